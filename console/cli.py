@@ -1,0 +1,46 @@
+"""The `moorage` command, which `./run` and `manage.py` also end in."""
+
+import os
+import sys
+
+from console.environment import Environment, StartupError, command_name
+
+# These start the private servers for as long as they run, if the console is down.
+NEED_SERVERS = {
+    "token",
+    "changepassword",
+    "createsuperuser",
+    "migrate",
+    "showmigrations",
+    "shell",
+    "dumpdata",
+}
+
+USAGE = """Usage: {moorage} COMMAND
+
+  up            Start the console
+  demo          Start it and build a real three-node cluster on this machine
+  token USER    Print a new API token
+  help          List Django's commands too; `COMMAND --help` explains one"""
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+    if len(sys.argv) < 2:
+        print(USAGE.format(moorage=command_name()))
+        return
+
+    from django.core.management import execute_from_command_line
+
+    from console.embedded.servers import borrowed_servers
+
+    try:
+        if sys.argv[1] in NEED_SERVERS and "--help" not in sys.argv:
+            with borrowed_servers(Environment.read()):
+                execute_from_command_line()
+        else:
+            execute_from_command_line()
+    except StartupError as error:
+        sys.exit(f"moorage: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

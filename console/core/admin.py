@@ -1,0 +1,52 @@
+from typing import Any
+
+from allauth.account.models import EmailAddress
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from .admin_base import ResourceAdmin, user_of
+from .models import Event, Tenant, Token, User
+from .pages.tokens import reveal
+
+
+def remove_unused_models() -> None:
+    """Django's groups and allauth's addresses grant nothing here."""
+    for model in (Group, EmailAddress):
+        if admin.site.is_registered(model):
+            admin.site.unregister(model)
+
+
+@admin.register(Tenant)
+class TenantAdmin(ResourceAdmin):
+    list_display = ["name", "display_name", "created_at"]
+
+
+@admin.register(User)
+class UserAdmin(ResourceAdmin):
+    list_display = ["name", "display_name", "tenant", "role", "phase"]
+    status_fields = ("last_login",)
+
+
+@admin.register(Token)
+class TokenAdmin(ResourceAdmin):
+    list_display = ["name", "user", "description", "expires_at", "last_used_at"]
+    status_fields = ("user", "expires_at", "last_used_at")
+
+    def response_add(self, request: HttpRequest, obj: Token, post_url_continue: Any = None) -> HttpResponse:
+        return reveal(request, obj)
+
+
+@admin.register(Event)
+class EventAdmin(admin.ModelAdmin[Event]):
+    list_display = ["created_at", "subject_kind", "subject_name", "reason", "message", "actor_name"]
+    fields = [*list_display, "is_warning", "tenant"]
+    list_filter = ["is_warning"]
+    search_fields = ["subject_name", "reason", "message"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
+        return Event.objects.for_user(user_of(request))
+
+    def has_view_permission(self, request: HttpRequest, obj: Event | None = None) -> bool:
+        return request.user.is_staff

@@ -1,0 +1,111 @@
+"""The Django admin, made to read through the access filter and write through the write path."""
+
+from typing import Any, cast
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.forms import ModelForm
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from . import deletion, kinds, writes
+from .forms import ResourceForm
+from .models import Reconciled, Resource, User
+from .problems import Conflict
+
+
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+class ResourceAdmin(admin.ModelAdmin[Any]):
+    search_fields = ["name"]
+    list_filter = ["phase"]
+    #: Status to show beside the form. Never a secret.
+    status_fields: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> kinds.Kind:
+        return kinds.of(self.model)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return self.model.objects.for_user(user_of(request)).for_display()
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_staff
+
+    def has_view_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
+        return request.user.is_staff
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.kind.can_create and self.model.may_be_created_by(request.user)
+
+    def has_change_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
+        return (
+            bool(self.kind.form) and self.has_delete_permission(request, obj) and not (obj and obj.deleted_at)
+        )
+
+    def has_delete_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
+        return obj.is_open_to(user_of(request), "change") if obj else request.user.is_staff
+
+    def get_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
+        status = self.get_readonly_fields(request, obj)
+        if not self.kind.form or (obj and not self.has_change_permission(request, obj)):
+            return ["name", "labels", "annotations", *status]
+        # An instance, since some forms add inputs that follow from what is chosen in them.
+        form = self.get_form(request, obj)(
+            instance=obj, initial={**request.GET.dict(), **request.POST.dict()}
+        )
+        return [*form.fields, *status]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
+        return ("phase", *self.status_fields, "condition_list", "created_at") if obj else ()
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        if not self.kind.form or (obj and not self.has_change_permission(request, obj)):
+            return super().get_form(request, obj, change, form=ModelForm, **options)
+        # Django makes a new subclass for each request, so this user is not shared with another.
+        base = self.kind.form(obj)
+        form = cast(
+            type[ResourceForm], super().get_form(request, obj, change, form=base, fields=base._meta.fields)
+        )
+        form.actor = user_of(request)
+        return form
+
+    def save_model(self, request: HttpRequest, obj: Resource, form: Any, change: bool) -> None:
+        form.commit()
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        going, refusals = [], []
+        for obj in objs:
+            going += [f"{obj.noun().capitalize()} {obj}", *deletion.removed_with(obj)]
+            try:
+                deletion.check(user_of(request), obj)
+            except Conflict as conflict:
+                refusals.append(str(conflict))
+        forbidden = {obj.noun() for obj in objs if not self.has_delete_permission(request, obj)}
+        return going, {self.opts.verbose_name_plural: len(objs)}, forbidden, refusals
+
+    def delete_model(self, request: HttpRequest, obj: Resource) -> None:
+        if deletion.delete(user_of(request), obj):
+            self.message_user(
+                request, f"{obj} stays listed until all that it holds is removed.", messages.WARNING
+            )
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for obj in queryset:
+            self.delete_model(request, obj)
+
+    @admin.display(description="Conditions")
+    def condition_list(self, obj: Resource) -> str:
+        rows = ((each["type"], each["status"], each["message"]) for each in obj.conditions)
+        return format_html_join("", "<div><b>{}</b>: {} {}</div>", rows) or "None"
+
+
+class ReconciledAdmin(ResourceAdmin):
+    actions = ["retry"]
+
+    @admin.action(description="Retry selected %(verbose_name_plural)s")
+    def retry(self, request: HttpRequest, queryset: QuerySet[Reconciled]) -> None:
+        for obj in queryset:
+            writes.retry(user_of(request), obj)

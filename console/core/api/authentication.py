@@ -1,0 +1,32 @@
+from datetime import timedelta
+
+from django.utils import timezone
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from ..models import Token, User
+
+# "Last used" is this coarse, so that reading costs no write.
+USE_RESOLUTION = timedelta(minutes=1)
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, Token] | None:
+        scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
+        if scheme.lower() not in ("bearer", "token"):
+            return None
+        token = Token.find(secret.strip())
+        if token is None:
+            raise AuthenticationFailed("This token is unknown, or has been revoked.")
+        now = timezone.now()
+        if token.expires_at <= now:
+            raise AuthenticationFailed("This token has expired.")
+        if not token.user.is_active:
+            raise AuthenticationFailed("This token's user is disabled.")
+        if token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION:
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"

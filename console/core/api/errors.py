@@ -1,0 +1,56 @@
+"""Every error leaves as {detail, errors: [{field, message, line}]}."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import serializers
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from ..problems import Conflict, Invalid, Problem
+
+
+class FieldErrorSerializer(serializers.Serializer[Any]):
+    field = serializers.CharField()
+    message = serializers.CharField()
+    line = serializers.IntegerField(allow_null=True)
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    def get_fields(self) -> dict[str, Any]:
+        # Declared here, since a serializer has an attribute of its own called `errors`.
+        return {"detail": serializers.CharField(), "errors": FieldErrorSerializer(many=True)}
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, serializers.ValidationError):
+        error = Invalid(*_flatten(error.detail, ()))
+    if isinstance(error, Invalid):
+        detail = " ".join(f"{each.field}: {each}" if each.field else str(each) for each in error.problems[:5])
+        return Response({"detail": detail, "errors": [asdict(each) for each in error.problems]}, status=400)
+    if isinstance(error, Conflict):
+        return Response({"detail": str(error), "errors": []}, status=409)
+    response = exception_handler(error, context)
+    if response is not None:
+        response.data = {"detail": response.data["detail"], "errors": []}
+    return response
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    hint = "" if request.path.endswith("/") else " Routes end in a slash."
+    return JsonResponse({"detail": f"There is no such route.{hint}", "errors": []}, status=404)
+
+
+def _flatten(detail: Any, path: tuple[str, ...]) -> Iterator[Problem]:
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            yield from _flatten(inner, path if key == "non_field_errors" else (*path, str(key)))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _flatten(inner, path)
+    else:
+        yield Problem(".".join(path), str(detail))

@@ -1,0 +1,210 @@
+"""The shape of an API object.
+
+Serializers only rename fields and convert types. The rules live in the models, behind the write path.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from django.core.exceptions import FieldDoesNotExist
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from .. import lookup
+from ..models import Resource, Tenant
+from ..problems import Invalid, no_such, unknown_field
+
+API_VERSION = "moorage.io/v1"
+
+
+class Text(serializers.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"required": False, "allow_blank": True, **options})
+
+
+class Flag(serializers.BooleanField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+
+class Number(serializers.IntegerField):
+    default_error_messages = {"invalid": "Enter a whole number."}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+
+class Time(serializers.DateTimeField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(format="%Y-%m-%dT%H:%M:%SZ", read_only=True, allow_null=True, **options)
+
+
+class TextMap(serializers.DictField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(child=Text(trim_whitespace=False), required=False, **options)
+
+
+class Object(serializers.DictField):
+    """Nested settings, which the model checks against its schema."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+
+@extend_schema_field(str)
+class Reference(serializers.Field[Any, Any, Any, Any]):
+    """Another object, by name."""
+
+    def __init__(self, model: type[Resource], **options: Any) -> None:
+        super().__init__(required=False, allow_null=True, **options)
+        self.model = model
+
+    def to_representation(self, value: Resource) -> str:
+        return value.name
+
+    def to_internal_value(self, data: object) -> Resource | None:
+        if data == "":
+            return None
+        rows = lookup.choices(self.context["request"].user, self.model, self.context["tenant"])
+        if found := rows.filter(name=str(data)).first():
+            return found
+        raise serializers.ValidationError(no_such(self.model.noun(), data))
+
+
+class Part(serializers.Serializer[Any]):
+    """An object in which unknown keys are errors, null means unset, and read-only keys are passed over."""
+
+    #: Upstream fields that Moorage does not act on, and what to say when one is set.
+    unsupported: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **{"required": False, **options})
+
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise serializers.ValidationError({"non_field_errors": ["Expected an object."]})
+        errors: dict[str, Any] = {
+            key: [self.unsupported.get(key) or unknown_field(key, self.fields)]
+            for key, value in data.items()
+            if key not in self.fields and (value or key not in self.unsupported)
+        }
+        try:
+            values = super().to_internal_value(
+                {key: value for key, value in data.items() if value is not None}
+            )
+        except serializers.ValidationError as invalid:
+            errors.update(invalid.detail)  # type: ignore[arg-type]
+        if errors:
+            raise serializers.ValidationError(errors)
+        return values
+
+    def leaves(self, path: str = "") -> Iterator[tuple[str, serializers.Field[Any, Any, Any, Any]]]:
+        """Each writable field that maps to an attribute of the model, with its path in the object."""
+        for name, field in self.fields.items():
+            if field.read_only:
+                continue
+            if isinstance(field, Part) and field.source == "*":
+                yield from field.leaves(f"{path}{name}.")
+            else:
+                yield f"{path}{name}", field
+
+
+class ConditionSerializer(Part):
+    type = Text()
+    status = serializers.ChoiceField(["True", "False", "Unknown"])
+    reason = Text()
+    message = Text()
+    lastUpdateTime = Text()
+    lastTransitionTime = Text()
+
+
+class Metadata(Part):
+    name = Text()
+    namespace = Text(source="parent_name", help_text="The parent's name, for an object that has one.")
+    uid = serializers.UUIDField(read_only=True)
+    labels = TextMap()
+    annotations = TextMap()
+    resourceVersion = Text(source="resource_version", help_text="If given on a write, it must be current.")
+    generation = Number(read_only=True)
+    creationTimestamp = Time(source="created_at")
+    deletionTimestamp = Time(source="deleted_at")
+
+
+class TenantSpec(Part):
+    tenantID = Reference(Tenant, source="tenant", help_text="Defaults to the caller's tenant.")
+
+
+class Status(Part):
+    phase = Text(source="state")
+    conditions = ConditionSerializer(many=True)
+
+
+class ReconciledStatus(Status):
+    observedGeneration = Number(source="observed_generation")
+
+
+class ResourceSerializer(Part):
+    """Subclasses add `spec` and `status`, both with source="*"."""
+
+    #: Attributes that a write may state but that only the route or the stored object decides.
+    STATED = ("api_version", "kind", "parent_name", "resource_version")
+
+    apiVersion = Text(source="api_version")
+    kind = Text()
+    metadata = Metadata(source="*")
+
+    def to_representation(self, instance: Resource) -> dict[str, Any]:
+        data = {"apiVersion": API_VERSION, **super().to_representation(instance)}
+        if not instance.parent:
+            del data["metadata"]["namespace"]
+        return data
+
+    def assign(self, obj: Resource) -> None:
+        """Make the object what the request says. What is left out takes its default, except for secrets."""
+        self._check_stated(obj)
+        kept = ("name", "tenant", *(() if obj._state.adding else obj.fixed_fields))
+        for _, field in self.leaves():
+            attribute = str(field.source)
+            value = self.validated_data.get(attribute)
+            if attribute in self.STATED:
+                continue
+            if value is not None and not (value == "" and (field.write_only or attribute == "name")):
+                setattr(obj, attribute, value)
+            elif not field.write_only and attribute not in kept:
+                setattr(obj, attribute, _default(obj, attribute))
+
+    @property
+    def expected_version(self) -> int | None:
+        text = self.validated_data.get("resource_version")
+        if not text:
+            return None
+        return int(text) if text.isdecimal() and len(text) < 20 else -1
+
+    def in_api_terms(self, invalid: Invalid) -> Invalid:
+        paths = {str(field.source): path for path, field in self.leaves()}
+        problems = []
+        for problem in invalid.problems:
+            attribute, dot, rest = problem.field.partition(".")
+            problems.append(replace(problem, field=paths.get(attribute, "spec") + dot + rest))
+        return Invalid(*problems)
+
+    def _check_stated(self, obj: Resource) -> None:
+        actual = {"api_version": API_VERSION, "kind": obj.kind, "parent_name": obj.parent_name}
+        errors = {
+            path: [
+                f"Must be '{actual[source]}' on this route." if actual[source] else "This kind has no parent."
+            ]
+            for path, field in self.leaves()
+            if (source := str(field.source)) in actual
+            and self.validated_data.get(source) not in (None, "", actual[source])
+        }
+        if errors:
+            raise serializers.ValidationError(errors)
+
+
+def _default(obj: Resource, attribute: str) -> Any:
+    try:
+        return obj._meta.get_field(attribute).get_default()  # type: ignore[union-attr]
+    except FieldDoesNotExist:
+        return getattr(type(obj), attribute)

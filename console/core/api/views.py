@@ -1,0 +1,114 @@
+"""The routes that every resource has."""
+
+from functools import cached_property
+from typing import Any, cast
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.exceptions import MethodNotAllowed
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from .. import deletion, kinds, writes
+from ..filters import ResourceFilter
+from ..lookup import Scope
+from ..models import Resource, ResourceQuerySet, Tenant, TenantResource, User
+from ..nested import merge_patch
+from ..problems import Invalid, Problem, no_such
+from .lists import ListFilter
+from .parsers import JSONParser, MergePatchParser
+from .serializers import Part, ResourceSerializer
+
+
+class Leftovers(Part):
+    leftovers = serializers.ListField(child=serializers.CharField())
+
+
+class ResourceList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
+    model: type[Resource]
+    filter_backends = [ListFilter]
+    filterset_class = ResourceFilter
+
+    @property
+    def user(self) -> User:
+        return cast(User, self.request.user)
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope.of(self.request, self.model, self.kwargs)
+
+    def get_queryset(self) -> ResourceQuerySet:
+        return self.model.objects.none() if getattr(self, "swagger_fake_view", False) else self.scope.rows()
+
+
+class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
+    lookup_field = "name"
+    lookup_value_regex = "[^/]+"
+    parser_classes = [JSONParser, MergePatchParser]
+
+    def get_object(self) -> Any:
+        return self.scope.get(self.kwargs["name"])
+
+    def create(self, request: Request, **_: str) -> Response:
+        """Create one. All that has a default may be left out."""
+        if not kinds.of(self.model).can_create:
+            raise MethodNotAllowed("POST")
+        obj = self.scope.new()
+        if isinstance(obj, TenantResource) and not obj.parent:
+            obj.tenant = self._tenant_in(request.data) or obj.tenant
+        writes.require_create(self.user, obj)
+        return Response(self._write(obj, request.data), status=201)
+
+    def update(self, request: Request, **_: str) -> Response:
+        """Replace the spec. What is left out takes its default; secrets that are left out stay."""
+        with writes.editing(self.user, self.get_object()) as obj:
+            return Response(self._write(obj, request.data))
+
+    def partial_update(self, request: Request, **_: str) -> Response:
+        """Apply a JSON merge patch."""
+        with writes.editing(self.user, self.get_object()) as obj:
+            return Response(self._write(obj, merge_patch(self.get_serializer(obj).data, request.data)))
+
+    @extend_schema(
+        parameters=[OpenApiParameter("force", bool, description="Give up on a deletion that is stuck.")],
+        responses={200: Leftovers, 202: dict, 204: None},
+    )
+    def destroy(self, request: Request, **_: str) -> Response:
+        """Answers 202 with the object while its finalizers run, and 204 if it is gone at once."""
+        if request.query_params.get("force", "").lower() in ("true", "1"):
+            return Response({"leftovers": deletion.force(self.user, self.get_object())})
+        marked = deletion.delete(self.user, self.get_object())
+        return self.accepted(marked) if marked else Response(status=204)
+
+    def accepted(self, obj: Resource) -> Response:
+        return Response(self.get_serializer(obj).data, status=202)
+
+    def _write(self, obj: Resource, data: Any) -> Any:
+        context = {"request": self.request, "tenant": obj.owning_tenant}
+        serializer = cast(ResourceSerializer, self.get_serializer(data=data, context=context))
+        serializer.is_valid(raise_exception=True)
+        serializer.assign(obj)
+        try:
+            return self.get_serializer(writes.save(self.user, obj, serializer.expected_version)).data
+        except Invalid as invalid:
+            raise serializer.in_api_terms(invalid) from None
+
+    def _tenant_in(self, data: Any) -> Tenant | None:
+        """Read ahead of the rest, since the object's references are looked up in it."""
+        spec = data.get("spec")
+        if not (name := isinstance(spec, dict) and spec.get("tenantID")):
+            return None
+        if self.scope.tenant_name not in ("", name):
+            raise Invalid(Problem("spec.tenantID", "This differs from the tenant in the URL."))
+        if tenant := Tenant.objects.for_user(self.user).filter(name=str(name)).first():
+            return tenant
+        raise Invalid(Problem("spec.tenantID", no_such("tenant", name)))
+
+
+class ReconciledViewSet(ResourceViewSet):
+    @extend_schema(request=None, responses={202: dict})
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, **_: str) -> Response:
+        """Run again now, after a failure or ahead of the next attempt."""
+        return self.accepted(writes.retry(self.user, self.get_object()))

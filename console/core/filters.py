@@ -1,0 +1,54 @@
+"""The query parameters of a list, in pages and API alike."""
+
+from typing import Any
+
+import django_filters as filters
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+
+from . import selectors
+
+
+def _validate_selector(text: str) -> None:
+    try:
+        selectors.parse(text)
+    except ValueError as error:
+        raise ValidationError(str(error).replace("%", "%%")) from None
+
+
+class StableOrdering(filters.OrderingFilter):
+    """Ends in the primary key, so that pages never overlap."""
+
+    def filter(self, rows: QuerySet[Any], value: list[str]) -> QuerySet[Any]:
+        chosen = [self.get_ordering_value(word) for word in value or () if word]
+        return rows.order_by(*(chosen or rows.model._meta.ordering), "pk")
+
+
+class ResourceFilter(filters.FilterSet):
+    search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name or description.")
+    labelSelector = filters.CharFilter(
+        method="by_labels", max_length=2000, validators=[_validate_selector], help_text="As in kubectl."
+    )
+    phase = filters.CharFilter(lookup_expr="iexact")
+    ordering = StableOrdering(fields={"name": "name", "created_at": "creationTimestamp", "phase": "phase"})
+
+    def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
+        columns = {"name", "display_name", "description"} & {field.name for field in rows.model._meta.fields}
+        return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))
+
+    def by_labels(self, rows: QuerySet[Any], _: str, selector: str) -> QuerySet[Any]:
+        return rows.filter(selectors.parse(selector))
+
+
+class EventFilter(filters.FilterSet):
+    search = filters.CharFilter(
+        method="by_text", max_length=253, help_text="Part of a name, reason or message."
+    )
+    kind = filters.CharFilter(field_name="subject_kind", lookup_expr="iexact")
+    name = filters.CharFilter(field_name="subject_name")
+    tenant = filters.CharFilter(field_name="tenant__name")
+    ordering = StableOrdering(fields={"id": "creationTimestamp", "subject_name": "name"})
+
+    def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
+        columns = ("subject_name", "parent_name", "actor_name", "reason", "message")
+        return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))

@@ -1,0 +1,102 @@
+"""The form behind a resource's pages and its admin."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.forms.models import construct_instance
+
+from .. import lookup, writes
+from ..models import Resource, User
+from ..problems import Conflict, Invalid, Problem, no_such
+from .pairs import PairsField
+
+
+class ResourceForm(forms.ModelForm[Any]):
+    """Converts input, and leaves every rule to the write path.
+
+    List `tenant`, or the parent's field, in Meta.fields: the admin asks for it, and a page has it from its URL.
+    """
+
+    #: For inputs that fill nested settings: the path at which the write path reports their problems.
+    problem_paths: dict[str, str] = {}
+    #: Inputs that pages fold away until they are wanted.
+    advanced: ClassVar[tuple[str, ...]] = ("labels", "annotations")
+
+    actor: User
+
+    labels = PairsField(help_text="For finding this in Moorage, as with ?labelSelector=team=web.")
+    annotations = PairsField()
+    version = forms.IntegerField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, *args: Any, actor: User | None = None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        obj = self.instance
+        owner = obj.parent_field or "tenant"
+        if actor:
+            self.actor = actor
+            self.fields.pop(owner, None)
+        if not obj._state.adding:
+            self.initial["version"] = obj.resource_version
+            for name in {"name", owner, *obj.fixed_fields} & self.fields.keys():
+                self.fields[name].disabled = True
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ModelChoiceField):
+                self._limit_choices(name, field, is_owner=name == owner)
+
+    def fill(self, obj: Any) -> None:
+        """Copy the inputs that are not model fields onto the object."""
+
+    def show(self, problems: Iterable[Problem]) -> None:
+        inputs = {path: name for name, path in self.problem_paths.items()}
+        already_wrong = set(self.errors)
+        for problem in problems:
+            name = inputs.get(problem.field) or problem.field.partition(".")[0]
+            if name not in already_wrong:
+                self.add_error(name if name in self.fields else None, str(problem))
+
+    def commit(self) -> Any:
+        self.instance = writes.save(self.actor, self.instance, self.cleaned_data.get("version"))
+        return self.instance
+
+    @property
+    def main_fields(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if field.name not in self.advanced]
+
+    @property
+    def advanced_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.advanced if name in self.fields]
+
+    @property
+    def has_advanced_errors(self) -> bool:
+        return any(field.errors for field in self.advanced_fields)
+
+    def _post_clean(self) -> None:
+        obj = construct_instance(self, self.instance, self._meta.fields)
+        if (obj.parent_field or "tenant") in self.errors:
+            return
+        self.fill(obj)
+        try:
+            writes.check(self.actor, obj, self.cleaned_data.get("version"))
+        except Invalid as invalid:
+            self.show(invalid.problems)
+        except (Conflict, PermissionDenied) as refusal:
+            self.add_error(None, str(refusal))
+
+    def _limit_choices(self, name: str, field: "forms.ModelChoiceField[Any]", is_owner: bool) -> None:
+        model: type[Resource] = self.instance._meta.get_field(name).related_model
+        field.error_messages = {**field.error_messages, "invalid_choice": no_such(model.noun(), "%(value)s")}
+        if is_owner or not getattr(self.instance, "tenant_id", None):
+            # The tenant is itself being chosen, so the write path checks that the two agree.
+            field.queryset = model.objects.for_user(self.actor).for_display()
+            field.label_from_instance = _with_tenant  # type: ignore[method-assign]
+        else:
+            field.queryset = lookup.choices(self.actor, model, self.instance.tenant)
+            field.to_field_name = "name"
+            if current := getattr(self.instance, name, None):
+                self.initial[name] = current.name
+
+
+def _with_tenant(obj: Resource) -> str:
+    return f"{obj.name} ({obj.owning_tenant})" if obj.owning_tenant else obj.name

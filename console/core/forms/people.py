@@ -1,0 +1,51 @@
+from typing import Any
+
+from django import forms
+
+from ..models import Tenant, Token, User
+from .base import ResourceForm
+
+
+class TenantForm(ResourceForm):
+    class Meta:
+        model = Tenant
+        fields = ["name", "display_name", "labels", "annotations"]
+
+
+class UserForm(ResourceForm):
+    new_password = forms.CharField(
+        label="Password",
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        help_text="Leave it empty to keep the current one. A user with no password can only use tokens.",
+    )
+
+    class Meta:
+        model = User
+        fields = [
+            "tenant",
+            "name",
+            "display_name",
+            "new_password",
+            "is_active",
+            "is_administrator",
+            "is_superuser",
+            "labels",
+            "annotations",
+        ]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["is_superuser"].disabled = not self.actor.is_superuser
+
+    def fill(self, obj: User) -> None:
+        obj.new_password = self.cleaned_data.get("new_password", "")
+
+
+class TokenForm(ResourceForm):
+    name = forms.CharField(required=False, help_text="Leave it empty to have one made up.")
+
+    class Meta:
+        model = Token
+        fields = ["tenant", "name", "description", "ttl_days", "labels", "annotations"]

@@ -1,0 +1,90 @@
+"""The registry of resources. Registering a kind gives it API routes, pages and a place in the contract test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from django.http import HttpRequest
+from django.utils.module_loading import autodiscover_modules
+from django.views import View
+
+from .models import Resource
+
+if TYPE_CHECKING:
+    from .api.views import ResourceList, ResourceViewSet
+    from .forms import ResourceForm
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A part of an object's overview. A higher layer adds its own to a lower layer's page."""
+
+    template: str
+    context: Callable[[HttpRequest, Any], dict[str, Any]] = lambda request, obj: {}
+    order: int = 0
+    #: In the narrow column, with the conditions.
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    model: type[Resource]
+    api: "type[ResourceViewSet]"
+    #: Picks the form for an object, for pages and admin alike. None where nothing can be edited.
+    form: "Callable[[Any], type[ResourceForm]] | None"
+    icon: str
+    #: Says what the kind is for, above its list and when that is empty.
+    about: str
+    #: The headings of the cells in the kind's row template, after name and state.
+    columns: tuple[str, ...]
+    #: The sidebar's section and the place in it. None keeps the kind to its parent's tabs.
+    menu: tuple[str, int] | None = None
+    #: For a kind with a parent: a read-only list of them all.
+    api_across_parents: "type[ResourceList] | None" = None
+    can_create: bool = True
+    #: A template with more buttons for the top of an object's page.
+    actions: str = ""
+    #: Views below an object's page, by the last word of their path.
+    pages: dict[str, type[View]] = field(default_factory=dict)
+    #: Those of `pages` that are tabs, with their titles.
+    tabs: tuple[tuple[str, str], ...] = ()
+    create_page: type[View] | None = None
+    #: Views below the list, at `_word/`.
+    list_pages: dict[str, type[View]] = field(default_factory=dict)
+    panels: list[Panel] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return str(self.model._meta.verbose_name_plural).capitalize()
+
+    @property
+    def noun(self) -> str:
+        return self.model.noun()
+
+    @property
+    def plural(self) -> str:
+        return self.model.plural
+
+    @property
+    def children(self) -> list["Kind"]:
+        found = [kind for kind in by_plural().values() if kind.model.parent_model() is self.model]
+        return sorted(found, key=lambda kind: (not kind.can_create, kind.title))
+
+
+_kinds: dict[str, Kind] = {}
+
+
+def register(kind: Kind) -> Kind:
+    _kinds[kind.plural] = kind
+    return kind
+
+
+@cache
+def by_plural() -> dict[str, Kind]:
+    autodiscover_modules("resources")
+    return _kinds
+
+
+def of(model: type[Resource]) -> Kind:
+    return by_plural()[model.plural]

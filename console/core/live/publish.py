@@ -1,0 +1,92 @@
+"""Tells open pages what changed, after the commit.
+
+A row is rendered once, here, and sent to every page that may show it. So rows never depend on the viewer.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from channels.layers import get_channel_layer
+from django.db import transaction
+from django.template.loader import get_template
+from redis import RedisError
+
+from ..models import Resource, User
+
+logger = logging.getLogger("moorage.live")
+
+# Past this many, pages fetch the rows that they show and nothing is rendered here.
+MOST_ROWS = 100
+EVERY_TENANT = "all"
+
+
+@dataclass
+class _Update:
+    rows: list[str] = field(default_factory=list)
+    refresh: bool = False
+
+
+def object_group(uid: object) -> str:
+    return f"object.{uid}"
+
+
+def list_group(plural: str, tenant_uid: object) -> str:
+    return f"list.{plural}.{tenant_uid}"
+
+
+def user_group(uid: object) -> str:
+    return f"user.{uid}"
+
+
+def render_row(obj: Resource) -> str:
+    return get_template(f"{obj._meta.app_label}/{obj._meta.model_name}/row.html").render({"object": obj})
+
+
+def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:
+    """`listed` says that the objects came or went, which a row cannot show."""
+    if objects:
+        transaction.on_commit(lambda: _send(_updates(objects, refresh=listed or len(objects) > MOST_ROWS)))
+
+
+def touched(obj: Resource) -> None:
+    """Something on the object's own page changed, but not its row."""
+    transaction.on_commit(lambda: _send({object_group(obj.pk): _message(_Update(refresh=True))}))
+
+
+def access_changed(user: User) -> None:
+    transaction.on_commit(lambda: _send({user_group(user.pk): {"type": "access.changed"}}))
+
+
+def _updates(objects: Sequence[Resource], refresh: bool) -> dict[str, dict[str, Any]]:
+    updates: dict[str, _Update] = defaultdict(_Update)
+    for obj in objects:
+        updates[object_group(obj.pk)].refresh = True
+        groups = [list_group(obj.plural, EVERY_TENANT)]
+        if tenant := obj.owning_tenant:
+            groups.append(list_group(obj.plural, tenant.pk))
+        if obj.parent:
+            groups.append(object_group(obj.parent.pk))
+        rows = [] if refresh else [render_row(obj)]
+        for group in groups:
+            updates[group].rows += rows
+            updates[group].refresh |= refresh
+    return {group: _message(update) for group, update in updates.items()}
+
+
+def _message(update: _Update) -> dict[str, Any]:
+    return {"type": "page.changed", "rows": "".join(update.rows), "refresh": update.refresh}
+
+
+def _send(messages: dict[str, dict[str, Any]]) -> None:
+    async def send_all() -> None:
+        for group, message in messages.items():
+            await get_channel_layer().group_send(group, message)
+
+    try:
+        async_to_sync(send_all)()
+    except (RedisError, OSError) as error:
+        logger.warning("Open pages were not told of a change, and will catch up by themselves: %s", error)

@@ -1,0 +1,76 @@
+"""Finds what a URL names, within what the user may see. Shared by pages and API."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.http import Http404
+
+from .models import Resource, ResourceQuerySet, Tenant, TenantResource, User
+from .problems import no_such
+
+
+@dataclass
+class Scope:
+    user: User
+    model: type[Resource]
+    #: From `?tenant=`.
+    tenant_name: str
+    parent_name: str
+
+    @classmethod
+    def of(cls, request: Any, model: type[Resource], path: Mapping[str, str]) -> "Scope":
+        return cls(request.user, model, request.GET.get("tenant", ""), path.get("parent", ""))
+
+    @cached_property
+    def tenant(self) -> Tenant:
+        if not self.tenant_name:
+            return self.user.tenant
+        return _named(Tenant.objects.for_user(self.user), self.tenant_name)
+
+    @cached_property
+    def parent(self) -> Resource | None:
+        model = self.model.parent_model()
+        if not (model and self.parent_name):
+            return None
+        return Scope(self.user, model, self.tenant_name, "").get(self.parent_name)
+
+    def rows(self) -> ResourceQuerySet:
+        """A superuser who names no tenant lists them all."""
+        rows = self.model.objects.for_user(self.user).for_display()
+        if self.parent:
+            return rows.filter(**{str(self.model.parent_field): self.parent})
+        if self.tenant_name and issubclass(self.model, TenantResource):
+            return rows.filter(tenant=self.tenant)
+        return rows
+
+    def get(self, name: str) -> Any:
+        rows = self.rows()
+        return _named(rows.filter(tenant=self.tenant) if "tenant" in self.model.name_scope else rows, name)
+
+    def new(self) -> Any:
+        obj = self.model()
+        if self.parent:
+            setattr(obj, str(self.model.parent_field), self.parent)
+        if isinstance(obj, TenantResource):
+            obj.tenant = (self.parent and self.parent.owning_tenant) or self.tenant
+        return obj
+
+    def may_create(self) -> bool:
+        parent_is_open = not self.parent or (
+            not self.parent.deleted_at and self.parent.is_open_to(self.user, "change")
+        )
+        return parent_is_open and self.model.may_be_created_by(self.user)
+
+
+def choices(user: User, model: type[Resource], tenant: Tenant | None) -> ResourceQuerySet:
+    """What a reference from an object in this tenant may name."""
+    rows = model.objects.for_user(user).for_display().filter(deleted_at=None)
+    return rows.filter(tenant=tenant) if issubclass(model, TenantResource) else rows
+
+
+def _named(rows: ResourceQuerySet, name: str) -> Any:
+    if found := rows.filter(name=name).first():
+        return found
+    raise Http404(no_such(rows.model.noun(), name))

@@ -1,0 +1,114 @@
+"""What happened to objects, and the logs of long work."""
+
+import logging
+import uuid
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from ..conditions import storable
+from .people import Tenant, User
+from .resource import Resource, Verb
+
+logger = logging.getLogger("moorage.events")
+
+
+class EventQuerySet(models.QuerySet["Event"]):
+    def for_user(self, user: User, verb: Verb = "view") -> Self:
+        if verb != "view" or not user.is_active:
+            return self.none()
+        if user.is_superuser:
+            return self
+        return self.filter(Q(tenant=user.tenant_id) if user.is_administrator else Q(actor=user))
+
+    def for_display(self) -> Self:
+        return self.select_related("tenant")
+
+    def about(self, subject: Resource) -> Self:
+        return self.filter(Q(subject_uid=subject.pk) | Q(parent_uid=subject.pk))
+
+
+class Event(models.Model):
+    """Names its subject and its actor as text, since it outlives them."""
+
+    plural = "events"
+
+    uid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    tenant = models.ForeignKey(Tenant, null=True, on_delete=models.SET_NULL, related_name="+")
+    created_at = models.DateTimeField("time", default=timezone.now)
+    subject_kind = models.CharField("kind", max_length=64)
+    subject_name = models.CharField("name", max_length=253)
+    subject_uid = models.UUIDField(db_index=True)
+    parent_name = models.CharField(max_length=253, blank=True)
+    parent_uid = models.UUIDField(null=True, db_index=True)
+    actor = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+")
+    actor_name = models.CharField("by", max_length=253, blank=True)
+    is_warning = models.BooleanField("warning", default=False)
+    reason = models.CharField(max_length=100)
+    message = models.TextField()
+
+    objects = EventQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.subject_kind} {self.subject_name}: {self.reason}"
+
+    @classmethod
+    def about(
+        cls, subject: Resource, reason: str, message: str, *, actor: User | None = None, warning: bool = False
+    ) -> "Event":
+        logger.info("%s %s: %s", subject.kind, subject.name, message)
+        return cls(
+            tenant=subject.owning_tenant,
+            subject_kind=subject.kind,
+            subject_name=subject.name,
+            subject_uid=subject.pk,
+            parent_name=subject.parent_name,
+            parent_uid=subject.parent.pk if subject.parent else None,
+            actor=actor,
+            actor_name=actor.name if actor else "",
+            is_warning=warning,
+            reason=reason[:100],
+            message=storable(message),
+        )
+
+    @classmethod
+    def record(
+        cls, subject: Resource, reason: str, message: str, *, actor: User | None = None, warning: bool = False
+    ) -> None:
+        cls.about(subject, reason, message, actor=actor, warning=warning).save()
+
+
+class LogLine(models.Model):
+    KEPT_PER_SUBJECT = 2000
+
+    subject_uid = models.UUIDField()
+    created_at = models.DateTimeField(default=timezone.now)
+    source = models.CharField(max_length=253, blank=True)
+    text = models.TextField()
+    is_error = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["subject_uid", "id"], name="log_of_subject")]
+
+    def __str__(self) -> str:
+        return self.text
+
+    @classmethod
+    def last(cls, subject: Resource, count: int) -> list["LogLine"]:
+        return list(cls.objects.filter(subject_uid=subject.pk).order_by("-id")[:count])[::-1]
+
+    @classmethod
+    def trim(cls, subject: Resource) -> None:
+        lines = cls.objects.filter(subject_uid=subject.pk)
+        if (
+            newest_dropped := lines.order_by("-id")
+            .values_list("id", flat=True)[cls.KEPT_PER_SUBJECT :]
+            .first()
+        ):
+            lines.filter(id__lte=newest_dropped).delete()

@@ -1,0 +1,225 @@
+"""Tenants, their users, and the users' API tokens."""
+
+import hashlib
+import secrets
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+
+from django.contrib.auth import password_validation
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from .. import names
+from ..problems import Conflict
+from .resource import DEFAULT_TENANT, NOTHING, Change, Resource, ResourceQuerySet, Verb
+
+
+class Tenant(Resource):
+    plural = "tenants"
+    spec_fields = ("display_name",)
+
+    display_name = models.CharField(max_length=200, blank=True)
+
+    class Meta(Resource.Meta):
+        constraints = [models.UniqueConstraint(fields=["name"], name="tenant_name")]
+
+    @classmethod
+    def granted(cls, user: "User", verb: Verb) -> Q:
+        return Q(pk=user.tenant_id) if verb == "view" else NOTHING
+
+    def admit_deletion(self, actor: "User | None") -> None:
+        if self.name == DEFAULT_TENANT:
+            raise Conflict("The default tenant holds the superusers, and cannot be deleted.")
+
+
+class TenantResource(Resource):
+    """Belongs to a tenant, and is open to that tenant's administrators."""
+
+    name_scope: ClassVar[tuple[str, ...]] = ("tenant",)
+    shown_with: ClassVar[tuple[str, ...]] = ("tenant",)
+    #: The rows that administrators see but that only a superuser changes.
+    reserved_for_superusers: ClassVar[Q] = NOTHING
+
+    tenant = models.ForeignKey(Tenant, on_delete=models.PROTECT, related_name="+")
+
+    class Meta(Resource.Meta):
+        abstract = True
+
+    @classmethod
+    def granted(cls, user: "User", verb: Verb) -> Q:
+        if not user.is_administrator:
+            return NOTHING
+        own = Q(tenant=user.tenant_id)
+        return own if verb == "view" else own & ~cls.reserved_for_superusers
+
+    @classmethod
+    def may_be_created_by(cls, user: "User") -> bool:
+        return user.is_staff
+
+    @property
+    def owning_tenant(self) -> Tenant:
+        return self.tenant
+
+
+_UserManager = BaseUserManager.from_queryset(ResourceQuerySet)
+
+
+class UserManager(_UserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(name=(username or "").lower())
+
+    def create_superuser(self, name: str, password: str | None = None) -> "User":
+        from .. import writes
+
+        user = User(name=name, tenant=Tenant.objects.get(name=DEFAULT_TENANT), is_superuser=True)
+        user.set_password(password)
+        return writes.save(None, user)
+
+
+class User(TenantResource, AbstractBaseUser):
+    USERNAME_FIELD = "name"
+
+    plural = "users"
+    name_scope = ()
+    spec_fields = ("display_name", "password", "is_active", "is_administrator", "is_superuser")
+    reserved_for_superusers = Q(is_superuser=True)
+
+    name = models.CharField(max_length=253, unique=True)
+    display_name = models.CharField(max_length=200, blank=True)
+    is_active = models.BooleanField(
+        "enabled", default=True, help_text="A disabled user loses all access at once."
+    )
+    is_administrator = models.BooleanField(
+        "administrator", default=False, help_text="Manages the tenant's clusters, templates and users."
+    )
+    is_superuser = models.BooleanField(
+        "superuser",
+        default=False,
+        help_text="Manages every tenant, and may run hosts on the console's machine.",
+    )
+
+    #: Set this to change the password through the write path.
+    new_password = ""
+
+    objects = UserManager()  # type: ignore[misc]
+
+    @classmethod
+    def granted(cls, user: "User", verb: Verb) -> Q:
+        administered = super().granted(user, verb)
+        return administered | Q(pk=user.pk) if verb == "view" else administered
+
+    @staticmethod
+    def validate_name(name: str) -> None:
+        names.validate_user_name(name)
+
+    def fill_defaults(self, change: Change) -> None:
+        if self.new_password:
+            try:
+                password_validation.validate_password(self.new_password)
+            except ValidationError as error:
+                change.refuse("new_password", " ".join(error.messages))
+            else:
+                self.set_password(self.new_password)
+                self.new_password = ""
+        if not self.password:
+            self.set_unusable_password()
+
+    def admit(self, change: Change) -> None:
+        if self.is_superuser and not change.by_superuser:
+            change.refuse("is_superuser", "Only a superuser can make another.")
+        elif self.is_superuser and self.tenant.name != DEFAULT_TENANT:
+            change.refuse("is_superuser", f"Superusers belong to the tenant '{DEFAULT_TENANT}'.")
+        if change.actor == self:
+            highest_role = "is_superuser" if change.old.is_superuser else "is_administrator"
+            for right in ("is_active", highest_role):
+                if getattr(change.old, right) and not getattr(self, right):
+                    change.refuse(right, "You cannot take this away from yourself.")
+
+    def admit_deletion(self, actor: "User | None") -> None:
+        if actor == self:
+            raise Conflict("You cannot delete yourself.")
+
+    def compute_phase(self) -> str:
+        return "Active" if self.is_active else "Disabled"
+
+    @property
+    def is_staff(self) -> bool:
+        return self.is_superuser or self.is_administrator
+
+    @property
+    def role(self) -> str:
+        return "Superuser" if self.is_superuser else "Administrator" if self.is_administrator else "Member"
+
+    def has_perm(self, *_: Any) -> bool:
+        return False  # the admin asks each queryset instead
+
+    def has_module_perms(self, *_: Any) -> bool:
+        return self.is_staff
+
+
+class Token(TenantResource):
+    PREFIX = "moorage_"
+
+    plural = "tokens"
+    spec_fields = ("description", "ttl_days")
+    fixed_fields = ("ttl_days",)
+    shown_with = ("tenant", "user")
+    reserved_for_superusers = Q(user__is_superuser=True)
+
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="tokens", editable=False)
+    description = models.CharField(max_length=200, blank=True, help_text="What will use this token.")
+    ttl_days = models.IntegerField(
+        "valid for (days)", default=90, validators=[MinValueValidator(1), MaxValueValidator(3650)]
+    )
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    last_used_at = models.DateTimeField("last used", null=True, editable=False)
+
+    #: Known only to the request that makes the token.
+    secret = ""
+
+    class Meta(TenantResource.Meta):
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="token_name")]
+
+    @classmethod
+    def granted(cls, user: User, verb: Verb) -> Q:
+        return super().granted(user, verb) | Q(user=user)
+
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return True
+
+    @classmethod
+    def find(cls, secret: str) -> "Token | None":
+        return cls.objects.select_related("user__tenant").filter(digest=_digest(secret)).first()
+
+    def fill_defaults(self, change: Change) -> None:
+        if not self.digest:
+            self.secret = self.PREFIX + secrets.token_urlsafe(32)
+            self.digest = _digest(self.secret)
+        self.name = self.name or f"token-{secrets.token_hex(4)}"
+        if change.actor and not change.old:
+            self.user = change.actor
+
+    def admit(self, change: Change) -> None:
+        if self.user.tenant_id != self.tenant_id:
+            change.refuse("tenant", "A token belongs to the tenant of the user who makes it.")
+
+    def compute_phase(self) -> str:
+        return "Active" if self.expires_at > timezone.now() else "Expired"
+
+    @property
+    def delete_verb(self) -> str:
+        return "Revoke"
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.created_at + timedelta(days=self.ttl_days)
+
+
+def _digest(secret: str) -> str:
+    # The secret is 256 random bits, so a fast hash is enough.
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,231 @@
+"""What every resource has in common."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from .. import names
+from ..conditions import BLOCKED, RECONCILED, Condition, find
+from ..problems import Invalid, Problem
+
+if TYPE_CHECKING:
+    from .people import Tenant, User
+
+Verb = Literal["view", "change"]
+NOTHING = Q(pk__in=[])
+DEFAULT_TENANT = "default"
+R = TypeVar("R", bound="Resource")
+
+
+@dataclass
+class Change:
+    """One write, as validation sees it. With no actor, Moorage itself is writing."""
+
+    actor: "User | None"
+    old: Any
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def by_superuser(self) -> bool:
+        return self.actor is None or self.actor.is_superuser
+
+    def refuse(self, field: str, message: str) -> None:
+        self.problems.append(Problem(field, message))
+
+    def is_sound(self, *fields: str) -> bool:
+        return not any(problem.field.partition(".")[0] in fields for problem in self.problems)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as invalid:
+            self.problems += invalid.problems
+
+
+class ResourceQuerySet(models.QuerySet[R]):
+    def for_user(self, user: "User", verb: Verb = "view") -> Self:
+        """The one access filter, behind pages, API, admin, websockets and form choices."""
+        if not user.is_active:
+            return self.none()
+        return self if user.is_superuser else self.filter(self.model.granted(user, verb))
+
+    def for_display(self) -> Self:
+        return self.select_related(*self.model.shown_with) if self.model.shown_with else self
+
+
+class Resource(models.Model):
+    #: The route's word, in pages and API alike.
+    plural: ClassVar[str]
+    #: The foreign key to the object that this one's route is below.
+    parent_field: ClassVar[str | None] = None
+    #: The columns that people write. A change to one raises the generation.
+    spec_fields: ClassVar[tuple[str, ...]] = ()
+    #: Those of them that cannot change after creation.
+    fixed_fields: ClassVar[tuple[str, ...]] = ()
+    #: Columns that `admit` works out, and that are saved with the spec.
+    derived_fields: ClassVar[tuple[str, ...]] = ()
+    #: A name is unique among the rows that share these.
+    name_scope: ClassVar[tuple[str, ...]] = ()
+    #: Relations that a row or an API object reads.
+    shown_with: ClassVar[tuple[str, ...]] = ()
+    #: Conditions for which True is not the healthy answer.
+    inverted_conditions: ClassVar[frozenset[str]] = frozenset()
+
+    uid = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=253)
+    labels = models.JSONField(default=dict, blank=True, validators=[names.validate_labels])
+    annotations = models.JSONField(default=dict, blank=True, validators=[names.validate_annotations])
+    generation = models.PositiveBigIntegerField(default=1, editable=False)
+    resource_version = models.PositiveBigIntegerField(default=1, editable=False)
+    created_at = models.DateTimeField("created", default=timezone.now, editable=False)
+    deleted_at = models.DateTimeField(null=True, editable=False)
+
+    conditions = models.JSONField(default=list, editable=False)
+    # A copy of `state`, for the database to filter and count by.
+    phase = models.CharField(max_length=32, default="", editable=False)
+    # Rises with every change, status included, so that a page never puts an old row over a newer one.
+    revision = models.PositiveBigIntegerField(default=1, editable=False)
+
+    objects = ResourceQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return self.url()
+
+    @classmethod
+    def granted(cls, user: "User", verb: Verb) -> Q:
+        """The rows open to a user who is not a superuser."""
+        raise NotImplementedError
+
+    @classmethod
+    def may_be_created_by(cls, user: "User") -> bool:
+        return user.is_superuser
+
+    @classmethod
+    def noun(cls) -> str:
+        return str(cls._meta.verbose_name)
+
+    @classmethod
+    def parent_model(cls) -> "type[Resource] | None":
+        return cls._meta.get_field(cls.parent_field).related_model if cls.parent_field else None  # type: ignore[return-value]
+
+    @staticmethod
+    def validate_name(name: str) -> None:
+        names.validate_dns_label(name)
+
+    def fill_defaults(self, change: Change) -> None:
+        """Runs before the fields are checked one by one."""
+
+    def admit(self, change: Change) -> None:
+        """Check the fields against each other and against other objects, under the tenant's lock."""
+
+    def admit_deletion(self, actor: "User | None") -> None:
+        """Raise Conflict if this cannot go."""
+
+    def compute_phase(self) -> str:
+        return "Active"
+
+    def is_open_to(self, user: "User", verb: Verb) -> bool:
+        return type(self).objects.for_user(user, verb).filter(pk=self.pk).exists()
+
+    def condition(self, type: str) -> Condition:
+        return find(self.conditions, type)
+
+    def url(self, below: str = "", **query: str) -> str:
+        # Superusers are in the default tenant, so only objects outside it need to say where they are.
+        if (
+            (tenant := self.owning_tenant)
+            and "tenant" in self.lookup_scope()
+            and tenant.name != DEFAULT_TENANT
+        ):
+            query["tenant"] = tenant.name
+        search = "&".join(f"{key}={value}" for key, value in query.items())
+        return self.path + (f"{below}/" if below else "") + (f"?{search}" if search else "")
+
+    @classmethod
+    def lookup_scope(cls) -> tuple[str, ...]:
+        parent = cls.parent_model()
+        return parent.name_scope if parent else cls.name_scope
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent.path if self.parent else '/'}{self.plural}/{self.name}/"
+
+    @property
+    def parent(self) -> "Resource | None":
+        return getattr(self, self.parent_field) if self.parent_field else None
+
+    @property
+    def parent_name(self) -> str:
+        return self.parent.name if self.parent else ""
+
+    @property
+    def owning_tenant(self) -> "Tenant | None":
+        return None
+
+    @property
+    def delete_verb(self) -> str:
+        return "Delete"
+
+    @property
+    def deletion_warning(self) -> str:
+        return "This cannot be undone."
+
+    @property
+    def note(self) -> str:
+        """The one line that best says why the object is not simply ready."""
+        ready = self.condition("Ready")
+        return "" if ready.status else ready.message
+
+    @property
+    def state(self) -> str:
+        return "Removing" if self.deleted_at else self.compute_phase()
+
+
+class Reconciled(Resource):
+    """A resource that a worker acts on. The loop's columns are explained in reconcile/loop.py."""
+
+    due_at = models.DateTimeField(null=True, editable=False, db_index=True)
+    sent_at = models.DateTimeField(null=True, editable=False)
+    lease = models.UUIDField(null=True, editable=False)
+    lease_until = models.DateTimeField(null=True, editable=False, db_index=True)
+    attempts = models.PositiveIntegerField(default=0, editable=False)
+    halted = models.BooleanField(default=False, editable=False)
+    observed_generation = models.PositiveBigIntegerField(default=0, editable=False)
+
+    class Meta(Resource.Meta):
+        abstract = True
+
+    @property
+    def outcome(self) -> Condition:
+        return self.condition(RECONCILED)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Its last run went wrong, or it waits on a part whose run did."""
+        return self.outcome.status is False or self.outcome.reason == BLOCKED
+
+    @property
+    def note(self) -> str:
+        return self.outcome.message.partition("\n")[0] or super().note
+
+    @property
+    def state(self) -> str:
+        return "Failed" if self.halted and not self.deleted_at else super().state

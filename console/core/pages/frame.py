@@ -1,0 +1,37 @@
+"""The frame around every object: breadcrumb, state, actions and tabs."""
+
+from typing import Any
+
+from .. import kinds
+from ..models import Resource, User
+
+
+def trail(kind: kinds.Kind, parent: Resource | None, obj: Resource | None = None) -> list[tuple[str, str]]:
+    """The breadcrumb down to a kind's list, or to one of its objects."""
+    if parent:
+        crumbs = [*trail(kinds.of(type(parent)), None, parent), (kind.title, parent.url(kind.plural))]
+    else:
+        crumbs = [(kind.title, f"/{kind.plural}/")]
+    return [*crumbs, (obj.name, obj.url())] if obj else crumbs
+
+
+def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
+    kind = kinds.of(type(obj))
+    tabs = [
+        ("", "Overview"),
+        *((child.plural, child.title) for child in kind.children),
+        *kind.tabs,
+        ("events", "Events"),
+        ("yaml", "YAML"),
+    ]
+    return {
+        "object": obj,
+        "frame": kind,
+        "can_change": obj.is_open_to(user, "change"),
+        "trail": trail(kind, obj.parent),
+        "tabs": [{"title": title, "url": obj.url(path), "active": path == tab} for path, title in tabs],
+    }
+
+
+def topic(obj: Resource) -> str:
+    return f"{obj.plural}:{obj.pk}"

@@ -1,0 +1,102 @@
+"""Lists, and the tabs of one object."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from .. import kinds, yaml
+from ..conditions import RECONCILED
+from ..filters import EventFilter, ResourceFilter
+from ..models import Event
+from .base import KindPage, Page
+from .frame import frame, topic
+
+PAGE_SIZE = 50
+
+
+def listing(request: HttpRequest, filters: Any, rows: QuerySet[Any]) -> dict[str, Any]:
+    filtered = filters(request.GET, rows)
+    return {
+        "page": Paginator(filtered.qs, PAGE_SIZE).get_page(request.GET.get("page")),
+        "search": request.GET.get("search", ""),
+        "is_filtered": filtered.form.has_changed(),
+        "filter_errors": [error for errors in filtered.errors.values() for error in errors],
+    }
+
+
+class ListPage(KindPage):
+    def get_template_names(self) -> list[str]:
+        return ["resource/children.html" if self.scope.parent else "resource/list.html"]
+
+    def topics(self) -> list[str]:
+        return [topic(self.scope.parent) if self.scope.parent else self.kind.plural]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        parent = self.scope.parent
+        has_place = parent or not self.kind.model.parent_field
+        create_url = parent.url(f"{self.kind.plural}/_new") if parent else f"/{self.kind.plural}/_new/"
+        return super().get_context_data(
+            create_url=create_url if has_place and self.kind.can_create and self.scope.may_create() else "",
+            **listing(self.request, ResourceFilter, self.scope.rows()),
+            **(frame(self.user, parent, self.kind.plural) if parent else {}),
+        )
+
+
+class TabPage(KindPage):
+    tab = ""
+
+    def topics(self) -> list[str]:
+        # A part's siblings are announced to their parent, as a pool's nodes are to its cluster.
+        return [topic(each) for each in (self.object, self.object.parent) if each]
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(**{**frame(self.user, self.object, self.tab), **context})
+
+
+class OverviewTab(TabPage):
+    template_name = "resource/overview.html"
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        context: dict[str, Any] = {}
+        for panel in self.kind.panels:
+            context |= panel.context(self.request, self.object)
+        panels = sorted(self.kind.panels, key=lambda panel: panel.order)
+        return super().get_context_data(
+            main_panels=[panel.template for panel in panels if not panel.aside],
+            side_panels=[panel.template for panel in panels if panel.aside],
+            # The outcome of the last run has the banner to itself.
+            conditions=[each for each in self.object.conditions if each["type"] != RECONCILED],
+            **context,
+        )
+
+
+class EventsTab(TabPage):
+    template_name = "resource/events.html"
+    tab = "events"
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        events = Event.objects.for_user(self.user).about(self.object)
+        return super().get_context_data(**listing(self.request, EventFilter, events))
+
+
+class YamlTab(TabPage):
+    template_name = "resource/yaml.html"
+    tab = "yaml"
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        serializer: Any = self.kind.api.serializer_class
+        return super().get_context_data(yaml=yaml.dump(dict(serializer(self.object).data)))
+
+
+class EventList(Page):
+    template_name = "core/events.html"
+
+    def topics(self) -> list[str]:
+        return list(kinds.by_plural())
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        return super().get_context_data(
+            **listing(self.request, EventFilter, Event.objects.for_user(self.user))
+        )

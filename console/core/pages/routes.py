@@ -1,0 +1,35 @@
+from typing import Any
+
+from django.urls import URLPattern, path
+
+from .. import kinds
+from ..models import Reconciled
+from .reading import EventList, EventsTab, ListPage, OverviewTab, YamlTab
+from .writing import CreatePage, DeletePage, EditPage, RetryAction
+
+
+def page_routes() -> list[URLPattern]:
+    routes = [path("events/", EventList.as_view())]
+    for kind in kinds.by_plural().values():
+        routes += [path(route, view.as_view(kind=kind)) for route, view in _views(kind).items()]
+    return routes
+
+
+def _views(kind: kinds.Kind) -> dict[str, Any]:
+    parent = kind.model.parent_model()
+    base = f"{parent.plural}/<parent>/{kind.plural}/" if parent else f"{kind.plural}/"
+    views: dict[str, Any] = {base: ListPage}
+    if kind.api_across_parents:
+        views[f"{kind.plural}/"] = ListPage
+    if kind.can_create:
+        # No name starts with an underscore.
+        views[f"{base}_new/"] = kind.create_page or CreatePage
+    views |= {f"{base}_{word}/": view for word, view in kind.list_pages.items()}
+    below = {"events": EventsTab, "yaml": YamlTab, "edit": EditPage, "delete": DeletePage, **kind.pages}
+    if issubclass(kind.model, Reconciled):
+        below["retry"] = RetryAction
+    return (
+        views
+        | {f"{base}<name>/": OverviewTab}
+        | {f"{base}<name>/{word}/": view for word, view in below.items()}
+    )

@@ -1,0 +1,115 @@
+"""Template tags that every template has."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.forms import BoundField
+from django.templatetags.static import static
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from ..conditions import timestamp
+from ..live.publish import render_row
+from ..models import Resource
+
+register = template.Library()
+
+# Each tone has a shape of its own, so that state never rests on colour alone.
+TONE_ICONS = {
+    "good": "circle-check",
+    "busy": "loader-2",
+    "idle": "clock",
+    "bad": "alert-triangle",
+    "off": "ban",
+}
+PHASE_TONES = {
+    "good": ("Ready", "Active", "Done"),
+    "idle": ("Waiting", "Pending", "Unknown"),
+    "bad": ("Failed", "Unavailable", "NotReady", "Degraded"),
+    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned"),
+}
+PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off"}
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    sprite = static("vendor/tabler-icons/sprite.svg")
+    return format_html(
+        '<svg class="icon icon-{}" aria-hidden="true"><use href="{}#{}"/></svg>', name, sprite, name
+    )
+
+
+@register.filter
+def tone(phase: str) -> str:
+    return next((name for name, phases in PHASE_TONES.items() if phase in phases), "busy")
+
+
+@register.simple_tag
+def mark(tone: str, label: str = "") -> SafeString:
+    return format_html('<span class="mark tone-{}" title="{}">{}</span>', tone, label, icon(TONE_ICONS[tone]))
+
+
+@register.simple_tag
+def state(phase: str) -> SafeString:
+    shape = icon(TONE_ICONS[tone(phase)])
+    return format_html(
+        '<span class="state tone-{}">{}{}</span>', tone(phase), shape, PHASE_WORDS.get(phase, phase)
+    )
+
+
+@register.simple_tag
+def condition_tone(obj: Resource, condition: dict[str, str]) -> str:
+    if condition["status"] == "Unknown":
+        return "busy" if condition["reason"] == "InProgress" else "idle"
+    if condition["type"] == "Updating" and condition["status"] == "True":
+        return "busy"
+    return (
+        "good" if (condition["status"] == "True") != (condition["type"] in obj.inverted_conditions) else "bad"
+    )
+
+
+@register.simple_tag
+def when(moment: datetime | str | None, otherwise: str = "—") -> str:
+    """The script turns this into "3 minutes ago" and keeps it current."""
+    if not moment:
+        return otherwise
+    text = moment if isinstance(moment, str) else timestamp(moment)
+    return format_html('<time datetime="{0}" title="{0}">{1}</time>', text, text[:16].replace("T", " "))
+
+
+@register.simple_tag
+def row(obj: Resource) -> str:
+    return render_row(obj)
+
+
+@register.simple_tag
+def url_of(obj: Resource, below: str) -> str:
+    return obj.url(below)
+
+
+@register.simple_tag
+def control(field: BoundField) -> Any:
+    styles = {
+        "checkbox": "form-check-input",
+        "select": "form-select",
+        "textarea": "form-control font-monospace",
+    }
+    style = styles.get(field.widget_type, "form-control")
+    return field.as_widget(attrs={"class": f"{style} is-invalid" if field.errors else style})
+
+
+@register.filter
+def sorted_pairs(pairs: dict[str, str]) -> list[tuple[str, str]]:
+    """Not `.items` in the template, which a label named "items" would shadow."""
+    return sorted(pairs.items())
+
+
+@register.filter
+def first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
+@register.filter
+def later_lines(text: str) -> str:
+    return text.partition("\n")[2].strip("\n")

@@ -1,0 +1,33 @@
+"""The one kind of column that holds secrets."""
+
+from functools import cache
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import models
+
+
+@cache
+def _cipher() -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
+
+
+class SecretField(models.TextField):
+    """Plain text in Python, encrypted in the database, and left out of `dumpdata`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"blank": True, "default": "", "serialize": False, **kwargs})
+
+    def get_prep_value(self, value: str) -> str:
+        return _cipher().encrypt(value.encode()).decode() if value else ""
+
+    def from_db_value(self, value: str | None, *_: object) -> str:
+        try:
+            return _cipher().decrypt(value).decode() if value else ""
+        except InvalidToken as error:
+            raise ImproperlyConfigured(
+                "A stored secret was encrypted with a key that this console does not have. "
+                "Put back keys/encryption-keys in MOORAGE_HOME, or set MOORAGE_ENCRYPTION_KEYS."
+            ) from error

@@ -1,0 +1,77 @@
+"""Writes status. The reconciler and the watcher both do, so each write merges into a locked row."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django.db import transaction
+from django.dispatch import Signal
+
+from .conditions import RECONCILED, Condition, find, merge
+from .live import publish
+from .models import Event, Resource, ResourceQuerySet
+
+R = TypeVar("R", bound=Resource)
+
+#: Sent after the commit with `objects`, the rows of one model whose phase changed.
+phases_changed = Signal()
+
+
+@contextmanager
+def editing(rows: ResourceQuerySet[R]) -> Iterator[list[R]]:
+    """Lock rows, hand them out, then save and announce those that were changed.
+
+    Give a column a new value rather than changing its value in place.
+    """
+    with transaction.atomic():
+        current = list(rows.for_display().select_for_update(of=("self",), no_key=True).order_by("pk"))
+        before = [copy.copy(row) for row in current]
+        yield current
+        _save_changes(list(zip(before, current, strict=True)))
+
+
+def assign(obj: Resource, *conditions: Condition, **fields: Any) -> None:
+    obj.conditions = merge(obj.conditions, conditions)
+    for name, value in fields.items():
+        setattr(obj, name, value)
+
+
+def write(obj: Resource, *conditions: Condition, **fields: Any) -> None:
+    """Set conditions and columns, both on the row and on `obj`."""
+    assign(obj, *conditions, **fields)
+    with editing(type(obj).objects.filter(pk=obj.pk)) as rows:
+        for row in rows:
+            assign(row, *conditions, **fields)
+            obj.conditions = row.conditions
+
+
+def _save_changes(pairs: Sequence[tuple[Resource, Resource]]) -> None:
+    changed, events = [], []
+    for old, new in pairs:
+        new.phase = new.state
+        columns = [field.attname for field in new._meta.concrete_fields]
+        if fields := [name for name in columns if getattr(old, name) != getattr(new, name)]:
+            new.revision += 1
+            new.save(update_fields=[*fields, "revision"])
+            changed.append(new)
+            events += _transitions(old, new)
+    Event.objects.bulk_create(events)
+    publish.changed(changed)
+    if moved := [new for old, new in pairs if old.phase != new.phase]:
+        transaction.on_commit(lambda: phases_changed.send(type(moved[0]), objects=moved))
+
+
+def _transitions(old: Resource, new: Resource) -> Iterator[Event]:
+    """An event for a change of phase, and one for each condition that turns bad after being good."""
+    if old.phase != new.phase:
+        cause = find(new.conditions, RECONCILED if new.phase == "Failed" else "Ready")
+        is_bad = new.phase in ("Failed", "Unavailable", "NotReady")
+        detail = f": {cause.message}" if is_bad and cause.message else ""
+        yield Event.about(new, new.phase, f"Went from {old.phase} to {new.phase}{detail}", warning=is_bad)
+        return
+    for entry in new.conditions:
+        before, after = find(old.conditions, entry["type"]), find(new.conditions, entry["type"])
+        healthy = after.type not in new.inverted_conditions
+        if before.status is healthy and after.status is (not healthy) and after.type != "Updating":
+            yield Event.about(new, after.reason or after.type, f"{after.type}: {after.message}", warning=True)

@@ -1,0 +1,226 @@
+"""The one write path. Pages, API, admin and reconcilers all change specs through here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import connection, transaction
+from django.dispatch import Signal
+from django.http import Http404
+
+from .conditions import RECONCILED, Condition, merge
+from .live import publish
+from .models import Change, Event, Reconciled, Resource, TenantResource, User
+from .problems import REQUIRED, Conflict, Invalid, Problem, no_such
+from .reconcile.queue import wake
+
+R = TypeVar("R", bound=Resource)
+METADATA_FIELDS = ("labels", "annotations")
+
+#: Sent inside the transaction that creates, changes, marks or drops `obj`.
+written = Signal()
+
+
+@contextmanager
+def exclusively(obj: Resource) -> Iterator[None]:
+    """A transaction in which nobody else writes a spec in the object's tenant.
+
+    Writes take milliseconds and make no network call, so one lock can guard every rule that spans objects.
+    """
+    tenant = (obj.parent or obj).owning_tenant
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [tenant.pk.int >> 65 if tenant else 0])
+        yield
+
+
+@contextmanager
+def editing(actor: User | None, obj: R) -> Iterator[R]:
+    """The object as it is now, for a change that builds on its current values."""
+    with exclusively(obj):
+        yield locked(actor, obj)
+
+
+def locked(actor: User | None, obj: R) -> R:
+    """Reread and lock a row that the actor may change."""
+    rows = type(obj).objects.for_display().select_for_update(of=("self",), no_key=True)
+    current = rows.filter(pk=obj.pk).first()
+    if current is None:
+        raise Http404(no_such(obj.noun(), obj.name))
+    if actor:
+        require_change(actor, current)
+    return current
+
+
+def require_change(actor: User, obj: Resource) -> None:
+    if obj.is_open_to(actor, "change"):
+        return
+    if not obj.is_open_to(actor, "view"):
+        raise Http404(no_such(obj.noun(), obj.name))
+    who = "a superuser" if actor.is_administrator else "an administrator"
+    raise PermissionDenied(f"Only {who} can change the {obj.noun()} '{obj.name}'.")
+
+
+def require_create(actor: User | None, obj: Resource) -> None:
+    if obj.parent and obj.parent_field:
+        with exclusively(obj):
+            parent = locked(actor, obj.parent)
+        _check_version(parent, None)
+        setattr(obj, obj.parent_field, parent)
+        if isinstance(obj, TenantResource) and isinstance(parent, TenantResource):
+            if obj.tenant_id not in (None, parent.tenant_id):
+                raise Invalid(Problem("tenant", f"This must be the tenant of the {parent.noun()}."))
+            obj.tenant = parent.tenant
+    if actor is None:
+        return
+    if not obj.may_be_created_by(actor):
+        raise PermissionDenied(f"You may not create {obj._meta.verbose_name_plural}.")
+    if (tenant := obj.owning_tenant) and not tenant.is_open_to(actor, "view"):
+        raise Http404(no_such("tenant", tenant.name))
+
+
+def check(actor: User | None, obj: Resource, version: int | None = None) -> Change:
+    """Everything that `save` does before it writes. Fills in the object's defaults."""
+    with exclusively(obj):
+        change = Change(actor, None if obj._state.adding else locked(actor, obj))
+        if change.old:
+            _check_version(change.old, version)
+        else:
+            require_create(actor, obj)
+        obj.fill_defaults(change)
+        _check_name(obj, change)
+        _check_fields(obj, change)
+        obj.admit(change)
+    if change.problems:
+        raise Invalid(*change.problems)
+    return change
+
+
+def save(actor: User | None, obj: R, version: int | None = None) -> R:
+    """Check access, validate, save, raise the generation, record an event and wake the reconciler."""
+    with exclusively(obj):
+        old = check(actor, obj, version).old
+        if old is None:
+            obj.phase = obj.state
+            obj.save(force_insert=True)
+            Event.record(obj, "Created", "Created", actor=actor)
+        elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
+            obj = _update(old, obj, changed)
+            labels = ", ".join(str(obj._meta.get_field(name).verbose_name) for name in changed)  # type: ignore[union-attr]
+            Event.record(obj, "Updated", f"Changed {labels}", actor=actor)
+        else:
+            return old
+        announce(obj, listed=old is None)
+    return obj
+
+
+def retry(actor: User | None, obj: Reconciled) -> Reconciled:
+    with editing(actor, obj) as current:
+        Event.record(current, "Retried", "Asked for another try", actor=actor)
+        if isinstance(current.parent, Reconciled) and current.parent.halted:
+            resume(locked(None, current.parent))
+        resume(locked(None, current))
+        return locked(None, current)
+
+
+def change_own_password(user: User, password: str) -> None:
+    with editing(None, user) as current:
+        current.set_password(password)
+        _update(current, current, ["password"])
+        Event.record(current, "Updated", "Changed password", actor=user)
+        announce(current)
+    user.password = current.password
+
+
+def resume(obj: Reconciled) -> None:
+    """Lift the halt on an object and on its failed parts, and wake them."""
+    failed = [obj]
+    for relation in obj._meta.related_objects:
+        model = relation.related_model
+        if (
+            isinstance(model, type)
+            and issubclass(model, Reconciled)
+            and model.parent_field == relation.field.name
+        ):
+            failed += (
+                model.objects.for_display()
+                .select_for_update(of=("self",), no_key=True)
+                .filter(**{relation.field.name: obj}, halted=True)
+            )
+    for row in failed:
+        if row.halted:
+            row.conditions = merge(row.conditions, [Condition(RECONCILED, None, "Queued", "Trying again.")])
+        row.halted, row.attempts = False, 0
+        store(row, "halted", "attempts", "conditions")
+        publish.changed([row])
+        wake(row)
+
+
+def store(obj: Resource, *fields: str) -> None:
+    """Write some columns of a locked row."""
+    obj.phase = obj.state
+    obj.revision += 1
+    obj.save(update_fields=[*fields, "phase", "revision"])
+
+
+def announce(obj: Resource, *, listed: bool = False) -> None:
+    """Tell all who depend on a write. `listed` says that the object came or went."""
+    if isinstance(obj, Reconciled):
+        wake(obj)
+    if isinstance(obj, User):
+        publish.access_changed(obj)
+    publish.changed([obj], listed=listed)
+    written.send(type(obj), obj=obj)
+
+
+def _update(current: R, edited: R, changed: list[str]) -> R:
+    for name in (*changed, *edited.derived_fields):
+        setattr(current, name, getattr(edited, name))
+    current.resource_version += 1
+    if set(changed) - set(METADATA_FIELDS):
+        current.generation += 1
+        if isinstance(current, Reconciled):
+            resume(current)
+    store(current, *changed, *edited.derived_fields, "resource_version", "generation")
+    return current
+
+
+def _differences(old: Resource, new: Resource, fields: tuple[str, ...]) -> list[str]:
+    return [name for name in fields if old.serializable_value(name) != new.serializable_value(name)]
+
+
+def _check_version(old: Resource, version: int | None) -> None:
+    if old.deleted_at:
+        raise Conflict(f"The {old.noun()} '{old.name}' is being deleted.")
+    if version is not None and version != old.resource_version:
+        raise Conflict(f"The {old.noun()} '{old.name}' has changed since you read it. Read it again.")
+
+
+def _check_name(obj: Resource, change: Change) -> None:
+    if change.old:
+        return
+    try:
+        if not obj.name:
+            raise ValidationError(REQUIRED)
+        obj.validate_name(obj.name)
+    except ValidationError as error:
+        change.refuse("name", error.messages[0])
+        return
+    scope = {name: getattr(obj, name) for name in obj.name_scope}
+    if namesake := type(obj).objects.filter(name=obj.name, **scope).first():
+        state = "is still being deleted" if namesake.deleted_at else "already exists"
+        change.refuse("name", f"A {obj.noun()} named '{obj.name}' {state}.")
+
+
+def _check_fields(obj: Resource, change: Change) -> None:
+    written_fields = {*obj.spec_fields, *METADATA_FIELDS}
+    try:
+        obj.clean_fields(exclude={field.name for field in obj._meta.fields} - written_fields)
+    except ValidationError as invalid:
+        for name, errors in invalid.error_dict.items():
+            for error in errors:
+                change.refuse(name, REQUIRED if error.code in ("blank", "null") else error.messages[0])
+    if change.old:
+        tenancy = ("tenant",) if obj.owning_tenant else ()
+        for name in _differences(change.old, obj, ("name", *tenancy, *obj.fixed_fields)):
+            change.refuse(name, "This cannot be changed after creation.")

@@ -1,0 +1,151 @@
+"""The settings that come from the environment. Free of Django, so they can be read before it starts."""
+
+import base64
+import hashlib
+import os
+import secrets
+import sys
+import tempfile
+from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+SOURCE_ROOT = Path(__file__).resolve().parent.parent
+SYSTEM_CACHE = Path("/var/cache/moorage")
+# A socket's path holds at most 107 bytes, and PostgreSQL's needs 23 below this folder.
+LONGEST_SOCKET_FOLDER = 80
+
+
+class StartupError(Exception):
+    """Moorage cannot start, for a reason that the operator can mend."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    home: Path
+    cache: Path
+    bind: str
+    port: int
+    url: str
+    external_database: str
+    external_broker: str
+    allowed_addresses: tuple[IPv4Network | IPv6Network, ...]
+    local_network: IPv4Network
+
+    @classmethod
+    def read(cls) -> "Environment":
+        is_root = os.geteuid() == 0
+        home = Path("/var/lib/moorage") if is_root else _user_folder("XDG_DATA_HOME", ".local/share")
+        cache = SYSTEM_CACHE if is_root else _user_folder("XDG_CACHE_HOME", ".cache")
+        bind, port = _text("MOORAGE_BIND", "127.0.0.1"), _port()
+        if _text("MOORAGE_RELEASES", "conda-forge") != "conda-forge":
+            raise StartupError("MOORAGE_RELEASES: only the source 'conda-forge' is available.")
+        return cls(
+            home=Path(_text("MOORAGE_HOME", str(home))).expanduser().resolve(),
+            cache=Path(_text("MOORAGE_CACHE", str(cache))).expanduser().resolve(),
+            bind=bind,
+            port=port,
+            url=_public_url(f"http://{_reachable(bind)}:{port}"),
+            external_database=_text("DATABASE_URL"),
+            external_broker=_text("REDIS_URL"),
+            allowed_addresses=_networks("MOORAGE_ALLOWED_ADDRESSES"),
+            local_network=_local_network(),
+        )
+
+    @property
+    def own_url(self) -> str:
+        """Where this machine reaches the web process, whatever stands in front of it."""
+        return f"http://{_reachable(self.bind)}:{self.port}"
+
+    @property
+    def run_folder(self) -> Path:
+        """Holds sockets, locks and process ids."""
+        folder = self.home / "run"
+        if len(bytes(folder)) <= LONGEST_SOCKET_FOLDER:
+            return folder
+        return Path("/tmp") / f"moorage-{os.geteuid()}-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+
+    @property
+    def database_url(self) -> str:
+        socket_folder = quote(str(self.run_folder / "postgres"), safe="")
+        return self.external_database or f"postgresql://moorage@{socket_folder}:5432/moorage"
+
+    @property
+    def broker_url(self) -> str:
+        return self.external_broker or f"unix://{quote(str(self.run_folder / 'valkey.sock'))}"
+
+    def key(self, variable: str, file_name: str) -> str:
+        """A key from the environment, or else the one made for this home on first use."""
+        if given := _text(variable):
+            return given
+        path = private_folder(private_folder(self.home) / "keys") / file_name
+        if not path.exists():
+            with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+                draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)) + b"\n")
+                draft.flush()
+                os.fsync(draft.fileno())
+                try:
+                    path.hardlink_to(draft.name)
+                except FileExistsError:
+                    return self.key(variable, file_name)  # another process was first
+        return path.read_text().strip()
+
+
+def private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StartupError(f"Cannot make {path}: {error.strerror}. Check MOORAGE_HOME.") from error
+    if path.lstat().st_uid != os.geteuid():
+        raise StartupError(f"{path} belongs to another user. Run Moorage as that user, or set MOORAGE_HOME.")
+    return path
+
+
+def command_name() -> str:
+    """How the person started Moorage, for messages that tell them what to type."""
+    return os.environ.get("MOORAGE_COMMAND") or Path(sys.argv[0]).name
+
+
+def _text(variable: str, default: str = "") -> str:
+    return os.environ.get(variable, "").strip() or default
+
+
+def _user_folder(variable: str, default: str) -> Path:
+    return Path(_text(variable, f"~/{default}")) / "moorage"
+
+
+def _reachable(bind: str) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bind, bind)
+    return f"[{host}]" if ":" in host else host
+
+
+def _port() -> int:
+    text = _text("MOORAGE_PORT", "8000")
+    if not (text.isdecimal() and 0 < int(text) < 65536):
+        raise StartupError(f"MOORAGE_PORT must be a number from 1 to 65535, not '{text}'.")
+    return int(text)
+
+
+def _public_url(default: str) -> str:
+    url = _text("MOORAGE_URL", default).rstrip("/")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path:
+        raise StartupError(
+            f"MOORAGE_URL must look like https://moorage.example.org, with no path, not '{url}'."
+        )
+    return parts.geturl()
+
+
+def _networks(variable: str, default: str = "") -> tuple[IPv4Network | IPv6Network, ...]:
+    try:
+        return tuple(ip_network(word) for word in _text(variable, default).replace(",", " ").split())
+    except ValueError as error:
+        raise StartupError(f"{variable}: {error}.") from error
+
+
+def _local_network() -> IPv4Network:
+    match _networks("MOORAGE_LOCAL_NETWORK", "10.213.0.0/16"):
+        case [IPv4Network() as network] if 16 <= network.prefixlen <= 24:
+            return network
+    raise StartupError("MOORAGE_LOCAL_NETWORK must be one IPv4 range, from a /16 to a /24.")

@@ -1,0 +1,179 @@
+import os
+import warnings
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import dj_database_url
+import django_stubs_ext
+
+from console.environment import SOURCE_ROOT, Environment
+
+django_stubs_ext.monkeypatch()
+# asyncssh names cryptography's deprecated DSA classes as it loads.
+warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
+
+MOORAGE = Environment.read()
+SECRET_KEY = MOORAGE.key("MOORAGE_SECRET_KEY", "secret-key")
+# The first key encrypts and all of them decrypt.
+ENCRYPTION_KEYS = MOORAGE.key("MOORAGE_ENCRYPTION_KEYS", "encryption-keys").replace(",", " ").split()
+
+DEBUG = False
+_public = urlsplit(MOORAGE.url)
+_hostnames = {str(_public.hostname), str(urlsplit(MOORAGE.own_url).hostname), "localhost", "127.0.0.1", "::1"}
+ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames)
+CSRF_TRUSTED_ORIGINS = [MOORAGE.url]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "allauth",
+    "allauth.account",
+    "django_filters",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "console.core",
+    "console.embedded",
+    "clusters",
+    "nodes",
+    "console.site",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "console.core.middleware.refuse_null_characters",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+ROOT_URLCONF = "console.urls"
+ASGI_APPLICATION = "console.asgi.application"
+USE_I18N = False
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# A wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+_assets = Path(__file__).parent if (Path(__file__).parent / "static").is_dir() else SOURCE_ROOT
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["console.core.pages.tags", "django.templatetags.static"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "console.core.pages.navigation.navigation",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+# WhiteNoise hands ASGI a plain file, which Django then reads whole. These files are small.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+
+DATABASES = {"default": dj_database_url.parse(MOORAGE.database_url, conn_health_checks=True)}
+DATABASES["default"].setdefault("OPTIONS", {}).update(
+    pool={"min_size": 1, "max_size": 40, "max_idle": 20, "timeout": 10}, connect_timeout=5
+)
+
+_broker = urlsplit(MOORAGE.broker_url)
+CELERY_BROKER_URL = (
+    f"redis+socket://{unquote(_broker.path)}" if _broker.scheme == "unix" else MOORAGE.broker_url
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "max_retries": 0}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False  # the sweep sends again whatever is lost
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
+CHANNEL_LAYERS = {
+    "default": {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {
+            "hosts": [{"address": MOORAGE.broker_url, "socket_connect_timeout": 2}],
+            "prefix": "moorage",
+        },
+    }
+}
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": MOORAGE.broker_url,
+        "KEY_PREFIX": "moorage",
+        "OPTIONS": {"socket_timeout": 2},
+    }
+}
+
+AUTH_USER_MODEL = "core.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+ACCOUNT_ADAPTER = "console.core.signin.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+ACCOUNT_USER_MODEL_USERNAME_FIELD = "name"
+AUTHENTICATION_BACKENDS = ["console.core.signin.PasswordBackend"]
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["console.core.api.authentication.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["console.core.api.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "console.core.api.lists.ItemsPagination",
+    "DEFAULT_SCHEMA_CLASS": "console.core.api.schema.Schema",
+    "EXCEPTION_HANDLER": "console.core.api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Moorage API",
+    "DESCRIPTION": "Send a token as `Authorization: Bearer TOKEN`. Make one on the Tokens page.",
+    "VERSION": "v1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "/static/moorage/logo.svg",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "docExpansion": "list"},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(processName)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "moorage": {"level": "INFO" if os.environ.get("MOORAGE_VERBOSE") else "WARNING"},
+    },
+}

@@ -1,0 +1,36 @@
+from allauth.account import views as account
+from allauth.account.decorators import secure_admin_login
+from django.contrib import admin
+from django.urls import include, path, re_path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+
+from console.core import health
+from console.core.api.errors import no_such_route
+from console.core.api.routes import api_routes
+from console.core.pages.routes import page_routes
+from console.site.overview import Overview
+from console.site.wizard.views import ClusterWizard
+
+admin.site.site_header = admin.site.site_title = "Moorage admin"
+admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
+
+api = [
+    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("docs/", SpectacularSwaggerView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
+    *api_routes(),
+    re_path(r"", no_such_route),
+]
+
+urlpatterns = [
+    path("", Overview.as_view(), name="overview"),
+    path("healthz", health.healthz),
+    path("readyz", health.readyz),
+    path("accounts/login/", account.login, name="account_login"),
+    path("accounts/logout/", account.logout, name="account_logout"),
+    path("accounts/password/", account.password_change, name="account_change_password"),
+    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include(api)),
+    path("clusters/_new/", ClusterWizard.as_view()),
+    *page_routes(),
+]
