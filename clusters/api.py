@@ -1,0 +1,147 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.core.api.serializers import (
+    Flag,
+    Number,
+    Object,
+    Part,
+    ReconciledStatus,
+    ResourceSerializer,
+    TenantSpec,
+    Text,
+    TextMap,
+    Time,
+)
+from console.core.api.views import ReconciledViewSet
+from console.core.models import LogLine
+
+from .access import issue_kubeconfig
+from .models import AccessGrant, Cluster
+from .rke import RKEConfig
+
+NO_CLOUDS = "Hosted clusters are not supported. Use rkeConfig, or attach the cluster with importedConfig."
+
+
+@extend_schema_field(RKEConfig)  # type: ignore[arg-type]
+class RKEConfigField(Object):
+    pass
+
+
+class ImportedConfig(Part):
+    kubeconfig = Text(
+        write_only=True, trim_whitespace=False, help_text="With a token or inline certificates."
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        # Declared here, since a serializer has an attribute of its own called `context`.
+        context = Text(source="kube_context", help_text="Defaults to the current context of the file.")
+        return {**super().get_fields(), "context": context}
+
+
+class ClusterSpec(TenantSpec):
+    unsupported = dict.fromkeys(("gkeConfig", "aksConfig", "clusterApiConfig"), NO_CLOUDS)
+    PROVIDERS = {"rkeConfig": Cluster.ENGINE, "importedConfig": Cluster.IMPORTED}
+
+    description = Text()
+    kubernetesVersion = Text(source="kubernetes_version", help_text="Such as 1.34; the newest by default.")
+    rkeConfig = RKEConfigField(source="rke_config")
+    importedConfig = ImportedConfig(source="*")
+
+    def to_representation(self, instance: Cluster) -> dict[str, Any]:
+        others = [key for key, provider in self.PROVIDERS.items() if provider != instance.provider_name]
+        return {key: value for key, value in super().to_representation(instance).items() if key not in others}
+
+
+class ComponentStatuses(Part):
+    items = serializers.ListField(child=serializers.DictField(), source="component_statuses")
+
+
+class Step(Part):
+    name = Text()
+    state = serializers.ChoiceField(["Pending", "Running", "Done", "Failed"])
+    startedAt = Text()
+    seconds = serializers.FloatField(required=False)
+
+
+class ClusterStatus(ReconciledStatus):
+    apiEndpoint = Text(source="api_endpoint")
+    caCert = Text(source="ca_cert", help_text="PEM.")
+    insecureSkipTLSVerify = Flag(source="skips_tls_verification")
+    version = Text(source="running_version")
+    componentStatuses = ComponentStatuses(source="*")
+    capacity = TextMap()
+    allocatable = TextMap()
+    requested = TextMap()
+    limits = TextMap()
+    nodeCount = Number(source="node_count")
+    readyNodeCount = Number(source="ready_node_count")
+    steps = Step(many=True)
+
+
+class ClusterSerializer(ResourceSerializer):
+    spec = ClusterSpec(source="*")
+    status = ClusterStatus(source="*", read_only=True)
+
+    def assign(self, obj: Any) -> None:
+        super().assign(obj)
+        spec = self.initial_data.get("spec") or {}
+        chosen = [provider for key, provider in ClusterSpec.PROVIDERS.items() if spec.get(key) is not None]
+        obj.provider_name = chosen[0] if len(chosen) == 1 else ""
+
+
+class Kubeconfig(Part):
+    kubeconfig = Text()
+
+
+class LogEntry(Part):
+    time = Time(source="created_at")
+    node = Text(source="source")
+    text = Text()
+    error = Flag(source="is_error")
+
+
+class Log(Part):
+    items = LogEntry(many=True)
+
+
+class ClusterViewSet(ReconciledViewSet):
+    model = Cluster
+    serializer_class = ClusterSerializer
+
+    @extend_schema(request=None, responses=Kubeconfig)
+    @action(detail=True, methods=["post"])
+    def kubeconfig(self, request: Request, **_: str) -> Response:
+        """Issue a kubeconfig in the caller's name. Deleting their access grant revokes it."""
+        text = issue_kubeconfig(self.user, self.get_object())
+        return Response({"kubeconfig": text}, headers={"Cache-Control": "no-store"})
+
+    @extend_schema(responses=Log)
+    @action(detail=True)
+    def log(self, request: Request, **_: str) -> Response:
+        """The provisioning log, oldest line first."""
+        return Response(Log({"items": LogLine.last(self.get_object(), LogLine.KEPT_PER_SUBJECT)}).data)
+
+
+class AccessGrantSpec(TenantSpec):
+    userName = Text(source="name", read_only=True)
+
+
+class AccessGrantStatus(ReconciledStatus):
+    bindingName = Text(source="binding_name")
+    lastIssuedAt = Time(source="last_issued_at")
+
+
+class AccessGrantSerializer(ResourceSerializer):
+    spec = AccessGrantSpec(source="*")
+    status = AccessGrantStatus(source="*", read_only=True)
+
+
+class AccessGrantViewSet(ReconciledViewSet):
+    model = AccessGrant
+    serializer_class = AccessGrantSerializer

@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class ClustersConfig(AppConfig):
+    name = "clusters"
+
+    def ready(self) -> None:
+        from . import access, providers
+        from .providers.imported import Imported
+
+        providers.register(Imported())
+        providers.connect()
+        access.connect()

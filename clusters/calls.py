@@ -1,0 +1,25 @@
+"""API calls from a reconciler."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from console.core.reconcile.outcomes import Retry
+from console.core.reconcile.run import Run
+
+from .client import ERRORS, Api, explain
+from .connection import Connection
+
+T = TypeVar("T")
+
+
+def call_api(run: Run, connection: Connection, work: Callable[[Api], Awaitable[T]]) -> T:
+    """A failure becomes a retry that names its cause."""
+
+    async def connected() -> T:
+        async with Api(connection) as api:
+            return await work(api)
+
+    try:
+        return run.call(connected)
+    except ERRORS as error:
+        raise Retry(*explain(error, connection)) from error

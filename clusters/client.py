@@ -1,0 +1,163 @@
+"""The client for a cluster's API server. Every connection passes the address check."""
+
+import os
+import socket
+import ssl
+from typing import Any, Self
+
+import httpcore2 as httpcore
+import httpx2 as httpx
+from lightkube import ApiError, AsyncClient, KubeConfig
+from lightkube.config.models import Cluster, User
+from lightkube.core.resource import NamespacedResource
+
+from console.core import addresses
+
+from .connection import Connection
+
+FIELD_MANAGER = "moorage"
+TIMEOUT = httpx.Timeout(20, connect=5)
+# Where there are several API servers, a dead one is given up on sooner.
+FAILOVER_SECONDS = 1.5
+# A watch is silent for minutes, so only keep-alives show that its server lost power.
+KEEP_ALIVE = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 5),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 2),
+    (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 8000),
+]
+#: All that a call to an API server can raise. ValueError is an answer that cannot be decoded.
+ERRORS = (httpx.HTTPError, OSError, ValueError)
+
+
+class _Dialler(httpcore.AnyIOBackend):
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.last_good = ""
+
+    async def connect_tcp(
+        self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
+    ) -> Any:
+        candidates = [
+            address
+            for name in (host, *self.connection.other_hosts)
+            for address in await addresses.resolve(name, port, trusted=self.connection.trusted)
+        ]
+        candidates.sort(key=lambda address: address != self.last_good)
+        for address in candidates:
+            is_last = address == candidates[-1]
+            try:
+                stream = await super().connect_tcp(
+                    address, port, timeout if is_last else FAILOVER_SECONDS, socket_options=KEEP_ALIVE
+                )
+            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+                if is_last:
+                    raise
+            else:
+                self.last_good = address
+                return stream
+
+
+class _Transport(httpx.AsyncHTTPTransport):
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        # httpx has no argument for a network backend, so its pool is built here instead.
+        self._pool = httpcore.AsyncConnectionPool(
+            ssl_context=connection.tls_context(), network_backend=_Dialler(connection), keepalive_expiry=30
+        )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if self.connection.token:
+            request.headers["Authorization"] = f"Bearer {self.connection.token}"
+        if self.connection.tls_server_name:
+            request.extensions["sni_hostname"] = self.connection.tls_server_name
+        return await super().handle_async_request(request)
+
+
+class Api(AsyncClient):
+    def __init__(self, connection: Connection) -> None:
+        transport = _Transport(connection)
+        # lightkube sees only the address. TLS and the credential belong to the transport.
+        config = KubeConfig.from_one(cluster=Cluster(server=connection.server, insecure=True), user=User())
+        super().__init__(
+            config, timeout=TIMEOUT, field_manager=FIELD_MANAGER, trust_env=False, transport=transport
+        )
+        #: For the routes that are not resources.
+        self.http = httpx.AsyncClient(
+            base_url=connection.server, transport=transport, timeout=TIMEOUT, trust_env=False
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def ensure(self, *objects: Any) -> None:
+        for obj in objects:
+            await self.apply(obj, force=True)
+
+    async def discard(self, resource: Any, name: str, namespace: str | None = None) -> None:
+        """Delete, unless it is gone already."""
+        place = {"namespace": namespace} if issubclass(resource, NamespacedResource) else {}
+        try:
+            await self.delete(resource, name, **place)
+        except ApiError as error:
+            if status_code(error) != 404:
+                raise
+
+    async def failing_checks(self) -> list[str]:
+        """The API server's own readiness checks that do not pass."""
+        answer = await self.http.get("readyz")
+        if answer.status_code != 500:
+            answer.raise_for_status()
+        failing = [
+            line.split()[0].removeprefix("[-]") for line in answer.text.splitlines() if line.startswith("[-]")
+        ]
+        return [] if answer.is_success else failing or ["readyz"]
+
+
+def status_code(error: BaseException) -> int | None:
+    if isinstance(error, ApiError):
+        return error.status.code
+    return error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+
+
+def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
+    """A condition's reason and message for a failed call."""
+    causes = [error]
+    while (inner := causes[-1].__cause__ or causes[-1].__context__) and inner not in causes:
+        causes.append(inner)
+    server, code = connection.server, status_code(error)
+    if isinstance(error, addresses.AddressRefused):
+        return "AddressRefused", str(error)
+    if code == 401:
+        return (
+            "Unauthorized",
+            f"{server} does not accept the credential. It may have expired or been revoked.",
+        )
+    if code == 403:
+        detail = error.status.message if isinstance(error, ApiError) else ""
+        return "Forbidden", f"The credential lacks a right that Moorage needs. {detail or ''}".strip()
+    if isinstance(error, ApiError) and error.status.reason:
+        return "ApiError", f"{server} answered {code}: {str(error.status.message)[:500]}"
+    for cause in causes:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                "UntrustedCertificate",
+                f"The certificate of {server} is not trusted: {cause.verify_message}.",
+            )
+    if code or isinstance(error, ValueError):
+        return (
+            "NotKubernetes",
+            f"{server} answered{f' {code}' if code else ''}, but not as a Kubernetes API server does.",
+        )
+    cause_text = (
+        "it did not answer in time" if isinstance(error, httpx.TimeoutException) else _plain(causes[-1])
+    )
+    return "Unreachable", f"Cannot reach {server}: {cause_text}."
+
+
+def _plain(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OSError) and error.errno and not isinstance(error, ssl.SSLError | socket.gaierror):
+        return os.strerror(error.errno).lower()
+    return str(error).rstrip(".") or "the connection was closed"

@@ -1,0 +1,49 @@
+"""How to reach and sign in to a cluster's API server."""
+
+import hashlib
+import os
+import ssl
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+
+class Connection(BaseModel, frozen=True):
+    server: str
+    #: Other hosts that serve the same API on the same port.
+    other_hosts: tuple[str, ...] = ()
+    tls_server_name: str = ""
+    #: PEM. With none, the system's roots are trusted.
+    ca: str = ""
+    insecure: bool = False
+    token: str = Field("", repr=False)
+    certificate: str = ""
+    key: str = Field("", repr=False)
+    #: Whether a superuser supplied the addresses.
+    trusted: bool = False
+
+    def columns(self) -> dict[str, Any]:
+        """This connection, as a cluster stores it."""
+        stored = self.model_dump_json()
+        return {
+            "stored_connection": stored,
+            "connection_digest": hashlib.sha256(stored.encode()).hexdigest(),
+            "api_endpoint": self.server,
+            "ca_cert": self.ca,
+        }
+
+    def tls_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.insecure:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        elif self.ca:
+            context.load_verify_locations(cadata=self.ca)
+        else:
+            context.load_default_certs()
+        if self.certificate:
+            # The ssl module reads keys only from a path; this one is in memory.
+            with os.fdopen(os.memfd_create("client"), "w") as pair:
+                pair.write(f"{self.certificate}\n{self.key}")
+                pair.flush()
+                context.load_cert_chain(f"/proc/self/fd/{pair.fileno()}", password="")
+        return context

@@ -1,0 +1,166 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from django.db import models
+from django.db.models import Q
+
+from console.core import names
+from console.core.conditions import BLOCKED, Condition, merge
+from console.core.models import Change, Reconciled, TenantResource, User
+from console.core.secrets import SecretField
+
+from . import quantities
+from .connection import Connection
+from .rke import RKEConfig
+
+if TYPE_CHECKING:
+    from .providers import Provider
+
+CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
+
+
+class Cluster(TenantResource, Reconciled):
+    ENGINE, IMPORTED = "rke", "imported"
+
+    plural = "clusters"
+    spec_fields = (
+        "provider_name",
+        "description",
+        "kubernetes_version",
+        "rke_config",
+        "kubeconfig",
+        "kube_context",
+    )
+    derived_fields = ("stored_connection", "connection_digest", "api_endpoint", "ca_cert")
+    reserved_for_superusers = Q(superuser_only=True)
+    inverted_conditions = frozenset({"Updating"})
+
+    provider_name = models.CharField("provider", max_length=32, blank=True)
+    description = models.CharField(max_length=500, blank=True)
+    kubernetes_version = models.CharField("Kubernetes version", max_length=32, blank=True)
+    rke_config = models.JSONField("cluster settings", null=True, blank=True)
+    kubeconfig = SecretField()
+    kube_context = models.CharField("context", max_length=500, blank=True)
+
+    # Whoever administers a cluster has root on its hosts, and local hosts share the console's kernel.
+    superuser_only = models.BooleanField(default=False, editable=False)
+    # Set when the first host is about to be changed. From then on the cluster's layout is fixed.
+    build_started = models.BooleanField(default=False, editable=False)
+    #: The provider's own secrets, such as the engine's certificate authorities.
+    provider_secrets = SecretField(editable=False)
+    add_ons_digest = models.CharField(max_length=64, default="", editable=False)
+    steps = models.JSONField(default=list, editable=False)
+
+    stored_connection = SecretField(editable=False)
+    # Lets the watcher see that a connection changed without decrypting it.
+    connection_digest = models.CharField(max_length=64, default="", editable=False)
+    api_endpoint = models.TextField("API endpoint", default="", editable=False)
+    ca_cert = models.TextField("CA certificate", default="", editable=False)
+
+    running_version = models.CharField(max_length=100, default="", editable=False)
+    component_statuses = models.JSONField(default=list, editable=False)
+    capacity = models.JSONField(default=dict, editable=False)
+    allocatable = models.JSONField(default=dict, editable=False)
+    requested = models.JSONField(default=dict, editable=False)
+    limits = models.JSONField(default=dict, editable=False)
+    node_count = models.PositiveIntegerField(default=0, editable=False)
+    ready_node_count = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta(TenantResource.Meta):
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="cluster_name")]
+
+    def fill_defaults(self, change: Change) -> None:
+        if not change.old:
+            self.conditions = merge([], [Condition(type, None, "Pending") for type in CONDITIONS])
+
+    def admit(self, change: Change) -> None:
+        if not self.provider_name:
+            change.refuse("provider_name", "Give exactly one of rkeConfig and importedConfig.")
+        elif change.old and change.old.provider_name != self.provider_name:
+            change.refuse("provider_name", "A cluster cannot change between being built and being imported.")
+        else:
+            with change.collecting():
+                self.provider.admit(self, change)
+
+    def compute_phase(self) -> str:
+        provisioned, ready = self.condition("Provisioned"), self.condition("Ready")
+        if not provisioned.status:
+            return {"WaitingForNodes": "Waiting", BLOCKED: "Failed"}.get(provisioned.reason, "Provisioning")
+        if not ready.status:
+            return "Connecting" if ready.status is None else "Unavailable"
+        return "Updating" if self.condition("Updating").status else "Ready"
+
+    @property
+    def provider(self) -> "Provider":
+        from . import providers
+
+        return providers.named(self.provider_name)
+
+    @property
+    def rke(self) -> RKEConfig:
+        return RKEConfig.model_validate(self.rke_config or {})
+
+    @property
+    def connection(self) -> Connection | None:
+        return Connection.model_validate_json(self.stored_connection) if self.stored_connection else None
+
+    @property
+    def bars(self) -> list[quantities.Bar]:
+        return quantities.bars(self.requested, self.allocatable, self.limits)
+
+    @property
+    def skips_tls_verification(self) -> bool:
+        return bool((connection := self.connection) and connection.insecure)
+
+    @property
+    def delete_verb(self) -> str:
+        return "Delete" if self.provider.owns_cluster else "Detach"
+
+    @property
+    def deletion_warning(self) -> str:
+        if self.provider.owns_cluster:
+            return "The cluster, all that runs in it and all that is stored on its machines will be lost."
+        return "Moorage forgets the cluster and its kubeconfig. The cluster itself keeps running."
+
+
+class ClusterPart(TenantResource, Reconciled):
+    """A resource that lives below a cluster."""
+
+    parent_field = "cluster"
+    name_scope = ("cluster",)
+    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "cluster__tenant")
+    reserved_for_superusers = Q(cluster__superuser_only=True)
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="%(class)ss")
+
+    class Meta(TenantResource.Meta):
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="%(class)s_name")]
+
+
+class AccessGrant(ClusterPart):
+    """The binding behind one user's downloaded kubeconfigs. Deleting it makes them all useless."""
+
+    plural = "accessgrants"
+
+    user = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
+    last_issued_at = models.DateTimeField("last download", null=True, editable=False)
+
+    @staticmethod
+    def validate_name(name: str) -> None:
+        names.validate_user_name(name)
+
+    def compute_phase(self) -> str:
+        return "Active" if self.condition("Bound").status else "Pending"
+
+    @property
+    def delete_verb(self) -> str:
+        return "Revoke"
+
+    @property
+    def binding_name(self) -> str:
+        return f"moorage-access-{self.uid.hex[:12]}"
+
+    @property
+    def identity(self) -> str:
+        """New for each grant, so that a revoked certificate never comes back to life."""
+        return f"moorage:{self.name[:40]}:{self.uid.hex[:12]}"

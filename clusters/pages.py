@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import content_disposition_header
+
+from console.core.forms import ResourceForm
+from console.core.models import LogLine, Resource
+from console.core.pages.base import KindPage
+from console.core.pages.reading import TabPage
+from console.core.pages.writing import CreatePage
+from console.core.problems import Conflict
+
+from .access import issue_kubeconfig
+from .models import Cluster
+
+LINES_ON_OVERVIEW = 60
+
+
+class ImportCluster(CreatePage):
+    def subject(self) -> Resource:
+        cluster = super().subject()
+        assert isinstance(cluster, Cluster)
+        cluster.provider_name = Cluster.IMPORTED
+        return cluster
+
+    def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
+        lead = "Attach a cluster that something else built. Nothing is installed in it, and detaching leaves it running."
+        return super().show(form, heading="Import a cluster", submit="Import cluster", lead=lead)
+
+
+class DownloadKubeconfig(KindPage):
+    http_method_names = ["post"]
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        try:
+            text = issue_kubeconfig(self.user, self.object)
+        except Conflict as conflict:
+            messages.error(request, f"No kubeconfig was issued. {conflict}")
+            return redirect(self.object)
+        disposition = content_disposition_header(True, f"{self.object.name}.kubeconfig.yaml")
+        return HttpResponse(text, "application/yaml", headers={"Content-Disposition": disposition})
+
+
+class LogTab(TabPage):
+    template_name = "clusters/cluster/log_tab.html"
+    tab = "log"
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        return super().get_context_data(log=LogLine.last(self.object, LogLine.KEPT_PER_SUBJECT))
+
+
+def progress(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
+    return {"log": LogLine.last(cluster, LINES_ON_OVERVIEW)}

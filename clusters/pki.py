@@ -1,0 +1,120 @@
+"""Certificate authorities, and the certificates they sign."""
+
+import warnings
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from pydantic import BaseModel, Field
+
+LIFETIME_DAYS = 3650
+# A host whose clock is a little behind must not see a certificate from the future.
+BACKDATE = timedelta(hours=1)
+
+
+class KeyPair(BaseModel, frozen=True):
+    certificate: str
+    key: str = Field(repr=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """With `names` the certificate can serve. With `client` it can sign in."""
+
+    common_name: str
+    organization: str = ""
+    names: tuple[str, ...] = ()
+    client: bool = True
+    days: int = LIFETIME_DAYS
+
+
+def new_key() -> str:
+    return _key_pem(ec.generate_private_key(ec.SECP256R1()))
+
+
+def new_authority(common_name: str) -> KeyPair:
+    key, subject = _load_key(new_key()), _name(Request(common_name))
+    builder = _builder(subject, subject, key, LIFETIME_DAYS, is_authority=True)
+    return _pair(builder.sign(key, hashes.SHA256()), key)
+
+
+def issue(authority: KeyPair, request: Request) -> KeyPair:
+    signer, key = _load_key(authority.key), _load_key(new_key())
+    issuer = x509.load_pem_x509_certificate(authority.certificate.encode()).subject
+    uses = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(request.names) + [
+        ExtendedKeyUsageOID.CLIENT_AUTH
+    ] * request.client
+    builder = (
+        _builder(_name(request), issuer, key, request.days, is_authority=False)
+        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
+        .add_extension(
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
+        )
+    )
+    if request.names:
+        builder = builder.add_extension(
+            x509.SubjectAlternativeName(map(_general_name, request.names)), critical=False
+        )
+    return _pair(builder.sign(signer, hashes.SHA256()), key)
+
+
+def _builder(
+    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, days: int, *, is_authority: bool
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - BACKDATE)
+        .not_valid_after(now + timedelta(days=days))
+        .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+
+
+def _name(request: Request) -> x509.Name:
+    parts = {NameOID.ORGANIZATION_NAME: request.organization, NameOID.COMMON_NAME: request.common_name}
+    # X.509 stops at 64 characters, which `system:node:` and a long host name pass. Kubernetes does not mind.
+    with warnings.catch_warnings(action="ignore"):
+        return x509.Name(
+            [x509.NameAttribute(oid, value, _validate=False) for oid, value in parts.items() if value]
+        )
+
+
+def _general_name(name: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(name))
+    except ValueError:
+        return x509.DNSName(name)
+
+
+def _load_key(pem: str) -> ec.EllipticCurvePrivateKey:
+    key = serialization.load_pem_private_key(pem.encode(), None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    return key
+
+
+def _key_pem(key: ec.EllipticCurvePrivateKey) -> str:
+    encoding, layout = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
+    return key.private_bytes(encoding, layout, serialization.NoEncryption()).decode()
+
+
+def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> KeyPair:
+    return KeyPair(
+        certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(), key=_key_pem(key)
+    )

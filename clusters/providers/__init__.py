@@ -1,0 +1,57 @@
+"""Where clusters come from. A higher layer, such as the engine, registers its own provider."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from lightkube.models.rbac_v1 import Subject
+
+from console.core.models import Change
+from console.core.reconcile import loop
+from console.core.reconcile.run import Run
+
+from ..client import Api
+from ..models import AccessGrant, Cluster
+
+
+class Provider(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    #: Whether deleting the record ends the cluster itself.
+    owns_cluster: ClassVar[bool]
+
+    def versions(self) -> list[str]:
+        """The Kubernetes versions on offer, newest first."""
+        return []
+
+    @abstractmethod
+    def admit(self, cluster: Cluster, change: Change) -> None:
+        """Check the provider's part of the spec, and fill in its defaults."""
+
+    def reconcile(self, cluster: Cluster, run: Run) -> float | None:
+        return None
+
+    @abstractmethod
+    async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
+        """Make, if it needs making, the identity that a user's kubeconfigs sign in as."""
+
+    async def remove_subject(self, api: Api, grant: AccessGrant) -> None:
+        return None
+
+    @abstractmethod
+    async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
+        """The `user` part of a kubeconfig for that identity."""
+
+
+_providers: dict[str, Provider] = {}
+
+
+def register(provider: Provider) -> None:
+    _providers[provider.name] = provider
+
+
+def named(name: str) -> Provider:
+    return _providers[name]
+
+
+def connect() -> None:
+    loop.register(Cluster, lambda cluster, run: cluster.provider.reconcile(cluster, run))

@@ -1,0 +1,80 @@
+"""A cluster that something else built, attached by its kubeconfig."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from lightkube.models.meta_v1 import ObjectMeta
+from lightkube.models.rbac_v1 import Subject
+from lightkube.resources.core_v1 import ServiceAccount
+
+from console.core import addresses, status
+from console.core.conditions import Condition
+from console.core.models import Change
+from console.core.problems import REQUIRED
+
+from .. import kubeconfig
+from ..client import Api
+from ..connection import Connection
+from ..models import AccessGrant, Cluster
+from . import Provider
+
+NAMESPACE = "kube-system"
+TOKEN_SECONDS = 365 * 24 * 3600
+
+
+class Imported(Provider):
+    name = Cluster.IMPORTED
+    title = "Imported"
+    owns_cluster = False
+
+    def admit(self, cluster: Cluster, change: Change) -> None:
+        old: Cluster | None = change.old
+        if cluster.kubernetes_version:
+            change.refuse("kubernetes_version", "An imported cluster runs its own version. Leave this out.")
+        if not cluster.kubeconfig.strip():
+            change.refuse("kubeconfig", REQUIRED)
+            return
+        if old and old.kubeconfig == cluster.kubeconfig:
+            cluster.kube_context = cluster.kube_context or old.kube_context
+            if cluster.kube_context == old.kube_context:
+                return
+        cluster.kube_context, connection = kubeconfig.read(cluster.kubeconfig, cluster.kube_context)
+        connection = connection.model_copy(update={"trusted": change.by_superuser})
+        _refuse_barred_address(connection, change)
+        status.assign(cluster, **connection.columns())
+        if not old:
+            status.assign(
+                cluster,
+                Condition(
+                    "Provisioned", True, "Imported", "Built elsewhere, and attached by its kubeconfig."
+                ),
+                Condition("Updating", False, "Imported"),
+                Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
+            )
+
+    async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
+        metadata = ObjectMeta(
+            name=grant.binding_name, namespace=NAMESPACE, annotations={"moorage.io/user": grant.name}
+        )
+        await api.ensure(ServiceAccount(metadata=metadata))
+        return Subject(kind="ServiceAccount", name=grant.binding_name, namespace=NAMESPACE)
+
+    async def remove_subject(self, api: Api, grant: AccessGrant) -> None:
+        await api.discard(ServiceAccount, grant.binding_name, NAMESPACE)
+
+    async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
+        route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{grant.binding_name}/token"
+        answer = await api.http.post(route, json={"spec": {"expirationSeconds": TOKEN_SECONDS}})
+        return {"token": answer.raise_for_status().json()["status"]["token"]}
+
+
+def _refuse_barred_address(connection: Connection, change: Change) -> None:
+    """An early answer for a literal address. A name is checked each time that it is dialled."""
+    try:
+        addresses.check(
+            str(ip_address(str(urlsplit(connection.server).hostname))), trusted=connection.trusted
+        )
+    except addresses.AddressRefused as refusal:
+        change.refuse("kubeconfig", str(refusal))
+    except ValueError:
+        pass

@@ -1,0 +1,39 @@
+from console.core.kinds import Kind, Panel, register
+
+from . import pages
+from .api import AccessGrantViewSet, ClusterViewSet
+from .forms import form_for
+from .models import AccessGrant, Cluster
+
+CLUSTERS = register(
+    Kind(
+        Cluster,
+        ClusterViewSet,
+        form=form_for,
+        icon="topology-star-3",
+        about="Build a cluster from node pools, or import one that you already run.",
+        columns=("Version", "Nodes ready", "CPU", "Memory"),
+        menu=("Infrastructure", 10),
+        pages={"kubeconfig": pages.DownloadKubeconfig, "log": pages.LogTab},
+        tabs=(("log", "Log"),),
+        actions="clusters/cluster/actions.html",
+        list_pages={"import": pages.ImportCluster},
+        panels=[
+            Panel("clusters/cluster/progress.html", pages.progress, order=0),
+            Panel("clusters/cluster/capacity.html", order=10),
+            Panel("clusters/cluster/details.html", aside=True),
+        ],
+    )
+)
+register(
+    Kind(
+        AccessGrant,
+        AccessGrantViewSet,
+        form=None,
+        icon="id-badge-2",
+        about="Each person who downloads a kubeconfig gets a grant. Revoking it makes their kubeconfigs useless.",
+        columns=("Binding", "Last download"),
+        can_create=False,
+        panels=[Panel("clusters/accessgrant/details.html")],
+    )
+)

@@ -1,0 +1,113 @@
+"""Lists and watches one cluster for as long as it is registered."""
+
+import asyncio
+import logging
+import random
+import time
+import uuid
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+from channels.db import database_sync_to_async
+
+from console.core.conditions import Condition
+
+from ..client import ERRORS, Api, explain, status_code
+from ..connection import Connection
+from . import health, mirrors
+
+logger = logging.getLogger("moorage.watch")
+
+PROBE_SECONDS = 10
+# A new cluster's components come up one by one, so at first it is probed more often.
+EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
+# Changes that arrive within this time of each other are written as one batch.
+BATCH_SECONDS = 0.03
+LONGEST_PAUSE_SECONDS = 15
+PAGE_SIZE = 500
+
+
+async def in_database(work: Callable[[], Any]) -> Any:
+    return await database_sync_to_async(work, thread_sensitive=False)()
+
+
+class Follower:
+    def __init__(self, cluster_uid: uuid.UUID, connection: Connection) -> None:
+        self.cluster_uid, self.connection = cluster_uid, connection
+        self.failures = 0
+
+    async def follow(self) -> NoReturn:
+        while True:
+            try:
+                await self._follow_until_broken()
+            except Exception as caught:
+                error = _first(caught)
+                if status_code(error) != 410:  # 410 only says that the watch is too old to resume
+                    self.failures += 1
+                    await self._report(error)
+            pause = min(0.25 * 2 ** min(self.failures, 8), LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(pause * random.uniform(0.75, 1.25))
+
+    async def _report(self, error: BaseException) -> None:
+        if not isinstance(error, ERRORS):
+            logger.error("Following cluster %s failed", self.cluster_uid, exc_info=error)
+        elif self.failures > 1:  # one broken connection may only mean that another API server is next
+            reason, message = explain(error, self.connection)
+            try:
+                unready = health.Health(Condition("Ready", False, reason, message))
+                await in_database(partial(health.record, self.cluster_uid, unready))
+                for mirror in mirrors.registered:
+                    await in_database(mirror(self.cluster_uid).lost())
+            except Exception:
+                logger.exception("Could not record that cluster %s is unreachable", self.cluster_uid)
+
+    async def _follow_until_broken(self) -> None:
+        async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
+            found = await health.probe(api)
+            for mirror_class in mirrors.registered:
+                mirror, changed = mirror_class(self.cluster_uid), asyncio.Event()
+                versions = [await _list(api, mirror, source) for source in mirror.sources]
+                await in_database(mirror.flush())
+                for source, version in zip(mirror.sources, versions, strict=True):
+                    tasks.create_task(_watch(api, mirror, source, version, changed))
+                tasks.create_task(_write_changes(mirror, changed))
+            await self._keep_probing(api, found)
+
+    async def _keep_probing(self, api: Api, found: health.Health) -> NoReturn:
+        recorded, started = None, time.monotonic()
+        while True:
+            if found != recorded:
+                await in_database(partial(health.record, self.cluster_uid, found))
+                recorded = found
+            is_eager = not found.is_perfect and time.monotonic() - started < EAGER_FOR_SECONDS
+            await asyncio.sleep(EAGER_PROBE_SECONDS if is_eager else PROBE_SECONDS)
+            self.failures = 0  # only now, so that a watch which is always refused still backs off and shows
+            found = await health.probe(api)
+
+
+async def _list(api: Api, mirror: mirrors.Mirror, source: mirrors.Source) -> str:
+    listing = api.list(source.resource, chunk_size=PAGE_SIZE, **source.options)
+    async for obj in listing:
+        mirror.observe(obj, deleted=False)
+    return listing.resourceVersion
+
+
+async def _watch(
+    api: Api, mirror: mirrors.Mirror, source: mirrors.Source, since: str, changed: asyncio.Event
+) -> None:
+    async for event, obj in api.watch(source.resource, resource_version=since, **source.options):
+        if mirror.observe(obj, deleted=event == "DELETED"):
+            changed.set()
+
+
+async def _write_changes(mirror: mirrors.Mirror, changed: asyncio.Event) -> NoReturn:
+    while True:
+        await changed.wait()
+        await asyncio.sleep(BATCH_SECONDS)
+        changed.clear()
+        await in_database(mirror.flush())
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,41 @@
+"""What the watcher mirrors. Higher layers register their own."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+#: Runs in a thread, with the database.
+Write = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Source:
+    resource: Any
+    #: For lightkube's `list` and `watch`.
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+class Mirror(ABC):
+    """Holds a digest of some of a cluster's objects. A new one is made each time the watcher lists afresh."""
+
+    sources: ClassVar[tuple[Source, ...]]
+
+    def __init__(self, cluster_uid: uuid.UUID) -> None:
+        self.cluster_uid = cluster_uid
+
+    @abstractmethod
+    def observe(self, obj: Any, *, deleted: bool) -> bool:
+        """Take in one object, and say whether anything stored would change."""
+
+    @abstractmethod
+    def flush(self) -> Write:
+        """Hand over what changed since the last flush. The first flush covers everything."""
+
+    @abstractmethod
+    def lost(self) -> Write:
+        """The cluster cannot be reached, so what is stored may no longer be true."""
+
+
+registered: list[type[Mirror]] = []

@@ -1,0 +1,82 @@
+"""The watch process. One replica leads: it follows every cluster and runs the sweep. The others stand by."""
+
+import asyncio
+import logging
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NoReturn
+
+import psycopg
+from django import db
+
+from console.core import health
+from console.core.reconcile.queue import sweep
+
+from ..connection import Connection
+from ..models import Cluster
+from .follower import Follower, in_database
+
+logger = logging.getLogger("moorage.watch")
+
+TICK_SECONDS = 0.5
+LEADER_LOCK = 0x6C656164
+THREADS = 8
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.following: dict[tuple[uuid.UUID, str], asyncio.Task[NoReturn]] = {}
+
+    async def catch_up(self) -> None:
+        wanted = await in_database(_registered)
+        for key in self.following.keys() - wanted:
+            self.following.pop(key).cancel()
+        for uid, digest in wanted - self.following.keys():
+            if connection := await in_database(partial(_connection, uid)):
+                self.following[uid, digest] = asyncio.create_task(Follower(uid, connection).follow())
+
+    def let_go(self) -> None:
+        while self.following:
+            self.following.popitem()[1].cancel()
+
+
+async def serve() -> NoReturn:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+    while True:
+        fleet = Fleet()
+        try:
+            await _lead(fleet)
+        except (psycopg.Error, db.Error) as error:
+            logger.warning("Lost the database, and will try again: %s", error)
+        finally:
+            fleet.let_go()
+        await asyncio.sleep(1)
+
+
+async def _lead(fleet: Fleet) -> NoReturn:
+    # The lock lives as long as this connection, so it needs one that the pool never hands to others.
+    parameters = {**db.connection.get_connection_params(), "autocommit": True, "cursor_factory": None}
+    async with await psycopg.AsyncConnection.connect(**parameters) as session:
+        is_leader = False
+        while True:
+            if is_leader:
+                await session.execute("SELECT 1")
+            else:
+                answer = await session.execute("SELECT pg_try_advisory_lock(%s)", [LEADER_LOCK])
+                is_leader = await answer.fetchone() == (True,)
+            if is_leader:
+                await fleet.catch_up()
+                await in_database(sweep)
+                await asyncio.to_thread(health.beat, "watcher")
+            await asyncio.sleep(TICK_SECONDS)
+
+
+def _registered() -> set[tuple[uuid.UUID, str]]:
+    reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="")
+    return set(reachable.values_list("pk", "connection_digest"))
+
+
+def _connection(uid: uuid.UUID) -> Connection | None:
+    cluster = Cluster.objects.filter(pk=uid).first()
+    return cluster.connection if cluster else None
