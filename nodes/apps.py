@@ -1,0 +1,20 @@
+from django.apps import AppConfig
+
+
+class NodesConfig(AppConfig):
+    name = "nodes"
+
+    def ready(self) -> None:
+        from clusters import providers
+        from clusters.watch import mirrors
+
+        from . import wiring
+        from .drivers import registry
+        from .drivers.local.driver import LocalDriver
+        from .engine.provider import Engine
+        from .mirror import NodeMirror
+
+        registry.register(LocalDriver())
+        providers.register(Engine())
+        mirrors.registered.append(NodeMirror)
+        wiring.connect()

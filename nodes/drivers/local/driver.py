@@ -1,0 +1,129 @@
+"""The driver `local`: systemd and sshd hosts on the console's own machine."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from ipaddress import IPv4Network
+from typing import Any
+
+import asyncssh
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from pydantic import Field
+
+from clusters.addressing import Addressing
+from console.core.nested import Settings
+from console.core.reconcile.outcomes import Failed, Outcome
+
+from ..base import Driver, Log, Login, Machine, Power
+from . import privilege
+from .hostctl import image
+
+logger = logging.getLogger("moorage.local")
+
+BOOT_SECONDS = 120
+ROUTER_NETWORK = IPv4Network("10.0.2.0/24")
+
+
+class LocalConfig(Settings):
+    route_out: bool = Field(
+        False,
+        title="Route out",
+        description="Let the hosts reach what this machine reaches, as they must to pull images. Needs slirp4netns.",
+    )
+
+
+class LocalDriver(Driver[LocalConfig]):
+    name = "local"
+    config_schema = LocalConfig
+    superuser_only = True
+
+    def unavailable(self, config: LocalConfig) -> str:
+        return privilege.obstacle(config.route_out)
+
+    def conflict(self, config: LocalConfig, addressing: Addressing) -> str:
+        for network in (settings.MOORAGE.local_network, *[ROUTER_NETWORK] * config.route_out):
+            if overlapping := addressing.range_over(network):
+                return f"Local hosts have addresses in {network}, which overlaps the cluster's {overlapping}."
+        return ""
+
+    def initial_state(self) -> dict[str, Any]:
+        # Made here, so that the key is pinned before the first connection.
+        return {"hostKey": asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()}
+
+    def describe(self, machine: Machine[LocalConfig]) -> str:
+        return f"Local host {machine.hostname} ({settings.MOORAGE.home / 'hosts' / _name(machine)})"
+
+    async def create(self, machine: Machine[LocalConfig], log: Log) -> Login:
+        if not image.location(settings.MOORAGE.cache).exists():
+            await log("Waiting for the host image. It is built once, which takes about a minute")
+        host = await _ask(
+            "create",
+            machine,
+            hostname=machine.hostname,
+            authorized_key=machine.authorized_key,
+            host_key=machine.state["hostKey"],
+            route_out=machine.config.route_out,
+        )
+        await _await_sshd(machine, host["address"])
+        host_key = asyncssh.import_private_key(machine.state["hostKey"]).export_public_key().decode().strip()
+        return Login(host["address"], host["address"], image.USER, host_key)
+
+    async def remove(self, machine: Machine[LocalConfig]) -> None:
+        # With nothing to remove no privilege is needed, so a node that failed for lack of it can still go.
+        if (settings.MOORAGE.home / "hosts" / _name(machine)).exists():
+            await _ask("remove", machine)
+
+    async def power(self, machine: Machine[LocalConfig]) -> Power:
+        return (await _ask("describe", machine))["state"]
+
+    async def set_power(self, machine: Machine[LocalConfig], on: bool) -> None:
+        if on:
+            await _await_sshd(machine, (await _ask("start", machine))["address"])
+        else:
+            await _ask("stop", machine)
+
+
+def resume_hosts() -> None:
+    """After this machine restarts, bring back the hosts that were running, and their network."""
+    folder = settings.MOORAGE.home / "hosts"
+    if folder.is_dir() and any(folder.iterdir()):
+        try:
+            async_to_sync(privilege.hostctl)(settings.MOORAGE, "resume")
+        except Outcome as outcome:
+            logger.warning("Local hosts could not be resumed: %s", outcome)
+
+
+def _name(machine: Machine[LocalConfig]) -> str:
+    return machine.uid.hex[:12]
+
+
+async def _ask(action: str, machine: Machine[LocalConfig], **arguments: Any) -> Any:
+    return await privilege.hostctl(settings.MOORAGE, action, name=_name(machine), **arguments)
+
+
+async def _await_sshd(machine: Machine[LocalConfig], address: str) -> None:
+    started = checked = time.monotonic()
+    while not await _greets(address):
+        await asyncio.sleep(0.05)
+        if time.monotonic() - checked > 4:
+            host, checked = await _ask("describe", machine), time.monotonic()
+            if host["state"] != "on" or checked - started > BOOT_SECONDS:
+                what = (
+                    f"did not answer SSH within {BOOT_SECONDS} s"
+                    if host["state"] == "on"
+                    else "stopped as it booted"
+                )
+                raise Failed("BootFailed", f"The host {what}.\n{host.get('log', '')}")
+
+
+async def _greets(address: str) -> bool:
+    with suppress(OSError):
+        async with asyncio.timeout(2):
+            reader, writer = await asyncio.open_connection(address, 22)
+            try:
+                return (await reader.readline()).startswith(b"SSH-")
+            finally:
+                writer.close()
+    return False

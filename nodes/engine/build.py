@@ -1,0 +1,174 @@
+"""One pass of the engine over a cluster's hosts: its shared state, and how a host's failure is contained."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+
+from clusters.addressing import Addressing
+from clusters.connection import Connection
+from clusters.models import Cluster
+from console.core.conditions import RECONCILED, Condition
+from console.core.reconcile.outcomes import Failed, Outcome
+from console.core.reconcile.run import Run
+
+from ..mirror import NODE_MISSING
+from ..models import Node
+from . import plan
+from .facts import Facts
+from .installer import Installer
+from .keys import ClusterKeys
+from .layout import Host, Layout
+from .releases import Release
+from .ssh import Shell, Target
+
+
+@dataclass
+class Job:
+    """The work on one host."""
+
+    node: Node
+    installer: Installer
+    plan: "plan.HostPlan | None" = None
+    failure: Outcome | None = None
+    applied: dict[str, str] = field(default_factory=dict)
+
+    def needs(self, *names: str) -> list[str]:
+        return [name for name in names if self.plan and name in self.plan.pending]
+
+    @property
+    def host(self) -> Host:
+        assert self.plan
+        return self.plan.host
+
+    @property
+    def is_joining(self) -> bool:
+        return plan.REGISTRATION not in self.node.applied
+
+
+class Build:
+    layout: Layout
+
+    def __init__(self, cluster: Cluster, nodes: list[Node], run: Run) -> None:
+        self.cluster, self.nodes, self.run = cluster, nodes, run
+        self.cache: Path = settings.MOORAGE.cache
+        self.release = Release(cluster.kubernetes_version)
+        self.is_first = not cluster.condition("Provisioned").status
+        # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
+        self.jobs = [
+            self._job(node) for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"
+        ]
+
+    def make_plan(self) -> None:
+        """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
+        if not all(node.facts for node in self.nodes if node.is_member):
+            return
+        hosts = {node.name: _host(node) for node in self.nodes if node.facts}
+        self.layout = Layout(
+            uid=str(self.cluster.uid),
+            release=self.release,
+            addressing=Addressing.of(self.cluster.rke),
+            pause_image=self.cluster.rke.services.kubelet.infra_container_image or "",
+            keys=ClusterKeys.model_validate_json(self.cluster.provider_secrets),
+            hosts=tuple(hosts.values()),
+        )
+        for job in self.jobs:
+            if job.node.facts:
+                job.plan = plan.for_host(self.layout, hosts[job.node.name], job.applied)
+
+    @property
+    def has_work(self) -> bool:
+        if self.is_first or any(job.plan is None or job.plan.pending for job in self.jobs):
+            return True
+        return self.cluster.add_ons_digest != plan.add_ons_digest(self.layout)
+
+    @property
+    def connection(self) -> Connection:
+        return self.layout.connection(trusted=self.cluster.superuser_only)
+
+    def needing(self, *names: str) -> list[Job]:
+        return [job for job in self.jobs if job.needs(*names) and not job.failure]
+
+    async def on_each(self, jobs: Iterable[Job], work: Callable[[Job], Awaitable[None]]) -> None:
+        """All at once. A host that fails drops out, and ends the pass only if the first build needs it."""
+
+        async def contained(job: Job) -> None:
+            try:
+                await work(job)
+            except Outcome as outcome:
+                await sync_to_async(self._fail)(job, outcome)
+                if self.is_first and job.node.is_member:
+                    raise type(outcome)(outcome.reason, f"{job.node}: {outcome.message}") from outcome
+
+        async with asyncio.TaskGroup() as tasks:
+            for job in jobs:
+                if not job.failure:
+                    tasks.create_task(contained(job))
+
+    async def log(self, text: str, job: Job | None = None) -> None:
+        await sync_to_async(self._log)(text, job)
+
+    async def record(self, job: Job, *names: str) -> None:
+        assert job.plan
+        job.applied = job.applied | {name: job.plan.pending[name] for name in names}
+        await sync_to_async(self.run.write)(on=job.node, applied=job.applied)
+
+    def close(self) -> None:
+        for job in self.jobs:
+            job.installer.shell.close()
+
+    def _job(self, node: Node) -> Job:
+        target = Target(
+            node.address,
+            node.ssh_port,
+            node.ssh_user,
+            node.ssh_key,
+            node.host_key,
+            self.cluster.superuser_only,
+        )
+        applied = node.applied
+        if node.condition("Registered").reason == NODE_MISSING:  # a kubelet registers only as it starts
+            applied = {
+                name: digest for name, digest in applied.items() if name not in ("kubelet", plan.REGISTRATION)
+            }
+        return Job(node, Installer(Shell(target), self.cache), applied=applied)
+
+    def _log(self, text: str, job: Job | None) -> None:
+        self.run.log(text, source=job.node.name if job else "")
+
+    def _fail(self, job: Job, outcome: Outcome) -> None:
+        if job.failure:
+            return
+        job.failure = outcome
+        if not Node.objects.filter(pk=job.node.pk, deleted_at=None).exists():
+            return  # it was deleted during the pass, which is why it failed
+        if job.node.condition("Updated").message != outcome.message:
+            self.run.log(outcome.message, source=job.node.name, error=True)
+        updated = Condition("Updated", False, outcome.reason, outcome.message)
+        if isinstance(outcome, Failed):
+            self.run.write(
+                updated,
+                Condition(RECONCILED, False, outcome.reason, outcome.message),
+                on=job.node,
+                halted=True,
+            )
+        else:
+            self.run.write(updated, on=job.node)
+
+
+def _host(node: Node) -> Host:
+    facts, pod_cidr = Facts.model_validate(node.facts), IPv4Network(node.pod_cidr)
+    return Host(
+        node.name,
+        node.address,
+        node.internal_address,
+        node.etcd,
+        node.control_plane,
+        node.worker,
+        pod_cidr,
+        facts,
+    )

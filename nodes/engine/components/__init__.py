@@ -1,0 +1,19 @@
+"""What each host should run, as values. Comparing their digests with the last ones applied gives the plan."""
+
+from ..layout import Host, Layout
+from . import control_plane, etcd, network, node, runtime
+from .base import Component
+
+
+def for_host(layout: Layout, host: Host) -> dict[str, Component]:
+    makers = [
+        *[etcd.etcd] * host.etcd,
+        *[control_plane.api_server, control_plane.controller_manager, control_plane.scheduler]
+        * host.control_plane,
+        runtime.containerd,
+        network.network,
+        node.kubelet,
+        node.kube_proxy,
+    ]
+    components = [make(layout, host) for make in makers]
+    return {component.unit: component for component in components}

@@ -1,0 +1,102 @@
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from clusters.pki import Request
+
+from ..keys import Authority
+from ..layout import API_NAME, API_PORT, Layout
+from ..releases import Binary
+
+CONFIG = "/etc/moorage"
+PKI = f"{CONFIG}/pki"
+UNITS = "/etc/systemd/system"
+# Go waits 45 s by default before giving up on a silent API server, which is about when its node is declared lost.
+QUICK_FAILOVER = "Environment=HTTP2_READ_IDLE_TIMEOUT_SECONDS=5 HTTP2_PING_TIMEOUT_SECONDS=5"
+
+
+@dataclass(frozen=True)
+class Component:
+    """One systemd unit with all that it reads. It is restarted when, and only when, any of this changes."""
+
+    unit: str
+    files: Mapping[str, str] = field(repr=False)
+    #: By path, without .crt or .key. They are issued on install, so their keys are kept nowhere else.
+    certificates: Mapping[str, tuple[Authority, Request]] = field(default_factory=dict)
+    binaries: tuple[Binary, ...] = ()
+    #: A script that must succeed once the unit has started.
+    check: str = ""
+
+    @property
+    def digest(self) -> str:
+        return digest_of(dict(self.files), self.certificates, self.binaries, self.check)
+
+
+def digest_of(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
+def quote(word: str) -> str:
+    """One argument of a unit's command line, whatever it holds."""
+    if re.fullmatch(r"[-\w=/.,:@]+", word, re.A):
+        return word
+    return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
+
+
+def service(
+    unit: str, binary: Binary, flags: Mapping[str, object], *settings: str, after: str = ""
+) -> dict[str, str]:
+    words = [binary.target, *(f"--{name}={value}" for name, value in flags.items())]
+    lines = [
+        "[Unit]",
+        f"Description={unit}, installed by Moorage",
+        f"Wants=network-online.target {after}".strip(),
+        f"After=network-online.target {after}".strip(),
+        "StartLimitIntervalSec=0",
+        "",
+        "[Service]",
+        "ExecStart=" + " \\\n  ".join(map(quote, words)),
+        "Restart=always",
+        "RestartSec=2",
+        "LimitNOFILE=65536",
+        *settings,
+        "",
+        "[Install]",
+        "WantedBy=multi-user.target",
+    ]
+    return {f"{UNITS}/{unit}.service": "\n".join(lines) + "\n"}
+
+
+def authority_file(layout: Layout, name: Authority) -> dict[str, str]:
+    return {authority_path(name): layout.keys.authorities[name].certificate}
+
+
+def authority_path(name: Authority) -> str:
+    return f"{PKI}/{name}-ca.crt"
+
+
+def kubeconfig_path(unit: str) -> str:
+    return f"{CONFIG}/{unit}.kubeconfig"
+
+
+def kubeconfig_file(layout: Layout, unit: str, server: str = API_NAME) -> dict[str, str]:
+    cluster = {
+        "server": f"https://{server}:{API_PORT}",
+        "certificate-authority": authority_path("kubernetes"),
+    }
+    user = {"client-certificate": f"{PKI}/{unit}.crt", "client-key": f"{PKI}/{unit}.key"}
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": unit,
+        "clusters": [{"name": unit, "cluster": cluster}],
+        "users": [{"name": unit, "user": user}],
+        "contexts": [{"name": unit, "context": {"cluster": unit, "user": unit}}],
+    }
+    return {kubeconfig_path(unit): as_json(config), **authority_file(layout, "kubernetes")}
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2) + "\n"

@@ -1,0 +1,153 @@
+from clusters.pki import Request
+
+from ..layout import API_NAME, API_PORT, Host, Layout
+from .base import (
+    CONFIG,
+    PKI,
+    Component,
+    as_json,
+    authority_file,
+    authority_path,
+    kubeconfig_file,
+    kubeconfig_path,
+    service,
+)
+from .etcd import client_url
+
+KUBELET_CLIENT = "kube-apiserver-kubelet-client"
+PROXY_CLIENT = "front-proxy-client"
+SERVICE_ACCOUNT_KEY = f"{PKI}/service-account.key"
+ENCRYPTION = f"{CONFIG}/encryption.json"
+NODE_GRACE = "40s"
+
+
+def api_server(layout: Layout, host: Host) -> Component:
+    unit, binary, addressing = "kube-apiserver", layout.release.binary("kube-apiserver"), layout.addressing
+    service_name = f"kubernetes.default.svc.{addressing.domain}"
+    members = sorted(layout.etcd_members, key=lambda member: member != host)
+    flags = {
+        "advertise-address": host.internal_address,
+        "secure-port": API_PORT,
+        "service-cluster-ip-range": addressing.services,
+        "allow-privileged": "true",
+        "anonymous-auth": "false",
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "encryption-provider-config": ENCRYPTION,
+        "profiling": "false",
+        "tls-min-version": "VersionTLS12",
+        "tls-cert-file": f"{PKI}/{unit}.crt",
+        "tls-private-key-file": f"{PKI}/{unit}.key",
+        "client-ca-file": authority_path("kubernetes"),
+        "etcd-servers": ",".join(map(client_url, members)),
+        "etcd-cafile": authority_path("etcd"),
+        "etcd-certfile": f"{PKI}/etcd-client.crt",
+        "etcd-keyfile": f"{PKI}/etcd-client.key",
+        "kubelet-certificate-authority": authority_path("kubernetes"),
+        "kubelet-client-certificate": f"{PKI}/{KUBELET_CLIENT}.crt",
+        "kubelet-client-key": f"{PKI}/{KUBELET_CLIENT}.key",
+        "kubelet-preferred-address-types": "InternalIP",
+        "service-account-issuer": f"https://{service_name}",
+        "service-account-key-file": SERVICE_ACCOUNT_KEY,
+        "service-account-signing-key-file": SERVICE_ACCOUNT_KEY,
+        "proxy-client-cert-file": f"{PKI}/{PROXY_CLIENT}.crt",
+        "proxy-client-key-file": f"{PKI}/{PROXY_CLIENT}.key",
+        "requestheader-client-ca-file": authority_path("front-proxy"),
+        "requestheader-allowed-names": PROXY_CLIENT,
+        "requestheader-username-headers": "X-Remote-User",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+    }
+    # Every API server answers to every one's address, so a client may fail over without changing its URL.
+    peers = (address for peer in layout.control_planes for address in (peer.address, peer.internal_address))
+    internal = (
+        "kubernetes",
+        "kubernetes.default",
+        "kubernetes.default.svc",
+        service_name,
+        str(addressing.api_service),
+    )
+    names = tuple(dict.fromkeys((*internal, API_NAME, "localhost", "127.0.0.1", *peers)))
+    files = {
+        **service(unit, binary, flags, after="etcd.service" if host.etcd else ""),
+        **{
+            path: text
+            for name in layout.keys.authorities
+            for path, text in authority_file(layout, name).items()
+        },
+        SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
+        ENCRYPTION: _encryption(layout),
+    }
+    return Component(
+        unit,
+        files,
+        {
+            f"{PKI}/{unit}": ("kubernetes", Request(unit, names=names, client=False)),
+            f"{PKI}/{KUBELET_CLIENT}": ("kubernetes", Request(KUBELET_CLIENT)),
+            f"{PKI}/etcd-client": ("etcd", Request("kube-apiserver-etcd-client")),
+            f"{PKI}/{PROXY_CLIENT}": ("front-proxy", Request(PROXY_CLIENT)),
+        },
+        (binary,),
+    )
+
+
+def controller_manager(layout: Layout, host: Host) -> Component:
+    signing_key = f"{PKI}/kubernetes-ca.key"
+    flags = {
+        "cluster-cidr": layout.addressing.pods,
+        "service-cluster-ip-range": layout.addressing.services,
+        "cluster-signing-cert-file": authority_path("kubernetes"),
+        "cluster-signing-key-file": signing_key,
+        "root-ca-file": authority_path("kubernetes"),
+        "service-account-private-key-file": SERVICE_ACCOUNT_KEY,
+        "use-service-account-credentials": "true",
+        "node-monitor-grace-period": NODE_GRACE,
+        # At the default of 20, making one account for each controller takes seconds of every start.
+        "kube-api-qps": 100,
+        "kube-api-burst": 200,
+    }
+    secrets = {
+        signing_key: layout.keys.authorities["kubernetes"].key,
+        SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
+    }
+    return _controller(layout, "kube-controller-manager", flags, secrets)
+
+
+def scheduler(layout: Layout, host: Host) -> Component:
+    return _controller(layout, "kube-scheduler", {}, {})
+
+
+def _controller(
+    layout: Layout, unit: str, own_flags: dict[str, object], own_files: dict[str, str]
+) -> Component:
+    binary, kubeconfig = layout.release.binary(unit), kubeconfig_path(unit)
+    flags = {
+        "bind-address": "127.0.0.1",
+        "profiling": "false",
+        "kubeconfig": kubeconfig,
+        "authentication-kubeconfig": kubeconfig,
+        "authorization-kubeconfig": kubeconfig,
+        # Given a certificate, it does not spend its start on making an RSA key.
+        "tls-cert-file": f"{PKI}/{unit}.crt",
+        "tls-private-key-file": f"{PKI}/{unit}.key",
+        **own_flags,
+    }
+    files = service(unit, binary, flags, after="kube-apiserver.service") | kubeconfig_file(
+        layout, unit, "127.0.0.1"
+    )
+    request = Request(f"system:{unit}", names=("localhost",))
+    return Component(unit, files | own_files, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
+
+
+def _encryption(layout: Layout) -> str:
+    providers = [
+        {"secretbox": {"keys": [{"name": "key1", "secret": layout.keys.encryption_key}]}},
+        {"identity": {}},
+    ]
+    return as_json(
+        {
+            "apiVersion": "apiserver.config.k8s.io/v1",
+            "kind": "EncryptionConfiguration",
+            "resources": [{"resources": ["secrets"], "providers": providers}],
+        }
+    )

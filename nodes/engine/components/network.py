@@ -1,0 +1,85 @@
+"""The default network: a bridge for each host's pods, and one VXLAN device between the hosts."""
+
+from pathlib import Path
+
+from ..layout import API_NAME, Host, Layout
+from ..releases import CNI_PLUGINS
+from .base import CONFIG, UNITS, Component, as_json
+from .runtime import CNI_CONFIG_FOLDER
+
+UNIT = "moorage-network"
+VXLAN_OVERHEAD = 50
+SCRIPT = Path(__file__).with_name("network.sh")
+
+# It has no ExecStop, so a restart only brings the peers up to date and drops no packet.
+UNIT_FILE = f"""[Unit]
+Description=Pod network and API server names, installed by Moorage
+Wants=network-online.target
+After=network-online.target cloud-init.service nftables.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/sh {CONFIG}/network.sh
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def network(layout: Layout, host: Host) -> Component:
+    mtu = min(each.facts.mtu for each in layout.hosts) - VXLAN_OVERHEAD
+    values = {
+        "address": host.internal_address,
+        "gateway": host.pod_cidr.network_address,
+        "mac": _mac(host),
+        "mtu": mtu,
+        "pods": layout.addressing.pods,
+        "services": layout.addressing.services,
+        "api_name": API_NAME,
+        "api_servers": " ".join(each.internal_address for each in _api_servers(layout, host)),
+    }
+    peers = (
+        f"{peer.pod_cidr} {_mac(peer)} {peer.internal_address}\n" for peer in layout.hosts if peer != host
+    )
+    files = {
+        f"{UNITS}/{UNIT}.service": UNIT_FILE,
+        f"{CONFIG}/network.sh": SCRIPT.read_text(),
+        f"{CONFIG}/network.env": "".join(f"{name}='{value}'\n" for name, value in values.items()),
+        f"{CONFIG}/network.peers": "".join(peers),
+        f"{CNI_CONFIG_FOLDER}/10-moorage.conflist": _cni(host, mtu),
+    }
+    return Component(UNIT, files, binaries=tuple(map(layout.release.binary, CNI_PLUGINS)))
+
+
+def _api_servers(layout: Layout, host: Host) -> list[Host]:
+    """Its own first if it has one. Otherwise hosts start at different ones, which spreads them."""
+    servers = layout.control_planes
+    first = (
+        servers.index(host)
+        if host.control_plane
+        else (int(host.pod_cidr.network_address) >> 8) % len(servers)
+    )
+    return servers[first:] + servers[:first]
+
+
+def _mac(host: Host) -> str:
+    return "02:6d:" + host.pod_cidr.network_address.packed.hex(":")
+
+
+def _cni(host: Host, mtu: int) -> str:
+    bridge = {
+        "type": "bridge",
+        "bridge": "cni0",
+        "isDefaultGateway": True,
+        "hairpinMode": True,
+        "mtu": mtu,
+        # Leases live in /run, so those of pods that died with the power are gone after the next boot.
+        "ipam": {
+            "type": "host-local",
+            "ranges": [[{"subnet": str(host.pod_cidr)}]],
+            "dataDir": "/run/cni/leases",
+        },
+    }
+    ports = {"type": "portmap", "capabilities": {"portMappings": True}}
+    return as_json({"cniVersion": "1.0.0", "name": "moorage", "plugins": [bridge, ports]})

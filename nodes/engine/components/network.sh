@@ -1,0 +1,46 @@
+# Runs at boot and whenever the peers change. Each line can run twice.
+set -eu
+. /etc/moorage/network.env
+device=moorage.vxlan
+
+# Written in place, since /etc/hosts may be a mount.
+others=$(grep -vF " $api_name" /etc/hosts || true)
+hosts=$(echo "$others"; for server in $api_servers; do echo "$server $api_name"; done)
+[ "$hosts" = "$(cat /etc/hosts)" ] || echo "$hosts" > /etc/hosts
+
+[ -e /proc/sys/net/bridge ] || modprobe br_netfilter
+echo 1 > /proc/sys/net/ipv4/ip_forward
+echo 1 > /proc/sys/net/bridge/bridge-nf-call-iptables
+
+[ -e /sys/class/net/$device ] ||
+    ip link add $device address "$mac" type vxlan id 1 local "$address" dstport 8472 nolearning
+ip link set $device mtu "$mtu" up
+ip address replace "$gateway/32" dev $device
+# A host with no default route could not otherwise begin a connection to a Service.
+ip route replace "$services" dev $device scope link src "$gateway"
+
+while read -r subnet peer_mac peer_address; do
+    echo "fdb replace $peer_mac dev $device dst $peer_address self permanent"
+done < /etc/moorage/network.peers | bridge -batch -
+while read -r subnet peer_mac peer_address; do
+    echo "neighbour replace ${subnet%/*} lladdr $peer_mac dev $device nud permanent"
+    echo "route replace $subnet via ${subnet%/*} dev $device onlink"
+done < /etc/moorage/network.peers | ip -batch -
+
+ip -4 neighbour show dev $device nud permanent | while read -r peer_gateway _ peer_mac _; do
+    grep -qF " $peer_mac " /etc/moorage/network.peers && continue
+    ip route flush via "$peer_gateway" dev $device
+    bridge fdb delete "$peer_mac" dev $device self || true
+    ip neighbour delete "$peer_gateway" dev $device
+done
+
+nft -f - <<RULES
+table ip moorage
+flush table ip moorage
+table ip moorage {
+    chain postrouting {
+        type nat hook postrouting priority srcnat + 1
+        ip saddr $pods ip daddr != $pods masquerade fully-random
+    }
+}
+RULES

@@ -1,0 +1,95 @@
+from typing import Any
+
+from clusters.pki import Request
+
+from ..layout import Host, Layout
+from . import network
+from .base import (
+    CONFIG,
+    PKI,
+    QUICK_FAILOVER,
+    Component,
+    as_json,
+    authority_path,
+    kubeconfig_file,
+    kubeconfig_path,
+    service,
+)
+from .runtime import SOCKET
+
+ROLE = "node-role.kubernetes.io"
+
+
+def role_labels(host: Host) -> dict[str, str]:
+    roles = {"etcd": host.etcd, "control-plane": host.control_plane, "worker": host.worker}
+    return {f"{ROLE}/{role}": "true" for role, has_it in roles.items() if has_it}
+
+
+def _taints(host: Host) -> list[dict[str, str]]:
+    if host.worker:
+        return []
+    return [{"key": f"{ROLE}/{'control-plane' if host.control_plane else 'etcd'}", "effect": "NoSchedule"}]
+
+
+def kubelet(layout: Layout, host: Host) -> Component:
+    unit, binary, path = "kubelet", layout.release.binary("kubelet"), f"{CONFIG}/kubelet.json"
+    config: dict[str, Any] = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {
+            "anonymous": {"enabled": False},
+            "webhook": {"enabled": True},
+            "x509": {"clientCAFile": authority_path("kubernetes")},
+        },
+        "authorization": {"mode": "Webhook"},
+        "readOnlyPort": 0,
+        "tlsCertFile": f"{PKI}/{unit}.crt",
+        "tlsPrivateKeyFile": f"{PKI}/{unit}.key",
+        "clusterDNS": [str(layout.addressing.dns)],
+        "clusterDomain": layout.addressing.domain,
+        "resolvConf": host.facts.resolv_conf,
+        "containerRuntimeEndpoint": f"unix://{SOCKET}",
+        "cgroupDriver": "systemd" if host.facts.cgroup_v2 else "cgroupfs",
+        "registerWithTaints": _taints(host),
+    }
+    if host.facts.shares_kernel:
+        # Swap and disk are the machine's, and an image that is cleaned away cannot be pulled again.
+        config |= {
+            "failSwapOn": False,
+            "imageGCHighThresholdPercent": 100,
+            "evictionHard": {
+                "memory.available": "100Mi",
+                "nodefs.available": "500Mi",
+                "imagefs.available": "500Mi",
+            },
+        }
+    flags = {
+        "config": path,
+        "kubeconfig": kubeconfig_path(unit),
+        "hostname-override": host.name,
+        "node-ip": host.internal_address,
+    }
+    after = f"containerd.service {network.UNIT}.service"
+    files = service(unit, binary, flags, QUICK_FAILOVER, after=after) | kubeconfig_file(layout, unit)
+    # Not the host's name: a node called "kubernetes" could then pass for the API server.
+    request = Request(f"system:node:{host.name}", "system:nodes", names=(host.internal_address,))
+    return Component(
+        unit, files | {path: as_json(config)}, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,)
+    )
+
+
+def kube_proxy(layout: Layout, host: Host) -> Component:
+    unit, binary, path = "kube-proxy", layout.release.binary("kube-proxy"), f"{CONFIG}/kube-proxy.json"
+    config: dict[str, Any] = {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "mode": "nftables",
+        "clientConnection": {"kubeconfig": kubeconfig_path(unit)},
+        "clusterCIDR": str(layout.addressing.pods),
+        "hostnameOverride": host.name,
+    }
+    if host.facts.shares_kernel:
+        config["conntrack"] = {"maxPerCore": 0}  # the table's size is the machine's
+    files = service(unit, binary, {"config": path}, QUICK_FAILOVER, after=f"{network.UNIT}.service")
+    files |= kubeconfig_file(layout, unit) | {path: as_json(config)}
+    return Component(unit, files, {f"{PKI}/{unit}": ("kubernetes", Request("system:kube-proxy"))}, (binary,))

@@ -1,0 +1,31 @@
+"""A cluster's root secrets. Every other certificate is issued from these when a host needs it."""
+
+import base64
+import secrets
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from clusters import pki
+
+Authority = Literal["kubernetes", "etcd", "front-proxy"]
+AUTHORITIES: tuple[Authority, ...] = ("kubernetes", "etcd", "front-proxy")
+
+
+class ClusterKeys(BaseModel, frozen=True):
+    authorities: dict[Authority, pki.KeyPair]
+    service_account_key: str = Field(repr=False)
+    #: Encrypts Secrets in etcd.
+    encryption_key: str = Field(repr=False)
+    #: What the console itself signs in with. It never leaves the console.
+    console: pki.KeyPair
+
+    @classmethod
+    def generate(cls) -> "ClusterKeys":
+        authorities = {name: pki.new_authority(f"{name}-ca") for name in AUTHORITIES}
+        return cls(
+            authorities=authorities,
+            service_account_key=pki.new_key(),
+            encryption_key=base64.b64encode(secrets.token_bytes(32)).decode(),
+            console=pki.issue(authorities["kubernetes"], pki.Request("moorage-console", "system:masters")),
+        )

@@ -1,0 +1,61 @@
+"""The cluster as the planner sees it: plain values, with no database and no network."""
+
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from clusters.addressing import Addressing
+from clusters.connection import Connection
+
+from .facts import Facts
+from .keys import ClusterKeys
+from .releases import Release
+
+API_PORT = 6443
+#: On each host this name lists every API server, and Go's dialler tries them in turn.
+API_NAME = "kubernetes-api.moorage.internal"
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    #: Where the console reaches it, and where the other hosts do.
+    address: str
+    internal_address: str
+    etcd: bool
+    control_plane: bool
+    worker: bool
+    pod_cidr: IPv4Network
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class Layout:
+    uid: str
+    release: Release
+    addressing: Addressing
+    pause_image: str
+    keys: ClusterKeys
+    hosts: tuple[Host, ...]
+
+    @property
+    def etcd_members(self) -> list[Host]:
+        return [host for host in self.hosts if host.etcd]
+
+    @property
+    def control_planes(self) -> list[Host]:
+        return [host for host in self.hosts if host.control_plane]
+
+    @property
+    def workers(self) -> list[Host]:
+        return [host for host in self.hosts if host.worker]
+
+    def connection(self, trusted: bool, only: Host | None = None) -> Connection:
+        first, *others = [only] if only else self.control_planes
+        return Connection(
+            server=f"https://{first.address}:{API_PORT}",
+            other_hosts=tuple(host.address for host in others),
+            ca=self.keys.authorities["kubernetes"].certificate,
+            certificate=self.keys.console.certificate,
+            key=self.keys.console.key,
+            trusted=trusted,
+        )

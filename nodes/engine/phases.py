@@ -1,0 +1,222 @@
+"""The whole procedure, as a list of phases. Each can run twice, and skips the hosts that need nothing."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from asgiref.sync import sync_to_async
+from lightkube import ApiError
+from lightkube.models.core_v1 import NodeSpec
+from lightkube.models.meta_v1 import ObjectMeta
+from lightkube.resources.apps_v1 import Deployment
+from lightkube.resources.core_v1 import Event, Node
+
+from clusters.addressing import Addressing
+from clusters.client import ERRORS, Api, status_code
+from console.core import conda
+from console.core.reconcile.outcomes import Failed, Retry
+
+from ..observations import SeenNode
+from . import add_ons, facts, plan
+from .build import Build, Job
+from .components import network
+from .components.node import role_labels
+from .installer import POLL_SECONDS
+
+API_SECONDS = NODE_SECONDS = DNS_SECONDS = 180
+CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
+NODE_UNITS = ("kubelet", "kube-proxy")
+
+
+async def fetch_release(build: Build) -> None:
+    missing = [
+        package for package in build.release.packages if not conda.is_installed(package.folder(build.cache))
+    ]
+    if missing:
+        await build.log(
+            f"Fetching {', '.join(f'{each.name} {each.version}' for each in missing)} from conda-forge"
+        )
+    try:
+        await asyncio.gather(*(asyncio.to_thread(package.fetch, build.cache) for package in missing))
+    except conda.FetchError as error:
+        raise Retry("DownloadFailed", str(error)) from error
+
+
+async def inspect_hosts(build: Build) -> None:
+    async def inspect(job: Job) -> None:
+        address = job.node.internal_address
+        if overlapping := Addressing.of(build.cluster.rke).range_over(IPv4Network(address)):
+            raise Failed("HostUnfit", f"Its address {address} is inside the cluster's {overlapping}.")
+        found = await facts.gather(job.installer.shell, address)
+        await sync_to_async(build.run.write)(on=job.node, facts=found.model_dump(mode="json"))
+
+    await build.on_each([job for job in build.jobs if not job.node.facts], inspect)
+    build.make_plan()
+
+
+async def copy_core(build: Build) -> None:
+    """These two are needed first, so they get the network to themselves."""
+    await _copy(build, "etcd", "kube-apiserver")
+
+
+async def copy_rest(build: Build) -> None:
+    await _copy(build, network.UNIT, *NODE_UNITS, *CONTROLLERS)
+
+
+async def start_etcd(build: Build) -> None:
+    await _in_safe_order(build, "etcd", lambda job: _install(build, job, "etcd"))
+
+
+async def start_api_servers(build: Build) -> None:
+    async def start(job: Job) -> None:
+        async with Api(build.layout.connection(build.connection.trusted, only=job.host)) as api:
+
+            async def is_ready() -> bool:
+                try:
+                    return not await api.failing_checks()
+                except ERRORS:
+                    return False
+
+            ready = lambda: job.installer.wait_for("kube-apiserver", "become ready", is_ready, API_SECONDS)  # noqa: E731
+            await _install(build, job, "kube-apiserver", then=ready)
+
+    await _in_safe_order(build, "kube-apiserver", start)
+    await sync_to_async(build.run.write)(**build.connection.columns())
+
+
+async def prepare_hosts(build: Build) -> None:
+    units = (network.UNIT, "containerd")
+    await build.on_each(build.needing(*units), lambda job: _install(build, job, *units))
+
+
+async def start_controllers(build: Build) -> None:
+    await build.on_each(
+        build.needing(*CONTROLLERS), lambda job: _install(build, job, *CONTROLLERS, record=False)
+    )
+
+
+async def join_nodes(build: Build) -> None:
+    async def join(job: Job) -> None:
+        await _install(build, job, *NODE_UNITS, record=False)
+        if job.needs(plan.REGISTRATION):
+            await _register(build, job, api)
+        # Nothing above would notice if these kept dying.
+        units = job.needs(*NODE_UNITS, *CONTROLLERS)
+        if units:
+            await job.installer.require_steady(units)
+        await build.record(job, *units, *job.needs(plan.REGISTRATION))
+
+    async with Api(build.connection) as api:
+        await build.on_each(build.needing(*NODE_UNITS, *CONTROLLERS, plan.REGISTRATION), join)
+
+
+async def start_dns(build: Build) -> None:
+    async def import_image(job: Job) -> None:
+        await job.installer.import_image(image, add_ons.DNS_IMAGE)
+        await build.record(job, plan.DNS_IMAGE)
+
+    if jobs := build.needing(plan.DNS_IMAGE):
+        image = await asyncio.to_thread(add_ons.dns_image, build.release, build.cache)
+        await build.on_each(jobs, import_image)
+    if (digest := plan.add_ons_digest(build.layout)) == build.cluster.add_ons_digest:
+        return
+    async with Api(build.connection) as api:
+        await api.ensure(*add_ons.objects(build.layout))
+        # Only the first build waits. Later, a cordoned or full worker is no fault of the cluster's.
+        if build.is_first and any(job.node.worker and not job.failure for job in build.jobs):
+            await _await_dns(api)
+            await build.log(f"Cluster DNS answers at {build.layout.addressing.dns}")
+    await sync_to_async(build.run.write)(add_ons_digest=digest)
+
+
+@dataclass(frozen=True)
+class Phase:
+    title: str
+    act: Callable[[Build], Awaitable[None]]
+    #: A phase starts as soon as these have ended, so copying goes on while the control plane comes up.
+    after: tuple[Callable[[Build], Awaitable[None]], ...] = ()
+
+
+PHASES = (
+    Phase("Fetch the release", fetch_release),
+    Phase("Inspect hosts", inspect_hosts),
+    Phase("Copy etcd and API server", copy_core, after=(fetch_release, inspect_hosts)),
+    Phase("Start etcd", start_etcd, after=(copy_core,)),
+    Phase("Start API servers", start_api_servers, after=(start_etcd,)),
+    Phase("Copy the other binaries", copy_rest, after=(copy_core,)),
+    Phase("Set up network and runtime", prepare_hosts, after=(copy_rest,)),
+    Phase("Start controllers", start_controllers, after=(start_api_servers, copy_rest)),
+    Phase("Join nodes", join_nodes, after=(start_controllers, prepare_hosts)),
+    Phase("Start cluster DNS", start_dns, after=(join_nodes,)),
+)
+
+
+async def _copy(build: Build, *units: str) -> None:
+    async def copy(job: Job) -> None:
+        assert job.plan
+        binaries = [binary for unit in job.needs(*units) for binary in job.plan.components[unit].binaries]
+        if sent := await job.installer.copy(binaries):
+            await build.log(f"Copied {sent / 1e6:.0f} MB of binaries", job)
+
+    await build.on_each(build.needing(*units), copy)
+
+
+async def _install(
+    build: Build,
+    job: Job,
+    *units: str,
+    record: bool = True,
+    then: Callable[[], Awaitable[None]] | None = None,
+) -> None:
+    assert job.plan
+    if not (needed := job.needs(*units)):
+        return
+    await job.installer.install([job.plan.components[unit] for unit in needed], build.layout.keys)
+    if then:
+        await then()
+    await build.log(f"{'Started' if job.is_joining else 'Updated'} {' and '.join(needed)}", job)
+    if record:
+        await build.record(job, *needed)
+
+
+async def _in_safe_order(build: Build, unit: str, work: Callable[[Job], Awaitable[None]]) -> None:
+    """A new cluster's members need each other to start. A running one must never lose two at once."""
+    jobs = build.needing(unit)
+    for batch in [jobs] if build.is_first else [[job] for job in jobs]:
+        await build.on_each(batch, work)
+        if any(job.failure for job in batch):
+            return
+
+
+async def _register(build: Build, job: Job, api: Api) -> None:
+    host = job.host
+
+    async def is_ready() -> bool:
+        try:
+            return SeenNode.of(await api.get(Node, host.name)).reports("Ready")
+        except ApiError as error:
+            if status_code(error) != 404:
+                raise
+            return False
+
+    await job.installer.wait_for("kubelet", "report a ready node", is_ready, NODE_SECONDS)
+    # A kubelet may not give itself a role.
+    spec = NodeSpec(podCIDR=str(host.pod_cidr), podCIDRs=[str(host.pod_cidr)])
+    await api.ensure(Node(metadata=ObjectMeta(name=host.name, labels=role_labels(host)), spec=spec))
+    await build.log("The node is ready", job)
+
+
+async def _await_dns(api: Api) -> None:
+    deadline = time.monotonic() + DNS_SECONDS
+    while time.monotonic() < deadline:
+        deployment = await api.get(Deployment, add_ons.DNS, namespace=add_ons.NAMESPACE)
+        if deployment.status and deployment.status.readyReplicas:
+            return
+        await asyncio.sleep(2 * POLL_SECONDS)
+    warnings = [
+        f"{event.involvedObject.name}: {event.message}"
+        async for event in api.list(Event, namespace=add_ons.NAMESPACE, fields={"type": "Warning"})
+    ]
+    raise Failed("DnsNotReady", f"CoreDNS was not ready within {DNS_SECONDS} s.\n" + "\n".join(warnings[-8:]))

@@ -1,0 +1,152 @@
+"""The reconciler of a built cluster: waits for its machines, runs the engine, and reports."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from clusters.addressing import Addressing
+from clusters.models import Cluster
+from console.core import writes
+from console.core.conditions import BLOCKED, Condition
+from console.core.models import LogLine
+from console.core.reconcile.outcomes import Outcome, Retry, Wait
+from console.core.reconcile.run import Run
+
+from ..models import Node
+from ..pool_policy import natural
+from . import plan
+from .build import Build
+from .keys import ClusterKeys
+from .runner import run_phases
+
+# The first build gives slow workers this long, since one pass over all hosts is quicker than two.
+WORKER_PATIENCE_SECONDS = 20
+
+
+def reconcile(cluster: Cluster, run: Run) -> None:
+    if not cluster.build_started:
+        _begin(cluster, run)
+    build = Build(cluster, _usable_nodes(cluster, run), run)
+    build.make_plan()
+    if build.is_first:
+        _first_build(build, run)
+    elif build.has_work:
+        _update(build, run)
+    run.write(_updating(cluster))
+    if stalled := [job for job in build.jobs if isinstance(job.failure, Retry)]:
+        raise Retry("HostUnreachable", " ".join(f"{job.node}: {job.failure}" for job in stalled[:5]))
+
+
+def _begin(cluster: Cluster, run: Run) -> None:
+    """Fix the membership and make the keys, in one step that no edit can come between."""
+    try:
+        with writes.editing(None, cluster) as current:
+            if current.generation != cluster.generation:
+                raise Wait("Edited", "Reading the cluster's new settings.", seconds=0)
+            _require_machines(cluster)
+            run.write(build_started=True, provider_secrets=ClusterKeys.generate().model_dump_json())
+    except Wait as wait:
+        provisioned = Condition(
+            "Provisioned", False if wait.reason == BLOCKED else None, wait.reason, wait.message
+        )
+        run.write(provisioned, Condition("Updating", False, "NotBuilt"))
+        raise
+    run.log(f"Building Kubernetes {cluster.kubernetes_version}")
+
+
+def _require_machines(cluster: Cluster) -> None:
+    nodes = list(cluster.nodes.filter(deleted_at=None, imported=False))
+    pools = list(cluster.nodepools.filter(deleted_at=None))
+    coming = [*nodes, *(pool for pool in pools if pool.quantity)]
+    roles = {
+        "etcd": any(each.etcd for each in coming),
+        "control-plane": any(each.control_plane for each in coming),
+    }
+    if missing := [role for role, is_covered in roles.items() if not is_covered]:
+        raise Wait(
+            "WaitingForNodes",
+            f"Add a node pool with the {' and '.join(missing)} role{'s' * (len(missing) - 1)}.",
+            600,
+        )
+    if any(
+        pool.quantity != sum(node.pool_id == pool.pk for node in nodes) for pool in pools if pool.is_member
+    ):
+        raise Wait("InProgress", "Waiting for the pools to add their nodes.", 5)
+    if failed := [node for node in nodes if node.is_member and node.halted]:
+        # Not a failure of the cluster's own: replacing the node, or its pool, must let the build go on.
+        raise Wait(BLOCKED, f"{failed[0]} failed: {failed[0].outcome.message}", 600)
+    unsaved = [node for node in nodes if not (node.condition("Saved").status or node.halted)]
+    members_up_at = max(
+        datetime.fromisoformat(node.condition("Saved").since) for node in nodes if node.is_member
+    )
+    waited = (timezone.now() - members_up_at).total_seconds()
+    if any(node.is_member for node in unsaved) or (unsaved and waited < WORKER_PATIENCE_SECONDS):
+        raise Wait(
+            "InProgress", f"Waiting for the machines of {', '.join(node.name for node in unsaved[:10])}.", 5
+        )
+
+
+def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
+    """The nodes that have a machine, each with a pod range of its own."""
+    everyone = sorted(cluster.nodes.for_display(), key=lambda node: natural(node.name))
+    taken = (node.pod_cidr or node.internal_spec.get("podCIDR", "") for node in everyone)
+    free = iter(plan.free_pod_ranges(Addressing.of(cluster.rke).pods, taken))
+    # A node that is leaving stays a peer until its machine has gone, so that its pods can finish.
+    nodes = [
+        node for node in everyone if node.condition("Saved").status and not node.condition("Removed").status
+    ]
+    for node in nodes:
+        if not (node.pod_cidr or node.deleted_at) and (pod_cidr := next(free, None)):
+            joining = Condition("Registered", None, "InProgress", "Installing Kubernetes.")
+            run.write(joining, on=node, pod_cidr=str(pod_cidr))
+    return [node for node in nodes if node.pod_cidr]
+
+
+def _first_build(build: Build, run: Run) -> None:
+    working = {job.node.name for job in build.jobs}
+    with run.step("Provisioned", "Building the cluster.", f"Built with Kubernetes {build.release.version}."):
+        if absent := [node for node in build.nodes if node.is_member and node.name not in working]:
+            raise Wait(BLOCKED, f"{absent[0]} is needed, and is {absent[0].state.lower()}. {absent[0].note}")
+        _run(build, run)
+        run.log("The cluster is ready")
+        # Together, so that the cluster never looks built but unready. The watcher keeps Ready from here on.
+        built = Condition(
+            "Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}."
+        )
+        run.write(built, Condition("Ready", True, "Ready", "The API server answers and passes its checks."))
+
+
+def _update(build: Build, run: Run) -> None:
+    if build.cluster.attempts == 0:  # a host that stays away must not make the cluster flicker
+        run.write(Condition("Updating", True, "InProgress", "Bringing the hosts up to date."))
+    try:
+        _run(build, run)
+    except Outcome as outcome:
+        run.write(Condition("Updating", False, outcome.reason, outcome.message))
+        raise
+
+
+def _run(build: Build, run: Run) -> None:
+    try:
+        run.call(lambda: run_phases(build))
+    finally:
+        LogLine.trim(build.cluster)
+    for job in build.jobs:
+        if not job.failure:
+            run.write(
+                Condition("Updated", True, "Updated", "The host has the cluster's current settings."),
+                on=job.node,
+            )
+
+
+def _updating(cluster: Cluster) -> Condition:
+    nodes = list(cluster.nodes.filter(imported=False, halted=False))
+    for verb, names in {
+        "Removing": [node.name for node in nodes if node.deleted_at],
+        "Adding": [
+            node.name for node in nodes if plan.REGISTRATION not in node.applied and node.power != "off"
+        ],
+    }.items():
+        if names:
+            return Condition("Updating", True, "InProgress", f"{verb} {', '.join(names[:10])}.")
+    return Condition("Updating", False, "UpToDate")

@@ -1,0 +1,59 @@
+"""Runs the phases, each as soon as it may, and shows them as steps."""
+
+import asyncio
+import time
+from typing import Any
+
+from asgiref.sync import sync_to_async
+
+from clusters.client import ERRORS, explain
+from console.core.conditions import timestamp
+from console.core.reconcile.outcomes import Outcome, Retry
+
+from .build import Build
+from .phases import PHASES, Phase
+
+
+async def run_phases(build: Build) -> None:
+    steps: dict[str, dict[str, Any]] = {
+        phase.title: {"name": phase.title, "state": "Pending"} for phase in PHASES
+    }
+    tasks: dict[object, asyncio.Task[None]] = {}
+
+    async def show(phase: Phase, **facts: Any) -> None:
+        steps[phase.title] = steps[phase.title] | facts
+        await sync_to_async(build.run.write)(steps=list(steps.values()))
+
+    async def run(phase: Phase) -> None:
+        if phase.after:
+            await asyncio.wait([tasks[earlier] for earlier in phase.after])
+        if any(tasks[earlier].cancelled() or tasks[earlier].exception() for earlier in phase.after):
+            raise asyncio.CancelledError
+        started = time.monotonic()
+        await show(phase, state="Running", startedAt=timestamp())
+        try:
+            await phase.act(build)
+        except Exception:
+            await show(phase, state="Failed")
+            raise
+        await show(phase, state="Done", seconds=round(time.monotonic() - started, 1))
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for phase in PHASES:
+                tasks[phase.act] = group.create_task(run(phase))
+    except ExceptionGroup as errors:
+        for phase in PHASES:
+            if steps[phase.title]["state"] == "Running":
+                await show(phase, state="Pending")
+        raise _outcome(errors, build) from None
+    finally:
+        build.close()
+
+
+def _outcome(error: Exception, build: Build) -> Exception:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ERRORS) and not isinstance(error, Outcome) and build.cluster.connection:
+        return Retry(*explain(error, build.cluster.connection))
+    return error

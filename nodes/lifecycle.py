@@ -1,0 +1,101 @@
+"""Takes a node from a row to a machine that answers SSH. The engine then joins it to its cluster."""
+
+import json
+
+import asyncssh
+from asgiref.sync import sync_to_async
+
+from console.core import status, writes
+from console.core.conditions import Condition
+from console.core.models import Event, User
+from console.core.problems import Conflict
+from console.core.reconcile.outcomes import Failed, Outcome, Retry
+from console.core.reconcile.queue import wake
+from console.core.reconcile.run import Run
+
+from .models import Node, NodeTemplate
+
+# While a node is not ready, its machine's power is read this often.
+POWER_CHECK_SECONDS = 60
+
+
+def reconcile(node: Node, run: Run) -> float | None:
+    if node.imported:
+        return None
+    try:
+        if not node.condition("Initialized").status:
+            _initialize(node, run)
+        if not node.condition("Saved").status:
+            _provision(node, run)
+            return None
+        return _tend_power(node, run)
+    except Failed as failure:
+        run.log(failure.message, error=True)
+        raise
+
+
+def request_power(actor: User, node: Node, on: bool) -> Node:
+    with writes.editing(actor, node) as current:
+        if not current.has_power_switch:
+            raise Conflict("Only a machine that Moorage has made, and is not removing, can be switched.")
+        word = "on" if on else "off"
+        Event.record(current, "PowerRequested", f"Asked to power {word}", actor=actor)
+        writes.resume(current)
+        status.write(current, power_request=word)
+    return current
+
+
+def _initialize(node: Node, run: Run) -> None:
+    template = NodeTemplate.objects.for_display().get(pk=node.template_id)
+    with run.step("Initialized", "Reading the template.", f"Made from the template {template}."):
+        if obstacle := template.obstacle():
+            raise Failed("DriverUnavailable", obstacle)
+        run.write(
+            template_snapshot=template.snapshot(),
+            ssh_key=asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode(),
+            driver_state=json.dumps(template.driver.implementation.initial_state()),
+        )
+
+
+def _provision(node: Node, run: Run) -> None:
+    run.log("Creating the machine")
+    with run.step("Provisioned", "Creating the machine.", "The machine answers SSH."):
+        login = run.call(lambda: node.driver.create(node.machine, sync_to_async(run.log)))
+    run.write(
+        Condition("Saved", True, "Saved", f"Reached as {login.user}@{login.address}."),
+        address=login.address,
+        internal_address=login.internal_address,
+        ssh_user=login.user,
+        ssh_port=login.port,
+        host_key=login.host_key,
+        power="on",
+    )
+    run.log(f"The machine is up at {login.address}")
+
+
+def _tend_power(node: Node, run: Run) -> float | None:
+    if request := node.power_request:
+        try:
+            run.call(lambda: node.driver.set_power(node.machine, request == "on"))
+        except Failed:
+            _settle(node, run, request, node.power)
+            raise
+        _settle(node, run, request, request)
+        run.log(f"Powered {request}")
+    elif node.is_ready or not node.has_been_ready:
+        wake(node.cluster)  # after a Retry, the engine has work to take up again
+        return None
+    else:
+        try:
+            run.write(power=run.call(lambda: node.driver.power(node.machine)))
+        except Outcome as outcome:
+            raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
+    return None if node.is_ready else POWER_CHECK_SECONDS
+
+
+def _settle(node: Node, run: Run, request: str, power: str) -> None:
+    with writes.editing(None, node) as current:
+        # A newer request must survive this one.
+        run.write(
+            power=power, power_request="" if current.power_request == request else current.power_request
+        )

@@ -1,0 +1,188 @@
+"""Mirrors a cluster's nodes, and the demands of their pods, into node rows and the cluster's sums."""
+
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from lightkube import operators
+from lightkube.core.generic_client import ALL_NS
+from lightkube.resources import core_v1
+
+from clusters import quantities
+from clusters.models import Cluster
+from clusters.quantities import Amounts
+from clusters.watch.mirrors import Mirror, Source, Write
+from console.core import status, writes
+from console.core.conditions import RECONCILED, Condition
+from console.core.live import publish
+
+from . import observations
+from .models import Node
+from .models.machines import LIFE_CYCLE
+from .observations import SeenNode, SeenPod
+
+NODE_MISSING = "NodeMissing"
+#: The conditions that Moorage writes, and that a node's own of the same name must not overwrite.
+OWN_CONDITIONS = {*LIFE_CYCLE, "Updated", "Removed", "Drained", RECONCILED} - {"Ready"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    node: SeenNode
+    requested: Amounts
+    limits: Amounts
+    capacity: Amounts
+    allocatable: Amounts
+
+
+class NodeMirror(Mirror):
+    sources = (
+        Source(core_v1.Node),
+        Source(
+            core_v1.Pod,
+            {"namespace": ALL_NS, "fields": {"status.phase": operators.not_in(["Succeeded", "Failed"])}},
+        ),
+    )
+
+    def __init__(self, cluster_uid: uuid.UUID) -> None:
+        super().__init__(cluster_uid)
+        self.nodes: dict[str, SeenNode] = {}
+        self.pods: dict[str, dict[str, SeenPod]] = defaultdict(dict)
+        self.snapshots: dict[str, Snapshot] = {}
+        self.dirty: set[str] = set()
+        self.has_flushed = False
+
+    def observe(self, obj: Any, *, deleted: bool) -> bool:
+        seen: Any
+        known: dict[str, Any]
+        if isinstance(obj, core_v1.Node):
+            seen, known = SeenNode.of(obj), self.nodes
+            name = key = str(obj.metadata and obj.metadata.name)
+        elif name := (seen := SeenPod.of(obj)).node:
+            known, key = self.pods[name], obj.metadata.uid
+        else:
+            return False
+        if known.get(key) == (None if deleted else seen):
+            return False
+        if deleted:
+            del known[key]
+        else:
+            known[key] = seen
+        self.dirty.add(name)
+        return True
+
+    def flush(self) -> Write:
+        changed, self.dirty = self.dirty, set()
+        for name in changed:
+            if node := self.nodes.get(name):
+                room = (quantities.parse(node.status.get(key)) for key in ("capacity", "allocatable"))
+                self.snapshots[name] = Snapshot(node, *observations.usage(self.pods[name].values()), *room)
+            else:
+                self.snapshots.pop(name, None)
+        is_first, self.has_flushed = not self.has_flushed, True
+        return partial(_write, self.cluster_uid, dict(self.snapshots), None if is_first else changed)
+
+    def lost(self) -> Write:
+        return partial(_write_lost, self.cluster_uid)
+
+
+def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[str] | None) -> None:
+    rows = Node.objects.filter(cluster=cluster_uid)
+    gone = []
+    with status.editing(rows if changed is None else rows.filter(name__in=changed)) as nodes:
+        for node in nodes:
+            if node.name not in snapshots:
+                gone += [node] * node.imported
+                _mark_missing(node)
+            elif (
+                node.imported or node.pod_cidr
+            ):  # otherwise its machine is not joining yet, and this is a namesake
+                _mirror(node, snapshots[node.name])
+    new = (snapshots.keys() if changed is None else changed & snapshots.keys()) - {
+        node.name for node in nodes
+    }
+    if new or gone:
+        _add_and_drop(cluster_uid, {name: snapshots[name] for name in new}, gone)
+    _write_sums(cluster_uid, snapshots)
+
+
+def _mirror(node: Node, snapshot: Snapshot) -> None:
+    seen = snapshot.node
+    reported = [each for each in seen.conditions if each.type not in OWN_CONDITIONS]
+    kept = OWN_CONDITIONS | {"Ready"} | {each.type for each in reported}
+    node.conditions = [entry for entry in node.conditions if entry["type"] in kept]
+    if not any(each.type == "Ready" for each in reported):
+        reported.append(Condition("Ready", None, "NoStatus", "The kubelet has not reported yet."))
+    status.assign(
+        node,
+        Condition("Registered", True, "Registered", "The cluster has a node of this name."),
+        *reported,
+        has_been_ready=node.has_been_ready or seen.reports("Ready"),
+        internal_spec=seen.spec,
+        internal_status=seen.status,
+        node_labels=seen.labels,
+        node_annotations=seen.annotations,
+        requested=quantities.as_text(snapshot.requested),
+        limits=quantities.as_text(snapshot.limits),
+    )
+    if node.imported:
+        node.etcd, node.worker = seen.has_role("etcd"), seen.is_worker
+        node.control_plane = seen.has_role("control-plane", "controlplane", "master")
+        node.internal_address = seen.address("InternalIP")[:253]
+        node.address = seen.address("ExternalIP")[:253] or node.internal_address
+
+
+def _mark_missing(node: Node) -> None:
+    if node.condition("Registered").status and not (node.imported or node.deleted_at):
+        message = "The Kubernetes node was deleted. Moorage is registering it again."
+        status.assign(
+            node, *(Condition(type, False, NODE_MISSING, message) for type in ("Registered", "Ready"))
+        )
+
+
+def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[Node]) -> None:
+    cluster = Cluster.objects.for_display().filter(pk=cluster_uid, deleted_at=None).first()
+    if cluster is None:
+        return
+    added = []
+    for name, snapshot in new.items():
+        node = Node(tenant=cluster.tenant, cluster=cluster, name=name, requested_hostname=name, imported=True)
+        _mirror(node, snapshot)
+        node.phase = node.state
+        added.append(node)
+    with writes.exclusively(cluster):
+        Node.objects.bulk_create(added, batch_size=500, ignore_conflicts=True)
+        Node.objects.filter(pk__in=[node.pk for node in gone]).delete()
+        publish.changed([*added, *gone], listed=True)
+
+
+def _write_sums(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot]) -> None:
+    counted = [each for each in snapshots.values() if each.node.counts]
+    sums = {
+        column: observations.cluster_sum(getattr(each, column) for each in counted)
+        for column in ("capacity", "allocatable", "requested", "limits")
+    }
+    nodes = {name: each.node for name, each in snapshots.items()}
+    ready = sum(node.reports("Ready") for node in nodes.values())
+    with status.editing(Cluster.objects.filter(pk=cluster_uid)) as clusters:
+        for cluster in clusters:
+            status.assign(
+                cluster, *observations.pressures(nodes), node_count=len(nodes), ready_node_count=ready, **sums
+            )
+
+
+def _write_lost(cluster_uid: uuid.UUID) -> None:
+    unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while the cluster cannot be reached.")
+    not_marked = Node.objects.filter(cluster=cluster_uid).exclude(
+        conditions__contains=[{"reason": unknown.reason}]
+    )
+    with status.editing(not_marked) as nodes:
+        for node in nodes:
+            if node.condition("Registered").status:
+                status.assign(node, unknown)
+    with status.editing(Cluster.objects.filter(pk=cluster_uid)) as clusters:
+        for cluster in clusters:
+            pressures = (replace(unknown, type=type) for type in observations.PRESSURES)
+            status.assign(cluster, *pressures, ready_node_count=0)

@@ -1,0 +1,132 @@
+"""What the watcher keeps of a Kubernetes node or pod, and the sums over them. Pure."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from clusters import quantities
+from clusters.quantities import Amounts
+from console.core.conditions import Condition
+
+ROLE_PREFIX = "node-role.kubernetes.io/"
+RESERVED_ROLES = {f"{ROLE_PREFIX}{role}" for role in ("control-plane", "controlplane", "master", "etcd")}
+KEPT_STATUS = ("addresses", "capacity", "allocatable", "conditions", "nodeInfo", "daemonEndpoints")
+SUMMED = ("cpu", "memory", "pods")
+#: Each cluster condition, and the node condition that makes it false.
+PRESSURES = {
+    "SufficientDisk": "DiskPressure",
+    "SufficientMemory": "MemoryPressure",
+    "NoDiskPressure": "DiskPressure",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SeenNode:
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: dict[str, Any]
+    status: dict[str, Any]
+
+    @classmethod
+    def of(cls, node: Any) -> "SeenNode":
+        """Without heartbeat times, so that a mere heartbeat gives an equal value and costs no write."""
+        whole = msgspec.to_builtins(node.status) or {}
+        kept = {key: whole[key] for key in KEPT_STATUS if whole.get(key)}
+        for condition in kept.get("conditions", []):
+            condition.pop("lastHeartbeatTime", None)
+        return cls(
+            node.metadata.labels or {},
+            node.metadata.annotations or {},
+            msgspec.to_builtins(node.spec) or {},
+            kept,
+        )
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [
+            Condition(
+                entry["type"],
+                {"True": True, "False": False}.get(entry["status"]),
+                entry.get("reason", ""),
+                entry.get("message", ""),
+                entry.get("lastTransitionTime", ""),
+            )
+            for entry in self.status.get("conditions", [])
+        ]
+
+    def reports(self, type: str) -> bool:
+        return any(
+            each["type"] == type and each["status"] == "True" for each in self.status.get("conditions", [])
+        )
+
+    def has_role(self, *roles: str) -> bool:
+        return any(f"{ROLE_PREFIX}{role}" in self.labels for role in roles)
+
+    def address(self, type: str) -> str:
+        return next(
+            (each["address"] for each in self.status.get("addresses", []) if each["type"] == type), ""
+        )
+
+    @property
+    def is_worker(self) -> bool:
+        return not any(taint["key"] in RESERVED_ROLES for taint in self.spec.get("taints", []))
+
+    @property
+    def counts(self) -> bool:
+        """Whether its room is part of the cluster's."""
+        return self.is_worker and not self.spec.get("unschedulable")
+
+
+@dataclass(frozen=True, slots=True)
+class SeenPod:
+    node: str
+    requests: Amounts
+    limits: Amounts
+
+    @classmethod
+    def of(cls, pod: Any) -> "SeenPod":
+        return cls(pod.spec.nodeName or "", _demand(pod.spec, "requests"), _demand(pod.spec, "limits"))
+
+
+def _demand(spec: Any, kind: str) -> Amounts:
+    """As the scheduler counts it: the most that runs at once, where sidecars run beside all that follow them."""
+
+    def of(part: Any) -> Amounts:
+        return quantities.parse(getattr(part.resources, kind, None))
+
+    sidecars: Amounts = {}
+    peaks = []
+    for container in spec.initContainers or []:
+        peaks.append(quantities.total([sidecars, of(container)]))
+        if container.restartPolicy == "Always":
+            sidecars = peaks[-1]
+    running = quantities.total([sidecars, *map(of, spec.containers)])
+    demand = quantities.largest([running, *peaks]) | of(spec)
+    overhead = quantities.parse(spec.overhead)
+    # A pod with no limit has none with its overhead either.
+    return quantities.total(
+        [demand, {name: each for name, each in overhead.items() if kind == "requests" or name in demand}]
+    )
+
+
+def usage(pods: Collection[SeenPod]) -> tuple[Amounts, Amounts]:
+    """The requests and the limits of a node's pods."""
+    requested = quantities.total(pod.requests for pod in pods) | {"pods": Decimal(len(pods))}
+    return requested, quantities.total(pod.limits for pod in pods)
+
+
+def cluster_sum(parts: Iterable[Amounts]) -> dict[str, str]:
+    summed = quantities.total(parts)
+    return quantities.as_text({name: summed.get(name, Decimal(0)) for name in SUMMED})
+
+
+def pressures(nodes: dict[str, SeenNode]) -> list[Condition]:
+    conditions = []
+    for type, pressure in PRESSURES.items():
+        pressed = sorted(name for name, node in nodes.items() if node.reports(pressure))
+        message = f"{pressure} on {', '.join(pressed[:10])}." if pressed else ""
+        conditions.append(Condition(type, not pressed, pressure if pressed else "NoPressure", message))
+    return conditions

@@ -1,0 +1,47 @@
+"""Which nodes a pool adds, and which it lets go. Pure."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+# Leaves room for the number in a host name of 63.
+LONGEST_PREFIX = 58
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    is_ready: bool
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Plan:
+    create: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+
+
+def hostnames(prefix: str) -> Iterator[str]:
+    """Digits at the end of the prefix give the first number and its width."""
+    stem = prefix.rstrip("0123456789")
+    digits = prefix[len(stem) :]
+    return (f"{stem}{number:0{len(digits)}}" for number in itertools.count(int(digits or 1)))
+
+
+def natural(name: str) -> list[str | int]:
+    """Sorts web9 before web10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def plan(prefix: str, quantity: int, members: Sequence[Member], taken: Collection[str]) -> Plan:
+    """`taken` holds every node name in the cluster. Unready nodes go first, and then the newest."""
+    missing = quantity - len(members)
+    if missing >= 0:
+        free = (name for name in hostnames(prefix) if name not in taken)
+        return Plan(create=tuple(itertools.islice(free, missing)))
+    by_worth = sorted(
+        members, key=lambda member: (not member.is_ready, member.created_at, natural(member.name))
+    )
+    return Plan(remove=tuple(member.name for member in reversed(by_worth[quantity:])))

@@ -1,0 +1,85 @@
+"""Which reconciler each model has, and whose change wakes whom."""
+
+from typing import Any
+
+from clusters.models import Cluster
+from console.core import bootstrap, status, writes
+from console.core.conditions import Condition
+from console.core.models import DEFAULT_TENANT, Tenant
+from console.core.reconcile import loop
+from console.core.reconcile.queue import wake_all
+from console.core.reconcile.run import Run
+
+from . import lifecycle, pools, removal
+from .drivers.local.driver import LocalDriver, resume_hosts
+from .models import Node, NodeDriver, NodePool, NodeTemplate
+
+# Nothing says when a missing package is installed, so what is unavailable is looked at again.
+RECHECK_SECONDS = 20
+FIRST_TEMPLATE = "this-machine"
+
+
+def reconcile_driver(driver: NodeDriver, run: Run) -> float | None:
+    obstacle = driver.implementation.unavailable(driver.implementation.config_schema.model_construct())
+    run.write(
+        Condition("Installed", not obstacle, "Unavailable" if obstacle else "BuiltIn", obstacle),
+        Condition("Active", driver.active, "Active" if driver.active else "Deactivated"),
+        Condition("Inactive", not driver.active, "Active" if driver.active else "Deactivated"),
+    )
+    wake_all(driver.templates.all())
+    return RECHECK_SECONDS if obstacle else None
+
+
+def reconcile_template(template: NodeTemplate, run: Run) -> float | None:
+    obstacle = template.obstacle()
+    run.write(Condition("Ready", not obstacle, "DriverUnavailable" if obstacle else "Ready", obstacle))
+    return RECHECK_SECONDS if obstacle else None
+
+
+def _wake_owners(nodes: list[Node]) -> None:
+    provisioned = [node for node in nodes if not node.imported]
+    if provisioned:
+        wake_all(NodePool.objects.filter(pk__in={node.pool_id for node in provisioned}))
+        wake_all(Cluster.objects.filter(pk__in={node.cluster_id for node in provisioned}))
+
+
+def _on_phases(objects: list[Node], **_: Any) -> None:
+    _wake_owners(objects)
+    wake_all(
+        Node.objects.filter(pk__in=[node.pk for node in objects if node.phase == "NotReady"], imported=False)
+    )
+
+
+def _on_write(obj: Node | NodePool, **_: Any) -> None:
+    if obj.template and obj.template.superuser_only and not obj.cluster.superuser_only:
+        status.write(obj.cluster, superuser_only=True)
+        wake_all(obj.cluster.accessgrants.all())
+    if isinstance(obj, Node):
+        _wake_owners([obj])
+    else:
+        wake_all(Cluster.objects.filter(pk=obj.cluster_id))
+
+
+def _on_start(is_first: bool, **_: Any) -> None:
+    if is_first and not NodeTemplate.objects.exists():
+        template = NodeTemplate(
+            tenant=Tenant.objects.get(name=DEFAULT_TENANT),
+            name=FIRST_TEMPLATE,
+            driver=NodeDriver.objects.get(name=LocalDriver.name),
+            description="Hosts on the console's own machine, with no route out.",
+        )
+        writes.save(None, template)
+    wake_all(NodeDriver.objects.all())
+    resume_hosts()
+
+
+def connect() -> None:
+    loop.register(NodeDriver, reconcile_driver)
+    loop.register(NodeTemplate, reconcile_template)
+    loop.register(NodePool, pools.reconcile)
+    loop.register(Node, lifecycle.reconcile)
+    removal.connect()
+    status.phases_changed.connect(_on_phases, sender=Node)
+    writes.written.connect(_on_write, sender=Node)
+    writes.written.connect(_on_write, sender=NodePool)
+    bootstrap.starting.connect(_on_start)
