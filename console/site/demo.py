@@ -1,0 +1,131 @@
+"""Builds and removes the demo cluster, through the same write path as everything else."""
+
+import os
+import time
+from pathlib import Path
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+
+from clusters.access import issue_kubeconfig
+from clusters.models import Cluster
+from console.core import deletion, writes
+from console.core.models import DEFAULT_TENANT, LogLine, Reconciled, Tenant, User
+from console.core.problems import Conflict, Invalid
+from console.core.reconcile import loop
+from console.environment import StartupError, command_name
+from nodes.drivers.local import privilege
+from nodes.drivers.local.driver import LocalDriver
+from nodes.drivers.local.hostctl.image import WEB_IMAGE
+from nodes.engine.releases import Release
+from nodes.lifecycle import request_power
+from nodes.models import NodeDriver, NodePool, NodeTemplate
+
+NAME, TEMPLATE = "demo", "demo-hosts"
+#: Only what carries this label is ever taken over or removed.
+MARK = {"moorage.io/demo": "true"}
+POOLS = {
+    "control": {"quantity": 1, "etcd": True, "control_plane": True},
+    "worker": {"quantity": 2, "worker": True},
+}
+
+
+def kubeconfig_path() -> Path:
+    return settings.MOORAGE.home / "demo.kubeconfig"
+
+
+def build() -> None:
+    user = User.objects.filter(is_superuser=True, is_active=True).earliest("created_at")
+    started = time.monotonic()
+    seen = LogLine.objects.order_by("-id").values_list("id", flat=True).first() or 0
+    try:
+        cluster = _declare(user)
+    except (Invalid, Conflict) as refusal:
+        raise StartupError(f"The demo cluster cannot be made. {refusal}") from None
+    print(f"Building the cluster. Watch it at {settings.MOORAGE.url}{cluster.url()}\n", flush=True)
+    while True:
+        is_done = _is_ready(cluster)
+        for line in LogLine.objects.filter(subject_uid=cluster.pk, id__gt=seen):
+            print(f"  {time.monotonic() - started:5.0f} s  {line.source or NAME:<10} {line.text}", flush=True)
+            seen = line.id
+        if is_done:
+            break
+        time.sleep(0.3)
+
+    kubectl = Release(cluster.kubernetes_version).binary("kubectl")
+    kubectl.package.fetch(settings.MOORAGE.cache)
+    with open(kubeconfig_path(), "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:  # noqa: PTH123
+        file.write(issue_kubeconfig(user, cluster))
+    print(
+        f"\nThe cluster {NAME} is Ready. Try it:\n\n"
+        f"  export KUBECONFIG={kubeconfig_path()} PATH={kubectl.source(settings.MOORAGE.cache).parent}:$PATH\n"
+        f"  kubectl create deployment web --image={WEB_IMAGE} --replicas=2 --port=8080\n"
+        f"  kubectl get pods -o wide\n\n"
+        f"`{command_name()} demo --clean` removes it.",
+        flush=True,
+    )
+
+
+def clean() -> None:
+    """Does the worker's part itself, so that it needs no running console. Leases keep the two apart."""
+    marked = {"tenant__name": DEFAULT_TENANT, "labels__contains": MARK}
+    clusters = Cluster.objects.for_display().filter(name=NAME, **marked)
+    if cluster := clusters.first():
+        print(f"Removing the cluster {NAME} and its hosts ...", flush=True)
+        deletion.delete(None, cluster)
+        writes.retry(None, cluster)
+    while cluster := clusters.first():
+        parts: list[Reconciled] = [cluster, *cluster.nodes.all(), *cluster.nodepools.all()]
+        if stuck := next((part for part in parts if part.deleted_at and part.halted), None):
+            raise StartupError(f"{stuck} cannot be removed. {stuck.outcome.message}")
+        for part in parts:
+            loop.reconcile(type(part), part.pk)
+        time.sleep(0.1)
+    for template in NodeTemplate.objects.for_display().filter(name=TEMPLATE, **marked):
+        try:
+            deletion.delete(None, template)
+        except Conflict as conflict:
+            print(f"Kept the template. {conflict}")
+    kubeconfig_path().unlink(missing_ok=True)
+    if (settings.MOORAGE.home / "hosts").exists() and not privilege.obstacle():
+        async_to_sync(privilege.hostctl)(settings.MOORAGE, "remove_fence")
+
+
+def _declare(user: User) -> Cluster:
+    """Make what is missing, and start again whatever an earlier run left failed or without power."""
+    tenant = Tenant.objects.get(name=DEFAULT_TENANT)
+    with writes.exclusively(Cluster(tenant=tenant)):
+        if (
+            cluster := Cluster.objects.for_display()
+            .filter(tenant=tenant, name=NAME, labels__contains=MARK)
+            .first()
+        ):
+            if cluster.deleted_at:
+                raise Conflict("The last one is still being deleted.")
+            writes.retry(user, cluster)
+            for node in cluster.nodes.for_display().filter(power="off", deleted_at=None):
+                request_power(user, node, on=True)
+            return cluster
+        driver = NodeDriver.objects.get(name=LocalDriver.name)
+        template = NodeTemplate.objects.filter(tenant=tenant, name=TEMPLATE, labels__contains=MARK).first()
+        template = template or writes.save(
+            user, NodeTemplate(tenant=tenant, name=TEMPLATE, labels=MARK, driver=driver)
+        )
+        cluster = Cluster(tenant=tenant, name=NAME, labels=MARK, provider_name=Cluster.ENGINE)
+        cluster.description = "Three hosts on the console's own machine"
+        writes.save(user, cluster)
+        for name, spec in POOLS.items():
+            writes.save(user, NodePool(cluster=cluster, name=name, template=template, **spec))
+    return cluster
+
+
+def _is_ready(declared: Cluster) -> bool:
+    cluster = Cluster.objects.filter(pk=declared.pk, deleted_at=None).first()
+    if cluster is None:
+        raise StartupError("The demo cluster was deleted.")
+    nodes = list(cluster.nodes.all())
+    if failed := next((each for each in (*nodes, cluster) if each.halted), None):
+        raise StartupError(
+            f"{failed} failed. Mend the cause, and press Retry on its page.\n{failed.outcome.message}"
+        )
+    return cluster.state == "Ready" and all(node.is_ready for node in nodes)

@@ -1,0 +1,81 @@
+// The small behaviours of every page.
+(() => {
+  const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+  const UNITS = { year: 31536000, day: 86400, hour: 3600, minute: 60 };
+
+  function tellTimes() {
+    for (const time of document.querySelectorAll("time[datetime]:not([data-exact])")) {
+      const seconds = (new Date(time.dateTime) - Date.now()) / 1000;
+      const unit = Object.keys(UNITS).find((name) => Math.abs(seconds) >= UNITS[name]);
+      const text = unit ? relative.format(Math.round(seconds / UNITS[unit]), unit) : "just now";
+      if (time.textContent !== text) time.textContent = text;
+    }
+  }
+  tellTimes();
+  setInterval(tellTimes, 15000);
+  document.addEventListener("moorage:merged", tellTimes);
+
+  function showError(text) {
+    const toast = document.getElementById("refusal");
+    toast.querySelector("span").textContent = text;
+    toast.hidden = false;
+  }
+  document.body.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
+    showError(xhr.status === 409 ? xhr.responseText : `That did not work: the console answered ${xhr.status}.`),
+  );
+  document.body.addEventListener("htmx:sendError", () => showError("The console cannot be reached."));
+
+  function closeMenus(except) {
+    for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu === except;
+  }
+
+  const clicks = {
+    theme() {
+      const root = document.documentElement.dataset;
+      localStorage.setItem("theme", (root.bsTheme = root.bsTheme === "dark" ? "light" : "dark"));
+    },
+    navigation(button) {
+      button.ariaExpanded = document.body.classList.toggle("navigation-open");
+    },
+    dismiss(button) {
+      button.parentElement.hidden = true;
+    },
+    async copy(button) {
+      const source = document.getElementById(button.dataset.source);
+      getSelection().selectAllChildren(source); // the clipboard is closed to pages on plain HTTP
+      await navigator.clipboard?.writeText(source.textContent);
+      button.lastChild.textContent = navigator.clipboard ? "Copied" : "Selected";
+    },
+    "add-pool"() {
+      const blank = document.getElementById("blank-pool");
+      const rows = [...document.getElementsByName("pool")].map((input) => Number(input.value.split("-")[1]));
+      blank.insertAdjacentHTML("beforebegin", blank.innerHTML.replaceAll("pool-NEW", `pool-${Math.max(-1, ...rows) + 1}`));
+      blank.previousElementSibling.querySelector("input[type=text]").focus();
+    },
+    "remove-pool"(button) {
+      button.closest("fieldset").remove();
+      document.querySelector("[data-click=add-pool]").focus();
+    },
+  };
+
+  document.addEventListener("click", ({ target }) => {
+    closeMenus(target.closest("summary")?.closest("details.menu"));
+    const button = target.closest("[data-click]");
+    if (button) clicks[button.dataset.click](button);
+  });
+  document.addEventListener("keydown", ({ key }) => {
+    if (key !== "Escape") return;
+    document.querySelector("details.menu[open] summary")?.focus();
+    closeMenus();
+  });
+  document.addEventListener("change", async ({ target }) => {
+    if (target.matches("[data-parameter]")) {
+      const query = new URLSearchParams(location.search);
+      query.set(target.dataset.parameter, target.value);
+      location.search = query;
+    } else if (target.matches("[data-load-into]") && target.files.length) {
+      document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
+    }
+  });
+  document.querySelector(".is-invalid")?.focus();
+})();
