@@ -10,7 +10,7 @@ from lightkube.models.rbac_v1 import RoleRef
 from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
 from console.core import deletion, status, writes
-from console.core.conditions import Condition
+from console.core.conditions import BLOCKED, Condition
 from console.core.models import Event, User
 from console.core.problems import Conflict
 from console.core.reconcile import loop
@@ -116,7 +116,9 @@ def revoke_all(cluster: Cluster, run: Run) -> None:
     if grants:
         cause = next((grant.outcome.message for grant in grants if grant.outcome.status is False), "")
         raise Wait(
-            "Revoking", cause or "Removing their bindings from the cluster.", seconds=1 if not cause else 10
+            BLOCKED if cause else "Revoking",
+            cause or "Removing their bindings from the cluster.",
+            seconds=1 if not cause else 10,
         )
 
 

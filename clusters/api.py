@@ -18,7 +18,7 @@ from console.core.api.serializers import (
     TextMap,
     Time,
 )
-from console.core.api.views import ReconciledViewSet
+from console.core.api.views import Creatable, ReconciledViewSet
 from console.core.models import LogLine
 
 from .access import issue_kubeconfig
@@ -110,7 +110,7 @@ class Log(Part):
     items = LogEntry(many=True)
 
 
-class ClusterViewSet(ReconciledViewSet):
+class ClusterViewSet(Creatable, ReconciledViewSet):
     model = Cluster
     serializer_class = ClusterSerializer
 

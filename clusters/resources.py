@@ -33,7 +33,6 @@ register(
         icon="id-badge-2",
         about="Each person who downloads a kubeconfig gets a grant. Revoking it makes their kubeconfigs useless.",
         columns=("Binding", "Last download"),
-        can_create=False,
         panels=[Panel("clusters/accessgrant/details.html")],
     )
 )

@@ -157,6 +157,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Moorage API",
     "DESCRIPTION": "Send a token as `Authorization: Bearer TOKEN`. Make one on the Tokens page.",
     "VERSION": "v1",
+    "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,

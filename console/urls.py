@@ -2,6 +2,7 @@ from allauth.account import views as account
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.urls import include, path, re_path
+from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from console.core import health
@@ -23,6 +24,7 @@ api = [
 
 urlpatterns = [
     path("", Overview.as_view(), name="overview"),
+    path("favicon.ico", RedirectView.as_view(url="/static/moorage/logo.svg")),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("accounts/login/", account.login, name="account_login"),

@@ -18,7 +18,7 @@ from console.core.api.serializers import (
     Text,
     TextMap,
 )
-from console.core.api.views import ReconciledViewSet, ResourceList
+from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
 
 from .lifecycle import request_power
 from .models import Node, NodeDriver, NodePool, NodeTemplate
@@ -74,7 +74,7 @@ class NodeTemplateSerializer(ResourceSerializer):
     status = ReconciledStatus(source="*", read_only=True)
 
 
-class NodeTemplateViewSet(ReconciledViewSet):
+class NodeTemplateViewSet(Creatable, ReconciledViewSet):
     model = NodeTemplate
     serializer_class = NodeTemplateSerializer
 
@@ -106,7 +106,7 @@ class NodePoolSerializer(ResourceSerializer):
     status = NodePoolStatus(source="*", read_only=True)
 
 
-class NodePoolViewSet(ReconciledViewSet):
+class NodePoolViewSet(Creatable, ReconciledViewSet):
     model = NodePool
     serializer_class = NodePoolSerializer
 
@@ -156,7 +156,7 @@ class NodeSerializer(ResourceSerializer):
     status = NodeStatus(source="*", read_only=True)
 
 
-class NodeViewSet(ReconciledViewSet):
+class NodeViewSet(Creatable, ReconciledViewSet):
     model = Node
     serializer_class = NodeSerializer
 

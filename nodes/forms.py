@@ -48,6 +48,7 @@ class NodePoolForm(ResourceForm):
         fields = ["cluster", "name", "template", "quantity", *ROLES]
         fields += ["hostname_prefix", "display_name", "labels", "annotations"]
         help_texts = {"template": "A change applies to nodes made from then on."}
+        labels = {"etcd": "etcd"}
         widgets = {"quantity": forms.NumberInput({"min": 0})}
 
 
@@ -64,6 +65,7 @@ class NodeForm(ResourceForm):
             "labels",
             "annotations",
         ]
+        labels = {"etcd": "etcd"}
         help_texts = {
             "name": "Also the host's name. A node made here belongs to no pool, and nothing replaces it."
         }

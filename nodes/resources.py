@@ -57,7 +57,6 @@ register(
         about="A driver makes and removes machines.",
         columns=("Display name", "Description"),
         menu=("Machines", 21),
-        can_create=False,
         panels=[Panel("nodes/nodedriver/details.html")],
     )
 )

@@ -36,4 +36,6 @@ def healthz(request: HttpRequest) -> JsonResponse:
 @never_cache
 def readyz(request: HttpRequest) -> JsonResponse:
     parts = readiness()
-    return JsonResponse(parts, status=200 if all(parts.values()) else 503)
+    response = JsonResponse(parts, status=200 if all(parts.values()) else 503)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # "not yet" is an answer, not an error
+    return response

@@ -42,7 +42,6 @@ class Kind:
     menu: tuple[str, int] | None = None
     #: For a kind with a parent: a read-only list of them all.
     api_across_parents: "type[ResourceList] | None" = None
-    can_create: bool = True
     #: A template with more buttons for the top of an object's page.
     actions: str = ""
     #: Views below an object's page, by the last word of their path.
@@ -57,6 +56,14 @@ class Kind:
     @property
     def title(self) -> str:
         return str(self.model._meta.verbose_name_plural).capitalize()
+
+    @property
+    def can_create(self) -> bool:
+        return hasattr(self.api, "create")
+
+    @property
+    def is_editable(self) -> bool:
+        return self.form is not None
 
     @property
     def noun(self) -> str:

@@ -43,7 +43,7 @@ def editing(actor: User | None, obj: R) -> Iterator[R]:
 
 def locked(actor: User | None, obj: R) -> R:
     """Reread and lock a row that the actor may change."""
-    rows = type(obj).objects.for_display().select_for_update(of=("self",), no_key=True)
+    rows = obj.__class__.objects.for_display().select_for_update(of=("self",), no_key=True)
     current = rows.filter(pk=obj.pk).first()
     if current is None:
         raise Http404(no_such(obj.noun(), obj.name))
@@ -148,11 +148,11 @@ def resume(obj: Reconciled) -> None:
                 .filter(**{relation.field.name: obj}, halted=True)
             )
     for row in failed:
-        if row.halted:
+        if row.halted or row.attempts:
             row.conditions = merge(row.conditions, [Condition(RECONCILED, None, "Queued", "Trying again.")])
-        row.halted, row.attempts = False, 0
-        store(row, "halted", "attempts", "conditions")
-        publish.changed([row])
+            row.halted, row.attempts = False, 0
+            store(row, "halted", "attempts", "conditions")
+            publish.changed([row])
         wake(row)
 
 

@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
@@ -40,12 +41,13 @@ def load_all(text: str, field: str) -> list[Any]:
     if len(text.encode()) > MOST_BYTES:
         raise Invalid(Problem(field, "The file is larger than 1 MiB."))
     reader = YAML(typ="safe", pure=True)
+    reader.max_depth = MOST_DEPTH
     reader.Constructor = _TextConstructor
     try:
         documents = list(reader.compose_all(text))
         _check_size(documents, field)
         values = [reader.constructor.construct_document(document) for document in documents]
-    except RecursionError:
+    except (RecursionError, MaxDepthExceededError):
         raise Invalid(Problem(field, f"The file is nested more than {MOST_DEPTH} deep.")) from None
     except DuplicateKeyError as error:
         raise Invalid(Problem(field, "A key appears twice in one mapping.", _line(error))) from None

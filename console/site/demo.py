@@ -54,7 +54,7 @@ def build() -> None:
 
     kubectl = Release(cluster.kubernetes_version).binary("kubectl")
     kubectl.package.fetch(settings.MOORAGE.cache)
-    with open(kubeconfig_path(), "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:  # noqa: PTH123
+    with open(kubeconfig_path(), "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(issue_kubeconfig(user, cluster))
     print(
         f"\nThe cluster {NAME} is Ready. Try it:\n\n"

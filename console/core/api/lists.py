@@ -28,6 +28,10 @@ class ItemsPagination(LimitOffsetPagination):
     def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
         page = super().get_paginated_response_schema(schema)
         page["properties"]["items"] = page["properties"].pop("results")
+        page["properties"]["next"] = page["properties"]["previous"] = {
+            "type": ["string", "null"],
+            "format": "uri",
+        }
         return {**page, "required": ["count", "next", "previous", "items"]}
 
 

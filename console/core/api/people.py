@@ -2,7 +2,7 @@
 
 from ..models import Tenant, Token, User
 from .serializers import Flag, Number, Part, Reference, ResourceSerializer, Status, TenantSpec, Text, Time
-from .views import ResourceViewSet
+from .views import Creatable
 
 
 class TenantSettings(Part):
@@ -14,7 +14,7 @@ class TenantSerializer(ResourceSerializer):
     status = Status(source="*", read_only=True)
 
 
-class TenantViewSet(ResourceViewSet):
+class TenantViewSet(Creatable):
     model = Tenant
     serializer_class = TenantSerializer
 
@@ -36,7 +36,7 @@ class UserSerializer(ResourceSerializer):
     status = UserStatus(source="*", read_only=True)
 
 
-class UserViewSet(ResourceViewSet):
+class UserViewSet(Creatable):
     model = User
     serializer_class = UserSerializer
 
@@ -58,6 +58,6 @@ class TokenSerializer(ResourceSerializer):
     status = TokenStatus(source="*", read_only=True)
 
 
-class TokenViewSet(ResourceViewSet):
+class TokenViewSet(Creatable):
     model = Token
     serializer_class = TokenSerializer

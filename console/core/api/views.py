@@ -6,11 +6,10 @@ from typing import Any, cast
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
-from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from .. import deletion, kinds, writes
+from .. import deletion, writes
 from ..filters import ResourceFilter
 from ..lookup import Scope
 from ..models import Resource, ResourceQuerySet, Tenant, TenantResource, User
@@ -50,16 +49,6 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     def get_object(self) -> Any:
         return self.scope.get(self.kwargs["name"])
 
-    def create(self, request: Request, **_: str) -> Response:
-        """Create one. All that has a default may be left out."""
-        if not kinds.of(self.model).can_create:
-            raise MethodNotAllowed("POST")
-        obj = self.scope.new()
-        if isinstance(obj, TenantResource) and not obj.parent:
-            obj.tenant = self._tenant_in(request.data) or obj.tenant
-        writes.require_create(self.user, obj)
-        return Response(self._write(obj, request.data), status=201)
-
     def update(self, request: Request, **_: str) -> Response:
         """Replace the spec. What is left out takes its default; secrets that are left out stay."""
         with writes.editing(self.user, self.get_object()) as obj:
@@ -93,6 +82,18 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
             return self.get_serializer(writes.save(self.user, obj, serializer.expected_version)).data
         except Invalid as invalid:
             raise serializer.in_api_terms(invalid) from None
+
+
+class Creatable(ResourceViewSet):
+    """For the kinds that people create, and not only Moorage."""
+
+    def create(self, request: Request, **_: str) -> Response:
+        """Create one. All that has a default may be left out."""
+        obj = self.scope.new()
+        if isinstance(obj, TenantResource) and not obj.parent:
+            obj.tenant = self._tenant_in(request.data) or obj.tenant
+        writes.require_create(self.user, obj)
+        return Response(self._write(obj, request.data), status=201)
 
     def _tenant_in(self, data: Any) -> Tenant | None:
         """Read ahead of the rest, since the object's references are looked up in it."""

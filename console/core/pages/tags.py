@@ -47,7 +47,7 @@ def tone(phase: str) -> str:
 
 @register.simple_tag
 def mark(tone: str, label: str = "") -> SafeString:
-    return format_html('<span class="mark tone-{}" title="{}">{}</span>', tone, label, icon(TONE_ICONS[tone]))
+    return format_html('<span class="sign tone-{}" title="{}">{}</span>', tone, label, icon(TONE_ICONS[tone]))
 
 
 @register.simple_tag

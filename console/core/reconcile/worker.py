@@ -1,8 +1,11 @@
 """The Celery side of the loop."""
 
+import socket
+import warnings
 from typing import Any
 
 from celery import bootsteps, signals
+from celery.exceptions import SecurityWarning
 from django.apps import apps
 from django.db import connection
 
@@ -41,7 +44,9 @@ def serve() -> None:
     app.steps["consumer"].add(Heartbeat)
     signals.worker_shutting_down.connect(lambda **_: run.stopping.set(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Django has done it
+    warnings.simplefilter("ignore", SecurityWarning)  # about root, which is supported; no task is unpickled
     app.Worker(
+        hostname=f"worker@{socket.gethostname()}",
         pool_cls="threads",
         concurrency=THREADS,
         prefetch_multiplier=0,

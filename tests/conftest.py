@@ -1,0 +1,52 @@
+import os
+
+import hypothesis
+import pytest
+from django.conf import settings
+
+from console.embedded.servers import borrowed_servers
+from tests.support.api_server import ApiServer
+from tests.support.console import Console
+from tests.support.world import World
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A test may not be skipped in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_servers():
+    with borrowed_servers(settings.MOORAGE):
+        yield
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(private_servers):
+    """Makes the test database wait for its server."""
+
+
+@pytest.fixture
+def world(db):
+    return World()
+
+
+@pytest.fixture(scope="session")
+def api_server(tmp_path_factory):
+    with ApiServer(tmp_path_factory.mktemp("kubernetes")) as server:
+        yield server
+
+
+@pytest.fixture
+def console():
+    """A whole console in a new home, not yet started."""
+    with Console() as fresh:
+        yield fresh

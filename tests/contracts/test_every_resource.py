@@ -1,0 +1,210 @@
+"""Visits every registered resource as a superuser, an administrator, a member and a stranger."""
+
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.db import transaction
+from django.test import Client
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.validation import validate_schema
+from jsonschema import Draft202012Validator
+
+from console.core import kinds
+from console.core.models import Event, Resource
+from tests.support.forms import submit
+from tests.support.world import World
+
+from . import routes
+from .examples import make_examples
+
+#: What the administrator of the example's tenant may do with it. Local hosts are a superuser's to change.
+ADMINISTRATOR_MAY = {
+    "tenants": "nothing",
+    "users": "change",
+    "tokens": "change",
+    "clusters": "change",
+    "accessgrants": "change",
+    "nodedrivers": "view",
+    "nodetemplates": "view",
+    "nodepools": "view",
+    "nodes": "view",
+}
+GLOBAL_KINDS = {"nodedrivers"}
+
+
+@pytest.fixture(scope="module")
+def shared(django_db_setup, django_db_blocker):
+    """Made once, in a transaction that each test's own nests in."""
+    with django_db_blocker.unblock(), transaction.atomic():
+        world = World()
+        yield world, make_examples(world)
+        transaction.set_rollback(True)
+
+
+@pytest.fixture
+def world(shared, db):
+    return shared[0]
+
+
+@pytest.fixture(params=sorted(kinds.by_plural()))
+def kind(request):
+    return kinds.by_plural()[request.param]
+
+
+@pytest.fixture
+def obj(kind, shared, db):
+    return kind.model.objects.get(pk=shared[1][kind.model].pk)
+
+
+@pytest.fixture(scope="session")
+def openapi():
+    GENERATOR_STATS.reset()
+    answer = Client(SERVER_NAME="localhost").get("/api/v1/schema/?format=json")
+    assert not GENERATOR_STATS, "the schema was made with warnings"
+    validate_schema(answer.json())
+    return answer.json()
+
+
+def rights(kind, role):
+    stranger = "view" if kind.plural in GLOBAL_KINDS else "nothing"
+    return {
+        "root": "change",
+        "admin": ADMINISTRATOR_MAY[kind.plural],
+        "member": "nothing",
+        "stranger": stranger,
+    }[role]
+
+
+@pytest.fixture(params=["root", "admin", "member", "stranger"])
+def role(request):
+    return request.param
+
+
+def in_its_tenant(url, obj):
+    """Without this, a stranger would be asking about a namesake in their own tenant."""
+    return [url, f"{url}?tenant={obj.owning_tenant}"] if obj.owning_tenant else [url]
+
+
+def test_every_resource_is_registered_with_an_admin():
+    resources = {model for model in apps.get_models() if issubclass(model, Resource)}
+    assert resources == {kind.model for kind in kinds.by_plural().values()}
+    assert all(admin.site.is_registered(model) for model in (*resources, Event))
+
+
+def test_each_role_gets_exactly_its_rights(world, kind, obj, role):
+    person, may = getattr(world, role), rights(kind, role)
+    events_before = Event.objects.count()
+    _check_reading(person, kind, obj, can_see=may != "nothing")
+    if may == "change":
+        for url in routes.form_pages(kind, obj):
+            assert person.pages.get(url).status_code == 200, url
+        assert person.api("PATCH", obj.url(), {"metadata": {"labels": {"by": role}}}).status_code == 200
+        obj.refresh_from_db()
+        assert obj.labels == {"by": role}
+        assert Event.objects.about(obj).first().actor == person.user
+        return
+    _check_refusals(person, kind, obj, 404 if may == "nothing" else 403)
+    assert type(obj).objects.get(pk=obj.pk).resource_version == obj.resource_version
+    assert Event.objects.count() == events_before
+
+
+def _check_reading(person, kind, obj, can_see):
+    expected = 200 if can_see else 404
+    for url in routes.reading_pages(kind, obj):
+        for variant in in_its_tenant(url, obj) if not can_see else [url]:
+            assert person.pages.get(variant).status_code == expected, variant
+    for url in (obj.url(), *routes.api_actions(kind, obj, "get")):
+        for variant in in_its_tenant(url, obj) if not can_see else [url]:
+            assert person.api("GET", variant).status_code == expected, variant
+    lists = {routes.list_url(kind, obj), *[f"/{kind.plural}/"] * bool(kind.api_across_parents)}
+    for url in lists:
+        assert (str(obj.pk) in person.api("GET", url).text) == can_see, url
+        assert (str(obj.pk) in person.pages.get(url).text) == can_see, url
+    assert (str(obj.pk) in person.pages.get(routes.admin_url(obj, "changelist", False)).text) == can_see
+    assert person.pages.get(routes.admin_url(obj, "change")).status_code == (200 if can_see else 302)
+    if not can_see:
+        assert str(obj.pk) not in person.api("GET", "events/?limit=1000").text
+
+
+def _check_refusals(person, kind, obj, expected):
+    for method, url in [
+        *((method, obj.url()) for method in ("PATCH", "PUT", "DELETE")),
+        ("DELETE", obj.url(force="true")),
+        *(("POST", url) for url in routes.api_actions(kind, obj, "post")),
+    ]:
+        assert person.api(method, url, {}).status_code == expected, (method, url)
+    for url in routes.form_pages(kind, obj):
+        assert person.pages.get(url).status_code == expected, url
+    for url in (*routes.form_pages(kind, obj), *routes.page_buttons(kind, obj)):
+        assert person.pages.post(url, {"confirm": obj.name}).status_code == expected, url
+    for view in ("change", "delete"):
+        assert person.pages.post(routes.admin_url(obj, view), {"post": "yes"}).status_code in (302, 403)
+    if obj.parent and kind.can_create:
+        assert person.try_create(routes.list_url(kind, obj), "another").status_code == expected
+        assert person.pages.get(obj.parent.url(f"{kind.plural}/_new")).status_code == expected
+
+
+def test_nothing_is_open_without_signing_in(kind, obj):
+    nobody = Client(SERVER_NAME="localhost")
+    for url in (obj.url(), routes.list_url(kind, obj)):
+        assert nobody.get(f"/api/v1{url}").status_code == 401
+    for url in (*routes.reading_pages(kind, obj), *routes.form_pages(kind, obj), routes.list_url(kind, obj)):
+        assert nobody.get(url)["Location"].startswith("/accounts/login/")
+
+
+def test_what_get_returns_can_be_applied_again(world, kind, obj):
+    read = world.root.get(obj.url())
+    assert (read["apiVersion"], read["kind"]) == ("moorage.io/v1", obj.kind)
+    assert {"name", "uid", "labels", "annotations", "resourceVersion", "generation"} <= read[
+        "metadata"
+    ].keys()
+    assert read["metadata"].get("namespace") == (obj.parent and obj.parent.name)
+    for method in ("PUT", "PATCH"):
+        answer = world.root.api(method, obj.url(), read)
+        assert answer.json() == read
+
+
+def test_unknown_fields_and_stale_versions_are_refused(world, kind, obj):
+    unknown = world.root.api("PATCH", obj.url(), {"spec": {"colour": "red"}})
+    assert unknown.json()["errors"] == [{"field": "spec.colour", "message": "Unknown field.", "line": None}]
+    assert world.root.api("PATCH", obj.url(), {"metadata": {"resourceVersion": "999"}}).status_code == 409
+
+
+def test_saving_an_untouched_form_changes_nothing(world, kind, obj):
+    if kind.is_editable:
+        for url in (obj.url("edit"), routes.admin_url(obj, "change")):
+            assert submit(world.root, url).status_code == 302, url
+    assert type(obj).objects.get(pk=obj.pk).resource_version == obj.resource_version
+
+
+def test_add_pages_open_and_an_empty_one_is_only_refused(world, kind, obj):
+    page = obj.parent.url(f"{kind.plural}/_new") if obj.parent else f"/{kind.plural}/_new/"
+    add = routes.admin_url(obj, "add", False)
+    assert world.root.pages.get(page).status_code == (200 if kind.can_create else 404)
+    assert world.root.pages.get(add).status_code == (200 if kind.can_create else 403)
+    if kind.can_create:
+        assert world.root.pages.post(page, {}).status_code == 400
+        assert world.root.pages.post(add, {}).context["errors"]
+
+
+def test_text_stays_text(world, kind, obj):
+    markup = "<script>alert(1)</script>"
+    fields = {
+        name: markup for name in ("description", "displayName") if name in world.root.get(obj.url())["spec"]
+    }
+    patch = {"metadata": {"annotations": {"note": markup}}, "spec": fields}
+    assert world.root.api("PATCH", obj.url(), patch).status_code == 200
+    urls = [*routes.reading_pages(kind, obj), *routes.form_pages(kind, obj), routes.list_url(kind, obj), "/"]
+    for url in (*urls, routes.admin_url(obj, "change")):
+        assert markup not in world.root.pages.get(url).text, url
+
+
+def test_openapi_describes_every_route(world, kind, obj, openapi):
+    route = f"/api/v1/{f'{obj.parent.plural}/{{parent}}/' if obj.parent else ''}{kind.plural}/"
+    assert {"get", "put", "patch", "delete"} <= openapi["paths"][f"{route}{{name}}/"].keys()
+    assert ("post" in openapi["paths"][route]) == kind.can_create
+    schema = openapi["paths"][route]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
+    validator = Draft202012Validator({**schema, "components": openapi["components"]})
+    assert [
+        error.message for error in validator.iter_errors(world.root.get(routes.list_url(kind, obj)))
+    ] == []

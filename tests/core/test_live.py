@@ -1,0 +1,77 @@
+"""The websocket, over the real channel layer."""
+
+import json
+
+import pytest
+from asgiref.sync import async_to_sync, sync_to_async
+from asgiref.testing import ApplicationCommunicator
+
+from clusters.models import Cluster
+from console.asgi import application
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def frames(person, topic, during=lambda: None, origin="http://localhost"):
+    """All that a page is sent while something happens. A number is the code that it was closed with."""
+
+    async def listen():
+        cookie = f"sessionid={person.pages.session.session_key}" if person else ""
+        headers = [(b"origin", origin.encode()), (b"cookie", cookie.encode())]
+        scope = {
+            "type": "websocket",
+            "path": "/live/",
+            "query_string": f"topic={topic}".encode(),
+            "headers": headers,
+        }
+        socket = ApplicationCommunicator(application, scope)
+        await socket.send_input({"type": "websocket.connect"})
+        if (await socket.receive_output(10))["type"] != "websocket.accept":
+            return ["refused"]
+        await sync_to_async(during)()
+        received = []
+        while not await socket.receive_nothing(0.6):
+            message = await socket.receive_output()
+            received.append(message.get("code") or json.loads(message["text"]))
+        await socket.send_input({"type": "websocket.disconnect", "code": 1000})
+        await socket.wait(5)
+        return received
+
+    return async_to_sync(listen)()
+
+
+@pytest.fixture
+def cluster(world):
+    world.admin.create("clusters/", "prod", rkeConfig={})
+    return Cluster.objects.get()
+
+
+def test_a_list_is_sent_changed_rows_of_its_own_tenant_only(world, cluster):
+    [frame] = frames(world.admin, "clusters", lambda: world.admin.patch("clusters/prod/", description="one"))
+    assert f'id="row-{cluster.uid}"' in frame["rows"]
+    assert (
+        frames(world.stranger, "clusters", lambda: world.admin.patch("clusters/prod/", description="two"))
+        == []
+    )
+    told = frames(world.member, "clusters", lambda: world.admin.patch("clusters/prod/", description="three"))
+    assert told == [{"rows": "", "refresh": True}]
+
+
+def test_outsiders_cannot_listen(world, cluster):
+    for person in (world.stranger, world.member, None):
+        assert frames(person, f"clusters:{cluster.uid}") == [4403]
+    assert frames(world.admin, "clusters:nonsense") == [4403]
+    assert frames(world.admin, "clusters", origin="https://elsewhere.example") == ["refused"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"enabled": False}, {"administrator": False}, {"password": "set by someone else"}]
+)
+def test_an_open_page_is_closed_when_its_user_loses_access(world, cluster, change):
+    assert frames(
+        world.admin, f"clusters:{cluster.uid}", lambda: world.root.patch("users/ada/", **change)
+    ) == [4403]
+
+
+def test_signing_out_closes_open_pages(world, cluster):
+    assert frames(world.admin, "clusters", lambda: world.admin.pages.post("/accounts/logout/"))[-1] == 4403

@@ -1,0 +1,97 @@
+import pytest
+from django.test import Client
+
+from tests.support.forms import inputs, submit
+from tests.support.world import PASSWORD, errors
+
+
+def sign_in(name, password, url="/accounts/login/"):
+    browser = Client(SERVER_NAME="localhost")
+    return (
+        browser.post(url, {"login": name, "password": password}).status_code == 302
+        and browser.get("/").status_code == 200
+    )
+
+
+def test_sign_in_ignores_the_case_of_the_name_only(world):
+    assert sign_in("Ada", PASSWORD)
+    assert not sign_in("ada", PASSWORD.upper())
+    assert not sign_in("nobody", PASSWORD)
+
+
+def test_guessing_is_throttled_and_the_admin_has_no_door_of_its_own(world):
+    for _ in range(6):
+        sign_in("ada", "a guess")
+    assert not sign_in("ada", PASSWORD)
+    assert Client(SERVER_NAME="localhost").get("/admin/login/")["Location"].startswith("/accounts/login/")
+
+
+def test_a_disabled_user_loses_token_session_and_password(world):
+    assert world.admin.patch("users/mel/", enabled=False).json()["status"]["phase"] == "Disabled"
+    assert world.member.api("GET", "tokens/").status_code == 401
+    assert world.member.pages.get("/").status_code == 302
+    assert not sign_in("mel", PASSWORD)
+
+
+def test_a_member_changes_their_own_password_and_stays_signed_in(world):
+    new = "a quite different one"
+    submit(world.member, "/accounts/password/", oldpassword=PASSWORD, password1=new, password2=new)
+    assert world.member.pages.get("/").status_code == 200
+    assert sign_in("mel", new)
+    assert "Changed password" in world.admin.api("GET", "events/?name=mel").text
+
+
+def test_nobody_raises_their_own_rights(world):
+    assert world.member.patch("users/mel/", administrator=True).status_code == 403
+    assert world.member.try_create("users/", "friend").status_code == 403
+    assert "spec.superuser" in errors(world.admin.patch("users/ada/", superuser=True))
+    assert "spec.superuser" in errors(world.admin.try_create("users/", "friend", superuser=True))
+    assert world.admin.patch("users/root/", password="now it is mine").status_code == 403
+    assert world.admin.api("DELETE", world.root.token.url()).status_code == 403
+    assert world.admin.create("tokens/", "t", userName="root")["spec"]["userName"] == "ada"
+
+
+@pytest.mark.parametrize(
+    ("who", "change"),
+    [("root", {"superuser": False}), ("admin", {"administrator": False}), ("admin", {"enabled": False})],
+)
+def test_nobody_locks_themselves_out(world, who, change):
+    person = getattr(world, who)
+    assert list(errors(person.patch(person.user.url(), **change))) == [f"spec.{next(iter(change))}"]
+    assert person.api("DELETE", person.user.url()).status_code == 409
+
+
+def test_names_are_unique_within_a_tenant_but_user_names_are_global(world):
+    ours, theirs = (
+        person.create("clusters/", "prod", rkeConfig={}) for person in (world.admin, world.stranger)
+    )
+    assert world.root.get("clusters/prod/")["metadata"]["uid"] == ours["metadata"]["uid"]
+    assert world.root.get("clusters/prod/?tenant=other")["metadata"]["uid"] == theirs["metadata"]["uid"]
+    assert [world.root.get(f"clusters/{query}")["count"] for query in ("", "?tenant=other")] == [2, 1]
+    assert "already exists" in errors(world.stranger.try_create("users/", "ada"))["metadata.name"]
+
+
+def test_a_superuser_creates_in_another_tenant(world):
+    assert world.root.create("users/?tenant=other", "one")["spec"]["tenantID"] == "other"
+    assert world.root.create("users/", "two", tenantID="other")["spec"]["tenantID"] == "other"
+    assert (
+        submit(world.root, "/clusters/_new/?tenant=other", name="c")["Location"]
+        == "/clusters/c/?tenant=other"
+    )
+    assert "spec.tenantID" in errors(world.root.patch("users/two/", tenantID="default"))
+
+
+def test_a_tenant_in_use_cannot_be_deleted(world):
+    refusal = world.root.api("DELETE", "tenants/other/")
+    assert refusal.status_code == 409
+    assert "user sam" in refusal.json()["detail"]
+    assert world.root.api("DELETE", "users/sam/").status_code == 204
+    assert world.root.api("DELETE", "tenants/other/").status_code == 204
+    assert world.root.api("DELETE", "tenants/default/").status_code == 409
+
+
+def test_a_form_that_was_open_during_another_edit_loses_nothing(world):
+    opened = inputs(world.admin, "/users/mel/edit/")
+    world.root.patch("users/mel/", displayName="Mel")
+    assert "has changed since you read it" in world.admin.pages.post("/users/mel/edit/", opened).text
+    assert world.root.get("users/mel/")["spec"]["displayName"] == "Mel"

@@ -1,0 +1,37 @@
+import pytest
+
+from console.environment import Environment, StartupError
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("MOORAGE_PORT", "eighty"),
+        ("MOORAGE_PORT", "70000"),
+        ("MOORAGE_URL", "moorage.example.org"),
+        ("MOORAGE_URL", "https://example.org/below"),
+        ("MOORAGE_ALLOWED_ADDRESSES", "localhost"),
+        ("MOORAGE_LOCAL_NETWORK", "10.0.0.0/8"),
+        ("MOORAGE_RELEASES", "ftp://elsewhere"),
+    ],
+)
+def test_a_bad_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(StartupError, match=name):
+        Environment.read()
+
+
+def test_empty_and_padded_settings(monkeypatch):
+    for name, value in {"MOORAGE_PORT": " 9000\r", "MOORAGE_URL": "", "MOORAGE_BIND": "::"}.items():
+        monkeypatch.setenv(name, value)
+    assert Environment.read().url == "http://[::1]:9000"
+
+
+def test_each_home_has_keys_of_its_own_that_last(monkeypatch, tmp_path):
+    def keys(home):
+        monkeypatch.setenv("MOORAGE_HOME", str(tmp_path / home))
+        return [Environment.read().key("UNSET", name) for name in ("secret-key", "encryption-keys")]
+
+    assert keys("a") == keys("a")
+    assert len({*keys("a"), *keys("b")}) == 4
+    assert (tmp_path / "a/keys/secret-key").stat().st_mode & 0o077 == 0

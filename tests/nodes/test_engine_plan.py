@@ -1,0 +1,120 @@
+import json
+from dataclasses import replace
+from ipaddress import IPv4Network
+
+import pytest
+from cryptography import x509
+
+from clusters import pki
+from clusters.addressing import settle
+from clusters.rke import RKEConfig
+from console.core.reconcile.outcomes import Failed
+from nodes.engine import facts, plan
+from nodes.engine.components.base import quote
+from nodes.engine.components.runtime import full_name
+from nodes.engine.keys import ClusterKeys
+from nodes.engine.layout import Host, Layout
+from nodes.engine.releases import Release
+
+REPORT = """architecture=x86_64
+systemd=yes
+container=
+cgroup=cgroup2fs
+capabilities=000001ffffffffff
+containerd=/usr/bin/containerd
+missing=
+pause=registry.k8s.io/pause:3.8
+mtu=1500
+resolv=/etc/resolv.conf
+nameservers=127.0.0.53 198.51.100.53 fe80::1%eth0
+"""
+FACTS = facts.parse(REPORT, "198.51.100.1")
+
+
+def host(number, roles, name=None):
+    address, pods = f"198.51.100.{number}", IPv4Network(f"10.42.{number}.0/24")
+    return Host(name or f"n{number}", address, address, "e" in roles, "c" in roles, "w" in roles, pods, FACTS)
+
+
+@pytest.fixture
+def layout():
+    hosts = (host(1, "e"), host(2, "c"), host(3, "cw"), host(4, "w"))
+    return Layout("uid", Release("1.34.3"), settle(RKEConfig(), None, []), "", ClusterKeys.generate(), hosts)
+
+
+def changes(before, after):
+    return {
+        each.name: set(plan.for_host(after, each, plan.for_host(before, each, {}).pending).pending)
+        for each in before.hosts
+    }
+
+
+def test_each_role_gets_its_own_units_and_only_its_own_secrets(layout):
+    plans = [plan.for_host(layout, each, {}) for each in layout.hosts]
+    everywhere = {"containerd", "moorage-network", "kubelet", "kube-proxy"}
+    control = {"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+    assert [set(each.components) - everywhere for each in plans] == [{"etcd"}, control, control, set()]
+    texts = [str([dict(component.files) for component in each.components.values()]) for each in plans]
+    assert ["PRIVATE KEY" in text for text in texts] == [False, True, True, False]
+    assert all(layout.keys.console.key not in text.replace("\\n", "\n") for text in texts)
+
+
+def test_only_what_a_change_touches_is_restarted(layout):
+    assert not any(changes(layout, layout).values())
+    grown = replace(layout, hosts=(*layout.hosts, host(5, "w")))
+    assert all(units == {"moorage-network"} for units in changes(layout, grown).values())
+    assert all(
+        units == {"containerd"} for units in changes(layout, replace(layout, pause_image="pause:9")).values()
+    )
+
+
+def test_every_node_knows_every_api_server_and_starts_at_its_own(layout):
+    settings = [
+        plan.for_host(layout, each, {}).components["moorage-network"].files["/etc/moorage/network.env"]
+        for each in layout.hosts
+    ]
+    orders = [text.partition("api_servers=")[2].strip("'\n").split() for text in settings]
+    assert all(sorted(order) == ["198.51.100.2", "198.51.100.3"] for order in orders)
+    assert [order[0] for order in orders[1:3]] == ["198.51.100.2", "198.51.100.3"]
+
+
+def test_a_real_machine_gets_none_of_a_containers_workarounds(layout):
+    kubelet = json.loads(
+        plan.for_host(layout, layout.hosts[3], {}).components["kubelet"].files["/etc/moorage/kubelet.json"]
+    )
+    assert kubelet["cgroupDriver"] == "systemd"
+    assert not {"failSwapOn", "imageGCHighThresholdPercent", "evictionHard"} & kubelet.keys()
+    assert FACTS.nameservers == ("198.51.100.53",)
+
+
+def test_an_unfit_host_has_all_its_problems_named():
+    report = (
+        REPORT.replace("x86_64", "riscv64").replace("missing=", "missing=nft ").replace("mtu=1500", "mtu=")
+    )
+    with pytest.raises(Failed, match=r"riscv64.*missing: nft.*None of its interfaces"):
+        facts.parse(report, "198.51.100.1")
+
+
+def test_the_longest_host_name_fits_in_a_certificate(layout):
+    longest = host(9, "w", name="n" * 63)
+    [(authority, request)] = plan.for_host(layout, longest, {}).components["kubelet"].certificates.values()
+    assert x509.load_pem_x509_certificate(
+        pki.issue(layout.keys.authorities[authority], request).certificate.encode()
+    )
+
+
+def test_a_units_argument_stays_one_argument():
+    assert quote('--a=b c\nExecStart=/bin/sh %h $HOME "') == r'"--a=b c\nExecStart=/bin/sh %%h $$HOME \""'
+
+
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [
+        ("pause", "docker.io/library/pause:latest"),
+        ("me/pause:1", "docker.io/me/pause:1"),
+        ("host:5000/pause", "host:5000/pause:latest"),
+        ("localhost/a:1", "localhost/a:1"),
+    ],
+)
+def test_image_names_are_completed_as_the_kubelet_would(short, full):
+    assert full_name(short) == full

@@ -1,0 +1,42 @@
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nodes.pool_policy import Member, plan
+
+NOON = datetime(2030, 1, 1, 12)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "taken", "expected"),
+    [
+        ("web", [], ("web1", "web2")),
+        ("web007", [], ("web007", "web008")),
+        ("web", ["web1", "web3"], ("web2", "web4")),
+        ("a99", [], ("a99", "a100")),
+    ],
+)
+def test_the_lowest_free_names_are_taken(prefix, taken, expected):
+    assert plan(prefix, 2, [], taken).create == expected
+
+
+def test_unready_nodes_go_first_and_then_the_newest():
+    members = [
+        Member("web1", False, NOON),
+        Member("web2", True, NOON + timedelta(1)),
+        Member("web9", True, NOON),
+        Member("web10", True, NOON),
+    ]
+    assert plan("web", 1, members, []).remove == ("web1", "web2", "web10")
+
+
+@given(st.integers(0, 12), st.dictionaries(st.integers(1, 20), st.booleans()), st.sets(st.integers(1, 20)))
+def test_one_plan_reaches_the_quantity(quantity, readiness, others):
+    members = [Member(f"n{number}", is_ready, NOON) for number, is_ready in readiness.items()]
+    taken = {f"n{number}" for number in (*readiness, *others)}
+    result = plan("n", quantity, members, taken)
+    assert len({member.name for member in members} - set(result.remove) | set(result.create)) == quantity
+    assert not set(result.create) & taken
+    assert not (result.create and result.remove)

@@ -1,0 +1,165 @@
+"""Pools, nodes and templates as records. No machine is made."""
+
+import pytest
+
+from clusters.models import Cluster
+from console.core import writes
+from nodes.drivers.local import privilege
+from nodes.models import Node, NodeDriver, NodePool, NodeTemplate
+from tests.support.forms import submit
+from tests.support.world import conditions, errors, kubeconfig_text, reconcile_due
+
+POOLS = "clusters/lab/nodepools/"
+
+
+def node_names():
+    return sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True))
+
+
+def test_a_pool_grows_shrinks_and_replaces_a_deleted_node(world):
+    world.local_cluster()
+    reconcile_due(NodePool)
+    assert node_names() == ["control-1", "web-1", "web-2"]
+    world.root.pages.post(f"/{POOLS}web/grow/")
+    assert world.root.api("DELETE", "clusters/lab/nodes/web-1/").status_code == 202
+    reconcile_due(NodePool)
+    assert node_names() == ["control-1", "web-2", "web-3", "web-4"]
+    world.root.patch(f"{POOLS}web/", quantity=0)
+    reconcile_due(NodePool)
+    assert node_names() == ["control-1"]
+    refused = world.root.pages.post(f"/{POOLS}web/shrink/", headers={"HX-Request": "true"})
+    assert (refused.status_code, refused.text) == (409, "Ensure this value is greater than or equal to 0.")
+
+
+def test_a_cluster_waits_for_its_roles_and_says_which(world):
+    world.root.create("clusters/", "empty", rkeConfig={})
+    reconcile_due(Cluster)
+    cluster = world.root.get("clusters/empty/")
+    assert cluster["status"]["phase"] == "Waiting"
+    assert (
+        conditions(cluster)["Provisioned"]["message"]
+        == "Add a node pool with the etcd and control-plane roles."
+    )
+    assert world.root.api("POST", "clusters/empty/kubeconfig/").status_code == 409
+
+
+def test_membership_is_free_until_the_build_starts_and_fixed_after(world):
+    world.local_cluster()
+    assert world.root.patch(f"{POOLS}control/", quantity=3).status_code == 200
+    reconcile_due(NodePool)
+    Cluster.objects.update(build_started=True)
+    for quantity in (1, 5):
+        assert (
+            "cannot change"
+            in errors(world.root.patch(f"{POOLS}control/", quantity=quantity))["spec.quantity"]
+        )
+    assert "spec.etcd" in errors(world.root.try_create(POOLS, "more", nodeTemplateName="hosts", etcd=True))
+    assert "spec.controlPlane" in errors(
+        world.root.try_create("clusters/lab/nodes/", "one", nodeTemplateName="hosts", controlPlane=True)
+    )
+    assert "spec.etcd" in errors(world.root.patch(f"{POOLS}web/", etcd=True))
+    for route in (f"{POOLS}control/", "clusters/lab/nodes/control-2/"):
+        assert world.root.api("DELETE", route).status_code == 409
+    assert world.root.patch(f"{POOLS}web/", quantity=5).status_code == 200
+
+
+def test_only_a_superuser_makes_or_changes_anything_local(world):
+    assert world.admin.try_create("nodetemplates/", "mine", driver="local").status_code == 403
+    world.root.create("nodetemplates/", "hosts", driver="local")
+    world.admin.create("clusters/", "lab", rkeConfig={})
+    for route in (POOLS, "clusters/lab/nodes/"):
+        assert world.admin.try_create(route, "p", nodeTemplateName="hosts").status_code == 403
+    assert "Only a superuser" in submit(world.admin, f"/{POOLS}_new/", name="p", template="hosts").text
+    world.root.create(POOLS, "p", nodeTemplateName="hosts")
+    assert world.admin.patch("clusters/lab/", description="x").status_code == 403
+    assert world.admin.api("POST", "clusters/lab/kubeconfig/").status_code == 403
+
+
+def test_another_tenants_template_is_one_that_does_not_exist(world):
+    world.root.create("nodetemplates/", "hosts", driver="local")
+    world.stranger.create("clusters/", "lab", rkeConfig={})
+    for person, route in ((world.stranger, POOLS), (world.root, f"{POOLS}?tenant=other")):
+        for name in ("hosts", "nothing"):
+            refused = errors(person.try_create(route, "p", nodeTemplateName=name))
+            assert refused == {"spec.nodeTemplateName": f"There is no node template named '{name}'."}
+    keys = {"cluster": Cluster.objects.get().pk, "template": NodeTemplate.objects.get().pk}
+    assert "no node template named" in submit(world.root, "/admin/nodes/nodepool/add/", name="p", **keys).text
+
+
+def test_what_a_pool_cannot_do_is_refused_before_any_machine(world):
+    world.local_cluster()
+    world.root.create("clusters/", "far", importedConfig={"kubeconfig": kubeconfig_text()})
+    assert "only to clusters that it builds" in str(
+        errors(world.root.try_create("clusters/far/nodepools/", "p", nodeTemplateName="hosts"))
+    )
+    assert errors(world.root.try_create(POOLS, "p")) == {"spec.nodeTemplateName": "This field is required."}
+    for pods, words in (
+        ("10.213.0.0/16", "Local hosts have addresses in"),
+        ("10.8.0.0/23", "has room for 2 nodes"),
+    ):
+        refused = errors(
+            world.root.patch(
+                "clusters/lab/", rkeConfig={"services": {"kubeController": {"clusterCIDR": pods}}}
+            )
+        )
+        assert words in refused["spec.rkeConfig.services.kubeController.clusterCIDR"]
+
+
+def test_a_template_in_use_cannot_be_deleted(world):
+    world.local_cluster()
+    refusal = world.root.api("DELETE", "nodetemplates/hosts/")
+    assert refusal.status_code == 409
+    assert "node pool lab/control, node pool lab/web" in refusal.json()["detail"]
+
+
+def test_a_templates_settings_follow_from_its_driver(world):
+    assert (
+        "Did you mean 'routeOut'?"
+        in errors(world.root.try_create("nodetemplates/", "t", driver="local", config={"routOut": True}))[
+            "spec.config.routOut"
+        ]
+    )
+    assert world.root.create("nodetemplates/", "t", driver="local", config={"routeOut": "true"})["spec"][
+        "config"
+    ] == {"routeOut": True}
+    submit(world.root, "/nodetemplates/t/edit/", config_routeOut=None)
+    assert NodeTemplate.objects.get().config == {"routeOut": False}
+    world.root.patch("nodedrivers/local/", active=False)
+    assert "inactive" in errors(world.root.try_create("nodetemplates/", "u", driver="local"))["spec.driver"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_without_privilege_it_says_so_and_the_cluster_can_still_be_deleted(world, monkeypatch):
+    monkeypatch.setattr(privilege, "has_privilege", lambda: False)
+    world.local_cluster()
+    writes.retry(None, NodeDriver.objects.get())
+    reconcile_due()
+    for route in ("nodedrivers/local/", "nodetemplates/hosts/", "clusters/lab/nodes/web-1/", "clusters/lab/"):
+        assert "need root or sudo" in world.root.api("GET", route).text
+    assert world.root.get("clusters/lab/")["status"]["phase"] == "Failed"
+    assert "need root or sudo" in world.root.pages.get("/clusters/_new/").text
+    assert world.root.api("DELETE", "clusters/lab/").status_code == 202
+    reconcile_due()
+    assert not Cluster.objects.exists()
+    assert world.root.api("DELETE", "nodetemplates/hosts/").status_code == 204
+
+
+def test_the_wizard_makes_all_or_nothing_and_shows_every_error(world):
+    world.root.create("nodetemplates/", "hosts", driver="local")
+    page = submit(
+        world.root,
+        "/clusters/_new/",
+        name="Bad",
+        **{"pool-1-name": "control", "pool-0-hostname_prefix": "ok"},
+    )
+    assert "Use up to 63 lower-case" in page.text
+    assert "A node pool named &#x27;control&#x27; already exists." in page.text
+    assert (
+        "with the etcd role" in submit(world.root, "/clusters/_new/", name="c", **{"pool-0-etcd": None}).text
+    )
+    assert not Cluster.objects.exists()
+    assert submit(world.root, "/clusters/_new/", name="c").status_code == 302
+    assert {pool.name: (pool.quantity, pool.roles) for pool in NodePool.objects.all()} == {
+        "control": (1, ["etcd", "controlplane"]),
+        "worker": (2, ["worker"]),
+    }

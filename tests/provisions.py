@@ -1,0 +1,63 @@
+"""Fetches what tests and benchmarks need, and then shuts the way out."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from console.core import conda
+from console.embedded import postgres, valkey
+from console.environment import Environment, private_folder
+from nodes.drivers.local import privilege
+from nodes.drivers.local.hostctl import image
+from nodes.engine.releases import VERSIONS, Release
+
+ISOLATED = "TEST_NETWORK_IS_ISOLATED"
+
+
+def chromium():
+    return os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ("chromium", "google-chrome"))), None
+    )
+
+
+def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
+    with tempfile.TemporaryDirectory() as home:
+        environment = replace(Environment.read(), home=Path(home))
+        private_folder(environment.run_folder)
+        postgres.Postgres(environment).prepare()
+        valkey.Valkey(environment).prepare()
+        if not lab:
+            return
+        for release in map(Release, versions):
+            for package in (*release.packages, release.binary("kubectl").package):
+                if not conda.is_installed(package.folder(environment.cache)):
+                    print(f"Fetching {package.name} {package.version} ...", flush=True)
+                    package.fetch(environment.cache)
+        if privilege.has_privilege() and shutil.which("apt-get"):
+            _install(privilege.missing_packages(route_out=True) + ["chromium"] * (browser and not chromium()))
+            if not image.location(environment.cache).exists():
+                print("Building the host image ...", flush=True)
+                asyncio.run(privilege.hostctl(environment, "build_image"))
+
+
+def run_isolated(*arguments):
+    """Run Python with these arguments; for root, in a network namespace that has only loopback."""
+    command = [sys.executable, *arguments]
+    if (
+        os.geteuid() == 0
+        and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0
+    ):
+        os.environ[ISOLATED] = "1"
+        command = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *command]
+    os.execvp(command[0], command)
+
+
+def _install(packages):
+    if packages:
+        print(f"Installing {', '.join(packages)} ...", flush=True)
+        privilege.install_packages(packages)

@@ -1,0 +1,19 @@
+"""`./run test`."""
+
+import argparse
+
+from nodes.engine.releases import VERSIONS
+
+from . import provisions
+
+parser = argparse.ArgumentParser(
+    prog="./run test", epilog="Other arguments go to pytest.", allow_abbrev=False
+)
+depth = parser.add_mutually_exclusive_group()
+depth.add_argument("--quick", action="store_true", help="only what needs no console, cluster or browser")
+depth.add_argument("--full", action="store_true", help="add the long scenarios")
+options, rest = parser.parse_known_args()
+
+provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if options.full else VERSIONS[:1])
+selection = [] if options.full else ["-m", "not lab" if options.quick else "not long"]
+provisions.run_isolated("-m", "pytest", *selection, *rest)

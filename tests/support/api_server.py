@@ -1,0 +1,83 @@
+"""A real etcd and kube-apiserver on loopback. They need no privilege."""
+
+import subprocess
+
+from clusters import kubeconfig, pki
+from clusters.connection import Connection
+
+from .kubectl import Kubectl, program
+from .waiting import eventually, free_port
+
+ADMIN_TOKEN, POWERLESS_TOKEN = "admin-token-9f2c41", "powerless-token"
+
+
+class ApiServer:
+    def __init__(self, folder):
+        self.folder, self.port, self.etcd_port = folder, free_port(), free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.authority = pki.new_authority("test")
+        serving = pki.issue(self.authority, pki.Request("api", names=("127.0.0.1", "api.example.org")))
+        files = {
+            "ca.crt": self.authority.certificate,
+            "api.crt": serving.certificate,
+            "api.key": serving.key,
+            "tokens.csv": f"{ADMIN_TOKEN},admin,1,system:masters\n{POWERLESS_TOKEN},nobody,2\n",
+        }
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        self.kubectl = Kubectl(folder / "kubeconfig", self.kubeconfig())
+
+    def __enter__(self):
+        client, peer = f"http://127.0.0.1:{self.etcd_port}", f"http://127.0.0.1:{free_port()}"
+        self.etcd = self._spawn(
+            "etcd", listen_client_urls=client, advertise_client_urls=client, listen_peer_urls=peer
+        )
+        self.start()
+        self.kubectl("create", "serviceaccount", "default")
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self.etcd.kill()
+        self.etcd.wait()
+
+    def start(self):
+        self.process = self._spawn(
+            "kube-apiserver",
+            etcd_servers=f"http://127.0.0.1:{self.etcd_port}",
+            bind_address="127.0.0.1",
+            advertise_address="127.0.0.1",
+            endpoint_reconciler_type="none",
+            secure_port=self.port,
+            tls_cert_file="api.crt",
+            tls_private_key_file="api.key",
+            client_ca_file="ca.crt",
+            token_auth_file="tokens.csv",
+            authorization_mode="RBAC",
+            service_account_issuer="https://test",
+            service_account_key_file="api.key",
+            service_account_signing_key_file="api.key",
+        )
+        eventually(lambda: self.kubectl.attempt("get", "--raw=/readyz").returncode == 0, 120)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def kubeconfig(self, credential=None, **connection):
+        connection = Connection(**{"server": self.url, "ca": self.authority.certificate, **connection})
+        return kubeconfig.write("test", connection, "admin", credential or {"token": ADMIN_TOKEN})
+
+    def client_certificate(self):
+        pair = pki.issue(self.authority, pki.Request("by-certificate", "system:masters"))
+        return {
+            "client-certificate-data": kubeconfig.encode(pair.certificate),
+            "client-key-data": kubeconfig.encode(pair.key),
+        }
+
+    def _spawn(self, name, **flags):
+        options = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
+        with (self.folder / f"{name}.log").open("ab") as log:
+            return subprocess.Popen(
+                [program(name), *options], cwd=self.folder, stdout=log, stderr=log, env={}
+            )

@@ -1,0 +1,230 @@
+"""A whole console, started and used as a person would."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import httpx2 as httpx
+import psutil
+import pytest
+
+from console.environment import SOURCE_ROOT, Environment
+from nodes.drivers.local import privilege
+
+from .kubectl import Kubectl
+from .waiting import eventually, free_port
+
+BUILD_SECONDS = 400
+CONTROL = {"etcd": True, "controlPlane": True}
+
+
+def require_local_hosts():
+    if obstacle := privilege.obstacle():
+        pytest.skip(obstacle)
+
+
+class Console:
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="moorage-lab-"))
+        self.home, self.log, self.port = self.folder / "home", self.folder / "console.log", free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"},
+            "MOORAGE_HOME": str(self.home),
+            "MOORAGE_CACHE": str(Environment.read().cache),
+            "MOORAGE_PORT": str(self.port),
+        }
+        self.launcher = []
+        self.process = self.password = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        print(self.output)
+        if (self.home / "hosts").exists() and not self.launcher:
+            for host in list((self.home / "hosts").iterdir()):
+                self.hostctl("remove", name=host.name)
+            self.hostctl("remove_fence")
+        shutil.rmtree(self.folder)
+
+    def start(self, *arguments, seconds=90):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                self._command(*arguments or ["up"]),
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        eventually(
+            lambda: "Ctrl-C stops it" in self.output or self.process.poll() is not None,
+            seconds,
+            lambda: self.output,
+        )
+        assert self.process.poll() is None, self.output
+        if shown := re.search(r"Password:  (\S+)  \(shown", self.output):
+            self.password = shown[1]
+        return self
+
+    def stop(self):
+        """Ctrl-C, which a terminal sends to the whole foreground group."""
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGINT)
+            self.process.wait(60)
+
+    def run(self, *arguments):
+        command = self._command(*arguments)
+        return subprocess.run(
+            command,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    @property
+    def output(self):
+        return self.log.read_text() if self.log.exists() else ""
+
+    def processes(self):
+        supervisor = psutil.Process(self.process.pid)
+        return [supervisor, *supervisor.children(recursive=True)]
+
+    def pid(self, name):
+        return int((self.home / "run" / f"{name}.pid").read_text().split()[0])
+
+    def is_ready(self):
+        try:
+            return httpx.get(f"{self.url}/readyz", trust_env=False, timeout=20).is_success
+        except httpx.TransportError:
+            return False
+
+    def client(self, user="admin"):
+        token = self.run("token", user)
+        assert token.returncode == 0, token.stderr
+        headers = {"Authorization": f"Bearer {token.stdout.strip()}"}
+        limits = httpx.Limits(max_keepalive_connections=0)
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False, timeout=30, limits=limits
+        )
+
+    @cached_property
+    def api(self):
+        return self.client()
+
+    def get(self, route):
+        return self.api.get(route).raise_for_status().json()
+
+    def create(self, route, name, **spec):
+        response = self.api.post(route, json={"metadata": {"name": name}, "spec": spec})
+        assert response.status_code == 201, response.text
+        return response.json()
+
+    def patch(self, route, **spec):
+        response = self.api.patch(route, json={"spec": spec})
+        assert response.status_code == 200, response.text
+
+    def delete(self, route):
+        assert self.api.delete(route).status_code in (202, 204)
+        eventually(lambda: self.api.get(route).status_code == 404, 120, lambda: self.api.get(route).text)
+
+    def until_phase(self, route, phase, seconds=BUILD_SECONDS):
+        def reached():
+            obj = self.get(route)
+            assert phase == "Failed" or obj["status"]["phase"] != "Failed", obj["status"]["conditions"]
+            return obj["status"]["phase"] == phase and obj
+
+        return eventually(reached, seconds, lambda: self.get(route)["status"])
+
+    def add_cluster(self, name, pools, template="this-machine", **spec):
+        self.create("clusters/", name, **{"rkeConfig": {}, **spec})
+        for pool, settings in pools.items():
+            self.create(f"clusters/{name}/nodepools/", pool, nodeTemplateName=template, **settings)
+
+    def nodes(self, cluster):
+        return {node["metadata"]["name"]: node for node in self.get(f"clusters/{cluster}/nodes/")["items"]}
+
+    def node_phases(self, cluster):
+        return {name: node["status"]["phase"] for name, node in self.nodes(cluster).items()}
+
+    def until_nodes_ready(self, cluster, *names):
+        wanted = dict.fromkeys(names, "Ready")
+        eventually(
+            lambda: self.node_phases(cluster) == wanted,
+            BUILD_SECONDS,
+            lambda: self.get(f"clusters/{cluster}/log/"),
+        )
+        return self.until_phase(f"clusters/{cluster}/", "Ready")
+
+    def log_text(self, cluster):
+        return "\n".join(
+            f"{line['node']}: {line['text']}" for line in self.get(f"clusters/{cluster}/log/")["items"]
+        )
+
+    def kubectl(self, cluster, api=None):
+        answer = (api or self.api).post(f"clusters/{cluster}/kubeconfig/")
+        assert answer.is_success, answer.text
+        return Kubectl(Path(tempfile.mkdtemp(dir=self.folder)) / "kubeconfig", answer.json()["kubeconfig"])
+
+    def host(self, cluster, node):
+        return LocalHost(
+            self.home / "hosts" / self.nodes(cluster)[node]["metadata"]["uid"].replace("-", "")[:12]
+        )
+
+    def host_folders(self):
+        return sorted((self.home / "hosts").iterdir())
+
+    def hostctl(self, action, **arguments):
+        return asyncio.run(
+            privilege.hostctl(replace(Environment.read(), home=self.home), action, **arguments)
+        )
+
+    def _command(self, *arguments):
+        return [*self.launcher, sys.executable, SOURCE_ROOT / "manage.py", *arguments]
+
+
+class LocalHost:
+    """Reaches into a host behind the console's back."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    @property
+    def init_pid(self):
+        record = json.loads(subprocess.check_output([*privilege.as_root(), "cat", self.folder / "host.json"]))
+        [init] = psutil.Process(int(record["process"].partition(":")[0])).children()
+        return init.pid
+
+    def attempt(self, script):
+        enter = ["nsenter", "--all", f"--target={self.init_pid}", "env", "-i", f"PATH={privilege.PATH}"]
+        return subprocess.run(
+            [*privilege.as_root(), *enter, "sh", "-ec", script],
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+
+    def run(self, script):
+        result = self.attempt(script)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def write(self, path, text):
+        self.run(f"mkdir -p {Path(path).parent}; printf %s {shlex.quote(text)} > {path}")
+
+    def lose_power(self):
+        subprocess.run([*privilege.as_root(), "sh", "-c", f"kill -KILL {self.init_pid}"], check=True)

@@ -1,0 +1,105 @@
+"""The people that in-process tests share, and short ways to make objects as they would."""
+
+import importlib
+import json
+
+from django.apps import apps
+from django.core.cache import cache
+from django.test import Client
+
+from clusters import kubeconfig
+from clusters.connection import Connection
+from console.core import writes
+from console.core.models import Reconciled, Tenant, Token, User
+from console.core.reconcile import loop
+
+PASSWORD = "correct horse battery"
+# Never dialled by the tests that use it.
+SERVER = "https://kubernetes.invalid:6443"
+
+
+def kubeconfig_text(server=SERVER, token="a-token", **connection):
+    return kubeconfig.write("far", Connection(server=server, **connection), "ops", {"token": token})
+
+
+def conditions(obj):
+    return {each["type"]: each for each in obj["status"]["conditions"]}
+
+
+def errors(response):
+    assert response.status_code == 400, response.content
+    return {each["field"]: each["message"] for each in response.json()["errors"]}
+
+
+def reconcile_due(*models):
+    """Do a worker's job until nothing of these kinds is due."""
+    models = models or [model for model in apps.get_models() if issubclass(model, Reconciled)]
+    for _ in range(50):
+        due = [
+            (model, uid)
+            for model in models
+            for uid in model.objects.filter(loop.queue.CLAIMABLE).values_list("pk", flat=True)
+        ]
+        if not due:
+            return
+        for model, uid in due:
+            loop.reconcile(model, uid)
+    raise AssertionError(f"These keep waking each other: {due}")
+
+
+class Person:
+    def __init__(self, name, tenant, **rights):
+        self.user = User(name=name, tenant=tenant, **rights)
+        self.user.new_password = PASSWORD
+        writes.save(None, self.user)
+        self.token = writes.save(self.user, Token(tenant=tenant))
+        self.pages = Client(SERVER_NAME="localhost")
+        self.pages.force_login(self.user)
+        self._api = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {self.token.secret}"})
+
+    def api(self, method, route, body=None):
+        data = body if isinstance(body, str | bytes) else "" if body is None else json.dumps(body)
+        return self._api.generic(
+            method, f"/api/v1/{route.lstrip('/')}", data, content_type="application/json"
+        )
+
+    def get(self, route):
+        response = self.api("GET", route)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def try_create(self, route, name, **spec):
+        return self.api("POST", route, {"metadata": {"name": name}, "spec": spec})
+
+    def create(self, route, name, **spec):
+        response = self.try_create(route, name, **spec)
+        assert response.status_code == 201, response.content
+        return response.json()
+
+    def patch(self, route, **spec):
+        return self.api("PATCH", route, {"spec": spec})
+
+
+class World:
+    """`root` is a superuser. `admin` and `member` share its tenant, and `stranger` administers another."""
+
+    def __init__(self):
+        # A test that commits leaves the tables empty, without what the migrations put there.
+        importlib.import_module("console.core.migrations.0002_default_tenant").add_default_tenant(apps, None)
+        importlib.import_module("nodes.migrations.0002_local_driver").add_local_driver(apps, None)
+        cache.clear()
+        self.tenant = Tenant.objects.get(name="default")
+        self.other_tenant = writes.save(None, Tenant(name="other"))
+        self.root = Person("root", self.tenant, is_superuser=True)
+        self.admin = Person("ada", self.tenant, is_administrator=True)
+        self.member = Person("mel", self.tenant)
+        self.stranger = Person("sam", self.other_tenant, is_administrator=True)
+
+    def local_cluster(self, name="lab", workers=2, **spec):
+        """Only its records: no worker runs, so no machine is made."""
+        if self.root.api("GET", "nodetemplates/hosts/").status_code == 404:
+            self.root.create("nodetemplates/", "hosts", driver="local")
+        self.root.create("clusters/", name, **{"rkeConfig": {}, **spec})
+        pools = f"clusters/{name}/nodepools/"
+        self.root.create(pools, "control", nodeTemplateName="hosts", etcd=True, controlPlane=True)
+        self.root.create(pools, "web", nodeTemplateName="hosts", quantity=workers)
