@@ -31,9 +31,7 @@ def issue_kubeconfig(user: User, cluster: Cluster) -> str:
     with writes.editing(user, cluster) as cluster:
         connection = cluster.connection
         if connection is None or cluster.deleted_at:
-            raise Conflict(
-                "The cluster is being deleted." if cluster.deleted_at else "Its API server is not up yet."
-            )
+            raise Conflict("The cluster is being deleted." if cluster.deleted_at else "Its API server is not up yet.")
         grant = cluster.accessgrants.filter(name=user.name).first()
         if grant is None:
             grant = writes.save(None, AccessGrant(cluster=cluster, name=user.name, user=user))
@@ -64,9 +62,7 @@ def _once_bound(grant: AccessGrant) -> AccessGrant:
         if bound.status and (has_run or is_late):
             return current
         if is_late or (has_run and bound.status is False):
-            raise Conflict(
-                f"Your access could not be set up in the cluster. {bound.message or 'No worker answered.'}"
-            )
+            raise Conflict(f"Your access could not be set up in the cluster. {bound.message or 'No worker answered.'}")
         time.sleep(0.05)
     raise Conflict("Your access was revoked just now.")
 
@@ -88,9 +84,7 @@ def reconcile(grant: AccessGrant, run: Run) -> None:
         if not grant.condition("Bound").status:
             run.write(Condition("Bound", False, retry.reason, retry.message))
         raise
-    run.write(
-        Condition("Bound", True, "Bound", f"ClusterRoleBinding {grant.binding_name} gives cluster-admin.")
-    )
+    run.write(Condition("Bound", True, "Bound", f"ClusterRoleBinding {grant.binding_name} gives cluster-admin."))
 
 
 def unbind(grant: AccessGrant, run: Run) -> None:

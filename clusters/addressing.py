@@ -38,10 +38,7 @@ class Addressing:
     def of(cls, config: RKEConfig) -> "Addressing":
         """For a stored config, in which all of it is filled in."""
         services = config.services
-        pods, service_range = (
-            services.kube_controller.cluster_cidr,
-            services.kube_api.service_cluster_ip_range,
-        )
+        pods, service_range = (services.kube_controller.cluster_cidr, services.kube_api.service_cluster_ip_range)
         dns, domain = services.kubelet.cluster_dns_server, services.kubelet.cluster_domain
         assert pods and service_range and dns and domain
         return cls(pods, service_range, dns, domain)
@@ -49,9 +46,7 @@ class Addressing:
     def fill(self, config: RKEConfig) -> None:
         services = config.services
         services.kube_controller.cluster_cidr = self.pods
-        services.kube_api.service_cluster_ip_range = services.kube_controller.service_cluster_ip_range = (
-            self.services
-        )
+        services.kube_api.service_cluster_ip_range = services.kube_controller.service_cluster_ip_range = self.services
         services.kubelet.cluster_dns_server, services.kubelet.cluster_domain = self.dns, self.domain
 
     def range_over(self, network: IPv4Network) -> str | None:
@@ -71,18 +66,14 @@ class Addressing:
 def settle(config: RKEConfig, before: Addressing | None, avoid: Iterable[IPv4Network]) -> Addressing:
     """Fill what is left out, from what the cluster had or else from free ranges. Raises Invalid."""
     given = config.services
-    pods = given.kube_controller.cluster_cidr or (before and before.pods)
+    old_pods, old_services = (before.pods, before.services) if before else (None, None)
+    pods, dns = given.kube_controller.cluster_cidr or old_pods, given.kubelet.cluster_dns_server
     # The service range is stated twice, and the DNS address follows it. What was not touched gives way.
-    stated = [each for each in (given.kube_api, given.kube_controller) if each.service_cluster_ip_range]
-    wanted = [each.service_cluster_ip_range for each in stated]
-    wanted = [each for each in wanted if not before or each != before.services] or [
-        before and before.services
-    ]
+    stated = (given.kube_api.service_cluster_ip_range, given.kube_controller.service_cluster_ip_range)
+    wanted = [each for each in stated if each and each != old_services]
     if len(set(wanted)) > 1:
-        raise Invalid(
-            Problem(SECOND_SERVICE_PATH, f"This must equal the API server's service range, {wanted[0]}.")
-        )
-    services, dns = wanted[0], given.kubelet.cluster_dns_server
+        raise Invalid(Problem(SECOND_SERVICE_PATH, f"This must equal the API server's service range, {wanted[0]}."))
+    services = wanted[0] if wanted else old_services
     if before and dns in (None, before.dns):
         dns = before.dns if services and before.dns in services else None
 
@@ -114,9 +105,7 @@ def _problems(addressing: Addressing) -> Iterator[Problem]:
             if network.overlaps(unusable):
                 yield Problem(PATHS[name], f"{network} overlaps the {what} range {unusable}.")
     if not 8 <= pods.prefixlen <= NODE_PREFIX:
-        yield Problem(
-            PATHS["pods"], "The pod range must be from a /8 to a /24, since each node takes a /24 of it."
-        )
+        yield Problem(PATHS["pods"], "The pod range must be from a /8 to a /24, since each node takes a /24 of it.")
     if not 12 <= services.prefixlen <= 28:
         yield Problem(PATHS["services"], "The service range must be from a /12 to a /28.")
         return

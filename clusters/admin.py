@@ -7,15 +7,7 @@ from .models import AccessGrant, Cluster
 
 @admin.register(Cluster)
 class ClusterAdmin(ReconciledAdmin):
-    list_display = [
-        "name",
-        "tenant",
-        "phase",
-        "provider_name",
-        "running_version",
-        "ready_node_count",
-        "node_count",
-    ]
+    list_display = ["name", "tenant", "phase", "provider_name", "running_version", "ready_node_count", "node_count"]
     status_fields = ("api_endpoint", "running_version", "capacity", "allocatable")
 
 

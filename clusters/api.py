@@ -34,9 +34,7 @@ class RKEConfigField(Object):
 
 
 class ImportedConfig(Part):
-    kubeconfig = Text(
-        write_only=True, trim_whitespace=False, help_text="With a token or inline certificates."
-    )
+    kubeconfig = Text(write_only=True, trim_whitespace=False, help_text="With a token or inline certificates.")
 
     def get_fields(self) -> dict[str, Any]:
         # Declared here, since a serializer has an attribute of its own called `context`.

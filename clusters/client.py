@@ -9,7 +9,6 @@ import httpcore2 as httpcore
 import httpx2 as httpx
 from lightkube import ApiError, AsyncClient, KubeConfig
 from lightkube.config.models import Cluster, User
-from lightkube.core.resource import NamespacedResource
 
 from console.core import addresses
 
@@ -35,9 +34,7 @@ class _Dialler(httpcore.AnyIOBackend):
         self.connection = connection
         self.last_good = ""
 
-    async def connect_tcp(
-        self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
-    ) -> Any:
+    async def connect_tcp(self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any) -> Any:
         candidates = [
             address
             for name in (host, *self.connection.other_hosts)
@@ -79,13 +76,9 @@ class Api(AsyncClient):
         transport = _Transport(connection)
         # lightkube sees only the address. TLS and the credential belong to the transport.
         config = KubeConfig.from_one(cluster=Cluster(server=connection.server, insecure=True), user=User())
-        super().__init__(
-            config, timeout=TIMEOUT, field_manager=FIELD_MANAGER, trust_env=False, transport=transport
-        )
+        super().__init__(config, timeout=TIMEOUT, field_manager=FIELD_MANAGER, trust_env=False, transport=transport)
         #: For the routes that are not resources.
-        self.http = httpx.AsyncClient(
-            base_url=connection.server, transport=transport, timeout=TIMEOUT, trust_env=False
-        )
+        self.http = httpx.AsyncClient(base_url=connection.server, transport=transport, timeout=TIMEOUT, trust_env=False)
 
     async def __aenter__(self) -> Self:
         return self
@@ -96,9 +89,8 @@ class Api(AsyncClient):
 
     async def discard(self, resource: Any, name: str, namespace: str | None = None) -> None:
         """Delete, unless it is gone already."""
-        place = {"namespace": namespace} if issubclass(resource, NamespacedResource) else {}
         try:
-            await self.delete(resource, name, **place)
+            await self.delete(resource, name, namespace=namespace)
         except ApiError as error:
             if status_code(error) != 404:
                 raise
@@ -108,9 +100,7 @@ class Api(AsyncClient):
         answer = await self.http.get("readyz")
         if answer.status_code != 500:
             answer.raise_for_status()
-        failing = [
-            line.split()[0].removeprefix("[-]") for line in answer.text.splitlines() if line.startswith("[-]")
-        ]
+        failing = [line.split()[0].removeprefix("[-]") for line in answer.text.splitlines() if line.startswith("[-]")]
         return [] if answer.is_success else failing or ["readyz"]
 
 
@@ -129,10 +119,7 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
     if isinstance(error, addresses.AddressRefused):
         return "AddressRefused", str(error)
     if code == 401:
-        return (
-            "Unauthorized",
-            f"{server} does not accept the credential. It may have expired or been revoked.",
-        )
+        return ("Unauthorized", f"{server} does not accept the credential. It may have expired or been revoked.")
     if code == 403:
         detail = error.status.message if isinstance(error, ApiError) else ""
         return "Forbidden", f"The credential lacks a right that Moorage needs. {detail or ''}".strip()
@@ -140,18 +127,13 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
         return "ApiError", f"{server} answered {code}: {str(error.status.message)[:500]}"
     for cause in causes:
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return (
-                "UntrustedCertificate",
-                f"The certificate of {server} is not trusted: {cause.verify_message}.",
-            )
+            return ("UntrustedCertificate", f"The certificate of {server} is not trusted: {cause.verify_message}.")
     if code or isinstance(error, ValueError):
         return (
             "NotKubernetes",
             f"{server} answered{f' {code}' if code else ''}, but not as a Kubernetes API server does.",
         )
-    cause_text = (
-        "it did not answer in time" if isinstance(error, httpx.TimeoutException) else _plain(causes[-1])
-    )
+    cause_text = "it did not answer in time" if isinstance(error, httpx.TimeoutException) else _plain(causes[-1])
     return "Unreachable", f"Cannot reach {server}: {cause_text}."
 
 

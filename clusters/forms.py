@@ -35,9 +35,7 @@ class EngineClusterForm(ResourceForm):
     kubernetes_version = forms.CharField(label="Kubernetes version", required=False, widget=forms.Select)
     pod_range = _setting("Pod range", "Automatic", f"Each node takes a /24 of it. By default, {FREE_RANGE}.")
     service_range = _setting("Service range", "Automatic", f"By default, {FREE_RANGE}.")
-    dns_address = _setting(
-        "DNS address", "Automatic", "Inside the service range; by default its tenth address."
-    )
+    dns_address = _setting("DNS address", "Automatic", "Inside the service range; by default its tenth address.")
     domain = _setting("Cluster domain", "cluster.local")
     pause_image = _setting("Pause image", "The host's own", "The image that holds each pod's namespaces.")
 
@@ -71,9 +69,7 @@ class SecretTextarea(forms.Textarea):
     """Never shows a stored value. What was just typed comes back, so that an error does not lose it."""
 
     def __init__(self, placeholder: str) -> None:
-        super().__init__(
-            {"rows": 12, "placeholder": placeholder, "spellcheck": "false", "autocomplete": "off"}
-        )
+        super().__init__({"rows": 12, "placeholder": placeholder, "spellcheck": "false", "autocomplete": "off"})
 
 
 class ImportedClusterForm(ResourceForm):
@@ -113,10 +109,7 @@ class EitherClusterForm(EngineClusterForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.fields["kubernetes_version"].widget.choices = [
-            ("", "Newest, or the imported cluster's own"),
-            *_versions(),
-        ]
+        self.fields["kubernetes_version"].widget.choices = [("", "Newest, or the imported cluster's own"), *_versions()]
 
     def fill(self, obj: Cluster) -> None:
         if not self.cleaned_data.get("new_kubeconfig", "").strip():
@@ -127,9 +120,7 @@ class EitherClusterForm(EngineClusterForm):
                 self.add_error(name, "An imported cluster has its own. Leave this empty.")
 
     def show(self, problems: Any) -> None:
-        super().show(
-            replace(each, field="new_kubeconfig") if each.field == "kubeconfig" else each for each in problems
-        )
+        super().show(replace(each, field="new_kubeconfig") if each.field == "kubeconfig" else each for each in problems)
 
 
 def form_for(cluster: Cluster | None) -> type[ResourceForm]:

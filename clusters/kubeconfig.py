@@ -79,9 +79,7 @@ def write(name: str, connection: Connection, user_name: str, credential: dict[st
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": name,
-            "clusters": [
-                {"name": each, "cluster": {"server": server, **trust}} for each, server in servers.items()
-            ],
+            "clusters": [{"name": each, "cluster": {"server": server, **trust}} for each, server in servers.items()],
             "users": [{"name": user, "user": credential}],
             "contexts": [{"name": each, "context": {"cluster": each, "user": user}} for each in servers],
         }
@@ -106,9 +104,7 @@ def _entries(config: dict[str, Any], kind: str) -> list[dict[str, Any]]:
 def _entry(config: dict[str, Any], kind: str, name: str, context: str) -> dict[str, Any]:
     found = [entry.get(kind) or {} for entry in _entries(config, kind) if _text(entry, "name") == name]
     if not found:
-        raise _invalid(
-            f"The context '{context}' names the {kind} '{name[:200]}', which the file does not have."
-        )
+        raise _invalid(f"The context '{context}' names the {kind} '{name[:200]}', which the file does not have.")
     if len(found) > 1:
         raise _invalid(f"The file has more than one {kind} named '{name[:200]}'.")
     if not isinstance(found[0], dict):
@@ -146,9 +142,7 @@ def _flag(part: dict[str, Any], key: str) -> bool:
 def _pem(part: dict[str, Any], key: str) -> str:
     text = _text(part, key)
     if text in ("DATA+OMITTED", "REDACTED"):
-        raise _invalid(
-            f"`{key}` was left out by kubectl. Export it with: kubectl config view --raw --flatten --minify"
-        )
+        raise _invalid(f"`{key}` was left out by kubectl. Export it with: kubectl config view --raw --flatten --minify")
     try:
         pem = base64.b64decode("".join(text.split()), validate=True).decode("ascii")
     except (binascii.Error, ValueError):
@@ -161,9 +155,7 @@ def _pem(part: dict[str, Any], key: str) -> str:
 def _server(text: str) -> str:
     try:
         url = urlsplit(text if "://" in text else f"https://{text}")
-        is_sound = (
-            url.hostname and url.port != 0 and not (url.username or url.password or url.query or url.fragment)
-        )
+        is_sound = url.hostname and url.port != 0 and not (url.username or url.password or url.query or url.fragment)
     except ValueError:
         is_sound = False
     if not is_sound or not text.isascii() or len(text.split()) != 1 or len(text) > 1000:
@@ -175,9 +167,7 @@ def _server(text: str) -> str:
 
 def _check(connection: Connection, context: str) -> None:
     if connection.token == "REDACTED":
-        raise _invalid(
-            "`token` was left out by kubectl. Export it with: kubectl config view --raw --flatten --minify"
-        )
+        raise _invalid("`token` was left out by kubectl. Export it with: kubectl config view --raw --flatten --minify")
     if not connection.token.isascii() or len(connection.token.split()) > 1:
         raise _invalid("`token` must be one word of plain characters, with no line break.")
     if connection.tls_server_name and not names.is_dns_name(connection.tls_server_name):
@@ -185,9 +175,7 @@ def _check(connection: Connection, context: str) -> None:
     if bool(connection.certificate) != bool(connection.key):
         raise _invalid("`client-certificate-data` and `client-key-data` go together, and one is missing.")
     if not (connection.token or connection.certificate):
-        raise _invalid(
-            f"The context '{context}' has neither a token nor a client certificate. {USE_A_SERVICE_ACCOUNT}"
-        )
+        raise _invalid(f"The context '{context}' has neither a token nor a client certificate. {USE_A_SERVICE_ACCOUNT}")
     if connection.insecure and connection.ca:
         raise _invalid("The cluster has both a CA and `insecure-skip-tls-verify`. Remove one.")
     try:

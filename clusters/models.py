@@ -22,14 +22,7 @@ class Cluster(TenantResource, Reconciled):
     ENGINE, IMPORTED = "rke", "imported"
 
     plural = "clusters"
-    spec_fields = (
-        "provider_name",
-        "description",
-        "kubernetes_version",
-        "rke_config",
-        "kubeconfig",
-        "kube_context",
-    )
+    spec_fields = ("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context")
     derived_fields = ("stored_connection", "connection_digest", "api_endpoint", "ca_cert")
     reserved_for_superusers = Q(superuser_only=True)
     inverted_conditions = frozenset({"Updating"})

@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
 from console.core.forms import ResourceForm
-from console.core.models import LogLine, Resource
+from console.core.models import LogLine, Resource, User
 from console.core.pages.base import KindPage
 from console.core.pages.reading import TabPage
 from console.core.pages.writing import CreatePage
@@ -26,7 +26,9 @@ class ImportCluster(CreatePage):
         return cluster
 
     def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
-        lead = "Attach a cluster that something else built. Nothing is installed in it, and detaching leaves it running."
+        lead = (
+            "Attach a cluster that something else built. Nothing is installed in it, and detaching leaves it running."
+        )
         return super().show(form, heading="Import a cluster", submit="Import cluster", lead=lead)
 
 
@@ -51,5 +53,5 @@ class LogTab(TabPage):
         return super().get_context_data(log=LogLine.last(self.object, LogLine.KEPT_PER_SUBJECT))
 
 
-def progress(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
+def progress(user: User, cluster: Cluster) -> dict[str, Any]:
     return {"log": LogLine.last(cluster, LINES_ON_OVERVIEW)}

@@ -45,20 +45,14 @@ def new_authority(common_name: str) -> KeyPair:
 def issue(authority: KeyPair, request: Request) -> KeyPair:
     signer, key = _load_key(authority.key), _load_key(new_key())
     issuer = x509.load_pem_x509_certificate(authority.certificate.encode()).subject
-    uses = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(request.names) + [
-        ExtendedKeyUsageOID.CLIENT_AUTH
-    ] * request.client
+    uses = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(request.names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * request.client
     builder = (
         _builder(_name(request), issuer, key, request.days, is_authority=False)
         .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
-        .add_extension(
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
-        )
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
     )
     if request.names:
-        builder = builder.add_extension(
-            x509.SubjectAlternativeName(map(_general_name, request.names)), critical=False
-        )
+        builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, request.names)), critical=False)
     return _pair(builder.sign(signer, hashes.SHA256()), key)
 
 
@@ -91,9 +85,7 @@ def _name(request: Request) -> x509.Name:
     parts = {NameOID.ORGANIZATION_NAME: request.organization, NameOID.COMMON_NAME: request.common_name}
     # X.509 stops at 64 characters, which `system:node:` and a long host name pass. Kubernetes does not mind.
     with warnings.catch_warnings(action="ignore"):
-        return x509.Name(
-            [x509.NameAttribute(oid, value, _validate=False) for oid, value in parts.items() if value]
-        )
+        return x509.Name([x509.NameAttribute(oid, value, _validate=False) for oid, value in parts.items() if value])
 
 
 def _general_name(name: str) -> x509.GeneralName:
@@ -115,6 +107,4 @@ def _key_pem(key: ec.EllipticCurvePrivateKey) -> str:
 
 
 def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> KeyPair:
-    return KeyPair(
-        certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(), key=_key_pem(key)
-    )
+    return KeyPair(certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(), key=_key_pem(key))

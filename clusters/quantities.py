@@ -62,9 +62,7 @@ class Bar:
     percent: int
 
 
-def bars(
-    requested: Mapping[str, str], allocatable: Mapping[str, str], limits: Mapping[str, str]
-) -> list[Bar]:
+def bars(requested: Mapping[str, str], allocatable: Mapping[str, str], limits: Mapping[str, str]) -> list[Bar]:
     used, room, most = parse(requested), parse(allocatable), parse(limits)
     return [
         Bar(

@@ -13,9 +13,7 @@ DEFAULT_NETWORK = "vxlan"
 
 _REGISTRY = r"[A-Za-z0-9][-A-Za-z0-9.]*(?::\d{1,5})?"
 _PATH = r"[a-z0-9][-a-z0-9._]*"
-_IMAGE = re.compile(
-    rf"(?:{_REGISTRY}/)?{_PATH}(?:/{_PATH})*(?::\w[-\w.]{{0,127}})?(?:@sha256:[0-9a-f]{{64}})?", re.A
-)
+_IMAGE = re.compile(rf"(?:{_REGISTRY}/)?{_PATH}(?:/{_PATH})*(?::\w[-\w.]{{0,127}})?(?:@sha256:[0-9a-f]{{64}})?", re.A)
 
 
 def _range(value: object) -> IPv4Network:
@@ -73,12 +71,8 @@ def _refused(message: str) -> AfterValidator:
 
 
 Range = Annotated[IPv4Network, BeforeValidator(_range)]
-NoImage = Annotated[
-    str | None, _refused("Components run from the release's binaries; an image is not supported.")
-]
-NoHosts = Annotated[
-    list[Any] | None, _refused("Listing hosts here is not supported. Add a node pool instead.")
-]
+NoImage = Annotated[str | None, _refused("Components run from the release's binaries; an image is not supported.")]
+NoHosts = Annotated[list[Any] | None, _refused("Listing hosts here is not supported. Add a node pool instead.")]
 
 
 class Service(Settings):
@@ -97,9 +91,7 @@ class KubeControllerService(Service):
 class KubeletService(Service):
     cluster_domain: Annotated[str, AfterValidator(_domain)] | None = None
     infra_container_image: Annotated[str, AfterValidator(_image)] | None = None
-    cluster_dns_server: Annotated[IPv4Address, BeforeValidator(_address)] | None = Field(
-        None, alias="clusterDNSServer"
-    )
+    cluster_dns_server: Annotated[IPv4Address, BeforeValidator(_address)] | None = Field(None, alias="clusterDNSServer")
 
 
 class Services(Settings):

@@ -6,15 +6,7 @@ import sys
 from console.environment import Environment, StartupError, command_name
 
 # These start the private servers for as long as they run, if the console is down.
-NEED_SERVERS = {
-    "token",
-    "changepassword",
-    "createsuperuser",
-    "migrate",
-    "showmigrations",
-    "shell",
-    "dumpdata",
-}
+NEED_SERVERS = {"token", "changepassword", "createsuperuser", "migrate", "showmigrations", "shell", "dumpdata"}
 
 USAGE = """Usage: {moorage} COMMAND
 

@@ -131,9 +131,7 @@ def _public_url(default: str) -> str:
     url = _text("MOORAGE_URL", default).rstrip("/")
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path:
-        raise StartupError(
-            f"MOORAGE_URL must look like https://moorage.example.org, with no path, not '{url}'."
-        )
+        raise StartupError(f"MOORAGE_URL must look like https://moorage.example.org, with no path, not '{url}'.")
     return parts.geturl()
 
 

@@ -98,9 +98,7 @@ DATABASES["default"].setdefault("OPTIONS", {}).update(
 )
 
 _broker = urlsplit(MOORAGE.broker_url)
-CELERY_BROKER_URL = (
-    f"redis+socket://{unquote(_broker.path)}" if _broker.scheme == "unix" else MOORAGE.broker_url
-)
+CELERY_BROKER_URL = f"redis+socket://{unquote(_broker.path)}" if _broker.scheme == "unix" else MOORAGE.broker_url
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "max_retries": 0}
@@ -112,10 +110,7 @@ CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CHANNEL_LAYERS = {
     "default": {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
-        "CONFIG": {
-            "hosts": [{"address": MOORAGE.broker_url, "socket_connect_timeout": 2}],
-            "prefix": "moorage",
-        },
+        "CONFIG": {"hosts": [{"address": MOORAGE.broker_url, "socket_connect_timeout": 2}], "prefix": "moorage"},
     }
 }
 CACHES = {

@@ -53,13 +53,7 @@ class NodeTemplateSpec(TenantSpec):
     unsupported = _unsupported(
         "No available driver acts on this.",
         *("cloudCredentialName", "authCertificateAuthority", "authKey", "engineInstallURL", "dockerVersion"),
-        *(
-            "engineOpt",
-            "engineInsecureRegistry",
-            "engineRegistryMirror",
-            "engineLabel",
-            "engineStorageDriver",
-        ),
+        *("engineOpt", "engineInsecureRegistry", "engineRegistryMirror", "engineLabel", "engineStorageDriver"),
         *("engineEnv", "useInternalIpAddress"),
     )
 
@@ -89,9 +83,7 @@ class RolesSpec(TenantSpec):
 
 
 class NodePoolSpec(RolesSpec):
-    unsupported = _unsupported(
-        "Set these on the nodes with kubectl.", "nodeLabels", "nodeAnnotations", "nodeTaints"
-    )
+    unsupported = _unsupported("Set these on the nodes with kubectl.", "nodeLabels", "nodeAnnotations", "nodeTaints")
 
     hostnamePrefix = Text(source="hostname_prefix")
     quantity = Number()
@@ -114,9 +106,7 @@ class NodePoolViewSet(Creatable, ReconciledViewSet):
 class NodeSpec(RolesSpec):
     unsupported = {
         "customConfig": "Existing hosts cannot be added. Give nodeTemplateName instead.",
-        **_unsupported(
-            "Set these with kubectl.", "desiredNodeLabels", "desiredNodeAnnotations", "desiredNodeTaints"
-        ),
+        **_unsupported("Set these with kubectl.", "desiredNodeLabels", "desiredNodeAnnotations", "desiredNodeTaints"),
         **_unsupported("Cordon and drain with kubectl.", "desiredNodeUnschedulable", "nodeDrainInput"),
     }
 

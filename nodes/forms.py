@@ -55,17 +55,6 @@ class NodePoolForm(ResourceForm):
 class NodeForm(ResourceForm):
     class Meta:
         model = Node
-        fields = [
-            "cluster",
-            "name",
-            "template",
-            *ROLES,
-            "display_name",
-            "description",
-            "labels",
-            "annotations",
-        ]
+        fields = ["cluster", "name", "template", *ROLES, "display_name", "description", "labels", "annotations"]
         labels = {"etcd": "etcd"}
-        help_texts = {
-            "name": "Also the host's name. A node made here belongs to no pool, and nothing replaces it."
-        }
+        help_texts = {"name": "Also the host's name. A node made here belongs to no pool, and nothing replaces it."}

@@ -17,9 +17,7 @@ class Link:
     target: str
 
 
-def archive(
-    files: Mapping[str, bytes | Link], mode: Callable[[str], int], folders: Sequence[str] = ()
-) -> bytes:
+def archive(files: Mapping[str, bytes | Link], mode: Callable[[str], int], folders: Sequence[str] = ()) -> bytes:
     """A tar of root-owned files. Equal input gives equal bytes."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:

@@ -13,7 +13,7 @@ from console.core.reconcile.outcomes import Failed, Outcome, Retry
 from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
-from .models import Node, NodeTemplate
+from .models import Node
 
 # While a node is not ready, its machine's power is read this often.
 POWER_CHECK_SECONDS = 60
@@ -46,7 +46,8 @@ def request_power(actor: User, node: Node, on: bool) -> Node:
 
 
 def _initialize(node: Node, run: Run) -> None:
-    template = NodeTemplate.objects.for_display().get(pk=node.template_id)
+    template = node.template
+    assert template
     with run.step("Initialized", "Reading the template.", f"Made from the template {template}."):
         if obstacle := template.obstacle():
             raise Failed("DriverUnavailable", obstacle)
@@ -96,6 +97,4 @@ def _tend_power(node: Node, run: Run) -> float | None:
 def _settle(node: Node, run: Run, request: str, power: str) -> None:
     with writes.editing(None, node) as current:
         # A newer request must survive this one.
-        run.write(
-            power=power, power_request="" if current.power_request == request else current.power_request
-        )
+        run.write(power=power, power_request="" if current.power_request == request else current.power_request)

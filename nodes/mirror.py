@@ -41,8 +41,7 @@ class NodeMirror(Mirror):
     sources = (
         Source(core_v1.Node),
         Source(
-            core_v1.Pod,
-            {"namespace": ALL_NS, "fields": {"status.phase": operators.not_in(["Succeeded", "Failed"])}},
+            core_v1.Pod, {"namespace": ALL_NS, "fields": {"status.phase": operators.not_in(["Succeeded", "Failed"])}}
         ),
     )
 
@@ -96,13 +95,9 @@ def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[
             if node.name not in snapshots:
                 gone += [node] * node.imported
                 _mark_missing(node)
-            elif (
-                node.imported or node.pod_cidr
-            ):  # otherwise its machine is not joining yet, and this is a namesake
+            elif node.imported or node.pod_cidr:  # otherwise its machine is not joining yet, and this is a namesake
                 _mirror(node, snapshots[node.name])
-    new = (snapshots.keys() if changed is None else changed & snapshots.keys()) - {
-        node.name for node in nodes
-    }
+    new = (snapshots.keys() if changed is None else changed & snapshots.keys()) - {node.name for node in nodes}
     if new or gone:
         _add_and_drop(cluster_uid, {name: snapshots[name] for name in new}, gone)
     _write_sums(cluster_uid, snapshots)
@@ -137,9 +132,7 @@ def _mirror(node: Node, snapshot: Snapshot) -> None:
 def _mark_missing(node: Node) -> None:
     if node.condition("Registered").status and not (node.imported or node.deleted_at):
         message = "The Kubernetes node was deleted. Moorage is registering it again."
-        status.assign(
-            node, *(Condition(type, False, NODE_MISSING, message) for type in ("Registered", "Ready"))
-        )
+        status.assign(node, *(Condition(type, False, NODE_MISSING, message) for type in ("Registered", "Ready")))
 
 
 def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[Node]) -> None:
@@ -175,9 +168,7 @@ def _write_sums(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot]) -> None:
 
 def _write_lost(cluster_uid: uuid.UUID) -> None:
     unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while the cluster cannot be reached.")
-    not_marked = Node.objects.filter(cluster=cluster_uid).exclude(
-        conditions__contains=[{"reason": unknown.reason}]
-    )
+    not_marked = Node.objects.filter(cluster=cluster_uid).exclude(conditions__contains=[{"reason": unknown.reason}])
     with status.editing(not_marked) as nodes:
         for node in nodes:
             if node.condition("Registered").status:

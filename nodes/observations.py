@@ -16,11 +16,7 @@ RESERVED_ROLES = {f"{ROLE_PREFIX}{role}" for role in ("control-plane", "controlp
 KEPT_STATUS = ("addresses", "capacity", "allocatable", "conditions", "nodeInfo", "daemonEndpoints")
 SUMMED = ("cpu", "memory", "pods")
 #: Each cluster condition, and the node condition that makes it false.
-PRESSURES = {
-    "SufficientDisk": "DiskPressure",
-    "SufficientMemory": "MemoryPressure",
-    "NoDiskPressure": "DiskPressure",
-}
+PRESSURES = {"SufficientDisk": "DiskPressure", "SufficientMemory": "MemoryPressure", "NoDiskPressure": "DiskPressure"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +34,7 @@ class SeenNode:
         for condition in kept.get("conditions", []):
             condition.pop("lastHeartbeatTime", None)
         return cls(
-            node.metadata.labels or {},
-            node.metadata.annotations or {},
-            msgspec.to_builtins(node.spec) or {},
-            kept,
+            node.metadata.labels or {}, node.metadata.annotations or {}, msgspec.to_builtins(node.spec) or {}, kept
         )
 
     @property
@@ -58,17 +51,13 @@ class SeenNode:
         ]
 
     def reports(self, type: str) -> bool:
-        return any(
-            each["type"] == type and each["status"] == "True" for each in self.status.get("conditions", [])
-        )
+        return any(each["type"] == type and each["status"] == "True" for each in self.status.get("conditions", []))
 
     def has_role(self, *roles: str) -> bool:
         return any(f"{ROLE_PREFIX}{role}" in self.labels for role in roles)
 
     def address(self, type: str) -> str:
-        return next(
-            (each["address"] for each in self.status.get("addresses", []) if each["type"] == type), ""
-        )
+        return next((each["address"] for each in self.status.get("addresses", []) if each["type"] == type), "")
 
     @property
     def is_worker(self) -> bool:

@@ -1,9 +1,8 @@
 from typing import Any
 
-from django.http import HttpRequest
-
 from clusters.models import Cluster
 from console.core import kinds, writes
+from console.core.models import User
 from console.core.pages.base import ActionPage
 
 from .lifecycle import request_power
@@ -40,37 +39,31 @@ class PowerOff(ActionPage):
         request_power(self.user, obj, on=False)
 
 
-def _group(request: HttpRequest, cluster: Cluster, pool: NodePool | None) -> dict[str, Any]:
-    rows = Node.objects.for_user(request.user).for_display().filter(cluster=cluster, pool=pool)
+def _group(user: User, cluster: Cluster, pool: NodePool | None) -> dict[str, Any]:
+    rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
     nodes = sorted(rows[: MOST_NODES_PER_GROUP + 1], key=lambda node: natural(node.name))
-    return {
-        "pool": pool,
-        "nodes": nodes[:MOST_NODES_PER_GROUP],
-        "has_more": len(nodes) > MOST_NODES_PER_GROUP,
-    }
+    return {"pool": pool, "nodes": nodes[:MOST_NODES_PER_GROUP], "has_more": len(nodes) > MOST_NODES_PER_GROUP}
 
 
-def nodes_by_pool(request: HttpRequest, cluster: Cluster) -> dict[str, Any]:
-    pools = cluster.nodepools.for_user(request.user).for_display().order_by("-etcd", "-control_plane", "name")
-    groups = [_group(request, cluster, pool) for pool in (*pools, None)]
+def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
+    pools = cluster.nodepools.for_user(user).for_display().order_by("-etcd", "-control_plane", "name")
+    groups = [_group(user, cluster, pool) for pool in (*pools, None)]
     return {
         "groups": [group for group in groups if group["pool"] or group["nodes"]],
         "node_columns": kinds.of(Node).columns,
         "can_add_pools": cluster.provider.owns_cluster
         and not cluster.deleted_at
-        and cluster.is_open_to(request.user, "change"),
+        and cluster.is_open_to(user, "change"),
     }
 
 
-def nodes_of_pool(request: HttpRequest, pool: NodePool) -> dict[str, Any]:
-    return {"group": _group(request, pool.cluster, pool), "node_columns": kinds.of(Node).columns}
+def nodes_of_pool(user: User, pool: NodePool) -> dict[str, Any]:
+    return {"group": _group(user, pool.cluster, pool), "node_columns": kinds.of(Node).columns}
 
 
-def template_details(request: HttpRequest, template: NodeTemplate) -> dict[str, Any]:
+def template_details(user: User, template: NodeTemplate) -> dict[str, Any]:
     settings = template.settings
     return {
-        "settings": [
-            (info.title, getattr(settings, name)) for name, info in type(settings).model_fields.items()
-        ],
-        "pools": template.pools.for_user(request.user).for_display(),
+        "settings": [(info.title, getattr(settings, name)) for name, info in type(settings).model_fields.items()],
+        "pools": template.pools.for_user(user).for_display(),
     }

@@ -41,7 +41,5 @@ def plan(prefix: str, quantity: int, members: Sequence[Member], taken: Collectio
     if missing >= 0:
         free = (name for name in hostnames(prefix) if name not in taken)
         return Plan(create=tuple(itertools.islice(free, missing)))
-    by_worth = sorted(
-        members, key=lambda member: (not member.is_ready, member.created_at, natural(member.name))
-    )
+    by_worth = sorted(members, key=lambda member: (not member.is_ready, member.created_at, natural(member.name)))
     return Plan(remove=tuple(member.name for member in reversed(by_worth[quantity:])))

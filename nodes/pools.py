@@ -28,9 +28,7 @@ def _resize(pool: NodePool) -> None:
     roles = {"etcd": pool.etcd, "control_plane": pool.control_plane, "worker": pool.worker}
     for name in plan.create:
         try:
-            writes.save(
-                None, Node(cluster=pool.cluster, pool=pool, template=pool.template, name=name, **roles)
-            )
+            writes.save(None, Node(cluster=pool.cluster, pool=pool, template=pool.template, name=name, **roles))
         except Invalid as invalid:
             raise Failed("NodeRefused", f"The node {name} cannot be added. {invalid}") from None
     for name in plan.remove:

@@ -31,9 +31,7 @@ def stop_pods(node: Node, run: Run) -> None:
 
     async def stop(api: Api) -> None:
         try:
-            await api.patch(
-                core_v1.Node, node.name, {"spec": {"unschedulable": True}}, patch_type=PatchType.MERGE
-            )
+            await api.patch(core_v1.Node, node.name, {"spec": {"unschedulable": True}}, patch_type=PatchType.MERGE)
         except ApiError as error:
             if status_code(error) != 404:
                 raise

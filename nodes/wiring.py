@@ -45,9 +45,7 @@ def _wake_owners(nodes: list[Node]) -> None:
 
 def _on_phases(objects: list[Node], **_: Any) -> None:
     _wake_owners(objects)
-    wake_all(
-        Node.objects.filter(pk__in=[node.pk for node in objects if node.phase == "NotReady"], imported=False)
-    )
+    wake_all(Node.objects.filter(pk__in=[node.pk for node in objects if node.phase == "NotReady"], imported=False))
 
 
 def _on_write(obj: Node | NodePool, **_: Any) -> None:

@@ -9,9 +9,7 @@ from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.world import World
 
-hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
-)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis.settings.load_profile("seeded")
 
 

@@ -10,9 +10,7 @@ CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imp
 
 with tempfile.TemporaryDirectory() as home:  # mypy loads the settings, which make keys in the home
     results = [
-        subprocess.run(
-            [Path(sys.executable).with_name(tool), *arguments], env={**os.environ, "MOORAGE_HOME": home}
-        )
+        subprocess.run([Path(sys.executable).with_name(tool), *arguments], env={**os.environ, "MOORAGE_HOME": home})
         for tool, *arguments in CHECKS
     ]
 sys.exit(any(result.returncode for result in results))

@@ -20,9 +20,7 @@ ISOLATED = "TEST_NETWORK_IS_ISOLATED"
 
 
 def chromium():
-    return os.environ.get("CHROMIUM") or next(
-        filter(None, map(shutil.which, ("chromium", "google-chrome"))), None
-    )
+    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
 
 
 def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
@@ -48,10 +46,7 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
 def run_isolated(*arguments):
     """Run Python with these arguments; for root, in a network namespace that has only loopback."""
     command = [sys.executable, *arguments]
-    if (
-        os.geteuid() == 0
-        and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0
-    ):
+    if os.geteuid() == 0 and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0:
         os.environ[ISOLATED] = "1"
         command = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *command]
     os.execvp(command[0], command)

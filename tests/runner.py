@@ -6,9 +6,7 @@ from nodes.engine.releases import VERSIONS
 
 from . import provisions
 
-parser = argparse.ArgumentParser(
-    prog="./run test", epilog="Other arguments go to pytest.", allow_abbrev=False
-)
+parser = argparse.ArgumentParser(prog="./run test", epilog="Other arguments go to pytest.", allow_abbrev=False)
 depth = parser.add_mutually_exclusive_group()
 depth.add_argument("--quick", action="store_true", help="only what needs no console, cluster or browser")
 depth.add_argument("--full", action="store_true", help="add the long scenarios")

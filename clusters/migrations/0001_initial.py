@@ -12,39 +12,24 @@ import console.core.secrets
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("core", "0001_initial"),
-        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
-    ]
+    dependencies = [("core", "0001_initial"), migrations.swappable_dependency(settings.AUTH_USER_MODEL)]
 
     operations = [
         migrations.CreateModel(
             name="Cluster",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -59,10 +44,7 @@ class Migration(migrations.Migration):
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
                 ("provider_name", models.CharField(blank=True, max_length=32, verbose_name="provider")),
                 ("description", models.CharField(blank=True, max_length=500)),
-                (
-                    "kubernetes_version",
-                    models.CharField(blank=True, max_length=32, verbose_name="Kubernetes version"),
-                ),
+                ("kubernetes_version", models.CharField(blank=True, max_length=32, verbose_name="Kubernetes version")),
                 ("rke_config", models.JSONField(blank=True, null=True, verbose_name="cluster settings")),
                 ("kubeconfig", console.core.secrets.SecretField(blank=True, default="", serialize=False)),
                 ("kube_context", models.CharField(blank=True, max_length=500, verbose_name="context")),
@@ -91,43 +73,26 @@ class Migration(migrations.Migration):
                 ("ready_node_count", models.PositiveIntegerField(default=0, editable=False)),
                 (
                     "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-                "abstract": False,
-            },
+            options={"ordering": ["name"], "abstract": False},
         ),
         migrations.CreateModel(
             name="AccessGrant",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -140,15 +105,10 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                (
-                    "last_issued_at",
-                    models.DateTimeField(editable=False, null=True, verbose_name="last download"),
-                ),
+                ("last_issued_at", models.DateTimeField(editable=False, null=True, verbose_name="last download")),
                 (
                     "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
                 ),
                 (
                     "user",
@@ -163,20 +123,14 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="%(class)ss",
-                        to="clusters.cluster",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="clusters.cluster"
                     ),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-                "abstract": False,
-            },
+            options={"ordering": ["name"], "abstract": False},
         ),
         migrations.AddConstraint(
-            model_name="cluster",
-            constraint=models.UniqueConstraint(fields=("tenant", "name"), name="cluster_name"),
+            model_name="cluster", constraint=models.UniqueConstraint(fields=("tenant", "name"), name="cluster_name")
         ),
         migrations.AddConstraint(
             model_name="accessgrant",

@@ -45,17 +45,13 @@ class Imported(Provider):
         if not old:
             status.assign(
                 cluster,
-                Condition(
-                    "Provisioned", True, "Imported", "Built elsewhere, and attached by its kubeconfig."
-                ),
+                Condition("Provisioned", True, "Imported", "Built elsewhere, and attached by its kubeconfig."),
                 Condition("Updating", False, "Imported"),
                 Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
             )
 
     async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
-        metadata = ObjectMeta(
-            name=grant.binding_name, namespace=NAMESPACE, annotations={"moorage.io/user": grant.name}
-        )
+        metadata = ObjectMeta(name=grant.binding_name, namespace=NAMESPACE, annotations={"moorage.io/user": grant.name})
         await api.ensure(ServiceAccount(metadata=metadata))
         return Subject(kind="ServiceAccount", name=grant.binding_name, namespace=NAMESPACE)
 
@@ -71,9 +67,7 @@ class Imported(Provider):
 def _refuse_barred_address(connection: Connection, change: Change) -> None:
     """An early answer for a literal address. A name is checked each time that it is dialled."""
     try:
-        addresses.check(
-            str(ip_address(str(urlsplit(connection.server).hostname))), trusted=connection.trusted
-        )
+        addresses.check(str(ip_address(str(urlsplit(connection.server).hostname))), trusted=connection.trusted)
     except addresses.AddressRefused as refusal:
         change.refuse("kubeconfig", str(refusal))
     except ValueError:

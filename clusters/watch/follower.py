@@ -93,9 +93,7 @@ async def _list(api: Api, mirror: mirrors.Mirror, source: mirrors.Source) -> str
     return listing.resourceVersion
 
 
-async def _watch(
-    api: Api, mirror: mirrors.Mirror, source: mirrors.Source, since: str, changed: asyncio.Event
-) -> None:
+async def _watch(api: Api, mirror: mirrors.Mirror, source: mirrors.Source, since: str, changed: asyncio.Event) -> None:
     async for event, obj in api.watch(source.resource, resource_version=since, **source.options):
         if mirror.observe(obj, deleted=event == "DELETED"):
             changed.set()

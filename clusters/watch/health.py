@@ -30,9 +30,7 @@ async def probe(api: Api) -> Health:
     if not isinstance(version, dict) or "gitVersion" not in version:
         raise ValueError("no version")
     if failing := await api.failing_checks():
-        ready = Condition(
-            "Ready", False, "Unhealthy", f"The API server fails its checks: {', '.join(failing[:8])}."
-        )
+        ready = Condition("Ready", False, "Unhealthy", f"The API server fails its checks: {', '.join(failing[:8])}.")
     else:
         ready = Condition("Ready", True, "Ready", "The API server answers and passes its checks.")
     return Health(ready, storable(str(version["gitVersion"]))[:100], await _components(api))
@@ -44,8 +42,7 @@ async def _components(api: Api) -> tuple[dict[str, Any], ...]:
     except ERRORS:
         return ()  # the route is deprecated, and some clusters close it
     components = (
-        {"metadata": {"name": each["metadata"]["name"]}, "conditions": each.get("conditions", [])}
-        for each in found
+        {"metadata": {"name": each["metadata"]["name"]}, "conditions": each.get("conditions", [])} for each in found
     )
     return tuple(sorted(components, key=lambda each: each["metadata"]["name"]))
 

@@ -5,7 +5,7 @@ import logging
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import psycopg
 from django import db
@@ -56,7 +56,7 @@ async def serve() -> NoReturn:
 
 async def _lead(fleet: Fleet) -> NoReturn:
     # The lock lives as long as this connection, so it needs one that the pool never hands to others.
-    parameters = {**db.connection.get_connection_params(), "autocommit": True, "cursor_factory": None}
+    parameters: dict[str, Any] = {**db.connection.get_connection_params(), "autocommit": True, "cursor_factory": None}
     async with await psycopg.AsyncConnection.connect(**parameters) as session:
         is_leader = False
         while True:

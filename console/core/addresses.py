@@ -22,15 +22,12 @@ def check(address: str, *, trusted: bool) -> None:
     """`trusted` says that a superuser supplied the address."""
     target = _innermost(ip_address(address))
     if target.is_link_local or target.is_multicast or target in METADATA_SERVICES:
-        raise AddressRefused(
-            f"{address} is a link-local, multicast or metadata address, which Moorage never dials."
-        )
+        raise AddressRefused(f"{address} is a link-local, multicast or metadata address, which Moorage never dials.")
     if trusted or any(target in network for network in settings.MOORAGE.allowed_addresses):
         return
     if _is_the_consoles(target):
         raise AddressRefused(
-            f"{address} belongs to the console's own machine. "
-            "An operator can allow it with MOORAGE_ALLOWED_ADDRESSES."
+            f"{address} belongs to the console's own machine. An operator can allow it with MOORAGE_ALLOWED_ADDRESSES."
         )
 
 

@@ -41,7 +41,7 @@ class TokenAdmin(ResourceAdmin):
 @admin.register(Event)
 class EventAdmin(admin.ModelAdmin[Event]):
     list_display = ["created_at", "subject_kind", "subject_name", "reason", "message", "actor_name"]
-    fields = [*list_display, "is_warning", "tenant"]
+    fields = ["created_at", "tenant", "subject_kind", "subject_name", "is_warning", "reason", "message", "actor_name"]
     list_filter = ["is_warning"]
     search_fields = ["subject_name", "reason", "message"]
 

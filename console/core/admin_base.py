@@ -41,9 +41,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         return self.kind.can_create and self.model.may_be_created_by(request.user)
 
     def has_change_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
-        return (
-            bool(self.kind.form) and self.has_delete_permission(request, obj) and not (obj and obj.deleted_at)
-        )
+        return bool(self.kind.form) and self.has_delete_permission(request, obj) and not (obj and obj.deleted_at)
 
     def has_delete_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
         return obj.is_open_to(user_of(request), "change") if obj else request.user.is_staff
@@ -53,9 +51,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         if not self.kind.form or (obj and not self.has_change_permission(request, obj)):
             return ["name", "labels", "annotations", *status]
         # An instance, since some forms add inputs that follow from what is chosen in them.
-        form = self.get_form(request, obj)(
-            instance=obj, initial={**request.GET.dict(), **request.POST.dict()}
-        )
+        form = self.get_form(request, obj)(instance=obj, initial={**request.GET.dict(), **request.POST.dict()})
         return [*form.fields, *status]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
@@ -66,9 +62,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
             return super().get_form(request, obj, change, form=ModelForm, **options)
         # Django makes a new subclass for each request, so this user is not shared with another.
         base = self.kind.form(obj)
-        form = cast(
-            type[ResourceForm], super().get_form(request, obj, change, form=base, fields=base._meta.fields)
-        )
+        form = cast(type[ResourceForm], super().get_form(request, obj, change, form=base, fields=base._meta.fields))
         form.actor = user_of(request)
         return form
 
@@ -88,9 +82,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
 
     def delete_model(self, request: HttpRequest, obj: Resource) -> None:
         if deletion.delete(user_of(request), obj):
-            self.message_user(
-                request, f"{obj} stays listed until all that it holds is removed.", messages.WARNING
-            )
+            self.message_user(request, f"{obj} stays listed until all that it holds is removed.", messages.WARNING)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for obj in queryset:

@@ -58,16 +58,12 @@ def check(actor: User | None, obj: Resource) -> None:
         f"{row.noun()} {f'{row.parent}/' if row.parent else ''}{row.name}"
         for relation in obj._meta.get_fields(include_hidden=True)
         if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT
-        for row in relation.field.model._default_manager.filter(**{relation.field.name: obj})[
-            : MOST_NAMED + 1
-        ]
+        for row in relation.field.model._default_manager.filter(**{relation.field.name: obj})[: MOST_NAMED + 1]
         if isinstance(row, Resource)
     ]
     if dependants:
         more = ", and more" if len(dependants) > MOST_NAMED else ""
-        raise Conflict(
-            f"The {obj.noun()} '{obj.name}' is in use by {', '.join(dependants[:MOST_NAMED])}{more}."
-        )
+        raise Conflict(f"The {obj.noun()} '{obj.name}' is in use by {', '.join(dependants[:MOST_NAMED])}{more}.")
 
 
 def delete(actor: User | None, obj: Resource) -> Resource | None:

@@ -41,9 +41,7 @@ class ResourceFilter(filters.FilterSet):
 
 
 class EventFilter(filters.FilterSet):
-    search = filters.CharFilter(
-        method="by_text", max_length=253, help_text="Part of a name, reason or message."
-    )
+    search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name, reason or message.")
     kind = filters.CharFilter(field_name="subject_kind", lookup_expr="iexact")
     name = filters.CharFilter(field_name="subject_name")
     tenant = filters.CharFilter(field_name="tenant__name")

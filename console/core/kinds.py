@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from django.http import HttpRequest
 from django.utils.module_loading import autodiscover_modules
 from django.views import View
 
-from .models import Resource
+from .models import Resource, User
 
 if TYPE_CHECKING:
     from .api.views import ResourceList, ResourceViewSet
@@ -21,7 +20,7 @@ class Panel:
     """A part of an object's overview. A higher layer adds its own to a lower layer's page."""
 
     template: str
-    context: Callable[[HttpRequest, Any], dict[str, Any]] = lambda request, obj: {}
+    context: Callable[[User, Any], dict[str, Any]] = lambda user, obj: {}
     order: int = 0
     #: In the narrow column, with the conditions.
     aside: bool = False
@@ -45,12 +44,12 @@ class Kind:
     #: A template with more buttons for the top of an object's page.
     actions: str = ""
     #: Views below an object's page, by the last word of their path.
-    pages: dict[str, type[View]] = field(default_factory=dict)
+    pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     #: Those of `pages` that are tabs, with their titles.
     tabs: tuple[tuple[str, str], ...] = ()
-    create_page: type[View] | None = None
+    create_page: type[View[Any]] | None = None
     #: Views below the list, at `_word/`.
-    list_pages: dict[str, type[View]] = field(default_factory=dict)
+    list_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     panels: list[Panel] = field(default_factory=list)
 
     @property

@@ -38,7 +38,7 @@ class Scope:
 
     def rows(self) -> ResourceQuerySet:
         """A superuser who names no tenant lists them all."""
-        rows = self.model.objects.for_user(self.user).for_display()
+        rows: ResourceQuerySet = self.model.objects.for_user(self.user).for_display()
         if self.parent:
             return rows.filter(**{str(self.model.parent_field): self.parent})
         if self.tenant_name and issubclass(self.model, TenantResource):
@@ -54,19 +54,17 @@ class Scope:
         if self.parent:
             setattr(obj, str(self.model.parent_field), self.parent)
         if isinstance(obj, TenantResource):
-            obj.tenant = (self.parent and self.parent.owning_tenant) or self.tenant
+            obj.tenant = (self.parent.owning_tenant if self.parent else None) or self.tenant
         return obj
 
     def may_create(self) -> bool:
-        parent_is_open = not self.parent or (
-            not self.parent.deleted_at and self.parent.is_open_to(self.user, "change")
-        )
+        parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "change"))
         return parent_is_open and self.model.may_be_created_by(self.user)
 
 
 def choices(user: User, model: type[Resource], tenant: Tenant | None) -> ResourceQuerySet:
     """What a reference from an object in this tenant may name."""
-    rows = model.objects.for_user(user).for_display().filter(deleted_at=None)
+    rows: ResourceQuerySet = model.objects.for_user(user).for_display().filter(deleted_at=None)
     return rows.filter(tenant=tenant) if issubclass(model, TenantResource) else rows
 
 

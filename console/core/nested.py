@@ -30,7 +30,7 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def keys(cls) -> list[str]:
+    def spellings(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @model_validator(mode="before")
@@ -38,11 +38,11 @@ class Settings(BaseModel):
     def _normalise(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        spelling = {key.lower(): key for key in cls.keys()}
+        spelling = {key.lower(): key for key in cls.spellings()}
         normal: dict[str, Any] = {}
         for key, value in data.items():
             if value is not None and value != "":
-                name = spelling.get(key.lower(), key)
+                name = spelling.get(key.lower()) or key
                 normal[name] = merge_patch(normal[name], value) if name in normal else value
         return normal
 
@@ -73,7 +73,7 @@ def _explain(schema: Any, detail: Any) -> str:
                 fields = getattr(schema, "model_fields", {}).values()
                 schema = next((field.annotation for field in fields if field.alias == parent), None)
             is_settings = isinstance(schema, type) and issubclass(schema, Settings)
-            return unknown_field(key, schema.keys() if is_settings else ())
+            return unknown_field(key, schema.spellings() if is_settings else ())
         case "missing":
             return REQUIRED
         case "value_error":

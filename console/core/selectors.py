@@ -25,9 +25,7 @@ def parse(selector: str) -> Q:
 def _term(text: str) -> Q:
     match = _TERM.fullmatch(text)
     if not match or not names.is_key(match["absent"] or match["key"]):
-        raise ValueError(
-            f"'{text[:80]}' is not a selector. Write team=web, team!=web, team in (a,b), team or !team."
-        )
+        raise ValueError(f"'{text[:80]}' is not a selector. Write team=web, team!=web, team in (a,b), team or !team.")
     if match["absent"]:
         return ~Q(labels__has_key=match["absent"])
     operator = match["operator"] or match["set_operator"]

@@ -47,7 +47,8 @@ def write(obj: Resource, *conditions: Condition, **fields: Any) -> None:
 
 
 def _save_changes(pairs: Sequence[tuple[Resource, Resource]]) -> None:
-    changed, events = [], []
+    changed: list[Resource] = []
+    events: list[Event] = []
     for old, new in pairs:
         new.phase = new.state
         columns = [field.attname for field in new._meta.concrete_fields]

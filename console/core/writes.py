@@ -137,11 +137,7 @@ def resume(obj: Reconciled) -> None:
     failed = [obj]
     for relation in obj._meta.related_objects:
         model = relation.related_model
-        if (
-            isinstance(model, type)
-            and issubclass(model, Reconciled)
-            and model.parent_field == relation.field.name
-        ):
+        if isinstance(model, type) and issubclass(model, Reconciled) and model.parent_field == relation.field.name:
             failed += (
                 model.objects.for_display()
                 .select_for_update(of=("self",), no_key=True)

@@ -18,13 +18,7 @@ from .children import Child, die_with_parent
 # A data folder opens only under the major version that made it.
 MAJOR = 18
 ACCOUNT = "moorage-postgres"
-SETTINGS = {
-    "listen_addresses": "",
-    "shared_buffers": "32MB",
-    "max_connections": 200,
-    "io_method": "sync",
-    "jit": "off",
-}
+SETTINGS = {"listen_addresses": "", "shared_buffers": "32MB", "max_connections": 200, "io_method": "sync", "jit": "off"}
 FAST_SHUTDOWN = signal.SIGINT
 
 
@@ -81,11 +75,7 @@ class Postgres:
         with self.log.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-        folder, sockets, programs = (
-            _hand_over(self.folder),
-            _hand_over(self.socket_folder),
-            self.programs / "bin",
-        )
+        folder, sockets, programs = (_hand_over(self.folder), _hand_over(self.socket_folder), self.programs / "bin")
         if self.account:
             os.setgroups([])
             os.setgid(self.account.pw_gid)
@@ -95,10 +85,8 @@ class Postgres:
         data = folder / str(MAJOR)
         if not data.exists():
             _initialise(programs, data)
-        options = [
-            f"--{key}={value}" for key, value in {**SETTINGS, "unix_socket_directories": sockets}.items()
-        ]
-        os.execve(programs / "postgres", [programs / "postgres", "-D", data, *options], {"LC_ALL": "C"})
+        options = [f"--{key}={value}" for key, value in {**SETTINGS, "unix_socket_directories": sockets}.items()]
+        os.execve(programs / "postgres", [str(programs / "postgres"), "-D", str(data), *options], {"LC_ALL": "C"})
 
 
 def _initialise(programs: Path, data: Path) -> None:

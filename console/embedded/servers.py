@@ -62,7 +62,8 @@ def borrowed_servers(environment: Environment) -> Iterator[None]:
     """For a short command: the running console's servers, or else the same ones started for it."""
     servers = private_servers(environment)
     with ExitStack() as stack:
-        if servers and stack.enter_context(home_lock(environment)):
+        is_down = stack.enter_context(home_lock(environment)) if servers else False
+        if is_down:
             stack.enter_context(running(servers))
             stack.callback(_disconnect)
         else:

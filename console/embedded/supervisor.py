@@ -43,9 +43,7 @@ class Console:
         while not until():
             for child in self.children:
                 if not child.is_alive and time.monotonic() - child.started_at > RESTART_SECONDS:
-                    print(
-                        f"moorage: {child.name} ended ({child.exit_code}); starting it again", file=sys.stderr
-                    )
+                    print(f"moorage: {child.name} ended ({child.exit_code}); starting it again", file=sys.stderr)
                     child.finish()
                     child.start()
             time.sleep(pause)

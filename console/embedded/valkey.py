@@ -31,17 +31,9 @@ class Valkey:
 
     def _serve(self) -> None:
         folder = self.environment.run_folder
-        settings = {
-            "port": 0,
-            "unixsocket": folder / "valkey.sock",
-            "unixsocketperm": 600,
-            "save": "",
-            "dir": folder,
-        }
+        settings = {"port": 0, "unixsocket": folder / "valkey.sock", "unixsocketperm": 600, "save": "", "dir": folder}
         options = [
-            str(word)
-            for key, value in {**settings, "logfile": self.log}.items()
-            for word in (f"--{key}", value)
+            str(word) for key, value in {**settings, "logfile": self.log}.items() for word in (f"--{key}", value)
         ]
         program = self.programs / "bin" / "valkey-server"
-        os.execve(program, [program, *options], {})
+        os.execve(program, [str(program), *options], {})

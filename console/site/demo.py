@@ -24,10 +24,7 @@ from nodes.models import NodeDriver, NodePool, NodeTemplate
 NAME, TEMPLATE = "demo", "demo-hosts"
 #: Only what carries this label is ever taken over or removed.
 MARK = {"moorage.io/demo": "true"}
-POOLS = {
-    "control": {"quantity": 1, "etcd": True, "control_plane": True},
-    "worker": {"quantity": 2, "worker": True},
-}
+POOLS = {"control": {"quantity": 1, "etcd": True, "control_plane": True}, "worker": {"quantity": 2, "worker": True}}
 
 
 def kubeconfig_path() -> Path:
@@ -95,11 +92,7 @@ def _declare(user: User) -> Cluster:
     """Make what is missing, and start again whatever an earlier run left failed or without power."""
     tenant = Tenant.objects.get(name=DEFAULT_TENANT)
     with writes.exclusively(Cluster(tenant=tenant)):
-        if (
-            cluster := Cluster.objects.for_display()
-            .filter(tenant=tenant, name=NAME, labels__contains=MARK)
-            .first()
-        ):
+        if cluster := Cluster.objects.for_display().filter(tenant=tenant, name=NAME, labels__contains=MARK).first():
             if cluster.deleted_at:
                 raise Conflict("The last one is still being deleted.")
             writes.retry(user, cluster)
@@ -108,9 +101,7 @@ def _declare(user: User) -> Cluster:
             return cluster
         driver = NodeDriver.objects.get(name=LocalDriver.name)
         template = NodeTemplate.objects.filter(tenant=tenant, name=TEMPLATE, labels__contains=MARK).first()
-        template = template or writes.save(
-            user, NodeTemplate(tenant=tenant, name=TEMPLATE, labels=MARK, driver=driver)
-        )
+        template = template or writes.save(user, NodeTemplate(tenant=tenant, name=TEMPLATE, labels=MARK, driver=driver))
         cluster = Cluster(tenant=tenant, name=NAME, labels=MARK, provider_name=Cluster.ENGINE)
         cluster.description = "Three hosts on the console's own machine"
         writes.save(user, cluster)
@@ -124,8 +115,7 @@ def _is_ready(declared: Cluster) -> bool:
     if cluster is None:
         raise StartupError("The demo cluster was deleted.")
     nodes = list(cluster.nodes.all())
-    if failed := next((each for each in (*nodes, cluster) if each.halted), None):
-        raise StartupError(
-            f"{failed} failed. Mend the cause, and press Retry on its page.\n{failed.outcome.message}"
-        )
+    parts: list[Reconciled] = [*nodes, cluster]
+    if failed := next((each for each in parts if each.halted), None):
+        raise StartupError(f"{failed} failed. Mend the cause, and press Retry on its page.\n{failed.outcome.message}")
     return cluster.state == "Ready" and all(node.is_ready for node in nodes)

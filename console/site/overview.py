@@ -22,9 +22,7 @@ class Overview(Page):
         clusters = Cluster.objects.for_user(self.user).for_display()
         nodes = Node.objects.for_user(self.user).for_display()
         cluster_counts, node_counts = _by_phase(clusters), _by_phase(nodes)
-        troubled = [
-            obj for rows in (clusters, nodes) for obj in rows.filter(phase__in=NEEDS_ATTENTION)[:MOST_SHOWN]
-        ]
+        troubled = [obj for rows in (clusters, nodes) for obj in rows.filter(phase__in=NEEDS_ATTENTION)[:MOST_SHOWN]]
         return super().get_context_data(
             kind=kinds.of(Cluster),
             clusters=clusters[:MOST_SHOWN],

@@ -25,21 +25,14 @@ def dns_image(release: Release, cache: Path) -> Path:
     with FileLock(f"{path}.lock"):
         if not path.exists():
             write_image(
-                path,
-                DNS_IMAGE,
-                {"coredns": release.binary("coredns").source(cache).read_bytes()},
-                ["/coredns"],
+                path, DNS_IMAGE, {"coredns": release.binary("coredns").source(cache).read_bytes()}, ["/coredns"]
             )
     return path
 
 
 def manifests(layout: Layout) -> list[dict[str, Any]]:
     rules = [
-        {
-            "apiGroups": [""],
-            "resources": ["endpoints", "services", "pods", "namespaces"],
-            "verbs": ["list", "watch"],
-        },
+        {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": ["list", "watch"]},
         {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]},
     ]
     ports = [
@@ -49,17 +42,8 @@ def manifests(layout: Layout) -> list[dict[str, Any]]:
     service = {"selector": DNS_LABELS, "clusterIP": str(layout.addressing.dns), "ports": ports}
     return [
         _binding("moorage:kubelet-api", "system:kubelet-api-admin", {"kind": "User", "name": KUBELET_CLIENT}),
-        {
-            "apiVersion": f"{RBAC}/v1",
-            "kind": "ClusterRole",
-            "metadata": {"name": "moorage:coredns"},
-            "rules": rules,
-        },
-        _binding(
-            "moorage:coredns",
-            "moorage:coredns",
-            {"kind": "ServiceAccount", "name": DNS, "namespace": NAMESPACE},
-        ),
+        {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "moorage:coredns"}, "rules": rules},
+        _binding("moorage:coredns", "moorage:coredns", {"kind": "ServiceAccount", "name": DNS, "namespace": NAMESPACE}),
         _namespaced("v1", "ServiceAccount", DNS),
         _namespaced("v1", "ConfigMap", DNS, data={"Corefile": _corefile(layout)}),
         _namespaced("v1", "Service", "kube-dns", spec=service),
@@ -96,11 +80,7 @@ def _deployment(layout: Layout) -> dict[str, Any]:
         "command": ["/coredns", "-conf", "/etc/coredns/Corefile"],
         "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "170Mi"}},
         "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
-        "readinessProbe": {
-            "httpGet": {"path": "/ready", "port": 8181},
-            "periodSeconds": 1,
-            "failureThreshold": 5,
-        },
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 1, "failureThreshold": 5},
         "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "initialDelaySeconds": 60},
         "securityContext": {
             "runAsNonRoot": True,
@@ -113,12 +93,7 @@ def _deployment(layout: Layout) -> dict[str, Any]:
     apart = {"labelSelector": {"matchLabels": DNS_LABELS}, "topologyKey": "kubernetes.io/hostname"}
     # A lost node's replica is replaced in half a minute and not the usual five.
     lost = [
-        {
-            "key": f"node.kubernetes.io/{key}",
-            "operator": "Exists",
-            "effect": "NoExecute",
-            "tolerationSeconds": 30,
-        }
+        {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
         for key in ("not-ready", "unreachable")
     ]
     pod = {

@@ -59,9 +59,7 @@ class Build:
         self.release = Release(cluster.kubernetes_version)
         self.is_first = not cluster.condition("Provisioned").status
         # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
-        self.jobs = [
-            self._job(node) for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"
-        ]
+        self.jobs = [self._job(node) for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
 
     def make_plan(self) -> None:
         """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
@@ -123,18 +121,11 @@ class Build:
 
     def _job(self, node: Node) -> Job:
         target = Target(
-            node.address,
-            node.ssh_port,
-            node.ssh_user,
-            node.ssh_key,
-            node.host_key,
-            self.cluster.superuser_only,
+            node.address, node.ssh_port, node.ssh_user, node.ssh_key, node.host_key, self.cluster.superuser_only
         )
         applied = node.applied
         if node.condition("Registered").reason == NODE_MISSING:  # a kubelet registers only as it starts
-            applied = {
-                name: digest for name, digest in applied.items() if name not in ("kubelet", plan.REGISTRATION)
-            }
+            applied = {name: digest for name, digest in applied.items() if name not in ("kubelet", plan.REGISTRATION)}
         return Job(node, Installer(Shell(target), self.cache), applied=applied)
 
     def _log(self, text: str, job: Job | None) -> None:
@@ -151,10 +142,7 @@ class Build:
         updated = Condition("Updated", False, outcome.reason, outcome.message)
         if isinstance(outcome, Failed):
             self.run.write(
-                updated,
-                Condition(RECONCILED, False, outcome.reason, outcome.message),
-                on=job.node,
-                halted=True,
+                updated, Condition(RECONCILED, False, outcome.reason, outcome.message), on=job.node, halted=True
             )
         else:
             self.run.write(updated, on=job.node)
@@ -163,12 +151,5 @@ class Build:
 def _host(node: Node) -> Host:
     facts, pod_cidr = Facts.model_validate(node.facts), IPv4Network(node.pod_cidr)
     return Host(
-        node.name,
-        node.address,
-        node.internal_address,
-        node.etcd,
-        node.control_plane,
-        node.worker,
-        pod_cidr,
-        facts,
+        node.name, node.address, node.internal_address, node.etcd, node.control_plane, node.worker, pod_cidr, facts
     )

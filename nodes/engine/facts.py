@@ -17,7 +17,8 @@ fact container "$(systemd-detect-virt --container --quiet && echo yes || true)"
 fact cgroup "$(stat -f -c %T /sys/fs/cgroup)"
 fact capabilities "$(sed -n 's/^CapEff:\s*//p' /proc/self/status)"
 fact containerd "$(command -v containerd || true)"
-fact missing "$(for tool in containerd ctr ip bridge nft tar; do command -v $tool >/dev/null || printf '%s ' $tool; done)"
+tools="containerd ctr ip bridge nft tar"
+fact missing "$(for tool in $tools; do command -v $tool >/dev/null || printf '%s ' $tool; done)"
 fact pause "$(containerd config dump 2>/dev/null | sed -nE "s/^\s*sandbox(_image)? = [\"'](.+)[\"']/\2/p" | head -n 1)"
 device=$(ip -o -4 address show to "$address/32" | cut -d ' ' -f 2 | head -n 1)
 fact mtu "$(cat "/sys/class/net/$device/mtu" 2>/dev/null || true)"
@@ -48,9 +49,7 @@ async def gather(shell: Shell, address: str) -> Facts:
 def parse(output: str, address: str) -> Facts:
     found = {key: value.strip() for key, _, value in (line.partition("=") for line in output.splitlines())}
     problems = {
-        f"It is {found['architecture']}, and the release is built for {releases.ARCHITECTURE}.": found[
-            "architecture"
-        ]
+        f"It is {found['architecture']}, and the release is built for {releases.ARCHITECTURE}.": found["architecture"]
         != releases.ARCHITECTURE,
         "It does not run systemd.": not found["systemd"],
         f"These programs are missing: {found['missing']}.": found["missing"],

@@ -47,9 +47,7 @@ class Installer:
             source = binary.source(self.cache)
             size = source.stat().st_size
             if f"{size} {binary.target}" not in present:
-                await self.shell.run(
-                    f"target={shlex.quote(binary.target)} size={size}\n{RECEIVE}", _chunks(source)
-                )
+                await self.shell.run(f"target={shlex.quote(binary.target)} size={size}\n{RECEIVE}", _chunks(source))
                 sent += size
         return sent
 
@@ -79,9 +77,7 @@ class Installer:
             if component.check:
                 await self.shell.run(component.check)
 
-    async def wait_for(
-        self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float
-    ) -> None:
+    async def wait_for(self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float) -> None:
         """Wait for something that a unit should bring about. Gives up early if the unit keeps dying."""
         started = checked = time.monotonic()
         while not await reached():
@@ -106,16 +102,11 @@ class Installer:
         shown = await self.shell.run(f"systemctl show --property=ActiveState,NRestarts {shlex.quote(unit)}")
         facts = dict(line.split("=", 1) for line in shown.split())
         is_coming_back = facts["ActiveState"] == "activating" and not strictly
-        if (
-            not (facts["ActiveState"] == "active" or is_coming_back)
-            or int(facts["NRestarts"]) >= CRASHES_TO_GIVE_UP
-        ):
+        if not (facts["ActiveState"] == "active" or is_coming_back) or int(facts["NRestarts"]) >= CRASHES_TO_GIVE_UP:
             raise await self._failure(unit, f"{unit} does not start.")
 
     async def _failure(self, unit: str, headline: str) -> Failed:
-        journal = await self.shell.run(
-            f"journalctl --unit={shlex.quote(unit)} -n {JOURNAL_LINES} -o cat --no-pager"
-        )
+        journal = await self.shell.run(f"journalctl --unit={shlex.quote(unit)} -n {JOURNAL_LINES} -o cat --no-pager")
         tail = "\n".join(line[:360] for line in journal.strip().splitlines()[-JOURNAL_LINES:])
         return Failed("UnitFailed", f"{headline} The end of its journal:\n{tail}")
 

@@ -31,13 +31,9 @@ NODE_UNITS = ("kubelet", "kube-proxy")
 
 
 async def fetch_release(build: Build) -> None:
-    missing = [
-        package for package in build.release.packages if not conda.is_installed(package.folder(build.cache))
-    ]
+    missing = [package for package in build.release.packages if not conda.is_installed(package.folder(build.cache))]
     if missing:
-        await build.log(
-            f"Fetching {', '.join(f'{each.name} {each.version}' for each in missing)} from conda-forge"
-        )
+        await build.log(f"Fetching {', '.join(f'{each.name} {each.version}' for each in missing)} from conda-forge")
     try:
         await asyncio.gather(*(asyncio.to_thread(package.fetch, build.cache) for package in missing))
     except conda.FetchError as error:
@@ -92,9 +88,7 @@ async def prepare_hosts(build: Build) -> None:
 
 
 async def start_controllers(build: Build) -> None:
-    await build.on_each(
-        build.needing(*CONTROLLERS), lambda job: _install(build, job, *CONTROLLERS, record=False)
-    )
+    await build.on_each(build.needing(*CONTROLLERS), lambda job: _install(build, job, *CONTROLLERS, record=False))
 
 
 async def join_nodes(build: Build) -> None:
@@ -164,11 +158,7 @@ async def _copy(build: Build, *units: str) -> None:
 
 
 async def _install(
-    build: Build,
-    job: Job,
-    *units: str,
-    record: bool = True,
-    then: Callable[[], Awaitable[None]] | None = None,
+    build: Build, job: Job, *units: str, record: bool = True, then: Callable[[], Awaitable[None]] | None = None
 ) -> None:
     assert job.plan
     if not (needed := job.needs(*units)):

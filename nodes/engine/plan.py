@@ -29,9 +29,7 @@ def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan
     digests[REGISTRATION] = digest_of(role_labels(host), host.pod_cidr)
     if host.worker:
         digests[DNS_IMAGE] = add_ons.DNS_IMAGE
-    return HostPlan(
-        host, wanted, {name: digest for name, digest in digests.items() if applied.get(name) != digest}
-    )
+    return HostPlan(host, wanted, {name: digest for name, digest in digests.items() if applied.get(name) != digest})
 
 
 def add_ons_digest(layout: Layout) -> str:

@@ -50,15 +50,14 @@ class Engine(Provider):
             return
         if (planned := planned_nodes(cluster)) > wanted.most_nodes:
             change.refuse(
-                addressing.PATHS["pods"],
-                f"This has room for {wanted.most_nodes} nodes, and there are {planned}.",
+                addressing.PATHS["pods"], f"This has room for {wanted.most_nodes} nodes, and there are {planned}."
             )
         in_use = NodeTemplate.objects.filter(pools__cluster=cluster) | NodeTemplate.objects.filter(
             nodes__cluster=cluster
         )
-        for conflict in {
-            each.driver.implementation.conflict(each.settings, wanted) for each in in_use.distinct()
-        } - {""}:
+        for conflict in {each.driver.implementation.conflict(each.settings, wanted) for each in in_use.distinct()} - {
+            ""
+        }:
             change.refuse(addressing.PATHS["pods" if "pod range" in conflict else "services"], conflict)
 
     def reconcile(self, cluster: Cluster, run: Run) -> None:
@@ -82,9 +81,7 @@ def _admit_version(cluster: Cluster, change: Change) -> None:
     version = current if asked == current else releases.resolve(asked)
     if version is None:
         offered = ", ".join(releases.VERSIONS)
-        change.refuse(
-            "kubernetes_version", f"Kubernetes {asked[:40]} is not offered. Choose one of {offered}."
-        )
+        change.refuse("kubernetes_version", f"Kubernetes {asked[:40]} is not offered. Choose one of {offered}.")
     elif change.old and change.old.build_started and version != current:
         change.refuse("kubernetes_version", FIXED_BY_BUILD)
     else:
@@ -93,9 +90,7 @@ def _admit_version(cluster: Cluster, change: Change) -> None:
 
 def _ranges_in_use(cluster: Cluster) -> Iterator[IPv4Network]:
     yield settings.MOORAGE.local_network
-    others = Cluster.objects.filter(tenant=cluster.tenant, provider_name=Cluster.ENGINE).exclude(
-        pk=cluster.pk
-    )
+    others = Cluster.objects.filter(tenant=cluster.tenant, provider_name=Cluster.ENGINE).exclude(pk=cluster.pk)
     for config in others.values_list("rke_config", flat=True):
         theirs = Addressing.of(RKEConfig.model_validate(config))
         yield from (theirs.pods, theirs.services)

@@ -46,9 +46,7 @@ def _begin(cluster: Cluster, run: Run) -> None:
             _require_machines(cluster)
             run.write(build_started=True, provider_secrets=ClusterKeys.generate().model_dump_json())
     except Wait as wait:
-        provisioned = Condition(
-            "Provisioned", False if wait.reason == BLOCKED else None, wait.reason, wait.message
-        )
+        provisioned = Condition("Provisioned", False if wait.reason == BLOCKED else None, wait.reason, wait.message)
         run.write(provisioned, Condition("Updating", False, "NotBuilt"))
         raise
     run.log(f"Building Kubernetes {cluster.kubernetes_version}")
@@ -58,32 +56,21 @@ def _require_machines(cluster: Cluster) -> None:
     nodes = list(cluster.nodes.filter(deleted_at=None, imported=False))
     pools = list(cluster.nodepools.filter(deleted_at=None))
     coming = [*nodes, *(pool for pool in pools if pool.quantity)]
-    roles = {
-        "etcd": any(each.etcd for each in coming),
-        "control-plane": any(each.control_plane for each in coming),
-    }
+    roles = {"etcd": any(each.etcd for each in coming), "control-plane": any(each.control_plane for each in coming)}
     if missing := [role for role, is_covered in roles.items() if not is_covered]:
         raise Wait(
-            "WaitingForNodes",
-            f"Add a node pool with the {' and '.join(missing)} role{'s' * (len(missing) - 1)}.",
-            600,
+            "WaitingForNodes", f"Add a node pool with the {' and '.join(missing)} role{'s' * (len(missing) - 1)}.", 600
         )
-    if any(
-        pool.quantity != sum(node.pool_id == pool.pk for node in nodes) for pool in pools if pool.is_member
-    ):
+    if any(pool.quantity != sum(node.pool_id == pool.pk for node in nodes) for pool in pools if pool.is_member):
         raise Wait("InProgress", "Waiting for the pools to add their nodes.", 5)
     if failed := [node for node in nodes if node.is_member and node.halted]:
         # Not a failure of the cluster's own: replacing the node, or its pool, must let the build go on.
         raise Wait(BLOCKED, f"{failed[0]} failed: {failed[0].outcome.message}", 600)
     unsaved = [node for node in nodes if not (node.condition("Saved").status or node.halted)]
-    members_up_at = max(
-        datetime.fromisoformat(node.condition("Saved").since) for node in nodes if node.is_member
-    )
+    members_up_at = max(datetime.fromisoformat(node.condition("Saved").since) for node in nodes if node.is_member)
     waited = (timezone.now() - members_up_at).total_seconds()
     if any(node.is_member for node in unsaved) or (unsaved and waited < WORKER_PATIENCE_SECONDS):
-        raise Wait(
-            "InProgress", f"Waiting for the machines of {', '.join(node.name for node in unsaved[:10])}.", 5
-        )
+        raise Wait("InProgress", f"Waiting for the machines of {', '.join(node.name for node in unsaved[:10])}.", 5)
 
 
 def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
@@ -92,9 +79,7 @@ def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
     taken = (node.pod_cidr or node.internal_spec.get("podCIDR", "") for node in everyone)
     free = iter(plan.free_pod_ranges(Addressing.of(cluster.rke).pods, taken))
     # A node that is leaving stays a peer until its machine has gone, so that its pods can finish.
-    nodes = [
-        node for node in everyone if node.condition("Saved").status and not node.condition("Removed").status
-    ]
+    nodes = [node for node in everyone if node.condition("Saved").status and not node.condition("Removed").status]
     for node in nodes:
         if not (node.pod_cidr or node.deleted_at) and (pod_cidr := next(free, None)):
             joining = Condition("Registered", None, "InProgress", "Installing Kubernetes.")
@@ -110,9 +95,7 @@ def _first_build(build: Build, run: Run) -> None:
         _run(build, run)
         run.log("The cluster is ready")
         # Together, so that the cluster never looks built but unready. The watcher keeps Ready from here on.
-        built = Condition(
-            "Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}."
-        )
+        built = Condition("Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}.")
         run.write(built, Condition("Ready", True, "Ready", "The API server answers and passes its checks."))
 
 
@@ -134,8 +117,7 @@ def _run(build: Build, run: Run) -> None:
     for job in build.jobs:
         if not job.failure:
             run.write(
-                Condition("Updated", True, "Updated", "The host has the cluster's current settings."),
-                on=job.node,
+                Condition("Updated", True, "Updated", "The host has the cluster's current settings."), on=job.node
             )
 
 
@@ -143,9 +125,7 @@ def _updating(cluster: Cluster) -> Condition:
     nodes = list(cluster.nodes.filter(imported=False, halted=False))
     for verb, names in {
         "Removing": [node.name for node in nodes if node.deleted_at],
-        "Adding": [
-            node.name for node in nodes if plan.REGISTRATION not in node.applied and node.power != "off"
-        ],
+        "Adding": [node.name for node in nodes if plan.REGISTRATION not in node.applied and node.power != "off"],
     }.items():
         if names:
             return Condition("Updating", True, "InProgress", f"{verb} {', '.join(names[:10])}.")

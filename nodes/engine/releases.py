@@ -66,9 +66,7 @@ class Release:
     def binary(self, name: str) -> Binary:
         if name in CNI_PLUGINS:
             return Binary(CNI, f"lib/cni/{name}", f"{CNI_FOLDER}/{name}")
-        package = {"etcd": ETCD, "coredns": COREDNS}.get(name) or self._kubernetes(
-            PART_OF.get(name, "server")
-        )
+        package = {"etcd": ETCD, "coredns": COREDNS}.get(name) or self._kubernetes(PART_OF.get(name, "server"))
         return Binary(package, f"bin/{name}", f"/opt/moorage/{package.name}-{package.version}/{name}")
 
     @property

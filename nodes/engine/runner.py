@@ -15,9 +15,7 @@ from .phases import PHASES, Phase
 
 
 async def run_phases(build: Build) -> None:
-    steps: dict[str, dict[str, Any]] = {
-        phase.title: {"name": phase.title, "state": "Pending"} for phase in PHASES
-    }
+    steps: dict[str, dict[str, Any]] = {phase.title: {"name": phase.title, "state": "Pending"} for phase in PHASES}
     tasks: dict[object, asyncio.Task[None]] = {}
 
     async def show(phase: Phase, **facts: Any) -> None:

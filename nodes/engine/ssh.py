@@ -54,12 +54,8 @@ class Shell:
             cause = "it timed out" if isinstance(error, TimeoutError) else _plain(error)
             raise Retry("HostUnreachable", f"SSH to {self.target.address} failed: {cause}.") from error
         if result.returncode is None:
-            raise Retry(
-                "HostUnreachable", f"SSH to {self.target.address} was cut in the middle of a command."
-            )
-        output, errors = (
-            bytes(each or b"").decode(errors="replace") for each in (result.stdout, result.stderr)
-        )  # type: ignore[arg-type]
+            raise Retry("HostUnreachable", f"SSH to {self.target.address} was cut in the middle of a command.")
+        output, errors = (bytes(each or b"").decode(errors="replace") for each in (result.stdout, result.stderr))  # type: ignore[arg-type]
         if result.returncode:
             raise CommandFailed(errors or output or f"It ended with status {result.returncode}.")
         return output
@@ -97,13 +93,9 @@ async def _dial(target: Target) -> asyncssh.SSHClientConnection:
     except addresses.AddressRefused as refusal:
         raise Failed("AddressRefused", str(refusal)) from None
     except asyncssh.HostKeyNotVerifiable:
-        raise Failed(
-            "HostKeyChanged", f"{target.address} does not have the host key that was pinned for it."
-        ) from None
+        raise Failed("HostKeyChanged", f"{target.address} does not have the host key that was pinned for it.") from None
     except asyncssh.PermissionDenied:
-        raise Failed(
-            "LoginRefused", f"{target.address} refused the key of the user '{target.user}'."
-        ) from None
+        raise Failed("LoginRefused", f"{target.address} refused the key of the user '{target.user}'.") from None
 
 
 async def _feed(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[bytes]) -> None:
@@ -117,8 +109,4 @@ async def _feed(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[by
 
 
 def _plain(error: Exception) -> str:
-    return (
-        os.strerror(error.errno).lower()
-        if isinstance(error, OSError) and error.errno
-        else str(error).rstrip(".")
-    )
+    return os.strerror(error.errno).lower() if isinstance(error, OSError) and error.errno else str(error).rstrip(".")

@@ -12,39 +12,24 @@ import console.core.secrets
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("clusters", "0001_initial"),
-        ("core", "0001_initial"),
-    ]
+    dependencies = [("clusters", "0001_initial"), ("core", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
             name="NodeDriver",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -63,8 +48,7 @@ class Migration(migrations.Migration):
                 (
                     "active",
                     models.BooleanField(
-                        default=True,
-                        help_text="An inactive driver makes no machines, but still removes them.",
+                        default=True, help_text="An inactive driver makes no machines, but still removes them."
                     ),
                 ),
             ],
@@ -77,30 +61,18 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="NodeTemplate",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -120,50 +92,31 @@ class Migration(migrations.Migration):
                 (
                     "driver",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="templates",
-                        to="nodes.nodedriver",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="templates", to="nodes.nodedriver"
                     ),
                 ),
                 (
                     "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-                "abstract": False,
-            },
+            options={"ordering": ["name"], "abstract": False},
         ),
         migrations.CreateModel(
             name="NodePool",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -180,16 +133,12 @@ class Migration(migrations.Migration):
                 (
                     "etcd",
                     models.BooleanField(
-                        default=False,
-                        help_text="Stores the cluster's state. Use 1, 3 or 5.",
-                        verbose_name="etcd",
+                        default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.", verbose_name="etcd"
                     ),
                 ),
                 (
                     "control_plane",
-                    models.BooleanField(
-                        default=False, help_text="Runs the API server, controllers and scheduler."
-                    ),
+                    models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler."),
                 ),
                 (
                     "worker",
@@ -219,58 +168,37 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="%(class)ss",
-                        to="clusters.cluster",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="clusters.cluster"
                     ),
                 ),
                 (
                     "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
                 ),
                 (
                     "template",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="pools",
-                        to="nodes.nodetemplate",
+                        on_delete=django.db.models.deletion.PROTECT, related_name="pools", to="nodes.nodetemplate"
                     ),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-                "abstract": False,
-            },
+            options={"ordering": ["name"], "abstract": False},
         ),
         migrations.CreateModel(
             name="Node",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -287,16 +215,12 @@ class Migration(migrations.Migration):
                 (
                     "etcd",
                     models.BooleanField(
-                        default=False,
-                        help_text="Stores the cluster's state. Use 1, 3 or 5.",
-                        verbose_name="etcd",
+                        default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.", verbose_name="etcd"
                     ),
                 ),
                 (
                     "control_plane",
-                    models.BooleanField(
-                        default=False, help_text="Runs the API server, controllers and scheduler."
-                    ),
+                    models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler."),
                 ),
                 (
                     "worker",
@@ -312,10 +236,7 @@ class Migration(migrations.Migration):
                     "driver_state",
                     console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
                 ),
-                (
-                    "ssh_key",
-                    console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
-                ),
+                ("ssh_key", console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False)),
                 ("ssh_user", models.CharField(default="", editable=False, max_length=64)),
                 ("ssh_port", models.PositiveIntegerField(default=22, editable=False)),
                 ("host_key", models.TextField(default="", editable=False)),
@@ -336,16 +257,12 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="%(class)ss",
-                        to="clusters.cluster",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="clusters.cluster"
                     ),
                 ),
                 (
                     "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
                 ),
                 (
                     "pool",
@@ -368,27 +285,20 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-                "abstract": False,
-            },
+            options={"ordering": ["name"], "abstract": False},
         ),
         migrations.AddConstraint(
             model_name="nodetemplate",
             constraint=models.UniqueConstraint(fields=("tenant", "name"), name="nodetemplate_name"),
         ),
         migrations.AddConstraint(
-            model_name="nodepool",
-            constraint=models.UniqueConstraint(fields=("cluster", "name"), name="nodepool_name"),
+            model_name="nodepool", constraint=models.UniqueConstraint(fields=("cluster", "name"), name="nodepool_name")
         ),
         migrations.AddConstraint(
             model_name="nodepool",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("quantity__gte", 0)), name="nodepool_quantity"
-            ),
+            constraint=models.CheckConstraint(condition=models.Q(("quantity__gte", 0)), name="nodepool_quantity"),
         ),
         migrations.AddConstraint(
-            model_name="node",
-            constraint=models.UniqueConstraint(fields=("cluster", "name"), name="node_name"),
+            model_name="node", constraint=models.UniqueConstraint(fields=("cluster", "name"), name="node_name")
         ),
     ]

@@ -23,9 +23,7 @@ from ..pool_policy import LONGEST_PREFIX
 from .templates import NodeTemplate
 
 LIFE_CYCLE = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
-MEMBERSHIP_IS_FIXED = (
-    "The etcd and control-plane nodes of a cluster cannot change once its build has started."
-)
+MEMBERSHIP_IS_FIXED = "The etcd and control-plane nodes of a cluster cannot change once its build has started."
 
 
 class WithRoles(ClusterPart):
@@ -33,12 +31,8 @@ class WithRoles(ClusterPart):
 
     display_name = models.CharField(max_length=200, blank=True)
     etcd = models.BooleanField("etcd", default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.")
-    control_plane = models.BooleanField(
-        default=False, help_text="Runs the API server, controllers and scheduler."
-    )
-    worker = models.BooleanField(
-        default=False, help_text="Runs your pods. This is the role when none is chosen."
-    )
+    control_plane = models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler.")
+    worker = models.BooleanField(default=False, help_text="Runs your pods. This is the role when none is chosen.")
 
     template: Any
     template_id: Any
@@ -56,9 +50,7 @@ class WithRoles(ClusterPart):
             change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
             return
         if self.is_member and cluster.build_started and (added or not change.old):
-            change.refuse(
-                "quantity" if change.old else "etcd" if self.etcd else "control_plane", MEMBERSHIP_IS_FIXED
-            )
+            change.refuse("quantity" if change.old else "etcd" if self.etcd else "control_plane", MEMBERSHIP_IS_FIXED)
         if template is None or not change.is_sound("template"):
             return
         if template.tenant_id != cluster.tenant_id:
@@ -94,9 +86,7 @@ class NodePool(WithRoles):
 
     template = models.ForeignKey(NodeTemplate, on_delete=models.PROTECT, related_name="pools")
     hostname_prefix = models.CharField(
-        max_length=253,
-        blank=True,
-        help_text="web gives web1, web2; web007 gives web007, web008. By default, NAME-.",
+        max_length=253, blank=True, help_text="web gives web1, web2; web007 gives web007, web008. By default, NAME-."
     )
     quantity = models.IntegerField(default=1, validators=[MinValueValidator(0), MaxValueValidator(1000)])
     ready_count = models.PositiveIntegerField(default=0, editable=False)
@@ -114,11 +104,11 @@ class NodePool(WithRoles):
 
     def admit(self, change: Change) -> None:
         if len(self.hostname_prefix) > LONGEST_PREFIX or not names.is_dns_label(f"{self.hostname_prefix}1"):
-            rule = f"Use up to {LONGEST_PREFIX} lower-case letters, digits and hyphens, starting with a letter or digit."
+            rule = (
+                f"Use up to {LONGEST_PREFIX} lower-case letters, digits and hyphens, starting with a letter or digit."
+            )
             change.refuse("hostname_prefix", rule)
-        added = (
-            self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0
-        )
+        added = self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0
         self.admit_machines(change, added)
         self.admit_count(change, "quantity", added)
 
@@ -144,12 +134,8 @@ class Node(WithRoles):
 
     description = models.CharField(max_length=500, blank=True)
     requested_hostname = models.CharField(max_length=253, blank=True)
-    pool = models.ForeignKey(
-        NodePool, null=True, on_delete=models.CASCADE, related_name="nodes", editable=False
-    )
-    template = models.ForeignKey(
-        NodeTemplate, null=True, blank=True, on_delete=models.PROTECT, related_name="nodes"
-    )
+    pool = models.ForeignKey(NodePool, null=True, on_delete=models.CASCADE, related_name="nodes", editable=False)
+    template = models.ForeignKey(NodeTemplate, null=True, blank=True, on_delete=models.PROTECT, related_name="nodes")
     #: Found in the cluster, and not provisioned by Moorage.
     imported = models.BooleanField(default=False, editable=False)
 
@@ -192,9 +178,7 @@ class Node(WithRoles):
         if change.old:
             return
         if self.requested_hostname != self.name:
-            change.refuse(
-                "requested_hostname", "A node is named after its host, so this must equal the name."
-            )
+            change.refuse("requested_hostname", "A node is named after its host, so this must equal the name.")
         if not self.template_id:
             change.refuse("template", REQUIRED)
         self.admit_machines(change, 1)
@@ -278,7 +262,5 @@ class Node(WithRoles):
 
 
 def planned_nodes(cluster: Cluster) -> int:
-    pooled = (
-        NodePool.objects.filter(cluster=cluster, deleted_at=None).aggregate(all=Sum("quantity"))["all"] or 0
-    )
+    pooled = NodePool.objects.filter(cluster=cluster, deleted_at=None).aggregate(all=Sum("quantity"))["all"] or 0
     return pooled + Node.objects.filter(cluster=cluster, pool=None, imported=False, deleted_at=None).count()

@@ -27,9 +27,7 @@ def page(console):
         page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "request",
-            lambda request: (
-                request.url.startswith((console.url, "data:", "blob:")) or faults.append(request.url)
-            ),
+            lambda request: request.url.startswith((console.url, "data:", "blob:")) or faults.append(request.url),
         )
         page.goto("/")
         page.get_by_label("Username").fill("admin")

@@ -15,11 +15,7 @@ def test_from_the_wizard_to_ready_and_back_to_nothing(console, page):
     before, settings = machine.traces(), machine.sysctls()
 
     def state_of(node):
-        return (
-            page.get_by_role("row")
-            .filter(has=page.get_by_role("link", name=node, exact=True))
-            .locator(".state")
-        )
+        return page.get_by_role("row").filter(has=page.get_by_role("link", name=node, exact=True)).locator(".state")
 
     page.get_by_role("link", name="Create cluster").click()
     page.locator("#id_name").fill("harbour")

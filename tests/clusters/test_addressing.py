@@ -29,9 +29,7 @@ def test_defaults_avoid_the_tenants_other_clusters_and_nobody_elses(world):
 
 
 networks = st.builds(
-    lambda b, prefix: IPv4Network((f"10.{b}.0.0", prefix), strict=False),
-    st.integers(0, 255),
-    st.integers(9, 20),
+    lambda b, prefix: IPv4Network((f"10.{b}.0.0", prefix), strict=False), st.integers(0, 255), st.integers(9, 20)
 )
 
 
@@ -60,10 +58,7 @@ def test_settings_as_people_type_them(world):
     ("services", "path", "words"),
     [
         (
-            {
-                "kubeAPI": {"serviceClusterIPRange": "10.8.0.0/16"},
-                "kubeController": {"clusterCIDR": "10.8.0.0/14"},
-            },
+            {"kubeAPI": {"serviceClusterIPRange": "10.8.0.0/16"}, "kubeController": {"clusterCIDR": "10.8.0.0/14"}},
             "kubeAPI.serviceClusterIPRange",
             "overlaps the pod range",
         ),
@@ -76,11 +71,7 @@ def test_settings_as_people_type_them(world):
             "must equal",
         ),
         ({"kubelet": {"clusterDNSServer": "10.43.0.1"}}, "kubelet.clusterDNSServer", "is reserved"),
-        (
-            {"kubeController": {"clusterCIDR": "10.8.0.0/25"}},
-            "kubeController.clusterCIDR",
-            "each node takes a /24",
-        ),
+        ({"kubeController": {"clusterCIDR": "10.8.0.0/25"}}, "kubeController.clusterCIDR", "each node takes a /24"),
         ({"etcd": {"image": "etcd:3"}}, "etcd.image", "not supported"),
     ],
 )
@@ -102,15 +93,11 @@ def test_once_the_build_has_started_only_the_pause_image_can_change(world):
     Cluster.objects.update(build_started=True)
     refused = errors(
         world.admin.patch(
-            "clusters/c/",
-            kubernetesVersion="1.33",
-            rkeConfig={"services": {"kubelet": {"clusterDomain": "x"}}},
+            "clusters/c/", kubernetesVersion="1.33", rkeConfig={"services": {"kubelet": {"clusterDomain": "x"}}}
         )
     )
     assert set(refused) == {"spec.kubernetesVersion", "spec.rkeConfig.services.kubelet.clusterDomain"}
     replaced = world.admin.api(
-        "PUT",
-        "clusters/c/",
-        {"spec": {"rkeConfig": {"services": {"kubelet": {"infraContainerImage": "pause:3"}}}}},
+        "PUT", "clusters/c/", {"spec": {"rkeConfig": {"services": {"kubelet": {"infraContainerImage": "pause:3"}}}}}
     )
     assert addressing(replaced.json()) == before

@@ -35,17 +35,9 @@ def attach(console, api_server):
 
 
 def node(name, spec=None, labels=None, **states):
-    reported = [
-        {"type": type, "status": value, "reason": "Set"}
-        for type, value in {"Ready": "True", **states}.items()
-    ]
+    reported = [{"type": type, "status": value, "reason": "Set"} for type, value in {"Ready": "True", **states}.items()]
     addresses = [{"type": "InternalIP", "address": "127.0.0.9"}]
-    status = {
-        "capacity": ROOM,
-        "allocatable": {**ROOM, "cpu": "3500m"},
-        "conditions": reported,
-        "addresses": addresses,
-    }
+    status = {"capacity": ROOM, "allocatable": {**ROOM, "cpu": "3500m"}, "conditions": reported, "addresses": addresses}
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -56,11 +48,7 @@ def node(name, spec=None, labels=None, **states):
 
 
 def pod(name, node_name, cpu):
-    container = {
-        "name": "c",
-        "image": "none",
-        "resources": {"requests": {"cpu": cpu}, "limits": {"memory": "1Gi"}},
-    }
+    container = {"name": "c", "image": "none", "resources": {"requests": {"cpu": cpu}, "limits": {"memory": "1Gi"}}}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -95,19 +83,12 @@ def test_nodes_and_their_sums_are_mirrored_and_kept_live(console, api_server, at
         "v1.34.3",
     )
     assert (status["capacity"], status["allocatable"]["cpu"]) == (ROOM, "3500m")
-    assert (status["requested"], status["limits"]["memory"]) == (
-        {"cpu": "1250m", "memory": "2Gi", "pods": "2"},
-        "2Gi",
-    )
+    assert (status["requested"], status["limits"]["memory"]) == ({"cpu": "1250m", "memory": "2Gi", "pods": "2"}, "2Gi")
     assert "etcd-0" in str(status["componentStatuses"]["items"])
     nodes = console.nodes("far")
     assert console.node_phases("far") == {"master": "Ready", "a.example.org": "Ready", "cordoned": "Cordoned"}
     assert taint in nodes["master"]["status"]["nodeTaints"]
-    assert [nodes["master"]["spec"][key] for key in ("imported", "controlPlane", "worker")] == [
-        True,
-        True,
-        False,
-    ]
+    assert [nodes["master"]["spec"][key] for key in ("imported", "controlPlane", "worker")] == [True, True, False]
     assert nodes["a.example.org"]["status"]["nodeLabels"] == {"zone": "east"}
     assert console.api.delete("clusters/far/nodes/master/").status_code == 409
 
@@ -119,9 +100,7 @@ def test_nodes_and_their_sums_are_mirrored_and_kept_live(console, api_server, at
     patch_status(api_server, "pod", "two", {"phase": "Succeeded"})
     api_server.kubectl("delete", "node", "cordoned")
     api_server.kubectl.create(node("new"))
-    eventually(
-        lambda: console.node_phases("far") == {"master": "Ready", "a.example.org": "NotReady", "new": "Ready"}
-    )
+    eventually(lambda: console.node_phases("far") == {"master": "Ready", "a.example.org": "NotReady", "new": "Ready"})
     eventually(lambda: console.get("clusters/far/")["status"]["requested"]["cpu"] == "250m")
     found = {type: each["status"] for type, each in conditions(console.get("clusters/far/")).items()}
     assert found == {
@@ -145,9 +124,7 @@ def test_other_ways_to_connect(console, api_server, attach, way):
         "insecure": {"server": by_name, "ca": "", "insecure": True},
     }
     attach(api_server.kubeconfig(**settings[way]))
-    assert console.until_phase("clusters/far/", "Ready")["status"]["insecureSkipTLSVerify"] == (
-        way == "insecure"
-    )
+    assert console.until_phase("clusters/far/", "Ready")["status"]["insecureSkipTLSVerify"] == (way == "insecure")
 
 
 @pytest.mark.parametrize("reason", ["Unauthorized", "Forbidden", "UntrustedCertificate", "Unreachable"])
@@ -205,10 +182,7 @@ def test_an_outage_shows_and_heals_and_a_blocked_detach_can_be_forced(console, a
         eventually(lambda: console.node_phases("far") == {"a": "Unknown"})
         assert console.api.delete("clusters/twin/").status_code == 202
         eventually(
-            lambda: (
-                "Revoking kubeconfigs: Removing the binding: Cannot reach"
-                in console.api.get("clusters/twin/").text
-            )
+            lambda: "Revoking kubeconfigs: Removing the binding: Cannot reach" in console.api.get("clusters/twin/").text
         )
         [leftover] = console.api.delete("clusters/twin/?force=true").json()["leftovers"]
         assert console.api.get("clusters/twin/").status_code == 404

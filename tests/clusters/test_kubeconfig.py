@@ -56,9 +56,7 @@ def test_with_no_context_chosen_they_are_listed():
     ],
 )
 def test_a_sound_context_is_read_however_the_file_was_saved(saved):
-    expected = Connection(
-        server="https://one.invalid:6443", tls_server_name="api.example.org", token="0012.30"
-    )
+    expected = Connection(server="https://one.invalid:6443", tls_server_name="api.example.org", token="0012.30")
     assert kubeconfig.read(saved, GOOD) == (GOOD, expected)
 
 
@@ -72,26 +70,19 @@ def test_a_sound_context_is_read_however_the_file_was_saved(saved):
         ("by-progam", "Did you mean 'by-program'?"),
     ],
 )
-def test_no_program_runs_no_file_is_read_and_the_message_says_what_to_do(
-    context, words, tmp_path, monkeypatch
-):
+def test_no_program_runs_no_file_is_read_and_the_message_says_what_to_do(context, words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert words in refusal(MIXED, context).message
     assert not list(tmp_path.iterdir())
 
 
 def with_certificate(certificate, key):
-    credential = {
-        "client-certificate-data": kubeconfig.encode(certificate),
-        "client-key-data": kubeconfig.encode(key),
-    }
+    credential = {"client-certificate-data": kubeconfig.encode(certificate), "client-key-data": kubeconfig.encode(key)}
     return kubeconfig.write("c", Connection(server="https://c.invalid"), "u", credential)
 
 
 AUTHORITY = pki.new_authority("test")
-BOMB = "a0: &a0 [x, x, x]\n" + "".join(
-    f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 25)
-)
+BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 25))
 
 
 @pytest.mark.parametrize(
@@ -133,14 +124,10 @@ def test_only_a_superuser_imports_from_the_consoles_own_machine(world):
     config = {"kubeconfig": kubeconfig_text("https://127.0.0.1:1")}
     assert (
         "own machine"
-        in errors(world.admin.try_create("clusters/", "c", importedConfig=config))[
-            "spec.importedConfig.kubeconfig"
-        ]
+        in errors(world.admin.try_create("clusters/", "c", importedConfig=config))["spec.importedConfig.kubeconfig"]
     )
     world.root.create("clusters/", "c", importedConfig=config)
     assert world.admin.patch("clusters/c/", description="still fine").status_code == 200
     assert errors(
-        world.admin.patch(
-            "clusters/c/", importedConfig={"kubeconfig": kubeconfig_text("https://127.0.0.1:2")}
-        )
+        world.admin.patch("clusters/c/", importedConfig={"kubeconfig": kubeconfig_text("https://127.0.0.1:2")})
     )

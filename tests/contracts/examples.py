@@ -11,9 +11,7 @@ def make_examples(world):
     """One object of each kind, by model. A new kind fails the contract until it is added here."""
     world.local_cluster(EXAMPLE, workers=0)
     world.root.create("nodetemplates/", EXAMPLE, driver="local")
-    world.root.create(
-        f"clusters/{EXAMPLE}/nodepools/", EXAMPLE, nodeTemplateName="hosts", hostnamePrefix=EXAMPLE
-    )
+    world.root.create(f"clusters/{EXAMPLE}/nodepools/", EXAMPLE, nodeTemplateName="hosts", hostnamePrefix=EXAMPLE)
     reconcile_due(NodePool)
     world.admin.create("clusters/", f"{EXAMPLE}-imported", importedConfig={"kubeconfig": kubeconfig_text()})
     imported = Cluster.objects.get(name=f"{EXAMPLE}-imported")

@@ -15,30 +15,20 @@ def list_url(kind, obj):
 
 
 def reading_pages(kind, obj):
-    words = [
-        "",
-        "events",
-        "yaml",
-        *(child.plural for child in kind.children),
-        *(word for word, _ in kind.tabs),
-    ]
+    words = ["", "events", "yaml", *(child.plural for child in kind.children), *(word for word, _ in kind.tabs)]
     return [obj.url(word) for word in words]
 
 
 def form_pages(kind, obj):
     asking = [
-        word
-        for word, view in kind.pages.items()
-        if word not in dict(kind.tabs) and "get" in view.http_method_names
+        word for word, view in kind.pages.items() if word not in dict(kind.tabs) and "get" in view.http_method_names
     ]
     return [obj.url(word) for word in ("delete", *["edit"] * kind.is_editable, *asking)]
 
 
 def page_buttons(kind, obj):
     words = [
-        word
-        for word, view in kind.pages.items()
-        if issubclass(view, ActionPage) or view.http_method_names == ["post"]
+        word for word, view in kind.pages.items() if issubclass(view, ActionPage) or view.http_method_names == ["post"]
     ]
     return [obj.url(word) for word in (*words, *["retry"] * isinstance(obj, Reconciled))]
 

@@ -67,12 +67,7 @@ def openapi():
 
 def rights(kind, role):
     stranger = "view" if kind.plural in GLOBAL_KINDS else "nothing"
-    return {
-        "root": "change",
-        "admin": ADMINISTRATOR_MAY[kind.plural],
-        "member": "nothing",
-        "stranger": stranger,
-    }[role]
+    return {"root": "change", "admin": ADMINISTRATOR_MAY[kind.plural], "member": "nothing", "stranger": stranger}[role]
 
 
 @pytest.fixture(params=["root", "admin", "member", "stranger"])
@@ -155,9 +150,7 @@ def test_nothing_is_open_without_signing_in(kind, obj):
 def test_what_get_returns_can_be_applied_again(world, kind, obj):
     read = world.root.get(obj.url())
     assert (read["apiVersion"], read["kind"]) == ("moorage.io/v1", obj.kind)
-    assert {"name", "uid", "labels", "annotations", "resourceVersion", "generation"} <= read[
-        "metadata"
-    ].keys()
+    assert {"name", "uid", "labels", "annotations", "resourceVersion", "generation"} <= read["metadata"].keys()
     assert read["metadata"].get("namespace") == (obj.parent and obj.parent.name)
     for method in ("PUT", "PATCH"):
         answer = world.root.api(method, obj.url(), read)
@@ -189,9 +182,7 @@ def test_add_pages_open_and_an_empty_one_is_only_refused(world, kind, obj):
 
 def test_text_stays_text(world, kind, obj):
     markup = "<script>alert(1)</script>"
-    fields = {
-        name: markup for name in ("description", "displayName") if name in world.root.get(obj.url())["spec"]
-    }
+    fields = {name: markup for name in ("description", "displayName") if name in world.root.get(obj.url())["spec"]}
     patch = {"metadata": {"annotations": {"note": markup}}, "spec": fields}
     assert world.root.api("PATCH", obj.url(), patch).status_code == 200
     urls = [*routes.reading_pages(kind, obj), *routes.form_pages(kind, obj), routes.list_url(kind, obj), "/"]
@@ -205,6 +196,4 @@ def test_openapi_describes_every_route(world, kind, obj, openapi):
     assert ("post" in openapi["paths"][route]) == kind.can_create
     schema = openapi["paths"][route]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
     validator = Draft202012Validator({**schema, "components": openapi["components"]})
-    assert [
-        error.message for error in validator.iter_errors(world.root.get(routes.list_url(kind, obj)))
-    ] == []
+    assert [error.message for error in validator.iter_errors(world.root.get(routes.list_url(kind, obj)))] == []

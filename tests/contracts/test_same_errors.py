@@ -25,21 +25,11 @@ def page_errors(response):
     ("field", "path", "value", "message"),
     [
         ("pod_range", PODS, "10.42.0.0", "Enter an IPv4 range, such as 10.42.0.0/16."),
-        (
-            "pod_range",
-            PODS,
-            "10.42.0.5/16",
-            "10.42.0.5/16 is an address inside a range. Did you mean 10.42.0.0/16?",
-        ),
+        ("pod_range", PODS, "10.42.0.5/16", "10.42.0.5/16 is an address inside a range. Did you mean 10.42.0.0/16?"),
         ("pod_range", PODS, "fd00::/64", "Only IPv4 ranges are supported."),
         ("pod_range", PODS, "127.0.0.0/16", "127.0.0.0/16 overlaps the loopback range 127.0.0.0/8."),
         ("service_range", SERVICES, "10.96.0.0/30", "The service range must be from a /12 to a /28."),
-        (
-            "dns_address",
-            "kubelet.clusterDNSServer",
-            "10.9.9.9",
-            "10.9.9.9 is outside the service range 10.43.0.0/16.",
-        ),
+        ("dns_address", "kubelet.clusterDNSServer", "10.9.9.9", "10.9.9.9 is outside the service range 10.43.0.0/16."),
         ("domain", "kubelet.clusterDomain", "a b\n{", "Enter a DNS name, such as cluster.local."),
         (
             "pause_image",
@@ -81,14 +71,10 @@ def test_kubernetes_version(world):
 
 def test_kubeconfig(world):
     text = kubeconfig_text().replace("token: a-token", "exec: {command: get-token}")
-    [(field, message)] = errors(
-        world.admin.try_create("clusters/", "c", importedConfig={"kubeconfig": text})
-    ).items()
+    [(field, message)] = errors(world.admin.try_create("clusters/", "c", importedConfig={"kubeconfig": text})).items()
     assert field == "spec.importedConfig.kubeconfig"
     page = submit(world.admin, "/clusters/_import/", name="c", new_kubeconfig=text)
-    added = submit(
-        world.admin, "/admin/clusters/cluster/add/", tenant=world.tenant.pk, name="c", new_kubeconfig=text
-    )
+    added = submit(world.admin, "/admin/clusters/cluster/add/", tenant=world.tenant.pk, name="c", new_kubeconfig=text)
     assert page_errors(page) == admin_errors(added) == {"new_kubeconfig": [message]}
 
 
@@ -118,9 +104,7 @@ def test_pools(world, field, key, value):
 def test_users_and_tokens(world):
     message = errors(world.admin.try_create("users/", "new", password="123"))["spec.password"]
     page = submit(world.admin, "/users/_new/", name="new", new_password="123")
-    added = submit(
-        world.admin, "/admin/core/user/add/", tenant=world.tenant.pk, name="new", new_password="123"
-    )
+    added = submit(world.admin, "/admin/core/user/add/", tenant=world.tenant.pk, name="new", new_password="123")
     assert page_errors(page) == admin_errors(added) == {"new_password": [message]}
     assert not User.objects.filter(name="new").exists()
 

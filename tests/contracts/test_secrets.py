@@ -54,10 +54,7 @@ def test_no_secret_shows_anywhere(world, caplog):
     examples = make_examples(world)
     caplog.set_level(logging.DEBUG)
     route = examples[Cluster].url()
-    assert (
-        world.admin.patch(route, importedConfig={"kubeconfig": kubeconfig_text(token=MARKER)}).status_code
-        == 200
-    )
+    assert world.admin.patch(route, importedConfig={"kubeconfig": kubeconfig_text(token=MARKER)}).status_code == 200
     seen = [world.admin.patch(route, importedConfig={"kubeconfig": f"token: [{MARKER}"}).text]
     Node.objects.update(template_snapshot={"driver": "local", "config": {}})
     for model, name in secret_columns():
@@ -71,11 +68,7 @@ def test_no_secret_shows_anywhere(world, caplog):
         ]
         for model, obj in examples.items():
             kind = kinds.of(model)
-            pages = [
-                *routes.reading_pages(kind, obj),
-                *routes.form_pages(kind, obj),
-                routes.list_url(kind, obj),
-            ]
+            pages = [*routes.reading_pages(kind, obj), *routes.form_pages(kind, obj), routes.list_url(kind, obj)]
             pages += [routes.admin_url(obj, view) for view in ("change", "delete", "history")]
             seen += [person.pages.get(url).text for url in pages]
             seen += [

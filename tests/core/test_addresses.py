@@ -45,19 +45,13 @@ def test_the_consoles_own_addresses_need_a_superuser(address):
 
 @pytest.mark.parametrize("address", NEVER)
 def test_link_local_is_refused_even_with_consent(settings, address):
-    settings.MOORAGE = replace(
-        settings.MOORAGE, allowed_addresses=(ip_network("0.0.0.0/0"), ip_network("::/0"))
-    )
+    settings.MOORAGE = replace(settings.MOORAGE, allowed_addresses=(ip_network("0.0.0.0/0"), ip_network("::/0")))
     assert not allowed(address, trusted=True)
 
 
 def test_consent_opens_only_what_it_names(settings):
     settings.MOORAGE = replace(settings.MOORAGE, allowed_addresses=(ip_network("127.0.0.2"),))
-    assert [allowed(each, trusted=False) for each in ("127.0.0.2", "127.0.0.1", "198.51.100.7")] == [
-        True,
-        False,
-        True,
-    ]
+    assert [allowed(each, trusted=False) for each in ("127.0.0.2", "127.0.0.1", "198.51.100.7")] == [True, False, True]
 
 
 @pytest.mark.parametrize("name", ["localhost", "2130706433", "0x7f.1"])

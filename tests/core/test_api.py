@@ -20,9 +20,7 @@ def names(listing):
 @pytest.fixture
 def labelled(world):
     for name, labels in {"a": {"team": "web"}, "b": {"team": "db", "tier": "1"}, "c": {}}.items():
-        world.admin.api(
-            "POST", "clusters/", {"metadata": {"name": name, "labels": labels}, "spec": {"rkeConfig": {}}}
-        )
+        world.admin.api("POST", "clusters/", {"metadata": {"name": name, "labels": labels}, "spec": {"rkeConfig": {}}})
 
 
 @pytest.mark.parametrize(
@@ -44,24 +42,12 @@ def test_lists_filter_and_sort(world, labelled, query, expected):
 
 def test_lists_page(world, labelled):
     first = world.admin.get("clusters/?limit=2")
-    assert (first["count"], first["previous"], set(first)) == (
-        3,
-        None,
-        {"count", "next", "previous", "items"},
-    )
+    assert (first["count"], first["previous"], set(first)) == (3, None, {"count", "next", "previous", "items"})
     assert names(world.admin.get(first["next"].partition("/api/v1/")[2])) == ["c"]
 
 
 @pytest.mark.parametrize(
-    "query",
-    [
-        "limit=0",
-        "limit=x",
-        "offset=-1",
-        "ordering=kubeconfig",
-        "labelSelector=a in b",
-        "labelSelector=%25s=(",
-    ],
+    "query", ["limit=0", "limit=x", "offset=-1", "ordering=kubeconfig", "labelSelector=a in b", "labelSelector=%25s=("]
 )
 def test_bad_list_parameters_are_named(world, query):
     assert list(errors(world.admin.api("GET", f"clusters/?{query}"))) == [query.partition("=")[0]]
@@ -79,9 +65,7 @@ def test_a_list_takes_a_fixed_number_of_queries(world, route, django_assert_max_
 
 
 def test_patch_merges_and_null_removes(world, labelled):
-    patched = world.admin.api(
-        "PATCH", "clusters/b/", {"metadata": {"labels": {"tier": None, "new": "x"}}}
-    ).json()
+    patched = world.admin.api("PATCH", "clusters/b/", {"metadata": {"labels": {"tier": None, "new": "x"}}}).json()
     assert patched["metadata"]["labels"] == {"team": "db", "new": "x"}
     assert (patched["metadata"]["resourceVersion"], patched["metadata"]["generation"]) == ("2", 1)
     assert world.admin.patch("clusters/b/", description="new").json()["metadata"]["generation"] == 2
@@ -99,10 +83,7 @@ def test_status_alone_never_makes_a_version_stale(world, labelled):
 def test_put_keeps_a_secret_that_is_left_out(world):
     world.admin.create("clusters/", "far", importedConfig={"kubeconfig": kubeconfig_text()})
     assert (
-        world.admin.api(
-            "PUT", "clusters/far/", {"spec": {"importedConfig": {}, "description": "d"}}
-        ).status_code
-        == 200
+        world.admin.api("PUT", "clusters/far/", {"spec": {"importedConfig": {}, "description": "d"}}).status_code == 200
     )
     assert Cluster.objects.get().connection.token == "a-token"
 
@@ -130,11 +111,7 @@ def test_put_keeps_a_secret_that_is_left_out(world):
             "spec.rkeConfig.networkPlugin",
             "'weave' is not supported",
         ),
-        (
-            {"spec": {"rkeConfig": {"authType": "webhook"}}},
-            "spec.rkeConfig.authType",
-            "'webhook' is not supported",
-        ),
+        ({"spec": {"rkeConfig": {"authType": "webhook"}}}, "spec.rkeConfig.authType", "'webhook' is not supported"),
         ({"spec": {"tenantID": "other"}}, "spec.tenantID", "no tenant named 'other'"),
     ],
 )
@@ -182,16 +159,9 @@ def test_tokens_are_shown_once_expire_and_can_be_revoked(world):
     assert not world.member.get("tokens/ci/")["status"]["token"]
 
     def answer(scheme="Bearer"):
-        return Client(SERVER_NAME="localhost").get(
-            "/api/v1/tokens/", headers={"Authorization": f"{scheme} {secret}"}
-        )
+        return Client(SERVER_NAME="localhost").get("/api/v1/tokens/", headers={"Authorization": f"{scheme} {secret}"})
 
-    assert [answer(scheme).status_code for scheme in ("Bearer", "Token", "bearer", "Basic")] == [
-        200,
-        200,
-        200,
-        401,
-    ]
+    assert [answer(scheme).status_code for scheme in ("Bearer", "Token", "bearer", "Basic")] == [200, 200, 200, 401]
     assert world.member.get("tokens/ci/")["status"]["lastUsedAt"]
     Token.objects.filter(name="ci").update(created_at=timezone.now() - timedelta(days=3))
     assert answer().json()["detail"] == "This token has expired."

@@ -4,11 +4,7 @@ from hypothesis import strategies as st
 from console.core.conditions import Condition, merge
 
 updates = st.builds(
-    Condition,
-    st.just("Ready"),
-    st.sampled_from([True, False, None]),
-    st.sampled_from("ab"),
-    st.sampled_from("xy"),
+    Condition, st.just("Ready"), st.sampled_from([True, False, None]), st.sampled_from("ab"), st.sampled_from("xy")
 )
 
 
@@ -22,9 +18,5 @@ def test_times_move_only_with_what_they_stand_for(first, second):
 def test_order_is_kept_and_a_message_is_fit_to_store():
     stored = merge([], [Condition("A", True), Condition("B", True)])
     merged = merge(stored, [Condition("C", None), Condition("A", False, "R", "\x00" + "x" * 9000)])
-    assert [(each["type"], each["status"]) for each in merged] == [
-        ("A", "False"),
-        ("B", "True"),
-        ("C", "Unknown"),
-    ]
+    assert [(each["type"], each["status"]) for each in merged] == [("A", "False"), ("B", "True"), ("C", "Unknown")]
     assert merged[0]["message"] == "x" * 6000

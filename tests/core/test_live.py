@@ -18,12 +18,7 @@ def frames(person, topic, during=lambda: None, origin="http://localhost"):
     async def listen():
         cookie = f"sessionid={person.pages.session.session_key}" if person else ""
         headers = [(b"origin", origin.encode()), (b"cookie", cookie.encode())]
-        scope = {
-            "type": "websocket",
-            "path": "/live/",
-            "query_string": f"topic={topic}".encode(),
-            "headers": headers,
-        }
+        scope = {"type": "websocket", "path": "/live/", "query_string": f"topic={topic}".encode(), "headers": headers}
         socket = ApplicationCommunicator(application, scope)
         await socket.send_input({"type": "websocket.connect"})
         if (await socket.receive_output(10))["type"] != "websocket.accept":
@@ -49,10 +44,7 @@ def cluster(world):
 def test_a_list_is_sent_changed_rows_of_its_own_tenant_only(world, cluster):
     [frame] = frames(world.admin, "clusters", lambda: world.admin.patch("clusters/prod/", description="one"))
     assert f'id="row-{cluster.uid}"' in frame["rows"]
-    assert (
-        frames(world.stranger, "clusters", lambda: world.admin.patch("clusters/prod/", description="two"))
-        == []
-    )
+    assert frames(world.stranger, "clusters", lambda: world.admin.patch("clusters/prod/", description="two")) == []
     told = frames(world.member, "clusters", lambda: world.admin.patch("clusters/prod/", description="three"))
     assert told == [{"rows": "", "refresh": True}]
 
@@ -64,13 +56,9 @@ def test_outsiders_cannot_listen(world, cluster):
     assert frames(world.admin, "clusters", origin="https://elsewhere.example") == ["refused"]
 
 
-@pytest.mark.parametrize(
-    "change", [{"enabled": False}, {"administrator": False}, {"password": "set by someone else"}]
-)
+@pytest.mark.parametrize("change", [{"enabled": False}, {"administrator": False}, {"password": "set by someone else"}])
 def test_an_open_page_is_closed_when_its_user_loses_access(world, cluster, change):
-    assert frames(
-        world.admin, f"clusters:{cluster.uid}", lambda: world.root.patch("users/ada/", **change)
-    ) == [4403]
+    assert frames(world.admin, f"clusters:{cluster.uid}", lambda: world.root.patch("users/ada/", **change)) == [4403]
 
 
 def test_signing_out_closes_open_pages(world, cluster):

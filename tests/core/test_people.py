@@ -62,9 +62,7 @@ def test_nobody_locks_themselves_out(world, who, change):
 
 
 def test_names_are_unique_within_a_tenant_but_user_names_are_global(world):
-    ours, theirs = (
-        person.create("clusters/", "prod", rkeConfig={}) for person in (world.admin, world.stranger)
-    )
+    ours, theirs = (person.create("clusters/", "prod", rkeConfig={}) for person in (world.admin, world.stranger))
     assert world.root.get("clusters/prod/")["metadata"]["uid"] == ours["metadata"]["uid"]
     assert world.root.get("clusters/prod/?tenant=other")["metadata"]["uid"] == theirs["metadata"]["uid"]
     assert [world.root.get(f"clusters/{query}")["count"] for query in ("", "?tenant=other")] == [2, 1]
@@ -74,10 +72,7 @@ def test_names_are_unique_within_a_tenant_but_user_names_are_global(world):
 def test_a_superuser_creates_in_another_tenant(world):
     assert world.root.create("users/?tenant=other", "one")["spec"]["tenantID"] == "other"
     assert world.root.create("users/", "two", tenantID="other")["spec"]["tenantID"] == "other"
-    assert (
-        submit(world.root, "/clusters/_new/?tenant=other", name="c")["Location"]
-        == "/clusters/c/?tenant=other"
-    )
+    assert submit(world.root, "/clusters/_new/?tenant=other", name="c")["Location"] == "/clusters/c/?tenant=other"
     assert "spec.tenantID" in errors(world.root.patch("users/two/", tenantID="default"))
 
 

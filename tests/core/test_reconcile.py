@@ -68,12 +68,7 @@ def test_retry_counts_its_attempts_until_one_works(row, run_with):
     for attempt in (1, 2, 3):
         queue.wake(row)
         run_with(raising(Retry("Down", "No answer.")))
-        assert (row.outcome.status, row.attempts, row.halted, bool(row.due_at)) == (
-            False,
-            attempt,
-            False,
-            True,
-        )
+        assert (row.outcome.status, row.attempts, row.halted, bool(row.due_at)) == (False, attempt, False, True)
     queue.wake(row)
     run_with(lambda obj, run: None)
     assert row.attempts == 0

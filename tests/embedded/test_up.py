@@ -34,11 +34,7 @@ def test_first_start_restarts_and_ctrl_c(console):
     assert console.url in console.output
     with httpx.Client(base_url=console.url, trust_env=False, follow_redirects=True) as browser:
         browser.get("/")
-        form = {
-            "login": "admin",
-            "password": console.password,
-            "csrfmiddlewaretoken": browser.cookies["csrftoken"],
-        }
+        form = {"login": "admin", "password": console.password, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
         assert "Moor your first cluster" in browser.post("/accounts/login/", data=form).text
         assert browser.get("/static/moorage/moorage.css").is_success
         assert "URLconf" not in browser.get("/nothing").text
@@ -98,10 +94,7 @@ def test_external_servers_are_used_and_no_private_one_starts(console):
 @pytest.mark.parametrize("variable", ["DATABASE_URL", "REDIS_URL", "MOORAGE_PORT"])
 def test_what_stops_a_start_is_named(console, variable):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        values = {
-            "DATABASE_URL": "postgres://u:hunter2@127.0.0.1:1/d",
-            "REDIS_URL": "redis://:hunter2@127.0.0.1:1",
-        }
+        values = {"DATABASE_URL": "postgres://u:hunter2@127.0.0.1:1/d", "REDIS_URL": "redis://:hunter2@127.0.0.1:1"}
         console.environment[variable] = values.get(variable) or str(taken.getsockname()[1])
         result = console.run("up")
     assert result.returncode == 1
@@ -115,11 +108,7 @@ def test_an_ordinary_user_runs_it_and_is_told_what_local_hosts_need(console):
         nobody = pwd.getpwnam("nobody")
         os.chown(console.folder, nobody.pw_uid, nobody.pw_gid)
         # It keeps only the right to read, since the checkout and its Python may be below root's home.
-        reading = [
-            "--inh-caps=+dac_read_search",
-            "--ambient-caps=+dac_read_search",
-            "--securebits=+no_setuid_fixup",
-        ]
+        reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search", "--securebits=+no_setuid_fixup"]
         console.launcher = [
             "setpriv",
             f"--reuid={nobody.pw_uid}",
@@ -127,9 +116,7 @@ def test_an_ordinary_user_runs_it_and_is_told_what_local_hosts_need(console):
             "--clear-groups",
             *reading,
         ]
-    console.environment["PATH"] = (
-        str(console.folder) if os.geteuid() else console.environment["PATH"]
-    )  # no sudo
+    console.environment["PATH"] = str(console.folder) if os.geteuid() else console.environment["PATH"]  # no sudo
     assert works(console.start(), "c")
     template = console.until_phase("nodetemplates/this-machine/", "Unavailable")
     assert "need root or sudo" in conditions(template)["Ready"]["message"]

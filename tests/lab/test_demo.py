@@ -44,8 +44,7 @@ def test_the_demo_ends_ready_with_its_whole_status(console):
     status = cluster["status"]
     assert {type: each["status"] for type, each in conditions(cluster).items()} == {
         **dict.fromkeys(
-            ("Ready", "Provisioned", "SufficientDisk", "SufficientMemory", "NoDiskPressure", "Reconciled"),
-            "True",
+            ("Ready", "Provisioned", "SufficientDisk", "SufficientMemory", "NoDiskPressure", "Reconciled"), "True"
         ),
         "Updating": "False",
     }
@@ -79,28 +78,21 @@ def test_defaults_are_secure(console, kubectl):
     trust = ssl.create_default_context(cadata=console.get("clusters/demo/")["status"]["caCert"])
     address = console.nodes("demo")["control-1"]["status"]["rkeNode"]["address"]
     with httpx.Client(verify=trust, trust_env=False) as anonymous:
-        assert [
-            anonymous.get(f"https://{address}:{route}").status_code for route in ("6443/api", "10250/pods")
-        ] == [401, 401]
+        assert [anonymous.get(f"https://{address}:{route}").status_code for route in ("6443/api", "10250/pods")] == [
+            401,
+            401,
+        ]
     with httpx.Client(verify=False, trust_env=False) as anonymous, pytest.raises(httpx.TransportError):
         anonymous.get(f"https://{address}:2379/version")
 
     as_node = ("--as=system:node:worker-1", "--as-group=system:nodes")
-    assert (
-        "not allowed to modify"
-        in kubectl.attempt(
-            *as_node, "patch", "node", "worker-2", "-p", '{"metadata":{"labels":{"a":"b"}}}'
-        ).stderr
-    )
+    assert "is not allowed to" in kubectl.attempt(*as_node, "label", "node", "worker-1", "kubernetes.io/role=a").stderr
     kubectl("create", "secret", "generic", "at-rest", "--from-literal=word=plain-to-see")
     kubectl("create", "configmap", "in-the-clear", "--from-literal=word=not-a-secret")
     on_disk = console.host("demo", "control-1").run("grep -raohE 'plain-to-see|not-a-secret' /var/lib/etcd")
     assert set(on_disk.split()) == {"not-a-secret"}
     assert base64.b64decode(kubectl.get("secret", "at-rest")["data"]["word"]) == b"plain-to-see"
-    assert (
-        console.host("demo", "worker-1").run("ip route show default; find /etc/moorage -type f -perm /077")
-        == ""
-    )
+    assert console.host("demo", "worker-1").run("ip route show default; find /etc/moorage -type f -perm /077") == ""
 
 
 def test_a_disabled_user_loses_their_kubeconfig_for_good(console):

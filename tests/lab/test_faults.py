@@ -49,7 +49,7 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
     }
     # With no control plane yet the cluster waits, which leaves time to spoil a host.
     console.start().add_cluster("c", {"web": {"quantity": 1}}, rkeConfig={"services": services})
-    console.until_phase("clusters/c/nodes/web-1/", "Waiting")
+    eventually(lambda: console.node_phases("c") == {"web-1": "Waiting"})
     spoilt = console.host("c", "web-1")
     spoilt.write(
         "/etc/systemd/system/kubelet.service.d/spoil.conf",
@@ -61,9 +61,7 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
     assert failed["status"] == "False"
     assert "all-1: The pause image localhost:1/own/pause:2 is not on the host" in failed["message"]
     for name in ("all-1", "web-1"):
-        console.host("c", name).run(
-            "ctr -n k8s.io images tag localhost/moorage/pause:1 localhost:1/own/pause:2"
-        )
+        console.host("c", name).run("ctr -n k8s.io images tag localhost/moorage/pause:1 localhost:1/own/pause:2")
     console.api.post("clusters/c/retry/").raise_for_status()
 
     console.until_phase("clusters/c/", "Ready")
@@ -102,9 +100,7 @@ def test_a_host_that_was_off_while_the_pool_changed_catches_up(console):
     console.until_phase("clusters/c/nodes/web-1/", "PoweredOff")
     console.api.post("clusters/c/nodes/web-1/poweron/").raise_for_status()
     workers = eventually(
-        lambda: (
-            set(console.node_phases("c").values()) == {"Ready"} and set(console.nodes("c")) - {"control-1"}
-        ),
+        lambda: set(console.node_phases("c").values()) == {"Ready"} and set(console.nodes("c")) - {"control-1"},
         BUILD_SECONDS,
     )
     kubectl = console.kubectl("c")

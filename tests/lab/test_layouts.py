@@ -26,9 +26,7 @@ def test_three_control_planes_serve_on_when_one_loses_power(console):
     eventually(lambda: console.node_phases("c")["control-1"] == "PoweredOff", 200)
     time.sleep(15)  # a worker that had not failed over would be declared lost at about the same time
     assert [console.node_phases("c")[name] for name in workers] == ["Ready"] * 3
-    assert not [
-        each for each in console.get("events/?search=web-")["items"] if each["spec"]["reason"] == "NotReady"
-    ]
+    assert not [each for each in console.get("events/?search=web-")["items"] if each["spec"]["reason"] == "NotReady"]
     deploy_web(kubectl, 3)
     assert_pods_reach_each_other(kubectl, workers)
     assert console.get("clusters/c/")["status"]["phase"] == "Ready"

@@ -54,11 +54,10 @@ def test_hosts_come_back_after_the_machine_restarts_unless_they_were_switched_of
     running.lose_power()
     # A restart of the machine is a new boot id.
     record = running.folder / "host.json"
-    subprocess.run(
-        [*as_root(), "sed", "-i", "-E", r"s/(:[0-9]+:)[-0-9a-f]{36}/\1earlier/", record], check=True
-    )
+    subprocess.run([*as_root(), "sed", "-i", "-E", r"s/(:[0-9]+:)[-0-9a-f]{36}/\1earlier/", record], check=True)
     console.start()
-    assert [
-        console.hostctl("describe", name=host.folder.name)["state"] for host in (running, switched_off)
-    ] == ["on", "off"]
+    assert [console.hostctl("describe", name=host.folder.name)["state"] for host in (running, switched_off)] == [
+        "on",
+        "off",
+    ]
     assert eventually(lambda: running.attempt("ls /root").stdout) == "kept\n"

@@ -63,9 +63,7 @@ def test_only_what_a_change_touches_is_restarted(layout):
     assert not any(changes(layout, layout).values())
     grown = replace(layout, hosts=(*layout.hosts, host(5, "w")))
     assert all(units == {"moorage-network"} for units in changes(layout, grown).values())
-    assert all(
-        units == {"containerd"} for units in changes(layout, replace(layout, pause_image="pause:9")).values()
-    )
+    assert all(units == {"containerd"} for units in changes(layout, replace(layout, pause_image="pause:9")).values())
 
 
 def test_every_node_knows_every_api_server_and_starts_at_its_own(layout):
@@ -88,9 +86,7 @@ def test_a_real_machine_gets_none_of_a_containers_workarounds(layout):
 
 
 def test_an_unfit_host_has_all_its_problems_named():
-    report = (
-        REPORT.replace("x86_64", "riscv64").replace("missing=", "missing=nft ").replace("mtu=1500", "mtu=")
-    )
+    report = REPORT.replace("x86_64", "riscv64").replace("missing=", "missing=nft ").replace("mtu=1500", "mtu=")
     with pytest.raises(Failed, match=r"riscv64.*missing: nft.*None of its interfaces"):
         facts.parse(report, "198.51.100.1")
 
@@ -98,9 +94,7 @@ def test_an_unfit_host_has_all_its_problems_named():
 def test_the_longest_host_name_fits_in_a_certificate(layout):
     longest = host(9, "w", name="n" * 63)
     [(authority, request)] = plan.for_host(layout, longest, {}).components["kubelet"].certificates.values()
-    assert x509.load_pem_x509_certificate(
-        pki.issue(layout.keys.authorities[authority], request).certificate.encode()
-    )
+    assert x509.load_pem_x509_certificate(pki.issue(layout.keys.authorities[authority], request).certificate.encode())
 
 
 def test_a_units_argument_stays_one_argument():

@@ -42,20 +42,11 @@ def test_quantities_are_written_exactly(name, thousandths):
 
 def test_a_heartbeat_alone_is_no_change():
     def node(status, heartbeat):
-        condition = {
-            "type": "Ready",
-            "status": status,
-            "lastHeartbeatTime": f"2030-01-01T00:00:0{heartbeat}Z",
-        }
+        condition = {"type": "Ready", "status": status, "lastHeartbeatTime": f"2030-01-01T00:00:0{heartbeat}Z"}
         return Node.from_dict(
-            {
-                "metadata": {"name": "a", "resourceVersion": str(heartbeat)},
-                "status": {"conditions": [condition]},
-            }
+            {"metadata": {"name": "a", "resourceVersion": str(heartbeat)}, "status": {"conditions": [condition]}}
         )
 
     mirror = NodeMirror(None)
-    changes = [
-        mirror.observe(each, deleted=False) for each in (node("True", 1), node("True", 2), node("False", 3))
-    ]
+    changes = [mirror.observe(each, deleted=False) for each in (node("True", 1), node("True", 2), node("False", 3))]
     assert changes == [True, False, True]

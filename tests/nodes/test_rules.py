@@ -36,10 +36,7 @@ def test_a_cluster_waits_for_its_roles_and_says_which(world):
     reconcile_due(Cluster)
     cluster = world.root.get("clusters/empty/")
     assert cluster["status"]["phase"] == "Waiting"
-    assert (
-        conditions(cluster)["Provisioned"]["message"]
-        == "Add a node pool with the etcd and control-plane roles."
-    )
+    assert conditions(cluster)["Provisioned"]["message"] == "Add a node pool with the etcd and control-plane roles."
     assert world.root.api("POST", "clusters/empty/kubeconfig/").status_code == 409
 
 
@@ -49,10 +46,7 @@ def test_membership_is_free_until_the_build_starts_and_fixed_after(world):
     reconcile_due(NodePool)
     Cluster.objects.update(build_started=True)
     for quantity in (1, 5):
-        assert (
-            "cannot change"
-            in errors(world.root.patch(f"{POOLS}control/", quantity=quantity))["spec.quantity"]
-        )
+        assert "cannot change" in errors(world.root.patch(f"{POOLS}control/", quantity=quantity))["spec.quantity"]
     assert "spec.etcd" in errors(world.root.try_create(POOLS, "more", nodeTemplateName="hosts", etcd=True))
     assert "spec.controlPlane" in errors(
         world.root.try_create("clusters/lab/nodes/", "one", nodeTemplateName="hosts", controlPlane=True)
@@ -93,14 +87,9 @@ def test_what_a_pool_cannot_do_is_refused_before_any_machine(world):
         errors(world.root.try_create("clusters/far/nodepools/", "p", nodeTemplateName="hosts"))
     )
     assert errors(world.root.try_create(POOLS, "p")) == {"spec.nodeTemplateName": "This field is required."}
-    for pods, words in (
-        ("10.213.0.0/16", "Local hosts have addresses in"),
-        ("10.8.0.0/23", "has room for 2 nodes"),
-    ):
+    for pods, words in (("10.213.0.0/16", "Local hosts have addresses in"), ("10.8.0.0/23", "has room for 2 nodes")):
         refused = errors(
-            world.root.patch(
-                "clusters/lab/", rkeConfig={"services": {"kubeController": {"clusterCIDR": pods}}}
-            )
+            world.root.patch("clusters/lab/", rkeConfig={"services": {"kubeController": {"clusterCIDR": pods}}})
         )
         assert words in refused["spec.rkeConfig.services.kubeController.clusterCIDR"]
 
@@ -119,9 +108,9 @@ def test_a_templates_settings_follow_from_its_driver(world):
             "spec.config.routOut"
         ]
     )
-    assert world.root.create("nodetemplates/", "t", driver="local", config={"routeOut": "true"})["spec"][
-        "config"
-    ] == {"routeOut": True}
+    assert world.root.create("nodetemplates/", "t", driver="local", config={"routeOut": "true"})["spec"]["config"] == {
+        "routeOut": True
+    }
     submit(world.root, "/nodetemplates/t/edit/", config_routeOut=None)
     assert NodeTemplate.objects.get().config == {"routeOut": False}
     world.root.patch("nodedrivers/local/", active=False)
@@ -147,16 +136,11 @@ def test_without_privilege_it_says_so_and_the_cluster_can_still_be_deleted(world
 def test_the_wizard_makes_all_or_nothing_and_shows_every_error(world):
     world.root.create("nodetemplates/", "hosts", driver="local")
     page = submit(
-        world.root,
-        "/clusters/_new/",
-        name="Bad",
-        **{"pool-1-name": "control", "pool-0-hostname_prefix": "ok"},
+        world.root, "/clusters/_new/", name="Bad", **{"pool-1-name": "control", "pool-0-hostname_prefix": "ok"}
     )
     assert "Use up to 63 lower-case" in page.text
     assert "A node pool named &#x27;control&#x27; already exists." in page.text
-    assert (
-        "with the etcd role" in submit(world.root, "/clusters/_new/", name="c", **{"pool-0-etcd": None}).text
-    )
+    assert "with the etcd role" in submit(world.root, "/clusters/_new/", name="c", **{"pool-0-etcd": None}).text
     assert not Cluster.objects.exists()
     assert submit(world.root, "/clusters/_new/", name="c").status_code == 302
     assert {pool.name: (pool.quantity, pool.roles) for pool in NodePool.objects.all()} == {

@@ -29,9 +29,7 @@ class ApiServer:
 
     def __enter__(self):
         client, peer = f"http://127.0.0.1:{self.etcd_port}", f"http://127.0.0.1:{free_port()}"
-        self.etcd = self._spawn(
-            "etcd", listen_client_urls=client, advertise_client_urls=client, listen_peer_urls=peer
-        )
+        self.etcd = self._spawn("etcd", listen_client_urls=client, advertise_client_urls=client, listen_peer_urls=peer)
         self.start()
         self.kubectl("create", "serviceaccount", "default")
         return self
@@ -78,6 +76,4 @@ class ApiServer:
     def _spawn(self, name, **flags):
         options = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
         with (self.folder / f"{name}.log").open("ab") as log:
-            return subprocess.Popen(
-                [program(name), *options], cwd=self.folder, stdout=log, stderr=log, env={}
-            )
+            return subprocess.Popen([program(name), *options], cwd=self.folder, stdout=log, stderr=log, env={})

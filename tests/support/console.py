@@ -34,7 +34,8 @@ def require_local_hosts():
 
 
 class Console:
-    def __init__(self):
+    def __init__(self, quiet=False):
+        self.quiet = quiet
         self.folder = Path(tempfile.mkdtemp(prefix="moorage-lab-"))
         self.home, self.log, self.port = self.folder / "home", self.folder / "console.log", free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -44,7 +45,7 @@ class Console:
             "MOORAGE_CACHE": str(Environment.read().cache),
             "MOORAGE_PORT": str(self.port),
         }
-        self.launcher = []
+        self.launcher, self.entry = [], [sys.executable, SOURCE_ROOT / "manage.py"]
         self.process = self.password = None
 
     def __enter__(self):
@@ -52,7 +53,8 @@ class Console:
 
     def __exit__(self, *_):
         self.stop()
-        print(self.output)
+        if not self.quiet:
+            print(self.output)
         if (self.home / "hosts").exists() and not self.launcher:
             for host in list((self.home / "hosts").iterdir()):
                 self.hostctl("remove", name=host.name)
@@ -70,9 +72,7 @@ class Console:
                 start_new_session=True,
             )
         eventually(
-            lambda: "Ctrl-C stops it" in self.output or self.process.poll() is not None,
-            seconds,
-            lambda: self.output,
+            lambda: "Ctrl-C stops it" in self.output or self.process.poll() is not None, seconds, lambda: self.output
         )
         assert self.process.poll() is None, self.output
         if shown := re.search(r"Password:  (\S+)  \(shown", self.output):
@@ -88,12 +88,7 @@ class Console:
     def run(self, *arguments):
         command = self._command(*arguments)
         return subprocess.run(
-            command,
-            env=self.environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
+            command, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
         )
 
     @property
@@ -118,9 +113,7 @@ class Console:
         assert token.returncode == 0, token.stderr
         headers = {"Authorization": f"Bearer {token.stdout.strip()}"}
         limits = httpx.Limits(max_keepalive_connections=0)
-        return httpx.Client(
-            base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False, timeout=30, limits=limits
-        )
+        return httpx.Client(base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False, timeout=30, limits=limits)
 
     @cached_property
     def api(self):
@@ -164,16 +157,12 @@ class Console:
     def until_nodes_ready(self, cluster, *names):
         wanted = dict.fromkeys(names, "Ready")
         eventually(
-            lambda: self.node_phases(cluster) == wanted,
-            BUILD_SECONDS,
-            lambda: self.get(f"clusters/{cluster}/log/"),
+            lambda: self.node_phases(cluster) == wanted, BUILD_SECONDS, lambda: self.get(f"clusters/{cluster}/log/")
         )
         return self.until_phase(f"clusters/{cluster}/", "Ready")
 
     def log_text(self, cluster):
-        return "\n".join(
-            f"{line['node']}: {line['text']}" for line in self.get(f"clusters/{cluster}/log/")["items"]
-        )
+        return "\n".join(f"{line['node']}: {line['text']}" for line in self.get(f"clusters/{cluster}/log/")["items"])
 
     def kubectl(self, cluster, api=None):
         answer = (api or self.api).post(f"clusters/{cluster}/kubeconfig/")
@@ -181,20 +170,16 @@ class Console:
         return Kubectl(Path(tempfile.mkdtemp(dir=self.folder)) / "kubeconfig", answer.json()["kubeconfig"])
 
     def host(self, cluster, node):
-        return LocalHost(
-            self.home / "hosts" / self.nodes(cluster)[node]["metadata"]["uid"].replace("-", "")[:12]
-        )
+        return LocalHost(self.home / "hosts" / self.nodes(cluster)[node]["metadata"]["uid"].replace("-", "")[:12])
 
     def host_folders(self):
         return sorted((self.home / "hosts").iterdir())
 
     def hostctl(self, action, **arguments):
-        return asyncio.run(
-            privilege.hostctl(replace(Environment.read(), home=self.home), action, **arguments)
-        )
+        return asyncio.run(privilege.hostctl(replace(Environment.read(), home=self.home), action, **arguments))
 
     def _command(self, *arguments):
-        return [*self.launcher, sys.executable, SOURCE_ROOT / "manage.py", *arguments]
+        return [*self.launcher, *self.entry, *arguments]
 
 
 class LocalHost:
@@ -212,10 +197,7 @@ class LocalHost:
     def attempt(self, script):
         enter = ["nsenter", "--all", f"--target={self.init_pid}", "env", "-i", f"PATH={privilege.PATH}"]
         return subprocess.run(
-            [*privilege.as_root(), *enter, "sh", "-ec", script],
-            capture_output=True,
-            text=True,
-            errors="replace",
+            [*privilege.as_root(), *enter, "sh", "-ec", script], capture_output=True, text=True, errors="replace"
         )
 
     def run(self, script):

@@ -16,12 +16,7 @@ class Kubectl:
             path.write_text(text)
 
     def attempt(self, *arguments, stdin=None):
-        command = [
-            program("kubectl"),
-            f"--kubeconfig={self.path}",
-            f"--cache-dir={self.path}.cache",
-            *arguments,
-        ]
+        command = [program("kubectl"), f"--kubeconfig={self.path}", f"--cache-dir={self.path}.cache", *arguments]
         return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=200)
 
     def __call__(self, *arguments, stdin=None):

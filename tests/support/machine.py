@@ -19,11 +19,7 @@ def sysctls():
     for folder, _, names in os.walk("/proc/sys"):
         for path in (Path(folder, name) for name in names):
             with suppress(OSError):
-                if (
-                    not VOLATILE.search(str(path))
-                    and path.stat().st_mode & 0o444
-                    and path.name != "stat_refresh"
-                ):
+                if not VOLATILE.search(str(path)) and path.stat().st_mode & 0o444 and path.name != "stat_refresh":
                     values[str(path)] = path.read_text()
     return values
 
@@ -34,14 +30,9 @@ def traces():
         "cgroups": {folder for folder, _, _ in os.walk("/sys/fs/cgroup") if "moorage" in folder},
         "mounts": {line.split()[4] for line in Path("/proc/self/mountinfo").read_text().splitlines()},
         "interfaces": {name for _, name in socket.if_nameindex()},
-        "processes": {
-            each.pid for each in hosts if each.info["name"] in ("systemd-nspawn", "kubelet", "slirp4netns")
-        },
+        "processes": {each.pid for each in hosts if each.info["name"] in ("systemd-nspawn", "kubelet", "slirp4netns")},
         "namespaces": {
-            _namespace(each.pid, kind)
-            for each in hosts
-            for kind in ("net", "mnt", "pid")
-            if not _is_browser(each)
+            _namespace(each.pid, kind) for each in hosts for kind in ("net", "mnt", "pid") if not _is_browser(each)
         },
     }
 

@@ -35,9 +35,7 @@ def assert_pods_reach_each_other(kubectl, nodes, service="web"):
         pods = web_pods(kubectl)
         names = {pod["metadata"]["name"] for pod in pods.values()}
         calls = f"for call in $(seq 30); do timeout 3 wget -qO- {service} || exit; done"
-        answers = (
-            set(kubectl.attempt("exec", name, "--", "sh", "-c", calls).stdout.split()) for name in names
-        )
+        answers = (set(kubectl.attempt("exec", name, "--", "sh", "-c", calls).stdout.split()) for name in names)
         return set(pods) == set(nodes) and all(found == names for found in answers)
 
     eventually(all_answer, 180, lambda: kubectl("get", "pods", "-A", "-o", "wide"))

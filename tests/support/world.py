@@ -59,9 +59,7 @@ class Person:
 
     def api(self, method, route, body=None):
         data = body if isinstance(body, str | bytes) else "" if body is None else json.dumps(body)
-        return self._api.generic(
-            method, f"/api/v1/{route.lstrip('/')}", data, content_type="application/json"
-        )
+        return self._api.generic(method, f"/api/v1/{route.lstrip('/')}", data, content_type="application/json")
 
     def get(self, route):
         response = self.api("GET", route)

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.db.models import QuerySet
 from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
@@ -13,7 +12,7 @@ class ItemsPagination(LimitOffsetPagination):
     default_limit = 100
     max_limit = 1000
 
-    def paginate_queryset(self, queryset: QuerySet[Any], request: Request, view: Any = None) -> Any:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
         for name, least in (("limit", 1), ("offset", 0)):
             text = request.query_params.get(name, "")
             if text and not (text.isdecimal() and len(text) < 10 and int(text) >= least):
@@ -28,10 +27,7 @@ class ItemsPagination(LimitOffsetPagination):
     def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
         page = super().get_paginated_response_schema(schema)
         page["properties"]["items"] = page["properties"].pop("results")
-        page["properties"]["next"] = page["properties"]["previous"] = {
-            "type": ["string", "null"],
-            "format": "uri",
-        }
+        page["properties"]["next"] = page["properties"]["previous"] = {"type": ["string", "null"], "format": "uri"}
         return {**page, "required": ["count", "next", "previous", "items"]}
 
 

@@ -90,9 +90,7 @@ class Part(serializers.Serializer[Any]):
             if key not in self.fields and (value or key not in self.unsupported)
         }
         try:
-            values = super().to_internal_value(
-                {key: value for key, value in data.items() if value is not None}
-            )
+            values = super().to_internal_value({key: value for key, value in data.items() if value is not None})
         except serializers.ValidationError as invalid:
             errors.update(invalid.detail)  # type: ignore[arg-type]
         if errors:
@@ -192,9 +190,7 @@ class ResourceSerializer(Part):
     def _check_stated(self, obj: Resource) -> None:
         actual = {"api_version": API_VERSION, "kind": obj.kind, "parent_name": obj.parent_name}
         errors = {
-            path: [
-                f"Must be '{actual[source]}' on this route." if actual[source] else "This kind has no parent."
-            ]
+            path: [f"Must be '{actual[source]}' on this route." if actual[source] else "This kind has no parent."]
             for path, field in self.leaves()
             if (source := str(field.source)) in actual
             and self.validated_data.get(source) not in (None, "", actual[source])

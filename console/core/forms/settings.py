@@ -10,19 +10,13 @@ from ..nested import Settings
 if TYPE_CHECKING:
     from .base import ResourceForm
 
-FIELD_FOR: dict[Any, type[forms.Field]] = {
-    bool: forms.BooleanField,
-    int: forms.IntegerField,
-    str: forms.CharField,
-}
+FIELD_FOR: dict[Any, type[forms.Field]] = {bool: forms.BooleanField, int: forms.IntegerField, str: forms.CharField}
 
 
 class SettingsInputs:
     def __init__(self, column: str, schema: type[Settings]) -> None:
         self.column = column
-        self.declared: dict[str, FieldInfo] = {
-            info.alias or name: info for name, info in schema.model_fields.items()
-        }
+        self.declared: dict[str, FieldInfo] = {info.alias or name: info for name, info in schema.model_fields.items()}
 
     def add_to(self, form: "ResourceForm", stored: dict[str, Any]) -> None:
         for key, info in self.declared.items():

@@ -20,29 +20,17 @@ class Migration(migrations.Migration):
             fields=[
                 ("password", models.CharField(max_length=128, verbose_name="password")),
                 ("last_login", models.DateTimeField(blank=True, null=True, verbose_name="last login")),
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -53,9 +41,7 @@ class Migration(migrations.Migration):
                 (
                     "is_active",
                     models.BooleanField(
-                        default=True,
-                        help_text="A disabled user loses all access at once.",
-                        verbose_name="enabled",
+                        default=True, help_text="A disabled user loses all access at once.", verbose_name="enabled"
                     ),
                 ),
                 (
@@ -75,20 +61,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-                "abstract": False,
-            },
+            options={"ordering": ["name"], "abstract": False},
         ),
         migrations.CreateModel(
             name="LogLine",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("subject_uid", models.UUIDField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("source", models.CharField(blank=True, max_length=253)),
@@ -103,30 +81,18 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Tenant",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
@@ -143,12 +109,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Event",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="time")),
                 ("subject_kind", models.CharField(max_length=64, verbose_name="kind")),
@@ -172,60 +133,38 @@ class Migration(migrations.Migration):
                 (
                     "tenant",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="core.tenant",
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="core.tenant"
                     ),
                 ),
             ],
-            options={
-                "ordering": ["-id"],
-            },
+            options={"ordering": ["-id"]},
         ),
         migrations.AddField(
             model_name="user",
             name="tenant",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-            ),
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
         ),
         migrations.CreateModel(
             name="Token",
             fields=[
-                (
-                    "uid",
-                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
-                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                (
-                    "labels",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_labels]
-                    ),
-                ),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
                 (
                     "annotations",
-                    models.JSONField(
-                        blank=True, default=dict, validators=[console.core.names.validate_annotations]
-                    ),
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
                 (
                     "created_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now, editable=False, verbose_name="created"
-                    ),
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
                 ),
                 ("deleted_at", models.DateTimeField(editable=False, null=True)),
                 ("conditions", models.JSONField(default=list, editable=False)),
                 ("phase", models.CharField(default="", editable=False, max_length=32)),
                 ("revision", models.PositiveBigIntegerField(default=1, editable=False)),
-                (
-                    "description",
-                    models.CharField(blank=True, help_text="What will use this token.", max_length=200),
-                ),
+                ("description", models.CharField(blank=True, help_text="What will use this token.", max_length=200)),
                 (
                     "ttl_days",
                     models.IntegerField(
@@ -241,9 +180,7 @@ class Migration(migrations.Migration):
                 ("last_used_at", models.DateTimeField(editable=False, null=True, verbose_name="last used")),
                 (
                     "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
                 ),
                 (
                     "user",

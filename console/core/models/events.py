@@ -100,15 +100,11 @@ class LogLine(models.Model):
         return self.text
 
     @classmethod
-    def last(cls, subject: Resource, count: int) -> list["LogLine"]:
+    def last(cls, subject: Resource, count: int) -> list[Self]:
         return list(cls.objects.filter(subject_uid=subject.pk).order_by("-id")[:count])[::-1]
 
     @classmethod
     def trim(cls, subject: Resource) -> None:
         lines = cls.objects.filter(subject_uid=subject.pk)
-        if (
-            newest_dropped := lines.order_by("-id")
-            .values_list("id", flat=True)[cls.KEPT_PER_SUBJECT :]
-            .first()
-        ):
+        if newest_dropped := lines.order_by("-id").values_list("id", flat=True)[cls.KEPT_PER_SUBJECT :].first():
             lines.filter(id__lte=newest_dropped).delete()

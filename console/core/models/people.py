@@ -65,10 +65,16 @@ class TenantResource(Resource):
         return self.tenant
 
 
-_UserManager = BaseUserManager.from_queryset(ResourceQuerySet)
+class UserManager(BaseUserManager["User"]):
+    def get_queryset(self) -> ResourceQuerySet["User"]:
+        return ResourceQuerySet(self.model, using=self._db)
 
+    def for_user(self, user: "User", verb: Verb = "view") -> ResourceQuerySet["User"]:
+        return self.get_queryset().for_user(user, verb)
 
-class UserManager(_UserManager["User"]):
+    def for_display(self) -> ResourceQuerySet["User"]:
+        return self.get_queryset().for_display()
+
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(name=(username or "").lower())
 
@@ -90,16 +96,12 @@ class User(TenantResource, AbstractBaseUser):
 
     name = models.CharField(max_length=253, unique=True)
     display_name = models.CharField(max_length=200, blank=True)
-    is_active = models.BooleanField(
-        "enabled", default=True, help_text="A disabled user loses all access at once."
-    )
+    is_active = models.BooleanField("enabled", default=True, help_text="A disabled user loses all access at once.")
     is_administrator = models.BooleanField(
         "administrator", default=False, help_text="Manages the tenant's clusters, templates and users."
     )
     is_superuser = models.BooleanField(
-        "superuser",
-        default=False,
-        help_text="Manages every tenant, and may run hosts on the console's machine.",
+        "superuser", default=False, help_text="Manages every tenant, and may run hosts on the console's machine."
     )
 
     #: Set this to change the password through the write path.

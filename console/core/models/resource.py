@@ -146,11 +146,7 @@ class Resource(models.Model):
 
     def url(self, below: str = "", **query: str) -> str:
         # Superusers are in the default tenant, so only objects outside it need to say where they are.
-        if (
-            (tenant := self.owning_tenant)
-            and "tenant" in self.lookup_scope()
-            and tenant.name != DEFAULT_TENANT
-        ):
+        if (tenant := self.owning_tenant) and "tenant" in self.lookup_scope() and tenant.name != DEFAULT_TENANT:
             query["tenant"] = tenant.name
         search = "&".join(f"{key}={value}" for key, value in query.items())
         return self.path + (f"{below}/" if below else "") + (f"?{search}" if search else "")

@@ -33,11 +33,7 @@ class Page(LoginRequiredMixin, TemplateView):
         return response
 
     def handle_no_permission(self) -> Any:
-        return (
-            HttpResponseClientRefresh()
-            if self.request.headers.get("HX-Request")
-            else super().handle_no_permission()
-        )
+        return HttpResponseClientRefresh() if self.request.headers.get("HX-Request") else super().handle_no_permission()
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         layout = "fragment.html" if self.request.headers.get("HX-Request") else "base.html"

@@ -18,8 +18,7 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
                 "active": request.path.startswith(f"/{kind.plural}/"),
             }
             for kind in sorted(listed, key=lambda kind: kind.menu[1] if kind.menu else 0)
-            if kind.menu
-            and (kind.model.may_be_created_by(user) or kind.model.objects.for_user(user).exists())  # type: ignore[arg-type]
+            if kind.menu and (kind.model.may_be_created_by(user) or kind.model.objects.for_user(user).exists())  # type: ignore[arg-type]
         ]
 
     return {"navigation": entries}  # templates call it, so a fragment never pays for it

@@ -61,7 +61,7 @@ class OverviewTab(TabPage):
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         context: dict[str, Any] = {}
         for panel in self.kind.panels:
-            context |= panel.context(self.request, self.object)
+            context |= panel.context(self.user, self.object)
         panels = sorted(self.kind.panels, key=lambda panel: panel.order)
         return super().get_context_data(
             main_panels=[panel.template for panel in panels if not panel.aside],
@@ -97,6 +97,4 @@ class EventList(Page):
         return list(kinds.by_plural())
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        return super().get_context_data(
-            **listing(self.request, EventFilter, Event.objects.for_user(self.user))
-        )
+        return super().get_context_data(**listing(self.request, EventFilter, Event.objects.for_user(self.user)))

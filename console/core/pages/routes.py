@@ -28,8 +28,4 @@ def _views(kind: kinds.Kind) -> dict[str, Any]:
     below = {"events": EventsTab, "yaml": YamlTab, "edit": EditPage, "delete": DeletePage, **kind.pages}
     if issubclass(kind.model, Reconciled):
         below["retry"] = RetryAction
-    return (
-        views
-        | {f"{base}<name>/": OverviewTab}
-        | {f"{base}<name>/{word}/": view for word, view in below.items()}
-    )
+    return views | {f"{base}<name>/": OverviewTab} | {f"{base}<name>/{word}/": view for word, view in below.items()}

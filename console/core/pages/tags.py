@@ -16,13 +16,7 @@ from ..models import Resource
 register = template.Library()
 
 # Each tone has a shape of its own, so that state never rests on colour alone.
-TONE_ICONS = {
-    "good": "circle-check",
-    "busy": "loader-2",
-    "idle": "clock",
-    "bad": "alert-triangle",
-    "off": "ban",
-}
+TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
     "good": ("Ready", "Active", "Done"),
     "idle": ("Waiting", "Pending", "Unknown"),
@@ -35,9 +29,7 @@ PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off"}
 @register.simple_tag
 def icon(name: str) -> SafeString:
     sprite = static("vendor/tabler-icons/sprite.svg")
-    return format_html(
-        '<svg class="icon icon-{}" aria-hidden="true"><use href="{}#{}"/></svg>', name, sprite, name
-    )
+    return format_html('<svg class="icon icon-{}" aria-hidden="true"><use href="{}#{}"/></svg>', name, sprite, name)
 
 
 @register.filter
@@ -53,9 +45,7 @@ def mark(tone: str, label: str = "") -> SafeString:
 @register.simple_tag
 def state(phase: str) -> SafeString:
     shape = icon(TONE_ICONS[tone(phase)])
-    return format_html(
-        '<span class="state tone-{}">{}{}</span>', tone(phase), shape, PHASE_WORDS.get(phase, phase)
-    )
+    return format_html('<span class="state tone-{}">{}{}</span>', tone(phase), shape, PHASE_WORDS.get(phase, phase))
 
 
 @register.simple_tag
@@ -64,9 +54,7 @@ def condition_tone(obj: Resource, condition: dict[str, str]) -> str:
         return "busy" if condition["reason"] == "InProgress" else "idle"
     if condition["type"] == "Updating" and condition["status"] == "True":
         return "busy"
-    return (
-        "good" if (condition["status"] == "True") != (condition["type"] in obj.inverted_conditions) else "bad"
-    )
+    return "good" if (condition["status"] == "True") != (condition["type"] in obj.inverted_conditions) else "bad"
 
 
 @register.simple_tag
@@ -90,11 +78,7 @@ def url_of(obj: Resource, below: str) -> str:
 
 @register.simple_tag
 def control(field: BoundField) -> Any:
-    styles = {
-        "checkbox": "form-check-input",
-        "select": "form-select",
-        "textarea": "form-control font-monospace",
-    }
+    styles = {"checkbox": "form-check-input", "select": "form-select", "textarea": "form-control font-monospace"}
     style = styles.get(field.widget_type, "form-control")
     return field.as_widget(attrs={"class": f"{style} is-invalid" if field.errors else style})
 

@@ -32,7 +32,7 @@ def register(model: type[Reconciled], reconciler: Reconciler) -> None:
     _reconcilers[model] = reconciler
 
 
-def claim(model: type[Reconciled], uid: object) -> Run | None:
+def claim(model: type[Reconciled], uid: uuid.UUID | str) -> Run | None:
     lease = uuid.uuid4()
     row = model.objects.filter(pk=uid)
     row.filter(queue.CLAIMABLE).update(lease=lease, lease_until=Now() + LEASE, due_at=None)
@@ -40,7 +40,7 @@ def claim(model: type[Reconciled], uid: object) -> Run | None:
     return Run(obj, lease) if obj else None
 
 
-def reconcile(model: type[Reconciled], uid: object) -> None:
+def reconcile(model: type[Reconciled], uid: uuid.UUID | str) -> None:
     run = claim(model, uid)
     if run is None:
         return
@@ -54,9 +54,7 @@ def reconcile(model: type[Reconciled], uid: object) -> None:
     except Exception as error:
         logger.exception("Reconciling %s %s failed", run.obj.kind, run.obj)
         # Only the type is shown: an unforeseen error's text could hold anything.
-        _record(
-            run, Retry("InternalError", f"Unexpected {type(error).__name__}; the worker's log has details.")
-        )
+        _record(run, Retry("InternalError", f"Unexpected {type(error).__name__}; the worker's log has details."))
     else:
         done = [] if run.obj.halted else [Condition(RECONCILED, True, "Done")]
         _release(run, again_in, *done, attempts=0, observed_generation=run.obj.generation)
@@ -81,9 +79,7 @@ def _act(run: Run) -> float | None:
 
 def _record(run: Run, outcome: Outcome) -> None:
     if isinstance(outcome, Wait):
-        _release(
-            run, outcome.seconds, Condition(RECONCILED, None, outcome.reason, outcome.message), attempts=0
-        )
+        _release(run, outcome.seconds, Condition(RECONCILED, None, outcome.reason, outcome.message), attempts=0)
         return
     condition = Condition(RECONCILED, False, outcome.reason, outcome.message)
     if isinstance(outcome, Failed):
@@ -92,9 +88,7 @@ def _record(run: Run, outcome: Outcome) -> None:
         _release(run, backoff(run.obj.attempts), condition, attempts=run.obj.attempts + 1)
 
 
-def _release(
-    run: Run, again_in: float | None, *conditions: Condition, halt: bool = False, **fields: Any
-) -> None:
+def _release(run: Run, again_in: float | None, *conditions: Condition, halt: bool = False, **fields: Any) -> None:
     row = type(run.obj).objects.filter(pk=run.obj.pk)
     with transaction.atomic():
         with status.editing(run.held) as rows:

@@ -39,17 +39,11 @@ class ClusterWizard(CreatePage):
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         cluster = self.subject()
         suggested = SUGGESTED_POOLS if self._templates() else []
-        pools = [
-            self._pool_form(cluster, f"pool-{row}", initial=initial) for row, initial in enumerate(suggested)
-        ]
+        pools = [self._pool_form(cluster, f"pool-{row}", initial=initial) for row, initial in enumerate(suggested)]
         return self._show(self.make_form(cluster), pools)
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        rows = [
-            row
-            for row in dict.fromkeys(request.POST.getlist("pool"))
-            if re.fullmatch(r"pool-[0-9]{1,6}", row)
-        ]
+        rows = [row for row in dict.fromkeys(request.POST.getlist("pool")) if re.fullmatch(r"pool-[0-9]{1,6}", row)]
         form = self.make_form(self.subject(), request.POST)
         with writes.exclusively(form.instance):
             # Pools are checked against a stored cluster. A stand-in lets their errors show beside the cluster's.
@@ -96,9 +90,6 @@ class ClusterWizard(CreatePage):
 def _missing_roles(pools: list[NodePool]) -> str:
     """No pools at all is a cluster that waits for them, but pools that could never start are a mistake."""
     filled = [pool for pool in pools if pool.quantity]
-    roles = {
-        "etcd": any(pool.etcd for pool in filled),
-        "control plane": any(pool.control_plane for pool in filled),
-    }
+    roles = {"etcd": any(pool.etcd for pool in filled), "control plane": any(pool.control_plane for pool in filled)}
     missing = [role for role, is_covered in roles.items() if not is_covered]
     return " and one with the ".join(f"{role} role" for role in missing) if pools else ""

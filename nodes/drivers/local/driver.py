@@ -111,9 +111,7 @@ async def _await_sshd(machine: Machine[LocalConfig], address: str) -> None:
             host, checked = await _ask("describe", machine), time.monotonic()
             if host["state"] != "on" or checked - started > BOOT_SECONDS:
                 what = (
-                    f"did not answer SSH within {BOOT_SECONDS} s"
-                    if host["state"] == "on"
-                    else "stopped as it booted"
+                    f"did not answer SSH within {BOOT_SECONDS} s" if host["state"] == "on" else "stopped as it booted"
                 )
                 raise Failed("BootFailed", f"The host {what}.\n{host.get('log', '')}")
 

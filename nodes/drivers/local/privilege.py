@@ -29,10 +29,7 @@ def as_root() -> list[str]:
 def has_privilege() -> bool:
     if not as_root():
         return True
-    return (
-        bool(shutil.which("sudo"))
-        and subprocess.run([*as_root(), "true"], capture_output=True).returncode == 0
-    )
+    return bool(shutil.which("sudo")) and subprocess.run([*as_root(), "true"], capture_output=True).returncode == 0
 
 
 def missing_packages(route_out: bool = False) -> list[str]:
@@ -54,9 +51,7 @@ def obstacle(route_out: bool = False) -> str:
 def install_packages(packages: list[str]) -> None:
     apt = [*as_root(), "env", "DEBIAN_FRONTEND=noninteractive", f"PATH={PATH}", "apt-get", "-qq"]
     subprocess.run([*apt, "update"], stdout=subprocess.DEVNULL)  # one broken source must not stop the install
-    subprocess.run(
-        [*apt, "install", "--no-install-recommends", *packages], stdout=subprocess.DEVNULL, check=True
-    )
+    subprocess.run([*apt, "install", "--no-install-recommends", *packages], stdout=subprocess.DEVNULL, check=True)
 
 
 async def hostctl(environment: Environment, action: str, **arguments: Any) -> Any:
@@ -64,26 +59,18 @@ async def hostctl(environment: Environment, action: str, **arguments: Any) -> An
     # Made here so that they belong to the console's user and not to root.
     (environment.cache / "host-images").mkdir(parents=True, exist_ok=True)
     folder = private_folder(environment.home / "hosts")
-    hosts = {
-        "folder": str(folder),
-        "cache": str(environment.cache),
-        "network": str(environment.local_network),
-    }
+    hosts = {"folder": str(folder), "cache": str(environment.cache), "network": str(environment.local_network)}
     # For apt. They may hold a password, so they travel with the request and not as arguments.
     proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
     request = {"hosts": hosts, "action": action, "arguments": arguments, "proxies": proxies}
     command = [*as_root(), "env", "-i", f"PATH={PATH}", sys.executable, "-B", "-m", f"{__package__}.hostctl"]
     pipe = subprocess.PIPE
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command, cwd=SOURCE_ROOT, stdin=pipe, stdout=pipe, stderr=pipe
-        )
+        process = await asyncio.create_subprocess_exec(*command, cwd=SOURCE_ROOT, stdin=pipe, stdout=pipe, stderr=pipe)
     except FileNotFoundError:
         raise Failed("NoPrivilege", NO_PRIVILEGE) from None
     try:
-        answer, errors = await asyncio.wait_for(
-            process.communicate(json.dumps(request).encode()), TIMEOUT_SECONDS
-        )
+        answer, errors = await asyncio.wait_for(process.communicate(json.dumps(request).encode()), TIMEOUT_SECONDS)
     except TimeoutError:
         raise Failed("HostError", f"The local driver's '{action}' did not end within 30 minutes.") from None
     finally:

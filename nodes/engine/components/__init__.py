@@ -8,8 +8,7 @@ from .base import Component
 def for_host(layout: Layout, host: Host) -> dict[str, Component]:
     makers = [
         *[etcd.etcd] * host.etcd,
-        *[control_plane.api_server, control_plane.controller_manager, control_plane.scheduler]
-        * host.control_plane,
+        *[control_plane.api_server, control_plane.controller_manager, control_plane.scheduler] * host.control_plane,
         runtime.containerd,
         network.network,
         node.kubelet,

@@ -45,9 +45,7 @@ def quote(word: str) -> str:
     return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
 
 
-def service(
-    unit: str, binary: Binary, flags: Mapping[str, object], *settings: str, after: str = ""
-) -> dict[str, str]:
+def service(unit: str, binary: Binary, flags: Mapping[str, object], *settings: str, after: str = "") -> dict[str, str]:
     words = [binary.target, *(f"--{name}={value}" for name, value in flags.items())]
     lines = [
         "[Unit]",
@@ -82,10 +80,7 @@ def kubeconfig_path(unit: str) -> str:
 
 
 def kubeconfig_file(layout: Layout, unit: str, server: str = API_NAME) -> dict[str, str]:
-    cluster = {
-        "server": f"https://{server}:{API_PORT}",
-        "certificate-authority": authority_path("kubernetes"),
-    }
+    cluster = {"server": f"https://{server}:{API_PORT}", "certificate-authority": authority_path("kubernetes")}
     user = {"client-certificate": f"{PKI}/{unit}.crt", "client-key": f"{PKI}/{unit}.key"}
     config = {
         "apiVersion": "v1",

@@ -60,21 +60,11 @@ def api_server(layout: Layout, host: Host) -> Component:
     }
     # Every API server answers to every one's address, so a client may fail over without changing its URL.
     peers = (address for peer in layout.control_planes for address in (peer.address, peer.internal_address))
-    internal = (
-        "kubernetes",
-        "kubernetes.default",
-        "kubernetes.default.svc",
-        service_name,
-        str(addressing.api_service),
-    )
+    internal = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", service_name, str(addressing.api_service))
     names = tuple(dict.fromkeys((*internal, API_NAME, "localhost", "127.0.0.1", *peers)))
     files = {
         **service(unit, binary, flags, after="etcd.service" if host.etcd else ""),
-        **{
-            path: text
-            for name in layout.keys.authorities
-            for path, text in authority_file(layout, name).items()
-        },
+        **{path: text for name in layout.keys.authorities for path, text in authority_file(layout, name).items()},
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
         ENCRYPTION: _encryption(layout),
     }
@@ -117,9 +107,7 @@ def scheduler(layout: Layout, host: Host) -> Component:
     return _controller(layout, "kube-scheduler", {}, {})
 
 
-def _controller(
-    layout: Layout, unit: str, own_flags: dict[str, object], own_files: dict[str, str]
-) -> Component:
+def _controller(layout: Layout, unit: str, own_flags: dict[str, object], own_files: dict[str, str]) -> Component:
     binary, kubeconfig = layout.release.binary(unit), kubeconfig_path(unit)
     flags = {
         "bind-address": "127.0.0.1",
@@ -132,18 +120,13 @@ def _controller(
         "tls-private-key-file": f"{PKI}/{unit}.key",
         **own_flags,
     }
-    files = service(unit, binary, flags, after="kube-apiserver.service") | kubeconfig_file(
-        layout, unit, "127.0.0.1"
-    )
+    files = service(unit, binary, flags, after="kube-apiserver.service") | kubeconfig_file(layout, unit, "127.0.0.1")
     request = Request(f"system:{unit}", names=("localhost",))
     return Component(unit, files | own_files, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
 
 
 def _encryption(layout: Layout) -> str:
-    providers = [
-        {"secretbox": {"keys": [{"name": "key1", "secret": layout.keys.encryption_key}]}},
-        {"identity": {}},
-    ]
+    providers = [{"secretbox": {"keys": [{"name": "key1", "secret": layout.keys.encryption_key}]}}, {"identity": {}}]
     return as_json(
         {
             "apiVersion": "apiserver.config.k8s.io/v1",

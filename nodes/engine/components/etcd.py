@@ -39,6 +39,4 @@ def etcd(layout: Layout, host: Host) -> Component:
     # As a notify unit it counts as started only once it is part of a quorum.
     unit = service("etcd", binary, flags, "Type=notify", "TimeoutStartSec=90")
     request = Request(host.name, names=(host.internal_address, "127.0.0.1", "localhost"))
-    return Component(
-        "etcd", unit | authority_file(layout, "etcd"), {f"{PKI}/etcd": ("etcd", request)}, (binary,)
-    )
+    return Component("etcd", unit | authority_file(layout, "etcd"), {f"{PKI}/etcd": ("etcd", request)}, (binary,))

@@ -39,9 +39,7 @@ def network(layout: Layout, host: Host) -> Component:
         "api_name": API_NAME,
         "api_servers": " ".join(each.internal_address for each in _api_servers(layout, host)),
     }
-    peers = (
-        f"{peer.pod_cidr} {_mac(peer)} {peer.internal_address}\n" for peer in layout.hosts if peer != host
-    )
+    peers = (f"{peer.pod_cidr} {_mac(peer)} {peer.internal_address}\n" for peer in layout.hosts if peer != host)
     files = {
         f"{UNITS}/{UNIT}.service": UNIT_FILE,
         f"{CONFIG}/network.sh": SCRIPT.read_text(),
@@ -55,11 +53,7 @@ def network(layout: Layout, host: Host) -> Component:
 def _api_servers(layout: Layout, host: Host) -> list[Host]:
     """Its own first if it has one. Otherwise hosts start at different ones, which spreads them."""
     servers = layout.control_planes
-    first = (
-        servers.index(host)
-        if host.control_plane
-        else (int(host.pod_cidr.network_address) >> 8) % len(servers)
-    )
+    first = servers.index(host) if host.control_plane else (int(host.pod_cidr.network_address) >> 8) % len(servers)
     return servers[first:] + servers[:first]
 
 
@@ -75,11 +69,7 @@ def _cni(host: Host, mtu: int) -> str:
         "hairpinMode": True,
         "mtu": mtu,
         # Leases live in /run, so those of pods that died with the power are gone after the next boot.
-        "ipam": {
-            "type": "host-local",
-            "ranges": [[{"subnet": str(host.pod_cidr)}]],
-            "dataDir": "/run/cni/leases",
-        },
+        "ipam": {"type": "host-local", "ranges": [[{"subnet": str(host.pod_cidr)}]], "dataDir": "/run/cni/leases"},
     }
     ports = {"type": "portmap", "capabilities": {"portMappings": True}}
     return as_json({"cniVersion": "1.0.0", "name": "moorage", "plugins": [bridge, ports]})

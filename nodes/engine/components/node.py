@@ -57,11 +57,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         config |= {
             "failSwapOn": False,
             "imageGCHighThresholdPercent": 100,
-            "evictionHard": {
-                "memory.available": "100Mi",
-                "nodefs.available": "500Mi",
-                "imagefs.available": "500Mi",
-            },
+            "evictionHard": {"memory.available": "100Mi", "nodefs.available": "500Mi", "imagefs.available": "500Mi"},
         }
     flags = {
         "config": path,
@@ -73,9 +69,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
     files = service(unit, binary, flags, QUICK_FAILOVER, after=after) | kubeconfig_file(layout, unit)
     # Not the host's name: a node called "kubernetes" could then pass for the API server.
     request = Request(f"system:node:{host.name}", "system:nodes", names=(host.internal_address,))
-    return Component(
-        unit, files | {path: as_json(config)}, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,)
-    )
+    return Component(unit, files | {path: as_json(config)}, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
 
 
 def kube_proxy(layout: Layout, host: Host) -> Component:

@@ -47,7 +47,8 @@ def containerd(layout: Layout, host: Host) -> Component:
     # Without this, a node that has no pause image would look ready and then start no pod.
     check = f"""
     pause={shlex.quote(pause)}
-    {CTR} images list --quiet | grep -qxF "$pause" || cause=$(timeout 100 {CTR} images pull "$pause" 2>&1 >/dev/null) || {{
+    {CTR} images list --quiet | grep -qxF "$pause" && exit
+    cause=$(timeout 100 {CTR} images pull "$pause" 2>&1 >/dev/null) || {{
         echo "The pause image $pause is not on the host, and cannot be pulled." >&2
         echo "$cause" | tail -n 1 >&2
         exit 1

@@ -23,14 +23,10 @@ class Command(BaseCommand):
         except User.DoesNotExist:
             raise CommandError(no_such("user", options["user"])) from None
         except ProgrammingError:
-            raise CommandError(
-                f"This console has not been set up. Run `{command_name()} up` first."
-            ) from None
+            raise CommandError(f"This console has not been set up. Run `{command_name()} up` first.") from None
         if not user.is_active:
             raise CommandError(f"The user '{user}' is disabled.")
-        token = Token(
-            tenant=user.tenant, user=user, ttl_days=options["days"], description="From the command line"
-        )
+        token = Token(tenant=user.tenant, user=user, ttl_days=options["days"], description="From the command line")
         try:
             return writes.save(None, token).secret
         except Invalid as invalid:

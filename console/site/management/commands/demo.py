@@ -19,9 +19,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument(
-            "--yes", action="store_true", help="install missing system packages without asking"
-        )
+        parser.add_argument("--yes", action="store_true", help="install missing system packages without asking")
         parser.add_argument("--clean", action="store_true", help="remove the demo cluster and its hosts")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -40,9 +38,7 @@ class Command(BaseCommand):
             with borrowed_servers(settings.MOORAGE):
                 demo.build()
         except Stopped:
-            print(
-                f"\nMoorage has stopped. The demo's hosts keep running until `{command_name()} demo --clean`."
-            )
+            print(f"\nMoorage has stopped. The demo's hosts keep running until `{command_name()} demo --clean`.")
 
 
 def _clean() -> None:

@@ -27,9 +27,7 @@ class Hosts:
     def build_image(self) -> None:
         image.ensure(self.cache)
 
-    def create(
-        self, name: str, hostname: str, authorized_key: str, host_key: str, route_out: bool
-    ) -> dict[str, Any]:
+    def create(self, name: str, hostname: str, authorized_key: str, host_key: str, route_out: bool) -> dict[str, Any]:
         base = image.ensure(self.cache)
         folder = self.folder / name
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -64,9 +64,7 @@ def _install_packages(root: Path) -> None:
 
 def _apt_sources(suite: str) -> list[str]:
     """The distribution's own among this machine's sources: those that carry its updates."""
-    listing = run(
-        "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"
-    )
+    listing = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)")
     sources = sorted({tuple(words) for line in listing.splitlines() if len(words := line.split()) == 3})
     updates = (f"{suite}-updates", f"{suite}-security")
     mirrors = {uri for uri, release, _ in sources if release in updates}
@@ -76,16 +74,14 @@ def _apt_sources(suite: str) -> list[str]:
         if uri in mirrors and release in (suite, *updates) and component in ("main", "universe")
     ]
     if not lines:
-        raise HostError(
-            f"The host image is built from this machine's apt sources, and none offers '{suite}'."
-        )
+        raise HostError(f"The host image is built from this machine's apt sources, and none offers '{suite}'.")
     return lines
 
 
 def _customise(root: Path) -> None:
     shutil.copytree(OWN_FILES, root, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    for folder in ("", *(path.relative_to(OWN_FILES) for path in OWN_FILES.rglob("*") if path.is_dir())):
-        (root / folder).chmod(0o755)
+    for folder in OWN_FILES.glob("**/"):  # copytree gave them the checkout's permissions
+        (root / folder.relative_to(OWN_FILES)).chmod(0o755)
     (root / "etc/sudoers.d/moorage").chmod(0o440)
     run("chroot", root, "useradd", "--create-home", "--shell", "/bin/bash", "--password", "*", USER)
     run("chroot", root, "systemctl", "enable", "local-host.service", "local-images.service")

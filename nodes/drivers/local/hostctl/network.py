@@ -30,9 +30,7 @@ class Bridge:
             bridge = cls(subnet, owner)
             if bridge._is_available():
                 return bridge
-        raise HostError(
-            f"This machine already routes all of {pool}. Set MOORAGE_LOCAL_NETWORK to a free range."
-        )
+        raise HostError(f"This machine already routes all of {pool}. Set MOORAGE_LOCAL_NETWORK to a free range.")
 
     @property
     def name(self) -> str:
@@ -53,9 +51,7 @@ class Bridge:
     def _is_available(self) -> bool:
         if (mark := self._current_mark()) is not None:
             return mark in ("", self._mark)
-        routes = json.loads(
-            run("ip", "-json", "-4", "route", "show", "table", "all", "type", "unicast") or "[]"
-        )
+        routes = json.loads(run("ip", "-json", "-4", "route", "show", "table", "all", "type", "unicast") or "[]")
         routed = (IPv4Network(route["dst"]) for route in routes if route["dst"] != "default")
         # Routes wider than a /16, such as a VPN's, are shadowed and not avoided.
         return not any(network.prefixlen >= 16 and network.overlaps(self.subnet) for network in routed)

@@ -1,0 +1,28 @@
+"""`./run bench [NAME]`. Each benchmark prints its figures beside a baseline from the same run."""
+
+import argparse
+import importlib
+import os
+import platform
+import sys
+
+import psutil
+
+from tests import provisions
+
+NAMES = ("provision", "startup")
+
+parser = argparse.ArgumentParser(prog="./run bench")
+parser.add_argument("name", nargs="?", choices=NAMES, help="all of them by default")
+parser.add_argument("--runs", type=int, default=3)
+parser.add_argument("--prepared", action="store_true", help=argparse.SUPPRESS)
+options = parser.parse_args()
+
+if not options.prepared:
+    provisions.fetch(lab=options.name != "startup")
+    provisions.run_isolated("-m", __package__, "--prepared", *sys.argv[1:])
+
+print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}")
+for name in [options.name] if options.name else NAMES:
+    print(f"\n{name}")
+    importlib.import_module(f"{__package__}.{name}").measure(options.runs)

@@ -1,0 +1,59 @@
+"""Three fresh SSH hosts to three Ready nodes, by Moorage and by kubeadm. Both clocks start once SSH answers."""
+
+import asyncio
+import os
+import sys
+from dataclasses import replace
+
+import django
+import psycopg
+
+from console.environment import Environment
+from nodes.drivers.local import privilege
+from tests.support.console import CONTROL, Console
+from tests.support.waiting import eventually
+
+from .report import judge, show
+
+
+def measure(runs):
+    if obstacle := privilege.obstacle():
+        sys.exit(obstacle)
+    with Console(quiet=True) as console:
+        os.environ.update(MOORAGE_HOME=str(console.home), DJANGO_SETTINGS_MODULE="console.settings")
+        django.setup()
+        from . import kubeadm  # it borrows the product's SSH code, which needs Django
+
+        images = kubeadm.build_images(console.folder)
+        ours, theirs = [], []
+        for _ in range(runs):
+            ours.append(by_moorage(console.start()))
+            console.stop()
+            theirs.append(asyncio.run(kubeadm.build_cluster(images)))
+
+    for title, samples in zip(
+        ("copy binaries and import images", "init", "two joins, until Ready"), zip(*theirs, strict=True), strict=True
+    ):
+        show(f"kubeadm: {title}", samples)
+    baseline = show("kubeadm: three nodes Ready, with no add-ons", [sum(parts) for parts in theirs])
+    nodes_ready = show("Moorage: three nodes Ready, with kube-proxy", [each[0] for each in ours])
+    show("Moorage: cluster Ready, with DNS answering", [each[1] for each in ours])
+    show("Moorage: the same from the request, with booting the hosts", [each[2] for each in ours])
+    judge("Moorage's time over kubeadm's", nodes_ready / baseline, 0.6)
+
+
+def by_moorage(console):
+    """Times come from the cluster's log, so that polling for them takes no processor from the build."""
+    console.add_cluster("bench", {"web": {"quantity": 2}, "control": CONTROL})
+    with psycopg.connect(replace(Environment.read(), home=console.home).database_url, autocommit=True) as database:
+
+        def last(words):
+            query = "SELECT max(created_at) FROM core_logline WHERE text LIKE %s"
+            return database.execute(query, [f"{words}%"]).fetchone()[0]
+
+        eventually(lambda: last("The cluster is ready"), 400, lambda: console.log_text("bench"))
+        assert console.log_text("bench").count("The node is ready") == 3
+        [asked] = database.execute("SELECT created_at FROM clusters_cluster").fetchone()
+        up, nodes_ready, ready = last("The machine is up"), last("The node is ready"), last("The cluster is ready")
+    console.delete("clusters/bench/")
+    return [span.total_seconds() for span in (nodes_ready - up, ready - up, ready - asked)]

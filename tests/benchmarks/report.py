@@ -1,0 +1,13 @@
+from statistics import median
+
+
+def show(title, samples, unit="s"):
+    """Prints the median with its range, and returns the median."""
+    digits = 1 if unit == "s" else 0
+    low, middle, high = (f"{value:.{digits}f}" for value in (min(samples), median(samples), max(samples)))
+    print(f"  {title:<58} {middle:>6} {unit:<3} ({low} to {high})", flush=True)
+    return median(samples)
+
+
+def judge(title, value, most):
+    print(f"  {title}: {value:.2f}; the target of at most {most} is {'met' if value <= most else 'MISSED'}", flush=True)
