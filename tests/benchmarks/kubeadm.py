@@ -9,6 +9,7 @@ import json
 import time
 import uuid
 from itertools import pairwise
+from pathlib import Path
 
 import asyncssh
 from asgiref.sync import sync_to_async
@@ -27,6 +28,8 @@ from nodes.observations import SeenNode
 
 RELEASE = Release(VERSIONS[0])
 REPOSITORY = "localhost/baseline"
+# conda-forge builds position-independent binaries, which need a loader though they use no library.
+LOADER = "lib64/ld-linux-x86-64.so.2"
 TOKEN = "abcdef.0123456789abcdef"
 KUBEADM = RELEASE.binary("kubeadm").target
 KUBELET_UNIT = f"""[Service]
@@ -43,7 +46,7 @@ def build_images(folder):
         image = f"{REPOSITORY}/{name}:{ETCD.version if name == 'etcd' else f'v{RELEASE.version}'}"
         images[image] = folder / f"{name}.tar"
         content = RELEASE.binary(name).source(settings.MOORAGE.cache).read_bytes()
-        write_image(images[image], image, {f"usr/local/bin/{name}": content}, [name])
+        write_image(images[image], image, {f"usr/local/bin/{name}": content, LOADER: Path("/", LOADER).read_bytes()}, [name])
     return images
 
 
