@@ -15,7 +15,7 @@ from console.core.models import Event, User
 from console.core.problems import Conflict
 from console.core.reconcile import loop
 from console.core.reconcile.outcomes import Retry, Wait
-from console.core.reconcile.queue import wake, wake_all
+from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from . import kubeconfig
@@ -37,7 +37,7 @@ def issue_kubeconfig(user: User, cluster: Cluster) -> str:
             grant = writes.save(None, AccessGrant(cluster=cluster, name=user.name, user=user))
         elif grant.deleted_at or grant.user != user:
             raise Conflict("An earlier access under your name is still being revoked. Try again in a moment.")
-        wake(grant)  # mends a binding that was removed by hand
+        writes.resume(writes.locked(None, grant))  # mends a binding that was removed by hand
     grant = _once_bound(grant)
 
     async def issue() -> dict[str, str]:
@@ -58,7 +58,7 @@ def _once_bound(grant: AccessGrant) -> AccessGrant:
     deadline = time.monotonic() + BINDING_SECONDS
     while current := AccessGrant.objects.for_display().filter(pk=grant.pk).first():
         bound, is_late = current.condition("Bound"), time.monotonic() > deadline
-        has_run = current.lease is None and (current.due_at is None or current.outcome.status is False)
+        has_run = current.lease is None and (current.due_at is None or current.attempts > 0)
         if bound.status and (has_run or is_late):
             return current
         if is_late or (has_run and bound.status is False):

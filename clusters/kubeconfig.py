@@ -3,6 +3,7 @@
 import base64
 import binascii
 import ssl
+import unicodedata
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,13 +35,13 @@ REFUSED_KEYS = {
 }
 
 
-def read(text: str, context: str = "") -> tuple[str, Connection]:
+def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[str, Connection]:
     """The chosen context's name and its connection. Only that context has to be sound."""
     documents = yaml.load_all(text, FIELD)
     if len(documents) != 1 or not isinstance(documents[0], dict) or not documents[0].get("contexts"):
         raise _invalid("This is not a kubeconfig: expected one document with clusters, users and contexts.")
     config = documents[0]
-    context = _choose_context(config, context)
+    context = _choose_context(config, context, only_if_present)
     chosen = _entry(config, "context", context, context)
     cluster = _entry(config, "cluster", _text(chosen, "cluster"), context)
     user = _entry(config, "user", _text(chosen, "user"), context)
@@ -112,8 +113,9 @@ def _entry(config: dict[str, Any], kind: str, name: str, context: str) -> dict[s
     return found[0]
 
 
-def _choose_context(config: dict[str, Any], wanted: str) -> str:
+def _choose_context(config: dict[str, Any], wanted: str, only_if_present: bool) -> str:
     known = [_text(entry, "name") for entry in _entries(config, "context")]
+    wanted = "" if only_if_present and wanted not in known else wanted
     chosen = wanted or _text(config, "current-context") or (known[0] if len(known) == 1 else "")
     if chosen in known and len(chosen) <= 500:
         return chosen
@@ -127,7 +129,7 @@ def _text(part: dict[str, Any], key: str) -> str:
     if isinstance(value, dict | list):
         raise _invalid(f"`{key}` must be text.")
     text = "" if value is None else str(value).strip()
-    if not "".join(text.split()).isprintable():
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in "".join(text.split())):
         raise _invalid(f"`{key}` holds a control character.")
     return text
 

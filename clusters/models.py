@@ -24,6 +24,7 @@ class Cluster(TenantResource, Reconciled):
     plural = "clusters"
     spec_fields = ("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context")
     derived_fields = ("stored_connection", "connection_digest", "api_endpoint", "ca_cert")
+    mendable_fields = ("kubeconfig", "kube_context")
     reserved_for_superusers = Q(superuser_only=True)
     inverted_conditions = frozenset({"Updating"})
 

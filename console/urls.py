@@ -15,6 +15,8 @@ from console.site.wizard.views import ClusterWizard
 admin.site.site_header = admin.site.site_title = "Moorage admin"
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
+handler500 = "console.core.api.errors.server_error"
+
 api = [
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),

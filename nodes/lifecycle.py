@@ -1,6 +1,7 @@
 """Takes a node from a row to a machine that answers SSH. The engine then joins it to its cluster."""
 
 import json
+import threading
 
 import asyncssh
 from asgiref.sync import sync_to_async
@@ -9,14 +10,16 @@ from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import Event, User
 from console.core.problems import Conflict
-from console.core.reconcile.outcomes import Failed, Outcome, Retry
-from console.core.reconcile.queue import wake
-from console.core.reconcile.run import Run
+from console.core.reconcile.outcomes import Failed, Outcome, Retry, Wait
+from console.core.reconcile.run import THREADS, Run
 
+from .engine.ssh import UNREACHABLE
 from .models import Node
 
-# While a node is not ready, its machine's power is read this often.
+# While a node is silent, its machine's power is read this often.
 POWER_CHECK_SECONDS = 60
+# Half of a worker's threads, so that a large pool never holds up short work such as a revocation.
+_creation_slots = threading.BoundedSemaphore(THREADS // 2)
 
 
 def reconcile(node: Node, run: Run) -> float | None:
@@ -59,9 +62,14 @@ def _initialize(node: Node, run: Run) -> None:
 
 
 def _provision(node: Node, run: Run) -> None:
-    run.log("Creating the machine")
-    with run.step("Provisioned", "Creating the machine.", "The machine answers SSH."):
-        login = run.call(lambda: node.driver.create(node.machine, sync_to_async(run.log)))
+    if not _creation_slots.acquire(blocking=False):
+        raise Wait("Queued", "Waiting for its turn: other machines are being created.", seconds=1)
+    try:
+        run.log("Creating the machine")
+        with run.step("Provisioned", "Creating the machine.", "The machine answers SSH."):
+            login = run.call(lambda: node.driver.create(node.machine, sync_to_async(run.log)))
+    finally:
+        _creation_slots.release()
     run.write(
         Condition("Saved", True, "Saved", f"Reached as {login.user}@{login.address}."),
         address=login.address,
@@ -83,15 +91,17 @@ def _tend_power(node: Node, run: Run) -> float | None:
             raise
         _settle(node, run, request, request)
         run.log(f"Powered {request}")
-    elif node.is_ready or not node.has_been_ready:
-        wake(node.cluster)  # after a Retry, the engine has work to take up again
-        return None
-    else:
+    elif _is_silent(node):
         try:
             run.write(power=run.call(lambda: node.driver.power(node.machine)))
         except Outcome as outcome:
             raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
-    return None if node.is_ready else POWER_CHECK_SECONDS
+    return POWER_CHECK_SECONDS if _is_silent(node) else None
+
+
+def _is_silent(node: Node) -> bool:
+    has_gone_quiet = node.has_been_ready and not node.is_ready
+    return has_gone_quiet or node.power != "on" or node.condition("Updated").reason == UNREACHABLE
 
 
 def _settle(node: Node, run: Run, request: str, power: str) -> None:

@@ -17,13 +17,14 @@ from clusters.watch.mirrors import Mirror, Source, Write
 from console.core import status, writes
 from console.core.conditions import RECONCILED, Condition
 from console.core.live import publish
+from console.core.reconcile.queue import wake_all
 
 from . import observations
+from .engine.plan import REGISTRATION
 from .models import Node
 from .models.machines import LIFE_CYCLE
 from .observations import SeenNode, SeenPod
 
-NODE_MISSING = "NodeMissing"
 #: The conditions that Moorage writes, and that a node's own of the same name must not overwrite.
 OWN_CONDITIONS = {*LIFE_CYCLE, "Updated", "Removed", "Drained", RECONCILED} - {"Ready"}
 
@@ -89,15 +90,17 @@ class NodeMirror(Mirror):
 
 def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[str] | None) -> None:
     rows = Node.objects.filter(cluster=cluster_uid)
-    gone = []
+    gone, is_one_missing = [], False
     with status.editing(rows if changed is None else rows.filter(name__in=changed)) as nodes:
         for node in nodes:
             if node.name not in snapshots:
                 gone += [node] * node.imported
-                _mark_missing(node)
+                is_one_missing |= _mark_missing(node)
             elif node.imported or node.pod_cidr:  # otherwise its machine is not joining yet, and this is a namesake
                 _mirror(node, snapshots[node.name])
     new = (snapshots.keys() if changed is None else changed & snapshots.keys()) - {node.name for node in nodes}
+    if is_one_missing:
+        wake_all(Cluster.objects.filter(pk=cluster_uid))
     if new or gone:
         _add_and_drop(cluster_uid, {name: snapshots[name] for name in new}, gone)
     _write_sums(cluster_uid, snapshots)
@@ -129,10 +132,14 @@ def _mirror(node: Node, snapshot: Snapshot) -> None:
         node.address = seen.address("ExternalIP")[:253] or node.internal_address
 
 
-def _mark_missing(node: Node) -> None:
-    if node.condition("Registered").status and not (node.imported or node.deleted_at):
-        message = "The Kubernetes node was deleted. Moorage is registering it again."
-        status.assign(node, *(Condition(type, False, NODE_MISSING, message) for type in ("Registered", "Ready")))
+def _mark_missing(node: Node) -> bool:
+    if not node.condition("Registered").status or node.imported or node.deleted_at:
+        return False
+    message = "The Kubernetes node was deleted. Moorage is registering it again."
+    status.assign(node, *(Condition(type, False, "NodeMissing", message) for type in ("Registered", "Ready")))
+    # A kubelet registers only as it starts.
+    node.applied = {name: digest for name, digest in node.applied.items() if name not in ("kubelet", REGISTRATION)}
+    return True
 
 
 def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[Node]) -> None:

@@ -21,7 +21,9 @@ def reconcile(pool: NodePool, run: Run) -> None:
 
 
 def _resize(pool: NodePool) -> None:
-    nodes = {node.name: node for node in pool.nodes.for_display().filter(deleted_at=None)}
+    # Locked in the watcher's order, since removing several would otherwise lock them in the plan's.
+    rows = pool.nodes.for_display().locked()
+    nodes = {node.name: node for node in rows.filter(deleted_at=None)}
     members = [pool_policy.Member(node.name, node.is_ready, node.created_at) for node in nodes.values()]
     taken = set(pool.cluster.nodes.values_list("name", flat=True))
     plan = pool_policy.plan(pool.hostname_prefix, pool.quantity, members, taken)

@@ -15,7 +15,7 @@ from console.core import deletion
 from console.core.conditions import BLOCKED, Condition
 from console.core.deletion import Finalizer
 from console.core.models import ResourceQuerySet
-from console.core.reconcile.outcomes import Wait
+from console.core.reconcile.outcomes import Retry, Wait
 from console.core.reconcile.run import Run
 
 from .models import Node, NodePool
@@ -42,7 +42,13 @@ def stop_pods(node: Node, run: Run) -> None:
             await asyncio.sleep(0.3)
 
     run.write(Condition("Removed", None, "InProgress", "Stopping its pods."))
-    call_api(run, connection, stop)
+    try:
+        call_api(run, connection, stop)
+    except Retry as retry:
+        if not node.attempts:
+            raise
+        # A broken control plane must not keep a machine running, which force would then abandon.
+        run.log(f"Its pods could not be stopped first. {retry.message}", error=True)
 
 
 def remove_machine(node: Node, run: Run) -> None:

@@ -1,5 +1,6 @@
 """Which reconciler each model has, and whose change wakes whom."""
 
+import uuid
 from typing import Any
 
 from clusters.models import Cluster
@@ -45,13 +46,23 @@ def _wake_owners(nodes: list[Node]) -> None:
 
 def _on_phases(objects: list[Node], **_: Any) -> None:
     _wake_owners(objects)
-    wake_all(Node.objects.filter(pk__in=[node.pk for node in objects if node.phase == "NotReady"], imported=False))
+    silent = [node.pk for node in objects if node.phase in ("NotReady", "Unknown") and not node.imported]
+    wake_all(Node.objects.filter(pk__in=silent))  # to see whether their machines have power
+
+
+def _reserve_if_local(cluster_uid: uuid.UUID) -> None:
+    """A cluster that was built on local hosts stays reserved, since they may have left anything in it."""
+    local = {"cluster": cluster_uid, "template__superuser_only": True, "deleted_at": None}
+    has_local = any(model.objects.filter(**local).exists() for model in (NodePool, Node))
+    cluster = Cluster.objects.get(pk=cluster_uid)
+    if has_local != cluster.superuser_only and (has_local or not cluster.build_started):
+        status.write(cluster, superuser_only=has_local)
+        wake_all(cluster.accessgrants.all())
 
 
 def _on_write(obj: Node | NodePool, **_: Any) -> None:
-    if obj.template and obj.template.superuser_only and not obj.cluster.superuser_only:
-        status.write(obj.cluster, superuser_only=True)
-        wake_all(obj.cluster.accessgrants.all())
+    if not obj.cluster.deleted_at:
+        _reserve_if_local(obj.cluster_id)
     if isinstance(obj, Node):
         _wake_owners([obj])
     else:

@@ -20,6 +20,10 @@ from . import Provider
 
 NAMESPACE = "kube-system"
 TOKEN_SECONDS = 365 * 24 * 3600
+GRANTS_WOULD_STAY = (
+    "This has another address and another CA, so it may be another cluster. Revoke the access grants first, "
+    "or the kubeconfigs that were downloaded for the old one could never be revoked."
+)
 
 
 class Imported(Provider):
@@ -38,9 +42,13 @@ class Imported(Provider):
             cluster.kube_context = cluster.kube_context or old.kube_context
             if cluster.kube_context == old.kube_context:
                 return
-        cluster.kube_context, connection = kubeconfig.read(cluster.kubeconfig, cluster.kube_context)
+        # A context that was only carried over from the last file need not be in this one.
+        is_carried_over = old is not None and cluster.kube_context == old.kube_context
+        cluster.kube_context, connection = kubeconfig.read(cluster.kubeconfig, cluster.kube_context, is_carried_over)
         connection = connection.model_copy(update={"trusted": change.by_superuser})
         _refuse_barred_address(connection, change)
+        if old and _is_another_cluster(old, connection) and old.accessgrants.exclude(last_issued_at=None).exists():
+            change.refuse("kubeconfig", GRANTS_WOULD_STAY)
         status.assign(cluster, **connection.columns())
         if not old:
             status.assign(
@@ -62,6 +70,10 @@ class Imported(Provider):
         route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{grant.binding_name}/token"
         answer = await api.http.post(route, json={"spec": {"expirationSeconds": TOKEN_SECONDS}})
         return {"token": answer.raise_for_status().json()["status"]["token"]}
+
+
+def _is_another_cluster(old: Cluster, connection: Connection) -> bool:
+    return connection.server != old.api_endpoint and not (connection.ca and connection.ca == old.ca_cert)
 
 
 def _refuse_barred_address(connection: Connection, change: Change) -> None:

@@ -32,6 +32,7 @@ class UserAdmin(ResourceAdmin):
 @admin.register(Token)
 class TokenAdmin(ResourceAdmin):
     list_display = ["name", "user", "description", "expires_at", "last_used_at"]
+    list_filter = []
     status_fields = ("user", "expires_at", "last_used_at")
 
     def response_add(self, request: HttpRequest, obj: Token, post_url_continue: Any = None) -> HttpResponse:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .reconcile.run import Run
 
 MOST_NAMED = 10
+PATIENCE = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
@@ -91,11 +93,17 @@ def mark(obj: Reconciled, actor: User | None = None) -> Reconciled:
     return current
 
 
+def check_force(obj: Resource) -> None:
+    if not (isinstance(obj, Reconciled) and obj.deleted_at):
+        raise Conflict("Force is for a deletion that is stuck. Delete without it first.")
+    if not obj.is_stuck and timezone.now() - obj.deleted_at < PATIENCE:
+        raise Conflict("The deletion is under way. It can be forced once a step fails, or after two minutes.")
+
+
 def force(actor: User | None, obj: Resource) -> list[str]:
     """Give up on a deletion's remaining steps, and say what they would have removed."""
     with writes.editing(actor, obj) as current:
-        if not current.deleted_at:
-            raise Conflict("Force is for a deletion that is stuck. Delete without it first.")
+        check_force(current)
         leftovers = removed_with(current)
         message = f"Forced. Left behind: {'; '.join(leftovers) or 'nothing'}."
         Event.record(current, "Forced", message, actor=actor, warning=True)

@@ -16,6 +16,10 @@ def _validate_selector(text: str) -> None:
         raise ValidationError(str(error).replace("%", "%%")) from None
 
 
+def _refuse_selector(text: str) -> None:
+    raise ValidationError("Events have no labels.")
+
+
 class StableOrdering(filters.OrderingFilter):
     """Ends in the primary key, so that pages never overlap."""
 
@@ -29,12 +33,15 @@ class ResourceFilter(filters.FilterSet):
     labelSelector = filters.CharFilter(
         method="by_labels", max_length=2000, validators=[_validate_selector], help_text="As in kubectl."
     )
-    phase = filters.CharFilter(lookup_expr="iexact")
+    phase = filters.CharFilter(method="by_phase")
     ordering = StableOrdering(fields={"name": "name", "created_at": "creationTimestamp", "phase": "phase"})
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         columns = {"name", "display_name", "description"} & {field.name for field in rows.model._meta.fields}
         return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))
+
+    def by_phase(self, rows: QuerySet[Any], _: str, phase: str) -> QuerySet[Any]:
+        return rows.filter(rows.model.in_phase(phase))
 
     def by_labels(self, rows: QuerySet[Any], _: str, selector: str) -> QuerySet[Any]:
         return rows.filter(selectors.parse(selector))
@@ -42,6 +49,7 @@ class ResourceFilter(filters.FilterSet):
 
 class EventFilter(filters.FilterSet):
     search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name, reason or message.")
+    labelSelector = filters.CharFilter(validators=[_refuse_selector], help_text="Events have no labels.")
     kind = filters.CharFilter(field_name="subject_kind", lookup_expr="iexact")
     name = filters.CharFilter(field_name="subject_name")
     tenant = filters.CharFilter(field_name="tenant__name")

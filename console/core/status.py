@@ -25,7 +25,7 @@ def editing(rows: ResourceQuerySet[R]) -> Iterator[list[R]]:
     Give a column a new value rather than changing its value in place.
     """
     with transaction.atomic():
-        current = list(rows.for_display().select_for_update(of=("self",), no_key=True).order_by("pk"))
+        current = list(rows.for_display().locked())
         before = [copy.copy(row) for row in current]
         yield current
         _save_changes(list(zip(before, current, strict=True)))

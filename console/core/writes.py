@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import connection, transaction
+from django.db.models import Q
 from django.dispatch import Signal
 from django.http import Http404
 
 from .conditions import RECONCILED, Condition, merge
 from .live import publish
-from .models import Change, Event, Reconciled, Resource, TenantResource, User
+from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User
 from .problems import REQUIRED, Conflict, Invalid, Problem, no_such
 from .reconcile.queue import wake
 
@@ -28,7 +29,7 @@ def exclusively(obj: Resource) -> Iterator[None]:
 
     Writes take milliseconds and make no network call, so one lock can guard every rule that spans objects.
     """
-    tenant = (obj.parent or obj).owning_tenant
+    tenant = obj if isinstance(obj, Tenant) else (obj.parent or obj).owning_tenant
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [tenant.pk.int >> 65 if tenant else 0])
         yield
@@ -43,8 +44,7 @@ def editing(actor: User | None, obj: R) -> Iterator[R]:
 
 def locked(actor: User | None, obj: R) -> R:
     """Reread and lock a row that the actor may change."""
-    rows = obj.__class__.objects.for_display().select_for_update(of=("self",), no_key=True)
-    current = rows.filter(pk=obj.pk).first()
+    current = obj.__class__.objects.for_display().locked().filter(pk=obj.pk).first()
     if current is None:
         raise Http404(no_such(obj.noun(), obj.name))
     if actor:
@@ -65,7 +65,8 @@ def require_create(actor: User | None, obj: Resource) -> None:
     if obj.parent and obj.parent_field:
         with exclusively(obj):
             parent = locked(actor, obj.parent)
-        _check_version(parent, None)
+        if parent.deleted_at:
+            raise _being_deleted(parent)
         setattr(obj, obj.parent_field, parent)
         if isinstance(obj, TenantResource) and isinstance(parent, TenantResource):
             if obj.tenant_id not in (None, parent.tenant_id):
@@ -84,7 +85,9 @@ def check(actor: User | None, obj: Resource, version: int | None = None) -> Chan
     with exclusively(obj):
         change = Change(actor, None if obj._state.adding else locked(actor, obj))
         if change.old:
-            _check_version(change.old, version)
+            _check_current(change.old, obj, version)
+            for name in obj.derived_fields:  # the object may have been read before a reconciler wrote these
+                setattr(obj, name, getattr(change.old, name))
         else:
             require_create(actor, obj)
         obj.fill_defaults(change)
@@ -133,22 +136,19 @@ def change_own_password(user: User, password: str) -> None:
 
 
 def resume(obj: Reconciled) -> None:
-    """Lift the halt on an object and on its failed parts, and wake them."""
+    """Wake an object and its failing parts, lifting any halt or back-off."""
     failed = [obj]
     for relation in obj._meta.related_objects:
         model = relation.related_model
         if isinstance(model, type) and issubclass(model, Reconciled) and model.parent_field == relation.field.name:
-            failed += (
-                model.objects.for_display()
-                .select_for_update(of=("self",), no_key=True)
-                .filter(**{relation.field.name: obj}, halted=True)
-            )
+            parts = model.objects.for_display().locked().filter(**{relation.field.name: obj})
+            failed += parts.filter(Q(halted=True) | Q(attempts__gt=0))
     for row in failed:
         if row.halted or row.attempts:
             row.conditions = merge(row.conditions, [Condition(RECONCILED, None, "Queued", "Trying again.")])
             row.halted, row.attempts = False, 0
             store(row, "halted", "attempts", "conditions")
-            publish.changed([row])
+            announce(row)
         wake(row)
 
 
@@ -185,9 +185,15 @@ def _differences(old: Resource, new: Resource, fields: tuple[str, ...]) -> list[
     return [name for name in fields if old.serializable_value(name) != new.serializable_value(name)]
 
 
-def _check_version(old: Resource, version: int | None) -> None:
+def _being_deleted(obj: Resource) -> Conflict:
+    return Conflict(f"The {obj.noun()} '{obj.name}' is being deleted.")
+
+
+def _check_current(old: Resource, new: Resource, version: int | None) -> None:
     if old.deleted_at:
-        raise Conflict(f"The {old.noun()} '{old.name}' is being deleted.")
+        changed = set(_differences(old, new, (*new.spec_fields, *METADATA_FIELDS)))
+        if not changed or changed - set(new.mendable_fields):
+            raise _being_deleted(old)
     if version is not None and version != old.resource_version:
         raise Conflict(f"The {old.noun()} '{old.name}' has changed since you read it. Read it again.")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -12,11 +12,12 @@ from django.conf import settings
 from clusters.addressing import Addressing
 from clusters.connection import Connection
 from clusters.models import Cluster
+from console.core import writes
 from console.core.conditions import RECONCILED, Condition
-from console.core.reconcile.outcomes import Failed, Outcome
+from console.core.reconcile.outcomes import Failed, Outcome, Retry
+from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
-from ..mirror import NODE_MISSING
 from ..models import Node
 from . import plan
 from .facts import Facts
@@ -35,7 +36,6 @@ class Job:
     installer: Installer
     plan: "plan.HostPlan | None" = None
     failure: Outcome | None = None
-    applied: dict[str, str] = field(default_factory=dict)
 
     def needs(self, *names: str) -> list[str]:
         return [name for name in names if self.plan and name in self.plan.pending]
@@ -47,7 +47,7 @@ class Job:
 
     @property
     def is_joining(self) -> bool:
-        return plan.REGISTRATION not in self.node.applied
+        return not self.node.has_been_ready
 
 
 class Build:
@@ -76,7 +76,7 @@ class Build:
         )
         for job in self.jobs:
             if job.node.facts:
-                job.plan = plan.for_host(self.layout, hosts[job.node.name], job.applied)
+                job.plan = plan.for_host(self.layout, hosts[job.node.name], job.node.applied)
 
     @property
     def has_work(self) -> bool:
@@ -87,6 +87,9 @@ class Build:
     @property
     def connection(self) -> Connection:
         return self.layout.connection(trusted=self.cluster.superuser_only)
+
+    def can_skip(self, *names: str) -> bool:
+        return bool(names) and not self.is_first and not self.needing(*names)
 
     def needing(self, *names: str) -> list[Job]:
         return [job for job in self.jobs if job.needs(*names) and not job.failure]
@@ -100,7 +103,8 @@ class Build:
             except Outcome as outcome:
                 await sync_to_async(self._fail)(job, outcome)
                 if self.is_first and job.node.is_member:
-                    raise type(outcome)(outcome.reason, f"{job.node}: {outcome.message}") from outcome
+                    kind = Failed if isinstance(outcome, Failed) else Retry
+                    raise kind(outcome.reason, f"{job.node}: {outcome.message}") from outcome
 
         async with asyncio.TaskGroup() as tasks:
             for job in jobs:
@@ -112,8 +116,8 @@ class Build:
 
     async def record(self, job: Job, *names: str) -> None:
         assert job.plan
-        job.applied = job.applied | {name: job.plan.pending[name] for name in names}
-        await sync_to_async(self.run.write)(on=job.node, applied=job.applied)
+        job.node.applied = job.node.applied | {name: job.plan.pending[name] for name in names}
+        await sync_to_async(self.run.write)(on=job.node, applied=job.node.applied)
 
     def close(self) -> None:
         for job in self.jobs:
@@ -123,10 +127,7 @@ class Build:
         target = Target(
             node.address, node.ssh_port, node.ssh_user, node.ssh_key, node.host_key, self.cluster.superuser_only
         )
-        applied = node.applied
-        if node.condition("Registered").reason == NODE_MISSING:  # a kubelet registers only as it starts
-            applied = {name: digest for name, digest in applied.items() if name not in ("kubelet", plan.REGISTRATION)}
-        return Job(node, Installer(Shell(target), self.cache), applied=applied)
+        return Job(node, Installer(Shell(target), self.cache))
 
     def _log(self, text: str, job: Job | None) -> None:
         self.run.log(text, source=job.node.name if job else "")
@@ -135,17 +136,19 @@ class Build:
         if job.failure:
             return
         job.failure = outcome
-        if not Node.objects.filter(pk=job.node.pk, deleted_at=None).exists():
-            return  # it was deleted during the pass, which is why it failed
-        if job.node.condition("Updated").message != outcome.message:
-            self.run.log(outcome.message, source=job.node.name, error=True)
+        with writes.exclusively(job.node):  # a halt that landed after a deletion would stop its finalizers
+            if Node.objects.filter(pk=job.node.pk, deleted_at=None).exists():
+                self._show_failure(job.node, outcome)
+
+    def _show_failure(self, node: Node, outcome: Outcome) -> None:
+        if node.condition("Updated").message != outcome.message:
+            self.run.log(outcome.message, source=node.name, error=True)
         updated = Condition("Updated", False, outcome.reason, outcome.message)
         if isinstance(outcome, Failed):
-            self.run.write(
-                updated, Condition(RECONCILED, False, outcome.reason, outcome.message), on=job.node, halted=True
-            )
+            self.run.write(updated, replace(updated, type=RECONCILED), on=node, halted=True)
         else:
-            self.run.write(updated, on=job.node)
+            self.run.write(updated, on=node)
+            wake(node)  # to see whether its machine has power
 
 
 def _host(node: Node) -> Host:

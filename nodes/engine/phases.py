@@ -26,6 +26,7 @@ from .components.node import role_labels
 from .installer import POLL_SECONDS
 
 API_SECONDS = NODE_SECONDS = DNS_SECONDS = 180
+CORE_UNITS = ("etcd", "kube-apiserver")
 CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
 NODE_UNITS = ("kubelet", "kube-proxy")
 
@@ -54,7 +55,7 @@ async def inspect_hosts(build: Build) -> None:
 
 async def copy_core(build: Build) -> None:
     """These two are needed first, so they get the network to themselves."""
-    await _copy(build, "etcd", "kube-apiserver")
+    await _copy(build, *CORE_UNITS)
 
 
 async def copy_rest(build: Build) -> None:
@@ -131,17 +132,19 @@ class Phase:
     act: Callable[[Build], Awaitable[None]]
     #: A phase starts as soon as these have ended, so copying goes on while the control plane comes up.
     after: tuple[Callable[[Build], Awaitable[None]], ...] = ()
+    #: If given, the phase is left out of a pass in which no host needs any of these.
+    units: tuple[str, ...] = ()
 
 
 PHASES = (
     Phase("Fetch the release", fetch_release),
     Phase("Inspect hosts", inspect_hosts),
-    Phase("Copy etcd and API server", copy_core, after=(fetch_release, inspect_hosts)),
-    Phase("Start etcd", start_etcd, after=(copy_core,)),
-    Phase("Start API servers", start_api_servers, after=(start_etcd,)),
-    Phase("Copy the other binaries", copy_rest, after=(copy_core,)),
-    Phase("Set up network and runtime", prepare_hosts, after=(copy_rest,)),
-    Phase("Start controllers", start_controllers, after=(start_api_servers, copy_rest)),
+    Phase("Copy etcd and API server", copy_core, after=(fetch_release, inspect_hosts), units=CORE_UNITS),
+    Phase("Start etcd", start_etcd, after=(copy_core,), units=("etcd",)),
+    Phase("Start API servers", start_api_servers, after=(start_etcd,), units=("kube-apiserver",)),
+    Phase("Copy node binaries", copy_rest, after=(copy_core,)),
+    Phase("Set up the network", prepare_hosts, after=(copy_rest,)),
+    Phase("Start controllers", start_controllers, after=(start_api_servers, copy_rest), units=CONTROLLERS),
     Phase("Join nodes", join_nodes, after=(start_controllers, prepare_hosts)),
     Phase("Start cluster DNS", start_dns, after=(join_nodes,)),
 )

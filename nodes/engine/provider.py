@@ -35,6 +35,8 @@ class Engine(Provider):
 
     def admit(self, cluster: Cluster, change: Change) -> None:
         old: Cluster | None = change.old
+        if cluster.kube_context:
+            change.refuse("kube_context", "Only an imported cluster has a context. Give its kubeconfig too.")
         _admit_version(cluster, change)
         config = nested.parse(RKEConfig, cluster.rke_config or {}, "rke_config")
         before = Addressing.of(old.rke) if old else None

@@ -18,6 +18,7 @@ from . import plan
 from .build import Build
 from .keys import ClusterKeys
 from .runner import run_phases
+from .ssh import UNREACHABLE
 
 # The first build gives slow workers this long, since one pass over all hosts is quicker than two.
 WORKER_PATIENCE_SECONDS = 20
@@ -34,7 +35,7 @@ def reconcile(cluster: Cluster, run: Run) -> None:
         _update(build, run)
     run.write(_updating(cluster))
     if stalled := [job for job in build.jobs if isinstance(job.failure, Retry)]:
-        raise Retry("HostUnreachable", " ".join(f"{job.node}: {job.failure}" for job in stalled[:5]))
+        raise Retry(UNREACHABLE, " ".join(f"{job.node}: {job.failure}" for job in stalled[:5]))
 
 
 def _begin(cluster: Cluster, run: Run) -> None:
@@ -53,7 +54,10 @@ def _begin(cluster: Cluster, run: Run) -> None:
 
 
 def _require_machines(cluster: Cluster) -> None:
-    nodes = list(cluster.nodes.filter(deleted_at=None, imported=False))
+    everyone = list(cluster.nodes.for_display().filter(imported=False))
+    nodes = [node for node in everyone if not (node.deleted_at or (node.pool and node.pool.deleted_at))]
+    if leaving := [node.name for node in everyone if node.is_member and node not in nodes]:
+        raise Wait("InProgress", f"Waiting for {', '.join(leaving[:10])} to be removed.", 5)
     pools = list(cluster.nodepools.filter(deleted_at=None))
     coming = [*nodes, *(pool for pool in pools if pool.quantity)]
     roles = {"etcd": any(each.etcd for each in coming), "control-plane": any(each.control_plane for each in coming)}

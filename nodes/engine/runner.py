@@ -15,7 +15,8 @@ from .phases import PHASES, Phase
 
 
 async def run_phases(build: Build) -> None:
-    steps: dict[str, dict[str, Any]] = {phase.title: {"name": phase.title, "state": "Pending"} for phase in PHASES}
+    needed = [phase.title for phase in PHASES if not build.can_skip(*phase.units)]
+    steps: dict[str, dict[str, Any]] = {title: {"name": title, "state": "Pending"} for title in needed}
     tasks: dict[object, asyncio.Task[None]] = {}
 
     async def show(phase: Phase, **facts: Any) -> None:
@@ -27,6 +28,8 @@ async def run_phases(build: Build) -> None:
             await asyncio.wait([tasks[earlier] for earlier in phase.after])
         if any(tasks[earlier].cancelled() or tasks[earlier].exception() for earlier in phase.after):
             raise asyncio.CancelledError
+        if phase.title not in steps:
+            return
         started = time.monotonic()
         await show(phase, state="Running", startedAt=timestamp())
         try:
@@ -42,7 +45,7 @@ async def run_phases(build: Build) -> None:
                 tasks[phase.act] = group.create_task(run(phase))
     except ExceptionGroup as errors:
         for phase in PHASES:
-            if steps[phase.title]["state"] == "Running":
+            if steps.get(phase.title, {}).get("state") == "Running":
                 await show(phase, state="Pending")
         raise _outcome(errors, build) from None
     finally:

@@ -11,6 +11,7 @@ import asyncssh
 from console.core import addresses
 from console.core.reconcile.outcomes import Failed, Retry
 
+UNREACHABLE = "HostUnreachable"
 CONNECT_SECONDS = 10
 COMMAND_SECONDS = 120
 STALL_SECONDS = 60
@@ -52,9 +53,9 @@ class Shell:
                 result = await asyncio.wait_for(process.wait(), seconds)
         except (asyncssh.Error, OSError) as error:
             cause = "it timed out" if isinstance(error, TimeoutError) else _plain(error)
-            raise Retry("HostUnreachable", f"SSH to {self.target.address} failed: {cause}.") from error
+            raise Retry(UNREACHABLE, f"SSH to {self.target.address} failed: {cause}.") from error
         if result.returncode is None:
-            raise Retry("HostUnreachable", f"SSH to {self.target.address} was cut in the middle of a command.")
+            raise Retry(UNREACHABLE, f"SSH to {self.target.address} was cut in the middle of a command.")
         output, errors = (bytes(each or b"").decode(errors="replace") for each in (result.stdout, result.stderr))  # type: ignore[arg-type]
         if result.returncode:
             raise CommandFailed(errors or output or f"It ended with status {result.returncode}.")

@@ -46,7 +46,9 @@ def build_images(folder):
         image = f"{REPOSITORY}/{name}:{ETCD.version if name == 'etcd' else f'v{RELEASE.version}'}"
         images[image] = folder / f"{name}.tar"
         content = RELEASE.binary(name).source(settings.MOORAGE.cache).read_bytes()
-        write_image(images[image], image, {f"usr/local/bin/{name}": content, LOADER: Path("/", LOADER).read_bytes()}, [name])
+        write_image(
+            images[image], image, {f"usr/local/bin/{name}": content, LOADER: Path("/", LOADER).read_bytes()}, [name]
+        )
     return images
 
 

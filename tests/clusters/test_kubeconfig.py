@@ -1,9 +1,12 @@
 import textwrap
 
 import pytest
+from django.utils import timezone
 
 from clusters import kubeconfig, pki
 from clusters.connection import Connection
+from clusters.models import AccessGrant, Cluster
+from console.core import writes
 from console.core.problems import Invalid
 from tests.support.world import errors, kubeconfig_text
 
@@ -49,6 +52,7 @@ def test_with_no_context_chosen_they_are_listed():
         MIXED.replace("\n", "\r\n"),
         "\ufeff" + MIXED,
         f"# mine\n---\n{MIXED}---\n",
+        MIXED.replace("name: dangling", "name: 👩‍💻 Zoë"),
         textwrap.indent(MIXED, "  "),
         MIXED.replace("token: 0012.30", "token: '0012.30', exec: null, tokenFile: ''"),
         MIXED.replace("https://one.invalid:6443", "HTTPS://One.Invalid:6443/ "),
@@ -131,3 +135,19 @@ def test_only_a_superuser_imports_from_the_consoles_own_machine(world):
     assert errors(
         world.admin.patch("clusters/c/", importedConfig={"kubeconfig": kubeconfig_text("https://127.0.0.1:2")})
     )
+
+
+def test_a_new_kubeconfig_brings_its_own_context_but_cannot_strand_downloaded_ones(world):
+    def replace_with(server, context):
+        text = kubeconfig_text(server).replace("far", context)
+        return world.admin.patch("clusters/c/", importedConfig={"kubeconfig": text})
+
+    world.admin.create("clusters/", "c", importedConfig={"kubeconfig": kubeconfig_text()})
+    assert replace_with("https://two.invalid", "second").json()["spec"]["importedConfig"] == {"context": "second"}
+    grant = AccessGrant(cluster=Cluster.objects.get(), name="ada", user=world.admin.user, last_issued_at=timezone.now())
+    writes.save(None, grant)
+    assert "Revoke the access grants" in str(errors(replace_with("https://three.invalid", "third")))
+
+    assert world.admin.api("DELETE", "clusters/c/").status_code == 202
+    assert replace_with("https://two.invalid", "renewed").status_code == 200
+    assert world.admin.patch("clusters/c/", description="too late").status_code == 409

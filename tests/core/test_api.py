@@ -165,6 +165,7 @@ def test_tokens_are_shown_once_expire_and_can_be_revoked(world):
     assert world.member.get("tokens/ci/")["status"]["lastUsedAt"]
     Token.objects.filter(name="ci").update(created_at=timezone.now() - timedelta(days=3))
     assert answer().json()["detail"] == "This token has expired."
+    assert names(world.member.get("tokens/?phase=expired")) == ["ci"]
     assert world.member.api("DELETE", "tokens/ci/").status_code == 204
     assert "revoked" in answer().json()["detail"]
 

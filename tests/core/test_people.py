@@ -1,8 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import pytest
+from django.db import connection
 from django.test import Client
 
 from tests.support.forms import inputs, submit
-from tests.support.world import PASSWORD, errors
+from tests.support.world import PASSWORD, Person, errors
 
 
 def sign_in(name, password, url="/accounts/login/"):
@@ -90,3 +94,20 @@ def test_a_form_that_was_open_during_another_edit_loses_nothing(world):
     world.root.patch("users/mel/", displayName="Mel")
     assert "has changed since you read it" in world.admin.pages.post("/users/mel/edit/", opened).text
     assert world.root.get("users/mel/")["spec"]["displayName"] == "Mel"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_deleting_a_tenant_while_something_is_made_in_it_lets_exactly_one_win(world):
+    def in_thread(request):
+        try:
+            return request().status_code
+        finally:
+            connection.close()
+
+    second = Person("second", world.tenant, is_superuser=True)
+    for round in range(8):
+        name = world.root.create("tenants/", f"t{round}")["metadata"]["name"]
+        create = partial(second.try_create, f"clusters/?tenant={name}", "c", rkeConfig={})
+        with ThreadPoolExecutor(2) as threads:
+            codes = tuple(threads.map(in_thread, [create, partial(world.root.api, "DELETE", f"tenants/{name}/")]))
+        assert codes in ((201, 409), (404, 204))

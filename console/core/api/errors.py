@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import serializers
 from rest_framework.response import Response
@@ -43,6 +44,14 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
 def no_such_route(request: HttpRequest) -> JsonResponse:
     hint = "" if request.path.endswith("/") else " Routes end in a slash."
     return JsonResponse({"detail": f"There is no such route.{hint}", "errors": []}, status=404)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse(
+            {"detail": "Something went wrong. The console's log has the cause.", "errors": []}, status=500
+        )
+    return defaults.server_error(request)
 
 
 def _flatten(detail: Any, path: tuple[str, ...]) -> Iterator[Problem]:

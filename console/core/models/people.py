@@ -10,7 +10,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from .. import names
@@ -193,6 +193,12 @@ class Token(TenantResource):
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
         return True
+
+    @classmethod
+    def in_phase(cls, phase: str) -> Q:
+        """A token expires with no write, so its stored phase cannot say."""
+        is_valid = Q(created_at__gt=timezone.now() - F("ttl_days") * timedelta(days=1))
+        return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
 
     @classmethod
     def find(cls, secret: str) -> "Token | None":

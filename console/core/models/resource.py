@@ -56,6 +56,10 @@ class ResourceQuerySet(models.QuerySet[R]):
             return self.none()
         return self if user.is_superuser else self.filter(self.model.granted(user, verb))
 
+    def locked(self) -> Self:
+        """Always in one order, so that two writers of many rows cannot deadlock."""
+        return self.select_for_update(of=("self",), no_key=True).order_by("pk")
+
     def for_display(self) -> Self:
         return self.select_related(*self.model.shown_with) if self.model.shown_with else self
 
@@ -71,6 +75,8 @@ class Resource(models.Model):
     fixed_fields: ClassVar[tuple[str, ...]] = ()
     #: Columns that `admit` works out, and that are saved with the spec.
     derived_fields: ClassVar[tuple[str, ...]] = ()
+    #: Those that can still be edited during a deletion, since they may be what blocks it.
+    mendable_fields: ClassVar[tuple[str, ...]] = ()
     #: A name is unique among the rows that share these.
     name_scope: ClassVar[tuple[str, ...]] = ()
     #: Relations that a row or an API object reads.
@@ -113,6 +119,10 @@ class Resource(models.Model):
     @classmethod
     def may_be_created_by(cls, user: "User") -> bool:
         return user.is_superuser
+
+    @classmethod
+    def in_phase(cls, phase: str) -> Q:
+        return Q(phase__iexact=phase)
 
     @classmethod
     def noun(cls) -> str:

@@ -79,7 +79,9 @@ class DeletePage(KindPage):
         obj = self.object
         writes.require_change(self.user, obj)
         try:
-            if not obj.deleted_at:
+            if obj.deleted_at:
+                deletion.check_force(obj)
+            else:
                 deletion.check(self.user, obj)
         except Conflict as conflict:
             context["refusal"] = str(conflict)

@@ -14,8 +14,6 @@ from console.celery import app
 from .. import health
 from . import loop, queue, run
 
-THREADS = 16
-
 
 @app.task(name=queue.TASK)
 def reconcile(label: str, uid: str) -> None:
@@ -48,7 +46,7 @@ def serve() -> None:
     app.Worker(
         hostname=f"worker@{socket.gethostname()}",
         pool_cls="threads",
-        concurrency=THREADS,
+        concurrency=run.THREADS,
         prefetch_multiplier=0,
         quiet=True,
         redirect_stdouts=False,

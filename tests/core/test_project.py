@@ -1,0 +1,20 @@
+import re
+
+from django.core.management import call_command
+
+from console.core import kinds
+from console.core.pages.tags import TONE_ICONS
+from console.environment import SOURCE_ROOT
+
+
+def test_the_models_and_the_migrations_agree(db, capsys):
+    call_command("makemigrations", check=True, dry_run=True)
+    assert "No changes detected" in capsys.readouterr().out
+
+
+def test_every_icon_in_use_is_in_the_sprite():
+    sprite = (SOURCE_ROOT / "static/vendor/tabler-icons/sprite.svg").read_text()
+    templates = "".join(path.read_text() for path in (SOURCE_ROOT / "templates").rglob("*.html"))
+    used = {*re.findall(r'{% icon "([^"]+)"', templates), *TONE_ICONS.values()}
+    used |= {kind.icon for kind in kinds.by_plural().values()}
+    assert {name for name in used if f'id="{name}"' not in sprite} == set()
