@@ -54,4 +54,4 @@ class LogTab(TabPage):
 
 
 def progress(user: User, cluster: Cluster) -> dict[str, Any]:
-    return {"log": LogLine.last(cluster, LINES_ON_OVERVIEW)}
+    return {"log": LogLine.last(cluster, LINES_ON_OVERVIEW), "is_built": cluster.condition("Provisioned").status}

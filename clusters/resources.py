@@ -19,9 +19,11 @@ CLUSTERS = register(
         actions="clusters/cluster/actions.html",
         list_pages={"import": pages.ImportCluster},
         panels=[
-            Panel("clusters/cluster/progress.html", pages.progress, order=0),
+            Panel("clusters/cluster/first_build.html", pages.progress, place="top"),
+            # Below the nodes, so that plus and minus stay under the pointer when it appears.
+            Panel("clusters/cluster/later_work.html", order=30),
             Panel("clusters/cluster/capacity.html", order=10),
-            Panel("clusters/cluster/details.html", aside=True),
+            Panel("clusters/cluster/details.html", place="side"),
         ],
     )
 )

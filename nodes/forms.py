@@ -40,7 +40,15 @@ class NodeTemplateForm(ResourceForm):
             obj.config = self.settings.read(self)
 
 
-class NodePoolForm(ResourceForm):
+class RolesForm(ResourceForm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["etcd"].label = "etcd"
+        if self.instance._state.adding and not any(self.initial.get(role) for role in ROLES):
+            self.initial["worker"] = True
+
+
+class NodePoolForm(RolesForm):
     advanced = ("hostname_prefix", "display_name", *ResourceForm.advanced)
 
     class Meta:
@@ -48,13 +56,11 @@ class NodePoolForm(ResourceForm):
         fields = ["cluster", "name", "template", "quantity", *ROLES]
         fields += ["hostname_prefix", "display_name", "labels", "annotations"]
         help_texts = {"template": "A change applies to nodes made from then on."}
-        labels = {"etcd": "etcd"}
         widgets = {"quantity": forms.NumberInput({"min": 0})}
 
 
-class NodeForm(ResourceForm):
+class NodeForm(RolesForm):
     class Meta:
         model = Node
         fields = ["cluster", "name", "template", *ROLES, "display_name", "description", "labels", "annotations"]
-        labels = {"etcd": "etcd"}
         help_texts = {"name": "Also the host's name. A node made here belongs to no pool, and nothing replaces it."}

@@ -17,7 +17,7 @@ register(
         pages={"grow": pages.Grow, "shrink": pages.Shrink},
         panels=[
             Panel("nodes/nodepool/nodes.html", pages.nodes_of_pool),
-            Panel("nodes/nodepool/details.html", aside=True),
+            Panel("nodes/nodepool/details.html", place="side"),
         ],
     )
 )

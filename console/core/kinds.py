@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from django.utils.module_loading import autodiscover_modules
 from django.views import View
@@ -22,8 +22,8 @@ class Panel:
     template: str
     context: Callable[[User, Any], dict[str, Any]] = lambda user, obj: {}
     order: int = 0
-    #: In the narrow column, with the conditions.
-    aside: bool = False
+    #: Across the whole page, in the wide column, or in the narrow one with the conditions.
+    place: Literal["top", "main", "side"] = "main"
 
 
 @dataclass(frozen=True)

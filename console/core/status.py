@@ -75,4 +75,5 @@ def _transitions(old: Resource, new: Resource) -> Iterator[Event]:
         before, after = find(old.conditions, entry["type"]), find(new.conditions, entry["type"])
         healthy = after.type not in new.inverted_conditions
         if before.status is healthy and after.status is (not healthy) and after.type != "Updating":
-            yield Event.about(new, after.reason or after.type, f"{after.type}: {after.message}", warning=True)
+            message = after.message if after.type == RECONCILED else f"{after.type}: {after.message}"
+            yield Event.about(new, after.reason or after.type, message, warning=True)

@@ -42,6 +42,7 @@ def test_a_member_changes_their_own_password_and_stays_signed_in(world):
     submit(world.member, "/accounts/password/", oldpassword=PASSWORD, password1=new, password2=new)
     assert world.member.pages.get("/").status_code == 200
     assert sign_in("mel", new)
+    assert world.admin.pages.get("/admin/password_change/")["Location"] == "/accounts/password/"
     assert "Changed password" in world.admin.api("GET", "events/?name=mel").text
 
 

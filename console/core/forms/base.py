@@ -87,6 +87,7 @@ class ResourceForm(forms.ModelForm[Any]):
     def _limit_choices(self, name: str, field: "forms.ModelChoiceField[Any]", is_owner: bool) -> None:
         model: type[Resource] = self.instance._meta.get_field(name).related_model
         field.error_messages = {**field.error_messages, "invalid_choice": no_such(model.noun(), "%(value)s")}
+        field.empty_label = f"Choose a {model.noun()}"
         if is_owner or not getattr(self.instance, "tenant_id", None):
             # The tenant is itself being chosen, so the write path checks that the two agree.
             field.queryset = model.objects.for_user(self.actor).for_display()
@@ -96,6 +97,8 @@ class ResourceForm(forms.ModelForm[Any]):
             field.to_field_name = "name"
             if current := getattr(self.instance, name, None):
                 self.initial[name] = current.name
+            elif self.instance._state.adding and len(only := field.queryset[:2]) == 1:
+                self.initial[name] = only[0].name
 
 
 def _with_tenant(obj: Resource) -> str:

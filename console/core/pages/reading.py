@@ -60,12 +60,12 @@ class OverviewTab(TabPage):
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         context: dict[str, Any] = {}
-        for panel in self.kind.panels:
+        panels: dict[str, list[str]] = {"top": [], "main": [], "side": []}
+        for panel in sorted(self.kind.panels, key=lambda panel: panel.order):
+            panels[panel.place].append(panel.template)
             context |= panel.context(self.user, self.object)
-        panels = sorted(self.kind.panels, key=lambda panel: panel.order)
         return super().get_context_data(
-            main_panels=[panel.template for panel in panels if not panel.aside],
-            side_panels=[panel.template for panel in panels if panel.aside],
+            panels=panels,
             # The outcome of the last run has the banner to itself.
             conditions=[each for each in self.object.conditions if each["type"] != RECONCILED],
             **context,

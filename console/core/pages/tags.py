@@ -79,7 +79,7 @@ def url_of(obj: Resource, below: str) -> str:
 @register.simple_tag
 def control(field: BoundField) -> Any:
     styles = {"checkbox": "form-check-input", "select": "form-select", "textarea": "form-control font-monospace"}
-    style = styles.get(field.widget_type, "form-control")
+    style = styles.get(field.widget_type.removeprefix("secret"), "form-control")
     return field.as_widget(attrs={"class": f"{style} is-invalid" if field.errors else style})
 
 

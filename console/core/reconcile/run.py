@@ -15,7 +15,7 @@ from django.db import DatabaseError, connection, transaction
 from django.db.models.functions import Now
 
 from .. import status
-from ..conditions import Condition, storable
+from ..conditions import RECONCILED, Condition, storable
 from ..live import publish
 from ..models import LogLine, Reconciled, Resource, ResourceQuerySet
 from .outcomes import Failed, Interrupted, Outcome, Retry
@@ -75,7 +75,9 @@ class Run:
     @contextmanager
     def step(self, condition: str, doing: str, done: str = "") -> Iterator[None]:
         """Show a piece of work as a condition: Unknown while it runs, then True or False."""
-        self.write(Condition(condition, None, "InProgress", doing))
+        # Whatever the last run was waiting for has happened. A last failure stays until this try is over.
+        no_longer_waiting = [Condition(RECONCILED, None, "InProgress")] * (self.obj.outcome.status is None)
+        self.write(Condition(condition, None, "InProgress", doing), *no_longer_waiting)
         try:
             yield
         except Outcome as outcome:

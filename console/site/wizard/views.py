@@ -72,7 +72,7 @@ class ClusterWizard(CreatePage):
     def _pool_form(self, cluster: Cluster, row: str, data: Any = None, initial: Any = None) -> ResourceForm:
         first = next((template.name for template in self._templates()), None)
         pool = NodePool(cluster=cluster, tenant=cluster.tenant)
-        initial = {"template": first, "worker": not initial, **(initial or {})}
+        initial = {"template": first, **(initial or {})}
         return NodePoolForm(data, instance=pool, actor=self.user, prefix=row, initial=initial)
 
     def _show(self, form: ResourceForm, pools: list[ResourceForm]) -> HttpResponse:

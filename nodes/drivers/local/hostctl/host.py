@@ -127,7 +127,9 @@ class Host:
 
     def _launch(self) -> "subprocess.Popen[bytes]":
         state = str(self.folder / "containerd").replace("\\", "\\\\").replace(":", "\\:")
-        script = ["sh", "-c", BOOT, "boot", self.image, self.name, self.hostname, state]
+        # From a file, since newer versions of systemd-run expand each `$` in a command line.
+        (self.folder / "boot.sh").write_text(BOOT)
+        script = ["sh", "boot.sh", self.image, self.name, self.hostname, state]
         with (self.folder / "boot.log").open("wb") as log:
             return subprocess.Popen(
                 [*cgroups.launcher(self.name), "unshare", "--mount", "--net", *script],
