@@ -8,9 +8,16 @@ others=$(grep -vF " $api_name" /etc/hosts || true)
 hosts=$(echo "$others"; for server in $api_servers; do echo "$server $api_name"; done)
 [ "$hosts" = "$(cat /etc/hosts)" ] || echo "$hosts" > /etc/hosts
 
-[ -e /proc/sys/net/bridge ] || modprobe br_netfilter
 echo 1 > /proc/sys/net/ipv4/ip_forward
-echo 1 > /proc/sys/net/bridge/bridge-nf-call-iptables
+
+# A Service's answer from a pod on the same bridge must pass through netfilter again. A container cannot
+# load the module for that, so there such calls are masqueraded, which sends the answer by way of the host.
+if [ -e /proc/sys/net/bridge ] || modprobe br_netfilter 2>/dev/null; then
+    echo 1 > /proc/sys/net/bridge/bridge-nf-call-iptables
+    same_bridge=
+else
+    same_bridge="ct status dnat iifname cni0 oifname cni0 masquerade"
+fi
 
 [ -e /sys/class/net/$device ] ||
     ip link add $device address "$mac" type vxlan id 1 local "$address" dstport 8472 nolearning
@@ -41,6 +48,7 @@ table ip moorage {
     chain postrouting {
         type nat hook postrouting priority srcnat + 1
         ip saddr $pods ip daddr != $pods masquerade fully-random
+        $same_bridge
     }
 }
 RULES
