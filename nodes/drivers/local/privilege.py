@@ -74,7 +74,7 @@ async def hostctl(environment: Environment, action: str, **arguments: Any) -> An
     except TimeoutError:
         raise Failed("HostError", f"The local driver's '{action}' did not end within 30 minutes.") from None
     finally:
-        with suppress(ProcessLookupError):
+        with suppress(ProcessLookupError, PermissionError):
             process.terminate()
         await process.wait()
     if process.returncode and process.returncode < 0:
