@@ -34,11 +34,6 @@ def validate_dns_label(text: str) -> None:
         )
 
 
-def validate_dns_name(text: str) -> None:
-    if not is_dns_name(text):
-        raise ValidationError("Use lower-case letters, digits, hyphens and dots, as in a host name.")
-
-
 def validate_user_name(text: str) -> None:
     if not re.fullmatch(r"[a-z0-9][-a-z0-9_.@+]{0,149}", text):
         raise ValidationError(
