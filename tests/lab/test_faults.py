@@ -62,6 +62,8 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
     assert "all-1: The pause image localhost:1/own/pause:2 is not on the host" in failed["message"]
     for name in ("all-1", "web-1"):
         console.host("c", name).run("ctr -n k8s.io images tag localhost/moorage/pause:1 localhost:1/own/pause:2")
+        # With the host's own one gone, a pod can only start on the image that was asked for.
+        console.host("c", name).run("ctr -n k8s.io images remove localhost/moorage/pause:1")
     console.api.post("clusters/c/retry/").raise_for_status()
 
     console.until_phase("clusters/c/", "Ready")
@@ -78,7 +80,7 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
     assert "nameserver 172.30.9.53" in kubectl("exec", "deployment/web", "--", "cat", "/etc/resolv.conf")
     assert kubectl.get("service", "kubernetes")["spec"]["clusterIP"] == "172.30.8.1"
     assert all(pod["status"]["podIP"].startswith("172.28.") for pod in kubectl.get("pods")["items"])
-    assert "localhost:1/own/pause:2" in spoilt.run("ctr -n k8s.io containers list")
+    assert "localhost/moorage/pause" not in spoilt.run("ctr -n k8s.io images list --quiet")
 
 
 @pytest.mark.long
