@@ -1,6 +1,6 @@
 """The client for a cluster's API server. Every connection passes the address check."""
 
-import os
+import asyncio
 import socket
 import ssl
 from typing import Any, Self
@@ -10,8 +10,9 @@ import httpx2 as httpx
 from lightkube import ApiError, AsyncClient, KubeConfig
 from lightkube.config.models import Cluster, User
 
-from console.core import addresses
+from console.core import addresses, ssh
 
+from . import tunnel
 from .connection import Connection
 
 FIELD_MANAGER = "moorage"
@@ -33,35 +34,51 @@ class _Dialler(httpcore.AnyIOBackend):
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.last_good = ""
+        self.tunnels: dict[ssh.Hop, ssh.Session] = {}
+        self._tunnelling = asyncio.Lock()
 
     async def connect_tcp(self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any) -> Any:
-        candidates = [
-            address
-            for name in (host, *self.connection.other_hosts)
-            for address in await addresses.resolve(name, port, trusted=self.connection.trusted)
-        ]
+        candidates: list[str] = []
+        for name in (host, *self.connection.other_hosts):
+            is_direct = name not in self.connection.bastions
+            candidates += await addresses.resolve(name, port, trusted=self.connection.trusted) if is_direct else [name]
         candidates.sort(key=lambda address: address != self.last_good)
         for address in candidates:
             is_last = address == candidates[-1]
             try:
-                stream = await super().connect_tcp(
-                    address, port, timeout if is_last else FAILOVER_SECONDS, socket_options=KEEP_ALIVE
-                )
-            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+                if bastion := self.connection.bastions.get(address):
+                    stream = await self._connect_through(bastion, address, port)
+                else:
+                    patience = timeout if is_last else FAILOVER_SECONDS
+                    stream = await super().connect_tcp(address, port, patience, socket_options=KEEP_ALIVE)
+            except (httpcore.ConnectError, httpcore.ConnectTimeout, ssh.SshError):
                 if is_last:
                     raise
             else:
                 self.last_good = address
                 return stream
 
+    async def _connect_through(self, bastion: ssh.Hop, host: str, port: int) -> Any:
+        async with self._tunnelling:
+            if bastion not in self.tunnels or self.tunnels[bastion].connection.is_closed():
+                self.tunnels[bastion] = await ssh.connect(bastion, is_bastion=True)
+        return await tunnel.open_stream(self.tunnels[bastion], bastion, host, port)
+
 
 class _Transport(httpx.AsyncHTTPTransport):
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+        self.connection, self.dialler = connection, _Dialler(connection)
         # httpx has no argument for a network backend, so its pool is built here instead.
         self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=connection.tls_context(), network_backend=_Dialler(connection), keepalive_expiry=30
+            ssl_context=connection.tls_context(), network_backend=self.dialler, keepalive_expiry=30
         )
+
+    async def aclose(self) -> None:
+        try:
+            await super().aclose()
+        finally:
+            for session in self.dialler.tunnels.values():
+                session.close()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if self.connection.token:
@@ -112,12 +129,11 @@ def status_code(error: BaseException) -> int | None:
 
 def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
     """A condition's reason and message for a failed call."""
-    causes = [error]
-    while (inner := causes[-1].__cause__ or causes[-1].__context__) and inner not in causes:
-        causes.append(inner)
     server, code = connection.server, status_code(error)
     if isinstance(error, addresses.AddressRefused):
         return "AddressRefused", str(error)
+    if isinstance(error, ssh.SshError):
+        return error.reason, str(error)
     if code == 401:
         return ("Unauthorized", f"{server} does not accept the credential. It may have expired or been revoked.")
     if code == 403:
@@ -125,7 +141,7 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
         return "Forbidden", f"The credential lacks a right that Moorage needs. {detail or ''}".strip()
     if isinstance(error, ApiError) and error.status.reason:
         return "ApiError", f"{server} answered {code}: {str(error.status.message)[:500]}"
-    for cause in causes:
+    for cause in addresses.causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return ("UntrustedCertificate", f"The certificate of {server} is not trusted: {cause.verify_message}.")
     if code or isinstance(error, ValueError):
@@ -133,13 +149,5 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
             "NotKubernetes",
             f"{server} answered{f' {code}' if code else ''}, but not as a Kubernetes API server does.",
         )
-    cause_text = "it did not answer in time" if isinstance(error, httpx.TimeoutException) else _plain(causes[-1])
+    cause_text = "it did not answer in time" if isinstance(error, httpx.TimeoutException) else addresses.in_words(error)
     return "Unreachable", f"Cannot reach {server}: {cause_text}."
-
-
-def _plain(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, OSError) and error.errno and not isinstance(error, ssl.SSLError | socket.gaierror):
-        return os.strerror(error.errno).lower()
-    return str(error).rstrip(".") or "the connection was closed"

@@ -7,11 +7,15 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from console.core.ssh import Hop
+
 
 class Connection(BaseModel, frozen=True):
     server: str
     #: Other hosts that serve the same API on the same port.
     other_hosts: tuple[str, ...] = ()
+    #: For each host that is reached through one.
+    bastions: dict[str, Hop] = Field(default_factory=dict)
     tls_server_name: str = ""
     #: PEM. With none, the system's roots are trusted.
     ca: str = ""

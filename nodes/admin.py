@@ -2,12 +2,17 @@ from django.contrib import admin
 
 from console.core.admin_base import ReconciledAdmin
 
-from .models import Node, NodeDriver, NodePool, NodeTemplate
+from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
 
 
 @admin.register(NodeDriver)
 class NodeDriverAdmin(ReconciledAdmin):
     list_display = ["name", "display_name", "phase", "builtin"]
+
+
+@admin.register(CloudCredential)
+class CloudCredentialAdmin(ReconciledAdmin):
+    list_display = ["name", "tenant", "driver", "phase"]
 
 
 @admin.register(NodeTemplate)

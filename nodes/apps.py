@@ -11,10 +11,12 @@ class NodesConfig(AppConfig):
         from . import wiring
         from .drivers import registry
         from .drivers.local.driver import LocalDriver
+        from .drivers.ssh import SshDriver
         from .engine.provider import Engine
         from .mirror import NodeMirror
 
         registry.register(LocalDriver())
+        registry.register(SshDriver())
         providers.register(Engine())
         mirrors.registered.append(NodeMirror)
         wiring.connect()

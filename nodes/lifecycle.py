@@ -1,7 +1,10 @@
 """Takes a node from a row to a machine that answers SSH. The engine then joins it to its cluster."""
 
+import asyncio
 import json
 import threading
+import time
+from typing import Any
 
 import asyncssh
 from asgiref.sync import sync_to_async
@@ -12,8 +15,10 @@ from console.core.models import Event, User
 from console.core.problems import Conflict
 from console.core.reconcile.outcomes import Failed, Outcome, Retry, Wait
 from console.core.reconcile.run import THREADS, Run
+from console.core.ssh import UNREACHABLE
 
-from .engine.ssh import UNREACHABLE
+from .drivers.base import Progress
+from .engine.ssh import Shell
 from .models import Node
 
 # While a node is silent, its machine's power is read this often.
@@ -48,6 +53,19 @@ def request_power(actor: User, node: Node, on: bool) -> Node:
     return current
 
 
+def remove_machine(node: Node, run: Run) -> None:
+    if node.template_snapshot and not node.condition("Removed").status:
+        with run.step("Removed", "Removing the machine.", "The machine is gone."):
+            driver, machine = node.driver, node.machine
+            run.call(lambda: driver.remove(machine))
+        run.log("Removed the machine")
+
+
+def machine_of(node: Node) -> list[str]:
+    has_one = node.template_snapshot and not node.condition("Removed").status
+    return [node.driver.describe(node.machine)] if has_one else []
+
+
 def _initialize(node: Node, run: Run) -> None:
     template = node.template
     assert template
@@ -55,9 +73,9 @@ def _initialize(node: Node, run: Run) -> None:
         if obstacle := template.obstacle():
             raise Failed("DriverUnavailable", obstacle)
         run.write(
-            template_snapshot=template.snapshot(),
+            **template.snapshot(),
             ssh_key=asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode(),
-            driver_state=json.dumps(template.driver.implementation.initial_state()),
+            driver_state=json.dumps(template.implementation.initial_state()),
         )
 
 
@@ -67,25 +85,45 @@ def _provision(node: Node, run: Run) -> None:
     try:
         run.log("Creating the machine")
         with run.step("Provisioned", "Creating the machine.", "The machine answers SSH."):
-            login = run.call(lambda: node.driver.create(node.machine, sync_to_async(run.log)))
+            save = sync_to_async(lambda state: run.write(driver_state=json.dumps(state)))
+            machine = node.machine
+            login = run.call(lambda: node.driver.create(machine, Progress(sync_to_async(run.log), save)))
+            run.write(
+                address=login.address,
+                internal_address=login.internal_address,
+                ssh_user=login.user,
+                ssh_port=login.port,
+                ssh_key=login.key or node.ssh_key,
+                host_key=login.host_key,
+            )
+            hop = node.hop
+            run.write(host_key=run.call(lambda: _await_ssh(hop, node.driver.boot_seconds)))
     finally:
         _creation_slots.release()
     run.write(
         Condition("Saved", True, "Saved", f"Reached as {login.user}@{login.address}."),
-        address=login.address,
-        internal_address=login.internal_address,
-        ssh_user=login.user,
-        ssh_port=login.port,
-        host_key=login.host_key,
         power="on",
     )
     run.log(f"The machine is up at {login.address}")
 
 
+async def _await_ssh(hop: Any, seconds: float) -> str:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            with Shell(hop) as shell:
+                return (await shell.session()).host_key
+        except Outcome as outcome:
+            if time.monotonic() > deadline or outcome.reason == "AddressRefused":
+                raise Failed("BootFailed", outcome.message) from None
+        await asyncio.sleep(1)
+
+
 def _tend_power(node: Node, run: Run) -> float | None:
+    driver, machine = node.driver, node.machine
     if request := node.power_request:
         try:
-            run.call(lambda: node.driver.set_power(node.machine, request == "on"))
+            run.call(lambda: driver.set_power(machine, request == "on"))
         except Failed:
             _settle(node, run, request, node.power)
             raise
@@ -93,7 +131,7 @@ def _tend_power(node: Node, run: Run) -> float | None:
         run.log(f"Powered {request}")
     elif _is_silent(node):
         try:
-            run.write(power=run.call(lambda: node.driver.power(node.machine)))
+            run.write(power=run.call(lambda: driver.power(machine)))
         except Outcome as outcome:
             raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
     return POWER_CHECK_SECONDS if _is_silent(node) else None

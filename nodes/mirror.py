@@ -22,7 +22,7 @@ from console.core.reconcile.queue import wake_all
 from . import observations
 from .engine.plan import REGISTRATION
 from .models import Node
-from .models.machines import LIFE_CYCLE
+from .models.nodes import LIFE_CYCLE
 from .observations import SeenNode, SeenPod
 
 #: The conditions that Moorage writes, and that a node's own of the same name must not overwrite.

@@ -18,6 +18,7 @@ from console.core.models import ResourceQuerySet
 from console.core.reconcile.outcomes import Retry, Wait
 from console.core.reconcile.run import Run
 
+from .lifecycle import machine_of, remove_machine
 from .models import Node, NodePool
 
 POD_EXIT_SECONDS = 40
@@ -49,13 +50,6 @@ def stop_pods(node: Node, run: Run) -> None:
             raise
         # A broken control plane must not keep a machine running, which force would then abandon.
         run.log(f"Its pods could not be stopped first. {retry.message}", error=True)
-
-
-def remove_machine(node: Node, run: Run) -> None:
-    if node.template_snapshot and not node.condition("Removed").status:
-        with run.step("Removed", "Removing the machine.", "The machine is gone."):
-            run.call(lambda: node.driver.remove(node.machine))
-        run.log("Removed the machine")
 
 
 def unregister(node: Node, run: Run) -> None:
@@ -94,24 +88,19 @@ async def _pods_on(api: Api, node: Node) -> list[tuple[str, str]]:
     ]
 
 
-def _machine_of(node: Node) -> list[str]:
-    has_one = node.template_snapshot and not node.condition("Removed").status
-    return [node.driver.describe(node.machine)] if has_one else []
-
-
 def _registration_of(node: Node) -> list[str]:
     return [f"The Kubernetes node {node}, with its pods"] if node.node_name else []
 
 
 def connect() -> None:
     deletion.add_finalizer(Node, Finalizer("Stopping its pods", stop_pods, lambda node: []))
-    deletion.add_finalizer(Node, Finalizer("Removing the machine", remove_machine, _machine_of))
+    deletion.add_finalizer(Node, Finalizer("Removing the machine", remove_machine, machine_of))
     deletion.add_finalizer(Node, Finalizer("Leaving the cluster", unregister, _registration_of))
     for owner in (NodePool, Cluster):
         machines = Finalizer(
             "Removing nodes",
             remove_nodes,
-            removes=lambda owner: [text for node in _provisioned(owner) for text in _machine_of(node)],
+            removes=lambda owner: [text for node in _provisioned(owner) for text in machine_of(node)],
             loses_data=lambda owner: _provisioned(owner).exists(),
         )
         deletion.add_finalizer(owner, machines)

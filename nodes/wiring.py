@@ -11,24 +11,14 @@ from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
-from . import lifecycle, pools, removal
+from . import pools, reconciler, removal
+from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
-from .models import Node, NodeDriver, NodePool, NodeTemplate
+from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
 
 # Nothing says when a missing package is installed, so what is unavailable is looked at again.
 RECHECK_SECONDS = 20
 FIRST_TEMPLATE = "this-machine"
-
-
-def reconcile_driver(driver: NodeDriver, run: Run) -> float | None:
-    obstacle = driver.implementation.unavailable(driver.implementation.config_schema.model_construct())
-    run.write(
-        Condition("Installed", not obstacle, "Unavailable" if obstacle else "BuiltIn", obstacle),
-        Condition("Active", driver.active, "Active" if driver.active else "Deactivated"),
-        Condition("Inactive", not driver.active, "Active" if driver.active else "Deactivated"),
-    )
-    wake_all(driver.templates.all())
-    return RECHECK_SECONDS if obstacle else None
 
 
 def reconcile_template(template: NodeTemplate, run: Run) -> float | None:
@@ -83,10 +73,11 @@ def _on_start(is_first: bool, **_: Any) -> None:
 
 
 def connect() -> None:
-    loop.register(NodeDriver, reconcile_driver)
+    loop.register(NodeDriver, drivers_reconciler.reconcile)
+    loop.register(CloudCredential, lambda credential, run: None)
     loop.register(NodeTemplate, reconcile_template)
     loop.register(NodePool, pools.reconcile)
-    loop.register(Node, lifecycle.reconcile)
+    loop.register(Node, reconciler.reconcile)
     removal.connect()
     status.phases_changed.connect(_on_phases, sender=Node)
     writes.written.connect(_on_write, sender=Node)

@@ -1,7 +1,9 @@
 """Decides, at the moment of dialling, whether the console may connect to an address."""
 
 import asyncio
+import os
 import socket
+import ssl
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import psutil
@@ -15,6 +17,10 @@ NAT64 = ip_network("64:ff9b::/96")
 
 
 class AddressRefused(OSError):
+    pass
+
+
+class NameNotFound(OSError):
     pass
 
 
@@ -36,11 +42,30 @@ async def resolve(host: str, port: int, *, trusted: bool) -> list[str]:
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (socket.gaierror, UnicodeError) as error:
-        raise OSError(f"The name {host} does not resolve.") from error
+        raise NameNotFound(f"the name {host} does not resolve") from error
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     for address in addresses:
         check(address, trusted=trusted)
     return addresses
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
+        chain.append(inner)
+    return chain
+
+
+def in_words(error: BaseException) -> str:
+    """Why a connection failed, to follow a colon."""
+    if any(isinstance(each, TimeoutError) for each in causes(error)):
+        return "it did not answer in time"
+    cause = next((each for each in causes(error) if isinstance(each, NameNotFound)), causes(error)[-1])
+    while isinstance(cause, BaseExceptionGroup):
+        cause = cause.exceptions[0]
+    if isinstance(cause, OSError) and cause.errno and not isinstance(cause, ssl.SSLError | socket.gaierror):
+        return os.strerror(cause.errno).lower()
+    return str(cause).rstrip(".") or "the connection was closed"
 
 
 def _innermost(address: Address) -> Address:

@@ -1,10 +1,13 @@
 """Nested settings: JSON columns with a pydantic schema."""
 
-from typing import Any, TypeVar
+from enum import Enum, auto
+from functools import reduce
+from typing import Any, Self, TypeVar, get_args
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
 
 from .problems import REQUIRED, Invalid, Problem, unknown_field
 
@@ -22,16 +25,59 @@ def merge_patch(target: Any, patch: Any) -> Any:
     return merged
 
 
+class Trait(Enum):
+    """Declared of a setting, as in `token: Annotated[str, Trait.SECRET]`."""
+
+    #: Stored encrypted, and never shown.
+    SECRET = auto()
+    MULTILINE = auto()
+    #: The provider lists its values.
+    PICKED = auto()
+    #: Folded away in forms.
+    ADVANCED = auto()
+    #: Only a superuser sets or changes it.
+    SUPERUSER = auto()
+
+
+class SettingError(ValueError):
+    """For a check of several settings that can say which one is at fault."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class Settings(BaseModel):
     """Keys are camel case and match in any letter case, as in Go. Null and "" mean unset."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True
+        alias_generator=to_camel,
+        extra="forbid",
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
     )
 
     @classmethod
     def spellings(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
+        return list(cls.declared())
+
+    @classmethod
+    def declared(cls, trait: Trait | None = None) -> dict[str, FieldInfo]:
+        """The settings by their keys; all, or those with a trait."""
+        fields = cls.model_fields.items()
+        return {info.alias or name: info for name, info in fields if trait is None or trait in info.metadata}
+
+    @classmethod
+    def restore(cls, *parts: dict[str, Any]) -> Self:
+        """From what `split` gave, passing over keys that the schema no longer has."""
+        whole = reduce(merge_patch, parts)
+        return cls.model_validate({key: whole[key] for key in cls.declared() if key in whole})
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.split()[0]})"
+
+    __str__ = __repr__
 
     @model_validator(mode="before")
     @classmethod
@@ -49,6 +95,17 @@ class Settings(BaseModel):
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
+    def split(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What may be shown, and the secrets."""
+        shown, secrets = self.stored(), {}
+        for name, info in type(self).model_fields.items():
+            key = info.alias or name
+            if isinstance(inner := getattr(self, name), Settings):
+                shown[key], secrets[key] = inner.split()
+            elif Trait.SECRET in info.metadata:
+                secrets[key] = shown.pop(key, None)
+        return shown, {key: value for key, value in secrets.items() if value}
+
 
 S = TypeVar("S", bound=Settings)
 
@@ -59,10 +116,15 @@ def parse(schema: type[S], data: object, field: str) -> S:
         return schema.model_validate(data)
     except pydantic.ValidationError as error:
         problems = [
-            Problem(".".join(map(str, (field, *detail["loc"]))), _explain(schema, detail))
+            Problem(".".join(map(str, (field, *_location(detail)))), _explain(schema, detail))
             for detail in error.errors(include_input=False)
         ]
         raise Invalid(*problems) from None
+
+
+def _location(detail: Any) -> tuple[object, ...]:
+    error = detail.get("ctx", {}).get("error")
+    return (*detail["loc"], error.key) if isinstance(error, SettingError) else detail["loc"]
 
 
 def _explain(schema: Any, detail: Any) -> str:
@@ -72,6 +134,7 @@ def _explain(schema: Any, detail: Any) -> str:
             for parent in parents:
                 fields = getattr(schema, "model_fields", {}).values()
                 schema = next((field.annotation for field in fields if field.alias == parent), None)
+                schema = next(iter(get_args(schema)), schema)  # of `Inner | None`
             is_settings = isinstance(schema, type) and issubclass(schema, Settings)
             return unknown_field(key, schema.spellings() if is_settings else ())
         case "missing":

@@ -1,5 +1,6 @@
 """The one kind of column that holds secrets."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -31,3 +32,12 @@ class SecretField(models.TextField):
                 "A stored secret was encrypted with a key that this console does not have. "
                 "Put back keys/encryption-keys in MOORAGE_HOME, or set MOORAGE_ENCRYPTION_KEYS."
             ) from error
+
+
+def pack(secrets: dict[str, Any]) -> str:
+    """Several secrets for one column. Equal ones give equal text."""
+    return json.dumps(secrets, sort_keys=True) if secrets else ""
+
+
+def unpack(column: str) -> dict[str, Any]:
+    return json.loads(column or "{}")

@@ -1,13 +1,11 @@
-from typing import Any
+from .base import CredentialDriver
 
-from .base import Driver
-
-_drivers: dict[str, Driver[Any]] = {}
+_built_in: dict[str, CredentialDriver] = {}
 
 
-def register(driver: Driver[Any]) -> None:
-    _drivers[driver.name] = driver
+def register(driver: CredentialDriver) -> None:
+    _built_in[driver.name] = driver
 
 
-def named(name: str) -> Driver[Any]:
-    return _drivers[name]
+def named(name: str) -> CredentialDriver:
+    return _built_in[name]

@@ -25,7 +25,7 @@ from .installer import Installer
 from .keys import ClusterKeys
 from .layout import Host, Layout
 from .releases import Release
-from .ssh import Shell, Target
+from .ssh import Shell
 
 
 @dataclass
@@ -59,7 +59,8 @@ class Build:
         self.release = Release(cluster.kubernetes_version)
         self.is_first = not cluster.condition("Provisioned").status
         # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
-        self.jobs = [self._job(node) for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
+        working = [node for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
+        self.jobs = [Job(node, Installer(Shell(node.hop), self.cache)) for node in working]
 
     def make_plan(self) -> None:
         """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
@@ -86,7 +87,7 @@ class Build:
 
     @property
     def connection(self) -> Connection:
-        return self.layout.connection(trusted=self.cluster.superuser_only)
+        return self.layout.connection()
 
     def can_skip(self, *names: str) -> bool:
         return bool(names) and not self.is_first and not self.needing(*names)
@@ -123,12 +124,6 @@ class Build:
         for job in self.jobs:
             job.installer.shell.close()
 
-    def _job(self, node: Node) -> Job:
-        target = Target(
-            node.address, node.ssh_port, node.ssh_user, node.ssh_key, node.host_key, self.cluster.superuser_only
-        )
-        return Job(node, Installer(Shell(target), self.cache))
-
     def _log(self, text: str, job: Job | None) -> None:
         self.run.log(text, source=job.node.name if job else "")
 
@@ -152,7 +147,16 @@ class Build:
 
 
 def _host(node: Node) -> Host:
-    facts, pod_cidr = Facts.model_validate(node.facts), IPv4Network(node.pod_cidr)
     return Host(
-        node.name, node.address, node.internal_address, node.etcd, node.control_plane, node.worker, pod_cidr, facts
+        name=node.name,
+        address=node.address,
+        internal_address=node.internal_address,
+        trusted=node.trusted,
+        bastion=node.bastion,
+        etcd=node.etcd,
+        control_plane=node.control_plane,
+        worker=node.worker,
+        pod_cidr=IPv4Network(node.pod_cidr),
+        facts=Facts.model_validate(node.facts),
+        taints=tuple(node.first_taints),
     )

@@ -5,6 +5,7 @@ from ipaddress import IPv4Network
 
 from clusters.addressing import Addressing
 from clusters.connection import Connection
+from console.core.ssh import Hop
 
 from .facts import Facts
 from .keys import ClusterKeys
@@ -26,6 +27,11 @@ class Host:
     worker: bool
     pod_cidr: IPv4Network
     facts: Facts
+    #: Whether a superuser supplied its address, and what it is reached through.
+    trusted: bool = False
+    bastion: Hop | None = None
+    #: Its kubelet registers with these, so that no pod lands before they are set.
+    taints: tuple[dict[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Layout:
     def workers(self) -> list[Host]:
         return [host for host in self.hosts if host.worker]
 
-    def connection(self, trusted: bool, only: Host | None = None) -> Connection:
+    def connection(self, only: Host | None = None) -> Connection:
         first, *others = [only] if only else self.control_planes
         return Connection(
             server=f"https://{first.address}:{API_PORT}",
@@ -57,5 +63,6 @@ class Layout:
             ca=self.keys.authorities["kubernetes"].certificate,
             certificate=self.keys.console.certificate,
             key=self.keys.console.key,
-            trusted=trusted,
+            bastions={host.address: host.bastion for host in (first, *others) if host.bastion},
+            trusted=all(host.trusted for host in (first, *others)),
         )

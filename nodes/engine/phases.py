@@ -68,7 +68,7 @@ async def start_etcd(build: Build) -> None:
 
 async def start_api_servers(build: Build) -> None:
     async def start(job: Job) -> None:
-        async with Api(build.layout.connection(build.connection.trusted, only=job.host)) as api:
+        async with Api(build.layout.connection(only=job.host)) as api:
 
             async def is_ready() -> bool:
                 try:

@@ -17,7 +17,7 @@ from console.core.models import Change
 from console.core.reconcile.run import Run
 
 from ..models import NodeTemplate
-from ..models.machines import planned_nodes
+from ..models.roles import planned_nodes
 from . import provisioning, releases
 from .keys import ClusterKeys
 
@@ -57,9 +57,7 @@ class Engine(Provider):
         in_use = NodeTemplate.objects.filter(pools__cluster=cluster) | NodeTemplate.objects.filter(
             nodes__cluster=cluster
         )
-        for conflict in {each.driver.implementation.conflict(each.settings, wanted) for each in in_use.distinct()} - {
-            ""
-        }:
+        for conflict in {each.conflict(wanted) for each in in_use.distinct()} - {""}:
             change.refuse(addressing.PATHS["pods" if "pod range" in conflict else "services"], conflict)
 
     def reconcile(self, cluster: Cluster, run: Run) -> None:

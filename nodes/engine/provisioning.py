@@ -11,6 +11,7 @@ from console.core.conditions import BLOCKED, Condition
 from console.core.models import LogLine
 from console.core.reconcile.outcomes import Outcome, Retry, Wait
 from console.core.reconcile.run import Run
+from console.core.ssh import UNREACHABLE
 
 from ..models import Node
 from ..pool_policy import natural
@@ -18,7 +19,6 @@ from . import plan
 from .build import Build
 from .keys import ClusterKeys
 from .runner import run_phases
-from .ssh import UNREACHABLE
 
 # The first build gives slow workers this long, since one pass over all hosts is quicker than two.
 WORKER_PATIENCE_SECONDS = 20
@@ -29,6 +29,8 @@ def reconcile(cluster: Cluster, run: Run) -> None:
         _begin(cluster, run)
     build = Build(cluster, _usable_nodes(cluster, run), run)
     build.make_plan()
+    if not build.is_first:
+        run.write(**build.connection.columns())  # a bastion's address or key may have changed
     if build.is_first:
         _first_build(build, run)
     elif build.has_work:
@@ -79,7 +81,9 @@ def _require_machines(cluster: Cluster) -> None:
 
 def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
     """The nodes that have a machine, each with a pod range of its own."""
-    everyone = sorted(cluster.nodes.for_display(), key=lambda node: natural(node.name))
+    everyone = sorted(
+        cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS), key=lambda node: natural(node.name)
+    )
     taken = (node.pod_cidr or node.internal_spec.get("podCIDR", "") for node in everyone)
     free = iter(plan.free_pod_ranges(Addressing.of(cluster.rke).pods, taken))
     # A node that is leaving stays a peer until its machine has gone, so that its pods can finish.

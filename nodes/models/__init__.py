@@ -1,4 +1,7 @@
-from .machines import Node, NodePool
-from .templates import NodeDriver, NodeTemplate
+from .credentials import CloudCredential
+from .drivers import NodeDriver
+from .nodes import Node
+from .pools import NodePool
+from .templates import NodeTemplate
 
-__all__ = ["Node", "NodeDriver", "NodePool", "NodeTemplate"]
+__all__ = ["CloudCredential", "Node", "NodeDriver", "NodePool", "NodeTemplate"]

@@ -1,266 +1,202 @@
-"""Nodes, and the pools that keep a number of them."""
+"""The machine behind a node: made from a template, or a host of the user's own."""
 
 import json
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
-import asyncssh
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import Sum
 
-from clusters import quantities
-from clusters.addressing import Addressing
-from clusters.models import Cluster, ClusterPart
-from console.core import names
-from console.core.conditions import Condition, merge
-from console.core.models import Change, User
-from console.core.problems import REQUIRED, Conflict, no_such
-from console.core.secrets import SecretField
+from console.core import nested, ssh
+from console.core.models import Change
+from console.core.problems import REQUIRED, no_such
+from console.core.secrets import SecretField, pack, unpack
 
-from ..drivers import registry
-from ..drivers.base import Driver, Machine
-from ..pool_policy import LONGEST_PREFIX
+from ..drivers.base import Account, Driver, Machine
+from ..drivers.ssh import SshDriver
+from ..hosts import authority
+from ..hosts.settings import Access, CustomConfig
+from .credentials import CloudCredential
+from .drivers import NodeDriver
+from .roles import WithRoles
 from .templates import NodeTemplate
 
-LIFE_CYCLE = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
-MEMBERSHIP_IS_FIXED = "The etcd and control-plane nodes of a cluster cannot change once its build has started."
+#: Once a host has passed its preflight, these are in certificates and in the settings of its peers.
+SETTLED = {"address": "address", "internal_address": "internalAddress", "docker_socket": "dockerSocket"}
 
 
-class WithRoles(ClusterPart):
-    """What a pool and a node have in common."""
+class WithMachine(WithRoles):
+    LOGIN_FIELDS: ClassVar[tuple[str, ...]] = ("custom_config", "host_secrets")
+    #: The relations that `hop` and `machine` read.
+    LOGIN_NEEDS: ClassVar[tuple[str, ...]] = ("credential", "bastion_credential")
+    derived_fields = ("credential", "bastion_credential", "trusted")
+    mendable_fields = LOGIN_FIELDS
 
-    display_name = models.CharField(max_length=200, blank=True)
-    etcd = models.BooleanField("etcd", default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.")
-    control_plane = models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler.")
-    worker = models.BooleanField(default=False, help_text="Runs your pods. This is the role when none is chosen.")
-
-    template: Any
-    template_id: Any
-
-    class Meta(ClusterPart.Meta):
-        abstract = True
-
-    def fill_defaults(self, change: Change) -> None:
-        self.worker = self.worker or not self.is_member
-
-    def admit_machines(self, change: Change, added: int) -> None:
-        """The rules for anything that makes machines from a template."""
-        cluster, template = self.cluster, self.template if self.template_id else None
-        if cluster.provider_name != Cluster.ENGINE:
-            change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
-            return
-        if self.is_member and cluster.build_started and (added or not change.old):
-            change.refuse("quantity" if change.old else "etcd" if self.etcd else "control_plane", MEMBERSHIP_IS_FIXED)
-        if template is None or not change.is_sound("template"):
-            return
-        if template.tenant_id != cluster.tenant_id:
-            change.refuse("template", no_such(template.noun(), template))
-            return
-        template.driver.require_use(change)
-        if conflict := template.driver.implementation.conflict(template.settings, Addressing.of(cluster.rke)):
-            change.refuse("template", conflict)
-
-    def admit_count(self, change: Change, field: str, added: int) -> None:
-        if added > 0 and self.cluster.provider_name == Cluster.ENGINE:
-            addressing, wanted = Addressing.of(self.cluster.rke), planned_nodes(self.cluster) + added
-            if wanted > addressing.most_nodes:
-                room = f"The pod range {addressing.pods} has room for {addressing.most_nodes}"
-                change.refuse(field, f"The cluster would have {wanted} nodes. {room}, at a /24 each.")
-
-    @property
-    def is_member(self) -> bool:
-        """Part of etcd or of the control plane."""
-        return self.etcd or self.control_plane
-
-    @property
-    def roles(self) -> list[str]:
-        chosen = {"etcd": self.etcd, "controlplane": self.control_plane, "worker": self.worker}
-        return [role for role, has_it in chosen.items() if has_it]
-
-
-class NodePool(WithRoles):
-    plural = "nodepools"
-    fixed_fields = ("etcd", "control_plane", "worker")
-    spec_fields = ("display_name", "template", "hostname_prefix", "quantity", *fixed_fields)
-    shown_with = ("tenant", "cluster__tenant", "template__tenant")
-
-    template = models.ForeignKey(NodeTemplate, on_delete=models.PROTECT, related_name="pools")
-    hostname_prefix = models.CharField(
-        max_length=253, blank=True, help_text="web gives web1, web2; web007 gives web007, web008. By default, NAME-."
-    )
-    quantity = models.IntegerField(default=1, validators=[MinValueValidator(0), MaxValueValidator(1000)])
-    ready_count = models.PositiveIntegerField(default=0, editable=False)
-
-    class Meta(WithRoles.Meta):
-        constraints = [
-            *WithRoles.Meta.constraints,
-            models.CheckConstraint(condition=models.Q(quantity__gte=0), name="nodepool_quantity"),
-        ]
-
-    def fill_defaults(self, change: Change) -> None:
-        super().fill_defaults(change)
-        if not self.hostname_prefix and names.is_dns_label(self.name):
-            self.hostname_prefix = f"{self.name[: LONGEST_PREFIX - 1]}-"
-
-    def admit(self, change: Change) -> None:
-        if len(self.hostname_prefix) > LONGEST_PREFIX or not names.is_dns_label(f"{self.hostname_prefix}1"):
-            rule = (
-                f"Use up to {LONGEST_PREFIX} lower-case letters, digits and hyphens, starting with a letter or digit."
-            )
-            change.refuse("hostname_prefix", rule)
-        added = self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0
-        self.admit_machines(change, added)
-        self.admit_count(change, "quantity", added)
-
-    def admit_deletion(self, actor: User | None) -> None:
-        if self.is_member and self.quantity and self.cluster.build_started and not self.cluster.deleted_at:
-            raise Conflict(MEMBERSHIP_IS_FIXED)
-
-    def compute_phase(self) -> str:
-        updated = self.condition("Updated")
-        return "Ready" if updated.status else "Updating" if updated.status is None else "Degraded"
-
-    @property
-    def can_resize(self) -> bool:
-        return not self.deleted_at and not (self.is_member and self.cluster.build_started)
-
-
-class Node(WithRoles):
-    plural = "nodes"
-    fixed_fields = ("etcd", "control_plane", "worker", "template", "requested_hostname")
-    spec_fields = ("display_name", "description", *fixed_fields)
-    shown_with = ("tenant", "cluster__tenant", "pool", "template")
-    inverted_conditions = frozenset({"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"})
-
-    description = models.CharField(max_length=500, blank=True)
-    requested_hostname = models.CharField(max_length=253, blank=True)
-    pool = models.ForeignKey(NodePool, null=True, on_delete=models.CASCADE, related_name="nodes", editable=False)
     template = models.ForeignKey(NodeTemplate, null=True, blank=True, on_delete=models.PROTECT, related_name="nodes")
-    #: Found in the cluster, and not provisioned by Moorage.
-    imported = models.BooleanField(default=False, editable=False)
+    custom_config = models.JSONField("host settings", null=True, blank=True)
+    host_secrets = SecretField("SSH key")
+    #: The template's credential when the machine was made, or an own host's stored key. Rotation reaches the node.
+    credential = models.ForeignKey(
+        CloudCredential, null=True, on_delete=models.PROTECT, related_name="nodes", editable=False
+    )
+    bastion_credential = models.ForeignKey(
+        CloudCredential, null=True, on_delete=models.PROTECT, related_name="+", editable=False
+    )
+    #: Whether a superuser supplied the addresses that lead to it.
+    trusted = models.BooleanField(default=False, editable=False)
 
-    # The machine.
+    # A machine that a driver makes.
     template_snapshot = models.JSONField(null=True, editable=False)
+    snapshot_secrets = SecretField(editable=False)
     driver_state = SecretField(editable=False)
     ssh_key = SecretField(editable=False)
-    ssh_user = models.CharField(max_length=64, default="", editable=False)
-    ssh_port = models.PositiveIntegerField(default=22, editable=False)
-    host_key = models.TextField(default="", editable=False)
-    address = models.CharField(max_length=253, default="", editable=False)
-    internal_address = models.CharField(max_length=253, default="", editable=False)
     power = models.CharField(max_length=16, default="", editable=False)
     #: "on" or "off", until the reconciler has done it.
     power_request = models.CharField(max_length=16, default="", editable=False)
 
-    # The engine's notes.
-    facts = models.JSONField(null=True, editable=False)
-    pod_cidr = models.CharField(max_length=64, default="", editable=False)
-    #: The digest of each component, as last installed.
-    applied = models.JSONField(default=dict, editable=False)
+    # Any machine, once it has been reached.
+    ssh_user = models.CharField(max_length=64, default="", editable=False)
+    ssh_port = models.PositiveIntegerField(default=22, editable=False)
+    host_key = models.TextField(default="", editable=False)
+    bastion_host_key = models.TextField(default="", editable=False)
+    address = models.CharField(max_length=253, default="", editable=False)
+    internal_address = models.CharField(max_length=253, default="", editable=False)
+    #: Set before an own host is first changed. Until then, removing the node leaves the host alone.
+    host_claimed = models.BooleanField(default=False, editable=False)
 
-    # Mirrors of the Kubernetes node.
-    has_been_ready = models.BooleanField(default=False, editable=False)
-    internal_spec = models.JSONField(default=dict, editable=False)
-    internal_status = models.JSONField(default=dict, editable=False)
-    node_labels = models.JSONField(default=dict, editable=False)
-    node_annotations = models.JSONField(default=dict, editable=False)
-    requested = models.JSONField(default=dict, editable=False)
-    limits = models.JSONField(default=dict, editable=False)
+    class Meta(WithRoles.Meta):
+        abstract = True
 
-    def fill_defaults(self, change: Change) -> None:
-        super().fill_defaults(change)
-        if not change.old:
-            self.name = self.name or self.requested_hostname
-            self.conditions = merge([], [Condition(type, None, "Pending") for type in LIFE_CYCLE])
-        self.requested_hostname = self.requested_hostname or self.name
-
-    def admit(self, change: Change) -> None:
-        if change.old:
-            return
-        if self.requested_hostname != self.name:
-            change.refuse("requested_hostname", "A node is named after its host, so this must equal the name.")
-        if not self.template_id:
-            change.refuse("template", REQUIRED)
-        self.admit_machines(change, 1)
-        if not self.pool_id:
-            self.admit_count(change, "name", 1)
-
-    def admit_deletion(self, actor: User | None) -> None:
-        if self.imported:
-            raise Conflict(
-                "Moorage did not provision this node. Remove it from the cluster, and it goes from here too."
-            )
-        if self.is_member and self.cluster.build_started and not self.cluster.deleted_at:
-            raise Conflict(MEMBERSHIP_IS_FIXED)
-
-    def compute_phase(self) -> str:
-        ready = self.condition("Ready")
-        if not self.imported and not self.condition("Saved").status:
-            return "Provisioning"
-        if self.power_request:
-            return "Starting" if self.power_request == "on" else "Stopping"
-        if self.power == "off":
-            return "PoweredOff"
-        if ready.status:
-            return "Cordoned" if self.internal_spec.get("unschedulable") else "Ready"
-        if not (self.has_been_ready or self.imported):
-            return "Waiting" if self.condition("Registered").reason == "Pending" else "Joining"
-        return "Unknown" if ready.reason == "ClusterUnreachable" else "NotReady"
+    def admit_source(self, change: Change) -> None:
+        was_own = change.old and change.old.is_own_host
+        if change.old and was_own != self.is_own_host:
+            change.refuse("custom_config", REQUIRED if was_own else "This cannot be given after creation.")
+        elif self.is_own_host and self.template_id:
+            change.refuse("custom_config", "Give a template or a host of your own, but not both.")
+        elif self.is_own_host:
+            with change.collecting():
+                self._admit_own_host(change)
+        elif not (change.old or self.template_id):
+            change.refuse("template", "Name a template, or give customConfig for a host of your own.")
 
     @property
-    def is_ready(self) -> bool:
-        return bool(self.condition("Ready").status) and self.power != "off"
+    def is_own_host(self) -> bool:
+        return self.custom_config is not None
 
     @property
-    def note(self) -> str:
-        """The one line that best says why the node is not simply ready."""
-        if self.outcome.status is False or (self.deleted_at and self.outcome.message):
-            return self.outcome.message.partition("\n")[0]
-        if self.power in ("off", "missing"):
-            return "The machine has no power." if self.power == "off" else "The machine no longer exists."
-        for entry in self.conditions:
-            is_healthy = entry["status"] == ("False" if entry["type"] in self.inverted_conditions else "True")
-            if (
-                not is_healthy
-                and entry["message"]
-                and entry["type"] in (*LIFE_CYCLE, "Updated", *self.inverted_conditions)
-            ):
-                return entry["message"].partition("\n")[0]
-        return ""
+    def own_host(self) -> CustomConfig:
+        return CustomConfig.restore(self.custom_config or {}, unpack(self.host_secrets))
+
+    @property
+    def hop(self) -> ssh.Hop:
+        if self.is_own_host:
+            return self._hop(self.own_host, self.credential, self.host_key).model_copy(update={"via": self.bastion})
+        signing_key = unpack(self.snapshot_secrets).get("authKey")
+        return ssh.Hop(
+            address=self.address,
+            port=self.ssh_port,
+            user=self.ssh_user,
+            key=self.ssh_key,
+            certificate=authority.certify(signing_key, self.ssh_key, self.ssh_user) if signing_key else "",
+            host_key=self.host_key,
+            trusted=self.trusted,
+        )
+
+    @property
+    def bastion(self) -> ssh.Hop | None:
+        if not (self.custom_config or {}).get("bastion"):
+            return None
+        host = self.own_host
+        assert host.bastion
+        if host.bastion.ssh_key or self.bastion_credential:
+            return self._hop(host.bastion, self.bastion_credential, self.bastion_host_key)
+        shared = host.bastion.model_copy(update={"ssh_key": host.ssh_key, "ssh_cert": host.ssh_cert})
+        return self._hop(shared, self.credential, self.bastion_host_key)
 
     @property
     def driver(self) -> Driver[Any]:
-        assert self.template_snapshot
-        return registry.named(self.template_snapshot["driver"])
+        assert self.template
+        return self.template.implementation
 
     @property
     def machine(self) -> Machine[Any]:
         assert self.template_snapshot
-        public_key = asyncssh.import_private_key(self.ssh_key).export_public_key().decode().strip()
-        config = self.driver.config_schema.model_validate(self.template_snapshot["config"])
-        return Machine(self.uid, self.name, config, public_key, json.loads(self.driver_state))
+        secrets = unpack(self.snapshot_secrets).get("config", {})
+        account = self.credential.account if self.credential else Account(None, self.tenant_id, True)
+        return Machine(
+            uid=self.uid,
+            hostname=self.name,
+            cluster=self.cluster_id,
+            config=self.driver.config_schema.restore(self.template_snapshot["config"], secrets),
+            account=replace(account, trusted=account.trusted and self.trusted),
+            authorized_key=ssh.public_text(ssh.load_key(self.ssh_key)),
+            state=json.loads(self.driver_state),
+        )
 
     @property
     def has_power_switch(self) -> bool:
         return bool(self.template_snapshot and self.condition("Saved").status) and not self.deleted_at
 
-    @property
-    def node_name(self) -> str:
-        return self.name if self.condition("Registered").status else ""
+    def _hop(self, access: Access, credential: CloudCredential | None, pinned: str) -> ssh.Hop:
+        key = credential.settings if credential else access
+        return ssh.Hop(
+            address=access.address,
+            port=access.port,
+            user=access.user,
+            key=key.ssh_key,
+            certificate=key.ssh_cert,
+            host_key=pinned,
+            fingerprint=access.host_key_fingerprint,
+            trusted=self.trusted,
+        )
 
-    @property
-    def taints(self) -> list[dict[str, str]]:
-        return self.internal_spec.get("taints", [])
+    def _admit_own_host(self, change: Change) -> None:
+        given = self.custom_config or {}
+        kept = _kept_key(given, unpack(self.host_secrets))
+        host = nested.parse(CustomConfig, nested.merge_patch(given, kept), "custom_config")
+        self.custom_config, secrets = host.split()
+        self.host_secrets = pack(secrets)
+        if not (host.ssh_key or host.ssh_credential):
+            change.refuse("custom_config.sshKey", "Give a private key, or name a stored one.")
+        self.credential = self._stored_key(change, host, "custom_config")
+        self.bastion_credential = self._stored_key(change, host.bastion, "custom_config.bastion")
+        if not change.old and not NodeDriver.objects.filter(name=SshDriver.name, active=True).exists():
+            change.refuse("custom_config", "The driver 'ssh' is inactive, so no host can be added.")
+        before = change.old.own_host if change.old else None
+        if not before or _route(before) != _route(host):
+            self.trusted = change.by_superuser
+            self._admit_route(change, host)
+        for name, key in SETTLED.items():
+            if before and change.old.host_claimed and getattr(before, name) != getattr(host, name):
+                change.refuse(f"custom_config.{key}", "This cannot change once the host is being set up.")
 
-    @property
-    def info(self) -> dict[str, str]:
-        return self.internal_status.get("nodeInfo", {})
+    def _admit_route(self, change: Change, host: CustomConfig) -> None:
+        others = type(self).objects.filter(tenant=self.cluster.tenant_id, custom_config__address=host.address)
+        for other in others.exclude(pk=self.pk).select_related("cluster"):
+            if _route(other.own_host) == _route(host):
+                change.refuse("custom_config.address", f"This host is already the node {other.cluster}/{other}.")
 
-    @property
-    def bars(self) -> list[quantities.Bar]:
-        return quantities.bars(self.requested, self.internal_status.get("allocatable", {}), self.limits)
+    def _stored_key(self, change: Change, access: Access | None, path: str) -> CloudCredential | None:
+        if not (access and access.ssh_credential):
+            return None
+        rows = CloudCredential.objects.filter(tenant=self.cluster.tenant_id, name=access.ssh_credential)
+        if not (credential := rows.first()):
+            change.refuse(f"{path}.sshCredential", no_such(CloudCredential.noun(), access.ssh_credential))
+        elif credential.driver.name != SshDriver.name:
+            change.refuse(f"{path}.sshCredential", f"This is a credential of '{credential.driver}', not an SSH key.")
+        return credential
 
 
-def planned_nodes(cluster: Cluster) -> int:
-    pooled = NodePool.objects.filter(cluster=cluster, deleted_at=None).aggregate(all=Sum("quantity"))["all"] or 0
-    return pooled + Node.objects.filter(cluster=cluster, pool=None, imported=False, deleted_at=None).count()
+def _route(host: CustomConfig) -> list[tuple[str, int]]:
+    return [(hop.address, hop.port) for hop in (host, host.bastion) if hop]
+
+
+def _kept_key(given: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """A key that a write leaves out stays, unless the write names a stored key or drops the hop."""
+    if not isinstance(given, dict):
+        return {}
+    values = {key.lower(): value for key, value in given.items()}
+    kept = {
+        "sshKey": not (values.get("sshcredential") or values.get("sshkey")) and stored.get("sshKey"),
+        "bastion": _kept_key(values.get("bastion"), stored.get("bastion", {})),
+    }
+    return {key: value for key, value in kept.items() if value}

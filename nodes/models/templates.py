@@ -1,97 +1,194 @@
-"""Drivers, and the templates that hold their settings."""
-
+import re
+from dataclasses import replace
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.db.models import Q
 
-from console.core import nested
-from console.core.models import NOTHING, Change, Reconciled, TenantResource, User, Verb
-from console.core.problems import Conflict
+from clusters.addressing import Addressing
+from console.core import downloads, ssh
+from console.core.models import Change
+from console.core.nested import SettingError, Settings
+from console.core.problems import Invalid, no_such
+from console.core.secrets import SecretField, pack, unpack
 
-from ..drivers import registry
-from ..drivers.base import Driver
+from ..drivers.base import Account, Driver
+from ..hosts import authority, keys
+from .configured import Configured
+from .credentials import CloudCredential
+from .drivers import NodeDriver
+from .runtime import RUNTIME_KEYS, TemplateRuntime
 
-
-class NodeDriver(Reconciled):
-    plural = "nodedrivers"
-    spec_fields = ("display_name", "description", "active")
-    inverted_conditions = frozenset({"Inactive"})
-
-    display_name = models.CharField(max_length=200, blank=True)
-    description = models.CharField(max_length=500, blank=True)
-    builtin = models.BooleanField("built in", default=False, editable=False)
-    active = models.BooleanField(
-        default=True, help_text="An inactive driver makes no machines, but still removes them."
-    )
-
-    class Meta(Reconciled.Meta):
-        constraints = [models.UniqueConstraint(fields=["name"], name="nodedriver_name")]
-
-    @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
-        return Q() if user.is_administrator and verb == "view" else NOTHING
-
-    def admit_deletion(self, actor: User | None) -> None:
-        if self.builtin:
-            raise Conflict("A built-in driver cannot be deleted. Make it inactive instead.")
-
-    def compute_phase(self) -> str:
-        if not self.active:
-            return "Inactive"
-        return "Unavailable" if self.condition("Installed").status is False else "Active"
-
-    def require_use(self, change: Change) -> None:
-        if self.implementation.superuser_only and not change.by_superuser:
-            raise PermissionDenied(
-                f"Only a superuser can use the driver '{self}': its hosts share the console's machine."
-            )
-
-    @property
-    def implementation(self) -> Driver[Any]:
-        return registry.named(self.name)
+#: NodeCommonParams, apart from its secret: each column, and its key in the API and in a node's snapshot.
+COMMON_KEYS = {
+    "auth_certificate_authority": "authCertificateAuthority",
+    "engine_install_url": "engineInstallURL",
+    "docker_version": "dockerVersion",
+    "use_internal_ip_address": "useInternalIpAddress",
+    **RUNTIME_KEYS,
+}
 
 
-class NodeTemplate(TenantResource, Reconciled):
+class NodeTemplate(TemplateRuntime, Configured):
     plural = "nodetemplates"
-    spec_fields = ("display_name", "description", "driver", "config")
-    fixed_fields = ("driver",)
-    shown_with = ("tenant", "driver")
+    spec_fields = ("display_name", "description", "credential", "auth_key", *Configured.CONFIG_FIELDS, *COMMON_KEYS)
+    fixed_fields = ("driver", "use_internal_ip_address")
+    shown_with = ("tenant", "driver", "credential")
     reserved_for_superusers = Q(superuser_only=True)
 
     display_name = models.CharField(max_length=200, blank=True)
-    description = models.CharField(max_length=500, blank=True)
     driver = models.ForeignKey(NodeDriver, on_delete=models.PROTECT, related_name="templates")
-    config = models.JSONField("driver settings", default=dict, blank=True)
+    credential = models.ForeignKey(
+        CloudCredential, null=True, blank=True, on_delete=models.PROTECT, related_name="templates"
+    )
+    auth_certificate_authority = models.TextField(
+        "SSH certificate authority",
+        blank=True,
+        max_length=keys.LONGEST_KEY,
+        help_text="A public key. New machines let in whoever has a certificate from it.",
+    )
+    auth_key = SecretField("authority's key", max_length=keys.LONGEST_KEY)
+    engine_install_url = models.CharField(
+        "runtime install script",
+        max_length=2000,
+        blank=True,
+        validators=[downloads.validate_url],
+        help_text="The URL of a script that installs containerd. By default, apt or dnf does where it is missing.",
+    )
+    docker_version = models.CharField(
+        "containerd version", max_length=64, blank=True, help_text="Such as 1.7 or 1.7.24. By default, any."
+    )
+    use_internal_ip_address = models.BooleanField(
+        "nodes talk over their internal addresses", default=True, help_text="Otherwise they use their public ones."
+    )
     superuser_only = models.BooleanField(default=False, editable=False)
+    #: The last sweep's machines that have Moorage's tag and no node. Null where the driver cannot list machines.
+    orphans = models.JSONField(null=True, editable=False)
 
-    class Meta(TenantResource.Meta):
+    class Meta(Configured.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="nodetemplate_name")]
 
     def admit(self, change: Change) -> None:
-        if not change.is_sound("driver"):
-            return
-        self.driver.require_use(change)
-        self.superuser_only = self.driver.implementation.superuser_only
-        if not change.old and not self.driver.active:
-            change.refuse("driver", f"The driver '{self.driver}' is inactive.")
-        with change.collecting():
-            self.config = self.settings.stored()
+        self.admit_runtime(change)
+        self._admit_authority(change)
+        self.docker_version = self.docker_version.lower().removeprefix("v")
+        if not re.fullmatch(r"([0-9]+(\.[0-9]+){0,2})?", self.docker_version):
+            change.refuse("docker_version", "Enter a version of containerd, such as 1.7 or 1.7.24.")
+        if change.is_sound("driver"):
+            self._admit_driver(change)
 
     def compute_phase(self) -> str:
-        return "Unavailable" if self.condition("Ready").status is False else "Active"
+        ready = self.condition("Ready")
+        return "Unavailable" if ready.status is False else "Testing" if ready.reason == "InProgress" else "Active"
 
     def obstacle(self) -> str:
-        """Why no machine can be made from this just now. Empty if one can."""
+        """Why this console can make no machine from it just now. Empty if it can. Makes no call."""
         if not self.driver.active:
             return f"The driver '{self.driver}' is inactive. A superuser can activate it."
-        return self.driver.implementation.unavailable(self.settings)
+        try:
+            return self.implementation.missing() or self.implementation.unavailable(self.settings)
+        except Invalid as invalid:
+            [first, *_] = invalid.problems
+            return f"Its settings no longer fit the driver. {first.field.partition('.')[2]}: {first.message}"
+
+    def conflict(self, addressing: Addressing) -> str:
+        try:
+            return self.implementation.conflict(self.settings, addressing)
+        except Invalid:
+            return ""  # that is an obstacle, which its conditions show
 
     def snapshot(self) -> dict[str, Any]:
-        """What a node keeps, so that later edits leave it alone."""
-        return {"displayName": self.display_name, "driver": self.driver.name, "config": self.config}
+        """The columns that a node keeps, so that later edits leave it alone."""
+        spec = {
+            "displayName": self.display_name,
+            "driver": self.driver.name,
+            "cloudCredentialName": self.credential.name if self.credential else "",
+            "config": self.config,
+            **{key: getattr(self, column) for column, key in COMMON_KEYS.items()},
+        }
+        secrets = {"config": unpack(self.secret_config), "authKey": self.auth_key}
+        return {
+            "template_snapshot": spec,
+            "snapshot_secrets": pack({key: value for key, value in secrets.items() if value}),
+            "credential": self.credential,
+            "trusted": self.trusted,
+        }
 
     @property
-    def settings(self) -> Any:
-        return nested.parse(self.driver.implementation.config_schema, self.config, "config")
+    def implementation(self) -> Driver[Any]:
+        driver = self.driver.implementation
+        assert isinstance(driver, Driver)
+        return driver
+
+    @property
+    def schema(self) -> type[Settings]:
+        return self.implementation.config_schema
+
+    @property
+    def account(self) -> Account:
+        account = self.credential.account if self.credential else Account(None, self.tenant_id, True)
+        return replace(account, trusted=account.trusted and self.trusted)
+
+    def _admit_driver(self, change: Change) -> None:
+        self.driver.require_use(change)
+        if not isinstance(driver := self.driver.implementation, Driver):
+            change.refuse(
+                "driver", f"The driver '{self.driver}' makes no machines. Add hosts of your own to a cluster."
+            )
+            return
+        self.superuser_only = driver.superuser_only
+        if not change.old and self.driver.state != "Active" and not self.driver.builtin:
+            change.refuse("driver", f"The driver '{self.driver}' is not active, so its settings are not known.")
+        elif not change.old and not self.driver.active:
+            change.refuse("driver", f"The driver '{self.driver}' is inactive.")
+        if not (self.use_internal_ip_address or driver.can_use_public_address):
+            change.refuse(
+                "use_internal_ip_address", "This driver's machines do not have their public address on an interface."
+            )
+        self._admit_credential(change)
+        # What the credential supplies is taken out of the template.
+        supplied = {key.lower() for key in self.credential.schema.declared()} if self.credential else set()
+        given, kept = (
+            {key: value for key, value in each.items() if not (key.lower() in supplied and self._declares(key))}
+            for each in (self.config, unpack(self.secret_config))
+        )
+        self.config = given
+        if change.is_sound("driver"):
+            with change.collecting():
+                self.admit_config(change, kept)
+        if change.old and change.old.engine_install_url != self.engine_install_url and not change.by_superuser:
+            self.trusted = False
+
+    def _declares(self, key: str) -> bool:
+        return key.lower() in map(str.lower, self.schema.declared())
+
+    def _admit_credential(self, change: Change) -> None:
+        if not change.is_sound("credential"):
+            return
+        if self.credential is None:
+            if self.implementation.needs_credential:
+                change.refuse("credential", f"The driver '{self.driver}' needs a credential.")
+        elif self.credential.tenant_id != self.tenant_id:
+            change.refuse("credential", no_such(self.credential.noun(), self.credential))
+        elif self.credential.driver_id != self.driver_id:
+            change.refuse("credential", f"This credential is for the driver '{self.credential.driver}'.")
+
+    def _admit_authority(self, change: Change) -> None:
+        is_new_key = self.auth_key != (change.old.auth_key if change.old else "")
+        try:
+            if self.auth_key and is_new_key:
+                self.auth_key = keys.open_key(self.auth_key, "", "auth_key")
+        except SettingError as error:
+            change.refuse("auth_key", str(error) if error.key == "auth_key" else "Give the key without a passphrase.")
+            return
+        derived = ssh.public_text(ssh.load_key(self.auth_key)) if self.auth_key else ""
+        try:
+            given = self.auth_certificate_authority and authority.public_key(self.auth_certificate_authority)
+        except ValueError as error:
+            change.refuse("auth_certificate_authority", str(error))
+            return
+        if is_new_key and given not in ("", derived, change.old and change.old.auth_certificate_authority):
+            change.refuse("auth_key", "This is not the key of that certificate authority.")
+        elif not is_new_key and given != derived:
+            self.auth_key = ""  # its authority was removed or replaced
+        self.auth_certificate_authority = derived if is_new_key else given

@@ -18,11 +18,12 @@ from lightkube.resources.core_v1 import Node
 
 from clusters import kubeconfig
 from clusters.client import Api
-from nodes.drivers.base import Machine
+from console.core.ssh import Hop
+from nodes.drivers.base import Account, Machine, Progress
 from nodes.drivers.local.driver import LocalConfig, LocalDriver
 from nodes.engine.installer import Installer
 from nodes.engine.releases import CNI_PLUGINS, ETCD, VERSIONS, Release
-from nodes.engine.ssh import Shell, Target
+from nodes.engine.ssh import Shell
 from nodes.images import archive, write_image
 from nodes.observations import SeenNode
 
@@ -56,11 +57,16 @@ async def build_cluster(images):
     """The seconds that copying, init and joining took."""
     driver, key = LocalDriver(), asyncssh.generate_private_key("ssh-ed25519")
     public, private = key.export_public_key().decode(), key.export_private_key().decode()
-    machines = [Machine(uuid.uuid4(), f"node-{n}", LocalConfig(), public, driver.initial_state()) for n in range(3)]
+    account, progress = Account(None, uuid.uuid4(), True), Progress(sync_to_async(print), sync_to_async(print))
+    machines = [
+        Machine(uuid.uuid4(), f"node-{n}", uuid.uuid4(), LocalConfig(), account, public, driver.initial_state())
+        for n in range(3)
+    ]
     try:
-        logins = await asyncio.gather(*(driver.create(machine, sync_to_async(print)) for machine in machines))
+        logins = await asyncio.gather(*(driver.create(machine, progress) for machine in machines))
         shells = [
-            Shell(Target(each.address, each.port, each.user, private, each.host_key, trusted=True)) for each in logins
+            Shell(Hop(address=each.address, user=each.user, key=private, host_key=each.host_key, trusted=True))
+            for each in logins
         ]
         marks = [time.monotonic()]
         await asyncio.gather(*(_fill(shell, number, shells[0], images) for number, shell in enumerate(shells)))

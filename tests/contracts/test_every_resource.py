@@ -25,6 +25,7 @@ ADMINISTRATOR_MAY = {
     "clusters": "change",
     "accessgrants": "change",
     "nodedrivers": "view",
+    "cloudcredentials": "change",
     "nodetemplates": "view",
     "nodepools": "view",
     "nodes": "view",

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @pytest.fixture
 def row(world):
-    driver = NodeDriver.objects.get()
+    driver = NodeDriver.objects.get(name="local")
     queue.wake(driver)
     return driver
 

@@ -121,7 +121,7 @@ def test_a_templates_settings_follow_from_its_driver(world):
 def test_without_privilege_it_says_so_and_the_cluster_can_still_be_deleted(world, monkeypatch):
     monkeypatch.setattr(privilege, "has_privilege", lambda: False)
     world.local_cluster()
-    writes.retry(None, NodeDriver.objects.get())
+    writes.retry(None, NodeDriver.objects.get(name="local"))
     reconcile_due()
     for route in ("nodedrivers/local/", "nodetemplates/hosts/", "clusters/lab/nodes/web-1/", "clusters/lab/"):
         assert "need root or sudo" in world.root.api("GET", route).text

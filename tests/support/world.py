@@ -3,6 +3,7 @@
 import importlib
 import json
 
+import asyncssh
 from django.apps import apps
 from django.core.cache import cache
 from django.test import Client
@@ -20,6 +21,10 @@ SERVER = "https://kubernetes.invalid:6443"
 
 def kubeconfig_text(server=SERVER, token="a-token", **connection):
     return kubeconfig.write("far", Connection(server=server, **connection), "ops", {"token": token})
+
+
+def new_key(algorithm="ssh-ed25519"):
+    return asyncssh.generate_private_key(algorithm).export_private_key().decode()
 
 
 def conditions(obj):
@@ -85,6 +90,7 @@ class World:
         # A test that commits leaves the tables empty, without what the migrations put there.
         importlib.import_module("console.core.migrations.0002_default_tenant").add_default_tenant(apps, None)
         importlib.import_module("nodes.migrations.0002_local_driver").add_local_driver(apps, None)
+        importlib.import_module("nodes.migrations.0004_built_in_drivers").add_drivers(apps, None)
         cache.clear()
         self.tenant = Tenant.objects.get(name="default")
         self.other_tenant = writes.save(None, Tenant(name="other"))

@@ -45,6 +45,11 @@ class TextMap(serializers.DictField):
         super().__init__(child=Text(trim_whitespace=False), required=False, **options)
 
 
+class TextList(serializers.ListField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(child=Text(), required=False, **options)
+
+
 class Object(serializers.DictField):
     """Nested settings, which the model checks against its schema."""
 

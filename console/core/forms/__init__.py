@@ -1,4 +1,4 @@
 from .base import ResourceForm
-from .pairs import PairsField
+from .pairs import LinesField, PairsField
 
-__all__ = ["PairsField", "ResourceForm"]
+__all__ = ["LinesField", "PairsField", "ResourceForm"]

@@ -1,4 +1,4 @@
-"""Key and value rows, for labels and the like."""
+"""Inputs for maps and lists."""
 
 from collections.abc import Mapping
 from itertools import zip_longest
@@ -44,3 +44,16 @@ class PairsField(forms.Field):
                 raise ValidationError("The key '%(key)s' appears twice.", params={"key": key.strip()})
             pairs[key.strip()] = text.strip().replace("\r\n", "\n")
         return pairs
+
+
+class LinesField(forms.CharField):
+    """A list, typed one to a line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"}), **options)
+
+    def prepare_value(self, value: list[str] | str | None) -> str | None:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(self.prepare_value(value)).splitlines() if line.strip()]

@@ -12,7 +12,7 @@ from clusters.models import Cluster
 from console.core import kinds, lookup, writes
 from console.core.forms import ResourceForm
 from console.core.pages.writing import CreatePage
-from nodes.forms import NodePoolForm
+from nodes.forms.pools import NodePoolForm
 from nodes.models import NodePool, NodeTemplate
 
 MOST_POOLS = 20

@@ -16,7 +16,7 @@ from clusters.addressing import Addressing
 from console.core.nested import Settings
 from console.core.reconcile.outcomes import Failed, Outcome
 
-from ..base import Driver, Log, Login, Machine, Power
+from ..base import Account, Driver, Login, Machine, Power, Progress, Tagged
 from . import privilege
 from .hostctl import image
 
@@ -39,6 +39,9 @@ class LocalDriver(Driver[LocalConfig]):
     config_schema = LocalConfig
     superuser_only = True
 
+    def missing(self) -> str:
+        return privilege.obstacle()
+
     def unavailable(self, config: LocalConfig) -> str:
         return privilege.obstacle(config.route_out)
 
@@ -52,12 +55,16 @@ class LocalDriver(Driver[LocalConfig]):
         # Made here, so that the key is pinned before the first connection.
         return {"hostKey": asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()}
 
+    async def tagged(self, config: LocalConfig, account: Account) -> list[Tagged]:
+        folders = sorted((settings.MOORAGE.home / "hosts").glob("*/"))
+        return [Tagged(folder.name, f"Local host in {folder}") for folder in folders]
+
     def describe(self, machine: Machine[LocalConfig]) -> str:
         return f"Local host {machine.hostname} ({settings.MOORAGE.home / 'hosts' / _name(machine)})"
 
-    async def create(self, machine: Machine[LocalConfig], log: Log) -> Login:
+    async def create(self, machine: Machine[LocalConfig], progress: Progress) -> Login:
         if not image.location(settings.MOORAGE.cache).exists():
-            await log("Waiting for the host image. It is built once, which takes about a minute")
+            await progress.log("Waiting for the host image. It is built once, which takes about a minute")
         host = await _ask(
             "create",
             machine,

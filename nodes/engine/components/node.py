@@ -50,7 +50,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "resolvConf": host.facts.resolv_conf,
         "containerRuntimeEndpoint": f"unix://{SOCKET}",
         "cgroupDriver": "systemd" if host.facts.cgroup_v2 else "cgroupfs",
-        "registerWithTaints": _taints(host),
+        "registerWithTaints": [*_taints(host), *host.taints],
     }
     if host.facts.shares_kernel:
         # Swap and disk are the machine's, and an image that is cleaned away cannot be pulled again.

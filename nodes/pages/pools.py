@@ -5,9 +5,8 @@ from console.core import kinds, writes
 from console.core.models import User
 from console.core.pages.base import ActionPage
 
-from .lifecycle import request_power
-from .models import Node, NodePool, NodeTemplate
-from .pool_policy import natural
+from ..models import Node, NodePool
+from ..pool_policy import natural
 
 MOST_NODES_PER_GROUP = 50
 
@@ -27,16 +26,6 @@ class Grow(Resize):
 
 class Shrink(Resize):
     step = -1
-
-
-class PowerOn(ActionPage):
-    def act(self, obj: Node) -> None:
-        request_power(self.user, obj, on=True)
-
-
-class PowerOff(ActionPage):
-    def act(self, obj: Node) -> None:
-        request_power(self.user, obj, on=False)
 
 
 def _group(user: User, cluster: Cluster, pool: NodePool | None) -> dict[str, Any]:
@@ -59,11 +48,3 @@ def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
 
 def nodes_of_pool(user: User, pool: NodePool) -> dict[str, Any]:
     return {"group": _group(user, pool.cluster, pool), "node_columns": kinds.of(Node).columns}
-
-
-def template_details(user: User, template: NodeTemplate) -> dict[str, Any]:
-    settings = template.settings
-    return {
-        "settings": [(info.title, getattr(settings, name)) for name, info in type(settings).model_fields.items()],
-        "pools": template.pools.for_user(user).for_display(),
-    }

@@ -1,0 +1,5 @@
+from console.core.api.serializers import ReconciledStatus
+
+
+class RuntimeStatus(ReconciledStatus):
+    pass

@@ -1,0 +1,32 @@
+"""The driver `ssh`, whose credentials are keys for hosts of the user's own. It makes no machines."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from console.core import ssh
+from console.core.nested import SettingError
+from console.core.problems import REQUIRED
+from console.core.reconcile.outcomes import Failed
+
+from ..hosts.keys import SshKey, lapse
+from .base import Account, CredentialDriver
+
+
+class StoredKey(SshKey):
+    @model_validator(mode="after")
+    def _has_key(self) -> Self:
+        if not self.ssh_key:
+            raise SettingError("sshKey", REQUIRED)
+        return self
+
+
+class SshDriver(CredentialDriver):
+    name = "ssh"
+    credential_schema = StoredKey
+
+    async def test(self, account: Account) -> str:
+        if problem := lapse(account.credential.ssh_cert):
+            raise Failed("CertificateLapsed", problem)
+        key = ssh.load_key(account.credential.ssh_key)
+        return f"An {key.get_algorithm()} key with the fingerprint {key.get_fingerprint()}."

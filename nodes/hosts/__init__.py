@@ -1,0 +1,1 @@
+"""What is done to a host before the engine gets it, and after."""

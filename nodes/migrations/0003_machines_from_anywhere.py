@@ -1,0 +1,256 @@
+import uuid
+
+import django.db.models.deletion
+import django.utils.timezone
+from django.db import migrations, models
+
+import console.core.downloads
+import console.core.names
+import console.core.secrets
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("core", "0002_default_tenant"),
+        ("nodes", "0002_local_driver"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="CloudCredential",
+            fields=[
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=253)),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "annotations",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                ),
+                ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
+                ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
+                (
+                    "created_at",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
+                ),
+                ("deleted_at", models.DateTimeField(editable=False, null=True)),
+                ("conditions", models.JSONField(default=list, editable=False)),
+                ("phase", models.CharField(default="", editable=False, max_length=32)),
+                ("revision", models.PositiveBigIntegerField(default=1, editable=False)),
+                ("due_at", models.DateTimeField(db_index=True, editable=False, null=True)),
+                ("sent_at", models.DateTimeField(editable=False, null=True)),
+                ("lease", models.UUIDField(editable=False, null=True)),
+                ("lease_until", models.DateTimeField(db_index=True, editable=False, null=True)),
+                ("attempts", models.PositiveIntegerField(default=0, editable=False)),
+                ("halted", models.BooleanField(default=False, editable=False)),
+                ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("description", models.CharField(blank=True, max_length=500)),
+                ("config", models.JSONField(blank=True, default=dict, verbose_name="driver settings")),
+                (
+                    "secret_config",
+                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="secrets"),
+                ),
+                ("trusted", models.BooleanField(default=False, editable=False)),
+                ("checked_digest", models.CharField(default="", editable=False, max_length=64)),
+                ("checked_at", models.DateTimeField(editable=False, null=True)),
+            ],
+            options={
+                "verbose_name": "credential",
+                "ordering": ["name"],
+                "abstract": False,
+            },
+        ),
+        migrations.AlterModelOptions(
+            name="node",
+            options={},
+        ),
+        migrations.RemoveConstraint(
+            model_name="node",
+            name="node_name",
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="bastion_host_key",
+            field=models.TextField(default="", editable=False),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="custom_config",
+            field=models.JSONField(blank=True, null=True, verbose_name="host settings"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="first_taints",
+            field=models.JSONField(default=list, editable=False),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="host_claimed",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="host_secrets",
+            field=console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="SSH key"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="snapshot_secrets",
+            field=console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="trusted",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="auth_certificate_authority",
+            field=models.TextField(
+                blank=True,
+                help_text="A public key. New machines let in whoever has a certificate from it.",
+                max_length=20000,
+                verbose_name="SSH certificate authority",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="auth_key",
+            field=console.core.secrets.SecretField(
+                blank=True, default="", max_length=20000, serialize=False, verbose_name="authority's key"
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="checked_at",
+            field=models.DateTimeField(editable=False, null=True),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="checked_digest",
+            field=models.CharField(default="", editable=False, max_length=64),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="docker_version",
+            field=models.CharField(
+                blank=True,
+                help_text="Such as 1.7 or 1.7.24. By default, any.",
+                max_length=64,
+                verbose_name="containerd version",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_env",
+            field=models.JSONField(blank=True, default=dict, verbose_name="containerd environment"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_insecure_registry",
+            field=models.JSONField(blank=True, default=list, verbose_name="insecure registries"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_install_url",
+            field=models.CharField(
+                blank=True,
+                help_text="The URL of a script that installs containerd. By default, apt or dnf does where it is missing.",
+                max_length=2000,
+                validators=[console.core.downloads.validate_url],
+                verbose_name="runtime install script",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_label",
+            field=models.JSONField(blank=True, default=dict, verbose_name="runtime labels"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_opt",
+            field=models.JSONField(blank=True, default=dict, verbose_name="containerd settings"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_registry_mirror",
+            field=models.JSONField(blank=True, default=list, verbose_name="registry mirrors"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="engine_storage_driver",
+            field=models.CharField(blank=True, max_length=64, verbose_name="snapshotter"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="orphans",
+            field=models.JSONField(editable=False, null=True),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="secret_config",
+            field=console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="secrets"),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="trusted",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="use_internal_ip_address",
+            field=models.BooleanField(
+                default=True,
+                help_text="Otherwise they use their public ones.",
+                verbose_name="nodes talk over their internal addresses",
+            ),
+        ),
+        migrations.AddField(
+            model_name="cloudcredential",
+            name="driver",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="credentials", to="nodes.nodedriver"
+            ),
+        ),
+        migrations.AddField(
+            model_name="cloudcredential",
+            name="tenant",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="bastion_credential",
+            field=models.ForeignKey(
+                editable=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="nodes.cloudcredential",
+            ),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="credential",
+            field=models.ForeignKey(
+                editable=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="nodes",
+                to="nodes.cloudcredential",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodetemplate",
+            name="credential",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="templates",
+                to="nodes.cloudcredential",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="cloudcredential",
+            constraint=models.UniqueConstraint(fields=("tenant", "name"), name="cloudcredential_name"),
+        ),
+    ]

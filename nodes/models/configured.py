@@ -1,0 +1,56 @@
+"""What a credential and a template have in common: settings that their driver declares."""
+
+from typing import Any, ClassVar
+
+from django.core.exceptions import PermissionDenied
+from django.db import models
+
+from console.core import nested
+from console.core.models import Change, Reconciled, TenantResource
+from console.core.nested import Settings, Trait
+from console.core.secrets import SecretField, pack, unpack
+
+
+class Configured(TenantResource, Reconciled):
+    CONFIG_FIELDS: ClassVar[tuple[str, ...]] = ("driver", "config", "secret_config")
+    derived_fields = ("trusted",)
+
+    description = models.CharField(max_length=500, blank=True)
+    #: A write gives the secrets in here too, and `admit_config` moves them out.
+    config = models.JSONField("driver settings", default=dict, blank=True)
+    secret_config = SecretField("secrets")
+    #: Whether the settings are as a superuser left them.
+    trusted = models.BooleanField(default=False, editable=False)
+    #: What the provider was last asked about, and when. An edit that leaves this alone calls no driver.
+    checked_digest = models.CharField(max_length=64, default="", editable=False)
+    checked_at = models.DateTimeField(null=True, editable=False)
+
+    driver: Any
+
+    class Meta(TenantResource.Meta):
+        abstract = True
+
+    @property
+    def schema(self) -> type[Settings]:
+        raise NotImplementedError
+
+    @property
+    def settings(self) -> Any:
+        """Raises Invalid if the driver has changed so that they no longer fit."""
+        whole = self.config | unpack(self.secret_config)
+        return nested.parse(self.schema, {key: whole[key] for key in self.schema.declared() if key in whole}, "config")
+
+    def admit_config(self, change: Change, kept_secrets: dict[str, Any]) -> None:
+        declared, given = self.schema.declared(), self.config
+        if change.old:  # a new version of a plug-in may have dropped a setting that is still stored
+            given = {key: value for key, value in given.items() if key in declared or key not in change.old.config}
+        kept = {key: value for key, value in kept_secrets.items() if key in declared}
+        given = {key: value for key, value in given.items() if value not in (None, "")}
+        self.config, secrets = nested.parse(self.schema, kept | given, "config").split()
+        self.secret_config = pack(secrets)
+        before = change.old.config if change.old else {}
+        for key, info in self.schema.declared(Trait.SUPERUSER).items():
+            if not change.by_superuser and self.config.get(key, info.default) != before.get(key, info.default):
+                raise PermissionDenied(f"Only a superuser can set '{key}'.")
+        if not change.old or (self.config, self.secret_config) != (change.old.config, change.old.secret_config):
+            self.trusted = change.by_superuser

@@ -1,0 +1,126 @@
+from django.db import models
+
+from clusters import quantities
+from console.core.conditions import Condition, merge
+from console.core.models import Change, User
+from console.core.problems import Conflict
+
+from .machines import WithMachine
+from .pools import NodePool
+from .roles import MEMBERSHIP_IS_FIXED
+from .runtime import NodeRuntime
+from .scheduling import NodeScheduling
+
+LIFE_CYCLE = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
+
+
+class Node(NodeScheduling, NodeRuntime, WithMachine):
+    plural = "nodes"
+    fixed_fields = ("etcd", "control_plane", "worker", "template", "requested_hostname")
+    spec_fields = (
+        "display_name",
+        "description",
+        *fixed_fields,
+        *WithMachine.LOGIN_FIELDS,
+        *NodeScheduling.SCHEDULING_FIELDS,
+    )
+    shown_with = ("tenant", "cluster__tenant", "pool", "template")
+    inverted_conditions = frozenset({"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"})
+
+    description = models.CharField(max_length=500, blank=True)
+    requested_hostname = models.CharField(max_length=253, blank=True)
+    pool = models.ForeignKey(NodePool, null=True, on_delete=models.CASCADE, related_name="nodes", editable=False)
+    #: Found in the cluster, and not provisioned by Moorage.
+    imported = models.BooleanField(default=False, editable=False)
+
+    # The engine's notes.
+    facts = models.JSONField(null=True, editable=False)
+    pod_cidr = models.CharField(max_length=64, default="", editable=False)
+    #: The digest of each component, as last installed.
+    applied = models.JSONField(default=dict, editable=False)
+
+    # Mirrors of the Kubernetes node.
+    has_been_ready = models.BooleanField(default=False, editable=False)
+    internal_spec = models.JSONField(default=dict, editable=False)
+    internal_status = models.JSONField(default=dict, editable=False)
+    node_labels = models.JSONField(default=dict, editable=False)
+    node_annotations = models.JSONField(default=dict, editable=False)
+    requested = models.JSONField(default=dict, editable=False)
+    limits = models.JSONField(default=dict, editable=False)
+
+    def fill_defaults(self, change: Change) -> None:
+        super().fill_defaults(change)
+        if not change.old:
+            self.name = self.name or self.requested_hostname
+            self.conditions = merge([], [Condition(type, None, "Pending") for type in LIFE_CYCLE])
+        self.requested_hostname = self.requested_hostname or self.name
+
+    def admit(self, change: Change) -> None:
+        self.admit_scheduling(change)
+        self.admit_source(change)
+        if change.old:
+            return
+        if self.requested_hostname != self.name:
+            change.refuse("requested_hostname", "A node is named after its host, so this must equal the name.")
+        self.admit_machines(change, 1)
+        if not self.pool_id:
+            self.admit_count(change, "name", 1)
+
+    def admit_deletion(self, actor: User | None) -> None:
+        if self.imported:
+            raise Conflict(
+                "Moorage did not provision this node. Remove it from the cluster, and it goes from here too."
+            )
+        if self.is_member and self.cluster.build_started and not self.cluster.deleted_at:
+            raise Conflict(MEMBERSHIP_IS_FIXED)
+
+    def compute_phase(self) -> str:
+        ready = self.condition("Ready")
+        if not self.imported and not self.condition("Saved").status:
+            return "Provisioning"
+        if self.power_request:
+            return "Starting" if self.power_request == "on" else "Stopping"
+        if self.power == "off":
+            return "PoweredOff"
+        if ready.status:
+            return "Cordoned" if self.internal_spec.get("unschedulable") else "Ready"
+        if not (self.has_been_ready or self.imported):
+            return "Waiting" if self.condition("Registered").reason == "Pending" else "Joining"
+        return "Unknown" if ready.reason == "ClusterUnreachable" else "NotReady"
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.condition("Ready").status) and self.power != "off"
+
+    @property
+    def note(self) -> str:
+        """The one line that best says why the node is not simply ready."""
+        if self.outcome.status is False or (self.deleted_at and self.outcome.message):
+            return self.outcome.message.partition("\n")[0]
+        if self.power in ("off", "missing"):
+            return "The machine has no power." if self.power == "off" else "The machine no longer exists."
+        for entry in self.conditions:
+            is_healthy = entry["status"] == ("False" if entry["type"] in self.inverted_conditions else "True")
+            if (
+                not is_healthy
+                and entry["message"]
+                and entry["type"] in (*LIFE_CYCLE, "Updated", *self.inverted_conditions)
+            ):
+                return entry["message"].partition("\n")[0]
+        return ""
+
+    @property
+    def node_name(self) -> str:
+        return self.name if self.condition("Registered").status else ""
+
+    @property
+    def taints(self) -> list[dict[str, str]]:
+        return self.internal_spec.get("taints", [])
+
+    @property
+    def info(self) -> dict[str, str]:
+        return self.internal_status.get("nodeInfo", {})
+
+    @property
+    def bars(self) -> list[quantities.Bar]:
+        return quantities.bars(self.requested, self.internal_status.get("allocatable", {}), self.limits)

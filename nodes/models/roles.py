@@ -1,0 +1,68 @@
+"""What a pool and a node have in common."""
+
+from typing import Any
+
+from django.db import models
+from django.db.models import Sum
+
+from clusters.addressing import Addressing
+from clusters.models import Cluster, ClusterPart
+from console.core.models import Change
+from console.core.problems import no_such
+
+MEMBERSHIP_IS_FIXED = "The etcd and control-plane nodes of a cluster cannot change once its build has started."
+
+
+class WithRoles(ClusterPart):
+    display_name = models.CharField(max_length=200, blank=True)
+    etcd = models.BooleanField("etcd", default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.")
+    control_plane = models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler.")
+    worker = models.BooleanField(default=False, help_text="Runs your pods. This is the role when none is chosen.")
+
+    template: Any
+    template_id: Any
+
+    class Meta(ClusterPart.Meta):
+        abstract = True
+
+    def fill_defaults(self, change: Change) -> None:
+        self.worker = self.worker or not self.is_member
+
+    def admit_machines(self, change: Change, added: int) -> None:
+        """The rules for anything that adds machines to a cluster."""
+        cluster, template = self.cluster, self.template if self.template_id else None
+        if cluster.provider_name != Cluster.ENGINE:
+            change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
+            return
+        if self.is_member and cluster.build_started and (added or not change.old):
+            change.refuse("quantity" if change.old else "etcd" if self.etcd else "control_plane", MEMBERSHIP_IS_FIXED)
+        if template is None or not change.is_sound("template"):
+            return
+        if template.tenant_id != cluster.tenant_id:
+            change.refuse("template", no_such(template.noun(), template))
+            return
+        template.driver.require_use(change)
+        if conflict := template.conflict(Addressing.of(cluster.rke)):
+            change.refuse("template", conflict)
+
+    def admit_count(self, change: Change, field: str, added: int) -> None:
+        if added > 0 and self.cluster.provider_name == Cluster.ENGINE:
+            addressing, wanted = Addressing.of(self.cluster.rke), planned_nodes(self.cluster) + added
+            if wanted > addressing.most_nodes:
+                room = f"The pod range {addressing.pods} has room for {addressing.most_nodes}"
+                change.refuse(field, f"The cluster would have {wanted} nodes. {room}, at a /24 each.")
+
+    @property
+    def is_member(self) -> bool:
+        """Part of etcd or of the control plane."""
+        return self.etcd or self.control_plane
+
+    @property
+    def roles(self) -> list[str]:
+        chosen = {"etcd": self.etcd, "controlplane": self.control_plane, "worker": self.worker}
+        return [role for role, has_it in chosen.items() if has_it]
+
+
+def planned_nodes(cluster: Cluster) -> int:
+    pooled = cluster.nodepools.filter(deleted_at=None).aggregate(all=Sum("quantity"))["all"] or 0
+    return pooled + cluster.nodes.filter(pool=None, imported=False, deleted_at=None).count()

@@ -1,0 +1,17 @@
+from console.core.kinds import Kind, register
+
+from ..api import credentials as api
+from ..forms import credentials as forms
+from ..models import CloudCredential
+
+register(
+    Kind(
+        CloudCredential,
+        api.CloudCredentialViewSet,
+        form=lambda credential: forms.CloudCredentialForm,
+        icon="shield-lock",
+        about="A credential is a cloud's key or an SSH key, stored once and encrypted. Templates and hosts use it.",
+        columns=("Driver", "Description"),
+        menu=("Machines", 21),
+    )
+)

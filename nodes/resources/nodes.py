@@ -1,0 +1,22 @@
+from console.core.kinds import Kind, Panel, register
+
+from ..api import nodes as api
+from ..forms import nodes as forms
+from ..models import Node
+from ..pages import nodes as pages
+
+register(
+    Kind(
+        Node,
+        api.NodeViewSet,
+        api_across_parents=api.AllNodes,
+        form=lambda node: forms.NodeForm,
+        icon="server-2",
+        about="The machines of your clusters. Add them through a cluster's node pools.",
+        columns=("Cluster", "Roles", "Address", "Version", "CPU", "Memory"),
+        menu=("Infrastructure", 11),
+        actions="nodes/node/actions.html",
+        pages={"poweron": pages.PowerOn, "poweroff": pages.PowerOff},
+        panels=[Panel("nodes/node/main.html")],
+    )
+)

@@ -1,0 +1,19 @@
+from console.core.kinds import Kind, Panel, register
+
+from ..api import templates as api
+from ..forms import templates as forms
+from ..models import NodeTemplate
+from ..pages import templates as pages
+
+register(
+    Kind(
+        NodeTemplate,
+        api.NodeTemplateViewSet,
+        form=lambda template: forms.NodeTemplateForm,
+        icon="template",
+        about="A template says how a driver should make machines. Pools use it.",
+        columns=("Driver", "Description"),
+        menu=("Machines", 20),
+        panels=[Panel("nodes/nodetemplate/details.html", pages.template_details)],
+    )
+)
