@@ -1,5 +1,6 @@
 """The reconciler of a built cluster: waits for its machines, runs the engine, and reports."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from django.utils import timezone
@@ -14,6 +15,7 @@ from console.core.reconcile.run import Run
 from console.core.ssh import UNREACHABLE
 
 from ..models import Node
+from ..models.roles import WithRoles
 from ..pool_policy import natural
 from . import plan
 from .build import Build
@@ -40,6 +42,12 @@ def reconcile(cluster: Cluster, run: Run) -> None:
         raise Retry(UNREACHABLE, " ".join(f"{job.node}: {job.failure}" for job in stalled[:5]))
 
 
+def missing_roles(holders: Collection[WithRoles]) -> list[str]:
+    """Which of the roles that a cluster cannot do without are held by none of these nodes or pools."""
+    roles = {"etcd": any(each.etcd for each in holders), "control-plane": any(each.control_plane for each in holders)}
+    return [role for role, is_covered in roles.items() if not is_covered]
+
+
 def _begin(cluster: Cluster, run: Run) -> None:
     """Fix the membership and make the keys, in one step that no edit can come between."""
     try:
@@ -62,8 +70,7 @@ def _require_machines(cluster: Cluster) -> None:
         raise Wait("InProgress", f"Waiting for {', '.join(leaving[:10])} to be removed.", 5)
     pools = list(cluster.nodepools.filter(deleted_at=None))
     coming = [*nodes, *(pool for pool in pools if pool.quantity)]
-    roles = {"etcd": any(each.etcd for each in coming), "control-plane": any(each.control_plane for each in coming)}
-    if missing := [role for role, is_covered in roles.items() if not is_covered]:
+    if missing := missing_roles(coming):
         raise Wait(
             "WaitingForNodes", f"Add a node pool with the {' and '.join(missing)} role{'s' * (len(missing) - 1)}.", 600
         )

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from clusters.models import Cluster
 from console.core import conda
+
+from ..images import ARCHITECTURES
 
 ARCHITECTURE = "x86_64"
 CNI_FOLDER = "/opt/cni/bin"
@@ -82,3 +85,14 @@ def resolve(text: str) -> str | None:
     """The full version for `1.34`, `v1.34.3` and the like."""
     wanted = text.strip().lower().removeprefix("v")
     return next((version for version in VERSIONS if wanted in (version, version.rpartition(".")[0])), None)
+
+
+def architectures(cluster: Cluster) -> tuple[str, ...]:
+    """Those that this cluster's release has."""
+    return ("amd64",)
+
+
+def architecture_of(machine: str) -> str:
+    """Go's name for what `uname -m` prints, or nothing if no release is built for it."""
+    name = machine.strip().lower()
+    return name if name in ARCHITECTURES.values() else ARCHITECTURES.get(name, "")
