@@ -103,6 +103,26 @@ class Migration(migrations.Migration):
             field=models.BooleanField(default=False, editable=False),
         ),
         migrations.AddField(
+            model_name="nodepool",
+            name="node_annotations",
+            field=models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="node_drain_input",
+            field=models.JSONField(blank=True, null=True, verbose_name="drain options"),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="node_labels",
+            field=models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels]),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="node_taints",
+            field=models.JSONField(blank=True, default=list),
+        ),
+        migrations.AddField(
             model_name="nodetemplate",
             name="auth_certificate_authority",
             field=models.TextField(

@@ -1,0 +1,82 @@
+"""Inputs for the labels, annotations, taints and drain options of a pool or a node."""
+
+from itertools import zip_longest
+from typing import Any, ClassVar
+
+from django import forms
+
+from console.core.forms import PairsField, ResourceForm
+from console.core.forms.pairs import PairsWidget
+
+from ..drain.options import ON_LEAVING, DrainInput
+from ..scheduling.taints import EFFECTS, Taints
+
+#: Each drain option's input, and its key.
+DRAIN_INPUTS = {f"drain_{name}": str(info.alias) for name, info in DrainInput.model_fields.items()}
+TAINT_KEYS = ("key", "value", "effect")
+
+
+class TaintsWidget(PairsWidget):
+    template_name = "components/taints.html"
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        return {**super().get_context(name, value, attrs), "effects": EFFECTS}
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        rows = zip_longest(*(data.getlist(f"{name}-{key}") for key in TAINT_KEYS), fillvalue="")
+        return [dict(zip(TAINT_KEYS, row, strict=True)) for row in rows]
+
+
+class TaintsField(forms.Field):
+    widget = TaintsWidget
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+    def to_python(self, value: Taints | None) -> Taints:
+        rows = [row for row in value or [] if row["key"].strip() or row["value"].strip()]
+        if not all(row["key"].strip() for row in rows):
+            raise forms.ValidationError("Give each taint a key.")
+        return rows
+
+
+class SchedulingForm(ResourceForm):
+    """An option that is left empty is inherited, so each is a choice of three and not a checkbox."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        obj, inherited = self.instance, self.inherited_options().stored()
+        self.initial |= {name: getattr(obj, name) for name in obj.MARK_FIELDS}
+        for name, key in DRAIN_INPUTS.items():
+            self.fields[name] = _inheriting_input(key, inherited[key])
+            self.initial[name] = (obj.node_drain_input or {}).get(key)
+            self.problem_paths = {**self.problem_paths, name: f"node_drain_input.{key}"}
+
+    def inherited_options(self) -> DrainInput:
+        return ON_LEAVING
+
+    def fill(self, obj: Any) -> None:
+        super().fill(obj)
+        for name in self.cleaned_data.keys() & obj.MARK_FIELDS:
+            setattr(obj, name, self.cleaned_data[name])
+        obj.node_drain_input = {key: self.cleaned_data.get(name) for name, key in DRAIN_INPUTS.items()}
+
+
+class PoolSchedulingForm(SchedulingForm):
+    INPUTS: ClassVar[tuple[str, ...]] = ("node_labels", "node_annotations", "node_taints", *DRAIN_INPUTS)
+
+    node_labels = PairsField(help_text="Set in Kubernetes on every node of the pool, now and later.")
+    node_annotations = PairsField()
+    node_taints = TaintsField(help_text="Only pods that tolerate these are placed on its nodes.")
+
+
+def _inheriting_input(key: str, inherited: bool | int) -> forms.Field:
+    info = DrainInput.declared()[key]
+    label, help_text = f"On deletion: {str(info.title)[0].lower()}{str(info.title)[1:]}", info.description or ""
+    if not isinstance(inherited, bool):
+        number = forms.NumberInput({"placeholder": inherited})
+        return forms.IntegerField(required=False, label=label, help_text=help_text, widget=number)
+    choices = [("", f"Default ({'yes' if inherited else 'no'})"), ("True", "Yes"), ("False", "No")]
+    return forms.NullBooleanField(
+        required=False, label=label, help_text=help_text, widget=forms.Select(choices=choices)
+    )
