@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 
 from console.core.forms import ResourceForm
+from console.core.forms.secrets import SecretTextarea
 from console.core.nested import merge_patch
 
 from . import providers
@@ -63,13 +64,6 @@ class EngineClusterForm(ResourceForm):
                 patch = {key: patch}
             settings = merge_patch(settings, patch)
         obj.provider_name, obj.rke_config = Cluster.ENGINE, settings["rke_config"]
-
-
-class SecretTextarea(forms.Textarea):
-    """Never shows a stored value. What was just typed comes back, so that an error does not lose it."""
-
-    def __init__(self, placeholder: str) -> None:
-        super().__init__({"rows": 12, "placeholder": placeholder, "spellcheck": "false", "autocomplete": "off"})
 
 
 class ImportedClusterForm(ResourceForm):

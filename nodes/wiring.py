@@ -5,26 +5,16 @@ from typing import Any
 
 from clusters.models import Cluster
 from console.core import bootstrap, status, writes
-from console.core.conditions import Condition
 from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
-from console.core.reconcile.run import Run
 
-from . import pools, reconciler, removal
+from . import checks, pools, reconciler, removal
 from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
 from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
 
-# Nothing says when a missing package is installed, so what is unavailable is looked at again.
-RECHECK_SECONDS = 20
 FIRST_TEMPLATE = "this-machine"
-
-
-def reconcile_template(template: NodeTemplate, run: Run) -> float | None:
-    obstacle = template.obstacle()
-    run.write(Condition("Ready", not obstacle, "DriverUnavailable" if obstacle else "Ready", obstacle))
-    return RECHECK_SECONDS if obstacle else None
 
 
 def _wake_owners(nodes: list[Node]) -> None:
@@ -74,8 +64,8 @@ def _on_start(is_first: bool, **_: Any) -> None:
 
 def connect() -> None:
     loop.register(NodeDriver, drivers_reconciler.reconcile)
-    loop.register(CloudCredential, lambda credential, run: None)
-    loop.register(NodeTemplate, reconcile_template)
+    loop.register(CloudCredential, checks.reconcile_credential)
+    loop.register(NodeTemplate, checks.reconcile_template)
     loop.register(NodePool, pools.reconcile)
     loop.register(Node, reconciler.reconcile)
     removal.connect()

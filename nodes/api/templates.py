@@ -1,3 +1,10 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
 from console.core.api.serializers import (
     Flag,
     Object,
@@ -8,9 +15,11 @@ from console.core.api.serializers import (
     Text,
     TextList,
     TextMap,
+    Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
 
+from .. import checks
 from ..models import CloudCredential, NodeDriver, NodeTemplate
 
 
@@ -33,11 +42,22 @@ class NodeTemplateSpec(TenantSpec):
     useInternalIpAddress = Flag(source="use_internal_ip_address")
 
 
+class NodeTemplateStatus(ReconciledStatus):
+    lastChecked = Time(source="checked_at")
+    orphans = TextList(allow_null=True, help_text="Machines with Moorage's tag and no node. Null if not known.")
+
+
 class NodeTemplateSerializer(ResourceSerializer):
     spec = NodeTemplateSpec(source="*")
-    status = ReconciledStatus(source="*", read_only=True)
+    status = NodeTemplateStatus(source="*", read_only=True)
 
 
 class NodeTemplateViewSet(Creatable, ReconciledViewSet):
     model = NodeTemplate
     serializer_class = NodeTemplateSerializer
+
+    @extend_schema(request=None, responses={202: NodeTemplateSerializer})
+    @action(detail=True, methods=["post"])
+    def sweep(self, request: Request, **_: Any) -> Response:
+        """Ask the provider about the settings again, and look for machines with no node."""
+        return self.accepted(checks.check_again(self.user, self.get_object()))

@@ -1,9 +1,13 @@
-from console.core.forms import ResourceForm
+from console.core.nested import Settings
 
-from ..models import CloudCredential
+from ..models import CloudCredential, NodeDriver
+from .configured import ConfiguredForm
 
 
-class CloudCredentialForm(ResourceForm):
+class CloudCredentialForm(ConfiguredForm):
     class Meta:
         model = CloudCredential
-        fields = ["tenant", "name", "driver", "description", "labels", "annotations"]
+        fields = ["tenant", "driver", "name", "description", "labels", "annotations"]
+
+    def schema_of(self, driver: NodeDriver) -> type[Settings] | None:
+        return driver.implementation.credential_schema

@@ -2,31 +2,79 @@ from typing import Any
 
 from django import forms
 
-from console.core.forms import ResourceForm
-from console.core.forms.settings import SettingsInputs
+from console.core.forms import LinesField, PairsField
+from console.core.forms.secrets import secret_field
+from console.core.nested import Settings
 
-from ..models import NodeTemplate
+from ..drivers.base import Driver
+from ..models import NodeDriver, NodeTemplate
+from .configured import ConfiguredForm
+
+RUNTIME = (
+    *("docker_version", "engine_storage_driver", "engine_registry_mirror", "engine_insecure_registry"),
+    *("engine_install_url", "engine_opt", "engine_env", "engine_label"),
+)
 
 
-class NodeTemplateForm(ResourceForm):
+def _like_column(name: str, control: type[forms.Field]) -> forms.Field:
+    column: Any = NodeTemplate._meta.get_field(name)
+    label = column.verbose_name
+    return control(label=label if label.startswith("containerd") else label.capitalize(), help_text=column.help_text)
+
+
+class NodeTemplateForm(ConfiguredForm):
+    problem_paths = {"new_auth_key": "auth_key"}
+    advanced = ("use_internal_ip_address", "display_name", *ConfiguredForm.advanced)
+    sections = {
+        "Container runtime": RUNTIME,
+        "SSH certificate authority": ("auth_certificate_authority", "new_auth_key"),
+    }
+
+    engine_opt = _like_column("engine_opt", PairsField)
+    engine_env = _like_column("engine_env", PairsField)
+    engine_label = _like_column("engine_label", PairsField)
+    engine_registry_mirror = _like_column("engine_registry_mirror", LinesField)
+    engine_insecure_registry = _like_column("engine_insecure_registry", LinesField)
+
     class Meta:
         model = NodeTemplate
-        fields = ["tenant", "name", "driver", "display_name", "description", "labels", "annotations"]
+        fields = ["tenant", "driver", "name", "description", "credential", *RUNTIME, "auth_certificate_authority"]
+        fields += ["use_internal_ip_address", "display_name", "labels", "annotations"]
+        labels = {"docker_version": "containerd version", "auth_certificate_authority": "Public key"}
+        widgets = {"auth_certificate_authority": forms.Textarea({"rows": 4, "spellcheck": "false"})}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        choice = self.fields["driver"]
-        assert isinstance(choice, forms.ModelChoiceField)
-        choice.empty_label = None
-        drivers = [each for each in choice.queryset or [] if hasattr(each.implementation, "config_schema")]
-        wanted = str(self["driver"].value())
-        driver = next(
-            (each for each in drivers if wanted in (each.name, str(each.pk))), drivers[0] if drivers else None
+        self.fields["labels"].help_text = "For finding this in Moorage. Its nodes get them too."
+        self.fields["new_auth_key"] = secret_field(
+            is_stored=bool(self.instance.auth_key),
+            multiline=True,
+            label="Private key",
+            help_text="Optional. With it, the console also signs in by certificate.",
         )
-        self.settings = SettingsInputs("config", driver.implementation.config_schema) if driver else None
-        if self.settings:
-            self.settings.add_to(self, self.instance.config)
+        self._offer_credentials()
+        # A long list of a plug-in's flags comes before the common ones.
+        self.advanced = tuple(sorted(self.advanced, key=lambda name: name not in self.settings.inputs))
+
+    def schema_of(self, driver: NodeDriver) -> type[Settings] | None:
+        implementation = driver.implementation
+        return implementation.config_schema if isinstance(implementation, Driver) else None
 
     def fill(self, obj: NodeTemplate) -> None:
-        if self.settings:
-            obj.config = self.settings.read(self)
+        super().fill(obj)
+        if key := self.cleaned_data.get("new_auth_key", "").strip():
+            obj.auth_key = key
+
+    def _offer_credentials(self) -> None:
+        field, driver = self.fields["credential"], self.driver and self.driver.implementation
+        assert isinstance(field, forms.ModelChoiceField) and field.queryset is not None
+        field.queryset = field.queryset.filter(driver=self.driver)
+        if self.instance._state.adding:
+            self.initial["credential"] = field.prepare_value(field.queryset[0]) if len(field.queryset) == 1 else None
+        if not (isinstance(driver, Driver) and driver.credential_schema):
+            field.widget = forms.HiddenInput()
+            return
+        field.widget.attrs["data-picks-with"] = "credential"
+        if not driver.needs_credential:
+            field.empty_label = "None: give its settings below"
+        self.credential_is_missing = driver.needs_credential and not field.queryset

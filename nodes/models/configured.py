@@ -30,6 +30,10 @@ class Configured(TenantResource, Reconciled):
     class Meta(TenantResource.Meta):
         abstract = True
 
+    def compute_phase(self) -> str:
+        ready = self.condition("Ready")
+        return "Unavailable" if ready.status is False else "Testing" if ready.reason == "InProgress" else "Active"
+
     @property
     def schema(self) -> type[Settings]:
         raise NotImplementedError

@@ -36,10 +36,6 @@ class CloudCredential(Configured):
             with change.collecting():
                 self.admit_config(change, {} if is_rotation else unpack(self.secret_config))
 
-    def compute_phase(self) -> str:
-        ready = self.condition("Ready")
-        return "Unavailable" if ready.status is False else "Testing" if ready.reason == "InProgress" else "Active"
-
     @property
     def schema(self) -> type[Settings]:
         return self.driver.implementation.credential_schema or Settings

@@ -28,7 +28,7 @@ class WithMachine(WithRoles):
     LOGIN_FIELDS: ClassVar[tuple[str, ...]] = ("custom_config", "host_secrets")
     #: The relations that `hop` and `machine` read.
     LOGIN_NEEDS: ClassVar[tuple[str, ...]] = ("credential", "bastion_credential")
-    derived_fields = ("credential", "bastion_credential", "trusted")
+    derived_fields = ("credential", "bastion_credential", "trusted", "host_key", "bastion_host_key")
     mendable_fields = LOGIN_FIELDS
 
     template = models.ForeignKey(NodeTemplate, null=True, blank=True, on_delete=models.PROTECT, related_name="nodes")
@@ -113,6 +113,11 @@ class WithMachine(WithRoles):
         return self._hop(shared, self.credential, self.bastion_host_key)
 
     @property
+    def pins(self) -> list[tuple[str, str]]:
+        keys = {"Host key": self.host_key, "Bastion's host key": self.bastion_host_key}
+        return [(title, ssh.fingerprint(key)) for title, key in keys.items() if key]
+
+    @property
     def driver(self) -> Driver[Any]:
         assert self.template
         return self.template.implementation
@@ -165,6 +170,10 @@ class WithMachine(WithRoles):
         if not before or _route(before) != _route(host):
             self.trusted = change.by_superuser
             self._admit_route(change, host)
+        if before and before.address != host.address:
+            self.host_key = ""
+        if before and _route(before)[1:] != _route(host)[1:]:
+            self.bastion_host_key = ""
         for name, key in SETTLED.items():
             if before and change.old.host_claimed and getattr(before, name) != getattr(host, name):
                 change.refuse(f"custom_config.{key}", "This cannot change once the host is being set up.")

@@ -77,10 +77,6 @@ class NodeTemplate(TemplateRuntime, Configured):
         if change.is_sound("driver"):
             self._admit_driver(change)
 
-    def compute_phase(self) -> str:
-        ready = self.condition("Ready")
-        return "Unavailable" if ready.status is False else "Testing" if ready.reason == "InProgress" else "Active"
-
     def obstacle(self) -> str:
         """Why this console can make no machine from it just now. Empty if it can. Makes no call."""
         if not self.driver.active:
@@ -113,6 +109,15 @@ class NodeTemplate(TemplateRuntime, Configured):
             "credential": self.credential,
             "trusted": self.trusted,
         }
+
+    @property
+    def note(self) -> str:
+        count = len(self.orphans or [])
+        return super().note or (f"{count} tagged machine{'s have' if count > 1 else ' has'} no node." if count else "")
+
+    @property
+    def authority_fingerprint(self) -> str:
+        return ssh.fingerprint(self.auth_certificate_authority)
 
     @property
     def implementation(self) -> Driver[Any]:

@@ -1,8 +1,9 @@
-from console.core.kinds import Kind, register
+from console.core.kinds import Kind, Panel, register
 
 from ..api import credentials as api
 from ..forms import credentials as forms
 from ..models import CloudCredential
+from ..pages import configured as pages
 
 register(
     Kind(
@@ -13,5 +14,9 @@ register(
         about="A credential is a cloud's key or an SSH key, stored once and encrypted. Templates and hosts use it.",
         columns=("Driver", "Description"),
         menu=("Machines", 21),
+        create_page=pages.CreateWithDriver,
+        actions="nodes/cloudcredential/actions.html",
+        pages={"test": pages.TestCredential, "choices": pages.Choices},
+        panels=[Panel("nodes/configured.html", pages.credential_details)],
     )
 )

@@ -3,7 +3,7 @@ from console.core.kinds import Kind, Panel, register
 from ..api import templates as api
 from ..forms import templates as forms
 from ..models import NodeTemplate
-from ..pages import templates as pages
+from ..pages import configured as pages
 
 register(
     Kind(
@@ -14,6 +14,12 @@ register(
         about="A template says how a driver should make machines. Pools use it.",
         columns=("Driver", "Description"),
         menu=("Machines", 20),
-        panels=[Panel("nodes/nodetemplate/details.html", pages.template_details)],
+        create_page=pages.CreateTemplate,
+        actions="nodes/nodetemplate/actions.html",
+        pages={"sweep": pages.CheckTemplate},
+        panels=[
+            Panel("nodes/nodetemplate/details.html", pages.template_details),
+            Panel("nodes/nodetemplate/orphans.html"),
+        ],
     )
 )

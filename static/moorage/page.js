@@ -69,11 +69,7 @@
     closeMenus();
   });
   document.addEventListener("change", async ({ target }) => {
-    if (target.matches("[data-parameter]")) {
-      const query = new URLSearchParams(location.search);
-      query.set(target.dataset.parameter, target.value);
-      location.search = query;
-    } else if (target.matches("[data-load-into]") && target.files.length) {
+    if (target.matches("[data-load-into]") && target.files.length) {
       document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
     }
   });

@@ -151,7 +151,7 @@ def test_the_sweep_resends_what_the_broker_lost_and_what_a_dead_worker_held(row,
     long_ago = timezone.now() - timedelta(minutes=1)
     for state in ({"due_at": long_ago}, {"due_at": None, "lease_until": long_ago}):
         broker.flushall()
-        NodeDriver.objects.update(sent_at=long_ago, **state)
+        NodeDriver.objects.filter(pk=row.pk).update(sent_at=long_ago, **state)
         queue.sweep()
         queue.sweep()
         assert broker.llen("moorage") == 1

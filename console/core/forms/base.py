@@ -1,7 +1,7 @@
 """The form behind a resource's pages and its admin."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied
@@ -22,7 +22,10 @@ class ResourceForm(forms.ModelForm[Any]):
     #: For inputs that fill nested settings: the path at which the write path reports their problems.
     problem_paths: dict[str, str] = {}
     #: Inputs that pages fold away until they are wanted.
-    advanced: ClassVar[tuple[str, ...]] = ("labels", "annotations")
+    advanced: tuple[str, ...] = ("labels", "annotations")
+    #: More of those, under titles of their own, and the titles that start unfolded.
+    sections: Mapping[str, Sequence[str]] = {}
+    open_sections: Collection[str] = ()
 
     actor: User
 
@@ -52,7 +55,9 @@ class ResourceForm(forms.ModelForm[Any]):
         inputs = {path: name for name, path in self.problem_paths.items()}
         already_wrong = set(self.errors)
         for problem in problems:
-            name = inputs.get(problem.field) or problem.field.partition(".")[0]
+            # A problem with one item of a list belongs to the list's input.
+            within = (name for path, name in inputs.items() if f"{problem.field}.".startswith(f"{path}."))
+            name = next(within, problem.field.partition(".")[0])
             if name not in already_wrong:
                 self.add_error(name if name in self.fields else None, str(problem))
 
@@ -62,15 +67,18 @@ class ResourceForm(forms.ModelForm[Any]):
 
     @property
     def main_fields(self) -> list[forms.BoundField]:
-        return [field for field in self.visible_fields() if field.name not in self.advanced]
+        folded = {*self.advanced, *(name for names in self.sections.values() for name in names)}
+        return [field for field in self.visible_fields() if field.name not in folded]
 
     @property
-    def advanced_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.advanced if name in self.fields]
-
-    @property
-    def has_advanced_errors(self) -> bool:
-        return any(field.errors for field in self.advanced_fields)
+    def folds(self) -> list[dict[str, Any]]:
+        """The last holds the advanced inputs."""
+        folds = []
+        for title, names in {**self.sections, "More settings": self.advanced}.items():
+            fields = [self[name] for name in dict.fromkeys(names) if name in self.fields]
+            is_open = title in self.open_sections or any(field.errors for field in fields)
+            folds.append({"title": title, "fields": fields, "is_open": is_open})
+        return folds
 
     def _post_clean(self) -> None:
         obj = construct_instance(self, self.instance, self._meta.fields)

@@ -1,34 +1,88 @@
 """Inputs that follow from a schema of settings."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
 
 from django import forms
 from pydantic.fields import FieldInfo
 
-from ..nested import Settings
+from ..nested import Settings, Trait
+from .pairs import LinesField, PairsField
+from .secrets import secret_field
 
 if TYPE_CHECKING:
     from .base import ResourceForm
 
-FIELD_FOR: dict[Any, type[forms.Field]] = {bool: forms.BooleanField, int: forms.IntegerField, str: forms.CharField}
-
 
 class SettingsInputs:
-    def __init__(self, column: str, schema: type[Settings]) -> None:
-        self.column = column
-        self.declared: dict[str, FieldInfo] = {info.alias or name: info for name, info in schema.model_fields.items()}
+    def __init__(self, path: str, schema: type[Settings], *, prefix: str = "", without: Collection[str] = ()) -> None:
+        self.path, self.prefix = path, prefix or path
+        self.declared = {key: info for key, info in schema.declared().items() if key not in without}
 
-    def add_to(self, form: "ResourceForm", stored: dict[str, Any]) -> None:
+    def add_to(self, form: "ResourceForm", stored: dict[str, Any], stored_secrets: Collection[str] = ()) -> None:
         for key, info in self.declared.items():
-            name = self._input(key)
-            form.fields[name] = FIELD_FOR[info.annotation](
-                required=False, label=info.title, help_text=info.description or ""
-            )
-            form.initial[name] = stored.get(key, None if info.is_required() else info.get_default())
-            form.problem_paths = {**form.problem_paths, name: f"{self.column}.{key}"}
+            name = self.input(key)
+            form.fields[name] = _field(key, info, is_stored=key in stored_secrets)
+            form.problem_paths = {**form.problem_paths, name: f"{self.path}.{key}"}
+            if Trait.SECRET not in info.metadata:
+                default = None if info.is_required() else info.get_default(call_default_factory=True)
+                form.initial.setdefault(name, stored.get(key, default))
+            if Trait.SUPERUSER in info.metadata and not form.actor.is_superuser:
+                form.fields[name].disabled = True
+            if Trait.ADVANCED in info.metadata:
+                form.advanced = (*form.advanced, name)
 
     def read(self, form: "ResourceForm") -> dict[str, Any]:
-        return {key: form.cleaned_data.get(self._input(key)) for key in self.declared}
+        return {key: form.cleaned_data.get(self.input(key)) for key in self.declared}
 
-    def _input(self, key: str) -> str:
-        return f"{self.column}_{key}"
+    def input(self, key: str) -> str:
+        return f"{self.prefix}_{key}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(map(self.input, self.declared))
+
+
+def shown(schema: type[Settings], stored: dict[str, Any], stored_secrets: Collection[str]) -> list[tuple[str, str]]:
+    """Titles and values, for a page. Of a secret, only that it is stored."""
+    values = {**stored, **dict.fromkeys(stored_secrets, "Stored, and never shown")}
+    return [
+        (info.title or key, _in_words(values[key]))
+        for key, info in schema.declared().items()
+        if values.get(key) not in (None, "", [], {})
+    ]
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={each}" for key, each in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _field(key: str, info: FieldInfo, is_stored: bool) -> forms.Field:
+    words: dict[str, Any] = {"label": info.title or key, "help_text": info.description or ""}
+    kind, is_multiline = _plain(info.annotation), Trait.MULTILINE in info.metadata
+    if Trait.SECRET in info.metadata:
+        return secret_field(is_stored=is_stored, multiline=is_multiline, **words)
+    if get_origin(kind) is Literal:
+        choices = [(each, each or "Default") for each in get_args(kind)]
+        return forms.CharField(required=False, widget=forms.Select(choices=choices), **words)
+    if container := {list: LinesField, dict: PairsField}.get(get_origin(kind)):  # type: ignore[arg-type]
+        return container(**words)
+    if kind is bool:
+        return forms.BooleanField(required=False, **words)
+    # Numbers too are text here, so that the schema alone says what is wrong with one.
+    attributes = {"data-picks": key} if Trait.PICKED in info.metadata else {}
+    widget = forms.Textarea({"rows": 3}) if is_multiline else forms.NumberInput() if kind is int else forms.TextInput()
+    widget.attrs |= {"spellcheck": "false", **attributes}
+    return forms.CharField(required=False, widget=widget, **words)
+
+
+def _plain(annotation: Any) -> Any:
+    """`str` for `Annotated[str, ...] | None`."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return _plain(next(each for each in get_args(annotation) if each is not NoneType))
+    return annotation

@@ -80,6 +80,7 @@ class ClusterWizard(CreatePage):
         return self.show(
             form,
             heading="Create a cluster",
+            more_title="Networking and labels",
             pools=pools,
             blank_pool=self._pool_form(self.subject(), NEW_ROW),
             has_templates=bool(templates),

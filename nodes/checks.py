@@ -1,0 +1,192 @@
+"""Says whether credentials and templates work. A provider is asked only when the answer may have changed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import asdict, replace
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from asgiref.sync import async_to_sync
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from clusters.models import Cluster
+from console.core import ssh, status, writes
+from console.core.conditions import Condition
+from console.core.models import Event, User
+from console.core.nested import Trait
+from console.core.problems import Invalid
+from console.core.reconcile.outcomes import Outcome, Retry
+from console.core.reconcile.queue import wake_all
+from console.core.reconcile.run import Run
+
+from . import sweep
+from .drivers.base import Driver
+from .drivers.reconciler import RECHECK_SECONDS
+from .models import CloudCredential, Node, NodeTemplate
+from .models.configured import Configured
+
+T = TypeVar("T")
+#: How long an answer stands, by whether it was a good one.
+STANDS_FOR = {True: timedelta(hours=1), False: timedelta(minutes=5)}
+ANSWER_SECONDS = 45
+MOST_HOSTS_TRIED = 5
+TESTING = Condition("Ready", None, "InProgress", "Asking the provider.")
+
+
+def reconcile_credential(credential: CloudCredential, run: Run) -> float:
+    digest = _digest(credential)
+    if _is_due(credential, digest):
+        if digest != credential.checked_digest:
+            run.write(TESTING)
+            _resume_users_of(credential)
+        run.write(run.call(_trial(credential, [])), checked_digest=digest, checked_at=timezone.now())
+        wake_all(credential.templates.all())
+    return _seconds_left(credential)
+
+
+def test_credential(actor: User, credential: CloudCredential) -> CloudCredential:
+    """While the person waits. An SSH key is also tried on some of the hosts that use it."""
+    writes.require_change(actor, credential)
+    nodes = _nodes_using(credential).filter(custom_config__isnull=False).exclude(host_key="").order_by("name")
+    hops = [node.hop for node in nodes[:MOST_HOSTS_TRIED]]
+    ready = async_to_sync(_trial(credential, hops))()
+    with writes.editing(actor, credential) as current:
+        if _digest(current) == _digest(credential):  # otherwise it was rotated meanwhile, and its worker tests it
+            status.write(current, ready, checked_digest=_digest(current), checked_at=timezone.now())
+            Event.record(current, "Tested", f"Tested. {ready.message}", actor=actor, warning=ready.status is False)
+            wake_all(current.templates.all())
+    return current
+
+
+def reconcile_template(template: NodeTemplate, run: Run) -> float | None:
+    obstacle, credential = template.obstacle(), template.credential
+    parts = [Condition("DriverReady", not obstacle, "DriverUnavailable" if obstacle else "Ready", obstacle)]
+    if credential:
+        parts.append(_credential_ready(credential))
+    elif template.condition("CredentialReady").reason:
+        parts.append(Condition("CredentialReady", True, "NoCredential", "It names no credential."))
+    if cause := next((each for each in parts if each.status is False or each.reason == TESTING.reason), None):
+        run.write(*parts, replace(cause, type="Ready"), checked_digest="")
+        return RECHECK_SECONDS if obstacle else None
+    digest = _digest(template, credential)
+    run.write(*parts, *[TESTING] * (digest != template.checked_digest))
+    if _is_due(template, digest):
+        run.write(_check(template, run), checked_digest=digest, checked_at=timezone.now())
+    return _seconds_left(template)
+
+
+def check_again(actor: User | None, template: NodeTemplate) -> NodeTemplate:
+    with writes.editing(actor, template) as current:
+        status.write(current, checked_digest="")
+        writes.resume(current)
+    return current
+
+
+def choices(actor: User, credential: CloudCredential, chosen: Mapping[str, str]) -> dict[str, Any]:
+    """For each picked setting of the driver, what the provider offers, or why it would not say."""
+    writes.require_change(actor, credential)
+    driver = credential.driver.implementation
+    if not isinstance(driver, Driver):
+        return {}
+    picked = list(driver.config_schema.declared(Trait.PICKED))
+    given = {key: chosen[key].strip() for key in picked if chosen.get(key, "").strip()}
+    obstacle = _obstacle(credential)
+
+    async def ask(setting: str) -> dict[str, Any]:
+        try:
+            found = [] if obstacle else await _in_time(driver.choices(setting, given, credential.account))
+        except Outcome as outcome:
+            return {"choices": [], "error": outcome.message}
+        return {"choices": list(map(asdict, found)), "error": obstacle}
+
+    async def ask_all() -> list[dict[str, Any]]:
+        return await asyncio.gather(*map(ask, picked))
+
+    return dict(zip(picked, async_to_sync(ask_all)(), strict=True))
+
+
+def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awaitable[Condition]]:
+    driver, obstacle = credential.driver.implementation, _obstacle(credential)
+
+    async def sign_in(hop: ssh.Hop) -> None:
+        (await ssh.connect(hop)).close()
+
+    async def trial() -> Condition:
+        if obstacle:
+            return Condition("Ready", False, "DriverUnavailable", obstacle)
+        try:
+            found = await _in_time(driver.test(credential.account))
+        except Outcome as outcome:
+            return Condition("Ready", False, outcome.reason, outcome.message)
+        if found is None:
+            return Condition("Ready", None, "Untested", "This driver can try a credential only through a template.")
+        for refusal in await asyncio.gather(*map(sign_in, hops), return_exceptions=True):
+            if isinstance(refusal, ssh.SshError):
+                return Condition("Ready", False, refusal.reason, str(refusal))
+        tried = f" It signs in to {', '.join(map(str, hops))}." if hops else ""
+        return Condition("Ready", True, "Tested", found + tried)
+
+    return trial
+
+
+def _obstacle(credential: CloudCredential) -> str:
+    try:
+        return credential.driver.implementation.missing() or (credential.settings and "")
+    except Invalid as invalid:
+        return f"Its settings no longer fit the driver. {invalid}"
+
+
+def _credential_ready(credential: CloudCredential) -> Condition:
+    ready = credential.condition("Ready") if credential.checked_digest == _digest(credential) else TESTING
+    return Condition("CredentialReady", ready.status, ready.reason, f"{credential}: {ready.message}")
+
+
+def _check(template: NodeTemplate, run: Run) -> Condition:
+    driver, settings, account = template.implementation, template.settings, template.account
+    try:
+        run.write(orphans=sweep.orphans(lambda: run.call(lambda: _in_time(driver.tagged(settings, account)))))
+        run.call(lambda: _in_time(driver.check(settings, account)))
+    except Outcome as outcome:
+        return Condition("Ready", False, outcome.reason, outcome.message)
+    return Condition("Ready", True, "Ready", "Machines can be made from it.")
+
+
+async def _in_time(call: Awaitable[T]) -> T:
+    try:
+        return await asyncio.wait_for(call, ANSWER_SECONDS)
+    except TimeoutError:
+        raise Retry("NoAnswer", f"The provider did not answer within {ANSWER_SECONDS} s.") from None
+
+
+def _nodes_using(credential: CloudCredential) -> Any:
+    return Node.objects.for_display().filter(Q(credential=credential) | Q(bastion_credential=credential))
+
+
+def _resume_users_of(credential: CloudCredential) -> None:
+    """New secrets may be the cure for whatever failed with the old ones."""
+    nodes = _nodes_using(credential)
+    with writes.exclusively(credential):
+        for node in nodes.filter(Q(halted=True) | Q(attempts__gt=0)).locked():
+            writes.resume(node)
+    wake_all(Cluster.objects.filter(pk__in=nodes.values("cluster")))
+
+
+def _digest(*parts: Configured | None) -> str:
+    """Keyed, so that a database dump does not let anyone guess at a password."""
+    facts = [
+        (sorted(each.config.items()), each.secret_config, each.trusted, each.driver.implementation.missing())
+        for each in parts
+        if each
+    ]
+    return salted_hmac(__name__, repr(facts), algorithm="sha256").hexdigest()
+
+
+def _is_due(obj: Configured, digest: str) -> bool:
+    return digest != obj.checked_digest or _seconds_left(obj) <= 0
+
+
+def _seconds_left(obj: Configured) -> float:
+    stands_for = STANDS_FOR[obj.condition("Ready").status is not False]
+    return (obj.checked_at + stands_for - timezone.now()).total_seconds() if obj.checked_at else 0

@@ -1,0 +1,72 @@
+"""The form of a node that is a host of the user's own."""
+
+from typing import Any
+
+from django import forms
+
+from console.core import lookup
+from console.core.forms.settings import SettingsInputs
+from console.core.secrets import unpack
+
+from ..drivers.ssh import SshDriver
+from ..hosts.settings import Access, CustomConfig
+from ..models import CloudCredential, Node
+from ..models.machines import SETTLED
+from .nodes import NodeForm
+
+KEY = ("sshKey", "passphrase", "sshCert")
+WHERE = ("address", "port", "user", "sshCredential")
+
+
+class AnyNodeForm(NodeForm):
+    """For the admin's one Add page: with an address the node is an own host."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.host = SettingsInputs("custom_config", CustomConfig, prefix="host", without=["bastion"])
+        self.bastion = SettingsInputs("custom_config.bastion", Access, prefix="bastion")
+        stored, secrets = self.instance.custom_config or {}, unpack(self.instance.host_secrets)
+        self.host.add_to(self, stored, secrets)
+        self.bastion.add_to(self, stored.get("bastion", {}), secrets.get("bastion", {}))
+        self.fields["bastion_address"].help_text = "Leave it empty where the console reaches the host directly."
+        self.fields["bastion_user"].help_text = "Needs no sudo."
+        for name in self.bastion.inputs:
+            label = str(self.fields[name].label)
+            self.fields[name].label = f"Bastion's {label if label.startswith('SSH') else label.lower()}"
+
+    def fill(self, obj: Node) -> None:
+        super().fill(obj)
+        host, bastion = self.host.read(self), self.bastion.read(self)
+        if obj.is_own_host or host["address"]:
+            wants_bastion = any(bastion[key] for key in ("address", "sshCredential", *KEY))
+            obj.custom_config = host | {"bastion": bastion if wants_bastion else None}
+
+
+class OwnHostForm(AnyNodeForm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if "template" in self.fields:
+            self.fields["template"].widget, self.fields["template"].disabled = forms.HiddenInput(), True
+            self.initial["template"] = None
+        self.fields["name"].help_text = "The node's name in Kubernetes. The host keeps its own host name."
+        keys = lookup.choices(self.actor, CloudCredential, self.instance.tenant).filter(driver__name=SshDriver.name)
+        names = [(key.name, key.name) for key in keys]
+        self.fields["host_sshCredential"].widget = forms.Select(choices=[*names, ("", "None: use a pasted key")])
+        self.fields["bastion_sshCredential"].widget = forms.Select(
+            choices=[("", "The host's, or a pasted key"), *names]
+        )
+        if self.instance._state.adding and names:
+            self.initial["host_sshCredential"] = names[0][0]
+        for key in SETTLED.values():
+            self.fields[self.host.input(key)].disabled = self.instance.host_claimed
+        rarely = ("internalAddress", "hostKeyFingerprint", "dockerSocket", "label")
+        self.order_fields(["name", *map(self.host.input, WHERE)])
+        self.advanced = (*map(self.host.input, rarely), "display_name", "description", *self.advanced)
+        self.sections = {
+            "Pasted key": tuple(map(self.host.input, KEY)),
+            "Bastion": tuple(map(self.bastion.input, (*WHERE, *KEY, "hostKeyFingerprint"))),
+            **self.sections,
+        }
+        self.open_sections = {"Pasted key"} if not (names or self.instance.credential_id) else set()
+        if (self.instance.custom_config or {}).get("bastion"):
+            self.open_sections.add("Bastion")

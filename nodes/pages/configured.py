@@ -1,0 +1,70 @@
+"""The pages of credentials and templates."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+
+from console.core.forms import ResourceForm
+from console.core.forms.settings import shown
+from console.core.models import Resource, User
+from console.core.pages.base import ActionPage, KindPage
+from console.core.pages.writing import CreatePage
+from console.core.secrets import unpack
+
+from .. import checks
+from ..models import CloudCredential, Node, NodeTemplate
+from ..models.configured import Configured
+
+
+class CreateWithDriver(CreatePage):
+    def make_form(self, obj: Resource, data: Any = None) -> ResourceForm:
+        assert self.kind.form
+        initial = {"driver": self.request.GET.get("driver")}
+        return self.kind.form(obj)(data, instance=obj, actor=self.user, initial=initial)
+
+
+class CreateTemplate(CreateWithDriver):
+    template_name = "nodes/nodetemplate/form.html"
+
+
+class TestCredential(KindPage):
+    http_method_names = ["post"]
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        ready = checks.test_credential(self.user, self.object).condition("Ready")
+        verdict = {True: "The test passed.", False: "The test failed.", None: "It was not tested."}[ready.status]
+        messages.add_message(
+            request, messages.SUCCESS if ready.status else messages.ERROR, f"{verdict} {ready.message}"
+        )
+        return redirect(self.object)
+
+
+class Choices(KindPage):
+    http_method_names = ["post"]
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        return JsonResponse(checks.choices(self.user, self.object, request.POST.dict()))
+
+
+class CheckTemplate(ActionPage):
+    def act(self, obj: NodeTemplate) -> None:
+        checks.check_again(self.user, obj)
+
+
+def credential_details(user: User, credential: CloudCredential) -> dict[str, Any]:
+    hosts = Node.objects.for_user(user).for_display().filter(custom_config__isnull=False)
+    hosts = hosts.filter(credential=credential) | hosts.filter(bastion_credential=credential)
+    return {
+        "settings": _settings(credential),
+        "users": [*credential.templates.for_user(user).for_display(), *hosts[:50]],
+    }
+
+
+def template_details(user: User, template: NodeTemplate) -> dict[str, Any]:
+    return {"settings": _settings(template), "users": template.pools.for_user(user).for_display()}
+
+
+def _settings(obj: Configured) -> list[tuple[str, str]]:
+    return shown(obj.schema, obj.config, unpack(obj.secret_config))
