@@ -126,7 +126,7 @@ async def _dial(hop: Hop, name: str, bastion: Session | None) -> asyncssh.SSHCli
         raise SshError("AddressRefused", str(refusal)) from None
     except asyncssh.HostKeyNotVerifiable:
         changed = f"The host key of {name} is {''.join(shown[-1:])}, and the pinned one is {expected}."
-        raise SshError(HOST_KEY_CHANGED, f"{changed} Nothing was sent to it.") from None
+        raise SshError(HOST_KEY_CHANGED, f"{changed} Moorage did not sign in.") from None
     except asyncssh.PermissionDenied:
         offered = f"the key {load_key(hop.key).get_fingerprint()}{' and its certificate' * bool(hop.certificate)}"
         raise SshError("LoginRefused", f"The user '{hop.user}' on {name} does not accept {offered}.") from None

@@ -18,8 +18,8 @@ from nodes.drivers.local import privilege
 from nodes.drivers.local.driver import LocalDriver
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from nodes.engine.releases import Release
-from nodes.lifecycle import request_power
 from nodes.models import NodeDriver, NodePool, NodeTemplate
+from nodes.power import request_power
 
 NAME, TEMPLATE = "demo", "demo-hosts"
 #: Only what carries this label is ever taken over or removed.

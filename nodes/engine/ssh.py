@@ -11,6 +11,9 @@ from console.core import addresses, ssh
 from console.core.reconcile.outcomes import Failed, Retry
 from console.core.ssh import UNREACHABLE
 
+REMEDIES = {
+    ssh.HOST_KEY_CHANGED: "If it is a host of your own and you know why, edit the node and give the new fingerprint."
+}
 COMMAND_SECONDS = 120
 STALL_SECONDS = 60
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -63,7 +66,8 @@ class Shell:
             try:
                 self._session = self._session or await ssh.connect(self.target)
             except ssh.SshError as error:
-                raise (Retry if error.reason == UNREACHABLE else Failed)(error.reason, str(error)) from error
+                outcome = Retry if error.reason == UNREACHABLE else Failed
+                raise outcome(error.reason, f"{error} {REMEDIES.get(error.reason, '')}".strip()) from error
         return self._session
 
 

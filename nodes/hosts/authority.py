@@ -6,8 +6,28 @@ import asyncssh
 
 from console.core import ssh
 
+from ..engine.ssh import Shell
+
 # Wide enough for a host whose clock is off, which its preflight then reports.
 MARGIN_SECONDS = 3600
+# sshd takes the first value that it reads, so the line goes at the top, before any Include.
+TRUST = """
+file=/etc/ssh/moorage-ca.pub
+cat > $file
+chmod 644 $file
+line="TrustedUserCAKeys $file"
+if ! grep -qxF "$line" /etc/ssh/sshd_config; then
+    others=$(sshd -T | sed -n 's/^trustedusercakeys //p')
+    [ ! -f "$others" ] || cat "$others" >> $file
+    sed -i "1i $line" /etc/ssh/sshd_config
+fi
+sshd -t
+systemctl try-reload-or-restart ssh.service 2>/dev/null || systemctl try-reload-or-restart sshd.service
+"""
+
+
+async def trust(shell: Shell, public_key: str) -> None:
+    await shell.run(TRUST, [f"{public_key}\n".encode()])
 
 
 def certify(authority_key: str, key: str, user: str) -> str:
