@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from clusters.models import Cluster
 from console.core import conda
 
 from ..images import ARCHITECTURES
+
+if TYPE_CHECKING:
+    from clusters.models import Cluster
 
 ARCHITECTURE = "x86_64"
 CNI_FOLDER = "/opt/cni/bin"
@@ -87,7 +90,7 @@ def resolve(text: str) -> str | None:
     return next((version for version in VERSIONS if wanted in (version, version.rpartition(".")[0])), None)
 
 
-def architectures(cluster: Cluster) -> tuple[str, ...]:
+def architectures(cluster: "Cluster") -> tuple[str, ...]:
     """Those that this cluster's release has."""
     return ("amd64",)
 
