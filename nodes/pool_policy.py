@@ -15,6 +15,8 @@ class Member:
     name: str
     is_ready: bool
     created_at: datetime
+    #: Made from an earlier template, and its replacement is approved.
+    is_replaced: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,19 @@ def natural(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def plan(prefix: str, quantity: int, members: Sequence[Member], taken: Collection[str]) -> Plan:
-    """`taken` holds every node name in the cluster. Unready nodes go first, and then the newest."""
-    missing = quantity - len(members)
-    if missing >= 0:
-        free = (name for name in hostnames(prefix) if name not in taken)
-        return Plan(create=tuple(itertools.islice(free, missing)))
+def plan(
+    prefix: str, quantity: int, members: Sequence[Member], taken: Collection[str], *, leaving: int = 0, surge: int = 1
+) -> Plan:
+    """`taken` holds every node name in the cluster. Unready nodes go first, and then the newest.
+
+    The machines, counting those that are leaving, never come to more than quantity plus surge.
+    """
     by_worth = sorted(members, key=lambda member: (not member.is_ready, member.created_at, natural(member.name)))
-    return Plan(remove=tuple(member.name for member in reversed(by_worth[quantity:])))
+    fresh, old = ([member for member in by_worth if member.is_replaced is wanted] for wanted in (False, True))
+    # An old node stands in until a fresh one is ready.
+    standing_in = max(0, quantity - sum(member.is_ready for member in fresh))
+    remove = [*fresh[quantity:], *old[standing_in:]]
+    room = quantity + surge - len(members) - leaving
+    free = (name for name in hostnames(prefix) if name not in taken)
+    create = itertools.islice(free, max(0, min(quantity - len(fresh), room)))
+    return Plan(tuple(create), tuple(member.name for member in reversed(remove)))

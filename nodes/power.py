@@ -4,6 +4,7 @@ from console.core import status, writes
 from console.core.models import Event, User
 from console.core.problems import Conflict
 from console.core.reconcile.outcomes import Failed, Outcome, Retry
+from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 from console.core.ssh import UNREACHABLE
 
@@ -34,12 +35,23 @@ def tend(node: Node, run: Run) -> float | None:
             raise
         _settle(node, run, request, request)
         run.log(f"Powered {request}")
+        _follow_address(node, run)
     elif _is_silent(node):
         try:
             run.write(power=run.call(lambda: driver.power(machine)))
         except Outcome as outcome:
             raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
+        _follow_address(node, run)
     return POWER_CHECK_SECONDS if _is_silent(node) else None
+
+
+def _follow_address(node: Node, run: Run) -> None:
+    driver, machine = node.driver, node.machine
+    address = run.call(lambda: driver.address(machine)) if node.power == "on" else None
+    if address and address != node.address:
+        run.write(address=address)
+        run.log(f"The machine is now at {address}")
+        wake(node.cluster)
 
 
 def _is_silent(node: Node) -> bool:

@@ -1,7 +1,10 @@
 """Which reconciler each model has, and whose change wakes whom."""
 
 import uuid
+from functools import partial
 from typing import Any
+
+from django.db import transaction
 
 from clusters.models import Cluster
 from console.core import bootstrap, status, writes
@@ -9,10 +12,11 @@ from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 
-from . import checks, pools, reconciler, removal
+from . import checks, reconciler, removal
 from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
 from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
+from .pools import reconciler as pools_reconciler
 
 FIRST_TEMPLATE = "this-machine"
 
@@ -45,8 +49,29 @@ def _on_write(obj: Node | NodePool, **_: Any) -> None:
         _reserve_if_local(obj.cluster_id)
     if isinstance(obj, Node):
         _wake_owners([obj])
+        if obj.deleted_at and obj.template_snapshot and not obj.condition("Removed").status:
+            transaction.on_commit(partial(_sweep_if_forced, obj))
     else:
         wake_all(Cluster.objects.filter(pk=obj.cluster_id))
+
+
+def _sweep_if_forced(node: Node) -> None:
+    if not Node.objects.filter(pk=node.pk).exists():
+        template = NodeTemplate.objects.filter(pk=node.template_id)
+        template.update(checked_digest="")
+        wake_all(template)
+
+
+def _on_template(obj: NodeTemplate, **_: Any) -> None:
+    wake_all(NodePool.objects.filter(template=obj))
+
+
+def _on_credential(obj: CloudCredential, **_: Any) -> None:
+    wake_all(NodeTemplate.objects.filter(credential=obj))
+
+
+def _on_cluster_phases(objects: list[Cluster], **_: Any) -> None:
+    wake_all(NodePool.objects.filter(cluster__in=objects, delete_not_ready_after__gt=0))
 
 
 def _on_start(is_first: bool, **_: Any) -> None:
@@ -66,10 +91,13 @@ def connect() -> None:
     loop.register(NodeDriver, drivers_reconciler.reconcile)
     loop.register(CloudCredential, checks.reconcile_credential)
     loop.register(NodeTemplate, checks.reconcile_template)
-    loop.register(NodePool, pools.reconcile)
+    loop.register(NodePool, pools_reconciler.reconcile)
     loop.register(Node, reconciler.reconcile)
     removal.connect()
     status.phases_changed.connect(_on_phases, sender=Node)
     writes.written.connect(_on_write, sender=Node)
     writes.written.connect(_on_write, sender=NodePool)
+    writes.written.connect(_on_template, sender=NodeTemplate)
+    writes.written.connect(_on_credential, sender=CloudCredential)
+    status.phases_changed.connect(_on_cluster_phases, sender=Cluster)
     bootstrap.starting.connect(_on_start)

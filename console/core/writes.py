@@ -120,6 +120,7 @@ def save(actor: User | None, obj: R, version: int | None = None) -> R:
 def retry(actor: User | None, obj: Reconciled) -> Reconciled:
     with editing(actor, obj) as current:
         Event.record(current, "Retried", "Asked for another try", actor=actor)
+        type(obj).objects.filter(pk=obj.pk).update(**current.forget_failures())
         if isinstance(current.parent, Reconciled) and current.parent.halted:
             resume(locked(None, current.parent))
         resume(locked(None, current))

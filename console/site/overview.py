@@ -29,7 +29,7 @@ class Overview(Page):
             cluster_total=sum(cluster_counts.values()),
             clusters_ready=cluster_counts.get("Ready", 0) + cluster_counts.get("Updating", 0),
             node_total=sum(node_counts.values()),
-            nodes_ready=node_counts.get("Ready", 0) + node_counts.get("Cordoned", 0),
+            nodes_ready=sum(node_counts.get(phase, 0) for phase in ("Ready", "Cordoned", "Draining", "Drained")),
             troubled=troubled[:MOST_SHOWN],
             troubled_total=sum(
                 counts.get(phase, 0) for counts in (cluster_counts, node_counts) for phase in NEEDS_ATTENTION

@@ -127,6 +127,10 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
         """The tenant's machines, wherever these settings would put one. None where the provider cannot list them."""
         return None
 
+    async def address(self, machine: Machine[Config]) -> str | None:
+        """Where the console reaches it now, if that can change when the machine starts again."""
+        return None
+
     @abstractmethod
     def describe(self, machine: Machine[Config]) -> str:
         """How a person would find the machine without Moorage. Makes no call."""

@@ -70,3 +70,11 @@ class OwnHostForm(AnyNodeForm):
         self.open_sections = {"Pasted key"} if not (names or self.instance.credential_id) else set()
         if (self.instance.custom_config or {}).get("bastion"):
             self.open_sections.add("Bastion")
+
+    @property
+    def row_folds(self) -> list[dict[str, Any]]:
+        """What a row of the cluster wizard folds away."""
+        details = ("port", "internalAddress", "hostKeyFingerprint", "label")
+        sections = {title: self.sections[title] for title in ("Pasted key", "Bastion")}
+        sections["Port, internal address and labels"] = list(map(self.host.input, details))
+        return [self.fold(title, names) for title, names in sections.items()]

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -10,6 +12,21 @@ from .roles import MEMBERSHIP_IS_FIXED, WithRoles
 from .scheduling import PoolScheduling
 from .templates import NodeTemplate
 
+MOST_NODES = 1000
+WEEK = 7 * 24 * 3600
+UPKEEP_FIELDS = (
+    "max_surge",
+    "delete_not_ready_after",
+    "max_unhealthy_percent",
+    "min_quantity",
+    "max_quantity",
+    "scale_down_after",
+)
+
+
+def _between(least: int, most: int) -> list[Any]:
+    return [MinValueValidator(least), MaxValueValidator(most)]
+
 
 class NodePool(PoolScheduling, WithRoles):
     plural = "nodepools"
@@ -20,16 +37,60 @@ class NodePool(PoolScheduling, WithRoles):
         "hostname_prefix",
         "quantity",
         *fixed_fields,
+        *UPKEEP_FIELDS,
         *PoolScheduling.SCHEDULING_FIELDS,
     )
-    shown_with = ("tenant", "cluster__tenant", "template__tenant")
+    mendable_fields = ("node_drain_input",)
+    shown_with = ("tenant", "cluster__tenant", "template__tenant", "template__driver", "template__credential")
 
     template = models.ForeignKey(NodeTemplate, on_delete=models.PROTECT, related_name="pools")
     hostname_prefix = models.CharField(
         max_length=253, blank=True, help_text="web gives web1, web2; web007 gives web007, web008. By default, NAME-."
     )
-    quantity = models.IntegerField(default=1, validators=[MinValueValidator(0), MaxValueValidator(1000)])
+    quantity = models.IntegerField(default=1, validators=_between(0, MOST_NODES))
+    max_surge = models.IntegerField(
+        "surge",
+        default=1,
+        validators=_between(1, 100),
+        help_text="How many extra machines it may have while it replaces nodes.",
+    )
+    delete_not_ready_after = models.IntegerField(
+        "repair after (seconds)",
+        default=0,
+        validators=_between(0, WEEK),
+        help_text="Replace a node that is not ready for this long. 0 never does.",
+    )
+    max_unhealthy_percent = models.IntegerField(
+        "stop repairing above (%)",
+        default=40,
+        validators=_between(0, 100),
+        help_text="Of the pool's nodes, or of the cluster's. One node is always allowed.",
+    )
+    min_quantity = models.IntegerField("minimum", null=True, blank=True, validators=_between(0, MOST_NODES))
+    max_quantity = models.IntegerField(
+        "maximum",
+        null=True,
+        blank=True,
+        validators=_between(1, MOST_NODES),
+        help_text="Giving one turns autoscaling on.",
+    )
+    scale_down_after = models.IntegerField(
+        "remove empty nodes after (seconds)", default=600, validators=_between(1, WEEK)
+    )
+
     ready_count = models.PositiveIntegerField(default=0, editable=False)
+    #: For each node made from an earlier template, what differs.
+    outdated_nodes = models.JSONField(default=dict, editable=False)
+    #: The template as it was when someone agreed to replace those nodes.
+    approved_digest = models.CharField(max_length=64, default="", editable=False)
+    #: How often running its machines failed to start and were replaced, and when they last were.
+    failed_rounds = models.PositiveIntegerField(default=0, editable=False)
+    retried_at = models.DateTimeField(null=True, editable=False)
+    #: By node uid.
+    unready_since = models.JSONField(default=dict, editable=False)
+    empty_since = models.JSONField(default=dict, editable=False)
+    #: What the autoscaler has learnt of a new node.
+    node_shape = models.JSONField(default=dict, editable=False)
 
     class Meta(WithRoles.Meta):
         constraints = [
@@ -48,6 +109,8 @@ class NodePool(PoolScheduling, WithRoles):
                 f"Use up to {LONGEST_PREFIX} lower-case letters, digits and hyphens, starting with a letter or digit."
             )
             change.refuse("hostname_prefix", rule)
+        if change.is_sound("quantity", *UPKEEP_FIELDS):
+            self._admit_upkeep(change)
         added = self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0
         self.admit_scheduling(change)
         self.admit_machines(change, added)
@@ -57,6 +120,9 @@ class NodePool(PoolScheduling, WithRoles):
         if self.is_member and self.quantity and self.cluster.build_started and not self.cluster.deleted_at:
             raise Conflict(MEMBERSHIP_IS_FIXED)
 
+    def forget_failures(self) -> dict[str, Any]:
+        return {"failed_rounds": 0, "retried_at": None}
+
     def compute_phase(self) -> str:
         updated = self.condition("Updated")
         return "Ready" if updated.status else "Updating" if updated.status is None else "Degraded"
@@ -64,3 +130,29 @@ class NodePool(PoolScheduling, WithRoles):
     @property
     def can_resize(self) -> bool:
         return not self.deleted_at and not (self.is_member and self.cluster.build_started)
+
+    @property
+    def is_autoscaled(self) -> bool:
+        return self.max_quantity is not None
+
+    @property
+    def is_rolling(self) -> bool:
+        return bool(self.approved_digest) and self.approved_digest == self.template.digest
+
+    def _admit_upkeep(self, change: Change) -> None:
+        for field in ("delete_not_ready_after", "max_quantity"):
+            if self.is_member and getattr(self, field):
+                change.refuse(
+                    field, "Only a pool of workers alone can do this: etcd and control-plane nodes are fixed."
+                )
+        if self.max_quantity is None:
+            if self.min_quantity is not None:
+                change.refuse("max_quantity", "Autoscaling needs a maximum too.")
+            return
+        least = self.min_quantity = self.min_quantity or 0
+        if least > self.max_quantity:
+            change.refuse("min_quantity", f"This is above the maximum of {self.max_quantity}.")
+        elif not change.old or change.old.quantity == self.quantity:
+            self.quantity = min(max(self.quantity, least), self.max_quantity)  # new bounds bring it with them
+        elif not least <= self.quantity <= self.max_quantity:
+            change.refuse("quantity", f"The pool scales between {least} and {self.max_quantity} nodes.")

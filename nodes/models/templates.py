@@ -1,4 +1,5 @@
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from console.core.nested import SettingError, Settings
 from console.core.problems import Invalid, no_such
 from console.core.secrets import SecretField, pack, unpack
 
+from .. import snapshots
 from ..drivers.base import Account, Driver
 from ..hosts import authority, keys
 from .configured import Configured
@@ -110,6 +112,23 @@ class NodeTemplate(TemplateRuntime, Configured):
             "trusted": self.trusted,
         }
 
+    def comparer(self) -> Callable[[Any], list[str]]:
+        """Gives what, in words, would be different about a node if it were made again. Makes no call."""
+        wanted = self._shape()
+
+        def differences(node: Any) -> list[str]:
+            if not node.template_snapshot:  # it has yet to read its template
+                return [] if node.template_id == self.pk else [f"template: {node.template} → {self}"]
+            return snapshots.differences(
+                snapshots.shape(self.schema, node.template_snapshot, node.snapshot_secrets), wanted
+            )
+
+        return differences
+
+    @property
+    def digest(self) -> str:
+        return snapshots.digest(self._shape())
+
     @property
     def note(self) -> str:
         count = len(self.orphans or [])
@@ -134,6 +153,10 @@ class NodeTemplate(TemplateRuntime, Configured):
         account = self.credential.account if self.credential else Account(None, self.tenant_id, True)
         return replace(account, trusted=account.trusted and self.trusted)
 
+    def _shape(self) -> dict[str, Any]:
+        columns = self.snapshot()
+        return snapshots.shape(self.schema, columns["template_snapshot"], columns["snapshot_secrets"])
+
     def _admit_driver(self, change: Change) -> None:
         self.driver.require_use(change)
         if not isinstance(driver := self.driver.implementation, Driver):
@@ -148,7 +171,7 @@ class NodeTemplate(TemplateRuntime, Configured):
             change.refuse("driver", f"The driver '{self.driver}' is inactive.")
         if not (self.use_internal_ip_address or driver.can_use_public_address):
             change.refuse(
-                "use_internal_ip_address", "This driver's machines do not have their public address on an interface."
+                "use_internal_ip_address", "This driver's machines reach each other only on their internal addresses."
             )
         self._admit_credential(change)
         # What the credential supplies is taken out of the template.

@@ -7,6 +7,7 @@ from console.core.pages.base import ActionPage
 
 from ..models import Node, NodePool
 from ..pool_policy import natural
+from ..pools import actions
 
 MOST_NODES_PER_GROUP = 50
 
@@ -27,6 +28,22 @@ class Grow(Resize):
 class Shrink(Resize):
     step = -1
 
+    def act(self, obj: NodePool) -> None:
+        if chosen := self.request.POST.getlist("node"):
+            actions.shrink(self.user, obj, chosen)
+        else:
+            super().act(obj)
+
+
+class Roll(ActionPage):
+    def act(self, obj: NodePool) -> None:
+        actions.approve(self.user, obj, self.request.POST.get("digest", ""))
+
+
+class StopRoll(ActionPage):
+    def act(self, obj: NodePool) -> None:
+        actions.withdraw(self.user, obj)
+
 
 def _group(user: User, cluster: Cluster, pool: NodePool | None) -> dict[str, Any]:
     rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
@@ -40,6 +57,7 @@ def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
     return {
         "groups": [group for group in groups if group["pool"] or group["nodes"]],
         "node_columns": kinds.of(Node).columns,
+        "add_host_url": cluster.url("nodes/_new", source="host"),
         "can_add_pools": cluster.provider.owns_cluster
         and not cluster.deleted_at
         and cluster.is_open_to(user, "change"),
@@ -48,3 +66,7 @@ def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
 
 def nodes_of_pool(user: User, pool: NodePool) -> dict[str, Any]:
     return {"group": _group(user, pool.cluster, pool), "node_columns": kinds.of(Node).columns}
+
+
+def outdated_nodes(user: User, pool: NodePool) -> dict[str, Any]:
+    return {"outdated": sorted(pool.outdated_nodes.items(), key=lambda item: natural(item[0]))}

@@ -16,8 +16,9 @@ register(
         icon="stack-2",
         about="A pool keeps a number of like nodes, made from one template.",
         columns=("Roles", "Template", "Nodes ready"),
-        pages={"grow": pages.Grow, "shrink": pages.Shrink},
+        pages={"grow": pages.Grow, "shrink": pages.Shrink, "roll": pages.Roll, "stoproll": pages.StopRoll},
         panels=[
+            Panel("nodes/nodepool/outdated.html", pages.outdated_nodes, place="top"),
             Panel("nodes/nodepool/nodes.html", pages.nodes_of_pool),
             Panel("nodes/nodepool/details.html", place="side"),
         ],

@@ -46,15 +46,16 @@
       await navigator.clipboard?.writeText(source.textContent);
       button.lastChild.textContent = navigator.clipboard ? "Copied" : "Selected";
     },
-    "add-pool"() {
-      const blank = document.getElementById("blank-pool");
-      const rows = [...document.getElementsByName("pool")].map((input) => Number(input.value.split("-")[1]));
-      blank.insertAdjacentHTML("beforebegin", blank.innerHTML.replaceAll("pool-NEW", `pool-${Math.max(-1, ...rows) + 1}`));
+    "add-row"({ dataset: { row } }) {
+      const blank = document.getElementById(`blank-${row}`);
+      const numbers = [...document.getElementsByName(row)].map((input) => Number(input.value.split("-")[1]));
+      blank.insertAdjacentHTML("beforebegin", blank.innerHTML.replaceAll(`${row}-NEW`, `${row}-${Math.max(-1, ...numbers) + 1}`));
       blank.previousElementSibling.querySelector("input[type=text]").focus();
     },
-    "remove-pool"(button) {
+    "remove-row"(button) {
+      const add = button.closest(".card").querySelector("[data-click=add-row]");
       button.closest("fieldset").remove();
-      document.querySelector("[data-click=add-pool]").focus();
+      add.focus();
     },
   };
 

@@ -73,12 +73,12 @@ class ResourceForm(forms.ModelForm[Any]):
     @property
     def folds(self) -> list[dict[str, Any]]:
         """The last holds the advanced inputs."""
-        folds = []
-        for title, names in {**self.sections, "More settings": self.advanced}.items():
-            fields = [self[name] for name in dict.fromkeys(names) if name in self.fields]
-            is_open = title in self.open_sections or any(field.errors for field in fields)
-            folds.append({"title": title, "fields": fields, "is_open": is_open})
-        return folds
+        return [self.fold(title, names) for title, names in {**self.sections, "More settings": self.advanced}.items()]
+
+    def fold(self, title: str, names: Sequence[str]) -> dict[str, Any]:
+        fields = [self[name] for name in dict.fromkeys(names) if name in self.fields]
+        is_open = title in self.open_sections or any(field.errors for field in fields)
+        return {"title": title, "fields": fields, "is_open": is_open}
 
     def _post_clean(self) -> None:
         obj = construct_instance(self, self.instance, self._meta.fields)

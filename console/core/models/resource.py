@@ -219,6 +219,10 @@ class Reconciled(Resource):
     class Meta(Resource.Meta):
         abstract = True
 
+    def forget_failures(self) -> dict[str, Any]:
+        """The columns that Retry resets, beside the loop's own."""
+        return {}
+
     @property
     def outcome(self) -> Condition:
         return self.condition(RECONCILED)

@@ -1,7 +1,8 @@
-"""Makes a cluster and its pools from one form, all or nothing."""
+"""Makes a cluster with its pools and hosts from one form, all or nothing."""
 
 import re
 import uuid
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -12,15 +13,17 @@ from clusters.models import Cluster
 from console.core import kinds, lookup, writes
 from console.core.forms import ResourceForm
 from console.core.pages.writing import CreatePage
+from nodes.engine.provisioning import missing_roles
+from nodes.forms.hosts import OwnHostForm
 from nodes.forms.pools import NodePoolForm
-from nodes.models import NodePool, NodeTemplate
+from nodes.models import Node, NodePool, NodeTemplate
 
-MOST_POOLS = 20
+MOST_ROWS = 20
 SUGGESTED_POOLS = [
     {"name": "control", "quantity": 1, "etcd": True, "control_plane": True},
     {"name": "worker", "quantity": 2, "worker": True},
 ]
-NEW_ROW = "pool-NEW"
+NEW_ROW = "NEW"
 
 
 class ClusterWizard(CreatePage):
@@ -38,59 +41,71 @@ class ClusterWizard(CreatePage):
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         cluster = self.subject()
-        suggested = SUGGESTED_POOLS if self._templates() else []
-        pools = [self._pool_form(cluster, f"pool-{row}", initial=initial) for row, initial in enumerate(suggested)]
-        return self._show(self.make_form(cluster), pools)
+        suggested = SUGGESTED_POOLS if self._templates else []
+        pools = [self._row("pool", cluster, str(number), initial=initial) for number, initial in enumerate(suggested)]
+        return self._show(self.make_form(cluster), {"pool": pools, "host": []})
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        rows = [row for row in dict.fromkeys(request.POST.getlist("pool")) if re.fullmatch(r"pool-[0-9]{1,6}", row)]
+        numbers = {kind: self._row_numbers(kind) for kind in ("pool", "host")}
         form = self.make_form(self.subject(), request.POST)
         with writes.exclusively(form.instance):
-            # Pools are checked against a stored cluster. A stand-in lets their errors show beside the cluster's.
+            # Rows are checked against a stored cluster. A stand-in lets their errors show beside the cluster's.
             cluster = form.commit() if form.is_valid() else self._stand_in()
-            pools = [self._pool_form(cluster, row, data=request.POST) for row in rows[:MOST_POOLS]]
-            made = [pool.commit() for pool in pools if pool.is_valid()]
-            if len(rows) > MOST_POOLS:
-                form.add_error(None, f"Start with at most {MOST_POOLS} pools, and add the rest afterwards.")
-            elif len(made) == len(pools) and (missing := _missing_roles(made)):
+            rows = {
+                kind: [self._row(kind, cluster, number, data=request.POST) for number in found[:MOST_ROWS]]
+                for kind, found in numbers.items()
+            }
+            forms = [*rows["pool"], *rows["host"]]
+            made = [row.commit() for row in forms if row.is_valid()]
+            if any(len(found) > MOST_ROWS for found in numbers.values()):
+                form.add_error(
+                    None, f"Start with at most {MOST_ROWS} pools and {MOST_ROWS} hosts, and add the rest later."
+                )
+            elif len(made) == len(forms) and (missing := _missing_roles(made)):
                 form.add_error(None, f"A cluster needs at least one node with the {missing}.")
-            if not form.errors and len(made) == len(pools):
+            if not form.errors and len(made) == len(forms):
                 return redirect(cluster)
             transaction.set_rollback(True)
         form.instance = self.subject()
-        return self._show(form, pools)
+        return self._show(form, rows)
+
+    def _row_numbers(self, kind: str) -> list[str]:
+        found = (re.fullmatch(rf"{kind}-([0-9]{{1,6}})", row) for row in self.request.POST.getlist(kind))
+        return list(dict.fromkeys(match[1] for match in found if match))
 
     def _stand_in(self) -> Cluster:
         cluster = self.subject()
         cluster.name = f"draft-{uuid.uuid4().hex}"
         return writes.save(self.user, cluster)
 
+    @cached_property
     def _templates(self) -> list[NodeTemplate]:
         rows = lookup.choices(self.user, NodeTemplate, self.scope.tenant)
         return [each for each in rows if self.user.is_superuser or not each.superuser_only]
 
-    def _pool_form(self, cluster: Cluster, row: str, data: Any = None, initial: Any = None) -> ResourceForm:
-        first = next((template.name for template in self._templates()), None)
-        pool = NodePool(cluster=cluster, tenant=cluster.tenant)
-        initial = {"template": first, **(initial or {})}
-        return NodePoolForm(data, instance=pool, actor=self.user, prefix=row, initial=initial)
+    def _row(self, kind: str, cluster: Cluster, number: str, data: Any = None, initial: Any = None) -> ResourceForm:
+        options = {"actor": self.user, "prefix": f"{kind}-{number}"}
+        if kind == "host":
+            return OwnHostForm(data, instance=Node(cluster=cluster, tenant=cluster.tenant, custom_config={}), **options)
+        initial = {"template": next((template.name for template in self._templates), None), **(initial or {})}
+        return NodePoolForm(data, instance=NodePool(cluster=cluster, tenant=cluster.tenant), initial=initial, **options)
 
-    def _show(self, form: ResourceForm, pools: list[ResourceForm]) -> HttpResponse:
-        templates = self._templates()
+    def _show(self, form: ResourceForm, rows: dict[str, list[ResourceForm]]) -> HttpResponse:
+        blank = self.subject()
         return self.show(
             form,
             heading="Create a cluster",
             more_title="Networking and labels",
-            pools=pools,
-            blank_pool=self._pool_form(self.subject(), NEW_ROW),
-            has_templates=bool(templates),
-            unavailable=[each for each in templates if each.state == "Unavailable"],
+            pools=rows["pool"],
+            hosts=rows["host"],
+            blank_pool=self._row("pool", blank, NEW_ROW),
+            blank_host=self._row("host", blank, NEW_ROW),
+            has_templates=bool(self._templates),
+            unavailable=[each for each in self._templates if each.state == "Unavailable"],
         )
 
 
-def _missing_roles(pools: list[NodePool]) -> str:
-    """No pools at all is a cluster that waits for them, but pools that could never start are a mistake."""
-    filled = [pool for pool in pools if pool.quantity]
-    roles = {"etcd": any(pool.etcd for pool in filled), "control plane": any(pool.control_plane for pool in filled)}
-    missing = [role for role, is_covered in roles.items() if not is_covered]
-    return " and one with the ".join(f"{role} role" for role in missing) if pools else ""
+def _missing_roles(rows: list[NodePool | Node]) -> str:
+    """No rows at all is a cluster that waits for its nodes, but rows that could never start are a mistake."""
+    missing = missing_roles([row for row in rows if isinstance(row, Node) or row.quantity]) if rows else []
+    return " and one with the ".join(f"{role} role" for role in missing)

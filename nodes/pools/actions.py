@@ -1,0 +1,61 @@
+"""What people, and the autoscaler, ask of a pool."""
+
+from collections.abc import Collection
+
+from console.core import deletion, status, writes
+from console.core.models import Event, User
+from console.core.problems import Conflict, Invalid, Problem
+from console.core.reconcile.queue import wake
+
+from ..models import NodePool
+from ..models.roles import MEMBERSHIP_IS_FIXED
+
+
+def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePool:
+    """Remove these nodes, and lower the quantity by as many. Asking again changes nothing."""
+    with writes.editing(actor, pool) as current:
+        nodes = {node.name: node for node in current.nodes.for_display().locked()}
+        if unknown := [name for name in names if name not in nodes]:
+            raise Invalid(Problem("nodes", f"The pool has no node named '{unknown[0]}'."))
+        chosen = [nodes[name] for name in set(names) if not nodes[name].deleted_at]
+        if not chosen:
+            return current
+        if not current.can_resize:
+            raise Conflict(MEMBERSHIP_IS_FIXED)
+        # A quantity that was lowered a moment ago is not lowered twice for the same node.
+        staying = sum(not node.deleted_at for node in nodes.values())
+        surplus = 0 if current.is_rolling else max(0, staying - current.quantity)
+        current.quantity = max(0, current.quantity - max(0, len(chosen) - surplus))
+        try:
+            current = writes.save(actor, current)
+        except Invalid as invalid:
+            raise Conflict(str(invalid)) from None
+        for node in chosen:
+            deletion.mark(node, actor)
+    return current
+
+
+def approve(actor: User, pool: NodePool, digest: str = "") -> NodePool:
+    """Consent to replacing the outdated nodes. It covers the template as it is now, and no later change."""
+    with writes.editing(actor, pool) as current:
+        if digest not in ("", current.template.digest):
+            raise Conflict("The template has changed again since you looked. Look at the new differences first.")
+        if not current.can_resize:
+            raise Conflict(MEMBERSHIP_IS_FIXED if current.is_member else "The pool is being deleted.")
+        differences = current.template.comparer()
+        if not (outdated := [node.name for node in current.nodes.filter(deleted_at=None) if differences(node)]):
+            raise Conflict("Every node already matches the template.")
+        status.write(current, approved_digest=current.template.digest)
+        Event.record(current, "RollApproved", f"Approved replacing {', '.join(outdated[:10])}", actor=actor)
+        writes.resume(current)
+    return current
+
+
+def withdraw(actor: User, pool: NodePool) -> NodePool:
+    with writes.editing(actor, pool) as current:
+        if not current.approved_digest:
+            raise Conflict("No nodes are being replaced.")
+        status.write(current, approved_digest="")
+        Event.record(current, "RollStopped", "Stopped replacing nodes", actor=actor)
+        wake(current)
+    return current

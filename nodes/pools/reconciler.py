@@ -1,0 +1,176 @@
+"""Keeps each pool at its quantity, on its template and in health."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.utils import timezone
+
+from console.core import deletion, status, writes
+from console.core.conditions import BLOCKED, Condition
+from console.core.models import Event
+from console.core.problems import Invalid
+from console.core.reconcile.outcomes import Failed, Wait
+from console.core.reconcile.run import Run
+
+from .. import pool_policy
+from ..models import Node, NodePool
+from . import autoscaler, repair, report
+
+REPAIR = "Repair"
+
+
+@dataclass
+class Pass:
+    """One look at a pool, under the tenant's lock."""
+
+    pool: NodePool
+    run: Run
+    nodes: list[Node]
+    #: What differs from the template, for each node where something does.
+    outdated: dict[str, list[str]]
+    now: datetime = field(default_factory=timezone.now)
+    #: The seconds until something falls due.
+    timers: list[float] = field(default_factory=list)
+    #: Why the pool has stopped replacing machines that fail to start.
+    gave_up: str = ""
+
+    @property
+    def staying(self) -> list[Node]:
+        return [node for node in self.nodes if not node.deleted_at]
+
+    def remove(self, node: Node, reason: str = "", why: str = "") -> None:
+        node.deleted_at = deletion.mark(node).deleted_at
+        if reason:
+            Event.record(self.pool, reason, f"Replacing {node}, {why}", warning=True)
+
+
+def reconcile(pool: NodePool, run: Run) -> float | None:
+    timers = [autoscaler.reconcile(pool, run)] if pool.is_autoscaled else []
+    with writes.editing(None, pool) as current:
+        if current.deleted_at or current.cluster.deleted_at:
+            return None
+        # Locked in the watcher's order, since removing several would otherwise lock them in the plan's.
+        nodes, differences = list(current.nodes.for_display().locked()), current.template.comparer()
+        outdated = {node.name: found for node in nodes if not node.deleted_at and (found := differences(node))}
+        look = Pass(current, run, nodes, outdated, timers=timers)
+        _replace_failed(look)
+        _repair(look)
+        _resize(look)
+        _report(look)
+    if look.gave_up:
+        raise Wait(BLOCKED, look.gave_up, min(look.timers, default=3600))
+    return min(look.timers, default=None)
+
+
+def _replace_failed(look: Pass) -> None:
+    """Machines that never started are replaced ever more slowly, and in the end left to show the provider's error."""
+    pool, unstarted = look.pool, [node for node in look.staying if not node.condition("Saved").status]
+    failed = [node for node in unstarted if node.halted]
+    if cured := [node for node in failed if node.name in look.outdated]:
+        # Nothing runs on them, so this needs no consent, and the new template gets a fresh count.
+        for node in cured:
+            look.remove(node, "Replaced", "which failed with an earlier template")
+        look.run.write(failed_rounds=0, retried_at=None)
+    elif not unstarted and len(look.staying) >= pool.quantity:
+        look.run.write(failed_rounds=0, retried_at=None)
+    elif failed:
+        _retry(look, failed)
+
+
+def _retry(look: Pass, failed: list[Node]) -> None:
+    pool, rounds = look.pool, look.pool.failed_rounds
+    for node in failed:
+        # Machines that were made side by side belong to one round, whenever each of them fails.
+        round = rounds - bool(pool.retried_at and node.created_at < pool.retried_at)
+        if round >= len(repair.RETRY_DELAYS):
+            look.gave_up = (
+                f"Its machines failed {round + 1} times running, so it makes no more. {node}: {node.outcome.message}"
+            )
+        elif (
+            left := (datetime.fromisoformat(node.outcome.since) + repair.RETRY_DELAYS[round] - look.now).total_seconds()
+        ) > 0:
+            look.timers.append(left)
+        else:
+            look.remove(node, "Replaced", f"which failed to start. {node.outcome.message}")
+            if round == rounds:
+                look.run.write(failed_rounds=rounds + 1, retried_at=look.now)
+
+
+def _repair(look: Pass) -> None:
+    pool, cluster = look.pool, look.pool.cluster
+    if not pool.delete_not_ready_after:
+        return
+    if not cluster.condition("Ready").status:
+        waiting = Condition(REPAIR, None, "ClusterNotReady", "Nothing is replaced while the cluster is not ready.")
+        look.run.write(waiting, unready_since={})
+        return
+    unready = {str(node.uid): node for node in look.staying if _is_unhealthy(node, look)}
+    everyone = cluster.nodes.filter(deleted_at=None, has_been_ready=True)
+    groups = {
+        "pool": repair.Health(len(unready), len(look.staying)),
+        "cluster": repair.Health(everyone.filter(phase__in=report.SILENT).count(), everyone.count()),
+    }
+    if unready and (obstacle := repair.obstacle(groups, pool.max_unhealthy_percent)):
+        # The clocks start again, so that the last to recover from an outage are not replaced as the first return.
+        look.run.write(Condition(REPAIR, False, "TooManyUnready", obstacle), unready_since={})
+        look.timers.append(report.LOOK_AGAIN_SECONDS)
+        return
+    since = repair.keep_times(pool.unready_since, unready, look.now)
+    for uid, left in repair.seconds_left(since, pool.delete_not_ready_after, look.now).items():
+        if left > 0:
+            look.timers.append(left)
+        else:
+            look.remove(unready[uid], "Repaired", f"not ready for {pool.delete_not_ready_after} s")
+    who = ", ".join(node.name for node in unready.values()) or "A node"
+    message = f"{who} will be replaced after {pool.delete_not_ready_after} s of not being ready."
+    look.run.write(Condition(REPAIR, True, "Watching", message), unready_since=since)
+
+
+def _is_unhealthy(node: Node, look: Pass) -> bool:
+    if node.is_ready or not (saved := node.condition("Saved")).status or node.state == "Unknown":
+        return False
+    if node.has_been_ready:
+        return True
+    left = (datetime.fromisoformat(saved.since) + repair.JOINING_GRACE - look.now).total_seconds()
+    look.timers += [left] * (left > 0)
+    return left <= 0
+
+
+def _resize(look: Pass) -> None:
+    pool, by_name = look.pool, {node.name: node for node in look.staying}
+    replaced = look.outdated.keys() if pool.is_rolling else set()
+    members = [
+        pool_policy.Member(node.name, node.is_ready, node.created_at, node.name in replaced) for node in look.staying
+    ]
+    taken = set(pool.cluster.nodes.values_list("name", flat=True))
+    leaving = len(look.nodes) - len(members)
+    plan = pool_policy.plan(pool.hostname_prefix, pool.quantity, members, taken, leaving=leaving, surge=pool.max_surge)
+    roles = {"etcd": pool.etcd, "control_plane": pool.control_plane, "worker": pool.worker}
+    for name in plan.create:
+        try:
+            node = Node(cluster=pool.cluster, pool=pool, template=pool.template, name=name, **roles)
+            look.nodes.append(writes.save(None, node))
+        except Invalid as invalid:
+            raise Failed("NodeRefused", f"The node {name} cannot be added. {invalid}") from None
+    for name in plan.remove:
+        look.remove(by_name[name])
+
+
+def _report(look: Pass) -> None:
+    pool = look.pool
+    outdated = {node.name: look.outdated[node.name] for node in look.staying if node.name in look.outdated}
+    if any(node.deleted_at for node in look.nodes):
+        look.timers.append(report.LOOK_AGAIN_SECONDS)  # a removal that gets blocked changes no phase
+    look.run.write(
+        report.updated(pool, look.nodes),
+        report.up_to_date(pool, outdated),
+        ready_count=sum(node.is_ready for node in look.staying),
+        outdated_nodes=outdated,
+        approved_digest=pool.approved_digest if outdated and pool.is_rolling else "",
+    )
+    switched_off = {REPAIR: not pool.delete_not_ready_after, autoscaler.CONDITION: not pool.is_autoscaled}
+    with status.editing(look.run.held) as rows:
+        for row in rows:
+            row.conditions = [each for each in row.conditions if not switched_off.get(each["type"])]
+            row.unready_since = {} if switched_off[REPAIR] else row.unready_since
+            row.empty_since = {} if switched_off[autoscaler.CONDITION] else row.empty_since
