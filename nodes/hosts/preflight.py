@@ -103,7 +103,7 @@ def _sudo(found: Survey, needs: Needs) -> Problems:
         rule = f"{needs.user} ALL=(ALL) NOPASSWD: ALL"
         yield (
             "sudo",
-            f"'{needs.user}' cannot use it ({found['sudo'][:120]}). Put `{rule}` in /etc/sudoers.d, or sign in as root.",
+            f"'{needs.user}' cannot use it ({found['sudo'][:120]}). Put `{rule}` in /etc/sudoers.d, or use root.",
         )
 
 

@@ -1,5 +1,6 @@
 import uuid
 
+import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
@@ -104,6 +105,81 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="nodepool",
+            name="approved_digest",
+            field=models.CharField(default="", editable=False, max_length=64),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="delete_not_ready_after",
+            field=models.IntegerField(
+                default=0,
+                help_text="Replace a node that is not ready for this long. 0 never does.",
+                validators=[
+                    django.core.validators.MinValueValidator(0),
+                    django.core.validators.MaxValueValidator(604800),
+                ],
+                verbose_name="repair after (seconds)",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="empty_since",
+            field=models.JSONField(default=dict, editable=False),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="failed_rounds",
+            field=models.PositiveIntegerField(default=0, editable=False),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="max_quantity",
+            field=models.IntegerField(
+                blank=True,
+                help_text="Giving one turns autoscaling on.",
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(1000),
+                ],
+                verbose_name="maximum",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="max_surge",
+            field=models.IntegerField(
+                default=1,
+                help_text="How many extra machines it may have while it replaces nodes.",
+                validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)],
+                verbose_name="surge",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="max_unhealthy_percent",
+            field=models.IntegerField(
+                default=40,
+                help_text="Of the pool's nodes, or of the cluster's. One node is always allowed.",
+                validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(100)],
+                verbose_name="stop repairing above (%)",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="min_quantity",
+            field=models.IntegerField(
+                blank=True,
+                null=True,
+                validators=[
+                    django.core.validators.MinValueValidator(0),
+                    django.core.validators.MaxValueValidator(1000),
+                ],
+                verbose_name="minimum",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
             name="node_annotations",
             field=models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
         ),
@@ -119,8 +195,40 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="nodepool",
+            name="node_shape",
+            field=models.JSONField(default=dict, editable=False),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
             name="node_taints",
             field=models.JSONField(blank=True, default=list),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="outdated_nodes",
+            field=models.JSONField(default=dict, editable=False),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="retried_at",
+            field=models.DateTimeField(editable=False, null=True),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="scale_down_after",
+            field=models.IntegerField(
+                default=600,
+                validators=[
+                    django.core.validators.MinValueValidator(1),
+                    django.core.validators.MaxValueValidator(604800),
+                ],
+                verbose_name="remove empty nodes after (seconds)",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodepool",
+            name="unready_since",
+            field=models.JSONField(default=dict, editable=False),
         ),
         migrations.AddField(
             model_name="nodetemplate",

@@ -40,3 +40,21 @@ def test_one_plan_reaches_the_quantity(quantity, readiness, others):
     assert len({member.name for member in members} - set(result.remove) | set(result.create)) == quantity
     assert not set(result.create) & taken
     assert not (result.create and result.remove)
+
+
+@given(st.integers(0, 6), st.integers(1, 3), st.randoms(use_true_random=False))
+def test_a_roll_keeps_its_quantity_ready_and_stays_within_its_surge(quantity, surge, random):
+    members = {f"old{number}": Member(f"old{number}", True, NOON, is_replaced=True) for number in range(quantity)}
+    leaving = []
+    for _ in range(40):
+        result = plan("n", quantity, list(members.values()), {*members, *leaving}, leaving=len(leaving), surge=surge)
+        leaving += [members.pop(name).name for name in result.remove]
+        members |= {name: Member(name, False, NOON) for name in result.create}
+        assert len(members) + len(leaving) <= quantity + surge
+        assert sum(member.is_ready for member in members.values()) >= quantity
+        if pending := [*leaving, *(name for name, member in members.items() if not member.is_ready)]:
+            if (name := random.choice(pending)) in leaving:
+                leaving.remove(name)
+            else:
+                members[name] = Member(name, True, NOON)
+    assert [member.is_replaced for member in members.values()] == [False] * quantity
