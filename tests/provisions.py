@@ -14,7 +14,10 @@ from console.embedded import postgres, valkey
 from console.environment import Environment, private_folder
 from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
+from nodes.drivers.plugin import sandbox
 from nodes.engine.releases import VERSIONS, Release
+
+from .support import plugin_build
 
 ISOLATED = "TEST_NETWORK_IS_ISOLATED"
 
@@ -41,6 +44,11 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
             if not image.location(environment.cache).exists():
                 print("Building the host image ...", flush=True)
                 asyncio.run(privilege.hostctl(environment, "build_image"))
+
+
+def fetch_for_plugins():
+    sandbox.fetch(Environment.read().cache)
+    plugin_build.binary()
 
 
 def run_isolated(*arguments):

@@ -13,5 +13,6 @@ depth.add_argument("--full", action="store_true", help="add the long scenarios")
 options, rest = parser.parse_known_args()
 
 provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if options.full else VERSIONS[:1])
+provisions.fetch_for_plugins()
 selection = [] if options.full else ["-m", "not lab" if options.quick else "not long"]
 provisions.run_isolated("-m", "pytest", *selection, *rest)

@@ -29,7 +29,7 @@ class StableOrdering(filters.OrderingFilter):
 
 
 class ResourceFilter(filters.FilterSet):
-    search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name or description.")
+    search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name, description or external ID.")
     labelSelector = filters.CharFilter(
         method="by_labels", max_length=2000, validators=[_validate_selector], help_text="As in kubectl."
     )
@@ -37,7 +37,8 @@ class ResourceFilter(filters.FilterSet):
     ordering = StableOrdering(fields={"name": "name", "created_at": "creationTimestamp", "phase": "phase"})
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
-        columns = {"name", "display_name", "description"} & {field.name for field in rows.model._meta.fields}
+        searched = {"name", "display_name", "description", "external_id"}
+        columns = searched & {field.name for field in rows.model._meta.fields}
         return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))
 
     def by_phase(self, rows: QuerySet[Any], _: str, phase: str) -> QuerySet[Any]:

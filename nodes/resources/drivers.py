@@ -3,16 +3,17 @@ from console.core.kinds import Kind, Panel, register
 from ..api import drivers as api
 from ..forms import drivers as forms
 from ..models import NodeDriver
+from ..pages import drivers as pages
 
 register(
     Kind(
         NodeDriver,
         api.NodeDriverViewSet,
-        form=lambda driver: forms.NodeDriverForm,
+        form=forms.form_for,
         icon="plug",
-        about="A driver makes and removes machines.",
-        columns=("Display name", "Description"),
+        about="A driver makes and removes machines. A superuser can add any docker-machine plug-in as one.",
+        columns=("Display name", "Source", "Description"),
         menu=("Machines", 22),
-        panels=[Panel("nodes/nodedriver/details.html")],
+        panels=[Panel("nodes/nodedriver/details.html"), Panel("nodes/nodedriver/settings.html", pages.settings, order=1)],
     )
 )

@@ -1,0 +1,1 @@
+"""Downloaded drivers: docker-machine plug-ins, run in a sandbox and spoken to directly."""

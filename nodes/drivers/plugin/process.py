@@ -1,0 +1,171 @@
+"""One run of a plug-in: started in the sandbox, kept alive by heartbeats, and killed at the end."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from console.core.reconcile.outcomes import Failed
+
+from . import gob, rpc, sandbox
+from .output import Output
+
+API_VERSION = 1
+#: Each service's name, with that of its type for flags. The second is from docker-machine 0.5.0.
+SERVICES = {"RPCServerDriver": "*rpcdriver.RPCFlags", "RpcServerDriver": "*rpcdriver.RpcFlags"}
+# A plug-in exits after 10 s without one.
+HEARTBEAT_SECONDS = 2
+#: For starting, and for what a plug-in answers without its provider.
+ANSWER_SECONDS = 20.0
+REMEDY = "Check that the driver's URL is that of a working docker-machine plug-in."
+
+
+class Refused(Failed):
+    """The plug-in answered with an error."""
+
+    def __init__(self, method: str, words: str) -> None:
+        super().__init__("DriverError", f"The plug-in's {method} failed: {words}")
+        self.words = words
+
+
+class Broken(Failed):
+    """The plug-in crashed, hung or does not speak the protocol."""
+
+
+class Plugin:
+    def __init__(self, process: asyncio.subprocess.Process, output: Output) -> None:
+        assert process.stdout and process.stderr
+        self.process, self.stdout, self.output = process, process.stdout, output
+        self.readers = [asyncio.ensure_future(output.read_errors(process.stderr))]
+        self.client: rpc.Client | None = None
+        self.heart: asyncio.Future[None] | None = None
+        self.service = ""
+        self.is_frozen = False
+
+    async def call(self, method: str, argument: bytes = rpc.NO_ARGUMENT, seconds: float | None = None) -> Any:
+        assert self.client
+        async with self._watched(f"during {method}", seconds or ANSWER_SECONDS):
+            try:
+                return await self.client.call(f"{self.service}.{method}", argument)
+            except rpc.ServerError as error:
+                words = self.output.mask(str(error)).strip()
+        # libmachine turns a panic in Create into an error, with the stack below it.
+        if words.startswith("Panic in the driver"):
+            raise Broken("PluginCrashed", f"The plug-in crashed during {method}: {words.splitlines()[0]}")
+        raise Refused(method, words)
+
+    async def ask(self, method: str, kind: type, seconds: float | None = None) -> Any:
+        if not isinstance(answer := await self.call(method, seconds=seconds), kind):
+            raise _not_a_plugin(f"its answer to {method} is of the wrong type")
+        return answer
+
+    async def set_flags(self, values: dict[str, Any], seconds: float) -> None:
+        await self.call("SetConfigFromFlags", rpc.options(SERVICES[self.service], values), seconds)
+
+    async def greet(self) -> None:
+        async with self._watched("as it started", ANSWER_SECONDS):
+            try:
+                first = await self.stdout.readuntil()
+            except asyncio.LimitOverrunError:
+                first = b""
+            finally:
+                self.readers.append(asyncio.ensure_future(self.output.read_log(self.stdout)))
+            if not (address := re.fullmatch(rb"127\.0\.0\.1:([0-9]{1,5})\s*", first)) or int(address[1]) > 65535:
+                raise _not_a_plugin("its first line of output is not a port on 127.0.0.1")
+            self.client = await rpc.Client.connect(int(address[1]))
+        version = None
+        for service in SERVICES:
+            self.service = service
+            with suppress(Refused):
+                version = await self.call("GetVersion")
+                break
+        if version != API_VERSION:
+            raise _not_a_plugin(f"it does not speak version {API_VERSION} of the protocol")
+        self.heart = asyncio.ensure_future(self._beat(self.client))
+
+    async def end(self) -> None:
+        self._kill()
+        if self.heart:
+            self.heart.cancel()
+        if self.client:
+            self.client.close()
+        await asyncio.wait(self.readers)
+        await self.process.wait()
+
+    def _kill(self) -> None:
+        """The group holds the first process of the sandbox, whose end takes all others with it."""
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    async def _beat(self, client: rpc.Client) -> None:
+        with suppress(*rpc.LOST, gob.Garbled, rpc.ServerError):
+            while not self.is_frozen:
+                await asyncio.sleep(HEARTBEAT_SECONDS)
+                try:
+                    await asyncio.wait_for(client.call(f"{self.service}.Heartbeat"), ANSWER_SECONDS)
+                except TimeoutError:
+                    self.is_frozen = True
+                    self._kill()
+
+    @asynccontextmanager
+    async def _watched(self, when: str, seconds: float) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError:
+            raise _hung(when, f"it gave no answer within {seconds:g} s") from None
+        except gob.Garbled as error:
+            raise _not_a_plugin(str(error)) from None
+        except rpc.LOST:
+            if self.is_frozen:
+                raise _hung(when, "it stopped answering heartbeats") from None
+            raise await self._crashed(when) from None
+
+    async def _crashed(self, when: str) -> Broken:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2):
+                await asyncio.wait(self.readers)
+                await self.process.wait()
+        code = self.process.returncode
+        how = "it closed its connection" if code is None else f"it exited with status {code}"
+        last_words = self.output.last_words or "It printed no error."
+        return Broken("PluginCrashed", f"The plug-in crashed {when}: {how}. {last_words}")
+
+
+@asynccontextmanager
+async def running(binary: Path, name: str, store: Path, output: Output) -> AsyncIterator[Plugin]:
+    command = await asyncio.to_thread(sandbox.command, settings.MOORAGE, binary, store)
+    pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    process = await asyncio.create_subprocess_exec(
+        *command, env=sandbox.variables(name), cwd="/", stdin=nothing, stdout=pipe, stderr=pipe, start_new_session=True
+    )
+    plugin = Plugin(process, output)
+    try:
+        await plugin.greet()
+        yield plugin
+    finally:
+        await plugin.end()
+
+
+@contextmanager
+def understood(what: str) -> Iterator[None]:
+    """For reading an answer whose shape the plug-in decides."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise _not_a_plugin(f"{what} cannot be read") from None
+
+
+def _hung(when: str, how: str) -> Broken:
+    return Broken("PluginHung", f"The plug-in hung {when}, and was stopped: {how}.")
+
+
+def _not_a_plugin(why: str) -> Broken:
+    return Broken("NotAPlugin", f"The program is not a plug-in that Moorage can use: {why}. {REMEDY}")

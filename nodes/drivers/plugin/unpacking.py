@@ -1,0 +1,127 @@
+"""Finds the plug-in in a download. Only that one file is written, under a name of Moorage's choosing."""
+
+import bz2
+import gzip
+import lzma
+import platform
+import re
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from console.core.reconcile.outcomes import Failed
+
+PREFIX = "docker-machine-driver-"
+MOST_UNPACKED_BYTES = 512 * 2**20
+MOST_MEMBERS = 10_000
+COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+ELF = b"\x7fELF"
+# Windows, and macOS in its three forms.
+FOREIGN = (b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class Member:
+    path: str
+    size: int
+    #: None for a folder or a link.
+    open: Callable[[], Any] | None
+
+
+def unpack(download: Path, file_name: str, target: Path) -> str:
+    """Writes the program, and gives the driver's name if the file's name holds one. Blocks."""
+    try:
+        plain = _decompressed(download)
+        if _is_program(_head(plain)):
+            _require_native(_head(plain))
+            plain.rename(target)
+            return name_in(file_name)
+        if tarfile.is_tarfile(plain):
+            with tarfile.open(plain, "r:") as tar:
+                members = (Member(e.name, e.size, partial(tar.extractfile, e) if e.isfile() else None) for e in tar)
+                return _extract(members, target)
+        if zipfile.is_zipfile(plain):
+            with zipfile.ZipFile(plain) as archive:
+                entries = archive.infolist()
+                return _extract((Member(e.filename, e.file_size, partial(archive.open, e)) for e in entries), target)
+    except DAMAGE as error:
+        raise Failed("BadArchive", f"The archive cannot be unpacked: {error}. Check the URL.") from error
+    raise Failed("NotAPlugin", "The download is not a program, a tar or a zip. Give the URL of the file, not its page.")
+
+
+def name_in(file_name: str) -> str:
+    found = re.match(rf"{PREFIX}([a-z0-9]{{1,63}})", file_name.lower())
+    return found[1] if found else ""
+
+
+def _extract(members: Iterator[Member], target: Path) -> str:
+    size, programs = 0, []
+    for count, member in enumerate(members):
+        path = PurePosixPath(member.path.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts:
+            raise Failed("BadArchive", f"The archive holds '{member.path[:200]}', which lies outside its folder.")
+        if (size := size + member.size) > MOST_UNPACKED_BYTES:
+            raise _too_large()
+        if count >= MOST_MEMBERS:
+            raise Failed("TooLarge", f"The archive holds more than {MOST_MEMBERS} files.")
+        if member.open and name_in(path.name):
+            with member.open() as stream:
+                if _is_program(head := stream.read(20)):
+                    programs.append((head, name_in(path.name), member.open))
+    if not programs:
+        raise Failed("NotAPlugin", f"The archive holds no program whose name starts with {PREFIX}.")
+    # A build for this machine comes first, and any program before a script.
+    head, name, opener = max(programs, key=lambda each: (_is_native(each[0]), each[0].startswith(ELF)))
+    _require_native(head)
+    with opener() as stream:
+        _copy(stream, target)
+    return name
+
+
+def _decompressed(download: Path) -> Path:
+    """Done apart from tar, so that the limit also holds for what tar would skip or keep in memory."""
+    for magic, opener in COMPRESSIONS.items():
+        if _head(download).startswith(magic):
+            with opener(download) as stream:
+                return _copy(stream, download.with_suffix(".plain"))
+    return download
+
+
+def _copy(stream: IO[bytes], target: Path) -> Path:
+    with target.open("wb") as file:
+        while chunk := stream.read(2**20):
+            if file.tell() + len(chunk) > MOST_UNPACKED_BYTES:
+                raise _too_large()
+            file.write(chunk)
+    return target
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(20)
+
+
+def _is_program(head: bytes) -> bool:
+    return head.startswith((ELF, b"#!", *FOREIGN))
+
+
+def _is_native(head: bytes) -> bool:
+    """An ELF header ends in its processor."""
+    return head.startswith(b"#!") or (head.startswith(ELF) and head[18:] == _head(Path(sys.executable))[18:])
+
+
+def _require_native(head: bytes) -> None:
+    if not _is_native(head):
+        wanted = f"Linux on {platform.machine()}"
+        raise Failed("WrongPlatform", f"The plug-in is built for another system. Give the URL of its build for {wanted}.")
+
+
+def _too_large() -> Failed:
+    return Failed("TooLarge", f"Unpacked, the download is larger than the limit of {MOST_UNPACKED_BYTES / 2**20:g} MiB.")
