@@ -29,7 +29,9 @@ class StableOrdering(filters.OrderingFilter):
 
 
 class ResourceFilter(filters.FilterSet):
-    search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name, description or external ID.")
+    search = filters.CharFilter(
+        method="by_text", max_length=253, help_text="Part of a name, description or external ID."
+    )
     labelSelector = filters.CharFilter(
         method="by_labels", max_length=2000, validators=[_validate_selector], help_text="As in kubectl."
     )

@@ -91,7 +91,9 @@ def _require_fit(driver: NodeDriver, release: Release) -> None:
     for node in Node.objects.filter(template__driver=driver, template_snapshot__isnull=False).for_display():
         remedy = f"so it could not remove the node {node.cluster}/{node}. Add it as a driver of its own."
         if earlier and earlier.driver_name != release.driver_name:
-            raise Failed("Incompatible", f"This plug-in is '{release.driver_name}', not '{earlier.driver_name}', {remedy}")
+            raise Failed(
+                "Incompatible", f"This plug-in is '{release.driver_name}', not '{earlier.driver_name}', {remedy}"
+            )
         try:
             schema.restore(node.machine.config.stored())
         except pydantic.ValidationError as error:

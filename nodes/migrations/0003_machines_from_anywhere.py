@@ -104,6 +104,57 @@ class Migration(migrations.Migration):
             field=models.BooleanField(default=False, editable=False),
         ),
         migrations.AddField(
+            model_name="nodedriver",
+            name="checksum",
+            field=models.CharField(
+                blank=True,
+                help_text="Of the download: SHA-256, SHA-512, SHA-1 or MD5. Empty skips the check.",
+                max_length=400,
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodedriver",
+            name="download_url",
+            field=models.CharField(
+                blank=True,
+                help_text="A docker-machine-driver-* program for Linux: bare, or in a tar or a zip.",
+                max_length=2000,
+                validators=[console.core.downloads.validate_url],
+                verbose_name="download URL",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodedriver",
+            name="external_id",
+            field=models.CharField(
+                blank=True,
+                help_text="Your own reference, which search finds.",
+                max_length=253,
+                verbose_name="external ID",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodedriver",
+            name="installed",
+            field=models.JSONField(editable=False, null=True),
+        ),
+        migrations.AddField(
+            model_name="nodedriver",
+            name="ui_url",
+            field=models.CharField(
+                blank=True,
+                help_text="A page about the driver. Moorage links to it, and loads nothing from it.",
+                max_length=2000,
+                validators=[console.core.downloads.validate_url],
+                verbose_name="link",
+            ),
+        ),
+        migrations.AddField(
+            model_name="nodedriver",
+            name="whitelist_domains",
+            field=models.JSONField(blank=True, default=list, verbose_name="allowed domains"),
+        ),
+        migrations.AddField(
             model_name="nodepool",
             name="approved_digest",
             field=models.CharField(default="", editable=False, max_length=64),

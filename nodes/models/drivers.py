@@ -129,7 +129,9 @@ class NodeDriver(Reconciled):
         if found and len(found[1]) in HASHES:
             self.checksum = found[1]
         elif self.checksum:
-            change.refuse("checksum", "Enter a checksum in hex: 64 digits for SHA-256, or 32, 40 or 128 for the others.")
+            change.refuse(
+                "checksum", "Enter a checksum in hex: 64 digits for SHA-256, or 32, 40 or 128 for the others."
+            )
 
     def _admit_domains(self, change: Change) -> None:
         given = (domain.strip().lower().rstrip(".") for domain in self.whitelist_domains)
@@ -150,7 +152,9 @@ class NodeDriver(Reconciled):
         elif change.old and self.credentials.exists():
             release = change.old.release
             if lost := _credential_keys(change.old.plugin(release)) - _credential_keys(self.plugin(release)):
-                change.refuse("annotations", f"This driver's credentials hold {', '.join(sorted(lost))}. Delete them first.")
+                change.refuse(
+                    "annotations", f"This driver's credentials hold {', '.join(sorted(lost))}. Delete them first."
+                )
 
 
 def _credential_keys(driver: PluginDriver) -> set[str]:

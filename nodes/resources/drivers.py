@@ -14,6 +14,9 @@ register(
         about="A driver makes and removes machines. A superuser can add any docker-machine plug-in as one.",
         columns=("Display name", "Source", "Description"),
         menu=("Machines", 22),
-        panels=[Panel("nodes/nodedriver/details.html"), Panel("nodes/nodedriver/settings.html", pages.settings, order=1)],
+        panels=[
+            Panel("nodes/nodedriver/details.html"),
+            Panel("nodes/nodedriver/settings.html", pages.settings, order=1),
+        ],
     )
 )

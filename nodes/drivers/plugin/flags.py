@@ -74,7 +74,9 @@ class Setting:
 
 def hints(driver_name: str, annotations: Mapping[str, str]) -> dict[str, set[str]]:
     given = KNOWN.get(driver_name, {}) | dict(annotations)
-    return {hint: set(re.findall(r"[^\s,]+", given.get(hint, ""))) for hint in (PUBLIC, PRIVATE, PASSWORDS, FILES, PLAIN)}
+    return {
+        hint: set(re.findall(r"[^\s,]+", given.get(hint, ""))) for hint in (PUBLIC, PRIVATE, PASSWORDS, FILES, PLAIN)
+    }
 
 
 def settings_of(flags: list[Flag], hinted: dict[str, set[str]]) -> tuple[Setting, ...]:

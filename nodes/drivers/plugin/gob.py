@@ -63,7 +63,9 @@ class Encoder:
 
     def definitions(self) -> bytes:
         """Sent once, ahead of the first value."""
-        described = (_int(-number) + self._value(WIRE_TYPE, _describe(number, kind)) for number, kind in self.own.items())
+        described = (
+            _int(-number) + self._value(WIRE_TYPE, _describe(number, kind)) for number, kind in self.own.items()
+        )
         return b"".join(map(_counted, described))
 
     def message(self, type: int, value: Any) -> bytes:

@@ -56,7 +56,9 @@ def variables(driver_name: str) -> dict[str, str]:
 @cache
 def _proven(program: str) -> str:
     try:
-        subprocess.run([program, *_walls(None), "true"], env={"PATH": PATH}, capture_output=True, check=True, timeout=30)
+        subprocess.run(
+            [program, *_walls(None), "true"], env={"PATH": PATH}, capture_output=True, check=True, timeout=30
+        )
     except (OSError, subprocess.SubprocessError) as error:
         cause = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip() or str(error)
         raise Retry(

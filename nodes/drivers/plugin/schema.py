@@ -58,7 +58,9 @@ def _field(setting: Setting) -> tuple[Any, Any]:
         default = ""  # the plug-in's own default is still sent
     title = " ".join(word.upper() if word.lower() in CAPITALS else word for word in flag.words)
     description = f"{flag.usage.rstrip('. ')}. Give the file's content, not a path." if setting.is_file else flag.usage
-    details = Field(default, alias=setting.key, title=title[0].upper() + title[1:], description=description.lstrip(". "))
+    details = Field(
+        default, alias=setting.key, title=title[0].upper() + title[1:], description=description.lstrip(". ")
+    )
     return annotation, details
 
 

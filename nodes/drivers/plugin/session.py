@@ -131,7 +131,9 @@ class Session:
             private = json.loads(self.notes.driver).get("PrivateIPAddress")
         internal = str(private or await self.plugin.ask("GetIP", str, self.seconds) or address).strip()
         user = user or "root"
-        if not (_is_host(address) and _is_host(internal) and re.fullmatch(r"\w[-\w.@]{0,63}", user) and 0 < port < 2**16):
+        if not (
+            _is_host(address) and _is_host(internal) and re.fullmatch(r"\w[-\w.@]{0,63}", user) and 0 < port < 2**16
+        ):
             given = self.plugin.output.mask(f"{user}@{address}:{port}, inside {internal}")[:300]
             raise Failed("DriverError", f"The plug-in gave no usable SSH address: '{given}'.")
         return Login(address, internal, user, port=port, key=self._key(key_path, arguments))

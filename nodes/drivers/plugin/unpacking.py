@@ -120,8 +120,12 @@ def _is_native(head: bytes) -> bool:
 def _require_native(head: bytes) -> None:
     if not _is_native(head):
         wanted = f"Linux on {platform.machine()}"
-        raise Failed("WrongPlatform", f"The plug-in is built for another system. Give the URL of its build for {wanted}.")
+        raise Failed(
+            "WrongPlatform", f"The plug-in is built for another system. Give the URL of its build for {wanted}."
+        )
 
 
 def _too_large() -> Failed:
-    return Failed("TooLarge", f"Unpacked, the download is larger than the limit of {MOST_UNPACKED_BYTES / 2**20:g} MiB.")
+    return Failed(
+        "TooLarge", f"Unpacked, the download is larger than the limit of {MOST_UNPACKED_BYTES / 2**20:g} MiB."
+    )
