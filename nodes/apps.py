@@ -10,6 +10,8 @@ class NodesConfig(AppConfig):
 
         from . import wiring
         from .drivers import registry
+        from .drivers.amazonec2.driver import Ec2Driver
+        from .drivers.hetzner.driver import HetznerDriver
         from .drivers.local.driver import LocalDriver
         from .drivers.ssh import SshDriver
         from .engine.provider import Engine
@@ -17,6 +19,8 @@ class NodesConfig(AppConfig):
 
         registry.register(LocalDriver())
         registry.register(SshDriver())
+        registry.register(Ec2Driver())
+        registry.register(HetznerDriver())
         providers.register(Engine())
         mirrors.registered.append(NodeMirror)
         wiring.connect()

@@ -4,6 +4,8 @@ from django.db import migrations
 
 DRIVERS = {
     "ssh": ("Your own hosts", "SSH keys for hosts that you already have."),
+    "amazonec2": ("Amazon EC2", "Instances in an AWS account, in a VPC that you choose."),
+    "hetzner": ("Hetzner Cloud", "Servers in a Hetzner Cloud project, on a private network."),
 }
 
 

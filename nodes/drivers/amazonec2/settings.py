@@ -1,0 +1,111 @@
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from console.core.nested import SettingError, Settings, Trait
+
+from ..cloud.driver import PREFIX
+from ..cloud.settings import MOST_ENTRIES, TOKEN, CloudConfig, Endpoint, matching, words
+
+#: It becomes part of a host name, so it can hold nothing that would lead elsewhere.
+REGION = matching(r"[a-z]{2,4}(-[a-z]{1,12}){1,2}-[0-9]{1,2}", "Enter a region such as eu-west-1.")
+#: An interface takes five security groups, and two are Moorage's.
+MOST_EXTRA_GROUPS = 3
+
+
+def _identifier(prefix: str) -> AfterValidator:
+    return matching(rf"{prefix}-[0-9a-f]{{8,17}}", f"Enter an ID such as {prefix}-0123456789abcdef0.")
+
+
+def _pairs(value: Any) -> Any:
+    """docker-machine writes tags as `key,value,key,value`."""
+    if not isinstance(value, str):
+        return value
+    parts = value.split(",")
+    if len(parts) % 2:
+        raise ValueError("Give keys with their values, or text such as team,web,stage,test.")
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _tags(tags: dict[str, str]) -> dict[str, str]:
+    for key, value in tags.items():
+        if key.lower().startswith((PREFIX, "aws:")):
+            raise ValueError(f"The prefix of '{key[:80]}' is reserved. Choose another key.")
+        if not (0 < len(key) <= 128 and len(value) <= 256 and f"{key}{value}".isprintable()):
+            raise ValueError(f"In the tag '{key[:80]}', the key can have 1 to 128 characters and the value up to 256.")
+    return tags
+
+
+class Ec2Credential(Settings):
+    access_key: Annotated[str, TOKEN] = Field(min_length=1, max_length=128, title="Access key ID")
+    secret_key: Annotated[str, TOKEN, Trait.SECRET] = Field(min_length=1, title="Secret access key")
+    session_token: Annotated[str, TOKEN, Trait.SECRET, Trait.ADVANCED] = Field(
+        "", title="Session token", description="Only for temporary keys, which must be rotated before they expire."
+    )
+    default_region: Annotated[str, REGION, Trait.ADVANCED] = Field(
+        "us-east-1",
+        min_length=1,
+        title="Home region",
+        description="Where the key is tested and regions are listed. Change it for GovCloud or China.",
+    )
+    endpoint: Endpoint = Field("", title="API endpoint", description="By default, the region's own.")
+
+
+class Ec2Config(CloudConfig):
+    region: Annotated[str, REGION, Trait.PICKED] = Field("us-east-1", min_length=1, title="Region")
+    zone: Annotated[str, matching(r"[a-z][-a-z0-9]{0,40}", "Enter a zone such as a or eu-west-1a."), Trait.PICKED] = (
+        Field("", title="Zone", description="By default, the first that offers the instance type.")
+    )
+    instance_type: Annotated[
+        str, matching(r"[-a-z0-9]{1,30}\.[-a-z0-9]{1,30}", "Enter an instance type such as t3.medium."), Trait.PICKED
+    ] = Field("t3.medium", min_length=1, title="Instance type")
+    ami: Annotated[str, _identifier("ami"), Trait.PICKED] = Field(
+        "", title="Image", description="It must run cloud-init. By default, Canonical's newest Ubuntu 24.04."
+    )
+    root_size: int = Field(30, ge=8, le=16384, title="Disk size in GiB")
+    vpc_id: Annotated[str, _identifier("vpc"), Trait.PICKED, Trait.ADVANCED] = Field(
+        "", title="VPC", description="By default, the subnet's or else the region's default one."
+    )
+    subnet_id: Annotated[str, _identifier("subnet"), Trait.PICKED, Trait.ADVANCED] = Field(
+        "", title="Subnet", description="By default, one in the zone."
+    )
+    private_address_only: Annotated[bool, Trait.ADVANCED] = Field(
+        False, title="No public address", description="The subnet then needs a NAT gateway to reach packages."
+    )
+    use_private_address: Annotated[bool, Trait.ADVANCED] = Field(
+        False, title="Connect to the private address", description="For a console that has a route into the VPC."
+    )
+    elastic_ip: Annotated[bool, Trait.ADVANCED] = Field(
+        False,
+        title="Elastic IP",
+        description="Keeps the public address while the machine is powered off. Advisable for a control plane.",
+    )
+    security_group: Annotated[list[Annotated[str, _identifier("sg")]], BeforeValidator(words), Trait.ADVANCED] = Field(
+        [], max_length=MOST_EXTRA_GROUPS, title="More security groups", description="IDs of groups that you have."
+    )
+    volume_type: Annotated[
+        Literal["gp3", "gp2", "standard"], BeforeValidator(lambda text: str(text).strip().lower()), Trait.ADVANCED
+    ] = Field("gp3", title="Disk type")
+    encrypt_ebs_volume: Annotated[bool, Trait.ADVANCED] = Field(True, title="Encrypt the disk")
+    iam_instance_profile: Annotated[
+        str, matching(r"[\w+=,.@-]{1,128}", "Enter the profile's name, not its ARN.", lower=False), Trait.ADVANCED
+    ] = Field("", title="IAM instance profile")
+    tags: Annotated[dict[str, str], BeforeValidator(_pairs), AfterValidator(_tags), Trait.ADVANCED] = Field(
+        {}, max_length=MOST_ENTRIES, title="Tags"
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.zone and not self.zone_name.startswith(self.region):
+            raise SettingError("zone", f"This zone is not in {self.region}.")
+        if self.elastic_ip and self.private_address_only:
+            raise SettingError("elasticIp", "A machine with no public address cannot have an Elastic IP.")
+        return self
+
+    @property
+    def zone_name(self) -> str:
+        return self.region + self.zone if len(self.zone) == 1 else self.zone
+
+    @property
+    def is_dialled_privately(self) -> bool:
+        return self.private_address_only or self.use_private_address

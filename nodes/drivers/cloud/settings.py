@@ -1,0 +1,150 @@
+"""The settings that every cloud has, and the firewall rules that follow from them."""
+
+import hashlib
+import re
+from ipaddress import IPv4Network
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from console.core import downloads
+from console.core.nested import Settings, Trait
+
+ANYWHERE = "0.0.0.0/0"
+SSH_PORT, API_PORT = "22", "6443"
+# With Moorage's own part, and encoded, this fits EC2's 16 KiB.
+MOST_USER_DATA_BYTES = 10_000
+# The three lists together fit the 60 rules of an EC2 security group.
+MOST_ENTRIES = 20
+
+
+class Rule(NamedTuple):
+    protocol: str
+    #: One port, or `first-last`.
+    ports: str
+    sources: tuple[str, ...]
+
+
+def matching(pattern: str, message: str, *, lower: bool = True) -> AfterValidator:
+    def check(text: str) -> str:
+        text = text.lower() if lower else text
+        if text and not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(message)
+        return text
+
+    return AfterValidator(check)
+
+
+def words(value: Any) -> Any:
+    """A list, whether it was typed as one or as text with commas, spaces or lines."""
+    entries = [value] if isinstance(value, str | int) else value
+    if not isinstance(entries, list) or not all(isinstance(each, str | int) for each in entries):
+        return value
+    found = list(dict.fromkeys(word for each in entries for word in str(each).replace(",", " ").split()))
+    if len(found) > MOST_ENTRIES:
+        raise ValueError(f"Give at most {MOST_ENTRIES}.")
+    return found
+
+
+def ipv4_range(text: str) -> str:
+    try:
+        network = IPv4Network(text, strict=False)
+    except ValueError:
+        raise ValueError(f"'{text[:50]}' is not an IPv4 address or a range such as 203.0.113.0/24.") from None
+    if text.partition("/")[0] != str(network.network_address):
+        raise ValueError(f"{text} does not start at the beginning of its range. That would be {network}.")
+    return str(network)
+
+
+def _sources(entries: list[str]) -> list[str]:
+    if not entries:
+        raise ValueError("Give at least one range, which must hold the console's address.")
+    return sorted({ipv4_range(each) for each in entries})
+
+
+def _ports(entries: list[str]) -> list[str]:
+    ports = set()
+    for entry in entries:
+        found = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?(?:/(tcp|udp))?", entry.lower())
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not found or not 0 < first <= last < 65536:
+            raise ValueError(f"'{entry[:50]}' is not a port such as 443, 53/udp or 30000-32767.")
+        ports.add(f"{first}{f'-{last}' * (last > first)}/{found[3] or 'tcp'}")
+    return sorted(ports)
+
+
+def _endpoint(text: str) -> str:
+    try:
+        if text:
+            downloads.validate_url(text)
+    except ValidationError as error:
+        raise ValueError(error.messages[0]) from None
+    if urlsplit(text).query or urlsplit(text).fragment:
+        raise ValueError("Enter the API's URL with no query and no fragment.")
+    return text.rstrip("/")
+
+
+def _user_data(text: str) -> str:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+    if len(text.encode()) > MOST_USER_DATA_BYTES:
+        raise ValueError(f"This can have at most {MOST_USER_DATA_BYTES:,} bytes.")
+    if text and not text.startswith(("#cloud-config", "#!")):
+        raise ValueError("Start it with #cloud-config or, for a script, with #!.")
+    return text
+
+
+#: It travels in a header, and an SDK's complaint about a header would quote it.
+TOKEN = matching(r"[!-~]{1,8192}", "Paste it alone: it has no spaces, line breaks or accents.", lower=False)
+Endpoint = Annotated[str, AfterValidator(_endpoint), Trait.SUPERUSER, Trait.ADVANCED]
+Sources = Annotated[list[str], BeforeValidator(words), AfterValidator(_sources)]
+
+
+class CloudConfig(Settings):
+    """A driver's own settings come first in its form."""
+
+    ssh_ranges: Sources = Field(
+        [ANYWHERE], title="SSH from", description="The ranges that may reach port 22. Include the console's address."
+    )
+    api_ranges: Sources = Field(
+        [ANYWHERE],
+        title="Kubernetes API from",
+        description="The ranges that may reach port 6443. Include the console's address, and those of kubectl's users.",
+    )
+    open_port: Annotated[list[str], BeforeValidator(words), AfterValidator(_ports), Trait.ADVANCED] = Field(
+        [], title="Ports open to everyone", description="Such as 443, 53/udp or 30000-32767."
+    )
+    ssh_user: Annotated[
+        str,
+        matching(r"(?!root$)[a-z_][-a-z0-9_]{0,31}", "Enter a user name other than root, of a-z, digits, - and _."),
+        Trait.ADVANCED,
+    ] = Field("moorage", title="SSH user", description="Made at first boot, with sudo and no password.")
+    userdata: Annotated[str, AfterValidator(_user_data), Trait.MULTILINE, Trait.ADVANCED] = Field(
+        "",
+        title="User data",
+        description="A #cloud-config file or a script, which cloud-init runs beside Moorage's own. Keep secrets out.",
+    )
+    pods_read_metadata: Annotated[bool, Trait.ADVANCED] = Field(
+        False,
+        title="Let pods read the metadata service",
+        description="Some storage drivers need it. Every pod can then read the user data, and so the SSH host key.",
+    )
+
+    @classmethod
+    def declared(cls, trait: Trait | None = None) -> dict[str, Any]:
+        shared = {info.alias for info in CloudConfig.model_fields.values()}
+        return dict(sorted(super().declared(trait).items(), key=lambda item: item[0] in shared))
+
+    @property
+    def rules(self) -> list[Rule]:
+        sources = {("tcp", SSH_PORT): self.ssh_ranges, ("tcp", API_PORT): self.api_ranges}
+        for entry in self.open_port:
+            ports, protocol = entry.split("/")
+            sources[protocol, ports] = [ANYWHERE]
+        return [Rule(*key, tuple(ranges)) for key, ranges in sources.items()]
+
+    @property
+    def rules_digest(self) -> str:
+        """Names the firewall. One is never edited, so new rules come with new machines and old ones go with theirs."""
+        return hashlib.sha256(repr([tuple(rule) for rule in self.rules]).encode()).hexdigest()[:8]

@@ -1,0 +1,61 @@
+import re
+from ipaddress import IPv4Network
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from console.core.nested import Settings, Trait
+
+from ..cloud.driver import PREFIX
+from ..cloud.settings import MOST_ENTRIES, TOKEN, CloudConfig, Endpoint, ipv4_range, matching
+
+PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
+#: Every server's default route leads here.
+GATEWAY = IPv4Network("172.31.1.1/32")
+NAME = matching(r"[a-z0-9][-a-z0-9._]{0,63}", "Enter a name or an ID as Hetzner lists it.")
+LABEL_PART = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
+
+
+def _network_range(text: str) -> str:
+    network = IPv4Network(ipv4_range(text))
+    if network.prefixlen > 24 or not any(network.subnet_of(each) for each in PRIVATE_RANGES):
+        raise ValueError("Enter a /24 or more within 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16.")
+    if network.overlaps(GATEWAY):
+        raise ValueError(f"Hetzner keeps {GATEWAY.network_address} for its gateway. Enter a range without it.")
+    return str(network)
+
+
+def _labels(labels: dict[str, str]) -> dict[str, str]:
+    for key, value in labels.items():
+        if key.startswith((PREFIX, "hetzner.cloud/")):
+            raise ValueError(f"The prefix of '{key[:80]}' is reserved. Choose another key.")
+        is_key = re.fullmatch(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{LABEL_PART}", key, re.ASCII)
+        if not (is_key and re.fullmatch(f"({LABEL_PART})?", value, re.ASCII)):
+            raise ValueError(
+                f"In the label '{key[:80]}', key and value can have up to 63 letters, digits and - _ . "
+                "and must start and end with a letter or a digit."
+            )
+    return labels
+
+
+class HetznerCredential(Settings):
+    api_token: Annotated[str, TOKEN, Trait.SECRET] = Field(
+        min_length=1, title="API token", description="A Read & Write token, from Security in the Hetzner project."
+    )
+    endpoint: Endpoint = Field("", title="API endpoint", description="By default, https://api.hetzner.cloud/v1.")
+
+
+class HetznerConfig(CloudConfig):
+    server_location: Annotated[str, NAME, Trait.PICKED] = Field("nbg1", min_length=1, title="Location")
+    server_type: Annotated[str, NAME, Trait.PICKED] = Field("cx23", min_length=1, title="Server type")
+    image: Annotated[str, NAME, Trait.PICKED] = Field(
+        "ubuntu-24.04", min_length=1, title="Image", description="A system image's name, or a snapshot's ID."
+    )
+    network_range: Annotated[str, AfterValidator(_network_range), Trait.ADVANCED] = Field(
+        "10.0.0.0/16",
+        title="Private network",
+        description="The range of the network that is made for the cluster. All its templates must agree on it.",
+    )
+    server_label: Annotated[dict[str, str], AfterValidator(_labels), Trait.ADVANCED] = Field(
+        {}, max_length=MOST_ENTRIES, title="Server labels"
+    )
