@@ -1,8 +1,15 @@
+from urllib.parse import urlencode
+
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from console.core.admin_base import ReconciledAdmin
 
 from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
+from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
+from .pages.scheduling import command_each
 
 
 @admin.register(NodeDriver)
@@ -30,3 +37,21 @@ class NodePoolAdmin(ReconciledAdmin):
 class NodeAdmin(ReconciledAdmin):
     list_display = ["name", "cluster", "phase", "pool", "address"]
     status_fields = ("pool", "address", "power", "node_labels", "requested", "limits")
+    actions = ["cordon", "uncordon", "drain", "stop_drain", *ReconciledAdmin.actions]
+
+    @admin.action(description="Cordon selected nodes")
+    def cordon(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
+        command_each(request, queryset, CORDON)
+
+    @admin.action(description="Uncordon selected nodes")
+    def uncordon(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
+        command_each(request, queryset, UNCORDON)
+
+    @admin.action(description="Drain selected nodes…")
+    def drain(self, request: HttpRequest, queryset: QuerySet[Node]) -> HttpResponse:
+        query = {"node": [node.pk for node in queryset], "next": request.get_full_path()}
+        return redirect(f"/nodes/_drain/?{urlencode(query, doseq=True)}")
+
+    @admin.action(description="Stop draining selected nodes")
+    def stop_drain(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
+        command_each(request, queryset, STOP_DRAIN)

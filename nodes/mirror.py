@@ -90,20 +90,28 @@ class NodeMirror(Mirror):
 
 def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[str] | None) -> None:
     rows = Node.objects.filter(cluster=cluster_uid)
-    gone, is_one_missing = [], False
+    gone, astray, is_one_missing = [], [], False
     with status.editing(rows if changed is None else rows.filter(name__in=changed)) as nodes:
         for node in nodes:
             if node.name not in snapshots:
                 gone += [node] * node.imported
                 is_one_missing |= _mark_missing(node)
             elif node.imported or node.pod_cidr:  # otherwise its machine is not joining yet, and this is a namesake
+                before = _scheduling_of(node)
                 _mirror(node, snapshots[node.name])
+                if _scheduling_of(node) != before and (node.has_wrong_marks or node.has_outdated_drain):
+                    astray.append(node.pk)
+        wake_all(Node.objects.filter(pk__in=astray))
     new = (snapshots.keys() if changed is None else changed & snapshots.keys()) - {node.name for node in nodes}
     if is_one_missing:
         wake_all(Cluster.objects.filter(pk=cluster_uid))
     if new or gone:
         _add_and_drop(cluster_uid, {name: snapshots[name] for name in new}, gone)
     _write_sums(cluster_uid, snapshots)
+
+
+def _scheduling_of(node: Node) -> tuple[object, ...]:
+    return node.node_name, node.node_labels, node.node_annotations, node.internal_spec
 
 
 def _mirror(node: Node, snapshot: Snapshot) -> None:
@@ -139,6 +147,7 @@ def _mark_missing(node: Node) -> bool:
     status.assign(node, *(Condition(type, False, "NodeMissing", message) for type in ("Registered", "Ready")))
     # A kubelet registers only as it starts.
     node.applied = {name: digest for name, digest in node.applied.items() if name not in ("kubelet", REGISTRATION)}
+    node.own_first_taints()
     return True
 
 

@@ -50,6 +50,10 @@ class Kind:
     create_page: type[View[Any]] | None = None
     #: Views below the list, at `_word/`.
     list_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
+    #: A template with the buttons that act on the ticked rows of a list.
+    selection: str = ""
+    #: Their views, at `/PLURAL/_word/`, since a selection can span parents.
+    selection_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     panels: list[Panel] = field(default_factory=list)
 
     @property

@@ -6,6 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from console.core import writes
 from console.core.api.serializers import (
     Flag,
     Object,
@@ -16,21 +17,19 @@ from console.core.api.serializers import (
     TextMap,
 )
 from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
+from console.core.problems import Invalid, Problem, no_such
 
+from ..drain import options
 from ..lifecycle import request_power
 from ..models import Node, NodePool
+from ..models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
+from ..scheduling import commands
 from .roles import RolesSpec
 from .runtime import RuntimeStatus
+from .scheduling import Drain, NodeAnswers, NodeDrainInput, NodeSchedulingSpec, NodeSelection
 
 
-class NodeSpec(RolesSpec):
-    unsupported = {
-        **dict.fromkeys(
-            ("desiredNodeLabels", "desiredNodeAnnotations", "desiredNodeTaints"), "Set these with kubectl."
-        ),
-        **dict.fromkeys(("desiredNodeUnschedulable", "nodeDrainInput"), "Cordon and drain with kubectl."),
-    }
-
+class NodeSpec(NodeSchedulingSpec, RolesSpec):
     description = Text()
     requestedHostname = Text(source="requested_hostname")
     customConfig = Object(
@@ -65,6 +64,7 @@ class NodeStatus(RuntimeStatus):
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = serializers.ListField(child=Object(), source="taints")
     powerState = Text(source="power")
+    drain = Drain(allow_null=True, help_text="The last drain, until the node is uncordoned.")
 
 
 class NodeSerializer(ResourceSerializer):
@@ -87,6 +87,52 @@ class NodeViewSet(Creatable, ReconciledViewSet):
     def poweroff(self, request: Request, **_: Any) -> Response:
         """Cut the machine's power, with no shutdown."""
         return self.accepted(request_power(self.user, self.get_object(), on=False))
+
+    @extend_schema(request=None, responses={202: NodeSerializer})
+    @action(detail=True, methods=["post"])
+    def cordon(self, request: Request, **_: Any) -> Response:
+        """Keep new pods off the node."""
+        return self.accepted(commands.request(self.user, self.get_object(), CORDON))
+
+    @extend_schema(request=None, responses={202: NodeSerializer})
+    @action(detail=True, methods=["post"])
+    def uncordon(self, request: Request, **_: Any) -> Response:
+        """Let the node take pods again. This ends a drain."""
+        return self.accepted(commands.request(self.user, self.get_object(), UNCORDON))
+
+    @extend_schema(request=NodeDrainInput, responses={202: NodeSerializer})
+    @action(detail=True, methods=["post"])
+    def drain(self, request: Request, **_: Any) -> Response:
+        """Cordon the node and evict its pods. The options are for this drain, over the node's own."""
+        node = self.get_object()
+        writes.require_change(self.user, node)
+        try:
+            stated = options.stated(dict(request.data), "")
+        except Invalid as invalid:
+            raise Invalid(*(Problem(each.field.lstrip("."), each.message) for each in invalid.problems)) from None
+        return self.accepted(commands.request(self.user, node, DRAIN, stated))
+
+    @extend_schema(request=None, responses={202: NodeSerializer})
+    @action(detail=True, methods=["post"])
+    def stopdrain(self, request: Request, **_: Any) -> Response:
+        """Evict no more pods. The node stays cordoned."""
+        return self.accepted(commands.request(self.user, self.get_object(), STOP_DRAIN))
+
+    @extend_schema(request=NodeSelection, responses={202: NodeAnswers})
+    @action(detail=False, methods=["post"], url_path="_selection")  # no name starts with an underscore
+    def selection(self, request: Request, **_: Any) -> Response:
+        """Cordon, uncordon, drain or stop draining several nodes. Each answers for itself."""
+        assert self.scope.parent
+        writes.require_change(self.user, self.scope.parent)
+        body = NodeSelection(data=dict(request.data))
+        body.is_valid(raise_exception=True)
+        asked = body.validated_data
+        stated = options.stated(asked.get("nodeDrainInput"), "nodeDrainInput")
+        nodes = {node.name: node for node in self.scope.rows().filter(name__in=asked["nodes"])}
+        if unknown := [name for name in asked["nodes"] if name not in nodes]:
+            raise Invalid(*(Problem("nodes", no_such(Node.noun(), name[:253])) for name in unknown))
+        answers = commands.request_each(self.user, nodes.values(), ACTIONS[asked["action"]], stated)
+        return Response(NodeAnswers({"items": answers}).data, status=202)
 
 
 class AllNodes(ResourceList):

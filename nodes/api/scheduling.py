@@ -6,6 +6,9 @@ from rest_framework import serializers
 from console.core.api.serializers import Flag, Number, Object, Part, Text, TextMap
 
 from ..drain.options import LONGEST_SECONDS
+from ..drain.plan import State
+from ..models.scheduling import ACTIONS, COMMANDS
+from ..scheduling.commands import MOST_SELECTED
 from ..scheduling.taints import EFFECTS
 
 
@@ -46,3 +49,57 @@ class PoolSchedulingSpec(Part):
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = TaintList(source="node_taints")
     nodeDrainInput = DrainOptions(source="node_drain_input")
+
+
+class Command(Text):
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(str(data) if isinstance(data, bool) else data)  # unquoted in YAML
+
+
+class NodeSchedulingSpec(Part):
+    desiredNodeLabels = TextMap(source="desired_labels")
+    desiredNodeAnnotations = TextMap(source="desired_annotations")
+    desiredNodeTaints = TaintList(source="desired_taints")
+    desiredNodeUnschedulable = Command(
+        source="command", help_text=f"One of {', '.join(COMMANDS)}. Cleared once it has been taken."
+    )
+    nodeDrainInput = DrainOptions(source="node_drain_input")
+
+
+class DrainedPod(Part):
+    namespace = Text()
+    name = Text()
+    state = Text(help_text=f"One of {', '.join(State)}.")
+    note = Text()
+
+
+class Drain(Part):
+    nodeDrainInput = Object(source="options")
+    startedAt = Text()
+    pods = DrainedPod(many=True)
+
+
+class NodeSelection(Part):
+    action = serializers.ChoiceField(list(ACTIONS))
+    nodes = serializers.ListField(child=serializers.CharField(), allow_empty=False)
+    nodeDrainInput = DrainOptions()
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(names := data.get("nodes"), list) and len(names) > MOST_SELECTED:  # before each is read
+            raise serializers.ValidationError({"nodes": [f"Name at most {MOST_SELECTED} nodes at a time."]})
+        return super().to_internal_value(data)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs.get("nodeDrainInput") and attrs["action"] != "drain":
+            raise serializers.ValidationError({"nodeDrainInput": ["Only the action drain takes this."]})
+        return attrs
+
+
+class NodeAnswer(Part):
+    name = Text(source="node.name")
+    accepted = Flag()
+    message = Text()
+
+
+class NodeAnswers(Part):
+    items = NodeAnswer(many=True)

@@ -1,8 +1,9 @@
 from ..models import Node
 from .roles import ROLES, RolesForm
+from .scheduling import NodeSchedulingForm
 
 
-class NodeForm(RolesForm):
+class NodeForm(NodeSchedulingForm, RolesForm):
     class Meta:
         model = Node
         fields = ["cluster", "name", "template", *ROLES, "display_name", "description", "labels", "annotations"]

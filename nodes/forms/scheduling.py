@@ -7,8 +7,9 @@ from django import forms
 
 from console.core.forms import PairsField, ResourceForm
 from console.core.forms.pairs import PairsWidget
+from console.core.problems import Invalid
 
-from ..drain.options import ON_LEAVING, DrainInput
+from ..drain.options import ON_LEAVING, DrainInput, stated
 from ..scheduling.taints import EFFECTS, Taints
 
 #: Each drain option's input, and its key.
@@ -68,6 +69,40 @@ class PoolSchedulingForm(SchedulingForm):
     node_labels = PairsField(help_text="Set in Kubernetes on every node of the pool, now and later.")
     node_annotations = PairsField()
     node_taints = TaintsField(help_text="Only pods that tolerate these are placed on its nodes.")
+
+
+class NodeSchedulingForm(SchedulingForm):
+    sections = {
+        "Labels and taints in Kubernetes": ("desired_labels", "desired_annotations", "desired_taints"),
+        "Draining": tuple(DRAIN_INPUTS),
+    }
+
+    desired_labels = PairsField(
+        label="Node labels", help_text="These go over its pool's. Labels that were set with kubectl are left alone."
+    )
+    desired_annotations = PairsField(label="Node annotations")
+    desired_taints = TaintsField(label="Node taints", help_text="Only pods that tolerate these are placed on it.")
+
+    def inherited_options(self) -> DrainInput:
+        return self.instance.inherited_leaving_options
+
+
+class DrainForm(forms.Form):
+    """The options of one drain."""
+
+    def __init__(self, data: Any, initial: DrainInput) -> None:
+        super().__init__(data, initial=initial.stored())
+        self.stated: dict[str, Any] | None = None
+        for key, info in DrainInput.declared().items():
+            kind = forms.BooleanField if info.annotation is bool else forms.IntegerField
+            self.fields[key] = kind(required=False, label=info.title, help_text=info.description or "")
+
+    def clean(self) -> None:
+        try:
+            self.stated = stated(self.cleaned_data, "options")
+        except Invalid as invalid:
+            for problem in invalid.problems:
+                self.add_error(problem.field.removeprefix("options."), problem.message)
 
 
 def _inheriting_input(key: str, inherited: bool | int) -> forms.Field:

@@ -75,8 +75,45 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="node",
+            name="command",
+            field=models.TextField(blank=True, default="", verbose_name="scheduling"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="command_options",
+            field=models.JSONField(editable=False, null=True),
+        ),
+        migrations.AddField(
+            model_name="node",
             name="custom_config",
             field=models.JSONField(blank=True, null=True, verbose_name="host settings"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="desired_annotations",
+            field=models.JSONField(
+                blank=True,
+                default=dict,
+                validators=[console.core.names.validate_annotations],
+                verbose_name="node annotations",
+            ),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="desired_labels",
+            field=models.JSONField(
+                blank=True, default=dict, validators=[console.core.names.validate_labels], verbose_name="node labels"
+            ),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="desired_taints",
+            field=models.JSONField(blank=True, default=list, verbose_name="node taints"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="drain",
+            field=models.JSONField(editable=False, null=True),
         ),
         migrations.AddField(
             model_name="node",
@@ -92,6 +129,16 @@ class Migration(migrations.Migration):
             model_name="node",
             name="host_secrets",
             field=console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="SSH key"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="node_drain_input",
+            field=models.JSONField(blank=True, null=True, verbose_name="drain options"),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="owned_keys",
+            field=models.JSONField(default=dict, editable=False),
         ),
         migrations.AddField(
             model_name="node",

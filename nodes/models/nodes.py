@@ -24,6 +24,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         *WithMachine.LOGIN_FIELDS,
         *NodeScheduling.SCHEDULING_FIELDS,
     )
+    mendable_fields = (*WithMachine.mendable_fields, "node_drain_input")
     shown_with = ("tenant", "cluster__tenant", "pool", "template")
     inverted_conditions = frozenset({"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"})
 
@@ -49,15 +50,16 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     limits = models.JSONField(default=dict, editable=False)
 
     def fill_defaults(self, change: Change) -> None:
-        super().fill_defaults(change)
+        if not self.imported:  # whose roles are what its cluster shows, even if that is none
+            super().fill_defaults(change)
         if not change.old:
             self.name = self.name or self.requested_hostname
             self.conditions = merge([], [Condition(type, None, "Pending") for type in LIFE_CYCLE])
         self.requested_hostname = self.requested_hostname or self.name
 
     def admit(self, change: Change) -> None:
-        self.admit_scheduling(change)
         self.admit_source(change)
+        self.admit_scheduling(change)
         if change.old:
             return
         if self.requested_hostname != self.name:
@@ -82,8 +84,12 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             return "Starting" if self.power_request == "on" else "Stopping"
         if self.power == "off":
             return "PoweredOff"
+        if ready.status and self.is_draining:
+            return "Draining"
+        if ready.status and self.internal_spec.get("unschedulable"):
+            return "Drained" if self.condition("Drained").status else "Cordoned"
         if ready.status:
-            return "Cordoned" if self.internal_spec.get("unschedulable") else "Ready"
+            return "Ready"
         if not (self.has_been_ready or self.imported):
             return "Waiting" if self.condition("Registered").reason == "Pending" else "Joining"
         return "Unknown" if ready.reason == "ClusterUnreachable" else "NotReady"
@@ -104,7 +110,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             if (
                 not is_healthy
                 and entry["message"]
-                and entry["type"] in (*LIFE_CYCLE, "Updated", *self.inverted_conditions)
+                and entry["type"] in (*LIFE_CYCLE, "Updated", "Drained", *self.inverted_conditions)
             ):
                 return entry["message"].partition("\n")[0]
         return ""

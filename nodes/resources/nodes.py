@@ -1,8 +1,8 @@
 from console.core.kinds import Kind, Panel, register
 
 from ..api import nodes as api
-from ..forms import nodes as forms
 from ..models import Node
+from ..pages import hosts, scheduling
 from ..pages import nodes as pages
 
 register(
@@ -10,13 +10,16 @@ register(
         Node,
         api.NodeViewSet,
         api_across_parents=api.AllNodes,
-        form=lambda node: forms.NodeForm,
+        form=hosts.form_for,
+        create_page=hosts.CreateNode,
         icon="server-2",
         about="The machines of your clusters. Add them through a cluster's node pools.",
         columns=("Cluster", "Roles", "Address", "Version", "CPU", "Memory"),
         menu=("Infrastructure", 11),
         actions="nodes/node/actions.html",
-        pages={"poweron": pages.PowerOn, "poweroff": pages.PowerOff},
-        panels=[Panel("nodes/node/main.html")],
+        pages={"poweron": pages.PowerOn, "poweroff": pages.PowerOff, **scheduling.PAGES, **hosts.PAGES},
+        selection="nodes/node/selection.html",
+        selection_pages=scheduling.SELECTION_PAGES,
+        panels=[Panel("nodes/node/main.html", pages.overview)],
     )
 )

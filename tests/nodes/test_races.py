@@ -57,10 +57,13 @@ def test_with_the_api_server_down_only_the_last_step_of_a_removal_blocks(world, 
     route, node = "clusters/lab/nodes/web-1/", Node.objects.get(name="web-1")
     world.root.api("DELETE", route)
     assert "under way" in world.root.api("DELETE", f"{route}?force=true").json()["detail"]
-    for step in ("Stopping its pods", "Leaving the cluster"):
+    for step in ("Draining", "Leaving the cluster"):
         loop.queue.wake(node)
         loop.reconcile(Node, node.pk)
-        assert Node.objects.get(pk=node.pk).outcome.message.startswith(f"{step}: Cannot reach")
+        node.refresh_from_db()
+        assert node.outcome.message.startswith(f"{step}: Cannot reach")
+        status.write(node, drain={**node.drain, "startedAt": "2020-01-01T00:00:00Z"})  # its timeout passes
+    assert node.condition("Drained").reason == "Skipped"
     world.root.api("POST", "clusters/lab/retry/")
     assert loop.claim(Node, node.pk)
 

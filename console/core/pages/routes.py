@@ -25,6 +25,7 @@ def _views(kind: kinds.Kind) -> dict[str, Any]:
         # No name starts with an underscore.
         views[f"{base}_new/"] = kind.create_page or CreatePage
     views |= {f"{base}_{word}/": view for word, view in kind.list_pages.items()}
+    views |= {f"{kind.plural}/_{word}/": view for word, view in kind.selection_pages.items()}
     below = {"events": EventsTab, "yaml": YamlTab, "edit": EditPage, "delete": DeletePage, **kind.pages}
     if issubclass(kind.model, Reconciled):
         below["retry"] = RetryAction

@@ -21,7 +21,7 @@ PHASE_TONES = {
     "good": ("Ready", "Active", "Done"),
     "idle": ("Waiting", "Pending", "Unknown"),
     "bad": ("Failed", "Unavailable", "NotReady", "Degraded"),
-    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned"),
+    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained"),
 }
 PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off"}
 

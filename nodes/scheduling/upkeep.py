@@ -1,0 +1,61 @@
+"""Keeps a node's own labels, annotations and taints as they are wanted, and leaves all others alone."""
+
+from typing import Any
+
+import msgspec
+from lightkube import ApiError
+from lightkube.resources import core_v1
+from lightkube.types import PatchType
+
+from clusters.calls import call_api
+from clusters.client import Api, status_code
+from console.core import writes
+from console.core.reconcile.outcomes import Retry, Wait
+from console.core.reconcile.queue import wake_all
+from console.core.reconcile.run import Run
+
+from ..drain.calls import find
+from ..models import Node, NodePool, NodeTemplate
+from . import marks
+
+TRIES = 5
+
+
+def mend(node: Node, run: Run) -> None:
+    if not (node.has_wrong_marks and (connection := node.cluster.connection)):
+        return
+    wanted = node.wanted_marks
+    # Stored first: a key that was set by a worker that then died must still be known as Moorage's.
+    run.write(owned_keys=marks.owning(wanted, node.owned_keys))
+    try:
+        is_there = call_api(run, connection, lambda api: _write(api, node.name, wanted, node.owned_keys))
+    except Retry as retry:
+        raise Retry(retry.reason, f"Its labels, annotations and taints cannot be set. {retry.message}") from retry
+    if is_there:
+        run.write(owned_keys=marks.owning(wanted))
+
+
+async def _write(api: Api, name: str, wanted: marks.Marks, owned: marks.Owned) -> bool:
+    """False if the cluster has no such node."""
+    for _ in range(TRIES):
+        if (live := await find(api, core_v1.Node, name)) is None:
+            return False
+        try:
+            if patch := marks.patch(msgspec.to_builtins(live), wanted, owned):
+                await api.patch(core_v1.Node, name, patch, patch_type=PatchType.MERGE)
+        except ApiError as error:
+            if status_code(error) != 409:
+                raise
+        else:
+            return True
+    raise Wait("Contended", "Others keep changing the node, so its taints are set a little later.", seconds=1)
+
+
+def _on_write(obj: NodePool | NodeTemplate, **_: Any) -> None:
+    astray = Node.objects.filter(pk__in=[node.pk for node in obj.nodes.for_display() if node.has_wrong_marks])
+    wake_all(astray.locked())  # in the watcher's order
+
+
+def connect() -> None:
+    writes.written.connect(_on_write, sender=NodePool)
+    writes.written.connect(_on_write, sender=NodeTemplate)

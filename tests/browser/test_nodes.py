@@ -1,0 +1,70 @@
+"""Selections and a live drain, on an imported cluster whose pods end only when the test says so."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.objects import budget_object, node_object, pod_object, run_pod
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+
+
+@pytest.fixture
+def kubectl(console, page, api_server):
+    kubectl = api_server.kubectl
+    kubectl.create(*map(node_object, ("n1", "n2", "n3")), budget_object("keep-db", pod="db"))
+    kubectl.create(pod_object("db", "n1"), pod_object("slow", "n1", owner=None, terminationGracePeriodSeconds=300))
+    run_pod(kubectl, "db")
+    console.create("clusters/", "far", importedConfig={"kubeconfig": api_server.kubeconfig()})
+    yield kubectl
+    kubectl("delete", "pods,nodes,pdb", "--all", "--force")
+
+
+def test_a_selection_outlives_live_changes_and_its_drain_shows_pods_leaving(page, kubectl):
+    def state_of(node):
+        return page.get_by_role("row").filter(has=page.get_by_role("link", name=node, exact=True)).locator(".state")
+
+    bar = page.get_by_role("form", name="Selected nodes")
+    page.goto("/clusters/far/")
+    page.get_by_label("Select n1").check()
+    page.get_by_label("Select n2").check()
+    expect(bar.get_by_role("button", name="Uncordon")).to_be_disabled()
+    kubectl("cordon", "n2")
+    kubectl.create(node_object("n0"))
+    expect(state_of("n0")).to_have_text("Ready")
+    expect(state_of("n2")).to_have_text("Cordoned")
+    expect(bar).to_contain_text("2 selected")
+    expect(page.get_by_label("Select n2")).to_be_checked()
+    expect(bar.get_by_role("button", name="Uncordon")).to_be_enabled()
+
+    bar.get_by_role("button", name="Drain").click()
+    expect(page.get_by_role("heading", name="Drain 2 nodes")).to_be_visible()
+    page.get_by_label("Evict pods that have no controller").check()
+    page.get_by_label("Timeout").fill("600")
+    page.get_by_role("button", name="Drain").click()
+    expect(state_of("n2")).to_have_text("Drained")
+    expect(state_of("n1")).to_have_text("Draining")
+
+    page.get_by_role("link", name="n1", exact=True).click()
+    pods = page.locator("#drain li")
+    expect(pods.filter(has_text="default/slow")).to_contain_text("Stopping")
+    expect(pods.filter(has_text="default/db")).to_contain_text("The disruption budget keep-db")
+    kubectl("delete", "pod", "slow", "--force")
+    expect(page.locator("#drain")).to_contain_text("1 of 2 pods gone")
+    page.get_by_role("button", name="Stop draining").click()
+    expect(page.locator("#object-title .state")).to_have_text("Cordoned")
+    expect(page.locator("#drain")).to_have_count(0)
+
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_text("Labels and taints in Kubernetes").click()
+    page.get_by_role("button", name="Add a taint").click()
+    page.locator(".taint-row").get_by_label("Key").fill("gpu")
+    page.get_by_label("Effect").select_option("NoExecute")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#metadata b")).to_have_text("gpu:NoExecute")
+
+    page.goto("/nodes/")
+    page.get_by_label("Select all").check()
+    bar.get_by_role("button", name="Uncordon").click()
+    expect(page.locator("main")).to_contain_text("Asked to uncordon n1, n2.")
+    eventually(lambda: not any(node["spec"].get("unschedulable") for node in kubectl.get("nodes")["items"]))
