@@ -1,0 +1,70 @@
+"""The settings of a template that act before the engine gets a machine, on a real one."""
+
+import asyncio
+
+import pytest
+
+from nodes.engine.ssh import Shell
+from nodes.hosts import authority
+from nodes.models import Node
+from tests.support.console import LocalHost, require_local_hosts
+from tests.support.files import serving
+from tests.support.world import new_key, reconcile_due
+
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.django_db(transaction=True)]
+SCRIPT = '\ufeff#!/bin/bash\r\n[[ -e /allowed ]] || { echo "not yet" >&2; exit 1; }\r\necho "$VERSION" > /installed\r\n'
+
+
+@pytest.fixture
+def add_node(world, settings):
+    require_local_hosts()
+    world.root.create("clusters/", "c", rkeConfig={})
+
+    def add(**template):
+        world.root.create("nodetemplates/", "t", driver="local", **template)
+        world.root.create("clusters/c/nodes/", "n", nodeTemplateName="t")
+        reconcile_due(Node)
+        return LocalHost(settings.MOORAGE.home / "hosts" / Node.objects.get().uid.hex[:12])
+
+    yield add
+    world.root.api("DELETE", "clusters/c/nodes/n/")
+    reconcile_due(Node)
+
+
+def retried(world):
+    world.root.api("POST", "clusters/c/nodes/n/retry/")
+    reconcile_due(Node)
+    return Node.objects.get()
+
+
+def whoami(hop):
+    async def ask():
+        with Shell(hop) as shell:
+            return await shell.run("whoami", as_root=False)
+
+    return asyncio.run(ask())
+
+
+def test_the_install_script_its_version_and_the_authority_act(world, add_node, tmp_path):
+    (tmp_path / "install.sh").write_bytes(SCRIPT.encode())
+    signing_key = new_key()
+    with serving(tmp_path) as url:
+        host = add_node(engineInstallURL=f"{url}/install.sh", dockerVersion="v99.1", authKey=signing_key)
+        assert Node.objects.get().outcome.message == "The install script failed.\nnot yet"
+        host.run("touch /allowed")
+        assert "and the template asks for 99.1" in retried(world).outcome.message
+        assert host.run("cat /installed") == "99.1\n"
+
+        host.write(
+            "/usr/local/bin/containerd", "#!/bin/sh\necho containerd github.com/containerd/containerd v99.1.4 abc\n"
+        )
+        host.run("chmod 755 /usr/local/bin/containerd")
+        node = retried(world)
+    assert node.state == "Waiting"
+
+    host.run("rm /etc/ssh/authorized_keys/moorage")
+    theirs = new_key()
+    colleague = node.hop.model_copy(
+        update={"key": theirs, "certificate": authority.certify(signing_key, theirs, "moorage")}
+    )
+    assert whoami(node.hop) == whoami(colleague) == "moorage\n"

@@ -1,0 +1,181 @@
+"""Pools against a stand-in provider. No cluster is built, so the tests say which nodes are ready."""
+
+from datetime import datetime, timedelta
+
+import pytest
+from django.db.models import F
+
+from clusters.models import Cluster
+from console.core import status
+from console.core.conditions import Condition
+from console.core.reconcile.queue import wake_all
+from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
+from tests.support.forms import submit
+from tests.support.world import conditions, errors, reconcile_due
+
+POOL, SMALL = "clusters/c/nodepools/web/", "nodetemplates/small/"
+commits = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def admin(world, cloud):
+    world.admin.create("clusters/", "c", rkeConfig={})
+    world.admin.create("clusters/c/nodepools/", "web", nodeTemplateName="small", hostnamePrefix="web", quantity=3)
+    status.write(Cluster.objects.get(), Condition("Ready", True))
+    return world.admin
+
+
+def wait(**duration):
+    """Makes all that the pool remembers older, and lets it look."""
+    passed = timedelta(**duration)
+
+    def earlier(moment):
+        return (datetime.fromisoformat(moment) - passed).isoformat()
+
+    for node in Node.objects.all():
+        aged = [each | {"lastTransitionTime": earlier(each["lastTransitionTime"])} for each in node.conditions]
+        Node.objects.filter(pk=node.pk).update(conditions=aged, created_at=F("created_at") - passed)
+    unready = {uid: earlier(since) for uid, since in NodePool.objects.get().unready_since.items()}
+    NodePool.objects.update(unready_since=unready, retried_at=F("retried_at") - passed)
+    wake_all(NodePool.objects.all())
+    reconcile_due(NodePool)
+
+
+def settle():
+    reconcile_due(CloudCredential, NodeTemplate, NodePool, Node)
+
+
+def report(*names, ready=True):
+    for node in Node.objects.filter(name__in=names):
+        status.write(node, Condition("Saved", True), Condition("Ready", ready), has_been_ready=True)
+    wake_all(NodePool.objects.all())
+
+
+def staying():
+    return sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True))
+
+
+def test_m1_remove_and_shrink_sent_three_times_removes_one_node(admin):
+    reconcile_due(NodePool)
+    report("web1", "web2")
+    for _ in range(3):
+        assert admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}).json()["spec"]["quantity"] == 2
+        reconcile_due(NodePool)
+    assert (staying(), Node.objects.count()) == (["web1", "web3"], 3)
+    Node.objects.filter(name="web2").delete()
+    assert "no node named 'web2'" in errors(admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}))["nodes"]
+
+    admin.pages.post(f"/{POOL}shrink/", {"node": "web1"})
+    reconcile_due(NodePool)
+    assert (staying(), NodePool.objects.get().quantity) == (["web3"], 1)
+
+
+@commits
+def test_m2_only_a_real_change_calls_the_driver_and_nodes_roll_after_consent(world, admin, cloud):
+    admin.patch(POOL, quantity=2)
+    settle()
+    report("web1", "web2")
+    cloud.calls.clear()
+    for route in (POOL, SMALL, "cloudcredentials/key/", "clusters/c/nodes/web1/"):
+        assert submit(admin, f"/{route}edit/").status_code == 302
+        assert admin.patch(route, **{"displayName" if route == POOL else "description": "Edited"}).status_code == 200
+    settle()
+    assert (cloud.calls, admin.get(POOL)["status"]["outdatedNodes"]) == ([], {})
+    assert admin.api("POST", f"{POOL}roll/").status_code == 409
+
+    world.root.patch(SMALL, config={"image": "debian-12"})
+    settle()
+    pool = admin.get(POOL)
+    assert pool["status"]["outdatedNodes"] == {name: ["image: ubuntu-24.04 → debian-12"] for name in ("web1", "web2")}
+    assert conditions(pool)["UpToDate"]["reason"] == "AwaitingConsent"
+    assert "Replace 2 nodes" in admin.pages.get(f"/{POOL}").text
+    assert [call for call in cloud.calls if not call.startswith("GET")] == []
+
+    assert admin.api("POST", f"{POOL}roll/", {"templateDigest": "stale"}).status_code == 409
+    admin.api("POST", f"{POOL}roll/", {"templateDigest": pool["status"]["templateDigest"]})
+    settle()
+    assert staying() == ["web1", "web2", "web3"]
+    for fresh, expected in (("web3", ["web1", "web2", "web3"]), ("web2", ["web2", "web3"])):
+        report(fresh)
+        settle()
+        assert staying() == expected
+    assert (cloud.most_servers, [server["image"]["name"] for server in cloud.servers]) == (3, ["debian-12"] * 2)
+    assert conditions(admin.get(POOL))["UpToDate"]["status"] == "True"
+
+
+def test_consent_does_not_cover_a_later_change(admin):
+    reconcile_due(NodePool)
+    for node in Node.objects.all():
+        status.write(node, **node.template.snapshot())
+    report(*staying())
+    for interruption in (lambda: admin.patch(SMALL, dockerVersion="2"), lambda: admin.api("POST", f"{POOL}stoproll/")):
+        admin.patch(SMALL, dockerVersion="1.7")
+        assert admin.api("POST", f"{POOL}roll/").json()["status"]["rolling"]
+        interruption()
+        reconcile_due(NodePool)
+        assert (staying(), conditions(admin.get(POOL))["UpToDate"]["reason"]) == (
+            ["web1", "web2", "web3"],
+            "AwaitingConsent",
+        )
+
+
+@commits
+def test_m4_machines_that_fail_to_boot_are_retried_ever_more_slowly_and_then_not(world, admin, cloud):
+    admin.patch(POOL, quantity=2)
+    cloud.break_servers = "the hypervisor is on fire"
+    settle()
+
+    def made():
+        return cloud.calls.count("POST /servers")
+
+    for minutes, expected in ((1, 2), (1, 4), (3, 4), (1, 6), (7, 6), (1, 8), (600, 8)):
+        wait(minutes=minutes)
+        settle()
+        assert made() == expected
+    assert cloud.most_servers <= 3
+    cause = conditions(admin.get(POOL))["Reconciled"]["message"]
+    assert cause.startswith("Its machines failed 4 times running, so it makes no more.")
+    assert "the hypervisor is on fire" in cause
+
+    cloud.break_servers = None
+    admin.api("POST", f"{POOL}retry/")
+    settle()
+    assert [node.state for node in Node.objects.all()] == ["Waiting"] * 2
+
+
+def test_repair_replaces_a_node_that_stays_unready_and_stops_when_many_fail(admin):
+    admin.patch(POOL, deleteNotReadyAfterSecs=300)
+    reconcile_due(NodePool)
+    report(*staying())
+    report("web1", "web2", ready=False)
+    for _ in range(2):
+        wait(hours=1)
+    assert staying() == ["web1", "web2", "web3"]
+    message = "2 of the pool's 3 nodes are not ready, and repair stops above 1."
+    assert conditions(admin.get(POOL))["Repair"]["message"] == message
+
+    report("web2")
+    status.write(Cluster.objects.get(), Condition("Ready", False))
+    for _ in range(2):
+        wait(hours=1)
+    status.write(Cluster.objects.get(), Condition("Ready", True))
+    for seconds, expected in ((0, "web1 web2 web3"), (290, "web1 web2 web3"), (20, "web2 web3 web4")):
+        wait(seconds=seconds)
+        assert staying() == expected.split()
+
+    admin.patch(POOL, deleteNotReadyAfterSecs=0)
+    reconcile_due(NodePool)
+    assert "Repair" not in conditions(admin.get(POOL))
+
+
+def test_the_bounds_of_autoscaling(admin):
+    assert admin.patch(POOL, maxQuantity="2").json()["spec"].items() >= {"quantity": 2, "minQuantity": 0}.items()
+    assert errors(admin.patch(POOL, quantity=3)) == {"spec.quantity": "The pool scales between 0 and 2 nodes."}
+    assert list(errors(admin.patch(POOL, minQuantity=3))) == ["spec.minQuantity"]
+    assert list(errors(admin.patch(POOL, minQuantity=1, maxQuantity=None))) == ["spec.maxQuantity"]
+    assert admin.patch(POOL, maxQuantity=None, quantity=5).json()["spec"]["quantity"] == 5
+    members = {"nodeTemplateName": "small", "etcd": True, "maxQuantity": 3, "deleteNotReadyAfterSecs": 60}
+    assert errors(admin.try_create("clusters/c/nodepools/", "p", **members)).keys() == {
+        "spec.maxQuantity",
+        "spec.deleteNotReadyAfterSecs",
+    }
