@@ -16,7 +16,6 @@ from console.core import ssh, status, writes
 from console.core.conditions import Condition
 from console.core.models import Event, User
 from console.core.nested import Trait
-from console.core.problems import Invalid
 from console.core.reconcile.outcomes import Outcome, Retry
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
@@ -92,7 +91,7 @@ def choices(actor: User, credential: CloudCredential, chosen: Mapping[str, str])
         return {}
     picked = list(driver.config_schema.declared(Trait.PICKED))
     given = {key: chosen[key].strip() for key in picked if chosen.get(key, "").strip()}
-    obstacle = _obstacle(credential)
+    obstacle = credential.obstacle()
 
     async def ask(setting: str) -> dict[str, Any]:
         try:
@@ -108,7 +107,7 @@ def choices(actor: User, credential: CloudCredential, chosen: Mapping[str, str])
 
 
 def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awaitable[Condition]]:
-    driver, obstacle = credential.driver.implementation, _obstacle(credential)
+    driver, obstacle = credential.driver.implementation, credential.obstacle()
 
     async def sign_in(hop: ssh.Hop) -> None:
         (await ssh.connect(hop)).close()
@@ -129,13 +128,6 @@ def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awa
         return Condition("Ready", True, "Tested", found + tried)
 
     return trial
-
-
-def _obstacle(credential: CloudCredential) -> str:
-    try:
-        return credential.driver.implementation.missing() or (credential.settings and "")
-    except Invalid as invalid:
-        return f"Its settings no longer fit the driver. {invalid}"
 
 
 def _credential_ready(credential: CloudCredential) -> Condition:

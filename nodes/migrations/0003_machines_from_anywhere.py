@@ -268,6 +268,7 @@ class Migration(migrations.Migration):
             name="min_quantity",
             field=models.IntegerField(
                 blank=True,
+                help_text="By default, 0.",
                 null=True,
                 validators=[
                     django.core.validators.MinValueValidator(0),

@@ -8,6 +8,7 @@ from django.db import models
 from console.core import nested
 from console.core.models import Change, Reconciled, TenantResource
 from console.core.nested import Settings, Trait
+from console.core.problems import Invalid
 from console.core.secrets import SecretField, pack, unpack
 
 
@@ -33,6 +34,17 @@ class Configured(TenantResource, Reconciled):
     def compute_phase(self) -> str:
         ready = self.condition("Ready")
         return "Unavailable" if ready.status is False else "Testing" if ready.reason == "InProgress" else "Active"
+
+    def obstacle(self) -> str:
+        """Why the driver cannot use this just now. Empty if it can. Makes no call."""
+        if missing := self.driver.implementation.missing():
+            return missing
+        try:
+            _ = self.settings
+        except Invalid as invalid:
+            [first, *_] = invalid.problems
+            return f"Its settings no longer fit the driver. {first.field.partition('.')[2]}: {first.message}"
+        return ""
 
     @property
     def schema(self) -> type[Settings]:

@@ -66,7 +66,9 @@ class NodePool(PoolScheduling, WithRoles):
         validators=_between(0, 100),
         help_text="Of the pool's nodes, or of the cluster's. One node is always allowed.",
     )
-    min_quantity = models.IntegerField("minimum", null=True, blank=True, validators=_between(0, MOST_NODES))
+    min_quantity = models.IntegerField(
+        "minimum", null=True, blank=True, validators=_between(0, MOST_NODES), help_text="By default, 0."
+    )
     max_quantity = models.IntegerField(
         "maximum",
         null=True,
@@ -146,10 +148,10 @@ class NodePool(PoolScheduling, WithRoles):
                     field, "Only a pool of workers alone can do this: etcd and control-plane nodes are fixed."
                 )
         if self.max_quantity is None:
-            if self.min_quantity is not None:
+            if self.min_quantity:
                 change.refuse("max_quantity", "Autoscaling needs a maximum too.")
             return
-        least = self.min_quantity = self.min_quantity or 0
+        least = self.min_quantity or 0
         if least > self.max_quantity:
             change.refuse("min_quantity", f"This is above the maximum of {self.max_quantity}.")
         elif not change.old or change.old.quantity == self.quantity:

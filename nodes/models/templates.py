@@ -80,14 +80,9 @@ class NodeTemplate(TemplateRuntime, Configured):
             self._admit_driver(change)
 
     def obstacle(self) -> str:
-        """Why this console can make no machine from it just now. Empty if it can. Makes no call."""
         if not self.driver.active:
             return f"The driver '{self.driver}' is inactive. A superuser can activate it."
-        try:
-            return self.implementation.missing() or self.implementation.unavailable(self.settings)
-        except Invalid as invalid:
-            [first, *_] = invalid.problems
-            return f"Its settings no longer fit the driver. {first.field.partition('.')[2]}: {first.message}"
+        return super().obstacle() or self.implementation.unavailable(self.settings)
 
     def conflict(self, addressing: Addressing) -> str:
         try:
@@ -109,7 +104,7 @@ class NodeTemplate(TemplateRuntime, Configured):
             "template_snapshot": spec,
             "snapshot_secrets": pack({key: value for key, value in secrets.items() if value}),
             "credential": self.credential,
-            "trusted": self.trusted,
+            "trusted": self.trusted and (self.credential is None or self.credential.trusted),
         }
 
     def comparer(self) -> Callable[[Any], list[str]]:

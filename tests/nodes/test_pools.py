@@ -169,7 +169,7 @@ def test_repair_replaces_a_node_that_stays_unready_and_stops_when_many_fail(admi
 
 
 def test_the_bounds_of_autoscaling(admin):
-    assert admin.patch(POOL, maxQuantity="2").json()["spec"].items() >= {"quantity": 2, "minQuantity": 0}.items()
+    assert admin.patch(POOL, maxQuantity="2").json()["spec"]["quantity"] == 2
     assert errors(admin.patch(POOL, quantity=3)) == {"spec.quantity": "The pool scales between 0 and 2 nodes."}
     assert list(errors(admin.patch(POOL, minQuantity=3))) == ["spec.minQuantity"]
     assert list(errors(admin.patch(POOL, minQuantity=1, maxQuantity=None))) == ["spec.maxQuantity"]
