@@ -37,6 +37,9 @@ class AnyNodeForm(NodeForm):
     def fill(self, obj: Node) -> None:
         super().fill(obj)
         host, bastion = self.host.read(self), self.bastion.read(self)
+        for hop in (host, bastion):
+            if hop["sshKey"] and hop["sshKey"].strip():
+                hop["sshCredential"] = None  # which the page may have chosen by itself
         if obj.is_own_host or host["address"]:
             wants_bastion = any(bastion[key] for key in ("address", "sshCredential", *KEY))
             obj.custom_config = host | {"bastion": bastion if wants_bastion else None}

@@ -77,7 +77,7 @@ def require_fit(found: Survey, needs: Needs) -> None:
     problems = [problem for check in CHECKS for problem in check(found, needs)]
     if problems:
         topics = ", ".join(dict.fromkeys(topic for topic, _ in problems))
-        lines = "\n".join(f"{topic}: {text}" for topic, text in problems)
+        lines = "\n".join(f"- {topic}: {text}" for topic, text in problems)
         raise Failed("HostUnfit", f"The host is not fit to join ({topics}). Nothing on it was changed.\n{lines}")
 
 

@@ -48,7 +48,7 @@ def delete_cluster(page, name, hosts):
     expect(page.get_by_role("heading", name="No clusters yet")).to_be_visible(**PATIENT)
 
 
-def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, page, hosts):
+def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, hosts, page):
     gate, hidden, plain, with_sudo = hosts
     key = new_key()
     hidden.add_user("root", key, sudo=False)

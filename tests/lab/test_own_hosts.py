@@ -155,7 +155,7 @@ def test_the_preflight_reports_every_problem_at_once_and_changes_nothing(world, 
 
     node = add(world, "n", host, ["controlPlane"], user="guest", sshKey=key, internalAddress="192.0.2.1")
     headline, *lines = outcome(node).splitlines()
-    problems = dict(line.split(": ", 1) for line in lines)
+    problems = dict(line[2:].split(": ", 1) for line in lines)
     expected = {
         "OS": "Its kernel is 4.18.0. Upgrade it to 5.13",
         "architecture": "It is riscv64",
