@@ -12,7 +12,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture(
     params=[
-        pytest.param(Ec2Harness, marks=Ec2Harness.marks, id="amazonec2"),
+        pytest.param(Ec2Harness, marks=(*Ec2Harness.marks, pytest.mark.long), id="amazonec2"),
         pytest.param(HetznerHarness, id="hetzner"),
     ]
 )

@@ -14,6 +14,7 @@ from tests.support.clouds import Bench
 from tests.support.console import require_local_hosts
 from tests.support.ec2 import Ec2
 from tests.support.hetzner import Hetzner
+from tests.support.plugin import TOKEN, Harbour
 
 
 class Harness(ExitStack):
@@ -59,6 +60,25 @@ class LocalHarness(Harness):
 
     def _hostctl(self, action, **arguments):
         asyncio.run(privilege.hostctl(settings.MOORAGE, action, **arguments))
+
+
+class PluginHarness(Harness):
+    marks = (pytest.mark.lab,)
+    lists_machines = False
+
+    def __init__(self):
+        super().__init__()
+        self.provider = self.enter_context(Harbour())
+        self.bench = Bench(self.provider.driver(), {"apiToken": TOKEN}, self.provider.config())
+
+    def machines(self):
+        return len(self.provider.machines)
+
+    def holdings(self):
+        return list(self.provider.machines)
+
+    def lose_machines(self):
+        self.provider.machines.clear()
 
 
 class CloudHarness(Harness):

@@ -72,6 +72,7 @@ def test_each_setting_reaches_the_request(ec2, bench):
     assert ec2.holdings() == ["group mine"]
 
 
+@pytest.mark.long
 def test_pickers_follow_what_is_chosen(ec2, bench):
     assert "eu-west-1" in bench.choices("region")
     assert "eu-west-1a" in bench.choices("zone", region="eu-west-1")
@@ -154,6 +155,15 @@ def test_an_elastic_ip_is_taken_once_outlasts_a_stop_and_goes_with_its_machine(e
     assert asyncio.run(bench.driver.address(bench.stored(machine))) == login.address
     bench.remove(machine)
     assert ec2.holdings() == []
+
+
+def test_an_instance_with_no_elastic_ip_tells_its_new_address_after_a_stop(ec2, bench):
+    machine = bench.machine()
+    bench.create(machine)
+    bench.set_power(machine, False)
+    assert asyncio.run(bench.driver.address(bench.stored(machine))) is None
+    bench.set_power(machine, True)
+    assert asyncio.run(bench.driver.address(bench.stored(machine))) == ec2.instances[0].public_ip is not None
 
 
 def test_the_consoles_own_aws_settings_are_not_used(ec2, bench, monkeypatch, tmp_path):

@@ -8,6 +8,7 @@ from console.core.reconcile.outcomes import Interrupted
 from console.core.reconcile.run import Run
 from nodes.models import Node, NodePool
 from tests.support.clouds import without_ssh
+from tests.support.forms import submit
 from tests.support.world import conditions, reconcile_due
 
 CLUSTER = "clusters/c/"
@@ -97,3 +98,11 @@ def test_m6_with_the_provider_unreachable_the_step_is_named_and_force_lists_the_
 def test_only_a_superuser_sets_the_endpoint(world, cloud):
     refused = world.admin.try_create("cloudcredentials/", "key", driver=cloud.name, config=cloud.provider.credential)
     assert refused.status_code == 403 and "endpoint" in refused.json()["detail"]
+
+
+def test_a_template_with_no_settings_is_ready_and_its_form_saves_it_unchanged(admin, cloud):
+    before, calls = admin.get("nodetemplates/small/"), len(cloud.provider.calls)
+    assert conditions(before)["Ready"]["status"] == "True"
+    assert submit(admin, "/nodetemplates/small/edit/").status_code == 302
+    reconcile_due()
+    assert admin.get("nodetemplates/small/")["spec"] == before["spec"] and len(cloud.provider.calls) == calls

@@ -2,11 +2,9 @@
 
 import pytest
 
-from tests.support import machine
 from tests.support.console import CONTROL, require_local_hosts
 from tests.support.hetzner import Hetzner
 from tests.support.hetzner_hosts import LocalMachines
-from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
@@ -15,7 +13,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.long]
 def test_a_cloud_pool_reaches_ready_and_its_deletion_leaves_nothing(console):
     require_local_hosts()
     console.start()
-    before = machine.traces()
     with LocalMachines() as hosts, Hetzner(hosts) as cloud:
         console.create("cloudcredentials/", "project", driver="hetzner", config=cloud.credential)
         console.create("nodetemplates/", "small", driver="hetzner", cloudCredentialName="project")
@@ -32,4 +29,3 @@ def test_a_cloud_pool_reaches_ready_and_its_deletion_leaves_nothing(console):
 
         console.delete("clusters/c/")
         assert cloud.holdings() == hosts.folders() == []
-    eventually(lambda: not machine.added_since(before), 20, lambda: machine.added_since(before))

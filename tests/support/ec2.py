@@ -141,6 +141,11 @@ class Ec2(LoopbackService):
         answer = self._forward(request, asked)
         if asked["Action"] == "RunInstances" and answer.status_code == 200:
             self._launches[asked["ClientToken"]] = asked, answer
+            # As at EC2, an instance is in the groups of its first interface.
+            self.instances[-1].security_groups = list(self.instances[-1].nics[0].group_set)
+        if asked["Action"] == "AssociateAddress":
+            # And one with an Elastic IP gets no other address when it starts.
+            self.backend.get_instance(asked["InstanceId"]).nics[0].public_ip_auto_assign = False
         return answer
 
     def _is_in_use(self, group):

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from console.core import downloads
+from console.core import downloads, yaml
 from console.core.nested import Settings, Trait
+from console.core.problems import Invalid
 
 ANYWHERE = "0.0.0.0/0"
 SSH_PORT, API_PORT = "22", "6443"
@@ -90,8 +91,18 @@ def _user_data(text: str) -> str:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
     if len(text.encode()) > MOST_USER_DATA_BYTES:
         raise ValueError(f"This can have at most {MOST_USER_DATA_BYTES:,} bytes.")
-    if text and not text.startswith(("#cloud-config", "#!")):
-        raise ValueError("Start it with #cloud-config or, for a script, with #!.")
+    if not text or text.startswith("#!"):
+        return text
+    if text.partition("\n")[0].strip().lower() != "#cloud-config":
+        raise ValueError("Start it with #cloud-config on a line of its own or, for a script, with #!.")
+    # cloud-init would pass over such a mistake, with a note in a log on the machine.
+    try:
+        documents = yaml.load_all(text, "")
+    except Invalid as invalid:
+        [problem] = invalid.problems
+        raise ValueError(f"{f'Line {problem.line}: ' * bool(problem.line)}{problem.message}") from None
+    if len(documents) > 1 or not all(isinstance(each, dict) for each in documents):
+        raise ValueError("A #cloud-config file is one mapping, such as `packages: [jq]`.")
     return text
 
 
