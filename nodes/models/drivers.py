@@ -1,5 +1,4 @@
 import re
-
 from urllib.parse import urlsplit
 
 from django.core.exceptions import PermissionDenied

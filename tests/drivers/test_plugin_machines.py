@@ -3,7 +3,10 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
+import subprocess
+import tempfile
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -115,6 +118,7 @@ def test_each_step_can_run_twice_from_the_stored_state_alone(harbour, installed)
     for on in (False, False, True):
         node.call("set_power", on)
         assert node.call("power") == ("on" if on else "off")
+    assert node.call("address") == first.address
     node.call("remove")
     node.call("remove")
     assert (harbour.machines, node.call("power")) == ({}, "missing")
@@ -135,7 +139,7 @@ def test_heartbeats_go_on_during_a_long_call(harbour, installed):
 def test_secrets_are_masked_in_the_log_and_in_errors(harbour, installed):
     node = Stored(harbour, installed)
     node.create()
-    assert node.lines == ["Creating a machine with Bearer [hidden] and the password [hidden]"]
+    assert node.lines[0] == "Creating a machine with Bearer [hidden] and the password [hidden]"
     harbour.token = "another"
     assert failure(Retry, node.call, "remove") == (
         "DriverError",
@@ -161,6 +165,7 @@ def test_a_template_may_hold_the_secret_itself(harbour, installed):
     assert TOKEN not in "".join(node.lines)
 
 
+@pytest.mark.lab
 def test_m3_a_second_try_leaves_no_first_machine_behind(harbour, installed):
     node = Stored(harbour, installed)
 
@@ -199,6 +204,14 @@ def test_a_crash_names_the_call_and_the_panic(harbour, installed):
     )
 
 
+def test_a_machine_that_may_exist_unnoted_is_never_taken_for_removed(harbour, installed):
+    node = Stored(harbour, installed, trouble="early-crash")
+    assert failure(Failed, node.create)[0] == "PluginCrashed"
+    reason, message = failure(Retry, node.call, "remove")
+    assert (reason, f"web1-{node.machine.uid.hex[:12]}" in message) == ("MachineUnknown", True)
+
+
+@pytest.mark.lab
 def test_a_call_that_hangs_is_ended_and_its_machine_can_be_removed(harbour):
     node = Stored(harbour, harbour.driver(callTimeoutSeconds="2"), trouble="hang")
     assert failure(Failed, node.create) == (
@@ -241,6 +254,19 @@ def test_a_plugin_sees_nothing_of_the_console(harbour, installed, monkeypatch):
     names = {variable.partition("=")[0] for variable in harbour.view["environment"]}
     assert names == {"MACHINE_PLUGIN_TOKEN", "MACHINE_PLUGIN_DRIVER_NAME", "PATH", "HOME", "PWD"}
     assert harbour.machines == {}
+
+
+def test_the_sandbox_also_holds_for_an_ordinary_user():
+    """Outside it, that user can list the folder and every process."""
+    account = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        program, *walls = sandbox.require(settings.MOORAGE)
+        if account and not program.startswith("/usr/"):  # the cache may be closed to that user
+            program = shutil.copytree(Path(program).parents[1], f"{folder}/copy") + "/bin/bwrap"
+        script = f"ls -d {folder} /usr/bin/env /proc/[0-9]*; grep CapEff /proc/self/status"
+        seen = subprocess.run([program, *walls, "/bin/sh", "-c", script], capture_output=True, cwd="/", **account)
+    assert seen.stdout.split() == [b"/proc/1", b"/proc/2", b"/usr/bin/env", b"CapEff:", b"0" * 16], seen.stderr
 
 
 def test_a_console_installed_below_usr_is_covered(harbour, installed, monkeypatch):

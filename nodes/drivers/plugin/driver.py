@@ -75,10 +75,7 @@ class PluginDriver(Driver[Settings]):
             return
         try:
             async with self._holding(machine) as session:
-                notes = session.notes
-                # A Create that was refused before the driver noted anything has made nothing.
-                with suppress(*[Refused] * (notes.stage == "refused" and notes.names_no_machine)):
-                    await session.remove()
+                await _remove(session, _name(machine))
         except Failed as failure:
             raise Retry(failure.reason, failure.message) from None
 
@@ -99,6 +96,10 @@ class PluginDriver(Driver[Settings]):
             elif not on:
                 return
             await session.settle(State.RUNNING if on else State.STOPPED)
+
+    async def address(self, machine: Machine[Settings]) -> str:
+        async with self._holding(machine) as session:
+            return await session.host("GetSSHHostname")
 
     async def _clear_away(
         self, machine: Machine[Settings], arguments: Arguments, notes: Notes, progress: Progress
@@ -174,6 +175,19 @@ async def _make(session: Session, arguments: Arguments, progress: Progress) -> N
         raise
     notes.stage = "created"
     await session.record(progress)
+
+
+async def _remove(session: Session, name: str) -> None:
+    try:
+        await session.remove()
+    except Refused as refusal:
+        if not session.notes.names_no_machine:
+            raise
+        if session.notes.stage != "refused":  # a Create that failed by itself, and noted nothing, made nothing
+            remedy = f"If the provider has a machine named {name}, remove it. Then force this deletion."
+            raise Failed(
+                "MachineUnknown", f"The plug-in ended before it noted a machine. {remedy}\n{refusal}"
+            ) from None
 
 
 def _name(machine: Machine[Settings]) -> str:

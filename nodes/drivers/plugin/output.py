@@ -39,7 +39,10 @@ class Output:
 
     def take(self) -> list[str]:
         taken, self.unread = self.unread, []
-        return [self.mask(line)[:LONGEST_LINE] for line in taken]
+        return taken
+
+    def shown(self, line: str) -> str:
+        return self.mask(line)[:LONGEST_LINE]
 
     @property
     def last_words(self) -> str:

@@ -23,8 +23,8 @@ class Release:
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
-        parts = {"program": Program(**stored["program"]), "flags": [Flag.stored(each) for each in stored["flags"]]}
-        return cls(**stored | parts)
+        flags = [Flag.stored(each) for each in stored["flags"]]
+        return cls(**{**stored, "program": Program(**stored["program"]), "flags": flags})
 
     @classmethod
     async def examine(cls, package: Package, program: Program) -> Self:

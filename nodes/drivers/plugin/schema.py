@@ -65,7 +65,7 @@ def _field(setting: Setting) -> tuple[Any, Any]:
 
 
 def _as_unix_text(value: Any) -> Any:
-    return value.removeprefix("\ufeff").replace("\r\n", "\n") if isinstance(value, str) else value
+    return value.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") if isinstance(value, str) else value
 
 
 def _as_list(value: Any) -> Any:

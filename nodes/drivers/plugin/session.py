@@ -11,7 +11,7 @@ from enum import IntEnum
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from console.core import names, ssh
+from console.core import ssh
 from console.core.reconcile.outcomes import Failed
 
 from ..base import Login, Progress
@@ -20,7 +20,10 @@ from .arguments import Arguments
 from .process import Broken, Plugin, Refused, understood
 
 RECORD_SECONDS = 1.0
+# Before an interrupted call is killed, so that the id of a machine that was just ordered is not lost.
+GRACE_SECONDS = 2.0
 SETTLE_SECONDS = 300
+HOST, USER = r"[\w:][-\w.:]{0,252}", r"\w[-\w.@]{0,63}"
 GONE = re.compile(r"not ?found|does not exist|doesn't exist|no longer exists|could not be found|\b404\b", re.IGNORECASE)
 
 
@@ -74,20 +77,24 @@ class Session:
             while not (await asyncio.wait([call], timeout=RECORD_SECONDS))[0]:
                 await self.record(progress)
             call.result()
+        except asyncio.CancelledError:
+            await asyncio.wait([call], timeout=GRACE_SECONDS)
+            raise
         finally:
             if not call.cancel():
                 call.exception()
-            await self.record(progress, patience=3)
+            await self.record(progress, patience=GRACE_SECONDS)
 
     async def record(self, progress: Progress, patience: float | None = None) -> None:
+        lines = self.plugin.output.take()  # masked later, since the state may show them to hold a secret
         with suppress(Refused, Broken, TimeoutError):
             self.notes.driver = await asyncio.wait_for(self.dump(), patience)
         self.notes.files = await asyncio.to_thread(store.collect, self.folder)
         if self.notes.stage and asdict(self.notes) != self._saved:
             self._saved = asdict(self.notes)
             await progress.save(self._saved)
-        for line in self.plugin.output.take():
-            await progress.log(line)
+        for line in lines:
+            await progress.log(self.plugin.output.shown(line))
 
     async def state(self) -> State:
         try:
@@ -121,22 +128,32 @@ class Session:
             if not GONE.search(refusal.words) or await self.state() is not State.NONE:
                 raise
 
+    async def host(self, method: str) -> str:
+        return self._checked(method, await self.plugin.ask(method, str, self.seconds), HOST)
+
     async def login(self, arguments: Arguments) -> Login:
-        address, user, key_path = [
-            (await self.plugin.ask(f"GetSSH{what}", str, self.seconds)).strip()
-            for what in ("Hostname", "Username", "KeyPath")
-        ]
-        port = await self.plugin.ask("GetSSHPort", int, self.seconds) or 22
+        # Rancher reads this key too. It has no method of its own.
         with understood("its state"):
             private = json.loads(self.notes.driver).get("PrivateIPAddress")
-        internal = str(private or await self.plugin.ask("GetIP", str, self.seconds) or address).strip()
-        user = user or "root"
-        if not (
-            _is_host(address) and _is_host(internal) and re.fullmatch(r"\w[-\w.@]{0,63}", user) and 0 < port < 2**16
-        ):
-            given = self.plugin.output.mask(f"{user}@{address}:{port}, inside {internal}")[:300]
-            raise Failed("DriverError", f"The plug-in gave no usable SSH address: '{given}'.")
-        return Login(address, internal, user, port=port, key=self._key(key_path, arguments))
+        user = await self.plugin.ask("GetSSHUsername", str, self.seconds) or "root"
+        port = await self.plugin.ask("GetSSHPort", int, self.seconds) or 22
+        if not 0 < port < 2**16:
+            raise Failed("DriverError", f"The plug-in gives {port} as the SSH port. Check the template.")
+        return Login(
+            address=await self.host("GetSSHHostname"),
+            internal_address=self._checked("PrivateIPAddress", private, HOST) if private else await self.host("GetIP"),
+            user=self._checked("GetSSHUsername", user, USER),
+            port=port,
+            key=self._key(await self.plugin.ask("GetSSHKeyPath", str, self.seconds), arguments),
+        )
+
+    def _checked(self, source: str, value: object, pattern: str) -> str:
+        """These reach SSH and the settings of hosts."""
+        if not re.fullmatch(pattern, text := str(value).strip(), re.ASCII):
+            raise Failed(
+                "DriverError", f"The plug-in's {source} is '{self.plugin.output.shown(text)}', which is not valid."
+            )
+        return text
 
     def _key(self, path: str, arguments: Arguments) -> str:
         files = {name: base64.b64decode(text) for name, text in self.notes.files.items()}
@@ -159,7 +176,3 @@ def _secrets_in(state: Any) -> Iterator[str]:
         if isinstance(value, str) and flags.is_secret_name(key) and not value.startswith(sandbox.STORE):
             yield value
         yield from _secrets_in(value)
-
-
-def _is_host(text: str) -> bool:
-    return names.is_dns_name(text.lower()) or bool(re.fullmatch(r"[0-9a-fA-F:.]{2,45}", text))

@@ -24,7 +24,7 @@ COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\x
 ELF = b"\x7fELF"
 # Windows, and macOS in its three forms.
 FOREIGN = (b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
-DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError, OSError)
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,13 @@ def unpack(download: Path, file_name: str, target: Path) -> str:
             with tarfile.open(plain, "r:") as tar:
                 members = (Member(e.name, e.size, partial(tar.extractfile, e) if e.isfile() else None) for e in tar)
                 return _extract(members, target)
-        if zipfile.is_zipfile(plain):
+        if _head(plain).startswith(b"PK"):
             with zipfile.ZipFile(plain) as archive:
                 entries = archive.infolist()
                 return _extract((Member(e.filename, e.file_size, partial(archive.open, e)) for e in entries), target)
     except DAMAGE as error:
+        if isinstance(error, OSError) and error.errno:  # the disk's fault; those of gzip and bzip2 have no number
+            raise
         raise Failed("BadArchive", f"The archive cannot be unpacked: {error}. Check the URL.") from error
     raise Failed("NotAPlugin", "The download is not a program, a tar or a zip. Give the URL of the file, not its page.")
 

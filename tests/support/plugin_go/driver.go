@@ -26,13 +26,13 @@ type Driver struct {
 	MachineName, StorePath string
 	Endpoint, Trouble      string
 	// The token is kept in another form than it is given in, as some drivers keep theirs.
-	Auth          struct{ Header string }
-	Order         map[string]any
-	Look          []string
-	ID, IPAddress string
-	SSHUser       string
-	RootPassword  string
-	heartbeats    atomic.Int32
+	Auth              struct{ Header string }
+	Order             map[string]any
+	Look              []string
+	ID, IPAddress     string
+	SSHUser           string
+	RootPassword      string
+	heartbeats, reads atomic.Int32
 }
 
 type nothing = *struct{}
@@ -97,6 +97,9 @@ func (d *Driver) PreCreateCheck(_, _ nothing) error {
 
 func (d *Driver) Create(_, _ nothing) error {
 	fmt.Println("Creating a machine with", d.Auth.Header, "and the password", d.RootPassword)
+	if d.Trouble == "early-crash" {
+		panic("sunk in the harbour")
+	}
 	order := maps.Clone(d.Order)
 	order["key"] = d.makeKey()
 	var made struct{ ID, Address, User string }
@@ -104,8 +107,12 @@ func (d *Driver) Create(_, _ nothing) error {
 		return err
 	}
 	d.ID, d.IPAddress, d.SSHUser = made.ID, made.Address, made.User
+	fmt.Println("Booting", d.ID)
 	switch d.Trouble {
 	case "crash":
+		for seen := d.reads.Load(); d.reads.Load() < seen+2; {
+			time.Sleep(10 * time.Millisecond)
+		}
 		panic("lost at sea with " + d.Auth.Header)
 	case "hang":
 		time.Sleep(time.Hour)
@@ -144,6 +151,7 @@ func (d *Driver) DriverName(_ nothing, reply *string) error {
 
 func (d *Driver) GetConfigRaw(_ nothing, reply *[]byte) (err error) {
 	*reply, err = json.Marshal(d)
+	d.reads.Add(1)
 	return err
 }
 
