@@ -24,14 +24,15 @@ fact free "$(df -Pk /var/lib /opt | tail -n +2 | tr -s ' ' | cut -d ' ' -f 4)"
 fact addresses "$(grep -B 1 '32 host LOCAL' /proc/net/fib_trie | sed -n 's/.*|-- //p')"
 fact arrival "$(echo "$SSH_CONNECTION" | cut -d ' ' -f 3)"
 fact firewall "$(systemctl is-active --quiet firewalld && echo firewalld; grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf && echo ufw)"
-fact owner "$($sudo cat "$owner_file")"
+fact owner "$(cat "$owner_file" || { [ -d "${owner_file%/*}" ] && $sudo cat "$owner_file"; })"
 fact kubernetes "$(
     for folder in /etc/kubernetes /etc/rancher/k3s /etc/rancher/rke2 /var/lib/k0s /var/snap/microk8s /var/lib/kubelet /var/lib/etcd; do
-        [ -n "$($sudo find "$folder/" -type f ! -name .kubelet-keep | head -n 1)" ] && echo "$folder"
+        [ -d "$folder" ] && [ -n "$($sudo find "$folder/" -type f ! -name .kubelet-keep | head -n 1)" ] && echo "$folder"
     done
-    $sudo test -e /etc/moorage/kubelet.json && echo /etc/moorage
     for unit in kubelet etcd k3s k3s-agent rke2-server rke2-agent; do
-        systemctl cat "$unit.service" >/dev/null && echo "$unit.service"
+        for folder in /etc /usr/local/lib /usr/lib; do
+            [ -f "$folder/systemd/system/$unit.service" ] && echo "$folder/systemd/system/$unit.service"
+        done
     done
 )"
 exit 0

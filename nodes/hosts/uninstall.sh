@@ -20,6 +20,11 @@ if [ -e /etc/moorage/kubelet.json ]; then
     systemctl start containerd
     for task in $($ctr tasks list --quiet); do $ctr tasks delete --force "$task" >/dev/null 2>&1 || true; done
     for container in $($ctr containers list --quiet); do $ctr containers delete "$container"; done
+    # A pod's shim can outlive its last container.
+    for process in $(grep -lsx containerd-shim /proc/[0-9]*/comm | cut -d / -f 3); do
+        if grep -qsxzF k8s.io "/proc/$process/cmdline"; then kill -KILL "$process" || true; fi
+    done
+    systemctl stop kubepods.slice 2>/dev/null || true
 fi
 
 mounts() { cut -d ' ' -f 2 /proc/mounts | grep -E '^(/var/lib/kubelet/|/run/netns/cni-|/run/containerd/io.containerd.grpc.v1.cri/)' | sort -r; }

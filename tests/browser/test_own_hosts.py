@@ -3,7 +3,6 @@ from playwright.sync_api import expect
 
 from tests.support.console import BUILD_SECONDS, require_local_hosts
 from tests.support.foreign import ForeignHosts, public
-from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import new_key
 
@@ -87,9 +86,8 @@ def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, hosts
 
     assert with_sudo.run("cat /srv/volume/precious") == "kept"
     assert [host.disk() ^ was for host, was in zip(hosts, before, strict=True)] == [set()] * 4
-    for host in hosts:
-        leftovers = "pgrep -l 'kube|etcd|shim|httpd|coredns' || true; ctr -n k8s.io containers list --quiet"
-        eventually(lambda host=host, leftovers=leftovers: not host.run(leftovers), 20, lambda: host.run(leftovers))  # noqa: B023
+    running = "pgrep -l 'kube|etcd|shim|httpd|coredns' || true; ctr -n k8s.io containers list --quiet"
+    assert [host.run(running) for host in hosts] == [""] * 4
 
     # This time the console reaches the API server, too, only through the bastion.
     create_cluster(page, "second", gate, rows | {"hidden": (hidden, "root", control), "plain": (plain, "root", worker)})
