@@ -1,7 +1,7 @@
 """A node's reconciler: first its machine, and then what is asked of it in Kubernetes."""
 
 from console.core.reconcile.loop import Reconciler
-from console.core.reconcile.outcomes import Retry, Wait
+from console.core.reconcile.outcomes import Failed, Outcome, Wait
 from console.core.reconcile.run import Run
 
 from . import lifecycle
@@ -17,10 +17,11 @@ def reconcile(node: Node, run: Run) -> float | None:
     for step in steps:
         try:
             delays.append(step(node, run))
-        except (Retry, Wait) as trouble:
+        except Outcome as trouble:
             troubles.append(trouble)
-    if troubles and node.has_running_drain:  # whose timeout cannot wait for a back-off
-        raise Wait(troubles[0].reason, troubles[0].message, passes.pause(node))
-    if troubles:
-        raise troubles[0]
-    return min((delay for delay in delays if delay is not None), default=None)
+    if not troubles:
+        return min((delay for delay in delays if delay is not None), default=None)
+    first = troubles[0]
+    if node.has_running_drain and not isinstance(first, Failed):  # its timeout cannot wait for a back-off
+        raise Wait(first.reason, first.message, passes.pause(node))
+    raise first

@@ -11,15 +11,19 @@ LONGEST_SECONDS = 10800
 
 class DrainInput(nested.Settings):
     force: bool = Field(
-        False, title="Evict pods that have no controller", description="Nothing starts such a pod again elsewhere."
+        False,
+        title="Evict pods that have no controller (force)",
+        description="Nothing starts such a pod again elsewhere.",
     )
     ignore_daemon_sets: bool = Field(
         True,
-        title="Pass over DaemonSet pods",
+        title="Pass over DaemonSet pods (ignoreDaemonSets)",
         description="They are never evicted. Without this, one of them stops the drain before it starts.",
     )
     delete_local_data: bool = Field(
-        False, title="Evict pods that use emptyDir", description="What they keep in those volumes is lost."
+        False,
+        title="Evict pods that use emptyDir (deleteLocalData)",
+        description="What they keep in those volumes is lost.",
     )
     grace_period: int = Field(
         -1,

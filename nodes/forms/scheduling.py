@@ -9,11 +9,12 @@ from console.core.forms import PairsField, ResourceForm
 from console.core.forms.pairs import PairsWidget
 from console.core.problems import Invalid
 
-from ..drain.options import ON_LEAVING, DrainInput, stated
+from ..drain.options import BY_HAND, ON_LEAVING, DrainInput, stated
 from ..scheduling.taints import EFFECTS, Taints
 
 #: Each drain option's input, and its key.
 DRAIN_INPUTS = {f"drain_{name}": str(info.alias) for name, info in DrainInput.model_fields.items()}
+MARKS_SECTION = "Node labels, annotations and taints"
 TAINT_KEYS = ("key", "value", "effect")
 
 
@@ -73,7 +74,7 @@ class PoolSchedulingForm(SchedulingForm):
 
 class NodeSchedulingForm(SchedulingForm):
     sections = {
-        "Labels and taints in Kubernetes": ("desired_labels", "desired_annotations", "desired_taints"),
+        MARKS_SECTION: ("desired_labels", "desired_annotations", "desired_taints"),
         "Draining": tuple(DRAIN_INPUTS),
     }
 
@@ -84,7 +85,7 @@ class NodeSchedulingForm(SchedulingForm):
     desired_taints = TaintsField(label="Node taints", help_text="Only pods that tolerate these are placed on it.")
 
     def inherited_options(self) -> DrainInput:
-        return self.instance.inherited_leaving_options
+        return BY_HAND if self.instance.imported else self.instance.inherited_leaving_options
 
 
 class DrainForm(forms.Form):
@@ -107,7 +108,7 @@ class DrainForm(forms.Form):
 
 def _inheriting_input(key: str, inherited: bool | int) -> forms.Field:
     info = DrainInput.declared()[key]
-    label, help_text = f"On deletion: {str(info.title)[0].lower()}{str(info.title)[1:]}", info.description or ""
+    label, help_text = info.title, info.description or ""
     if not isinstance(inherited, bool):
         number = forms.NumberInput({"placeholder": inherited})
         return forms.IntegerField(required=False, label=label, help_text=help_text, widget=number)

@@ -17,57 +17,6 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.CreateModel(
-            name="CloudCredential",
-            fields=[
-                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
-                (
-                    "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
-                ),
-                ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
-                ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
-                (
-                    "created_at",
-                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
-                ),
-                ("deleted_at", models.DateTimeField(editable=False, null=True)),
-                ("conditions", models.JSONField(default=list, editable=False)),
-                ("phase", models.CharField(default="", editable=False, max_length=32)),
-                ("revision", models.PositiveBigIntegerField(default=1, editable=False)),
-                ("due_at", models.DateTimeField(db_index=True, editable=False, null=True)),
-                ("sent_at", models.DateTimeField(editable=False, null=True)),
-                ("lease", models.UUIDField(editable=False, null=True)),
-                ("lease_until", models.DateTimeField(db_index=True, editable=False, null=True)),
-                ("attempts", models.PositiveIntegerField(default=0, editable=False)),
-                ("halted", models.BooleanField(default=False, editable=False)),
-                ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                ("description", models.CharField(blank=True, max_length=500)),
-                ("config", models.JSONField(blank=True, default=dict, verbose_name="driver settings")),
-                (
-                    "secret_config",
-                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="secrets"),
-                ),
-                ("trusted", models.BooleanField(default=False, editable=False)),
-                ("checked_digest", models.CharField(default="", editable=False, max_length=64)),
-                ("checked_at", models.DateTimeField(editable=False, null=True)),
-            ],
-            options={
-                "verbose_name": "credential",
-                "ordering": ["name"],
-                "abstract": False,
-            },
-        ),
-        migrations.AlterModelOptions(
-            name="node",
-            options={},
-        ),
-        migrations.RemoveConstraint(
-            model_name="node",
-            name="node_name",
-        ),
         migrations.AddField(
             model_name="node",
             name="bastion_host_key",
@@ -431,17 +380,58 @@ class Migration(migrations.Migration):
                 verbose_name="nodes talk over their internal addresses",
             ),
         ),
-        migrations.AddField(
-            model_name="cloudcredential",
-            name="driver",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT, related_name="credentials", to="nodes.nodedriver"
-            ),
-        ),
-        migrations.AddField(
-            model_name="cloudcredential",
-            name="tenant",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
+        migrations.CreateModel(
+            name="CloudCredential",
+            fields=[
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=253)),
+                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "annotations",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                ),
+                ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
+                ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
+                (
+                    "created_at",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name="created"),
+                ),
+                ("deleted_at", models.DateTimeField(editable=False, null=True)),
+                ("conditions", models.JSONField(default=list, editable=False)),
+                ("phase", models.CharField(default="", editable=False, max_length=32)),
+                ("revision", models.PositiveBigIntegerField(default=1, editable=False)),
+                ("due_at", models.DateTimeField(db_index=True, editable=False, null=True)),
+                ("sent_at", models.DateTimeField(editable=False, null=True)),
+                ("lease", models.UUIDField(editable=False, null=True)),
+                ("lease_until", models.DateTimeField(db_index=True, editable=False, null=True)),
+                ("attempts", models.PositiveIntegerField(default=0, editable=False)),
+                ("halted", models.BooleanField(default=False, editable=False)),
+                ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("description", models.CharField(blank=True, max_length=500)),
+                ("config", models.JSONField(blank=True, default=dict, verbose_name="driver settings")),
+                (
+                    "secret_config",
+                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="secrets"),
+                ),
+                ("trusted", models.BooleanField(default=False, editable=False)),
+                ("checked_digest", models.CharField(default="", editable=False, max_length=64)),
+                ("checked_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "driver",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="credentials", to="nodes.nodedriver"
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="+", to="core.tenant"),
+                ),
+            ],
+            options={
+                "verbose_name": "credential",
+                "ordering": ["name"],
+                "abstract": False,
+            },
         ),
         migrations.AddField(
             model_name="node",

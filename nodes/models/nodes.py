@@ -49,6 +49,9 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     requested = models.JSONField(default=dict, editable=False)
     limits = models.JSONField(default=dict, editable=False)
 
+    class Meta(WithMachine.Meta):
+        """Without this, the first mixin's would be inherited, which has neither the order nor the unique name."""
+
     def fill_defaults(self, change: Change) -> None:
         if not self.imported:  # whose roles are what its cluster shows, even if that is none
             super().fill_defaults(change)

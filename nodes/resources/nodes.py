@@ -13,7 +13,7 @@ register(
         form=hosts.form_for,
         create_page=hosts.CreateNode,
         icon="server-2",
-        about="The machines of your clusters. Add them through a cluster's node pools.",
+        about="The machines of your clusters. Add a pool or a host of your own on a cluster's page.",
         columns=("Cluster", "Roles", "Address", "Version", "CPU", "Memory"),
         menu=("Infrastructure", 11),
         actions="nodes/node/actions.html",

@@ -37,11 +37,11 @@ def test_a_selection_outlives_live_changes_and_its_drain_shows_pods_leaving(page
     expect(page.get_by_label("Select n2")).to_be_checked()
     expect(bar.get_by_role("button", name="Uncordon")).to_be_enabled()
 
-    bar.get_by_role("button", name="Drain").click()
+    bar.get_by_role("button", name="Drain…").click()
     expect(page.get_by_role("heading", name="Drain 2 nodes")).to_be_visible()
     page.get_by_label("Evict pods that have no controller").check()
     page.get_by_label("Timeout").fill("600")
-    page.get_by_role("button", name="Drain").click()
+    page.get_by_role("button", name="Drain", exact=True).click()
     expect(state_of("n2")).to_have_text("Drained")
     expect(state_of("n1")).to_have_text("Draining")
 
@@ -56,7 +56,6 @@ def test_a_selection_outlives_live_changes_and_its_drain_shows_pods_leaving(page
     expect(page.locator("#drain")).to_have_count(0)
 
     page.get_by_role("link", name="Edit").click()
-    page.get_by_text("Labels and taints in Kubernetes").click()
     page.get_by_role("button", name="Add a taint").click()
     page.locator(".taint-row").get_by_label("Key").fill("gpu")
     page.get_by_label("Effect").select_option("NoExecute")

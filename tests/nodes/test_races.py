@@ -68,6 +68,12 @@ def test_with_the_api_server_down_only_the_last_step_of_a_removal_blocks(world, 
     assert loop.claim(Node, node.pk)
 
 
+def test_the_watcher_cannot_add_a_namesake_of_a_node_made_meanwhile(cluster):
+    namesake = Node(tenant=cluster.tenant, cluster=cluster, name="web-1", imported=True)
+    Node.objects.bulk_create([namesake], ignore_conflicts=True)
+    assert [node.name for node in Node.objects.all()] == ["control-1", "web-1"]
+
+
 def test_a_cluster_that_never_had_a_local_host_goes_back_to_its_administrators(world):
     world.root.create("nodetemplates/", "hosts", driver="local")
     world.admin.create("clusters/", "c", rkeConfig={})
