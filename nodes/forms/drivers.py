@@ -1,6 +1,6 @@
 from typing import Any
 
-from console.core.forms import LinesField, ResourceForm
+from console.core.forms import LinesField, PairsField, ResourceForm
 
 from ..models import NodeDriver
 
@@ -23,6 +23,10 @@ class DownloadedDriverForm(ResourceForm):
         label="Allowed domains",
         help_text="One to a line, such as *.example.org. The download and its redirects must keep to them. "
         "Empty allows any.",
+    )
+    annotations = PairsField(
+        help_text="publicCredentialFields and privateCredentialFields list the keys that a credential holds. "
+        "passwordFields, fileFields and plainFields correct how keys are understood."
     )
 
     class Meta:

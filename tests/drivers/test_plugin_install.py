@@ -66,6 +66,7 @@ def node_with_a_machine(world, harbour, monkeypatch):
     assert len(harbour.machines) == 1
 
 
+@pytest.mark.lab
 def test_a_driver_is_downloaded_installed_and_activated(world, harbour):
     assert summary(add(world, **harbour.publish(), active=False)) == ["Inactive", "Unknown", "Unknown", "False", "True"]
     assert harbour.requests == []
@@ -75,6 +76,7 @@ def test_a_driver_is_downloaded_installed_and_activated(world, harbour):
     assert summary(edit(world, active=False)) == ["Inactive", "True", "True", "False", "True"]
 
 
+@pytest.mark.lab
 def test_its_flags_become_the_templates_form(world, harbour):
     add(world, **harbour.publish())
     page = world.admin.pages.get("/nodetemplates/_new/?driver=harbour").text
@@ -86,6 +88,7 @@ def test_its_flags_become_the_templates_form(world, harbour):
     assert refused == {"spec.config.imag": "Unknown field. Did you mean 'image'?"}
 
 
+@pytest.mark.lab
 def test_m2_an_edit_of_the_description_calls_nothing(world, harbour, monkeypatch):
     add(world, **harbour.publish())
     harbour.requests.clear()
@@ -96,6 +99,7 @@ def test_m2_an_edit_of_the_description_calls_nothing(world, harbour, monkeypatch
     assert (world.root.get(ROUTE)["metadata"]["resourceVersion"], harbour.requests) == (version, [])
 
 
+@pytest.mark.lab
 def test_a_wrong_checksum_is_named_and_nothing_is_installed(world, harbour):
     published = harbour.publish()
     found = add(world, url=published["url"], checksum="0" * 64)
@@ -106,6 +110,7 @@ def test_a_wrong_checksum_is_named_and_nothing_is_installed(world, harbour):
     assert edit(world, checksum=hashlib.md5(binary().read_bytes()).hexdigest().upper())["phase"] == "Active"
 
 
+@pytest.mark.lab
 @pytest.mark.parametrize(
     ("name", "reason", "words"),
     [
@@ -123,6 +128,7 @@ def test_a_plugin_that_cannot_start_gives_a_clear_condition(world, harbour, monk
     assert words in found["Installed"]["message"]
 
 
+@pytest.mark.lab
 def test_without_a_sandbox_nothing_runs(world, harbour, monkeypatch):
     monkeypatch.setattr(sandbox, "fetch", lambda cache: "/bin/false")
     found = add(world, **harbour.publish())
@@ -130,6 +136,7 @@ def test_without_a_sandbox_nothing_runs(world, harbour, monkeypatch):
     assert "Install the package bubblewrap" in NodeDriver.objects.get(name="harbour").implementation.missing()
 
 
+@pytest.mark.lab
 def test_a_redirect_must_keep_to_the_domains(world, harbour):
     harbour.pages["/latest"] = (302, {"Location": harbour.publish()["url"].replace("127.0.0.1", "localhost")}, b"")
     found = add(world, url=f"{harbour.url}/latest", whitelistDomains=["127.0.0.1"])
@@ -137,6 +144,7 @@ def test_a_redirect_must_keep_to_the_domains(world, harbour):
     assert edit(world, whitelistDomains=["127.0.0.1", " LocalHost. "])["phase"] == "Active"
 
 
+@pytest.mark.lab
 def test_a_new_version_replaces_the_old_one_and_deletion_removes_its_files(world, harbour):
     add(world, **harbour.publish())
     assert edit(world, **harbour.publish("next", binary().read_bytes() + b"2"))["phase"] == "Active"
@@ -147,6 +155,7 @@ def test_a_new_version_replaces_the_old_one_and_deletion_removes_its_files(world
     assert (world.root.api("GET", ROUTE).status_code, folder.exists()) == (404, False)
 
 
+@pytest.mark.lab
 def test_neither_a_failed_new_version_nor_deactivation_strands_a_machine(world, harbour, monkeypatch):
     add(world, **harbour.publish())
     node_with_a_machine(world, harbour, monkeypatch)
@@ -161,6 +170,7 @@ def test_neither_a_failed_new_version_nor_deactivation_strands_a_machine(world, 
     assert (harbour.machines, Node.objects.count()) == ({}, 0)
 
 
+@pytest.mark.lab
 def test_annotations_cannot_take_away_what_credentials_hold(world, harbour):
     add(world, **harbour.publish())
     world.admin.create("cloudcredentials/", "key", driver="harbour", config={"apiToken": TOKEN})

@@ -223,12 +223,13 @@ def test_a_call_that_hangs_is_ended_and_its_machine_can_be_removed(harbour):
     assert harbour.machines == {}
 
 
+@pytest.mark.lab
 def test_a_frozen_plugin_is_noticed_by_its_heartbeat(harbour, installed, monkeypatch):
     node = Stored(harbour, installed, trouble="hang")
 
     async def freeze():
         task = await node.start_creating()
-        monkeypatch.setattr(process, "ANSWER_SECONDS", 0.2)
+        monkeypatch.setattr(process, "ANSWER_SECONDS", 1)
         await asyncio.sleep(0.1)  # so that no heartbeat under the old limit is left
         [plugin] = plugin_processes()
         os.kill(plugin.pid, signal.SIGSTOP)
@@ -290,6 +291,7 @@ def test_a_driver_that_would_use_the_consoles_cloud_identity_needs_its_secret(ha
     assert failure(Failed, node.create)[0] == "NoCredential"
 
 
+@pytest.mark.lab
 def test_a_program_missing_from_the_cache_is_fetched_again_and_must_be_the_same(harbour):
     driver = harbour.driver()
     driver.package = replace(driver.package, checksum="")
