@@ -93,7 +93,6 @@ def _provision(node: Node, run: Run) -> None:
 
 
 def _create(node: Node, run: Run) -> None:
-    assert node.template_snapshot
     run.log("Creating the machine")
     driver, machine = node.driver, node.machine
     progress = Progress(sync_to_async(run.log), sync_to_async(lambda state: run.write(driver_state=json.dumps(state))))
@@ -103,10 +102,9 @@ def _create(node: Node, run: Run) -> None:
         if node.attempts + 1 < MOST_CREATION_ATTEMPTS:
             raise
         raise Failed(retry.reason, f"Gave up after {MOST_CREATION_ATTEMPTS} tries. {retry.message}") from retry
-    is_internal = node.template_snapshot.get("useInternalIpAddress", True)
     run.write(
         address=login.address,
-        internal_address=login.internal_address if is_internal else login.address,
+        internal_address=login.internal_address,
         ssh_user=login.user,
         ssh_port=login.port,
         ssh_key=login.key or node.ssh_key,

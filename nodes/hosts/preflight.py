@@ -17,6 +17,8 @@ from ..engine.ssh import Shell
 SCRIPT = Path(__file__).with_name("survey.sh")
 #: Names the node that a host of the user's own belongs to.
 OWNER_FILE = "/etc/moorage/owner"
+#: Among the candidates: the address at which SSH arrives, behind any translation.
+ARRIVAL = "arrival"
 UNINSTALL_FILE = "/etc/moorage/uninstall.sh"
 PROGRAMS = ("containerd", "ctr", "ip", "bridge", "nft", "tar")
 # What kube-proxy's nftables mode needs.
@@ -40,10 +42,8 @@ class Needs:
     roles: list[str]
     architectures: tuple[str, ...]
     addressing: Addressing
-    #: Empty where it is to be found.
-    internal_address: str
-    #: Where the console reaches it.
-    address: str
+    #: The first of these that is on one of its interfaces becomes its internal address.
+    candidates: tuple[str, ...]
 
 
 class Survey(dict[str, str]):
@@ -62,7 +62,7 @@ class Survey(dict[str, str]):
 
     def internal_address(self, needs: Needs) -> str:
         usable = [each for each in self["addresses"].split() if not each.startswith("127.")]
-        wanted = [needs.internal_address] if needs.internal_address else [needs.address, self["arrival"]]
+        wanted = (self[ARRIVAL] if each == ARRIVAL else each for each in needs.candidates)
         return next((each for each in wanted if each in usable), "")
 
 
@@ -137,7 +137,7 @@ def _ports(found: Survey, needs: Needs) -> Problems:
 def _address(found: Survey, needs: Needs) -> Problems:
     if not (address := found.internal_address(needs)):
         has = ", ".join(dict.fromkeys(each for each in found["addresses"].split() if not each.startswith("127.")))
-        wanted = needs.internal_address or needs.address
+        wanted = needs.candidates[0]
         yield "address", f"None of its interfaces has {wanted}. Give one of its own as the internal address: {has}."
     elif overlapping := needs.addressing.range_over(IPv4Network(address)):
         yield "address", f"{address} is inside the cluster's {overlapping}. Give the cluster another range."

@@ -26,8 +26,7 @@ def prepare(node: Node, run: Run) -> None:
         roles=node.roles,
         architectures=releases.architectures(node.cluster),
         addressing=Addressing.of(node.cluster.rke),
-        internal_address=node.own_host.internal_address if node.is_own_host else node.internal_address,
-        address=node.address,
+        candidates=_candidates(node),
     )
     hop, title = node.hop, f"{node.cluster}/{node}"
     log, write = sync_to_async(run.log), sync_to_async(write_unless_edited)
@@ -58,3 +57,11 @@ def write_unless_edited(node: Node, run: Run, **columns: Any) -> None:
         if current.generation != node.generation:
             raise Wait("Edited", "Reading the node's new settings.", seconds=0)
         run.write(**columns)
+
+
+def _candidates(node: Node) -> tuple[str, ...]:
+    if node.is_own_host:
+        return (stated,) if (stated := node.own_host.internal_address) else (node.address, preflight.ARRIVAL)
+    # Some drivers know only a floating address.
+    may_look = (node.template_snapshot or {}).get("useInternalIpAddress", True)
+    return (node.internal_address, preflight.ARRIVAL) if may_look else (node.address,)

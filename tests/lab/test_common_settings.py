@@ -1,9 +1,11 @@
 """The settings of a template that act before the engine gets a machine, on a real one."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
+from nodes.drivers.local.driver import LocalDriver
 from nodes.engine.ssh import Shell
 from nodes.hosts import authority
 from nodes.models import Node
@@ -68,3 +70,18 @@ def test_the_install_script_its_version_and_the_authority_act(world, add_node, t
         update={"key": theirs, "certificate": authority.certify(signing_key, theirs, "moorage")}
     )
     assert whoami(node.hop) == whoami(colleague) == "moorage\n"
+
+
+@pytest.mark.parametrize("use_internal", [True, False])
+def test_nodes_talk_over_the_address_that_the_template_chooses(add_node, monkeypatch, settings, use_internal):
+    create = LocalDriver.create
+
+    async def with_a_second_network(self, machine, progress):
+        login = await create(self, machine, progress)
+        LocalHost(settings.MOORAGE.home / "hosts" / machine.uid.hex[:12]).run("ip address add 192.0.2.7/32 dev eth0")
+        return replace(login, internal_address="192.0.2.7")
+
+    monkeypatch.setattr(LocalDriver, "create", with_a_second_network)
+    add_node(useInternalIpAddress=use_internal)
+    node = Node.objects.get()
+    assert (node.state, node.internal_address) == ("Waiting", "192.0.2.7" if use_internal else node.address)
