@@ -3,18 +3,20 @@
 import base64
 import hashlib
 import os
+import re
 import secrets
 import sys
 import tempfile
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
 SYSTEM_CACHE = Path("/var/cache/moorage")
 # A socket's path holds at most 107 bytes, and PostgreSQL's needs 23 below this folder.
 LONGEST_SOCKET_FOLDER = 80
+CONDA_FORGE, UPSTREAM = "conda-forge", "upstream"
 
 
 class StartupError(Exception):
@@ -32,6 +34,8 @@ class Environment:
     external_broker: str
     allowed_addresses: tuple[IPv4Network | IPv6Network, ...]
     local_network: IPv4Network
+    #: One of the two named sources, or a mirror: its URL or its absolute path.
+    releases: str
 
     @classmethod
     def read(cls) -> "Environment":
@@ -39,8 +43,6 @@ class Environment:
         home = Path("/var/lib/moorage") if is_root else _user_folder("XDG_DATA_HOME", ".local/share")
         cache = SYSTEM_CACHE if is_root else _user_folder("XDG_CACHE_HOME", ".cache")
         bind, port = _text("MOORAGE_BIND", "127.0.0.1"), _port()
-        if _text("MOORAGE_RELEASES", "conda-forge") != "conda-forge":
-            raise StartupError("MOORAGE_RELEASES: only the source 'conda-forge' is available.")
         return cls(
             home=Path(_text("MOORAGE_HOME", str(home))).expanduser().resolve(),
             cache=Path(_text("MOORAGE_CACHE", str(cache))).expanduser().resolve(),
@@ -51,6 +53,7 @@ class Environment:
             external_broker=_text("REDIS_URL"),
             allowed_addresses=_networks("MOORAGE_ALLOWED_ADDRESSES"),
             local_network=_local_network(),
+            releases=_releases(),
         )
 
     @property
@@ -133,6 +136,25 @@ def _public_url(default: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path:
         raise StartupError(f"MOORAGE_URL must look like https://moorage.example.org, with no path, not '{url}'.")
     return parts.geturl()
+
+
+def _releases() -> str:
+    text = _text("MOORAGE_RELEASES", CONDA_FORGE)
+    if text.lower() in (CONDA_FORGE, UPSTREAM):
+        return text.lower()
+    if re.match(r"\w+://[^/]*@", text):
+        raise StartupError("MOORAGE_RELEASES is shown in logs, so it cannot hold a user name or a password.")
+    url = re.fullmatch(r"(https?)(://(?:[-\w.]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?(?:/[^\s?#]*)?)", text, re.I)
+    if url and 0 < int(url[3] or 1) < 65536:
+        return url[1].lower() + url[2].rstrip("/")
+    # An absolute folder may be mounted later, or only where the worker runs. A bare word is more likely a slip.
+    folder = Path(unquote(text[7:]) if text.lower().startswith("file:///") else text).expanduser()
+    if folder.is_absolute() or folder.is_dir():
+        return str(folder.resolve())
+    raise StartupError(
+        f"MOORAGE_RELEASES must be {CONDA_FORGE}, {UPSTREAM}, or a mirror's http(s) URL or folder, "
+        f"not '{text.partition('?')[0]}'{' with a query' * ('?' in text)}."
+    )
 
 
 def _networks(variable: str, default: str = "") -> tuple[IPv4Network | IPv6Network, ...]:

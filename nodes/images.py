@@ -37,12 +37,14 @@ def archive(files: Mapping[str, bytes | Link], mode: Callable[[str], int], folde
     return buffer.getvalue()
 
 
-def write_image(path: Path, name: str, files: Mapping[str, bytes | Link], command: Sequence[str]) -> None:
-    """Write an archive that `ctr images import` reads."""
+def write_image(
+    path: Path, name: str, files: Mapping[str, bytes | Link], command: Sequence[str], architecture: str = ""
+) -> None:
+    """Write an archive that `ctr images import` reads, by default for this machine's architecture."""
     folders = {str(parent) for file in files for parent in PurePosixPath(file).parents} - {"."}
     layer = archive(files, lambda name: 0o755, folders=sorted({"tmp", *folders}))
     config = {
-        "architecture": ARCHITECTURES[platform.machine()],
+        "architecture": architecture or ARCHITECTURES[platform.machine()],
         "os": "linux",
         "config": {"Cmd": list(command), "Env": ["PATH=/bin:/usr/bin:/usr/local/bin"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},

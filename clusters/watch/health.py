@@ -12,6 +12,8 @@ from console.core.conditions import Condition, storable
 from ..client import ERRORS, Api
 from ..models import Cluster
 
+READY = Condition("Ready", True, "Ready", "The API server answers and passes its checks.")
+
 
 @dataclass(frozen=True)
 class Health:
@@ -32,7 +34,7 @@ async def probe(api: Api) -> Health:
     if failing := await api.failing_checks():
         ready = Condition("Ready", False, "Unhealthy", f"The API server fails its checks: {', '.join(failing[:8])}.")
     else:
-        ready = Condition("Ready", True, "Ready", "The API server answers and passes its checks.")
+        ready = READY
     return Health(ready, storable(str(version["gitVersion"]))[:100], await _components(api))
 
 

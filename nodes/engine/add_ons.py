@@ -9,25 +9,34 @@ from lightkube import codecs
 from ..images import write_image
 from .components.control_plane import KUBELET_CLIENT
 from .components.node import ROLE
-from .layout import Layout
-from .releases import COREDNS, Release
+from .layout import Host, Layout
+from .releases import Release
 
 NAMESPACE, DNS = "kube-system", "coredns"
-DNS_IMAGE = f"localhost/moorage/coredns:{COREDNS.version}"
 DNS_LABELS = {"k8s-app": "kube-dns"}
 RBAC = "rbac.authorization.k8s.io"
 # Above 1024, so that it runs with no privilege at all.
 DNS_PORT = 1053
 
 
-def dns_image(release: Release, cache: Path) -> Path:
-    path = cache / "releases" / f"coredns-{COREDNS.version}-image.tar"
+def dns_image_name(release: Release) -> str:
+    """The same on every architecture: each host is given its own build under this name."""
+    return f"localhost/moorage/coredns:{release.origin.coredns}"
+
+
+def dns_image(release: Release, architecture: str, cache: Path) -> Path:
+    binary = release.binary("coredns", architecture)
+    path = Path(f"{binary.package.folder(cache)}-image.tar")
     with FileLock(f"{path}.lock"):
         if not path.exists():
-            write_image(
-                path, DNS_IMAGE, {"coredns": release.binary("coredns").source(cache).read_bytes()}, ["/coredns"]
-            )
+            files = {"coredns": binary.source(cache).read_bytes()}
+            write_image(path, dns_image_name(release), files, ["/coredns"], architecture)
     return path
+
+
+def dns_hosts(layout: Layout) -> list[Host]:
+    """The workers that take any pod. Where every one is tainted, DNS runs on them nonetheless."""
+    return [host for host in layout.workers if not _barriers(host)] or layout.workers
 
 
 def manifests(layout: Layout) -> list[dict[str, Any]]:
@@ -75,7 +84,7 @@ def _corefile(layout: Layout) -> str:
 def _deployment(layout: Layout) -> dict[str, Any]:
     container = {
         "name": DNS,
-        "image": DNS_IMAGE,
+        "image": dns_image_name(layout.release),
         "imagePullPolicy": "Never",
         "command": ["/coredns", "-conf", "/etc/coredns/Corefile"],
         "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "170Mi"}},
@@ -96,22 +105,30 @@ def _deployment(layout: Layout) -> dict[str, Any]:
         {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
         for key in ("not-ready", "unreachable")
     ]
+    hosts = dns_hosts(layout)
+    # Each by name: tolerating everything would also put it on cordoned nodes.
+    barriers = sorted({barrier for host in hosts for barrier in _barriers(host)})
+    tolerated = [{"key": key, "operator": "Exists", "effect": effect} for key, effect in barriers]
     pod = {
         "serviceAccountName": DNS,
         "priorityClassName": "system-cluster-critical",
         "dnsPolicy": "Default",
         "nodeSelector": {f"{ROLE}/worker": "true"},
-        "tolerations": lost,
+        "tolerations": [*lost, *tolerated],
         "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}},
         "containers": [container],
         "volumes": [{"name": "config", "configMap": {"name": DNS}}],
     }
     return {
-        "replicas": max(1, min(2, len(layout.workers))),
+        "replicas": max(1, min(2, len(hosts))),
         "selector": {"matchLabels": DNS_LABELS},
         "strategy": {"rollingUpdate": {"maxUnavailable": 1}},
         "template": {"metadata": {"labels": DNS_LABELS}, "spec": pod},
     }
+
+
+def _barriers(host: Host) -> list[tuple[str, str]]:
+    return [(taint["key"], taint["effect"]) for taint in host.taints if taint["effect"] != "PreferNoSchedule"]
 
 
 def _namespaced(api_version: str, kind: str, name: str, **body: Any) -> dict[str, Any]:

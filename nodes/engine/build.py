@@ -25,6 +25,7 @@ from .installer import Installer
 from .keys import ClusterKeys
 from .layout import Host, Layout
 from .releases import Release
+from .runtime.settings import Runtime
 from .ssh import Shell
 
 
@@ -39,6 +40,10 @@ class Job:
 
     def needs(self, *names: str) -> list[str]:
         return [name for name in names if self.plan and name in self.plan.pending]
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.plan and self.plan.pending.items() <= self.node.applied.items())
 
     @property
     def host(self) -> Host:
@@ -56,7 +61,7 @@ class Build:
     def __init__(self, cluster: Cluster, nodes: list[Node], run: Run) -> None:
         self.cluster, self.nodes, self.run = cluster, nodes, run
         self.cache: Path = settings.MOORAGE.cache
-        self.release = Release(cluster.kubernetes_version)
+        self.release = Release.of(cluster)
         self.is_first = not cluster.condition("Provisioned").status
         # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
         working = [node for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
@@ -159,4 +164,5 @@ def _host(node: Node) -> Host:
         pod_cidr=IPv4Network(node.pod_cidr),
         facts=Facts.model_validate(node.facts),
         taints=tuple(node.first_taints),
+        runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
     )

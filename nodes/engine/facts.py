@@ -19,7 +19,9 @@ fact capabilities "$(sed -n 's/^CapEff:\s*//p' /proc/self/status)"
 fact containerd "$(command -v containerd || true)"
 tools="containerd ctr ip bridge nft tar"
 fact missing "$(for tool in $tools; do command -v $tool >/dev/null || printf '%s ' $tool; done)"
-fact pause "$(containerd config dump 2>/dev/null | sed -nE "s/^\s*sandbox(_image)? = [\"'](.+)[\"']/\2/p" | head -n 1)"
+# The host's own settings name no pause image where they disable CRI, as those of Docker's package do.
+settings() { containerd config dump || true; containerd config default || true; }
+fact pause "$(settings 2>/dev/null | sed -nE "s/^\s*sandbox(_image)? = [\"'](.+)[\"']/\2/p" | head -n 1)"
 device=$(ip -o -4 address show to "$address/32" | cut -d ' ' -f 2 | head -n 1)
 fact mtu "$(cat "/sys/class/net/$device/mtu" 2>/dev/null || true)"
 resolv=/run/systemd/resolve/resolv.conf
@@ -28,6 +30,8 @@ fact resolv "$resolv"
 fact nameservers "$(sed -n 's/^nameserver\s*//p' $resolv 2>/dev/null | tr '\n' ' ')"
 """
 CAP_SYS_RESOURCE = 1 << 24
+#: Of our own, since containerd would take whichever file sorts first in a folder that others write to.
+CNI_SETTINGS = "/etc/moorage/cni"
 
 
 class Facts(BaseModel, frozen=True):
@@ -40,17 +44,21 @@ class Facts(BaseModel, frozen=True):
     mtu: int
     resolv_conf: str
     nameservers: tuple[str, ...]
+    # The defaults are for hosts that were inspected before these were recorded.
+    architecture: str = "amd64"
+    cni_folder: str = "/etc/cni/net.d"
 
 
-async def gather(shell: Shell, address: str) -> Facts:
-    return parse(await shell.run(f"address={ip_address(address)}\n{SCRIPT}"), address)
+async def gather(shell: Shell, address: str, architectures: tuple[str, ...]) -> Facts:
+    return parse(await shell.run(f"address={ip_address(address)}\n{SCRIPT}"), address, architectures)
 
 
-def parse(output: str, address: str) -> Facts:
+def parse(output: str, address: str, architectures: tuple[str, ...]) -> Facts:
     found = {key: value.strip() for key, _, value in (line.partition("=") for line in output.splitlines())}
+    architecture = releases.architecture_of(found["architecture"])
+    built_for = " and ".join(architectures)
     problems = {
-        f"It is {found['architecture']}, and the release is built for {releases.ARCHITECTURE}.": found["architecture"]
-        != releases.ARCHITECTURE,
+        f"It is {found['architecture']}, and the release is built for {built_for}.": architecture not in architectures,
         "It does not run systemd.": not found["systemd"],
         f"These programs are missing: {found['missing']}.": found["missing"],
         f"None of its interfaces has the address {address}.": not found["mtu"],
@@ -66,6 +74,8 @@ def parse(output: str, address: str) -> Facts:
         mtu=int(found["mtu"]),
         resolv_conf=found["resolv"],
         nameservers=tuple(filter(_pods_can_reach, found["nameservers"].split())),
+        architecture=architecture,
+        cni_folder=CNI_SETTINGS,
     )
 
 

@@ -11,9 +11,10 @@ from console.core.reconcile.outcomes import Failed
 
 from ..images import archive
 from .components.base import CONFIG, Component
-from .components.runtime import CTR
+from .components.runtime import ctr, unpacking
 from .keys import ClusterKeys
 from .releases import Binary
+from .runtime.settings import Runtime
 from .ssh import CommandFailed, Shell
 
 CHUNK_BYTES = 1 << 20
@@ -51,10 +52,11 @@ class Installer:
                 sent += size
         return sent
 
-    async def import_image(self, path: Path, name: str) -> None:
+    async def import_image(self, path: Path, name: str, runtime: Runtime | None = None) -> None:
+        runtime = runtime or Runtime()
         # The label keeps the kubelet from cleaning away an image that cannot be pulled.
-        label = f"{CTR} images label {shlex.quote(name)} io.cri-containerd.pinned=pinned"
-        await self.shell.run(f"{CTR} images import -\n{label}", _chunks(path))
+        label = f"{ctr(runtime)} images label {shlex.quote(name)} io.cri-containerd.pinned=pinned"
+        await self.shell.run(f"{unpacking(runtime, 'import')} -\n{label}", _chunks(path))
 
     async def install(self, components: list[Component], keys: ClusterKeys) -> None:
         """Write their files and restart their units."""
@@ -73,9 +75,6 @@ class Installer:
             for component in components:
                 await self._require_running(component.unit, strictly=True)
             raise failure
-        for component in components:
-            if component.check:
-                await self.shell.run(component.check)
 
     async def wait_for(self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float) -> None:
         """Wait for something that a unit should bring about. Gives up early if the unit keeps dying."""

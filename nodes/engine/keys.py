@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 from clusters import pki
 
+from .releases import Origin
+
 Authority = Literal["kubernetes", "etcd", "front-proxy"]
 AUTHORITIES: tuple[Authority, ...] = ("kubernetes", "etcd", "front-proxy")
 
@@ -19,13 +21,16 @@ class ClusterKeys(BaseModel, frozen=True):
     encryption_key: str = Field(repr=False)
     #: What the console itself signs in with. It never leaves the console.
     console: pki.KeyPair
+    #: No secret, but fixed at the same moment as the keys. A record without it is from conda-forge.
+    origin: Origin = Origin()
 
     @classmethod
-    def generate(cls) -> "ClusterKeys":
+    def generate(cls, origin: Origin | None = None) -> "ClusterKeys":
         authorities = {name: pki.new_authority(f"{name}-ca") for name in AUTHORITIES}
         return cls(
             authorities=authorities,
             service_account_key=pki.new_key(),
             encryption_key=base64.b64encode(secrets.token_bytes(32)).decode(),
             console=pki.issue(authorities["kubernetes"], pki.Request("moorage-console", "system:masters")),
+            origin=origin or Origin(),
         )

@@ -1,6 +1,6 @@
 """The cluster as the planner sees it: plain values, with no database and no network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
 from clusters.addressing import Addressing
@@ -9,7 +9,8 @@ from console.core.ssh import Hop
 
 from .facts import Facts
 from .keys import ClusterKeys
-from .releases import Release
+from .releases import Binary, Release
+from .runtime.settings import Runtime
 
 API_PORT = 6443
 #: On each host this name lists every API server, and Go's dialler tries them in turn.
@@ -32,6 +33,7 @@ class Host:
     bastion: Hop | None = None
     #: Its kubelet registers with these, so that no pod lands before they are set.
     taints: tuple[dict[str, str], ...] = ()
+    runtime: Runtime = field(default_factory=Runtime)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Layout:
     @property
     def workers(self) -> list[Host]:
         return [host for host in self.hosts if host.worker]
+
+    def binary(self, name: str, host: Host) -> Binary:
+        return self.release.binary(name, host.facts.architecture)
 
     def connection(self, only: Host | None = None) -> Connection:
         first, *others = [only] if only else self.control_planes

@@ -15,15 +15,16 @@ from lightkube.resources.core_v1 import Event, Node
 
 from clusters.addressing import Addressing
 from clusters.client import ERRORS, Api, status_code
-from console.core import conda
-from console.core.reconcile.outcomes import Failed, Retry
+from console.core.reconcile.outcomes import Failed
 
 from ..observations import SeenNode
 from . import add_ons, facts, plan
 from .build import Build, Job
-from .components import network
+from .components import network, runtime
 from .components.node import role_labels
+from .fetching import fetch_release
 from .installer import POLL_SECONDS
+from .runtime import inspection
 
 API_SECONDS = NODE_SECONDS = DNS_SECONDS = 180
 CORE_UNITS = ("etcd", "kube-apiserver")
@@ -31,22 +32,12 @@ CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
 NODE_UNITS = ("kubelet", "kube-proxy")
 
 
-async def fetch_release(build: Build) -> None:
-    missing = [package for package in build.release.packages if not conda.is_installed(package.folder(build.cache))]
-    if missing:
-        await build.log(f"Fetching {', '.join(f'{each.name} {each.version}' for each in missing)} from conda-forge")
-    try:
-        await asyncio.gather(*(asyncio.to_thread(package.fetch, build.cache) for package in missing))
-    except conda.FetchError as error:
-        raise Retry("DownloadFailed", str(error)) from error
-
-
 async def inspect_hosts(build: Build) -> None:
     async def inspect(job: Job) -> None:
         address = job.node.internal_address
         if overlapping := Addressing.of(build.cluster.rke).range_over(IPv4Network(address)):
             raise Failed("HostUnfit", f"Its address {address} is inside the cluster's {overlapping}.")
-        found = await facts.gather(job.installer.shell, address)
+        found = await facts.gather(job.installer.shell, address, build.release.architectures)
         await sync_to_async(build.run.write)(on=job.node, facts=found.model_dump(mode="json"))
 
     await build.on_each([job for job in build.jobs if not job.node.facts], inspect)
@@ -84,8 +75,23 @@ async def start_api_servers(build: Build) -> None:
 
 
 async def prepare_hosts(build: Build) -> None:
-    units = (network.UNIT, "containerd")
-    await build.on_each(build.needing(*units), lambda job: _install(build, job, *units))
+    async def prepare(job: Job) -> None:
+        assert job.plan
+        shell, containerd = job.installer.shell, job.plan.components[runtime.UNIT]
+
+        async def prove() -> None:
+            await inspection.require_working(shell, job.host)
+            await shell.run(containerd.check)
+
+        if restarts := job.needs(runtime.UNIT):
+            await inspection.vet(shell, job.host, containerd)
+        await _install(build, job, network.UNIT, runtime.UNIT, then=prove if restarts else None)
+        if job.needs(plan.RUNTIME_REPORT):
+            await inspection.label(shell, job.host)
+            await sync_to_async(build.run.write)(on=job.node, runtime_info=await inspection.observe(shell, job.host))
+            await build.record(job, plan.RUNTIME_REPORT)
+
+    await build.on_each(build.needing(network.UNIT, runtime.UNIT, plan.RUNTIME_REPORT), prepare)
 
 
 async def start_controllers(build: Build) -> None:
@@ -109,18 +115,19 @@ async def join_nodes(build: Build) -> None:
 
 async def start_dns(build: Build) -> None:
     async def import_image(job: Job) -> None:
-        await job.installer.import_image(image, add_ons.DNS_IMAGE)
+        image = await asyncio.to_thread(add_ons.dns_image, build.release, job.host.facts.architecture, build.cache)
+        await job.installer.import_image(image, add_ons.dns_image_name(build.release), job.host.runtime)
         await build.record(job, plan.DNS_IMAGE)
 
-    if jobs := build.needing(plan.DNS_IMAGE):
-        image = await asyncio.to_thread(add_ons.dns_image, build.release, build.cache)
-        await build.on_each(jobs, import_image)
+    await build.on_each(build.needing(plan.DNS_IMAGE), import_image)
     if (digest := plan.add_ons_digest(build.layout)) == build.cluster.add_ons_digest:
         return
     async with Api(build.connection) as api:
         await api.ensure(*add_ons.objects(build.layout))
         # Only the first build waits. Later, a cordoned or full worker is no fault of the cluster's.
-        if build.is_first and any(job.node.worker and not job.failure for job in build.jobs):
+        if build.is_first and any(
+            not job.failure and job.host in add_ons.dns_hosts(build.layout) for job in build.jobs
+        ):
             await _await_dns(api)
             await build.log(f"Cluster DNS answers at {build.layout.addressing.dns}")
     await sync_to_async(build.run.write)(add_ons_digest=digest)
@@ -137,9 +144,9 @@ class Phase:
 
 
 PHASES = (
-    Phase("Fetch the release", fetch_release),
     Phase("Inspect hosts", inspect_hosts),
-    Phase("Copy etcd and API server", copy_core, after=(fetch_release, inspect_hosts), units=CORE_UNITS),
+    Phase("Fetch the release", fetch_release, after=(inspect_hosts,)),
+    Phase("Copy etcd and API server", copy_core, after=(fetch_release,), units=CORE_UNITS),
     Phase("Start etcd", start_etcd, after=(copy_core,), units=("etcd",)),
     Phase("Start API servers", start_api_servers, after=(start_etcd,), units=("kube-apiserver",)),
     Phase("Copy node binaries", copy_rest, after=(copy_core,)),

@@ -9,10 +9,12 @@ from clusters.addressing import NODE_PREFIX
 from . import add_ons, components
 from .components.base import Component, digest_of
 from .components.node import role_labels
+from .conda_forge import Package
 from .layout import Host, Layout
+from .upstream import Download
 
-# Two pieces of work that are not units.
-DNS_IMAGE, REGISTRATION = "dns-image", "registration"
+# The pieces of work that are not units.
+DNS_IMAGE, REGISTRATION, RUNTIME_REPORT = "dns-image", "registration", "runtime-report"
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,22 @@ class HostPlan:
     components: dict[str, Component]
     #: The digest to record for each piece of work that is still to do.
     pending: dict[str, str]
+    #: What that work takes its binaries from.
+    packages: tuple[Package | Download, ...]
 
 
 def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan:
     wanted = components.for_host(layout, host)
     digests = {unit: component.digest for unit, component in wanted.items()}
     digests[REGISTRATION] = digest_of(role_labels(host), host.pod_cidr)
+    digests[RUNTIME_REPORT] = digest_of(digests["containerd"], host.runtime.labels)
+    binaries = {unit: component.binaries for unit, component in wanted.items()}
     if host.worker:
-        digests[DNS_IMAGE] = add_ons.DNS_IMAGE
-    return HostPlan(host, wanted, {name: digest for name, digest in digests.items() if applied.get(name) != digest})
+        digests[DNS_IMAGE] = add_ons.dns_image_name(layout.release)
+        binaries[DNS_IMAGE] = (layout.binary("coredns", host),)
+    pending = {name: digest for name, digest in digests.items() if applied.get(name) != digest}
+    packages = dict.fromkeys(binary.package for name in pending for binary in binaries.get(name, ()))
+    return HostPlan(host, wanted, pending, tuple(packages))
 
 
 def add_ons_digest(layout: Layout) -> str:

@@ -80,8 +80,7 @@ def _admit_version(cluster: Cluster, change: Change) -> None:
     asked = cluster.kubernetes_version or current or releases.VERSIONS[0]
     version = current if asked == current else releases.resolve(asked)
     if version is None:
-        offered = ", ".join(releases.VERSIONS)
-        change.refuse("kubernetes_version", f"Kubernetes {asked[:40]} is not offered. Choose one of {offered}.")
+        change.refuse("kubernetes_version", releases.not_offered(asked))
     elif change.old and change.old.build_started and version != current:
         change.refuse("kubernetes_version", FIXED_BY_BUILD)
     else:

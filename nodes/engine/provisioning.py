@@ -7,17 +7,17 @@ from django.utils import timezone
 
 from clusters.addressing import Addressing
 from clusters.models import Cluster
+from clusters.watch.health import READY
 from console.core import writes
 from console.core.conditions import BLOCKED, Condition
 from console.core.models import LogLine
 from console.core.reconcile.outcomes import Outcome, Retry, Wait
 from console.core.reconcile.run import Run
-from console.core.ssh import UNREACHABLE
 
 from ..models import Node
 from ..models.roles import WithRoles
 from ..pool_policy import natural
-from . import plan
+from . import node_conditions, plan, releases
 from .build import Build
 from .keys import ClusterKeys
 from .runner import run_phases
@@ -37,9 +37,11 @@ def reconcile(cluster: Cluster, run: Run) -> None:
         _first_build(build, run)
     elif build.has_work:
         _update(build, run)
+    else:
+        node_conditions.settle(build)  # the last pass may have been cut off just before it did
     run.write(_updating(cluster))
-    if stalled := [job for job in build.jobs if isinstance(job.failure, Retry)]:
-        raise Retry(UNREACHABLE, " ".join(f"{job.node}: {job.failure}" for job in stalled[:5]))
+    if stalled := [(job.node, job.failure) for job in build.jobs if isinstance(job.failure, Retry)]:
+        raise Retry(stalled[0][1].reason, " ".join(f"{node}: {failure}" for node, failure in stalled[:5]))
 
 
 def missing_roles(holders: Collection[WithRoles]) -> list[str]:
@@ -54,8 +56,11 @@ def _begin(cluster: Cluster, run: Run) -> None:
         with writes.editing(None, cluster) as current:
             if current.generation != cluster.generation:
                 raise Wait("Edited", "Reading the cluster's new settings.", seconds=0)
+            if not releases.resolve(version := cluster.kubernetes_version):  # the source has changed since
+                raise Wait(BLOCKED, releases.not_offered(version), 600)
             _require_machines(cluster)
-            run.write(build_started=True, provider_secrets=ClusterKeys.generate().model_dump_json())
+            keys = ClusterKeys.generate(releases.Origin.current(version))
+            run.write(build_started=True, provider_secrets=keys.model_dump_json())
     except Wait as wait:
         provisioned = Condition("Provisioned", False if wait.reason == BLOCKED else None, wait.reason, wait.message)
         run.write(provisioned, Condition("Updating", False, "NotBuilt"))
@@ -104,14 +109,14 @@ def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
 
 def _first_build(build: Build, run: Run) -> None:
     working = {job.node.name for job in build.jobs}
-    with run.step("Provisioned", "Building the cluster.", f"Built with Kubernetes {build.release.version}."):
+    built = Condition("Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}.")
+    with run.step(built.type, "Building the cluster.", built.message):
         if absent := [node for node in build.nodes if node.is_member and node.name not in working]:
             raise Wait(BLOCKED, f"{absent[0]} is needed, and is {absent[0].state.lower()}. {absent[0].note}")
         _run(build, run)
         run.log("The cluster is ready")
         # Together, so that the cluster never looks built but unready. The watcher keeps Ready from here on.
-        built = Condition("Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}.")
-        run.write(built, Condition("Ready", True, "Ready", "The API server answers and passes its checks."))
+        run.write(built, READY)
 
 
 def _update(build: Build, run: Run) -> None:
@@ -125,15 +130,15 @@ def _update(build: Build, run: Run) -> None:
 
 
 def _run(build: Build, run: Run) -> None:
+    node_conditions.announce(build)
     try:
         run.call(lambda: run_phases(build))
+    except Outcome:
+        node_conditions.settle(build)
+        raise
     finally:
         LogLine.trim(build.cluster)
-    for job in build.jobs:
-        if not job.failure:
-            run.write(
-                Condition("Updated", True, "Updated", "The host has the cluster's current settings."), on=job.node
-            )
+    node_conditions.settle(build)
 
 
 def _updating(cluster: Cluster) -> Condition:

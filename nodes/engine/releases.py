@@ -1,38 +1,53 @@
-"""A release is a set of binaries. These come from conda-forge, each package pinned by its sha256."""
+"""A release is a set of binaries. Scripts read this before Django is set up, so it loads no model."""
 
-from dataclasses import dataclass
+import json
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from console.core import conda
+from django.conf import settings
+
+from console.environment import CONDA_FORGE
 
 from ..images import ARCHITECTURES
+from . import conda_forge, upstream
+from .conda_forge import CNI, COREDNS, ETCD, Package
+from .upstream import CNI_PLUGINS, Download
 
 if TYPE_CHECKING:
     from clusters.models import Cluster
 
-ARCHITECTURE = "x86_64"
 CNI_FOLDER = "/opt/cni/bin"
-CNI_PLUGINS = ("bridge", "host-local", "loopback", "portmap")
+#: Newest first. Upstream and mirrors also offer every other patch of these minor versions.
+VERSIONS = list(conda_forge.KUBERNETES)
+#: The etcd that kubeadm pairs with each minor version.
+UPSTREAM_ETCD = {"1.34": "3.6.5", "1.33": "3.5.24", "1.32": "3.5.24"}
+UPSTREAM_COREDNS, UPSTREAM_CNI = "1.12.1", "1.8.0"
+CLUSTER_PROGRAMS = ("etcd", "coredns", "bridge", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+NODE_PROGRAMS = ("kubelet", "kube-proxy")
 
 
 @dataclass(frozen=True)
-class Package:
-    name: str
-    version: str
-    sha256: str
+class Origin:
+    """Where a cluster's binaries come from, and the versions that go with its Kubernetes. Fixed by its first build."""
 
-    def folder(self, cache: Path) -> Path:
-        return cache / "releases" / f"{self.name}-{self.version}"
+    source: str = CONDA_FORGE
+    etcd: str = ETCD.version
+    coredns: str = COREDNS.version
+    cni: str = CNI.version
 
-    def fetch(self, cache: Path) -> Path:
-        spec = f"{self.name}=={self.version}[sha256={self.sha256}]"
-        return conda.install(self.folder(cache), [spec], dependencies=False)
+    @classmethod
+    def current(cls, version: str) -> "Origin":
+        """What a cluster would be built from now."""
+        if (source := settings.MOORAGE.releases) == CONDA_FORGE:
+            return cls()
+        return cls(source, UPSTREAM_ETCD[_minor(version)], UPSTREAM_COREDNS, UPSTREAM_CNI)
 
 
 @dataclass(frozen=True)
 class Binary:
-    package: Package
+    package: Package | Download
     #: Its path in the package, and on a host.
     member: str
     target: str
@@ -41,61 +56,77 @@ class Binary:
         return self.package.folder(cache) / self.member
 
 
-ETCD = Package("etcd", "3.4.16", "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4")
-COREDNS = Package("coredns", "1.8.4", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e")
-CNI = Package("cni-plugins", "1.3.0", "0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245")
-KUBERNETES = {
-    "1.34.3": {
-        "server": "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-        "node": "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
-        "client": "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
-    },
-    "1.33.4": {
-        "server": "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
-        "node": "9b18045f00f969cfd1691a7744bdd536e531c80b01178b73fadfc3fc181cb8aa",
-        "client": "70e226ee1a834aa3d9d7010cdeebc5f51f52b0c370fb34e62a8ff1c8b4af32a1",
-    },
-    "1.32.3": {
-        "server": "2eef4c59ad4505b7b42c3e5aff72bb62fffa1d1c58f8ed8c90a339ff5f58cf6d",
-        "node": "063ee1d817ee574d52bc037651c96b7dcb7c832fc228fb705bc52a88fec86786",
-        "client": "387729132844fb0c71fce73adeb1502a05d52b1ec94299d3794b7d842e96cc0c",
-    },
-}
-VERSIONS = list(KUBERNETES)
-PART_OF = {"kubelet": "node", "kube-proxy": "node", "kubeadm": "node", "kubectl": "client"}
-
-
 @dataclass(frozen=True)
 class Release:
     version: str
+    origin: Origin = Origin()
 
-    def binary(self, name: str) -> Binary:
-        if name in CNI_PLUGINS:
-            return Binary(CNI, f"lib/cni/{name}", f"{CNI_FOLDER}/{name}")
-        package = {"etcd": ETCD, "coredns": COREDNS}.get(name) or self._kubernetes(PART_OF.get(name, "server"))
-        return Binary(package, f"bin/{name}", f"/opt/moorage/{package.name}-{package.version}/{name}")
+    @classmethod
+    def of(cls, cluster: "Cluster") -> "Release":
+        version, source = cluster.kubernetes_version, settings.MOORAGE.releases
+        if not cluster.provider_secrets:
+            return cls(version, Origin.current(version))
+        origin = Origin(**json.loads(cluster.provider_secrets).get("origin", {}))
+        # Upstream and its mirrors have the same files, so a cluster follows the setting among those.
+        return cls(version, origin if CONDA_FORGE in (source, origin.source) else replace(origin, source=source))
 
     @property
-    def packages(self) -> list[Package]:
-        """All that a cluster is built from."""
-        return [ETCD, COREDNS, CNI, self._kubernetes("server"), self._kubernetes("node")]
+    def architectures(self) -> tuple[str, ...]:
+        return ("amd64",) if self.origin.source == CONDA_FORGE else tuple(ARCHITECTURES.values())
 
-    def _kubernetes(self, part: str) -> Package:
-        return Package(f"kubernetes-{part}", self.version, KUBERNETES[self.version][part])
+    @property
+    def packages(self) -> list[Package | Download]:
+        """All that a cluster of amd64 hosts is built from."""
+        return list(dict.fromkeys(self.binary(name).package for name in (*CLUSTER_PROGRAMS, *NODE_PROGRAMS)))
+
+    def binary(self, name: str, architecture: str = "amd64") -> Binary:
+        package: Package | Download
+        if self.origin.source == CONDA_FORGE:
+            package, member = self._package(name), f"{'lib/cni' if name in CNI_PLUGINS else 'bin'}/{name}"
+        else:
+            package, member = self._download(name, architecture), name
+        folder = CNI_FOLDER if name in CNI_PLUGINS else f"/opt/moorage/{package.name}-{package.version}"
+        return Binary(package, member, f"{folder}/{name}")
+
+    def _package(self, name: str) -> Package:
+        others = {"etcd": ETCD, "coredns": COREDNS, **dict.fromkeys(CNI_PLUGINS, CNI)}
+        return others.get(name) or conda_forge.kubernetes(self.version, name)
+
+    def _download(self, name: str, architecture: str) -> Download:
+        origin = self.origin
+        if name == "etcd":
+            return upstream.etcd(origin.source, origin.etcd, architecture)
+        if name == "coredns":
+            return upstream.coredns(origin.source, origin.coredns, architecture)
+        if name in CNI_PLUGINS:
+            return upstream.cni(origin.source, origin.cni, architecture)
+        return upstream.kubernetes(origin.source, self.version, architecture, name)
 
 
 def resolve(text: str) -> str | None:
-    """The full version for `1.34`, `v1.34.3` and the like."""
+    """The full version for `1.34`, `v1.34.3` and the like, if the present source offers it."""
     wanted = text.strip().lower().removeprefix("v")
-    return next((version for version in VERSIONS if wanted in (version, version.rpartition(".")[0])), None)
+    is_patch = re.fullmatch(r"[0-9]+\.[0-9]+\.(0|[1-9][0-9]{0,2})", wanted) and _minor(wanted) in UPSTREAM_ETCD
+    if is_patch and settings.MOORAGE.releases != CONDA_FORGE:
+        return wanted
+    return next((version for version in VERSIONS if wanted in (version, _minor(version))), None)
+
+
+def not_offered(version: str) -> str:
+    others = "" if settings.MOORAGE.releases == CONDA_FORGE else ", or another patch of one of them"
+    return f"Kubernetes {version[:40]} is not offered. Choose one of {', '.join(VERSIONS)}{others}."
 
 
 def architectures(cluster: "Cluster") -> tuple[str, ...]:
     """Those that this cluster's release has."""
-    return ("amd64",)
+    return Release.of(cluster).architectures
 
 
 def architecture_of(machine: str) -> str:
     """Go's name for what `uname -m` prints, or nothing if no release is built for it."""
     name = machine.strip().lower()
     return name if name in ARCHITECTURES.values() else ARCHITECTURES.get(name, "")
+
+
+def _minor(version: str) -> str:
+    return version.rpartition(".")[0]

@@ -1,10 +1,14 @@
 """The container runtime: what a template sets, and what a node reports."""
 
-from typing import ClassVar
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from django.db import models
 
 from console.core.models import Change
+
+from ..engine.runtime import options, registries, settings
 
 #: Each column, and its key in the API and in a node's snapshot.
 RUNTIME_KEYS = {
@@ -15,25 +19,126 @@ RUNTIME_KEYS = {
     "engine_registry_mirror": "engineRegistryMirror",
     "engine_insecure_registry": "engineInsecureRegistry",
 }
+MOST_ENTRIES, LONGEST_ENTRY = 100, 4000
+#: Each key of DockerInfo that the kubelet keeps current, and its name in `nodeInfo`.
+FROM_KUBELET = {
+    "kernelVersion": "kernelVersion",
+    "operatingSystem": "osImage",
+    "osType": "operatingSystem",
+    "architecture": "architecture",
+}
 
 
 class TemplateRuntime(models.Model):
     RUNTIME_FIELDS: ClassVar[tuple[str, ...]] = tuple(RUNTIME_KEYS)
 
-    engine_opt = models.JSONField("containerd settings", default=dict, blank=True)
-    engine_env = models.JSONField("containerd environment", default=dict, blank=True)
-    engine_label = models.JSONField("runtime labels", default=dict, blank=True)
-    engine_storage_driver = models.CharField("snapshotter", max_length=64, blank=True)
-    engine_registry_mirror = models.JSONField("registry mirrors", default=list, blank=True)
-    engine_insecure_registry = models.JSONField("insecure registries", default=list, blank=True)
+    engine_opt = models.JSONField(
+        "containerd settings",
+        default=dict,
+        blank=True,
+        help_text="Dotted keys of its config.toml, such as debug.level or plugins.cri.max_concurrent_downloads.",
+    )
+    engine_env = models.JSONField(
+        "containerd environment",
+        default=dict,
+        blank=True,
+        help_text="Such as HTTPS_PROXY and NO_PROXY. Whoever can see the template or its nodes can read these.",
+    )
+    engine_label = models.JSONField(
+        "runtime labels", default=dict, blank=True, help_text="Set on containerd, and not on the Kubernetes node."
+    )
+    engine_storage_driver = models.CharField(
+        "snapshotter", max_length=64, blank=True, help_text="Such as native, btrfs or zfs. By default, overlayfs."
+    )
+    engine_registry_mirror = models.JSONField(
+        "registry mirrors",
+        default=list,
+        blank=True,
+        help_text="One to a line, tried in order. A URL mirrors Docker Hub; quay.io=URL mirrors that registry.",
+    )
+    engine_insecure_registry = models.JSONField(
+        "insecure registries",
+        default=list,
+        blank=True,
+        help_text="One host:port to a line. Their certificates are not checked, and plain HTTP is allowed.",
+    )
 
     class Meta:
         abstract = True
 
     def admit_runtime(self, change: Change) -> None:
-        pass
+        rules: dict[str, Callable[[Any], Any]] = {
+            "engine_opt": lambda given: _pairs(given, options.parse),
+            "engine_env": lambda given: _pairs(given, settings.check_environment),
+            "engine_label": lambda given: _pairs(given, settings.check_labels),
+            "engine_storage_driver": _snapshotter,
+            "engine_registry_mirror": lambda given: _lines(given, registries.mirror),
+            "engine_insecure_registry": lambda given: _lines(given, registries.insecure_registry),
+        }
+        for column, clean in rules.items():
+            try:
+                if change.is_sound(column):
+                    setattr(self, column, clean(getattr(self, column)))
+            except ValueError as error:
+                change.refuse(column, str(error))
+        if change.is_sound("engine_opt") and (self.engine_registry_mirror or self.engine_insecure_registry):
+            for key in options.parse(self.engine_opt):
+                if key[2:3] == ("registry",) and key[3:4] != ("headers",):
+                    clash = "cannot be set beside registry mirrors or insecure registries. Keep one or the other."
+                    change.refuse("engine_opt", f"{options.spell(key)} {clash}")
 
 
 class NodeRuntime(models.Model):
+    #: What containerd said of itself when the engine last set it up.
+    runtime_info = models.JSONField(default=dict, editable=False)
+
+    info: Any
+    name: Any
+
     class Meta:
         abstract = True
+
+    @property
+    def docker_info(self) -> dict[str, Any] | None:
+        if not (self.runtime_info or self.info):
+            return None
+        running = self.info.get("containerRuntimeVersion", "").rpartition("://")[2]
+        version = running or self.runtime_info.get("serverVersion", "")
+        return {
+            "name": self.name,
+            **self.runtime_info,
+            **{key: self.info[theirs] for key, theirs in FROM_KUBELET.items() if theirs in self.info},
+            "serverVersion": version,
+            "experimentalBuild": bool(re.search(r"[-~](alpha|beta|rc)", version)),
+        }
+
+    @property
+    def runtime_name(self) -> str:
+        return self.info.get("containerRuntimeVersion", "containerd").partition("://")[0]
+
+
+def _pairs(given: Any, check: Callable[[dict[str, str]], object]) -> dict[str, str]:
+    if not isinstance(given or {}, dict):
+        raise ValueError("Expected keys and values.")
+    _require_short([f"{key}{value}" for key, value in (given or {}).items()])
+    pairs = {key.strip(): str(value).strip() for key, value in (given or {}).items()}
+    check(pairs)
+    return pairs
+
+
+def _lines(given: Any, clean: Callable[[str], str]) -> list[str]:
+    if not isinstance(given or [], list):
+        raise ValueError("Expected a list.")
+    _require_short(lines := [str(line) for line in given or []])
+    return list(dict.fromkeys(clean(line) for line in lines if line.strip()))
+
+
+def _require_short(entries: list[str]) -> None:
+    if len(entries) > MOST_ENTRIES or any(len(entry) > LONGEST_ENTRY for entry in entries):
+        raise ValueError(f"At most {MOST_ENTRIES} entries of {LONGEST_ENTRY} characters each are allowed.")
+
+
+def _snapshotter(given: str) -> str:
+    if not re.fullmatch(r"([a-z0-9][-a-z0-9_.]*)?", name := given.strip().lower()):
+        raise ValueError("Enter the name of a snapshotter, such as overlayfs or native.")
+    return name

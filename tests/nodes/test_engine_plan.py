@@ -28,7 +28,7 @@ mtu=1500
 resolv=/etc/resolv.conf
 nameservers=127.0.0.53 198.51.100.53 fe80::1%eth0
 """
-FACTS = facts.parse(REPORT, "198.51.100.1")
+FACTS = facts.parse(REPORT, "198.51.100.1", ("amd64",))
 
 
 def host(number, roles, name=None):
@@ -63,7 +63,10 @@ def test_only_what_a_change_touches_is_restarted(layout):
     assert not any(changes(layout, layout).values())
     grown = replace(layout, hosts=(*layout.hosts, host(5, "w")))
     assert all(units == {"moorage-network"} for units in changes(layout, grown).values())
-    assert all(units == {"containerd"} for units in changes(layout, replace(layout, pause_image="pause:9")).values())
+    assert all(
+        units == {"containerd", plan.RUNTIME_REPORT}
+        for units in changes(layout, replace(layout, pause_image="pause:9")).values()
+    )
 
 
 def test_every_node_knows_every_api_server_and_starts_at_its_own(layout):
@@ -88,7 +91,7 @@ def test_a_real_machine_gets_none_of_a_containers_workarounds(layout):
 def test_an_unfit_host_has_all_its_problems_named():
     report = REPORT.replace("x86_64", "riscv64").replace("missing=", "missing=nft ").replace("mtu=1500", "mtu=")
     with pytest.raises(Failed, match=r"riscv64.*missing: nft.*None of its interfaces"):
-        facts.parse(report, "198.51.100.1")
+        facts.parse(report, "198.51.100.1", ("amd64",))
 
 
 def test_the_longest_host_name_fits_in_a_certificate(layout):

@@ -22,7 +22,7 @@ NODE_GRACE = "40s"
 
 
 def api_server(layout: Layout, host: Host) -> Component:
-    unit, binary, addressing = "kube-apiserver", layout.release.binary("kube-apiserver"), layout.addressing
+    unit, binary, addressing = "kube-apiserver", layout.binary("kube-apiserver", host), layout.addressing
     service_name = f"kubernetes.default.svc.{addressing.domain}"
     members = sorted(layout.etcd_members, key=lambda member: member != host)
     flags = {
@@ -100,15 +100,17 @@ def controller_manager(layout: Layout, host: Host) -> Component:
         signing_key: layout.keys.authorities["kubernetes"].key,
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
     }
-    return _controller(layout, "kube-controller-manager", flags, secrets)
+    return _controller(layout, host, "kube-controller-manager", flags, secrets)
 
 
 def scheduler(layout: Layout, host: Host) -> Component:
-    return _controller(layout, "kube-scheduler", {}, {})
+    return _controller(layout, host, "kube-scheduler", {}, {})
 
 
-def _controller(layout: Layout, unit: str, own_flags: dict[str, object], own_files: dict[str, str]) -> Component:
-    binary, kubeconfig = layout.release.binary(unit), kubeconfig_path(unit)
+def _controller(
+    layout: Layout, host: Host, unit: str, own_flags: dict[str, object], own_files: dict[str, str]
+) -> Component:
+    binary, kubeconfig = layout.binary(unit, host), kubeconfig_path(unit)
     flags = {
         "bind-address": "127.0.0.1",
         "profiling": "false",

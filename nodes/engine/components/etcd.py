@@ -15,7 +15,7 @@ def _peer_url(host: Host) -> str:
 
 
 def etcd(layout: Layout, host: Host) -> Component:
-    binary = layout.release.binary("etcd")
+    binary = layout.binary("etcd", host)
     tls = {
         "cert-file": f"{PKI}/etcd.crt",
         "key-file": f"{PKI}/etcd.key",

@@ -5,7 +5,6 @@ from pathlib import Path
 from ..layout import API_NAME, Host, Layout
 from ..releases import CNI_PLUGINS
 from .base import CONFIG, UNITS, Component, as_json
-from .runtime import CNI_CONFIG_FOLDER
 
 UNIT = "moorage-network"
 VXLAN_OVERHEAD = 50
@@ -45,9 +44,9 @@ def network(layout: Layout, host: Host) -> Component:
         f"{CONFIG}/network.sh": SCRIPT.read_text(),
         f"{CONFIG}/network.env": "".join(f"{name}='{value}'\n" for name, value in values.items()),
         f"{CONFIG}/network.peers": "".join(peers),
-        f"{CNI_CONFIG_FOLDER}/10-moorage.conflist": _cni(host, mtu),
+        f"{host.facts.cni_folder}/10-moorage.conflist": _cni(host, mtu),
     }
-    return Component(UNIT, files, binaries=tuple(map(layout.release.binary, CNI_PLUGINS)))
+    return Component(UNIT, files, binaries=tuple(layout.binary(name, host) for name in CNI_PLUGINS))
 
 
 def _api_servers(layout: Layout, host: Host) -> list[Host]:

@@ -15,7 +15,6 @@ from .base import (
     kubeconfig_path,
     service,
 )
-from .runtime import SOCKET
 
 ROLE = "node-role.kubernetes.io"
 
@@ -32,7 +31,7 @@ def _taints(host: Host) -> list[dict[str, str]]:
 
 
 def kubelet(layout: Layout, host: Host) -> Component:
-    unit, binary, path = "kubelet", layout.release.binary("kubelet"), f"{CONFIG}/kubelet.json"
+    unit, binary, path = "kubelet", layout.binary("kubelet", host), f"{CONFIG}/kubelet.json"
     config: dict[str, Any] = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -48,7 +47,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "clusterDNS": [str(layout.addressing.dns)],
         "clusterDomain": layout.addressing.domain,
         "resolvConf": host.facts.resolv_conf,
-        "containerRuntimeEndpoint": f"unix://{SOCKET}",
+        "containerRuntimeEndpoint": f"unix://{host.runtime.socket}",
         "cgroupDriver": "systemd" if host.facts.cgroup_v2 else "cgroupfs",
         "registerWithTaints": [*_taints(host), *host.taints],
     }
@@ -73,7 +72,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
 
 
 def kube_proxy(layout: Layout, host: Host) -> Component:
-    unit, binary, path = "kube-proxy", layout.release.binary("kube-proxy"), f"{CONFIG}/kube-proxy.json"
+    unit, binary, path = "kube-proxy", layout.binary("kube-proxy", host), f"{CONFIG}/kube-proxy.json"
     config: dict[str, Any] = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",

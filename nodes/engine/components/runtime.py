@@ -1,60 +1,52 @@
-import json
+import re
 import shlex
+from typing import Any
+
+import tomli_w
 
 from ..layout import Host, Layout
 from ..releases import CNI_FOLDER
+from ..runtime import registries
+from ..runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, RUNC_TYPE, get, put
+from ..runtime.settings import SNAPSHOTTER, SOCKET, Runtime
 from .base import CONFIG, UNITS, Component, quote
 
-SOCKET = "/run/containerd/containerd.sock"
-CNI_CONFIG_FOLDER = "/etc/cni/net.d"
-CTR = "ctr --namespace k8s.io"
-
-# Version 2 of the format, which containerd 2 also reads.
-SETTINGS = """version = 2
-
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = {pause}
-restrict_oom_score_adj = {restrict_oom}
-
-[plugins."io.containerd.grpc.v1.cri".cni]
-bin_dir = {cni_binaries}
-conf_dir = {cni_settings}
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-SystemdCgroup = {systemd_cgroup}
-"""
+UNIT = "containerd"
+SETTINGS_PATH, ENVIRONMENT_PATH = f"{CONFIG}/containerd.toml", f"{CONFIG}/containerd.env"
+REGISTRIES = f"{CONFIG}/registries"
+REGISTRIES_KEY = (*CRI, "registry", "config_path")
 
 
 def containerd(layout: Layout, host: Host) -> Component:
     """The host's own containerd, pointed at a file of ours so that its own is left as it was."""
-    pause, path = full_name(layout.pause_image or host.facts.pause_image), f"{CONFIG}/containerd.toml"
-    values = {
-        "pause": pause,
-        "restrict_oom": not host.facts.can_lower_oom_score,
-        "cni_binaries": CNI_FOLDER,
-        "cni_settings": CNI_CONFIG_FOLDER,
-        "systemd_cgroup": host.facts.cgroup_v2,
-    }
+    runtime, pause = host.runtime, full_name(layout.pause_image or host.facts.pause_image)
+    settings = _settings(host, pause)
+    drop_in = f"[Service]\nExecStart=\nExecStart={quote(host.facts.containerd)} --config {SETTINGS_PATH}\n"
     files = {
-        path: SETTINGS.format(**{name: json.dumps(value) for name, value in values.items()}),
-        f"{UNITS}/containerd.service.d/moorage.conf": (
-            f"[Service]\nExecStart=\nExecStart={quote(host.facts.containerd)} --config {path}\n"
-        ),
+        SETTINGS_PATH: tomli_w.dumps(settings),
+        f"{UNITS}/containerd.service.d/moorage.conf": drop_in
+        + f"EnvironmentFile={ENVIRONMENT_PATH}\n" * bool(runtime.environment),
     }
-    # Without this, a node that has no pause image would look ready and then start no pod.
-    check = f"""
-    pause={shlex.quote(pause)}
-    {CTR} images list --quiet | grep -qxF "$pause" && exit
-    cause=$(timeout 100 {CTR} images pull "$pause" 2>&1 >/dev/null) || {{
-        echo "The pause image $pause is not on the host, and cannot be pulled." >&2
-        echo "$cause" | tail -n 1 >&2
-        exit 1
-    }}
-    """
-    return Component("containerd", files, check=check)
+    if runtime.environment:
+        # Quoted so that systemd and the shell read it alike. Unlike a unit, the file is closed to other users.
+        escaped = {name: re.sub(r'["\\`$]', r"\\\g<0>", value) for name, value in runtime.environment.items()}
+        files[ENVIRONMENT_PATH] = "".join(f'{name}="{value}"\n' for name, value in escaped.items())
+    for registry, text in registries.hosts_files(runtime.mirrors, runtime.insecure).items():
+        files[f"{REGISTRIES}/{registry}/hosts.toml"] = text
+    return Component(UNIT, files, check=_pause_check(runtime, pause, get(settings, REGISTRIES_KEY)))
+
+
+def ctr(runtime: Runtime) -> str:
+    return "ctr --namespace k8s.io" + f" --address {shlex.quote(runtime.socket)}" * (runtime.socket != SOCKET)
+
+
+def unpacking(runtime: Runtime, verb: str) -> str:
+    """`ctr images pull` or `import`. containerd 2 unpacks for another snapshotter only with --local; 1.6 lacks that."""
+    command = f"{ctr(runtime)} images {verb}"
+    if runtime.snapshotter == SNAPSHOTTER and not (verb == "pull" and runtime.environment):
+        return command
+    local = f"$(ctr images {verb} --help | grep -ow -m 1 -e --local || true)"
+    return f"{command} {local} --snapshotter {shlex.quote(runtime.snapshotter)}"
 
 
 def full_name(image: str) -> str:
@@ -65,3 +57,48 @@ def full_name(image: str) -> str:
     elif first != "localhost" and "." not in first and ":" not in first:
         image = f"docker.io/{image}"
     return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+
+
+def _settings(host: Host, pause: str) -> dict[str, Any]:
+    runtime = host.runtime
+    values: dict[tuple[str, ...], Any] = {
+        ("version",): 2,  # which containerd 2 also reads
+        (*CRI, "sandbox_image"): pause,
+        (*CRI, "restrict_oom_score_adj"): not host.facts.can_lower_oom_score,
+        (*CRI, "cni", "bin_dir"): CNI_FOLDER,
+        (*CRI, "cni", "conf_dir"): host.facts.cni_folder,
+        (*CRI, "containerd", "runtimes", "runc", "runtime_type"): RUNC_TYPE,
+    }
+    if runtime.socket != SOCKET:
+        values["grpc", "address"] = runtime.socket
+    if runtime.snapshotter != SNAPSHOTTER:
+        values[*CRI, "containerd", "snapshotter"] = runtime.snapshotter
+        # From 2.1 on, pulls otherwise go through a service that unpacks only for overlayfs.
+        values[*CRI_IMAGES, "use_local_image_pull"] = True
+    if runtime.mirrors or runtime.insecure:
+        values[REGISTRIES_KEY] = REGISTRIES
+    document: dict[str, Any] = {}
+    for key, value in {**values, **runtime.options}.items():
+        put(document, key, value)
+    # A runtime that the user adds, such as NVIDIA's, must agree with the kubelet as well.
+    for plugin in (CRI, CRI_RUNTIME):
+        for handler in (get(document, (*plugin, "containerd", "runtimes")) or {}).values():
+            if handler.get("runtime_type") == RUNC_TYPE:
+                put(handler, ("options", "SystemdCgroup"), host.facts.cgroup_v2)
+    return document
+
+
+def _pause_check(runtime: Runtime, pause: str, hosts_folder: object) -> str:
+    """Without this, a node that has no pause image would look ready and then start no pod."""
+    # ctr pulls by itself, so it needs containerd's proxy and registry hosts.
+    proxies = f'path=$PATH; set -a; . {ENVIRONMENT_PATH}; PATH="$path"; ' * bool(runtime.environment)
+    hosts = f" --hosts-dir {shlex.quote(str(hosts_folder))}" if hosts_folder else ""
+    return f"""
+    pause={shlex.quote(pause)}
+    {ctr(runtime)} images list --quiet | grep -qxF "$pause" && exit
+    cause=$({proxies}timeout 100 {unpacking(runtime, "pull")}{hosts} "$pause" 2>&1 >/dev/null) || {{
+        echo "The pause image $pause is not on the host, and cannot be pulled." >&2
+        echo "$cause" | tail -n 1 >&2
+        exit 1
+    }}
+    """
