@@ -87,7 +87,7 @@ class Download:
 
     def _keep(self, file: IO[bytes], published: str, folder: Path) -> None:
         file.seek(0)
-        if (actual := hashlib.file_digest(file, "sha256").hexdigest()) != published:  # type: ignore[arg-type]
+        if (actual := hashlib.file_digest(file, "sha256").hexdigest()) != published:  # type: ignore[call-overload]
             raise Failed(
                 "ChecksumMismatch",
                 f"{self.locate(self.path)} has the SHA-256 sum {actual}, and not the published {published}. "

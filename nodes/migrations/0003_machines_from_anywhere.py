@@ -91,6 +91,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="node",
+            name="runtime_info",
+            field=models.JSONField(default=dict, editable=False),
+        ),
+        migrations.AddField(
+            model_name="node",
             name="snapshot_secrets",
             field=console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
         ),
@@ -318,12 +323,22 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_env",
-            field=models.JSONField(blank=True, default=dict, verbose_name="containerd environment"),
+            field=models.JSONField(
+                blank=True,
+                default=dict,
+                help_text="Such as HTTPS_PROXY and NO_PROXY. Whoever can see the template or its nodes can read these.",
+                verbose_name="containerd environment",
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_insecure_registry",
-            field=models.JSONField(blank=True, default=list, verbose_name="insecure registries"),
+            field=models.JSONField(
+                blank=True,
+                default=list,
+                help_text="One host:port to a line. Their certificates are not checked, and plain HTTP is allowed.",
+                verbose_name="insecure registries",
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",
@@ -339,22 +354,42 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_label",
-            field=models.JSONField(blank=True, default=dict, verbose_name="runtime labels"),
+            field=models.JSONField(
+                blank=True,
+                default=dict,
+                help_text="Set on containerd, and not on the Kubernetes node.",
+                verbose_name="runtime labels",
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_opt",
-            field=models.JSONField(blank=True, default=dict, verbose_name="containerd settings"),
+            field=models.JSONField(
+                blank=True,
+                default=dict,
+                help_text="Dotted keys of its config.toml, such as debug.level or plugins.cri.max_concurrent_downloads.",
+                verbose_name="containerd settings",
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_registry_mirror",
-            field=models.JSONField(blank=True, default=list, verbose_name="registry mirrors"),
+            field=models.JSONField(
+                blank=True,
+                default=list,
+                help_text="One to a line, tried in order. A URL mirrors Docker Hub; quay.io=URL mirrors that registry.",
+                verbose_name="registry mirrors",
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_storage_driver",
-            field=models.CharField(blank=True, max_length=64, verbose_name="snapshotter"),
+            field=models.CharField(
+                blank=True,
+                help_text="Such as native, btrfs or zfs. By default, overlayfs.",
+                max_length=64,
+                verbose_name="snapshotter",
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",

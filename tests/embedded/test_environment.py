@@ -13,12 +13,32 @@ from console.environment import Environment, StartupError
         ("MOORAGE_ALLOWED_ADDRESSES", "localhost"),
         ("MOORAGE_LOCAL_NETWORK", "10.0.0.0/8"),
         ("MOORAGE_RELEASES", "ftp://elsewhere"),
+        ("MOORAGE_RELEASES", "upstrem"),
+        ("MOORAGE_RELEASES", "https://mirror.example.org:port"),
+        ("MOORAGE_RELEASES", "https://me:secret@mirror.example.org"),
+        ("MOORAGE_RELEASES", "https://mirror.example.org/?token=secret"),
     ],
 )
 def test_a_bad_setting_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
-    with pytest.raises(StartupError, match=name):
+    with pytest.raises(StartupError, match=name) as refusal:
         Environment.read()
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("", "conda-forge"),
+        (" Upstream\r", "upstream"),
+        ("HTTPS://mirror.example.org:8443/k8s/", "https://mirror.example.org:8443/k8s"),
+        ("/srv/the mirror/", "/srv/the mirror"),
+        ("file:///srv/the%20mirror", "/srv/the mirror"),
+    ],
+)
+def test_sources_of_releases(monkeypatch, typed, meant):
+    monkeypatch.setenv("MOORAGE_RELEASES", typed)
+    assert Environment.read().releases == meant
 
 
 def test_empty_and_padded_settings(monkeypatch):

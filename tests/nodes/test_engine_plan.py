@@ -1,4 +1,5 @@
 import json
+import tomllib
 from dataclasses import replace
 from ipaddress import IPv4Network
 
@@ -9,12 +10,13 @@ from clusters import pki
 from clusters.addressing import settle
 from clusters.rke import RKEConfig
 from console.core.reconcile.outcomes import Failed
-from nodes.engine import facts, plan
+from nodes.engine import add_ons, facts, plan
 from nodes.engine.components.base import quote
 from nodes.engine.components.runtime import full_name
-from nodes.engine.keys import ClusterKeys
+from nodes.engine.keys import AUTHORITIES, ClusterKeys
 from nodes.engine.layout import Host, Layout
-from nodes.engine.releases import Release
+from nodes.engine.releases import Origin, Release
+from nodes.engine.runtime.settings import Runtime
 
 REPORT = """architecture=x86_64
 systemd=yes
@@ -115,3 +117,61 @@ def test_a_units_argument_stays_one_argument():
 )
 def test_image_names_are_completed_as_the_kubelet_would(short, full):
     assert full_name(short) == full
+
+
+def test_a_cluster_from_before_sources_and_runtime_settings_restarts_nothing():
+    pair = {"certificate": "c", "key": "k"}
+    stored = {"authorities": dict.fromkeys(AUTHORITIES, pair), "service_account_key": "s", "encryption_key": "e"}
+    keys = ClusterKeys.model_validate({**stored, "console": pair})
+    old = replace(host(1, "ecw"), facts=facts.Facts(**FACTS.model_dump(exclude={"architecture", "cni_folder"})))
+    layout = Layout("uid", Release("1.34.3", keys.origin), settle(RKEConfig(), None, []), "", keys, (old,))
+    digests = plan.for_host(layout, old, {}).pending | {"add-ons": plan.add_ons_digest(layout)}
+    recorded = {
+        "etcd": "f7e69b71",
+        "kube-apiserver": "2f2b17b4",
+        "containerd": "2934d047",
+        "moorage-network": "4ed39495",
+        "kubelet": "f474c89d",
+        "add-ons": "99b0c859",
+    }
+    assert {name: digests[name][:8] for name in recorded} == recorded
+
+
+def test_architectures_mix_and_each_host_needs_only_its_own_packages(layout):
+    arm = facts.parse(REPORT.replace("x86_64", "aarch64"), "198.51.100.5", ("amd64", "arm64"))
+    release = Release("1.34.3", Origin("upstream", "3.6.5", "1.12.1", "1.8.0"))
+    mixed = replace(layout, release=release, hosts=(*layout.hosts, replace(host(5, "w"), facts=arm)))
+    store, *_, worker = (plan.for_host(mixed, each, {}) for each in mixed.hosts)
+    everywhere = {"cni-plugins", "kubelet", "kube-proxy"}
+    for each, architecture, own in ((store, "amd64", "etcd"), (worker, "arm64", "coredns")):
+        assert {(p.name, p.architecture) for p in each.packages} == {(n, architecture) for n in (*everywhere, own)}
+    assert plan.for_host(mixed, worker.host, worker.pending).packages == ()
+    moved = replace(mixed, release=Release("1.34.3", replace(release.origin, source="/srv/mirror")))
+    assert not any(changes(mixed, moved).values())
+    with pytest.raises(Failed, match="aarch64, and the release is built for amd64"):
+        facts.parse(REPORT.replace("x86_64", "aarch64"), "198.51.100.5", ("amd64",))
+
+
+def test_dns_tolerates_the_workers_taints_only_where_all_have_some(layout):
+    def dns(*workers):
+        spec = add_ons.manifests(replace(layout, hosts=(layout.hosts[1], *workers)))[-1]["spec"]
+        return spec["replicas"], [each["key"] for each in spec["template"]["spec"]["tolerations"][2:]]
+
+    def tainted(number, effect):
+        return replace(host(number, "w"), taints=({"key": f"k{number}", "effect": effect},))
+
+    assert dns(tainted(4, "NoSchedule"), tainted(5, "NoExecute")) == (2, ["k4", "k5"])
+    assert dns(tainted(4, "NoSchedule"), tainted(5, "PreferNoSchedule")) == (1, [])
+
+
+def test_an_added_runtime_gets_the_kubelets_cgroup_driver_and_no_unit_holds_the_environment(layout):
+    snapshot = {
+        "engineOpt": {"plugins.cri.containerd.runtimes.nvidia.runtime_type": "io.containerd.runc.v2"},
+        "engineEnv": {"HTTPS_PROXY": "http://me:hunter2@proxy"},
+    }
+    tuned = replace(layout.hosts[3], runtime=Runtime.of(snapshot, {}))
+    containerd = plan.for_host(layout, tuned, {}).components["containerd"]
+    cri = tomllib.loads(containerd.files["/etc/moorage/containerd.toml"])["plugins"]["io.containerd.grpc.v1.cri"]
+    assert cri["containerd"]["runtimes"]["nvidia"]["options"] == {"SystemdCgroup": True}
+    assert [path for path, text in containerd.files.items() if "hunter2" in text] == ["/etc/moorage/containerd.env"]
+    assert "hunter2" not in containerd.check + repr(tuned)
