@@ -4,6 +4,8 @@ import asyncio
 import json
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import asyncssh
 from asgiref.sync import sync_to_async
@@ -23,8 +25,8 @@ __all__ = ["machine_of", "reconcile", "remove_machine", "request_power"]
 
 # With the loop's back-off, about four minutes.
 MOST_CREATION_ATTEMPTS = 9
-# Half of a worker's threads, so that a large pool never holds up short work such as a revocation.
-_creation_slots = threading.BoundedSemaphore(THREADS // 2)
+# A provider can take minutes. Some of a worker's threads are kept for short work, such as a revocation.
+_machine_slots = threading.BoundedSemaphore(THREADS - 6)
 
 
 def reconcile(node: Node, run: Run) -> float | None:
@@ -48,10 +50,11 @@ def remove_machine(node: Node, run: Run) -> None:
     if not machine_of(node):
         return
     if node.is_own_host:
-        own.clean(node, run)
+        with _slot():
+            own.clean(node, run)
         return
     driver, machine = node.driver, node.machine
-    with run.step("Removed", "Removing the machine.", "The machine is gone."):
+    with _slot(), run.step("Removed", "Removing the machine.", "The machine is gone."):
         run.call(lambda: driver.remove(machine))
     run.log("Removed the machine")
 
@@ -78,17 +81,22 @@ def _initialize(node: Node, run: Run) -> None:
         )
 
 
-def _provision(node: Node, run: Run) -> None:
-    if not _creation_slots.acquire(blocking=False):
-        raise Wait("Queued", "Waiting for its turn: other machines are being set up.", seconds=1)
+@contextmanager
+def _slot() -> Iterator[None]:
+    if not _machine_slots.acquire(blocking=False):
+        raise Wait("Queued", "Waiting for its turn: other machines are being made or removed.", seconds=1)
     try:
-        doing = "Checking the host." if node.is_own_host else "Creating the machine."
-        with run.step("Provisioned", doing, "The host answers SSH, and is fit to join."):
-            if not (node.is_own_host or node.power):
-                _create(node, run)
-            setup.prepare(node, run)
+        yield
     finally:
-        _creation_slots.release()
+        _machine_slots.release()
+
+
+def _provision(node: Node, run: Run) -> None:
+    doing = "Checking the host." if node.is_own_host else "Creating the machine."
+    with _slot(), run.step("Provisioned", doing, "The host answers SSH, and is fit to join."):
+        if not (node.is_own_host or node.power):
+            _create(node, run)
+        setup.prepare(node, run)
     run.write(Condition("Saved", True, "Saved", f"Reached as {node.ssh_user}@{node.address}."), power="on")
 
 

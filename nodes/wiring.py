@@ -57,7 +57,7 @@ def _on_write(obj: Node | NodePool, **_: Any) -> None:
 
 def _sweep_if_forced(node: Node) -> None:
     if not Node.objects.filter(pk=node.pk).exists():
-        template = NodeTemplate.objects.filter(pk=node.template_id)
+        template = NodeTemplate.objects.filter(pk=str(node.template_id))
         template.update(checked_digest="")
         wake_all(template)
 

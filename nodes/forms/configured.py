@@ -23,7 +23,7 @@ class ConfiguredForm(ResourceForm):
         offered = [each for each in choice.queryset if self._is_offered(each)]
         choice.queryset = choice.queryset.filter(pk__in=[each.pk for each in offered])
         choice.empty_label = None
-        choice.label_from_instance = _title  # type: ignore[method-assign]
+        choice.label_from_instance = _title  # type: ignore[assignment]
         choice.widget.attrs["data-parameter"] = "driver"
         wanted = str(self["driver"].value())
         offered.sort(key=lambda each: (wanted not in (each.name, str(each.pk)), each.state != "Active"))

@@ -79,5 +79,5 @@ class OwnHostForm(AnyNodeForm):
         """What a row of the cluster wizard folds away."""
         details = ("port", "internalAddress", "hostKeyFingerprint", "label")
         sections = {title: self.sections[title] for title in ("Pasted key", "Bastion")}
-        sections["Port, internal address and labels"] = list(map(self.host.input, details))
+        sections["Port, internal address and labels"] = tuple(map(self.host.input, details))
         return [self.fold(title, names) for title, names in sections.items()]

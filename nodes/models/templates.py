@@ -160,10 +160,10 @@ class NodeTemplate(TemplateRuntime, Configured):
             )
             return
         self.superuser_only = driver.superuser_only
-        if not change.old and self.driver.state != "Active" and not self.driver.builtin:
-            change.refuse("driver", f"The driver '{self.driver}' is not active, so its settings are not known.")
-        elif not change.old and not self.driver.active:
+        if not change.old and not self.driver.active:
             change.refuse("driver", f"The driver '{self.driver}' is inactive.")
+        elif not change.old and not (self.driver.builtin or (self.driver.installed and not self.driver.deleted_at)):
+            change.refuse("driver", f"The driver '{self.driver}' is not installed, so its settings are not known.")
         if not (self.use_internal_ip_address or driver.can_use_public_address):
             change.refuse(
                 "use_internal_ip_address", "This driver's machines reach each other only on their internal addresses."

@@ -33,11 +33,7 @@ class TestCredential(KindPage):
     http_method_names = ["post"]
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        ready = checks.test_credential(self.user, self.object).condition("Ready")
-        verdict = {True: "The test passed.", False: "The test failed.", None: "It was not tested."}[ready.status]
-        messages.add_message(
-            request, messages.SUCCESS if ready.status else messages.ERROR, f"{verdict} {ready.message}"
-        )
+        test_and_tell(request, self.user, self.object)
         return redirect(self.object)
 
 
@@ -51,6 +47,13 @@ class Choices(KindPage):
 class CheckTemplate(ActionPage):
     def act(self, obj: NodeTemplate) -> None:
         checks.check_again(self.user, obj)
+
+
+def test_and_tell(request: HttpRequest, user: User, credential: CloudCredential) -> None:
+    ready = checks.test_credential(user, credential).condition("Ready")
+    verdict = {True: "passed its test", False: "failed its test", None: "was not tested"}[ready.status]
+    level = messages.SUCCESS if ready.status else messages.ERROR
+    messages.add_message(request, level, f"{credential} {verdict}. {ready.message}")
 
 
 def credential_details(user: User, credential: CloudCredential) -> dict[str, Any]:

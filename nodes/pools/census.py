@@ -52,8 +52,9 @@ class Census:
 
 async def take(api: Api) -> Census:
     """From one list, so that no pod is seen both waiting and placed."""
-    census, unfinished = Census(), {"status.phase": operators.not_in(["Succeeded", "Failed"])}
-    async for pod in api.list(core_v1.Pod, namespace=ALL_NS, fields=unfinished, chunk_size=PAGE_SIZE):  # type: ignore[call-overload]
+    census = Census()
+    unfinished: dict[str, Any] = {"status.phase": operators.not_in(["Succeeded", "Failed"])}
+    async for pod in api.list(core_v1.Pod, namespace=ALL_NS, fields=unfinished, chunk_size=PAGE_SIZE):
         census.count(pod)
     return census
 

@@ -68,7 +68,7 @@ def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, hosts
     page.get_by_label("Private key").fill(key)
     page.get_by_role("button", name="Create credential").click()
     page.get_by_role("button", name="Test").click()
-    expect(page.get_by_role("status").first).to_contain_text("The test passed")
+    expect(page.get_by_role("status").first).to_contain_text("ops passed its test")
 
     control, worker = ("etcd", "Control plane"), ("Worker",)
     rows = {

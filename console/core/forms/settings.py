@@ -70,7 +70,7 @@ def _field(key: str, info: FieldInfo, is_stored: bool) -> forms.Field:
     if get_origin(kind) is Literal:
         choices = [(each, each or "Default") for each in get_args(kind)]
         return forms.CharField(required=False, widget=forms.Select(choices=choices), **words)
-    if container := {list: LinesField, dict: PairsField}.get(get_origin(kind)):  # type: ignore[arg-type]
+    if container := {list: LinesField, dict: PairsField}.get(get_origin(kind)):
         return container(**words)
     if kind is bool:
         return forms.BooleanField(required=False, **words)
