@@ -1,7 +1,8 @@
 """Inputs for the labels, annotations, taints and drain options of a pool or a node."""
 
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
-from typing import Any, ClassVar
+from typing import Any
 
 from django import forms
 
@@ -48,7 +49,7 @@ class SchedulingForm(ResourceForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         obj, inherited = self.instance, self.inherited_options().stored()
-        self.initial |= {name: getattr(obj, name) for name in obj.MARK_FIELDS}
+        self.initial.update({name: getattr(obj, name) for name in obj.MARK_FIELDS})
         for name, key in DRAIN_INPUTS.items():
             self.fields[name] = _inheriting_input(key, inherited[key])
             self.initial[name] = (obj.node_drain_input or {}).get(key)
@@ -65,15 +66,13 @@ class SchedulingForm(ResourceForm):
 
 
 class PoolSchedulingForm(SchedulingForm):
-    INPUTS: ClassVar[tuple[str, ...]] = ("node_labels", "node_annotations", "node_taints", *DRAIN_INPUTS)
-
     node_labels = PairsField(help_text="Set in Kubernetes on every node of the pool, now and later.")
     node_annotations = PairsField()
     node_taints = TaintsField(help_text="Only pods that tolerate these are placed on its nodes.")
 
 
 class NodeSchedulingForm(SchedulingForm):
-    sections = {
+    sections: Mapping[str, Sequence[str]] = {
         MARKS_SECTION: ("desired_labels", "desired_annotations", "desired_taints"),
         "Draining": tuple(DRAIN_INPUTS),
     }

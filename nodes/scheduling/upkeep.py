@@ -19,11 +19,13 @@ from ..models import Node, NodePool, NodeTemplate
 from . import marks
 
 TRIES = 5
+# A change that is undone at once may reach the mirror as no change at all, and so wake nobody.
+CONFIRM_SECONDS = 5
 
 
-def mend(node: Node, run: Run) -> None:
+def mend(node: Node, run: Run) -> float | None:
     if not (node.has_wrong_marks and (connection := node.cluster.connection)):
-        return
+        return None
     wanted = node.wanted_marks
     # Stored first: a key that was set by a worker that then died must still be known as Moorage's.
     run.write(owned_keys=marks.owning(wanted, node.owned_keys))
@@ -31,8 +33,10 @@ def mend(node: Node, run: Run) -> None:
         is_there = call_api(run, connection, lambda api: _write(api, node.name, wanted, node.owned_keys))
     except Retry as retry:
         raise Retry(retry.reason, f"Its labels, annotations and taints cannot be set. {retry.message}") from retry
-    if is_there:
-        run.write(owned_keys=marks.owning(wanted))
+    if not is_there:
+        return None
+    run.write(owned_keys=marks.owning(wanted))
+    return CONFIRM_SECONDS
 
 
 async def _write(api: Api, name: str, wanted: marks.Marks, owned: marks.Owned) -> bool:

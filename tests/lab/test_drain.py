@@ -1,4 +1,4 @@
-"""One real cluster, in the order of this file. Moorage drains web-1, and kubectl its twin web-2."""
+"""On one real cluster. Moorage drains web-1, and kubectl its twin web-2."""
 
 import itertools
 import json
@@ -34,6 +34,11 @@ def console():
 @pytest.fixture(scope="module")
 def kubectl(console):
     return console.kubectl("c")
+
+
+def have_workers(console, quantity):
+    console.patch(POOL, quantity=quantity)
+    console.until_nodes_ready("c", "control-1", *(f"web-{number + 1}" for number in range(quantity)))
 
 
 def pod(kind, node, script="sleep 9999", **spec):
@@ -126,8 +131,8 @@ def test_m8_labels_and_taints_from_the_console_and_from_kubectl_all_survive_a_ne
     kubectl("label", "node", OURS, "kubectl=1")
     kubectl("taint", "node", OURS, "kubectl=1:PreferNoSchedule")
     taint = {"key": "pool", "effect": "PreferNoSchedule"}
-    console.patch(POOL, quantity=3, nodeLabels={"pool": "1"}, nodeTaints=[taint])
-    console.until_nodes_ready("c", "control-1", *TWINS, "web-3")
+    console.patch(POOL, nodeLabels={"pool": "1"}, nodeTaints=[taint])
+    have_workers(console, 3)
     eventually(lambda: marks_of("web-3") == ({"pool"}, {"pool"}), 60, lambda: marks_of("web-3"))
     assert marks_of(OURS) == ({"console", "kubectl", "pool"}, {"kubectl", "pool"})
     assert '"pool"' in console.host("c", "web-3").run(f"cat {CONFIG}/kubelet.json")
@@ -138,6 +143,7 @@ def test_m8_labels_and_taints_from_the_console_and_from_kubectl_all_survive_a_ne
 
 
 def test_m7_a_budget_that_allows_nothing_keeps_the_machine_even_if_the_worker_is_killed(console, kubectl):
+    have_workers(console, 3)
     route, host = f"{NODES}web-3/", console.host("c", "web-3")
     add_guarded(kubectl, "web-3")
     console.patch(POOL, quantity=2, nodeDrainInput={"timeout": 3})
@@ -158,6 +164,7 @@ def test_m7_a_budget_that_allows_nothing_keeps_the_machine_even_if_the_worker_is
 
 
 def test_a_node_without_power_leaves_whatever_its_budgets_say(console, kubectl):
+    have_workers(console, 2)
     add_guarded(kubectl, THEIRS)
     console.api.post(f"{NODES}{THEIRS}/poweroff/").raise_for_status()
     console.until_phase(f"{NODES}{THEIRS}/", "PoweredOff")
