@@ -38,11 +38,7 @@ class _Dialler(httpcore.AnyIOBackend):
         self._tunnelling = asyncio.Lock()
 
     async def connect_tcp(self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any) -> Any:
-        candidates: list[str] = []
-        for name in (host, *self.connection.other_hosts):
-            is_direct = name not in self.connection.bastions
-            candidates += await addresses.resolve(name, port, trusted=self.connection.trusted) if is_direct else [name]
-        candidates.sort(key=lambda address: address != self.last_good)
+        candidates = sorted(await self._addresses(host, port), key=lambda address: address != self.last_good)
         for address in candidates:
             is_last = address == candidates[-1]
             try:
@@ -57,6 +53,17 @@ class _Dialler(httpcore.AnyIOBackend):
             else:
                 self.last_good = address
                 return stream
+
+    async def _addresses(self, host: str, port: int) -> list[str]:
+        found, names = list[str](), (host, *self.connection.other_hosts)
+        for name in names:
+            try:
+                is_direct = name not in self.connection.bastions
+                found += await addresses.resolve(name, port, trusted=self.connection.trusted) if is_direct else [name]
+            except addresses.NameNotFound:
+                if name == names[-1] and not found:
+                    raise
+        return found
 
     async def _connect_through(self, bastion: ssh.Hop, host: str, port: int) -> Any:
         async with self._tunnelling:

@@ -30,7 +30,11 @@ T = TypeVar("T")
 #: How long an answer stands, by whether it was a good one.
 STANDS_FOR = {True: timedelta(hours=1), False: timedelta(minutes=5)}
 ANSWER_SECONDS = 45
-MOST_HOSTS_TRIED = 5
+MOST_HOSTS_TRIED, MOST_MACHINES_TRIED = 5, 2
+OTHER_ACCOUNT = (
+    "It cannot see the machines of its nodes, which are running. If it is now of another account or project, "
+    "change it back: deleting those nodes would leave their machines behind."
+)
 TESTING = Condition("Ready", None, "InProgress", "Asking the provider.")
 
 
@@ -112,14 +116,20 @@ def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awa
     async def sign_in(hop: ssh.Hop) -> None:
         (await ssh.connect(hop)).close()
 
+    serving = _nodes_using(credential).filter(template_snapshot__isnull=False, phase="Ready").order_by("name")
+    machines = [] if obstacle else [(node.driver, node.machine) for node in serving[:MOST_MACHINES_TRIED]]
+
     async def trial() -> Condition:
         if obstacle:
             return Condition("Ready", False, "DriverUnavailable", obstacle)
         try:
             found = await _in_time(driver.test(credential.account))
+            seen = {await _in_time(maker.power(machine)) for maker, machine in machines}
         except Outcome as outcome:
             return Condition("Ready", False, outcome.reason, outcome.message)
-        if found is None:
+        if seen == {"missing"}:
+            return Condition("Ready", False, "OtherAccount", OTHER_ACCOUNT)
+        if found is None and not (found := "It sees the machines that it made." * bool(seen)):
             return Condition("Ready", None, "Untested", "This driver can try a credential only through a template.")
         for refusal in await asyncio.gather(*map(sign_in, hops), return_exceptions=True):
             if isinstance(refusal, ssh.SshError):

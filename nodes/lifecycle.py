@@ -50,6 +50,7 @@ def remove_machine(node: Node, run: Run) -> None:
     if not machine_of(node):
         return
     if node.is_own_host:
+        own.await_engine(node)
         with _slot():
             own.clean(node, run)
         return
@@ -94,9 +95,15 @@ def _slot() -> Iterator[None]:
 def _provision(node: Node, run: Run) -> None:
     doing = "Checking the host." if node.is_own_host else "Creating the machine."
     with _slot(), run.step("Provisioned", doing, "The host answers SSH, and is fit to join."):
-        if not (node.is_own_host or node.power):
-            _create(node, run)
-        setup.prepare(node, run)
+        try:
+            if not (node.is_own_host or node.power):
+                _create(node, run)
+            setup.prepare(node, run)
+        except Retry as retry:
+            # A machine that has failed is its pool's to replace. A host of the user's own may yet come back.
+            if node.is_own_host or node.attempts + 1 < MOST_CREATION_ATTEMPTS:
+                raise
+            raise Failed(retry.reason, f"Gave up after {MOST_CREATION_ATTEMPTS} tries. {retry.message}") from retry
     run.write(Condition("Saved", True, "Saved", f"Reached as {node.ssh_user}@{node.address}."), power="on")
 
 
@@ -104,12 +111,7 @@ def _create(node: Node, run: Run) -> None:
     run.log("Creating the machine")
     driver, machine = node.driver, node.machine
     progress = Progress(sync_to_async(run.log), sync_to_async(lambda state: run.write(driver_state=json.dumps(state))))
-    try:
-        login = run.call(lambda: driver.create(machine, progress))
-    except Retry as retry:
-        if node.attempts + 1 < MOST_CREATION_ATTEMPTS:
-            raise
-        raise Failed(retry.reason, f"Gave up after {MOST_CREATION_ATTEMPTS} tries. {retry.message}") from retry
+    login = run.call(lambda: driver.create(machine, progress))
     run.write(
         address=login.address,
         internal_address=login.internal_address,

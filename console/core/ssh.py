@@ -1,7 +1,9 @@
 """Opens SSH connections, directly or through a bastion. Each hop gets only its own key, and has its own pin."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import asyncssh
 from pydantic import BaseModel, Field
@@ -16,6 +18,9 @@ HOST_KEY_ALGORITHMS = (
     *("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521"),
     *("rsa-sha2-512", "rsa-sha2-256"),
 )
+# With a bastion at once. Above ten, sshd drops some.
+MOST_HANDSHAKES = 8
+_handshakes: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 class Hop(BaseModel, frozen=True):
@@ -73,7 +78,10 @@ def fingerprint(public_key: str) -> str:
 
 async def connect(hop: Hop, *, is_bastion: bool = False) -> Session:
     """Raises SshError."""
-    bastion = await connect(hop.via, is_bastion=True) if hop.via else None
+    bastion = None
+    if hop.via:
+        async with _handshakes.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MOST_HANDSHAKES)):
+            bastion = await connect(hop.via, is_bastion=True)
     try:
         return Session(await _dial(hop, f"the bastion {hop}" if is_bastion else str(hop), bastion), bastion)
     except BaseException:

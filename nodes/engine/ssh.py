@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 import asyncssh
 
@@ -17,6 +17,9 @@ REMEDIES = {
 COMMAND_SECONDS = 120
 STALL_SECONDS = 60
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# What a login profile prints comes before this.
+START = "--- moorage ---"
+PROLOGUE = f"export PATH={PATH} LC_ALL=C; umask 022; echo '{START}'; echo '{START}' >&2"
 
 
 class CommandFailed(Failed):
@@ -43,7 +46,7 @@ class Shell:
     ) -> str:
         """The script is visible in the host's process list, so secrets go through `stdin`."""
         sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
-        command = shlex.join([*sudo, "sh", "-ec", f"export PATH={PATH} LC_ALL=C\n{script}"])
+        command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{script}"])
         try:
             async with await (await self.session()).connection.create_process(command, encoding=None) as process:
                 await _feed(process, stdin)
@@ -52,7 +55,7 @@ class Shell:
             raise Retry(UNREACHABLE, f"SSH to {self.target} failed: {addresses.in_words(error)}.") from error
         if result.returncode is None:
             raise Retry(UNREACHABLE, f"SSH to {self.target} was cut in the middle of a command.")
-        output, errors = (bytes(each or b"").decode(errors="replace") for each in (result.stdout, result.stderr))  # type: ignore[arg-type]
+        output, errors = _own_part(result.stdout), _own_part(result.stderr)
         if result.returncode:
             raise CommandFailed(errors or output or f"It ended with status {result.returncode}.")
         return output
@@ -69,6 +72,11 @@ class Shell:
                 outcome = Retry if error.reason == UNREACHABLE else Failed
                 raise outcome(error.reason, f"{error} {REMEDIES.get(error.reason, '')}".strip()) from error
         return self._session
+
+
+def _own_part(stream: Any) -> str:
+    before, found, after = bytes(stream or b"").decode(errors="replace").partition(f"{START}\n")
+    return after if found else before
 
 
 async def _feed(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[bytes]) -> None:

@@ -13,12 +13,10 @@ MARGIN_SECONDS = 3600
 # sshd takes the first value that it reads, so the line goes at the top, before any Include.
 TRUST = """
 file=/etc/ssh/moorage-ca.pub
-cat > $file
-chmod 644 $file
 line="TrustedUserCAKeys $file"
 if ! grep -qxF "$line" /etc/ssh/sshd_config; then
     others=$(sshd -T | sed -n 's/^trustedusercakeys //p')
-    [ ! -f "$others" ] || cat "$others" >> $file
+    { cat; [ ! -f "$others" ] || cat "$others"; } > $file
     sed -i "1i $line" /etc/ssh/sshd_config
 fi
 sshd -t

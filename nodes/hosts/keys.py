@@ -2,13 +2,14 @@
 
 import base64
 import re
-import struct
 import textwrap
 import time
 from datetime import UTC, datetime
 from typing import Annotated, Self
 
 import asyncssh
+from asyncssh.asn1 import der_decode_partial
+from asyncssh.packet import SSHPacket
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from pydantic import Field, StringConstraints, model_validator
@@ -20,6 +21,7 @@ from console.core.nested import SettingError, Settings, Trait
 LONGEST_KEY = 20_000
 # ssh-keygen uses 16 or 24. Each costs about 10 ms, during which the tenant's writes wait.
 MOST_KDF_ROUNDS = 300
+MOST_PKCS8_ITERATIONS = 1_000_000
 PUBLIC_KEY = re.compile(r"(ssh-|ecdsa-|sk-)\S+\s+AAAA|-+ ?BEGIN (SSH2 |RSA )?PUBLIC KEY")
 ARMOURED = re.compile(r"(-----BEGIN [A-Z ]+-----)(.*?)(-----END [A-Z ]+-----)", re.S)
 
@@ -66,12 +68,12 @@ def open_key(text: str, passphrase: str, setting: str) -> str:
     lines = (
         [line.strip() for line in body.strip().splitlines()] if ":" in body else textwrap.wrap("".join(body.split()))
     )
-    if _kdf_rounds("".join(lines)) > MOST_KDF_ROUNDS:
-        raise SettingError(setting, f"The key's passphrase is stretched by more than {MOST_KDF_ROUNDS} rounds.")
+    if _is_too_slow_to_open(begin, "".join(lines)):
+        raise SettingError(setting, "This key's passphrase is stretched so far that opening it would take too long.")
     tidy = "\n".join([begin, *lines, end, ""])
     try:
         return _import(tidy, None)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         if "Passphrase must be specified" not in str(error):
             raise SettingError(setting, "This key is cut short, damaged, or not RSA, ECDSA or Ed25519.") from None
     if not passphrase:
@@ -110,13 +112,24 @@ def _not_a_private_key(text: str) -> str:
     return "This is not a whole private key, which runs from a -----BEGIN line to an -----END line."
 
 
-def _kdf_rounds(body: str) -> int:
+def _is_too_slow_to_open(begin: str, body: str) -> bool:
     try:
-        header = base64.b64decode(body[:200])
-        salt_at = header.index(b"\x06bcrypt") + 11
-        return struct.unpack_from(">I", header, salt_at + 4 + struct.unpack_from(">I", header, salt_at)[0])[0]
-    except (ValueError, struct.error):
-        return 0
+        data = base64.b64decode(body)
+        if "ENCRYPTED" in begin:
+            return max(_numbers_in(der_decode_partial(data)[0][0]), default=0) > MOST_PKCS8_ITERATIONS  # type: ignore[index]
+        if "OPENSSH" in begin:
+            header = SSHPacket(data.removeprefix(b"openssh-key-v1\0"))
+            _, kdf, options = header.get_string(), header.get_string(), SSHPacket(header.get_string())
+            return kdf == b"bcrypt" and options.get_string() is not None and options.get_uint32() > MOST_KDF_ROUNDS
+    except (ValueError, TypeError, IndexError, RecursionError):
+        pass  # it is damaged, which opening it will say
+    return False
+
+
+def _numbers_in(value: object) -> list[int]:
+    if isinstance(value, tuple):
+        return [number for each in value for number in _numbers_in(each)]
+    return [value] if isinstance(value, int) else []
 
 
 def _parse_certificate(text: str) -> serialization.SSHCertificate:

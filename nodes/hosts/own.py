@@ -1,13 +1,20 @@
 """The life of a node that is a host of the user's own."""
 
+import time
+
+from django.db.models.functions import Now
+
+from clusters.models import Cluster
 from console.core import ssh
-from console.core.reconcile.outcomes import Failed
+from console.core.reconcile.outcomes import Failed, Wait
 from console.core.reconcile.run import Run
 
 from ..engine.ssh import Shell
 from ..models import Node
 from . import keys, ownership
 from .setup import write_unless_edited
+
+ENGINE_WAIT_SECONDS = 3
 
 
 def sign_in(node: Node, run: Run) -> None:
@@ -41,6 +48,16 @@ def needs_sign_in(node: Node) -> bool:
         if each
     )
     return has_moved or is_unpinned or not (node.condition("Initialized").status and node.condition("Saved").status)
+
+
+def await_engine(node: Node) -> None:
+    """A pass that began before the node was deleted would go on installing on the cleaned host. Later ones skip it."""
+    passes = Cluster.objects.filter(pk=node.cluster_id, lease_until__gt=Now()).values_list("lease", flat=True)
+    running, deadline = passes.first(), time.monotonic() + ENGINE_WAIT_SECONDS
+    while running and running == passes.first():
+        if time.monotonic() > deadline:
+            raise Wait("InProgress", "Waiting for the work on the cluster's hosts to end.", seconds=1)
+        time.sleep(0.1)
 
 
 def clean(node: Node, run: Run) -> None:

@@ -17,9 +17,10 @@ async def claim(shell: Shell, owner: str, title: str) -> None:
     """Of two nodes that name the same host at once, one gets it."""
     script = f"""
     mkdir -p {Path(OWNER_FILE).parent}
-    cat > {UNINSTALL_FILE}
     (set -C; echo {shlex.quote(f"{owner} {title}")} > {OWNER_FILE}) 2>/dev/null || true
-    {READ_OWNER}
+    owner=$({READ_OWNER})
+    [ "$owner" != {shlex.quote(owner)} ] || cat > {UNINSTALL_FILE}
+    echo "$owner"
     """
     if (await shell.run(script, [UNINSTALL.read_bytes()])).strip() != owner:
         raise Failed("HostUnfit", "Another node has just taken this host.")

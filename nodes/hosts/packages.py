@@ -78,13 +78,18 @@ async def _run_script(shell: Shell, url: str, version: str, trusted: bool) -> No
 
 
 async def _install(shell: Shell, packager: str, packages: set[str], version: str) -> None:
-    pinned = f"{RUNTIME}{'=' if packager == 'apt' else '-'}{version}*" if version else RUNTIME
-    names = shlex.join(pinned if package == RUNTIME else package for package in sorted(packages))
-    try:
-        await shell.run(INSTALL[packager].format(packages=names), seconds=INSTALL_SECONDS)
-    except CommandFailed as failure:
-        headline = f"{packager} could not install {names}. {REMEDY[packager]}, or install it by hand."
-        raise Failed("InstallFailed", f"{headline}\n{failure.message}") from None
+    pin, failures = f"{'=' if packager == 'apt' else '-'}{version}*" if version else "", []
+    # Docker's repository has it under a name of its own, which a pinned version must give.
+    for runtime in [RUNTIME, *[f"{RUNTIME}.io"] * bool(pin and RUNTIME in packages)]:
+        names = shlex.join(runtime + pin if package == RUNTIME else package for package in sorted(packages))
+        try:
+            await shell.run(INSTALL[packager].format(packages=names), seconds=INSTALL_SECONDS)
+        except CommandFailed as failure:
+            headline = f"{packager} could not install {names}. {REMEDY[packager]}, or install it by hand."
+            failures.append(f"{headline}\n{failure.message}")
+        else:
+            return
+    raise Failed("InstallFailed", failures[0])
 
 
 def _version(found: Survey) -> str:

@@ -101,6 +101,8 @@ def _system(found: Survey, needs: Needs) -> Problems:
 def _sudo(found: Survey, needs: Needs) -> Problems:
     if found["sudo"]:
         rule = f"{needs.user} ALL=(ALL) NOPASSWD: ALL"
+        if "tty" in found["sudo"] and "password" not in found["sudo"]:
+            rule = f"Defaults:{needs.user} !requiretty"
         yield (
             "sudo",
             f"'{needs.user}' cannot use it ({found['sudo'][:120]}). Put `{rule}` in /etc/sudoers.d, or use root.",
@@ -110,7 +112,8 @@ def _sudo(found: Survey, needs: Needs) -> Problems:
 def _resources(found: Survey, needs: Needs) -> Problems:
     # A container's swap is its machine's, and there the kubelet is told to put up with it.
     if found["swap"] and not found["container"]:
-        yield "swap", f"It is on ({found['swap']}). Run `swapoff -a`, and take it out of /etc/fstab."
+        source = "remove the package that sets up zram" if "zram" in found["swap"] else "take it out of /etc/fstab"
+        yield "swap", f"It is on ({found['swap']}). Run `swapoff -a`, and {source}."
     free = min((int(each) for each in found["free"].split() if each.isdecimal()), default=None)
     if free is not None and free < LEAST_FREE_GIB * 2**20:
         yield "disk", f"Only {free // 1024} MiB are free. Make room for {LEAST_FREE_GIB} GiB in /var/lib and /opt."
@@ -154,6 +157,9 @@ def _other_cluster(found: Survey, needs: Needs) -> Problems:
             "another Kubernetes",
             f"It has {traces}. Uninstall that, as with `kubeadm reset` or `rke remove`, and remove these.",
         )
+    elif found["occupied"] and not uid:
+        folders = " and ".join(found["occupied"].split())
+        yield "folders", f"Moorage would install into, and later remove, {folders}. Move what is there."
 
 
 CHECKS = (_system, _sudo, _resources, _ports, _address, _other_cluster)

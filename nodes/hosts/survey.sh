@@ -25,9 +25,11 @@ fact addresses "$(grep -B 1 '32 host LOCAL' /proc/net/fib_trie | sed -n 's/.*|--
 fact arrival "$(echo "$SSH_CONNECTION" | cut -d ' ' -f 3)"
 fact firewall "$(systemctl is-active --quiet firewalld && echo firewalld; grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf && echo ufw)"
 fact owner "$(cat "$owner_file" || { [ -d "${owner_file%/*}" ] && $sudo cat "$owner_file"; })"
+holds_files() { [ -d "$1" ] && [ -n "$($sudo find "$1/" -type f ! -name .kubelet-keep | head -n 1)" ]; }
+fact occupied "$(for folder in /etc/moorage /opt/moorage; do holds_files $folder && echo $folder; done)"
 fact kubernetes "$(
     for folder in /etc/kubernetes /etc/rancher/k3s /etc/rancher/rke2 /var/lib/k0s /var/snap/microk8s /var/lib/kubelet /var/lib/etcd; do
-        [ -d "$folder" ] && [ -n "$($sudo find "$folder/" -type f ! -name .kubelet-keep | head -n 1)" ] && echo "$folder"
+        holds_files $folder && echo $folder
     done
     for unit in kubelet etcd k3s k3s-agent rke2-server rke2-agent; do
         for folder in /etc /usr/local/lib /usr/lib; do

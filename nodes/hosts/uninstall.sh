@@ -1,23 +1,48 @@
-# Takes Kubernetes off this host, with its pods and all that they stored here. containerd and its images stay.
-# Each line can run twice.
+# Takes what Moorage installed off this host, with its pods and all that they stored here. containerd and its images
+# stay. Each line can run twice.
 set -eu
-units="kubelet kube-proxy kube-scheduler kube-controller-manager kube-apiserver etcd moorage-network"
-data="/var/lib/kubelet /var/lib/etcd /var/log/pods /var/log/containers"
-socket=$(sed -nE 's|.*"containerRuntimeEndpoint": "unix://(.*)".*|\1|p' /etc/moorage/kubelet.json 2>/dev/null || true)
-ctr="ctr --address ${socket:-/run/containerd/containerd.sock} --namespace k8s.io"
+folder=/etc/systemd/system
+# The host's owner may since have put a Kubernetes or an etcd of their own on it.
+ours() { grep -qs 'installed by Moorage' "$folder/$1.service"; }
 
-for unit in $units; do
-    [ -e "/etc/systemd/system/$unit.service" ] || continue
+mounts_below() {
+    cut -d ' ' -f 2 /proc/mounts | sed 's/\\/\\0/g' | sort -r | while read -r escaped; do
+        mount=$(printf %b "$escaped")
+        case $mount in "$1"*) echo "$mount" ;; esac
+    done
+}
+
+unmount_below() {
+    mounts_below "$1" | while IFS= read -r mount; do umount --lazy "$mount" || true; done
+    [ -z "$(mounts_below "$1")" ] || { echo "These cannot be unmounted: $(mounts_below "$1")" >&2; exit 1; }
+}
+
+# Deleting through a mount would reach into a volume, which is not ours. Mounts are listed by their real paths.
+empty() {
+    [ -d "$1" ] || return 0
+    real=$(readlink -f "$1")
+    unmount_below "$real/"
+    find "$real" -xdev -mindepth 1 ! -name lost+found -delete
+}
+
+units=
+for unit in kubelet kube-proxy kube-scheduler kube-controller-manager kube-apiserver etcd moorage-network; do
+    ours $unit || continue
+    units="$units $unit"
     # An API server waits a minute for its watchers to leave, and nothing of this cluster is worth the wait.
-    systemctl disable --quiet --no-reload "$unit"
-    systemctl stop --no-block "$unit"
-    systemctl kill --signal=KILL "$unit" 2>/dev/null || true
-    systemctl stop "$unit"
-    systemctl reset-failed "$unit" 2>/dev/null || true
+    systemctl disable --quiet --no-reload $unit
+    systemctl stop --no-block $unit
+    systemctl kill --signal=KILL $unit 2>/dev/null || true
+    systemctl stop $unit
+    systemctl reset-failed $unit 2>/dev/null || true
 done
 
-if [ -e /etc/moorage/kubelet.json ]; then
-    systemctl start containerd
+if ours etcd; then empty /var/lib/etcd; fi
+
+if ours kubelet; then
+    socket=$(sed -nE 's|.*"containerRuntimeEndpoint": "unix://(.*)".*|\1|p' /etc/moorage/kubelet.json 2>/dev/null || true)
+    ctr="ctr --address ${socket:-/run/containerd/containerd.sock} --namespace k8s.io"
+    systemctl start containerd || true
     for task in $($ctr tasks list --quiet); do $ctr tasks delete --force "$task" >/dev/null 2>&1 || true; done
     for container in $($ctr containers list --quiet); do $ctr containers delete "$container"; done
     # A pod's shim can outlive its last container.
@@ -25,42 +50,38 @@ if [ -e /etc/moorage/kubelet.json ]; then
         if grep -qsxzF k8s.io "/proc/$process/cmdline"; then kill -KILL "$process" || true; fi
     done
     systemctl stop kubepods.slice 2>/dev/null || true
+    unmount_below /run/netns/cni-
+    unmount_below /run/containerd/io.containerd.grpc.v1.cri/
+    rm -f /run/netns/cni-* /var/lib/cni/results/moorage-*
+    for data in /var/lib/kubelet /var/log/pods /var/log/containers; do empty $data; done
+
+    ip link delete cni0 2>/dev/null || true
+    for table in "ip kube-proxy" "ip6 kube-proxy" "ip cni_hostport"; do nft delete table $table 2>/dev/null || true; done
+    chains='KUBE-FIREWALL|KUBE-KUBELET-CANARY|KUBE-IPTABLES-HINT|CNI-HOSTPORT-|CNI-DN-'
+    for tool in iptables ip6tables; do
+        rules=$($tool-save 2>/dev/null) || continue
+        if echo "$rules" | grep -qE "$chains"; then echo "$rules" | grep -vE "$chains" | $tool-restore; fi
+    done
 fi
 
-mounts() { cut -d ' ' -f 2 /proc/mounts | grep -E '^(/var/lib/kubelet/|/run/netns/cni-|/run/containerd/io.containerd.grpc.v1.cri/)' | sort -r; }
-mounts | while read -r mount; do umount --lazy "$(env printf %b "$(echo "$mount" | sed 's/\\/\\0/g')")" || true; done
-# Deleting through a mount would reach into a volume that is not ours.
-if [ -n "$(mounts)" ]; then
-    echo "These cannot be unmounted: $(mounts)" >&2
-    exit 1
-fi
-for folder in $data; do
-    [ ! -d "$folder" ] || find "$folder/" -xdev -mindepth 1 ! -name lost+found -delete
-done
-
-for device in moorage.vxlan cni0; do ip link delete $device 2>/dev/null || true; done
-for table in "ip moorage" "ip kube-proxy" "ip6 kube-proxy" "ip cni_hostport"; do nft delete table $table 2>/dev/null || true; done
-for tool in iptables ip6tables; do
-    rules=$($tool-save 2>/dev/null) || continue
-    ours='KUBE-FIREWALL|KUBE-KUBELET-CANARY|KUBE-IPTABLES-HINT|CNI-HOSTPORT-|CNI-DN-'
-    if echo "$rules" | grep -qE "$ours"; then echo "$rules" | grep -vE "$ours" | $tool-restore; fi
-done
-# Written in place, since /etc/hosts may be a mount.
-if grep -q ' kubernetes-api.moorage.internal$' /etc/hosts; then
-    others=$(grep -v ' kubernetes-api.moorage.internal$' /etc/hosts || true)
+if ours moorage-network; then
+    . /etc/moorage/network.env
+    ip link delete moorage.vxlan 2>/dev/null || true
+    nft delete table ip moorage 2>/dev/null || true
+    for side in -s -d; do iptables -w -D FORWARD $side "$pods" -j ACCEPT 2>/dev/null || true; done
+    # Written in place, since /etc/hosts may be a mount.
+    others=$(grep -vF " $api_name" /etc/hosts || true)
     echo "$others" > /etc/hosts
+    for plugin in bridge host-local loopback portmap; do rm -f /opt/cni/bin/$plugin; done
+    rm -rf /etc/cni/net.d/10-moorage.conflist /run/cni/leases
 fi
 
-for unit in $units; do rm -f "/etc/systemd/system/$unit.service"; done
-if [ -e /etc/moorage/network.env ]; then
-    for plugin in bridge host-local loopback portmap; do rm -f "/opt/cni/bin/$plugin"; done
-fi
-rm -rf /opt/moorage /etc/cni/net.d/10-moorage.conflist /run/cni/leases /var/lib/cni/results/moorage-* /run/netns/cni-*
-if [ -e /etc/systemd/system/containerd.service.d/moorage.conf ]; then
-    rm /etc/systemd/system/containerd.service.d/moorage.conf
+for unit in $units; do rm "$folder/$unit.service"; done
+if [ -e $folder/containerd.service.d/moorage.conf ]; then
+    rm $folder/containerd.service.d/moorage.conf
     systemctl daemon-reload
     systemctl restart containerd
 fi
 systemctl daemon-reload
-# Last, since it says whose host this is.
-rm -rf /etc/moorage
+# The mark that says whose host this is goes last.
+rm -rf /opt/moorage /etc/moorage

@@ -20,7 +20,7 @@ class Configured(TenantResource, Reconciled):
     #: A write gives the secrets in here too, and `admit_config` moves them out.
     config = models.JSONField("driver settings", default=dict, blank=True)
     secret_config = SecretField("secrets")
-    #: Whether the settings are as a superuser left them.
+    #: Whether only superusers have ever written the settings. One who edits them has not vouched for the rest.
     trusted = models.BooleanField(default=False, editable=False)
     #: What the provider was last asked about, and when. An edit that leaves this alone calls no driver.
     checked_digest = models.CharField(max_length=64, default="", editable=False)
@@ -69,4 +69,4 @@ class Configured(TenantResource, Reconciled):
             if not change.by_superuser and self.config.get(key, info.default) != before.get(key, info.default):
                 raise PermissionDenied(f"Only a superuser can set '{key}'.")
         if not change.old or (self.config, self.secret_config) != (change.old.config, change.old.secret_config):
-            self.trusted = change.by_superuser
+            self.trusted = change.by_superuser and (not change.old or change.old.trusted)

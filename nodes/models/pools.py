@@ -139,7 +139,7 @@ class NodePool(PoolScheduling, WithRoles):
 
     @property
     def is_rolling(self) -> bool:
-        return bool(self.approved_digest) and self.approved_digest == self.template.digest
+        return bool(self.approved_digest) and self.can_resize and self.approved_digest == self.template.digest
 
     def _admit_upkeep(self, change: Change) -> None:
         for field in ("delete_not_ready_after", "max_quantity"):

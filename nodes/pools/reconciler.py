@@ -64,36 +64,30 @@ def reconcile(pool: NodePool, run: Run) -> float | None:
 
 def _replace_failed(look: Pass) -> None:
     """Machines that never started are replaced ever more slowly, and in the end left to show the provider's error."""
-    pool, unstarted = look.pool, [node for node in look.staying if not node.condition("Saved").status]
-    failed = [node for node in unstarted if node.halted]
-    if cured := [node for node in failed if node.name in look.outdated]:
-        # Nothing runs on them, so this needs no consent, and the new template gets a fresh count.
-        for node in cured:
-            look.remove(node, "Replaced", "which failed with an earlier template")
-        look.run.write(failed_rounds=0, retried_at=None)
-    elif not unstarted and len(look.staying) >= pool.quantity:
-        look.run.write(failed_rounds=0, retried_at=None)
-    elif failed:
-        _retry(look, failed)
-
-
-def _retry(look: Pass, failed: list[Node]) -> None:
-    pool, rounds = look.pool, look.pool.failed_rounds
+    failed = [node for node in look.staying if node.halted and not node.condition("Saved").status]
+    cured = [node for node in failed if node.name in look.outdated]
+    for node in cured:  # nothing runs on them, so this needs no consent
+        look.remove(node, "Replaced", "which failed with an earlier template")
+    have_all_joined = len(look.staying) >= look.pool.quantity and all(node.has_been_ready for node in look.staying)
+    if cured or have_all_joined:
+        look.run.write(**look.pool.forget_failures())
     for node in failed:
-        # Machines that were made side by side belong to one round, whenever each of them fails.
-        round = rounds - bool(pool.retried_at and node.created_at < pool.retried_at)
-        if round >= len(repair.RETRY_DELAYS):
-            look.gave_up = (
-                f"Its machines failed {round + 1} times running, so it makes no more. {node}: {node.outcome.message}"
-            )
-        elif (
-            left := (datetime.fromisoformat(node.outcome.since) + repair.RETRY_DELAYS[round] - look.now).total_seconds()
-        ) > 0:
-            look.timers.append(left)
-        else:
-            look.remove(node, "Replaced", f"which failed to start. {node.outcome.message}")
-            if round == rounds:
-                look.run.write(failed_rounds=rounds + 1, retried_at=look.now)
+        if not node.deleted_at:
+            _try_another(look, node, datetime.fromisoformat(node.outcome.since))
+
+
+def _try_another(look: Pass, node: Node, failed_at: datetime) -> None:
+    pool = look.pool
+    # Machines that were made side by side belong to one round, whenever each of them fails.
+    number = pool.failed_rounds - bool(pool.retried_at and node.created_at < pool.retried_at)
+    if number >= len(repair.RETRY_DELAYS):
+        look.gave_up = f"Its machines failed {number + 1} times running, so it makes no more. {node}: {node.note}"
+    elif (left := (failed_at + repair.RETRY_DELAYS[number] - look.now).total_seconds()) > 0:
+        look.timers.append(left)
+    else:
+        look.remove(node, "Replaced", f"which failed to start. {node.note}")
+        if number == pool.failed_rounds:
+            look.run.write(failed_rounds=number + 1, retried_at=look.now)
 
 
 def _repair(look: Pass) -> None:
@@ -119,6 +113,8 @@ def _repair(look: Pass) -> None:
     for uid, left in repair.seconds_left(since, pool.delete_not_ready_after, look.now).items():
         if left > 0:
             look.timers.append(left)
+        elif not unready[uid].has_been_ready:
+            _try_another(look, unready[uid], datetime.fromisoformat(since[uid]))
         else:
             look.remove(unready[uid], "Repaired", f"not ready for {pool.delete_not_ready_after} s")
     who = ", ".join(node.name for node in unready.values()) or "A node"
@@ -137,8 +133,12 @@ def _is_unhealthy(node: Node, look: Pass) -> bool:
 
 
 def _resize(look: Pass) -> None:
-    pool, by_name = look.pool, {node.name: node for node in look.staying}
+    pool = look.pool
     replaced = look.outdated.keys() if pool.is_rolling else set()
+    for node in look.staying:
+        if node.name in replaced and not pool.cluster.build_started:
+            look.remove(node)  # nothing runs on it, and no new node would become ready while it waits
+    by_name = {node.name: node for node in look.staying}
     members = [
         pool_policy.Member(node.name, node.is_ready, node.created_at, node.name in replaced) for node in look.staying
     ]

@@ -1,8 +1,14 @@
 """Hosts of the user's own, on real sshd, up to where the engine would take them."""
 
-import pytest
+import uuid
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from clusters.models import Cluster
 from console.core import ssh
+from console.core.reconcile import loop
 from nodes.models import CloudCredential, Node
 from tests.support.console import require_local_hosts
 from tests.support.foreign import ForeignHosts, public
@@ -233,3 +239,26 @@ def test_an_administrator_cannot_add_the_consoles_own_machine(world, hosts):
     assert "belongs to the console's own machine" in outcome(settled(world, "n"))
     world.root.patch(f"{NODES}n/", description="A superuser's other edits lend it no trust.")
     assert "belongs to the console's own machine" in outcome(settled(world, "n"))
+
+
+def test_cleaning_spares_volumes_and_what_the_owner_installed(world, hosts):
+    host = hosts[1]
+    host.run("sed -i '1i echo Welcome; echo Beware >&2' /home/moorage/.bashrc")
+    assert_waits_for_the_engine(add(world, "n", host, sshKey=host.key))
+    unit = "[Unit]\nDescription={}\n[Service]\nExecStart=/bin/sleep 999\n"
+    host.write("/etc/systemd/system/kubelet.service", unit.format("kubelet, installed by Moorage"))
+    host.write("/etc/systemd/system/etcd.service", unit.format("The owner's own"))
+    for path in ("/srv/volume/kept", "/var/lib/etcd/kept", "/srv/big disk/pods/a volume/gone"):
+        host.write(path, "x")
+    host.run("ln -s '/srv/big disk' /var/lib/kubelet; mount --bind /srv/volume '/var/lib/kubelet/pods/a volume'")
+
+    Cluster.objects.update(lease=uuid.uuid4(), lease_until=timezone.now() + timedelta(hours=1))
+    world.root.api("DELETE", f"{NODES}n/")
+    loop.reconcile(Node, Node.objects.get().pk)
+    assert "Waiting for the work on the cluster's hosts to end" in Node.objects.get().note
+    Cluster.objects.update(lease=None, lease_until=None)
+    world.root.api("POST", f"{NODES}n/retry/")
+    remove(world, "n")
+    left = host.run("find /srv /var/lib/etcd /etc/systemd/system/etcd* /etc/systemd/system/kube* -type f || true")
+    assert left.split() == ["/srv/volume/kept", "/var/lib/etcd/kept", "/etc/systemd/system/etcd.service"]
+    host.run("rm -r /var/lib/kubelet /var/lib/etcd /etc/systemd/system/etcd.service")

@@ -4,6 +4,7 @@ import base64
 
 import asyncssh
 import pytest
+from asyncssh.asn1 import der_decode, der_encode
 
 from console.core.nested import parse
 from console.core.problems import Invalid
@@ -76,7 +77,12 @@ def test_a_key_that_would_take_hours_to_open_is_refused():
     )
     body = base64.b64encode(b"openssh-key-v1\0" + asyncssh.packet.String("aes256-ctr") + header + bytes(200)).decode()
     slow = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{body}\n-----END OPENSSH PRIVATE KEY-----"
-    with pytest.raises(Invalid, match="more than 300 rounds"):
+    with pytest.raises(Invalid, match="would take too long"):
+        parse(StoredKey, {"sshKey": slow, "passphrase": "x"}, "config")
+    (scheme, ((kdf, (salt, *_)), cipher)), data = der_decode(KEY.export_private_key("pkcs8-der", "x"))
+    body = base64.b64encode(der_encode(((scheme, ((kdf, (salt, 2**31)), cipher)), data))).decode()
+    slow = f"-----BEGIN ENCRYPTED PRIVATE KEY-----\n{body}\n-----END ENCRYPTED PRIVATE KEY-----"
+    with pytest.raises(Invalid, match="would take too long"):
         parse(StoredKey, {"sshKey": slow, "passphrase": "x"}, "config")
 
 

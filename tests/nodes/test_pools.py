@@ -8,7 +8,10 @@ from django.db.models import F
 from clusters.models import Cluster
 from console.core import status
 from console.core.conditions import Condition
+from console.core.reconcile.outcomes import Retry
 from console.core.reconcile.queue import wake_all
+from nodes.hosts import setup
+from nodes.lifecycle import MOST_CREATION_ATTEMPTS
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 from tests.support.forms import submit
 from tests.support.world import conditions, errors, reconcile_due
@@ -21,7 +24,7 @@ commits = pytest.mark.django_db(transaction=True)
 def admin(world, cloud):
     world.admin.create("clusters/", "c", rkeConfig={})
     world.admin.create("clusters/c/nodepools/", "web", nodeTemplateName="small", hostnamePrefix="web", quantity=3)
-    status.write(Cluster.objects.get(), Condition("Ready", True))
+    status.write(Cluster.objects.get(), Condition("Ready", True), build_started=True)
     return world.admin
 
 
@@ -174,8 +177,48 @@ def test_the_bounds_of_autoscaling(admin):
     assert list(errors(admin.patch(POOL, minQuantity=3))) == ["spec.minQuantity"]
     assert list(errors(admin.patch(POOL, minQuantity=1, maxQuantity=None))) == ["spec.maxQuantity"]
     assert admin.patch(POOL, maxQuantity=None, quantity=5).json()["spec"]["quantity"] == 5
+    Cluster.objects.update(build_started=False)
     members = {"nodeTemplateName": "small", "etcd": True, "maxQuantity": 3, "deleteNotReadyAfterSecs": 60}
     assert errors(admin.try_create("clusters/c/nodepools/", "p", **members)).keys() == {
         "spec.maxQuantity",
         "spec.deleteNotReadyAfterSecs",
     }
+
+
+@commits
+def test_a_machine_that_dies_while_it_is_set_up_counts_as_failed(admin, monkeypatch):
+    def gone(node, run):
+        raise Retry("HostUnreachable", "It went away.")
+
+    monkeypatch.setattr(setup, "prepare", gone)
+    admin.patch(POOL, quantity=1)
+    settle()
+    Node.objects.update(attempts=MOST_CREATION_ATTEMPTS - 1)
+    wake_all(Node.objects.all())
+    settle()
+    assert (Node.objects.get().state, Node.objects.get().note) == ("Failed", "Gave up after 9 tries. It went away.")
+
+
+def test_repair_gives_up_on_machines_that_boot_and_never_join(admin):
+    admin.patch(POOL, quantity=1, deleteNotReadyAfterSecs=60)
+    seen = set()
+    for _ in range(12):
+        wait(hours=1)
+        Node.objects.exclude(deleted_at=None).delete()
+        seen.add(node := Node.objects.get())
+        status.write(node, Condition("Saved", True))
+    assert (len(seen), conditions(admin.get(POOL))["Reconciled"]["reason"]) == (4, "Blocked")
+
+
+def test_members_are_replaced_at_once_before_the_build_and_never_after(admin):
+    NodePool.objects.update(etcd=True, quantity=1)
+    for has_started, expected in ((False, ["web2"]), (True, ["web2"])):
+        Cluster.objects.update(build_started=False)
+        wait()
+        node = Node.objects.get(deleted_at=None)
+        status.write(node, **node.template.snapshot())
+        admin.patch(SMALL, dockerVersion=str(1 + has_started))
+        assert admin.api("POST", f"{POOL}roll/").status_code == 202
+        Cluster.objects.update(build_started=has_started)
+        wait()
+        assert staying() == expected

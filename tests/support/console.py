@@ -206,7 +206,7 @@ class LocalHost:
         return result.stdout
 
     def write(self, path, text):
-        self.run(f"mkdir -p {Path(path).parent}; printf %s {shlex.quote(text)} > {path}")
+        self.run(f"mkdir -p {shlex.quote(str(Path(path).parent))}; printf %s {shlex.quote(text)} > {shlex.quote(path)}")
 
     def lose_power(self):
         subprocess.run([*privilege.as_root(), "sh", "-c", f"kill -KILL {self.init_pid}"], check=True)

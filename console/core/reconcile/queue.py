@@ -32,10 +32,11 @@ def wake(obj: Reconciled) -> None:
 
 def wake_all(rows: ResourceQuerySet) -> None:
     """A halted row sleeps on, until an edit or Retry."""
-    if uids := list(rows.filter(halted=False).values_list("pk", flat=True)):
-        rows.model.objects.filter(pk__in=uids).update(due_at=Now(), sent_at=Now())
-        for uid in uids:
-            transaction.on_commit(partial(send, rows.model, uid))
+    with transaction.atomic(savepoint=False):
+        if uids := list(rows.filter(halted=False).locked().values_list("pk", flat=True)):
+            rows.model.objects.filter(pk__in=uids).update(due_at=Now(), sent_at=Now())
+            for uid in uids:
+                transaction.on_commit(partial(send, rows.model, uid))
 
 
 def send(model: type[Reconciled], uid: object) -> None:
