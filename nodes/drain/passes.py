@@ -20,6 +20,7 @@ from .progress import DRAINED, Progress
 
 BRISK_SECONDS, SLOW_SECONDS = 1, 5
 SKIPPED = "Skipped"
+WAY_OUT = "The machine stays until that clears, or you delete such pods with kubectl."
 
 
 def begin(node: Node, run: Run, options: DrainInput) -> None:
@@ -74,7 +75,8 @@ def before_deletion(node: Node, run: Run) -> None:
         return
     if drained.status is None:
         raise Wait("Draining", drained.message, pause(node))
-    raise Wait(BLOCKED, drained.message, SLOW_SECONDS)
+    first, newline, rest = drained.message.partition("\n")
+    raise Wait(BLOCKED, f"{first} {WAY_OUT}{newline}{rest}", SLOW_SECONDS)
 
 
 def _make_pass(node: Node, run: Run) -> None:

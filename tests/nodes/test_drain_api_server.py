@@ -13,6 +13,7 @@ from clusters.connection import Connection
 from clusters.models import Cluster
 from console.core import status
 from console.core.conditions import Condition
+from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 from nodes.models import Node, NodePool
 from nodes.scheduling import marks
@@ -93,7 +94,13 @@ def next_pass(seconds_later=0):
         started = node.drain_progress.started_at - timedelta(seconds=seconds_later)
         status.write(node, drain={**node.drain, "startedAt": started.isoformat()})
     wake_all(drains)
-    reconcile_due(Node)
+    one_pass_each()
+
+
+def one_pass_each():
+    """Not until none is due, since a drain that waits is due again after a second."""
+    for uid in Node.objects.filter(loop.queue.CLAIMABLE).values_list("pk", flat=True):
+        loop.reconcile(Node, uid)
 
 
 def guard(kubectl):
@@ -127,7 +134,9 @@ def test_each_kind_of_pod_with_each_option_on_and_off_ends_as_with_kubectl(impor
 
     def drain_with_kubectl(number):
         flags = [f"--{FLAGS[key]}={value}" for key, value in choices[number].items()]
-        return kubectl.attempt("drain", *(f"theirs-{number}-{kind}" for kind in KINDS), *flags, "--timeout=5s").stdout
+        free = (f"theirs-{number}-{kind}" for kind in KINDS if kind != "budget")
+        runs = ([*free, "--timeout=120s"], [f"theirs-{number}-budget", "--timeout=4s"])
+        return "".join(kubectl.attempt("drain", *flags, *arguments).stdout for arguments in runs)
 
     cases = list(itertools.product(range(len(choices)), KINDS))
     for side, case in itertools.product(("ours", "theirs"), cases):
@@ -138,7 +147,7 @@ def test_each_kind_of_pod_with_each_option_on_and_off_ends_as_with_kubectl(impor
         for number, options in enumerate(choices):
             body = {"action": "drain", "nodes": [f"ours-{number}-{kind}" for kind in KINDS], "nodeDrainInput": options}
             assert imported.api("POST", "clusters/lab/nodes/_selection/", body).status_code == 202
-        reconcile_due(Node)
+        one_pass_each()
         next_pass(60)
         said = "".join(reports)
 
