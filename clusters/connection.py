@@ -10,6 +10,10 @@ from pydantic import BaseModel, Field
 from console.core.ssh import Hop
 
 
+def in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
 class Connection(BaseModel, frozen=True):
     server: str
     #: Other hosts that serve the same API on the same port.

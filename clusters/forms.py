@@ -19,8 +19,9 @@ def _setting(label: str, placeholder: str, help_text: str = "") -> forms.CharFie
     return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
 
 
-def _versions() -> list[tuple[str, str]]:
-    return [(version, version) for version in providers.named(Cluster.ENGINE).versions()]
+def _versions(current: str = "") -> list[tuple[str, str]]:
+    offered = dict.fromkeys([*providers.named(Cluster.ENGINE).versions(), current])
+    return [(version, version) for version in offered if version]
 
 
 class EngineClusterForm(ResourceForm):
@@ -46,7 +47,7 @@ class EngineClusterForm(ResourceForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.fields["kubernetes_version"].widget.choices = _versions()
+        self.fields["kubernetes_version"].widget.choices = _versions(self.instance.kubernetes_version)
         for name, path in self.problem_paths.items():
             value: Any = {"rke_config": self.instance.rke_config or {}}
             for key in path.split("."):

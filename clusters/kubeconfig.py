@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from console.core import names, yaml
 from console.core.problems import Invalid, Problem, suggestion
 
-from .connection import Connection
+from .connection import Connection, in_url
 
 FIELD, CONTEXT_FIELD = "kubeconfig", "kube_context"
 
@@ -67,7 +67,7 @@ def write(name: str, connection: Connection, user_name: str, credential: dict[st
     """One context for each API server, the first being current."""
     url = urlsplit(connection.server)
     servers = {name: connection.server}
-    servers |= {f"{name}-{host}": f"https://{host}:{url.port}" for host in connection.other_hosts}
+    servers |= {f"{name}-{host}": f"https://{in_url(host)}:{url.port}" for host in connection.other_hosts}
     trust = {
         "certificate-authority-data": encode(connection.ca),
         "tls-server-name": connection.tls_server_name,

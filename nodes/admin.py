@@ -1,15 +1,23 @@
+from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlencode
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from console.core.admin_base import ReconciledAdmin
+from console.core.admin_base import ReconciledAdmin, user_of
+from console.core.models import User
+from console.core.problems import Conflict
 
+from . import checks
 from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
+from .pages.configured import test_and_tell
 from .pages.scheduling import command_each
+from .pools import actions as pool_actions
 
 
 @admin.register(NodeDriver)
@@ -20,17 +28,38 @@ class NodeDriverAdmin(ReconciledAdmin):
 @admin.register(CloudCredential)
 class CloudCredentialAdmin(ReconciledAdmin):
     list_display = ["name", "tenant", "driver", "phase"]
+    actions = ["test", *ReconciledAdmin.actions]
+
+    @admin.action(description="Test selected credentials")
+    def test(self, request: HttpRequest, queryset: QuerySet[CloudCredential]) -> None:
+        for credential in queryset:
+            test_and_tell(request, user_of(request), credential)
 
 
 @admin.register(NodeTemplate)
 class NodeTemplateAdmin(ReconciledAdmin):
     list_display = ["name", "tenant", "driver", "phase"]
+    status_fields = ("orphans",)
+    actions = ["sweep", *ReconciledAdmin.actions]
+
+    @admin.action(description="Check selected templates, and look for machines with no node")
+    def sweep(self, request: HttpRequest, queryset: QuerySet[NodeTemplate]) -> None:
+        _for_each(request, queryset, checks.check_again)
 
 
 @admin.register(NodePool)
 class NodePoolAdmin(ReconciledAdmin):
     list_display = ["name", "cluster", "phase", "template", "quantity", "ready_count"]
-    status_fields = ("ready_count",)
+    status_fields = ("ready_count", "outdated_nodes")
+    actions = ["roll", "stop_roll", *ReconciledAdmin.actions]
+
+    @admin.action(description="Replace the outdated nodes of selected pools")
+    def roll(self, request: HttpRequest, queryset: QuerySet[NodePool]) -> None:
+        _for_each(request, queryset, pool_actions.approve)
+
+    @admin.action(description="Stop replacing the nodes of selected pools")
+    def stop_roll(self, request: HttpRequest, queryset: QuerySet[NodePool]) -> None:
+        _for_each(request, queryset, pool_actions.withdraw)
 
 
 @admin.register(Node)
@@ -55,3 +84,11 @@ class NodeAdmin(ReconciledAdmin):
     @admin.action(description="Stop draining selected nodes")
     def stop_drain(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
         command_each(request, queryset, STOP_DRAIN)
+
+
+def _for_each(request: HttpRequest, objects: QuerySet[Any], act: Callable[[User, Any], object]) -> None:
+    for obj in objects:
+        try:
+            act(user_of(request), obj)
+        except (Conflict, PermissionDenied) as refusal:
+            messages.error(request, f"{obj}: {refusal}")

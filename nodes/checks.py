@@ -52,7 +52,7 @@ def reconcile_credential(credential: CloudCredential, run: Run) -> float:
 def test_credential(actor: User, credential: CloudCredential) -> CloudCredential:
     """While the person waits. An SSH key is also tried on some of the hosts that use it."""
     writes.require_change(actor, credential)
-    nodes = _nodes_using(credential).filter(custom_config__isnull=False).exclude(host_key="").order_by("name")
+    nodes = _nodes_using(credential).filter(custom_config__isnull=False).order_by("-halted", "name")
     hops = [node.hop for node in nodes[:MOST_HOSTS_TRIED]]
     ready = async_to_sync(_trial(credential, hops))()
     with writes.editing(actor, credential) as current:
@@ -113,8 +113,12 @@ def choices(actor: User, credential: CloudCredential, chosen: Mapping[str, str])
 def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awaitable[Condition]]:
     driver, obstacle = credential.driver.implementation, credential.obstacle()
 
-    async def sign_in(hop: ssh.Hop) -> None:
-        (await ssh.connect(hop)).close()
+    async def sign_in(hop: ssh.Hop) -> ssh.SshError | None:
+        try:
+            (await ssh.connect(hop)).close()
+        except ssh.SshError as error:
+            return error
+        return None
 
     serving = _nodes_using(credential).filter(template_snapshot__isnull=False, phase="Ready").order_by("name")
     machines = [] if obstacle else [(node.driver, node.machine) for node in serving[:MOST_MACHINES_TRIED]]
@@ -131,11 +135,12 @@ def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awa
             return Condition("Ready", False, "OtherAccount", OTHER_ACCOUNT)
         if found is None and not (found := "It sees the machines that it made." * bool(seen)):
             return Condition("Ready", None, "Untested", "This driver can try a credential only through a template.")
-        for refusal in await asyncio.gather(*map(sign_in, hops), return_exceptions=True):
-            if isinstance(refusal, ssh.SshError):
-                return Condition("Ready", False, refusal.reason, str(refusal))
-        tried = f" It signs in to {', '.join(map(str, hops))}." if hops else ""
-        return Condition("Ready", True, "Tested", found + tried)
+        errors = await asyncio.gather(*map(sign_in, hops))
+        if refusal := next((each for each in errors if each and each.reason == ssh.LOGIN_REFUSED), None):
+            return Condition("Ready", False, refusal.reason, str(refusal))
+        reached = ", ".join(str(hop) for hop, error in zip(hops, errors, strict=True) if not error)
+        remarks = [found, f"It signs in to {reached}." * bool(reached), *map(str, filter(None, errors))]
+        return Condition("Ready", True, "Tested", " ".join(filter(None, remarks)))
 
     return trial
 

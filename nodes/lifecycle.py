@@ -19,9 +19,6 @@ from . import power
 from .drivers.base import Progress
 from .hosts import own, setup
 from .models import Node
-from .power import request_power
-
-__all__ = ["machine_of", "reconcile", "remove_machine", "request_power"]
 
 # With the loop's back-off, about four minutes.
 MOST_CREATION_ATTEMPTS = 9

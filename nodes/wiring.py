@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 
 from clusters.models import Cluster
-from console.core import bootstrap, status, writes
+from console.core import bootstrap, deletion, status, writes
 from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
@@ -93,6 +93,7 @@ def connect() -> None:
     loop.register(NodeTemplate, checks.reconcile_template)
     loop.register(NodePool, pools_reconciler.reconcile)
     loop.register(Node, reconciler.reconcile)
+    deletion.add_finalizer(NodeDriver, drivers_reconciler.REMOVE_FILES)
     removal.connect()
     status.phases_changed.connect(_on_phases, sender=Node)
     writes.written.connect(_on_write, sender=Node)

@@ -1,5 +1,6 @@
 """Nested settings: JSON columns with a pydantic schema."""
 
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import reduce
 from typing import Any, Self, TypeVar, get_args
@@ -23,6 +24,18 @@ def merge_patch(target: Any, patch: Any) -> Any:
         else:
             merged[key] = merge_patch(merged.get(key), value)
     return merged
+
+
+def misspelt_removals(target: Any, patch: Any, path: str) -> Iterator[Problem]:
+    """Nulls that would remove nothing only because of their letter case. A map's keys may differ in just that."""
+    if isinstance(target, dict) and isinstance(patch, dict):
+        spellings = {key.lower(): key for key in target}
+        for key, value in patch.items():
+            known = key if key in target else spellings.get(key.lower())
+            if known and known != key and value is None:
+                yield Problem(f"{path}.{key}", f"To remove this, spell it '{known}'.")
+            elif known:
+                yield from misspelt_removals(target[known], value, f"{path}.{key}")
 
 
 class Trait(Enum):
@@ -85,10 +98,13 @@ class Settings(BaseModel):
         if not isinstance(data, dict):
             return data
         spelling = {key.lower(): key for key in cls.spellings()}
+        numbers = {key for key, info in cls.declared().items() if info.annotation is int}
         normal: dict[str, Any] = {}
         for key, value in data.items():
             if value is not None and value != "":
                 name = spelling.get(key.lower()) or key
+                if isinstance(value, bool) and name in numbers:
+                    raise SettingError(name, "Enter a whole number.")
                 normal[name] = merge_patch(normal[name], value) if name in normal else value
         return normal
 

@@ -41,4 +41,4 @@ def unknown_field(name: str, known: Iterable[str]) -> str:
 
 def no_such(noun: str, name: object) -> str:
     """The one answer for what does not exist and for what belongs to someone else."""
-    return f"There is no {noun} named '{name}'."
+    return f"There is no {noun} named '{str(name)[:253]}'."

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from . import addresses
 
 CONNECT_SECONDS = 10
-UNREACHABLE, HOST_KEY_CHANGED = "HostUnreachable", "HostKeyChanged"
+UNREACHABLE, HOST_KEY_CHANGED, LOGIN_REFUSED = "HostUnreachable", "HostKeyChanged", "LoginRefused"
 # AES-GCM first: with hardware support it copies binaries several times faster than ChaCha20.
 CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 HOST_KEY_ALGORITHMS = (
@@ -137,7 +137,7 @@ async def _dial(hop: Hop, name: str, bastion: Session | None) -> asyncssh.SSHCli
         raise SshError(HOST_KEY_CHANGED, f"{changed} Moorage did not sign in.") from None
     except asyncssh.PermissionDenied:
         offered = f"the key {load_key(hop.key).get_fingerprint()}{' and its certificate' * bool(hop.certificate)}"
-        raise SshError("LoginRefused", f"The user '{hop.user}' on {name} does not accept {offered}.") from None
+        raise SshError(LOGIN_REFUSED, f"The user '{hop.user}' on {name} does not accept {offered}.") from None
     except (asyncssh.Error, OSError) as error:
         route = f" through the bastion {hop.via}" if hop.via else ""
         raise SshError(UNREACHABLE, f"SSH to {name}{route} failed: {addresses.in_words(error)}.") from error

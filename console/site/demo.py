@@ -1,6 +1,7 @@
 """Builds and removes the demo cluster, through the same write path as everything else."""
 
 import os
+import platform
 import time
 from pathlib import Path
 
@@ -13,11 +14,12 @@ from console.core import deletion, writes
 from console.core.models import DEFAULT_TENANT, LogLine, Reconciled, Tenant, User
 from console.core.problems import Conflict, Invalid
 from console.core.reconcile import loop
+from console.core.reconcile.outcomes import Outcome
 from console.environment import StartupError, command_name
 from nodes.drivers.local import privilege
 from nodes.drivers.local.driver import LocalDriver
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from nodes.engine.releases import Release
+from nodes.engine.releases import Release, architecture_of
 from nodes.models import NodeDriver, NodePool, NodeTemplate
 from nodes.power import request_power
 
@@ -49,8 +51,11 @@ def build() -> None:
             break
         time.sleep(0.3)
 
-    kubectl = Release(cluster.kubernetes_version).binary("kubectl")
-    kubectl.package.fetch(settings.MOORAGE.cache)
+    kubectl = Release.of(Cluster.objects.get(pk=cluster.pk)).binary("kubectl", architecture_of(platform.machine()))
+    try:
+        kubectl.package.fetch(settings.MOORAGE.cache)
+    except Outcome as outcome:
+        print(f"kubectl could not be fetched, so use your own. {outcome}")
     with open(kubeconfig_path(), "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(issue_kubeconfig(user, cluster))
     print(

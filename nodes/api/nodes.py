@@ -20,7 +20,7 @@ from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
 from console.core.problems import Invalid, Problem, no_such
 
 from ..drain import options
-from ..lifecycle import request_power
+from ..power import request_power
 from ..models import Node, NodePool
 from ..models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from ..scheduling import commands

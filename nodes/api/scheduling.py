@@ -79,8 +79,15 @@ class Drain(Part):
     pods = DrainedPod(many=True)
 
 
+class Action(serializers.ChoiceField):
+    default_error_messages = {"invalid_choice": f"Choose one of {', '.join(ACTIONS)}."}
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(str(data).strip().lower())
+
+
 class NodeSelection(Part):
-    action = serializers.ChoiceField(list(ACTIONS))
+    action = Action(list(ACTIONS))
     nodes = serializers.ListField(child=serializers.CharField(), allow_empty=False)
     nodeDrainInput = DrainOptions()
 

@@ -61,9 +61,9 @@ def decide(pod: Pod, options: DrainInput, daemon_sets: Collection[tuple[str, str
         if (pod.namespace, pod.daemon_set) in daemon_sets:
             if options.ignore_daemon_sets:
                 return State.SKIPPED, f"It belongs to the DaemonSet {pod.daemon_set}."
-            return State.REFUSED, f"It belongs to the DaemonSet {pod.daemon_set}. Set ignoreDaemonSets to pass over it."
+            return State.REFUSED, f"It belongs to the DaemonSet {pod.daemon_set}, and ignoreDaemonSets is off."
         if not options.force:
-            return State.REFUSED, f"Its DaemonSet {pod.daemon_set} no longer exists. Set force to evict it."
+            return State.REFUSED, f"Its DaemonSet {pod.daemon_set} is gone. The drain option force would evict it."
     if pod.is_mirror:
         return State.SKIPPED, "It is a static pod, which the kubelet runs from a file."
     if pod.is_finished:
@@ -71,7 +71,7 @@ def decide(pod: Pod, options: DrainInput, daemon_sets: Collection[tuple[str, str
     # kubectl names only the first of these, which costs a second try to learn of the other.
     objections = []
     if pod.has_empty_dir and not options.delete_local_data:
-        objections.append("It keeps data in an emptyDir volume. Set deleteLocalData to give that up.")
+        objections.append("It keeps data in an emptyDir volume. The drain option deleteLocalData would give that up.")
     if not pod.has_controller and not options.force:
-        objections.append("It has no controller to start it elsewhere. Set force to evict it.")
+        objections.append("It has no controller to start it elsewhere. The drain option force would evict it.")
     return (State.REFUSED, " ".join(objections)) if objections else (State.PENDING, "")

@@ -100,11 +100,8 @@ def _require_fit(driver: NodeDriver, release: Release) -> None:
             raise Failed("Incompatible", f"This version changes {error.errors()[0]['loc'][0]}, {remedy}") from None
 
 
-deletion.add_finalizer(
-    NodeDriver,
-    deletion.Finalizer(
-        "Removing its files",
-        lambda driver, run: driver.package.remove(),
-        removes=lambda driver: [f"The plug-in in {driver.package.folder}"] if driver.installed else [],
-    ),
+REMOVE_FILES = deletion.Finalizer(
+    "Removing its files",
+    lambda driver, run: driver.package.remove(),
+    removes=lambda driver: [f"The plug-in in {driver.package.folder}"] if driver.installed else [],
 )

@@ -154,7 +154,11 @@ class NodePool(PoolScheduling, WithRoles):
         least = self.min_quantity or 0
         if least > self.max_quantity:
             change.refuse("min_quantity", f"This is above the maximum of {self.max_quantity}.")
-        elif not change.old or change.old.quantity == self.quantity:
-            self.quantity = min(max(self.quantity, least), self.max_quantity)  # new bounds bring it with them
+        elif not change.old or change.old.quantity == self.quantity <= self.max_quantity:
+            self.quantity = min(max(self.quantity, least), self.max_quantity)  # a new minimum brings it along
+        elif change.old.quantity == self.quantity:
+            change.refuse(
+                "max_quantity", f"The pool has {self.quantity} nodes. To remove some, lower the quantity too."
+            )
         elif not least <= self.quantity <= self.max_quantity:
             change.refuse("quantity", f"The pool scales between {least} and {self.max_quantity} nodes.")

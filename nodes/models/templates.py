@@ -29,6 +29,8 @@ COMMON_KEYS = {
     "use_internal_ip_address": "useInternalIpAddress",
     **RUNTIME_KEYS,
 }
+# Docker numbers its versions by the year.
+FIRST_DOCKER_YEAR = 17
 
 
 class NodeTemplate(TemplateRuntime, Configured):
@@ -76,6 +78,8 @@ class NodeTemplate(TemplateRuntime, Configured):
         self.docker_version = self.docker_version.lower().removeprefix("v")
         if not re.fullmatch(r"([0-9]+(\.[0-9]+){0,2})?", self.docker_version):
             change.refuse("docker_version", "Enter a version of containerd, such as 1.7 or 1.7.24.")
+        elif self.docker_version and int(self.docker_version.partition(".")[0]) >= FIRST_DOCKER_YEAR:
+            change.refuse("docker_version", "This is a version of Docker. Enter one of containerd, such as 1.7.")
         if change.is_sound("driver"):
             self._admit_driver(change)
 

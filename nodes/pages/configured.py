@@ -21,7 +21,7 @@ from ..models.configured import Configured
 class CreateWithDriver(CreatePage):
     def make_form(self, obj: Resource, data: Any = None) -> ResourceForm:
         assert self.kind.form
-        initial = {"driver": self.request.GET.get("driver")}
+        initial = {name: self.request.GET.get(name) for name in ("driver", "name", "description")}
         return self.kind.form(obj)(data, instance=obj, actor=self.user, initial=initial)
 
 

@@ -5,7 +5,7 @@ from django.utils.text import Truncator
 from console.core.models import User
 from console.core.pages.base import ActionPage
 
-from ..lifecycle import request_power
+from ..power import request_power
 from ..models import Node
 from ..scheduling import marks
 

@@ -15,9 +15,10 @@ def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePo
     """Remove these nodes, and lower the quantity by as many. Asking again changes nothing."""
     with writes.editing(actor, pool) as current:
         nodes = {node.name: node for node in current.nodes.for_display().locked()}
-        if unknown := [name for name in names if name not in nodes]:
-            raise Invalid(Problem("nodes", f"The pool has no node named '{unknown[0]}'."))
-        chosen = [nodes[name] for name in set(names) if not nodes[name].deleted_at]
+        gone = Event.objects.filter(parent_uid=current.cluster_id, subject_kind="Node", reason="Deleted")
+        if unknown := sorted(set(names) - nodes.keys() - set(gone.values_list("subject_name", flat=True))):
+            raise Invalid(Problem("nodes", f"The pool has no node named '{unknown[0][:80]}'."))
+        chosen = [node for name, node in nodes.items() if name in names and not node.deleted_at]
         if not chosen:
             return current
         if not current.can_resize:

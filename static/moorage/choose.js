@@ -4,6 +4,9 @@
     if (!target.matches("[data-parameter]")) return;
     const query = new URLSearchParams(location.search);
     query.set(target.dataset.parameter, target.value);
+    for (const name of ["name", "description"]) {
+      if (target.form?.elements[name]?.value) query.set(name, target.form.elements[name].value);
+    }
     location.search = query;
   });
 

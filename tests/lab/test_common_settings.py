@@ -51,14 +51,14 @@ def test_the_install_script_its_version_and_the_authority_act(world, add_node, t
     (tmp_path / "install.sh").write_bytes(SCRIPT.encode())
     signing_key = new_key()
     with serving(tmp_path) as url:
-        host = add_node(engineInstallURL=f"{url}/install.sh", dockerVersion="v99.1", authKey=signing_key)
+        host = add_node(engineInstallURL=f"{url}/install.sh", dockerVersion="v9.1", authKey=signing_key)
         assert Node.objects.get().outcome.message == "The install script failed.\nnot yet"
         host.run("touch /allowed")
-        assert "and the template asks for 99.1" in retried(world).outcome.message
-        assert host.run("cat /installed") == "99.1\n"
+        assert "and the template asks for 9.1" in retried(world).outcome.message
+        assert host.run("cat /installed") == "9.1\n"
 
         host.write(
-            "/usr/local/bin/containerd", "#!/bin/sh\necho containerd github.com/containerd/containerd v99.1.4 abc\n"
+            "/usr/local/bin/containerd", "#!/bin/sh\necho containerd github.com/containerd/containerd v9.1.4 abc\n"
         )
         host.run("chmod 755 /usr/local/bin/containerd")
         node = retried(world)

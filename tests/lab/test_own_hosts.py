@@ -101,6 +101,7 @@ def test_m9_a_certificate_connects_where_its_key_alone_does_not(world, hosts):
     sign = "ssh-keygen -q -s /tmp/ca -I ops -n moorage -V {} /tmp/user.pub; cat /tmp/user-cert.pub"
     world.root.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": host.run("cat /tmp/user")})
     assert "does not accept the key SHA256:" in outcome(add(world, "n", host, sshCredential="ops"))
+    assert conditions(world.root.api("POST", "cloudcredentials/ops/test/").json())["Ready"]["reason"] == "LoginRefused"
 
     world.root.patch("cloudcredentials/ops/", config={"sshCert": host.run(sign.format("20200101:20200102"))})
     assert outcome(settled(world, "n")).startswith("The certificate expired at 2020-01-02")

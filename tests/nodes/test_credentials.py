@@ -160,12 +160,13 @@ def test_forms_follow_from_the_driver_and_pickers_from_the_provider(world, cloud
     [
         ("engineInstallURL", "file:///etc/passwd", "starts with https://"),
         ("dockerVersion", "1.7; id", "such as 1.7"),
+        ("dockerVersion", "24.0.7", "a version of Docker"),
         ("authCertificateAuthority", "nonsense", "SSH public key"),
         ("authCertificateAuthority", new_key(), "This is a private key"),
         ("authKey", public(new_key()), "This is a public key"),
         ("useInternalIpAddress", False, "only on their internal addresses"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_common_settings_are_refused_by_name(world, cloud, key, value, words):
     refused = world.admin.try_create("nodetemplates/", "t", driver="hetzner", cloudCredentialName="key", **{key: value})
@@ -197,3 +198,13 @@ def test_a_superusers_edit_does_not_vouch_for_what_an_administrator_wrote(world,
     world.admin.patch(SMALL, engineInstallURL="http://localhost/install.sh")
     world.root.patch(SMALL, config={"image": "debian-12"})
     assert not NodeTemplate.objects.get().snapshot()["trusted"]
+
+
+def test_the_admin_tests_a_credential(world, cloud):
+    chosen = {"action": "test", "_selected_action": CloudCredential.objects.get().pk}
+    assert "key passed its test." in world.admin.pages.post("/admin/nodes/cloudcredential/", chosen, follow=True).text
+
+
+def test_a_removal_in_another_letter_case_is_not_passed_over(world, cloud):
+    refused = errors(world.admin.patch(SMALL, config={"ServerType": None}))
+    assert refused == {"spec.config.ServerType": "To remove this, spell it 'serverType'."}

@@ -114,6 +114,7 @@ def test_m9_api_page_and_admin_refuse_a_wrong_passphrase_on_save(admin):
         ("address", "10.0.0.256", "Enter an IP address"),
         ("address", "", "required"),
         ("port", 70000, "less than or equal to 65535"),
+        ("port", True, "whole number"),
         ("user", "a; id", "Enter a user name"),
         ("internalAddress", "host.invalid", "Enter an IPv4 address"),
         ("dockerSocket", "/run/a b", "absolute path"),

@@ -6,7 +6,7 @@ import pytest
 from django.db.models import F
 
 from clusters.models import Cluster
-from console.core import status
+from console.core import deletion, status
 from console.core.conditions import Condition
 from console.core.reconcile.outcomes import Retry
 from console.core.reconcile.queue import wake_all
@@ -65,8 +65,9 @@ def test_m1_remove_and_shrink_sent_three_times_removes_one_node(admin):
         assert admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}).json()["spec"]["quantity"] == 2
         reconcile_due(NodePool)
     assert (staying(), Node.objects.count()) == (["web1", "web3"], 3)
-    Node.objects.filter(name="web2").delete()
-    assert "no node named 'web2'" in errors(admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}))["nodes"]
+    deletion.drop(Node.objects.get(name="web2"))
+    assert admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}).json()["spec"]["quantity"] == 2
+    assert "no node named 'web9'" in errors(admin.api("POST", f"{POOL}shrink/", {"nodes": ["web9"]}))["nodes"]
 
     admin.pages.post(f"/{POOL}shrink/", {"node": "web1"})
     reconcile_due(NodePool)
@@ -172,7 +173,9 @@ def test_repair_replaces_a_node_that_stays_unready_and_stops_when_many_fail(admi
 
 
 def test_the_bounds_of_autoscaling(admin):
-    assert admin.patch(POOL, maxQuantity="2").json()["spec"]["quantity"] == 2
+    assert "lower the quantity too" in errors(admin.patch(POOL, maxQuantity=2))["spec.maxQuantity"]
+    assert admin.patch(POOL, minQuantity=4, maxQuantity=9).json()["spec"]["quantity"] == 4
+    assert admin.patch(POOL, minQuantity=None, maxQuantity="2", quantity=2).status_code == 200
     assert errors(admin.patch(POOL, quantity=3)) == {"spec.quantity": "The pool scales between 0 and 2 nodes."}
     assert list(errors(admin.patch(POOL, minQuantity=3))) == ["spec.minQuantity"]
     assert list(errors(admin.patch(POOL, minQuantity=1, maxQuantity=None))) == ["spec.maxQuantity"]

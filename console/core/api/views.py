@@ -13,7 +13,7 @@ from .. import deletion, writes
 from ..filters import ResourceFilter
 from ..lookup import Scope
 from ..models import Resource, ResourceQuerySet, Tenant, TenantResource, User
-from ..nested import merge_patch
+from ..nested import merge_patch, misspelt_removals
 from ..problems import Invalid, Problem, no_such
 from .lists import ListFilter
 from .parsers import JSONParser, MergePatchParser
@@ -57,7 +57,10 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     def partial_update(self, request: Request, **_: str) -> Response:
         """Apply a JSON merge patch."""
         with writes.editing(self.user, self.get_object()) as obj:
-            return Response(self._write(obj, merge_patch(self.get_serializer(obj).data, request.data)))
+            current = self.get_serializer(obj).data
+            if problems := list(misspelt_removals(current["spec"], request.data.get("spec"), "spec")):
+                raise Invalid(*problems)
+            return Response(self._write(obj, merge_patch(current, request.data)))
 
     @extend_schema(
         parameters=[OpenApiParameter("force", bool, description="Give up on a deletion that is stuck.")],

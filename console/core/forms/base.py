@@ -76,7 +76,7 @@ class ResourceForm(forms.ModelForm[Any]):
         return [self.fold(title, names) for title, names in {**self.sections, "More settings": self.advanced}.items()]
 
     def fold(self, title: str, names: Sequence[str]) -> dict[str, Any]:
-        fields = [self[name] for name in dict.fromkeys(names) if name in self.fields]
+        fields = [self[name] for name in dict.fromkeys(names) if name in self.fields and not self[name].is_hidden]
         is_open = title in self.open_sections or any(field.errors for field in fields)
         return {"title": title, "fields": fields, "is_open": is_open}
 

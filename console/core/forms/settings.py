@@ -29,7 +29,7 @@ class SettingsInputs:
                 default = None if info.is_required() else info.get_default(call_default_factory=True)
                 form.initial.setdefault(name, stored.get(key, default))
             if Trait.SUPERUSER in info.metadata and not form.actor.is_superuser:
-                form.fields[name].disabled = True
+                form.fields[name].disabled, form.fields[name].widget = True, forms.HiddenInput()
             if Trait.ADVANCED in info.metadata:
                 form.advanced = (*form.advanced, name)
 

@@ -6,7 +6,7 @@ from typing import Any
 from django import template
 from django.forms import BoundField
 from django.templatetags.static import static
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from ..conditions import timestamp
@@ -97,3 +97,11 @@ def first_line(text: str) -> str:
 @register.filter
 def later_lines(text: str) -> str:
     return text.partition("\n")[2].strip("\n")
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Sets what stands between backticks as code."""
+    parts = text.split("`")
+    marked = (format_html("<code>{}</code>", part) if index % 2 else part for index, part in enumerate(parts))
+    return format_html_join("", "{}", ((part,) for part in marked))

@@ -81,7 +81,8 @@ class ClusterWizard(CreatePage):
     @cached_property
     def _templates(self) -> list[NodeTemplate]:
         rows = lookup.choices(self.user, NodeTemplate, self.scope.tenant)
-        return [each for each in rows if self.user.is_superuser or not each.superuser_only]
+        usable = (each for each in rows if self.user.is_superuser or not each.superuser_only)
+        return sorted(usable, key=lambda each: each.state == "Unavailable")
 
     def _row(self, kind: str, cluster: Cluster, number: str, data: Any = None, initial: Any = None) -> ResourceForm:
         options = {"actor": self.user, "prefix": f"{kind}-{number}"}
@@ -91,7 +92,7 @@ class ClusterWizard(CreatePage):
         return NodePoolForm(data, instance=NodePool(cluster=cluster, tenant=cluster.tenant), initial=initial, **options)
 
     def _show(self, form: ResourceForm, rows: dict[str, list[ResourceForm]]) -> HttpResponse:
-        blank = self.subject()
+        blank, chosen = self.subject(), {pool["template"].value() for pool in rows["pool"]}
         return self.show(
             form,
             heading="Create a cluster",
@@ -101,7 +102,7 @@ class ClusterWizard(CreatePage):
             blank_pool=self._row("pool", blank, NEW_ROW),
             blank_host=self._row("host", blank, NEW_ROW),
             has_templates=bool(self._templates),
-            unavailable=[each for each in self._templates if each.state == "Unavailable"],
+            unavailable=[each for each in self._templates if each.state == "Unavailable" and each.name in chosen],
         )
 
 
