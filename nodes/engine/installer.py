@@ -13,6 +13,7 @@ from ..images import archive
 from .components.base import CONFIG, Component
 from .components.runtime import ctr, unpacking
 from .keys import ClusterKeys
+from .layout import API_PORT
 from .releases import Binary
 from .runtime.settings import Runtime
 from .ssh import CommandFailed, Shell
@@ -75,6 +76,16 @@ class Installer:
             for component in components:
                 await self._require_running(component.unit, strictly=True)
             raise failure
+
+    async def require_route(self, api_servers: list[str]) -> None:
+        """Its kubelet would otherwise wait in silence. Only bash can dial with no program of its own."""
+        dials = " || ".join(f"timeout 5 bash -c ': </dev/tcp/{each}/{API_PORT}'" for each in api_servers)
+        try:
+            await self.shell.run(f"! command -v bash >/dev/null || {dials}")
+        except CommandFailed:
+            servers = ", ".join(f"{each}:{API_PORT}" for each in api_servers)
+            remedy = "Check the routes and firewalls between the hosts, and their internal addresses."
+            raise Failed("ApiUnreachable", f"The host cannot reach the API server at {servers}. {remedy}") from None
 
     async def wait_for(self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float) -> None:
         """Wait for something that a unit should bring about. Gives up early if the unit keeps dying."""

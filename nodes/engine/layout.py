@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
 from clusters.addressing import Addressing
-from clusters.connection import Connection
+from clusters.connection import Connection, in_url
 from console.core.ssh import Hop
 
 from .facts import Facts
@@ -63,7 +63,7 @@ class Layout:
     def connection(self, only: Host | None = None) -> Connection:
         first, *others = [only] if only else self.control_planes
         return Connection(
-            server=f"https://{first.address}:{API_PORT}",
+            server=f"https://{in_url(first.address)}:{API_PORT}",
             other_hosts=tuple(host.address for host in others),
             ca=self.keys.authorities["kubernetes"].certificate,
             certificate=self.keys.console.certificate,

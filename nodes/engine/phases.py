@@ -100,6 +100,8 @@ async def start_controllers(build: Build) -> None:
 
 async def join_nodes(build: Build) -> None:
     async def join(job: Job) -> None:
+        if job.is_joining and not job.node.control_plane:
+            await job.installer.require_route([host.internal_address for host in build.layout.control_planes])
         await _install(build, job, *NODE_UNITS, record=False)
         if job.needs(plan.REGISTRATION):
             await _register(build, job, api)

@@ -55,6 +55,7 @@ def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, hosts
     with_sudo.add_user("deploy", key, sudo=True)
     hidden.hide_from_console()
     with_sudo.write("/srv/volume/precious", "kept")
+    with_sudo.run("iptables -P FORWARD DROP")  # as Docker leaves it
     before = [host.disk() for host in hosts]
 
     page.get_by_role("link", name="Credentials").click()
@@ -86,6 +87,7 @@ def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, hosts
 
     assert with_sudo.run("cat /srv/volume/precious") == "kept"
     assert [host.disk() ^ was for host, was in zip(hosts, before, strict=True)] == [set()] * 4
+    assert with_sudo.run("iptables -S") == "-P INPUT ACCEPT\n-P FORWARD DROP\n-P OUTPUT ACCEPT\n"
     running = "pgrep -l 'kube|etcd|shim|httpd|coredns' || true; ctr -n k8s.io containers list --quiet"
     assert [host.run(running) for host in hosts] == [""] * 4
 

@@ -55,6 +55,8 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
         "/etc/systemd/system/kubelet.service.d/spoil.conf",
         "[Service]\nExecStartPre=/bin/sh -c 'echo the disk is on fire; exit 1'\n",
     )
+    chain = "add chain ip wall out { type filter hook output priority 0; }"
+    spoilt.run(f"nft 'add table ip wall; {chain}; add rule ip wall out tcp dport 6443 reject'")
     console.create("clusters/c/nodepools/", "all", nodeTemplateName="this-machine", worker=True, **CONTROL)
 
     failed = conditions(console.until_phase("clusters/c/", "Failed"))["Provisioned"]
@@ -67,6 +69,10 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
     console.api.post("clusters/c/retry/").raise_for_status()
 
     console.until_phase("clusters/c/", "Ready")
+    cause = conditions(console.until_phase("clusters/c/nodes/web-1/", "Failed"))["Reconciled"]["message"]
+    assert cause.startswith("The host cannot reach the API server at ")
+    spoilt.run("nft delete table ip wall")
+    console.api.post("clusters/c/nodes/web-1/retry/").raise_for_status()
     cause = conditions(console.until_phase("clusters/c/nodes/web-1/", "Failed"))["Reconciled"]["message"]
     assert cause.startswith("kubelet does not start. The end of its journal:")
     assert "the disk is on fire" in cause

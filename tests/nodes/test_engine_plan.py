@@ -119,7 +119,7 @@ def test_image_names_are_completed_as_the_kubelet_would(short, full):
     assert full_name(short) == full
 
 
-def test_a_cluster_from_before_sources_and_runtime_settings_restarts_nothing():
+def test_a_cluster_from_before_sources_and_runtime_settings_restarts_no_server():
     pair = {"certificate": "c", "key": "k"}
     stored = {"authorities": dict.fromkeys(AUTHORITIES, pair), "service_account_key": "s", "encryption_key": "e"}
     keys = ClusterKeys.model_validate({**stored, "console": pair})
@@ -130,7 +130,6 @@ def test_a_cluster_from_before_sources_and_runtime_settings_restarts_nothing():
         "etcd": "f7e69b71",
         "kube-apiserver": "2f2b17b4",
         "containerd": "2934d047",
-        "moorage-network": "4ed39495",
         "kubelet": "f474c89d",
         "add-ons": "99b0c859",
     }
@@ -175,3 +174,9 @@ def test_an_added_runtime_gets_the_kubelets_cgroup_driver_and_no_unit_holds_the_
     assert cri["containerd"]["runtimes"]["nvidia"]["options"] == {"SystemdCgroup": True}
     assert [path for path, text in containerd.files.items() if "hunter2" in text] == ["/etc/moorage/containerd.env"]
     assert "hunter2" not in containerd.check + repr(tuned)
+
+
+def test_an_api_server_may_be_reached_at_an_ipv6_address(layout):
+    assert (
+        layout.connection(only=replace(layout.hosts[0], address="2001:db8::5")).server == "https://[2001:db8::5]:6443"
+    )

@@ -41,6 +41,13 @@ ip -4 neighbour show dev $device nud permanent | while read -r peer_gateway _ pe
     ip neighbour delete "$peer_gateway" dev $device
 done
 
+# Docker and ufw drop forwarded traffic by policy, which no rule in a table of ours could undo. Docker may start later.
+if iptables -w -S FORWARD 2>/dev/null | grep -q '^-P FORWARD DROP' || { command -v dockerd && command -v iptables; } >/dev/null; then
+    for side in -s -d; do
+        iptables -w -C FORWARD $side "$pods" -j ACCEPT 2>/dev/null || iptables -w -I FORWARD $side "$pods" -j ACCEPT
+    done
+fi
+
 nft -f - <<RULES
 table ip moorage
 flush table ip moorage
