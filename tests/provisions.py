@@ -51,12 +51,17 @@ def fetch_for_plugins():
     plugin_build.binary()
 
 
-def run_isolated(*arguments):
-    """Run Python with these arguments; for root, in a network namespace that has only loopback."""
+def isolated(*arguments):
+    """The command that runs Python with these arguments; for root, in a network namespace that has only loopback."""
     command = [sys.executable, *arguments]
     if os.geteuid() == 0 and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0:
         os.environ[ISOLATED] = "1"
         command = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *command]
+    return command
+
+
+def run_isolated(*arguments):
+    command = isolated(*arguments)
     os.execvp(command[0], command)
 
 

@@ -1,6 +1,8 @@
 """`./run test`."""
 
 import argparse
+import subprocess
+import sys
 
 from nodes.engine.releases import VERSIONS
 
@@ -15,4 +17,12 @@ options, rest = parser.parse_known_args()
 provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if options.full else VERSIONS[:1])
 provisions.fetch_for_plugins()
 selection = [] if options.full else ["-m", "not lab" if options.quick else "not long"]
-provisions.run_isolated("-m", "pytest", *selection, *rest)
+if not all(each.startswith("-") for each in rest):
+    provisions.run_isolated("-m", "pytest", *selection, *rest)
+
+# Clusters take the whole machine, and some of their tests count what is on it. All others share it.
+alone = ["tests/lab", "tests/browser"]
+rounds = [["-n", "auto", "--maxprocesses=4", "--dist=loadfile", *(f"--ignore={each}" for each in alone)]]
+rounds += [alone] * (not options.quick)
+statuses = [subprocess.run(provisions.isolated("-m", "pytest", *selection, *each, *rest)).returncode for each in rounds]
+sys.exit(next(filter(None, statuses), 0))

@@ -20,9 +20,9 @@ from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
 from console.core.problems import Invalid, Problem, no_such
 
 from ..drain import options
-from ..power import request_power
 from ..models import Node, NodePool
 from ..models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
+from ..power import request_power
 from ..scheduling import commands
 from .roles import RolesSpec
 from .runtime import RuntimeStatus

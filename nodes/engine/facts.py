@@ -12,13 +12,10 @@ from .ssh import Shell
 SCRIPT = r"""
 fact() { printf '%s=%s\n' "$1" "$2"; }
 fact architecture "$(uname -m)"
-fact systemd "$(test -d /run/systemd/system && echo yes || true)"
 fact container "$(systemd-detect-virt --container --quiet && echo yes || true)"
 fact cgroup "$(stat -f -c %T /sys/fs/cgroup)"
 fact capabilities "$(sed -n 's/^CapEff:\s*//p' /proc/self/status)"
 fact containerd "$(command -v containerd || true)"
-tools="containerd ctr ip bridge nft tar"
-fact missing "$(for tool in $tools; do command -v $tool >/dev/null || printf '%s ' $tool; done)"
 # The host's own settings name no pause image where they disable CRI, as those of Docker's package do.
 settings() { containerd config dump || true; containerd config default || true; }
 fact pause "$(settings 2>/dev/null | sed -nE "s/^\s*sandbox(_image)? = [\"'](.+)[\"']/\2/p" | head -n 1)"
@@ -57,10 +54,9 @@ def parse(output: str, address: str, architectures: tuple[str, ...]) -> Facts:
     found = {key: value.strip() for key, _, value in (line.partition("=") for line in output.splitlines())}
     architecture = releases.architecture_of(found["architecture"])
     built_for = " and ".join(architectures)
+    # The preflight has checked these, but the release and the address may have changed since.
     problems = {
         f"It is {found['architecture']}, and the release is built for {built_for}.": architecture not in architectures,
-        "It does not run systemd.": not found["systemd"],
-        f"These programs are missing: {found['missing']}.": found["missing"],
         f"None of its interfaces has the address {address}.": not found["mtu"],
     }
     if unfit := [problem for problem, applies in problems.items() if applies]:

@@ -23,4 +23,7 @@ def trust_local_hosts(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("nodes", "0003_machines_from_anywhere")]
-    operations = [migrations.RunPython(add_drivers), migrations.RunPython(trust_local_hosts)]
+    operations = [
+        migrations.RunPython(add_drivers, migrations.RunPython.noop),
+        migrations.RunPython(trust_local_hosts, migrations.RunPython.noop),
+    ]

@@ -5,8 +5,8 @@ from django.utils.text import Truncator
 from console.core.models import User
 from console.core.pages.base import ActionPage
 
-from ..power import request_power
 from ..models import Node
+from ..power import request_power
 from ..scheduling import marks
 
 

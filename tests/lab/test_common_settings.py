@@ -10,7 +10,7 @@ from nodes.engine.ssh import Shell
 from nodes.hosts import authority
 from nodes.models import Node
 from tests.support.console import LocalHost, require_local_hosts
-from tests.support.files import serving
+from tests.support.plugin import Site
 from tests.support.world import new_key, reconcile_due
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.django_db(transaction=True)]
@@ -47,11 +47,11 @@ def whoami(hop):
     return asyncio.run(ask())
 
 
-def test_the_install_script_its_version_and_the_authority_act(world, add_node, tmp_path):
-    (tmp_path / "install.sh").write_bytes(SCRIPT.encode())
+def test_the_install_script_its_version_and_the_authority_act(world, add_node):
     signing_key = new_key()
-    with serving(tmp_path) as url:
-        host = add_node(engineInstallURL=f"{url}/install.sh", dockerVersion="v9.1", authKey=signing_key)
+    with Site() as site:
+        site.pages["/install.sh"] = SCRIPT.encode()
+        host = add_node(engineInstallURL=f"{site.url}/install.sh", dockerVersion="v9.1", authKey=signing_key)
         assert Node.objects.get().outcome.message == "The install script failed.\nnot yet"
         host.run("touch /allowed")
         assert "and the template asks for 9.1" in retried(world).outcome.message

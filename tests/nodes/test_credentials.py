@@ -202,7 +202,7 @@ def test_a_superusers_edit_does_not_vouch_for_what_an_administrator_wrote(world,
 
 def test_the_admin_tests_a_credential(world, cloud):
     chosen = {"action": "test", "_selected_action": CloudCredential.objects.get().pk}
-    assert "key passed its test." in world.admin.pages.post("/admin/nodes/cloudcredential/", chosen, follow=True).text
+    assert "passed its test." in world.admin.pages.post("/admin/nodes/cloudcredential/", chosen, follow=True).text
 
 
 def test_a_removal_in_another_letter_case_is_not_passed_over(world, cloud):

@@ -19,12 +19,10 @@ from nodes.engine.releases import Origin, Release
 from nodes.engine.runtime.settings import Runtime
 
 REPORT = """architecture=x86_64
-systemd=yes
 container=
 cgroup=cgroup2fs
 capabilities=000001ffffffffff
 containerd=/usr/bin/containerd
-missing=
 pause=registry.k8s.io/pause:3.8
 mtu=1500
 resolv=/etc/resolv.conf
@@ -91,8 +89,8 @@ def test_a_real_machine_gets_none_of_a_containers_workarounds(layout):
 
 
 def test_an_unfit_host_has_all_its_problems_named():
-    report = REPORT.replace("x86_64", "riscv64").replace("missing=", "missing=nft ").replace("mtu=1500", "mtu=")
-    with pytest.raises(Failed, match=r"riscv64.*missing: nft.*None of its interfaces"):
+    report = REPORT.replace("x86_64", "riscv64").replace("mtu=1500", "mtu=")
+    with pytest.raises(Failed, match=r"riscv64.*None of its interfaces"):
         facts.parse(report, "198.51.100.1", ("amd64",))
 
 

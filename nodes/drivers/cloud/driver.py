@@ -26,7 +26,7 @@ class CloudDriver(Driver[Config]):
     def missing(self) -> str:
         if find_spec(self.sdk):
             return ""
-        return f"This driver needs the Python package {self.sdk}. Install it: pip install 'moorage[{self.name}]'"
+        return f"This driver needs the Python package {self.sdk}. Install it: pip install {self.sdk}"
 
     def initial_state(self) -> dict[str, Any]:
         # Made here, so that the key is pinned before the first connection.
