@@ -92,6 +92,7 @@ def test_s1_no_secret_column_shows_anywhere(world, caplog):
     assert MARKER in Cluster.objects.get(pk=examples[Cluster].pk).kubeconfig
 
 
+@pytest.mark.lab
 @pytest.mark.django_db(transaction=True)
 def test_s1_secrets_inside_settings_show_nowhere(world, caplog, monkeypatch):
     without_ssh(monkeypatch)

@@ -28,6 +28,7 @@ def add_node(world, name="n"):
     settle()
 
 
+@pytest.mark.lab
 @commits
 def test_a_rotated_credential_reaches_its_templates_and_their_nodes(world, cloud):
     add_node(world)
@@ -48,6 +49,7 @@ def test_a_rotated_credential_reaches_its_templates_and_their_nodes(world, cloud
     assert (Node.objects.count(), cloud.holdings()) == (0, [])
 
 
+@pytest.mark.lab
 @commits
 def test_a_template_says_when_the_provider_lacks_what_it_names(world, cloud):
     world.root.patch(SMALL, config={"serverType": "no-such-size"})
@@ -58,6 +60,7 @@ def test_a_template_says_when_the_provider_lacks_what_it_names(world, cloud):
     assert statuses(world.root, SMALL)["DriverReady"] == "False"
 
 
+@pytest.mark.lab
 @commits
 def test_m5_what_is_in_use_is_not_deleted_and_an_old_node_can_still_go(world, cloud):
     add_node(world)
@@ -76,6 +79,7 @@ def test_m5_what_is_in_use_is_not_deleted_and_an_old_node_can_still_go(world, cl
     assert world.admin.api("DELETE", KEY).status_code == 204
 
 
+@pytest.mark.lab
 @commits
 def test_the_sweep_lists_machines_with_our_tag_and_no_node(world, cloud):
     add_node(world, "kept")
@@ -183,6 +187,7 @@ def test_an_authoritys_key_goes_with_its_authority(world, cloud):
     assert NodeTemplate.objects.get().auth_key == ""
 
 
+@pytest.mark.lab
 @commits
 def test_a_credential_that_was_rotated_to_another_project_says_so(world, cloud):
     add_node(world)

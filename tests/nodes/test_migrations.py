@@ -15,6 +15,7 @@ def migrate(target=None):
 
 
 @pytest.mark.lab
+@pytest.mark.long
 @pytest.mark.django_db(transaction=True)
 def test_a_pool_from_before_credentials_opens_whole_and_is_not_outdated(world):
     world.root.create("clusters/", "c", rkeConfig={})

@@ -74,6 +74,7 @@ def test_m1_remove_and_shrink_sent_three_times_removes_one_node(admin):
     assert (staying(), NodePool.objects.get().quantity) == (["web3"], 1)
 
 
+@pytest.mark.lab
 @commits
 def test_m2_only_a_real_change_calls_the_driver_and_nodes_roll_after_consent(world, admin, cloud):
     admin.patch(POOL, quantity=2)
@@ -123,6 +124,7 @@ def test_consent_does_not_cover_a_later_change(admin):
         )
 
 
+@pytest.mark.lab
 @commits
 def test_m4_machines_that_fail_to_boot_are_retried_ever_more_slowly_and_then_not(world, admin, cloud):
     admin.patch(POOL, quantity=2)
@@ -188,6 +190,7 @@ def test_the_bounds_of_autoscaling(admin):
     }
 
 
+@pytest.mark.lab
 @commits
 def test_a_machine_that_dies_while_it_is_set_up_counts_as_failed(admin, monkeypatch):
     def gone(node, run):

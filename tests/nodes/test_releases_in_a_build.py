@@ -14,7 +14,7 @@ from tests.nodes.test_engine_plan import FACTS
 from tests.support.mirror import Mirror
 from tests.support.world import new_key, reconcile_due
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
 
 
 @pytest.fixture
