@@ -4,7 +4,7 @@ from lightkube.resources import core_v1
 
 from clusters.calls import call_api
 from clusters.models import Cluster
-from console.core import deletion
+from console.core import deletion, writes
 from console.core.conditions import BLOCKED
 from console.core.deletion import Finalizer
 from console.core.models import ResourceQuerySet
@@ -28,12 +28,12 @@ def unregister(node: Node, run: Run) -> None:
 
 
 def remove_nodes(owner: Cluster | NodePool, run: Run) -> None:
-    if isinstance(owner, Cluster):
-        for pool in owner.nodepools.for_display().filter(deleted_at=None):
-            deletion.mark(pool)
-    nodes = list(_provisioned(owner))
-    for node in nodes:
-        deletion.mark(node)
+    with writes.exclusively(owner):  # or one could be dropped between being listed and being marked
+        pools = owner.nodepools.for_display() if isinstance(owner, Cluster) else []
+        nodes = list(_provisioned(owner))
+        for part in (*pools, *nodes):
+            if not part.deleted_at:
+                deletion.mark(part)
     if stuck := next((node for node in nodes if node.deleted_at and node.is_stuck), None):
         raise Wait(BLOCKED, f"{stuck} is stuck. {stuck.outcome.message}", seconds=5)
     if nodes:

@@ -24,7 +24,8 @@ class ConfiguredForm(ResourceForm):
         choice.queryset = choice.queryset.filter(pk__in=[each.pk for each in offered])
         choice.empty_label = None
         choice.label_from_instance = _title  # type: ignore[assignment]
-        getattr(choice.widget, "widget", choice.widget).attrs["data-parameter"] = "driver"  # the admin wraps it
+        select: Any = getattr(choice.widget, "widget", choice.widget)  # the admin wraps it
+        select.attrs["data-parameter"] = "driver"
         wanted = str(self["driver"].value())
         offered.sort(key=lambda each: (wanted not in (each.name, str(each.pk)), each.state != "Active"))
         self.driver = next(iter(offered), None)

@@ -168,8 +168,8 @@ class WithMachine(WithRoles):
             change.refuse("custom_config", "The driver 'ssh' is inactive, so no host can be added.")
         before = change.old.own_host if change.old else None
         if not before or _route(before) != _route(host):
-            kept = {address for address, _ in _route(host)} & {address for address, _ in _route(before or host)}
-            self.trusted = change.by_superuser and (not before or change.old.trusted or not kept)
+            unchanged = {address for address, _ in _route(host)} & {address for address, _ in _route(before or host)}
+            self.trusted = change.by_superuser and (not before or change.old.trusted or not unchanged)
             self._admit_route(change, host)
         if before and before.address != host.address:
             self.host_key = ""

@@ -11,6 +11,7 @@ from tests.support.clouds import without_ssh
 from tests.support.forms import submit
 from tests.support.world import conditions, reconcile_due
 
+pytestmark = pytest.mark.lab
 CLUSTER = "clusters/c/"
 
 

@@ -58,7 +58,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
         """Apply a JSON merge patch."""
         with writes.editing(self.user, self.get_object()) as obj:
             current = self.get_serializer(obj).data
-            if problems := list(misspelt_removals(current["spec"], request.data.get("spec"), "spec")):
+            if problems := list(misspelt_removals(current["spec"], dict(request.data).get("spec"), "spec")):
                 raise Invalid(*problems)
             return Response(self._write(obj, merge_patch(current, request.data)))
 
