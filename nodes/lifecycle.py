@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import asyncssh
 from asgiref.sync import sync_to_async
 
 from console.core import ssh
@@ -74,7 +73,7 @@ def _initialize(node: Node, run: Run) -> None:
             raise Failed("DriverUnavailable", obstacle)
         run.write(
             **template.snapshot(),
-            ssh_key=asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode(),
+            ssh_key=ssh.new_key(),
             driver_state=json.dumps(template.implementation.initial_state()),
         )
 

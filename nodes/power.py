@@ -26,6 +26,8 @@ def request_power(actor: User, node: Node, on: bool) -> Node:
 
 
 def tend(node: Node, run: Run) -> float | None:
+    if not (node.power_request or _is_silent(node)):
+        return None
     driver, machine = node.driver, node.machine
     if request := node.power_request:
         try:
@@ -35,13 +37,12 @@ def tend(node: Node, run: Run) -> float | None:
             raise
         _settle(node, run, request, request)
         run.log(f"Powered {request}")
-        _follow_address(node, run)
-    elif _is_silent(node):
+    else:
         try:
             run.write(power=run.call(lambda: driver.power(machine)))
         except Outcome as outcome:
             raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
-        _follow_address(node, run)
+    _follow_address(node, run)
     return POWER_CHECK_SECONDS if _is_silent(node) else None
 
 

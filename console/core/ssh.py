@@ -63,6 +63,10 @@ class Session:
             self.bastion.close()
 
 
+def new_key() -> str:
+    return asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()
+
+
 def load_key(text: str) -> asyncssh.SSHKey:
     """A key that Moorage stored, and so has checked already."""
     return asyncssh.import_private_key(text, unsafe_skip_rsa_key_validation=True)

@@ -130,7 +130,7 @@ class NodeViewSet(Creatable, ReconciledViewSet):
         stated = options.stated(asked.get("nodeDrainInput"), "nodeDrainInput")
         nodes = {node.name: node for node in self.scope.rows().filter(name__in=asked["nodes"])}
         if unknown := [name for name in asked["nodes"] if name not in nodes]:
-            raise Invalid(*(Problem("nodes", no_such(Node.noun(), name[:253])) for name in unknown))
+            raise Invalid(*(Problem("nodes", no_such(Node.noun(), name)) for name in unknown))
         answers = commands.request_each(self.user, nodes.values(), ACTIONS[asked["action"]], stated)
         return Response(NodeAnswers({"items": answers}).data, status=202)
 

@@ -5,13 +5,13 @@ from django import forms
 from ..models import NodePool
 from ..models.pools import UPKEEP_FIELDS
 from .roles import ROLES, RolesForm
-from .scheduling import DRAIN_INPUTS, PoolSchedulingForm
+from .scheduling import DRAIN_INPUTS, MARKS_SECTION, PoolSchedulingForm
 
 
 class NodePoolForm(RolesForm, PoolSchedulingForm):
     advanced = ("hostname_prefix", "display_name", *RolesForm.advanced)
     sections = {
-        "Node labels, annotations and taints": NodePool.MARK_FIELDS,
+        MARKS_SECTION: NodePool.MARK_FIELDS,
         "Autoscaling": ("min_quantity", "max_quantity", "scale_down_after"),
         "Repair and replacement": ("delete_not_ready_after", "max_unhealthy_percent", "max_surge"),
         "Draining": tuple(DRAIN_INPUTS),

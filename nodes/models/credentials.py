@@ -1,3 +1,6 @@
+import uuid
+from dataclasses import replace
+
 from django.db import models
 
 from console.core.models import Change
@@ -43,3 +46,9 @@ class CloudCredential(Configured):
     @property
     def account(self) -> Account:
         return Account(self.settings, self.tenant_id, self.trusted)
+
+
+def account_of(credential: CloudCredential | None, tenant: uuid.UUID, trusted: bool) -> Account:
+    """Trusted only if both the settings and their credential are."""
+    account = credential.account if credential else Account(None, tenant, True)
+    return replace(account, trusted=account.trusted and trusted)

@@ -1,7 +1,6 @@
 """The machine behind a node: made from a template, or a host of the user's own."""
 
 import json
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from django.db import models
@@ -11,11 +10,11 @@ from console.core.models import Change
 from console.core.problems import REQUIRED, no_such
 from console.core.secrets import SecretField, pack, unpack
 
-from ..drivers.base import Account, Driver, Machine
+from ..drivers.base import Driver, Machine
 from ..drivers.ssh import SshDriver
 from ..hosts import authority
 from ..hosts.settings import Access, CustomConfig
-from .credentials import CloudCredential
+from .credentials import CloudCredential, account_of
 from .drivers import NodeDriver
 from .roles import WithRoles
 from .templates import NodeTemplate
@@ -126,13 +125,12 @@ class WithMachine(WithRoles):
     def machine(self) -> Machine[Any]:
         assert self.template_snapshot
         secrets = unpack(self.snapshot_secrets).get("config", {})
-        account = self.credential.account if self.credential else Account(None, self.tenant_id, True)
         return Machine(
             uid=self.uid,
             hostname=self.name,
             cluster=self.cluster_id,
             config=self.driver.config_schema.restore(self.template_snapshot["config"], secrets),
-            account=replace(account, trusted=account.trusted and self.trusted),
+            account=account_of(self.credential, self.tenant_id, self.trusted),
             authorized_key=ssh.public_text(ssh.load_key(self.ssh_key)),
             state=json.loads(self.driver_state),
         )

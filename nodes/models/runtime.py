@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from django.db import models
 
@@ -30,8 +30,6 @@ FROM_KUBELET = {
 
 
 class TemplateRuntime(models.Model):
-    RUNTIME_FIELDS: ClassVar[tuple[str, ...]] = tuple(RUNTIME_KEYS)
-
     engine_opt = models.JSONField(
         "containerd settings",
         default=dict,

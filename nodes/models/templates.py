@@ -1,6 +1,5 @@
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from django.db import models
@@ -17,7 +16,7 @@ from .. import snapshots
 from ..drivers.base import Account, Driver
 from ..hosts import authority, keys
 from .configured import Configured
-from .credentials import CloudCredential
+from .credentials import CloudCredential, account_of
 from .drivers import NodeDriver
 from .runtime import RUNTIME_KEYS, TemplateRuntime
 
@@ -149,8 +148,7 @@ class NodeTemplate(TemplateRuntime, Configured):
 
     @property
     def account(self) -> Account:
-        account = self.credential.account if self.credential else Account(None, self.tenant_id, True)
-        return replace(account, trusted=account.trusted and self.trusted)
+        return account_of(self.credential, self.tenant_id, self.trusted)
 
     def _shape(self) -> dict[str, Any]:
         columns = self.snapshot()

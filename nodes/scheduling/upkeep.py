@@ -57,7 +57,7 @@ async def _write(api: Api, name: str, wanted: marks.Marks, owned: marks.Owned) -
 
 def _on_write(obj: NodePool | NodeTemplate, **_: Any) -> None:
     astray = Node.objects.filter(pk__in=[node.pk for node in obj.nodes.for_display() if node.has_wrong_marks])
-    wake_all(astray.locked())  # in the watcher's order
+    wake_all(astray)
 
 
 def connect() -> None:

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
-import asyncssh
+from console.core import ssh
 
 from ..base import Driver, Machine
 from .settings import CloudConfig
@@ -30,7 +30,7 @@ class CloudDriver(Driver[Config]):
 
     def initial_state(self) -> dict[str, Any]:
         # Made here, so that the key is pinned before the first connection.
-        return {"hostKey": asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()}
+        return {"hostKey": ssh.new_key()}
 
 
 def cluster_tags(machine: Machine[Any]) -> dict[str, str]:

@@ -7,12 +7,12 @@ from contextlib import suppress
 from ipaddress import IPv4Network
 from typing import Any
 
-import asyncssh
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from pydantic import Field
 
 from clusters.addressing import Addressing
+from console.core import ssh
 from console.core.nested import Settings
 from console.core.reconcile.outcomes import Failed, Outcome
 
@@ -53,7 +53,7 @@ class LocalDriver(Driver[LocalConfig]):
 
     def initial_state(self) -> dict[str, Any]:
         # Made here, so that the key is pinned before the first connection.
-        return {"hostKey": asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()}
+        return {"hostKey": ssh.new_key()}
 
     async def tagged(self, config: LocalConfig, account: Account) -> list[Tagged]:
         folders = sorted((settings.MOORAGE.home / "hosts").glob("*/"))
@@ -74,7 +74,7 @@ class LocalDriver(Driver[LocalConfig]):
             route_out=machine.config.route_out,
         )
         await _await_sshd(machine, host["address"])
-        host_key = asyncssh.import_private_key(machine.state["hostKey"]).export_public_key().decode().strip()
+        host_key = ssh.public_text(ssh.load_key(machine.state["hostKey"]))
         return Login(host["address"], host["address"], image.USER, host_key)
 
     async def remove(self, machine: Machine[LocalConfig]) -> None:
