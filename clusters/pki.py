@@ -12,6 +12,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from pydantic import BaseModel, Field
 
 LIFETIME_DAYS = 3650
+# No certificate outlives its authority, so that must have years to spare.
+AUTHORITY_DAYS = 2 * LIFETIME_DAYS
 # A host whose clock is a little behind must not see a certificate from the future.
 BACKDATE = timedelta(hours=1)
 
@@ -38,7 +40,7 @@ def new_key() -> str:
 
 def new_authority(common_name: str) -> KeyPair:
     key, subject = _load_key(new_key()), _name(Request(common_name))
-    builder = _builder(subject, subject, key, LIFETIME_DAYS, is_authority=True)
+    builder = _builder(subject, subject, key, AUTHORITY_DAYS, is_authority=True)
     return _pair(builder.sign(key, hashes.SHA256()), key)
 
 

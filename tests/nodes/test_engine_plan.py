@@ -178,3 +178,10 @@ def test_an_api_server_may_be_reached_at_an_ipv6_address(layout):
     assert (
         layout.connection(only=replace(layout.hosts[0], address="2001:db8::5")).server == "https://[2001:db8::5]:6443"
     )
+
+
+def test_a_request_for_ten_years_is_not_capped(layout):
+    unit = plan.for_host(layout, layout.control_planes[0], {}).components["kube-controller-manager"]
+    assert f"--cluster-signing-duration={3650 * 24}h" in str(dict(unit.files))
+    authority = x509.load_pem_x509_certificate(layout.keys.authorities["kubernetes"].certificate.encode())
+    assert (authority.not_valid_after_utc - authority.not_valid_before_utc).days == 2 * 3650

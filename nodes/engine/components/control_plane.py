@@ -1,4 +1,4 @@
-from clusters.pki import Request
+from clusters.pki import LIFETIME_DAYS, Request
 
 from ..layout import API_NAME, API_PORT, Host, Layout
 from .base import (
@@ -88,6 +88,7 @@ def controller_manager(layout: Layout, host: Host) -> Component:
         "service-cluster-ip-range": layout.addressing.services,
         "cluster-signing-cert-file": authority_path("kubernetes"),
         "cluster-signing-key-file": signing_key,
+        "cluster-signing-duration": f"{LIFETIME_DAYS * 24}h",  # the default caps every request at a year
         "root-ca-file": authority_path("kubernetes"),
         "service-account-private-key-file": SERVICE_ACCOUNT_KEY,
         "use-service-account-credentials": "true",
