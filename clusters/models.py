@@ -158,3 +158,14 @@ class AccessGrant(ClusterPart):
     def identity(self) -> str:
         """New for each grant, so that a revoked certificate never comes back to life."""
         return f"moorage:{self.name[:40]}:{self.uid.hex[:12]}"
+
+
+class ConsoleKey(models.Model):
+    """A key of the console's own. It is in the database so that all replicas have the same."""
+
+    purpose = models.CharField(max_length=32, primary_key=True)
+    certificate = models.TextField()
+    key = SecretField()
+
+    def __str__(self) -> str:
+        return self.purpose

@@ -6,13 +6,23 @@ import sys
 from console.environment import Environment, StartupError, command_name
 
 # These start the private servers for as long as they run, if the console is down.
-NEED_SERVERS = {"token", "changepassword", "createsuperuser", "migrate", "showmigrations", "shell", "dumpdata"}
+NEED_SERVERS = {
+    "token",
+    "registry",
+    "changepassword",
+    "createsuperuser",
+    "migrate",
+    "showmigrations",
+    "shell",
+    "dumpdata",
+}
 
 USAGE = """Usage: {moorage} COMMAND
 
   up            Start the console
   demo          Start it and build a real three-node cluster on this machine
   token USER    Print a new API token
+  registry      Print what an external registry needs to take Moorage's tokens
   help          List Django's commands too; `COMMAND --help` explains one"""
 
 

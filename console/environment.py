@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import secrets
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -17,10 +18,25 @@ SYSTEM_CACHE = Path("/var/cache/moorage")
 # A socket's path holds at most 107 bytes, and PostgreSQL's needs 23 below this folder.
 LONGEST_SOCKET_FOLDER = 80
 CONDA_FORGE, UPSTREAM = "conda-forge", "upstream"
+TLS_PORT_OFFSET = 443
+NO_REGISTRY = "none"
 
 
 class StartupError(Exception):
     """Moorage cannot start, for a reason that the operator can mend."""
+
+
+@dataclass(frozen=True)
+class Tls:
+    #: None where the default would be out of range.
+    port: int | None
+    #: A port that the operator chose must be free. The default may be taken.
+    port_is_given: bool
+    #: Empty if there is neither a port nor a given address.
+    url: str
+    url_is_given: bool
+    certificate: Path | None
+    key: Path | None
 
 
 @dataclass(frozen=True)
@@ -36,30 +52,45 @@ class Environment:
     local_network: IPv4Network
     #: One of the two named sources, or a mirror: its URL or its absolute path.
     releases: str
+    tls: Tls
+    #: An external registry's URL, NO_REGISTRY, or empty for the private one.
+    registry_url: str
+    registry_ca: Path | None
+    #: The private registry's program, if it is installed.
+    registry_program: str | None
 
     @classmethod
     def read(cls) -> "Environment":
         is_root = os.geteuid() == 0
         home = Path("/var/lib/moorage") if is_root else _user_folder("XDG_DATA_HOME", ".local/share")
         cache = SYSTEM_CACHE if is_root else _user_folder("XDG_CACHE_HOME", ".cache")
-        bind, port = _text("MOORAGE_BIND", "127.0.0.1"), _port()
+        bind, port = _text("MOORAGE_BIND", "127.0.0.1"), _port("MOORAGE_PORT") or 8000
+        url = _public_url(f"http://{_reachable(bind)}:{port}")
         return cls(
             home=Path(_text("MOORAGE_HOME", str(home))).expanduser().resolve(),
             cache=Path(_text("MOORAGE_CACHE", str(cache))).expanduser().resolve(),
             bind=bind,
             port=port,
-            url=_public_url(f"http://{_reachable(bind)}:{port}"),
+            url=url,
             external_database=_text("DATABASE_URL"),
             external_broker=_text("REDIS_URL"),
             allowed_addresses=_networks("MOORAGE_ALLOWED_ADDRESSES"),
             local_network=_local_network(),
             releases=_releases(),
+            tls=_tls(port, url),
+            registry_url=_registry_url(),
+            registry_ca=_file("MOORAGE_REGISTRY_CA"),
+            registry_program=shutil.which("docker-registry"),
         )
 
     @property
     def own_url(self) -> str:
         """Where this machine reaches the web process, whatever stands in front of it."""
         return f"http://{_reachable(self.bind)}:{self.port}"
+
+    @property
+    def own_tls_url(self) -> str:
+        return f"https://{_reachable(self.bind)}:{self.tls.port}" if self.tls.port else ""
 
     @property
     def run_folder(self) -> Path:
@@ -119,14 +150,22 @@ def _user_folder(variable: str, default: str) -> Path:
 
 
 def _reachable(bind: str) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bind, bind)
+    return _in_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bind, bind))
+
+
+def _in_url(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _port() -> int:
-    text = _text("MOORAGE_PORT", "8000")
+def _file(variable: str) -> Path | None:
+    return Path(text).expanduser().absolute() if (text := _text(variable)) else None
+
+
+def _port(variable: str) -> int | None:
+    if not (text := _text(variable)):
+        return None
     if not (text.isdecimal() and 0 < int(text) < 65536):
-        raise StartupError(f"MOORAGE_PORT must be a number from 1 to 65535, not '{text}'.")
+        raise StartupError(f"{variable} must be a number from 1 to 65535, not '{text}'.")
     return int(text)
 
 
@@ -136,6 +175,36 @@ def _public_url(default: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path:
         raise StartupError(f"MOORAGE_URL must look like https://moorage.example.org, with no path, not '{url}'.")
     return parts.geturl()
+
+
+def _origin(variable: str, schemes: str, form: str) -> str:
+    """Only a scheme, a host and a port, since they become part of the names of images."""
+    text = _text(variable).rstrip("/").lower()
+    if "@" in text:
+        raise StartupError(f"{variable} is shown to users, so it cannot hold a user name or a password.")
+    found = re.fullmatch(rf"(?:{schemes})://(?:[-a-z0-9.]+|\[[0-9a-f:]+\])(?::([0-9]{{1,5}}))?", text)
+    if text and not (found and 0 < int(found[1] or 1) < 65536):
+        raise StartupError(f"{variable} must {form}, with no path, not '{text.partition('?')[0]}'.")
+    return text
+
+
+def _tls(plain_port: int, plain_url: str) -> Tls:
+    given_port, usual_port = _port("MOORAGE_TLS_PORT"), plain_port + TLS_PORT_OFFSET
+    if given_port == plain_port:
+        raise StartupError(f"MOORAGE_TLS_PORT and MOORAGE_PORT cannot both be {plain_port}.")
+    port = given_port or (usual_port if usual_port < 65536 else None)
+    given_url = _origin("MOORAGE_TLS_URL", "https", "look like https://moorage.example.org:8443")
+    usual_url = f"https://{_in_url(str(urlsplit(plain_url).hostname))}:{port}" if port else ""
+    certificate, key = _file("MOORAGE_TLS_CERT"), _file("MOORAGE_TLS_KEY")
+    if bool(certificate) != bool(key):
+        raise StartupError("Set both MOORAGE_TLS_CERT and MOORAGE_TLS_KEY, or neither.")
+    return Tls(port, bool(given_port), given_url or usual_url, bool(given_url), certificate, key)
+
+
+def _registry_url() -> str:
+    if _text("MOORAGE_REGISTRY_URL").lower() == NO_REGISTRY:
+        return NO_REGISTRY
+    return _origin("MOORAGE_REGISTRY_URL", "https?", f"be {NO_REGISTRY}, or look like https://registry.example.org")
 
 
 def _releases() -> str:

@@ -19,9 +19,9 @@ ENCRYPTION_KEYS = MOORAGE.key("MOORAGE_ENCRYPTION_KEYS", "encryption-keys").repl
 
 DEBUG = False
 _public = urlsplit(MOORAGE.url)
-_hostnames = {str(_public.hostname), str(urlsplit(MOORAGE.own_url).hostname), "localhost", "127.0.0.1", "::1"}
-ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames)
-CSRF_TRUSTED_ORIGINS = [MOORAGE.url]
+CSRF_TRUSTED_ORIGINS = [url for url in (MOORAGE.url, MOORAGE.tls.url) if url]
+_hostnames = {str(urlsplit(url).hostname) for url in (*CSRF_TRUSTED_ORIGINS, MOORAGE.own_url)}
+ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames | {"localhost", "127.0.0.1", "::1"})
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 

@@ -3,7 +3,6 @@
 import gc
 import importlib
 import signal
-import socket
 import sys
 import time
 import urllib.request
@@ -13,12 +12,14 @@ from functools import partial
 
 from django.core.management import call_command
 
+from clusters import registry, trust
 from console.core.bootstrap import FIRST_USER
 from console.environment import Environment, StartupError, command_name
 
-from . import servers
+from . import ports, servers
 from .children import Child, run_apart
 from .preparation import prepare
+from .registry import PrivateRegistry
 
 PROCESSES = ("web", "worker", "watch")
 READY_SECONDS = 60
@@ -36,8 +37,8 @@ class Stopped(BaseException):
 
 
 class Console:
-    def __init__(self, environment: Environment, children: list[Child], first_password: str | None) -> None:
-        self.environment, self.children, self.first_password = environment, children, first_password
+    def __init__(self, environment: Environment, children: list[Child], password: str | None, has_tls: bool) -> None:
+        self.environment, self.children, self.first_password, self.has_tls = environment, children, password, has_tls
 
     def supervise(self, until: Callable[[], bool] = lambda: False, pause: float = 0.25) -> None:
         while not until():
@@ -64,7 +65,15 @@ class Console:
             password = f"{self.first_password}  (shown only on this first start)"
         else:
             password = f"forgotten? `{command_name()} changepassword {FIRST_USER}` sets a new one"
-        return f"  Address:   {self.environment.url}\n  User:      {FIRST_USER}\n  Password:  {password}\n"
+        lines = {"Address": self.environment.url, **self._secure_addresses(), "User": FIRST_USER, "Password": password}
+        return "".join(f"  {f'{title}:':<11}{text}\n" for title, text in lines.items())
+
+    def _secure_addresses(self) -> dict[str, str]:
+        if not self.has_tls:
+            return {}
+        tls, found = self.environment.tls, registry.current()
+        authority = "" if tls.certificate else f"  (its authority is at {self.environment.url}/ca.crt)"
+        return {"TLS": tls.url + authority, **({"Registry": found.name} if found else {})}
 
 
 def is_ready(environment: Environment) -> bool:
@@ -83,10 +92,14 @@ def running_console(environment: Environment) -> Iterator[Console]:
     with ExitStack() as stack:
         if not stack.enter_context(servers.home_lock(environment, wait_seconds=2)):
             raise AlreadyRunning(f"Moorage is already running from {environment.home}.")
-        _check_port(environment)
+        has_tls = ports.check(environment)
+        trust.check_settings()
         _on_signals(_stop)
         private = servers.private_servers(environment)
         processes = [Child(name, partial(_serve, name), environment.run_folder) for name in PROCESSES]
+        images = PrivateRegistry(environment)
+        if images.is_wanted:
+            processes.insert(0, images.child)
         for process in processes:
             process.end_leftover()
         stack.enter_context(servers.running(private))
@@ -95,11 +108,13 @@ def running_console(environment: Environment) -> Iterator[Console]:
         stack.callback(_stop_all, processes)
         for process in processes:
             process.start()
-        console = Console(environment, [*(server.child for server in private), *processes], password)
+        console = Console(environment, [*(server.child for server in private), *processes], password, has_tls)
         deadline = time.monotonic() + READY_SECONDS
         console.supervise(until=lambda: is_ready(environment) or time.monotonic() > deadline, pause=0.05)
         if time.monotonic() > deadline:
             raise StartupError(f"Moorage was not ready within {READY_SECONDS} s; the cause should be above.")
+        if images.is_wanted:
+            images.await_start()
         yield console
 
 
@@ -112,22 +127,6 @@ def _load_shared_code() -> None:
         importlib.import_module(module)
     gc.collect()
     gc.freeze()  # the collector would otherwise write to every shared page
-
-
-def _check_port(environment: Environment) -> None:
-    family = socket.AF_INET6 if ":" in environment.bind else socket.AF_INET
-    deadline = time.monotonic() + 3  # the web process of a killed console takes a moment to let go
-    while True:
-        try:
-            return socket.create_server((environment.bind, environment.port), family=family).close()
-        except OSError as error:
-            if time.monotonic() > deadline:
-                cause = str(error.strerror).partition(" (")[0]
-                raise StartupError(
-                    f"Cannot listen on {environment.bind} port {environment.port}: {cause}. "
-                    "Choose another with MOORAGE_PORT or MOORAGE_BIND."
-                ) from None
-            time.sleep(0.1)
 
 
 def _on_signals(handler: Callable[..., None] | signal.Handlers) -> None:

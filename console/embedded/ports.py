@@ -1,0 +1,38 @@
+"""Finds a port that is taken before anything starts."""
+
+import socket
+import sys
+import time
+
+from console.environment import Environment, StartupError
+
+# The web process of a killed console takes a moment to let go.
+PATIENCE_SECONDS = 3
+WITHOUT_TLS = "Moorage starts without TLS, which the registry needs. Choose a port with MOORAGE_TLS_PORT."
+
+
+def check(environment: Environment) -> bool:
+    """Says whether TLS can be served. A port that the operator did not ask for never stops a start."""
+    bind, tls = environment.bind, environment.tls
+    if obstacle := _obstacle(bind, environment.port):
+        raise StartupError(f"{obstacle} Choose another with MOORAGE_PORT or MOORAGE_BIND.")
+    obstacle = _obstacle(bind, tls.port) if tls.port else "MOORAGE_PORT leaves no room for the TLS port above it."
+    if obstacle and tls.port_is_given:
+        raise StartupError(f"{obstacle} Choose another with MOORAGE_TLS_PORT.")
+    if obstacle:
+        print(f"moorage: {obstacle} {WITHOUT_TLS}", file=sys.stderr, flush=True)
+    return not obstacle
+
+
+def _obstacle(bind: str, port: int) -> str:
+    family = socket.AF_INET6 if ":" in bind else socket.AF_INET
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            socket.create_server((bind, port), family=family).close()
+        except OSError as error:
+            if time.monotonic() > deadline:
+                return f"Cannot listen on {bind} port {port}: {str(error.strerror).partition(' (')[0]}."
+            time.sleep(0.1)
+        else:
+            return ""
