@@ -85,6 +85,8 @@ def _on_start(is_first: bool, **_: Any) -> None:
         writes.save(None, template)
     wake_all(NodeDriver.objects.all())
     resume_hosts()
+    # A new setting or a new release of Moorage may change what hosts should run. If not, none is dialled.
+    wake_all(Cluster.objects.filter(provider_name=Cluster.ENGINE, build_started=True))
 
 
 def connect() -> None:

@@ -19,12 +19,13 @@ from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
 from ..models import Node
-from . import plan
+from . import plan, registry_route
 from .facts import Facts
 from .installer import Installer
 from .keys import ClusterKeys
 from .layout import Host, Layout
 from .releases import Release
+from .runtime.registries import Route
 from .runtime.settings import Runtime
 from .ssh import Shell
 
@@ -62,6 +63,7 @@ class Build:
         self.cluster, self.nodes, self.run = cluster, nodes, run
         self.cache: Path = settings.MOORAGE.cache
         self.release = Release.of(cluster)
+        self.route = registry_route.usual()
         self.is_first = not cluster.condition("Provisioned").status
         # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
         working = [node for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
@@ -71,7 +73,7 @@ class Build:
         """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
         if not all(node.facts for node in self.nodes if node.is_member):
             return
-        hosts = {node.name: _host(node) for node in self.nodes if node.facts}
+        hosts = {node.name: _host(node, registry_route.for_node(self.route, node)) for node in self.nodes if node.facts}
         self.layout = Layout(
             uid=str(self.cluster.uid),
             release=self.release,
@@ -151,7 +153,7 @@ class Build:
             wake(node)  # to see whether its machine has power
 
 
-def _host(node: Node) -> Host:
+def _host(node: Node, registry: Route | None) -> Host:
     return Host(
         name=node.name,
         address=node.address,
@@ -165,4 +167,5 @@ def _host(node: Node) -> Host:
         facts=Facts.model_validate(node.facts),
         taints=tuple(node.first_taints),
         runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
+        registry=registry,
     )

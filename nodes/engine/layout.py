@@ -10,6 +10,7 @@ from console.core.ssh import Hop
 from .facts import Facts
 from .keys import ClusterKeys
 from .releases import Binary, Release
+from .runtime.registries import Route
 from .runtime.settings import Runtime
 
 API_PORT = 6443
@@ -34,6 +35,7 @@ class Host:
     #: Its kubelet registers with these, so that no pod lands before they are set.
     taints: tuple[dict[str, str], ...] = ()
     runtime: Runtime = field(default_factory=Runtime)
+    registry: Route | None = None
 
 
 @dataclass(frozen=True)

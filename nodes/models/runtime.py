@@ -81,7 +81,7 @@ class TemplateRuntime(models.Model):
                 change.refuse(column, str(error))
         if change.is_sound("engine_opt") and (self.engine_registry_mirror or self.engine_insecure_registry):
             for key in options.parse(self.engine_opt):
-                if key[2:3] == ("registry",) and key[3:4] != ("headers",):
+                if options.is_about_registries(key):
                     clash = "cannot be set beside registry mirrors or insecure registries. Keep one or the other."
                     change.refuse("engine_opt", f"{options.spell(key)} {clash}")
 

@@ -7,7 +7,7 @@ import tomli_w
 from ..layout import Host, Layout
 from ..releases import CNI_FOLDER
 from ..runtime import registries
-from ..runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, RUNC_TYPE, get, put
+from ..runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, RUNC_TYPE, get, is_about_registries, put
 from ..runtime.settings import SNAPSHOTTER, SOCKET, Runtime
 from .base import CONFIG, UNITS, Component, quote
 
@@ -31,7 +31,9 @@ def containerd(layout: Layout, host: Host) -> Component:
         # Quoted so that systemd and the shell read it alike. Unlike a unit, the file is closed to other users.
         escaped = {name: re.sub(r'["\\`$]', r"\\\g<0>", value) for name, value in runtime.environment.items()}
         files[ENVIRONMENT_PATH] = "".join(f'{name}="{value}"\n' for name, value in escaped.items())
-    for registry, text in registries.hosts_files(runtime.mirrors, runtime.insecure).items():
+    if route := _route(host):
+        files[f"{REGISTRIES}/{route.name}/{registries.AUTHORITIES_FILE}"] = route.authorities
+    for registry, text in registries.hosts_files(runtime.mirrors, runtime.insecure, route).items():
         files[f"{REGISTRIES}/{registry}/hosts.toml"] = text
     return Component(UNIT, files, check=_pause_check(runtime, pause, get(settings, REGISTRIES_KEY)))
 
@@ -59,6 +61,11 @@ def full_name(image: str) -> str:
     return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
 
 
+def _route(host: Host) -> registries.Route | None:
+    """A template that sets up registries by its own options keeps them as they are."""
+    return None if any(map(is_about_registries, host.runtime.options)) else host.registry
+
+
 def _settings(host: Host, pause: str) -> dict[str, Any]:
     runtime = host.runtime
     values: dict[tuple[str, ...], Any] = {
@@ -75,7 +82,7 @@ def _settings(host: Host, pause: str) -> dict[str, Any]:
         values[*CRI, "containerd", "snapshotter"] = runtime.snapshotter
         # From 2.1 on, pulls otherwise go through a service that unpacks only for overlayfs.
         values[*CRI_IMAGES, "use_local_image_pull"] = True
-    if runtime.mirrors or runtime.insecure:
+    if runtime.mirrors or runtime.insecure or _route(host):
         values[REGISTRIES_KEY] = REGISTRIES
     document: dict[str, Any] = {}
     for key, value in {**values, **runtime.options}.items():

@@ -59,6 +59,11 @@ def parse(options: Mapping[str, str]) -> dict[Key, Any]:
     return parsed
 
 
+def is_about_registries(key: Key) -> bool:
+    """containerd takes such a setting or a folder of hosts.toml files, but not both."""
+    return key[2:3] == ("registry",) and key[3:4] != ("headers",)
+
+
 def spell(key: Key) -> str:
     return ".".join(part if re.fullmatch(r"[-\w]+", part, re.A) else f'"{part}"' for part in key)[:200]
 

@@ -1,7 +1,8 @@
-"""`engineRegistryMirror` and `engineInsecureRegistry`, and the hosts.toml files that they become. Pure."""
+"""`engineRegistryMirror` and `engineInsecureRegistry`, Moorage's registry, and their hosts.toml files. Pure."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import tomli_w
@@ -10,6 +11,18 @@ from console.core import names
 
 DOCKER_HUB, DOCKER_HUB_URL = "docker.io", "https://registry-1.docker.io"
 DOCKER_HUB_NAMES = ("index.docker.io", "registry-1.docker.io")
+AUTHORITIES_FILE = "moorage-ca.crt"
+
+
+@dataclass(frozen=True)
+class Route:
+    """How one host reaches the registry of the projects' images."""
+
+    #: As the names of images have it.
+    name: str
+    url: str
+    #: PEM. They verify the registry and its token service, beside the host's own.
+    authorities: str
 
 
 def registry(text: str) -> str:
@@ -35,7 +48,7 @@ def mirror(text: str) -> str:
     return url if mirrored == DOCKER_HUB else f"{mirrored}={url}"
 
 
-def hosts_files(mirrors: Sequence[str], insecure: Sequence[str]) -> dict[str, str]:
+def hosts_files(mirrors: Sequence[str], insecure: Sequence[str], route: Route | None = None) -> dict[str, str]:
     """By registry. containerd tries each `host` in turn, and then the registry itself."""
     documents: dict[str, dict[str, Any]] = {}
 
@@ -54,6 +67,10 @@ def hosts_files(mirrors: Sequence[str], insecure: Sequence[str]) -> dict[str, st
     for name in insecure:
         add(name, f"https://{name}")
         documents[name]["server"] = f"http://{name}"
+    if route:
+        document = documents.setdefault(route.name, {"host": {}})  # containerd 1 refuses a file without that table
+        if route.name not in insecure or not route.url.endswith(f"//{route.name}"):
+            document.update(server=route.url, ca=AUTHORITIES_FILE)
     return {name: tomli_w.dumps(document) for name, document in documents.items()}
 
 

@@ -1,0 +1,22 @@
+"""The one address at which local hosts reach this machine."""
+
+import socket
+from ipaddress import IPv4Address, IPv4Interface
+
+import psutil
+from django.conf import settings
+
+
+def address_for(host_address: str) -> str:
+    return str(IPv4Interface(f"{host_address}/24").network[1])
+
+
+def addresses() -> set[str]:
+    """A bridge comes with its first host, and goes with its last."""
+    return {
+        entry.address
+        for interface, entries in psutil.net_if_addrs().items()
+        if interface.startswith("moorage")
+        for entry in entries
+        if entry.family == socket.AF_INET and IPv4Address(entry.address) in settings.MOORAGE.local_network
+    }
