@@ -63,7 +63,7 @@ def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[s
     return context, connection
 
 
-def write(name: str, connection: Connection, user_name: str, credential: dict[str, str]) -> str:
+def write(name: str, connection: Connection, user_name: str, credential: dict[str, str], namespace: str = "") -> str:
     """One context for each API server, the first being current."""
     url = urlsplit(connection.server)
     servers = {name: connection.server}
@@ -75,6 +75,7 @@ def write(name: str, connection: Connection, user_name: str, credential: dict[st
     }
     trust = {key: value for key, value in trust.items() if value}
     user = f"{user_name}@{name}"
+    context = {"user": user, **({"namespace": namespace} if namespace else {})}
     return yaml.dump(
         {
             "apiVersion": "v1",
@@ -82,7 +83,7 @@ def write(name: str, connection: Connection, user_name: str, credential: dict[st
             "current-context": name,
             "clusters": [{"name": each, "cluster": {"server": server, **trust}} for each, server in servers.items()],
             "users": [{"name": user, "user": credential}],
-            "contexts": [{"name": each, "context": {"cluster": each, "user": user}} for each in servers],
+            "contexts": [{"name": each, "context": {"cluster": each, **context}} for each in servers],
         }
     )
 

@@ -53,25 +53,22 @@ class Follower:
         if not isinstance(error, ERRORS):
             logger.error("Following cluster %s failed", self.cluster_uid, exc_info=error)
         elif self.failures > 1:  # one broken connection may only mean that another API server is next
-            reason, message = explain(error, self.connection)
             try:
-                unready = health.Health(Condition("Ready", False, reason, message))
-                await in_database(partial(health.record, self.cluster_uid, unready))
-                for mirror in mirrors.registered:
-                    await in_database(mirror(self.cluster_uid).lost())
+                await self._record_loss(error)
             except Exception:
                 logger.exception("Could not record that cluster %s is unreachable", self.cluster_uid)
+
+    async def _record_loss(self, error: BaseException) -> None:
+        unready = health.Health(Condition("Ready", False, *explain(error, self.connection)))
+        await in_database(partial(health.record, self.cluster_uid, unready))
+        for mirror in mirrors.registered:
+            await in_database(mirror(self.cluster_uid).lost())
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
             found = await health.probe(api)
             for mirror_class in mirrors.registered:
-                mirror, changed = mirror_class(self.cluster_uid), asyncio.Event()
-                versions = [await _list(api, mirror, source) for source in mirror.sources]
-                await in_database(mirror.flush())
-                for source, version in zip(mirror.sources, versions, strict=True):
-                    tasks.create_task(_watch(api, mirror, source, version, changed))
-                tasks.create_task(_write_changes(mirror, changed))
+                await _start(api, mirror_class(self.cluster_uid), tasks)
             await self._keep_probing(api, found)
 
     async def _keep_probing(self, api: Api, found: health.Health) -> NoReturn:
@@ -84,6 +81,32 @@ class Follower:
             await asyncio.sleep(EAGER_PROBE_SECONDS if is_eager else PROBE_SECONDS)
             self.failures = 0  # only now, so that a watch which is always refused still backs off and shows
             found = await health.probe(api)
+
+
+class OptionalFollower(Follower):
+    """Keeps one mirror, and says nothing of the cluster's health."""
+
+    def __init__(self, cluster_uid: uuid.UUID, connection: Connection, mirror: type[mirrors.OptionalMirror]) -> None:
+        super().__init__(cluster_uid, connection)
+        self.mirror = mirror
+
+    async def _record_loss(self, error: BaseException) -> None:
+        await in_database(self.mirror(self.cluster_uid).lost())
+
+    async def _follow_until_broken(self) -> None:
+        async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
+            await _start(api, self.mirror(self.cluster_uid), tasks)
+            await asyncio.sleep(PROBE_SECONDS)
+            self.failures = 0
+
+
+async def _start(api: Api, mirror: mirrors.Mirror, tasks: asyncio.TaskGroup) -> None:
+    changed = asyncio.Event()
+    versions = [await _list(api, mirror, source) for source in mirror.sources]
+    await in_database(mirror.flush())
+    for source, version in zip(mirror.sources, versions, strict=True):
+        tasks.create_task(_watch(api, mirror, source, version, changed))
+    tasks.create_task(_write_changes(mirror, changed))
 
 
 async def _list(api: Api, mirror: mirrors.Mirror, source: mirrors.Source) -> str:

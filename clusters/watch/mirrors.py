@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from django.db.models import Q
+
 #: Runs in a thread, with the database.
 Write = Callable[[], None]
 
@@ -38,4 +40,14 @@ class Mirror(ABC):
         """The cluster cannot be reached, so what is stored may no longer be true."""
 
 
+class OptionalMirror(Mirror):
+    """Followed only where it is needed, and apart, so that a right which it lacks does not fail the cluster."""
+
+    @classmethod
+    @abstractmethod
+    def wanted_by(cls) -> Q:
+        """Selects the clusters that need it."""
+
+
 registered: list[type[Mirror]] = []
+optional: list[type[OptionalMirror]] = []

@@ -15,7 +15,8 @@ from console.core.reconcile.queue import sweep
 
 from ..connection import Connection
 from ..models import Cluster
-from .follower import Follower, in_database
+from . import mirrors
+from .follower import Follower, OptionalFollower, in_database
 
 logger = logging.getLogger("moorage.watch")
 
@@ -23,18 +24,22 @@ TICK_SECONDS = 0.5
 LEADER_LOCK = 0x6C656164
 THREADS = 8
 
+#: A cluster, the digest of its connection, and the optional mirror that is meant, if one is.
+Post = tuple[uuid.UUID, str, type[mirrors.OptionalMirror] | None]
+
 
 class Fleet:
     def __init__(self) -> None:
-        self.following: dict[tuple[uuid.UUID, str], asyncio.Task[NoReturn]] = {}
+        self.following: dict[Post, asyncio.Task[NoReturn]] = {}
 
     async def catch_up(self) -> None:
         wanted = await in_database(_registered)
         for key in self.following.keys() - wanted:
             self.following.pop(key).cancel()
-        for uid, digest in wanted - self.following.keys():
+        for uid, digest, mirror in wanted - self.following.keys():
             if connection := await in_database(partial(_connection, uid)):
-                self.following[uid, digest] = asyncio.create_task(Follower(uid, connection).follow())
+                follower = OptionalFollower(uid, connection, mirror) if mirror else Follower(uid, connection)
+                self.following[uid, digest, mirror] = asyncio.create_task(follower.follow())
 
     def let_go(self) -> None:
         while self.following:
@@ -72,9 +77,14 @@ async def _lead(fleet: Fleet) -> NoReturn:
             await asyncio.sleep(TICK_SECONDS)
 
 
-def _registered() -> set[tuple[uuid.UUID, str]]:
+def _registered() -> set[Post]:
     reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="")
-    return set(reachable.values_list("pk", "connection_digest"))
+    wanted = {None: reachable, **{mirror: reachable.filter(mirror.wanted_by()) for mirror in mirrors.optional}}
+    return {
+        (uid, digest, mirror)
+        for mirror, clusters in wanted.items()
+        for uid, digest in clusters.values_list("pk", "connection_digest")
+    }
 
 
 def _connection(uid: uuid.UUID) -> Connection | None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
+from django.dispatch import Signal
 from django.utils import timezone
 
 from . import writes
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 MOST_NAMED = 10
 PATIENCE = timedelta(minutes=2)
+
+#: Sent with `obj` and `actor` just before the row goes, for what names it without a foreign key.
+dropping = Signal()
 
 
 @dataclass(frozen=True)
@@ -115,5 +119,6 @@ def drop(obj: Resource, actor: User | None = None) -> None:
     with writes.exclusively(obj):
         Event.record(obj, "Deleted", "Deleted", actor=actor)
         writes.announce(obj, listed=True)
+        dropping.send(type(obj), obj=obj, actor=actor)
         LogLine.objects.filter(subject_uid=obj.pk).delete()
         type(obj).objects.filter(pk=obj.pk).delete()

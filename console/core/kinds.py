@@ -47,6 +47,9 @@ class Kind:
     pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     #: Those of `pages` that are tabs, with their titles.
     tabs: tuple[tuple[str, str], ...] = ()
+    #: For a kind with a parent: its place among the parent's tabs.
+    tab_order: int = 0
+    list_page: type[View[Any]] | None = None
     create_page: type[View[Any]] | None = None
     #: Views below the list, at `_word/`.
     list_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
@@ -79,7 +82,7 @@ class Kind:
     @property
     def children(self) -> list["Kind"]:
         found = [kind for kind in by_plural().values() if kind.model.parent_model() is self.model]
-        return sorted(found, key=lambda kind: (not kind.can_create, kind.title))
+        return sorted(found, key=lambda kind: (kind.tab_order, not kind.can_create, kind.title))
 
 
 _kinds: dict[str, Kind] = {}

@@ -46,8 +46,8 @@ class Scope:
         return rows
 
     def get(self, name: str) -> Any:
-        rows = self.rows()
-        return _named(rows.filter(tenant=self.tenant) if "tenant" in self.model.name_scope else rows, name)
+        rows, by_tenant = self.rows(), "tenant" in self.model.name_scope and not self.parent
+        return _named(rows.filter(tenant=self.tenant) if by_tenant else rows, name)
 
     def new(self) -> Any:
         obj = self.model()
@@ -58,7 +58,7 @@ class Scope:
         return obj
 
     def may_create(self) -> bool:
-        parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "change"))
+        parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "fill"))
         return parent_is_open and self.model.may_be_created_by(self.user)
 
 

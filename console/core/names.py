@@ -27,6 +27,10 @@ def is_label_value(text: str) -> bool:
     return not text or bool(re.fullmatch(_SEGMENT, text))
 
 
+def is_user_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[a-z0-9][-a-z0-9_.@+]{0,149}", text))
+
+
 def validate_dns_label(text: str) -> None:
     if not is_dns_label(text):
         raise ValidationError(
@@ -35,7 +39,7 @@ def validate_dns_label(text: str) -> None:
 
 
 def validate_user_name(text: str) -> None:
-    if not re.fullmatch(r"[a-z0-9][-a-z0-9_.@+]{0,149}", text):
+    if not is_user_name(text):
         raise ValidationError(
             "Use up to 150 lower-case letters, digits and - _ . @ +, starting with a letter or digit."
         )

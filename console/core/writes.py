@@ -1,5 +1,6 @@
 """The one write path. Pages, API, admin and reconcilers all change specs through here."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -12,14 +13,14 @@ from django.http import Http404
 
 from .conditions import RECONCILED, Condition, merge
 from .live import publish
-from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User
+from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
 from .problems import REQUIRED, Conflict, Invalid, Problem, no_such
 from .reconcile.queue import wake
 
 R = TypeVar("R", bound=Resource)
 METADATA_FIELDS = ("labels", "annotations")
 
-#: Sent inside the transaction that creates, changes, marks or drops `obj`.
+#: Sent inside the transaction that creates, changes, marks or drops `obj`. For an edit, `before` is what it was.
 written = Signal()
 
 
@@ -42,29 +43,28 @@ def editing(actor: User | None, obj: R) -> Iterator[R]:
         yield locked(actor, obj)
 
 
-def locked(actor: User | None, obj: R) -> R:
+def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
     """Reread and lock a row that the actor may change."""
     current = obj.__class__.objects.for_display().locked().filter(pk=obj.pk).first()
     if current is None:
         raise Http404(no_such(obj.noun(), obj.name))
     if actor:
-        require_change(actor, current)
+        require_change(actor, current, verb)
     return current
 
 
-def require_change(actor: User, obj: Resource) -> None:
-    if obj.is_open_to(actor, "change"):
+def require_change(actor: User, obj: Resource, verb: Verb = "change") -> None:
+    if obj.is_open_to(actor, verb):
         return
     if not obj.is_open_to(actor, "view"):
         raise Http404(no_such(obj.noun(), obj.name))
-    who = "a superuser" if actor.is_administrator else "an administrator"
-    raise PermissionDenied(f"Only {who} can change the {obj.noun()} '{obj.name}'.")
+    raise PermissionDenied(f"Only {obj.who_may(verb, actor)} can change the {obj.noun()} '{obj.name}'.")
 
 
 def require_create(actor: User | None, obj: Resource) -> None:
     if obj.parent and obj.parent_field:
         with exclusively(obj):
-            parent = locked(actor, obj.parent)
+            parent = locked(actor, obj.parent, "fill")
         if parent.deleted_at:
             raise _being_deleted(parent)
         setattr(obj, obj.parent_field, parent)
@@ -99,10 +99,14 @@ def check(actor: User | None, obj: Resource, version: int | None = None) -> Chan
     return change
 
 
-def save(actor: User | None, obj: R, version: int | None = None) -> R:
-    """Check access, validate, save, raise the generation, record an event and wake the reconciler."""
+def save(actor: User | None, obj: R, version: int | None = None, *, reason: str = "") -> R:
+    """Check access, validate, save, raise the generation, record an event and wake the reconciler.
+
+    `reason` names an edit better than the list of its fields does.
+    """
     with exclusively(obj):
         old = check(actor, obj, version).old
+        before = copy.copy(old)
         if old is None:
             obj.phase = obj.state
             obj.save(force_insert=True)
@@ -110,10 +114,10 @@ def save(actor: User | None, obj: R, version: int | None = None) -> R:
         elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
             obj = _update(old, obj, changed)
             labels = ", ".join(str(obj._meta.get_field(name).verbose_name) for name in changed)  # type: ignore[union-attr]
-            Event.record(obj, "Updated", f"Changed {labels}", actor=actor)
+            Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=actor)
         else:
             return old
-        announce(obj, listed=old is None)
+        announce(obj, listed=old is None, before=before)
     return obj
 
 
@@ -160,14 +164,14 @@ def store(obj: Resource, *fields: str) -> None:
     obj.save(update_fields=[*fields, "phase", "revision"])
 
 
-def announce(obj: Resource, *, listed: bool = False) -> None:
+def announce(obj: Resource, *, listed: bool = False, before: Resource | None = None) -> None:
     """Tell all who depend on a write. `listed` says that the object came or went."""
     if isinstance(obj, Reconciled):
         wake(obj)
     if isinstance(obj, User):
         publish.access_changed(obj)
     publish.changed([obj], listed=listed)
-    written.send(type(obj), obj=obj)
+    written.send(type(obj), obj=obj, before=before)
 
 
 def _update(current: R, edited: R, changed: list[str]) -> R:
@@ -212,7 +216,8 @@ def _check_name(obj: Resource, change: Change) -> None:
     scope = {name: getattr(obj, name) for name in obj.name_scope}
     if namesake := type(obj).objects.filter(name=obj.name, **scope).first():
         state = "is still being deleted" if namesake.deleted_at else "already exists"
-        change.refuse("name", f"A {obj.noun()} named '{obj.name}' {state}.")
+        article = "An" if obj.noun()[0] in "aeio" else "A"
+        change.refuse("name", f"{article} {obj.noun()} named '{obj.name}' {state}.")
 
 
 def _check_fields(obj: Resource, change: Change) -> None:

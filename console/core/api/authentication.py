@@ -11,21 +11,26 @@ from ..models import Token, User
 USE_RESOLUTION = timedelta(minutes=1)
 
 
+def accept(token: Token | None) -> Token:
+    """Refuse a token that opens nothing, or else note its use."""
+    if token is None:
+        raise AuthenticationFailed("This token is unknown, or has been revoked.")
+    now = timezone.now()
+    if token.expires_at <= now:
+        raise AuthenticationFailed("This token has expired.")
+    if not token.user.is_active:
+        raise AuthenticationFailed("This token's user is disabled.")
+    if token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
         scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
         if scheme.lower() not in ("bearer", "token"):
             return None
-        token = Token.find(secret.strip())
-        if token is None:
-            raise AuthenticationFailed("This token is unknown, or has been revoked.")
-        now = timezone.now()
-        if token.expires_at <= now:
-            raise AuthenticationFailed("This token has expired.")
-        if not token.user.is_active:
-            raise AuthenticationFailed("This token's user is disabled.")
-        if token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION:
-            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        token = accept(Token.find(secret.strip()))
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:

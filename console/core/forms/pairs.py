@@ -42,8 +42,11 @@ class PairsField(forms.Field):
                 continue
             if key.strip() in pairs:
                 raise ValidationError("The key '%(key)s' appears twice.", params={"key": key.strip()})
-            pairs[key.strip()] = text.strip().replace("\r\n", "\n")
+            pairs[key.strip()] = self.tidy(text)
         return pairs
+
+    def tidy(self, text: str) -> str:
+        return text.strip().replace("\r\n", "\n")
 
 
 class LinesField(forms.CharField):

@@ -14,6 +14,9 @@ from .resource import Resource, Verb
 
 logger = logging.getLogger("moorage.events")
 
+#: Kinds whose events, and those of their parts, are open to all who see the object.
+shared_histories: list[type[Resource]] = []
+
 
 class EventQuerySet(models.QuerySet["Event"]):
     def for_user(self, user: User, verb: Verb = "view") -> Self:
@@ -21,7 +24,13 @@ class EventQuerySet(models.QuerySet["Event"]):
             return self.none()
         if user.is_superuser:
             return self
-        return self.filter(Q(tenant=user.tenant_id) if user.is_administrator else Q(actor=user))
+        if user.is_administrator:
+            return self.filter(tenant=user.tenant_id)
+        seen = Q(actor=user)
+        for model in shared_histories:
+            visible = model.objects.for_user(user).values("pk")
+            seen |= Q(subject_uid__in=visible) | Q(parent_uid__in=visible)
+        return self.filter(seen)
 
     def for_display(self) -> Self:
         return self.select_related("tenant")

@@ -17,7 +17,8 @@ from ..problems import Invalid, Problem
 if TYPE_CHECKING:
     from .people import Tenant, User
 
-Verb = Literal["view", "change"]
+#: To "fill" an object is to create parts below it. For most kinds that is the same right as to change it.
+Verb = Literal["view", "change", "fill"]
 NOTHING = Q(pk__in=[])
 DEFAULT_TENANT = "default"
 R = TypeVar("R", bound="Resource")
@@ -83,6 +84,8 @@ class Resource(models.Model):
     shown_with: ClassVar[tuple[str, ...]] = ()
     #: Conditions for which True is not the healthy answer.
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
+    #: The phase while its finalizers run.
+    deleting_phase: ClassVar[str] = "Removing"
 
     uid = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=253)
@@ -151,6 +154,10 @@ class Resource(models.Model):
     def is_open_to(self, user: "User", verb: Verb) -> bool:
         return type(self).objects.for_user(user, verb).filter(pk=self.pk).exists()
 
+    def who_may(self, verb: Verb, refused: "User") -> str:
+        """For the answer to someone who sees this, and may do no more."""
+        return "a superuser" if refused.is_administrator else "an administrator"
+
     def condition(self, type: str) -> Condition:
         return find(self.conditions, type)
 
@@ -202,7 +209,7 @@ class Resource(models.Model):
 
     @property
     def state(self) -> str:
-        return "Removing" if self.deleted_at else self.compute_phase()
+        return self.deleting_phase if self.deleted_at else self.compute_phase()
 
 
 class Reconciled(Resource):

@@ -66,6 +66,10 @@ class ActionPage(KindPage):
     def act(self, obj: Any) -> None:
         raise NotImplementedError
 
+    def destination(self) -> str:
+        """Where a plain form ends up."""
+        return str(self.object.url())
+
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         try:
             self.act(self.object)
@@ -73,4 +77,4 @@ class ActionPage(KindPage):
             if request.headers.get("HX-Request"):
                 return HttpResponse(str(refusal), status=409, content_type="text/plain")
             messages.error(request, str(refusal))
-        return HttpResponse(status=204) if request.headers.get("HX-Request") else redirect(self.object)
+        return HttpResponse(status=204) if request.headers.get("HX-Request") else redirect(self.destination())

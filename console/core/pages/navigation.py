@@ -18,7 +18,12 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
                 "active": request.path.startswith(f"/{kind.plural}/"),
             }
             for kind in sorted(listed, key=lambda kind: kind.menu[1] if kind.menu else 0)
-            if kind.menu and (kind.model.may_be_created_by(user) or kind.model.objects.for_user(user).exists())  # type: ignore[arg-type]
+            if kind.menu and _is_of_use(kind, user)
         ]
 
     return {"navigation": entries}  # templates call it, so a fragment never pays for it
+
+
+def _is_of_use(kind: kinds.Kind, user: Any) -> bool:
+    may_start_one = kind.model.may_be_created_by(user) and (user.is_staff or not kind.model.parent_field)
+    return may_start_one or kind.model.objects.for_user(user).exists()

@@ -18,7 +18,7 @@ def page_routes() -> list[URLPattern]:
 def _views(kind: kinds.Kind) -> dict[str, Any]:
     parent = kind.model.parent_model()
     base = f"{parent.plural}/<parent>/{kind.plural}/" if parent else f"{kind.plural}/"
-    views: dict[str, Any] = {base: ListPage}
+    views: dict[str, Any] = {base: kind.list_page or ListPage}
     if kind.api_across_parents:
         views[f"{kind.plural}/"] = ListPage
     if kind.can_create:

@@ -18,10 +18,10 @@ register = template.Library()
 # Each tone has a shape of its own, so that state never rests on colour alone.
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
-    "good": ("Ready", "Active", "Done"),
+    "good": ("Ready", "Active", "Done", "Available", "Finished"),
     "idle": ("Waiting", "Pending", "Unknown"),
     "bad": ("Failed", "Unavailable", "NotReady", "Degraded"),
-    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained"),
+    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained", "Locked"),
 }
 PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off"}
 
@@ -72,8 +72,8 @@ def row(obj: Resource) -> str:
 
 
 @register.simple_tag
-def url_of(obj: Resource, below: str) -> str:
-    return obj.url(below)
+def url_of(obj: Resource, below: str, **query: str) -> str:
+    return obj.url(below, **query)
 
 
 @register.simple_tag

@@ -35,7 +35,7 @@ def wake_all(rows: ResourceQuerySet) -> None:
     with transaction.atomic(savepoint=False):
         if uids := list(rows.filter(halted=False).locked().values_list("pk", flat=True)):
             rows.model.objects.filter(pk__in=uids).update(due_at=Now(), sent_at=Now())
-            for uid in uids:
+            for uid in uids[:MOST_SENT_PER_SWEEP]:  # the sweep sends the rest, and the request need not wait
                 transaction.on_commit(partial(send, rows.model, uid))
 
 
