@@ -1,9 +1,10 @@
 import os
+from typing import Any
 
 from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-http = get_asgi_application()
+pages = get_asgi_application()
 
 # These import models, so they come after Django is set up.
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
@@ -11,7 +12,28 @@ from channels.security.websocket import AllowedHostsOriginValidator  # noqa: E40
 from channels.sessions import SessionMiddlewareStack  # noqa: E402
 from django.urls import path  # noqa: E402
 
+from clusters.registry import TOKEN_PATH  # noqa: E402
 from console.core.live.consumer import PageConsumer  # noqa: E402
+from tenancy.registry import gateway  # noqa: E402
+
+
+async def http(scope: Any, receive: Any, send: Any) -> None:
+    await (gateway.serve if gateway.takes(scope) else pages)(scope, receive, send)
+
+
+async def registry_only(scope: Any, receive: Any, send: Any) -> None:
+    """What local hosts, and so their pods, find at their bridge's address."""
+    if scope["type"] != "http":
+        await send({"type": "websocket.close"})
+    elif gateway.takes(scope):
+        await gateway.serve(scope, receive, send)
+    elif scope["path"] == TOKEN_PATH:
+        # That address is none of the console's own names, which are all that Django takes.
+        headers = [(name, b"localhost" if name == b"host" else value) for name, value in scope["headers"]]
+        await pages(scope | {"headers": headers}, receive, send)
+    else:
+        await gateway.refuse(send, 404, "UNSUPPORTED", "Only the registry is served at this address.")
+
 
 websocket = URLRouter([path("live/", PageConsumer.as_asgi())])
 application = ProtocolTypeRouter(

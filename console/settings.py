@@ -23,7 +23,8 @@ CSRF_TRUSTED_ORIGINS = [url for url in (MOORAGE.url, MOORAGE.tls.url) if url]
 _hostnames = {str(urlsplit(url).hostname) for url in (*CSRF_TRUSTED_ORIGINS, MOORAGE.own_url)}
 ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames | {"localhost", "127.0.0.1", "::1"})
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
-DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
+# Escaping can make a full config map six times as long.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -44,6 +45,7 @@ INSTALLED_APPS = [
     "console.embedded",
     "clusters",
     "nodes",
+    "tenancy",
     "console.site",
 ]
 
@@ -75,7 +77,7 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["console.core.pages.tags", "django.templatetags.static"],
+            "builtins": ["console.core.pages.tags", "tenancy.pages.tags", "django.templatetags.static"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

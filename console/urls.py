@@ -5,12 +5,16 @@ from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+from clusters import registry, trust
 from console.core import health
 from console.core.api.errors import no_such_route
 from console.core.api.routes import api_routes
 from console.core.pages.routes import page_routes
-from console.site.overview import Overview
+from console.site.overview import home
 from console.site.wizard.views import ClusterWizard
+from tenancy.api.portal import PortalView, UsageView
+from tenancy.pages.usage import UsagePage
+from tenancy.registry import token_service
 
 admin.site.site_header = admin.site.site_title = "Moorage admin"
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
@@ -20,13 +24,17 @@ handler500 = "console.core.api.errors.server_error"
 api = [
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
+    path("portal/", PortalView.as_view()),
+    path("usage/", UsageView.as_view()),
     *api_routes(),
     re_path(r"", no_such_route),
 ]
 
 urlpatterns = [
-    path("", Overview.as_view(), name="overview"),
+    path("", home, name="overview"),
     path("favicon.ico", RedirectView.as_view(url="/static/moorage/logo.svg")),
+    path("ca.crt", trust.download),
+    path(registry.TOKEN_PATH.lstrip("/"), token_service.issue),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("accounts/login/", account.login, name="account_login"),
@@ -37,5 +45,6 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/v1/", include(api)),
     path("clusters/_new/", ClusterWizard.as_view()),
+    path("projects/_usage/", UsagePage.as_view()),
     *page_routes(),
 ]

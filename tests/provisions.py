@@ -17,7 +17,7 @@ from nodes.drivers.local.hostctl import image
 from nodes.drivers.plugin import sandbox
 from nodes.engine.releases import VERSIONS, Release
 
-from .support import plugin_build
+from .support import oci, plugin_build
 
 ISOLATED = "TEST_NETWORK_IS_ISOLATED"
 
@@ -39,8 +39,11 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
                 if not conda.is_installed(package.folder(environment.cache)):
                     print(f"Fetching {package.name} {package.version} ...", flush=True)
                     package.fetch(environment.cache)
+        for program in oci.PACKAGES:
+            oci.binary(program)
         if privilege.has_privilege() and shutil.which("apt-get"):
-            _install(privilege.missing_packages(route_out=True) + ["chromium"] * (browser and not chromium()))
+            wanted = {"chromium": browser and not chromium(), "docker-registry": not environment.registry_program}
+            _install(privilege.missing_packages(route_out=True) + [name for name in wanted if wanted[name]])
             if not image.location(environment.cache).exists():
                 print("Building the host image ...", flush=True)
                 asyncio.run(privilege.hostctl(environment, "build_image"))

@@ -74,6 +74,8 @@ def clean() -> None:
     clusters = Cluster.objects.for_display().filter(name=NAME, **marked)
     if cluster := clusters.first():
         print(f"Removing the cluster {NAME} and its hosts ...", flush=True)
+        for record in cluster.namespaces.for_display():  # the real ones go with the hosts
+            deletion.drop(deletion.mark(record))
         deletion.delete(None, cluster)
         writes.retry(None, cluster)
     while cluster := clusters.first():

@@ -1,12 +1,15 @@
 from typing import Any
 
 from django.db.models import Count
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
 
 from clusters.models import Cluster
 from console.core import kinds
 from console.core.models import Event, ResourceQuerySet
 from console.core.pages.base import Page
 from nodes.models import Node
+from tenancy.pages.projects import PortalPage, portal
 
 MOST_SHOWN = 8
 NEEDS_ATTENTION = ("Failed", "Unavailable", "NotReady", "PoweredOff")
@@ -16,7 +19,7 @@ class Overview(Page):
     template_name = "site/overview.html"
 
     def topics(self) -> list[str]:
-        return ["clusters", "nodes"]
+        return ["clusters", "nodes", "projects"]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         clusters = Cluster.objects.for_user(self.user).for_display()
@@ -36,7 +39,13 @@ class Overview(Page):
             ),
             events=Event.objects.for_user(self.user)[:MOST_SHOWN],
             create_url="/clusters/_new/" if Cluster.may_be_created_by(self.user) else "",
+            **portal(self.user),
         )
+
+
+def home(request: HttpRequest) -> HttpResponseBase:
+    """The portal is everyone's home page. For an administrator it stands below the clusters."""
+    return (Overview if request.user.is_staff else PortalPage).as_view()(request)
 
 
 def _by_phase(rows: ResourceQuerySet) -> dict[str, int]:

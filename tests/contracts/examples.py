@@ -1,7 +1,18 @@
 from clusters.models import AccessGrant, Cluster
-from console.core import writes
+from console.core import status, writes
+from console.core.conditions import Condition
 from console.core.models import Tenant, Token, User
 from nodes.models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
+from tenancy.models import (
+    ChartGroup,
+    ConfigMap,
+    ImageNamespace,
+    Namespace,
+    NamespaceGrant,
+    NsEmigration,
+    Platform,
+    Project,
+)
 from tests.support.world import Person, kubeconfig_text, new_key, reconcile_due
 
 EXAMPLE = "example"
@@ -28,4 +39,23 @@ def make_examples(world):
         NodeTemplate: NodeTemplate.objects.get(name=EXAMPLE),
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
+        **_of_tenancy(world, imported, colleague),
     }
+
+
+def _of_tenancy(world, cluster, colleague):
+    project, limits = f"projects/{EXAMPLE}/", {cluster.name: {"hard": {"cpu": 4, "memory": "4Gi"}}}
+    for name in (EXAMPLE, "elsewhere"):
+        world.admin.create("projects/", name, clusters=limits, members=[colleague.name])
+    for name in (EXAMPLE, "leaving"):
+        world.admin.create(f"{project}namespaces/", name, hard={"cpu": "500m", "memory": "1Gi"})
+    status.write(Namespace.objects.get(name="leaving"), Condition("Ready", True))
+    world.admin.create(f"{project}nsemigrations/", EXAMPLE, namespace="leaving", destination="elsewhere")
+    for route in (f"{project}imagenamespaces/", f"{project}chartgroups/", "platforms/"):
+        world.admin.create(route, EXAMPLE)
+    entries = {"data": {"a.conf": "\n one\r\ntwo\n"}, "binaryData": {"b": "/wA="}}
+    world.admin.api("POST", "configmaps/", {"metadata": {"name": EXAMPLE}, **entries})
+    record = Namespace.objects.get(name=EXAMPLE)
+    writes.save(None, NamespaceGrant(project=record.project, name=EXAMPLE, namespace=record, user=colleague))
+    models = (Project, Namespace, NamespaceGrant, NsEmigration, ImageNamespace, ChartGroup, Platform, ConfigMap)
+    return {model: model.objects.get(name=EXAMPLE) for model in models}

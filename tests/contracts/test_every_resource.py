@@ -29,6 +29,8 @@ ADMINISTRATOR_MAY = {
     "nodetemplates": "view",
     "nodepools": "view",
     "nodes": "view",
+    **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
+    **dict.fromkeys(("imagenamespaces", "chartgroups", "configmaps", "platforms"), "change"),
 }
 GLOBAL_KINDS = {"nodedrivers"}
 

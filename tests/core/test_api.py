@@ -130,7 +130,7 @@ def test_errors_name_their_field(world, labelled, body, field, words):
         (b'{"a": "\xff"}', 400, "not valid Unicode"),
         ('{"a":' * 50 + "1" + "}" * 50, 400, "nested more than 32"),
         ("[" * 500_000, 400, "nested more than 32"),
-        (json.dumps({"a": "x" * 3_000_000}), 413, "larger than 2 MiB"),
+        (json.dumps({"a": "x" * 9_000_000}), 413, "larger than 8 MiB"),
     ],
     ids=range(9),
 )

@@ -2,6 +2,7 @@ import os
 import pwd
 import signal
 import socket
+import ssl
 
 import httpx2 as httpx
 import psutil
@@ -9,7 +10,8 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from tests.support.waiting import eventually
+from tests.support import oci
+from tests.support.waiting import eventually, free_port
 from tests.support.world import conditions
 
 pytestmark = pytest.mark.lab
@@ -76,9 +78,23 @@ def test_it_recovers_from_its_own_kill_9(console):
     eventually(lambda: all(map(is_gone, processes)), 10)
 
 
-def test_a_long_home_with_spaces(console):
-    console.environment["MOORAGE_HOME"] = str(console.folder / ("my home, é% " * 12))
+def test_tls_and_the_registry_in_a_long_home_with_spaces(console):
+    oci.require_registry()
+    port = free_port()
+    console.environment |= {"MOORAGE_HOME": str(console.folder / ("my home, é% " * 12)), "MOORAGE_TLS_PORT": str(port)}
     assert works(console.start(), "c")
+    assert f"https://127.0.0.1:{port}" in console.output
+    context = ssl.create_default_context(cadata=httpx.get(f"{console.url}/ca.crt", trust_env=False).text)
+    with httpx.Client(base_url=f"https://127.0.0.1:{port}", verify=context, trust_env=False) as browser:
+        browser.get("/accounts/login/")
+        form = {"login": "admin", "password": console.password, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+        assert browser.post("/accounts/login/", data=form, headers={"Origin": f"https://127.0.0.1:{port}"}).is_redirect
+        [registry] = (each for each in console.processes() if each.name() == "docker-registry")
+        registry.kill()
+        eventually(lambda: "registry ended" in console.output and browser.get("/v2/").status_code == 401)
+    console.create("projects/", "shop")
+    console.create("projects/shop/imagenamespaces/", "web")
+    assert console.until_phase("projects/shop/imagenamespaces/web/", "Available", 60)
 
 
 def test_external_servers_are_used_and_no_private_one_starts(console):

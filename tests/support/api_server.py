@@ -1,6 +1,7 @@
 """A real etcd and kube-apiserver on loopback. They need no privilege."""
 
 import subprocess
+from contextlib import contextmanager
 
 from clusters import kubeconfig, pki
 from clusters.connection import Connection
@@ -19,6 +20,7 @@ class ApiServer:
         serving = pki.issue(self.authority, pki.Request("api", names=("127.0.0.1", "api.example.org")))
         files = {
             "ca.crt": self.authority.certificate,
+            "ca.key": self.authority.key,
             "api.crt": serving.certificate,
             "api.key": serving.key,
             "tokens.csv": f"{ADMIN_TOKEN},admin,1,system:masters\n{POWERLESS_TOKEN},nobody,2\n",
@@ -52,6 +54,7 @@ class ApiServer:
             client_ca_file="ca.crt",
             token_auth_file="tokens.csv",
             authorization_mode="RBAC",
+            allow_privileged="true",
             service_account_issuer="https://test",
             service_account_key_file="api.key",
             service_account_signing_key_file="api.key",
@@ -61,6 +64,28 @@ class ApiServer:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+    @contextmanager
+    def controllers(self, *without):
+        """A real controller manager, for quotas, roles, certificates and the deletion of namespaces."""
+        process = self._spawn(
+            "kube-controller-manager",
+            kubeconfig="kubeconfig",
+            controllers=",".join(["*", *(f"-{name}" for name in without)]),
+            leader_elect="false",
+            secure_port=0,
+            kube_api_qps=500,
+            kube_api_burst=500,
+            cluster_signing_cert_file="ca.crt",
+            cluster_signing_key_file="ca.key",
+            service_account_private_key_file="api.key",
+        )
+        try:
+            eventually(lambda: self.kubectl.get("clusterrole", "edit").get("rules"))
+            yield self
+        finally:
+            process.kill()
+            process.wait()
 
     def kubeconfig(self, credential=None, **connection):
         connection = Connection(**{"server": self.url, "ca": self.authority.certificate, **connection})

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import httpx2 as httpx
 import psutil
+import psycopg
 import pytest
 
 from console.environment import SOURCE_ROOT, Environment
@@ -102,6 +103,14 @@ class Console:
     def pid(self, name):
         return int((self.home / "run" / f"{name}.pid").read_text().split()[0])
 
+    def database(self):
+        return psycopg.connect(replace(Environment.read(), home=self.home).database_url, autocommit=True)
+
+    def database_dump(self):
+        with self.database() as database:
+            tables = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
+            return str([database.execute(f'SELECT t::text FROM "{table}" t').fetchall() for [table] in tables])
+
     def is_ready(self):
         try:
             return httpx.get(f"{self.url}/readyz", trust_env=False, timeout=20).is_success
@@ -165,7 +174,9 @@ class Console:
         return "\n".join(f"{line['node']}: {line['text']}" for line in self.get(f"clusters/{cluster}/log/")["items"])
 
     def kubectl(self, cluster, api=None):
-        answer = (api or self.api).post(f"clusters/{cluster}/kubeconfig/")
+        return self.kubectl_from((api or self.api).post(f"clusters/{cluster}/kubeconfig/"))
+
+    def kubectl_from(self, answer):
         assert answer.is_success, answer.text
         return Kubectl(Path(tempfile.mkdtemp(dir=self.folder)) / "kubeconfig", answer.json()["kubeconfig"])
 

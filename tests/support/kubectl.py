@@ -30,5 +30,13 @@ class Kubectl:
     def create(self, *objects):
         self("create", "--validate=false", "-f", "-", stdin="".join(map(json.dumps, objects)))
 
+    def refusal(self, *arguments, stdin=None):
+        result = self.attempt(*arguments, stdin=stdin)
+        assert result.returncode != 0, result.stdout
+        return result.stderr
+
+    def can_list_pods(self):
+        return self.attempt("get", "pods", "--request-timeout=5s").returncode == 0
+
     def can_list_nodes(self):
         return self.attempt("get", "nodes", "--request-timeout=5s").returncode == 0

@@ -11,7 +11,7 @@ MOST_DEPTH = 32
 
 class TooLarge(APIException):
     status_code = 413
-    default_detail = "The body is larger than 2 MiB."
+    default_detail = "The body is larger than 8 MiB."
 
 
 class JSONParser(BaseParser):

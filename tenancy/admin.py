@@ -1,0 +1,74 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
+from console.core.problems import Conflict
+
+from . import projects
+from .models import ChartGroup, ConfigMap, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
+
+
+class LockableAdmin(ReconciledAdmin):
+    actions = ["retry", "lock", "unlock"]
+
+    @admin.action(description="Lock selected %(verbose_name_plural)s")
+    def lock(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        self._set_lock(request, queryset, locked=True)
+
+    @admin.action(description="Unlock selected %(verbose_name_plural)s")
+    def unlock(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        self._set_lock(request, queryset, locked=False)
+
+    def _set_lock(self, request: HttpRequest, queryset: QuerySet[Any], *, locked: bool) -> None:
+        for obj in queryset:
+            try:
+                projects.set_lock(user_of(request), obj, locked=locked)
+            except (Conflict, PermissionDenied) as refusal:
+                self.message_user(request, str(refusal), messages.ERROR)
+
+
+@admin.register(Project)
+class ProjectAdmin(LockableAdmin):
+    list_display = ["name", "display_name", "tenant", "parent_project", "phase", "locked"]
+    status_fields = ("locked", "allocated", "consumed")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("parent_project")
+
+
+@admin.register(Namespace)
+class NamespaceAdmin(LockableAdmin):
+    list_display = ["name", "project", "cluster_name", "namespace", "phase"]
+    status_fields = ("used", "adopted", "former_members")
+
+
+@admin.register(ImageNamespace, ChartGroup)
+class RegistrySpaceAdmin(LockableAdmin):
+    list_display = ["name", "project", "prefix", "phase"]
+    status_fields = ("prefix",)
+
+
+@admin.register(NsEmigration)
+class NsEmigrationAdmin(ReconciledAdmin):
+    list_display = ["name", "project", "source_name", "destination_name", "phase"]
+    status_fields = ("hard", "failure")
+
+
+@admin.register(NamespaceGrant)
+class NamespaceGrantAdmin(ResourceAdmin):
+    list_display = ["name", "project", "user", "namespace", "expires_at"]
+    status_fields = ("user", "namespace", "identity", "has_service_account", "last_issued_at", "expires_at")
+
+
+@admin.register(Platform)
+class PlatformAdmin(ResourceAdmin):
+    list_display = ["name", "tenant", "administrators"]
+
+
+@admin.register(ConfigMap)
+class ConfigMapAdmin(ResourceAdmin):
+    list_display = ["name", "tenant", "size", "created_at"]

@@ -1,0 +1,64 @@
+"""What the API objects of projects and their parts share."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.core.api.serializers import Flag, Object, ReconciledStatus, TenantSpec, Text, TextList, Time
+from console.core.api.views import Creatable, ReconciledViewSet
+
+from .. import projects
+from ..namespaces import renewal
+
+
+class Quantities(Object):
+    """Checked by the model, which also takes numbers."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(help_text='Resource names with quantities, such as {"cpu": 2, "memory": "4Gi"}.', **options)
+
+
+class FinalizedSpec(TenantSpec):
+    finalizers = TextList(read_only=True)
+
+
+class PhasedStatus(ReconciledStatus):
+    lastTransitionTime = Time(source="phase_since")
+    reason = Text(source="cause.reason")
+    message = Text(source="cause.message")
+
+
+class LockableStatus(PhasedStatus):
+    locked = Flag()
+
+
+class LockableViewSet(Creatable, ReconciledViewSet):
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def lock(self, request: Request, **_: str) -> Response:
+        """Freeze it. What runs keeps running, and people can still be taken off."""
+        return Response(self.get_serializer(projects.set_lock(self.user, self.get_object(), locked=True)).data)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def unlock(self, request: Request, **_: str) -> Response:
+        return Response(self.get_serializer(projects.set_lock(self.user, self.get_object(), locked=False)).data)
+
+
+class RenewableViewSet(LockableViewSet):
+    @extend_schema(request=None, responses={202: dict})
+    @action(detail=True, methods=["post"])
+    def renewserviceaccounts(self, request: Request, **_: str) -> Response:
+        """Void every token of the service accounts. For a project: in each namespace that has former members."""
+        renewal.answer_offer(self.user, self.get_object(), renew=True)
+        return self.accepted(self.get_object())
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def keepserviceaccounts(self, request: Request, **_: str) -> Response:
+        """Decline the offer of a renewal, and forget the former members."""
+        renewal.answer_offer(self.user, self.get_object(), renew=False)
+        return Response(self.get_serializer(self.get_object()).data)

@@ -1,0 +1,41 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from console.core import writes
+from console.core.api.serializers import ResourceSerializer, Status, TenantSpec, TextList
+from console.core.api.views import Creatable
+from console.core.models import Tenant
+from console.core.problems import Invalid, Problem
+
+from ..models import Platform
+
+
+class PlatformSpec(TenantSpec):
+    administrators = TextList(help_text="User names. At creation, the tenant's present administrators by default.")
+
+
+class PlatformSerializer(ResourceSerializer):
+    spec = PlatformSpec(source="*")
+    status = Status(source="*", read_only=True)
+
+
+class PlatformViewSet(Creatable):
+    model = Platform
+    serializer_class = PlatformSerializer
+
+    @transaction.atomic
+    def create(self, request: Request, **_: str) -> Response:
+        """Create one. For a superuser, a `tenantID` that is new creates that tenant too."""
+        spec: Any = dict(request.data).get("spec")
+        name = spec.get("tenantID") if isinstance(spec, dict) else None
+        if self.user.is_superuser and name and not Tenant.objects.filter(name=str(name)).exists():
+            try:
+                Tenant.validate_name(str(name))
+            except ValidationError as error:
+                raise Invalid(Problem("spec.tenantID", error.messages[0])) from None
+            writes.save(self.user, Tenant(name=str(name)))
+        return super().create(request)

@@ -1,0 +1,73 @@
+"""The two routes that are views and not objects: the portal and the usage report."""
+
+from typing import Any, cast
+
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.core.api.serializers import API_VERSION, Flag, Part, Text, TextMap
+from console.core.lookup import Scope
+from console.core.models import User
+
+from ..models import Project
+from ..pages.usage import as_download
+from ..portal import Portal
+
+
+class PortalMetadata(Part):
+    name = Text()
+
+
+class PortalProject(Part):
+    phase = Text()
+    role = serializers.ChoiceField(["member", "viewer"])
+
+    def get_fields(self) -> dict[str, Any]:
+        # Declared here, since a serializer has an attribute of its own called `parent`.
+        return {**super().get_fields(), "parent": Text()}
+
+
+class PortalSerializer(Part):
+    apiVersion = Text()
+    kind = Text()
+    metadata = PortalMetadata()
+    tenantID = Text()
+    administrator = Flag()
+    projects = TextMap(help_text="Display names, by project.")
+    extension = serializers.DictField(child=PortalProject())
+
+
+class PortalView(APIView):
+    model = Project
+
+    @extend_schema(responses=PortalSerializer)
+    def get(self, request: Request) -> Response:
+        """The caller's projects: those that list them, and all below those."""
+        user = cast(User, request.user)
+        entries = Portal(user).entries
+        portal = {
+            "apiVersion": API_VERSION,
+            "kind": "Portal",
+            "metadata": {"name": user.name},
+            "tenantID": user.tenant.name,
+            "administrator": user.is_staff,
+            "projects": {entry["name"]: entry["title"] for entry in entries},
+            "extension": {entry["name"]: entry for entry in entries},
+        }
+        return Response(PortalSerializer(portal).data)
+
+
+class UsageView(APIView):
+    model = Project
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # a caller may well ask for text/csv
+
+    @extend_schema(responses={(200, "text/csv"): str})
+    def get(self, request: Request) -> HttpResponse:
+        """The usage report of every visible project, as CSV."""
+        return as_download(Scope.of(request, Project, {}).rows())

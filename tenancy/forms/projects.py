@@ -1,0 +1,123 @@
+"""Projects, namespaces and emigrations."""
+
+from typing import Any
+
+from django import forms
+
+from clusters.models import Cluster
+from console.core.forms import LinesField, ResourceForm
+
+from ..models import Namespace, NsEmigration, Project
+from ..quota import rules
+from .quota import HardField, LimitsField
+
+
+class NamesField(LinesField):
+    """User names, which hold neither spaces nor commas."""
+
+    def clean(self, value: Any) -> list[str]:
+        return " ".join(super().clean(value)).replace(",", " ").replace(";", " ").split()
+
+
+class PlacedForm(ResourceForm):
+    """Offers choices that depend on the project, which a page has from its URL and the admin asks for."""
+
+    def chosen(self, name: str) -> Any:
+        """The object that a picker stands on now, before anything is validated."""
+        field = self.fields.get(name)
+        if not isinstance(field, forms.ModelChoiceField):
+            return getattr(self.instance, name)
+        try:
+            return field.to_python(self[name].value())
+        except forms.ValidationError:
+            return None
+
+    def offer(self, name: str, options: list[str], blank: str) -> None:
+        """A picker whose value the write path judges, so that its refusals read the same as the API's."""
+        if not self.fields[name].disabled:
+            choices = [*[("", blank)] * (len(options) != 1), *zip(options, options, strict=True)]
+            self.fields[name].widget = forms.Select(choices=choices)
+
+
+class ProjectForm(PlacedForm):
+    members = NamesField(help_text="User names. They manage its namespaces and sub-projects, within its limits.")
+    viewers = NamesField(help_text="User names. They only read.")
+    clusters = LimitsField(label="Clusters and limits")
+
+    class Meta:
+        model = Project
+        fields = ["tenant", "name", "display_name", "parent_project", "clusters", "members", "viewers"]
+        fields += ["network_isolation", "labels", "annotations"]
+        help_texts = {"parent_project": "Its people reach into this project, and its limits bound this one's."}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        project, picker = self.instance, self.fields["parent_project"]
+        assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
+        picker.queryset = picker.queryset.for_user(self.actor, "fill")  # type: ignore[attr-defined]
+        if self.actor.is_staff:
+            picker.empty_label = "None: at the top of the tree"
+            if project._state.adding and not project.parent_project_id:
+                self.initial.pop("parent_project", None)
+        else:
+            picker.required = True
+        editor = self.fields["clusters"].widget
+        editor.taken = project.allocated
+        if parent := self.chosen("parent_project"):
+            editor.free = rules.free(parent.limits, parent.shares(without=project.pk))
+        elif self.actor.is_staff:
+            clusters = Cluster.objects.for_user(self.actor, "change").filter(deleted_at=None)
+            names = clusters.filter(tenant=self.chosen("tenant") or self.actor.tenant).values_list("name", flat=True)
+            editor.free = {name: {} for name in (*names, *project.clusters)}
+        if project._state.adding and len(editor.free) == 1:
+            self.initial["clusters"] = {name: [] for name in editor.free}
+
+
+class NamespaceForm(PlacedForm):
+    advanced = ("name", *ResourceForm.advanced)
+
+    name = forms.CharField(label="Name in Moorage", required=False, help_text="CLUSTER-NAMESPACE by default.")
+    cluster_name = forms.CharField(label="Cluster", required=False)
+    hard = HardField(label="Quota")
+
+    class Meta:
+        model = Namespace
+        fields = ["project", "cluster_name", "namespace", "hard", "pod_security", "adopt", "name"]
+        fields += ["labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        record, editor = self.instance, self.fields["hard"].widget
+        editor.taken, editor.free = {"": record.used}, {"": {}}
+        if project := self.chosen("project"):
+            self.offer("cluster_name", sorted(project.clusters), "Choose a cluster")
+            only = next(iter(project.clusters)) if len(project.clusters) == 1 else ""
+            free = rules.free(project.limits, project.shares(without=record.pk))
+            editor.free = {"": free.get(self["cluster_name"].value() or only, {})}
+        if not self.actor.is_staff:
+            del self.fields["adopt"]
+            picker = self.fields["pod_security"]
+            assert isinstance(picker, forms.ChoiceField)
+            levels = Namespace.PodSecurity
+            allowed = {levels.RESTRICTED, levels.BASELINE, record.pod_security}
+            picker.choices = [choice for choice in levels.choices if choice[0] in allowed]
+
+
+class NsEmigrationForm(PlacedForm):
+    advanced = ("name", *ResourceForm.advanced)
+
+    name = forms.CharField(required=False, help_text="The namespace's by default.")
+
+    class Meta:
+        model = NsEmigration
+        fields = ["project", "source_name", "destination_name", "name", "labels", "annotations"]
+        help_texts = {"destination_name": "It needs the same cluster, and room for the namespace's whole quota."}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if "project" not in self.fields:
+            project = self.instance.project
+            others = Project.objects.for_user(self.actor, "fill").filter(tenant=project.tenant).exclude(pk=project.pk)
+            for name, rows in (("source_name", project.namespaces), ("destination_name", others)):
+                names = list(rows.filter(deleted_at=None).values_list("name", flat=True))
+                self.offer(name, names, f"Choose a {rows.model.noun()}")

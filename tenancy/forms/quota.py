@@ -1,0 +1,148 @@
+"""The quota editor. The server draws it, also after each keystroke, so its hints follow the write path's rules."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import ProhibitNullCharactersValidator
+
+from console.core.problems import Invalid
+
+from .. import usage
+from ..quota import amounts
+from ..quota.amounts import Hard
+from ..quota.rules import Limits
+
+#: By cluster: each resource with its quantity, as typed.
+Typed = dict[str, list[tuple[str, str]]]
+
+
+@dataclass(frozen=True)
+class Row:
+    resource: str
+    quantity: str
+    hint: str
+    is_wrong: bool = False
+    is_required: bool = False
+
+
+def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard) -> list[Row]:
+    """What was typed, then what the project above also limits, and an empty row for one more."""
+    room, floor = amounts.by_key(free), amounts.by_key(taken)
+    pairs = list(typed)
+    while pairs and pairs[-1] == ("", ""):
+        pairs.pop()
+    present = {amounts.key(name.strip()) for name, _ in pairs}
+    offered = free or ({} if pairs else usage.TITLES)
+    pairs += [(name, "") for name in usage.in_order(offered) if amounts.key(name) not in present]
+    return [_row(name, text, room, floor) for name, text in (*pairs[: amounts.MOST_RESOURCES + 1], ("", ""))]
+
+
+def _row(name: str, text: str, room: dict[str, int], floor: dict[str, int]) -> Row:
+    try:
+        asked = amounts.by_key(amounts.clean({name: text}, ""))
+    except Invalid as invalid:
+        return Row(name, text, invalid.problems[0].message, is_wrong=True)
+    key = next(iter(asked), amounts.key(name.strip()))
+    free, amount = room.get(key), asked.get(key)
+
+    def spelt(figure: int) -> str:
+        return amounts.write(key, figure)
+
+    if amount is None:
+        hint = ("No limit" if name else "") if free is None else f"{spelt(free)} is free"
+    elif amount < floor.get(key, 0):
+        return Row(name, text, f"{spelt(floor[key])} is in use", is_wrong=True, is_required=free is not None)
+    elif free is None:
+        hint = f"{spelt(floor[key])} is in use" if floor.get(key) else ""
+    elif amount > free:
+        return Row(name, text, f"Only {spelt(free)} is free", is_wrong=True, is_required=True)
+    else:
+        hint = f"Leaves {spelt(free - amount)} of the {spelt(free)} that is free"
+    return Row(name, text, hint, is_required=free is not None)
+
+
+class QuotaWidget(forms.Widget):
+    template_name = "tenancy/quota_editor.html"
+
+    #: What is free on each cluster that may be chosen, and what is in use there already.
+    free: Limits = {}
+    taken: Limits = {}
+    #: With this, there is one unnamed cluster and no choice.
+    is_single = False
+
+    class Media:
+        css = {"all": ["moorage/quota.css"]}
+
+    def format_value(self, value: Any) -> Any:
+        return value
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        typed: Typed = value or {}
+        groups = []
+        for cluster in sorted({*self.free, *typed}):
+            is_chosen = self.is_single or cluster in typed
+            facts = (typed.get(cluster, []), self.free.get(cluster, {}), self.taken.get(cluster, {}))
+            groups.append({"cluster": cluster, "is_chosen": is_chosen, "rows": rows_for(*facts) if is_chosen else []})
+        extra = {"groups": groups, "is_single": self.is_single, "resources": amounts.STANDARD}
+        return {**super().get_context(name, value, attrs), **extra}
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Typed:
+        return {
+            cluster: list(
+                zip_longest(
+                    *(data.getlist(f"{name}-{cluster}-{part}") for part in ("resource", "quantity")), fillvalue=""
+                )
+            )
+            for cluster in ([""] if self.is_single else data.getlist(f"{name}-cluster"))
+        }
+
+    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
+        return False
+
+
+class LimitsField(forms.Field):
+    """A project's `clusters`."""
+
+    widget = QuotaWidget
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+    def prepare_value(self, value: Any) -> Typed:
+        entries = (value or {}).items()
+        return {cluster: entry if isinstance(entry, list) else _pairs(entry["hard"]) for cluster, entry in entries}
+
+    def to_python(self, value: Typed | None) -> dict[str, Any]:
+        ProhibitNullCharactersValidator()("".join(value or ()))
+        return {cluster: {"hard": _hard(pairs)} for cluster, pairs in (value or {}).items()}
+
+
+class HardField(LimitsField):
+    """A namespace's `hard`."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.widget.is_single = True
+
+    def prepare_value(self, value: Any) -> Typed:
+        return value if value and "" in value else {"": _pairs(value or {})}
+
+    def to_python(self, value: Typed | None) -> dict[str, Any]:
+        return _hard((value or {}).get("", []))
+
+
+def _pairs(hard: Hard) -> list[tuple[str, str]]:
+    return [(name, hard[name]) for name in usage.in_order(hard)]
+
+
+def _hard(pairs: list[tuple[str, str]]) -> Hard:
+    hard: Hard = {}
+    for name, text in pairs:
+        if text.strip():
+            if name.strip() in hard:
+                raise ValidationError("%(name)s is limited twice.", params={"name": name.strip()})
+            hard[name.strip()] = text
+    return hard

@@ -1,0 +1,54 @@
+"""What belongs to a tenant as a whole: its platform and its config maps."""
+
+import re
+from typing import Any
+
+from console.core.forms import PairsField, ResourceForm
+
+from ..models import ConfigMap, Platform
+from .projects import NamesField
+
+
+class PlatformForm(ResourceForm):
+    administrators = NamesField(help_text="User names. They manage the tenant's users, clusters and projects.")
+
+    class Meta:
+        model = Platform
+        fields = ["tenant", "name", "administrators", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        platform = self.instance
+        if platform._state.adding and platform.tenant_id:
+            present = platform.users.filter(is_administrator=True).values_list("name", flat=True)
+            self.initial.update(name=platform.tenant.name, administrators=list(present))
+
+
+class FilesField(PairsField):
+    """Its values are often whole files, so their spaces and last line break count."""
+
+    def tidy(self, text: str) -> str:
+        return text.replace("\r\n", "\n")
+
+
+class ConfigMapForm(ResourceForm):
+    sections = {"Binary data": ("binary_data",)}
+
+    data = FilesField(help_text="Keys are letters, digits and - _ . The values hold at most 1 MiB in all.")  # type: ignore[assignment]
+    binary_data = PairsField(help_text="Values in base64.")
+
+    class Meta:
+        model = ConfigMap
+        fields = ["tenant", "name", "data", "binary_data", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.open_sections = list(self.sections) if self.instance.binary_data else []
+
+    def clean_data(self) -> dict[str, str]:
+        """A browser rewrites line ends, so a value that differs in nothing else was not edited."""
+        stored = self.instance.data
+        return {
+            key: stored[key] if key in stored and re.sub(r"\r\n?", "\n", stored[key]) == text else text
+            for key, text in self.cleaned_data["data"].items()
+        }

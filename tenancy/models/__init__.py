@@ -1,0 +1,20 @@
+from .configmaps import ConfigMap
+from .emigrations import NsEmigration
+from .grants import NamespaceGrant
+from .namespaces import Namespace
+from .platforms import Platform
+from .projects import Project, ProjectPart
+from .registry import ChartGroup, ImageNamespace, RegistrySpace
+
+__all__ = [
+    "ChartGroup",
+    "ConfigMap",
+    "ImageNamespace",
+    "Namespace",
+    "NamespaceGrant",
+    "NsEmigration",
+    "Platform",
+    "Project",
+    "ProjectPart",
+    "RegistrySpace",
+]

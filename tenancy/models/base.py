@@ -1,0 +1,98 @@
+"""What projects and their parts share: a phase with its time and cause, a lock, and lists of people."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar, Self
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from console.core.conditions import Condition
+from console.core.models import Change, Reconciled, Resource, TenantResource, User
+from console.core.problems import Conflict, no_such
+
+MOST_PEOPLE = 1000
+
+
+class Phased(TenantResource, Reconciled):
+    deleting_phase = "Terminating"
+
+    phase_since = models.DateTimeField(default=timezone.now, editable=False)
+
+    _stored_phase: str | None = None
+
+    class Meta(TenantResource.Meta):
+        abstract = True
+
+    def save(self, *args: Any, **options: Any) -> None:
+        fields = options.get("update_fields") or ()
+        if "phase" in fields and self.phase != self._stored_phase:
+            self.phase_since, options["update_fields"] = timezone.now(), [*fields, "phase_since"]
+        super().save(*args, **options)
+        self._stored_phase = self.phase
+
+    @classmethod
+    def from_db(cls, *args: Any, **options: Any) -> Self:
+        row = super().from_db(*args, **options)
+        row._stored_phase = row.__dict__.get("phase")
+        return row
+
+    @property
+    def cause(self) -> Condition:
+        """Carries the reason and the message of the phase."""
+        return self.outcome if self.outcome.message else self.condition("Ready")
+
+
+class Lockable(Phased):
+    #: The name that the upstream types give to the kind's finalizer.
+    finalizer: ClassVar[str]
+
+    locked = models.BooleanField(default=False, editable=False)
+
+    class Meta(Phased.Meta):
+        abstract = True
+
+    def compute_phase(self) -> str:
+        if self.locked:
+            return "Locked"
+        return {True: "Available", False: "Failed", None: "Pending"}[self.condition("Ready").status]
+
+    def require_unlocked(self) -> None:
+        if self.locked:
+            raise Conflict(f"The {self.noun()} '{self.name}' is locked. Unlock it first.")
+
+    def admit_lock(self, change: Change) -> None:
+        """A locked part takes no edit but its unlocking."""
+        if change.actor is None or change.old is None:
+            return
+        if self.locked and not change.old.locked and change.old.state != "Available":
+            raise Conflict(f"Only an Available {self.noun()} can be locked, and this one is {change.old.state}.")
+        if edited(change.old, self) - {"locked"}:
+            change.old.require_unlocked()
+
+    @property
+    def finalizers(self) -> list[str]:
+        return [self.finalizer]
+
+
+def edited(old: Resource, new: Resource) -> set[str]:
+    return {name for name in new.spec_fields if old.serializable_value(name) != new.serializable_value(name)}
+
+
+def people_field(**options: Any) -> Any:
+    """User names. They are global and never change, and a deleted user is taken off every list."""
+    return ArrayField(models.CharField(max_length=253), default=list, blank=True, **options)
+
+
+def tidy_names(typed: list[str]) -> list[str]:
+    return list(dict.fromkeys(name for each in typed if (name := each.strip().lower())))
+
+
+def admit_people(obj: TenantResource, field: str, change: Change, awaited: Collection[str] = ()) -> None:
+    listed = getattr(obj, field)
+    if len(listed) > MOST_PEOPLE:
+        change.refuse(field, f"At most {MOST_PEOPLE:,} people can be listed.")
+    elif added := set(listed) - set(getattr(change.old, field, ())) - set(awaited):
+        known = User.objects.filter(tenant=obj.tenant, name__in=added).values_list("name", flat=True)
+        for name in sorted(added - set(known))[:10]:
+            change.refuse(field, no_such("user", name))

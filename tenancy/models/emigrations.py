@@ -1,0 +1,120 @@
+"""The move of a namespace to another project."""
+
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.db.models import Q
+
+from console.core.conditions import Condition
+from console.core.models import Change, User
+from console.core.problems import Conflict, no_such
+
+from .base import Phased
+from .namespaces import Namespace
+from .projects import Project, ProjectPart
+
+STAGES = ("Pending", "OldOneLocked", "OldOneDetached", "NewOneCreated", "OldOneTerminating", "Finished")
+ENDED = ("Finished", "Failed")
+#: The emigrations that hold room in their destination. Later, the new record holds it.
+RESERVING = Q(stage__in=STAGES[:3], failure="")
+
+
+class NsEmigration(ProjectPart, Phased):
+    plural = "nsemigrations"
+    spec_fields = fixed_fields = ("source_name", "destination_name")
+
+    source_name = models.CharField("namespace", max_length=253)
+    destination_name = models.CharField("destination", max_length=253)
+
+    # The record outlives all three.
+    source = models.ForeignKey(Namespace, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
+    arrival = models.ForeignKey(Namespace, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
+    destination = models.ForeignKey(
+        Project, null=True, on_delete=models.SET_NULL, related_name="arrivals", editable=False
+    )
+    cluster_name = models.CharField("cluster", max_length=253, editable=False)
+    real_name = models.CharField(max_length=253, editable=False)
+    hard = models.JSONField("quota", default=dict, editable=False)
+
+    stage = models.CharField(max_length=32, default=STAGES[0], editable=False)
+    #: Why it is being, or was, rolled back; and from which stage.
+    failure = models.TextField(default="", editable=False)
+    failed_stage = models.CharField(max_length=32, default="", editable=False)
+
+    class Meta(ProjectPart.Meta):
+        verbose_name = "emigration"
+        constraints = [
+            *ProjectPart.Meta.constraints,
+            models.UniqueConstraint(fields=["source"], condition=~Q(stage__in=ENDED), name="one_move_at_a_time"),
+        ]
+
+    @classmethod
+    def require_none(cls, concerning: Q) -> None:
+        if moving := cls.objects.filter(concerning).exclude(stage__in=ENDED).first():
+            raise Conflict(f"The namespace '{moving.source_name}' is moving between projects. Wait for that to end.")
+
+    def fill_defaults(self, change: Change) -> None:
+        if change.old:
+            return
+        self.source_name = self.source_name or self.name
+        rows = self.project.namespaces.for_display()
+        # Its name in the cluster serves too, where that is enough to tell.
+        found = rows.filter(name=self.source_name) or rows.filter(namespace=self.source_name)
+        if len(found) == 1:
+            self.source, self.source_name = found[0], found[0].name
+        if not self.name:
+            stem = self.source.name if self.source else "emigration"
+            taken = set(self.project.nsemigrations.filter(name__startswith=stem[:120]).values_list("name", flat=True))
+            numbered = (f"{stem[:120]}-{number}" for number in range(2, len(taken) + 2))
+            self.name = next(name for name in (stem, *numbered) if name not in taken)
+
+    @staticmethod
+    def validate_name(name: str) -> None:
+        Namespace.validate_name(name)
+
+    def admit(self, change: Change) -> None:
+        if change.old:
+            return
+        self.project.require_open()
+        rows = Project.objects.for_user(change.actor) if change.actor else Project.objects.all()
+        self.destination = rows.filter(tenant=self.tenant, name=self.destination_name).first()
+        if not self.source and change.is_sound("source_name"):
+            change.refuse("source_name", no_such("namespace", self.source_name))
+        if not self.destination and change.is_sound("destination_name"):
+            change.refuse("destination_name", no_such("project", self.destination_name))
+        if self.source and self.destination:
+            self._admit_move(self.source, self.destination, change)
+
+    def admit_deletion(self, actor: User | None) -> None:
+        self.require_none(Q(pk=self.pk))
+
+    def compute_phase(self) -> str:
+        return self.stage
+
+    @property
+    def cause(self) -> Condition:
+        if self.failure:
+            return Condition("Ready", False, "RolledBack" if self.stage == "Failed" else "RollingBack", self.note)
+        return super().cause
+
+    @property
+    def note(self) -> str:
+        return f"{self.failed_stage}: {self.failure}" if self.failure else super().note
+
+    @property
+    def deletion_warning(self) -> str:
+        return "Only this record goes. The namespace stays where it is."
+
+    def _admit_move(self, source: Namespace, destination: Project, change: Change) -> None:
+        if destination == self.project:
+            return change.refuse("destination_name", "The namespace is in this project already.")
+        if change.actor and not destination.is_open_to(change.actor, "fill"):
+            raise PermissionDenied(f"Only its members can move a namespace into '{destination}'.")
+        source.require_settled()
+        if source.state != "Available":
+            raise Conflict(f"Only an Available namespace can move, and '{source}' is {source.state}.")
+        destination.require_open()
+        if destination.namespaces.filter(name=source.name).exists():
+            change.refuse("destination_name", f"The project '{destination}' has a namespace named '{source}' already.")
+        for misfit in destination.misfits({source.cluster_name: source.hard}):
+            change.refuse("destination_name", misfit.message)
+        self.cluster_name, self.real_name, self.hard = source.cluster_name, source.namespace, source.hard

@@ -1,0 +1,60 @@
+"""A tenant's administrators, as one list."""
+
+from django.db import models
+
+from console.core import names
+from console.core.models import Change, TenantResource, User
+from console.core.problems import Conflict
+
+from .base import admit_people, people_field, tidy_names
+
+
+class Platform(TenantResource):
+    """The list and each user's `is_administrator` are kept equal, whichever of them is written."""
+
+    plural = "platforms"
+    spec_fields = ("administrators",)
+
+    administrators = people_field(help_text="They manage the tenant's users, clusters and projects.")
+
+    class Meta(TenantResource.Meta):
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_platform")]
+
+    def fill_defaults(self, change: Change) -> None:
+        self.administrators = tidy_names(self.administrators)
+        if not change.old:
+            self.name = self.name or self.tenant.name
+            current = self.users.filter(is_administrator=True).values_list("name", flat=True)
+            self.administrators = self.administrators or list(current)
+
+    def admit(self, change: Change) -> None:
+        if not change.old and (other := Platform.objects.filter(tenant=self.tenant).first()):
+            if change.is_sound("name"):
+                change.refuse("tenant", f"The tenant '{self.tenant}' has the platform '{other}' already. Edit that.")
+            return
+        admit_people(self, "administrators", change, awaited=self._awaited())
+        if (actor := change.actor) and not actor.is_superuser:
+            if actor.name not in self.administrators:
+                change.refuse("administrators", "You cannot take yourself off this list.")
+            for name, is_listed in self.users.filter(is_superuser=True).values_list("name", "is_administrator"):
+                if is_listed != (name in self.administrators):
+                    change.refuse("administrators", f"Only a superuser can change the user '{name}'.")
+
+    def admit_deletion(self, actor: User | None) -> None:
+        if actor and not actor.is_superuser:
+            raise Conflict("That would leave the tenant with no administrators. Only a superuser can do so.")
+
+    @property
+    def users(self) -> models.QuerySet[User]:
+        return User.objects.for_display().filter(tenant=self.tenant)
+
+    @property
+    def deletion_warning(self) -> str:
+        return "Its administrators become ordinary users. The tenant and all that it holds stay."
+
+    def _awaited(self) -> set[str]:
+        """A tenant with no users yet may name its first administrators ahead of their creation."""
+        if self.users.exists():
+            return set()
+        elsewhere = User.objects.filter(name__in=self.administrators).values_list("name", flat=True)
+        return set(filter(names.is_user_name, self.administrators)) - set(elsewhere)

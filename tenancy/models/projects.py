@@ -1,0 +1,265 @@
+"""Projects: the tree, who reaches into it, and its limits."""
+
+import secrets
+from functools import cached_property
+from typing import Any, ClassVar
+
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.db.models import Max, Q
+
+from clusters.models import Cluster
+from console.core.models import NOTHING, Change, ResourceQuerySet, TenantResource, User, Verb
+from console.core.problems import Conflict, Invalid, Problem, no_such, unknown_field
+
+from ..quota import amounts, rules
+from ..quota.rules import Limits, Share
+from .base import Lockable, admit_people, edited, people_field, tidy_names
+
+MOST_DEPTH = 32
+MOST_CLUSTERS = 500
+MANAGERS = "an administrator, or a member of a project above it,"
+
+
+def reach(user: User, lineage: str, verb: Verb) -> Q:
+    """The rows whose `lineage` column passes through a project that lists the user."""
+    listed = Q(members__contains=[user.name]) | (Q(viewers__contains=[user.name]) if verb == "view" else NOTHING)
+    own = Project.objects.filter(listed, tenant=user.tenant_id).order_by().values("pk")
+    return Q(**{f"{lineage}__overlap": own})
+
+
+class Project(Lockable):
+    plural = "projects"
+    finalizer = "project"
+    spec_fields = ("display_name", "parent_project", "members", "viewers", "clusters", "network_isolation", "locked")
+    derived_fields = ("lineage",)
+    mendable_fields = ("members", "viewers")
+
+    display_name = models.CharField(max_length=200, blank=True)
+    parent_project = models.ForeignKey(
+        "self", null=True, blank=True, on_delete=models.CASCADE, related_name="children", verbose_name="parent"
+    )
+    members = people_field()
+    viewers = people_field()
+    #: {cluster name: {"hard": {resource: quantity}}}
+    clusters = models.JSONField("limits", default=dict, blank=True)
+    network_isolation = models.BooleanField(
+        "isolate its namespaces", default=False, help_text="Their pods take traffic only from this project's pods."
+    )
+
+    #: The keys of the projects from the top of the tree down to this one.
+    lineage = ArrayField(models.UUIDField(), default=list, editable=False)
+    allocated = models.JSONField(default=dict, editable=False)
+    consumed = models.JSONField(default=dict, editable=False)
+
+    class Meta(Lockable.Meta):
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="project_name")]
+        indexes = [GinIndex(fields=[name], name=f"project_{name}") for name in ("lineage", "members", "viewers")]
+
+    @classmethod
+    def granted(cls, user: User, verb: Verb) -> Q:
+        if user.is_administrator:
+            return super().granted(user, verb)
+        # A project itself is changed from above, so that its own members cannot raise its limits.
+        return reach(user, "parent_project__lineage" if verb == "change" else "lineage", verb)
+
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return user.is_staff or cls.objects.filter(tenant=user.tenant_id, members__contains=[user.name]).exists()
+
+    def who_may(self, verb: Verb, refused: User) -> str:
+        return MANAGERS if verb == "change" else "its members"
+
+    def fill_defaults(self, change: Change) -> None:
+        self.name = self.name or f"prj-{secrets.token_hex(4)}"
+        self.members, self.viewers = tidy_names(self.members), tidy_names(self.viewers)
+        with change.collecting():
+            self.clusters = _cleaned(self.clusters)
+
+    def admit(self, change: Change) -> None:
+        old: Project | None = change.old
+        for field in ("members", "viewers"):
+            admit_people(self, field, change)
+        for name in sorted(set(self.members) & set(self.viewers))[:10]:
+            change.refuse("viewers", f"{name} is a member already. List a person once.")
+        parent = Project.objects.filter(pk=self.parent_project_id).first() if self.parent_project_id else None
+        is_placed = old is None or old.parent_project_id != self.parent_project_id
+        if is_placed:
+            self._admit_place(parent, change)
+        if old and change.actor and old.parent_project and not self._only_revokes(old):
+            old.parent_project.require_open()
+        if change.is_sound("clusters", "parent_project") and (is_placed or (old and old.clusters != self.clusters)):
+            self._admit_limits(parent, change)
+
+    def admit_deletion(self, actor: User | None) -> None:
+        from .emigrations import NsEmigration
+
+        if self.parent_project:
+            self.parent_project.require_unlocked()
+        for locked in self.subtree.filter(locked=True)[:1]:
+            locked.require_unlocked()
+        for relation in ("namespaces", "imagenamespaces", "chartgroups"):
+            part_model = getattr(self, relation).model
+            for locked in part_model.objects.filter(project__in=self.subtree, locked=True)[:1]:
+                locked.require_unlocked()
+        NsEmigration.require_none(Q(project__in=self.subtree) | Q(destination__in=self.subtree))
+
+    def compute_phase(self) -> str:
+        return {True: "Active", False: "Failed", None: "Pending"}[self.condition("Ready").status]
+
+    def require_open(self) -> None:
+        """Its sub-projects and parts can be written only while it is neither locked nor going."""
+        self.require_unlocked()
+        if going := self.ancestry.exclude(deleted_at=None).first():
+            raise Conflict(f"The project '{going.name}' is being deleted.")
+
+    def shares(self, without: object = None) -> list[Share]:
+        """All that draws on its limits, but for the object with that key. What is being deleted draws nothing."""
+        from .emigrations import RESERVING
+
+        children, namespaces, arrivals = (
+            rows.filter(deleted_at=None).exclude(pk=without).order_by()
+            for rows in (self.children, self.namespaces, self.arrivals.filter(RESERVING))
+        )
+        held = ("name", "cluster_name", "hard")
+        return [
+            *(Share(f"project {name}", _hard_of(given)) for name, given in children.values_list("name", "clusters")),
+            *(Share(f"namespace {name}", {at: hard}) for name, at, hard in namespaces.values_list(*held)),
+            *(Share(f"emigration {name}", {at: hard}) for name, at, hard in arrivals.values_list(*held)),
+        ]
+
+    def misfits(self, asked: Limits, without: object = None) -> list[rules.Misfit]:
+        return list(rules.misfits_within(asked, self.name, self.limits, self.shares(without)))
+
+    def roles(self) -> dict[str, tuple[str, "Project"]]:
+        """By user name: the best role held here, and the highest project that gives it."""
+        line = list(self.ancestry.for_display().order_by("-lineage__len"))
+        viewers = {name: ("viewer", project) for project in line for name in project.viewers}
+        return viewers | {name: ("member", project) for project in line for name in project.members}
+
+    @property
+    def limits(self) -> Limits:
+        return _hard_of(self.clusters)
+
+    @property
+    def ancestry(self) -> ResourceQuerySet["Project"]:
+        """It and all above it."""
+        return Project.objects.filter(pk__in=self.lineage)
+
+    @property
+    def subtree(self) -> ResourceQuerySet["Project"]:
+        """It and all below it."""
+        return Project.objects.filter(lineage__contains=[self.pk])
+
+    @cached_property
+    def child_names(self) -> list[str]:
+        return list(self.children.values_list("name", flat=True))
+
+    @cached_property
+    def namespace_names(self) -> list[str]:
+        return list(self.namespaces.values_list("name", flat=True))
+
+    @property
+    def description(self) -> str:
+        return self.display_name
+
+    @property
+    def deletion_warning(self) -> str:
+        return "All that runs or is stored in the project and in those below it will be lost."
+
+    def _only_revokes(self, old: "Project") -> bool:
+        """No lock may keep someone's access alive."""
+        fewer = set(self.members) <= set(old.members) and set(self.viewers) <= {*old.members, *old.viewers}
+        return fewer and edited(old, self) <= {"members", "viewers"}
+
+    def _admit_place(self, parent: "Project | None", change: Change) -> None:
+        actor, old = change.actor, change.old
+        if parent is None:
+            if actor and not actor.is_staff:
+                raise PermissionDenied("Only an administrator can put a project at the top. Choose a parent.")
+        elif parent.tenant_id != self.tenant_id or (actor and not parent.is_open_to(actor, "view")):
+            return change.refuse("parent_project", no_such("project", parent.name))
+        elif actor and not parent.is_open_to(actor, "fill"):
+            raise PermissionDenied(f"Only its members can put a project below '{parent.name}'.")
+        elif self.pk in parent.lineage:
+            cause = "itself" if parent.pk == self.pk else f"'{parent.name}', which is below it"
+            return change.refuse("parent_project", f"This would form a cycle: a project cannot go below {cause}.")
+        else:
+            parent.require_open()
+        self.lineage = [*(parent.lineage if parent else ()), self.pk]
+        below = self.subtree.aggregate(deepest=Max("lineage__len"))["deepest"] - len(old.lineage) if old else 0
+        if len(self.lineage) + below > MOST_DEPTH:
+            change.refuse("parent_project", f"Projects nest at most {MOST_DEPTH} deep.")
+
+    def _admit_limits(self, parent: "Project | None", change: Change) -> None:
+        misfits = parent.misfits(self.limits, without=self.pk) if parent else self._unshareable(change)
+        if change.old:
+            misfits += rules.misfits_around(self.limits, self.shares())
+        for misfit in misfits:
+            resource = f".hard.{misfit.resource}" if misfit.resource else ""
+            change.refuse(f"clusters.{misfit.cluster}{resource}", misfit.message)
+
+    def _unshareable(self, change: Change) -> list[rules.Misfit]:
+        added = self.clusters.keys() - (change.old.clusters if change.old else {}).keys()
+        rows = Cluster.objects.filter(tenant=self.tenant, name__in=added, deleted_at=None)
+        is_local = dict(rows.values_list("name", "superuser_only"))
+        local = "It runs on the console's own machine, so only a superuser can share it."
+        return [
+            rules.Misfit(name, "", local if name in is_local else no_such("cluster", name))
+            for name in sorted(added)
+            if name not in is_local or (is_local[name] and not change.by_superuser)
+        ]
+
+
+class ProjectPart(TenantResource):
+    """Lives below a project. Its members change it, and its viewers see it."""
+
+    parent_field = "project"
+    name_scope: ClassVar[tuple[str, ...]] = ("project",)
+    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "project__tenant")
+
+    project = models.ForeignKey(Project, on_delete=models.CASCADE, related_name="%(class)ss")
+
+    class Meta(TenantResource.Meta):
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="%(class)s_name")]
+
+    @classmethod
+    def granted(cls, user: User, verb: Verb) -> Q:
+        return super().granted(user, verb) if user.is_administrator else reach(user, "project__lineage", verb)
+
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return True  # the project decides
+
+    def who_may(self, verb: Verb, refused: User) -> str:
+        return "the project's members"
+
+    def current_project(self, change: Change) -> Project:
+        """As read under the lock; an edited object may have been read before it."""
+        return change.old.project if change.old else self.project
+
+
+def _hard_of(clusters: dict[str, Any]) -> Limits:
+    return {name: entry["hard"] for name, entry in clusters.items()}
+
+
+def _cleaned(clusters: dict[str, Any]) -> dict[str, Any]:
+    if len(clusters) > MOST_CLUSTERS:
+        raise Invalid(Problem("clusters", f"A project can have at most {MOST_CLUSTERS} clusters."))
+    found, cleaned = Change(None, None), {}
+    for name, entry in clusters.items():
+        path, entry = f"clusters.{name[:253]}", {} if entry in (None, "") else entry
+        if not isinstance(entry, dict):
+            found.refuse(path, 'Expected an object, such as {"hard": {"cpu": "2"}}.')
+            continue
+        for key in sorted(entry.keys() - {"hard"})[:10]:
+            found.refuse(f"{path}.{key[:253]}", f"{unknown_field(key, ['hard'])} Limits go inside 'hard'.")
+        with found.collecting():
+            hard = entry.get("hard")
+            cleaned[name] = {"hard": amounts.clean({} if hard in (None, "") else hard, f"{path}.hard")}
+    if found.problems:
+        raise Invalid(*found.problems)
+    return cleaned

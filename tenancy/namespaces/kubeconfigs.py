@@ -1,0 +1,97 @@
+"""A person's kubeconfig for one namespace. Its key or token is in the answer, and is stored nowhere."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from asgiref.sync import async_to_sync
+from django.http import Http404
+from django.utils import timezone
+
+from clusters import kubeconfig
+from clusters.client import ERRORS, explain
+from clusters.connection import Connection
+from console.core import status, writes
+from console.core.models import Event, User
+from console.core.problems import Conflict, Invalid, Problem, no_such
+
+from ..models import Namespace, NamespaceGrant
+from . import signing
+
+USUAL_DAYS, MOST_DAYS = 365, 3650
+WORKER_SECONDS = 15
+# Signers date a certificate a few minutes back, which is no cap.
+SLACK = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Issued:
+    kubeconfig: str = field(repr=False)
+    credential: signing.Credential
+    connection: Connection = field(repr=False)
+    #: Says where it differs from what was asked for.
+    message: str
+
+    @property
+    def method(self) -> str:
+        return "serviceAccount" if self.credential.token else "certificate"
+
+
+def valid_days(typed: object) -> int:
+    text = "" if typed is None else str(typed).strip()
+    if not text:
+        return USUAL_DAYS
+    if not (text.isascii() and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MOST_DAYS):
+        raise Invalid(Problem("validDays", f"Enter a whole number of days, from 1 to {MOST_DAYS}."))
+    return int(text)
+
+
+def issue(user: User, record: Namespace, days: int) -> Issued:
+    grant = _bound_grant(user, record)
+    connection, notes = record.cluster.connection, []
+    assert connection  # or it could not have been bound
+    try:
+        try:
+            credential = async_to_sync(signing.certificate)(connection, grant.identity, days, record.namespace)
+        except signing.NoCertificate as cause:
+            notes.append(f"{cause} This kubeconfig holds a service account's token instead, which can be revoked.")
+            grant = _bound_grant(user, record, with_account=True)
+            credential = async_to_sync(signing.token)(connection, grant.account_name, days, record.namespace)
+    except ERRORS as error:
+        raise Conflict(explain(error, connection)[1]) from error
+    until = f"{credential.expires_at:%Y-%m-%d %H:%M} UTC"
+    if credential.expires_at < timezone.now() + timedelta(days=days) - SLACK:
+        notes.append(f"The cluster allows less than the {days} days that were asked for: it expires on {until}.")
+    status.write(grant, last_issued_at=timezone.now(), expires_at=_later(grant.expires_at, credential.expires_at))
+    Event.record(record, "KubeconfigIssued", f"Issued a kubeconfig to {user}, valid until {until}", actor=user)
+    context = f"{record.cluster_name}-{record.namespace}"
+    text = kubeconfig.write(context, connection, user.name, credential.for_kubeconfig(), record.namespace)
+    return Issued(text, credential, connection, " ".join(notes))
+
+
+def _later(known: datetime | None, new: datetime) -> datetime:
+    return max(known, new) if known else new
+
+
+def _bound_grant(user: User, record: Namespace, *, with_account: bool = False) -> NamespaceGrant:
+    with writes.exclusively(record):
+        current = Namespace.objects.for_user(user).for_display().filter(pk=record.pk).first()
+        if current is None:
+            raise Http404(no_such(record.noun(), record.name))
+        current.require_settled()
+        if current.state not in ("Available", "Locked"):
+            raise Conflict(f"The namespace '{current}' is {current.state}. {current.note}".strip())
+        grant = current.grants.for_display().filter(user=user).first()
+        if grant is None:
+            name = f"{user.name[:120]}.{current.name}"
+            grant = writes.save(None, NamespaceGrant(project=current.project, name=name, namespace=current, user=user))
+        if with_account and not grant.has_service_account:
+            status.write(grant, has_service_account=True)
+            writes.resume(writes.locked(None, current))
+    deadline = time.monotonic() + WORKER_SECONDS
+    while (current := Namespace.objects.filter(pk=record.pk).first()) and time.monotonic() < deadline:
+        if grant.binding_mark in current.bound_grants:
+            return grant
+        time.sleep(0.05)
+    cause = (current and current.note) or "No worker answered."
+    raise Conflict(f"Your access could not be set up in the cluster. {cause}")

@@ -1,0 +1,113 @@
+"""What a namespace should hold, as Kubernetes objects. Pure."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lightkube import codecs
+
+from ..models import Namespace, NamespaceGrant
+from ..models.namespaces import OWN_NAMESPACE
+from ..quota import amounts
+from ..quota.amounts import Hard
+
+CLAIM, PROJECT, TENANT = "moorage.io/claim", "moorage.io/project", "moorage.io/tenant"
+#: An administrator puts this on a namespace whose pods isolation lets through, such as an ingress controller's.
+REACHES_PROJECTS = "moorage.io/reaches-projects"
+POD_SECURITY = "pod-security.kubernetes.io"
+OWN_LABELS = (CLAIM, PROJECT, TENANT, *(f"{POD_SECURITY}/{mode}" for mode in ("enforce", "enforce-version", "warn")))
+
+RBAC = "rbac.authorization.k8s.io"
+#: Kubernetes' own roles. Neither writes quotas, limit ranges, RBAC or the namespace's labels.
+CLUSTER_ROLES = {"member": "edit", "viewer": "view"}
+ISOLATION, PULL_SECRET = "moorage-isolation", "moorage-registry"
+
+#: The request and the limit of a container that names none.
+DEFAULTS = {"cpu": ("100m", "500m"), "memory": ("128Mi", "512Mi"), "ephemeral-storage": ("256Mi", "1Gi")}
+
+
+def labels(record: Namespace) -> dict[str, str]:
+    level = record.pod_security
+    return dict(
+        zip(
+            OWN_LABELS,
+            (str(record.claim), record.project.name, record.tenant.name, level, "latest", level),
+            strict=True,
+        )
+    )
+
+
+def quota(record: Namespace) -> Any:
+    return _object(record, "v1", "ResourceQuota", record.quota_name, spec={"hard": amounts.for_quota(record.hard)})
+
+
+def limit_range(record: Namespace) -> Any:
+    limits = [{"type": "Container", **container_defaults(record.hard)}]
+    return _object(record, "v1", "LimitRange", "moorage-defaults", spec={"limits": limits})
+
+
+def container_defaults(hard: Hard) -> dict[str, Hard]:
+    """A quota turns away a pod that does not name what it limits. In a small quota the defaults shrink to fit."""
+    room = amounts.by_key(hard)
+    requests, limits = {}, {}
+    for name, usual in DEFAULTS.items():
+        request, limit = map(amounts.parse, usual)
+        step = amounts.parse("1m" if name == "cpu" else "1Mi")
+        if name in room:
+            request = min(request, max(room[name] // 10 // step, 1) * step, room[name])
+        if (most := room.get(f"limits.{name}")) is not None:
+            limit = min(limit, max(most // 2 // step, 1) * step, most)
+            request, limits[name] = min(request, limit), amounts.write(name, limit)
+        if name in room or name in limits or name != "ephemeral-storage":
+            requests[name] = amounts.write(name, request)
+    return {"defaultRequest": requests, "default": limits}
+
+
+def binding(record: Namespace, role: str, people: Iterable[str], grants: list[NamespaceGrant]) -> Any:
+    users = (*(f"moorage:user:{name}" for name in sorted(people)), *(grant.identity for grant in grants))
+    subjects = [{"kind": "User", "name": name} for name in users]
+    subjects += [
+        {"kind": "ServiceAccount", "name": grant.account_name, "namespace": OWN_NAMESPACE}
+        for grant in grants
+        if grant.has_service_account
+    ]
+    reference = {"apiGroup": RBAC, "kind": "ClusterRole", "name": CLUSTER_ROLES[role]}
+    return _object(record, f"{RBAC}/v1", "RoleBinding", f"moorage-{role}s", roleRef=reference, subjects=subjects)
+
+
+def isolation(record: Namespace) -> Any:
+    sources = [
+        {"podSelector": {}},
+        {"namespaceSelector": {"matchLabels": {PROJECT: record.project.name, TENANT: record.tenant.name}}},
+        {"namespaceSelector": {"matchLabels": {REACHES_PROJECTS: "true"}}},
+    ]
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": sources}]}
+    return _object(record, "networking.k8s.io/v1", "NetworkPolicy", ISOLATION, spec=spec)
+
+
+def pull_secret(record: Namespace, docker_config: str) -> Any:
+    data = {".dockerconfigjson": base64.b64encode(docker_config.encode()).decode()}
+    return _object(record, "v1", "Secret", PULL_SECRET, type="kubernetes.io/dockerconfigjson", data=data)
+
+
+def fingerprint(obj: Any) -> tuple[str, str]:
+    """An object's kind and name, and a digest of all in it that Moorage answers for."""
+    kind, whole = type(obj).__name__, obj.to_dict()
+    metadata = whole["metadata"]
+    if kind == "ServiceAccount":
+        facts: object = {"name": PULL_SECRET} in whole.get("imagePullSecrets", [])
+    else:
+        body = {key: value for key, value in whole.items() if key not in ("apiVersion", "kind", "metadata", "status")}
+        facts = [own_labels(metadata.get("labels")), "deletionTimestamp" in metadata, body]
+    return f"{kind}/{metadata['name']}", hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def own_labels(found: Mapping[str, str] | None) -> dict[str, str]:
+    return {key: value for key, value in (found or {}).items() if key in OWN_LABELS}
+
+
+def _object(record: Namespace, api_version: str, kind: str, name: str, **body: Any) -> Any:
+    metadata = {"name": name, "namespace": record.namespace, "labels": {CLAIM: str(record.claim)}}
+    return codecs.from_dict({"apiVersion": api_version, "kind": kind, "metadata": metadata, **body})

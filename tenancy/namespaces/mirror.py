@@ -1,0 +1,121 @@
+"""Watches what Moorage keeps in namespaces: brings in what is used, and wakes those that have drifted."""
+
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+from lightkube import operators
+from lightkube.core.generic_client import ALL_NS
+from lightkube.resources import core_v1
+
+from clusters.models import Cluster
+from clusters.watch.mirrors import OptionalMirror, Source, Write
+from console.core import status, writes
+from console.core.conditions import Condition
+from console.core.reconcile.queue import wake_all
+
+from ..models import Namespace
+from ..quota import amounts, ledger
+from . import calls, guard
+from .manifests import CLAIM, fingerprint
+
+CLAIMED = {"labels": {CLAIM: operators.exists()}}
+OUT_OF_SIGHT = "ConnectClusterError"
+# The tenant's lock is held for no more rows than this at a time.
+BATCH = 200
+
+
+@dataclass
+class Seen:
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    used: dict[str, str] = field(default_factory=dict)
+
+
+class NamespaceMirror(OptionalMirror):
+    sources = (
+        Source(core_v1.Namespace, CLAIMED),
+        *(Source(kind, {"namespace": ALL_NS, **CLAIMED}) for kind in calls.KEPT),
+        Source(core_v1.ServiceAccount, {"namespace": ALL_NS, "fields": {"metadata.name": "default"}}),
+        *(Source(kind, {"fields": {"metadata.name": guard.NAME}}) for kind in guard.KINDS),
+    )
+
+    def __init__(self, cluster_uid: uuid.UUID) -> None:
+        super().__init__(cluster_uid)
+        #: By namespace. The guard, which is in none, is under the empty name.
+        self.seen: dict[str, Seen] = defaultdict(Seen)
+        self.dirty: set[str] = set()
+        self.has_flushed = False
+
+    @classmethod
+    def wanted_by(cls) -> Q:
+        return Q(Exists(Namespace.objects.filter(cluster=OuterRef("pk"))))
+
+    def observe(self, obj: Any, *, deleted: bool) -> bool:
+        name = obj.metadata.name if isinstance(obj, core_v1.Namespace) else obj.metadata.namespace or ""
+        before, (key, digest) = self.seen[name], fingerprint(obj)
+        others = {other: value for other, value in before.fingerprints.items() if other != key}
+        now = Seen(others if deleted else {**others, key: digest}, before.used)
+        if isinstance(obj, core_v1.ResourceQuota) and not deleted:
+            now.used = (obj.status and obj.status.used) or {}
+        self.seen[name] = now
+        if not now.fingerprints:
+            del self.seen[name]
+        if now != before:
+            self.dirty.add(name)
+        return now != before
+
+    def flush(self) -> Write:
+        changed, self.dirty = self.dirty, set()
+        is_first, self.has_flushed = not self.has_flushed, True
+        return partial(_write, self.cluster_uid, dict(self.seen), None if is_first else changed)
+
+    def lost(self) -> Write:
+        return partial(_write_lost, self.cluster_uid)
+
+
+def _write(cluster_uid: uuid.UUID, seen: dict[str, Seen], changed: set[str] | None) -> None:
+    cluster = Cluster.objects.for_display().filter(pk=cluster_uid).first()
+    if cluster is None:
+        return
+    rows = cluster.namespaces.all()
+    uids = list((rows if changed is None else rows.filter(namespace__in=changed)).values_list("pk", flat=True))
+    for start in range(0, len(uids), BATCH):
+        with writes.exclusively(cluster):
+            _write_batch(rows.filter(pk__in=uids[start : start + BATCH]), seen, is_afresh=changed is None)
+    # Any one namespace's run puts the guard back.
+    is_guard_in_doubt = changed is None or "" in changed
+    if is_guard_in_doubt and (one := rows.filter(deleted_at=None, detached=False).exclude(real_uid="").first()):
+        wake_all(rows.filter(pk=one.pk))
+
+
+def _write_batch(rows: Any, seen: dict[str, Seen], *, is_afresh: bool) -> None:
+    astray, projects = [], set()
+    with status.editing(rows) as records:
+        for record in records:
+            found = seen.get(record.namespace, Seen())
+            used = _used(record, found)
+            if record.is_claimed and used != record.used:
+                record.used = used
+                projects.add(record.project_id)
+            has_drifted = not record.fingerprints.items() <= found.fingerprints.items()
+            if has_drifted or (is_afresh and record.condition("Ready").status is False):
+                astray.append(record.pk)
+    wake_all(Namespace.objects.filter(pk__in=astray, detached=False))
+    if projects:
+        ledger.recount_consumed(projects)
+
+
+def _used(record: Namespace, found: Seen) -> dict[str, str]:
+    counted, limited = amounts.by_key(found.used), {amounts.key(name): name for name in record.hard}
+    return {name: amounts.write(name, counted[key]) for key, name in limited.items() if key in counted}
+
+
+def _write_lost(cluster_uid: uuid.UUID) -> None:
+    for cluster in Cluster.objects.for_display().filter(pk=cluster_uid):
+        message = f"Moorage cannot watch the namespaces of {cluster}. What runs in them is not affected."
+        with writes.exclusively(cluster), status.editing(cluster.namespaces.filter(phase="Available")) as records:
+            for record in records:
+                status.assign(record, Condition("Ready", False, OUT_OF_SIGHT, message))

@@ -1,0 +1,158 @@
+"""Makes a namespace in the cluster what its record says, and keeps it so."""
+
+import uuid
+from typing import Any
+
+from lightkube.models.meta_v1 import ObjectMeta
+from lightkube.resources import core_v1, networking_v1, rbac_authorization_v1
+
+from clusters.calls import call_api
+from clusters.client import Api
+from clusters.connection import Connection
+from console.core.conditions import Condition
+from console.core.models import Event
+from console.core.reconcile.outcomes import Retry, Wait
+from console.core.reconcile.queue import wake
+from console.core.reconcile.run import Run
+
+from ..models import Namespace
+from ..registry import pull_secrets
+from . import calls, enforcement, guard, manifests, people, renewal
+from .manifests import CLAIM, PROJECT
+
+#: The reasons that say the name is someone else's, and nothing of the cluster's health.
+NAME_TAKEN = ("NamespaceExists", "ConflictProject")
+# The watcher reports drift at once. This is for what it does not see, such as a new network plug-in.
+RECHECK_SECONDS = 3600
+
+
+def reconcile(record: Namespace, run: Run) -> float | None:
+    if record.detached:
+        _let_go(record, run)
+        return None
+    access = people.settle(record, run)
+    connection = record.cluster.connection
+    if not (connection and record.cluster.condition("Provisioned").status):
+        raise Wait("WaitingForCluster", f"The cluster {record.cluster_name} is still being built.", seconds=5)
+    try:
+        real = call_api(run, connection, lambda api: calls.find(api, core_v1.Namespace, record.namespace))
+        _claim(record, real, connection, run)
+        _write(record, real, access, connection, run)
+        _report_isolation(record, connection, run)
+    except Retry as retry:
+        run.write(Condition("Ready", False, retry.reason, retry.message))
+        raise
+    run.write(Condition("Ready", True, "Available", f"In place on {record.cluster_name}, with its quota and people."))
+    if record.renewal is not None:
+        renewal.carry_out(record, connection, run)
+    return RECHECK_SECONDS
+
+
+def is_ours(record: Namespace, real: Any) -> bool:
+    """By its claim or, where someone took the label off, by its key."""
+    claim = (real.metadata.labels or {}).get(CLAIM)
+    return claim == str(record.claim) if claim else real.metadata.uid == record.real_uid
+
+
+def _claim(record: Namespace, real: Any, connection: Connection, run: Run) -> None:
+    """Record whose the namespace is before touching it, so that a crash cannot turn a release into a deletion."""
+    name, labels = record.namespace, (real and real.metadata.labels) or {}
+    if real is None:
+        run.write(is_claimed=True, adopted=False, labels_before={})
+    elif real.metadata.deletionTimestamp:
+        raise Retry("NamespaceNotActive", f"'{name}' is being deleted in the cluster. It will be made again.")
+    elif is_ours(record, real):
+        return
+    elif CLAIM in labels:
+        # Nobody may keep access through a record that no longer answers for the namespace.
+        call_api(run, connection, lambda api: calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding))
+        remedy = f"If nothing does any more, an administrator can run: kubectl label namespace {name} {CLAIM}-"
+        raise Retry("ConflictProject", f"Another project holds '{name}' in the cluster. {remedy}")
+    elif record.adopt:
+        run.write(is_claimed=True, adopted=True, labels_before=manifests.own_labels(labels))
+    else:
+        remedy = "An administrator can adopt it, by editing this record. Otherwise delete this, and pick another name."
+        raise Retry("NamespaceExists", f"'{name}' exists in the cluster already, and was left alone. {remedy}")
+
+
+def _write(record: Namespace, real: Any, access: people.Access, connection: Connection, run: Run) -> None:
+    docker_config = pull_secrets.docker_config(record)
+    bindings = [
+        manifests.binding(record, role, access.named(role), access.granted(role)) for role in manifests.CLUSTER_ROLES
+    ]
+    others = [manifests.quota(record), manifests.limit_range(record)]
+    others += [manifests.isolation(record)] * record.project.network_isolation
+    others += [manifests.pull_secret(record, docker_config)] if docker_config else []
+    labels = manifests.labels(record)
+    is_set_up = real is not None and real.metadata.uid == record.real_uid
+
+    async def bind(api: Api) -> list[Any]:
+        await calls.keep_accounts(api, record, access.grants)
+        return [await calls.put(api, binding) for binding in bindings]
+
+    async def write(api: Api) -> list[Any]:
+        # Nothing may hold up the end of someone's access, and nobody gets any before the guards stand.
+        written = await bind(api) if is_set_up else []
+        await guard.install(api)
+        if is_set_up and record.locked:
+            return written
+        if real is None:
+            written += [await api.create(core_v1.Namespace(metadata=ObjectMeta(name=record.namespace, labels=labels)))]
+        else:
+            written += [await calls.relabel(api, real, dict(labels))]
+        if not is_set_up:
+            await guard.prove(api, record.namespace)
+        written += [await calls.put(api, obj) for obj in others]
+        unwanted = {networking_v1.NetworkPolicy, core_v1.Secret} - set(map(type, others))
+        await calls.discard_claimed(api, record, *unwanted)
+        account = await calls.offer_pull_secret(api, record.namespace, wanted=bool(docker_config))
+        written += [account] * bool(docker_config)
+        return written if is_set_up else written + await bind(api)
+
+    if is_set_up:  # before the call, which may get as far as the bindings and no further
+        run.write(bound_members=sorted({*record.bound_members, *access.named("member")}))
+    written = call_api(run, connection, write)
+    if real is None and record.real_uid:
+        Event.record(record, "Recreated", "It had been deleted in the cluster, and was made again, empty", warning=True)
+    run.write(
+        real_uid=next((obj.metadata.uid for obj in written if type(obj) is core_v1.Namespace), record.real_uid),
+        fingerprints=(record.fingerprints if record.locked else {}) | dict(map(manifests.fingerprint, written)),
+        bound_members=sorted({*record.bound_members, *access.named("member")}),
+        bound_grants=[grant.binding_mark for grant in access.grants],
+    )
+
+
+def _report_isolation(record: Namespace, connection: Connection, run: Run) -> None:
+    before = record.condition(enforcement.ISOLATED)
+    if not record.project.network_isolation:
+        if before.reason:
+            run.write(conditions=[each for each in record.conditions if each["type"] != enforcement.ISOLATED])
+        return
+    found = enforcement.judge(record.cluster, call_api(run, connection, enforcement.daemon_sets))
+    if found.message != before.message:
+        run.write(found)
+        wake(record.project)
+
+
+def _let_go(record: Namespace, run: Run) -> None:
+    """For an emigration: take the project and its people off the namespace. The quota and the guards stay."""
+
+    async def detach(api: Api) -> None:
+        real = await calls.find(api, core_v1.Namespace, record.namespace)
+        if real and is_ours(record, real):
+            await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
+            await calls.relabel(api, real, {PROJECT: None})
+
+    if record.fingerprints and (connection := record.cluster.connection):
+        call_api(run, connection, detach)
+        run.write(fingerprints={}, bound_grants=[])
+
+
+def with_outdated_pull_secret() -> list[uuid.UUID]:
+    outdated = []
+    for record in Namespace.objects.select_related("tenant", "project").exclude(fingerprints={}).iterator():
+        config = pull_secrets.docker_config(record)
+        wanted = manifests.fingerprint(manifests.pull_secret(record, config))[1] if config else None
+        if wanted != record.fingerprints.get(f"Secret/{manifests.PULL_SECRET}"):
+            outdated.append(record.pk)
+    return outdated

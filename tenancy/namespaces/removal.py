@@ -1,0 +1,70 @@
+"""Deletes a namespace that Moorage made, and releases one that it adopted."""
+
+from typing import Any
+
+from django.utils import timezone
+from lightkube.resources import core_v1, rbac_authorization_v1
+
+from clusters.calls import call_api
+from clusters.client import Api
+from console.core import deletion
+from console.core.conditions import BLOCKED
+from console.core.reconcile.outcomes import Wait
+from console.core.reconcile.run import Run
+
+from ..models import Namespace
+from . import calls, guard
+from .manifests import OWN_LABELS
+from .reconciler import is_ours
+
+
+def holds_anything(record: Namespace) -> bool:
+    return record.is_claimed and not record.detached
+
+
+def remove(record: Namespace, run: Run) -> None:
+    connection = record.cluster.connection
+    if not (connection and holds_anything(record)):
+        return
+    is_last = not Namespace.objects.filter(cluster=record.cluster, deleted_at=None).exists()
+
+    async def take_away(api: Api) -> Any:
+        """Returns the real namespace for as long as it is still going."""
+        await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
+        await calls.keep_accounts(api, record, [])
+        real = await calls.find(api, core_v1.Namespace, record.namespace)
+        if real and is_ours(record, real):
+            if not record.adopted:
+                if not real.metadata.deletionTimestamp:
+                    await api.discard(core_v1.Namespace, record.namespace)
+                return real
+            await calls.discard_claimed(api, record, *calls.KEPT)
+            await calls.offer_pull_secret(api, record.namespace, wanted=False)
+            await calls.relabel(api, real, dict.fromkeys(OWN_LABELS) | record.labels_before)
+        if is_last:
+            await guard.remove_if_unused(api)
+        return None
+
+    if going := call_api(run, connection, take_away):
+        holdups = " ".join(each.message for each in going.status.conditions or () if each.status == "True")
+        message = f"Kubernetes is removing what is in it. {holdups}".strip()
+        if record.deleted_at and timezone.now() - record.deleted_at > deletion.PATIENCE:
+            raise Wait(BLOCKED, message)
+        raise Wait("Terminating", message, seconds=2)
+
+
+def removed(record: Namespace) -> list[str]:
+    if not holds_anything(record):
+        return []
+    place = f"'{record.namespace}' on {record.cluster_name}"
+    if record.adopted:
+        return [f"The quota, the people's access and the labels that Moorage put on {place}"]
+    return [f"The namespace {place}, with all that is in it and the people's access to it"]
+
+
+FINALIZER = deletion.Finalizer(
+    "Removing it from the cluster",
+    remove,
+    removed,
+    loses_data=lambda record: holds_anything(record) and not record.adopted,
+)

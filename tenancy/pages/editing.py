@@ -1,0 +1,55 @@
+"""The form pages that hold a quota editor, or that start from a choice made on the page before."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from console.core.forms import ResourceForm
+from console.core.models import Resource
+from console.core.pages.writing import CreatePage, EditPage, FormPage
+
+from ..forms.quota import LimitsField
+from ..models import NsEmigration, Project
+
+
+class QuotaPage(FormPage):
+    template_name = "tenancy/quota_form.html"
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        if "X-Quota-Preview" not in request.headers:
+            return super().post(request)
+        form = self.make_form(self.subject(), request.POST)
+        [editor] = (form[name] for name, field in form.fields.items() if isinstance(field, LimitsField))
+        return HttpResponse(editor.field.widget.render(editor.html_name, editor.value(), {"id": editor.auto_id}))
+
+
+class EditWithQuota(QuotaPage, EditPage):
+    pass
+
+
+class CreateWithQuota(QuotaPage, CreatePage):
+    pass
+
+
+class CreateProject(CreateWithQuota):
+    def subject(self) -> Resource:
+        project = super().subject()
+        assert isinstance(project, Project)
+        if parent := self.request.GET.get("parent"):
+            project.parent_project = self.scope.get(parent)
+        return project
+
+
+class CreateEmigration(CreatePage):
+    def subject(self) -> Resource:
+        move = super().subject()
+        assert isinstance(move, NsEmigration)
+        move.source_name = self.request.GET.get("namespace", "")
+        return move
+
+    def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
+        lead = (
+            "Its pods keep running. Its people, its isolation and its pull secret become the destination's, "
+            "so it can no longer pull this project's images unless the destination is above it."
+        )
+        return super().show(form, heading="Move a namespace", submit="Move namespace", lead=lead)

@@ -1,0 +1,70 @@
+"""A namespace's page, its kubeconfig, and the steps of an emigration."""
+
+import base64
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from console.core.models import User
+from console.core.pages.base import KindPage
+from console.core.pages.frame import trail
+from console.core.problems import Conflict, Invalid
+
+from ..models import Namespace, NsEmigration
+from ..models.emigrations import ENDED, STAGES
+from ..namespaces import kubeconfigs, manifests
+from .projects import offer
+
+STEP_TITLES = (
+    "Reserve room in the destination, and lock the namespace",
+    "Take the old project and its people off it",
+    "Create its record in the destination",
+    "Hand it to the new project and its people",
+    "Drop the old record, and give its room back",
+)
+
+
+class IssueKubeconfig(KindPage):
+    """Answers with a page, since the person must be told the real expiry. A redirect would have to store the key."""
+
+    http_method_names = ["post"]
+    template_name = "tenancy/namespace/kubeconfig.html"
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        record = self.object
+        try:
+            issued = kubeconfigs.issue(self.user, record, kubeconfigs.valid_days(request.POST.get("validDays")))
+        except (Conflict, Invalid) as refusal:
+            messages.error(request, f"No kubeconfig was issued. {refusal}")
+            return redirect(record)
+        context = self.get_context_data(
+            object=record,
+            issued=issued,
+            encoded=base64.b64encode(issued.kubeconfig.encode()).decode(),
+            trail=trail(self.kind, record.parent, record),
+        )
+        return self.render_to_response(context)
+
+
+def overview(user: User, record: Namespace) -> dict[str, Any]:
+    moves = NsEmigration.objects.for_display().filter(Q(source=record) | Q(arrival=record)).exclude(stage__in=ENDED)
+    return {
+        "defaults": manifests.container_defaults(record.hard),
+        "is_moving": moves.exists(),
+        "move": moves.for_user(user).first(),
+        "usual_days": kubeconfigs.USUAL_DAYS,
+        "most_days": kubeconfigs.MOST_DAYS,
+        **offer(user, record),
+    }
+
+
+def steps(user: User, move: NsEmigration) -> dict[str, Any]:
+    reached = STAGES.index(move.failed_stage or move.stage)
+    tones = ["good"] * reached + ["bad" if move.failure else "busy"] + ["idle"] * len(STAGES)
+    return {
+        "steps": list(zip(STEP_TITLES, STAGES, tones, strict=False)),
+        "arrival": move.arrival if move.arrival and move.arrival.is_open_to(user, "view") else None,
+    }

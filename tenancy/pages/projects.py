@@ -1,0 +1,113 @@
+"""The project tree, a project's own page and people, and the portal."""
+
+from typing import Any
+
+from console.core import kinds
+from console.core.filters import ResourceFilter
+from console.core.models import User
+from console.core.pages.base import KindPage, Page
+from console.core.pages.reading import TabPage
+
+from .. import tree, usage
+from ..models import Namespace, Project
+from ..namespaces import renewal
+from ..namespaces.enforcement import ISOLATED
+from ..portal import Portal
+
+MOST_SHOWN = 12
+MOST_SUGGESTED = 500
+
+
+class TreePage(KindPage):
+    template_name = "tenancy/project/tree_page.html"
+
+    def topics(self) -> list[str]:
+        return [Project.plural]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        query = self.request.GET
+        filtered = ResourceFilter(query, self.scope.rows())
+        under = self.scope.get(query["under"]) if query.get("under") else None
+        rows = filtered.qs.filter(lineage__contains=[under.pk]).exclude(pk=under.pk) if under else filtered.qs
+        return super().get_context_data(
+            tree=tree.grow(rows, query.get("page")),
+            under=under,
+            path=path_to(self.user, under) if under else [],
+            search=query.get("search", ""),
+            is_filtered=filtered.form.has_changed(),
+            filter_errors=[error for errors in filtered.errors.values() for error in errors],
+            create_url="/projects/_new/" if self.scope.may_create() else "",
+        )
+
+
+class PeopleTab(TabPage):
+    template_name = "tenancy/project/people.html"
+    tab = "people"
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        project: Project = self.object
+        roles = project.roles()
+        users = User.objects.filter(tenant=project.tenant, name__in=roles)
+        seen = set(project.ancestry.for_user(self.user))
+        people = [
+            {
+                "user": user,
+                "role": roles[user.name][0],
+                "source": roles[user.name][1],
+                "sees_source": roles[user.name][1] in seen,
+                "is_listed": user.name in (*project.members, *project.viewers),
+            }
+            for user in users
+        ]
+        others = User.objects.for_user(self.user).filter(tenant=project.tenant, is_active=True).exclude(name__in=roles)
+        suggested = others.values_list("name", flat=True)[:MOST_SUGGESTED]
+        return super().get_context_data(people=people, suggested=suggested, **offer(self.user, project))
+
+
+class PortalPage(Page):
+    template_name = "tenancy/portal.html"
+
+    def topics(self) -> list[str]:
+        return [Project.plural, Namespace.plural]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        return super().get_context_data(**portal(self.user))
+
+
+def portal(user: User) -> dict[str, Any]:
+    rows = Portal(user).rows
+    namespaces = Namespace.objects.filter(project__in=rows).for_display()
+    return {
+        "tree": tree.grow(rows),
+        "namespaces": namespaces[:MOST_SHOWN],
+        "namespace_total": namespaces.count(),
+        "namespace_kind": kinds.of(Namespace),
+        "administrators": User.objects.filter(tenant=user.tenant_id, is_administrator=True, is_active=True)[:5],
+    }
+
+
+def path_to(user: User, project: Project) -> list[Project]:
+    return list(project.ancestry.for_user(user).for_display().order_by("lineage__len"))
+
+
+def offer(user: User, obj: Project | Namespace) -> dict[str, Any]:
+    """The offer to renew service accounts, for those who may take it."""
+    formers = list(renewal.exposed(obj).values_list("former_members", flat=True))
+    if not (formers and obj.is_open_to(user, "fill")):
+        return {}
+    return {"former_members": sorted({name for names in formers for name in names}), "exposed_count": len(formers)}
+
+
+def overview(user: User, project: Project) -> dict[str, Any]:
+    return {
+        "usages": list(usage.of_project(project).items()),
+        "tree": tree.grow(project.subtree.exclude(pk=project.pk)),
+        "path": path_to(user, project)[:-1],
+        "isolation": project.condition(ISOLATED),
+        "namespace_kind": kinds.of(Namespace),
+        "namespaces": project.namespaces.for_display()[:MOST_SHOWN],
+        "namespace_total": project.namespaces.count(),
+        "can_fill": not (project.locked or project.deleted_at) and project.is_open_to(user, "fill"),
+        "subproject_url": f"/projects/_new/?parent={project.name}&tenant={project.tenant.name}",
+        **offer(user, project),
+    }

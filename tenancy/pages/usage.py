@@ -1,0 +1,41 @@
+"""The usage report."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.http import content_disposition_header
+
+from console.core.filters import ResourceFilter
+from console.core.lookup import Scope
+from console.core.models import ResourceQuerySet
+from console.core.pages.base import Page
+from console.core.pages.reading import listing
+
+from .. import usage
+from ..models import Project
+
+
+def as_download(rows: ResourceQuerySet[Project]) -> HttpResponse:
+    # The mark at its start is how Excel tells UTF-8.
+    content = usage.as_csv(rows.select_related("parent_project").order_by("tenant__name", "name")).encode("utf-8-sig")
+    headers = {"Content-Disposition": content_disposition_header(True, "usage.csv")}
+    return HttpResponse(content, "text/csv; charset=utf-8", headers=headers)
+
+
+class UsagePage(Page):
+    template_name = "tenancy/usage.html"
+
+    def topics(self) -> list[str]:
+        return [Project.plural]
+
+    def rows(self) -> ResourceQuerySet[Project]:
+        return Scope.of(self.request, Project, {}).rows().exclude(clusters={})
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.GET.get("format") == "csv":
+            return as_download(ResourceFilter(request.GET, self.rows()).qs)
+        return super().get(request)
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        found = listing(self.request, ResourceFilter, self.rows())
+        return super().get_context_data(lines=list(usage.lines(found["page"])), **found)

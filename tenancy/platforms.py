@@ -1,0 +1,44 @@
+"""Keeps a platform's list and its users' own flags equal."""
+
+from typing import Any
+
+from console.core import writes
+from console.core.models import User
+
+from .models import Platform
+
+
+def on_platform(obj: Platform, **_: Any) -> None:
+    _appoint(obj, obj.administrators)
+
+
+def on_platform_dropped(obj: Platform, **_: Any) -> None:
+    Platform.objects.filter(pk=obj.pk).update(administrators=[])
+    _appoint(obj, [])
+
+
+def on_user(obj: User, before: User | None, **_: Any) -> None:
+    platform = Platform.objects.for_display().filter(tenant=obj.tenant).first()
+    if platform is None or (obj.name in platform.administrators) == obj.is_administrator:
+        return
+    if obj.is_administrator:
+        platform.administrators = [*platform.administrators, obj.name]
+        writes.save(None, platform)
+    elif before:
+        take_off(obj)
+    else:  # the platform was waiting for this user
+        obj.is_administrator = True
+        writes.save(None, obj)
+
+
+def take_off(user: User) -> None:
+    for platform in Platform.objects.for_display().filter(tenant=user.tenant, administrators__contains=[user.name]):
+        platform.administrators = [name for name in platform.administrators if name != user.name]
+        writes.save(None, platform)
+
+
+def _appoint(platform: Platform, names: list[str]) -> None:
+    promoted = platform.users.filter(is_administrator=False, name__in=names)
+    for user in promoted | platform.users.filter(is_administrator=True).exclude(name__in=names):
+        user.is_administrator = user.name in names
+        writes.save(None, user)

@@ -1,0 +1,114 @@
+"""Who is at the registry's door, and what they may do with a repository."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from rest_framework.exceptions import AuthenticationFailed
+
+from console.core.api.authentication import accept
+from console.core.models import Token
+
+from ..models import ChartGroup, ImageNamespace, Namespace
+from ..models.registry import CHARTS, RegistrySpace
+from . import pull_secrets
+
+PULL, EVERYTHING = frozenset({"pull"}), frozenset({"pull", "push", "delete"})
+
+
+@dataclass(frozen=True)
+class Rights:
+    actions: frozenset[str]
+    #: Why there are no more.
+    limit: str = ""
+    space: RegistrySpace | None = None
+
+
+class Caller(ABC):
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """Goes into a token, so that `named_in` can find the caller again."""
+
+    @abstractmethod
+    def may_pull(self, space: RegistrySpace) -> bool: ...
+
+    @abstractmethod
+    def may_push(self, space: RegistrySpace) -> bool: ...
+
+    def rights(self, repository: str) -> Rights:
+        space = space_of(repository)
+        if not (space and self.may_pull(space)):
+            # One answer for what does not exist and for what belongs to someone else.
+            limit = f"{repository} is in no image namespace or chart group that is open to you."
+            return Rights(frozenset(), f"{limit} Paths begin with TENANT/NAME/ or TENANT/{CHARTS}/NAME/.")
+        if not self.may_push(space):
+            return Rights(PULL, f"Only the members of the project '{space.project}' can change {space.prefix}.", space)
+        if space.is_pull_only:
+            locked = space if space.locked else space.project
+            return Rights(PULL, f"The {locked.noun()} '{locked}' is locked, so {space.prefix} is pull-only.", space)
+        return Rights(EVERYTHING, space=space)
+
+
+@dataclass(frozen=True)
+class Person(Caller):
+    token: Token
+
+    @property
+    def subject(self) -> str:
+        return f"token:{self.token.uid}:{self.token.user.name}"
+
+    def may_pull(self, space: RegistrySpace) -> bool:
+        return space.is_open_to(self.token.user, "view")
+
+    def may_push(self, space: RegistrySpace) -> bool:
+        return space.is_open_to(self.token.user, "change")
+
+
+@dataclass(frozen=True)
+class Pods(Caller):
+    """They pull what a viewer of their namespace's project could."""
+
+    namespace: Namespace
+
+    @property
+    def subject(self) -> str:
+        return f"namespace:{self.namespace.uid}:{self.namespace.pull_epoch}"
+
+    def may_pull(self, space: RegistrySpace) -> bool:
+        return self.namespace.project_id in space.project.lineage
+
+    def may_push(self, space: RegistrySpace) -> bool:
+        return False
+
+
+def holding(password: str) -> Caller:
+    """Raises AuthenticationFailed."""
+    if password.startswith(pull_secrets.PREFIX):
+        return _pods(pull_secrets.owner(password))
+    if not password.startswith(Token.PREFIX):
+        raise AuthenticationFailed("Sign in with a Moorage API token as the password. Make one on the Tokens page.")
+    return Person(accept(Token.find(password)))
+
+
+def named_in(subject: str) -> Caller:
+    """The caller that a registry token was signed for, as they are now. Raises AuthenticationFailed."""
+    match subject.split(":"):
+        case ["token", uid, _]:
+            return Person(accept(Token.objects.select_related("user").filter(pk=uid).first()))
+        case ["namespace", uid, epoch]:
+            return _pods(Namespace.objects.filter(pk=uid, pull_epoch=int(epoch), deleted_at=None).first())
+    raise AuthenticationFailed("This token is for Moorage's own use.")
+
+
+def space_of(repository: str) -> RegistrySpace | None:
+    tenant, *rest = repository.split("/")
+    model, names = (ChartGroup, rest[1:]) if rest[:1] == [CHARTS] else (ImageNamespace, rest)
+    if not names:
+        return None
+    return model.objects.for_display().filter(tenant__name=tenant, name=names[0], deleted_at=None).first()
+
+
+def _pods(namespace: Namespace | None) -> Pods:
+    if namespace is None:
+        raise AuthenticationFailed("This pull secret has been replaced, or its namespace is gone.")
+    return Pods(namespace)

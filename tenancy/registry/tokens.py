@@ -1,0 +1,61 @@
+"""The bearer tokens that Distribution takes, signed by the console."""
+
+import secrets
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jwt
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from clusters import pki, trust
+from clusters.registry import ISSUER, Registry
+
+ALGORITHM = "ES256"
+# The gateway checks rights on each request, so these need only outlast a slow push.
+PRIVATE_SECONDS = 15 * 60
+# Nothing takes such a token back, so it has the shortest life that the protocol allows.
+EXTERNAL_SECONDS = 60
+
+#: Actions, by repository.
+Access = Mapping[str, Collection[str]]
+
+
+@dataclass(frozen=True)
+class Claims:
+    subject: str
+    access: Access
+
+
+def lifetime(registry: Registry) -> int:
+    return PRIVATE_SECONDS if registry.is_private else EXTERNAL_SECONDS
+
+
+def sign(signer: pki.KeyPair, registry: Registry, claims: Claims, *, catalog: bool = False) -> str:
+    now = int(time.time())
+    access = [{"type": "repository", "name": name, "actions": sorted(each)} for name, each in claims.access.items()]
+    payload: dict[str, Any] = {
+        "iss": ISSUER,
+        "sub": claims.subject,
+        "aud": registry.service,
+        "iat": now,
+        "nbf": now,
+        "exp": now + lifetime(registry),
+        "jti": secrets.token_hex(8),
+        "access": access + [{"type": "registry", "name": "catalog", "actions": ["*"]}] * catalog,
+    }
+    # Versions 2 and 3 of Distribution work out a key's id differently, and both take its certificate.
+    certificate = "".join(signer.certificate.splitlines()[1:-1])
+    return jwt.encode(payload, signer.key, ALGORITHM, headers={"x5c": [certificate]})
+
+
+def read(registry: Registry, token: str) -> Claims | None:
+    key = x509.load_pem_x509_certificate(trust.signer().certificate.encode()).public_key()
+    assert isinstance(key, ec.EllipticCurvePublicKey)
+    try:
+        payload = jwt.decode(token, key, [ALGORITHM], audience=registry.service, issuer=ISSUER, leeway=5)
+    except jwt.InvalidTokenError:
+        return None
+    return Claims(payload["sub"], {entry["name"]: entry["actions"] for entry in payload["access"]})

@@ -1,0 +1,31 @@
+from typing import Any
+
+from console.core import bootstrap, deletion, writes
+from console.core.live import publish
+from console.core.reconcile import loop
+from console.core.reconcile.queue import wake_all
+
+from ..models import ChartGroup, ImageNamespace, Project
+from . import reconciler
+
+SPACES: tuple[Any, ...] = (ImageNamespace, ChartGroup)
+
+
+def _on_start(**_: Any) -> None:
+    """The registry may have come, gone or moved while the console was down."""
+    for model in SPACES:
+        wake_all(model.objects.all())
+
+
+def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
+    if before and before.locked != obj.locked:
+        for model in SPACES:
+            publish.changed(list(model.objects.for_display().filter(project=obj)))
+
+
+def connect() -> None:
+    for model in SPACES:
+        loop.register(model, reconciler.reconcile)
+        deletion.add_finalizer(model, reconciler.REMOVE_CONTENT)
+    writes.written.connect(_on_project, sender=Project)
+    bootstrap.starting.connect(_on_start)

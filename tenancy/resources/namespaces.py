@@ -1,0 +1,61 @@
+from console.core.kinds import Kind, Panel, register
+
+from ..api.namespaces import AllNamespaces, NamespaceGrantViewSet, NamespaceViewSet, NsEmigrationViewSet
+from ..forms.projects import NamespaceForm, NsEmigrationForm
+from ..models import Namespace, NamespaceGrant, NsEmigration
+from ..pages import actions, editing, namespaces
+
+register(
+    Kind(
+        Namespace,
+        NamespaceViewSet,
+        form=lambda record: NamespaceForm,
+        icon="box",
+        about="A real namespace in a cluster, with a quota out of the project's limits, open to the project's people.",
+        columns=("Project", "On cluster", "CPU", "Memory"),
+        menu=("Teams", 16),
+        tab_order=1,
+        api_across_parents=AllNamespaces,
+        create_page=editing.CreateWithQuota,
+        pages={
+            "edit": editing.EditWithQuota,
+            "certificate": namespaces.IssueKubeconfig,
+            **actions.LOCK_PAGES,
+            **actions.RENEWAL_PAGES,
+        },
+        actions="tenancy/namespace/actions.html",
+        panels=[
+            Panel("tenancy/namespace/notices.html", namespaces.overview, place="top"),
+            Panel("tenancy/namespace/main.html"),
+            Panel("tenancy/namespace/details.html", place="side"),
+        ],
+    )
+)
+register(
+    Kind(
+        NsEmigration,
+        NsEmigrationViewSet,
+        form=lambda move: NsEmigrationForm,
+        icon="arrows-exchange",
+        about="An emigration moves a namespace to another project while its pods keep running.",
+        columns=("Namespace", "Destination", "Started"),
+        tab_order=4,
+        create_page=editing.CreateEmigration,
+        panels=[
+            Panel("tenancy/nsemigration/steps.html", namespaces.steps),
+            Panel("tenancy/nsemigration/details.html", place="side"),
+        ],
+    )
+)
+register(
+    Kind(
+        NamespaceGrant,
+        NamespaceGrantViewSet,
+        form=None,
+        icon="id-badge-2",
+        about="Each person who gets a kubeconfig for a namespace is listed here. Revoking it ends all their copies.",
+        columns=("Person", "Namespace", "Last download", "Expires"),
+        tab_order=5,
+        panels=[Panel("tenancy/namespacegrant/details.html")],
+    )
+)

@@ -1,0 +1,34 @@
+from console.core.kinds import Kind, Panel, register
+
+from ..api.projects import ProjectViewSet
+from ..forms.projects import ProjectForm
+from ..models import Project
+from ..pages import actions, editing, projects
+
+register(
+    Kind(
+        Project,
+        ProjectViewSet,
+        form=lambda project: ProjectForm,
+        icon="hierarchy-2",
+        about="A project gives a team a share of one or more clusters, which the team divides up by itself.",
+        columns=(),
+        menu=("Teams", 15),
+        list_page=projects.TreePage,
+        create_page=editing.CreateProject,
+        pages={
+            "edit": editing.EditWithQuota,
+            "people": projects.PeopleTab,
+            "role": actions.SetRole,
+            **actions.LOCK_PAGES,
+            **actions.RENEWAL_PAGES,
+        },
+        tabs=(("people", "People"),),
+        actions="tenancy/lock.html",
+        panels=[
+            Panel("tenancy/project/notices.html", projects.overview, place="top"),
+            Panel("tenancy/project/main.html"),
+            Panel("tenancy/project/details.html", place="side"),
+        ],
+    )
+)

@@ -1,0 +1,146 @@
+"""Which reconciler each model has, and what follows, in the same transaction, from each write."""
+
+from typing import Any
+
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import F, Func, Q, UUIDField, Value
+
+from clusters.models import Cluster
+from clusters.watch import mirrors
+from console.core import bootstrap, deletion, status, writes
+from console.core.live import publish
+from console.core.models import Event, User, events
+from console.core.reconcile import loop
+from console.core.reconcile.queue import wake_all
+
+from . import emigration, platforms, projects
+from .models import ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
+from .namespaces import reconciler, removal
+from .namespaces.mirror import NamespaceMirror
+from .quota import ledger
+from .registry import wiring as registry
+
+
+def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
+    old_parent = before.parent_project_id if before else None
+    has_moved = before is not None and old_parent != obj.parent_project_id
+    if before and has_moved:
+        _carry_subtree(obj, len(before.lineage))
+    if has_moved or not before or before.clusters != obj.clusters:
+        ledger.recount_allocated(obj.pk, obj.parent_project_id, old_parent)
+        obj.refresh_from_db(fields=["allocated", "revision"])
+    if has_moved or obj.deleted_at:
+        ledger.recount_consumed([obj.parent_project_id, old_parent])
+    if before is None:
+        return
+    if has_moved or (before.members, before.viewers) != (obj.members, obj.viewers):
+        wake_all(Namespace.objects.filter(project__lineage__contains=[obj.pk]))
+        affected = {*before.members, *before.viewers, *(before.roles() if has_moved else ())}
+        for user in User.objects.filter(name__in=affected):
+            publish.access_changed(user)
+    elif before.network_isolation != obj.network_isolation:
+        wake_all(obj.namespaces.all())
+
+
+def _carry_subtree(project: Project, old_depth: int) -> None:
+    keys = ArrayField(UUIDField())
+    lineage = Func(Value(project.lineage, keys), F("lineage")[old_depth:], function="array_cat", output_field=keys)
+    project.subtree.exclude(pk=project.pk).update(lineage=lineage)
+
+
+def _on_namespace(obj: Namespace, before: Namespace | None, **_: Any) -> None:
+    if before is None or before.hard != obj.hard:
+        ledger.recount_allocated(obj.project_id)
+    if before is None and obj.used:
+        ledger.recount_consumed([obj.project_id])
+
+
+def _on_emigration(obj: NsEmigration, **_: Any) -> None:
+    ledger.recount_allocated(obj.destination_id)
+
+
+def _on_grant(obj: NamespaceGrant, **_: Any) -> None:
+    wake_all(Namespace.objects.filter(pk=obj.namespace_id))
+
+
+def _on_part_dropped(obj: Any, **_: Any) -> None:
+    wake_all(Project.objects.filter(pk__in=[obj.parent_project_id if isinstance(obj, Project) else obj.project_id]))
+
+
+def _on_namespace_phases(objects: list[Namespace], **_: Any) -> None:
+    with writes.exclusively(objects[0]):
+        wake_all(Project.objects.filter(pk__in={record.project_id for record in objects}))
+
+
+def _listing(user: User) -> Any:
+    return Project.objects.filter(Q(members__contains=[user.name]) | Q(viewers__contains=[user.name]))
+
+
+def _wake_namespaces_of(user: User) -> None:
+    reached = Namespace.objects.filter(project__lineage__overlap=_listing(user).order_by().values("pk")).values("pk")
+    held = NamespaceGrant.objects.filter(user=user).values("namespace")
+    wake_all(Namespace.objects.filter(Q(pk__in=reached) | Q(pk__in=held) | Q(bound_members__contains=[user.name])))
+
+
+def _on_user(obj: User, before: User | None, **_: Any) -> None:
+    if before and (before.is_active, before.is_staff) != (obj.is_active, obj.is_staff):
+        _wake_namespaces_of(obj)
+
+
+def _on_user_dropped(obj: User, **_: Any) -> None:
+    """A later user of the same name must inherit nothing."""
+    _wake_namespaces_of(obj)
+    for project in _listing(obj).for_display():
+        project.members, project.viewers = (
+            [name for name in listed if name != obj.name] for listed in (project.members, project.viewers)
+        )
+        writes.save(None, project)
+    platforms.take_off(obj)
+
+
+def _on_cluster(obj: Cluster, **_: Any) -> None:
+    """It has no namespaces by now, so every project loses it together and no rule is broken on the way."""
+    if not obj.deleted_at:
+        return
+    holders = list(Project.objects.for_display().locked().filter(tenant=obj.tenant, clusters__has_key=obj.name))
+    for project in holders:
+        project.clusters = {name: limits for name, limits in project.clusters.items() if name != obj.name}
+        project.resource_version += 1
+        project.generation += 1
+        writes.store(project, "clusters", "resource_version", "generation")
+        Event.record(project, "Updated", f"Lost its limits on {obj}, which was deleted")
+    if uids := [project.pk for project in holders]:
+        wake_all(Project.objects.filter(pk__in=uids))
+        ledger.recount_allocated(*uids)
+        ledger.recount_consumed(uids)
+
+
+def _on_start(**_: Any) -> None:
+    """The registry may have come, gone or moved while the console was down."""
+    wake_all(Namespace.objects.filter(pk__in=reconciler.with_outdated_pull_secret()))
+
+
+def connect() -> None:
+    loop.register(Project, projects.reconcile)
+    loop.register(Namespace, reconciler.reconcile)
+    loop.register(NsEmigration, emigration.reconcile)
+    deletion.add_finalizer(Project, projects.FINALIZER)
+    deletion.add_finalizer(Namespace, removal.FINALIZER)
+    mirrors.optional.append(NamespaceMirror)
+    events.shared_histories.append(Project)
+    registry.connect()
+
+    writes.written.connect(_on_project, sender=Project)
+    writes.written.connect(_on_namespace, sender=Namespace)
+    writes.written.connect(_on_emigration, sender=NsEmigration)
+    writes.written.connect(_on_grant, sender=NamespaceGrant)
+    writes.written.connect(_on_cluster, sender=Cluster)
+    writes.written.connect(_on_user, sender=User)
+    writes.written.connect(platforms.on_user, sender=User)
+    writes.written.connect(platforms.on_platform, sender=Platform)
+    deletion.dropping.connect(platforms.on_platform_dropped, sender=Platform)
+    deletion.dropping.connect(_on_user_dropped, sender=User)
+    for model in (Project, Namespace, ImageNamespace, ChartGroup):
+        deletion.dropping.connect(_on_part_dropped, sender=model)
+    status.phases_changed.connect(_on_namespace_phases, sender=Namespace)
+    bootstrap.starting.connect(_on_start)
