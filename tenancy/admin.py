@@ -36,9 +36,6 @@ class ProjectAdmin(LockableAdmin):
     list_display = ["name", "display_name", "tenant", "parent_project", "phase", "locked"]
     status_fields = ("locked", "allocated", "consumed")
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("parent_project")
-
 
 @admin.register(Namespace)
 class NamespaceAdmin(LockableAdmin):

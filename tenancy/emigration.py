@@ -48,7 +48,7 @@ def reconcile(claimed: NsEmigration, run: Run) -> float | None:
         except (Conflict, Invalid) as refusal:
             awaited = None
             run.write(failure=str(refusal), failed_stage=move.stage)
-            ledger.recount_allocated(move.destination_id)
+            ledger.recount_allocated(move.destination)
     if awaited:
         raise Wait("Moving", awaited, seconds=POLL_SECONDS)
     wake(claimed)

@@ -61,7 +61,7 @@ def grow(rows: ResourceQuerySet[Project], page_number: object = 1) -> Tree:
         if len(shown) + len(below) <= MOST_ROWS:
             shown.update(below)
             waiting.extend(below)
-    projects = Project.objects.for_display().in_bulk(shown)
+    projects = Project.objects.select_related("tenant").in_bulk(shown)
     branches, stack = [], [(uid, 0) for uid in reversed(page.object_list)]
     while stack:
         uid, depth = stack.pop()

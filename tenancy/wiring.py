@@ -27,8 +27,7 @@ def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
     if before and has_moved:
         _carry_subtree(obj, len(before.lineage))
     if has_moved or not before or before.clusters != obj.clusters:
-        ledger.recount_allocated(obj.pk, obj.parent_project_id, old_parent)
-        obj.refresh_from_db(fields=["allocated", "revision"])
+        ledger.recount_allocated(obj.parent_project, before and before.parent_project)
     if has_moved or obj.deleted_at:
         ledger.recount_consumed([obj.parent_project_id, old_parent])
     if before is None:
@@ -50,13 +49,13 @@ def _carry_subtree(project: Project, old_depth: int) -> None:
 
 def _on_namespace(obj: Namespace, before: Namespace | None, **_: Any) -> None:
     if before is None or before.hard != obj.hard:
-        ledger.recount_allocated(obj.project_id)
+        ledger.recount_allocated(obj.project)
     if before is None and obj.used:
         ledger.recount_consumed([obj.project_id])
 
 
 def _on_emigration(obj: NsEmigration, **_: Any) -> None:
-    ledger.recount_allocated(obj.destination_id)
+    ledger.recount_allocated(obj.destination)
 
 
 def _on_grant(obj: NamespaceGrant, **_: Any) -> None:
@@ -111,7 +110,7 @@ def _on_cluster(obj: Cluster, **_: Any) -> None:
         Event.record(project, "Updated", f"Lost its limits on {obj}, which was deleted")
     if uids := [project.pk for project in holders]:
         wake_all(Project.objects.filter(pk__in=uids))
-        ledger.recount_allocated(*uids)
+        ledger.recount_allocated(*holders)
         ledger.recount_consumed(uids)
 
 

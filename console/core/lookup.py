@@ -49,6 +49,14 @@ class Scope:
         rows, by_tenant = self.rows(), "tenant" in self.model.name_scope and not self.parent
         return _named(rows.filter(tenant=self.tenant) if by_tenant else rows, name)
 
+    def handle(self, name: str) -> Any:
+        """As `get`, but only enough of the object to lock it by."""
+        if not issubclass(self.model, TenantResource) or "tenant" not in self.model.lookup_scope():
+            return self.get(name)
+        below = {f"{self.model.parent_field}__name": self.parent_name} if self.parent_name else {}
+        rows = self.model.objects.for_user(self.user).filter(tenant=self.tenant, name=name, **below)
+        return next(iter(rows.only("name", "tenant").order_by()), None) or self.get(name)
+
     def new(self) -> Any:
         obj = self.model()
         if self.parent:

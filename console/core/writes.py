@@ -1,7 +1,8 @@
 """The one write path. Pages, API, admin and reconcilers all change specs through here."""
 
 import copy
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -24,16 +25,33 @@ METADATA_FIELDS = ("labels", "annotations")
 written = Signal()
 
 
+class _Held(threading.local):
+    """The tenants' locks that this thread's connection holds."""
+
+    keys: tuple[int, ...] = ()
+
+
+_held = _Held()
+
+
 @contextmanager
 def exclusively(obj: Resource) -> Iterator[None]:
     """A transaction in which nobody else writes a spec in the object's tenant.
 
     Writes take milliseconds and make no network call, so one lock can guard every rule that spans objects.
     """
-    tenant = obj if isinstance(obj, Tenant) else (obj.parent or obj).owning_tenant
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [tenant.pk.int >> 65 if tenant else 0])
-        yield
+    owner = (obj.parent or obj) if obj._state.adding else obj
+    tenant_uid = obj.pk if isinstance(obj, Tenant) else getattr(owner, "tenant_id", None)
+    key, held = tenant_uid.int >> 65 if tenant_uid else 0, _held.keys
+    with transaction.atomic():
+        if key not in held:
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [key])
+        _held.keys = (*held, key)
+        try:
+            yield
+        finally:
+            _held.keys = held
 
 
 @contextmanager
@@ -45,20 +63,15 @@ def editing(actor: User | None, obj: R) -> Iterator[R]:
 
 def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
     """Reread and lock a row that the actor may change."""
-    current = obj.__class__.objects.for_display().locked().filter(pk=obj.pk).first()
-    if current is None:
-        raise Http404(no_such(obj.noun(), obj.name))
-    if actor:
-        require_change(actor, current, verb)
-    return current
+    rows = obj.__class__.objects.for_display().locked().filter(pk=obj.pk)
+    for current in rows.for_user(actor, verb) if actor else rows:
+        return current
+    raise _refusal(actor, obj, verb)
 
 
 def require_change(actor: User, obj: Resource, verb: Verb = "change") -> None:
-    if obj.is_open_to(actor, verb):
-        return
-    if not obj.is_open_to(actor, "view"):
-        raise Http404(no_such(obj.noun(), obj.name))
-    raise PermissionDenied(f"Only {obj.who_may(verb, actor)} can change the {obj.noun()} '{obj.name}'.")
+    if not obj.is_open_to(actor, verb):
+        raise _refusal(actor, obj, verb)
 
 
 def require_create(actor: User | None, obj: Resource) -> None:
@@ -83,20 +96,7 @@ def require_create(actor: User | None, obj: Resource) -> None:
 def check(actor: User | None, obj: Resource, version: int | None = None) -> Change:
     """Everything that `save` does before it writes. Fills in the object's defaults."""
     with exclusively(obj):
-        change = Change(actor, None if obj._state.adding else locked(actor, obj))
-        if change.old:
-            _check_current(change.old, obj, version)
-            for name in obj.derived_fields:  # the object may have been read before a reconciler wrote these
-                setattr(obj, name, getattr(change.old, name))
-        else:
-            require_create(actor, obj)
-        obj.fill_defaults(change)
-        _check_name(obj, change)
-        _check_fields(obj, change)
-        obj.admit(change)
-    if change.problems:
-        raise Invalid(*change.problems)
-    return change
+        return _admit(Change(actor, None if obj._state.adding else locked(actor, obj)), obj, version)
 
 
 def save(actor: User | None, obj: R, version: int | None = None, *, reason: str = "") -> R:
@@ -105,20 +105,17 @@ def save(actor: User | None, obj: R, version: int | None = None, *, reason: str 
     `reason` names an edit better than the list of its fields does.
     """
     with exclusively(obj):
-        old = check(actor, obj, version).old
-        before = copy.copy(old)
-        if old is None:
-            obj.phase = obj.state
-            obj.save(force_insert=True)
-            Event.record(obj, "Created", "Created", actor=actor)
-        elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
-            obj = _update(old, obj, changed)
-            labels = ", ".join(str(obj._meta.get_field(name).verbose_name) for name in changed)  # type: ignore[union-attr]
-            Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=actor)
-        else:
-            return old
-        announce(obj, listed=old is None, before=before)
-    return obj
+        return _save(Change(actor, None if obj._state.adding else locked(actor, obj)), obj, version, reason)
+
+
+def edit(actor: User | None, obj: R, alter: Callable[[R], int | None], *, reason: str = "") -> R:
+    """`editing` and `save` with one read. `alter` changes the object, and may return the version that it expects."""
+    with editing(actor, obj) as current:
+        edited = copy.copy(current)
+        for name in (*obj.spec_fields, *METADATA_FIELDS):
+            if isinstance(value := current.__dict__.get(name), dict | list):
+                setattr(edited, name, copy.deepcopy(value))
+        return _save(Change(actor, current), edited, alter(edited), reason)
 
 
 def retry(actor: User | None, obj: Reconciled) -> Reconciled:
@@ -174,13 +171,46 @@ def announce(obj: Resource, *, listed: bool = False, before: Resource | None = N
     written.send(type(obj), obj=obj, before=before)
 
 
+def _admit(change: Change, obj: Resource, version: int | None) -> Change:
+    if change.old:
+        _check_current(change.old, obj, version)
+        for name in obj.derived_fields:  # the object may have been read before a reconciler wrote these
+            setattr(obj, name, getattr(change.old, name))
+    else:
+        require_create(change.actor, obj)
+    obj.fill_defaults(change)
+    _check_name(obj, change)
+    _check_fields(obj, change)
+    obj.admit(change)
+    if change.problems:
+        raise Invalid(*change.problems)
+    return change
+
+
+def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
+    old = _admit(change, obj, version).old
+    before = copy.copy(old)
+    if old is None:
+        obj.phase = obj.state
+        obj.save(force_insert=True)
+        Event.record(obj, "Created", "Created", actor=change.actor)
+    elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
+        obj = _update(old, obj, changed)
+        labels = ", ".join(str(obj._meta.get_field(name).verbose_name) for name in changed)  # type: ignore[union-attr]
+        Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=change.actor)
+    else:
+        return old
+    announce(obj, listed=old is None, before=before)
+    return obj
+
+
 def _update(current: R, edited: R, changed: list[str]) -> R:
     for name in (*changed, *edited.derived_fields):
         setattr(current, name, getattr(edited, name))
     current.resource_version += 1
     if set(changed) - set(METADATA_FIELDS):
         current.generation += 1
-        if isinstance(current, Reconciled):
+        if isinstance(current, Reconciled) and (current.halted or current.attempts or current.edits_reach_parts):
             resume(current)
     store(current, *changed, *edited.derived_fields, "resource_version", "generation")
     return current
@@ -188,6 +218,12 @@ def _update(current: R, edited: R, changed: list[str]) -> R:
 
 def _differences(old: Resource, new: Resource, fields: tuple[str, ...]) -> list[str]:
     return [name for name in fields if old.serializable_value(name) != new.serializable_value(name)]
+
+
+def _refusal(actor: User | None, obj: Resource, verb: Verb) -> Exception:
+    if not (actor and obj.is_open_to(actor, "view")):
+        return Http404(no_such(obj.noun(), obj.name))
+    return PermissionDenied(f"Only {obj.who_may(verb, actor)} can change the {obj.noun()} '{obj.name}'.")
 
 
 def _being_deleted(obj: Resource) -> Conflict:
@@ -222,6 +258,9 @@ def _check_name(obj: Resource, change: Change) -> None:
 
 def _check_fields(obj: Resource, change: Change) -> None:
     written_fields = {*obj.spec_fields, *METADATA_FIELDS}
+    if change.old:  # each would cost a query, to learn that what it names is still there
+        references = tuple(name for name in written_fields if obj._meta.get_field(name).is_relation)
+        written_fields -= set(references) - set(_differences(change.old, obj, references))
     try:
         obj.clean_fields(exclude={field.name for field in obj._meta.fields} - written_fields)
     except ValidationError as invalid:

@@ -52,5 +52,5 @@ class ProjectViewSet(RenewableViewSet):
     def get_queryset(self) -> ResourceQuerySet:
         children = Project.objects.filter(parent_project=OuterRef("pk")).values("name")
         namespaces = Namespace.objects.filter(project=OuterRef("pk")).values("name")
-        rows = super().get_queryset().select_related("parent_project")
+        rows = super().get_queryset()
         return rows.annotate(child_names=ArraySubquery(children), namespace_names=ArraySubquery(namespaces))

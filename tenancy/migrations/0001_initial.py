@@ -1,11 +1,13 @@
-import console.core.names
+import uuid
+
 import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.deletion
 import django.utils.timezone
-import uuid
 from django.conf import settings
 from django.db import migrations, models
+
+import console.core.names
 
 
 class Migration(migrations.Migration):

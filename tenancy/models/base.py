@@ -16,6 +16,7 @@ MOST_PEOPLE = 1000
 
 class Phased(TenantResource, Reconciled):
     deleting_phase = "Terminating"
+    edits_reach_parts = False
 
     phase_since = models.DateTimeField(default=timezone.now, editable=False)
 

@@ -14,8 +14,6 @@ from .projects import Project, ProjectPart
 
 STAGES = ("Pending", "OldOneLocked", "OldOneDetached", "NewOneCreated", "OldOneTerminating", "Finished")
 ENDED = ("Finished", "Failed")
-#: The emigrations that hold room in their destination. Later, the new record holds it.
-RESERVING = Q(stage__in=STAGES[:3], failure="")
 
 
 class NsEmigration(ProjectPart, Phased):
@@ -49,8 +47,8 @@ class NsEmigration(ProjectPart, Phased):
 
     @classmethod
     def require_none(cls, concerning: Q) -> None:
-        if moving := cls.objects.filter(concerning).exclude(stage__in=ENDED).first():
-            raise Conflict(f"The namespace '{moving.source_name}' is moving between projects. Wait for that to end.")
+        for name in cls.objects.filter(concerning, stage__in=STAGES[:-1]).values_list("source_name", flat=True):
+            raise Conflict(f"The namespace '{name}' is moving between projects. Wait for that to end.")
 
     def fill_defaults(self, change: Change) -> None:
         if change.old:

@@ -1,13 +1,15 @@
 """Projects: the tree, who reaches into it, and its limits."""
 
+import json
 import secrets
+import uuid
 from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.core.exceptions import PermissionDenied
-from django.db import models
+from django.db import connection, models
 from django.db.models import Max, Q
 
 from clusters.models import Cluster
@@ -21,6 +23,23 @@ from .base import Lockable, admit_people, edited, people_field, tidy_names
 MOST_DEPTH = 32
 MOST_CLUSTERS = 500
 MANAGERS = "an administrator, or a member of a project above it,"
+# By hand, since the ORM takes ten times as long to build this as PostgreSQL takes to answer it.
+# An emigration holds room in its destination until the new record does.
+SHARES = """
+    SELECT holder, clusters FROM (
+        SELECT uid, deleted_at, 'project ' || name AS holder, clusters
+        FROM tenancy_project WHERE parent_project_id = %(project)s
+        UNION ALL
+        SELECT uid, deleted_at, 'namespace ' || name,
+            jsonb_build_object(cluster_name, jsonb_build_object('hard', hard))
+        FROM tenancy_namespace WHERE project_id = %(project)s
+        UNION ALL
+        SELECT uid, deleted_at, 'emigration ' || name,
+            jsonb_build_object(cluster_name, jsonb_build_object('hard', hard))
+        FROM tenancy_nsemigration WHERE destination_id = %(project)s
+            AND failure = '' AND stage IN ('Pending', 'OldOneLocked', 'OldOneDetached')
+    ) shares WHERE deleted_at IS NULL AND uid IS DISTINCT FROM %(without)s
+"""
 
 
 def reach(user: User, lineage: str, verb: Verb) -> Q:
@@ -36,6 +55,7 @@ class Project(Lockable):
     spec_fields = ("display_name", "parent_project", "members", "viewers", "clusters", "network_isolation", "locked")
     derived_fields = ("lineage",)
     mendable_fields = ("members", "viewers")
+    shown_with = ("tenant", "parent_project")
 
     display_name = models.CharField(max_length=200, blank=True)
     parent_project = models.ForeignKey(
@@ -84,9 +104,10 @@ class Project(Lockable):
             admit_people(self, field, change)
         for name in sorted(set(self.members) & set(self.viewers))[:10]:
             change.refuse("viewers", f"{name} is a member already. List a person once.")
-        parent = Project.objects.filter(pk=self.parent_project_id).first() if self.parent_project_id else None
         is_placed = old is None or old.parent_project_id != self.parent_project_id
+        parent = old.parent_project if old else None
         if is_placed:
+            parent = Project.objects.filter(pk=self.parent_project_id).first() if self.parent_project_id else None
             self._admit_place(parent, change)
         if old and change.actor and old.parent_project and not self._only_revokes(old):
             old.parent_project.require_open()
@@ -112,25 +133,17 @@ class Project(Lockable):
     def require_open(self) -> None:
         """Its sub-projects and parts can be written only while it is neither locked nor going."""
         self.require_unlocked()
-        if going := self.ancestry.exclude(deleted_at=None).first():
-            raise Conflict(f"The project '{going.name}' is being deleted.")
+        going = Project.objects.filter(pk__in=self.lineage, deleted_at__isnull=False)
+        for name in going.values_list("name", flat=True):
+            raise Conflict(f"The project '{name}' is being deleted.")
 
-    def shares(self, without: object = None) -> list[Share]:
+    def shares(self, without: uuid.UUID | None = None) -> list[Share]:
         """All that draws on its limits, but for the object with that key. What is being deleted draws nothing."""
-        from .emigrations import RESERVING
+        with connection.cursor() as cursor:
+            cursor.execute(SHARES, {"project": self.pk, "without": without})
+            return [Share(holder, _hard_of(json.loads(clusters))) for holder, clusters in cursor]
 
-        children, namespaces, arrivals = (
-            rows.filter(deleted_at=None).exclude(pk=without).order_by()
-            for rows in (self.children, self.namespaces, self.arrivals.filter(RESERVING))
-        )
-        held = ("name", "cluster_name", "hard")
-        return [
-            *(Share(f"project {name}", _hard_of(given)) for name, given in children.values_list("name", "clusters")),
-            *(Share(f"namespace {name}", {at: hard}) for name, at, hard in namespaces.values_list(*held)),
-            *(Share(f"emigration {name}", {at: hard}) for name, at, hard in arrivals.values_list(*held)),
-        ]
-
-    def misfits(self, asked: Limits, without: object = None) -> list[rules.Misfit]:
+    def misfits(self, asked: Limits, without: uuid.UUID | None = None) -> list[rules.Misfit]:
         return list(rules.misfits_within(asked, self.name, self.limits, self.shares(without)))
 
     def roles(self) -> dict[str, tuple[str, "Project"]]:
@@ -155,7 +168,7 @@ class Project(Lockable):
 
     @cached_property
     def child_names(self) -> list[str]:
-        return list(self.children.values_list("name", flat=True))
+        return list(Project.objects.filter(parent_project=self).values_list("name", flat=True))
 
     @cached_property
     def namespace_names(self) -> list[str]:

@@ -25,7 +25,7 @@ from .manifests import CLAIM, fingerprint
 CLAIMED = {"labels": {CLAIM: operators.exists()}}
 OUT_OF_SIGHT = "ConnectClusterError"
 # The tenant's lock is held for no more rows than this at a time.
-BATCH = 200
+BATCH = 25
 
 
 @dataclass
@@ -81,31 +81,26 @@ def _write(cluster_uid: uuid.UUID, seen: dict[str, Seen], changed: set[str] | No
     if cluster is None:
         return
     rows = cluster.namespaces.all()
-    uids = list((rows if changed is None else rows.filter(namespace__in=changed)).values_list("pk", flat=True))
+    astray, outdated = [], {}
+    affected = rows if changed is None else rows.filter(namespace__in=changed)
+    for record in affected.only("cluster", "namespace", "hard", "used", "is_claimed", "fingerprints", "conditions"):
+        found = seen.get(record.namespace, Seen())
+        has_drifted = not record.fingerprints.items() <= found.fingerprints.items()
+        if has_drifted or (changed is None and record.condition("Ready").status is False):
+            astray.append(record.pk)
+        if record.is_claimed and _used(record, found) != record.used:
+            outdated[record.pk] = found
+    # Any one namespace's run puts the guard back.
+    if changed is None or "" in changed:
+        astray += rows.filter(deleted_at=None, detached=False).exclude(real_uid="").values_list("pk", flat=True)[:1]
+    wake_all(rows.filter(pk__in=astray, detached=False))
+    uids = list(outdated)
     for start in range(0, len(uids), BATCH):
         with writes.exclusively(cluster):
-            _write_batch(rows.filter(pk__in=uids[start : start + BATCH]), seen, is_afresh=changed is None)
-    # Any one namespace's run puts the guard back.
-    is_guard_in_doubt = changed is None or "" in changed
-    if is_guard_in_doubt and (one := rows.filter(deleted_at=None, detached=False).exclude(real_uid="").first()):
-        wake_all(rows.filter(pk=one.pk))
-
-
-def _write_batch(rows: Any, seen: dict[str, Seen], *, is_afresh: bool) -> None:
-    astray, projects = [], set()
-    with status.editing(rows) as records:
-        for record in records:
-            found = seen.get(record.namespace, Seen())
-            used = _used(record, found)
-            if record.is_claimed and used != record.used:
-                record.used = used
-                projects.add(record.project_id)
-            has_drifted = not record.fingerprints.items() <= found.fingerprints.items()
-            if has_drifted or (is_afresh and record.condition("Ready").status is False):
-                astray.append(record.pk)
-    wake_all(Namespace.objects.filter(pk__in=astray, detached=False))
-    if projects:
-        ledger.recount_consumed(projects)
+            with status.editing(rows.filter(pk__in=uids[start : start + BATCH])) as records:
+                for record in records:
+                    record.used = _used(record, outdated[record.pk])
+            ledger.recount_consumed({record.project_id for record in records})
 
 
 def _used(record: Namespace, found: Seen) -> dict[str, str]:

@@ -17,7 +17,7 @@ from ..models import Project
 
 def as_download(rows: ResourceQuerySet[Project]) -> HttpResponse:
     # The mark at its start is how Excel tells UTF-8.
-    content = usage.as_csv(rows.select_related("parent_project").order_by("tenant__name", "name")).encode("utf-8-sig")
+    content = usage.as_csv(rows.order_by("tenant__name", "name")).encode("utf-8-sig")
     headers = {"Content-Disposition": content_disposition_header(True, "usage.csv")}
     return HttpResponse(content, "text/csv; charset=utf-8", headers=headers)
 

@@ -3,11 +3,12 @@
 The totals are only for showing: a write is checked against the parts themselves.
 """
 
+import json
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import F
+from django.db import connection
 
 from console.core.live import publish
 
@@ -15,14 +16,11 @@ from ..models import Namespace, Project
 from . import rules
 
 
-def recount_allocated(*uids: uuid.UUID | None) -> None:
-    changed = []
-    for project in Project.objects.for_display().filter(pk__in=uids):
-        allocated = rules.spelt_like(project.limits, rules.total(share.limits for share in project.shares()))
-        if allocated != project.allocated:
-            project.allocated = allocated
-            changed.append(project)
-    _store(changed, "allocated")
+def recount_allocated(*projects: Project | None) -> None:
+    distinct = [project for project in dict.fromkeys(projects) if project]
+    for project in distinct:
+        project.allocated = rules.written_total(share.limits for share in project.shares())
+    _store(distinct, "allocated")
 
 
 def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
@@ -38,7 +36,7 @@ def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
         parts[parent_uid].append(consumed)
     changed = []
     for project in Project.objects.for_display().filter(pk__in=affected).order_by("-lineage__len"):
-        consumed = rules.spelt_like({name: {} for name in project.clusters}, rules.total(parts[project.pk]))
+        consumed = rules.written_total(parts[project.pk])
         if not project.deleted_at:
             parts[project.parent_project_id].append(consumed)
         if consumed != project.consumed:
@@ -48,7 +46,7 @@ def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
 
 
 def _store(projects: list[Project], column: str) -> None:
-    if projects:
-        Project.objects.bulk_update(projects, [column])
-        Project.objects.filter(pk__in=[project.pk for project in projects]).update(revision=F("revision") + 1)
-        publish.changed(projects, listed=True)
+    values = [(json.dumps(getattr(project, column)), project.pk) for project in projects]
+    with connection.cursor() as cursor:  # bulk_update is several times slower
+        cursor.executemany(f"UPDATE tenancy_project SET {column} = %s WHERE uid = %s", values)
+    publish.changed(projects, listed=True)

@@ -37,15 +37,11 @@ def total(parts: Iterable[Mapping[str, Mapping[str, str]]]) -> dict[str, Counter
     return sums
 
 
-def spelt_like(limits: Limits, sums: Mapping[str, Mapping[str, int]]) -> Limits:
-    """Sums under the names that the limits use, with a zero for each limit that nothing draws on."""
-    spelt = {}
-    for cluster, hard in limits.items():
-        summed = sums.get(cluster, {})
-        limited = set(map(amounts.key, hard))
-        resources = (*hard, *(key for key in summed if key not in limited))
-        spelt[cluster] = {name: amounts.write(name, summed.get(amounts.key(name), 0)) for name in resources}
-    return spelt
+def written_total(parts: Iterable[Limits]) -> Limits:
+    return {
+        cluster: {key: amounts.write(key, amount) for key, amount in sums.items()}
+        for cluster, sums in total(parts).items()
+    }
 
 
 def free(limits: Limits, shares: Iterable[Share]) -> Limits:

@@ -5,12 +5,14 @@ import importlib
 import os
 import platform
 import sys
+import warnings
 
 import psutil
 
 from tests import provisions
 
-NAMES = ("provision", "startup")
+warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
+NAMES = ("provision", "startup", "tenancy")
 
 parser = argparse.ArgumentParser(prog="./run bench")
 parser.add_argument("name", nargs="?", choices=NAMES, help="all of them by default")

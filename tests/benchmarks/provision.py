@@ -3,12 +3,9 @@
 import asyncio
 import os
 import sys
-from dataclasses import replace
 
 import django
-import psycopg
 
-from console.environment import Environment
 from nodes.drivers.local import privilege
 from tests.support.console import CONTROL, Console
 from tests.support.waiting import eventually
@@ -45,7 +42,7 @@ def measure(runs):
 def by_moorage(console):
     """Times come from the cluster's log, so that polling for them takes no processor from the build."""
     console.add_cluster("bench", {"web": {"quantity": 2}, "control": CONTROL})
-    with psycopg.connect(replace(Environment.read(), home=console.home).database_url, autocommit=True) as database:
+    with console.database() as database:
 
         def last(words):
             query = "SELECT max(created_at) FROM core_logline WHERE text LIKE %s"

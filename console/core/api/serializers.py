@@ -71,6 +71,9 @@ class Reference(serializers.Field[Any, Any, Any, Any]):
     def to_internal_value(self, data: object) -> Resource | None:
         if data == "":
             return None
+        edited = self.context["edited"]
+        if not edited._state.adding and (held := getattr(edited, str(self.source))) and held.name == data:
+            return held
         rows = lookup.choices(self.context["request"].user, self.model, self.context["tenant"])
         if found := rows.filter(name=str(data)).first():
             return found
@@ -162,6 +165,15 @@ class ResourceSerializer(Part):
         if not instance.parent:
             del data["metadata"]["namespace"]
         return data
+
+    def writable(self, instance: Resource) -> dict[str, Any]:
+        """The object without its status, which can be slow to work out."""
+        status = self.fields["status"]
+        status.write_only = True
+        try:
+            return self.to_representation(instance)
+        finally:
+            status.write_only = False
 
     def assign(self, obj: Resource) -> None:
         """Make the object what the request says. What is left out takes its default, except for secrets."""

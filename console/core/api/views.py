@@ -1,5 +1,6 @@
 """The routes that every resource has."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, cast
 
@@ -51,16 +52,18 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
 
     def update(self, request: Request, **_: str) -> Response:
         """Replace the spec. What is left out takes its default; secrets that are left out stay."""
-        with writes.editing(self.user, self.get_object()) as obj:
-            return Response(self._write(obj, request.data))
+        return Response(self._write(self.scope.handle(self.kwargs["name"]), lambda current: request.data))
 
     def partial_update(self, request: Request, **_: str) -> Response:
         """Apply a JSON merge patch."""
-        with writes.editing(self.user, self.get_object()) as obj:
-            current = self.get_serializer(obj).data
+
+        def patched(obj: Resource) -> Any:
+            current = self.serializer.writable(obj)
             if problems := list(misspelt_removals(current["spec"], dict(request.data).get("spec"), "spec")):
                 raise Invalid(*problems)
-            return Response(self._write(obj, merge_patch(current, request.data)))
+            return merge_patch(current, request.data)
+
+        return Response(self._write(self.scope.handle(self.kwargs["name"]), patched))
 
     @extend_schema(
         parameters=[OpenApiParameter("force", bool, description="Give up on a deletion that is stuck.")],
@@ -76,15 +79,24 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     def accepted(self, obj: Resource) -> Response:
         return Response(self.get_serializer(obj).data, status=202)
 
-    def _write(self, obj: Resource, data: Any) -> Any:
-        context = {"request": self.request, "tenant": obj.owning_tenant}
-        serializer = cast(ResourceSerializer, self.get_serializer(data=data, context=context))
-        serializer.is_valid(raise_exception=True)
-        serializer.assign(obj)
+    @cached_property
+    def serializer(self) -> ResourceSerializer:
+        """One serves a whole write, since its fields are slow to build."""
+        return cast(ResourceSerializer, self.get_serializer())
+
+    def _write(self, obj: Resource, wanted: Callable[[Resource], Any]) -> Any:
+        def alter(current: Resource) -> int | None:
+            self.serializer.context.update(tenant=current.owning_tenant, edited=current)
+            self.serializer.initial_data = wanted(current)
+            self.serializer.is_valid(raise_exception=True)
+            self.serializer.assign(current)
+            return self.serializer.expected_version
+
         try:
-            return self.get_serializer(writes.save(self.user, obj, serializer.expected_version)).data
+            saved = writes.save(self.user, obj, alter(obj)) if obj._state.adding else writes.edit(self.user, obj, alter)
         except Invalid as invalid:
-            raise serializer.in_api_terms(invalid) from None
+            raise self.serializer.in_api_terms(invalid) from None
+        return self.serializer.to_representation(saved)
 
 
 class Creatable(ResourceViewSet):
@@ -96,7 +108,7 @@ class Creatable(ResourceViewSet):
         if isinstance(obj, TenantResource) and not obj.parent:
             obj.tenant = self._tenant_in(request.data) or obj.tenant
         writes.require_create(self.user, obj)
-        return Response(self._write(obj, request.data), status=201)
+        return Response(self._write(obj, lambda new: request.data), status=201)
 
     def _tenant_in(self, data: Any) -> Tenant | None:
         """Read ahead of the rest, since the object's references are looked up in it."""

@@ -4,6 +4,7 @@ A row is rendered once, here, and sent to every page that may show it. So rows n
 """
 
 import logging
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,13 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
+from django.core.signals import request_finished, request_started
 from django.db import transaction
+from django.dispatch import receiver
 from django.template.loader import get_template
 from redis import RedisError
 
-from ..models import Resource, User
+from ..models import Resource, TenantResource, User
 
 logger = logging.getLogger("moorage.live")
 
@@ -28,6 +31,27 @@ EVERY_TENANT = "all"
 class _Update:
     rows: list[str] = field(default_factory=list)
     refresh: bool = False
+
+
+class _Outbox(threading.local):
+    """During a request, what pages are told waits until the answer has left."""
+
+    waiting: list[dict[str, dict[str, Any]]] | None = None
+
+
+_outbox = _Outbox()
+
+
+@receiver(request_started)
+def _hold(**_: Any) -> None:
+    _outbox.waiting = _outbox.waiting or []
+
+
+@receiver(request_finished)
+def _release(**_: Any) -> None:
+    waiting, _outbox.waiting = _outbox.waiting, None
+    for messages in waiting or ():
+        _send(messages)
 
 
 def object_group(uid: object) -> str:
@@ -49,7 +73,7 @@ def render_row(obj: Resource) -> str:
 def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:
     """`listed` says that the objects came or went, which a row cannot show."""
     if objects:
-        transaction.on_commit(lambda: _send(_updates(objects, refresh=listed or len(objects) > MOST_ROWS)))
+        transaction.on_commit(lambda: _post(_updates(objects, refresh=listed or len(objects) > MOST_ROWS)))
 
 
 def touched(obj: Resource) -> None:
@@ -66,8 +90,8 @@ def _updates(objects: Sequence[Resource], refresh: bool) -> dict[str, dict[str, 
     for obj in objects:
         updates[object_group(obj.pk)].refresh = True
         groups = [list_group(obj.plural, EVERY_TENANT)]
-        if tenant := obj.owning_tenant:
-            groups.append(list_group(obj.plural, tenant.pk))
+        if isinstance(obj, TenantResource):
+            groups.append(list_group(obj.plural, obj.tenant_id))
         if obj.parent:
             groups.append(object_group(obj.parent.pk))
         rows = [] if refresh else [render_row(obj)]
@@ -79,6 +103,13 @@ def _updates(objects: Sequence[Resource], refresh: bool) -> dict[str, dict[str, 
 
 def _message(update: _Update) -> dict[str, Any]:
     return {"type": "page.changed", "rows": "".join(update.rows), "refresh": update.refresh}
+
+
+def _post(messages: dict[str, dict[str, Any]]) -> None:
+    if _outbox.waiting is None:
+        _send(messages)
+    else:
+        _outbox.waiting.append(messages)
 
 
 def _send(messages: dict[str, dict[str, Any]]) -> None:

@@ -62,7 +62,8 @@ class ResourceQuerySet(models.QuerySet[R]):
         return self.select_for_update(of=("self",), no_key=True).order_by("pk")
 
     def for_display(self) -> Self:
-        return self.select_related(*self.model.shown_with) if self.model.shown_with else self
+        rows = self.select_related(*self.model.shown_with) if self.model.shown_with else self
+        return rows.defer(*self.model.shown_without) if self.model.shown_without else rows
 
 
 class Resource(models.Model):
@@ -82,6 +83,8 @@ class Resource(models.Model):
     name_scope: ClassVar[tuple[str, ...]] = ()
     #: Relations that a row or an API object reads.
     shown_with: ClassVar[tuple[str, ...]] = ()
+    #: Their columns that are read only when asked for, since they are slow to decrypt or parse.
+    shown_without: ClassVar[tuple[str, ...]] = ()
     #: Conditions for which True is not the healthy answer.
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
     #: The phase while its finalizers run.
@@ -214,6 +217,9 @@ class Resource(models.Model):
 
 class Reconciled(Resource):
     """A resource that a worker acts on. The loop's columns are explained in reconcile/loop.py."""
+
+    #: Whether an edit may be the cure for its failing parts, which are then tried again.
+    edits_reach_parts: ClassVar[bool] = True
 
     due_at = models.DateTimeField(null=True, editable=False, db_index=True)
     sent_at = models.DateTimeField(null=True, editable=False)

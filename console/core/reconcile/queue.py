@@ -27,7 +27,8 @@ CLAIMABLE = (Q(due_at__lte=Now()) & UNLEASED) | EXPIRED
 
 
 def wake(obj: Reconciled) -> None:
-    wake_all(type(obj).objects.filter(pk=obj.pk))
+    if type(obj).objects.filter(pk=obj.pk, halted=False).update(due_at=Now(), sent_at=Now()):
+        transaction.on_commit(partial(send, type(obj), obj.pk))
 
 
 def wake_all(rows: ResourceQuerySet) -> None:

@@ -1,0 +1,75 @@
+"""Quota changes and the tree page over HTTP, as a member, with 2,000 projects beside 20."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from statistics import quantiles
+
+import httpx2 as httpx
+
+from tests.support.api_server import ApiServer
+from tests.support.console import Console
+from tests.support.waiting import eventually
+
+from .report import judge, show
+
+SMALL, LARGE, NAMESPACES_EACH, REQUESTS_PER_RUN = 20, 2000, 5, 50
+TITLES = {"project": "a project's limits", "namespace": "a namespace's quota", "tree": "the tree page"}
+BUSY = " UNION ".join(
+    f"SELECT 1 FROM tenancy_{table} WHERE due_at < now() OR lease IS NOT NULL" for table in ("project", "namespace")
+)
+
+
+class Requests:
+    def __init__(self, client, count):
+        self.client, self.count, self.chance = client, count, random.Random(1)
+
+    def project(self):
+        route = f"/api/v1/projects/p{self.chance.randrange(1, self.count)}/"
+        pods = int(self.client.get(route).json()["spec"]["clusters"]["west"]["hard"]["pods"])
+        return self._patch(route, clusters={"west": {"hard": {"pods": pods - 1}}})
+
+    def namespace(self):
+        number = self.chance.randrange(self.count * NAMESPACES_EACH)
+        route = f"/api/v1/projects/p{number // NAMESPACES_EACH}/namespaces/n{number}/"
+        return self._patch(route, hard={"cpu": f"{self.chance.randrange(1000, 2000)}m"})
+
+    def tree(self):
+        return self.client.build_request("GET", "/projects/")
+
+    def _patch(self, route, **spec):
+        return self.client.build_request("PATCH", route, json={"spec": spec})
+
+
+def timings(count, repeats):
+    with Console(quiet=True) as console, ApiServer(console.folder) as server:
+        console.start()
+        for name in ("east", "west"):
+            console.create("clusters/", name, importedConfig={"kubeconfig": server.kubeconfig()})
+            console.until_phase(f"clusters/{name}/", "Ready")
+        command = [sys.executable, "-m", f"{__package__}.tenancy_data", str(count)]
+        made = json.loads(subprocess.check_output(command, env=console.environment))
+        signed_in = {"headers": {"Authorization": f"Bearer {made['token']}"}, "cookies": {"sessionid": made["session"]}}
+        client, samples = httpx.Client(base_url=console.url, trust_env=False, **signed_in), {}
+        requests = Requests(client, count)
+        with console.database() as database:
+            for key in TITLES:
+                for _ in range(repeats):
+                    eventually(lambda: not database.execute(BUSY).fetchone())
+                    request, started = getattr(requests, key)(), time.perf_counter()
+                    answer = client.send(request)
+                    samples.setdefault(key, []).append((time.perf_counter() - started) * 1000)
+                    assert answer.status_code == 200, answer.text
+        return samples, made["queries"]
+
+
+def measure(runs):
+    (few, few_queries), (many, many_queries) = (timings(count, runs * REQUESTS_PER_RUN) for count in (SMALL, LARGE))
+    for key, title in TITLES.items():
+        show(f"Baseline: {title}, {SMALL} projects", few[key], "ms")
+        show(f"{title.capitalize()}, {LARGE:,} projects", many[key], "ms")
+    for key, title in TITLES.items():
+        judge(f"p95 of {title} in ms", quantiles(many[key], n=20)[-1], 200 if key == "tree" else 50)
+        judge(f"Queries for {title}, against the baseline's", many_queries[key], few_queries[key])
