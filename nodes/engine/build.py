@@ -63,7 +63,7 @@ class Build:
         self.cluster, self.nodes, self.run = cluster, nodes, run
         self.cache: Path = settings.MOORAGE.cache
         self.release = Release.of(cluster)
-        self.route = registry_route.usual()
+        self.routes = registry_route.Routes()
         self.is_first = not cluster.condition("Provisioned").status
         # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
         working = [node for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
@@ -73,7 +73,7 @@ class Build:
         """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
         if not all(node.facts for node in self.nodes if node.is_member):
             return
-        hosts = {node.name: _host(node, registry_route.for_node(self.route, node)) for node in self.nodes if node.facts}
+        hosts = {node.name: _host(node, self.routes.of(node)) for node in self.nodes if node.facts}
         self.layout = Layout(
             uid=str(self.cluster.uid),
             release=self.release,

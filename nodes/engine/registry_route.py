@@ -1,7 +1,5 @@
 """Where each host finds the registry of the projects' images, and whom it trusts there."""
 
-from dataclasses import replace
-
 from django.conf import settings
 
 from clusters import registry, trust
@@ -14,21 +12,22 @@ from ..models import Node
 from .runtime.registries import Route
 
 
-def usual() -> Route | None:
-    if not (found := registry.current()):
-        return None
-    try:
-        authorities = dict.fromkeys([trust.anchor(), *trust.registry_anchors()])
-    except StartupError as error:  # the file was there when the console started
-        raise Retry("CertificateUnreadable", str(error)) from None
-    return Route(found.name, found.url, "".join(authorities))
+class Routes:
+    """Reads the database when it is made, so that planning needs none."""
 
+    def __init__(self) -> None:
+        self.registry = registry.current()
+        try:
+            self.authorities = "".join(dict.fromkeys([trust.anchor(), *trust.registry_anchors()]))
+        except StartupError as error:  # the file was there when the console started
+            raise Retry("CertificateUnreadable", str(error)) from None
+        self.own_authority = trust.authority().certificate
 
-def for_node(route: Route | None, node: Node) -> Route | None:
-    """A local host has no way to the console but its bridge, where the console's own authority always signs."""
-    found, port = registry.current(), settings.MOORAGE.tls.port
-    is_local = (node.template_snapshot or {}).get("driver") == LocalDriver.name
-    if not (route and found and found.is_private and port and is_local):
-        return route
-    url = f"https://{bridge.address_for(node.internal_address)}:{port}"
-    return replace(route, url=url, authorities=trust.authority().certificate)
+    def of(self, node: Node) -> Route | None:
+        """A local host has no way to the console but its bridge, where the console's own authority always signs."""
+        found, port = self.registry, settings.MOORAGE.tls.port
+        if found is None:
+            return None
+        if found.is_private and (node.template_snapshot or {}).get("driver") == LocalDriver.name:
+            return Route(found.name, f"https://{bridge.address_for(node.internal_address)}:{port}", self.own_authority)
+        return Route(found.name, found.url, self.authorities)

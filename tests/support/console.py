@@ -164,10 +164,11 @@ class Console:
         return {name: node["status"]["phase"] for name, node in self.nodes(cluster).items()}
 
     def until_nodes_ready(self, cluster, *names):
-        wanted = dict.fromkeys(names, "Ready")
-        eventually(
-            lambda: self.node_phases(cluster) == wanted, BUILD_SECONDS, lambda: self.get(f"clusters/{cluster}/log/")
-        )
+        def are_ready():
+            assert self.output.count("Reconciling Cluster") < 3, "The engine keeps failing in a way it did not foresee."
+            return self.node_phases(cluster) == dict.fromkeys(names, "Ready")
+
+        eventually(are_ready, BUILD_SECONDS, lambda: self.get(f"clusters/{cluster}/log/"))
         return self.until_phase(f"clusters/{cluster}/", "Ready")
 
     def log_text(self, cluster):
