@@ -107,6 +107,15 @@ class Api(AsyncClient):
     async def __aenter__(self) -> Self:
         return self
 
+    async def find(self, resource: Any, name: str, namespace: str | None = None) -> Any:
+        """None if there is no such object."""
+        try:
+            return await self.get(resource, name, namespace=namespace)
+        except ApiError as error:
+            if status_code(error) != 404:
+                raise
+            return None
+
     async def ensure(self, *objects: Any) -> None:
         for obj in objects:
             await self.apply(obj, force=True)

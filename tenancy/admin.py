@@ -3,12 +3,13 @@ from typing import Any
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
 from console.core.problems import Conflict
 
 from . import projects
+from .forms import quota
 from .models import ChartGroup, ConfigMap, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
 
 
@@ -31,14 +32,24 @@ class LockableAdmin(ReconciledAdmin):
                 self.message_user(request, str(refusal), messages.ERROR)
 
 
+class QuotaAdmin(LockableAdmin):
+    def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any) -> Any:
+        if quota.PREVIEW not in request.headers:
+            return super().changeform_view(request, object_id, *args, **options)
+        obj = self.get_object(request, object_id) if object_id else None
+        if not (obj and self.has_change_permission(request, obj) if object_id else self.has_add_permission(request)):
+            raise PermissionDenied
+        return HttpResponse(quota.editor_of(self.get_form(request, obj)(request.POST, instance=obj)))
+
+
 @admin.register(Project)
-class ProjectAdmin(LockableAdmin):
+class ProjectAdmin(QuotaAdmin):
     list_display = ["name", "display_name", "tenant", "parent_project", "phase", "locked"]
     status_fields = ("locked", "allocated", "consumed")
 
 
 @admin.register(Namespace)
-class NamespaceAdmin(LockableAdmin):
+class NamespaceAdmin(QuotaAdmin):
     list_display = ["name", "project", "cluster_name", "namespace", "phase"]
     status_fields = ("used", "adopted", "former_members")
 

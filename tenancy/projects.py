@@ -74,7 +74,7 @@ def _removed(project: Project) -> list[str]:
     for rows in groups:
         for part in rows[:MOST_LISTED]:
             described = [] if isinstance(part, Project) else deletion.removed_with(part)
-            things += described or [f"The {part.noun()} {part}"]
+            things += described or [f"The {part.noun()} {part}" + ", only as a record" * isinstance(part, Namespace)]
         if (more := rows.count() - MOST_LISTED) > 0:
             things.append(f"{more} more {rows.model._meta.verbose_name_plural}")
     return things

@@ -79,10 +79,10 @@ async def _lead(fleet: Fleet) -> NoReturn:
 
 def _registered() -> set[Post]:
     reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="")
-    wanted = {None: reachable, **{mirror: reachable.filter(mirror.wanted_by()) for mirror in mirrors.optional}}
+    wanted = [(None, reachable), *((mirror, reachable.filter(mirror.wanted_by())) for mirror in mirrors.optional)]
     return {
         (uid, digest, mirror)
-        for mirror, clusters in wanted.items()
+        for mirror, clusters in wanted
         for uid, digest in clusters.values_list("pk", "connection_digest")
     }
 

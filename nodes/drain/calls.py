@@ -4,28 +4,17 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
-from lightkube import ApiError
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import apps_v1, core_v1
 from lightkube.types import PatchType
 
-from clusters.client import Api, status_code
+from clusters.client import Api
 
 from .plan import Pod, State
 from .progress import Departure
 
 AT_ONCE = 10
 LONGEST_NOTE = 400
-
-
-async def find(api: Api, resource: Any, name: str, namespace: str | None = None) -> Any:
-    """None if there is no such object."""
-    try:
-        return await api.get(resource, name, namespace=namespace)
-    except ApiError as error:
-        if status_code(error) != 404:
-            raise
-        return None
 
 
 def is_cordoned(node: Any) -> bool:
@@ -44,7 +33,7 @@ async def pods_on(api: Api, node: str) -> list[Pod]:
 
 async def daemon_sets_of(api: Api, pods: Iterable[Pod]) -> set[tuple[str, str]]:
     named = {(pod.namespace, pod.daemon_set) for pod in pods if pod.daemon_set}
-    return {(namespace, name) for namespace, name in named if await find(api, apps_v1.DaemonSet, name, namespace)}
+    return {(namespace, name) for namespace, name in named if await api.find(apps_v1.DaemonSet, name, namespace)}
 
 
 async def evict(api: Api, pods: list[Departure], grace_period: int) -> None:

@@ -51,7 +51,7 @@ def carry_on(node: Node, run: Run) -> float | None:
     if node.has_running_drain:
         _make_pass(node, run)
     elif node.has_outdated_drain and (connection := node.cluster.connection):
-        live = call_api(run, connection, lambda api: calls.find(api, core_v1.Node, node.name))
+        live = call_api(run, connection, lambda api: api.find(core_v1.Node, node.name))
         if not (live and calls.is_cordoned(live)):
             forget(node, run)
     return pause(node) if node.has_running_drain else None
@@ -102,7 +102,7 @@ def _make_pass(node: Node, run: Run) -> None:
 
 async def _advance(api: Api, node: Node, progress: Progress) -> bool:
     """False if there is nothing to drain any more: the node is gone, or someone has uncordoned it."""
-    live = await calls.find(api, core_v1.Node, node.name)
+    live = await api.find(core_v1.Node, node.name)
     if live is None or (progress.is_planned and not progress.leaving and not calls.is_cordoned(live)):
         return False
     await calls.set_cordon(api, live, True)

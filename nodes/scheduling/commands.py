@@ -80,7 +80,7 @@ def obey(node: Node, run: Run) -> None:
 
 def _set_cordon(node: Node, run: Run, on: bool) -> None:
     async def write(api: Api) -> None:
-        if live := await calls.find(api, core_v1.Node, node.name):
+        if live := await api.find(core_v1.Node, node.name):
             await calls.set_cordon(api, live, on)
 
     assert node.cluster.connection

@@ -14,7 +14,6 @@ from console.core.reconcile.outcomes import Retry, Wait
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
-from ..drain.calls import find
 from ..models import Node, NodePool, NodeTemplate
 from . import marks
 
@@ -42,7 +41,7 @@ def mend(node: Node, run: Run) -> float | None:
 async def _write(api: Api, name: str, wanted: marks.Marks, owned: marks.Owned) -> bool:
     """False if the cluster has no such node."""
     for _ in range(TRIES):
-        if (live := await find(api, core_v1.Node, name)) is None:
+        if (live := await api.find(core_v1.Node, name)) is None:
             return False
         try:
             if patch := marks.patch(msgspec.to_builtins(live), wanted, owned):

@@ -74,5 +74,6 @@
       document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
     }
   });
+  document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   document.querySelector(".is-invalid")?.focus();
 })();

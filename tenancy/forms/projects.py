@@ -93,7 +93,8 @@ class NamespaceForm(PlacedForm):
             self.offer("cluster_name", sorted(project.clusters), "Choose a cluster")
             only = next(iter(project.clusters)) if len(project.clusters) == 1 else ""
             free = rules.free(project.limits, project.shares(without=record.pk))
-            editor.free = {"": free.get(self["cluster_name"].value() or only, {})}
+            chosen = self["cluster_name"].value() or only
+            editor.free = {"": free[chosen]} if chosen in free else {}
         if not self.actor.is_staff:
             del self.fields["adopt"]
             picker = self.fields["pod_security"]

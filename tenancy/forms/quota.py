@@ -15,6 +15,8 @@ from ..quota import amounts
 from ..quota.amounts import Hard
 from ..quota.rules import Limits
 
+#: The header of a POST that only asks for the editor to be drawn again.
+PREVIEW = "X-Quota-Preview"
 #: By cluster: each resource with its quantity, as typed.
 Typed = dict[str, list[tuple[str, str]]]
 
@@ -75,6 +77,7 @@ class QuotaWidget(forms.Widget):
 
     class Media:
         css = {"all": ["moorage/quota.css"]}
+        js = [forms.Script(path, defer=True) for path in ("vendor/idiomorph/idiomorph.min.js", "moorage/quota.js")]
 
     def format_value(self, value: Any) -> Any:
         return value
@@ -82,7 +85,7 @@ class QuotaWidget(forms.Widget):
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         typed: Typed = value or {}
         groups = []
-        for cluster in sorted({*self.free, *typed}):
+        for cluster in sorted(self.free if self.is_single else {*self.free, *typed}):
             is_chosen = self.is_single or cluster in typed
             facts = (typed.get(cluster, []), self.free.get(cluster, {}), self.taken.get(cluster, {}))
             groups.append({"cluster": cluster, "is_chosen": is_chosen, "rows": rows_for(*facts) if is_chosen else []})
@@ -132,6 +135,11 @@ class HardField(LimitsField):
 
     def to_python(self, value: Typed | None) -> dict[str, Any]:
         return _hard((value or {}).get("", []))
+
+
+def editor_of(form: forms.BaseForm) -> str:
+    [editor] = (form[name] for name, field in form.fields.items() if isinstance(field, LimitsField))
+    return editor.field.widget.render(editor.html_name, editor.value(), {"id": editor.auto_id})
 
 
 def _pairs(hard: Hard) -> list[tuple[str, str]]:

@@ -93,7 +93,8 @@ class Project(Lockable):
         return MANAGERS if verb == "change" else "its members"
 
     def fill_defaults(self, change: Change) -> None:
-        self.name = self.name or f"prj-{secrets.token_hex(4)}"
+        if self.display_name and not self.name:
+            self.name = f"prj-{secrets.token_hex(4)}"
         self.members, self.viewers = tidy_names(self.members), tidy_names(self.viewers)
         with change.collecting():
             self.clusters = _cleaned(self.clusters)

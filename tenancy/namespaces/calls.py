@@ -23,18 +23,9 @@ KEPT = (
 )
 
 
-async def find(api: Api, resource: Any, name: str, namespace: str | None = None) -> Any:
-    try:
-        return await api.get(resource, name, namespace=namespace)
-    except ApiError as error:
-        if status_code(error) != 404:
-            raise
-        return None
-
-
 async def put(api: Api, obj: Any) -> Any:
     """Make it exactly this. Server-side apply would leave what someone else had added."""
-    if current := await find(api, type(obj), obj.metadata.name, obj.metadata.namespace):
+    if current := await api.find(type(obj), obj.metadata.name, obj.metadata.namespace):
         obj.metadata.resourceVersion = current.metadata.resourceVersion
         try:
             return await api.replace(obj)
@@ -65,7 +56,7 @@ async def offer_pull_secret(api: Api, namespace: str, *, wanted: bool) -> Any:
     """Name the pull secret on the default service account, or take it off, and leave its others."""
     reference = {"name": PULL_SECRET}
     for tries_left in (2, 1, 0):
-        account = await find(api, core_v1.ServiceAccount, "default", namespace)
+        account = await api.find(core_v1.ServiceAccount, "default", namespace)
         whole = account.to_dict() if account else {"metadata": {"name": "default", "namespace": namespace}}
         listed = whole.get("imagePullSecrets", [])
         if (reference in listed) == wanted:

@@ -54,7 +54,7 @@ class NamespaceMirror(OptionalMirror):
         return Q(Exists(Namespace.objects.filter(cluster=OuterRef("pk"))))
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
-        name = obj.metadata.name if isinstance(obj, core_v1.Namespace) else obj.metadata.namespace or ""
+        name = obj.metadata.name if type(obj).__name__ == "Namespace" else obj.metadata.namespace or ""
         before, (key, digest) = self.seen[name], fingerprint(obj)
         others = {other: value for other, value in before.fingerprints.items() if other != key}
         now = Seen(others if deleted else {**others, key: digest}, before.used)

@@ -35,7 +35,7 @@ def reconcile(record: Namespace, run: Run) -> float | None:
     if not (connection and record.cluster.condition("Provisioned").status):
         raise Wait("WaitingForCluster", f"The cluster {record.cluster_name} is still being built.", seconds=5)
     try:
-        real = call_api(run, connection, lambda api: calls.find(api, core_v1.Namespace, record.namespace))
+        real = call_api(run, connection, lambda api: api.find(core_v1.Namespace, record.namespace))
         _claim(record, real, connection, run)
         _write(record, real, access, connection, run)
         _report_isolation(record, connection, run)
@@ -115,7 +115,7 @@ def _write(record: Namespace, real: Any, access: people.Access, connection: Conn
     if real is None and record.real_uid:
         Event.record(record, "Recreated", "It had been deleted in the cluster, and was made again, empty", warning=True)
     run.write(
-        real_uid=next((obj.metadata.uid for obj in written if type(obj) is core_v1.Namespace), record.real_uid),
+        real_uid=next((obj.metadata.uid for obj in written if type(obj).__name__ == "Namespace"), record.real_uid),
         fingerprints=(record.fingerprints if record.locked else {}) | dict(map(manifests.fingerprint, written)),
         bound_members=sorted({*record.bound_members, *access.named("member")}),
         bound_grants=[grant.binding_mark for grant in access.grants],
@@ -138,7 +138,7 @@ def _let_go(record: Namespace, run: Run) -> None:
     """For an emigration: take the project and its people off the namespace. The quota and the guards stay."""
 
     async def detach(api: Api) -> None:
-        real = await calls.find(api, core_v1.Namespace, record.namespace)
+        real = await api.find(core_v1.Namespace, record.namespace)
         if real and is_ours(record, real):
             await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
             await calls.relabel(api, real, {PROJECT: None})

@@ -32,7 +32,7 @@ def remove(record: Namespace, run: Run) -> None:
         """Returns the real namespace for as long as it is still going."""
         await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
         await calls.keep_accounts(api, record, [])
-        real = await calls.find(api, core_v1.Namespace, record.namespace)
+        real = await api.find(core_v1.Namespace, record.namespace)
         if real and is_ours(record, real):
             if not record.adopted:
                 if not real.metadata.deletionTimestamp:

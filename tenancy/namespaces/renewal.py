@@ -14,7 +14,6 @@ from console.core.models import Event, User
 from console.core.reconcile.run import Run
 
 from ..models import Namespace, Project
-from . import calls
 
 TOKEN_SECRET = "kubernetes.io/service-account-token"
 # These tie a token's Secret to the old account, or hold a copy of the token.
@@ -65,7 +64,7 @@ async def _replace(api: Api, saved: Iterable[dict[str, Any]]) -> None:
     objects: list[Any] = [codecs.from_dict(each) for each in saved]
     # The Secrets go first. Kubernetes would otherwise clear them away by itself, late enough to catch the new ones.
     for obj in reversed(objects):
-        current = await calls.find(api, type(obj), obj.metadata.name, obj.metadata.namespace)
+        current = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
         if current and current.metadata.uid == obj.metadata.uid:
             await api.discard(type(obj), obj.metadata.name, obj.metadata.namespace)
     for obj in objects:

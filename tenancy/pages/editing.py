@@ -8,7 +8,7 @@ from console.core.forms import ResourceForm
 from console.core.models import Resource
 from console.core.pages.writing import CreatePage, EditPage, FormPage
 
-from ..forms.quota import LimitsField
+from ..forms import quota
 from ..models import NsEmigration, Project
 
 
@@ -16,11 +16,9 @@ class QuotaPage(FormPage):
     template_name = "tenancy/quota_form.html"
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        if "X-Quota-Preview" not in request.headers:
-            return super().post(request)
-        form = self.make_form(self.subject(), request.POST)
-        [editor] = (form[name] for name, field in form.fields.items() if isinstance(field, LimitsField))
-        return HttpResponse(editor.field.widget.render(editor.html_name, editor.value(), {"id": editor.auto_id}))
+        if quota.PREVIEW in request.headers:
+            return HttpResponse(quota.editor_of(self.make_form(self.subject(), request.POST)))
+        return super().post(request)
 
 
 class EditWithQuota(QuotaPage, EditPage):

@@ -25,7 +25,7 @@ def recount_allocated(*projects: Project | None) -> None:
 
 def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
     """Of these projects and all above them."""
-    lineages = Project.objects.filter(pk__in=uids).values_list("lineage", flat=True)
+    lineages = Project.objects.filter(pk__in=[uid for uid in uids if uid]).values_list("lineage", flat=True)
     affected = {uid for lineage in lineages for uid in lineage}
     parts: dict[uuid.UUID | None, list[rules.Limits]] = defaultdict(list)
     namespaces = Namespace.objects.filter(project__in=affected, deleted_at=None, detached=False).order_by()

@@ -59,7 +59,7 @@ def test_a_members_kubeconfig_runs_pods_in_their_namespace_and_nothing_else(cons
     assert "exceeded quota" in member.refusal("run", "three", f"--image={WEB_IMAGE}")
     assert "forbidden" in member.refusal("-n", "vault", "get", "pods")
     assert "forbidden" in member.refusal("get", "nodes")
-    eventually(lambda: console.get(route)["status"]["used"] == {"cpu": "200m", "pods": "2"})
+    eventually(lambda: console.get(route)["status"]["used"] == {"cpu": "50m", "pods": "2"})
     assert conditions(console.get("projects/shop/"))["Isolated"]["reason"] == "NotEnforced"
 
     console.patch("projects/shop/", members=[])
@@ -102,7 +102,7 @@ def test_an_emigration_that_is_killed_in_each_phase_finishes(console):
     member = console.kubectl_from(console.client("mel").post(f"{add_namespace(console, source, 'app')}certificate/"))
     run_pod(member, "app")
     before, nothing = pods(), {"cpu": "0", "pods": "0"}
-    held = {"used": {"cpu": "250m", "pods": "2"}, "consumed": {"cpu": "100m", "pods": "1"}}
+    held = {"used": {"cpu": "250m", "pods": "2"}, "consumed": {"cpu": "25m", "pods": "1"}}
 
     for number, (table, condition, phase) in enumerate(MOMENTS):
         route = f"projects/{source}/nsemigrations/move-{number}/"

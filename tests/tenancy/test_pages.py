@@ -105,3 +105,14 @@ def test_queries_do_not_grow_with_the_tree_and_every_project_can_be_reached(shop
         seen |= set(re.findall(r'class="name" href="/projects/(\w+)/', page))
         waiting += [url.replace("&amp;", "&") for url in re.findall(r'class="folded" href="(.*?)"', page)]
     assert seen == set(Project.objects.values_list("name", flat=True))
+
+
+def test_the_admin_has_the_same_editor(shop):
+    url, parent = "/admin/tenancy/project/add/", Project.objects.get()
+    data = {"tenant": shop.tenant.pk, "name": "team", "parent_project": parent.pk, "clusters-cluster": "prod"}
+    assert hints(shop.admin.pages.post(url, data, headers={"X-Quota-Preview": "true"})) == ["4 is free"]
+    data |= {"clusters-prod-resource": "cpu", "clusters-prod-quantity": "3"}
+    assert shop.admin.pages.post(url, data).status_code == 302
+    assert shop.admin.get("projects/team/")["spec"]["clusters"] == on(cpu="3")
+    change = f"/admin/tenancy/project/{parent.pk}/change/"
+    assert shop.stranger.pages.post(change, data, headers={"X-Quota-Preview": "true"}).status_code == 403

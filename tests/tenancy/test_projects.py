@@ -235,3 +235,8 @@ def test_a_later_user_of_the_same_name_inherits_nothing(shop):
     assert shop.admin.patch("projects/shop/", members=[" MEL", "mel", ""]).json()["spec"]["members"] == ["mel"]
     shop.admin.api("DELETE", "users/mel/")
     assert Person("mel", shop.tenant).get("projects/")["items"] == []
+
+
+def test_a_name_is_made_up_only_for_a_project_that_has_a_display_name(teams):
+    assert errors(teams.admin.api("POST", "projects/")).keys() == {"metadata.name"}
+    assert teams.admin.create("projects/", "", displayName="Shop")["metadata"]["name"].startswith("prj-")

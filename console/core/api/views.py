@@ -86,7 +86,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
 
     def _write(self, obj: Resource, wanted: Callable[[Resource], Any]) -> Any:
         def alter(current: Resource) -> int | None:
-            self.serializer.context.update(tenant=current.owning_tenant, edited=current)
+            cast(dict[str, Any], self.serializer.context).update(tenant=current.owning_tenant, edited=current)
             self.serializer.initial_data = wanted(current)
             self.serializer.is_valid(raise_exception=True)
             self.serializer.assign(current)
