@@ -15,6 +15,7 @@ from console.core.reconcile.queue import wake_all
 
 from . import emigration, platforms, projects
 from .models import ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
+from .models.base import edited
 from .namespaces import reconciler, removal
 from .namespaces.mirror import NamespaceMirror
 from .quota import ledger
@@ -82,7 +83,7 @@ def _wake_namespaces_of(user: User) -> None:
 
 
 def _on_user(obj: User, before: User | None, **_: Any) -> None:
-    if before and (before.is_active, before.is_staff) != (obj.is_active, obj.is_staff):
+    if before and edited(before, obj) & {"is_active", "is_administrator", "is_superuser"}:
         _wake_namespaces_of(obj)
 
 

@@ -97,7 +97,8 @@ def mark(obj: Reconciled, actor: User | None = None) -> Reconciled:
     return current
 
 
-def check_force(obj: Resource) -> None:
+def check_force(obj: Resource, actor: User | None = None) -> None:
+    obj.admit_force(actor)
     if not (isinstance(obj, Reconciled) and obj.deleted_at):
         raise Conflict("Force is for a deletion that is stuck. Delete without it first.")
     if not obj.is_stuck and timezone.now() - obj.deleted_at < PATIENCE:
@@ -107,7 +108,7 @@ def check_force(obj: Resource) -> None:
 def force(actor: User | None, obj: Resource) -> list[str]:
     """Give up on a deletion's remaining steps, and say what they would have removed."""
     with writes.editing(actor, obj) as current:
-        check_force(current)
+        check_force(current, actor)
         leftovers = removed_with(current)
         message = f"Forced. Left behind: {'; '.join(leftovers) or 'nothing'}."
         Event.record(current, "Forced", message, actor=actor, warning=True)

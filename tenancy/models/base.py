@@ -10,6 +10,7 @@ from django.utils import timezone
 from console.core.conditions import Condition
 from console.core.models import Change, Reconciled, Resource, TenantResource, User
 from console.core.problems import Conflict, no_such
+from console.core.writes import METADATA_FIELDS
 
 MOST_PEOPLE = 1000
 
@@ -37,6 +38,10 @@ class Phased(TenantResource, Reconciled):
         row = super().from_db(*args, **options)
         row._stored_phase = row.__dict__.get("phase")
         return row
+
+    def admit_force(self, actor: User | None) -> None:
+        if actor and not actor.is_staff:
+            raise Conflict("Only an administrator can force this, since access and content would be left behind.")
 
     @property
     def cause(self) -> Condition:
@@ -77,7 +82,8 @@ class Lockable(Phased):
 
 
 def edited(old: Resource, new: Resource) -> set[str]:
-    return {name for name in new.spec_fields if old.serializable_value(name) != new.serializable_value(name)}
+    fields = (*new.spec_fields, *METADATA_FIELDS)
+    return {name for name in fields if old.serializable_value(name) != new.serializable_value(name)}
 
 
 def people_field(**options: Any) -> Any:

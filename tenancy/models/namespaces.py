@@ -10,7 +10,7 @@ from django.db.models import Q
 from clusters.models import Cluster
 from console.core import names
 from console.core.models import Change, User
-from console.core.problems import REQUIRED
+from console.core.problems import REQUIRED, Conflict
 from console.core.secrets import SecretField
 
 from ..quota import amounts
@@ -121,6 +121,13 @@ class Namespace(ProjectPart, Lockable):
         self.require_settled()
         self.project.require_unlocked()
         self.require_unlocked()
+        self.require_release_by(actor)
+
+    def require_release_by(self, actor: User | None) -> None:
+        """A release lifts the guards from whatever the members have left in it."""
+        if self.adopted and actor and not self.cluster.is_open_to(actor, "change"):
+            who = self.cluster.who_may("change", actor)
+            raise Conflict(f"The namespace '{self}' was adopted, so only {who} can release it.")
 
     def require_settled(self) -> None:
         from .emigrations import NsEmigration
@@ -143,7 +150,7 @@ class Namespace(ProjectPart, Lockable):
     @property
     def deletion_warning(self) -> str:
         if self.adopted:
-            return "It was adopted, so it stays in the cluster with all that runs in it. The project loses it."
+            return "It was adopted, so it stays in the cluster with all that is in it, and loses its guards."
         return "All that runs or is stored in the namespace will be lost."
 
     def _admit_real_name(self, change: Change) -> None:

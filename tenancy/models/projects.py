@@ -126,6 +126,8 @@ class Project(Lockable):
             part_model = getattr(self, relation).model
             for locked in part_model.objects.filter(project__in=self.subtree, locked=True)[:1]:
                 locked.require_unlocked()
+        for adopted in self.namespaces.model.objects.for_display().filter(project__in=self.subtree, adopted=True):
+            adopted.require_release_by(actor)
         NsEmigration.require_none(Q(project__in=self.subtree) | Q(destination__in=self.subtree))
 
     def compute_phase(self) -> str:

@@ -1,5 +1,6 @@
 """The writes to a cluster that namespaces are made of."""
 
+import re
 from typing import Any
 
 from lightkube import ApiError
@@ -32,12 +33,21 @@ async def put(api: Api, obj: Any) -> Any:
         except ApiError as error:
             if status_code(error) == 409:  # as when a controller has just written its status
                 return await put(api, obj)
-            if status_code(error) != 422:
+            if status_code(error) != 422 or not re.search("is immutable|cannot change", str(error)):
                 raise
         # It was made again by hand, with a difference in a field that cannot be changed.
-        await api.discard(type(obj), obj.metadata.name, obj.metadata.namespace)
+        await force_out(api, current)
     obj.metadata.resourceVersion = None
     return await api.create(obj)
+
+
+async def force_out(api: Api, obj: Any) -> None:
+    """A member could keep it in place with a finalizer."""
+    name, namespace = obj.metadata.name, obj.metadata.namespace
+    await api.discard(type(obj), name, namespace)
+    if (left := await api.find(type(obj), name, namespace)) and left.metadata.uid == obj.metadata.uid:
+        patch = {"metadata": {"finalizers": None}}
+        await api.patch(type(obj), name, patch, namespace=namespace, patch_type=PatchType.MERGE)
 
 
 async def relabel(api: Api, real: Any, labels: dict[str, str | None]) -> Any:

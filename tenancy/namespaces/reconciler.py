@@ -43,8 +43,6 @@ def reconcile(record: Namespace, run: Run) -> float | None:
         run.write(Condition("Ready", False, retry.reason, retry.message))
         raise
     run.write(Condition("Ready", True, "Available", f"In place on {record.cluster_name}, with its quota and people."))
-    if record.renewal is not None:
-        renewal.carry_out(record, connection, run)
     return RECHECK_SECONDS
 
 
@@ -82,7 +80,8 @@ def _write(record: Namespace, real: Any, access: people.Access, connection: Conn
     ]
     others = [manifests.quota(record), manifests.limit_range(record)]
     others += [manifests.isolation(record)] * record.project.network_isolation
-    others += [manifests.pull_secret(record, docker_config)] if docker_config else []
+    if docker_config:  # a new quota refuses Secrets until it has counted them; later, nothing may hold up the quota
+        others.insert(len(others) if record.real_uid else 0, manifests.pull_secret(record, docker_config))
     labels = manifests.labels(record)
     is_set_up = real is not None and real.metadata.uid == record.real_uid
 
@@ -91,33 +90,35 @@ def _write(record: Namespace, real: Any, access: people.Access, connection: Conn
         return [await calls.put(api, binding) for binding in bindings]
 
     async def write(api: Api) -> list[Any]:
-        # Nothing may hold up the end of someone's access, and nobody gets any before the guards stand.
-        written = await bind(api) if is_set_up else []
         await guard.install(api)
-        if is_set_up and record.locked:
-            return written
         if real is None:
-            written += [await api.create(core_v1.Namespace(metadata=ObjectMeta(name=record.namespace, labels=labels)))]
+            written = [await api.create(core_v1.Namespace(metadata=ObjectMeta(name=record.namespace, labels=labels)))]
         else:
-            written += [await calls.relabel(api, real, dict(labels))]
+            written = [await calls.relabel(api, real, dict(labels))]
         if not is_set_up:
             await guard.prove(api, record.namespace)
         written += [await calls.put(api, obj) for obj in others]
         unwanted = {networking_v1.NetworkPolicy, core_v1.Secret} - set(map(type, others))
         await calls.discard_claimed(api, record, *unwanted)
         account = await calls.offer_pull_secret(api, record.namespace, wanted=bool(docker_config))
-        written += [account] * bool(docker_config)
-        return written if is_set_up else written + await bind(api)
+        return written + [account] * bool(docker_config)
 
-    if is_set_up:  # before the call, which may get as far as the bindings and no further
+    def settle_access() -> list[Any]:
         run.write(bound_members=sorted({*record.bound_members, *access.named("member")}))
-    written = call_api(run, connection, write)
+        bound = call_api(run, connection, bind)
+        if record.renewal is not None:
+            renewal.carry_out(record, connection, run)
+        return bound
+
+    # Nothing may hold up the end of someone's access, and nobody gets any before the guards stand.
+    written = settle_access() if is_set_up else []
+    written += call_api(run, connection, write)
+    written += [] if is_set_up else settle_access()
     if real is None and record.real_uid:
         Event.record(record, "Recreated", "It had been deleted in the cluster, and was made again, empty", warning=True)
     run.write(
         real_uid=next((obj.metadata.uid for obj in written if type(obj).__name__ == "Namespace"), record.real_uid),
-        fingerprints=(record.fingerprints if record.locked else {}) | dict(map(manifests.fingerprint, written)),
-        bound_members=sorted({*record.bound_members, *access.named("member")}),
+        fingerprints=dict(map(manifests.fingerprint, written)),
         bound_grants=[grant.binding_mark for grant in access.grants],
     )
 

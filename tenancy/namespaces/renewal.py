@@ -11,9 +11,11 @@ from clusters.client import Api
 from clusters.connection import Connection
 from console.core import status, writes
 from console.core.models import Event, User
+from console.core.problems import Conflict
 from console.core.reconcile.run import Run
 
 from ..models import Namespace, Project
+from . import calls
 
 TOKEN_SECRET = "kubernetes.io/service-account-token"
 # These tie a token's Secret to the old account, or hold a copy of the token.
@@ -33,8 +35,9 @@ def answer_offer(actor: User, obj: Namespace | Project, *, renew: bool) -> None:
         rows = Namespace.objects.filter(pk=obj.pk, deleted_at=None) if isinstance(obj, Namespace) else exposed(obj)
         with status.editing(rows) as records:
             for record in records:
-                record.former_members = []
-                record.renewal = {} if renew and record.renewal is None else record.renewal
+                if renew and record.renewal is not None:
+                    raise Conflict(f"The service accounts of '{record}' are being renewed. Ask again once that ends.")
+                record.former_members, record.renewal = [], {} if renew else record.renewal
         for record in records:
             if renew:
                 Event.record(record, "RenewalAsked", "Asked for its service accounts to be renewed", actor=actor)
@@ -66,7 +69,7 @@ async def _replace(api: Api, saved: Iterable[dict[str, Any]]) -> None:
     for obj in reversed(objects):
         current = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
         if current and current.metadata.uid == obj.metadata.uid:
-            await api.discard(type(obj), obj.metadata.name, obj.metadata.namespace)
+            await calls.force_out(api, current)
     for obj in objects:
         obj.metadata.uid = None
         await api.ensure(obj)

@@ -49,8 +49,6 @@ def parse(text: str) -> int:
     amount = Fraction(number) * Fraction(10) ** int(exponent or 0) * unit
     if amount < 0:
         raise ValueError("A quantity cannot be negative.")
-    if amount > LARGEST:
-        raise ValueError("This is larger than Kubernetes can count.")
     if amount.denominator != 1:
         raise ValueError("This is finer than Kubernetes can count.")
     return int(amount)
@@ -123,16 +121,19 @@ def clean(given: object, field: str) -> Hard:
 
 
 def _checked(name: str, text: str, others: Hard) -> str:
-    if not (name in STANDARD or HUGE_PAGES.fullmatch(name) or ("/" in name and names.is_key(name))):
+    has_domain = "/" in name and names.is_key(name) and names.is_key(key(name))
+    if not (name in STANDARD or HUGE_PAGES.fullmatch(name) or has_domain):
         hint = f"{suggestion(name, STANDARD)} Others need a domain, as in example.org/gpu or count/jobs.batch."
         raise ValueError(f"'{name[:80]}' is not a resource that a quota can limit.{hint}")
     amount = parse(text)
+    if amount > LARGEST:
+        raise ValueError("This is larger than Kubernetes can count.")
     if amount % FRACTIONS["m"] and not is_bytes(name):
         raise ValueError("This is finer than 1m, to which a cluster would round it up.")
     if is_bytes(name):
         if text.endswith("m") and 0 < amount < 1024 * ONE:
             raise ValueError(f"{text} is thousandths of a byte. Did you mean {text[:-1]}Mi?")
-        amount += -amount % FRACTIONS["m"]  # as a cluster does, for such as 0.0001Gi
+        amount += -amount % ONE  # 1.1Gi is no whole number of bytes, and some quotas take only those
     elif amount % ONE and name not in ("cpu", "requests.cpu", "limits.cpu"):
         raise ValueError(f"{name} is counted, so it must be a whole number.")
     for other, theirs in others.items():

@@ -93,7 +93,7 @@ def test_of_two_first_uses_at_once_one_key_is_kept(db, monkeypatch):
 def test_what_containerd_is_told(configure, db, tmp_path):
     def files(driver, **template):
         node = SimpleNamespace(template_snapshot={"driver": driver}, internal_address="10.213.7.2")
-        route = registry_route.for_node(registry_route.usual(), node)
+        route = registry_route.Routes().of(node)
         machine = replace(host(1, "w"), registry=route, runtime=Runtime.of(template, {}))
         return containerd(SimpleNamespace(pause_image=""), machine).files
 

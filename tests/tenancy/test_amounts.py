@@ -54,6 +54,12 @@ def test_what_is_written_reads_back(amount):
     assert [amounts.parse(amounts.write(name, amount)) for name in ("cpu", "memory")] == [amount, amount]
 
 
+@given(st.decimals(0, 10**6, places=3), st.sampled_from(["", "k", "Ki", "Gi"]), st.sampled_from(["cpu", "memory"]))
+def test_what_is_stored_is_accepted_again_unchanged(number, suffix, name):
+    stored = amounts.clean({name: f"{number}{suffix}"}, "")
+    assert amounts.clean(stored, "") == stored
+
+
 @pytest.mark.parametrize(
     ("hard", "words"),
     [
@@ -68,6 +74,7 @@ def test_what_is_written_reads_back(amount):
         ({"example.org/gpu": "500m"}, "whole number"),
         ({"memory": "512m"}, "Did you mean 512Mi?"),
         ({"memroy": 1}, "memory"),
+        ({".".join(["a" * 61] * 4) + "/gpu": 1}, "not a resource"),
         ({"gpu": 1}, "example.org/gpu"),
         ({"cpu": 1, "requests.cpu": 2}, "same limit as cpu"),
         ({f"a.org/r{number}": 1 for number in range(101)}, "At most 100"),
@@ -103,4 +110,5 @@ def test_the_grammar_is_the_api_servers(api_server):
     others = ("hugepages-2Mi", "count/jobs.batch", "gold.storageclass.storage.k8s.io/requests.storage", "a.org/gpu")
     hard = amounts.for_quota(amounts.clean(dict.fromkeys((*amounts.STANDARD, *others), 2), ""))
     assert stored(hard) == hard
+    assert stored(amounts.clean({others[2]: "1.1Gi"}, "")) == {others[2]: "1181116007"}
     assert stored({"gpu": "1"}) is None

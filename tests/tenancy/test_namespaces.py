@@ -109,6 +109,10 @@ class TestWithASigner:
         route = site.namespace("leave")
         member, viewer = site.kubectl(site.mel, route), site.kubectl(site.vic, route)
         member("create", "serviceaccount", "robot")
+        for kind, name in (("serviceaccount", "robot"), ("secret", "moorage-registry")):
+            stuck = {"metadata": {"finalizers": ["a.org/stay"]}, **({"immutable": True} if kind == "secret" else {})}
+            member.attempt("patch", kind, name, "--type=merge", "-p", json.dumps(stuck))
+        robot = site.uid("-n", "leave", "serviceaccount/robot")
         site.admin(
             "-n", "leave", "create", "rolebinding", "robot", "--clusterrole=view", "--serviceaccount=leave:robot"
         )
@@ -125,7 +129,8 @@ class TestWithASigner:
         assert site.console.api.post("projects/leave/renewserviceaccounts/").status_code == 202
         eventually(lambda: "Unauthorized" in taken.attempt("-n", "leave", "get", "pods").stderr)
         eventually(lambda: not site.status(route)["renewingServiceAccounts"])
-        assert site.uid("-n", "leave", "serviceaccount/robot") and site.status(route)["formerMembers"] == []
+        assert site.uid("-n", "leave", "serviceaccount/robot") not in ("", robot)
+        assert [site.status(route)[key] for key in ("phase", "formerMembers")] == ["Available", []]
         assert not pull_secret or pull_secret != site.admin(
             "-n", "leave", "get", "secret/moorage-registry", "-o", "yaml"
         )
@@ -136,13 +141,13 @@ class TestWithASigner:
         eventually(lambda: not viewer.can_list_pods())
         site.console.patch("users/vic/", enabled=True)
 
-    def test_drift_is_mended(self, site):
+    def test_drift_is_mended_even_under_a_lock(self, site):
         def everything():
             kinds = "quota,limitrange,rolebinding"
             found = [*site.admin.get("-n", "drift", kinds)["items"], site.admin.get("namespace", "drift")]
             return [[each["metadata"]["labels"], each.get("spec"), each.get("subjects")] for each in found]
 
-        site.namespace("drift")
+        site.mel.post(f"{site.namespace('drift')}lock/").raise_for_status()
         before, outsider = (
             everything(),
             '[{"op": "add", "path": "/subjects/-", "value": {"kind": "User", "name": "x"}}]',

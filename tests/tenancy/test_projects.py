@@ -155,6 +155,7 @@ def test_a_lock_freezes_what_is_in_a_project_but_keeps_nobody_in(shop):
     shop.admin.api("POST", "projects/shop/unlock/")
     assert shop.member.api("POST", f"{NAMESPACES}n/lock/").json()["status"]["phase"] == "Locked"
     assert shop.member.patch(f"{NAMESPACES}n/", hard={"cpu": 2}).status_code == 409
+    assert shop.member.api("PATCH", f"{NAMESPACES}n/", {"metadata": {"labels": {"a": "b"}}}).status_code == 409
     assert shop.admin.api("DELETE", "projects/shop/").status_code == 409
 
 
@@ -240,3 +241,28 @@ def test_a_later_user_of_the_same_name_inherits_nothing(shop):
 def test_a_name_is_made_up_only_for_a_project_that_has_a_display_name(teams):
     assert errors(teams.admin.api("POST", "projects/")).keys() == {"metadata.name"}
     assert teams.admin.create("projects/", "", displayName="Shop")["metadata"]["name"].startswith("prj-")
+
+
+def test_only_an_administrator_releases_an_adopted_namespace_or_forces_a_deletion(shop):
+    child(shop.member, "team", clusters=on(cpu=1))
+    shop.member.create("projects/team/namespaces/", "n", hard={"cpu": 1})
+    Namespace.objects.update(adopted=True)
+    for route in ("projects/team/namespaces/n/", "projects/team/"):
+        assert "only an administrator can release it" in shop.member.api("DELETE", route).text
+        assert shop.admin.api("DELETE", route).status_code == 202
+        assert "Only an administrator can force" in shop.member.api("DELETE", f"{route}?force=true").text
+
+
+def test_totals_may_be_larger_than_any_one_quantity(shop):
+    for name in "ab":
+        shop.member.create(NAMESPACES, name, hard={"cpu": 1, "memory": "7Ei"})
+    assert used(shop.member, "shop")["memory"] == "14Ei"
+    assert shop.admin.pages.get("/projects/").status_code == 200
+
+
+def test_any_loss_of_rights_wakes_the_namespaces_that_bind_a_user(shop):
+    other_root = Person("rob", shop.tenant, is_superuser=True, is_administrator=True)
+    shop.member.create(NAMESPACES, "n", hard={"cpu": 1})
+    Namespace.objects.update(bound_members=[other_root.user.name], due_at=None)
+    shop.root.patch("users/rob/", superuser=False)
+    assert Namespace.objects.get().due_at

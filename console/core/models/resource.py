@@ -151,6 +151,9 @@ class Resource(models.Model):
     def admit_deletion(self, actor: "User | None") -> None:
         """Raise Conflict if this cannot go."""
 
+    def admit_force(self, actor: "User | None") -> None:
+        """Raise Conflict if this actor may not give up on its deletion."""
+
     def compute_phase(self) -> str:
         return "Active"
 

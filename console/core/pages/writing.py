@@ -80,7 +80,7 @@ class DeletePage(KindPage):
         writes.require_change(self.user, obj)
         try:
             if obj.deleted_at:
-                deletion.check_force(obj)
+                deletion.check_force(obj, self.user)
             else:
                 deletion.check(self.user, obj)
         except Conflict as conflict:
