@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from pydantic import BaseModel, Field
 
@@ -16,6 +17,8 @@ LIFETIME_DAYS = 3650
 AUTHORITY_DAYS = 2 * LIFETIME_DAYS
 # A host whose clock is a little behind must not see a certificate from the future.
 BACKDATE = timedelta(hours=1)
+
+Signer = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 
 class KeyPair(BaseModel, frozen=True):
@@ -45,17 +48,37 @@ def new_authority(common_name: str) -> KeyPair:
 
 
 def issue(authority: KeyPair, request: Request) -> KeyPair:
-    signer, key = _load_key(authority.key), _load_key(new_key())
-    issuer = x509.load_pem_x509_certificate(authority.certificate.encode()).subject
+    signer, key = _load_signer(authority.key), _load_key(new_key())
+    issuer = x509.load_pem_x509_certificate(authority.certificate.encode())
     uses = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(request.names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * request.client
-    builder = (
-        _builder(_name(request), issuer, key, request.days, is_authority=False)
-        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
+    builder = _builder(_name(request), issuer.subject, key, request.days, is_authority=False).add_extension(
+        x509.ExtendedKeyUsage(uses), critical=False
     )
+    for extension in issuer.extensions:
+        if isinstance(key_id := extension.value, x509.SubjectKeyIdentifier):
+            builder = builder.add_extension(x509.AuthorityKeyIdentifier(key_id.digest, None, None), critical=False)
     if request.names:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, request.names)), critical=False)
     return _pair(builder.sign(signer, hashes.SHA256()), key)
+
+
+def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
+    """One that a person supplies. Raises ValueError."""
+    try:
+        certificate = x509.load_pem_x509_certificate(certificate_pem.encode())
+    except ValueError:
+        raise ValueError("The certificate is not in PEM.") from None
+    try:
+        key = _load_signer(key_pem)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise ValueError("The key must be RSA or ECDSA, in PEM, with no passphrase.") from None
+    if certificate.public_key() != key.public_key():
+        raise ValueError("The key is not that of the certificate.")
+    if not any(isinstance(each.value, x509.BasicConstraints) and each.value.ca for each in certificate.extensions):
+        raise ValueError("The certificate is not an authority's: it lacks CA:TRUE.")
+    if certificate.not_valid_after_utc < datetime.now(UTC):
+        raise ValueError(f"The certificate expired on {certificate.not_valid_after_utc:%Y-%m-%d}.")
+    return _pair(certificate, key)
 
 
 def _builder(
@@ -103,10 +126,16 @@ def _load_key(pem: str) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def _key_pem(key: ec.EllipticCurvePrivateKey) -> str:
+def _load_signer(pem: str) -> Signer:
+    if not isinstance(key := serialization.load_pem_private_key(pem.encode(), None), Signer):
+        raise TypeError(type(key))
+    return key
+
+
+def _key_pem(key: Signer) -> str:
     encoding, layout = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
     return key.private_bytes(encoding, layout, serialization.NoEncryption()).decode()
 
 
-def _pair(certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> KeyPair:
+def _pair(certificate: x509.Certificate, key: Signer) -> KeyPair:
     return KeyPair(certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(), key=_key_pem(key))

@@ -13,7 +13,7 @@ from console.core.models import User
 from console.core.problems import Conflict
 
 from . import checks
-from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
+from .models import CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
 from .pages.configured import test_and_tell
 from .pages.scheduling import command_each
@@ -92,3 +92,9 @@ def _for_each(request: HttpRequest, objects: QuerySet[Any], act: Callable[[User,
             act(user_of(request), obj)
         except (Conflict, PermissionDenied) as refusal:
             messages.error(request, f"{obj}: {refusal}")
+
+
+@admin.register(EtcdCluster)
+class EtcdClusterAdmin(ReconciledAdmin):
+    list_display = ["name", "tenant", "phase", "size"]
+    status_fields = ("statuses", "size", "alarms", "checked_at")

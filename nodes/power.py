@@ -56,7 +56,7 @@ def _follow_address(node: Node, run: Run) -> None:
 
 
 def _is_silent(node: Node) -> bool:
-    has_gone_quiet = node.has_been_ready and not node.is_ready
+    has_gone_quiet = node.has_been_ready and not node.kubelet_is_ready
     return has_gone_quiet or node.power != "on" or node.condition("Updated").reason == UNREACHABLE
 
 

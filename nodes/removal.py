@@ -12,9 +12,17 @@ from console.core.reconcile.outcomes import Wait
 from console.core.reconcile.run import Run
 
 from .drain import passes
+from .engine.standing import Standing
 from .lifecycle import machine_of, remove_machine
 from .models import Node, NodePool
 from .scheduling import upkeep
+
+
+def hand_over(node: Node, run: Run) -> None:
+    """The cluster's own run does this, since only one member may change at a time."""
+    if Standing(node.standing).may_be_in_etcd and not node.cluster.deleted_at:
+        cluster, usual = node.cluster, "The cluster is taking it out."
+        raise Wait(BLOCKED if cluster.is_stuck else "InProgress", cluster.outcome.message or usual, seconds=3)
 
 
 def drain(node: Node, run: Run) -> None:
@@ -54,6 +62,7 @@ def _registration_of(node: Node) -> list[str]:
 
 def connect() -> None:
     upkeep.connect()
+    deletion.add_finalizer(Node, Finalizer("Leaving etcd and the control plane", hand_over, lambda node: []))
     deletion.add_finalizer(Node, Finalizer("Draining", drain, lambda node: []))
     deletion.add_finalizer(Node, Finalizer("Removing the machine", remove_machine, machine_of))
     deletion.add_finalizer(Node, Finalizer("Leaving the cluster", unregister, _registration_of))

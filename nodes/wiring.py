@@ -10,12 +10,13 @@ from clusters.models import Cluster
 from console.core import bootstrap, deletion, status, writes
 from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
+from console.core.reconcile.queue import wake, wake_all
 
 from . import checks, reconciler, removal
 from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
-from .models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
+from .engine.etcd import upkeep as etcd_upkeep
+from .models import CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from .pools import reconciler as pools_reconciler
 
 FIRST_TEMPLATE = "this-machine"
@@ -32,6 +33,16 @@ def _on_phases(objects: list[Node], **_: Any) -> None:
     _wake_owners(objects)
     silent = [node.pk for node in objects if node.phase in ("NotReady", "Unknown") and not node.imported]
     wake_all(Node.objects.filter(pk__in=silent))  # to see whether their machines have power
+    wake_all(EtcdCluster.objects.filter(cluster__in={node.cluster_id for node in objects if node.etcd}))
+
+
+def _on_cluster(obj: Cluster, **_: Any) -> None:
+    """Gives it its EtcdCluster, which a person may have made ahead of it."""
+    if obj.provider_name == Cluster.ENGINE and not EtcdCluster.objects.filter(cluster=obj).exists():
+        place = {"tenant": obj.tenant, "name": obj.name}
+        record = EtcdCluster.objects.filter(**place).first() or writes.save(None, EtcdCluster(**place))
+        status.write(record, cluster_id=obj.pk)
+        wake(record)
 
 
 def _reserve_if_local(cluster_uid: uuid.UUID) -> None:
@@ -95,11 +106,13 @@ def connect() -> None:
     loop.register(NodeTemplate, checks.reconcile_template)
     loop.register(NodePool, pools_reconciler.reconcile)
     loop.register(Node, reconciler.reconcile)
+    loop.register(EtcdCluster, etcd_upkeep.reconcile)
     deletion.add_finalizer(NodeDriver, drivers_reconciler.REMOVE_FILES)
     removal.connect()
     status.phases_changed.connect(_on_phases, sender=Node)
     writes.written.connect(_on_write, sender=Node)
     writes.written.connect(_on_write, sender=NodePool)
+    writes.written.connect(_on_cluster, sender=Cluster)
     writes.written.connect(_on_template, sender=NodeTemplate)
     writes.written.connect(_on_credential, sender=CloudCredential)
     status.phases_changed.connect(_on_cluster_phases, sender=Cluster)

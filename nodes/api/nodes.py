@@ -63,6 +63,7 @@ class NodeStatus(RuntimeStatus):
     nodeLabels = TextMap(source="node_labels")
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = serializers.ListField(child=Object(), source="taints")
+    standing = Text(help_text="For an etcd or control-plane node: Joining, Serving, Retiring or Left.")
     powerState = Text(source="power")
     drain = Drain(allow_null=True, help_text="The last drain, until the node is uncordoned.")
 

@@ -28,6 +28,7 @@ from .releases import Release
 from .runtime.registries import Route
 from .runtime.settings import Runtime
 from .ssh import Shell
+from .standing import Standing
 
 
 @dataclass
@@ -65,13 +66,12 @@ class Build:
         self.release = Release.of(cluster)
         self.routes = registry_route.Routes()
         self.is_first = not cluster.condition("Provisioned").status
-        # A failed, powerless or leaving node stays part of the layout, and is otherwise left alone.
-        working = [node for node in nodes if not (node.halted or node.deleted_at) and node.power == "on"]
+        working = filter(_is_worked_on, nodes)
         self.jobs = [Job(node, Installer(Shell(node.hop), self.cache)) for node in working]
 
     def make_plan(self) -> None:
         """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
-        if not all(node.facts for node in self.nodes if node.is_member):
+        if not all(node.facts for node in self.nodes if node.serves):
             return
         hosts = {node.name: _host(node, self.routes.of(node)) for node in self.nodes if node.facts}
         self.layout = Layout(
@@ -94,7 +94,7 @@ class Build:
 
     @property
     def connection(self) -> Connection:
-        return self.layout.connection()
+        return self.layout.connection(endpoint=self.cluster.api_endpoint)
 
     def can_skip(self, *names: str) -> bool:
         return bool(names) and not self.is_first and not self.needing(*names)
@@ -110,7 +110,7 @@ class Build:
                 await work(job)
             except Outcome as outcome:
                 await sync_to_async(self._fail)(job, outcome)
-                if self.is_first and job.node.is_member:
+                if self.is_first and job.node.serves:
                     kind = Failed if isinstance(outcome, Failed) else Retry
                     raise kind(outcome.reason, f"{job.node}: {outcome.message}") from outcome
 
@@ -153,6 +153,14 @@ class Build:
             wake(node)  # to see whether its machine has power
 
 
+def _is_worked_on(node: Node) -> bool:
+    """Any other stays part of the layout, and is left alone."""
+    if node.deleted_at:  # until it has handed over, it must learn of its successor
+        is_handing_over = Standing(node.standing).may_be_in_etcd and node.kubelet_is_ready
+        return is_handing_over and node.power == "on"
+    return not node.halted and node.power == "on"
+
+
 def _host(node: Node, registry: Route | None) -> Host:
     return Host(
         name=node.name,
@@ -168,4 +176,6 @@ def _host(node: Node, registry: Route | None) -> Host:
         taints=tuple(node.first_taints),
         runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
         registry=registry,
+        serves=node.serves,
+        etcd_seed=node.etcd_seed,
     )

@@ -13,7 +13,7 @@ from .upstream import Download
 async def fetch_release(build: Build) -> None:
     jobs = [job for job in build.jobs if job.plan and not job.failure]
     # A file that only a new worker needs, such as one for its architecture, fails that worker and not the cluster.
-    newcomers = [job for job in jobs if job.is_joining and not job.node.is_member]
+    newcomers = [job for job in jobs if job.is_joining and not job.node.serves]
     started: dict[Package | Download, asyncio.Task[None]] = {}
 
     async def obtain(needing: Iterable[Job]) -> None:

@@ -47,6 +47,8 @@ class Installer:
         sent = 0
         for binary in binaries:
             source = binary.source(self.cache)
+            if not source.exists():  # a pass fetches what its plan needs ahead of this, and all at once
+                await binary.package.obtain(self.cache)
             size = source.stat().st_size
             if f"{size} {binary.target}" not in present:
                 await self.shell.run(f"target={shlex.quote(binary.target)} size={size}\n{RECEIVE}", _chunks(source))

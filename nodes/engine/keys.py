@@ -25,8 +25,9 @@ class ClusterKeys(BaseModel, frozen=True):
     origin: Origin = Origin()
 
     @classmethod
-    def generate(cls, origin: Origin | None = None) -> "ClusterKeys":
+    def generate(cls, origin: Origin | None = None, etcd: pki.KeyPair | None = None) -> "ClusterKeys":
         authorities = {name: pki.new_authority(f"{name}-ca") for name in AUTHORITIES}
+        authorities["etcd"] = etcd or authorities["etcd"]
         return cls(
             authorities=authorities,
             service_account_key=pki.new_key(),

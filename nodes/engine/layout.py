@@ -36,6 +36,9 @@ class Host:
     taints: tuple[dict[str, str], ...] = ()
     runtime: Runtime = field(default_factory=Runtime)
     registry: Route | None = None
+    #: Whether it holds its etcd and control-plane roles now, and is neither waiting to join nor leaving.
+    serves: bool = True
+    etcd_seed: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,11 @@ class Layout:
 
     @property
     def etcd_members(self) -> list[Host]:
-        return [host for host in self.hosts if host.etcd]
+        return [host for host in self.hosts if host.etcd and host.serves]
 
     @property
     def control_planes(self) -> list[Host]:
-        return [host for host in self.hosts if host.control_plane]
+        return [host for host in self.hosts if host.control_plane and host.serves]
 
     @property
     def workers(self) -> list[Host]:
@@ -62,10 +65,11 @@ class Layout:
     def binary(self, name: str, host: Host) -> Binary:
         return self.release.binary(name, host.facts.architecture)
 
-    def connection(self, only: Host | None = None) -> Connection:
-        first, *others = [only] if only else self.control_planes
+    def connection(self, only: Host | None = None, endpoint: str = "") -> Connection:
+        """It keeps its `endpoint` while that serves, since every API server's certificate has that address already."""
+        first, *others = [only] if only else sorted(self.control_planes, key=lambda host: _url(host) != endpoint)
         return Connection(
-            server=f"https://{in_url(first.address)}:{API_PORT}",
+            server=_url(first),
             other_hosts=tuple(host.address for host in others),
             ca=self.keys.authorities["kubernetes"].certificate,
             certificate=self.keys.console.certificate,
@@ -73,3 +77,7 @@ class Layout:
             bastions={host.address: host.bastion for host in (first, *others) if host.bastion},
             trusted=all(host.trusted for host in (first, *others)),
         )
+
+
+def _url(host: Host) -> str:
+    return f"https://{in_url(host.address)}:{API_PORT}"

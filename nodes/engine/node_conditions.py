@@ -31,7 +31,7 @@ def settle(build: Build) -> None:
 def _outcome(job: Job) -> Condition:
     if not job.is_done:
         return WAITING
-    # No failure: the node works, and the machines of a built control plane cannot be replaced.
+    # No failure: the node works.
     if keys := job.node.runtime_info.get("ignoredSettings"):
         version = job.node.runtime_info["serverVersion"]
         return Condition("Updated", False, IGNORED, f"containerd {version} ignores {', '.join(keys[:10])}. {REMEDY}")

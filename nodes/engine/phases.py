@@ -15,13 +15,14 @@ from lightkube.resources.core_v1 import Event, Node
 
 from clusters.addressing import Addressing
 from clusters.client import ERRORS, Api, status_code
-from console.core.reconcile.outcomes import Failed
+from console.core.reconcile.outcomes import Failed, Retry
 
 from ..observations import SeenNode
 from . import add_ons, facts, plan
 from .build import Build, Job
 from .components import network, runtime
 from .components.node import role_labels
+from .etcd.control import Etcd
 from .fetching import fetch_release
 from .installer import POLL_SECONDS
 from .runtime import inspection
@@ -54,7 +55,13 @@ async def copy_rest(build: Build) -> None:
 
 
 async def start_etcd(build: Build) -> None:
-    await _in_safe_order(build, "etcd", lambda job: _install(build, job, "etcd"))
+    async def start(job: Job) -> None:
+        if not build.is_first and len(build.layout.etcd_members) > 1:
+            await _require_spare(etcd, job)
+        await _install(build, job, "etcd")
+
+    with await sync_to_async(Etcd)(build.nodes, build.release) as etcd:
+        await _in_safe_order(build, "etcd", start)
 
 
 async def start_api_servers(build: Build) -> None:
@@ -100,7 +107,7 @@ async def start_controllers(build: Build) -> None:
 
 async def join_nodes(build: Build) -> None:
     async def join(job: Job) -> None:
-        if job.is_joining and not job.node.control_plane:
+        if job.is_joining and job.host not in build.layout.control_planes:
             await job.installer.require_route([host.internal_address for host in build.layout.control_planes])
         await _install(build, job, *NODE_UNITS, record=False)
         if job.needs(plan.REGISTRATION):
@@ -185,11 +192,21 @@ async def _install(
 
 async def _in_safe_order(build: Build, unit: str, work: Callable[[Job], Awaitable[None]]) -> None:
     """A new cluster's members need each other to start. A running one must never lose two at once."""
-    jobs = build.needing(unit)
+    jobs = sorted(build.needing(unit), key=lambda job: unit in job.node.applied)  # newcomers first, to take the load
     for batch in [jobs] if build.is_first else [[job] for job in jobs]:
         await build.on_each(batch, work)
         if any(job.failure for job in batch):
             return
+
+
+async def _require_spare(etcd: Etcd, job: Job) -> None:
+    try:
+        members = await etcd.survey()
+    except Retry:
+        return  # with none that answers, a restart can only help
+    if (own := members.at(job.host.internal_address)) and not members.may_pause(own):
+        down = ", ".join(map(str, members.down))
+        raise Retry("QuorumAtRisk", f"Its etcd is not restarted while {down} is down, which would cost the quorum.")
 
 
 async def _register(build: Build, job: Job, api: Api) -> None:

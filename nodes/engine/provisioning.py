@@ -12,15 +12,18 @@ from console.core import writes
 from console.core.conditions import BLOCKED, Condition
 from console.core.models import LogLine
 from console.core.reconcile.outcomes import Outcome, Retry, Wait
+from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
-from ..models import Node
+from ..models import EtcdCluster, Node
 from ..models.roles import WithRoles
 from ..pool_policy import natural
 from . import node_conditions, plan, releases
 from .build import Build
+from .etcd import membership, upkeep
 from .keys import ClusterKeys
 from .runner import run_phases
+from .standing import Standing
 
 # The first build gives slow workers this long, since one pass over all hosts is quicker than two.
 WORKER_PATIENCE_SECONDS = 20
@@ -39,6 +42,8 @@ def reconcile(cluster: Cluster, run: Run) -> None:
         _update(build, run)
     else:
         node_conditions.settle(build)  # the last pass may have been cut off just before it did
+    membership.change(build)
+    upkeep.defragment(build)
     run.write(_updating(cluster))
     if stalled := [(job.node, job.failure) for job in build.jobs if isinstance(job.failure, Retry)]:
         raise Retry(stalled[0][1].reason, " ".join(f"{node}: {failure}" for node, failure in stalled[:5]))
@@ -51,7 +56,7 @@ def missing_roles(holders: Collection[WithRoles]) -> list[str]:
 
 
 def _begin(cluster: Cluster, run: Run) -> None:
-    """Fix the membership and make the keys, in one step that no edit can come between."""
+    """Name the founders and make the keys, in one step that no edit can come between."""
     try:
         with writes.editing(None, cluster) as current:
             if current.generation != cluster.generation:
@@ -59,7 +64,11 @@ def _begin(cluster: Cluster, run: Run) -> None:
             if not releases.resolve(version := cluster.kubernetes_version):  # the source has changed since
                 raise Wait(BLOCKED, releases.not_offered(version), 600)
             _require_machines(cluster)
-            keys = ClusterKeys.generate(releases.Origin.current(version))
+            etcd = EtcdCluster.objects.filter(cluster=cluster).first()
+            keys = ClusterKeys.generate(releases.Origin.current(version), etcd.authority if etcd else None)
+            for node in cluster.nodes.filter(imported=False, deleted_at=None):
+                if node.is_member:
+                    run.write(on=node, standing=Standing.SERVING)
             run.write(build_started=True, provider_secrets=keys.model_dump_json())
     except Wait as wait:
         provisioned = Condition("Provisioned", False if wait.reason == BLOCKED else None, wait.reason, wait.message)
@@ -111,12 +120,13 @@ def _first_build(build: Build, run: Run) -> None:
     working = {job.node.name for job in build.jobs}
     built = Condition("Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}.")
     with run.step(built.type, "Building the cluster.", built.message):
-        if absent := [node for node in build.nodes if node.is_member and node.name not in working]:
+        if absent := [node for node in build.nodes if node.serves and node.name not in working]:
             raise Wait(BLOCKED, f"{absent[0]} is needed, and is {absent[0].state.lower()}. {absent[0].note}")
         _run(build, run)
         run.log("The cluster is ready")
         # Together, so that the cluster never looks built but unready. The watcher keeps Ready from here on.
         run.write(built, READY)
+    wake_all(EtcdCluster.objects.filter(cluster=build.cluster))
 
 
 def _update(build: Build, run: Run) -> None:
@@ -145,8 +155,12 @@ def _updating(cluster: Cluster) -> Condition:
     nodes = list(cluster.nodes.filter(imported=False, halted=False))
     for verb, names in {
         "Removing": [node.name for node in nodes if node.deleted_at],
-        "Adding": [node.name for node in nodes if plan.REGISTRATION not in node.applied and node.power != "off"],
+        "Adding": [node.name for node in nodes if _is_being_added(node)],
     }.items():
         if names:
             return Condition("Updating", True, "InProgress", f"{verb} {', '.join(names[:10])}.")
     return Condition("Updating", False, "UpToDate")
+
+
+def _is_being_added(node: Node) -> bool:
+    return node.power != "off" and (plan.REGISTRATION not in node.applied or not node.holds_its_roles)

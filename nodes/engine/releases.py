@@ -89,13 +89,13 @@ class Release:
         return Binary(package, member, f"{folder}/{name}")
 
     def _package(self, name: str) -> Package:
-        others = {"etcd": ETCD, "coredns": COREDNS, **dict.fromkeys(CNI_PLUGINS, CNI)}
+        others = {"etcd": ETCD, "etcdctl": ETCD, "coredns": COREDNS, **dict.fromkeys(CNI_PLUGINS, CNI)}
         return others.get(name) or conda_forge.kubernetes(self.version, name)
 
     def _download(self, name: str, architecture: str) -> Download:
         origin = self.origin
-        if name == "etcd":
-            return upstream.etcd(origin.source, origin.etcd, architecture)
+        if name in ("etcd", "etcdctl", "etcdutl"):
+            return upstream.etcd(origin.source, origin.etcd, architecture, name)
         if name == "coredns":
             return upstream.coredns(origin.source, origin.coredns, architecture)
         if name in CNI_PLUGINS:

@@ -61,8 +61,10 @@ class Shell:
         return output
 
     def close(self) -> None:
+        """It can be used again, also from another event loop."""
         if self._session:
             self._session.close()
+        self._session, self._connecting = None, asyncio.Lock()
 
     async def session(self) -> ssh.Session:
         async with self._connecting:

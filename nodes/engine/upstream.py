@@ -127,10 +127,10 @@ def kubernetes(source: str, version: str, architecture: str, program: str) -> Do
     return Download(program, version, architecture, source, path, f"{path}.sha256")
 
 
-def etcd(source: str, version: str, architecture: str) -> Download:
+def etcd(source: str, version: str, architecture: str, program: str = "etcd") -> Download:
     folder = _github("etcd-io/etcd", version)
     path = f"{folder}/etcd-v{version}-linux-{architecture}.tar.gz"
-    return Download("etcd", version, architecture, source, path, f"{folder}/SHA256SUMS", ("etcd",))
+    return Download(program, version, architecture, source, path, f"{folder}/SHA256SUMS", (program,))
 
 
 def coredns(source: str, version: str, architecture: str) -> Download:

@@ -1,7 +1,8 @@
 from .credentials import CloudCredential
 from .drivers import NodeDriver
+from .etcd import EtcdCluster
 from .nodes import Node
 from .pools import NodePool
 from .templates import NodeTemplate
 
-__all__ = ["CloudCredential", "Node", "NodeDriver", "NodePool", "NodeTemplate"]
+__all__ = ["CloudCredential", "EtcdCluster", "Node", "NodeDriver", "NodePool", "NodeTemplate"]

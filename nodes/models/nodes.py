@@ -5,9 +5,10 @@ from console.core.conditions import Condition, merge
 from console.core.models import Change, User
 from console.core.problems import Conflict
 
+from ..engine.standing import Standing
+from . import membership
 from .machines import WithMachine
 from .pools import NodePool
-from .roles import MEMBERSHIP_IS_FIXED
 from .runtime import NodeRuntime
 from .scheduling import NodeScheduling
 
@@ -39,6 +40,9 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     pod_cidr = models.CharField(max_length=64, default="", editable=False)
     #: The digest of each component, as last installed.
     applied = models.JSONField(default=dict, editable=False)
+    standing = models.CharField(max_length=16, default="", editable=False)
+    #: The flags with which its etcd first started.
+    etcd_seed = models.JSONField(null=True, editable=False)
 
     # Mirrors of the Kubernetes node.
     has_been_ready = models.BooleanField(default=False, editable=False)
@@ -67,7 +71,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             return
         if self.requested_hostname != self.name:
             change.refuse("requested_hostname", "A node is named after its host, so this must equal the name.")
-        self.admit_machines(change, 1)
+        self.admit_machines(change)
         if not self.pool_id:
             self.admit_count(change, "name", 1)
 
@@ -76,8 +80,8 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             raise Conflict(
                 "Moorage did not provision this node. Remove it from the cluster, and it goes from here too."
             )
-        if self.is_member and self.cluster.build_started and not self.cluster.deleted_at:
-            raise Conflict(MEMBERSHIP_IS_FIXED)
+        if obstacle := membership.obstacle(self, [self], 0 if self.pool_id else 1):  # a pool replaces it
+            raise Conflict(obstacle)
 
     def compute_phase(self) -> str:
         ready = self.condition("Ready")
@@ -92,14 +96,29 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         if ready.status and self.internal_spec.get("unschedulable"):
             return "Drained" if self.condition("Drained").status else "Cordoned"
         if ready.status:
-            return "Ready"
+            return "Ready" if self.holds_its_roles else "Joining"
         if not (self.has_been_ready or self.imported):
             return "Waiting" if self.condition("Registered").reason == "Pending" else "Joining"
         return "Unknown" if ready.reason == "ClusterUnreachable" else "NotReady"
 
     @property
     def is_ready(self) -> bool:
+        return self.kubelet_is_ready and self.holds_its_roles
+
+    @property
+    def kubelet_is_ready(self) -> bool:
         return bool(self.condition("Ready").status) and self.power != "off"
+
+    @property
+    def serves(self) -> bool:
+        return self.standing == Standing.SERVING
+
+    @property
+    def holds_its_roles(self) -> bool:
+        """A node that comes to a built cluster works as an ordinary one before it joins etcd or the control plane."""
+        if self.imported or not self.is_member or self.deleted_at:
+            return True
+        return self.serves and not (self.control_plane and "kube-apiserver" not in self.applied)
 
     @property
     def note(self) -> str:

@@ -8,7 +8,8 @@ from console.core.models import Change, User
 from console.core.problems import Conflict
 
 from ..pool_policy import LONGEST_PREFIX
-from .roles import MEMBERSHIP_IS_FIXED, WithRoles
+from . import membership
+from .roles import WithRoles
 from .scheduling import PoolScheduling
 from .templates import NodeTemplate
 
@@ -115,12 +116,14 @@ class NodePool(PoolScheduling, WithRoles):
             self._admit_upkeep(change)
         added = self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0
         self.admit_scheduling(change)
-        self.admit_machines(change, added)
+        self.admit_machines(change)
+        if added < 0 and (obstacle := self._obstacle_to_keeping(self.quantity, -added)):
+            change.refuse("quantity", obstacle)
         self.admit_count(change, "quantity", added)
 
     def admit_deletion(self, actor: User | None) -> None:
-        if self.is_member and self.quantity and self.cluster.build_started and not self.cluster.deleted_at:
-            raise Conflict(MEMBERSHIP_IS_FIXED)
+        if obstacle := self._obstacle_to_keeping(0, self.quantity):
+            raise Conflict(obstacle)
 
     def forget_failures(self) -> dict[str, Any]:
         return {"failed_rounds": 0, "retried_at": None}
@@ -131,7 +134,8 @@ class NodePool(PoolScheduling, WithRoles):
 
     @property
     def can_resize(self) -> bool:
-        return not self.deleted_at and not (self.is_member and self.cluster.build_started)
+        is_founding = self.cluster.build_started and not self.cluster.condition("Provisioned").status
+        return not self.deleted_at and not (self.is_member and is_founding)
 
     @property
     def is_autoscaled(self) -> bool:
@@ -141,12 +145,16 @@ class NodePool(PoolScheduling, WithRoles):
     def is_rolling(self) -> bool:
         return bool(self.approved_digest) and self.can_resize and self.approved_digest == self.template.digest
 
+    def _obstacle_to_keeping(self, count: int, fewer: int) -> str:
+        if not self.is_member:
+            return ""
+        staying = sorted(self.nodes.filter(deleted_at=None), key=lambda node: (not node.is_ready, node.created_at))
+        return membership.obstacle(self, staying[count:], fewer)
+
     def _admit_upkeep(self, change: Change) -> None:
         for field in ("delete_not_ready_after", "max_quantity"):
             if self.is_member and getattr(self, field):
-                change.refuse(
-                    field, "Only a pool of workers alone can do this: etcd and control-plane nodes are fixed."
-                )
+                change.refuse(field, "Only a pool of workers alone can do this: a person decides about the others.")
         if self.max_quantity is None:
             if self.min_quantity:
                 change.refuse("max_quantity", "Autoscaling needs a maximum too.")

@@ -10,8 +10,6 @@ from clusters.models import Cluster, ClusterPart
 from console.core.models import Change
 from console.core.problems import no_such
 
-MEMBERSHIP_IS_FIXED = "The etcd and control-plane nodes of a cluster cannot change once its build has started."
-
 
 class WithRoles(ClusterPart):
     display_name = models.CharField(max_length=200, blank=True)
@@ -28,14 +26,12 @@ class WithRoles(ClusterPart):
     def fill_defaults(self, change: Change) -> None:
         self.worker = self.worker or not self.is_member
 
-    def admit_machines(self, change: Change, added: int) -> None:
+    def admit_machines(self, change: Change) -> None:
         """The rules for anything that adds machines to a cluster."""
         cluster, template = self.cluster, self.template if self.template_id else None
         if cluster.provider_name != Cluster.ENGINE:
             change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
             return
-        if self.is_member and cluster.build_started and (added or not change.old):
-            change.refuse("quantity" if change.old else "etcd" if self.etcd else "control_plane", MEMBERSHIP_IS_FIXED)
         if template is None or not change.is_sound("template"):
             return
         if template.tenant_id != cluster.tenant_id:

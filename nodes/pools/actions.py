@@ -7,8 +7,7 @@ from console.core.models import Event, User
 from console.core.problems import Conflict, Invalid, Problem
 from console.core.reconcile.queue import wake
 
-from ..models import NodePool
-from ..models.roles import MEMBERSHIP_IS_FIXED
+from ..models import NodePool, membership
 
 
 def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePool:
@@ -21,8 +20,9 @@ def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePo
         chosen = [node for name, node in nodes.items() if name in names and not node.deleted_at]
         if not chosen:
             return current
-        if not current.can_resize:
-            raise Conflict(MEMBERSHIP_IS_FIXED)
+        _require_resizable(current)
+        if obstacle := membership.obstacle(current, chosen, 0):
+            raise Conflict(obstacle)
         # A quantity that was lowered a moment ago is not lowered twice for the same node.
         staying = sum(not node.deleted_at for node in nodes.values())
         surplus = 0 if current.is_rolling else max(0, staying - current.quantity)
@@ -41,8 +41,7 @@ def approve(actor: User, pool: NodePool, digest: str = "") -> NodePool:
     with writes.editing(actor, pool) as current:
         if digest not in ("", current.template.digest):
             raise Conflict("The template has changed again since you looked. Look at the new differences first.")
-        if not current.can_resize:
-            raise Conflict(MEMBERSHIP_IS_FIXED if current.is_member else "The pool is being deleted.")
+        _require_resizable(current)
         differences = current.template.comparer()
         if not (outdated := [node.name for node in current.nodes.filter(deleted_at=None) if differences(node)]):
             raise Conflict("Every node already matches the template.")
@@ -60,3 +59,8 @@ def withdraw(actor: User, pool: NodePool) -> NodePool:
         Event.record(current, "RollStopped", "Stopped replacing nodes", actor=actor)
         wake(current)
     return current
+
+
+def _require_resizable(pool: NodePool) -> None:
+    if not pool.can_resize:
+        raise Conflict("The pool is being deleted." if pool.deleted_at else membership.FOUNDERS_STAY)

@@ -31,9 +31,7 @@ def up_to_date(pool: NodePool, outdated: Mapping[str, list[str]]) -> Condition:
         return Condition("UpToDate", None, "InProgress", f"Replacing {_listed(outdated)}.")
     older = f"The template has changed since it made {_listed(outdated)}."
     if not pool.can_resize:
-        return Condition(
-            "UpToDate", False, "MembershipFixed", f"{older} etcd and control-plane nodes cannot be replaced."
-        )
+        return Condition("UpToDate", False, "MembershipFixed", f"{older} They stay until the cluster is built.")
     return Condition("UpToDate", False, "AwaitingConsent", f"{older} Nothing is replaced until you approve.")
 
 

@@ -1,3 +1,3 @@
-from . import credentials, drivers, nodes, pools, templates
+from . import credentials, drivers, etcd, nodes, pools, templates
 
-__all__ = ["credentials", "drivers", "nodes", "pools", "templates"]
+__all__ = ["credentials", "drivers", "etcd", "nodes", "pools", "templates"]

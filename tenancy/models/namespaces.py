@@ -11,7 +11,6 @@ from clusters.models import Cluster
 from console.core import names
 from console.core.models import Change, User
 from console.core.problems import REQUIRED, Conflict
-from console.core.secrets import SecretField
 
 from ..quota import amounts
 from .base import Lockable, edited, people_field
@@ -33,9 +32,7 @@ class Namespace(ProjectPart, Lockable):
     fixed_fields = ("cluster_name", "namespace")
     derived_fields = ("cluster",)
     shown_with = (*ProjectPart.shown_with, "cluster")
-    shown_without = tuple(
-        f"cluster__{each.name}" for each in Cluster._meta.fields if isinstance(each, SecretField | models.JSONField)
-    )
+    shown_without = Cluster.slow_columns("cluster")
 
     cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, related_name="namespaces", editable=False)
     # Members cannot see the cluster itself, so they name it as their project's limits do.

@@ -2,7 +2,7 @@ from clusters.models import AccessGrant, Cluster
 from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import Tenant, Token, User
-from nodes.models import CloudCredential, Node, NodeDriver, NodePool, NodeTemplate
+from nodes.models import CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from tenancy.models import (
     ChartGroup,
     ConfigMap,
@@ -37,6 +37,7 @@ def make_examples(world):
         NodeDriver: NodeDriver.objects.get(name="local"),
         CloudCredential: CloudCredential.objects.get(name=EXAMPLE),
         NodeTemplate: NodeTemplate.objects.get(name=EXAMPLE),
+        EtcdCluster: EtcdCluster.objects.get(name=EXAMPLE),
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
         **_of_tenancy(world, imported, colleague),

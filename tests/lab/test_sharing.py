@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tenancy.models.emigrations import STAGES
 from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.stopping import stopped_at
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
@@ -74,20 +74,6 @@ def test_a_members_kubeconfig_runs_pods_in_their_namespace_and_nothing_else(cons
     assert "NotFound" in console.kubectl("c").refusal("get", "namespace", "web")
 
 
-@contextmanager
-def stopped_at(console, table, condition):
-    """Holds up the write for which the condition is true, inside its transaction."""
-    wait = "BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NEW; END"
-    with console.database() as database:
-        database.execute(f"CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS '{wait}'")
-        event = f"BEFORE UPDATE ON tenancy_{table} FOR EACH ROW WHEN ({condition})"
-        database.execute(f"CREATE TRIGGER hold {event} EXECUTE FUNCTION hold()")
-        database.execute("SELECT pg_advisory_lock(7)")
-        yield lambda: database.execute("SELECT 1 FROM pg_locks WHERE objid = 7 AND NOT granted").fetchone()
-        database.execute("SELECT pg_advisory_unlock(7)")
-        database.execute("DROP FUNCTION hold CASCADE")
-
-
 def test_an_emigration_that_is_killed_in_each_phase_finishes(console):
     def pods():
         found = member.get("pods")["items"]
@@ -106,7 +92,7 @@ def test_an_emigration_that_is_killed_in_each_phase_finishes(console):
 
     for number, (table, condition, phase) in enumerate(MOMENTS):
         route = f"projects/{source}/nsemigrations/move-{number}/"
-        with stopped_at(console, table, condition) as is_stopped:
+        with stopped_at(console, f"tenancy_{table}", condition) as is_stopped:
             console.create(
                 f"projects/{source}/nsemigrations/", f"move-{number}", namespace="app", destination=destination
             )

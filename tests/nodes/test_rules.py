@@ -40,23 +40,6 @@ def test_a_cluster_waits_for_its_roles_and_says_which(world):
     assert world.root.api("POST", "clusters/empty/kubeconfig/").status_code == 409
 
 
-def test_membership_is_free_until_the_build_starts_and_fixed_after(world):
-    world.local_cluster()
-    assert world.root.patch(f"{POOLS}control/", quantity=3).status_code == 200
-    reconcile_due(NodePool)
-    Cluster.objects.update(build_started=True)
-    for quantity in (1, 5):
-        assert "cannot change" in errors(world.root.patch(f"{POOLS}control/", quantity=quantity))["spec.quantity"]
-    assert "spec.etcd" in errors(world.root.try_create(POOLS, "more", nodeTemplateName="hosts", etcd=True))
-    assert "spec.controlPlane" in errors(
-        world.root.try_create("clusters/lab/nodes/", "one", nodeTemplateName="hosts", controlPlane=True)
-    )
-    assert "spec.etcd" in errors(world.root.patch(f"{POOLS}web/", etcd=True))
-    for route in (f"{POOLS}control/", "clusters/lab/nodes/control-2/"):
-        assert world.root.api("DELETE", route).status_code == 409
-    assert world.root.patch(f"{POOLS}web/", quantity=5).status_code == 200
-
-
 def test_only_a_superuser_makes_or_changes_anything_local(world):
     assert world.admin.try_create("nodetemplates/", "mine", driver="local").status_code == 403
     world.root.create("nodetemplates/", "hosts", driver="local")

@@ -6,9 +6,10 @@ from .base import Component
 
 
 def for_host(layout: Layout, host: Host) -> dict[str, Component]:
+    controls = [control_plane.api_server, control_plane.controller_manager, control_plane.scheduler]
     makers = [
-        *[etcd.etcd] * host.etcd,
-        *[control_plane.api_server, control_plane.controller_manager, control_plane.scheduler] * host.control_plane,
+        *[etcd.etcd] * (host in layout.etcd_members),
+        *controls * (host in layout.control_planes),
         runtime.containerd,
         network.network,
         node.kubelet,

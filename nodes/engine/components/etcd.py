@@ -1,17 +1,33 @@
+from collections.abc import Mapping
+
 from clusters.pki import Request
 
 from ..layout import Host, Layout
 from .base import PKI, Component, authority_file, authority_path, service
 
 CLIENT_PORT, PEER_PORT = 2379, 2380
+DATA = "/var/lib/etcd"
 
 
 def client_url(host: Host) -> str:
     return f"https://{host.internal_address}:{CLIENT_PORT}"
 
 
-def _peer_url(host: Host) -> str:
-    return f"https://{host.internal_address}:{PEER_PORT}"
+def peer_url(address: str) -> str:
+    return f"https://{address}:{PEER_PORT}"
+
+
+def founding_seed(layout: Layout) -> dict[str, str]:
+    """The flags that etcd reads only at its first start."""
+    return _peers({member.name: member.internal_address for member in layout.etcd_members})
+
+
+def joining_seed(addresses: Mapping[str, str]) -> dict[str, str]:
+    return _peers(addresses) | {"initial-cluster-state": "existing"}
+
+
+def _peers(addresses: Mapping[str, str]) -> dict[str, str]:
+    return {"initial-cluster": ",".join(f"{name}={peer_url(address)}" for name, address in addresses.items())}
 
 
 def etcd(layout: Layout, host: Host) -> Component:
@@ -24,12 +40,12 @@ def etcd(layout: Layout, host: Host) -> Component:
     }
     flags = {
         "name": host.name,
-        "data-dir": "/var/lib/etcd",
+        "data-dir": DATA,
         "listen-client-urls": f"{client_url(host)},https://127.0.0.1:{CLIENT_PORT}",
         "advertise-client-urls": client_url(host),
-        "listen-peer-urls": _peer_url(host),
-        "initial-advertise-peer-urls": _peer_url(host),
-        "initial-cluster": ",".join(f"{member.name}={_peer_url(member)}" for member in layout.etcd_members),
+        "listen-peer-urls": peer_url(host.internal_address),
+        "initial-advertise-peer-urls": peer_url(host.internal_address),
+        **dict(sorted((host.etcd_seed or founding_seed(layout)).items())),
         "initial-cluster-token": layout.uid,
         "logger": "zap",
         "snapshot-count": 10000,

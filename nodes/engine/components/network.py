@@ -52,7 +52,7 @@ def network(layout: Layout, host: Host) -> Component:
 def _api_servers(layout: Layout, host: Host) -> list[Host]:
     """Its own first if it has one. Otherwise hosts start at different ones, which spreads them."""
     servers = layout.control_planes
-    first = servers.index(host) if host.control_plane else (int(host.pod_cidr.network_address) >> 8) % len(servers)
+    first = servers.index(host) if host in servers else (int(host.pod_cidr.network_address) >> 8) % len(servers)
     return servers[first:] + servers[:first]
 
 

@@ -1,0 +1,1 @@
+"""A running etcd: how it is, who joins and leaves it, and its upkeep."""

@@ -1,0 +1,91 @@
+"""What an etcd says of its members. Pure."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+# Below this, a defragmentation is not worth the moment for which it stops a member.
+WORTH_FREEING = 32 << 20
+
+
+@dataclass(frozen=True)
+class Member:
+    #: In hexadecimal, as etcdctl takes it.
+    id: str
+    #: Empty until it has first started.
+    name: str
+    address: str
+    is_learner: bool = False
+    #: It answers, and has a leader.
+    is_healthy: bool = False
+    is_leader: bool = False
+    version: str = ""
+    size: int = 0
+    size_in_use: int = 0
+    alarms: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.name or self.address
+
+    @property
+    def is_fragmented(self) -> bool:
+        free = self.size - self.size_in_use
+        return free > WORTH_FREEING and (free > self.size_in_use or "NOSPACE" in self.alarms)
+
+
+@dataclass(frozen=True)
+class Members:
+    all: tuple[Member, ...] = ()
+
+    @classmethod
+    def read(cls, listing: dict[str, Any], statuses: list[dict[str, Any]]) -> "Members":
+        """From `member list` and `endpoint status`, in JSON."""
+        by_id = {each["Status"]["header"]["member_id"]: each["Status"] for each in statuses}
+        return cls(tuple(_member(entry, by_id.get(entry["ID"], {})) for entry in listing["members"]))
+
+    @property
+    def voters(self) -> list[Member]:
+        return [member for member in self.all if not member.is_learner]
+
+    @property
+    def down(self) -> list[Member]:
+        return [member for member in self.voters if not member.is_healthy]
+
+    @property
+    def leader(self) -> Member | None:
+        return next((member for member in self.all if member.is_leader), None)
+
+    @property
+    def has_quorum(self) -> bool:
+        return len(self.down) * 2 < len(self.voters)
+
+    @property
+    def spare(self) -> int:
+        """How many more it can lose."""
+        return max(0, (len(self.voters) - 1) // 2 - len(self.down))
+
+    def at(self, address: str) -> Member | None:
+        return next((member for member in self.all if member.address == address), None)
+
+    def without(self, *gone: Member) -> "Members":
+        return Members(tuple(member for member in self.all if member not in gone))
+
+    def may_pause(self, member: Member) -> bool:
+        """Whether it may be restarted or defragmented now. One or two members never have any to spare."""
+        return not (member.is_healthy and self.down and not self.spare)
+
+
+def _member(entry: dict[str, Any], status: dict[str, Any]) -> Member:
+    return Member(
+        id=f"{entry['ID']:x}",
+        name=entry.get("name", ""),
+        address=str(urlsplit(entry["peerURLs"][0]).hostname),
+        is_learner=entry.get("isLearner", False),
+        is_healthy=bool(status.get("leader")),
+        is_leader=status.get("leader") == entry["ID"],
+        version=status.get("version", ""),
+        size=status.get("dbSize", 0),
+        size_in_use=status.get("dbSizeInUse", 0),
+        alarms=tuple(sorted(set(re.findall(r"alarm:(\w+)", " ".join(status.get("errors", ())))))),
+    )

@@ -1,0 +1,91 @@
+"""Keeps a cluster's EtcdCluster true, and has fragmented members defragmented."""
+
+from dataclasses import asdict
+
+from asgiref.sync import sync_to_async
+from django.utils import timezone
+
+from console.core.conditions import Condition
+from console.core.models import Event
+from console.core.reconcile.outcomes import Retry
+from console.core.reconcile.queue import wake
+from console.core.reconcile.run import Run
+
+from ...models import EtcdCluster, Node
+from ..build import Build
+from ..releases import Release
+from .control import Etcd
+from .members import Members
+
+WELL_SECONDS, UNWELL_SECONDS = 60, 15
+DEFRAGMENT_SECONDS = 300
+
+
+def reconcile(record: EtcdCluster, run: Run) -> float | None:
+    cluster = record.cluster
+    if cluster is None or cluster.deleted_at or not cluster.condition("Provisioned").status:
+        waiting = "Waiting for its cluster to be built." if cluster else f"Waiting for a cluster named '{record}'."
+        run.write(Condition("Ready", None, "NotBuilt", waiting))
+        return None
+    nodes = list(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS).filter(etcd=True))
+    etcd = Etcd(nodes, Release.of(cluster))
+
+    async def survey() -> Members:
+        with etcd:
+            return await etcd.survey()
+
+    try:
+        members = run.call(survey)
+    except Retry as retry:
+        silent = [{**each, "is_healthy": False, "is_leader": False} for each in record.members]
+        run.write(Condition("Ready", False, retry.reason, retry.message), members=silent, checked_at=timezone.now())
+        return UNWELL_SECONDS
+    addresses = {node.internal_address for node in nodes}
+    run.write(
+        *_conditions(members),
+        members=[asdict(member) for member in members.all],
+        has_strays=any(member.address not in addresses for member in members.all),
+        checked_at=timezone.now(),
+    )
+    if record.has_strays or record.needs_defragmenting:
+        wake(cluster)
+    return UNWELL_SECONDS if members.down else WELL_SECONDS
+
+
+def defragment(build: Build) -> None:
+    """Part of the cluster's own run, so that no other member is restarted or removed meanwhile."""
+    record = EtcdCluster.objects.for_display().filter(cluster=build.cluster).first()
+    if not (record and record.needs_defragmenting):
+        return
+    etcd = Etcd(build.nodes, build.release)
+
+    async def one_by_one() -> None:
+        with etcd:
+            for member in sorted((await etcd.survey()).voters, key=lambda member: member.is_leader):
+                if member.is_fragmented and not (await etcd.survey()).down:
+                    await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
+                    freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
+                    await sync_to_async(Event.record)(record, "Defragmented", freed)
+            # etcd raises it again at the next write if there is still no room.
+            if record.alarms == ["NOSPACE"]:
+                await etcd.ctl.run("alarm", "disarm")
+            after = await etcd.survey()
+        await sync_to_async(build.run.write)(on=record, members=[asdict(member) for member in after.all])
+
+    build.run.call(one_by_one)
+    wake(record)
+
+
+def _conditions(members: Members) -> list[Condition]:
+    count, down = len(members.voters), ", ".join(map(str, members.down))
+    if not members.has_quorum:
+        ready = Condition("Ready", False, "NoQuorum", f"It has lost its quorum, and takes no writes. Down: {down}.")
+    else:
+        spare = f"It can lose {members.spare or 'no'} more."
+        ready = Condition("Ready", True, "Quorum", f"{count - len(members.down)} of {count} members are up. {spare}")
+    if alarms := sorted({alarm for member in members.all for alarm in member.alarms}):
+        remedy = "Delete objects until its database fits." if alarms == ["NOSPACE"] else "Replace the member at fault."
+        return [ready, Condition("Healthy", False, "Alarm", f"It takes no writes: {', '.join(alarms)}. {remedy}")]
+    if down:
+        return [ready, Condition("Healthy", False, "MemberDown", f"Down: {down}. Bring that back, or delete its node.")]
+    return [ready, Condition("Healthy", True, "Healthy", "No member is down, and there is no alarm.")]

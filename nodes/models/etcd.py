@@ -1,0 +1,94 @@
+"""The etcd of a cluster that the engine builds."""
+
+from django.db import models
+from django.db.models import Q
+
+from clusters import pki
+from clusters.models import Cluster
+from console.core.models import Change, Reconciled, TenantResource, User
+from console.core.problems import Conflict
+from console.core.secrets import SecretField
+
+from ..engine.etcd.members import Member, Members
+
+
+class EtcdCluster(TenantResource, Reconciled):
+    """It has its cluster's name, and comes and goes with it. One that is made ahead can bring an authority."""
+
+    plural = "etcdclusters"
+    spec_fields = ("ca_certificate", "ca_key")
+    shown_with = ("tenant", "cluster")
+    shown_without = Cluster.slow_columns("cluster")
+    reserved_for_superusers = Q(cluster__superuser_only=True)
+
+    cluster = models.OneToOneField(Cluster, null=True, on_delete=models.CASCADE, related_name="etcd", editable=False)
+    ca_certificate = models.TextField(
+        "CA certificate", blank=True, help_text="In PEM. Without one, Moorage makes its own."
+    )
+    ca_key = SecretField("CA key")
+
+    members = models.JSONField(default=list, editable=False)
+    #: Whether it has a member that no node answers for, as after a forced deletion.
+    has_strays = models.BooleanField(default=False, editable=False)
+    checked_at = models.DateTimeField("last checked", null=True, editable=False)
+
+    class Meta(TenantResource.Meta):
+        verbose_name = "etcd cluster"
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="etcdcluster_name")]
+
+    def fill_defaults(self, change: Change) -> None:
+        if not self.ca_certificate.strip() and change.old and change.old.ca_key == self.ca_key:
+            self.ca_certificate = self.ca_key = ""
+
+    def admit(self, change: Change) -> None:
+        before = (change.old.ca_certificate, change.old.ca_key) if change.old else ("", "")
+        if before == (self.ca_certificate, self.ca_key):
+            return
+        if self.ca_certificate or self.ca_key:
+            try:
+                authority = pki.read_authority(self.ca_certificate, self.ca_key)
+            except ValueError as error:
+                return change.refuse("ca_key" if "key" in str(error) else "ca_certificate", str(error))
+            self.ca_certificate, self.ca_key = authority.certificate, authority.key
+        is_built = change.old and change.old.cluster and change.old.cluster.build_started
+        if is_built and before != (self.ca_certificate, self.ca_key):
+            change.refuse("ca_certificate", "This cannot be changed once the cluster's build has started.")
+
+    def admit_deletion(self, actor: User | None) -> None:
+        if self.cluster_id:
+            raise Conflict(f"This is the etcd of the cluster '{self.name}', and goes with it.")
+
+    def compute_phase(self) -> str:
+        ready = self.condition("Ready").status
+        if not ready:
+            return "Pending" if ready is None else "Unavailable"
+        return "Ready" if self.condition("Healthy").status else "Degraded"
+
+    @property
+    def authority(self) -> pki.KeyPair | None:
+        return pki.KeyPair(certificate=self.ca_certificate, key=self.ca_key) if self.ca_key else None
+
+    @property
+    def found(self) -> Members:
+        """As last read."""
+        return Members(tuple(Member(**each | {"alarms": tuple(each["alarms"])}) for each in self.members))
+
+    @property
+    def size(self) -> int:
+        return max((member.size for member in self.found.all), default=0)
+
+    @property
+    def alarms(self) -> list[str]:
+        return sorted({alarm for member in self.found.all for alarm in member.alarms})
+
+    @property
+    def statuses(self) -> dict[str, str]:
+        words = {"Leader": "is_leader", "Learner": "is_learner", "Follower": "is_healthy"}
+        return {
+            str(member): next((word for word, fact in words.items() if getattr(member, fact)), "Down")
+            for member in self.found.all
+        }
+
+    @property
+    def needs_defragmenting(self) -> bool:
+        return not self.found.down and any(member.is_fragmented for member in self.found.voters)

@@ -1,0 +1,117 @@
+"""etcd and the control plane grow, shrink and are replaced while a client writes."""
+
+import json
+import os
+import signal
+import threading
+import time
+
+import pytest
+
+from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.etcd import ETCDCTL, voters
+from tests.support.stopping import stopped_at
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+POOL = "clusters/c/nodepools/control/"
+
+
+class Writer(threading.Thread):
+    """Writes by way of any API server, and remembers what was acknowledged."""
+
+    def __init__(self, console):
+        super().__init__()
+        self.console, self.kubectl, self.written, self.is_done = console, console.kubectl("c"), [], False
+
+    def run(self):
+        while not self.is_done:
+            name, server = f"w{time.monotonic_ns()}", self.console.get("clusters/c/")["status"]["apiEndpoint"]
+            if not self.kubectl.attempt("create", "cm", name, f"--server={server}", "--request-timeout=3s").returncode:
+                self.written.append(name)
+            time.sleep(1)
+
+
+@pytest.fixture(scope="module")
+def console():
+    """The tests follow each other on one cluster."""
+    require_local_hosts()
+    with Console() as shared:
+        shared.start().add_cluster("c", {"control": CONTROL, "web": {}})
+        shared.until_nodes_ready("c", "control-1", "web-1")
+        (writer := Writer(shared)).start()
+        try:
+            yield shared
+        finally:
+            writer.is_done = True
+            writer.join()
+        assert set(writer.written) <= {each["metadata"]["name"] for each in shared.kubectl("c").get("cm")["items"]}
+        assert len(writer.written) > 10
+
+
+def until_members(console, *names):
+    console.until_nodes_ready("c", *names, "web-1")
+    eventually(lambda: sorted(etcd(console)["statuses"]) == list(names) and etcd(console)["phase"] == "Ready")
+    assert voters(console.host("c", names[0])) == list(names)
+    assert len(console.host_folders()) == len(names) + 1
+    served = console.host("c", "web-1").run("getent ahostsv4 kubernetes-api.moorage.internal").count("STREAM")
+    assert served == len(names)
+
+
+def etcd(console):
+    return console.get("etcdclusters/c/")["status"]
+
+
+def started_at(console, node):
+    return console.host("c", node).run("systemctl show --property=ExecMainStartTimestampMonotonic etcd")
+
+
+def test_one_grows_to_three_as_learners_and_the_first_is_not_restarted(console):
+    before = started_at(console, "control-1")
+    console.patch(POOL, quantity=3)
+    until_members(console, "control-1", "control-2", "control-3")
+    steps = [line.partition(": ")[2][:8] for line in console.log_text("c").splitlines() if "etcd" in line]
+    assert [step for step in steps if step in ("Added to", "Promoted")] == ["Added to", "Promoted"] * 2
+    assert started_at(console, "control-1") == before
+    assert etcd(console)["leader"] == "control-1" and etcd(console)["dbSize"] > 0
+
+
+def test_c2_a_replacement_survives_a_kill_after_each_step(console):
+    steps = [f"NEW.standing = '{each}' AND OLD.standing <> '{each}'" for each in ("Serving", "Retiring", "Left")]
+    for number, condition in enumerate(["NEW.etcd_seed IS NOT NULL AND OLD.standing = 'Joining'", *steps]):
+        # Each write comes after what it records, so the step has been made and is not known to have been.
+        with stopped_at(console, "nodes_node", condition) as is_stopped:
+            if number == 0:
+                assert console.api.delete("clusters/c/nodes/control-1/").status_code == 202
+            eventually(is_stopped, 300, lambda: console.log_text("c"))
+            os.kill(console.pid("worker"), signal.SIGKILL)
+            assert len(voters(console.host("c", "control-2"))) >= 3
+            assert len(console.host_folders()) == 5
+    until_members(console, "control-2", "control-3", "control-4")
+
+
+def test_a_fragmented_etcd_is_defragmented(console):
+    host = console.host("c", "control-2")
+    host.run(f"for n in $(seq 45); do head -c 1000000 /dev/zero | {ETCDCTL} put /ballast; done")
+    revision = json.loads(host.run(f"{ETCDCTL} del /ballast -w json"))["header"]["revision"]
+    host.run(f"{ETCDCTL} compact --physical {revision}")
+    eventually(
+        lambda: console.get("events/?kind=EtcdCluster&search=Defragmented")["count"] == 3, 150, lambda: etcd(console)
+    )
+    eventually(lambda: etcd(console)["dbSize"] < 20e6)
+
+
+def test_c1_a_dead_member_goes_first_and_three_shrink_to_one(console):
+    console.host("c", "control-4").lose_power()
+    console.api.post("etcdclusters/c/retry/")
+    eventually(lambda: etcd(console)["statuses"]["control-4"] == "Down", 120)
+    refused = console.api.delete("clusters/c/nodes/control-3/")
+    assert (refused.status_code, "quorum" in refused.text) == (409, True)
+    eventually(lambda: console.node_phases("c")["control-4"] == "PoweredOff", 200)
+
+    console.patch(POOL, quantity=1)
+    until_members(console, "control-2")
+    log = console.log_text("c")
+    assert log.index("Removed control-4 from etcd") < log.index("Removed control-3 from etcd")
+    for name in ("control-4", "control-3"):
+        assert log.index(f"Removed {name} from etcd") < log.index(f"{name}: Removed the machine")
