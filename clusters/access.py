@@ -1,6 +1,7 @@
 """Kubeconfigs for people. Each names its user, and gets its rights from a binding that can be removed."""
 
 import time
+from functools import partial
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -18,7 +19,7 @@ from console.core.reconcile.outcomes import Retry, Wait
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
-from . import kubeconfig
+from . import aftermath, kubeconfig
 from .calls import call_api
 from .client import ERRORS, Api, explain
 from .models import AccessGrant, Cluster
@@ -32,6 +33,8 @@ def issue_kubeconfig(user: User, cluster: Cluster) -> str:
         connection = cluster.connection
         if connection is None or cluster.deleted_at:
             raise Conflict("The cluster is being deleted." if cluster.deleted_at else "Its API server is not up yet.")
+        if cluster.custody:
+            raise Conflict("This console no longer manages the cluster.")
         grant = cluster.accessgrants.filter(name=user.name).first()
         if grant is None:
             grant = writes.save(None, AccessGrant(cluster=cluster, name=user.name, user=user))
@@ -116,6 +119,19 @@ def revoke_all(cluster: Cluster, run: Run) -> None:
         )
 
 
+def drop_unknown_bindings(cluster: Cluster, run: Run) -> None:
+    """Those of grants that were revoked after a snapshot, or that another console made."""
+
+    async def listed(api: Api) -> list[str]:
+        return [str(each.metadata and each.metadata.name) async for each in api.list(ClusterRoleBinding)]
+
+    assert cluster.connection
+    found = {name for name in call_api(run, cluster.connection, listed) if name.startswith(AccessGrant.PREFIX)}
+    for name in found - {grant.binding_name for grant in cluster.accessgrants.all()}:
+        call_api(run, cluster.connection, partial(Api.discard, resource=ClusterRoleBinding, name=name))
+    wake_all(cluster.accessgrants.all())
+
+
 def _described(grant: AccessGrant) -> list[str]:
     return [f"The access of {grant.name}'s kubeconfigs (ClusterRoleBinding {grant.binding_name})"]
 
@@ -126,6 +142,7 @@ def _recheck_grants(obj: User | Cluster, **_: Any) -> None:
 
 def connect() -> None:
     loop.register(AccessGrant, reconcile)
+    aftermath.steps.append(drop_unknown_bindings)
     deletion.add_finalizer(AccessGrant, deletion.Finalizer("Removing the binding", unbind, _described))
     deletion.add_finalizer(
         Cluster,

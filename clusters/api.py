@@ -50,9 +50,13 @@ class ClusterSpec(TenantSpec):
     kubernetesVersion = Text(source="kubernetes_version", help_text="Such as 1.34; the newest by default.")
     rkeConfig = RKEConfigField(source="rke_config")
     importedConfig = ImportedConfig(source="*")
+    approvedPlan = Text(source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan.")
+    managementStrategy = Text(source="management_strategy", help_text="Distinct, the default, or Pivoted.")
+    recoveryPassphrase = Text(source="recovery_passphrase", write_only=True, help_text="For a Pivoted cluster.")
 
     def to_representation(self, instance: Cluster) -> dict[str, Any]:
         others = [key for key, provider in self.PROVIDERS.items() if provider != instance.provider_name]
+        others += [] if instance.provider_name == Cluster.ENGINE else ["approvedPlan", "managementStrategy"]
         return {key: value for key, value in super().to_representation(instance).items() if key not in others}
 
 

@@ -29,6 +29,8 @@ class Connection(BaseModel, frozen=True):
     key: str = Field("", repr=False)
     #: Whether a superuser supplied the addresses.
     trusted: bool = False
+    #: Raised when the cluster's history is replaced, as by a restore.
+    epoch: int = 0
 
     def columns(self) -> dict[str, Any]:
         """This connection, as a cluster stores it."""

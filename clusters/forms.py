@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from django import forms
@@ -10,8 +11,10 @@ from console.core.nested import merge_patch
 from . import providers
 from .addressing import PATHS, PAUSE_IMAGE_PATH
 from .models import Cluster
+from .rke import DEFAULT_NETWORK, NETWORKS, NO_NETWORK
 
 FREE_RANGE = "one that the tenant's other clusters do not use"
+NETWORK_WORDS = {DEFAULT_NETWORK: "Built in (VXLAN)", NO_NETWORK: "None: I will install one"}
 
 
 def _setting(label: str, placeholder: str, help_text: str = "") -> forms.CharField:
@@ -25,16 +28,26 @@ def _versions(current: str = "") -> list[tuple[str, str]]:
 
 
 class EngineClusterForm(ResourceForm):
-    problem_paths = {
+    """Each input in `setting_paths` fills one setting below `rkeConfig`."""
+
+    setting_paths = {
+        "network_plugin": "rke_config.networkPlugin",
         "pod_range": PATHS["pods"],
         "service_range": PATHS["services"],
         "dns_address": PATHS["dns"],
         "domain": PATHS["domain"],
         "pause_image": PAUSE_IMAGE_PATH,
     }
-    advanced = (*problem_paths, *ResourceForm.advanced)
+    problem_paths = setting_paths
+    advanced = (*setting_paths, *ResourceForm.advanced)
 
     kubernetes_version = forms.CharField(label="Kubernetes version", required=False, widget=forms.Select)
+    network_plugin = forms.CharField(
+        label="Pod network",
+        required=False,
+        widget=forms.Select(choices=[(each, NETWORK_WORDS.get(each, each.capitalize())) for each in NETWORKS]),
+        help_text="Any but the built-in one needs hosts that can pull images.",
+    )
     pod_range = _setting("Pod range", "Automatic", f"Each node takes a /24 of it. By default, {FREE_RANGE}.")
     service_range = _setting("Service range", "Automatic", f"By default, {FREE_RANGE}.")
     dns_address = _setting("DNS address", "Automatic", "Inside the service range; by default its tenth address.")
@@ -48,23 +61,31 @@ class EngineClusterForm(ResourceForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["kubernetes_version"].widget.choices = _versions(self.instance.kubernetes_version)
-        for name, path in self.problem_paths.items():
-            value: Any = {"rke_config": self.instance.rke_config or {}}
-            for key in path.split("."):
-                value = value.get(key) or {}
-            self.initial[name] = value or ""
+        for name, path in self.setting_paths.items():
+            self.initial[name] = self.stored_at(path, "")
         if self.instance.build_started:
-            for name in ("kubernetes_version", "pod_range", "service_range", "dns_address", "domain"):
+            for name in ("network_plugin", "pod_range", "service_range", "dns_address", "domain"):
                 self.fields[name].disabled = True
+            self.fields["kubernetes_version"].disabled = not self.instance.is_built
+
+    def stored_at(self, path: str, otherwise: Any = None) -> Any:
+        value: Any = {"rke_config": self.instance.rke_config or {}}
+        for key in path.split("."):
+            if (value := value.get(key)) is None:
+                return otherwise
+        return value
+
+    def settings(self) -> dict[str, Any]:
+        """By path. None removes one."""
+        return {path: self.cleaned_data.get(name) or None for name, path in self.setting_paths.items()}
 
     def fill(self, obj: Cluster) -> None:
-        settings = {"rke_config": obj.rke_config or {}}
-        for name, path in self.problem_paths.items():
-            patch = self.cleaned_data.get(name) or None
-            for key in reversed(path.split(".")):
-                patch = {key: patch}
-            settings = merge_patch(settings, patch)
-        obj.provider_name, obj.rke_config = Cluster.ENGINE, settings["rke_config"]
+        whole = {"rke_config": obj.rke_config or {}}
+        for path, value in self.settings().items():
+            if value != self.stored_at(path):
+                for patch in (None, value):  # the first, or a map would keep the keys that were removed
+                    whole = merge_patch(whole, reduce(lambda inner, key: {key: inner}, path.split(".")[::-1], patch))
+        obj.provider_name, obj.rke_config = Cluster.ENGINE, whole["rke_config"]
 
 
 class ImportedClusterForm(ResourceForm):
@@ -110,8 +131,8 @@ class EitherClusterForm(EngineClusterForm):
         if not self.cleaned_data.get("new_kubeconfig", "").strip():
             return super().fill(obj)
         obj.provider_name, obj.kubeconfig = Cluster.IMPORTED, self.cleaned_data["new_kubeconfig"]
-        for name in self.problem_paths:
-            if self.cleaned_data.get(name):
+        for name in self.setting_paths:
+            if self.cleaned_data.get(name) not in ("", None, DEFAULT_NETWORK):
                 self.add_error(name, "An imported cluster has its own. Leave this empty.")
 
     def show(self, problems: Any) -> None:

@@ -6,9 +6,10 @@ from django.db.models import Q
 from console.core import names
 from console.core.conditions import BLOCKED, Condition, merge
 from console.core.models import Change, Reconciled, TenantResource, User
-from console.core.secrets import SecretField
+from console.core.secrets import SecretField, unpack
 
 from . import quantities
+from .built import Built
 from .connection import Connection
 from .rke import RKEConfig
 
@@ -18,11 +19,14 @@ if TYPE_CHECKING:
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
 
 
-class Cluster(TenantResource, Reconciled):
+class Cluster(Built, TenantResource, Reconciled):
     ENGINE, IMPORTED = "rke", "imported"
 
     plural = "clusters"
-    spec_fields = ("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context")
+    spec_fields = (
+        *("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context"),
+        *Built.BUILT_FIELDS,
+    )
     derived_fields = ("stored_connection", "connection_digest", "api_endpoint", "ca_cert")
     mendable_fields = ("kubeconfig", "kube_context")
     reserved_for_superusers = Q(superuser_only=True)
@@ -83,6 +87,8 @@ class Cluster(TenantResource, Reconciled):
 
     def compute_phase(self) -> str:
         provisioned, ready = self.condition("Provisioned"), self.condition("Ready")
+        if self.custody or self.restore:
+            return self.custody or "Restoring"
         if not provisioned.status:
             return {"WaitingForNodes": "Waiting", BLOCKED: "Failed"}.get(provisioned.reason, "Provisioning")
         if not ready.status:
@@ -100,6 +106,19 @@ class Cluster(TenantResource, Reconciled):
         return RKEConfig.model_validate(self.rke_config or {})
 
     @property
+    def registry_logins(self) -> dict[str, tuple[str, str]]:
+        """A user and a password, by registry."""
+        return {name: (user, password) for name, (user, password) in unpack(self.registry_passwords).items()}
+
+    @property
+    def is_built(self) -> bool:
+        return self.provider.owns_cluster and bool(self.condition("Provisioned").status)
+
+    @property
+    def hidden_tabs(self) -> tuple[str, ...]:
+        return () if self.provider.owns_cluster else ("addons", "snapshots", "certificates")
+
+    @property
     def connection(self) -> Connection | None:
         return Connection.model_validate_json(self.stored_connection) if self.stored_connection else None
 
@@ -112,11 +131,17 @@ class Cluster(TenantResource, Reconciled):
         return bool((connection := self.connection) and connection.insecure)
 
     @property
+    def is_only_a_record(self) -> bool:
+        return bool(self.custody)
+
+    @property
     def delete_verb(self) -> str:
-        return "Delete" if self.provider.owns_cluster else "Detach"
+        return "Forget" if self.custody else "Delete" if self.provider.owns_cluster else "Detach"
 
     @property
     def deletion_warning(self) -> str:
+        if self.custody:
+            return "This console forgets the cluster and its keys. The cluster, its machines and its snapshots stay."
         if self.provider.owns_cluster:
             return "The cluster, all that runs in it and all that is stored on its machines will be lost."
         return "Moorage forgets the cluster and its kubeconfig. The cluster itself keeps running."
@@ -140,6 +165,8 @@ class ClusterPart(TenantResource, Reconciled):
 class AccessGrant(ClusterPart):
     """The binding behind one user's downloaded kubeconfigs. Deleting it makes them all useless."""
 
+    PREFIX = "moorage-access-"
+
     plural = "accessgrants"
 
     user = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
@@ -158,7 +185,7 @@ class AccessGrant(ClusterPart):
 
     @property
     def binding_name(self) -> str:
-        return f"moorage-access-{self.uid.hex[:12]}"
+        return f"{self.PREFIX}{self.uid.hex[:12]}"
 
     @property
     def identity(self) -> str:

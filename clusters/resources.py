@@ -35,6 +35,7 @@ register(
         icon="id-badge-2",
         about="Each person who downloads a kubeconfig gets a grant. Revoking it makes their kubeconfigs useless.",
         columns=("Binding", "Last download"),
+        tab_order=2,
         panels=[Panel("clusters/accessgrant/details.html")],
     )
 )

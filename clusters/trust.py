@@ -41,6 +41,11 @@ def registry_anchors() -> list[str]:
     return _certificates("MOORAGE_REGISTRY_CA", given) if given else []
 
 
+def for_registries() -> str:
+    """What verifies the registry of the projects' images, and its token service."""
+    return "".join(dict.fromkeys([anchor(), *registry_anchors()]))
+
+
 def check_settings() -> None:
     """Raises StartupError. Needs no database."""
     given_context()

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -40,6 +40,17 @@ class Tls:
 
 
 @dataclass(frozen=True)
+class Bucket:
+    name: str
+    prefix: str
+    #: Empty for Amazon's own.
+    endpoint: str
+    region: str
+    access_key: str
+    secret_key: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Environment:
     home: Path
     cache: Path
@@ -58,6 +69,8 @@ class Environment:
     registry_ca: Path | None
     #: The private registry's program, if it is installed.
     registry_program: str | None
+    #: Where new snapshots go. None for the console's disk.
+    backups: Bucket | None = None
 
     @classmethod
     def read(cls) -> "Environment":
@@ -81,6 +94,7 @@ class Environment:
             registry_url=_registry_url(),
             registry_ca=_file("MOORAGE_REGISTRY_CA"),
             registry_program=shutil.which("docker-registry"),
+            backups=_backups(),
         )
 
     @property
@@ -224,6 +238,19 @@ def _releases() -> str:
         f"MOORAGE_RELEASES must be {CONDA_FORGE}, {UPSTREAM}, or a mirror's http(s) URL or folder, "
         f"not '{text.partition('?')[0]}'{' with a query' * ('?' in text)}."
     )
+
+
+def _backups() -> Bucket | None:
+    if (text := _text("MOORAGE_BACKUPS", "disk")).lower() == "disk":
+        return None
+    if not (found := re.fullmatch(r"s3://([a-z0-9][-a-z0-9.]+)((?:/[-\w]+[-\w.]*)*)/?", text, re.I)):
+        raise StartupError("MOORAGE_BACKUPS must be disk, or look like s3://bucket/prefix.")
+    access_key, secret_key = _text("MOORAGE_S3_ACCESS_KEY"), _text("MOORAGE_S3_SECRET_KEY")
+    if not (access_key and secret_key):  # the SDK would otherwise look for the machine's own identity
+        raise StartupError("With MOORAGE_BACKUPS on S3, set MOORAGE_S3_ACCESS_KEY and MOORAGE_S3_SECRET_KEY.")
+    endpoint = _origin("MOORAGE_S3_ENDPOINT", "https?", "look like https://s3.example.org")
+    region = _text("MOORAGE_S3_REGION", "us-east-1").lower()
+    return Bucket(found[1].lower(), found[2].strip("/"), endpoint, region, access_key, secret_key)
 
 
 def _networks(variable: str, default: str = "") -> tuple[IPv4Network | IPv6Network, ...]:

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -8,12 +9,16 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from clusters.admin import ClusterAdmin
+from clusters.models import Cluster
 from console.core.admin_base import ReconciledAdmin, user_of
 from console.core.models import User
 from console.core.problems import Conflict
 
 from . import checks
-from .models import CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
+from .engine.certificates import renewal
+from .engine.rollout import actions as rollout_actions
+from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
 from .pages.configured import test_and_tell
 from .pages.scheduling import command_each
@@ -98,3 +103,47 @@ def _for_each(request: HttpRequest, objects: QuerySet[Any], act: Callable[[User,
 class EtcdClusterAdmin(ReconciledAdmin):
     list_display = ["name", "tenant", "phase", "size"]
     status_fields = ("statuses", "size", "alarms", "checked_at")
+
+
+@admin.register(AddOn)
+class AddOnAdmin(ReconciledAdmin):
+    list_display = ["name", "cluster", "phase", "source"]
+    status_fields = ("workloads",)
+
+
+@admin.register(Snapshot)
+class SnapshotAdmin(ReconciledAdmin):
+    list_display = ["name", "cluster", "phase", "taken_at", "object_count"]
+    status_fields = ("taken_at", "location", "file_name", "size", "kubernetes_version", "counts")
+    actions = ["restore", *ReconciledAdmin.actions]
+
+    @admin.action(description="Restore the selected snapshot…")
+    def restore(self, request: HttpRequest, queryset: QuerySet[Snapshot]) -> HttpResponse | None:
+        if len(queryset) == 1:
+            return redirect(queryset[0].url("restore"))
+        messages.error(request, "Select one snapshot.")
+        return None
+
+
+admin.site.unregister(Cluster)
+
+
+@admin.register(Cluster)
+class EngineClusterAdmin(ClusterAdmin):
+    actions = ["review", "pause", "resume", "rotate", *ClusterAdmin.actions]
+
+    @admin.action(description="Review the plan of the first selected cluster…")
+    def review(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> HttpResponse:
+        return redirect(queryset[0].url())
+
+    @admin.action(description="Pause the plans of selected clusters")
+    def pause(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
+        _for_each(request, queryset, rollout_actions.pause)
+
+    @admin.action(description="Resume the plans of selected clusters")
+    def resume(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
+        _for_each(request, queryset, rollout_actions.resume)
+
+    @admin.action(description="Rotate the certificates of selected clusters")
+    def rotate(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
+        _for_each(request, queryset, partial(renewal.ask, rotate=True))

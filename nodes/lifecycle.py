@@ -71,11 +71,13 @@ def _initialize(node: Node, run: Run) -> None:
     with run.step("Initialized", "Reading the template.", f"Made from the template {template}."):
         if obstacle := template.obstacle():
             raise Failed("DriverUnavailable", obstacle)
-        run.write(
-            **template.snapshot(),
-            ssh_key=ssh.new_key(),
-            driver_state=json.dumps(template.implementation.initial_state()),
-        )
+        driver = template.implementation
+        state = driver.initial_state()
+        if driver.shared_state:
+            others = node.cluster.nodes.filter(template__driver=template.driver).exclude(driver_state="")
+            theirs = json.loads(others.values_list("driver_state", flat=True).first() or "{}")
+            state |= {key: theirs[key] for key in driver.shared_state if key in theirs}
+        run.write(**template.snapshot(), ssh_key=ssh.new_key(), driver_state=json.dumps(state))
 
 
 @contextmanager

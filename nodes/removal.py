@@ -1,5 +1,8 @@
 """The steps that delete a node, and the pools and clusters that hold nodes."""
 
+import shutil
+
+from django.conf import settings
 from lightkube.resources import core_v1
 
 from clusters.calls import call_api
@@ -12,6 +15,7 @@ from console.core.reconcile.outcomes import Wait
 from console.core.reconcile.run import Run
 
 from .drain import passes
+from .engine import pulled
 from .engine.standing import Standing
 from .lifecycle import machine_of, remove_machine
 from .models import Node, NodePool
@@ -48,12 +52,17 @@ def remove_nodes(owner: Cluster | NodePool, run: Run) -> None:
         raise Wait("Removing", f"Waiting for {', '.join(node.name for node in nodes[:10])}.", seconds=5)
 
 
+def forget_images(cluster: Cluster, run: Run) -> None:
+    shutil.rmtree(pulled.folder_of(str(cluster.uid), settings.MOORAGE.cache), ignore_errors=True)
+
+
 def _provisioned(owner: Cluster | NodePool) -> ResourceQuerySet[Node]:
     return owner.nodes.for_display().filter(imported=False)
 
 
 def _is_in_live_cluster(node: Node) -> bool:
-    return bool(node.pod_cidr) and not node.cluster.deleted_at
+    is_given_up = str(node.uid) in (node.cluster.restore or {}).get("lost", ())  # the restore unregisters it
+    return bool(node.pod_cidr) and not node.cluster.deleted_at and not is_given_up
 
 
 def _registration_of(node: Node) -> list[str]:
@@ -74,3 +83,4 @@ def connect() -> None:
             loses_data=lambda owner: _provisioned(owner).exists(),
         )
         deletion.add_finalizer(owner, machines)
+    deletion.add_finalizer(Cluster, Finalizer("Clearing the cache", forget_images, lambda cluster: []))

@@ -6,17 +6,23 @@ from typing import Any
 
 from django.db import transaction
 
+from clusters import aftermath
+from clusters.built import PIVOTED
 from clusters.models import Cluster
+from clusters.watch import mirrors
 from console.core import bootstrap, deletion, status, writes
 from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake, wake_all
 
 from . import checks, reconciler, removal
+from .addons import reconciler as add_ons
+from .backups import reconciler as backups
+from .custody import claims
 from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
 from .engine.etcd import upkeep as etcd_upkeep
-from .models import CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
+from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .pools import reconciler as pools_reconciler
 
 FIRST_TEMPLATE = "this-machine"
@@ -37,12 +43,29 @@ def _on_phases(objects: list[Node], **_: Any) -> None:
 
 
 def _on_cluster(obj: Cluster, **_: Any) -> None:
-    """Gives it its EtcdCluster, which a person may have made ahead of it."""
-    if obj.provider_name == Cluster.ENGINE and not EtcdCluster.objects.filter(cluster=obj).exists():
-        place = {"tenant": obj.tenant, "name": obj.name}
-        record = EtcdCluster.objects.filter(**place).first() or writes.save(None, EtcdCluster(**place))
+    """Gives it its network add-on, and its EtcdCluster, which a person may have made ahead of it."""
+    if obj.provider_name != Cluster.ENGINE or obj.deleted_at or obj.custody:
+        return
+    if not (record := EtcdCluster.objects.filter(cluster=obj).first()):
+        record = EtcdCluster.objects.get_or_create(tenant=obj.tenant, name=obj.name)[0]
         status.write(record, cluster_id=obj.pk)
-        wake(record)
+    wake(record)  # which keeps the schedule of backups
+    add_ons.keep_network(obj)
+
+
+def _wake_pivoted(**filters: Any) -> None:
+    """Something in their copies of their state has changed."""
+    wake_all(Cluster.objects.filter(management_strategy=PIVOTED, **filters))
+
+
+def _on_part(obj: AddOn | Snapshot, **_: Any) -> None:
+    _wake_pivoted(pk=obj.cluster_id)
+
+
+def _on_snapshot_phases(objects: list[Snapshot], **_: Any) -> None:
+    clusters = {each.cluster_id for each in objects}
+    wake_all(EtcdCluster.objects.filter(cluster__in=clusters))
+    _wake_pivoted(pk__in=clusters)
 
 
 def _reserve_if_local(cluster_uid: uuid.UUID) -> None:
@@ -75,14 +98,17 @@ def _sweep_if_forced(node: Node) -> None:
 
 def _on_template(obj: NodeTemplate, **_: Any) -> None:
     wake_all(NodePool.objects.filter(template=obj))
+    _wake_pivoted(tenant=obj.tenant_id)
 
 
 def _on_credential(obj: CloudCredential, **_: Any) -> None:
     wake_all(NodeTemplate.objects.filter(credential=obj))
+    _wake_pivoted(tenant=obj.tenant_id)
 
 
 def _on_cluster_phases(objects: list[Cluster], **_: Any) -> None:
     wake_all(NodePool.objects.filter(cluster__in=objects, delete_not_ready_after__gt=0))
+    wake_all(AddOn.objects.filter(cluster__in=objects, attempts=0))
 
 
 def _on_start(is_first: bool, **_: Any) -> None:
@@ -98,6 +124,7 @@ def _on_start(is_first: bool, **_: Any) -> None:
     resume_hosts()
     # A new setting or a new release of Moorage may change what hosts should run. If not, none is dialled.
     wake_all(Cluster.objects.filter(provider_name=Cluster.ENGINE, build_started=True))
+    wake_all(EtcdCluster.objects.all())
 
 
 def connect() -> None:
@@ -108,7 +135,18 @@ def connect() -> None:
     loop.register(Node, reconciler.reconcile)
     loop.register(EtcdCluster, etcd_upkeep.reconcile)
     deletion.add_finalizer(NodeDriver, drivers_reconciler.REMOVE_FILES)
+    loop.register(Snapshot, backups.reconcile)
+    loop.register(AddOn, add_ons.reconcile)
+    loop.guards.append(claims.guard)
+    mirrors.optional.append(claims.ClaimMirror)
+    aftermath.steps.append(add_ons.install_again)
+    deletion.add_finalizer(Snapshot, backups.FINALIZER)
+    deletion.add_finalizer(Cluster, backups.CLUSTER_FINALIZER)
+    deletion.add_finalizer(AddOn, add_ons.FINALIZER)
     removal.connect()
+    status.phases_changed.connect(_on_snapshot_phases, sender=Snapshot)
+    writes.written.connect(_on_part, sender=Snapshot)
+    writes.written.connect(_on_part, sender=AddOn)
     status.phases_changed.connect(_on_phases, sender=Node)
     writes.written.connect(_on_write, sender=Node)
     writes.written.connect(_on_write, sender=NodePool)

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import F, Func, Q, UUIDField, Value
 
+from clusters import aftermath
 from clusters.models import Cluster
 from clusters.watch import mirrors
 from console.core import bootstrap, deletion, status, writes
@@ -99,9 +100,12 @@ def _on_user_dropped(obj: User, **_: Any) -> None:
 
 
 def _on_cluster(obj: Cluster, **_: Any) -> None:
+    if obj.deleted_at:
+        _take_away_limits(obj)
+
+
+def _take_away_limits(obj: Cluster, **_: Any) -> None:
     """It has no namespaces by now, so every project loses it together and no rule is broken on the way."""
-    if not obj.deleted_at:
-        return
     holders = list(Project.objects.for_display().locked().filter(tenant=obj.tenant, clusters__has_key=obj.name))
     for project in holders:
         project.clusters = {name: limits for name, limits in project.clusters.items() if name != obj.name}
@@ -135,6 +139,8 @@ def connect() -> None:
     writes.written.connect(_on_emigration, sender=NsEmigration)
     writes.written.connect(_on_grant, sender=NamespaceGrant)
     writes.written.connect(_on_cluster, sender=Cluster)
+    deletion.dropping.connect(_take_away_limits, sender=Cluster)
+    aftermath.steps.append(removal.revoke_revived)
     writes.written.connect(_on_user, sender=User)
     writes.written.connect(platforms.on_user, sender=User)
     writes.written.connect(platforms.on_platform, sender=Platform)

@@ -13,6 +13,7 @@ from console.core.models import Change
 from console.core.problems import REQUIRED
 
 from .. import kubeconfig
+from ..built import DISTINCT
 from ..client import Api
 from ..connection import Connection
 from ..models import AccessGrant, Cluster
@@ -35,6 +36,9 @@ class Imported(Provider):
         old: Cluster | None = change.old
         if cluster.kubernetes_version:
             change.refuse("kubernetes_version", "An imported cluster runs its own version. Leave this out.")
+        for name in Cluster.BUILT_FIELDS:
+            if getattr(cluster, name) not in ("", DISTINCT):
+                change.refuse(name, "This is only for clusters that Moorage builds.")
         if not cluster.kubeconfig.strip():
             change.refuse("kubeconfig", REQUIRED)
             return

@@ -46,7 +46,7 @@ def add_finalizer(model: type[Reconciled], finalizer: Finalizer) -> None:
 
 
 def finalizers_of(obj: Resource) -> list[Finalizer]:
-    return _finalizers[type(obj)]
+    return [] if obj.is_only_a_record else _finalizers[type(obj)]
 
 
 def removed_with(obj: Resource) -> list[str]:
@@ -54,7 +54,7 @@ def removed_with(obj: Resource) -> list[str]:
 
 
 def loses_data(obj: Resource) -> bool:
-    return any(finalizer.loses_data(obj) for finalizer in finalizers_of(obj))
+    return obj.is_only_a_record or any(finalizer.loses_data(obj) for finalizer in finalizers_of(obj))
 
 
 def check(actor: User | None, obj: Resource) -> None:

@@ -1,8 +1,9 @@
 """Fetches a URL. Every hop passes the address check, and nothing larger than the stated limit is read."""
 
 import asyncio
+import ssl
 import urllib.request
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import urlsplit
 
 import httpx2 as httpx
@@ -15,6 +16,12 @@ MOST_REDIRECTS = 10
 TIMEOUT = httpx.Timeout(30, connect=10)
 MOST_SECONDS = 30 * 60
 FAILED = "DownloadFailed"
+
+
+class Unauthorized(Failed):
+    def __init__(self, message: str, challenge: str) -> None:
+        super().__init__(FAILED, message)
+        self.challenge = challenge
 
 
 def validate_url(text: str) -> None:
@@ -35,17 +42,31 @@ def is_within(host: str, domains: Sequence[str]) -> bool:
 
 
 async def download(
-    url: str, sink: Callable[[bytes], object], *, most_bytes: int, trusted: bool, domains: Sequence[str] = ()
+    url: str,
+    sink: Callable[[bytes], object],
+    *,
+    most_bytes: int,
+    trusted: bool,
+    domains: Sequence[str] = (),
+    headers: Mapping[str, str] | None = None,
+    authorities: str = "",
 ) -> None:
-    """Hands each chunk to `sink`. Raises Retry where trying again may help, and otherwise Failed."""
-    target = httpx.URL(url)
+    """Hands each chunk to `sink`. Raises Retry where trying again may help, and otherwise Failed.
+
+    `headers` follow no redirect to another host. `authorities`, in PEM, are trusted beside the system's.
+    """
+    first = target = httpx.URL(url)
+    verify = ssl.create_default_context() if authorities else None
+    if verify:
+        verify.load_verify_locations(cadata=authorities)
     try:
         async with asyncio.timeout(MOST_SECONDS):
             for _ in range(MOST_REDIRECTS + 1):
                 if target.scheme not in ("http", "https") or (domains and not is_within(target.host, domains)):
                     allowed = ", ".join(domains) or "http and https"
                     raise Failed("DomainRefused", f"The download leads to {_shown(target)}, outside {allowed}.")
-                if not (location := await _fetch(target, sink, most_bytes, trusted)):
+                sent = headers if headers and target.netloc == first.netloc else {}
+                if not (location := await _fetch(target, sink, most_bytes, trusted, sent, verify)):
                     return
                 if target.scheme == "https" and target.join(location).scheme == "http":
                     raise Failed(FAILED, f"{_shown(target)} redirects from HTTPS to plain HTTP.")
@@ -57,15 +78,22 @@ async def download(
     raise Failed(FAILED, f"{url} redirects more than {MOST_REDIRECTS} times.")
 
 
-async def _fetch(url: httpx.URL, sink: Callable[[bytes], object], most_bytes: int, trusted: bool) -> str:
+async def _fetch(
+    url: httpx.URL,
+    sink: Callable[[bytes], object],
+    most_bytes: int,
+    trusted: bool,
+    headers: Mapping[str, str],
+    verify: ssl.SSLContext | None,
+) -> str:
     """Where it redirects to, if it does."""
     # A proxy dials where Moorage cannot check, so it serves only addresses that a superuser supplied.
     is_proxied = trusted and not urllib.request.proxy_bypass(url.host)
     proxy = urllib.request.getproxies().get(url.scheme) if is_proxied else None
     port = url.port or (443 if url.scheme == "https" else 80)
     hosts = [url.host] if proxy else await addresses.resolve(url.host, port, trusted=trusted)
-    headers = {"Host": url.netloc.decode(), "Accept-Encoding": "identity"}
-    async with httpx.AsyncClient(proxy=proxy, trust_env=False, timeout=TIMEOUT) as client:
+    headers = {**headers, "Host": url.netloc.decode(), "Accept-Encoding": "identity"}
+    async with httpx.AsyncClient(proxy=proxy, trust_env=False, timeout=TIMEOUT, verify=verify or True) as client:
         for host in hosts:
             try:
                 async with client.stream(
@@ -82,8 +110,10 @@ async def _read(url: httpx.URL, answer: httpx.Response, sink: Callable[[bytes], 
     if answer.has_redirect_location:
         return answer.headers["Location"]
     if not answer.is_success:
-        outcome = Retry if answer.is_server_error or answer.status_code == 429 else Failed
-        raise outcome(FAILED, f"{_shown(url)} answered {answer.status_code} {answer.reason_phrase[:60]}.")
+        refusal = f"{_shown(url)} answered {answer.status_code} {answer.reason_phrase[:60]}."
+        if answer.status_code == 401:
+            raise Unauthorized(refusal, answer.headers.get("WWW-Authenticate", ""))
+        raise (Retry if answer.is_server_error or answer.status_code == 429 else Failed)(FAILED, refusal)
     too_large = Failed("TooLarge", f"{_shown(url)} is larger than the limit of {most_bytes / 2**20:g} MiB.")
     if int(answer.headers.get("Content-Length", 0)) > most_bytes:
         raise too_large

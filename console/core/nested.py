@@ -148,9 +148,12 @@ def _explain(schema: Any, detail: Any) -> str:
         case "extra_forbidden":
             *parents, key = detail["loc"]
             for parent in parents:
+                if isinstance(parent, int):
+                    continue
                 fields = getattr(schema, "model_fields", {}).values()
                 schema = next((field.annotation for field in fields if field.alias == parent), None)
-                schema = next(iter(get_args(schema)), schema)  # of `Inner | None`
+                while get_args(schema):  # of `Inner | None`, or of a list
+                    schema = get_args(schema)[0]
             is_settings = isinstance(schema, type) and issubclass(schema, Settings)
             return unknown_field(key, schema.spellings() if is_settings else ())
         case "missing":

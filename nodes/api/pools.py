@@ -1,18 +1,20 @@
 from typing import Any
 
+from asgiref.sync import async_to_sync
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core import writes
 from console.core.api.serializers import Flag, Number, Part, ReconciledStatus, ResourceSerializer, Text, TextList
 from console.core.api.views import Creatable, ReconciledViewSet
 
 from ..models import NodePool
 from ..models.pools import MOST_NODES
 from ..pools import actions
+from ..pools.replacement import Replacement
+from .plans import PlanInput, PoolPlan
 from .roles import RolesSpec
 from .scheduling import PoolSchedulingSpec
 
@@ -41,6 +43,7 @@ class ShrinkInput(Part):
 
 class RollInput(Part):
     templateDigest = Text(help_text="If given, the template must not have changed since this was read.")
+    planDigest = Text(help_text="From `plan/`. If given, the roll stops when something else gets in its way.")
 
 
 class NodePoolSerializer(ResourceSerializer):
@@ -56,23 +59,26 @@ class NodePoolViewSet(Creatable, ReconciledViewSet):
     @action(detail=True, methods=["post"])
     def shrink(self, request: Request, **_: Any) -> Response:
         """Drain and remove these nodes, and lower the quantity by as many. Asking again changes nothing."""
-        return self.accepted(actions.shrink(self.user, self.get_object(), self._read(ShrinkInput)["nodes"]))
+        return self.accepted(actions.shrink(self.user, self.get_object(), self.read(ShrinkInput)["nodes"]))
 
     @extend_schema(request=RollInput, responses={202: NodePoolSerializer})
     @action(detail=True, methods=["post"])
     def roll(self, request: Request, **_: Any) -> Response:
         """Consent to replacing the nodes in `status.outdatedNodes`."""
-        digest = self._read(RollInput).get("templateDigest", "")
-        return self.accepted(actions.approve(self.user, self.get_object(), digest))
+        given = self.read(RollInput)
+        digests = (given.get(key, "") for key in ("templateDigest", "planDigest"))
+        return self.accepted(actions.approve(self.user, self.get_object(), *digests))
+
+    @extend_schema(request=PlanInput, responses=PoolPlan)
+    @action(detail=True, methods=["post"])
+    def plan(self, request: Request, **_: Any) -> Response:
+        """Which nodes a roll would replace, in which order, and what would hold up their drains. Changes nothing."""
+        with self.supposing(self.read(PlanInput).get("spec", {})) as pool:
+            found = Replacement.of(pool)
+        return Response(PoolPlan(async_to_sync(found.rehearsed)()).data)
 
     @extend_schema(request=None, responses={202: NodePoolSerializer})
     @action(detail=True, methods=["post"])
     def stoproll(self, request: Request, **_: Any) -> Response:
         """Withdraw that consent. A node that is already leaving still goes."""
         return self.accepted(actions.withdraw(self.user, self.get_object()))
-
-    def _read(self, body: type[Part]) -> dict[str, Any]:
-        writes.require_change(self.user, self.get_object())
-        serializer = body(data=self.request.data or {})
-        serializer.is_valid(raise_exception=True)
-        return serializer.validated_data

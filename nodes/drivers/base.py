@@ -104,6 +104,8 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
     can_use_public_address = True
     #: How long a machine may take to answer SSH once `create` has returned.
     boot_seconds: float = 300
+    #: What a new machine's state takes from that of the cluster's others.
+    shared_state: tuple[str, ...] = ()
 
     def unavailable(self, config: Config) -> str:
         """Why this console cannot make such a machine, with the remedy. Empty if it can. Makes no call."""
@@ -115,6 +117,10 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
 
     def initial_state(self) -> dict[str, Any]:
         return {}
+
+    def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
+        """A machine's state, as another console needs it."""
+        return state
 
     async def check(self, config: Config, account: Account) -> None:
         """Ask the provider whether it would accept these settings."""

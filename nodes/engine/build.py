@@ -1,15 +1,15 @@
 """One pass of the engine over a cluster's hosts: its shared state, and how a host's failure is contained."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from ipaddress import IPv4Network
 from pathlib import Path
+from typing import TypeVar
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 
-from clusters.addressing import Addressing
+from clusters.client import ERRORS, explain
 from clusters.connection import Connection
 from clusters.models import Cluster
 from console.core import writes
@@ -19,16 +19,14 @@ from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
 from ..models import Node
-from . import plan, registry_route
-from .facts import Facts
+from . import plan, registry_route, surveying
 from .installer import Installer
-from .keys import ClusterKeys
 from .layout import Host, Layout
 from .releases import Release
-from .runtime.registries import Route
-from .runtime.settings import Runtime
 from .ssh import Shell
 from .standing import Standing
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -64,24 +62,20 @@ class Build:
         self.cluster, self.nodes, self.run = cluster, nodes, run
         self.cache: Path = settings.MOORAGE.cache
         self.release = Release.of(cluster)
-        self.routes = registry_route.Routes()
+        self.routes, self.setups = registry_route.Routes(), surveying.setups_of(cluster)
+        #: The names of the nodes whose failure is for a rollout to handle, and so halts none.
+        self.on_trial: Collection[str] = ()
         self.is_first = not cluster.condition("Provisioned").status
         working = filter(_is_worked_on, nodes)
         self.jobs = [Job(node, Installer(Shell(node.hop), self.cache)) for node in working]
 
     def make_plan(self) -> None:
         """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
-        if not all(node.facts for node in self.nodes if node.serves):
+        serving = [node for node in self.nodes if node.serves]
+        if not (all(node.facts for node in serving) and any(node.control_plane for node in serving)):
             return
-        hosts = {node.name: _host(node, self.routes.of(node)) for node in self.nodes if node.facts}
-        self.layout = Layout(
-            uid=str(self.cluster.uid),
-            release=self.release,
-            addressing=Addressing.of(self.cluster.rke),
-            pause_image=self.cluster.rke.services.kubelet.infra_container_image or "",
-            keys=ClusterKeys.model_validate_json(self.cluster.provider_secrets),
-            hosts=tuple(hosts.values()),
-        )
+        self.layout = surveying.layout_of(self.cluster, self.nodes, self.setups, self.routes)
+        hosts = {host.name: host for host in self.layout.hosts}
         for job in self.jobs:
             if job.node.facts:
                 job.plan = plan.for_host(self.layout, hosts[job.node.name], job.node.applied)
@@ -119,6 +113,25 @@ class Build:
                 if not job.failure:
                     tasks.create_task(contained(job))
 
+    def call(self, work: Callable[[], Awaitable[T]]) -> T:
+        """As `Run.call`, for work on the hosts. A failed call to the API server becomes a retry that names it."""
+
+        async def closing() -> T:
+            try:
+                return await work()
+            finally:
+                self.close()
+
+        try:
+            return self.run.call(closing)
+        except Exception as caught:
+            error = caught
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            if isinstance(error, ERRORS) and (connection := self.cluster.connection):
+                raise Retry(*explain(error, connection)) from None
+            raise error from None
+
     async def log(self, text: str, job: Job | None = None) -> None:
         await sync_to_async(self._log)(text, job)
 
@@ -138,6 +151,8 @@ class Build:
         if job.failure:
             return
         job.failure = outcome
+        if isinstance(outcome, Failed) and job.node.name in self.on_trial:
+            return self.run.log(outcome.message, source=job.node.name, error=True)
         with writes.exclusively(job.node):  # a halt that landed after a deletion would stop its finalizers
             if Node.objects.filter(pk=job.node.pk, deleted_at=None).exists():
                 self._show_failure(job.node, outcome)
@@ -159,23 +174,3 @@ def _is_worked_on(node: Node) -> bool:
         is_handing_over = Standing(node.standing).may_be_in_etcd and node.kubelet_is_ready
         return is_handing_over and node.power == "on"
     return not node.halted and node.power == "on"
-
-
-def _host(node: Node, registry: Route | None) -> Host:
-    return Host(
-        name=node.name,
-        address=node.address,
-        internal_address=node.internal_address,
-        trusted=node.trusted,
-        bastion=node.bastion,
-        etcd=node.etcd,
-        control_plane=node.control_plane,
-        worker=node.worker,
-        pod_cidr=IPv4Network(node.pod_cidr),
-        facts=Facts.model_validate(node.facts),
-        taints=tuple(node.first_taints),
-        runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
-        registry=registry,
-        serves=node.serves,
-        etcd_seed=node.etcd_seed,
-    )

@@ -7,6 +7,7 @@ from console.core import conda
 
 from .build import Build, Job
 from .conda_forge import Package
+from .pulled import Pulled
 from .upstream import Download
 
 
@@ -14,14 +15,15 @@ async def fetch_release(build: Build) -> None:
     jobs = [job for job in build.jobs if job.plan and not job.failure]
     # A file that only a new worker needs, such as one for its architecture, fails that worker and not the cluster.
     newcomers = [job for job in jobs if job.is_joining and not job.node.serves]
-    started: dict[Package | Download, asyncio.Task[None]] = {}
+    started: dict[Package | Download | Pulled, asyncio.Task[None]] = {}
 
     async def obtain(needing: Iterable[Job]) -> None:
         wanted = dict.fromkeys(package for job in needing if job.plan for package in job.plan.packages)
         missing = [package for package in wanted if not conda.is_installed(package.folder(build.cache))]
         if new := [package for package in missing if package not in started]:
             started.update({package: asyncio.create_task(package.obtain(build.cache)) for package in new})
-            await build.log(f"Fetching {', '.join(map(str, new))} from {build.release.origin.source}")
+            source = "" if all(isinstance(each, Pulled) for each in new) else f" from {build.release.origin.source}"
+            await build.log(f"Fetching {', '.join(map(str, new))}{source}")
         # Each is left to end, so that a retry has only the failed ones to fetch.
         for result in await asyncio.gather(*(started[package] for package in missing), return_exceptions=True):
             if result:

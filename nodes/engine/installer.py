@@ -10,7 +10,7 @@ from clusters import pki
 from console.core.reconcile.outcomes import Failed
 
 from ..images import archive
-from .components.base import CONFIG, Component
+from .components.base import CONFIG, PKI, Component
 from .components.runtime import ctr, unpacking
 from .keys import ClusterKeys
 from .layout import API_PORT
@@ -33,6 +33,15 @@ cat > "$target.$$"
 chmod 755 "$target.$$"
 mv "$target.$$" "$target"
 """
+# Renamed into place, so that no unit reads half a file.
+REPLACE = f"""
+new={PKI}.new
+rm -rf $new
+mkdir -m 700 $new
+tar -x -m -C $new
+mv $new{PKI}/* {PKI}/
+rm -r $new
+"""
 
 
 class Installer:
@@ -51,7 +60,7 @@ class Installer:
                 await binary.package.obtain(self.cache)
             size = source.stat().st_size
             if f"{size} {binary.target}" not in present:
-                await self.shell.run(f"target={shlex.quote(binary.target)} size={size}\n{RECEIVE}", _chunks(source))
+                await self.shell.run(f"target={shlex.quote(binary.target)} size={size}\n{RECEIVE}", chunks_of(source))
                 sent += size
         return sent
 
@@ -59,25 +68,28 @@ class Installer:
         runtime = runtime or Runtime()
         # The label keeps the kubelet from cleaning away an image that cannot be pulled.
         label = f"{ctr(runtime)} images label {shlex.quote(name)} io.cri-containerd.pinned=pinned"
-        await self.shell.run(f"{unpacking(runtime, 'import')} -\n{label}", _chunks(path))
+        await self.shell.run(f"{unpacking(runtime, 'import')} -\n{label}", chunks_of(path))
 
     async def install(self, components: list[Component], keys: ClusterKeys) -> None:
         """Write their files and restart their units."""
         files = {path: text for component in components for path, text in component.files.items()}
-        for component in components:
-            for stem, (authority, request) in component.certificates.items():
-                pair = pki.issue(keys.authorities[authority], request)
-                files |= {f"{stem}.crt": pair.certificate, f"{stem}.key": pair.key}
+        files |= _certificates(components, keys)
         units = shlex.join(component.unit for component in components)
         async with self._systemd:  # two at once would unpack over each other's shared files
             enable = f"systemctl enable --quiet --no-reload {units}\nsystemctl daemon-reload"
             await self.shell.run(f"tar -x -m -C /\n{enable}", [_pack(files)])
         try:
-            await self.shell.run(f"systemctl restart {units}")
+            # A restart alone keeps the count of crashes, which would be held against the new start.
+            restart = f"systemctl reset-failed {units} 2>/dev/null || true\nsystemctl restart {units}"
+            await self.shell.run("".join(component.preparation for component in components) + restart)
         except CommandFailed as failure:
             for component in components:
                 await self._require_running(component.unit, strictly=True)
             raise failure
+
+    async def reissue(self, components: list[Component], keys: ClusterKeys) -> None:
+        """Give them new certificates, which they read without a restart."""
+        await self.shell.run(REPLACE, [_pack(_certificates(components, keys))])
 
     async def require_route(self, api_servers: list[str]) -> None:
         """Its kubelet would otherwise wait in silence. Only bash can dial with no program of its own."""
@@ -89,7 +101,9 @@ class Installer:
             remedy = "Check the routes and firewalls between the hosts, and their internal addresses."
             raise Failed("ApiUnreachable", f"The host cannot reach the API server at {servers}. {remedy}") from None
 
-    async def wait_for(self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float) -> None:
+    async def wait_for(
+        self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float, pause: float = POLL_SECONDS
+    ) -> None:
         """Wait for something that a unit should bring about. Gives up early if the unit keeps dying."""
         started = checked = time.monotonic()
         while not await reached():
@@ -98,7 +112,7 @@ class Installer:
             if time.monotonic() - checked > UNIT_CHECK_SECONDS:
                 await self._require_running(unit)
                 checked = time.monotonic()
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(pause)
 
     async def require_steady(self, units: list[str]) -> None:
         """For units that nothing else waits on: each must be running, and soon stay so."""
@@ -109,6 +123,21 @@ class Installer:
             await self._require_running(down[0])
             await asyncio.sleep(1)
         raise await self._failure(down[0], f"{down[0]} does not stay running.")
+
+    async def require_uninterrupted(self, units: list[str], seconds: float) -> None:
+        """Each must now stay up for this long. One that keeps dying is running for much of the time."""
+
+        async def starts() -> list[str]:
+            each = (
+                f"for unit in {shlex.join(units)}; do echo $(systemctl show -p InvocationID -p ActiveState $unit); done"
+            )
+            return (await self.shell.run(each)).splitlines()
+
+        before = await starts()
+        await asyncio.sleep(seconds)
+        for unit, first, second in zip(units, before, await starts(), strict=True):
+            if first != second or "ActiveState=active" not in second:
+                raise await self._failure(unit, f"{unit} does not stay running.")
 
     async def _require_running(self, unit: str, *, strictly: bool = False) -> None:
         shown = await self.shell.run(f"systemctl show --property=ActiveState,NRestarts {shlex.quote(unit)}")
@@ -123,13 +152,22 @@ class Installer:
         return Failed("UnitFailed", f"{headline} The end of its journal:\n{tail}")
 
 
+def _certificates(components: list[Component], keys: ClusterKeys) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for component in components:
+        for stem, (authority, request) in component.certificates.items():
+            pair = pki.issue(keys.authorities[authority], request)
+            files |= {f"{stem}.crt": pair.certificate, f"{stem}.key": pair.key}
+    return files
+
+
 def _pack(files: dict[str, str]) -> bytes:
     """Only root reads what is below CONFIG, which is where every secret is."""
     contents = {path: text.encode() for path, text in files.items()}
     return archive(contents, mode=lambda path: 0o600 if path.startswith(CONFIG) else 0o644)
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def chunks_of(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while chunk := file.read(CHUNK_BYTES):
             yield chunk

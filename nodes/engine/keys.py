@@ -32,6 +32,10 @@ class ClusterKeys(BaseModel, frozen=True):
             authorities=authorities,
             service_account_key=pki.new_key(),
             encryption_key=base64.b64encode(secrets.token_bytes(32)).decode(),
-            console=pki.issue(authorities["kubernetes"], pki.Request("moorage-console", "system:masters")),
+            console=console_certificate(authorities["kubernetes"]),
             origin=origin or Origin(),
         )
+
+
+def console_certificate(authority: pki.KeyPair) -> pki.KeyPair:
+    return pki.issue(authority, pki.Request("moorage-console", "system:masters"))

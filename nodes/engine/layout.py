@@ -1,17 +1,21 @@
 """The cluster as the planner sees it: plain values, with no database and no network."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network
 
 from clusters.addressing import Addressing
 from clusters.connection import Connection, in_url
+from clusters.rke import DEFAULT_NETWORK, UNITS, RKEConfig
 from console.core.ssh import Hop
 
 from .facts import Facts
 from .keys import ClusterKeys
+from .pulled import Access, Pulled
 from .releases import Binary, Release
 from .runtime.registries import Route
 from .runtime.settings import Runtime
+from .setups import Part, Setup
 
 API_PORT = 6443
 #: On each host this name lists every API server, and Go's dialler tries them in turn.
@@ -39,6 +43,9 @@ class Host:
     #: Whether it holds its etcd and control-plane roles now, and is neither waiting to join nor leaving.
     serves: bool = True
     etcd_seed: dict[str, str] | None = None
+    uid: str = ""
+    #: A part that is not listed runs the layout's own release and settings.
+    setups: Mapping[Part, Setup] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,29 @@ class Layout:
     pause_image: str
     keys: ClusterKeys
     hosts: tuple[Host, ...]
+    config: RKEConfig = field(default_factory=RKEConfig)
+    access: Access = field(default_factory=Access)
+    edition: int = 0
+    epoch: int = 0
+    tenure: str = ""
+
+    def under(self, setup: Setup | None) -> "Layout":
+        if setup is None:
+            return self
+        config = RKEConfig.model_validate(setup.config)
+        return replace(
+            self,
+            release=self.release.under(setup),
+            pause_image=config.services.kubelet.infra_container_image or "",
+            config=config,
+            edition=setup.edition,
+            access=replace(self.access, logins=setup.logins),
+        )
+
+    @property
+    def has_own_network(self) -> bool:
+        """Otherwise no node is ready until an add-on, or the user, has installed one."""
+        return self.config.network_plugin == DEFAULT_NETWORK
 
     @property
     def etcd_members(self) -> list[Host]:
@@ -63,6 +93,9 @@ class Layout:
         return [host for host in self.hosts if host.worker]
 
     def binary(self, name: str, host: Host) -> Binary:
+        if name in UNITS.values() and (image := self.config.services.of_unit(name).image):
+            pulled = Pulled(image, name, host.facts.architecture, self.uid, self.access)
+            return Binary(pulled, name, f"/opt/moorage/{pulled.name}/{name}")
         return self.release.binary(name, host.facts.architecture)
 
     def connection(self, only: Host | None = None, endpoint: str = "") -> Connection:
@@ -76,6 +109,7 @@ class Layout:
             key=self.keys.console.key,
             bastions={host.address: host.bastion for host in (first, *others) if host.bastion},
             trusted=all(host.trusted for host in (first, *others)),
+            epoch=self.epoch,
         )
 
 

@@ -1,6 +1,7 @@
 """The whole procedure, as a list of phases. Each can run twice, and skips the hosts that need nothing."""
 
 import asyncio
+import shlex
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ from clusters.addressing import Addressing
 from clusters.client import ERRORS, Api, status_code
 from console.core.reconcile.outcomes import Failed, Retry
 
+from ..backups.record import Restore
 from ..observations import SeenNode
 from . import add_ons, facts, plan
 from .build import Build, Job
 from .components import network, runtime
+from .components.base import TENURE_FILE
 from .components.node import role_labels
 from .etcd.control import Etcd
 from .fetching import fetch_release
@@ -97,8 +100,11 @@ async def prepare_hosts(build: Build) -> None:
             await inspection.label(shell, job.host)
             await sync_to_async(build.run.write)(on=job.node, runtime_info=await inspection.observe(shell, job.host))
             await build.record(job, plan.RUNTIME_REPORT)
+        if job.needs(plan.TENURE):
+            await shell.run(f"echo {shlex.quote(build.layout.tenure)} > {TENURE_FILE}")
+            await build.record(job, plan.TENURE)
 
-    await build.on_each(build.needing(network.UNIT, runtime.UNIT, plan.RUNTIME_REPORT), prepare)
+    await build.on_each(build.needing(network.UNIT, runtime.UNIT, plan.RUNTIME_REPORT, plan.TENURE), prepare)
 
 
 async def start_controllers(build: Build) -> None:
@@ -118,6 +124,7 @@ async def join_nodes(build: Build) -> None:
             await job.installer.require_steady(units)
         await build.record(job, *units, *job.needs(plan.REGISTRATION))
 
+    await _forget_lost_nodes(build)
     async with Api(build.connection) as api:
         await build.on_each(build.needing(*NODE_UNITS, *CONTROLLERS, plan.REGISTRATION), join)
 
@@ -134,9 +141,8 @@ async def start_dns(build: Build) -> None:
     async with Api(build.connection) as api:
         await api.ensure(*add_ons.objects(build.layout))
         # Only the first build waits. Later, a cordoned or full worker is no fault of the cluster's.
-        if build.is_first and any(
-            not job.failure and job.host in add_ons.dns_hosts(build.layout) for job in build.jobs
-        ):
+        has_host = any(not job.failure and job.host in add_ons.dns_hosts(build.layout) for job in build.jobs)
+        if build.is_first and has_host and build.layout.has_own_network:
             await _await_dns(api)
             await build.log(f"Cluster DNS answers at {build.layout.addressing.dns}")
     await sync_to_async(build.run.write)(add_ons_digest=digest)
@@ -199,6 +205,16 @@ async def _in_safe_order(build: Build, unit: str, work: Callable[[Job], Awaitabl
             return
 
 
+async def _forget_lost_nodes(build: Build) -> None:
+    """After a restore, and before a kubelet starts, or it would take over the node object of a namesake."""
+    if (restore := Restore.of(build.cluster)) and restore.strangers:
+        async with Api(build.connection) as api:
+            for name in restore.strangers:
+                await api.discard(Node, name)
+        restore.strangers = []
+        await sync_to_async(build.run.write)(restore=restore.stored())
+
+
 async def _require_spare(etcd: Etcd, job: Job) -> None:
     try:
         members = await etcd.survey()
@@ -214,7 +230,7 @@ async def _register(build: Build, job: Job, api: Api) -> None:
 
     async def is_ready() -> bool:
         try:
-            return SeenNode.of(await api.get(Node, host.name)).reports("Ready")
+            return SeenNode.of(await api.get(Node, host.name)).reports("Ready") or not build.layout.has_own_network
         except ApiError as error:
             if status_code(error) != 404:
                 raise
@@ -224,7 +240,7 @@ async def _register(build: Build, job: Job, api: Api) -> None:
     # A kubelet may not give itself a role.
     spec = NodeSpec(podCIDR=str(host.pod_cidr), podCIDRs=[str(host.pod_cidr)])
     await api.ensure(Node(metadata=ObjectMeta(name=host.name, labels=role_labels(host)), spec=spec))
-    await build.log("The node is ready", job)
+    await build.log(f"The node is {'ready' if build.layout.has_own_network else 'registered'}", job)
 
 
 async def _await_dns(api: Api) -> None:

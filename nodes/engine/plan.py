@@ -11,10 +11,11 @@ from .components.base import Component, digest_of
 from .components.node import role_labels
 from .conda_forge import Package
 from .layout import Host, Layout
+from .pulled import Pulled
 from .upstream import Download
 
 # The pieces of work that are not units.
-DNS_IMAGE, REGISTRATION, RUNTIME_REPORT = "dns-image", "registration", "runtime-report"
+DNS_IMAGE, REGISTRATION, RUNTIME_REPORT, TENURE = "dns-image", "registration", "runtime-report", "tenure"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class HostPlan:
     #: The digest to record for each piece of work that is still to do.
     pending: dict[str, str]
     #: What that work takes its binaries from.
-    packages: tuple[Package | Download, ...]
+    packages: tuple[Package | Download | Pulled, ...]
 
 
 def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan:
@@ -36,6 +37,8 @@ def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan
     if host.worker:
         digests[DNS_IMAGE] = add_ons.dns_image_name(layout.release)
         binaries[DNS_IMAGE] = (layout.binary("coredns", host),)
+    if layout.tenure:
+        digests[TENURE] = layout.tenure
     pending = {name: digest for name, digest in digests.items() if applied.get(name) != digest}
     packages = dict.fromkeys(binary.package for name in pending for binary in binaries.get(name, ()))
     return HostPlan(host, wanted, pending, tuple(packages))

@@ -15,13 +15,17 @@ from console.core.reconcile.outcomes import Outcome, Retry, Wait
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
+from ..backups import restoring
+from ..custody import adoption, pivot
 from ..models import EtcdCluster, Node
 from ..models.roles import WithRoles
-from ..pool_policy import natural
-from . import node_conditions, plan, releases
+from . import node_conditions, plan, releases, surveying
 from .build import Build
+from .certificates import renewal
 from .etcd import membership, upkeep
 from .keys import ClusterKeys
+from .rollout.progress import Progress
+from .rollout.verdict import Verdict
 from .runner import run_phases
 from .standing import Standing
 
@@ -29,24 +33,41 @@ from .standing import Standing
 WORKER_PATIENCE_SECONDS = 20
 
 
-def reconcile(cluster: Cluster, run: Run) -> None:
+def reconcile(cluster: Cluster, run: Run) -> float | None:
     if not cluster.build_started:
         _begin(cluster, run)
+    try:
+        again_in = _keep(cluster, run)
+    except Outcome:
+        pivot.keep_copy(cluster, run)
+        raise
+    return pivot.keep_copy(cluster, run) or again_in
+
+
+def _keep(cluster: Cluster, run: Run) -> float | None:
+    """One thing disrupts a cluster at a time: each of these raises Wait for as long as it has more to do."""
     build = Build(cluster, _usable_nodes(cluster, run), run)
+    renewal.renew_own(build)
+    restoring.prepare(build)
+    _require_members(build)
     build.make_plan()
-    if not build.is_first:
-        run.write(**build.connection.columns())  # a bastion's address or key may have changed
+    verdict = Verdict(build)
     if build.is_first:
         _first_build(build, run)
-    elif build.has_work:
-        _update(build, run)
     else:
-        node_conditions.settle(build)  # the last pass may have been cut off just before it did
+        run.write(**build.connection.columns())  # a bastion's address or key may have changed
+        _update(build, verdict)
+    restoring.finish(build)
+    adoption.complete(cluster, run)
+    verdict.reach()
+    delays: list[float | None] = [renewal.tend(build)]
     membership.change(build)
     upkeep.defragment(build)
+    delays.append(Progress(build).advance())
     run.write(_updating(cluster))
     if stalled := [(job.node, job.failure) for job in build.jobs if isinstance(job.failure, Retry)]:
         raise Retry(stalled[0][1].reason, " ".join(f"{node}: {failure}" for node, failure in stalled[:5]))
+    return min(filter(None, delays), default=None)
 
 
 def missing_roles(holders: Collection[WithRoles]) -> list[str]:
@@ -102,13 +123,10 @@ def _require_machines(cluster: Cluster) -> None:
 
 def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
     """The nodes that have a machine, each with a pod range of its own."""
-    everyone = sorted(
-        cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS), key=lambda node: natural(node.name)
-    )
+    everyone = surveying.all_nodes(cluster)
     taken = (node.pod_cidr or node.internal_spec.get("podCIDR", "") for node in everyone)
     free = iter(plan.free_pod_ranges(Addressing.of(cluster.rke).pods, taken))
-    # A node that is leaving stays a peer until its machine has gone, so that its pods can finish.
-    nodes = [node for node in everyone if node.condition("Saved").status and not node.condition("Removed").status]
+    nodes = surveying.with_machines(everyone)
     for node in nodes:
         if not (node.pod_cidr or node.deleted_at) and (pod_cidr := next(free, None)):
             joining = Condition("Registered", None, "InProgress", "Installing Kubernetes.")
@@ -125,16 +143,25 @@ def _first_build(build: Build, run: Run) -> None:
         _run(build, run)
         run.log("The cluster is ready")
         # Together, so that the cluster never looks built but unready. The watcher keeps Ready from here on.
-        run.write(built, READY)
+        run.write(built, READY, setups=build.setups.stored(()))
     wake_all(EtcdCluster.objects.filter(cluster=build.cluster))
 
 
-def _update(build: Build, run: Run) -> None:
-    if build.cluster.attempts == 0:  # a host that stays away must not make the cluster flicker
+def _require_members(build: Build) -> None:
+    if not build.is_first and (missing := missing_roles([node for node in build.nodes if node.serves])):
+        raise Wait(BLOCKED, f"No {missing[0]} node is left. Add one, and restore a snapshot.", 600)
+
+
+def _update(build: Build, verdict: Verdict) -> None:
+    run = build.run
+    if not build.has_work:
+        return node_conditions.settle(build)  # the last pass may have been cut off just before it did
+    if build.cluster.attempts == 0 and not build.on_trial:  # a host that stays away must not make the cluster flicker
         run.write(Condition("Updating", True, "InProgress", "Bringing the hosts up to date."))
     try:
         _run(build, run)
     except Outcome as outcome:
+        verdict.undo_failures()
         run.write(Condition("Updating", False, outcome.reason, outcome.message))
         raise
 
@@ -142,7 +169,7 @@ def _update(build: Build, run: Run) -> None:
 def _run(build: Build, run: Run) -> None:
     node_conditions.announce(build)
     try:
-        run.call(lambda: run_phases(build))
+        build.call(lambda: run_phases(build))
     except Outcome:
         node_conditions.settle(build)
         raise

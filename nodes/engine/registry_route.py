@@ -18,7 +18,7 @@ class Routes:
     def __init__(self) -> None:
         self.registry = registry.current()
         try:
-            self.authorities = "".join(dict.fromkeys([trust.anchor(), *trust.registry_anchors()]))
+            self.authorities = trust.for_registries()
         except StartupError as error:  # the file was there when the console started
             raise Retry("CertificateUnreadable", str(error)) from None
         self.own_authority = trust.authority().certificate

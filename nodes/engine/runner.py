@@ -6,9 +6,7 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 
-from clusters.client import ERRORS, explain
 from console.core.conditions import timestamp
-from console.core.reconcile.outcomes import Outcome, Retry
 
 from .build import Build
 from .phases import PHASES, Phase
@@ -43,18 +41,8 @@ async def run_phases(build: Build) -> None:
         async with asyncio.TaskGroup() as group:
             for phase in PHASES:
                 tasks[phase.act] = group.create_task(run(phase))
-    except ExceptionGroup as errors:
+    except ExceptionGroup:
         for phase in PHASES:
             if steps.get(phase.title, {}).get("state") == "Running":
                 await show(phase, state="Pending")
-        raise _outcome(errors, build) from None
-    finally:
-        build.close()
-
-
-def _outcome(error: Exception, build: Build) -> Exception:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, ERRORS) and not isinstance(error, Outcome) and build.cluster.connection:
-        return Retry(*explain(error, build.cluster.connection))
-    return error
+        raise

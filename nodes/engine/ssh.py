@@ -2,7 +2,8 @@
 
 import asyncio
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, Self
 
 import asyncssh
@@ -42,14 +43,22 @@ class Shell:
         self.close()
 
     async def run(
-        self, script: str, stdin: Iterable[bytes] = (), seconds: float = COMMAND_SECONDS, *, as_root: bool = True
+        self,
+        script: str,
+        stdin: Iterable[bytes] = (),
+        seconds: float = COMMAND_SECONDS,
+        *,
+        as_root: bool = True,
+        sink: Callable[[bytes], object] | None = None,
     ) -> str:
-        """The script is visible in the host's process list, so secrets go through `stdin`."""
+        """The script is visible in the host's process list, so secrets go through `stdin`. `sink` takes the output."""
         sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
         command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{script}"])
         try:
             async with await (await self.session()).connection.create_process(command, encoding=None) as process:
                 await _feed(process, stdin)
+                if sink:
+                    await asyncio.wait_for(_pour(process, sink), seconds)
                 result = await asyncio.wait_for(process.wait(), seconds)
         except (asyncssh.Error, OSError) as error:
             raise Retry(UNREACHABLE, f"SSH to {self.target} failed: {addresses.in_words(error)}.") from error
@@ -79,6 +88,13 @@ class Shell:
 def _own_part(stream: Any) -> str:
     before, found, after = bytes(stream or b"").decode(errors="replace").partition(f"{START}\n")
     return after if found else before
+
+
+async def _pour(process: "asyncssh.SSHClientProcess[bytes]", sink: Callable[[bytes], object]) -> None:
+    with suppress(asyncio.IncompleteReadError):  # the command did not start, and its status will say why
+        await process.stdout.readuntil(f"{START}\n".encode())
+        while chunk := await process.stdout.read(1 << 20):
+            sink(chunk)
 
 
 async def _feed(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[bytes]) -> None:

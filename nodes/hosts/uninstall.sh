@@ -67,6 +67,7 @@ fi
 if ours moorage-network; then
     . /etc/moorage/network.env
     ip link delete moorage.vxlan 2>/dev/null || true
+    ip route delete "$services" scope link 2>/dev/null || true
     nft delete table ip moorage 2>/dev/null || true
     for side in -s -d; do iptables -w -D FORWARD $side "$pods" -j ACCEPT 2>/dev/null || true; done
     # Written in place, since /etc/hosts may be a mount.
@@ -84,4 +85,4 @@ if [ -e $folder/containerd.service.d/moorage.conf ]; then
 fi
 systemctl daemon-reload
 # The mark that says whose host this is goes last.
-rm -rf /opt/moorage /etc/moorage
+rm -rf /var/log/moorage /opt/moorage /etc/moorage

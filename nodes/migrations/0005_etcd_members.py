@@ -1,9 +1,11 @@
-import console.core.names
-import console.core.secrets
+import uuid
+
 import django.db.models.deletion
 import django.utils.timezone
-import uuid
 from django.db import migrations, models
+
+import console.core.names
+import console.core.secrets
 
 
 class Migration(migrations.Migration):

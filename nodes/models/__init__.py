@@ -1,8 +1,10 @@
+from .addons import AddOn
 from .credentials import CloudCredential
 from .drivers import NodeDriver
 from .etcd import EtcdCluster
 from .nodes import Node
 from .pools import NodePool
+from .snapshots import Snapshot
 from .templates import NodeTemplate
 
-__all__ = ["CloudCredential", "EtcdCluster", "Node", "NodeDriver", "NodePool", "NodeTemplate"]
+__all__ = ["AddOn", "CloudCredential", "EtcdCluster", "Node", "NodeDriver", "NodePool", "NodeTemplate", "Snapshot"]

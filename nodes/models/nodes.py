@@ -43,6 +43,13 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     standing = models.CharField(max_length=16, default="", editable=False)
     #: The flags with which its etcd first started.
     etcd_seed = models.JSONField(null=True, editable=False)
+    #: As last read from the host, when that was, and what had been applied by then.
+    certificates = models.JSONField(default=list, editable=False)
+    certificates_read_at = models.DateTimeField(null=True, editable=False)
+    certificates_of = models.CharField(max_length=64, default="", editable=False)
+    #: When someone asked for new certificates, until the host has them.
+    rotation_asked_at = models.DateTimeField(null=True, editable=False)
+    rotated_at = models.DateTimeField(null=True, editable=False)
 
     # Mirrors of the Kubernetes node.
     has_been_ready = models.BooleanField(default=False, editable=False)

@@ -86,6 +86,12 @@ class NodePool(PoolScheduling, WithRoles):
     outdated_nodes = models.JSONField(default=dict, editable=False)
     #: The template as it was when someone agreed to replace those nodes.
     approved_digest = models.CharField(max_length=64, default="", editable=False)
+    #: What would hold up the drains of those nodes.
+    blockers = models.JSONField(default=list, editable=False)
+    #: The keys of those that the approval knew of. None if it was given for whatever comes.
+    approved_blockers = models.JSONField(null=True, editable=False)
+    #: Since when there has been another.
+    doubted_since = models.DateTimeField(null=True, editable=False)
     #: How often running its machines failed to start and were replaced, and when they last were.
     failed_rounds = models.PositiveIntegerField(default=0, editable=False)
     retried_at = models.DateTimeField(null=True, editable=False)

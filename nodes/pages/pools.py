@@ -8,6 +8,7 @@ from console.core.pages.base import ActionPage
 from ..models import Node, NodePool
 from ..pool_policy import natural
 from ..pools import actions
+from ..pools.replacement import Replacement
 
 MOST_NODES_PER_GROUP = 50
 
@@ -37,7 +38,7 @@ class Shrink(Resize):
 
 class Roll(ActionPage):
     def act(self, obj: NodePool) -> None:
-        actions.approve(self.user, obj, self.request.POST.get("digest", ""))
+        actions.approve(self.user, obj, *(self.request.POST.get(key, "") for key in ("digest", "plan")))
 
 
 class StopRoll(ActionPage):
@@ -69,4 +70,4 @@ def nodes_of_pool(user: User, pool: NodePool) -> dict[str, Any]:
 
 
 def outdated_nodes(user: User, pool: NodePool) -> dict[str, Any]:
-    return {"outdated": sorted(pool.outdated_nodes.items(), key=lambda item: natural(item[0]))}
+    return {"replacement": Replacement.of(pool, pool.outdated_nodes)} if pool.outdated_nodes else {}

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 
+from asgiref.sync import async_to_sync
+
 from console.core import deletion, status, writes
 from console.core.models import Event, User
 from console.core.problems import Conflict, Invalid, Problem
 from console.core.reconcile.queue import wake
 
 from ..models import NodePool, membership
+from .replacement import Replacement
 
 
 def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePool:
@@ -36,16 +39,25 @@ def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePo
     return current
 
 
-def approve(actor: User, pool: NodePool, digest: str = "") -> NodePool:
-    """Consent to replacing the outdated nodes. It covers the template as it is now, and no later change."""
+def approve(actor: User, pool: NodePool, digest: str = "", plan_digest: str = "") -> NodePool:
+    """Consent to replacing the outdated nodes. It covers the template as it is now, and no later change.
+
+    With `plan_digest`, it also covers no pod or budget in the way but those that the plan named.
+    """
+    writes.require_change(actor, pool)
+    plan = async_to_sync(Replacement.of(pool).rehearsed)() if plan_digest else None
+    if plan and plan.nodes and plan.digest != plan_digest:
+        wake(pool)
+        raise Conflict("The plan has changed since you looked. Look at the new one first.")
     with writes.editing(actor, pool) as current:
+        digest = digest or (pool.template.digest if plan else "")
         if digest not in ("", current.template.digest):
             raise Conflict("The template has changed again since you looked. Look at the new differences first.")
         _require_resizable(current)
         differences = current.template.comparer()
         if not (outdated := [node.name for node in current.nodes.filter(deleted_at=None) if differences(node)]):
             raise Conflict("Every node already matches the template.")
-        status.write(current, approved_digest=current.template.digest)
+        status.write(current, approved_digest=current.template.digest, approved_blockers=plan and plan.keys)
         Event.record(current, "RollApproved", f"Approved replacing {', '.join(outdated[:10])}", actor=actor)
         writes.resume(current)
     return current

@@ -13,8 +13,10 @@ from console.core.reconcile.outcomes import Failed, Wait
 from console.core.reconcile.run import Run
 
 from .. import pool_policy
+from ..engine.rollout.record import BUDGET_PATIENCE, REPLAN_SECONDS
 from ..models import Node, NodePool
 from . import autoscaler, repair, report
+from .replacement import Replacement
 
 REPAIR = "Repair"
 
@@ -33,6 +35,8 @@ class Pass:
     timers: list[float] = field(default_factory=list)
     #: Why the pool has stopped replacing machines that fail to start.
     gave_up: str = ""
+    #: No outdated node may go in this pass.
+    is_held: bool = False
 
     @property
     def staying(self) -> list[Node]:
@@ -46,6 +50,7 @@ class Pass:
 
 def reconcile(pool: NodePool, run: Run) -> float | None:
     timers = [autoscaler.reconcile(pool, run)] if pool.is_autoscaled else []
+    rehearsed = run.call(Replacement.of(pool, pool.outdated_nodes).rehearsed) if pool.outdated_nodes else None
     with writes.editing(None, pool) as current:
         if current.deleted_at or current.cluster.deleted_at:
             return None
@@ -55,6 +60,7 @@ def reconcile(pool: NodePool, run: Run) -> float | None:
         look = Pass(current, run, nodes, outdated, timers=timers)
         _replace_failed(look)
         _repair(look)
+        _mind_blockers(look, rehearsed)
         _resize(look)
         _report(look)
     if look.gave_up:
@@ -132,6 +138,22 @@ def _is_unhealthy(node: Node, look: Pass) -> bool:
     return left <= 0
 
 
+def _mind_blockers(look: Pass, rehearsed: Replacement | None) -> None:
+    """A blocker that the approval did not know of holds the roll, and ends it unless it soon clears."""
+    pool, blockers = look.pool, rehearsed.blockers if rehearsed and look.outdated else []
+    is_bound = pool.is_rolling and pool.approved_blockers is not None
+    news = [each for each in blockers if is_bound and each.key not in pool.approved_blockers]
+    since = (pool.doubted_since or look.now) if news else None
+    look.is_held = bool(news or (is_bound and (not rehearsed or rehearsed.unrehearsed)))
+    if look.outdated:
+        look.timers.append(2 if look.is_held or not rehearsed else REPLAN_SECONDS)
+    if since and (look.now > since + BUDGET_PATIENCE or not all(each.budget for each in news)):
+        stopped = f"Stopped replacing nodes until you approve again. {news[0].pod} on {news[0].node}: {news[0].cause}"
+        Event.record(pool, "PlanChanged", stopped, warning=True)
+        pool.approved_digest, since = "", None
+    look.run.write(blockers=[each.stored() for each in blockers], doubted_since=since)
+
+
 def _resize(look: Pass) -> None:
     pool = look.pool
     replaced = look.outdated.keys() if pool.is_rolling else set()
@@ -153,7 +175,8 @@ def _resize(look: Pass) -> None:
         except Invalid as invalid:
             raise Failed("NodeRefused", f"The node {name} cannot be added. {invalid}") from None
     for name in plan.remove:
-        look.remove(by_name[name])
+        if not (look.is_held and name in replaced):
+            look.remove(by_name[name])
 
 
 def _report(look: Pass) -> None:

@@ -1,3 +1,3 @@
-from . import credentials, drivers, etcd, nodes, pools, templates
+from . import clusters, credentials, drivers, etcd, nodes, pools, templates
 
-__all__ = ["credentials", "drivers", "etcd", "nodes", "pools", "templates"]
+__all__ = ["clusters", "credentials", "drivers", "etcd", "nodes", "pools", "templates"]

@@ -3,18 +3,22 @@
 from typing import Any
 
 from django.utils import timezone
+from lightkube import operators
+from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1, rbac_authorization_v1
 
 from clusters.calls import call_api
 from clusters.client import Api
+from clusters.models import Cluster
 from console.core import deletion
 from console.core.conditions import BLOCKED
 from console.core.reconcile.outcomes import Wait
+from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from ..models import Namespace
 from . import calls, guard
-from .manifests import OWN_LABELS
+from .manifests import CLAIM, OWN_LABELS
 from .reconciler import is_ours
 
 
@@ -51,6 +55,23 @@ def remove(record: Namespace, run: Run) -> None:
         if record.deleted_at and timezone.now() - record.deleted_at > deletion.PATIENCE:
             raise Wait(BLOCKED, message)
         raise Wait("Terminating", message, seconds=2)
+
+
+def revoke_revived(cluster: Cluster, run: Run) -> None:
+    """A restore brings back namespaces that were deleted since. They stay, and the people's access to them goes."""
+    kinds = (rbac_authorization_v1.RoleBinding, core_v1.ServiceAccount)
+
+    async def revoke(api: Api) -> None:
+        listings = [api.list(kind, namespace=ALL_NS, labels={CLAIM: operators.exists()}) for kind in kinds]
+        found: list[Any] = [each for listing in listings async for each in listing]
+        claims = {str(claim) async for claim in cluster.namespaces.values_list("claim", flat=True)}
+        for each in found:
+            if each.metadata.labels[CLAIM] not in claims:
+                await api.discard(type(each), each.metadata.name, each.metadata.namespace)
+
+    assert cluster.connection
+    call_api(run, cluster.connection, revoke)
+    wake_all(cluster.namespaces.all())
 
 
 def removed(record: Namespace) -> list[str]:

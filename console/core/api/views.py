@@ -1,9 +1,11 @@
 """The routes that every resource has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
 
+from django.db import transaction
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
@@ -78,6 +80,23 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
 
     def accepted(self, obj: Resource) -> Response:
         return Response(self.get_serializer(obj).data, status=202)
+
+    def read(self, body: type[Part]) -> dict[str, Any]:
+        """The input of an action."""
+        if self.detail:
+            writes.require_change(self.user, self.get_object())
+        serializer = body(data=self.request.data or {})
+        serializer.is_valid(raise_exception=True)
+        return serializer.validated_data
+
+    @contextmanager
+    def supposing(self, spec: dict[str, Any]) -> Iterator[Any]:
+        """The object as a merge patch would leave it. Nothing is kept."""
+        with transaction.atomic():
+            if spec:
+                self._write(self.get_object(), lambda obj: merge_patch(self.serializer.writable(obj), {"spec": spec}))
+            yield self.get_object()
+            transaction.set_rollback(True)
 
     @cached_property
     def serializer(self) -> ResourceSerializer:

@@ -200,6 +200,16 @@ class Resource(models.Model):
         return None
 
     @property
+    def hidden_tabs(self) -> tuple[str, ...]:
+        """Those of its kind's tabs that have nothing to show for this one."""
+        return ()
+
+    @property
+    def is_only_a_record(self) -> bool:
+        """What it stands for is someone else's now, so its deletion runs no finalizer."""
+        return False
+
+    @property
     def delete_verb(self) -> str:
         return "Delete"
 

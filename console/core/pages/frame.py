@@ -29,7 +29,11 @@ def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
         "frame": kind,
         "can_change": obj.is_open_to(user, "change"),
         "trail": trail(kind, obj.parent),
-        "tabs": [{"title": title, "url": obj.url(path), "active": path == tab} for path, title in tabs],
+        "tabs": [
+            {"title": title, "url": obj.url(path), "active": path == tab}
+            for path, title in tabs
+            if path not in obj.hidden_tabs
+        ],
     }
 
 

@@ -18,10 +18,10 @@ register = template.Library()
 # Each tone has a shape of its own, so that state never rests on colour alone.
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
-    "good": ("Ready", "Active", "Done", "Available", "Finished"),
+    "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid"),
     "idle": ("Waiting", "Pending", "Unknown"),
-    "bad": ("Failed", "Unavailable", "NotReady", "Degraded"),
-    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained", "Locked"),
+    "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded"),
+    "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained", "Locked", "Released"),
 }
 PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off"}
 

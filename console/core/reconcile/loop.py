@@ -26,6 +26,8 @@ logger = logging.getLogger("moorage.reconcile")
 #: Returns the seconds after which to look again, or None.
 Reconciler = Callable[[Any, Run], float | None]
 _reconcilers: dict[type[Reconciled], Reconciler] = {}
+#: Each is asked before every run, and raises Wait if the object must be left alone.
+guards: list[Callable[[Reconciled, Run], None]] = []
 
 
 def register(model: type[Reconciled], reconciler: Reconciler) -> None:
@@ -64,6 +66,8 @@ def _act(run: Run) -> float | None:
     obj = run.obj
     if obj.halted:
         return None
+    for guard in guards:
+        guard(obj, run)
     if not obj.deleted_at:
         return _reconcilers[type(obj)](obj, run)
     for finalizer in deletion.finalizers_of(obj):

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from dataclasses import replace
 from ipaddress import IPv4Network
+from pathlib import Path
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -38,6 +40,8 @@ class LocalDriver(Driver[LocalConfig]):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
+    # A cluster's hosts must share a bridge, so those of an adopted one stay with the home that made the first.
+    shared_state = ("home",)
 
     def missing(self) -> str:
         return privilege.obstacle()
@@ -55,12 +59,15 @@ class LocalDriver(Driver[LocalConfig]):
         # Made here, so that the key is pinned before the first connection.
         return {"hostKey": ssh.new_key()}
 
+    def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
+        return {"home": str(settings.MOORAGE.home), **state}
+
     async def tagged(self, config: LocalConfig, account: Account) -> list[Tagged]:
         folders = sorted((settings.MOORAGE.home / "hosts").glob("*/"))
         return [Tagged(folder.name, f"Local host in {folder}") for folder in folders]
 
     def describe(self, machine: Machine[LocalConfig]) -> str:
-        return f"Local host {machine.hostname} ({settings.MOORAGE.home / 'hosts' / _name(machine)})"
+        return f"Local host {machine.hostname} ({_home(machine) / 'hosts' / _name(machine)})"
 
     async def create(self, machine: Machine[LocalConfig], progress: Progress) -> Login:
         if not image.location(settings.MOORAGE.cache).exists():
@@ -79,7 +86,7 @@ class LocalDriver(Driver[LocalConfig]):
 
     async def remove(self, machine: Machine[LocalConfig]) -> None:
         # With nothing to remove no privilege is needed, so a node that failed for lack of it can still go.
-        if (settings.MOORAGE.home / "hosts" / _name(machine)).exists():
+        if (_home(machine) / "hosts" / _name(machine)).exists():
             await _ask("remove", machine)
 
     async def power(self, machine: Machine[LocalConfig]) -> Power:
@@ -106,8 +113,14 @@ def _name(machine: Machine[LocalConfig]) -> str:
     return machine.uid.hex[:12]
 
 
+def _home(machine: Machine[LocalConfig]) -> Path:
+    return Path(machine.state.get("home", settings.MOORAGE.home))
+
+
 async def _ask(action: str, machine: Machine[LocalConfig], **arguments: Any) -> Any:
-    return await privilege.hostctl(settings.MOORAGE, action, name=_name(machine), **arguments)
+    return await privilege.hostctl(
+        replace(settings.MOORAGE, home=_home(machine)), action, name=_name(machine), **arguments
+    )
 
 
 async def _await_sshd(machine: Machine[LocalConfig], address: str) -> None:

@@ -1,45 +1,14 @@
-"""Shows a plug-in the system's programs, the network and its own folder, and nothing of the console."""
+"""What a plug-in sees in the sandbox: its own program and its own folder."""
 
-import os
-import shutil
-import subprocess
-import sys
-from functools import cache
 from pathlib import Path
 
-from console.core import conda
-from console.core.reconcile.outcomes import Retry
-from console.environment import SOURCE_ROOT, Environment
+from console.core.sandbox import NO_SANDBOX, PATH, fetch, require
+from console.environment import Environment
 
-PACKAGES = (
-    "bubblewrap==0.11.1[sha256=63cba44b69dc6c5685d393b9a9354c775519f9dc5cbf3429e1c5a31350479133]",
-    "libcap==2.77[sha256=37c41b1024d0c75da76822e3c079aabaf121618a32fe05e53a897b35a88008fc]",
-)
-NO_SANDBOX = "NoSandbox"
+__all__ = ["NO_SANDBOX", "STORE", "command", "fetch", "require", "variables"]
+
 #: Where a plug-in sees its folder. It never changes, since a driver's state holds paths.
 STORE = "/store"
-# Some drivers call programs, as vSphere's calls mkisofs.
-PATH = "/usr/local/bin:/usr/bin:/bin"
-SHOWN = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/passwd"),
-    *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/services"),
-    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/ca-certificates"),
-    *("/etc/pki/tls/certs", "/etc/pki/ca-trust", "/var/lib/ca-certificates"),
-)
-
-
-def fetch(cache: Path) -> str:
-    """The system's bubblewrap comes first: AppArmor may allow user namespaces to that one alone."""
-    prefix = cache / "programs" / "bubblewrap-0.11.1"
-    return shutil.which("bwrap") or str(conda.install(prefix, PACKAGES, dependencies=False) / "bin" / "bwrap")
-
-
-def require(environment: Environment) -> list[str]:
-    """The start of a command that runs in the sandbox. Blocks, the first time."""
-    try:
-        return [_proven(fetch(environment.cache)), *_walls(environment)]
-    except conda.FetchError as error:
-        raise Retry(NO_SANDBOX, f"Plug-ins run in bubblewrap. Install the package bubblewrap.\n{error}") from error
 
 
 def command(environment: Environment, binary: Path, store: Path) -> list[str]:
@@ -51,37 +20,3 @@ def command(environment: Environment, binary: Path, store: Path) -> list[str]:
 def variables(driver_name: str) -> dict[str, str]:
     """All of a plug-in's environment."""
     return {"MACHINE_PLUGIN_TOKEN": "42", "MACHINE_PLUGIN_DRIVER_NAME": driver_name, "PATH": PATH, "HOME": "/tmp"}
-
-
-@cache
-def _proven(program: str) -> str:
-    try:
-        subprocess.run(
-            [program, *_walls(None), "true"], env={"PATH": PATH}, capture_output=True, check=True, timeout=30
-        )
-    except (OSError, subprocess.SubprocessError) as error:
-        cause = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip() or str(error)
-        raise Retry(
-            NO_SANDBOX,
-            "Plug-ins never run outside a sandbox, and none can be made here. Install the package bubblewrap, and "
-            f"let the console's user make user namespaces (in a container, through its seccomp profile).\n{cause}",
-        ) from error
-    return program
-
-
-def _walls(environment: Environment | None) -> list[str]:
-    options = ["--unshare-all", "--share-net", "--die-with-parent", "--cap-drop", "ALL"]
-    options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    private = [SOURCE_ROOT, Path.home()]
-    if sys.prefix != sys.base_prefix:
-        private.append(Path(sys.prefix))
-    if environment:
-        private += [environment.run_folder, environment.home, environment.cache]
-    for shown in filter(os.path.exists, SHOWN):
-        options += ["--ro-bind", shown, shown]
-        # The console may itself be installed below /usr.
-        real = Path(shown).resolve()
-        for folder in sorted({each.resolve() for each in private if each.is_dir()}, reverse=True):
-            if real in folder.parents:
-                options += ["--tmpfs", str(shown / folder.relative_to(real))]
-    return options

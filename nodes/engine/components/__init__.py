@@ -1,19 +1,22 @@
 """What each host should run, as values. Comparing their digests with the last ones applied gives the plan."""
 
 from ..layout import Host, Layout
+from ..setups import PARTS, Part
 from . import control_plane, etcd, network, node, runtime
 from .base import Component
 
 
 def for_host(layout: Layout, host: Host) -> dict[str, Component]:
+    parts = (of_part(layout.under(host.setups.get(part)), host, part) for part in PARTS)
+    return {unit: component for part in parts for unit, component in part.items()}
+
+
+def of_part(layout: Layout, host: Host, part: Part) -> dict[str, Component]:
     controls = [control_plane.api_server, control_plane.controller_manager, control_plane.scheduler]
-    makers = [
-        *[etcd.etcd] * (host in layout.etcd_members),
-        *controls * (host in layout.control_planes),
-        runtime.containerd,
-        network.network,
-        node.kubelet,
-        node.kube_proxy,
-    ]
-    components = [make(layout, host) for make in makers]
+    makers = {
+        "etcd": [etcd.etcd] * (host.etcd and host.serves),
+        "control": controls * (host.control_plane and host.serves),
+        "node": [runtime.containerd, network.network, node.kubelet, node.kube_proxy],
+    }
+    components = [make(layout, host) for make in makers[part]]
     return {component.unit: component for component in components}

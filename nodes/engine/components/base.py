@@ -12,6 +12,8 @@ from ..releases import Binary
 
 CONFIG = "/etc/moorage"
 PKI = f"{CONFIG}/pki"
+#: Says which console manages the host, for when the API server cannot.
+TENURE_FILE = f"{CONFIG}/tenure"
 UNITS = "/etc/systemd/system"
 # Go waits 45 s by default before giving up on a silent API server, which is about when its node is declared lost.
 QUICK_FAILOVER = "Environment=HTTP2_READ_IDLE_TIMEOUT_SECONDS=5 HTTP2_PING_TIMEOUT_SECONDS=5"
@@ -28,6 +30,8 @@ class Component:
     binaries: tuple[Binary, ...] = ()
     #: A script that must succeed once the unit has started.
     check: str = ""
+    #: One that runs before each restart. It is no reason for one.
+    preparation: str = ""
 
     @property
     def digest(self) -> str:
@@ -45,8 +49,20 @@ def quote(word: str) -> str:
     return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
 
 
-def service(unit: str, binary: Binary, flags: Mapping[str, object], *settings: str, after: str = "") -> dict[str, str]:
-    words = [binary.target, *(f"--{name}={value}" for name, value in flags.items())]
+def environment_file(variables: Mapping[str, str]) -> str:
+    """Quoted so that systemd and the shell read it alike. Unlike a unit, such a file is closed to other users."""
+    escaped = {name: re.sub(r'["\\`$]', r"\\\g<0>", value) for name, value in variables.items()}
+    return "".join(f'{name}="{value}"\n' for name, value in escaped.items())
+
+
+def service(
+    layout: Layout, unit: str, binary: Binary, flags: Mapping[str, object], *settings: str, after: str = ""
+) -> dict[str, str]:
+    extra, files = layout.config.services.of_unit(unit), {}
+    words = [binary.target, *(f"--{name}={value}" for name, value in {**flags, **(extra.extra_args or {})}.items())]
+    if extra.extra_env:
+        files[f"{CONFIG}/{unit}.env"] = environment_file(dict(each.split("=", 1) for each in extra.extra_env))
+        settings = (*settings, f"EnvironmentFile={CONFIG}/{unit}.env")
     lines = [
         "[Unit]",
         f"Description={unit}, installed by Moorage",
@@ -64,7 +80,7 @@ def service(unit: str, binary: Binary, flags: Mapping[str, object], *settings: s
         "[Install]",
         "WantedBy=multi-user.target",
     ]
-    return {f"{UNITS}/{unit}.service": "\n".join(lines) + "\n"}
+    return files | {f"{UNITS}/{unit}.service": "\n".join(lines) + "\n"}
 
 
 def authority_file(layout: Layout, name: Authority) -> dict[str, str]:

@@ -1,6 +1,7 @@
 from clusters.pki import LIFETIME_DAYS, Request
 
 from ..layout import API_NAME, API_PORT, Host, Layout
+from . import audit
 from .base import (
     CONFIG,
     PKI,
@@ -58,15 +59,20 @@ def api_server(layout: Layout, host: Host) -> Component:
         "requestheader-group-headers": "X-Remote-Group",
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
     }
+    if layout.edition >= 1:
+        # Without this it spends a minute of each restart waiting for its watchers to leave.
+        flags |= {"shutdown-watch-termination-grace-period": "2s", **audit.flags(layout.config.audit)}
     # Every API server answers to every one's address, so a client may fail over without changing its URL.
     peers = (address for peer in layout.control_planes for address in (peer.address, peer.internal_address))
     internal = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", service_name, str(addressing.api_service))
-    names = tuple(dict.fromkeys((*internal, API_NAME, "localhost", "127.0.0.1", *peers)))
+    extra = layout.config.services.kube_api.sans or ()
+    names = tuple(dict.fromkeys((*internal, API_NAME, "localhost", "127.0.0.1", *peers, *extra)))
     files = {
-        **service(unit, binary, flags, after="etcd.service" if host.etcd else ""),
+        **service(layout, unit, binary, flags, after="etcd.service" if host.etcd else ""),
         **{path: text for name in layout.keys.authorities for path, text in authority_file(layout, name).items()},
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
         ENCRYPTION: _encryption(layout),
+        **(audit.files(layout.config.audit) if layout.edition >= 1 else {}),
     }
     return Component(
         unit,
@@ -123,7 +129,9 @@ def _controller(
         "tls-private-key-file": f"{PKI}/{unit}.key",
         **own_flags,
     }
-    files = service(unit, binary, flags, after="kube-apiserver.service") | kubeconfig_file(layout, unit, "127.0.0.1")
+    files = service(layout, unit, binary, flags, after="kube-apiserver.service") | kubeconfig_file(
+        layout, unit, "127.0.0.1"
+    )
     request = Request(f"system:{unit}", names=("localhost",))
     return Component(unit, files | own_files, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
 

@@ -19,14 +19,14 @@ def peer_url(address: str) -> str:
 
 def founding_seed(layout: Layout) -> dict[str, str]:
     """The flags that etcd reads only at its first start."""
-    return _peers({member.name: member.internal_address for member in layout.etcd_members})
+    return seed_of({member.name: member.internal_address for member in layout.etcd_members})
 
 
 def joining_seed(addresses: Mapping[str, str]) -> dict[str, str]:
-    return _peers(addresses) | {"initial-cluster-state": "existing"}
+    return seed_of(addresses) | {"initial-cluster-state": "existing"}
 
 
-def _peers(addresses: Mapping[str, str]) -> dict[str, str]:
+def seed_of(addresses: Mapping[str, str]) -> dict[str, str]:
     return {"initial-cluster": ",".join(f"{name}={peer_url(address)}" for name, address in addresses.items())}
 
 
@@ -53,6 +53,6 @@ def etcd(layout: Layout, host: Host) -> Component:
         **{f"peer-{name}": value for name, value in tls.items()},
     }
     # As a notify unit it counts as started only once it is part of a quorum.
-    unit = service("etcd", binary, flags, "Type=notify", "TimeoutStartSec=90")
+    unit = service(layout, "etcd", binary, flags, "Type=notify", "TimeoutStartSec=90")
     request = Request(host.name, names=(host.internal_address, "127.0.0.1", "localhost"))
     return Component("etcd", unit | authority_file(layout, "etcd"), {f"{PKI}/etcd": ("etcd", request)}, (binary,))

@@ -43,9 +43,10 @@ def network(layout: Layout, host: Host) -> Component:
         f"{UNITS}/{UNIT}.service": UNIT_FILE,
         f"{CONFIG}/network.sh": SCRIPT.read_text(),
         f"{CONFIG}/network.env": "".join(f"{name}='{value}'\n" for name, value in values.items()),
-        f"{CONFIG}/network.peers": "".join(peers),
-        f"{host.facts.cni_folder}/10-moorage.conflist": _cni(host, mtu),
     }
+    if layout.has_own_network:
+        files[f"{CONFIG}/network.peers"] = "".join(peers)
+        files[f"{host.facts.cni_folder}/10-moorage.conflist"] = _cni(host, mtu)
     return Component(UNIT, files, binaries=tuple(layout.binary(name, host) for name in CNI_PLUGINS))
 
 

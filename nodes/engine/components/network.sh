@@ -19,6 +19,13 @@ else
     same_bridge="ct status dnat iifname cni0 oifname cni0 masquerade"
 fi
 
+# With another pod network, all that is left is a way to Services for a host that has no default route.
+if [ ! -e /etc/moorage/network.peers ]; then
+    own=$(ip -o -4 address show to "$address/32" | cut -d ' ' -f 2 | head -n 1)
+    [ -n "$(ip -4 route show default)" ] || ip route replace "$services" dev "$own" scope link src "$address"
+    exit
+fi
+
 [ -e /sys/class/net/$device ] ||
     ip link add $device address "$mac" type vxlan id 1 local "$address" dstport 8472 nolearning
 ip link set $device mtu "$mtu" up

@@ -17,6 +17,14 @@ from .base import (
 )
 
 ROLE = "node-role.kubernetes.io"
+# kube-proxy empties a lost endpoint's chain, and deletes it later. From 1.33 on it takes the chains that it finds at
+# its start for filled, so an endpoint that returns during a restart would stay dead.
+DROP_EMPTY_CHAINS = """
+systemctl stop kube-proxy
+nft list table ip kube-proxy 2>/dev/null | grep -B 1 '^.}$' | grep -o 'chain endpoint-[^ ]*' | while read -r _ chain; do
+    nft delete chain ip kube-proxy "$chain" || nft delete table ip kube-proxy || true
+done
+"""
 
 
 def role_labels(host: Host) -> dict[str, str]:
@@ -65,7 +73,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "node-ip": host.internal_address,
     }
     after = f"containerd.service {network.UNIT}.service"
-    files = service(unit, binary, flags, QUICK_FAILOVER, after=after) | kubeconfig_file(layout, unit)
+    files = service(layout, unit, binary, flags, QUICK_FAILOVER, after=after) | kubeconfig_file(layout, unit)
     # Not the host's name: a node called "kubernetes" could then pass for the API server.
     request = Request(f"system:node:{host.name}", "system:nodes", names=(host.internal_address,))
     return Component(unit, files | {path: as_json(config)}, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
@@ -83,6 +91,7 @@ def kube_proxy(layout: Layout, host: Host) -> Component:
     }
     if host.facts.shares_kernel:
         config["conntrack"] = {"maxPerCore": 0}  # the table's size is the machine's
-    files = service(unit, binary, {"config": path}, QUICK_FAILOVER, after=f"{network.UNIT}.service")
+    files = service(layout, unit, binary, {"config": path}, QUICK_FAILOVER, after=f"{network.UNIT}.service")
     files |= kubeconfig_file(layout, unit) | {path: as_json(config)}
-    return Component(unit, files, {f"{PKI}/{unit}": ("kubernetes", Request("system:kube-proxy"))}, (binary,))
+    request = Request("system:kube-proxy")
+    return Component(unit, files, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,), preparation=DROP_EMPTY_CHAINS)

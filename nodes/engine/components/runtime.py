@@ -1,6 +1,6 @@
-import re
 import shlex
 from typing import Any
+from urllib.parse import urlsplit
 
 import tomli_w
 
@@ -9,18 +9,20 @@ from ..releases import CNI_FOLDER
 from ..runtime import registries
 from ..runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, RUNC_TYPE, get, is_about_registries, put
 from ..runtime.settings import SNAPSHOTTER, SOCKET, Runtime
-from .base import CONFIG, UNITS, Component, quote
+from .base import CONFIG, UNITS, Component, environment_file, quote
 
 UNIT = "containerd"
 SETTINGS_PATH, ENVIRONMENT_PATH = f"{CONFIG}/containerd.toml", f"{CONFIG}/containerd.env"
 REGISTRIES = f"{CONFIG}/registries"
+#: Where other networks put theirs.
+COMMON_CNI_SETTINGS = "/etc/cni/net.d"
 REGISTRIES_KEY = (*CRI, "registry", "config_path")
 
 
 def containerd(layout: Layout, host: Host) -> Component:
     """The host's own containerd, pointed at a file of ours so that its own is left as it was."""
     runtime, pause = host.runtime, full_name(layout.pause_image or host.facts.pause_image)
-    settings = _settings(host, pause)
+    settings = _settings(layout, host, pause)
     drop_in = f"[Service]\nExecStart=\nExecStart={quote(host.facts.containerd)} --config {SETTINGS_PATH}\n"
     files = {
         SETTINGS_PATH: tomli_w.dumps(settings),
@@ -28,13 +30,13 @@ def containerd(layout: Layout, host: Host) -> Component:
         + f"EnvironmentFile={ENVIRONMENT_PATH}\n" * bool(runtime.environment),
     }
     if runtime.environment:
-        # Quoted so that systemd and the shell read it alike. Unlike a unit, the file is closed to other users.
-        escaped = {name: re.sub(r'["\\`$]', r"\\\g<0>", value) for name, value in runtime.environment.items()}
-        files[ENVIRONMENT_PATH] = "".join(f'{name}="{value}"\n' for name, value in escaped.items())
+        files[ENVIRONMENT_PATH] = environment_file(runtime.environment)
     if route := _route(host):
         files[f"{REGISTRIES}/{route.name}/{registries.AUTHORITIES_FILE}"] = route.authorities
     for registry, text in registries.hosts_files(runtime.mirrors, runtime.insecure, route).items():
         files[f"{REGISTRIES}/{registry}/hosts.toml"] = text
+    if pause.partition("/")[0] in layout.access.logins:  # ctr takes a password only where others could read it
+        return Component(UNIT, files)
     return Component(UNIT, files, check=_pause_check(runtime, pause, get(settings, REGISTRIES_KEY)))
 
 
@@ -66,14 +68,14 @@ def _route(host: Host) -> registries.Route | None:
     return None if any(map(is_about_registries, host.runtime.options)) else host.registry
 
 
-def _settings(host: Host, pause: str) -> dict[str, Any]:
+def _settings(layout: Layout, host: Host, pause: str) -> dict[str, Any]:
     runtime = host.runtime
     values: dict[tuple[str, ...], Any] = {
         ("version",): 2,  # which containerd 2 also reads
         (*CRI, "sandbox_image"): pause,
         (*CRI, "restrict_oom_score_adj"): not host.facts.can_lower_oom_score,
         (*CRI, "cni", "bin_dir"): CNI_FOLDER,
-        (*CRI, "cni", "conf_dir"): host.facts.cni_folder,
+        (*CRI, "cni", "conf_dir"): host.facts.cni_folder if layout.has_own_network else COMMON_CNI_SETTINGS,
         (*CRI, "containerd", "runtimes", "runc", "runtime_type"): RUNC_TYPE,
     }
     if runtime.socket != SOCKET:
@@ -84,6 +86,13 @@ def _settings(host: Host, pause: str) -> dict[str, Any]:
         values[*CRI_IMAGES, "use_local_image_pull"] = True
     if runtime.mirrors or runtime.insecure or _route(host):
         values[REGISTRIES_KEY] = REGISTRIES
+    # containerd looks a login up by the host that it dials, and not by the one in the image's name.
+    elsewhere = {registries.DOCKER_HUB: registries.DOCKER_HUB_URL}
+    if route := _route(host):
+        elsewhere[route.name] = route.url
+    for name, (user, password) in sorted(layout.access.logins.items()):
+        dialled = urlsplit(elsewhere.get(name, f"//{name}")).netloc
+        values[*CRI, "registry", "configs", dialled, "auth"] = {"username": user, "password": password}
     document: dict[str, Any] = {}
     for key, value in {**values, **runtime.options}.items():
         put(document, key, value)

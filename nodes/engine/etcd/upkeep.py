@@ -11,6 +11,7 @@ from console.core.reconcile.outcomes import Retry
 from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
+from ...backups import schedule
 from ...models import EtcdCluster, Node
 from ..build import Build
 from ..releases import Release
@@ -27,6 +28,7 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
         waiting = "Waiting for its cluster to be built." if cluster else f"Waiting for a cluster named '{record}'."
         run.write(Condition("Ready", None, "NotBuilt", waiting))
         return None
+    schedule.keep(cluster, run)
     nodes = list(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS).filter(etcd=True))
     etcd = Etcd(nodes, Release.of(cluster))
 

@@ -1,0 +1,50 @@
+"""The columns of a cluster that only one which the engine builds has a use for."""
+
+from typing import ClassVar
+
+from django.db import models
+
+from console.core.secrets import SecretField
+
+DISTINCT, PIVOTED = STRATEGIES = ("Distinct", "Pivoted")
+RELEASED, SUPERSEDED = "Released", "Superseded"
+#: As `approved_plan`, it approves each plan as it comes.
+ANY_PLAN = "any"
+
+
+class Built(models.Model):
+    BUILT_FIELDS: ClassVar[tuple[str, ...]] = (
+        "registry_passwords",
+        "approved_plan",
+        "management_strategy",
+        "recovery_passphrase",
+    )
+
+    registry_passwords = SecretField()
+    approved_plan = models.CharField(max_length=64, blank=True, default="")
+    management_strategy = models.CharField(max_length=16, blank=True, default=DISTINCT)
+    recovery_passphrase = SecretField()
+
+    #: The versions and settings that the hosts run. They follow the spec only by an approved plan.
+    setups = SecretField(editable=False)
+    #: The plan that awaits approval or is under way, and how far it has come.
+    rollout = models.JSONField(null=True, editable=False)
+    #: Part of each plan's digest, so that an approval serves once.
+    rollouts_ended = models.PositiveIntegerField(default=0, editable=False)
+    #: "Paused" by a person, or "Stopped" by a failure.
+    hold = models.CharField(max_length=16, default="", editable=False)
+
+    #: The restore that is under way.
+    restore = models.JSONField(null=True, editable=False)
+    #: Part of the connection, so that the watcher lists afresh after each.
+    restores_ended = models.PositiveIntegerField(default=0, editable=False)
+
+    #: This console's claim to the cluster. Empty while no other can have been given the means to manage it.
+    tenure = models.CharField(max_length=64, default="", editable=False)
+    #: RELEASED or SUPERSEDED, once this console must leave the cluster alone.
+    custody = models.CharField(max_length=16, default="", editable=False)
+    #: Of the state that was last copied into the cluster.
+    copied_digest = models.CharField(max_length=64, default="", editable=False)
+
+    class Meta:
+        abstract = True

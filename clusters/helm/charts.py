@@ -1,0 +1,71 @@
+"""Gets a chart's archive: from a registry, a repository or a URL, or by wrapping a manifest."""
+
+import gzip
+import io
+import re
+import tarfile
+from collections.abc import Mapping
+from urllib.parse import urljoin
+
+from console.core import downloads, oci, yaml
+from console.core.problems import Invalid
+from console.core.reconcile.outcomes import Failed
+
+MOST_BYTES, MOST_INDEX_BYTES = 20 << 20, 64 << 20
+CONTENT = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+
+
+async def from_url(url: str, most_bytes: int = MOST_BYTES, *, trusted: bool) -> bytes:
+    await downloads.download(url, (body := bytearray()).extend, most_bytes=most_bytes, trusted=trusted)
+    return bytes(body)
+
+
+async def from_registry(
+    chart: str, version: str, logins: Mapping[str, tuple[str, str]], *, trusted: bool, authorities: str
+) -> bytes:
+    registry, _, path = chart.removeprefix("oci://").partition("/")
+    reference = oci.Reference(registry, path, version.replace("+", "_"))  # as helm stores it: a tag has no plus
+    repository = oci.Repository(reference, logins, trusted=trusted, authorities=authorities)
+    for layer in await repository.layers():
+        if layer.media_type == CONTENT:
+            await repository.read(layer, (body := bytearray()).extend, MOST_BYTES)
+            return bytes(body)
+    raise Failed("NotAChart", f"{chart}:{version} is not a Helm chart.")
+
+
+async def from_repository(repository: str, chart: str, version: str, *, trusted: bool) -> bytes:
+    base = f"{repository.rstrip('/')}/"
+    index = (await from_url(f"{base}index.yaml", MOST_INDEX_BYTES, trusted=trusted)).decode(errors="replace")
+    if not (url := find_in_index(index, chart, version)):
+        raise Failed("NoSuchChart", f"{base}index.yaml lists no version {version} of {chart}.")
+    return await from_url(urljoin(base, url), trusted=trusted)
+
+
+def find_in_index(index: str, chart: str, version: str) -> str:
+    """An index is too large to parse whole. helm writes each entry as a list item at one depth, so only those are."""
+    bare = version.removeprefix("v")
+    for entry in re.finditer(r"^  - .*\n(?:(?:    .*|\r?)\n)*", f"{index}\n", re.M):
+        if bare in entry[0] and f"name: {chart}" in entry[0]:
+            try:
+                [[found]] = yaml.load_all(entry[0], "")
+                if found["name"] == chart and found["version"].removeprefix("v") == bare:
+                    return str(found["urls"][0])
+            except (Invalid, LookupError, TypeError, ValueError, AttributeError):
+                continue
+    return ""
+
+
+def around(manifest: str) -> bytes:
+    """A chart that holds a manifest as a plain file, so that nothing in it is taken for a template."""
+    files = {
+        "Chart.yaml": "apiVersion: v2\nname: manifest\nversion: 1.0.0\n",
+        "objects.yaml": manifest,
+        "templates/objects.yaml": '{{ .Files.Get "objects.yaml" }}\n',
+    }
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(f"manifest/{name}")
+            entry.size = len(text.encode())
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return gzip.compress(buffer.getvalue())

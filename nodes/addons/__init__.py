@@ -1,0 +1,1 @@
+"""Charts and manifests that a cluster is to have."""

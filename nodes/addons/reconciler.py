@@ -1,0 +1,147 @@
+"""Installs an add-on with helm, and says how its workloads are."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+from lightkube.core.generic_client import ALL_NS
+from lightkube.resources.apps_v1 import DaemonSet, Deployment, StatefulSet
+
+from clusters import trust
+from clusters.addressing import Addressing
+from clusters.calls import call_api
+from clusters.client import Api
+from clusters.helm import charts
+from clusters.helm.program import Release
+from clusters.models import Cluster
+from console.core import deletion, writes, yaml
+from console.core.conditions import Condition
+from console.core.problems import Invalid
+from console.core.reconcile.outcomes import Failed, Wait
+from console.core.reconcile.queue import wake_all
+from console.core.reconcile.run import Run
+
+from ..models import AddOn
+from . import manifests
+from .presets import CANAL_PODS, NETWORKS
+
+STARTING = timedelta(minutes=5)
+STARTING_SECONDS, SETTLED_SECONDS = 3, 60
+DEFINITIONS = "apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
+
+def reconcile(add_on: AddOn, run: Run) -> float:
+    cluster, connection = add_on.cluster, add_on.cluster.connection
+    if not (connection and cluster.is_built) or cluster.restore or cluster.deleted_at:
+        raise Wait("Waiting", "Waiting for the cluster.", 600)
+    if add_on.installed_generation != add_on.generation:
+        with run.step("Installed", "Running helm.", f"The release {add_on.target_namespace}/{add_on} is installed."):
+            authorities = trust.for_registries()
+            run.write(was_started=True)
+            call_api(run, connection, lambda api: _install(api, add_on, authorities))
+            run.write(installed_generation=add_on.generation)
+    workloads = call_api(run, connection, lambda api: _workloads(api, add_on))
+    run.write(ready := _readiness(add_on, workloads), workloads=workloads)
+    return STARTING_SECONDS if ready.status is None else SETTLED_SECONDS
+
+
+def uninstall(add_on: AddOn, run: Run) -> None:
+    if add_on.was_started and (connection := add_on.cluster.connection):
+        call_api(run, connection, lambda api: Release(api, add_on.name, add_on.target_namespace).uninstall())
+
+
+def install_again(cluster: Cluster, run: Run) -> None:
+    cluster.addons.update(installed_generation=0)
+    wake_all(cluster.addons.all())
+
+
+def keep_network(cluster: Cluster) -> None:
+    """The cluster's `networkPlugin` decides which network add-on it has."""
+    wanted = cluster.rke.network_plugin
+    for other in cluster.addons.filter(preset__in=NETWORKS).exclude(preset=wanted):
+        deletion.drop(other)  # the plug-in changes only before the build, so nothing is installed
+    if wanted in NETWORKS and not cluster.addons.filter(preset=wanted).exists():
+        writes.save(None, AddOn(cluster=cluster, preset=wanted))
+
+
+async def _install(api: Api, add_on: AddOn, authorities: str) -> None:
+    addressing, offer = Addressing.of(add_on.cluster.rke), add_on.offer
+    source: Any = add_on if add_on.has_own_source else offer
+    trusted, version = (add_on.trusted, add_on.chart_version) if source is add_on else (True, source.version)
+    if source.chart.startswith("oci://"):
+        logins = add_on.cluster.registry_logins
+        chart = await charts.from_registry(source.chart, version, logins, trusted=trusted, authorities=authorities)
+    elif add_on.repository:
+        chart = await charts.from_repository(add_on.repository, add_on.chart, add_on.chart_version, trusted=trusted)
+    elif source.chart:
+        chart = await charts.from_url(source.chart, trusted=trusted)
+    else:
+        text = add_on.manifest or (await charts.from_url(source.manifest_url, yaml.MOST_BYTES, trusted=trusted)).decode(
+            errors="replace"
+        )
+        chart = await _wrapped(
+            api, text.replace(CANAL_PODS, str(addressing.pods)) if add_on.preset == "canal" else text
+        )
+    values = [json.dumps(offer.values(addressing) if offer else {}), add_on.values, add_on.secret_values]
+    await Release(api, add_on.name, add_on.target_namespace).install(chart, list(filter(None, values)), trusted=trusted)
+
+
+async def _wrapped(api: Api, manifest: str) -> bytes:
+    """Definitions are applied first and apart, since helm must know their kinds, and must never delete them."""
+    try:
+        documents = manifests.split(manifests.tidy(manifest))
+    except Invalid as invalid:
+        raise Failed("BadManifest", str(invalid)) from None
+    others = []
+    for each in documents:
+        if each.kind != "CustomResourceDefinition":
+            others.append(each.text)
+            continue
+        answer = await api.http.patch(
+            f"{DEFINITIONS}/{each.name}",
+            content=each.text,
+            params={"fieldManager": "moorage", "force": "true"},
+            headers={"Content-Type": "application/apply-patch+yaml"},
+        )
+        if answer.is_client_error:
+            raise Failed("BadManifest", f"The definition {each.name} was refused: {answer.json().get('message')}")
+        answer.raise_for_status()
+    return charts.around("\n---\n".join(others))
+
+
+async def _workloads(api: Api, add_on: AddOn) -> list[dict[str, Any]]:
+    ours = {"meta.helm.sh/release-name": add_on.name, "meta.helm.sh/release-namespace": add_on.target_namespace}
+    kinds: list[Any] = [Deployment, DaemonSet, StatefulSet]
+    listings = [api.list(kind, namespace=ALL_NS, labels={"app.kubernetes.io/managed-by": "Helm"}) for kind in kinds]
+    found: list[Any] = [each for listing in listings async for each in listing]
+    return [_state(each) for each in found if ours.items() <= (each.metadata.annotations or {}).items()]
+
+
+def _state(workload: Any) -> dict[str, Any]:
+    meta, status = workload.metadata, workload.status
+    if isinstance(workload, DaemonSet):
+        wanted, counts = status.desiredNumberScheduled, (status.numberReady, status.updatedNumberScheduled)
+    else:
+        wanted, counts = workload.spec.replicas, (status.readyReplicas, status.updatedReplicas)
+    is_seen, ready = status.observedGeneration == meta.generation, min(each or 0 for each in counts)
+    place = {"kind": type(workload).__name__, "namespace": meta.namespace, "name": meta.name}
+    return {**place, "wanted": wanted if is_seen else max(wanted, 1), "ready": ready if is_seen else 0}
+
+
+def _readiness(add_on: AddOn, workloads: list[dict[str, Any]]) -> Condition:
+    if not (short := [each for each in workloads if each["ready"] < each["wanted"]]):
+        return Condition("Ready", True, "Ready", "Its workloads are ready." if workloads else "It has no workloads.")
+    message = " ".join(
+        "{kind} {namespace}/{name} has {ready} of {wanted} pods ready.".format(**each) for each in short[:5]
+    )
+    is_starting = timezone.now() - datetime.fromisoformat(add_on.condition("Installed").since) < STARTING
+    return Condition("Ready", None if is_starting else False, "InProgress" if is_starting else "PodsNotReady", message)
+
+
+FINALIZER = deletion.Finalizer(
+    "Uninstalling",
+    uninstall,
+    lambda add_on: [f"The Helm release {add_on.target_namespace}/{add_on}, with its objects"] * add_on.was_started,
+    loses_data=lambda add_on: add_on.was_started,
+)

@@ -1,0 +1,151 @@
+"""What the engine adds to a cluster's routes."""
+
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from clusters import api
+from clusters.models import Cluster
+from console.core.api.serializers import Flag, Part, Text, Time
+
+from ..custody import adoption, release
+from ..engine.certificates import renewal, table
+from ..engine.rollout import actions
+from ..engine.rollout.record import Rollout
+from ..pools.replacement import Replacement
+from .plans import PlanInput, RolloutStatus, WholePlan
+
+NO_STORE = {"Cache-Control": "no-store"}
+
+
+class ClusterStatus(api.ClusterStatus):
+    rollout = serializers.SerializerMethodField()
+    hold = Text(help_text="Paused or Stopped, while a plan waits for `resume/`.")
+
+    @extend_schema_field(RolloutStatus(allow_null=True))
+    def get_rollout(self, cluster: Cluster) -> Any:
+        return RolloutStatus(Rollout.of(cluster)).data if cluster.rollout else None
+
+
+class ClusterSerializer(api.ClusterSerializer):
+    status = ClusterStatus(source="*", read_only=True)
+
+
+class ApproveInput(Part):
+    digest = Text(help_text="If given, the plan must not have changed since this was read.")
+
+
+class ClusterCertificate(Part):
+    name = Text()
+    node = Text()
+    readFrom = serializers.ChoiceField(["served", "file", "console"], source="source")
+    serial = Text()
+    notAfter = Time(source="not_after")
+    state = serializers.ChoiceField(["Valid", "Expiring", "Expired"])
+
+
+class Certificates(Part):
+    items = ClusterCertificate(many=True)
+
+
+class ReleaseInput(Part):
+    passphrase = Text()
+
+
+class ReclaimInput(Part):
+    force = Flag(help_text="Even though another console has adopted it.")
+
+
+class Bundle(Part):
+    bundle = Text()
+
+
+class AdoptInput(Part):
+    passphrase = Text()
+    bundle = Text()
+    kubeconfig = Text(trim_whitespace=False, help_text="Of a Pivoted cluster, instead of a bundle.")
+    name = Text(help_text="By default, the one that it had.")
+    force = Flag(help_text="Even though another console has managed the cluster since the bundle was made.")
+
+    def get_fields(self) -> dict[str, Any]:
+        return {**super().get_fields(), "context": Text()}  # a serializer has an attribute of this name
+
+
+ACCEPTED = {202: ClusterSerializer}
+
+
+class ClusterViewSet(api.ClusterViewSet):
+    serializer_class = ClusterSerializer
+
+    @extend_schema(request=PlanInput, responses=WholePlan)
+    @action(detail=True, methods=["post"])
+    def plan(self, request: Request, **_: str) -> Response:
+        """What would restart, be drained or be replaced, in order, and what would block. Changes nothing."""
+        with self.supposing(self.read(PlanInput).get("spec", {})) as cluster:
+            preview = actions.preview(cluster)
+            pools = [Replacement.of(pool) for pool in cluster.nodepools.for_display().filter(deleted_at=None)]
+        outdated = [async_to_sync(each.rehearsed)() for each in pools if each.nodes]
+        return Response(WholePlan({**dict(actions.plan_of(preview)), "pools": outdated}).data)
+
+    @extend_schema(request=ApproveInput, responses=ACCEPTED)
+    @action(detail=True, methods=["post"])
+    def approve(self, request: Request, **_: str) -> Response:
+        """Let the plan go ahead."""
+        digest = self.read(ApproveInput).get("digest", "")
+        return self.accepted(actions.approve(self.user, self.get_object(), digest))
+
+    @extend_schema(request=None, responses=ACCEPTED)
+    @action(detail=True, methods=["post"])
+    def pause(self, request: Request, **_: str) -> Response:
+        """Stop the plan before its next step."""
+        return self.accepted(actions.pause(self.user, self.get_object()))
+
+    @extend_schema(request=None, responses=ACCEPTED)
+    @action(detail=True, methods=["post"])
+    def resume(self, request: Request, **_: str) -> Response:
+        """Go on with a plan that is paused, or that a failure stopped."""
+        return self.accepted(actions.resume(self.user, self.get_object()))
+
+    @extend_schema(responses=Certificates)
+    @action(detail=True)
+    def certificates(self, request: Request, **_: str) -> Response:
+        """As last read from the hosts, soonest to expire first."""
+        cluster = self.get_object()
+        return Response(Certificates({"items": table.whole(cluster, cluster.nodes.all())}).data)
+
+    @extend_schema(request=None, responses=ACCEPTED)
+    @action(detail=True, methods=["post"])
+    def readcertificates(self, request: Request, **_: str) -> Response:
+        """Read them from the hosts again now."""
+        return self.accepted(renewal.ask(self.user, self.get_object(), rotate=False))
+
+    @extend_schema(request=None, responses=ACCEPTED)
+    @action(detail=True, methods=["post"])
+    def rotatecertificates(self, request: Request, **_: str) -> Response:
+        """Replace all but the authorities, with no outage."""
+        return self.accepted(renewal.ask(self.user, self.get_object(), rotate=True))
+
+    @extend_schema(request=ReleaseInput, responses=Bundle)
+    @action(detail=True, methods=["post"])
+    def release(self, request: Request, **_: str) -> Response:
+        """Stop managing the cluster, which keeps running, and issue the bundle that another console adopts."""
+        passphrase = self.read(ReleaseInput).get("passphrase", "")
+        return Response({"bundle": release.release(self.user, self.get_object(), passphrase)}, headers=NO_STORE)
+
+    @extend_schema(request=ReclaimInput, responses=ACCEPTED)
+    @action(detail=True, methods=["post"])
+    def reclaim(self, request: Request, **_: str) -> Response:
+        """Take back a released cluster."""
+        return self.accepted(release.reclaim(self.user, self.get_object(), **self.read(ReclaimInput)))
+
+    @extend_schema(request=AdoptInput, responses={201: ClusterSerializer})
+    @action(detail=False, methods=["post"], url_path="_adopt")
+    def adopt(self, request: Request, **_: str) -> Response:
+        """Take on a cluster that another console built, from its bundle or from its own copy of its state."""
+        cluster = adoption.adopt(self.user, self.scope.tenant, adoption.Request(**self.read(AdoptInput)))
+        return Response(self.get_serializer(cluster).data, status=201)

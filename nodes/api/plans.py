@@ -1,0 +1,53 @@
+from rest_framework import serializers
+
+from console.core.api.serializers import Flag, Object, Part, Text, TextList
+
+
+class PlanInput(Part):
+    spec = Object(help_text="A merge patch, to see the plan of a change before it is made.")
+
+
+class Blocker(Part):
+    node = Text()
+    pod = Text()
+    budget = Text()
+    cause = Text()
+
+
+class Rehearsed(Part):
+    digest = Text(help_text="Empty if there is nothing to do.")
+    blockers = Blocker(many=True)
+    unrehearsed = Text(help_text="Why the drains could not be rehearsed, if they could not.")
+
+
+class PoolPlan(Rehearsed):
+    pool = Text(source="pool.name")
+    replace = serializers.ListField(
+        child=TextList(), source="batches", help_text="The nodes that go together, in order."
+    )
+    changes = serializers.DictField(child=TextList(), help_text="What differs, by node.")
+
+
+class PlanStep(Part):
+    part = serializers.ChoiceField(["etcd", "control", "node"])
+    nodes = TextList()
+    restart = TextList()
+    drain = TextList()
+
+
+class ClusterPlan(Rehearsed):
+    changes = TextList()
+    snapshotFirst = Flag(source="is_upgrade")
+    steps = PlanStep(many=True)
+
+
+class WholePlan(ClusterPlan):
+    pools = PoolPlan(many=True, help_text="Each is approved by itself, with the pool's `roll/`.")
+
+
+class RolloutStatus(Part):
+    plan = ClusterPlan(help_text="What is left to do.")
+    done = PlanStep(many=True)
+    awaitsApproval = Flag(source="awaits_approval")
+    snapshot = Text()
+    failure = Text()

@@ -1,0 +1,1 @@
+"""Snapshots of etcd: taking, proving, scheduling and restoring them."""

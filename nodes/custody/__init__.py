@@ -1,0 +1,1 @@
+"""Which console manages a cluster, and how one passes to another."""

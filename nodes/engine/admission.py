@@ -1,0 +1,156 @@
+"""The rules for the spec of a cluster that the engine builds."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from ipaddress import IPv4Network
+
+from django.conf import settings
+
+from clusters import addressing
+from clusters.addressing import Addressing
+from clusters.built import ANY_PLAN
+from clusters.models import Cluster
+from clusters.rke import UNITS, RKEConfig
+from console.core import nested, oci
+from console.core.models import Change, Event
+from console.core.problems import REQUIRED
+from console.core.secrets import pack, unpack
+
+from ..custody import rules as custody_rules
+from ..drain import options
+from ..models import NodeTemplate
+from ..models.roles import planned_nodes
+from . import releases
+from .releases import Release, numbers
+from .setups import Setups
+
+FIXED_BY_BUILD = "This cannot be changed once the cluster's build has started."
+SERVICES = "rke_config.services"
+#: Flags that other hosts, backups or the stored data depend on.
+OWN_FLAGS = {
+    "etcd": (
+        *("name", "data-dir", "wal-dir", "config-file", "force-new-cluster", "initial-cluster*", "*advertise-*-urls"),
+        *("listen-client-urls", "listen-peer-urls", "*cert-file", "*key-file", "*trusted-ca-file"),
+    ),
+    "kubeAPI": (
+        *("advertise-address", "secure-port", "service-cluster-ip-range", "encryption-provider-config"),
+        *("etcd-servers", "etcd-prefix", "etcd-*file", "tls-cert-file", "tls-private-key-file", "client-ca-file"),
+    ),
+    "kubeController": ("kubeconfig", "cluster-cidr", "service-cluster-ip-range", "allocate-node-cidrs"),
+    "scheduler": ("kubeconfig",),
+    "kubelet": ("config", "kubeconfig", "hostname-override", "node-ip", "container-runtime-endpoint"),
+    "kubeproxy": ("config", "kubeconfig", "hostname-override"),
+}
+
+
+def admit(cluster: Cluster, change: Change) -> None:
+    old: Cluster | None = change.old
+    if cluster.kube_context:
+        change.refuse("kube_context", "Only an imported cluster has a context. Give its kubeconfig too.")
+    cluster.approved_plan = cluster.approved_plan.lower()
+    if not re.fullmatch(rf"|{ANY_PLAN}|[0-9a-f]{{32}}", cluster.approved_plan):
+        change.refuse("approved_plan", f"Give the digest of a plan, or '{ANY_PLAN}'.")
+    custody_rules.admit(cluster, change)
+    _admit_version(cluster, change)
+    config = nested.parse(RKEConfig, cluster.rke_config or {}, "rke_config")
+    before = Addressing.of(old.rke) if old else None
+    wanted = addressing.settle(config, before, _ranges_in_use(cluster))
+    wanted.fill(config)
+    _admit_services(cluster, config, change)
+    _admit_registries(cluster, config, change)
+    if strategy := config.upgrade_strategy:
+        strategy.node_drain_input = options.stated(
+            strategy.node_drain_input, "rke_config.upgradeStrategy.nodeDrainInput"
+        )
+    if old and old.build_started and config.network_plugin != old.rke.network_plugin:
+        change.refuse("rke_config.networkPlugin", FIXED_BY_BUILD)
+    cluster.rke_config = config.stored()
+    if old and before and wanted != before:
+        _admit_new_ranges(cluster, change, before, wanted)
+
+
+def _admit_version(cluster: Cluster, change: Change) -> None:
+    old: Cluster | None = change.old
+    current = old.kubernetes_version if old else ""
+    asked = cluster.kubernetes_version or current or releases.VERSIONS[0]
+    source = Release.of(old).origin.source if old and old.provider_secrets else ""
+    known = [current, *(_running(old) if old else ())]
+    # `1.34` keeps the patch that a built cluster has, which may be newer than the one on offer.
+    spellings = {text: each for each in known[::-1] for text in (each, *[each.rpartition(".")[0]] * bool(source))}
+    version = spellings.get(asked.lower().removeprefix("v")) or releases.resolve(asked, source)
+    if version is None:
+        change.refuse("kubernetes_version", releases.not_offered(asked, source))
+    elif old and old.build_started and version != current and (obstacle := _obstacle_to(version, old)):
+        change.refuse("kubernetes_version", obstacle)
+    else:
+        cluster.kubernetes_version = version
+
+
+def _running(cluster: Cluster) -> list[str]:
+    """The versions that it has. There are two during an upgrade."""
+    setups = Setups.model_validate_json(cluster.setups).in_use("control", "node") if cluster.setups else []
+    return [each.version for each in setups]
+
+
+def _obstacle_to(version: str, cluster: Cluster) -> str:
+    if not (running := _running(cluster)):
+        return "The version can be changed once the cluster is built."
+    oldest, newest = min(running, key=numbers), max(running, key=numbers)
+    major, minor, _ = numbers(oldest)
+    if numbers(version) < numbers(newest):
+        return f"The cluster runs {newest}, and Kubernetes cannot be downgraded."
+    if numbers(version)[:2] > (major, minor + 1):
+        return f"The cluster runs {oldest}, and no minor version can be skipped. Go to {major}.{minor + 1} first."
+    return ""
+
+
+def _admit_services(cluster: Cluster, config: RKEConfig, change: Change) -> None:
+    old: Cluster | None = change.old
+    is_upgrade = old and old.setups and cluster.kubernetes_version not in (old.kubernetes_version, *_running(old))
+    for key, service in config.services.by_key():
+        for flag in service.extra_args or ():
+            if any(fnmatchcase(flag.replace("_", "-"), pattern) for pattern in OWN_FLAGS[key]):
+                change.refuse(f"{SERVICES}.{key}.extraArgs", f"Moorage sets --{flag} itself, and relies on it.")
+        if service.image and "hyperkube" in oci.Reference.parse(service.image).repository:
+            dropped = f"Dropped {service.image}: hyperkube is no longer made, so {UNITS[key]} runs from the release."
+            Event.record(cluster, "SettingDropped", dropped, actor=change.actor, warning=True)
+            service.image = None
+        is_pinned = old and service.image and service.image == old.rke.services.of_unit(UNITS[key]).image
+        if is_upgrade and is_pinned and key != "etcd":
+            change.refuse(f"{SERVICES}.{key}.image", "This would stay at the old version. Change it too, or remove it.")
+
+
+def _admit_registries(cluster: Cluster, config: RKEConfig, change: Change) -> None:
+    """A password that a write leaves out stays, for the same registry and user."""
+    stored, passwords = unpack(cluster.registry_passwords), dict[str, list[str]]()
+    for number, each in enumerate(config.private_registries or ()):
+        user, kept = stored.get(each.url, ("", ""))
+        if each.url in passwords:
+            change.refuse(f"rke_config.privateRegistries.{number}.url", "This registry is listed twice.")
+        passwords[each.url] = [each.user, each.password or (kept if user == each.user else "")]
+        if not passwords[each.url][1]:
+            change.refuse(f"rke_config.privateRegistries.{number}.password", REQUIRED)
+    cluster.registry_passwords = pack(passwords)
+
+
+def _admit_new_ranges(cluster: Cluster, change: Change, before: Addressing, wanted: Addressing) -> None:
+    if change.old.build_started:
+        for name, path in addressing.PATHS.items():
+            if getattr(wanted, name) != getattr(before, name):
+                change.refuse(path, FIXED_BY_BUILD)
+        return
+    if (planned := planned_nodes(cluster)) > wanted.most_nodes:
+        room = f"This has room for {wanted.most_nodes} nodes, and there are {planned}."
+        change.refuse(addressing.PATHS["pods"], room)
+    in_use = NodeTemplate.objects.filter(pools__cluster=cluster) | NodeTemplate.objects.filter(nodes__cluster=cluster)
+    for conflict in {each.conflict(wanted) for each in in_use.distinct()} - {""}:
+        change.refuse(addressing.PATHS["pods" if "pod range" in conflict else "services"], conflict)
+
+
+def _ranges_in_use(cluster: Cluster) -> Iterator[IPv4Network]:
+    yield settings.MOORAGE.local_network
+    others = Cluster.objects.filter(tenant=cluster.tenant, provider_name=Cluster.ENGINE).exclude(pk=cluster.pk)
+    for config in others.values_list("rke_config", flat=True):
+        theirs = Addressing.of(RKEConfig.model_validate(config))
+        yield from (theirs.pods, theirs.services)

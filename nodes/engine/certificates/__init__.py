@@ -1,0 +1,1 @@
+"""What certificates the hosts have, and their renewal."""

@@ -1,0 +1,76 @@
+"""Reads a host's certificates: from a handshake where one is served, and otherwise from its file."""
+
+import asyncio
+import shlex
+import ssl
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+import asyncssh
+from cryptography import x509
+
+from ..build import Job
+from ..components.base import PKI
+from ..components.etcd import CLIENT_PORT
+from ..layout import API_PORT
+from .table import Seen
+
+PORTS = {
+    "etcd": CLIENT_PORT,
+    "kube-apiserver": API_PORT,
+    "kube-controller-manager": 10257,
+    "kube-scheduler": 10259,
+    "kubelet": 10250,
+}
+HANDSHAKE_SECONDS = 5
+
+
+async def read(job: Job) -> list[Seen]:
+    assert job.plan
+    shell = job.installer.shell
+    units = {PurePosixPath(stem).name: unit for unit, each in job.plan.components.items() for stem in each.certificates}
+    files = await shell.run(
+        f"for name in {shlex.join(units)}; do head -c 16384 {PKI}/$name.crt || true; printf '\\0'; done"
+    )
+    connection, found = (await shell.session()).connection, []
+    for (name, unit), pem in zip(units.items(), files.split("\0"), strict=False):
+        on_disk = _parsed(x509.load_pem_x509_certificate, pem.encode())
+        served = (
+            _parsed(x509.load_der_x509_certificate, await _served(connection, PORTS[name])) if name in PORTS else None
+        )
+        source = "served" if served else "file"
+        found.append(
+            Seen.of(served or on_disk, name=name, unit=unit, source=source, is_stale=served not in (None, on_disk))
+        )
+    return found
+
+
+def _parsed(load: Any, data: bytes) -> x509.Certificate | None:
+    try:
+        return load(data)
+    except ValueError:
+        return None
+
+
+async def _served(connection: asyncssh.SSHClientConnection, port: int) -> bytes:
+    """Empty if nothing answers, or if sshd forwards no connections."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # an expired one must be read too
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = context.wrap_bio(incoming, outgoing, server_hostname="localhost")
+    with suppress(asyncssh.Error, OSError):
+        async with asyncio.timeout(HANDSHAKE_SECONDS):
+            reader, writer = await connection.open_connection("127.0.0.1", port)
+            try:
+                while True:
+                    with suppress(ssl.SSLWantReadError):
+                        tls.do_handshake()
+                        return tls.getpeercert(binary_form=True) or b""
+                    writer.write(outgoing.read())
+                    if not (data := await reader.read(1 << 16)):
+                        break
+                    incoming.write(data)
+            finally:
+                writer.close()
+    return b""

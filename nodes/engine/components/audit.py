@@ -1,0 +1,46 @@
+"""The API server's audit log."""
+
+from clusters.rke import AuditLog
+
+from .base import CONFIG, as_json
+
+POLICY, LOG = f"{CONFIG}/audit-policy.yaml", "/var/log/moorage/audit.log"
+READS = ["get", "list", "watch"]
+#: Who did what, and never a body, which could hold a Secret. The cluster's own heartbeat and reading are left out.
+RULES = [
+    {"level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"]},
+    {
+        "level": "None",
+        "resources": [
+            {"group": "coordination.k8s.io", "resources": ["leases"]},
+            *({"group": group, "resources": ["events"]} for group in ("", "events.k8s.io")),
+        ],
+    },
+    {"level": "None", "verbs": READS, "userGroups": ["system:nodes", "system:serviceaccounts:kube-system"]},
+    {
+        "level": "None",
+        "verbs": READS,
+        "users": [
+            f"system:{name}" for name in ("apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
+        ],
+    },
+    {"level": "Metadata"},
+]
+
+
+def flags(settings: AuditLog) -> dict[str, object]:
+    if not settings.enabled:
+        return {}
+    return {
+        "audit-policy-file": POLICY,
+        "audit-log-path": LOG,
+        "audit-log-maxage": settings.max_age,
+        "audit-log-maxbackup": settings.max_backup,
+        "audit-log-maxsize": settings.max_size,
+    }
+
+
+def files(settings: AuditLog) -> dict[str, str]:
+    usual = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": RULES}
+    # The API server opens its log before it would make the folder.
+    return {POLICY: settings.policy or as_json(usual), "/var/log/moorage/.keep": ""} if settings.enabled else {}

@@ -1,0 +1,68 @@
+"""What people ask of a rollout."""
+
+from asgiref.sync import async_to_sync
+
+from clusters.built import ANY_PLAN
+from clusters.models import Cluster
+from console.core import status, writes
+from console.core.models import Event, User
+from console.core.problems import Conflict
+
+from .preview import Preview
+from .record import PAUSED, Plan
+
+
+def require_built(cluster: Cluster) -> None:
+    if not cluster.provider.owns_cluster:
+        raise Conflict("This is only for clusters that Moorage builds.")
+    if cluster.deleted_at or cluster.custody:
+        raise Conflict("The cluster is being deleted." if cluster.deleted_at else "This console no longer manages it.")
+    if not cluster.is_built:
+        raise Conflict("The cluster is not built yet.")
+
+
+def preview(cluster: Cluster) -> Preview | None:
+    """None where a change disrupts nothing, since nothing is built."""
+    return Preview.of(cluster) if cluster.is_built and cluster.setups and not cluster.custody else None
+
+
+def plan_of(found: Preview | None) -> Plan:
+    return async_to_sync(found.rehearsed)() if found else Plan()
+
+
+def approve(actor: User, cluster: Cluster, digest: str = "") -> Cluster:
+    writes.require_change(actor, cluster)
+    require_built(cluster)
+    plan = plan_of(preview(cluster))
+    if not plan.steps:
+        raise Conflict("There is nothing to approve: the hosts run what is wanted.")
+    with writes.editing(actor, cluster) as current:
+        is_current = digest.lower() in ("", plan.digest) and current.generation == cluster.generation
+        if is_current:
+            status.write(current, hold="")
+            current.approved_plan = ANY_PLAN if current.approved_plan == ANY_PLAN else plan.digest
+            current = writes.save(actor, current, reason="Approved the plan")
+        writes.resume(current)  # either way, so that its page shows the plan as it is now
+    if not is_current:
+        raise Conflict("The plan has changed since you looked. Look at the new one first.")
+    return current
+
+
+def pause(actor: User, cluster: Cluster) -> Cluster:
+    with writes.editing(actor, cluster) as current:
+        if not current.rollout or current.hold:
+            raise Conflict(f"It is {current.hold.lower()} already." if current.hold else "No plan is under way.")
+        status.write(current, hold=PAUSED)
+        Event.record(current, "Paused", "Paused the plan", actor=actor)
+        writes.resume(current)
+    return current
+
+
+def resume(actor: User, cluster: Cluster) -> Cluster:
+    with writes.editing(actor, cluster) as current:
+        if not current.hold:
+            raise Conflict("No plan is paused or stopped.")
+        status.write(current, hold="")
+        Event.record(current, "Resumed", "Resumed the plan", actor=actor)
+        writes.resume(current)
+    return current

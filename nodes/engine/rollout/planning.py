@@ -1,0 +1,105 @@
+"""What it takes to bring every host to the wanted setup, and in which order. Pure."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from django.utils.text import Truncator
+
+from clusters.rke import UpgradeStrategy
+
+from .. import components
+from ..layout import Host, Layout
+from ..setups import EDITIONS, PARTS, Part, Setup
+from .record import Plan, Step, keyed
+
+MOST_AT_ONCE = 50
+
+
+def restarts(layout: Layout, host: Host, part: Part, wanted: Setup) -> list[str]:
+    if host.setups[part] == wanted:
+        return []
+    now, then = (components.of_part(layout.under(each), host, part) for each in (host.setups[part], wanted))
+    return [unit for unit in then if now[unit].digest != then[unit].digest]
+
+
+def allowance(strategy: UpgradeStrategy, workers: int) -> int:
+    """How many workers may be unavailable at once. A share rounds down."""
+    number = int(strategy.max_unavailable.rstrip("%"))
+    return max(1, min(workers * number // 100 if "%" in strategy.max_unavailable else number, MOST_AT_ONCE))
+
+
+def make(
+    layout: Layout, wanted: Setup, strategy: UpgradeStrategy, *, unready: Collection[str], leaving: Collection[str]
+) -> Plan:
+    hosts = [host for host in layout.hosts if host.name not in leaving]
+    due = {
+        (part, host.name): units for part in PARTS for host in hosts if (units := restarts(layout, host, part, wanted))
+    }
+    changing = {part: [host for host in hosts if (part, host.name) in due] for part in PARTS}
+
+    def step(part: Part, batch: list[Host]) -> Step:
+        # Kubernetes allows a kubelet to change its version only once its pods have left.
+        moving = [host for host in batch if part == "node" and host.setups[part].version != wanted.version]
+        return Step(
+            part=part,
+            nodes=[host.name for host in batch],
+            restart=list(dict.fromkeys(unit for host in batch for unit in due[part, host.name])),
+            drain=[host.name for host in moving if host.worker and strategy.drain],
+        )
+
+    steps = [step(part, [host]) for part in PARTS for host in changing[part] if host.etcd or host.control_plane]
+    workers = [host for host in hosts if not (host.etcd or host.control_plane)]
+    room = allowance(strategy, len(workers)) - sum(host.name in unready for host in workers)
+    ready, away = (
+        [each for each in workers if each in changing["node"] and (each.name in unready) is it] for it in (False, True)
+    )
+    batches = [ready[start : start + max(room, 1)] for start in range(0, len(ready), max(room, 1))]
+    # Those that are down go last, unless they leave no room for another to be.
+    singles = [[host] for host in away]
+    steps += [step("node", batch) for batch in ([*batches, *singles] if room > 0 else [*singles, *batches])]
+
+    earlier = [host.setups[part] for part in PARTS for host in changing[part]]
+    uids, key = {host.name: host.uid for host in hosts}, wanted.key
+    return Plan(
+        changes=list(
+            dict.fromkeys(text for each in {it.key: it for it in earlier}.values() for text in _changes(each, wanted))
+        ),
+        is_upgrade=any(each.version != wanted.version for each in earlier),
+        steps=steps,
+        facts=[keyed(each.part, uids[name], key, strategy.stored()) for each in steps for name in each.nodes],
+    )
+
+
+def _changes(old: Setup, new: Setup) -> Iterator[str]:
+    before, after = _flat(old), _flat(new)
+    for path in before | after:
+        if before.get(path) != after.get(path) and (path != "etcd" or old.etcd):
+            yield f"{path}: {_brief(before.get(path))} → {_brief(after.get(path))}"
+    for brought in EDITIONS[old.edition : new.edition]:
+        yield f"New in Moorage: {brought}"
+    for name, (_, password) in new.logins.items():
+        if name in old.logins and old.logins[name][1] != password:
+            yield f"The password for {name}"
+
+
+def _flat(setup: Setup) -> dict[str, Any]:
+    config = {key: value for key, value in setup.config.items() if key not in ("services", "privateRegistries")}
+    logins = {f"login for {name}": user for name, (user, _) in setup.logins.items()}
+    return {
+        "Kubernetes": setup.version,
+        "etcd": setup.etcd,
+        **dict(_leaves(setup.config.get("services", {}) | config)),
+        **logins,
+    }
+
+
+def _leaves(settings: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        yield from _leaves(value, f"{above}{key}.") if isinstance(value, dict) else [(f"{above}{key}", value)]
+
+
+def _brief(value: object) -> str:
+    text = (
+        ", ".join(value) if isinstance(value, list) else str(value).lower() if isinstance(value, bool) else str(value)
+    )
+    return "unset" if value is None else Truncator(" ".join(text.split())).chars(80)

@@ -1,0 +1,48 @@
+"""A cluster's plan, with its rehearsal. What people are shown is what the worker then acts on."""
+
+from collections.abc import Collection
+
+from clusters.client import ERRORS, Api, explain
+from clusters.models import Cluster
+
+from ...drain import options, rehearsal
+from ...models import Node
+from .. import surveying
+from ..layout import Layout
+from ..registry_route import Routes
+from . import planning
+from .record import Plan, Rollout
+
+DRAIN_SECONDS = 300
+
+
+class Preview:
+    """Reads the database when it is made, and the cluster in `rehearsed`."""
+
+    def __init__(self, cluster: Cluster, nodes: Collection[Node], layout: Layout) -> None:
+        self.cluster, self.wanted = cluster, surveying.wanted_setup(cluster)
+        self.nodes = {node.name: node for node in nodes}
+        self.unready = {node.name for node in nodes if not node.kubelet_is_ready}
+        leaving = {node.name for node in nodes if node.deleted_at}
+        self.plan = planning.make(layout, self.wanted, cluster.rke.strategy, unready=self.unready, leaving=leaving)
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> "Preview":
+        nodes = [node for node in surveying.with_machines(surveying.all_nodes(cluster)) if node.pod_cidr]
+        return cls(cluster, nodes, surveying.layout_of(cluster, nodes, surveying.setups_of(cluster), Routes()))
+
+    def drain_options(self, name: str) -> options.DrainInput:
+        stated = self.cluster.rke.strategy.node_drain_input
+        return options.BY_HAND.overlaid({"timeout": DRAIN_SECONDS}, stated, self.nodes[name].node_drain_input)
+
+    async def rehearsed(self) -> Plan:
+        drains = [{name: self.drain_options(name) for name in step.drain} for step in self.plan.steps if step.drain]
+        if drains and (connection := self.cluster.connection):
+            try:
+                async with Api(connection) as api:
+                    self.plan.blockers = await rehearsal.rehearse(
+                        api, drains, returning=Rollout.of(self.cluster).cordoned
+                    )
+            except ERRORS as error:
+                self.plan.unrehearsed = explain(error, connection)[1]
+        return self.plan.seal(self.cluster.uid, self.cluster.rollouts_ended)

@@ -1,0 +1,161 @@
+"""Moves a rollout on. A step only hands its nodes the new setup; the engine's ordinary pass then installs it."""
+
+from asgiref.sync import sync_to_async
+from django.utils import timezone
+
+from clusters.built import ANY_PLAN
+from clusters.calls import call_api
+from clusters.client import Api
+from console.core import writes
+from console.core.conditions import BLOCKED, Condition
+from console.core.models import Event
+from console.core.reconcile.outcomes import Failed, Wait
+
+from ...models import Snapshot
+from .. import components
+from ..etcd.control import Etcd
+from ..setups import PARTS
+from . import draining, health, planning
+from .desk import Desk
+from .preview import Preview
+from .record import BUDGET_PATIENCE, REPLAN_SECONDS, STOPPED, UP_TO_DATE, Step, Trial
+
+
+class Progress(Desk):
+    def advance(self) -> float | None:
+        """Plan, and begin the next step if that is approved. Returns when to look again, if the plan has to wait."""
+        rollout, preview = self.rollout, self._preview()
+        if not preview.plan.steps:
+            self._finish()
+            return None
+        rollout.plan = self.run.call(preview.rehearsed)
+        if not rollout.is_approved and not self._take_approval():
+            return self._rest(None, "AwaitingApproval", self._question())
+        if hold := self.cluster.hold:
+            return self._rest(False if hold == STOPPED else None, hold, rollout.failure or "Paused between two steps.")
+        rollout.failure, rollout.doubted_since = "", None
+        try:
+            self._begin(preview, rollout.plan.steps[0])
+        except Failed as failure:
+            self.stop(failure.message)
+        raise Wait("InProgress", self.cluster.condition(UP_TO_DATE).message, 0)
+
+    def _preview(self) -> Preview:
+        """A change that restarts nothing on a host takes effect there at once."""
+        layout, preview = self.build.layout, Preview(self.cluster, self.build.nodes, self.build.layout)
+        for part in PARTS:
+            changing = {name for step in preview.plan.steps if step.part == part for name in step.nodes}
+            same = (host for host in layout.hosts if host.name not in changing)
+            self.setups.give(
+                part,
+                [each.uid for each in same if not planning.restarts(layout, each, part, preview.wanted)],
+                preview.wanted,
+            )
+            if not changing:
+                self.setups.make_usual(part, preview.wanted, [host.uid for host in layout.hosts])
+        return preview
+
+    def _take_approval(self) -> bool:
+        rollout, plan = self.rollout, self.rollout.plan
+        news = [each for each in plan.blockers if each.key not in rollout.approved]
+        may_clear = set(plan.facts) <= set(rollout.approved) and all(each.budget for each in news)
+        if may_clear and rollout.done and not self.cluster.hold:
+            rollout.doubted_since = rollout.doubted_since or timezone.now()
+            if self.cluster.approved_plan != plan.digest and timezone.now() < rollout.doubted_since + BUDGET_PATIENCE:
+                self.wait("InProgress", f"Waiting for {news[0].pod} on {news[0].node}. {news[0].cause}", seconds=2)
+        if self.cluster.approved_plan not in (ANY_PLAN, plan.digest):
+            if rollout.approved and self.cluster.condition(UP_TO_DATE).reason != "AwaitingApproval":
+                Event.record(self.cluster, "PlanChanged", self._question(), warning=True)
+            # From here on, only a new approval lets it go on.
+            rollout.approved, rollout.doubted_since = [], None
+            return False
+        rollout.approved = sorted(plan.all_facts)
+        Event.record(self.cluster, "PlanApproved", f"Going ahead with {'; '.join(plan.changes[:5])}")
+        with writes.editing(None, self.cluster) as current:
+            self.run.write(hold="" if current.hold == STOPPED else current.hold)
+        return True
+
+    def _question(self) -> str:
+        if self.rollout.approved or self.rollout.done:
+            return "The plan has changed since it was approved. Nothing more happens until you approve it again."
+        return "A change needs your approval. Nothing is restarted until then."
+
+    def _begin(self, preview: Preview, step: Step) -> None:
+        build, rollout = self.build, self.rollout
+        etcd = Etcd(build.nodes, build.release)
+
+        async def check() -> str:
+            with etcd:
+                return await health.obstacle(build, etcd, preview, step)
+
+        if obstacle := self.run.call(check):
+            self.wait(BLOCKED, obstacle)
+        if not (rollout.done or rollout.snapshot):
+            self.say("Fetching what the hosts need.")
+        self.run.call(lambda: self._fetch(preview))
+        if rollout.plan.is_upgrade and not rollout.done:
+            self._require_snapshot(preview)
+        if step.drain and not self._drain(preview, step):
+            return
+        with writes.editing(None, self.cluster) as current:
+            if current.hold or current.generation != self.cluster.generation:
+                return
+            rollout.trial = Trial(
+                step=step, earlier={name: self.setups.key_of(step.part, self.uids[name]) for name in step.nodes}
+            )
+            self.setups.give(step.part, [self.uids[name] for name in step.nodes], preview.wanted)
+            self.say(f"Restarting {step.title}.")
+            self.run.log(f"Step {len(rollout.done) + 1} of the plan: {step.title}")
+
+    async def _fetch(self, preview: Preview) -> None:
+        """For the whole plan, so that a file which is missing stops it before its first step."""
+        layout = self.build.layout.under(preview.wanted)
+        hosts = {host.name: host for host in layout.hosts}
+        alike = {
+            (step.part, hosts[name].facts.architecture): hosts[name]
+            for step in preview.plan.steps
+            for name in step.nodes
+        }
+        units = (each for (part, _), host in alike.items() for each in components.of_part(layout, host, part).values())
+        for package in dict.fromkeys(binary.package for unit in units for binary in unit.binaries):
+            await package.obtain(self.build.cache)
+
+    def _require_snapshot(self, preview: Preview) -> None:
+        snapshot = self.cluster.snapshots.filter(name=self.rollout.snapshot, deleted_at=None).first()
+        if snapshot is None:
+            snapshot = writes.save(None, Snapshot.by_moorage(self.cluster, f"before-{preview.wanted.version}"))
+            self.rollout.snapshot = snapshot.name
+        if snapshot.halted:
+            raise Failed("NoSnapshot", f"The snapshot {snapshot} failed. {snapshot.note}")
+        if not snapshot.condition("Verified").status:
+            waiting = f"Waiting for the snapshot {snapshot}. {snapshot.note}".strip()
+            self.wait(BLOCKED if snapshot.is_stuck else "InProgress", waiting, seconds=2)
+
+    def _drain(self, preview: Preview, step: Step) -> bool:
+        names = [name for name in step.drain if name not in preview.unready]  # whose pods would never be seen to stop
+        ours = call_api(self.run, self.build.connection, lambda api: draining.open_nodes(api, names))
+        self.rollout.cordoned = sorted({*self.rollout.cordoned, *ours})
+        self.say(f"Draining {', '.join(step.drain[:10])}.")
+        unchanged = self.run.held.filter(hold="", generation=self.cluster.generation)
+
+        async def empty(api: Api) -> bool:
+            await draining.cordon(api, names, True)
+            options = {name: preview.drain_options(name) for name in names}
+            return await draining.drain(api, options, sync_to_async(unchanged.all().exists))
+
+        return call_api(self.run, self.build.connection, empty)
+
+    def _rest(self, status: bool | None, reason: str, message: str) -> float:
+        self.uncordon([node.name for node in self.build.nodes if node.kubelet_is_ready and not node.halted])
+        if not self.rollout.done:
+            self.rollout.snapshot = ""
+        self.save(Condition(UP_TO_DATE, status, reason, message))
+        return REPLAN_SECONDS
+
+    def _finish(self) -> None:
+        self.uncordon(self.rollout.cordoned)
+        settled = Condition(UP_TO_DATE, True, UP_TO_DATE, "The hosts run the version and the settings that are wanted.")
+        ended = self.cluster.rollouts_ended + bool(self.cluster.rollout)
+        self.run.write(settled, setups=self.stored_setups(), rollout=None, rollouts_ended=ended, hold="")
+        if self.rollout.done:
+            Event.record(self.cluster, "RolloutEnded", f"The plan is carried out, in {len(self.rollout.done)} steps")

@@ -1,0 +1,89 @@
+"""From a cluster's rows to the planner's plain values."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Network
+
+from clusters.addressing import Addressing
+from clusters.models import Cluster
+from console.core.nested import merge_patch
+
+from ..models import Node
+from ..pool_policy import natural
+from .facts import Facts
+from .keys import ClusterKeys
+from .layout import Host, Layout
+from .pulled import Access
+from .registry_route import Routes
+from .releases import Release, numbers
+from .runtime.settings import Runtime
+from .setups import EDITIONS, PARTS, Setup, Setups
+
+#: A merge patch that removes the settings which only the console acts on.
+CONSOLE_ONLY = {"services": {"etcd": {"backupConfig": None}}, "upgradeStrategy": None, "renewCertificates": None}
+
+
+def all_nodes(cluster: Cluster) -> list[Node]:
+    rows = cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS)
+    return sorted(rows, key=lambda node: natural(node.name))
+
+
+def with_machines(nodes: Iterable[Node]) -> list[Node]:
+    """A node that is leaving stays a peer until its machine has gone, so that its pods can finish."""
+    return [node for node in nodes if node.condition("Saved").status and not node.condition("Removed").status]
+
+
+def wanted_setup(cluster: Cluster) -> Setup:
+    release, version = Release.of(cluster), cluster.kubernetes_version
+    etcd = release.origin.etcd
+    if cluster.setups:
+        running = Setups.model_validate_json(cluster.setups).in_use("etcd")
+        # An upgrade moves etcd once, and never back.
+        if all(numbers(each.version) < numbers(version) for each in running):
+            etcd = release.etcd_for(version)
+        etcd = max([etcd, *(each.etcd for each in running if each.etcd)], key=numbers)
+    config = merge_patch(cluster.rke.stored(), CONSOLE_ONLY)
+    return Setup(version=version, etcd=etcd, edition=len(EDITIONS), config=config, logins=cluster.registry_logins)
+
+
+def setups_of(cluster: Cluster) -> Setups:
+    """Until it is built, there is nothing to disrupt, and a cluster follows its spec at once."""
+    if cluster.setups and cluster.is_built:
+        return Setups.model_validate_json(cluster.setups)
+    return Setups.uniform(wanted_setup(cluster))
+
+
+def layout_of(cluster: Cluster, nodes: Iterable[Node], setups: Setups, routes: Routes) -> Layout:
+    layout = Layout(
+        uid=str(cluster.uid),
+        release=Release.of(cluster),
+        addressing=Addressing.of(cluster.rke),
+        pause_image="",
+        keys=ClusterKeys.model_validate_json(cluster.provider_secrets),
+        hosts=tuple(_host(node, setups, routes) for node in nodes if node.facts),
+        access=Access(trusted=cluster.superuser_only, authorities=routes.authorities),
+        epoch=cluster.restores_ended,
+        tenure=cluster.tenure,
+    )
+    return layout.under(setups.of("node"))
+
+
+def _host(node: Node, setups: Setups, routes: Routes) -> Host:
+    return Host(
+        name=node.name,
+        address=node.address,
+        internal_address=node.internal_address,
+        trusted=node.trusted,
+        bastion=node.bastion,
+        etcd=node.etcd,
+        control_plane=node.control_plane,
+        worker=node.worker,
+        pod_cidr=IPv4Network(node.pod_cidr),
+        facts=Facts.model_validate(node.facts),
+        taints=tuple(node.first_taints),
+        runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
+        registry=routes.of(node),
+        serves=node.serves,
+        etcd_seed=node.etcd_seed,
+        uid=str(node.uid),
+        setups={part: setups.of(part, str(node.uid)) for part in PARTS},
+    )

@@ -1,0 +1,185 @@
+"""The forms of a cluster that the engine builds, beyond what its creation asks."""
+
+from typing import Any
+
+from django import forms
+
+from clusters.built import DISTINCT, PIVOTED
+from clusters.forms import EngineClusterForm
+from clusters.forms import form_for as plain_form_for
+from clusters.models import Cluster
+from clusters.rke import UNITS
+from console.core.forms import ResourceForm
+from console.core.forms.pairs import LinesField, PairsField
+from console.core.forms.secrets import SecretTextarea, secret_field
+
+from ..custody.rules import SHORTEST_PASSPHRASE
+from ..drain.options import BY_HAND, DrainInput
+from ..engine.rollout.preview import DRAIN_SECONDS
+
+SERVICES, STRATEGY = "rke_config.services", "rke_config.upgradeStrategy"
+AUDIT, BACKUPS = f"{SERVICES}.kubeAPI.auditLog", f"{SERVICES}.etcd.backupConfig"
+REGISTRIES = "rke_config.privateRegistries"
+PASSPHRASE_HELP = f"At least {SHORTEST_PASSPHRASE} characters. Nobody can recover it for you."
+
+
+def _text(label: str, help_text: str = "", placeholder: str = "") -> forms.Field:
+    widget = forms.TextInput({"placeholder": placeholder, "spellcheck": "false"})
+    return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
+
+
+def _number(label: str, help_text: str = "") -> forms.Field:
+    return forms.IntegerField(label=label, required=False, help_text=help_text)
+
+
+def _switch(label: str, help_text: str = "") -> forms.Field:
+    return forms.BooleanField(label=label, required=False, help_text=help_text)
+
+
+class SettingsForm(EngineClusterForm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.sections: dict[str, list[str]] = {}
+        self.problem_paths = dict(self.problem_paths)
+        #: By input: its path, and what applies where that is unset.
+        self.added: dict[str, tuple[str, Any]] = {}
+        if self.instance.is_built:
+            self.fields["kubernetes_version"].help_text = "Nothing restarts until you have approved the plan."
+        self._add_upkeep()
+        self._add_services()
+        self._add_registries()
+        self._add_management()
+
+    def settings(self) -> dict[str, Any]:
+        found = super().settings()
+        for name, (path, default) in self.added.items():
+            value = self.cleaned_data.get(name)
+            if path.endswith("extraEnv") and value:
+                value = [f"{variable}={text}" for variable, text in value.items()]
+            is_unset = value in ("", None, [], {}) or (value == default and self.stored_at(path) is None)
+            if path.endswith("policy") and value:
+                value = "\n".join(value.splitlines())
+            found[path] = None if is_unset else value
+        logins = (
+            {
+                key: typed
+                for key in ("url", "user", "password")
+                if (typed := self.cleaned_data.get(f"registry_{number}_{key}"))
+            }
+            for number in range(self.registry_count)
+        )
+        return found | {REGISTRIES: [each for each in logins if each] or None}
+
+    def fill(self, obj: Cluster) -> None:
+        super().fill(obj)
+        obj.management_strategy = self.cleaned_data.get("strategy") or obj.management_strategy
+        obj.recovery_passphrase = self.cleaned_data.get("new_passphrase") or obj.recovery_passphrase
+
+    def _put(self, section: str, name: str, path: str, field: forms.Field, initial: Any = None) -> None:
+        self.fields[name], self.initial[name], self.problem_paths[name] = field, initial, path
+        self.sections.setdefault(section, []).append(name)
+
+    def _add(self, section: str, path: str, field: forms.Field, default: Any = None) -> None:
+        name, stored = "_".join(path.split(".")[-2:]), self.stored_at(path, default)
+        self.added[name] = path, default
+        if path.endswith("extraEnv") and stored:
+            stored = dict(each.split("=", 1) for each in stored)
+        self._put(section, name, path, field, stored)
+
+    def _add_upkeep(self) -> None:
+        config, upgrades, backups = self.instance.rke, "Upgrades", "Backups and certificates"
+        share = _text("Workers unavailable at once", "A number, or a share such as 10%.")
+        self._add(upgrades, f"{STRATEGY}.maxUnavailable", share, config.strategy.max_unavailable)
+        drain = _switch("Drain each worker first", "Kubernetes asks for this before a new minor version.")
+        self._add(upgrades, f"{STRATEGY}.drain", drain, config.strategy.drain)
+        for key, default in BY_HAND.overlaid({"timeout": DRAIN_SECONDS}).stored().items():
+            info = DrainInput.declared()[key]
+            field = (_switch if isinstance(default, bool) else _number)(str(info.title), str(info.description))
+            self._add(upgrades, f"{STRATEGY}.nodeDrainInput.{key}", field, default)
+        self._add(
+            backups, f"{BACKUPS}.intervalHours", _number("Hours between snapshots"), config.backups.interval_hours
+        )
+        self._add(backups, f"{BACKUPS}.retention", _number("Scheduled snapshots to keep"), config.backups.retention)
+        self._add(backups, f"{BACKUPS}.enabled", _switch("Take snapshots on a schedule"), config.backups.enabled)
+        self._add(
+            backups, "rke_config.renewCertificates", _switch("Renew certificates 30 days before they expire"), True
+        )
+
+    def _add_services(self) -> None:
+        for key, unit in UNITS.items():
+            image = _text("Image", "Its program is taken from this, instead of the release.", "The release's own")
+            self._add(unit, f"{SERVICES}.{key}.image", image)
+            self._add(unit, f"{SERVICES}.{key}.extraArgs", PairsField(label="Extra arguments"))
+            environment = PairsField(label="Environment", help_text="All who can see the cluster can read these.")
+            self._add(unit, f"{SERVICES}.{key}.extraEnv", environment)
+        names = LinesField(label="Extra certificate names", help_text="One DNS name or address to a line.")
+        self._add(UNITS["kubeAPI"], f"{SERVICES}.kubeAPI.sans", names)
+        audit, title = self.instance.rke.audit, "Audit log"
+        self._add(title, f"{AUDIT}.enabled", _switch("Keep an audit log on each control-plane host"), audit.enabled)
+        self._add(title, f"{AUDIT}.maxAge", _number("Days to keep"), audit.max_age)
+        self._add(title, f"{AUDIT}.maxBackup", _number("Files to keep"), audit.max_backup)
+        self._add(title, f"{AUDIT}.maxSize", _number("Size of a file (MB)"), audit.max_size)
+        policy = forms.CharField(
+            label="Policy", required=False, widget=SecretTextarea("Who did what, with no bodies", 5)
+        )
+        self._add(title, f"{AUDIT}.policy", policy)
+
+    def _add_registries(self) -> None:
+        """One more than it has, for adding."""
+        stored: list[dict[str, str]] = [*self.stored_at(REGISTRIES, []), {}]
+        self.registry_count = len(stored)
+        for number, login in enumerate(stored):
+            title = f"Login for {login['url']}" if login else "Add a private registry"
+            fields = {
+                "url": _text(
+                    "Registry", "Empty this and the user to remove the login." * bool(login), "registry.example.org"
+                ),
+                "user": _text("User"),
+                "password": secret_field(is_stored=bool(login), multiline=False, label="Password"),
+            }
+            for key, field in fields.items():
+                self._put(title, f"registry_{number}_{key}", f"{REGISTRIES}.{number}.{key}", field, login.get(key))
+
+    def _add_management(self) -> None:
+        if not self.actor.is_superuser:
+            return
+        choices = [(DISTINCT, "Distinct: only in this console"), (PIVOTED, "Pivoted: also in the cluster, encrypted")]
+        strategy = forms.CharField(
+            label="Where its management state is kept", required=False, widget=forms.Select(choices=choices)
+        )
+        self._put("Recovery", "strategy", "management_strategy", strategy, self.instance.management_strategy)
+        is_stored = bool(self.instance.recovery_passphrase)
+        passphrase = secret_field(
+            is_stored=is_stored, multiline=False, label="Recovery passphrase", help_text=PASSPHRASE_HELP
+        )
+        self._put("Recovery", "new_passphrase", "recovery_passphrase", passphrase)
+
+
+def form_for(cluster: Cluster | None) -> type[ResourceForm]:
+    is_made = cluster and not cluster._state.adding and cluster.provider_name == Cluster.ENGINE
+    return SettingsForm if is_made else plain_form_for(cluster)
+
+
+class ReleaseForm(forms.Form):
+    passphrase = secret_field(
+        is_stored=False, multiline=False, label="Passphrase for the bundle", help_text=PASSPHRASE_HELP
+    )
+    again = secret_field(is_stored=False, multiline=False, label="The same again")
+
+    def clean_again(self) -> None:
+        if self.cleaned_data["again"] != self.cleaned_data.get("passphrase"):
+            raise forms.ValidationError("The two differ.")
+
+
+class AdoptForm(forms.Form):
+    bundle = forms.CharField(required=False, widget=SecretTextarea("moorage-bundle/1", 3), help_text="From a release.")
+    kubeconfig = forms.CharField(
+        label="Or the kubeconfig of a Pivoted cluster",
+        required=False,
+        strip=False,
+        widget=SecretTextarea("apiVersion: v1", 3),
+        help_text="It is used once, to read the cluster's copy of its state.",
+    )
+    passphrase = secret_field(is_stored=False, multiline=False, label="Passphrase")
+    name = _text("Name", placeholder="The one that it had")
+    force = _switch("Adopt by force", "Only if another console has adopted it since, and is lost.")

@@ -1,0 +1,63 @@
+"""The plan for replacing a pool's outdated nodes."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from clusters.client import ERRORS, Api, explain
+
+from ..drain import rehearsal
+from ..drain.rehearsal import Blocker
+from ..engine.rollout.record import keyed
+from ..models import Node, NodePool
+from ..pool_policy import natural
+
+
+@dataclass
+class Replacement:
+    pool: NodePool
+    #: With what differs, in the order in which they go.
+    nodes: list[tuple[Node, list[str]]]
+    blockers: list[Blocker] = field(default_factory=list)
+    unrehearsed: str = ""
+
+    @classmethod
+    def of(cls, pool: NodePool, names: Collection[str] | None = None) -> "Replacement":
+        """`names` are the only nodes worth comparing."""
+        differences, rows = pool.template.comparer(), pool.nodes.for_display().filter(deleted_at=None)
+        nodes = sorted(rows if names is None else rows.filter(name__in=names), key=_worth, reverse=True)
+        stored = [Blocker.model_validate(each) for each in pool.blockers]
+        return cls(pool, [(node, found) for node in nodes if (found := differences(node))], stored)
+
+    @property
+    def batches(self) -> list[list[str]]:
+        names, size = [node.name for node, _ in self.nodes], self.pool.max_surge
+        return [names[start : start + size] for start in range(0, len(names), size)]
+
+    @property
+    def changes(self) -> dict[str, list[str]]:
+        return {node.name: found for node, found in self.nodes}
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted({each.key for each in self.blockers})
+
+    @property
+    def digest(self) -> str:
+        uids = sorted(str(node.uid) for node, _ in self.nodes)
+        return keyed(self.pool.template.digest, self.pool.max_surge, uids, self.keys) if uids else ""
+
+    async def rehearsed(self) -> "Replacement":
+        self.blockers, connection = [], self.pool.cluster.connection
+        if connection and (drains := {node.name: node.leaving_options for node, _ in self.nodes if node.node_name}):
+            try:
+                async with Api(connection) as api:
+                    self.blockers = await rehearsal.rehearse(api, [drains], is_replacing=True)
+            except ERRORS as error:
+                self.unrehearsed = explain(error, connection)[1]
+        return self
+
+
+def _worth(node: Node) -> tuple[Any, ...]:
+    """As `pool_policy` ranks them."""
+    return not node.is_ready, node.created_at, natural(node.name)

@@ -1,0 +1,65 @@
+"""What the engine adds to the kind Cluster, and the parts that only a built cluster has."""
+
+from dataclasses import replace
+
+from clusters.resources import CLUSTERS
+from console.core.kinds import Kind, Panel, register
+
+from ..api.addons import AddOnViewSet
+from ..api.clusters import ClusterViewSet
+from ..api.snapshots import SnapshotViewSet
+from ..forms.addons import AddOnForm
+from ..forms.clusters import form_for
+from ..forms.snapshots import SnapshotForm
+from ..models import AddOn, Snapshot
+from ..pages import clusters as pages
+from ..pages.snapshots import RestorePage
+
+CLUSTERS.panels.append(Panel("nodes/cluster/plan.html", pages.plan, place="top"))
+CLUSTERS.list_pages["adopt"] = pages.Adopt
+CLUSTERS.pages.update(
+    approve=pages.Approve,
+    pause=pages.Pause,
+    resume=pages.Resume,
+    certificates=pages.CertificatesTab,
+    readcertificates=pages.ReadCertificates,
+    rotatecertificates=pages.RotateCertificates,
+    release=pages.Release,
+    reclaim=pages.Reclaim,
+)
+register(
+    replace(
+        CLUSTERS,
+        api=ClusterViewSet,
+        form=form_for,
+        tabs=(("certificates", "Certificates"), *CLUSTERS.tabs),
+        actions="nodes/cluster/actions.html",
+    )
+)
+register(
+    Kind(
+        AddOn,
+        AddOnViewSet,
+        form=lambda add_on: AddOnForm,
+        icon="package",
+        about="Install an ingress controller, local storage or metrics-server, or a chart or a manifest of your own.",
+        columns=("From", "Namespace"),
+        tab_order=1,
+        actions="nodes/addon/actions.html",
+        panels=[Panel("nodes/addon/workloads.html"), Panel("nodes/addon/details.html", place="side")],
+    )
+)
+register(
+    Kind(
+        Snapshot,
+        SnapshotViewSet,
+        form=lambda snapshot: SnapshotForm,
+        icon="history",
+        about="Each snapshot of etcd is encrypted, stored, and then proven by restoring it into a scratch etcd.",
+        columns=("Taken", "Version", "Objects", "Size"),
+        tab_order=1,
+        actions="nodes/snapshot/actions.html",
+        pages={"restore": RestorePage},
+        panels=[Panel("nodes/snapshot/counts.html"), Panel("nodes/snapshot/details.html", place="side")],
+    )
+)
