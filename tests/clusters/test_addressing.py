@@ -72,7 +72,7 @@ def test_settings_as_people_type_them(world):
         ),
         ({"kubelet": {"clusterDNSServer": "10.43.0.1"}}, "kubelet.clusterDNSServer", "is reserved"),
         ({"kubeController": {"clusterCIDR": "10.8.0.0/25"}}, "kubeController.clusterCIDR", "each node takes a /24"),
-        ({"etcd": {"image": "etcd:3"}}, "etcd.image", "not supported"),
+        ({"etcd": {"image": "etcd 3"}}, "etcd.image", "an image reference"),
     ],
 )
 def test_settings_are_checked_against_each_other(world, services, path, words):
@@ -88,7 +88,7 @@ def test_the_dns_address_and_the_second_range_follow_an_edit(world):
     assert addressing(edited.json()) == ("10.42.0.0/16", "10.96.0.0/12", "10.96.0.10", "cluster.local")
 
 
-def test_once_the_build_has_started_only_the_pause_image_can_change(world):
+def test_while_it_is_being_built_its_version_and_ranges_are_fixed(world):
     before = addressing(world.admin.create("clusters/", "c", rkeConfig={}))
     Cluster.objects.update(build_started=True)
     refused = errors(

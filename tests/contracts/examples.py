@@ -2,7 +2,7 @@ from clusters.models import AccessGrant, Cluster
 from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import Tenant, Token, User
-from nodes.models import CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
+from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (
     ChartGroup,
     ConfigMap,
@@ -27,6 +27,8 @@ def make_examples(world):
     world.admin.create("clusters/", f"{EXAMPLE}-imported", importedConfig={"kubeconfig": kubeconfig_text()})
     imported = Cluster.objects.get(name=f"{EXAMPLE}-imported")
     world.admin.create("cloudcredentials/", EXAMPLE, driver="ssh", config={"sshKey": new_key()})
+    world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
+    world.root.create(f"clusters/{EXAMPLE}/addons/", EXAMPLE, preset="ingress", values="a: 1\n", secretValues="b: 2")
     colleague = Person(EXAMPLE, world.tenant, is_administrator=True).user
     return {
         Tenant: writes.save(None, Tenant(name=EXAMPLE)),
@@ -38,6 +40,8 @@ def make_examples(world):
         CloudCredential: CloudCredential.objects.get(name=EXAMPLE),
         NodeTemplate: NodeTemplate.objects.get(name=EXAMPLE),
         EtcdCluster: EtcdCluster.objects.get(name=EXAMPLE),
+        Snapshot: Snapshot.objects.get(name=EXAMPLE),
+        AddOn: AddOn.objects.get(name=EXAMPLE),
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
         **_of_tenancy(world, imported, colleague),

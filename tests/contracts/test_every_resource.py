@@ -29,7 +29,7 @@ ADMINISTRATOR_MAY = {
     "nodetemplates": "view",
     "nodepools": "view",
     "nodes": "view",
-    "etcdclusters": "view",
+    **dict.fromkeys(("etcdclusters", "snapshots", "addons"), "view"),
     **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
     **dict.fromkeys(("imagenamespaces", "chartgroups", "configmaps", "platforms"), "change"),
 }

@@ -3,33 +3,17 @@
 import json
 import os
 import signal
-import threading
-import time
 
 import pytest
 
 from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.etcd import ETCDCTL, voters
 from tests.support.stopping import stopped_at
+from tests.support.traffic import Writer, api_servers
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
 POOL = "clusters/c/nodepools/control/"
-
-
-class Writer(threading.Thread):
-    """Writes by way of any API server, and remembers what was acknowledged."""
-
-    def __init__(self, console):
-        super().__init__()
-        self.console, self.kubectl, self.written, self.is_done = console, console.kubectl("c"), [], False
-
-    def run(self):
-        while not self.is_done:
-            name, server = f"w{time.monotonic_ns()}", self.console.get("clusters/c/")["status"]["apiEndpoint"]
-            if not self.kubectl.attempt("create", "cm", name, f"--server={server}", "--request-timeout=3s").returncode:
-                self.written.append(name)
-            time.sleep(1)
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +23,9 @@ def console():
     with Console() as shared:
         shared.start().add_cluster("c", {"control": CONTROL, "web": {}})
         shared.until_nodes_ready("c", "control-1", "web-1")
-        (writer := Writer(shared)).start()
-        try:
+        with Writer(shared.kubectl("c"), lambda: api_servers(shared)) as writer:
             yield shared
-        finally:
-            writer.is_done = True
-            writer.join()
-        assert set(writer.written) <= {each["metadata"]["name"] for each in shared.kubectl("c").get("cm")["items"]}
+        assert not writer.lost(shared.kubectl("c"))
         assert len(writer.written) > 10
 
 

@@ -37,7 +37,7 @@ class Mirror:
             self._write(f"{path}.sha256", self._write(path, content(name)).encode())
 
         folder, stem = "github.com/etcd-io/etcd/releases/download/v3.6.5", f"etcd-v3.6.5-linux-{architecture}"
-        files = {f"{stem}/etcdctl": b"other", f"{stem}/etcd": content("etcd"), f"{stem}/Documentation/README.md": b""}
+        files = {f"{stem}/{name}": content(name) for name in ("etcdctl", "etcd")} | {f"{stem}/README.md": b""}
         digest = self._write(f"{folder}/{stem}.tar.gz", tar_gz(files))
         with (self.folder / folder / "SHA256SUMS").open("a") as sums:
             sums.write(f"{'0' * 64}  etcd-v3.6.5-darwin-{architecture}.zip\n{digest}  {stem}.tar.gz\n")

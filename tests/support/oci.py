@@ -78,8 +78,9 @@ class Workstation:
         """Fetches every layer, and checks each against its digest."""
         return self.crane("validate", "--remote", reference)
 
-    def package(self, name, version):
-        (self.folder / name).mkdir(exist_ok=True)
+    def package(self, name, version, template=""):
+        (self.folder / name / "templates").mkdir(parents=True, exist_ok=True)
+        (self.folder / name / "templates" / "objects.yaml").write_text(template)
         (self.folder / name / "Chart.yaml").write_text(f"apiVersion: v2\nname: {name}\nversion: {version}\n")
         output(self.helm("package", name))
         return f"{name}-{version}.tgz"

@@ -1,0 +1,75 @@
+"""A plan, a snapshot and its restore, certificates, an add-on, and a release with its adoption, all by the pages."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.console import CONTROL, require_local_hosts
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+LONG, PASSPHRASE = {"timeout": 150_000}, "a long way from shore"
+
+
+def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
+    require_local_hosts()
+    page.on("dialog", lambda dialog: dialog.accept())
+    title, tabs = page.locator("#object-title"), page.get_by_role("navigation", name="Sections")
+    console.add_cluster("c", {"all": {**CONTROL, "worker": True}}, kubernetesVersion="1.33")
+    console.until_nodes_ready("c", "all-1")
+    kubectl = console.kubectl("c")
+    kubectl("-n", "kube-system", "create", "pdb", "dns", "--selector=k8s-app=kube-dns", "--min-available=1")
+
+    page.goto("/clusters/c/edit/")
+    page.get_by_label("Kubernetes version").select_option(index=0)
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#rehearsal")).to_contain_text("The budget dns allows no disruption")
+    kubectl("-n", "kube-system", "delete", "pdb", "dns")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_text("The plan has changed since you looked")).to_be_visible()
+    expect(page.locator("#rehearsal")).to_contain_text("no pod or budget would block")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#conditions")).to_contain_text("Restarting kube-apiserver", **LONG)
+    page.locator("#pause").click()
+    expect(page.locator("#plan")).to_contain_text("Paused between two steps", **LONG)
+    page.locator("#resume").click()
+    expect(page.locator("#plan")).to_have_count(0, **LONG)
+
+    tabs.get_by_role("link", name="Certificates").click()
+    serial = page.get_by_role("row").filter(has_text="kube-scheduler").locator("code")
+    before = serial.inner_text()
+    page.locator("#rotate").click()
+    expect(serial).not_to_have_text(before)
+
+    tabs.get_by_role("link", name="Add-ons").click()
+    page.get_by_role("link", name="Create add-on").click()
+    page.get_by_label("Name", exact=True).fill("note")
+    page.get_by_text("A manifest", exact=True).click()
+    page.get_by_label("Manifest", exact=True).fill("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: note}\n")
+    page.get_by_role("button", name="Create add-on").click()
+    expect(title).to_contain_text("Ready")
+
+    page.goto("/clusters/c/snapshots/")
+    page.get_by_role("link", name="before-1-34").click()
+    expect(page.locator("#counts")).to_contain_text("clusterroles")
+    page.locator("#restore").click()
+    page.get_by_label("to confirm").fill("c")
+    page.get_by_role("button", name="Restore").click()
+    expect(page.locator("#condition-restored")).to_contain_text("Restored from the snapshot", **LONG)
+    expect(title).to_contain_text("Ready", **LONG)
+
+    page.locator("#release").click()
+    for label in ("Passphrase for the bundle", "The same again"):
+        page.get_by_label(label).fill(PASSPHRASE)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Release").click()
+    page.goto("/clusters/c/")
+    expect(title).to_contain_text("Released")
+    page.get_by_role("link", name="Forget").click()
+    page.get_by_label("to confirm").fill("c")
+    page.get_by_role("button", name="Forget").click()
+    page.get_by_role("link", name="Adopt").click()
+    page.get_by_label("Or choose a file").first.set_input_files(download.value.path())
+    page.get_by_label("Passphrase").fill(PASSPHRASE)
+    page.get_by_role("button", name="Adopt cluster").click()
+    expect(page.locator("#condition-managed")).to_contain_text("This console adopted it", **LONG)
+    expect(title).to_contain_text("Ready", **LONG)
+    assert "Traceback" not in console.output

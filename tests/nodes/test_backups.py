@@ -1,0 +1,156 @@
+"""Snapshots' files, their schedule, and what a restore refuses at once."""
+
+import io
+import subprocess
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from clusters.rke import BackupConfig
+from console.core import status, writes
+from console.core.conditions import RECONCILED, Condition
+from console.core.reconcile import loop
+from console.core.reconcile.outcomes import Failed
+from console.environment import Environment, StartupError
+from nodes.backups import files, schedule
+from nodes.models import Node, Snapshot
+from tests.support.built import built
+from tests.support.kubectl import program
+from tests.support.s3 import bucket
+from tests.support.world import conditions, errors, reconcile_due
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def stored(cluster, name, content):
+    snapshot, file = writes.save(None, Snapshot(cluster=cluster, name=name)), io.BytesIO()
+    sealer = files.Sealer(snapshot, file)
+    sealer.take(content)
+    sealer.finish()
+    status.write(
+        snapshot,
+        Condition("Saved", True),
+        location=files.present_location(),
+        size=file.tell(),
+        kubernetes_version="1.34.3",
+    )
+    files.store(snapshot, file)
+    return snapshot
+
+
+@pytest.fixture
+def cluster(world, settings, tmp_path):
+    cluster = built(world)
+    settings.MOORAGE = replace(settings.MOORAGE, home=tmp_path)
+    return cluster
+
+
+def test_c3_a_file_that_is_not_whole_and_its_own_is_refused(cluster, tmp_path):
+    first, second = stored(cluster, "first", b"plain words" * 9999), stored(cluster, "second", b"other")
+    path, other = (tmp_path / "backups" / each.file_name for each in (first, second))
+    sound = path.read_bytes()
+    files.read_back(first, tmp_path / "db")
+    assert (tmp_path / "db").read_bytes() == b"plain words" * 9999 and b"plain" not in sound
+    flipped = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in (0, 30, len(sound) - 1)]
+    for content in (b"", sound[:40], sound[:-1], sound + b"\n", other.read_bytes(), *flipped):
+        path.write_bytes(content)
+        with pytest.raises(Failed, match=r"bytes of|was altered"):
+            files.read_back(first, tmp_path / "db")
+    path.unlink()
+    with pytest.raises(Failed, match="is missing"):
+        files.read_back(first, tmp_path / "db")
+
+
+@pytest.mark.lab
+def test_a_snapshot_on_s3_is_proven_by_a_scratch_etcd_and_deleted(world, cluster, settings, api_server, tmp_path):
+    etcdctl = [program("etcdctl"), f"--endpoints=127.0.0.1:{api_server.etcd_port}"]
+    subprocess.run([*etcdctl, "snapshot", "save", tmp_path / "db"], check=True, capture_output=True)
+    with bucket("kept", "moorage/a") as (settings_for_it, keys):
+        settings.MOORAGE = replace(settings.MOORAGE, backups=settings_for_it)
+        snapshot = stored(cluster, "real", (tmp_path / "db").read_bytes())
+        stored(cluster, "rubbish", b"x" * 8192)
+        reconcile_due(Snapshot)
+        real, rubbish = (world.root.get(f"clusters/c/snapshots/{name}/") for name in ("real", "rubbish"))
+        assert (real["status"]["phase"], real["status"]["location"]) == ("Ready", "s3://kept/moorage/a")
+        assert real["status"]["counts"]["namespaces"] >= 4
+        assert (rubbish["status"]["phase"], conditions(rubbish)["Verified"]["reason"]) == ("Failed", "NotRestorable")
+        assert f"moorage/a/{snapshot.file_name}" in keys()
+        world.root.api("DELETE", "clusters/c/snapshots/real/")
+        reconcile_due(Snapshot)
+        assert len(keys()) == 1
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("s3://b1/x", "MOORAGE_S3_ACCESS_KEY"), ("/srv", "s3://bucket"), ("s3://b1/../x", "s3://bucket")],
+)
+def test_the_console_does_not_start_with_unusable_storage(monkeypatch, text, words):
+    monkeypatch.setenv("MOORAGE_BACKUPS", text)
+    with pytest.raises(StartupError, match=words):
+        Environment.read()
+
+
+def snapshots(*states):
+    """Newest first, an hour apart. P is proven, F failed, R being tried again, and m a proven one by hand."""
+    found = []
+    for age, state in enumerate(states):
+        moment = START - timedelta(hours=age)
+        snapshot = Snapshot(
+            name=f"{state}{age}", scheduled=state != "m", created_at=moment, taken_at=moment, halted=state == "F"
+        )
+        status.assign(snapshot, Condition("Verified", state in "Pm"), Condition(RECONCILED, state in "Pm", "", "Why."))
+        found.append(snapshot)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("states", "minutes", "is_due", "reason"),
+    [
+        ("", 5, False, "Pending"),
+        ("", 11, True, "Pending"),
+        ("", 21, True, "Overdue"),
+        ("P", 59, False, "BackedUp"),
+        ("P", 61, True, "BackedUp"),
+        ("P", 71, True, "Overdue"),
+        ("FP", 5, False, "BackupFailed"),
+        ("FP", 11, True, "BackupFailed"),
+        ("RP", 200, False, "BackupFailed"),
+        ("mF", 1, True, "BackedUp"),
+    ],
+)
+def test_the_schedule_and_its_condition(states, minutes, is_due, reason):
+    facts = snapshots(*states), BackupConfig.restore({"intervalHours": 1}), START, START + timedelta(minutes=minutes)
+    assert (schedule.is_due(*facts), schedule.condition(*facts).reason) == (is_due, reason)
+
+
+def test_retention_counts_only_proven_scheduled_snapshots():
+    expired = schedule.expired(snapshots(*"FFPmPPm"), BackupConfig.restore({"retention": 2}))
+    assert sorted(each.name for each in expired) == ["F1", "P5"]
+
+
+def test_a_restore_says_at_once_what_stands_in_its_way(world, cluster):
+    route, snapshot = "clusters/c/snapshots/s/", stored(cluster, "s", b"data")
+    status.write(Node.objects.get(name="control-1"), power="off")
+    assert "No power: control-1" in world.root.api("POST", f"{route}restore/").text
+    assert "lostNodes" in errors(world.root.api("POST", f"{route}restore/", {"lostNodes": ["web-1"]}))
+    status.write(snapshot, kubernetes_version="1.32.3")
+    assert "not certain to read" in world.root.api("POST", f"{route}restore/", {"lostNodes": ["control-1"]}).text
+    status.write(snapshot, kubernetes_version="1.33.4")
+    assert (
+        world.root.api("POST", f"{route}restore/", {"lostNodes": ["control-1"]}).json()["status"]["phase"]
+        == "Restoring"
+    )
+    assert (world.root.api("POST", f"{route}restore/").status_code, world.root.api("DELETE", route).status_code) == (
+        409,
+        409,
+    )
+
+
+def test_c3_no_node_is_given_up_for_a_snapshot_that_cannot_be_read(world, cluster, tmp_path):
+    (tmp_path / "backups" / stored(cluster, "s", b"data").file_name).unlink()
+    world.root.api("POST", "clusters/c/snapshots/s/restore/", {"lostNodes": ["control-1"]})
+    loop.reconcile(type(cluster), cluster.pk)
+    assert "no service was stopped" in conditions(world.root.get("clusters/c/"))["Restored"]["message"]
+    assert Node.objects.get(name="control-1", deleted_at=None).serves

@@ -1,0 +1,123 @@
+"""Bundles, and which of two consoles manages a cluster."""
+
+import json
+
+import pytest
+from asgiref.sync import async_to_sync
+
+from clusters import kubeconfig
+from clusters.models import Cluster
+from console.core import status
+from console.core.problems import Invalid
+from console.core.reconcile import loop
+from nodes.custody import bundle, claims, envelope
+from nodes.models import Node, NodePool, NodeTemplate
+from tests.support.built import built
+from tests.support.world import conditions, errors, new_key
+
+CLUSTER, PASSPHRASE = "clusters/c/", "café by the harbour"
+#: Made when the format was new. Every later release must open it.
+FIRST_FORMAT = """moorage-bundle/1
+xK4hy1IrIIzOW0Qk/jywEtiz1dUcuL0Ik2+onmBG4yR/Vff8Yqo0PLDPOIDq1tjVhl8iAWj7Y2yX
++RQgUSJIsBtEV5WCeStrlQTlsoaIwcuj2PXDrG4Go3s00/orRvwMeCIf+ZlwGIfBzJeeRQV8
+"""
+
+
+def release(world):
+    answer = world.root.api("POST", f"{CLUSTER}release/", {"passphrase": PASSPHRASE})
+    assert answer.status_code == 200, answer.text
+    return answer.json()["bundle"]
+
+
+def adopt(world, text, query="", **more):
+    return world.root.api("POST", f"clusters/_adopt/{query}", {"bundle": text, "passphrase": PASSPHRASE, **more})
+
+
+def test_a_bundle_opens_however_it_was_saved():
+    for text in (FIRST_FORMAT, f"\ufeff{FIRST_FORMAT}".replace("\n", "\r\n"), f"\n  {' '.join(FIRST_FORMAT.split())}"):
+        assert envelope.unseal(text, " cafe\u0301 by the harbour\n") == {"Cluster": []}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "not a bundle"),
+        ("moorage-bundle/2 AAAA", "newer"),
+        ("moorage-bundle/1", "cut short"),
+        (FIRST_FORMAT[:-7], "cut short"),
+        ("moorage-bundle/1 é", "altered"),
+    ],
+)
+def test_a_damaged_bundle_says_so(text, words):
+    with pytest.raises(Invalid, match=words):
+        envelope.unseal(text, PASSPHRASE)
+
+
+def test_a_cluster_comes_through_a_bundle_whole(world):
+    cluster = built(world, rkeConfig={"privateRegistries": [{"url": "r.example", "user": "u", "password": "p"}]})
+    world.root.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": new_key()})
+    world.root.create(f"{CLUSTER}nodes/", "own", customConfig={"address": "host.invalid", "sshCredential": "ops"})
+    world.root.create(f"{CLUSTER}addons/", "ingress", preset="ingress", secretValues="a: b")
+    assert "Wait for own" in world.root.api("POST", f"{CLUSTER}release/", {"passphrase": PASSPHRASE}).text
+    Node.objects.filter(name="own").update(halted=True)
+    text, before = release(world), json.loads(bundle.pack(cluster))
+    assert "no longer manages" in world.root.patch(CLUSTER, description="x").text
+    assert "forget it first" in adopt(world, text).text
+    assert world.root.api("DELETE", CLUSTER).status_code == 204 and not Node.objects.exists()
+
+    world.root.patch("cloudcredentials/ops/", config={"sshKey": new_key()})
+    assert "passphrase" in errors(adopt(world, text, passphrase="wrong"))
+    assert adopt(world, text).status_code == 201
+    after, own = json.loads(bundle.pack(cluster)), Node.objects.get(name="own")
+    assert own.custom_config["sshCredential"] == own.credential.name != "ops"
+    assert own.credential.secret_config == before["CloudCredential"][0]["secret_config"]
+    assert NodeTemplate.objects.count() == 1
+    for rows in (before, after):
+        rows["Cluster"][0].pop("tenure")
+        del rows["CloudCredential"]
+        rows["Node"] = [row for row in rows["Node"] if row["name"] != "own"]
+    assert after == before
+
+
+def test_only_a_superuser_lets_a_clusters_secrets_out_or_in(world):
+    world.admin.create("clusters/", "c", rkeConfig={})
+    assert world.admin.api("POST", f"{CLUSTER}release/", {"passphrase": PASSPHRASE}).status_code == 403
+    assert world.admin.api("POST", "clusters/_adopt/", {}).status_code == 403
+    assert (
+        "Adopt" not in world.admin.pages.get("/clusters/").text and "Adopt" in world.root.pages.get("/clusters/").text
+    )
+    pivoted = {"managementStrategy": "Pivoted", "recoveryPassphrase": PASSPHRASE}
+    assert "superuser" in errors(world.admin.patch(CLUSTER, **pivoted))["spec.managementStrategy"]
+    assert "12" in errors(world.root.patch(CLUSTER, managementStrategy="Pivoted"))["spec.recoveryPassphrase"]
+    assert (
+        world.root.patch(CLUSTER, **pivoted).status_code
+        == world.admin.patch(CLUSTER, description="d").status_code
+        == 200
+    )
+
+
+@pytest.mark.lab
+def test_of_two_consoles_that_adopt_one_bundle_the_second_steps_down(world, api_server):
+    connection = kubeconfig.read(api_server.kubeconfig())[1].model_copy(update={"trusted": True})
+    status.write(built(world), **connection.columns())
+    text = release(world)
+    world.root.api("DELETE", CLUSTER)
+    assert adopt(world, text).status_code == 201
+    rival = claims.Claim.after("1-x").tenure
+    assert async_to_sync(claims._contest)(rival, connection, [])[0].tenure == rival
+
+    world.root.patch(f"{CLUSTER}nodepools/web/", quantity=0)
+    loop.reconcile(NodePool, NodePool.objects.get(name="web").pk)
+    assert conditions(world.root.get(CLUSTER))["Managed"]["reason"] == "Superseded"
+    assert not Node.objects.exclude(deleted_at=None).exists()
+    assert world.root.api("POST", f"{CLUSTER}reclaim/").status_code == 409
+    assert world.root.api("POST", f"{CLUSTER}reclaim/", {"force": True}).status_code == 202
+    assert claims.Claim(Cluster.objects.get().tenure).number == 3
+    release(world)
+
+    world.root.api("DELETE", CLUSTER)
+    assert "use force" in adopt(world, text).text
+    assert adopt(world, text, "?tenant=other", force=True).status_code == 201
+    loop.reconcile(Cluster, Cluster.objects.get().pk)
+    assert Cluster.objects.get(tenant__name="other").outcome.reason == "TakingOver"
+    assert async_to_sync(claims.recorded)(connection).beats(rival)
