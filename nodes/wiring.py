@@ -47,7 +47,7 @@ def _on_cluster(obj: Cluster, **_: Any) -> None:
     if obj.provider_name != Cluster.ENGINE or obj.deleted_at or obj.custody:
         return
     if not (record := EtcdCluster.objects.filter(cluster=obj).first()):
-        record = EtcdCluster.objects.get_or_create(tenant=obj.tenant, name=obj.name)[0]
+        record = EtcdCluster.objects.get_or_create(tenant=obj.tenant, name=obj.name, defaults={"phase": "Pending"})[0]
         status.write(record, cluster_id=obj.pk)
     wake(record)  # which keeps the schedule of backups
     add_ons.keep_network(obj)

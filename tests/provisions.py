@@ -10,12 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from clusters.helm import program as helm
-from console.core import conda
+from console.core import conda, sandbox
 from console.embedded import postgres, valkey
 from console.environment import Environment, private_folder
 from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
-from nodes.drivers.plugin import sandbox
 from nodes.engine.releases import VERSIONS, Release
 
 from .support import oci, plugin_build

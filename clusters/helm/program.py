@@ -21,6 +21,8 @@ from . import relay
 VERSION = "4.2.0"
 PACKAGE = f"kubernetes-helm=={VERSION}[sha256=3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b]"
 HOOK_SECONDS = 300
+# A template can loop for ever.
+MEMORY_LIMIT = ("prlimit", f"--data={2 << 30}")
 UNFINISHED = ["pending-install", "pending-upgrade", "pending-rollback", "uninstalling"]
 
 
@@ -67,8 +69,8 @@ class Release:
                 mounts = ["--ro-bind", str(helm), "/helm", "--ro-bind", folder, "/work", "--chdir", "/work"]
                 common = ["--kubeconfig=kubeconfig", f"--namespace={self.namespace}", f"--timeout={HOOK_SECONDS}s"]
                 process = await asyncio.create_subprocess_exec(
-                    *(*walls, *mounts, "--remount-ro", "/", "--", "/helm", *arguments, *common),
-                    env={"HOME": "/tmp", "GOMEMLIMIT": "512MiB"},
+                    *(*MEMORY_LIMIT, *walls, *mounts, "--remount-ro", "/", "--", "/helm", *arguments, *common),
+                    env={"PATH": sandbox.PATH, "HOME": "/tmp", "GOMEMLIMIT": "512MiB"},
                     cwd="/",
                     stdin=DEVNULL,
                     stdout=DEVNULL,

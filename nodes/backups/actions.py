@@ -37,6 +37,8 @@ def restore(actor: User, snapshot: Snapshot, lost_names: Collection[str] = ()) -
             {"id": uuid.uuid4().hex, "snapshot": str(snapshot.uid), "snapshotName": snapshot.name},
             {"lost": [*(earlier.lost if earlier else ()), *(str(node.uid) for node in lost)]},
         )
+        if earlier:
+            asked.interrupted = earlier if earlier.stage in ("Prepared", "Starting") else earlier.interrupted
         checking = Condition(RESTORED, None, "InProgress", f"Checking the snapshot {snapshot}.")
         status.write(
             cluster, checking, restore=asked.stored(), hold=cluster.hold or (PAUSED if cluster.rollout else "")

@@ -12,7 +12,7 @@ from console.core.reconcile.outcomes import Failed
 
 from ..engine.releases import Release, architecture_of
 
-MOST_SECONDS = 600
+MOST_SECONDS, MOST_MEMORY, MOST_KINDS = 600, 4 << 30, 2000
 # These name sockets in the working folder, so that nothing listens on the network.
 CLIENT, PEER = "unix://localhost:2379", "unix://localhost:2380"
 MEMBER = (
@@ -54,7 +54,7 @@ async def count(release: Release, database: Path) -> dict[str, int]:
         await asyncio.wait([serving])
     if not counts["namespaces"]:
         raise Failed("Empty", "The snapshot restores, and holds no Kubernetes cluster.")
-    return dict(counts)
+    return dict(counts.most_common(MOST_KINDS))
 
 
 def _resource(key: str) -> str:
@@ -65,7 +65,7 @@ def _resource(key: str) -> str:
 
 
 async def _start(folder: Path, *command: object) -> asyncio.subprocess.Process:
-    dies_with_us = ("setpriv", "--pdeathsig=KILL", *map(str, command))
+    dies_with_us = ("setpriv", "--pdeathsig=KILL", "prlimit", f"--data={MOST_MEMORY}", *map(str, command))
     return await asyncio.create_subprocess_exec(
         *dies_with_us, cwd=folder, env={"PATH": "/usr/bin:/bin"}, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
     )

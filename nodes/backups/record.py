@@ -23,6 +23,8 @@ class Restore(Settings):
     seed: str = ""
     #: The names of the snapshot's nodes whose machines have gone since.
     strangers: list[str] = Field(default_factory=list)
+    #: One that had already stopped the cluster. It goes on if this one is refused.
+    interrupted: "Restore | None" = None
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self | None:

@@ -25,7 +25,7 @@ MEMBER_UNITS = (*phases.CONTROLLERS, "kube-apiserver", "etcd")
 RESTORE_SECONDS = 1800
 #: More than a busy cluster reaches in years, so no client has seen a revision as high.
 BUMP = ("--bump-revision=10000000000", "--mark-compacted")
-READY, SET_ASIDE = f"{etcd.DATA}/restored", f"{etcd.DATA}/before-restore"
+READY, LIVE = f"{etcd.DATA}/restored", f"{etcd.DATA}/member"
 # Nothing that they would still write is wanted.
 STOP = f"""
 for unit in {" ".join(MEMBER_UNITS)}; do
@@ -35,8 +35,6 @@ for unit in {" ".join(MEMBER_UNITS)}; do
     systemctl stop $unit
 done
 """
-PUT_ASIDE = f"if [ -d {etcd.DATA}/member ]; then rm -rf {SET_ASIDE}; mv {etcd.DATA}/member {SET_ASIDE}; fi"
-SWAP = f"if [ -d {READY}/member ]; then {PUT_ASIDE}; mv {READY}/member {etcd.DATA}/member; fi; rm -rf {READY}"
 
 
 def prepare(build: Build) -> None:
@@ -51,9 +49,10 @@ def prepare(build: Build) -> None:
         elif restore.stage == "Checked":
             _unpack(build, restore, snapshot)
     except Outcome as outcome:
-        if isinstance(outcome, Wait):
+        has_given_up_nodes = restore.lost and restore.stage == "Checked"  # so there is no cluster to leave as it was
+        if isinstance(outcome, Wait) or (has_given_up_nodes and isinstance(outcome, Retry)):
             raise
-        _refuse(build, snapshot, outcome)
+        _refuse(build, restore, snapshot, outcome)
     else:
         if restore.stage == "Prepared":
             _swap(build, restore, snapshot)
@@ -130,12 +129,15 @@ def _swap(build: Build, restore: Restore, snapshot: Snapshot) -> None:
     seed, founders = _founders(build, restore.seed)
     stopping = [job for job in _to_stop(build) if job is not seed]
 
+    put_aside = f"[ ! -d {LIVE} ] || mv {LIVE} {etcd.DATA}/before-restore-{restore.id[:8]}"
+    swap = f"if [ -d {READY}/member ]; then {put_aside}; mv {READY}/member {LIVE}; fi; rm -rf {READY}"
+
     async def stop() -> None:
         for job in (*stopping, seed):
             await job.installer.shell.run(STOP)
         for job in stopping:
-            await job.installer.shell.run(PUT_ASIDE if job.node.etcd else "true")
-        await seed.installer.shell.run(SWAP)
+            await job.installer.shell.run(put_aside if job.node.etcd else "true")
+        await seed.installer.shell.run(swap)
 
     try:
         build.call(stop)
@@ -182,9 +184,11 @@ def _to_stop(build: Build) -> list[Job]:
     return [jobs[node] for node in running]
 
 
-def _refuse(build: Build, snapshot: Snapshot, outcome: Outcome) -> None:
-    message = f"The snapshot {snapshot} was not restored, and no service was stopped. {outcome.message}"
-    _save(build, Restore.of(build.cluster), Condition(RESTORED, False, outcome.reason, message), restore=None)
+def _refuse(build: Build, restore: Restore, snapshot: Snapshot, outcome: Outcome) -> None:
+    earlier = restore.interrupted
+    then = f"the restore of {earlier.snapshot_name} goes on" if earlier else "no service was stopped"
+    message = f"The snapshot {snapshot} was not restored, and {then}. {outcome.message}"
+    _save(build, restore, Condition(RESTORED, False, outcome.reason, message), restore=earlier and earlier.stored())
     Event.record(build.cluster, "RestoreRefused", message, warning=True)
     if outcome.reason in ("Missing", "Damaged"):
         build.run.write(Condition("Verified", False, outcome.reason, outcome.message), on=snapshot)
@@ -196,9 +200,9 @@ def _advance(build: Build, record: Restore, stage: str, doing: str) -> None:
     build.run.log(doing.removesuffix("."))
 
 
-def _save(build: Build, record: Restore | None, condition: Condition, **columns: Any) -> None:
+def _save(build: Build, record: Restore, condition: Condition, **columns: Any) -> None:
     with writes.editing(None, build.cluster) as current:
-        if not (record and current.restore and current.restore["id"] == record.id):
+        if not (current.restore and current.restore["id"] == record.id):
             raise Wait("Edited", "Another restore has been asked for.", 0)
         build.run.write(condition, **columns)
 

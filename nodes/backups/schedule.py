@@ -34,19 +34,19 @@ def keep(cluster: Cluster, run: Run) -> None:
 def is_due(snapshots: Sequence[Snapshot], config: BackupConfig, built_at: datetime, now: datetime) -> bool:
     """`snapshots` are newest first, here and below."""
     last = next((each for each in snapshots if each.scheduled), None)
-    if not config.enabled or (last and not (last.halted or _is_proven(last))):
+    if not config.enabled or (last and not (last.halted or _is_saved(last))):
         return False
-    pause = timedelta(hours=config.interval_hours) if last and not last.halted else PAUSE
+    pause = timedelta(hours=config.interval_hours) if last and _is_saved(last) else PAUSE
     return now >= (last.created_at if last else built_at) + pause
 
 
 def expired(snapshots: Sequence[Snapshot], config: BackupConfig) -> list[Snapshot]:
-    """Only proven ones count towards the retention, so failures never push out a good one."""
+    """Unproven ones are counted apart: they never push out a good one, and may only have lost their storage for now."""
     scheduled = [each for each in snapshots if each.scheduled]
-    return [
-        *[each for each in scheduled if _is_proven(each)][config.retention :],
-        *(each for each in scheduled[1:] if each.halted),
-    ]
+    proven = [each for each in scheduled if _is_proven(each)]
+    unproven = [each for each in scheduled if _is_saved(each) and not _is_proven(each)]
+    empty = [each for each in scheduled[1:] if each.halted and not _is_saved(each)]
+    return [*proven[config.retention :], *unproven[config.retention :], *empty]
 
 
 def condition(snapshots: Sequence[Snapshot], config: BackupConfig, built_at: datetime, now: datetime) -> Condition:
@@ -64,3 +64,7 @@ def condition(snapshots: Sequence[Snapshot], config: BackupConfig, built_at: dat
 
 def _is_proven(snapshot: Snapshot) -> bool:
     return bool(snapshot.condition("Verified").status)
+
+
+def _is_saved(snapshot: Snapshot) -> bool:
+    return bool(snapshot.condition("Saved").status)

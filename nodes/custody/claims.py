@@ -1,6 +1,7 @@
 """One console at a time. Each holds a numbered tenure, the cluster records the highest, and a lower one steps down."""
 
 import secrets
+import shlex
 import time
 import uuid
 from dataclasses import dataclass
@@ -34,6 +35,14 @@ MANAGED = "Managed"
 #: A console trusts its last look for the first of these. One that takes over waits out the second before it acts.
 TRUSTED_SECONDS, TAKEOVER_SECONDS = 3, 8
 WITNESSES, DAY = 3, 24 * 3600
+# Records our tenure unless one as high is there. Prints the age in seconds of the one that stands, and then that one.
+CLAIM_HOST = f"""
+exec 9>>{TENURE_FILE}
+flock 9
+number=$(sed -nE '1s/^([0-9]{{1,9}})-.*/\\1/p' {TENURE_FILE})
+[ "${{number:-0}}" -ge "${{ours%%-*}}" ] || echo "$ours" > {TENURE_FILE}
+echo $(($(date +%s) - $(stat -c %Y {TENURE_FILE}))) "$(head -c 100 {TENURE_FILE})"
+"""
 
 _confirmed: dict[str, float] = {}
 
@@ -134,7 +143,10 @@ async def _contest(tenure: str, connection: Connection | None, witnesses: list[s
     for hop in witnesses:  # a cluster whose API is lost must still be restorable
         try:
             with Shell(hop) as shell:
-                return Claim((await shell.run(f"head -c 100 {TENURE_FILE} 2>/dev/null || true")).strip()), 0
+                script = f"ours={shlex.quote(tenure)}\n{CLAIM_HOST}"
+                age, _, standing = (await shell.run(script)).strip().partition(" ")
+                is_takeover = Claim(tenure).number > 1 and age.isdecimal()
+                return Claim(standing), time.time() + TAKEOVER_SECONDS - int(age) if is_takeover else 0
         except Outcome:
             continue
     return Claim(), 0

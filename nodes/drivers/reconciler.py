@@ -5,14 +5,14 @@ import asyncio
 import pydantic
 from django.conf import settings
 
-from console.core import deletion
+from console.core import deletion, sandbox
 from console.core.conditions import Condition
 from console.core.reconcile.outcomes import Failed, Outcome
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from ..models import Node, NodeDriver
-from .plugin import flags, sandbox
+from .plugin import flags
 from .plugin.release import Release
 
 # Nothing says when a missing package is installed, so what is unavailable is looked at again.

@@ -47,6 +47,9 @@ class Host:
     #: A part that is not listed runs the layout's own release and settings.
     setups: Mapping[Part, Setup] = field(default_factory=dict, compare=False)
 
+    def runs(self, part: Part) -> bool:
+        return part == "node" or (self.serves and (self.etcd if part == "etcd" else self.control_plane))
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -8,13 +8,13 @@ from django.db.models import Q
 from console.core import downloads, names
 from console.core.models import NOTHING, Change, Reconciled, User, Verb
 from console.core.problems import REQUIRED, Conflict
+from console.core.sandbox import NO_SANDBOX
 
 from ..drivers import registry
 from ..drivers.base import CredentialDriver
 from ..drivers.plugin.driver import TIMEOUT, PluginDriver
 from ..drivers.plugin.package import HASHES, Package
 from ..drivers.plugin.release import Release
-from ..drivers.plugin.sandbox import NO_SANDBOX
 
 DOWNLOAD_FIELDS = ("download_url", "checksum", "whitelist_domains", "ui_url", "external_id")
 MOST_DOMAINS = 50

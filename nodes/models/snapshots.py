@@ -76,4 +76,5 @@ class Snapshot(ClusterPart):
 
     @property
     def is_being_restored(self) -> bool:
-        return (self.cluster.restore or {}).get("snapshot") == str(self.uid)
+        restore = self.cluster.restore or {}
+        return str(self.uid) in (restore.get("snapshot"), restore.get("interrupted", {}).get("snapshot"))

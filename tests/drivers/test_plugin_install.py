@@ -5,8 +5,9 @@ from functools import partial
 
 import pytest
 
+from console.core import sandbox
 from nodes import lifecycle
-from nodes.drivers.plugin import process, sandbox
+from nodes.drivers.plugin import process
 from nodes.models import Node, NodeDriver
 from tests.support.forms import submit
 from tests.support.plugin import ANNOTATIONS, TOKEN, Harbour

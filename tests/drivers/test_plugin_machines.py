@@ -15,11 +15,11 @@ import psutil
 import pytest
 from django.conf import settings
 
-from console.core import ssh
+from console.core import sandbox, ssh
 from console.core.reconcile.outcomes import Failed, Retry
 from console.environment import SOURCE_ROOT
 from nodes.drivers.base import Account, Machine, Progress
-from nodes.drivers.plugin import process, sandbox, session
+from nodes.drivers.plugin import process, session
 from tests.support.plugin import TOKEN, Harbour
 
 

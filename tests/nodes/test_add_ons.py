@@ -81,6 +81,7 @@ def test_bad_add_ons_are_refused(world, spec, field, words):
 
 
 @pytest.mark.lab
+@pytest.mark.django_db(transaction=True)
 def test_a_manifest_is_applied_pruned_and_uninstalled_and_its_definitions_stay(world, kubectl):
     world.root.create(ADD_ONS, "boats", manifest=MANIFEST + NOTE, targetNamespace="harbour")
     assert settled(world, "boats")["status"]["phase"] == "Ready"
@@ -96,6 +97,7 @@ def test_a_manifest_is_applied_pruned_and_uninstalled_and_its_definitions_stay(w
 
 
 @pytest.mark.lab
+@pytest.mark.django_db(transaction=True)
 def test_a_chart_from_a_repository_takes_values_and_shows_its_workloads(world, kubectl, tmp_path):
     station, labels = oci.Workstation(tmp_path, ""), {"app": "shop"}
     container = {"name": "app", "image": "{{ required `Name an image.` .Values.image }}:{{ .Values.tag }}"}

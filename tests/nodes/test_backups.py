@@ -63,6 +63,7 @@ def test_c3_a_file_that_is_not_whole_and_its_own_is_refused(cluster, tmp_path):
 
 
 @pytest.mark.lab
+@pytest.mark.django_db(transaction=True)
 def test_a_snapshot_on_s3_is_proven_by_a_scratch_etcd_and_deleted(world, cluster, settings, api_server, tmp_path):
     etcdctl = [program("etcdctl"), f"--endpoints=127.0.0.1:{api_server.etcd_port}"]
     subprocess.run([*etcdctl, "snapshot", "save", tmp_path / "db"], check=True, capture_output=True)
@@ -93,7 +94,7 @@ def test_the_console_does_not_start_with_unusable_storage(monkeypatch, text, wor
 
 
 def snapshots(*states):
-    """Newest first, an hour apart. P is proven, F failed, R being tried again, and m a proven one by hand."""
+    """Newest first, an hour apart. P is proven, U saved only, F failed, R being tried again, m proven and by hand."""
     found = []
     for age, state in enumerate(states):
         moment = START - timedelta(hours=age)
@@ -101,6 +102,7 @@ def snapshots(*states):
             name=f"{state}{age}", scheduled=state != "m", created_at=moment, taken_at=moment, halted=state == "F"
         )
         status.assign(snapshot, Condition("Verified", state in "Pm"), Condition(RECONCILED, state in "Pm", "", "Why."))
+        status.assign(snapshot, Condition("Saved", state in "PUm"))
         found.append(snapshot)
     return found
 
@@ -117,6 +119,8 @@ def snapshots(*states):
         ("FP", 5, False, "BackupFailed"),
         ("FP", 11, True, "BackupFailed"),
         ("RP", 200, False, "BackupFailed"),
+        ("UP", 59, False, "BackupFailed"),
+        ("UP", 61, True, "BackupFailed"),
         ("mF", 1, True, "BackedUp"),
     ],
 )
@@ -126,8 +130,8 @@ def test_the_schedule_and_its_condition(states, minutes, is_due, reason):
 
 
 def test_retention_counts_only_proven_scheduled_snapshots():
-    expired = schedule.expired(snapshots(*"FFPmPPm"), BackupConfig.restore({"retention": 2}))
-    assert sorted(each.name for each in expired) == ["F1", "P5"]
+    expired = schedule.expired(snapshots(*"FFPmPPmUUU"), BackupConfig.restore({"retention": 2}))
+    assert sorted(each.name for each in expired) == ["F1", "P5", "U9"]
 
 
 def test_a_restore_says_at_once_what_stands_in_its_way(world, cluster):
@@ -154,3 +158,19 @@ def test_c3_no_node_is_given_up_for_a_snapshot_that_cannot_be_read(world, cluste
     loop.reconcile(type(cluster), cluster.pk)
     assert "no service was stopped" in conditions(world.root.get("clusters/c/"))["Restored"]["message"]
     assert Node.objects.get(name="control-1", deleted_at=None).serves
+
+
+def test_a_restore_that_has_stopped_the_cluster_goes_on_when_the_next_is_refused(world, cluster, tmp_path):
+    first = {
+        "id": "a",
+        "snapshot": str(stored(cluster, "first", b"data").uid),
+        "snapshotName": "first",
+        "stage": "Starting",
+    }
+    status.write(cluster, Condition(RECONCILED, False), restore=first)
+    (tmp_path / "backups" / stored(cluster, "s", b"data").file_name).unlink()
+    assert world.root.api("POST", "clusters/c/snapshots/s/restore/", {"lostNodes": ["control-1"]}).status_code == 202
+    assert world.root.api("DELETE", "clusters/c/snapshots/first/").status_code == 409
+    loop.reconcile(type(cluster), cluster.pk)
+    cluster.refresh_from_db()
+    assert first.items() <= cluster.restore.items()

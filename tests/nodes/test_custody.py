@@ -1,6 +1,7 @@
 """Bundles, and which of two consoles manages a cluster."""
 
 import json
+import subprocess
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -97,6 +98,7 @@ def test_only_a_superuser_lets_a_clusters_secrets_out_or_in(world):
 
 
 @pytest.mark.lab
+@pytest.mark.django_db(transaction=True)
 def test_of_two_consoles_that_adopt_one_bundle_the_second_steps_down(world, api_server):
     connection = kubeconfig.read(api_server.kubeconfig())[1].model_copy(update={"trusted": True})
     status.write(built(world), **connection.columns())
@@ -121,3 +123,19 @@ def test_of_two_consoles_that_adopt_one_bundle_the_second_steps_down(world, api_
     loop.reconcile(Cluster, Cluster.objects.get().pk)
     assert Cluster.objects.get(tenant__name="other").outcome.reason == "TakingOver"
     assert async_to_sync(claims.recorded)(connection).beats(rival)
+
+
+def test_on_a_host_the_first_claim_of_a_number_stands(tmp_path):
+    script = claims.CLAIM_HOST.replace(claims.TENURE_FILE, str(tmp_path / "tenure"))
+
+    def standing(tenure):
+        return subprocess.check_output(["sh", "-ec", f"ours={tenure}\n{script}"], text=True).split()[1]
+
+    assert list(map(standing, ("1-a", "2-b", "2-c", "1-a", "10-d", "9-e"))) == [
+        "1-a",
+        "2-b",
+        "2-b",
+        "2-b",
+        "10-d",
+        "10-d",
+    ]

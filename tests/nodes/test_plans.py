@@ -12,12 +12,15 @@ from clusters.rke import RKEConfig, UpgradeStrategy
 from console.core import status
 from console.core.conditions import Condition
 from console.core.models import Event
+from console.core.reconcile import loop
 from nodes.drain import rehearsal
 from nodes.drain.options import BY_HAND
 from nodes.engine import components, surveying
+from nodes.engine.build import Build
 from nodes.engine.registry_route import Routes
 from nodes.engine.releases import Origin, Release
 from nodes.engine.rollout import planning
+from nodes.engine.rollout.progress import Progress
 from nodes.engine.setups import Setups
 from nodes.models import Node, NodePool
 from tests.support.built import built
@@ -36,6 +39,16 @@ def plan(world, route=CLUSTER, **spec):
 
 def steps(found):
     return [(" ".join(step["nodes"]), " ".join(step["restart"]), " ".join(step["drain"])) for step in found["steps"]]
+
+
+def advance():
+    """The part of the cluster's run that plans."""
+    cluster = Cluster.objects.get()
+    run = loop.claim(Cluster, cluster.pk)
+    build = Build(cluster, surveying.all_nodes(cluster), run)
+    build.make_plan()
+    Progress(build).advance()
+    run.held.update(lease=None, lease_until=None)
 
 
 def wanted_units(name):
@@ -97,6 +110,8 @@ def test_an_upgrade_can_be_withdrawn_until_a_node_has_made_it(world):
     cluster = built(world, kubernetesVersion="1.32")
     for version in ("1.33", "1.32", "1.33"):
         assert world.root.patch(CLUSTER, kubernetesVersion=version).status_code == 200
+        advance()
+    assert not surveying.setups_of(Cluster.objects.get()).own  # so one that joins gets what the others run
     assert "Go to 1.33 first" in errors(world.root.patch(CLUSTER, kubernetesVersion="1.34"))["spec.kubernetesVersion"]
     setups, uid = surveying.setups_of(cluster), str(Node.objects.get(name="control-1").uid)
     setups.give("control", [uid], surveying.wanted_setup(Cluster.objects.get()))

@@ -14,6 +14,7 @@ from console.embedded import ports
 from console.environment import Environment, StartupError
 from nodes.engine import registry_route
 from nodes.engine.components.runtime import REGISTRIES, SETTINGS_PATH, containerd
+from nodes.engine.pulled import Access
 from nodes.engine.runtime.settings import Runtime
 from tests.nodes.test_engine_plan import host
 
@@ -95,7 +96,7 @@ def test_what_containerd_is_told(configure, db, tmp_path):
         node = SimpleNamespace(template_snapshot={"driver": driver}, internal_address="10.213.7.2")
         route = registry_route.Routes().of(node)
         machine = replace(host(1, "w"), registry=route, runtime=Runtime.of(template, {}))
-        return containerd(SimpleNamespace(pause_image=""), machine).files
+        return containerd(SimpleNamespace(pause_image="", has_own_network=True, access=Access()), machine).files
 
     chain, key, authority = write_certificate(tmp_path, "given")
     configure(TLS_URL="https://m.example.org", TLS_CERT=chain, TLS_KEY=key)

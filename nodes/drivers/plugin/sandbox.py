@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from console.core.sandbox import NO_SANDBOX, PATH, fetch, require
+from console.core.sandbox import PATH, require
 from console.environment import Environment
-
-__all__ = ["NO_SANDBOX", "STORE", "command", "fetch", "require", "variables"]
 
 #: Where a plug-in sees its folder. It never changes, since a driver's state holds paths.
 STORE = "/store"

@@ -14,9 +14,9 @@ def for_host(layout: Layout, host: Host) -> dict[str, Component]:
 def of_part(layout: Layout, host: Host, part: Part) -> dict[str, Component]:
     controls = [control_plane.api_server, control_plane.controller_manager, control_plane.scheduler]
     makers = {
-        "etcd": [etcd.etcd] * (host.etcd and host.serves),
-        "control": controls * (host.control_plane and host.serves),
+        "etcd": [etcd.etcd],
+        "control": controls,
         "node": [runtime.containerd, network.network, node.kubelet, node.kube_proxy],
     }
-    components = [make(layout, host) for make in makers[part]]
+    components = [make(layout, host) for make in makers[part] if host.runs(part)]
     return {component.unit: component for component in components}

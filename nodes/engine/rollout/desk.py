@@ -9,6 +9,8 @@ from console.core.models import Event
 from console.core.reconcile.outcomes import Wait
 
 from ..build import Build
+from ..layout import Host
+from ..setups import Part
 from . import draining
 from .record import STOPPED, UP_TO_DATE, Rollout
 
@@ -21,10 +23,18 @@ class Desk:
         self.rollout = Rollout.of(self.cluster)
         self.uids = {node.name: str(node.uid) for node in build.nodes}
 
+    def hosts_running(self, part: Part) -> list[Host]:
+        """Any other host follows the usual setup, also when it joins."""
+        return [host for host in self.build.layout.hosts if host.runs(part)]
+
+    def drop_unused_snapshot(self) -> None:
+        """It would be old by the time that the plan goes on."""
+        if not (self.rollout.done and self.rollout.upgrading_to):
+            self.rollout.snapshot = self.rollout.upgrading_to = ""
+
     def stop(self, failure: str) -> None:
         self.rollout.failure = failure
-        if not self.rollout.done:
-            self.rollout.snapshot = ""  # it would be old by the time that someone resumes
+        self.drop_unused_snapshot()
         with writes.exclusively(self.cluster):
             self.save(Condition(UP_TO_DATE, False, STOPPED, failure), hold=STOPPED)
             Event.record(self.cluster, "RolloutStopped", failure, warning=True)

@@ -44,15 +44,11 @@ class Progress(Desk):
         """A change that restarts nothing on a host takes effect there at once."""
         layout, preview = self.build.layout, Preview(self.cluster, self.build.nodes, self.build.layout)
         for part in PARTS:
-            changing = {name for step in preview.plan.steps if step.part == part for name in step.nodes}
-            same = (host for host in layout.hosts if host.name not in changing)
-            self.setups.give(
-                part,
-                [each.uid for each in same if not planning.restarts(layout, each, part, preview.wanted)],
-                preview.wanted,
-            )
-            if not changing:
-                self.setups.make_usual(part, preview.wanted, [host.uid for host in layout.hosts])
+            running = self.hosts_running(part)
+            same = (each for each in running if not planning.restarts(layout, each, part, preview.wanted))
+            self.setups.give(part, [host.uid for host in same], preview.wanted)
+            if not any(step.part == part for step in preview.plan.steps):
+                self.setups.make_usual(part, preview.wanted, [host.uid for host in running])
         return preview
 
     def _take_approval(self) -> bool:
@@ -93,13 +89,14 @@ class Progress(Desk):
         if not (rollout.done or rollout.snapshot):
             self.say("Fetching what the hosts need.")
         self.run.call(lambda: self._fetch(preview))
-        if rollout.plan.is_upgrade and not rollout.done:
+        if rollout.plan.is_upgrade and rollout.upgrading_to != preview.wanted.version:
             self._require_snapshot(preview)
         if step.drain and not self._drain(preview, step):
             return
         with writes.editing(None, self.cluster) as current:
             if current.hold or current.generation != self.cluster.generation:
                 return
+            rollout.upgrading_to = preview.wanted.version if rollout.plan.is_upgrade else ""
             rollout.trial = Trial(
                 step=step, earlier={name: self.setups.key_of(step.part, self.uids[name]) for name in step.nodes}
             )
@@ -121,6 +118,8 @@ class Progress(Desk):
             await package.obtain(self.build.cache)
 
     def _require_snapshot(self, preview: Preview) -> None:
+        if self.rollout.upgrading_to:  # that one is of an earlier upgrade
+            self.rollout.snapshot = self.rollout.upgrading_to = ""
         snapshot = self.cluster.snapshots.filter(name=self.rollout.snapshot, deleted_at=None).first()
         if snapshot is None:
             snapshot = writes.save(None, Snapshot.by_moorage(self.cluster, f"before-{preview.wanted.version}"))
@@ -147,8 +146,7 @@ class Progress(Desk):
 
     def _rest(self, status: bool | None, reason: str, message: str) -> float:
         self.uncordon([node.name for node in self.build.nodes if node.kubelet_is_ready and not node.halted])
-        if not self.rollout.done:
-            self.rollout.snapshot = ""
+        self.drop_unused_snapshot()
         self.save(Condition(UP_TO_DATE, status, reason, message))
         return REPLAN_SECONDS
 

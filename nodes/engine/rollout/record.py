@@ -71,6 +71,8 @@ class Rollout(BaseModel):
     #: Since when the plan has had a blocker that the approval does not cover.
     doubted_since: datetime | None = None
     snapshot: str = ""
+    #: The version that it was taken for, once a step towards that has begun.
+    upgrading_to: str = ""
     done: list[Step] = Field(default_factory=list)
     trial: Trial | None = None
     #: The nodes that this rollout has cordoned, and so may uncordon.

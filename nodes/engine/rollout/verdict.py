@@ -55,7 +55,8 @@ class Verdict(Desk):
             self.rollout.done.append(step)
             self.rollout.plan.steps = [each for each in self.rollout.plan.steps if each != step]
             # A node that joins from here on needs no step of its own.
-            self.setups.make_usual(step.part, self.setups.of(step.part, str(proven[0].uid)), self.uids.values())
+            others = [host.uid for host in self.hosts_running(step.part)]
+            self.setups.make_usual(step.part, self.setups.of(step.part, str(proven[0].uid)), others)
         self.rollout.trial = None
         self.save()
         raise Wait("InProgress", "Checking the cluster before the next step.", 0)
