@@ -40,12 +40,19 @@ def kubectl(console):
 
 
 def test_the_demo_ends_ready_with_its_whole_status(console):
+    def is_settled():
+        found = conditions(console.get("clusters/demo/"))
+        return {"BackedUp", "UpToDate"} <= found.keys() and found["Reconciled"]["status"] == "True"
+
+    eventually(is_settled)
     cluster, nodes = console.get("clusters/demo/"), console.nodes("demo")
     status = cluster["status"]
     assert {type: each["status"] for type, each in conditions(cluster).items()} == {
         **dict.fromkeys(
             ("Ready", "Provisioned", "SufficientDisk", "SufficientMemory", "NoDiskPressure", "Reconciled"), "True"
         ),
+        **dict.fromkeys(("CertificatesValid", "UpToDate"), "True"),
+        "BackedUp": "Unknown",
         "Updating": "False",
     }
     assert status["apiEndpoint"] == f"https://{nodes['control-1']['status']['rkeNode']['address']}:6443"
