@@ -39,11 +39,6 @@ class ListPage(KindPage):
         create_url = parent.url(f"{self.kind.plural}/_new") if parent else f"/{self.kind.plural}/_new/"
         return super().get_context_data(
             create_url=create_url if has_place and self.kind.can_create and self.scope.may_create() else "",
-            list_pages=[
-                word
-                for word, view in self.kind.list_pages.items()
-                if self.user.is_superuser or not getattr(view, "superuser_only", False)
-            ],
             selectable=bool(self.kind.selection) and self.scope.rows().for_user(self.user, "change").exists(),
             **listing(self.request, ResourceFilter, self.scope.rows()),
             **(frame(self.user, parent, self.kind.plural) if parent else {}),
