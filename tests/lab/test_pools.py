@@ -75,7 +75,8 @@ def test_a_changed_template_rolls_the_nodes_after_consent(console):
     console.api.post(f"{POOL}roll/").raise_for_status()
     until_workers(console, 1, without=old)
     eventually(lambda: conditions(console.get(POOL))["UpToDate"]["status"] == "True")
-    assert console.api.post("clusters/c/nodepools/control/roll/").status_code == 409
+    # Consent is for one pool, so the control plane's still waits for its own.
+    assert console.api.post("clusters/c/nodepools/control/plan/").json()["replace"] == [["control-1"]]
 
 
 def test_a_powered_off_worker_is_replaced_by_repair(console):
