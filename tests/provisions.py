@@ -9,7 +9,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from clusters.helm import program as helm
 from console.core import conda, sandbox
 from console.embedded import postgres, valkey
 from console.environment import Environment, private_folder
@@ -39,7 +38,6 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
                 if not conda.is_installed(package.folder(environment.cache)):
                     print(f"Fetching {package.name} {package.version} ...", flush=True)
                     package.fetch(environment.cache)
-        helm.fetch(environment.cache)
         for program in oci.PACKAGES:
             oci.binary(program)
         if privilege.has_privilege() and shutil.which("apt-get"):

@@ -8,7 +8,6 @@ from nodes.engine.releases import VERSIONS
 from .console import CONTROL
 from .traffic import Caller, Writer, api_servers
 from .waiting import eventually
-from .world import conditions
 
 NEW, OLD = VERSIONS[:2]
 CONTROLS, WORKERS = ("control-1", "control-2", "control-3"), ("web-1", "web-2", "web-3")
@@ -45,7 +44,8 @@ def traffic(console, kubectl):
 
 
 def standing(console):
-    return conditions(console.get(CLUSTER))["UpToDate"]
+    found = console.get(CLUSTER)["status"]["conditions"]
+    return next((each for each in found if each["type"] == "UpToDate"), {"reason": ""})
 
 
 def until_standing(console, reason, seconds=120):
