@@ -6,6 +6,7 @@ from uuid import UUID
 
 from clusters import aftermath
 from clusters.calls import call_api
+from clusters.models import Cluster
 from console.core import deletion, writes
 from console.core.conditions import BLOCKED, Condition
 from console.core.models import Event
@@ -72,11 +73,21 @@ def finish(build: Build) -> None:
     for step in aftermath.steps:
         step(build.cluster, build.run)
     message = f"Restored from the snapshot {restore.snapshot_name}."
-    ended = {"restores_ended": build.cluster.restores_ended + 1, "copied_digest": "", "add_ons_digest": ""}
-    _save(build, restore, Condition(RESTORED, True, RESTORED, message), restore=None, **ended)
+    _save(build, restore, Condition(RESTORED, True, RESTORED, message), **after_restore(build.cluster))
     Event.record(build.cluster, RESTORED, message)
     wake_all(EtcdCluster.objects.filter(cluster=build.cluster))
     raise Wait("InProgress", message, 0)
+
+
+def after_restore(cluster: Cluster) -> dict[str, Any]:
+    # The snapshot of a cluster that was once Pivoted may bring back a copy of its state.
+    copied = "unknown" if cluster.tenure else ""
+    return {
+        "restore": None,
+        "restores_ended": cluster.restores_ended + 1,
+        "copied_digest": copied,
+        "add_ons_digest": "",
+    }
 
 
 def _check(build: Build, restore: Restore, snapshot: Snapshot) -> None:
@@ -88,7 +99,6 @@ def _check(build: Build, restore: Restore, snapshot: Snapshot) -> None:
         for node in build.cluster.nodes.filter(pk__in=restore.lost).locked():
             build.run.write(on=node, standing=Standing.LEFT)
             deletion.mark(node)
-            wake(node)
 
 
 def _unpack(build: Build, restore: Restore, snapshot: Snapshot) -> None:
@@ -136,7 +146,8 @@ def _swap(build: Build, restore: Restore, snapshot: Snapshot) -> None:
         for job in (*stopping, seed):
             await job.installer.shell.run(STOP)
         for job in stopping:
-            await job.installer.shell.run(put_aside if job.node.etcd else "true")
+            if job.node.etcd:
+                await job.installer.shell.run(put_aside)
         await seed.installer.shell.run(swap)
 
     try:

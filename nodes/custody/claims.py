@@ -4,6 +4,7 @@ import secrets
 import shlex
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -89,8 +90,9 @@ def guard(obj: Reconciled, run: Run) -> None:
 
 def confirm(cluster: Cluster, run: Run) -> None:
     """Record this console's claim, or step down. Raises Wait while an earlier console may still be acting."""
-    connection, witnesses = cluster.connection, _witnesses(cluster)
-    found, quiet_at = run.call(lambda: _contest(cluster.tenure, connection, witnesses))
+    answer = run.call(partial(_contest, cluster.tenure, cluster.connection))
+    # A cluster whose API is lost must still be restorable.
+    found, quiet_at = answer or run.call(partial(_contest_on_hosts, cluster.tenure, _witnesses(cluster)))
     if found.beats(cluster.tenure):
         step_down(cluster, SUPERSEDED, f"It is managed by {found.holder} now. This one leaves it alone.", run)
     elif 0 < (left := quiet_at - time.time()) <= TAKEOVER_SECONDS:
@@ -132,15 +134,17 @@ def _witnesses(cluster: Cluster) -> list[ssh.Hop]:
     return [node.hop for node in sorted(nodes, key=lambda node: node.is_member)[:WITNESSES]]
 
 
-async def _contest(tenure: str, connection: Connection | None, witnesses: list[ssh.Hop]) -> tuple[Claim, float]:
-    """The claim that stands, and from when no other console acts."""
-    try:
-        if connection:
+async def _contest(tenure: str, connection: Connection | None) -> tuple[Claim, float] | None:
+    """The claim that stands, and from when no other console acts. None if the API server cannot say."""
+    if connection:
+        with suppress(*ERRORS):
             async with Api(connection) as api:
                 return await _record(api, tenure)
-    except ERRORS:
-        pass
-    for hop in witnesses:  # a cluster whose API is lost must still be restorable
+    return None
+
+
+async def _contest_on_hosts(tenure: str, witnesses: list[ssh.Hop]) -> tuple[Claim, float]:
+    for hop in witnesses:
         try:
             with Shell(hop) as shell:
                 script = f"ours={shlex.quote(tenure)}\n{CLAIM_HOST}"

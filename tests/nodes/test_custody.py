@@ -2,16 +2,22 @@
 
 import json
 import subprocess
+import uuid
 
 import pytest
 from asgiref.sync import async_to_sync
+from lightkube.models.meta_v1 import ObjectMeta
+from lightkube.resources.core_v1 import Secret
 
 from clusters import kubeconfig
+from clusters.calls import call_api
 from clusters.models import Cluster
 from console.core import status
 from console.core.problems import Invalid
 from console.core.reconcile import loop
-from nodes.custody import bundle, claims, envelope
+from console.core.reconcile.run import Run
+from nodes.backups import restoring
+from nodes.custody import bundle, claims, envelope, pivot
 from nodes.models import Node, NodePool, NodeTemplate
 from tests.support.built import built
 from tests.support.world import conditions, errors, new_key
@@ -106,7 +112,7 @@ def test_of_two_consoles_that_adopt_one_bundle_the_second_steps_down(world, api_
     world.root.api("DELETE", CLUSTER)
     assert adopt(world, text).status_code == 201
     rival = claims.Claim.after("1-x").tenure
-    assert async_to_sync(claims._contest)(rival, connection, [])[0].tenure == rival
+    assert async_to_sync(claims._contest)(rival, connection)[0].tenure == rival
 
     world.root.patch(f"{CLUSTER}nodepools/web/", quantity=0)
     loop.reconcile(NodePool, NodePool.objects.get(name="web").pk)
@@ -123,6 +129,21 @@ def test_of_two_consoles_that_adopt_one_bundle_the_second_steps_down(world, api_
     loop.reconcile(Cluster, Cluster.objects.get().pk)
     assert Cluster.objects.get(tenant__name="other").outcome.reason == "TakingOver"
     assert async_to_sync(claims.recorded)(connection).beats(rival)
+
+
+@pytest.mark.lab
+@pytest.mark.django_db(transaction=True)
+def test_a_restore_leaves_no_old_copy_of_the_state_in_a_cluster_that_is_no_longer_pivoted(world, api_server):
+    connection = kubeconfig.read(api_server.kubeconfig())[1].model_copy(update={"trusted": True})
+    status.write(built(world), **connection.columns(), tenure="1-a")
+    cluster = Cluster.objects.get()
+    status.write(cluster, **restoring.after_restore(cluster), lease=(lease := uuid.uuid4()))
+    run = Run(cluster, lease)
+    old = Secret(metadata=ObjectMeta(name=pivot.NAME, namespace=claims.NAMESPACE), stringData={pivot.KEY: "old"})
+    call_api(run, connection, lambda api: api.ensure(old))
+
+    pivot.keep_copy(cluster, run)
+    assert call_api(run, connection, pivot.read_copy) == Cluster.objects.get().copied_digest == ""
 
 
 def test_on_a_host_the_first_claim_of_a_number_stands(tmp_path):
