@@ -12,7 +12,7 @@ from django.conf import settings
 from lightkube import operators
 from lightkube.resources.core_v1 import Secret
 
-from console.core import conda, downloads, sandbox
+from console.core import conda, downloads, processes, sandbox
 from console.core.reconcile.outcomes import Retry
 
 from ..client import Api
@@ -77,13 +77,9 @@ class Release:
                     stderr=PIPE,
                 )
                 try:
-                    _, errors = await asyncio.wait_for(process.communicate(), 2 * HOOK_SECONDS)
+                    _, errors = await processes.finish(process, 2 * HOOK_SECONDS)
                 except TimeoutError:
                     raise Retry("HelmFailed", f"helm did not end within {2 * HOOK_SECONDS} s.") from None
-                finally:
-                    if process.returncode is None:
-                        process.kill()
-                        await process.wait()
         if process.returncode:
             said = errors.decode(errors="replace").replace(url, "")
             raise Retry("HelmFailed", f"helm: {(said.partition('Error: ')[2] or said).strip()[:2000]}")

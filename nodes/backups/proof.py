@@ -8,6 +8,7 @@ from subprocess import DEVNULL, PIPE
 
 from django.conf import settings
 
+from console.core import processes
 from console.core.reconcile.outcomes import Failed
 
 from ..engine.releases import Release, architecture_of
@@ -73,13 +74,9 @@ async def _start(folder: Path, *command: object) -> asyncio.subprocess.Process:
 
 async def _output(process: asyncio.subprocess.Process) -> str:
     try:
-        output, errors = await asyncio.wait_for(process.communicate(), MOST_SECONDS)
+        output, errors = await processes.finish(process, MOST_SECONDS)
     except TimeoutError:
         raise Failed("NotRestorable", f"The scratch etcd did not answer within {MOST_SECONDS} s.") from None
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
     if process.returncode:
         cause = "\n".join(line[:400] for line in errors.decode(errors="replace").strip().splitlines()[-5:])
         raise Failed("NotRestorable", f"The snapshot does not restore into a scratch etcd.\n{cause}")

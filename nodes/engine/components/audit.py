@@ -42,5 +42,4 @@ def flags(settings: AuditLog) -> dict[str, object]:
 
 def files(settings: AuditLog) -> dict[str, str]:
     usual = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": RULES}
-    # The API server opens its log before it would make the folder.
-    return {POLICY: settings.policy or as_json(usual), "/var/log/moorage/.keep": ""} if settings.enabled else {}
+    return {POLICY: settings.policy or as_json(usual)} if settings.enabled else {}
