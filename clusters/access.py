@@ -107,7 +107,7 @@ def unbind(grant: AccessGrant, run: Run) -> None:
 
 
 def revoke_all(cluster: Cluster, run: Run) -> None:
-    grants = [] if cluster.provider.owns_cluster else list(cluster.accessgrants.for_display())
+    grants = [] if cluster.is_owned else list(cluster.accessgrants.for_display())
     for grant in grants:
         deletion.mark(grant)
     if grants:
@@ -150,9 +150,7 @@ def connect() -> None:
             "Revoking kubeconfigs",
             revoke_all,
             lambda cluster: [
-                text
-                for grant in ([] if cluster.provider.owns_cluster else cluster.accessgrants.all())
-                for text in _described(grant)
+                text for grant in ([] if cluster.is_owned else cluster.accessgrants.all()) for text in _described(grant)
             ],
         ),
     )

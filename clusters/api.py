@@ -25,8 +25,6 @@ from .access import issue_kubeconfig
 from .models import AccessGrant, Cluster
 from .rke import RKEConfig
 
-NO_CLOUDS = "Hosted clusters are not supported. Use rkeConfig, or attach the cluster with importedConfig."
-
 
 @extend_schema_field(RKEConfig)  # type: ignore[arg-type]
 class RKEConfigField(Object):
@@ -43,13 +41,15 @@ class ImportedConfig(Part):
 
 
 class ClusterSpec(TenantSpec):
-    unsupported = dict.fromkeys(("gkeConfig", "aksConfig", "clusterApiConfig"), NO_CLOUDS)
-    PROVIDERS = {"rkeConfig": Cluster.ENGINE, "importedConfig": Cluster.IMPORTED}
+    PROVIDERS = Cluster.PROVIDERS
 
     description = Text()
     kubernetesVersion = Text(source="kubernetes_version", help_text="Such as 1.34; the newest by default.")
     rkeConfig = RKEConfigField(source="rke_config")
     importedConfig = ImportedConfig(source="*")
+    gkeConfig = Object(source="gke_config")
+    aksConfig = Object(source="aks_config")
+    clusterApiConfig = Object(source="cluster_api_config")
     approvedPlan = Text(source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan.")
     managementStrategy = Text(source="management_strategy", help_text="Distinct, the default, or Pivoted.")
     recoveryPassphrase = Text(source="recovery_passphrase", write_only=True, help_text="For a Pivoted cluster.")

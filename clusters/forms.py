@@ -141,4 +141,4 @@ class EitherClusterForm(EngineClusterForm):
 
 def form_for(cluster: Cluster | None) -> type[ResourceForm]:
     forms_by_provider = {Cluster.ENGINE: EngineClusterForm, Cluster.IMPORTED: ImportedClusterForm}
-    return forms_by_provider[cluster.provider_name] if cluster else EitherClusterForm
+    return (cluster.provider.form() or forms_by_provider[cluster.provider_name]) if cluster else EitherClusterForm

@@ -11,6 +11,7 @@ from console.core.secrets import SecretField, unpack
 from . import quantities
 from .built import Built
 from .connection import Connection
+from .hosted import Hosted
 from .rke import RKEConfig
 
 if TYPE_CHECKING:
@@ -19,16 +20,28 @@ if TYPE_CHECKING:
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
 
 
-class Cluster(Built, TenantResource, Reconciled):
-    ENGINE, IMPORTED = "rke", "imported"
+class Cluster(Built, Hosted, TenantResource, Reconciled):
+    ENGINE, IMPORTED, GKE, AKS, CLUSTER_API = "rke", "imported", "gke", "aks", "clusterapi"
+    #: By the key that chooses each in a spec.
+    PROVIDERS = {
+        "rkeConfig": ENGINE,
+        "importedConfig": IMPORTED,
+        "gkeConfig": GKE,
+        "aksConfig": AKS,
+        "clusterApiConfig": CLUSTER_API,
+    }
 
     plural = "clusters"
     spec_fields = (
         *("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context"),
         *Built.BUILT_FIELDS,
+        *Hosted.HOSTED_FIELDS,
     )
-    derived_fields = ("stored_connection", "connection_digest", "api_endpoint", "ca_cert")
-    mendable_fields = ("kubeconfig", "kube_context")
+    derived_fields = (
+        *("stored_connection", "connection_digest", "api_endpoint", "ca_cert"),
+        *("credential", "management_cluster", "hosted_trusted"),
+    )
+    mendable_fields = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS)
     reserved_for_superusers = Q(superuser_only=True)
     inverted_conditions = frozenset({"Updating"})
 
@@ -78,9 +91,9 @@ class Cluster(Built, TenantResource, Reconciled):
 
     def admit(self, change: Change) -> None:
         if not self.provider_name:
-            change.refuse("provider_name", "Give exactly one of rkeConfig and importedConfig.")
+            change.refuse("provider_name", f"Give exactly one of {', '.join(self.PROVIDERS)}.")
         elif change.old and change.old.provider_name != self.provider_name:
-            change.refuse("provider_name", "A cluster cannot change between being built and being imported.")
+            change.refuse("provider_name", "Where a cluster comes from cannot be changed after creation.")
         else:
             with change.collecting():
                 self.provider.admit(self, change)
@@ -111,12 +124,21 @@ class Cluster(Built, TenantResource, Reconciled):
         return {name: (user, password) for name, (user, password) in unpack(self.registry_passwords).items()}
 
     @property
+    def uses_engine(self) -> bool:
+        return self.provider_name == self.ENGINE
+
+    @property
+    def is_owned(self) -> bool:
+        """Whether deleting the record ends the cluster itself."""
+        return self.provider.owns(self)
+
+    @property
     def is_built(self) -> bool:
-        return self.provider.owns_cluster and bool(self.condition("Provisioned").status)
+        return self.uses_engine and bool(self.condition("Provisioned").status)
 
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
-        return () if self.provider.owns_cluster else ("addons", "snapshots", "certificates")
+        return () if self.uses_engine else ("addons", "snapshots", "certificates")
 
     @property
     def connection(self) -> Connection | None:
@@ -136,13 +158,13 @@ class Cluster(Built, TenantResource, Reconciled):
 
     @property
     def delete_verb(self) -> str:
-        return "Forget" if self.custody else "Delete" if self.provider.owns_cluster else "Detach"
+        return "Forget" if self.custody else "Delete" if self.is_owned else "Detach"
 
     @property
     def deletion_warning(self) -> str:
         if self.custody:
             return "This console forgets the cluster and its keys. The cluster, its machines and its snapshots stay."
-        if self.provider.owns_cluster:
+        if self.is_owned:
             return "The cluster, all that runs in it and all that is stored on its machines will be lost."
         return "Moorage forgets the cluster and its kubeconfig. The cluster itself keeps running."
 

@@ -1,7 +1,7 @@
 """Where clusters come from. A higher layer, such as the engine, registers its own provider."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from lightkube.models.rbac_v1 import Subject
 
@@ -12,12 +12,22 @@ from console.core.reconcile.run import Run
 from ..client import Api
 from ..models import AccessGrant, Cluster
 
+if TYPE_CHECKING:
+    from console.core.forms import ResourceForm
+
 
 class Provider(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
-    #: Whether deleting the record ends the cluster itself.
     owns_cluster: ClassVar[bool]
+
+    def owns(self, cluster: Cluster) -> bool:
+        """Whether deleting the record ends the cluster itself."""
+        return self.owns_cluster
+
+    def form(self) -> "type[ResourceForm] | None":
+        """For a provider that brings its own."""
+        return None
 
     def versions(self) -> list[str]:
         """The Kubernetes versions on offer, newest first."""

@@ -3,31 +3,23 @@
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from lightkube.models.meta_v1 import ObjectMeta
-from lightkube.models.rbac_v1 import Subject
-from lightkube.resources.core_v1 import ServiceAccount
-
 from console.core import addresses, status
 from console.core.conditions import Condition
 from console.core.models import Change
 from console.core.problems import REQUIRED
 
 from .. import kubeconfig
-from ..built import DISTINCT
-from ..client import Api
 from ..connection import Connection
-from ..models import AccessGrant, Cluster
-from . import Provider
+from ..models import Cluster
+from .foreign import Foreign
 
-NAMESPACE = "kube-system"
-TOKEN_SECONDS = 365 * 24 * 3600
 GRANTS_WOULD_STAY = (
     "This has another address and another CA, so it may be another cluster. Revoke the access grants first, "
     "or the kubeconfigs that were downloaded for the old one could never be revoked."
 )
 
 
-class Imported(Provider):
+class Imported(Foreign):
     name = Cluster.IMPORTED
     title = "Imported"
     owns_cluster = False
@@ -36,9 +28,7 @@ class Imported(Provider):
         old: Cluster | None = change.old
         if cluster.kubernetes_version:
             change.refuse("kubernetes_version", "An imported cluster runs its own version. Leave this out.")
-        for name in Cluster.BUILT_FIELDS:
-            if getattr(cluster, name) not in ("", DISTINCT):
-                change.refuse(name, "This is only for clusters that Moorage builds.")
+        self.refuse_engine_fields(cluster, change)
         if not cluster.kubeconfig.strip():
             change.refuse("kubeconfig", REQUIRED)
             return
@@ -61,19 +51,6 @@ class Imported(Provider):
                 Condition("Updating", False, "Imported"),
                 Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
             )
-
-    async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
-        metadata = ObjectMeta(name=grant.binding_name, namespace=NAMESPACE, annotations={"moorage.io/user": grant.name})
-        await api.ensure(ServiceAccount(metadata=metadata))
-        return Subject(kind="ServiceAccount", name=grant.binding_name, namespace=NAMESPACE)
-
-    async def remove_subject(self, api: Api, grant: AccessGrant) -> None:
-        await api.discard(ServiceAccount, grant.binding_name, NAMESPACE)
-
-    async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
-        route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{grant.binding_name}/token"
-        answer = await api.http.post(route, json={"spec": {"expirationSeconds": TOKEN_SECONDS}})
-        return {"token": answer.raise_for_status().json()["status"]["token"]}
 
 
 def _is_another_cluster(old: Cluster, connection: Connection) -> bool:

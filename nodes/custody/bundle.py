@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from django.core.serializers.json import DjangoJSONEncoder
 
+from clusters.hosted import Hosted
 from clusters.models import Cluster
 from console.core.models import Reconciled
 
@@ -21,6 +22,7 @@ OBSERVED: dict[type[Reconciled], set[str]] = {
     Cluster: {
         *("custody", "copied_digest", "steps", "running_version", "component_statuses", "capacity", "allocatable"),
         *("requested", "limits", "node_count", "ready_node_count"),
+        *(field.name for field in Hosted._meta.fields),
     },
     EtcdCluster: {"members", "has_strays"},
     NodePool: {"ready_count", "outdated_nodes", "unready_since", "empty_since", "blockers", "doubted_since"},

@@ -64,7 +64,7 @@ class AddOn(ClusterPart):
             self.target_namespace = PRESETS[self.preset].namespace if self.preset in PRESETS else usual
 
     def admit(self, change: Change) -> None:
-        if not self.cluster.provider.owns_cluster:
+        if not self.cluster.uses_engine:
             change.refuse("cluster", "Moorage installs add-ons only in clusters that it builds.")
         if self.preset in NETWORKS and change.actor and not change.old:
             change.refuse("preset", "A network comes with the cluster's networkPlugin.")

@@ -47,7 +47,7 @@ class Snapshot(ClusterPart):
             self.conditions = merge([], [Condition(type, None, "Pending") for type in ("Saved", "Verified")])
 
     def admit(self, change: Change) -> None:
-        if not change.old and not self.cluster.provider.owns_cluster:
+        if not change.old and not self.cluster.uses_engine:
             change.refuse("cluster", "Moorage backs up only clusters that it builds.")
 
     def admit_deletion(self, actor: User | None) -> None:

@@ -59,9 +59,7 @@ def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
         "groups": [group for group in groups if group["pool"] or group["nodes"]],
         "node_columns": kinds.of(Node).columns,
         "add_host_url": cluster.url("nodes/_new", source="host"),
-        "can_add_pools": cluster.provider.owns_cluster
-        and not cluster.deleted_at
-        and cluster.is_open_to(user, "change"),
+        "can_add_pools": cluster.uses_engine and not cluster.deleted_at and cluster.is_open_to(user, "change"),
     }
 
 

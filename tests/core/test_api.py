@@ -105,7 +105,7 @@ def test_put_keeps_a_secret_that_is_left_out(world):
         ),
         ({"spec": {"rkeConfig": None}}, "spec", "exactly one of"),
         ({"spec": {"importedConfig": {"kubeconfig": "x"}}}, "spec", "exactly one of"),
-        ({"spec": {"gkeConfig": {"zone": "a"}}}, "spec.gkeConfig", "not supported"),
+        ({"spec": {"gkeConfig": {"zone": "a"}}}, "spec", "exactly one of"),
         (
             {"spec": {"rkeConfig": {"networkPlugin": "weave"}}},
             "spec.rkeConfig.networkPlugin",

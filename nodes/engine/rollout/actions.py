@@ -13,7 +13,7 @@ from .record import PAUSED, Plan
 
 
 def require_built(cluster: Cluster) -> None:
-    if not cluster.provider.owns_cluster:
+    if not cluster.uses_engine:
         raise Conflict("This is only for clusters that Moorage builds.")
     if cluster.deleted_at or cluster.custody:
         raise Conflict("The cluster is being deleted." if cluster.deleted_at else "This console no longer manages it.")
