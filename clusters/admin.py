@@ -1,7 +1,13 @@
+from typing import Any
+
+from django import forms
 from django.contrib import admin
+from django.http import HttpRequest
 
-from console.core.admin_base import ReconciledAdmin
+from console.core.admin_base import ReconciledAdmin, user_of
 
+from . import providers
+from .forms import form_for
 from .models import AccessGrant, Cluster
 
 
@@ -9,6 +15,22 @@ from .models import AccessGrant, Cluster
 class ClusterAdmin(ReconciledAdmin):
     list_display = ["name", "tenant", "phase", "provider_name", "running_version", "ready_node_count", "node_count"]
     status_fields = ("api_endpoint", "running_version", "capacity", "allocatable")
+
+    class Media:
+        js = ["moorage/choose.js"]
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        """On the Add page, the inputs follow from the chosen provider."""
+        if obj:
+            return super().get_form(request, obj, change, **options)
+        offered = providers.with_forms()
+        chosen = offered.get(request.POST.get("provider", request.GET.get("provider", "")))
+        base = (chosen.form() if chosen else None) or form_for(None)
+        form: Any = admin.ModelAdmin.get_form(self, request, None, change, form=base, fields=base._meta.fields)
+        choices = [("", "Built by Moorage, or imported"), *((name, each.title) for name, each in offered.items())]
+        choice = forms.ChoiceField(choices=choices, required=False, widget=forms.Select({"data-parameter": "provider"}))
+        form.base_fields, form.actor = {"provider": choice, **form.base_fields}, user_of(request)
+        return form
 
 
 @admin.register(AccessGrant)

@@ -20,6 +20,8 @@ class Provider(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     owns_cluster: ClassVar[bool]
+    #: A sentence or two above its form.
+    lead: ClassVar[str] = ""
 
     def owns(self, cluster: Cluster) -> bool:
         """Whether deleting the record ends the cluster itself."""
@@ -61,6 +63,11 @@ def register(provider: Provider) -> None:
 
 def named(name: str) -> Provider:
     return _providers[name]
+
+
+def with_forms() -> dict[str, Provider]:
+    """Those that pages offer beside the engine and imports."""
+    return {name: _providers[name] for name in sorted(_providers) if _providers[name].form()}
 
 
 def connect() -> None:

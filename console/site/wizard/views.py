@@ -9,14 +9,16 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from clusters import providers
 from clusters.models import Cluster
-from console.core import kinds, lookup, writes
+from console.core import lookup, writes
 from console.core.forms import ResourceForm
-from console.core.pages.writing import CreatePage
 from nodes.engine.provisioning import missing_roles
 from nodes.forms.hosts import OwnHostForm
 from nodes.forms.pools import NodePoolForm
 from nodes.models import Node, NodePool, NodeTemplate
+
+from .tabs import NewCluster
 
 MOST_ROWS = 20
 SUGGESTED_POOLS = [
@@ -26,18 +28,13 @@ SUGGESTED_POOLS = [
 NEW_ROW = "NEW"
 
 
-class ClusterWizard(CreatePage):
+class ClusterWizard(NewCluster):
     template_name = "site/wizard.html"
 
-    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
-        super().setup(request, *args, **kwargs)
-        self.kind = kinds.of(Cluster)
-
-    def subject(self) -> Cluster:
-        cluster = super().subject()
-        assert isinstance(cluster, Cluster)
-        cluster.provider_name = Cluster.ENGINE
-        return cluster
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.GET.get("provider") in providers.with_forms():
+            return NewCluster.as_view()(request, *args, **kwargs)
+        return super().dispatch(request, *args, **kwargs)
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         cluster = self.subject()
@@ -95,7 +92,6 @@ class ClusterWizard(CreatePage):
         blank, chosen = self.subject(), {pool["template"].value() for pool in rows["pool"]}
         return self.show(
             form,
-            heading="Create a cluster",
             more_title="Networking and labels",
             pools=rows["pool"],
             hosts=rows["host"],
