@@ -8,6 +8,8 @@ from console.environment import Environment, StartupError, command_name
 # These start the private servers for as long as they run, if the console is down.
 NEED_SERVERS = {
     "token",
+    "apply",
+    "export",
     "registry",
     "changepassword",
     "createsuperuser",
@@ -22,6 +24,8 @@ USAGE = """Usage: {moorage} COMMAND
   up            Start the console
   demo          Start it and build a real three-node cluster on this machine
   token USER    Print a new API token
+  apply -f FILE Apply manifests, a cluster.yml or a kubeconfig
+  export [PATH] Print a tenant or an object as YAML
   registry      Print what an external registry needs to take Moorage's tokens
   help          List Django's commands too; `COMMAND --help` explains one"""
 

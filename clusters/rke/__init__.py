@@ -22,7 +22,9 @@ UNITS = {
     "kubeproxy": "kube-proxy",
 }
 
-NoHosts = Annotated[list[Any] | None, values.refused("Listing hosts here is not supported. Add a node pool instead.")]
+NoHosts = Annotated[
+    list[Any] | None, values.refused("Listing hosts here is not supported. Add nodes, or send this to apply/.")
+]
 
 
 class Service(Settings):

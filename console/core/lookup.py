@@ -46,8 +46,11 @@ class Scope:
         return rows
 
     def get(self, name: str) -> Any:
-        rows, by_tenant = self.rows(), "tenant" in self.model.name_scope and not self.parent
-        return _named(rows.filter(tenant=self.tenant) if by_tenant else rows, name)
+        return _named(self._namesakes(), name)
+
+    def find(self, name: str) -> Any:
+        """None if there is none. A parent or a tenant that is missing still raises."""
+        return self._namesakes().filter(name=name).first()
 
     def handle(self, name: str) -> Any:
         """As `get`, but only enough of the object to lock it by."""
@@ -68,6 +71,10 @@ class Scope:
     def may_create(self) -> bool:
         parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "fill"))
         return parent_is_open and self.model.may_be_created_by(self.user)
+
+    def _namesakes(self) -> ResourceQuerySet:
+        by_tenant = "tenant" in self.model.name_scope and not self.parent
+        return self.rows().filter(tenant=self.tenant) if by_tenant else self.rows()
 
 
 def choices(user: User, model: type[Resource], tenant: Tenant | None) -> ResourceQuerySet:

@@ -1,6 +1,8 @@
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from clusters import quantities
+from console.core import names
 from console.core.conditions import Condition, merge
 from console.core.models import Change, User
 from console.core.problems import Conflict
@@ -62,6 +64,14 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     class Meta(WithMachine.Meta):
         """Without this, the first mixin's would be inherited, which has neither the order nor the unique name."""
+
+    @staticmethod
+    def validate_name(name: str) -> None:
+        # It is also the value of the label kubernetes.io/hostname.
+        if len(name) > 63 or not names.is_dns_name(name):
+            raise ValidationError(
+                "Use up to 63 lower-case letters, digits, hyphens and dots, starting and ending with a letter or digit."
+            )
 
     def fill_defaults(self, change: Change) -> None:
         if not self.imported:  # whose roles are what its cluster shows, even if that is none

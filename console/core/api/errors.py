@@ -28,16 +28,20 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, serializers.ValidationError):
-        error = Invalid(*_flatten(error.detail, ()))
+        error = Invalid(*flatten(error.detail))
     if isinstance(error, Invalid):
-        detail = " ".join(f"{each.field}: {each}" if each.field else str(each) for each in error.problems[:5])
-        return Response({"detail": detail, "errors": [asdict(each) for each in error.problems]}, status=400)
+        return Response(body_of(error), status=400)
     if isinstance(error, Conflict):
         return Response({"detail": str(error), "errors": []}, status=409)
     response = exception_handler(error, context)
     if response is not None:
         response.data = {"detail": response.data["detail"], "errors": []}
     return response
+
+
+def body_of(invalid: Invalid) -> dict[str, Any]:
+    detail = " ".join(f"{each.field}: {each}" if each.field else str(each) for each in invalid.problems[:5])
+    return {"detail": detail, "errors": [asdict(each) for each in invalid.problems]}
 
 
 @csrf_exempt
@@ -54,12 +58,12 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return defaults.server_error(request)
 
 
-def _flatten(detail: Any, path: tuple[str, ...]) -> Iterator[Problem]:
+def flatten(detail: Any, path: tuple[str, ...] = ()) -> Iterator[Problem]:
     if isinstance(detail, dict):
         for key, inner in detail.items():
-            yield from _flatten(inner, path if key == "non_field_errors" else (*path, str(key)))
+            yield from flatten(inner, path if key == "non_field_errors" else (*path, str(key)))
     elif isinstance(detail, list):
         for inner in detail:
-            yield from _flatten(inner, path)
+            yield from flatten(inner, path)
     else:
         yield Problem(".".join(path), str(detail))

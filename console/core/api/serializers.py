@@ -3,16 +3,16 @@
 Serializers only rename fields and convert types. The rules live in the models, behind the write path.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from django.core.exceptions import FieldDoesNotExist
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from .. import lookup
-from ..models import Resource, Tenant
+from .. import lookup, writes
+from ..models import Resource, Tenant, User
 from ..problems import Invalid, no_such, unknown_field
 
 API_VERSION = "moorage.io/v1"
@@ -74,7 +74,7 @@ class Reference(serializers.Field[Any, Any, Any, Any]):
         edited = self.context["edited"]
         if not edited._state.adding and (held := getattr(edited, str(self.source))) and held.name == data:
             return held
-        rows = lookup.choices(self.context["request"].user, self.model, self.context["tenant"])
+        rows = lookup.choices(self.context["actor"], self.model, self.context["tenant"])
         if found := rows.filter(name=str(data)).first():
             return found
         raise serializers.ValidationError(no_such(self.model.noun(), data))
@@ -174,6 +174,21 @@ class ResourceSerializer(Part):
             return self.to_representation(instance)
         finally:
             status.write_only = False
+
+    def write(self, actor: User, obj: Resource, wanted: Callable[[Resource], Any]) -> Resource:
+        """Save the object as `wanted` says, which is given it as it is now. One serializer can serve many writes."""
+
+        def alter(current: Resource) -> int | None:
+            cast(dict[str, Any], self.context).update(actor=actor, tenant=current.owning_tenant, edited=current)
+            self.initial_data = wanted(current)
+            self._validated_data = self.run_validation(self.initial_data)
+            self.assign(current)
+            return self.expected_version
+
+        try:
+            return writes.save(actor, obj, alter(obj)) if obj._state.adding else writes.edit(actor, obj, alter)
+        except Invalid as invalid:
+            raise self.in_api_terms(invalid) from None
 
     def assign(self, obj: Resource) -> None:
         """Make the object what the request says. What is left out takes its default, except for secrets."""

@@ -104,18 +104,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
         return cast(ResourceSerializer, self.get_serializer())
 
     def _write(self, obj: Resource, wanted: Callable[[Resource], Any]) -> Any:
-        def alter(current: Resource) -> int | None:
-            cast(dict[str, Any], self.serializer.context).update(tenant=current.owning_tenant, edited=current)
-            self.serializer.initial_data = wanted(current)
-            self.serializer.is_valid(raise_exception=True)
-            self.serializer.assign(current)
-            return self.serializer.expected_version
-
-        try:
-            saved = writes.save(self.user, obj, alter(obj)) if obj._state.adding else writes.edit(self.user, obj, alter)
-        except Invalid as invalid:
-            raise self.serializer.in_api_terms(invalid) from None
-        return self.serializer.to_representation(saved)
+        return self.serializer.to_representation(self.serializer.write(self.user, obj, wanted))
 
 
 class Creatable(ResourceViewSet):

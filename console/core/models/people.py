@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from django.contrib.auth import password_validation
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.hashers import check_password
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -125,7 +126,8 @@ class User(TenantResource, AbstractBaseUser):
             except ValidationError as error:
                 change.refuse("new_password", " ".join(error.messages))
             else:
-                self.set_password(self.new_password)
+                if not (self.password and check_password(self.new_password, self.password)):  # a new salt is a change
+                    self.set_password(self.new_password)
                 self.new_password = ""
         if not self.password:
             self.set_unusable_password()

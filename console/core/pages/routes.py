@@ -15,9 +15,13 @@ def page_routes() -> list[URLPattern]:
     return routes
 
 
-def _views(kind: kinds.Kind) -> dict[str, Any]:
+def base_of(kind: kinds.Kind) -> str:
     parent = kind.model.parent_model()
-    base = f"{parent.plural}/<parent>/{kind.plural}/" if parent else f"{kind.plural}/"
+    return f"{parent.plural}/<parent>/{kind.plural}/" if parent else f"{kind.plural}/"
+
+
+def _views(kind: kinds.Kind) -> dict[str, Any]:
+    base = base_of(kind)
     views: dict[str, Any] = {base: kind.list_page or ListPage}
     if kind.api_across_parents:
         views[f"{kind.plural}/"] = ListPage

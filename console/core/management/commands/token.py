@@ -1,12 +1,11 @@
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import ProgrammingError
 
 from console.core import writes
-from console.core.models import Token, User
-from console.core.problems import Invalid, no_such
-from console.environment import command_name
+from console.core.management.users import enabled_user
+from console.core.models import Token
+from console.core.problems import Invalid
 
 
 class Command(BaseCommand):
@@ -18,14 +17,7 @@ class Command(BaseCommand):
         parser.add_argument("--days", type=int, default=90, help="how long it is valid (default: 90)")
 
     def handle(self, *args: Any, **options: Any) -> str:
-        try:
-            user = User.objects.get_by_natural_key(options["user"])
-        except User.DoesNotExist:
-            raise CommandError(no_such("user", options["user"])) from None
-        except ProgrammingError:
-            raise CommandError(f"This console has not been set up. Run `{command_name()} up` first.") from None
-        if not user.is_active:
-            raise CommandError(f"The user '{user}' is disabled.")
+        user = enabled_user(options["user"])
         token = Token(tenant=user.tenant, user=user, ttl_days=options["days"], description="From the command line")
         try:
             return writes.save(None, token).secret

@@ -1,0 +1,20 @@
+from django.core.management.base import CommandError
+from django.db import ProgrammingError
+
+from console.environment import command_name
+
+from ..models import User
+from ..problems import no_such
+
+
+def enabled_user(name: str) -> User:
+    """The one that a command is to act for."""
+    try:
+        user = User.objects.get_by_natural_key(name)
+    except User.DoesNotExist:
+        raise CommandError(no_such("user", name)) from None
+    except ProgrammingError:
+        raise CommandError(f"This console has not been set up. Run `{command_name()} up` first.") from None
+    if not user.is_active:
+        raise CommandError(f"The user '{user}' is disabled.")
+    return user

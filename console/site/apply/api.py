@@ -1,0 +1,92 @@
+from dataclasses import asdict
+from typing import Any, cast
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.core.api.errors import FieldErrorSerializer, body_of
+from console.core.api.serializers import Flag, Object, Part, Text
+from console.core.lookup import Scope
+from console.core.models import Resource, User
+from console.core.problems import Invalid
+
+from . import export, reading
+from .batch import apply
+from .documents import Options
+
+YAML = "application/yaml"
+
+
+class ApplyOptions(Part):
+    """Unknown ones are errors, or a misspelt dry run would be a real one."""
+
+    dryRun = Flag(source="dry_run", help_text="Say what would happen. Nothing is kept, and nothing is dialled.")
+    tenant = Text(help_text="For a superuser: the tenant to work in.")
+    name = Text(help_text="For a cluster.yml or a kubeconfig: the cluster's name.")
+    kubernetesVersion = Text(source="kubernetes_version", help_text="For a cluster.yml: instead of its own.")
+    sshCredential = Text(source="ssh_credential", help_text="For a cluster.yml: the stored key that opens its hosts.")
+
+    def get_fields(self) -> dict[str, Any]:
+        # Declared here, since a serializer has an attribute of its own called `context`.
+        return {**super().get_fields(), "context": Text(help_text="For a kubeconfig: the one to import.")}
+
+
+class AppliedObject(Part):
+    action = serializers.ChoiceField(["create", "update", "unchanged"])
+    object = Object()
+
+
+class ApplyResult(Part):
+    items = AppliedObject(many=True)
+    warnings = FieldErrorSerializer(many=True)
+
+
+class AnyAccept(APIView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # a caller may well ask for YAML
+
+
+class ApplyView(AnyAccept):
+    @extend_schema(
+        tags=["apply"],
+        parameters=[ApplyOptions],
+        request={YAML: str, "application/json": str},
+        responses=ApplyResult,
+    )
+    def post(self, request: Request) -> Response:
+        """Apply manifests, a cluster.yml or a kubeconfig, all or nothing. The body is the file, of any content type."""
+        given = ApplyOptions(data=request.query_params.dict())
+        given.is_valid(raise_exception=True)
+        content = request.stream.read(reading.MOST_BYTES + 1) if request.stream else b""
+        result = apply(cast(User, request.user), content, Options(**given.validated_data))
+        warnings = [asdict(each) for each in result.notes.warnings]
+        if result.notes.errors:
+            status = 413 if len(content) > reading.MOST_BYTES else result.status
+            return Response({**body_of(Invalid(*result.notes.errors)), "warnings": warnings}, status=status)
+        items = [{"action": each.action, "object": each.after} for each in result.items]
+        return Response({"items": items, "warnings": warnings})
+
+
+class ExportView(AnyAccept):
+    model: Any = None  # given by the route
+
+    @extend_schema(
+        parameters=[OpenApiParameter("parts", bool, description="With its parts. A tenant has them by default.")],
+        responses={(200, YAML): str},
+    )
+    def get(self, request: Request, **path: str) -> HttpResponse:
+        """As YAML that applies again, without status or secrets."""
+        return download(request, self.model, path)
+
+
+def download(request: Any, model: type[Resource], path: dict[str, str]) -> HttpResponse:
+    obj = Scope.of(request, model, path).get(path["name"])
+    has_parts = request.GET.get("parts", str(model.plural == "tenants")).lower() in ("true", "1")
+    text = export.text_of(export.with_parts(request.user, obj) if has_parts else [obj])
+    disposition = content_disposition_header(True, f"{obj.name}.yaml")
+    return HttpResponse(text, f"{YAML}; charset=utf-8", headers={"Content-Disposition": disposition})

@@ -1,0 +1,114 @@
+"""The Import page: paste or upload, see what would change, confirm."""
+
+import hashlib
+import json
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from console.core import lookup
+from console.core.forms.secrets import SecretTextarea
+from console.core.models import Tenant
+from console.core.pages.base import KindPage, Page
+from nodes.drivers.ssh import SshDriver
+from nodes.engine import releases
+from nodes.models import CloudCredential
+
+from . import export, reading
+from .api import download
+from .batch import Result, apply
+from .documents import Options
+
+MOST_SHOWN, MOST_LINES = 200, 300
+#: By action: its word before, and after.
+WORDS = {"create": ("New", "Created"), "update": ("Changes", "Changed"), "unchanged": ("Unchanged", "Unchanged")}
+SIGNS = {"+": "added", "-": "removed", "@": "gap", " ": "same"}
+
+
+def _option(label: str, help_text: str = "", widget: Any = None) -> forms.CharField:
+    return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
+
+
+class ImportForm(forms.Form):
+    text = forms.CharField(required=False, strip=False, widget=SecretTextarea("apiVersion: moorage.io/v1", 14))
+    name = _option("Cluster name", "By default, the file's own.")
+    kubernetes_version = _option("Kubernetes version", widget=forms.Select)
+    ssh_credential = _option("SSH key", "For the hosts that have none in the file.", forms.Select)
+    context = _option("Context", "Of a kubeconfig. By default, its current one.")
+
+
+class ImportPage(Page):
+    template_name = "site/import.html"
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._show({})
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        given = {name: request.POST.get(name, "").replace("\x00", "").strip() for name in ImportForm.base_fields}
+        del given["text"]
+        upload, agreed = request.FILES.get("file"), request.POST.get("confirm", "")
+        # A browser sends each line end as two characters, which should not count against the limit.
+        content = (
+            upload.read(reading.MOST_BYTES + 1)
+            if upload
+            else request.POST.get("text", "").replace("\r\n", "\n").encode()
+        )
+        options = Options(dry_run=not agreed, tenant=request.GET.get("tenant", ""), **given)  # type: ignore[arg-type]
+        result = apply(self.user, content, options, lambda outcome: _digest(outcome, content) == agreed)
+        if result.is_saved:
+            return self._show({}, result=result, **_summary(result))
+        text = content.decode(errors="replace") if len(content) <= reading.MOST_BYTES else ""
+        return self._show(
+            given | {"text": text},
+            result=result,
+            digest=_digest(result, content),
+            is_outdated=bool(agreed) and not result.notes.errors,
+            status=400 if result.notes.errors else 200,
+            **_summary(result),
+        )
+
+    def _show(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
+        form, tenant = ImportForm(initial=initial), lookup.Scope.of(self.request, Tenant, {}).tenant
+        keys = lookup.choices(self.user, CloudCredential, tenant).filter(driver__name=SshDriver.name)
+        form.fields["ssh_credential"].widget.choices = [("", "None"), *((each.name, each.name) for each in keys)]
+        form.fields["kubernetes_version"].widget.choices = [
+            ("", "The file's own"),
+            *((each, each) for each in releases.VERSIONS),
+        ]
+        page = self.get_context_data(form=form, tenant=tenant, tenants=Tenant.objects.for_user(self.user), **context)
+        return self.render_to_response(page, status=status)
+
+
+class ExportPage(KindPage):
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return download(request, self.kind.model, kwargs)
+
+
+def _digest(result: Result, content: bytes) -> str:
+    """Confirming binds what was shown."""
+    changes = [
+        [each.action, *(data and export.manifest(type(each.obj), data) for data in (each.before, each.after))]
+        for each in result.items
+    ]
+    return hashlib.sha256(json.dumps(changes, sort_keys=True, default=str).encode() + content.strip()).hexdigest()
+
+
+def _summary(result: Result) -> dict[str, Any]:
+    counts = Counter(each.action for each in result.items)
+    rows = []
+    for each in sorted(result.items, key=lambda each: each.action == "unchanged")[:MOST_SHOWN]:
+        is_news = each.action != "unchanged" and not result.is_saved
+        lines = export.difference(type(each.obj), each.before, each.after) if is_news else []
+        shown = [(SIGNS[line[0]], "…" if line[0] == "@" else line) for line in lines[:MOST_LINES]]
+        shown += [("gap", f"… and {len(lines) - MOST_LINES} more lines")] * (len(lines) > MOST_LINES)
+        rows.append(
+            {"obj": each.obj, "action": each.action, "word": WORDS[each.action][result.is_saved], "lines": shown}
+        )
+    return {
+        "rows": rows,
+        "counts": dict(counts),
+        "change_count": counts["create"] + counts["update"],
+        "hidden_count": len(result.items) - len(rows),
+    }
