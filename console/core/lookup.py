@@ -1,6 +1,6 @@
 """Finds what a URL names, within what the user may see. Shared by pages and API."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,9 +48,9 @@ class Scope:
     def get(self, name: str) -> Any:
         return _named(self._namesakes(), name)
 
-    def find(self, name: str) -> Any:
-        """None if there is none. A parent or a tenant that is missing still raises."""
-        return self._namesakes().filter(name=name).first()
+    def find(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those that exist, by name. A parent or a tenant that is missing raises."""
+        return {obj.name: obj for obj in self._namesakes().filter(name__in=names).order_by()}
 
     def handle(self, name: str) -> Any:
         """As `get`, but only enough of the object to lock it by."""

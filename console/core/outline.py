@@ -165,6 +165,8 @@ class Reader:
             before = text.encode(errors="replace")[: getattr(error, "position", getattr(error, "start", 0))]
             line = self._offset + before.count(b"\n") + 1
             return self._refusal("This is not valid YAML: it holds a character that cannot be read.", line)
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own
+            return self._too_deep()
         lines, number = text.split("\n"), error.problem_mark.line
         for each in (number, *([error.context_mark.line] if error.context_mark else ())):
             if TEMPLATE_MARK.search("".join(lines[each : each + 1])):

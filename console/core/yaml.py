@@ -1,6 +1,7 @@
 """Reads YAML as people write it, and writes it as they like to read it."""
 
 import io
+import re
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -15,7 +16,9 @@ MOST_VALUES = 100_000
 
 class _BlockRepresenter(RoundTripRepresenter):
     def represent_text(self, text: str) -> Any:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+        # Only double quotes keep every character, such as a carriage return.
+        style = '"' if not re.sub("[\n\t]", "", text).isprintable() else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
     def ignore_aliases(self, data: Any) -> bool:
         return True

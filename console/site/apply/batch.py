@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
@@ -47,7 +47,7 @@ def apply(actor: User, content: bytes, options: Options, approve: Callable[[Resu
             named = {options.tenant or actor.tenant.name, *(each.tenant_name for each in documents)}
             for tenant in Tenant.objects.for_user(actor).filter(name__in=named).order_by("pk"):
                 locks.enter_context(writes.exclusively(tenant))
-            _write_all(Writer(actor, options.tenant), documents, result)
+            _write_all(Writer(actor, options.tenant, documents), documents, result)
             result.is_saved = not (notes.errors or options.dry_run) and (approve is None or approve(result))
             transaction.set_rollback(not result.is_saved)
     notes.errors, notes.warnings = _for_reading(notes.errors), _for_reading(notes.warnings)
@@ -95,6 +95,7 @@ def _write_all(writer: Writer, documents: list[Document], result: Result) -> Non
         for document in pending:
             with suppress(Refused), transaction.atomic():
                 done[document] = writer.write(document)
+        writer.existing.forget()
         failed = [each for each in pending if each not in done]
         if len(failed) in (0, len(pending)):
             break
@@ -122,7 +123,8 @@ def _write_all(writer: Writer, documents: list[Document], result: Result) -> Non
 def _diagnose(writer: Writer, document: Document) -> tuple[list[Problem], int, Applied | None]:
     """It is written without what is at fault, so that later checks of it and of its parts have their say too."""
     found: list[Problem] = []
-    status, trial = 400, replace(document, data=copy.deepcopy(document.data))
+    status, trial = 400, copy.copy(document)
+    trial.data = copy.deepcopy(document.data)
     for _ in range(MOST_RETRIES):
         try:
             with transaction.atomic():

@@ -52,8 +52,14 @@ def manifest(model: type[Resource], data: dict[str, Any]) -> dict[str, Any]:
 
 def difference(model: type[Resource], before: dict[str, Any] | None, after: dict[str, Any]) -> list[str]:
     """The lines of a unified diff."""
-    old, new = (yaml.dump(manifest(model, each)).splitlines() if each else [] for each in (before, after))
+    old, new = (yaml.dump(_brief(manifest(model, each))).splitlines() if each else [] for each in (before, after))
     return list(difflib.unified_diff(old, new, lineterm=""))[3:]
+
+
+def _brief(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without the fields that are unset. In a map, such as labels, an empty value means something."""
+    given = {key: value for key, value in fields.items() if value not in (None, "", [], {})}
+    return given | {key: _brief(given[key]) for key in ("spec", "customConfig", "bastion") if key in given}
 
 
 def _declared(user: User, model: type[Resource]) -> Any:

@@ -1,9 +1,8 @@
 """Writes one document, through the same serializer and write path as the API."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
@@ -12,15 +11,13 @@ from django.http import Http404
 from django.utils import timezone
 from rest_framework.exceptions import ValidationError
 
-from console.core import writes
 from console.core.api.errors import flatten
-from console.core.api.serializers import ResourceSerializer
-from console.core.lookup import Scope
 from console.core.models import Resource, Token, User
 from console.core.problems import Conflict, Invalid, Problem
 
 from . import spelling
 from .documents import Document, new_serializer
+from .existing import Existing, Siblings
 
 Action = Literal["create", "update", "unchanged"]
 
@@ -40,13 +37,12 @@ class Applied:
     before: dict[str, Any] | None
 
 
-@dataclass
 class Writer:
-    actor: User
-    #: For what names none. Empty for the actor's own.
-    tenant_name: str
-    started: datetime = field(default_factory=timezone.now)
-    _serializer: Callable[[type[Resource]], ResourceSerializer] = field(default_factory=lambda: cache(new_serializer))
+    def __init__(self, actor: User, tenant_name: str, documents: Iterable[Document]) -> None:
+        """The tenant is for what names none. It is empty for the actor's own."""
+        self.actor, self.tenant_name, self.started = actor, tenant_name, timezone.now()
+        self.existing = Existing(actor, tenant_name, documents)
+        self._serializer = cache(new_serializer)
 
     def write(self, document: Document) -> Applied:
         """Raises Refused, with paths as in the API."""
@@ -68,35 +64,34 @@ class Writer:
             raise Invalid(
                 Problem("spec.tenantID", f"This differs from the tenant that was chosen, {self.tenant_name}.")
             )
-        scope = Scope(self.actor, document.model, document.tenant_name or self.tenant_name, document.parent_name)
-        serializer, current = self._serializer(document.model), scope.find(document.name)
+        siblings, serializer = self.existing.beside(document), self._serializer(document.model)
+        current = siblings.by_name.get(document.name)
         stated = copy.deepcopy(document.wanted(current))
         version = stated["metadata"].pop("resourceVersion", None)
         if not stated["spec"].get("tenantID"):
             stated["spec"].pop("tenantID", None)
-        before = serializer.writable(current) if current else None
         if current is None:
-            obj = serializer.write(self.actor, self._new(document, scope), lambda new: stated)
-        elif spelling.as_typed(wanted := spelling.overlaid(serializer, before or {}, stated)) == spelling.as_typed(
-            before
-        ):
-            obj = current  # which takes no right to change it
-        else:
-            obj = serializer.write(self.actor, current, lambda locked: wanted)
-        action: Action = "create"
-        if current and current.created_at < self.started:  # a later one came with another object of this file
-            action = "unchanged" if obj.resource_version == current.resource_version else "update"
-            # A version says nothing about an object of that name on another console.
-            is_same = document.stated("metadata", "uid") in ("", str(current.uid))
-            if action == "update" and is_same and version and version != str(current.resource_version):
-                raise Conflict(f"The {obj.noun()} '{obj}' has changed since you read it. Read it again.")
-        return Applied(action, obj, serializer.to_representation(obj), None if action == "create" else before)
+            obj = serializer.write(self.actor, _new(document, siblings), lambda new: stated)
+            return Applied("create", obj, serializer.to_representation(obj), None)
+        before = serializer.writable(current)
+        wanted = spelling.overlaid(serializer, before, stated)
+        is_same = spelling.as_typed(wanted) == spelling.as_typed(before)  # which takes no right to change it
+        obj = current if is_same else serializer.write(self.actor, current, lambda locked: wanted)
+        if current.created_at >= self.started:  # it came with another object of this file
+            return Applied("create", obj, serializer.to_representation(obj), None)
+        if obj.resource_version == current.resource_version:
+            return Applied("unchanged", obj, serializer.to_representation(obj), before)
+        # A version says nothing about an object of that name on another console.
+        is_this_one = document.stated("metadata", "uid") in ("", str(current.uid))
+        if is_this_one and version and version != str(current.resource_version):
+            raise Conflict(f"The {obj.noun()} '{obj}' has changed since you read it. Read it again.")
+        return Applied("update", obj, serializer.to_representation(obj), before)
 
-    def _new(self, document: Document, scope: Scope) -> Resource:
-        obj: Resource = scope.new()
-        writes.require_create(self.actor, obj)
-        if document.model is Token:
-            raise Invalid(Problem("kind", "Tokens are made one at a time, since each is shown only once."))
-        if not document.kind.can_create:
-            raise Invalid(Problem("kind", f"Only Moorage makes {obj._meta.verbose_name_plural}."))
-        return obj
+
+def _new(document: Document, siblings: Siblings) -> Resource:
+    obj: Resource = siblings.new()
+    if document.model is Token:
+        raise Invalid(Problem("kind", "Tokens are made one at a time, since each is shown only once."))
+    if not document.kind.can_create:
+        raise Invalid(Problem("kind", f"Only Moorage makes {obj._meta.verbose_name_plural}."))
+    return obj

@@ -39,7 +39,7 @@ NODES = Section(
 )
 
 
-def _service(key: str, **own: Rule) -> Section:
+def _service(key: str, /, **own: Rule) -> Section:
     common: dict[str, Rule] = {
         "image": Value(f"{SERVICES}.{key}.image"),
         "extra_args": Value(f"{SERVICES}.{key}.extraArgs"),

@@ -10,7 +10,8 @@ from .walk import Values
 
 Login = dict[str, tuple[str, Place]]
 FILES = {"ssh_key": "sshKey", "ssh_cert": "sshCert"}
-REMEDY = "name a stored one as `sshCredential`, or put the key itself under `ssh_key`"
+NO_KEY, NOT_OPENED = "The file has none.", "Only `apply` on the command line opens files."
+REMEDY = "Name a stored key as `sshCredential`, or put the key itself under `ssh_key`."
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Logins:
     values: Values
     options: Options
     _files: dict[str, str] = field(default_factory=dict)
+    _failures: dict[str, str] = field(default_factory=dict)
 
     def of(self, hop: str) -> Login:
         """The keys of `customConfig`. Empty where neither the file nor the caller gives one."""
@@ -30,28 +32,21 @@ class Logins:
         found = {name: given for key, name in FILES.items() if (given := self._content(hop, key))}
         return found if "sshKey" in found else {}
 
-    def lack(self, hop: str) -> str:
-        """The key for a dry run of a host that has none. A real run is refused."""
+    def report_lack(self, hop: str) -> None:
+        """A dry run goes on without the key. A real one is refused."""
         path = next((each for each in (f"{hop}.ssh_key_path", "ssh_key_path") if each in self.values), "nodes")
-        if path == "nodes":
-            cause = "the file has none"
-        else:
-            cause = (
-                "its file could not be read"
-                if self.options.read_file
-                else "only `apply` on the command line opens files"
-            )
-        notes, message = self.values.notes, f"The SSH key must be supplied, since {cause}: {REMEDY}."
+        cause = NO_KEY if path == "nodes" else self._failures.get(path, NOT_OPENED)
+        notes, message = self.values.notes, f"The SSH key must be supplied. {cause} {REMEDY}"
         (notes.warnings if self.options.dry_run else notes.errors).append(self.values.place(path).says(message))
         notes.is_incomplete = True
-        return self._stand_in
 
     @property
     def _paths(self) -> list[str]:
         return [f"{key}_path" for key in FILES]
 
     @cached_property
-    def _stand_in(self) -> str:
+    def stand_in(self) -> str:
+        """Lets the rest of a host be checked. It is never kept."""
         return asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode()
 
     def _content(self, hop: str, key: str) -> tuple[str, Place] | None:
@@ -68,6 +63,7 @@ class Logins:
             if (name := self.values.text(path)) not in self._files:
                 self._files[name] = self.options.read_file(name)
         except (OSError, ValueError) as error:
+            self._failures[path] = str(error)
             if key == "ssh_cert":
                 self.values.refuse(path, str(error))
             return None

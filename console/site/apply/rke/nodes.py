@@ -19,6 +19,7 @@ from .walk import Values
 ROLES = {"etcd": "etcd", "controlplane": "controlPlane", "worker": "worker"}
 HOP_KEYS = {"address": "address", "port": "port", "user": "user"}
 HOST_KEYS = {**HOP_KEYS, "internal_address": "internalAddress", "docker_socket": "dockerSocket"}
+KEYS = ("sshKey", "sshCredential")
 HOST, BASTION = "spec.customConfig", "bastion_host"
 
 
@@ -31,13 +32,15 @@ class HostDocument(Document):
         """What a cluster.yml cannot say stays as it is: a stored key, and a pinned one."""
         data = copy.deepcopy(self.data)
         host, stored = data["spec"].get("customConfig") or {}, (current and current.custom_config) or {}
-        has_key = bool(host.keys() & {"sshKey", "sshCredential"})
+        has_key = bool(host.keys() & set(KEYS))
         for hop, before in ((host, stored), (host.get("bastion", {}), stored.get("bastion", {}))):
-            kept = () if hop.keys() & {"sshKey", "sshCredential"} else ("sshCredential", "sshCert")
+            kept = () if hop.keys() & set(KEYS) else ("sshCredential", "sshCert")
             kept += ("hostKeyFingerprint",) * (hop.get("address", "").lower() == before.get("address"))
             hop |= {key: before[key] for key in (*kept, "label") if hop and before.get(key)}
         if not (has_key or stored):
-            host["sshKey"] = self.logins.lack(self.entry)
+            host["sshKey"] = self.logins.stand_in
+            if not any(f"{HOST}.{key}" in self.places for key in KEYS):  # or it had one, which was refused
+                self.logins.report_lack(self.entry)
         return data
 
     def review(self, obj: Any) -> Iterable[Problem]:

@@ -1,0 +1,46 @@
+import pytest
+
+from .ways import by_api, manifest, post, says
+
+BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
+PROJECT = "{apiVersion: moorage.io/v1, kind: Project, metadata: {name: p}}"
+PAST = {
+    "size": ("#" * 5 * 1024 * 1024 + "\n", "larger than 5 MiB"),
+    "documents": (f"--- {PROJECT}\n" * 5001, "more than 5,000 objects"),
+    "items": (f"- {PROJECT}\n" * 5001, "more than 5,000 objects"),
+    "hosts": ("nodes:\n" + "- {address: a, user: u, role: [etcd]}\n" * 5000, "more than 5,000 objects"),
+    "nesting": ("[" * 1_000_000, "more than 40 deep"),
+    "nesting in JSON": ('{"a":' * 41 + "1" + "}" * 41, "more than 40 deep"),
+    "nesting by aliases": ("- &a0 []\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(45)), "more than 40 deep"),
+    "an alias in itself": ("a: &a [*a]", "more than 40 deep"),
+    "aliases": (BOMB, "more than 500,000 values"),
+    "a long text by aliases": (f"- &a {'x' * 1_000_000}\n" + "- *a\n" * 100, "more than 500,000 values"),
+    "passwords": ("".join(manifest("User", f"u{n}", password="x") for n in range(101)), "more than 100 passwords"),
+}
+
+
+@pytest.mark.parametrize("limit", PAST)
+def test_past_a_limit_nothing_is_tried(world, django_assert_max_num_queries, limit):
+    text, words = PAST[limit]
+    with django_assert_max_num_queries(6):
+        assert words in by_api(world.admin, text).errors[0][1]
+
+
+def test_a_file_that_is_too_large_is_refused_each_way(world, way):
+    says(way(world.admin, PAST["size"][0]).errors, (None, "larger than 5 MiB"))
+    assert post(world.admin, PAST["size"][0]).status_code == 413
+
+
+def test_a_file_of_the_largest_size_is_applied_each_way(world, way):
+    text = manifest("Project", "p")
+    text += "#" * 63 + "\n" * (1 + (5 * 1024 * 1024 - len(text)) % 64)
+    text += ("#" * 63 + "\n") * ((5 * 1024 * 1024 - len(text)) // 64)
+    assert len(text) == 5 * 1024 * 1024
+    assert way(world.admin, text).actions == {"p": "create"}
+
+
+def test_the_list_of_errors_has_an_end(world):
+    errors = by_api(world.admin, "".join(manifest("Project", f"P{n}") for n in range(300))).errors
+    assert (len(errors), errors[-1]) == (201, (None, "There are more than these 200."))
