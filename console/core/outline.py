@@ -25,6 +25,12 @@ _TEXT_TAGS = {"!", *(_TAG + each for each in ("str", "int", "float", "timestamp"
 _TAGS = {None, *_TEXT_TAGS, *(_TAG + each for each in ("bool", "null", "map", "seq", "merge"))}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _FLAGS = {spell(str(each)): each for each in (True, False) for spell in (str, str.lower, str.upper)}
+_SLIPS = {
+    r" *\t": "it is indented with a tab, where YAML takes only spaces",
+    r"( *|[^:]*:)\xa0": "it has a no-break space, as text from a web page may",
+    r"```": "remove the lines of backticks around it",
+    r" *(//|/\*)": "a comment starts with #",
+}
 # What JSON allows in a string and YAML does not, or reads as a line break. An escaped backslash is passed over.
 _ONLY_JSON = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|[\x7f-\x9f\u2028\u2029\ufffe\uffff]", re.I)
 
@@ -171,8 +177,11 @@ class Reader:
         for each in (number, *([error.context_mark.line] if error.context_mark else ())):
             if TEMPLATE_MARK.search("".join(lines[each : each + 1])):
                 return self._refusal(UNFILLED, self._offset + each + 1)
-        has_tab = re.match(r" *\t", "".join(lines[number : number + 1]))
-        cause = "it is indented with a tab, where YAML takes only spaces" if has_tab else str(error.problem)[:90]
+        for each in (number, number - 1):  # the fault often shows only on the next line
+            for sign, cause in _SLIPS.items():
+                if re.match(sign, "".join(lines[each : each + 1])):
+                    return self._refusal(f"This is not valid YAML: {cause}.", self._offset + each + 1)
+        cause = str(error.problem)[:90]
         return self._refusal(f"This is not valid YAML: {cause}.", self._offset + number + 1)
 
     def _refusal(self, message: str, line: int | None = None) -> Invalid:

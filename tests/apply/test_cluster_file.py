@@ -150,6 +150,7 @@ def test_how_it_was_saved_makes_no_difference(world, key, saved):
     ("added", "line", "words"),
     [
         ("  hostname_overide: a", 5, "Did you mean 'hostname_override'?"),
+        ("cluster_name: Büro_1.a", 5, "named 'buro-1-a'"),
         ("servises: {}", 5, "Did you mean 'services'?"),
         ("services:\n  cluster_domain: a.b", 6, "belongs under `services.kubelet`"),
         ("services:\n  kubernetes_version: v1.33.4", 6, "belongs at the top"),

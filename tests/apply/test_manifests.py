@@ -184,6 +184,9 @@ def test_tkestacks_objects(world):
         ("kind: Project\nmetadata: {name: a}", 1, "moorage.io/v1"),
         ("apiVersion: moorage.io/v1\nkind: Project\nmetadata: {name: a}\nspec: [1]", 4, "Expected an object"),
         ("a: 1\n\tb: 2", 2, "tab"),
+        ("a:\xa01\nb: 2", 1, "no-break space"),
+        ("```yaml\na: 1\n```", 1, "backticks"),
+        ('{\n  // why\n  "a": 1\n}', 2, "starts with #"),
         ("just words", 1, "Expected an object"),
         ("# nothing\n---\n", None, "no object"),
         ("a: 1\nb: Büro".encode("latin-1"), 2, "UTF-8"),
@@ -192,6 +195,12 @@ def test_tkestacks_objects(world):
 )
 def test_a_fault_is_named_with_its_line(world, text, line, words):
     says(by_api(world.admin, text).errors, (line, words))
+
+
+@pytest.mark.parametrize("value", ["*hush", "!hush x", "!hush!a x", "@hush", '"hush\\q"', "[hush", "&hush&"])
+def test_a_value_that_cannot_be_read_is_not_quoted(world, value):
+    [(_, message)] = by_api(world.admin, f"token: {value}").errors
+    assert "not valid YAML" in message and "hush" not in message
 
 
 def test_the_parts_of_a_refused_object_add_no_errors_of_their_own(world):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+from django.utils.text import slugify
+
 from console.core import kinds
 from console.core.api.serializers import ResourceSerializer
 from console.core.models import Resource
@@ -108,7 +110,7 @@ serializer_of = cache(new_serializer)
 
 def as_name(text: str) -> str:
     """The nearest DNS label."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:63].strip("-")
+    return slugify(re.sub(r"[_.@:/]", " ", text))[:63].strip("-")
 
 
 def is_unset(value: Any) -> bool:
