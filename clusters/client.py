@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+from functools import partial
 from typing import Any, Self
 
 import httpcore2 as httpcore
@@ -12,7 +13,7 @@ from lightkube.config.models import Cluster, User
 
 from console.core import addresses, ssh
 
-from . import tunnel
+from . import proxy, tunnel
 from .connection import Connection
 
 FIELD_MANAGER = "moorage"
@@ -38,6 +39,12 @@ class _Dialler(httpcore.AnyIOBackend):
         self._tunnelling = asyncio.Lock()
 
     async def connect_tcp(self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any) -> Any:
+        if through := self.connection.proxy:
+            dial = partial(self._dial, timeout=timeout)
+            return await proxy.open_stream(through, host, port, trusted=self.connection.trusted, dial=dial)
+        return await self._dial(host, port, timeout)
+
+    async def _dial(self, host: str, port: int, timeout: float | None) -> Any:
         candidates = sorted(await self._addresses(host, port), key=lambda address: address != self.last_good)
         for address in candidates:
             is_last = address == candidates[-1]
@@ -150,6 +157,11 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
         return "AddressRefused", str(error)
     if isinstance(error, ssh.SshError):
         return error.reason, str(error)
+    if isinstance(error, proxy.ProxyError):
+        return "ProxyFailed", str(error)
+    if code == 401 and connection.has_expired:
+        end = f"{connection.expires_at:%Y-%m-%d %H:%M} UTC"
+        return "CredentialExpired", f"The credential for {server} expired on {end}."
     if code == 401:
         return ("Unauthorized", f"{server} does not accept the credential. It may have expired or been revoked.")
     if code == 403:

@@ -3,15 +3,25 @@
 import hashlib
 import os
 import ssl
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from console.core.ssh import Hop
 
+from . import expiry
+
 
 def in_url(host: str) -> str:
     return f"[{host}]" if ":" in host else host
+
+
+class Proxy(BaseModel, frozen=True):
+    #: Without the user and the password, so that it can be shown.
+    url: str
+    user: str = Field("", repr=False)
+    password: str = Field("", repr=False)
 
 
 class Connection(BaseModel, frozen=True):
@@ -20,6 +30,7 @@ class Connection(BaseModel, frozen=True):
     other_hosts: tuple[str, ...] = ()
     #: For each host that is reached through one.
     bastions: dict[str, Hop] = Field(default_factory=dict)
+    proxy: Proxy | None = None
     tls_server_name: str = ""
     #: PEM. With none, the system's roots are trusted.
     ca: str = ""
@@ -31,6 +42,14 @@ class Connection(BaseModel, frozen=True):
     trusted: bool = False
     #: Raised when the cluster's history is replaced, as by a restore.
     epoch: int = 0
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return expiry.of(self.token, self.certificate)
+
+    @property
+    def has_expired(self) -> bool:
+        return bool((end := self.expires_at) and end < datetime.now(UTC))
 
     def columns(self) -> dict[str, Any]:
         """This connection, as a cluster stores it."""

@@ -2,24 +2,25 @@
 
 import base64
 import binascii
+import re
 import ssl
-import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import httpx2 as httpx
 
 from console.core import names, yaml
 from console.core.problems import Invalid, Problem, suggestion
 
-from .connection import Connection, in_url
+from .connection import Connection, Proxy, in_url
+from .service_account import ADVICE as USE_A_SERVICE_ACCOUNT
 
 FIELD, CONTEXT_FIELD = "kubeconfig", "kube_context"
 
-USE_A_SERVICE_ACCOUNT = (
-    "Make a service account and put its token in the kubeconfig: "
-    "kubectl -n kube-system create serviceaccount moorage && "
-    "kubectl create clusterrolebinding moorage --clusterrole=cluster-admin --serviceaccount=kube-system:moorage && "
-    "kubectl -n kube-system create token moorage --duration=8760h"
-)
+MOST_OFFERS, LONGEST_NAME = 200, 500
+CONTROL_CHARACTER = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]")
 FLATTEN = "Moorage opens no files. Put their content in the kubeconfig: kubectl config view --raw --flatten --minify"
 REFUSED_KEYS = {
     "exec": f"runs a program to sign in, and Moorage runs none. {USE_A_SERVICE_ACCOUNT}",
@@ -29,22 +30,77 @@ REFUSED_KEYS = {
     "client-certificate": f"names a certificate file. {FLATTEN}",
     "client-key": f"names a key file. {FLATTEN}",
     "certificate-authority": f"names a CA file. {FLATTEN}",
-    "proxy-url": "goes through a proxy (`proxy-url`), which is not supported.",
     "as": "impersonates another user (`as`), which is not supported.",
     "as-groups": "impersonates a group (`as-groups`), which is not supported.",
 }
 
 
+@dataclass(frozen=True)
+class Offer:
+    """One of a file's contexts, as a choice. It holds no secret."""
+
+    name: str
+    is_current: bool
+    summary: str = ""
+    refusal: str = ""
+
+
+class _File:
+    def __init__(self, text: str) -> None:
+        documents = yaml.load_all(text, FIELD)
+        if len(documents) != 1 or not isinstance(documents[0], dict) or not documents[0].get("contexts"):
+            raise _invalid("This is not a kubeconfig: expected one document with clusters, users and contexts.")
+        self.by_name = {kind: _by_name(documents[0], kind) for kind in ("context", "cluster", "user")}
+        self.contexts, self.current = list(self.by_name["context"]), _text(documents[0], "current-context")
+
+    def entry(self, kind: str, name: str, context: str) -> dict[str, Any]:
+        found = self.by_name[kind].get(name)
+        if not found and not name:
+            raise _invalid(f"The context '{context}' names no {kind}.")
+        if not found:
+            raise _invalid(f"The context '{context}' names the {kind} '{name[:200]}', which the file does not have.")
+        if len(found) > 1:
+            raise _invalid(f"The file has more than one {kind} named '{name[:200]}'.")
+        if not isinstance(found[0], dict):
+            raise _invalid(f"The {kind} '{name[:200]}' must be a mapping.")
+        return found[0]
+
+
 def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[str, Connection]:
     """The chosen context's name and its connection. Only that context has to be sound."""
-    documents = yaml.load_all(text, FIELD)
-    if len(documents) != 1 or not isinstance(documents[0], dict) or not documents[0].get("contexts"):
-        raise _invalid("This is not a kubeconfig: expected one document with clusters, users and contexts.")
-    config = documents[0]
-    context = _choose_context(config, context, only_if_present)
-    chosen = _entry(config, "context", context, context)
-    cluster = _entry(config, "cluster", _text(chosen, "cluster"), context)
-    user = _entry(config, "user", _text(chosen, "user"), context)
+    file = _File(text)
+    context = _choose_context(file, context, only_if_present)
+    return context, _connection(file, context)
+
+
+def offers(text: str, in_use: str = "") -> list[Offer]:
+    """Empty for a file that cannot be read at all; `read` says why."""
+    try:
+        file = _File(text)
+    except Invalid:
+        return []
+    known = [name for name in file.contexts if 0 < len(name) <= LONGEST_NAME]
+    known.sort(key=lambda name: name not in (file.current, in_use))  # so that these two are never left off
+    return [_offer(file, name) for name in known[:MOST_OFFERS]]
+
+
+def _offer(file: _File, name: str) -> Offer:
+    try:
+        return Offer(name, name == file.current, summary=_summary(_connection(file, name)))
+    except Invalid as invalid:
+        return Offer(name, name == file.current, refusal=str(invalid))
+
+
+def _summary(connection: Connection) -> str:
+    way = f", through {connection.proxy.url}" if connection.proxy else ""
+    warnings = " TLS is not verified." * connection.insecure + " Its credential has expired." * connection.has_expired
+    return f"{connection.server}{way}, with a {'client certificate' if connection.certificate else 'token'}.{warnings}"
+
+
+def _connection(file: _File, context: str) -> Connection:
+    chosen = file.entry("context", context, context)
+    cluster = file.entry("cluster", _text(chosen, "cluster"), context)
+    user = file.entry("user", _text(chosen, "user"), context)
     for part in (user, cluster):
         for key, why in REFUSED_KEYS.items():
             # As in kubectl, inline data wins over a path.
@@ -52,6 +108,7 @@ def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[s
                 raise _invalid(f"The context '{context}' {why}")
     connection = Connection(
         server=_server(_text(cluster, "server")),
+        proxy=_proxy(_text(cluster, "proxy-url")),
         tls_server_name=_text(cluster, "tls-server-name").lower(),
         ca=_pem(cluster, "certificate-authority-data"),
         insecure=_flag(cluster, "insecure-skip-tls-verify"),
@@ -60,7 +117,7 @@ def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[s
         key=_pem(user, "client-key-data"),
     )
     _check(connection, context)
-    return context, connection
+    return connection
 
 
 def write(name: str, connection: Connection, user_name: str, credential: dict[str, str], namespace: str = "") -> str:
@@ -72,6 +129,7 @@ def write(name: str, connection: Connection, user_name: str, credential: dict[st
         "certificate-authority-data": encode(connection.ca),
         "tls-server-name": connection.tls_server_name,
         "insecure-skip-tls-verify": connection.insecure,
+        "proxy-url": connection.proxy and connection.proxy.url,  # its password is the console's own
     }
     trust = {key: value for key, value in trust.items() if value}
     user = f"{user_name}@{name}"
@@ -96,29 +154,20 @@ def _invalid(message: str, field: str = FIELD) -> Invalid:
     return Invalid(Problem(field, message))
 
 
-def _entries(config: dict[str, Any], kind: str) -> list[dict[str, Any]]:
-    entries = config.get(f"{kind}s") or []
+def _by_name(config: dict[str, Any], kind: str) -> dict[str, list[Any]]:
+    entries, found = config.get(f"{kind}s") or [], defaultdict(list)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise _invalid(f"`{kind}s` must be a list of entries, each with a name.")
-    return entries
+    for entry in entries:
+        found[_text(entry, "name")].append(entry.get(kind) or {})
+    return found
 
 
-def _entry(config: dict[str, Any], kind: str, name: str, context: str) -> dict[str, Any]:
-    found = [entry.get(kind) or {} for entry in _entries(config, kind) if _text(entry, "name") == name]
-    if not found:
-        raise _invalid(f"The context '{context}' names the {kind} '{name[:200]}', which the file does not have.")
-    if len(found) > 1:
-        raise _invalid(f"The file has more than one {kind} named '{name[:200]}'.")
-    if not isinstance(found[0], dict):
-        raise _invalid(f"The {kind} '{name[:200]}' must be a mapping.")
-    return found[0]
-
-
-def _choose_context(config: dict[str, Any], wanted: str, only_if_present: bool) -> str:
-    known = [_text(entry, "name") for entry in _entries(config, "context")]
+def _choose_context(file: _File, wanted: str, only_if_present: bool) -> str:
+    known = file.contexts
     wanted = "" if only_if_present and wanted not in known else wanted
-    chosen = wanted or _text(config, "current-context") or (known[0] if len(known) == 1 else "")
-    if chosen in known and len(chosen) <= 500:
+    chosen = wanted or file.current or (known[0] if len(known) == 1 else "")
+    if chosen in known and len(chosen) <= LONGEST_NAME:
         return chosen
     choices = ", ".join(f"'{name[:200]}'" for name in known[:30])
     cause = f"The file has no context '{chosen[:200]}'.{suggestion(chosen, known)}" if chosen else ""
@@ -130,7 +179,7 @@ def _text(part: dict[str, Any], key: str) -> str:
     if isinstance(value, dict | list):
         raise _invalid(f"`{key}` must be text.")
     text = "" if value is None else str(value).strip()
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in "".join(text.split())):
+    if CONTROL_CHARACTER.search("".join(text.split())):
         raise _invalid(f"`{key}` holds a control character.")
     return text
 
@@ -155,17 +204,37 @@ def _pem(part: dict[str, Any], key: str) -> str:
     return pem
 
 
-def _server(text: str) -> str:
+def _url(text: str) -> SplitResult | None:
+    """None unless it names a host that can be dialled."""
+    if not text.isascii() or len(text.split()) != 1 or len(text) > 1000:
+        return None
     try:
-        url = urlsplit(text if "://" in text else f"https://{text}")
-        is_sound = url.hostname and url.port != 0 and not (url.username or url.password or url.query or url.fragment)
-    except ValueError:
-        is_sound = False
-    if not is_sound or not text.isascii() or len(text.split()) != 1 or len(text) > 1000:
+        url, dialled = urlsplit(text), httpx.URL(text)
+        is_sound = dialled.host and 0 < len(url.hostname or "") <= 253 and url.port != 0
+    except (ValueError, httpx.InvalidURL):
+        return None
+    return url if is_sound and not (url.query or url.fragment) else None
+
+
+def _server(text: str) -> str:
+    url = _url(text if "://" in text else f"https://{text}")
+    if not url or url.username or url.password:
         raise _invalid("`server` must be a URL such as https://kubernetes.example.org:6443.")
     if url.scheme != "https":
         raise _invalid("`server` must use https, since the credential is sent to it.")
     return f"https://{url.netloc.lower()}{url.path.rstrip('/')}"
+
+
+def _proxy(text: str) -> Proxy | None:
+    if not text:
+        return None
+    url = _url(text)
+    if not url or url.scheme not in ("http", "https", "socks5") or url.path.strip("/"):
+        raise _invalid("`proxy-url` must be an http, https or socks5 URL, such as http://proxy.example.org:3128.")
+    user, password = unquote(url.username or ""), unquote(url.password or "")
+    if url.scheme == "socks5" and max(len(user.encode()), len(password.encode())) > 255:
+        raise _invalid("The user and the password of a SOCKS5 proxy may each have 255 bytes.")
+    return Proxy(url=f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}", user=user, password=password)
 
 
 def _check(connection: Connection, context: str) -> None:
@@ -181,11 +250,13 @@ def _check(connection: Connection, context: str) -> None:
         raise _invalid(f"The context '{context}' has neither a token nor a client certificate. {USE_A_SERVICE_ACCOUNT}")
     if connection.insecure and connection.ca:
         raise _invalid("The cluster has both a CA and `insecure-skip-tls-verify`. Remove one.")
+    # Neither loads the system's roots, which would be slow for a file with many contexts.
     try:
-        connection.model_copy(update={"certificate": ""}).tls_context()
+        if connection.ca:
+            connection.model_copy(update={"certificate": ""}).tls_context()
     except ssl.SSLError:
         raise _invalid("`certificate-authority-data` holds no certificate that can be read.") from None
     try:
-        connection.tls_context()
+        connection.model_copy(update={"insecure": True}).tls_context()
     except ssl.SSLError:
         raise _invalid("The client certificate and key cannot be read, or do not belong together.") from None

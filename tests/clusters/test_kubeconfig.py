@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from clusters import kubeconfig, pki
-from clusters.connection import Connection
+from clusters.connection import Connection, Proxy
 from clusters.models import AccessGrant, Cluster
 from console.core import writes
 from console.core.problems import Invalid
@@ -67,14 +67,14 @@ def test_a_sound_context_is_read_however_the_file_was_saved(saved):
 @pytest.mark.parametrize(
     ("context", "words"),
     [
-        ("by-program", "create token moorage"),
+        ("by-program", "kind: ServiceAccount"),
         ("by-file", "kubectl config view --raw --flatten"),
         ("by-token-file", "put the token itself"),
         ("dangling", "names the cluster 'gone'"),
         ("by-progam", "Did you mean 'by-program'?"),
     ],
 )
-def test_no_program_runs_no_file_is_read_and_the_message_says_what_to_do(context, words, tmp_path, monkeypatch):
+def test_f2_no_program_runs_no_file_is_read_and_the_message_says_what_to_do(context, words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert words in refusal(MIXED, context).message
     assert not list(tmp_path.iterdir())
@@ -104,6 +104,10 @@ BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n
         (kubeconfig_text("http://plain.invalid"), "must use https"),
         (kubeconfig_text("https://user:pw@c.invalid"), "must be a URL"),
         (kubeconfig_text("https://c.invalid:99999"), "must be a URL"),
+        (kubeconfig_text("https://10.0.0.256"), "must be a URL"),
+        (kubeconfig_text().replace("user: ops@far", "user:"), "names no user"),
+        (kubeconfig_text(proxy=Proxy(url="ftp://p.invalid")), "http, https or socks5"),
+        (kubeconfig_text(proxy=Proxy(url="http://me:pass/word@p.invalid")), "http, https or socks5"),
         (kubeconfig_text(token="two\nlines"), "one word"),
         (kubeconfig_text(token="REDACTED"), "--raw"),
         (kubeconfig_text(token=""), "neither a token nor"),

@@ -1,0 +1,31 @@
+"""What a person runs to turn a kubeconfig that needs a program into one that Moorage can use."""
+
+# A Secret and not `kubectl create token`, whose tokens some clouds cut to a day.
+COMMANDS = """\
+kubectl apply -f - <<'EOF'
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: moorage, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: moorage}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, name: moorage, namespace: kube-system}]
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: moorage
+  namespace: kube-system
+  annotations: {kubernetes.io/service-account.name: moorage}
+EOF
+kubectl -n kube-system wait secret/moorage --for=jsonpath='{.data.token}'
+token=$(kubectl -n kube-system get secret/moorage -o go-template='{{.data.token | base64decode}}')
+(umask 077; kubectl config view --raw --flatten --minify > moorage.kubeconfig)
+kubectl --kubeconfig moorage.kubeconfig config unset users
+kubectl --kubeconfig moorage.kubeconfig config set-credentials moorage --token="$token"
+kubectl --kubeconfig moorage.kubeconfig config set-context --current --user=moorage
+"""
+ADVICE = f"Use a service account instead: switch kubectl to that context, and run the commands below.\n{COMMANDS}"
