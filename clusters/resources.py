@@ -24,6 +24,7 @@ CLUSTERS = register(
             Panel("clusters/cluster/later_work.html", order=30),
             Panel("clusters/cluster/capacity.html", order=10),
             Panel("clusters/cluster/details.html", place="side"),
+            Panel("clusters/cluster/credential.html", pages.credential, order=5, place="side"),
         ],
     )
 )

@@ -11,6 +11,7 @@ from console.core.conditions import Condition, storable
 
 from ..client import ERRORS, Api
 from ..models import Cluster
+from .remedies import with_remedy
 
 READY = Condition("Ready", True, "Ready", "The API server answers and passes its checks.")
 
@@ -56,4 +57,4 @@ def record(cluster_uid: uuid.UUID, health: Health) -> None:
             cluster.component_statuses = list(health.components)
             # An API server answers long before its cluster is fit for use.
             if cluster.condition("Provisioned").status:
-                status.assign(cluster, health.ready)
+                status.assign(cluster, with_remedy(cluster, health.ready))

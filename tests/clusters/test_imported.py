@@ -1,16 +1,27 @@
 """Importing and watching, against a real API server on loopback. None of it needs privilege."""
 
 import json
+from urllib.parse import quote
 
+import jwt
 import pytest
 
+from clusters.connection import Proxy as Through
 from tests.support.api_server import ADMIN_TOKEN, POWERLESS_TOKEN
 from tests.support.console import Console
+from tests.support.proxy import PASSWORD, USER, Proxy
 from tests.support.waiting import eventually, free_port
 from tests.support.world import conditions
 
 pytestmark = pytest.mark.lab
 ROOM = {"cpu": "4", "memory": "8Gi", "pods": "110"}
+REMEDIES = {
+    "Unauthorized": "give it a new kubeconfig",
+    "CredentialExpired": "expired on 2001-09-09 01:46 UTC. Edit the cluster",
+    "Forbidden": "Bind its user",
+    "UntrustedCertificate": "the right CA",
+    "Unreachable": "no firewall",
+}
 
 
 @pytest.fixture(scope="module")
@@ -127,16 +138,34 @@ def test_other_ways_to_connect(console, api_server, attach, way):
     assert console.until_phase("clusters/far/", "Ready")["status"]["insecureSkipTLSVerify"] == (way == "insecure")
 
 
-@pytest.mark.parametrize("reason", ["Unauthorized", "Forbidden", "UntrustedCertificate", "Unreachable"])
+def test_the_watcher_the_worker_and_a_download_all_go_through_the_proxy(console, api_server, attach):
+    with Proxy() as proxy:  # nothing listens on 127.0.0.2, so only the proxy leads to the server
+        bare, whole = (f"socks5://{login}127.0.0.1:{proxy.port}" for login in ("", f"{USER}:{quote(PASSWORD)}@"))
+        server = f"https://127.0.0.2:{api_server.port}"
+        attach(api_server.kubeconfig(server=server, proxy=Through(url=whole), tls_server_name="api.example.org"))
+        console.until_phase("clusters/far/", "Ready")
+        api_server.kubectl.create(node("behind"))
+        eventually(lambda: console.get("clusters/far/")["status"]["nodeCount"] == 1)
+        kubectl = console.kubectl("far")
+        downloaded = kubectl.path.read_text()
+        assert "xy-secret" not in downloaded + console.api.get("clusters/far/").text + console.api.get("events/").text
+        kubectl.path.write_text(downloaded.replace(bare, whole))
+        assert "behind" in kubectl("get", "nodes")
+        console.delete("clusters/far/")
+
+
+@pytest.mark.parametrize("reason", REMEDIES)
 def test_each_failure_has_its_own_reason_and_a_new_kubeconfig_mends_it(console, api_server, attach, reason):
     settings = {
         "Unauthorized": {"credential": {"token": "expired"}},
+        "CredentialExpired": {"credential": {"token": jwt.encode({"exp": 10**9}, None, "none")}},
         "Forbidden": {"credential": {"token": POWERLESS_TOKEN}},
         "UntrustedCertificate": {"ca": ""},
         "Unreachable": {"server": f"https://127.0.0.1:{free_port()}"},
     }
     attach(api_server.kubeconfig(**settings[reason]))
     assert ready_reason(console) == reason
+    assert REMEDIES[reason] in conditions(console.get("clusters/far/"))["Ready"]["message"]
     assert console.api.post("clusters/far/kubeconfig/").status_code == 409
     console.patch("clusters/far/", importedConfig={"kubeconfig": api_server.kubeconfig()})
     console.until_phase("clusters/far/", "Ready")
