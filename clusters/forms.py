@@ -5,11 +5,12 @@ from typing import Any
 from django import forms
 
 from console.core.forms import ResourceForm
-from console.core.forms.secrets import SecretTextarea
 from console.core.nested import merge_patch
+from console.core.problems import Problem
 
-from . import providers
+from . import providers, service_account
 from .addressing import PATHS, PAUSE_IMAGE_PATH
+from .import_form import ImportedClusterForm
 from .models import Cluster
 from .rke import DEFAULT_NETWORK, NETWORKS, NO_NETWORK
 
@@ -88,33 +89,6 @@ class EngineClusterForm(ResourceForm):
         obj.provider_name, obj.rke_config = Cluster.ENGINE, whole["rke_config"]
 
 
-class ImportedClusterForm(ResourceForm):
-    problem_paths = {"new_kubeconfig": "kubeconfig"}
-
-    new_kubeconfig = forms.CharField(
-        label="Kubeconfig",
-        required=False,
-        strip=False,
-        widget=SecretTextarea("Paste the output of: kubectl config view --raw --flatten --minify"),
-        help_text="With a token or inline certificates. It is stored encrypted and never shown again.",
-    )
-
-    class Meta:
-        model = Cluster
-        fields = ["tenant", "name", "description", "new_kubeconfig", "kube_context", "labels", "annotations"]
-        help_texts = {"kube_context": "Leave it empty for the file's current context."}
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        if not self.instance._state.adding:
-            self.fields["new_kubeconfig"].help_text = "Leave it empty to keep the stored one."
-
-    def fill(self, obj: Cluster) -> None:
-        obj.provider_name = Cluster.IMPORTED
-        if (text := self.cleaned_data.get("new_kubeconfig", "")).strip():
-            obj.kubeconfig = text
-
-
 class EitherClusterForm(EngineClusterForm):
     """For the admin's one Add page: with a kubeconfig the cluster is imported, and without one it is built."""
 
@@ -136,7 +110,12 @@ class EitherClusterForm(EngineClusterForm):
                 self.add_error(name, "An imported cluster has its own. Leave this empty.")
 
     def show(self, problems: Any) -> None:
-        super().show(replace(each, field="new_kubeconfig") if each.field == "kubeconfig" else each for each in problems)
+        def placed(problem: Problem) -> Problem:
+            # The admin would run the commands' lines together.
+            message = problem.message.replace(service_account.ADVICE, "The Import page shows what to use instead.")
+            return replace(problem, field="new_kubeconfig", message=message)
+
+        super().show(placed(each) if each.field == "kubeconfig" else each for each in problems)
 
 
 def form_for(cluster: Cluster | None) -> type[ResourceForm]:

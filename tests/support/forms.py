@@ -14,7 +14,7 @@ class _Inputs(HTMLParser):
         self.is_inert |= tag == "template"
         name = None if self.is_inert or "disabled" in found else found.get("name")
         if tag == "input" and name and found.get("type") != "submit":
-            if found.get("type") != "checkbox" or "checked" in found:
+            if found.get("type") not in ("checkbox", "radio") or "checked" in found:
                 self.values[name].append(found.get("value", "on" if "checked" in found else ""))
         elif tag in ("select", "textarea"):
             self.open = name and (tag, name)
