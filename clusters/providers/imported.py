@@ -59,7 +59,7 @@ def _is_another_cluster(old: Cluster, connection: Connection) -> bool:
 
 def _refuse_barred_address(connection: Connection, change: Change) -> None:
     """An early answer for a literal address. A name is checked each time that it is dialled."""
-    for url in filter(None, (connection.server, connection.proxy and connection.proxy.url)):
+    for url in [connection.server, *([connection.proxy.url] if connection.proxy else [])]:
         try:
             addresses.check(str(ip_address(str(urlsplit(url).hostname))), trusted=connection.trusted)
         except addresses.AddressRefused as refusal:
