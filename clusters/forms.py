@@ -6,9 +6,8 @@ from django import forms
 
 from console.core.forms import ResourceForm
 from console.core.nested import merge_patch
-from console.core.problems import Problem
 
-from . import providers, service_account
+from . import providers
 from .addressing import PATHS, PAUSE_IMAGE_PATH
 from .import_form import ImportedClusterForm
 from .models import Cluster
@@ -110,12 +109,7 @@ class EitherClusterForm(EngineClusterForm):
                 self.add_error(name, "An imported cluster has its own. Leave this empty.")
 
     def show(self, problems: Any) -> None:
-        def placed(problem: Problem) -> Problem:
-            # The admin would run the commands' lines together.
-            message = problem.message.replace(service_account.ADVICE, "The Import page shows what to use instead.")
-            return replace(problem, field="new_kubeconfig", message=message)
-
-        super().show(placed(each) if each.field == "kubeconfig" else each for each in problems)
+        super().show(replace(each, field="new_kubeconfig") if each.field == "kubeconfig" else each for each in problems)
 
 
 def form_for(cluster: Cluster | None) -> type[ResourceForm]:

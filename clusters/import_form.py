@@ -2,11 +2,11 @@
 
 import base64
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 from django import forms
+from django.forms.utils import ErrorList
 from django.utils.crypto import salted_hmac
 
 from console.core.forms import ResourceForm
@@ -37,7 +37,16 @@ class Commands(forms.Widget):
     template_name = "clusters/cluster/service_account.html"
 
 
+class WithoutCommands(forms.BoundField):
+    """An error is worded as in the API, but the page has a better place for the commands that end it."""
+
+    @property
+    def errors(self) -> ErrorList:
+        return ErrorList([str(error).removesuffix(f"\n{service_account.COMMANDS}") for error in super().errors])
+
+
 class ImportedClusterForm(ResourceForm):
+    bound_field_class = WithoutCommands
     problem_paths = {"new_kubeconfig": "kubeconfig"}
     sections = {BY_PROGRAM: ["commands"]}
 
@@ -94,11 +103,7 @@ class ImportedClusterForm(ResourceForm):
 
     def show(self, problems: Iterable[Problem]) -> None:
         is_choosing = "kube_context" in self.errors  # so what is wrong with the current context is beside the point
-        super().show(
-            replace(each, message=each.message.removesuffix(f"\n{service_account.COMMANDS}"))
-            for each in problems
-            if not (is_choosing and each.field == "kubeconfig")
-        )
+        super().show(each for each in problems if not (is_choosing and each.field == "kubeconfig"))
 
     def _offer_contexts(self) -> None:
         field, is_stuck = self.fields["kube_context"], all(offer.refusal for offer in self.offers)
