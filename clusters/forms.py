@@ -5,11 +5,11 @@ from typing import Any
 from django import forms
 
 from console.core.forms import ResourceForm
-from console.core.forms.secrets import SecretTextarea
 from console.core.nested import merge_patch
 
 from . import providers
 from .addressing import PATHS, PAUSE_IMAGE_PATH
+from .import_form import ImportedClusterForm
 from .models import Cluster
 from .rke import DEFAULT_NETWORK, NETWORKS, NO_NETWORK
 
@@ -86,33 +86,6 @@ class EngineClusterForm(ResourceForm):
                 for patch in (None, value):  # the first, or a map would keep the keys that were removed
                     whole = merge_patch(whole, reduce(lambda inner, key: {key: inner}, path.split(".")[::-1], patch))
         obj.provider_name, obj.rke_config = Cluster.ENGINE, whole["rke_config"]
-
-
-class ImportedClusterForm(ResourceForm):
-    problem_paths = {"new_kubeconfig": "kubeconfig"}
-
-    new_kubeconfig = forms.CharField(
-        label="Kubeconfig",
-        required=False,
-        strip=False,
-        widget=SecretTextarea("Paste the output of: kubectl config view --raw --flatten --minify"),
-        help_text="With a token or inline certificates. It is stored encrypted and never shown again.",
-    )
-
-    class Meta:
-        model = Cluster
-        fields = ["tenant", "name", "description", "new_kubeconfig", "kube_context", "labels", "annotations"]
-        help_texts = {"kube_context": "Leave it empty for the file's current context."}
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        if not self.instance._state.adding:
-            self.fields["new_kubeconfig"].help_text = "Leave it empty to keep the stored one."
-
-    def fill(self, obj: Cluster) -> None:
-        obj.provider_name = Cluster.IMPORTED
-        if (text := self.cleaned_data.get("new_kubeconfig", "")).strip():
-            obj.kubeconfig = text
 
 
 class EitherClusterForm(EngineClusterForm):
