@@ -18,7 +18,7 @@ ODD = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["name", "key", "", "0"]), inner),
     max_leaves=3,
 )
-quick = settings(max_examples=int(__import__("os").environ.get("N_EX", 80)), suppress_health_check=list(HealthCheck))
+quick = settings(max_examples=80, suppress_health_check=list(HealthCheck))
 
 
 def answers(world, text):

@@ -1,16 +1,16 @@
 import html
 import re
 import ssl
-from pathlib import Path
 
 from clusters import service_account
 from clusters.connection import Proxy
 from clusters.models import Cluster
+from tests.apply.ways import sample
 from tests.support.forms import submit
 from tests.support.world import errors, kubeconfig_text
 
 PAGE = "/clusters/_import/"
-SAMPLE = Path(__file__).with_name("kubeconfig-mixed.yaml").read_text()
+SAMPLE = sample("kubeconfig-mixed.yaml")
 FIRST = "ops@arn:example/one"
 CAUSES = {"by-program": "runs a program", "by-file": "names a certificate file", "dangling": "names the cluster 'gone'"}
 THREE = """\
