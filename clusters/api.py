@@ -31,6 +31,14 @@ class RKEConfigField(Object):
     pass
 
 
+class GKEConfigField(Object):
+    """Its provider gives it a schema."""
+
+
+class AKSConfigField(Object):
+    """Its provider gives it a schema."""
+
+
 class ImportedConfig(Part):
     kubeconfig = Text(write_only=True, trim_whitespace=False, help_text="With a token or inline certificates.")
 
@@ -47,8 +55,8 @@ class ClusterSpec(TenantSpec):
     kubernetesVersion = Text(source="kubernetes_version", help_text="Such as 1.34; the newest by default.")
     rkeConfig = RKEConfigField(source="rke_config")
     importedConfig = ImportedConfig(source="*")
-    gkeConfig = Object(source="gke_config")
-    aksConfig = Object(source="aks_config")
+    gkeConfig = GKEConfigField(source="gke_config")
+    aksConfig = AKSConfigField(source="aks_config")
     clusterApiConfig = Object(source="cluster_api_config")
     approvedPlan = Text(source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan.")
     managementStrategy = Text(source="management_strategy", help_text="Distinct, the default, or Pivoted.")

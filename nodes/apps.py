@@ -15,6 +15,7 @@ class NodesConfig(AppConfig):
         from .drivers.local.driver import LocalDriver
         from .drivers.ssh import SshDriver
         from .engine.provider import Engine
+        from .hosted import wiring as hosted
         from .mirror import NodeMirror
 
         registry.register(LocalDriver())
@@ -24,3 +25,4 @@ class NodesConfig(AppConfig):
         providers.register(Engine())
         mirrors.registered.append(NodeMirror)
         wiring.connect()
+        hosted.connect()

@@ -177,6 +177,8 @@ def _resume_users_of(credential: CloudCredential) -> None:
     with writes.exclusively(credential):
         for node in nodes.filter(Q(halted=True) | Q(attempts__gt=0)).locked():
             writes.resume(node)
+        for cluster in Cluster.objects.for_display().filter(credential=credential).locked():
+            writes.resume(cluster)
     wake_all(Cluster.objects.filter(pk__in=nodes.values("cluster")))
 
 

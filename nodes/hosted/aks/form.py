@@ -1,0 +1,50 @@
+from typing import Any
+
+from django import forms
+
+from clusters.models import Cluster
+from console.core.forms.settings import SettingsInputs
+
+from ..forms import HostedForm
+from ..values import Notes
+from .settings import AKSNodePool
+
+POOLS = "aks_config.nodePools"
+
+
+class AksForm(HostedForm):
+    provider_name = Cluster.AKS
+    without = ("nodePools",)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        stored = {f"Pool {pool['name']}": pool for pool in self.stored.get("nodePools", [])}
+        blank = ["Add a pool"] if self.stored else ["First pool", "Second pool"]
+        made = Notes.model_validate(self.instance.hosted_state).pools
+        self.pools: list[SettingsInputs] = []
+        self.sections: dict[str, list[str]] = {}
+        self.open_sections = list(stored) if self.stored else blank[:1]
+        for number, (title, pool) in enumerate({**stored, **{each: {} for each in blank}}.items()):
+            inputs = SettingsInputs(f"{POOLS}.{number}", AKSNodePool, prefix=f"pool{number}")
+            inputs.add_to(self, pool)
+            self.pools.append(inputs)
+            self.sections[title] = inputs.inputs
+            if pool:
+                self._add_removal(title, inputs.input("remove"))
+            for key in ("name", "vmSize", "osDiskSizeGb"):
+                self.fields[inputs.input(key)].disabled = pool.get("name") in made
+
+    def nested_settings(self) -> dict[str, Any]:
+        pools: list[dict[str, Any]] = []
+        for inputs in self.pools:
+            pool = inputs.read(self)
+            is_kept = any(pool.values()) and not self.cleaned_data.get(inputs.input("remove"))
+            for key in pool:  # a pool's place in the list moves up when one above it goes
+                self.problem_paths[inputs.input(key)] = f"{POOLS}.{len(pools) if is_kept else 'gone'}.{key}"
+            pools += [pool] * is_kept
+        return {"nodePools": pools}
+
+    def _add_removal(self, title: str, name: str) -> None:
+        help_text = "It stays in AKS." if self.stored.get("attach") else "Its nodes are deleted."
+        self.fields[name] = forms.BooleanField(label="Remove this pool", required=False, help_text=help_text)
+        self.sections[title].append(name)

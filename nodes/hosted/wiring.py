@@ -1,0 +1,18 @@
+from drf_spectacular.utils import extend_schema_field
+
+from clusters import api, providers
+from clusters.models import Cluster
+from console.core import deletion
+
+from ..drivers import registry
+from .aks.provider import AksProvider
+from .gke.provider import GkeProvider
+from .removal import FINALIZER
+
+
+def connect() -> None:
+    for provider, field in ((GkeProvider(), api.GKEConfigField), (AksProvider(), api.AKSConfigField)):
+        providers.register(provider)
+        registry.register(provider.driver)
+        extend_schema_field(provider.schema)(field)  # type: ignore[arg-type]
+    deletion.add_finalizer(Cluster, FINALIZER)
