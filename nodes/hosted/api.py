@@ -65,6 +65,7 @@ class HostedApi(Api):
 
     def use_session(self, session: Any) -> None:
         session.trust_env, session.max_redirects, session.auth = False, 0, self._sign
+        session.hooks["response"].append(_require_json)
         self.session = session
 
     def close(self) -> None:
@@ -110,7 +111,7 @@ class HostedApi(Api):
         if answer.ok and re.fullmatch("[!-~]+", token):
             return token, time.time() + seconds - RENEW_EARLY_SECONDS
         status, wait = answer.status_code, api.retry_after(answer.headers.get("Retry-After"))
-        reason = api.CREDENTIAL_REFUSED if status in (400, 403) else reason_for(status)
+        reason = api.CREDENTIAL_REFUSED if status in (400, 403) else api.BUSY if answer.ok else reason_for(status)
         words = str(body.get("error_description") or f"it gave no token, and answered {status}")
         raise ProviderError(reason, str(body.get("error", ""))[:80], words, wait)
 
@@ -118,6 +119,12 @@ class HostedApi(Api):
         if self.token:
             error.words = error.words.replace(self.token, "(secret)")
         return super()._outcome(error)
+
+
+def _require_json(answer: Any, **_: Any) -> None:
+    """A proxy's or a portal's page, which an SDK would trip over."""
+    if answer.status_code == 200 and "json" not in answer.headers.get("Content-Type", "") and answer.content:
+        raise ProviderError(api.BUSY, "", "something that is not its API's answer")
 
 
 def reason_for(status: int) -> str:

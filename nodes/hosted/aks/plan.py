@@ -98,7 +98,8 @@ def _differences(config: AKSConfig, pool: AKSNodePool, actual: Any) -> Iterator[
     is_left_alone = config.attach and pool.count is None and not pool.max_count
     if bounds != (pool.min_count, pool.max_count) and not is_left_alone:
         words = f"from {pool.min_count} to {pool.max_count}" if pool.max_count else "off"
-        yield f"setting autoscaling of the pool {name} {words}", scaling
+        count = min(max(actual.count, pool.min_count or 0), pool.max_count or actual.count)  # AKS wants it in bounds
+        yield f"setting autoscaling of the pool {name} {words}", scaling | {"count": count}
     if pool.count not in (None, actual.count):
         yield f"resizing the pool {name} to {pool.count}", {"count": pool.count}
     if (pool.node_labels or not config.attach) and pool.node_labels != dict(actual.node_labels or {}):

@@ -53,10 +53,7 @@ class Gke(HostedApi):
 
     def explain_sdk(self, error: Exception) -> ProviderError | None:
         from google.api_core.exceptions import GoogleAPICallError
-        from google.protobuf.json_format import ParseError
 
-        if isinstance(error, ParseError):
-            return ProviderError(api.BUSY, "", "something that is not the GKE API's answer")
         if not isinstance(error, GoogleAPICallError):
             return None
         answer: Any = error.response

@@ -43,7 +43,9 @@ class GKEUpdateConfig(Settings):
     master_version: Version = Field(
         "", title="Control plane version", description="To upgrade it apart from the nodes."
     )
-    node_version: Version = Field("", title="Node version", description="Of this pool; by default the cluster's Kubernetes version.")
+    node_version: Version = Field(
+        "", title="Node version", description="Of this pool; by default the cluster's Kubernetes version."
+    )
 
 
 class GKEConfig(HostedConfig):

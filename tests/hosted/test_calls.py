@@ -1,0 +1,115 @@
+"""Signing in, limits and errors."""
+
+import pytest
+
+from nodes.hosted import api as hosted_api
+from nodes.models import CloudCredential
+from tests.support.loopback import LoopbackService
+from tests.support.world import reconcile_due
+
+from .conftest import ROUTE
+
+pytestmark = pytest.mark.lab
+
+
+class Bystander(LoopbackService):
+    """Answers as a captive portal would."""
+
+    def __init__(self):
+        self.calls = []
+
+    def __call__(self, environ, start_response):
+        self.calls.append(environ["PATH_INFO"])
+        start_response("200 OK", [("Content-Type", "text/html")])
+        return [b"<html>Welcome</html>"]
+
+
+def test_a_token_is_reused_renewed_before_its_end_and_replaced_when_refused(c, cloud):
+    c.create().settle()
+    assert len(cloud.tokens) == 1
+    cloud.tokens, cloud.token_seconds = dict.fromkeys(cloud.tokens, 0), hosted_api.RENEW_EARLY_SECONDS
+    c.settle()
+    assert len(cloud.tokens) == 2
+    cloud.calls.clear()
+    c.settle()
+    assert [call.endswith("/token") for call in cloud.calls] == [True, False]
+
+
+def test_a_refused_credential_halts_and_its_rotation_resumes_the_operation(c, cloud, caplog):
+    c.create().step()
+    secrets = [cloud.secret, *cloud.tokens]
+    cloud.rotate()
+    outcome = c.work()
+    assert outcome.reason == "CredentialRefused" and "Rotate the credential" in outcome.message
+    assert c.root.patch("cloudcredentials/key/", config=cloud.credential).status_code == 200
+    reconcile_due(CloudCredential)
+    assert CloudCredential.objects.get().condition("Ready").message.startswith("It signs in as")
+    c.settle()
+    assert cloud.started == ["create"]
+    routes = (ROUTE, f"{ROUTE}log/", "events/", "cloudcredentials/")
+    shown = f"{outcome} {[c.root.get(each) for each in routes]} {caplog.text}"
+    assert not [each for each in (*secrets, cloud.secret, *cloud.tokens) if each in shown]
+
+
+def test_short_throttling_is_sat_out_and_a_long_wait_is_kept(c, cloud):
+    cloud.fail("GET", 429, "RESOURCE_EXHAUSTED", times=2)
+    c.create().settle()
+    cloud.fail("GET", 429, "RESOURCE_EXHAUSTED", headers={"Retry-After": "90"})
+    assert c.work().reason == "RateLimited"
+    cloud.calls.clear()
+    assert "no request for another" in c.work().message
+    assert cloud.calls == [] and c.root.get(ROUTE)["status"]["phase"] != "Failed"
+
+
+def test_errors_show_the_providers_words_and_only_lasting_ones_halt(c, cloud):
+    c.create()
+    for status, reason, phase in ((500, "ProviderBusy", "Provisioning"), (403, "Forbidden", "Failed")):
+        cloud.fail("GET", status, "SOME_CODE", "In its own words")
+        outcome = c.work()
+        assert (outcome.reason, c.root.get(ROUTE)["status"]["phase"]) == (reason, phase)
+        assert "In its own words (SOME_CODE)" in outcome.message
+
+
+def test_an_outage_in_the_middle_of_an_operation_passes(c, cloud):
+    c.create().step()
+    cloud.stop()
+    outcome = c.work()
+    assert outcome.reason == "ProviderUnreachable" and "connection refused" in outcome.message
+    cloud.start()
+    c.settle()
+    assert cloud.started == ["create"]
+
+
+@pytest.mark.parametrize("is_under_way", [False, True])
+def test_an_answer_that_is_not_the_apis_is_tried_again(c, cloud, is_under_way):
+    c.create()
+    if is_under_way:
+        c.step()
+    cloud.stop()
+    portal = Bystander()
+    portal.port = cloud.port
+    with portal:
+        assert c.work().reason == "ProviderBusy"
+    cloud.start()
+    c.settle()
+
+
+def test_nothing_is_taken_from_the_environment_and_no_redirect_is_followed(c, cloud, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("default login console password of-the-console\n")
+    (tmp_path / "broken.json").write_text("{")
+    with Bystander() as bystander:
+        host = f"127.0.0.1:{bystander.port}"
+        for names, value in (
+            ("http_proxy https_proxy all_proxy IDENTITY_ENDPOINT MSI_ENDPOINT AZURE_AUTHORITY_HOST", f"http://{host}"),
+            ("GCE_METADATA_HOST GCE_METADATA_IP", host),
+            ("GOOGLE_APPLICATION_CREDENTIALS GOOGLE_API_CERTIFICATE_CONFIG", tmp_path / "broken.json"),
+            ("GOOGLE_API_USE_MTLS_ENDPOINT AZURE_CLOUD", "nonsense"),
+            ("NETRC", tmp_path / "netrc"),
+            ("no_proxy NO_PROXY", ""),
+        ):
+            for name in names.split():
+                monkeypatch.setenv(name, str(value))
+        c.create().settle()
+        cloud.fail("GET", 307, "MOVED", headers={"Location": f"http://{host}/"})
+        assert c.work().status is False
+    assert bystander.calls == []
