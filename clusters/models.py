@@ -142,7 +142,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
-        return () if self.uses_engine else ("addons", "snapshots", "certificates")
+        pools = ("nodepools",) * (self.provider_name in (self.GKE, self.AKS))  # theirs are in their settings
+        return () if self.uses_engine else ("addons", "snapshots", "certificates", *pools)
 
     @property
     def connection(self) -> Connection | None:

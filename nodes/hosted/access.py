@@ -36,8 +36,9 @@ def connect(job: Job, seen: Seen) -> None:
     conditions = []
     if not job.is_provisioned:
         job.run.log(f"Connected to {connection.server} as the service account {NAMESPACE}/{name}.")
+        origin = "Attached" if job.wanted.config.attach else "Created"
         conditions = [
-            Condition("Provisioned", True, "Attached" if job.wanted.config.attach else "Created", f"By {job.cloud}."),
+            Condition("Provisioned", True, origin, f"{job.cloud} runs {job.provider.place(job.wanted)}."),
             Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
         ]
     job.run.write(*conditions, **connection.columns())

@@ -12,6 +12,7 @@ from console.core.forms import ResourceForm
 from console.core.forms.settings import SettingsInputs
 
 from .provider import HostedProvider
+from .values import Notes
 
 CREDENTIAL = "cloudCredentialName"
 
@@ -36,6 +37,8 @@ class HostedForm(ResourceForm):
         super().__init__(*args, **options)
         self.provider = cast(HostedProvider[Any], providers.named(self.provider_name))
         self.stored: dict[str, Any] = getattr(self.instance, self.provider.column) or {}
+        if running := Notes.model_validate(self.instance.hosted_state).version:
+            self.fields["kubernetes_version"].widget.attrs["placeholder"] = f"Now {running}"
         self.advanced = ()
         self.settings = SettingsInputs(self.provider.column, self.provider.schema, without=self.without)
         self.settings.add_to(self, self.stored)

@@ -52,7 +52,8 @@ class HostedProvider(Foreign, Generic[Config]):
         return not (getattr(cluster, self.column) or {}).get("attach")
 
     def facts(self, cluster: Cluster) -> list[tuple[str, str]]:
-        flat = {key: value for key, value in getattr(cluster, self.column).items() if key != "attach"}
+        left_out = ("attach", "initialNodeCount", "initialClusterVersion")
+        flat = {key: value for key, value in getattr(cluster, self.column).items() if key not in left_out}
         flat = {key: value for key, value in flat.items() if not isinstance(value, dict | list)}
         origin = "Created by Moorage" if self.owns(cluster) else "Attached"
         notes = Notes.model_validate(cluster.hosted_state)

@@ -1,5 +1,7 @@
 """Deletes a cluster that Moorage created, and only takes its service account out of an attached one."""
 
+from typing import TYPE_CHECKING, Any, cast
+
 from clusters.models import Cluster
 from clusters.providers.foreign import NAMESPACE
 from console.core.deletion import Finalizer
@@ -9,6 +11,9 @@ from console.core.reconcile.run import Run
 from . import access
 from .job import Job
 from .values import Notes, Step
+
+if TYPE_CHECKING:
+    from .provider import HostedProvider
 
 
 def deletion_step(job: Job) -> Step:
@@ -50,7 +55,8 @@ def _removed(cluster: Cluster) -> list[str]:
     if not _is_in_cloud(cluster):
         return []
     if cluster.is_owned:
-        return [f"The {cluster.provider.title} cluster {cluster}, with its nodes and all that runs on them"]
+        provider = cast("HostedProvider[Any]", cluster.provider)
+        return [f"In {provider.title}, {provider.place(provider.wanted(cluster))}"]
     return [f"Moorage's service account {NAMESPACE}/{access.account_name(cluster)}, with its token and binding"]
 
 

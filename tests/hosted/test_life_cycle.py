@@ -189,9 +189,9 @@ def test_a_token_that_was_removed_from_the_cluster_is_replaced(c, cloud):
     cloud.kubernetes.delete(f"/api/v1/namespaces/kube-system/secrets/{account_name(before)}").raise_for_status()
     status.write(before, Condition("Ready", False, "Unauthorized"))
     c.settle()
-    assert cloud.kubernetes.get(f"/api/v1/namespaces/kube-system/secrets/{account_name(before)}").json()["data"][
-        "token"
-    ]
+    assert cloud.kubernetes.get(f"/api/v1/namespaces/kube-system/secrets/{account_name(before)}").is_success
+    signed = {"Authorization": f"Bearer {Cluster.objects.get().connection.token}"}
+    assert cloud.kubernetes.get("/api/v1/nodes", headers=signed).is_success
 
 
 def test_an_address_from_the_cloud_is_checked_for_one_who_is_no_superuser(c, cloud, world):

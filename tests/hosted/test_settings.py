@@ -102,7 +102,6 @@ def test_a_credential_serves_only_its_tenant_and_stays_while_in_use(world, admin
     refused = admin.api("DELETE", "cloudcredentials/key/")
     assert refused.status_code == 409 and "cluster c" in refused.text
     assert errors(admin.try_create("nodetemplates/", "t", driver="google", cloudCredentialName="key"))
-    assert errors(admin.try_create("clusters/c/nodepools/", "p", nodeTemplateName="t"))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +128,7 @@ def test_the_forms_fill_nested_settings_and_put_a_problem_at_its_input(admin):
     assert submit(admin, url, name="c", pool0_name="a", pool1_name="b", pool1_count="2", **typed).status_code == 302
     assert submit(admin, "/clusters/c/edit/", pool0_remove="on", pool2_name="c").status_code == 302
     assert Cluster.objects.get().aks_config["nodePools"] == [{"name": "b", "count": 2}, {"name": "c"}]
+    assert "Node pools" not in admin.pages.get("/clusters/c/").text
     assert "gke_config_credentialPath" not in inputs(admin, "/clusters/_new/?provider=gke")
 
 

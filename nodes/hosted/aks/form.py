@@ -31,7 +31,8 @@ class AksForm(HostedForm):
             self.sections[title] = inputs.inputs
             if pool:
                 self._add_removal(title, inputs.input("remove"))
-            for key in ("name", "vmSize", "osDiskSizeGb"):
+            # In an attached cluster, a size may have been typed wrongly.
+            for key in ("name", *("vmSize", "osDiskSizeGb") * (not self.stored.get("attach"))):
                 self.fields[inputs.input(key)].disabled = pool.get("name") in made
 
     def nested_settings(self) -> dict[str, Any]:

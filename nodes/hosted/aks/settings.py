@@ -34,7 +34,9 @@ def _address(text: str) -> str:
 
 class AKSNodePool(Settings):
     name: Annotated[str, POOL] = Field(min_length=1, title="Pool name")
-    count: Count = Field(None, ge=0, le=1000, title="Nodes", description="Empty starts with 1, and then leaves it be.")
+    count: Count = Field(
+        None, ge=0, le=1000, title="Nodes", description="If empty, it starts with 1 and is not resized."
+    )
     vm_size: Annotated[str, SIZE] = Field("", title="VM size", description=f"By default, {DEFAULT_SIZE}.")
     os_disk_size_gb: Count = Field(None, ge=30, le=2048, title="Disk size (GB)")
     min_count: Count = Field(None, ge=0, le=1000, title="Autoscale from")
@@ -67,7 +69,9 @@ class AKSConfig(HostedConfig):
     resource_group: Annotated[str, GROUP] = Field(
         min_length=1, title="Resource group", description="It is made if it is missing."
     )
-    location: Annotated[str, LOCATION] = Field("", title="Location", description="Such as westeurope; not to attach.")
+    location: Annotated[str, LOCATION] = Field(
+        "", title="Location", description="Such as westeurope. Leave it empty to attach a cluster."
+    )
     cluster_name: Annotated[str, Trait.ADVANCED] = Field(
         "", max_length=100, title="Name in AKS", description="By default, its name here."
     )
