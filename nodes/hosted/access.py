@@ -70,6 +70,6 @@ async def _token_of(api: Api, name: str) -> str:
     )
     async for _ in polling(TOKEN_SECONDS, "the cluster to issue a token"):
         secret = await api.find(Secret, name, NAMESPACE)
-        if token := secret and (secret.data or {}).get("token"):
+        if token := (secret.data or {}).get("token", "") if secret else "":
             break
     return base64.b64decode(token).decode()

@@ -94,6 +94,7 @@ def fresh_worker(monkeypatch):
 @pytest.fixture(params=[Gke, Aks])
 def cloud(request, kubernetes):
     with request.param(kubernetes) as stand_in:
+        stand_in.patience = 0
         yield stand_in
 
 
@@ -104,3 +105,9 @@ def c(world, cloud):
 
 def only(stand_in):
     return pytest.mark.parametrize("cloud", [stand_in], indirect=True)
+
+
+def chiefly(stand_in):
+    """For what is in the shared code: CI has time for only one of the clouds."""
+    both = [pytest.param(each, marks=[pytest.mark.long] * (each is not stand_in)) for each in (Gke, Aks)]
+    return pytest.mark.parametrize("cloud", both, indirect=True)

@@ -4,10 +4,12 @@ import pytest
 
 from nodes.hosted import api as hosted_api
 from nodes.models import CloudCredential
+from tests.support.aks import Aks
+from tests.support.gke import Gke
 from tests.support.loopback import LoopbackService
 from tests.support.world import reconcile_due
 
-from .conftest import ROUTE
+from .conftest import ROUTE, chiefly
 
 pytestmark = pytest.mark.lab
 
@@ -51,6 +53,7 @@ def test_a_refused_credential_halts_and_its_rotation_resumes_the_operation(c, cl
     assert not [each for each in (*secrets, cloud.secret, *cloud.tokens) if each in shown]
 
 
+@chiefly(Aks)
 def test_short_throttling_is_sat_out_and_a_long_wait_is_kept(c, cloud):
     cloud.fail("GET", 429, "RESOURCE_EXHAUSTED", times=2)
     c.create().settle()
@@ -70,6 +73,7 @@ def test_errors_show_the_providers_words_and_only_lasting_ones_halt(c, cloud):
         assert "In its own words (SOME_CODE)" in outcome.message
 
 
+@chiefly(Gke)
 def test_an_outage_in_the_middle_of_an_operation_passes(c, cloud):
     c.create().step()
     cloud.stop()
@@ -81,6 +85,7 @@ def test_an_outage_in_the_middle_of_an_operation_passes(c, cloud):
 
 
 @pytest.mark.parametrize("is_under_way", [False, True])
+@chiefly(Aks)
 def test_an_answer_that_is_not_the_apis_is_tried_again(c, cloud, is_under_way):
     c.create()
     if is_under_way:

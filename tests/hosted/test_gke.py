@@ -59,6 +59,7 @@ def test_an_upgrade_that_gke_made_itself_is_not_undone_and_blocks_no_edit(c, clo
 
 def test_going_back_to_the_old_size_after_a_lost_answer_resizes(c, cloud):
     c.create(updateConfig={"nodeCount": 2}).settle()
+    cloud.patience = 1
     cloud.fail("POST", 503, "UNAVAILABLE", after_acting=True)
     c.patch(**cloud.resized(4)).work()
     c.patch(**cloud.resized(2)).settle()

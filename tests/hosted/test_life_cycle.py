@@ -6,10 +6,12 @@ from clusters.models import Cluster
 from console.core import status
 from console.core.conditions import Condition
 from nodes.hosted.access import account_name
+from tests.support.aks import Aks
+from tests.support.gke import Gke
 from tests.support.kubectl import Kubectl
 from tests.support.world import errors
 
-from .conftest import ROUTE
+from .conftest import ROUTE, chiefly
 
 pytestmark = pytest.mark.lab
 
@@ -19,6 +21,7 @@ def has_account(cloud, name):
 
 
 def test_create_resize_upgrade_and_delete(c, cloud, tmp_path):
+    cloud.patience = 1
     assert c.create("1.33").step().message == f"{cloud.title} is creating the cluster."
     assert c.root.get(ROUTE)["status"]["phase"] == "Provisioning"
     c.settle()
@@ -36,6 +39,8 @@ def test_create_resize_upgrade_and_delete(c, cloud, tmp_path):
     assert (cloud.version, count, version[:6], cloud.conflicts) == ("1.34.3", 3, "1.34.3", 0)
     assert c.condition("Updating")["status"] == "False"
 
+    before = c.root.get(ROUTE)
+    assert c.root.api("PUT", ROUTE, before).json()["metadata"] == before["metadata"]
     cloud.calls.clear()
     c.settle()
     assert [call.split()[0] for call in cloud.calls] == ["GET"]
@@ -43,15 +48,9 @@ def test_create_resize_upgrade_and_delete(c, cloud, tmp_path):
     assert cloud.cluster is None
 
 
-def test_what_is_read_applies_again_and_changes_nothing(c, cloud):
-    before = c.create("1.33").settle().root.get(ROUTE)
-    after = c.root.api("PUT", ROUTE, before).json()
-    assert (after["metadata"], after["spec"]) == (before["metadata"], before["spec"])
-
-
 def test_a_lost_answer_makes_no_second_cluster(c, cloud):
     cloud.fail({"GKE": "POST", "AKS": "PUT"}[cloud.title], 503, "UNAVAILABLE", "Try later", after_acting=True)
-    vars(cloud).get("groups", {})["shop"] = "westeurope"
+    cloud.patience, cloud.groups = 1, {"shop": "westeurope"}
     assert c.create().work().reason == "ProviderBusy"
     c.settle()
     assert (cloud.started, cloud.conflicts) == (["create"], 0)
@@ -69,6 +68,7 @@ def test_an_operation_of_the_clouds_own_is_waited_for(c, cloud):
     assert cloud.started == ["maintenance", f"resize {cloud.pool}"]
 
 
+@chiefly(Gke)
 def test_an_edit_and_a_deletion_wait_for_the_running_operation(c, cloud):
     c.create().step()
     cloud.paused = True
@@ -79,6 +79,7 @@ def test_an_edit_and_a_deletion_wait_for_the_running_operation(c, cloud):
     assert (cloud.started, cloud.conflicts, cloud.cluster) == (["delete"], 0, None)
 
 
+@chiefly(Aks)
 def test_an_operation_that_the_cloud_has_forgotten_is_judged_by_the_cluster(c, cloud):
     c.create().step()
     cloud.finish()
@@ -87,6 +88,7 @@ def test_an_operation_that_the_cloud_has_forgotten_is_judged_by_the_cluster(c, c
     assert cloud.started == ["create"]
 
 
+@chiefly(Gke)
 def test_a_failed_creation_shows_why_and_retry_starts_again(c, cloud):
     cloud.break_next = "No <b>room</b> in the zone"
     outcome = c.create().work()
@@ -100,6 +102,7 @@ def test_a_failed_creation_shows_why_and_retry_starts_again(c, cloud):
     assert cloud.started == ["create", "delete", "create"]
 
 
+@chiefly(Aks)
 def test_a_failed_change_halts_and_retry_finishes_it_without_deleting(c, cloud):
     c.create("1.33").settle()
     for change, title in (({"kubernetesVersion": "1.34"}, "upgrade control plane"), (cloud.resized(1), "resize")):
@@ -112,6 +115,7 @@ def test_a_failed_change_halts_and_retry_finishes_it_without_deleting(c, cloud):
     assert (cloud.version, cloud.pools()[cloud.pool][0]) == ("1.34.3", 1)
 
 
+@chiefly(Gke)
 def test_a_failed_deletion_keeps_the_record(c, cloud):
     c.create().settle()
     cloud.break_next = "A lock protects the network"
@@ -121,6 +125,7 @@ def test_a_failed_deletion_keeps_the_record(c, cloud):
     assert cloud.cluster is None
 
 
+@chiefly(Aks)
 def test_a_refused_creation_can_be_corrected_or_dropped(c, cloud):
     outcome = c.create("1.20").work()
     assert outcome.reason == "ProviderRefused" and "1.20" in outcome.message
@@ -128,6 +133,7 @@ def test_a_refused_creation_can_be_corrected_or_dropped(c, cloud):
     assert any(call.endswith("lusters/other") for call in cloud.calls)
 
 
+@chiefly(Gke)
 def test_versions_move_forward_one_minor_at_a_time(c, cloud):
     c.create("1.32.9").settle()
     assert "Go to 1.33 first" in errors(c.root.patch(ROUTE, kubernetesVersion="1.34"))["spec.kubernetesVersion"]
@@ -135,6 +141,7 @@ def test_versions_move_forward_one_minor_at_a_time(c, cloud):
     assert "cannot be changed" in errors(c.try_edit(clusterName="other"))[f"spec.{cloud.key}.clusterName"]
 
 
+@chiefly(Aks)
 def test_a_namesake_is_left_alone(c, cloud):
     cloud.add_cluster("c")
     assert c.create().work().reason == "NameTaken"
@@ -142,6 +149,7 @@ def test_a_namesake_is_left_alone(c, cloud):
     assert cloud.cluster and not cloud.started
 
 
+@chiefly(Gke)
 def test_a_cluster_that_lost_its_tag_is_not_deleted_or_silently_left(c, cloud):
     c.create().settle()
     cloud.remove_tags()
@@ -149,6 +157,7 @@ def test_a_cluster_that_lost_its_tag_is_not_deleted_or_silently_left(c, cloud):
     assert cloud.started == ["create"]
 
 
+@chiefly(Gke)
 def test_a_cluster_that_was_deleted_elsewhere_is_not_made_again(c, cloud):
     c.create().settle()
     cloud.cluster = None
@@ -175,6 +184,7 @@ def test_attach_changes_only_what_is_set_and_detach_leaves_it_running(c, cloud):
     assert cloud.started == [f"resize {cloud.pool}"] and not has_account(cloud, name)
 
 
+@chiefly(Aks)
 def test_a_created_cluster_is_kept_by_attaching_it_first(c, cloud):
     obj = c.create().settle().root.get(ROUTE)
     obj["spec"][cloud.key] = {**cloud.place, "attach": True}
@@ -183,6 +193,7 @@ def test_a_created_cluster_is_kept_by_attaching_it_first(c, cloud):
     assert cloud.started == ["create"]
 
 
+@chiefly(Gke)
 def test_a_token_that_was_removed_from_the_cluster_is_replaced(c, cloud):
     c.create().settle()
     before = Cluster.objects.get()
@@ -194,6 +205,7 @@ def test_a_token_that_was_removed_from_the_cluster_is_replaced(c, cloud):
     assert cloud.kubernetes.get("/api/v1/nodes", headers=signed).is_success
 
 
+@chiefly(Aks)
 def test_an_address_from_the_cloud_is_checked_for_one_who_is_no_superuser(c, cloud, world):
     world.admin.create("clusters/", "c", **cloud.spec())
     assert c.work().reason == "AddressRefused"

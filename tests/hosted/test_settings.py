@@ -142,6 +142,7 @@ def test_the_admin_adds_and_edits_one(world, admin):
     assert Cluster.objects.get().gke_config == {**GKE, "updateConfig": {"nodeCount": 4}}
 
 
+@pytest.mark.lab
 def test_no_sdk_is_imported_until_it_is_used():
     code = "import django, sys; django.setup(); import console.urls; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

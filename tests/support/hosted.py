@@ -1,6 +1,6 @@
 """What the stand-ins for GKE and AKS share: tokens, faults, one operation at a time, and nodes in a real API server.
 
-An operation ends at the second read after its start, unless `paused` is set. `started` lists the operations that were
+An operation outlasts `patience` reads, and any number while `paused` is set. `started` lists the operations that were
 accepted, and `conflicts` counts those that came too early. A stand-in holds at most one cluster.
 """
 
@@ -61,7 +61,7 @@ class HostedCloud(LoopbackService):
         self.calls, self.started, self.conflicts = [], [], 0
         #: When each token ends.
         self.tokens, self.token_seconds = {}, 3600
-        self.operations, self.running, self.paused = {}, None, False
+        self.operations, self.running, self.paused, self.patience = {}, None, False, 1
         #: The message with which the next operation fails.
         self.break_next = ""
         #: Runs once, when the next operation has begun and its answer is not yet sent.
@@ -154,6 +154,6 @@ class HostedCloud(LoopbackService):
             raise fault[1]
         if request.method == "GET" and self.running and not self.paused:
             self.running.reads += 1
-            if self.running.reads > 1:
+            if self.running.reads > self.patience:
                 self.finish()
         return self.serve(request)

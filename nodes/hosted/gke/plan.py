@@ -33,7 +33,7 @@ def creation(wanted: Wanted[GKEConfig]) -> Step:
     count = config.initial_node_count or config.update_config.node_count or DEFAULT_NODE_COUNT
     machines = {"machine_type": config.machine_type, "disk_size_gb": config.disk_size_gb, "labels": config.labels}
     pool = {"name": name, "initial_node_count": count, "config": machines}
-    cluster = {
+    cluster: dict[str, Any] = {
         "name": wanted.name,
         "description": config.description,
         "cluster_ipv4_cidr": config.cluster_ipv4_cidr,
