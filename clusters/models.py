@@ -115,6 +115,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         return providers.named(self.provider_name)
 
     @property
+    def provider_facts(self) -> list[tuple[str, str]]:
+        return self.provider.facts(self)
+
+    @property
     def rke(self) -> RKEConfig:
         return RKEConfig.model_validate(self.rke_config or {})
 
@@ -138,7 +142,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
-        return () if self.uses_engine else ("addons", "snapshots", "certificates")
+        pools = ("nodepools",) * (self.provider_name in (self.GKE, self.AKS))  # theirs are in their settings
+        return () if self.uses_engine else ("addons", "snapshots", "certificates", *pools)
 
     @property
     def connection(self) -> Connection | None:
