@@ -6,8 +6,10 @@ class ClustersConfig(AppConfig):
 
     def ready(self) -> None:
         from . import access, providers
+        from .providers.clusterapi import wiring as cluster_api
         from .providers.imported import Imported
 
         providers.register(Imported())
         providers.connect()
         access.connect()
+        cluster_api.connect()

@@ -115,6 +115,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         return providers.named(self.provider_name)
 
     @property
+    def provider_facts(self) -> list[tuple[str, str]]:
+        return self.provider.facts(self)
+
+    @property
     def rke(self) -> RKEConfig:
         return RKEConfig.model_validate(self.rke_config or {})
 

@@ -4,6 +4,7 @@ from . import pages
 from .api import AccessGrantViewSet, ClusterViewSet
 from .forms import form_for
 from .models import AccessGrant, Cluster
+from .providers.clusterapi import pages as cluster_api
 
 CLUSTERS = register(
     Kind(
@@ -14,7 +15,7 @@ CLUSTERS = register(
         about="Build a cluster from node pools, or import one that you already run.",
         columns=("Version", "Nodes ready", "CPU", "Memory"),
         menu=("Infrastructure", 10),
-        pages={"kubeconfig": pages.DownloadKubeconfig, "log": pages.LogTab},
+        pages={"kubeconfig": pages.DownloadKubeconfig, "log": pages.LogTab, "scale": cluster_api.ScalePool},
         tabs=(("log", "Log"),),
         actions="clusters/cluster/actions.html",
         list_pages={"import": pages.ImportCluster},
@@ -23,6 +24,7 @@ CLUSTERS = register(
             # Below the nodes, so that plus and minus stay under the pointer when it appears.
             Panel("clusters/cluster/later_work.html", order=30),
             Panel("clusters/cluster/capacity.html", order=10),
+            Panel("clusters/clusterapi/pools.html", cluster_api.pools, order=15),
             Panel("clusters/cluster/details.html", place="side"),
         ],
     )

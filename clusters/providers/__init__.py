@@ -31,6 +31,10 @@ class Provider(ABC):
         """For a provider that brings its own."""
         return None
 
+    def facts(self, cluster: Cluster) -> list[tuple[str, str]]:
+        """Titles and values, for the cluster's page."""
+        return []
+
     def versions(self) -> list[str]:
         """The Kubernetes versions on offer, newest first."""
         return []

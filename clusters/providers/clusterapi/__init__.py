@@ -1,0 +1,1 @@
+"""Clusters that Cluster API builds, on a management cluster that Moorage knows."""

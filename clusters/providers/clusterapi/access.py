@@ -1,0 +1,47 @@
+"""Takes the kubeconfig that Cluster API keeps for a cluster, and each that replaces it."""
+
+import base64
+
+from console.core.conditions import Condition
+from console.core.models import User
+from console.core.problems import Invalid
+from console.core.reconcile.outcomes import Retry
+
+from ... import kubeconfig
+from ...connection import Connection
+from .job import Job
+from .objects import Ref, text
+
+#: What a rotation changes. None of it says where to dial.
+ROTATED = {"token", "certificate", "key", "ca", "trusted"}
+
+
+def take(job: Job) -> None:
+    ref = Ref("", "Secret", f"{job.notes.name}-kubeconfig")
+    if not (encoded := text(job.ask(lambda management: management.get(ref)), "data", "value")):
+        return
+    try:
+        _, connection = kubeconfig.read(base64.b64decode(encoded).decode(errors="replace"))
+    except Invalid as invalid:
+        raise Retry("UnusableKubeconfig", f"The {ref} cannot be used. {invalid}") from None
+    old = job.cluster.connection
+    connection = connection.model_copy(update={"trusted": _is_trusted(job, connection, old)})
+    if connection == old:
+        return
+    job.run.log("Took the cluster's new kubeconfig." if old else "Took the cluster's kubeconfig.")
+    # In one write, since the watcher reports on a cluster only once it is provisioned.
+    first = [
+        Condition("Provisioned", True, "Provisioned", f"Built by Cluster API on {job.manager}."),
+        Condition("Updating", True, "InProgress"),
+        Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
+    ]
+    job.run.write(*([] if old else first), **connection.columns())
+
+
+def _is_trusted(job: Job, new: Connection, old: Connection | None) -> bool:
+    """Whoever administers the management cluster can write the Secret, and so choose the address in it."""
+    if old and old.trusted and old.model_dump(exclude=ROTATED) == new.model_dump(exclude=ROTATED):
+        return True
+    others = User.objects.filter(tenant=job.manager.tenant_id, is_administrator=True, is_superuser=False)
+    is_closed = job.manager.superuser_only or not others.exists()
+    return bool(is_closed and job.cluster.hosted_trusted and job.manager.connection and job.manager.connection.trusted)

@@ -1,0 +1,25 @@
+from typing import Any
+
+from django.db.models import Q
+
+from console.core import deletion, status
+from console.core.reconcile.queue import wake_all
+
+from ... import providers
+from ...models import Cluster
+from .provider import ClusterApi
+from .removal import FINALIZER
+
+
+def _on_phases(objects: list[Cluster], **_: Any) -> None:
+    """A management cluster is back, or a cluster stopped answering and may have a new kubeconfig."""
+    ready, lost = ([each.pk for each in objects if each.phase == phase] for phase in ("Ready", "Unavailable"))
+    if ready or lost:
+        concerned = Q(management_cluster__in=ready) | Q(pk__in=lost)
+        wake_all(Cluster.objects.filter(concerned, provider_name=Cluster.CLUSTER_API))
+
+
+def connect() -> None:
+    providers.register(ClusterApi())
+    deletion.add_finalizer(Cluster, FINALIZER)
+    status.phases_changed.connect(_on_phases, sender=Cluster)
