@@ -42,7 +42,7 @@ class ClusterApiForm(ResourceForm):
         for key in PINS:
             self._field(key).widget.attrs["placeholder"] = "Any version"
         self._field(PINS[0]).help_text = "Such as v1.11 or v1.11.2. Nothing is applied while one differs."
-        self._field(PINS[-1]).help_text = "Where several are installed, name one: azurestackhci:v1.1."
+        self._field(PINS[-1]).help_text = "Where several are installed, name one: vsphere:v1.14."
         self.pools = self._add_pools({pool["name"]: pool["replicas"] for pool in stored.get("nodePools", [])})
         pins = list(map(self.settings.input, PINS))
         self.sections = {**({"Pools": list(self.pools)} if self.pools else {}), "Provider versions": pins}

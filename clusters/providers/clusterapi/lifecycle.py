@@ -65,6 +65,7 @@ def _converge(job: Job, seen: Seen | None) -> None:
             raise Failed("ProviderMismatch", mismatch)
         _apply(job, manifest, due, live, digests)
     source.keep(job, text)
+    job.note(declared=list(manifest.pools))
     dropped = [ref for ref in job.notes.made if ref not in manifest.objects]
     job.discard([ref for ref in dropped if ref.is_pool])
     if due or not seen:
@@ -128,7 +129,6 @@ def _apply(job: Job, manifest: Manifest, due: list[Ref], live: dict[Ref, Object]
         name=manifest.cluster.name,
         made=list(dict.fromkeys([*job.notes.made, *due])),
         first_digests=digests,
-        declared=list(manifest.pools),
     )
     job.ask(send)
     job.run.log(f"Applied {', '.join(map(str, due))}.")

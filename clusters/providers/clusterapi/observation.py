@@ -79,9 +79,10 @@ async def observe(management: Management, cluster: Object) -> Seen:
 def _machines(obj: Object, name: str, kind: str, version: str) -> Machines:
     status = obj.get("status")
     present, observed = number(status, "replicas") or 0, number(status, "observedGeneration")
-    # A count of zero may be left out. A MachinePool of v1beta1 never counts what is up to date.
+    # Cluster API's own kinds may leave out a count of zero. Others may never count what is up to date.
+    uncounted = 0 if kind in ("MachineDeployment", "KubeadmControlPlane") else present
     counts = (number(status, "upToDateReplicas"), number(status, "updatedReplicas"))
-    up_to_date = next((each for each in counts if each is not None), present if kind == "MachinePool" else 0)
+    up_to_date = next((each for each in counts if each is not None), uncounted)
     wanted = number(obj, "spec", "replicas")
     return Machines(
         name=name,

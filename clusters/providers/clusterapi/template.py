@@ -4,7 +4,6 @@ clusterctl pastes values into the text. Here a mark stands in for each while the
 never be more than a part of one scalar.
 """
 
-import math
 import re
 import secrets
 from collections.abc import Mapping
@@ -94,7 +93,7 @@ class _Filler:
         if isinstance(value, str):
             is_whole = isinstance(value, _Unquoted) and self.pattern.fullmatch(value)
             return _typed(self._text(value)) if is_whole else self._text(value)
-        if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        if value is None or (isinstance(value, int | float) and abs(value) < 2**63):
             return value
         raise self.invalid("This holds a value that JSON cannot carry.")
 
@@ -113,6 +112,8 @@ class _Filler:
 
     def _text(self, marked: str) -> str:
         self._spend(len(marked))
+        if re.search("[\x00\ud800-\udfff]", marked):
+            raise self.invalid("This holds an escape that stands for no character.")
         return str(self.pattern.sub(self._value, marked))
 
     def _value(self, mark: re.Match[str]) -> str:
