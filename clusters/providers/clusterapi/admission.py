@@ -6,6 +6,7 @@ from console.core.problems import no_such
 from console.core.secrets import pack
 
 from ... import providers
+from ...hosted import Hosted
 from ...models import Cluster
 from . import manifest, source, versions
 from .notes import Notes
@@ -60,7 +61,7 @@ def _admit_manager(cluster: Cluster, name: str, change: Change) -> None:
             status.assign(cluster, **RESERVED)
 
 
-def _descends(cluster: Cluster | None, ancestor: Cluster) -> bool:
+def _descends(cluster: Hosted | None, ancestor: Cluster) -> bool:
     while cluster and cluster.pk != ancestor.pk:
         cluster = cluster.management_cluster
     return cluster is not None

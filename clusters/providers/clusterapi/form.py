@@ -11,7 +11,7 @@ from console.core.secrets import unpack
 
 from ...models import Cluster
 from .notes import Notes
-from .settings import COLUMN, SECRET_VARIABLES, ClusterApiConfig
+from .settings import COLUMN, MANIFEST, SECRET_VARIABLES, ClusterApiConfig
 
 PINS = [key for key in ClusterApiConfig.declared() if key.endswith("ProviderVersion")]
 
@@ -39,6 +39,7 @@ class ClusterApiForm(ResourceForm):
         for key in ("managementCluster", "namespace"):
             self._field(key).disabled = bool(self.notes.identity)
         self._field("namespace").widget.attrs["placeholder"] = self.notes.namespace
+        self._field(MANIFEST).widget.attrs["rows"] = 8
         for key in PINS:
             self._field(key).widget.attrs["placeholder"] = "Any version"
         self._field(PINS[0]).help_text = "Such as v1.11 or v1.11.2. Nothing is applied while one differs."

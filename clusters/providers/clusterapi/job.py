@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 from console.core import writes
-from console.core.conditions import Condition
+from console.core.conditions import Condition, merge
 from console.core.reconcile.outcomes import Failed, Retry, Wait
 from console.core.reconcile.run import Run
 
@@ -24,8 +24,7 @@ QUICKEST_LOOK, SLOWEST_LOOK = 1, 15
 
 class Job:
     def __init__(self, cluster: Cluster, run: Run) -> None:
-        assert cluster.management_cluster
-        self.cluster, self.run, self.manager = cluster, run, cluster.management_cluster
+        self.cluster, self.run, self.manager = cluster, run, cast(Cluster, cluster.management_cluster)
         self.config, self.notes = ClusterApiConfig.of(cluster), Notes.of(cluster)
         self.owner, self.namespace = cluster.uid.hex, self.notes.namespace
         #: What must not be repeated from a server's words.
@@ -79,7 +78,9 @@ class Job:
 
     def note(self, *conditions: Condition, **changes: Any) -> None:
         self.notes = self.notes.model_copy(update=changes)
-        self.run.write(*conditions, hosted_state=self.notes.model_dump(mode="json"))
+        state, known = self.notes.model_dump(mode="json"), self.cluster.conditions
+        if state != self.cluster.hosted_state or merge(known, conditions) != known:
+            self.run.write(*conditions, hosted_state=state)
 
     def commit_to(self, **changes: Any) -> None:
         """For notes that later edits are checked against. One made during this run was not."""
@@ -93,7 +94,10 @@ class Job:
         if message != self.notes.awaited:
             self.run.log(message)
             self.note(awaited=message, since=time.time())
-        if not self.cluster.deleted_at:
-            progress = ("Updating", True) if self.is_provisioned else ("Provisioned", None)
-            self.run.write(Condition(*progress, "InProgress", message))
-        raise Wait("InProgress", message, min(QUICKEST_LOOK + (time.time() - self.notes.since) / 10, SLOWEST_LOOK))
+        seconds = min(QUICKEST_LOOK + (time.time() - self.notes.since) / 10, SLOWEST_LOOK)
+        if self.cluster.deleted_at:
+            raise Wait("InProgress", message, seconds)
+        type, status = ("Updating", True) if self.is_provisioned else ("Provisioned", None)
+        self.note(Condition(type, status, "InProgress", message))
+        # A message becomes a banner, which would move another pool's plus and minus under the pointer.
+        raise Wait("InProgress", "" if self.is_provisioned else message, seconds)

@@ -52,7 +52,7 @@ def _converge(job: Job, seen: Seen | None) -> None:
     text, plain = source.read(job)
     job.hidden |= redaction.secrets_in(plain.objects.values())
     if seen:
-        job.run.write(*seen.conditions(job.redact), _pools_ready(seen))
+        job.note(*seen.conditions(job.redact), _pools_ready(seen))
     if problems := obstacles(plain, job.config, job.notes):
         raise Failed("InvalidManifest", " ".join(map(str, problems)))
     job.namespace = plain.namespace

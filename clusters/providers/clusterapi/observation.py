@@ -52,7 +52,9 @@ class Seen:
                 status = {"True": True, "False": False}.get(text(found, "status"))
                 reason = redact(text(found, "reason"))[:100]
                 message = redact(text(found, "message")) or ("" if status else reason)
-                is_routine = found.get("severity") == "Info"
+                # v1beta2 has no severities, and all is False at first.
+                severity = found.get("severity") or ("" if self.is_initialized else "Info")
+                is_routine = not status and severity == "Info"
                 yield Condition(type, *((None, "InProgress") if is_routine else (status, reason)), message)
 
     @property

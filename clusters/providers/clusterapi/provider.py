@@ -23,7 +23,7 @@ class ClusterApi(Foreign):
         notes, config = Notes.of(cluster), cluster.cluster_api_config or {}
         facts = {
             "Managed by": config.get("managementCluster", ""),
-            "Cluster": notes.name and f"{notes.namespace}/{notes.name}",
+            "Object": notes.name and f"{notes.namespace}/{notes.name}",
             "Source": config.get(ENDPOINT, "A stored manifest"),
             "Providers": ", ".join(notes.providers),
         }
