@@ -2,9 +2,10 @@ from typing import Any
 
 from django.db import migrations
 
+# Not google and azure, which are the names of those clouds' docker-machine plug-ins.
 DRIVERS = {
-    "google": ("Google Cloud", "Service account keys for GKE clusters."),
-    "azure": ("Microsoft Azure", "Service principals for AKS clusters."),
+    "gke": ("Google Cloud", "Service account keys for GKE clusters."),
+    "aks": ("Microsoft Azure", "Service principals for AKS clusters."),
 }
 
 

@@ -19,8 +19,8 @@ ELSEWHERE = "https://tokens.invalid/token"
 
 @pytest.fixture
 def admin(world):
-    world.admin.create("cloudcredentials/", "key", driver="google", config={"authEncodedJson": key_file()})
-    world.admin.create("cloudcredentials/", "azure", driver="azure", config=PRINCIPAL)
+    world.admin.create("cloudcredentials/", "key", driver="gke", config={"authEncodedJson": key_file()})
+    world.admin.create("cloudcredentials/", "azure", driver="aks", config=PRINCIPAL)
     return world.admin
 
 
@@ -33,7 +33,7 @@ def test_a_google_key_must_be_a_service_accounts(world):
         ("/home/me/key.json", "whole content"),
         ("[" * 10_000, "whole content"),
     ):
-        refused = world.root.try_create("cloudcredentials/", "k", driver="google", config={"authEncodedJson": text})
+        refused = world.root.try_create("cloudcredentials/", "k", driver="gke", config={"authEncodedJson": text})
         assert words in errors(refused)["spec.config.authEncodedJson"]
         assert "PRIVATE KEY" not in refused.text
 
@@ -41,11 +41,11 @@ def test_a_google_key_must_be_a_service_accounts(world):
 def test_only_a_superuser_overrides_an_endpoint(world, admin):
     for number, (name, driver, config) in enumerate(
         (
-            ("key", "google", {"authEncodedJson": key_file(token_uri=ELSEWHERE)}),
-            ("key", "google", {"authEncodedJson": key_file(), "endpoint": ELSEWHERE}),
-            ("key", "google", {"authEncodedJson": key_file(), "tokenEndpoint": ELSEWHERE}),
-            ("azure", "azure", {**PRINCIPAL, "endpoint": ELSEWHERE}),
-            ("azure", "azure", {**PRINCIPAL, "tokenEndpoint": ELSEWHERE}),
+            ("key", "gke", {"authEncodedJson": key_file(token_uri=ELSEWHERE)}),
+            ("key", "gke", {"authEncodedJson": key_file(), "endpoint": ELSEWHERE}),
+            ("key", "gke", {"authEncodedJson": key_file(), "tokenEndpoint": ELSEWHERE}),
+            ("azure", "aks", {**PRINCIPAL, "endpoint": ELSEWHERE}),
+            ("azure", "aks", {**PRINCIPAL, "tokenEndpoint": ELSEWHERE}),
         )
     ):
         assert admin.try_create("cloudcredentials/", "k", driver=driver, config=config).status_code == 403
@@ -58,7 +58,7 @@ def test_wrong_settings_are_refused_at_their_field(admin):
     pool = {"name": "a"}
     for key, config, field, words in (
         ("gkeConfig", {"credentialPath": "/etc/key.json"}, "credentialPath", "opens no files"),
-        ("gkeConfig", {"cloudCredentialName": "azure"}, "cloudCredentialName", "driver 'google'"),
+        ("gkeConfig", {"cloudCredentialName": "azure"}, "cloudCredentialName", "driver 'gke'"),
         ("gkeConfig", {"cloudCredentialName": "none"}, "cloudCredentialName", "none"),
         ("gkeConfig", {"projectId": "a/../b"}, "projectId", "project's ID"),
         ("gkeConfig", {"zone": None}, "zone", "required"),
@@ -101,7 +101,7 @@ def test_a_credential_serves_only_its_tenant_and_stays_while_in_use(world, admin
     admin.create("clusters/", "c", gkeConfig=GKE)
     refused = admin.api("DELETE", "cloudcredentials/key/")
     assert refused.status_code == 409 and "cluster c" in refused.text
-    assert errors(admin.try_create("nodetemplates/", "t", driver="google", cloudCredentialName="key"))
+    assert errors(admin.try_create("nodetemplates/", "t", driver="gke", cloudCredentialName="key"))
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def require_known(body, model):
 
 
 class Aks(HostedCloud):
-    title, driver, key, pool = "AKS", "azure", "aksConfig", "system"
+    title, driver, key, pool = "AKS", "aks", "aksConfig", "system"
     place = {"cloudCredentialName": "key", "subscriptionId": SUBSCRIPTION, "resourceGroup": "shop"}
 
     def __enter__(self):

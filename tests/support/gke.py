@@ -42,7 +42,7 @@ def version_of(asked):
 
 
 class Gke(HostedCloud):
-    title, driver, key, pool = "GKE", "google", "gkeConfig", "default-pool"
+    title, driver, key, pool = "GKE", "gke", "gkeConfig", "default-pool"
     place = {"cloudCredentialName": "key", "projectId": "shop-123", "zone": "europe-west1-b"}
     key_number = 0
 

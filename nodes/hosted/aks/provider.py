@@ -15,7 +15,7 @@ from .settings import AKSConfig
 
 
 class AzureDriver(HostedDriver):
-    name = "azure"
+    name = "aks"
     sdk = "azure-mgmt-containerservice"
     credential_schema = AzureCredential
     api = Aks

@@ -17,7 +17,7 @@ MASTER, NODES = "gke_config.updateConfig.masterVersion", "gke_config.updateConfi
 
 
 class GoogleDriver(HostedDriver):
-    name = "google"
+    name = "gke"
     sdk = "google-cloud-container"
     credential_schema = GoogleCredential
     api = Gke

@@ -18,7 +18,7 @@ DEFAULT_POOL, DEFAULT_NODE_COUNT = "default-pool", 3
 def _no_path(_: str) -> NoReturn:
     raise ValueError(
         "The server opens no files: only `./run apply` reads credentialPath. "
-        "Store the key as a credential of the driver 'google', and name that in cloudCredentialName."
+        "Store the key as a credential of the driver 'gke', and name that in cloudCredentialName."
     )
 
 
