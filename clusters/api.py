@@ -39,6 +39,10 @@ class AKSConfigField(Object):
     """Its provider gives it a schema."""
 
 
+class ClusterApiConfigField(Object):
+    """Its provider gives it a schema."""
+
+
 class ImportedConfig(Part):
     kubeconfig = Text(write_only=True, trim_whitespace=False, help_text="With a token or inline certificates.")
 
@@ -57,7 +61,7 @@ class ClusterSpec(TenantSpec):
     importedConfig = ImportedConfig(source="*")
     gkeConfig = GKEConfigField(source="gke_config")
     aksConfig = AKSConfigField(source="aks_config")
-    clusterApiConfig = Object(source="cluster_api_config")
+    clusterApiConfig = ClusterApiConfigField(source="cluster_api_config")
     approvedPlan = Text(source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan.")
     managementStrategy = Text(source="management_strategy", help_text="Distinct, the default, or Pivoted.")
     recoveryPassphrase = Text(source="recovery_passphrase", write_only=True, help_text="For a Pivoted cluster.")

@@ -142,7 +142,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
-        pools = ("nodepools",) * (self.provider_name in (self.GKE, self.AKS))  # theirs are in their settings
+        pools = ("nodepools",) * (self.provider_name != self.IMPORTED)  # theirs are in their settings
         return () if self.uses_engine else ("addons", "snapshots", "certificates", *pools)
 
     @property

@@ -73,7 +73,7 @@ def _reserve_if_local(cluster_uid: uuid.UUID) -> None:
     local = {"cluster": cluster_uid, "template__superuser_only": True, "deleted_at": None}
     has_local = any(model.objects.filter(**local).exists() for model in (NodePool, Node))
     cluster = Cluster.objects.get(pk=cluster_uid)
-    if has_local != cluster.superuser_only and (has_local or not cluster.build_started):
+    if cluster.uses_engine and has_local != cluster.superuser_only and (has_local or not cluster.build_started):
         status.write(cluster, superuser_only=has_local)
         wake_all(cluster.accessgrants.all())
 

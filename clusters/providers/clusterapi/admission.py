@@ -10,7 +10,7 @@ from ...hosted import Hosted
 from ...models import Cluster
 from . import manifest, source, versions
 from .notes import Notes
-from .rules import RESERVED, obstacles
+from .rules import obstacles
 from .settings import COLUMN, ENDPOINT, MANIFEST, SECRET_VARIABLES, ClusterApiConfig
 
 MANAGER = f"{COLUMN}.managementCluster"
@@ -58,7 +58,7 @@ def _admit_manager(cluster: Cluster, name: str, change: Change) -> None:
     else:
         cluster.management_cluster = manager
         if manager.superuser_only and not change.old:
-            status.assign(cluster, **RESERVED)
+            status.assign(cluster, superuser_only=True)
 
 
 def _descends(cluster: Hosted | None, ancestor: Cluster) -> bool:

@@ -12,7 +12,7 @@ from .management import Management
 from .manifest import Manifest
 from .objects import Object, Ref, dig
 from .observation import Seen, observe
-from .rules import RESERVED, obstacles
+from .rules import obstacles
 
 LOOK_AGAIN_SECONDS = 60
 GONE = "Gone"
@@ -21,7 +21,7 @@ GONE = "Gone"
 def reconcile(cluster: Cluster, run: Run) -> float:
     job = Job(cluster, run)
     if job.manager.superuser_only and not cluster.superuser_only:
-        run.write(**RESERVED)
+        run.write(superuser_only=True)
         wake_all(cluster.accessgrants.all())
     try:
         _converge(job, _look(job))

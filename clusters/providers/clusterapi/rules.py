@@ -1,16 +1,11 @@
 """Rules that both admission and the reconciler apply, since a template is known only once it is fetched."""
 
-from typing import Any
-
 from console.core.problems import Problem
 
 from . import versions
 from .manifest import Manifest
 from .notes import Notes
 from .settings import ClusterApiConfig
-
-#: For a cluster whose management cluster is only for superusers. Without the second, having no local host lifts it.
-RESERVED: dict[str, Any] = {"superuser_only": True, "build_started": True}
 
 
 def obstacles(manifest: Manifest, config: ClusterApiConfig, notes: Notes) -> list[Problem]:

@@ -1,14 +1,16 @@
 from typing import Any
 
 from django.db.models import Q
+from drf_spectacular.utils import extend_schema_field
 
 from console.core import deletion, status
 from console.core.reconcile.queue import wake_all
 
-from ... import providers
+from ... import api, providers
 from ...models import Cluster
 from .provider import ClusterApi
 from .removal import FINALIZER
+from .settings import ClusterApiConfig
 
 
 def _on_phases(objects: list[Cluster], **_: Any) -> None:
@@ -21,5 +23,6 @@ def _on_phases(objects: list[Cluster], **_: Any) -> None:
 
 def connect() -> None:
     providers.register(ClusterApi())
+    extend_schema_field(ClusterApiConfig)(api.ClusterApiConfigField)  # type: ignore[arg-type]
     deletion.add_finalizer(Cluster, FINALIZER)
     status.phases_changed.connect(_on_phases, sender=Cluster)
