@@ -63,7 +63,7 @@ def read(item: Item, options: Options, notes: Notes) -> list[Document]:
         return []
     if model is Cluster and (key := _rke_key(document, is_foreign=version != API_VERSION)):
         return rke.from_manifest(document, key, options, notes)
-    return [document, *(google_keys.stored_apart(document, options, notes) if model is Cluster else ())]
+    return google_keys.with_its_key(document, options, notes) if model is Cluster else [document]
 
 
 def _refuser(item: Item, notes: Notes) -> Callable[[str, str], None]:
