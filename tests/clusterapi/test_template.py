@@ -54,9 +54,10 @@ def test_a_variable_in_a_comment_is_not_needed():
         ("a: 1\nb: ${A%%.*}", "Line 2: Moorage reads"),
         ("a: 1\nb: [", "not valid YAML"),
         ("${A}: 1\n${A}: 2", "appears twice"),
-        ('a: "\\ud800"', "no character"),
+        ('a: "\\ud800"', "not valid YAML"),
+        ('{"a": "\\ud83d\\ude00"}', "no character"),
         ("a: .nan", "JSON cannot carry"),
-        ("a: !!set {b}", "JSON cannot carry"),
+        ("a: !!set {b}", "a tag that cannot be read"),
         ("a: &a ${A}\nb: [" + "*a, " * 100 + "]", "larger than 4 MiB"),
     ],
 )

@@ -157,6 +157,20 @@ def test_the_sweep_resends_what_the_broker_lost_and_what_a_dead_worker_held(row,
         assert broker.llen("moorage") == 1
 
 
+def test_the_sweep_passes_over_a_row_that_a_long_write_holds(row, broker):
+    def sweep():
+        queue.sweep()
+        connection.close()
+
+    broker.flushall()
+    NodeDriver.objects.filter(pk=row.pk).update(sent_at=None, due_at=timezone.now())
+    with ThreadPoolExecutor() as elsewhere, writes.editing(None, row):
+        elsewhere.submit(sweep).result(30)
+    assert broker.llen("moorage") == 0
+    queue.sweep()
+    assert broker.llen("moorage") == 1
+
+
 def test_a_write_that_is_rolled_back_wakes_nobody(row, broker):
     broker.flushall()
     with transaction.atomic():

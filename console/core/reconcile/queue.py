@@ -54,5 +54,8 @@ def sweep() -> None:
         if issubclass(model, Reconciled):
             rows = model.objects.filter(CLAIMABLE, unsent).order_by("due_at")
             for uid in rows.values_list("pk", flat=True)[:MOST_SENT_PER_SWEEP]:
-                model.objects.filter(pk=uid).update(sent_at=Now())
-                send(model, uid)
+                # A large apply holds its rows for long, and must not hold up all others.
+                free = model.objects.filter(pk=uid).select_for_update(no_key=True, skip_locked=True)
+                with transaction.atomic():
+                    if model.objects.filter(pk__in=free.values("pk")).update(sent_at=Now()):
+                        transaction.on_commit(partial(send, model, uid))
