@@ -37,8 +37,9 @@ def world(db):
     return World()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def api_server(tmp_path_factory):
+    """Not shared further, since which modules meet in one process differs from run to run."""
     with ApiServer(tmp_path_factory.mktemp("kubernetes")) as server:
         yield server
 

@@ -75,7 +75,7 @@ class Hosted:
         return [line["text"] for line in self.root.get(f"{ROUTE}log/")["items"]]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def kubernetes(api_server):
     with api_server.controllers("node-lifecycle-controller"):
         yield api_server
