@@ -19,7 +19,7 @@ def test_an_imported_cluster_stays_live_and_catches_up(console, api_server, page
         api_server.kubectl("patch", "node", "seen", "--subresource=status", "-p", json.dumps(ready))
 
     api_server.kubectl.create(node("seen"))
-    page.get_by_role("link", name="Import").click()
+    page.locator("main").get_by_role("link", name="Import").click()
     page.get_by_label("Name", exact=True).fill("far")
     page.get_by_label("Or choose a file").set_input_files(api_server.kubectl.path)
     expect(page.get_by_label("Kubeconfig")).not_to_be_empty()

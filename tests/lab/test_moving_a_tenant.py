@@ -5,7 +5,7 @@ from tests.apply.ways import manifest
 from tests.support.console import Console
 from tests.support.world import PASSWORD, kubeconfig_text, new_key
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 SECRETS = {
     "User": {"password": PASSWORD},
     "CloudCredential": {"config": {"sshKey": new_key()}},
