@@ -84,4 +84,5 @@ def test_forms_tokens_and_the_api_reference(console, page):
     assert httpx.get(f"{console.url}/api/v1/clusters/", headers=headers, trust_env=False).json()["count"] == 1
 
     page.goto("/api/v1/docs/")
+    page.get_by_placeholder("Filter by tag").fill("clusters")
     expect(page.get_by_text("/api/v1/clusters/{name}/kubeconfig/")).to_be_visible()
