@@ -87,7 +87,6 @@ def _written(part: Part, data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _secrets(obj: Any, data: dict[str, Any]) -> Iterator[str]:
-    paths = {str(field.source): path for path, field in serializer_of(obj._meta.model).leaves()}
     hosted = next((f"spec.{key}" for key in data["spec"] if key.endswith("Config")), "")
     packed = {"secret_config": "spec.config", "host_secrets": "spec.customConfig", "hosted_secrets": hosted}
     for column in obj.spec_fields:
@@ -98,7 +97,7 @@ def _secrets(obj: Any, data: dict[str, Any]) -> Iterator[str]:
         elif column == "registry_passwords":
             yield from (f"spec.rkeConfig.privateRegistries.{number}.password" for number in range(len(unpack(value))))
         else:
-            yield paths[column]
+            yield next(path for path, field in serializer_of(obj._meta.model).leaves() if field.source == column)
     if isinstance(obj, User) and obj.has_usable_password():
         yield "spec.password"
 
