@@ -3,6 +3,7 @@
 import os
 import sys
 
+from console.core.audit import origin
 from console.environment import Environment, StartupError, command_name
 
 # These start the private servers for as long as they run, if the console is down.
@@ -42,7 +43,7 @@ def main() -> None:
 
     try:
         if sys.argv[1] in NEED_SERVERS and "--help" not in sys.argv:
-            with borrowed_servers(Environment.read()):
+            with borrowed_servers(Environment.read()), origin.coming_from(origin.Origin(origin.COMMAND)):
                 execute_from_command_line()
         else:
             execute_from_command_line()

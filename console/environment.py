@@ -71,6 +71,8 @@ class Environment:
     registry_program: str | None
     #: Where new snapshots go. None for the console's disk.
     backups: Bucket | None = None
+    #: Those whose X-Forwarded-For is believed.
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
 
     @classmethod
     def read(cls) -> "Environment":
@@ -95,6 +97,7 @@ class Environment:
             registry_ca=_file("MOORAGE_REGISTRY_CA"),
             registry_program=shutil.which("docker-registry"),
             backups=_backups(),
+            trusted_proxies=_networks("MOORAGE_TRUSTED_PROXIES"),
         )
 
     @property

@@ -28,6 +28,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
 INSTALLED_APPS = [
     "django.contrib.admin",
+    "console.core",  # before auth, whose changepassword it replaces
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -41,7 +42,6 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
-    "console.core",
     "console.embedded",
     "clusters",
     "nodes",
@@ -60,6 +60,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "console.core.middleware.note_origin",
     # Last, and not async. All before it then run in one thread, where each would otherwise change threads twice.
     "console.core.middleware.refuse_null_characters",
 ]

@@ -9,6 +9,7 @@ from clusters import registry, trust
 from console.core import health
 from console.core.api.errors import no_such_route
 from console.core.api.routes import api_routes
+from console.core.pages.audit import AuditDownload, AuditPage
 from console.core.pages.routes import page_routes
 from console.site.apply import routes as apply
 from console.site.overview import home
@@ -46,6 +47,8 @@ urlpatterns = [
     path("admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),
     path("admin/", admin.site.urls),
     path("api/v1/", include(api)),
+    path("audit/", AuditPage.as_view()),
+    path("audit/export/<extension>/", AuditDownload.as_view()),
     path("clusters/_new/", ClusterWizard.as_view()),
     path("projects/_usage/", UsagePage.as_view()),
     *apply.page_routes(),

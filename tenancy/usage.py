@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from console.core.spreadsheets import inert
+
 from .models import Namespace, Project
 from .quota import amounts
 
 TITLES = {"cpu": "CPU", "memory": "Memory", "pods": "Pods"}
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,8 @@ def as_csv(projects: Iterable[Project]) -> str:
         unit = "cores" if is_cpu else "bytes" if amounts.is_bytes(usage.resource) else "count"
         words = (project.tenant.name, project.name, project.display_name, str(project.parent_project or ""))
         figures = (usage.limit, usage.allocated, usage.consumed, usage.free)
-        writer.writerow((*map(_inert, (*words, usage.cluster, usage.resource, unit)), *map(_number, figures)))
+        writer.writerow((*map(inert, (*words, usage.cluster, usage.resource, unit)), *map(_number, figures)))
     return text.getvalue()
-
-
-def _inert(text: str) -> str:
-    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
 
 
 def _number(amount: int | None) -> str:

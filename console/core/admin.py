@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from .admin_base import ResourceAdmin, user_of
-from .models import Event, Tenant, Token, User
+from .models import AuditEntry, Event, Tenant, Token, User
 from .pages.tokens import reveal
 
 
@@ -50,4 +50,20 @@ class EventAdmin(admin.ModelAdmin[Event]):
         return Event.objects.for_user(user_of(request))
 
     def has_view_permission(self, request: HttpRequest, obj: Event | None = None) -> bool:
+        return request.user.is_staff
+
+
+@admin.register(AuditEntry)
+class AuditEntryAdmin(admin.ModelAdmin[AuditEntry]):
+    """Read-only, like the events', since no user has any of Django's permissions."""
+
+    list_display = ["created_at", "who", "channel", "address", "action", "subject_kind", "subject_name"]
+    exclude = ["tenant_uid"]
+    list_filter = ["created_at", "channel", "subject_kind", "action"]
+    search_fields = ["user_name", "subject_name", "message"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
+        return AuditEntry.objects.for_user(user_of(request))
+
+    def has_view_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
         return request.user.is_staff

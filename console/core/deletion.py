@@ -11,6 +11,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from . import writes
+from .audit import changes
 from .models import Event, LogLine, Reconciled, Resource, User
 from .problems import Conflict
 
@@ -91,7 +92,7 @@ def mark(obj: Reconciled, actor: User | None = None) -> Reconciled:
             current.resource_version += 1
             current.generation += 1
             writes.store(current, "deleted_at", "resource_version", "generation")
-            Event.record(current, "Deleting", "Deletion started", actor=actor)
+            Event.record(current, "Deleting", "Deletion started", actor=actor, changes=[])
             writes.resume(current)
             writes.announce(current)
     return current
@@ -118,7 +119,8 @@ def force(actor: User | None, obj: Resource) -> list[str]:
 
 def drop(obj: Resource, actor: User | None = None) -> None:
     with writes.exclusively(obj):
-        Event.record(obj, "Deleted", "Deleted", actor=actor)
+        lost = changes.between(obj, None, (*obj.spec_fields, *writes.METADATA_FIELDS))
+        Event.record(obj, "Deleted", "Deleted", actor=actor, changes=lost)
         writes.announce(obj, listed=True)
         dropping.send(type(obj), obj=obj, actor=actor)
         LogLine.objects.filter(subject_uid=obj.pk).delete()

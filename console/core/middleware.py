@@ -2,6 +2,8 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from .audit import origin
+
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
@@ -12,5 +14,20 @@ def refuse_null_characters(get_response: Handler) -> Handler:
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return JsonResponse({"detail": "The URL holds a null character.", "errors": []}, status=400)
         return get_response(request)
+
+    return middleware
+
+
+def note_origin(get_response: Handler) -> Handler:
+    """For the audit trail. The web server has put the client's address in place of a trusted proxy's."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        channel = {"api": origin.API, "admin": origin.ADMIN}.get(
+            request.path.lstrip("/").partition("/")[0], origin.PAGE
+        )
+        with origin.coming_from(origin.Origin(channel, request.META.get("REMOTE_ADDR", ""))):
+            if channel != origin.API and request.method == "POST" and request.user.is_authenticated:
+                origin.identify(request.user.get_username())
+            return get_response(request)
 
     return middleware

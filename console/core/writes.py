@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.dispatch import Signal
 from django.http import Http404
 
+from .audit import changes
 from .conditions import RECONCILED, Condition, merge
 from .live import publish
 from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
@@ -130,9 +131,11 @@ def retry(actor: User | None, obj: Reconciled) -> Reconciled:
 
 def change_own_password(user: User, password: str) -> None:
     with editing(None, user) as current:
+        before = copy.copy(current)
         current.set_password(password)
         _update(current, current, ["password"])
-        Event.record(current, "Updated", "Changed password", actor=user)
+        made = changes.between(before, current, ["password"])
+        Event.record(current, "Updated", "Changed password", actor=user, changes=made)
         announce(current)
     user.password = current.password
 
@@ -193,11 +196,13 @@ def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
     if old is None:
         obj.phase = obj.state
         obj.save(force_insert=True)
-        Event.record(obj, "Created", "Created", actor=change.actor)
+        made = changes.between(None, obj, (*obj.spec_fields, *METADATA_FIELDS))
+        Event.record(obj, "Created", "Created", actor=change.actor, changes=made)
     elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
+        made = changes.between(old, obj, changed)
         obj = _update(old, obj, changed)
         labels = ", ".join(str(obj._meta.get_field(name).verbose_name) for name in changed)  # type: ignore[union-attr]
-        Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=change.actor)
+        Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=change.actor, changes=made)
     else:
         return old
     announce(obj, listed=old is None, before=before)

@@ -12,10 +12,13 @@ import uvicorn
 from channels.db import database_sync_to_async
 from django.conf import settings
 from django.db import DatabaseError
+from uvicorn.importer import import_from_string
 
 from clusters import registry, trust
 from console.environment import Environment, StartupError
 from nodes.drivers.local import bridge
+
+from .proxies import BehindProxies
 
 logger = logging.getLogger("moorage.web")
 
@@ -100,7 +103,9 @@ class Web(uvicorn.Server):
 
 def _config(application: str, **listener: Any) -> uvicorn.Config:
     return uvicorn.Config(
-        application,
+        lambda: BehindProxies(import_from_string(application), settings.MOORAGE.trusted_proxies),
+        factory=True,
+        proxy_headers=False,
         lifespan="off",
         log_config=None,
         access_log=False,

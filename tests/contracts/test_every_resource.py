@@ -10,7 +10,7 @@ from drf_spectacular.validation import validate_schema
 from jsonschema import Draft202012Validator
 
 from console.core import kinds
-from console.core.models import Event, Resource
+from console.core.models import AuditEntry, Event, Resource
 from tests.support.forms import submit
 from tests.support.world import World
 
@@ -87,7 +87,7 @@ def in_its_tenant(url, obj):
 def test_every_resource_is_registered_with_an_admin():
     resources = {model for model in apps.get_models() if issubclass(model, Resource)}
     assert resources == {kind.model for kind in kinds.by_plural().values()}
-    assert all(admin.site.is_registered(model) for model in (*resources, Event))
+    assert all(admin.site.is_registered(model) for model in (*resources, Event, AuditEntry))
 
 
 def test_each_role_gets_exactly_its_rights(world, kind, obj, role):
@@ -101,6 +101,9 @@ def test_each_role_gets_exactly_its_rights(world, kind, obj, role):
         obj.refresh_from_db()
         assert obj.labels == {"by": role}
         assert Event.objects.about(obj).first().actor == person.user
+        entry = AuditEntry.objects.filter(subject_uid=obj.pk).first()
+        labelled = {"field": "metadata.labels.by", "old": None, "new": role}
+        assert (entry.user_name, entry.address, entry.changes) == (person.user.name, "127.0.0.1", [labelled])
         return
     _check_refusals(person, kind, obj, 404 if may == "nothing" else 403)
     assert type(obj).objects.get(pk=obj.pk).resource_version == obj.resource_version
@@ -122,7 +125,8 @@ def _check_reading(person, kind, obj, can_see):
     assert (str(obj.pk) in person.pages.get(routes.admin_url(obj, "changelist", False)).text) == can_see
     assert person.pages.get(routes.admin_url(obj, "change")).status_code == (200 if can_see else 302)
     if not can_see:
-        assert str(obj.pk) not in person.api("GET", "events/?limit=1000").text
+        for route in ("events", "audit"):
+            assert str(obj.pk) not in person.api("GET", f"{route}/?limit=1000").text
 
 
 def _check_refusals(person, kind, obj, expected):
@@ -189,7 +193,7 @@ def test_text_stays_text(world, kind, obj):
     fields = {name: markup for name in ("description", "displayName") if name in world.root.get(obj.url())["spec"]}
     patch = {"metadata": {"annotations": {"note": markup}}, "spec": fields}
     assert world.root.api("PATCH", obj.url(), patch).status_code == 200
-    urls = [*routes.reading_pages(kind, obj), *routes.form_pages(kind, obj), routes.list_url(kind, obj), "/"]
+    urls = [*routes.reading_pages(kind, obj), *routes.form_pages(kind, obj), routes.list_url(kind, obj), "/", "/audit/"]
     for url in (*urls, routes.admin_url(obj, "change")):
         assert markup not in world.root.pages.get(url).text, url
 

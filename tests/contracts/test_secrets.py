@@ -57,6 +57,8 @@ def assert_unseen(world, objects, seen, caplog):
             person.api("GET", "events/?limit=1000").text,
             person.pages.get("/").text,
             person.pages.get("/events/").text,
+            person.pages.get("/audit/").text,
+            person.api("GET", "audit/?limit=1000").text,
         ]
         for obj in objects:
             kind = kinds.of(type(obj))

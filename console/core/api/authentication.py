@@ -5,6 +5,7 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from ..audit import origin
 from ..models import Token, User
 
 # "Last used" is this coarse, so that reading costs no write.
@@ -22,6 +23,7 @@ def accept(token: Token | None) -> Token:
         raise AuthenticationFailed("This token's user is disabled.")
     if token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    origin.identify(token.user.name, token.name)
     return token
 
 

@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework.routers import SimpleRouter
 
 from .. import kinds
+from .audit import AuditViewSet
 from .events import EventViewSet
 
 
@@ -15,4 +16,5 @@ def api_routes() -> list[Any]:
         if kind.api_across_parents:
             router.register(plural, kind.api_across_parents, basename=f"api-all-{plural}")
     router.register("events", EventViewSet, basename="api-events")
+    router.register("audit", AuditViewSet, basename="api-audit")
     return router.urls

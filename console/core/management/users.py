@@ -7,14 +7,18 @@ from ..models import User
 from ..problems import no_such
 
 
-def enabled_user(name: str) -> User:
-    """The one that a command is to act for."""
+def named_user(name: str) -> User:
     try:
-        user = User.objects.get_by_natural_key(name)
+        return User.objects.get_by_natural_key(name)
     except User.DoesNotExist:
         raise CommandError(no_such("user", name)) from None
     except ProgrammingError:
         raise CommandError(f"This console has not been set up. Run `{command_name()} up` first.") from None
+
+
+def enabled_user(name: str) -> User:
+    """The one that a command is to act for."""
+    user = named_user(name)
     if not user.is_active:
         raise CommandError(f"The user '{user}' is disabled.")
     return user

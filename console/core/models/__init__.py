@@ -1,3 +1,4 @@
+from .audit import AuditEntry
 from .events import Event, LogLine
 from .people import Tenant, TenantResource, Token, User
 from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, ResourceQuerySet, Verb
@@ -5,6 +6,7 @@ from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, Res
 __all__ = [
     "DEFAULT_TENANT",
     "NOTHING",
+    "AuditEntry",
     "Change",
     "Event",
     "LogLine",

@@ -2,13 +2,16 @@
 
 import logging
 import uuid
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from ..audit import origin
 from ..conditions import storable
+from .audit import AuditEntry
 from .people import Tenant, User
 from .resource import Resource, Verb
 
@@ -87,9 +90,19 @@ class Event(models.Model):
 
     @classmethod
     def record(
-        cls, subject: Resource, reason: str, message: str, *, actor: User | None = None, warning: bool = False
+        cls,
+        subject: Resource,
+        reason: str,
+        message: str,
+        *,
+        actor: User | None = None,
+        warning: bool = False,
+        changes: Sequence[dict[str, Any]] | None = None,
     ) -> None:
+        """A write, and whatever a person or a command caused, also goes to the audit trail."""
         cls.about(subject, reason, message, actor=actor, warning=warning).save()
+        if actor or changes is not None or origin.current.get():
+            AuditEntry.record(subject, reason, message, actor=actor, changes=changes or ())
 
 
 class LogLine(models.Model):

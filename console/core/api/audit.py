@@ -1,0 +1,72 @@
+from typing import Any, cast
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
+
+from ..audit import export
+from ..audit.filters import AuditFilter
+from ..models import AuditEntry, User
+from .events import EventMetadata, InvolvedObject
+from .lists import ListFilter
+from .serializers import API_VERSION, Flag, Part, Text
+
+
+class AuditedChange(Part):
+    field = Text()
+    old = serializers.JSONField(allow_null=True)
+    new = serializers.JSONField(allow_null=True)
+    secret = Flag(help_text="The value changed, and is not recorded.")
+
+
+class AuditEntrySpec(Part):
+    tenantID = Text(source="tenant_name")
+    userName = Text(source="user_name", help_text="Empty for Moorage itself, a command, or someone not signed in.")
+    tokenName = Text(source="token_name")
+    channel = Text(help_text="Such as page, admin, api, command or moorage.")
+    address = Text(allow_null=True)
+    action = Text()
+    involvedObject = InvolvedObject(source="*")
+    message = Text()
+    changes = AuditedChange(many=True)
+
+
+class AuditEntrySerializer(Part):
+    apiVersion = Text(default=API_VERSION)
+    kind = Text(default="AuditEntry")
+    metadata = EventMetadata(source="*")
+    spec = AuditEntrySpec(source="*")
+
+
+class AuditViewSet(viewsets.ReadOnlyModelViewSet[AuditEntry]):
+    """Who did what, newest first. For administrators."""
+
+    model = AuditEntry
+    serializer_class = AuditEntrySerializer
+    filter_backends = [ListFilter]
+    filterset_class = AuditFilter
+    lookup_field = "uid"
+    lookup_url_kwarg = "name"
+
+    def get_queryset(self) -> Any:
+        if getattr(self, "swagger_fake_view", False):
+            return AuditEntry.objects.none()
+        if not self.request.user.is_staff:
+            raise PermissionDenied("Only an administrator can read the audit trail.")
+        return AuditEntry.objects.for_user(cast(User, self.request.user))
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # a caller may well ask for text/csv
+
+    @extend_schema(
+        filters=True,
+        parameters=[OpenApiParameter("extension", str, OpenApiParameter.PATH, enum=list(export.FORMATS))],
+        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str},
+    )
+    @action(detail=False, url_path=r"export/(?P<extension>\w+)")
+    def export(self, request: Request, extension: str) -> StreamingHttpResponse:
+        """All that matches, oldest first, as CSV or as JSON lines."""
+        return export.download(cast(User, request.user), self.filter_queryset(self.get_queryset()), extension)

@@ -1,0 +1,44 @@
+"""Where the work that is under way was asked for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+PAGE, ADMIN, API, COMMAND = "page", "admin", "api", "command"
+
+
+@dataclass
+class Origin:
+    channel: str
+    address: str = ""
+    #: Who is behind the writes that Moorage makes as a consequence of theirs.
+    user_name: str = ""
+    token_name: str = ""
+
+    @property
+    def valid_address(self) -> str | None:
+        """A proxy can report anything."""
+        try:
+            return str(ip_address(self.address.partition("%")[0]))
+        except ValueError:
+            return None
+
+
+#: None in a worker or a watcher.
+current: ContextVar[Origin | None] = ContextVar("origin", default=None)
+
+
+@contextmanager
+def coming_from(origin: Origin) -> Iterator[None]:
+    mark = current.set(origin)
+    try:
+        yield
+    finally:
+        current.reset(mark)
+
+
+def identify(user_name: str, token_name: str = "") -> None:
+    if origin := current.get():
+        origin.user_name, origin.token_name = user_name, token_name

@@ -1,0 +1,32 @@
+from getpass import getpass
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from console.core import writes
+from console.core.management.users import named_user
+from console.core.problems import Invalid
+
+
+class Command(BaseCommand):
+    """Django's own saves the row directly, which would leave no trace."""
+
+    help = "Set a user's password."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user")
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        user = named_user(options["user"])
+        try:
+            password, again = getpass("Password: "), getpass("Password (again): ")
+        except EOFError:
+            raise CommandError("No password was given.") from None
+        if not password or password != again:
+            raise CommandError("The two passwords differ." if password else "No password was given.")
+        try:
+            writes.edit(None, user, lambda current: setattr(current, "new_password", password))
+        except Invalid as invalid:
+            raise CommandError(str(invalid)) from None
+        return f"Password changed successfully for user '{user}'"
