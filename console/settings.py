@@ -145,7 +145,10 @@ AUTHENTICATION_BACKENDS = ["console.core.signin.PasswordBackend"]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["console.core.api.authentication.BearerAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PERMISSION_CLASSES": [
+        "rest_framework.permissions.IsAuthenticated",
+        "console.core.api.authentication.WithinLimits",
+    ],
     "DEFAULT_PARSER_CLASSES": ["console.core.api.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "console.core.api.lists.ItemsPagination",

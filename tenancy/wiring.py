@@ -10,7 +10,7 @@ from clusters.models import Cluster
 from clusters.watch import mirrors
 from console.core import bootstrap, deletion, status, writes
 from console.core.live import publish
-from console.core.models import Event, User, events
+from console.core.models import Event, Token, User, events
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 
@@ -66,6 +66,11 @@ def _on_grant(obj: NamespaceGrant, **_: Any) -> None:
 
 def _on_part_dropped(obj: Any, **_: Any) -> None:
     wake_all(Project.objects.filter(pk__in=[obj.parent_project_id if isinstance(obj, Project) else obj.project_id]))
+
+
+def _revoke_tokens(obj: Project, **_: Any) -> None:
+    for token in Token.objects.for_display().filter(project_uid=obj.pk):
+        deletion.drop(token)
 
 
 def _on_namespace_phases(objects: list[Namespace], **_: Any) -> None:
@@ -132,6 +137,7 @@ def connect() -> None:
     deletion.add_finalizer(Namespace, removal.FINALIZER)
     mirrors.optional.append(NamespaceMirror)
     events.shared_histories.append(Project)
+    Token.project_model = Project
     registry.connect()
 
     writes.written.connect(_on_project, sender=Project)
@@ -146,6 +152,7 @@ def connect() -> None:
     writes.written.connect(platforms.on_platform, sender=Platform)
     deletion.dropping.connect(platforms.on_platform_dropped, sender=Platform)
     deletion.dropping.connect(_on_user_dropped, sender=User)
+    deletion.dropping.connect(_revoke_tokens, sender=Project)
     for model in (Project, Namespace, ImageNamespace, ChartGroup):
         deletion.dropping.connect(_on_part_dropped, sender=model)
     status.phases_changed.connect(_on_namespace_phases, sender=Namespace)

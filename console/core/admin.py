@@ -31,7 +31,7 @@ class UserAdmin(ResourceAdmin):
 
 @admin.register(Token)
 class TokenAdmin(ResourceAdmin):
-    list_display = ["name", "user", "description", "expires_at", "last_used_at"]
+    list_display = ["name", "user", "description", "rights", "expires_at", "last_used_at"]
     list_filter = []
     status_fields = ("user", "expires_at", "last_used_at")
 

@@ -14,6 +14,7 @@ from django.http import Http404
 
 from .audit import changes
 from .conditions import RECONCILED, Condition, merge
+from .limits import READ_ONLY
 from .live import publish
 from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
 from .problems import REQUIRED, Conflict, Invalid, Problem, no_such
@@ -88,7 +89,7 @@ def require_create(actor: User | None, obj: Resource) -> None:
             obj.tenant = parent.tenant
     if actor is None:
         return
-    if not obj.may_be_created_by(actor):
+    if not (actor.limits.may_write and obj.may_be_created_by(actor)):
         raise PermissionDenied(f"You may not create {obj._meta.verbose_name_plural}.")
     if (tenant := obj.owning_tenant) and not tenant.is_open_to(actor, "view"):
         raise Http404(no_such("tenant", tenant.name))
@@ -228,7 +229,12 @@ def _differences(old: Resource, new: Resource, fields: tuple[str, ...]) -> list[
 def _refusal(actor: User | None, obj: Resource, verb: Verb) -> Exception:
     if not (actor and obj.is_open_to(actor, "view")):
         return Http404(no_such(obj.noun(), obj.name))
-    return PermissionDenied(f"Only {obj.who_may(verb, actor)} can change the {obj.noun()} '{obj.name}'.")
+    if not actor.limits.may_write:
+        return PermissionDenied(READ_ONLY)
+    refusal = f"Only {obj.who_may(verb, actor)} can change the {obj.noun()} '{obj.name}'."
+    if project := actor.limits.project_name:
+        refusal += f" This token is no more than a member of '{project}'."
+    return PermissionDenied(refusal)
 
 
 def _being_deleted(obj: Resource) -> Conflict:

@@ -43,10 +43,13 @@ SHARES = """
 
 
 def reach(user: User, lineage: str, verb: Verb) -> Q:
-    """The rows whose `lineage` column passes through a project that lists the user."""
+    """The rows whose `lineage` column passes through a project that lists the user, and through their token's."""
+    within = Q(**{f"{lineage}__contains": [user.limits.project_uid]}) if user.limits.project_uid else Q()
+    if within and user.limits.counts_as_member:
+        return within
     listed = Q(members__contains=[user.name]) | (Q(viewers__contains=[user.name]) if verb == "view" else NOTHING)
     own = Project.objects.filter(listed, tenant=user.tenant_id).order_by().values("pk")
-    return Q(**{f"{lineage}__overlap": own})
+    return within & Q(**{f"{lineage}__overlap": own})
 
 
 class Project(Lockable):
@@ -56,6 +59,7 @@ class Project(Lockable):
     derived_fields = ("lineage",)
     mendable_fields = ("members", "viewers")
     shown_with = ("tenant", "parent_project")
+    open_to_project_tokens = True
 
     display_name = models.CharField(max_length=200, blank=True)
     parent_project = models.ForeignKey(
@@ -87,7 +91,7 @@ class Project(Lockable):
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
-        return user.is_staff or cls.objects.filter(tenant=user.tenant_id, members__contains=[user.name]).exists()
+        return user.is_staff or cls.objects.for_user(user, "fill").exists()
 
     def who_may(self, verb: Verb, refused: User) -> str:
         return MANAGERS if verb == "change" else "its members"
@@ -235,6 +239,7 @@ class ProjectPart(TenantResource):
     parent_field = "project"
     name_scope: ClassVar[tuple[str, ...]] = ("project",)
     shown_with: ClassVar[tuple[str, ...]] = ("tenant", "project__tenant")
+    open_to_project_tokens = True
 
     project = models.ForeignKey(Project, on_delete=models.CASCADE, related_name="%(class)ss")
 

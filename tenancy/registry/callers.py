@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rest_framework.exceptions import AuthenticationFailed
 
 from console.core.api.authentication import accept
+from console.core.limits import READ_ONLY
 from console.core.models import Token
 
 from ..models import ChartGroup, ImageNamespace, Namespace
@@ -35,6 +36,9 @@ class Caller(ABC):
     @abstractmethod
     def may_push(self, space: RegistrySpace) -> bool: ...
 
+    def why_no_push(self, space: RegistrySpace) -> str:
+        return f"Only the members of the project '{space.project}' can change {space.prefix}."
+
     def rights(self, repository: str) -> Rights:
         space = space_of(repository)
         if not (space and self.may_pull(space)):
@@ -42,7 +46,7 @@ class Caller(ABC):
             limit = f"{repository} is in no image namespace or chart group that is open to you."
             return Rights(frozenset(), f"{limit} Paths begin with TENANT/NAME/ or TENANT/{CHARTS}/NAME/.")
         if not self.may_push(space):
-            return Rights(PULL, f"Only the members of the project '{space.project}' can change {space.prefix}.", space)
+            return Rights(PULL, self.why_no_push(space), space)
         if space.is_pull_only:
             locked = space if space.locked else space.project
             return Rights(PULL, f"The {locked.noun()} '{locked}' is locked, so {space.prefix} is pull-only.", space)
@@ -62,6 +66,9 @@ class Person(Caller):
 
     def may_push(self, space: RegistrySpace) -> bool:
         return space.is_open_to(self.token.user, "change")
+
+    def why_no_push(self, space: RegistrySpace) -> str:
+        return READ_ONLY if self.token.read_only else super().why_no_push(space)
 
 
 @dataclass(frozen=True)

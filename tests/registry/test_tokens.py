@@ -11,7 +11,7 @@ from django.test import Client
 
 from console.core.models import Token
 from tenancy.models import Namespace
-from tenancy.registry import pull_secrets
+from tenancy.registry import callers, pull_secrets
 
 from .conftest import IMAGES, add_namespace, work
 
@@ -53,6 +53,17 @@ def test_each_role_gets_its_actions_and_only_inside_a_space(shop):
     form["scope"] = "repository:default/web/a:pull repository:default/web/b:push"
     posted = Client(SERVER_NAME="localhost", enforce_csrf_checks=True).post("/auth/token", form)
     assert [entry["actions"] for entry in claims(posted)["access"]] == [["pull"], ["push"]]
+
+
+def test_a_limited_token_is_as_limited_here(shop):
+    shop.admin.create("projects/", "bank")
+    shop.admin.create("projects/bank/imagenamespaces/", "vault")
+    both = ("default/web/app", "default/vault/app")
+    reader, robot = (shop.root.through_token(**spec).token for spec in ({"readOnly": True}, {"projectName": "shop"}))
+    assert granted(reader.secret, *both) == {name: ["pull"] for name in both}
+    assert granted(robot.secret, *both) == {"default/web/app": ALL}
+    at_the_gateway = callers.named_in(claims(ask(reader.secret))["sub"]).rights(both[0])
+    assert (at_the_gateway.actions, at_the_gateway.limit) == ({"pull"}, "This token is read-only.")
 
 
 def test_only_a_live_api_token_signs_in(shop):

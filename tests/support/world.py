@@ -1,5 +1,6 @@
 """The people that in-process tests share, and short ways to make objects as they would."""
 
+import copy
 import importlib
 import json
 
@@ -61,6 +62,14 @@ class Person:
         self.pages = Client(SERVER_NAME="localhost")
         self.pages.force_login(self.user)
         self._api = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {self.token.secret}"})
+
+    def through_token(self, **spec):
+        """The same person, whose API calls carry a new token."""
+        made, other = self.create("tokens/", "", **spec), copy.copy(self)
+        other.token = Token.objects.get(pk=made["metadata"]["uid"])
+        other.token.secret = made["status"]["token"]
+        other._api = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {other.token.secret}"})
+        return other
 
     def api(self, method, route, body=None):
         data = body if isinstance(body, str | bytes) else "" if body is None else json.dumps(body)

@@ -44,6 +44,8 @@ class UserViewSet(Creatable):
 class TokenSpec(TenantSpec):
     description = Text()
     ttlDays = Number(source="ttl_days", help_text="From 1 to 3650; 90 by default.")
+    readOnly = Flag(source="read_only", help_text="Only GET, and pulls from the registry.")
+    projectName = Text(source="project_name", help_text="Limits it to this project and those below it.")
     userName = Reference(User, source="user", read_only=True)
 
 

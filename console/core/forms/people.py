@@ -1,7 +1,9 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 
+from .. import lookup
 from ..models import Tenant, Token, User
 from .base import ResourceForm
 
@@ -48,4 +50,15 @@ class TokenForm(ResourceForm):
 
     class Meta:
         model = Token
-        fields = ["tenant", "name", "description", "ttl_days", "labels", "annotations"]
+        fields = ["tenant", "name", "description", "ttl_days", "project_name", "read_only", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        names: Iterable[str]
+        if self.instance._state.adding:
+            projects = lookup.choices(self.actor, Token.project_model, self.actor.tenant)
+            names = projects.values_list("name", flat=True)
+        else:
+            names = filter(None, [self.instance.project_name])
+        choices = [("", "No limit: all that you can reach"), *((name, name) for name in names)]
+        self.fields["project_name"].widget = forms.Select(choices=choices)

@@ -13,7 +13,7 @@ from ..audit import origin
 from ..conditions import storable
 from .audit import AuditEntry
 from .people import Tenant, User
-from .resource import Resource, Verb
+from .resource import NOTHING, Resource, Verb
 
 logger = logging.getLogger("moorage.events")
 
@@ -29,7 +29,7 @@ class EventQuerySet(models.QuerySet["Event"]):
             return self
         if user.is_administrator:
             return self.filter(tenant=user.tenant_id)
-        seen = Q(actor=user)
+        seen = NOTHING if user.limits.project_uid else Q(actor=user)
         for model in shared_histories:
             visible = model.objects.for_user(user).values("pk")
             seen |= Q(subject_uid__in=visible) | Q(parent_uid__in=visible)

@@ -15,13 +15,15 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from .. import names
-from ..problems import Conflict
+from ..limits import Limits
+from ..problems import Conflict, no_such
 from .resource import DEFAULT_TENANT, NOTHING, Change, Resource, ResourceQuerySet, Verb
 
 
 class Tenant(Resource):
     plural = "tenants"
     spec_fields = ("display_name",)
+    open_to_project_tokens = True
 
     display_name = models.CharField(max_length=200, blank=True)
 
@@ -107,6 +109,8 @@ class User(TenantResource, AbstractBaseUser):
 
     #: Set this to change the password through the write path.
     new_password = ""
+    #: Those of the token that this instance acts through.
+    limits = Limits()
 
     objects = UserManager()  # type: ignore[misc]
 
@@ -169,8 +173,10 @@ class Token(TenantResource):
     PREFIX = "moorage_"
 
     plural = "tokens"
-    spec_fields = ("description", "ttl_days")
-    fixed_fields = ("ttl_days",)
+    fixed_fields = ("ttl_days", "read_only", "project_name")
+    spec_fields = ("description", *fixed_fields)
+    #: Set by the layer that has projects.
+    project_model: ClassVar[type[TenantResource]]
     shown_with = ("tenant", "user")
     reserved_for_superusers = Q(user__is_superuser=True)
 
@@ -179,6 +185,13 @@ class Token(TenantResource):
     ttl_days = models.IntegerField(
         "valid for (days)", default=90, validators=[MinValueValidator(1), MaxValueValidator(3650)]
     )
+    read_only = models.BooleanField(
+        "read-only", default=False, help_text="It changes nothing, takes no kubeconfig, and pushes no image."
+    )
+    project_name = models.CharField(
+        "project", max_length=253, blank=True, help_text="It reaches only this project and those below it."
+    )
+    project_uid = models.UUIDField(null=True, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     last_used_at = models.DateTimeField("last used", null=True, editable=False)
 
@@ -194,7 +207,7 @@ class Token(TenantResource):
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
-        return True
+        return not user.limits.holds_back
 
     @classmethod
     def in_phase(cls, phase: str) -> Q:
@@ -217,6 +230,19 @@ class Token(TenantResource):
     def admit(self, change: Change) -> None:
         if self.user.tenant_id != self.tenant_id:
             change.refuse("tenant", "A token belongs to the tenant of the user who makes it.")
+        elif self.project_name and not change.old:
+            projects = self.project_model.objects.for_user(self.user).filter(tenant=self.tenant, deleted_at=None)
+            self.project_uid = projects.filter(name=self.project_name).values_list("pk", flat=True).first()
+            if self.project_uid is None:
+                change.refuse("project_name", no_such("project", self.project_name))
+
+    def limit_user(self) -> None:
+        """Leave `self.user`, which is then never saved, with only the rights that this token gives."""
+        user = self.user
+        is_member = user.is_staff or user.limits.counts_as_member
+        user.limits = Limits(not self.read_only, self.project_uid, self.project_name, is_member)
+        if self.project_uid:  # or it could adopt any namespace, or lift the project's limits
+            user.is_superuser = user.is_administrator = False
 
     def compute_phase(self) -> str:
         return "Active" if self.expires_at > timezone.now() else "Expired"
@@ -224,6 +250,11 @@ class Token(TenantResource):
     @property
     def delete_verb(self) -> str:
         return "Revoke"
+
+    @property
+    def rights(self) -> str:
+        where = f" in {self.project_name}" if self.project_name else ""
+        return f"{'Read' if self.read_only else 'Read and write'}{where}"
 
     @property
     def expires_at(self) -> datetime:

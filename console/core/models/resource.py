@@ -53,7 +53,9 @@ class Change:
 class ResourceQuerySet(models.QuerySet[R]):
     def for_user(self, user: "User", verb: Verb = "view") -> Self:
         """The one access filter, behind pages, API, admin, websockets and form choices."""
-        if not user.is_active:
+        if not user.is_active or (verb != "view" and not user.limits.may_write):
+            return self.none()
+        if user.limits.project_uid and not self.model.open_to_project_tokens:
             return self.none()
         return self if user.is_superuser else self.filter(self.model.granted(user, verb))
 
@@ -89,6 +91,8 @@ class Resource(models.Model):
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
     #: The phase while its finalizers run.
     deleting_phase: ClassVar[str] = "Removing"
+    #: Whether `granted` keeps to the project in `user.limits`. A token with one sees no other kind.
+    open_to_project_tokens: ClassVar[bool] = False
 
     uid = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=253)
@@ -162,7 +166,7 @@ class Resource(models.Model):
 
     def who_may(self, verb: Verb, refused: "User") -> str:
         """For the answer to someone who sees this, and may do no more."""
-        return "a superuser" if refused.is_administrator else "an administrator"
+        return "a superuser" if refused.is_staff else "an administrator"
 
     def condition(self, type: str) -> Condition:
         return find(self.conditions, type)
