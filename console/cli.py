@@ -13,6 +13,7 @@ NEED_SERVERS = {
     "export",
     "registry",
     "changepassword",
+    "resettwofactor",
     "createsuperuser",
     "migrate",
     "showmigrations",

@@ -1,14 +1,13 @@
-from allauth.account import views as account
-from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from clusters import registry, trust
-from console.core import health
+from console.core import health, signin
 from console.core.api.errors import no_such_route
 from console.core.api.routes import api_routes
+from console.core.pages.accounts import account_routes
 from console.core.pages.audit import AuditDownload, AuditPage
 from console.core.pages.routes import page_routes
 from console.site.apply import routes as apply
@@ -19,13 +18,13 @@ from tenancy.pages.usage import UsagePage
 from tenancy.registry import token_service
 
 admin.site.site_header = admin.site.site_title = "Moorage admin"
-admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
+admin.site.login = signin.admin_sign_in  # type: ignore[method-assign]
 
 handler500 = "console.core.api.errors.server_error"
 
 api = [
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
-    path("docs/", SpectacularSwaggerView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
+    path("docs/", SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
     path("portal/", PortalView.as_view()),
     path("usage/", UsageView.as_view()),
     *apply.api_routes(),
@@ -40,10 +39,7 @@ urlpatterns = [
     path(registry.TOKEN_PATH.lstrip("/"), token_service.issue),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
-    path("accounts/login/", account.login, name="account_login"),
-    path("accounts/logout/", account.logout, name="account_logout"),
-    path("accounts/password/", account.password_change, name="account_change_password"),
-    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
+    path("accounts/", include(account_routes())),
     path("admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),
     path("admin/", admin.site.urls),
     path("api/v1/", include(api)),

@@ -17,6 +17,7 @@ from console.core.reconcile.queue import wake_all
 from . import emigration, platforms, projects
 from .models import ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
 from .models.base import edited
+from .models.projects import PEOPLE_FIELDS, listing
 from .namespaces import reconciler, removal
 from .namespaces.mirror import NamespaceMirror
 from .quota import ledger
@@ -34,9 +35,9 @@ def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
         ledger.recount_consumed([obj.parent_project_id, old_parent])
     if before is None:
         return
-    if has_moved or (before.members, before.viewers) != (obj.members, obj.viewers):
+    if has_moved or edited(before, obj) & set(PEOPLE_FIELDS):
         wake_all(Namespace.objects.filter(project__lineage__contains=[obj.pk]))
-        affected = {*before.members, *before.viewers, *(before.roles() if has_moved else ())}
+        affected = {*before.people("member"), *before.people("viewer"), *(before.roles() if has_moved else ())}
         for user in User.objects.filter(name__in=affected):
             publish.access_changed(user)
     elif before.network_isolation != obj.network_isolation:
@@ -79,7 +80,7 @@ def _on_namespace_phases(objects: list[Namespace], **_: Any) -> None:
 
 
 def _listing(user: User) -> Any:
-    return Project.objects.filter(Q(members__contains=[user.name]) | Q(viewers__contains=[user.name]))
+    return Project.objects.filter(listing(user))
 
 
 def _wake_namespaces_of(user: User) -> None:
@@ -89,8 +90,11 @@ def _wake_namespaces_of(user: User) -> None:
 
 
 def _on_user(obj: User, before: User | None, **_: Any) -> None:
-    if before and edited(before, obj) & {"is_active", "is_administrator", "is_superuser"}:
+    changed = edited(before, obj) if before else {"groups"} if obj.groups else set()
+    if changed & {"is_active", "is_administrator", "administrator_by_group", "is_superuser", "groups"}:
         _wake_namespaces_of(obj)
+    if before and "groups" in changed:
+        _wake_namespaces_of(before)
 
 
 def _on_user_dropped(obj: User, **_: Any) -> None:

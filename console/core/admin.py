@@ -1,19 +1,21 @@
 from typing import Any
 
 from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from .admin_base import ResourceAdmin, user_of
-from .models import AuditEntry, Event, Tenant, Token, User
+from .admin_base import ReconciledAdmin, ResourceAdmin, user_of
+from .models import AuditEntry, Event, IdentityProvider, Tenant, Token, User
 from .pages.tokens import reveal
 
 
 def remove_unused_models() -> None:
-    """Django's groups and allauth's addresses grant nothing here."""
-    for model in (Group, EmailAddress):
+    """Django's groups grant nothing here, and allauth's tables are unused or hold secrets."""
+    for model in (Group, EmailAddress, Authenticator, SocialAccount, SocialApp, SocialToken):
         if admin.site.is_registered(model):
             admin.site.unregister(model)
 
@@ -26,7 +28,7 @@ class TenantAdmin(ResourceAdmin):
 @admin.register(User)
 class UserAdmin(ResourceAdmin):
     list_display = ["name", "display_name", "tenant", "role", "phase"]
-    status_fields = ("last_login",)
+    status_fields = ("last_login", "identity_provider", "groups", "administrator_by_group")
 
 
 @admin.register(Token)
@@ -37,6 +39,12 @@ class TokenAdmin(ResourceAdmin):
 
     def response_add(self, request: HttpRequest, obj: Token, post_url_continue: Any = None) -> HttpResponse:
         return reveal(request, obj)
+
+
+@admin.register(IdentityProvider)
+class IdentityProviderAdmin(ReconciledAdmin):
+    list_display = ["name", "display_name", "tenant", "issuer", "phase"]
+    status_fields = ("redirect_uri",)
 
 
 @admin.register(Event)

@@ -1,7 +1,10 @@
 from .api.people import TenantViewSet, TokenViewSet, UserViewSet
+from .api.providers import IdentityProviderViewSet
 from .forms.people import TenantForm, TokenForm, UserForm
+from .forms.providers import IdentityProviderForm
 from .kinds import Kind, Panel, register
-from .models import Tenant, Token, User
+from .models import IdentityProvider, Tenant, Token, User
+from .pages.accounts import ResetTwoFactor
 from .pages.tokens import CreateToken
 
 register(
@@ -24,8 +27,10 @@ register(
         form=lambda user: UserForm,
         icon="users",
         about="The people who sign in. Administrators manage their own tenant.",
-        columns=("Display name", "Role", "Last signed in"),
+        columns=("Display name", "Role", "Signs in with", "Last signed in"),
         menu=("Access", 31),
+        actions="core/user/actions.html",
+        pages={"resettwofactor": ResetTwoFactor},
         panels=[Panel("core/user/details.html")],
     )
 )
@@ -39,5 +44,17 @@ register(
         columns=("Display name", "Created"),
         menu=("Access", 32),
         panels=[Panel("core/tenant/details.html")],
+    )
+)
+register(
+    Kind(
+        IdentityProvider,
+        IdentityProviderViewSet,
+        form=lambda provider: IdentityProviderForm,
+        icon="id-badge-2",
+        about="Single sign-on with OpenID Connect. Projects and platforms give roles to the groups that it reports.",
+        columns=("Display name", "Issuer"),
+        menu=("Access", 34),
+        panels=[Panel("core/identityprovider/details.html")],
     )
 )

@@ -15,6 +15,20 @@ def _cipher() -> MultiFernet:
     return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
 
 
+def encrypt(text: str) -> str:
+    return _cipher().encrypt(text.encode()).decode()
+
+
+def decrypt(stored: str) -> str:
+    try:
+        return _cipher().decrypt(stored).decode()
+    except InvalidToken as error:
+        raise ImproperlyConfigured(
+            "A stored secret was encrypted with a key that this console does not have. "
+            "Put back keys/encryption-keys in MOORAGE_HOME, or set MOORAGE_ENCRYPTION_KEYS."
+        ) from error
+
+
 class SecretField(models.TextField):
     """Plain text in Python, encrypted in the database, and left out of `dumpdata`."""
 
@@ -22,16 +36,10 @@ class SecretField(models.TextField):
         super().__init__(*args, **{"blank": True, "default": "", "serialize": False, **kwargs})
 
     def get_prep_value(self, value: str) -> str:
-        return _cipher().encrypt(value.encode()).decode() if value else ""
+        return encrypt(value) if value else ""
 
     def from_db_value(self, value: str | None, *_: object) -> str:
-        try:
-            return _cipher().decrypt(value).decode() if value else ""
-        except InvalidToken as error:
-            raise ImproperlyConfigured(
-                "A stored secret was encrypted with a key that this console does not have. "
-                "Put back keys/encryption-keys in MOORAGE_HOME, or set MOORAGE_ENCRYPTION_KEYS."
-            ) from error
+        return decrypt(value) if value else ""
 
 
 def pack(secrets: dict[str, Any]) -> str:

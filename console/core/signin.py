@@ -1,16 +1,24 @@
 """Sign-in through django-allauth."""
 
+from datetime import timedelta
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.auth_backends import AuthenticationBackend
+from allauth.account.utils import get_next_redirect_url
 from django.contrib.auth.signals import user_logged_in, user_logged_out
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.dispatch import receiver
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from . import writes
 from .live import publish
-from .models import Event, User
+from .models import AuditEntry, Event, User
+
+# Each sign-in brings the groups up to date, and fails for someone whom the provider has dropped.
+PROVIDED_SESSION = timedelta(hours=12)
 
 
 class PasswordBackend(AuthenticationBackend):
@@ -33,10 +41,34 @@ class AccountAdapter(DefaultAccountAdapter):
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return "/"
 
+    def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
+        # A name that is nobody's is left out, since it may be a password in the wrong box.
+        if user := User.objects.filter(name=credentials.get("username", "").lower()).first():
+            AuditEntry.record(user, "SignInFailed", "Gave a wrong password")
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        """allauth's own has the Host header in it, so each port that a guesser named would have its own count.
+
+        Both cases, since a letter such as the long s finds the same user as another does.
+        """
+        return f"user:{credentials.get('username', '').lower().upper()}"
+
+
+def admin_sign_in(request: HttpRequest, extra_context: object = None) -> HttpResponse:
+    """In place of the admin's own form, which knows of neither throttling nor a second factor."""
+    destination = get_next_redirect_url(request) or "/admin/"
+    if not request.user.is_authenticated:
+        return redirect_to_login(destination)
+    if not request.user.is_staff:
+        raise PermissionDenied("The admin is for administrators.")
+    return redirect("admin:index")
+
 
 @receiver(user_logged_in)
-def _record_sign_in(user: User, **_: Any) -> None:
-    Event.record(user, "SignedIn", "Signed in", actor=user)
+def _begin_session(request: HttpRequest, user: User, **_: Any) -> None:
+    if provider := user.identity_provider:
+        request.session.set_expiry(PROVIDED_SESSION)
+    Event.record(user, "SignedIn", f"Signed in through {provider}" if provider else "Signed in", actor=user)
 
 
 @receiver(user_logged_out)

@@ -61,7 +61,7 @@ class NodeDriver(Reconciled):
 
     @classmethod
     def granted(cls, user: User, verb: Verb) -> Q:
-        return Q() if user.is_administrator and verb == "view" else NOTHING
+        return Q() if user.administers and verb == "view" else NOTHING
 
     def admit(self, change: Change) -> None:
         if self.builtin:

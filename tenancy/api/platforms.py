@@ -16,6 +16,7 @@ from ..models import Platform
 
 class PlatformSpec(TenantSpec):
     administrators = TextList(help_text="User names. At creation, the tenant's present administrators by default.")
+    administratorGroups = TextList(source="administrator_groups", help_text="Groups of an identity provider.")
 
 
 class PlatformSerializer(ResourceSerializer):

@@ -17,6 +17,8 @@ class ProjectSpec(FinalizedSpec):
     parentProjectName = Reference(Project, source="parent_project", help_text="Changing it moves the project.")
     members = TextList(help_text="User names. They manage its namespaces and sub-projects, all the way down.")
     viewers = TextList(help_text="User names. They only read.")
+    memberGroups = TextList(source="member_groups", help_text="Groups of an identity provider, as members.")
+    viewerGroups = TextList(source="viewer_groups", help_text="Groups of an identity provider, as viewers.")
     clusters = Object(help_text='By cluster, such as {"prod": {"hard": {"cpu": 8}}}. An empty `hard` is no limit.')
     networkIsolation = Flag(source="network_isolation")
 

@@ -40,19 +40,24 @@ class PlacedForm(ResourceForm):
 
 
 class ProjectForm(PlacedForm):
+    sections = {"Groups": ("member_groups", "viewer_groups")}
+
     members = NamesField(help_text="User names. They manage its namespaces and sub-projects, within its limits.")
     viewers = NamesField(help_text="User names. They only read.")
+    member_groups = LinesField(help_text="Groups of an identity provider, one to a line. Their people are members.")
+    viewer_groups = LinesField(help_text="Their people are viewers.")
     clusters = LimitsField(label="Clusters and limits")
 
     class Meta:
         model = Project
         fields = ["tenant", "name", "display_name", "parent_project", "clusters", "members", "viewers"]
-        fields += ["network_isolation", "labels", "annotations"]
+        fields += ["member_groups", "viewer_groups", "network_isolation", "labels", "annotations"]
         help_texts = {"parent_project": "Its people reach into this project, and its limits bound this one's."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         project, picker = self.instance, self.fields["parent_project"]
+        self.open_sections = list(self.sections) if project.member_groups or project.viewer_groups else []
         assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
         picker.queryset = picker.queryset.for_user(self.actor, "fill")  # type: ignore[attr-defined]
         if self.actor.is_staff:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from console.core.forms import PairsField, ResourceForm
+from console.core.forms import LinesField, PairsField, ResourceForm
 
 from ..models import ConfigMap, Platform
 from .projects import NamesField
@@ -11,10 +11,11 @@ from .projects import NamesField
 
 class PlatformForm(ResourceForm):
     administrators = NamesField(help_text="User names. They manage the tenant's users, clusters and projects.")
+    administrator_groups = LinesField(help_text="Groups of an identity provider, one to a line.")
 
     class Meta:
         model = Platform
-        fields = ["tenant", "name", "administrators", "labels", "annotations"]
+        fields = ["tenant", "name", "administrators", "administrator_groups", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

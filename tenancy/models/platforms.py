@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from console.core import names
+from console.core import groups, names
 from console.core.models import Change, TenantResource, User
 from console.core.problems import Conflict
 
@@ -13,15 +13,17 @@ class Platform(TenantResource):
     """The list and each user's `is_administrator` are kept equal, whichever of them is written."""
 
     plural = "platforms"
-    spec_fields = ("administrators",)
+    spec_fields = ("administrators", "administrator_groups")
 
     administrators = people_field(help_text="They manage the tenant's users, clusters and projects.")
+    administrator_groups = groups.field()
 
     class Meta(TenantResource.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_platform")]
 
     def fill_defaults(self, change: Change) -> None:
         self.administrators = tidy_names(self.administrators)
+        self.administrator_groups = groups.tidy(self.administrator_groups)
         if not change.old:
             self.name = self.name or self.tenant.name
             current = self.users.filter(is_administrator=True).values_list("name", flat=True)
@@ -34,8 +36,9 @@ class Platform(TenantResource):
             return
         admit_people(self, "administrators", change, awaited=self._awaited())
         if (actor := change.actor) and not actor.is_superuser:
-            if actor.name not in self.administrators:
-                change.refuse("administrators", "You cannot take yourself off this list.")
+            if actor.name not in self.administrators and not self.appoints_a_group_of(actor):
+                field = "administrators" if actor.is_administrator else "administrator_groups"
+                change.refuse(field, "You cannot take yourself off this list.")
             for name, is_listed in self.users.filter(is_superuser=True).values_list("name", "is_administrator"):
                 if is_listed != (name in self.administrators):
                     change.refuse("administrators", f"Only a superuser can change the user '{name}'.")
@@ -43,6 +46,9 @@ class Platform(TenantResource):
     def admit_deletion(self, actor: User | None) -> None:
         if actor and not actor.is_superuser:
             raise Conflict("That would leave the tenant with no administrators. Only a superuser can do so.")
+
+    def appoints_a_group_of(self, user: User) -> bool:
+        return not set(self.administrator_groups).isdisjoint(user.groups)
 
     @property
     def users(self) -> models.QuerySet[User]:

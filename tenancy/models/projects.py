@@ -13,6 +13,7 @@ from django.db import connection, models
 from django.db.models import Max, Q
 
 from clusters.models import Cluster
+from console.core import groups
 from console.core.models import NOTHING, Change, ResourceQuerySet, TenantResource, User, Verb
 from console.core.problems import Conflict, Invalid, Problem, no_such, unknown_field
 
@@ -22,6 +23,7 @@ from .base import Lockable, admit_people, edited, people_field, tidy_names
 
 MOST_DEPTH = 32
 MOST_CLUSTERS = 500
+PEOPLE_FIELDS = ("members", "viewers", "member_groups", "viewer_groups")
 MANAGERS = "an administrator, or a member of a project above it,"
 # By hand, since the ORM takes ten times as long to build this as PostgreSQL takes to answer it.
 # An emigration holds room in its destination until the new record does.
@@ -42,22 +44,31 @@ SHARES = """
 """
 
 
+def listing(user: User, verb: Verb = "view") -> Q:
+    """The projects that themselves give the user this right, by name or through a group."""
+    found = NOTHING
+    for role in ("member", "viewer") if verb == "view" else ("member",):
+        found |= Q(**{f"{role}s__contains": [user.name]})
+        if user.groups:
+            found |= Q(**{f"{role}_groups__overlap": user.groups})
+    return Q(found, tenant=user.tenant_id)
+
+
 def reach(user: User, lineage: str, verb: Verb) -> Q:
     """The rows whose `lineage` column passes through a project that lists the user, and through their token's."""
     within = Q(**{f"{lineage}__contains": [user.limits.project_uid]}) if user.limits.project_uid else Q()
     if within and user.limits.counts_as_member:
         return within
-    listed = Q(members__contains=[user.name]) | (Q(viewers__contains=[user.name]) if verb == "view" else NOTHING)
-    own = Project.objects.filter(listed, tenant=user.tenant_id).order_by().values("pk")
+    own = Project.objects.filter(listing(user, verb)).order_by().values("pk")
     return within & Q(**{f"{lineage}__overlap": own})
 
 
 class Project(Lockable):
     plural = "projects"
     finalizer = "project"
-    spec_fields = ("display_name", "parent_project", "members", "viewers", "clusters", "network_isolation", "locked")
+    spec_fields = ("display_name", "parent_project", *PEOPLE_FIELDS, "clusters", "network_isolation", "locked")
     derived_fields = ("lineage",)
-    mendable_fields = ("members", "viewers")
+    mendable_fields = PEOPLE_FIELDS
     shown_with = ("tenant", "parent_project")
     open_to_project_tokens = True
 
@@ -67,6 +78,8 @@ class Project(Lockable):
     )
     members = people_field()
     viewers = people_field()
+    member_groups = groups.field()
+    viewer_groups = groups.field()
     #: {cluster name: {"hard": {resource: quantity}}}
     clusters = models.JSONField("limits", default=dict, blank=True)
     network_isolation = models.BooleanField(
@@ -80,11 +93,11 @@ class Project(Lockable):
 
     class Meta(Lockable.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="project_name")]
-        indexes = [GinIndex(fields=[name], name=f"project_{name}") for name in ("lineage", "members", "viewers")]
+        indexes = [GinIndex(fields=[name], name=f"project_{name}") for name in ("lineage", *PEOPLE_FIELDS)]
 
     @classmethod
     def granted(cls, user: User, verb: Verb) -> Q:
-        if user.is_administrator:
+        if user.administers:
             return super().granted(user, verb)
         # A project itself is changed from above, so that its own members cannot raise its limits.
         return reach(user, "parent_project__lineage" if verb == "change" else "lineage", verb)
@@ -100,6 +113,7 @@ class Project(Lockable):
         if self.display_name and not self.name:
             self.name = f"prj-{secrets.token_hex(4)}"
         self.members, self.viewers = tidy_names(self.members), tidy_names(self.viewers)
+        self.member_groups, self.viewer_groups = groups.tidy(self.member_groups), groups.tidy(self.viewer_groups)
         with change.collecting():
             self.clusters = _cleaned(self.clusters)
 
@@ -109,6 +123,8 @@ class Project(Lockable):
             admit_people(self, field, change)
         for name in sorted(set(self.members) & set(self.viewers))[:10]:
             change.refuse("viewers", f"{name} is a member already. List a person once.")
+        for name in sorted(set(self.member_groups) & set(self.viewer_groups))[:10]:
+            change.refuse("viewer_groups", f"{name} is a member group already. List a group once.")
         is_placed = old is None or old.parent_project_id != self.parent_project_id
         parent = old.parent_project if old else None
         if is_placed:
@@ -156,8 +172,14 @@ class Project(Lockable):
     def roles(self) -> dict[str, tuple[str, "Project"]]:
         """By user name: the best role held here, and the highest project that gives it."""
         line = list(self.ancestry.for_display().order_by("-lineage__len"))
-        viewers = {name: ("viewer", project) for project in line for name in project.viewers}
-        return viewers | {name: ("member", project) for project in line for name in project.members}
+        viewers = {name: ("viewer", project) for project in line for name in project.people("viewer")}
+        return viewers | {name: ("member", project) for project in line for name in project.people("member")}
+
+    def people(self, role: str) -> list[str]:
+        """The names of those to whom it gives this role itself, whether by name or through a group."""
+        named, grouped = getattr(self, f"{role}s"), getattr(self, f"{role}_groups")
+        users = User.objects.filter(tenant=self.tenant_id, groups__overlap=grouped)
+        return [*named, *(users.values_list("name", flat=True) if grouped else ())]
 
     @property
     def limits(self) -> Limits:
@@ -191,8 +213,13 @@ class Project(Lockable):
 
     def _only_revokes(self, old: "Project") -> bool:
         """No lock may keep someone's access alive."""
-        fewer = set(self.members) <= set(old.members) and set(self.viewers) <= {*old.members, *old.viewers}
-        return fewer and edited(old, self) <= {"members", "viewers"}
+        return (
+            edited(old, self) <= set(PEOPLE_FIELDS)
+            and set(self.members) <= set(old.members)
+            and set(self.viewers) <= {*old.members, *old.viewers}
+            and set(self.member_groups) <= set(old.member_groups)
+            and set(self.viewer_groups) <= {*old.member_groups, *old.viewer_groups}
+        )
 
     def _admit_place(self, parent: "Project | None", change: Change) -> None:
         actor, old = change.actor, change.old
@@ -249,7 +276,7 @@ class ProjectPart(TenantResource):
 
     @classmethod
     def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) if user.is_administrator else reach(user, "project__lineage", verb)
+        return super().granted(user, verb) if user.administers else reach(user, "project__lineage", verb)
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from console.core import kinds
 from console.core.filters import ResourceFilter
-from console.core.models import User
+from console.core.models import ADMINISTRATORS, User
 from console.core.pages.base import KindPage, Page
 from console.core.pages.reading import TabPage
 
@@ -56,12 +56,18 @@ class PeopleTab(TabPage):
                 "source": roles[user.name][1],
                 "sees_source": roles[user.name][1] in seen,
                 "is_listed": user.name in (*project.members, *project.viewers),
+                "groups": _giving(user, *roles[user.name]),
             }
             for user in users
         ]
         others = User.objects.for_user(self.user).filter(tenant=project.tenant, is_active=True).exclude(name__in=roles)
         suggested = others.values_list("name", flat=True)[:MOST_SUGGESTED]
         return super().get_context_data(people=people, suggested=suggested, **offer(self.user, project))
+
+
+def _giving(user: User, role: str, project: Project) -> list[str]:
+    """The user's groups to which the project gives this role."""
+    return [name for name in getattr(project, f"{role}_groups") if name in user.groups]
 
 
 class PortalPage(Page):
@@ -82,7 +88,7 @@ def portal(user: User) -> dict[str, Any]:
         "namespaces": namespaces[:MOST_SHOWN],
         "namespace_total": namespaces.count(),
         "namespace_kind": kinds.of(Namespace),
-        "administrators": User.objects.filter(tenant=user.tenant_id, is_administrator=True, is_active=True)[:5],
+        "administrators": User.objects.filter(ADMINISTRATORS, tenant=user.tenant_id, is_active=True)[:5],
     }
 
 

@@ -14,9 +14,16 @@ QUIET = [
 expect.set_options(timeout=30_000)
 
 
+def watch(page, faults, *hosts):
+    """Collects script errors, violations of the content security policy, and requests to any other host."""
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith((*hosts, "data:", "blob:")) or faults.append(request.url))
+
+
 @pytest.fixture
 def page(console):
-    """Signed in as admin. The test fails on any script error, and on any request to another host."""
+    """Signed in as admin. The test fails on whatever `watch` collects."""
     if not chromium():
         pytest.skip("Chromium is not installed. Put it on PATH, or name it in CHROMIUM.")
     console.start()
@@ -24,11 +31,7 @@ def page(console):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
         page = browser.new_page(base_url=console.url, viewport={"width": 1440, "height": 900})
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "request",
-            lambda request: request.url.startswith((console.url, "data:", "blob:")) or faults.append(request.url),
-        )
+        watch(page, faults, console.url)
         page.goto("/")
         page.get_by_label("Username").fill("admin")
         page.get_by_label("Password").fill(console.password)

@@ -1,7 +1,7 @@
 from clusters.models import AccessGrant, Cluster
 from console.core import status, writes
 from console.core.conditions import Condition
-from console.core.models import Tenant, Token, User
+from console.core.models import IdentityProvider, Tenant, Token, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (
     ChartGroup,
@@ -29,10 +29,12 @@ def make_examples(world):
     world.admin.create("cloudcredentials/", EXAMPLE, driver="ssh", config={"sshKey": new_key()})
     world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
     world.root.create(f"clusters/{EXAMPLE}/addons/", EXAMPLE, preset="ingress", values="a: 1\n", secretValues="b: 2")
+    world.root.create("identityproviders/", EXAMPLE, issuer="https://sso.invalid", clientID="id", clientSecret="s")
     colleague = Person(EXAMPLE, world.tenant, is_administrator=True).user
     return {
         Tenant: writes.save(None, Tenant(name=EXAMPLE)),
         User: colleague,
+        IdentityProvider: IdentityProvider.objects.get(name=EXAMPLE),
         Token: writes.save(colleague, Token(tenant=world.tenant, name=EXAMPLE)),
         Cluster: imported,
         AccessGrant: writes.save(None, AccessGrant(cluster=imported, name=EXAMPLE, user=colleague)),

@@ -22,6 +22,7 @@ ADMINISTRATOR_MAY = {
     "tenants": "nothing",
     "users": "change",
     "tokens": "change",
+    "identityproviders": "view",
     "clusters": "change",
     "accessgrants": "change",
     "nodedrivers": "view",

@@ -3,7 +3,7 @@
 import base64
 
 from console.core.conditions import Condition
-from console.core.models import User
+from console.core.models import ADMINISTRATORS, User
 from console.core.problems import Invalid
 from console.core.reconcile.outcomes import Retry
 
@@ -42,6 +42,6 @@ def _is_trusted(job: Job, new: Connection, old: Connection | None) -> bool:
     """Whoever administers the management cluster can write the Secret, and so choose the address in it."""
     if old and (not old.trusted or old.model_dump(exclude=ROTATED) == new.model_dump(exclude=ROTATED)):
         return old.trusted
-    others = User.objects.filter(tenant=job.manager.tenant_id, is_administrator=True, is_superuser=False)
+    others = User.objects.filter(ADMINISTRATORS, tenant=job.manager.tenant_id, is_superuser=False)
     is_closed = job.manager.superuser_only or not others.exists()
     return bool(is_closed and job.cluster.hosted_trusted and job.manager.connection and job.manager.connection.trusted)

@@ -1,7 +1,13 @@
 """Tenants, users and tokens in the API."""
 
-from ..models import Tenant, Token, User
-from .serializers import Flag, Number, Part, Reference, ResourceSerializer, Status, TenantSpec, Text, Time
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from .. import twofactor
+from ..models import IdentityProvider, ResourceQuerySet, Tenant, Token, User
+from .serializers import Flag, Number, Part, Reference, ResourceSerializer, Status, TenantSpec, Text, TextList, Time
 from .views import Creatable
 
 
@@ -25,10 +31,14 @@ class UserSpec(TenantSpec):
     enabled = Flag(source="is_active")
     administrator = Flag(source="is_administrator")
     superuser = Flag(source="is_superuser")
+    identityProviderName = Reference(IdentityProvider, source="identity_provider", read_only=True)
+    groups = TextList(read_only=True, help_text="From the identity provider, as of the last sign-in.")
+    administratorByGroup = Flag(source="administrator_by_group", read_only=True)
 
 
 class UserStatus(Status):
     lastLogin = Time(source="last_login")
+    twoFactor = Flag(source="has_two_factor")
 
 
 class UserSerializer(ResourceSerializer):
@@ -39,6 +49,16 @@ class UserSerializer(ResourceSerializer):
 class UserViewSet(Creatable):
     model = User
     serializer_class = UserSerializer
+
+    def get_queryset(self) -> ResourceQuerySet:
+        return super().get_queryset().prefetch_related("authenticator_set")
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def resettwofactor(self, request: Request, **_: str) -> Response:
+        """Remove someone else's authenticator and recovery codes."""
+        twofactor.reset(self.user, self.get_object())
+        return Response(self.get_serializer(self.get_object()).data)
 
 
 class TokenSpec(TenantSpec):

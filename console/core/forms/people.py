@@ -40,6 +40,10 @@ class UserForm(ResourceForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["is_superuser"].disabled = not self.actor.is_superuser
+        if self.instance.identity_provider_id:
+            del self.fields["new_password"], self.fields["is_superuser"]
+        if self.instance.administrator_by_group:
+            self.fields["is_administrator"].help_text = "They are one through a group. Tick this to outlast it."
 
     def fill(self, obj: User) -> None:
         obj.new_password = self.cleaned_data.get("new_password", "")

@@ -108,4 +108,4 @@ def _group_for(user: User, topic: str) -> dict[str, bool]:
         return {publish.object_group(key): user.is_staff} if is_visible else {}
     if user.is_superuser or not issubclass(kind.model, TenantResource):
         return {publish.list_group(plural, publish.EVERY_TENANT): user.is_superuser}
-    return {publish.list_group(plural, user.tenant_id): user.is_administrator}
+    return {publish.list_group(plural, user.tenant_id): user.administers}

@@ -27,7 +27,7 @@ class EventQuerySet(models.QuerySet["Event"]):
             return self.none()
         if user.is_superuser:
             return self
-        if user.is_administrator:
+        if user.administers:
             return self.filter(tenant=user.tenant_id)
         seen = NOTHING if user.limits.project_uid else Q(actor=user)
         for model in shared_histories:

@@ -14,10 +14,12 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
-from .. import names
+from .. import groups, names
 from ..limits import Limits
 from ..problems import Conflict, no_such
 from .resource import DEFAULT_TENANT, NOTHING, Change, Resource, ResourceQuerySet, Verb
+
+ADMINISTRATORS = Q(is_administrator=True) | Q(administrator_by_group=True)
 
 
 class Tenant(Resource):
@@ -54,7 +56,7 @@ class TenantResource(Resource):
 
     @classmethod
     def granted(cls, user: "User", verb: Verb) -> Q:
-        if not user.is_administrator:
+        if not user.administers:
             return NOTHING
         own = Q(tenant=user.tenant_id)
         return own if verb == "view" else own & ~cls.reserved_for_superusers
@@ -94,7 +96,12 @@ class User(TenantResource, AbstractBaseUser):
 
     plural = "users"
     name_scope = ()
-    spec_fields = ("display_name", "password", "is_active", "is_administrator", "is_superuser")
+    spec_fields = (
+        *("display_name", "password", "is_active", "is_administrator", "is_superuser"),
+        *("groups", "administrator_by_group"),  # which only Moorage writes
+    )
+    shown_with = ("tenant", "identity_provider")
+    shown_without = ("identity_provider__client_secret",)
     reserved_for_superusers = Q(is_superuser=True)
 
     name = models.CharField(max_length=253, unique=True)
@@ -107,12 +114,25 @@ class User(TenantResource, AbstractBaseUser):
         "superuser", default=False, help_text="Manages every tenant, and may run hosts on the console's machine."
     )
 
+    identity_provider = models.ForeignKey(
+        "IdentityProvider", null=True, on_delete=models.PROTECT, related_name="users", editable=False
+    )
+    #: What the provider knows them by.
+    subject = models.CharField(max_length=255, default="", editable=False)
+    #: As of their last sign-in.
+    groups = groups.field(editable=False)
+    #: Apart from `is_administrator`, so that the role can go with the group and still stay where it was given by hand.
+    administrator_by_group = models.BooleanField(default=False, editable=False)
+
     #: Set this to change the password through the write path.
     new_password = ""
     #: Those of the token that this instance acts through.
     limits = Limits()
 
     objects = UserManager()  # type: ignore[misc]
+
+    class Meta(TenantResource.Meta):
+        constraints = [models.UniqueConstraint(fields=["identity_provider", "subject"], name="one_user_a_subject")]
 
     @classmethod
     def granted(cls, user: "User", verb: Verb) -> Q:
@@ -124,7 +144,9 @@ class User(TenantResource, AbstractBaseUser):
         names.validate_user_name(name)
 
     def fill_defaults(self, change: Change) -> None:
-        if self.new_password:
+        if self.new_password and self.identity_provider:
+            change.refuse("new_password", f"This user signs in through {self.identity_provider}, and has no password.")
+        elif self.new_password:
             try:
                 password_validation.validate_password(self.new_password)
             except ValidationError as error:
@@ -139,6 +161,8 @@ class User(TenantResource, AbstractBaseUser):
     def admit(self, change: Change) -> None:
         if self.is_superuser and not change.by_superuser:
             change.refuse("is_superuser", "Only a superuser can make another.")
+        elif self.is_superuser and self.identity_provider_id:
+            change.refuse("is_superuser", "A user who signs in through a provider cannot be a superuser.")
         elif self.is_superuser and self.tenant.name != DEFAULT_TENANT:
             change.refuse("is_superuser", f"Superusers belong to the tenant '{DEFAULT_TENANT}'.")
         if change.actor == self:
@@ -155,12 +179,21 @@ class User(TenantResource, AbstractBaseUser):
         return "Active" if self.is_active else "Disabled"
 
     @property
+    def administers(self) -> bool:
+        """Their tenant, whether by name or through a group."""
+        return self.is_administrator or self.administrator_by_group
+
+    @property
     def is_staff(self) -> bool:
-        return self.is_superuser or self.is_administrator
+        return self.is_superuser or self.administers
+
+    @property
+    def has_two_factor(self) -> bool:
+        return bool(self.authenticator_set.all())
 
     @property
     def role(self) -> str:
-        return "Superuser" if self.is_superuser else "Administrator" if self.is_administrator else "Member"
+        return "Superuser" if self.is_superuser else "Administrator" if self.administers else "Member"
 
     def has_perm(self, *_: Any) -> bool:
         return False  # the admin asks each queryset instead
@@ -242,7 +275,7 @@ class Token(TenantResource):
         is_member = user.is_staff or user.limits.counts_as_member
         user.limits = Limits(not self.read_only, self.project_uid, self.project_name, is_member)
         if self.project_uid:  # or it could adopt any namespace, or lift the project's limits
-            user.is_superuser = user.is_administrator = False
+            user.is_superuser = user.is_administrator = user.administrator_by_group = False
 
     def compute_phase(self) -> str:
         return "Active" if self.expires_at > timezone.now() else "Expired"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clusters.models import Cluster
-from console.core.models import Resource, Tenant, User
+from console.core.models import IdentityProvider, Resource, Tenant, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from tenancy.models import ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
 
@@ -11,7 +11,7 @@ from .documents import Document
 
 #: The kinds that say how things should be. The others record something that was done, and come last.
 DECLARED: tuple[type[Resource], ...] = (
-    *(NodeDriver, Tenant, User, Platform, ConfigMap, CloudCredential, NodeTemplate),
+    *(NodeDriver, Tenant, IdentityProvider, User, Platform, ConfigMap, CloudCredential, NodeTemplate),
     *(Cluster, EtcdCluster, NodePool, Node, AddOn),
     *(Project, Namespace, ImageNamespace, ChartGroup),
 )

@@ -1,0 +1,40 @@
+from typing import Any
+
+from django import forms
+from django.conf import settings
+
+from ..models import IdentityProvider
+from .base import ResourceForm
+from .pairs import LinesField
+from .secrets import secret_field
+
+
+class IdentityProviderForm(ResourceForm):
+    sections = {"Names and groups": ("scopes", "username_claim", "username_prefix", "groups_claim", "group_days")}
+    advanced = ("ca_certificate", *ResourceForm.advanced)
+
+    new_secret = forms.CharField()
+    scopes = LinesField(help_text="One to a line. Some providers send groups only for the scope groups.")
+    allowed_groups = LinesField(help_text="One to a line. With none, all whom the provider knows can sign in.")
+
+    class Meta:
+        model = IdentityProvider
+        fields = ["tenant", "name", "display_name", "issuer", "client_id", "new_secret", "allowed_groups", "is_active"]
+        fields += ["scopes", "username_claim", "username_prefix", "groups_claim", "group_days", "ca_certificate"]
+        fields += ["labels", "annotations"]
+        widgets = {"ca_certificate": forms.Textarea({"rows": 4, "spellcheck": "false"})}
+
+    problem_paths = {"new_secret": "client_secret"}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        provider = self.instance
+        if "name" in self.fields:
+            callback = f"{settings.MOORAGE.url}/accounts/oidc/{provider.name or 'NAME'}/login/callback/"
+            self.fields["name"].help_text = f"The redirect URI to register is {callback}"
+        is_stored = bool(provider.client_secret)
+        self.fields["new_secret"] = secret_field(is_stored=is_stored, multiline=False, label="Client secret")
+        self.fields["scopes"].widget.attrs["rows"] = 4
+
+    def fill(self, obj: IdentityProvider) -> None:
+        obj.client_secret = self.cleaned_data.get("new_secret", "").strip() or obj.client_secret

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from console.core import twofactor
+from console.core.management.users import named_user
+from console.core.problems import Conflict
+
+
+class Command(BaseCommand):
+    help = "Remove a user's authenticator and recovery codes."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user")
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        user = named_user(options["user"])
+        try:
+            twofactor.reset(None, user)
+        except Conflict as refusal:
+            raise CommandError(str(refusal)) from None
+        return f"{user} now signs in with a password alone."

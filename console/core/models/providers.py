@@ -1,0 +1,116 @@
+"""OpenID Connect providers, through which a tenant's people sign in."""
+
+import re
+import ssl
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+
+from .. import groups, names
+from ..secrets import SecretField
+from .people import TenantResource, User
+from .resource import Change, Reconciled
+
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+ISSUER = r"https?://(?:[-A-Za-z0-9.]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:/[-\w.~%/:@+=]*)?"
+
+
+def usual_scopes() -> list[str]:
+    return ["openid", "profile", "email"]
+
+
+class IdentityProvider(TenantResource, Reconciled):
+    """Only a superuser writes one, since the sign-in page and user names are shared by all tenants."""
+
+    plural = "identityproviders"
+    name_scope = ()
+    spec_fields = (
+        *("display_name", "is_active", "issuer", "client_id", "client_secret", "ca_certificate", "scopes"),
+        *("username_claim", "username_prefix", "groups_claim", "allowed_groups", "group_days"),
+    )
+    reserved_for_superusers = Q(pk__isnull=False)
+
+    name = models.CharField(max_length=253, unique=True)
+    display_name = models.CharField(max_length=200, blank=True, help_text="Shown on the sign-in page.")
+    is_active = models.BooleanField("enabled", default=True, help_text="While it is off, nobody signs in through it.")
+    issuer = models.CharField(max_length=500, help_text="Such as https://sso.example.org/realms/staff.")
+    client_id = models.CharField("client ID", max_length=500)
+    client_secret = SecretField(max_length=4000)
+    ca_certificate = models.TextField("CA certificate", blank=True, help_text="PEM, for a private authority.")
+    scopes = ArrayField(models.CharField(max_length=253), default=usual_scopes, blank=True)
+    username_claim = models.CharField(
+        "user name claim", max_length=253, default="preferred_username", help_text="Read at the first sign-in."
+    )
+    username_prefix = models.CharField(
+        "user name prefix", max_length=50, blank=True, help_text="Such as acme. to keep its names apart from others."
+    )
+    groups_claim = models.CharField(max_length=253, default="groups", help_text="Dots lead into a nested claim.")
+    allowed_groups = groups.field()
+    group_days = models.IntegerField(
+        "groups last (days)",
+        default=30,
+        validators=[MinValueValidator(1), MaxValueValidator(3650)],
+        help_text="Someone who has not signed in for this long loses their groups until they do.",
+    )
+
+    class Meta(TenantResource.Meta):
+        pass
+
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return user.is_superuser
+
+    def fill_defaults(self, change: Change) -> None:
+        self.scopes = list(dict.fromkeys(["openid", *" ".join(self.scopes).split()]))
+        self.allowed_groups = groups.tidy(self.allowed_groups)
+        self.ca_certificate = self.ca_certificate.replace("\r\n", "\n").strip()
+
+    def admit(self, change: Change) -> None:
+        if change.is_sound("issuer") and (fault := self._fault_of_issuer(change.old)):
+            change.refuse("issuer", fault)
+        if self.username_prefix and not names.is_user_name(self.username_prefix):
+            change.refuse("username_prefix", "Use lower-case letters, digits and - _ . @ +, starting with a letter.")
+        if self.ca_certificate:
+            try:
+                if "PRIVATE KEY" in self.ca_certificate:
+                    raise ValueError
+                ssl.create_default_context(cadata=self.ca_certificate)
+            except (ssl.SSLError, TypeError, ValueError):
+                change.refuse("ca_certificate", "Enter certificates in PEM, and no key.")
+
+    def compute_phase(self) -> str:
+        if not self.is_active:
+            return "Disabled"
+        return {True: "Ready", False: "Unavailable", None: "Pending"}[self.condition("Ready").status]
+
+    @property
+    def title(self) -> str:
+        return self.display_name or self.name
+
+    @property
+    def discovery_url(self) -> str:
+        return f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
+
+    @property
+    def redirect_uri(self) -> str:
+        return f"{settings.MOORAGE.url}/accounts/oidc/{self.name}/login/callback/"
+
+    def _fault_of_issuer(self, old: "IdentityProvider | None") -> str:
+        found = re.fullmatch(ISSUER, self.issuer, re.ASCII)
+        try:
+            parts = urlsplit(self.issuer)
+        except ValueError:
+            found = None
+        if not (found and 0 < int(found[1] or 1) < 65536):
+            return "Enter an address such as https://sso.example.org/realms/staff, with no query."
+        if "/.well-known/" in parts.path:
+            return "Leave out the part from /.well-known/ on."
+        if parts.scheme != "https" and parts.hostname not in LOOPBACK_NAMES:
+            return "Use https. Plain http is only for a provider on loopback."
+        if old and old.issuer != self.issuer and self.users.exists():
+            return "Its users belong to the present issuer. For another, add another provider."
+        return ""

@@ -1,0 +1,75 @@
+"""From what a provider says about a person to their user."""
+
+from typing import Any
+
+from django.db import IntegrityError
+
+from .. import groups, names, writes
+from ..models import IdentityProvider, User
+from ..problems import Invalid
+
+Claims = dict[str, Any]
+
+
+class Refused(Exception):
+    """Says why, to the person who tried."""
+
+
+def user_for(provider: IdentityProvider, claims: Claims) -> User:
+    """Found by the provider and its `sub` alone. A name or an e-mail address can be anyone's choice."""
+    held, title = _groups_in(claims, provider.groups_claim), _text(claims.get("name"))[:200]
+    is_allowed = not provider.allowed_groups or bool(set(held) & set(provider.allowed_groups))
+
+    def refresh(user: User) -> None:
+        user.groups, user.display_name = held[: groups.MOST], title or user.display_name
+
+    with writes.exclusively(provider):
+        if user := provider.users.filter(subject=claims["sub"]).first():
+            user = writes.edit(None, user, refresh)  # also for one who is refused, whose roles must go
+        elif is_allowed:
+            user = User(tenant=provider.tenant, identity_provider=provider, subject=claims["sub"])
+            refresh(user)
+            _create(user, _name_in(claims, provider))
+    if not (user and is_allowed):
+        raise Refused(f"You are in none of the groups that may sign in through {provider.title}.")
+    return user
+
+
+def _create(user: User, name: str) -> None:
+    user.name = name
+    try:
+        writes.save(None, user)
+    except (Invalid, IntegrityError):  # the second, if another tenant took the name at this moment
+        raise Refused(f"Another account already has the name '{name}'. Ask an administrator.") from None
+
+
+def _name_in(claims: Claims, provider: IdentityProvider) -> str:
+    given = _text(_claim(claims, provider.username_claim))
+    if not given:
+        raise Refused(f"{provider.title} sent no '{provider.username_claim}' to name your account by.")
+    if provider.username_claim == "email" and claims.get("email_verified") in (False, "false"):
+        raise Refused(f"{provider.title} has not verified your e-mail address.")
+    name = provider.username_prefix + given.lower()
+    if not (given.isascii() and names.is_user_name(name)):
+        raise Refused(f"'{name[:150]}' cannot be a user name, which has only a to z, digits and - _ . @ +.")
+    return name
+
+
+def _groups_in(claims: Claims, path: str) -> list[str]:
+    value = _claim(claims, path)
+    listed = value if isinstance(value, list) else [value]
+    return sorted({each for each in listed if each and each == _text(each) and len(each) <= groups.LONGEST})
+
+
+def _claim(claims: Any, path: str) -> Any:
+    """A claim's own name may hold dots, as a URL does."""
+    if not isinstance(claims, dict):
+        return None
+    first, dot, rest = path.partition(".")
+    return claims.get(path) if path in claims or not dot else _claim(claims.get(first), rest)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        return ""
+    return value.replace("\x00", "").encode(errors="replace").decode().strip()

@@ -1,0 +1,53 @@
+"""Checks that a provider answers, and takes away the groups that it has not confirmed for too long."""
+
+from datetime import timedelta
+
+import requests
+from django.utils import timezone
+
+from .. import writes
+from ..conditions import Condition
+from ..models import IdentityProvider, User
+from ..reconcile.outcomes import Retry
+from ..reconcile.run import Run
+from . import dialling
+
+LOOK_SECONDS = 3600
+NEEDED = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
+
+
+def reconcile(provider: IdentityProvider, run: Run) -> float:
+    _lapse_groups(provider)
+    if provider.is_active:
+        if fault := _fault_of(provider):
+            run.write(Condition("Ready", False, "NotDiscovered", fault))
+            raise Retry("NotDiscovered", fault)
+        run.write(Condition("Ready", True, "Discovered", "The provider answers."))
+    return LOOK_SECONDS
+
+
+def _lapse_groups(provider: IdentityProvider) -> None:
+    """A provider tells of groups only at a sign-in, and someone who has left never signs in. Their tokens live on."""
+    oldest = timezone.now() - timedelta(days=provider.group_days)
+
+    def lapse(user: User) -> None:
+        if (user.last_login or user.created_at) < oldest:
+            user.groups = []
+
+    for user in provider.users.exclude(groups=[]).exclude(last_login__gte=oldest):
+        writes.edit(None, user, lapse, reason="GroupsLapsed")
+
+
+def _fault_of(provider: IdentityProvider) -> str:
+    try:
+        with dialling.session(provider) as session:
+            answer = session.get(provider.discovery_url)
+            answer.raise_for_status()
+            document = answer.json()
+    except requests.RequestException as error:
+        return f"Cannot read {provider.discovery_url}: {dialling.in_words(error)}."
+    if missing := [key for key in NEEDED if not (isinstance(document, dict) and document.get(key))]:
+        return f"{provider.discovery_url} has no {', '.join(missing)}."
+    if document["issuer"] != provider.issuer:
+        return f"The provider calls itself {str(document['issuer'])[:500]}. The issuer must be exactly that."
+    return ""

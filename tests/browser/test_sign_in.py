@@ -1,0 +1,103 @@
+"""Single sign-on, a second factor and the audit trail, under the content security policy."""
+
+import csv
+
+import httpx2 as httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.oidc import Provider
+from tests.support.totp import code_for
+
+from .conftest import watch
+
+pytestmark = pytest.mark.lab
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def test_signing_in_through_a_provider_and_with_a_code(console, page):
+    with Provider() as provider:
+        add_provider(console, page, provider)
+        sign_in_through(console, page.context.browser, provider)
+    turn_on_codes(console, page)
+    read_the_trail(console, page)
+    meet_the_policy(page)
+
+
+def add_provider(console, page, provider):
+    client = provider.register(f"{console.url}/accounts/oidc/corp/login/callback/")
+    page.goto("/identityproviders/_new/")
+    page.get_by_label("Name", exact=True).fill("corp")
+    page.get_by_label("Display name").fill(f"Corp {MARKUP}")
+    for label, key in (("Issuer", "issuer"), ("Client ID", "clientID"), ("Client secret", "clientSecret")):
+        page.get_by_label(label).fill(client[key])
+    page.get_by_role("button", name="Create identity provider").click()
+    expect(page.locator("#object-title .state")).to_have_text("Ready")
+    page.goto("/projects/_new/")
+    page.get_by_label("Name", exact=True).fill("shop")
+    page.locator("summary", has_text="Groups").click()
+    page.get_by_label("Member groups").fill(MARKUP)
+    page.get_by_role("button", name="Create project").click()
+    expect(page.locator("#details")).to_contain_text(MARKUP)
+
+
+def sign_in_through(console, browser, provider):
+    provider.knows("u1", preferred_username="kim", name=MARKUP, groups=[MARKUP])
+    visitor, faults = browser.new_page(base_url=console.url), []
+    watch(visitor, faults, console.url, provider.issuer)
+    visitor.goto("/projects/shop/people/")
+    visitor.get_by_role("link", name=f"Continue with Corp {MARKUP}").click()
+    visitor.get_by_placeholder("sub").fill("u1")
+    visitor.get_by_role("button", name="Authorize").click()
+    row = visitor.get_by_role("row", name="kim")
+    expect(row).to_contain_text(f"Through {MARKUP}")
+    expect(row).to_contain_text("Member")
+    visitor.close()
+    assert faults == []
+
+
+def turn_on_codes(console, page):
+    page.locator(".side summary").click()
+    page.get_by_role("link", name="Two-factor sign-in").click()
+    page.get_by_role("link", name="Set up").click()
+    page.get_by_label("Password").fill(console.password)
+    page.get_by_role("button", name="Confirm").click()
+    key = page.locator("#secret").inner_text()
+    page.get_by_label("Code", exact=True).fill(code_for(key))
+    page.get_by_role("button", name="Turn on").click()
+    expect(page.get_by_role("heading", name="Your recovery codes")).to_be_visible()
+    page.context.clear_cookies()
+    page.goto("/admin/")
+    page.get_by_label("Username").fill("admin")
+    page.get_by_label("Password").fill(console.password)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_label("Code").fill(code_for(key))
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_url("/admin/")
+
+
+def read_the_trail(console, page):
+    headers = {**console.api.headers, "X-Forwarded-For": "192.0.2.1"}
+    patch = {"spec": {"displayName": "Kim"}}
+    httpx.patch(f"{console.url}/api/v1/users/kim/", json=patch, headers=headers, trust_env=False).raise_for_status()
+    page.goto("/audit/")
+    expect(page.get_by_role("row", name="The operator")).to_contain_text("Token")
+    page.get_by_label("Search").fill("spec.displayName")
+    page.get_by_label("Action").select_option("Updated")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("del")).to_have_text(MARKUP)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    [entry] = csv.DictReader(download.value.path().read_text().splitlines())
+    assert (entry["user"], entry["channel"], entry["address"], entry["name"]) == ("admin", "api", "127.0.0.1", "kim")
+
+
+def meet_the_policy(page):
+    for url in ("/admin/core/auditentry/", "/admin/core/identityprovider/add/", "/admin/tenancy/project/add/"):
+        assert page.goto(url).ok
+    visitor, faults = page.context.browser.new_page(), []
+    watch(visitor, faults, "http://127.0.0.1")
+    visitor.goto(page.url)
+    with visitor.expect_console_message():
+        visitor.evaluate("document.head.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))")
+    assert len(faults) == 1 and visitor.evaluate("window.ran") is None
