@@ -2,13 +2,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
-from console.core.admin_base import ReconciledAdmin, user_of
+from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
 
 from . import providers
 from .forms import form_for
-from .models import AccessGrant, Cluster
+from .kubectl.issuing import reveal
+from .models import AccessGrant, Cluster, KubectlToken
 
 
 @admin.register(Cluster)
@@ -37,3 +38,13 @@ class ClusterAdmin(ReconciledAdmin):
 class AccessGrantAdmin(ReconciledAdmin):
     list_display = ["name", "cluster", "phase", "last_issued_at"]
     status_fields = ("cluster", "binding_name", "last_issued_at")
+
+
+@admin.register(KubectlToken)
+class KubectlTokenAdmin(ResourceAdmin):
+    list_display = ["name", "user", "cluster_name", "description", "expires_at", "last_used_at"]
+    list_filter = []
+    status_fields = ("user", "server", "expires_at", "last_used_at")
+
+    def response_add(self, request: HttpRequest, obj: KubectlToken, post_url_continue: Any = None) -> HttpResponse:
+        return reveal(request, obj)

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from .connection import Connection
 
 FIELD_MANAGER = "moorage"
 TIMEOUT = httpx.Timeout(20, connect=5)
+# A watch is silent for long. An API server begins its answer within a minute.
+STREAM_TIMEOUT, ANSWER_SECONDS = httpx.Timeout(20, connect=5, read=None), 90
 # Where there are several API servers, a dead one is given up on sooner.
 FAILOVER_SECONDS = 1.5
 # A watch is silent for minutes, so only keep-alives show that its server lost power.
@@ -80,11 +83,14 @@ class _Dialler(httpcore.AnyIOBackend):
 
 
 class _Transport(httpx.AsyncHTTPTransport):
-    def __init__(self, connection: Connection) -> None:
-        self.connection, self.dialler = connection, _Dialler(connection)
+    def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]]) -> None:
+        self.connection, self.dialler, self.headers = connection, _Dialler(connection), headers
         # httpx has no argument for a network backend, so its pool is built here instead.
         self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=connection.tls_context(), network_backend=self.dialler, keepalive_expiry=30
+            ssl_context=connection.tls_context(),
+            network_backend=self.dialler,
+            keepalive_expiry=30,
+            max_connections=None,  # each watch holds one
         )
 
     async def aclose(self) -> None:
@@ -95,6 +101,7 @@ class _Transport(httpx.AsyncHTTPTransport):
                 session.close()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        request.headers = httpx.Headers([*request.headers.raw, *self.headers])
         if self.connection.token:
             request.headers["Authorization"] = f"Bearer {self.connection.token}"
         if self.connection.tls_server_name:
@@ -103,8 +110,9 @@ class _Transport(httpx.AsyncHTTPTransport):
 
 
 class Api(AsyncClient):
-    def __init__(self, connection: Connection) -> None:
-        transport = _Transport(connection)
+    def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]] = ()) -> None:
+        """The headers go with every request, as those that impersonate do."""
+        self.transport = transport = _Transport(connection, headers)
         # lightkube sees only the address. TLS and the credential belong to the transport.
         config = KubeConfig.from_one(cluster=Cluster(server=connection.server, insecure=True), user=User())
         super().__init__(config, timeout=TIMEOUT, field_manager=FIELD_MANAGER, trust_env=False, transport=transport)
@@ -113,6 +121,25 @@ class Api(AsyncClient):
 
     async def __aenter__(self) -> Self:
         return self
+
+    async def pass_on(
+        self,
+        method: str,
+        target: bytes,
+        headers: Sequence[tuple[bytes, bytes]],
+        body: AsyncIterator[bytes] | bytes | None = None,
+    ) -> httpx.Response:
+        """Someone else's request, with the answer left unread. It keeps no cookie and follows no redirect."""
+        base, timeout = self.http.base_url, {"timeout": STREAM_TIMEOUT.as_dict()}
+        try:
+            url = base.copy_with(raw_path=base.raw_path.rstrip(b"/") + target)
+        except httpx.InvalidURL as error:
+            raise ValueError(str(error)) from None
+        request = httpx.Request(method, url, headers=headers, content=body, extensions=timeout)
+        async with asyncio.timeout(ANSWER_SECONDS):
+            answer = await self.transport.handle_async_request(request)
+        answer.request = request
+        return answer
 
     async def find(self, resource: Any, name: str, namespace: str | None = None) -> Any:
         """None if there is no such object."""
@@ -177,5 +204,8 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
             "NotKubernetes",
             f"{server} answered{f' {code}' if code else ''}, but not as a Kubernetes API server does.",
         )
-    cause_text = "it did not answer in time" if isinstance(error, httpx.TimeoutException) else addresses.in_words(error)
-    return "Unreachable", f"Cannot reach {server}: {cause_text}."
+    is_late = isinstance(error, httpx.TimeoutException | TimeoutError)
+    return (
+        "Unreachable",
+        f"Cannot reach {server}: {'it did not answer in time' if is_late else addresses.in_words(error)}.",
+    )

@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import content_disposition_header
 
 from console.core.forms import ResourceForm
 from console.core.models import LogLine, Resource, User
@@ -13,6 +12,7 @@ from console.core.pages.writing import CreatePage
 from console.core.problems import Conflict
 
 from .access import issue_kubeconfig
+from .kubectl.issuing import as_file
 from .models import Cluster
 
 LINES_ON_OVERVIEW = 60
@@ -41,8 +41,7 @@ class DownloadKubeconfig(KindPage):
         except Conflict as conflict:
             messages.error(request, f"No kubeconfig was issued. {conflict}")
             return redirect(self.object)
-        disposition = content_disposition_header(True, f"{self.object.name}.kubeconfig.yaml")
-        return HttpResponse(text, "application/yaml", headers={"Content-Disposition": disposition})
+        return as_file(text, self.object.name)
 
 
 class LogTab(TabPage):

@@ -3,7 +3,8 @@ from console.core.kinds import Kind, Panel, register
 from . import pages
 from .api import AccessGrantViewSet, ClusterViewSet
 from .forms import form_for
-from .models import AccessGrant, Cluster
+from .kubectl import issuing
+from .models import AccessGrant, Cluster, KubectlToken
 from .providers.clusterapi import pages as cluster_api
 
 CLUSTERS = register(
@@ -15,7 +16,12 @@ CLUSTERS = register(
         about="Build a cluster from node pools, or import one that you already run.",
         columns=("Version", "Nodes ready", "CPU", "Memory"),
         menu=("Infrastructure", 10),
-        pages={"kubeconfig": pages.DownloadKubeconfig, "log": pages.LogTab, "scale": cluster_api.ScalePool},
+        pages={
+            "kubectl": issuing.Download,
+            "kubeconfig": pages.DownloadKubeconfig,
+            "log": pages.LogTab,
+            "scale": cluster_api.ScalePool,
+        },
         tabs=(("log", "Log"),),
         actions="clusters/cluster/actions.html",
         list_pages={"import": pages.ImportCluster},
@@ -36,9 +42,22 @@ register(
         AccessGrantViewSet,
         form=None,
         icon="id-badge-2",
-        about="Each person who downloads a kubeconfig gets a grant. Revoking it makes their kubeconfigs useless.",
+        about="Each person who downloads a direct kubeconfig gets a grant. Revoking it makes those files useless.",
         columns=("Binding", "Last download"),
         tab_order=2,
         panels=[Panel("clusters/accessgrant/details.html")],
+    )
+)
+register(
+    Kind(
+        KubectlToken,
+        issuing.KubectlTokenViewSet,
+        form=lambda token: issuing.KubectlTokenForm,
+        icon="terminal-2",
+        about="Each kubeconfig that goes through the console holds one. It opens one cluster, with your rights.",
+        columns=("User", "Opens", "Expires", "Last used"),
+        menu=("Access", 30),
+        create_page=issuing.CreateKubectlToken,
+        panels=[Panel("clusters/kubectltoken/details.html")],
     )
 )

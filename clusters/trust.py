@@ -5,6 +5,7 @@ import ssl
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -34,6 +35,12 @@ def anchor() -> str:
     if given := settings.MOORAGE.tls.certificate:
         return _certificates("MOORAGE_TLS_CERT", given)[-1]
     return authority().certificate
+
+
+def for_kubeconfigs() -> str:
+    """Empty where a proxy ends TLS with a certificate that the console has not seen, so the system's roots decide."""
+    tls = settings.MOORAGE.tls
+    return "" if tls.url_is_given and not tls.certificate and urlsplit(tls.url).port != tls.port else anchor()
 
 
 def registry_anchors() -> list[str]:

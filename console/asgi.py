@@ -8,17 +8,23 @@ pages = get_asgi_application()
 
 # These import models, so they come after Django is set up.
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
-from channels.security.websocket import AllowedHostsOriginValidator  # noqa: E402
 from channels.sessions import SessionMiddlewareStack  # noqa: E402
 from django.urls import path  # noqa: E402
 
+from clusters.kubectl import gateway as kubectl  # noqa: E402
 from clusters.registry import TOKEN_PATH  # noqa: E402
 from console.core.live.consumer import PageConsumer  # noqa: E402
+from console.core.live.origins import own_pages_only  # noqa: E402
 from tenancy.registry import gateway  # noqa: E402
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
-    await (gateway.serve if gateway.takes(scope) else pages)(scope, receive, send)
+    handler = next((each.serve for each in (kubectl, gateway) if each.takes(scope)), pages)
+    await handler(scope, receive, send)
+
+
+async def websocket(scope: Any, receive: Any, send: Any) -> None:
+    await (kubectl.serve if kubectl.takes(scope) else page_sockets)(scope, receive, send)
 
 
 async def registry_only(scope: Any, receive: Any, send: Any) -> None:
@@ -35,7 +41,5 @@ async def registry_only(scope: Any, receive: Any, send: Any) -> None:
         await gateway.refuse(send, 404, "UNSUPPORTED", "Only the registry is served at this address.")
 
 
-websocket = URLRouter([path("live/", PageConsumer.as_asgi())])
-application = ProtocolTypeRouter(
-    {"http": http, "websocket": AllowedHostsOriginValidator(SessionMiddlewareStack(websocket))}
-)
+page_sockets = own_pages_only(SessionMiddlewareStack(URLRouter([path("live/", PageConsumer.as_asgi())])))
+application = ProtocolTypeRouter({"http": http, "websocket": websocket})

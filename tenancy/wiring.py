@@ -6,6 +6,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db.models import F, Func, Q, UUIDField, Value
 
 from clusters import aftermath
+from clusters.kubectl import rights
 from clusters.models import Cluster
 from clusters.watch import mirrors
 from console.core import bootstrap, deletion, status, writes
@@ -18,7 +19,7 @@ from . import emigration, platforms, projects
 from .models import ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
 from .models.base import edited
 from .models.projects import PEOPLE_FIELDS, listing
-from .namespaces import reconciler, removal
+from .namespaces import people, reconciler, removal
 from .namespaces.mirror import NamespaceMirror
 from .quota import ledger
 from .registry import wiring as registry
@@ -140,6 +141,7 @@ def connect() -> None:
     deletion.add_finalizer(Project, projects.FINALIZER)
     deletion.add_finalizer(Namespace, removal.FINALIZER)
     mirrors.optional.append(NamespaceMirror)
+    rights.shared_namespaces.append(people.open_to)
     events.shared_histories.append(Project)
     Token.project_model = Project
     registry.connect()

@@ -10,15 +10,14 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-import httpx2 as httpx
 import uvicorn
+
+from console.core import relaying
 
 from ..client import ERRORS, Api
 
 ASKED = (b"accept", b"content-type", b"user-agent")
 ANSWERED = (b"content-type", b"retry-after", b"warning")
-# A watch is silent for long.
-TIMEOUT = httpx.Timeout(20, connect=5, read=None)
 
 
 class _Server(uvicorn.Server):
@@ -34,20 +33,18 @@ async def opened(api: Api) -> AsyncIterator[str]:
 
     async def application(scope: Any, receive: Any, send: Any) -> None:
         if not secrets.compare_digest(scope["raw_path"][: len(prefix) + 1], prefix + b"/"):
-            return await _refuse(send, 404)
-        body = (message := await receive()).get("body", b"")
-        while message.get("more_body"):
-            body += (message := await receive()).get("body", b"")
-        target = api.http.base_url.raw_path.rstrip(b"/") + scope["raw_path"][len(prefix) :]
-        url = api.http.base_url.copy_with(raw_path=target + b"?" * bool(scope["query_string"]) + scope["query_string"])
-        headers = [each for each in scope["headers"] if each[0] in ASKED]
-        request = api.http.build_request(scope["method"], url, headers=headers, content=body, timeout=TIMEOUT)
-        tasks = [asyncio.create_task(_forward(api, request, send)), asyncio.create_task(receive())]
-        try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)  # the second ends when the caller leaves
-        finally:
-            for task in tasks:
-                task.cancel()
+            return await relaying.send_json(send, 404, {})
+        body, length = relaying.body_of(scope, receive)
+        target = relaying.target(scope["raw_path"][len(prefix) :], scope["query_string"])
+        with suppress(relaying.ClientGone):
+            try:
+                answer = await api.pass_on(
+                    scope["method"], target, relaying.only(scope["headers"], ASKED) + length, body
+                )
+            except ERRORS:
+                return await relaying.send_json(send, 502, {})
+            with suppress(*ERRORS):
+                await relaying.send_answer(answer, relaying.only(answer.headers.raw, ANSWERED), receive, send)
 
     options: dict[str, Any] = {"lifespan": "off", "log_config": None, "access_log": False, "ws": "none"}
     server = _Server(uvicorn.Config(application, timeout_graceful_shutdown=2, **options))
@@ -59,24 +56,3 @@ async def opened(api: Api) -> AsyncIterator[str]:
         finally:
             server.should_exit = True
             await serving
-
-
-async def _forward(api: Api, request: httpx.Request, send: Any) -> None:
-    try:
-        answer = await api.http.send(request, stream=True)
-    except ERRORS:
-        return await _refuse(send, 502)
-    try:
-        headers = [(name, value) for name, value in answer.headers.raw if name.lower() in ANSWERED]
-        await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
-        with suppress(*ERRORS):
-            async for chunk in answer.aiter_bytes():
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body"})
-    finally:
-        await answer.aclose()
-
-
-async def _refuse(send: Any, status: int) -> None:
-    await send({"type": "http.response.start", "status": status})
-    await send({"type": "http.response.body"})

@@ -15,6 +15,7 @@ from django.db import DatabaseError
 from uvicorn.importer import import_from_string
 
 from clusters import registry, trust
+from clusters.kubectl import lines
 from console.environment import Environment, StartupError
 from nodes.drivers.local import bridge
 
@@ -110,7 +111,7 @@ def _config(application: str, **listener: Any) -> uvicorn.Config:
         log_config=None,
         access_log=False,
         server_header=False,
-        ws_max_size=4096,
+        ws_max_size=lines.MOST_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
         **listener,

@@ -8,6 +8,8 @@ from typing import Any
 
 from lightkube import codecs
 
+from clusters.kubectl import rights
+
 from ..models import Namespace, NamespaceGrant
 from ..models.namespaces import OWN_NAMESPACE
 from ..quota import amounts
@@ -66,8 +68,10 @@ def container_defaults(hard: Hard) -> dict[str, Hard]:
 
 
 def binding(record: Namespace, role: str, people: Iterable[str], grants: list[NamespaceGrant]) -> Any:
-    users = (*(f"moorage:user:{name}" for name in sorted(people)), *(grant.identity for grant in grants))
+    users = (*(rights.user_name(name) for name in sorted(people)), *(grant.identity for grant in grants))
     subjects = [{"kind": "User", "name": name} for name in users]
+    if role == "member":
+        subjects.append({"kind": "Group", "name": rights.tenant_group(record.tenant)})
     subjects += [
         {"kind": "ServiceAccount", "name": grant.account_name, "namespace": OWN_NAMESPACE}
         for grant in grants

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from console.core import deletion, status, writes
-from console.core.models import User
+from console.core.models import ResourceQuerySet, User, Verb
 from console.core.reconcile.run import Run
 
 from ..models import Namespace, NamespaceGrant
@@ -40,6 +40,11 @@ def settle(record: Namespace, run: Run) -> Access:
     _note_departures(record, {name for name, role in rights.items() if role == "member"}, run)
     roles = {name: role for name, role in rights.items() if name in listed or name in holders}
     return Access(roles, [grant for grant in grants if grant.user.name in rights])
+
+
+def open_to(user: User, verb: Verb) -> ResourceQuerySet[Namespace]:
+    """Those that Moorage has made or adopted, and still answers for."""
+    return Namespace.objects.for_user(user, verb).filter(deleted_at=None, detached=False).exclude(real_uid="")
 
 
 def _note_departures(record: Namespace, members: set[str], run: Run) -> None:

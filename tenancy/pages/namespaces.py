@@ -8,6 +8,8 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from clusters.kubectl import issuing
+from clusters.models import KubectlToken
 from console.core.models import User
 from console.core.pages.base import KindPage
 from console.core.pages.frame import trail
@@ -47,6 +49,12 @@ class IssueKubeconfig(KindPage):
             trail=trail(self.kind, record.parent, record),
         )
         return self.render_to_response(context)
+
+
+class DownloadKubeconfig(issuing.Download):
+    def new_token(self) -> KubectlToken:
+        record = self.object
+        return KubectlToken(tenant=record.tenant, cluster_name=record.cluster_name, namespace=record.namespace)
 
 
 def overview(user: User, record: Namespace) -> dict[str, Any]:

@@ -19,6 +19,7 @@ register(
         create_page=editing.CreateWithQuota,
         pages={
             "edit": editing.EditWithQuota,
+            "kubectl": namespaces.DownloadKubeconfig,
             "certificate": namespaces.IssueKubeconfig,
             **actions.LOCK_PAGES,
             **actions.RENEWAL_PAGES,

@@ -46,6 +46,7 @@ def test_a_cluster_is_shared_used_and_taken_back_in_the_browser(cluster, page, c
     until_state("Available")
     expect(admin.locator("#limits")).to_contain_text("2.5")
 
+    page.get_by_text("Straight to the API server").click()
     page.get_by_role("button", name="Get a kubeconfig").click()
     with page.expect_download() as download:
         page.locator("#save").click()

@@ -1,4 +1,4 @@
-from clusters.models import AccessGrant, Cluster
+from clusters.models import AccessGrant, Cluster, KubectlToken
 from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import IdentityProvider, Tenant, Token, User
@@ -38,6 +38,9 @@ def make_examples(world):
         Token: writes.save(colleague, Token(tenant=world.tenant, name=EXAMPLE)),
         Cluster: imported,
         AccessGrant: writes.save(None, AccessGrant(cluster=imported, name=EXAMPLE, user=colleague)),
+        KubectlToken: writes.save(
+            colleague, KubectlToken(tenant=world.tenant, name=EXAMPLE, cluster_name=imported.name)
+        ),
         NodeDriver: NodeDriver.objects.get(name="local"),
         CloudCredential: CloudCredential.objects.get(name=EXAMPLE),
         NodeTemplate: NodeTemplate.objects.get(name=EXAMPLE),

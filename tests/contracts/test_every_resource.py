@@ -23,6 +23,7 @@ ADMINISTRATOR_MAY = {
     "users": "change",
     "tokens": "change",
     "identityproviders": "view",
+    "kubectltokens": "change",
     "clusters": "change",
     "accessgrants": "change",
     "nodedrivers": "view",

@@ -17,7 +17,7 @@ def frames(person, topic, during=lambda: None, origin="http://localhost"):
 
     async def listen():
         cookie = f"sessionid={person.pages.session.session_key}" if person else ""
-        headers = [(b"origin", origin.encode()), (b"cookie", cookie.encode())]
+        headers = [(b"origin", origin.encode()), (b"host", b"localhost"), (b"cookie", cookie.encode())]
         scope = {"type": "websocket", "path": "/live/", "query_string": f"topic={topic}".encode(), "headers": headers}
         socket = ApplicationCommunicator(application, scope)
         await socket.send_input({"type": "websocket.connect"})
@@ -53,7 +53,8 @@ def test_outsiders_cannot_listen(world, cluster):
     for person in (world.stranger, world.member, None):
         assert frames(person, f"clusters:{cluster.uid}") == [4403]
     assert frames(world.admin, "clusters:nonsense") == [4403]
-    assert frames(world.admin, "clusters", origin="https://elsewhere.example") == ["refused"]
+    for origin in ("https://elsewhere.example", "http://localhost:30080"):
+        assert frames(world.admin, "clusters", origin=origin) == ["refused"]
 
 
 @pytest.mark.parametrize("change", [{"enabled": False}, {"administrator": False}, {"password": "set by someone else"}])

@@ -1,5 +1,7 @@
 import json
 import subprocess
+import threading
+from contextlib import contextmanager
 
 from console.environment import Environment
 from nodes.engine.releases import VERSIONS, Release
@@ -15,9 +17,23 @@ class Kubectl:
         if text:
             path.write_text(text)
 
+    def command(self, *arguments):
+        return [program("kubectl"), f"--kubeconfig={self.path}", f"--cache-dir={self.path}.cache", *arguments]
+
     def attempt(self, *arguments, stdin=None):
-        command = [program("kubectl"), f"--kubeconfig={self.path}", f"--cache-dir={self.path}.cache", *arguments]
-        return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=200)
+        return subprocess.run(self.command(*arguments), input=stdin, capture_output=True, text=True, timeout=200)
+
+    @contextmanager
+    def running(self, *arguments):
+        """For what does not end by itself, such as a watch."""
+        with subprocess.Popen(self.command(*arguments), stdout=subprocess.PIPE, text=True) as process:
+            limit = threading.Timer(200, process.kill)
+            limit.start()
+            try:
+                yield process
+            finally:
+                limit.cancel()
+                process.kill()
 
     def __call__(self, *arguments, stdin=None):
         result = self.attempt(*arguments, stdin=stdin)

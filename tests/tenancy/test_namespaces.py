@@ -10,6 +10,7 @@ from tenancy.namespaces.manifests import CLAIM, PROJECT
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.kubectl import Kubectl
+from tests.support.site import Site
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
@@ -18,35 +19,6 @@ SIGNER = "certificatesigningrequest-signing-controller"
 PRIVILEGED = json.dumps(
     {"spec": {"containers": [{"name": "c", "image": "x", "securityContext": {"privileged": True}}]}}
 )
-
-
-class Site:
-    def __init__(self, console, server):
-        self.console, self.server, self.admin = console, server, server.kubectl
-        console.create("clusters/", "far", importedConfig={"kubeconfig": server.kubeconfig()})
-        for name in ("mel", "vic"):
-            console.create("users/", name)
-        self.mel, self.vic = console.client("mel"), console.client("vic")
-
-    def project(self, name, **spec):
-        spec = {"members": ["mel"], "viewers": ["vic"], "clusters": {"far": {"hard": {"cpu": 4}}}, **spec}
-        self.console.create("projects/", name, **spec)
-
-    def namespace(self, name, phase="Available", **spec):
-        """In a new project of the same name."""
-        self.project(name)
-        self.console.create(f"projects/{name}/namespaces/", name, **{"hard": {"cpu": 1}, **spec})
-        self.console.until_phase(route := f"projects/{name}/namespaces/{name}/", phase, 60)
-        return route
-
-    def kubectl(self, person, route):
-        return self.console.kubectl_from(person.post(f"{route}certificate/"))
-
-    def status(self, route):
-        return self.console.get(route)["status"]
-
-    def uid(self, *arguments):
-        return self.admin.attempt("get", *arguments, "-o", "jsonpath={.metadata.uid}").stdout
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ def accept(token: Token | None) -> Token:
     if not token.user.is_active:
         raise AuthenticationFailed("This token's user is disabled.")
     if token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION:
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        type(token).objects.filter(pk=token.pk).update(last_used_at=now)
     token.limit_user()
     origin.identify(token.user.name, token.name)
     return token

@@ -8,14 +8,14 @@ from console.core.conditions import BLOCKED, Condition, merge
 from console.core.models import Change, Reconciled, TenantResource, User
 from console.core.secrets import SecretField, unpack
 
-from . import quantities
-from .built import Built
-from .connection import Connection
-from .hosted import Hosted
-from .rke import RKEConfig
+from .. import quantities
+from ..built import Built
+from ..connection import Connection
+from ..hosted import Hosted
+from ..rke import RKEConfig
 
 if TYPE_CHECKING:
-    from .providers import Provider
+    from ..providers import Provider
 
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
 
@@ -110,7 +110,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def provider(self) -> "Provider":
-        from . import providers
+        from .. import providers
 
         return providers.named(self.provider_name)
 

@@ -1,0 +1,1 @@
+"""People's own calls to a cluster, made by the console in their name."""

@@ -1,0 +1,134 @@
+"""Serves /k8s/clusters/NAME/: streams each request to the API server, as the holder of its token."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+
+from channels.db import database_sync_to_async
+from django.db import DatabaseError
+from httpx2.websockets import AsyncWebSocketSession, WebSocketDisconnect
+
+from console.core import relaying
+from console.core.addresses import in_words
+from console.core.audit import origin
+from console.core.live.access import until_lost
+from console.core.models import AuditEntry
+from console.core.relaying import ClientGone, Receive, Scope, Send, first_of
+
+from ..client import ERRORS
+from ..models import KubectlToken
+from . import lines
+from .rights import Refused
+from .verdicts import Verdict, judge
+
+logger = logging.getLogger("moorage.kubectl")
+
+# Only these pass, so nothing that names a user does, and no pod can set a cookie on the console's address.
+ASKED = {b"accept", b"accept-encoding", b"content-type", b"if-none-match", b"user-agent", b"kubectl-command"}
+ANSWERED = {b"content-type", b"content-encoding", b"content-length", b"cache-control", b"etag", b"vary", b"expires"}
+ANSWERED |= {b"last-modified", b"location", b"retry-after", b"warning", b"audit-id"}
+NEVER_A_PAGE = [(b"content-security-policy", b"sandbox; default-src 'none'"), (b"x-content-type-options", b"nosniff")]
+CHANNEL = "kubectl"
+CREDENTIAL_PROTOCOL = "base64url.bearer.authorization.k8s.io."
+REASONS = {502: "ServiceUnavailable"}
+NEEDED = "exec, attach and port-forward need kubectl and Kubernetes 1.31 or later."
+POLICY_VIOLATION = 1008
+
+
+def takes(scope: Scope) -> bool:
+    return str(scope["path"]).startswith(KubectlToken.ROUTE)
+
+
+async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+    is_socket = scope["type"] == "websocket"
+    try:
+        try:
+            verdict = await database_sync_to_async(_admit, thread_sensitive=False)(scope)
+        except DatabaseError:
+            raise Refused(503, "Moorage's database does not answer. Try again.") from None
+        with suppress(ClientGone):
+            await (_relay_socket if is_socket else _relay)(verdict, scope, receive, send)
+    except Refused as refused:
+        reason = REASONS.get(refused.code) or HTTPStatus(refused.code).phrase.replace(" ", "")
+        status = {"status": "Failure", "reason": reason, "message": str(refused), "code": refused.code}
+        content = {"kind": "Status", "apiVersion": "v1", "metadata": {}, **status}
+        await relaying.send_json(send, refused.code, content, to_handshake=is_socket)
+
+
+def _admit(scope: Scope) -> Verdict:
+    """The entry is made first, so that nothing happens in the cluster without one."""
+    with origin.coming_from(origin.Origin(CHANNEL, relaying.address(scope))):
+        verdict = judge(scope)
+        if verdict.audited:
+            AuditEntry.record(verdict.acting.cluster, *verdict.audited, actor=verdict.acting.user)
+    return verdict
+
+
+async def _relay(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -> None:
+    body, length = relaying.body_of(scope, receive)
+    asked = relaying.only(scope["headers"], ASKED) + length
+    async with lines.call(verdict.acting, scope["method"], verdict.target, asked, body) as answer:
+        # kubectl falls back to SPDY after any refusal, so any other answer is passed on as the real cause.
+        if answer.status_code == 400 and relaying.only(scope["headers"], [b"upgrade"]):
+            raise Refused(400, f"{await lines.refusal(answer)}. The console carries only WebSockets: {NEEDED}")
+
+        async def cut_when_revoked() -> bool:
+            await until_lost(verdict.acting.user.pk, partial(_still_holds, verdict, scope))
+            return True
+
+        async def copy() -> bool:
+            headers = relaying.only(answer.headers.raw, ANSWERED) + NEVER_A_PAGE
+            await relaying.send_answer(answer, headers, receive, send)
+            return False
+
+        try:
+            if await first_of(copy(), cut_when_revoked()) and "content-length" not in answer.headers:
+                await send({"type": "http.response.body"})
+        except ERRORS as error:
+            logger.info("%s broke off its answer: %s", verdict.acting.cluster, in_words(error))
+
+
+async def _relay_socket(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -> None:
+    await receive()
+    protocols = [each for each in scope["subprotocols"] if not each.startswith(CREDENTIAL_PROTOCOL)]
+    code = 1011
+
+    async def revoked() -> int:
+        await until_lost(verdict.acting.user.pk, partial(_still_holds, verdict, scope))
+        return POLICY_VIOLATION
+
+    async with lines.socket(verdict.acting, verdict.target, protocols, relaying.only(scope["headers"], ASKED)) as far:
+        await send({"type": "websocket.accept", "subprotocol": far.subprotocol})
+        code = await first_of(_downwards(far, send), _upwards(receive, far), revoked())
+    with suppress(OSError):  # the caller may be the one who left
+        await send({"type": "websocket.close", "code": code})
+
+
+async def _downwards(far: AsyncWebSocketSession, send: Send) -> int:
+    try:
+        while True:
+            data = getattr(await far.receive(), "data", b"")
+            await send(
+                {"type": "websocket.send", **({"text": data} if isinstance(data, str) else {"bytes": bytes(data)})}
+            )
+    except WebSocketDisconnect:
+        return 1000
+
+
+async def _upwards(receive: Receive, far: AsyncWebSocketSession) -> int:
+    while (message := await receive())["type"] == "websocket.receive":
+        try:
+            await (
+                far.send_text(message["text"]) if message.get("text") else far.send_bytes(message.get("bytes") or b"")
+            )
+        except lines.SOCKET_ENDS:
+            continue  # what the far end said before it closed, such as an exit code, is still on its way down
+    return 1000
+
+
+def _still_holds(verdict: Verdict, scope: Scope) -> bool:
+    try:
+        return judge(scope).covers(verdict)
+    except Refused:
+        return False

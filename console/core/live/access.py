@@ -1,0 +1,51 @@
+"""Ends what stays open, such as a watch or a terminal, once its user may no longer have it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from channels.db import database_sync_to_async
+from channels.layers import get_channel_layer
+from django.db import DatabaseError
+from redis import RedisError
+
+from ..relaying import first_of
+from . import publish
+
+# Most requests are over by then, and never cost a subscription.
+GRACE_SECONDS = 1
+# A hint may be lost.
+RECHECK_SECONDS = 10
+
+
+async def until_lost(user_uid: object, holds: Callable[[], bool]) -> None:
+    """`holds` runs with the database. While that is down, nothing can be revoked either, so streams stay."""
+    hinted = asyncio.Event()
+
+    async def recheck() -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(hinted.wait(), RECHECK_SECONDS)
+            hinted.clear()
+            with suppress(DatabaseError):
+                if not await database_sync_to_async(holds, thread_sensitive=False)():
+                    return
+
+    await asyncio.sleep(GRACE_SECONDS)
+    await first_of(recheck(), _listen(publish.user_group(user_uid), hinted))
+
+
+async def _listen(group: str, hinted: asyncio.Event) -> NoReturn:
+    layer = get_channel_layer()
+    while True:
+        with suppress(RedisError, OSError):
+            channel = await layer.new_channel()
+            try:
+                await layer.group_add(group, channel)
+                while True:
+                    hinted.set()  # at first for what happened before the subscription
+                    await layer.receive(channel)
+            finally:
+                await layer.group_discard(group, channel)
+        await asyncio.sleep(RECHECK_SECONDS)

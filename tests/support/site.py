@@ -1,0 +1,41 @@
+"""A whole console on an imported cluster, `far`, with a member and a viewer."""
+
+from .kubectl import Kubectl
+
+
+class Site:
+    def __init__(self, console, server):
+        self.console, self.server, self.admin = console, server, server.kubectl
+        console.create("clusters/", "far", importedConfig={"kubeconfig": server.kubeconfig()})
+        for name in ("mel", "vic"):
+            console.create("users/", name)
+        self.mel, self.vic = console.client("mel"), console.client("vic")
+
+    def project(self, name, **spec):
+        spec = {"members": ["mel"], "viewers": ["vic"], "clusters": {"far": {"hard": {"cpu": 4}}}, **spec}
+        self.console.create("projects/", name, **spec)
+
+    def namespace(self, name, phase="Available", **spec):
+        """In a new project of the same name."""
+        self.project(name)
+        self.console.create(f"projects/{name}/namespaces/", name, **{"hard": {"cpu": 1}, **spec})
+        self.console.until_phase(route := f"projects/{name}/namespaces/{name}/", phase, 60)
+        return route
+
+    def kubectl(self, person, route):
+        return self.console.kubectl_from(person.post(f"{route}certificate/"))
+
+    def status(self, route):
+        return self.console.get(route)["status"]
+
+    def uid(self, *arguments):
+        return self.admin.attempt("get", *arguments, "-o", "jsonpath={.metadata.uid}").stdout
+
+    def proxied(self, person, name="", **spec):
+        """kubectl through the console."""
+        answer = person.post(
+            "kubectltokens/", json={"metadata": {"name": name}, "spec": {"clusterName": "far", **spec}}
+        )
+        assert answer.status_code == 201, answer.text
+        token = answer.json()
+        return Kubectl(self.console.folder / token["metadata"]["name"], token["status"]["kubeconfig"])
