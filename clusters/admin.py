@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
@@ -9,7 +10,7 @@ from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
 from . import providers
 from .forms import form_for
 from .kubectl.issuing import reveal
-from .models import AccessGrant, Cluster, KubectlToken
+from .models import AccessGrant, Cluster, KubectlToken, PublicEndpoint
 
 
 @admin.register(Cluster)
@@ -48,3 +49,16 @@ class KubectlTokenAdmin(ResourceAdmin):
 
     def response_add(self, request: HttpRequest, obj: KubectlToken, post_url_continue: Any = None) -> HttpResponse:
         return reveal(request, obj)
+
+
+@admin.register(PublicEndpoint)
+class PublicEndpointAdmin(admin.ModelAdmin[PublicEndpoint]):
+    list_display = ["owner", "namespace", "cluster", "source", "addresses", "port", "protocol", "hostname", "path"]
+    list_filter = ["source"]
+    search_fields = ["owner", "namespace", "hostname"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[PublicEndpoint]:
+        return PublicEndpoint.objects.filter(cluster__in=Cluster.objects.for_user(user_of(request)))
+
+    def has_view_permission(self, request: HttpRequest, obj: PublicEndpoint | None = None) -> bool:
+        return request.user.is_staff

@@ -15,6 +15,7 @@ from clusters.kubectl import gateway as kubectl  # noqa: E402
 from clusters.registry import TOKEN_PATH  # noqa: E402
 from console.core.live.consumer import PageConsumer  # noqa: E402
 from console.core.live.origins import own_pages_only  # noqa: E402
+from console.site.workloads.routes import socket_routes  # noqa: E402
 from tenancy.registry import gateway  # noqa: E402
 
 
@@ -41,5 +42,7 @@ async def registry_only(scope: Any, receive: Any, send: Any) -> None:
         await gateway.refuse(send, 404, "UNSUPPORTED", "Only the registry is served at this address.")
 
 
-page_sockets = own_pages_only(SessionMiddlewareStack(URLRouter([path("live/", PageConsumer.as_asgi())])))
+page_sockets = own_pages_only(
+    SessionMiddlewareStack(URLRouter([path("live/", PageConsumer.as_asgi()), *socket_routes()]))
+)
 application = ProtocolTypeRouter({"http": http, "websocket": websocket})

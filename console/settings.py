@@ -98,7 +98,12 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["console.core.pages.tags", "tenancy.pages.tags", "django.templatetags.static"],
+            "builtins": [
+                "console.core.pages.tags",
+                "tenancy.pages.tags",
+                "console.site.workloads.tags",
+                "django.templatetags.static",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -13,6 +13,7 @@ from console.core.pages.routes import page_routes
 from console.site.apply import routes as apply
 from console.site.overview import home
 from console.site.wizard.views import ClusterWizard
+from console.site.workloads import routes as workloads
 from tenancy.api.portal import PortalView, UsageView
 from tenancy.pages.usage import UsagePage
 from tenancy.registry import token_service
@@ -28,6 +29,7 @@ api = [
     path("portal/", PortalView.as_view()),
     path("usage/", UsageView.as_view()),
     *apply.api_routes(),
+    *workloads.api_routes(),
     *api_routes(),
     re_path(r"", no_such_route),
 ]
@@ -48,5 +50,6 @@ urlpatterns = [
     path("clusters/_new/", ClusterWizard.as_view()),
     path("projects/_usage/", UsagePage.as_view()),
     *apply.page_routes(),
+    *workloads.page_routes(),
     *page_routes(),
 ]

@@ -14,6 +14,7 @@ class NodesConfig(AppConfig):
         from .drivers.hetzner.driver import HetznerDriver
         from .drivers.local.driver import LocalDriver
         from .drivers.ssh import SshDriver
+        from .endpoints import HostPortMirror
         from .engine.provider import Engine
         from .hosted import wiring as hosted
         from .mirror import NodeMirror
@@ -23,6 +24,6 @@ class NodesConfig(AppConfig):
         registry.register(Ec2Driver())
         registry.register(HetznerDriver())
         providers.register(Engine())
-        mirrors.registered.append(NodeMirror)
+        mirrors.registered += [NodeMirror, HostPortMirror]
         wiring.connect()
         hosted.connect()

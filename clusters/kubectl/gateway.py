@@ -7,7 +7,6 @@ from http import HTTPStatus
 
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
-from httpx2.websockets import AsyncWebSocketSession, WebSocketDisconnect
 
 from console.core import relaying
 from console.core.addresses import in_words
@@ -100,31 +99,9 @@ async def _relay_socket(verdict: Verdict, scope: Scope, receive: Receive, send: 
 
     async with lines.socket(verdict.acting, verdict.target, protocols, relaying.only(scope["headers"], ASKED)) as far:
         await send({"type": "websocket.accept", "subprotocol": far.subprotocol})
-        code = await first_of(_downwards(far, send), _upwards(receive, far), revoked())
+        code = await first_of(lines.couple(far, receive, send), revoked())
     with suppress(OSError):  # the caller may be the one who left
         await send({"type": "websocket.close", "code": code})
-
-
-async def _downwards(far: AsyncWebSocketSession, send: Send) -> int:
-    try:
-        while True:
-            data = getattr(await far.receive(), "data", b"")
-            await send(
-                {"type": "websocket.send", **({"text": data} if isinstance(data, str) else {"bytes": bytes(data)})}
-            )
-    except WebSocketDisconnect:
-        return 1000
-
-
-async def _upwards(receive: Receive, far: AsyncWebSocketSession) -> int:
-    while (message := await receive())["type"] == "websocket.receive":
-        try:
-            await (
-                far.send_text(message["text"]) if message.get("text") else far.send_bytes(message.get("bytes") or b"")
-            )
-        except lines.SOCKET_ENDS:
-            continue  # what the far end said before it closed, such as an exit code, is still on its way down
-    return 1000
 
 
 def _still_holds(verdict: Verdict, scope: Scope) -> bool:

@@ -9,10 +9,10 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 import httpx2 as httpx
-from httpx2.websockets import AsyncWebSocketSession, HTTPXWSException
+from httpx2.websockets import AsyncWebSocketSession, HTTPXWSException, WebSocketDisconnect
 from wsproto.utilities import ProtocolError
 
-from console.core.relaying import Headers
+from console.core.relaying import Headers, Receive, Send, first_of
 
 from ..client import ERRORS, Api, explain, status_code
 from . import binding
@@ -98,12 +98,39 @@ async def socket(
             pass
 
 
+async def couple(far: AsyncWebSocketSession, receive: Receive, send: Send) -> int:
+    """Passes messages both ways until one end closes, and gives the code to close the near one with."""
+    return await first_of(_downwards(far, send), _upwards(receive, far))
+
+
 async def refusal(answer: httpx.Response) -> Refused:
     message = f"The API server answered {answer.status_code}."
     with suppress(*ERRORS, LookupError, TypeError):
         await answer.aread()
         message = str(answer.json()["message"])[:2000]
     return Refused(answer.status_code if answer.is_error else 502, message)
+
+
+async def _downwards(far: AsyncWebSocketSession, send: Send) -> int:
+    try:
+        while True:
+            data = getattr(await far.receive(), "data", b"")
+            await send(
+                {"type": "websocket.send", **({"text": data} if isinstance(data, str) else {"bytes": bytes(data)})}
+            )
+    except WebSocketDisconnect:
+        return 1000
+
+
+async def _upwards(receive: Receive, far: AsyncWebSocketSession) -> int:
+    while (message := await receive())["type"] == "websocket.receive":
+        try:
+            await (
+                far.send_text(message["text"]) if message.get("text") else far.send_bytes(message.get("bytes") or b"")
+            )
+        except SOCKET_ENDS:
+            continue  # what the far end said before it closed, such as an exit code, is still on its way down
+    return 1000
 
 
 @contextmanager

@@ -75,6 +75,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     limits = models.JSONField(default=dict, editable=False)
     node_count = models.PositiveIntegerField(default=0, editable=False)
     ready_node_count = models.PositiveIntegerField(default=0, editable=False)
+    #: That of a Ready worker, at which node ports are shown.
+    endpoint_address = models.CharField(max_length=253, default="", editable=False)
+    #: The watcher cannot list its Services and Ingresses.
+    endpoints_are_stale = models.BooleanField(default=False, editable=False)
 
     class Meta(TenantResource.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="cluster_name")]

@@ -5,6 +5,7 @@ import logging
 import random
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -26,6 +27,9 @@ EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
 BATCH_SECONDS = 0.03
 LONGEST_PAUSE_SECONDS = 15
 PAGE_SIZE = 500
+
+#: Mirrors, each with the signal that it has something to write.
+Readers = dict[mirrors.Mirror, asyncio.Event]
 
 
 async def in_database(work: Callable[[], Any]) -> Any:
@@ -67,8 +71,7 @@ class Follower:
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
             found = await health.probe(api)
-            for mirror_class in mirrors.registered:
-                await _start(api, mirror_class(self.cluster_uid), tasks)
+            await _start(api, [mirror(self.cluster_uid) for mirror in mirrors.registered], tasks)
             await self._keep_probing(api, found)
 
     async def _keep_probing(self, api: Api, found: health.Health) -> NoReturn:
@@ -95,31 +98,39 @@ class OptionalFollower(Follower):
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
-            await _start(api, self.mirror(self.cluster_uid), tasks)
+            await _start(api, [self.mirror(self.cluster_uid)], tasks)
             await asyncio.sleep(PROBE_SECONDS)
             self.failures = 0
 
 
-async def _start(api: Api, mirror: mirrors.Mirror, tasks: asyncio.TaskGroup) -> None:
-    changed = asyncio.Event()
-    versions = [await _list(api, mirror, source) for source in mirror.sources]
-    await in_database(mirror.flush())
-    for source, version in zip(mirror.sources, versions, strict=True):
-        tasks.create_task(_watch(api, mirror, source, version, changed))
-    tasks.create_task(_write_changes(mirror, changed))
+async def _start(api: Api, kept: list[mirrors.Mirror], tasks: asyncio.TaskGroup) -> None:
+    """Mirrors that name the same Source share its list and its watch."""
+    changes = {mirror: asyncio.Event() for mirror in kept}
+    readers: dict[mirrors.Source, Readers] = defaultdict(dict)
+    for mirror in kept:
+        for source in mirror.sources:
+            readers[source][mirror] = changes[mirror]
+    versions = {source: await _list(api, source, readers[source]) for source in readers}
+    for mirror in kept:
+        await in_database(mirror.flush())
+        tasks.create_task(_write_changes(mirror, changes[mirror]))
+    for source, version in versions.items():
+        tasks.create_task(_watch(api, source, version, readers[source]))
 
 
-async def _list(api: Api, mirror: mirrors.Mirror, source: mirrors.Source) -> str:
+async def _list(api: Api, source: mirrors.Source, readers: Readers) -> str:
     listing = api.list(source.resource, chunk_size=PAGE_SIZE, **source.options)
     async for obj in listing:
-        mirror.observe(obj, deleted=False)
+        for mirror in readers:
+            mirror.observe(obj, deleted=False)
     return listing.resourceVersion
 
 
-async def _watch(api: Api, mirror: mirrors.Mirror, source: mirrors.Source, since: str, changed: asyncio.Event) -> None:
+async def _watch(api: Api, source: mirrors.Source, since: str, readers: Readers) -> None:
     async for event, obj in api.watch(source.resource, resource_version=since, **source.options):
-        if mirror.observe(obj, deleted=event == "DELETED"):
-            changed.set()
+        for mirror, changed in readers.items():
+            if mirror.observe(obj, deleted=event == "DELETED"):
+                changed.set()
 
 
 async def _write_changes(mirror: mirrors.Mirror, changed: asyncio.Event) -> NoReturn:

@@ -12,7 +12,7 @@ from django.db.models import Q
 Write = Callable[[], None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     resource: Any
     #: For lightkube's `list` and `watch`.

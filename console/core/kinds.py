@@ -1,7 +1,7 @@
 """The registry of resources. Registering a kind gives it API routes, pages and a place in the contract test."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -91,6 +91,14 @@ _kinds: dict[str, Kind] = {}
 def register(kind: Kind) -> Kind:
     _kinds[kind.plural] = kind
     return kind
+
+
+def extend(model: type[Resource], word: str, title: str, tab: type[View[Any]], *panels: Panel) -> None:
+    """A higher layer puts a tab of its own first among a registered kind's."""
+    kind = _kinds[model.plural]
+    register(
+        replace(kind, pages={**kind.pages, word: tab}, tabs=((word, title), *kind.tabs), panels=[*kind.panels, *panels])
+    )
 
 
 @cache

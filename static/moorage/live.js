@@ -5,6 +5,7 @@
   if (!live || !offline) return;
 
   const SHORTEST_PAUSE_MS = 300;
+  const POLL_MS = 2000;
   const ACCESS_LOST = 4403;
 
   const keepWhatTheUserDid = {
@@ -76,4 +77,6 @@
   });
   document.addEventListener("visibilitychange", () => isStale && refresh());
   document.body.addEventListener("htmx:afterRequest", refresh);
+  // What is read from a cluster on request has nobody to announce its changes.
+  setInterval(() => live.querySelector("[data-poll]") && refresh(), POLL_MS);
 })();

@@ -7,16 +7,27 @@ from typing import NoReturn
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
+from django.contrib import auth
 from django.db import DatabaseError
+from django.http import HttpRequest
 from redis import RedisError
 
-from ..relaying import first_of
+from ..models import User
+from ..relaying import Scope, first_of
 from . import publish
 
 # Most requests are over by then, and never cost a subscription.
 GRACE_SECONDS = 1
 # A hint may be lost.
 RECHECK_SECONDS = 10
+
+
+def signed_in(scope: Scope) -> User | None:
+    """The user of a page's websocket, read afresh, since the session may have ended."""
+    request, stale = HttpRequest(), scope["session"]
+    request.session = stale.__class__(stale.session_key)
+    user = auth.get_user(request)
+    return user if isinstance(user, User) else None
 
 
 async def until_lost(user_uid: object, holds: Callable[[], bool]) -> None:

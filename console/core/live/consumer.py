@@ -11,12 +11,11 @@ from urllib.parse import parse_qs
 from channels.consumer import get_handler_name
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
-from django.contrib import auth
-from django.http import HttpRequest
 
 from .. import kinds
 from ..models import TenantResource, User
 from . import publish
+from .access import signed_in
 
 MOST_TOPICS = 40
 # Messages are hints that may be lost, so access is checked and the page refreshed this often regardless.
@@ -80,11 +79,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
 
     @database_sync_to_async
     def _read_access(self) -> dict[str, bool]:
-        request = HttpRequest()
-        stale = self.scope["session"]
-        request.session = stale.__class__(stale.session_key)
-        user = auth.get_user(request)
-        if not isinstance(user, User):
+        if not (user := signed_in(self.scope)):
             return {}
         access = {publish.user_group(user.pk): True}
         for topic in parse_qs(self.scope["query_string"].decode("latin-1")).get("topic", [])[:MOST_TOPICS]:

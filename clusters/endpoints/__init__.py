@@ -1,0 +1,1 @@
+"""Public endpoints: node ports, load balancers, host ports and Ingresses."""

@@ -1,0 +1,84 @@
+"""Where a cluster's workloads can be reached from outside. Only the watcher writes these."""
+
+import re
+from urllib.parse import quote
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from console.core import names
+
+from ..connection import in_url
+from .clusters import Cluster
+
+
+class PublicEndpoint(models.Model):
+    class Source(models.TextChoices):
+        NODE_PORT = "NodePort", "Node port"
+        LOAD_BALANCER = "LoadBalancer", "Load balancer"
+        HOST_PORT = "HostPort", "Host port"
+        INGRESS = "Ingress", "Ingress"
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="+", db_index=False)
+    source = models.CharField("type", max_length=16, choices=Source)
+    namespace = models.CharField(max_length=253)
+    #: The Service, the Ingress or the pod that it comes from.
+    owner = models.CharField(max_length=253)
+    #: Empty for a node port, which follows the cluster's workers.
+    own_addresses = ArrayField(models.TextField(), default=list)
+    port = models.PositiveIntegerField()
+    protocol = models.CharField(max_length=16)
+    #: Empty where a browser would be of no use.
+    scheme = models.CharField(max_length=8, blank=True)
+    service = models.CharField(max_length=253, blank=True)
+    node_name = models.CharField("node", max_length=253, blank=True)
+    hostname = models.CharField(max_length=253, blank=True)
+    path = models.TextField(blank=True)
+
+    #: Set to show a node port as one node serves it.
+    seen_from = ""
+
+    class Meta:
+        ordering = ["namespace", "owner", "source", "hostname", "path", "port", "id"]
+        indexes = [models.Index(fields=["cluster", "namespace", "owner"], name="endpoint_of_owner")]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.owner}:{self.port}"
+
+    @property
+    def addresses(self) -> list[str]:
+        if self.source == self.Source.NODE_PORT:
+            return list(filter(None, [self.seen_from or self.cluster.endpoint_address]))
+        return list(self.own_addresses)
+
+    @property
+    def all_nodes(self) -> bool:
+        return self.source == self.Source.NODE_PORT or (self.source == self.Source.INGRESS and self.cluster.uses_engine)
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """What to show, and its URL. That is empty unless it leads exactly where the text says."""
+        found = []
+        for host in [self.hostname] if self.hostname else self.addresses:
+            port = "" if (self.scheme, self.port) in (("http", 80), ("https", 443)) else f":{self.port}"
+            place = f"{in_url(host)}{port}"
+            can_open = self.scheme and (names.is_dns_name(host) or re.fullmatch(r"[0-9a-fA-F:.]+", host))
+            url = f"{self.scheme}://{place}/{quote(self.path.lstrip('/'))}" if can_open else ""
+            found.append((f"{self.scheme}://{place}{self.path}" if self.scheme else f"{place}/{self.protocol}", url))
+        return found
+
+    @property
+    def urls(self) -> list[str]:
+        return [url for _, url in self.links if url]
+
+    @property
+    def service_name(self) -> str:
+        return self.service and f"{self.namespace}:{self.service}"
+
+    @property
+    def pod_name(self) -> str:
+        return f"{self.namespace}:{self.owner}" if self.source == self.Source.HOST_PORT else ""
+
+    @property
+    def ingress_name(self) -> str:
+        return f"{self.namespace}:{self.owner}" if self.source == self.Source.INGRESS else ""

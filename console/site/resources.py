@@ -1,0 +1,3 @@
+from .workloads import wiring as workloads
+
+workloads.add_tabs()

@@ -1,0 +1,61 @@
+"""The three things that have workloads: a cluster, a node and a namespace."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+
+from clusters.kubectl import rights
+from clusters.kubectl.rights import Acting, Refused
+from clusters.models import Cluster, PublicEndpoint
+from console.core.models import Resource, User, Verb
+from nodes.models import Node
+from tenancy.models import Namespace
+
+TAB = "workloads"
+
+
+@dataclass(frozen=True)
+class Place:
+    cluster: Cluster
+    #: The object below whose page a pod's is.
+    home: Resource
+    namespace: str = ""
+    node: Node | None = None
+
+    @classmethod
+    def of(cls, obj: Cluster | Node | Namespace) -> "Place":
+        if isinstance(obj, Cluster):
+            return cls(obj, obj)
+        if isinstance(obj, Node):
+            return cls(obj.cluster, obj.cluster, node=obj)
+        return cls(obj.cluster, obj, obj.namespace)
+
+    def acting(self, user: User, namespace: str, verb: Verb = "view") -> Acting:
+        """Raises Refused."""
+        if isinstance(self.home, Namespace) and not self.home.real_uid:
+            raise Refused(503, "The namespace is not in the cluster yet.")
+        cluster = Cluster.objects.for_display().get(pk=self.cluster.pk)  # a part comes without its cluster's secrets
+        if not cluster.running_version:
+            raise Refused(503, f"The API server of {cluster} has not answered yet.")
+        return rights.acting(user, cluster, namespace, verb)
+
+    def may_change(self, user: User, namespace: str) -> bool:
+        try:
+            return bool(self.acting(user, namespace, "change"))
+        except Refused:
+            return False
+
+    def endpoints(self) -> QuerySet[PublicEndpoint]:
+        rows = PublicEndpoint.objects.filter(cluster=self.cluster)
+        rows = rows.select_related("cluster").defer(*Cluster.slow_columns("cluster"))
+        if isinstance(self.home, Namespace):
+            # Until then, a namespace of that name may be someone else's.
+            return rows.filter(namespace=self.namespace) if self.home.real_uid else rows.none()
+        return rows.filter(served_by(self.node.name)) if self.node else rows
+
+    def url(self, plural: str, namespace: str, name: str, below: str = "") -> str:
+        return self.home.url("/".join(filter(None, (TAB, plural, namespace, name, below))))
+
+
+def served_by(node_name: str) -> Q:
+    return Q(node_name=node_name) | Q(source=PublicEndpoint.Source.NODE_PORT)

@@ -1,0 +1,44 @@
+from typing import Any
+
+from django.urls import URLPattern, path, re_path
+
+from clusters.models import Cluster
+from console.core import kinds
+from tenancy.models import Namespace
+
+from . import actions, endpoints, pods, rows, sockets
+from .places import TAB
+
+HOMES = {Cluster: "clusters/(?P<name>[^/]+)", Namespace: "projects/(?P<parent>[^/]+)/namespaces/(?P<name>[^/]+)"}
+# These go into a path on the API server, so they are held to Kubernetes' grammar.
+ITEM = "(?P<namespace>[a-z0-9][-a-z0-9]*)/(?P<item>[a-z0-9][-a-z0-9.]*)"
+UID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+def page_routes() -> list[URLPattern]:
+    views: dict[str, tuple[Any, dict[str, str]]] = {
+        f"pods/{ITEM}": (pods.PodPage, {}),
+        f"pods/{ITEM}/log": (pods.PodStream, {"tab": "log"}),
+        f"pods/{ITEM}/log/download": (pods.LogDownload, {}),
+        f"pods/{ITEM}/terminal": (pods.PodStream, {"tab": "terminal"}),
+        f"pods/{ITEM}/yaml": (pods.PodYaml, {}),
+        f"(?P<plural>{'|'.join(rows.SCALABLE)})/{ITEM}/scale": (actions.Scale, {}),
+        f"(?P<plural>{'|'.join(rows.RESTARTABLE)})/{ITEM}/restart": (actions.Restart, {}),
+    }
+    return [
+        re_path(f"^{home}/{TAB}/{route}/$", view.as_view(kind=kinds.of(model), **options))
+        for model, home in HOMES.items()
+        for route, (view, options) in views.items()
+    ]
+
+
+def api_routes() -> list[URLPattern]:
+    return [
+        path("clusters/<name>/publicendpoints/", endpoints.ClusterEndpoints.as_view()),
+        path("projects/<parent>/namespaces/<name>/publicendpoints/", endpoints.NamespaceEndpoints.as_view()),
+    ]
+
+
+def socket_routes() -> list[Any]:
+    handlers: dict[str, Any] = {"log": sockets.log, "terminal": sockets.terminal}
+    return [re_path(f"^live/pods/(?P<cluster>{UID})/{ITEM}/{word}/$", each) for word, each in handlers.items()]

@@ -1,0 +1,109 @@
+"""The websockets of a pod's log and its terminal.
+
+Binary messages are the pod's, and a terminal's are framed as Kubernetes frames them. A text message is the console's,
+and says why the stream ends.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import parse_qsl
+
+from channels.db import database_sync_to_async
+
+from clusters.client import ERRORS, explain
+from clusters.kubectl import lines, rights
+from clusters.kubectl.rights import Acting, Refused
+from clusters.models import Cluster
+from console.core import relaying
+from console.core.audit import origin
+from console.core.live.access import signed_in, until_lost
+from console.core.models import AuditEntry, Verb
+from console.core.relaying import Receive, Scope, Send, first_of
+
+from . import calls
+
+FIRST_LINES = 1000
+# Not every image has bash.
+SHELL = ["sh", "-c", "export TERM=xterm-256color; if command -v bash >/dev/null; then exec bash; fi; exec sh"]
+PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
+
+
+async def log(scope: Scope, receive: Receive, send: Send) -> None:
+    async def follow(acting: Acting) -> str:
+        where = _target(scope, "log", follow="true", tailLines=FIRST_LINES, previous=_given(scope, "previous"))
+        async with lines.call(acting.for_looking(), "GET", where, []) as answer:
+            if not answer.is_success:
+                raise await lines.refusal(answer)
+            async for chunk in answer.aiter_raw():
+                await send({"type": "websocket.send", "bytes": chunk})
+        return "The log ends here."
+
+    async def until_closed() -> str:
+        while (await receive())["type"] != "websocket.disconnect":
+            pass
+        return ""
+
+    await _serve(scope, receive, send, "view", lambda acting: first_of(follow(acting), until_closed()))
+
+
+async def terminal(scope: Scope, receive: Receive, send: Send) -> None:
+    def record(acting: Acting) -> None:
+        pod = "{namespace}/{item}".format(**scope["url_route"]["kwargs"])
+        with origin.coming_from(origin.Origin(origin.PAGE, relaying.address(scope))):
+            AuditEntry.record(acting.cluster, "PodEntered", f"Opened a terminal in {pod}", actor=acting.user)
+
+    async def attach(acting: Acting) -> str:
+        await database_sync_to_async(record, thread_sensitive=False)(acting)
+        where = _target(scope, "exec", command=SHELL, stdin="true", stdout="true", tty="true")
+        async with lines.socket(acting, where, PROTOCOLS, []) as far:
+            await lines.couple(far, receive, send)
+        return "The session has ended."
+
+    await _serve(scope, receive, send, "change", attach)
+
+
+async def _serve(
+    scope: Scope, receive: Receive, send: Send, verb: Verb, work: Callable[[Acting], Awaitable[str]]
+) -> None:
+    def still_holds() -> bool:
+        with suppress(Refused):
+            return _acting(scope, verb) == acting
+        return False
+
+    async def lost() -> str:
+        await until_lost(acting.user.pk, still_holds)
+        return "Your access has ended."
+
+    async def worked() -> str:
+        try:
+            return await work(acting)
+        except ERRORS as error:
+            return explain(error, acting.connection)[1]
+
+    await receive()
+    with suppress(OSError):  # the page has been closed
+        await send({"type": "websocket.accept"})  # first, since a browser cannot read a refused handshake
+        try:
+            acting = await database_sync_to_async(_acting, thread_sensitive=False)(scope, verb)
+            cause = await first_of(worked(), lost())
+        except Refused as refused:
+            cause = str(refused)
+        await send({"type": "websocket.send", "text": cause})
+        await send({"type": "websocket.close"})
+
+
+def _acting(scope: Scope, verb: Verb) -> Acting:
+    named, user = scope["url_route"]["kwargs"], signed_in(scope)
+    cluster = Cluster.objects.for_display().filter(pk=named["cluster"]).first()
+    if not (user and cluster and rights.may_enter(user, cluster)):
+        raise Refused(404, "This cluster is not open to you. You may have been signed out.")
+    return rights.acting(user, cluster, named["namespace"], verb)
+
+
+def _given(scope: Scope, name: str) -> str:
+    return dict(parse_qsl(scope["query_string"].decode("latin-1"))).get(name, "")
+
+
+def _target(scope: Scope, below: str, **query: object) -> bytes:
+    named = scope["url_route"]["kwargs"]
+    return calls.target("pods", named["namespace"], named["item"], below, container=_given(scope, "container"), **query)
