@@ -1,6 +1,6 @@
 """API calls from a reconciler."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from console.core.reconcile.outcomes import Retry
@@ -12,11 +12,13 @@ from .connection import Connection
 T = TypeVar("T")
 
 
-def call_api(run: Run, connection: Connection, work: Callable[[Api], Awaitable[T]]) -> T:
+def call_api(
+    run: Run, connection: Connection, work: Callable[[Api], Awaitable[T]], headers: Sequence[tuple[bytes, bytes]] = ()
+) -> T:
     """A failure becomes a retry that names its cause."""
 
     async def connected() -> T:
-        async with Api(connection) as api:
+        async with Api(connection, headers) as api:
             return await work(api)
 
     try:

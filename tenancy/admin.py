@@ -10,7 +10,17 @@ from console.core.problems import Conflict
 
 from . import projects
 from .forms import quota
-from .models import ChartGroup, ConfigMap, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
+from .models import (
+    App,
+    ChartGroup,
+    ConfigMap,
+    ImageNamespace,
+    Namespace,
+    NamespaceGrant,
+    NsEmigration,
+    Platform,
+    Project,
+)
 
 
 class LockableAdmin(ReconciledAdmin):
@@ -58,6 +68,11 @@ class NamespaceAdmin(QuotaAdmin):
 class RegistrySpaceAdmin(LockableAdmin):
     list_display = ["name", "project", "prefix", "phase"]
     status_fields = ("prefix",)
+
+
+@admin.register(App)
+class AppAdmin(ReconciledAdmin):
+    list_display = ["name", "project", "namespace_name", "source", "phase"]
 
 
 @admin.register(NsEmigration)

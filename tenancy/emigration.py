@@ -15,7 +15,7 @@ from console.core.reconcile.outcomes import Wait
 from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
-from .models import Namespace, NamespaceGrant, NsEmigration
+from .models import App, Namespace, NamespaceGrant, NsEmigration
 from .models.emigrations import ENDED
 from .namespaces.reconciler import NAME_TAKEN
 from .quota import ledger
@@ -30,6 +30,7 @@ HANDED_ON = (
     *("bound_members", "former_members", "renewal"),
 )
 HANDED_ON_BY_GRANTS = ("name", "user", "key", "has_service_account", "last_issued_at", "expires_at")
+HANDED_ON_BY_APPS = ("name", "labels", "annotations", "conditions", "was_started", *App.spec_fields)
 
 #: Returns what it still waits for, if anything.
 Step = Callable[[NsEmigration, Run], str | None]
@@ -88,6 +89,12 @@ def _create_arrival(move: NsEmigration, run: Run) -> None:
     for grant in source.grants.for_display():
         handed_on = {name: getattr(grant, name) for name in HANDED_ON_BY_GRANTS}
         writes.save(None, NamespaceGrant(project=move.destination, namespace=arrival, **handed_on))
+    for app in source.apps.for_display():
+        if app.deleted_at:
+            raise Conflict(f"The app '{app}' is still being uninstalled.")
+        handed_on = {name: getattr(app, name) for name in HANDED_ON_BY_APPS}
+        handed_on["installed_generation"] = int(app.installed_generation == app.generation)  # it starts again at 1
+        writes.save(None, App(project=move.destination, namespace=arrival, **handed_on))
     run.write(arrival_id=arrival.pk)
 
 

@@ -16,7 +16,8 @@ from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 
 from . import emigration, platforms, projects
-from .models import ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
+from .charts import reconciler as charts
+from .models import App, ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
 from .models.base import edited
 from .models.projects import PEOPLE_FIELDS, listing
 from .namespaces import people, reconciler, removal
@@ -62,7 +63,8 @@ def _on_emigration(obj: NsEmigration, **_: Any) -> None:
     ledger.recount_allocated(obj.destination)
 
 
-def _on_grant(obj: NamespaceGrant, **_: Any) -> None:
+def _on_grant(obj: NamespaceGrant | App, **_: Any) -> None:
+    """Each needs its subject in the namespace's bindings."""
     wake_all(Namespace.objects.filter(pk=obj.namespace_id))
 
 
@@ -138,6 +140,8 @@ def connect() -> None:
     loop.register(Project, projects.reconcile)
     loop.register(Namespace, reconciler.reconcile)
     loop.register(NsEmigration, emigration.reconcile)
+    loop.register(App, charts.reconcile)
+    deletion.add_finalizer(App, charts.FINALIZER)
     deletion.add_finalizer(Project, projects.FINALIZER)
     deletion.add_finalizer(Namespace, removal.FINALIZER)
     mirrors.optional.append(NamespaceMirror)
@@ -150,6 +154,7 @@ def connect() -> None:
     writes.written.connect(_on_namespace, sender=Namespace)
     writes.written.connect(_on_emigration, sender=NsEmigration)
     writes.written.connect(_on_grant, sender=NamespaceGrant)
+    writes.written.connect(_on_grant, sender=App)
     writes.written.connect(_on_cluster, sender=Cluster)
     deletion.dropping.connect(_take_away_limits, sender=Cluster)
     aftermath.steps.append(removal.revoke_revived)

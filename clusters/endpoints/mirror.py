@@ -94,9 +94,9 @@ def store(
             return
         stored: dict[Owner, dict[int, Found]] = defaultdict(dict)
         for row in rows if dirty is None else rows.filter(owner__in={name for _, _, name in dirty}):
-            values = {each.name: getattr(row, each.name) for each in fields(Found)}
-            found = Found(**values | {"own_addresses": tuple(row.own_addresses)})
-            stored[OWNER_KINDS[row.source], row.namespace, row.owner][row.pk] = found
+            values: dict[str, Any] = {each.name: getattr(row, each.name) for each in fields(Found)}
+            values["own_addresses"] = tuple(row.own_addresses)
+            stored[OWNER_KINDS[row.source], row.namespace, row.owner][row.pk] = Found(**values)
         owners = stored.keys() | entries.keys() if dirty is None else dirty
         if not (outdated := [each for each in owners if set(stored[each].values()) != entries.get(each, set())]):
             return

@@ -36,11 +36,14 @@ class Release:
     name: str
     namespace: str
 
-    async def install(self, chart: bytes, values: Sequence[str], *, trusted: bool) -> None:
+    async def install(
+        self, chart: bytes, values: Sequence[str], *, trusted: bool, makes_namespace: bool = True
+    ) -> None:
         """Later values win. A chart's schema can name URLs, which helm would fetch past the address check."""
         await self._forget_unfinished()
         files = {"chart.tgz": chart, **{f"values-{number}.yaml": text.encode() for number, text in enumerate(values)}}
-        options = ["--install", "--create-namespace", "--force-conflicts", "--reset-values", "--history-max=5"]
+        options = ["--install", "--force-conflicts", "--reset-values", "--history-max=5"]
+        options += ["--create-namespace"] * makes_namespace
         options += ["--skip-schema-validation"] * (not trusted)
         await self._run(
             files, "upgrade", self.name, "chart.tgz", *options, *(f"--values={each}" for each in list(files)[1:])

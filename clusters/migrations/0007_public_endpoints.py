@@ -6,42 +6,64 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('clusters', '0006_kubectl_tokens'),
+        ("clusters", "0006_kubectl_tokens"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='cluster',
-            name='endpoint_address',
-            field=models.CharField(default='', editable=False, max_length=253),
+            model_name="cluster",
+            name="endpoint_address",
+            field=models.CharField(default="", editable=False, max_length=253),
         ),
         migrations.AddField(
-            model_name='cluster',
-            name='endpoints_are_stale',
+            model_name="cluster",
+            name="endpoints_are_stale",
             field=models.BooleanField(default=False, editable=False),
         ),
         migrations.CreateModel(
-            name='PublicEndpoint',
+            name="PublicEndpoint",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('source', models.CharField(choices=[('NodePort', 'Node port'), ('LoadBalancer', 'Load balancer'), ('HostPort', 'Host port'), ('Ingress', 'Ingress')], max_length=16, verbose_name='type')),
-                ('namespace', models.CharField(max_length=253)),
-                ('owner', models.CharField(max_length=253)),
-                ('own_addresses', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, size=None)),
-                ('port', models.PositiveIntegerField()),
-                ('protocol', models.CharField(max_length=16)),
-                ('scheme', models.CharField(blank=True, max_length=8)),
-                ('service', models.CharField(blank=True, max_length=253)),
-                ('node_name', models.CharField(blank=True, max_length=253, verbose_name='node')),
-                ('hostname', models.CharField(blank=True, max_length=253)),
-                ('path', models.TextField(blank=True)),
-                ('cluster', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='clusters.cluster')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "source",
+                    models.CharField(
+                        choices=[
+                            ("NodePort", "Node port"),
+                            ("LoadBalancer", "Load balancer"),
+                            ("HostPort", "Host port"),
+                            ("Ingress", "Ingress"),
+                        ],
+                        max_length=16,
+                        verbose_name="type",
+                    ),
+                ),
+                ("namespace", models.CharField(max_length=253)),
+                ("owner", models.CharField(max_length=253)),
+                (
+                    "own_addresses",
+                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, size=None),
+                ),
+                ("port", models.PositiveIntegerField()),
+                ("protocol", models.CharField(max_length=16)),
+                ("scheme", models.CharField(blank=True, max_length=8)),
+                ("service", models.CharField(blank=True, max_length=253)),
+                ("node_name", models.CharField(blank=True, max_length=253, verbose_name="node")),
+                ("hostname", models.CharField(blank=True, max_length=253)),
+                ("path", models.TextField(blank=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="clusters.cluster",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['namespace', 'owner', 'source', 'hostname', 'path', 'port', 'id'],
-                'indexes': [models.Index(fields=['cluster', 'namespace', 'owner'], name='endpoint_of_owner')],
+                "ordering": ["namespace", "owner", "source", "hostname", "path", "port", "id"],
+                "indexes": [models.Index(fields=["cluster", "namespace", "owner"], name="endpoint_of_owner")],
             },
         ),
     ]

@@ -14,10 +14,6 @@ class Document:
     text: str
 
 
-def tidy(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) if text.strip() else ""
-
-
 def split(manifest: str) -> list[Document]:
     """Raises Invalid."""
     yaml.load_all(manifest, "manifest")  # whole, for the limits and for the line of a mistake

@@ -13,6 +13,7 @@ from clusters.addressing import Addressing
 from clusters.calls import call_api
 from clusters.client import Api
 from clusters.helm import charts
+from clusters.helm.installed import tidy
 from clusters.helm.program import Release
 from clusters.models import Cluster
 from console.core import deletion, writes, yaml
@@ -90,7 +91,7 @@ async def _install(api: Api, add_on: AddOn, authorities: str) -> None:
 async def _wrapped(api: Api, manifest: str) -> bytes:
     """Definitions are applied first and apart, since helm must know their kinds, and must never delete them."""
     try:
-        documents = manifests.split(manifests.tidy(manifest))
+        documents = manifests.split(tidy(manifest))
     except Invalid as invalid:
         raise Failed("BadManifest", str(invalid)) from None
     others = []

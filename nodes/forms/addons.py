@@ -2,15 +2,14 @@ from typing import Any
 
 from django import forms
 
-from console.core.forms import ResourceForm
-from console.core.forms.secrets import SecretTextarea, secret_field
+from clusters.helm.forms import InstalledForm
+from console.core.forms.secrets import SecretTextarea
 
 from ..addons.presets import OFFERS
 from ..models import AddOn
 
 
-class AddOnForm(ResourceForm):
-    problem_paths = {"new_secret_values": "secret_values"}
+class AddOnForm(InstalledForm):
     sections = {
         "A chart": ("chart", "repository", "chart_version"),
         "Values": ("values", "new_secret_values"),
@@ -31,7 +30,7 @@ class AddOnForm(ResourceForm):
             "labels",
             "annotations",
         ]
-        widgets = {"values": SecretTextarea("replicaCount: 2", 6), "manifest": SecretTextarea("apiVersion: v1", 8)}
+        widgets = {"manifest": SecretTextarea("apiVersion: v1", 8)}
         help_texts = {
             "name": "Also the name of its Helm release. By default, the preset's.",
             "target_namespace": "By default, the preset's, a chart's own name, or default for a manifest.",
@@ -45,18 +44,11 @@ class AddOnForm(ResourceForm):
         add_on = self.instance
         offers = OFFERS | ({add_on.preset: add_on.offer} if add_on.offer else {})
         choices = [("", "A chart or a manifest of my own"), *((key, each.title) for key, each in offers.items())]
-        self.fields["preset"].widget.choices, self.fields["name"].required = choices, False
-        for name in ("values", "manifest"):
-            self.fields[name].strip = False  # type: ignore[attr-defined]
-        is_stored = bool(add_on.secret_values)
-        self.fields["new_secret_values"] = secret_field(is_stored=is_stored, multiline=True, label="Secret values")
+        self.fields["preset"].widget.choices = choices
+        self.fields["manifest"].strip = False  # type: ignore[attr-defined]
         in_use = {
             "A chart": add_on.chart or add_on._state.adding,
             "Values": add_on.values,
             "A manifest": add_on.manifest or add_on.manifest_url,
         }
         self.open_sections = [title for title, is_used in in_use.items() if is_used]
-
-    def fill(self, obj: AddOn) -> None:
-        if (typed := self.cleaned_data.get("new_secret_values", "")).strip():
-            obj.secret_values = typed

@@ -1,25 +1,22 @@
 """A Helm chart or a manifest that a cluster is to have."""
 
 import re
-from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import models
 
+from clusters.helm.installed import Installed, tidy, validate_release_name
 from clusters.models import ClusterPart
-from console.core import downloads, names, yaml
+from console.core import downloads, names
 from console.core.models import Change, User
-from console.core.problems import REQUIRED, Conflict, Invalid, Problem
-from console.core.secrets import SecretField
+from console.core.problems import Conflict
 
 from ..addons import manifests
 from ..addons.presets import NETWORKS, OFFERS, PRESETS, Preset
 
-LONGEST_NAME = 53  # helm's limit
 _OCI = r"oci://[a-z0-9][-a-z0-9.]*(:[0-9]{1,5})?(/[a-z0-9][-a-z0-9._]*)+"
 
 
-class AddOn(ClusterPart):
+class AddOn(ClusterPart, Installed):
     SOURCE_FIELDS = ("chart", "repository", "chart_version", "manifest", "manifest_url")
 
     plural = "addons"
@@ -31,17 +28,11 @@ class AddOn(ClusterPart):
     target_namespace = models.CharField("namespace", max_length=63, blank=True)
     chart = models.CharField(max_length=1000, blank=True)
     repository = models.CharField(max_length=1000, blank=True, validators=[downloads.validate_url])
-    chart_version = models.CharField("version", max_length=100, blank=True)
-    values = models.TextField(blank=True)
-    secret_values = SecretField()
     manifest = models.TextField(blank=True)
     manifest_url = models.CharField("manifest URL", max_length=1000, blank=True, validators=[downloads.validate_url])
     #: Whether a superuser said where it comes from.
     trusted = models.BooleanField(default=False, editable=False)
 
-    #: Set before helm first runs. Until then there is nothing to uninstall.
-    was_started = models.BooleanField(default=False, editable=False)
-    installed_generation = models.PositiveBigIntegerField(default=0, editable=False)
     workloads = models.JSONField(default=list, editable=False)
 
     class Meta(ClusterPart.Meta):
@@ -49,16 +40,13 @@ class AddOn(ClusterPart):
 
     @staticmethod
     def validate_name(name: str) -> None:
-        names.validate_dns_label(name)
-        if len(name) > LONGEST_NAME:
-            raise ValidationError(f"Use at most {LONGEST_NAME} characters.")
+        validate_release_name(name)
 
     def fill_defaults(self, change: Change) -> None:
         self.preset = self.preset.lower()
         self.name = self.name or self.preset
-        self.values, self.secret_values, self.manifest = map(
-            manifests.tidy, (self.values, self.secret_values, self.manifest)
-        )
+        super().fill_defaults(change)
+        self.manifest = tidy(self.manifest)
         if not self.target_namespace:
             usual = self.name if self.chart else "default"
             self.target_namespace = PRESETS[self.preset].namespace if self.preset in PRESETS else usual
@@ -75,9 +63,9 @@ class AddOn(ClusterPart):
         if change.is_sound("preset", *self.SOURCE_FIELDS):
             with change.collecting():
                 self._admit_source(change)
-        for field in ("values", "secret_values"):
-            with change.collecting():
-                self._admit_values(field)
+        self.admit_values(
+            change, is_chart=bool(self.chart or (self.offer and self.offer.chart and not self.has_own_source))
+        )
         if not change.old or any(getattr(self, each) != getattr(change.old, each) for each in self.SOURCE_FIELDS):
             self.trusted = change.by_superuser
 
@@ -85,19 +73,10 @@ class AddOn(ClusterPart):
         if self.preset in NETWORKS and self.preset == self.cluster.rke.network_plugin:
             raise Conflict("This is the cluster's network, and goes with it.")
 
-    def forget_failures(self) -> dict[str, Any]:
-        return {"installed_generation": 0}  # which has it installed again
-
     def compute_phase(self) -> str:
-        installed, ready = self.condition("Installed"), self.condition("Ready")
-        if not installed.status:
-            return (
-                "Failed"
-                if installed.status is False
-                else "Installing"
-                if installed.reason == "InProgress"
-                else "Pending"
-            )
+        if not self.condition("Installed").status:
+            return super().compute_phase()
+        ready = self.condition("Ready")
         return "Ready" if ready.status else "Starting" if ready.status is None else "Degraded"
 
     @property
@@ -114,10 +93,6 @@ class AddOn(ClusterPart):
             return self.offer.title
         return f"{self.chart} {self.chart_version}".strip() or self.manifest_url or "A manifest"
 
-    @property
-    def deletion_warning(self) -> str:
-        return "helm uninstalls it. Its CustomResourceDefinitions stay, with what they store."
-
     def _admit_source(self, change: Change) -> None:
         given = [each for each in ("chart", "manifest", "manifest_url") if getattr(self, each)]
         if len(given) > 1 or not (given or self.preset):
@@ -132,15 +107,8 @@ class AddOn(ClusterPart):
                 "its name in the repository" if self.repository else "oci://HOST/PATH with no tag, or an archive's URL"
             )
             change.refuse("chart", f"Give {forms}.")
-        elif is_named and not re.fullmatch(r"v?[0-9][-+\w.]*", self.chart_version, re.A):
-            change.refuse("chart_version", "Give an exact version, such as 1.2.3." if self.chart_version else REQUIRED)
-        elif not is_named and (self.chart_version or self.repository):
+        elif is_named:
+            self.admit_version(change)
+        elif self.chart_version or self.repository:
             field = "chart_version" if self.chart_version else "repository"
             change.refuse(field, "This goes with a chart in a registry or a repository.")
-
-    def _admit_values(self, field: str) -> None:
-        documents = yaml.load_all(getattr(self, field), field)
-        if documents[1:] or not all(isinstance(each, dict) for each in documents):
-            raise Invalid(Problem(field, "Expected one YAML mapping, as in a values.yaml."))
-        if documents and not (self.chart or (self.offer and self.offer.chart and not self.has_own_source)):
-            raise Invalid(Problem(field, "Only a chart takes values."))

@@ -1,3 +1,4 @@
+from .apps import App
 from .configmaps import ConfigMap
 from .emigrations import NsEmigration
 from .grants import NamespaceGrant
@@ -7,6 +8,7 @@ from .projects import Project, ProjectPart
 from .registry import ChartGroup, ImageNamespace, RegistrySpace
 
 __all__ = [
+    "App",
     "ChartGroup",
     "ConfigMap",
     "ImageNamespace",

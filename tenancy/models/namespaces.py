@@ -137,6 +137,11 @@ class Namespace(ProjectPart, Lockable):
         return "moorage" if self.adopted else self.namespace
 
     @property
+    def installer(self) -> str:
+        """The user that helm runs as for its apps. Only the console can act as it."""
+        return f"moorage:apps:{self.claim.hex}"
+
+    @property
     def is_renewing(self) -> bool:
         return self.renewal is not None
 

@@ -71,7 +71,10 @@ def binding(record: Namespace, role: str, people: Iterable[str], grants: list[Na
     users = (*(rights.user_name(name) for name in sorted(people)), *(grant.identity for grant in grants))
     subjects = [{"kind": "User", "name": name} for name in users]
     if role == "member":
-        subjects.append({"kind": "Group", "name": rights.tenant_group(record.tenant)})
+        subjects += [
+            {"kind": "Group", "name": rights.tenant_group(record.tenant)},
+            {"kind": "User", "name": record.installer},
+        ]
     subjects += [
         {"kind": "ServiceAccount", "name": grant.account_name, "namespace": OWN_NAMESPACE}
         for grant in grants

@@ -9,8 +9,10 @@ import httpx2 as httpx
 from django.conf import settings
 
 from clusters import registry, trust
+from clusters.helm import charts
+from console.core import oci
 from console.core.addresses import in_words
-from console.core.reconcile.outcomes import Retry
+from console.core.reconcile.outcomes import Failed, Retry
 from console.environment import StartupError, command_name
 
 from . import protocol, tokens
@@ -65,6 +67,23 @@ class Client:
     def tags(self, repository: str) -> list[str]:
         return list(self._pages(f"/v2/{repository}/tags/list", "tags", repository))
 
+    def chart(self, repository: str, version: str) -> bytes | None:
+        """Its archive, if there is such a chart."""
+        answer = self._call("GET", f"/v2/{repository}/manifests/{version.replace('+', '_')}", repository)
+        layers = oci.Manifest.model_validate(self._read(answer)).layers if answer.is_success else []
+        if not (layer := next((each for each in layers if each.media_type == charts.CONTENT), None)):
+            return None
+        body, route = bytearray(), f"/v2/{repository}/blobs/{layer.digest}"
+        try:  # a registry may send its callers on to its storage, and httpx then leaves the token behind
+            with self.http.stream("GET", route, headers=self._signed(repository), follow_redirects=True) as blob:
+                for chunk in blob.raise_for_status().iter_bytes():
+                    body += chunk
+                    if len(body) > charts.MOST_BYTES:
+                        raise Failed("TooLarge", f"The chart is over {charts.MOST_BYTES >> 20} MiB.")
+        except httpx.HTTPError as error:
+            raise Unreachable(f"The registry did not give the chart: {type(error).__name__}.") from None
+        return bytes(body)
+
     def remove(self, repository: str, reference: str) -> None:
         """A manifest goes after all that it names, so that a second try finds what the first left."""
         answer = self._call("GET", f"/v2/{repository}/manifests/{reference}", repository)
@@ -84,10 +103,12 @@ class Client:
             # Only its path, so that the token goes to no other host.
             route = httpx.URL(link["url"]).raw_path.decode() if (link := answer.links.get("next")) else ""
 
-    def _call(self, method: str, route: str, repository: str, may_lack: bool = True) -> httpx.Response:
+    def _signed(self, repository: str) -> dict[str, str]:
         claims = tokens.Claims("moorage", {repository: EVERYTHING} if repository else {})
-        token = tokens.sign(self.signer, self.registry, claims, catalog=not repository)
-        answer = self._send(method, route, Authorization=f"Bearer {token}", Accept=", ".join(MANIFESTS))
+        return {"Authorization": f"Bearer {tokens.sign(self.signer, self.registry, claims, catalog=not repository)}"}
+
+    def _call(self, method: str, route: str, repository: str, may_lack: bool = True) -> httpx.Response:
+        answer = self._send(method, route, **self._signed(repository), Accept=", ".join(MANIFESTS))
         name, status = self.registry.name, answer.status_code
         if answer.is_success or (status == 404 and may_lack):
             return answer

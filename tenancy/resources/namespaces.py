@@ -1,8 +1,10 @@
 from console.core.kinds import Kind, Panel, register
 
 from ..api.namespaces import AllNamespaces, NamespaceGrantViewSet, NamespaceViewSet, NsEmigrationViewSet
+from ..charts import pages as charts
+from ..charts.api import AppViewSet
 from ..forms.projects import NamespaceForm, NsEmigrationForm
-from ..models import Namespace, NamespaceGrant, NsEmigration
+from ..models import App, Namespace, NamespaceGrant, NsEmigration
 from ..pages import actions, editing, namespaces
 
 register(
@@ -28,6 +30,7 @@ register(
         panels=[
             Panel("tenancy/namespace/notices.html", namespaces.overview, place="top"),
             Panel("tenancy/namespace/main.html"),
+            Panel("tenancy/namespace/apps.html", charts.apps_in, order=20),
             Panel("tenancy/namespace/details.html", place="side"),
         ],
     )
@@ -58,5 +61,18 @@ register(
         columns=("Person", "Namespace", "Last download", "Expires"),
         tab_order=5,
         panels=[Panel("tenancy/namespacegrant/details.html")],
+    )
+)
+register(
+    Kind(
+        App,
+        AppViewSet,
+        form=lambda app: charts.AppForm,
+        icon="package",
+        about="An app is a chart from one of the project's chart groups, installed in one of its namespaces.",
+        columns=("Chart", "Namespace"),
+        tab_order=2,
+        create_page=charts.InstallChart,
+        panels=[Panel("tenancy/app/details.html")],
     )
 )

@@ -4,6 +4,7 @@ from console.core.conditions import Condition
 from console.core.models import IdentityProvider, Tenant, Token, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (
+    App,
     ChartGroup,
     ConfigMap,
     ImageNamespace,
@@ -63,9 +64,11 @@ def _of_tenancy(world, cluster, colleague):
     world.admin.create(f"{project}nsemigrations/", EXAMPLE, namespace="leaving", destination="elsewhere")
     for route in (f"{project}imagenamespaces/", f"{project}chartgroups/", "platforms/"):
         world.admin.create(route, EXAMPLE)
+    chart = {"chartGroup": EXAMPLE, "chart": "web", "version": "1.0.0", "values": "a: 1\n", "secretValues": "b: 2"}
+    world.admin.create(f"{project}apps/", EXAMPLE, namespace=EXAMPLE, **chart)
     entries = {"data": {"a.conf": "\n one\r\ntwo\n"}, "binaryData": {"b": "/wA="}}
     world.admin.api("POST", "configmaps/", {"metadata": {"name": EXAMPLE}, **entries})
     record = Namespace.objects.get(name=EXAMPLE)
     writes.save(None, NamespaceGrant(project=record.project, name=EXAMPLE, namespace=record, user=colleague))
-    models = (Project, Namespace, NamespaceGrant, NsEmigration, ImageNamespace, ChartGroup, Platform, ConfigMap)
+    models = (Project, Namespace, NamespaceGrant, NsEmigration, ImageNamespace, ChartGroup, App, Platform, ConfigMap)
     return {model: model.objects.get(name=EXAMPLE) for model in models}

@@ -33,7 +33,7 @@ ADMINISTRATOR_MAY = {
     "nodes": "view",
     **dict.fromkeys(("etcdclusters", "snapshots", "addons"), "view"),
     **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
-    **dict.fromkeys(("imagenamespaces", "chartgroups", "configmaps", "platforms"), "change"),
+    **dict.fromkeys(("imagenamespaces", "chartgroups", "apps", "configmaps", "platforms"), "change"),
 }
 GLOBAL_KINDS = {"nodedrivers"}
 

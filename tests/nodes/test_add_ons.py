@@ -6,6 +6,7 @@ import pytest
 
 from clusters import kubeconfig
 from clusters.helm import charts
+from clusters.helm.installed import tidy
 from console.core import status
 from nodes.addons import manifests
 from nodes.models import AddOn
@@ -55,7 +56,7 @@ def test_a_manifest_is_read_however_it_was_saved():
     clean = manifests.split(MANIFEST)
     assert [each.kind for each in clean] == ["Boat", "CustomResourceDefinition"]
     for saved in ("\ufeff" + MANIFEST.replace("\n", "\r\n"), MANIFEST.replace("\n", "\r")):
-        assert manifests.split(manifests.tidy(saved)) == clean
+        assert manifests.split(tidy(saved)) == clean
 
 
 @pytest.mark.parametrize(

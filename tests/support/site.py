@@ -1,6 +1,9 @@
 """A whole console on an imported cluster, `far`, with a member and a viewer."""
 
+import httpx2 as httpx
+
 from .kubectl import Kubectl
+from .world import PASSWORD
 
 
 class Site:
@@ -30,6 +33,16 @@ class Site:
 
     def uid(self, *arguments):
         return self.admin.attempt("get", *arguments, "-o", "jsonpath={.metadata.uid}").stdout
+
+    def pages(self, name):
+        """Signed in, as a browser without scripts."""
+        self.console.patch(f"users/{name}/", password=PASSWORD)
+        client = httpx.Client(base_url=self.console.url, trust_env=False, timeout=60)
+        client.get("/accounts/login/")
+        form = {"login": name, "password": PASSWORD, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
+        assert client.post("/accounts/login/", data=form).is_redirect
+        client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
+        return client
 
     def proxied(self, person, name="", **spec):
         """kubectl through the console."""

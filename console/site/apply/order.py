@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from clusters.models import Cluster
 from console.core.models import IdentityProvider, Resource, Tenant, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
-from tenancy.models import ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
+from tenancy.models import App, ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
 
 from .documents import Document
 
@@ -13,7 +13,7 @@ from .documents import Document
 DECLARED: tuple[type[Resource], ...] = (
     *(NodeDriver, Tenant, IdentityProvider, User, Platform, ConfigMap, CloudCredential, NodeTemplate),
     *(Cluster, EtcdCluster, NodePool, Node, AddOn),
-    *(Project, Namespace, ImageNamespace, ChartGroup),
+    *(Project, Namespace, ImageNamespace, ChartGroup, App),
 )
 #: Where an object names another of its own kind.
 OWN_KIND: dict[type[Resource], tuple[str, ...]] = {

@@ -1,5 +1,6 @@
 """Public endpoints in overviews and in the API."""
 
+import uuid
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,7 +36,7 @@ def panel(user: User, obj: Any) -> dict[str, Any]:
     return {"place": place, "endpoints": shown[:ON_OVERVIEW], "has_more_endpoints": len(shown) > ON_OVERVIEW}
 
 
-def tell_namespaces(cluster: object, namespaces: set[str] | None, **_: Any) -> None:
+def tell_namespaces(cluster: uuid.UUID, namespaces: set[str] | None, **_: Any) -> None:
     node_ports = PublicEndpoint.objects.filter(cluster=cluster, source=PublicEndpoint.Source.NODE_PORT)
     affected = node_ports.values("namespace") if namespaces is None else namespaces
     for record in Namespace.objects.filter(cluster=cluster, namespace__in=affected).only("pk"):

@@ -9,7 +9,10 @@ from tenancy.models import Namespace
 from . import actions, endpoints, pods, rows, sockets
 from .places import TAB
 
-HOMES = {Cluster: "clusters/(?P<name>[^/]+)", Namespace: "projects/(?P<parent>[^/]+)/namespaces/(?P<name>[^/]+)"}
+HOMES: dict[Any, str] = {
+    Cluster: "clusters/(?P<name>[^/]+)",
+    Namespace: "projects/(?P<parent>[^/]+)/namespaces/(?P<name>[^/]+)",
+}
 # These go into a path on the API server, so they are held to Kubernetes' grammar.
 ITEM = "(?P<namespace>[a-z0-9][-a-z0-9]*)/(?P<item>[a-z0-9][-a-z0-9.]*)"
 UID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"

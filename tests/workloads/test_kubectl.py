@@ -9,25 +9,10 @@ import pytest
 import yaml
 
 from tests.support import oci
-from tests.support.api_server import ApiServer
-from tests.support.console import Console
-from tests.support.site import Site
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.lab
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {a: b}\n"
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with ApiServer(tmp_path_factory.mktemp("kubernetes")) as server, server.controllers(), Console() as console:
-        site = Site(console.start(), server)
-        site.namespace("shop")
-        site.project("bank", members=[], viewers=[])
-        console.create("projects/bank/namespaces/", "vault", hard={"cpu": 1})
-        console.until_phase("projects/bank/namespaces/vault/", "Available")
-        yield site
-        assert "Traceback" not in console.output
 
 
 def plain_client(kubectl, **headers):

@@ -1,0 +1,1 @@
+"""Apps: charts from a chart group, installed with a member's rights."""

@@ -1,0 +1,93 @@
+"""A chart from a chart group, installed in one of the project's namespaces."""
+
+from django.db import models
+
+from clusters.helm.installed import Installed, validate_release_name
+from console.core.models import Change, ResourceQuerySet, User
+from console.core.problems import no_such
+
+from ..registry import protocol
+from .namespaces import Namespace
+from .projects import Project, ProjectPart
+from .registry import ChartGroup
+
+
+def groups_for(project: Project) -> ResourceQuerySet[ChartGroup]:
+    """Its own and its sub-projects': those that its pods can pull from too."""
+    return ChartGroup.objects.for_display().filter(project__lineage__contains=[project.pk], deleted_at=None)
+
+
+class App(ProjectPart, Installed):
+    plural = "apps"
+    fixed_fields = ("namespace_name", "release_name")
+    spec_fields = (*fixed_fields, "chart_group_name", "chart", "chart_version", "values", "secret_values")
+    shown_with = (*ProjectPart.shown_with, "namespace")
+
+    namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="apps", editable=False)
+    namespace_name = models.CharField("namespace", max_length=253)
+    release_name = models.CharField("release", max_length=253, blank=True, validators=[validate_release_name])
+    # By name, so that a group can go while what came from it keeps running.
+    chart_group_name = models.CharField("chart group", max_length=253)
+    chart = models.CharField(max_length=200)
+
+    class Meta(ProjectPart.Meta):
+        constraints = [
+            *ProjectPart.Meta.constraints,
+            models.UniqueConstraint("namespace", "release_name", name="one_release"),
+        ]
+
+    def fill_defaults(self, change: Change) -> None:
+        super().fill_defaults(change)
+        if change.old:
+            return
+        self.release_name = (
+            self.release_name or self.name or self.chart.rpartition("/")[2].replace(".", "-").replace("_", "-")
+        )
+        if not self.name:
+            is_taken = self.project.apps.filter(name=self.release_name).exists()
+            self.name = f"{self.release_name}-{self.namespace_name}"[:63].rstrip("-") if is_taken else self.release_name
+
+    def admit(self, change: Change) -> None:
+        if change.actor is None and self.namespace_id:  # an emigration hands it on as it is
+            return
+        project = self.current_project(change)
+        project.require_open()
+        if change.old:
+            self._require_free()
+        elif change.is_sound("namespace_name"):
+            self._admit_place(project, change)
+        is_same = change.old and (change.old.chart_group_name, change.old.chart) == (self.chart_group_name, self.chart)
+        if change.is_sound("chart_group_name", "chart") and not is_same:
+            if not groups_for(project).filter(name=self.chart_group_name).exists():
+                change.refuse("chart_group_name", no_such("chart group", self.chart_group_name))
+            if not protocol.is_repository(self.chart):
+                change.refuse("chart", "Give the chart's name in the group, with no version.")
+        self.admit_version(change)
+        self.admit_values(change)
+
+    def admit_deletion(self, actor: User | None) -> None:
+        self.project.require_unlocked()
+        self._require_free()
+
+    @property
+    def source(self) -> str:
+        return f"{self.chart_group_name}/{self.chart} {self.chart_version}"
+
+    @property
+    def deletion_warning(self) -> str:
+        return "helm uninstalls it, with the volume claims that the chart itself made."
+
+    def _admit_place(self, project: Project, change: Change) -> None:
+        if not (record := project.namespaces.filter(name=self.namespace_name, deleted_at=None).first()):
+            return change.refuse("namespace_name", no_such("namespace", self.namespace_name))
+        self.namespace = record
+        self._require_free()
+        if twin := record.apps.filter(release_name=self.release_name).first():
+            change.refuse(
+                "release_name", f"The app '{twin}' has this release name in the namespace. Edit it to upgrade."
+            )
+
+    def _require_free(self) -> None:
+        record = Namespace.objects.get(pk=self.namespace_id)
+        record.require_settled()
+        record.require_unlocked()

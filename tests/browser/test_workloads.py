@@ -1,0 +1,128 @@
+"""A member reaches their app on a real cluster: in Chromium, and with kubectl through the console."""
+
+import hashlib
+import os
+import re
+import subprocess
+
+import httpx2 as httpx
+import pytest
+from playwright.sync_api import expect
+
+from nodes.drivers.local.hostctl.image import WEB_IMAGE
+from tests.support.console import CONTROL, require_local_hosts
+from tests.support.kubectl import Kubectl
+from tests.support.waiting import eventually
+from tests.support.world import PASSWORD
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+NAMESPACE = "/projects/shop/namespaces/shop/"
+TALK = "echo '<b>ready</b>'; n=0; while sleep 0.2; do n=$((n+1)); echo line $n; done"
+
+
+def test_a_member_reaches_their_app(console, page, tmp_path):
+    require_local_hosts()
+    console.add_cluster("c", {"all": {**CONTROL, "worker": True}})
+    console.until_nodes_ready("c", "all-1")
+    console.create("users/", "mel", password=PASSWORD)
+    console.create("projects/", "shop", members=["mel"], clusters={"c": {"hard": {"cpu": 2}}})
+    console.create("projects/shop/namespaces/", "shop", hard={"cpu": 1})
+    console.until_phase(NAMESPACE[1:], "Available")
+    page.context.clear_cookies()
+    page.goto(NAMESPACE)
+    page.get_by_label("Username").fill("mel")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download kubeconfig").click()
+    download.value.save_as(tmp_path / "kubeconfig")
+    kubectl = Kubectl(tmp_path / "kubeconfig")
+
+    kubectl("create", "deployment", "web", f"--image={WEB_IMAGE}")
+    eventually(
+        lambda: (
+            kubectl.attempt("run", "talker", f"--image={WEB_IMAGE}", "--command", "--", "sh", "-c", TALK).returncode
+            == 0
+        )
+    )
+    kubectl("expose", "deployment", "web", "--port=80", "--target-port=8080", "--type=NodePort")
+    kubectl("wait", "pod/talker", "--for=condition=Ready", "--timeout=180s")
+    kubectl("rollout", "status", "deployment/web", "--timeout=180s")
+
+    _follow_the_node_port(page)
+    _stream_with_kubectl(kubectl)
+    _scale(page, kubectl)
+    _read_the_log(page)
+    _type_in_the_terminal(page)
+
+    with kubectl.running("exec", "talker", "--", "sh", "-c", "echo in; sleep 600") as session:
+        assert session.stdout.readline() == "in\n"
+        console.patch("projects/shop/", members=[])
+        assert session.wait() >= 0
+    expect(page.locator("#stream-state")).to_have_text("Your access has ended.")
+    assert "Traceback" not in console.output
+
+
+def _follow_the_node_port(page):
+    """The link appears in the page that was already open."""
+    link = page.locator("#endpoints").get_by_role("link")
+    url = link.get_attribute("href")
+
+    def answers():
+        try:
+            return httpx.get(url, trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    eventually(answers)
+    with page.context.expect_page() as opened:
+        link.click()
+    expect(opened.value.locator("body")).to_contain_text("web-")
+    opened.value.close()
+
+
+def _stream_with_kubectl(kubectl):
+    with kubectl.running("logs", "--follow", "--tail=1", "talker") as log:
+        first, *_, last = (int(log.stdout.readline().split()[-1]) for _ in range(5))
+        assert last == first + 4
+    assert kubectl.attempt("exec", "talker", "--", "sh", "-c", "exit 7").returncode == 7
+    data = os.urandom(20 << 20)
+    echoed = subprocess.run(
+        kubectl.command("exec", "-i", "talker", "--", "cat"), input=data, capture_output=True, timeout=200
+    )
+    assert hashlib.sha256(echoed.stdout).digest() == hashlib.sha256(data).digest(), echoed.stderr
+    with kubectl.running("port-forward", "deployment/web", ":8080") as forward:
+        port = re.search(r":(\d+) ->", forward.stdout.readline())[1]
+        for _ in range(3):
+            assert httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).text.startswith("web-")
+
+
+def _scale(page, kubectl):
+    page.get_by_role("navigation", name="Sections").get_by_role("link", name="Workloads").click()
+    page.get_by_role("button", name="One more replica of web").click()
+    expect(page.get_by_role("row").filter(has_text="Deployment")).to_contain_text("2/2", timeout=120_000)
+    page.get_by_label("Replicas of web").fill("1")
+    page.keyboard.press("Enter")
+    eventually(lambda: kubectl.get("deployment", "web")["spec"]["replicas"] == 1)
+
+
+def _read_the_log(page):
+    page.get_by_role("link", name="Pods").click()
+    page.get_by_role("link", name="Log of talker").click()
+    lines = page.locator("#pod-log li:visible")
+    expect(lines.first).to_have_text("<b>ready</b>")
+    expect(page.locator("#pod-log")).to_contain_text(f"line {lines.count() + 5}")
+    page.get_by_label("Only lines with").fill("READY")
+    expect(lines).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert download.value.path().read_text().startswith("<b>ready</b>\nline 1\n")
+
+
+def _type_in_the_terminal(page):
+    page.get_by_role("link", name="Terminal").click()
+    screen = page.locator(".xterm-rows")
+    expect(screen).to_contain_text(re.compile(r"[#$]"))
+    page.keyboard.type("echo $(hostname)-$((6*7)); stty size\n")
+    expect(screen).to_contain_text("talker-42")
+    expect(screen).to_contain_text(re.compile(r"\d\d 1\d\d"))

@@ -1,0 +1,130 @@
+"""The states of pods and workloads, and the endpoints of objects."""
+
+import pytest
+from lightkube.resources.core_v1 import Pod, Service
+from lightkube.resources.networking_v1 import Ingress
+
+from clusters.endpoints import rules
+from clusters.models import PublicEndpoint
+from console.site.workloads import rows
+
+META = {"name": "web", "namespace": "shop", "generation": 1}
+ASSIGNED = {"loadBalancer": {"ingress": [{"ip": "192.0.2.1", "hostname": "lb.example.org"}, {"ip": "192.0.2.2"}]}}
+
+
+def pod(phase, container=None, init=None, **status):
+    spec = {"nodeName": "n", "containers": [{"name": "c"}], "initContainers": [{"name": "i"}] * bool(init)}
+    for key, name, state in (("containerStatuses", "c", container), ("initContainerStatuses", "i", init)):
+        status[key] = [{"name": name, "ready": False, "state": state}] * bool(state)
+    return {"metadata": META, "spec": spec, "status": {"phase": phase, **status}}
+
+
+@pytest.mark.parametrize(
+    ("obj", "expected"),
+    [
+        (pod("Running", {"running": {}}, conditions=[{"type": "Ready", "status": "True"}]), ("Running", "good", "")),
+        (pod("Running", {"running": {}}), ("Not ready", "busy", "")),
+        (pod("Pending", {"waiting": {"reason": "ContainerCreating"}}), ("Starting", "busy", "")),
+        (pod("Pending", {"waiting": {"reason": "ErrImagePull", "message": "no"}}), ("ErrImagePull", "bad", "no")),
+        (
+            pod(
+                "Pending",
+                {"waiting": {"reason": "PodInitializing"}},
+                {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+            ),
+            ("OOMKilled", "bad", "Exited with code 137 (OOMKilled)."),
+        ),
+        (pod("Failed", reason="Evicted", message="full"), ("Evicted", "bad", "full")),
+        (pod("Succeeded", {"terminated": {"exitCode": 0}}), ("Completed", "good", "")),
+        (
+            pod(
+                "Pending",
+                conditions=[{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1"}],
+            ),
+            ("Unschedulable", "bad", "0/1"),
+        ),
+        ({**pod("Running"), "metadata": {**META, "deletionTimestamp": "now"}}, ("Terminating", "busy", "")),
+    ],
+)
+def test_a_pods_state_names_its_cause(obj, expected):
+    assert rows.Pod.of(obj).state == rows.State(*expected)
+
+
+@pytest.mark.parametrize(
+    ("plural", "spec", "status", "word"),
+    [
+        ("deployments", {"replicas": 2}, {"replicas": 2, "readyReplicas": 2, "updatedReplicas": 2}, "Ready"),
+        ("deployments", {"replicas": 2}, {"replicas": 3, "readyReplicas": 2, "updatedReplicas": 2}, "Updating"),
+        ("deployments", {"replicas": 2}, {"replicas": 2, "readyReplicas": 1, "updatedReplicas": 2}, "Degraded"),
+        ("deployments", {"replicas": 0}, {}, "Stopped"),
+        ("deployments", {"replicas": 1}, {"conditions": [{"type": "Progressing", "status": "False"}]}, "Failing"),
+        ("statefulsets", {"replicas": 1, "updateStrategy": {"type": "OnDelete"}}, {"readyReplicas": 1}, "Ready"),
+        ("daemonsets", {}, {"desiredNumberScheduled": 1, "updatedNumberScheduled": 1}, "Unavailable"),
+        ("jobs", {}, {"conditions": [{"type": "Failed", "status": "True"}]}, "Failed"),
+        ("cronjobs", {"schedule": "0 * * * *"}, {}, "Scheduled"),
+    ],
+)
+def test_a_workloads_state(plural, spec, status, word):
+    obj = {"metadata": META, "spec": spec, "status": {"observedGeneration": 1, **status}}
+    assert rows.Workload.of(plural, obj).state.word == word
+
+
+def test_a_service_has_node_ports_or_a_load_balancers_addresses():
+    def found(type, status):
+        ports = [{"port": 443, "nodePort": 30443}, {"port": 53, "nodePort": 30053, "protocol": "UDP"}]
+        service = Service.from_dict({"metadata": META, "spec": {"type": type, "ports": ports}, "status": status})
+        return [(each.port, each.scheme, each.own_addresses) for each in rules.of_service(service)]
+
+    addresses = ("lb.example.org", "192.0.2.2")
+    assert found("NodePort", {}) == [(30443, "https", ()), (30053, "", ())]
+    assert found("LoadBalancer", ASSIGNED) == [(443, "https", addresses), (53, "", addresses)]
+    assert found("LoadBalancer", {}) == found("ClusterIP", {}) == []
+
+
+def test_an_ingress_has_one_for_each_path_once_it_has_an_address():
+    backend = {"service": {"name": "front", "port": {"number": 80}}}
+
+    def found(status, **spec):
+        ingress = Ingress.from_dict({"metadata": META, "spec": spec, "status": status})
+        return [(each.hostname, each.path, each.port, each.protocol) for each in rules.of_ingress(ingress)]
+
+    paths = {"paths": [{"path": "/a", "pathType": "Prefix", "backend": backend}]}
+    hosts = ("safe.example.org", "plain.example.org", "x.apps.example.org", "")
+    spec = {
+        "rules": [{"host": host, "http": paths} for host in hosts],
+        "tls": [{"hosts": [hosts[0], "*.apps.example.org"]}],
+    }
+    assert found({}, **spec) == []
+    assert found(ASSIGNED, **spec) == [
+        (hosts[0], "/a", 443, "HTTPS"),
+        (hosts[1], "/a", 80, "HTTP"),
+        (hosts[2], "/a", 443, "HTTPS"),
+        ("", "/a", 80, "HTTP"),
+        ("", "/a", 443, "HTTPS"),
+    ]
+    assert found(ASSIGNED, defaultBackend=backend) == [("", "", 80, "HTTP"), ("", "", 443, "HTTPS")]
+
+
+def test_only_a_running_pod_has_host_ports():
+    def found(phase, **meta):
+        ports = [{"containerPort": 80, "hostPort": 81}, {"containerPort": 80, "hostPort": 82, "hostIP": "192.0.2.9"}]
+        spec = {"nodeName": "n", "containers": [{"name": "c", "ports": [*ports, {"containerPort": 83}]}]}
+        obj = Pod.from_dict({"metadata": META | meta, "spec": spec, "status": {"phase": phase}})
+        return [(each.port, each.own_addresses) for each in rules.of_pod(obj)]
+
+    assert found("Running") == [(81, ()), (82, ("192.0.2.9",))]
+    assert found("Pending") == found("Running", deletionTimestamp="2030-01-01T00:00:00Z") == []
+
+
+@pytest.mark.parametrize(
+    ("host", "path", "url"),
+    [
+        ("2001:db8::1", "", "http://[2001:db8::1]:8080/"),
+        ("shop.example.org", '/a b"<?#', "http://shop.example.org:8080/a%20b%22%3C%3F%23"),
+        ("*.example.org", "/", ""),
+        ("shop.example.org@elsewhere.example/", "", ""),
+    ],
+)
+def test_a_link_leads_only_where_its_text_says(host, path, url):
+    endpoint = PublicEndpoint(source="LoadBalancer", own_addresses=[host], port=8080, scheme="http", path=path)
+    assert [found for _, found in endpoint.links] == [url]
