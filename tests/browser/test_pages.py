@@ -77,7 +77,7 @@ def test_forms_tokens_and_the_api_reference(console, page):
     expect(page.locator("#object-title .state")).to_have_text("Waiting")
     assert console.get("clusters/later/")["metadata"]["labels"] == {"team": "web"}
 
-    page.get_by_role("link", name="Tokens").click()
+    page.get_by_role("link", name="Tokens", exact=True).click()
     page.get_by_role("link", name="Create token").click()
     page.get_by_role("button", name="Create token").click()
     headers = {"Authorization": f"Bearer {page.locator('#secret').inner_text()}"}

@@ -162,7 +162,8 @@ class TestApps:
     )
 
     @pytest.fixture(scope="class", autouse=True)
-    def charts(self, site, tmp_path_factory):
+    @classmethod
+    def charts(cls, site, tmp_path_factory):
         oci.require_registry()
         site.console.create("projects/shop/chartgroups/", "stock")
         path = site.console.until_phase("projects/shop/chartgroups/stock/", "Available")["status"]["path"]
@@ -173,7 +174,7 @@ class TestApps:
             ("hello", "1.1.0+b", ""),
             ("thief", "1.0.0", ", namespace: vault"),
         ):
-            oci.output(machine.helm("push", machine.package(name, version, self.GREETING % place), f"oci://{path}"))
+            oci.output(machine.helm("push", machine.package(name, version, cls.GREETING % place), f"oci://{path}"))
 
     def greeting(self, site):
         return site.admin.attempt("-n", "shop", "get", "configmap", "greeting", "-o", "jsonpath={.data.text}").stdout
