@@ -19,6 +19,8 @@ class PublicEndpoint(models.Model):
         HOST_PORT = "HostPort", "Host port"
         INGRESS = "Ingress", "Ingress"
 
+    plural = "publicendpoints"
+
     cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="+", db_index=False)
     source = models.CharField("type", max_length=16, choices=Source)
     namespace = models.CharField(max_length=253)
