@@ -28,7 +28,7 @@ class TenantAdmin(ResourceAdmin):
 @admin.register(User)
 class UserAdmin(ResourceAdmin):
     list_display = ["name", "display_name", "tenant", "role", "phase"]
-    status_fields = ("last_login", "identity_provider", "groups", "administrator_by_group")
+    status_fields = ("last_login", "groups", "administrator_by_group")
 
 
 @admin.register(Token)

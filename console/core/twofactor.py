@@ -47,6 +47,12 @@ def needing_code(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpR
     return checked
 
 
+@receiver(writes.written, sender=User)
+def _leave_to_provider(obj: User, before: User | None, **_: Any) -> None:
+    if before and obj.identity_provider_id and not before.identity_provider_id:
+        Authenticator.objects.filter(user=obj).delete()
+
+
 @receiver([signals.authenticator_added, signals.authenticator_reset])
 def _record_addition(user: User, authenticator: Authenticator, **_: Any) -> None:
     if authenticator.type == Authenticator.Type.TOTP:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import requests
+from allauth.mfa.totp.internal.auth import TOTP
 from django.test import Client
 from django.utils import timezone
 
@@ -100,6 +101,26 @@ def test_a_name_never_opens_someone_elses_account(world, corp):
     assert AuditEntry.objects.filter(action="SignInFailed").count() == 4
     world.root.patch(ROUTE, usernamePrefix="corp.")
     assert sign_in(corp, "u3", preferred_username="root").get("/").context["user"].name == "corp.root"
+
+
+def test_an_administrator_joins_an_account_to_a_subject(world, corp):
+    link = {"identityProviderName": "corp", "subject": "u1"}
+    assert "spec.identityProviderName" in errors(world.admin.patch("users/ada/", **link))
+    assert "spec.identityProviderName" in errors(world.stranger.try_create("users/", "spy", **link))
+    assert "spec.subject" in errors(world.admin.patch("users/mel/", identityProviderName="corp"))
+    assert submit(world.admin, "/users/_new/", name="plain").status_code == 302
+    TOTP.activate(world.member.user, "A" * 32)
+    assert submit(world.admin, "/users/mel/edit/", identity_provider="corp", subject="u1").status_code == 302
+    assert world.member.pages.get("/").status_code == 302
+    assert not User.objects.get(name="mel").has_usable_password()
+    assert sign_in(corp, groups=["dev"]).get("/").context["user"].name == "mel"
+    assert "user 'mel'" in errors(world.admin.patch("users/plain/", **link))["spec.subject"]
+
+    exported = world.root.api("GET", "tenants/default/export/").text
+    assert "spec.clientSecret" in exported and corp.client["clientSecret"] not in exported
+    assert world.admin.patch("users/mel/", identityProviderName=None, subject=None).json()["spec"]["groups"] == []
+    assert world.root.api("POST", "apply/", exported).status_code == 200
+    assert sign_in(corp).get("/").context["user"].name == "mel"
 
 
 def test_a_name_that_a_platform_awaits_gives_no_role(world, corp):

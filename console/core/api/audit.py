@@ -26,7 +26,7 @@ class AuditEntrySpec(Part):
     tenantID = Text(source="tenant_name")
     userName = Text(source="user_name", help_text="Empty for Moorage itself, a command, or someone not signed in.")
     tokenName = Text(source="token_name")
-    channel = Text(help_text="Such as page, admin, api, command or moorage.")
+    channel = Text(help_text="Such as page, admin, api, sso, command or moorage.")
     address = Text(allow_null=True)
     action = Text()
     involvedObject = InvolvedObject(source="*")
@@ -56,7 +56,7 @@ class AuditViewSet(viewsets.ReadOnlyModelViewSet[AuditEntry]):
             return AuditEntry.objects.none()
         if not self.request.user.is_staff:
             raise PermissionDenied("Only an administrator can read the audit trail.")
-        return AuditEntry.objects.for_user(cast(User, self.request.user))
+        return AuditEntry.objects.for_user(self.request.user)
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return super().perform_content_negotiation(request, force=True)  # a caller may well ask for text/csv

@@ -31,7 +31,8 @@ class UserSpec(TenantSpec):
     enabled = Flag(source="is_active")
     administrator = Flag(source="is_administrator")
     superuser = Flag(source="is_superuser")
-    identityProviderName = Reference(IdentityProvider, source="identity_provider", read_only=True)
+    identityProviderName = Reference(IdentityProvider, source="identity_provider")
+    subject = Text(help_text="What the identity provider knows them by: its `sub` claim.")
     groups = TextList(read_only=True, help_text="From the identity provider, as of the last sign-in.")
     administratorByGroup = Flag(source="administrator_by_group", read_only=True)
 

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from ipaddress import ip_address
 
-PAGE, ADMIN, API, COMMAND = "page", "admin", "api", "command"
+PAGE, ADMIN, API, COMMAND, SSO = "page", "admin", "api", "command", "sso"
 
 
 @dataclass

@@ -15,6 +15,8 @@ class TenantForm(ResourceForm):
 
 
 class UserForm(ResourceForm):
+    sections = {"Single sign-on": ("identity_provider", "subject")}
+
     new_password = forms.CharField(
         label="Password",
         required=False,
@@ -33,15 +35,23 @@ class UserForm(ResourceForm):
             "is_active",
             "is_administrator",
             "is_superuser",
+            "identity_provider",
+            "subject",
             "labels",
             "annotations",
         ]
+        help_texts = {"identity_provider": "It takes the place of their password and second factor."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["is_superuser"].disabled = not self.actor.is_superuser
+        picker = self.fields["identity_provider"]
+        assert isinstance(picker, forms.ModelChoiceField)
+        picker.empty_label = "None: a password"
         if self.instance.identity_provider_id:
             del self.fields["new_password"], self.fields["is_superuser"]
+        else:
+            self.initial.pop("identity_provider", None)  # even if there is only one
         if self.instance.administrator_by_group:
             self.fields["is_administrator"].help_text = "They are one through a group. Tick this to outlast it."
 
@@ -64,5 +74,5 @@ class TokenForm(ResourceForm):
             names = projects.values_list("name", flat=True)
         else:
             names = filter(None, [self.instance.project_name])
-        choices = [("", "No limit: all that you can reach"), *((name, name) for name in names)]
+        choices = [("", "No limit"), *((name, name) for name in names)]
         self.fields["project_name"].widget = forms.Select(choices=choices)

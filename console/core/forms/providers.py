@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.utils.html import format_html
 
 from ..models import IdentityProvider
 from .base import ResourceForm
@@ -31,7 +32,7 @@ class IdentityProviderForm(ResourceForm):
         provider = self.instance
         if "name" in self.fields:
             callback = f"{settings.MOORAGE.url}/accounts/oidc/{provider.name or 'NAME'}/login/callback/"
-            self.fields["name"].help_text = f"The redirect URI to register is {callback}"
+            self.fields["name"].help_text = format_html("The redirect URI to register is <code>{}</code>", callback)
         is_stored = bool(provider.client_secret)
         self.fields["new_secret"] = secret_field(is_stored=is_stored, multiline=False, label="Client secret")
         self.fields["scopes"].widget.attrs["rows"] = 4

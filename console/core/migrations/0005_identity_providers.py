@@ -39,7 +39,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="user",
             name="subject",
-            field=models.CharField(default="", editable=False, max_length=255),
+            field=models.CharField(
+                blank=True, help_text="What the provider knows them by: its sub claim.", max_length=255
+            ),
         ),
         migrations.CreateModel(
             name="IdentityProvider",
@@ -158,7 +160,7 @@ class Migration(migrations.Migration):
             model_name="user",
             name="identity_provider",
             field=models.ForeignKey(
-                editable=False,
+                blank=True,
                 null=True,
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="users",

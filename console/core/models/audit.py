@@ -84,5 +84,5 @@ class AuditEntry(models.Model):
 
     @property
     def who(self) -> str:
-        nobody = {BY_MOORAGE: "Moorage", origin.COMMAND: "The operator"}
+        nobody = {BY_MOORAGE: "Moorage", origin.COMMAND: "The operator", origin.SSO: "The identity provider"}
         return self.user_name or nobody.get(self.channel, "Not signed in")

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from .. import groups, names
 from ..limits import Limits
-from ..problems import Conflict, no_such
+from ..problems import REQUIRED, Conflict, no_such
 from .resource import DEFAULT_TENANT, NOTHING, Change, Resource, ResourceQuerySet, Verb
 
 ADMINISTRATORS = Q(is_administrator=True) | Q(administrator_by_group=True)
@@ -98,6 +98,7 @@ class User(TenantResource, AbstractBaseUser):
     name_scope = ()
     spec_fields = (
         *("display_name", "password", "is_active", "is_administrator", "is_superuser"),
+        *("identity_provider", "subject"),
         *("groups", "administrator_by_group"),  # which only Moorage writes
     )
     shown_with = ("tenant", "identity_provider")
@@ -115,10 +116,9 @@ class User(TenantResource, AbstractBaseUser):
     )
 
     identity_provider = models.ForeignKey(
-        "IdentityProvider", null=True, on_delete=models.PROTECT, related_name="users", editable=False
+        "IdentityProvider", null=True, blank=True, on_delete=models.PROTECT, related_name="users"
     )
-    #: What the provider knows them by.
-    subject = models.CharField(max_length=255, default="", editable=False)
+    subject = models.CharField(max_length=255, blank=True, help_text="What the provider knows them by: its sub claim.")
     #: As of their last sign-in.
     groups = groups.field(editable=False)
     #: Apart from `is_administrator`, so that the role can go with the group and still stay where it was given by hand.
@@ -144,6 +144,9 @@ class User(TenantResource, AbstractBaseUser):
         names.validate_user_name(name)
 
     def fill_defaults(self, change: Change) -> None:
+        if change.old and self._identity != change.old._identity:
+            self.set_unusable_password()  # which also ends their sessions
+            self.groups = []
         if self.new_password and self.identity_provider:
             change.refuse("new_password", f"This user signs in through {self.identity_provider}, and has no password.")
         elif self.new_password:
@@ -165,6 +168,8 @@ class User(TenantResource, AbstractBaseUser):
             change.refuse("is_superuser", "A user who signs in through a provider cannot be a superuser.")
         elif self.is_superuser and self.tenant.name != DEFAULT_TENANT:
             change.refuse("is_superuser", f"Superusers belong to the tenant '{DEFAULT_TENANT}'.")
+        if self._identity != (change.old._identity if change.old else (None, "")):
+            self._admit_identity(change)
         if change.actor == self:
             highest_role = "is_superuser" if change.old.is_superuser else "is_administrator"
             for right in ("is_active", highest_role):
@@ -174,6 +179,24 @@ class User(TenantResource, AbstractBaseUser):
     def admit_deletion(self, actor: "User | None") -> None:
         if actor == self:
             raise Conflict("You cannot delete yourself.")
+
+    def _admit_identity(self, change: Change) -> None:
+        provider = self.identity_provider
+        if change.actor == self:
+            change.refuse("identity_provider", "Another administrator must change how you sign in.")
+        elif provider is None:
+            if self.subject:
+                change.refuse("subject", "Choose a provider, or leave this empty.")
+        elif provider.tenant_id != self.tenant_id:
+            change.refuse("identity_provider", no_such(provider.noun(), provider.name))
+        elif not self.subject:
+            change.refuse("subject", REQUIRED)
+        elif holder := provider.users.filter(subject=self.subject).first():
+            change.refuse("subject", f"This is the subject of the user '{holder}'.")
+
+    @property
+    def _identity(self) -> tuple[Any, str]:
+        return self.identity_provider_id, self.subject
 
     def compute_phase(self) -> str:
         return "Active" if self.is_active else "Disabled"
@@ -189,7 +212,7 @@ class User(TenantResource, AbstractBaseUser):
 
     @property
     def has_two_factor(self) -> bool:
-        return bool(self.authenticator_set.all())
+        return bool(self.authenticator_set.all())  # type: ignore[attr-defined]
 
     @property
     def role(self) -> str:

@@ -40,7 +40,7 @@ def _create(user: User, name: str) -> None:
     try:
         writes.save(None, user)
     except (Invalid, IntegrityError):  # the second, if another tenant took the name at this moment
-        raise Refused(f"Another account already has the name '{name}'. Ask an administrator.") from None
+        raise Refused(f"Another account already has the name '{name}'. An administrator can join the two.") from None
 
 
 def _name_in(claims: Claims, provider: IdentityProvider) -> str:

@@ -19,6 +19,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
+from ..audit import origin
 from ..models import AuditEntry, IdentityProvider
 from . import accounts, dialling
 
@@ -45,7 +46,8 @@ def start(request: HttpRequest, provider_id: str) -> HttpResponse:
 @never_cache
 @require_GET
 def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
-    with _through(provider_id) as provider:
+    source = origin.Origin(origin.SSO, request.META.get("REMOTE_ADDR", ""))
+    with _through(provider_id) as provider, origin.coming_from(source):
         try:
             return oidc.callback(request, provider.name)
         except MALFORMED as error:
