@@ -83,6 +83,7 @@ def reconcile_template(template: NodeTemplate, run: Run) -> float | None:
 def check_again(actor: User | None, template: NodeTemplate) -> NodeTemplate:
     with writes.editing(actor, template) as current:
         status.write(current, checked_digest="")
+        Event.record(current, "SweepAsked", "Asked for a check and a sweep", actor=actor)
         writes.resume(current)
     return current
 
