@@ -10,6 +10,7 @@ from console.core import health
 from console.core.api.errors import no_such_route
 from console.core.api.routes import api_routes
 from console.core.pages.routes import page_routes
+from console.site import routes as site
 from console.site.apply import routes as apply
 from console.site.overview import home
 from console.site.wizard.views import ClusterWizard
@@ -27,6 +28,7 @@ api = [
     path("docs/", SpectacularSwaggerView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
     path("portal/", PortalView.as_view()),
     path("usage/", UsageView.as_view()),
+    *site.api_routes(),
     *apply.api_routes(),
     *api_routes(),
     re_path(r"", no_such_route),
@@ -48,6 +50,7 @@ urlpatterns = [
     path("api/v1/", include(api)),
     path("clusters/_new/", ClusterWizard.as_view()),
     path("projects/_usage/", UsagePage.as_view()),
+    *site.page_routes(),
     *apply.page_routes(),
     *page_routes(),
 ]

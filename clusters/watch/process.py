@@ -1,4 +1,4 @@
-"""The watch process. One replica leads: it follows every cluster and runs the sweep. The others stand by."""
+"""The watch process. One replica leads: it follows every cluster, sweeps and does the chores. Others stand by."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from console.core.reconcile.queue import sweep
 
 from ..connection import Connection
 from ..models import Cluster
-from . import mirrors
+from . import chores, mirrors
 from .follower import Follower, OptionalFollower, in_database
 
 logger = logging.getLogger("moorage.watch")
@@ -31,8 +31,10 @@ Post = tuple[uuid.UUID, str, type[mirrors.OptionalMirror] | None]
 class Fleet:
     def __init__(self) -> None:
         self.following: dict[Post, asyncio.Task[NoReturn]] = {}
+        self.chores: list[asyncio.Task[NoReturn]] = []
 
     async def catch_up(self) -> None:
+        self.chores = self.chores or [asyncio.create_task(chore.repeat()) for chore in chores.registered]
         wanted = await in_database(_registered)
         for key in self.following.keys() - wanted:
             self.following.pop(key).cancel()
@@ -44,6 +46,8 @@ class Fleet:
     def let_go(self) -> None:
         while self.following:
             self.following.popitem()[1].cancel()
+        while self.chores:
+            self.chores.pop().cancel()
 
 
 async def serve() -> NoReturn:

@@ -2,6 +2,7 @@ from clusters.models import AccessGrant, Cluster
 from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import Tenant, Token, User
+from console.site.models import NotificationChannel
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (
     ChartGroup,
@@ -29,6 +30,7 @@ def make_examples(world):
     world.admin.create("cloudcredentials/", EXAMPLE, driver="ssh", config={"sshKey": new_key()})
     world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
     world.root.create(f"clusters/{EXAMPLE}/addons/", EXAMPLE, preset="ingress", values="a: 1\n", secretValues="b: 2")
+    world.admin.create("notificationchannels/", EXAMPLE, type="slack", url="https://chat.invalid/hook")
     colleague = Person(EXAMPLE, world.tenant, is_administrator=True).user
     return {
         Tenant: writes.save(None, Tenant(name=EXAMPLE)),
@@ -44,6 +46,7 @@ def make_examples(world):
         AddOn: AddOn.objects.get(name=EXAMPLE),
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
+        NotificationChannel: NotificationChannel.objects.get(name=EXAMPLE),
         **_of_tenancy(world, imported, colleague),
     }
 

@@ -26,6 +26,7 @@ ADMINISTRATOR_MAY = {
     "accessgrants": "change",
     "nodedrivers": "view",
     "cloudcredentials": "change",
+    "notificationchannels": "change",
     "nodetemplates": "view",
     "nodepools": "view",
     "nodes": "view",

@@ -12,7 +12,7 @@ class _Quiet(WSGIRequestHandler):
 class LoopbackService:
     """A context manager. After `stop` its port refuses connections, until `start`."""
 
-    port, _server = 0, None
+    port, tls, _server = 0, None, None
 
     def __enter__(self):
         self.start()
@@ -22,7 +22,9 @@ class LoopbackService:
         self.stop()
 
     def start(self):
-        self._server = make_server("127.0.0.1", self.port, self, threaded=True, request_handler=_Quiet)
+        self._server = make_server(
+            "127.0.0.1", self.port, self, threaded=True, request_handler=_Quiet, ssl_context=self.tls
+        )
         self.port = self._server.port
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True)
         self._thread.start()

@@ -6,7 +6,7 @@ A row is rendered once, here, and sent to every page that may show it. So rows n
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,6 +79,12 @@ def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:
 def touched(obj: Resource) -> None:
     """Something on the object's own page changed, but not its row."""
     transaction.on_commit(lambda: _send({object_group(obj.pk): _message(_Update(refresh=True))}))
+
+
+def lists_touched(plural: str, tenant_uids: Collection[object]) -> None:
+    """Something changed that is no row, on the pages that listen to a kind's list."""
+    groups = [list_group(plural, uid) for uid in (EVERY_TENANT, *tenant_uids)]
+    transaction.on_commit(lambda: _send(dict.fromkeys(groups, _message(_Update(refresh=True)))))
 
 
 def access_changed(user: User) -> None:

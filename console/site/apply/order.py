@@ -7,11 +7,12 @@ from console.core.models import Resource, Tenant, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from tenancy.models import ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
 
+from ..notifications.models import NotificationChannel
 from .documents import Document
 
 #: The kinds that say how things should be. The others record something that was done, and come last.
 DECLARED: tuple[type[Resource], ...] = (
-    *(NodeDriver, Tenant, User, Platform, ConfigMap, CloudCredential, NodeTemplate),
+    *(NodeDriver, Tenant, User, Platform, ConfigMap, NotificationChannel, CloudCredential, NodeTemplate),
     *(Cluster, EtcdCluster, NodePool, Node, AddOn),
     *(Project, Namespace, ImageNamespace, ChartGroup),
 )

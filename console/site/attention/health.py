@@ -1,0 +1,249 @@
+"""What is down or stuck. An object has at most one such finding, and one that follows from another is muted."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q
+
+from clusters.built import SUPERSEDED
+from clusters.models import Cluster
+from console.core import kinds
+from console.core.conditions import BLOCKED, RECONCILED
+from console.core.models import Reconciled
+from nodes.engine.rollout.record import STOPPED, UP_TO_DATE
+from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
+from tenancy.models import Project
+
+from ..brief import briefly
+from ..notifications.models import DELIVERED, NotificationChannel
+from .findings import Finding
+from .models import AttentionItem, Severity
+
+STEP_FAILED = "StepFailed"
+# Patience, in seconds. A restart takes a moment, and a step that is retried may well go right.
+RESTART, RETRIES, JOINING = 5, 30, 600
+# Kubernetes takes up to 50 s to report a silent node, and what follows from that must not be raised first.
+CONSEQUENCE = 90
+PRESSURES = {
+    "MemoryPressure": "is short of memory",
+    "DiskPressure": "is short of disk space",
+    "PIDPressure": "is short of process IDs",
+    "NetworkUnavailable": "has no network",
+}
+
+
+def reports(type: str, status: bool) -> Q:
+    return Q(conditions__contains=[{"type": type, "status": str(status)}])
+
+
+class Survey:
+    """One look at everything, from causes to their consequences, in a fixed number of queries."""
+
+    def __init__(self) -> None:
+        failures = AttentionItem.objects.open().filter(reason=STEP_FAILED)
+        self.failed_before = set(failures.values_list("subject_uid", flat=True))
+        is_down = reports("Provisioned", True) & reports("Ready", False) & Q(deleted_at=None)
+        #: The clusters whose parts cannot be judged.
+        self.dark = set(Cluster.objects.filter(is_down | Q(phase="Restoring")).values_list("pk", flat=True))
+        self.of_nodes: dict[UUID | None, list[Finding]] = defaultdict(list)
+        self.refused_templates: set[UUID] = set()
+
+    def findings(self) -> Iterator[Finding]:
+        rules: dict[type[Reconciled], Callable[[], Iterator[Finding]]] = {
+            CloudCredential: self._credentials,
+            NodeTemplate: self._templates,
+            Node: self._nodes,
+            NodePool: self._pools,
+            Cluster: self._clusters,
+            EtcdCluster: self._etcd,
+            AddOn: self._add_ons,
+            Snapshot: self._snapshots,
+            Project: self._projects,
+            NotificationChannel: self._channels,
+        }
+        for rule in rules.values():
+            yield from rule()
+        for kind in kinds.by_plural().values():
+            if issubclass(kind.model, Reconciled) and kind.model not in rules:
+                yield from self._others(kind.model)
+
+    def _read(self, model: Any, also: Q | None = None) -> Iterator[tuple[Any, Finding | None]]:
+        """The objects that are stuck or that match, each with the finding about its last run, if there is one."""
+        blocked = Q(conditions__contains=[{"type": RECONCILED, "reason": BLOCKED}])
+        stuck = reports(RECONCILED, False) | blocked | Q(pk__in=self.failed_before)
+        for obj in briefly(model.objects.filter(stuck | (also or Q())).order_by()):
+            yield obj, self._step(obj)
+
+    def _step(self, obj: Reconciled) -> Finding | None:
+        # Pressing Retry mends nothing yet.
+        is_on_trial = obj.pk in self.failed_before and obj.outcome.reason in ("Queued", "InProgress")
+        if not (obj.is_stuck or is_on_trial):
+            return None
+        return Finding(
+            obj,
+            STEP_FAILED,
+            "cannot be deleted" if obj.deleted_at else "has a failed step",
+            obj.outcome.message,
+            "Retry or force" if obj.deleted_at else "Review and retry",
+            severity=Severity.CRITICAL if obj.halted and isinstance(obj, Cluster | Node) else Severity.WARNING,
+            patience=0 if obj.halted else RETRIES,
+            is_muted=is_on_trial,
+        )
+
+    def _credentials(self) -> Iterator[Finding]:
+        refused = []
+        for credential, step in self._read(CloudCredential, reports("Ready", False)):
+            if (ready := credential.condition("Ready")).status is False:
+                refused.append(credential.pk)
+                yield Finding(
+                    credential,
+                    "CredentialFailing",
+                    "does not work",
+                    ready.message,
+                    "Replace it",
+                    "edit",
+                    patience=RESTART,
+                )
+            elif step:
+                yield step
+        self.refused_templates = set(NodeTemplate.objects.filter(credential__in=refused).values_list("pk", flat=True))
+
+    def _templates(self) -> Iterator[Finding]:
+        """One that no pool uses harms nothing, as the first template on a machine that cannot run local hosts."""
+        in_use = Q(Exists(NodePool.objects.filter(template=OuterRef("pk"))))
+        for template in briefly(NodeTemplate.objects.filter(reports("Ready", False) & in_use)):
+            cause = template.condition("Ready").message
+            found = Finding(
+                template, "TemplateFailing", "cannot make machines", cause, "Edit it", "edit", patience=RESTART
+            )
+            yield found.muted(template.pk in self.refused_templates)
+            self.refused_templates.add(template.pk)
+
+    def _nodes(self) -> Iterator[Finding]:
+        unwell = Q(phase__in=("NotReady", "PoweredOff", "Starting", "Unknown", "Joining")) | reports("Updated", False)
+        unwell |= Q(*(reports(type, True) for type in PRESSURES), _connector=Q.OR)
+        unwell |= Q(phase="Cordoned", conditions__contains=[{"type": "Drained", "reason": "Timeout"}])
+        for node, step in self._read(Node, unwell):
+            step = step and step.muted(node.template_id in self.refused_templates)
+            if found := _node_down(node) or step or _node_ailing(node):
+                found = found.muted(node.cluster_id in self.dark)
+                self.of_nodes[node.cluster_id].append(found)
+                yield found
+
+    def _troubled_nodes(self, cluster_uid: UUID | None) -> list[Any]:
+        return [each.subject for each in self.of_nodes[cluster_uid] if not each.is_muted]
+
+    def _pools(self) -> Iterator[Finding]:
+        for pool, step in self._read(NodePool):
+            if step:
+                has_culprit = any(node.pool_id == pool.pk for node in self._troubled_nodes(pool.cluster_id))
+                yield step.muted(
+                    has_culprit or pool.cluster_id in self.dark or pool.template_id in self.refused_templates
+                )
+
+    def _clusters(self) -> Iterator[Finding]:
+        for cluster, step in self._read(Cluster, Q(pk__in=self.dark) | Q(hold=STOPPED) | Q(custody=SUPERSEDED)):
+            if cluster.custody == SUPERSEDED:
+                cause = cluster.condition("Managed").message
+                yield Finding(cluster, "Superseded", "is managed by another console", cause, "Reclaim or forget it")
+            elif cluster.pk in self.dark and cluster.phase != "Restoring":
+                ready = cluster.condition("Ready")
+                needs_key = ready.reason in ("CredentialExpired", "Unauthorized", "UntrustedCertificate")
+                is_edited = needs_key and cluster.provider_name == Cluster.IMPORTED
+                remedy, page = ("Replace the kubeconfig", "edit") if is_edited else ("Check the cluster", "")
+                yield Finding(
+                    cluster,
+                    "ClusterUnavailable",
+                    "is unavailable",
+                    ready.message,
+                    remedy,
+                    page,
+                    Severity.CRITICAL,
+                    patience=2 * RESTART,
+                )
+            elif cluster.hold == STOPPED:
+                cause = cluster.condition(UP_TO_DATE).message
+                stopped = Finding(cluster, "PlanStopped", "has a plan that stopped", cause, "Review the plan")
+                yield stopped.muted(stopped.names_one_of(self.of_nodes[cluster.pk]))
+            elif step:
+                yield step.muted(step.names_one_of(self.of_nodes[cluster.pk]))
+            elif cluster.phase == "Restoring":
+                yield Finding.undecided(cluster)
+
+    def _etcd(self) -> Iterator[Finding]:
+        for etcd, step in self._read(EtcdCluster, Q(phase__in=("Unavailable", "Degraded"))):
+            fault = etcd.condition("Ready" if etcd.phase == "Unavailable" else "Healthy")
+            has_culprit = any(node.etcd for node in self._troubled_nodes(etcd.cluster_id))
+            if fault.status is False:
+                is_alarm = fault.reason == "Alarm"
+                yield Finding(
+                    etcd,
+                    "EtcdUnhealthy",
+                    "is unhealthy",
+                    fault.message,
+                    "Check its members",
+                    severity=Severity.CRITICAL,
+                    patience=0 if is_alarm else CONSEQUENCE,
+                    is_muted=etcd.cluster_id in self.dark or (has_culprit and not is_alarm),
+                )
+            elif step:
+                yield step.muted(etcd.cluster_id in self.dark or has_culprit)
+
+    def _add_ons(self) -> Iterator[Finding]:
+        for add_on, step in self._read(AddOn, Q(phase="Degraded")):
+            if step:
+                yield step.muted(add_on.cluster_id in self.dark)
+            elif add_on.phase == "Degraded":
+                cause = add_on.condition("Ready").message
+                found = Finding(add_on, "AddOnDegraded", "is degraded", cause, "Check its pods", patience=CONSEQUENCE)
+                is_node_down = any(node.phase != "Ready" for node in self._troubled_nodes(add_on.cluster_id))
+                yield found.muted(add_on.cluster_id in self.dark or is_node_down)
+
+    def _snapshots(self) -> Iterator[Finding]:
+        """One that could not be taken is its cluster's failed backup."""
+        return (step for snapshot, step in self._read(Snapshot) if step and snapshot.deleted_at)
+
+    def _projects(self) -> Iterator[Finding]:
+        """A blocked one waits on a part, which has a finding of its own."""
+        return (step.muted(project.outcome.reason == BLOCKED) for project, step in self._read(Project) if step)
+
+    def _others(self, model: type[Reconciled]) -> Iterator[Finding]:
+        return (step.muted(getattr(obj, "cluster_id", None) in self.dark) for obj, step in self._read(model) if step)
+
+    def _channels(self) -> Iterator[Finding]:
+        for channel in briefly(NotificationChannel.objects.filter(reports(DELIVERED, False), enabled=True)):
+            cause = channel.condition(DELIVERED).message
+            yield Finding(channel, "DeliveryFailing", "cannot deliver", cause, "Check and test it", patience=RETRIES)
+
+
+def _node_down(node: Node) -> Finding | None:
+    if node.phase in ("Starting", "Unknown"):
+        return Finding.undecided(node)
+    if node.phase == "PoweredOff":
+        return Finding(
+            node, "NodePoweredOff", "is powered off", "The machine has no power.", "Power it on", patience=RESTART
+        )
+    if node.phase != "NotReady":
+        return None
+    ready = node.condition("Ready")
+    cause = node.note if node.power == "missing" else ready.message or ready.reason or "Its kubelet gives no reason."
+    return Finding(
+        node, "NodeNotReady", "is not ready", cause, "Check the node", severity=Severity.CRITICAL, patience=RESTART
+    )
+
+
+def _node_ailing(node: Node) -> Finding | None:
+    if (updated := node.condition("Updated")).status is False:
+        return Finding(
+            node, "NodeNotUpdated", "could not be updated", updated.message, "Check the node", patience=RETRIES
+        )
+    if node.phase == "Joining":
+        return Finding(node, "NodeNotJoining", "has not joined", node.note, "Check the node", patience=JOINING)
+    for type, predicate in PRESSURES.items():
+        if (pressure := node.condition(type)).status:
+            return Finding(node, type, predicate, pressure.message or type, "Check the node", patience=RETRIES)
+    if node.phase == "Cordoned" and (drained := node.condition("Drained")).reason == "Timeout":
+        return Finding(node, "DrainTimedOut", "could not be drained", drained.message, "See what holds it")
+    return None

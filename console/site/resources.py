@@ -1,0 +1,22 @@
+from console.core.kinds import Kind, Panel, register
+
+from .notifications import pages as channels
+from .notifications.api import NotificationChannelViewSet
+from .notifications.forms import ChannelForm
+from .notifications.models import NotificationChannel
+
+register(
+    Kind(
+        NotificationChannel,
+        NotificationChannelViewSet,
+        form=lambda channel: ChannelForm,
+        icon="bell",
+        about="A channel sends what needs attention to a webhook, a chat or e-mail, when it is raised and cleared.",
+        columns=("Type", "Destination", "Last sent"),
+        menu=("Settings", 40),
+        create_page=channels.CreateChannel,
+        actions="site/notificationchannel/actions.html",
+        pages={"test": channels.SendTest},
+        panels=[Panel("site/notificationchannel/details.html", channels.details)],
+    )
+)

@@ -1,0 +1,19 @@
+"""The routes that belong to no kind."""
+
+from typing import Any
+
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from .attention.api import AttentionViewSet
+from .attention.pages import AttentionPage
+
+
+def api_routes() -> list[Any]:
+    router = SimpleRouter()
+    router.register("attention", AttentionViewSet, basename="api-attention")
+    return router.urls
+
+
+def page_routes() -> list[Any]:
+    return [path("attention/", AttentionPage.as_view())]
