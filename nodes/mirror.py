@@ -19,7 +19,7 @@ from console.core.conditions import RECONCILED, Condition
 from console.core.live import publish
 from console.core.reconcile.queue import wake_all
 
-from . import observations
+from . import observations, timeline
 from .engine.plan import REGISTRATION
 from .models import Node
 from .models.nodes import LIFE_CYCLE
@@ -91,7 +91,7 @@ class NodeMirror(Mirror):
 def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[str] | None) -> None:
     rows = Node.objects.filter(cluster=cluster_uid)
     gone, astray, is_one_missing = [], [], False
-    with status.editing(rows if changed is None else rows.filter(name__in=changed)) as nodes:
+    with status.editing(rows if changed is None else rows.filter(name__in=changed)) as nodes, timeline.recording(nodes):
         for node in nodes:
             if node.name not in snapshots:
                 gone += [node] * node.imported
@@ -185,7 +185,7 @@ def _write_sums(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot]) -> None:
 def _write_lost(cluster_uid: uuid.UUID) -> None:
     unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while the cluster cannot be reached.")
     not_marked = Node.objects.filter(cluster=cluster_uid).exclude(conditions__contains=[{"reason": unknown.reason}])
-    with status.editing(not_marked) as nodes:
+    with status.editing(not_marked) as nodes, timeline.recording(nodes):
         for node in nodes:
             if node.condition("Registered").status:
                 status.assign(node, unknown)

@@ -9,14 +9,16 @@ from typing import NoReturn
 
 logger = logging.getLogger("moorage.watch")
 
+REST_PER_SECOND = 20
+
 
 @dataclass(frozen=True)
 class Chore:
     title: str
     work: Callable[[], Awaitable[object]]
     pause_seconds: float
-    #: The most of its time that it may spend working. In a large fleet it then pauses for longer.
-    share: float = 1
+    #: Where the work is slow, as in a large fleet, the pause grows with it up to this.
+    longest_pause_seconds: float = 0
 
     async def repeat(self) -> NoReturn:
         while True:
@@ -25,7 +27,8 @@ class Chore:
                 await self.work()
             except Exception:
                 logger.exception("%s failed, and will be tried again", self.title)
-            await asyncio.sleep(max(self.pause_seconds, (time.monotonic() - started) * (1 / self.share - 1)))
+            earned = min(REST_PER_SECOND * (time.monotonic() - started), self.longest_pause_seconds)
+            await asyncio.sleep(max(self.pause_seconds, earned))
 
 
 registered: list[Chore] = []

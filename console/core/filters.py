@@ -8,8 +8,10 @@ from django.db.models import Q, QuerySet
 
 from . import selectors
 
+ORDERS = {"name": "name", "created_at": "creationTimestamp", "phase": "phase"}
 
-def _validate_selector(text: str) -> None:
+
+def validate_selector(text: str) -> None:
     try:
         selectors.parse(text)
     except ValueError as error:
@@ -21,11 +23,11 @@ def _refuse_selector(text: str) -> None:
 
 
 class StableOrdering(filters.OrderingFilter):
-    """Ends in the primary key, so that pages never overlap."""
+    """Ends in the usual order and the primary key, so that pages never overlap."""
 
     def filter(self, rows: QuerySet[Any], value: list[str]) -> QuerySet[Any]:
         chosen = [self.get_ordering_value(word) for word in value or () if word]
-        return rows.order_by(*(chosen or rows.model._meta.ordering), "pk")
+        return rows.order_by(*chosen, *rows.model._meta.ordering, "pk")
 
 
 class ResourceFilter(filters.FilterSet):
@@ -33,10 +35,10 @@ class ResourceFilter(filters.FilterSet):
         method="by_text", max_length=253, help_text="Part of a name, description or external ID."
     )
     labelSelector = filters.CharFilter(
-        method="by_labels", max_length=2000, validators=[_validate_selector], help_text="As in kubectl."
+        method="by_labels", label="Labels", max_length=2000, validators=[validate_selector], help_text="As in kubectl."
     )
     phase = filters.CharFilter(method="by_phase")
-    ordering = StableOrdering(fields={"name": "name", "created_at": "creationTimestamp", "phase": "phase"})
+    ordering = StableOrdering(fields=ORDERS)
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         searched = {"name", "display_name", "description", "external_id"}

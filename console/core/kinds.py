@@ -1,14 +1,14 @@
 """The registry of resources. Registering a kind gives it API routes, pages and a place in the contract test."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from django.utils.module_loading import autodiscover_modules
 from django.views import View
 
-from .models import Resource, User
+from .models import Reconciled, Resource, User
 
 if TYPE_CHECKING:
     from .api.views import ResourceList, ResourceViewSet
@@ -54,8 +54,8 @@ class Kind:
     #: Views below the list, at `_word/`.
     list_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     #: A template with the buttons that act on the ticked rows of a list.
-    selection: str = ""
-    #: Their views, at `/PLURAL/_word/`, since a selection can span parents.
+    selection: str = "components/selection.html"
+    #: Their views, beside label, retry and delete. All are at `/PLURAL/_word/`, since a selection can span parents.
     selection_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     panels: list[Panel] = field(default_factory=list)
 
@@ -70,6 +70,10 @@ class Kind:
     @property
     def is_editable(self) -> bool:
         return self.form is not None
+
+    @property
+    def is_reconciled(self) -> bool:
+        return issubclass(self.model, Reconciled)
 
     @property
     def noun(self) -> str:
@@ -91,6 +95,13 @@ _kinds: dict[str, Kind] = {}
 def register(kind: Kind) -> Kind:
     _kinds[kind.plural] = kind
     return kind
+
+
+def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]]) -> None:
+    """For a higher layer, on a lower layer's kind."""
+    kind = _kinds[model.plural]
+    kind.pages[word] = view
+    register(replace(kind, tabs=((word, title), *kind.tabs)))
 
 
 @cache

@@ -14,23 +14,23 @@ _TERM = re.compile(
 )
 
 
-def parse(selector: str) -> Q:
+def parse(selector: str, column: str = "labels") -> Q:
     """Raises ValueError with a message fit to show."""
     terms = re.split(r",(?![^()]*\))", selector)
     if len(terms) > MOST_TERMS:
         raise ValueError(f"A selector may have at most {MOST_TERMS} terms.")
-    return Q(*(_term(term.strip()) for term in terms))
+    return Q(*(_term(term.strip(), column) for term in terms))
 
 
-def _term(text: str) -> Q:
+def _term(text: str, column: str) -> Q:
     match = _TERM.fullmatch(text)
     if not match or not names.is_key(match["absent"] or match["key"]):
         raise ValueError(f"'{text[:80]}' is not a selector. Write team=web, team!=web, team in (a,b), team or !team.")
     if match["absent"]:
-        return ~Q(labels__has_key=match["absent"])
+        return ~Q((f"{column}__has_key", match["absent"]))
     operator = match["operator"] or match["set_operator"]
     if not operator:
-        return Q(labels__has_key=match["key"])
+        return Q((f"{column}__has_key", match["key"]))
     values = [match["value"]] if match["operator"] else match["values"].split(",")
-    one_of = Q(*(Q(labels__contains={match["key"]: value.strip()}) for value in values), _connector=Q.OR)
+    one_of = Q(*((f"{column}__contains", {match["key"]: value.strip()}) for value in values), _connector=Q.OR)
     return ~one_of if operator in ("!=", "notin") else one_of

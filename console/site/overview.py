@@ -1,52 +1,63 @@
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
 from clusters.models import Cluster
 from console.core import kinds
-from console.core.models import Event, ResourceQuerySet
+from console.core.models import Event, User
 from console.core.pages.base import Page
-from nodes.models import Node
 from tenancy.pages.projects import PortalPage, portal
 
+from . import node_map, progress
+from .attention.models import LIVE_TOPIC, AttentionItem
+from .charts import panels as charts
+
 MOST_SHOWN = 8
-NEEDS_ATTENTION = ("Failed", "Unavailable", "NotReady", "PoweredOff")
+MOST_ITEMS = 5
 
 
 class Overview(Page):
     template_name = "site/overview.html"
 
     def topics(self) -> list[str]:
-        return ["clusters", "nodes", "projects"]
+        return ["clusters", "nodes", "projects", "namespaces", "snapshots", "addons", LIVE_TOPIC]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        clusters = Cluster.objects.for_user(self.user).for_display()
-        nodes = Node.objects.for_user(self.user).for_display()
-        cluster_counts, node_counts = _by_phase(clusters), _by_phase(nodes)
-        troubled = [obj for rows in (clusters, nodes) for obj in rows.filter(phase__in=NEEDS_ATTENTION)[:MOST_SHOWN]]
+        clusters = Cluster.objects.for_user(self.user)
+        nodes = node_map.of(self.user)
         return super().get_context_data(
             kind=kinds.of(Cluster),
-            clusters=clusters[:MOST_SHOWN],
-            cluster_total=sum(cluster_counts.values()),
-            clusters_ready=cluster_counts.get("Ready", 0) + cluster_counts.get("Updating", 0),
-            node_total=sum(node_counts.values()),
-            nodes_ready=sum(node_counts.get(phase, 0) for phase in ("Ready", "Cordoned", "Draining", "Drained")),
-            troubled=troubled[:MOST_SHOWN],
-            troubled_total=sum(
-                counts.get(phase, 0) for counts in (cluster_counts, node_counts) for phase in NEEDS_ATTENTION
+            clusters=clusters.for_display()[:MOST_SHOWN],
+            **clusters.aggregate(
+                cluster_total=Count("*"), clusters_ready=Count("pk", filter=Q(phase__in=("Ready", "Updating")))
             ),
+            node_map=nodes,
+            node_total=nodes.count(),
+            nodes_ready=nodes.count("Ready", "Cordoned", "Draining", "Drained"),
+            progress=progress.of(self.user),
+            usage=charts.of_fleet(self.user, self.request.GET.get("range", "")),
             events=Event.objects.for_user(self.user)[:MOST_SHOWN],
             create_url="/clusters/_new/" if Cluster.may_be_created_by(self.user) else "",
+            **_attention(self.user),
             **portal(self.user),
         )
 
 
+class MembersHome(PortalPage):
+    def topics(self) -> list[str]:
+        return [*super().topics(), LIVE_TOPIC]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        return {**super().get_context_data(), **_attention(self.user)}
+
+
 def home(request: HttpRequest) -> HttpResponseBase:
     """The portal is everyone's home page. For an administrator it stands below the clusters."""
-    return (Overview if request.user.is_staff else PortalPage).as_view()(request)
+    return (Overview if request.user.is_staff else MembersHome).as_view()(request)
 
 
-def _by_phase(rows: ResourceQuerySet) -> dict[str, int]:
-    return dict(rows.order_by().values_list("phase").annotate(Count("pk")))
+def _attention(user: User) -> dict[str, Any]:
+    items = AttentionItem.objects.for_user(user).open()
+    return {"attention": list(items.select_related("tenant")[:MOST_ITEMS]), "attention_total": items.count()}

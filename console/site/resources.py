@@ -1,5 +1,7 @@
-from console.core.kinds import Kind, Panel, register
+from clusters.models import Cluster
+from console.core.kinds import Kind, Panel, add_tab, register
 
+from .charts.panels import UsageTab
 from .notifications import pages as channels
 from .notifications.api import NotificationChannelViewSet
 from .notifications.forms import ChannelForm
@@ -20,3 +22,4 @@ register(
         panels=[Panel("site/notificationchannel/details.html", channels.details)],
     )
 )
+add_tab(Cluster, "usage", "Usage", UsageTab)

@@ -7,6 +7,7 @@ from rest_framework.routers import SimpleRouter
 
 from .attention.api import AttentionViewSet
 from .attention.pages import AttentionPage
+from .search import SearchPage
 
 
 def api_routes() -> list[Any]:
@@ -16,4 +17,4 @@ def api_routes() -> list[Any]:
 
 
 def page_routes() -> list[Any]:
-    return [path("attention/", AttentionPage.as_view())]
+    return [path("attention/", AttentionPage.as_view()), path("search/", SearchPage.as_view())]

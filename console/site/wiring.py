@@ -6,20 +6,29 @@ from clusters.watch import chores
 from clusters.watch.chores import Chore
 from clusters.watch.follower import in_database
 from console.core.reconcile import loop
+from nodes import timeline
 
 from .attention import ledger
+from .charts import history, sampler
 from .notifications import outbox
 from .notifications.models import NotificationChannel
 
 
 def _forget_the_old() -> None:
-    ledger.forget_the_old()
+    for kept in (ledger, history, timeline):
+        kept.forget_the_old()
 
 
 def connect() -> None:
     loop.register(NotificationChannel, outbox.reconcile)
     ledger.changed.connect(outbox.wake_channels)
     chores.registered += [
-        Chore("Looking for what needs attention", partial(in_database, ledger.update), pause_seconds=2, share=0.05),
+        Chore(
+            "Looking for what needs attention",
+            partial(in_database, ledger.update),
+            pause_seconds=2,
+            longest_pause_seconds=10,
+        ),
+        Chore("Measuring clusters", sampler.take_due, pause_seconds=20),
         Chore("Forgetting old history", partial(in_database, _forget_the_old), pause_seconds=600),
     ]

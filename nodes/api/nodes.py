@@ -20,6 +20,7 @@ from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
 from console.core.problems import Invalid, Problem, no_such
 
 from ..drain import options
+from ..filters import NodeFilter
 from ..models import Node, NodePool
 from ..models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from ..power import request_power
@@ -76,6 +77,7 @@ class NodeSerializer(ResourceSerializer):
 class NodeViewSet(Creatable, ReconciledViewSet):
     model = Node
     serializer_class = NodeSerializer
+    filterset_class = NodeFilter
 
     @extend_schema(request=None, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
@@ -141,3 +143,4 @@ class AllNodes(ResourceList):
 
     model = Node
     serializer_class = NodeSerializer
+    filterset_class = NodeFilter

@@ -2,9 +2,20 @@ from .addons import AddOn
 from .credentials import CloudCredential
 from .drivers import NodeDriver
 from .etcd import EtcdCluster
+from .history import ConditionSpan
 from .nodes import Node
 from .pools import NodePool
 from .snapshots import Snapshot
 from .templates import NodeTemplate
 
-__all__ = ["AddOn", "CloudCredential", "EtcdCluster", "Node", "NodeDriver", "NodePool", "NodeTemplate", "Snapshot"]
+__all__ = [
+    "AddOn",
+    "CloudCredential",
+    "ConditionSpan",
+    "EtcdCluster",
+    "Node",
+    "NodeDriver",
+    "NodePool",
+    "NodeTemplate",
+    "Snapshot",
+]

@@ -2,7 +2,7 @@ from console.core.kinds import Kind, Panel, register
 
 from ..api import nodes as api
 from ..models import Node
-from ..pages import hosts, scheduling
+from ..pages import hosts, scheduling, timeline
 from ..pages import nodes as pages
 
 register(
@@ -17,7 +17,14 @@ register(
         columns=("Cluster", "Roles", "Address", "Version", "CPU", "Memory"),
         menu=("Infrastructure", 11),
         actions="nodes/node/actions.html",
-        pages={"poweron": pages.PowerOn, "poweroff": pages.PowerOff, **scheduling.PAGES, **hosts.PAGES},
+        pages={
+            "poweron": pages.PowerOn,
+            "poweroff": pages.PowerOff,
+            **scheduling.PAGES,
+            **hosts.PAGES,
+            "timeline": timeline.TimelineTab,
+        },
+        tabs=(("timeline", "Timeline"),),
         selection="nodes/node/selection.html",
         selection_pages=scheduling.SELECTION_PAGES,
         panels=[Panel("nodes/node/main.html", pages.overview)],

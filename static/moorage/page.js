@@ -70,6 +70,7 @@
     closeMenus();
   });
   document.addEventListener("change", async ({ target }) => {
+    if (target.matches("[data-submits]")) target.form.requestSubmit();
     if (target.matches("[data-load-into]") && target.files.length) {
       document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
     }

@@ -1,7 +1,7 @@
 // Ticked rows, and the bar that acts on them. The ticks are kept here, since a live merge replaces what the page shows.
 (() => {
   const picked = new Set();
-  const boxes = () => [...document.querySelectorAll("tbody .pick")];
+  const boxes = () => [...document.querySelectorAll(".card:has(> .selection) tbody .pick")];
 
   function show() {
     const bar = document.getElementById("selection");
@@ -16,7 +16,7 @@
     }
     bar.hidden = ticked.length === 0;
     bar.querySelector("[data-count]").textContent = `${ticked.length} selected`;
-    const offered = new Set(ticked.flatMap((box) => box.dataset.offers.split(" ")));
+    const offered = new Set(ticked.flatMap((box) => box.dataset.offers?.split(" ") ?? []));
     for (const button of bar.querySelectorAll("[data-needs]")) button.disabled = !offered.has(button.dataset.needs);
   }
 

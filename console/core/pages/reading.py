@@ -8,9 +8,10 @@ from django.http import HttpRequest
 
 from .. import kinds, yaml
 from ..conditions import RECONCILED
-from ..filters import EventFilter, ResourceFilter
+from ..filters import EventFilter
 from ..models import Event
 from .base import KindPage, Page
+from .controls import controls
 from .frame import frame, topic
 
 PAGE_SIZE = 50
@@ -18,8 +19,10 @@ PAGE_SIZE = 50
 
 def listing(request: HttpRequest, filters: Any, rows: QuerySet[Any]) -> dict[str, Any]:
     filtered = filters(request.GET, rows)
+    page = Paginator(filtered.qs, PAGE_SIZE).get_page(request.GET.get("page"))
     return {
-        "page": Paginator(filtered.qs, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page,
+        "page_numbers": list(page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)),
         "search": request.GET.get("search", ""),
         "is_filtered": filtered.form.has_changed(),
         "filter_errors": [error for errors in filtered.errors.values() for error in errors],
@@ -39,8 +42,9 @@ class ListPage(KindPage):
         create_url = parent.url(f"{self.kind.plural}/_new") if parent else f"/{self.kind.plural}/_new/"
         return super().get_context_data(
             create_url=create_url if has_place and self.kind.can_create and self.scope.may_create() else "",
-            selectable=bool(self.kind.selection) and self.scope.rows().for_user(self.user, "change").exists(),
-            **listing(self.request, ResourceFilter, self.scope.rows()),
+            selectable=self.scope.rows().for_user(self.user, "change").exists(),
+            **listing(self.request, self.kind.api.filterset_class, self.scope.rows()),
+            **controls(self.request, self.kind, self.scope.rows()),
             **(frame(self.user, parent, self.kind.plural) if parent else {}),
         )
 

@@ -3,8 +3,8 @@ from typing import Any
 from django.urls import URLPattern, path
 
 from .. import kinds
-from ..models import Reconciled
 from .reading import EventList, EventsTab, ListPage, OverviewTab, YamlTab
+from .selection import DeleteSelection, LabelSelection, RetrySelection
 from .writing import CreatePage, DeletePage, EditPage, RetryAction
 
 
@@ -29,8 +29,9 @@ def _views(kind: kinds.Kind) -> dict[str, Any]:
         # No name starts with an underscore.
         views[f"{base}_new/"] = kind.create_page or CreatePage
     views |= {f"{base}_{word}/": view for word, view in kind.list_pages.items()}
-    views |= {f"{kind.plural}/_{word}/": view for word, view in kind.selection_pages.items()}
+    on_many = {"label": LabelSelection, "delete": DeleteSelection, **kind.selection_pages}
     below = {"events": EventsTab, "yaml": YamlTab, "edit": EditPage, "delete": DeletePage, **kind.pages}
-    if issubclass(kind.model, Reconciled):
-        below["retry"] = RetryAction
+    if kind.is_reconciled:
+        below["retry"], on_many["retry"] = RetryAction, RetrySelection
+    views |= {f"{kind.plural}/_{word}/": view for word, view in on_many.items()}
     return views | {f"{base}<name>/": OverviewTab} | {f"{base}<name>/{word}/": view for word, view in below.items()}

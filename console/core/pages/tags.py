@@ -37,6 +37,11 @@ def tone(phase: str) -> str:
     return next((name for name, phases in PHASE_TONES.items() if phase in phases), "busy")
 
 
+@register.filter
+def tone_icon(phase: str) -> SafeString:
+    return icon(TONE_ICONS[tone(phase)])
+
+
 @register.simple_tag
 def mark(tone: str, label: str = "") -> SafeString:
     return format_html('<span class="sign tone-{}" title="{}">{}</span>', tone, label, icon(TONE_ICONS[tone]))
@@ -45,7 +50,7 @@ def mark(tone: str, label: str = "") -> SafeString:
 @register.simple_tag
 def state(phase: str) -> SafeString:
     shape = icon(TONE_ICONS[tone(phase)])
-    return format_html('<span class="state tone-{}">{}{}</span>', tone(phase), shape, PHASE_WORDS.get(phase, phase))
+    return format_html('<span class="state tone-{}">{}{}</span>', tone(phase), shape, phase_words(phase))
 
 
 @register.simple_tag
@@ -87,6 +92,21 @@ def control(field: BoundField) -> Any:
 def sorted_pairs(pairs: dict[str, str]) -> list[tuple[str, str]]:
     """Not `.items` in the template, which a label named "items" would shadow."""
     return sorted(pairs.items())
+
+
+@register.filter
+def phase_words(phase: str) -> str:
+    return PHASE_WORDS.get(phase, phase)
+
+
+@register.filter
+def thousands(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def entry(entries: dict[str, Any] | None, key: str) -> Any:
+    return entries.get(key) if entries else None
 
 
 @register.filter

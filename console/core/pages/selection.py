@@ -1,0 +1,155 @@
+"""Retry, label and delete, for the ticked rows of any list. Each object goes through the write path on its own."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from .. import deletion, names, writes
+from ..forms.pairs import PairsField
+from ..models import Reconciled, Resource
+from ..problems import Conflict, Invalid
+from .base import KindPage
+
+MOST_SELECTED = 100
+MOST_NAMED = 10
+
+
+class SelectionPage(KindPage):
+    """Takes the uids under the kind's name in lower case, and the page to go back to as `next`."""
+
+    http_method_names = ["post"]
+
+    @cached_property
+    def objects(self) -> list[Any]:
+        try:
+            rows = self.scope.rows().filter(pk__in=self.request.POST.getlist(self.kind.model.__name__.lower()))
+        except ValidationError:
+            raise Http404 from None
+        return list(rows[: MOST_SELECTED + 1])
+
+    @cached_property
+    def way_back(self) -> str:
+        url = self.request.POST.get("next", "")
+        return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else "/"
+
+    @property
+    def is_confirmed(self) -> bool:
+        return "confirmed" in self.request.POST
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        if not 0 < len(self.objects) <= MOST_SELECTED:
+            messages.error(request, f"Select between 1 and {MOST_SELECTED} {self.kind.title.lower()} that still exist.")
+            return redirect(self.way_back)
+        return self.respond()
+
+    def respond(self) -> HttpResponse:
+        raise NotImplementedError
+
+    def ask(self, **context: Any) -> HttpResponse:
+        page = self.get_context_data(objects=self.objects, way_back=self.way_back, **context)
+        return self.render_to_response(page, status=400 if self.is_confirmed else 200)
+
+    def do_each(self, done: str, act: Callable[[Any], object]) -> HttpResponse:
+        """One refusal does not stop the others, and the next page says how each fared."""
+        refusals = {obj: _refusal(act, obj) for obj in self.objects}
+        if taken := [obj.name for obj, refusal in refusals.items() if not refusal]:
+            messages.success(self.request, f"{done} {_first_of(taken, ', ')}.")
+        if refused := [f"{obj}: {refusal}" for obj, refusal in refusals.items() if refusal]:
+            messages.error(self.request, _first_of(refused, " "))
+        return redirect(self.way_back)
+
+
+class RetrySelection(SelectionPage):
+    def respond(self) -> HttpResponse:
+        return self.do_each("Trying again:", self._retry)
+
+    def _retry(self, obj: Reconciled) -> None:
+        writes.retry(self.user, obj)
+
+
+class LabelsForm(forms.Form):
+    labels = PairsField(label="Set these labels", validators=[names.validate_labels])
+    remove = forms.CharField(label="Remove these keys", required=False, help_text="With commas between them.")
+
+    def clean(self) -> None:
+        if not self.errors and not any(self.cleaned_data.values()):
+            raise ValidationError("Give a label to set, or a key to remove.")
+
+
+class LabelSelection(SelectionPage):
+    template_name = "resource/label_selection.html"
+
+    def respond(self) -> HttpResponse:
+        form = LabelsForm(self.request.POST if self.is_confirmed else None)
+        if not form.is_valid():
+            return self.ask(form=form)
+        removed = form.cleaned_data["remove"].replace(",", " ").split()
+
+        def relabel(obj: Resource) -> None:
+            kept = {key: value for key, value in obj.labels.items() if key not in removed}
+            obj.labels = kept | form.cleaned_data["labels"]
+
+        return self.do_each("Labelled", lambda obj: writes.edit(self.user, obj, relabel))
+
+
+class DeleteSelection(SelectionPage):
+    """Asks first, as for one object, and for the name of each whose data would be lost."""
+
+    template_name = "resource/delete_selection.html"
+
+    def respond(self) -> HttpResponse:
+        entries = [self._entry(obj) for obj in self.objects]
+        going = [each for each in entries if not each["refusal"]]
+        if self.is_confirmed and not any(each["is_unconfirmed"] for each in going):
+            return self.do_each("Asked to delete", self._delete)
+        refused = [each for each in entries if each["refusal"]]
+        return self.ask(going=going, refused=refused, is_confirmed=self.is_confirmed)
+
+    def _entry(self, obj: Resource) -> dict[str, Any]:
+        if refusal := _refusal(self._check, obj):
+            return {"object": obj, "refusal": refusal}
+        return {
+            "object": obj,
+            "refusal": "",
+            "removed": deletion.removed_with(obj),
+            "needs_name": deletion.loses_data(obj),
+            "typed": self._typed(obj),
+            "is_unconfirmed": self._is_unconfirmed(obj),
+        }
+
+    def _typed(self, obj: Resource) -> str:
+        return self.request.POST.get(f"confirm-{obj.pk}", "").strip()
+
+    def _is_unconfirmed(self, obj: Resource) -> bool:
+        return deletion.loses_data(obj) and self._typed(obj) != obj.name
+
+    def _check(self, obj: Resource) -> None:
+        writes.require_change(self.user, obj)
+        if obj.deleted_at:
+            raise Conflict("It is being deleted already.")
+        deletion.check(self.user, obj)
+
+    def _delete(self, obj: Resource) -> None:
+        self._check(obj)
+        if self._is_unconfirmed(obj):  # it was in use until an earlier one went
+            raise Conflict("Its name was not typed.")
+        deletion.delete(self.user, obj)
+
+
+def _refusal(act: Callable[[Any], object], obj: Resource) -> str:
+    try:
+        act(obj)
+    except (Conflict, Invalid, PermissionDenied, Http404) as refusal:
+        return str(refusal)
+    return ""
+
+
+def _first_of(texts: list[str], between: str) -> str:
+    return between.join(texts[:MOST_NAMED]) + (f" ({len(texts) - MOST_NAMED} more)" if texts[MOST_NAMED:] else "")

@@ -1,0 +1,62 @@
+"""Reads what nodes use from their kubelets' summary API, through the API server."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Annotated
+from urllib.parse import quote
+
+import msgspec
+
+from clusters.client import ERRORS, Api, status_code
+
+AT_ONCE = 8
+NODE_SECONDS, CLUSTER_SECONDS = 5, 120
+MOST_BYTES = 4 << 20
+Amount = Annotated[float, msgspec.Meta(ge=0, le=2.0**64)]
+
+
+class _Cpu(msgspec.Struct, rename="camel"):
+    usage_nano_cores: Amount
+
+
+class _Memory(msgspec.Struct, rename="camel"):
+    working_set_bytes: Amount
+
+
+class Use(msgspec.Struct):
+    cpu: _Cpu
+    memory: _Memory
+
+
+class _Summary(msgspec.Struct):
+    node: Use
+
+
+async def read(api: Api, nodes: Iterable[str]) -> list[Use]:
+    """Of those that answer in time."""
+    found: list[Use] = []
+
+    async def ask_each(names: Iterator[str]) -> None:
+        for name in names:
+            try:
+                found.append(await asyncio.wait_for(_read_one(api, name), NODE_SECONDS))
+            except (*ERRORS, msgspec.DecodeError) as error:
+                if status_code(error) in (401, 403):  # as it will be for every node
+                    return
+
+    shared = iter(nodes)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(*(ask_each(shared) for _ in range(AT_ONCE))), CLUSTER_SECONDS)
+    return found
+
+
+async def _read_one(api: Api, name: str) -> Use:
+    path = f"api/v1/nodes/{quote(name, safe='')}/proxy/stats/summary?only_cpu_and_memory=true"
+    body = bytearray()
+    async with api.http.stream("GET", path, headers={"Accept-Encoding": "identity"}) as answer:
+        async for chunk in answer.raise_for_status().aiter_raw():
+            body += chunk
+            if len(body) > MOST_BYTES:
+                raise ValueError("The summary is too long.")
+    return msgspec.json.decode(body, type=_Summary).node

@@ -1,0 +1,48 @@
+"""Work that is under way."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q
+
+from console.core import kinds
+from console.core.conditions import BLOCKED, RECONCILED
+from console.core.models import Reconciled, Resource, ResourceQuerySet, User
+from console.core.pages.tags import PHASE_TONES
+
+from . import mentions
+from .mentions import Mention
+
+MOST_SHOWN = 6
+AT_REST = ("", *(phase for phases in PHASE_TONES.values() for phase in phases))
+
+
+@dataclass(frozen=True)
+class Progress:
+    #: Each with what it is doing.
+    shown: list[tuple[Mention, str]]
+    total: int
+
+    @property
+    def rest(self) -> int:
+        return self.total - len(self.shown)
+
+
+def of(user: User) -> Progress:
+    models = [kind.model for kind in kinds.by_plural().values() if issubclass(kind.model, Reconciled)]
+    found = mentions.gather((_busy(model.objects.for_user(user)) for model in models), MOST_SHOWN)
+    total = sum({each.kind.plural: each.among for each in found}.values())
+    return Progress([(each, _doing(each.object)) for each in found[:MOST_SHOWN]], total)
+
+
+def _busy(rows: ResourceQuerySet[Any]) -> ResourceQuerySet[Any]:
+    """What is stuck needs attention instead, and a busy owner stands for its parts."""
+    stuck = Q(conditions__contains=[{"type": RECONCILED, "status": "False"}])
+    stuck |= Q(conditions__contains=[{"type": RECONCILED, "reason": BLOCKED}])
+    owner = rows.model.parent_field
+    return rows.exclude(phase__in=AT_REST).exclude(stuck).filter(**{f"{owner}__phase__in": AT_REST} if owner else {})
+
+
+def _doing(obj: Resource) -> str:
+    messages = (each["message"] for each in obj.conditions if each["reason"] == "InProgress")
+    return (obj.condition(RECONCILED).message or next(filter(None, messages), "")).partition("\n")[0]
