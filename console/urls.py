@@ -10,6 +10,7 @@ from console.core.api.routes import api_routes
 from console.core.pages.accounts import account_routes
 from console.core.pages.audit import AuditDownload, AuditPage
 from console.core.pages.routes import page_routes
+from console.site import routes as site
 from console.site.apply import routes as apply
 from console.site.overview import home
 from console.site.wizard.views import ClusterWizard
@@ -28,6 +29,7 @@ api = [
     path("docs/", SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
     path("portal/", PortalView.as_view()),
     path("usage/", UsageView.as_view()),
+    *site.api_routes(),
     *apply.api_routes(),
     *workloads.api_routes(),
     *api_routes(),
@@ -49,6 +51,7 @@ urlpatterns = [
     path("audit/export/<extension>/", AuditDownload.as_view()),
     path("clusters/_new/", ClusterWizard.as_view()),
     path("projects/_usage/", UsagePage.as_view()),
+    *site.page_routes(),
     *apply.page_routes(),
     *workloads.page_routes(),
     *page_routes(),

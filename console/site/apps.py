@@ -5,6 +5,6 @@ class SiteConfig(AppConfig):
     name = "console.site"
 
     def ready(self) -> None:
-        from .workloads import wiring as workloads
+        from . import wiring
 
-        workloads.connect()
+        wiring.connect()

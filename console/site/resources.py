@@ -1,3 +1,32 @@
-from .workloads import wiring as workloads
+from clusters.models import Cluster
+from console.core.kinds import Kind, Panel, add_panel, add_tab, register
+from nodes.models import Node
+from tenancy.models import Namespace
 
-workloads.add_tabs()
+from .charts.panels import UsageTab
+from .notifications import pages as channels
+from .notifications.api import NotificationChannelViewSet
+from .notifications.forms import ChannelForm
+from .notifications.models import NotificationChannel
+from .workloads import endpoints, places
+from .workloads.tab import WorkloadsTab
+
+register(
+    Kind(
+        NotificationChannel,
+        NotificationChannelViewSet,
+        form=lambda channel: ChannelForm,
+        icon="bell",
+        about="A channel sends what needs attention to a webhook, a chat or e-mail, when it is raised and cleared.",
+        columns=("Type", "Destination", "Last sent"),
+        menu=("Settings", 40),
+        create_page=channels.CreateChannel,
+        actions="site/notificationchannel/actions.html",
+        pages={"test": channels.SendTest},
+        panels=[Panel("site/notificationchannel/details.html", channels.details)],
+    )
+)
+add_tab(Cluster, "usage", "Usage", UsageTab)
+for model in (Cluster, Node, Namespace):
+    add_tab(model, places.TAB, "Workloads", WorkloadsTab)
+    add_panel(model, Panel("site/workloads/endpoint_panel.html", endpoints.panel, order=25))

@@ -6,10 +6,9 @@ import httpx2 as httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import watch
 from tests.support.oidc import Provider
 from tests.support.totp import code_for
-
-from .conftest import watch
 
 pytestmark = pytest.mark.lab
 MARKUP = "<img src=x onerror=alert(1)>"

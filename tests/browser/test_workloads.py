@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
+from tests.support.browser import sign_in
 from tests.support.console import CONTROL, require_local_hosts
 from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
@@ -28,11 +29,8 @@ def test_a_member_reaches_their_app(console, page, tmp_path):
     console.create("projects/", "shop", members=["mel"], clusters={"c": {"hard": {"cpu": 2}}})
     console.create("projects/shop/namespaces/", "shop", hard={"cpu": 1})
     console.until_phase(NAMESPACE[1:], "Available")
-    page.context.clear_cookies()
+    sign_in(page, "mel", PASSWORD)
     page.goto(NAMESPACE)
-    page.get_by_label("Username").fill("mel")
-    page.get_by_label("Password").fill(PASSWORD)
-    page.get_by_role("button", name="Sign in").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download kubeconfig").click()
     download.value.save_as(tmp_path / "kubeconfig")

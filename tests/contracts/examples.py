@@ -2,6 +2,7 @@ from clusters.models import AccessGrant, Cluster, KubectlToken
 from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import IdentityProvider, Tenant, Token, User
+from console.site.models import NotificationChannel
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (
     App,
@@ -31,6 +32,7 @@ def make_examples(world):
     world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
     world.root.create(f"clusters/{EXAMPLE}/addons/", EXAMPLE, preset="ingress", values="a: 1\n", secretValues="b: 2")
     world.root.create("identityproviders/", EXAMPLE, issuer="https://sso.invalid", clientID="id", clientSecret="s")
+    world.admin.create("notificationchannels/", EXAMPLE, type="slack", url="https://chat.invalid/hook")
     colleague = Person(EXAMPLE, world.tenant, is_administrator=True).user
     return {
         Tenant: writes.save(None, Tenant(name=EXAMPLE)),
@@ -50,6 +52,7 @@ def make_examples(world):
         AddOn: AddOn.objects.get(name=EXAMPLE),
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
+        NotificationChannel: NotificationChannel.objects.get(name=EXAMPLE),
         **_of_tenancy(world, imported, colleague),
     }
 

@@ -181,6 +181,12 @@ class Console:
         assert answer.is_success, answer.text
         return Kubectl(Path(tempfile.mkdtemp(dir=self.folder)) / "kubeconfig", answer.json()["kubeconfig"])
 
+    def proxied(self, api, name="", **spec):
+        """kubectl through the console."""
+        answer = api.post("kubectltokens/", json={"metadata": {"name": name}, "spec": spec})
+        assert answer.status_code == 201, answer.text
+        return Kubectl(self.folder / answer.json()["metadata"]["name"], answer.json()["status"]["kubeconfig"])
+
     def host(self, cluster, node):
         return LocalHost(self.home / "hosts" / self.nodes(cluster)[node]["metadata"]["uid"].replace("-", "")[:12])
 

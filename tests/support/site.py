@@ -2,7 +2,6 @@
 
 import httpx2 as httpx
 
-from .kubectl import Kubectl
 from .world import PASSWORD
 
 
@@ -45,10 +44,4 @@ class Site:
         return client
 
     def proxied(self, person, name="", **spec):
-        """kubectl through the console."""
-        answer = person.post(
-            "kubectltokens/", json={"metadata": {"name": name}, "spec": {"clusterName": "far", **spec}}
-        )
-        assert answer.status_code == 201, answer.text
-        token = answer.json()
-        return Kubectl(self.console.folder / token["metadata"]["name"], token["status"]["kubeconfig"])
+        return self.console.proxied(person, name, **{"clusterName": "far", **spec})

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import TypeVar
 
 from django.http import HttpRequest
 from django.utils import timezone
@@ -9,13 +10,14 @@ from rest_framework.request import Request
 
 from ..audit import origin
 from ..limits import READ_ONLY, Limits
-from ..models import Token, User
+from ..models import Bearer, Token, User
 
+B = TypeVar("B", bound=Bearer)
 # "Last used" is this coarse, so that reading costs no write.
 USE_RESOLUTION = timedelta(minutes=1)
 
 
-def accept(token: Token | None) -> Token:
+def accept(token: B | None) -> B:
     """Refuse a token that opens nothing, or else note its use. Its `user` then has only the token's rights."""
     if token is None:
         raise AuthenticationFailed("This token is unknown, or has been revoked.")

@@ -1,14 +1,16 @@
 from .audit import AuditEntry
 from .events import Event, LogLine
-from .people import ADMINISTRATORS, Tenant, TenantResource, Token, User
+from .people import ADMINISTRATORS, Tenant, TenantResource, User
 from .providers import IdentityProvider
 from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, ResourceQuerySet, Verb
+from .tokens import Bearer, Token
 
 __all__ = [
     "ADMINISTRATORS",
     "DEFAULT_TENANT",
     "NOTHING",
     "AuditEntry",
+    "Bearer",
     "Change",
     "Event",
     "IdentityProvider",

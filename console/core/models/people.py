@@ -1,18 +1,13 @@
-"""Tenants, their users, and the users' API tokens."""
+"""Tenants and their users."""
 
-import hashlib
-import secrets
-from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from django.contrib.auth import password_validation
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.hashers import check_password
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import F, Q
-from django.utils import timezone
+from django.db.models import Q
 
 from .. import groups, names
 from ..limits import Limits
@@ -223,100 +218,3 @@ class User(TenantResource, AbstractBaseUser):
 
     def has_module_perms(self, *_: Any) -> bool:
         return self.is_staff
-
-
-class Token(TenantResource):
-    PREFIX = "moorage_"
-
-    plural = "tokens"
-    fixed_fields = ("ttl_days", "read_only", "project_name")
-    spec_fields = ("description", *fixed_fields)
-    #: Set by the layer that has projects.
-    project_model: ClassVar[type[TenantResource]]
-    shown_with = ("tenant", "user")
-    reserved_for_superusers = Q(user__is_superuser=True)
-
-    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="tokens", editable=False)
-    description = models.CharField(max_length=200, blank=True, help_text="What will use this token.")
-    ttl_days = models.IntegerField(
-        "valid for (days)", default=90, validators=[MinValueValidator(1), MaxValueValidator(3650)]
-    )
-    read_only = models.BooleanField(
-        "read-only", default=False, help_text="It changes nothing, takes no kubeconfig, and pushes no image."
-    )
-    project_name = models.CharField(
-        "project", max_length=253, blank=True, help_text="It reaches only this project and those below it."
-    )
-    project_uid = models.UUIDField(null=True, editable=False)
-    digest = models.CharField(max_length=64, unique=True, editable=False)
-    last_used_at = models.DateTimeField("last used", null=True, editable=False)
-
-    #: Known only to the request that makes the token.
-    secret = ""
-
-    class Meta(TenantResource.Meta):
-        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="token_name")]
-
-    @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) | Q(user=user)
-
-    @classmethod
-    def may_be_created_by(cls, user: User) -> bool:
-        return not user.limits.holds_back
-
-    @classmethod
-    def in_phase(cls, phase: str) -> Q:
-        """A token expires with no write, so its stored phase cannot say."""
-        is_valid = Q(created_at__gt=timezone.now() - F("ttl_days") * timedelta(days=1))
-        return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
-
-    @classmethod
-    def find(cls, secret: str) -> "Token | None":
-        return cls.objects.select_related("user__tenant").filter(digest=_digest(secret)).first()
-
-    def fill_defaults(self, change: Change) -> None:
-        if not self.digest:
-            self.secret = self.PREFIX + secrets.token_urlsafe(32)
-            self.digest = _digest(self.secret)
-        self.name = self.name or f"token-{secrets.token_hex(4)}"
-        if change.actor and not change.old:
-            self.user = change.actor
-
-    def admit(self, change: Change) -> None:
-        if self.user.tenant_id != self.tenant_id:
-            change.refuse("tenant", "A token belongs to the tenant of the user who makes it.")
-        elif self.project_name and not change.old:
-            projects = self.project_model.objects.for_user(self.user).filter(tenant=self.tenant, deleted_at=None)
-            self.project_uid = projects.filter(name=self.project_name).values_list("pk", flat=True).first()
-            if self.project_uid is None:
-                change.refuse("project_name", no_such("project", self.project_name))
-
-    def limit_user(self) -> None:
-        """Leave `self.user`, which is then never saved, with only the rights that this token gives."""
-        user = self.user
-        is_member = user.is_staff or user.limits.counts_as_member
-        user.limits = Limits(not self.read_only, self.project_uid, self.project_name, is_member)
-        if self.project_uid:  # or it could adopt any namespace, or lift the project's limits
-            user.is_superuser = user.is_administrator = user.administrator_by_group = False
-
-    def compute_phase(self) -> str:
-        return "Active" if self.expires_at > timezone.now() else "Expired"
-
-    @property
-    def delete_verb(self) -> str:
-        return "Revoke"
-
-    @property
-    def rights(self) -> str:
-        where = f" in {self.project_name}" if self.project_name else ""
-        return f"{'Read' if self.read_only else 'Read and write'}{where}"
-
-    @property
-    def expires_at(self) -> datetime:
-        return self.created_at + timedelta(days=self.ttl_days)
-
-
-def _digest(secret: str) -> str:
-    # The secret is 256 random bits, so a fast hash is enough.
-    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,130 @@
+"""Secrets that stand for a user."""
+
+import hashlib
+import secrets
+from datetime import datetime, timedelta
+from typing import ClassVar, Self
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import F, Q
+from django.utils import timezone
+
+from ..limits import Limits
+from ..problems import no_such
+from .people import TenantResource, User
+from .resource import NOTHING, Change, Verb
+
+
+class Bearer(TenantResource):
+    """Only its hash is kept. It expires, and deleting it revokes it."""
+
+    PREFIX: ClassVar[str]
+    #: How a name that is made up begins.
+    STEM: ClassVar[str]
+    #: What a request that comes with it goes on to read.
+    used_with: ClassVar[tuple[str, ...]] = ("user__tenant",)
+
+    shown_with = ("tenant", "user")
+    reserved_for_superusers = Q(user__is_superuser=True)
+
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="%(class)ss", editable=False)
+    description = models.CharField(max_length=200, blank=True, help_text="What will use this token.")
+    ttl_days = models.IntegerField(
+        "valid for (days)", default=90, validators=[MinValueValidator(1), MaxValueValidator(3650)]
+    )
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    last_used_at = models.DateTimeField("last used", null=True, editable=False)
+
+    #: Known only to the request that makes the token.
+    secret = ""
+
+    class Meta(TenantResource.Meta):
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="%(class)s_name")]
+
+    @classmethod
+    def granted(cls, user: User, verb: Verb) -> Q:
+        return super().granted(user, verb) | Q(user=user)
+
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return not user.limits.holds_back
+
+    @classmethod
+    def in_phase(cls, phase: str) -> Q:
+        """A token expires with no write, so its stored phase cannot say."""
+        is_valid = Q(created_at__gt=timezone.now() - F("ttl_days") * timedelta(days=1))
+        return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
+
+    @classmethod
+    def find(cls, secret: str) -> Self | None:
+        return cls.objects.select_related(*cls.used_with).filter(digest=_digest(secret)).first()
+
+    def fill_defaults(self, change: Change) -> None:
+        if not self.digest:
+            self.secret = self.PREFIX + secrets.token_urlsafe(32)
+            self.digest = _digest(self.secret)
+        self.name = self.name or f"{self.STEM}-{secrets.token_hex(4)}"
+        if change.actor and not change.old:
+            self.user = change.actor
+
+    def limit_user(self) -> None:
+        """Leave `self.user`, which is then never saved, with only the rights that this token gives."""
+
+    def compute_phase(self) -> str:
+        return "Active" if self.expires_at > timezone.now() else "Expired"
+
+    @property
+    def delete_verb(self) -> str:
+        return "Revoke"
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.created_at + timedelta(days=self.ttl_days)
+
+
+class Token(Bearer):
+    """For the API and the registry."""
+
+    PREFIX, STEM = "moorage_", "token"
+
+    plural = "tokens"
+    fixed_fields = ("ttl_days", "read_only", "project_name")
+    spec_fields = ("description", *fixed_fields)
+    #: Set by the layer that has projects.
+    project_model: ClassVar[type[TenantResource]]
+
+    read_only = models.BooleanField(
+        "read-only", default=False, help_text="It changes nothing, takes no kubeconfig, and pushes no image."
+    )
+    project_name = models.CharField(
+        "project", max_length=253, blank=True, help_text="It reaches only this project and those below it."
+    )
+    project_uid = models.UUIDField(null=True, editable=False)
+
+    def admit(self, change: Change) -> None:
+        if self.user.tenant_id != self.tenant_id:
+            change.refuse("tenant", "A token belongs to the tenant of the user who makes it.")
+        elif self.project_name and not change.old:
+            projects = self.project_model.objects.for_user(self.user).filter(tenant=self.tenant, deleted_at=None)
+            self.project_uid = projects.filter(name=self.project_name).values_list("pk", flat=True).first()
+            if self.project_uid is None:
+                change.refuse("project_name", no_such("project", self.project_name))
+
+    def limit_user(self) -> None:
+        user = self.user
+        is_member = user.is_staff or user.limits.counts_as_member
+        user.limits = Limits(not self.read_only, self.project_uid, self.project_name, is_member)
+        if self.project_uid:  # or it could adopt any namespace, or lift the project's limits
+            user.is_superuser = user.is_administrator = user.administrator_by_group = False
+
+    @property
+    def rights(self) -> str:
+        where = f" in {self.project_name}" if self.project_name else ""
+        return f"{'Read' if self.read_only else 'Read and write'}{where}"
+
+
+def _digest(secret: str) -> str:
+    # The secret is 256 random bits, so a fast hash is enough.
+    return hashlib.sha256(secret.encode()).hexdigest()
