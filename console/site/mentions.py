@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, F, TextField, Value, Window
-from django.db.models.expressions import Combinable
+from django.db.models import Count, Expression, F, TextField, Value, Window
 from django.db.models.functions import Cast
 
 from console.core import kinds
@@ -33,7 +32,7 @@ class Mention:
         return self.object.phase if isinstance(self.object, Reconciled) else ""
 
 
-def gather(sets: Iterable[ResourceQuerySet[Any]], most_each: int, rank: Combinable | None = None) -> list[Mention]:
+def gather(sets: Iterable[ResourceQuerySet[Any]], most_each: int, rank: Expression | None = None) -> list[Mention]:
     """The lowest ranks come first, and then the kinds in the order given."""
     first, *others = parts = [_columns(rows, place, rank or Value(0))[:most_each] for place, rows in enumerate(sets)]
     found = sorted(first.union(*others, all=True), key=lambda row: row[:4])
@@ -43,7 +42,7 @@ def gather(sets: Iterable[ResourceQuerySet[Any]], most_each: int, rank: Combinab
     ]
 
 
-def _columns(rows: ResourceQuerySet[Any], place: int, rank: Combinable) -> Any:
+def _columns(rows: ResourceQuerySet[Any], place: int, rank: Expression) -> Any:
     model = rows.model
     parent = F(f"{model.parent_field}__name") if model.parent_field else Value("")
     tenant = F("tenant__name") if issubclass(model, TenantResource) else Value("")

@@ -15,7 +15,7 @@ register(
         icon="bell",
         about="A channel sends what needs attention to a webhook, a chat or e-mail, when it is raised and cleared.",
         columns=("Type", "Destination", "Last sent"),
-        menu=("Settings", 40),
+        menu=("Infrastructure", 14),
         create_page=channels.CreateChannel,
         actions="site/notificationchannel/actions.html",
         pages={"test": channels.SendTest},

@@ -13,6 +13,7 @@
       beforeAttributeUpdated: (name) => name !== "open",
       beforeNodeMorphed(old, fresh) {
         if (old.tagName === "TIME" && old.dateTime === fresh.dateTime) return false;
+        if (old.matches?.("[data-half-filled]")) return false;
         // A pushed row and a fetched page can overtake each other.
         return !(old.id && old.id === fresh.id && Number(old.dataset.revision) > Number(fresh.dataset.revision));
       },

@@ -70,11 +70,11 @@
     closeMenus();
   });
   document.addEventListener("change", async ({ target }) => {
-    if (target.matches("[data-submits]")) target.form.requestSubmit();
     if (target.matches("[data-load-into]") && target.files.length) {
       document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
     }
   });
+  document.addEventListener("input", ({ target }) => target.closest(".filters")?.toggleAttribute("data-half-filled", true));
   document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   document.querySelector(".is-invalid")?.focus();
 })();

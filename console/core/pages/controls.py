@@ -42,7 +42,7 @@ def controls(request: HttpRequest, kind: Kind, rows: ResourceQuerySet[Any]) -> d
 
 def _sorting(request: HttpRequest, kind: Kind, order: str) -> Sorting:
     query = request.GET.copy()
-    current = query.get("ordering") or next(iter(kind.model._meta.ordering or ()), "")
+    current = query.get("ordering") or str(next(iter(kind.model._meta.ordering or ()), ""))
     direction = {order: "ascending", f"-{order}": "descending"}.get(current, "")
     query["ordering"] = f"-{order}" if direction == "ascending" else order
     query.pop("page", None)

@@ -75,7 +75,7 @@ class RetrySelection(SelectionPage):
 
 
 class LabelsForm(forms.Form):
-    labels = PairsField(label="Set these labels", validators=[names.validate_labels])
+    labels = PairsField(label="Set these labels", initial=[("", "")], validators=[names.validate_labels])
     remove = forms.CharField(label="Remove these keys", required=False, help_text="With commas between them.")
 
     def clean(self) -> None:
@@ -110,7 +110,13 @@ class DeleteSelection(SelectionPage):
         if self.is_confirmed and not any(each["is_unconfirmed"] for each in going):
             return self.do_each("Asked to delete", self._delete)
         refused = [each for each in entries if each["refusal"]]
-        return self.ask(going=going, refused=refused, is_confirmed=self.is_confirmed)
+        verbs = {each["object"].delete_verb for each in going}
+        return self.ask(
+            verb=verbs.pop() if len(verbs) == 1 else "Delete",
+            going=going,
+            refused=refused,
+            is_confirmed=self.is_confirmed,
+        )
 
     def _entry(self, obj: Resource) -> dict[str, Any]:
         if refusal := _refusal(self._check, obj):

@@ -24,7 +24,7 @@ class AttentionQuerySet(models.QuerySet["AttentionItem"]):
         for kind in kinds.by_plural().values():
             if issubclass(kind.model, Reconciled):
                 subjects = kind.model.objects.for_user(user)
-                is_visible = Exists(subjects.filter(pk=OuterRef("subject_uid"))) if subjects.query.where else Q()
+                is_visible = Q(Exists(subjects.filter(pk=OuterRef("subject_uid")))) if subjects.query.where else Q()
                 seen |= Q(subject_kind=kind.model.__name__) & is_visible
         return self.filter(seen, raised_at__isnull=False)
 
