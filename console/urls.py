@@ -10,6 +10,7 @@ from console.core.api.routes import api_routes
 from console.core.pages.accounts import account_routes
 from console.core.pages.audit import AuditDownload, AuditPage
 from console.core.pages.routes import page_routes
+from console.core.pages.styles import with_inline_styles
 from console.site import routes as site
 from console.site.apply import routes as apply
 from console.site.overview import home
@@ -26,7 +27,11 @@ handler500 = "console.core.api.errors.server_error"
 
 api = [
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json"), name="api-docs"),
+    path(
+        "docs/",
+        with_inline_styles(SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json")),
+        name="api-docs",
+    ),
     path("portal/", PortalView.as_view()),
     path("usage/", UsageView.as_view()),
     *site.api_routes(),

@@ -1,35 +1,37 @@
 """`./run screenshots`: takes the README's pictures, of a real cluster on this machine."""
 
+import os
 import sys
+
+import django
+from playwright.sync_api import expect
 
 from console.environment import SOURCE_ROOT
 
 from . import provisions
 
-if "--fetched" not in sys.argv:
+if "--prepared" not in sys.argv:
     provisions.fetch(lab=True, browser=True)
-    provisions.run_isolated("-m", __spec__.name, "--fetched")
+    provisions.run_isolated("-m", __spec__.name, "--prepared")
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+
+from .support.browser import opened  # noqa: E402
+from .support.console import Console  # noqa: E402
+from .support.furnished import NAMESPACE, furnish  # noqa: E402
 
 
-def main():
-    from playwright.sync_api import expect
-
-    from .support.browser import opened
-    from .support.console import Console
-    from .support.furnished import NAMESPACE, furnish
-
-    def take(name, url, awaited):
-        page.goto(url)
-        expect(page.get_by_text(awaited).first).to_be_visible(timeout=180_000)
-        page.screenshot(path=SOURCE_ROOT / "docs" / f"{name}.png")
-        print(f"docs/{name}.png")
-
-    with Console(quiet=True) as console, opened(console.start()) as page:
-        furnish(console, console.folder)
-        take("cluster", "/clusters/harbour/", "Public endpoints")
-        take("workloads", f"/{NAMESPACE}workloads/", "3/3")
-        console.host("harbour", "worker-2").run("systemctl stop kubelet")
-        take("overview", "/", "worker-2 is not ready")
+def take(name, url, awaited):
+    page.goto(url)
+    expect(page.get_by_text(awaited).first).to_be_visible(timeout=180_000)
+    page.screenshot(path=SOURCE_ROOT / "docs" / f"{name}.png")
+    print(f"docs/{name}.png")
 
 
-main()
+with Console(quiet=True) as console, opened(console.start()) as page:
+    furnish(console, console.folder)
+    take("cluster", "/clusters/harbour/", "Public endpoints")
+    take("workloads", f"/{NAMESPACE}workloads/", "3/3")
+    console.host("harbour", "worker-2").run("systemctl stop kubelet")
+    take("overview", "/", "worker-2 is not ready")

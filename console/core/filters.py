@@ -18,8 +18,13 @@ def validate_selector(text: str) -> None:
         raise ValidationError(str(error).replace("%", "%%")) from None
 
 
-def _refuse_selector(text: str) -> None:
-    raise ValidationError("Events have no labels.")
+def without_labels(things: str) -> filters.CharFilter:
+    """For `labelSelector`, which would otherwise be passed over and seem to match everything."""
+
+    def refuse(text: str) -> None:
+        raise ValidationError(f"{things} have no labels.")
+
+    return filters.CharFilter(validators=[refuse], help_text=f"{things} have no labels.")
 
 
 class StableOrdering(filters.OrderingFilter):
@@ -54,7 +59,7 @@ class ResourceFilter(filters.FilterSet):
 
 class EventFilter(filters.FilterSet):
     search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name, reason or message.")
-    labelSelector = filters.CharFilter(validators=[_refuse_selector], help_text="Events have no labels.")
+    labelSelector = without_labels("Events")
     kind = filters.CharFilter(field_name="subject_kind", lookup_expr="iexact")
     name = filters.CharFilter(field_name="subject_name")
     tenant = filters.CharFilter(field_name="tenant__name")

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from ..filters import StableOrdering
+from ..filters import StableOrdering, without_labels
 
 TIME_ERRORS = {"invalid": "Enter a date or a time, such as 2030-01-31 or 2030-01-31T09:00:00Z."}
 
@@ -20,13 +20,9 @@ def _validate_network(text: str) -> None:
         raise ValidationError("Enter an address or a range, such as 192.0.2.7 or 192.0.2.0/24.") from None
 
 
-def _refuse_selector(text: str) -> None:
-    raise ValidationError("Audit entries have no labels.")
-
-
 class AuditFilter(filters.FilterSet):
     search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a name, message or change.")
-    labelSelector = filters.CharFilter(validators=[_refuse_selector], help_text="Audit entries have no labels.")
+    labelSelector = without_labels("Audit entries")
     user = filters.CharFilter(field_name="user_name", lookup_expr="iexact")
     token = filters.CharFilter(field_name="token_name")
     action = filters.CharFilter(lookup_expr="iexact")

@@ -3,13 +3,14 @@ from typing import Any
 import django_filters as filters
 from django.db.models import Q, QuerySet
 
-from console.core.filters import StableOrdering
+from console.core.filters import StableOrdering, without_labels
 
 from .models import Severity
 
 
 class AttentionFilter(filters.FilterSet):
     search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a title or a message.")
+    labelSelector = without_labels("Attention items")
     phase = filters.ChoiceFilter(
         method="by_phase", choices=[(word, word) for word in ("Open", "Cleared")], help_text="By default, Open."
     )

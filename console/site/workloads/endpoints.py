@@ -11,7 +11,7 @@ from rest_framework import generics
 from clusters.models import Cluster, PublicEndpoint
 from console.core.api.lists import ListFilter
 from console.core.api.serializers import API_VERSION, Flag, Number, Part, Text, TextList
-from console.core.filters import StableOrdering
+from console.core.filters import StableOrdering, without_labels
 from console.core.live import publish
 from console.core.lookup import Scope
 from console.core.models import Resource, User
@@ -69,7 +69,7 @@ class PublicEndpointSerializer(Part):
 
 class EndpointFilter(filters.FilterSet):
     search = filters.CharFilter(method="by_text", help_text="Part of a name or a host name.")
-    labelSelector = filters.ChoiceFilter(choices=[], error_messages={"invalid_choice": "Endpoints have no labels."})
+    labelSelector = without_labels("Endpoints")
     namespace = filters.CharFilter()
     type = filters.CharFilter(field_name="source", lookup_expr="iexact")
     nodeName = filters.CharFilter(method="by_node", help_text="Its host ports, and all node ports.")

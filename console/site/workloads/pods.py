@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.decorators import method_decorator
 from django.utils.http import content_disposition_header
 
 from clusters.kubectl.rights import Acting, Refused
@@ -12,6 +13,7 @@ from console.core import yaml
 from console.core.models import Verb
 from console.core.pages.base import KindPage
 from console.core.pages.frame import topic, trail
+from console.core.pages.styles import with_inline_styles
 
 from . import calls, rows
 from .places import TAB, Place
@@ -91,6 +93,15 @@ class PodStream(PodPage):
             "socket": f"/live/pods/{self.place.cluster.pk}/{namespace}/{name}/{self.tab}/?{urlencode(query)}",
             "download": f"{download}{'&' if '?' in download else '?'}{urlencode(query)}",
         }
+
+
+class PodLog(PodStream):
+    tab = "log"
+
+
+@method_decorator(with_inline_styles, "dispatch")
+class PodTerminal(PodStream):
+    tab = "terminal"
 
 
 class PodYaml(PodPage):

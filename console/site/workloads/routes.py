@@ -19,19 +19,19 @@ UID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 def page_routes() -> list[URLPattern]:
-    views: dict[str, tuple[Any, dict[str, str]]] = {
-        f"pods/{ITEM}": (pods.PodPage, {}),
-        f"pods/{ITEM}/log": (pods.PodStream, {"tab": "log"}),
-        f"pods/{ITEM}/log/download": (pods.LogDownload, {}),
-        f"pods/{ITEM}/terminal": (pods.PodStream, {"tab": "terminal"}),
-        f"pods/{ITEM}/yaml": (pods.PodYaml, {}),
-        f"(?P<plural>{'|'.join(rows.SCALABLE)})/{ITEM}/scale": (actions.Scale, {}),
-        f"(?P<plural>{'|'.join(rows.RESTARTABLE)})/{ITEM}/restart": (actions.Restart, {}),
+    views: dict[str, Any] = {
+        f"pods/{ITEM}": pods.PodPage,
+        f"pods/{ITEM}/log": pods.PodLog,
+        f"pods/{ITEM}/log/download": pods.LogDownload,
+        f"pods/{ITEM}/terminal": pods.PodTerminal,
+        f"pods/{ITEM}/yaml": pods.PodYaml,
+        f"(?P<plural>{'|'.join(rows.SCALABLE)})/{ITEM}/scale": actions.Scale,
+        f"(?P<plural>{'|'.join(rows.RESTARTABLE)})/{ITEM}/restart": actions.Restart,
     }
     return [
-        re_path(f"^{home}/{TAB}/{route}/$", view.as_view(kind=kinds.of(model), **options))
+        re_path(f"^{home}/{TAB}/{route}/$", view.as_view(kind=kinds.of(model)))
         for model, home in HOMES.items()
-        for route, (view, options) in views.items()
+        for route, view in views.items()
     ]
 
 
