@@ -77,4 +77,4 @@ class NodeTemplateForm(ConfiguredForm):
         field.widget.attrs["data-picks-with"] = "credential"
         if not driver.needs_credential:
             field.empty_label = "None: give its settings below"
-        self.credential_is_missing = driver.needs_credential and not field.queryset
+        self.driver_without_credential = driver.name if driver.needs_credential and not field.queryset else ""

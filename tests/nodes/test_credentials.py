@@ -213,3 +213,7 @@ def test_the_admin_tests_a_credential(world, cloud):
 def test_a_removal_in_another_letter_case_is_not_passed_over(world, cloud):
     refused = errors(world.admin.patch(SMALL, config={"ServerType": None}))
     assert refused == {"spec.config.ServerType": "To remove this, spell it 'serverType'."}
+
+
+def test_a_template_form_leads_to_a_credential_of_its_own_driver(world):
+    assert "/cloudcredentials/_new/?driver=hetzner" in world.admin.pages.get("/nodetemplates/_new/?driver=hetzner").text
