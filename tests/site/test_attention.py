@@ -112,6 +112,13 @@ def test_a_dead_node_is_not_also_its_pool_cluster_etcd_or_add_on(world, built):
     assert look() == ["Cluster lab has a failed step", f"Node lab/{node} is not ready"]
 
 
+def test_a_cluster_that_waits_on_a_stuck_part_is_no_item_of_its_own(world, built):
+    world.root.create("clusters/lab/addons/", "ingress", preset="ingress")
+    fail(AddOn.objects.get(name="ingress"))
+    status.write(built, Condition(RECONCILED, None, BLOCKED, "Waiting for ingress."))
+    assert look() == ["Add-on lab/ingress has a failed step"]
+
+
 def test_nodes_that_fail_for_their_template_are_its_item(built):
     status.write(NodeTemplate.objects.get(), Condition("Ready", False, "NoImage", "There is no such image."))
     for node in Node.objects.all():

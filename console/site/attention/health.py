@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
 
 from clusters.built import SUPERSEDED
-from clusters.models import Cluster
+from clusters.models import Cluster, ClusterPart
 from console.core import kinds
 from console.core.conditions import BLOCKED, RECONCILED
 from console.core.models import Reconciled
@@ -47,7 +48,7 @@ class Survey:
         is_down = reports("Provisioned", True) & reports("Ready", False) & Q(deleted_at=None)
         #: The clusters whose parts cannot be judged.
         self.dark = set(Cluster.objects.filter(is_down | Q(phase="Restoring")).values_list("pk", flat=True))
-        self.of_nodes: dict[UUID | None, list[Finding]] = defaultdict(list)
+        self.of_parts: dict[UUID | None, list[Finding]] = defaultdict(list)
         self.refused_templates: set[UUID] = set()
 
     def findings(self) -> Iterator[Finding]:
@@ -56,18 +57,21 @@ class Survey:
             NodeTemplate: self._templates,
             Node: self._nodes,
             NodePool: self._pools,
-            Cluster: self._clusters,
             EtcdCluster: self._etcd,
             AddOn: self._add_ons,
             Snapshot: self._snapshots,
             Project: self._projects,
             NotificationChannel: self._channels,
         }
-        for rule in rules.values():
-            yield from rule()
         for kind in kinds.by_plural().values():
-            if issubclass(kind.model, Reconciled) and kind.model not in rules:
-                yield from self._others(kind.model)
+            if issubclass(kind.model, Reconciled) and kind.model is not Cluster:
+                rules.setdefault(kind.model, partial(self._others, kind.model))
+        for rule in rules.values():
+            for found in rule():
+                if isinstance(found.subject, ClusterPart):
+                    self.of_parts[found.subject.cluster_id].append(found)
+                yield found
+        yield from self._clusters()
 
     def _read(self, model: Any, also: Q | None = None) -> Iterator[tuple[Any, Finding | None]]:
         """The objects that are stuck or that match, each with the finding about its last run, if there is one."""
@@ -128,12 +132,12 @@ class Survey:
         for node, step in self._read(Node, unwell):
             step = step and step.muted(node.template_id in self.refused_templates)
             if found := _node_down(node) or step or _node_ailing(node):
-                found = found.muted(node.cluster_id in self.dark)
-                self.of_nodes[node.cluster_id].append(found)
-                yield found
+                yield found.muted(node.cluster_id in self.dark)
 
-    def _troubled_nodes(self, cluster_uid: UUID | None) -> list[Any]:
-        return [each.subject for each in self.of_nodes[cluster_uid] if not each.is_muted]
+    def _troubled_nodes(self, cluster_uid: UUID | None) -> list[Node]:
+        return [
+            each.subject for each in self.of_parts[cluster_uid] if isinstance(each.subject, Node) and not each.is_muted
+        ]
 
     def _pools(self) -> Iterator[Finding]:
         for pool, step in self._read(NodePool):
@@ -166,9 +170,9 @@ class Survey:
             elif cluster.hold == STOPPED:
                 cause = cluster.condition(UP_TO_DATE).message
                 stopped = Finding(cluster, "PlanStopped", "has a plan that stopped", cause, "Review the plan")
-                yield stopped.muted(stopped.names_one_of(self.of_nodes[cluster.pk]))
+                yield stopped.muted(stopped.names_one_of(self.of_parts[cluster.pk]))
             elif step:
-                yield step.muted(step.names_one_of(self.of_nodes[cluster.pk]))
+                yield step.muted(step.names_one_of(self.of_parts[cluster.pk]))
             elif cluster.phase == "Restoring":
                 yield Finding.undecided(cluster)
 
