@@ -111,6 +111,8 @@ def _config(application: str, **listener: Any) -> uvicorn.Config:
         log_config=None,
         access_log=False,
         server_header=False,
+        ws="wsproto",  # the default turns away port-forward, whose subprotocol has a slash in its name
+        ws_ping_timeout=None,  # a pong waits behind whatever a slow reader has not taken
         ws_max_size=lines.MOST_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,

@@ -147,6 +147,10 @@ def test_a_refused_websocket_gives_the_api_servers_reason(site):
     site.admin("-n", "shop", "run", "idle", "--image=none")
     assert "does not have a host assigned" in site.proxied(site.mel).refusal("exec", "idle", "--", "true")
     assert "You are a viewer" in site.proxied(site.vic).refusal("exec", "idle", "--", "true")
+    handshake = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    handshake |= {"Sec-WebSocket-Key": "a" * 22 + "==", "Sec-WebSocket-Protocol": "SPDY/3.1+portforward.k8s.io"}
+    with plain_client(site.proxied(site.mel), **handshake) as client:
+        assert "does not have a host assigned" in client.get("api/v1/namespaces/shop/pods/idle/portforward").text
 
 
 def test_a_token_is_only_for_a_cluster_that_one_has_a_place_in(site):

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from websockets.sync.client import connect
+from httpx2.websockets import WebSocketUpgradeError
 
 from tests.support import oci
 from tests.support.waiting import eventually
@@ -97,16 +97,17 @@ def test_a_member_scales_and_restarts_and_a_viewer_cannot(site, people):
 def test_a_pods_sockets_check_rights_and_origin(site, people):
     def end(name, namespace, stream, origin=site.console.url):
         cluster = site.console.get("clusters/far/")["metadata"]["uid"]
-        url = f"ws://127.0.0.1:{site.console.port}/live/pods/{cluster}/{namespace}/{pod_in(site, namespace)}/{stream}/"
-        cookie = {"Cookie": f"sessionid={people[name].cookies['sessionid']}"} if name else {}
-        with connect(url, origin=origin, additional_headers=cookie, proxy=None) as socket:
-            return socket.recv(30)
+        url = f"/live/pods/{cluster}/{namespace}/{pod_in(site, namespace)}/{stream}/"
+        with (people[name] if name else site.mel).websocket(
+            site.console.url + url, headers={"Origin": origin}
+        ) as socket:
+            return socket.receive_text(30)
 
     assert "does not have a host assigned" in end("mel", "shop", "terminal")
     assert "You are a viewer" in end("vic", "shop", "terminal")
     assert "none of your projects" in end("mel", "vault", "log")
     assert "not open to you" in end("", "shop", "log")
-    with pytest.raises(Exception, match="403"):
+    with pytest.raises(WebSocketUpgradeError):
         end("mel", "shop", "terminal", origin="http://127.0.0.1:30080")
 
 
