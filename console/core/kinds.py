@@ -47,6 +47,8 @@ class Kind:
     pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     #: Those of `pages` that are tabs, with their titles.
     tabs: tuple[tuple[str, str], ...] = ()
+    #: The one of them that stands before the tabs of its parts.
+    leading_tab: str = ""
     #: For a kind with a parent: its place among the parent's tabs.
     tab_order: int = 0
     list_page: type[View[Any]] | None = None
@@ -101,11 +103,11 @@ def add_panel(model: type[Resource], panel: Panel) -> None:
     _kinds[model.plural].panels.append(panel)
 
 
-def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]]) -> None:
+def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]], *, leads: bool = False) -> None:
     """For a higher layer, on a lower layer's kind."""
     kind = _kinds[model.plural]
     kind.pages[word] = view
-    register(replace(kind, tabs=((word, title), *kind.tabs)))
+    register(replace(kind, tabs=((word, title), *kind.tabs), leading_tab=word if leads else kind.leading_tab))
 
 
 @cache

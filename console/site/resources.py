@@ -28,5 +28,7 @@ register(
 )
 add_tab(Cluster, "usage", "Usage", UsageTab)
 for model in (Cluster, Node, Namespace):
-    add_tab(model, places.TAB, "Workloads", WorkloadsTab)
-    add_panel(model, Panel("site/workloads/endpoint_panel.html", endpoints.panel, order=25))
+    add_tab(model, places.TAB, "Workloads", WorkloadsTab, leads=True)
+    add_panel(
+        model, Panel("site/workloads/endpoint_panel.html", endpoints.panel, order=-1 if model is Namespace else 25)
+    )

@@ -74,7 +74,7 @@
       document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
     }
   });
-  document.addEventListener("input", ({ target }) => target.closest(".filters")?.toggleAttribute("data-half-filled", true));
-  document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  document.addEventListener("input", ({ target }) => target.closest(".filters, .narrowing")?.toggleAttribute("data-half-filled", true));
+  for (const current of document.querySelectorAll(":is(.tabs, .views) [aria-current]")) current.scrollIntoView({ block: "nearest", inline: "center" });
   document.querySelector(".is-invalid")?.focus();
 })();

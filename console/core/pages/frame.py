@@ -24,6 +24,7 @@ def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
         ("events", "Events"),
         ("yaml", "YAML"),
     ]
+    tabs.sort(key=lambda each: each[0] not in ("", kind.leading_tab))
     return {
         "object": obj,
         "frame": kind,
