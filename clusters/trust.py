@@ -5,7 +5,6 @@ import ssl
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -13,7 +12,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from console.environment import StartupError
+from console.environment import SYSTEM_ROOTS, StartupError
 
 from . import pki
 from .models import ConsoleKey
@@ -38,9 +37,8 @@ def anchor() -> str:
 
 
 def for_kubeconfigs() -> str:
-    """Empty where a proxy ends TLS with a certificate that the console has not seen, so the system's roots decide."""
-    tls = settings.MOORAGE.tls
-    return "" if tls.url_is_given and not tls.certificate and urlsplit(tls.url).port != tls.port else anchor()
+    """Empty for the system's roots."""
+    return "".join(_kubeconfig_anchors()) if settings.MOORAGE.kubeconfig_ca else anchor()
 
 
 def registry_anchors() -> list[str]:
@@ -57,6 +55,7 @@ def check_settings() -> None:
     """Raises StartupError. Needs no database."""
     given_context()
     registry_anchors()
+    _kubeconfig_anchors()
 
 
 def given_context() -> ssl.SSLContext | None:
@@ -90,6 +89,11 @@ def own_context(names: Iterable[str]) -> ssl.SSLContext:
 def download(request: HttpRequest) -> HttpResponse:
     headers = {"Content-Disposition": 'attachment; filename="moorage-ca.crt"'}
     return HttpResponse(anchor(), content_type="application/x-pem-file", headers=headers)
+
+
+def _kubeconfig_anchors() -> list[str]:
+    given = settings.MOORAGE.kubeconfig_ca
+    return [] if given in ("", SYSTEM_ROOTS) else _certificates("MOORAGE_KUBECONFIG_CA", Path(given))
 
 
 def _kept(purpose: str, title: str) -> pki.KeyPair:

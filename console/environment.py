@@ -20,6 +20,7 @@ LONGEST_SOCKET_FOLDER = 80
 CONDA_FORGE, UPSTREAM = "conda-forge", "upstream"
 TLS_PORT_OFFSET = 443
 NO_REGISTRY = "none"
+SYSTEM_ROOTS = "system"
 
 
 class StartupError(Exception):
@@ -73,6 +74,8 @@ class Environment:
     backups: Bucket | None = None
     #: Those whose X-Forwarded-For is believed.
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    #: Where a proxy ends TLS, what verifies it: a file's path, or SYSTEM_ROOTS.
+    kubeconfig_ca: str = ""
 
     @classmethod
     def read(cls) -> "Environment":
@@ -98,6 +101,7 @@ class Environment:
             registry_program=shutil.which("docker-registry"),
             backups=_backups(),
             trusted_proxies=_networks("MOORAGE_TRUSTED_PROXIES"),
+            kubeconfig_ca=_kubeconfig_ca(),
         )
 
     @property
@@ -216,6 +220,11 @@ def _tls(plain_port: int, plain_url: str) -> Tls:
     if bool(certificate) != bool(key):
         raise StartupError("Set both MOORAGE_TLS_CERT and MOORAGE_TLS_KEY, or neither.")
     return Tls(port, bool(given_port), given_url or usual_url, bool(given_url), certificate, key)
+
+
+def _kubeconfig_ca() -> str:
+    variable = "MOORAGE_KUBECONFIG_CA"
+    return SYSTEM_ROOTS if _text(variable).lower() == SYSTEM_ROOTS else str(_file(variable) or "")
 
 
 def _registry_url() -> str:

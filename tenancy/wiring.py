@@ -157,7 +157,7 @@ def connect() -> None:
     writes.written.connect(_on_grant, sender=App)
     writes.written.connect(_on_cluster, sender=Cluster)
     deletion.dropping.connect(_take_away_limits, sender=Cluster)
-    aftermath.steps.append(removal.revoke_revived)
+    aftermath.steps += [removal.revoke_revived, charts.install_again]
     writes.written.connect(_on_user, sender=User)
     writes.written.connect(platforms.on_user, sender=User)
     writes.written.connect(platforms.on_platform, sender=Platform)

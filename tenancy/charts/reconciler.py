@@ -6,8 +6,10 @@ from clusters import registry
 from clusters.calls import call_api
 from clusters.helm.program import Release
 from clusters.kubectl.rights import Identity
+from clusters.models import Cluster
 from console.core import deletion
 from console.core.reconcile.outcomes import Failed, Wait
+from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from ..models import App
@@ -30,6 +32,13 @@ def uninstall(app: App, run: Run) -> None:
     if app.was_started and not app.namespace.deleted_at:
         _require_namespace(app)
         _helm(app, run, Release.uninstall)
+
+
+def install_again(cluster: Cluster, run: Run) -> None:
+    """The snapshot may be older than an app, or than its last upgrade."""
+    apps = App.objects.filter(namespace__cluster=cluster)
+    apps.update(installed_generation=0)
+    wake_all(apps)
 
 
 def _require_namespace(app: App) -> None:

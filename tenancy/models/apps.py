@@ -3,6 +3,7 @@
 from django.db import models
 
 from clusters.helm.installed import Installed, validate_release_name
+from clusters.models import Cluster
 from console.core.models import Change, ResourceQuerySet, User
 from console.core.problems import no_such
 
@@ -68,6 +69,11 @@ class App(ProjectPart, Installed):
     def admit_deletion(self, actor: User | None) -> None:
         self.project.require_unlocked()
         self._require_free()
+
+    @property
+    def cluster(self) -> Cluster:
+        """By which the loop leaves it alone once the cluster has been released."""
+        return self.namespace.cluster
 
     @property
     def source(self) -> str:

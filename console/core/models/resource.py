@@ -89,6 +89,8 @@ class Resource(models.Model):
     shown_without: ClassVar[tuple[str, ...]] = ()
     #: Conditions for which True is not the healthy answer.
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
+    #: Phases that come about with no write, so that no row has them stored.
+    unstored_phases: ClassVar[tuple[str, ...]] = ()
     #: The phase while its finalizers run.
     deleting_phase: ClassVar[str] = "Removing"
     #: Whether `granted` keeps to the project in `user.limits`. A token with one sees no other kind.

@@ -25,6 +25,7 @@ class Bearer(TenantResource):
     #: What a request that comes with it goes on to read.
     used_with: ClassVar[tuple[str, ...]] = ("user__tenant",)
 
+    unstored_phases = ("Expired",)
     shown_with = ("tenant", "user")
     reserved_for_superusers = Q(user__is_superuser=True)
 

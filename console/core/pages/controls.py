@@ -23,7 +23,7 @@ class Sorting:
 def controls(request: HttpRequest, kind: Kind, rows: ResourceQuerySet[Any]) -> dict[str, Any]:
     filters, query = kind.api.filterset_class.base_filters, request.GET
     stored = rows.order_by().values_list("phase", flat=True).distinct()
-    phases = {phase.lower(): phase for phase in (query.get("phase", ""), *stored) if phase}
+    phases = {phase.lower(): phase for phase in (query.get("phase", ""), *stored, *rows.model.unstored_phases) if phase}
     headings = {title: ORDER_OF.get(title, slugify(title)) for title in ("Name", "State", *kind.columns)}
     return {
         "phases": [(phase, key == query.get("phase", "").lower()) for key, phase in sorted(phases.items())],
