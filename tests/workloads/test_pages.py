@@ -219,3 +219,13 @@ class TestApps:
         errors = site.mel.post("projects/shop/apps/", json={"metadata": {"name": "a"}, "spec": spec}).json()["errors"]
         assert {each["field"] for each in errors} == {f"spec.{name}" for name in spec}
         assert "There is no chart group named 'private'." in {each["message"] for each in errors}
+
+
+def test_the_console_stops_quietly_under_an_open_watch(site):
+    with site.proxied(site.mel).running("get", "configmaps", "--watch", "--output=name") as watch:
+        assert watch.stdout.readline()
+        site.admin("-n", "shop", "create", "configmap", "last")
+        assert "configmap/last\n" in iter(watch.stdout.readline, "")
+        site.console.stop()
+        assert watch.wait() >= 0
+    assert "Traceback" not in site.console.output
