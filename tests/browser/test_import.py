@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.apply.ways import SAMPLES, manifest
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 
 def test_a_file_is_previewed_mended_confirmed_and_exported(console, page):

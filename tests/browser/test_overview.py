@@ -9,7 +9,7 @@ from tests.clusters.test_imported import node
 from tests.support.receivers import SECRET, Hook
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 NOT_READY = "Node far/web-2 is not ready"
 
 

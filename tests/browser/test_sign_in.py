@@ -10,7 +10,7 @@ from tests.support.browser import watch
 from tests.support.oidc import Provider
 from tests.support.totp import code_for
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

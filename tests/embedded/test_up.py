@@ -62,6 +62,7 @@ def test_first_start_restarts_and_ctrl_c(console):
     assert not list((console.home / "run").glob("*.pid"))
 
 
+@pytest.mark.long
 def test_it_recovers_from_its_own_kill_9(console):
     works(console.start(), "before")
     orphans = console.processes()
@@ -78,6 +79,7 @@ def test_it_recovers_from_its_own_kill_9(console):
     eventually(lambda: all(map(is_gone, processes)), 10)
 
 
+@pytest.mark.long
 def test_tls_and_the_registry_in_a_long_home_with_spaces(console):
     oci.require_registry()
     port = free_port()
@@ -97,6 +99,7 @@ def test_tls_and_the_registry_in_a_long_home_with_spaces(console):
     assert console.until_phase("projects/shop/imagenamespaces/web/", "Available", 60)
 
 
+@pytest.mark.long
 def test_external_servers_are_used_and_no_private_one_starts(console):
     with psycopg.connect(settings.MOORAGE.database_url, autocommit=True) as server:
         server.execute("CREATE DATABASE external")

@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import conditions
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +89,6 @@ def test_failed_steps_show_their_cause_and_settings_are_honoured(console):
     assert "localhost/moorage/pause" not in spoilt.run("ctr -n k8s.io images list --quiet")
 
 
-@pytest.mark.long
 def test_a_cluster_deleted_in_the_middle_of_its_build_leaves_no_host(console):
     console.start().add_cluster("c", {"control": CONTROL, "web": {"quantity": 2}})
     eventually(lambda: "Started etcd" in console.log_text("c"), BUILD_SECONDS)
@@ -97,7 +96,6 @@ def test_a_cluster_deleted_in_the_middle_of_its_build_leaves_no_host(console):
     assert console.host_folders() == []
 
 
-@pytest.mark.long
 def test_a_host_that_was_off_while_the_pool_changed_catches_up(console):
     console.start().add_cluster("c", {"control": CONTROL, "web": {"quantity": 2}})
     console.until_nodes_ready("c", "control-1", "web-1", "web-2")
