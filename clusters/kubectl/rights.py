@@ -90,7 +90,7 @@ def may_enter(user: User, cluster: "Cluster") -> bool:
 def acting(user: User, cluster: "Cluster", namespace: str = "", verb: Verb = "view") -> Acting:
     """Raises Refused. Outside a namespace, the cluster alone decides."""
     administers = cluster.is_open_to(user, "change")
-    if not (administers or _has(user, cluster, verb, namespace=namespace)):
+    if not (administers or (namespace and _has(user, cluster, verb, namespace=namespace))):
         if not may_enter(user, cluster):
             raise Refused(403, f"None of your projects has a namespace on {cluster}.")
         if namespace and verb != "view" and _has(user, cluster, "view", namespace=namespace):

@@ -83,12 +83,6 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     class Meta(TenantResource.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="cluster_name")]
 
-    @classmethod
-    def slow_columns(cls, relation: str) -> tuple[str, ...]:
-        """For the `shown_without` of a kind that is shown with its cluster."""
-        slow = (each for each in cls._meta.fields if isinstance(each, SecretField | models.JSONField))
-        return tuple(f"{relation}__{each.name}" for each in slow)
-
     def fill_defaults(self, change: Change) -> None:
         if not change.old:
             self.conditions = merge([], [Condition(type, None, "Pending") for type in CONDITIONS])

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q
-
 from console.core import kinds
-from console.core.conditions import BLOCKED, RECONCILED
+from console.core.conditions import RECONCILED
 from console.core.models import Reconciled, Resource, ResourceQuerySet, User
+from console.core.models.resource import STUCK
 from console.core.pages.tags import PHASE_TONES
 
 from . import mentions
@@ -37,10 +36,8 @@ def of(user: User) -> Progress:
 
 def _busy(rows: ResourceQuerySet[Any]) -> ResourceQuerySet[Any]:
     """What is stuck needs attention instead, and a busy owner stands for its parts."""
-    stuck = Q(conditions__contains=[{"type": RECONCILED, "status": "False"}])
-    stuck |= Q(conditions__contains=[{"type": RECONCILED, "reason": BLOCKED}])
     owner = rows.model.parent_field
-    return rows.exclude(phase__in=AT_REST).exclude(stuck).filter(**{f"{owner}__phase__in": AT_REST} if owner else {})
+    return rows.exclude(phase__in=AT_REST).exclude(STUCK).filter(**{f"{owner}__phase__in": AT_REST} if owner else {})
 
 
 def _doing(obj: Resource) -> str:

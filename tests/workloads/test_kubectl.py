@@ -124,7 +124,10 @@ def test_s3_leaving_a_project_ends_its_watches_and_no_others(site):
 def test_many_watches_hold_up_nothing(site):
     with plain_client(site.proxied(site.mel)) as client:
         route = "api/v1/namespaces/shop/configmaps"
-        watches = [client.send(client.build_request("GET", f"{route}?watch=1&resourceVersion=0"), stream=True) for _ in range(30)]
+        watches = [
+            client.send(client.build_request("GET", f"{route}?watch=1&resourceVersion=0"), stream=True)
+            for _ in range(30)
+        ]
         assert client.get(route).status_code == 200
         assert {each.status_code for each in watches} == {200}
 

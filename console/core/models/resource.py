@@ -13,6 +13,7 @@ from django.utils import timezone
 from .. import names
 from ..conditions import BLOCKED, RECONCILED, Condition, find
 from ..problems import Invalid, Problem
+from ..secrets import SecretField
 
 if TYPE_CHECKING:
     from .people import Tenant, User
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 #: To "fill" an object is to create parts below it. For most kinds that is the same right as to change it.
 Verb = Literal["view", "change", "fill"]
 NOTHING = Q(pk__in=[])
+#: Selects the rows for which `Reconciled.is_stuck` holds.
+STUCK = Q(conditions__contains=[{"type": RECONCILED, "status": "False"}]) | Q(
+    conditions__contains=[{"type": RECONCILED, "reason": BLOCKED}]
+)
 DEFAULT_TENANT = "default"
 R = TypeVar("R", bound="Resource")
 
@@ -135,6 +140,12 @@ class Resource(models.Model):
     @classmethod
     def in_phase(cls, phase: str) -> Q:
         return Q(phase__iexact=phase)
+
+    @classmethod
+    def slow_columns(cls, relation: str = "") -> tuple[str, ...]:
+        """Those that are slow to decrypt or parse; with a relation, for another kind's `shown_without`."""
+        slow = (each.name for each in cls._meta.fields if isinstance(each, SecretField | models.JSONField))
+        return tuple(f"{relation}__{name}" if relation else name for name in slow)
 
     @classmethod
     def noun(cls) -> str:

@@ -13,8 +13,8 @@ from ..audit import export
 from ..audit.filters import AuditFilter
 from ..models import AuditEntry
 from .base import Page
+from .reading import PAGE_SIZE
 
-PAGE_SIZE = 50
 #: The filters that the form has an input for. The others come from a link, and are carried along.
 ASKED = ("search", "user", "kind", "action", "address", "since", "before")
 

@@ -49,8 +49,11 @@ def mark(tone: str, label: str = "") -> SafeString:
 
 @register.simple_tag
 def state(phase: str) -> SafeString:
-    shape = icon(TONE_ICONS[tone(phase)])
-    return format_html('<span class="state tone-{}">{}{}</span>', tone(phase), shape, phase_words(phase))
+    return pill(tone(phase), phase_words(phase))
+
+
+def pill(tone: str, word: str) -> SafeString:
+    return format_html('<span class="state tone-{}">{}{}</span>', tone, icon(TONE_ICONS[tone]), word)
 
 
 @register.simple_tag

@@ -11,8 +11,9 @@ from django.db.models import Exists, OuterRef, Q
 from clusters.built import SUPERSEDED
 from clusters.models import Cluster, ClusterPart
 from console.core import kinds
-from console.core.conditions import BLOCKED, RECONCILED
+from console.core.conditions import BLOCKED
 from console.core.models import Reconciled
+from console.core.models.resource import STUCK
 from nodes.engine.rollout.record import STOPPED, UP_TO_DATE
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
 from tenancy.models import Project
@@ -75,8 +76,7 @@ class Survey:
 
     def _read(self, model: Any, also: Q | None = None) -> Iterator[tuple[Any, Finding | None]]:
         """The objects that are stuck or that match, each with the finding about its last run, if there is one."""
-        blocked = Q(conditions__contains=[{"type": RECONCILED, "reason": BLOCKED}])
-        stuck = reports(RECONCILED, False) | blocked | Q(pk__in=self.failed_before)
+        stuck = STUCK | Q(pk__in=self.failed_before)
         for obj in briefly(model.objects.filter(stuck | (also or Q())).order_by()):
             yield obj, self._step(obj)
 

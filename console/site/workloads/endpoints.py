@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import django_filters as filters
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from rest_framework import generics
 
 from clusters.models import Cluster, PublicEndpoint
@@ -18,7 +18,7 @@ from console.core.models import Resource, User
 from nodes.endpoints import address_of
 from tenancy.models import Namespace
 
-from .places import Place, served_by
+from .places import Place, named_like, served_by
 
 ON_OVERVIEW = 6
 
@@ -76,7 +76,7 @@ class EndpointFilter(filters.FilterSet):
     ordering = StableOrdering(fields={"owner": "name", "namespace": "namespace", "port": "port"})
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
-        return rows.filter(Q(owner__icontains=text) | Q(hostname__icontains=text))
+        return rows.filter(named_like(text))
 
     def by_node(self, rows: QuerySet[Any], _: str, name: str) -> QuerySet[Any]:
         return rows.filter(served_by(name))

@@ -59,3 +59,7 @@ class Place:
 
 def served_by(node_name: str) -> Q:
     return Q(node_name=node_name) | Q(source=PublicEndpoint.Source.NODE_PORT)
+
+
+def named_like(text: str) -> Q:
+    return Q(owner__icontains=text) | Q(hostname__icontains=text)

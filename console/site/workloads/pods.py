@@ -32,8 +32,12 @@ class InNamespace(KindPage):
             raise Http404("This belongs to another namespace.")
         return place
 
-    def acting(self, verb: Verb = "view") -> Acting:
+    def acting(self, verb: Verb) -> Acting:
         return self.place.acting(self.user, self.kwargs["namespace"], verb)
+
+    @cached_property
+    def viewing(self) -> Acting:
+        return self.acting("view")
 
     def target(self, plural: str, *below: str, **query: Any) -> bytes:
         return calls.target(plural, self.kwargs["namespace"], self.kwargs["item"], *below, **query)
@@ -49,7 +53,7 @@ class PodPage(InNamespace):
         namespace, about = pod.meta["namespace"], {"fieldSelector": f"involvedObject.uid={pod.meta['uid']}"}
         node_name = pod.obj["spec"].get("nodeName")
         return {
-            "shown": rows.events(calls.lists(self.acting(), namespace, {"events": about})["events"].items),
+            "shown": rows.events(calls.lists(self.viewing, namespace, {"events": about})["events"].items),
             "node": self.place.cluster.nodes.for_user(self.user).filter(name=node_name).first(),
             "owners": sorted(pod.owners),
             "topics": [topic(self.object)],
@@ -59,7 +63,7 @@ class PodPage(InNamespace):
         namespace, name = self.kwargs["namespace"], self.kwargs["item"]
         context: dict[str, Any] = {}
         try:
-            pod = rows.Pod.of(calls.get(self.acting(), self.target("pods")))
+            pod = rows.Pod.of(calls.get(self.viewing, self.target("pods")))
             context = {"pod": pod, **self.details(pod)}
         except Refused as refused:
             context["refusal"] = "This pod is gone, or never was." if refused.code == 404 else str(refused)
@@ -116,7 +120,7 @@ class LogDownload(InNamespace):
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         query = {name: request.GET.get(name) for name in ("container", "previous")}
         try:
-            text = calls.read(self.acting(), self.target("pods", "log", limitBytes=DOWNLOAD_BYTES, **query))
+            text = calls.read(self.viewing, self.target("pods", "log", limitBytes=DOWNLOAD_BYTES, **query))
         except Refused as refused:
             return HttpResponse(str(refused), "text/plain; charset=utf-8", status=refused.code)
         disposition = content_disposition_header(True, f"{self.kwargs['item']}.log")

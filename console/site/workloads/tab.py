@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Q
 
 from clusters.kubectl import rights
 from clusters.kubectl.rights import Acting, Refused
@@ -14,7 +13,7 @@ from console.core import names
 from console.core.pages.reading import PAGE_SIZE, TabPage
 
 from . import calls, endpoints, rows
-from .places import TAB, Place
+from .places import TAB, Place, named_like
 
 VIEWS = {"workloads": "Workloads", "pods": "Pods", "endpoints": "Public endpoints", "events": "Kubernetes events"}
 
@@ -109,8 +108,7 @@ class WorkloadsTab(TabPage):
         return Found(rows.events(found), listing.is_cut_short)
 
     def _endpoints(self) -> Found:
-        text = self.given("search")
-        found = self.place.endpoints().filter(Q(owner__icontains=text) | Q(hostname__icontains=text))
+        found = self.place.endpoints().filter(named_like(self.given("search")))
         return Found(found.filter(namespace=self.namespace) if self.namespace else found)
 
     @property
