@@ -61,7 +61,9 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "console.embedded",
     "clusters",
+    "clusters.edge",
     "nodes",
+    "nodes.sites",
     "tenancy",
     "console.site",
 ]

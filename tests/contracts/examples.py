@@ -17,6 +17,8 @@ from tenancy.models import (
 )
 from tests.support.world import Person, kubeconfig_text, new_key, reconcile_due
 
+from . import edge, sites
+
 EXAMPLE = "example"
 
 
@@ -54,6 +56,8 @@ def make_examples(world):
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
         NotificationChannel: NotificationChannel.objects.get(name=EXAMPLE),
         **_of_tenancy(world, imported, colleague),
+        **sites.examples(world, EXAMPLE),
+        **edge.examples(world, EXAMPLE),
     }
 
 

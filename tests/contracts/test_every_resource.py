@@ -14,7 +14,7 @@ from console.core.models import AuditEntry, Event, Resource
 from tests.support.forms import submit
 from tests.support.world import World
 
-from . import routes
+from . import edge, routes, sites
 from .examples import make_examples
 
 #: What the administrator of the example's tenant may do with it. Local hosts are a superuser's to change.
@@ -35,6 +35,8 @@ ADMINISTRATOR_MAY = {
     **dict.fromkeys(("etcdclusters", "snapshots", "addons"), "view"),
     **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
     **dict.fromkeys(("imagenamespaces", "chartgroups", "apps", "configmaps", "platforms"), "change"),
+    **sites.ADMINISTRATOR_MAY,
+    **edge.ADMINISTRATOR_MAY,
 }
 GLOBAL_KINDS = {"nodedrivers"}
 

@@ -18,12 +18,12 @@ register = template.Library()
 # Each tone has a shape of its own, so that state never rests on colour alone.
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
-    "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid"),
+    "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid", "Free", "InUse", "Up"),
     "idle": ("Waiting", "Pending", "Unknown"),
-    "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded"),
+    "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded", "Down", "Silent"),
     "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained", "Locked", "Released"),
 }
-PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off"}
+PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off", "InUse": "In use"}
 
 
 @register.simple_tag

@@ -15,9 +15,11 @@ USER = "moorage"
 
 PACKAGES = (
     "systemd,systemd-sysv,dbus,openssh-server,sudo,procps,mount,containerd,runc,"
-    "nftables,iptables,iproute2,conntrack,busybox-static,catatonit"
+    "nftables,iptables,iproute2,conntrack,busybox-static,catatonit,"
+    "haproxy,keepalived,charon-systemd,strongswan-swanctl,libstrongswan-standard-plugins,libcharon-extra-plugins"
 )
-# These would write to the machine's kernel, reach for a network, or only slow the boot.
+# These would write to the machine's kernel, reach for a network, or only slow the boot. The engine has units of its own
+# for the last three.
 MASKED_UNITS = (
     "systemd-sysctl.service",
     "systemd-modules-load.service",
@@ -26,6 +28,9 @@ MASKED_UNITS = (
     "console-getty.service",
     "getty.target",
     "timers.target",
+    "haproxy.service",
+    "keepalived.service",
+    "strongswan.service",
 )
 OWN_FILES = Path(__file__).with_name("rootfs")
 WEB_SERVER = "mkdir -p /tmp/www && hostname > /tmp/www/index.html && exec httpd -f -v -p 8080 -h /tmp/www"

@@ -1,0 +1,1 @@
+"""Links between clusters: who connects to whom, and FabEdge's host API."""

@@ -1,0 +1,1 @@
+"""The inventory of physical hosts, and the driver that lends them to pools."""

@@ -1,0 +1,5 @@
+ADMINISTRATOR_MAY = {}
+
+
+def examples(world, name):
+    return {}
