@@ -3,7 +3,7 @@
 import io
 import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from console.core import downloads
 from console.core.reconcile.outcomes import Failed
@@ -37,6 +37,25 @@ cat > "$script"
 interpreter=$(sed -n '1s/^#! *//p' "$script")
 ${interpreter:-sh} "$script" </dev/null
 """
+LOOK = """
+if command -v apt-get >/dev/null; then echo apt; elif command -v dnf >/dev/null; then echo dnf; else echo; fi
+for program in {programs}; do command -v "$program" >/dev/null || echo "$program"; done
+"""
+# Debian starts and enables what it installs. A unit that was there before is its owner's, and is left as it is.
+HOLD_BACK = """
+new=
+for unit in {services}; do
+    [ "$(systemctl show --property=LoadState --value "$unit")" != not-found ] || new="$new $unit"
+done
+settle() {{
+    for unit in $new; do
+        systemctl unmask --quiet --runtime "$unit"
+        systemctl disable --quiet --now "$unit" 2>/dev/null || true
+    done
+}}
+trap settle EXIT
+for unit in $new; do systemctl mask --quiet --runtime "$unit"; done
+"""
 
 
 async def ensure(
@@ -65,6 +84,38 @@ async def ensure(
         raise Failed(
             "InstallFailed", f"The host has containerd {_version(found)}, and the template asks for {version}. {cause}"
         )
+
+
+async def require(
+    shell: Shell,
+    packages: Mapping[str, Sequence[str]],
+    programs: Sequence[str],
+    log: Callable[[str], Awaitable[None]],
+    *,
+    services: Sequence[str] = (),
+) -> None:
+    """Install `packages`, given for "apt" and "dnf", unless the host has all of `programs`: names or full paths.
+
+    `services` are the units that those packages bring, which neither start nor stay enabled.
+    """
+    look = LOOK.format(programs=shlex.join(programs))
+    packager, *missing = (await shell.run(look)).splitlines()
+    if not missing:
+        return
+    if packager not in packages:
+        raise Failed(
+            "InstallFailed", f"The host lacks {', '.join(missing)}, and has neither apt nor dnf. Install that."
+        )
+    names = shlex.join(packages[packager])
+    await log(f"Installing {', '.join(packages[packager])} with {packager}")
+    script = HOLD_BACK.format(services=shlex.join(services)) + INSTALL[packager].format(packages=names)
+    try:
+        await shell.run(script, seconds=INSTALL_SECONDS)
+    except CommandFailed as failure:
+        headline = f"{packager} could not install {names}. Mend the host's sources, or install it by hand."
+        raise Failed("InstallFailed", f"{headline}\n{failure.message}") from None
+    if missing := (await shell.run(look)).splitlines()[1:]:
+        raise Failed("InstallFailed", f"The host still lacks {', '.join(missing)} after installing {names}.")
 
 
 async def _run_script(shell: Shell, url: str, version: str, trusted: bool) -> None:
