@@ -106,6 +106,8 @@ class RKEConfig(Settings):
     private_registries: Annotated[Annotated[list[PrivateRegistry], Field(max_length=20)] | None, WITHOUT_BLANKS] = None
     upgrade_strategy: UpgradeStrategy | None = None
     renew_certificates: bool | None = None
+    #: It holds the addresses of the etcd, control-plane and load balancer hosts, and the virtual one.
+    control_plane_cidr: Range | None = None
 
     @property
     def backups(self) -> BackupConfig:

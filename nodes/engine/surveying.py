@@ -19,7 +19,10 @@ from .runtime.settings import Runtime
 from .setups import EDITIONS, PARTS, Setup, Setups
 
 #: A merge patch that removes the settings which only the console acts on.
-CONSOLE_ONLY = {"services": {"etcd": {"backupConfig": None}}, "upgradeStrategy": None, "renewCertificates": None}
+CONSOLE_ONLY = {
+    "services": {"etcd": {"backupConfig": None}},
+    **dict.fromkeys(("upgradeStrategy", "renewCertificates", "controlPlaneCidr")),
+}
 
 
 def all_nodes(cluster: Cluster) -> list[Node]:
