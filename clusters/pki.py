@@ -19,6 +19,7 @@ AUTHORITY_DAYS = 2 * LIFETIME_DAYS
 BACKDATE = timedelta(hours=1)
 
 Signer = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+PublicKey = ec.EllipticCurvePublicKey | rsa.RSAPublicKey
 
 
 class KeyPair(BaseModel, frozen=True):
@@ -43,23 +44,22 @@ def new_key() -> str:
 
 def new_authority(common_name: str) -> KeyPair:
     key, subject = _load_key(new_key()), _name(Request(common_name))
-    builder = _builder(subject, subject, key, AUTHORITY_DAYS, is_authority=True)
-    return _pair(builder.sign(key, hashes.SHA256()), key)
+    builder = builder_for(subject, subject, key.public_key(), AUTHORITY_DAYS, is_authority=True)
+    return pair_of(builder.sign(key, hashes.SHA256()), key)
 
 
 def issue(authority: KeyPair, request: Request) -> KeyPair:
-    signer, key = _load_signer(authority.key), _load_key(new_key())
+    signer, key = load_signer(authority.key), _load_key(new_key())
     issuer = x509.load_pem_x509_certificate(authority.certificate.encode())
     uses = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(request.names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * request.client
-    builder = _builder(_name(request), issuer.subject, key, request.days, is_authority=False).add_extension(
-        x509.ExtendedKeyUsage(uses), critical=False
-    )
+    builder = builder_for(_name(request), issuer.subject, key.public_key(), request.days, is_authority=False)
+    builder = builder.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
     for extension in issuer.extensions:
         if isinstance(key_id := extension.value, x509.SubjectKeyIdentifier):
             builder = builder.add_extension(x509.AuthorityKeyIdentifier(key_id.digest, None, None), critical=False)
     if request.names:
-        builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, request.names)), critical=False)
-    return _pair(builder.sign(signer, hashes.SHA256()), key)
+        builder = builder.add_extension(x509.SubjectAlternativeName(map(general_name, request.names)), critical=False)
+    return pair_of(builder.sign(signer, hashes.SHA256()), key)
 
 
 def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
@@ -69,7 +69,7 @@ def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
     except ValueError:
         raise ValueError("The certificate is not in PEM.") from None
     try:
-        key = _load_signer(key_pem)
+        key = load_signer(key_pem)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise ValueError("The key must be RSA or ECDSA, in PEM, with no passphrase.") from None
     if certificate.public_key() != key.public_key():
@@ -78,11 +78,11 @@ def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
         raise ValueError("The certificate is not an authority's: it lacks CA:TRUE.")
     if certificate.not_valid_after_utc < datetime.now(UTC):
         raise ValueError(f"The certificate expired on {certificate.not_valid_after_utc:%Y-%m-%d}.")
-    return _pair(certificate, key)
+    return pair_of(certificate, key)
 
 
-def _builder(
-    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, days: int, *, is_authority: bool
+def builder_for(
+    subject: x509.Name, issuer: x509.Name, key: PublicKey, days: int, *, is_authority: bool
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     usage = x509.KeyUsage(
@@ -97,23 +97,26 @@ def _builder(
         decipher_only=False,
     )
     return (
-        x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
+        x509.CertificateBuilder(issuer, subject, key, x509.random_serial_number())
         .not_valid_before(now - BACKDATE)
         .not_valid_after(now + timedelta(days=days))
         .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
         .add_extension(usage, critical=True)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
     )
 
 
 def _name(request: Request) -> x509.Name:
-    parts = {NameOID.ORGANIZATION_NAME: request.organization, NameOID.COMMON_NAME: request.common_name}
+    return name_of({NameOID.ORGANIZATION_NAME: request.organization, NameOID.COMMON_NAME: request.common_name})
+
+
+def name_of(parts: dict[x509.ObjectIdentifier, str]) -> x509.Name:
     # X.509 stops at 64 characters, which `system:node:` and a long host name pass. Kubernetes does not mind.
     with warnings.catch_warnings(action="ignore"):
         return x509.Name([x509.NameAttribute(oid, value, _validate=False) for oid, value in parts.items() if value])
 
 
-def _general_name(name: str) -> x509.GeneralName:
+def general_name(name: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ip_address(name))
     except ValueError:
@@ -126,7 +129,7 @@ def _load_key(pem: str) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def _load_signer(pem: str) -> Signer:
+def load_signer(pem: str) -> Signer:
     if not isinstance(key := serialization.load_pem_private_key(pem.encode(), None), Signer):
         raise TypeError(type(key))
     return key
@@ -137,5 +140,5 @@ def _key_pem(key: Signer) -> str:
     return key.private_bytes(encoding, layout, serialization.NoEncryption()).decode()
 
 
-def _pair(certificate: x509.Certificate, key: Signer) -> KeyPair:
+def pair_of(certificate: x509.Certificate, key: Signer) -> KeyPair:
     return KeyPair(certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(), key=_key_pem(key))

@@ -8,8 +8,9 @@ import secrets
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -21,6 +22,7 @@ CONDA_FORGE, UPSTREAM = "conda-forge", "upstream"
 TLS_PORT_OFFSET = 443
 NO_REGISTRY = "none"
 SYSTEM_ROOTS = "system"
+EDGE_PORT = 3030
 
 
 class StartupError(Exception):
@@ -38,6 +40,20 @@ class Tls:
     url_is_given: bool
     certificate: Path | None
     key: Path | None
+
+
+@dataclass(frozen=True)
+class Edge:
+    """The listener for FabEdge's members."""
+
+    bind: str
+    #: None where it is turned off.
+    port: int | None
+    #: A port that the operator chose must be free. The default may be taken.
+    port_is_given: bool
+    #: The hosts that members dial. The first is the one that pages show.
+    names: tuple[str, ...]
+    certificate_days: int
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,7 @@ class Environment:
     #: One of the two named sources, or a mirror: its URL or its absolute path.
     releases: str
     tls: Tls
+    edge: Edge
     #: An external registry's URL, NO_REGISTRY, or empty for the private one.
     registry_url: str
     registry_ca: Path | None
@@ -96,6 +113,7 @@ class Environment:
             local_network=_local_network(),
             releases=_releases(),
             tls=_tls(port, url),
+            edge=_edge(bind, url),
             registry_url=_registry_url(),
             registry_ca=_file("MOORAGE_REGISTRY_CA"),
             registry_program=shutil.which("docker-registry"),
@@ -220,6 +238,27 @@ def _tls(plain_port: int, plain_url: str) -> Tls:
     if bool(certificate) != bool(key):
         raise StartupError("Set both MOORAGE_TLS_CERT and MOORAGE_TLS_KEY, or neither.")
     return Tls(port, bool(given_port), given_url or usual_url, bool(given_url), certificate, key)
+
+
+def _edge(plain_bind: str, plain_url: str) -> Edge:
+    is_off = _text("MOORAGE_EDGE_PORT").lower() == "none"
+    given_port = None if is_off else _port("MOORAGE_EDGE_PORT")
+    words = _text("MOORAGE_EDGE_NAMES").replace(",", " ").split()
+    names = tuple(dict.fromkeys(map(_edge_name, words))) or (str(urlsplit(plain_url).hostname),)
+    days = _text("MOORAGE_EDGE_CERTIFICATE_DAYS", "3650")
+    if not (days.isdecimal() and 0 < int(days) <= 3650):
+        raise StartupError(f"MOORAGE_EDGE_CERTIFICATE_DAYS must be a number from 1 to 3650, not '{days}'.")
+    port = None if is_off else given_port or EDGE_PORT
+    return Edge(_text("MOORAGE_EDGE_BIND", plain_bind), port, bool(given_port), names, int(days))
+
+
+def _edge_name(text: str) -> str:
+    name = text.lower().removesuffix(".")
+    with suppress(ValueError):
+        return str(ip_address(name.strip("[]")))
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*", name):
+        raise StartupError(f"MOORAGE_EDGE_NAMES takes DNS names and addresses, with no scheme or port, not '{text}'.")
+    return name
 
 
 def _kubeconfig_ca() -> str:

@@ -8,7 +8,7 @@ class NodesConfig(AppConfig):
         from clusters import providers
         from clusters.watch import mirrors
 
-        from . import wiring
+        from . import edge, wiring
         from .drivers import registry
         from .drivers.amazonec2.driver import Ec2Driver
         from .drivers.hetzner.driver import HetznerDriver
@@ -27,3 +27,4 @@ class NodesConfig(AppConfig):
         mirrors.registered += [NodeMirror, HostPortMirror]
         wiring.connect()
         hosted.connect()
+        edge.connect()

@@ -3,3 +3,8 @@ from django.apps import AppConfig
 
 class EdgeConfig(AppConfig):
     name = "clusters.edge"
+
+    def ready(self) -> None:
+        from . import wiring
+
+        wiring.connect()

@@ -1,0 +1,1 @@
+"""FabEdge's host API, on a TLS listener of its own."""

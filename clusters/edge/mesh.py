@@ -1,0 +1,66 @@
+"""One tenant's edge clusters and communities, and who connects to whom."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from console.core.reconcile.queue import wake_all
+
+from . import overlaps
+from .endpoints import End
+from .models import Community, EdgeCluster
+
+
+@dataclass(frozen=True)
+class Link:
+    own: End
+    peer: End
+
+
+@dataclass
+class Mesh:
+    clusters: dict[str, EdgeCluster]
+    #: The members of each, by its name.
+    communities: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, tenant_uid: object) -> Self:
+        communities = Community.objects.filter(tenant=str(tenant_uid)).values_list("name", "members")
+        return cls({each.name: each for each in EdgeCluster.mesh_of(tenant_uid)}, dict(communities))
+
+    @cached_property
+    def ends(self) -> dict[str, End]:
+        """The complete ones, by name."""
+        return {end.name: end for cluster in self.clusters.values() for end in cluster.ends if not end.lacks}
+
+    def communities_of(self, name: str) -> dict[str, list[str]]:
+        """Those that hold one of a cluster's endpoints."""
+        own = {each["name"] for each in self.clusters[name].endpoints}
+        return {title: members for title, members in self.communities.items() if own.intersection(members)}
+
+    def peers_of(self, name: str) -> list[End]:
+        """The other clusters' complete endpoints in those communities, except where their ranges overlap its own."""
+        members = {member for members in self.communities_of(name).values() for member in members}
+        found = [self.ends[each] for each in sorted(members & self.ends.keys()) if self.ends[each].cluster_name != name]
+        theirs = (claim for other in {end.cluster_name for end in found} for claim in self._claims[other])
+        unsafe = {overlap.other.owner for overlap in overlaps.between(self._claims[name], theirs)}
+        return [end for end in found if end.cluster_name not in unsafe]
+
+    def links_of(self, name: str) -> list[Link]:
+        pairs = set(self._pairs(name, {end.name for end in self.peers_of(name)}))
+        return [Link(self.ends[own], self.ends[peer]) for own, peer in sorted(pairs)]
+
+    def _pairs(self, name: str, peers: set[str]) -> Iterator[tuple[str, str]]:
+        for members in self.communities_of(name).values():
+            own = [each for each in members if each in self.ends and self.ends[each].cluster_name == name]
+            yield from ((each, peer) for peer in peers.intersection(members) for each in own)
+
+    @cached_property
+    def _claims(self) -> dict[str, list[overlaps.Claim]]:
+        return {name: cluster.claims() for name, cluster in self.clusters.items()}
+
+
+def wake_linked(tenant_uid: object) -> None:
+    """Those that stand for a managed cluster. Members ask for themselves, every ten seconds."""
+    wake_all(EdgeCluster.objects.filter(tenant=str(tenant_uid), cluster__isnull=False))

@@ -1,0 +1,66 @@
+"""Which endpoints connect."""
+
+from collections.abc import Collection
+
+from django.db import models
+
+from console.core.models import Change, TenantResource
+from console.core.problems import Problem, suggestion
+
+from .. import values
+from .clusters import EdgeCluster
+
+MOST_WARNINGS = 20
+
+
+class Community(TenantResource):
+    plural = "communities"
+    spec_fields = ("members",)
+    derived_fields = ("unknown_members",)
+
+    members = models.JSONField(default=list, blank=True)
+    #: They are kept, since a member cluster states its endpoints only once it has joined.
+    unknown_members = models.JSONField(default=list, editable=False)
+
+    class Meta(TenantResource.Meta):
+        verbose_name_plural = "communities"
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="community_name")]
+
+    def admit(self, change: Change) -> None:
+        with change.collecting():
+            self.members = values.listed(values.as_member, self.members, "members")
+            self.note_unknown(self.endpoint_names())
+
+    def compute_phase(self) -> str:
+        known = set(self.members) - set(self.unknown_members)
+        return "Active" if len({name.partition(".")[0] for name in known}) > 1 else "Waiting"
+
+    def endpoint_names(self) -> set[str]:
+        """All of its tenant's."""
+        stated = EdgeCluster.mesh_of(self.tenant_id).values_list("endpoints", flat=True)
+        return {each["name"] for endpoints in stated for each in endpoints}
+
+    def note_unknown(self, known: Collection[str]) -> None:
+        self.unknown_members = [name for name in self.members if name not in known]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        """As things are now, with fields in the API's words."""
+        known = self.endpoint_names()
+        unknown = [(number, name) for number, name in enumerate(self.members) if name not in known]
+        unused, says = known - set(self.members), "No endpoint is named '{}' yet, so it connects to nothing."
+        return [
+            Problem(f"spec.members.{number}", says.format(name) + suggestion(name, unused))
+            for number, name in unknown[:MOST_WARNINGS]
+        ]
+
+    @property
+    def deletion_warning(self) -> str:
+        return "The tunnels between its members are cut, unless they share another community."
+
+    @property
+    def note(self) -> str:
+        if unknown := self.unknown_members:
+            more = f" and {len(unknown) - 3} more" if unknown[3:] else ""
+            return f"No endpoint is named {', '.join(unknown[:3])}{more} yet."
+        return "" if self.compute_phase() == "Active" else "It needs endpoints of two clusters."

@@ -1,0 +1,104 @@
+"""Ranges, addresses and names of a mesh. They end up in hosts' routes and settings, so nothing loose gets through."""
+
+import re
+from collections.abc import Callable
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+
+from console.core import names
+from console.core.addresses import METADATA_SERVICES
+from console.core.problems import Invalid, Problem
+
+from ..addressing import UNUSABLE
+
+Network = IPv4Network | IPv6Network
+
+MOST_VALUES = 5000
+#: The shortest prefix, by IP version. Anything wider works as a default route.
+WIDEST = {4: 8, 6: 16}
+NEVER_ROUTED: dict[Network, str] = {
+    **{network: what for network, what in UNUSABLE.items()},  # noqa: C416
+    IPv6Network("::/8"): "loopback and reserved",
+    IPv6Network("fe80::/10"): "link-local",
+    IPv6Network("ff00::/8"): "multicast",
+}
+_NUMERIC = re.compile(r"[0-9a-f.:]+(/[0-9]{1,3})?")
+
+
+def as_range(text: str) -> str:
+    network = _network(text, "a range, such as 10.42.0.0/16")
+    if "/" not in text:
+        raise ValueError(f"{text} is an address. Enter a range, such as 10.42.0.0/16.")
+    return str(network)
+
+
+def as_node_subnet(text: str) -> str:
+    """One address is written bare, as FabEdge does."""
+    network = _network(text, "an address or a range")
+    return str(network.network_address if network.num_addresses == 1 else network)
+
+
+def as_public_address(text: str) -> str:
+    name = text.lower().removesuffix(".")
+    last = name.rpartition(".")[2]
+    # A resolver reads 127.1 and 0x7f000001 as addresses.
+    if names.is_dns_name(name) and not re.fullmatch(r"[-0-9]+|0x[0-9a-f]*", last):
+        if last == "localhost":
+            raise ValueError(f"{name} is a loopback name, which no other cluster can reach.")
+        return name
+    wanted = "an address or a DNS name, with no scheme or port"
+    if "/" in name:
+        raise ValueError(f"'{text[:80]}' is not {wanted}.")
+    address = _network(name.removeprefix("[").removesuffix("]"), wanted).network_address
+    if address in METADATA_SERVICES:
+        raise ValueError(f"{address} is a cloud's metadata service.")
+    return str(address)
+
+
+def as_member(text: str) -> str:
+    if not names.is_dns_name(name := text.lower()):
+        raise ValueError(f"'{text[:80]}' is not the name of an endpoint, such as harbour.connector.")
+    return name
+
+
+def each(convert: Callable[[str], str], given: object) -> list[str]:
+    """A list without blanks or repeats. Text may hold several values, with commas or spaces between them."""
+    items = [given] if isinstance(given, str) else given
+    if not (isinstance(items, list) and all(isinstance(item, str | None) for item in items)):
+        raise ValueError("Expected a list of text.")
+    words = [word for item in items[: MOST_VALUES + 1] for word in (item or "").replace(",", " ").split()]
+    if max(len(words), len(items)) > MOST_VALUES:
+        raise ValueError(f"There may be at most {MOST_VALUES:,}.")
+    return list(dict.fromkeys(map(convert, words)))
+
+
+def listed(convert: Callable[[str], str], given: object, field: str) -> list[str]:
+    """As `each`, for a column. Raises Invalid."""
+    try:
+        return each(convert, given)
+    except ValueError as error:
+        raise Invalid(Problem(field, str(error))) from None
+
+
+def as_network(text: str) -> Network | None:
+    """For a stored value. None for a DNS name."""
+    try:
+        return ip_network(text)
+    except ValueError:
+        return None
+
+
+def _network(text: str, wanted: str) -> Network:
+    try:
+        if not _NUMERIC.fullmatch(text.lower()):  # Python would take a zone, which can hold any text
+            raise ValueError
+        network = ip_network(text, strict=False)
+    except ValueError:
+        raise ValueError(f"'{text[:80]}' is not {wanted}.") from None
+    if ip_address(text.partition("/")[0]) != network.network_address:
+        raise ValueError(f"{text} is an address inside a range. Did you mean {network}?")
+    if network.prefixlen < (widest := WIDEST[network.version]):
+        raise ValueError(f"{text} would act as a default route. The widest range is a /{widest}.")
+    for unusable, what in NEVER_ROUTED.items():
+        if network.overlaps(unusable):
+            raise ValueError(f"{text} overlaps the {what} range {unusable}.")
+    return network

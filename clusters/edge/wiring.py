@@ -1,0 +1,70 @@
+"""Whose change wakes whom."""
+
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models.signals import post_save
+
+from console.core import deletion, status, writes
+from console.core.models import User
+from console.core.reconcile import loop
+from console.core.reconcile.queue import wake_all
+
+from ..models import Cluster
+from . import credentials, mesh, reconciler
+from .models import Certificate, Community, EdgeCluster
+
+#: The columns of a cluster that its EdgeCluster follows. The count moves when an imported node comes or goes.
+FOLLOWED = frozenset({"phase", "node_count", "custody", "rke_config", "aks_config", "gke_config"})
+
+
+def wake_for(cluster_uid: object) -> None:
+    """After the commit, since the caller holds rows that an edit would lock in the opposite order."""
+    transaction.on_commit(partial(wake_all, EdgeCluster.objects.filter(cluster=str(cluster_uid))))
+
+
+def _on_cluster(instance: Cluster, update_fields: frozenset[str] | None, **_: Any) -> None:
+    if FOLLOWED & (update_fields or set()):
+        wake_for(instance.pk)
+
+
+def _on_edge_cluster(obj: EdgeCluster, before: EdgeCluster | None, **_: Any) -> None:
+    if not before or (before.cidrs, before.endpoints) != (obj.cidrs, obj.endpoints):
+        mesh.wake_linked(obj.tenant_id)
+        _recount_members(obj)
+
+
+def _on_community(obj: Community, **_: Any) -> None:
+    mesh.wake_linked(obj.tenant_id)
+
+
+def _on_dropping(obj: EdgeCluster, actor: User | None, **_: Any) -> None:
+    credentials.withdraw(obj, Certificate.objects.filter(edge_cluster=obj), actor)
+    _recount_members(obj, is_going=True)
+
+
+def _on_dropping_cluster(obj: Cluster, actor: User | None, **_: Any) -> None:
+    """One that is forgotten, or whose deletion is forced, runs no finalizer."""
+    for edge_cluster in EdgeCluster.objects.for_display().filter(cluster=obj):
+        deletion.drop(edge_cluster, actor)
+
+
+def _recount_members(changed: EdgeCluster, *, is_going: bool = False) -> None:
+    with status.editing(Community.objects.filter(tenant=changed.tenant_id)) as communities:
+        known = communities[0].endpoint_names() if communities else set()
+        if is_going:
+            known -= {end.name for end in changed.ends}
+        for community in communities:
+            community.note_unknown(known)
+
+
+def connect() -> None:
+    loop.register(EdgeCluster, reconciler.reconcile)
+    deletion.add_finalizer(EdgeCluster, reconciler.TAKE_DOWN)
+    deletion.add_finalizer(Cluster, reconciler.LEAVE_MESH)
+    post_save.connect(_on_cluster, sender=Cluster)
+    writes.written.connect(_on_edge_cluster, sender=EdgeCluster)
+    writes.written.connect(_on_community, sender=Community)
+    deletion.dropping.connect(_on_dropping, sender=EdgeCluster)
+    deletion.dropping.connect(_on_dropping_cluster, sender=Cluster)
