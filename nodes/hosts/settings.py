@@ -15,7 +15,7 @@ from .keys import SshKey
 DOCKER_SOCKETS = ("/var/run/docker.sock", "/run/docker.sock")
 
 
-def _address(text: str) -> str:
+def read_address(text: str) -> str:
     try:
         return str(ip_address(text))
     except ValueError:
@@ -26,20 +26,20 @@ def _address(text: str) -> str:
     return name
 
 
-def _internal_address(text: str) -> str:
+def read_internal_address(text: str) -> str:
     try:
         return str(IPv4Address(text))
     except ValueError:
         raise ValueError("Enter an IPv4 address that one of the host's interfaces has.") from None
 
 
-def _user(text: str) -> str:
+def read_user(text: str) -> str:
     if not re.fullmatch(r"\w[-\w.@]{0,63}", text, re.A):
         raise ValueError("Enter a user name of up to 64 letters, digits and - _ . @")
     return text
 
 
-def _fingerprint(text: str) -> str:
+def read_fingerprint(text: str) -> str:
     if not (found := re.search(r"(?i:SHA256):([A-Za-z0-9+/]{43})(?![A-Za-z0-9+/])", text)):
         raise ValueError("Enter it as `ssh-keygen -l` prints it: SHA256: and 43 characters.")
     return f"SHA256:{found[1]}"
@@ -63,13 +63,15 @@ def _labels(pairs: dict[str, str]) -> dict[str, str]:
 class Access(SshKey):
     """One hop."""
 
-    address: Annotated[str, AfterValidator(_address)] = Field(title="Address", description="An IP address or a name.")
+    address: Annotated[str, AfterValidator(read_address)] = Field(
+        title="Address", description="An IP address or a name."
+    )
     port: int = Field(22, title="SSH port", ge=1, le=65535)
-    user: Annotated[str, AfterValidator(_user)] = Field(
+    user: Annotated[str, AfterValidator(read_user)] = Field(
         "root", title="User", description="root, or a user who may use sudo with no password."
     )
     ssh_credential: str = Field("", title="Stored key", max_length=253)
-    host_key_fingerprint: Annotated[str, AfterValidator(_fingerprint)] = Field(
+    host_key_fingerprint: Annotated[str, AfterValidator(read_fingerprint)] = Field(
         "",
         title="Host key fingerprint",
         description="By default it is pinned at first contact. Give it to check that, or to accept a new key.",
@@ -83,7 +85,7 @@ class Access(SshKey):
 
 
 class CustomConfig(Access):
-    internal_address: Annotated[str, AfterValidator(_internal_address)] = Field(
+    internal_address: Annotated[str, AfterValidator(read_internal_address)] = Field(
         "", title="Internal address", description="Where the other nodes reach it. By default, where SSH arrives."
     )
     docker_socket: Annotated[str, AfterValidator(_socket)] = Field(
