@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.apps import apps
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -12,6 +13,7 @@ from console.core.api.serializers import (
     Object,
     Part,
     ReconciledStatus,
+    Reference,
     ResourceSerializer,
     TenantSpec,
     Text,
@@ -56,6 +58,7 @@ class ClusterSpec(TenantSpec):
     PROVIDERS = Cluster.PROVIDERS
 
     description = Text()
+    groupName = Reference(apps.get_model("inventory.Group"), source="group")
     kubernetesVersion = Text(source="kubernetes_version", help_text="Such as 1.34; the newest by default.")
     rkeConfig = RKEConfigField(source="rke_config")
     importedConfig = ImportedConfig(source="*")

@@ -9,6 +9,7 @@ from console.core.nested import merge_patch
 
 from . import providers
 from .addressing import PATHS, PAUSE_IMAGE_PATH
+from .base_form import ClusterForm
 from .import_form import ImportedClusterForm
 from .models import Cluster
 from .rke import DEFAULT_NETWORK, NETWORKS, NO_NETWORK
@@ -27,7 +28,7 @@ def _versions(current: str = "") -> list[tuple[str, str]]:
     return [(version, version) for version in offered if version]
 
 
-class EngineClusterForm(ResourceForm):
+class EngineClusterForm(ClusterForm):
     """Each input in `setting_paths` fills one setting below `rkeConfig`."""
 
     setting_paths = {
@@ -56,7 +57,7 @@ class EngineClusterForm(ResourceForm):
 
     class Meta:
         model = Cluster
-        fields = ["tenant", "name", "kubernetes_version", "description", "labels", "annotations"]
+        fields = ["tenant", "name", "kubernetes_version", "description", "group", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

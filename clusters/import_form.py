@@ -9,11 +9,11 @@ from django import forms
 from django.forms.utils import ErrorList
 from django.utils.crypto import salted_hmac
 
-from console.core.forms import ResourceForm
 from console.core.forms.secrets import SecretTextarea
 from console.core.problems import Problem
 
 from . import kubeconfig, service_account
+from .base_form import ClusterForm
 from .models import Cluster
 
 HELD_SECONDS = 3600
@@ -45,7 +45,7 @@ class WithoutCommands(forms.BoundField):
         return ErrorList([str(error).removesuffix(f"\n{service_account.COMMANDS}") for error in super().errors])
 
 
-class ImportedClusterForm(ResourceForm):
+class ImportedClusterForm(ClusterForm):
     bound_field_class = WithoutCommands
     problem_paths = {"new_kubeconfig": "kubeconfig"}
     sections = {BY_PROGRAM: ["commands"]}
@@ -69,7 +69,7 @@ class ImportedClusterForm(ResourceForm):
 
     class Meta:
         model = Cluster
-        fields = ["tenant", "name", "description", "new_kubeconfig", "kube_context", "labels", "annotations"]
+        fields = ["tenant", "name", "description", "new_kubeconfig", "kube_context", "group", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

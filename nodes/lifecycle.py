@@ -18,6 +18,7 @@ from . import power
 from .drivers.base import Progress
 from .hosts import own, setup
 from .models import Node
+from .placement import placement_of
 
 # With the loop's back-off, about four minutes.
 MOST_CREATION_ATTEMPTS = 9
@@ -51,9 +52,13 @@ def remove_machine(node: Node, run: Run) -> None:
             own.clean(node, run)
         return
     driver, machine = node.driver, node.machine
-    with _slot(), run.step("Removed", "Removing the machine.", "The machine is gone."):
+    doing, done, logged = "Removing the machine.", "The machine is gone.", "Removed the machine"
+    if driver.lends:
+        own.await_engine(node)
+        doing, done, logged = "Wiping the host.", "The host is wiped.", "Wiped the host, and gave it back"
+    with _slot(), run.step("Removed", doing, done):
         run.call(lambda: driver.remove(machine))
-    run.log("Removed the machine")
+    run.log(logged)
 
 
 def machine_of(node: Node) -> list[str]:
@@ -72,6 +77,8 @@ def _initialize(node: Node, run: Run) -> None:
         if obstacle := template.obstacle():
             raise Failed("DriverUnavailable", obstacle)
         driver = template.implementation
+        if driver.lends:  # before the snapshot, so that a node which waits still follows edits of its template
+            driver.reserve(placement_of(node), template.settings, template.account)
         state = driver.initial_state()
         if driver.shared_state:
             others = node.cluster.nodes.filter(template__driver=template.driver).exclude(driver_state="")
@@ -91,7 +98,7 @@ def _slot() -> Iterator[None]:
 
 
 def _provision(node: Node, run: Run) -> None:
-    doing = "Checking the host." if node.is_own_host else "Creating the machine."
+    doing = "Checking the host." if node.is_own_host or node.driver.lends else "Creating the machine."
     with _slot(), run.step("Provisioned", doing, "The host answers SSH, and is fit to join."):
         try:
             if not (node.is_own_host or node.power):
@@ -106,8 +113,9 @@ def _provision(node: Node, run: Run) -> None:
 
 
 def _create(node: Node, run: Run) -> None:
-    run.log("Creating the machine")
     driver, machine = node.driver, node.machine
+    if not driver.lends:
+        run.log("Creating the machine")
     progress = Progress(sync_to_async(run.log), sync_to_async(lambda state: run.write(driver_state=json.dumps(state))))
     login = run.call(lambda: driver.create(machine, progress))
     run.write(
@@ -117,6 +125,7 @@ def _create(node: Node, run: Run) -> None:
         ssh_port=login.port,
         ssh_key=login.key or node.ssh_key,
         host_key=login.host_key,
+        trusted=node.trusted and login.trusted,
     )
     hop = node.hop
     run.write(host_key=run.call(lambda: _await_ssh(hop, driver.boot_seconds)), power="on")

@@ -13,6 +13,7 @@ from ..built import Built
 from ..connection import Connection
 from ..hosted import Hosted
 from ..rke import RKEConfig
+from .references import refuse_foreign
 
 if TYPE_CHECKING:
     from ..providers import Provider
@@ -34,6 +35,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     plural = "clusters"
     spec_fields = (
         *("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context"),
+        "group",
         *Built.BUILT_FIELDS,
         *Hosted.HOSTED_FIELDS,
     )
@@ -42,6 +44,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         *("credential", "management_cluster", "hosted_trusted"),
     )
     mendable_fields = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS)
+    shown_with = ("tenant", "group")
     reserved_for_superusers = Q(superuser_only=True)
     inverted_conditions = frozenset({"Updating"})
 
@@ -51,6 +54,14 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     rke_config = models.JSONField("cluster settings", null=True, blank=True)
     kubeconfig = SecretField()
     kube_context = models.CharField("context", max_length=500, blank=True)
+    group = models.ForeignKey(
+        "inventory.Group",
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="clusters",
+        help_text="Hosts from the inventory then come from the group's location.",
+    )
 
     # Whoever administers a cluster has root on its hosts, and local hosts share the console's kernel.
     superuser_only = models.BooleanField(default=False, editable=False)
@@ -88,6 +99,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             self.conditions = merge([], [Condition(type, None, "Pending") for type in CONDITIONS])
 
     def admit(self, change: Change) -> None:
+        refuse_foreign(self, change, "group")
         if not self.provider_name:
             change.refuse("provider_name", f"Give exactly one of {', '.join(self.PROVIDERS)}.")
         elif change.old and change.old.provider_name != self.provider_name:

@@ -8,6 +8,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from ipaddress import IPv4Network
 from typing import Any, Generic, Literal, TypeVar
 
 from clusters.addressing import Addressing
@@ -15,6 +16,8 @@ from console.core.nested import Settings
 
 Power = Literal["on", "off", "missing"]
 Config = TypeVar("Config", bound=Settings)
+#: Why a node waits, where its driver has no machine to lend it.
+TOO_FEW = "TooFewHosts"
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,24 @@ class Machine(Generic[Config]):
 
 
 @dataclass(frozen=True)
+class Placement:
+    """What a node asks of a machine that exists already."""
+
+    node: uuid.UUID
+    cluster: uuid.UUID
+    etcd: bool = False
+    #: Whether it is of etcd, the control plane or a load balancer, and so must be inside `control_plane_range`.
+    is_core: bool = False
+    control_plane_range: IPv4Network | None = None
+    #: Where its cluster is, for a template that does not say.
+    location: str = ""
+    #: The cluster's own ranges, which no host may be inside.
+    ranges: tuple[IPv4Network, ...] = ()
+    #: Empty for any.
+    architectures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Progress:
     log: Callable[[str], Awaitable[None]]
     #: Replaces the machine's stored state.
@@ -61,6 +82,8 @@ class Login:
     port: int = 22
     #: Where the machine accepts a key of the driver's making, and not `authorized_key`.
     key: str = field(default="", repr=False)
+    #: False where the address came from someone other than a superuser, whoever wrote the template.
+    trusted: bool = True
 
 
 @dataclass(frozen=True)
@@ -106,6 +129,8 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
     boot_seconds: float = 300
     #: What a new machine's state takes from that of the cluster's others.
     shared_state: tuple[str, ...] = ()
+    #: Its machines exist before their nodes and after them, and it cannot switch their power.
+    lends = False
 
     def unavailable(self, config: Config) -> str:
         """Why this console cannot make such a machine, with the remedy. Empty if it can. Makes no call."""
@@ -114,6 +139,9 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
     def conflict(self, config: Config, addressing: Addressing) -> str:
         """Why such machines cannot join a cluster with these ranges. Empty if they can. Makes no call."""
         return ""
+
+    def reserve(self, placement: Placement, config: Config, account: Account) -> None:
+        """For a driver that lends: set a machine aside before `create`, or raise Wait. Makes no call."""
 
     def initial_state(self) -> dict[str, Any]:
         return {}

@@ -7,6 +7,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 
 from clusters import providers
+from clusters.base_form import ClusterForm
 from clusters.models import Cluster
 from console.core.forms import ResourceForm
 from console.core.forms.settings import SettingsInputs
@@ -17,7 +18,7 @@ from .values import Notes
 CREDENTIAL = "cloudCredentialName"
 
 
-class HostedForm(ResourceForm):
+class HostedForm(ClusterForm):
     provider_name: str
     #: The keys that get no input of their own.
     without: tuple[str, ...] = ()
@@ -31,7 +32,7 @@ class HostedForm(ResourceForm):
 
     class Meta:
         model = Cluster
-        fields = ["tenant", "name", "description", "kubernetes_version", "labels", "annotations"]
+        fields = ["tenant", "name", "description", "kubernetes_version", "group", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

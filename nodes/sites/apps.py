@@ -4,3 +4,8 @@ from django.apps import AppConfig
 class SitesConfig(AppConfig):
     name = "nodes.sites"
     label = "inventory"  # Django's own is `sites`
+
+    def ready(self) -> None:
+        from . import wiring
+
+        wiring.connect()

@@ -101,6 +101,7 @@ class World:
         importlib.import_module("nodes.migrations.0002_local_driver").add_local_driver(apps, None)
         importlib.import_module("nodes.migrations.0004_built_in_drivers").add_drivers(apps, None)
         importlib.import_module("nodes.migrations.0008_hosted_drivers").add_drivers(apps, None)
+        importlib.import_module("nodes.sites.migrations.0002_driver").add_driver(apps, None)
         cache.clear()
         self.tenant = Tenant.objects.get(name="default")
         self.other_tenant = writes.save(None, Tenant(name="other"))

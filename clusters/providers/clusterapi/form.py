@@ -4,11 +4,11 @@ from typing import Any
 
 from django import forms
 
-from console.core.forms import ResourceForm
 from console.core.forms.pairs import PairsField
 from console.core.forms.settings import SettingsInputs
 from console.core.secrets import unpack
 
+from ...base_form import ClusterForm
 from ...models import Cluster
 from .notes import Notes
 from .settings import COLUMN, MANIFEST, SECRET_VARIABLES, ClusterApiConfig
@@ -16,7 +16,7 @@ from .settings import COLUMN, MANIFEST, SECRET_VARIABLES, ClusterApiConfig
 PINS = [key for key in ClusterApiConfig.declared() if key.endswith("ProviderVersion")]
 
 
-class ClusterApiForm(ResourceForm):
+class ClusterApiForm(ClusterForm):
     kubernetes_version = forms.CharField(
         label="Kubernetes version",
         required=False,
@@ -26,7 +26,7 @@ class ClusterApiForm(ResourceForm):
 
     class Meta:
         model = Cluster
-        fields = ["tenant", "name", "description", "kubernetes_version", "labels", "annotations"]
+        fields = ["tenant", "name", "description", "kubernetes_version", "group", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

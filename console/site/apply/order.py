@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from clusters.models import Cluster
 from console.core.models import IdentityProvider, Resource, Tenant, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
+from nodes.sites.models import Group, Host, HostCluster, Location
 from tenancy.models import App, ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
 
 from ..notifications.models import NotificationChannel
@@ -13,7 +14,7 @@ from .documents import Document
 #: The kinds that say how things should be. The others record something that was done, and come last.
 DECLARED: tuple[type[Resource], ...] = (
     *(NodeDriver, Tenant, IdentityProvider, User, Platform, ConfigMap),
-    *(NotificationChannel, CloudCredential, NodeTemplate),
+    *(NotificationChannel, CloudCredential, Location, Group, HostCluster, Host, NodeTemplate),
     *(Cluster, EtcdCluster, NodePool, Node, AddOn),
     *(Project, Namespace, ImageNamespace, ChartGroup, App),
 )

@@ -1,0 +1,14 @@
+from django import forms
+
+from console.core.forms import ResourceForm
+
+
+def offer_none(form: ResourceForm, name: str) -> None:
+    """For a reference that may well stay empty: it is not chosen for the user, and is hidden if there is no choice."""
+    field = form.fields[name]
+    assert isinstance(field, forms.ModelChoiceField) and field.queryset is not None
+    field.empty_label = "None"
+    if form.instance._state.adding:
+        form.initial[name] = None
+    if not field.queryset.exists():
+        field.widget = forms.HiddenInput()
