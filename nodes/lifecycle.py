@@ -18,7 +18,7 @@ from . import power
 from .drivers.base import Progress
 from .hosts import own, setup
 from .models import Node
-from .placement import placement_of
+from .placement import reserve
 
 # With the loop's back-off, about four minutes.
 MOST_CREATION_ATTEMPTS = 9
@@ -73,12 +73,12 @@ def machine_of(node: Node) -> list[str]:
 def _initialize(node: Node, run: Run) -> None:
     template = node.template
     assert template
+    if template.implementation.lends and not template.obstacle():
+        reserve(node, template, run)  # before the snapshot, so that a node which waits follows edits of its template
     with run.step("Initialized", "Reading the template.", f"Made from the template {template}."):
         if obstacle := template.obstacle():
             raise Failed("DriverUnavailable", obstacle)
         driver = template.implementation
-        if driver.lends:  # before the snapshot, so that a node which waits still follows edits of its template
-            driver.reserve(placement_of(node), template.settings, template.account)
         state = driver.initial_state()
         if driver.shared_state:
             others = node.cluster.nodes.filter(template__driver=template.driver).exclude(driver_state="")

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from console.core.conditions import Condition
 
+from ..drivers.base import TOO_FEW
 from ..models import Node, NodePool
+from ..placement import shortage
 from ..pool_policy import natural
 
 SILENT = ("NotReady", "PoweredOff", "Unknown")
@@ -19,6 +21,9 @@ def updated(pool: NodePool, nodes: list[Node]) -> Condition:
         return Condition(
             "Updated", False, "NodesNotReady", f"Not ready: {_listed(node.name for node in broken)}.{cause}"
         )
+    if lacking := [node for node in nodes if shortage([node])]:
+        message = f"{shortage(lacking)} Waiting: {_listed(node.name for node in lacking)}."
+        return Condition("Updated", False, TOO_FEW, message)
     if changing := [node.name for node in nodes if node.deleted_at or not node.is_ready]:
         return Condition("Updated", None, "InProgress", f"Waiting for {_listed(changing)}.")
     return Condition("Updated", True, "Updated", f"{len(nodes)} of {pool.quantity} nodes are ready.")

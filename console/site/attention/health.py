@@ -14,8 +14,11 @@ from console.core import kinds
 from console.core.conditions import BLOCKED
 from console.core.models import Reconciled
 from console.core.models.resource import STUCK
+from nodes.drivers.base import TOO_FEW
 from nodes.engine.rollout.record import STOPPED, UP_TO_DATE
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
+from nodes.sites.models import Host
+from nodes.sites.models.base import DOWN
 from tenancy.models import Project
 
 from ..brief import briefly
@@ -28,6 +31,7 @@ STEP_FAILED = "StepFailed"
 RESTART, RETRIES, JOINING = 5, 30, 600
 # Kubernetes takes up to 50 s to report a silent node, and what follows from that must not be raised first.
 CONSEQUENCE = 90
+LACKS_HOSTS = Q(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
 PRESSURES = {
     "MemoryPressure": "is short of memory",
     "DiskPressure": "is short of disk space",
@@ -57,6 +61,7 @@ class Survey:
             CloudCredential: self._credentials,
             NodeTemplate: self._templates,
             Node: self._nodes,
+            Host: self._hosts,
             NodePool: self._pools,
             EtcdCluster: self._etcd,
             AddOn: self._add_ons,
@@ -129,7 +134,7 @@ class Survey:
         unwell = Q(phase__in=("NotReady", "PoweredOff", "Starting", "Unknown", "Joining")) | reports("Updated", False)
         unwell |= Q(*(reports(type, True) for type in PRESSURES), _connector=Q.OR)
         unwell |= Q(phase="Cordoned", conditions__contains=[{"type": "Drained", "reason": "Timeout"}])
-        for node, step in self._read(Node, unwell):
+        for node, step in self._read(Node, unwell | (LACKS_HOSTS & Q(pool=None))):
             step = step and step.muted(node.template_id in self.refused_templates)
             if found := _node_down(node) or step or _node_ailing(node):
                 yield found.muted(node.cluster_id in self.dark)
@@ -139,13 +144,26 @@ class Survey:
             each.subject for each in self.of_parts[cluster_uid] if isinstance(each.subject, Node) and not each.is_muted
         ]
 
+    def _hosts(self) -> Iterator[Finding]:
+        """A free one that is down harms nothing. One that is lent may be silent while its kubelet is not."""
+        troubled = {each.subject.pk for found in self.of_parts.values() for each in found if not each.is_muted}
+        for host, step in self._read(Host, Q(phase=DOWN, claim__isnull=False)):
+            if host.phase == DOWN and host.claim:
+                predicate = "cannot be wiped" if host.is_abandoned else "is down while in use"
+                down = Finding(host, "HostDown", predicate, host.note, "Check the host", patience=CONSEQUENCE)
+                yield down.muted(host.node_id in troubled)
+            elif step:
+                yield step
+
     def _pools(self) -> Iterator[Finding]:
-        for pool, step in self._read(NodePool):
+        for pool, step in self._read(NodePool, LACKS_HOSTS):
             if step:
                 has_culprit = any(node.pool_id == pool.pk for node in self._troubled_nodes(pool.cluster_id))
                 yield step.muted(
                     has_culprit or pool.cluster_id in self.dark or pool.template_id in self.refused_templates
                 )
+            elif pool.condition("Updated").reason == TOO_FEW:
+                yield _too_few(pool, "Updated").muted(pool.template_id in self.refused_templates)
 
     def _clusters(self) -> Iterator[Finding]:
         for cluster, step in self._read(Cluster, Q(pk__in=self.dark) | Q(hold=STOPPED) | Q(custody=SUPERSEDED)):
@@ -238,7 +256,14 @@ def _node_down(node: Node) -> Finding | None:
     )
 
 
+def _too_few(obj: Node | NodePool, condition: str) -> Finding:
+    cause = obj.condition(condition).message
+    return Finding(obj, TOO_FEW, "has too few hosts", cause, "See what it needs", patience=RETRIES)
+
+
 def _node_ailing(node: Node) -> Finding | None:
+    if node.condition("Initialized").reason == TOO_FEW:
+        return _too_few(node, "Initialized")
     if (updated := node.condition("Updated")).status is False:
         return Finding(
             node, "NodeNotUpdated", "could not be updated", updated.message, "Check the node", patience=RETRIES

@@ -1,0 +1,51 @@
+"""An inventory of records alone. What a probe would find is written here, and nothing is dialled."""
+
+from itertools import count
+
+from console.core import status
+from console.core.conditions import Condition
+from console.core.reconcile import loop
+from console.core.reconcile.outcomes import Wait
+from nodes import lifecycle
+from nodes.models import Node, NodePool
+from nodes.sites.models import Host
+
+from .world import reconcile_due
+
+FOUND_FIT = (Condition("SSH", True, "SignedIn"), Condition("Fit", True, "Fit"))
+FOUND_DOWN = Condition("SSH", False, "HostUnreachable", "It did not answer in time.")
+
+
+class Inventory:
+    def __init__(self, world):
+        self.admin, self._numbers = world.admin, count(1)
+        for name in ("north", "south"):
+            self.admin.create("locations/", name)
+
+    def add(self, *names, address=None, architecture="amd64", **spec):
+        for name in names:
+            self.admin.create("hosts/", name, **{"fqdn": f"{name}.invalid", "location": "north", **spec})
+            facts = {"internalAddress": address or f"192.0.2.{next(self._numbers)}", "architecture": architecture}
+            status.write(Host.objects.get(name=name), *FOUND_FIT, facts=facts)
+
+    def add_cluster(self, name, pools, config=None, **spec):
+        self.admin.create("nodetemplates/", name, driver="inventory", config=config or {})
+        self.admin.create("clusters/", name, **{"rkeConfig": {}, **spec})
+        for pool, settings in pools.items():
+            self.admin.create(f"clusters/{name}/nodepools/", pool, nodeTemplateName=name, **settings)
+        reconcile_due(NodePool)
+
+    def lent(self):
+        return {host.name: host.holder for host in Host.objects.exclude(claim=None)}
+
+
+def stop_before_dialling(monkeypatch):
+    def wait(node, run):
+        raise Wait("InProgress", "Here the host would be dialled.", 3600)
+
+    monkeypatch.setattr(lifecycle, "_provision", wait)
+
+
+def run_node(cluster, name):
+    loop.reconcile(Node, Node.objects.get(cluster__name=cluster, name=name).pk)
+    return Node.objects.get(cluster__name=cluster, name=name)
