@@ -19,6 +19,7 @@ from ..backups import restoring
 from ..custody import adoption, pivot
 from ..models import EtcdCluster, Node
 from ..models.roles import WithRoles
+from ..placement import shortage
 from . import node_conditions, plan, releases, surveying
 from .build import Build
 from .certificates import renewal
@@ -115,6 +116,8 @@ def _require_machines(cluster: Cluster) -> None:
         # Not a failure of the cluster's own: replacing the node, or its pool, must let the build go on.
         raise Wait(BLOCKED, f"{failed[0]} failed: {failed[0].outcome.message}", 600)
     unsaved = [node for node in nodes if not (node.condition("Saved").status or node.halted)]
+    if too_few := shortage(node for node in unsaved if node.is_member):
+        raise Wait("WaitingForNodes", too_few)
     members_up_at = max(datetime.fromisoformat(node.condition("Saved").since) for node in nodes if node.is_member)
     waited = (timezone.now() - members_up_at).total_seconds()
     if any(node.is_member for node in unsaved) or (unsaved and waited < WORKER_PATIENCE_SECONDS):

@@ -137,7 +137,9 @@ class WithMachine(WithRoles):
 
     @property
     def has_power_switch(self) -> bool:
-        return bool(self.template_snapshot and self.condition("Saved").status) and not self.deleted_at
+        return bool(self.template_snapshot and self.condition("Saved").status) and not (
+            self.deleted_at or self.driver.lends
+        )
 
     def _hop(self, access: Access, credential: CloudCredential | None, pinned: str) -> ssh.Hop:
         key = credential.settings if credential else access
