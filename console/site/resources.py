@@ -1,8 +1,10 @@
 from clusters.models import Cluster
 from console.core.kinds import Kind, Panel, add_panel, add_tab, register
 from nodes.models import Node
+from nodes.sites.resources import HOSTS
 from tenancy.models import Namespace
 
+from .apply.sheet.views import SheetPage
 from .charts.panels import UsageTab
 from .notifications import pages as channels
 from .notifications.api import NotificationChannelViewSet
@@ -26,6 +28,7 @@ register(
         panels=[Panel("site/notificationchannel/details.html", channels.details)],
     )
 )
+HOSTS.list_pages["import"] = SheetPage
 add_tab(Cluster, "usage", "Usage", UsageTab)
 for model in (Cluster, Node, Namespace):
     add_tab(model, places.TAB, "Workloads", WorkloadsTab, leads=True)

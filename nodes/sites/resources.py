@@ -5,7 +5,7 @@ from ..models import Node
 from . import api, forms, pages
 from .models import Group, Host, HostCluster, Location
 
-HOSTS = [Panel("inventory/figures.html", pages.hosts_in, place="top"), Panel("inventory/hosts.html")]
+OF_HOSTS = [Panel("inventory/figures.html", pages.hosts_in, place="top"), Panel("inventory/hosts.html")]
 
 register(
     Kind(
@@ -17,10 +17,10 @@ register(
         columns=("Hosts", "Tags"),
         menu=("Sites", 24),
         list_page=pages.SiteList,
-        panels=[*HOSTS, Panel("inventory/location/details.html", place="side")],
+        panels=[*OF_HOSTS, Panel("inventory/location/details.html", place="side")],
     )
 )
-register(
+HOSTS = register(
     Kind(
         Host,
         api.HostViewSet,
@@ -44,7 +44,7 @@ register(
         about="Hosts that may fail together, such as those of a rack. etcd members are spread across these.",
         columns=("Location", "Hosts", "Tags"),
         list_page=pages.SiteList,
-        panels=[*HOSTS, Panel("inventory/hostcluster/details.html", place="side")],
+        panels=[*OF_HOSTS, Panel("inventory/hostcluster/details.html", place="side")],
     )
 )
 register(

@@ -119,11 +119,13 @@ def test_a_kubeconfig_of_mixed_contexts(world, way):
 def test_objects_of_other_systems(world, way):
     text = sample("other-systems.yaml")
     preview = way(world.admin, text, dryRun=True)
-    assert preview.actions == {"checkout": "create", "retail": "create"}
-    says(preview.warnings, (14, "Cluster is left out"), (18, "Community is left out"))
+    assert preview.actions == dict.fromkeys(("checkout", "retail", "harbour", "connectors"), "create")
+    says(preview.warnings, (21, "'harbour.connector' yet"), (21, "'inland.connector' yet"))
     assert not Project.objects.exists()
 
     assert way(world.admin, text).actions == preview.actions
     spec = world.admin.get("projects/checkout/")["spec"]
     assert (spec["displayName"], spec["parentProjectName"]) == ("Checkout 结算", "retail")
+    assert world.admin.get("edgeclusters/harbour/")["kind"] == "EdgeCluster"
+    assert world.admin.get("communities/connectors/")["spec"]["members"] == ["harbour.connector", "inland.connector"]
     assert way(world.admin, text).actions == dict.fromkeys(preview.actions, "unchanged")

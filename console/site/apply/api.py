@@ -52,6 +52,10 @@ class AnyAccept(APIView):
 
 
 class ApplyView(AnyAccept):
+    options_class: type[Part] = ApplyOptions
+    reader = staticmethod(reading.read)
+    most_bytes = reading.MOST_BYTES
+
     @extend_schema(
         tags=["apply"],
         parameters=[ApplyOptions],
@@ -60,13 +64,13 @@ class ApplyView(AnyAccept):
     )
     def post(self, request: Request) -> Response:
         """Apply manifests, a cluster.yml or a kubeconfig, all or nothing. The body is the file, of any content type."""
-        given = ApplyOptions(data=request.query_params.dict())
+        given = self.options_class(data=request.query_params.dict())
         given.is_valid(raise_exception=True)
-        content = request.stream.read(reading.MOST_BYTES + 1) if request.stream else b""
-        result = apply(cast(User, request.user), content, Options(**given.validated_data))
+        content = request.stream.read(self.most_bytes + 1) if request.stream else b""
+        result = apply(cast(User, request.user), content, Options(**given.validated_data), read=self.reader)
         warnings = [asdict(each) for each in result.notes.warnings]
         if result.notes.errors:
-            status = 413 if len(content) > reading.MOST_BYTES else result.status
+            status = 413 if len(content) > self.most_bytes else result.status
             return Response({**body_of(Invalid(*result.notes.errors)), "warnings": warnings}, status=status)
         items = [{"action": each.action, "object": each.after} for each in result.items]
         return Response({"items": items, "warnings": warnings})

@@ -15,7 +15,7 @@ from nodes.models import Node
 from tenancy.models import Platform
 
 from . import order, reading
-from .documents import Document, Notes, Options, Place
+from .documents import Document, FileReader, Notes, Options, Place
 from .writing import Applied, Refused, Writer
 
 MOST_NOTES = 200
@@ -34,12 +34,18 @@ class Result:
     is_saved: bool = False
 
 
-def apply(actor: User, content: bytes, options: Options, approve: Callable[[Result], bool] | None = None) -> Result:
+def apply(
+    actor: User,
+    content: bytes,
+    options: Options,
+    approve: Callable[[Result], bool] | None = None,
+    read: FileReader = reading.read,
+) -> Result:
     """With `approve`, it is kept only if that agrees with how it came out."""
     result = Result()
     notes = result.notes
     try:
-        documents = list(_admitted(actor, reading.read(content, options, notes), options, notes))
+        documents = list(_admitted(actor, read(content, options, notes), options, notes))
     except Invalid as invalid:
         notes.errors += invalid.problems
     else:

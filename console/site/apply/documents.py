@@ -23,6 +23,7 @@ class Options:
     kubernetes_version: str = ""
     ssh_credential: str = ""
     context: str = ""
+    location: str = ""
     #: Only the command has one. It raises OSError or ValueError.
     read_file: Callable[[str], str] | None = None
 
@@ -97,6 +98,10 @@ class Document:
     @property
     def tenant_name(self) -> str:
         return self.stated("spec", "tenantID")
+
+
+#: Raises Invalid for what stops the reading. Other errors go into the notes.
+FileReader = Callable[[bytes, Options, Notes], list[Document]]
 
 
 def new_serializer(model: type[Resource]) -> ResourceSerializer:

@@ -1,8 +1,9 @@
-"""Reads an object of Moorage's own, or one in the shape of Rancher's or TKEStack's types."""
+"""Reads an object of Moorage's own, or one in the shape of Rancher's, TKEStack's or FabEdge's types."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from clusters.edge.models import Community, EdgeCluster
 from clusters.models import Cluster
 from console.core import kinds
 from console.core.api.serializers import API_VERSION
@@ -10,8 +11,9 @@ from console.core.models import Resource
 from console.core.outline import Item
 from console.core.problems import REQUIRED, Problem, suggestion
 from nodes.models import CloudCredential, Node, NodeTemplate
+from nodes.sites.models import Group
 
-from . import google_keys, rke, spelling
+from . import google_keys, rke, site, spelling
 from .documents import Document, Notes, Options, Place, is_unset, serializer_of
 
 CLUSTER_TYPES, MACHINE_TYPES, BUSINESS_TYPES = (
@@ -19,13 +21,14 @@ CLUSTER_TYPES, MACHINE_TYPES, BUSINESS_TYPES = (
     "management.cattle.io/v3",
     "business.tkestack.io/v1",
 )
+EDGE_TYPES = "fabedge.io/v1alpha1"
 FOREIGN_KINDS = {
     CLUSTER_TYPES: ("Cluster",),
     MACHINE_TYPES: ("Cluster", "Node", "NodePool", "NodeTemplate", "NodeDriver", "CloudCredential"),
     BUSINESS_TYPES: ("Project", "Namespace", "Platform", "ConfigMap", "ImageNamespace", "ChartGroup", "NsEmigration"),
+    EDGE_TYPES: ("Cluster", "Community"),
 }
 WORKED_OUT = ("ClusterNode", "PublicEndpoint", "Portal", "Event")
-NOT_READ = ("fabedge.io/v1alpha1", "moorage.io/site-v1")
 #: What an API server adds to an object.
 BOOKKEEPING = ("selfLink", "managedFields", "finalizers", "ownerReferences", "generateName", "clusterName")
 #: It holds a copy of the object, secrets included.
@@ -44,6 +47,23 @@ class NodeDocument(Document):
         return self.data | {"spec": self.data["spec"] | {"desiredNodeUnschedulable": current.command}}
 
 
+class GroupDocument(Document):
+    def wanted(self, current: Any) -> dict[str, Any]:
+        return site.as_its_manager(self.data)
+
+
+class CommunityDocument(Document):
+    def remarks(self, obj: Any) -> Iterable[Problem]:
+        return map(self.locate, obj.warnings)
+
+
+DOCUMENTS: dict[type[Resource], type[Document]] = {
+    Node: NodeDocument,
+    Group: GroupDocument,
+    Community: CommunityDocument,
+}
+
+
 def read(item: Item, options: Options, notes: Notes) -> list[Document]:
     if not (model := _model_of(item, notes)):
         return []
@@ -51,7 +71,7 @@ def read(item: Item, options: Options, notes: Notes) -> list[Document]:
     data = spelling.tidied(serializer_of(model), item.plain(), "", _refuser(item, notes))
     data |= {"apiVersion": API_VERSION, "kind": model.__name__}
     data.pop("status", None)
-    document = (NodeDocument if model is Node else Document)(model, data, item)
+    document = DOCUMENTS.get(model, Document)(model, data, item)
     if not all(isinstance(data.setdefault(part, {}), dict) for part in ("metadata", "spec")):
         part = "spec" if isinstance(data["metadata"], dict) else "metadata"
         notes.errors.append(document.locate(Problem(part, "Expected an object.")))
@@ -74,16 +94,18 @@ def _model_of(item: Item, notes: Notes) -> type[Resource] | None:
     version, kind, refuse = item.text("apiVersion").lower(), item.text("kind"), _refuser(item, notes)
     models = {each.model.__name__: each.model for each in kinds.by_plural().values()}
     known = {API_VERSION: tuple(models), **FOREIGN_KINDS}
-    if version in NOT_READ or (version in known and kind in WORKED_OUT):
-        why = f"objects of {version} are not read" if version in NOT_READ else "Moorage works these out itself"
-        notes.warnings.append(Problem("kind", f"This {kind[:80]} is left out: {why}.", item.line_of("kind")))
+    if version in known and kind in WORKED_OUT:
+        notes.warnings.append(
+            Problem("kind", f"This {kind} is left out: Moorage works these out itself.", item.line_of("kind"))
+        )
     elif not version:
         refuse("apiVersion", f"{REQUIRED} Moorage's own objects have {API_VERSION}.")
     elif version not in known:
-        hint = suggestion(version, known) or " Objects that belong inside a cluster are for kubectl."
-        refuse("apiVersion", f"Moorage reads {', '.join(known)}, and not '{version[:80]}'.{hint}")
+        read = [*known, site.VERSION]
+        hint = suggestion(version, read) or " Objects that belong inside a cluster are for kubectl."
+        refuse("apiVersion", f"Moorage reads {', '.join(read)}, and not '{version[:80]}'.{hint}")
     elif name := next((each for each in known[version] if each.lower() == kind.lower()), None):
-        return models[name]
+        return EdgeCluster if (version, name) == (EDGE_TYPES, "Cluster") else models[name]
     else:
         refuse("kind", f"{version} has no kind '{kind[:80]}'.{suggestion(kind, known[version])}" if kind else REQUIRED)
     return None

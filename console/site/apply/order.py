@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clusters.edge.models import Community, EdgeCluster
 from clusters.models import Cluster
 from console.core.models import IdentityProvider, Resource, Tenant, User
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
@@ -15,7 +16,7 @@ from .documents import Document
 DECLARED: tuple[type[Resource], ...] = (
     *(NodeDriver, Tenant, IdentityProvider, User, Platform, ConfigMap),
     *(NotificationChannel, CloudCredential, Location, Group, HostCluster, Host, NodeTemplate),
-    *(Cluster, EtcdCluster, NodePool, Node, AddOn),
+    *(Cluster, EtcdCluster, NodePool, Node, AddOn, EdgeCluster, Community),
     *(Project, Namespace, ImageNamespace, ChartGroup, App),
 )
 #: Where an object names another of its own kind.

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 
 from console.core import lookup
 from console.core.forms.secrets import SecretTextarea
-from console.core.models import Tenant
+from console.core.models import Tenant, User
 from console.core.pages.base import KindPage, Page
 from nodes.drivers.ssh import SshDriver
 from nodes.engine import releases
@@ -27,26 +27,28 @@ WORDS = {"create": ("New", "Created"), "update": ("Changes", "Changed"), "unchan
 SIGNS = {"+": "added", "-": "removed", "@": "gap", " ": "same"}
 
 
-def _option(label: str, help_text: str = "", widget: Any = None) -> forms.CharField:
+def option(label: str, help_text: str = "", widget: Any = None) -> forms.CharField:
     return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
 
 
 class ImportForm(forms.Form):
     text = forms.CharField(required=False, strip=False, widget=SecretTextarea("apiVersion: moorage.io/v1", 14))
-    name = _option("Cluster name", "By default, the file's own.")
-    kubernetes_version = _option("Kubernetes version", widget=forms.Select)
-    ssh_credential = _option("SSH key", "For the hosts that have none in the file.", forms.Select)
-    context = _option("Context", "Of a kubeconfig. By default, its current one.")
+    name = option("Cluster name", "By default, the file's own.")
+    kubernetes_version = option("Kubernetes version", widget=forms.Select)
+    ssh_credential = option("SSH key", "For the hosts that have none in the file.", forms.Select)
+    context = option("Context", "Of a kubeconfig. By default, its current one.")
 
 
 class ImportPage(Page):
     template_name = "site/import.html"
+    form_class: type[forms.Form] = ImportForm
+    reader = staticmethod(reading.read)
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._show({})
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        given = {name: request.POST.get(name, "").replace("\x00", "").strip() for name in ImportForm.base_fields}
+        given = {name: request.POST.get(name, "").replace("\x00", "").strip() for name in self.form_class.base_fields}
         del given["text"]
         upload, agreed = request.FILES.get("file"), request.POST.get("confirm", "")
         # A browser sends each line end as two characters, which should not count against the limit.
@@ -56,7 +58,7 @@ class ImportPage(Page):
             else request.POST.get("text", "").replace("\r\n", "\n").encode()
         )
         options = Options(dry_run=not agreed, tenant=request.GET.get("tenant", ""), **given)  # type: ignore[arg-type]
-        result = apply(self.user, content, options, lambda outcome: _digest(outcome, content) == agreed)
+        result = apply(self.user, content, options, lambda outcome: _digest(outcome, content) == agreed, self.reader)
         if result.is_saved:
             return self._show({}, result=result, **_summary(result))
         text = content.decode(errors="replace") if len(content) <= reading.MOST_BYTES else ""
@@ -69,14 +71,16 @@ class ImportPage(Page):
             **_summary(result),
         )
 
-    def _show(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
-        form, tenant = ImportForm(initial=initial), lookup.Scope.of(self.request, Tenant, {}).tenant
-        keys = lookup.choices(self.user, CloudCredential, tenant).filter(driver__name=SshDriver.name)
-        form.fields["ssh_credential"].widget.choices = [("", "None"), *((each.name, each.name) for each in keys)]
+    def offer(self, form: forms.Form, tenant: Tenant) -> None:
+        form.fields["ssh_credential"].widget.choices = stored_keys(self.user, tenant)
         form.fields["kubernetes_version"].widget.choices = [
             ("", "The file's own"),
             *((each, each) for each in releases.VERSIONS),
         ]
+
+    def _show(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
+        form, tenant = self.form_class(initial=initial), lookup.Scope.of(self.request, Tenant, {}).tenant
+        self.offer(form, tenant)
         page = self.get_context_data(form=form, tenant=tenant, tenants=Tenant.objects.for_user(self.user), **context)
         return self.render_to_response(page, status=status)
 
@@ -84,6 +88,11 @@ class ImportPage(Page):
 class ExportPage(KindPage):
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return download(request, self.kind.model, kwargs)
+
+
+def stored_keys(user: User, tenant: Tenant) -> list[tuple[str, str]]:
+    keys = lookup.choices(user, CloudCredential, tenant).filter(driver__name=SshDriver.name)
+    return [("", "None"), *((each.name, each.name) for each in keys)]
 
 
 def _digest(result: Result, content: bytes) -> str:

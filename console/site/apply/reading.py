@@ -9,7 +9,7 @@ from console.core.api.serializers import API_VERSION
 from console.core.outline import Item, Reader
 from console.core.problems import Invalid, Problem
 
-from . import manifests, rke
+from . import manifests, rke, site
 from .documents import Document, Notes, Options, Place, as_name
 
 MOST_BYTES, MOST_OBJECTS, MOST_VALUES = 5 * 1024 * 1024, 5000, 500_000
@@ -18,7 +18,7 @@ TOO_LARGE = "The file is larger than 5 MiB."
 OPTIONS = {
     "name": ("name", "a cluster.yml or a kubeconfig"),
     "kubernetesVersion": ("kubernetes_version", "a cluster.yml"),
-    "sshCredential": ("ssh_credential", "a cluster.yml"),
+    "sshCredential": ("ssh_credential", "a cluster.yml or the hosts of a site"),
     "context": ("context", "a kubeconfig"),
 }
 
@@ -38,6 +38,9 @@ def read(content: bytes, options: Options, notes: Notes) -> list[Document]:
         elif item.get("contexts") and item.text("kind") in ("", "Config"):
             documents.append(_from_kubeconfig(item, options))
             used |= {"name", "context"}
+        elif item.text("apiVersion").lower() == site.VERSION:
+            documents += site.read(item, options, notes)
+            used |= {"sshCredential"}
         elif rke.is_cluster_file(item):
             documents += rke.from_file(item, options, notes)
             used |= {"name", "kubernetesVersion", "sshCredential"}
@@ -48,7 +51,7 @@ def read(content: bytes, options: Options, notes: Notes) -> list[Document]:
     for option, (attribute, files) in OPTIONS.items():
         if getattr(options, attribute) and option not in used:
             notes.warnings.append(Problem(option, f"This is for {files}, so it has no effect here."))
-    return documents
+    return site.joined(documents)
 
 
 def _text(content: bytes) -> str:

@@ -5,11 +5,12 @@ from console.core.pages.routes import base_of
 
 from .api import ApplyView, ExportView
 from .pages import ExportPage, ImportPage
+from .sheet.views import SheetView
 
 
 def api_routes() -> list[URLPattern]:
     exports = (path(_export(kind), ExportView.as_view(model=kind.model)) for kind in kinds.by_plural().values())
-    return [path("apply/", ApplyView.as_view()), *exports]
+    return [path("apply/", ApplyView.as_view()), path("hosts/_import/", SheetView.as_view()), *exports]
 
 
 def page_routes() -> list[URLPattern]:
