@@ -25,7 +25,7 @@ def reserve(node: Node, template: NodeTemplate, run: Run) -> None:
         run.write(Condition("Initialized", None, "InProgress", "A host is set aside."))
     finally:
         if shortage([node]) != before:  # its phase is the same, so nothing else tells them
-            wake_all(NodePool.objects.filter(pk=node.pool_id))
+            wake_all(NodePool.objects.filter(nodes=node))
             wake_all(Cluster.objects.filter(pk=node.cluster_id))
 
 

@@ -28,7 +28,8 @@ def reserve(tenant_uid: uuid.UUID, placement: Placement, config: InventoryConfig
             return
         if not placement.is_core and _founders_lack_hosts(placement.cluster):
             raise Wait("InProgress", "The cluster's etcd and control-plane nodes get their hosts first.")
-        candidates = [_candidate(host, placement) for host in hosts.for_display()]
+        near = hosts.filter(location__name=request.location) if request.location else hosts
+        candidates = [_candidate(host, placement) for host in near.for_display().defer("conditions", "certificate")]
         if not (chosen := request.choose(candidates)):
             raise Wait(TOO_FEW, request.shortage(candidates))
         with status.editing(hosts.filter(name=chosen.name, claim=None, phase=FREE)) as rows:

@@ -14,6 +14,7 @@ from ..drivers.base import TOO_FEW
 from ..models import Node
 from .models import Group, Host, HostCluster, Location
 from .models.base import DOWN, FREE, IN_USE
+from .models.places import WithHosts
 
 MOST_HOSTS, MOST_WAITING = 500, 10
 
@@ -26,7 +27,9 @@ class SiteList(ListPage):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         siblings = [kinds.of(model) for model in (Location, Host, HostCluster, Group)]
-        return super().get_context_data(**context) | {"siblings": siblings} | _waiting(self.user)
+        asked, filters = self.request.GET, self.kind.api.filterset_class.base_filters
+        places = [(name, asked[name]) for name in ("location", "hostCluster") if name in filters and asked.get(name)]
+        return {**super().get_context_data(**context), "siblings": siblings, "places": places, **_waiting(self.user)}
 
 
 class CreateHost(CreatePage):
@@ -42,7 +45,7 @@ class CreateHost(CreatePage):
         return form
 
 
-def hosts_in(user: User, place: Location | HostCluster) -> dict[str, Any]:
+def hosts_in(user: User, place: WithHosts) -> dict[str, Any]:
     hosts = place.hosts.for_user(user).for_display().order_by("host_cluster__name", "name")[:MOST_HOSTS]
     return {
         "racks": [(cluster, list(some)) for cluster, some in groupby(hosts, lambda host: host.host_cluster)],

@@ -80,7 +80,7 @@ def read(item: Item, options: Options, notes: Notes) -> list[Document]:
     if kind in SHAPES:
         return _documents(kind, item, options, notes)
     if kind:
-        message = "This ControlPlane is left out: Moorage works these out itself."
+        message = "This ControlPlane is left out: Moorage takes none from a file."
         notes.warnings.append(Problem("kind", message, line))
     else:
         message = f"{VERSION} has no kind '{stated[:80]}'.{suggestion(stated, KINDS)}" if stated else REQUIRED

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from django.db import models
 
 from console.core.deletion import MOST_NAMED
-from console.core.models import Change, Reconciled, User
+from console.core.models import Change, Reconciled, ResourceQuerySet, User
 from console.core.problems import Conflict
 
 from ...hosts.settings import read_address
@@ -33,7 +33,7 @@ class WithHosts(SiteResource, Reconciled):
             raise Conflict(f"The {self.noun()} '{self.name}' is in use by {', '.join(templates)}.")
 
     @property
-    def templates(self) -> "models.QuerySet[NodeTemplate]":
+    def templates(self) -> ResourceQuerySet[NodeTemplate]:
         named = {"driver__name": DRIVER, f"config__{self.setting}": self.name}
         return NodeTemplate.objects.for_display().filter(tenant=self.tenant_id, **named)
 

@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from console.core.api.serializers import API_VERSION
+from console.core.models import Resource
 from console.core.outline import Item
 from console.core.problems import Problem
 from nodes.sites.models import Host, HostCluster, Location
@@ -109,7 +110,10 @@ def _tags(row: Row) -> dict[str, str]:
 
 def _places(host: Document, row: Row, options: Options) -> list[Document]:
     location = host.stated("spec", LOCATION) or options.location
-    named = [(Location, LOCATION, {}), (HostCluster, HOST_CLUSTER, {LOCATION: location})]
+    named: list[tuple[type[Resource], str, dict[str, str]]] = [
+        (Location, LOCATION, {}),
+        (HostCluster, HOST_CLUSTER, {LOCATION: location}),
+    ]
     return [
         PlaceDocument(
             model,

@@ -39,7 +39,7 @@ def read(content: bytes, notes: Notes) -> Table:
     _, typed = next(records)
     fields, rows = _fields(typed, number, notes), dict[int, dict[str, str]]()
     for number, cells in records:
-        if not any(cells) or cells == typed or (0 in fields and cells[0].startswith("#")):
+        if not any(cells) or cells == typed or (0 in fields and cells[0].startswith(("#", "```"))):
             continue
         if len(rows) == MOST_ROWS:
             raise Invalid(Problem("", f"The sheet holds more than {MOST_ROWS:,} hosts.", number))
