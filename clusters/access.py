@@ -53,7 +53,7 @@ def issue_kubeconfig(user: User, cluster: Cluster) -> str:
         raise Conflict(explain(error, connection)[1]) from error
     status.write(grant, last_issued_at=timezone.now())
     Event.record(cluster, "KubeconfigIssued", f"Issued a kubeconfig to {user}", actor=user)
-    return kubeconfig.write(cluster.name, connection, user.name, credential)
+    return kubeconfig.write(cluster.name, connection.for_people(), user.name, credential)
 
 
 def _once_bound(grant: AccessGrant) -> AccessGrant:

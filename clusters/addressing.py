@@ -17,6 +17,8 @@ PATHS = {
 }
 SECOND_SERVICE_PATH = "rke_config.services.kubeController.serviceClusterIPRange"
 PAUSE_IMAGE_PATH = "rke_config.services.kubelet.infraContainerImage"
+CONTROL_PLANE_PATH = "rke_config.controlPlaneCidr"
+VIRTUAL_ADDRESS_PATH = "rke_config.loadBalancerVip"
 
 NODE_PREFIX = 24
 UNUSABLE = {
@@ -77,14 +79,15 @@ def settle(config: RKEConfig, before: Addressing | None, avoid: Iterable[IPv4Net
     if before and dns in (None, before.dns):
         dns = before.dns if services and before.dns in services else None
 
-    taken = [*avoid, *(each for each in (pods, services) if each)]
+    virtual = config.load_balancer_vip and IPv4Network(config.load_balancer_vip)
+    taken = [*avoid, *(each for each in (pods, services, config.control_plane_cidr, virtual) if each)]
     pods = pods or _free_range(taken, PATHS["pods"])
     services = services or _free_range([*taken, pods], PATHS["services"])
     domain = given.kubelet.cluster_domain or (before.domain if before else "cluster.local")
     addressing = Addressing(
         pods, services, dns or services.network_address + min(10, services.num_addresses - 1), domain
     )
-    if problems := list(_problems(addressing)):
+    if problems := [*_problems(addressing), *_host_problems(addressing, config)]:
         raise Invalid(*problems)
     return addressing
 
@@ -115,3 +118,17 @@ def _problems(addressing: Addressing) -> Iterator[Problem]:
         yield Problem(PATHS["dns"], f"{dns} is outside the service range {services}.")
     elif dns in (services[0], addressing.api_service, services[-1]):
         yield Problem(PATHS["dns"], f"{dns} is reserved in the service range {services}. Try {services[10]}.")
+
+
+def _host_problems(addressing: Addressing, config: RKEConfig) -> Iterator[Problem]:
+    hosts, address = config.control_plane_cidr, config.load_balancer_vip
+    if hosts and (overlapping := addressing.range_over(hosts)):
+        yield Problem(CONTROL_PLANE_PATH, f"{hosts} overlaps the {overlapping}.")
+    if address is None:
+        return
+    if unusable := next((each for each in UNUSABLE if address in each), None):
+        yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is in the {UNUSABLE[unusable]} range {unusable}.")
+    elif overlapping := addressing.range_over(IPv4Network(address)):
+        yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is inside the {overlapping}. Take one from the hosts' subnet.")
+    elif hosts and address not in hosts:
+        yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is outside the control plane's range {hosts}.")

@@ -4,7 +4,8 @@ import hashlib
 import os
 import ssl
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field
 
@@ -42,6 +43,8 @@ class Connection(BaseModel, frozen=True):
     trusted: bool = False
     #: Raised when the cluster's history is replaced, as by a restore.
     epoch: int = 0
+    #: The load balancers' address. The console does not use it, and so does not depend on them.
+    virtual_address: str = ""
 
     @property
     def expires_at(self) -> datetime | None:
@@ -51,12 +54,20 @@ class Connection(BaseModel, frozen=True):
     def has_expired(self) -> bool:
         return bool((end := self.expires_at) and end < datetime.now(UTC))
 
+    def for_people(self) -> Self:
+        """Through the load balancers where there are any, with the API servers themselves to fall back on."""
+        if not self.virtual_address:
+            return self
+        url = urlsplit(self.server)
+        server, others = f"https://{self.virtual_address}:{url.port}", (url.hostname, *self.other_hosts)
+        return self.model_copy(update={"server": server, "other_hosts": others})
+
     def columns(self) -> dict[str, Any]:
         """This connection, as a cluster stores it."""
-        stored = self.model_dump_json()
+        dialled = self.model_dump_json(exclude={"virtual_address"})
         return {
-            "stored_connection": stored,
-            "connection_digest": hashlib.sha256(stored.encode()).hexdigest(),
+            "stored_connection": self.model_dump_json(),
+            "connection_digest": hashlib.sha256(dialled.encode()).hexdigest(),
             "api_endpoint": self.server,
             "ca_cert": self.ca,
         }

@@ -70,7 +70,7 @@ class NodePoolAdmin(ReconciledAdmin):
 @admin.register(Node)
 class NodeAdmin(ReconciledAdmin):
     list_display = ["name", "cluster", "phase", "pool", "address"]
-    status_fields = ("pool", "address", "power", "node_labels", "requested", "limits")
+    status_fields = ("pool", "address", "power", "virtual_address", "node_labels", "requested", "limits")
     actions = ["cordon", "uncordon", "drain", "stop_drain", *ReconciledAdmin.actions]
 
     @admin.action(description="Cordon selected nodes")

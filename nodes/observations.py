@@ -12,7 +12,9 @@ from clusters.quantities import Amounts
 from console.core.conditions import Condition
 
 ROLE_PREFIX = "node-role.kubernetes.io/"
-RESERVED_ROLES = {f"{ROLE_PREFIX}{role}" for role in ("control-plane", "controlplane", "master", "etcd")}
+RESERVED_ROLES = {
+    f"{ROLE_PREFIX}{role}" for role in ("control-plane", "controlplane", "master", "etcd", "load-balancer")
+}
 KEPT_STATUS = ("addresses", "capacity", "allocatable", "conditions", "nodeInfo", "daemonEndpoints")
 SUMMED = ("cpu", "memory", "pods")
 #: Each cluster condition, and the node condition that makes it false.

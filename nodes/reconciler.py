@@ -6,13 +6,14 @@ from console.core.reconcile.run import Run
 
 from . import lifecycle
 from .drain import passes
+from .engine.balancing import watching
 from .models import Node
 from .scheduling import commands, upkeep
 
 
 def reconcile(node: Node, run: Run) -> float | None:
     """Each step is made whatever became of the others: a cloud that is away must not hold up a cordon."""
-    steps: list[Reconciler] = [lifecycle.reconcile, commands.obey, upkeep.mend, passes.carry_on]
+    steps: list[Reconciler] = [lifecycle.reconcile, commands.obey, upkeep.mend, passes.carry_on, watching.look]
     delays, troubles = [], []
     for step in steps:
         try:

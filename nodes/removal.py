@@ -16,6 +16,7 @@ from console.core.reconcile.run import Run
 
 from .drain import passes
 from .engine import pulled
+from .engine.balancing import watching
 from .engine.standing import Standing
 from .lifecycle import machine_of, remove_machine
 from .models import Node, NodePool
@@ -71,6 +72,7 @@ def _registration_of(node: Node) -> list[str]:
 
 def connect() -> None:
     upkeep.connect()
+    deletion.add_finalizer(Node, Finalizer("Giving up the virtual address", watching.resign, lambda node: []))
     deletion.add_finalizer(Node, Finalizer("Leaving etcd and the control plane", hand_over, lambda node: []))
     deletion.add_finalizer(Node, Finalizer("Draining", drain, lambda node: []))
     deletion.add_finalizer(Node, Finalizer("Removing the machine", remove_machine, machine_of))

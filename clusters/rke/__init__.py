@@ -108,6 +108,8 @@ class RKEConfig(Settings):
     renew_certificates: bool | None = None
     #: It holds the addresses of the etcd, control-plane and load balancer hosts, and the virtual one.
     control_plane_cidr: Range | None = None
+    #: The address that the load balancers pass between them.
+    load_balancer_vip: values.Address | None = None
 
     @property
     def backups(self) -> BackupConfig:

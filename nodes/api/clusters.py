@@ -14,6 +14,7 @@ from clusters.models import Cluster
 from console.core.api.serializers import Flag, Part, Text, Time
 
 from ..custody import adoption, release
+from ..engine.balancing.record import Balancers
 from ..engine.certificates import renewal, table
 from ..engine.rollout import actions
 from ..engine.rollout.record import Rollout
@@ -26,6 +27,13 @@ NO_STORE = {"Cache-Control": "no-store"}
 class ClusterStatus(api.ClusterStatus):
     rollout = serializers.SerializerMethodField()
     hold = Text(help_text="Paused or Stopped, while a plan waits for `resume/`.")
+    loadBalancerVip = Text(source="balancers.address", help_text="The address that its load balancers serve.")
+    loadBalancerMac = Text(source="balancers.mac", help_text="That of the host which has the address now.")
+    activeLoadBalancer = Text(source="balancers.active_name", help_text="That host's node.")
+
+    def to_representation(self, cluster: Any) -> dict[str, Any]:
+        cluster.balancers = Balancers.of(cluster)
+        return super().to_representation(cluster)
 
     @extend_schema_field(RolloutStatus(allow_null=True))
     def get_rollout(self, cluster: Cluster) -> Any:

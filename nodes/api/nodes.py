@@ -65,8 +65,12 @@ class NodeStatus(RuntimeStatus):
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = serializers.ListField(child=Object(), source="taints")
     standing = Text(help_text="For an etcd or control-plane node: Joining, Serving, Retiring or Left.")
+    loadBalancerState = serializers.SerializerMethodField(help_text="Waiting, Active, Standby or Down, if it is one.")
     powerState = Text(source="power")
     drain = Drain(allow_null=True, help_text="The last drain, until the node is uncordoned.")
+
+    def get_loadBalancerState(self, node: Node) -> str:
+        return node.balancer.state if node.load_balancer else ""
 
 
 class NodeSerializer(ResourceSerializer):

@@ -9,4 +9,5 @@ class RolesSpec(TenantSpec):
     etcd = Flag()
     controlPlane = Flag(source="control_plane")
     worker = Flag()
+    loadBalancer = Flag(source="load_balancer", help_text="Needs the cluster's `rkeConfig.loadBalancerVip`.")
     nodeTemplateName = Reference(NodeTemplate, source="template")

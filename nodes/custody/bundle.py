@@ -29,7 +29,7 @@ OBSERVED: dict[type[Reconciled], set[str]] = {
     NodePool: {"ready_count", "outdated_nodes", "unready_since", "empty_since", "blockers", "doubted_since"},
     Node: {
         *("internal_spec", "internal_status", "node_labels", "node_annotations", "requested", "limits", "drain"),
-        *("certificates", "certificates_read_at", "certificates_of"),
+        *("certificates", "certificates_read_at", "certificates_of", "balancing"),
     },
     AddOn: {"workloads"},
     Snapshot: set(),

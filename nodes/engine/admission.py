@@ -22,6 +22,7 @@ from ..drain import options
 from ..models import NodeTemplate
 from ..models.roles import planned_nodes
 from . import releases
+from .balancing import rules as balancing_rules
 from .releases import Release, numbers
 from .setups import Setups
 
@@ -66,6 +67,7 @@ def admit(cluster: Cluster, change: Change) -> None:
     if old and old.build_started and config.network_plugin != old.rke.network_plugin:
         change.refuse("rke_config.networkPlugin", FIXED_BY_BUILD)
     cluster.rke_config = config.stored()
+    balancing_rules.admit_cluster(cluster, change)
     if old and before and wanted != before:
         _admit_new_ranges(cluster, change, before, wanted)
 

@@ -88,7 +88,9 @@ class Build:
 
     @property
     def connection(self) -> Connection:
-        return self.layout.connection(endpoint=self.cluster.api_endpoint)
+        direct, address = self.layout.connection(endpoint=self.cluster.api_endpoint), str(self.layout.virtual_address)
+        is_balanced = any(node.virtual_address == address and not node.deleted_at for node in self.nodes)
+        return direct.model_copy(update={"virtual_address": address}) if is_balanced else direct
 
     def can_skip(self, *names: str) -> bool:
         return bool(names) and not self.is_first and not self.needing(*names)

@@ -21,6 +21,9 @@ settings() { containerd config dump || true; containerd config default || true; 
 fact pause "$(settings 2>/dev/null | sed -nE "s/^\s*sandbox(_image)? = [\"'](.+)[\"']/\2/p" | head -n 1)"
 device=$(ip -o -4 address show to "$address/32" | cut -d ' ' -f 2 | head -n 1)
 fact mtu "$(cat "/sys/class/net/$device/mtu" 2>/dev/null || true)"
+fact device "$device"
+fact interface "$(ip -o -4 address show to "$address/32" | tr -s ' ' | cut -d ' ' -f 4 | head -n 1)"
+fact mac "$(cat "/sys/class/net/$device/address" 2>/dev/null || true)"
 resolv=/run/systemd/resolve/resolv.conf
 [ -e $resolv ] || resolv=/etc/resolv.conf
 fact resolv "$resolv"
@@ -44,6 +47,10 @@ class Facts(BaseModel, frozen=True):
     # The defaults are for hosts that were inspected before these were recorded.
     architecture: str = "amd64"
     cni_folder: str = "/etc/cni/net.d"
+    #: What has its internal address, and that address with the length of its prefix.
+    device: str = ""
+    interface: str = ""
+    mac: str = ""
 
 
 async def gather(shell: Shell, address: str, architectures: tuple[str, ...]) -> Facts:
@@ -72,6 +79,7 @@ def parse(output: str, address: str, architectures: tuple[str, ...]) -> Facts:
         nameservers=tuple(filter(_pods_can_reach, found["nameservers"].split())),
         architecture=architecture,
         cni_folder=CNI_SETTINGS,
+        **{key: found.get(key, "") for key in ("device", "interface", "mac")},
     )
 
 

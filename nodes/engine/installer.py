@@ -80,7 +80,8 @@ class Installer:
             await self.shell.run(f"tar -x -m -C /\n{enable}", [_pack(files)])
         try:
             # A restart alone keeps the count of crashes, which would be held against the new start.
-            restart = f"systemctl reset-failed {units} 2>/dev/null || true\nsystemctl restart {units}"
+            verb = "reload-or-restart" if all(component.reloads for component in components) else "restart"
+            restart = f"systemctl reset-failed {units} 2>/dev/null || true\nsystemctl {verb} {units}"
             await self.shell.run("".join(component.preparation for component in components) + restart)
         except CommandFailed as failure:
             for component in components:
@@ -89,7 +90,12 @@ class Installer:
 
     async def reissue(self, components: list[Component], keys: ClusterKeys) -> None:
         """Give them new certificates, which they read without a restart."""
-        await self.shell.run(REPLACE, [_pack(_certificates(components, keys))])
+        told = (
+            f"systemctl try-reload-or-restart {each.unit}\n"
+            for each in components
+            if each.reloads and each.certificates
+        )
+        await self.shell.run(REPLACE + "".join(told), [_pack(_certificates(components, keys))])
 
     async def require_route(self, api_servers: list[str]) -> None:
         """Its kubelet would otherwise wait in silence. Only bash can dial with no program of its own."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 
 from clusters.addressing import Addressing
 from clusters.connection import Connection, in_url
@@ -44,6 +44,10 @@ class Host:
     serves: bool = True
     etcd_seed: dict[str, str] | None = None
     uid: str = ""
+    load_balancer: bool = False
+    #: The one that it balances on so far.
+    virtual_address: str = ""
+    is_leaving: bool = False
     #: A part that is not listed runs the layout's own release and settings.
     setups: Mapping[Part, Setup] = field(default_factory=dict, compare=False)
 
@@ -64,6 +68,9 @@ class Layout:
     edition: int = 0
     epoch: int = 0
     tenure: str = ""
+    #: What the API servers' certificates name, or have begun to. It follows the spec by a plan.
+    virtual_address: IPv4Address | None = None
+    is_address_outdated: bool = False
 
     def under(self, setup: Setup | None) -> "Layout":
         if setup is None:
@@ -94,6 +101,19 @@ class Layout:
     @property
     def workers(self) -> list[Host]:
         return [host for host in self.hosts if host.worker]
+
+    @property
+    def balancers(self) -> list[Host]:
+        """No host takes up an address that is about to be replaced, perhaps because it cannot be used."""
+        takers = [host for host in self.hosts if self.virtual_address and host.load_balancer and not host.is_leaving]
+        keepers = [host for host in takers if host.virtual_address == str(self.virtual_address)]
+        return keepers if self.is_address_outdated else takers
+
+    @property
+    def backends(self) -> list[Host]:
+        """The API servers that a client of the virtual address would trust."""
+        named = {host.name: self.under(host.setups.get("control")).config for host in self.control_planes}
+        return [host for host in self.control_planes if named[host.name].load_balancer_vip == self.virtual_address]
 
     def binary(self, name: str, host: Host) -> Binary:
         if name in UNITS.values() and (image := self.config.services.of_unit(name).image):

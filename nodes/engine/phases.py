@@ -21,6 +21,7 @@ from console.core.reconcile.outcomes import Failed, Retry
 from ..backups.record import Restore
 from ..observations import SeenNode
 from . import add_ons, facts, plan
+from .balancing import phase as balancing
 from .build import Build, Job
 from .components import network, runtime
 from .components.base import TENURE_FILE
@@ -41,6 +42,8 @@ async def inspect_hosts(build: Build) -> None:
         address = job.node.internal_address
         if overlapping := Addressing.of(build.cluster.rke).range_over(IPv4Network(address)):
             raise Failed("HostUnfit", f"Its address {address} is inside the cluster's {overlapping}.")
+        if outside := job.node.demands.against_range(address):
+            raise Failed("HostUnfit", f"Its address {outside}")
         found = await facts.gather(job.installer.shell, address, build.release.architectures)
         await sync_to_async(build.run.write)(on=job.node, facts=found.model_dump(mode="json"))
 
@@ -156,6 +159,8 @@ class Phase:
     after: tuple[Callable[[Build], Awaitable[None]], ...] = ()
     #: If given, the phase is left out of a pass in which no host needs any of these.
     units: tuple[str, ...] = ()
+    #: It is left out of every pass over a cluster that has none.
+    is_for_balancers: bool = False
 
 
 PHASES = (
@@ -169,6 +174,7 @@ PHASES = (
     Phase("Start controllers", start_controllers, after=(start_api_servers, copy_rest), units=CONTROLLERS),
     Phase("Join nodes", join_nodes, after=(start_controllers, prepare_hosts)),
     Phase("Start cluster DNS", start_dns, after=(join_nodes,)),
+    Phase("Start load balancers", balancing.start_balancers, after=(join_nodes,), is_for_balancers=True),
 )
 
 

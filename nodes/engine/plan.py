@@ -7,6 +7,7 @@ from ipaddress import IPv4Network
 from clusters.addressing import NODE_PREFIX
 
 from . import add_ons, components
+from .balancing.record import VIRTUAL_ADDRESS
 from .components.base import Component, digest_of
 from .components.node import role_labels
 from .conda_forge import Package
@@ -37,6 +38,8 @@ def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan
     if host.worker:
         digests[DNS_IMAGE] = add_ons.dns_image_name(layout.release)
         binaries[DNS_IMAGE] = (layout.binary("coredns", host),)
+    if host in layout.balancers:
+        digests[VIRTUAL_ADDRESS] = str(layout.virtual_address)
     if layout.tenure:
         digests[TENURE] = layout.tenure
     pending = {name: digest for name, digest in digests.items() if applied.get(name) != digest}

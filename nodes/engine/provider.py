@@ -23,6 +23,9 @@ class Engine(Provider):
     def versions(self) -> list[str]:
         return releases.VERSIONS
 
+    def facts(self, cluster: Cluster) -> list[tuple[str, str]]:
+        return [("Control plane", str(hosts))] if (hosts := cluster.rke.control_plane_cidr) else []
+
     def admit(self, cluster: Cluster, change: Change) -> None:
         admission.admit(cluster, change)
 

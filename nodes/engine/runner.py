@@ -13,7 +13,9 @@ from .phases import PHASES, Phase
 
 
 async def run_phases(build: Build) -> None:
-    needed = [phase.title for phase in PHASES if not build.can_skip(*phase.units)]
+    has_balancers = any(node.load_balancer for node in build.nodes)
+    relevant = [phase for phase in PHASES if has_balancers or not phase.is_for_balancers]
+    needed = [phase.title for phase in relevant if not build.can_skip(*phase.units)]
     steps: dict[str, dict[str, Any]] = {title: {"name": title, "state": "Pending"} for title in needed}
     tasks: dict[object, asyncio.Task[None]] = {}
 

@@ -1,7 +1,7 @@
 """From a cluster's rows to the planner's plain values."""
 
 from collections.abc import Iterable
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 
 from clusters.addressing import Addressing
 from clusters.models import Cluster
@@ -56,6 +56,8 @@ def setups_of(cluster: Cluster) -> Setups:
 
 
 def layout_of(cluster: Cluster, nodes: Iterable[Node], setups: Setups, routes: Routes) -> Layout:
+    named = setups.of("control").config.get("loadBalancerVip")
+    virtual_address = IPv4Address(named) if named else None
     layout = Layout(
         uid=str(cluster.uid),
         release=Release.of(cluster),
@@ -66,6 +68,8 @@ def layout_of(cluster: Cluster, nodes: Iterable[Node], setups: Setups, routes: R
         access=Access(trusted=cluster.superuser_only, authorities=routes.authorities),
         epoch=cluster.restores_ended,
         tenure=cluster.tenure,
+        virtual_address=virtual_address,
+        is_address_outdated=virtual_address != cluster.rke.load_balancer_vip,
     )
     return layout.under(setups.of("node"))
 
@@ -80,6 +84,9 @@ def _host(node: Node, setups: Setups, routes: Routes) -> Host:
         etcd=node.etcd,
         control_plane=node.control_plane,
         worker=node.worker,
+        load_balancer=node.load_balancer,
+        virtual_address=node.virtual_address,
+        is_leaving=bool(node.deleted_at),
         pod_cidr=IPv4Network(node.pod_cidr),
         facts=Facts.model_validate(node.facts),
         taints=tuple(node.first_taints),

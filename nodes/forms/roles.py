@@ -2,7 +2,9 @@ from typing import Any
 
 from console.core.forms import ResourceForm
 
-ROLES = ["etcd", "control_plane", "worker"]
+from ..models.roles import ROLE_FIELDS
+
+ROLES = list(ROLE_FIELDS)
 
 
 class RolesForm(ResourceForm):

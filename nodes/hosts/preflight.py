@@ -4,7 +4,7 @@ import re
 import shlex
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from clusters.addressing import Addressing
 from console.core.reconcile.outcomes import Failed
 
 from ..engine import releases
+from ..engine.balancing.addresses import Demands
+from ..engine.components import balancer
 from ..engine.ssh import Shell
 
 SCRIPT = Path(__file__).with_name("survey.sh")
@@ -29,6 +31,7 @@ TCP_PORTS = {
     "": {10248: "kubelet", 10249: "kube-proxy", 10250: "kubelet", 10256: "kube-proxy"},
     "etcd": {2379: "etcd", 2380: "etcd"},
     "controlplane": {6443: "API server", 10257: "controller manager", 10259: "scheduler"},
+    "loadbalancer": {6443: "API server", balancer.SIDE_PORT: "HAProxy", balancer.HEALTH_PORT: "HAProxy"},
 }
 UDP_PORTS = {8472: "pod network"}
 
@@ -44,6 +47,7 @@ class Needs:
     addressing: Addressing
     #: The first of these that is on one of its interfaces becomes its internal address.
     candidates: tuple[str, ...]
+    demands: Demands = field(default_factory=Demands)
 
 
 class Survey(dict[str, str]):
@@ -146,6 +150,16 @@ def _address(found: Survey, needs: Needs) -> Problems:
         yield "address", f"{address} is inside the cluster's {overlapping}. Give the cluster another range."
 
 
+def _place(found: Survey, needs: Needs) -> Problems:
+    if not (address := found.internal_address(needs)):
+        return
+    if outside := needs.demands.against_range(address):
+        yield "address", f"{outside} Use another host or internal address, or widen controlPlaneCidr."
+    interface = next((each for each in found["interfaces"].split() if each.partition("/")[0] == address), "")
+    if obstacle := needs.demands.against_virtual_address(found["addresses"].split(), interface):
+        yield "virtual address", f"{obstacle} Use another host, or change loadBalancerVip."
+
+
 def _other_cluster(found: Survey, needs: Needs) -> Problems:
     uid, _, title = found["owner"].partition(" ")
     if uid not in ("", needs.owner):
@@ -162,4 +176,4 @@ def _other_cluster(found: Survey, needs: Needs) -> Problems:
         yield "folders", f"Moorage would install into, and later remove, {folders}. Move what is there."
 
 
-CHECKS = (_system, _sudo, _resources, _ports, _address, _other_cluster)
+CHECKS = (_system, _sudo, _resources, _ports, _address, _place, _other_cluster)

@@ -27,6 +27,7 @@ def prepare(node: Node, run: Run) -> None:
         architectures=releases.architectures(node.cluster),
         addressing=Addressing.of(node.cluster.rke),
         candidates=_candidates(node),
+        demands=node.demands,
     )
     hop, title = node.hop, f"{node.cluster}/{node}"
     log, write = sync_to_async(run.log), sync_to_async(write_unless_edited)

@@ -22,6 +22,7 @@ fact tcp "$(cat /proc/net/tcp /proc/net/tcp6 | sed -nE 's/^ *[0-9]+: [0-9A-F]+:(
 fact udp "$(cat /proc/net/udp /proc/net/udp6 | sed -nE 's/^ *[0-9]+: [0-9A-F]+:([0-9A-F]{4}) .*/\1/p')"
 fact free "$(df -Pk /var/lib /opt | tail -n +2 | tr -s ' ' | cut -d ' ' -f 4)"
 fact addresses "$(grep -B 1 '32 host LOCAL' /proc/net/fib_trie | sed -n 's/.*|-- //p')"
+fact interfaces "$(ip -o -4 address show | tr -s ' ' | cut -d ' ' -f 4)"
 fact arrival "$(echo "$SSH_CONNECTION" | cut -d ' ' -f 3)"
 fact firewall "$(systemctl is-active --quiet firewalld && echo firewalld; grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf && echo ufw)"
 fact owner "$(cat "$owner_file" || { [ -d "${owner_file%/*}" ] && $sudo cat "$owner_file"; })"

@@ -7,10 +7,12 @@ from console.core.conditions import Condition, merge
 from console.core.models import Change, User
 from console.core.problems import Conflict
 
+from ..engine.balancing.record import VIRTUAL_ADDRESS, Sighting
 from ..engine.standing import Standing
 from . import membership
 from .machines import WithMachine
 from .pools import NodePool
+from .roles import ROLE_FIELDS
 from .runtime import NodeRuntime
 from .scheduling import NodeScheduling
 
@@ -19,7 +21,7 @@ LIFE_CYCLE = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
 
 class Node(NodeScheduling, NodeRuntime, WithMachine):
     plural = "nodes"
-    fixed_fields = ("etcd", "control_plane", "worker", "template", "requested_hostname")
+    fixed_fields = (*ROLE_FIELDS, "template", "requested_hostname")
     spec_fields = (
         "display_name",
         "description",
@@ -52,6 +54,8 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     #: When someone asked for new certificates, until the host has them.
     rotation_asked_at = models.DateTimeField(null=True, editable=False)
     rotated_at = models.DateTimeField(null=True, editable=False)
+    #: A load balancer's last `Sighting`.
+    balancing = models.JSONField(default=dict, editable=False)
 
     # Mirrors of the Kubernetes node.
     has_been_ready = models.BooleanField(default=False, editable=False)
@@ -133,9 +137,22 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     @property
     def holds_its_roles(self) -> bool:
         """A node that comes to a built cluster works as an ordinary one before it joins etcd or the control plane."""
+        if self.load_balancer and not (self.virtual_address or self.deleted_at):
+            return False
         if self.imported or not self.is_member or self.deleted_at:
             return True
         return self.serves and not (self.control_plane and "kube-apiserver" not in self.applied)
+
+    @property
+    def virtual_address(self) -> str:
+        """The one that it is set up to balance on."""
+        return self.applied.get(VIRTUAL_ADDRESS, "")
+
+    @property
+    def balancer(self) -> Sighting:
+        if self.virtual_address and self.power != "on":
+            return Sighting(state="Down", cause="The machine has no power.")
+        return Sighting.model_validate(self.balancing)
 
     @property
     def note(self) -> str:
@@ -152,7 +169,9 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
                 and entry["type"] in (*LIFE_CYCLE, "Updated", "Drained", *self.inverted_conditions)
             ):
                 return entry["message"].partition("\n")[0]
-        return ""
+        if self.load_balancer and not self.virtual_address and self.cluster.rollout:
+            return "It starts to balance once the cluster's plan has brought the virtual address."
+        return self.balancer.cause if self.load_balancer else ""
 
     @property
     def node_name(self) -> str:

@@ -9,7 +9,7 @@ from console.core.problems import Conflict
 
 from ..pool_policy import LONGEST_PREFIX
 from . import membership
-from .roles import WithRoles
+from .roles import ROLE_FIELDS, WithRoles
 from .scheduling import PoolScheduling
 from .templates import NodeTemplate
 
@@ -31,7 +31,7 @@ def _between(least: int, most: int) -> list[Any]:
 
 class NodePool(PoolScheduling, WithRoles):
     plural = "nodepools"
-    fixed_fields = ("etcd", "control_plane", "worker")
+    fixed_fields = ROLE_FIELDS
     spec_fields = (
         "display_name",
         "template",
@@ -159,7 +159,7 @@ class NodePool(PoolScheduling, WithRoles):
 
     def _admit_upkeep(self, change: Change) -> None:
         for field in ("delete_not_ready_after", "max_quantity"):
-            if self.is_member and getattr(self, field):
+            if self.is_core and getattr(self, field):
                 change.refuse(field, "Only a pool of workers alone can do this: a person decides about the others.")
         if self.max_quantity is None:
             if self.min_quantity:

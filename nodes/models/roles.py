@@ -10,12 +10,20 @@ from clusters.models import Cluster, ClusterPart
 from console.core.models import Change
 from console.core.problems import no_such
 
+from ..engine.balancing import rules
+from ..engine.balancing.addresses import Demands
+
+ROLE_FIELDS = ("etcd", "control_plane", "worker", "load_balancer")
+
 
 class WithRoles(ClusterPart):
     display_name = models.CharField(max_length=200, blank=True)
     etcd = models.BooleanField("etcd", default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.")
     control_plane = models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler.")
     worker = models.BooleanField(default=False, help_text="Runs your pods. This is the role when none is chosen.")
+    load_balancer = models.BooleanField(
+        default=False, help_text="Serves the API on the cluster's virtual address. Use 2, so that one can fail."
+    )
 
     template: Any
     template_id: Any
@@ -24,7 +32,7 @@ class WithRoles(ClusterPart):
         abstract = True
 
     def fill_defaults(self, change: Change) -> None:
-        self.worker = self.worker or not self.is_member
+        self.worker = self.worker or not self.is_core
 
     def admit_machines(self, change: Change) -> None:
         """The rules for anything that adds machines to a cluster."""
@@ -32,14 +40,17 @@ class WithRoles(ClusterPart):
         if cluster.provider_name != Cluster.ENGINE:
             change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
             return
-        if template is None or not change.is_sound("template"):
+        if not change.is_sound("template"):
             return
+        if template is None:
+            return rules.admit_holder(self, change) if change.is_sound("custom_config") else None
         if template.tenant_id != cluster.tenant_id:
             change.refuse("template", no_such(template.noun(), template))
             return
         template.driver.require_use(change)
         if conflict := template.conflict(Addressing.of(cluster.rke)):
             change.refuse("template", conflict)
+        rules.admit_holder(self, change)
 
     def admit_count(self, change: Change, field: str, added: int) -> None:
         if added > 0 and self.cluster.provider_name == Cluster.ENGINE:
@@ -54,8 +65,18 @@ class WithRoles(ClusterPart):
         return self.etcd or self.control_plane
 
     @property
+    def is_core(self) -> bool:
+        """A member or a load balancer, whose address is in the control plane's range."""
+        return self.is_member or self.load_balancer
+
+    @property
+    def demands(self) -> Demands:
+        return Demands.of(self.cluster.rke, is_core=self.is_core, balances=self.load_balancer)
+
+    @property
     def roles(self) -> list[str]:
         chosen = {"etcd": self.etcd, "controlplane": self.control_plane, "worker": self.worker}
+        chosen["loadbalancer"] = self.load_balancer
         return [role for role, has_it in chosen.items() if has_it]
 
 

@@ -16,6 +16,7 @@ from console.core.pages.reading import TabPage
 from console.core.problems import Conflict, Invalid
 
 from ..custody import adoption, release
+from ..engine.balancing.record import Balancers
 from ..engine.certificates import renewal, table
 from ..engine.rollout import actions
 from ..engine.rollout.record import UP_TO_DATE, Rollout
@@ -28,6 +29,19 @@ def plan(user: User, cluster: Cluster) -> dict[str, Any]:
     if not cluster.rollout or cluster.custody or cluster.deleted_at:
         return {}
     return {"rollout": Rollout.of(cluster), "standing": cluster.condition(UP_TO_DATE)}
+
+
+def balancers(user: User, cluster: Cluster) -> dict[str, Any]:
+    if not (wanted := (cluster.rke_config or {}).get("loadBalancerVip")) or cluster.custody:
+        return {}
+    found = Balancers.of(cluster)
+    remarks = {
+        "Add a pool with the load balancer role to serve this address.": not found.nodes,
+        f"It moves to {wanted} with the cluster's plan.": found.address not in ("", wanted),
+        "Several hosts claim the address. Let VRRP, IP protocol 112, pass between them.": found.is_split,
+        "No host answers for the address. The console does not depend on it.": found.address and not found.active,
+    }
+    return {"wanted": wanted, "balancers": found, "remark": " ".join(filter(remarks.get, remarks))}
 
 
 class Approve(ActionPage):

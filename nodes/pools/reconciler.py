@@ -15,6 +15,7 @@ from console.core.reconcile.run import Run
 from .. import pool_policy
 from ..engine.rollout.record import BUDGET_PATIENCE, REPLAN_SECONDS
 from ..models import Node, NodePool
+from ..models.roles import ROLE_FIELDS
 from . import autoscaler, repair, report
 from .replacement import Replacement
 
@@ -167,7 +168,7 @@ def _resize(look: Pass) -> None:
     taken = set(pool.cluster.nodes.values_list("name", flat=True))
     leaving = len(look.nodes) - len(members)
     plan = pool_policy.plan(pool.hostname_prefix, pool.quantity, members, taken, leaving=leaving, surge=pool.max_surge)
-    roles = {"etcd": pool.etcd, "control_plane": pool.control_plane, "worker": pool.worker}
+    roles = {role: getattr(pool, role) for role in ROLE_FIELDS}
     for name in plan.create:
         try:
             node = Node(cluster=pool.cluster, pool=pool, template=pool.template, name=name, **roles)

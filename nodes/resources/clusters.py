@@ -16,6 +16,7 @@ from ..pages import clusters as pages
 from ..pages.snapshots import RestorePage
 
 CLUSTERS.panels.append(Panel("nodes/cluster/plan.html", pages.plan, place="top"))
+CLUSTERS.panels.append(Panel("nodes/cluster/balancers.html", pages.balancers, place="side"))
 CLUSTERS.list_pages["adopt"] = pages.Adopt
 CLUSTERS.pages.update(
     approve=pages.Approve,

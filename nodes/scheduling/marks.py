@@ -12,7 +12,10 @@ Marks = dict[str, dict[str, str]]
 #: For each part, the keys that Moorage has set, and so may remove.
 Owned = dict[str, list[str]]
 
-_ROLES = [f"node-role.kubernetes.io/{role}" for role in ("etcd", "control-plane", "controlplane", "master", "worker")]
+_ROLES = [
+    f"node-role.kubernetes.io/{role}"
+    for role in ("etcd", "control-plane", "controlplane", "master", "worker", "load-balancer")
+]
 _NODE_TROUBLES = ("not-ready", "unreachable", "unschedulable", "network-unavailable", "*-pressure")
 #: What Kubernetes or the engine sets, and relies on.
 _RESERVED = {

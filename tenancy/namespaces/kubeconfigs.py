@@ -65,8 +65,9 @@ def issue(user: User, record: Namespace, days: int) -> Issued:
     status.write(grant, last_issued_at=timezone.now(), expires_at=_later(grant.expires_at, credential.expires_at))
     Event.record(record, "KubeconfigIssued", f"Issued a kubeconfig to {user}, valid until {until}", actor=user)
     context = f"{record.cluster_name}-{record.namespace}"
-    text = kubeconfig.write(context, connection, user.name, credential.for_kubeconfig(), record.namespace)
-    return Issued(text, credential, connection, " ".join(notes))
+    shown = connection.for_people()
+    text = kubeconfig.write(context, shown, user.name, credential.for_kubeconfig(), record.namespace)
+    return Issued(text, credential, shown, " ".join(notes))
 
 
 def _later(known: datetime | None, new: datetime) -> datetime:

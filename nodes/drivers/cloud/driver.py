@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from console.core import ssh
 
 from ..base import Driver, Machine
+from ..networks import Network, OnKnownNetwork
 from .settings import CloudConfig
 
 Config = TypeVar("Config", bound=CloudConfig)
@@ -16,7 +17,7 @@ TENANT, CLUSTER, NODE = f"{PREFIX}tenant", f"{PREFIX}cluster", f"{PREFIX}node"
 CHANGE_SECONDS = 600
 
 
-class CloudDriver(Driver[Config]):
+class CloudDriver(Driver[Config], OnKnownNetwork):
     #: The Python package that the extra of the driver's name installs.
     sdk: str
     needs_credential = True
@@ -27,6 +28,10 @@ class CloudDriver(Driver[Config]):
         if find_spec(self.sdk):
             return ""
         return f"This driver needs the Python package {self.sdk}. Install it: pip install {self.sdk}"
+
+    def network(self, config: Config, neighbour: str) -> Network:
+        """A cloud delivers a packet by its own records, whichever machine claims the address."""
+        return Network()
 
     def initial_state(self) -> dict[str, Any]:
         # Made here, so that the key is pinned before the first connection.

@@ -12,6 +12,7 @@ from ..base import Account, Choice, Login, Machine, Power, Progress, Tagged
 from ..cloud import cloud_init
 from ..cloud.api import BUSY, ProviderError, polling
 from ..cloud.driver import CHANGE_SECONDS, CLUSTER, NODE, TENANT, CloudDriver, node_tags
+from ..networks import Network
 from . import catalogue, metadata_guard, surroundings
 from .api import GONE, Hetzner
 from .settings import GATEWAY, HetznerConfig, HetznerCredential
@@ -25,6 +26,9 @@ class HetznerDriver(CloudDriver[HetznerConfig]):
     sdk = "hcloud"
     credential_schema = HetznerCredential
     config_schema = HetznerConfig
+
+    def network(self, config: HetznerConfig, neighbour: str) -> Network:
+        return Network(IPv4Network(config.network_range))
 
     def conflict(self, config: HetznerConfig, addressing: Addressing) -> str:
         if overlapping := addressing.range_over(IPv4Network(config.network_range)):

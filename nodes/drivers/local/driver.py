@@ -5,7 +5,7 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,11 @@ from console.core.nested import Settings
 from console.core.reconcile.outcomes import Failed, Outcome
 
 from ..base import Account, Driver, Login, Machine, Power, Progress, Tagged
+from ..networks import Network, OnKnownNetwork
 from . import privilege
 from .hostctl import image
+from .hostctl.network import Bridge
+from .hostctl.system import HostError
 
 logger = logging.getLogger("moorage.local")
 
@@ -36,7 +39,7 @@ class LocalConfig(Settings):
     )
 
 
-class LocalDriver(Driver[LocalConfig]):
+class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
@@ -54,6 +57,15 @@ class LocalDriver(Driver[LocalConfig]):
             if overlapping := addressing.range_over(network):
                 return f"Local hosts have addresses in {network}, which overlaps the cluster's {overlapping}."
         return ""
+
+    def network(self, config: LocalConfig, neighbour: str) -> Network | None:
+        pool, owner = settings.MOORAGE.local_network, settings.MOORAGE.home / "hosts"
+        try:
+            is_local = neighbour and IPv4Address(neighbour) in pool
+            bridge = Bridge.of(neighbour, owner) if is_local else Bridge.choose(pool, owner)
+        except (HostError, OSError):
+            return None  # no host can be made here, and its node will say why
+        return Network(bridge.subnet, bridge.floating_addresses)
 
     def initial_state(self) -> dict[str, Any]:
         # Made here, so that the key is pinned before the first connection.

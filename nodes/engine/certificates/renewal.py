@@ -14,6 +14,7 @@ from console.core.reconcile.outcomes import Wait
 
 from ...models import Node
 from ..build import Build, Job
+from ..components.balancer import HAPROXY
 from ..components.base import digest_of
 from ..keys import ClusterKeys, console_certificate
 from ..rollout.actions import require_built
@@ -78,7 +79,8 @@ def _needs_renewal(node: Node) -> bool:
 
 def _issued_by(node: Node) -> str:
     """Changes when a unit that has certificates is installed again."""
-    return digest_of([node.applied.get(unit) for unit in (*reading.PORTS, "kube-proxy")], node.cluster.restores_ended)
+    units = (*reading.PORTS, "kube-proxy", *[HAPROXY] * node.load_balancer)
+    return digest_of([node.applied.get(unit) for unit in units], node.cluster.restores_ended)
 
 
 def _is_unread(node: Node) -> bool:

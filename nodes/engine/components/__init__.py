@@ -2,13 +2,13 @@
 
 from ..layout import Host, Layout
 from ..setups import PARTS, Part
-from . import control_plane, etcd, network, node, runtime
+from . import balancer, control_plane, etcd, network, node, runtime
 from .base import Component
 
 
 def for_host(layout: Layout, host: Host) -> dict[str, Component]:
     parts = (of_part(layout.under(host.setups.get(part)), host, part) for part in PARTS)
-    return {unit: component for part in parts for unit, component in part.items()}
+    return {unit: component for part in parts for unit, component in part.items()} | balancer.of_host(layout, host)
 
 
 def of_part(layout: Layout, host: Host, part: Part) -> dict[str, Component]:

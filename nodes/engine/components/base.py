@@ -32,6 +32,8 @@ class Component:
     check: str = ""
     #: One that runs before each restart. It is no reason for one.
     preparation: str = ""
+    #: It keeps its connections through a change, and reads new certificates only when it is told to.
+    reloads: bool = False
 
     @property
     def digest(self) -> str:

@@ -65,7 +65,8 @@ def api_server(layout: Layout, host: Host) -> Component:
     # Every API server answers to every one's address, so a client may fail over without changing its URL.
     peers = (address for peer in layout.control_planes for address in (peer.address, peer.internal_address))
     internal = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", service_name, str(addressing.api_service))
-    extra = layout.config.services.kube_api.sans or ()
+    virtual = layout.config.load_balancer_vip
+    extra = (*(layout.config.services.kube_api.sans or ()), *([str(virtual)] if virtual else ()))
     names = tuple(dict.fromkeys((*internal, API_NAME, "localhost", "127.0.0.1", *peers, *extra)))
     files = {
         **service(layout, unit, binary, flags, after="etcd.service" if host.etcd else ""),

@@ -29,13 +29,15 @@ done
 
 def role_labels(host: Host) -> dict[str, str]:
     roles = {"etcd": host.etcd, "control-plane": host.control_plane, "worker": host.worker}
+    roles["load-balancer"] = host.load_balancer
     return {f"{ROLE}/{role}": "true" for role, has_it in roles.items() if has_it}
 
 
 def _taints(host: Host) -> list[dict[str, str]]:
     if host.worker:
         return []
-    return [{"key": f"{ROLE}/{'control-plane' if host.control_plane else 'etcd'}", "effect": "NoSchedule"}]
+    role = "control-plane" if host.control_plane else "etcd" if host.etcd else "load-balancer"
+    return [{"key": f"{ROLE}/{role}", "effect": "NoSchedule"}]
 
 
 def kubelet(layout: Layout, host: Host) -> Component:

@@ -38,7 +38,7 @@ async def obstacle(build: Build, etcd: Etcd, preview: Preview, step: Step) -> st
     is_last = step.part == "control" and serving == step.nodes
     if (silent := [host.name for host in planes if host.name not in serving]) and (is_upgrade or is_last):
         return f"The API server is not ready on {', '.join(silent)}. Bring that back, or delete its node."
-    workers = [node for node in preview.nodes.values() if not (node.is_member or node.deleted_at)]
+    workers = [node for node in preview.nodes.values() if not (node.is_core or node.deleted_at)]
     away = {node.name for node in workers} & preview.unready
     going = {node.name for node in workers if node.name in step.nodes} - away
     if going and len(away | going) > planning.allowance(build.cluster.rke.strategy, len(workers)):

@@ -47,8 +47,9 @@ def make(
             drain=[host.name for host in moving if host.worker and strategy.drain],
         )
 
-    steps = [step(part, [host]) for part in PARTS for host in changing[part] if host.etcd or host.control_plane]
-    workers = [host for host in hosts if not (host.etcd or host.control_plane)]
+    core = {host.name for host in hosts if host.etcd or host.control_plane or host.load_balancer}
+    steps = [step(part, [host]) for part in PARTS for host in changing[part] if host.name in core]
+    workers = [host for host in hosts if host.name not in core]
     room = allowance(strategy, len(workers)) - sum(host.name in unready for host in workers)
     ready, away = (
         [each for each in workers if each in changing["node"] and (each.name in unready) is it] for it in (False, True)

@@ -10,6 +10,8 @@ from pathlib import Path
 from .system import HostError, run, succeeds
 
 FENCE_METRIC = "4096"
+#: So many addresses at the end of each subnet go to no host, and are left for load balancers.
+FLOATING = 15
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,12 @@ class Bridge:
         # Routes wider than a /16, such as a VPN's, are shadowed and not avoided.
         return not any(network.prefixlen >= 16 and network.overlaps(self.subnet) for network in routed)
 
+    @property
+    def floating_addresses(self) -> list[IPv4Address]:
+        return list(self.subnet.hosts())[-FLOATING:]
+
     def free_address(self, taken: set[str]) -> str:
-        for address in list(self.subnet.hosts())[1:]:
+        for address in list(self.subnet.hosts())[1:-FLOATING]:
             if str(address) not in taken:
                 return str(address)
         raise HostError(f"All {len(taken)} addresses for local hosts in {self.subnet} are in use.")

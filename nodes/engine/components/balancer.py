@@ -1,0 +1,178 @@
+"""A load balancer: HAProxy in front of the API servers, and keepalived to move the virtual address."""
+
+import zlib
+from ipaddress import IPv4Address
+
+from clusters.pki import Request
+
+from ..layout import API_NAME, API_PORT, Host, Layout
+from .base import CONFIG, PKI, UNITS, Component, authority_file, authority_path
+
+HAPROXY, KEEPALIVED = "moorage-haproxy", "moorage-keepalived"
+#: Where the host's own API server has the usual port.
+SIDE_PORT = 7443
+HEALTH_PORT = 7444
+HAPROXY_SETTINGS, KEEPALIVED_SETTINGS = f"{CONFIG}/haproxy.cfg", f"{CONFIG}/keepalived.conf"
+ALIVE, REDIRECT = f"{CONFIG}/haproxy-alive.sh", f"{CONFIG}/balancer.nft"
+CLIENT, TABLE = f"{PKI}/load-balancer", "ip moorage-balancer"
+# HAProxy takes a client's certificate and key from one file.
+PAIR = f"/run/{HAPROXY}/client.pem"
+
+# An answer, and not only a process, since a hung HAProxy is as good as a dead one.
+ALIVE_SCRIPT = f"""exec 3<>/dev/tcp/127.0.0.1/{HEALTH_PORT} || exit
+printf 'GET /alive HTTP/1.0\\r\\n\\r\\n' >&3
+read -r _ status _ <&3
+[ "$status" = 200 ]
+"""
+
+
+def of_host(layout: Layout, host: Host) -> dict[str, Component]:
+    if not (layout.virtual_address and host in layout.balancers):
+        return {}
+    return {HAPROXY: _haproxy(layout, host), KEEPALIVED: _keepalived(layout, host, layout.virtual_address)}
+
+
+def _haproxy(layout: Layout, host: Host) -> Component:
+    servers = "".join(f"    server {each.name} {each.internal_address}:{API_PORT}\n" for each in layout.backends)
+    # The API servers answer no stranger, so the check signs in. Any user may read /readyz.
+    check = f"check check-ssl crt {PAIR} verify required ca-file {authority_path('kubernetes')} verifyhost {API_NAME}"
+    # A server that turns unready keeps its connections. Those to a host that has gone end by their keep-alives.
+    settings = f"""global
+    user haproxy
+    group haproxy
+    log stdout format short daemon notice
+
+defaults
+    mode tcp
+    log global
+    timeout connect 3s
+    timeout client 4h
+    timeout server 4h
+    timeout client-fin 30s
+    timeout check 5s
+
+frontend alive
+    mode http
+    bind 127.0.0.1:{HEALTH_PORT}
+    timeout client 5s
+    monitor-uri /alive
+
+listen api
+    bind :{SIDE_PORT if host.control_plane else API_PORT}
+    balance leastconn
+    retries 3
+    option redispatch 1
+    option tcpka
+    clitcpka-idle 60s
+    srvtcpka-idle 10s
+    srvtcpka-intvl 5s
+    srvtcpka-cnt 3
+    option httpchk GET /readyz
+    http-check expect status 200
+    default-server {check} inter 2s fastinter 1s fall 2 rise 2 tcp-ut 25s
+{servers}"""
+    pair = f"/bin/sh -c 'cat {CLIENT}.crt {CLIENT}.key > {PAIR}'"
+    unit = _unit(
+        "HAProxy for the API servers",
+        "",
+        f"RuntimeDirectory={HAPROXY}",
+        "RuntimeDirectoryMode=0700",
+        f"ExecStartPre={pair}",
+        f"ExecStart=haproxy -Ws -f {HAPROXY_SETTINGS}",
+        f"ExecReload={pair}",
+        f"ExecReload=haproxy -c -q -f {HAPROXY_SETTINGS}",
+        "ExecReload=/bin/sh -c 'kill -USR2 $MAINPID'",
+        "Type=notify",
+        "SuccessExitStatus=143",
+        "LimitNOFILE=65536",
+    )
+    files = {f"{UNITS}/{HAPROXY}.service": unit, HAPROXY_SETTINGS: settings, ALIVE: ALIVE_SCRIPT}
+    certificates = {CLIENT: ("kubernetes", Request("moorage-load-balancer"))}
+    return Component(HAPROXY, files | authority_file(layout, "kubernetes"), certificates, reloads=True)
+
+
+def _keepalived(layout: Layout, host: Host, address: IPv4Address) -> Component:
+    # With no peer it would multicast, and be heard by other clusters. What it sends to its own address stays here.
+    peers = [each.internal_address for each in layout.balancers if each != host] or [str(address)]
+    listed = "".join(f"        {peer}\n" for peer in peers)
+    # All are equal and none pre-empts, so a host that comes back cuts no connection.
+    settings = f"""global_defs {{
+    script_user root
+    enable_script_security
+    vrrp_version 3
+    vrrp_garp_master_refresh 60
+}}
+
+vrrp_script haproxy {{
+    script "/bin/bash {ALIVE}"
+    interval 2
+    fall 2
+    rise 1
+}}
+
+vrrp_instance api {{
+    state BACKUP
+    nopreempt
+    interface {host.facts.device}
+    virtual_router_id {zlib.crc32(layout.uid.encode()) % 255 + 1}
+    advert_int 1
+    unicast_src_ip {host.internal_address}
+    check_unicast_src
+    unicast_peer {{
+{listed}    }}
+    virtual_ipaddress {{
+        {address}/32 dev {host.facts.device}
+    }}
+    track_script {{
+        haproxy
+    }}
+}}
+"""
+    files, extra = {KEEPALIVED_SETTINGS: settings}, list[str]()
+    if host.control_plane:
+        files[REDIRECT] = _redirect(address)
+        extra = [f"{step}=nft -f {REDIRECT}" for step in ("ExecStartPre", "ExecReload")]
+        extra.append(f"ExecStopPost=-nft delete table {TABLE}")
+    pids = f"--pid=/run/{KEEPALIVED}.pid --vrrp_pid=/run/{KEEPALIVED}-vrrp.pid"
+    files[f"{UNITS}/{KEEPALIVED}.service"] = _unit(
+        "The API servers' virtual address",
+        f"nftables.service {HAPROXY}.service",
+        *extra,
+        f"ExecStart=keepalived --dont-fork --vrrp --log-console --no-syslog --use-file={KEEPALIVED_SETTINGS} {pids}",
+        "ExecReload=/bin/sh -c 'kill -HUP $MAINPID'",
+        # One that is killed leaves the address behind.
+        f"ExecStopPost=-ip -4 address flush to {address}/32",
+    )
+    return Component(KEEPALIVED, files, reloads=True)
+
+
+def _redirect(address: IPv4Address) -> str:
+    return f"""table {TABLE}
+flush table {TABLE}
+table {TABLE} {{
+    chain prerouting {{
+        type nat hook prerouting priority dstnat
+        ip daddr {address} tcp dport {API_PORT} fib daddr type local dnat to {address}:{SIDE_PORT}
+    }}
+}}
+"""
+
+
+def _unit(title: str, after: str, *settings: str) -> str:
+    lines = [
+        "[Unit]",
+        f"Description={title}, installed by Moorage",
+        "Wants=network-online.target",
+        f"After=network-online.target {after}".strip(),
+        "StartLimitIntervalSec=0",
+        "",
+        "[Service]",
+        *settings,
+        "KillMode=mixed",
+        "Restart=always",
+        "RestartSec=2",
+        "",
+        "[Install]",
+        "WantedBy=multi-user.target",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,144 @@
+"""A built cluster gains load balancers, changes their address and loses them. The tests follow each other."""
+
+import asyncio
+
+import pytest
+
+from console.core import ssh
+from nodes.engine.ssh import Shell
+from nodes.hosts import packages
+from tests.support.balancers import CLUSTER, holds, neighbour, states, until_states
+from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.foreign import ForeignHost, public
+from tests.support.waiting import eventually
+from tests.support.world import conditions, new_key
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+# Leaves the host as one that never had keepalived, with a source that offers it, scripts and all.
+REPACK = """
+mkdir -p /srv/repo /tmp/deb/DEBIAN
+dpkg -s keepalived | sed '/^Status:/d; /^Conffiles:/,/^[^ ]/{/^Conffiles:/d; /^ /d}' > /tmp/deb/DEBIAN/control
+cp /var/lib/dpkg/info/keepalived.postinst /tmp/deb/DEBIAN/postinst
+cp --parents /usr/sbin/keepalived /lib/systemd/system/keepalived.service /etc/init.d/keepalived /tmp/deb
+dpkg-deb -Znone --build /tmp/deb /srv/repo/keepalived.deb
+cd /srv/repo
+cp /tmp/deb/DEBIAN/control Packages
+printf 'Filename: ./keepalived.deb\\nSize: %s\\n' "$(stat -c %s keepalived.deb)" >> Packages
+echo "SHA256: $(sha256sum keepalived.deb | cut -d ' ' -f 1)" >> Packages
+rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] file:/srv/repo ./' > /etc/apt/sources.list
+systemctl unmask keepalived; dpkg --purge keepalived; systemctl daemon-reload
+mkdir -p /etc/keepalived; echo 'global_defs {\n}' > /etc/keepalived/keepalived.conf
+"""
+
+
+@pytest.fixture(scope="module")
+def console():
+    require_local_hosts()
+    with Console() as shared:
+        shared.start().add_cluster("c", {"control": CONTROL})
+        shared.until_nodes_ready("c", "control-1")
+        yield shared
+
+
+@pytest.fixture(scope="module")
+def own(console):
+    """A host on the cluster's network that the console did not make."""
+    key, host_key = new_key(), new_key()
+    keys = {"authorized_key": public(key), "host_key": host_key}
+    made = console.hostctl("create", name="own", hostname="own", route_out=False, **keys)
+    host = ForeignHost(console.home / "hosts" / "own", made["address"], key, host_key)
+    eventually(host.answers, 120)
+    return host
+
+
+def floating(host, number):
+    return f"{host.address.rpartition('.')[0]}.{240 + number}"
+
+
+def server(kubectl):
+    return kubectl("config", "view", "--minify", "-o=jsonpath={..server}")
+
+
+def until_served(console, address):
+    def is_served():
+        status = console.get(CLUSTER)["status"]
+        is_settled = status["phase"] == "Ready" and not status["rollout"] and status.get("loadBalancerMac")
+        return is_settled and status["loadBalancerVip"] == address
+
+    eventually(is_served, 300, lambda: console.log_text("c"))
+    kubectl = console.kubectl("c")
+    assert server(kubectl) == f"https://{address}:6443"
+    eventually(kubectl.can_list_nodes)
+    return kubectl
+
+
+def test_a_missing_package_is_installed_and_its_own_service_neither_starts_nor_stays_enabled(own):
+    own.run(REPACK)
+    said = []
+
+    async def log(text):
+        said.append(text)
+
+    async def require():
+        with Shell(ssh.Hop(address=own.address, user="moorage", key=own.key, trusted=True)) as shell:
+            await packages.require(shell, {"apt": ["keepalived"]}, ["keepalived"], log, services=["keepalived.service"])
+
+    for _ in range(2):
+        asyncio.run(require())
+    assert said == ["Installing keepalived with apt"]
+    shown = own.run("systemctl show --property=UnitFileState,ExecMainPID,ActiveState keepalived").split()
+    assert sorted(shown) == ["ActiveState=inactive", "ExecMainPID=0", "UnitFileState=disabled"]
+
+
+def test_an_address_that_something_else_has_is_not_taken_and_another_is(console, own):
+    taken, free = floating(own, 0), floating(own, 1)
+    own.before = own.disk()
+    console.host("c", "control-1").run(f"ip address add {taken}/32 dev eth0")
+    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": taken}, approvedPlan="any")
+    login = {"address": own.address, "user": "moorage", "sshKey": own.key}
+    console.create(f"{CLUSTER}nodes/", "own", customConfig=login, loadBalancer=True)
+
+    def updated():
+        return conditions(console.nodes("c")["own"]).get("Updated", {})
+
+    eventually(lambda: updated().get("reason") == "AddressInUse", 300, lambda: console.log_text("c"))
+    assert f"{taken} is in use by 02:4d:" in updated()["message"]
+    assert not holds(own, taken)
+
+    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": free})
+    kubectl = until_served(console, free)
+    taints = kubectl.get("node", "own")["spec"]["taints"]
+    assert {"key": "node-role.kubernetes.io/load-balancer", "effect": "NoSchedule"} in taints
+
+
+def test_a_control_plane_that_balances_too_joins_and_the_first_balancer_is_given_back_clean(console, own):
+    pool = {"nodeTemplateName": "this-machine", "controlPlane": True, "loadBalancer": True}
+    started = own.run("systemctl show --property=InvocationID moorage-haproxy moorage-keepalived")
+    console.create(f"{CLUSTER}nodepools/", "both", **pool)
+    console.until_nodes_ready("c", "control-1", "own", "both-1")
+    assert until_states(console, "Active", "Standby")["activeLoadBalancer"] == "own"
+    assert own.run("grep -c '^    server ' /etc/moorage/haproxy.cfg") == "2\n"
+    assert own.run("systemctl show --property=InvocationID moorage-haproxy moorage-keepalived") == started
+
+    console.delete(f"{CLUSTER}nodes/own/")
+    assert own.disk() == own.before
+    assert not holds(own, floating(own, 1)) and own.attempt("pgrep 'haproxy|keepalived'").returncode == 1
+    kubectl = until_served(console, floating(own, 1))
+    assert console.get(CLUSTER)["status"]["loadBalancerMac"] == neighbour(floating(own, 1))
+
+    # Its own API server has the port too, and is not what answers.
+    console.host("c", "both-1").run("systemctl stop kube-apiserver")
+    eventually(kubectl.can_list_nodes)
+    console.host("c", "both-1").run("systemctl start kube-apiserver")
+
+
+def test_the_address_changes_and_then_goes(console, own):
+    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": floating(own, 2)})
+    until_served(console, floating(own, 2))
+    assert not holds(console.host("c", "both-1"), floating(own, 1))
+
+    console.delete(f"{CLUSTER}nodepools/both/")
+    console.until_nodes_ready("c", "control-1")
+    assert not states(console) and not console.get(CLUSTER)["status"].get("loadBalancerVip")
+    kubectl = console.kubectl("c")
+    assert server(kubectl) == console.get(CLUSTER)["status"]["apiEndpoint"] and kubectl.can_list_nodes()
