@@ -8,7 +8,7 @@ from console.core.forms import ResourceForm
 from console.core.nested import merge_patch
 
 from . import providers
-from .addressing import PATHS, PAUSE_IMAGE_PATH
+from .addressing import CONTROL_PLANE_PATH, PATHS, PAUSE_IMAGE_PATH, VIRTUAL_ADDRESS_PATH
 from .base_form import ClusterForm
 from .import_form import ImportedClusterForm
 from .models import Cluster
@@ -35,6 +35,8 @@ class EngineClusterForm(ClusterForm):
         "network_plugin": "rke_config.networkPlugin",
         "pod_range": PATHS["pods"],
         "service_range": PATHS["services"],
+        "control_plane_range": CONTROL_PLANE_PATH,
+        "virtual_address": VIRTUAL_ADDRESS_PATH,
         "dns_address": PATHS["dns"],
         "domain": PATHS["domain"],
         "pause_image": PAUSE_IMAGE_PATH,
@@ -51,6 +53,10 @@ class EngineClusterForm(ClusterForm):
     )
     pod_range = _setting("Pod range", "Automatic", f"Each node takes a /24 of it. By default, {FREE_RANGE}.")
     service_range = _setting("Service range", "Automatic", f"By default, {FREE_RANGE}.")
+    control_plane_range = _setting(
+        "Control plane's range", "Any", "The etcd, control-plane and load balancer hosts must be inside it."
+    )
+    virtual_address = _setting("Virtual address", "None", "For load balancers: a free address in their subnet.")
     dns_address = _setting("DNS address", "Automatic", "Inside the service range; by default its tenth address.")
     domain = _setting("Cluster domain", "cluster.local")
     pause_image = _setting("Pause image", "The host's own", "The image that holds each pod's namespaces.")

@@ -42,7 +42,7 @@ def _placement_of(node: Node) -> Placement:
         node=node.uid,
         cluster=cluster.uid,
         etcd=node.etcd,
-        is_core=node.is_member,
+        is_core=node.is_core,
         control_plane_range=cluster.rke.control_plane_cidr,
         location=cluster.group.location.name if cluster.group else "",
         ranges=(addressing.pods, addressing.services),
