@@ -8,6 +8,7 @@ from django.db import transaction
 
 from clusters import aftermath
 from clusters.built import PIVOTED
+from clusters.edge import links
 from clusters.models import Cluster
 from clusters.watch import mirrors
 from console.core import bootstrap, deletion, status, writes
@@ -22,6 +23,7 @@ from .custody import claims
 from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
 from .engine.etcd import upkeep as etcd_upkeep
+from .engine.tunnels import upkeep as tunnels
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .pools import reconciler as pools_reconciler
 
@@ -139,6 +141,7 @@ def connect() -> None:
     loop.register(AddOn, add_ons.reconcile)
     loop.guards.append(claims.guard)
     mirrors.optional.append(claims.ClaimMirror)
+    links.installers.append(tunnels.keep)
     aftermath.steps.append(add_ons.install_again)
     deletion.add_finalizer(Snapshot, backups.FINALIZER)
     deletion.add_finalizer(Cluster, backups.CLUSTER_FINALIZER)
