@@ -48,7 +48,8 @@ def of(cluster: Cluster, name: str, stated_cidrs: list[str]) -> Survey:
     subnets = [each for node in inner for each in node.pod_ranges]
     if cluster.uses_engine:
         addressing = Addressing.of(cluster.rke)
-        cidrs, subnets = [str(addressing.pods), str(addressing.services)], [str(addressing.services), *subnets]
+        cidrs = [str(addressing.pods), str(addressing.services)]
+        subnets = _without(cidrs, edge_nodes)  # whole, so that a new node changes no tunnel
     elif stated_cidrs:  # some networks pay no heed to a node's podCIDR, so only the whole is sure to hold every pod
         cidrs, subnets = stated_cidrs, _without(stated_cidrs, edge_nodes)
     else:

@@ -59,7 +59,7 @@ def test_a_built_cluster_is_filled_in_and_follows_its_nodes(world, lab, committi
             "name": "lab.connector",
             "type": "Connector",
             "publicAddresses": ["198.51.100.2"],
-            "subnets": ["10.43.0.0/16", "10.42.1.0/24", "10.42.2.0/24", "10.42.3.0/24"],
+            "subnets": ["10.42.0.0/16", "10.43.0.0/16"],
             "nodeSubnets": ["198.51.100.1", "198.51.100.2", "198.51.100.3"],
         }
     ]
