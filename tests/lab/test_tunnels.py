@@ -43,22 +43,28 @@ class Pod:
 class Mesh:
     def __init__(self, console):
         self.console, self.harbour, self.inland = console, console.kubectl("harbour"), console.kubectl("inland")
-        self.inner, self.all, self.far = Pod(self.harbour, "inner-1"), Pod(self.inland, "all-1"), Pod(self.inland, "far-1")
+        self.inner, self.all, self.far = (
+            Pod(self.harbour, "inner-1"),
+            Pod(self.inland, "all-1"),
+            Pod(self.inland, "far-1"),
+        )
 
     def status(self, name):
         return self.console.get(f"edgeclusters/{name}/")["status"]
 
     def until_tunnels(self, name, *states):
-        def are_so():
-            status = self.status(name)
-            return [each["state"] for each in status["tunnels"]] == list(states) and status["tunnels"] or not (states or status["tunnels"])
+        def states_now():
+            return tuple(each["state"] for each in self.status(name)["tunnels"])
 
-        return eventually(are_so, 200, lambda: self.status(name))
+        eventually(lambda: states_now() == states, 200, lambda: self.status(name))
+        return self.status(name)["tunnels"]
 
     def gateway(self):
         """The name of harbour's."""
         hosts = {name: self.console.host("harbour", name) for name in ("gate-1", "gate-2")}
-        [active] = [name for name, host in hosts.items() if not host.attempt("systemctl is-active moorage-ipsec").returncode]
+        [active] = [
+            name for name, host in hosts.items() if not host.attempt("systemctl is-active moorage-ipsec").returncode
+        ]
         return active
 
     def address(self, cluster, node):

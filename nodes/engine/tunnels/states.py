@@ -51,4 +51,10 @@ def entry(link: Link, cause: str, last: Mapping[str, str], now: datetime) -> dic
     else:
         state = CONNECTING
     since = last["since"] if state == last.get("state") else timestamp(now)
-    return {"own": link.own.name, "peer": link.peer.name, "state": state, "message": cause * (state == DOWN), "since": since}
+    return {
+        "own": link.own.name,
+        "peer": link.peer.name,
+        "state": state,
+        "message": cause * (state == DOWN),
+        "since": since,
+    }
