@@ -25,17 +25,18 @@ empty() {
     find "$real" -xdev -mindepth 1 ! -name lost+found -delete
 }
 
+[ ! -e /etc/moorage/links/remove.sh ] || sh /etc/moorage/links/remove.sh
+
 units=
-# These stop in their own time, since they tell their peers and take back their addresses and routes.
-for unit in moorage-keepalived moorage-haproxy moorage-ipsec moorage-routes; do
+# These stop in their own time, since they tell their peers and take back their address.
+for unit in moorage-keepalived moorage-haproxy; do
     [ -e $folder/$unit.service ] || continue
     units="$units $unit"
     systemctl disable --quiet --no-reload $unit
     systemctl stop $unit
     systemctl reset-failed $unit 2>/dev/null || true
 done
-ip link delete moorage.edge 2>/dev/null || true
-for table in moorage-balancer moorage-edge; do nft delete table ip $table 2>/dev/null || true; done
+nft delete table ip moorage-balancer 2>/dev/null || true
 
 for unit in kubelet kube-proxy kube-scheduler kube-controller-manager kube-apiserver etcd moorage-network; do
     ours $unit || continue

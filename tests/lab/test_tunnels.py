@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from console.environment import SOURCE_ROOT
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tests.support.capture import capturing
 from tests.support.console import CONTROL, Console, require_local_hosts
@@ -168,11 +169,28 @@ def test_the_other_connector_takes_over_from_one_that_loses_power(mesh):
     eventually(lambda: mesh.inner.reaches(mesh.all), 60)
 
 
-def test_unlinking_leaves_nothing_on_the_hosts(mesh):
+def traces_on(host):
+    listing = "ip rule; nft list tables; ip link; ls /etc/systemd/system /etc/moorage /etc/swanctl /etc/strongswan.d"
+    found = set(host.attempt(listing).stdout.split())
+    assert "lo:" in found
+    return found & {
+        "8472",
+        "220",
+        "moorage-edge",
+        "ipsec0:",
+        "links",
+        "moorage-tunnels.service",
+        "moorage-routes.service",
+    }
+
+
+def test_neither_a_wipe_nor_unlinking_leaves_anything_on_a_host(mesh):
+    far = mesh.console.host("inland", "far-1")
+    assert len(traces_on(far)) == 7
+    far.run((SOURCE_ROOT / "nodes/hosts/uninstall.sh").read_text())
+    assert not traces_on(far)
+
     mesh.console.delete("edgeclusters/inland/")
     mesh.until_tunnels("harbour")
-    traces = "ip rule; nft list tables; ip link; ls /etc/systemd/system /etc/moorage /etc/swanctl /etc/strongswan.d"
     for cluster, nodes in NODES.items():
-        for node in nodes:
-            found = mesh.console.host(cluster, node).run(traces).split()
-            assert not {"8472", "220", "moorage-edge", "ipsec0:", "links", "moorage-routes.service"} & set(found), node
+        assert not any(traces_on(mesh.console.host(cluster, node)) for node in nodes)

@@ -48,10 +48,10 @@ class Hosts:
 
     async def update(self, node: Node, shell: Shell, duty: Duty | None) -> None:
         uid, gateway_of = str(node.pk), duty.own.name if duty and duty.is_gateway else ""
-        await shell.session()  # a host that is not reached needs no note
-        if uid in self.notes and (not duty or self.notes[uid].gateway_of not in ("", gateway_of)):
+        # One with no note may have the links of a console that managed it before.
+        if not (duty and uid in self.notes and self.notes[uid].gateway_of in ("", gateway_of)):
             await shell.run(components.script("remove.sh"))
-            del self.notes[uid]
+            self.notes.pop(uid, None)
         if duty:
             self.notes.setdefault(uid, Note()).gateway_of = gateway_of
         await self._save()
