@@ -78,7 +78,11 @@ def given_context() -> ssl.SSLContext | None:
 
 def own_context(names: Iterable[str]) -> ssl.SSLContext:
     request = pki.Request("Moorage", names=tuple(names), client=False, days=SERVER_DAYS)
-    pair, context = pki.issue(authority(), request), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    return serving(pki.issue(authority(), request))
+
+
+def serving(pair: pki.KeyPair) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with tempfile.NamedTemporaryFile("w") as file:  # OpenSSL reads a key only from a file
         print(pair.certificate, pair.key, file=file, sep="", flush=True)
         context.load_cert_chain(file.name)
