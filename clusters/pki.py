@@ -69,7 +69,7 @@ def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
     except ValueError:
         raise ValueError("The certificate is not in PEM.") from None
     try:
-        key = load_signer(key_pem)
+        key = load_signer(key_pem, is_stored=False)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise ValueError("The key must be RSA or ECDSA, in PEM, with no passphrase.") from None
     if certificate.public_key() != key.public_key():
@@ -129,8 +129,10 @@ def _load_key(pem: str) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def load_signer(pem: str) -> Signer:
-    if not isinstance(key := serialization.load_pem_private_key(pem.encode(), None), Signer):
+def load_signer(pem: str, *, is_stored: bool = True) -> Signer:
+    """Checking an RSA key takes far longer than signing with it, so that is done only on its way in."""
+    key = serialization.load_pem_private_key(pem.encode(), None, unsafe_skip_rsa_key_validation=is_stored)
+    if not isinstance(key, Signer):
         raise TypeError(type(key))
     return key
 

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import shutil
+import socket
 import sys
 import tempfile
 from contextlib import suppress
@@ -54,6 +55,11 @@ class Edge:
     #: The hosts that members dial. The first is the one that pages show.
     names: tuple[str, ...]
     certificate_days: int
+
+    def listen(self) -> socket.socket:
+        if not self.port:
+            raise StartupError("MOORAGE_EDGE_PORT is none, which turns FabEdge's host API off.")
+        return listen(self.bind, self.port)
 
 
 @dataclass(frozen=True)
@@ -173,6 +179,15 @@ def private_folder(path: Path) -> Path:
     if path.lstat().st_uid != os.geteuid():
         raise StartupError(f"{path} belongs to another user. Run Moorage as that user, or set MOORAGE_HOME.")
     return path
+
+
+def listen(bind: str, port: int) -> socket.socket:
+    """The error's `strerror` is a sentence for the operator."""
+    try:
+        return socket.create_server((bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise OSError(error.errno, f"Cannot listen on {bind} port {port}: {cause}.") from None
 
 
 def command_name() -> str:

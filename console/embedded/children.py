@@ -25,6 +25,8 @@ from console.environment import StartupError
 T = TypeVar("T")
 _fork = multiprocessing.get_context("fork")
 PR_SET_PDEATHSIG = 1
+# A child that keeps dying is restarted no more often than this.
+RESTART_SECONDS = 1.0
 
 #: Descriptors that only the parent may hold, such as its lock.
 parents_own: list[int] = []
@@ -43,6 +45,8 @@ class Child:
     stop_signal: int = signal.SIGTERM
     patience_seconds: float = 5
     started_at: float = 0
+    #: The one of `parents_own` that it is given.
+    keeps: int | None = None
     process: BaseProcess | None = field(default=None, repr=False)
 
     @property
@@ -99,7 +103,8 @@ class Child:
             signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         for descriptor in parents_own:
-            os.close(descriptor)
+            if descriptor != self.keeps:
+                os.close(descriptor)
         setproctitle(f"moorage {self.name}")
         try:
             self.main()

@@ -1,10 +1,9 @@
 """Finds a port that is taken before anything starts."""
 
-import socket
 import sys
 import time
 
-from console.environment import Environment, StartupError
+from console.environment import Environment, StartupError, listen
 
 # The web process of a killed console takes a moment to let go.
 PATIENCE_SECONDS = 3
@@ -16,6 +15,9 @@ def check(environment: Environment) -> bool:
     bind, tls = environment.bind, environment.tls
     if obstacle := _obstacle(bind, environment.port):
         raise StartupError(f"{obstacle} Choose another with MOORAGE_PORT or MOORAGE_BIND.")
+    edge = environment.edge
+    if edge.port and edge.port_is_given and (obstacle := _obstacle(edge.bind, edge.port)):
+        raise StartupError(f"{obstacle} Choose another with MOORAGE_EDGE_PORT or MOORAGE_EDGE_BIND.")
     obstacle = _obstacle(bind, tls.port) if tls.port else "MOORAGE_PORT leaves no room for the TLS port above it."
     if obstacle and tls.port_is_given:
         raise StartupError(f"{obstacle} Choose another with MOORAGE_TLS_PORT.")
@@ -25,14 +27,13 @@ def check(environment: Environment) -> bool:
 
 
 def _obstacle(bind: str, port: int) -> str:
-    family = socket.AF_INET6 if ":" in bind else socket.AF_INET
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
-            socket.create_server((bind, port), family=family).close()
+            listen(bind, port).close()
         except OSError as error:
             if time.monotonic() > deadline:
-                return f"Cannot listen on {bind} port {port}: {str(error.strerror).partition(' (')[0]}."
+                return str(error.strerror)
             time.sleep(0.1)
         else:
             return ""

@@ -17,14 +17,13 @@ from console.core.bootstrap import FIRST_USER
 from console.environment import Environment, StartupError, command_name
 
 from . import ports, servers
-from .children import Child, run_apart
+from .children import RESTART_SECONDS, Child, run_apart
+from .edge import DormantListener
 from .preparation import prepare
 from .registry import PrivateRegistry
 
 PROCESSES = ("web", "worker", "watch")
 READY_SECONDS = 60
-# A child that keeps dying is restarted no more often than this.
-RESTART_SECONDS = 1.0
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -39,6 +38,7 @@ class Stopped(BaseException):
 class Console:
     def __init__(self, environment: Environment, children: list[Child], password: str | None, has_tls: bool) -> None:
         self.environment, self.children, self.first_password, self.has_tls = environment, children, password, has_tls
+        self.edge: DormantListener | None = None
 
     def supervise(self, until: Callable[[], bool] = lambda: False, pause: float = 0.25) -> None:
         while not until():
@@ -47,6 +47,8 @@ class Console:
                     print(f"moorage: {child.name} ended ({child.exit_code}); starting it again", file=sys.stderr)
                     child.finish()
                     child.start()
+            if self.edge:
+                self.edge.tend()
             time.sleep(pause)
 
     def run_beside(self, name: str, work: Callable[[], object]) -> bool:
@@ -100,12 +102,13 @@ def running_console(environment: Environment) -> Iterator[Console]:
         images = PrivateRegistry(environment)
         if images.is_wanted:
             processes.insert(0, images.child)
-        for process in processes:
+        edge = DormantListener(environment)
+        for process in (*processes, edge.child):
             process.end_leftover()
         stack.enter_context(servers.running(private))
         _load_shared_code()
         password = run_apart("prepare", prepare, environment.run_folder)
-        stack.callback(_stop_all, processes)
+        stack.callback(_stop_all, [*processes, edge.child])
         for process in processes:
             process.start()
         console = Console(environment, [*(server.child for server in private), *processes], password, has_tls)
@@ -115,6 +118,8 @@ def running_console(environment: Environment) -> Iterator[Console]:
             raise StartupError(f"Moorage was not ready within {READY_SECONDS} s; the cause should be above.")
         if images.is_wanted:
             images.await_start()
+        console.edge = edge  # only now, so that it never takes a port that the web process was given
+        edge.tend()
         yield console
 
 

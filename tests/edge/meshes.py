@@ -5,7 +5,7 @@ from clusters.edge.survey import LABELS
 from tests.support.world import reconcile_due
 
 
-def connector(name, number, **changes):
+def connector(name, number, /, **changes):
     return {
         "id": f"C=CN, O=fabedge.io, CN={name}.connector",
         "name": f"{name}.connector",

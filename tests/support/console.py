@@ -45,6 +45,7 @@ class Console:
             "MOORAGE_HOME": str(self.home),
             "MOORAGE_CACHE": str(Environment.read().cache),
             "MOORAGE_PORT": str(self.port),
+            "MOORAGE_EDGE_PORT": str(free_port()),
         }
         self.launcher, self.entry = [], [sys.executable, SOURCE_ROOT / "manage.py"]
         self.process = self.password = None

@@ -1,0 +1,88 @@
+"""Signs a member's requests, for its own names alone."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.x509.oid import NameOID
+from django.utils import timezone
+
+from clusters import pki
+from console.core import status, writes
+from console.core.reconcile.queue import wake
+
+from .. import credentials, signing
+from ..endpoints import ORGANIZATION, ORGANIZATION_PATTERN, is_name_in
+from ..models import Certificate, EdgeCluster
+from . import callers, limits, names
+from .calls import Answer, Call, Refusal
+
+MOST_BYTES, MOST_HOSTS, MOST_VALID = 16 * 1024, 20, 2000
+UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.UnsupportedGeneralNameType)
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    organization: str
+    hosts: list[str]
+    key: pki.PublicKey
+
+    @classmethod
+    def read(cls, pem: bytes) -> Self:
+        """Nothing else of it reaches the certificate, whatever it asks for."""
+        if len(pem) > MOST_BYTES:
+            raise Refusal(413, f"A certificate request may have at most {MOST_BYTES // 1024} KiB.")
+        try:
+            request = x509.load_pem_x509_csr(pem)
+            key, extensions, subject = request.public_key(), request.extensions, request.subject
+            is_signed = request.is_signature_valid
+        except (*UNREADABLE, x509.InvalidVersion):
+            raise Refusal(400, "The body is not a certificate request in PEM.") from None
+        least = 2048 if isinstance(key, rsa.RSAPublicKey) else 256
+        if not (isinstance(key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey) and key.key_size >= least and is_signed):
+            raise Refusal(400, "Sign the request with its own key: RSA of at least 2048 bits, or ECDSA of 256.")
+        common_names, organizations = (
+            [str(each.value) for each in subject.get_attributes_for_oid(oid)]
+            for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)
+        )
+        [organization, *more] = organizations or [ORGANIZATION]
+        if len(common_names) != 1 or more or not re.fullmatch(ORGANIZATION_PATTERN, organization):
+            raise Refusal(400, "Give one common name, and at most one organization, of letters, digits and - _ .")
+        asked = [
+            name for each in extensions if isinstance(each.value, x509.SubjectAlternativeName) for name in each.value
+        ]
+        if asked[MOST_HOSTS:] or not all(isinstance(each, x509.DNSName | x509.IPAddress) for each in asked):
+            raise Refusal(400, f"Ask for at most {MOST_HOSTS} other names, each a DNS name or an address.")
+        return cls(common_names[0], organization, [str(each.value).lower() for each in asked], key)
+
+
+def sign(call: Call, caller: EdgeCluster) -> Answer:
+    limits.SIGNATURES.spend(caller.pk)
+    request = Request.read(call.body)
+    with writes.exclusively(caller):
+        # Again under the lock, so that a token serves once and nothing slips past a revocation.
+        caller = callers.by_certificate(call) if call.certificate else callers.by_token(call)
+        _check_names(request, caller, has_only_token=not call.certificate)
+        if Certificate.objects.valid().filter(edge_cluster=caller).count() >= MOST_VALID:
+            raise Refusal(429, f"'{caller}' has {MOST_VALID:,} valid certificates. Revoke some in Moorage.")
+        certificate = credentials.certify(caller, request.name, request.key, request.organization, request.hosts)
+        if not call.certificate:
+            status.write(caller, token_expires_at=None, enrolled_at=timezone.now(), refusal="")
+            wake(caller)
+    return Answer.text(signing.as_pem(certificate))
+
+
+def _check_names(request: Request, caller: EdgeCluster, *, has_only_token: bool) -> None:
+    if has_only_token and request.name != callers.client_name(caller):
+        raise Refusal(401, f"This token signs only {callers.client_name(caller)}. Is the member named '{caller}'?")
+    addresses = {each for end in caller.ends for each in (*end.public_addresses, *end.node_subnets)}
+    for name in (request.name, *(host for host in request.hosts if host not in addresses)):
+        if not is_name_in(caller.name, name):
+            raise Refusal(401, f"'{name[:80]}' is not a name of the cluster '{caller}'.")
+    # These certificates can serve, so one with the host's name could stand in for it.
+    if taken := {request.name, *request.hosts}.intersection(names.hosts_of(caller.tenant.name)):
+        raise Refusal(401, f"'{min(taken)}' is a name of the host.")
