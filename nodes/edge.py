@@ -9,6 +9,8 @@ from clusters.edge import survey, wiring
 from clusters.edge.survey import SurveyedNode
 from clusters.models import Cluster
 from console.core import writes
+from console.core.models import User
+from console.core.problems import Conflict, no_such
 
 from .drivers.local import bridge
 from .endpoints import address_of
@@ -20,13 +22,13 @@ PUBLIC_ADDRESSES = "fabedge.io/node-public-addresses"
 #: The status columns that bear on a node's endpoint or on its tunnels.
 FOLLOWED = frozenset(
     {"phase", "address", "internal_address", "pod_cidr", "internal_spec", "internal_status"}
-    | {"node_labels", "node_annotations"}
+    | {"node_labels", "node_annotations", "owned_keys"}
 )
 
 
 def role_of(node: Node) -> str:
-    """Connector, EdgeNode or nothing. A label counts once it is asked for, and until it is off the node."""
-    labels = node.node_labels | node.wanted_marks[marks.LABELS]
+    """Connector, EdgeNode or nothing. A label that Moorage sets counts while it is asked for, and no longer."""
+    labels = {*node.node_labels} - {*node.owned_keys.get(marks.LABELS, ())} | {*node.wanted_marks[marks.LABELS]}
     return next((role for role, label in survey.LABELS.items() if label in labels), "")
 
 
@@ -45,6 +47,20 @@ def read(cluster: Cluster) -> Iterator[SurveyedNode]:
         )
 
 
+def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
+    if not (found := Node.objects.filter(cluster=cluster, name=name).first()):
+        raise Conflict(no_such(Node.noun(), name))
+    with writes.editing(actor, found) as node:
+        kept = {key: value for key, value in node.desired_labels.items() if key not in survey.LABELS.values()}
+        node.desired_labels = kept | ({survey.LABELS[role]: ""} if role else {})
+        if (other := role_of(node)) != role:
+            raise Conflict(
+                f"{node} has the label {survey.LABELS[other]} from its pool, its host's settings, its template "
+                "or kubectl. Remove it there first."
+            )
+        writes.save(actor, node)
+
+
 def _on_status(instance: Node, update_fields: frozenset[str] | None, **_: Any) -> None:
     if FOLLOWED & (update_fields or set()):
         wiring.wake_for(instance.cluster_id)
@@ -55,7 +71,7 @@ def _on_write(obj: Node | NodePool, **_: Any) -> None:
 
 
 def connect() -> None:
-    survey.readers.append(read)
+    survey.sources.append(survey.NodeSource(read, mark))
     post_save.connect(_on_status, sender=Node)
     for model in (Node, NodePool):
         writes.written.connect(_on_write, sender=model)

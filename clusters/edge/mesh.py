@@ -7,6 +7,7 @@ from typing import Self
 
 from console.core.reconcile.queue import wake_all
 
+from ..models import Cluster
 from . import overlaps
 from .endpoints import End
 from .models import Community, EdgeCluster
@@ -27,7 +28,8 @@ class Mesh:
     @classmethod
     def of(cls, tenant_uid: object) -> Self:
         communities = Community.objects.filter(tenant=str(tenant_uid)).values_list("name", "members")
-        return cls({each.name: each for each in EdgeCluster.mesh_of(tenant_uid)}, dict(communities))
+        clusters = EdgeCluster.mesh_of(tenant_uid).select_related("tenant", "cluster__tenant")
+        return cls({each.name: each for each in clusters.defer(*Cluster.slow_columns("cluster"))}, dict(communities))
 
     @cached_property
     def ends(self) -> dict[str, End]:
@@ -43,8 +45,10 @@ class Mesh:
         """The other clusters' complete endpoints in those communities, except where their ranges overlap its own."""
         members = {member for members in self.communities_of(name).values() for member in members}
         found = [self.ends[each] for each in sorted(members & self.ends.keys()) if self.ends[each].cluster_name != name]
-        theirs = (claim for other in {end.cluster_name for end in found} for claim in self._claims[other])
-        unsafe = {overlap.other.owner for overlap in overlaps.between(self._claims[name], theirs)}
+        own, others = self.clusters[name], [self.clusters[each] for each in {end.cluster_name for end in found}]
+        # Only a managed cluster can come to overlap another, since every other change is checked first.
+        theirs = [claim for other in others if own.cluster_id or other.cluster_id for claim in other.claims()]
+        unsafe = {overlap.other.owner for overlap in overlaps.between(own.claims(), theirs)} if theirs else set()
         return [end for end in found if end.cluster_name not in unsafe]
 
     def links_of(self, name: str) -> list[Link]:
@@ -55,10 +59,6 @@ class Mesh:
         for members in self.communities_of(name).values():
             own = [each for each in members if each in self.ends and self.ends[each].cluster_name == name]
             yield from ((each, peer) for peer in peers.intersection(members) for each in own)
-
-    @cached_property
-    def _claims(self) -> dict[str, list[overlaps.Claim]]:
-        return {name: cluster.claims() for name, cluster in self.clusters.items()}
 
 
 def wake_linked(tenant_uid: object) -> None:

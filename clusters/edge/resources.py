@@ -1,5 +1,8 @@
-from console.core.kinds import Kind, register
+from console.core.kinds import Kind, Panel, add_tab, register
 
+from ..models import Cluster
+from ..resources import CLUSTERS
+from . import pages
 from .api import CommunityViewSet, EdgeClusterViewSet
 from .forms import CommunityForm, EdgeClusterForm
 from .models import Community, EdgeCluster
@@ -13,6 +16,12 @@ register(
         about="An edge cluster is a cluster's place in the mesh: its ranges, and the endpoints of its tunnels.",
         columns=("Source", "Ranges", "Endpoints"),
         menu=("Infrastructure", 13),
+        list_page=pages.MeshList,
+        pages={"token": pages.NewToken, "revoketoken": pages.RevokeToken, "revoke": pages.Revoke},
+        panels=[
+            Panel("edge/edgecluster/main.html", pages.edge_cluster),
+            Panel("edge/edgecluster/details.html", place="side"),
+        ],
     )
 )
 register(
@@ -23,5 +32,9 @@ register(
         icon="affiliate",
         about="The endpoints in a community get encrypted tunnels to each other.",
         columns=("Members",),
+        list_page=pages.MeshList,
+        panels=[Panel("edge/community/main.html", pages.community), Panel("components/details.html", place="side")],
     )
 )
+add_tab(Cluster, pages.ClusterTab.tab, "Mesh", pages.ClusterTab)
+CLUSTERS.pages.update(link=pages.LinkCluster, marknode=pages.MarkNode)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any
 
+from console.core.models import User
+
 from ..addressing import Addressing
 from ..models import Cluster
 from . import values
@@ -29,8 +31,19 @@ class SurveyedNode:
     needs: tuple[str, ...] = ()
 
 
-#: The layer that knows nodes adds its reader.
-readers: list[Callable[[Cluster], Iterable[SurveyedNode]]] = []
+@dataclass(frozen=True)
+class NodeSource:
+    read: Callable[[Cluster], Iterable[SurveyedNode]]
+    #: Gives the node of that name a role, or none. Raises Conflict where its label is not the node's own.
+    mark: Callable[[User, Cluster, str, str], None]
+
+
+#: The layer that knows nodes adds itself.
+sources: list[NodeSource] = []
+
+
+def nodes_of(cluster: Cluster) -> list[SurveyedNode]:
+    return [node for source in sources for node in source.read(cluster)]
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ class Survey:
 
 def of(cluster: Cluster, name: str, stated_cidrs: list[str]) -> Survey:
     """Reads only the database. Stated ranges count where the engine did not choose them."""
-    nodes = [node for read in readers for node in read(cluster)]
+    nodes = nodes_of(cluster)
     inner = [node for node in nodes if node.role != EDGE_NODE]
     edge_nodes = [node for node in nodes if node.role == EDGE_NODE and _can_be_named(name, node)]
     subnets = [each for node in inner for each in node.pod_ranges]

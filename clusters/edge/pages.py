@@ -1,0 +1,169 @@
+"""The mesh, the panels of edge clusters and communities, and a managed cluster's tab."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from console.core import writes
+from console.core.models import Tenant, User
+from console.core.pages.base import ActionPage, KindPage
+from console.core.pages.reading import ListPage, TabPage
+from console.core.problems import Conflict
+
+from ..models import Cluster
+from . import credentials, drawing, survey, tunnels
+from .endpoints import TYPES
+from .host import names
+from .mesh import Mesh
+from .models import Certificate, Community, EdgeCluster
+
+TOPICS = [EdgeCluster.plural, Community.plural]
+VIEWS: tuple[tuple[str, str, dict[str, str]], ...] = (
+    ("Edge clusters", "/edgeclusters/", {}),
+    ("Communities", "/communities/", {}),
+    ("Mesh", "/edgeclusters/", {"show": "mesh"}),
+)
+ROLES = (*TYPES, "")
+MOST_ROWS = 100
+
+
+def picture(mesh: Mesh, *, community: str = "", cluster: str = "") -> dict[str, Any]:
+    """The whole mesh shows even those endpoints that nothing connects to."""
+    listing = tunnels.of(mesh, community=community, cluster=cluster)
+    wanted = {side.name for each in listing.tunnels for side in each.sides} | {*mesh.communities.get(community, ())}
+    every = [(each, end) for each in mesh.clusters.values() for end in each.ends]
+    ends = [(each, end) for each, end in every if end.name in wanted or each.name == cluster]
+    if not (community or cluster) and len(every) <= drawing.MOST_ENDS:
+        ends = every
+    return {"listing": listing, "drawing": drawing.of(ends, listing.tunnels)}
+
+
+class MeshList(ListPage):
+    """Edge clusters and communities share one entry in the sidebar, and a view of the mesh that they make."""
+
+    @property
+    def shows_mesh(self) -> bool:
+        return self.request.GET.get("show") == "mesh" and self.user.is_staff
+
+    def get_template_names(self) -> list[str]:
+        return ["edge/mesh.html" if self.shows_mesh else "edge/list.html"]
+
+    def topics(self) -> list[str]:
+        return TOPICS if self.shows_mesh else super().topics()
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        tenant = self.scope.tenant
+        query = {"tenant": tenant.name} if self.scope.tenant_name else {}
+        views = [(title, f"{path}?{urlencode(own | query)}".rstrip("?")) for title, path, own in VIEWS]
+        if not self.shows_mesh:
+            return super().get_context_data() | {"views": views, "view_title": self.kind.title}
+        mesh = Mesh.of(tenant.pk)
+        chosen = name if (name := self.request.GET.get("community", "")) in mesh.communities else ""
+        with_meshes = EdgeCluster.objects.for_user(self.user).values("tenant")
+        return KindPage.get_context_data(
+            self,
+            views=views,
+            view_title="Mesh",
+            tenant=tenant,
+            other_tenants=Tenant.objects.for_user(self.user).filter(pk__in=with_meshes).exclude(pk=tenant.pk),
+            mesh=mesh,
+            communities=list(mesh.communities),
+            chosen=chosen,
+            **picture(mesh, community=chosen),
+        )
+
+
+def edge_cluster(user: User, obj: EdgeCluster) -> dict[str, Any]:
+    certificates = Certificate.objects.filter(edge_cluster=obj)
+    mesh = Mesh.of(obj.tenant_id)
+    return {
+        "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
+        "ends": obj.ends[:MOST_ROWS],
+        "communities": Community.objects.for_display().filter(
+            tenant=obj.tenant_id, name__in=mesh.communities_of(obj.name) if obj.name in mesh.clusters else ()
+        ),
+        "certificates": certificates.order_by("-revoked_at", "-id")[:MOST_ROWS],
+        "has_valid_certificates": certificates.valid().exists(),
+        "server": names.url_for(obj.tenant.name),
+        **picture(mesh, cluster=obj.name),
+    }
+
+
+def community(user: User, obj: Community) -> dict[str, Any]:
+    mesh = Mesh.of(obj.tenant_id)
+    known = {end.name: (each, end) for each in mesh.clusters.values() for end in each.ends}
+    return {
+        "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
+        "members": [(name, *known.get(name, (None, None))) for name in obj.members[:MOST_ROWS]],
+        **picture(mesh, community=obj.name),
+    }
+
+
+class NewToken(KindPage):
+    http_method_names = ["post"]
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        """The answer shows it. A redirect would have to carry the secret."""
+        try:
+            obj = credentials.new_token(self.user, self.object)
+        except Conflict as refusal:
+            messages.error(request, str(refusal))
+            return redirect(self.object)
+        server = names.url_for(obj.tenant.name)
+        context = {"object": obj, "server": server, "needs_alias": names.PRIVATE_DOMAIN in server}
+        return render(request, "edge/edgecluster/token.html", context)
+
+
+class RevokeToken(ActionPage):
+    def act(self, obj: EdgeCluster) -> None:
+        credentials.revoke_token(self.user, obj)
+
+
+class Revoke(ActionPage):
+    def act(self, obj: EdgeCluster) -> None:
+        credentials.revoke(self.user, obj, self.request.POST.get("serial", ""))
+
+
+class ClusterTab(TabPage):
+    template_name = "edge/cluster_tab.html"
+    tab = "mesh"
+
+    def topics(self) -> list[str]:
+        return [*super().topics(), *TOPICS]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        linked = EdgeCluster.objects.for_user(self.user).for_display().filter(cluster=self.object).first()
+        nodes = sorted(survey.nodes_of(self.object), key=lambda node: node.name)
+        unmarked = [node.name for node in nodes if not node.role]
+        left_out = set(unmarked[MOST_ROWS:])
+        return super().get_context_data(
+            linked=linked,
+            nodes=[node for node in nodes if node.name not in left_out],
+            left_out=len(left_out),
+            roles=ROLES,
+            labels=list(survey.LABELS.values()),
+            **(picture(Mesh.of(linked.tenant_id), cluster=linked.name) if linked else {}),
+        )
+
+
+class ClusterAction(ActionPage):
+    def destination(self) -> str:
+        return str(self.object.url(ClusterTab.tab))
+
+
+class LinkCluster(ClusterAction):
+    def act(self, obj: Cluster) -> None:
+        writes.require_change(self.user, obj)
+        writes.save(self.user, EdgeCluster(tenant=obj.tenant, name=obj.name, cluster=obj))
+
+
+class MarkNode(ClusterAction):
+    def act(self, obj: Cluster) -> None:
+        writes.require_change(self.user, obj)
+        if (role := self.request.POST.get("role", "")) not in ROLES:
+            raise Conflict(f"Choose {' or '.join(TYPES)}, or neither.")
+        for source in survey.sources:
+            source.mark(self.user, obj, self.request.POST.get("node", ""), role)

@@ -1,0 +1,122 @@
+"""A mesh put together in a browser, with a member that calls the listener which `up` starts."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.edge.member import Member
+from tests.edge.meshes import connector
+
+from .test_every_page import faults_of
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+
+#: Rows as the watcher makes them, since no host runs here.
+ADD_NODES = """
+cluster = Cluster.objects.get(name="lab")
+for number in (1, 2, 3):
+    address = f"198.51.100.{number}"
+    Node.objects.create(
+        tenant=cluster.tenant, cluster=cluster, name=f"node-{number}", imported=True, address=address,
+        internal_address=address, internal_spec={"podCIDR": f"10.42.{number}.0/24"},
+    )
+"""
+SET_TUNNEL = """
+from console.core import status
+tunnel = {"own": "far.connector", "peer": "harbour.connector", "state": "%s", "message": "", "since": ""}
+status.write(EdgeCluster.objects.get(name="far"), tunnels=[tunnel])
+"""
+
+
+def in_shell(console, script):
+    result = console.run("shell", "-c", script)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_mesh_is_put_together_and_watched(console, page):
+    faults = []
+
+    def judge():
+        faults.extend(faults_of(page, page.url))
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("link", name="Edge clusters").click()
+    page.get_by_role("link", name="Create edge cluster").click()
+    page.locator("#id_name").fill("far")
+    page.get_by_label("Ranges", exact=True).fill("10.101.0.0/16")
+    page.get_by_role("button", name="Add an endpoint").click()
+    row = page.get_by_role("group", name="Endpoint")
+    typed = {
+        "Name": "connector",
+        "Public addresses": "192.0.2.1",
+        "Subnets": "0.0.0.0/0",
+        "Node subnets": "192.168.1.1",
+    }
+    for label, text in typed.items():
+        row.get_by_label(label, exact=True).fill(text)
+    page.get_by_role("button", name="Create edge cluster").click()
+    expect(page.get_by_text("would act as a default route")).to_be_visible()
+    judge()
+    row.get_by_label("Subnets", exact=True).fill("10.101.0.0/16")
+    page.get_by_role("button", name="Create edge cluster").click()
+    expect(page.locator("#object-title")).to_contain_text("Active")
+
+    console.create("edgeclusters/", "harbour")
+    page.goto("/edgeclusters/harbour/")
+    page.get_by_role("button", name="New join token").click()
+    token = page.locator("#secret").inner_text()
+    judge()
+    page.get_by_role("link", name="Done").click()
+    member = Member(int(console.environment["MOORAGE_EDGE_PORT"]), "harbour").enrol(token)
+    assert member.report(connector("harbour", 2)).status == 204
+    expect(page.locator("#endpoints")).to_contain_text("harbour.connector")
+    expect(page.locator("#joining")).to_contain_text("Used or revoked")
+
+    console.create("clusters/", "lab", rkeConfig={})
+    in_shell(console, ADD_NODES)
+    page.goto("/clusters/lab/mesh/")
+    judge()
+    page.get_by_role("button", name="Link this cluster").click()
+    for node, role in (("node-1", "Connector"), ("node-3", "Edge node")):
+        button = page.locator(f"#mesh-node-{node}").get_by_role("button", name=role)
+        button.click()
+        expect(button).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".mesh-end")).to_have_count(2)
+
+    page.get_by_role("link", name="Create community").click()
+    page.locator("#id_name").fill("all")
+    for name in ("far.connector", "harbour.connector", "lab.connector", "lab.node-3"):
+        page.get_by_label(name).check()
+    page.get_by_role("button", name="Name an endpoint").click()
+    page.get_by_label("Endpoint's name").fill("later.connector")
+    judge()
+    page.get_by_role("button", name="Create community").click()
+    expect(page.locator("#members")).to_contain_text("No endpoint has this name yet")
+    assert [each["name"] for each in member.peers().json()["endpoints"]] == [
+        "far.connector",
+        "lab.connector",
+        "lab.node-3",
+    ]
+
+    page.goto("/edgeclusters/?show=mesh")
+    tunnel = page.locator('[id="tunnel-far.connector_harbour.connector"]')
+    expect(tunnel).to_contain_text("cannot see this tunnel")
+    expect(tunnel).to_contain_text("reported")
+    for state, tone in (("Down", "bad"), ("Up", "good")):
+        in_shell(console, SET_TUNNEL % state)
+        expect(tunnel.locator(".state")).to_have_text(state)
+        expect(page.locator(f".mesh-arc.tone-{tone}")).to_have_count(1)
+    judge()
+    for url in (
+        "/edgeclusters/",
+        "/communities/",
+        "/communities/all/",
+        "/clusters/lab/mesh/",
+        "/edgeclusters/harbour/",
+    ):
+        page.goto(url)
+        judge()
+
+    page.get_by_role("button", name="Revoke harbour.fabedge-client").click()
+    expect(page.locator("#certificates .state")).to_have_text("Revoked")
+    assert member.peers().status == 401
+    assert not faults, "\n".join(faults)
