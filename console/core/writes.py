@@ -182,6 +182,7 @@ def _admit(change: Change, obj: Resource, version: int | None) -> Change:
             setattr(obj, name, getattr(change.old, name))
     else:
         require_create(change.actor, obj)
+    _spell_choices(obj)
     obj.fill_defaults(change)
     _check_name(obj, change)
     _check_fields(obj, change)
@@ -267,6 +268,17 @@ def _check_name(obj: Resource, change: Change) -> None:
         change.refuse("name", f"{article} {obj.noun()} named '{obj.name}' {state}.")
 
 
+def _spell_choices(obj: Resource) -> None:
+    """A choice matches in any letter case."""
+    for name in obj.spec_fields:
+        if (choices := _choices(obj, name)) and isinstance(given := getattr(obj, name), str):
+            setattr(obj, name, next((each for each in choices if each.lower() == given.lower()), given))
+
+
+def _choices(obj: Resource, name: str) -> list[str]:
+    return [str(value) for value, _ in getattr(obj._meta.get_field(name), "flatchoices", ())]
+
+
 def _check_fields(obj: Resource, change: Change) -> None:
     written_fields = {*obj.spec_fields, *METADATA_FIELDS}
     if change.old:  # each would cost a query, to learn that what it names is still there
@@ -277,7 +289,9 @@ def _check_fields(obj: Resource, change: Change) -> None:
     except ValidationError as invalid:
         for name, errors in invalid.error_dict.items():
             for error in errors:
-                change.refuse(name, REQUIRED if error.code in ("blank", "null") else error.messages[0])
+                message = REQUIRED if error.code in ("blank", "null") else error.messages[0]
+                hint = f" Choose from {', '.join(_choices(obj, name))}." * (error.code == "invalid_choice")
+                change.refuse(name, message + hint)
     if change.old:
         tenancy = ("tenant",) if obj.owning_tenant else ()
         for name in _differences(change.old, obj, ("name", *tenancy, *obj.fixed_fields)):

@@ -252,3 +252,13 @@ def test_the_form_the_button_and_an_export(world, hook):
     assert "T0KEN" not in exported
     applied = world.root.api("POST", "apply/", exported).json()["items"]
     assert [each["action"] for each in applied if each["object"]["kind"] == "NotificationChannel"] == ["unchanged"] * 2
+
+
+def test_a_choice_matches_in_any_letter_case_and_a_wrong_one_lists_the_right_ones(world):
+    mail = {"recipients": ["ops@example.invalid"], "sender": "m@example.invalid", "enabled": False}
+    mail["smtp"] = {"host": "mail.invalid", "security": "TLS"}
+    world.admin.create("notificationchannels/", "mail", type="EMAIL", minimumSeverity="Critical", **mail)
+    stored = NotificationChannel.objects.get(name="mail")
+    assert (stored.type, stored.least_severity, stored.smtp_security) == ("email", "critical", "tls")
+    refused = world.admin.api("PATCH", "notificationchannels/mail/", {"spec": {"minimumSeverity": "high"}})
+    assert "Choose from warning, critical." in refused.text
