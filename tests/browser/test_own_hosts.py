@@ -93,4 +93,7 @@ def test_three_foreign_hosts_become_a_cluster_and_can_do_so_again(console, hosts
 
     # This time the console reaches the API server, too, only through the bastion.
     create_cluster(page, "second", gate, rows | {"hidden": (hidden, "root", control), "plain": (plain, "root", worker)})
+    proxied = console.proxied(console.api, clusterName="second")
+    deploy_web(proxied, 2)
+    assert_pods_reach_each_other(proxied, ("plain", "with-sudo"))
     delete_cluster(page, "second", [hidden])

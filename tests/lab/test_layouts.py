@@ -25,14 +25,17 @@ def test_three_control_planes_serve_on_when_one_loses_power(console):
     console.until_nodes_ready("c", "control-1", "control-2", "control-3", *workers)
     kubectl = console.kubectl("c")
     kubectl("config", "use-context", f"c-{console.nodes('c')['control-2']['status']['rkeNode']['address']}")
+    proxied = console.proxied(console.api, clusterName="c")
+    assert proxied.can_list_nodes()  # so that it keeps a connection to the one that goes
 
     console.host("c", "control-1").lose_power()
+    eventually(proxied.can_list_nodes, 60)
     eventually(lambda: console.node_phases("c")["control-1"] == "PoweredOff", 200)
     time.sleep(15)  # a worker that had not failed over would be declared lost at about the same time
     assert [console.node_phases("c")[name] for name in workers] == ["Ready"] * 3
     assert not [each for each in console.get("events/?search=web-")["items"] if each["spec"]["reason"] == "NotReady"]
     deploy_web(kubectl, 3)
-    assert_pods_reach_each_other(kubectl, workers)
+    assert_pods_reach_each_other(proxied, workers)
     assert console.get("clusters/c/")["status"]["phase"] == "Ready"
 
 
