@@ -199,8 +199,9 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/moorage/logo.svg",
-    # It draws only the routes in view, so the browser's own search cannot stand in for its filter.
-    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "docExpansion": "list", "filter": True},
+    # It draws only the routes in view, so the browser's own search cannot stand in for its filter. Deep links would
+    # put a link inside each button, which a screen reader cannot announce.
+    "SWAGGER_UI_SETTINGS": {"deepLinking": False, "validatorUrl": None, "docExpansion": "list", "filter": True},
 }
 
 LOGGING = {

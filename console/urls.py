@@ -29,7 +29,9 @@ api = [
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path(
         "docs/",
-        with_inline_styles(SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json")),
+        with_inline_styles(
+            SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json", template_name="api_reference.html")
+        ),
         name="api-docs",
     ),
     path("portal/", PortalView.as_view()),

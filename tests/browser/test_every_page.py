@@ -4,26 +4,20 @@ import re
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 
 from console.core import kinds
 from tests.support import oci
+from tests.support.axe import faults_of
 from tests.support.browser import sign_in
 from tests.support.console import require_local_hosts
 from tests.support.furnished import furnish, pod_page
 from tests.support.world import PASSWORD
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
-#: Files, and the pages that Django and Swagger UI draw.
+#: Files, and what test_other_pages.py judges.
 NOT_OURS = re.compile(r"/(admin|api|static)/|/export/|/download/|/ca\.crt|/oidc/|format=csv")
 #: The parameters that give another kind of page, and not just other rows.
 MODES = ("show", "driver", "provider", "type", "mode")
-SET_THEME = """theme => {
-  document.documentElement.dataset.bsTheme = theme;
-  getComputedStyle(document.body).color;
-  for (const each of document.getAnimations()) if (each instanceof CSSTransition) each.finish();
-}"""
-DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 700}
 
 
 def shape_of(url):
@@ -48,19 +42,6 @@ def crawl(page, *starts):
             if shape_of(link) not in seen and not NOT_OURS.search(link):
                 seen.add(shape_of(link))
                 waiting.append(link.partition("#")[0])
-
-
-def faults_of(page, url):
-    for theme, rules in (("light", {}), ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]})):
-        page.evaluate(SET_THEME, theme)
-        for found in Axe().run(page, options={"resultTypes": ["violations"], **rules}).response["violations"]:
-            if found["impact"] in ("serious", "critical"):
-                node = found["nodes"][0]
-                yield f"{url} ({theme}): {found['id']} at {node['html'][:120]}: {node['failureSummary'][:260]}"
-    page.set_viewport_size(PHONE)
-    if not page.evaluate("document.documentElement.scrollWidth <= innerWidth"):
-        yield f"{url} is wider than a phone"
-    page.set_viewport_size(DESKTOP)
 
 
 def test_no_page_has_a_serious_fault(console, page, tmp_path):

@@ -19,7 +19,9 @@ QUIET = [
 def watch(page, faults, *hosts):
     """Collects script errors, violations of the content security policy, and requests to any other host."""
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on(
+        "console", lambda message: "Content Security Policy" in message.text and faults.append((page.url, message.text))
+    )
     page.on("request", lambda request: request.url.startswith((*hosts, "data:", "blob:")) or faults.append(request.url))
 
 
@@ -43,4 +45,4 @@ def opened(console):
         sign_in(page, "admin", console.password)
         yield page
         browser.close()
-    assert faults == []
+    assert not faults, faults
