@@ -49,6 +49,10 @@ class KubectlToken(Bearer):
             self.namespace = min(rights.namespaces(self.user, cluster), default="")
 
     @property
+    def rights(self) -> str:
+        return "Its user's, on this cluster alone"
+
+    @property
     def deletion_warning(self) -> str:
         return "Its kubeconfig stops working, and the watches and sessions that it has open end."
 

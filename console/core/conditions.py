@@ -28,6 +28,11 @@ def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def in_words(moment: datetime | None) -> str:
+    """A time for a message."""
+    return timestamp(moment)[:16].replace("T", " ") + " UTC"
+
+
 def storable(text: str) -> str:
     """Text from a host or a cluster, cut to size and without what PostgreSQL refuses."""
     return text.replace("\x00", "")[:LONGEST_MESSAGE]

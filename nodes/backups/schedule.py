@@ -8,7 +8,7 @@ from django.utils import timezone
 from clusters.models import Cluster
 from clusters.rke import BackupConfig
 from console.core import deletion, writes
-from console.core.conditions import Condition, timestamp
+from console.core.conditions import Condition, in_words
 from console.core.reconcile.run import Run
 
 from ..models import Snapshot
@@ -53,12 +53,12 @@ def condition(snapshots: Sequence[Snapshot], config: BackupConfig, built_at: dat
     latest = next((each for each in snapshots if _is_proven(each) or each.outcome.status is False), None)
     if latest and not _is_proven(latest):
         return Condition(BACKED_UP, False, "BackupFailed", f"The snapshot {latest} failed. {latest.note}")
-    last = f"The last proven snapshot is from {timestamp(latest.taken_at)}." if latest else "There is no snapshot yet."
+    last = f"The last proven snapshot is from {in_words(latest.taken_at)}." if latest else "There is no snapshot yet."
     if not config.enabled:
         return Condition(BACKED_UP, None, "Disabled", f"Scheduled snapshots are off. {last}")
     due = latest.taken_at + timedelta(hours=config.interval_hours) if latest and latest.taken_at else built_at + PAUSE
     if now > due + PAUSE:
-        return Condition(BACKED_UP, False, "Overdue", f"A snapshot was due at {timestamp(due)}. {last}")
+        return Condition(BACKED_UP, False, "Overdue", f"A snapshot was due at {in_words(due)}. {last}")
     return Condition(BACKED_UP, True, BACKED_UP, last) if latest else Condition(BACKED_UP, None, "Pending", last)
 
 

@@ -17,6 +17,7 @@ KUBECONFIG_DAYS = 365
 
 class Engine(Provider):
     name = Cluster.ENGINE
+    lead = "Moorage installs Kubernetes over SSH, on machines that it makes or on hosts of your own."
     title = "Built by Moorage"
     owns_cluster = True
 

@@ -22,7 +22,7 @@ class UserForm(ResourceForm):
         required=False,
         strip=False,
         widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
-        help_text="Leave it empty to keep the current one. A user with no password can only use tokens.",
+        help_text="Leave it empty to keep the current one.",
     )
 
     class Meta:
@@ -48,6 +48,8 @@ class UserForm(ResourceForm):
         picker = self.fields["identity_provider"]
         assert isinstance(picker, forms.ModelChoiceField)
         picker.empty_label = "None: a password"
+        if self.instance._state.adding:
+            self.fields["new_password"].help_text = "Without one, they need a token or single sign-on."
         if self.instance.identity_provider_id:
             del self.fields["new_password"], self.fields["is_superuser"]
         else:

@@ -84,7 +84,8 @@ def _conditions(members: Members) -> list[Condition]:
         ready = Condition("Ready", False, "NoQuorum", f"It has lost its quorum, and takes no writes. Down: {down}.")
     else:
         spare = f"It can lose {members.spare or 'no'} more."
-        ready = Condition("Ready", True, "Quorum", f"{count - len(members.down)} of {count} members are up. {spare}")
+        up = f"{count - len(members.down)} of {count} members are up." if count > 1 else "Its one member is up."
+        ready = Condition("Ready", True, "Quorum", f"{up} {spare}")
     if alarms := sorted({alarm for member in members.all for alarm in member.alarms}):
         remedy = "Delete objects until its database fits." if alarms == ["NOSPACE"] else "Replace the member at fault."
         return [ready, Condition("Healthy", False, "Alarm", f"It takes no writes: {', '.join(alarms)}. {remedy}")]
