@@ -12,7 +12,7 @@ from asyncssh.asn1 import der_decode_partial
 from asyncssh.packet import SSHPacket
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from console.core import ssh
 from console.core.conditions import timestamp
@@ -24,6 +24,26 @@ MOST_KDF_ROUNDS = 300
 MOST_PKCS8_ITERATIONS = 1_000_000
 PUBLIC_KEY = re.compile(r"(ssh-|ecdsa-|sk-)\S+\s+AAAA|-+ ?BEGIN (SSH2 |RSA )?PUBLIC KEY")
 ARMOURED = re.compile(r"(-----BEGIN [A-Z ]+-----)(.*?)(-----END [A-Z ]+-----)", re.S)
+
+
+def public_key(text: str) -> str:
+    if "PRIVATE KEY" in text:
+        raise ValueError("This is a private key. Give the public one: the file that ends in .pub.")
+    if sum(line.startswith(("ssh-", "ecdsa-", "sk-")) for line in text.splitlines()) > 1:
+        raise ValueError("Enter one key.")
+    try:
+        return ssh.public_text(asyncssh.import_public_key(text.lstrip("\ufeff")))
+    except ValueError:
+        raise ValueError("Enter an SSH public key, as in a .pub file.") from None
+
+
+#: A template's setting, for a driver that makes its machines.
+AuthorizedKey = Annotated[
+    Annotated[str, StringConstraints(max_length=LONGEST_KEY), AfterValidator(public_key)] | None,
+    Field(title="Extra SSH public key", description="It opens each machine, as the user that Moorage signs in as."),
+    Trait.MULTILINE,
+    Trait.ADVANCED,
+]
 
 
 class SshKey(Settings):
