@@ -30,6 +30,14 @@ def test_cloud_init_makes_the_user_and_installs_the_host_key_that_is_pinned(clou
     assert ssh.public_text(ssh.load_key(settings["ssh_keys"]["ed25519_private"])) == login.host_key
 
 
+def test_a_templates_extra_key_opens_the_machine_too(cloud):
+    extra = ssh.public_text(ssh.load_key(ssh.new_key()))
+    machine = cloud.bench.machine(authorizedKey=f"{extra} ops@desk\n")
+    cloud.bench.create(machine)
+    [_, user] = json.loads(cloud.user_data().partition("\n")[2])["users"]
+    assert user["ssh_authorized_keys"] == [machine.authorized_key, extra]
+
+
 @pytest.mark.parametrize(
     ("start", "kind"), [("#cloud-config", "text/cloud-config"), ("#!/bin/sh", "text/x-shellscript")]
 )

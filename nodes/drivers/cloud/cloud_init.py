@@ -28,7 +28,7 @@ def user_data(machine: Machine[Any], files: dict[str, str] | None = None) -> str
         "shell": "/bin/bash",
         "sudo": "ALL=(ALL) NOPASSWD:ALL",
         "lock_passwd": True,
-        "ssh_authorized_keys": [machine.authorized_key],
+        "ssh_authorized_keys": [key for key in (machine.authorized_key, config.authorized_key) if key],
     }
     settings = {
         "hostname": machine.hostname,

@@ -13,6 +13,8 @@ from console.core import downloads, yaml
 from console.core.nested import Settings, Trait
 from console.core.problems import Invalid
 
+from ...hosts.keys import AuthorizedKey
+
 ANYWHERE = "0.0.0.0/0"
 SSH_PORT, API_PORT = "22", "6443"
 # With Moorage's own part, and encoded, this fits EC2's 16 KiB.
@@ -141,6 +143,7 @@ class CloudConfig(Settings):
         title="Let pods read the metadata service",
         description="Some storage drivers need it. Every pod can then read the user data, and so the SSH host key.",
     )
+    authorized_key: AuthorizedKey = None
 
     @classmethod
     def declared(cls, trait: Trait | None = None) -> dict[str, Any]:

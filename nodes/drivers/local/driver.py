@@ -18,6 +18,7 @@ from console.core import ssh
 from console.core.nested import Settings
 from console.core.reconcile.outcomes import Failed, Outcome
 
+from ...hosts.keys import AuthorizedKey
 from ..base import Account, Driver, Login, Machine, Power, Progress, Tagged
 from ..networks import Network, OnKnownNetwork
 from . import privilege
@@ -37,6 +38,7 @@ class LocalConfig(Settings):
         title="Route out",
         description="Let the hosts reach what this machine reaches, as they must to pull images. Needs slirp4netns.",
     )
+    authorized_key: AuthorizedKey = None
 
 
 class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
@@ -88,7 +90,7 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
             "create",
             machine,
             hostname=machine.hostname,
-            authorized_key=machine.authorized_key,
+            authorized_key="\n".join(filter(None, (machine.authorized_key, machine.config.authorized_key))),
             host_key=machine.state["hostKey"],
             route_out=machine.config.route_out,
         )
