@@ -10,6 +10,7 @@ from django.utils.text import slugify
 
 from console.core import kinds
 from console.core.api.serializers import ResourceSerializer
+from console.core.lookup import Scope
 from console.core.models import Resource
 from console.core.outline import Item
 from console.core.problems import Problem
@@ -70,6 +71,9 @@ class Document:
         place = self.places.get(path) or Place(problem.field, self.source.line_of(problem.field))
         within = f"On its line {problem.line}: " if problem.line else ""  # of a file that is held as a value
         return replace(place.says(within + problem.message), field=place.field or problem.field)
+
+    def consult(self, scope: Scope) -> None:
+        """Before `wanted`, for a document that builds on others of its kind."""
 
     def wanted(self, current: Resource | None) -> dict[str, Any]:
         """What to write, given the object as it is."""

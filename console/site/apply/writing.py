@@ -66,6 +66,7 @@ class Writer:
             )
         siblings, serializer = self.existing.beside(document), self._serializer(document.model)
         current = siblings.by_name.get(document.name)
+        document.consult(siblings.scope)
         stated = copy.deepcopy(document.wanted(current))
         version = stated["metadata"].pop("resourceVersion", None)
         if not stated["spec"].get("tenantID"):

@@ -9,7 +9,6 @@ from console.core.outline import UNFILLED, Item
 from console.core.problems import Invalid, Problem, suggestion
 
 from ..documents import Notes, Place, is_unset
-from .keys import TOP
 from .table import Ignored, Rule, Section, Unsupported, Value, joined
 
 #: The blanks of Jinja, Go, Terraform, ERB and the shell, and those that guides leave for the reader.
@@ -22,6 +21,7 @@ class Values:
     """By their paths in the newest spelling. What is unset is not here."""
 
     notes: Notes
+    top: Section
     items: dict[str, Item] = field(default_factory=dict)
     places: dict[str, Place] = field(default_factory=dict)
     targets: dict[str, str] = field(default_factory=dict)
@@ -54,6 +54,10 @@ class Values:
             path = path.rpartition(".")[0]
         return Place(option, None) if option else self.places[path]
 
+    def place_for(self, path: str) -> Place:
+        """Where it is, or else its name with the line of what should hold it."""
+        return self.places.get(path) or Place(path, self.place(path).line)
+
     def warn(self, path: str, message: str) -> None:
         self.notes.warnings.append(self.place(path).says(message))
 
@@ -63,7 +67,7 @@ class Values:
 
 def walk(item: Item, section: Section, typed_path: str, notes: Notes) -> Values:
     """Raises Invalid for a template, whose other faults would only be noise."""
-    values, blanks = Values(notes), list[Problem]()
+    values, blanks = Values(notes, section), list[Problem]()
     _mapping(item, section, "", Place(typed_path, item.line), values, blanks)
     if blanks:
         raise Invalid(*blanks)
@@ -81,7 +85,7 @@ def _mapping(item: Item, section: Section, path: str, place: Place, values: Valu
         if len(values.notes.warnings) > MOST_NOTES:
             raise Invalid(here.says(f"More than {MOST_NOTES:,} keys have no effect. Is this a cluster.yml?"))
         if not (name := section.find(key)):
-            values.notes.warnings.append(here.says(_unknown(key, section)))
+            values.notes.warnings.append(here.says(_unknown(key, section, values.top)))
         elif not is_unset(inner.plain()):
             rule = section.keys[name]
             _visit(inner, rule, joined(path, getattr(rule, "now", "") or name), here, values, blanks)
@@ -130,9 +134,9 @@ def _blanks(item: Item, field: str) -> list[Problem]:
     ]
 
 
-def _unknown(key: str, section: Section) -> str:
+def _unknown(key: str, section: Section, top: Section) -> str:
     near = suggestion(key, (name for name, rule in section.keys.items() if not getattr(rule, "now", "")))
-    if homes := [f"under `{home}`" if home else "at the top" for home in TOP.homes(key)]:
+    if homes := [f"under `{home}`" if home else "at the top" for home in top.homes(key)]:
         where = f"{homes[0]}, or one like it" if homes[2:] else " or ".join(homes)
         return f"This has no effect here. It belongs {where}: check its indentation."
     return f"This key is unknown, and has no effect.{near}"
