@@ -1,24 +1,56 @@
-"""Two load balancers in front of a cluster, on real hosts. The tests follow each other."""
+"""Two load balancers in front of a cluster that a site's file describes, on real hosts. The tests follow each other."""
+
+import asyncio
+import base64
 
 import pytest
 
+from console.core import ssh
+from console.environment import Environment
+from nodes.engine.ssh import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, offered_address, states, until_states
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import Console, require_local_hosts
+from tests.support.foreign import public
 from tests.support.waiting import eventually
+from tests.support.world import new_key
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
+KEY = new_key()
+MANIFEST = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: greeting}}"
+FILE = f"""
+apiVersion: moorage.io/site-v1
+kind: Kubernetes
+name: c
+properties:
+  cluster: {{version: v1.34}}
+  network:
+    pidCidr: 10.70.0.0/16
+    clusterCidr: 10.71.0.0/16
+    controlPlaneCidr: {Environment.read().local_network}
+    loadBalancerVip: ADDRESS
+  compute:
+    cri: containerd
+    nodeTemplate: this-machine
+    ssh: {{publicKey: {{keyData: {public(KEY)}}}}}
+    nodePools:
+      - {{nodeType: ControlPlane, replicas: 1}}
+      - {{nodeType: LinuxWorker, replicas: 1}}
+      - {{nodeType: LoadBalancer, replicas: 2, name: lb}}
+  deploymentManifest: {base64.b64encode(MANIFEST).decode()}
+"""
+
+
+def apply(console, address):
+    return console.api.post("apply/", content=FILE.replace("ADDRESS", str(address)))
 
 
 @pytest.fixture(scope="module")
 def console():
     require_local_hosts()
     with Console() as shared:
-        shared.start().add_cluster("c", {"control": CONTROL})
-        pool = {"nodeTemplateName": "this-machine", "loadBalancer": True, "quantity": 2}
-        refusal = shared.api.post(f"{CLUSTER}nodepools/", json={"metadata": {"name": "lb"}, "spec": pool})
-        shared.patch(CLUSTER, rkeConfig={"loadBalancerVip": str(offered_address(refusal.text))})
-        shared.create(f"{CLUSTER}nodepools/", "lb", **pool)
-        shared.until_nodes_ready("c", "control-1", "lb-1", "lb-2")
+        answer = apply(shared, offered_address(apply(shared.start(), "").text))
+        assert answer.is_success, answer.text
+        shared.until_nodes_ready("c", "control-1", "worker-1", "lb-1", "lb-2")
         until_states(shared, "Active", "Standby")
         yield shared
 
@@ -30,6 +62,21 @@ def kubectl(console):
 
 def other(name):
     return {"lb-1": "lb-2", "lb-2": "lb-1"}[name]
+
+
+def test_a_sites_file_is_now_a_running_cluster(console, kubectl):
+    console.until_phase(f"{CLUSTER}addons/deployment-manifest/", "Ready")
+    assert kubectl("get", "configmap", "greeting", "-o=name") == "configmap/greeting\n"
+    assert kubectl.get("service", "kubernetes")["spec"]["clusterIP"] == "10.71.0.1"
+    assert kubectl.get("node", "worker-1")["spec"]["podCIDR"].startswith("10.70.")
+
+    async def sign_in(address):
+        with Shell(ssh.Hop(address=address, user="moorage", key=KEY, trusted=True)) as shell:
+            return await shell.run("hostname")
+
+    assert asyncio.run(sign_in(console.nodes("c")["worker-1"]["status"]["rkeNode"]["address"])) == "worker-1\n"
+    again = apply(console, console.get(CLUSTER)["status"]["loadBalancerVip"])
+    assert {each["action"] for each in again.json()["items"]} == {"unchanged"}
 
 
 def test_kubectl_keeps_working_through_the_virtual_address_when_the_active_load_balancer_loses_power(console, kubectl):
