@@ -9,7 +9,7 @@ from console.core.api.serializers import API_VERSION
 from console.core.outline import Item, Reader
 from console.core.problems import Invalid, Problem
 
-from . import manifests, rke, site
+from . import manifests, rke, site, site_kubernetes
 from .documents import Document, Notes, Options, Place, as_name
 
 MOST_BYTES, MOST_OBJECTS, MOST_VALUES = 5 * 1024 * 1024, 5000, 500_000
@@ -39,7 +39,8 @@ def read(content: bytes, options: Options, notes: Notes) -> list[Document]:
             documents.append(_from_kubeconfig(item, options))
             used |= {"name", "context"}
         elif item.text("apiVersion").lower() == site.VERSION:
-            documents += site.read(item, options, notes)
+            is_kubernetes = item.text("kind").lower() == "kubernetes"
+            documents += (site_kubernetes if is_kubernetes else site).read(item, options, notes)
             used |= {"sshCredential"}
         elif rke.is_cluster_file(item):
             documents += rke.from_file(item, options, notes)

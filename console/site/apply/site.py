@@ -35,7 +35,7 @@ SHAPES = {
     "Cluster": Shape(HostCluster, ("fqdn",), ("nodes",)),
     "EtcdCluster": Shape(EtcdCluster, ("cacertificate", "cakey")),
 }
-KINDS = (*SHAPES, "ControlPlane")
+KINDS = (*SHAPES, "ControlPlane", "Kubernetes")
 
 
 @dataclass(frozen=True)
