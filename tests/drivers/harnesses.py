@@ -4,17 +4,24 @@ import asyncio
 import base64
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
+from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.db import connections
 
 from nodes.drivers import registry
+from nodes.drivers.base import Placement
 from nodes.drivers.local import privilege
+from nodes.sites.models import Host
 from tests.support.clouds import Bench
 from tests.support.console import require_local_hosts
 from tests.support.ec2 import Ec2
+from tests.support.foreign import ForeignHosts
 from tests.support.hetzner import Hetzner
 from tests.support.plugin import TOKEN, Harbour
+from tests.support.world import World, reconcile_due
 
 
 class Harness(ExitStack):
@@ -22,6 +29,7 @@ class Harness(ExitStack):
     #: Whether its machines are real enough to log in to.
     answers_ssh = False
     lists_machines = True
+    has_power_switch = True
     bench: Bench
 
     def machines(self):
@@ -60,6 +68,47 @@ class LocalHarness(Harness):
 
     def _hostctl(self, action, **arguments):
         asyncio.run(privilege.hostctl(settings.MOORAGE, action, **arguments))
+
+
+class InventoryBench(Bench):
+    async def creating(self, machine):
+        await sync_to_async(self.driver.reserve)(Placement(machine.uid, machine.cluster), machine.config, self.account)
+        return await super().creating(machine)
+
+
+class InventoryHarness(Harness):
+    marks = (pytest.mark.lab, pytest.mark.long, pytest.mark.django_db(transaction=True))
+    answers_ssh = True
+    lists_machines = has_power_switch = False
+
+    def __init__(self):
+        super().__init__()
+        require_local_hosts()
+        world, self.hosts = World(), self.enter_context(ForeignHosts()).boot("one", "two")
+        # The driver reads its records in a thread that outlives the test.
+        self.callback(lambda: asyncio.run(sync_to_async(connections.close_all)()))
+        world.root.create("locations/", "north")
+        for name, host in zip(("one", "two"), self.hosts, strict=True):
+            world.root.create("cloudcredentials/", name, driver="ssh", config={"sshKey": host.key})
+            world.root.create(
+                "hosts/", name, location="north", fqdn=host.address, sshUser="moorage", sshCredential=name
+            )
+        reconcile_due(Host)
+        self.bench = InventoryBench(registry.named("inventory"))
+        self.bench.account = replace(self.bench.account, tenant=world.tenant.pk)
+
+    def machines(self):
+        return sum(not host.attempt("test -e /etc/moorage/owner").returncode for host in self.hosts)
+
+    def holdings(self):
+        traces = (host.attempt("ls /etc/moorage; grep -r moorage- /etc/ssh/authorized_keys") for host in self.hosts)
+        return [*Host.objects.exclude(claim=None), *(each.stdout for each in traces if each.stdout)]
+
+    def lose_machines(self):
+        """As if they were reinstalled, and taken out of the inventory."""
+        for host in self.hosts:
+            host.run("rm -rf /etc/moorage; sed -i /moorage-/d /etc/ssh/authorized_keys/moorage")
+        Host.objects.all().delete()
 
 
 class PluginHarness(Harness):

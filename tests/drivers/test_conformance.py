@@ -13,9 +13,15 @@ from console.core.reconcile.outcomes import Failed
 from nodes.drivers.base import Progress
 from tests.support.clouds import together
 
-from .harnesses import Ec2Harness, HetznerHarness, LocalHarness, PluginHarness
+from .harnesses import Ec2Harness, HetznerHarness, InventoryHarness, LocalHarness, PluginHarness
 
-HARNESSES = {"local": LocalHarness, "amazonec2": Ec2Harness, "hetzner": HetznerHarness, "plugin": PluginHarness}
+HARNESSES = {
+    "local": LocalHarness,
+    "amazonec2": Ec2Harness,
+    "hetzner": HetznerHarness,
+    "plugin": PluginHarness,
+    "inventory": InventoryHarness,
+}
 
 
 EVERY = [pytest.param(kind, marks=kind.marks, id=name) for name, kind in HARNESSES.items()]
@@ -68,7 +74,7 @@ def test_a_machine_is_made_switched_and_removed_and_each_step_can_run_twice(harn
     assert comparable(bench.create(machine)) == comparable(login) and harness.machines() == 1
     assert json.loads(json.dumps(bench.states[machine.uid])) == bench.states[machine.uid]
     assert bench.power(machine) == "on"
-    for on in (False, False, True, True):
+    for on in (False, False, True, True) * harness.has_power_switch:
         bench.set_power(machine, on)
         assert bench.power(machine) == ("on" if on else "off")
     if harness.answers_ssh:
