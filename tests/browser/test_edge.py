@@ -14,10 +14,10 @@ pytestmark = [pytest.mark.lab, pytest.mark.long]
 ADD_NODES = """
 cluster = Cluster.objects.get(name="lab")
 for number in (1, 2, 3):
-    address = f"198.51.100.{number}"
+    name, address = f"node-{number}", f"198.51.100.{number}"
     Node.objects.create(
-        tenant=cluster.tenant, cluster=cluster, name=f"node-{number}", imported=True, address=address,
-        internal_address=address, internal_spec={"podCIDR": f"10.42.{number}.0/24"},
+        tenant=cluster.tenant, cluster=cluster, name=name, requested_hostname=name, imported=True,
+        address=address, internal_address=address, internal_spec={"podCIDR": f"10.42.{number}.0/24"},
     )
 """
 SET_TUNNEL = """
