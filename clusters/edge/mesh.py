@@ -27,7 +27,7 @@ class Mesh:
 
     @classmethod
     def of(cls, tenant_uid: object) -> Self:
-        communities = Community.objects.filter(tenant=str(tenant_uid)).values_list("name", "members")
+        communities = Community.objects.filter(tenant_id=str(tenant_uid)).values_list("name", "members")
         clusters = EdgeCluster.mesh_of(tenant_uid).select_related("tenant", "cluster__tenant")
         return cls({each.name: each for each in clusters.defer(*Cluster.slow_columns("cluster"))}, dict(communities))
 
@@ -63,4 +63,4 @@ class Mesh:
 
 def wake_linked(tenant_uid: object) -> None:
     """Those that stand for a managed cluster. Members ask for themselves, every ten seconds."""
-    wake_all(EdgeCluster.objects.filter(tenant=str(tenant_uid), cluster__isnull=False))
+    wake_all(EdgeCluster.objects.filter(tenant_id=str(tenant_uid), cluster__isnull=False))

@@ -21,7 +21,7 @@ FOLLOWED = frozenset({"phase", "node_count", "custody", "rke_config", "aks_confi
 
 def wake_for(cluster_uid: object) -> None:
     """After the commit, since the caller holds rows that an edit would lock in the opposite order."""
-    transaction.on_commit(partial(wake_all, EdgeCluster.objects.filter(cluster=str(cluster_uid))))
+    transaction.on_commit(partial(wake_all, EdgeCluster.objects.filter(cluster_id=str(cluster_uid))))
 
 
 def _on_cluster(instance: Cluster, update_fields: frozenset[str] | None, **_: Any) -> None:

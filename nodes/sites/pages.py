@@ -39,7 +39,7 @@ class CreateHost(CreatePage):
         form, query = super().make_form(obj, data), self.request.GET
         if cluster := Scope.of(self.request, HostCluster, {}).find([query.get("hostCluster", "")[:63]]):
             [found] = cluster.values()
-            form.initial |= {"host_cluster": found.name, "location": found.location.name}
+            form.initial.update(host_cluster=found.name, location=found.location.name)
         elif "location" in query:
             form.initial["location"] = query["location"]
         return form

@@ -24,6 +24,7 @@ def furnish(console, folder):
     hook = {"url": f"{console.url}/healthz", "enabled": False}
     console.create("notificationchannels/", "on-call", type="slack", **hook)
     console.create("identityproviders/", "staff", issuer=console.url, clientID="moorage", enabled=False)
+    _add_a_site_and_a_mesh(console)
     console.until_nodes_ready("harbour", "control-1", "worker-1", "worker-2")
     console.create("clusters/harbour/snapshots/", "first")
     console.kubectl("harbour")
@@ -54,6 +55,15 @@ def furnish(console, folder):
 def pod_page(kubectl, app):
     [pod, *_] = kubectl.get("pods", f"--selector=app={app}")["items"]
     return f"/{NAMESPACE}workloads/pods/storefront/{pod['metadata']['name']}/"
+
+
+def _add_a_site_and_a_mesh(console):
+    console.create("locations/", "north")
+    console.create("groups/", "shops", location="north")
+    console.create("hostclusters/", "rack-1", location="north")
+    console.create("hosts/", "r1-01", location="north", hostClusterName="rack-1", fqdn="127.0.0.1")
+    console.create("edgeclusters/", "inland", cidrs=["10.101.0.0/16"])
+    console.create("communities/", "connectors", members=["inland.connector"])
 
 
 def _install_a_chart(console, folder):

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address
 from clusters.pki import Request
 
 from ..layout import API_NAME, API_PORT, Host, Layout
-from .base import CONFIG, PKI, UNITS, Component, authority_file, authority_path
+from .base import CONFIG, PKI, RESTARTS, Component, authority_file, authority_path, unit_file
 
 HAPROXY, KEEPALIVED = "moorage-haproxy", "moorage-keepalived"
 #: Where the host's own API server has the usual port.
@@ -73,6 +73,7 @@ listen api
 {servers}"""
     pair = f"/bin/sh -c 'cat {CLIENT}.crt {CLIENT}.key > {PAIR}'"
     unit = _unit(
+        HAPROXY,
         "HAProxy for the API servers",
         "",
         f"RuntimeDirectory={HAPROXY}",
@@ -86,9 +87,9 @@ listen api
         "SuccessExitStatus=143",
         "LimitNOFILE=65536",
     )
-    files = {f"{UNITS}/{HAPROXY}.service": unit, HAPROXY_SETTINGS: settings, ALIVE: ALIVE_SCRIPT}
-    certificates = {CLIENT: ("kubernetes", Request("moorage-load-balancer"))}
-    return Component(HAPROXY, files | authority_file(layout, "kubernetes"), certificates, reloads=True)
+    files = unit | {HAPROXY_SETTINGS: settings, ALIVE: ALIVE_SCRIPT}
+    files |= authority_file(layout, "kubernetes")
+    return Component(HAPROXY, files, {CLIENT: ("kubernetes", Request("moorage-load-balancer"))}, reloads=True)
 
 
 def _keepalived(layout: Layout, host: Host, address: IPv4Address) -> Component:
@@ -134,7 +135,8 @@ vrrp_instance api {{
         extra = [f"{step}=nft -f {REDIRECT}" for step in ("ExecStartPre", "ExecReload")]
         extra.append(f"ExecStopPost=-nft delete table {TABLE}")
     pids = f"--pid=/run/{KEEPALIVED}.pid --vrrp_pid=/run/{KEEPALIVED}-vrrp.pid"
-    files[f"{UNITS}/{KEEPALIVED}.service"] = _unit(
+    files |= _unit(
+        KEEPALIVED,
         "The API servers' virtual address",
         f"nftables.service {HAPROXY}.service",
         *extra,
@@ -158,21 +160,6 @@ table {TABLE} {{
 """
 
 
-def _unit(title: str, after: str, *settings: str) -> str:
-    lines = [
-        "[Unit]",
-        f"Description={title}, installed by Moorage",
-        "Wants=network-online.target",
-        f"After=network-online.target {after}".strip(),
-        "StartLimitIntervalSec=0",
-        "",
-        "[Service]",
-        *settings,
-        "KillMode=mixed",
-        "Restart=always",
-        "RestartSec=2",
-        "",
-        "[Install]",
-        "WantedBy=multi-user.target",
-    ]
-    return "\n".join(lines) + "\n"
+def _unit(unit: str, title: str, after: str, *settings: str) -> dict[str, str]:
+    order = ("Wants=network-online.target", f"After=network-online.target {after}".strip())
+    return unit_file(unit, title, order, *settings, "KillMode=mixed", *RESTARTS)

@@ -1,7 +1,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from clusters.pki import Request
@@ -15,6 +15,7 @@ PKI = f"{CONFIG}/pki"
 #: Says which console manages the host, for when the API server cannot.
 TENURE_FILE = f"{CONFIG}/tenure"
 UNITS = "/etc/systemd/system"
+RESTARTS = ("Restart=always", "RestartSec=2")
 # Go waits 45 s by default before giving up on a silent API server, which is about when its node is declared lost.
 QUICK_FAILOVER = "Environment=HTTP2_READ_IDLE_TIMEOUT_SECONDS=5 HTTP2_PING_TIMEOUT_SECONDS=5"
 
@@ -65,24 +66,15 @@ def service(
     if extra.extra_env:
         files[f"{CONFIG}/{unit}.env"] = environment_file(dict(each.split("=", 1) for each in extra.extra_env))
         settings = (*settings, f"EnvironmentFile={CONFIG}/{unit}.env")
-    lines = [
-        "[Unit]",
-        f"Description={unit}, installed by Moorage",
-        f"Wants=network-online.target {after}".strip(),
-        f"After=network-online.target {after}".strip(),
-        "StartLimitIntervalSec=0",
-        "",
-        "[Service]",
-        "ExecStart=" + " \\\n  ".join(map(quote, words)),
-        "Restart=always",
-        "RestartSec=2",
-        "LimitNOFILE=65536",
-        *settings,
-        "",
-        "[Install]",
-        "WantedBy=multi-user.target",
-    ]
-    return files | {f"{UNITS}/{unit}.service": "\n".join(lines) + "\n"}
+    order = [f"{key}=network-online.target {after}".strip() for key in ("Wants", "After")]
+    start = "ExecStart=" + " \\\n  ".join(map(quote, words))
+    return files | unit_file(unit, unit, order, start, *RESTARTS, "LimitNOFILE=65536", *settings)
+
+
+def unit_file(unit: str, title: str, order: Iterable[str], *settings: str) -> dict[str, str]:
+    head = ("[Unit]", f"Description={title}, installed by Moorage", *order, "StartLimitIntervalSec=0")
+    lines = (*head, "", "[Service]", *settings, "", "[Install]", "WantedBy=multi-user.target", "")
+    return {f"{UNITS}/{unit}.service": "\n".join(lines)}
 
 
 def authority_file(layout: Layout, name: Authority) -> dict[str, str]:

@@ -8,7 +8,7 @@ from clusters.edge.endpoints import IKE_PORT
 from clusters.edge.links import End
 
 from ..components import network
-from ..components.base import CONFIG, UNITS, Component, digest_of, environment_file
+from ..components.base import CONFIG, RESTARTS, Component, digest_of, environment_file, unit_file
 from .plan import Duty, merged
 
 ROUTES, DAEMON, KEEPER = "moorage-routes", "moorage-ipsec", "moorage-tunnels"
@@ -106,14 +106,14 @@ def _routes(duty: Duty) -> Component:
         "linked": _joined(duty.linked_ranges, " "),
     }
     start = ("Type=oneshot", "RemainAfterExit=yes", f"ExecStart=/bin/sh {FOLDER}/routes.sh")
-    files = _unit(ROUTES, "Routes to linked clusters", network.UNIT, *start)
+    files = unit_file(ROUTES, "Routes to linked clusters", [f"After={network.UNIT}.service"], *start)
     files |= {f"{FOLDER}/{name}": script(name) for name in ("routes.sh", "remove.sh")}
     return Component(ROUTES, files | {f"{FOLDER}/routes.env": environment_file(values)})
 
 
 def _daemon() -> Component:
     start = ("Type=notify", f"Environment=STRONGSWAN_CONF={DAEMON_SETTINGS}", "ExecStart=/usr/sbin/charon-systemd")
-    files = _unit(DAEMON, "strongSwan", ROUTES, *start, "Restart=always", "RestartSec=2")
+    files = unit_file(DAEMON, "strongSwan", [f"After={ROUTES}.service"], *start, *RESTARTS)
     return Component(DAEMON, files | {DAEMON_SETTINGS: DAEMON_TEXT})
 
 
@@ -139,8 +139,8 @@ def _keeper(duty: Duty, trust: Trust, certificate: str) -> Component:
         # ESP in user space wants an address of the host's in each of its ranges. No pod or Service gets the last.
         "anchors": _joined((each.broadcast_address for each in merged(own.subnets)), " "),
     }
-    start = (f"ExecStart=/bin/sh {FOLDER}/keeper.sh", f"RuntimeDirectory={KEEPER}", "Restart=always", "RestartSec=2")
-    files = _unit(KEEPER, "Tunnels to linked clusters", DAEMON, *start) | {
+    start = (f"ExecStart=/bin/sh {FOLDER}/keeper.sh", f"RuntimeDirectory={KEEPER}", *RESTARTS)
+    files = unit_file(KEEPER, "Tunnels to linked clusters", [f"After={DAEMON}.service"], *start) | {
         f"{FOLDER}/keeper.sh": script("keeper.sh"),
         f"{FOLDER}/keeper.env": environment_file(values),
         f"{SWANCTL}/swanctl.conf": f"connections {{\n{''.join(connections.values())}}}\n",
@@ -149,12 +149,6 @@ def _keeper(duty: Duty, trust: Trust, certificate: str) -> Component:
         f"{SWANCTL}/x509crl/mesh.pem": trust.revocation_list,
     }
     return Component(KEEPER, files)
-
-
-def _unit(name: str, description: str, after: str, *settings: str) -> dict[str, str]:
-    head = (f"Description={description}, installed by Moorage", f"After={after}.service", "StartLimitIntervalSec=0")
-    lines = ("[Unit]", *head, "", "[Service]", *settings, "", "[Install]", "WantedBy=multi-user.target", "")
-    return {f"{UNITS}/{name}.service": "\n".join(lines)}
 
 
 def _joined(values: Iterable[object], separator: str) -> str:

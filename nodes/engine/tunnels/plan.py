@@ -38,7 +38,7 @@ class Duty:
 
 def duties(members: Sequence[Member], links: Sequence[Link], gateways: Collection[str]) -> dict[str, Duty]:
     """By node uid. `gateways` are the nodes that end tunnels now."""
-    found = {}
+    found: dict[str, Duty] = {}
     for own in dict.fromkeys(link.own for link in links):
         behind = [member for member in members if member.endpoint == own.name]
         peers = tuple(link.peer for link in links if link.own == own)

@@ -1,6 +1,7 @@
 """A Kubernetes document as a cluster that Cluster API builds. Its fields become the variables of the template."""
 
 import re
+from typing import Any
 
 from ..rke.walk import Values
 from . import pools
@@ -47,7 +48,8 @@ USUAL = {"CONTROL_PLANE_MACHINE_COUNT", "WORKER_MACHINE_COUNT"}
 
 
 def fill(cluster: KubernetesDocument, values: Values) -> None:
-    config = cluster.data["spec"][CONFIG] = {}
+    config: dict[str, Any] = {}
+    cluster.data["spec"][CONFIG] = config
     cluster.places[f"spec.{CONFIG}"] = values.place(CLUSTER_API)
     for key in CLUSTER_API_KEYS:
         cluster.take(f"{CLUSTER_API}.{key}", f"{CONFIG}.{key}")

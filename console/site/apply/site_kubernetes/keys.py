@@ -1,6 +1,6 @@
 """The keys of a Kubernetes document."""
 
-from ..rke.table import Section, Value
+from ..rke.table import Rule, Section, Value
 
 NETWORK, COMPUTE, CLUSTER_API = "properties.network", "properties.compute", "properties.clusterapi"
 POOLS, PUBLIC_KEY = f"{COMPUTE}.nodePools", f"{COMPUTE}.ssh.publicKey.keyData"
@@ -23,7 +23,7 @@ def _plain(*keys: str) -> dict[str, Value]:
     return dict.fromkeys(keys, Value())
 
 
-_PROPERTIES = {
+_PROPERTIES: dict[str, Rule] = {
     "cluster": Section({**_plain("version")}),
     "network": Section(
         {
