@@ -170,7 +170,7 @@ def test_two_pools_race_for_the_last_host_and_a_host_given_back_joins_another_cl
     eventually(lambda: holders()[last] == f"{loser}/w-1", BUILD_SECONDS, holders)
     console.until_nodes_ready(loser, "m-1", "w-1")
     console.until_nodes_ready(winner, "m-1")
-    assert console.nodes(loser)["w-1"]["status"]["internalAddress"] == hosts[last].address
+    assert console.nodes(loser)["w-1"]["status"]["rkeNode"]["address"] == hosts[last].address
     assert hosts[last].attempt("test -e /var/lib/kubelet/pods/left-over").returncode == 1
 
     for name in ("east", "west"):
