@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import socket
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -87,4 +88,5 @@ class ForeignHosts:
         return hosts
 
     def _hostctl(self, action, **arguments):
-        return asyncio.run(privilege.hostctl(self.environment, action, **arguments))
+        with ThreadPoolExecutor() as apart:  # Playwright has a loop running in this thread
+            return apart.submit(asyncio.run, privilege.hostctl(self.environment, action, **arguments)).result()
