@@ -99,6 +99,11 @@ def register(kind: Kind) -> Kind:
     return kind
 
 
+def amend(model: type[Resource], **changes: Any) -> None:
+    """Starts from the kind as it is now, since another layer may have added to it."""
+    register(replace(_kinds[model.plural], **changes))
+
+
 def add_panel(model: type[Resource], panel: Panel) -> None:
     _kinds[model.plural].panels.append(panel)
 
@@ -107,7 +112,7 @@ def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]],
     """For a higher layer, on a lower layer's kind."""
     kind = _kinds[model.plural]
     kind.pages[word] = view
-    register(replace(kind, tabs=((word, title), *kind.tabs), leading_tab=word if leads else kind.leading_tab))
+    amend(model, tabs=((word, title), *kind.tabs), leading_tab=word if leads else kind.leading_tab)
 
 
 @cache

@@ -1,9 +1,7 @@
 """What the engine adds to the kind Cluster, and the parts that only a built cluster has."""
 
-from dataclasses import replace
-
 from clusters.resources import CLUSTERS
-from console.core.kinds import Kind, Panel, register
+from console.core.kinds import Kind, Panel, add_tab, amend, register
 
 from ..api.addons import AddOnViewSet
 from ..api.clusters import ClusterViewSet
@@ -22,21 +20,13 @@ CLUSTERS.pages.update(
     approve=pages.Approve,
     pause=pages.Pause,
     resume=pages.Resume,
-    certificates=pages.CertificatesTab,
     readcertificates=pages.ReadCertificates,
     rotatecertificates=pages.RotateCertificates,
     release=pages.Release,
     reclaim=pages.Reclaim,
 )
-register(
-    replace(
-        CLUSTERS,
-        api=ClusterViewSet,
-        form=form_for,
-        tabs=(("certificates", "Certificates"), *CLUSTERS.tabs),
-        actions="nodes/cluster/actions.html",
-    )
-)
+amend(CLUSTERS.model, api=ClusterViewSet, form=form_for, actions="nodes/cluster/actions.html")
+add_tab(CLUSTERS.model, "certificates", "Certificates", pages.CertificatesTab)
 register(
     Kind(
         AddOn,

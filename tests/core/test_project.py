@@ -12,6 +12,12 @@ def test_the_models_and_the_migrations_agree(db, capsys):
     assert "No changes detected" in capsys.readouterr().out
 
 
+def test_every_page_that_is_a_tab_has_one():
+    for kind in kinds.by_plural().values():
+        tabs = {word for word, view in kind.pages.items() if getattr(view, "tab", "") == word}
+        assert tabs <= dict(kind.tabs).keys(), kind.plural
+
+
 def test_every_icon_in_use_is_in_the_sprite():
     sprite = (SOURCE_ROOT / "static/vendor/tabler-icons/sprite.svg").read_text()
     templates = "".join(path.read_text() for path in (SOURCE_ROOT / "templates").rglob("*.html"))
