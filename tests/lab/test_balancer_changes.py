@@ -137,6 +137,8 @@ def test_the_address_changes_and_then_goes(console, own):
     until_served(console, floating(own, 2))
     assert not holds(console.host("c", "both-1"), floating(own, 1))
 
+    # A control plane may go only while the other is seen to be up, and both have just restarted.
+    console.until_nodes_ready("c", "control-1", "both-1")
     console.delete(f"{CLUSTER}nodepools/both/")
     console.until_nodes_ready("c", "control-1")
     assert not states(console) and not console.get(CLUSTER)["status"].get("loadBalancerVip")

@@ -142,7 +142,8 @@ class Console:
         assert response.status_code == 200, response.text
 
     def delete(self, route):
-        assert self.api.delete(route).status_code in (202, 204)
+        response = self.api.delete(route)
+        assert response.status_code in (202, 204), response.text
         eventually(lambda: self.api.get(route).status_code == 404, 120, lambda: self.api.get(route).text)
 
     def until_phase(self, route, phase, seconds=BUILD_SECONDS):
