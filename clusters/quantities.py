@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from lightkube.utils.quantity import parse_quantity
@@ -13,7 +14,12 @@ BINARY_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
 
 
 def parse(resources: Mapping[str, Any] | None) -> Amounts:
-    return {name: parse_quantity(str(text)) or Decimal(0) for name, text in (resources or {}).items()}
+    return {name: _amount(str(text)) for name, text in (resources or {}).items()}
+
+
+@lru_cache(4096)
+def _amount(text: str) -> Decimal:
+    return parse_quantity(text) or Decimal(0)
 
 
 def total(parts: Iterable[Amounts]) -> Amounts:

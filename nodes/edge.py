@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models.signals import post_save
-
 from clusters.edge import survey, wiring
 from clusters.edge.survey import SurveyedNode
 from clusters.models import Cluster
-from console.core import writes
+from console.core import status, writes
 from console.core.models import User
 from console.core.problems import Conflict, no_such
 
@@ -61,9 +59,9 @@ def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
         writes.save(actor, node)
 
 
-def _on_status(instance: Node, update_fields: frozenset[str] | None, **_: Any) -> None:
-    if FOLLOWED & (update_fields or set()):
-        wiring.wake_for(instance.cluster_id)
+def _on_status(changes: list[tuple[Node, list[str]]], **_: Any) -> None:
+    for cluster_uid in {node.cluster_id for node, columns in changes if FOLLOWED.intersection(columns)}:
+        wiring.wake_for(cluster_uid)
 
 
 def _on_write(obj: Node | NodePool, **_: Any) -> None:
@@ -72,6 +70,6 @@ def _on_write(obj: Node | NodePool, **_: Any) -> None:
 
 def connect() -> None:
     survey.sources.append(survey.NodeSource(read, mark))
-    post_save.connect(_on_status, sender=Node)
+    status.columns_changed.connect(_on_status, sender=Node)
     for model in (Node, NodePool):
         writes.written.connect(_on_write, sender=model)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,8 @@ from lightkube.resources import core_v1
 
 from clusters import quantities
 from clusters.models import Cluster
-from clusters.quantities import Amounts
 from clusters.watch.mirrors import Mirror, Source, Write
-from console.core import status, writes
+from console.core import bulk, status, writes
 from console.core.conditions import RECONCILED, Condition
 from console.core.live import publish
 from console.core.reconcile.queue import wake_all
@@ -24,18 +23,10 @@ from .engine.plan import REGISTRATION
 from .models import Node
 from .models.nodes import LIFE_CYCLE
 from .observations import SeenNode, SeenPod
+from .tally import Snapshot, Sums, Tally
 
 #: The conditions that Moorage writes, and that a node's own of the same name must not overwrite.
 OWN_CONDITIONS = {*LIFE_CYCLE, "Updated", "Removed", "Drained", RECONCILED} - {"Ready"}
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    node: SeenNode
-    requested: Amounts
-    limits: Amounts
-    capacity: Amounts
-    allocatable: Amounts
 
 
 class NodeMirror(Mirror):
@@ -50,9 +41,9 @@ class NodeMirror(Mirror):
         super().__init__(cluster_uid)
         self.nodes: dict[str, SeenNode] = {}
         self.pods: dict[str, dict[str, SeenPod]] = defaultdict(dict)
-        self.snapshots: dict[str, Snapshot] = {}
+        self.tally = Tally()
         self.dirty: set[str] = set()
-        self.has_flushed = False
+        self.flushed: Sums | None = None
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         seen: Any
@@ -78,20 +69,21 @@ class NodeMirror(Mirror):
         for name in changed:
             if node := self.nodes.get(name):
                 room = (quantities.parse(node.status.get(key)) for key in ("capacity", "allocatable"))
-                self.snapshots[name] = Snapshot(node, *observations.usage(self.pods[name].values()), *room)
+                self.tally.put(name, Snapshot(node, *observations.usage(self.pods[name].values()), *room))
             else:
-                self.snapshots.pop(name, None)
-        is_first, self.has_flushed = not self.has_flushed, True
-        return partial(_write, self.cluster_uid, dict(self.snapshots), None if is_first else changed)
+                self.tally.put(name, None)
+        before, self.flushed = self.flushed, self.tally.sums()
+        sums = None if self.flushed == before else self.flushed
+        return partial(_write, self.cluster_uid, dict(self.tally.snapshots), changed if before else None, sums)
 
     def lost(self) -> Write:
         return partial(_write_lost, self.cluster_uid)
 
 
-def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[str] | None) -> None:
-    rows = Node.objects.filter(cluster=cluster_uid)
+def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[str] | None, sums: Sums | None) -> None:
+    rows = Node.objects.filter(cluster=cluster_uid, **({} if changed is None else {"name__in": changed}))
     gone, astray, is_one_missing = [], [], False
-    with status.editing(rows if changed is None else rows.filter(name__in=changed)) as nodes, timeline.recording(nodes):
+    with status.editing(rows.for_lists(), in_bulk=True) as nodes, timeline.recording(nodes):
         for node in nodes:
             if node.name not in snapshots:
                 gone += [node] * node.imported
@@ -107,7 +99,10 @@ def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[
         wake_all(Cluster.objects.filter(pk=cluster_uid))
     if new or gone:
         _add_and_drop(cluster_uid, {name: snapshots[name] for name in new}, gone)
-    _write_sums(cluster_uid, snapshots)
+    if sums:
+        with status.editing(Cluster.objects.filter(pk=cluster_uid)) as clusters:
+            for cluster in clusters:
+                status.assign(cluster, *sums.conditions, **sums.columns)
 
 
 def _scheduling_of(node: Node) -> tuple[object, ...]:
@@ -162,30 +157,17 @@ def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[N
         node.phase = node.state
         added.append(node)
     with writes.exclusively(cluster):
-        Node.objects.bulk_create(added, batch_size=500, ignore_conflicts=True)
+        # One may have been added meanwhile, by a person or by the watcher before this one.
+        taken = set(Node.objects.filter(cluster=cluster).values_list("name", flat=True)) if added else set()
+        bulk.insert([node for node in added if node.name not in taken])
         Node.objects.filter(pk__in=[node.pk for node in gone]).delete()
         publish.changed([*added, *gone], listed=True)
-
-
-def _write_sums(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot]) -> None:
-    counted = [each for each in snapshots.values() if each.node.counts]
-    sums = {
-        column: observations.cluster_sum(getattr(each, column) for each in counted)
-        for column in ("capacity", "allocatable", "requested", "limits")
-    }
-    nodes = {name: each.node for name, each in snapshots.items()}
-    ready = sum(node.reports("Ready") for node in nodes.values())
-    with status.editing(Cluster.objects.filter(pk=cluster_uid)) as clusters:
-        for cluster in clusters:
-            status.assign(
-                cluster, *observations.pressures(nodes), node_count=len(nodes), ready_node_count=ready, **sums
-            )
 
 
 def _write_lost(cluster_uid: uuid.UUID) -> None:
     unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while the cluster cannot be reached.")
     not_marked = Node.objects.filter(cluster=cluster_uid).exclude(conditions__contains=[{"reason": unknown.reason}])
-    with status.editing(not_marked) as nodes, timeline.recording(nodes):
+    with status.editing(not_marked.for_lists(), in_bulk=True) as nodes, timeline.recording(nodes):
         for node in nodes:
             if node.condition("Registered").status:
                 status.assign(node, unknown)

@@ -1,6 +1,6 @@
-"""What the watcher keeps of a Kubernetes node or pod, and the sums over them. Pure."""
+"""What the watcher keeps of a Kubernetes node or pod. Pure."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -107,17 +107,3 @@ def usage(pods: Collection[SeenPod]) -> tuple[Amounts, Amounts]:
     """The requests and the limits of a node's pods."""
     requested = quantities.total(pod.requests for pod in pods) | {"pods": Decimal(len(pods))}
     return requested, quantities.total(pod.limits for pod in pods)
-
-
-def cluster_sum(parts: Iterable[Amounts]) -> dict[str, str]:
-    summed = quantities.total(parts)
-    return quantities.as_text({name: summed.get(name, Decimal(0)) for name in SUMMED})
-
-
-def pressures(nodes: dict[str, SeenNode]) -> list[Condition]:
-    conditions = []
-    for type, pressure in PRESSURES.items():
-        pressed = sorted(name for name, node in nodes.items() if node.reports(pressure))
-        message = f"{pressure} on {', '.join(pressed[:10])}." if pressed else ""
-        conditions.append(Condition(type, not pressed, pressure if pressed else "NoPressure", message))
-    return conditions

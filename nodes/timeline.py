@@ -9,6 +9,7 @@ from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
+from console.core import bulk
 from console.core.conditions import Condition, Stored, find
 
 from .models import ConditionSpan, Node
@@ -40,7 +41,7 @@ def recording(nodes: list[Node]) -> Iterator[None]:
     yield
     now = timezone.now()
     ended = [span for node, old, types in before for span in _ended(node, old, types, now)]
-    ConditionSpan.objects.bulk_create(ended, batch_size=1000)
+    bulk.insert(ended)
 
 
 def forget_the_old() -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from django.db import transaction
 from django.dispatch import Signal
 
+from . import bulk
 from .conditions import RECONCILED, Condition, find, merge
 from .live import publish
 from .models import Event, Resource, ResourceQuerySet
@@ -16,19 +17,21 @@ R = TypeVar("R", bound=Resource)
 
 #: Sent after the commit with `objects`, the rows of one model whose phase changed.
 phases_changed = Signal()
+#: Sent inside the transaction with `changes`: rows of one model, each with the columns that were written.
+columns_changed = Signal()
 
 
 @contextmanager
-def editing(rows: ResourceQuerySet[R]) -> Iterator[list[R]]:
+def editing(rows: ResourceQuerySet[R], *, in_bulk: bool = False) -> Iterator[list[R]]:
     """Lock rows, hand them out, then save and announce those that were changed.
 
-    Give a column a new value rather than changing its value in place.
+    Give a column a new value rather than changing its value in place. `in_bulk` goes around the model's `save`.
     """
     with transaction.atomic():
         current = list(rows.for_display().locked())
         before = [copy.copy(row) for row in current]
         yield current
-        _save_changes(list(zip(before, current, strict=True)))
+        _save_changes(list(zip(before, current, strict=True)), in_bulk)
 
 
 def assign(obj: Resource, *conditions: Condition, **fields: Any) -> None:
@@ -46,19 +49,26 @@ def write(obj: Resource, *conditions: Condition, **fields: Any) -> None:
             obj.conditions = row.conditions
 
 
-def _save_changes(pairs: Sequence[tuple[Resource, Resource]]) -> None:
-    changed: list[Resource] = []
+def _save_changes(pairs: Sequence[tuple[Resource, Resource]], in_bulk: bool) -> None:
+    changes: list[tuple[Resource, list[str]]] = []
     events: list[Event] = []
+    columns = [field.attname for field in pairs[0][0]._meta.concrete_fields] if pairs else []
     for old, new in pairs:
         new.phase = new.state
-        columns = [field.attname for field in new._meta.concrete_fields]
         if fields := [name for name in columns if getattr(old, name) != getattr(new, name)]:
             new.revision += 1
-            new.save(update_fields=[*fields, "revision"])
-            changed.append(new)
+            changes.append((new, [*fields, "revision"]))
             events += _transitions(old, new)
-    Event.objects.bulk_create(events)
-    publish.changed(changed)
+    if not changes:
+        return
+    if in_bulk:
+        bulk.update(changes)
+    else:
+        for obj, fields in changes:
+            obj.save(update_fields=fields)
+    bulk.insert(events)
+    columns_changed.send(type(pairs[0][0]), changes=changes)
+    publish.changed([obj for obj, _ in changes])
     if moved := [new for old, new in pairs if old.phase != new.phase]:
         transaction.on_commit(lambda: phases_changed.send(type(moved[0]), objects=moved))
 

@@ -2,6 +2,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from clusters import quantities
+from clusters.models import Cluster
 from console.core import names
 from console.core.conditions import Condition, merge
 from console.core.models import Change, User
@@ -31,6 +32,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     )
     mendable_fields = (*WithMachine.mendable_fields, "node_drain_input")
     shown_with = ("tenant", "cluster__tenant", "pool", "template")
+    listed_without = Cluster.slow_columns("cluster")
     inverted_conditions = frozenset({"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"})
 
     description = models.CharField(max_length=500, blank=True)

@@ -44,6 +44,24 @@
     isFetching = false;
   }
 
+  // Where many pages are open, the console says how long each must leave between the fetches that it asks for.
+  let pauseMs = 0;
+  let isPausing = false;
+  let isWanted = false;
+
+  async function refreshInTurn() {
+    isWanted = true;
+    if (isPausing) return;
+    isPausing = true;
+    while (isWanted) {
+      await new Promise((done) => setTimeout(done, (pauseMs * Math.random()) / 4));
+      isWanted = false;
+      refresh();
+      await new Promise((done) => setTimeout(done, pauseMs));
+    }
+    isPausing = false;
+  }
+
   async function fetchAndMerge() {
     const answer = await fetch(location.href, { headers: { "HX-Request": "true" } });
     if (answer.status === 404) location.assign(live.querySelector("[data-when-gone]")?.dataset.whenGone ?? "/");
@@ -60,9 +78,10 @@
     for (const row of [...parsed.content.children]) {
       const shown = document.getElementById(row.id);
       if (shown) merge(shown, row, "outerHTML");
-      else needsMore = true;
+      else needsMore ||= live.querySelector("[data-settled]") === null;
     }
-    if (needsMore) refresh();
+    pauseMs = 1000 * (message.pause ?? 0);
+    if (needsMore) refreshInTurn();
   });
 
   htmx.config.wsReconnectDelay = (tries) => Math.min(500 * 2 ** tries, 4000) * (0.75 + Math.random() / 2);

@@ -41,7 +41,7 @@ class ResourceList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
         return Scope.of(self.request, self.model, self.kwargs)
 
     def get_queryset(self) -> ResourceQuerySet:
-        return self.model.objects.none() if getattr(self, "swagger_fake_view", False) else self.scope.rows()
+        return self.model.objects.none() if getattr(self, "swagger_fake_view", False) else self.scope.rows().for_lists()
 
 
 class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):

@@ -8,6 +8,7 @@ import uuid
 from typing import Any
 from urllib.parse import parse_qs
 
+import msgspec
 from channels.consumer import get_handler_name
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
@@ -21,6 +22,10 @@ MOST_TOPICS = 40
 # Messages are hints that may be lost, so access is checked and the page refreshed this often regardless.
 RECHECK_SECONDS = 20
 ACCESS_LOST = 4403
+#: However much changes, all the pages of one web process together fetch themselves at most about this often a second.
+MOST_FETCHES = 8
+
+open_pages: set[str] = set()
 
 
 class PageConsumer(AsyncJsonWebsocketConsumer):
@@ -37,12 +42,14 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
         for group in self.access:
             await self.channel_layer.group_add(group, self.channel_name)
         await self.accept()
+        open_pages.add(self.channel_name)
         if self.access:
             self.rechecking = asyncio.create_task(self._recheck_regularly())
         else:
             await self.close(ACCESS_LOST)  # after accepting, since a refused handshake carries no code
 
     async def disconnect(self, code: int) -> None:
+        open_pages.discard(self.channel_name)
         if self.rechecking:
             self.rechecking.cancel()
         for group in self.access:
@@ -55,18 +62,22 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
         if self.rechecking is None:
             return
         if all(self.access.values()):
-            await self.send_json({"rows": message["rows"], "refresh": message["refresh"]})
+            await self._tell(message["rows"], refresh=message["refresh"])
         else:
-            await self.send_json({"rows": "", "refresh": True})
+            await self._tell()
 
     async def access_changed(self, message: object = None) -> None:
         if self.rechecking is None:
             return
         if await self._read_access() == self.access:
-            await self.send_json({"rows": "", "refresh": True})
+            await self._tell()
         else:
             self.rechecking = None
             await self.close(ACCESS_LOST)
+
+    async def _tell(self, rows: str = "", *, refresh: bool = True) -> None:
+        crowd = {"pause": len(open_pages) / MOST_FETCHES} if len(open_pages) > MOST_FETCHES else {}
+        await self.send(msgspec.json.encode({"rows": rows, "refresh": refresh, **crowd}).decode())
 
     async def _recheck_regularly(self) -> None:
         while self.rechecking:

@@ -72,6 +72,9 @@ class ResourceQuerySet(models.QuerySet[R]):
         rows = self.select_related(*self.model.shown_with) if self.model.shown_with else self
         return rows.defer(*self.model.shown_without) if self.model.shown_without else rows
 
+    def for_lists(self) -> Self:
+        return self.defer(*self.model.listed_without) if self.model.listed_without else self
+
 
 class Resource(models.Model):
     #: The route's word, in pages and API alike.
@@ -92,6 +95,8 @@ class Resource(models.Model):
     shown_with: ClassVar[tuple[str, ...]] = ()
     #: Their columns that are read only when asked for, since they are slow to decrypt or parse.
     shown_without: ClassVar[tuple[str, ...]] = ()
+    #: More such columns, which a reconciler needs and a list does not.
+    listed_without: ClassVar[tuple[str, ...]] = ()
     #: Conditions for which True is not the healthy answer.
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
     #: Phases that come about with no write, so that no row has them stored.
@@ -250,6 +255,8 @@ class Reconciled(Resource):
 
     #: Whether an edit may be the cure for its failing parts, which are then tried again.
     edits_reach_parts: ClassVar[bool] = True
+    #: The start of a lookup, such as "cluster__", that leads to the cluster which its runs call.
+    path_to_cluster: ClassVar[str | None] = None
 
     due_at = models.DateTimeField(null=True, editable=False, db_index=True)
     sent_at = models.DateTimeField(null=True, editable=False)

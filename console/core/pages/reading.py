@@ -43,7 +43,7 @@ class ListPage(KindPage):
         return super().get_context_data(
             create_url=create_url if has_place and self.kind.can_create and self.scope.may_create() else "",
             selectable=self.scope.rows().for_user(self.user, "change").exists(),
-            **listing(self.request, self.kind.api.filterset_class, self.scope.rows()),
+            **listing(self.request, self.kind.api.filterset_class, self.scope.rows().for_lists()),
             **controls(self.request, self.kind, self.scope.rows()),
             **(frame(self.user, parent, self.kind.plural) if parent else {}),
         )
