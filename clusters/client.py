@@ -89,7 +89,7 @@ class _Transport(httpx.AsyncHTTPTransport):
         self._pool = httpcore.AsyncConnectionPool(
             ssl_context=connection.tls_context(),
             network_backend=self.dialler,
-            keepalive_expiry=30,
+            keepalive_expiry=75,  # past the probes of a large fleet, and short of an API server's own 90
             max_connections=None,  # each watch holds one
         )
 

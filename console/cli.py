@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from console.core.audit import origin
 from console.environment import Environment, StartupError, command_name
@@ -19,7 +20,12 @@ NEED_SERVERS = {
     "showmigrations",
     "shell",
     "dumpdata",
+    "setup",
+    "backup",
+    "restore",
+    "rotatekeys",
 }
+PROCESSES = {"web", "worker", "watch", "edge"}
 
 USAGE = """Usage: {moorage} COMMAND
 
@@ -29,6 +35,10 @@ USAGE = """Usage: {moorage} COMMAND
   apply -f FILE Apply manifests, a cluster.yml or a kubeconfig
   export [PATH] Print a tenant or an object as YAML
   registry      Print what an external registry needs to take Moorage's tokens
+  backup FILE   Write all that the console keeps to one file
+  restore FILE  Fill an empty home from it
+  rotatekeys    Encrypt the stored secrets with a new key
+  setup         Migrate, before `web`, `worker`, `watch` and `edge` run one by one
   help          List Django's commands too; `COMMAND --help` explains one"""
 
 
@@ -39,16 +49,33 @@ def main() -> None:
         return
 
     from django.core.management import execute_from_command_line
+    from django.db import OperationalError
 
     from console.embedded.servers import borrowed_servers
 
     try:
         if sys.argv[1] in NEED_SERVERS and "--help" not in sys.argv:
             with borrowed_servers(Environment.read()), origin.coming_from(origin.Origin(origin.COMMAND)):
+                _check_database(sys.argv[1])
                 execute_from_command_line()
         else:
+            if sys.argv[1] in PROCESSES and "--help" not in sys.argv:
+                with suppress(OperationalError):  # they wait for a database that is down
+                    _check_database(sys.argv[1])
             execute_from_command_line()
     except StartupError as error:
         sys.exit(f"moorage: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _check_database(command: str) -> None:
+    import django
+
+    django.setup()
+    from console.embedded import preparation
+
+    if command in (*PROCESSES, "rotatekeys"):
+        preparation.require_prepared()
+    elif command in ("token", "apply", "export", "registry", "migrate"):
+        preparation.examine()

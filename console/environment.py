@@ -9,7 +9,8 @@ import shutil
 import socket
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
@@ -24,6 +25,9 @@ TLS_PORT_OFFSET = 443
 NO_REGISTRY = "none"
 SYSTEM_ROOTS = "system"
 EDGE_PORT = 3030
+#: Each one's variable, and its file in keys/.
+SIGNING_KEY = ("MOORAGE_SECRET_KEY", "secret-key")
+ENCRYPTION_KEYS = ("MOORAGE_ENCRYPTION_KEYS", "encryption-keys")
 
 
 class StartupError(Exception):
@@ -99,6 +103,13 @@ class Environment:
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     #: Where a proxy ends TLS, what verifies it: a file's path, or SYSTEM_ROOTS.
     kubeconfig_ca: str = ""
+    #: Where this replica says that it is. By default, the machine's name.
+    replica_address: str = ""
+    location: str = ""
+    log_format: str = "text"
+    #: For how long events and audit entries are kept. None is for ever.
+    event_days: int | None = None
+    audit_days: int | None = None
 
     @classmethod
     def read(cls) -> "Environment":
@@ -126,6 +137,11 @@ class Environment:
             backups=_backups(),
             trusted_proxies=_networks("MOORAGE_TRUSTED_PROXIES"),
             kubeconfig_ca=_kubeconfig_ca(),
+            replica_address=_text("MOORAGE_REPLICA_ADDRESS")[:253],
+            location=_text("MOORAGE_LOCATION")[:253],
+            log_format=_log_format(),
+            event_days=_days("MOORAGE_EVENT_DAYS", "90"),
+            audit_days=_days("MOORAGE_AUDIT_DAYS", "forever"),
         )
 
     @property
@@ -154,21 +170,50 @@ class Environment:
     def broker_url(self) -> str:
         return self.external_broker or f"unix://{quote(str(self.run_folder / 'valkey.sock'))}"
 
-    def key(self, variable: str, file_name: str) -> str:
+    @property
+    def key_folder(self) -> Path:
+        return private_folder(private_folder(self.home) / "keys")
+
+    def key(self, variable: str, file_name: str, size: int = 32) -> str:
         """A key from the environment, or else the one made for this home on first use."""
         if given := _text(variable):
             return given
-        path = private_folder(private_folder(self.home) / "keys") / file_name
+        path = self.key_folder / file_name
         if not path.exists():
-            with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-                draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)) + b"\n")
-                draft.flush()
-                os.fsync(draft.fileno())
-                try:
-                    path.hardlink_to(draft.name)
-                except FileExistsError:
-                    return self.key(variable, file_name)  # another process was first
+            with _draft(path, new_key(size)) as draft, suppress(FileExistsError):  # another process was first
+                path.hardlink_to(draft)
         return path.read_text().strip()
+
+    def replace_key(self, file_name: str, text: str) -> None:
+        with _draft(path := self.key_folder / file_name, text) as draft:
+            draft.replace(path)
+        os.sync()
+
+    def encryption_keys(self) -> list[str]:
+        """The first encrypts, and all of them decrypt."""
+        keys = self.key(*ENCRYPTION_KEYS).replace(",", " ").split()
+        if not (keys and all(re.fullmatch(r"[-\w+/]{43}=", key, re.ASCII) for key in keys)):
+            variable, file_name = ENCRYPTION_KEYS
+            place = variable if _text(variable) else self.key_folder / file_name
+            raise StartupError(f"{place} must hold keys of 32 bytes in base64, with commas between them.")
+        return keys
+
+
+def new_key(size: int = 32) -> str:
+    return base64.urlsafe_b64encode(secrets.token_bytes(size)).decode()
+
+
+@contextmanager
+def _draft(path: Path, text: str) -> Iterator[Path]:
+    """A private file beside `path`, whole and on the disk."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            print(text, file=file, flush=True)
+            os.fsync(descriptor)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
 
 
 def private_folder(path: Path) -> Path:
@@ -274,6 +319,20 @@ def _edge_name(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*", name):
         raise StartupError(f"MOORAGE_EDGE_NAMES takes DNS names and addresses, with no scheme or port, not '{text}'.")
     return name
+
+
+def _log_format() -> str:
+    if (text := _text("MOORAGE_LOG_FORMAT", "text").lower()) not in ("text", "json"):
+        raise StartupError(f"MOORAGE_LOG_FORMAT must be text or json, not '{text}'.")
+    return text
+
+
+def _days(variable: str, default: str) -> int | None:
+    if (text := _text(variable, default).lower()) == "forever":
+        return None
+    if not (text.isdecimal() and 0 < int(text) <= 36500):
+        raise StartupError(f"{variable} must be forever, or a number from 1 to 36500, not '{text}'.")
+    return int(text)
 
 
 def _kubeconfig_ca() -> str:

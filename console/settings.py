@@ -6,17 +6,17 @@ from urllib.parse import unquote, urlsplit
 import dj_database_url
 import django_stubs_ext
 from csp.constants import NONE, SELF
+from pythonjsonlogger.core import RESERVED_ATTRS
 
-from console.environment import SOURCE_ROOT, Environment
+from console.environment import SIGNING_KEY, SOURCE_ROOT, Environment
 
 django_stubs_ext.monkeypatch()
 # asyncssh names cryptography's deprecated DSA classes as it loads.
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 
 MOORAGE = Environment.read()
-SECRET_KEY = MOORAGE.key("MOORAGE_SECRET_KEY", "secret-key")
-# The first key encrypts and all of them decrypt.
-ENCRYPTION_KEYS = MOORAGE.key("MOORAGE_ENCRYPTION_KEYS", "encryption-keys").replace(",", " ").split()
+SECRET_KEY = MOORAGE.key(*SIGNING_KEY, size=48)
+ENCRYPTION_KEYS = MOORAGE.encryption_keys()
 
 DEBUG = False
 _public = urlsplit(MOORAGE.url)
@@ -24,6 +24,10 @@ CSRF_TRUSTED_ORIGINS = [url for url in (MOORAGE.url, MOORAGE.tls.url) if url]
 _hostnames = {str(urlsplit(url).hostname) for url in (*CSRF_TRUSTED_ORIGINS, MOORAGE.own_url)}
 ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames | {"localhost", "127.0.0.1", "::1"})
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _public.scheme == "https" else 0
+# Subdomains and preloading are for the domain's owner to decide. A redirect would loop behind a proxy that does not say
+# that it ended TLS, and would turn away health checks on the plain port.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W008", "security.W021"]
 # Escaping can make a full config map six times as long.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 CONTENT_SECURITY_POLICY = {
@@ -80,6 +84,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "console.core.middleware.time_requests",
     "console.core.middleware.note_origin",
     # Last, and not async. All before it then run in one thread, where each would otherwise change threads twice.
     "console.core.middleware.refuse_null_characters",
@@ -122,9 +127,15 @@ WHITENOISE_USE_FINDERS = True
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
 DATABASES = {"default": dj_database_url.parse(MOORAGE.database_url, conn_health_checks=True)}
-DATABASES["default"].setdefault("OPTIONS", {}).update(
-    pool={"min_size": 1, "max_size": 40, "max_idle": 20, "timeout": 10}, connect_timeout=5
-)
+DATABASES["default"]["OPTIONS"] = {
+    # A server that has vanished is given up on, and not waited for by the hour.
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 20_000,
+    **DATABASES["default"].get("OPTIONS", {}),
+    "pool": {"min_size": 1, "max_size": 48, "max_idle": 20, "timeout": 10},
+    "connect_timeout": 5,
+}
 
 _broker = urlsplit(MOORAGE.broker_url)
 CELERY_BROKER_URL = f"redis+socket://{unquote(_broker.path)}" if _broker.scheme == "unix" else MOORAGE.broker_url
@@ -207,8 +218,23 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(processName)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(processName)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "processName", "name", "message"],
+            "rename_fields": {
+                "levelname": "level",
+                "processName": "process",
+                "name": "logger",
+                "exc_info": "traceback",
+            },
+            # Django adds the request to a record, and its text has the query.
+            "reserved_attrs": [*RESERVED_ATTRS, "request"],
+            "timestamp": "time",
+        },
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": MOORAGE.log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},

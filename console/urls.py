@@ -11,6 +11,8 @@ from console.core.pages.accounts import account_routes
 from console.core.pages.audit import AuditDownload, AuditPage
 from console.core.pages.routes import page_routes
 from console.core.pages.styles import with_inline_styles
+from console.core.replicas.pages import ReplicasPage
+from console.site import metrics
 from console.site import routes as site
 from console.site.apply import routes as apply
 from console.site.overview import home
@@ -50,6 +52,7 @@ urlpatterns = [
     path(registry.TOKEN_PATH.lstrip("/"), token_service.issue),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
+    path("metrics", metrics.serve),
     path("accounts/", include(account_routes())),
     path("admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),
     path("admin/", admin.site.urls),
@@ -57,6 +60,7 @@ urlpatterns = [
     path("audit/", AuditPage.as_view()),
     path("audit/export/<extension>/", AuditDownload.as_view()),
     path("clusters/_new/", ClusterWizard.as_view()),
+    path("controlplanes/", ReplicasPage.as_view()),
     path("projects/_usage/", UsagePage.as_view()),
     *site.page_routes(),
     *apply.page_routes(),

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +13,7 @@ from asgiref.sync import sync_to_async
 from console.core import ssh
 from console.core.conditions import Condition
 from console.core.reconcile.outcomes import Failed, Retry, Wait
-from console.core.reconcile.run import THREADS, Run
+from console.core.reconcile.run import Run
 
 from . import power
 from .drivers.base import Progress
@@ -22,8 +23,9 @@ from .placement import reserve
 
 # With the loop's back-off, about four minutes.
 MOST_CREATION_ATTEMPTS = 9
-# A provider can take minutes. Some of a worker's threads are kept for short work, such as a revocation.
-_machine_slots = threading.BoundedSemaphore(THREADS - 6)
+# A provider can take minutes. Some of a cluster's threads, and of the worker's, are kept for short work.
+MOST_FOR_ONE_CLUSTER, MOST_AT_ONCE = 10, 22
+_at_work, _counting = Counter[object](), threading.Lock()
 
 
 def reconcile(node: Node, run: Run) -> float | None:
@@ -48,7 +50,7 @@ def remove_machine(node: Node, run: Run) -> None:
         return
     if node.is_own_host:
         own.await_engine(node)
-        with _slot():
+        with _slot(node):
             own.clean(node, run)
         return
     driver, machine = node.driver, node.machine
@@ -56,7 +58,7 @@ def remove_machine(node: Node, run: Run) -> None:
     if driver.lends:
         own.await_engine(node)
         doing, done, logged = "Wiping the host.", "The host is wiped.", "Wiped the host, and gave it back"
-    with _slot(), run.step("Removed", doing, done):
+    with _slot(node), run.step("Removed", doing, done):
         run.call(lambda: driver.remove(machine))
     run.log(logged)
 
@@ -88,18 +90,21 @@ def _initialize(node: Node, run: Run) -> None:
 
 
 @contextmanager
-def _slot() -> Iterator[None]:
-    if not _machine_slots.acquire(blocking=False):
-        raise Wait("Queued", "Waiting for its turn: other machines are being made or removed.", seconds=1)
+def _slot(node: Node) -> Iterator[None]:
+    with _counting:
+        if _at_work[node.cluster_id] >= MOST_FOR_ONE_CLUSTER or _at_work.total() >= MOST_AT_ONCE:
+            raise Wait("Queued", "Waiting for its turn: other machines are being made or removed.", seconds=1)
+        _at_work[node.cluster_id] += 1
     try:
         yield
     finally:
-        _machine_slots.release()
+        with _counting:
+            _at_work[node.cluster_id] -= 1
 
 
 def _provision(node: Node, run: Run) -> None:
     doing = "Checking the host." if node.is_own_host or node.driver.lends else "Creating the machine."
-    with _slot(), run.step("Provisioned", doing, "The host answers SSH, and is fit to join."):
+    with _slot(node), run.step("Provisioned", doing, "The host answers SSH, and is fit to join."):
         try:
             if not (node.is_own_host or node.power):
                 _create(node, run)

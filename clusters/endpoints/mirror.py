@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, Value
 from django.dispatch import Signal
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources.core_v1 import Service
@@ -63,7 +63,7 @@ class ServiceMirror(OptionalMirror):
 
     @classmethod
     def wanted_by(cls) -> Q:
-        return Q()
+        return Q(Value(True))
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         rule = rules.of_service if isinstance(obj, Service) else rules.of_ingress

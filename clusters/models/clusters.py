@@ -33,6 +33,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     }
 
     plural = "clusters"
+    path_to_cluster = ""
     spec_fields = (
         *("provider_name", "description", "kubernetes_version", "rke_config", "kubeconfig", "kube_context"),
         "group",
@@ -189,6 +190,7 @@ class ClusterPart(TenantResource, Reconciled):
 
     parent_field = "cluster"
     name_scope = ("cluster",)
+    path_to_cluster = "cluster__"
     shown_with: ClassVar[tuple[str, ...]] = ("tenant", "cluster__tenant")
     reserved_for_superusers = Q(cluster__superuser_only=True)
 

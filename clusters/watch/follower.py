@@ -7,6 +7,8 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
@@ -21,25 +23,43 @@ from . import health, mirrors
 logger = logging.getLogger("moorage.watch")
 
 PROBE_SECONDS = 10
+#: In a large fleet each cluster is probed less often. One that goes away still breaks its watches at once.
+MOST_PROBES_A_SECOND = 10
 # A new cluster's components come up one by one, so at first it is probed more often.
 EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
 # Changes that arrive within this time of each other are written as one batch.
 BATCH_SECONDS = 0.03
 LONGEST_PAUSE_SECONDS = 15
+#: The same loss is stored again after this many tries, in case something else has written over it.
+RECORDED_EVERY = 8
 PAGE_SIZE = 500
 
 #: Mirrors, each with the signal that it has something to write.
 Readers = dict[mirrors.Mirror, asyncio.Event]
 
 
+_database_threads = ThreadPoolExecutor(8, "database")
+
+
 async def in_database(work: Callable[[], Any]) -> Any:
-    return await database_sync_to_async(work, thread_sensitive=False)()
+    return await database_sync_to_async(work, thread_sensitive=False, executor=_database_threads)()
+
+
+@dataclass
+class Pace:
+    clusters: int = 0
+
+    @property
+    def extra_seconds(self) -> float:
+        return max(self.clusters / MOST_PROBES_A_SECOND - PROBE_SECONDS, 0) * random.uniform(0.75, 1.25)
 
 
 class Follower:
-    def __init__(self, cluster_uid: uuid.UUID, connection: Connection) -> None:
-        self.cluster_uid, self.connection = cluster_uid, connection
+    def __init__(self, cluster_uid: uuid.UUID, connection: Connection, pace: Pace | None = None) -> None:
+        self.cluster_uid, self.connection, self.pace = cluster_uid, connection, pace or Pace()
         self.failures = 0
+        #: The cause that is stored, so that a cluster which stays away costs few queries.
+        self.recorded_loss: tuple[str, str] | None = None
 
     async def follow(self) -> NoReturn:
         while True:
@@ -49,6 +69,8 @@ class Follower:
                 error = _first(caught)
                 if status_code(error) != 410:  # 410 only says that the watch is too old to resume
                     self.failures += 1
+                    if self.failures % RECORDED_EVERY == 0:
+                        self.recorded_loss = None
                     await self._report(error)
             pause = min(0.25 * 2 ** min(self.failures, 8), LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(pause * random.uniform(0.75, 1.25))
@@ -56,21 +78,24 @@ class Follower:
     async def _report(self, error: BaseException) -> None:
         if not isinstance(error, ERRORS):
             logger.error("Following cluster %s failed", self.cluster_uid, exc_info=error)
-        elif self.failures > 1:  # one broken connection may only mean that another API server is next
+        # One broken connection may only mean that another API server is next.
+        elif self.failures > 1 and (cause := explain(error, self.connection)) != self.recorded_loss:
             try:
-                await self._record_loss(error)
+                self.recorded_loss = cause if await self._record_loss(cause) else None
             except Exception:
                 logger.exception("Could not record that cluster %s is unreachable", self.cluster_uid)
 
-    async def _record_loss(self, error: BaseException) -> None:
-        unready = health.Health(Condition("Ready", False, *explain(error, self.connection)))
-        await in_database(partial(health.record, self.cluster_uid, unready))
+    async def _record_loss(self, cause: tuple[str, str]) -> bool:
+        unready = health.Health(Condition("Ready", False, *cause))
+        is_shown = await in_database(partial(health.record, self.cluster_uid, unready))
         for mirror in mirrors.registered:
             await in_database(mirror(self.cluster_uid).lost())
+        return bool(is_shown)
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
             found = await health.probe(api)
+            self.recorded_loss = None
             await _start(api, [mirror(self.cluster_uid) for mirror in mirrors.registered], tasks)
             await self._keep_probing(api, found)
 
@@ -83,6 +108,7 @@ class Follower:
             is_eager = not found.is_perfect and time.monotonic() - started < EAGER_FOR_SECONDS
             await asyncio.sleep(EAGER_PROBE_SECONDS if is_eager else PROBE_SECONDS)
             self.failures = 0  # only now, so that a watch which is always refused still backs off and shows
+            await asyncio.sleep(self.pace.extra_seconds if found.ready.status else 0)
             found = await health.probe(api)
 
 
@@ -93,12 +119,14 @@ class OptionalFollower(Follower):
         super().__init__(cluster_uid, connection)
         self.mirror = mirror
 
-    async def _record_loss(self, error: BaseException) -> None:
+    async def _record_loss(self, cause: tuple[str, str]) -> bool:
         await in_database(self.mirror(self.cluster_uid).lost())
+        return True
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
             await _start(api, [self.mirror(self.cluster_uid)], tasks)
+            self.recorded_loss = None
             await asyncio.sleep(PROBE_SECONDS)
             self.failures = 0
 

@@ -50,7 +50,8 @@ async def _components(api: Api) -> tuple[dict[str, Any], ...]:
     return tuple(sorted(components, key=lambda each: each["metadata"]["name"]))
 
 
-def record(cluster_uid: uuid.UUID, health: Health) -> None:
+def record(cluster_uid: uuid.UUID, health: Health) -> bool:
+    """Says whether Ready now shows it."""
     with status.editing(Cluster.objects.filter(pk=cluster_uid, deleted_at=None)) as rows:
         for cluster in rows:
             cluster.running_version = health.version or cluster.running_version
@@ -58,3 +59,4 @@ def record(cluster_uid: uuid.UUID, health: Health) -> None:
             # An API server answers long before its cluster is fit for use.
             if cluster.condition("Provisioned").status:
                 status.assign(cluster, with_remedy(cluster, health.ready))
+    return any(cluster.condition("Provisioned").status for cluster in rows)

@@ -1,96 +1,79 @@
-"""The watch process. One replica leads: it follows every cluster, sweeps and does the chores. Others stand by."""
+"""The watch process. Its replicas share the clusters, and the oldest leads: it also sweeps, and does the chores."""
 
 import asyncio
 import logging
-import uuid
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import psycopg
 from django import db
+from prometheus_client import Gauge
 
 from console.core import health
+from console.core.models import ControlPlane
 from console.core.reconcile.queue import sweep
+from console.core.replicas import presence
 
-from ..connection import Connection
-from ..models import Cluster
-from . import chores, mirrors
-from .follower import Follower, OptionalFollower, in_database
+from . import chores
+from .chores import Chore
+from .fleet import Fleet
+from .follower import in_database
 
 logger = logging.getLogger("moorage.watch")
 
 TICK_SECONDS = 0.5
-LEADER_LOCK = 0x6C656164
-THREADS = 8
+#: A newcomer leaves the others this long to let go, so that none of them writes after it.
+HANDOVER_SECONDS = 1.5
+#: For looking up names, which can hang. The database has threads of its own.
+LOOKUP_THREADS = 64
+OWN_CHORES = [
+    Chore("Sending what is due", partial(in_database, sweep), pause_seconds=TICK_SECONDS),
+    Chore("Freeing lost replicas' locks", partial(in_database, presence.end_abandoned_transactions), pause_seconds=3),
+]
 
-#: A cluster, the digest of its connection, and the optional mirror that is meant, if one is.
-Post = tuple[uuid.UUID, str, type[mirrors.OptionalMirror] | None]
 
-
-class Fleet:
-    def __init__(self) -> None:
-        self.following: dict[Post, asyncio.Task[NoReturn]] = {}
+class Watcher:
+    def __init__(self, name: str) -> None:
+        self.name, self.fleet = name, Fleet(name)
         self.chores: list[asyncio.Task[NoReturn]] = []
+        #: Its row. It gets a new one each time that it has lost its session, and what it knew is then out of date.
+        self.place: int | None = None
+        self.placed_at = 0.0
 
-    async def catch_up(self) -> None:
-        self.chores = self.chores or [asyncio.create_task(chore.repeat()) for chore in chores.registered]
-        wanted = await in_database(_registered)
-        for key in self.following.keys() - wanted:
-            self.following.pop(key).cancel()
-        for uid, digest, mirror in wanted - self.following.keys():
-            if connection := await in_database(partial(_connection, uid)):
-                follower = OptionalFollower(uid, connection, mirror) if mirror else Follower(uid, connection)
-                self.following[uid, digest, mirror] = asyncio.create_task(follower.follow())
+    async def tick(self) -> None:
+        places = await in_database(lambda: dict(ControlPlane.objects.watchers().values_list("name", "id")))
+        if (place := places.get(self.name)) != self.place:
+            self.let_go()
+            self.place, self.placed_at = place, time.monotonic()
+        if not place:
+            return
+        if next(iter(places)) != self.name:
+            self._stop_chores()
+        elif not self.chores:
+            self.chores = [asyncio.create_task(chore.repeat()) for chore in (*OWN_CHORES, *chores.registered)]
+        if len(places) == 1 or time.monotonic() - self.placed_at > HANDOVER_SECONDS:
+            await self.fleet.catch_up(list(places))
+        await asyncio.to_thread(health.beat, "watcher")
 
     def let_go(self) -> None:
-        while self.following:
-            self.following.popitem()[1].cancel()
+        self.fleet.let_go()
+        self._stop_chores()
+
+    def _stop_chores(self) -> None:
         while self.chores:
             self.chores.pop().cancel()
 
 
-async def serve() -> NoReturn:
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+async def serve(name: str) -> NoReturn:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(LOOKUP_THREADS))
+    watcher = Watcher(name)
+    followed = Gauge("moorage_followed_clusters", "Clusters that this watcher follows")
+    followed.set_function(lambda: watcher.fleet.pace.clusters)
     while True:
-        fleet = Fleet()
         try:
-            await _lead(fleet)
-        except (psycopg.Error, db.Error) as error:
+            await watcher.tick()
+        except db.Error as error:
             logger.warning("Lost the database, and will try again: %s", error)
-        finally:
-            fleet.let_go()
-        await asyncio.sleep(1)
-
-
-async def _lead(fleet: Fleet) -> NoReturn:
-    # The lock lives as long as this connection, so it needs one that the pool never hands to others.
-    parameters: dict[str, Any] = {**db.connection.get_connection_params(), "autocommit": True, "cursor_factory": None}
-    async with await psycopg.AsyncConnection.connect(**parameters) as session:
-        is_leader = False
-        while True:
-            if is_leader:
-                await session.execute("SELECT 1")
-            else:
-                answer = await session.execute("SELECT pg_try_advisory_lock(%s)", [LEADER_LOCK])
-                is_leader = await answer.fetchone() == (True,)
-            if is_leader:
-                await fleet.catch_up()
-                await in_database(sweep)
-                await asyncio.to_thread(health.beat, "watcher")
-            await asyncio.sleep(TICK_SECONDS)
-
-
-def _registered() -> set[Post]:
-    reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="")
-    wanted = [(None, reachable), *((mirror, reachable.filter(mirror.wanted_by())) for mirror in mirrors.optional)]
-    return {
-        (uid, digest, mirror)
-        for mirror, clusters in wanted
-        for uid, digest in clusters.values_list("pk", "connection_digest")
-    }
-
-
-def _connection(uid: uuid.UUID) -> Connection | None:
-    cluster = Cluster.objects.filter(pk=uid).first()
-    return cluster.connection if cluster else None
+            watcher.let_go()
+        await asyncio.sleep(TICK_SECONDS if watcher.place else 0.1)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from .admin_base import ReconciledAdmin, ResourceAdmin, user_of
-from .models import AuditEntry, Event, IdentityProvider, Tenant, Token, User
+from .models import AuditEntry, ControlPlane, Event, IdentityProvider, Tenant, Token, User
 from .pages.tokens import reveal
 
 
@@ -75,3 +75,15 @@ class AuditEntryAdmin(admin.ModelAdmin[AuditEntry]):
 
     def has_view_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
         return request.user.is_staff
+
+
+@admin.register(ControlPlane)
+class ControlPlaneAdmin(admin.ModelAdmin[ControlPlane]):
+    list_display = ["name", "state", "fqdn", "port", "location", "version", "created_at"]
+    exclude = ["key_digest"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ControlPlane]:
+        return ControlPlane.objects.for_user(user_of(request))
+
+    def has_view_permission(self, request: HttpRequest, obj: ControlPlane | None = None) -> bool:
+        return user_of(request).is_superuser

@@ -68,3 +68,9 @@ class EventFilter(filters.FilterSet):
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         columns = ("subject_name", "parent_name", "actor_name", "reason", "message")
         return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))
+
+
+class ControlPlaneFilter(filters.FilterSet):
+    search = filters.CharFilter(field_name="name", lookup_expr="icontains", max_length=253, help_text="Part of a name.")
+    labelSelector = without_labels("Replicas")
+    ordering = StableOrdering(fields={"name": "name", "created_at": "creationTimestamp"})

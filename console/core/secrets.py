@@ -1,5 +1,6 @@
 """The one kind of column that holds secrets."""
 
+import hashlib
 import json
 from functools import cache
 from typing import Any
@@ -13,6 +14,15 @@ from django.db import models
 @cache
 def _cipher() -> MultiFernet:
     return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
+
+
+def read_keys_again() -> None:
+    settings.ENCRYPTION_KEYS = settings.MOORAGE.encryption_keys()
+    _cipher.cache_clear()
+
+
+def key_digest() -> str:
+    return hashlib.sha256(settings.ENCRYPTION_KEYS[0].encode()).hexdigest()[:16]
 
 
 def encrypt(text: str) -> str:

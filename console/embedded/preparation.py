@@ -1,14 +1,14 @@
-"""What `up` does with the database before the other processes start."""
+"""What is done with the database before anything else uses it."""
 
 import psycopg
 import redis
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
-from console.core import bootstrap
-from console.environment import StartupError
+from console.core import bootstrap, keyring
+from console.core.schema import Schema
+from console.environment import StartupError, command_name
 
 # Consoles that share a database take turns at migrating it.
 MIGRATION_LOCK = 0x6D6F6F72
@@ -28,8 +28,19 @@ def prepare() -> str | None:
         raise StartupError(f"Cannot use the server in DATABASE_URL: {error}") from None
     with guard:
         guard.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if not examine().is_current:
             print("Migrating the database ...", flush=True)
             call_command("migrate", verbosity=0, skip_checks=True)
         return bootstrap.start()
+
+
+def examine() -> Schema:
+    schema = Schema()
+    schema.refuse_newer()
+    keyring.check()
+    return schema
+
+
+def require_prepared() -> None:
+    if not examine().is_current:
+        raise StartupError(f"The database is not set up for this release. Run `{command_name()} setup` first.")

@@ -16,7 +16,7 @@ from clusters import registry, trust
 from console.core.bootstrap import FIRST_USER
 from console.environment import Environment, StartupError, command_name
 
-from . import ports, servers
+from . import logs, ports, servers
 from .children import RESTART_SECONDS, Child, run_apart
 from .edge import DormantListener
 from .preparation import prepare
@@ -49,6 +49,7 @@ class Console:
                     child.start()
             if self.edge:
                 self.edge.tend()
+            logs.rotate(self.environment.home)
             time.sleep(pause)
 
     def run_beside(self, name: str, work: Callable[[], object]) -> bool:

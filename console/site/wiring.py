@@ -6,6 +6,7 @@ from clusters.endpoints import mirror
 from clusters.watch import chores
 from clusters.watch.chores import Chore
 from clusters.watch.follower import in_database
+from console.core import retention
 from console.core.reconcile import loop
 from nodes import timeline
 
@@ -17,7 +18,7 @@ from .workloads import endpoints
 
 
 def _forget_the_old() -> None:
-    for kept in (ledger, history, timeline):
+    for kept in (ledger, history, timeline, retention):
         kept.forget_the_old()
 
 

@@ -16,6 +16,7 @@ class EtcdCluster(TenantResource, Reconciled):
     """It has its cluster's name, and comes and goes with it. One that is made ahead can bring an authority."""
 
     plural = "etcdclusters"
+    path_to_cluster = "cluster__"
     spec_fields = ("ca_certificate", "ca_key")
     shown_with = ("tenant", "cluster")
     shown_without = Cluster.slow_columns("cluster")

@@ -20,6 +20,7 @@ def groups_for(project: Project) -> ResourceQuerySet[ChartGroup]:
 
 class App(ProjectPart, Installed):
     plural = "apps"
+    path_to_cluster = "namespace__cluster__"
     fixed_fields = ("namespace_name", "release_name")
     spec_fields = (*fixed_fields, "chart_group_name", "chart", "chart_version", "values", "secret_values")
     shown_with = (*ProjectPart.shown_with, "namespace")

@@ -27,6 +27,7 @@ class Namespace(ProjectPart, Lockable):
         PRIVILEGED = "privileged", "Privileged: anything, root on the nodes included"
 
     plural = "namespaces"
+    path_to_cluster = "cluster__"
     finalizer = "namespace"
     spec_fields = ("cluster_name", "namespace", "hard", "pod_security", "adopt", "locked")
     fixed_fields = ("cluster_name", "namespace")

@@ -129,6 +129,15 @@ class Console:
     def api(self):
         return self.client()
 
+    @cached_property
+    def pages(self):
+        """Signed in as the first user, with no browser."""
+        client = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
+        secret = client.get("/accounts/login/").cookies["csrftoken"]
+        form = {"login": "admin", "password": self.password, "csrfmiddlewaretoken": secret}
+        assert client.post("/accounts/login/", data=form).is_redirect
+        return client
+
     def get(self, route):
         return self.api.get(route).raise_for_status().json()
 

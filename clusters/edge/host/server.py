@@ -12,6 +12,7 @@ from channels.db import database_sync_to_async
 from tornado import httpserver, iostream, web
 
 from console.core.models import DEFAULT_TENANT, Tenant
+from console.core.replicas import presence
 
 from .. import credentials
 from . import routes
@@ -121,6 +122,7 @@ def run(listening: socket.socket) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         await serve(listening, stopping)
 
+    presence.join("edge", listening.getsockname()[1])
     asyncio.run(until_signalled())
 
 

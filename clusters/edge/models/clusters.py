@@ -28,6 +28,7 @@ MOST_OVERLAPS_NAMED = 5
 
 class EdgeCluster(TenantResource, Reconciled):
     plural = "edgeclusters"
+    path_to_cluster = "cluster__"
     spec_fields = ("cluster", "cidrs", "endpoints", "token")
     fixed_fields = ("cluster",)
     derived_fields = ("token_digest", "token_expires_at")

@@ -4,10 +4,12 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from clusters.watch import process
+from console.core.models.replicas import WATCH
+from console.core.replicas import presence
 
 
 class Command(BaseCommand):
     help = "Follow every cluster's API server, and resend work that has come due."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        asyncio.run(process.serve())
+        asyncio.run(process.serve(presence.join(WATCH)))

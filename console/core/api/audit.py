@@ -17,8 +17,8 @@ from .serializers import API_VERSION, Flag, Part, Text
 
 class AuditedChange(Part):
     field = Text()
-    old = serializers.JSONField(allow_null=True)
-    new = serializers.JSONField(allow_null=True)
+    old = serializers.JSONField()
+    new = serializers.JSONField()
     secret = Flag(help_text="The value changed, and is not recorded.")
 
 

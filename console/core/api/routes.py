@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework.routers import SimpleRouter
 
 from .. import kinds
+from ..replicas.api import ControlPlaneViewSet
 from .audit import AuditViewSet
 from .events import EventViewSet
 
@@ -17,4 +18,5 @@ def api_routes() -> list[Any]:
             router.register(plural, kind.api_across_parents, basename=f"api-all-{plural}")
     router.register("events", EventViewSet, basename="api-events")
     router.register("audit", AuditViewSet, basename="api-audit")
+    router.register("controlplanes", ControlPlaneViewSet, basename="api-controlplanes")
     return router.urls

@@ -2,6 +2,7 @@ from .audit import AuditEntry
 from .events import Event, LogLine
 from .people import ADMINISTRATORS, Tenant, TenantResource, User
 from .providers import IdentityProvider
+from .replicas import ControlPlane
 from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, ResourceQuerySet, Verb
 from .tokens import Bearer, Token
 
@@ -12,6 +13,7 @@ __all__ = [
     "AuditEntry",
     "Bearer",
     "Change",
+    "ControlPlane",
     "Event",
     "IdentityProvider",
     "LogLine",

@@ -1,4 +1,4 @@
-"""The audit trail. A trigger in the database refuses to change or delete its rows."""
+"""The audit trail. A trigger in the database refuses to change its rows, or to delete them but for retention."""
 
 import uuid
 from collections.abc import Sequence

@@ -49,7 +49,7 @@ class Event(models.Model):
 
     uid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
     tenant = models.ForeignKey(Tenant, null=True, on_delete=models.SET_NULL, related_name="+")
-    created_at = models.DateTimeField("time", default=timezone.now)
+    created_at = models.DateTimeField("time", default=timezone.now, db_index=True)
     subject_kind = models.CharField("kind", max_length=64)
     subject_name = models.CharField("name", max_length=253)
     subject_uid = models.UUIDField(db_index=True)
@@ -126,7 +126,7 @@ class LogLine(models.Model):
         return list(cls.objects.filter(subject_uid=subject.pk).order_by("-id")[:count])[::-1]
 
     @classmethod
-    def trim(cls, subject: Resource) -> None:
-        lines = cls.objects.filter(subject_uid=subject.pk)
+    def trim(cls, subject: Resource | uuid.UUID) -> None:
+        lines = cls.objects.filter(subject_uid=subject.pk if isinstance(subject, Resource) else subject)
         if newest_dropped := lines.order_by("-id").values_list("id", flat=True)[cls.KEPT_PER_SUBJECT :].first():
             lines.filter(id__lte=newest_dropped).delete()

@@ -18,7 +18,7 @@ register = template.Library()
 # Each tone has a shape of its own, so that state never rests on colour alone.
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
-    "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid", "Free", "InUse", "Up"),
+    "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid", "Free", "InUse", "Up", "Leader"),
     "idle": ("Waiting", "Pending", "Unknown"),
     "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded", "Down", "Silent"),
     "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained", "Locked", "Released"),

@@ -1,13 +1,15 @@
 """Marks rows as due, and tells the workers. The row is the truth and the message only a hint."""
 
 import logging
+from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 from django.apps import apps
 from django.db import transaction
-from django.db.models import Q
-from django.db.models.functions import Now
+from django.db.models import Count, DurationField, F, Max, Q, Value
+from django.db.models.functions import Coalesce, Greatest, Least, Now
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
@@ -18,12 +20,24 @@ from ..models import Reconciled, ResourceQuerySet
 logger = logging.getLogger("moorage.reconcile")
 
 TASK = "moorage.reconcile"
-RESEND_AFTER = timedelta(seconds=3)
+RESEND_AFTER, LATEST_RESEND = timedelta(seconds=3), timedelta(seconds=30)
 MOST_SENT_PER_SWEEP = 500
 
 UNLEASED = Q(lease_until=None)
 EXPIRED = Q(lease_until__lt=Now())
 CLAIMABLE = (Q(due_at__lte=Now()) & UNLEASED) | EXPIRED
+# The pause doubles while a row waits, so that a long queue is not sent over and over.
+RESEND_PAUSE = Least(Greatest(F("sent_at") - F("due_at"), RESEND_AFTER), LATEST_RESEND, output_field=DurationField())
+UNSENT = Q(sent_at=None) | Q(sent_at__lt=Now() - RESEND_PAUSE)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What is due, and held by no worker."""
+
+    kind: str
+    depth: int
+    lag_seconds: float
 
 
 def wake(obj: Reconciled) -> None:
@@ -49,13 +63,38 @@ def send(model: type[Reconciled], uid: object) -> None:
 
 def sweep() -> None:
     """Send what has come due, what the broker lost, and what a dead worker held."""
-    unsent = Q(sent_at=None) | Q(sent_at__lt=Now() - RESEND_AFTER)
-    for model in apps.get_models():
-        if issubclass(model, Reconciled):
-            rows = model.objects.filter(CLAIMABLE, unsent).order_by("due_at")
-            for uid in rows.values_list("pk", flat=True)[:MOST_SENT_PER_SWEEP]:
-                # A large apply holds its rows for long, and must not hold up all others.
-                free = model.objects.filter(pk=uid).select_for_update(no_key=True, skip_locked=True)
-                with transaction.atomic():
-                    if model.objects.filter(pk__in=free.values("pk")).update(sent_at=Now()):
-                        transaction.on_commit(partial(send, model, uid))
+    for label in {label for [label] in _unsent_kinds().all()}:
+        model = apps.get_model(label)
+        with transaction.atomic():
+            # A large apply holds its rows for long, and must not hold up all others.
+            free = model.objects.filter(CLAIMABLE, UNSENT).select_for_update(no_key=True, skip_locked=True)
+            uids = list(free.order_by("due_at").values_list("pk", flat=True)[:MOST_SENT_PER_SWEEP])
+            model.objects.filter(pk__in=uids).update(sent_at=Now())
+        for uid in uids:
+            send(model, uid)
+
+
+def backlog() -> list[Backlog]:
+    waited = Max(Now() - Coalesce("lease_until", "due_at"))
+    found = _together([_by_kind(model, CLAIMABLE).annotate(depth=Count("*"), waited=waited) for model in _models()])
+    return [
+        Backlog(apps.get_model(label).__name__, depth, lag.total_seconds() if lag else 0) for label, depth, lag in found
+    ]
+
+
+@cache
+def _unsent_kinds() -> Any:
+    """Built once, since that takes longer than to ask."""
+    return _together([_by_kind(model, CLAIMABLE & UNSENT)[:1] for model in _models()])
+
+
+def _models() -> list[type[Reconciled]]:
+    return [model for model in apps.get_models() if issubclass(model, Reconciled)]
+
+
+def _by_kind(model: type[Reconciled], wanted: Q) -> Any:
+    return model.objects.filter(wanted).order_by().annotate(label=Value(model._meta.label)).values_list("label")
+
+
+def _together(parts: list[Any]) -> Any:
+    return parts[0].union(*parts[1:], all=True)

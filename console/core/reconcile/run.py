@@ -23,7 +23,6 @@ from .outcomes import Failed, Interrupted, Outcome, Retry
 logger = logging.getLogger("moorage.reconcile")
 T = TypeVar("T")
 
-THREADS = 16
 LEASE = timedelta(seconds=10)
 RENEW_SECONDS = 1.5
 

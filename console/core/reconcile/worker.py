@@ -8,17 +8,34 @@ from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from django.apps import apps
 from django.db import connection
+from prometheus_client import Gauge, Histogram
 
 from console.celery import app
 
 from .. import health
+from ..replicas import presence
 from . import loop, queue, run
+from .lanes import Lanes, lane_of
+
+RUN_SECONDS = Histogram("moorage_run_seconds", "Runs of reconcilers", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 300))
+
+
+def _run(label: str, uid: str) -> None:
+    model = apps.get_model(label)
+    try:
+        with RUN_SECONDS.labels(model.__name__).time():
+            loop.reconcile(model, uid)
+    finally:
+        connection.close()
+
+
+lanes = Lanes(_run)
 
 
 @app.task(name=queue.TASK)
 def reconcile(label: str, uid: str) -> None:
     try:
-        loop.reconcile(apps.get_model(label), uid)
+        lanes.add((label, uid), lane_of(apps.get_model(label), uid))
     finally:
         connection.close()
 
@@ -39,18 +56,25 @@ class Heartbeat(bootsteps.StartStopStep):
 
 
 def serve() -> None:
+    presence.join("worker")
+    Gauge("moorage_runs_under_way", "Runs that have a thread").set_function(lambda: sum(list(lanes.running.values())))
+    Gauge("moorage_runs_waiting", "Runs that wait for a thread").set_function(lambda: len(lanes.waiting))
     app.steps["consumer"].add(Heartbeat)
     signals.worker_shutting_down.connect(lambda **_: run.stopping.set(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Django has done it
     warnings.simplefilter("ignore", SecurityWarning)  # about root, which is supported; no task is unpickled
-    app.Worker(
+    worker = app.Worker(
         hostname=f"worker@{socket.gethostname()}",
         pool_cls="threads",
-        concurrency=run.THREADS,
+        concurrency=2,  # they only sort tasks into lanes
         prefetch_multiplier=0,
         quiet=True,
         redirect_stdouts=False,
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
-    ).start()
+    )
+    try:
+        worker.start()
+    finally:
+        lanes.close()

@@ -3,6 +3,7 @@ from typing import Any, cast
 
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -81,7 +82,7 @@ class ExportView(AnyAccept):
 
     @extend_schema(
         parameters=[OpenApiParameter("parts", bool, description="With its parts. A tenant has them by default.")],
-        responses={(200, YAML): str},
+        responses={(200, YAML): OpenApiTypes.ANY},
     )
     def get(self, request: Request, **path: str) -> HttpResponse:
         """As YAML that applies again, without status or secrets."""

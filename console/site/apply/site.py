@@ -80,7 +80,7 @@ def read(item: Item, options: Options, notes: Notes) -> list[Document]:
     if kind in SHAPES:
         return _documents(kind, item, options, notes)
     if kind:
-        message = "This ControlPlane is left out: Moorage takes none from a file."
+        message = "This ControlPlane is left out: each replica of the console registers itself."
         notes.warnings.append(Problem("kind", message, line))
     else:
         message = f"{VERSION} has no kind '{stated[:80]}'.{suggestion(stated, KINDS)}" if stated else REQUIRED

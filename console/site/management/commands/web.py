@@ -2,7 +2,10 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand
+from prometheus_client import Gauge
 
+from console.core.live.consumer import open_pages
+from console.core.replicas import presence
 from console.site.web import Web
 
 
@@ -10,4 +13,6 @@ class Command(BaseCommand):
     help = "Serve pages, API, admin, websockets and the registry, over HTTP and TLS."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        presence.join("web", settings.MOORAGE.port)
+        Gauge("moorage_open_pages", "Pages that listen for changes").set_function(lambda: len(open_pages))
         Web(settings.MOORAGE).run()

@@ -1,0 +1,61 @@
+from typing import Any, cast
+
+from rest_framework import serializers, viewsets
+from rest_framework.exceptions import PermissionDenied
+
+from ..api.lists import ListFilter
+from ..api.serializers import API_VERSION, Number, Part, Text, Time
+from ..filters import ControlPlaneFilter
+from ..models import ControlPlane, User
+
+ONLY_SUPERUSERS = "Only a superuser can see the console's own processes."
+
+
+class ControlPlaneMetadata(Part):
+    name = Text()
+    uid = Text()
+    creationTimestamp = Time(source="created_at")
+
+
+class ControlPlaneSpec(Part):
+    fqdn = Text()
+    port = Number(allow_null=True, help_text="Null for a process that listens nowhere.")
+    location = Text()
+    tags = serializers.SerializerMethodField()
+
+    def get_tags(self, replica: ControlPlane) -> dict[str, str]:
+        return {"process": replica.process, "pid": str(replica.pid)}
+
+
+class ControlPlaneStatus(Part):
+    phase = Text(source="state", help_text="Leader or Active.")
+    version = Text(help_text="Of Moorage.")
+    statuses = serializers.SerializerMethodField()
+
+    def get_statuses(self, replica: ControlPlane) -> dict[str, str]:
+        return {"State": replica.state}
+
+
+class ControlPlaneSerializer(Part):
+    apiVersion = Text(default=API_VERSION)
+    kind = Text(default="ControlPlane")
+    metadata = ControlPlaneMetadata(source="*")
+    spec = ControlPlaneSpec(source="*")
+    status = ControlPlaneStatus(source="*")
+
+
+class ControlPlaneViewSet(viewsets.ReadOnlyModelViewSet[ControlPlane]):
+    """The console's running processes. For superusers."""
+
+    model = ControlPlane
+    serializer_class = ControlPlaneSerializer
+    filter_backends = [ListFilter]
+    filterset_class = ControlPlaneFilter
+    lookup_field = "name"
+
+    def get_queryset(self) -> Any:
+        if getattr(self, "swagger_fake_view", False):
+            return ControlPlane.objects.none()
+        if not (user := cast(User, self.request.user)).is_superuser:
+            raise PermissionDenied(ONLY_SUPERUSERS)
+        return ControlPlane.objects.for_user(user)

@@ -1,0 +1,85 @@
+"""Writes and reads the file: a gzipped tar, which starts with its manifest."""
+
+import gzip
+import os
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from console.core.schema import Key
+from console.environment import StartupError
+
+FORMAT = 1
+MANIFEST, DATABASE, KEYS = "manifest.json", "database", "encryption-keys"
+#: The folders of a home that hold what cannot be made again.
+FOLDERS = ("backups", "registry")
+
+
+class Manifest(msgspec.Struct, rename="camel"):
+    format: int
+    version: str
+    created_at: datetime
+    migrations: list[Key]
+    #: Encrypted, so it also shows whether a restore has the right key. Stored digests depend on it.
+    signing_key: str
+
+
+class _AnyManifest(msgspec.Struct):
+    format: int
+
+
+def write(path: Path, manifest: Manifest, staged: Path, home: Path) -> None:
+    """It appears only once it is whole, readable by its owner alone."""
+    (staged / MANIFEST).write_bytes(msgspec.json.encode(manifest))
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as draft:
+        with tarfile.open(fileobj=draft, mode="w:gz", compresslevel=3) as tar:
+            tar.add(staged / MANIFEST, MANIFEST, filter=_ownerless)
+            if (staged / KEYS).exists():
+                tar.add(staged / KEYS, KEYS, filter=_ownerless)
+            for root, names in ((staged, (DATABASE,)), (home, FOLDERS)):
+                for file in _files(root, names):
+                    with suppress(FileNotFoundError):  # deleted just now
+                        tar.add(file, file.relative_to(root), filter=_ownerless)
+        draft.flush()
+        os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+        Path(draft.name).touch()  # for the draft to clear away
+
+
+@contextmanager
+def opened(path: Path, home: Path) -> Iterator[tuple[Manifest, Path]]:
+    """Unpacked in the home, after its checksum has been seen to hold."""
+    with tempfile.TemporaryDirectory(dir=home, prefix="restoring-") as name:
+        folder = Path(name)
+        try:
+            with gzip.open(path) as stream:
+                with tarfile.open(fileobj=stream, mode="r|") as tar:
+                    if not ((first := tar.next()) and first.name == MANIFEST):
+                        raise StartupError(f"{path} is not a backup of Moorage.")
+                    tar.extractall(folder, filter="data")
+                while stream.read(1 << 20):  # the checksum is at the end
+                    pass
+            text = (folder / MANIFEST).read_bytes()
+            if (found := msgspec.json.decode(text, type=_AnyManifest).format) != FORMAT:
+                raise StartupError(f"{path} has the format {found}, so it is from a newer release. Install that.")
+            manifest = msgspec.json.decode(text, type=Manifest)
+        except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError, msgspec.DecodeError) as error:
+            raise StartupError(f"{path} is damaged, or is not a backup of Moorage: {error}.") from None
+        yield manifest, folder
+
+
+def _files(root: Path, names: tuple[str, ...]) -> Iterator[Path]:
+    for name in names:
+        for folder, below, files in os.walk(root / name):
+            below[:] = sorted(set(below) - {"_uploads"})  # the registry's pushes that are under way
+            yield from (Path(folder, file) for file in sorted(files))
+
+
+def _ownerless(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)

@@ -1,0 +1,64 @@
+"""The database as one COPY file for each table.
+
+Unlike pg_dump's, these go between any versions of PostgreSQL, and need no program. The migrations make the tables.
+"""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from django.core.management.color import no_style
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from console.core.schema import Key, Schema
+
+
+def dump(folder: Path) -> list[Key]:
+    """As of one moment. Returns the migrations that gave the tables their shape."""
+    folder.mkdir()
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        migrations = Schema().applied
+        for path, table in _tables(_models_after(migrations), folder):
+            with path.open("wb") as file, cursor.copy(f"COPY {table} TO STDOUT") as copy:
+                file.writelines(copy)
+    return migrations
+
+
+def make(migrations: Sequence[Key]) -> None:
+    executor = MigrationExecutor(connection)
+    wanted = set(migrations)
+    whole = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    executor.migrate([], plan=[step for step in whole if (step[0].app_label, step[0].name) in wanted])
+
+
+def fill(folder: Path, migrations: Sequence[Key]) -> None:
+    """All or nothing, and in place of the rows that the migrations made."""
+    models = _models_after(migrations)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(f"TRUNCATE {', '.join(connection.ops.quote_name(model._meta.db_table) for model in models)}")
+        for path, table in _tables(models, folder):
+            with (
+                path.open("rb") as file,
+                connection.wrap_database_errors,
+                cursor.copy(f"COPY {table} FROM STDIN") as copy,
+            ):
+                shutil.copyfileobj(file, copy)
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+
+
+def _models_after(migrations: Sequence[Key]) -> list[Any]:
+    loader = Schema().loader
+    state = loader.project_state([key for key in migrations if key in loader.graph.nodes])
+    return [model for model in state.apps.get_models(include_auto_created=True) if not model._meta.proxy]
+
+
+def _tables(models: list[Any], folder: Path) -> Iterator[tuple[Path, str]]:
+    """Each one's file, and its name with its columns."""
+    quoted = connection.ops.quote_name
+    for meta in (model._meta for model in models):
+        columns = sorted(field.column for field in meta.local_concrete_fields)
+        yield folder / meta.db_table, f"{quoted(meta.db_table)} ({', '.join(map(quoted, columns))})"

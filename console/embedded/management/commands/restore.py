@@ -1,0 +1,66 @@
+import shutil
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import connection
+
+from console.core import keyring, secrets
+from console.core.conditions import in_words
+from console.core.models import DEFAULT_TENANT, AuditEntry, Tenant, User
+from console.core.schema import Schema
+from console.embedded.backup import archive, tables
+from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, StartupError, command_name, private_folder
+
+
+class Command(BaseCommand):
+    help = "Fill an empty home and database from a backup of this release or an earlier one."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        home, schema = private_folder(settings.MOORAGE.home), Schema()
+        if User._meta.db_table in connection.introspection.table_names() and User.objects.exists():
+            raise StartupError(f"There is a console in {_place()} already. Restore into an empty one.")
+        try:
+            with archive.opened(options["file"], home) as (manifest, folder):
+                schema.refuse_newer("backup", manifest.migrations)
+                if set(schema.applied) - set(manifest.migrations):
+                    raise StartupError(f"The tables in {_place()} are newer than the backup. Use an empty one.")
+                _take_keys(folder / archive.KEYS, manifest)
+                tables.make(manifest.migrations)
+                for name in archive.FOLDERS:
+                    if (folder / name).exists():
+                        shutil.copytree(folder / name, home / name, copy_function=shutil.move, dirs_exist_ok=True)
+                        (home / name).chmod(0o700)
+                # Last, since a restore that is cut short before this has ended can simply be run again.
+                tables.fill(folder / archive.DATABASE, manifest.migrations)
+        except OSError as error:
+            raise StartupError(f"Cannot restore {options['file']}: {error.strerror or error}.") from None
+        call_command("migrate", verbosity=0, skip_checks=True)
+        message = f"Restored the console as of {in_words(manifest.created_at)}"
+        AuditEntry.record(Tenant.objects.get(name=DEFAULT_TENANT), "ConsoleRestored", message)
+        return f"{message}. Make sure that the old one is stopped for good, and then run `{command_name()} up`."
+
+
+def _place() -> str:
+    return "the database of DATABASE_URL" if settings.MOORAGE.external_database else str(settings.MOORAGE.home)
+
+
+def _take_keys(file: Path, manifest: archive.Manifest) -> None:
+    if file.exists():
+        settings.MOORAGE.replace_key(ENCRYPTION_KEYS[1], file.read_text())
+    secrets.read_keys_again()
+    try:
+        settings.SECRET_KEY = secrets.decrypt(manifest.signing_key)
+    except ImproperlyConfigured:
+        raise keyring.missing_key("backup") from None
+    settings.MOORAGE.replace_key(SIGNING_KEY[1], settings.SECRET_KEY)
+    if settings.MOORAGE.key(*SIGNING_KEY) != settings.SECRET_KEY:
+        place = settings.MOORAGE.key_folder / SIGNING_KEY[1]
+        raise StartupError(f"{SIGNING_KEY[0]} is not the backup's. Unset it, or give it what is now in {place}.")

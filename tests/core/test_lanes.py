@@ -1,0 +1,85 @@
+import threading
+import uuid
+
+import pytest
+
+from clusters.models import Cluster
+from console.core.reconcile.lanes import MOST_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lanes, lane_of
+from nodes.models import Node, NodeDriver, NodePool
+from tests.support.waiting import eventually
+from tests.support.world import reconcile_due
+
+
+class Work:
+    """Jobs of the label "slow" last until the test ends."""
+
+    def __init__(self):
+        self.ending, self.done, self.lanes = threading.Event(), [], Lanes(self)
+
+    def __call__(self, label, uid):
+        if label == "slow":
+            self.ending.wait()
+        self.done.append((label, uid))
+        assert label != "broken"
+
+    def block(self, lane, count):
+        for number in range(count):
+            self.lanes.add(("slow", f"{lane}-{number}"), lane)
+
+    def gets_through(self, lane, label="quick"):
+        self.lanes.add((label, lane), lane)
+        return eventually(lambda: (label, lane) in self.done)
+
+
+@pytest.fixture
+def work():
+    yield (made := Work())
+    made.ending.set()
+    made.lanes.close()
+
+
+def test_dead_and_slow_clusters_leave_threads_for_a_healthy_one(work):
+    work.block(UNREACHABLE, 200)
+    for name in ("a", "b", "c"):
+        work.block(name, 100)
+    assert work.lanes.running == {UNREACHABLE: MOST_FOR_UNREACHABLE, "a": 12, "b": 6, "c": 3}
+    assert work.gets_through("healthy")
+
+
+def test_one_cluster_alone_gets_half_the_threads_and_all_its_work_done_once(work):
+    for _ in range(3):
+        work.block("a", 100)
+    assert work.lanes.running == {"a": THREADS // 2}
+    assert len(work.lanes.waiting) == 100  # those under way were sent again
+    work.ending.set()
+    eventually(lambda: not (work.lanes.waiting or work.lanes.running))
+    assert len(work.done) == 100 + THREADS // 2
+
+
+def test_more_clusters_than_threads_take_turns(work):
+    for number in range(3 * THREADS):
+        work.block(f"c{number}", 1)
+    assert work.lanes.running.total() == THREADS
+    work.ending.set()
+    eventually(lambda: len(work.done) == 3 * THREADS)
+
+
+def test_a_waiting_job_moves_when_its_cluster_comes_back(work):
+    work.block(UNREACHABLE, 20)
+    work.lanes.add(("quick", "back"), UNREACHABLE)
+    assert work.gets_through("back") and work.done == [("quick", "back")]
+
+
+def test_a_run_that_breaks_off_frees_its_thread(work):
+    assert work.gets_through("a", "broken")
+    eventually(lambda: not work.lanes.running)
+
+
+def test_a_row_is_in_the_lane_of_its_cluster(world):
+    world.local_cluster()
+    reconcile_due(NodePool)
+    cluster, node = Cluster.objects.get(), Node.objects.first()
+    assert lane_of(Cluster, cluster.pk) == lane_of(Node, node.pk) == cluster.pk
+    assert (lane_of(NodeDriver, uuid.uuid4()), lane_of(Node, uuid.uuid4())) == (NodeDriver, Node)
+    Cluster.objects.update(phase="Unavailable")
+    assert lane_of(Node, node.pk) == UNREACHABLE
