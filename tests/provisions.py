@@ -16,7 +16,7 @@ from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
 from nodes.engine.releases import VERSIONS, Release
 
-from .support import oci, plugin_build
+from .support import nginx, oci, plugin_build
 
 ISOLATED = "TEST_NETWORK_IS_ISOLATED"
 
@@ -40,6 +40,7 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
                     package.fetch(environment.cache)
         for program in oci.PACKAGES:
             oci.binary(program)
+        nginx.binary()
         if privilege.has_privilege() and shutil.which("apt-get"):
             wanted = {"chromium": browser and not chromium(), "docker-registry": not environment.registry_program}
             _install(privilege.missing_packages(route_out=True) + [name for name in wanted if wanted[name]])

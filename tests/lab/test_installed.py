@@ -1,0 +1,56 @@
+"""Moorage as pip installs it, away from the checkout. Its dependencies are borrowed, since no index can be reached."""
+
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from console.environment import SOURCE_ROOT
+from tests.support.console import BUILD_SECONDS, Console, require_local_hosts
+
+pytestmark = [pytest.mark.lab, pytest.mark.long]
+OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation")
+
+
+def install(folder, source):
+    venv.create(folder)
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", *OFFLINE, source], check=True, cwd=folder)
+    return [folder / "bin/moorage"]
+
+
+def wheel_in(folder):
+    subprocess.run([sys.executable, "-m", "pip", "wheel", *OFFLINE, f"--wheel-dir={folder}", SOURCE_ROOT], check=True)
+    return next(folder.glob("moorage-*.whl"))
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_reaches_ready_and_its_backup_manages_the_cluster_from_an_empty_home(source, tmp_path, monkeypatch):
+    require_local_hosts()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    entry = install(tmp_path / "venv", wheel_in(tmp_path) if source == "wheel" else f"git+{SOURCE_ROOT.as_uri()}")
+    with Console() as first, Console() as second:
+        first.entry = second.entry = entry
+        first.start("demo", seconds=BUILD_SECONDS)
+        assert "The cluster demo is Ready" in first.output and "`moorage demo --clean`" in first.output
+        assets = re.findall(r'"(/static/[^"#]+)', first.pages.get("/clusters/demo/").raise_for_status().text)
+        assert len(set(assets)) > 10 and all(first.pages.get(url).is_success for url in set(assets))
+        if source == "git":
+            return
+
+        first.create("clusters/demo/snapshots/", "kept")
+        first.until_phase("clusters/demo/snapshots/kept/", "Ready")
+        assert first.run("backup", "console.tar.gz").returncode == 0
+        first.stop()
+        assert second.run("restore", "console.tar.gz").returncode == 0
+        second.start().patch("clusters/demo/nodepools/worker/", quantity=3)
+        second.until_nodes_ready("demo", "control-1", "worker-1", "worker-2", "worker-3")
+        assert len(second.kubectl("demo").get("nodes")["items"]) == 4
+        assert len(list((second.home / "backups").rglob("*kept*"))) == 1
+        second.delete("clusters/demo/")
+        assert first.host_folders() == second.host_folders() == []
