@@ -1,0 +1,68 @@
+"""The two promises: a release's data opens whole, and its programs keep working."""
+
+import copy
+import gzip
+import json
+
+import pytest
+
+from .keep import FOLDER
+from .openapi import breaks
+
+RELEASES = sorted(each.name for each in FOLDER.iterdir())
+
+
+def kept(release, name):
+    return json.loads(gzip.decompress((FOLDER / release / f"{name}.json.gz").read_bytes()))
+
+
+def lost(old, new, where):
+    """A later release may say more."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [each for key in old for each in lost(old[key], new.get(key), f"{where}.{key}")]
+    return [] if old == new else [f"{where}: {old!r} is now {new!r}"]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_api_still_has_all_that_it_had(world, release):
+    assert list(breaks(kept(release, "openapi"), world.root.get("schema/?format=json"))) == []
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("release", RELEASES)
+def test_its_backup_opens_whole(console, release):
+    """No worker runs, since it would act on the examples."""
+    restored = console.run("restore", FOLDER / release / "backup.tar.gz")
+    assert restored.returncode == 0, restored.stderr
+    objects = kept(release, "objects")
+    script = f"""
+import json
+from tests.support.world import Person
+keeper = Person("keeper", Tenant.objects.get(name="default"), is_superuser=True)
+print(json.dumps({{route: keeper.get(route) for route in {list(objects)}}}))"""
+    read = console.run("shell", "--verbosity=0", "-c", script)
+    assert read.returncode == 0, read.stderr
+    now = json.loads(read.stdout)
+    for route, obj in objects.items():
+        assert lost({key: value for key, value in obj.items() if key != "status"}, now[route], route) == []
+    assert "secrets with the new key" in console.run("rotatekeys").stdout  # so each one opens
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda paths, shapes: paths.pop("/api/v1/clusters/"), "GET /api/v1/clusters/ is gone"),
+        (lambda paths, shapes: shapes["ClusterStatus"]["properties"].pop("phase"), "status.phase is gone"),
+        (
+            lambda paths, shapes: shapes["Metadata"]["properties"]["name"].update(type="integer"),
+            "name has another type",
+        ),
+        (lambda paths, shapes: shapes["MetadataRequest"].update(required=["labels"]), "labels is now required"),
+        (lambda paths, shapes: paths["/api/v1/nodes/"]["get"]["parameters"].pop(), "the parameter tenant is gone"),
+    ],
+)
+def test_a_break_is_seen(change, words):
+    old = kept(RELEASES[0], "openapi")
+    new = copy.deepcopy(old)
+    change(new["paths"], new["components"]["schemas"])
+    assert any(words in each for each in breaks(old, new))
