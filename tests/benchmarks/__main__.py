@@ -13,7 +13,7 @@ from nodes.engine.releases import VERSIONS
 from tests import provisions
 
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
-NAMES = ("apply", "provision", "startup", "tenancy", "upgrade")
+NAMES = ("apply", "nodes", "provision", "startup", "stored", "tenancy", "unreachable", "upgrade", "watching")
 
 parser = argparse.ArgumentParser(prog="./run bench")
 parser.add_argument("name", nargs="?", choices=NAMES, help="all of them by default")
@@ -22,7 +22,7 @@ parser.add_argument("--prepared", action="store_true", help=argparse.SUPPRESS)
 options = parser.parse_args()
 
 if not options.prepared:
-    provisions.fetch(lab=options.name not in ("apply", "startup"), versions=VERSIONS[:2])
+    provisions.fetch(lab=options.name not in ("apply", "startup", "stored"), browser=True, versions=VERSIONS[:2])
     provisions.run_isolated("-m", __package__, "--prepared", *sys.argv[1:])
 
 print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}")

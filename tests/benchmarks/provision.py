@@ -22,9 +22,10 @@ def measure(runs):
         from . import kubeadm  # it borrows the product's SSH code, which needs Django
 
         images = kubeadm.build_images(console.folder)
-        ours, theirs = [], []
+        ours, ten, theirs = [], [], []
         for _ in range(runs):
             ours.append(by_moorage(console.start()))
+            ten.append(by_moorage(console, hosts=10)[0])
             console.stop()
             theirs.append(asyncio.run(kubeadm.build_cluster(images)))
 
@@ -36,12 +37,13 @@ def measure(runs):
     nodes_ready = show("Moorage: three nodes Ready, with kube-proxy", [each[0] for each in ours])
     show("Moorage: cluster Ready, with DNS answering", [each[1] for each in ours])
     show("Moorage: the same from the request, with booting the hosts", [each[2] for each in ours])
-    judge("Moorage's time over kubeadm's", nodes_ready / baseline, 0.6)
+    judge("Moorage's time over kubeadm's", nodes_ready / baseline, 0.5)
+    judge("Ten hosts' time over three's", show("Moorage: ten nodes Ready", ten) / nodes_ready, 2.5)
 
 
-def by_moorage(console):
+def by_moorage(console, hosts=3):
     """Times come from the cluster's log, so that polling for them takes no processor from the build."""
-    console.add_cluster("bench", {"web": {"quantity": 2}, "control": CONTROL})
+    console.add_cluster("bench", {"web": {"quantity": hosts - 1}, "control": CONTROL})
     with console.database() as database:
 
         def last(words):
@@ -49,7 +51,7 @@ def by_moorage(console):
             return database.execute(query, [f"{words}%"]).fetchone()[0]
 
         eventually(lambda: last("The cluster is ready"), 400, lambda: console.log_text("bench"))
-        assert console.log_text("bench").count("The node is ready") == 3
+        eventually(lambda: console.log_text("bench").count("The node is ready") == hosts, 400)
         [asked] = database.execute("SELECT created_at FROM clusters_cluster").fetchone()
         up, nodes_ready, ready = last("The machine is up"), last("The node is ready"), last("The cluster is ready")
     console.delete("clusters/bench/")

@@ -1,4 +1,5 @@
-from statistics import median
+from statistics import median, quantiles
+from time import perf_counter
 
 
 def show(title, samples, unit="s"):
@@ -11,3 +12,13 @@ def show(title, samples, unit="s"):
 
 def judge(title, value, most):
     print(f"  {title}: {value:.2f}; the target of at most {most} is {'met' if value <= most else 'MISSED'}", flush=True)
+
+
+def p95(samples):
+    return quantiles(samples, n=20)[-1]
+
+
+def timed(work, *arguments):
+    started = perf_counter()
+    work(*arguments)
+    return perf_counter() - started

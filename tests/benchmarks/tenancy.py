@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 import time
-from statistics import quantiles
 
 import httpx2 as httpx
 
@@ -13,7 +12,7 @@ from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.waiting import eventually
 
-from .report import judge, show
+from .report import judge, p95, show
 
 SMALL, LARGE, NAMESPACES_EACH, REQUESTS_PER_RUN = 20, 2000, 5, 50
 TITLES = {"project": "a project's limits", "namespace": "a namespace's quota", "tree": "the tree page"}
@@ -71,5 +70,5 @@ def measure(runs):
         show(f"Baseline: {title}, {SMALL} projects", few[key], "ms")
         show(f"{title.capitalize()}, {LARGE:,} projects", many[key], "ms")
     for key, title in TITLES.items():
-        judge(f"p95 of {title} in ms", quantiles(many[key], n=20)[-1], 200 if key == "tree" else 50)
+        judge(f"p95 of {title} in ms", p95(many[key]), 200 if key == "tree" else 50)
         judge(f"Queries for {title}, against the baseline's", many_queries[key], few_queries[key])

@@ -1,0 +1,106 @@
+"""How soon a change on the API server is in 200 open pages: one in Chromium, and 199 that do what its script does."""
+
+import asyncio
+import random
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2 as httpx
+from wsproto import ConnectionType, WSConnection, events
+
+from tests.support.browser import opened
+from tests.support.fleet import Kubelets
+
+from .report import judge, p95, show
+
+PAGES, CHANGES_A_SECOND, ROWS = 200, 50, 50
+PATH = "/clusters/big/nodes/"
+#: A change also sets the node's version to its own number, which its row shows.
+MARK = re.compile(rb"v1\.34\.3-(\d+)-")
+NOTE_ARRIVALS = """() => {
+  window.arrivals = {};
+  document.addEventListener("moorage:merged", () => {
+    for (const [, number] of document.querySelector("tbody").textContent.matchAll(/v1\\.34\\.3-(\\d+)-/g))
+      arrivals[number] ??= Date.now() / 1000;
+  });
+}"""
+
+
+class Page:
+    def __init__(self, console, http, number):
+        self.console, self.http, self.url = console, http, f"{PATH}?page={number % 100 + 1}"
+        self.arrivals, self.is_stale, self.pause = {}, asyncio.Event(), 0
+
+    async def open(self, topic):
+        self.reader, self.writer = await asyncio.open_connection("127.0.0.1", self.console.port)
+        session = self.console.pages.cookies["sessionid"]
+        headers = [(b"origin", self.console.url.encode()), (b"cookie", f"sessionid={session}".encode())]
+        request = events.Request(f"127.0.0.1:{self.console.port}", f"/live/?topic={topic}", extra_headers=headers)
+        self.writer.write(WSConnection(ConnectionType.CLIENT).send(request))
+        assert b" 101 " in await self.reader.readuntil(b"\r\n\r\n")
+
+    async def listen(self):
+        """It only searches the bytes, so as to take little of the two cores."""
+        tail = b""
+        while text := await self.reader.read(1 << 20):
+            text, now = tail + text, time.time()
+            for number in MARK.findall(text):
+                self.arrivals.setdefault(int(number), now)
+            if found := re.search(rb'"refresh":true,"pause":([\d.]+)}', text):
+                self.pause = float(found[1])
+                self.is_stale.set()
+            tail = text[-20:]
+
+    async def refresh(self):
+        while await self.is_stale.wait():
+            await asyncio.sleep(self.pause * random.random() / 4)
+            self.is_stale.clear()
+            await asyncio.gather(self.http.get(self.url), asyncio.sleep(self.pause))
+
+
+async def under_changes(console, server, pages, count):
+    """Returns when each change was accepted, and when it came to each page."""
+    topic, accepted = f"clusters:{console.get('clusters/big/')['metadata']['uid']}", {}
+    signed_in = {"cookies": console.pages.cookies, "headers": {"HX-Request": "true"}, "timeout": 120}
+    async with Kubelets(server) as kubelets, httpx.AsyncClient(base_url=console.url, **signed_in) as http:
+
+        async def change(number):
+            await asyncio.sleep(number / CHANGES_A_SECOND)
+            await kubelets.report(number % ROWS, number // ROWS % 2 == 1, version=f"v1.34.3-{pages}{number:05}-")
+            accepted[pages * 100_000 + number] = time.time()
+
+        listening = [Page(console, http, number) for number in range(pages)]
+        for page in listening:
+            await page.open(topic)
+        tasks = [asyncio.create_task(work()) for page in listening for work in (page.listen, page.refresh)]
+        await asyncio.gather(*map(change, range(count)))
+        await asyncio.sleep(5)
+        for task in tasks:
+            task.cancel()
+    for page in listening:
+        page.writer.close()
+    return accepted, [page.arrivals for page in listening]
+
+
+def delays(accepted, pages):
+    return [1000 * max(page[number] - at, 0) for page in pages for number, at in accepted.items() if number in page]
+
+
+def measure(console, server, seconds):
+    count = seconds * CHANGES_A_SECOND
+    show(
+        "Baseline: a change, until one socket has it",
+        delays(*asyncio.run(under_changes(console, server, 1, 250))),
+        "ms",
+    )
+    with opened(console) as browser, ThreadPoolExecutor() as apart:
+        browser.goto(PATH)
+        browser.wait_for_selector("#live[data-connected]")
+        browser.evaluate(NOTE_ARRIVALS)
+        accepted, pages = apart.submit(asyncio.run, under_changes(console, server, PAGES - 1, count)).result()
+        real = {int(number): at for number, at in browser.evaluate("arrivals").items()}
+    for title, arrivals in ((f"{PAGES - 1} sockets", pages), ("Chromium's page", [real])):
+        show(f"A change, until it is in {title}", taken := delays(accepted, arrivals), "ms")
+        judge("Its p95 in ms", p95(taken), 250)
+        judge("Changes that never showed", count * len(arrivals) - len(taken), 0)
