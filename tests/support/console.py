@@ -19,11 +19,11 @@ import psutil
 import psycopg
 import pytest
 
-from console.environment import SOURCE_ROOT, Environment
+from console.environment import SOURCE_ROOT, TLS_PORT_OFFSET, Environment
 from nodes.drivers.local import privilege
 
 from .kubectl import Kubectl
-from .waiting import eventually, free_port
+from .waiting import eventually, free_port, free_port_with
 
 BUILD_SECONDS = 400
 CONTROL = {"etcd": True, "controlPlane": True}
@@ -38,7 +38,8 @@ class Console:
     def __init__(self, quiet=False):
         self.quiet = quiet
         self.folder = Path(tempfile.mkdtemp(prefix="moorage-lab-"))
-        self.home, self.log, self.port = self.folder / "home", self.folder / "console.log", free_port()
+        self.home, self.log = self.folder / "home", self.folder / "console.log"
+        self.port = free_port_with(TLS_PORT_OFFSET)
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = {
             **{name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"},

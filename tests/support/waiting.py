@@ -1,5 +1,7 @@
+import secrets
 import socket
 import time
+from contextlib import suppress
 
 
 def eventually(probe, seconds=60, what=None):
@@ -14,3 +16,15 @@ def eventually(probe, seconds=60, what=None):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def free_port_with(offset):
+    """One that is free with the port `offset` above it. Both are below those that the kernel gives to clients."""
+    while True:
+        port = 15_000 + secrets.randbelow(15_000)
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", port)),
+            socket.create_server(("127.0.0.1", port + offset)),
+        ):
+            return port
