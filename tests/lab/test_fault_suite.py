@@ -113,7 +113,8 @@ def test_every_fault_while_a_pool_changes_and_a_host_is_cut_off(console, people)
             people.ask("PATCH", "clusters/c/nodepools/web/", {"spec": {"quantity": wanted[-1]}}).raise_for_status()
 
     suffer(people, EVERY, meanwhile)
-    apart.attempt("nft delete table ip wall")
+    if apart.folder.exists():  # a pool that shrinks drops it first
+        apart.run("nft delete table ip wall")
     settled = ["Ready"] * (wanted[-1] + 1)
     eventually(lambda: list(console.node_phases("c").values()) == settled, BUILD_SECONDS, lambda: console.nodes("c"))
     assert_no_machine_is_doubled_or_orphaned(console, *console.nodes("c"))
