@@ -53,4 +53,4 @@ def test_the_demo_reaches_ready_and_its_backup_manages_the_cluster_from_an_empty
         assert len(second.kubectl("demo").get("nodes")["items"]) == 4
         assert len(list((second.home / "backups").rglob("*kept*"))) == 1
         second.delete("clusters/demo/")
-        assert first.host_folders() == second.host_folders() == []
+        assert first.host_folders() == [] and not (second.home / "hosts").exists()

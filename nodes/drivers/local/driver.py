@@ -45,7 +45,7 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
-    # A cluster's hosts must share a bridge, so those of an adopted one stay with the home that made the first.
+    # A cluster's hosts must share a bridge, so those of an adopted or restored one stay with the home that made the first.
     shared_state = ("home",)
 
     def missing(self) -> str:
@@ -70,8 +70,8 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
         return Network(bridge.subnet, bridge.floating_addresses)
 
     def initial_state(self) -> dict[str, Any]:
-        # Made here, so that the key is pinned before the first connection.
-        return {"hostKey": ssh.new_key()}
+        # The key is made here, so that it is pinned before the first connection.
+        return self.parting_state({"hostKey": ssh.new_key()})
 
     def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
         return {"home": str(settings.MOORAGE.home), **state}
@@ -128,7 +128,9 @@ def _name(machine: Machine[LocalConfig]) -> str:
 
 
 def _home(machine: Machine[LocalConfig]) -> Path:
-    return Path(machine.state.get("home", settings.MOORAGE.home))
+    """The one that made it, unless that was moved."""
+    made_in = Path(machine.state.get("home", settings.MOORAGE.home))
+    return made_in if made_in.exists() else settings.MOORAGE.home
 
 
 async def _ask(action: str, machine: Machine[LocalConfig], **arguments: Any) -> Any:
