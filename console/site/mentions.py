@@ -1,10 +1,14 @@
-"""Lists objects of many kinds in one query."""
+"""Lists objects of many kinds in two queries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Count, Expression, F, TextField, Value, Window
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import F, TextField, Value
 from django.db.models.functions import Cast
 
 from console.core import kinds
@@ -12,13 +16,18 @@ from console.core.models import Reconciled, Resource, ResourceQuerySet, Tenant, 
 
 from .brief import full_name
 
+BEST = """(
+    SELECT CASE WHEN name = ANY(%s::text[]) THEN 0 WHEN name ^@ ANY(%s::text[]) THEN 1 ELSE 2 END,
+        %s, name, uid, COUNT(*) OVER ()
+    FROM ({}) AS found (uid, name) ORDER BY 1, name LIMIT %s
+)"""
+
 
 @dataclass(frozen=True)
 class Mention:
     kind: kinds.Kind
     #: Unsaved, with only what its address, its phase and its conditions take.
     object: Resource
-    rank: int
     #: How many of its kind there were to choose from.
     among: int
 
@@ -32,29 +41,40 @@ class Mention:
         return self.object.phase if isinstance(self.object, Reconciled) else ""
 
 
-def gather(sets: Iterable[ResourceQuerySet[Any]], most_each: int, rank: Expression | None = None) -> list[Mention]:
-    """The lowest ranks come first, and then the kinds in the order given."""
-    first, *others = parts = [_columns(rows, place, rank or Value(0))[:most_each] for place, rows in enumerate(sets)]
-    found = sorted(first.union(*others, all=True), key=lambda row: row[:4])
+def gather(sets: Iterable[ResourceQuerySet[Any]], most_each: int, words: Sequence[str] = ()) -> list[Mention]:
+    """A name that equals the last word comes first, then a name that starts with one, and then the kinds in order."""
+    in_order = list(sets)
+    chosen = _choose(in_order, most_each, [word.lower() for word in words])
+    places = {place for _, place, *_ in chosen}
+    parts = [_facts(in_order[each].model, [uid for _, place, _, uid, _ in chosen if place == each]) for each in places]
+    facts = {uid: rest for uid, *rest in parts[0].union(*parts[1:], all=True)} if parts else {}
     return [
-        Mention(kinds.of(parts[place].model), _stand_in(parts[place].model, *facts), rank, among)
-        for rank, place, *facts, among in found
+        Mention(kinds.of(model := in_order[place].model), _stand_in(model, name, *facts[uid]), among)
+        for _, place, name, uid, among in sorted(chosen)
+        if uid in facts
     ]
 
 
-def _columns(rows: ResourceQuerySet[Any], place: int, rank: Expression) -> Any:
-    model = rows.model
+def _choose(sets: Sequence[ResourceQuerySet[Any]], most_each: int, words: list[str]) -> list[Any]:
+    """Wrapped by hand, since Django takes longer to compile this for every kind than PostgreSQL to answer."""
+    statements, parameters = [], list[object]()
+    for place, rows in enumerate(sets):
+        with suppress(EmptyResultSet):
+            inner, its_own = rows.order_by().values_list("pk", "name").query.sql_with_params()
+            statements.append(BEST.format(inner))
+            parameters += [words[-1:], words, place, *its_own, most_each]
+    if not statements:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(" UNION ALL ".join(statements), parameters)
+        return cursor.fetchall()
+
+
+def _facts(model: type[Resource], uids: list[UUID]) -> Any:
     parent = F(f"{model.parent_field}__name") if model.parent_field else Value("")
     tenant = F("tenant__name") if issubclass(model, TenantResource) else Value("")
-    columns = rows.annotate(
-        its_rank=rank,
-        its_place=Value(place),
-        its_parent=Cast(parent, TextField()),
-        its_tenant=Cast(tenant, TextField()),
-        among=Window(Count("*")),
-    )
-    names = ("its_rank", "its_place", "name", "its_parent", "its_tenant", "phase", "conditions", "among")
-    return columns.order_by("its_rank", "name").values_list(*names)
+    columns = ("pk", Cast(parent, TextField()), Cast(tenant, TextField()), "phase", "conditions")
+    return model.objects.filter(pk__in=uids).order_by().values_list(*columns)
 
 
 def _stand_in(model: type[Resource], name: str, parent: str, tenant: str, phase: str, conditions: Any) -> Resource:

@@ -1,6 +1,7 @@
 """All nodes by cluster and state. Its size has a bound, and what is wrong is the last to be folded away."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -44,37 +45,40 @@ class NodeMap:
 
 def of(user: User) -> NodeMap:
     nodes = Node.objects.for_user(user).order_by()
+    totals = Counter(dict(nodes.values_list("phase").annotate(Count("phase"))))
+    drawn, cluster_count = _most_urgent(nodes, totals)
     counts: dict[UUID, Counter[str]] = defaultdict(Counter)
-    for cluster_uid, phase, count in nodes.values_list("cluster", "phase").annotate(count=Count("*")):
-        counts[cluster_uid][phase] = count
-    ranked = sorted(counts, key=lambda uid: (_urgency(counts[uid]), uid))
-    drawn, folded = ranked[:MOST_CLUSTERS], ranked[MOST_CLUSTERS:]
-    names = _names(nodes, {uid: counts[uid] for uid in drawn})
+    for uid, phase, count in nodes.filter(cluster__in=drawn).values_list("cluster", "phase").annotate(Count("phase")):
+        counts[uid][phase] = count
+    names = _names(nodes, counts)
     clusters = sorted(briefly(Cluster.objects.filter(pk__in=drawn)), key=lambda each: _urgency(counts[each.pk]))
     return NodeMap(
-        _summed(counts, ranked),
+        _linked(totals),
         [(each, counts[each.pk].total(), _groups(each, counts[each.pk], names)) for each in clusters],
-        len(folded),
-        _summed(counts, folded),
+        cluster_count - len(drawn),
+        _linked(totals - sum(counts.values(), Counter())),
     )
 
 
+def _most_urgent(nodes: Any, phases: Collection[str]) -> tuple[list[UUID], int]:
+    """In the order of `_urgency`, and how many clusters have nodes at all."""
+    with_tone = {each: [phase for phase in phases if tone(phase) == each] for each in WORST_FIRST}
+    urgency = {each: Count("phase", filter=Q(phase__in=among)) for each, among in with_tone.items() if among}
+    ranked = nodes.values("cluster").annotate(**urgency).order_by(*(f"-{each}" for each in urgency), "cluster_id")
+    count = nodes.aggregate(count=Count("cluster", distinct=True))["count"]
+    return [each["cluster"] for each in ranked[:MOST_CLUSTERS]], count
+
+
 def _urgency(counts: Counter[str]) -> list[int]:
-    urgency = dict.fromkeys(WORST_FIRST, 0)
-    for phase, count in counts.items():
-        urgency[tone(phase)] -= count
-    return list(urgency.values())
+    return [-sum(count for phase, count in counts.items() if tone(phase) == each) for each in WORST_FIRST]
 
 
 def _in_order(counts: Counter[str]) -> list[tuple[str, int]]:
     return sorted(counts.items(), key=lambda pair: (WORST_FIRST.index(tone(pair[0])), pair[0]))
 
 
-def _summed(counts: dict[UUID, Counter[str]], clusters: list[UUID]) -> list[Group]:
-    total: Counter[str] = Counter()
-    for uid in clusters:
-        total.update(counts[uid])
-    return [Group(phase, count, f"/nodes/?phase={phase}") for phase, count in _in_order(total)]
+def _linked(counts: Counter[str]) -> list[Group]:
+    return [Group(phase, count, f"/nodes/?phase={phase}") for phase, count in _in_order(counts)]
 
 
 def _names(nodes: Any, counts: dict[UUID, Counter[str]]) -> dict[tuple[UUID, str], list[str]]:

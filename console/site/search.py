@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Case, Q, When
+from django.db.models import Q
 
 from console.core import kinds, selectors
 from console.core.models import NOTHING, Resource, User
@@ -25,19 +25,14 @@ PAGES = [
 
 
 def find(user: User, query: str, most_each: int) -> list[Mention]:
-    """Every word must match. A name that equals the last comes first, and then a name that starts with one."""
+    """Every word must match."""
     # A slash parts a parent from a name, except in a label's key.
     parts = (part for word in query.split() for part in ([word] if "=" in word else word.split("/")))
     if not (words := list(filter(None, parts))[:MOST_WORDS]):
         return []
-    rank = Case(
-        When(name=words[-1].lower(), then=0),
-        *(When(name__startswith=word.lower(), then=1) for word in words),
-        default=2,
-    )
     in_order = sorted(kinds.by_plural().values(), key=lambda kind: kind.menu[1] if kind.menu else 100)
     sets = (kind.model.objects.for_user(user).filter(_matching(kind.model, words)) for kind in in_order)
-    return mentions.gather(sets, most_each, rank)
+    return mentions.gather(sets, most_each, words)
 
 
 def _matching(model: type[Resource], words: list[str]) -> Q:

@@ -1,5 +1,6 @@
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models.functions import Upper
 
 from clusters import quantities
 from clusters.models import Cluster
@@ -69,7 +70,13 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     limits = models.JSONField(default=dict, editable=False)
 
     class Meta(WithMachine.Meta):
-        """Without this, the first mixin's would be inherited, which has neither the order nor the unique name."""
+        # Rows are wide, so lists and counts over a large fleet must not have to read them all.
+        indexes = [
+            models.Index(fields=["name", "uid"], name="nodes_by_name"),
+            models.Index(fields=["cluster", "phase", "tenant"], name="nodes_counted"),
+            models.Index(Upper("phase"), name="nodes_in_phase"),
+            models.Index(fields=["phase"], condition=~models.Q(phase="Ready"), name="nodes_not_ready"),
+        ]
 
     @staticmethod
     def validate_name(name: str) -> None:

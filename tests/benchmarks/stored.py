@@ -27,6 +27,8 @@ URLS = {
 def timings(count, repeats):
     with Console(quiet=True) as console:
         os.kill(console.start().pid("watch"), signal.SIGSTOP)  # it would find that the clusters do not exist
+        with console.database() as database:  # and it may have been stopped while it held a lock
+            database.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state LIKE 'idle in%'")
         command = [sys.executable, "-m", f"{__package__}.stored_data", str(count), *URLS.values()]
         made = json.loads(subprocess.check_output(command, env=console.environment))
         signed_in = {"headers": {"Authorization": f"Bearer {made['token']}"}, "cookies": {"sessionid": made["session"]}}

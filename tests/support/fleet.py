@@ -13,6 +13,7 @@ FACTS = {
     "architecture": "amd64",
     "containerRuntimeVersion": "containerd://1.7.27",
     "kernelVersion": "6.1.0-37-amd64",
+    "kubeProxyVersion": "",
     "kubeletVersion": "v1.34.3",
     "operatingSystem": "linux",
     "osImage": "Debian GNU/Linux 12 (bookworm)",
