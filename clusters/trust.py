@@ -12,6 +12,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from console.core.attachments import attachment
 from console.environment import SYSTEM_ROOTS, StartupError
 
 from . import pki
@@ -91,8 +92,7 @@ def serving(pair: pki.KeyPair) -> ssl.SSLContext:
 
 @require_safe
 def download(request: HttpRequest) -> HttpResponse:
-    headers = {"Content-Disposition": 'attachment; filename="moorage-ca.crt"'}
-    return HttpResponse(anchor(), content_type="application/x-pem-file", headers=headers)
+    return attachment("moorage-ca.crt", anchor(), "application/x-pem-file")
 
 
 def _kubeconfig_anchors() -> list[str]:

@@ -7,25 +7,16 @@ from contextlib import suppress
 from console.core.audit import origin
 from console.environment import Environment, StartupError, command_name
 
+PROCESSES = {"web", "worker", "watch", "edge"}
+# These refuse a database from a newer release, or one whose key is missing.
+EXAMINING = {"token", "apply", "export", "registry", "migrate"}
 # These start the private servers for as long as they run, if the console is down.
 NEED_SERVERS = {
-    "token",
-    "apply",
-    "export",
-    "registry",
-    "changepassword",
-    "resettwofactor",
-    "createsuperuser",
-    "migrate",
-    "showmigrations",
-    "shell",
-    "dumpdata",
-    "setup",
-    "backup",
-    "restore",
-    "rotatekeys",
+    *EXAMINING,
+    *("changepassword", "resettwofactor", "createsuperuser"),
+    *("showmigrations", "shell", "dumpdata"),
+    *("setup", "backup", "restore", "rotatekeys"),
 }
-PROCESSES = {"web", "worker", "watch", "edge"}
 
 USAGE = """Usage: {moorage} COMMAND
 
@@ -77,5 +68,5 @@ def _check_database(command: str) -> None:
 
     if command in (*PROCESSES, "rotatekeys"):
         preparation.require_prepared()
-    elif command in ("token", "apply", "export", "registry", "migrate"):
+    elif command in EXAMINING:
         preparation.examine()

@@ -7,12 +7,12 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from rest_framework import serializers
 
 from console.core import writes
 from console.core.api.serializers import Number, Reference, ResourceSerializer, Status, TenantSpec, Text, Time
 from console.core.api.views import Creatable
+from console.core.attachments import attachment
 from console.core.forms import ResourceForm
 from console.core.models import User
 from console.core.pages.base import KindPage
@@ -106,5 +106,4 @@ class Download(KindPage):
 
 
 def as_file(text: str, name: str) -> HttpResponse:
-    disposition = content_disposition_header(True, f"{name}.kubeconfig.yaml")
-    return HttpResponse(text, "application/yaml", headers={"Content-Disposition": disposition})
+    return attachment(f"{name}.kubeconfig.yaml", text, "application/yaml")

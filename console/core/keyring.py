@@ -24,8 +24,9 @@ def check() -> None:
     with connection.cursor() as cursor:
         cursor.execute("SELECT table_name, column_name FROM information_schema.columns")
         present = set(cursor.fetchall())
-    samples = [rows[:1] for rows, field in _columns() if (rows.model._meta.db_table, field.column) in present]
-    for _, stored in (row for sample in samples for row in sample):
+    columns = [rows for rows, field in _columns() if (rows.model._meta.db_table, field.column) in present]
+    samples = [rows.values_list("stored", flat=True)[:1] for rows in columns]
+    for stored in samples[0].union(*samples[1:], all=True) if samples else ():
         try:
             secrets.decrypt(stored)
         except ImproperlyConfigured:

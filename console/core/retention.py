@@ -18,16 +18,15 @@ MOST_EVENTS = 1_000_000
 
 
 def forget_the_old() -> None:
-    for model, days in ((Event, settings.MOORAGE.event_days), (LogLine, settings.MOORAGE.event_days)):
+    event_days, audit_days = settings.MOORAGE.event_days, settings.MOORAGE.audit_days
+    for model, days in ((Event, event_days), (LogLine, event_days), (AuditEntry, audit_days)):
         if days:
             _delete(model.objects.filter(created_at__lt=timezone.now() - timedelta(days)))
-    if settings.MOORAGE.event_days and (newest := Event.objects.values_list("id", flat=True)[MOST_EVENTS:].first()):
+    if event_days and (newest := Event.objects.values_list("id", flat=True)[MOST_EVENTS:].first()):
         _delete(Event.objects.filter(id__lte=newest))
     counts = LogLine.objects.order_by().values_list("subject_uid").annotate(lines=Count("*"))
     for uid, _ in counts.filter(lines__gt=LogLine.KEPT_PER_SUBJECT):
         LogLine.trim(uid)
-    if days := settings.MOORAGE.audit_days:
-        _delete(AuditEntry.objects.filter(created_at__lt=timezone.now() - timedelta(days)))
     SessionStore.clear_expired()
 
 

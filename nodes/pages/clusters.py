@@ -5,10 +5,10 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import content_disposition_header
 
 from clusters.models import Cluster
 from console.core import writes
+from console.core.attachments import attachment
 from console.core.models import User
 from console.core.pages.base import ActionPage, KindPage
 from console.core.pages.frame import trail
@@ -135,8 +135,7 @@ class Release(CustodyPage):
 
     def act(self, given: dict[str, Any]) -> HttpResponse:
         text = release.release(self.user, self.object, given["passphrase"])
-        disposition = content_disposition_header(True, f"{self.object.name}.bundle")
-        return HttpResponse(text, "text/plain", headers={"Content-Disposition": disposition})
+        return attachment(f"{self.object.name}.bundle", text, "text/plain")
 
 
 class Adopt(CustodyPage):

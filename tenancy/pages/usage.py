@@ -3,8 +3,8 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.http import content_disposition_header
 
+from console.core.attachments import attachment
 from console.core.filters import ResourceFilter
 from console.core.lookup import Scope
 from console.core.models import ResourceQuerySet
@@ -18,8 +18,7 @@ from ..models import Project
 def as_download(rows: ResourceQuerySet[Project]) -> HttpResponse:
     # The mark at its start is how Excel tells UTF-8.
     content = usage.as_csv(rows.order_by("tenant__name", "name")).encode("utf-8-sig")
-    headers = {"Content-Disposition": content_disposition_header(True, "usage.csv")}
-    return HttpResponse(content, "text/csv; charset=utf-8", headers=headers)
+    return attachment("usage.csv", content, "text/csv; charset=utf-8")
 
 
 class UsagePage(Page):

@@ -2,7 +2,7 @@ from typing import Any, cast
 
 from django.http import StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
@@ -11,7 +11,7 @@ from ..audit import export
 from ..audit.filters import AuditFilter
 from ..models import AuditEntry, User
 from .events import EventMetadata, InvolvedObject
-from .lists import ListFilter
+from .records import RecordViewSet
 from .serializers import API_VERSION, Flag, Part, Text
 
 
@@ -41,22 +41,17 @@ class AuditEntrySerializer(Part):
     spec = AuditEntrySpec(source="*")
 
 
-class AuditViewSet(viewsets.ReadOnlyModelViewSet[AuditEntry]):
+class AuditViewSet(RecordViewSet):
     """Who did what, newest first. For administrators."""
 
     model = AuditEntry
     serializer_class = AuditEntrySerializer
-    filter_backends = [ListFilter]
     filterset_class = AuditFilter
-    lookup_field = "uid"
-    lookup_url_kwarg = "name"
 
-    def get_queryset(self) -> Any:
-        if getattr(self, "swagger_fake_view", False):
-            return AuditEntry.objects.none()
-        if not self.request.user.is_staff:
+    def rows_for(self, user: User) -> Any:
+        if not user.is_staff:
             raise PermissionDenied("Only an administrator can read the audit trail.")
-        return AuditEntry.objects.for_user(self.request.user)
+        return AuditEntry.objects.for_user(user)
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return super().perform_content_negotiation(request, force=True)  # a caller may well ask for text/csv

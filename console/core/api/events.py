@@ -1,10 +1,10 @@
-from typing import Any, cast
+from typing import Any
 
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 
 from ..filters import EventFilter
 from ..models import Event, User
-from .lists import ListFilter
+from .records import RecordViewSet
 from .serializers import API_VERSION, Part, Text, Time
 
 
@@ -40,17 +40,12 @@ class EventSerializer(Part):
     spec = EventSpec(source="*")
 
 
-class EventViewSet(viewsets.ReadOnlyModelViewSet[Event]):
+class EventViewSet(RecordViewSet):
     """What happened, newest first."""
 
     model = Event
     serializer_class = EventSerializer
-    filter_backends = [ListFilter]
     filterset_class = EventFilter
-    lookup_field = "uid"
-    lookup_url_kwarg = "name"
 
-    def get_queryset(self) -> Any:
-        if getattr(self, "swagger_fake_view", False):
-            return Event.objects.none()
-        return Event.objects.for_user(cast(User, self.request.user)).for_display()
+    def rows_for(self, user: User) -> Any:
+        return Event.objects.for_user(user).for_display()

@@ -1,9 +1,9 @@
-from typing import Any, cast
+from typing import Any
 
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 
-from ..api.lists import ListFilter
+from ..api.records import RecordViewSet
 from ..api.serializers import API_VERSION, Number, Part, Text, Time
 from ..filters import ControlPlaneFilter
 from ..models import ControlPlane, User
@@ -44,18 +44,15 @@ class ControlPlaneSerializer(Part):
     status = ControlPlaneStatus(source="*")
 
 
-class ControlPlaneViewSet(viewsets.ReadOnlyModelViewSet[ControlPlane]):
+class ControlPlaneViewSet(RecordViewSet):
     """The console's running processes. For superusers."""
 
     model = ControlPlane
     serializer_class = ControlPlaneSerializer
-    filter_backends = [ListFilter]
     filterset_class = ControlPlaneFilter
     lookup_field = "name"
 
-    def get_queryset(self) -> Any:
-        if getattr(self, "swagger_fake_view", False):
-            return ControlPlane.objects.none()
-        if not (user := cast(User, self.request.user)).is_superuser:
+    def rows_for(self, user: User) -> Any:
+        if not user.is_superuser:
             raise PermissionDenied(ONLY_SUPERUSERS)
         return ControlPlane.objects.for_user(user)

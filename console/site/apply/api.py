@@ -2,7 +2,6 @@ from dataclasses import asdict
 from typing import Any, cast
 
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -12,6 +11,7 @@ from rest_framework.views import APIView
 
 from console.core.api.errors import FieldErrorSerializer, body_of
 from console.core.api.serializers import Flag, Object, Part, Text
+from console.core.attachments import attachment
 from console.core.lookup import Scope
 from console.core.models import Resource, User
 from console.core.problems import Invalid
@@ -93,5 +93,4 @@ def download(request: Any, model: type[Resource], path: dict[str, str]) -> HttpR
     obj = Scope.of(request, model, path).get(path["name"])
     has_parts = request.GET.get("parts", str(model.plural == "tenants")).lower() in ("true", "1")
     text = export.text_of(export.with_parts(request.user, obj) if has_parts else [obj])
-    disposition = content_disposition_header(True, f"{obj.name}.yaml")
-    return HttpResponse(text, f"{YAML}; charset=utf-8", headers={"Content-Disposition": disposition})
+    return attachment(f"{obj.name}.yaml", text, f"{YAML}; charset=utf-8")

@@ -1,10 +1,10 @@
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 
 from console.core.api.events import InvolvedObject
-from console.core.api.lists import ListFilter
+from console.core.api.records import RecordViewSet
 from console.core.api.serializers import API_VERSION, Part, Text, Time
 from console.core.models import User
 
@@ -48,20 +48,15 @@ class AttentionItemSerializer(Part):
     status = AttentionStatus(source="*")
 
 
-class AttentionViewSet(viewsets.ReadOnlyModelViewSet[AttentionItem]):
+class AttentionViewSet(RecordViewSet):
     """What needs attention, the worst first."""
 
     model = AttentionItem
     serializer_class = AttentionItemSerializer
-    filter_backends = [ListFilter]
     filterset_class = AttentionFilter
-    lookup_field = "uid"
-    lookup_url_kwarg = "name"
 
-    def get_queryset(self) -> Any:
-        if getattr(self, "swagger_fake_view", False):
-            return AttentionItem.objects.none()
-        return AttentionItem.objects.for_user(cast(User, self.request.user)).select_related("tenant")
+    def rows_for(self, user: User) -> Any:
+        return AttentionItem.objects.for_user(user).select_related("tenant")
 
     def filter_queryset(self, queryset: Any) -> Any:
         """An item keeps its address once it has cleared."""

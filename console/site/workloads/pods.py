@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.decorators import method_decorator
-from django.utils.http import content_disposition_header
 
 from clusters.kubectl.rights import Acting, Refused
 from console.core import yaml
+from console.core.attachments import attachment
 from console.core.models import Verb
 from console.core.pages.base import KindPage
 from console.core.pages.frame import topic, trail
@@ -123,5 +123,4 @@ class LogDownload(InNamespace):
             text = calls.read(self.viewing, self.target("pods", "log", limitBytes=DOWNLOAD_BYTES, **query))
         except Refused as refused:
             return HttpResponse(str(refused), "text/plain; charset=utf-8", status=refused.code)
-        disposition = content_disposition_header(True, f"{self.kwargs['item']}.log")
-        return HttpResponse(text, "text/plain; charset=utf-8", headers={"Content-Disposition": disposition})
+        return attachment(f"{self.kwargs['item']}.log", text, "text/plain; charset=utf-8")

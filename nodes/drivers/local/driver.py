@@ -45,7 +45,7 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
-    # A cluster's hosts must share a bridge, so those of an adopted or restored one stay with the home that made the first.
+    # A cluster's hosts must share a bridge, so after an adoption or a restore they stay with the home of the first.
     shared_state = ("home",)
 
     def missing(self) -> str:

@@ -1,0 +1,23 @@
+"""The routes of what can only be read, and is no resource: events, audit entries and the like."""
+
+from typing import Any, cast
+
+from rest_framework import viewsets
+
+from ..models import User
+from .lists import ListFilter
+
+
+class RecordViewSet(viewsets.ReadOnlyModelViewSet[Any]):
+    model: Any
+    filter_backends = [ListFilter]
+    lookup_field = "uid"
+    lookup_url_kwarg = "name"
+
+    def get_queryset(self) -> Any:
+        if getattr(self, "swagger_fake_view", False):
+            return self.model.objects.none()
+        return self.rows_for(cast(User, self.request.user))
+
+    def rows_for(self, user: User) -> Any:
+        raise NotImplementedError
