@@ -82,6 +82,7 @@ def test_the_overview_search_and_lists_take_as_many_queries_for_many_as_for_one(
         return counts
 
     fleet.report("a", Ready="False")
+    world.admin.create("clusters/", "under-way", rkeConfig={})
     for_one = queries()
     for name in ("alpha", "gamma"):
         Fleet(world, name).report("a1", "a2", Ready="False")
