@@ -1,5 +1,6 @@
 """The `moorage` command, which `./run` and `manage.py` also end in."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -34,6 +35,7 @@ USAGE = """Usage: {moorage} COMMAND
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # at the usual 700, it runs many times over for each page of rows
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
     if len(sys.argv) < 2:
         print(USAGE.format(moorage=command_name()))
@@ -53,6 +55,7 @@ def main() -> None:
             if sys.argv[1] in PROCESSES and "--help" not in sys.argv:
                 with suppress(OperationalError):  # they wait for a database that is down
                     _check_database(sys.argv[1])
+                gc.freeze()  # a full collection would otherwise walk all that was just loaded
             execute_from_command_line()
     except StartupError as error:
         sys.exit(f"moorage: {error}")

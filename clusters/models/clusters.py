@@ -94,6 +94,11 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     class Meta(TenantResource.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="cluster_name")]
+        indexes = [
+            models.Index(fields=["name", "uid"], name="clusters_by_name"),
+            models.Index(fields=["phase", "tenant"], name="clusters_by_phase"),
+            models.Index(fields=["phase"], condition=~models.Q(phase="Ready"), name="clusters_not_ready"),
+        ]
 
     def fill_defaults(self, change: Change) -> None:
         if not change.old:

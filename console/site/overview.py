@@ -31,7 +31,7 @@ class Overview(Page):
             kind=kinds.of(Cluster),
             clusters=clusters.for_display()[:MOST_SHOWN],
             **clusters.aggregate(
-                cluster_total=Count("*"), clusters_ready=Count("pk", filter=Q(phase__in=("Ready", "Updating")))
+                cluster_total=Count("*"), clusters_ready=Count("phase", filter=Q(phase__in=("Ready", "Updating")))
             ),
             node_map=nodes,
             node_total=nodes.count(),

@@ -1,7 +1,10 @@
 """Work that is under way."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
+
+from django.db.models import Value
 
 from console.core import kinds
 from console.core.conditions import RECONCILED
@@ -28,10 +31,25 @@ class Progress:
 
 
 def of(user: User) -> Progress:
-    models = [kind.model for kind in kinds.by_plural().values() if issubclass(kind.model, Reconciled)]
+    stirring = set(_stirring().all())
+    models = [model for model in _models() if model.plural in stirring]
     found = mentions.gather((_busy(model.objects.for_user(user)) for model in models), MOST_SHOWN)
     total = sum({each.kind.plural: each.among for each in found}.values())
     return Progress([(each, _doing(each.object)) for each in found[:MOST_SHOWN]], total)
+
+
+def _models() -> list[type[Reconciled]]:
+    return [kind.model for kind in kinds.by_plural().values() if issubclass(kind.model, Reconciled)]
+
+
+@cache
+def _stirring() -> Any:
+    """The few kinds that have anything under way, for anyone. Built once, since that takes longer than to ask."""
+    first, *others = (
+        model.objects.exclude(phase__in=AT_REST).order_by().values_list(Value(model.plural), flat=True)[:1]
+        for model in _models()
+    )
+    return first.union(*others, all=True)
 
 
 def _busy(rows: ResourceQuerySet[Any]) -> ResourceQuerySet[Any]:

@@ -74,6 +74,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         indexes = [
             models.Index(fields=["name", "uid"], name="nodes_by_name"),
             models.Index(fields=["cluster", "phase", "tenant"], name="nodes_counted"),
+            models.Index(fields=["phase", "tenant"], name="nodes_by_phase"),
             models.Index(Upper("phase"), name="nodes_in_phase"),
             models.Index(fields=["phase"], condition=~models.Q(phase="Ready"), name="nodes_not_ready"),
         ]

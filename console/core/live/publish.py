@@ -15,7 +15,7 @@ from channels.layers import get_channel_layer
 from django.core.signals import request_finished, request_started
 from django.db import transaction
 from django.dispatch import receiver
-from django.template.loader import get_template
+from django.template import Context, Engine
 from redis import RedisError
 
 from ..models import Resource, TenantResource, User
@@ -67,7 +67,8 @@ def user_group(uid: object) -> str:
 
 
 def render_row(obj: Resource) -> str:
-    return get_template(f"{obj._meta.app_label}/{obj._meta.model_name}/row.html").render({"object": obj})
+    template = Engine.get_default().get_template(f"{obj._meta.app_label}/{obj._meta.model_name}/row.html")
+    return template.render(Context({"object": obj}, use_l10n=False))
 
 
 def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Template tags that every template has."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from django import template
@@ -28,6 +29,11 @@ PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off", "InUse": "I
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
+    return _icon(name)
+
+
+@lru_cache(256)
+def _icon(name: str) -> SafeString:
     sprite = static("vendor/tabler-icons/sprite.svg")
     return format_html('<svg class="icon icon-{}" aria-hidden="true"><use href="{}#{}"/></svg>', name, sprite, name)
 
@@ -52,6 +58,7 @@ def state(phase: str) -> SafeString:
     return pill(tone(phase), phase_words(phase))
 
 
+@lru_cache(256)
 def pill(tone: str, word: str) -> SafeString:
     return format_html('<span class="state tone-{}">{}{}</span>', tone, icon(TONE_ICONS[tone]), word)
 
