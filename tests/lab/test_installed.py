@@ -44,13 +44,13 @@ def test_the_demo_reaches_ready_and_its_backup_manages_the_cluster_from_an_empty
             return
 
         first.create("clusters/demo/snapshots/", "kept")
-        first.until_phase("clusters/demo/snapshots/kept/", "Ready")
+        snapshot = first.until_phase("clusters/demo/snapshots/kept/", "Ready")["status"]["file"]
         assert first.run("backup", "console.tar.gz").returncode == 0
         first.stop()
         assert second.run("restore", "console.tar.gz").returncode == 0
         second.start().patch("clusters/demo/nodepools/worker/", quantity=3)
         second.until_nodes_ready("demo", "control-1", "worker-1", "worker-2", "worker-3")
         assert len(second.kubectl("demo").get("nodes")["items"]) == 4
-        assert len(list((second.home / "backups").rglob("*kept*"))) == 1
+        assert (second.home / "backups" / snapshot).is_file()
         second.delete("clusters/demo/")
-        assert first.host_folders() == [] and not (second.home / "hosts").exists()
+        assert not [*first.home.glob("hosts/*/"), *second.home.glob("hosts/*/")]
