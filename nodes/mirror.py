@@ -1,5 +1,6 @@
 """Mirrors a cluster's nodes, and the demands of their pods, into node rows and the cluster's sums."""
 
+import copy
 import uuid
 from collections import defaultdict
 from dataclasses import replace
@@ -36,6 +37,7 @@ class NodeMirror(Mirror):
             core_v1.Pod, {"namespace": ALL_NS, "fields": {"status.phase": operators.not_in(["Succeeded", "Failed"])}}
         ),
     )
+    seconds_apart = 0.1
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
@@ -150,9 +152,10 @@ def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[N
     cluster = Cluster.objects.for_display().filter(pk=cluster_uid, deleted_at=None).first()
     if cluster is None:
         return
-    added = []
+    added, blank = [], Node(tenant=cluster.tenant, cluster=cluster, imported=True)
     for name, snapshot in new.items():
-        node = Node(tenant=cluster.tenant, cluster=cluster, name=name, requested_hostname=name, imported=True)
+        node = copy.copy(blank)  # which is far quicker than working out sixty defaults
+        node.uid, node.name, node.requested_hostname = uuid.uuid4(), name, name
         _mirror(node, snapshot)
         node.phase = node.state
         added.append(node)

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from channels.db import database_sync_to_async
 
 from console.core.conditions import Condition
+from console.core.live import publish
 
 from ..client import ERRORS, Api, explain, status_code
 from ..connection import Connection
@@ -27,8 +28,6 @@ PROBE_SECONDS = 10
 MOST_PROBES_A_SECOND = 10
 # A new cluster's components come up one by one, so at first it is probed more often.
 EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
-# Changes that arrive within this time of each other are written as one batch.
-BATCH_SECONDS = 0.03
 LONGEST_PAUSE_SECONDS = 15
 #: The same loss is stored again after this many tries, in case something else has written over it.
 RECORDED_EVERY = 8
@@ -164,9 +163,8 @@ async def _watch(api: Api, source: mirrors.Source, since: str, readers: Readers)
 async def _write_changes(mirror: mirrors.Mirror, changed: asyncio.Event) -> NoReturn:
     while True:
         await changed.wait()
-        await asyncio.sleep(BATCH_SECONDS)
         changed.clear()
-        await in_database(mirror.flush())
+        await asyncio.gather(in_database(publish.together()(mirror.flush())), asyncio.sleep(mirror.seconds_apart))
 
 
 def _first(error: BaseException) -> BaseException:

@@ -23,6 +23,8 @@ class Mirror(ABC):
     """Holds a digest of some of a cluster's objects. A new one is made each time the watcher lists afresh."""
 
     sources: ClassVar[tuple[Source, ...]]
+    #: Its writes begin at least this far apart, and what changes between them is written as one batch.
+    seconds_apart: ClassVar[float] = 0.5
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         self.cluster_uid = cluster_uid

@@ -5,10 +5,14 @@ Nothing here calls `save` or sends its signals.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from django.db import connection, connections, models
+
+#: Fields whose values go to the driver as they are.
+PLAIN = {models.CharField, models.TextField, models.BooleanField, models.UUIDField, models.ForeignKey}
 
 
 def insert(objects: Sequence[models.Model]) -> None:
@@ -43,6 +47,8 @@ def _reader(field: Any) -> Callable[[models.Model], Any]:
     name, database = field.attname, connections["default"]
     if isinstance(field, models.JSONField):
         return lambda obj: None if (value := getattr(obj, name)) is None else msgspec.json.encode(value).decode()
+    if type(field) in PLAIN:
+        return attrgetter(name)
     return lambda obj: field.get_db_prep_save(getattr(obj, name), database)
 
 

@@ -23,7 +23,7 @@ MOST_TOPICS = 40
 RECHECK_SECONDS = 20
 ACCESS_LOST = 4403
 #: However much changes, all the pages of one web process together fetch themselves at most about this often a second.
-MOST_FETCHES = 8
+MOST_FETCHES = 4
 
 open_pages: set[str] = set()
 

@@ -6,7 +6,8 @@ A row is rendered once, here, and sent to every page that may show it. So rows n
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,9 +35,9 @@ class _Update:
 
 
 class _Outbox(threading.local):
-    """During a request, what pages are told waits until the answer has left."""
+    """While it is held, what pages are told waits here, as one update for each group."""
 
-    waiting: list[dict[str, dict[str, Any]]] | None = None
+    waiting: dict[str, _Update] | None = None
 
 
 _outbox = _Outbox()
@@ -44,14 +45,23 @@ _outbox = _Outbox()
 
 @receiver(request_started)
 def _hold(**_: Any) -> None:
-    _outbox.waiting = _outbox.waiting or []
+    _outbox.waiting = _outbox.waiting or {}
 
 
 @receiver(request_finished)
 def _release(**_: Any) -> None:
     waiting, _outbox.waiting = _outbox.waiting, None
-    for messages in waiting or ():
-        _send(messages)
+    _post(waiting or {})
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Each page gets one message for all that is committed inside, as it does for a request."""
+    _hold()
+    try:
+        yield
+    finally:
+        _release()
 
 
 def object_group(uid: object) -> str:
@@ -92,7 +102,7 @@ def access_changed(user: User) -> None:
     transaction.on_commit(lambda: _send({user_group(user.pk): {"type": "access.changed"}}))
 
 
-def _updates(objects: Sequence[Resource], refresh: bool) -> dict[str, dict[str, Any]]:
+def _updates(objects: Sequence[Resource], refresh: bool) -> dict[str, _Update]:
     updates: dict[str, _Update] = defaultdict(_Update)
     for obj in objects:
         updates[object_group(obj.pk)].refresh = True
@@ -105,18 +115,21 @@ def _updates(objects: Sequence[Resource], refresh: bool) -> dict[str, dict[str, 
         for group in groups:
             updates[group].rows += rows
             updates[group].refresh |= refresh
-    return {group: _message(update) for group, update in updates.items()}
+    return updates
 
 
 def _message(update: _Update) -> dict[str, Any]:
     return {"type": "page.changed", "rows": "".join(update.rows), "refresh": update.refresh}
 
 
-def _post(messages: dict[str, dict[str, Any]]) -> None:
-    if _outbox.waiting is None:
-        _send(messages)
-    else:
-        _outbox.waiting.append(messages)
+def _post(updates: dict[str, _Update]) -> None:
+    if _outbox.waiting is not None:
+        for group, update in updates.items():
+            waiting = _outbox.waiting.setdefault(group, _Update())
+            waiting.rows += update.rows
+            waiting.refresh |= update.refresh
+    elif updates:
+        _send({group: _message(update) for group, update in updates.items()})
 
 
 def _send(messages: dict[str, dict[str, Any]]) -> None:

@@ -11,7 +11,9 @@ import msgspec
 from clusters.client import ERRORS, Api, status_code
 
 AT_ONCE = 8
-NODE_SECONDS, CLUSTER_SECONDS = 5, 120
+NODE_SECONDS, CLUSTER_SECONDS = 5, 240
+#: Between one asker's nodes, so that a large cluster does not hold up what the watcher shows meanwhile.
+PAUSE_SECONDS = 0.15
 MOST_BYTES = 4 << 20
 Amount = Annotated[float, msgspec.Meta(ge=0, le=2.0**64)]
 
@@ -38,7 +40,8 @@ async def read(api: Api, nodes: Iterable[str]) -> list[Use]:
     found: list[Use] = []
 
     async def ask_each(names: Iterator[str]) -> None:
-        for name in names:
+        for turn, name in enumerate(names):
+            await asyncio.sleep(PAUSE_SECONDS if turn else 0)
             try:
                 found.append(await asyncio.wait_for(_read_one(api, name), NODE_SECONDS))
             except (*ERRORS, msgspec.DecodeError) as error:
@@ -55,8 +58,9 @@ async def _read_one(api: Api, name: str) -> Use:
     path = f"api/v1/nodes/{quote(name, safe='')}/proxy/stats/summary?only_cpu_and_memory=true"
     body = bytearray()
     async with api.http.stream("GET", path, headers={"Accept-Encoding": "identity"}) as answer:
-        async for chunk in answer.raise_for_status().aiter_raw():
+        async for chunk in answer.aiter_raw():  # a refusal too, or its connection could not be used again
             body += chunk
             if len(body) > MOST_BYTES:
                 raise ValueError("The summary is too long.")
+    answer.raise_for_status()
     return msgspec.json.decode(body, type=_Summary).node

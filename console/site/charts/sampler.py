@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 from uuid import UUID
 
+from django.db.models import BooleanField, ExpressionWrapper
 from django.utils import timezone
 
 from clusters import quantities
@@ -16,6 +17,7 @@ from clusters.watch.follower import in_database
 from nodes.models import Node
 from nodes.observations import SeenNode
 
+from ..attention.health import reports
 from . import history, kubelets
 from .models import FINE, UsageSample
 
@@ -42,7 +44,7 @@ async def take_due() -> None:
 
 def _due(at: datetime) -> list[UUID]:
     sampled = UsageSample.objects.filter(step=FINE, at=at, cluster__isnull=False).values("cluster")
-    answering = Cluster.objects.filter(conditions__contains=[{"type": "Ready", "status": "True"}], deleted_at=None)
+    answering = Cluster.objects.filter(reports("Ready", True), deleted_at=None)
     return list(answering.filter(node_count__gt=0).exclude(pk__in=sampled).values_list("pk", flat=True))
 
 
@@ -51,7 +53,7 @@ async def _measure(uid: UUID) -> UsageSample | None:
         return None
     sample, connection, nodes = known
     async with Api(connection) as api:
-        uses = await kubelets.read(api, (name for name, node in nodes.items() if node.reports("Ready")))
+        uses = await kubelets.read(api, (name for name, is_ready in nodes.items() if is_ready))
     if uses:
         sample.cpu_used = sum(each.cpu.usage_nano_cores for each in uses) / 1e9
         sample.memory_used = sum(each.memory.working_set_bytes for each in uses)
@@ -59,8 +61,8 @@ async def _measure(uid: UUID) -> UsageSample | None:
     return sample
 
 
-def _known(uid: UUID) -> tuple[UsageSample, Connection, dict[str, SeenNode]] | None:
-    """What the watcher has mirrored, and the nodes whose room is in its sums."""
+def _known(uid: UUID) -> tuple[UsageSample, Connection, dict[str, bool]] | None:
+    """What the watcher has mirrored, and whether each node whose room is in its sums is ready."""
     cluster = Cluster.objects.only("tenant", "stored_connection", "allocatable", "requested").filter(pk=uid).first()
     if not (cluster and (connection := cluster.connection)):
         return None
@@ -69,7 +71,6 @@ def _known(uid: UUID) -> tuple[UsageSample, Connection, dict[str, SeenNode]] | N
         amounts = quantities.parse(getattr(cluster, part))
         for name in ("cpu", "memory"):
             setattr(sample, f"{name}_{part}", float(amounts.get(name, 0)))
-    registered = Node.objects.filter(cluster=uid, conditions__contains=[{"type": "Registered", "status": "True"}])
-    rows = registered.values_list("name", "internal_spec", "internal_status")
-    seen = {name: SeenNode({}, {}, spec, status) for name, spec, status in rows}
-    return sample, connection, {name: node for name, node in seen.items() if node.counts}
+    registered = Node.objects.filter(reports("Registered", True), cluster=uid).order_by()
+    rows = registered.values_list("name", "internal_spec", ExpressionWrapper(reports("Ready", True), BooleanField()))
+    return sample, connection, {name: is_ready for name, spec, is_ready in rows if SeenNode({}, {}, spec, {}).counts}
