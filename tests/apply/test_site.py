@@ -89,3 +89,13 @@ def test_fabedges_cluster_is_an_edge_cluster_and_comes_before_its_community(worl
     [endpoint] = world.admin.get("edgeclusters/harbour/")["spec"]["endpoints"]
     assert (endpoint["name"], endpoint["port"], endpoint["nodeSubnets"]) == ("harbour.connector", 4500, ["192.0.2.10"])
     assert set(way(world.admin, sample("edge.yaml")).actions.values()) == {"unchanged"}
+
+
+def test_an_etcd_cluster_keeps_its_location_and_tags_as_labels(world):
+    world.admin.create("clusters/", "shop", rkeConfig={})
+    text = site("EtcdCluster", "shop", location="north", tags={"tier": "gold", "note": "by the door"})
+    assert by_api(world.admin, text).errors == []
+    metadata = world.admin.get("etcdclusters/shop/")["metadata"]
+    assert metadata["labels"] == {"moorage.io/location": "north", "tier": "gold"}
+    assert metadata["annotations"] == {"note": "by the door"}
+    assert by_api(world.admin, text).actions == {"shop": "unchanged"}

@@ -7,6 +7,7 @@ from typing import Any
 from console.core import names
 from console.core.api.serializers import API_VERSION
 from console.core.models import Resource
+from console.core.nested import merge_patch
 from console.core.outline import Item
 from console.core.problems import REQUIRED, Problem, suggestion, unknown_field
 from nodes.models import EtcdCluster
@@ -16,6 +17,7 @@ from .documents import Document, Notes, Options, Place, as_name, is_unset
 
 VERSION = "moorage.io/site-v1"
 ENVELOPE = ("apiVersion", "kind", "id", "name", "version", "location", "tags", "properties", "metadata", "tenantID")
+LOCATION_LABEL = "moorage.io/location"
 #: How Moorage signs in to a host, which the shape itself has no fields for.
 LOGIN = ("sshPort", "sshUser", "sshCredential", "hostKeyFingerprint", "internalAddress")
 
@@ -59,6 +61,20 @@ class Envelope:
         stated = given.plain() if (given := self.item.get("metadata")) and isinstance(given.value, dict) else {}
         kept = {key: value for key, value in stated.items() if key.lower() != "name"}
         return {**kept, "name": self.name, **({"resourceVersion": self.version} if self.version else {})}
+
+    @property
+    def labelled_metadata(self) -> dict[str, Any]:
+        """For an object with no fields for tags or a location. A value that no label can hold makes an annotation."""
+        metadata, located = self.metadata, {LOCATION_LABEL: self.location} if self.location else {}
+        for key, value in ((self.tags or {}) | located).items():
+            kind = "labels" if isinstance(value, str) and names.is_label_value(value) else "annotations"
+            metadata[kind] = merge_patch(metadata.get(kind), {key: value})
+        return metadata
+
+    @property
+    def label_places(self) -> dict[str, Place]:
+        is_stated = self.tags or self.location
+        return dict.fromkeys(("metadata.labels", "metadata.annotations"), self.place("tags")) if is_stated else {}
 
 
 @dataclass(eq=False)
@@ -150,7 +166,10 @@ def _documents(kind: str, item: Item, options: Options, notes: Notes) -> list[Do
         if given:
             spec[key], places[f"spec.{key}"] = given.plain() or None, found.place(path)
     places |= {"metadata": found.place("metadata"), "metadata.name": found.place("name")}
-    data = {"apiVersion": API_VERSION, "metadata": found.metadata, "spec": spec}
+    data: dict[str, Any] = {"apiVersion": API_VERSION, "metadata": found.metadata, "spec": spec}
+    if shape.model is EtcdCluster:
+        data["spec"] = {key: value for key, value in spec.items() if key not in ("location", "tags")}
+        data["metadata"], places = found.labelled_metadata, places | found.label_places
     document = (SiteHost if shape.model is Host else SiteDocument)(shape.model, data, item, places)
     if isinstance(document, HostDocument):
         document.defaults = {"sshCredential": options.ssh_credential}

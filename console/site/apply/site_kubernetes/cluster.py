@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from clusters.providers.clusterapi.settings import Manifest
-from console.core import names
 from console.core.api.serializers import API_VERSION
 from console.core.nested import merge_patch
 from console.core.outline import Item
@@ -18,9 +17,6 @@ from ..rke.cluster import ClusterDocument
 from ..rke.walk import Values
 from ..site import Envelope
 from .keys import MANIFEST, POOLS, VERSION
-
-#: On the cluster, for selecting by.
-LOCATION_LABEL = "moorage.io/location"
 
 
 class KubernetesDocument(ClusterDocument):
@@ -61,7 +57,7 @@ class KubernetesDocument(ClusterDocument):
 
 
 def of(envelope: Envelope, values: Values, options: Options) -> KubernetesDocument:
-    data = {"apiVersion": API_VERSION, "metadata": envelope.metadata, "spec": {"tenantID": envelope.tenant}}
+    data = {"apiVersion": API_VERSION, "metadata": envelope.labelled_metadata, "spec": {"tenantID": envelope.tenant}}
     document = KubernetesDocument(data, envelope.item, values)
     document.places |= {"": values.place("properties"), "metadata.name": envelope.place("name")}
     document.places |= {"metadata": envelope.place("metadata"), "spec.tenantID": envelope.place("tenantID")}
@@ -72,7 +68,7 @@ def of(envelope: Envelope, values: Values, options: Options) -> KubernetesDocume
     if "." in envelope.version:
         message = f"This is the version of the record. That of Kubernetes goes in {VERSION}."
         values.notes.errors.append(envelope.place("version").says(message))
-    _tags(document, envelope)
+    document.places |= envelope.label_places
     return document
 
 
@@ -83,11 +79,3 @@ def manifest_of(values: Values) -> str:
         values.refuse(MANIFEST, "Give the YAML as text, or in base64. This is neither: was it cut short?")
         return ""
     return text
-
-
-def _tags(document: KubernetesDocument, envelope: Envelope) -> None:
-    located = {LOCATION_LABEL: envelope.location} if envelope.location else {}
-    for key, value in ((envelope.tags or {}) | located).items():
-        kind = "labels" if isinstance(value, str) and names.is_label_value(value) else "annotations"
-        document.data["metadata"][kind] = merge_patch(document.data["metadata"].get(kind), {key: value})
-        document.places[f"metadata.{kind}"] = envelope.place("tags")
