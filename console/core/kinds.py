@@ -39,6 +39,8 @@ class Kind:
     columns: tuple[str, ...]
     #: The sidebar's section and the place in it. None keeps the kind to its parent's tabs.
     menu: tuple[str, int] | None = None
+    #: For a kind that is reached through another's pages: the sidebar's entry that its own pages mark.
+    reached_through: str = ""
     #: For a kind with a parent: a read-only list of them all.
     api_across_parents: "type[ResourceList] | None" = None
     #: A template with more buttons for the top of an object's page.

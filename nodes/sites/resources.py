@@ -43,6 +43,7 @@ register(
         icon="server-cog",
         about="Hosts that may fail together, such as those of a rack. etcd members are spread across these.",
         columns=("Location", "Hosts", "Tags"),
+        reached_through=Host.plural,
         list_page=pages.SiteList,
         panels=[*OF_HOSTS, Panel("inventory/hostcluster/details.html", place="side")],
     )
@@ -55,6 +56,7 @@ register(
         icon="folders",
         about="A group holds clusters, and gives them the location that their hosts come from.",
         columns=("Location", "Managed by", "Tags"),
+        reached_through=Location.plural,
         list_page=pages.SiteList,
         panels=[Panel("inventory/group/clusters.html"), Panel("inventory/group/details.html", place="side")],
     )

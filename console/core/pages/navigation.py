@@ -8,6 +8,8 @@ from .. import kinds
 def navigation(request: HttpRequest) -> dict[str, Any]:
     def entries() -> list[dict[str, Any]]:
         user = request.user
+        here = kinds.by_plural().get(request.path.split("/")[1])
+        marked = here and (here.reached_through or here.plural)
         listed = [kind for kind in kinds.by_plural().values() if kind.menu]
         return [
             {
@@ -15,7 +17,7 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
                 "title": kind.title,
                 "icon": kind.icon,
                 "url": f"/{kind.plural}/",
-                "active": request.path.startswith(f"/{kind.plural}/"),
+                "active": kind.plural == marked,
             }
             for kind in sorted(listed, key=lambda kind: kind.menu[1] if kind.menu else 0)
             if kind.menu and _is_of_use(kind, user)
