@@ -45,21 +45,19 @@
   }
 
   // Where many pages are open, the console says how long each must leave between the fetches that it asks for.
-  let pauseMs = 0;
-  let isPausing = false;
-  let isWanted = false;
+  const placeInTurn = Math.random();
+  let turn = { at: Infinity };
+  let lastTurnAt = -Infinity;
 
-  async function refreshInTurn() {
-    isWanted = true;
-    if (isPausing) return;
-    isPausing = true;
-    while (isWanted) {
-      await new Promise((done) => setTimeout(done, (pauseMs * Math.random()) / 4));
-      isWanted = false;
+  function refreshInTurn(pauseMs) {
+    const at = Math.max(lastTurnAt + pauseMs, performance.now() + pauseMs * placeInTurn);
+    if (at >= turn.at) return;
+    clearTimeout(turn.timer);
+    const take = () => {
+      [turn, lastTurnAt] = [{ at: Infinity }, performance.now()];
       refresh();
-      await new Promise((done) => setTimeout(done, pauseMs));
-    }
-    isPausing = false;
+    };
+    turn = { at, timer: setTimeout(take, at - performance.now()) };
   }
 
   async function fetchAndMerge() {
@@ -80,8 +78,9 @@
       if (shown) merge(shown, row, "outerHTML");
       else needsMore ||= live.querySelector("[data-settled]") === null;
     }
-    pauseMs = 1000 * (message.pause ?? 0);
-    if (needsMore) refreshInTurn();
+    // A long list has got what matters as rows.
+    const patience = message.rows && live.querySelector("[data-settled]") ? 4 : 1;
+    if (needsMore) refreshInTurn(1000 * patience * (message.pause ?? 0));
   });
 
   htmx.config.wsReconnectDelay = (tries) => Math.min(500 * 2 ** tries, 4000) * (0.75 + Math.random() / 2);

@@ -15,6 +15,8 @@ from tests.support.fleet import Kubelets
 from .report import judge, p95, show
 
 PAGES, CHANGES_A_SECOND, ROWS = 200, 50, 50
+#: As in live.js.
+PATIENCE, SHORTEST_PAUSE = 4, 0.3
 PATH = "/clusters/big/nodes/"
 #: A change also sets the node's version to its own number, which its row shows.
 MARK = re.compile(rb"v1\.34\.3-(\d+)-")
@@ -53,10 +55,13 @@ class Page:
             tail = text[-20:]
 
     async def refresh(self):
+        place_in_turn, rested_at = random.random(), 0
         while await self.is_stale.wait():
-            await asyncio.sleep(self.pause * random.random() / 4)
+            pause = PATIENCE * self.pause
+            await asyncio.sleep(max(rested_at - time.monotonic(), pause * place_in_turn))
             self.is_stale.clear()
-            await asyncio.gather(self.http.get(self.url), asyncio.sleep(self.pause))
+            rested_at = time.monotonic() + max(pause, SHORTEST_PAUSE)
+            await self.http.get(self.url)
 
 
 async def under_changes(console, server, pages, count):

@@ -8,6 +8,8 @@ from asgiref.testing import ApplicationCommunicator
 
 from clusters.models import Cluster
 from console.asgi import application
+from console.core import status
+from console.core.live import consumer, publish
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -64,3 +66,24 @@ def test_an_open_page_is_closed_when_its_user_loses_access(world, cluster, chang
 
 def test_signing_out_closes_open_pages(world, cluster):
     assert frames(world.admin, "clusters", lambda: world.admin.pages.post("/accounts/logout/"))[-1] == 4403
+
+
+def test_pages_pause_for_each_other_while_they_are_told_of_changes_and_not_for_idle_ones(world, cluster, monkeypatch):
+    def pause(description):
+        [frame] = frames(world.admin, "clusters", lambda: world.admin.patch("clusters/prod/", description=description))
+        return frame.get("pause")
+
+    monkeypatch.setattr(consumer, "open_pages", set(range(199)))
+    assert pause("one") is None
+    monkeypatch.setattr(consumer, "busy_pages", set(range(39)))
+    assert pause("two") == 10
+
+
+def test_what_is_committed_together_is_one_message(world, cluster):
+    def change_twice():
+        with publish.together():
+            for count in (1, 2):
+                status.write(cluster, node_count=count)
+
+    [frame] = frames(world.admin, "clusters", change_twice)
+    assert frame["rows"].count("<tr ") == 2

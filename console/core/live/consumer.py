@@ -26,6 +26,8 @@ ACCESS_LOST = 4403
 MOST_FETCHES = 4
 
 open_pages: set[str] = set()
+#: Those that have been told of a change since their last check. A crowd of idle pages must not slow these down.
+busy_pages: set[str] = set()
 
 
 class PageConsumer(AsyncJsonWebsocketConsumer):
@@ -50,6 +52,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
 
     async def disconnect(self, code: int) -> None:
         open_pages.discard(self.channel_name)
+        busy_pages.discard(self.channel_name)
         if self.rechecking:
             self.rechecking.cancel()
         for group in self.access:
@@ -61,29 +64,34 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
     async def page_changed(self, message: dict[str, Any]) -> None:
         if self.rechecking is None:
             return
+        busy_pages.add(self.channel_name)
         if all(self.access.values()):
-            await self._tell(message["rows"], refresh=message["refresh"])
+            await self._tell(busy_pages, message["rows"], refresh=message["refresh"])
         else:
-            await self._tell()
+            await self._tell(busy_pages)
 
-    async def access_changed(self, message: object = None) -> None:
+    async def access_changed(self, message: object) -> None:
+        await self._recheck(busy_pages)
+
+    async def _recheck(self, crowd: set[str]) -> None:
         if self.rechecking is None:
             return
         if await self._read_access() == self.access:
-            await self._tell()
+            await self._tell(crowd)
         else:
             self.rechecking = None
             await self.close(ACCESS_LOST)
 
-    async def _tell(self, rows: str = "", *, refresh: bool = True) -> None:
-        crowd = {"pause": len(open_pages) / MOST_FETCHES} if len(open_pages) > MOST_FETCHES else {}
-        await self.send(msgspec.json.encode({"rows": rows, "refresh": refresh, **crowd}).decode())
+    async def _tell(self, crowd: set[str], rows: str = "", *, refresh: bool = True) -> None:
+        pause = {"pause": len(crowd) / MOST_FETCHES} if len(crowd) > MOST_FETCHES else {}
+        await self.send(msgspec.json.encode({"rows": rows, "refresh": refresh, **pause}).decode())
 
     async def _recheck_regularly(self) -> None:
         while self.rechecking:
             await asyncio.sleep(RECHECK_SECONDS)
+            busy_pages.discard(self.channel_name)
             try:
-                await self.access_changed()
+                await self._recheck(open_pages)
             except Exception:
                 await self.close(1011)  # access cannot be told just now, so the page must ask again
                 raise
