@@ -69,15 +69,15 @@ class Bar:
 
 
 def bars(requested: Mapping[str, str], allocatable: Mapping[str, str], limits: Mapping[str, str]) -> list[Bar]:
-    used, room, most = parse(requested), parse(allocatable), parse(limits)
     return [
-        Bar(
-            title,
-            rounded(name, used.get(name, Decimal(0))),
-            rounded(name, room[name]),
-            rounded(name, most[name]) if most.get(name) else "",
-            min(100, round(100 * used.get(name, Decimal(0)) / room[name])),
-        )
-        for name, title in SHOWN.items()
-        if room.get(name)
+        _bar(name, requested.get(name, "0"), allocatable[name], limits.get(name, "0"))
+        for name in SHOWN
+        if _amount(allocatable.get(name, "0"))
     ]
+
+
+@lru_cache(4096)
+def _bar(name: str, *texts: str) -> Bar:
+    used, room, most = map(_amount, texts)
+    limit = rounded(name, most) if most else ""
+    return Bar(SHOWN[name], rounded(name, used), rounded(name, room), limit, min(100, round(100 * used / room)))

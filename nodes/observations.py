@@ -9,7 +9,7 @@ import msgspec
 
 from clusters import quantities
 from clusters.quantities import Amounts
-from console.core.conditions import Condition
+from console.core.conditions import TRUTH, Condition
 
 ROLE_PREFIX = "node-role.kubernetes.io/"
 RESERVED_ROLES = {
@@ -44,7 +44,7 @@ class SeenNode:
         return [
             Condition(
                 entry["type"],
-                {"True": True, "False": False}.get(entry["status"]),
+                TRUTH.get(entry["status"]),
                 entry.get("reason", ""),
                 entry.get("message", ""),
                 entry.get("lastTransitionTime", ""),

@@ -11,6 +11,7 @@ RECONCILED = "Reconciled"
 # Its reason while the object waits on a part that a person must see to.
 BLOCKED = "Blocked"
 LONGEST_MESSAGE = 6000
+TRUTH = {"True": True, "False": False}
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,6 @@ def find(stored: Stored, type: str) -> Condition:
     """A condition that was never set is Unknown."""
     for entry in stored:
         if entry["type"] == type:
-            status = {"True": True, "False": False}.get(entry["status"])
+            status = TRUTH.get(entry["status"])
             return Condition(type, status, entry["reason"], entry["message"], entry["lastTransitionTime"])
     return Condition(type, None)

@@ -87,13 +87,13 @@ class NodeScheduling(models.Model):
             return f"{self} has not joined its cluster."
         if command in (CORDON, DRAIN) and not self.worker:
             return f"{self} is not a worker, and only workers are cordoned and drained."
-        is_pointless, state = {
-            CORDON: (self.is_cordoned, "is cordoned already"),
-            UNCORDON: (not self.is_cordoned, "is not cordoned"),
-            DRAIN: (self.is_draining, "is being drained already"),
-            STOP_DRAIN: (not (self.is_draining or (self.drain and not self.command)), "is not being drained"),
-        }[command]
-        return f"{self} {state}." if is_pointless else ""
+        if command == STOP_DRAIN:
+            return "" if self.is_draining or (self.drain and not self.command) else f"{self} is not being drained."
+        if command == DRAIN:
+            return f"{self} is being drained already." if self.is_draining else ""
+        if self.is_cordoned:
+            return f"{self} is cordoned already." if command == CORDON else ""
+        return f"{self} is not cordoned." if command == UNCORDON else ""
 
     @property
     def offers(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Lists, and the tabs of one object."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -20,6 +20,8 @@ PAGE_SIZE = 50
 def listing(request: HttpRequest, filters: Any, rows: QuerySet[Any]) -> dict[str, Any]:
     filtered = filters(request.GET, rows)
     page = Paginator(filtered.qs, PAGE_SIZE).get_page(request.GET.get("page"))
+    # Sorting and skipping keys alone is far quicker than doing so with whole rows and their relations.
+    page.object_list = filtered.qs.filter(pk__in=cast(QuerySet[Any], page.object_list).values("pk"))
     return {
         "page": page,
         "page_numbers": list(page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)),

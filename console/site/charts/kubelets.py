@@ -1,6 +1,7 @@
 """Reads what nodes use from their kubelets' summary API, through the API server."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Annotated
@@ -12,8 +13,8 @@ from clusters.client import ERRORS, Api, status_code
 
 AT_ONCE = 8
 NODE_SECONDS, CLUSTER_SECONDS = 5, 240
-#: Between one asker's nodes, so that a large cluster does not hold up what the watcher shows meanwhile.
-PAUSE_SECONDS = 0.15
+#: One asker's calls begin this far apart, so that a large cluster does not hold up what the watcher shows meanwhile.
+SECONDS_APART = 0.3
 MOST_BYTES = 4 << 20
 Amount = Annotated[float, msgspec.Meta(ge=0, le=2.0**64)]
 
@@ -40,8 +41,10 @@ async def read(api: Api, nodes: Iterable[str]) -> list[Use]:
     found: list[Use] = []
 
     async def ask_each(names: Iterator[str]) -> None:
-        for turn, name in enumerate(names):
-            await asyncio.sleep(PAUSE_SECONDS if turn else 0)
+        due = 0.0
+        for name in names:
+            await asyncio.sleep(due - time.monotonic())
+            due = time.monotonic() + SECONDS_APART
             try:
                 found.append(await asyncio.wait_for(_read_one(api, name), NODE_SECONDS))
             except (*ERRORS, msgspec.DecodeError) as error:
