@@ -31,8 +31,8 @@ class SeenNode:
     @classmethod
     def of(cls, node: Any) -> "SeenNode":
         """Without heartbeat times, so that a mere heartbeat gives an equal value and costs no write."""
-        whole = msgspec.to_builtins(node.status) or {}
-        kept = {key: whole[key] for key in KEPT_STATUS if whole.get(key)}
+        parts = {key: msgspec.to_builtins(getattr(node.status, key, None)) for key in KEPT_STATUS}
+        kept = {key: part for key, part in parts.items() if part}
         for condition in kept.get("conditions", []):
             condition.pop("lastHeartbeatTime", None)
         return cls(

@@ -59,5 +59,5 @@ def home(request: HttpRequest) -> HttpResponseBase:
 
 
 def _attention(user: User) -> dict[str, Any]:
-    items = AttentionItem.objects.for_user(user).open()
+    items = AttentionItem.objects.open().for_user(user)
     return {"attention": list(items.select_related("tenant")[:MOST_ITEMS]), "attention_total": items.count()}

@@ -1,12 +1,12 @@
 """Work that is under way."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from django.db.models import Value
 
 from console.core import kinds
+from console.core.compiled import compiled_once
 from console.core.conditions import RECONCILED
 from console.core.models import Reconciled, Resource, ResourceQuerySet, User
 from console.core.models.resource import STUCK
@@ -31,7 +31,7 @@ class Progress:
 
 
 def of(user: User) -> Progress:
-    stirring = set(_stirring().all())
+    stirring = _stirring()
     models = [model for model in _models() if model.plural in stirring]
     found = mentions.gather((_busy(model.objects.for_user(user)) for model in models), MOST_SHOWN)
     total = sum({each.kind.plural: each.among for each in found}.values())
@@ -42,9 +42,9 @@ def _models() -> list[type[Reconciled]]:
     return [kind.model for kind in kinds.by_plural().values() if issubclass(kind.model, Reconciled)]
 
 
-@cache
+@compiled_once
 def _stirring() -> Any:
-    """The few kinds that have anything under way, for anyone. Built once, since that takes longer than to ask."""
+    """The few kinds that have anything under way, for anyone."""
     first, *others = (
         model.objects.exclude(phase__in=AT_REST).order_by().values_list(Value(model.plural), flat=True)[:1]
         for model in _models()

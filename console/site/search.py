@@ -5,9 +5,10 @@ from typing import Any
 from django.db.models import Q
 
 from console.core import kinds, selectors
-from console.core.models import NOTHING, Resource, User
+from console.core.models import NOTHING, Resource, ResourceQuerySet, User
 from console.core.pages.base import Page
 from console.core.pages.navigation import navigation
+from nodes.models.nodes import DESCRIBED, Node
 
 from . import mentions
 from .mentions import Mention
@@ -31,15 +32,24 @@ def find(user: User, query: str, most_each: int) -> list[Mention]:
     if not (words := list(filter(None, parts))[:MOST_WORDS]):
         return []
     in_order = sorted(kinds.by_plural().values(), key=lambda kind: kind.menu[1] if kind.menu else 100)
-    sets = (kind.model.objects.for_user(user).filter(_matching(kind.model, words)) for kind in in_order)
+    sets = (_matches(kind.model.objects.for_user(user).order_by(), words) for kind in in_order)
     return mentions.gather(sets, most_each, words)
 
 
-def _matching(model: type[Resource], words: list[str]) -> Q:
+def _matches(rows: ResourceQuerySet[Any], words: list[str]) -> ResourceQuerySet[Any]:
+    anywhere = _matching(rows.model, words, TEXT_COLUMNS)
+    if rows.model is not Node:
+        return rows.filter(anywhere)
+    # Most nodes are then read from an index alone, which has no room for the long texts.
+    in_index = _matching(Node, words, TEXT_COLUMNS - {"display_name", "description"})
+    return rows.filter(in_index).union(rows.filter(DESCRIBED, anywhere).exclude(in_index), all=True)
+
+
+def _matching(model: type[Resource], words: list[str], searched: set[str]) -> Q:
     columns = {field.name for field in model._meta.fields if not field.is_relation}
     # Beside other words, one may say which kind is meant, or below which parent.
     qualifies = len(words) > 1
-    texts = [*(columns & TEXT_COLUMNS), *[f"{model.parent_field}__name"] * (qualifies and bool(model.parent_field))]
+    texts = [*(columns & searched), *[f"{model.parent_field}__name"] * (qualifies and bool(model.parent_field))]
     wanted = Q()
     for word in words:
         if "=" in word:

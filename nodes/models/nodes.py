@@ -19,6 +19,7 @@ from .runtime import NodeRuntime
 from .scheduling import NodeScheduling
 
 LIFE_CYCLE = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
+DESCRIBED = ~models.Q(description="", display_name="")
 
 
 class Node(NodeScheduling, NodeRuntime, WithMachine):
@@ -72,7 +73,10 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     class Meta(WithMachine.Meta):
         # Rows are wide, so lists and counts over a large fleet must not have to read them all.
         indexes = [
-            models.Index(fields=["name", "uid"], name="nodes_by_name"),
+            models.Index(
+                fields=["name", "uid"], include=["tenant", "address", "internal_address"], name="nodes_by_name"
+            ),
+            models.Index(fields=["tenant"], condition=DESCRIBED, name="nodes_described"),
             models.Index(fields=["cluster", "phase", "tenant"], name="nodes_counted"),
             models.Index(fields=["phase", "tenant"], name="nodes_by_phase"),
             models.Index(Upper("phase"), name="nodes_in_phase"),

@@ -50,9 +50,13 @@ def main(count, urls):
     health.record(uid, health.Health(health.READY, "v1.34.3"))
     first, nodes = Cluster.objects.get(), list(Node.objects.all())
     bulk.insert(clusters := [like(first, name=f"shop-{number}") for number in range(1, count)])
-    for number, cluster in enumerate(clusters):
-        own = nodes[:-1] if number % 10 == 0 else nodes[1:]
-        bulk.insert([like(node, cluster_id=cluster.pk, name=f"{node.name}-{number}") for node in own])
+    bulk.insert(
+        [
+            like(node, cluster_id=cluster.pk, name=f"{node.name}-{number}")
+            for number, cluster in enumerate(clusters)
+            for node in (nodes[1:] if number % 10 else nodes[:-1])
+        ]
+    )
     connection.cursor().execute("VACUUM ANALYZE")
     for _ in range(2):
         ledger.update()

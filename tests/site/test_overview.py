@@ -65,6 +65,8 @@ def test_search_ranks_narrows_and_keeps_to_what_one_may_see(world, fleet):
     )
     assert found(world.admin, "node web") == [first, old]
     assert found(world.admin, "example.org/zone=a old") == [old]
+    Node.objects.filter(name="old-web").update(description="Old, and by the door")
+    assert found(world.admin, "door") == found(world.admin, "door web") == found(world.admin, "old") == [old]
     assert found(world.admin, "%") == found(world.admin, "=(") == found(world.admin, " / ") == []
     for suffix in ("", "&suggest"):
         assert "<i>" not in world.admin.pages.get(f"/search/?q=<i>{suffix}").text

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from django.apps import apps
@@ -15,6 +15,7 @@ from redis import RedisError
 
 from console.celery import app
 
+from ..compiled import compiled_once
 from ..models import Reconciled, ResourceQuerySet
 
 logger = logging.getLogger("moorage.reconcile")
@@ -63,7 +64,7 @@ def send(model: type[Reconciled], uid: object) -> None:
 
 def sweep() -> None:
     """Send what has come due, what the broker lost, and what a dead worker held."""
-    for label in {label for [label] in _unsent_kinds().all()}:
+    for label in _unsent_kinds():
         model = apps.get_model(label)
         with transaction.atomic():
             # A large apply holds its rows for long, and must not hold up all others.
@@ -82,9 +83,8 @@ def backlog() -> list[Backlog]:
     ]
 
 
-@cache
+@compiled_once
 def _unsent_kinds() -> Any:
-    """Built once, since that takes longer than to ask."""
     return _together([_by_kind(model, CLAIMABLE & UNSENT)[:1] for model in _models()])
 
 

@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 
 from console.core import kinds
-from console.core.models import Reconciled, Tenant, User
+from console.core.models import Tenant, User
 
 #: Pages that show items listen to this list, which is touched whenever one changes.
 LIVE_TOPIC = "notificationchannels"
@@ -20,9 +20,9 @@ class Severity(models.TextChoices):
 class AttentionQuerySet(models.QuerySet["AttentionItem"]):
     def for_user(self, user: User) -> Self:
         """An item is open to those who see its subject."""
-        seen = Q(pk__in=[])
+        seen, present = Q(pk__in=[]), set(self.order_by().values_list("subject_kind", flat=True).distinct())
         for kind in kinds.by_plural().values():
-            if issubclass(kind.model, Reconciled):
+            if kind.model.__name__ in present:
                 subjects = kind.model.objects.for_user(user)
                 is_visible = Q(Exists(subjects.filter(pk=OuterRef("subject_uid")))) if subjects.query.where else Q()
                 seen |= Q(subject_kind=kind.model.__name__) & is_visible
