@@ -1,6 +1,7 @@
 """Lists and watches one cluster for as long as it is registered."""
 
 import asyncio
+import itertools
 import logging
 import random
 import time
@@ -26,6 +27,8 @@ logger = logging.getLogger("moorage.watch")
 PROBE_SECONDS = 10
 #: In a large fleet each cluster is probed less often. One that goes away still breaks its watches at once.
 MOST_PROBES_A_SECOND = 10
+#: And only one in so many of its probes reads its version and its components too.
+WHOLE_PROBE_EVERY = 4
 # A new cluster's components come up one by one, so at first it is probed more often.
 EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
 LONGEST_PAUSE_SECONDS = 15
@@ -99,7 +102,7 @@ class Follower:
             await self._keep_probing(api, found)
 
     async def _keep_probing(self, api: Api, found: health.Health) -> NoReturn:
-        recorded, started = None, time.monotonic()
+        recorded, started, turns = None, time.monotonic(), itertools.count(1)
         while True:
             if found != recorded:
                 await in_database(partial(health.record, self.cluster_uid, found))
@@ -107,8 +110,9 @@ class Follower:
             is_eager = not found.is_perfect and time.monotonic() - started < EAGER_FOR_SECONDS
             await asyncio.sleep(EAGER_PROBE_SECONDS if is_eager else PROBE_SECONDS)
             self.failures = 0  # only now, so that a watch which is always refused still backs off and shows
-            await asyncio.sleep(self.pace.extra_seconds if found.ready.status else 0)
-            found = await health.probe(api)
+            await asyncio.sleep(extra := self.pace.extra_seconds if found.ready.status else 0)
+            if not (extra and next(turns) % WHOLE_PROBE_EVERY) or await api.failing_checks():
+                found = await health.probe(api)
 
 
 class OptionalFollower(Follower):

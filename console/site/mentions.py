@@ -57,7 +57,7 @@ def gather(sets: Iterable[ResourceQuerySet[Any]], most_each: int, words: Sequenc
 
 def _choose(sets: Sequence[ResourceQuerySet[Any]], most_each: int, words: list[str]) -> list[Any]:
     """Wrapped by hand, since Django takes longer to compile this for every kind than PostgreSQL to answer."""
-    statements, parameters = [], list[object]()
+    statements, parameters = [], list[Any]()
     for place, rows in enumerate(sets):
         with suppress(EmptyResultSet):
             inner, its_own = rows.order_by().values_list("pk", "name").query.sql_with_params()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote
@@ -11,7 +11,8 @@ import msgspec
 
 from clusters.client import ERRORS, Api, status_code
 
-AT_ONCE = 8
+#: Each asker costs a connection.
+MOST_ASKERS, NODES_PER_ASKER = 8, 25
 NODE_SECONDS, CLUSTER_SECONDS = 5, 240
 #: One asker's calls begin this far apart, so that a large cluster does not hold up what the watcher shows meanwhile.
 SECONDS_APART = 0.3
@@ -36,7 +37,7 @@ class _Summary(msgspec.Struct):
     node: Use
 
 
-async def read(api: Api, nodes: Iterable[str]) -> list[Use]:
+async def read(api: Api, nodes: Collection[str]) -> list[Use]:
     """Of those that answer in time."""
     found: list[Use] = []
 
@@ -51,9 +52,9 @@ async def read(api: Api, nodes: Iterable[str]) -> list[Use]:
                 if status_code(error) in (401, 403):  # as it will be for every node
                     return
 
-    shared = iter(nodes)
+    shared, askers = iter(nodes), min(MOST_ASKERS, 1 + len(nodes) // NODES_PER_ASKER)
     with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.gather(*(ask_each(shared) for _ in range(AT_ONCE))), CLUSTER_SECONDS)
+        await asyncio.wait_for(asyncio.gather(*(ask_each(shared) for _ in range(askers))), CLUSTER_SECONDS)
     return found
 
 

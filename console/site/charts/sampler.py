@@ -53,7 +53,7 @@ async def _measure(uid: UUID) -> UsageSample | None:
         return None
     sample, connection, nodes = known
     async with Api(connection) as api:
-        uses = await kubelets.read(api, (name for name, is_ready in nodes.items() if is_ready))
+        uses = await kubelets.read(api, [name for name, is_ready in nodes.items() if is_ready])
     if uses:
         sample.cpu_used = sum(each.cpu.usage_nano_cores for each in uses) / 1e9
         sample.memory_used = sum(each.memory.working_set_bytes for each in uses)

@@ -1,0 +1,38 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from clusters.watch import follower, health
+from console.core.conditions import Condition
+
+WELL, ILL = health.Health(health.READY), health.Health(Condition("Ready", False, "Unhealthy"))
+
+
+@pytest.mark.parametrize(
+    ("clusters", "expected"),
+    [(1, ["whole"] * 5), (20_000, ["checks", "checks", "checks", "whole", "checks", "whole"])],
+)
+def test_a_large_fleet_is_probed_lightly_and_a_failing_check_is_still_recorded(clusters, expected, monkeypatch):
+    """The API server fails its checks from the fifth time that it is asked."""
+    asked = []
+
+    async def failing_checks():
+        asked.append("checks")
+        return ["etcd"] * (len(asked) > 4)
+
+    async def probe(api):
+        asked.append("whole")
+        return ILL if len(asked) > 4 else WELL
+
+    async def record(write):
+        if write.args[1] == ILL:
+            raise InterruptedError
+
+    for name, value in {"PROBE_SECONDS": 0.001, "MOST_PROBES_A_SECOND": 10**6, "in_database": record}.items():
+        monkeypatch.setattr(follower, name, value)
+    monkeypatch.setattr(health, "probe", probe)
+    following = follower.Follower(None, None, follower.Pace(clusters))
+    with pytest.raises(InterruptedError):
+        asyncio.run(following._keep_probing(SimpleNamespace(failing_checks=failing_checks), WELL))
+    assert asked == expected
