@@ -13,7 +13,18 @@ from nodes.engine.releases import VERSIONS
 from tests import provisions
 
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
-NAMES = ("apply", "nodes", "provision", "startup", "stored", "tenancy", "unreachable", "upgrade", "watching")
+NAMES = (
+    "apply",
+    "handover",
+    "nodes",
+    "provision",
+    "startup",
+    "stored",
+    "tenancy",
+    "unreachable",
+    "upgrade",
+    "watching",
+)
 
 parser = argparse.ArgumentParser(prog="./run bench")
 parser.add_argument("name", nargs="?", choices=NAMES, help="all of them by default")

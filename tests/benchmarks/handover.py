@@ -1,0 +1,47 @@
+"""Two watchers share 50 clusters, which are one real API server. The leader is lost just as a node changes."""
+
+import itertools
+import signal
+import time
+
+from tests.support.api_server import ApiServer
+from tests.support.fleet import as_kubelets
+from tests.support.replicated import Replicated
+from tests.support.waiting import eventually
+
+from .report import judge, show, timed
+from .watching import register
+
+CLUSTERS = 50
+
+
+def measure(runs):
+    with Replicated(quiet=True) as console, ApiServer(console.folder) as server, console.start().database() as database:
+        readiness = itertools.cycle((True, False))
+
+        def change():
+            is_ready = next(readiness)
+            as_kubelets(server, lambda kubelets: kubelets.report(0, is_ready))
+            query, phase = "SELECT FROM nodes_node WHERE phase = %s", "Ready" if is_ready else "NotReady"
+            eventually(lambda: database.execute(query, [phase]).rowcount == CLUSTERS, 120)
+
+        def lose_the_leader(signal_number):
+            leader, started = console.leader(), time.monotonic()
+            console.replicas[leader].send_signal(signal_number)
+            change()
+            eventually(lambda: console.leader() != leader)
+            taken = time.monotonic() - started
+            console.kill(leader)
+            console.launch(leader)
+            console.until_all_are_there()
+            time.sleep(5)  # for the newcomer to take its share
+            return taken
+
+        as_kubelets(server, lambda kubelets: kubelets.register([0]))
+        register(console, server, CLUSTERS)
+        change()
+        show("Baseline: a change, until every cluster has it", [timed(change) for _ in range(runs)])
+        for fate, number in (("killed", signal.SIGKILL), ("paused", signal.SIGSTOP)):
+            taken = [lose_the_leader(number) for _ in range(runs)]
+            show(f"The same, and a new leader, when the old one is {fate}", taken)
+            judge("The longest, in seconds", max(taken), 15)
