@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import Any
 
@@ -97,6 +97,7 @@ def _write(
         mirror.set_address(cluster_uid, min(workers, key=_rank, default=""))
 
 
+@lru_cache(20_000)  # every change of a node's readiness ranks all the others again
 def _rank(address: str) -> tuple[int, int, str]:
     """IPv4 by value, then IPv6, then names."""
     with suppress(ValueError):

@@ -24,8 +24,9 @@
   function merge(element, content, morphStyle) {
     Idiomorph.morph(element, content, { ...keepWhatTheUserDid, morphStyle });
     htmx.process(element);
-    document.dispatchEvent(new Event("moorage:merged"));
   }
+
+  const announce = () => document.dispatchEvent(new Event("moorage:merged"));
 
   let isFetching = false;
   let isStale = false;
@@ -64,7 +65,10 @@
     const answer = await fetch(location.href, { headers: { "HX-Request": "true" } });
     if (answer.status === 404) location.assign(live.querySelector("[data-when-gone]")?.dataset.whenGone ?? "/");
     else if (answer.headers.has("HX-Refresh")) location.reload();
-    else if (answer.ok) merge(live, await answer.text(), "innerHTML");
+    else if (answer.ok) {
+      merge(live, await answer.text(), "innerHTML");
+      announce();
+    }
   }
 
   document.body.addEventListener("htmx:wsBeforeMessage", (event) => {
@@ -78,6 +82,7 @@
       if (shown) merge(shown, row, "outerHTML");
       else needsMore ||= live.querySelector("[data-settled]") === null;
     }
+    if (message.rows) announce();
     // A long list has got what matters as rows.
     const patience = message.rows && live.querySelector("[data-settled]") ? 4 : 1;
     if (needsMore) refreshInTurn(1000 * patience * (message.pause ?? 0));

@@ -1,4 +1,4 @@
-"""How soon a change on the API server is in 200 open pages: one in Chromium, and 199 that do what its script does."""
+"""How soon a change on the API server is in 200 open pages: sockets that do what a page's script does, and Chromium."""
 
 import asyncio
 import random
@@ -20,6 +20,7 @@ PATIENCE, SHORTEST_PAUSE = 4, 0.3
 PATH = "/clusters/big/nodes/"
 #: A change also sets the node's version to its own number, which its row shows.
 MARK = re.compile(rb"v1\.34\.3-(\d+)-")
+REFRESH = re.compile(rb'"refresh":true,"pause":([\d.]+)}')
 NOTE_ARRIVALS = """() => {
   window.arrivals = {};
   document.addEventListener("moorage:merged", () => {
@@ -49,15 +50,15 @@ class Page:
             text, now = tail + text, time.time()
             for number in MARK.findall(text):
                 self.arrivals.setdefault(int(number), now)
-            if found := re.search(rb'"refresh":true,"pause":([\d.]+)}', text):
-                self.pause = float(found[1])
+            if found := REFRESH.search(text):
+                self.pause = float(found[1]) * (1 if b'"rows":"",' in text else PATIENCE)
                 self.is_stale.set()
             tail = text[-20:]
 
     async def refresh(self):
         place_in_turn, rested_at = random.random(), 0
         while await self.is_stale.wait():
-            pause = PATIENCE * self.pause
+            pause = self.pause
             await asyncio.sleep(max(rested_at - time.monotonic(), pause * place_in_turn))
             self.is_stale.clear()
             rested_at = time.monotonic() + max(pause, SHORTEST_PAUSE)
@@ -92,6 +93,12 @@ def delays(accepted, pages):
     return [1000 * max(page[number] - at, 0) for page in pages for number, at in accepted.items() if number in page]
 
 
+def report(title, accepted, pages):
+    show(f"A change, until it is in {title}", taken := delays(accepted, pages), "ms")
+    judge("Its p95 in ms", p95(taken), 250)
+    judge("Changes that never showed", len(accepted) * len(pages) - len(taken), 0)
+
+
 def measure(console, server, seconds):
     count = seconds * CHANGES_A_SECOND
     show(
@@ -99,13 +106,12 @@ def measure(console, server, seconds):
         delays(*asyncio.run(under_changes(console, server, 1, 250))),
         "ms",
     )
+    report(f"{PAGES} sockets", *asyncio.run(under_changes(console, server, PAGES, count)))
     with opened(console) as browser, ThreadPoolExecutor() as apart:
         browser.goto(PATH)
         browser.wait_for_selector("#live[data-connected]")
         browser.evaluate(NOTE_ARRIVALS)
         accepted, pages = apart.submit(asyncio.run, under_changes(console, server, PAGES - 1, count)).result()
         real = {int(number): at for number, at in browser.evaluate("arrivals").items()}
-    for title, arrivals in ((f"{PAGES - 1} sockets", pages), ("Chromium's page", [real])):
-        show(f"A change, until it is in {title}", taken := delays(accepted, arrivals), "ms")
-        judge("Its p95 in ms", p95(taken), 250)
-        judge("Changes that never showed", count * len(arrivals) - len(taken), 0)
+    report(f"{PAGES - 1} sockets, beside Chromium", accepted, pages)
+    report("Chromium's page", accepted, [real])

@@ -4,6 +4,7 @@ The page names its topics in the URL: `clusters` for a list, or `clusters:UID` f
 """
 
 import asyncio
+import random
 import uuid
 from typing import Any
 from urllib.parse import parse_qs
@@ -24,6 +25,8 @@ RECHECK_SECONDS = 20
 ACCESS_LOST = 4403
 #: However much changes, all the pages of one web process together fetch themselves at most about this often a second.
 MOST_FETCHES = 4
+#: The same for the fetches that only guard against a lost message.
+MOST_IDLE_FETCHES = 1
 
 open_pages: set[str] = set()
 #: Those that have been told of a change since their last check. A crowd of idle pages must not slow these down.
@@ -66,32 +69,35 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
             return
         busy_pages.add(self.channel_name)
         if all(self.access.values()):
-            await self._tell(busy_pages, message["rows"], refresh=message["refresh"])
+            await self._tell(_pause(busy_pages, MOST_FETCHES), message["rows"], refresh=message["refresh"])
         else:
-            await self._tell(busy_pages)
+            await self._tell(_pause(busy_pages, MOST_FETCHES))
 
     async def access_changed(self, message: object) -> None:
-        await self._recheck(busy_pages)
+        await self._recheck(_pause(busy_pages, MOST_FETCHES))
 
-    async def _recheck(self, crowd: set[str]) -> None:
+    async def _recheck(self, pause: float) -> None:
         if self.rechecking is None:
             return
         if await self._read_access() == self.access:
-            await self._tell(crowd)
+            await self._tell(pause)
         else:
             self.rechecking = None
             await self.close(ACCESS_LOST)
 
-    async def _tell(self, crowd: set[str], rows: str = "", *, refresh: bool = True) -> None:
-        pause = {"pause": len(crowd) / MOST_FETCHES} if len(crowd) > MOST_FETCHES else {}
-        await self.send(msgspec.json.encode({"rows": rows, "refresh": refresh, **pause}).decode())
+    async def _tell(self, pause: float, rows: str = "", *, refresh: bool = True) -> None:
+        message = {"rows": rows, "refresh": refresh, **({"pause": pause} if pause else {})}
+        await self.send(msgspec.json.encode(message).decode())
 
     async def _recheck_regularly(self) -> None:
+        # Pages that connect together, as after a restart, must not stay in step.
+        wait = RECHECK_SECONDS * random.uniform(0.25, 1)
         while self.rechecking:
-            await asyncio.sleep(RECHECK_SECONDS)
+            await asyncio.sleep(wait)
+            wait = RECHECK_SECONDS
             busy_pages.discard(self.channel_name)
             try:
-                await self._recheck(open_pages)
+                await self._recheck(_pause(open_pages, MOST_IDLE_FETCHES))
             except Exception:
                 await self.close(1011)  # access cannot be told just now, so the page must ask again
                 raise
@@ -106,6 +112,10 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
                 return {}
             access.update(granted)
         return access
+
+
+def _pause(crowd: set[str], fetches_a_second: int) -> float:
+    return len(crowd) / fetches_a_second if len(crowd) > fetches_a_second else 0
 
 
 def _group_for(user: User, topic: str) -> dict[str, bool]:
