@@ -1,15 +1,17 @@
 """The websocket, over the real channel layer."""
 
+import asyncio
 import json
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from asgiref.testing import ApplicationCommunicator
+from channels.layers import get_channel_layer
 
 from clusters.models import Cluster
 from console.asgi import application
 from console.core import status
-from console.core.live import consumer, publish
+from console.core.live import audiences, consumer, publish
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -87,3 +89,34 @@ def test_what_is_committed_together_is_one_message(world, cluster):
 
     [frame] = frames(world.admin, "clusters", change_twice)
     assert frame["rows"].count("<tr ") == 2
+
+
+@pytest.mark.parametrize(("behind", "rows"), [(3, "<tr>" * 3), (consumer.MOST_MERGED + 1, "")])
+def test_a_page_that_has_fallen_behind_gets_one_message(world, cluster, behind, rows):
+    async def all_at_once():
+        [inbox] = audiences._audiences[publish.list_group("clusters", cluster.tenant_id)].inboxes
+        for _ in range(behind):
+            inbox.put_nowait({"type": "page.changed", "rows": "<tr>", "refresh": False})
+
+    assert frames(world.admin, "clusters", async_to_sync(all_at_once)) == [{"rows": rows, "refresh": not rows}]
+    assert not audiences._audiences
+    assert not consumer.open_pages
+
+
+def test_a_group_is_still_heard_by_those_who_stay_and_by_those_who_come_back():
+    async def hears(inbox):
+        await asyncio.sleep(0.2)  # a subscription is not acknowledged
+        await get_channel_layer().group_send("shared", {"type": "word"})
+        return await asyncio.wait_for(inbox.get(), 5) == {"type": "word"}
+
+    async def come_and_go():
+        stays, leaves = audiences.Inbox(), audiences.Inbox()
+        async with audiences.joined("shared", stays):
+            async with audiences.joined("shared", leaves):
+                pass
+            assert await hears(stays)
+        assert leaves.empty()
+        async with audiences.joined("shared", leaves):
+            assert await hears(leaves)
+
+    async_to_sync(come_and_go)()

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import NoReturn
 
 from channels.db import database_sync_to_async
-from channels.layers import get_channel_layer
 from django.contrib import auth
 from django.db import DatabaseError
 from django.http import HttpRequest
@@ -14,7 +13,7 @@ from redis import RedisError
 
 from ..models import User
 from ..relaying import Scope, first_of
-from . import publish
+from . import audiences, publish
 
 # Most requests are over by then, and never cost a subscription.
 GRACE_SECONDS = 1
@@ -48,15 +47,10 @@ async def until_lost(user_uid: object, holds: Callable[[], bool]) -> None:
 
 
 async def _listen(group: str, hinted: asyncio.Event) -> NoReturn:
-    layer = get_channel_layer()
     while True:
         with suppress(RedisError, OSError):
-            channel = await layer.new_channel()
-            try:
-                await layer.group_add(group, channel)
+            async with audiences.joined(group, inbox := audiences.Inbox()):
                 while True:
                     hinted.set()  # at first for what happened before the subscription
-                    await layer.receive(channel)
-            finally:
-                await layer.group_discard(group, channel)
+                    await inbox.get()
         await asyncio.sleep(RECHECK_SECONDS)

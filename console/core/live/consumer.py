@@ -6,17 +6,17 @@ The page names its topics in the URL: `clusters` for a list, or `clusters:UID` f
 import asyncio
 import random
 import uuid
-from typing import Any
+from contextlib import AsyncExitStack
+from typing import Any, NoReturn
 from urllib.parse import parse_qs
 
 import msgspec
-from channels.consumer import get_handler_name
 from channels.db import database_sync_to_async
-from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from channels.generic.websocket import AsyncWebsocketConsumer
 
 from .. import kinds
 from ..models import TenantResource, User
-from . import publish
+from . import audiences, publish
 from .access import signed_in
 
 MOST_TOPICS = 40
@@ -27,80 +27,72 @@ ACCESS_LOST = 4403
 MOST_FETCHES = 4
 #: The same for the fetches that only guard against a lost message.
 MOST_IDLE_FETCHES = 1
+#: A page that is this many messages behind fetches itself instead.
+MOST_MERGED = 50
+ROUTINE_CHECK = {"type": "check.due"}
 
-open_pages: set[str] = set()
+open_pages: set["PageConsumer"] = set()
 #: Those that have been told of a change since their last check. A crowd of idle pages must not slow these down.
-busy_pages: set[str] = set()
+busy_pages: set["PageConsumer"] = set()
 
 
-class PageConsumer(AsyncJsonWebsocketConsumer):
+class PageConsumer(AsyncWebsocketConsumer):
+    channel_layer_alias = None  # it listens through audiences
     #: The groups joined, and whether the user may see every row that each one carries.
     access: dict[str, bool]
-    rechecking: "asyncio.Task[None] | None" = None
 
-    async def dispatch(self, message: dict[str, Any]) -> None:
-        # The base class visits the database's thread for every message, which costs two thirds of the speed.
-        await getattr(self, get_handler_name(message))(message)
+    async def __call__(self, *args: Any) -> None:
+        async with AsyncExitStack() as self.held:
+            await super().__call__(*args)
 
     async def connect(self) -> None:
-        self.access = await self._read_access()
+        self.access, inbox = await self._read_access(), audiences.Inbox()
         for group in self.access:
-            await self.channel_layer.group_add(group, self.channel_name)
+            await self.held.enter_async_context(audiences.joined(group, inbox))
         await self.accept()
-        open_pages.add(self.channel_name)
-        if self.access:
-            self.rechecking = asyncio.create_task(self._recheck_regularly())
-        else:
+        if not self.access:
             await self.close(ACCESS_LOST)  # after accepting, since a refused handshake carries no code
-
-    async def disconnect(self, code: int) -> None:
-        open_pages.discard(self.channel_name)
-        busy_pages.discard(self.channel_name)
-        if self.rechecking:
-            self.rechecking.cancel()
-        for group in self.access:
-            await self.channel_layer.group_discard(group, self.channel_name)
-
-    async def receive(self, *args: Any, **kwargs: Any) -> None:
-        """Pages only listen."""
-
-    async def page_changed(self, message: dict[str, Any]) -> None:
-        if self.rechecking is None:
             return
-        busy_pages.add(self.channel_name)
-        if all(self.access.values()):
-            await self._tell(_pause(busy_pages, MOST_FETCHES), message["rows"], refresh=message["refresh"])
-        else:
-            await self._tell(_pause(busy_pages, MOST_FETCHES))
+        open_pages.add(self)
+        for crowd in (open_pages, busy_pages):
+            self.held.callback(crowd.discard, self)
+        for work in (self._pass_on(inbox), _ask_for_checks(inbox)):
+            self.held.callback(asyncio.create_task(work).cancel)
 
-    async def access_changed(self, message: object) -> None:
-        await self._recheck(_pause(busy_pages, MOST_FETCHES))
+    async def _pass_on(self, inbox: audiences.Inbox) -> None:
+        """All that has come meanwhile goes as one message, so a busy process catches up."""
+        while True:
+            messages = [await inbox.get(), *(inbox.get_nowait() for _ in range(inbox.qsize()))]
+            changes = [each for each in messages if each["type"] == "page.changed"]
+            is_checked = len(changes) < len(messages)
+            if is_checked and not await self._has_same_access():
+                return
+            if messages == [ROUTINE_CHECK]:
+                busy_pages.discard(self)
+                await self._tell(_pause(open_pages, MOST_IDLE_FETCHES))
+                continue
+            busy_pages.add(self)
+            pause = _pause(busy_pages, MOST_FETCHES)
+            if all(self.access.values()) and len(changes) <= MOST_MERGED:
+                refresh = is_checked or any(each["refresh"] for each in changes)
+                await self._tell(pause, "".join(each["rows"] for each in changes), refresh=refresh)
+            else:
+                await self._tell(pause)
 
-    async def _recheck(self, pause: float) -> None:
-        if self.rechecking is None:
-            return
-        if await self._read_access() == self.access:
-            await self._tell(pause)
-        else:
-            self.rechecking = None
+    async def _has_same_access(self) -> bool:
+        """Closes the socket if not."""
+        try:
+            is_same: bool = await self._read_access() == self.access
+        except Exception:
+            await self.close(1011)  # access cannot be told just now, so the page must ask again
+            raise
+        if not is_same:
             await self.close(ACCESS_LOST)
+        return is_same
 
     async def _tell(self, pause: float, rows: str = "", *, refresh: bool = True) -> None:
         message = {"rows": rows, "refresh": refresh, **({"pause": pause} if pause else {})}
         await self.send(msgspec.json.encode(message).decode())
-
-    async def _recheck_regularly(self) -> None:
-        # Pages that connect together, as after a restart, must not stay in step.
-        wait = RECHECK_SECONDS * random.uniform(0.25, 1)
-        while self.rechecking:
-            await asyncio.sleep(wait)
-            wait = RECHECK_SECONDS
-            busy_pages.discard(self.channel_name)
-            try:
-                await self._recheck(_pause(open_pages, MOST_IDLE_FETCHES))
-            except Exception:
-                await self.close(1011)  # access cannot be told just now, so the page must ask again
-                raise
 
     @database_sync_to_async
     def _read_access(self) -> dict[str, bool]:
@@ -114,7 +106,15 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
         return access
 
 
-def _pause(crowd: set[str], fetches_a_second: int) -> float:
+async def _ask_for_checks(inbox: audiences.Inbox) -> NoReturn:
+    # Pages that connect together, as after a restart, must not stay in step.
+    await asyncio.sleep(RECHECK_SECONDS * random.uniform(0.25, 1))
+    while True:
+        inbox.put_nowait(ROUTINE_CHECK)
+        await asyncio.sleep(RECHECK_SECONDS)
+
+
+def _pause(crowd: set[PageConsumer], fetches_a_second: int) -> float:
     return len(crowd) / fetches_a_second if len(crowd) > fetches_a_second else 0
 
 
