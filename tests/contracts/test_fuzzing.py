@@ -4,12 +4,14 @@ import re
 
 import pytest
 import schemathesis
+import yaml
 from django.core import signals
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections, transaction
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
+from schemathesis.core.media_types import YAML_MEDIA_TYPES
 from schemathesis.specs.openapi import checks as openapi
 
 from console.core import addresses, kinds
@@ -22,6 +24,12 @@ CHECKS = [
     openapi.content_type_conformance,
     openapi.response_schema_conformance,
 ]
+
+
+@schemathesis.deserializer(*YAML_MEDIA_TYPES)
+def every_document(_, response):
+    """An export has one for each object, and the usual reader takes only one."""
+    return list(yaml.safe_load_all(response.content))
 
 
 @pytest.fixture

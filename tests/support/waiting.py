@@ -1,7 +1,10 @@
 import secrets
 import socket
 import time
+from collections import deque
 from contextlib import suppress
+
+_given_ports = deque(maxlen=100)
 
 
 def eventually(probe, seconds=60, what=None):
@@ -14,8 +17,13 @@ def eventually(probe, seconds=60, what=None):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Not one of the last few, which may be about to be bound."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.append(port)
+            return port
 
 
 def free_port_with(offset):
