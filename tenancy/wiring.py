@@ -82,6 +82,12 @@ def _on_namespace_phases(objects: list[Namespace], **_: Any) -> None:
         wake_all(Project.objects.filter(pk__in={record.project_id for record in objects}))
 
 
+def _on_cluster_phases(objects: list[Cluster], **_: Any) -> None:
+    """A run that is under way may have read the phase from before."""
+    answering = [cluster for cluster in objects if cluster.phase != "Unavailable"]
+    wake_all(Namespace.objects.filter(cluster__in=answering, detached=False).exclude(phase="Available", lease=None))
+
+
 def _listing(user: User) -> Any:
     return Project.objects.filter(listing(user))
 
@@ -167,4 +173,5 @@ def connect() -> None:
     for model in (Project, Namespace, ImageNamespace, ChartGroup):
         deletion.dropping.connect(_on_part_dropped, sender=model)
     status.phases_changed.connect(_on_namespace_phases, sender=Namespace)
+    status.phases_changed.connect(_on_cluster_phases, sender=Cluster)
     bootstrap.starting.connect(_on_start)

@@ -31,17 +31,22 @@ class Fleet:
         wanted = await in_database(partial(share_of, self.name, watchers))
         for post in self.following.keys() - wanted:
             self.following.pop(post).cancel()
+            self.pace.forget_silence(post[0])
         # A cluster's health comes before its optional mirrors.
         begun = sorted(wanted - self.following.keys(), key=lambda post: bool(post[2]))[:MOST_BEGUN_AT_ONCE]
         connections = await in_database(partial(_connections, {uid for uid, _, _ in begun})) if begun else {}
         for uid, digest, mirror in begun:
             if connection := connections.get(uid):
-                follower = OptionalFollower(uid, connection, mirror) if mirror else Follower(uid, connection, self.pace)
+                follower = (
+                    OptionalFollower(uid, connection, mirror, self.pace)
+                    if mirror
+                    else Follower(uid, connection, self.pace)
+                )
                 self.following[uid, digest, mirror] = asyncio.create_task(follower.follow())
         self.pace.clusters = sum(not mirror for _, _, mirror in self.following)
 
     def let_go(self) -> None:
-        self.pace.clusters = 0
+        self.pace = Pace()
         while self.following:
             self.following.popitem()[1].cancel()
 

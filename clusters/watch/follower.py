@@ -9,7 +9,8 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
 
@@ -34,6 +35,8 @@ EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
 LONGEST_PAUSE_SECONDS = 15
 #: The same loss is stored again after this many tries, in case something else has written over it.
 RECORDED_EVERY = 8
+#: While a cluster does not answer, its optional mirrors try only this often, or as soon as it does.
+OPTIONAL_PAUSE_SECONDS = 120
 PAGE_SIZE = 500
 
 #: Mirrors, each with the signal that it has something to write.
@@ -50,10 +53,16 @@ async def in_database(work: Callable[[], Any]) -> Any:
 @dataclass
 class Pace:
     clusters: int = 0
+    #: Clusters whose last probe failed, each with the signal that it answers again.
+    silent: dict[uuid.UUID, asyncio.Event] = field(default_factory=dict)
 
     @property
     def extra_seconds(self) -> float:
         return max(self.clusters / MOST_PROBES_A_SECOND - PROBE_SECONDS, 0) * random.uniform(0.75, 1.25)
+
+    def forget_silence(self, cluster_uid: uuid.UUID) -> None:
+        if answers := self.silent.pop(cluster_uid, None):
+            answers.set()
 
 
 class Follower:
@@ -74,8 +83,11 @@ class Follower:
                     if self.failures % RECORDED_EVERY == 0:
                         self.recorded_loss = None
                     await self._report(error)
-            pause = min(0.25 * 2 ** min(self.failures, 8), LONGEST_PAUSE_SECONDS)
-            await asyncio.sleep(pause * random.uniform(0.75, 1.25))
+            await self._pause()
+
+    async def _pause(self) -> None:
+        pause = min(0.25 * 2 ** min(self.failures, 8), LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(pause * random.uniform(0.75, 1.25))
 
     async def _report(self, error: BaseException) -> None:
         if not isinstance(error, ERRORS):
@@ -96,7 +108,12 @@ class Follower:
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
-            found = await health.probe(api)
+            try:
+                found = await health.probe(api)
+            except ERRORS:
+                self.pace.silent.setdefault(self.cluster_uid, asyncio.Event())
+                raise
+            self.pace.forget_silence(self.cluster_uid)
             self.recorded_loss = None
             await _start(api, [mirror(self.cluster_uid) for mirror in mirrors.registered], tasks)
             await self._keep_probing(api, found)
@@ -118,9 +135,22 @@ class Follower:
 class OptionalFollower(Follower):
     """Keeps one mirror, and says nothing of the cluster's health."""
 
-    def __init__(self, cluster_uid: uuid.UUID, connection: Connection, mirror: type[mirrors.OptionalMirror]) -> None:
-        super().__init__(cluster_uid, connection)
+    def __init__(
+        self,
+        cluster_uid: uuid.UUID,
+        connection: Connection,
+        mirror: type[mirrors.OptionalMirror],
+        pace: Pace | None = None,
+    ) -> None:
+        super().__init__(cluster_uid, connection, pace)
         self.mirror = mirror
+
+    async def _pause(self) -> None:
+        if self.recorded_loss and (answers := self.pace.silent.get(self.cluster_uid)):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(answers.wait(), OPTIONAL_PAUSE_SECONDS * random.uniform(0.75, 1.25))
+        else:
+            await super()._pause()
 
     async def _record_loss(self, cause: tuple[str, str]) -> bool:
         await in_database(self.mirror(self.cluster_uid).lost())

@@ -24,6 +24,8 @@ from .manifests import CLAIM, PROJECT
 NAME_TAKEN = ("NamespaceExists", "ConflictProject")
 # The watcher reports drift at once. This is for what it does not see, such as a new network plug-in.
 RECHECK_SECONDS = 3600
+# The watcher keeps calling a cluster that is away, and its return wakes its namespaces.
+UNREACHABLE_SECONDS = 600
 
 
 def reconcile(record: Namespace, run: Run) -> float | None:
@@ -34,6 +36,10 @@ def reconcile(record: Namespace, run: Run) -> float | None:
     connection = record.cluster.connection
     if not (connection and record.cluster.condition("Provisioned").status):
         raise Wait("WaitingForCluster", f"The cluster {record.cluster_name} is still being built.", seconds=5)
+    if record.cluster.phase == "Unavailable" and record.cluster.condition("Ready").reason == "Unreachable":
+        message = f"The cluster {record.cluster_name} cannot be reached. Moorage goes on when it answers."
+        run.write(Condition("Ready", False, "Unreachable", message))
+        raise Wait("WaitingForCluster", message, seconds=UNREACHABLE_SECONDS)
     try:
         real = call_api(run, connection, lambda api: api.find(core_v1.Namespace, record.namespace))
         _claim(record, real, connection, run)

@@ -40,7 +40,7 @@ def measure(runs):
             register(console, server, DEAD)
             until("clusters_cluster", "Ready", DEAD + 1)
             server.process.send_signal(signal.SIGSTOP)
-            # Each gets a namespace, which the worker then keeps trying to make.
+            # Each gets a namespace, which cannot be made.
             console.create("projects/", "p", clusters={f"c{number}": {} for number in range(DEAD)})
             for number in range(DEAD):
                 console.create("projects/p/namespaces/", f"n{number}", clusterName=f"c{number}")

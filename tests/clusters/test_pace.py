@@ -36,3 +36,19 @@ def test_a_large_fleet_is_probed_lightly_and_a_failing_check_is_still_recorded(c
     with pytest.raises(InterruptedError):
         asyncio.run(following._keep_probing(SimpleNamespace(failing_checks=failing_checks), WELL))
     assert asked == expected
+
+
+def test_an_optional_mirror_leaves_a_silent_cluster_alone_until_it_answers(monkeypatch):
+    monkeypatch.setattr(follower, "LONGEST_PAUSE_SECONDS", 0)
+
+    async def pause():
+        pace = follower.Pace(silent={"far": asyncio.Event()})
+        optional = follower.OptionalFollower("far", None, None, pace)
+        await optional._pause()  # its loss must show first
+        optional.recorded_loss = ("Unreachable", "")
+        pausing = asyncio.create_task(optional._pause())
+        assert not (await asyncio.wait([pausing], timeout=0.05))[0]
+        pace.forget_silence("far")
+        await pausing
+
+    asyncio.run(asyncio.wait_for(pause(), 30))

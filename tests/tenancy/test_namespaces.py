@@ -237,3 +237,15 @@ def test_where_nothing_signs_a_service_account_stands_in_and_can_be_revoked(shar
         assert member.can_list_pods() and not member.can_list_nodes()
         assert shared.mel.delete("projects/eks/namespacegrants/mel.eks/").status_code == 204
         eventually(lambda: "Unauthorized" in member.attempt("get", "pods").stderr)
+
+
+def test_a_namespace_waits_for_a_cluster_that_is_away_and_is_made_when_it_returns(shared):
+    shared.server.stop()
+    try:
+        shared.console.until_phase("clusters/far/", "Unavailable", 60)
+        route = shared.namespace("late", phase="Failed")
+        assert "goes on when it answers" in json.dumps(shared.status(route))
+    finally:
+        shared.server.start()
+    eventually(lambda: shared.status(route)["phase"] == "Available")
+    assert shared.uid("namespace", "late")
