@@ -30,8 +30,8 @@ from .rollout.verdict import Verdict
 from .runner import run_phases
 from .standing import Standing
 
-# The first build gives slow workers this long, since one pass over all hosts is quicker than two.
-WORKER_PATIENCE_SECONDS = 20
+# One pass over all hosts is quicker than two, so slow machines get this long: at the first build, and when joining.
+WORKER_PATIENCE_SECONDS, JOINING_PATIENCE_SECONDS = 20, 5
 
 
 def reconcile(cluster: Cluster, run: Run) -> float | None:
@@ -127,6 +127,8 @@ def _require_machines(cluster: Cluster) -> None:
 def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
     """The nodes that have a machine, each with a pod range of its own."""
     everyone = surveying.all_nodes(cluster)
+    if cluster.condition("Provisioned").status:
+        _gather_newcomers(everyone)
     taken = (node.pod_cidr or node.internal_spec.get("podCIDR", "") for node in everyone)
     free = iter(plan.free_pod_ranges(Addressing.of(cluster.rke).pods, taken))
     nodes = surveying.with_machines(everyone)
@@ -135,6 +137,17 @@ def _usable_nodes(cluster: Cluster, run: Run) -> list[Node]:
             joining = Condition("Registered", None, "InProgress", "Installing Kubernetes.")
             run.write(joining, on=node, pod_cidr=str(pod_cidr))
     return [node for node in nodes if node.pod_cidr]
+
+
+def _gather_newcomers(everyone: list[Node]) -> None:
+    """Machines that were asked for together come up moments apart."""
+    new = [node for node in everyone if not (node.imported or node.deleted_at or node.pod_cidr or node.halted)]
+    up = surveying.with_machines(new)
+    coming = [node.name for node in new if not (node in up or node.attempts or shortage([node]))]
+    if up and coming:
+        first_up_at = min(datetime.fromisoformat(node.condition("Saved").since) for node in up)
+        if (left := JOINING_PATIENCE_SECONDS - (timezone.now() - first_up_at).total_seconds()) > 0:
+            raise Wait("InProgress", f"Waiting for the machines of {', '.join(coming[:10])}.", left)
 
 
 def _first_build(build: Build, run: Run) -> None:
