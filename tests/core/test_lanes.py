@@ -1,10 +1,13 @@
+import itertools
 import threading
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
 from clusters.models import Cluster
-from console.core.reconcile.lanes import MOST_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lanes, lane_of
+from console.core.reconcile import lanes
+from console.core.reconcile.lanes import LONG_QUEUE, MOST_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lanes, lane_of
 from nodes.models import Node, NodeDriver, NodePool
 from tests.support.waiting import eventually
 from tests.support.world import reconcile_due
@@ -14,7 +17,8 @@ class Work:
     """Jobs of the label "slow" last until the test ends."""
 
     def __init__(self):
-        self.ending, self.done, self.lanes = threading.Event(), [], Lanes(self)
+        self.ending, self.done, self.lost = threading.Event(), [], set()
+        self.lanes = Lanes(self, is_unreachable=lambda label, uid: uid in self.lost)
 
     def __call__(self, label, uid):
         if label == "slow":
@@ -68,6 +72,34 @@ def test_a_waiting_job_moves_when_its_cluster_comes_back(work):
     work.block(UNREACHABLE, 20)
     work.lanes.add(("quick", "back"), UNREACHABLE)
     assert work.gets_through("back") and work.done == [("quick", "back")]
+
+
+def test_a_job_that_waited_moves_when_its_cluster_was_lost_meanwhile(work, monkeypatch):
+    monkeypatch.setattr(lanes, "SORTED_AGAIN_AFTER_SECONDS", -1)
+    work.lost = {f"c{number}-0" for number in range(3 * THREADS)}
+    for number in range(3 * THREADS):
+        work.block(f"c{number}", 1)
+    assert work.gets_through("healthy")
+    eventually(lambda: work.lanes.running == {UNREACHABLE: MOST_FOR_UNREACHABLE})
+    work.ending.set()
+    eventually(lambda: len(work.done) == 3 * THREADS + 1)
+
+
+@pytest.mark.parametrize(
+    ("other_lane", "queued", "rests"),
+    [("healthy", LONG_QUEUE + 1, True), ("healthy", LONG_QUEUE, False), (NodeDriver, LONG_QUEUE + 1, False)],
+)
+def test_a_long_queue_of_lost_clusters_gives_way_only_to_another_cluster(work, monkeypatch, other_lane, queued, rests):
+    """Each run takes a second of the processor, and a rest outlasts the test."""
+    clock = SimpleNamespace(monotonic=lambda: 1, thread_time=itertools.count().__next__)
+    monkeypatch.setattr(lanes, "time", clock)
+    monkeypatch.setattr(lanes, "LONGEST_REST_SECONDS", 600)
+    assert work.gets_through(other_lane)
+    work.block(UNREACHABLE, MOST_FOR_UNREACHABLE + queued)
+    work.ending.set()
+    eventually(lambda: len(work.done) == 1 + MOST_FOR_UNREACHABLE + (0 if rests else queued))
+    assert work.gets_through("another")
+    assert len(work.lanes.waiting) == (queued if rests else 0)
 
 
 def test_a_run_that_breaks_off_frees_its_thread(work):

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,11 @@ logger = logging.getLogger("moorage.reconcile")
 THREADS = 32
 #: All clusters that are out of reach share one lane, with this many threads.
 UNREACHABLE, MOST_FOR_UNREACHABLE = "unreachable", 8
+#: While its queue is long, and for a time after any other cluster's run, it keeps to a small share of a core.
+LONG_QUEUE, GIVES_WAY_FOR_SECONDS, SHARE_FOR_UNREACHABLE = 32, 30, 0.05
+LONGEST_REST_SECONDS = 10
+#: A job that has waited this long may be of a cluster that has been lost meanwhile.
+SORTED_AGAIN_AFTER_SECONDS = 2
 
 #: A model's label and a row's key.
 Job = tuple[str, str]
@@ -30,10 +36,15 @@ def lane_of(model: type[Reconciled], uid: str) -> Hashable:
 class Lanes:
     """The lane with the fewest runs goes next, and takes a thread only if more are free than it already has."""
 
-    def __init__(self, work: Callable[[str, str], object]) -> None:
-        self._work, self._threads, self._lock = work, ThreadPoolExecutor(THREADS, "run"), threading.Lock()
-        self._queues: dict[Hashable, dict[Job, None]] = {}
-        self._is_closed = False
+    def __init__(
+        self, work: Callable[[str, str], object], is_unreachable: Callable[[str, str], bool] = lambda *_: False
+    ) -> None:
+        self._work, self._is_unreachable = work, is_unreachable
+        self._threads, self._lock = ThreadPoolExecutor(THREADS, "run"), threading.Lock()
+        #: Each lane's jobs, with the time since when they wait.
+        self._queues: dict[Hashable, dict[Job, float]] = {}
+        self._closed = threading.Event()
+        self._gives_way_until = 0.0
         self.waiting: dict[Job, Hashable] = {}
         self.running: Counter[Hashable] = Counter()
 
@@ -43,17 +54,17 @@ class Lanes:
             if self.waiting.get(job, lane) != lane:
                 self._remove(job)
             self.waiting[job] = lane
-            self._queues.setdefault(lane, {})[job] = None
+            self._queues.setdefault(lane, {}).setdefault(job, time.monotonic())
             self._start_what_fits()
 
     def close(self) -> None:
         """Waits for the runs under way. The sweep sends the rest again."""
         with self._lock:
-            self._is_closed = True
+            self._closed.set()
         self._threads.shutdown()
 
     def _start_what_fits(self) -> None:
-        while not self._is_closed:
+        while not self._closed.is_set():
             free = THREADS - self.running.total()
             # Among so many, one is sure to have no run.
             nearest = islice(self._queues, THREADS + 1)
@@ -62,19 +73,36 @@ class Lanes:
                 return
             lane = min(open_lanes, key=lambda each: self.running[each])
             self._queues[lane] = self._queues.pop(lane)  # it goes to the back
-            self._remove(job := next(iter(self._queues[lane])))
+            job, since = next(iter(self._queues[lane].items()))
+            self._remove(job)
             self.running[lane] += 1
-            self._threads.submit(self._run, job, lane)
+            self._threads.submit(self._run, job, lane, time.monotonic() - since)
 
-    def _run(self, job: Job, lane: Hashable) -> None:
+    def _run(self, job: Job, lane: Hashable, waited: float) -> None:
         try:
-            self._work(*job)
+            if lane == UNREACHABLE:
+                self._work_giving_way(job)
+            elif isinstance(lane, type):  # a kind, and no cluster
+                self._work(*job)
+            elif waited > SORTED_AGAIN_AFTER_SECONDS and self._is_unreachable(*job):
+                self.add(job, UNREACHABLE)
+            else:
+                self._gives_way_until = time.monotonic() + GIVES_WAY_FOR_SECONDS
+                self._work(*job)
         except Exception:
             logger.exception("The run of %s %s broke off, and the sweep will send it again", *job)
         finally:
             with self._lock:
                 self.running -= Counter([lane])
                 self._start_what_fits()
+
+    def _work_giving_way(self, job: Job) -> None:
+        """The thread rests afterwards, in proportion to the processor time that the run took."""
+        before = time.thread_time()
+        self._work(*job)
+        if len(self._queues.get(UNREACHABLE, ())) > LONG_QUEUE and time.monotonic() < self._gives_way_until:
+            rest = (time.thread_time() - before) * MOST_FOR_UNREACHABLE / SHARE_FOR_UNREACHABLE
+            self._closed.wait(min(rest, LONGEST_REST_SECONDS))
 
     def _remove(self, job: Job) -> None:
         lane = self.waiting.pop(job)

@@ -2,6 +2,7 @@
 
 import socket
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 from celery import bootsteps, signals
@@ -15,7 +16,7 @@ from console.celery import app
 from .. import health
 from ..replicas import presence
 from . import loop, queue, run
-from .lanes import Lanes, lane_of
+from .lanes import UNREACHABLE, Lanes, lane_of
 
 RUN_SECONDS = Histogram("moorage_run_seconds", "Runs of reconcilers", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 300))
 
@@ -29,15 +30,19 @@ def _run(label: str, uid: str) -> None:
         connection.close()
 
 
-lanes = Lanes(_run)
+def _lane(label: str, uid: str) -> Hashable:
+    try:
+        return lane_of(apps.get_model(label), uid)
+    finally:
+        connection.close()
+
+
+lanes = Lanes(_run, is_unreachable=lambda *job: _lane(*job) == UNREACHABLE)
 
 
 @app.task(name=queue.TASK)
 def reconcile(label: str, uid: str) -> None:
-    try:
-        lanes.add((label, uid), lane_of(apps.get_model(label), uid))
-    finally:
-        connection.close()
+    lanes.add((label, uid), _lane(label, uid))
 
 
 class Heartbeat(bootsteps.StartStopStep):
