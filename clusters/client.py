@@ -83,11 +83,11 @@ class _Dialler(httpcore.AnyIOBackend):
 
 
 class _Transport(httpx.AsyncHTTPTransport):
-    def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]]) -> None:
+    def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]], tls: ssl.SSLContext) -> None:
         self.connection, self.dialler, self.headers = connection, _Dialler(connection), headers
         # httpx has no argument for a network backend, so its pool is built here instead.
         self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=connection.tls_context(),
+            ssl_context=tls,
             network_backend=self.dialler,
             keepalive_expiry=75,  # past the probes of a large fleet, and short of an API server's own 90
             max_connections=None,  # each watch holds one
@@ -110,9 +110,11 @@ class _Transport(httpx.AsyncHTTPTransport):
 
 
 class Api(AsyncClient):
-    def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]] = ()) -> None:
-        """The headers go with every request, as those that impersonate do."""
-        self.transport = transport = _Transport(connection, headers)
+    def __init__(
+        self, connection: Connection, headers: Sequence[tuple[bytes, bytes]] = (), *, tls: ssl.SSLContext | None = None
+    ) -> None:
+        """The headers go with every request, as those that impersonate do. `tls` is the connection's, if it is made."""
+        self.transport = transport = _Transport(connection, headers, tls or connection.tls_context())
         # lightkube sees only the address. TLS and the credential belong to the transport.
         config = KubeConfig.from_one(cluster=Cluster(server=connection.server, insecure=True), user=User())
         super().__init__(config, timeout=TIMEOUT, field_manager=FIELD_MANAGER, trust_env=False, transport=transport)

@@ -170,11 +170,16 @@ def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[N
 def _write_lost(cluster_uid: uuid.UUID) -> None:
     unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while the cluster cannot be reached.")
     not_marked = Node.objects.filter(cluster=cluster_uid).exclude(conditions__contains=[{"reason": unknown.reason}])
-    with status.editing(not_marked.for_lists(), in_bulk=True) as nodes, timeline.recording(nodes):
-        for node in nodes:
-            if node.condition("Registered").status:
-                status.assign(node, unknown)
-    with status.editing(Cluster.objects.filter(pk=cluster_uid)) as clusters:
-        for cluster in clusters:
-            pressures = (replace(unknown, type=type) for type in observations.PRESSURES)
-            status.assign(cluster, *pressures, ready_node_count=0)
+    # This is repeated while a cluster stays away, and asking costs a tenth of editing.
+    if not_marked.exists():
+        with status.editing(not_marked.for_lists(), in_bulk=True) as nodes, timeline.recording(nodes):
+            for node in nodes:
+                if node.condition("Registered").status:
+                    status.assign(node, unknown)
+    marks = [{"type": type, "reason": unknown.reason} for type in observations.PRESSURES]
+    outdated = Cluster.objects.filter(pk=cluster_uid).exclude(ready_node_count=0, conditions__contains=marks)
+    if outdated.exists():
+        with status.editing(outdated) as clusters:
+            for cluster in clusters:
+                pressures = (replace(unknown, type=type) for type in observations.PRESSURES)
+                status.assign(cluster, *pressures, ready_node_count=0)

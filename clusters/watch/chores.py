@@ -9,7 +9,7 @@ from typing import NoReturn
 
 logger = logging.getLogger("moorage.watch")
 
-REST_PER_SECOND = 20
+REST_PER_SECOND = 50
 
 
 @dataclass(frozen=True)

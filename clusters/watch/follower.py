@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import logging
-import random
+import ssl
 import time
 import uuid
 from collections import defaultdict
@@ -11,13 +11,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from channels.db import database_sync_to_async
 
-from console.core.conditions import Condition
 from console.core.live import publish
+from console.core.reconcile.outcomes import jittered
 
 from ..client import ERRORS, Api, explain, status_code
 from ..connection import Connection
@@ -33,6 +33,8 @@ WHOLE_PROBE_EVERY = 4
 # A new cluster's components come up one by one, so at first it is probed more often.
 EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
 LONGEST_PAUSE_SECONDS = 15
+#: With more silent clusters than this, the pauses between their tries are stretched in proportion, up to a limit.
+MANY_SILENT, MOST_STRETCHED = 50, 4
 #: The same loss is stored again after this many tries, in case something else has written over it.
 RECORDED_EVERY = 8
 #: While a cluster does not answer, its optional mirrors try only this often, or as soon as it does.
@@ -58,7 +60,11 @@ class Pace:
 
     @property
     def extra_seconds(self) -> float:
-        return max(self.clusters / MOST_PROBES_A_SECOND - PROBE_SECONDS, 0) * random.uniform(0.75, 1.25)
+        return jittered(max(self.clusters / MOST_PROBES_A_SECOND - PROBE_SECONDS, 0))
+
+    @property
+    def stretch(self) -> float:
+        return min(max(len(self.silent) / MANY_SILENT, 1), MOST_STRETCHED)
 
     def forget_silence(self, cluster_uid: uuid.UUID) -> None:
         if answers := self.silent.pop(cluster_uid, None):
@@ -71,6 +77,11 @@ class Follower:
         self.failures = 0
         #: The cause that is stored, so that a cluster which stays away costs few queries.
         self.recorded_loss: tuple[str, str] | None = None
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Kept between tries, because making it costs more than a try that fails."""
+        return self.connection.tls_context()
 
     async def follow(self) -> NoReturn:
         while True:
@@ -87,7 +98,7 @@ class Follower:
 
     async def _pause(self) -> None:
         pause = min(0.25 * 2 ** min(self.failures, 8), LONGEST_PAUSE_SECONDS)
-        await asyncio.sleep(pause * random.uniform(0.75, 1.25))
+        await asyncio.sleep(jittered(pause * self.pace.stretch))
 
     async def _report(self, error: BaseException) -> None:
         if not isinstance(error, ERRORS):
@@ -100,14 +111,13 @@ class Follower:
                 logger.exception("Could not record that cluster %s is unreachable", self.cluster_uid)
 
     async def _record_loss(self, cause: tuple[str, str]) -> bool:
-        unready = health.Health(Condition("Ready", False, *cause))
-        is_shown = await in_database(partial(health.record, self.cluster_uid, unready))
+        is_shown = await in_database(partial(health.record_loss, self.cluster_uid, *cause))
         for mirror in mirrors.registered:
             await in_database(mirror(self.cluster_uid).lost())
         return bool(is_shown)
 
     async def _follow_until_broken(self) -> None:
-        async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
+        async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
             try:
                 found = await health.probe(api)
             except ERRORS:
@@ -148,7 +158,7 @@ class OptionalFollower(Follower):
     async def _pause(self) -> None:
         if self.recorded_loss and (answers := self.pace.silent.get(self.cluster_uid)):
             with suppress(TimeoutError):
-                await asyncio.wait_for(answers.wait(), OPTIONAL_PAUSE_SECONDS * random.uniform(0.75, 1.25))
+                await asyncio.wait_for(answers.wait(), jittered(OPTIONAL_PAUSE_SECONDS))
         else:
             await super()._pause()
 
@@ -157,7 +167,7 @@ class OptionalFollower(Follower):
         return True
 
     async def _follow_until_broken(self) -> None:
-        async with Api(self.connection) as api, asyncio.TaskGroup() as tasks:
+        async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
             await _start(api, [self.mirror(self.cluster_uid)], tasks)
             self.recorded_loss = None
             await asyncio.sleep(PROBE_SECONDS)

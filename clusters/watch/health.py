@@ -7,7 +7,7 @@ from typing import Any
 from lightkube.resources.core_v1 import ComponentStatus
 
 from console.core import status
-from console.core.conditions import Condition, storable
+from console.core.conditions import Condition, find, storable
 
 from ..client import ERRORS, Api
 from ..models import Cluster
@@ -60,3 +60,11 @@ def record(cluster_uid: uuid.UUID, health: Health) -> bool:
             if cluster.condition("Provisioned").status:
                 status.assign(cluster, with_remedy(cluster, health.ready))
     return any(cluster.condition("Provisioned").status for cluster in rows)
+
+
+def record_loss(cluster_uid: uuid.UUID, reason: str, message: str) -> bool:
+    """As `record`, at the cost of one light query if it shows already."""
+    stored = Cluster.objects.filter(pk=cluster_uid).values_list("conditions", flat=True).first() or []
+    ready = find(stored, "Ready")
+    is_shown = ready.status is False and ready.reason == reason and ready.message.startswith(message.rstrip("."))
+    return is_shown or record(cluster_uid, Health(Condition("Ready", False, reason, message)))

@@ -31,5 +31,10 @@ class Interrupted(Exception):
     """The lease was lost, the worker is stopping, or the object is now to be deleted."""
 
 
+def jittered(seconds: float) -> float:
+    """So that what failed together does not come back together."""
+    return seconds * random.uniform(0.75, 1.25)
+
+
 def backoff(attempts: int) -> float:
-    return min(2.0 ** min(attempts, 10), LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1.25)
+    return jittered(min(2.0 ** min(attempts, 10), LONGEST_BACKOFF_SECONDS))

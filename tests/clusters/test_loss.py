@@ -1,0 +1,35 @@
+"""The watcher stores a loss again from time to time."""
+
+from clusters.watch import health
+from console.core import status
+from console.core.conditions import Condition
+from tests.site.fleet import Fleet
+
+CAUSE = ("Unreachable", "Cannot reach it.")
+
+
+def test_a_loss_that_shows_already_costs_three_light_queries(world, django_assert_num_queries):
+    fleet = Fleet(world)
+    fleet.report("a")
+    assert health.record_loss(fleet.cluster.pk, *CAUSE)
+    fleet.mirror.lost()()
+    with django_assert_num_queries(3):
+        assert health.record_loss(fleet.cluster.pk, *CAUSE)
+        fleet.mirror.lost()()
+
+
+def test_a_loss_that_was_written_over_or_has_a_new_cause_is_stored_again(world):
+    fleet = Fleet(world)
+    cluster = fleet.cluster
+    for reason, message in (CAUSE, CAUSE, ("Unreachable", "No route."), ("ProxyFailed", "No route.")):
+        fleet.report("a")
+        assert health.record_loss(cluster.pk, reason, message)
+        fleet.mirror.lost()()
+        cluster.refresh_from_db()
+        ready = cluster.condition("Ready")
+        assert (cluster.phase, ready.reason, cluster.ready_node_count) == ("Unavailable", reason, 0)
+        assert ready.message.startswith(message)
+        assert cluster.nodes.get().condition("Ready").reason == "ClusterUnreachable"
+        if (reason, message) == CAUSE:
+            status.write(cluster, Condition("Ready", True))
+        fleet.mirror = type(fleet.mirror)(cluster.pk)
