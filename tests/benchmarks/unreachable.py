@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from statistics import mean
 
 from nodes.drivers.local import privilege
 from tests.support.api_server import ApiServer
@@ -35,6 +36,7 @@ def measure(runs):
 
         console.add_cluster("well", {"control": {**CONTROL, "worker": True}, "web": {"quantity": 0}})
         console.until_nodes_ready("well", "control-1")
+        scale_up()  # the first one shares the cores with the new cluster's add-ons, which would flatter the ratio
         alone = [scale_up() for _ in range(runs)]
         with ApiServer(console.folder) as server:
             register(console, server, DEAD)
@@ -47,4 +49,7 @@ def measure(runs):
             until("clusters_cluster", "Unavailable", DEAD)
             beside = [scale_up() for _ in range(runs)]
     baseline = show("Baseline: two more nodes Ready, from the request", alone)
-    judge("Over the baseline", show(f"The same beside {DEAD} unreachable clusters", beside) / baseline, 1.2)
+    judge("Median over the baseline's", show(f"The same beside {DEAD} unreachable clusters", beside) / baseline, 1.2)
+    # A median would hide the first run, which meets the worker as it records the losses.
+    print(f"  The first of those took {beside[0]:.1f} s; the means are {mean(alone):.1f} and {mean(beside):.1f} s")
+    judge("Mean over the baseline's", mean(beside) / mean(alone), 1.2)
