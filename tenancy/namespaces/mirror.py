@@ -109,6 +109,8 @@ def _used(record: Namespace, found: Seen) -> dict[str, str]:
 
 
 def _write_lost(cluster_uid: uuid.UUID) -> None:
+    if not Namespace.objects.filter(cluster=cluster_uid, phase="Available").exists():
+        return  # without taking the tenant's lock, which other clusters' work needs
     for cluster in Cluster.objects.for_display().filter(pk=cluster_uid):
         message = f"Moorage cannot watch the namespaces of {cluster}. What runs in them is not affected."
         with writes.exclusively(cluster), status.editing(cluster.namespaces.filter(phase="Available")) as records:
