@@ -5,12 +5,18 @@ import pytest
 from django.conf import settings
 
 from console.embedded.servers import borrowed_servers
+from tests import containment
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.world import World
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    containment.note(item.nodeid)
 
 
 @pytest.hookimpl(wrapper=True)

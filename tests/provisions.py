@@ -1,10 +1,8 @@
-"""Fetches what tests and benchmarks need, and then shuts the way out."""
+"""Fetches what tests and benchmarks need."""
 
 import asyncio
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +15,6 @@ from nodes.drivers.local.hostctl import image
 from nodes.engine.releases import VERSIONS, Release
 
 from .support import nginx, oci, plugin_build
-
-ISOLATED = "TEST_NETWORK_IS_ISOLATED"
 
 
 def chromium():
@@ -52,20 +48,6 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
 def fetch_for_plugins():
     sandbox.fetch(Environment.read().cache)
     plugin_build.binary()
-
-
-def isolated(*arguments):
-    """The command that runs Python with these arguments; for root, in a network namespace that has only loopback."""
-    command = [sys.executable, *arguments]
-    if os.geteuid() == 0 and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0:
-        os.environ[ISOLATED] = "1"
-        command = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *command]
-    return command
-
-
-def run_isolated(*arguments):
-    command = isolated(*arguments)
-    os.execvp(command[0], command)
 
 
 def _install(packages):

@@ -1,12 +1,11 @@
 """`./run test`."""
 
 import argparse
-import subprocess
 import sys
 
 from nodes.engine.releases import VERSIONS
 
-from . import provisions
+from . import containment, provisions
 
 parser = argparse.ArgumentParser(prog="./run test", epilog="Other arguments go to pytest.", allow_abbrev=False)
 depth = parser.add_mutually_exclusive_group()
@@ -18,11 +17,11 @@ provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if optio
 provisions.fetch_for_plugins()
 selection = [] if options.full else ["-m", "not lab" if options.quick else "not long"]
 if not all(each.startswith("-") for each in rest):
-    provisions.run_isolated("-m", "pytest", *selection, *rest)
+    sys.exit(containment.run("-m", "pytest", *selection, *rest))
 
 # Clusters take the whole machine, and some of their tests count what is on it. All others share it.
 alone = ["tests/lab", "tests/browser"]
 rounds = [["-n", "auto", "--maxprocesses=4", "--dist=loadfile", *(f"--ignore={each}" for each in alone)]]
 rounds += [alone] * (not options.quick)
-statuses = [subprocess.run(provisions.isolated("-m", "pytest", *selection, *each, *rest)).returncode for each in rounds]
+statuses = [containment.run("-m", "pytest", *selection, *each, *rest) for each in rounds]
 sys.exit(next(filter(None, statuses), 0))

@@ -8,11 +8,11 @@ from playwright.sync_api import expect
 
 from console.environment import SOURCE_ROOT
 
-from . import provisions
+from . import containment, provisions
 
 if "--prepared" not in sys.argv:
     provisions.fetch(lab=True, browser=True)
-    provisions.run_isolated("-m", __spec__.name, "--prepared")
+    sys.exit(containment.run("-m", __spec__.name, "--prepared"))
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()

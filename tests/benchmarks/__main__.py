@@ -10,7 +10,7 @@ import warnings
 import psutil
 
 from nodes.engine.releases import VERSIONS
-from tests import provisions
+from tests import containment, provisions
 
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 NAMES = (
@@ -34,9 +34,10 @@ options = parser.parse_args()
 
 if not options.prepared:
     provisions.fetch(lab=options.name not in ("apply", "startup", "stored"), browser=True, versions=VERSIONS[:2])
-    provisions.run_isolated("-m", __package__, "--prepared", *sys.argv[1:])
+    sys.exit(containment.run("-m", __package__, "--prepared", *sys.argv[1:]))
 
 print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}")
 for name in [options.name] if options.name else NAMES:
     print(f"\n{name}")
+    containment.note(f"benchmark {name}")
     importlib.import_module(f"{__package__}.{name}").measure(options.runs)

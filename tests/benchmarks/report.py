@@ -1,12 +1,15 @@
 from statistics import median, quantiles
 from time import perf_counter
 
+from tests import containment
+
 
 def show(title, samples, unit="s"):
     """Prints the median with its range, and returns the median."""
     digits = 1 if unit == "s" else 0
     low, middle, high = (f"{value:.{digits}f}" for value in (min(samples), median(samples), max(samples)))
     print(f"  {title:<58} {middle:>6} {unit:<3} ({low} to {high})", flush=True)
+    containment.note(f"measured: {title}")
     return median(samples)
 
 

@@ -77,7 +77,7 @@ def test_a_built_cluster_is_filled_in_and_follows_its_nodes(world, lab, committi
 
 
 def test_a_pools_label_and_fabedges_annotation_count(world, lab, committing):
-    annotations = {"fabedge.io/node-public-addresses": "VPN.example.org, 203.0.113.7,$(reboot),127.0.0.1"}
+    annotations = {"fabedge.io/node-public-addresses": "VPN.example.org, 203.0.113.7,$(id),127.0.0.1"}
     with committing():
         world.root.patch("clusters/lab/nodepools/web/", nodeLabels={LABELS["Connector"]: ""})
         world.root.patch("clusters/lab/nodes/web-2/", desiredNodeAnnotations=annotations)

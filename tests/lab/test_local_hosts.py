@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from nodes.drivers.local.privilege import as_root
-from tests.provisions import ISOLATED
+from tests.containment import ISOLATED
 from tests.support import machine
 from tests.support.console import require_local_hosts
 from tests.support.waiting import eventually

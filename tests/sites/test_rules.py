@@ -83,7 +83,7 @@ def test_any_cluster_can_be_in_a_group_and_none_is_put_there_unasked(world, inve
     [
         ({"fqdn": "root@b.invalid"}, "fields of their own"),
         ({"fqdn": "H1.invalid."}, "already the address of the host 'h1'"),
-        ({"sshUser": "a; reboot"}, "Enter a user name"),
+        ({"sshUser": "a; id"}, "Enter a user name"),
         ({"port": 70000}, "65535"),
         ({"internalAddress": "b.invalid"}, "Enter an IPv4 address"),
         ({"certificate": "abc"}, "in PEM"),

@@ -1,0 +1,112 @@
+"""Runs a command where it cannot take the machine down, and keeps a record that outlasts a crash.
+
+For root, the command gets its own network (only loopback), its own process ids and a cap on memory. In a pid namespace
+no signal reaches a stranger, `reboot` ends only the namespace, and nothing outlives the run.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from console.environment import Environment
+
+ISOLATED, RECORD = "TEST_NETWORK_IS_ISOLATED", "TEST_RECORD"
+MEMORY_SHARE = 0.75
+RECORDS_KEPT = 20
+SAMPLE_SECONDS = 2
+CGROUPS = Path("/sys/fs/cgroup")
+UNSHARE = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+# The shell stays as process 1, since it collects orphans while it waits. The `exit` keeps it from handing over.
+INIT = ["sh", "-c", 'trap : INT; ip link set lo up && "$@"; exit $?', "sh"]
+
+
+def run(*arguments):
+    """Runs Python with these arguments, and returns its exit status."""
+    command = [sys.executable, *arguments]
+    with _recording(), _memory_cap() as capped:
+        if os.geteuid() == 0 and subprocess.run([*UNSHARE, "true"], capture_output=True).returncode == 0:
+            os.environ[ISOLATED] = "1"
+            command = [*UNSHARE, *INIT, *command]
+        note(f"start {' '.join(arguments)}")
+        status = _wait_for(subprocess.Popen([*capped, *command]))
+        note(f"end with status {status}")
+    return status
+
+
+def note(text):
+    """Adds a line with the free memory to this run's record, and waits until it is on disk."""
+    if path := os.environ.get(RECORD):
+        free = psutil.virtual_memory().available // 2**20
+        with Path(path).open("a") as record:
+            record.write(f"{time.strftime('%H:%M:%S')} {free} MiB free: {text}\n")
+            record.flush()
+            os.fsync(record.fileno())
+
+
+def _wait_for(process):
+    """Ctrl-C reaches the command by itself, which then cleans up. `unshare` ends only on SIGKILL."""
+    handlers = {signal.SIGINT: lambda *_: None, signal.SIGTERM: lambda *_: process.kill()}
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        return process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _recording():
+    folder = Environment.read().cache / "test-records"
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in sorted(folder.iterdir())[:-RECORDS_KEPT]:
+        old.unlink(missing_ok=True)
+    os.environ[RECORD] = str(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log")
+    finished = threading.Event()
+
+    def sample():
+        while not finished.wait(SAMPLE_SECONDS):
+            note(f"load {os.getloadavg()[0]:.1f}, {len(psutil.pids())} processes")
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        sampler.join()
+
+
+@contextmanager
+def _memory_cap():
+    """The words to put before a command, so that it starts under the cap. There are none without the privilege."""
+    limit = int(psutil.virtual_memory().total * MEMORY_SHARE)
+    is_unified = (CGROUPS / "cgroup.controllers").exists()
+    if os.geteuid() == 0 and is_unified and Path("/run/systemd/system").is_dir():
+        yield ["systemd-run", "--quiet", "--scope", "--collect", f"--property=MemoryMax={limit}"]
+        return
+    cgroup = (CGROUPS if is_unified else _own_memory_cgroup()) / f"tests-{os.getpid()}"
+    try:
+        cgroup.mkdir()
+        (cgroup / ("memory.max" if is_unified else "memory.limit_in_bytes")).write_text(str(limit))
+        capped = ["sh", "-ec", 'echo $$ > "$0"; exec "$@"', str(cgroup / "cgroup.procs")]
+    except OSError as error:
+        print(f"Running with no cap on memory: {error.strerror}.", flush=True)
+        capped = []
+    try:
+        yield capped
+    finally:
+        for folder, _, _ in os.walk(cgroup, topdown=False):
+            with suppress(OSError):
+                Path(folder).rmdir()
+
+
+def _own_memory_cgroup():
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    return CGROUPS / "memory" / own.get("memory", "").lstrip("/")
