@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from asgiref.sync import sync_to_async
+from django.db.models.functions import Now
 
 from console.core import ssh
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Failed, Retry, Wait
+from console.core.conditions import RECONCILED, Condition
+from console.core.reconcile.outcomes import Failed, Retry, Wait, jittered
+from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from . import power
@@ -25,6 +27,7 @@ from .placement import reserve
 MOST_CREATION_ATTEMPTS = 9
 # A provider can take minutes. Some of a cluster's threads, and of the worker's, are kept for short work.
 MOST_FOR_ONE_CLUSTER, MOST_AT_ONCE = 10, 22
+QUEUED, POLLS_PER_SECOND, EVERYONE = "Queued", 10, "everyone"
 _at_work, _counting = Counter[object](), threading.Lock()
 
 
@@ -91,15 +94,30 @@ def _initialize(node: Node, run: Run) -> None:
 
 @contextmanager
 def _slot(node: Node) -> Iterator[None]:
+    owners = Counter[object]([node.cluster_id, node.tenant_id, EVERYONE])
     with _counting:
-        if _at_work[node.cluster_id] >= MOST_FOR_ONE_CLUSTER or _at_work.total() >= MOST_AT_ONCE:
-            raise Wait("Queued", "Waiting for its turn: other machines are being made or removed.", seconds=1)
-        _at_work[node.cluster_id] += 1
+        is_free = _at_work[node.cluster_id] < MOST_FOR_ONE_CLUSTER and _at_work[EVERYONE] < MOST_AT_ONCE
+        if is_free:
+            _at_work.update(owners)
+    if not is_free:
+        # A slot that comes free wakes the next node. However many wait, they poll at the same total rate.
+        seconds = max(1, node.cluster.nodes.count() / POLLS_PER_SECOND)
+        raise Wait(QUEUED, "Waiting for its turn: other machines are being made or removed.", jittered(seconds))
     try:
         yield
     finally:
         with _counting:
-            _at_work[node.cluster_id] -= 1
+            _at_work.subtract(owners)
+        _wake_next()
+
+
+def _wake_next() -> None:
+    """Of the tenant, and then the cluster, with the fewest machines in hand."""
+    queued = Node.objects.filter(due_at__gt=Now(), conditions__contains=[{"type": RECONCILED, "reason": QUEUED}])
+    firsts = queued.order_by("cluster_id", "due_at").distinct("cluster_id").values_list("pk", "tenant", "cluster")
+    ranked = [(_at_work[tenant], _at_work[cluster], uid) for uid, tenant, cluster in firsts]
+    if fitting := [each for each in ranked if each[1] < MOST_FOR_ONE_CLUSTER]:
+        wake_all(Node.objects.filter(pk=min(fitting)[2]))
 
 
 def _provision(node: Node, run: Run) -> None:

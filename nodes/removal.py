@@ -1,6 +1,7 @@
 """The steps that delete a node, and the pools and clusters that hold nodes."""
 
 import shutil
+from typing import Any
 
 from django.conf import settings
 from lightkube.resources import core_v1
@@ -10,7 +11,9 @@ from clusters.models import Cluster
 from console.core import deletion, writes
 from console.core.conditions import BLOCKED
 from console.core.deletion import Finalizer
+from console.core.live import publish
 from console.core.models import ResourceQuerySet
+from console.core.models.resource import STUCK
 from console.core.reconcile.outcomes import Wait
 from console.core.reconcile.run import Run
 
@@ -20,6 +23,7 @@ from .engine.balancing import watching
 from .engine.standing import Standing
 from .lifecycle import machine_of, remove_machine
 from .models import Node, NodePool
+from .pools import batches
 from .scheduling import upkeep
 
 
@@ -41,16 +45,24 @@ def unregister(node: Node, run: Run) -> None:
 
 
 def remove_nodes(owner: Cluster | NodePool, run: Run) -> None:
-    with writes.exclusively(owner):  # or one could be dropped between being listed and being marked
-        pools = owner.nodepools.for_display() if isinstance(owner, Cluster) else []
-        nodes = list(_provisioned(owner))
-        for part in (*pools, *nodes):
-            if not part.deleted_at:
-                deletion.mark(part)
-    if stuck := next((node for node in nodes if node.deleted_at and node.is_stuck), None):
+    if isinstance(owner, Cluster):
+        _mark_all(owner, owner.nodepools.all())
+    _mark_all(owner, owner.nodes.filter(imported=False))
+    nodes = _provisioned(owner)
+    if stuck := nodes.filter(STUCK).first():
         raise Wait(BLOCKED, f"{stuck} is stuck. {stuck.outcome.message}", seconds=5)
-    if nodes:
-        raise Wait("Removing", f"Waiting for {', '.join(node.name for node in nodes[:10])}.", seconds=5)
+    if names := list(nodes.values_list("name", flat=True)[:10]):
+        raise Wait("Removing", f"Waiting for {', '.join(names)}.", seconds=5)
+
+
+def _mark_all(owner: Cluster | NodePool, parts: ResourceQuerySet[Any]) -> None:
+    unmarked = parts.filter(deleted_at=None)
+    for batch in batches.for_one_turn(list(unmarked.values_list("pk", flat=True))):
+        with publish.together(), writes.exclusively(owner):  # or one could be dropped between being read and marked
+            for part in unmarked.filter(pk__in=batch).locked():
+                deletion.mark(part)
+    if left := unmarked.count():
+        raise Wait("Removing", f"{left} have yet to start.", seconds=0)
 
 
 def forget_images(cluster: Cluster, run: Run) -> None:
@@ -58,7 +70,7 @@ def forget_images(cluster: Cluster, run: Run) -> None:
 
 
 def _provisioned(owner: Cluster | NodePool) -> ResourceQuerySet[Node]:
-    return owner.nodes.for_display().filter(imported=False)
+    return owner.nodes.for_display().for_lists().filter(imported=False)
 
 
 def _is_in_live_cluster(node: Node) -> bool:

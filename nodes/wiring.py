@@ -1,10 +1,12 @@
 """Which reconciler each model has, and whose change wakes whom."""
 
 import uuid
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models.functions import Least, Now
 
 from clusters import aftermath
 from clusters.built import PIVOTED
@@ -28,13 +30,25 @@ from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodeP
 from .pools import reconciler as pools_reconciler
 
 FIRST_TEMPLATE = "this-machine"
+MAX_NODES_FOR_PROMPT_WAKE = 50
+WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY = timedelta(milliseconds=10), timedelta(seconds=15)
 
 
 def _wake_owners(nodes: list[Node]) -> None:
+    """Their runs read every node. So in a large cluster, one run serves all the changes of a few seconds."""
     provisioned = [node for node in nodes if not node.imported]
-    if provisioned:
-        wake_all(NodePool.objects.filter(pk__in={node.pool_id for node in provisioned}))
-        wake_all(Cluster.objects.filter(pk__in={node.cluster_id for node in provisioned}))
+    if not provisioned:
+        return
+    clusters = Cluster.objects.filter(pk__in={node.cluster_id for node in provisioned})
+    count = Node.objects.filter(cluster__in=clusters).count()
+    for owners in (NodePool.objects.filter(pk__in={node.pool_id for node in provisioned}), clusters):
+        if count <= MAX_NODES_FOR_PROMPT_WAKE:
+            wake_all(owners)
+        else:
+            with transaction.atomic(savepoint=False):
+                uids = list(owners.filter(halted=False).locked().values_list("pk", flat=True))
+                soon = Now() + min(count * WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY)
+                owners.filter(pk__in=uids).update(due_at=Least("due_at", soon))
 
 
 def _on_phases(objects: list[Node], **_: Any) -> None:

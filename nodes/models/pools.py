@@ -134,6 +134,14 @@ class NodePool(PoolScheduling, WithRoles):
     def forget_failures(self) -> dict[str, Any]:
         return {"failed_rounds": 0, "retried_at": None}
 
+    def read_nodes(self) -> list[Any]:
+        """Without their keys, and sharing one cluster, since each copy of those would have to be decrypted."""
+        unused = ("ssh_key", "host_secrets", "driver_state", "facts", "certificates", "node_annotations")
+        nodes = list(self.nodes.defer(*unused).prefetch_related("template").order_by("pk"))
+        for node in nodes:
+            node.cluster = self.cluster
+        return nodes
+
     def compute_phase(self) -> str:
         updated = self.condition("Updated")
         return "Ready" if updated.status else "Updating" if updated.status is None else "Degraded"

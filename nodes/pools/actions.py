@@ -10,24 +10,41 @@ from console.core.problems import Conflict, Invalid, Problem
 from console.core.reconcile.queue import wake
 
 from ..models import NodePool, membership
+from . import batches
 from .replacement import Replacement
 
 
 def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePool:
     """Remove these nodes, and lower the quantity by as many. Asking again changes nothing."""
-    with writes.editing(actor, pool) as current:
-        nodes = {node.name: node for node in current.nodes.for_display().locked()}
-        gone = Event.objects.filter(parent_uid=current.cluster_id, subject_kind="Node", reason="Deleted")
-        if unknown := sorted(set(names) - nodes.keys() - set(gone.values_list("subject_name", flat=True))):
-            raise Invalid(Problem("nodes", f"The pool has no node named '{unknown[0][:80]}'."))
-        chosen = [node for name, node in nodes.items() if name in names and not node.deleted_at]
+    if actor:
+        writes.require_change(actor, pool)
+    known = dict(pool.nodes.values_list("name", "deleted_at"))
+    gone = Event.objects.filter(parent_uid=pool.cluster_id, subject_kind="Node", reason="Deleted")
+    if unknown := sorted(set(names) - known.keys() - set(gone.values_list("subject_name", flat=True))):
+        raise Invalid(Problem("nodes", f"The pool has no node named '{unknown[0][:80]}'."))
+    staying = sorted(name for name in set(names) & known.keys() if not known[name])
+    if pool.is_member or not staying:  # whether members may go is judged for all of them together
+        return _shrink(actor, pool, staying)
+    if len(staying) > batches.SIZE and pool.nodes.filter(deleted_at=None).count() - len(staying) < (
+        pool.min_quantity or 0
+    ):
+        raise Conflict(f"The pool scales between {pool.min_quantity} and {pool.max_quantity} nodes.")
+    for batch in batches.split(staying):
+        pool = _shrink(actor, pool, batch)
+    return pool
+
+
+def _shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePool:
+    with writes.exclusively(pool):
+        chosen = list(pool.nodes.for_display().locked().filter(name__in=names, deleted_at=None))
+        current = writes.locked(actor, pool)
         if not chosen:
             return current
         _require_resizable(current)
         if obstacle := membership.obstacle(current, chosen, 0):
             raise Conflict(obstacle)
         # A quantity that was lowered a moment ago is not lowered twice for the same node.
-        staying = sum(not node.deleted_at for node in nodes.values())
+        staying = current.nodes.filter(deleted_at=None).count()
         surplus = 0 if current.is_rolling else max(0, staying - current.quantity)
         current.quantity = max(0, current.quantity - max(0, len(chosen) - surplus))
         try:
@@ -55,7 +72,7 @@ def approve(actor: User, pool: NodePool, digest: str = "", plan_digest: str = ""
             raise Conflict("The template has changed again since you looked. Look at the new differences first.")
         _require_resizable(current)
         differences = current.template.comparer()
-        if not (outdated := [node.name for node in current.nodes.filter(deleted_at=None) if differences(node)]):
+        if not (outdated := [node.name for node in current.read_nodes() if not node.deleted_at and differences(node)]):
             raise Conflict("Every node already matches the template.")
         status.write(current, approved_digest=current.template.digest, approved_blockers=plan and plan.keys)
         Event.record(current, "RollApproved", f"Approved replacing {', '.join(outdated[:10])}", actor=actor)

@@ -16,7 +16,7 @@ from console.core.reconcile.run import Run
 
 from ..engine.components.node import ROLE
 from ..models import Node, NodePool
-from . import actions, census, fit, repair
+from . import actions, batches, census, fit, repair
 from .census import Census
 
 CONDITION = "Autoscaling"
@@ -45,7 +45,7 @@ def reconcile(pool: NodePool, run: Run) -> float:
 
 
 def _scale(pool: NodePool, pods: Census, run: Run) -> Condition:
-    now, nodes = timezone.now(), list(pool.nodes.for_display().locked().filter(deleted_at=None))
+    now, nodes = timezone.now(), [node for node in pool.read_nodes() if not node.deleted_at]
     pool.node_shape = _learn_shape(pool, nodes, pods)
     shape, rivals = _shape(pool), list(map(_shape, _pools_ahead_of(pool)))
     waiting = [pod for pod in pods.waiting if fit.fits(pod, shape) and not any(fit.fits(pod, each) for each in rivals)]
@@ -61,7 +61,7 @@ def _scale(pool: NodePool, pods: Census, run: Run) -> Condition:
         return _grow(pool, shortfall, len(waiting))
     left = repair.seconds_left(since, pool.scale_down_after, now)
     stale = sorted((node for node in nodes if left.get(str(node.uid), 1) <= 0), key=lambda node: node.created_at)
-    spare = min(pool.quantity, len(nodes)) - (pool.min_quantity or 0)
+    spare = min(min(pool.quantity, len(nodes)) - (pool.min_quantity or 0), batches.SIZE)
     if leaving := [node.name for node in stale[::-1][: max(0, spare)] if not pool.is_rolling]:
         actions.shrink(None, pool, leaving)
         Event.record(pool, "ScaledDown", f"Let go of {', '.join(leaving)}, empty for {pool.scale_down_after} s")

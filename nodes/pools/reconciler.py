@@ -1,5 +1,7 @@
 """Keeps each pool at its quantity, on its template and in health."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -7,6 +9,7 @@ from django.utils import timezone
 
 from console.core import deletion, status, writes
 from console.core.conditions import BLOCKED, Condition
+from console.core.live import publish
 from console.core.models import Event
 from console.core.problems import Invalid
 from console.core.reconcile.outcomes import Failed, Wait
@@ -16,7 +19,7 @@ from .. import pool_policy
 from ..engine.rollout.record import BUDGET_PATIENCE, REPLAN_SECONDS
 from ..models import Node, NodePool
 from ..models.roles import ROLE_FIELDS
-from . import autoscaler, repair, report
+from . import autoscaler, batches, repair, report
 from .replacement import Replacement
 
 REPAIR = "Repair"
@@ -24,7 +27,7 @@ REPAIR = "Repair"
 
 @dataclass
 class Pass:
-    """One look at a pool, under the tenant's lock."""
+    """One look at a pool, and what it decides."""
 
     pool: NodePool
     run: Run
@@ -38,35 +41,96 @@ class Pass:
     gave_up: str = ""
     #: No outdated node may go in this pass.
     is_held: bool = False
+    #: The names of the nodes to add, and of those to remove, each with the reason and message of its event.
+    to_add: Sequence[str] = ()
+    to_remove: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def staying(self) -> list[Node]:
-        return [node for node in self.nodes if not node.deleted_at]
+        return [node for node in self.nodes if not (node.deleted_at or node.name in self.to_remove)]
 
     def remove(self, node: Node, reason: str = "", why: str = "") -> None:
-        node.deleted_at = deletion.mark(node).deleted_at
-        if reason:
-            Event.record(self.pool, reason, f"Replacing {node}, {why}", warning=True)
+        self.to_remove[node.name] = (reason, f"Replacing {node}, {why}")
+
+    def is_current(self, current: NodePool) -> bool:
+        """Whether all that people can change is still as it was read. Asked under the tenant's lock."""
+        staying = sum(not node.deleted_at for node in self.nodes)
+        return _inputs(current) == _inputs(self.pool) and current.nodes.filter(deleted_at=None).count() == staying
+
+
+def _inputs(pool: NodePool) -> tuple[object, ...]:
+    return pool.generation, pool.approved_digest, pool.template.digest, pool.cluster.deleted_at
 
 
 def reconcile(pool: NodePool, run: Run) -> float | None:
+    """Reads without the tenant's lock, and takes it only to decide, for each batch, and to report."""
+    if pool.cluster.deleted_at:
+        return None
     timers = [autoscaler.reconcile(pool, run)] if pool.is_autoscaled else []
     rehearsed = run.call(Replacement.of(pool, pool.outdated_nodes).rehearsed) if pool.outdated_nodes else None
+    started = time.monotonic()
+    look = _read(pool, run, timers)
     with writes.editing(None, pool) as current:
-        if current.deleted_at or current.cluster.deleted_at:
-            return None
-        # Locked in the watcher's order, since removing several would otherwise lock them in the plan's.
-        nodes, differences = list(current.nodes.for_display().locked()), current.template.comparer()
-        outdated = {node.name: found for node in nodes if not node.deleted_at and (found := differences(node))}
-        look = Pass(current, run, nodes, outdated, timers=timers)
+        if current.deleted_at or not look.is_current(current):
+            return 0
+        look.pool = current
         _replace_failed(look)
         _repair(look)
         _mind_blockers(look, rehearsed)
         _resize(look)
+    is_done = _carry_out(look, time.monotonic() - started)
+    with writes.editing(None, pool) as current:
+        if not look.is_current(current):
+            return 0
+        look.pool, look.to_remove = current, {}
         _report(look)
+    if not is_done:
+        return 0
     if look.gave_up:
         raise Wait(BLOCKED, look.gave_up, min(look.timers, default=3600))
     return min(look.timers, default=None)
+
+
+def _read(pool: NodePool, run: Run, timers: list[float]) -> Pass:
+    pool = NodePool.objects.for_display().filter(pk=pool.pk).first() or pool  # the autoscaler may have resized it
+    nodes, differences = pool.read_nodes(), pool.template.comparer()
+    outdated = {node.name: found for node in nodes if not node.deleted_at and (found := differences(node))}
+    return Pass(pool, run, nodes, outdated, timers=timers)
+
+
+def _carry_out(look: Pass, reading_seconds: float) -> bool:
+    """False if some of it is left for the next run, which plans afresh."""
+    names, done = [*look.to_remove, *look.to_add], 0
+    by_name = {node.name: node for node in look.nodes}
+    for batch in batches.for_one_turn(names, reading_seconds):
+        with publish.together(), writes.exclusively(look.pool):
+            # In the watcher's order, and before their pool.
+            found = {node.name for node in look.pool.cluster.nodes.filter(name__in=batch).locked().only("name")}
+            current = writes.locked(None, look.pool)
+            is_name_taken = bool(found - look.to_remove.keys())
+            if look.run.is_interrupted or is_name_taken or not look.is_current(current):
+                break
+            for name in batch:
+                if name in look.to_remove:
+                    _remove(current, by_name[name], *look.to_remove[name])
+                else:
+                    look.nodes.append(_add(current, name))
+        done += len(batch)
+    return done == len(names)
+
+
+def _add(pool: NodePool, name: str) -> Node:
+    roles = {role: getattr(pool, role) for role in ROLE_FIELDS}
+    try:
+        return writes.save(None, Node(cluster=pool.cluster, pool=pool, template=pool.template, name=name, **roles))
+    except Invalid as invalid:
+        raise Failed("NodeRefused", f"The node {name} cannot be added. {invalid}") from None
+
+
+def _remove(pool: NodePool, node: Node, reason: str, message: str) -> None:
+    node.deleted_at = deletion.mark(node).deleted_at
+    if reason:
+        Event.record(pool, reason, message, warning=True)
 
 
 def _replace_failed(look: Pass) -> None:
@@ -79,7 +143,7 @@ def _replace_failed(look: Pass) -> None:
     if cured or have_all_joined:
         look.run.write(**look.pool.forget_failures())
     for node in failed:
-        if not node.deleted_at:
+        if node.name not in look.to_remove:
             _try_another(look, node, datetime.fromisoformat(node.outcome.since))
 
 
@@ -168,13 +232,7 @@ def _resize(look: Pass) -> None:
     taken = set(pool.cluster.nodes.values_list("name", flat=True))
     leaving = len(look.nodes) - len(members)
     plan = pool_policy.plan(pool.hostname_prefix, pool.quantity, members, taken, leaving=leaving, surge=pool.max_surge)
-    roles = {role: getattr(pool, role) for role in ROLE_FIELDS}
-    for name in plan.create:
-        try:
-            node = Node(cluster=pool.cluster, pool=pool, template=pool.template, name=name, **roles)
-            look.nodes.append(writes.save(None, node))
-        except Invalid as invalid:
-            raise Failed("NodeRefused", f"The node {name} cannot be added. {invalid}") from None
+    look.to_add = plan.create
     for name in plan.remove:
         if not (look.is_held and name in replaced):
             look.remove(by_name[name])

@@ -24,8 +24,9 @@ class Replacement:
     @classmethod
     def of(cls, pool: NodePool, names: Collection[str] | None = None) -> "Replacement":
         """`names` are the only nodes worth comparing."""
-        differences, rows = pool.template.comparer(), pool.nodes.for_display().filter(deleted_at=None)
-        nodes = sorted(rows if names is None else rows.filter(name__in=names), key=_worth, reverse=True)
+        differences = pool.template.comparer()
+        wanted = [node for node in pool.read_nodes() if not node.deleted_at and (names is None or node.name in names)]
+        nodes = sorted(wanted, key=_worth, reverse=True)
         stored = [Blocker.model_validate(each) for each in pool.blockers]
         return cls(pool, [(node, found) for node in nodes if (found := differences(node))], stored)
 

@@ -54,9 +54,10 @@ async def _write(api: Api, name: str, wanted: marks.Marks, owned: marks.Owned) -
     raise Wait("Contended", "Others keep changing the node, so its taints are set a little later.", seconds=1)
 
 
-def _on_write(obj: NodePool | NodeTemplate, **_: Any) -> None:
-    astray = Node.objects.filter(pk__in=[node.pk for node in obj.nodes.for_display() if node.has_wrong_marks])
-    wake_all(astray)
+def _on_write(obj: NodePool | NodeTemplate, before: NodePool | NodeTemplate | None, **_: Any) -> None:
+    fields = obj.MARK_FIELDS if isinstance(obj, NodePool) else ("labels",)
+    if before and any(getattr(obj, name) != getattr(before, name) for name in fields):
+        wake_all(obj.nodes.filter(deleted_at=None, conditions__contains=[{"type": "Registered", "status": "True"}]))
 
 
 def connect() -> None:
