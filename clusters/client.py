@@ -1,21 +1,29 @@
 """The client for a cluster's API server. Every connection passes the address check."""
 
 import asyncio
+import errno
 import socket
 import ssl
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
 import httpcore2 as httpcore
 import httpx2 as httpx
 from lightkube import ApiError, AsyncClient, KubeConfig
+from lightkube.config.client_adapter import ConnectionParams
 from lightkube.config.models import Cluster, User
+from lightkube.core.generic_client import BasicRequest, GenericAsyncClient
+from lightkube.models.meta_v1 import Status
 
 from console.core import addresses, ssh
 
-from . import proxy, tunnel
+from . import decoding, proxy, tunnel
 from .connection import Connection
+from .errors import ERRORS, BadAnswer, NotOurs, Unreachable, deadline
+
+__all__ = ["ERRORS", "FIELD_MANAGER", "Api", "explain", "status_code"]
 
 FIELD_MANAGER = "moorage"
 TIMEOUT = httpx.Timeout(20, connect=5)
@@ -30,8 +38,8 @@ KEEP_ALIVE = [
     (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 2),
     (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 8000),
 ]
-#: All that a call to an API server can raise. ValueError is an answer that cannot be decoded.
-ERRORS = (httpx.HTTPError, OSError, ValueError)
+#: The console has run out of files or memory, which is no cluster's fault.
+OWN_ERRNOS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 
 class _Dialler(httpcore.AnyIOBackend):
@@ -82,6 +90,45 @@ class _Dialler(httpcore.AnyIOBackend):
         return await tunnel.open_stream(self.tunnels[bastion], bastion, host, port)
 
 
+@contextmanager
+def _on_the_wire() -> Iterator[None]:
+    try:
+        yield
+    except httpx.DecodingError as error:
+        raise BadAnswer(str(error)) from error
+    except (httpx.TransportError, OSError) as error:
+        if any(isinstance(each, OSError) and each.errno in OWN_ERRNOS for each in addresses.causes(error)):
+            raise
+        raise Unreachable(addresses.in_words(error)) from error
+
+
+class _Answer(httpx.Response):
+    """Reading it raises only ERRORS."""
+
+    async def aiter_raw(self, *args: Any, **options: Any) -> Any:
+        with _on_the_wire():
+            async for chunk in super().aiter_raw(*args, **options):
+                yield chunk
+
+    async def aiter_bytes(self, *args: Any, **options: Any) -> Any:
+        with _on_the_wire():
+            async for chunk in super().aiter_bytes(*args, **options):
+                yield chunk
+
+    def json(self, **_: Any) -> Any:
+        return decoding.decode(self.content, Any)
+
+    def raise_for_status(self) -> Self:
+        if self.is_success:
+            return self
+        try:
+            status = decoding.decode(self.content, Status)
+        except (BadAnswer, httpx.ResponseNotRead):
+            status = Status(message=self.reason_phrase)
+        status.code = self.status_code
+        raise ApiError(self.request, self, status)
+
+
 class _Transport(httpx.AsyncHTTPTransport):
     def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]], tls: ssl.SSLContext) -> None:
         self.connection, self.dialler, self.headers = connection, _Dialler(connection), headers
@@ -106,7 +153,39 @@ class _Transport(httpx.AsyncHTTPTransport):
             request.headers["Authorization"] = f"Bearer {self.connection.token}"
         if self.connection.tls_server_name:
             request.extensions["sni_hostname"] = self.connection.tls_server_name
-        return await super().handle_async_request(request)
+        with _on_the_wire():
+            plain = await super().handle_async_request(request)
+        return _Answer(plain.status_code, headers=plain.headers, stream=plain.stream, extensions=plain.extensions)
+
+
+class _Resources(GenericAsyncClient):
+    """lightkube's requests, with our decoding."""
+
+    def handle_response(self, method: str, resp: httpx.Response, br: BasicRequest) -> Any:
+        resp.raise_for_status()
+        if br.response_type is None:
+            return None
+        if method != "list":
+            return decoding.decode_object(resp.content, br.response_type)
+        page = decoding.decode(resp.content, decoding.Page)
+        br.params["continue"] = page.metadata.token
+        items = [decoding.decode_object(each, br.response_type) for each in page.items or ()]
+        return bool(page.metadata.token), page.metadata.version, items
+
+    async def watch(self, br: BasicRequest, on_error: Any = None) -> AsyncIterator[tuple[str, Any]]:
+        """Resumes when the server ends the stream. Any error is raised."""
+        while True:
+            async with self._client.stream(br.method, br.url, params=br.params, timeout=STREAM_TIMEOUT) as answer:
+                if not answer.is_success:
+                    await answer.aread()
+                    answer.raise_for_status()
+                async for line in decoding.lines(answer.aiter_bytes()):
+                    event = decoding.decode(line, decoding.Event)
+                    if event.type == "ERROR":
+                        raise ApiError(status=decoding.decode(event.object, Status))
+                    obj = decoding.decode_object(event.object, br.response_type)
+                    br.params["resourceVersion"] = obj.metadata.resourceVersion
+                    yield event.type, obj
 
 
 class Api(AsyncClient):
@@ -117,7 +196,8 @@ class Api(AsyncClient):
         self.transport = transport = _Transport(connection, headers, tls or connection.tls_context())
         # lightkube sees only the address. TLS and the credential belong to the transport.
         config = KubeConfig.from_one(cluster=Cluster(server=connection.server, insecure=True), user=User())
-        super().__init__(config, timeout=TIMEOUT, field_manager=FIELD_MANAGER, trust_env=False, transport=transport)
+        parameters = ConnectionParams(timeout=TIMEOUT, trust_env=False, transport=transport)  # type: ignore[arg-type]
+        self._timeout, self._client = TIMEOUT, _Resources(parameters, config, field_manager=FIELD_MANAGER)
         #: For the routes that are not resources.
         self.http = httpx.AsyncClient(base_url=connection.server, transport=transport, timeout=TIMEOUT, trust_env=False)
 
@@ -136,9 +216,9 @@ class Api(AsyncClient):
         try:
             url = base.copy_with(raw_path=base.raw_path.rstrip(b"/") + target)
         except httpx.InvalidURL as error:
-            raise ValueError(str(error)) from None
+            raise ApiError(status=Status(code=400, reason="BadRequest", message=str(error))) from None
         request = httpx.Request(method, url, headers=headers, content=body, extensions=timeout)
-        async with asyncio.timeout(ANSWER_SECONDS):
+        async with deadline(ANSWER_SECONDS):
             answer = await self.transport.handle_async_request(request)
         answer.request = request
         return answer
@@ -151,6 +231,13 @@ class Api(AsyncClient):
             if status_code(error) != 404:
                 raise
             return None
+
+    async def remove(self, obj: Any) -> None:
+        """Delete the very object that was read, and never a later one of its name. The caller has checked it."""
+        request = self._client.prepare_request("delete", type(obj), None, obj.metadata.name, obj.metadata.namespace)
+        answer = await self.http.request("DELETE", request.url, json={"preconditions": {"uid": obj.metadata.uid}})
+        if answer.status_code != 404 and not (answer.status_code == 409 and "UID" in answer.text):
+            answer.raise_for_status()
 
     async def ensure(self, *objects: Any) -> None:
         for obj in objects:
@@ -174,14 +261,16 @@ class Api(AsyncClient):
 
 
 def status_code(error: BaseException) -> int | None:
-    if isinstance(error, ApiError):
-        return error.status.code
-    return error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+    return error.status.code if isinstance(error, ApiError) else None
 
 
 def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
-    """A condition's reason and message for a failed call."""
+    """A condition's reason and message for one of ERRORS."""
     server, code = connection.server, status_code(error)
+    if isinstance(error, NotOurs):
+        return "NotOurs", str(error)
+    if isinstance(error, Unreachable):
+        error = error.__cause__ or error
     if isinstance(error, addresses.AddressRefused):
         return "AddressRefused", str(error)
     if isinstance(error, ssh.SshError):
@@ -196,12 +285,12 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
     if code == 403:
         detail = error.status.message if isinstance(error, ApiError) else ""
         return "Forbidden", f"The credential lacks a right that Moorage needs. {detail or ''}".strip()
-    if isinstance(error, ApiError) and error.status.reason:
+    if isinstance(error, ApiError) and (error.status.reason or error.status.kind == "Status"):
         return "ApiError", f"{server} answered {code}: {str(error.status.message)[:500]}"
     for cause in addresses.causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return ("UntrustedCertificate", f"The certificate of {server} is not trusted: {cause.verify_message}.")
-    if code or isinstance(error, ValueError):
+    if code or isinstance(error, BadAnswer):
         return (
             "NotKubernetes",
             f"{server} answered{f' {code}' if code else ''}, but not as a Kubernetes API server does.",

@@ -11,6 +11,7 @@ from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 from console.core.reconcile.outcomes import Retry
 from console.core.reconcile.run import Run
 
+from .. import ownership
 from ..access import CLUSTER_ADMIN
 from ..calls import call_api
 from ..client import Api
@@ -32,7 +33,7 @@ async def ensure(api: Api, acting: Acting) -> None:
         return
     subject = Subject(kind="Group", name=cluster_group(acting.cluster))
     metadata = ObjectMeta(name=name_of(acting.cluster))
-    await api.ensure(ClusterRoleBinding(metadata=metadata, roleRef=CLUSTER_ADMIN, subjects=[subject]))
+    await ownership.apply(api, ClusterRoleBinding(metadata=metadata, roleRef=CLUSTER_ADMIN, subjects=[subject]))
     for _ in range(LOOKS):
         if await _has_all_rights(api, acting):
             return
@@ -43,7 +44,7 @@ def remove(cluster: Cluster, run: Run) -> None:
     """Only someone who may impersonate can use it, so it never holds up a detach."""
     if not cluster.is_owned and cluster.condition("Ready").status and (connection := cluster.connection):
         with suppress(Retry):
-            call_api(run, connection, lambda api: api.discard(ClusterRoleBinding, name_of(cluster)))
+            call_api(run, connection, lambda api: ownership.delete(api, ClusterRoleBinding, name_of(cluster)))
 
 
 async def _has_all_rights(api: Api, acting: Acting) -> bool:

@@ -6,6 +6,7 @@ from lightkube.resources.core_v1 import ServiceAccount
 
 from console.core.models import Change
 
+from .. import ownership
 from ..built import DISTINCT
 from ..client import Api
 from ..models import AccessGrant, Cluster
@@ -25,11 +26,11 @@ class Foreign(Provider):
 
     async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
         metadata = ObjectMeta(name=grant.binding_name, namespace=NAMESPACE, annotations={"moorage.io/user": grant.name})
-        await api.ensure(ServiceAccount(metadata=metadata))
+        await ownership.apply(api, ServiceAccount(metadata=metadata))
         return Subject(kind="ServiceAccount", name=grant.binding_name, namespace=NAMESPACE)
 
     async def remove_subject(self, api: Api, grant: AccessGrant) -> None:
-        await api.discard(ServiceAccount, grant.binding_name, NAMESPACE)
+        await ownership.delete(api, ServiceAccount, grant.binding_name, NAMESPACE)
 
     async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
         route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{grant.binding_name}/token"

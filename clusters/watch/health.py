@@ -10,6 +10,7 @@ from console.core import status
 from console.core.conditions import Condition, find, storable
 
 from ..client import ERRORS, Api
+from ..errors import BadAnswer
 from ..models import Cluster
 from .remedies import with_remedy
 
@@ -31,7 +32,7 @@ class Health:
 async def probe(api: Api) -> Health:
     version = (await api.http.get("version")).raise_for_status().json()
     if not isinstance(version, dict) or "gitVersion" not in version:
-        raise ValueError("no version")
+        raise BadAnswer("It gives no version.")
     if failing := await api.failing_checks():
         ready = Condition("Ready", False, "Unhealthy", f"The API server fails its checks: {', '.join(failing[:8])}.")
     else:

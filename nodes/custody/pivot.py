@@ -6,6 +6,7 @@ from contextlib import suppress
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import Secret
 
+from clusters import ownership
 from clusters.built import PIVOTED
 from clusters.calls import call_api
 from clusters.client import Api
@@ -33,7 +34,7 @@ def keep_copy(cluster: Cluster, run: Run) -> float | None:
         if is_pivoted:
             _write(cluster, run)
         else:
-            call_api(run, connection, lambda api: api.discard(Secret, NAME, claims.NAMESPACE))
+            call_api(run, connection, lambda api: ownership.delete(api, Secret, NAME, claims.NAMESPACE))
             with status.editing(run.held) as rows:
                 for row in rows:
                     row.copied_digest, row.conditions = "", [each for each in row.conditions if each["type"] != COPIED]
@@ -61,6 +62,6 @@ def _write(cluster: Cluster, run: Run) -> None:
     data = {KEY: base64.b64encode(envelope.seal(document, cluster.recovery_passphrase).encode()).decode()}
     secret = Secret(metadata=ObjectMeta(name=NAME, namespace=claims.NAMESPACE), data=data)
     assert cluster.connection
-    call_api(run, cluster.connection, lambda api: api.ensure(secret))
+    call_api(run, cluster.connection, lambda api: ownership.apply(api, secret))
     kept = f"The Secret {claims.NAMESPACE}/{NAME} holds it, encrypted with the recovery passphrase."
     run.write(Condition(COPIED, True, COPIED, kept), copied_digest=digest)

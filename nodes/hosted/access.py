@@ -10,6 +10,7 @@ from lightkube.models.rbac_v1 import Subject
 from lightkube.resources.core_v1 import Secret, ServiceAccount
 from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
+from clusters import ownership
 from clusters.access import CLUSTER_ADMIN
 from clusters.calls import call_api
 from clusters.client import Api
@@ -48,9 +49,9 @@ def disconnect(job: Job, seen: Seen) -> None:
     name = account_name(job.cluster)
 
     async def remove(api: Api) -> None:
-        await api.discard(ClusterRoleBinding, name)
-        await api.discard(Secret, name, NAMESPACE)
-        await api.discard(ServiceAccount, name, NAMESPACE)
+        await ownership.delete(api, ClusterRoleBinding, name)
+        await ownership.delete(api, Secret, name, NAMESPACE)
+        await ownership.delete(api, ServiceAccount, name, NAMESPACE)
 
     call_api(job.run, _as_admin(job, seen), remove)
 
@@ -63,7 +64,8 @@ def _as_admin(job: Job, seen: Seen) -> Connection:
 async def _token_of(api: Api, name: str) -> str:
     subject = Subject(kind="ServiceAccount", name=name, namespace=NAMESPACE)
     of_secret = ObjectMeta(name=name, namespace=NAMESPACE, annotations={"kubernetes.io/service-account.name": name})
-    await api.ensure(
+    await ownership.apply(
+        api,
         ServiceAccount(metadata=ObjectMeta(name=name, namespace=NAMESPACE)),
         ClusterRoleBinding(metadata=ObjectMeta(name=name), roleRef=CLUSTER_ADMIN, subjects=[subject]),
         Secret(metadata=of_secret, type="kubernetes.io/service-account-token"),

@@ -9,7 +9,9 @@ from urllib.parse import quote
 
 import msgspec
 
+from clusters import decoding
 from clusters.client import ERRORS, Api, status_code
+from clusters.errors import BadAnswer, deadline
 
 #: Each asker costs a connection.
 MOST_ASKERS, NODES_PER_ASKER = 8, 25
@@ -47,8 +49,9 @@ async def read(api: Api, nodes: Collection[str]) -> list[Use]:
             await asyncio.sleep(due - time.monotonic())
             due = time.monotonic() + SECONDS_APART
             try:
-                found.append(await asyncio.wait_for(_read_one(api, name), NODE_SECONDS))
-            except (*ERRORS, msgspec.DecodeError) as error:
+                async with deadline(NODE_SECONDS):
+                    found.append(await _read_one(api, name))
+            except ERRORS as error:
                 if status_code(error) in (401, 403):  # as it will be for every node
                     return
 
@@ -65,6 +68,7 @@ async def _read_one(api: Api, name: str) -> Use:
         async for chunk in answer.aiter_raw():  # a refusal too, or its connection could not be used again
             body += chunk
             if len(body) > MOST_BYTES:
-                raise ValueError("The summary is too long.")
+                raise BadAnswer("The summary is too long.")
     answer.raise_for_status()
-    return msgspec.json.decode(body, type=_Summary).node
+    summary: _Summary = decoding.decode(body, _Summary)
+    return summary.node

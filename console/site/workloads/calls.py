@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from asgiref.sync import async_to_sync
 
 from clusters.client import ERRORS, explain
+from clusters.errors import deadline
 from clusters.kubectl import lines
 from clusters.kubectl.rights import Acting, Refused
 from console.core import relaying
@@ -64,7 +65,7 @@ def patch(acting: Acting, where: bytes, change: object) -> None:
 async def _call(acting: Acting, method: str, where: bytes, body: bytes | None = None) -> bytes:
     headers, content = [(b"content-type", b"application/merge-patch+json")] * bool(body), bytearray()
     try:
-        async with asyncio.timeout(SECONDS), lines.call(acting, method, where, headers, body) as answer:
+        async with deadline(SECONDS), lines.call(acting, method, where, headers, body) as answer:
             if not answer.is_success:
                 raise await lines.refusal(answer)
             async for chunk in answer.aiter_raw():
