@@ -285,7 +285,7 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
     if code == 403:
         detail = error.status.message if isinstance(error, ApiError) else ""
         return "Forbidden", f"The credential lacks a right that Moorage needs. {detail or ''}".strip()
-    if isinstance(error, ApiError) and (error.status.reason or error.status.kind == "Status"):
+    if isinstance(error, ApiError) and (error.status.reason or error.status.status == "Failure"):
         return "ApiError", f"{server} answered {code}: {str(error.status.message)[:500]}"
     for cause in addresses.causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):

@@ -51,6 +51,7 @@ async def _apply_one(api: Api, obj: Any, tries: int = MAX_TRIES) -> None:
     try:
         await api.apply(obj, force=True)
     except ApiError as error:
-        if status_code(error) != 409 or tries == 1:
+        is_raced = status_code(error) == 409 or (status_code(error) == 422 and "metadata.uid" in str(error))
+        if not is_raced or tries == 1:
             raise
         await _apply_one(api, obj, tries - 1)

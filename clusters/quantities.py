@@ -1,25 +1,39 @@
 """Sums of Kubernetes quantities, and how they are shown."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from functools import lru_cache
 from typing import Any
-
-from lightkube.utils.quantity import parse_quantity
 
 Amounts = dict[str, Decimal]
 SHOWN = {"cpu": "CPU", "memory": "Memory", "pods": "Pods"}
 BINARY_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
+#: Kubernetes accepts any exponent, and counts no further than this. Sums of a million such amounts stay exact.
+MAX_AMOUNT = Decimal(2**63 - 1)
+STEP = Decimal("0.001")
+# lightkube's parser knows neither n nor u, and fails above 1e25.
+_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,12})|([numkMGTPE]?|[KMGTPE]i))", re.A)
+_FACTORS = {
+    **{unit: Decimal(1000) ** power for power, unit in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
+    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
+}
+_WIDE = Context(prec=60, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 
 
 def parse(resources: Mapping[str, Any] | None) -> Amounts:
-    return {name: _amount(str(text)) for name, text in (resources or {}).items()}
+    return {name: reported(str(text)) for name, text in (resources or {}).items()}
 
 
 @lru_cache(4096)
-def _amount(text: str) -> Decimal:
-    return parse_quantity(text) or Decimal(0)
+def reported(text: str) -> Decimal:
+    """Any quantity that a cluster gives, rounded up to a thousandth and kept between 0 and MAX_AMOUNT."""
+    if not (found := _QUANTITY.fullmatch(text)):
+        return Decimal(0)
+    number, exponent, unit = found.groups()
+    amount = _WIDE.multiply(_WIDE.create_decimal(f"{number}e{exponent or 0}"), _FACTORS[unit or ""])
+    return min(max(Decimal(0), amount), MAX_AMOUNT).quantize(STEP, ROUND_UP)
 
 
 def total(parts: Iterable[Amounts]) -> Amounts:
@@ -36,6 +50,28 @@ def largest(parts: Iterable[Amounts]) -> Amounts:
         for name, amount in part.items():
             most[name] = max(most.get(name, amount), amount)
     return most
+
+
+def demand(spec: Any, kind: str) -> Amounts:
+    """A pod's requests or limits, as the scheduler counts them.
+
+    That is the most that runs at once, where sidecars run beside all that follow them.
+    """
+
+    def of(part: Any) -> Amounts:
+        return parse(getattr(part.resources, kind, None))
+
+    sidecars: Amounts = {}
+    peaks = []
+    for container in spec.initContainers or []:
+        peaks.append(total([sidecars, of(container)]))
+        if container.restartPolicy == "Always":
+            sidecars = peaks[-1]
+    running = total([sidecars, *map(of, spec.containers or ())])
+    most = largest([running, *peaks]) | of(spec)
+    overhead = parse(spec.overhead)
+    # A pod with no limit has none with its overhead either.
+    return total([most, {name: each for name, each in overhead.items() if kind == "requests" or name in most}])
 
 
 def as_text(amounts: Amounts) -> dict[str, str]:
@@ -72,12 +108,12 @@ def bars(requested: Mapping[str, str], allocatable: Mapping[str, str], limits: M
     return [
         _bar(name, requested.get(name, "0"), allocatable[name], limits.get(name, "0"))
         for name in SHOWN
-        if _amount(allocatable.get(name, "0"))
+        if reported(allocatable.get(name, "0"))
     ]
 
 
 @lru_cache(4096)
 def _bar(name: str, *texts: str) -> Bar:
-    used, room, most = map(_amount, texts)
+    used, room, most = map(reported, texts)
     limit = rounded(name, most) if most else ""
     return Bar(SHOWN[name], rounded(name, used), rounded(name, room), limit, min(100, round(100 * used / room)))

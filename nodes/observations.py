@@ -79,28 +79,9 @@ class SeenPod:
 
     @classmethod
     def of(cls, pod: Any) -> "SeenPod":
-        return cls(pod.spec.nodeName or "", _demand(pod.spec, "requests"), _demand(pod.spec, "limits"))
-
-
-def _demand(spec: Any, kind: str) -> Amounts:
-    """As the scheduler counts it: the most that runs at once, where sidecars run beside all that follow them."""
-
-    def of(part: Any) -> Amounts:
-        return quantities.parse(getattr(part.resources, kind, None))
-
-    sidecars: Amounts = {}
-    peaks = []
-    for container in spec.initContainers or []:
-        peaks.append(quantities.total([sidecars, of(container)]))
-        if container.restartPolicy == "Always":
-            sidecars = peaks[-1]
-    running = quantities.total([sidecars, *map(of, spec.containers)])
-    demand = quantities.largest([running, *peaks]) | of(spec)
-    overhead = quantities.parse(spec.overhead)
-    # A pod with no limit has none with its overhead either.
-    return quantities.total(
-        [demand, {name: each for name, each in overhead.items() if kind == "requests" or name in demand}]
-    )
+        return cls(
+            pod.spec.nodeName or "", quantities.demand(pod.spec, "requests"), quantities.demand(pod.spec, "limits")
+        )
 
 
 def usage(pods: Collection[SeenPod]) -> tuple[Amounts, Amounts]:

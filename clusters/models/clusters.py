@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING, ClassVar
 from django.db import models
 from django.db.models import Q
 
-from console.core import names
 from console.core.conditions import BLOCKED, Condition, merge
-from console.core.models import Change, Reconciled, TenantResource, User
+from console.core.models import Change, Reconciled, TenantResource
 from console.core.secrets import SecretField, unpack
 
 from .. import quantities
@@ -204,37 +203,6 @@ class ClusterPart(TenantResource, Reconciled):
     class Meta(TenantResource.Meta):
         abstract = True
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="%(class)s_name")]
-
-
-class AccessGrant(ClusterPart):
-    """The binding behind one user's downloaded kubeconfigs. Deleting it makes them all useless."""
-
-    PREFIX = "moorage-access-"
-
-    plural = "accessgrants"
-
-    user = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
-    last_issued_at = models.DateTimeField("last download", null=True, editable=False)
-
-    @staticmethod
-    def validate_name(name: str) -> None:
-        names.validate_user_name(name)
-
-    def compute_phase(self) -> str:
-        return "Active" if self.condition("Bound").status else "Pending"
-
-    @property
-    def delete_verb(self) -> str:
-        return "Revoke"
-
-    @property
-    def binding_name(self) -> str:
-        return f"{self.PREFIX}{self.uid.hex[:12]}"
-
-    @property
-    def identity(self) -> str:
-        """New for each grant, so that a revoked certificate never comes back to life."""
-        return f"moorage:{self.name[:40]}:{self.uid.hex[:12]}"
 
 
 class ConsoleKey(models.Model):

@@ -7,7 +7,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpcore2 as httpcore
+import anyio
 import pytest
 from lightkube.resources.core_v1 import Node
 
@@ -18,6 +18,7 @@ from clusters.errors import deadline
 from clusters.models import Cluster
 from console.core.reconcile import loop
 from tests.support.waiting import free_port
+from tests.support.world import kubeconfig_text
 
 STATUS = json.dumps({"kind": "Status", "status": "Failure", "message": "etcdserver: too many requests"}).encode()
 
@@ -96,7 +97,8 @@ def test_a_call_past_its_deadline_is_the_clusters():
 
 
 def outcome_of(world, monkeypatch, work):
-    cluster, connection = world.cluster(), Connection(server=f"https://127.0.0.1:{free_port()}", trusted=True)
+    world.root.create("clusters/", "far", importedConfig={"kubeconfig": kubeconfig_text()})
+    cluster, connection = Cluster.objects.get(), Connection(server=f"https://127.0.0.1:{free_port()}", trusted=True)
     monkeypatch.setitem(loop._reconcilers, Cluster, lambda obj, run: call_api(run, connection, work))
     loop.reconcile(Cluster, cluster.pk)
     return Cluster.objects.get(pk=cluster.pk).outcome
@@ -113,9 +115,9 @@ def test_an_error_beside_the_transport_is_the_consoles_and_is_logged(world, monk
 
 def test_a_refused_connection_is_the_clusters_and_running_out_of_files_is_not(world, monkeypatch):
     async def no_files(*_, **__):
-        raise httpcore.ConnectError from OSError(errno.EMFILE, "Too many open files")
+        raise OSError(errno.EMFILE, "Too many open files")
 
     connection = Connection(server=f"https://127.0.0.1:{free_port()}", trusted=True)
     assert blame(connection, by_get)[1].endswith("connection refused.")
-    monkeypatch.setattr(httpcore.AnyIOBackend, "connect_tcp", no_files)
+    monkeypatch.setattr(anyio, "connect_tcp", no_files)
     assert outcome_of(world, monkeypatch, by_get).reason == "InternalError"

@@ -19,8 +19,8 @@ from console.core import relaying
 MOST_READ = 500
 MOST_BYTES, SECONDS = 32 << 20, 20
 GROUPS = {
-    **dict.fromkeys(("pods", "events"), "api/v1"),
-    **dict.fromkeys(("deployments", "statefulsets", "daemonsets"), "apis/apps/v1"),
+    **dict.fromkeys(("pods", "events", "limitranges"), "api/v1"),
+    **dict.fromkeys(("deployments", "statefulsets", "daemonsets", "replicasets"), "apis/apps/v1"),
     **dict.fromkeys(("jobs", "cronjobs"), "apis/batch/v1"),
 }
 
