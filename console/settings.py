@@ -192,7 +192,9 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": [
         "rest_framework.permissions.IsAuthenticated",
         "console.core.api.authentication.WithinLimits",
+        "console.core.api.declared.OnlyDeclaredInput",
     ],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "console.core.api.parsers.AnyAccept",
     "DEFAULT_PARSER_CLASSES": ["console.core.api.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "console.core.api.lists.ItemsPagination",

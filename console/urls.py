@@ -1,11 +1,11 @@
 from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from clusters import registry, trust
 from console.core import health, signin
 from console.core.api.errors import no_such_route
+from console.core.api.reference import ReferenceView, SchemaView
 from console.core.api.routes import api_routes
 from console.core.pages.accounts import account_routes
 from console.core.pages.audit import AuditDownload, AuditPage
@@ -28,14 +28,8 @@ admin.site.login = signin.admin_sign_in  # type: ignore[method-assign]
 handler500 = "console.core.api.errors.server_error"
 
 api = [
-    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
-    path(
-        "docs/",
-        with_inline_styles(
-            SpectacularSwaggerSplitView.as_view(url="/api/v1/schema/?format=json", template_name="api_reference.html")
-        ),
-        name="api-docs",
-    ),
+    path("schema/", SchemaView.as_view(), name="api-schema"),
+    path("docs/", with_inline_styles(ReferenceView.as_view()), name="api-docs"),
     path("portal/", PortalView.as_view()),
     path("usage/", UsageView.as_view()),
     *site.api_routes(),

@@ -41,9 +41,10 @@ class Scope:
         rows: ResourceQuerySet = self.model.objects.for_user(self.user).for_display()
         if self.parent:
             return rows.filter(**{str(self.model.parent_field): self.parent})
-        if self.tenant_name and issubclass(self.model, TenantResource):
-            return rows.filter(tenant=self.tenant)
-        return rows
+        if not self.tenant_name:
+            return rows
+        tenant = self.tenant  # which must exist, even for a kind that all tenants share
+        return rows.filter(tenant=tenant) if issubclass(self.model, TenantResource) else rows
 
     def get(self, name: str) -> Any:
         return _named(self._namesakes(), name)

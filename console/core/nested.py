@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
-from .problems import REQUIRED, Invalid, Problem, unknown_field
+from .problems import REQUIRED, Invalid, Problem, capped, unknown_field
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
@@ -131,10 +131,10 @@ def parse(schema: type[S], data: object, field: str) -> S:
     try:
         return schema.model_validate(data)
     except pydantic.ValidationError as error:
-        problems = [
+        problems = capped(
             Problem(".".join(map(str, (field, *_location(detail)))), _explain(schema, detail))
-            for detail in error.errors(include_input=False)
-        ]
+            for detail in error.errors(include_input=False, include_url=False)
+        )
         raise Invalid(*problems) from None
 
 

@@ -2,9 +2,13 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 REQUIRED = "This field is required."
+#: Checks stop at one more than this, and an answer lists no more.
+MAX_PROBLEMS = 200
+MAX_FIELD_LENGTH = 500
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,20 @@ class Problem:
 
 class Invalid(Exception):
     def __init__(self, *problems: Problem) -> None:
-        super().__init__(" ".join(map(str, problems)))
-        self.problems = list(problems)
+        self.problems = capped(problems)
+        super().__init__(" ".join(map(str, self.problems)))
 
 
 class Conflict(Exception):
     """The request is sound, but not for the object as it is now."""
+
+
+def capped(problems: Iterable[Problem]) -> list[Problem]:
+    """Takes no more from a generator than it needs. A field's name can be the user's own, and of any length."""
+    taken = [replace(each, field=each.field[:MAX_FIELD_LENGTH]) for each in islice(problems, MAX_PROBLEMS + 1)]
+    if len(taken) > MAX_PROBLEMS:
+        taken[-1] = Problem("", f"There are more than these {MAX_PROBLEMS}.")
+    return taken
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ from .conditions import RECONCILED, Condition, merge
 from .limits import READ_ONLY
 from .live import publish
 from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
+from .preconditions import Preconditions
 from .problems import REQUIRED, Conflict, Invalid, Problem, no_such
 from .reconcile.queue import wake
 
@@ -57,6 +58,14 @@ def exclusively(obj: Resource) -> Iterator[None]:
 
 
 @contextmanager
+def dry_run() -> Iterator[None]:
+    """A transaction that is rolled back. Workers and pages hear of a write only after its commit, so they never do."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+@contextmanager
 def editing(actor: User | None, obj: R) -> Iterator[R]:
     """The object as it is now, for a change that builds on its current values."""
     with exclusively(obj):
@@ -67,6 +76,8 @@ def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
     """Reread and lock a row that the actor may change."""
     rows = obj.__class__.objects.for_display().locked().filter(pk=obj.pk)
     for current in rows.for_user(actor, verb) if actor else rows:
+        while obj.preconditions:
+            obj.preconditions.pop().check(current)
         return current
     raise _refusal(actor, obj, verb)
 
@@ -247,8 +258,8 @@ def _check_current(old: Resource, new: Resource, version: int | None) -> None:
         changed = set(_differences(old, new, (*new.spec_fields, *METADATA_FIELDS)))
         if not changed or changed - set(new.mendable_fields):
             raise _being_deleted(old)
-    if version is not None and version != old.resource_version:
-        raise Conflict(f"The {old.noun()} '{old.name}' has changed since you read it. Read it again.")
+    if version is not None:
+        Preconditions(version=str(version)).check(old)
 
 
 def _check_name(obj: Resource, change: Change) -> None:

@@ -1,15 +1,20 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from console.core.api.declared import check_query
 from console.core.api.serializers import Object, ReconciledStatus, Reference, ResourceSerializer, TenantSpec, Text, Time
 from console.core.api.views import Creatable, ReconciledViewSet
+from console.core.nested import Trait
 
 from .. import checks
+from ..drivers.base import Driver
 from ..models import CloudCredential, NodeDriver
+
+CHOSEN = OpenApiParameter("chosen", dict, style="form", explode=True, description="Each as a parameter of its own.")
 
 
 class CloudCredentialSpec(TenantSpec):
@@ -37,8 +42,12 @@ class CloudCredentialViewSet(Creatable, ReconciledViewSet):
         """Try the credential now. Its condition Ready has the result."""
         return Response(self.get_serializer(checks.test_credential(self.user, self.get_object())).data)
 
-    @extend_schema(responses={200: dict})
+    @extend_schema(parameters=[CHOSEN], responses={200: dict})
     @action(detail=True)
     def choices(self, request: Request, **_: Any) -> Response:
         """What the provider offers for a template's settings. Give those chosen so far in the query, as `?region=`."""
-        return Response(checks.choices(self.user, self.get_object(), request.query_params.dict()))
+        credential = self.get_object()
+        driver = credential.driver.implementation
+        picked = driver.config_schema.declared(Trait.PICKED) if isinstance(driver, Driver) else {}
+        check_query(request.query_params, {name: {} for name in ("tenant", *picked)})
+        return Response(checks.choices(self.user, credential, request.query_params.dict()))

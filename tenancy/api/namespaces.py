@@ -18,6 +18,7 @@ from console.core.api.serializers import (
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet, ResourceList, ResourceViewSet
+from console.core.problems import Invalid, Problem
 
 from ..models import Namespace, NamespaceGrant, NsEmigration
 from ..namespaces import kubeconfigs
@@ -80,7 +81,10 @@ class NamespaceViewSet(RenewableViewSet):
         """Issue a kubeconfig for this namespace, in the caller's name and with their rights."""
         record, options = self.get_object(), CertificateOptions(data=dict(request.data))
         options.is_valid(raise_exception=True)
-        days = kubeconfigs.valid_days(options.validated_data.get("validDays") or request.query_params.get("validDays"))
+        given = {options.validated_data.get("validDays"), request.query_params.get("validDays")} - {None, ""}
+        if len(given) > 1:
+            raise Invalid(Problem("validDays", "The body and the query give different numbers."))
+        days = kubeconfigs.valid_days(next(iter(given), None))
         issued = kubeconfigs.issue(self.user, record, days)
         return Response(Certificate(issued).data, headers={"Cache-Control": "no-store"})
 

@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 from console.core.api.serializers import API_VERSION, Flag, Part, Text, TextMap
 from console.core.lookup import Scope
 from console.core.models import User
+from console.core.problems import Invalid, Problem
 
 from ..models import Project
 from ..pages.usage import as_download
@@ -48,6 +49,8 @@ class PortalView(APIView):
     def get(self, request: Request) -> Response:
         """The caller's projects: those that list them, and all below those."""
         user = cast(User, request.user)
+        if Scope.of(request, Project, {}).tenant != user.tenant:
+            raise Invalid(Problem("tenant", "The portal shows only your own tenant."))
         entries = Portal(user).entries
         portal = {
             "apiVersion": API_VERSION,
@@ -63,9 +66,6 @@ class PortalView(APIView):
 
 class UsageView(APIView):
     model = Project
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        return super().perform_content_negotiation(request, force=True)  # a caller may well ask for text/csv
 
     @extend_schema(responses={(200, "text/csv"): str})
     def get(self, request: Request) -> HttpResponse:

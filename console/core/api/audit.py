@@ -53,9 +53,6 @@ class AuditViewSet(RecordViewSet):
             raise PermissionDenied("Only an administrator can read the audit trail.")
         return AuditEntry.objects.for_user(user)
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        return super().perform_content_negotiation(request, force=True)  # a caller may well ask for text/csv
-
     @extend_schema(
         filters=True,
         parameters=[OpenApiParameter("extension", str, OpenApiParameter.PATH, enum=list(export.FORMATS))],

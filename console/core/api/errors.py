@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from ..problems import Conflict, Invalid, Problem
+from ..problems import Conflict, Invalid, Problem, capped
 
 
 class FieldErrorSerializer(serializers.Serializer[Any]):
@@ -28,7 +28,7 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, serializers.ValidationError):
-        error = Invalid(*flatten(error.detail))
+        error = Invalid(*capped(flatten(error.detail)))
     if isinstance(error, Invalid):
         return Response(body_of(error), status=400)
     if isinstance(error, Conflict):

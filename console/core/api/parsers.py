@@ -1,17 +1,29 @@
 import json
+import re
 from collections import Counter
+from itertools import islice
 from typing import IO, Any
 
 from django.conf import settings
 from rest_framework.exceptions import APIException, ParseError
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 
-MOST_DEPTH = 32
+MAX_DEPTH, MAX_VALUES = 32, 50_000
+#: A string, a number or a word, or an object or a list that follows another value.
+TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\w.+-]++|,\s*+[\[{]', re.DOTALL)
 
 
 class TooLarge(APIException):
     status_code = 413
     default_detail = "The body is larger than 8 MiB."
+
+
+class AnyAccept(DefaultContentNegotiation):
+    """Each route has one format, and a caller who asks for a download's must still be given errors."""
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
 
 
 class JSONParser(BaseParser):
@@ -23,12 +35,14 @@ class JSONParser(BaseParser):
         body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
         if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             raise TooLarge
+        if next(islice(TOKEN.finditer(body), MAX_VALUES, None), None):  # before any of them is built
+            raise ParseError(f"The body holds more than {MAX_VALUES:,} keys and values.")
         try:
             # Fractions stay text, so that the version 1.30 does not become 1.3.
             data = json.loads(body, object_pairs_hook=_unique_keys, parse_float=str, parse_constant=str)
             _check(data, 1)
         except RecursionError:
-            raise ParseError(f"The body is nested more than {MOST_DEPTH} deep.") from None
+            raise ParseError(f"The body is nested more than {MAX_DEPTH} deep.") from None
         except UnicodeError:
             raise ParseError("The body is not valid Unicode text.") from None
         except ValueError as error:
@@ -51,7 +65,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _check(value: Any, depth: int) -> None:
-    if depth > MOST_DEPTH:
+    if depth > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, str) and b"\x00" in value.encode():
         raise ValueError("it holds a null character")

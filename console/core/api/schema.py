@@ -4,18 +4,25 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import build_bearer_security_scheme_object
+from drf_spectacular.plumbing import ComponentRegistry, build_bearer_security_scheme_object
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 
+from .declared import Inputs
 from .errors import ErrorSerializer
+from .serializers import DeleteOptions
 
 ERRORS = {
     "400": "Invalid input",
     "401": "No valid token",
     "403": "Visible to you, but not yours to change",
     "404": "Missing, or not visible to you",
-    "409": "Stale resourceVersion, in use, or being deleted",
+    "409": "Stale resourceVersion or uid, in use, or being deleted",
+    "413": "The body is too large",
+    "429": "You have too many requests under way",
+    "503": "Nothing was done, for the reason given. Try again",
 }
+TENANT = OpenApiParameter("tenant", str, description="For a superuser: the tenant to work in.")
+NO_FIELDS = {"type": "object", "additionalProperties": False}
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
@@ -27,20 +34,32 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
 
 class Schema(AutoSchema):
+    def inputs(self, method: str) -> Inputs:
+        """What the view's operation takes, without the cost of describing its answers."""
+        self.registry, self.method, self.path, self.path_regex = ComponentRegistry(), method, "", ""
+        parameters = {each["name"]: each["schema"] for each in self._get_parameters() if each["in"] == "query"}
+        takes_body = method == "DELETE" or (method != "GET" and self.get_request_serializer())
+        return Inputs(parameters, bool(takes_body))
+
     def get_override_parameters(self) -> list[Any]:
         path_names = [name for name in ("parent", "name") if f"{{{name}}}" in self.path]
-        return [
-            OpenApiParameter("tenant", str, description="For a superuser: the tenant to work in."),
-            *(OpenApiParameter(name, str, OpenApiParameter.PATH) for name in path_names),
-        ]
+        parameters = [TENANT, *(OpenApiParameter(name, str, OpenApiParameter.PATH) for name in path_names)]
+        return [*parameters, *getattr(self.view, "write_parameters", ())]
 
     def get_tags(self) -> list[str]:
         return [self.view.model.plural]  # type: ignore[attr-defined]
+
+    def _get_request_body(self, direction: Any = "request") -> Any:
+        if self.method == "DELETE":
+            return {"content": {"application/json": {"schema": self.resolve_serializer(DeleteOptions, direction).ref}}}
+        if self.method == "POST" and self.get_request_serializer() is None:
+            return {"content": {"application/json": {"schema": NO_FIELDS}}}
+        return super()._get_request_body(direction)  # type: ignore[no-untyped-call]
 
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         errors = {
             code: self._get_response_for_code(OpenApiResponse(ErrorSerializer, description), code)
             for code, description in ERRORS.items()
-            if self.method != "GET" or code in ("400", "401", "404")
+            if self.method != "GET" or code in ("400", "401", "404", "429", "503")
         }
         return {**errors, **super()._get_response_bodies(direction)}

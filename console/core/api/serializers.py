@@ -5,15 +5,18 @@ Serializers only rename fields and convert types. The rules live in the models, 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, ClassVar, cast
 
 from django.core.exceptions import FieldDoesNotExist
+from django.db import transaction
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from .. import lookup, writes
 from ..models import Resource, Tenant, User
-from ..problems import Invalid, no_such, unknown_field
+from ..preconditions import Preconditions
+from ..problems import MAX_PROBLEMS, Invalid, Problem, no_such, unknown_field
 
 API_VERSION = "moorage.io/v1"
 
@@ -92,10 +95,10 @@ class Part(serializers.Serializer[Any]):
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, dict):
             raise serializers.ValidationError({"non_field_errors": ["Expected an object."]})
+        unknown = (key for key in data if key not in self.fields and (data[key] or key not in self.unsupported))
         errors: dict[str, Any] = {
             key: [self.unsupported.get(key) or unknown_field(key, self.fields)]
-            for key, value in data.items()
-            if key not in self.fields and (value or key not in self.unsupported)
+            for key in islice(unknown, MAX_PROBLEMS + 1)
         }
         try:
             values = super().to_internal_value({key: value for key, value in data.items() if value is not None})
@@ -128,13 +131,23 @@ class ConditionSerializer(Part):
 class Metadata(Part):
     name = Text()
     namespace = Text(source="parent_name", help_text="The parent's name, for an object that has one.")
-    uid = serializers.UUIDField(read_only=True)
+    uid = serializers.UUIDField(read_only=True, help_text="If given on a write, the object must have this one.")
     labels = TextMap()
     annotations = TextMap()
     resourceVersion = Text(source="resource_version", help_text="If given on a write, it must be current.")
     generation = Number(read_only=True)
     creationTimestamp = Time(source="created_at")
     deletionTimestamp = Time(source="deleted_at")
+
+
+class ExpectedMetadata(Part):
+    uid = Text()
+    resourceVersion = Text()
+
+
+class DeleteOptions(Part):
+    metadata = ExpectedMetadata()
+    preconditions = ExpectedMetadata(help_text="The same, as Kubernetes spells it.")
 
 
 class TenantSpec(Part):
@@ -178,17 +191,36 @@ class ResourceSerializer(Part):
     def write(self, actor: User, obj: Resource, wanted: Callable[[Resource], Any]) -> Resource:
         """Save the object as `wanted` says, which is given it as it is now. One serializer can serve many writes."""
 
-        def alter(current: Resource) -> int | None:
+        def alter(current: Resource) -> None:
             cast(dict[str, Any], self.context).update(actor=actor, tenant=current.owning_tenant, edited=current)
             self.initial_data = wanted(current)
             self._validated_data = self.run_validation(self.initial_data)
+            uid = (self.initial_data.get("metadata") or {}).get("uid") or ""
+            Preconditions(str(uid), self.validated_data.get("resource_version", "")).check(current)
+            if not current._state.adding:
+                self._check_read_only(current)
             self.assign(current)
-            return self.expected_version
 
         try:
-            return writes.save(actor, obj, alter(obj)) if obj._state.adding else writes.edit(actor, obj, alter)
+            if not obj._state.adding:
+                return writes.edit(actor, obj, alter)
+            alter(obj)
+            with transaction.atomic():
+                self._check_read_only(writes.save(actor, obj))  # which a new object has only now
+            return obj
         except Invalid as invalid:
             raise self.in_api_terms(invalid) from None
+
+    def read_only_changes(self, obj: Resource, data: dict[str, Any]) -> Iterator[Problem]:
+        """Where `data` gives a read-only field of the spec another value than the object has."""
+        spec = data.get("spec")
+        for name, given in spec.items() if isinstance(spec, dict) else ():
+            field = cast(Part, self.fields["spec"]).fields.get(name)
+            if field and field.read_only and given is not None:
+                held = field.get_attribute(obj)
+                actual = None if held is None else field.to_representation(held)
+                if (given or actual) and as_typed(given) != as_typed(actual):
+                    yield Problem(f"spec.{name}", "This is read-only. Leave it out, or give the value that it has.")
 
     def assign(self, obj: Resource) -> None:
         """Make the object what the request says. What is left out takes its default, except for secrets."""
@@ -204,13 +236,6 @@ class ResourceSerializer(Part):
             elif not field.write_only and attribute not in kept:
                 setattr(obj, attribute, _default(obj, attribute))
 
-    @property
-    def expected_version(self) -> int | None:
-        text = self.validated_data.get("resource_version")
-        if not text:
-            return None
-        return int(text) if text.isdecimal() and len(text) < 20 else -1
-
     def in_api_terms(self, invalid: Invalid) -> Invalid:
         paths = {str(field.source): path for path, field in self.leaves()}
         problems = []
@@ -218,6 +243,10 @@ class ResourceSerializer(Part):
             attribute, dot, rest = problem.field.partition(".")
             problems.append(replace(problem, field=paths.get(attribute, "spec") + dot + rest))
         return Invalid(*problems)
+
+    def _check_read_only(self, obj: Resource) -> None:
+        if errors := {each.field: [each.message] for each in self.read_only_changes(obj, self.initial_data)}:
+            raise serializers.ValidationError(errors)
 
     def _check_stated(self, obj: Resource) -> None:
         actual = {"api_version": API_VERSION, "kind": obj.kind, "parent_name": obj.parent_name}
@@ -229,6 +258,15 @@ class ResourceSerializer(Part):
         }
         if errors:
             raise serializers.ValidationError(errors)
+
+
+def as_typed(value: Any) -> Any:
+    """Values as a file would give them, to compare stored and stated ones."""
+    if isinstance(value, dict):
+        return {key: as_typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(as_typed, value))
+    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _default(obj: Resource, attribute: str) -> Any:

@@ -1,26 +1,34 @@
 """The routes that every resource has."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, cast
 
-from django.db import transaction
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from .. import deletion, writes
 from ..filters import ResourceFilter
 from ..lookup import Scope
-from ..models import Resource, ResourceQuerySet, Tenant, TenantResource, User
+from ..models import Bearer, Resource, ResourceQuerySet, Tenant, TenantResource, User
 from ..nested import merge_patch, misspelt_removals
+from ..preconditions import Preconditions
 from ..problems import Invalid, Problem, no_such
+from .declared import flag
 from .lists import ListFilter
 from .parsers import JSONParser, MergePatchParser
-from .serializers import Part, ResourceSerializer
+from .serializers import DeleteOptions, Part, ResourceSerializer
+
+DRY_RUN = OpenApiParameter("dryRun", bool, description="Check and answer as usual, and keep nothing.")
+PRECONDITIONS = [
+    OpenApiParameter("uid", str, description="If given, the object must have this one."),
+    OpenApiParameter("resourceVersion", str, description="If given, it must be current."),
+]
 
 
 class Leftovers(Part):
@@ -48,13 +56,46 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     lookup_field = "name"
     lookup_value_regex = "[^/]+"
     parser_classes = [JSONParser, MergePatchParser]
+    #: These write only to the database, so a rollback undoes all of them. Other actions refuse a dry run.
+    HAVE_DRY_RUNS = ("create", "update", "partial_update", "destroy")
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        with ExitStack() as self._until_answered:
+            return super().dispatch(request, *args, **kwargs)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self._expected: list[Preconditions] = []
+        if self.is_dry_run:
+            self._until_answered.enter_context(writes.dry_run())
+        if request.method in SAFE_METHODS or not (self.action and self.detail):
+            return
+        given: list[Any] = [request.query_params]
+        if self.action == "destroy":
+            given += _validated(DeleteOptions, request.data).values()
+        stated = (Preconditions(each.get("uid", ""), each.get("resourceVersion", "")) for each in given)
+        self._expected = [each for each in stated if each != Preconditions()]
+        for each in self._expected:  # for the actions that take no lock
+            each.check(self.scope.get(self.kwargs["name"]))
+
+    @property
+    def write_parameters(self) -> list[OpenApiParameter]:
+        """For the schema: those that this operation takes without declaring them itself."""
+        parameters = [DRY_RUN] if self.action in self.HAVE_DRY_RUNS else []
+        if self.detail and self.action != self.action_map.get("get"):
+            parameters += PRECONDITIONS
+        return parameters
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.action in self.HAVE_DRY_RUNS and flag(self.request.query_params, "dryRun")
 
     def get_object(self) -> Any:
-        return self.scope.get(self.kwargs["name"])
+        return self._expecting(self.scope.get(self.kwargs["name"]))
 
     def update(self, request: Request, **_: str) -> Response:
         """Replace the spec. What is left out takes its default; secrets that are left out stay."""
-        return Response(self._write(self.scope.handle(self.kwargs["name"]), lambda current: request.data))
+        return Response(self._write(self._handle(), lambda current: request.data))
 
     def partial_update(self, request: Request, **_: str) -> Response:
         """Apply a JSON merge patch."""
@@ -65,7 +106,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
                 raise Invalid(*problems)
             return merge_patch(current, request.data)
 
-        return Response(self._write(self.scope.handle(self.kwargs["name"]), patched))
+        return Response(self._write(self._handle(), patched))
 
     @extend_schema(
         parameters=[OpenApiParameter("force", bool, description="Give up on a deletion that is stuck.")],
@@ -73,7 +114,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     )
     def destroy(self, request: Request, **_: str) -> Response:
         """Answers 202 with the object while its finalizers run, and 204 if it is gone at once."""
-        if request.query_params.get("force", "").lower() in ("true", "1"):
+        if flag(request.query_params, "force"):
             return Response({"leftovers": deletion.force(self.user, self.get_object())})
         marked = deletion.delete(self.user, self.get_object())
         return self.accepted(marked) if marked else Response(status=204)
@@ -85,18 +126,15 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
         """The input of an action."""
         if self.detail:
             writes.require_change(self.user, self.get_object())
-        serializer = body(data=self.request.data or {})
-        serializer.is_valid(raise_exception=True)
-        return serializer.validated_data
+        return _validated(body, self.request.data)
 
     @contextmanager
     def supposing(self, spec: dict[str, Any]) -> Iterator[Any]:
         """The object as a merge patch would leave it. Nothing is kept."""
-        with transaction.atomic():
+        with writes.dry_run():
             if spec:
                 self._write(self.get_object(), lambda obj: merge_patch(self.serializer.writable(obj), {"spec": spec}))
             yield self.get_object()
-            transaction.set_rollback(True)
 
     @cached_property
     def serializer(self) -> ResourceSerializer:
@@ -104,7 +142,17 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
         return cast(ResourceSerializer, self.get_serializer())
 
     def _write(self, obj: Resource, wanted: Callable[[Resource], Any]) -> Any:
-        return self.serializer.to_representation(self.serializer.write(self.user, obj, wanted))
+        written = self.serializer.write(self.user, obj, wanted)
+        if self.is_dry_run and isinstance(written, Bearer):
+            written.secret = ""  # it would open nothing
+        return self.serializer.to_representation(written)
+
+    def _handle(self) -> Any:
+        return self._expecting(self.scope.handle(self.kwargs["name"]))
+
+    def _expecting(self, obj: Resource) -> Any:
+        obj.preconditions = self._expected
+        return obj
 
 
 class Creatable(ResourceViewSet):
@@ -136,3 +184,9 @@ class ReconciledViewSet(ResourceViewSet):
     def retry(self, request: Request, **_: str) -> Response:
         """Run again now, after a failure or ahead of the next attempt."""
         return self.accepted(writes.retry(self.user, self.get_object()))
+
+
+def _validated(body: type[Part], data: Any) -> dict[str, Any]:
+    serializer = body(data=data or {})
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from .. import names
 from ..conditions import BLOCKED, RECONCILED, Condition, find
+from ..preconditions import Preconditions
 from ..problems import Invalid, Problem
 from ..secrets import SecretField
 
@@ -122,6 +123,9 @@ class Resource(models.Model):
     revision = models.PositiveBigIntegerField(default=1, editable=False)
 
     objects = ResourceQuerySet.as_manager()
+
+    #: What a request expects of this row. The write that first locks it checks them, and empties the list.
+    preconditions: list[Preconditions] | None = None
 
     class Meta:
         abstract = True

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from console.core.api.declared import flag
 from console.core.api.errors import FieldErrorSerializer, body_of
 from console.core.api.serializers import Flag, Object, Part, Text
 from console.core.attachments import attachment
@@ -24,9 +25,7 @@ YAML = "application/yaml"
 
 
 class ApplyOptions(Part):
-    """Unknown ones are errors, or a misspelt dry run would be a real one."""
-
-    dryRun = Flag(source="dry_run", help_text="Say what would happen. Nothing is kept, and nothing is dialled.")
+    dryRun = Flag(source="dry_run", help_text="Say what would happen. Nothing is kept, and nothing is connected to.")
     tenant = Text(help_text="For a superuser: the tenant to work in.")
     name = Text(help_text="For a cluster.yml or a kubeconfig: the cluster's name.")
     kubernetesVersion = Text(source="kubernetes_version", help_text="For a cluster.yml: instead of its own.")
@@ -47,12 +46,7 @@ class ApplyResult(Part):
     warnings = FieldErrorSerializer(many=True)
 
 
-class AnyAccept(APIView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        return super().perform_content_negotiation(request, force=True)  # a caller may well ask for YAML
-
-
-class ApplyView(AnyAccept):
+class ApplyView(APIView):
     options_class: type[Part] = ApplyOptions
     reader = staticmethod(reading.read)
     most_bytes = reading.MOST_BYTES
@@ -77,7 +71,7 @@ class ApplyView(AnyAccept):
         return Response({"items": items, "warnings": warnings})
 
 
-class ExportView(AnyAccept):
+class ExportView(APIView):
     model: Any = None  # given by the route
 
     @extend_schema(
@@ -91,6 +85,6 @@ class ExportView(AnyAccept):
 
 def download(request: Any, model: type[Resource], path: dict[str, str]) -> HttpResponse:
     obj = Scope.of(request, model, path).get(path["name"])
-    has_parts = request.GET.get("parts", str(model.plural == "tenants")).lower() in ("true", "1")
+    has_parts = flag(request.GET, "parts", default=model.plural == "tenants")
     text = export.text_of(export.with_parts(request.user, obj) if has_parts else [obj])
     return attachment(f"{obj.name}.yaml", text, f"{YAML}; charset=utf-8")

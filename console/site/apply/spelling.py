@@ -40,12 +40,3 @@ def overlaid(part: Part, current: dict[str, Any], stated: dict[str, Any]) -> dic
         elif not (field and field.read_only):
             whole[name] = value
     return whole
-
-
-def as_typed(value: Any) -> Any:
-    """Stored values as a file would give them, to compare the two."""
-    if isinstance(value, dict):
-        return {key: as_typed(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(as_typed, value))
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)

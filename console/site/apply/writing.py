@@ -12,7 +12,9 @@ from django.utils import timezone
 from rest_framework.exceptions import ValidationError
 
 from console.core.api.errors import flatten
+from console.core.api.serializers import as_typed
 from console.core.models import Resource, Token, User
+from console.core.preconditions import Preconditions
 from console.core.problems import Conflict, Invalid, Problem
 
 from . import spelling
@@ -68,24 +70,28 @@ class Writer:
         current = siblings.by_name.get(document.name)
         document.consult(siblings.scope)
         stated = copy.deepcopy(document.wanted(current))
-        version = stated["metadata"].pop("resourceVersion", None)
+        uid, version = (stated["metadata"].pop(key, None) for key in ("uid", "resourceVersion"))
         if not stated["spec"].get("tenantID"):
             stated["spec"].pop("tenantID", None)
+        # Of another console's object, neither the version nor what that console filled in says anything here.
+        is_foreign = bool(uid) and (current is None or uid != str(current.uid))
+        if is_foreign:
+            stated = spelling.overlaid(serializer, {}, stated)
         if current is None:
             obj = serializer.write(self.actor, _new(document, siblings), lambda new: stated)
             return Applied("create", obj, serializer.to_representation(obj), None)
+        if problems := list(serializer.read_only_changes(current, stated)):
+            raise Invalid(*problems)
         before = serializer.writable(current)
         wanted = spelling.overlaid(serializer, before, stated)
-        is_same = spelling.as_typed(wanted) == spelling.as_typed(before)  # which takes no right to change it
+        is_same = as_typed(wanted) == as_typed(before)  # which takes no right to change it
         obj = current if is_same else serializer.write(self.actor, current, lambda locked: wanted)
         if current.created_at >= self.started:  # it came with another object of this file
             return Applied("create", obj, serializer.to_representation(obj), None)
         if obj.resource_version == current.resource_version:
             return Applied("unchanged", obj, serializer.to_representation(obj), before)
-        # A version says nothing about an object of that name on another console.
-        is_this_one = document.stated("metadata", "uid") in ("", str(current.uid))
-        if is_this_one and version and version != str(current.resource_version):
-            raise Conflict(f"The {obj.noun()} '{obj}' has changed since you read it. Read it again.")
+        if version and not is_foreign:
+            Preconditions(version=version).check(current)
         return Applied("update", obj, serializer.to_representation(obj), before)
 
 
