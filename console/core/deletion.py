@@ -10,7 +10,7 @@ from django.db import models
 from django.dispatch import Signal
 from django.utils import timezone
 
-from . import writes
+from . import frozen, writes
 from .audit import changes
 from .models import Event, LogLine, Reconciled, Resource, User
 from .problems import Conflict
@@ -60,6 +60,8 @@ def loses_data(obj: Resource) -> bool:
 
 def check(actor: User | None, obj: Resource) -> None:
     """Raise Conflict if the object cannot be deleted now."""
+    if actor:
+        frozen.refuse(obj, "change")
     obj.admit_deletion(actor)
     dependants = [
         f"{row.noun()} {f'{row.parent}/' if row.parent else ''}{row.name}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import Http404
 
+from . import frozen
 from .models import Resource, ResourceQuerySet, Tenant, TenantResource, User
 from .problems import no_such
 
@@ -70,6 +71,8 @@ class Scope:
         return obj
 
     def may_create(self) -> bool:
+        if self.parent and frozen.reason(self.parent, "fill"):
+            return False
         parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "fill"))
         return parent_is_open and self.model.may_be_created_by(self.user)
 

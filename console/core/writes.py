@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.dispatch import Signal
 from django.http import Http404
 
+from . import frozen
 from .audit import changes
 from .conditions import RECONCILED, Condition, merge
 from .limits import READ_ONLY
@@ -78,6 +79,8 @@ def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
     for current in rows.for_user(actor, verb) if actor else rows:
         while obj.preconditions:
             obj.preconditions.pop().check(current)
+        if actor:
+            frozen.refuse(current, verb)
         return current
     raise _refusal(actor, obj, verb)
 
@@ -133,6 +136,7 @@ def edit(actor: User | None, obj: R, alter: Callable[[R], int | None], *, reason
 
 def retry(actor: User | None, obj: Reconciled) -> Reconciled:
     with editing(actor, obj) as current:
+        frozen.refuse(current, "save")
         Event.record(current, "Retried", "Asked for another try", actor=actor)
         type(obj).objects.filter(pk=obj.pk).update(**current.forget_failures())
         if isinstance(current.parent, Reconciled) and current.parent.halted:
@@ -200,6 +204,8 @@ def _admit(change: Change, obj: Resource, version: int | None) -> Change:
     obj.admit(change)
     if change.problems:
         raise Invalid(*change.problems)
+    if change.actor:
+        frozen.refuse(obj, "save")
     return change
 
 
