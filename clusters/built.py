@@ -8,7 +8,7 @@ from console.core.secrets import SecretField
 
 DISTINCT, PIVOTED = STRATEGIES = ("Distinct", "Pivoted")
 RELEASED, SUPERSEDED = "Released", "Superseded"
-#: As `approved_plan`, it approves each plan as it comes.
+#: As `approved_plan`, it approves each plan that the user's own edit makes.
 ANY_PLAN = "any"
 
 
@@ -29,6 +29,8 @@ class Built(models.Model):
     setups = SecretField(editable=False)
     #: The plan that awaits approval or is under way, and how far it has come.
     rollout = models.JSONField(null=True, editable=False)
+    #: That of the last plan that a person approved, which `approved_plan` does not hold while it is ANY_PLAN.
+    approved_digest = models.CharField(max_length=64, default="", editable=False)
     #: Part of each plan's digest, so that an approval serves once.
     rollouts_ended = models.PositiveIntegerField(default=0, editable=False)
     #: "Paused" by a person, or "Stopped" by a failure.

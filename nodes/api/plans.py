@@ -33,11 +33,13 @@ class PlanStep(Part):
     nodes = TextList()
     restart = TextList()
     drain = TextList()
+    interruptsAPI = Flag(source="interrupts_api", help_text="The Kubernetes API is unavailable during this step.")
 
 
 class ClusterPlan(Rehearsed):
     changes = TextList()
     snapshotFirst = Flag(source="is_upgrade")
+    fromMoorage = Flag(source="is_from_moorage", help_text="A new Moorage brought it, so `any` does not approve it.")
     steps = PlanStep(many=True)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from ipaddress import IPv4Network
 
 from django.conf import settings
@@ -21,28 +20,13 @@ from ..custody import rules as custody_rules
 from ..drain import options
 from ..models import NodeTemplate
 from ..models.roles import planned_nodes
-from . import releases
+from . import extra_args, releases
 from .balancing import rules as balancing_rules
 from .releases import Release, numbers
 from .setups import Setups
 
 FIXED_BY_BUILD = "This cannot be changed once the cluster's build has started."
 SERVICES = "rke_config.services"
-#: Flags that other hosts, backups or the stored data depend on.
-OWN_FLAGS = {
-    "etcd": (
-        *("name", "data-dir", "wal-dir", "config-file", "force-new-cluster", "initial-cluster*", "*advertise-*-urls"),
-        *("listen-client-urls", "listen-peer-urls", "*cert-file", "*key-file", "*trusted-ca-file"),
-    ),
-    "kubeAPI": (
-        *("advertise-address", "secure-port", "service-cluster-ip-range", "encryption-provider-config"),
-        *("etcd-servers", "etcd-prefix", "etcd-*file", "tls-cert-file", "tls-private-key-file", "client-ca-file"),
-    ),
-    "kubeController": ("kubeconfig", "cluster-cidr", "service-cluster-ip-range", "allocate-node-cidrs"),
-    "scheduler": ("kubeconfig",),
-    "kubelet": ("config", "kubeconfig", "hostname-override", "node-ip", "container-runtime-endpoint"),
-    "kubeproxy": ("config", "kubeconfig", "hostname-override"),
-}
 
 
 def admit(cluster: Cluster, change: Change) -> None:
@@ -110,10 +94,11 @@ def _obstacle_to(version: str, cluster: Cluster) -> str:
 def _admit_services(cluster: Cluster, config: RKEConfig, change: Change) -> None:
     old: Cluster | None = change.old
     is_upgrade = old and old.setups and cluster.kubernetes_version not in (old.kubernetes_version, *_running(old))
+    is_built = bool(old and old.is_built)
+    etcd = Release.of(cluster).origin.etcd if change.is_sound("kubernetes_version") else ""
+    for field, why in extra_args.refusals(config, old.rke if old else None, etcd=etcd, is_built=is_built):
+        change.refuse(f"{SERVICES}.{field}", why)
     for key, service in config.services.by_key():
-        for flag in service.extra_args or ():
-            if any(fnmatchcase(flag.replace("_", "-"), pattern) for pattern in OWN_FLAGS[key]):
-                change.refuse(f"{SERVICES}.{key}.extraArgs", f"Moorage sets --{flag} itself, and relies on it.")
         if service.image and "hyperkube" in oci.Reference.parse(service.image).repository:
             dropped = f"Dropped {service.image}: hyperkube is no longer made, so {UNITS[key]} runs from the release."
             Event.record(cluster, "SettingDropped", dropped, actor=change.actor, warning=True)

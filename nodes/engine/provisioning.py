@@ -80,11 +80,12 @@ def missing_roles(holders: Collection[WithRoles]) -> list[str]:
 def _begin(cluster: Cluster, run: Run) -> None:
     """Name the founders and make the keys, in one step that no edit can come between."""
     try:
+        if not releases.resolve(version := cluster.kubernetes_version):  # the source has changed since
+            raise Wait(BLOCKED, releases.not_offered(version), 600)
+        _require_machines(cluster)  # first without the tenant's lock, which a large cluster would hold for long
         with writes.editing(None, cluster) as current:
             if current.generation != cluster.generation:
                 raise Wait("Edited", "Reading the cluster's new settings.", seconds=0)
-            if not releases.resolve(version := cluster.kubernetes_version):  # the source has changed since
-                raise Wait(BLOCKED, releases.not_offered(version), 600)
             _require_machines(cluster)
             etcd = EtcdCluster.objects.filter(cluster=cluster).first()
             keys = ClusterKeys.generate(releases.Origin.current(version), etcd.authority if etcd else None)
@@ -100,7 +101,7 @@ def _begin(cluster: Cluster, run: Run) -> None:
 
 
 def _require_machines(cluster: Cluster) -> None:
-    everyone = list(cluster.nodes.for_display().filter(imported=False))
+    everyone = list(cluster.nodes.for_display().for_lists().filter(imported=False))
     nodes = [node for node in everyone if not (node.deleted_at or (node.pool and node.pool.deleted_at))]
     if leaving := [node.name for node in everyone if node.is_member and node not in nodes]:
         raise Wait("InProgress", f"Waiting for {', '.join(leaving[:10])} to be removed.", 5)

@@ -11,7 +11,10 @@ Part = Literal["etcd", "control", "node"]
 #: In the order in which they change.
 PARTS: tuple[Part, ...] = ("etcd", "control", "node")
 #: What each edition of Moorage's own settings brought. One that is added here reaches built clusters by a plan.
-EDITIONS = ("the audit log, and API servers that stop quickly",)
+EDITIONS = (
+    "the audit log, and API servers that stop quickly",
+    "watches that work on etcd 3.4, kube-proxy's extraArgs, and extraArgs that add to Moorage's own lists",
+)
 
 
 class Setup(BaseModel, frozen=True):

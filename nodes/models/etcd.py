@@ -92,4 +92,4 @@ class EtcdCluster(TenantResource, Reconciled):
 
     @property
     def needs_defragmenting(self) -> bool:
-        return not self.found.down and any(member.is_fragmented for member in self.found.voters)
+        return not self.found.down and any(member.needs_defragmenting for member in self.found.voters)

@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
 from tests.support.console import CONTROL, Console, require_local_hosts
-from tests.support.etcd import ETCDCTL, voters
+from tests.support.etcd import ETCDCTL, report_full, voters
 from tests.support.stopping import stopped_at
 from tests.support.traffic import Writer, api_servers
 from tests.support.waiting import eventually
@@ -70,15 +71,21 @@ def test_c2_a_replacement_survives_a_kill_after_each_step(console):
     until_members(console, "control-2", "control-3", "control-4")
 
 
-def test_a_fragmented_etcd_is_defragmented(console):
+def test_a_fragmented_etcd_is_defragmented_once_it_is_full(console):
     host = console.host("c", "control-2")
     host.run(f"for n in $(seq 45); do head -c 1000000 /dev/zero | {ETCDCTL} put /ballast; done")
     revision = json.loads(host.run(f"{ETCDCTL} del /ballast -w json"))["header"]["revision"]
     host.run(f"{ETCDCTL} compact --physical {revision}")
+    eventually(lambda: console.api.post("etcdclusters/c/retry/") and etcd(console)["dbSize"] > 40e6)
+    time.sleep(10)
+    assert console.get("events/?kind=EtcdCluster&search=Defragmented")["count"] == 0  # which could corrupt 3.4.16
+
+    report_full(host, console.nodes("c")["control-2"]["status"]["rkeNode"]["address"], console.folder)
+    console.api.post("etcdclusters/c/retry/")
     eventually(
         lambda: console.get("events/?kind=EtcdCluster&search=Defragmented")["count"] == 3, 150, lambda: etcd(console)
     )
-    eventually(lambda: etcd(console)["dbSize"] < 20e6)
+    eventually(lambda: etcd(console)["dbSize"] < 20e6 and not etcd(console)["alarms"])
 
 
 def test_c1_a_dead_member_goes_first_and_three_shrink_to_one(console):

@@ -43,8 +43,8 @@ def steps(found):
 
 def advance():
     """The part of the cluster's run that plans."""
-    cluster = Cluster.objects.get()
-    run = loop.claim(Cluster, cluster.pk)
+    run = loop.claim(Cluster, Cluster.objects.get().pk)
+    cluster = run.obj
     build = Build(cluster, surveying.all_nodes(cluster), run)
     build.make_plan()
     Progress(build).advance()
@@ -236,7 +236,7 @@ def test_a_cluster_from_before_there_were_plans_gets_the_audit_log_by_one(world)
     Cluster.objects.update(setups="")
     importlib.import_module("clusters.migrations.0004_note_what_runs").note_setups(apps, None)
     assert steps(plan(world)) == [("control-1", "kube-apiserver", "")]
-    version, edition = plan(world, kubernetesVersion="1.34")["changes"]
+    version, edition, *_ = plan(world, kubernetesVersion="1.34")["changes"]
     assert (version, "audit log" in edition) == ("Kubernetes: 1.33.4 → 1.34.3", True)
 
 

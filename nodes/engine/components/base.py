@@ -59,10 +59,19 @@ def environment_file(variables: Mapping[str, str]) -> str:
 
 
 def service(
-    layout: Layout, unit: str, binary: Binary, flags: Mapping[str, object], *settings: str, after: str = ""
+    layout: Layout,
+    unit: str,
+    binary: Binary,
+    flags: Mapping[str, object],
+    *settings: str,
+    after: str = "",
+    merged: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
+    """`extraArgs` win over `flags`. Those in `merged` hold the user's value already, and win over both."""
     extra, files = layout.config.services.of_unit(unit), {}
-    words = [binary.target, *(f"--{name}={value}" for name, value in {**flags, **(extra.extra_args or {})}.items())]
+    merged = merged or {}
+    given = {name: value for name, value in (extra.extra_args or {}).items() if name.replace("_", "-") not in merged}
+    words = [binary.target, *(f"--{name}={value}" for name, value in {**flags, **given, **merged}.items())]
     if extra.extra_env:
         files[f"{CONFIG}/{unit}.env"] = environment_file(dict(each.split("=", 1) for each in extra.extra_env))
         settings = (*settings, f"EnvironmentFile={CONFIG}/{unit}.env")

@@ -1,7 +1,11 @@
+from contextlib import suppress
+
 from clusters.pki import LIFETIME_DAYS, Request
 
 from ..layout import API_NAME, API_PORT, Host, Layout
+from ..releases import numbers
 from . import audit
+from . import flags as extra_flags
 from .base import (
     CONFIG,
     PKI,
@@ -69,7 +73,7 @@ def api_server(layout: Layout, host: Host) -> Component:
     extra = (*(layout.config.services.kube_api.sans or ()), *([str(virtual)] if virtual else ()))
     names = tuple(dict.fromkeys((*internal, API_NAME, "localhost", "127.0.0.1", *peers, *extra)))
     files = {
-        **service(layout, unit, binary, flags, after="etcd.service" if host.etcd else ""),
+        **service(layout, unit, binary, flags, after="etcd.service" if host.etcd else "", merged=_merged_flags(layout)),
         **{path: text for name in layout.keys.authorities for path, text in authority_file(layout, name).items()},
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
         ENCRYPTION: _encryption(layout),
@@ -86,6 +90,34 @@ def api_server(layout: Layout, host: Host) -> Component:
         },
         (binary,),
     )
+
+
+def supports_watch_list(etcd: str) -> bool:
+    """WatchList needs progress notifications. Without them, a watch that names no version fails."""
+    return numbers(etcd) >= (3, 5, 13) or (3, 4, 31) <= numbers(etcd) < (3, 5)
+
+
+def _merged_flags(layout: Layout) -> dict[str, str]:
+    """Lists that Moorage needs an entry in, and that the user's value would otherwise replace."""
+    if layout.edition < 2:
+        return {}
+    given, merged = extra_flags.of(layout.config.services.kube_api), {}
+    gates: dict[str, bool] = {}
+    with suppress(ValueError):  # the API server says what is wrong with them
+        gates = extra_flags.feature_gates(given.get("feature-gates", ""))
+    # It refuses a mix of gates with and without this prefix.
+    prefix = "kube:" if any(name.startswith("kube:") for name in gates) else ""
+    is_on_by_default = numbers(layout.release.version)[:2] != (1, 33)
+    is_on = f"{prefix}WatchList" not in gates and gates.get(f"{prefix}AllBeta", is_on_by_default)
+    if is_on and not supports_watch_list(layout.release.origin.etcd):
+        entries = extra_flags.items(given.get("feature-gates", ""))
+        merged["feature-gates"] = ",".join([*entries, f"{prefix}WatchList=false"])
+    enabled, disabled = (
+        extra_flags.items(given.get(f"{verb}-admission-plugins", "")) for verb in ("enable", "disable")
+    )
+    if "enable-admission-plugins" in given and "NodeRestriction" not in (*enabled, *disabled):
+        merged["enable-admission-plugins"] = ",".join(["NodeRestriction", *enabled])
+    return merged
 
 
 def controller_manager(layout: Layout, host: Host) -> Component:

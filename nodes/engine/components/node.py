@@ -1,9 +1,11 @@
+import re
 from typing import Any
 
 from clusters.pki import Request
 
 from ..layout import Host, Layout
-from . import network
+from . import flags as extra_flags
+from . import network, proxy_settings
 from .base import (
     CONFIG,
     PKI,
@@ -75,10 +77,23 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "node-ip": host.internal_address,
     }
     after = f"containerd.service {network.UNIT}.service"
-    files = service(layout, unit, binary, flags, QUICK_FAILOVER, after=after) | kubeconfig_file(layout, unit)
+    merged = _merged_taints(layout, config["registerWithTaints"])
+    files = service(layout, unit, binary, flags, QUICK_FAILOVER, after=after, merged=merged)
+    files |= kubeconfig_file(layout, unit)
     # Not the host's name: a node called "kubernetes" could then pass for the API server.
     request = Request(f"system:node:{host.name}", "system:nodes", names=(host.internal_address,))
     return Component(unit, files | {path: as_json(config)}, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
+
+
+def _merged_taints(layout: Layout, own: list[dict[str, str]]) -> dict[str, str]:
+    """The flag replaces the file's list, which would open a control-plane node to every pod."""
+    given = extra_flags.of(layout.config.services.kubelet).get("register-with-taints")
+    if layout.edition < 2 or given is None or not own:
+        return {}
+    entries = [*(f"{each['key']}={each.get('value', '')}:{each['effect']}" for each in own), *extra_flags.items(given)]
+    # An API server refuses a node that has a key twice with one effect.
+    unique = {(re.split("[=:]", entry)[0], entry.rpartition(":")[2]): entry for entry in entries}
+    return {"register-with-taints": ",".join(unique.values())}
 
 
 def kube_proxy(layout: Layout, host: Host) -> Component:
@@ -86,13 +101,15 @@ def kube_proxy(layout: Layout, host: Host) -> Component:
     config: dict[str, Any] = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
-        "mode": "nftables",
+        "mode": proxy_settings.DEFAULT_MODE,
         "clientConnection": {"kubeconfig": kubeconfig_path(unit)},
         "clusterCIDR": str(layout.addressing.pods),
         "hostnameOverride": host.name,
     }
     if host.facts.shares_kernel:
         config["conntrack"] = {"maxPerCore": 0}  # the table's size is the machine's
+    if layout.edition >= 2:
+        proxy_settings.add_to(config, extra_flags.of(layout.config.services.kubeproxy))
     files = service(layout, unit, binary, {"config": path}, QUICK_FAILOVER, after=f"{network.UNIT}.service")
     files |= kubeconfig_file(layout, unit) | {path: as_json(config)}
     request = Request("system:kube-proxy")

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 # Below this, a defragmentation is not worth the moment for which it stops a member.
 WORTH_FREEING = 32 << 20
+#: By minor version, the first patch in which a defragmentation cannot corrupt the data (etcd-io/etcd#20271).
+SAFE_TO_DEFRAGMENT = {(3, 4): 38, (3, 5): 23, (3, 6): 5}
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,19 @@ class Member:
         return self.name or self.address
 
     @property
-    def is_fragmented(self) -> bool:
+    def needs_defragmenting(self) -> bool:
+        """A full one takes no writes until then, which is worse than the risk."""
         free = self.size - self.size_in_use
-        return free > WORTH_FREEING and (free > self.size_in_use or "NOSPACE" in self.alarms)
+        if "NOSPACE" in self.alarms:
+            return free > min(WORTH_FREEING, self.size // 10)
+        return free > max(WORTH_FREEING, self.size_in_use) and self._is_safe_to_defragment
+
+    @property
+    def _is_safe_to_defragment(self) -> bool:
+        if not (found := re.match(r"(\d+)\.(\d+)\.(\d+)", self.version)):
+            return False
+        major, minor, patch = map(int, found.groups())
+        return (major, minor) >= min(SAFE_TO_DEFRAGMENT) and patch >= SAFE_TO_DEFRAGMENT.get((major, minor), 0)
 
 
 @dataclass(frozen=True)

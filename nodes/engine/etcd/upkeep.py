@@ -64,7 +64,7 @@ def defragment(build: Build) -> None:
     async def one_by_one() -> None:
         with etcd:
             for member in sorted((await etcd.survey()).voters, key=lambda member: member.is_leader):
-                if member.is_fragmented and not (await etcd.survey()).down:
+                if member.needs_defragmenting and not (await etcd.survey()).down:
                     await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
                     freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
                     await sync_to_async(Event.record)(record, "Defragmented", freed)

@@ -39,7 +39,7 @@ def approve(actor: User, cluster: Cluster, digest: str = "") -> Cluster:
     with writes.editing(actor, cluster) as current:
         is_current = digest.lower() in ("", plan.digest) and current.generation == cluster.generation
         if is_current:
-            status.write(current, hold="")
+            status.write(current, hold="", approved_digest=plan.digest)
             current.approved_plan = ANY_PLAN if current.approved_plan == ANY_PLAN else plan.digest
             current = writes.save(actor, current, reason="Approved the plan")
         writes.resume(current)  # either way, so that its page shows the plan as it is now

@@ -29,22 +29,31 @@ def allowance(strategy: UpgradeStrategy, workers: int) -> int:
 
 
 def make(
-    layout: Layout, wanted: Setup, strategy: UpgradeStrategy, *, unready: Collection[str], leaving: Collection[str]
+    layout: Layout,
+    wanted: Mapping[Part, Setup],
+    strategy: UpgradeStrategy,
+    *,
+    unready: Collection[str],
+    leaving: Collection[str],
 ) -> Plan:
     hosts = [host for host in layout.hosts if host.name not in leaving]
     due = {
-        (part, host.name): units for part in PARTS for host in hosts if (units := restarts(layout, host, part, wanted))
+        (part, host.name): units
+        for part in PARTS
+        for host in hosts
+        if (units := restarts(layout, host, part, wanted[part]))
     }
     changing = {part: [host for host in hosts if (part, host.name) in due] for part in PARTS}
 
     def step(part: Part, batch: list[Host]) -> Step:
         # Kubernetes allows a kubelet to change its version only once its pods have left.
-        moving = [host for host in batch if part == "node" and host.setups[part].version != wanted.version]
+        moving = [host for host in batch if part == "node" and host.setups[part].version != wanted[part].version]
         return Step(
             part=part,
             nodes=[host.name for host in batch],
             restart=list(dict.fromkeys(unit for host in batch for unit in due[part, host.name])),
             drain=[host.name for host in moving if host.worker and strategy.drain],
+            interrupts_api=any(_interrupts_api(layout, due[part, host.name]) for host in batch),
         )
 
     core = {host.name for host in hosts if host.etcd or host.control_plane or host.load_balancer}
@@ -59,16 +68,25 @@ def make(
     singles = [[host] for host in away]
     steps += [step("node", batch) for batch in ([*batches, *singles] if room > 0 else [*singles, *batches])]
 
-    earlier = [host.setups[part] for part in PARTS for host in changing[part]]
-    uids, key = {host.name: host.uid for host in hosts}, wanted.key
+    earlier = {(part, host.setups[part].key): host.setups[part] for part in PARTS for host in changing[part]}
+    uids, keys = {host.name: host.uid for host in hosts}, {part: wanted[part].key for part in PARTS}
     return Plan(
         changes=list(
-            dict.fromkeys(text for each in {it.key: it for it in earlier}.values() for text in _changes(each, wanted))
+            dict.fromkeys(text for (part, _), each in earlier.items() for text in _changes(each, wanted[part]))
         ),
-        is_upgrade=any(each.version != wanted.version for each in earlier),
+        is_upgrade=any(each.version != wanted[part].version for (part, _), each in earlier.items()),
         steps=steps,
-        facts=[keyed(each.part, uids[name], key, strategy.stored()) for each in steps for name in each.nodes],
+        facts=[
+            keyed(each.part, uids[name], keys[each.part], strategy.stored()) for each in steps for name in each.nodes
+        ],
     )
+
+
+def _interrupts_api(layout: Layout, units: list[str]) -> bool:
+    """With fewer than three members, etcd has no quorum while one restarts."""
+    if "etcd" in units:
+        return len(layout.etcd_members) < 3
+    return "kube-apiserver" in units and len(layout.control_planes) < 2
 
 
 def _changes(old: Setup, new: Setup) -> Iterator[str]:

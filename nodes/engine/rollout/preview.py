@@ -1,6 +1,7 @@
 """A cluster's plan, with its rehearsal. What people are shown is what the worker then acts on."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 from clusters.client import ERRORS, Api, explain
 from clusters.models import Cluster
@@ -10,21 +11,44 @@ from ...models import Node
 from .. import surveying
 from ..layout import Layout
 from ..registry_route import Routes
+from ..setups import PARTS, Part, Setup
 from . import planning
 from .record import Plan, Rollout
 
 DRAIN_SECONDS = 300
+
+Wanted = dict[Part, Setup]
 
 
 class Preview:
     """Reads the database when it is made, and the cluster in `rehearsed`."""
 
     def __init__(self, cluster: Cluster, nodes: Collection[Node], layout: Layout) -> None:
-        self.cluster, self.wanted = cluster, surveying.wanted_setup(cluster)
+        self.cluster = cluster
         self.nodes = {node.name: node for node in nodes}
         self.unready = {node.name for node in nodes if not node.kubelet_is_ready}
         leaving = {node.name for node in nodes if node.deleted_at}
-        self.plan = planning.make(layout, self.wanted, cluster.rke.strategy, unready=self.unready, leaving=leaving)
+        make = partial(planning.make, layout, strategy=cluster.rke.strategy, unready=self.unready, leaving=leaving)
+        self.wanted, self.plan = self._choose(make)
+
+    def _choose(self, make: Callable[[Wanted], Plan]) -> tuple[Wanted, Plan]:
+        """What the user asked for is one plan. What a new Moorage brings is the next, with an approval of its own."""
+        newest, setups = surveying.wanted_setup(self.cluster), surveying.setups_of(self.cluster)
+        everything: Wanted = dict.fromkeys(PARTS, newest)
+        asked: Wanted = {part: newest.model_copy(update={"edition": setups.of(part).edition}) for part in PARTS}
+        whole = make(everything)
+        if asked == everything or not whole.steps:
+            return everything, whole
+        rollout = Rollout.of(self.cluster)
+        if set(whole.facts) <= set(rollout.approved):
+            whole.is_from_moorage = rollout.plan.is_from_moorage
+            return everything, whole
+        own = make(asked)
+        whole.is_from_moorage = not own.steps
+        # A new version may not work with the old settings, so it takes the new ones where that restarts nothing more.
+        if not own.steps or (own.is_upgrade and own.steps == whole.steps):
+            return everything, whole
+        return asked, own
 
     @classmethod
     def of(cls, cluster: Cluster) -> "Preview":

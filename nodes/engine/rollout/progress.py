@@ -18,16 +18,20 @@ from ..setups import PARTS
 from . import draining, health, planning
 from .desk import Desk
 from .preview import Preview
-from .record import BUDGET_PATIENCE, REPLAN_SECONDS, STOPPED, UP_TO_DATE, Step, Trial
+from .record import BUDGET_PATIENCE, REPLAN_SECONDS, STOPPED, UP_TO_DATE, Rollout, Step, Trial
 
 
 class Progress(Desk):
     def advance(self) -> float | None:
         """Plan, and begin the next step if that is approved. Returns when to look again, if the plan has to wait."""
-        rollout, preview = self.rollout, self._preview()
+        preview = self._preview()
         if not preview.plan.steps:
-            self._finish()
+            settled = "The hosts run the version and the settings that are wanted."
+            self._finish(Condition(UP_TO_DATE, True, UP_TO_DATE, settled))
             return None
+        if preview.plan.is_from_moorage and self.cluster.rollout and not self.rollout.plan.is_from_moorage:
+            self._finish()  # the user's own plan, which this one has waited behind
+        rollout = self.rollout
         rollout.plan = self.run.call(preview.rehearsed)
         if not rollout.is_approved and not self._take_approval():
             return self._rest(None, "AwaitingApproval", self._question())
@@ -44,22 +48,24 @@ class Progress(Desk):
         """A change that restarts nothing on a host takes effect there at once."""
         layout, preview = self.build.layout, Preview(self.cluster, self.build.nodes, self.build.layout)
         for part in PARTS:
-            running = self.hosts_running(part)
-            same = (each for each in running if not planning.restarts(layout, each, part, preview.wanted))
-            self.setups.give(part, [host.uid for host in same], preview.wanted)
+            running, wanted = self.hosts_running(part), preview.wanted[part]
+            same = (each for each in running if not planning.restarts(layout, each, part, wanted))
+            self.setups.give(part, [host.uid for host in same], wanted)
             if not any(step.part == part for step in preview.plan.steps):
-                self.setups.make_usual(part, preview.wanted, [host.uid for host in running])
+                self.setups.make_usual(part, wanted, [host.uid for host in running])
         return preview
 
     def _take_approval(self) -> bool:
         rollout, plan = self.rollout, self.rollout.plan
+        is_any = self.cluster.approved_plan == ANY_PLAN
+        is_named = plan.digest == (self.cluster.approved_digest if is_any else self.cluster.approved_plan)
         news = [each for each in plan.blockers if each.key not in rollout.approved]
         may_clear = set(plan.facts) <= set(rollout.approved) and all(each.budget for each in news)
         if may_clear and rollout.done and not self.cluster.hold:
             rollout.doubted_since = rollout.doubted_since or timezone.now()
-            if self.cluster.approved_plan != plan.digest and timezone.now() < rollout.doubted_since + BUDGET_PATIENCE:
+            if not is_named and timezone.now() < rollout.doubted_since + BUDGET_PATIENCE:
                 self.wait("InProgress", f"Waiting for {news[0].pod} on {news[0].node}. {news[0].cause}", seconds=2)
-        if self.cluster.approved_plan not in (ANY_PLAN, plan.digest):
+        if not (is_named or (is_any and not plan.is_from_moorage)):
             if rollout.approved and self.cluster.condition(UP_TO_DATE).reason != "AwaitingApproval":
                 Event.record(self.cluster, "PlanChanged", self._question(), warning=True)
             # From here on, only a new approval lets it go on.
@@ -74,10 +80,12 @@ class Progress(Desk):
     def _question(self) -> str:
         if self.rollout.approved or self.rollout.done:
             return "The plan has changed since it was approved. Nothing more happens until you approve it again."
+        if self.rollout.plan.is_from_moorage:
+            return "This version of Moorage brings new settings. Nothing is restarted until you approve them."
         return "A change needs your approval. Nothing is restarted until then."
 
     def _begin(self, preview: Preview, step: Step) -> None:
-        build, rollout = self.build, self.rollout
+        build, rollout, version = self.build, self.rollout, self.cluster.kubernetes_version
         etcd = Etcd(build.nodes, build.release)
 
         async def check() -> str:
@@ -89,40 +97,42 @@ class Progress(Desk):
         if not (rollout.done or rollout.snapshot):
             self.say("Fetching what the hosts need.")
         self.run.call(lambda: self._fetch(preview))
-        if rollout.plan.is_upgrade and rollout.upgrading_to != preview.wanted.version:
-            self._require_snapshot(preview)
+        if rollout.plan.is_upgrade and rollout.upgrading_to != version:
+            self._require_snapshot(version)
         if step.drain and not self._drain(preview, step):
             return
         with writes.editing(None, self.cluster) as current:
             if current.hold or current.generation != self.cluster.generation:
                 return
-            rollout.upgrading_to = preview.wanted.version if rollout.plan.is_upgrade else ""
+            rollout.upgrading_to = version if rollout.plan.is_upgrade else ""
             rollout.trial = Trial(
                 step=step, earlier={name: self.setups.key_of(step.part, self.uids[name]) for name in step.nodes}
             )
-            self.setups.give(step.part, [self.uids[name] for name in step.nodes], preview.wanted)
+            self.setups.give(step.part, [self.uids[name] for name in step.nodes], preview.wanted[step.part])
             self.say(f"Restarting {step.title}.")
             self.run.log(f"Step {len(rollout.done) + 1} of the plan: {step.title}")
 
     async def _fetch(self, preview: Preview) -> None:
         """For the whole plan, so that a file which is missing stops it before its first step."""
-        layout = self.build.layout.under(preview.wanted)
-        hosts = {host.name: host for host in layout.hosts}
+        layouts = {part: self.build.layout.under(setup) for part, setup in preview.wanted.items()}
+        hosts = {host.name: host for host in self.build.layout.hosts}
         alike = {
             (step.part, hosts[name].facts.architecture): hosts[name]
             for step in preview.plan.steps
             for name in step.nodes
         }
-        units = (each for (part, _), host in alike.items() for each in components.of_part(layout, host, part).values())
+        units = (
+            each for (part, _), host in alike.items() for each in components.of_part(layouts[part], host, part).values()
+        )
         for package in dict.fromkeys(binary.package for unit in units for binary in unit.binaries):
             await package.obtain(self.build.cache)
 
-    def _require_snapshot(self, preview: Preview) -> None:
+    def _require_snapshot(self, version: str) -> None:
         if self.rollout.upgrading_to:  # that one is of an earlier upgrade
             self.rollout.snapshot = self.rollout.upgrading_to = ""
         snapshot = self.cluster.snapshots.filter(name=self.rollout.snapshot, deleted_at=None).first()
         if snapshot is None:
-            snapshot = writes.save(None, Snapshot.by_moorage(self.cluster, f"before-{preview.wanted.version}"))
+            snapshot = writes.save(None, Snapshot.by_moorage(self.cluster, f"before-{version}"))
             self.rollout.snapshot = snapshot.name
         if snapshot.halted:
             raise Failed("NoSnapshot", f"The snapshot {snapshot} failed. {snapshot.note}")
@@ -150,10 +160,10 @@ class Progress(Desk):
         self.save(Condition(UP_TO_DATE, status, reason, message))
         return REPLAN_SECONDS
 
-    def _finish(self) -> None:
+    def _finish(self, *conditions: Condition) -> None:
         self.uncordon(self.rollout.cordoned)
-        settled = Condition(UP_TO_DATE, True, UP_TO_DATE, "The hosts run the version and the settings that are wanted.")
         ended = self.cluster.rollouts_ended + bool(self.cluster.rollout)
-        self.run.write(settled, setups=self.stored_setups(), rollout=None, rollouts_ended=ended, hold="")
+        self.run.write(*conditions, setups=self.stored_setups(), rollout=None, rollouts_ended=ended, hold="")
         if self.rollout.done:
             Event.record(self.cluster, "RolloutEnded", f"The plan is carried out, in {len(self.rollout.done)} steps")
+        self.rollout = Rollout()

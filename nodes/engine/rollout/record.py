@@ -26,6 +26,8 @@ class Step(BaseModel):
     restart: list[str]
     #: Those of its nodes that are drained first.
     drain: list[str] = Field(default_factory=list)
+    #: Nothing can stand in for what it restarts, so the Kubernetes API is unavailable meanwhile.
+    interrupts_api: bool = False
 
     @property
     def title(self) -> str:
@@ -35,6 +37,8 @@ class Step(BaseModel):
 class Plan(BaseModel):
     changes: list[str] = Field(default_factory=list)
     is_upgrade: bool = False
+    #: A new Moorage brought it, and nobody asked for it. So `approvedPlan: any` does not cover it.
+    is_from_moorage: bool = False
     steps: list[Step] = Field(default_factory=list)
     blockers: list[Blocker] = Field(default_factory=list)
     #: Why the drains could not be rehearsed.
@@ -46,6 +50,10 @@ class Plan(BaseModel):
     @property
     def drains(self) -> bool:
         return any(step.drain for step in self.steps)
+
+    @property
+    def interrupts_api(self) -> bool:
+        return any(step.interrupts_api for step in self.steps)
 
     @property
     def all_facts(self) -> set[str]:

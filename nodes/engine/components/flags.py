@@ -1,0 +1,38 @@
+"""Reads `extraArgs` as Kubernetes' programs do. Pure."""
+
+import difflib
+from collections.abc import Iterable
+
+from clusters.rke import Service
+
+BOOLEANS = {
+    **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
+    **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
+}
+
+
+def of(service: Service) -> dict[str, str]:
+    """An underscore in a name counts as a hyphen."""
+    return {name.replace("_", "-"): value for name, value in (service.extra_args or {}).items()}
+
+
+def items(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
+
+
+def boolean(text: str) -> bool:
+    if text not in BOOLEANS:
+        raise ValueError("true or false")
+    return BOOLEANS[text]
+
+
+def feature_gates(text: str) -> dict[str, bool]:
+    pairs = [each.partition("=")[::2] for each in items(text)]
+    if not all(name.strip() and value.strip() in BOOLEANS for name, value in pairs):
+        raise ValueError("names with true or false, such as A=true,B=false")
+    return {name.strip(): BOOLEANS[value.strip()] for name, value in pairs}
+
+
+def hint(flag: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(flag, list(known), 1, 0.75)
+    return f" Did you mean --{close[0]}?" if close else ""
