@@ -159,7 +159,7 @@ class _Transport(httpx.AsyncHTTPTransport):
 
 
 class _Resources(GenericAsyncClient):
-    """lightkube's requests, with our decoding."""
+    """lightkube's requests, with our decoding. What is listed or watched can be stored; what `get` gives is exact."""
 
     def handle_response(self, method: str, resp: httpx.Response, br: BasicRequest) -> Any:
         resp.raise_for_status()
@@ -167,7 +167,7 @@ class _Resources(GenericAsyncClient):
             return None
         if method != "list":
             return decoding.decode_object(resp.content, br.response_type)
-        page = decoding.decode(resp.content, decoding.Page)
+        page = decoding.decode(decoding.without_nulls(resp.content), decoding.Page)
         br.params["continue"] = page.metadata.token
         items = [decoding.decode_object(each, br.response_type) for each in page.items or ()]
         return bool(page.metadata.token), page.metadata.version, items
@@ -180,7 +180,7 @@ class _Resources(GenericAsyncClient):
                     await answer.aread()
                     answer.raise_for_status()
                 async for line in decoding.lines(answer.aiter_bytes()):
-                    event = decoding.decode(line, decoding.Event)
+                    event = decoding.decode(decoding.without_nulls(line), decoding.Event)
                     if event.type == "ERROR":
                         raise ApiError(status=decoding.decode(event.object, Status))
                     obj = decoding.decode_object(event.object, br.response_type)

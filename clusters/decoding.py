@@ -1,5 +1,6 @@
 """Turns an API server's answers into lightkube's objects, so that an odd object spoils no list and no watch."""
 
+import re
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any
@@ -44,6 +45,13 @@ def decode_object(data: Any, resource: Any) -> Any:
         if not (isinstance(whole, dict) and isinstance(whole.get("metadata"), dict)):
             raise
         return _salvage(whole, inspect.type_info(resource))
+
+
+def without_nulls(data: bytes) -> bytes:
+    """Kubernetes stores null characters and PostgreSQL does not, so each becomes U+FFFD."""
+    if b"\\u0000" not in data:
+        return data
+    return re.sub(rb"\\(\\|u0000)", lambda found: found[0] if found[1] == b"\\" else rb"\ufffd", data)
 
 
 async def lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -110,7 +110,7 @@ class ImportedClusterForm(ClusterForm):
         # With one context, its refusal is the file's, and is shown there.
         field.widget = forms.HiddenInput() if is_stuck and len(self.offers) == 1 else ContextChoice(self.offers)
         if len(self.offers) > 1:
-            field.help_text = "The whole file is stored, so whoever may edit the cluster can switch to another context."
+            field.help_text = "Only the one that you choose is stored."
         in_the_way = [offer.refusal for offer in self.offers if is_stuck or offer.is_current]
         if self.text and any(service_account.ADVICE in refusal for refusal in in_the_way):
             self.open_sections = [BY_PROGRAM]

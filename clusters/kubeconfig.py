@@ -22,6 +22,10 @@ FIELD, CONTEXT_FIELD = "kubeconfig", "kube_context"
 MOST_OFFERS, LONGEST_NAME = 200, 500
 CONTROL_CHARACTER = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]")
 FLATTEN = "Moorage opens no files. Put their content in the kubeconfig: kubectl config view --raw --flatten --minify"
+USED_KEYS = {
+    "cluster": ("server", "proxy-url", "tls-server-name", "certificate-authority-data", "insecure-skip-tls-verify"),
+    "user": ("token", "client-certificate-data", "client-key-data"),
+}
 REFUSED_KEYS = {
     "exec": f"runs a program to sign in, and Moorage runs none. {USE_A_SERVICE_ACCOUNT}",
     "auth-provider": f"signs in through a plug-in, and Moorage runs none. {USE_A_SERVICE_ACCOUNT}",
@@ -71,6 +75,21 @@ def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[s
     file = _File(text)
     context = _choose_context(file, context, only_if_present)
     return context, _connection(file, context)
+
+
+def minify(text: str, context: str) -> str:
+    """Only what Moorage uses of one context that `read` has accepted. The result minifies to itself."""
+    file = _File(text)
+    chosen = file.entry("context", context, context)
+    named = {kind: _text(chosen, kind) for kind in USED_KEYS}
+    config: dict[str, Any] = {"apiVersion": "v1", "kind": "Config", "current-context": context}
+    config["contexts"] = [{"name": context, "context": named}]
+    for kind, keys in USED_KEYS.items():
+        entry = file.entry(kind, named[kind], context)
+        config[f"{kind}s"] = [
+            {"name": named[kind], kind: {key: _text(entry, key) for key in keys if _text(entry, key)}}
+        ]
+    return yaml.dump(config)
 
 
 def offers(text: str, in_use: str = "") -> list[Offer]:

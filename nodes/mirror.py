@@ -32,7 +32,7 @@ OWN_CONDITIONS = {*LIFE_CYCLE, "Updated", "Removed", "Drained", RECONCILED} - {"
 
 class NodeMirror(Mirror):
     sources = (
-        Source(core_v1.Node),
+        Source(core_v1.Node, is_essential=True),
         Source(
             core_v1.Pod, {"namespace": ALL_NS, "fields": {"status.phase": operators.not_in(["Succeeded", "Failed"])}}
         ),
@@ -96,9 +96,9 @@ def _write(cluster_uid: uuid.UUID, snapshots: dict[str, Snapshot], changed: set[
                 if _scheduling_of(node) != before and (node.has_wrong_marks or node.has_outdated_drain):
                     astray.append(node.pk)
         wake_all(Node.objects.filter(pk__in=astray))
+        if is_one_missing:
+            wake_all(Cluster.objects.filter(pk=cluster_uid))
     new = (snapshots.keys() if changed is None else changed & snapshots.keys()) - {node.name for node in nodes}
-    if is_one_missing:
-        wake_all(Cluster.objects.filter(pk=cluster_uid))
     if new or gone:
         _add_and_drop(cluster_uid, {name: snapshots[name] for name in new}, gone)
     if sums:
@@ -168,7 +168,7 @@ def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, Snapshot], gone: list[N
 
 
 def _write_lost(cluster_uid: uuid.UUID) -> None:
-    unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while the cluster cannot be reached.")
+    unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while Moorage cannot follow the cluster.")
     not_marked = Node.objects.filter(cluster=cluster_uid).exclude(conditions__contains=[{"reason": unknown.reason}])
     # This is repeated while a cluster stays away, and asking costs a tenth of editing.
     if not_marked.exists():

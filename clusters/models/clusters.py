@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ..providers import Provider
 
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
+#: The reason of a mirror's condition while it is out of date, and that of Ready for a second record of a cluster.
+STALE, DUPLICATE = "Stale", "Duplicate"
 
 
 class Cluster(Built, Hosted, TenantResource, Reconciled):
@@ -40,7 +42,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         *Hosted.HOSTED_FIELDS,
     )
     derived_fields = (
-        *("stored_connection", "connection_digest", "api_endpoint", "ca_cert"),
+        *("stored_connection", "connection_digest", "api_endpoint", "ca_cert", "identity", "duplicate_of"),
         *("credential", "management_cluster", "hosted_trusted"),
     )
     mendable_fields = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS)
@@ -77,6 +79,12 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     connection_digest = models.CharField(max_length=64, default="", editable=False)
     api_endpoint = models.TextField("API endpoint", default="", editable=False)
     ca_cert = models.TextField("CA certificate", default="", editable=False)
+
+    #: The uid of its kube-system namespace, and since when this record has led there.
+    identity = models.CharField(max_length=64, default="", editable=False)
+    identified_at = models.DateTimeField(null=True, editable=False)
+    #: The name of the tenant's other record of the same cluster. This one is then not followed.
+    duplicate_of = models.CharField(max_length=253, default="", editable=False)
 
     running_version = models.CharField(max_length=100, default="", editable=False)
     component_statuses = models.JSONField(default=list, editable=False)
@@ -119,9 +127,24 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             return self.custody or "Restoring"
         if not provisioned.status:
             return {"WaitingForNodes": "Waiting", BLOCKED: "Failed"}.get(provisioned.reason, "Provisioning")
+        if self.duplicate_of:
+            return "Failed"
         if not ready.status:
             return "Connecting" if ready.status is None else "Unavailable"
         return "Updating" if self.condition("Updating").status else "Ready"
+
+    @property
+    def stale_causes(self) -> list[str]:
+        """Empty while it is known not to answer, which says more."""
+        if self.condition("Ready").status is False:
+            return []
+        return [each["message"] for each in self.conditions if each["reason"] == STALE]
+
+    @property
+    def note(self) -> str:
+        if self.duplicate_of:
+            return self.condition("Ready").message
+        return super().note or next(iter(self.stale_causes), "")
 
     @property
     def provider(self) -> "Provider":

@@ -3,12 +3,14 @@
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from django.db.models import Q
+
 from console.core import addresses, status
 from console.core.conditions import Condition
 from console.core.models import Change
 from console.core.problems import REQUIRED
 
-from .. import kubeconfig
+from .. import identity, kubeconfig
 from ..connection import Connection
 from ..models import Cluster
 from .foreign import Foreign
@@ -39,11 +41,18 @@ class Imported(Foreign):
         # A context that was only carried over from the last file need not be in this one.
         is_carried_over = old is not None and cluster.kube_context == old.kube_context
         cluster.kube_context, connection = kubeconfig.read(cluster.kubeconfig, cluster.kube_context, is_carried_over)
+        cluster.kubeconfig = kubeconfig.minify(cluster.kubeconfig, cluster.kube_context)
+        if old and old.kubeconfig == cluster.kubeconfig:
+            return
         connection = connection.model_copy(update={"trusted": change.by_superuser})
         _refuse_barred_address(connection, change)
         if old and _is_another_cluster(old, connection) and old.accessgrants.exclude(last_issued_at=None).exists():
             change.refuse("kubeconfig", GRANTS_WOULD_STAY)
+        if original := _evident_original(cluster, connection):
+            change.refuse("kubeconfig", f"{identity.refusal(original.name)} Use that one.")
         status.assign(cluster, **connection.columns())
+        if cluster.duplicate_of:  # it may lead elsewhere now
+            cluster.identity = cluster.duplicate_of = ""
         if not old:
             status.assign(
                 cluster,
@@ -51,6 +60,23 @@ class Imported(Foreign):
                 Condition("Updating", False, "Imported"),
                 Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
             )
+
+
+def _evident_original(cluster: Cluster, connection: Connection) -> Cluster | None:
+    """An early answer. A cluster that is reached in another way is known by its identity, once it has answered."""
+    if not connection.ca or (cluster.identity and not cluster.duplicate_of and connection.ca == cluster.ca_cert):
+        return None
+    others = Cluster.objects.filter(tenant=cluster.tenant_id, deleted_at=None, custody="", duplicate_of="")
+    # Only a CA that Moorage made is sure to serve one cluster.
+    alike = others.filter(Q(api_endpoint=connection.server) | Q(provider_name=Cluster.ENGINE), ca_cert=connection.ca)
+    for other in alike.exclude(pk=cluster.pk).exclude(provider_name=Cluster.CLUSTER_API):
+        if other.uses_engine or (other.connection and _route(other.connection) == _route(connection)):
+            return other
+    return None
+
+
+def _route(connection: Connection) -> tuple[str, str]:
+    return connection.proxy.url if connection.proxy else "", connection.tls_server_name
 
 
 def _is_another_cluster(old: Cluster, connection: Connection) -> bool:

@@ -53,7 +53,7 @@ class Fleet:
 
 def share_of(name: str, watchers: Sequence[str]) -> set[Post]:
     wishes = (ExpressionWrapper(mirror.wanted_by(), BooleanField()) for mirror in mirrors.optional)
-    reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="").order_by()
+    reachable = Cluster.objects.filter(deleted_at=None, duplicate_of="").exclude(connection_digest="").order_by()
     return {
         (uid, digest, mirror)
         for uid, digest, *wanted in reachable.values_list("pk", "connection_digest", *wishes)

@@ -6,8 +6,8 @@ import logging
 import ssl
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,13 +15,16 @@ from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from channels.db import database_sync_to_async
+from django import db
 
-from console.core.live import publish
 from console.core.reconcile.outcomes import jittered
 
+from .. import identity
 from ..client import ERRORS, Api, explain, status_code
 from ..connection import Connection
-from . import health, mirrors
+from ..models.clusters import STALE
+from . import health, mirrors, staleness
+from .feed import Feed
 
 logger = logging.getLogger("moorage.watch")
 
@@ -40,10 +43,9 @@ RECORDED_EVERY = 8
 #: While a cluster does not answer, its optional mirrors try only this often, or as soon as it does.
 OPTIONAL_PAUSE_SECONDS = 120
 PAGE_SIZE = 500
-
-#: Mirrors, each with the signal that it has something to write.
-Readers = dict[mirrors.Mirror, asyncio.Event]
-
+WRITE_RETRY_SECONDS = (0.1, 0.5, 2, 5)
+#: After a mirror has failed, the cluster is listed afresh. The pause before that doubles up to this.
+MAX_RELIST_SECONDS = 120
 
 _database_threads = ThreadPoolExecutor(8, "database")
 
@@ -71,10 +73,17 @@ class Pace:
             answers.set()
 
 
+class Relist(Exception):
+    """Start again from a new list. It is no fault of the cluster's."""
+
+
 class Follower:
     def __init__(self, cluster_uid: uuid.UUID, connection: Connection, pace: Pace | None = None) -> None:
         self.cluster_uid, self.connection, self.pace = cluster_uid, connection, pace or Pace()
         self.failures = 0
+        self.kinds: Sequence[type[mirrors.Mirror]] = mirrors.registered
+        #: How often in a row each mirror has failed.
+        self.mirror_failures: Counter[type[mirrors.Mirror]] = Counter()
         #: The cause that is stored, so that a cluster which stays away costs few queries.
         self.recorded_loss: tuple[str, str] | None = None
 
@@ -89,7 +98,8 @@ class Follower:
                 await self._follow_until_broken()
             except Exception as caught:
                 error = _first(caught)
-                if status_code(error) != 410:  # 410 only says that the watch is too old to resume
+                # 410 only says that the watch is too old to resume.
+                if not isinstance(error, Relist) and status_code(error) != 410:
                     self.failures += 1
                     if self.failures % RECORDED_EVERY == 0:
                         self.recorded_loss = None
@@ -103,6 +113,9 @@ class Follower:
     async def _report(self, error: BaseException) -> None:
         if not isinstance(error, ERRORS):
             logger.error("Following cluster %s failed", self.cluster_uid, exc_info=error)
+            if self.failures > 1:
+                for kind in self.kinds:
+                    await self._show_failure(kind, error)
         # One broken connection may only mean that another API server is next.
         elif self.failures > 1 and (cause := explain(error, self.connection)) != self.recorded_loss:
             try:
@@ -112,9 +125,51 @@ class Follower:
 
     async def _record_loss(self, cause: tuple[str, str]) -> bool:
         is_shown = await in_database(partial(health.record_loss, self.cluster_uid, *cause))
-        for mirror in mirrors.registered:
-            await in_database(mirror(self.cluster_uid).lost())
+        for kind in self.kinds:
+            await in_database(kind(self.cluster_uid).lost())
         return bool(is_shown)
+
+    async def _show_failure(self, kind: type[mirrors.Mirror], error: BaseException) -> None:
+        cause = f"Moorage itself failed with {type(error).__name__}, and the watcher's log has details."
+        try:
+            await in_database(partial(staleness.mark, self.cluster_uid, kind, cause))
+            await in_database(kind(self.cluster_uid).lost())
+        except Exception:
+            logger.exception("Could not record that cluster %s is stale", self.cluster_uid)
+
+    async def _start(self, api: Api, tasks: asyncio.TaskGroup) -> None:
+        """Mirrors that name the same Source share its list and its watch."""
+        feeds = [Feed(kind(self.cluster_uid)) for kind in self.kinds]
+        readers: dict[mirrors.Source, list[Feed]] = defaultdict(list)
+        for feed in feeds:
+            for source in feed.mirror.sources:
+                readers[source].append(feed)
+        versions = {source: await _list(api, source, readers[source]) for source in readers}
+        for feed in feeds:
+            tasks.create_task(self._write_changes(feed, await self._write(feed)))
+        for source, version in versions.items():
+            tasks.create_task(_watch(api, source, version, readers[source]))
+
+    async def _write(self, feed: Feed) -> bool:
+        """Says whether it went well. The other mirrors and the probes go on either way."""
+        kind = type(feed.mirror)
+        try:
+            await _persistently(feed.flush())
+        except Exception as error:
+            logger.exception("%s of cluster %s failed", kind.__name__, self.cluster_uid)
+            self.mirror_failures[kind] += 1
+            await self._show_failure(kind, error)
+            return False
+        del self.mirror_failures[kind]
+        return True
+
+    async def _write_changes(self, feed: Feed, is_sound: bool) -> NoReturn:
+        while is_sound:
+            await feed.changed.wait()
+            is_sound, _ = await asyncio.gather(self._write(feed), asyncio.sleep(feed.mirror.seconds_apart))
+        failures = min(self.mirror_failures[type(feed.mirror)], 10)
+        await asyncio.sleep(jittered(min(2**failures, MAX_RELIST_SECONDS)))
+        raise Relist
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
@@ -125,7 +180,9 @@ class Follower:
                 raise
             self.pace.forget_silence(self.cluster_uid)
             self.recorded_loss = None
-            await _start(api, [mirror(self.cluster_uid) for mirror in mirrors.registered], tasks)
+            if not await in_database(partial(identity.record, self.cluster_uid, await identity.read(api))):
+                raise Relist  # until the fleet lets go of this duplicate
+            await self._start(api, tasks)
             await self._keep_probing(api, found)
 
     async def _keep_probing(self, api: Api, found: health.Health) -> NoReturn:
@@ -153,7 +210,7 @@ class OptionalFollower(Follower):
         pace: Pace | None = None,
     ) -> None:
         super().__init__(cluster_uid, connection, pace)
-        self.mirror = mirror
+        self.kinds = [mirror]
 
     async def _pause(self) -> None:
         if self.recorded_loss and (answers := self.pace.silent.get(self.cluster_uid)):
@@ -163,52 +220,44 @@ class OptionalFollower(Follower):
             await super()._pause()
 
     async def _record_loss(self, cause: tuple[str, str]) -> bool:
-        await in_database(self.mirror(self.cluster_uid).lost())
+        [kind], (reason, message) = self.kinds, cause
+        await in_database(kind(self.cluster_uid).lost())
+        if self.cluster_uid not in self.pace.silent:  # otherwise the cluster's own phase says it all
+            # A credential may well be limited on purpose, so that is shown and not raised.
+            shown = reason if reason == "Forbidden" else STALE
+            await in_database(partial(staleness.mark, self.cluster_uid, kind, message, shown))
         return True
 
     async def _follow_until_broken(self) -> None:
         async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
-            await _start(api, [self.mirror(self.cluster_uid)], tasks)
+            await self._start(api, tasks)
             self.recorded_loss = None
             await asyncio.sleep(PROBE_SECONDS)
             self.failures = 0
 
 
-async def _start(api: Api, kept: list[mirrors.Mirror], tasks: asyncio.TaskGroup) -> None:
-    """Mirrors that name the same Source share its list and its watch."""
-    changes = {mirror: asyncio.Event() for mirror in kept}
-    readers: dict[mirrors.Source, Readers] = defaultdict(dict)
-    for mirror in kept:
-        for source in mirror.sources:
-            readers[source][mirror] = changes[mirror]
-    versions = {source: await _list(api, source, readers[source]) for source in readers}
-    for mirror in kept:
-        await in_database(mirror.flush())
-        tasks.create_task(_write_changes(mirror, changes[mirror]))
-    for source, version in versions.items():
-        tasks.create_task(_watch(api, source, version, readers[source]))
-
-
-async def _list(api: Api, source: mirrors.Source, readers: Readers) -> str:
+async def _list(api: Api, source: mirrors.Source, feeds: list[Feed]) -> str:
     listing = api.list(source.resource, chunk_size=PAGE_SIZE, **source.options)
     async for obj in listing:
-        for mirror in readers:
-            mirror.observe(obj, deleted=False)
+        for feed in feeds:
+            feed.observe(source, obj, deleted=False)
     return listing.resourceVersion
 
 
-async def _watch(api: Api, source: mirrors.Source, since: str, readers: Readers) -> None:
+async def _watch(api: Api, source: mirrors.Source, since: str, feeds: list[Feed]) -> None:
     async for event, obj in api.watch(source.resource, resource_version=since, **source.options):
-        for mirror, changed in readers.items():
-            if mirror.observe(obj, deleted=event == "DELETED"):
-                changed.set()
+        for feed in feeds:
+            feed.observe(source, obj, deleted=event == "DELETED")
 
 
-async def _write_changes(mirror: mirrors.Mirror, changed: asyncio.Event) -> NoReturn:
-    while True:
-        await changed.wait()
-        changed.clear()
-        await asyncio.gather(in_database(publish.together()(mirror.flush())), asyncio.sleep(mirror.seconds_apart))
+async def _persistently(write: mirrors.Write) -> None:
+    """A deadlock, or a lock that is held for long, passes."""
+    for pause in WRITE_RETRY_SECONDS:
+        with suppress(db.OperationalError):
+            await in_database(write)
+            return
+        await asyncio.sleep(pause)
+    await in_database(write)
 
 
 def _first(error: BaseException) -> BaseException:

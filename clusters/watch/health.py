@@ -53,7 +53,7 @@ async def _components(api: Api) -> tuple[dict[str, Any], ...]:
 
 def record(cluster_uid: uuid.UUID, health: Health) -> bool:
     """Says whether Ready now shows it."""
-    with status.editing(Cluster.objects.filter(pk=cluster_uid, deleted_at=None)) as rows:
+    with status.editing(Cluster.objects.filter(pk=cluster_uid, deleted_at=None, duplicate_of="")) as rows:
         for cluster in rows:
             cluster.running_version = health.version or cluster.running_version
             cluster.component_statuses = list(health.components)

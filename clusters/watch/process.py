@@ -15,7 +15,8 @@ from console.core.models import ControlPlane
 from console.core.reconcile.queue import sweep
 from console.core.replicas import presence
 
-from . import chores
+from .. import identity
+from . import chores, staleness
 from .chores import Chore
 from .fleet import Fleet
 from .follower import in_database
@@ -30,6 +31,8 @@ LOOKUP_THREADS = 64
 OWN_CHORES = [
     Chore("Sending what is due", partial(in_database, sweep), pause_seconds=TICK_SECONDS),
     Chore("Freeing lost replicas' locks", partial(in_database, presence.end_abandoned_transactions), pause_seconds=3),
+    Chore("Looking for duplicate clusters", partial(in_database, identity.settle_all), pause_seconds=5),
+    Chore("Clearing outdated notes of staleness", partial(in_database, staleness.clear_unwanted), pause_seconds=60),
 ]
 
 

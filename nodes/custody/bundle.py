@@ -22,6 +22,7 @@ OBSERVED: dict[type[Reconciled], set[str]] = {
     Cluster: {
         *("custody", "copied_digest", "steps", "running_version", "component_statuses", "capacity", "allocatable"),
         *("requested", "limits", "node_count", "ready_node_count", "endpoint_address", "endpoints_are_stale"),
+        *("identity", "identified_at", "duplicate_of"),
         "group",  # which stays with its console
         *(field.name for field in Hosted._meta.fields),
     },

@@ -9,6 +9,7 @@ from lightkube.resources import apps_v1, core_v1
 from lightkube.types import PatchType
 
 from clusters.client import Api
+from console.core.conditions import storable
 
 from .plan import Pod, State
 from .progress import Departure
@@ -72,4 +73,4 @@ def _objection(answer: Any) -> str:
         text = budgets[0] if budgets else f"Its eviction was turned down: {status['message']}"
     except (ValueError, KeyError, AttributeError):
         text = f"Its eviction was answered with {answer.status_code}"
-    return f"{' '.join(text.split())[:LONGEST_NOTE].rstrip('.')}."
+    return f"{' '.join(storable(text).split())[:LONGEST_NOTE].rstrip('.')}."

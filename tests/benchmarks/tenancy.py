@@ -10,6 +10,7 @@ import httpx2 as httpx
 
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
+from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually
 
 from .report import judge, p95, show
@@ -46,7 +47,8 @@ def timings(count, repeats):
     with Console(quiet=True) as console, ApiServer(console.folder) as server:
         console.start()
         for name in ("east", "west"):
-            console.create("clusters/", name, importedConfig={"kubeconfig": server.kubeconfig()})
+            text = server.kubeconfig() if name == "east" else twin_kubeconfig(server)
+            console.create("clusters/", name, importedConfig={"kubeconfig": text})
             console.until_phase(f"clusters/{name}/", "Ready")
         command = [sys.executable, "-m", f"{__package__}.tenancy_data", str(count)]
         made = json.loads(subprocess.check_output(command, env=console.environment))

@@ -7,6 +7,7 @@ import psutil
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.fleet import as_kubelets
+from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually
 
 from .report import judge, show
@@ -19,7 +20,7 @@ WRITES = "SELECT (SELECT sum(revision) FROM nodes_node) + (SELECT sum(revision) 
 
 
 def register(console, server, count):
-    spec = {"importedConfig": {"kubeconfig": server.kubeconfig()}}
+    spec = {"importedConfig": {"kubeconfig": twin_kubeconfig(server)}}
     clusters = [{"kind": "Cluster", "metadata": {"name": f"c{number}"}, "spec": spec} for number in range(count)]
     applied = console.api.post(
         "apply/", json=[{"apiVersion": "moorage.io/v1", **each} for each in clusters], timeout=600

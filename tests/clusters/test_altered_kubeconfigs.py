@@ -79,6 +79,8 @@ def test_the_reader_gives_a_connection_that_a_client_takes_or_says_why_not(text)
     except Invalid as invalid:
         assert SECRET not in str(invalid)
     else:
+        minified = kubeconfig.minify(text, context)
+        assert (kubeconfig.read(minified), kubeconfig.minify(minified, context)) == ((context, connection), minified)
         assert Api(connection).http.base_url.scheme == "https"
         assert not context or offered[context].summary.startswith(connection.server)
         assert kubeconfig.read(kubeconfig.write("c", connection, "u", {"token": "t"}))[1].server == connection.server

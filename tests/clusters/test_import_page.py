@@ -1,8 +1,12 @@
 import html
 import re
 import ssl
+from importlib import import_module
+from pathlib import Path
 
-from clusters import service_account
+from django.apps import apps
+
+from clusters import kubeconfig, migrations, service_account
 from clusters.connection import Proxy
 from clusters.models import Cluster
 from tests.apply.ways import sample
@@ -123,9 +127,34 @@ def test_a_held_file_serves_only_the_person_who_pasted_it(world):
     assert not Cluster.objects.exists()
 
 
-def test_the_edit_page_switches_context_and_replaces_the_file(world):
+def test_only_the_chosen_context_is_stored_and_the_same_file_again_changes_nothing(world):
+    config = {"kubeconfig": f"{THREE}# - {{name: old, user: {{token: old-secret}}}}\n", "context": "one"}
+    made = world.admin.create("clusters/", "a", importedConfig=config)
+    stored = Cluster.objects.get()
+    assert [word in stored.kubeconfig for word in ("token-secret", "proxy-secret", "old-secret")] == [
+        True,
+        False,
+        False,
+    ]
+    assert kubeconfig.read(stored.kubeconfig) == ("one", stored.connection)
+    assert world.admin.patch("clusters/a/", importedConfig=config).json()["metadata"] == made["metadata"]
+    refused = world.admin.patch("clusters/a/", importedConfig={"context": "ops@elsewhere"})
+    assert "has no context 'ops@elsewhere'" in errors(refused)["spec.importedConfig.context"]
+
+
+def test_the_migration_drops_the_other_contexts_of_a_stored_file(world):
     world.admin.create("clusters/", "a", importedConfig={"kubeconfig": THREE, "context": "one"})
-    assert world.admin.pages.post("/clusters/a/edit/", {"kube_context": "ops@elsewhere"}).status_code == 302
+    minified = Cluster.objects.get().kubeconfig
+    Cluster.objects.update(kubeconfig=THREE)
+    [name] = Path(migrations.__file__).parent.glob("*_only_the_chosen_context.py")
+    import_module(f"clusters.migrations.{name.stem}").drop_other_contexts(apps, None)
+    assert Cluster.objects.get().kubeconfig == minified
+
+
+def test_the_edit_page_switches_context_with_the_file_and_replaces_the_file(world):
+    world.admin.create("clusters/", "a", importedConfig={"kubeconfig": THREE, "context": "one"})
+    switched = {"kube_context": "ops@elsewhere", "new_kubeconfig": THREE}
+    assert world.admin.pages.post("/clusters/a/edit/", switched).status_code == 302
     assert Cluster.objects.get().connection.proxy.password == "proxy-secret"
     renewed = {"kube_context": "ops@elsewhere", "new_kubeconfig": kubeconfig_text(token="renewed")}
     assert world.admin.pages.post("/clusters/a/edit/", renewed).status_code == 302

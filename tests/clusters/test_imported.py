@@ -10,6 +10,7 @@ from clusters.connection import Proxy as Through
 from tests.support.api_server import ADMIN_TOKEN, POWERLESS_TOKEN
 from tests.support.console import Console
 from tests.support.proxy import PASSWORD, USER, Proxy
+from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually, free_port
 from tests.support.world import conditions
 
@@ -202,7 +203,7 @@ def test_an_outage_shows_and_heals_and_a_blocked_detach_can_be_forced(console, a
     attach()
     console.until_phase("clusters/far/", "Ready")
     console.kubectl("far")
-    console.create("clusters/", "twin", importedConfig={"kubeconfig": api_server.kubeconfig()})
+    console.create("clusters/", "twin", importedConfig={"kubeconfig": twin_kubeconfig(api_server)})
     console.kubectl("twin")
     assert console.api.delete("clusters/twin/?force=true").status_code == 409
     api_server.stop()

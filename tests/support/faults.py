@@ -10,6 +10,7 @@ import httpx2 as httpx
 import redis
 
 from .fleet import as_kubelets, node_name
+from .twin import twin_kubeconfig
 from .waiting import eventually
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
@@ -86,7 +87,8 @@ class People:
         self.refused, self._webs = 0, itertools.cycle(console.ports)
         as_kubelets(server, lambda kubelets: kubelets.register(range(NODES)))
         for name in CLUSTERS:
-            console.create("clusters/", name, importedConfig={"kubeconfig": server.kubeconfig()})
+            text = server.kubeconfig() if name == "east" else twin_kubeconfig(server)
+            console.create("clusters/", name, importedConfig={"kubeconfig": text})
         for name in CLUSTERS:
             console.until_phase(f"clusters/{name}/", "Ready")
         console.create("projects/", "shop", clusters={"east": {"hard": {"cpu": LIMIT}}})

@@ -1,0 +1,193 @@
+"""The watcher, in this process, against a real API server that holds odd objects."""
+
+import asyncio
+import json
+import threading
+
+import pytest
+from django.core.cache import cache
+from django.db import connections
+
+from clusters import identity
+from clusters.endpoints import rules
+from clusters.models import Cluster, PublicEndpoint
+from clusters.watch import follower, staleness
+from clusters.watch.fleet import Fleet
+from console.core import deletion
+from console.site.attention import watching
+from nodes import mirror
+from nodes.models import Node
+from nodes.observations import SeenPod
+from tests.support.waiting import eventually
+from tests.support.world import errors
+
+from .test_imported import node, patch_status, pod
+
+pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
+
+
+@pytest.fixture
+def attach(world, api_server, monkeypatch):
+    """Starts a watcher too."""
+    monkeypatch.setattr(follower, "MAX_RELIST_SECONDS", 0.5)
+    stopping = threading.Event()
+
+    async def watch():
+        fleet = Fleet("only")
+        while not stopping.is_set():
+            await fleet.catch_up(["only"])
+            await asyncio.sleep(0.1)
+        fleet.let_go()
+
+    def attach(name="far", **connection):
+        world.root.create("clusters/", name, importedConfig={"kubeconfig": api_server.kubeconfig(**connection)})
+
+    thread = threading.Thread(target=lambda: asyncio.run(watch()))
+    thread.start()
+    yield attach
+    stopping.set()
+    thread.join()
+    connections.close_all()
+    api_server.kubectl("delete", "pods,nodes,ingresses", "--all", "--force")
+
+
+def cluster(name="far"):
+    return Cluster.objects.get(name=name)
+
+
+def phases():
+    return dict(Node.objects.filter(cluster__name="far").values_list("name", "phase"))
+
+
+def report(api_server, name, status, message=""):
+    patch_status(api_server, "node", name, {"conditions": [{"type": "Ready", "status": status, "message": message}]})
+
+
+def page(world, route="/clusters/far/"):
+    cache.set("alive:watcher", 1)
+    return world.root.pages.get(route).text
+
+
+def odd_pods(prefix):
+    made = [pod(f"{prefix}-{number}", "a", "1") for number in range(6)]
+    made[0]["spec"]["containers"][0]["resources"]["limits"] = {"cpu": "1e30", "memory": "1e400"}
+    made[1]["spec"]["containers"][0]["resources"]["limits"] = {"cpu": "1", "example.org/thing": "9Ei"}
+    made[2]["metadata"]["annotations"] = {"breaks": "a\x85b\u2028c\x00d\\u0000"}
+    made[3]["spec"]["containers"][0]["args"] = ["<" * 300_000]
+    entry = {"manager": "old", "operation": "Update", "apiVersion": "v1", "time": "0000-01-01T00:00:00Z"}
+    made[4]["metadata"]["managedFields"] = [{**entry, "fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {"f:x": {}}}}]
+    made[5]["spec"]["containers"][0]["resources"]["limits"] = {"cpu": "1000000001n"}
+    return made
+
+
+def test_any_pod_that_kubernetes_accepts_is_counted_whether_listed_or_watched(world, api_server, attach, caplog):
+    api_server.kubectl.create(node("a"), *odd_pods("listed"))
+    attach()
+    eventually(lambda: (cluster().phase, cluster().requested.get("cpu")) == ("Ready", "6"))
+    api_server.kubectl.create(*odd_pods("watched"))
+    eventually(lambda: cluster().requested["cpu"] == "12")
+    assert (cluster().phase, phases(), cluster().stale_causes) == ("Ready", {"a": "Ready"}, [])
+    assert not [record for record in caplog.records if record.exc_info]
+    for route in ("/", "/clusters/", "/clusters/far/", "/clusters/far/nodes/", "/clusters/far/nodes/a/"):
+        assert world.root.pages.get(route).status_code == 200
+
+
+def test_null_characters_in_one_object_hold_up_no_other(world, api_server, attach):
+    api_server.kubectl.create(node("a"), node("b"))
+    attach()
+    eventually(lambda: phases() == {"a": "Ready", "b": "Ready"})
+    report(api_server, "a", "True", "odd\x00one")
+    api_server.kubectl("patch", "node", "a", "-p", json.dumps({"metadata": {"annotations": {"x": "\x00\\u0000"}}}))
+    report(api_server, "b", "False")
+    eventually(lambda: phases() == {"a": "Ready", "b": "NotReady"})
+    odd = Node.objects.get(name="a")
+    assert (odd.condition("Ready").message, odd.node_annotations) == ("odd\ufffdone", {"x": "\ufffd\\u0000"})
+
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    paths = [{"path": "/a\x00", "pathType": "Prefix", "backend": backend}]
+    head = {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web"}}
+    api_server.kubectl.create({**head, "spec": {"rules": [{"host": "web.example.org", "http": {"paths": paths}}]}})
+    patch_status(api_server, "ingress", "web", {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}})
+    assert eventually(lambda: list(PublicEndpoint.objects.values_list("path", flat=True))) == ["/a\ufffd"]
+
+
+def test_an_object_that_a_mirror_cannot_take_is_named_and_the_rest_go_on(api_server, attach, monkeypatch, caplog):
+    def of(obj, usual=SeenPod.of):
+        return 1 / 0 if obj.metadata.name == "odd" else usual(obj)
+
+    monkeypatch.setattr(SeenPod, "of", of)
+    api_server.kubectl.create(node("a"), pod("odd", "a", "1"), pod("plain", "a", "2"))
+    attach()
+    eventually(lambda: cluster().phase == "Ready")
+    assert (cluster().requested["cpu"], phases()) == ("2", {"a": "Ready"})
+    assert "could not read Pod default/odd" in cluster().stale_causes[0]
+    assert "ZeroDivisionError" in caplog.text
+    api_server.kubectl("delete", "pod", "odd", "--force")
+    eventually(lambda: not cluster().stale_causes)
+
+
+def test_a_mirror_that_fails_is_shown_as_stale_and_raised_until_it_recovers(world, api_server, attach, monkeypatch):
+    api_server.kubectl.create(node("a"), node("b"))
+    attach()
+    eventually(lambda: cluster().phase == "Ready")
+    assert "Status is stale" not in page(world)
+    with monkeypatch.context() as broken:
+        broken.setattr(mirror, "_mirror", lambda *_: 1 / 0)
+        report(api_server, "a", "False")
+        eventually(lambda: phases() == {"a": "Unknown", "b": "Unknown"})
+        assert cluster().phase == "Ready"
+        for route in ("/clusters/far/", "/clusters/far/nodes/b/"):
+            assert "nodes and pods may be out of date. Moorage itself failed with ZeroDivisionError" in page(
+                world, route
+            )
+        assert [each.columns["title"] for each in watching.findings()] == ["Cluster far has a stale status"]
+    eventually(lambda: phases() == {"a": "NotReady", "b": "Ready"} and not cluster().stale_causes)
+    assert not list(watching.findings())
+    cache.delete("alive:watcher")
+    assert "No watcher is running" in world.root.pages.get("/clusters/far/").text
+
+
+def test_an_optional_mirror_is_stale_only_while_it_is_wanted(api_server, attach, monkeypatch):
+    monkeypatch.setattr(rules, "of_service", lambda _: 1 / 0)
+    attach()
+    assert "services and ingresses" in eventually(lambda: cluster().stale_causes)[0]
+    staleness.clear_unwanted()
+    assert cluster().stale_causes
+    monkeypatch.setattr("clusters.endpoints.mirror.ServiceMirror.wanted_by", lambda: staleness.Q(name="another"))
+    staleness.clear_unwanted()
+    assert not cluster().stale_causes
+
+
+def test_a_cluster_that_the_tenant_has_is_refused_by_its_address_or_else_by_its_identity(world, api_server, attach):
+    api_server.kubectl.create(node("a"))
+    attach()
+    eventually(lambda: cluster().phase == "Ready")
+    again = {"kubeconfig": api_server.kubeconfig(api_server.client_certificate())}
+    [refusal] = errors(world.root.try_create("clusters/", "again", importedConfig=again)).values()
+    assert "already has as 'far'" in refusal
+    assert world.root.patch("clusters/far/", importedConfig=again).status_code == 200
+
+    attach("alias", tls_server_name="api.example.org")
+    eventually(lambda: cluster("alias").phase == "Failed")
+    assert "already has as 'far'" in page(world, "/clusters/alias/").replace("&#x27;", "'")
+    assert (cluster().phase, cluster("alias").nodes.count()) == ("Ready", 0)
+    world.root.create("clusters/", "theirs", tenantID="other", importedConfig=again)
+    eventually(lambda: cluster("theirs").phase == "Ready")
+
+    deletion.drop(cluster())
+    identity.settle_all()
+    eventually(lambda: cluster("alias").phase == "Ready" and cluster("alias").nodes.count() == 1)
+
+
+def test_of_two_records_from_before_identities_the_later_stops_changing_nodes(world, api_server, attach):
+    api_server.kubectl.create(node("a"))
+    attach()
+    attach("later", tls_server_name="api.example.org")
+    eventually(lambda: cluster("later").duplicate_of and cluster().phase == "Ready")
+    known = cluster().identity
+    Cluster.objects.filter(name="later").update(duplicate_of="", identity="another")
+    Cluster.objects.update(identity="", running_version="v1.34.3")
+    assert identity.record(cluster("later").pk, known)
+    eventually(lambda: cluster("later").nodes.exists())
+    assert identity.record(cluster().pk, known)
+    assert cluster("later").duplicate_of == "far"
