@@ -1,6 +1,6 @@
 """The columns of a cluster that only one which the engine builds has a use for."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
 
@@ -10,6 +10,9 @@ DISTINCT, PIVOTED = STRATEGIES = ("Distinct", "Pivoted")
 RELEASED, SUPERSEDED = "Released", "Superseded"
 #: As `approved_plan`, it approves each plan that the user's own edit makes.
 ANY_PLAN = "any"
+UP_TO_DATE, AWAITING_APPROVAL = "UpToDate", "AwaitingApproval"
+#: While one of these conditions is false, a cluster whose API answers is Degraded. The first is the likelier cause.
+WORKERS_READY, DNS_READY = SERVING = ("WorkersReady", "DNSReady")
 
 
 class Built(models.Model):
@@ -50,3 +53,12 @@ class Built(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def awaits_approval(self: Any) -> bool:
+        return self.condition(UP_TO_DATE).reason == AWAITING_APPROVAL and not (self.custody or self.deleted_at)
+
+    @property
+    def serving_fault(self: Any) -> str:
+        """Why it cannot run pods or resolve names, if it cannot."""
+        return next((found.message for found in map(self.condition, SERVING) if found.status is False), "")

@@ -15,16 +15,19 @@ class NodesConfig(AppConfig):
         from .drivers.local.driver import LocalDriver
         from .drivers.ssh import SshDriver
         from .endpoints import HostPortMirror
+        from .engine.cluster_objects import DnsObjectsMirror
         from .engine.provider import Engine
         from .hosted import wiring as hosted
         from .mirror import NodeMirror
+        from .serving import ServingMirror
 
         registry.register(LocalDriver())
         registry.register(SshDriver())
         registry.register(Ec2Driver())
         registry.register(HetznerDriver())
         providers.register(Engine())
-        mirrors.registered += [NodeMirror, HostPortMirror]
+        mirrors.registered += [NodeMirror, HostPortMirror, ServingMirror]
+        mirrors.optional.append(DnsObjectsMirror)
         wiring.connect()
         hosted.connect()
         edge.connect()

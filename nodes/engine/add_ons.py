@@ -7,16 +7,17 @@ from filelock import FileLock
 from lightkube import codecs
 
 from ..images import write_image
+from . import corefile
 from .components.control_plane import KUBELET_CLIENT
-from .components.node import ROLE
+from .components.node import ROLE, role_taints
 from .layout import Host, Layout
 from .releases import Release
 
-NAMESPACE, DNS = "kube-system", "coredns"
+NAMESPACE, DNS, DNS_SERVICE = "kube-system", "coredns", "kube-dns"
+#: A second Deployment, for as long as the first has no node to run on.
+STANDBY = "coredns-standby"
 DNS_LABELS = {"k8s-app": "kube-dns"}
 RBAC = "rbac.authorization.k8s.io"
-# Above 1024, so that it runs with no privilege at all.
-DNS_PORT = 1053
 
 
 def dns_image_name(release: Release) -> str:
@@ -39,49 +40,43 @@ def dns_hosts(layout: Layout) -> list[Host]:
     return [host for host in layout.workers if not _barriers(host)] or layout.workers
 
 
+def standby_hosts(layout: Layout) -> list[Host]:
+    """Where DNS goes while none of its own hosts takes pods: to another worker, or else to the control plane."""
+    if any(host.takes_pods for host in dns_hosts(layout)):
+        return []
+    others = ([host for host in hosts if host.takes_pods] for hosts in (layout.workers, layout.control_planes))
+    return next(filter(None, others), [])[:3]
+
+
 def manifests(layout: Layout) -> list[dict[str, Any]]:
     rules = [
         {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": ["list", "watch"]},
         {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]},
     ]
     ports = [
-        {"name": name, "port": 53, "targetPort": DNS_PORT, "protocol": protocol}
+        {"name": name, "port": 53, "targetPort": corefile.PORT, "protocol": protocol}
         for name, protocol in (("dns", "UDP"), ("dns-tcp", "TCP"))
     ]
     service = {"selector": DNS_LABELS, "clusterIP": str(layout.addressing.dns), "ports": ports}
-    return [
+    found = [
         _binding("moorage:kubelet-api", "system:kubelet-api-admin", {"kind": "User", "name": KUBELET_CLIENT}),
         {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "moorage:coredns"}, "rules": rules},
         _binding("moorage:coredns", "moorage:coredns", {"kind": "ServiceAccount", "name": DNS, "namespace": NAMESPACE}),
         _namespaced("v1", "ServiceAccount", DNS),
-        _namespaced("v1", "ConfigMap", DNS, data={"Corefile": _corefile(layout)}),
-        _namespaced("v1", "Service", "kube-dns", spec=service),
-        _namespaced("apps/v1", "Deployment", DNS, spec=_deployment(layout)),
+        _namespaced("v1", "ConfigMap", DNS, data={"Corefile": corefile.text(layout)}),
+        _namespaced("v1", "Service", DNS_SERVICE, spec=service),
+        _namespaced("apps/v1", "Deployment", DNS, spec=_deployment(layout, dns_hosts(layout))),
     ]
+    if hosts := standby_hosts(layout):
+        found.append(_namespaced("apps/v1", "Deployment", STANDBY, spec=_standby(layout, hosts)))
+    return found
 
 
 def objects(layout: Layout) -> list[Any]:
     return [codecs.from_dict(manifest) for manifest in manifests(layout)]
 
 
-def _corefile(layout: Layout) -> str:
-    upstreams = sorted({server for host in layout.workers for server in host.facts.nameservers})[:15]
-    lines = [
-        "errors",
-        "health :8080",
-        "ready :8181",
-        f"kubernetes {layout.addressing.domain} in-addr.arpa ip6.arpa {{",
-        "    fallthrough in-addr.arpa ip6.arpa",
-        "}",
-        f"forward . {' '.join(upstreams)}" if upstreams else "",
-        "cache 5",
-        "loadbalance",
-        "reload",
-    ]
-    return f".:{DNS_PORT} {{\n" + "".join(f"    {line}\n" for line in lines if line) + "}\n"
-
-
-def _deployment(layout: Layout) -> dict[str, Any]:
+def _deployment(layout: Layout, hosts: list[Host]) -> dict[str, Any]:
     container = {
         "name": DNS,
         "image": dns_image_name(layout.release),
@@ -105,7 +100,6 @@ def _deployment(layout: Layout) -> dict[str, Any]:
         {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
         for key in ("not-ready", "unreachable")
     ]
-    hosts = dns_hosts(layout)
     # Each by name: tolerating everything would also put it on cordoned nodes.
     barriers = sorted({barrier for host in hosts for barrier in _barriers(host)})
     tolerated = [{"key": key, "operator": "Exists", "effect": effect} for key, effect in barriers]
@@ -127,8 +121,18 @@ def _deployment(layout: Layout) -> dict[str, Any]:
     }
 
 
+def _standby(layout: Layout, hosts: list[Host]) -> dict[str, Any]:
+    spec, labels = _deployment(layout, hosts), DNS_LABELS | {"moorage.io/standby": "true"}
+    pod = spec["template"]["spec"]
+    del pod["nodeSelector"]
+    named = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [host.name]}]} for host in hosts]
+    pod["affinity"]["nodeAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": named}}
+    return spec | {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+
+
 def _barriers(host: Host) -> list[tuple[str, str]]:
-    return [(taint["key"], taint["effect"]) for taint in host.taints if taint["effect"] != "PreferNoSchedule"]
+    taints = (*role_taints(host), *(host.taints if host.current_taints is None else host.current_taints))
+    return [(taint["key"], taint["effect"]) for taint in taints if taint["effect"] != "PreferNoSchedule"]
 
 
 def _namespaced(api_version: str, kind: str, name: str, **body: Any) -> dict[str, Any]:

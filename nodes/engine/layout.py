@@ -38,6 +38,10 @@ class Host:
     bastion: Hop | None = None
     #: Its kubelet registers with these, so that no pod lands before they are set.
     taints: tuple[dict[str, str], ...] = ()
+    #: Those that it has or is about to get, where they are known.
+    current_taints: tuple[dict[str, str], ...] | None = None
+    #: Whether it is neither cordoned, down nor leaving. One that is joining soon will.
+    takes_pods: bool = True
     runtime: Runtime = field(default_factory=Runtime)
     registry: Route | None = None
     #: Whether it holds its etcd and control-plane roles now, and is neither waiting to join nor leaving.

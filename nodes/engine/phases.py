@@ -20,7 +20,7 @@ from console.core.reconcile.outcomes import Failed, Retry
 
 from ..backups.record import Restore
 from ..observations import SeenNode
-from . import add_ons, facts, plan
+from . import add_ons, cluster_objects, facts, plan
 from .balancing import phase as balancing
 from .build import Build, Job
 from .components import network, runtime
@@ -142,7 +142,7 @@ async def start_dns(build: Build) -> None:
     if (digest := plan.add_ons_digest(build.layout)) == build.cluster.add_ons_digest:
         return
     async with Api(build.connection) as api:
-        await api.ensure(*add_ons.objects(build.layout))
+        await cluster_objects.apply(build, api)
         # Only the first build waits. Later, a cordoned or full worker is no fault of the cluster's.
         has_host = any(not job.failure and job.host in add_ons.dns_hosts(build.layout) for job in build.jobs)
         if build.is_first and has_host and build.layout.has_own_network:
@@ -216,7 +216,8 @@ async def _forget_lost_nodes(build: Build) -> None:
     if (restore := Restore.of(build.cluster)) and restore.strangers:
         async with Api(build.connection) as api:
             for name in restore.strangers:
-                await api.discard(Node, name)
+                if found := await api.find(Node, name):
+                    await api.remove(found)
         restore.strangers = []
         await sync_to_async(build.run.write)(restore=restore.stored())
 
@@ -245,15 +246,14 @@ async def _register(build: Build, job: Job, api: Api) -> None:
     await job.installer.wait_for("kubelet", "report a ready node", is_ready, NODE_SECONDS)
     # A kubelet may not give itself a role.
     spec = NodeSpec(podCIDR=str(host.pod_cidr), podCIDRs=[str(host.pod_cidr)])
-    await api.ensure(Node(metadata=ObjectMeta(name=host.name, labels=role_labels(host)), spec=spec))
+    await api.apply(Node(metadata=ObjectMeta(name=host.name, labels=role_labels(host)), spec=spec), force=True)
     await build.log(f"The node is {'ready' if build.layout.has_own_network else 'registered'}", job)
 
 
 async def _await_dns(api: Api) -> None:
     deadline = time.monotonic() + DNS_SECONDS
     while time.monotonic() < deadline:
-        deployment = await api.get(Deployment, add_ons.DNS, namespace=add_ons.NAMESPACE)
-        if deployment.status and deployment.status.readyReplicas:
+        if cluster_objects.is_serving(await api.find(Deployment, add_ons.DNS, add_ons.NAMESPACE)):
             return
         await asyncio.sleep(2 * POLL_SECONDS)
     warnings = [

@@ -35,7 +35,7 @@ def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan
     digests[REGISTRATION] = digest_of(role_labels(host), host.pod_cidr)
     digests[RUNTIME_REPORT] = digest_of(digests["containerd"], host.runtime.labels)
     binaries = {unit: component.binaries for unit, component in wanted.items()}
-    if host.worker:
+    if host.worker or (host.control_plane and host in add_ons.standby_hosts(layout)):
         digests[DNS_IMAGE] = add_ons.dns_image_name(layout.release)
         binaries[DNS_IMAGE] = (layout.binary("coredns", host),)
     if host in layout.balancers:

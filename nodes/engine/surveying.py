@@ -9,6 +9,7 @@ from console.core.nested import merge_patch
 
 from ..models import Node
 from ..pool_policy import natural
+from ..scheduling import marks, taints
 from .facts import Facts
 from .keys import ClusterKeys
 from .layout import Host, Layout
@@ -90,6 +91,8 @@ def _host(node: Node, setups: Setups, routes: Routes) -> Host:
         pod_cidr=IPv4Network(node.pod_cidr),
         facts=Facts.model_validate(node.facts),
         taints=tuple(node.first_taints),
+        current_taints=_current_taints(node),
+        takes_pods=not (node.is_cordoned or node.deleted_at or node.phase in ("NotReady", "PoweredOff")),
         runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
         registry=routes.of(node),
         serves=node.serves,
@@ -97,3 +100,10 @@ def _host(node: Node, setups: Setups, routes: Routes) -> Host:
         uid=str(node.uid),
         setups={part: setups.of(part, str(node.uid)) for part in PARTS},
     )
+
+
+def _current_taints(node: Node) -> tuple[dict[str, str], ...]:
+    """Those that are wanted, and those that were set by hand. Not those that Kubernetes sets and removes itself."""
+    ours = node.owned_keys.get(marks.TAINTS, ())
+    by_hand = [taint for taint in node.taints if taints.identity(taint) not in ours]
+    return tuple(taints.as_list(marks.layered([marks.of(taint_list=by_hand), node.wanted_marks])[marks.TAINTS]))

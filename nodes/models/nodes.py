@@ -9,6 +9,7 @@ from console.core.conditions import Condition, merge
 from console.core.models import Change, User
 from console.core.problems import Conflict
 
+from ..engine import outage
 from ..engine.balancing.record import VIRTUAL_ADDRESS, Sighting
 from ..engine.standing import Standing
 from . import membership
@@ -147,6 +148,10 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     @property
     def serves(self) -> bool:
         return self.standing == Standing.SERVING
+
+    @property
+    def power_off_warning(self) -> str:
+        return outage.power_off_warning(self)
 
     @property
     def holds_its_roles(self) -> bool:

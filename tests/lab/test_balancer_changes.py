@@ -62,7 +62,8 @@ def server(kubectl):
 def until_served(console, address):
     def is_served():
         status = console.get(CLUSTER)["status"]
-        is_settled = status["phase"] == "Ready" and not status["rollout"] and status.get("loadBalancerMac")
+        is_up = status["phase"] in ("Ready", "Degraded")  # the second while it has no worker
+        is_settled = is_up and not status["rollout"] and status.get("loadBalancerMac")
         return is_settled and status["loadBalancerVip"] == address
 
     eventually(is_served, 300, lambda: console.log_text("c"))

@@ -10,6 +10,7 @@ from tests.support import machine
 from tests.support.console import BUILD_SECONDS, Console, require_local_hosts
 from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
+from tests.support.watches import assert_watches_work
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web, web_pods
 from tests.support.world import conditions
 
@@ -51,7 +52,7 @@ def test_the_demo_ends_ready_with_its_whole_status(console):
         **dict.fromkeys(
             ("Ready", "Provisioned", "SufficientDisk", "SufficientMemory", "NoDiskPressure", "Reconciled"), "True"
         ),
-        **dict.fromkeys(("CertificatesValid", "UpToDate"), "True"),
+        **dict.fromkeys(("CertificatesValid", "UpToDate", "DNSReady", "WorkersReady"), "True"),
         "BackedUp": "Unknown",
         "Updating": "False",
     }
@@ -77,6 +78,10 @@ def test_a_deployment_a_service_by_name_logs_and_exec(kubectl):
     assert_pods_reach_each_other(kubectl, WORKERS)
     first, second = web_pods(kubectl).values()
     assert f"{first['status']['podIP']}]" in kubectl("logs", second["metadata"]["name"])
+
+
+def test_a_watch_that_names_no_version_works(kubectl):
+    assert_watches_work(kubectl)
 
 
 def test_defaults_are_secure(console, kubectl):

@@ -52,7 +52,7 @@ def test_each_role_on_a_host_of_its_own_on_older_releases(console, version):
 def test_a_network_plug_in_comes_from_its_add_on(console):
     """A chart of the test's own stands in for flannel's, and takes the same value."""
     console.start().add_cluster("c", {"all": {**CONTROL, "worker": True}}, rkeConfig={"networkPlugin": "flannel"})
-    eventually(lambda: console.get("clusters/c/")["status"]["phase"] == "Ready", 400)
+    eventually(lambda: console.get("clusters/c/")["status"]["phase"] == "Degraded", 400)
     assert console.node_phases("c") == {"all-1": "Joining"}
     ipam = {"type": "host-local", "ranges": [[{"subnet": "{{ .Values.podCidr }}"}]]}
     bridge = {"type": "bridge", "bridge": "theirs0", "isDefaultGateway": True, "hairpinMode": True, "ipam": ipam}

@@ -181,7 +181,8 @@ class Console:
             return self.node_phases(cluster) == dict.fromkeys(names, "Ready")
 
         eventually(are_ready, BUILD_SECONDS, lambda: self.get(f"clusters/{cluster}/log/"))
-        return self.until_phase(f"clusters/{cluster}/", "Ready")
+        has_worker = any("worker" in node["status"]["rkeNode"]["role"] for node in self.nodes(cluster).values())
+        return self.until_phase(f"clusters/{cluster}/", "Ready" if has_worker else "Degraded")
 
     def log_text(self, cluster):
         return "\n".join(f"{line['node']}: {line['text']}" for line in self.get(f"clusters/{cluster}/log/")["items"])

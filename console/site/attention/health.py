@@ -2,21 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
 
-from clusters.built import SUPERSEDED
+from clusters.built import AWAITING_APPROVAL, DNS_READY, SUPERSEDED, WORKERS_READY
 from clusters.models import Cluster, ClusterPart
 from console.core import kinds
 from console.core.conditions import BLOCKED
 from console.core.models import Reconciled
 from console.core.models.resource import STUCK
 from nodes.drivers.base import TOO_FEW
-from nodes.engine.rollout.record import STOPPED, UP_TO_DATE
+from nodes.engine import outage
+from nodes.engine.rollout.record import PAUSED, STOPPED, UP_TO_DATE, Rollout
+from nodes.engine.standing import Standing
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
+from nodes.serving import NO_WORKER
 from nodes.sites.models import Host
 from nodes.sites.models.base import DOWN
 from tenancy.models import Project
@@ -31,6 +37,8 @@ STEP_FAILED = "StepFailed"
 RESTART, RETRIES, JOINING = 5, 30, 600
 # Kubernetes takes up to 50 s to report a silent node, and what follows from that must not be raised first.
 CONSEQUENCE = 90
+#: For how long a restart that was planned may explain an outage.
+PLANNED_OUTAGE = timedelta(minutes=5)
 LACKS_HOSTS = Q(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
 PRESSURES = {
     "MemoryPressure": "is short of memory",
@@ -78,6 +86,8 @@ class Survey:
                     self.of_parts[found.subject.cluster_id].append(found)
                 yield found
         yield from self._clusters()
+        yield from self._serving()
+        yield from self._plans()
 
     def _read(self, model: Any, also: Q | None = None) -> Iterator[tuple[Any, Finding | None]]:
         """The objects that are stuck or that match, each with the finding about its last run, if there is one."""
@@ -166,25 +176,15 @@ class Survey:
                 yield _too_few(pool, "Updated").muted(pool.template_id in self.refused_templates)
 
     def _clusters(self) -> Iterator[Finding]:
+        members = defaultdict(list)
+        for node in briefly(Node.objects.filter(cluster__in=self.dark, standing=Standing.SERVING)):
+            members[node.cluster_id].append(node)
         for cluster, step in self._read(Cluster, Q(pk__in=self.dark) | Q(hold=STOPPED) | Q(custody=SUPERSEDED)):
             if cluster.custody == SUPERSEDED:
                 cause = cluster.condition("Managed").message
                 yield Finding(cluster, "Superseded", "is managed by another console", cause, "Reclaim or forget it")
             elif cluster.pk in self.dark and cluster.phase != "Restoring":
-                ready = cluster.condition("Ready")
-                needs_key = ready.reason in ("CredentialExpired", "Unauthorized", "UntrustedCertificate")
-                is_edited = needs_key and cluster.provider_name == Cluster.IMPORTED
-                remedy, page = ("Replace the kubeconfig", "edit") if is_edited else ("Check the cluster", "")
-                yield Finding(
-                    cluster,
-                    "ClusterUnavailable",
-                    "is unavailable",
-                    ready.message,
-                    remedy,
-                    page,
-                    Severity.CRITICAL,
-                    patience=2 * RESTART,
-                )
+                yield _unavailable(cluster, members[cluster.pk])
             elif cluster.hold == STOPPED:
                 cause = cluster.condition(UP_TO_DATE).message
                 stopped = Finding(cluster, "PlanStopped", "has a plan that stopped", cause, "Review the plan")
@@ -193,6 +193,61 @@ class Survey:
                 yield step.muted(step.names_one_of(self.of_parts[cluster.pk]))
             elif cluster.phase == "Restoring":
                 yield Finding.undecided(cluster)
+
+    def _serving(self) -> Iterator[Finding]:
+        """Clusters whose API answers, and which cannot run a pod or resolve a name."""
+        unwell = reports("Provisioned", True) & (reports(WORKERS_READY, False) | reports(DNS_READY, False))
+        rows = Cluster.objects.filter(unwell | Q(pk__in=self.dark), deleted_at=None, custody="").order_by()
+        for cluster in briefly(rows, "rollout"):
+            if cluster.pk in self.dark:
+                yield from (Finding.undecided(cluster, aspect) for aspect in ("workers", "dns"))
+                continue
+            workers, dns = cluster.condition(WORKERS_READY), cluster.condition(DNS_READY)
+            is_planned = bool(Rollout.of(cluster).cordoned) and cluster.condition(UP_TO_DATE).reason == "InProgress"
+            is_explained = is_planned or any(node.worker for node in self._troubled_nodes(cluster.pk))
+            if workers.status is False:
+                has_none = workers.reason == NO_WORKER
+                yield Finding(
+                    cluster,
+                    "NoWorker",
+                    "has no worker" if has_none else "has no worker that takes pods",
+                    workers.message,
+                    "Add a worker" if has_none else "Check its nodes",
+                    "nodepools" if has_none else "nodes",
+                    aspect="workers",
+                    patience=RETRIES,
+                    is_muted=is_explained or (has_none and cluster.phase == "Updating"),
+                )
+            if dns.status is False:
+                yield Finding(
+                    cluster,
+                    "DNSUnavailable",
+                    "has no working DNS",
+                    dns.message,
+                    "Check its pods",
+                    severity=Severity.CRITICAL,
+                    aspect="dns",
+                    patience=RETRIES,
+                    is_muted=is_explained and workers.status is False,
+                )
+
+    def _plans(self) -> Iterator[Finding]:
+        """What was saved, and does not reach the hosts until somebody acts."""
+        waits = (Q(conditions__contains=[{"type": UP_TO_DATE, "reason": each}]) for each in (AWAITING_APPROVAL, PAUSED))
+        rows = Cluster.objects.filter(Q(*waits, _connector=Q.OR), deleted_at=None, custody="").order_by()
+        for cluster in briefly(rows, "rollout"):
+            standing = cluster.condition(UP_TO_DATE)
+            cause = f"{standing.message} {'; '.join(Rollout.of(cluster).plan.changes[:3])}"
+            reason, predicate = "PlanAwaitsApproval", "has a plan that awaits approval"
+            if standing.reason == PAUSED:
+                reason, predicate = "PlanPaused", "has a paused plan"
+            yield Finding(cluster, reason, predicate, cause, "Review the plan", aspect="plan", patience=RETRIES)
+        outdated = Q(conditions__contains=[{"type": UP_TO_DATE, "reason": "AwaitingConsent"}])
+        for pool in briefly(NodePool.objects.filter(outdated, deleted_at=None, cluster__custody="").order_by()):
+            cause, predicate = pool.condition(UP_TO_DATE).message, "has a plan that awaits approval"
+            yield Finding(
+                pool, "PlanAwaitsApproval", predicate, cause, "Review the plan", aspect="plan", patience=RETRIES
+            )
 
     def _etcd(self) -> Iterator[Finding]:
         for etcd, step in self._read(EtcdCluster, Q(phase__in=("Unavailable", "Degraded"))):
@@ -238,6 +293,36 @@ class Survey:
         for channel in briefly(NotificationChannel.objects.filter(reports(DELIVERED, False), enabled=True)):
             cause = channel.condition(DELIVERED).message
             yield Finding(channel, "DeliveryFailing", "cannot deliver", cause, "Check and test it", patience=RETRIES)
+
+
+def _unavailable(cluster: Cluster, members: list[Node]) -> Finding:
+    ready = cluster.condition("Ready")
+    found = Finding(
+        cluster,
+        "ClusterUnavailable",
+        "is unavailable",
+        ready.message,
+        "Check the cluster",
+        severity=Severity.CRITICAL,
+        patience=2 * RESTART,
+    )
+    if cluster.provider_name == Cluster.IMPORTED:
+        needs_key = ready.reason in ("CredentialExpired", "Unauthorized", "UntrustedCertificate")
+        return replace(found, remedy="Replace the kubeconfig", remedy_page="edit") if needs_key else found
+    off = [node for node in members if node.power in ("off", "missing")]
+    if off and (cause := outage.stops_api(off, members)):
+        node = off[0]
+        state, remedy = ("is powered off", "Power it on") if node.power == "off" else ("has lost its machine", "See it")
+        return replace(
+            found, cause=f"Its node {node} {state}, and {cause}.", remedy=remedy, remedy_page=f"nodes/{node}"
+        )
+    # An approved plan, or a change of members, restarts what nothing can stand in for.
+    is_restarting = cluster.condition(UP_TO_DATE).reason == "InProgress" or any(
+        node.condition("Updated").reason == "InProgress" for node in members
+    )
+    has_spare = sum(node.control_plane for node in members) > 1 and sum(node.etcd for node in members) > 2
+    is_recent = timezone.now() - datetime.fromisoformat(ready.since) < PLANNED_OUTAGE
+    return found.muted(is_restarting and is_recent and not has_spare)
 
 
 def _node_down(node: Node) -> Finding | None:

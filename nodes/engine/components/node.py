@@ -35,7 +35,7 @@ def role_labels(host: Host) -> dict[str, str]:
     return {f"{ROLE}/{role}": "true" for role, has_it in roles.items() if has_it}
 
 
-def _taints(host: Host) -> list[dict[str, str]]:
+def role_taints(host: Host) -> list[dict[str, str]]:
     if host.worker:
         return []
     role = "control-plane" if host.control_plane else "etcd" if host.etcd else "load-balancer"
@@ -61,7 +61,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "resolvConf": host.facts.resolv_conf,
         "containerRuntimeEndpoint": f"unix://{host.runtime.socket}",
         "cgroupDriver": "systemd" if host.facts.cgroup_v2 else "cgroupfs",
-        "registerWithTaints": [*_taints(host), *host.taints],
+        "registerWithTaints": [*role_taints(host), *host.taints],
     }
     if host.facts.shares_kernel:
         # Swap and disk are the machine's, and an image that is cleaned away cannot be pulled again.

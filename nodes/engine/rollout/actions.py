@@ -9,7 +9,7 @@ from console.core.models import Event, User
 from console.core.problems import Conflict
 
 from .preview import Preview
-from .record import PAUSED, Plan
+from .record import PAUSED, Plan, Rollout
 
 
 def require_built(cluster: Cluster) -> None:
@@ -28,6 +28,27 @@ def preview(cluster: Cluster) -> Preview | None:
 
 def plan_of(found: Preview | None) -> Plan:
     return async_to_sync(found.rehearsed)() if found else Plan()
+
+
+def approval_notice(cluster: Cluster, *, has_given_digest: bool = False) -> str:
+    """For the answer to a write that was saved, and will not reach the hosts by itself. It makes no network call."""
+    if cluster.deleted_at or not ((found := preview(cluster)) and (plan := found.plan).steps):
+        return ""
+    is_any = cluster.approved_plan == ANY_PLAN
+    digest = plan.seal(cluster.uid, cluster.rollouts_ended).digest
+    is_approved = (
+        (is_any and not plan.is_from_moorage)
+        or set(plan.facts) <= set(Rollout.of(cluster).approved)
+        or digest == (cluster.approved_digest if is_any else cluster.approved_plan)
+        # Its digest also covers the blockers, which only the cluster can tell.
+        or (plan.drains and has_given_digest and not is_any)
+    )
+    if not is_approved:
+        changes = "; ".join(plan.changes[:3])
+        return f"The cluster '{cluster}' has a plan that waits for approval on its page, or with approve/: {changes}."
+    if cluster.hold == PAUSED:
+        return f"The plan of the cluster '{cluster}' is paused, and waits for resume/."
+    return ""
 
 
 def approve(actor: User, cluster: Cluster, digest: str = "") -> Cluster:

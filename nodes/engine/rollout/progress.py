@@ -3,7 +3,7 @@
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
-from clusters.built import ANY_PLAN
+from clusters.built import ANY_PLAN, AWAITING_APPROVAL
 from clusters.calls import call_api
 from clusters.client import Api
 from console.core import writes
@@ -34,7 +34,7 @@ class Progress(Desk):
         rollout = self.rollout
         rollout.plan = self.run.call(preview.rehearsed)
         if not rollout.is_approved and not self._take_approval():
-            return self._rest(None, "AwaitingApproval", self._question())
+            return self._rest(None, AWAITING_APPROVAL, self._question())
         if hold := self.cluster.hold:
             return self._rest(False if hold == STOPPED else None, hold, rollout.failure or "Paused between two steps.")
         rollout.failure, rollout.doubted_since = "", None
@@ -66,7 +66,7 @@ class Progress(Desk):
             if not is_named and timezone.now() < rollout.doubted_since + BUDGET_PATIENCE:
                 self.wait("InProgress", f"Waiting for {news[0].pod} on {news[0].node}. {news[0].cause}", seconds=2)
         if not (is_named or (is_any and not plan.is_from_moorage)):
-            if rollout.approved and self.cluster.condition(UP_TO_DATE).reason != "AwaitingApproval":
+            if rollout.approved and self.cluster.condition(UP_TO_DATE).reason != AWAITING_APPROVAL:
                 Event.record(self.cluster, "PlanChanged", self._question(), warning=True)
             # From here on, only a new approval lets it go on.
             rollout.approved, rollout.doubted_since = [], None

@@ -6,12 +6,12 @@ from typing import Self
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, Field
 
+from clusters.built import UP_TO_DATE as UP_TO_DATE
 from clusters.models import Cluster
 
 from ...drain.rehearsal import Blocker
 from ..setups import Part
 
-UP_TO_DATE = "UpToDate"
 PAUSED, STOPPED = "Paused", "Stopped"
 REPLAN_SECONDS = 30
 #: A budget has nothing to spare until the pods of the last drain are ready again. That is no news.
