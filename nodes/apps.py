@@ -5,8 +5,9 @@ class NodesConfig(AppConfig):
     name = "nodes"
 
     def ready(self) -> None:
-        from clusters import providers
+        from clusters import identity, providers
         from clusters.watch import mirrors
+        from console.core.reconcile import loop
 
         from . import edge, wiring
         from .drivers import registry
@@ -28,6 +29,7 @@ class NodesConfig(AppConfig):
         providers.register(Engine())
         mirrors.registered += [NodeMirror, HostPortMirror, ServingMirror]
         mirrors.optional.append(DnsObjectsMirror)
+        loop.guards.append(identity.guard)
         wiring.connect()
         hosted.connect()
         edge.connect()
