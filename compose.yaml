@@ -1,4 +1,5 @@
 # POSTGRES_PASSWORD=... docker compose up, and then `docker compose logs setup` has the first password.
+# The console is at https://localhost:8443. Port 8000 only redirects there, and serves /ca.crt.
 x-moorage: &moorage
   build: .
   init: true
@@ -6,7 +7,7 @@ x-moorage: &moorage
   environment:
     DATABASE_URL: postgresql://moorage:${POSTGRES_PASSWORD:?Choose one of letters and digits}@postgres/moorage
     REDIS_URL: redis://valkey
-    MOORAGE_URL: ${MOORAGE_URL:-http://localhost:8000}
+    MOORAGE_URL: ${MOORAGE_URL:-https://localhost:8443}
     MOORAGE_LOG_FORMAT: json
   # The home holds the keys, which all replicas must share.
   volumes: [home:/var/lib/moorage, cache:/var/cache/moorage]

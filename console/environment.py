@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -38,8 +38,8 @@ class StartupError(Exception):
 class Tls:
     #: None where the default would be out of range.
     port: int | None
-    #: A port that the operator chose must be free. The default may be taken.
-    port_is_given: bool
+    #: A port that the operator chose, or that people are sent to, must be free. Otherwise it may be taken.
+    is_required: bool
     #: Empty if there is neither a port nor a given address.
     url: str
     url_is_given: bool
@@ -117,7 +117,10 @@ class Environment:
         home = Path("/var/lib/moorage") if is_root else _user_folder("XDG_DATA_HOME", ".local/share")
         cache = SYSTEM_CACHE if is_root else _user_folder("XDG_CACHE_HOME", ".cache")
         bind, port = _text("MOORAGE_BIND", "127.0.0.1"), _port("MOORAGE_PORT") or 8000
-        url = _public_url(f"http://{_reachable(bind)}:{port}")
+        url, proxies = _public_url(f"http://{_reachable(bind)}:{port}"), _networks("MOORAGE_TRUSTED_PROXIES")
+        tls = _tls(port, url)
+        if not _is_loopback(bind):
+            url, tls = _moved_to_tls(url, tls, is_proxied=bool(proxies and _text("MOORAGE_URL")))
         return cls(
             home=Path(_text("MOORAGE_HOME", str(home))).expanduser().resolve(),
             cache=Path(_text("MOORAGE_CACHE", str(cache))).expanduser().resolve(),
@@ -129,13 +132,13 @@ class Environment:
             allowed_addresses=_networks("MOORAGE_ALLOWED_ADDRESSES"),
             local_network=_local_network(),
             releases=_releases(),
-            tls=_tls(port, url),
+            tls=tls,
             edge=_edge(bind, url),
             registry_url=_registry_url(),
             registry_ca=_file("MOORAGE_REGISTRY_CA"),
             registry_program=shutil.which("docker-registry"),
             backups=_backups(),
-            trusted_proxies=_networks("MOORAGE_TRUSTED_PROXIES"),
+            trusted_proxies=proxies,
             kubeconfig_ca=_kubeconfig_ca(),
             replica_address=_text("MOORAGE_REPLICA_ADDRESS")[:253],
             location=_text("MOORAGE_LOCATION")[:253],
@@ -143,6 +146,11 @@ class Environment:
             event_days=_days("MOORAGE_EVENT_DAYS", "90"),
             audit_days=_days("MOORAGE_AUDIT_DAYS", "forever"),
         )
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether other machines can reach its ports."""
+        return not _is_loopback(self.bind)
 
     @property
     def own_url(self) -> str:
@@ -252,6 +260,13 @@ def _reachable(bind: str) -> str:
     return _in_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bind, bind))
 
 
+def _is_loopback(bind: str) -> bool:
+    try:
+        return ip_address(bind).is_loopback
+    except ValueError:
+        return bind.lower() == "localhost"
+
+
 def _in_url(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
@@ -298,6 +313,18 @@ def _tls(plain_port: int, plain_url: str) -> Tls:
     if bool(certificate) != bool(key):
         raise StartupError("Set both MOORAGE_TLS_CERT and MOORAGE_TLS_KEY, or neither.")
     return Tls(port, bool(given_port), given_url or usual_url, bool(given_url), certificate, key)
+
+
+def _moved_to_tls(url: str, tls: Tls, *, is_proxied: bool) -> tuple[str, Tls]:
+    """Beyond loopback, the plain port serves only a trusted proxy. With none, the console's address is its TLS one."""
+    if is_proxied:
+        return url, tls
+    if url.startswith("http:"):
+        if not tls.url:
+            raise StartupError("MOORAGE_BIND is not loopback, so pages need TLS. Choose a port with MOORAGE_TLS_PORT.")
+        url = tls.url
+    is_own_port = (urlsplit(url).port or 443) == tls.port
+    return url, replace(tls, is_required=tls.is_required or is_own_port)
 
 
 def _edge(plain_bind: str, plain_url: str) -> Edge:

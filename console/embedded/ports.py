@@ -19,7 +19,7 @@ def check(environment: Environment) -> bool:
     if edge.port and edge.port_is_given and (obstacle := _obstacle(edge.bind, edge.port)):
         raise StartupError(f"{obstacle} Choose another with MOORAGE_EDGE_PORT or MOORAGE_EDGE_BIND.")
     obstacle = _obstacle(bind, tls.port) if tls.port else "MOORAGE_PORT leaves no room for the TLS port above it."
-    if obstacle and tls.port_is_given:
+    if obstacle and tls.is_required:
         raise StartupError(f"{obstacle} Choose another with MOORAGE_TLS_PORT.")
     if obstacle:
         print(f"moorage: {obstacle} {WITHOUT_TLS}", file=sys.stderr, flush=True)

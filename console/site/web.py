@@ -19,7 +19,7 @@ from clusters.kubectl import lines
 from console.environment import Environment, StartupError
 from nodes.drivers.local import bridge
 
-from .proxies import BehindProxies
+from .proxies import BehindProxies, OnlyRedirects
 
 logger = logging.getLogger("moorage.web")
 
@@ -46,14 +46,15 @@ class Web(uvicorn.Server):
     """The plain listener, which starts and stops the others."""
 
     def __init__(self, environment: Environment) -> None:
-        super().__init__(_config(EVERYTHING, host=environment.bind, port=environment.port))
+        listener = {"host": environment.bind, "port": environment.port}
+        super().__init__(_config(EVERYTHING, only_redirects=environment.is_exposed, **listener))
         self.bind, self.tls, self.given = environment.bind, environment.tls, trust.given_context()
         self.listeners: dict[str, TlsListener] = {}
         self.failing: set[str] = set()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self._listen_where_wanted()  # first, so that /readyz answers only once TLS does
-        if self.tls.port_is_given and self.bind in self.failing:
+        if self.tls.is_required and self.bind in self.failing:
             raise StartupError(f"Cannot serve TLS on {self.bind} port {self.tls.port}. Check MOORAGE_TLS_PORT.")
         await super().startup(sockets)
         self.follower = asyncio.create_task(self._follow())
@@ -102,9 +103,13 @@ class Web(uvicorn.Server):
         return TlsListener(EVERYTHING if is_main else REGISTRY_ONLY, listening, context)
 
 
-def _config(application: str, **listener: Any) -> uvicorn.Config:
+def _config(application: str, *, only_redirects: bool = False, **listener: Any) -> uvicorn.Config:
+    def load() -> Any:
+        served = BehindProxies(import_from_string(application), settings.MOORAGE.trusted_proxies)
+        return OnlyRedirects(served, settings.MOORAGE) if only_redirects else served
+
     return uvicorn.Config(
-        lambda: BehindProxies(import_from_string(application), settings.MOORAGE.trusted_proxies),
+        load,
         factory=True,
         proxy_headers=False,
         lifespan="off",

@@ -51,7 +51,23 @@ def test_sources_of_releases(monkeypatch, typed, meant):
 def test_empty_and_padded_settings(monkeypatch):
     for name, value in {"MOORAGE_PORT": " 9000\r", "MOORAGE_URL": "", "MOORAGE_BIND": "::"}.items():
         monkeypatch.setenv(name, value)
-    assert Environment.read().url == "http://[::1]:9000"
+    assert Environment.read().own_url == "http://[::1]:9000"
+
+
+@pytest.mark.parametrize(
+    ("bind", "url", "proxies", "expected", "needs_tls"),
+    [
+        ("localhost", "", "", "http://localhost:8000", False),
+        ("0.0.0.0", "", "", "https://127.0.0.1:8443", True),
+        ("0.0.0.0", "http://moorage.example.org:8000", "", "https://moorage.example.org:8443", True),
+        ("192.0.2.1", "https://moorage.example.org:8443", "", "https://moorage.example.org:8443", True),
+        ("192.0.2.1", "https://moorage.example.org", "192.0.2.9", "https://moorage.example.org", False),
+    ],
+)
+def test_beyond_loopback_the_address_is_a_tls_one(monkeypatch, bind, url, proxies, expected, needs_tls):
+    for name, value in {"MOORAGE_BIND": bind, "MOORAGE_URL": url, "MOORAGE_TRUSTED_PROXIES": proxies}.items():
+        monkeypatch.setenv(name, value)
+    assert (Environment.read().url, Environment.read().tls.is_required) == (expected, needs_tls)
 
 
 def test_each_home_has_keys_of_its_own_that_last(monkeypatch, tmp_path):
