@@ -6,11 +6,13 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
+from django.utils.decorators import method_decorator
 from django.utils.html import format_html_join
 
-from . import deletion, kinds, writes
-from .forms import ResourceForm
+from . import deletion, frozen, kinds, writes
+from .forms import ResourceForm, consent
 from .models import Reconciled, Resource, User
+from .pages.once import once
 from .problems import Conflict
 
 
@@ -18,6 +20,9 @@ def user_of(request: HttpRequest) -> User:
     return cast(User, request.user)
 
 
+@method_decorator(once, "changeform_view")
+@method_decorator(once, "changelist_view")
+@method_decorator(once, "delete_view")
 class ResourceAdmin(admin.ModelAdmin[Any]):
     search_fields = ["name"]
     list_filter = ["phase"]
@@ -41,10 +46,14 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         return self.kind.can_create and self.model.may_be_created_by(request.user)
 
     def has_change_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
-        return bool(self.kind.form) and self.has_delete_permission(request, obj) and not (obj and obj.deleted_at)
+        if obj and (obj.deleted_at or frozen.reason(obj, "save")):
+            return False
+        return bool(self.kind.form) and self.has_delete_permission(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
-        return obj.is_open_to(user_of(request), "change") if obj else request.user.is_staff
+        if not obj:
+            return request.user.is_staff
+        return obj.is_open_to(user_of(request), "change") and not frozen.reason(obj, "change")
 
     def get_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
         status = self.get_readonly_fields(request, obj)
@@ -65,6 +74,12 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         form = cast(type[ResourceForm], super().get_form(request, obj, change, form=base, fields=base._meta.fields))
         form.actor = user_of(request)
         return form
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any) -> Any:
+        shown = context["adminform"]
+        if consent.CONSENT in shown.form.fields:  # it was added after the fields were listed
+            shown.fieldsets = [(None, {"fields": [consent.CONSENT]}), *shown.fieldsets]
+        return super().render_change_form(request, context, *args, **options)
 
     def save_model(self, request: HttpRequest, obj: Resource, form: Any, change: bool) -> None:
         form.commit()
@@ -100,4 +115,7 @@ class ReconciledAdmin(ResourceAdmin):
     @admin.action(description="Retry selected %(verbose_name_plural)s")
     def retry(self, request: HttpRequest, queryset: QuerySet[Reconciled]) -> None:
         for obj in queryset:
-            writes.retry(user_of(request), obj)
+            try:
+                writes.retry(user_of(request), obj)
+            except Conflict as conflict:
+                self.message_user(request, f"{obj}: {conflict}", messages.ERROR)

@@ -1,4 +1,4 @@
-"""Forgets old events, log lines, audit entries and sessions."""
+"""Forgets old events, log lines, audit entries, sessions and sent forms."""
 
 from datetime import timedelta
 from typing import Any
@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
-from .models import AuditEntry, Event, LogLine
+from .models import AuditEntry, Event, LogLine, Submission
 
 #: Rows go in batches, so that no transaction is long.
 BATCH = 5000
@@ -28,6 +28,9 @@ def forget_the_old() -> None:
     for uid, _ in counts.filter(lines__gt=LogLine.KEPT_PER_SUBJECT):
         LogLine.trim(uid)
     SessionStore.clear_expired()
+    _delete(Submission.objects.filter(created_at__lt=timezone.now() - Submission.KEPT_FOR))
+    answered = Submission.objects.filter(answer__isnull=False)
+    answered.filter(finished_at__lt=timezone.now() - Submission.ANSWER_KEPT_FOR).update(answer=None)
 
 
 def _delete(rows: QuerySet[Any]) -> None:

@@ -46,6 +46,10 @@ class AccountAdapter(DefaultAccountAdapter):
         if user := User.objects.filter(name=credentials.get("username", "").lower()).first():
             AuditEntry.record(user, "SignInFailed", "Gave a wrong password")
 
+    def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
+        AuditEntry.record(user, "SignInFailed", "Tried to sign in while disabled")
+        return super().respond_user_inactive(request, user)
+
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         """allauth's own has the Host header in it, so each port that a guesser named would have its own count.
 

@@ -1,7 +1,25 @@
 // Inputs whose choice changes the form. Used by the admin too.
 (() => {
+  // A form that was drawn again came by POST. Reload and Back should fetch it at its own address.
+  const redrawn = document.querySelector("form[data-redraws]");
+  if (redrawn && redrawn.getAttribute("action") !== location.pathname + location.search) {
+    history.replaceState(null, "", redrawn.getAttribute("action"));
+  }
+
+  // After Back, the browser puts back the choice that led away, beside the inputs of the one before.
+  addEventListener("pageshow", () => {
+    for (const option of document.querySelectorAll("[data-parameter] option")) option.selected = option.defaultSelected;
+  });
+
   document.addEventListener("change", ({ target }) => {
     if (!target.matches("[data-parameter]")) return;
+    if (target.form?.matches("[data-redraws]")) {
+      const asking = Object.assign(document.createElement("input"), { type: "hidden", name: "_redraw", value: target.dataset.parameter });
+      target.form.append(asking);
+      HTMLFormElement.prototype.submit.call(target.form);
+      asking.remove();
+      return;
+    }
     const query = new URLSearchParams(location.search);
     query.set(target.dataset.parameter, target.value);
     for (const name of ["name", "description"]) {

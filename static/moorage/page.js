@@ -2,6 +2,7 @@
 (() => {
   const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
   const UNITS = { year: 31536000, day: 86400, hour: 3600, minute: 60 };
+  const ANSWER_AWAITED_MS = 10000;
 
   function tellTimes() {
     for (const time of document.querySelectorAll("time[datetime]:not([data-exact])")) {
@@ -64,14 +65,39 @@
     const button = target.closest("[data-click]");
     if (button) clicks[button.dataset.click](button);
   });
+  // The second click of a double click would act again, or hit the button that has taken the first one's place.
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("button");
+    const sends = button?.matches("[hx-post]") || (button?.type === "submit" && button.form?.matches("[method=post], [hx-post]"));
+    if (event.detail < 2 || !sends || button.matches('[hx-sync$="queue all"]')) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, { capture: true });
+
+  // A live page draws its forms anew, with new ids. One that is sent again while its answer is awaited is still the same.
+  const sent = new WeakMap();
+  document.addEventListener("submit", ({ target: form }) => {
+    const id = form.elements._form;
+    if (!id) return;
+    const last = sent.get(form);
+    if (last && performance.now() - last.at < ANSWER_AWAITED_MS) id.value = last.id;
+    else sent.set(form, { id: id.value, at: performance.now() });
+  });
+
   document.addEventListener("keydown", ({ key }) => {
     if (key !== "Escape") return;
     document.querySelector("details.menu[open] summary")?.focus();
     closeMenus();
   });
   document.addEventListener("change", async ({ target }) => {
-    if (target.matches("[data-load-into]") && target.files.length) {
-      document.getElementById(target.dataset.loadInto).value = await target.files[0].text();
+    if (!target.matches("[data-load-into]") || !target.files.length) return;
+    const [file] = target.files;
+    try {
+      const text = new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer());
+      document.getElementById(target.dataset.loadInto).value = text;
+    } catch {
+      target.value = "";
+      showError(`${file.name} was not loaded, since it is not text in UTF-8. Save it as that.`);
     }
   });
   document.addEventListener("input", ({ target }) => target.closest(".filters, .narrowing")?.toggleAttribute("data-half-filled", true));

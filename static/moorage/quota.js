@@ -5,9 +5,11 @@
   let asking;
 
   async function redraw() {
+    const body = new URLSearchParams(new FormData(form));
+    body.delete("_form"); // this is no sending of the form
     const answer = await fetch(location.href, {
       method: "POST",
-      body: new URLSearchParams(new FormData(form)),
+      body,
       headers: { "X-Quota-Preview": "true" },
       signal: asking.signal,
     });

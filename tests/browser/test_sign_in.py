@@ -30,6 +30,7 @@ def add_provider(console, page, provider):
     page.get_by_label("Display name").fill(f"Corp {MARKUP}")
     for label, key in (("Issuer", "issuer"), ("Client ID", "clientID"), ("Client secret", "clientSecret")):
         page.get_by_label(label).fill(client[key])
+    page.get_by_label("Allow everyone").check()
     page.get_by_role("button", name="Create identity provider").click()
     expect(page.locator("#object-title .state")).to_have_text("Ready")
     page.goto("/projects/_new/")

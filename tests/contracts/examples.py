@@ -33,7 +33,14 @@ def make_examples(world):
     world.admin.create("cloudcredentials/", EXAMPLE, driver="ssh", config={"sshKey": new_key()})
     world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
     world.root.create(f"clusters/{EXAMPLE}/addons/", EXAMPLE, preset="ingress", values="a: 1\n", secretValues="b: 2")
-    world.root.create("identityproviders/", EXAMPLE, issuer="https://sso.invalid", clientID="id", clientSecret="s")
+    world.root.create(
+        "identityproviders/",
+        EXAMPLE,
+        issuer="https://sso.invalid",
+        clientID="id",
+        clientSecret="s",
+        allowedGroups=["staff, all"],
+    )
     world.admin.create("notificationchannels/", EXAMPLE, type="slack", url="https://chat.invalid/hook")
     colleague = Person(EXAMPLE, world.tenant, is_administrator=True).user
     return {

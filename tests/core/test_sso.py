@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+import socket
 import ssl
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlsplit
@@ -16,7 +17,7 @@ from django.utils import timezone
 from clusters import pki
 from console.core.models import AuditEntry, IdentityProvider, Token, User
 from console.core.reconcile.queue import wake
-from console.core.sso import dialling
+from console.core.sso import accounts, dialling
 from tenancy.models import Namespace, Project
 from tests.contracts.test_secrets import database_dump
 from tests.support.forms import submit
@@ -24,6 +25,7 @@ from tests.support.oidc import Provider
 from tests.support.world import PASSWORD, errors, reconcile_due
 
 START, ROUTE = "/accounts/oidc/corp/login/", "identityproviders/corp/"
+GROUPS = "spec.allowedGroups"
 DISCOVERY = "/.well-known/openid-configuration"
 
 
@@ -37,7 +39,7 @@ def running():
 def corp(running, world):
     running.lies.clear()
     running.client = running.register(f"http://localhost{START}callback/")
-    world.root.create("identityproviders/", "corp", displayName="Corp", **running.client)
+    world.root.create("identityproviders/", "corp", displayName="Corp", allowEveryone=True, **running.client)
     return running
 
 
@@ -126,7 +128,7 @@ def test_an_administrator_joins_an_account_to_a_subject(world, corp):
 def test_a_name_that_a_platform_awaits_gives_no_role(world, corp):
     world.root.api("DELETE", ROUTE)
     world.root.create("platforms/", "new", tenantID="new", administrators=["kim"])
-    world.root.create("identityproviders/", "corp", tenantID="new", **corp.client)
+    world.root.create("identityproviders/", "corp", tenantID="new", allowEveryone=True, **corp.client)
     sign_in(corp)
     assert (User.objects.get(name="kim").tenant.name, User.objects.get(name="kim").is_staff) == ("new", False)
 
@@ -137,7 +139,7 @@ def test_claims_that_name_nobody_are_refused_in_words(world, corp):
     assert "cannot be a user name" in refusal(markup) and "<b>" not in markup.answer.text
     world.root.patch(ROUTE, usernameClaim="email", groupsClaim="realm.roles")
     assert "has not verified" in refusal(sign_in(corp, email="kim@example.org", email_verified=False))
-    sign_in(corp, email="kim@example.org", realm={"roles": ["b", "a", "a", 7, {}, "nul\x00", "x" * 300]})
+    sign_in(corp, email="kim@example.org", realm={"roles": ["b", "a", "a", 7, {}, "ad\x00mins", "x" * 300]})
     assert User.objects.get(name="kim@example.org").groups == ["a", "b"]
 
 
@@ -209,10 +211,69 @@ def test_who_may_not_sign_in(world, corp):
     assert User.objects.get(name="kim").groups == []
     world.admin.patch("users/kim/", enabled=False)
     assert sign_in(corp, groups=["staff"]).answer["Location"] == "/accounts/inactive/"
+    assert AuditEntry.objects.filter(subject_name="kim").first().message == "Tried to sign in while disabled"
     world.root.patch(ROUTE, enabled=False)
     nobody = Client(SERVER_NAME="localhost")
     assert "Corp" not in nobody.get("/accounts/login/").text
     assert [nobody.get(url).status_code for url in (START, f"{START}callback/")] == [404, 404]
+
+
+def test_a_provider_must_say_who_may_sign_in(world, corp):
+    assert "or allow everyone" in errors(world.root.try_create("identityproviders/", "x", **corp.client))[GROUPS]
+    assert world.root.patch(ROUTE, allowedGroups=["staff"]).json()["spec"]["allowEveryone"] is False
+    assert list(errors(world.root.patch(ROUTE, allowedGroups=[]))) == [GROUPS]
+    assert world.root.patch(ROUTE, allowedGroups=[], allowEveryone=True).status_code == 200
+    assert "either everyone" in submit(world.root, f"/{ROUTE}edit/", allowed_groups="staff").text
+
+
+def test_an_allowed_domain_takes_only_verified_addresses(world, corp):
+    changed = world.root.patch(ROUTE, allowedGroups=["guests"], allowedDomains=["@Example.org, example.net"])
+    assert changed.json()["spec"]["allowedDomains"] == ["example.org", "example.net"]
+    for claims in [
+        {"email": "kim@example.org"},
+        {"email": "kim@example.org", "email_verified": False},
+        {"email": "kim@sub.example.org", "email_verified": True},
+        {"email": "example.org", "email_verified": True},
+        {"hd": "example.org"},
+    ]:
+        assert "no verified e-mail address" in refusal(sign_in(corp, **claims)), claims
+    assert sign_in(corp, email="Kim@EXAMPLE.org", email_verified=True).get("/").status_code == 200
+    assert sign_in(corp, "u2", preferred_username="lou", groups=["guests"]).get("/").status_code == 200
+
+
+def test_at_google_the_domain_is_that_of_the_workspace(world):
+    spec = {"issuer": accounts.GOOGLE, "clientID": "id", "allowedDomains": ["example.org"], "enabled": False}
+    world.root.create("identityproviders/", "google", usernameClaim="email", **spec)
+    private = {"sub": "1", "email": "kim@example.org", "email_verified": True}
+    with pytest.raises(accounts.Refused):
+        accounts.user_for(IdentityProvider.objects.get(), private)
+    assert accounts.user_for(IdentityProvider.objects.get(), private | {"hd": "example.org"}).name == "kim@example.org"
+
+
+def test_groups_with_commas_between_them_are_asked_about(world, corp):
+    def save(typed):
+        return submit(world.root, f"/{ROUTE}edit/", allowed_groups=typed, allow_everyone=None)
+
+    for typed in ("eng, admins", "eng;admins", '"eng", "admins"'):
+        assert "several groups?" in save(typed).text
+    assert save('eng\r\n"Sales, north"\r\ncn=ops,ou=groups').status_code == 302
+    assert submit(world.root, f"/{ROUTE}edit/").status_code == 302
+    assert IdentityProvider.objects.get().allowed_groups == ["eng", "Sales, north", "cn=ops,ou=groups"]
+
+
+def test_it_connects_to_the_address_that_was_checked(running, monkeypatch):
+    lookups, resolve = [], socket.getaddrinfo
+
+    def changing(host, *args, **options):
+        if host == "sso.invalid":
+            lookups.append(host)
+            host = "127.0.0.1" if len(lookups) == 1 else "127.0.0.2"
+        return resolve(host, *args, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", changing)
+    provider = IdentityProvider(issuer=f"http://sso.invalid:{running.port}")
+    answer = dialling.session(provider).get(provider.discovery_url)
+    assert (answer.json()["issuer"], lookups) == (provider.issuer, ["sso.invalid"])
 
 
 def test_groups_lapse_for_someone_who_no_longer_signs_in(world, corp):
@@ -263,7 +324,7 @@ def _state(browser):
 
 
 def test_only_a_superuser_adds_a_provider_and_only_a_sound_one(world):
-    sound = {"issuer": "https://sso.invalid", "clientID": "moorage"}
+    sound = {"issuer": "https://sso.invalid", "clientID": "moorage", "allowedGroups": ["staff"]}
     assert world.admin.try_create("identityproviders/", "x", **sound).status_code == 403
     for spec in [
         *({"issuer": each} for each in ("", "sso.invalid", "http://sso.invalid", "https://a:b@sso.invalid")),
@@ -271,6 +332,9 @@ def test_only_a_superuser_adds_a_provider_and_only_a_sound_one(world):
         {"caCertificate": "not PEM é"},
         {"usernamePrefix": "Corp "},
         {"groupDays": 0},
+        {"allowedGroups": [" "]},
+        {"allowedDomains": ["*.example.org"]},
+        {"allowEveryone": True},
         {"allowedGroups": ["x" * 254]},
     ]:
         answer = world.root.try_create("identityproviders/", "x", **{**sound, **spec})

@@ -23,7 +23,9 @@ def furnish(console, folder):
     console.api.post("configmaps/", json={"metadata": {"name": "motd"}, "data": {"text": "Welcome"}})
     hook = {"url": f"{console.url}/healthz", "enabled": False}
     console.create("notificationchannels/", "on-call", type="slack", **hook)
-    console.create("identityproviders/", "staff", issuer=console.url, clientID="moorage", enabled=False)
+    console.create(
+        "identityproviders/", "staff", issuer=console.url, clientID="moorage", allowedGroups=["staff"], enabled=False
+    )
     _add_a_site_and_a_mesh(console)
     console.until_nodes_ready("harbour", "control-1", "worker-1", "worker-2")
     console.create("clusters/harbour/snapshots/", "first")

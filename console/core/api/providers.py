@@ -14,7 +14,9 @@ class IdentityProviderSpec(TenantSpec):
     usernameClaim = Text(source="username_claim", help_text="preferred_username by default.")
     usernamePrefix = Text(source="username_prefix")
     groupsClaim = Text(source="groups_claim", help_text="groups by default. Dots lead into a nested claim.")
-    allowedGroups = TextList(source="allowed_groups", help_text="If any are listed, only their people sign in.")
+    allowedGroups = TextList(source="allowed_groups", help_text="Their people can sign in.")
+    allowedDomains = TextList(source="allowed_domains", help_text="So can people with a verified address there.")
+    allowEveryone = Flag(source="allow_everyone", help_text="All whom the provider knows, in place of those two.")
     groupDays = Number(source="group_days", help_text="How long groups last after a sign-in; 30 by default.")
 
 

@@ -1,4 +1,5 @@
 from .base import ResourceForm
+from .groups import GroupsField
 from .pairs import LinesField, PairsField
 
-__all__ = ["LinesField", "PairsField", "ResourceForm"]
+__all__ = ["GroupsField", "LinesField", "PairsField", "ResourceForm"]

@@ -10,6 +10,7 @@ from django.forms.models import construct_instance
 from .. import lookup, writes
 from ..models import Resource, User
 from ..problems import Conflict, Invalid, Problem, no_such
+from . import consent
 from .pairs import PairsField
 
 
@@ -26,6 +27,9 @@ class ResourceForm(forms.ModelForm[Any]):
     #: More of those, under titles of their own, and the titles that start unfolded.
     sections: Mapping[str, Sequence[str]] = {}
     open_sections: Collection[str] = ()
+
+    #: The inputs that follow from a schema of settings, and so from the chosen driver.
+    settings_inputs: tuple[str, ...] = ()
 
     actor: User
 
@@ -86,11 +90,14 @@ class ResourceForm(forms.ModelForm[Any]):
             return
         self.fill(obj)
         try:
-            writes.check(self.actor, obj, self.cleaned_data.get("version"))
+            change = writes.check(self.actor, obj, self.cleaned_data.get("version"))
         except Invalid as invalid:
             self.show(invalid.problems)
         except (Conflict, PermissionDenied) as refusal:
             self.add_error(None, str(refusal))
+        else:
+            if not self.errors:
+                consent.ask(self, change.old, obj)
 
     def _limit_choices(self, name: str, field: "forms.ModelChoiceField[Any]", is_owner: bool) -> None:
         model: type[Resource] = self.instance._meta.get_field(name).related_model

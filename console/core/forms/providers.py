@@ -5,7 +5,9 @@ from django.conf import settings
 from django.utils.html import format_html
 
 from ..models import IdentityProvider
+from ..models.providers import EITHER_OR
 from .base import ResourceForm
+from .groups import GroupsField
 from .pairs import LinesField
 from .secrets import secret_field
 
@@ -16,11 +18,13 @@ class IdentityProviderForm(ResourceForm):
 
     new_secret = forms.CharField()
     scopes = LinesField(help_text="One to a line. Some providers send groups only for the scope groups.")
-    allowed_groups = LinesField(help_text="One to a line. With none, all whom the provider knows can sign in.")
+    allowed_groups = GroupsField(help_text="One to a line. Their people can sign in.")
+    allowed_domains = LinesField(help_text="One to a line. So can people with a verified e-mail address there.")
 
     class Meta:
         model = IdentityProvider
-        fields = ["tenant", "name", "display_name", "issuer", "client_id", "new_secret", "allowed_groups", "is_active"]
+        fields = ["tenant", "name", "display_name", "issuer", "client_id", "new_secret"]
+        fields += ["allowed_groups", "allowed_domains", "allow_everyone", "is_active"]
         fields += ["scopes", "username_claim", "username_prefix", "groups_claim", "group_days", "ca_certificate"]
         fields += ["labels", "annotations"]
         widgets = {"ca_certificate": forms.Textarea({"rows": 4, "spellcheck": "false"})}
@@ -36,6 +40,11 @@ class IdentityProviderForm(ResourceForm):
         is_stored = bool(provider.client_secret)
         self.fields["new_secret"] = secret_field(is_stored=is_stored, multiline=False, label="Client secret")
         self.fields["scopes"].widget.attrs["rows"] = 4
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if given.get("allow_everyone") and (given.get("allowed_groups") or given.get("allowed_domains")):
+            self.add_error("allow_everyone", EITHER_OR)
 
     def fill(self, obj: IdentityProvider) -> None:
         obj.client_secret = self.cleaned_data.get("new_secret", "").strip() or obj.client_secret

@@ -21,6 +21,7 @@ class SettingsInputs:
         self.declared = {key: info for key, info in schema.declared().items() if key not in without}
 
     def add_to(self, form: "ResourceForm", stored: dict[str, Any], stored_secrets: Collection[str] = ()) -> None:
+        form.settings_inputs = (*form.settings_inputs, *self.inputs)
         for key, info in self.declared.items():
             name = self.input(key)
             form.fields[name] = _field(key, info, is_stored=key in stored_secrets)

@@ -4,6 +4,7 @@ from .people import ADMINISTRATORS, Tenant, TenantResource, User
 from .providers import IdentityProvider
 from .replicas import ControlPlane
 from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, ResourceQuerySet, Verb
+from .submissions import Submission
 from .tokens import Bearer, Token
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Reconciled",
     "Resource",
     "ResourceQuerySet",
+    "Submission",
     "Tenant",
     "TenantResource",
     "Token",

@@ -90,12 +90,14 @@ class User(TenantResource, AbstractBaseUser):
     USERNAME_FIELD = "name"
 
     plural = "users"
+    grants_access = True
     name_scope = ()
     spec_fields = (
         *("display_name", "password", "is_active", "is_administrator", "is_superuser"),
         *("identity_provider", "subject"),
         *("groups", "administrator_by_group"),  # which only Moorage writes
     )
+    derived_fields = ("times_disabled",)
     shown_with = ("tenant", "identity_provider")
     shown_without = ("identity_provider__client_secret",)
     reserved_for_superusers = Q(is_superuser=True)
@@ -118,6 +120,8 @@ class User(TenantResource, AbstractBaseUser):
     groups = groups.field(editable=False)
     #: Apart from `is_administrator`, so that the role can go with the group and still stay where it was given by hand.
     administrator_by_group = models.BooleanField(default=False, editable=False)
+    #: Sessions are signed with it, so that those which a disabling ended stay ended.
+    times_disabled = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     #: Set this to change the password through the write path.
     new_password = ""
@@ -139,6 +143,8 @@ class User(TenantResource, AbstractBaseUser):
         names.validate_user_name(name)
 
     def fill_defaults(self, change: Change) -> None:
+        if change.old and change.old.is_active and not self.is_active:
+            self.times_disabled = change.old.times_disabled + 1
         if change.old and self._identity != change.old._identity:
             self.set_unusable_password()  # which also ends their sessions
             self.groups = []
@@ -192,6 +198,10 @@ class User(TenantResource, AbstractBaseUser):
     @property
     def _identity(self) -> tuple[Any, str]:
         return self.identity_provider_id, self.subject
+
+    def get_session_auth_hash(self) -> str:
+        signed = super().get_session_auth_hash()
+        return f"{signed}:{self.times_disabled}" if self.times_disabled else signed
 
     def compute_phase(self) -> str:
         return "Active" if self.is_active else "Disabled"

@@ -17,6 +17,7 @@ from .resource import Change, Reconciled
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 ISSUER = r"https?://(?:[-A-Za-z0-9.]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:/[-\w.~%/:@+=]*)?"
+EITHER_OR = "Allow either everyone, or groups and domains."
 
 
 def usual_scopes() -> list[str]:
@@ -27,10 +28,12 @@ class IdentityProvider(TenantResource, Reconciled):
     """Only a superuser writes one, since the sign-in page and user names are shared by all tenants."""
 
     plural = "identityproviders"
+    grants_access = True
     name_scope = ()
     spec_fields = (
         *("display_name", "is_active", "issuer", "client_id", "client_secret", "ca_certificate", "scopes"),
-        *("username_claim", "username_prefix", "groups_claim", "allowed_groups", "group_days"),
+        *("username_claim", "username_prefix", "groups_claim", "group_days"),
+        *("allowed_groups", "allowed_domains", "allow_everyone"),
     )
     reserved_for_superusers = Q(pk__isnull=False)
 
@@ -50,6 +53,11 @@ class IdentityProvider(TenantResource, Reconciled):
     )
     groups_claim = models.CharField(max_length=253, default="groups", help_text="Dots lead into a nested claim.")
     allowed_groups = groups.field()
+    allowed_domains = ArrayField(models.CharField(max_length=253), default=list, blank=True, size=100)
+    allow_everyone = models.BooleanField(
+        default=False,
+        help_text="In place of groups and domains. At a public provider, such as Google, this means anyone at all.",
+    )
     group_days = models.IntegerField(
         "groups last (days)",
         default=30,
@@ -67,11 +75,16 @@ class IdentityProvider(TenantResource, Reconciled):
     def fill_defaults(self, change: Change) -> None:
         self.scopes = list(dict.fromkeys(["openid", *" ".join(self.scopes).split()]))
         self.allowed_groups = groups.tidy(self.allowed_groups)
+        domains = re.split(r"[\s,;]+", " ".join(self.allowed_domains).lower())
+        self.allowed_domains = groups.tidy(each.removeprefix("@") for each in domains)
+        if change.old and change.old.allow_everyone and (self.allowed_groups or self.allowed_domains):
+            self.allow_everyone = False  # naming some closes it to the rest
         self.ca_certificate = self.ca_certificate.replace("\r\n", "\n").strip()
 
     def admit(self, change: Change) -> None:
         if change.is_sound("issuer") and (fault := self._fault_of_issuer(change.old)):
             change.refuse("issuer", fault)
+        self._admit_audience(change)
         if self.username_prefix and not names.is_user_name(self.username_prefix):
             change.refuse("username_prefix", "Use lower-case letters, digits and - _ . @ +, starting with a letter.")
         if self.ca_certificate:
@@ -98,6 +111,17 @@ class IdentityProvider(TenantResource, Reconciled):
     @property
     def redirect_uri(self) -> str:
         return f"{settings.MOORAGE.url}/accounts/oidc/{self.name}/login/callback/"
+
+    def _admit_audience(self, change: Change) -> None:
+        is_limited = bool(self.allowed_groups or self.allowed_domains)
+        if is_limited and self.allow_everyone:
+            change.refuse("allow_everyone", EITHER_OR)
+        elif not (is_limited or self.allow_everyone) and change.is_sound("allowed_groups"):
+            change.refuse("allowed_groups", "Name the groups or the domains that may sign in, or allow everyone.")
+        for domain in self.allowed_domains:
+            if not ("." in domain and names.is_dns_name(domain)):
+                change.refuse("allowed_domains", f"'{domain[:80]}' is not a domain, such as example.org.")
+                break
 
     def _fault_of_issuer(self, old: "IdentityProvider | None") -> str:
         found = re.fullmatch(ISSUER, self.issuer, re.ASCII)

@@ -5,19 +5,33 @@ from django.contrib import messages
 from django.contrib.auth.mixins import LoginRequiredMixin
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
+from django.template.response import TemplateResponse
 from django.utils.cache import add_never_cache_headers
 from django.views.generic import TemplateView
 from django_htmx.http import HttpResponseClientRefresh
 
+from ..forms.typed import keep_typed
 from ..kinds import Kind
 from ..lookup import Scope
-from ..models import Resource, User
+from ..models import DEFAULT_TENANT, Resource, Tenant, TenantResource, User
 from ..problems import Conflict, Invalid
+from . import shown
+from .once import once
+from .tags import in_tenant
+
+#: Names the input whose change asks for the form to be drawn again. See choose.js.
+REDRAW = "_redraw"
 
 
 class Page(LoginRequiredMixin, TemplateView):
-    """One URL gives the whole page or, to htmx, only the part that stays live."""
+    """One URL gives the whole page or, to htmx, only the part that stays live.
+
+    A POST acts once, in the tenant that its form names, and only while what the page showed still exists.
+    """
+
+    #: Whether its form says which tenant it works in.
+    chooses_tenant = False
 
     @property
     def user(self) -> User:
@@ -27,9 +41,24 @@ class Page(LoginRequiredMixin, TemplateView):
         """What the page's websocket listens to."""
         return []
 
+    def shown_object(self) -> Resource | None:
+        """What its URL names."""
+        return None
+
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        response = super().dispatch(request, *args, **kwargs)
+        if request.method == "POST" and request.user.is_authenticated and hasattr(self, "post"):
+            response = once(self._receive)(request, *args, **kwargs)
+        else:
+            response = super().dispatch(request, *args, **kwargs)
         add_never_cache_headers(response)
+        return response
+
+    def redraw(self) -> HttpResponse:
+        """The form for another tenant or driver, with what was typed. It saves nothing."""
+        response = self.get(self.request, **self.kwargs)
+        if isinstance(response, TemplateResponse) and (form := (response.context_data or {}).get("form")):
+            is_other_driver = self.request.POST[REDRAW] == "driver"
+            keep_typed(form, self.request.POST, without=getattr(form, "settings_inputs", ()) if is_other_driver else ())
         return response
 
     def handle_no_permission(self) -> Any:
@@ -37,7 +66,52 @@ class Page(LoginRequiredMixin, TemplateView):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         layout = "fragment.html" if self.request.headers.get("HX-Request") else "base.html"
-        return {"layout": layout, "topics": self.topics(), **context}
+        obj = self.shown_object()
+        return {
+            "layout": layout,
+            "topics": self.topics(),
+            "shown_reference": shown.reference(obj),
+            "page_tenant": self._tenant_to_name(obj),
+            "tenant_choice": self._tenant_choice if self.chooses_tenant else None,
+            **context,
+        }
+
+    def _receive(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        self._take_choices()
+        if REDRAW in request.POST and "get" in self.http_method_names:
+            return self.redraw()
+        obj = self.shown_object()  # first, or it could be replaced after the check
+        try:
+            shown.require_present(request)
+            return super().dispatch(request, *args, **kwargs)
+        except shown.Gone as gone:
+            if request.headers.get("HX-Request"):
+                return HttpResponse(f"{gone} Reload the page.", status=409, content_type="text/plain")
+            context = {"cause": str(gone), "way_back": obj.url() if obj else "/"}
+            return render(request, "resource/gone.html", context, status=409)
+
+    def _take_choices(self) -> None:
+        """What the form showed counts, and not the URL that it was opened at."""
+        query, sent = self.request.GET.copy(), self.request.POST
+        tenant = sent.get("tenant") if self.chooses_tenant else None
+        if tenant and tenant != (query.get("tenant") or self.user.tenant.name):
+            query["tenant"] = tenant
+            query.pop("parent", None)  # it is in the other tenant
+        if REDRAW in sent and sent.get("driver"):
+            query["driver"] = sent["driver"]
+        if query != self.request.GET:
+            self.request.GET, self.request.META["QUERY_STRING"] = query, query.urlencode()  # type: ignore[assignment]
+
+    def _tenant_to_name(self, obj: Resource | None) -> str:
+        """Only a superuser can be in another tenant than their own."""
+        if not self.user.is_superuser:
+            return ""
+        if obj and obj.owning_tenant and obj.owning_tenant.name != DEFAULT_TENANT:
+            return obj.owning_tenant.name
+        return self.request.GET.get("tenant", "")
+
+    def _tenant_choice(self) -> dict[str, Any]:
+        return {"tenants": Tenant.objects.for_user(self.user), "chosen": Scope.of(self.request, Tenant, {}).tenant}
 
 
 class KindPage(Page):
@@ -51,8 +125,18 @@ class KindPage(Page):
     def object(self) -> Any:
         return self.scope.get(self.kwargs["name"])
 
+    @property
+    def chooses_tenant(self) -> bool:  # type: ignore[override]
+        model = self.kind.model
+        return issubclass(model, TenantResource) and not model.parent_field and "name" not in self.kwargs
+
+    def shown_object(self) -> Resource | None:
+        return self.object if "name" in self.kwargs else self.scope.parent
+
     def list_url(self, parent: Resource | None) -> str:
-        return parent.url(self.kind.plural) if parent else f"/{self.kind.plural}/"
+        if parent:
+            return parent.url(self.kind.plural)
+        return in_tenant(f"/{self.kind.plural}/", self._tenant_to_name(self.shown_object()))
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(kind=self.kind, **context)

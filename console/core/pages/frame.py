@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import kinds
+from .. import frozen, kinds
 from ..models import Resource, User
 
 
@@ -28,7 +28,8 @@ def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
     return {
         "object": obj,
         "frame": kind,
-        "can_change": obj.is_open_to(user, "change"),
+        "can_change": obj.is_open_to(user, "change") and not frozen.reason(obj, "change"),
+        "can_edit": kind.is_editable and not frozen.reason(obj, "save"),
         "trail": trail(kind, obj.parent),
         "tabs": [
             {"title": title, "url": obj.url(path), "active": path == tab}

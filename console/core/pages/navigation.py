@@ -23,7 +23,8 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
             if kind.menu and _is_of_use(kind, user)
         ]
 
-    return {"navigation": entries}  # templates call it, so a fragment never pays for it
+    # Templates call the entries, so a fragment never pays for them. A page may name another tenant.
+    return {"navigation": entries, "page_tenant": ""}
 
 
 def _is_of_use(kind: kinds.Kind, user: Any) -> bool:

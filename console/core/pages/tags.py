@@ -1,11 +1,14 @@
 """Template tags that every template has."""
 
+import secrets
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from django import template
 from django.forms import BoundField
+from django.template.defaulttags import CsrfTokenNode
 from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -13,6 +16,8 @@ from django.utils.safestring import SafeString
 from ..conditions import timestamp
 from ..live.publish import render_row
 from ..models import Resource
+from . import shown
+from .once import FORM_ID
 
 register = template.Library()
 
@@ -25,6 +30,25 @@ PHASE_TONES = {
     "off": ("Disabled", "Expired", "Inactive", "PoweredOff", "Cordoned", "Drained", "Locked", "Released"),
 }
 PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off", "InUse": "In use"}
+
+
+@register.simple_tag(takes_context=True)
+def csrf_token(context: template.Context) -> SafeString:
+    """In place of Django's. No form works without this tag, so none can lack what `once` and `shown` need."""
+    inputs = [(FORM_ID, secrets.token_urlsafe(24))]
+    if context.get("shown_reference"):
+        inputs.append((shown.INPUT, context["shown_reference"]))
+    hidden = format_html_join("", '<input type="hidden" name="{}" value="{}">', inputs)
+    return format_html("{}{}", CsrfTokenNode().render(context), hidden)
+
+
+@register.filter
+def in_tenant(url: str, tenant: str) -> str:
+    """For a link that must stay in the page's tenant."""
+    query = urlsplit(url).query
+    if not tenant or "tenant" in parse_qs(query):
+        return url
+    return f"{url}{'&' if query else '?'}{urlencode({'tenant': tenant})}"
 
 
 @register.simple_tag

@@ -1,5 +1,7 @@
+from typing import Any
+
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
 from ..models import Token
@@ -12,5 +14,12 @@ def reveal(request: HttpRequest, token: Token) -> HttpResponse:
 
 
 class CreateToken(CreatePage):
+    chooses_tenant = False
+
+    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        """A token is in its maker's tenant, from whichever tenant's list they came."""
+        request.GET = QueryDict()
+        super().setup(request, *args, **kwargs)
+
     def saved(self, obj: Token) -> HttpResponse:
         return reveal(self.request, obj)

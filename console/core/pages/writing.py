@@ -9,8 +9,9 @@ from django.shortcuts import redirect
 
 from .. import deletion, writes
 from ..forms import ResourceForm
-from ..models import Resource, Tenant, TenantResource
+from ..models import Resource
 from ..problems import Conflict
+from . import shown
 from .base import ActionPage, KindPage
 from .frame import trail
 
@@ -32,14 +33,12 @@ class FormPage(KindPage):
     def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
         obj = form.instance
         is_new = obj._state.adding
-        chooses_tenant = is_new and not obj.parent and isinstance(obj, TenantResource)
         defaults = {
             "form": form,
             "heading": f"New {self.kind.noun}" if is_new else f"Edit {obj.name}",
             "submit": f"Create {self.kind.noun}" if is_new else "Save",
             "trail": trail(self.kind, obj.parent, None if is_new else obj),
             "cancel_url": self.list_url(obj.parent) if is_new else obj.url(),
-            "tenants": Tenant.objects.for_user(self.user) if chooses_tenant else [],
         }
         page = self.get_context_data(**{**defaults, **context})
         return self.render_to_response(page, status=400 if form.is_bound else 200)
@@ -50,12 +49,16 @@ class FormPage(KindPage):
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         with writes.exclusively(self.subject()):
             form = self.make_form(self.subject(), request.POST)
+            shown.require_present(request)  # again, now that nobody can replace it
             if form.is_valid():
                 return self.saved(form.commit())
         return self.show(form)
 
 
 class CreatePage(FormPage):
+    def shown_object(self) -> Resource | None:
+        return self.scope.tenant if self.chooses_tenant else self.scope.parent
+
     def subject(self) -> Resource:
         obj = self.scope.new()
         if not self.scope.may_create():

@@ -1,5 +1,6 @@
 """From what a provider says about a person to their user."""
 
+import re
 from typing import Any
 
 from django.db import IntegrityError
@@ -9,6 +10,7 @@ from ..models import IdentityProvider, User
 from ..problems import Invalid
 
 Claims = dict[str, Any]
+GOOGLE = "https://accounts.google.com"
 
 
 class Refused(Exception):
@@ -18,7 +20,8 @@ class Refused(Exception):
 def user_for(provider: IdentityProvider, claims: Claims) -> User:
     """Found by the provider and its `sub` alone. A name or an e-mail address can be anyone's choice."""
     held, title = _groups_in(claims, provider.groups_claim), _text(claims.get("name"))[:200]
-    is_allowed = not provider.allowed_groups or bool(set(held) & set(provider.allowed_groups))
+    is_in_group = bool(set(held) & set(provider.allowed_groups))
+    is_allowed = provider.allow_everyone or is_in_group or _domain_in(claims, provider) in provider.allowed_domains
 
     def refresh(user: User) -> None:
         user.groups, user.display_name = held[: groups.MOST], title or user.display_name
@@ -31,8 +34,25 @@ def user_for(provider: IdentityProvider, claims: Claims) -> User:
             refresh(user)
             _create(user, _name_in(claims, provider))
     if not (user and is_allowed):
-        raise Refused(f"You are in none of the groups that may sign in through {provider.title}.")
+        raise Refused(f"{_lacking(provider)} that may sign in through {provider.title}.")
     return user
+
+
+def _lacking(provider: IdentityProvider) -> str:
+    if not provider.allowed_domains:
+        return "You are in none of the groups"
+    if not provider.allowed_groups:
+        return "You have no verified e-mail address in a domain"
+    return "You are in none of the groups, and have no verified e-mail address in a domain,"
+
+
+def _domain_in(claims: Claims, provider: IdentityProvider) -> str:
+    """Only one that the provider vouches for, since many let a person type any address."""
+    if provider.issuer == GOOGLE:  # a private account there keeps an address that was once verified
+        return _text(claims.get("hd")).lower()
+    _, at, domain = _text(claims.get("email")).rpartition("@")
+    is_verified = claims.get("email_verified") in (True, "true")
+    return domain.lower() if at and is_verified and domain.isascii() else ""
 
 
 def _create(user: User, name: str) -> None:
@@ -70,6 +90,7 @@ def _claim(claims: Any, path: str) -> Any:
 
 
 def _text(value: Any) -> str:
-    if not isinstance(value, str):
+    """Nothing of a text that cannot be stored. Without the odd character, it could be another's name."""
+    if not isinstance(value, str) or re.search(r"[\x00\ud800-\udfff]", value):
         return ""
-    return value.replace("\x00", "").encode(errors="replace").decode().strip()
+    return value.strip()

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from django import forms
+from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 
 from console.core import lookup
@@ -43,27 +44,27 @@ class ImportPage(Page):
     template_name = "site/import.html"
     form_class: type[forms.Form] = ImportForm
     reader = staticmethod(reading.read)
+    chooses_tenant = True
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._show({})
 
+    def shown_object(self) -> Tenant:
+        return lookup.Scope.of(self.request, Tenant, {}).tenant
+
+    def redraw(self) -> HttpResponse:
+        return self._show(self._options() | {"text": _for_editing(self._content())})
+
     def post(self, request: HttpRequest) -> HttpResponse:
-        given = {name: request.POST.get(name, "").replace("\x00", "").strip() for name in self.form_class.base_fields}
-        del given["text"]
-        upload, agreed = request.FILES.get("file"), request.POST.get("confirm", "")
-        # A browser sends each line end as two characters, which should not count against the limit.
-        content = (
-            upload.read(reading.MOST_BYTES + 1)
-            if upload
-            else request.POST.get("text", "").replace("\r\n", "\n").encode()
-        )
+        given, content, agreed = self._options(), self._content(), request.POST.get("confirm", "")
+        if any("\x00" in text for text in given.values()):
+            raise BadRequest("An option holds a null character.")
         options = Options(dry_run=not agreed, tenant=request.GET.get("tenant", ""), **given)  # type: ignore[arg-type]
         result = apply(self.user, content, options, lambda outcome: _digest(outcome, content) == agreed, self.reader)
         if result.is_saved:
             return self._show({}, result=result, **_summary(result))
-        text = content.decode(errors="replace") if len(content) <= reading.MOST_BYTES else ""
         return self._show(
-            given | {"text": text},
+            given | {"text": _for_editing(content)},
             result=result,
             digest=_digest(result, content),
             is_outdated=bool(agreed) and not result.notes.errors,
@@ -78,11 +79,19 @@ class ImportPage(Page):
             *((each, each) for each in releases.VERSIONS),
         ]
 
+    def _options(self) -> dict[str, str]:
+        return {name: self.request.POST.get(name, "").strip() for name in self.form_class.base_fields if name != "text"}
+
+    def _content(self) -> bytes:
+        """With one kind of line end. An upload comes back through the text area, where a browser changes them all."""
+        upload = self.request.FILES.get("file")
+        content = upload.read(2 * reading.MOST_BYTES + 1) if upload else self.request.POST.get("text", "").encode()
+        return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
     def _show(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
-        form, tenant = self.form_class(initial=initial), lookup.Scope.of(self.request, Tenant, {}).tenant
-        self.offer(form, tenant)
-        page = self.get_context_data(form=form, tenant=tenant, tenants=Tenant.objects.for_user(self.user), **context)
-        return self.render_to_response(page, status=status)
+        form = self.form_class(initial=initial)
+        self.offer(form, self.shown_object())
+        return self.render_to_response(self.get_context_data(form=form, **context), status=status)
 
 
 class ExportPage(KindPage):
@@ -95,10 +104,24 @@ def stored_keys(user: User, tenant: Tenant) -> list[tuple[str, str]]:
     return [("", "None"), *((each.name, each.name) for each in keys)]
 
 
+def _for_editing(content: bytes) -> str:
+    """Nothing of a file that a text area cannot hold as it is, or the next preview would take a damaged copy."""
+    if len(content) > reading.MOST_BYTES or b"\x00" in content:
+        return ""
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return ""
+
+
 def _digest(result: Result, content: bytes) -> str:
     """Confirming binds what was shown."""
     changes = [
-        [each.action, *(data and export.manifest(type(each.obj), data) for data in (each.before, each.after))]
+        [
+            each.action,
+            str(each.obj.owning_tenant),
+            *(data and export.manifest(type(each.obj), data) for data in (each.before, each.after)),
+        ]
         for each in result.items
     ]
     return hashlib.sha256(json.dumps(changes, sort_keys=True, default=str).encode() + content.strip()).hexdigest()

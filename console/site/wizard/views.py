@@ -13,6 +13,7 @@ from clusters import providers
 from clusters.models import Cluster
 from console.core import lookup, writes
 from console.core.forms import ResourceForm
+from console.core.forms.typed import keep_typed
 from nodes.engine.provisioning import missing_roles
 from nodes.forms.hosts import OwnHostForm
 from nodes.forms.pools import NodePoolForm
@@ -41,6 +42,17 @@ class ClusterWizard(NewCluster):
         suggested = SUGGESTED_POOLS if self._templates else []
         pools = [self._row("pool", cluster, str(number), initial=initial) for number, initial in enumerate(suggested)]
         return self._show(self.make_form(cluster), {"pool": pools, "host": []})
+
+    def redraw(self) -> HttpResponse:
+        cluster = self.subject()
+        form = self.make_form(cluster)
+        rows = {
+            kind: [self._row(kind, cluster, number) for number in self._row_numbers(kind)[:MOST_ROWS]]
+            for kind in ("pool", "host")
+        }
+        for each in (form, *rows["pool"], *rows["host"]):
+            keep_typed(each, self.request.POST)
+        return self._show(form, rows)
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         numbers = {kind: self._row_numbers(kind) for kind in ("pool", "host")}

@@ -1,0 +1,19 @@
+"""Puts what was typed back into a form that is drawn again, as for another tenant or driver."""
+
+from collections.abc import Collection
+
+from django import forms
+from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
+
+
+def keep_typed(form: forms.BaseForm, data: QueryDict, without: Collection[str] = ()) -> None:
+    """As initial values, so that nothing is checked or saved yet."""
+    for name, field in form.fields.items():
+        widget, sent = field.widget, (data, MultiValueDict[str, object](), form.add_prefix(name))
+        if field.disabled or name in without or widget.value_omitted_from_data(*sent):  # type: ignore[arg-type]
+            continue
+        form.initial = {**form.initial, name: widget.value_from_datadict(*sent)}  # type: ignore[arg-type]
+        form[name].initial = form.initial[name]
+        if isinstance(widget, forms.PasswordInput):
+            widget.render_value = True
