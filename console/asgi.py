@@ -3,8 +3,10 @@ from typing import Any
 
 from django.core.asgi import get_asgi_application
 
+from console.core.body_limit import limited
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-pages = get_asgi_application()
+pages = limited(get_asgi_application())
 
 # These import models, so they come after Django is set up.
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402

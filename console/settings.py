@@ -86,6 +86,8 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "console.core.middleware.time_requests",
     "console.core.middleware.note_origin",
+    "console.core.shares.share_requests",
+    "console.core.unavailable.AnswerWhenUnavailable",
     # Last, and not async. All before it then run in one thread, where each would otherwise change threads twice.
     "console.core.middleware.refuse_null_characters",
 ]
@@ -194,6 +196,7 @@ REST_FRAMEWORK = {
         "console.core.api.authentication.WithinLimits",
         "console.core.api.declared.OnlyDeclaredInput",
     ],
+    "DEFAULT_THROTTLE_CLASSES": ["console.core.shares.ApiShare"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "console.core.api.parsers.AnyAccept",
     "DEFAULT_PARSER_CLASSES": ["console.core.api.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],

@@ -8,6 +8,8 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from redis import RedisError
 
+from . import disk
+
 HEARTBEAT_SECONDS = 1
 HEARTBEAT_LIFE_SECONDS = 6
 
@@ -19,6 +21,7 @@ def beat(process: str) -> None:
 
 def readiness() -> dict[str, bool]:
     parts = dict.fromkeys(("database", "broker", "worker", "watcher"), False)
+    parts["disk"] = not disk.room().is_full
     with suppress(DatabaseError), connection.cursor() as cursor:
         cursor.execute("SELECT 1")
         parts["database"] = True

@@ -33,6 +33,14 @@ class Conflict(Exception):
     """The request is sound, but not for the object as it is now."""
 
 
+class Unavailable(Exception):
+    """The request may be sound, but cannot be served now."""
+
+
+class TooMany(Unavailable):
+    """The user has used up their share."""
+
+
 def capped(problems: Iterable[Problem]) -> list[Problem]:
     """Takes no more from a generator than it needs. A field's name can be the user's own, and of any length."""
     taken = [replace(each, field=each.field[:MAX_FIELD_LENGTH]) for each in islice(problems, MAX_PROBLEMS + 1)]

@@ -1,18 +1,17 @@
 """The one write path. Pages, API, admin and reconcilers all change specs through here."""
 
 import copy
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db import connection, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Q
 from django.dispatch import Signal
 from django.http import Http404
 
-from . import frozen
+from . import bulk, frozen, locks
 from .audit import changes
 from .conditions import RECONCILED, Condition, merge
 from .limits import READ_ONLY
@@ -20,42 +19,25 @@ from .live import publish
 from .models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
 from .preconditions import Preconditions
 from .problems import REQUIRED, Conflict, Invalid, Problem, no_such
-from .reconcile.queue import wake
+from .reconcile.queue import wake, wake_all
 
 R = TypeVar("R", bound=Resource)
 METADATA_FIELDS = ("labels", "annotations")
+FAILURE_FIELDS = ("halted", "attempts", "conditions")
 
 #: Sent inside the transaction that creates, changes, marks or drops `obj`. For an edit, `before` is what it was.
 written = Signal()
 
 
-class _Held(threading.local):
-    """The tenants' locks that this thread's connection holds."""
-
-    keys: tuple[int, ...] = ()
-
-
-_held = _Held()
-
-
-@contextmanager
-def exclusively(obj: Resource) -> Iterator[None]:
+def exclusively(obj: Resource) -> AbstractContextManager[None]:
     """A transaction in which nobody else writes a spec in the object's tenant.
 
     Writes take milliseconds and make no network call, so one lock can guard every rule that spans objects.
     """
-    owner = (obj.parent or obj) if obj._state.adding else obj
+    is_new = obj._state.adding
+    owner = (obj.parent or obj) if is_new else obj
     tenant_uid = obj.pk if isinstance(obj, Tenant) else getattr(owner, "tenant_id", None)
-    key, held = tenant_uid.int >> 65 if tenant_uid else 0, _held.keys
-    with transaction.atomic():
-        if key not in held:
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [key])
-        _held.keys = (*held, key)
-        try:
-            yield
-        finally:
-            _held.keys = held
+    return locks.tenant(tenant_uid, is_urgent=obj.grants_access and not is_new)
 
 
 @contextmanager
@@ -158,19 +140,27 @@ def change_own_password(user: User, password: str) -> None:
 
 def resume(obj: Reconciled) -> None:
     """Wake an object and its failing parts, lifting any halt or back-off."""
-    failed = [obj]
+    if obj.halted or obj.attempts:
+        _forget_failure(obj)
+        store(obj, *FAILURE_FIELDS)
+        announce(obj)
+    wake(obj)
     for relation in obj._meta.related_objects:
         model = relation.related_model
         if isinstance(model, type) and issubclass(model, Reconciled) and model.parent_field == relation.field.name:
-            parts = model.objects.for_display().locked().filter(**{relation.field.name: obj})
-            failed += parts.filter(Q(halted=True) | Q(attempts__gt=0))
-    for row in failed:
-        if row.halted or row.attempts:
-            row.conditions = merge(row.conditions, [Condition(RECONCILED, None, "Queued", "Trying again.")])
-            row.halted, row.attempts = False, 0
-            store(row, "halted", "attempts", "conditions")
-            announce(row)
-        wake(row)
+            parts = model.objects.for_display().filter(**{relation.field.name: obj})
+            failed = list(parts.locked().filter(Q(halted=True) | Q(attempts__gt=0)))  # there may be thousands
+            for row in failed:
+                _forget_failure(row)
+                row.phase, row.revision = row.state, row.revision + 1
+            bulk.update([(row, (*FAILURE_FIELDS, "phase", "revision")) for row in failed])
+            publish.changed(failed)
+            wake_all(model.objects.filter(pk__in=[row.pk for row in failed]))
+
+
+def _forget_failure(obj: Reconciled) -> None:
+    obj.conditions = merge(obj.conditions, [Condition(RECONCILED, None, "Queued", "Trying again.")])
+    obj.halted, obj.attempts = False, 0
 
 
 def store(obj: Resource, *fields: str) -> None:
@@ -214,7 +204,7 @@ def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
     before = copy.copy(old)
     if old is None:
         obj.phase = obj.state
-        obj.save(force_insert=True)
+        _insert(obj, change)
         made = changes.between(None, obj, (*obj.spec_fields, *METADATA_FIELDS))
         Event.record(obj, "Created", "Created", actor=change.actor, changes=made)
     elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
@@ -226,6 +216,19 @@ def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
         return old
     announce(obj, listed=old is None, before=before)
     return obj
+
+
+def _insert(obj: Resource, change: Change) -> None:
+    """The tenant's lock cannot guard a name that is unique among all tenants."""
+    try:
+        with transaction.atomic(savepoint=not obj.name_scope):
+            obj.save(force_insert=True)
+    except IntegrityError:
+        if not obj.name_scope:
+            _check_name(obj, change)
+        if change.problems:
+            raise Invalid(*change.problems) from None
+        raise
 
 
 def _update(current: R, edited: R, changed: list[str]) -> R:

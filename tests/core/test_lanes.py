@@ -7,10 +7,15 @@ import pytest
 
 from clusters.models import Cluster
 from console.core.reconcile import lanes
-from console.core.reconcile.lanes import LONG_QUEUE, MOST_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lanes, lane_of
+from console.core.reconcile.lanes import LONG_QUEUE, MOST_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lane, Lanes, lane_of
 from nodes.models import Node, NodeDriver, NodePool
 from tests.support.waiting import eventually
 from tests.support.world import reconcile_due
+
+
+def named(lane):
+    """Lanes that are given by a word are all of one tenant."""
+    return lane if isinstance(lane, Lane) else Lane("tenant", lane)
 
 
 class Work:
@@ -28,10 +33,10 @@ class Work:
 
     def block(self, lane, count):
         for number in range(count):
-            self.lanes.add(("slow", f"{lane}-{number}"), lane)
+            self.lanes.add(("slow", f"{lane}-{number}"), named(lane))
 
     def gets_through(self, lane, label="quick"):
-        self.lanes.add((label, lane), lane)
+        self.lanes.add((label, lane), named(lane))
         return eventually(lambda: (label, lane) in self.done)
 
 
@@ -46,23 +51,31 @@ def test_dead_and_slow_clusters_leave_threads_for_a_healthy_one(work):
     work.block(UNREACHABLE, 200)
     for name in ("a", "b", "c"):
         work.block(name, 100)
-    assert work.lanes.running == {UNREACHABLE: MOST_FOR_UNREACHABLE, "a": 12, "b": 6, "c": 3}
+    assert work.lanes.running == {UNREACHABLE: MOST_FOR_UNREACHABLE, named("a"): 9, named("b"): 5, named("c"): 2}
     assert work.gets_through("healthy")
 
 
-def test_one_cluster_alone_gets_half_the_threads_and_all_its_work_done_once(work):
+def test_one_cluster_alone_gets_half_its_tenants_threads_and_all_its_work_done_once(work):
     for _ in range(3):
         work.block("a", 100)
-    assert work.lanes.running == {"a": THREADS // 2}
+    assert work.lanes.running == {named("a"): 12}
     assert len(work.lanes.waiting) == 100  # those under way were sent again
     work.ending.set()
     eventually(lambda: not (work.lanes.waiting or work.lanes.running))
-    assert len(work.done) == 100 + THREADS // 2
+    assert len(work.done) == 100 + 12
+
+
+def test_a_tenant_with_many_busy_clusters_leaves_threads_for_the_others(work):
+    for tenant in ("large", "larger"):
+        for number in range(200):
+            work.block(Lane(tenant, number), 2)
+    assert work.lanes.running.total() == 24 + 6
+    assert work.gets_through(Lane("small", "healthy"))
 
 
 def test_more_clusters_than_threads_take_turns(work):
     for number in range(3 * THREADS):
-        work.block(f"c{number}", 1)
+        work.block(Lane(number, "c"), 1)
     assert work.lanes.running.total() == THREADS
     work.ending.set()
     eventually(lambda: len(work.done) == 3 * THREADS)
@@ -111,7 +124,7 @@ def test_a_row_is_in_the_lane_of_its_cluster(world):
     world.local_cluster()
     reconcile_due(NodePool)
     cluster, node = Cluster.objects.get(), Node.objects.first()
-    assert lane_of(Cluster, cluster.pk) == lane_of(Node, node.pk) == cluster.pk
-    assert (lane_of(NodeDriver, uuid.uuid4()), lane_of(Node, uuid.uuid4())) == (NodeDriver, Node)
+    assert lane_of(Cluster, cluster.pk) == lane_of(Node, node.pk) == Lane(world.tenant.pk, cluster.pk)
+    assert (lane_of(NodeDriver, uuid.uuid4()), lane_of(Node, uuid.uuid4())) == ((None, NodeDriver), (None, Node))
     Cluster.objects.update(phase="Unavailable")
     assert lane_of(Node, node.pk) == UNREACHABLE

@@ -1,5 +1,6 @@
 """Every error leaves as {detail, errors: [{field, message, line}]}."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +12,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from .. import unavailable
 from ..problems import Conflict, Invalid, Problem, capped
 
 
@@ -51,6 +53,8 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if refusal := unavailable.cause_of(sys.exception()):  # raised by a middleware, as when it reads the session
+        return unavailable.answer(request, refusal)
     if request.path.startswith("/api/"):
         return JsonResponse(
             {"detail": "Something went wrong. The console's log has the cause.", "errors": []}, status=500

@@ -1,20 +1,34 @@
 """The OpenAPI schema and the page that shows it. Neither is an operation in the schema, and both are public."""
 
+import threading
 from typing import Any
 
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 
 from .declared import check_query
 
+#: By media type. Each takes seconds to make, and anyone may ask for it.
+_schemas: dict[str, tuple[bytes, dict[str, str]]] = {}
+_making = threading.Lock()
+
 
 class SchemaView(SpectacularAPIView):
     content_negotiation_class = DefaultContentNegotiation
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
+    @extend_schema(exclude=True)
+    def get(self, request: Request, *args: Any, **kwargs: Any) -> HttpResponse:
         check_query(request.query_params, {"format": {}})
+        media_type = request.accepted_renderer.media_type
+        with _making:
+            if media_type not in _schemas:
+                made = self.finalize_response(request, super().get(request, *args, **kwargs)).render()
+                _schemas[media_type] = made.content, dict(made.headers)
+        content, headers = _schemas[media_type]
+        return HttpResponse(content, headers=headers)
 
 
 class ReferenceView(SpectacularSwaggerSplitView):

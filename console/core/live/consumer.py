@@ -6,20 +6,28 @@ The page names its topics in the URL: `clusters` for a list, or `clusters:UID` f
 import asyncio
 import random
 import uuid
-from contextlib import AsyncExitStack
-from typing import Any, NoReturn
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 from urllib.parse import parse_qs
+from weakref import WeakValueDictionary
 
 import msgspec
 from channels.db import database_sync_to_async
+from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from .. import kinds
-from ..models import TenantResource, User
+from ..models import Resource, TenantResource, User
+from ..relaying import send_json
 from . import audiences, publish
 from .access import signed_in
 
 MOST_TOPICS = 40
+#: In one web process.
+MAX_SOCKETS_PER_USER = 50
 # Messages are hints that may be lost, so access is checked and the page refreshed this often regardless.
 RECHECK_SECONDS = 20
 ACCESS_LOST = 4403
@@ -34,6 +42,9 @@ ROUTINE_CHECK = {"type": "check.due"}
 open_pages: set["PageConsumer"] = set()
 #: Those that have been told of a change since their last check. A crowd of idle pages must not slow these down.
 busy_pages: set["PageConsumer"] = set()
+_sockets: Counter[uuid.UUID] = Counter()
+_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+T = TypeVar("T")
 
 
 class PageConsumer(AsyncWebsocketConsumer):
@@ -46,7 +57,15 @@ class PageConsumer(AsyncWebsocketConsumer):
             await super().__call__(*args)
 
     async def connect(self) -> None:
-        self.access, inbox = await self._read_access(), audiences.Inbox()
+        self.turn = _turns.setdefault(self.scope["session"].session_key, asyncio.Lock())
+        user = await self._in_turn(partial(signed_in, self.scope))
+        if user and _sockets[user.pk] >= MAX_SOCKETS_PER_USER:
+            refusal = {"detail": f"You have {MAX_SOCKETS_PER_USER} pages open already.", "errors": []}
+            await send_json(self.base_send, 429, refusal, to_handshake=True)
+            raise StopConsumer
+        if user:
+            self.held.enter_context(_counted(user))
+        self.access, inbox = await self._in_turn(partial(self._access_of, user)), audiences.Inbox()
         for group in self.access:
             await self.held.enter_async_context(audiences.joined(group, inbox))
         await self.accept()
@@ -82,7 +101,7 @@ class PageConsumer(AsyncWebsocketConsumer):
     async def _has_same_access(self) -> bool:
         """Closes the socket if not."""
         try:
-            is_same: bool = await self._read_access() == self.access
+            is_same: bool = await self._in_turn(lambda: self._access_of(signed_in(self.scope))) == self.access
         except Exception:
             await self.close(1011)  # access cannot be told just now, so the page must ask again
             raise
@@ -94,16 +113,43 @@ class PageConsumer(AsyncWebsocketConsumer):
         message = {"rows": rows, "refresh": refresh, **({"pause": pause} if pause else {})}
         await self.send(msgspec.json.encode(message).decode())
 
-    @database_sync_to_async
-    def _read_access(self) -> dict[str, bool]:
-        if not (user := signed_in(self.scope)):
+    async def _in_turn(self, read: Callable[[], T]) -> T:
+        """However many pages a session has open, they use the database one at a time."""
+        async with self.turn:
+            found: T = await database_sync_to_async(read, thread_sensitive=False)()
+        return found
+
+    def _access_of(self, user: User | None) -> dict[str, bool]:
+        if not user:
             return {}
-        access = {publish.user_group(user.pk): True}
+        access, keys = {publish.user_group(user.pk): True}, defaultdict(set)
         for topic in parse_qs(self.scope["query_string"].decode("latin-1")).get("topic", [])[:MOST_TOPICS]:
-            if not (granted := _group_for(user, topic)):
+            plural, _, uid = topic.partition(":")
+            if not (kind := kinds.by_plural().get(plural)):
                 return {}
-            access.update(granted)
+            if not uid:
+                access.update(_list_access(user, kind.model))
+                continue
+            try:
+                keys[kind.model].add(uuid.UUID(uid))
+            except ValueError:
+                return {}
+        for model, wanted in keys.items():
+            if model.objects.for_user(user).filter(pk__in=wanted).count() < len(wanted):
+                return {}
+            access.update({publish.object_group(key): user.is_staff for key in wanted})
         return access
+
+
+@contextmanager
+def _counted(user: User) -> Iterator[None]:
+    _sockets[user.pk] += 1
+    try:
+        yield
+    finally:
+        _sockets[user.pk] -= 1
+        if not _sockets[user.pk]:
+            del _sockets[user.pk]
 
 
 async def _ask_for_checks(inbox: audiences.Inbox) -> NoReturn:
@@ -118,18 +164,7 @@ def _pause(crowd: set[PageConsumer], fetches_a_second: int) -> float:
     return len(crowd) / fetches_a_second if len(crowd) > fetches_a_second else 0
 
 
-def _group_for(user: User, topic: str) -> dict[str, bool]:
-    plural, _, uid = topic.partition(":")
-    kind = kinds.by_plural().get(plural)
-    if kind is None:
-        return {}
-    if uid:
-        try:
-            key = uuid.UUID(uid)
-        except ValueError:
-            return {}
-        is_visible = kind.model.objects.for_user(user).filter(pk=key).exists()
-        return {publish.object_group(key): user.is_staff} if is_visible else {}
-    if user.is_superuser or not issubclass(kind.model, TenantResource):
-        return {publish.list_group(plural, publish.EVERY_TENANT): user.is_superuser}
-    return {publish.list_group(plural, user.tenant_id): user.administers}
+def _list_access(user: User, model: type[Resource]) -> dict[str, bool]:
+    if user.is_superuser or not issubclass(model, TenantResource):
+        return {publish.list_group(model.plural, publish.EVERY_TENANT): user.is_superuser}
+    return {publish.list_group(model.plural, user.tenant_id): user.administers}

@@ -106,6 +106,8 @@ class Resource(models.Model):
     deleting_phase: ClassVar[str] = "Removing"
     #: Whether `granted` keeps to the project in `user.limits`. A token with one sees no other kind.
     open_to_project_tokens: ClassVar[bool] = False
+    #: Whether an edit or a deletion of one can take someone's access away. No large apply may keep that waiting.
+    grants_access: ClassVar[bool] = False
 
     uid = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=253)

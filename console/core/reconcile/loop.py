@@ -14,14 +14,17 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Least, Now
 
-from .. import deletion, status
+from .. import deletion, locks, status, unavailable
 from ..conditions import RECONCILED, Condition
 from ..models import Reconciled
+from ..problems import Unavailable
 from . import queue
 from .outcomes import Failed, Interrupted, Outcome, Retry, Wait, backoff
 from .run import LEASE, Run
 
 logger = logging.getLogger("moorage.reconcile")
+
+BUSY_SECONDS = 5
 
 #: Returns the seconds after which to look again, or None.
 Reconciler = Callable[[Any, Run], float | None]
@@ -54,9 +57,7 @@ def reconcile(model: type[Reconciled], uid: uuid.UUID | str) -> None:
     except Outcome as outcome:
         _record(run, outcome)
     except Exception as error:
-        logger.exception("Reconciling %s %s failed", run.obj.kind, run.obj)
-        # Only the type is shown: an unforeseen error's text could hold anything.
-        _record(run, Retry("InternalError", f"Unexpected {type(error).__name__}; the worker's log has details."))
+        _record(run, _outcome_of(run, error))
     else:
         done = [] if run.obj.halted else [Condition(RECONCILED, True, "Done")]
         _release(run, again_in, *done, attempts=0, observed_generation=run.obj.generation)
@@ -79,6 +80,15 @@ def _act(run: Run) -> float | None:
     if run.held.exists():
         deletion.drop(obj)
     return None
+
+
+def _outcome_of(run: Run, error: Exception) -> Outcome:
+    if isinstance(error, Unavailable) or locks.timed_out(error):
+        return Wait("Busy", "Waiting for another change in the tenant, such as a large apply.", BUSY_SECONDS)
+    logger.exception("Reconciling %s %s failed", run.obj.kind, run.obj)
+    # Only the type is shown: an unforeseen error's text could hold anything.
+    cause = unavailable.cause_of(error) or f"Unexpected {type(error).__name__}; the worker's log has details."
+    return Retry("InternalError", str(cause))
 
 
 def _record(run: Run, outcome: Outcome) -> None:

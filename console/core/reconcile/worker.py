@@ -2,7 +2,6 @@
 
 import socket
 import warnings
-from collections.abc import Hashable
 from typing import Any
 
 from celery import bootsteps, signals
@@ -16,7 +15,7 @@ from console.celery import app
 from .. import health
 from ..replicas import presence
 from . import loop, queue, run
-from .lanes import UNREACHABLE, Lanes, lane_of
+from .lanes import UNREACHABLE, Lane, Lanes, lane_of
 
 RUN_SECONDS = Histogram("moorage_run_seconds", "Runs of reconcilers", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 300))
 
@@ -30,7 +29,7 @@ def _run(label: str, uid: str) -> None:
         connection.close()
 
 
-def _lane(label: str, uid: str) -> Hashable:
+def _lane(label: str, uid: str) -> Lane:
     try:
         return lane_of(apps.get_model(label), uid)
     finally:

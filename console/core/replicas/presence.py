@@ -28,6 +28,9 @@ BEAT_SECONDS = 2
 #: PostgreSQL ends the session of one that is silent for this long, as when it is paused or cut off.
 SILENCE_SECONDS = 8
 MOST_OPEN_FILES = 65536
+#: The watcher has few threads for the database, so it tries again later instead of waiting on one.
+LOCK_TIMEOUTS = {"watch": "250ms", "worker": "8s"}
+STATEMENT_TIMEOUT = "60s"
 SESSION_PREFIX = "moorage "
 END_ABANDONED = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -43,7 +46,10 @@ def join(process: str, port: int | None = None) -> str:
     _allow_many_connections()
     db.connection.close()
     db.connection.close_pool()  # type: ignore[attr-defined]
-    db.connection.settings_dict["OPTIONS"]["application_name"] = SESSION_PREFIX + name
+    options = db.connection.settings_dict["OPTIONS"]
+    options["application_name"] = SESSION_PREFIX + name
+    timeouts = f"-c lock_timeout={LOCK_TIMEOUTS.get(process, '4s')} -c statement_timeout={STATEMENT_TIMEOUT}"
+    options["options"] = f"{timeouts} {options.get('options', '')}"  # so that DATABASE_URL can say otherwise
     facts = {
         "name": name,
         "process": process,

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.db import transaction
 
-from console.core import writes
+from console.core import locks
 from console.core.models import Tenant, User
-from console.core.problems import Invalid, Problem, no_such
+from console.core.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, capped, no_such
 from nodes.models import Node
 from tenancy.models import Platform
 
@@ -18,7 +18,6 @@ from . import order, reading
 from .documents import Document, FileReader, Notes, Options, Place
 from .writing import Applied, Refused, Writer
 
-MOST_NOTES = 200
 MOST_PASSES, MOST_RETRIES = 6, 4
 #: Each takes a quarter of a second to hash, while the tenant's other writes wait.
 MOST_PASSWORDS = 100
@@ -49,15 +48,24 @@ def apply(
     except Invalid as invalid:
         notes.errors += invalid.problems
     else:
-        with transaction.atomic(), ExitStack() as locks:
-            named = {options.tenant or actor.tenant.name, *(each.tenant_name for each in documents)}
-            for tenant in Tenant.objects.for_user(actor).filter(name__in=named).order_by("pk"):
-                locks.enter_context(writes.exclusively(tenant))
-            _write_all(Writer(actor, options.tenant, documents), documents, result)
-            result.is_saved = not (notes.errors or options.dry_run) and (approve is None or approve(result))
-            transaction.set_rollback(not result.is_saved)
+        try:
+            _transact(actor, documents, options, result, approve)
+        except Unavailable as refusal:
+            notes.errors, result.status = [Problem("", str(refusal))], 503
     notes.errors, notes.warnings = _for_reading(notes.errors), _for_reading(notes.warnings)
     return result
+
+
+def _transact(
+    actor: User, documents: list[Document], options: Options, result: Result, approve: Callable[[Result], bool] | None
+) -> None:
+    with transaction.atomic(), ExitStack() as held:
+        named = {options.tenant or actor.tenant.name, *(each.tenant_name for each in documents)}
+        for tenant in Tenant.objects.for_user(actor).filter(name__in=named).order_by("pk"):
+            held.enter_context(locks.tenant(tenant.pk, for_dry_run=options.dry_run))
+        _write_all(Writer(actor, options.tenant, documents), documents, result)
+        result.is_saved = not (result.notes.errors or options.dry_run) and (approve is None or approve(result))
+        transaction.set_rollback(not result.is_saved)
 
 
 def _admitted(actor: User, documents: list[Document], options: Options, notes: Notes) -> Iterator[Document]:
@@ -108,7 +116,7 @@ def _write_all(writer: Writer, documents: list[Document], result: Result) -> Non
         pending = failed[::-1]
     notes, statuses, missing = result.notes, set[int](), set[str]()
     for document in in_order:
-        if document not in done and len(notes.errors) <= MOST_NOTES:
+        if document not in done and len(notes.errors) <= MAX_PROBLEMS:
             problems, status, applied = _diagnose(writer, document)
             # That something is missing follows from its own error.
             if own := [each for each in problems if each.message not in missing]:
@@ -164,6 +172,4 @@ def _remove(data: Any, path: str) -> bool:
 
 
 def _for_reading(problems: list[Problem]) -> list[Problem]:
-    ordered = sorted(dict.fromkeys(problems), key=lambda each: each.line or 0)
-    more = [Problem("", f"There are more than these {MOST_NOTES}.")] if ordered[MOST_NOTES:] else []
-    return ordered[:MOST_NOTES] + more
+    return capped(sorted(dict.fromkeys(problems), key=lambda each: each.line or 0))

@@ -13,9 +13,10 @@ from rest_framework.exceptions import ValidationError
 
 from console.core.api.errors import flatten
 from console.core.api.serializers import as_typed
+from console.core.locks import LongTransaction
 from console.core.models import Resource, Token, User
 from console.core.preconditions import Preconditions
-from console.core.problems import Conflict, Invalid, Problem
+from console.core.problems import Conflict, Invalid, Problem, capped
 
 from . import spelling
 from .documents import Document, new_serializer
@@ -45,13 +46,15 @@ class Writer:
         self.actor, self.tenant_name, self.started = actor, tenant_name, timezone.now()
         self.existing = Existing(actor, tenant_name, documents)
         self._serializer = cache(new_serializer)
+        self._transaction = LongTransaction()
 
     def write(self, document: Document) -> Applied:
         """Raises Refused, with paths as in the API."""
+        self._transaction.check()
         try:
             return self._write(document)
         except ValidationError as error:
-            raise Refused(*flatten(error.detail)) from None
+            raise Refused(*capped(flatten(error.detail))) from None
         except Invalid as invalid:
             raise Refused(*invalid.problems) from None
         except Http404 as missing:

@@ -46,6 +46,20 @@ class Finding:
         return any(other.subject.name in words and not other.is_muted for other in others)
 
     @property
+    def identity(self) -> dict[str, object]:
+        """The columns that an item gets once."""
+        subject = self.subject
+        return {
+            "tenant": subject.owning_tenant,
+            "subject_kind": subject.kind,
+            "subject_uid": subject.pk,
+            "subject_name": subject.name,
+            "parent_name": subject.parent_name,
+            "subject_url": subject.url(),
+            "aspect": self.aspect,
+        }
+
+    @property
     def columns(self) -> dict[str, str]:
         """Those of an item that follow its subject while it is open."""
         return {

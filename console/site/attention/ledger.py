@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from console.core.live import publish
 
-from . import edge, upkeep
+from . import console, edge, upkeep
 from .findings import Finding
 from .health import Survey
 from .models import LIVE_TOPIC, AttentionItem
@@ -30,7 +30,7 @@ def update(now: datetime | None = None) -> None:
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
         survey = Survey()
-        found = [*survey.findings(), *upkeep.findings(survey.dark), *edge.findings()]
+        found = [*survey.findings(), *upkeep.findings(survey.dark), *edge.findings(), *console.findings()]
         if touched := _store(found, now or timezone.now()):
             tenant_uids = {item.tenant_id for item in touched}
             changed.send(AttentionItem, tenant_uids=tenant_uids)
@@ -62,17 +62,7 @@ def _store(findings: Iterable[Finding], now: datetime) -> list[AttentionItem]:
 
 
 def _new_item(found: Finding, now: datetime) -> AttentionItem:
-    subject = found.subject
-    return AttentionItem(
-        tenant=subject.owning_tenant,
-        subject_kind=subject.kind,
-        subject_uid=subject.pk,
-        subject_name=subject.name,
-        parent_name=subject.parent_name,
-        subject_url=subject.url(),
-        aspect=found.aspect,
-        noticed_at=now,
-    )
+    return AttentionItem(**found.identity, noticed_at=now)
 
 
 def _follow(item: AttentionItem, found: Finding, now: datetime) -> bool:

@@ -9,6 +9,8 @@ from console.core.models import Tenant, User
 
 #: Pages that show items listen to this list, which is touched whenever one changes.
 LIVE_TOPIC = "notificationchannels"
+#: The kind of the items that are about the console itself.
+CONSOLE = "Console"
 
 
 class Severity(models.TextChoices):
@@ -21,6 +23,8 @@ class AttentionQuerySet(models.QuerySet["AttentionItem"]):
     def for_user(self, user: User) -> Self:
         """An item is open to those who see its subject."""
         seen, present = Q(pk__in=[]), set(self.order_by().values_list("subject_kind", flat=True).distinct())
+        if user.is_superuser:
+            seen |= Q(subject_kind=CONSOLE)
         for kind in kinds.by_plural().values():
             if kind.model.__name__ in present:
                 subjects = kind.model.objects.for_user(user)
