@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from django.apps import apps
 from django.db import transaction
 from django.dispatch import Signal
 
 from . import bulk
 from .conditions import RECONCILED, Condition, find, merge
+from .durable import Durable
 from .live import publish
 from .models import Event, Resource, ResourceQuerySet
 
 R = TypeVar("R", bound=Resource)
 
-#: Sent after the commit with `objects`, the rows of one model whose phase changed.
+#: Sent after the commit with `objects`, the rows of one model whose phase changed. It is durable.
 phases_changed = Signal()
 #: Sent inside the transaction with `changes`: rows of one model, each with the columns that were written.
 columns_changed = Signal()
@@ -70,7 +72,17 @@ def _save_changes(pairs: Sequence[tuple[Resource, Resource]], in_bulk: bool) -> 
     columns_changed.send(type(pairs[0][0]), changes=changes)
     publish.changed([obj for obj, _ in changes])
     if moved := [new for old, new in pairs if old.phase != new.phase]:
-        transaction.on_commit(lambda: phases_changed.send(type(moved[0]), objects=moved))
+        model, uids = type(moved[0]), [str(obj.pk) for obj in moved]
+        _phases.after_commit(model._meta.label, uids, shortcut=lambda: phases_changed.send(model, objects=moved))
+
+
+def _send_phases_again(label: str, uids: list[str]) -> None:
+    model = apps.get_model(label)
+    if objects := list(model.objects.for_display().filter(pk__in=uids)):
+        phases_changed.send(model, objects=objects)
+
+
+_phases = Durable("phases", _send_phases_again)
 
 
 def _transitions(old: Resource, new: Resource) -> Iterator[Event]:

@@ -6,8 +6,8 @@ from clusters.endpoints import mirror
 from clusters.watch import chores
 from clusters.watch.chores import Chore
 from clusters.watch.follower import in_database
-from console.core import retention
-from console.core.reconcile import loop
+from console.core import durable, retention
+from console.core.reconcile import loop, queue
 from nodes import timeline
 
 from .attention import ledger
@@ -26,7 +26,14 @@ def connect() -> None:
     loop.register(NotificationChannel, outbox.reconcile)
     ledger.changed.connect(outbox.wake_channels)
     mirror.changed.connect(endpoints.tell_namespaces)
+    parts = queue.resync_parts()
     chores.registered += [
+        Chore("Making calls that were left over", partial(in_database, durable.replay), pause_seconds=5),
+        Chore(
+            "Resyncing",
+            lambda: in_database(partial(queue.resync, next(parts))),
+            pause_seconds=queue.RESYNC_SECONDS / queue.RESYNC_PARTS,
+        ),
         Chore(
             "Looking for what needs attention",
             partial(in_database, ledger.update),

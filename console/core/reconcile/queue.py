@@ -1,6 +1,10 @@
 """Marks rows as due, and tells the workers. The row is the truth and the message only a hint."""
 
+import itertools
 import logging
+import random
+import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -23,6 +27,8 @@ logger = logging.getLogger("moorage.reconcile")
 TASK = "moorage.reconcile"
 RESEND_AFTER, LATEST_RESEND = timedelta(seconds=3), timedelta(seconds=30)
 MOST_SENT_PER_SWEEP = 500
+#: Every row runs at least this often. They take turns, in parts by their keys.
+RESYNC_SECONDS, RESYNC_PARTS = 1800, 60
 
 UNLEASED = Q(lease_until=None)
 EXPIRED = Q(lease_until__lt=Now())
@@ -73,6 +79,22 @@ def sweep() -> None:
             model.objects.filter(pk__in=uids).update(sent_at=Now())
         for uid in uids:
             send(model, uid)
+
+
+def resync(part: int) -> None:
+    """Make one of RESYNC_PARTS of the sleeping rows due, in case a wake was never written or something drifted."""
+    first, after = (2**128 * number // RESYNC_PARTS for number in (part, part + 1))
+    keys = uuid.UUID(int=first), uuid.UUID(int=after - 1)
+    for model in _models():
+        with transaction.atomic():
+            asleep = model.objects.filter(UNLEASED, pk__range=keys, due_at=None, halted=False)
+            uids = list(asleep.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True))
+            model.objects.filter(pk__in=uids).update(due_at=Now(), sent_at=None)
+
+
+def resync_parts() -> Iterator[int]:
+    """From a random one, so that leaders who last only briefly still reach them all."""
+    return (number % RESYNC_PARTS for number in itertools.count(random.randrange(RESYNC_PARTS)))
 
 
 def backlog() -> list[Backlog]:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from console.core.live import publish
 
-from . import console, edge, upkeep
+from . import console, edge, upkeep, watching
 from .findings import Finding
 from .health import Survey
 from .models import LIVE_TOPIC, AttentionItem
@@ -30,7 +30,13 @@ def update(now: datetime | None = None) -> None:
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
         survey = Survey()
-        found = [*survey.findings(), *upkeep.findings(survey.dark), *edge.findings(), *console.findings()]
+        found = [
+            *survey.findings(),
+            *upkeep.findings(survey.dark),
+            *edge.findings(),
+            *watching.findings(),
+            *console.findings(),
+        ]
         if touched := _store(found, now or timezone.now()):
             tenant_uids = {item.tenant_id for item in touched}
             changed.send(AttentionItem, tenant_uids=tenant_uids)
