@@ -1,20 +1,21 @@
 """How soon a change on the API server is in 200 open pages: sockets that do what a page's script does, and Chromium."""
 
 import asyncio
+import itertools
 import random
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2 as httpx
-from wsproto import ConnectionType, WSConnection, events
 
 from tests.support.browser import opened
 from tests.support.fleet import Kubelets
 
 from .report import judge, p95, show
+from .sessions import handshake, signed_in
 
-PAGES, CHANGES_A_SECOND, ROWS = 200, 50, 50
+PAGES, PEOPLE, CHANGES_A_SECOND, ROWS = 200, 10, 50, 50
 #: As in live.js.
 PATIENCE, SHORTEST_PAUSE = 4, 0.3
 PATH = "/clusters/big/nodes/"
@@ -35,12 +36,9 @@ class Page:
         self.console, self.http, self.url = console, http, f"{PATH}?page={number % 100 + 1}"
         self.arrivals, self.is_stale, self.pause = {}, asyncio.Event(), 0
 
-    async def open(self, topic):
+    async def open(self, session, topic):
         self.reader, self.writer = await asyncio.open_connection("127.0.0.1", self.console.port)
-        session = self.console.pages.cookies["sessionid"]
-        headers = [(b"origin", self.console.url.encode()), (b"cookie", f"sessionid={session}".encode())]
-        request = events.Request(f"127.0.0.1:{self.console.port}", f"/live/?topic={topic}", extra_headers=headers)
-        self.writer.write(WSConnection(ConnectionType.CLIENT).send(request))
+        self.writer.write(handshake(self.console, session, topic))
         assert b" 101 " in await self.reader.readuntil(b"\r\n\r\n")
 
     async def listen(self):
@@ -65,11 +63,11 @@ class Page:
             await self.http.get(self.url)
 
 
-async def under_changes(console, server, pages, count):
+async def under_changes(console, server, sessions, pages, count):
     """Returns when each change was accepted, and when it came to each page."""
     topic, accepted = f"clusters:{console.get('clusters/big/')['metadata']['uid']}", {}
-    signed_in = {"cookies": console.pages.cookies, "headers": {"HX-Request": "true"}, "timeout": 120}
-    async with Kubelets(server) as kubelets, httpx.AsyncClient(base_url=console.url, **signed_in) as http:
+    as_pages = {"cookies": console.pages.cookies, "headers": {"HX-Request": "true"}, "timeout": 120}
+    async with Kubelets(server) as kubelets, httpx.AsyncClient(base_url=console.url, **as_pages) as http:
 
         async def change(number):
             await asyncio.sleep(number / CHANGES_A_SECOND)
@@ -77,8 +75,8 @@ async def under_changes(console, server, pages, count):
             accepted[pages * 100_000 + number] = time.time()
 
         listening = [Page(console, http, number) for number in range(pages)]
-        for page in listening:
-            await page.open(topic)
+        for page, session in zip(listening, itertools.cycle(sessions)):
+            await page.open(session, topic)
         tasks = [asyncio.create_task(work()) for page in listening for work in (page.listen, page.refresh)]
         await asyncio.gather(*map(change, range(count)))
         await asyncio.sleep(5)
@@ -101,17 +99,18 @@ def report(title, accepted, pages):
 
 def measure(console, server, seconds):
     count = seconds * CHANGES_A_SECOND
+    sessions = [signed_in(console, f"operator-{number}", administrator=True) for number in range(PEOPLE)]
     show(
         "Baseline: a change, until one socket has it",
-        delays(*asyncio.run(under_changes(console, server, 1, 250))),
+        delays(*asyncio.run(under_changes(console, server, sessions, 1, 250))),
         "ms",
     )
-    report(f"{PAGES} sockets", *asyncio.run(under_changes(console, server, PAGES, count)))
+    report(f"{PAGES} sockets", *asyncio.run(under_changes(console, server, sessions, PAGES, count)))
     with opened(console) as browser, ThreadPoolExecutor() as apart:
         browser.goto(PATH)
         browser.wait_for_selector("#live[data-connected]")
         browser.evaluate(NOTE_ARRIVALS)
-        accepted, pages = apart.submit(asyncio.run, under_changes(console, server, PAGES - 1, count)).result()
+        accepted, pages = apart.submit(asyncio.run, under_changes(console, server, sessions, PAGES - 1, count)).result()
         real = {int(number): at for number, at in browser.evaluate("arrivals").items()}
     report(f"{PAGES - 1} sockets, beside Chromium", accepted, pages)
     report("Chromium's page", accepted, [real])
