@@ -14,7 +14,7 @@ from console.core.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, c
 from nodes.models import Node
 from tenancy.models import Platform
 
-from . import order, reading
+from . import order, reading, waiting
 from .documents import Document, FileReader, Notes, Options, Place
 from .writing import Applied, Refused, Writer
 
@@ -131,6 +131,7 @@ def _write_all(writer: Writer, documents: list[Document], result: Result) -> Non
         result.status = statuses.pop() if len(statuses) == 1 else 400
     else:
         notes.warnings += (remark for each in documents for remark in each.remarks(done[each].obj))
+        notes.warnings += (warning for each in documents for warning in waiting.warnings(each, done[each].obj))
         result.items = [done[each] for each in documents]
 
 
