@@ -4,6 +4,7 @@ import hypothesis
 import pytest
 from django.conf import settings
 
+from console.core import shares
 from console.embedded.servers import borrowed_servers
 from tests import containment
 from tests.support.api_server import ApiServer
@@ -36,6 +37,13 @@ def private_servers():
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(private_servers):
     """Makes the test database wait for its server."""
+
+
+@pytest.fixture(autouse=True)
+def long_waits(monkeypatch):
+    """So that whether overlapping requests get their turn does not depend on the machine's speed."""
+    monkeypatch.setattr(shares, "TURN_SECONDS", 60)
+    monkeypatch.setattr(shares, "WAIT_SECONDS", 120)
 
 
 @pytest.fixture

@@ -158,8 +158,7 @@ def test_past_their_share_a_user_gets_429_and_nobody_else_does(world, monkeypatc
     assert world.member.get("projects/") and world.member.pages.get("/search/?q=a").status_code == 200
 
 
-def test_a_request_past_the_share_waits_for_its_turn(world, apart, monkeypatch):
-    monkeypatch.setattr(shares, "TURN_SECONDS", 60)
+def test_a_request_past_the_share_waits_for_its_turn(world, apart):
     with busy(world.member):
         answer = apart(world.member.api, "GET", "projects/")
         eventually(lambda: shares.shares._waiting)
