@@ -15,13 +15,25 @@ from .mentions import Mention
 
 LONGEST_QUERY, MOST_WORDS = 253, 6
 MOST_SUGGESTED, MOST_EACH = 12, 20
-TEXT_COLUMNS = {"name", "display_name", "description", "external_id", "address", "internal_address", "namespace"}
+TEXT_COLUMNS = {"name", "display_name", "description", "external_id", "namespace"}
+TEXT_COLUMNS |= {"address", "internal_address", "fqdn", "issuer"}
 LABEL_COLUMNS = {"labels", "node_labels"}
 PAGES = [
     {"title": "Overview", "url": "/", "icon": "layout-dashboard"},
     {"title": "Attention", "url": "/attention/", "icon": "alert-triangle"},
     {"title": "Events", "url": "/events/", "icon": "history"},
     {"title": "Import", "url": "/import/", "icon": "file-import"},
+    {"title": "Usage report", "url": "/projects/_usage/", "icon": "report-analytics"},
+    {"title": "API reference", "url": "/api/v1/docs/", "icon": "book"},
+]
+STAFF_PAGES = [
+    {"title": "Audit trail", "url": "/audit/", "icon": "report-analytics"},
+    {"title": "Django admin", "url": "/admin/", "icon": "settings"},
+]
+SUPERUSER_PAGES = [{"title": "Replicas", "url": "/controlplanes/", "icon": "server-cog"}]
+PASSWORD_PAGES = [
+    {"title": "Change password", "url": "/accounts/password/", "icon": "lock"},
+    {"title": "Two-factor sign-in", "url": "/accounts/2fa/", "icon": "shield-lock"},
 ]
 
 
@@ -42,14 +54,21 @@ def _matches(rows: ResourceQuerySet[Any], words: list[str]) -> ResourceQuerySet[
         return rows.filter(anywhere)
     # Most nodes are then read from an index alone, which has no room for the long texts.
     in_index = _matching(Node, words, TEXT_COLUMNS - {"display_name", "description"})
-    return rows.filter(in_index).union(rows.filter(DESCRIBED, anywhere).exclude(in_index), all=True)
+    # An own host has only the address that was typed until it has been reached.
+    typed = _matching(Node, words, TEXT_COLUMNS, "custom_config__address")
+    unreached = rows.filter(~Q(phase="Ready"), typed, address="").exclude(anywhere)
+    return rows.filter(in_index).union(rows.filter(DESCRIBED, anywhere).exclude(in_index), unreached, all=True)
 
 
-def _matching(model: type[Resource], words: list[str], searched: set[str]) -> Q:
+def _matching(model: type[Resource], words: list[str], searched: set[str], *lookups: str) -> Q:
     columns = {field.name for field in model._meta.fields if not field.is_relation}
     # Beside other words, one may say which kind is meant, or below which parent.
     qualifies = len(words) > 1
-    texts = [*(columns & searched), *[f"{model.parent_field}__name"] * (qualifies and bool(model.parent_field))]
+    texts = [
+        *(columns & searched),
+        *lookups,
+        *[f"{model.parent_field}__name"] * (qualifies and bool(model.parent_field)),
+    ]
     wanted = Q()
     for word in words:
         if "=" in word:
@@ -76,11 +95,25 @@ class SearchPage(Page):
         query, is_short = self.request.GET.get("q", "")[:LONGEST_QUERY].strip(), "suggest" in self.request.GET
         found = find(self.user, query, MOST_SUGGESTED if is_short else MOST_EACH)
         hits = found[:MOST_SUGGESTED] if is_short else found
-        pages = (*PAGES, *navigation(self.request)["navigation"]())
         return super().get_context_data(
             query=query,
             is_short=is_short,
             hits=hits,
-            pages=[page for page in pages if query.lower() in page["title"].lower()],
+            pages=[
+                page for page in self._pages() if all(word in page["title"].lower() for word in query.lower().split())
+            ],
             rest=sum({each.kind.plural: each.among for each in found}.values()) - len(hits),
         )
+
+    def _pages(self) -> list[dict[str, Any]]:
+        in_menu = navigation(self.request)["navigation"]()
+        pages = [*PAGES, *in_menu]
+        if self.user.is_staff:
+            behind = (kind for kind in kinds.by_plural().values() if kind.reached_through)
+            pages += [{"title": kind.title, "url": f"/{kind.plural}/", "icon": kind.icon} for kind in behind]
+            pages += STAFF_PAGES
+        if self.user.is_superuser:
+            pages += SUPERUSER_PAGES
+        if not self.user.identity_provider_id:
+            pages += PASSWORD_PAGES
+        return pages
