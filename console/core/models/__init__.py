@@ -1,5 +1,6 @@
 from .audit import AuditEntry
 from .events import Event, LogLine
+from .pending import PendingCall
 from .people import ADMINISTRATORS, Tenant, TenantResource, User
 from .providers import IdentityProvider
 from .replicas import ControlPlane
@@ -18,6 +19,7 @@ __all__ = [
     "Event",
     "IdentityProvider",
     "LogLine",
+    "PendingCall",
     "Reconciled",
     "Resource",
     "ResourceQuerySet",
