@@ -18,7 +18,11 @@ MOST_DEPTH = 40
 #: A text counts as one more value for each so many characters, or aliases could multiply a long one.
 CHARACTERS_PER_VALUE = 100
 UNFILLED = "This is a template that has not been filled in. Give what comes out of it instead."
-TEMPLATE_MARK = re.compile(r"\{\{|\{%|[$%]\{|<%")
+#: As Windows and sed scripts mark one. %C3%A9 is part of a URL.
+WORD_BLANK = r"%[A-Za-z_]\w*%(?![0-9A-Fa-f]{2})|@[A-Z][A-Z0-9_]*@|\b__[A-Z][A-Z0-9_]*__\b"
+TEMPLATE_MARK = re.compile(rf"\{{\{{|\{{%|[$%]\{{|<%|{WORD_BLANK}")
+#: Only these are quoted in an error. Anything looser could be part of a secret.
+_NAMED_BLANK = re.compile(rf"\{{\{{ *[\w.]+ *\}}\}}|\$\{{[\w.]+\}}|^\$[A-Za-z_]\w*$|^<[-\w .]+>$|{WORD_BLANK}")
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_TAG + each for each in ("str", "int", "float", "timestamp", "binary", "value"))}
@@ -33,6 +37,12 @@ _SLIPS = {
 }
 # What JSON allows in a string and YAML does not, or reads as a line break. An escaped backslash is passed over.
 _ONLY_JSON = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|[\x7f-\x9f\u2028\u2029\ufffe\uffff]", re.I)
+
+
+def unfilled(text: str) -> str:
+    """Names the blank in this text, if it has a name."""
+    blank = _NAMED_BLANK.search(text[:500])
+    return f"{UNFILLED} The blank is {blank[0][:80]}." if blank else UNFILLED
 
 
 @dataclass(slots=True)
@@ -142,15 +152,16 @@ class Reader:
         merged: dict[str, Item] = {}
         for key, item in zip(inner[::2], inner[1::2], strict=True):
             if isinstance(key.value, list | dict):  # as `{{ name }}` reads
-                cause = UNFILLED if isinstance(key.value, dict) else "This is not valid YAML: a key is a list."
-                raise self._refusal(cause, key.line)
+                if isinstance(key.value, list):
+                    raise self._refusal("This is not valid YAML: a key is a list.", key.line)
+                raise self._refusal(unfilled("{{ " + " ".join(key.value) + " }}"), key.line)
             if key.is_bare and key.value == "<<":
                 for source in item.value if isinstance(item.value, list) else [item]:
                     if not isinstance(source.value, dict):
                         raise self._refusal("This is not valid YAML: only a mapping can be merged.", key.line)
                     merged = source.value | merged
             elif (name := key.value or "") in own:
-                message = f"A key appears twice in one mapping: here, and on line {own[name].line}."
+                message = f"A key appears twice in one mapping: {name[:80]!r} is here, and on line {own[name].line}."
                 self.duplicates.append(Problem(self.source, message, key.line))
             else:
                 own[name] = item if item.line == key.line else replace(item, line=key.line)
@@ -175,8 +186,8 @@ class Reader:
             return self._too_deep()
         lines, number = text.split("\n"), error.problem_mark.line
         for each in (number, *([error.context_mark.line] if error.context_mark else ())):
-            if TEMPLATE_MARK.search("".join(lines[each : each + 1])):
-                return self._refusal(UNFILLED, self._offset + each + 1)
+            if TEMPLATE_MARK.search(line := "".join(lines[each : each + 1])):
+                return self._refusal(unfilled(line), self._offset + each + 1)
         for each in (number, number - 1):  # the fault often shows only on the next line
             for sign, cause in _SLIPS.items():
                 if re.match(sign, "".join(lines[each : each + 1])):

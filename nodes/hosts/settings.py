@@ -22,7 +22,7 @@ def read_address(text: str) -> str:
         name = text.lower().removesuffix(".")
     if not names.is_dns_name(name) or name.replace(".", "").isdecimal():
         hint = " The user and the port have fields of their own." if re.search("[@:]", text) else ""
-        raise ValueError(f"Enter an IP address or a host name.{hint}")
+        raise ValueError(f"Enter an IP address or a host name.{_about_prefix(text) or hint}")
     return name
 
 
@@ -30,7 +30,12 @@ def read_internal_address(text: str) -> str:
     try:
         return str(IPv4Address(text))
     except ValueError:
-        raise ValueError("Enter an IPv4 address that one of the host's interfaces has.") from None
+        raise ValueError(f"Enter an IPv4 address that one of the host's interfaces has.{_about_prefix(text)}") from None
+
+
+def _about_prefix(text: str) -> str:
+    prefix = re.fullmatch(r"[0-9a-fA-F.:]+(/[0-9]{1,3})", text)
+    return f" It must be one host's, with no {prefix[1]} after it." if prefix else ""
 
 
 def read_user(text: str) -> str:

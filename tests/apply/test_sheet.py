@@ -127,6 +127,60 @@ def test_the_page_previews_and_then_imports_what_it_showed(world):
     assert len(stored()) == 3
 
 
+def test_names_in_any_alphabet_are_transliterated(world):
+    text = "name,address,location,rack\nGroß-02,a.invalid,Tromsø,Łódź\n北京,b.invalid,TROMSØ,\n"
+    assert send(world.admin, text).status_code == 200
+    assert [each[:4] for each in stored()] == [
+        ("gross-02", "a.invalid", "tromso", "lodz"),
+        ("beijing", "b.invalid", "tromso", None),
+    ]
+    assert {each["action"] for each in send(world.admin, text).json()["items"]} == {"unchanged"}
+
+
+def test_different_names_never_become_one(world):
+    long = "x " * 40
+    rows = ["Groß,a.invalid,Malmö", "Gross,b.invalid,Malmö", "c,c.invalid,Malmø", f"{long}1,d.invalid,z", f"{long}2,,z"]
+    refused = notes(send(world.admin, "\n".join(["name,address,location", *rows])))
+    assert [each[:2] for each in refused] == [(3, "name"), (4, "location"), (6, "name")]
+    assert refused[1][2].startswith("'Malmø' and 'Malmö' would both be named 'malmo'.")
+
+    send(world.admin, "name,address,location\nKöln-1,a.invalid,Malmö")
+    later = notes(send(world.admin, "name,address,location\nKøln-1,b.invalid,Malmø"))
+    assert sorted(each[1] for each in later if "would both be named" in each[2]) == ["location", "name"]
+    assert send(world.admin, "name,address,location\nkoln-1,b.invalid,malmo").status_code == 200
+
+
+def test_an_inventory_tools_export_is_read(world):
+    headings = "Name,Status,Site,Location,Rack,IPv6 Address,Primary IPv4,Internal IP\n"
+    answer = send(world.admin, headings + "db-1,Active,Oslo,Room 2,R1,2001:db8::5/64,192.0.2.11/24,198.51.100.4/31\n")
+    assert [each[:4] for each in stored()] == [("db-1", "192.0.2.11", "oslo", "r1")]
+    assert Host.objects.get().internal_address == "198.51.100.4"
+    assert {each[1] for each in notes(answer, "warnings")} == {"Status", "Location", "IPv6 Address"}
+    [(_, _, message)] = notes(send(world.admin, "name,address,location\nnet,192.0.2.0/24,oslo"))
+    assert "one host's, with no /24" in message
+
+
+def text_area(page):
+    """As a browser sends it."""
+    shown = html.unescape(re.search(r"(?s)<textarea[^>]*>\n?(.*?)</textarea>", page)[1])
+    return re.sub(r"\r\n?|\n", "\r\n", shown)
+
+
+@pytest.mark.parametrize("form", ["excel", "quoted"])
+def test_an_upload_is_applied_whatever_its_line_ends(world, form):
+    page = world.admin.pages.post("/hosts/_import/", {"file": SimpleUploadedFile("h.csv", FORMS[form].encode())}).text
+    confirm = re.search(r'name="confirm" value="(\w+)"', page)[1]
+    world.admin.pages.post("/hosts/_import/", {"text": text_area(page), "confirm": confirm})
+    assert stored() == HOSTS
+
+
+@pytest.mark.parametrize("content", [CLEAN.encode("cp1252"), CLEAN.replace("ü", "u").encode("utf-16-le")])
+def test_a_file_that_is_not_utf8_is_not_offered_again_as_a_damaged_copy(world, content):
+    first = world.admin.pages.post("/hosts/_import/", {"file": SimpleUploadedFile("h.csv", content)})
+    assert (first.status_code, "CSV UTF-8" in first.text, text_area(first.text)) == (400, True, "")
+    assert world.admin.pages.post("/hosts/_import/", {"text": text_area(first.text)}).status_code == 400
+
+
 def test_only_administrators_import_and_only_into_their_own_tenant(world):
     assert send(world.member, CLEAN).status_code == world.member.pages.get("/hosts/_import/").status_code == 403
     assert send(world.stranger, CLEAN, tenant="default").status_code == 400 and stored() == []

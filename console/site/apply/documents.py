@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+from anyascii import anyascii
 from django.utils.text import slugify
 
 from console.core import kinds
@@ -35,6 +36,8 @@ class Notes:
     warnings: list[Problem] = field(default_factory=list)
     #: Whether a dry run made do without something that a real one needs.
     is_incomplete: bool = False
+    #: By kind and name: the first text that was given that name.
+    spellings: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ serializer_of = cache(new_serializer)
 
 def as_name(text: str) -> str:
     """The nearest DNS label."""
-    return slugify(re.sub(r"[_.@:/]", " ", text))[:63].strip("-")
+    return slugify(re.sub(r"[_.@:/]", " ", anyascii(text)))[:63].strip("-")
 
 
 def is_unset(value: Any) -> bool:

@@ -9,9 +9,9 @@ from django import forms
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 
-from console.core import lookup
+from console.core import lookup, losses
 from console.core.forms.secrets import SecretTextarea
-from console.core.models import Tenant, User
+from console.core.models import Resource, Tenant, User
 from console.core.pages.base import KindPage, Page
 from nodes.drivers.ssh import SshDriver
 from nodes.engine import releases
@@ -127,6 +127,15 @@ def _digest(result: Result, content: bytes) -> str:
     return hashlib.sha256(json.dumps(changes, sort_keys=True, default=str).encode() + content.strip()).hexdigest()
 
 
+def _losses(result: Result) -> list[str]:
+    """The try has been rolled back, so the database has each object as it was."""
+    changed = {each.obj.pk: each.obj for each in result.items if each.action == "update"}
+    before: dict[Any, Resource] = {}
+    for model in {type(obj) for obj in changed.values()}:
+        before |= model.objects.in_bulk(list(changed))
+    return [loss for uid, obj in changed.items() for loss in losses.of(before.get(uid), obj)]
+
+
 def _summary(result: Result) -> dict[str, Any]:
     counts = Counter(each.action for each in result.items)
     rows = []
@@ -140,6 +149,7 @@ def _summary(result: Result) -> dict[str, Any]:
         )
     return {
         "rows": rows,
+        "losses": [] if result.is_saved else _losses(result),
         "counts": dict(counts),
         "change_count": counts["create"] + counts["update"],
         "hidden_count": len(result.items) - len(rows),

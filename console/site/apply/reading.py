@@ -51,7 +51,7 @@ def read(content: bytes, options: Options, notes: Notes) -> list[Document]:
         _limit(len(documents))
     for option, (attribute, files) in OPTIONS.items():
         if getattr(options, attribute) and option not in used:
-            notes.warnings.append(Problem(option, f"This is for {files}, so it has no effect here."))
+            notes.errors.append(Problem(option, f"This is only for {files}. Leave it out."))
     return site.joined(documents)
 
 

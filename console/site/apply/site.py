@@ -13,7 +13,8 @@ from console.core.problems import REQUIRED, Problem, suggestion, unknown_field
 from nodes.models import EtcdCluster
 from nodes.sites.models import Group, Host, HostCluster, Location
 
-from .documents import Document, Notes, Options, Place, as_name, is_unset
+from .documents import Document, Notes, Options, Place, is_unset
+from .naming import is_unambiguous, respelt, with_original
 
 VERSION = "moorage.io/site-v1"
 ENVELOPE = ("apiVersion", "kind", "id", "name", "version", "location", "tags", "properties", "metadata", "tenantID")
@@ -113,8 +114,7 @@ def envelope(item: Item, notes: Notes, beside: Collection[str] = ()) -> Envelope
     for key in ("name", "location", "version", "tenantID"):
         if (part := item.get(key)) and isinstance(part.value, dict | list):
             errors.append(Problem(key, "Expected text.", part.line))
-    metadata, tags, properties = item.get("metadata"), item.get("tags"), item.get("properties")
-    name = item.text("name") or (metadata.text("name") if metadata else "")
+    name, tags, properties = _typed_name(item), item.get("tags"), item.get("properties")
     if not (name or errors):
         errors.append(Problem("name", REQUIRED, item.line))
     notes.errors += errors
@@ -131,13 +131,9 @@ def envelope(item: Item, notes: Notes, beside: Collection[str] = ()) -> Envelope
     )
 
 
-def respelt(text: str, place: Place, notes: Notes, *, has_dots: bool = False) -> str:
-    """Other systems allow capitals, spaces and underscores in a name."""
-    if (names.is_dns_name if has_dots else names.is_dns_label)(text.lower()):
-        return text.lower()
-    if name := as_name(text):
-        notes.warnings.append(place.says(f"'{text[:80]}' is named '{name}' here."))
-    return name or text
+def _typed_name(item: Item) -> str:
+    metadata = item.get("metadata")
+    return item.text("name") or (metadata.text("name") if metadata else "")
 
 
 def joined(documents: list[Document]) -> list[Document]:
@@ -156,6 +152,8 @@ def _documents(kind: str, item: Item, options: Options, notes: Notes) -> list[Do
     shape = SHAPES[kind]
     if not (found := envelope(item, notes, shape.beside)):
         return []
+    if shape.model is Host:  # `joined` takes two of one name for one host
+        is_unambiguous(f"{found.tenant}/host", _typed_name(item), found.name, found.place("name"), notes)
     notes.errors += _strangers(found.properties, (*shape.properties, "statuses"), "properties.")
     spec: dict[str, Any] = {"tenantID": found.tenant, "location": found.location}
     spec = {key: value for key, value in spec.items() if value} | ({} if found.tags is None else {"tags": found.tags})
@@ -186,7 +184,7 @@ class SiteDocument(Document):
         return super().locate(problem)
 
     def wanted(self, current: Any) -> dict[str, Any]:
-        return as_its_manager(super().wanted(current))
+        return as_its_manager(with_original(super().wanted(current), _typed_name(self.source), current))
 
 
 class SiteHost(HostDocument, SiteDocument):

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.core.outline import UNFILLED, Item
+from console.core.outline import WORD_BLANK, Item, unfilled
 from console.core.problems import Invalid, Problem, suggestion
 
 from ..documents import Notes, Place, is_unset
 from .table import Ignored, Rule, Section, Unsupported, Value, joined
 
 #: The blanks of Jinja, Go, Terraform, ERB and the shell, and those that guides leave for the reader.
-BLANK = re.compile(r"\{\{.*\}\}|[$%]\{.*\}|\{%|<%|^\$[A-Za-z_]\w*$|^<[-\w .]+>$")
+BLANK = re.compile(r"\{\{.*\}\}|[$%]\{.*\}|\{%|<%|^\$[A-Za-z_]\w*$|^<[-\w .]+>$|" + WORD_BLANK)
 MOST_NOTES = 1000
 
 
@@ -129,9 +129,8 @@ def _scalars(item: Item) -> Iterator[Item]:
 
 
 def _blanks(item: Item, field: str) -> list[Problem]:
-    return [
-        Problem(field, UNFILLED, each.line) for each in _scalars(item) if BLANK.search(str(each.value)[:500].strip())
-    ]
+    texts = ((str(each.value)[:500].strip(), each.line) for each in _scalars(item))
+    return [Problem(field, unfilled(text), line) for text, line in texts if BLANK.search(text)]
 
 
 def _unknown(key: str, section: Section, top: Section) -> str:

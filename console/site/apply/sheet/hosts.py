@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_interface
 from typing import Any
 
 from console.core.api.serializers import API_VERSION
@@ -12,26 +12,35 @@ from console.core.problems import Problem
 from nodes.sites.models import Host, HostCluster, Location
 
 from ..documents import Document, Notes, Options, Place, as_name
-from ..site import HostDocument, respelt
+from ..naming import is_unambiguous, respelt, with_original
+from ..site import HostDocument
 from . import table
 from .columns import ADDRESS, HEADINGS, HOSTNAME, NAME, PORTS, TAGS
 
 LOCATION, HOST_CLUSTER = "location", "hostClusterName"
+ADDRESSES = (ADDRESS, HOSTNAME, "internalAddress")
 
 
+@dataclass(eq=False)
 class RowDocument(HostDocument):
+    typed_name: str = ""
+
     def wanted(self, current: Any) -> dict[str, Any]:
         """A sheet may have columns for only some of a host's tags."""
-        data = super().wanted(current)
+        data = with_original(super().wanted(current), self.typed_name, current)
         if current and TAGS in data["spec"]:
             data["spec"][TAGS] = current.tags | data["spec"][TAGS]
         return data
 
 
+@dataclass(eq=False)
 class PlaceDocument(Document):
+    typed_name: str = ""
+
     def wanted(self, current: Any) -> dict[str, Any]:
         """One that exists is only named."""
-        return self.data | {"spec": {}} if current else self.data
+        data = with_original(self.data, self.typed_name, current)
+        return data | {"spec": {}} if current else data
 
 
 @dataclass
@@ -70,7 +79,7 @@ def read(content: bytes, options: Options, notes: Notes) -> list[Document]:
 
 
 def _host(row: Row, options: Options) -> Document | None:
-    cells = row.cells
+    cells = row.cells | {key: _without_prefix(row.cells[key]) for key in ADDRESSES if key in row.cells}
     spec: dict[str, Any] = {
         key: text for key, text in cells.items() if key not in (NAME, HOSTNAME) and not key.startswith(TAGS)
     }
@@ -80,9 +89,13 @@ def _host(row: Row, options: Options) -> Document | None:
     if not (name := cells.get(NAME) or cells.get(HOSTNAME) or cells.get(ADDRESS)):
         row.notes.errors.append(named.says("This row has neither a name nor an address."))
         return None
-    name = as_name(name) if _is_ip(name) else respelt(name.removesuffix("."), named, row.notes, has_dots=True)
+    typed = name.removesuffix(".")
+    name = as_name(typed) if _is_ip(typed) else respelt(typed, named, row.notes, has_dots=True)
+    if not is_unambiguous(NAME, typed, name, named, row.notes):
+        return None
     for key in {LOCATION, HOST_CLUSTER} & spec.keys():
-        spec[key] = respelt(spec[key], row.place(key), row.notes)
+        spec[key] = respelt(cells[key], row.place(key), row.notes)
+        is_unambiguous(key, cells[key], spec[key], row.place(key), row.notes)
     for key in set(PORTS) & spec.keys():
         if not re.fullmatch(r"[0-9]+(\.00?)?", spec[key]):  # 45.000 may be either 45 or 45000
             row.refuse(key, f"'{spec.pop(key)[:40]}' is not a port. Write its digits alone.")
@@ -93,7 +106,7 @@ def _host(row: Row, options: Options) -> Document | None:
     places[f"spec.{TAGS}"] = row.place(TAGS, *(key for key in cells if key.startswith(TAGS)))
     data = {"apiVersion": API_VERSION, "metadata": {"name": name}, "spec": spec}
     defaults = {"sshCredential": options.ssh_credential, LOCATION: options.location}
-    return RowDocument(Host, data, Item(None, row.number), places, defaults)
+    return RowDocument(Host, data, Item(None, row.number), places, defaults, typed_name=typed)
 
 
 def _tags(row: Row) -> dict[str, str]:
@@ -120,10 +133,21 @@ def _places(host: Document, row: Row, options: Options) -> list[Document]:
             {"apiVersion": API_VERSION, "metadata": {"name": name}, "spec": spec},
             host.source,
             {"": row.place(key), f"spec.{LOCATION}": row.place(LOCATION)},
+            row.cells.get(key, ""),
         )
         for model, key, spec in named
         if (name := host.stated("spec", key))
     ]
+
+
+def _without_prefix(text: str) -> str:
+    """Inventory tools write 192.0.2.11/24. A whole range is left as it is, to be refused."""
+    try:
+        interface = ip_interface(text)
+    except ValueError:
+        return text
+    is_range = interface.network.num_addresses > 2 and interface.ip == interface.network.network_address
+    return text if is_range else str(interface.ip)
 
 
 def _is_ip(text: str) -> bool:

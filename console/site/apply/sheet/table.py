@@ -11,7 +11,7 @@ from itertools import islice
 from console.core.problems import Invalid, Problem, suggestion
 
 from ..documents import Notes
-from .columns import ADDRESS, HOSTNAME, NAME, USUAL, field_of, letters
+from .columns import ADDRESS, HOSTNAME, NAME, USUAL, fields_of, letters
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2 * 1024 * 1024, 2000, 200
 DELIMITERS = ",;\t|"
@@ -85,7 +85,7 @@ def _heading_rows(text: str) -> Iterator[tuple[int, str, int]]:
     for delimiter in DELIMITERS:
         with suppress(Invalid):
             for number, cells in islice(_records(text, delimiter), LAST_HEADING_ROW):
-                known = set(map(field_of, cells[:MOST_COLUMNS])) - {""}
+                known = set(fields_of(cells[:MOST_COLUMNS])) - {""}
                 if known & {NAME, HOSTNAME, ADDRESS}:
                     yield len(known), delimiter, number
 
@@ -95,15 +95,16 @@ def _fields(headings: list[str], number: int, notes: Notes) -> dict[int, str]:
     if any(headings[MOST_COLUMNS:]):
         raise Invalid(Problem("", f"The sheet has more than {MOST_COLUMNS} columns.", number))
     fields: dict[int, str] = {}
-    for index, heading in enumerate(headings[:MOST_COLUMNS]):
-        field = field_of(heading)
+    for index, field in enumerate(fields_of(headings[:MOST_COLUMNS])):
+        heading = headings[index]
         if twin := next((headings[each] for each in fields if fields[each] == field), None):
             raise Invalid(Problem(heading[:80], f"This column means the same as '{twin}'. Keep one of them.", number))
         if field:
             fields[index] = field
         elif heading:
             key = re.sub(r"\s+", "-", heading[:40].lower())
-            hint = suggestion(heading, USUAL) or f" To keep it as a tag, head it tag:{key}."
+            near = "" if letters(heading) in USUAL else suggestion(heading, USUAL)
+            hint = near or f" To keep it as a tag, head it tag:{key}."
             notes.warnings.append(Problem(heading[:80], f"This column is left out.{hint}", number))
     if "sshPort" not in fields.values() and (port := next((each for each in headings if letters(each) == "port"), "")):
         message = "This is read as the port of a management agent. If it is that of SSH, head it 'ssh port'."
