@@ -1,5 +1,6 @@
 """Gets a chart's archive: from a registry, a repository or a URL, or by wrapping a manifest."""
 
+import codecs
 import gzip
 import io
 import re
@@ -20,6 +21,16 @@ async def from_url(url: str, most_bytes: int = MOST_BYTES, *, trusted: bool) -> 
     return bytes(body)
 
 
+async def text_from_url(url: str, most_bytes: int, *, trusted: bool) -> str:
+    """UTF-8, or UTF-16 with a byte order mark, as YAML allows and PowerShell writes."""
+    body = await from_url(url, most_bytes, trusted=trusted)
+    try:
+        return body.decode("utf-16" if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = body.count(b"\n", 0, error.start) + 1
+        raise Failed("BadEncoding", f"Line {line} of {url.partition('?')[0]} is not UTF-8. Save it as UTF-8.") from None
+
+
 async def from_registry(
     chart: str, version: str, logins: Mapping[str, tuple[str, str]], *, trusted: bool, authorities: str
 ) -> bytes:
@@ -35,7 +46,7 @@ async def from_registry(
 
 async def from_repository(repository: str, chart: str, version: str, *, trusted: bool) -> bytes:
     base = f"{repository.rstrip('/')}/"
-    index = (await from_url(f"{base}index.yaml", MOST_INDEX_BYTES, trusted=trusted)).decode(errors="replace")
+    index = await text_from_url(f"{base}index.yaml", MOST_INDEX_BYTES, trusted=trusted)
     if not (url := find_in_index(index, chart, version)):
         raise Failed("NoSuchChart", f"{base}index.yaml lists no version {version} of {chart}.")
     return await from_url(urljoin(base, url), trusted=trusted)

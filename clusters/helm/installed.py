@@ -1,7 +1,8 @@
 """What all that Moorage installs with helm has in common."""
 
 import re
-from typing import Any
+from datetime import datetime
+from typing import Any, ClassVar
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -10,6 +11,8 @@ from console.core import names, yaml
 from console.core.models import Change, Reconciled
 from console.core.problems import REQUIRED
 from console.core.secrets import SecretField
+
+from .program import Mark
 
 LONGEST_NAME = 53  # helm's limit
 
@@ -25,16 +28,55 @@ def validate_release_name(name: str) -> None:
 
 
 class Installed(Reconciled):
+    uninstall_warning: ClassVar[str] = "helm uninstalls it. Its CustomResourceDefinitions stay, with what they store."
+    #: What says which release is this record's. A record that takes its place needs them.
+    RELEASE_FIELDS: ClassVar[tuple[str, ...]] = ("was_started", "release_mark", "recognised_revisions")
+
     chart_version = models.CharField("version", max_length=100, blank=True)
     values = models.TextField(blank=True)
     secret_values = SecretField()
+    adopt = models.BooleanField(
+        "adopt an existing release",
+        default=False,
+        help_text="Take over a release of this name that Moorage did not install, replacing its chart and values.",
+    )
 
     #: Set before helm first runs. Until then there is nothing to uninstall.
     was_started = models.BooleanField(default=False, editable=False)
     installed_generation = models.PositiveBigIntegerField(default=0, editable=False)
+    release_mark = models.CharField(max_length=36, default="", editable=False)
+    recognised_revisions = models.JSONField(default=list, editable=False)
+
+    cluster: Any
 
     class Meta(Reconciled.Meta):
         abstract = True
+
+    @property
+    def release_place(self) -> tuple[str, str]:
+        """The release's name, and its namespace."""
+        raise NotImplementedError
+
+    @property
+    def helm_user(self) -> str:
+        """Whom helm acts as, if not the console."""
+        return ""
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.release_mark or str(self.uid), self.recognised_revisions)
+
+    @property
+    def predates_marks(self) -> bool:
+        return self.was_started and not self.release_mark
+
+    @property
+    def earliest_install(self) -> datetime | None:
+        return self.created_at
+
+    @property
+    def is_current(self) -> bool:
+        return self.installed_generation == self.generation
 
     def fill_defaults(self, change: Change) -> None:
         self.values, self.secret_values = tidy(self.values), tidy(self.secret_values)
@@ -57,10 +99,14 @@ class Installed(Reconciled):
 
     def compute_phase(self) -> str:
         installed = self.condition("Installed")
+        if not self.is_current and (installed.status or (installed.status is None and self.installed_generation)):
+            return "Updating"
         if installed.status is None:
             return "Installing" if installed.reason == "InProgress" else "Pending"
         return "Ready" if installed.status else "Failed"
 
     @property
     def deletion_warning(self) -> str:
-        return "helm uninstalls it. Its CustomResourceDefinitions stay, with what they store."
+        if not self.was_started:
+            return "It has installed nothing, so nothing in the cluster changes."
+        return self.uninstall_warning

@@ -4,16 +4,16 @@ import asyncio
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import Any
 
 from django.conf import settings
-from lightkube import operators
-from lightkube.resources.core_v1 import Secret
+from lightkube.resources.core_v1 import ConfigMap, Secret
 
 from console.core import conda, downloads, processes, sandbox
-from console.core.reconcile.outcomes import Retry
+from console.core.reconcile.outcomes import Failed, Retry
 
 from ..client import Api
 from . import relay
@@ -24,6 +24,9 @@ HOOK_SECONDS = 300
 # A template can loop for ever.
 MEMORY_LIMIT = ("prlimit", f"--data={2 << 30}")
 UNFINISHED = ["pending-install", "pending-upgrade", "pending-rollback", "uninstalling"]
+#: A label of each revision that Moorage installs. helm carries it over to later ones.
+OWNER = "moorage.io/owner"
+HELM_FAILED = "HelmFailed"
 
 
 def fetch(cache: Path) -> Path:
@@ -31,32 +34,85 @@ def fetch(cache: Path) -> Path:
 
 
 @dataclass(frozen=True)
+class Mark:
+    value: str
+    #: The uids of revisions that are ours though they have no label, since 0.1.0 installed them.
+    recognised: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Release:
+    """Changes the release only if it carries the mark."""
+
     api: Api
     name: str
     namespace: str
+    mark: Mark
+
+    async def history(self, storage: Any = Secret) -> list[Any]:
+        """helm's records of it, oldest first."""
+        listing = self.api.list(storage, namespace=self.namespace, labels={"owner": "helm", "name": self.name})
+        # Revision 10 comes after 9.
+        return sorted(
+            [each async for each in listing], key=lambda each: each.metadata.labels.get("version", "").zfill(9)
+        )
+
+    async def is_ours(self) -> bool:
+        if not (history := await self.history()):
+            return False
+        if owner := history[-1].metadata.labels.get(OWNER):
+            return bool(owner == self.mark.value)
+        return any(each.metadata.uid in self.mark.recognised for each in history)
+
+    async def is_foreign(self) -> bool:
+        """With HELM_DRIVER, a person's helm may keep its records in ConfigMaps."""
+        return not await self.is_ours() and bool(await self.history() or await self.history(ConfigMap))
+
+    async def require_ours(self) -> None:
+        if await self.is_foreign():
+            raise Failed(
+                "NotOurs",
+                f"The namespace {self.namespace} has a Helm release named {self.name} that Moorage did not install "
+                "for this. Use another name, or turn on adopt to replace that release's chart and values.",
+            )
 
     async def install(
-        self, chart: bytes, values: Sequence[str], *, trusted: bool, makes_namespace: bool = True
+        self, chart: bytes, values: Sequence[str], *, trusted: bool, makes_namespace: bool = True, adopt: bool = False
     ) -> None:
         """Later values win. A chart's schema can name URLs, which helm would fetch past the address check."""
+        if not adopt:
+            await self.require_ours()
         await self._forget_unfinished()
         files = {"chart.tgz": chart, **{f"values-{number}.yaml": text.encode() for number, text in enumerate(values)}}
-        options = ["--install", "--force-conflicts", "--reset-values", "--history-max=5"]
-        options += ["--create-namespace"] * makes_namespace
-        options += ["--skip-schema-validation"] * (not trusted)
+        options = ["--install", "--reset-values", "--history-max=5", f"--labels={OWNER}={self.mark.value}"]
+        # A first install that applies on the server would overwrite the cluster's definitions with the chart's crds/.
+        options += (
+            ["--server-side=true", "--force-conflicts"] if await self._is_installed() else ["--server-side=false"]
+        )
+        if makes_namespace:
+            options.append("--create-namespace")
+        if not trusted:
+            options.append("--skip-schema-validation")
         await self._run(
             files, "upgrade", self.name, "chart.tgz", *options, *(f"--values={each}" for each in list(files)[1:])
         )
 
-    async def uninstall(self) -> None:
-        await self._run({}, "uninstall", self.name, "--ignore-not-found")
+    async def uninstall(self, *, with_hooks: bool = True) -> bool:
+        """False if somebody else's release has the name, and stays."""
+        if not await self.is_ours():
+            return not await self.is_foreign()
+        await self._run({}, "uninstall", self.name, "--ignore-not-found", *([] if with_hooks else ["--no-hooks"]))
+        return True
+
+    async def _is_installed(self) -> bool:
+        history = await self.history()
+        return bool(history) and history[-1].metadata.labels.get("status") != "uninstalled"
 
     async def _forget_unfinished(self) -> None:
         """helm refuses to go on from a run that was killed."""
-        labels = {"owner": "helm", "name": self.name, "status": operators.in_(UNFINISHED)}
-        async for record in self.api.list(Secret, namespace=self.namespace, labels=labels):  # type: ignore[arg-type]
-            await self.api.discard(Secret, str(record.metadata and record.metadata.name), self.namespace)
+        for record in await self.history():
+            if record.metadata.labels.get("status") in UNFINISHED:
+                await self.api.remove(record)
 
     async def _run(self, files: Mapping[str, bytes], *arguments: str) -> None:
         try:
@@ -82,10 +138,10 @@ class Release:
                 try:
                     _, errors = await processes.finish(process, 2 * HOOK_SECONDS)
                 except TimeoutError:
-                    raise Retry("HelmFailed", f"helm did not end within {2 * HOOK_SECONDS} s.") from None
+                    raise Retry(HELM_FAILED, f"helm did not end within {2 * HOOK_SECONDS} s.") from None
         if process.returncode:
             said = errors.decode(errors="replace").replace(url, "")
-            raise Retry("HelmFailed", f"helm: {(said.partition('Error: ')[2] or said).strip()[:2000]}")
+            raise Retry(HELM_FAILED, f"helm: {(said.partition('Error: ')[2] or said).strip()[:2000]}")
 
 
 def _kubeconfig(url: str) -> bytes:

@@ -72,6 +72,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     #: The provider's own secrets, such as the engine's certificate authorities.
     provider_secrets = SecretField(editable=False)
     add_ons_digest = models.CharField(max_length=64, default="", editable=False)
+    #: The Helm releases that were uninstalled, which a restore may bring back.
+    removed_releases = models.JSONField(default=list, editable=False)
     steps = models.JSONField(default=list, editable=False)
 
     stored_connection = SecretField(editable=False)
@@ -131,7 +133,9 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             return "Failed"
         if not ready.status:
             return "Connecting" if ready.status is None else "Unavailable"
-        return "Updating" if self.condition("Updating").status else "Ready"
+        if self.condition("Updating").status:
+            return "Updating"
+        return "Degraded" if self.serving_fault else "Ready"
 
     @property
     def stale_causes(self) -> list[str]:
@@ -144,6 +148,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     def note(self) -> str:
         if self.duplicate_of:
             return self.condition("Ready").message
+        if self.state == "Degraded":
+            return self.serving_fault
         return super().note or next(iter(self.stale_causes), "")
 
     @property

@@ -12,7 +12,7 @@ from clusters import trust
 from clusters.addressing import Addressing
 from clusters.calls import call_api
 from clusters.client import Api
-from clusters.helm import charts
+from clusters.helm import charts, lifecycle
 from clusters.helm.installed import tidy
 from clusters.helm.program import Release
 from clusters.models import Cluster
@@ -24,35 +24,35 @@ from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from ..models import AddOn
-from . import manifests
+from . import definitions, manifests
 from .presets import CANAL_PODS, NETWORKS
 
 STARTING = timedelta(minutes=5)
 STARTING_SECONDS, SETTLED_SECONDS = 3, 60
-DEFINITIONS = "apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 def reconcile(add_on: AddOn, run: Run) -> float:
     cluster, connection = add_on.cluster, add_on.cluster.connection
     if not (connection and cluster.is_built) or cluster.restore or cluster.deleted_at:
         raise Wait("Waiting", "Waiting for the cluster.", 600)
-    if add_on.installed_generation != add_on.generation:
-        with run.step("Installed", "Running helm.", f"The release {add_on.target_namespace}/{add_on} is installed."):
+    lifecycle.recognise(add_on, run)
+    if not add_on.is_current:
+        with lifecycle.installing(add_on, run, f"The release {add_on.target_namespace}/{add_on} is installed."):
             authorities = trust.for_registries()
-            run.write(was_started=True)
-            call_api(run, connection, lambda api: _install(api, add_on, authorities))
-            run.write(installed_generation=add_on.generation)
+            lifecycle.call(add_on, run, lambda release: _install(release, add_on, authorities))
+            run.write(Condition("Ready", None, "InProgress", "Reading its workloads."))
     workloads = call_api(run, connection, lambda api: _workloads(api, add_on))
     run.write(ready := _readiness(add_on, workloads), workloads=workloads)
     return STARTING_SECONDS if ready.status is None else SETTLED_SECONDS
 
 
 def uninstall(add_on: AddOn, run: Run) -> None:
-    if add_on.was_started and (connection := add_on.cluster.connection):
-        call_api(run, connection, lambda api: Release(api, add_on.name, add_on.target_namespace).uninstall())
+    if add_on.was_started and add_on.cluster.connection:
+        lifecycle.uninstall(add_on, run)
 
 
 def install_again(cluster: Cluster, run: Run) -> None:
+    lifecycle.uninstall_revived(cluster, run)
     cluster.addons.update(installed_generation=0)
     wake_all(cluster.addons.all())
 
@@ -66,7 +66,7 @@ def keep_network(cluster: Cluster) -> None:
         writes.save(None, AddOn(cluster=cluster, preset=wanted))
 
 
-async def _install(api: Api, add_on: AddOn, authorities: str) -> None:
+async def _install(release: Release, add_on: AddOn, authorities: str) -> None:
     addressing, offer = Addressing.of(add_on.cluster.rke), add_on.offer
     source: Any = add_on if add_on.has_own_source else offer
     trusted, version = (add_on.trusted, add_on.chart_version) if source is add_on else (True, source.version)
@@ -78,36 +78,26 @@ async def _install(api: Api, add_on: AddOn, authorities: str) -> None:
     elif source.chart:
         chart = await charts.from_url(source.chart, trusted=trusted)
     else:
-        text = add_on.manifest or (await charts.from_url(source.manifest_url, yaml.MOST_BYTES, trusted=trusted)).decode(
-            errors="replace"
-        )
-        chart = await _wrapped(
-            api, text.replace(CANAL_PODS, str(addressing.pods)) if add_on.preset == "canal" else text
-        )
+        text = add_on.manifest or await charts.text_from_url(source.manifest_url, yaml.MOST_BYTES, trusted=trusted)
+        if add_on.preset == "canal":
+            text = text.replace(CANAL_PODS, str(addressing.pods))
+        chart = await _wrapped(release.api, text, adopt=add_on.adopt)
     values = [json.dumps(offer.values(addressing) if offer else {}), add_on.values, add_on.secret_values]
-    await Release(api, add_on.name, add_on.target_namespace).install(chart, list(filter(None, values)), trusted=trusted)
+    await release.install(chart, list(filter(None, values)), trusted=trusted, adopt=add_on.adopt)
 
 
-async def _wrapped(api: Api, manifest: str) -> bytes:
-    """Definitions are applied first and apart, since helm must know their kinds, and must never delete them."""
+async def _wrapped(api: Api, manifest: str, *, adopt: bool) -> bytes:
     try:
         documents = manifests.split(tidy(manifest))
     except Invalid as invalid:
-        raise Failed("BadManifest", str(invalid)) from None
+        line = invalid.problems[0].line
+        raise Failed("BadManifest", f"Line {line}: {invalid.problems[0].message}" if line else str(invalid)) from None
     others = []
     for each in documents:
-        if each.kind != "CustomResourceDefinition":
+        if each.kind == "CustomResourceDefinition":
+            await definitions.apply(api, each, adopt=adopt)
+        else:
             others.append(each.text)
-            continue
-        answer = await api.http.patch(
-            f"{DEFINITIONS}/{each.name}",
-            content=each.text,
-            params={"fieldManager": "moorage", "force": "true"},
-            headers={"Content-Type": "application/apply-patch+yaml"},
-        )
-        if answer.is_client_error:
-            raise Failed("BadManifest", f"The definition {each.name} was refused: {answer.json().get('message')}")
-        answer.raise_for_status()
     return charts.around("\n---\n".join(others))
 
 

@@ -1,8 +1,14 @@
-from console.core.api.serializers import Number, Part, ReconciledStatus, ResourceSerializer, TenantSpec, Text
+from console.core.api.serializers import Flag, Number, Part, ReconciledStatus, ResourceSerializer, TenantSpec, Text
 from console.core.api.views import Creatable, ReconciledViewSet
 
+from ..addons import manifests
 from ..addons.presets import OFFERS
 from ..models import AddOn
+
+
+class ManifestText(Text):
+    def to_representation(self, value: str) -> str:
+        return manifests.masked(value)
 
 
 class AddOnSpec(TenantSpec):
@@ -13,8 +19,9 @@ class AddOnSpec(TenantSpec):
     version = Text(source="chart_version")
     values = Text(trim_whitespace=False, help_text="YAML.")
     secretValues = Text(source="secret_values", write_only=True, trim_whitespace=False, help_text="YAML.")
-    manifest = Text(trim_whitespace=False)
+    manifest = ManifestText(trim_whitespace=False, help_text="Each Secret reads back as a stub, which keeps it.")
     manifestURL = Text(source="manifest_url")
+    adopt = Flag(help_text="Take over a Helm release of this name that Moorage did not install.")
 
 
 class Workload(Part):

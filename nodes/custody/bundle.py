@@ -10,6 +10,7 @@ from clusters.models import Cluster
 from console.core.models import Reconciled
 
 from ..engine import surveying
+from ..engine.runtime import passwords
 from ..models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
 
 R = TypeVar("R", bound=Reconciled)
@@ -75,4 +76,9 @@ def row_of(obj: Any) -> dict[str, Any]:
 def revive(model: type[R], row: dict[str, Any]) -> R:
     """Not yet saved, and without its tenant and its driver."""
     fields = (field for field in model._meta.concrete_fields if field.name in row and field.name != "driver")
-    return model(**{field.attname: field.to_python(row[field.name]) for field in fields})
+    obj = model(**{field.attname: field.to_python(row[field.name]) for field in fields})
+    if isinstance(obj, NodeTemplate):
+        passwords.seal_template(obj)
+    elif isinstance(obj, Node):
+        passwords.seal_node(obj)
+    return obj

@@ -5,6 +5,7 @@ from django import forms
 from clusters.helm.forms import InstalledForm
 from console.core.forms.secrets import SecretTextarea
 
+from ..addons import manifests
 from ..addons.presets import OFFERS
 from ..models import AddOn
 
@@ -27,6 +28,7 @@ class AddOnForm(InstalledForm):
             "target_namespace",
             *AddOn.SOURCE_FIELDS,
             "values",
+            "adopt",
             "labels",
             "annotations",
         ]
@@ -36,7 +38,7 @@ class AddOnForm(InstalledForm):
             "target_namespace": "By default, the preset's, a chart's own name, or default for a manifest.",
             "chart": "oci://HOST/PATH, an archive's URL, or a name in the repository.",
             "repository": "The URL that has an index.yaml.",
-            "manifest": "All who can see the cluster can read this.",
+            "manifest": "Stored encrypted. Each Secret in it is shown again only as a stub, which keeps its content.",
         }
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -46,6 +48,7 @@ class AddOnForm(InstalledForm):
         choices = [("", "A chart or a manifest of my own"), *((key, each.title) for key, each in offers.items())]
         self.fields["preset"].widget.choices = choices
         self.fields["manifest"].strip = False  # type: ignore[attr-defined]
+        self.initial["manifest"] = manifests.masked(add_on.manifest)
         in_use = {
             "A chart": add_on.chart or add_on._state.adding,
             "Values": add_on.values,

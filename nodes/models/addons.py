@@ -9,6 +9,7 @@ from clusters.models import ClusterPart
 from console.core import downloads, names
 from console.core.models import Change, User
 from console.core.problems import Conflict
+from console.core.secrets import SecretField
 
 from ..addons import manifests
 from ..addons.presets import NETWORKS, OFFERS, PRESETS, Preset
@@ -21,14 +22,15 @@ class AddOn(ClusterPart, Installed):
 
     plural = "addons"
     fixed_fields = ("preset", "target_namespace")
-    spec_fields = (*fixed_fields, *SOURCE_FIELDS, "values", "secret_values")
+    spec_fields = (*fixed_fields, *SOURCE_FIELDS, "values", "secret_values", "adopt")
     derived_fields = ("trusted",)
 
     preset = models.CharField(max_length=32, blank=True)
     target_namespace = models.CharField("namespace", max_length=63, blank=True)
     chart = models.CharField(max_length=1000, blank=True)
     repository = models.CharField(max_length=1000, blank=True, validators=[downloads.validate_url])
-    manifest = models.TextField(blank=True)
+    #: It may hold Secrets.
+    manifest = SecretField()
     manifest_url = models.CharField("manifest URL", max_length=1000, blank=True, validators=[downloads.validate_url])
     #: Whether a superuser said where it comes from.
     trusted = models.BooleanField(default=False, editable=False)
@@ -47,6 +49,8 @@ class AddOn(ClusterPart, Installed):
         self.name = self.name or self.preset
         super().fill_defaults(change)
         self.manifest = tidy(self.manifest)
+        with change.collecting():
+            self.manifest = manifests.unmasked(self.manifest, change.old.manifest if change.old else "")
         if not self.target_namespace:
             usual = self.name if self.chart else "default"
             self.target_namespace = PRESETS[self.preset].namespace if self.preset in PRESETS else usual
@@ -74,10 +78,14 @@ class AddOn(ClusterPart, Installed):
             raise Conflict("This is the cluster's network, and goes with it.")
 
     def compute_phase(self) -> str:
-        if not self.condition("Installed").status:
+        if not (self.condition("Installed").status and self.is_current):
             return super().compute_phase()
         ready = self.condition("Ready")
         return "Ready" if ready.status else "Starting" if ready.status is None else "Degraded"
+
+    @property
+    def release_place(self) -> tuple[str, str]:
+        return self.name, self.target_namespace
 
     @property
     def offer(self) -> Preset | None:

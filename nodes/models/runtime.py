@@ -7,8 +7,9 @@ from typing import Any
 from django.db import models
 
 from console.core.models import Change
+from console.core.secrets import SecretField, pack, unpack
 
-from ..engine.runtime import options, registries, settings
+from ..engine.runtime import options, passwords, registries, settings
 
 #: Each column, and its key in the API and in a node's snapshot.
 RUNTIME_KEYS = {
@@ -40,8 +41,10 @@ class TemplateRuntime(models.Model):
         "containerd environment",
         default=dict,
         blank=True,
-        help_text="Such as HTTPS_PROXY and NO_PROXY. Whoever can see the template or its nodes can read these.",
+        help_text="Such as HTTPS_PROXY and NO_PROXY. A password is stored encrypted, and shown again as xxxxx.",
     )
+    #: The whole value of each variable that is masked above.
+    engine_secrets = SecretField("containerd's passwords")
     engine_label = models.JSONField(
         "runtime labels", default=dict, blank=True, help_text="Set on containerd, and not on the Kubernetes node."
     )
@@ -67,7 +70,7 @@ class TemplateRuntime(models.Model):
     def admit_runtime(self, change: Change) -> None:
         rules: dict[str, Callable[[Any], Any]] = {
             "engine_opt": lambda given: _pairs(given, options.parse),
-            "engine_env": lambda given: _pairs(given, settings.check_environment),
+            "engine_env": self._split_environment,
             "engine_label": lambda given: _pairs(given, settings.check_labels),
             "engine_storage_driver": _snapshotter,
             "engine_registry_mirror": lambda given: _lines(given, registries.mirror),
@@ -85,6 +88,11 @@ class TemplateRuntime(models.Model):
                     clash = "cannot be set beside registry mirrors or insecure registries. Keep one or the other."
                     change.refuse("engine_opt", f"{options.spell(key)} {clash}")
 
+    def _split_environment(self, given: Any) -> dict[str, str]:
+        shown, secret = passwords.split(_pairs(given, settings.check_environment), unpack(self.engine_secrets))
+        self.engine_secrets = pack(secret)
+        return shown
+
 
 class NodeRuntime(models.Model):
     #: What containerd said of itself when the engine last set it up.
@@ -95,6 +103,12 @@ class NodeRuntime(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def runtime(self: Any) -> settings.Runtime:
+        snapshot, secret = self.template_snapshot or {}, unpack(self.snapshot_secrets).get(passwords.KEY, {})
+        whole = {**snapshot, passwords.KEY: {**snapshot.get(passwords.KEY, {}), **secret}}
+        return settings.Runtime.of(whole, self.custom_config or {})
 
     @property
     def docker_info(self) -> dict[str, Any] | None:

@@ -1,10 +1,12 @@
 """What is asked of a Kubernetes node: its labels, annotations and taints, and whether it takes pods."""
 
+from datetime import datetime
 from typing import Any, ClassVar
 
 from django.db import models
 
 from console.core import names
+from console.core.conditions import timestamp
 from console.core.models import Change
 
 from ..drain import options
@@ -59,6 +61,8 @@ class NodeScheduling(models.Model):
     #: The Progress of the last drain, until the node is uncordoned.
     drain = models.JSONField(null=True, editable=False)
     owned_keys = models.JSONField(default=dict, editable=False)
+    #: For each part, the keys that Moorage has removed, and when. A restore may bring them back.
+    removed_keys = models.JSONField(default=dict, editable=False)
     #: What its kubelet registers with. Fixed as the node is made, since a change would restart the kubelet.
     first_taints = models.JSONField(default=list, editable=False)
 
@@ -78,6 +82,18 @@ class NodeScheduling(models.Model):
     def own_first_taints(self) -> None:
         """The kubelet sets them each time it registers, whether or not they are still wanted."""
         self.owned_keys = marks.owning(marks.of(taint_list=self.first_taints), self.owned_keys)
+
+    def disown_unwanted(self, wanted: Marks) -> dict[str, Any]:
+        """The columns to write once the node has exactly the wanted marks."""
+        removed = marks.note_removals(self.removed_keys, self.owned_keys, wanted, timestamp())
+        return {"owned_keys": marks.owning(wanted), "removed_keys": removed}
+
+    def own_keys_removed_since(self, moment: datetime) -> None:
+        revived = {
+            part: {key: "" for key, at in self.removed_keys.get(part, {}).items() if at >= timestamp(moment)}
+            for part in marks.PARTS
+        }
+        self.owned_keys = marks.owning(revived, self.owned_keys)
 
     def refusal(self: Any, command: str) -> str:
         """Why the node cannot take the command now, if it cannot."""

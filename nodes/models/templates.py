@@ -34,7 +34,15 @@ FIRST_DOCKER_YEAR = 17
 
 class NodeTemplate(TemplateRuntime, Configured):
     plural = "nodetemplates"
-    spec_fields = ("display_name", "description", "credential", "auth_key", *Configured.CONFIG_FIELDS, *COMMON_KEYS)
+    spec_fields = (
+        "display_name",
+        "description",
+        "credential",
+        "auth_key",
+        "engine_secrets",
+        *Configured.CONFIG_FIELDS,
+        *COMMON_KEYS,
+    )
     fixed_fields = ("driver", "use_internal_ip_address")
     shown_with = ("tenant", "driver", "credential")
     reserved_for_superusers = Q(superuser_only=True)
@@ -102,7 +110,11 @@ class NodeTemplate(TemplateRuntime, Configured):
             "config": self.config,
             **{key: getattr(self, column) for column, key in COMMON_KEYS.items()},
         }
-        secrets = {"config": unpack(self.secret_config), "authKey": self.auth_key}
+        secrets = {
+            "config": unpack(self.secret_config),
+            "authKey": self.auth_key,
+            "engineEnv": unpack(self.engine_secrets),
+        }
         return {
             "template_snapshot": spec,
             "snapshot_secrets": pack({key: value for key, value in secrets.items() if value}),

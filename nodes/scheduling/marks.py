@@ -11,6 +11,7 @@ LABELS, ANNOTATIONS, TAINTS = PARTS = ("labels", "annotations", "taints")
 Marks = dict[str, dict[str, str]]
 #: For each part, the keys that Moorage has set, and so may remove.
 Owned = dict[str, list[str]]
+MAX_REMOVALS = 200
 
 _ROLES = [
     f"node-role.kubernetes.io/{role}"
@@ -62,6 +63,17 @@ def layered(layers: Iterable[Marks]) -> Marks:
 def owning(wanted: Marks, already: Owned | None = None) -> Owned:
     keys = {part: sorted({*wanted[part], *(already or {}).get(part, ())}) for part in PARTS}
     return {part: each for part, each in keys.items() if each}
+
+
+def note_removals(noted: dict[str, dict[str, str]], owned: Owned, wanted: Marks, now: str) -> dict[str, dict[str, str]]:
+    """For each part, when each key that is no longer wanted was removed. The oldest are forgotten."""
+    found = {}
+    for part in PARTS:
+        times = {**noted.get(part, {}), **dict.fromkeys(owned.get(part, ()), now)}
+        unwanted = sorted((at, key) for key, at in times.items() if key not in wanted[part])
+        if unwanted:
+            found[part] = {key: at for at, key in unwanted[-MAX_REMOVALS:]}
+    return found
 
 
 def changes(live: Marks, wanted: Marks, owned: Owned) -> dict[str, dict[str, str | None]]:

@@ -7,6 +7,7 @@ from lightkube import ApiError
 from lightkube.resources import core_v1
 from lightkube.types import PatchType
 
+from clusters import aftermath
 from clusters.calls import call_api
 from clusters.client import Api, status_code
 from console.core import writes
@@ -15,7 +16,7 @@ from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from ..models import Node, NodePool, NodeTemplate
-from . import marks
+from . import marks, revived
 
 TRIES = 5
 # A change that is undone at once may reach the mirror as no change at all, and so wake nobody.
@@ -34,7 +35,7 @@ def mend(node: Node, run: Run) -> float | None:
         raise Retry(retry.reason, f"Its labels, annotations and taints cannot be set. {retry.message}") from retry
     if not is_there:
         return None
-    run.write(owned_keys=marks.owning(wanted))
+    run.write(**node.disown_unwanted(wanted))
     return CONFIRM_SECONDS
 
 
@@ -61,5 +62,6 @@ def _on_write(obj: NodePool | NodeTemplate, before: NodePool | NodeTemplate | No
 
 
 def connect() -> None:
+    aftermath.steps.append(revived.remove_again)
     writes.written.connect(_on_write, sender=NodePool)
     writes.written.connect(_on_write, sender=NodeTemplate)

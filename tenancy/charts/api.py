@@ -1,4 +1,4 @@
-from console.core.api.serializers import ReconciledStatus, ResourceSerializer, TenantSpec, Text
+from console.core.api.serializers import Flag, ReconciledStatus, ResourceSerializer, TenantSpec, Text
 from console.core.api.views import Creatable, ReconciledViewSet
 
 from ..models import App
@@ -12,6 +12,7 @@ class AppSpec(TenantSpec):
     version = Text(source="chart_version")
     values = Text(trim_whitespace=False, help_text="YAML.")
     secretValues = Text(source="secret_values", write_only=True, trim_whitespace=False, help_text="YAML.")
+    adopt = Flag(help_text="Take over a Helm release of this name that Moorage did not install.")
 
 
 class AppSerializer(ResourceSerializer):

@@ -28,7 +28,17 @@ class AppForm(PlacedForm, InstalledForm):
 
     class Meta:
         model = App
-        fields = ["project", "namespace_name", *SOURCE, "release_name", "values", "name", "labels", "annotations"]
+        fields = [
+            "project",
+            "namespace_name",
+            *SOURCE,
+            "release_name",
+            "values",
+            "adopt",
+            "name",
+            "labels",
+            "annotations",
+        ]
         help_texts = {
             "release_name": "By default, the chart's name.",
             "values": "The project's viewers can read these.",

@@ -1,11 +1,7 @@
 """Runs helm as a user who is a member of the one namespace, so that a chart can do no more than its members."""
 
-from collections.abc import Awaitable, Callable
-
 from clusters import registry
-from clusters.calls import call_api
-from clusters.helm.program import Release
-from clusters.kubectl.rights import Identity
+from clusters.helm import lifecycle
 from clusters.models import Cluster
 from console.core import deletion
 from console.core.reconcile.outcomes import Failed, Wait
@@ -18,20 +14,22 @@ from ..registry.client import Client
 
 
 def reconcile(app: App, run: Run) -> None:
-    if app.installed_generation == app.generation:
+    if app.is_current and not (app.predates_marks and _has_namespace(app)):
         return
     _require_namespace(app)
-    with run.step("Installed", "Running helm.", f"{app.source} is installed as the release {app.release_name}."):
+    lifecycle.recognise(app, run)
+    if app.is_current:
+        return
+    with lifecycle.installing(app, run, f"{app.source} is installed as the release {app.release_name}."):
         chart, values = _fetch(app), list(filter(None, (app.values, app.secret_values)))
-        run.write(was_started=True)
-        _helm(app, run, lambda release: release.install(chart, values, trusted=False, makes_namespace=False))
-        run.write(installed_generation=app.generation)
+        options = {"trusted": False, "makes_namespace": False, "adopt": app.adopt}
+        lifecycle.call(app, run, lambda release: release.install(chart, values, **options))
 
 
 def uninstall(app: App, run: Run) -> None:
     if app.was_started and not app.namespace.deleted_at:
         _require_namespace(app)
-        _helm(app, run, Release.uninstall)
+        lifecycle.uninstall(app, run)
 
 
 def install_again(cluster: Cluster, run: Run) -> None:
@@ -41,9 +39,14 @@ def install_again(cluster: Cluster, run: Run) -> None:
     wake_all(apps)
 
 
+def _has_namespace(app: App) -> bool:
+    record = app.namespace
+    return bool(record.condition("Ready").status) and not (record.detached or record.deleted_at)
+
+
 def _require_namespace(app: App) -> None:
     record = app.namespace
-    if record.detached or record.deleted_at or not record.condition("Ready").status:
+    if not _has_namespace(app):
         raise Wait("WaitingForNamespace", f"Waiting for the namespace {record}. {record.note}".strip(), seconds=5)
 
 
@@ -56,15 +59,6 @@ def _fetch(app: App) -> bytes:
         if chart := client.chart(f"{group.prefix}/{app.chart}", app.chart_version):
             return chart
     raise Failed("NoSuchChart", f"The group {group} holds no version {app.chart_version} of a chart {app.chart}.")
-
-
-def _helm(app: App, run: Run, work: Callable[[Release], Awaitable[None]]) -> None:
-    record = app.namespace
-    assert record.cluster.connection  # or the namespace would not be Ready
-    headers = Identity(record.installer).headers
-    call_api(
-        run, record.cluster.connection, lambda api: work(Release(api, app.release_name, record.namespace)), headers
-    )
 
 
 FINALIZER = deletion.Finalizer(

@@ -1,5 +1,7 @@
 """A chart from a chart group, installed in one of the project's namespaces."""
 
+from datetime import datetime, timedelta
+
 from django.db import models
 
 from clusters.helm.installed import Installed, validate_release_name
@@ -22,8 +24,9 @@ class App(ProjectPart, Installed):
     plural = "apps"
     path_to_cluster = "namespace__cluster__"
     fixed_fields = ("namespace_name", "release_name")
-    spec_fields = (*fixed_fields, "chart_group_name", "chart", "chart_version", "values", "secret_values")
+    spec_fields = (*fixed_fields, "chart_group_name", "chart", "chart_version", "values", "secret_values", "adopt")
     shown_with = (*ProjectPart.shown_with, "namespace")
+    uninstall_warning = "helm uninstalls it, with the volume claims that the chart itself made."
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="apps", editable=False)
     namespace_name = models.CharField("namespace", max_length=253)
@@ -58,12 +61,10 @@ class App(ProjectPart, Installed):
             self._require_free()
         elif change.is_sound("namespace_name"):
             self._admit_place(project, change)
-        is_same = change.old and (change.old.chart_group_name, change.old.chart) == (self.chart_group_name, self.chart)
+        # Any change to the spec has the chart fetched again.
+        is_same = change.old and all(getattr(change.old, each) == getattr(self, each) for each in self.spec_fields)
         if change.is_sound("chart_group_name", "chart") and not is_same:
-            if not groups_for(project).filter(name=self.chart_group_name).exists():
-                change.refuse("chart_group_name", no_such("chart group", self.chart_group_name))
-            if not protocol.is_repository(self.chart):
-                change.refuse("chart", "Give the chart's name in the group, with no version.")
+            self._admit_chart(project, change)
         self.admit_version(change)
         self.admit_values(change)
 
@@ -81,8 +82,30 @@ class App(ProjectPart, Installed):
         return f"{self.chart_group_name}/{self.chart} {self.chart_version}"
 
     @property
-    def deletion_warning(self) -> str:
-        return "helm uninstalls it, with the volume claims that the chart itself made."
+    def release_place(self) -> tuple[str, str]:
+        return self.release_name, self.namespace.namespace
+
+    @property
+    def helm_user(self) -> str:
+        return self.namespace.installer
+
+    @property
+    def earliest_install(self) -> datetime | None:
+        """Not known for one that was moved here, which was made together with its namespace's record."""
+        is_moved = self.created_at - self.namespace.created_at < timedelta(seconds=5)
+        return None if is_moved else self.created_at
+
+    def _admit_chart(self, project: Project, change: Change) -> None:
+        if not groups_for(project).filter(name=self.chart_group_name).exists():
+            message = no_such("chart group", self.chart_group_name)
+            if change.old and change.old.chart_group_name == self.chart_group_name:
+                message = (
+                    f"The project no longer has the chart group '{self.chart_group_name}', and a change needs the "
+                    "chart. Push it to one of this project's groups, and choose it there."
+                )
+            change.refuse("chart_group_name", message)
+        if not protocol.is_repository(self.chart):
+            change.refuse("chart", "Give the chart's name in the group, with no version.")
 
     def _admit_place(self, project: Project, change: Change) -> None:
         if not (record := project.namespaces.filter(name=self.namespace_name, deleted_at=None).first()):

@@ -14,6 +14,7 @@ from clusters.models import Cluster, PublicEndpoint
 from clusters.watch import follower, staleness
 from clusters.watch.fleet import Fleet
 from console.core import deletion
+from console.core.reconcile import loop
 from console.site.attention import watching
 from nodes import mirror
 from nodes.models import Node
@@ -191,3 +192,7 @@ def test_of_two_records_from_before_identities_the_later_stops_changing_nodes(wo
     eventually(lambda: cluster("later").nodes.exists())
     assert identity.record(cluster().pk, known)
     assert cluster("later").duplicate_of == "far"
+    world.root.patch("clusters/later/nodes/a/", desiredNodeLabels={"team": "red"})
+    loop.reconcile(Node, cluster("later").nodes.get().pk)
+    assert cluster("later").nodes.get().outcome.reason == "Duplicate"
+    assert not api_server.kubectl.get("node", "a")["metadata"].get("labels")

@@ -15,7 +15,7 @@ import pytest
 from clusters import kubeconfig, pki, service_account
 from clusters.client import ERRORS, Api, explain
 from clusters.connection import Proxy as Through
-from clusters.helm.program import Release
+from clusters.helm.program import Mark, Release
 from console.core.problems import Invalid
 from console.environment import SOURCE_ROOT
 from tests.support import oci
@@ -85,7 +85,7 @@ def test_helm_goes_through_the_proxy(api_server, tmp_path):
 
     async def install(connection):
         async with Api(connection) as api:
-            release = Release(api, "note", "default")
+            release = Release(api, "note", "default", Mark("ours"))
             await release.install((station.folder / "note-1.0.0.tgz").read_bytes(), [], trusted=True)
             assert api_server.kubectl.get("configmap", "by-proxy")["metadata"]["annotations"]
             await release.uninstall()

@@ -46,6 +46,8 @@ def database_dump():
 
 def marked(name):
     """A value that the column's reader accepts."""
+    if name == "manifest":
+        return f"apiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\nstringData: {{key: {MARKER}}}\n"
     if name == "ssh_key":
         return asyncssh.generate_private_key("ssh-ed25519").export_private_key().decode() + MARKER
     return f'{{"server": "https://x.invalid", "token": "{MARKER}"}}'

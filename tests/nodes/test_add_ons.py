@@ -71,7 +71,7 @@ def test_a_manifest_is_read_however_it_was_saved():
         ({"chart": "--post-renderer", "repository": "https://r.example", "version": "1"}, "chart", "its name"),
         ({"chart": "https://r.example/a.tgz", "values": "- a"}, "values", "mapping"),
         ({"manifest": NOTE, "values": "a: 1"}, "values", "Only a chart"),
-        ({"manifest": f"{NOTE}---\nkind: Pod"}, "manifest", "needs an apiVersion"),
+        ({"manifest": f"{NOTE}---\nkind: Pod"}, "manifest", "Pod needs an apiVersion and a metadata.name"),
         ({"manifest": "a: [" * 50}, "manifest", "nested"),
         ({"manifestURL": "file:///etc/passwd"}, "manifestURL", "https://"),
     ],
@@ -88,6 +88,14 @@ def test_a_manifest_is_applied_pruned_and_uninstalled_and_its_definitions_stay(w
     assert settled(world, "boats")["status"]["phase"] == "Ready"
     assert kubectl.get("-n", "harbour", "boat", "dinghy")["length"] == 3
     assert kubectl.get("-n", "harbour", "configmap", "note")["data"] == {"text": "{{ not a template }}"}
+
+    kubectl("label", "-n", "harbour", "configmap", "note", "by=hand")
+    kubectl("patch", "-n", "harbour", "boat", "dinghy", "--type=merge", "-p", '{"length": 9}')
+    world.root.patch(f"{ADD_ONS}boats/", manifest=MANIFEST + NOTE.replace("text:", "other:"))
+    assert settled(world, "boats")["status"]["phase"] == "Ready"
+    note = kubectl.get("-n", "harbour", "configmap", "note")
+    assert (list(note["data"]), note["metadata"]["labels"]["by"]) == (["other"], "hand")
+    assert kubectl.get("-n", "harbour", "boat", "dinghy")["length"] == 3
 
     world.root.patch(f"{ADD_ONS}boats/", manifest=MANIFEST)
     settled(world, "boats")

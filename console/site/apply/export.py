@@ -89,11 +89,15 @@ def _written(part: Part, data: dict[str, Any]) -> dict[str, Any]:
 def _secrets(obj: Any, data: dict[str, Any]) -> Iterator[str]:
     hosted = next((f"spec.{key}" for key in data["spec"] if key.endswith("Config")), "")
     packed = {"secret_config": "spec.config", "host_secrets": "spec.customConfig", "hosted_secrets": hosted}
+    packed["engine_secrets"] = "spec.engineEnv"
     for column in obj.spec_fields:
         if not (isinstance(obj._meta.get_field(column), SecretField) and (value := getattr(obj, column))):
             continue
         if column in packed:
             yield from _paths(packed[column], unpack(value))
+        elif column == "manifest":  # which is shown but for its Secrets
+            if data["spec"]["manifest"] != value:
+                yield "spec.manifest"
         elif column == "registry_passwords":
             yield from (f"spec.rkeConfig.privateRegistries.{number}.password" for number in range(len(unpack(value))))
         else:

@@ -66,6 +66,7 @@ class TemplateDocument(Document):
         if self.base:
             spec = dict(serializer_of(NodeTemplate).writable(self.base)["spec"])
             spec["config"] = self.base.config | unpack(self.base.secret_config)
+            spec["engineEnv"] = self.base.engine_env | unpack(self.base.engine_secrets)
         spec |= {"displayName": "", "description": self.description, "config": self._changed(spec)}
         return self.data | {"spec": spec | {"dockerVersion": self.runtime or spec["dockerVersion"]}}
 
