@@ -1,12 +1,11 @@
 """Whose change wakes whom."""
 
-from functools import partial
 from typing import Any
 
-from django.db import transaction
 from django.db.models.signals import post_save
 
 from console.core import deletion, status, writes
+from console.core.durable import Durable
 from console.core.models import User
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
@@ -19,9 +18,13 @@ from .models import Certificate, Community, EdgeCluster
 FOLLOWED = frozenset({"phase", "node_count", "custody", "rke_config", "aks_config", "gke_config"})
 
 
+_wake = Durable("wake-edge-cluster", lambda uid: wake_all(EdgeCluster.objects.filter(cluster_id=uid)))
+
+
 def wake_for(cluster_uid: object) -> None:
     """After the commit, since the caller holds rows that an edit would lock in the opposite order."""
-    transaction.on_commit(partial(wake_all, EdgeCluster.objects.filter(cluster_id=str(cluster_uid))))
+    if EdgeCluster.objects.filter(cluster_id=str(cluster_uid)).exists():
+        _wake.after_commit(str(cluster_uid))
 
 
 def _on_cluster(instance: Cluster, update_fields: frozenset[str] | None, **_: Any) -> None:

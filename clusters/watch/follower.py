@@ -17,6 +17,8 @@ from typing import Any, NoReturn
 from channels.db import database_sync_to_async
 from django import db
 
+from console.core import locks
+from console.core.problems import Unavailable
 from console.core.reconcile.outcomes import jittered
 
 from .. import identity
@@ -43,6 +45,7 @@ RECORDED_EVERY = 8
 #: While a cluster does not answer, its optional mirrors try only this often, or as soon as it does.
 OPTIONAL_PAUSE_SECONDS = 120
 PAGE_SIZE = 500
+LOCK_RETRY_SECONDS = (0.1, 0.2, 0.5, 1, 2, *[5] * 60)
 WRITE_RETRY_SECONDS = (0.1, 0.5, 2, 5)
 #: After a mirror has failed, the cluster is listed afresh. The pause before that doubles up to this.
 MAX_RELIST_SECONDS = 120
@@ -51,7 +54,16 @@ _database_threads = ThreadPoolExecutor(8, "database")
 
 
 async def in_database(work: Callable[[], Any]) -> Any:
-    return await database_sync_to_async(work, thread_sensitive=False, executor=_database_threads)()
+    """A lock that a long transaction holds is waited for here, and not on one of the few threads."""
+    attempt = database_sync_to_async(work, thread_sensitive=False, executor=_database_threads)
+    for pause in LOCK_RETRY_SECONDS:
+        try:
+            return await attempt()
+        except (db.OperationalError, Unavailable) as error:
+            if not (isinstance(error, Unavailable) or locks.timed_out(error)):
+                raise
+        await asyncio.sleep(jittered(pause))
+    return await attempt()
 
 
 @dataclass
@@ -251,7 +263,7 @@ async def _watch(api: Api, source: mirrors.Source, since: str, feeds: list[Feed]
 
 
 async def _persistently(write: mirrors.Write) -> None:
-    """A deadlock, or a lock that is held for long, passes."""
+    """A deadlock or a lost connection passes."""
     for pause in WRITE_RETRY_SECONDS:
         with suppress(db.OperationalError):
             await in_database(write)
