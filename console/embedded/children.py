@@ -10,12 +10,12 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import psutil
 from setproctitle import setproctitle
@@ -23,7 +23,6 @@ from setproctitle import setproctitle
 from console.environment import StartupError
 
 T = TypeVar("T")
-_fork = multiprocessing.get_context("fork")
 PR_SET_PDEATHSIG = 1
 # A child that keeps dying is restarted no more often than this.
 RESTART_SECONDS = 1.0
@@ -37,6 +36,42 @@ def die_with_parent(signal_number: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal_number)
 
 
+class Fork:
+    """A child that leads a process group. It is reaped only by `end`, so until then its pid can be nobody else's."""
+
+    def __init__(self, main: Callable[[], object]) -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self.pid, self.is_reaped = os.fork(), False
+        self._exit_code: int | None = None
+        if not self.pid:
+            _run_and_exit(main)
+
+    @property
+    def exit_code(self) -> int | None:
+        if self._exit_code is None and (ended := os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+            self._exit_code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+        return self._exit_code
+
+    def signal(self, number: int) -> None:
+        if not self.is_reaped:
+            os.kill(self.pid, number)
+
+    def end(self, seconds: float) -> None:
+        """Wait this long for it, kill it, and end whatever it had started."""
+        if self.is_reaped:
+            return
+        deadline = time.monotonic() + seconds
+        while self.exit_code is None:
+            if time.monotonic() > deadline:
+                self.signal(signal.SIGKILL)
+            time.sleep(0.005)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGTERM)
+        self.is_reaped = True
+        os.waitpid(self.pid, 0)
+
+
 @dataclass
 class Child:
     name: str
@@ -47,50 +82,59 @@ class Child:
     started_at: float = 0
     #: The one of `parents_own` that it is given.
     keeps: int | None = None
-    process: BaseProcess | None = field(default=None, repr=False)
+    process: Fork | None = field(default=None, repr=False)
 
     @property
     def is_alive(self) -> bool:
-        return self.process is not None and self.process.is_alive()
+        return self.process is not None and self.process.exit_code is None
 
     @property
     def exit_code(self) -> int | None:
-        return self.process.exitcode if self.process else None
+        return self.process.exit_code if self.process else None
 
     def start(self) -> None:
+        self.finish()
         self.end_leftover()
-        sys.stdout.flush()
-        self.process = _fork.Process(target=self._become, name=self.name)
-        self.process.start()
+        self.process = Fork(self._become)
         self.started_at = time.monotonic()
-        self._pid_file.write_text(f"{self.process.pid}\n{_identity(psutil.Process(self.process.pid))}\n")
+        self._pid_file.write_text(f"{self.process.pid}\n{_start_of(psutil.Process(self.process.pid))}\n{_boot_id()}\n")
 
     def ask_to_stop(self) -> None:
-        if self.process and self.process.pid and self.is_alive:
-            os.kill(self.process.pid, self.stop_signal)
+        if self.process:
+            self.process.signal(self.stop_signal)
 
     def finish(self) -> None:
         """Wait for it to end, and end whatever it had started."""
-        if not (self.process and self.process.pid):
-            return
-        self.process.join(self.patience_seconds)
-        self.process.kill()
-        self.process.join()
-        _end_group(self.process.pid)
-        self._pid_file.unlink(missing_ok=True)
+        if self.process and not self.process.is_reaped:
+            self.process.end(self.patience_seconds)
+            self._pid_file.unlink(missing_ok=True)
 
     def end_leftover(self) -> None:
-        """End the child of an earlier parent that was killed, if it is still on its way out."""
+        """End the child of an earlier parent that was killed, if it is still on its way out.
+
+        Another process reaps it, so nothing is signalled by its number alone: psutil checks each one's start first.
+        """
+        if not (leftover := self._leftover()):
+            return
+        group = _group_of(leftover)
+        with suppress(psutil.NoSuchProcess):
+            leftover.send_signal(self.stop_signal)
+            deadline = time.monotonic() + self.patience_seconds
+            while leftover.is_running() and leftover.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.02)
+            leftover.kill()
+        for member in group:
+            with suppress(psutil.Error):
+                member.terminate()
+
+    def _leftover(self) -> psutil.Process | None:
         with suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
-            pid, identity = self._pid_file.read_text().split()
-            leftover = psutil.Process(int(pid))
-            if _identity(leftover) == identity:
-                leftover.send_signal(self.stop_signal)
-                deadline = time.monotonic() + self.patience_seconds
-                while leftover.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                    time.sleep(0.02)
-                leftover.kill()
-                _end_group(leftover.pid)
+            pid, started, *boot = self._pid_file.read_text().split()
+            # A file with no boot id is of this boot if it was written since.
+            is_of_this_boot = boot == [_boot_id()] if boot else self._pid_file.stat().st_mtime > psutil.boot_time()
+            if is_of_this_boot and _start_of(found := psutil.Process(int(pid))) == started:
+                return found
+        return None
 
     @property
     def _pid_file(self) -> Path:
@@ -114,7 +158,7 @@ class Child:
 
 def run_apart(name: str, work: Callable[[], T], pid_folder: Path) -> T:
     """Do one piece of work in a child, so that the connections and threads it opens stay out of this process."""
-    receiver, sender = _fork.Pipe(duplex=False)
+    receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def main() -> None:
         try:
@@ -137,11 +181,42 @@ def run_apart(name: str, work: Callable[[], T], pid_folder: Path) -> T:
     return result
 
 
-def _identity(process: psutil.Process) -> str:
+def _run_and_exit(main: Callable[[], object]) -> NoReturn:
+    """Never returns into the parent's code, whatever is raised."""
+    code = 1
+    try:
+        sys.stdin = Path(os.devnull).open()  # noqa: SIM115
+        main()
+        code = 0
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            code = ending.code or 0
+        else:
+            print(ending.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(code)
+
+
+def _start_of(process: psutil.Process) -> str:
     # Seconds since boot, which a change of the clock leaves alone.
     return f"{process.create_time() - psutil.boot_time():.2f}"
 
 
-def _end_group(pid: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGTERM)
+def _boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def _group_of(leader: psutil.Process) -> list[psutil.Process]:
+    """Empty if the leader ends meanwhile, since its number may then be another group's."""
+    members = []
+    for process in psutil.process_iter():
+        with suppress(ProcessLookupError):
+            if process != leader and os.getpgid(process.pid) == leader.pid:
+                members.append(process)
+    return members if leader.is_running() else []
