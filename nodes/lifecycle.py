@@ -13,13 +13,15 @@ from django.db.models.functions import Now
 
 from console.core import ssh
 from console.core.conditions import RECONCILED, Condition
-from console.core.reconcile.outcomes import Failed, Retry, Wait, jittered
+from console.core.reconcile.outcomes import Failed, Outcome, Retry, Wait, jittered
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from . import power
 from .drivers.base import Progress
-from .hosts import own, setup
+from .engine.keys import ClusterKeys
+from .engine.ssh import Shell
+from .hosts import own, ownership, setup
 from .models import Node
 from .placement import reserve
 
@@ -58,12 +60,47 @@ def remove_machine(node: Node, run: Run) -> None:
         return
     driver, machine = node.driver, node.machine
     doing, done, logged = "Removing the machine.", "The machine is gone.", "Removed the machine"
-    if driver.lends:
+    if driver.lends or driver.may_leave_machine:
         own.await_engine(node)
+    if driver.lends:
         doing, done, logged = "Wiping the host.", "The host is wiped.", "Wiped the host, and gave it back"
     with _slot(node), run.step("Removed", doing, done):
+        uncleaned = _clean(node, run) if driver.may_leave_machine else None
         run.call(lambda: driver.remove(machine))
+        if uncleaned and _still_exists(node, run):
+            remedy = "Bring it back, or force the deletion and wipe it yourself."
+            problem = "The driver leaves the machine in place, and it still has the cluster's keys."
+            raise Retry("NotCleaned", f"{problem} {uncleaned.message} {remedy}")
     run.log(logged)
+
+
+def _clean(node: Node, run: Run) -> Outcome | None:
+    """Returns what went wrong, which matters only if the machine then outlives its removal."""
+    if node.power == "missing" or not (node.internal_address and node.host_key):
+        return None
+    hop, is_set_up, keys = node.unchecked_hop, node.condition("Saved").status, node.cluster.provider_secrets
+    authority = (
+        ClusterKeys.model_validate_json(keys).authorities["kubernetes"].certificate if is_set_up and keys else ""
+    )
+
+    async def release() -> bool:
+        with Shell(hop) as shell:
+            return await ownership.release(shell, str(node.uid), authority)
+
+    try:
+        if run.call(release):
+            run.log("Cleaned the machine")
+    except Outcome as outcome:
+        return outcome if is_set_up else None
+    return None
+
+
+def _still_exists(node: Node, run: Run) -> bool:
+    driver, machine = node.driver, node.machine
+    try:
+        return run.call(lambda: driver.power(machine)) != "missing"
+    except Outcome:  # many drivers answer with an error about a machine that they have removed
+        return False
 
 
 def machine_of(node: Node) -> list[str]:

@@ -6,7 +6,9 @@ from typing import Any
 from django.conf import settings
 from lightkube.resources import core_v1
 
+from clusters import ownership
 from clusters.calls import call_api
+from clusters.client import Api
 from clusters.models import Cluster
 from console.core import deletion, writes
 from console.core.conditions import BLOCKED
@@ -23,6 +25,7 @@ from .engine.balancing import watching
 from .engine.standing import Standing
 from .lifecycle import machine_of, remove_machine
 from .models import Node, NodePool
+from .observations import SeenNode
 from .pools import batches
 from .scheduling import upkeep
 
@@ -40,8 +43,16 @@ def drain(node: Node, run: Run) -> None:
 
 
 def unregister(node: Node, run: Run) -> None:
+    async def remove(api: Api) -> None:
+        """A namesake on another machine is not this node."""
+        found = await api.find(core_v1.Node, node.name)
+        if found and (
+            ownership.is_ours(found) or SeenNode.of(found).address("InternalIP") in ("", node.internal_address)
+        ):
+            await api.remove(found)
+
     if (connection := node.cluster.connection) and _is_in_live_cluster(node):
-        call_api(run, connection, lambda api: api.discard(core_v1.Node, node.name))
+        call_api(run, connection, remove)
 
 
 def remove_nodes(owner: Cluster | NodePool, run: Run) -> None:

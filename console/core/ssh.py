@@ -36,6 +36,9 @@ class Hop(BaseModel, frozen=True):
     #: Whether a superuser supplied the address.
     trusted: bool = False
     via: "Hop | None" = None
+    #: The uid of the node that the host must not have been taken from, and whether it must also bear that mark.
+    owner: str = Field("", exclude=True)
+    is_marked: bool = Field(False, exclude=True)
 
     def __str__(self) -> str:
         return self.address if self.port == 22 else f"{self.address} port {self.port}"

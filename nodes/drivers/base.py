@@ -131,6 +131,8 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
     shared_state: tuple[str, ...] = ()
     #: Its machines exist before their nodes and after them, and it cannot switch their power.
     lends = False
+    #: `remove` may leave the machine running, so it is marked when it is set up and cleaned before it is removed.
+    may_leave_machine = False
 
     def unavailable(self, config: Config) -> str:
         """Why this console cannot make such a machine, with the remedy. Empty if it can. Makes no call."""

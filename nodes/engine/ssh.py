@@ -21,6 +21,10 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What a login profile prints comes before this.
 START = "--- moorage ---"
 PROLOGUE = f"export PATH={PATH} LC_ALL=C; umask 022; echo '{START}'; echo '{START}' >&2"
+#: Names the node that a host belongs to, where the host can outlive its node.
+OWNER_FILE = "/etc/moorage/owner"
+READ_OWNER = f"cut -d ' ' -f 1 {OWNER_FILE} 2>/dev/null || true"
+NOT_OURS = "The host is no longer marked as this node's, so it is left alone. Delete the node."
 
 
 class CommandFailed(Failed):
@@ -53,7 +57,8 @@ class Shell:
     ) -> str:
         """The script is visible in the host's process list, so secrets go through `stdin`. `sink` takes the output."""
         sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
-        command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{script}"])
+        check = owner_check(self.target) if as_root else ""
+        command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{check}{script}"])
         try:
             async with await (await self.session()).connection.create_process(command, encoding=None) as process:
                 await _feed(process, stdin)
@@ -65,6 +70,8 @@ class Shell:
         if result.returncode is None:
             raise Retry(UNREACHABLE, f"SSH to {self.target} was cut in the middle of a command.")
         output, errors = _own_part(result.stdout), _own_part(result.stderr)
+        if result.returncode and errors.strip() == NOT_OURS:
+            raise Failed("NotOurs", NOT_OURS)
         if result.returncode:
             raise CommandFailed(errors or output or f"It ended with status {result.returncode}.")
         return output
@@ -83,6 +90,14 @@ class Shell:
                 outcome = Retry if error.reason == UNREACHABLE else Failed
                 raise outcome(error.reason, f"{error} {REMEDIES.get(error.reason, '')}".strip()) from error
         return self._session
+
+
+def owner_check(target: ssh.Hop) -> str:
+    """Goes before every script, so that none runs on a host that was wiped or given to another node."""
+    if not target.owner:
+        return ""
+    accepted = shlex.quote(target.owner) if target.is_marked else f"{shlex.quote(target.owner)} | ''"
+    return f"case $({READ_OWNER}) in {accepted}) ;; *) echo {shlex.quote(NOT_OURS)} >&2; exit 1 ;; esac\n"
 
 
 def _own_part(stream: Any) -> str:

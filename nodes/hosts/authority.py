@@ -22,6 +22,17 @@ fi
 sshd -t
 systemctl try-reload-or-restart ssh.service 2>/dev/null || systemctl try-reload-or-restart sshd.service
 """
+DISTRUST = """
+if [ -e /etc/ssh/moorage-ca.pub ]; then
+    sed -i '\\|^TrustedUserCAKeys /etc/ssh/moorage-ca.pub$|d' /etc/ssh/sshd_config
+    systemctl try-reload-or-restart ssh.service 2>/dev/null || systemctl try-reload-or-restart sshd.service
+    rm /etc/ssh/moorage-ca.pub
+fi
+"""
+
+
+async def distrust(shell: Shell) -> None:
+    await shell.run(DISTRUST)
 
 
 async def trust(shell: Shell, public_key: str) -> None:

@@ -61,7 +61,7 @@ def await_engine(node: Node) -> None:
 
 
 def clean(node: Node, run: Run) -> None:
-    hop = node.hop
+    hop = node.unchecked_hop
 
     async def release() -> bool:
         with Shell(hop) as shell:

@@ -1,16 +1,17 @@
-"""Marks a host of the user's own as one node's, and gives it back clean."""
+"""Marks a host that can outlive its node as that node's, and gives it back clean."""
 
 import shlex
 from pathlib import Path
 
 from console.core.reconcile.outcomes import Failed
 
-from ..engine.ssh import Shell
-from .preflight import OWNER_FILE, UNINSTALL_FILE
+from ..engine.components.base import authority_path
+from ..engine.ssh import OWNER_FILE, READ_OWNER, Shell
+from . import authority
+from .preflight import UNINSTALL_FILE
 
 UNINSTALL = Path(__file__).with_name("uninstall.sh")
 UNINSTALL_SECONDS = 600
-READ_OWNER = f"cut -d ' ' -f 1 {OWNER_FILE} 2>/dev/null || true"
 
 
 async def claim(shell: Shell, owner: str, title: str) -> None:
@@ -26,9 +27,17 @@ async def claim(shell: Shell, owner: str, title: str) -> None:
         raise Failed("HostUnfit", "Another node has just taken this host.")
 
 
-async def release(shell: Shell, owner: str) -> bool:
-    """Whether the host was the node's. One that has since been reinstalled, or given to another, is left alone."""
-    if (await shell.run(READ_OWNER)).strip() != owner:
+async def release(shell: Shell, owner: str, cluster_authority: str = "") -> bool:
+    """Whether the host was the node's. One that has since been reinstalled, or given to another, is left alone.
+
+    A host that was set up before it needed a mark is known by `cluster_authority`, the certificate that it trusts.
+    """
+    mark = (await shell.run(READ_OWNER)).strip()
+    if not mark and cluster_authority:
+        trusted = await shell.run(f"cat {authority_path('kubernetes')} 2>/dev/null || true")
+        mark = owner if trusted.strip() == cluster_authority.strip() else ""
+    if mark != owner:
         return False
+    await authority.distrust(shell)
     await shell.run(UNINSTALL.read_text(), seconds=UNINSTALL_SECONDS)
     return True

@@ -14,11 +14,9 @@ from console.core.reconcile.outcomes import Failed
 from ..engine import releases
 from ..engine.balancing.addresses import Demands
 from ..engine.components import balancer
-from ..engine.ssh import Shell
+from ..engine.ssh import OWNER_FILE, Shell
 
 SCRIPT = Path(__file__).with_name("survey.sh")
-#: Names the node that a host of the user's own belongs to.
-OWNER_FILE = "/etc/moorage/owner"
 #: Among the candidates: the address at which SSH arrives, behind any translation.
 ARRIVAL = "arrival"
 UNINSTALL_FILE = "/etc/moorage/uninstall.sh"

@@ -30,6 +30,7 @@ def prepare(node: Node, run: Run) -> None:
         demands=node.demands,
     )
     hop, title = node.hop, f"{node.cluster}/{node}"
+    needs_mark = node.is_own_host or node.driver.may_leave_machine
     log, write = sync_to_async(run.log), sync_to_async(write_unless_edited)
 
     async def work() -> None:
@@ -41,6 +42,7 @@ def prepare(node: Node, run: Run) -> None:
             await write(node, run, internal_address=found.internal_address(needs), host_claimed=node.is_own_host)
             if node.is_own_host:
                 await log("The preflight found no problem")
+            if needs_mark:
                 await ownership.claim(shell, needs.owner, title)
             if found["firewall"]:
                 await log(f"{found['firewall']} is on. It must let in the other nodes, their pods and the console")

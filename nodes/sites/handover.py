@@ -25,14 +25,6 @@ case $file in "$home"/*) owner=$user mode=700 ;; *) owner=root mode=755 ;; esac
 sed "s/\\$/ $mark/" >> "$file"
 ! command -v restorecon >/dev/null || restorecon "${file%/*}" "$file"
 """
-# The reverse of `authority.trust`, which the uninstall script leaves alone.
-DISTRUST_AUTHORITY = """
-if [ -e /etc/ssh/moorage-ca.pub ]; then
-    sed -i '\\|^TrustedUserCAKeys /etc/ssh/moorage-ca.pub$|d' /etc/ssh/sshd_config
-    systemctl try-reload-or-restart ssh.service 2>/dev/null || systemctl try-reload-or-restart sshd.service
-    rm /etc/ssh/moorage-ca.pub
-fi
-"""
 
 
 @asynccontextmanager
@@ -60,9 +52,7 @@ async def wipe(hop: ssh.Hop, node: uuid.UUID) -> None:
     """Of a host that is no longer marked as the node's, only the node's keys are taken."""
     async with signed_in(hop) as shell:
         await shell.run(_about_keys(hop, node, REMOVE_KEYS))
-        if (await shell.run(ownership.READ_OWNER)).strip() == str(node):
-            await shell.run(DISTRUST_AUTHORITY)
-            await ownership.release(shell, str(node))
+        await ownership.release(shell, str(node))
 
 
 def _about_keys(hop: ssh.Hop, node: uuid.UUID, script: str) -> str:

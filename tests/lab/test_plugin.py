@@ -7,7 +7,7 @@ from uuid import UUID
 import psutil
 import pytest
 
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import CONTROL, Console, LocalHost, require_local_hosts
 from tests.support.plugin import ANNOTATIONS, TOKEN, Harbour
 from tests.support.waiting import eventually
 from tests.support.world import conditions
@@ -54,6 +54,27 @@ def test_a_plugin_creates_a_machine_that_joins_and_removes_it_after_a_restart(la
     console.patch("cloudcredentials/key/", config={"apiToken": harbour.token})
     console.delete("clusters/joined/")
     assert (harbour.machines, console.host_folders()) == ({}, [])
+
+
+@pytest.mark.parametrize("is_marked", [True, False], ids=["marked", "from before marks"])
+def test_a_machine_that_its_plugin_only_forgets_is_cleaned_first(lab, monkeypatch, is_marked):
+    console, harbour = lab
+    name = "marked" if is_marked else "unmarked"
+    add_node(lab, name)
+    console.until_nodes_ready(name, "n")
+    [folder], [number], act = console.host_folders(), harbour.machines, harbour._act
+    host = LocalHost(folder)
+    assert console.nodes(name)["n"]["metadata"]["uid"] in host.run("cat /etc/moorage/owner")
+    monkeypatch.setattr(harbour, "_act", lambda number, action: None if action == "DELETE" else act(number, action))
+    if not is_marked:
+        host.run("rm /etc/moorage/owner")
+        host.run("systemctl stop ssh.socket ssh.service || true")
+        console.api.delete(f"clusters/{name}/")
+        eventually(lambda: "still has the cluster's keys" in str(console.get(f"clusters/{name}/nodes/n/")), 60)
+        host.run("systemctl start ssh")
+    console.delete(f"clusters/{name}/")
+    assert host.attempt("systemctl is-active kubelet").returncode and host.attempt("ls /etc/moorage").returncode
+    act(number, "DELETE")
 
 
 def test_m3_a_worker_that_dies_during_create_leaves_no_machine_behind(lab):

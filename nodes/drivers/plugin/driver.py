@@ -31,6 +31,9 @@ POWER: dict[State, Power] = {
 
 
 class PluginDriver(Driver[Settings]):
+    # Some, such as docker-machine's `generic`, only forget a machine, and the protocol does not say which.
+    may_leave_machine = True
+
     def __init__(
         self, name: str, package: Package, release: Release | None, annotations: Mapping[str, str], obstacle: str = ""
     ) -> None:

@@ -17,6 +17,7 @@ KNOWN = {
     "azure": {PUBLIC: "clientId,subscriptionId", PRIVATE: "clientSecret", FILES: "customData"},
     "digitalocean": {PRIVATE: "accessToken", FILES: "userdata"},
     "exoscale": {FILES: "sshKey,userdata"},
+    "generic": {FILES: "sshKey"},
     "google": {PRIVATE: "authEncodedJson", FILES: "authEncodedJson,userdata"},
     "linode": {PRIVATE: "token"},
     "openstack": {PRIVATE: "password", FILES: "cacert"},
@@ -28,7 +29,9 @@ SECRET_NAME = re.compile(
 )
 FILE_NAME = re.compile(r"(?<!image)(?<!iso)(?<!disk)-file$|(key|cert|config|file)-?path$|keyfile$")
 FILE_USAGE = re.compile(
-    r"\bfile ?path\b|\bpath (to|of) .{0,60}\b(file|key|cert|script)|^(a |the )?file (containing|with)", re.IGNORECASE
+    r"\b(file|key|cert|certificate|script|kubeconfig) ?path\b|\bpath (to|of) .{0,60}\b(file|key|cert|script)"
+    r"|^(a |the )?file (containing|with)",
+    re.IGNORECASE,
 )
 
 
