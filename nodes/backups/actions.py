@@ -11,7 +11,7 @@ from console.core.problems import Conflict, Invalid, Problem
 
 from ..engine.releases import Release, numbers
 from ..engine.rollout.actions import require_built
-from ..engine.rollout.record import PAUSED
+from ..engine.rollout.record import PAUSED, Rollout
 from ..engine.standing import Standing
 from ..models import Node, Snapshot
 from .record import RESTORED, Restore
@@ -41,12 +41,23 @@ def restore(actor: User, snapshot: Snapshot, lost_names: Collection[str] = ()) -
             asked.interrupted = earlier if earlier.stage in ("Prepared", "Starting") else earlier.interrupted
         checking = Condition(RESTORED, None, "InProgress", f"Checking the snapshot {snapshot}.")
         status.write(
-            cluster, checking, restore=asked.stored(), hold=cluster.hold or (PAUSED if cluster.rollout else "")
+            cluster,
+            checking,
+            restore=asked.stored(),
+            hold=cluster.hold or (PAUSED if _has_plan_to_pause(cluster) else ""),
         )
         giving_up = f", giving up {', '.join(node.name for node in lost)}" if lost else ""
         Event.record(cluster, "RestoreAsked", f"Asked to restore {snapshot}{giving_up}", actor=actor)
         writes.resume(writes.locked(None, cluster))
     return cluster
+
+
+def _has_plan_to_pause(cluster: Cluster) -> bool:
+    """One that a new Moorage brought waits for its own approval anyway, and a pause would hold up later edits."""
+    if not cluster.rollout:
+        return False
+    rollout = Rollout.of(cluster)
+    return not (rollout.plan.is_from_moorage and rollout.awaits_approval)
 
 
 def _require_restorable(snapshot: Snapshot, cluster: Cluster) -> None:

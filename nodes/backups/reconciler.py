@@ -1,4 +1,4 @@
-"""Takes a snapshot, and then proves it."""
+"""Takes a snapshot, verifies it, and has it copied to the etcd hosts."""
 
 import tempfile
 from pathlib import Path
@@ -16,12 +16,12 @@ from ..engine.etcd.control import Etcd
 from ..engine.releases import Release
 from ..engine.ssh import CommandFailed
 from ..models import Snapshot
-from . import files, proof
+from . import copies, files, proof
 
 SAVE_SECONDS = 1800
 
 
-def reconcile(snapshot: Snapshot, run: Run) -> None:
+def reconcile(snapshot: Snapshot, run: Run) -> float | None:
     cluster = snapshot.cluster = Cluster.objects.get(pk=snapshot.cluster_id)
     if not snapshot.condition("Saved").status:
         if not cluster.is_built or cluster.restore:
@@ -34,6 +34,10 @@ def reconcile(snapshot: Snapshot, run: Run) -> None:
             files.read_back(snapshot, folder / "db")
             release = Release.of(cluster)
             run.write(counts=run.call(lambda: proof.count(release, folder / "db")))
+            # Within the step, so that a snapshot which is Ready no longer needs the console's disk.
+            return copies.place(snapshot, run, folder / "db")
+    with files.scratch(snapshot.uid) as folder:
+        return copies.place(snapshot, run, folder / "db")
 
 
 def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
@@ -73,6 +77,7 @@ def _delete_all(cluster: Cluster, run: Run) -> None:
         files.delete(snapshot)
 
 
+COPIES_FINALIZER = Finalizer("Deleting the copies", copies.remove, copies.described)
 FINALIZER = Finalizer("Deleting the file", lambda snapshot, run: files.delete(snapshot), files.described)
 #: They cannot be read without the cluster's keys.
 CLUSTER_FINALIZER = Finalizer(

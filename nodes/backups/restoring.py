@@ -1,6 +1,5 @@
 """Restores a cluster, as part of its own run. One member starts from the snapshot, and the others join it afresh."""
 
-import shlex
 from typing import Any
 from uuid import UUID
 
@@ -10,7 +9,7 @@ from clusters.models import Cluster
 from console.core import deletion, writes
 from console.core.conditions import BLOCKED, Condition
 from console.core.models import Event
-from console.core.reconcile.outcomes import Outcome, Retry, Wait
+from console.core.reconcile.outcomes import Failed, Outcome, Retry, Wait
 from console.core.reconcile.queue import wake, wake_all
 
 from ..engine import phases, plan
@@ -21,12 +20,10 @@ from ..engine.standing import Standing
 from ..models import EtcdCluster, Node, Snapshot
 from . import files, watchers
 from .record import RESTORED, Restore
+from .staging import Staging, restore_options
 
 MEMBER_UNITS = (*phases.CONTROLLERS, "kube-apiserver", "etcd")
 RESTORE_SECONDS = 1800
-#: More than a busy cluster reaches in years, so no client has seen a revision as high.
-BUMP = ("--bump-revision=10000000000", "--mark-compacted")
-READY, LIVE = f"{etcd.DATA}/restored", f"{etcd.DATA}/member"
 # Nothing that they would still write is wanted.
 STOP = f"""
 for unit in {" ".join(MEMBER_UNITS)}; do
@@ -106,10 +103,10 @@ def _unpack(build: Build, restore: Restore, snapshot: Snapshot) -> None:
     stopping = _to_stop(build)
     program, peer = build.release.restorer, etcd.peer_url(seed.node.internal_address)
     options = [
-        *(f"--name={seed.node.name}", f"--data-dir={READY}", f"--initial-cluster={seed.node.name}={peer}"),
+        *(f"--name={seed.node.name}", f"--initial-cluster={seed.node.name}={peer}"),
         # With a new token it has a new identity, and refuses any old member that comes back.
         *(f"--initial-advertise-peer-urls={peer}", f"--initial-cluster-token={restore.id}"),
-        *BUMP * (program == "etcdutl"),
+        *restore_options(program),
     ]
 
     async def send() -> None:
@@ -120,12 +117,7 @@ def _unpack(build: Build, restore: Restore, snapshot: Snapshot) -> None:
             await job.installer.shell.run("true")
         binary = build.release.binary(program, seed.node.facts["architecture"])
         await seed.installer.copy([binary])
-        script = f"""
-        umask 077; mkdir -p {etcd.DATA}; rm -rf {READY}
-        trap 'rm -f {READY}.db' EXIT
-        cat > {READY}.db
-        {shlex.join([binary.target, "snapshot", "restore", f"{READY}.db", *options])}
-        """
+        script = Staging(restore.id).unpack(binary.target, options)
         await seed.installer.shell.run(script, chunks_of(folder / "db"), RESTORE_SECONDS)
 
     with files.scratch(build.cluster.uid) as folder:
@@ -138,22 +130,27 @@ def _unpack(build: Build, restore: Restore, snapshot: Snapshot) -> None:
 def _swap(build: Build, restore: Restore, snapshot: Snapshot) -> None:
     seed, founders = _founders(build, restore.seed)
     stopping = [job for job in _to_stop(build) if job is not seed]
+    staging = Staging(restore.id)
 
-    put_aside = f"[ ! -d {LIVE} ] || mv {LIVE} {etcd.DATA}/before-restore-{restore.id[:8]}"
-    swap = f"if [ -d {READY}/member ]; then {put_aside}; mv {READY}/member {LIVE}; fi; rm -rf {READY}"
-
-    async def stop() -> None:
+    async def stop() -> bool:
+        if not (await seed.installer.shell.run(staging.find)).strip():
+            return False
         for job in (*stopping, seed):
             await job.installer.shell.run(STOP)
+        await seed.installer.shell.run(staging.swap)
         for job in stopping:
             if job.node.etcd:
-                await job.installer.shell.run(put_aside)
-        await seed.installer.shell.run(swap)
+                await job.installer.shell.run(staging.put_aside)
+        return True
 
     try:
-        build.call(stop)
+        is_swapped = build.call(stop)
     except Outcome as outcome:
         raise Retry(outcome.reason, f"{outcome.message} If the host is lost, restore again and name it.") from None
+    if not is_swapped:
+        message = f"The snapshot {snapshot} was unpacked on {seed.node}, and is no longer there. Restore again."
+        build.run.write(Condition(RESTORED, False, "StagedDataMissing", message))
+        raise Failed("StagedDataMissing", message)
     staying = {str(node.uid) for node in build.nodes if not node.deleted_at}
     restore.strangers = [name for name, uid in snapshot.node_uids.items() if uid not in staying]
     stale = (*MEMBER_UNITS, *phases.NODE_UNITS, plan.REGISTRATION)

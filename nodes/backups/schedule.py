@@ -12,6 +12,7 @@ from console.core.conditions import Condition, in_words
 from console.core.reconcile.run import Run
 
 from ..models import Snapshot
+from .copies import COPIED
 
 BACKED_UP = "BackedUp"
 #: Before the first snapshot, between a failed one and the next, and before a late one counts as overdue.
@@ -59,6 +60,8 @@ def condition(snapshots: Sequence[Snapshot], config: BackupConfig, built_at: dat
     due = latest.taken_at + timedelta(hours=config.interval_hours) if latest and latest.taken_at else built_at + PAUSE
     if now > due + PAUSE:
         return Condition(BACKED_UP, False, "Overdue", f"A snapshot was due at {in_words(due)}. {last}")
+    if latest and (copied := latest.condition(COPIED)).status is False:
+        return Condition(BACKED_UP, False, "NotOnHosts", f"Only the console can restore {latest}. {copied.message}")
     return Condition(BACKED_UP, True, BACKED_UP, last) if latest else Condition(BACKED_UP, None, "Pending", last)
 
 

@@ -26,7 +26,7 @@ async def restart(api: Api) -> list[str]:
         pod = Pod.of(raw)
         if raw.spec and (pod.namespace, raw.spec.serviceAccountName) in accounts and not pod.is_finished:
             if pod.has_controller:
-                await api.discard(core_v1.Pod, pod.name, pod.namespace)
+                await api.remove(raw)
                 lines.append(f"Restarted {pod.namespace}/{pod.name}, which may watch the API")
             else:
                 lines.append(

@@ -67,6 +67,7 @@ def test_c3_a_file_that_is_not_whole_and_its_own_is_refused(cluster, tmp_path):
 def test_a_snapshot_on_s3_is_proven_by_a_scratch_etcd_and_deleted(world, cluster, settings, api_server, tmp_path):
     etcdctl = [program("etcdctl"), f"--endpoints=127.0.0.1:{api_server.etcd_port}"]
     subprocess.run([*etcdctl, "snapshot", "save", tmp_path / "db"], check=True, capture_output=True)
+    status.write(Node.objects.get(name="control-1"), power="off")
     with bucket("kept", "moorage/a") as (settings_for_it, keys):
         settings.MOORAGE = replace(settings.MOORAGE, backups=settings_for_it)
         snapshot = stored(cluster, "real", (tmp_path / "db").read_bytes())
@@ -74,6 +75,7 @@ def test_a_snapshot_on_s3_is_proven_by_a_scratch_etcd_and_deleted(world, cluster
         reconcile_due(Snapshot)
         real, rubbish = (world.root.get(f"clusters/c/snapshots/{name}/") for name in ("real", "rubbish"))
         assert (real["status"]["phase"], real["status"]["location"]) == ("Ready", "s3://kept/moorage/a")
+        assert conditions(real)["OnHosts"]["message"] == "No etcd host has a copy. Not on control-1: It has no power."
         assert real["status"]["counts"]["namespaces"] >= 4
         assert (rubbish["status"]["phase"], conditions(rubbish)["Verified"]["reason"]) == ("Failed", "NotRestorable")
         assert f"moorage/a/{snapshot.file_name}" in keys()
@@ -127,6 +129,12 @@ def snapshots(*states):
 def test_the_schedule_and_its_condition(states, minutes, is_due, reason):
     facts = snapshots(*states), BackupConfig.restore({"intervalHours": 1}), START, START + timedelta(minutes=minutes)
     assert (schedule.is_due(*facts), schedule.condition(*facts).reason) == (is_due, reason)
+
+
+def test_a_cluster_whose_snapshot_is_on_no_etcd_host_is_not_backed_up():
+    found = snapshots("P")
+    status.assign(found[0], Condition("OnHosts", False, "NotCopied", "No etcd host has a copy."))
+    assert schedule.condition(found, BackupConfig(), START, START).reason == "NotOnHosts"
 
 
 def test_retention_counts_only_proven_scheduled_snapshots():
