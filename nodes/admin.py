@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 
 from clusters.admin import ClusterAdmin
@@ -15,7 +15,7 @@ from console.core.admin_base import ReconciledAdmin, user_of
 from console.core.models import User
 from console.core.problems import Conflict
 
-from . import checks
+from . import checks, rotation
 from .engine.certificates import renewal
 from .engine.rollout import actions as rollout_actions
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
@@ -34,6 +34,16 @@ class NodeDriverAdmin(ReconciledAdmin):
 class CloudCredentialAdmin(ReconciledAdmin):
     list_display = ["name", "tenant", "driver", "phase"]
     actions = ["test", *ReconciledAdmin.actions]
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        """The provider is asked about a rotation before the admin's transaction begins."""
+        obj = self.get_object(request, object_id) if request.method == "POST" else None
+        if obj and self.has_change_permission(request, obj):
+            form = self.get_form(request, obj, change=True)(request.POST, instance=obj)
+            if form.is_valid() and (refusal := rotation.refusal(form.instance)):
+                self.message_user(request, f"Nothing was saved. {refusal}", messages.ERROR)
+                return HttpResponseRedirect(request.path)
+        return super().change_view(request, object_id, *args, **options)
 
     @admin.action(description="Test selected credentials")
     def test(self, request: HttpRequest, queryset: QuerySet[CloudCredential]) -> None:

@@ -16,30 +16,37 @@ from console.core import ssh, status, writes
 from console.core.conditions import Condition
 from console.core.models import Event, User
 from console.core.nested import Trait
-from console.core.reconcile.outcomes import Outcome, Retry
+from console.core.reconcile.outcomes import Outcome, Retry, Wait
 from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
-from . import sweep
+from . import rotation, sweep
 from .drivers.base import Driver
 from .drivers.reconciler import RECHECK_SECONDS
 from .models import CloudCredential, Node, NodeTemplate
 from .models.configured import Configured
+from .models.credentials import account_of
 
 T = TypeVar("T")
 #: How long an answer stands, by whether it was a good one.
 STANDS_FOR = {True: timedelta(hours=1), False: timedelta(minutes=5)}
 ANSWER_SECONDS = 45
 MOST_HOSTS_TRIED, MOST_MACHINES_TRIED = 5, 2
-OTHER_ACCOUNT = (
+MACHINES_UNSEEN = (
     "It cannot see the machines of its nodes, which are running. If it is now of another account or project, "
-    "change it back: deleting those nodes would leave their machines behind."
+    "change it back."
 )
+EARLIER_IN_USE = "Its machines go on using the earlier settings."
+ROTATION_SECONDS = 30
 TESTING = Condition("Ready", None, "InProgress", "Asking the provider.")
 
 
 def reconcile_credential(credential: CloudCredential, run: Run) -> float:
     digest = _digest(credential)
+    if credential.earlier_settings and (held_back := _complete_rotation(credential, run)):
+        run.write(held_back, checked_digest=digest, checked_at=timezone.now())
+        wake_all(credential.templates.all())
+        return STANDS_FOR[False].total_seconds() if held_back.reason == rotation.OTHER_ACCOUNT else ROTATION_SECONDS
     if _is_due(credential, digest):
         if digest != credential.checked_digest:
             run.write(TESTING)
@@ -47,6 +54,24 @@ def reconcile_credential(credential: CloudCredential, run: Run) -> float:
         run.write(run.call(_trial(credential, [])), checked_digest=digest, checked_at=timezone.now())
         wake_all(credential.templates.all())
     return _seconds_left(credential)
+
+
+def _complete_rotation(credential: CloudCredential, run: Run) -> Condition | None:
+    """Lets the new settings reach the machines, or says why not."""
+    tried = rotation.probes(credential)
+    is_same = None if credential.obstacle() else run.call(lambda: rotation.is_same_account(tried))
+    if is_same is False:
+        return Condition("Ready", False, rotation.OTHER_ACCOUNT, f"{rotation.objection(tried)} {EARLIER_IN_USE}")
+    if is_same is None:
+        found = run.call(_trial(credential, []))
+        if found.status is not False:
+            found = Condition("Ready", False, "Unverified", "The provider has not shown that it sees the machines.")
+        return replace(found, message=f"{found.message} {EARLIER_IN_USE}")
+    with writes.editing(None, credential) as current:
+        if _digest(current) != _digest(credential):
+            raise Wait("Edited", "Reading the credential's new settings.", seconds=0)
+        run.write(earlier_settings="", checked_digest="")
+    return None
 
 
 def test_credential(actor: User, credential: CloudCredential) -> CloudCredential:
@@ -122,7 +147,10 @@ def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awa
         return None
 
     serving = _nodes_using(credential).filter(template_snapshot__isnull=False, phase="Ready").order_by("name")
-    machines = [] if obstacle else [(node.driver, node.machine) for node in serving[:MOST_MACHINES_TRIED]]
+    machines = [
+        (node.driver, replace(node.machine, account=account_of(credential, node.tenant_id, node.trusted)))
+        for node in ([] if obstacle else serving[:MOST_MACHINES_TRIED])
+    ]
 
     async def trial() -> Condition:
         if obstacle:
@@ -133,7 +161,7 @@ def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awa
         except Outcome as outcome:
             return Condition("Ready", False, outcome.reason, outcome.message)
         if seen == {"missing"}:
-            return Condition("Ready", False, "OtherAccount", OTHER_ACCOUNT)
+            return Condition("Ready", False, rotation.OTHER_ACCOUNT, MACHINES_UNSEEN)
         if found is None and not (found := "It sees the machines that it made." * bool(seen)):
             return Condition("Ready", None, "Untested", "This driver can try a credential only through a template.")
         errors = await asyncio.gather(*map(sign_in, hops))

@@ -1,16 +1,20 @@
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from console.core import writes
 from console.core.api.declared import check_query
 from console.core.api.serializers import Object, ReconciledStatus, Reference, ResourceSerializer, TenantSpec, Text, Time
 from console.core.api.views import Creatable, ReconciledViewSet
+from console.core.models import Resource
 from console.core.nested import Trait
+from console.core.problems import Invalid, Problem
 
-from .. import checks
+from .. import checks, rotation
 from ..drivers.base import Driver
 from ..models import CloudCredential, NodeDriver
 
@@ -35,6 +39,15 @@ class CloudCredentialSerializer(ResourceSerializer):
 class CloudCredentialViewSet(Creatable, ReconciledViewSet):
     model = CloudCredential
     serializer_class = CloudCredentialSerializer
+
+    def _write(self, obj: Resource, wanted: Callable[[Resource], Any]) -> Any:
+        """The provider is asked about a rotation before the tenant's lock is taken."""
+        if not obj._state.adding:
+            with writes.dry_run():
+                edited = self.serializer.write(self.user, self.scope.get(self.kwargs["name"]), wanted)
+            if refusal := rotation.refusal(cast(CloudCredential, edited)):
+                raise Invalid(Problem("spec.config", refusal))
+        return super()._write(obj, wanted)
 
     @extend_schema(request=None, responses={200: CloudCredentialSerializer})
     @action(detail=True, methods=["post"])

@@ -1,11 +1,13 @@
+import copy
 import uuid
 from dataclasses import replace
+from typing import Any, Self
 
 from django.db import models
 
 from console.core.models import Change
 from console.core.nested import Settings, Trait
-from console.core.secrets import unpack
+from console.core.secrets import SecretField, pack, unpack
 
 from ..drivers.base import Account
 from .configured import Configured
@@ -16,9 +18,12 @@ class CloudCredential(Configured):
     plural = "cloudcredentials"
     spec_fields = ("description", *Configured.CONFIG_FIELDS)
     fixed_fields = ("driver",)
+    derived_fields = (*Configured.derived_fields, "earlier_settings")
     shown_with = ("tenant", "driver")
 
     driver = models.ForeignKey(NodeDriver, on_delete=models.PROTECT, related_name="credentials")
+    #: What its machines go on using after a rotation, until the new settings have been seen to reach them.
+    earlier_settings = SecretField(editable=False)
 
     class Meta(Configured.Meta):
         verbose_name = "credential"
@@ -38,6 +43,27 @@ class CloudCredential(Configured):
             is_rotation = any(value and key.lower() in secret_keys for key, value in self.config.items())
             with change.collecting():
                 self.admit_config(change, {} if is_rotation else unpack(self.secret_config))
+                if change.old:
+                    self._keep_earlier_settings(change.old.for_machines)
+
+    @property
+    def machines(self) -> Any:
+        """The nodes whose machines may exist in its account."""
+        made = self.nodes.filter(template_snapshot__isnull=False).exclude(power="missing")
+        return made.exclude(conditions__contains=[{"type": "Removed", "status": "True"}])
+
+    @property
+    def for_machines(self) -> Self:
+        """With the settings that are known to be of its machines' account."""
+        earlier = copy.copy(self)
+        for column, value in unpack(self.earlier_settings).items():
+            setattr(earlier, column, value)
+        return earlier
+
+    def _keep_earlier_settings(self, known: Self) -> None:
+        is_rotated = (self.config, self.secret_config) != (known.config, known.secret_config)
+        columns = {name: getattr(known, name) for name in ("config", "secret_config", "trusted")}
+        self.earlier_settings = pack(columns) if is_rotated and self.machines.exists() else ""
 
     @property
     def schema(self) -> type[Settings]:

@@ -87,6 +87,13 @@ class WithMachine(WithRoles):
 
     @property
     def hop(self) -> ssh.Hop:
+        """Once the host is set up, commands over this check first that it is still this node's."""
+        if not self.condition("Saved").status:
+            return self.unchecked_hop
+        return self.unchecked_hop.model_copy(update={"owner": str(self.uid), "is_marked": self.host_claimed})
+
+    @property
+    def unchecked_hop(self) -> ssh.Hop:
         if self.is_own_host:
             return self._hop(self.own_host, self.credential, self.host_key).model_copy(update={"via": self.bastion})
         signing_key = unpack(self.snapshot_secrets).get("authKey")
@@ -130,7 +137,7 @@ class WithMachine(WithRoles):
             hostname=self.name,
             cluster=self.cluster_id,
             config=self.driver.config_schema.restore(self.template_snapshot["config"], secrets),
-            account=account_of(self.credential, self.tenant_id, self.trusted),
+            account=account_of(self.credential and self.credential.for_machines, self.tenant_id, self.trusted),
             authorized_key=ssh.public_text(ssh.load_key(self.ssh_key)),
             state=json.loads(self.driver_state),
         )

@@ -10,10 +10,10 @@ from console.core.forms import ResourceForm
 from console.core.forms.settings import shown
 from console.core.models import Resource, User
 from console.core.pages.base import ActionPage, KindPage
-from console.core.pages.writing import CreatePage
+from console.core.pages.writing import CreatePage, EditPage
 from console.core.secrets import unpack
 
-from .. import checks
+from .. import checks, rotation
 from ..models import CloudCredential, Node, NodeTemplate
 from ..models.configured import Configured
 
@@ -27,6 +27,16 @@ class CreateWithDriver(CreatePage):
 
 class CreateTemplate(CreateWithDriver):
     template_name = "nodes/nodetemplate/form.html"
+
+
+class EditCredential(EditPage):
+    def post(self, request: HttpRequest, **route: str) -> HttpResponse:
+        """The provider is asked before the tenant's lock is taken."""
+        form = self.make_form(self.subject(), request.POST)
+        if form.is_valid() and (refusal := rotation.refusal(form.instance)):
+            form.add_error(None, refusal)
+            return self.show(form)
+        return super().post(request, **route)
 
 
 class TestCredential(KindPage):

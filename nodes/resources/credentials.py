@@ -16,7 +16,7 @@ register(
         menu=("Machines", 21),
         create_page=pages.CreateWithDriver,
         actions="nodes/cloudcredential/actions.html",
-        pages={"test": pages.TestCredential, "choices": pages.Choices},
+        pages={"edit": pages.EditCredential, "test": pages.TestCredential, "choices": pages.Choices},
         panels=[Panel("nodes/configured.html", pages.credential_details)],
     )
 )

@@ -6,7 +6,6 @@ from console.core import ssh
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 from tests.support.foreign import public
 from tests.support.forms import inputs, submit
-from tests.support.hetzner import Hetzner
 from tests.support.world import conditions, errors, new_key, reconcile_due
 
 KEY, SMALL, NODES = "cloudcredentials/key/", "nodetemplates/small/", "clusters/c/nodes/"
@@ -185,17 +184,6 @@ def test_an_authoritys_key_goes_with_its_authority(world, cloud):
     assert ssh.public_text(ssh.load_key(NodeTemplate.objects.get().auth_key)) == public(key)
     world.admin.patch(SMALL, authCertificateAuthority=other)
     assert NodeTemplate.objects.get().auth_key == ""
-
-
-@pytest.mark.lab
-@commits
-def test_a_credential_that_was_rotated_to_another_project_says_so(world, cloud):
-    add_node(world)
-    Node.objects.update(phase="Ready")
-    with Hetzner() as other:
-        world.root.patch(KEY, config=other.credential)
-        reconcile_due(CloudCredential)
-    assert conditions(world.root.get(KEY))["Ready"]["reason"] == "OtherAccount"
 
 
 def test_a_superusers_edit_does_not_vouch_for_what_an_administrator_wrote(world, cloud):
