@@ -13,13 +13,14 @@ from clusters.built import PIVOTED
 from clusters.edge import links
 from clusters.models import Cluster
 from clusters.watch import mirrors
-from console.core import bootstrap, deletion, status, writes
+from console.core import bootstrap, deletion, frozen, losses, status, writes
 from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake, wake_all
 
 from . import checks, reconciler, removal
 from .addons import reconciler as add_ons
+from .backups import copies
 from .backups import reconciler as backups
 from .custody import claims
 from .drivers import reconciler as drivers_reconciler
@@ -27,6 +28,7 @@ from .drivers.local.driver import LocalDriver, resume_hosts
 from .engine.etcd import upkeep as etcd_upkeep
 from .engine.tunnels import upkeep as tunnels
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
+from .pools import losses as pool_losses
 from .pools import reconciler as pools_reconciler
 
 FIRST_TEMPLATE = "this-machine"
@@ -55,7 +57,9 @@ def _on_phases(objects: list[Node], **_: Any) -> None:
     _wake_owners(objects)
     silent = [node.pk for node in objects if node.phase in ("NotReady", "Unknown") and not node.imported]
     wake_all(Node.objects.filter(pk__in=silent))  # to see whether their machines have power
-    wake_all(EtcdCluster.objects.filter(cluster__in={node.cluster_id for node in objects if node.etcd}))
+    if with_members := [node.cluster_id for node in objects if node.etcd]:
+        wake_all(EtcdCluster.objects.filter(cluster__in=with_members))
+        wake_all(copies.verified(with_members))  # their copies, and the script that lists the members
 
 
 def _on_cluster(obj: Cluster, **_: Any) -> None:
@@ -76,12 +80,16 @@ def _wake_pivoted(**filters: Any) -> None:
 
 def _on_part(obj: AddOn | Snapshot, **_: Any) -> None:
     _wake_pivoted(pk=obj.cluster_id)
+    if isinstance(obj, Snapshot) and obj.deleted_at:  # an older one takes its place on the hosts
+        wake_all(copies.verified([obj.cluster_id]))
 
 
 def _on_snapshot_phases(objects: list[Snapshot], **_: Any) -> None:
     clusters = {each.cluster_id for each in objects}
     wake_all(EtcdCluster.objects.filter(cluster__in=clusters))
     _wake_pivoted(pk__in=clusters)
+    if newly_ready := [each.cluster_id for each in objects if each.phase == "Ready"]:  # which may push an older one out
+        wake_all(copies.verified(newly_ready).exclude(pk__in=[each.pk for each in objects]))
 
 
 def _reserve_if_local(cluster_uid: uuid.UUID) -> None:
@@ -99,6 +107,8 @@ def _on_write(obj: Node | NodePool, **_: Any) -> None:
         _reserve_if_local(obj.cluster_id)
     if isinstance(obj, Node):
         _wake_owners([obj])
+        if obj.etcd and obj.deleted_at:
+            wake_all(copies.verified([obj.cluster_id]))
         if obj.deleted_at and obj.template_snapshot and not obj.condition("Removed").status:
             transaction.on_commit(partial(_sweep_if_forced, obj))
     else:
@@ -141,6 +151,7 @@ def _on_start(is_first: bool, **_: Any) -> None:
     # A new setting or a new release of Moorage may change what hosts should run. If not, none is dialled.
     wake_all(Cluster.objects.filter(provider_name=Cluster.ENGINE, build_started=True))
     wake_all(EtcdCluster.objects.all())
+    wake_all(Snapshot.objects.exclude(conditions__contains=[{"type": copies.COPIED}]))
 
 
 def connect() -> None:
@@ -154,9 +165,12 @@ def connect() -> None:
     loop.register(Snapshot, backups.reconcile)
     loop.register(AddOn, add_ons.reconcile)
     loop.guards.append(claims.guard)
+    frozen.rules.append(claims.why_frozen)
+    losses.register(NodePool, pool_losses.of_edit)
     mirrors.optional.append(claims.ClaimMirror)
     links.installers.append(tunnels.keep)
     aftermath.steps.append(add_ons.install_again)
+    deletion.add_finalizer(Snapshot, backups.COPIES_FINALIZER)
     deletion.add_finalizer(Snapshot, backups.FINALIZER)
     deletion.add_finalizer(Cluster, backups.CLUSTER_FINALIZER)
     deletion.add_finalizer(AddOn, add_ons.FINALIZER)

@@ -16,14 +16,16 @@ from lightkube import ApiError
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import ConfigMap
 
+from clusters import ownership
 from clusters.built import RELEASED, SUPERSEDED
 from clusters.client import ERRORS, Api, status_code
 from clusters.connection import Connection
+from clusters.errors import NotOurs
 from clusters.models import Cluster
 from clusters.watch.mirrors import OptionalMirror, Source, Write
 from console.core import ssh, status, writes
 from console.core.conditions import Condition
-from console.core.models import Reconciled
+from console.core.models import Reconciled, Resource
 from console.core.reconcile.outcomes import Outcome, Wait
 from console.core.reconcile.run import Run
 
@@ -86,6 +88,15 @@ def guard(obj: Reconciled, run: Run) -> None:
         confirm(cluster, run)
     if cluster.custody and not (obj is cluster and obj.deleted_at):
         raise Wait(cluster.custody, cluster.condition(MANAGED).message, DAY)
+
+
+def why_frozen(obj: Resource) -> str:
+    """What `guard` holds back takes no writes."""
+    cluster = obj if isinstance(obj, Cluster) else getattr(obj, "cluster", None)
+    if not (isinstance(obj, Reconciled) and cluster and cluster.custody):
+        return ""
+    state = "was released" if cluster.custody == RELEASED else "is managed by another console"
+    return f"The cluster '{cluster}' {state}, so this console no longer manages it. Take it back first."
 
 
 def confirm(cluster: Cluster, run: Run) -> None:
@@ -162,9 +173,12 @@ async def _record(api: Api, tenure: str) -> tuple[Claim, float]:
         return found, 0
     if found.tenure == tenure:
         return found, float(quiet) if (quiet := present.data.get("quietAt", "")).isdecimal() else 0
+    if present and not ownership.is_ours(present):
+        raise NotOurs(f"The ConfigMap {NAMESPACE}/{NAME} is not Moorage's.")
     quiet_at = int(time.time()) + TAKEOVER_SECONDS if Claim(tenure).number > 1 else 0
     # The version makes this a compare-and-swap.
     metadata = ObjectMeta(name=NAME, namespace=NAMESPACE, resourceVersion=present and present.metadata.resourceVersion)
+    metadata.labels = {ownership.LABEL: ownership.VALUE}
     ours = ConfigMap(
         metadata=metadata, data={"tenure": tenure, "console": settings.MOORAGE.url, "quietAt": str(quiet_at)}
     )

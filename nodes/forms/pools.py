@@ -38,4 +38,4 @@ class NodePoolForm(RolesForm, PoolSchedulingForm):
         for name in UPKEEP_FIELDS:
             if name in self.cleaned_data and self.cleaned_data[name] is None:
                 self.cleaned_data[name] = NodePool._meta.get_field(name).get_default()  # type: ignore[union-attr]
-        return self.cleaned_data
+        return super().clean()

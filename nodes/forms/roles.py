@@ -2,7 +2,7 @@ from typing import Any
 
 from console.core.forms import ResourceForm
 
-from ..models.roles import ROLE_FIELDS
+from ..models.roles import NO_ROLE, ROLE_FIELDS
 
 ROLES = list(ROLE_FIELDS)
 
@@ -13,3 +13,8 @@ class RolesForm(ResourceForm):
         self.fields["etcd"].label = "etcd"
         if self.instance._state.adding and not any(self.initial.get(role) for role in ROLES):
             self.initial["worker"] = True
+
+    def clean(self) -> dict[str, Any]:
+        if self.instance._state.adding and not any(self.cleaned_data.get(role) for role in ROLES):
+            self.add_error("worker", NO_ROLE)
+        return self.cleaned_data

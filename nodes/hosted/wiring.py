@@ -2,11 +2,12 @@ from drf_spectacular.utils import extend_schema_field
 
 from clusters import api, providers
 from clusters.models import Cluster
-from console.core import deletion
+from console.core import deletion, losses
 
 from ..drivers import registry
 from .aks.provider import AksProvider
 from .gke.provider import GkeProvider
+from .losses import of_edit
 from .removal import FINALIZER
 
 
@@ -15,4 +16,5 @@ def connect() -> None:
         providers.register(provider)
         registry.register(provider.driver)
         extend_schema_field(provider.schema)(field)  # type: ignore[arg-type]
+    losses.register(Cluster, of_edit)
     deletion.add_finalizer(Cluster, FINALIZER)

@@ -61,7 +61,7 @@ class Configured(TenantResource, Reconciled):
         if change.old:  # a new version of a plug-in may have dropped a setting that is still stored
             given = {key: value for key, value in given.items() if key in declared or key not in change.old.config}
         kept = {key: value for key, value in kept_secrets.items() if key in declared}
-        given = {key: value for key, value in given.items() if value not in (None, "")}
+        given = {key: value for key, value in given.items() if key not in kept or value not in (None, "")}
         self.config, secrets = nested.parse(self.schema, kept | given, "config").split()
         self.secret_config = pack(secrets)
         before = change.old.config if change.old else {}

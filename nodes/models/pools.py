@@ -149,7 +149,7 @@ class NodePool(PoolScheduling, WithRoles):
     @property
     def can_resize(self) -> bool:
         is_founding = self.cluster.build_started and not self.cluster.condition("Provisioned").status
-        return not self.deleted_at and not (self.is_member and is_founding)
+        return not (self.deleted_at or self.cluster.custody or (self.is_member and is_founding))
 
     @property
     def is_autoscaled(self) -> bool:

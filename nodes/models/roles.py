@@ -14,13 +14,14 @@ from ..engine.balancing import rules
 from ..engine.balancing.addresses import Demands
 
 ROLE_FIELDS = ("etcd", "control_plane", "worker", "load_balancer")
+NO_ROLE = "Choose at least one role."
 
 
 class WithRoles(ClusterPart):
     display_name = models.CharField(max_length=200, blank=True)
     etcd = models.BooleanField("etcd", default=False, help_text="Stores the cluster's state. Use 1, 3 or 5.")
     control_plane = models.BooleanField(default=False, help_text="Runs the API server, controllers and scheduler.")
-    worker = models.BooleanField(default=False, help_text="Runs your pods. This is the role when none is chosen.")
+    worker = models.BooleanField(default=False, help_text="Runs your pods.")
     load_balancer = models.BooleanField(
         default=False, help_text="Serves the API on the cluster's virtual address. Use 2, so that one can fail."
     )

@@ -1,39 +1,106 @@
+import copy
 from typing import Any
+from urllib.parse import quote
 
+from asgiref.sync import async_to_sync
+from django.utils.http import url_has_allowed_host_and_scheme
+from lightkube.core.generic_client import ALL_NS
+from lightkube.resources import core_v1
+
+from clusters.client import ERRORS, Api, explain
+from clusters.errors import deadline
 from clusters.models import Cluster
-from console.core import kinds, writes
+from console.core import deletion, kinds, writes
 from console.core.models import User
 from console.core.pages.base import ActionPage
+from console.core.pages.frame import trail
+from console.core.problems import Conflict, Invalid
 
+from ..drain.plan import Pod
 from ..models import Node, NodePool
 from ..pool_policy import natural
-from ..pools import actions
+from ..pools import actions, losses
 from ..pools.replacement import Replacement
 
 MOST_NODES_PER_GROUP = 50
+MAX_PODS_SHOWN, PODS_SECONDS = 50, 5
 
 
-class Resize(ActionPage):
-    step: int
-
+class Grow(ActionPage):
     def act(self, obj: NodePool) -> None:
         with writes.editing(self.user, obj) as pool:
-            pool.quantity += self.step
+            pool.quantity += 1
             writes.save(self.user, pool)
 
 
-class Grow(Resize):
-    step = 1
+class Shrink(ActionPage):
+    """Asks first, and then removes the very node that it named."""
 
-
-class Shrink(Resize):
-    step = -1
+    http_method_names = ["get", "post"]
+    template_name = "nodes/nodepool/shrink.html"
 
     def act(self, obj: NodePool) -> None:
         if chosen := self.request.POST.getlist("node"):
             actions.shrink(self.user, obj, chosen)
         else:
-            super().act(obj)
+            writes.require_change(self.user, obj)
+            raise Conflict("Choose the node to remove.")
+
+    def destination(self) -> str:
+        url = self.request.POST.get("next") or self.request.GET.get("next", "")
+        return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else super().destination()
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        pool = self.object
+        writes.require_change(self.user, pool)
+        if staying := pool.nodes.filter(deleted_at=None).count():
+            [node, *_] = losses.leaving(pool, staying - 1) or losses.leaving(pool, 0)
+            others = pool.cluster.nodes.filter(worker=True, phase="Ready").exclude(pk=node.pk)
+            context |= {
+                "node": node,
+                "refusal": _refusal(self.user, pool),
+                "removed": deletion.removed_with(node),
+                "is_last_worker": node.worker and node.node_name and not others.exists(),
+                **_pods_on(node),
+            }
+        place = {"trail": trail(self.kind, pool.cluster, pool), "way_back": self.destination()}
+        return super().get_context_data(object=pool, **place, **context)
+
+
+def _refusal(user: User, pool: NodePool) -> str:
+    smaller = copy.copy(pool)
+    smaller.quantity = max(0, pool.quantity - 1)
+    try:
+        writes.check(user, smaller)
+    except (Conflict, Invalid) as refusal:
+        return str(refusal)
+    return ""
+
+
+def _pods_on(node: Node) -> dict[str, Any]:
+    if not (node.node_name and (connection := node.cluster.connection)):
+        return {"unread": "The cluster cannot be reached."}
+
+    async def read() -> list[Pod]:
+        async with deadline(PODS_SECONDS), Api(connection) as api:
+            found = api.list(core_v1.Pod, namespace=ALL_NS, fields={"spec.nodeName": node.name})
+            return [Pod.of(pod) async for pod in found]
+
+    try:
+        pods = [pod for pod in async_to_sync(read)() if not pod.is_finished]
+    except ERRORS as error:
+        return {"unread": explain(error, connection)[1]}
+    pods.sort(key=lambda pod: (bool(pod.daemon_set), pod.has_controller, pod.namespace, pod.name))
+    shown = [(f"{pod.namespace}/{pod.name}", _fate(pod)) for pod in pods[:MAX_PODS_SHOWN]]
+    return {"pods": shown, "more_pods": len(pods) - len(shown)}
+
+
+def _fate(pod: Pod) -> str:
+    if pod.daemon_set or pod.is_mirror:
+        return "Ends with the node"
+    if not pod.has_controller:
+        return "Lost: it has no controller"
+    return "Starts elsewhere, without its emptyDir data" if pod.has_empty_dir else "Starts elsewhere, if there is room"
 
 
 class Roll(ActionPage):
@@ -46,25 +113,32 @@ class StopRoll(ActionPage):
         actions.withdraw(self.user, obj)
 
 
-def _group(user: User, cluster: Cluster, pool: NodePool | None) -> dict[str, Any]:
+def _group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -> dict[str, Any]:
     rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
     nodes = sorted(rows[: MOST_NODES_PER_GROUP + 1], key=lambda node: natural(node.name))
-    return {"pool": pool, "nodes": nodes[:MOST_NODES_PER_GROUP], "has_more": len(nodes) > MOST_NODES_PER_GROUP}
+    return {
+        "pool": pool,
+        "shrink_url": pool and pool.url("shrink", next=quote(way_back)),
+        "nodes": nodes[:MOST_NODES_PER_GROUP],
+        "has_more": len(nodes) > MOST_NODES_PER_GROUP,
+    }
 
 
 def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
     pools = cluster.nodepools.for_user(user).for_display().order_by("-etcd", "-control_plane", "name")
-    groups = [_group(user, cluster, pool) for pool in (*pools, None)]
+    can_change = not cluster.custody and cluster.is_open_to(user, "change")
+    groups = [_group(user, cluster, pool, cluster.url()) for pool in (*pools, None)]
     return {
         "groups": [group for group in groups if group["pool"] or group["nodes"]],
         "node_columns": kinds.of(Node).columns,
         "add_host_url": cluster.url("nodes/_new", source="host"),
-        "can_add_pools": cluster.uses_engine and not cluster.deleted_at and cluster.is_open_to(user, "change"),
+        "can_change_nodes": can_change,
+        "can_add_pools": can_change and cluster.uses_engine and not cluster.deleted_at,
     }
 
 
 def nodes_of_pool(user: User, pool: NodePool) -> dict[str, Any]:
-    return {"group": _group(user, pool.cluster, pool), "node_columns": kinds.of(Node).columns}
+    return {"group": _group(user, pool.cluster, pool, pool.url()), "node_columns": kinds.of(Node).columns}
 
 
 def outdated_nodes(user: User, pool: NodePool) -> dict[str, Any]:

@@ -42,10 +42,12 @@ def test_from_the_wizard_to_ready_and_back_to_nothing(console, page):
     expect(state_of("worker-1")).to_have_text("Not ready", **PATIENT)
     expect(page.locator("#pool-worker")).to_contain_text("Kubelet stopped posting node status")
 
-    page.get_by_role("button", name="Remove a node from worker").click()
+    assert page.evaluate("window.neverReloaded")
+    page.get_by_role("link", name="Remove a node from worker").click()
+    page.get_by_role("button", name="Remove worker-1").click()
+    expect(page.locator("#pool-worker")).to_be_visible()
     expect(state_of("worker-1")).to_have_count(0, **PATIENT)
     assert kubectl("get", "nodes", "-o", "name").split() == ["node/control-1", "node/worker-2"]
-    assert page.evaluate("window.neverReloaded")
 
     page.get_by_role("link", name="Delete").click()
     expect(page.locator("main")).to_contain_text("Local host worker-2")

@@ -274,7 +274,7 @@ def test_other_consoles_adopt_it_and_only_one_manages_it(console):
         second.api.post(f"{CLUSTER}rotatecertificates/").raise_for_status()
         eventually(lambda: len(serials(second).items() & before.items()) == 3, 120)
 
-        console.patch(f"{CLUSTER}nodepools/web/", quantity=0)
+        assert console.api.patch(f"{CLUSTER}nodepools/web/", json={"spec": {"quantity": 0}}).status_code == 409
         assert console.api.delete(CLUSTER).status_code == 204
         assert len(console.host_folders()) == 3
 

@@ -28,7 +28,7 @@ def test_a_pool_grows_shrinks_and_replaces_a_deleted_node(world):
     reconcile_due(NodePool)
     assert node_names() == ["control-1"]
     refused = world.root.pages.post(f"/{POOLS}web/shrink/", headers={"HX-Request": "true"})
-    assert (refused.status_code, refused.text) == (409, "Ensure this value is greater than or equal to 0.")
+    assert (refused.status_code, refused.text) == (409, "Choose the node to remove.")
 
 
 def test_a_cluster_waits_for_its_roles_and_says_which(world):

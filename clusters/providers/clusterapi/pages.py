@@ -26,6 +26,16 @@ def pools(user: User, cluster: Cluster) -> dict[str, Any]:
     }
 
 
+def lost_by_edit(old: Cluster, new: Cluster) -> list[str]:
+    """Cluster API chooses the machines, so they are named by their pool."""
+    present = {pool.name: pool.wanted for pool in Notes.of(old).pools} | _sizes(old)
+    return [
+        f"{present[name] - size} of the {present[name]} machines of the pool {name}"
+        for name, size in _sizes(new).items()
+        if size < present.get(name, 0)
+    ]
+
+
 class ScalePool(ActionPage):
     def act(self, obj: Cluster) -> None:
         name, step = self.request.POST.get("pool", ""), -1 if self.request.POST.get("step") == "-1" else 1

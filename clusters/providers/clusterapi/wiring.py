@@ -3,11 +3,12 @@ from typing import Any
 from django.db.models import Q
 from drf_spectacular.utils import extend_schema_field
 
-from console.core import deletion, status
+from console.core import deletion, losses, status
 from console.core.reconcile.queue import wake_all
 
 from ... import api, providers
 from ...models import Cluster
+from .pages import lost_by_edit
 from .provider import ClusterApi
 from .removal import FINALIZER
 from .settings import ClusterApiConfig
@@ -24,5 +25,6 @@ def _on_phases(objects: list[Cluster], **_: Any) -> None:
 def connect() -> None:
     providers.register(ClusterApi())
     extend_schema_field(ClusterApiConfig)(api.ClusterApiConfigField)  # type: ignore[arg-type]
+    losses.register(Cluster, lost_by_edit)
     deletion.add_finalizer(Cluster, FINALIZER)
     status.phases_changed.connect(_on_phases, sender=Cluster)

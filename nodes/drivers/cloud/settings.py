@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from console.core import downloads, yaml
 from console.core.nested import Settings, Trait
@@ -144,6 +144,17 @@ class CloudConfig(Settings):
         description="Some storage drivers need it. Every pod can then read the user data, and so the SSH host key.",
     )
     authorized_key: AuthorizedKey = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_ranges_are_empty(cls, data: Any) -> Any:
+        """Other blank settings take their default, which for these would be open to everyone."""
+        if not isinstance(data, dict):
+            return data
+        blank = [
+            key for key, value in data.items() if key.lower() in ("sshranges", "apiranges") and value in (None, "")
+        ]
+        return data | {key: [] for key in blank}
 
     @classmethod
     def declared(cls, trait: Trait | None = None) -> dict[str, Any]:
