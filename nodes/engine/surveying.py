@@ -16,7 +16,6 @@ from .layout import Host, Layout
 from .pulled import Access
 from .registry_route import Routes
 from .releases import Release, numbers
-from .runtime.settings import Runtime
 from .setups import EDITIONS, PARTS, Setup, Setups
 
 #: A merge patch that removes the settings which only the console acts on.
@@ -93,7 +92,7 @@ def _host(node: Node, setups: Setups, routes: Routes) -> Host:
         taints=tuple(node.first_taints),
         current_taints=_current_taints(node),
         takes_pods=not (node.is_cordoned or node.deleted_at or node.phase in ("NotReady", "PoweredOff")),
-        runtime=Runtime.of(node.template_snapshot or {}, node.custom_config or {}),
+        runtime=node.runtime,
         registry=routes.of(node),
         serves=node.serves,
         etcd_seed=node.etcd_seed,
