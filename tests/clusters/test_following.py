@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 
 import pytest
@@ -91,6 +92,40 @@ def test_any_pod_that_kubernetes_accepts_is_counted_whether_listed_or_watched(wo
     assert not [record for record in caplog.records if record.exc_info]
     for route in ("/", "/clusters/", "/clusters/far/", "/clusters/far/nodes/", "/clusters/far/nodes/a/"):
         assert world.root.pages.get(route).status_code == 200
+
+
+def test_odd_objects_spoil_no_workload_page(world, api_server, attach):
+    long_ago, template = "0000-01-01T00:00:00Z", odd_pods("any")[0]["spec"]
+    job = {"template": {"spec": {**template, "restartPolicy": "Never"}}}
+    selected = {
+        "selector": {"matchLabels": {"a": "b"}},
+        "template": {"metadata": {"labels": {"a": "b"}}, "spec": template},
+    }
+    event = {"involvedObject": {"kind": "Pod", "name": "odd-0", "namespace": "default"}, "type": "Warning"}
+    others = [
+        ("apps/v1", "Deployment", {"spec": {**selected, "replicas": 2**31 - 1}}),
+        ("batch/v1", "Job", {"spec": job}),
+        ("batch/v1", "CronJob", {"spec": {"schedule": "@yearly", "jobTemplate": {"spec": job}}}),
+        ("v1", "Event", {**event, "message": "odd\x00one", "lastTimestamp": long_ago, "count": -1}),
+    ]
+    api_server.kubectl.create(node("a"), *odd_pods("odd"))
+    api_server.kubectl.create(
+        *({"apiVersion": version, "kind": kind, "metadata": {"name": "odd"}, **body} for version, kind, body in others),
+        {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "bare"}},
+    )
+    conditions = [{"type": "Ready", "status": "False", "lastTransitionTime": long_ago}]
+    patch_status(api_server, "pod", "odd-0", {"startTime": long_ago, "conditions": conditions})
+    patch_status(api_server, "node", "a", {"conditions": [*conditions, {"type": "x" * 5000, "status": "Maybe"}]})
+    attach()
+    eventually(lambda: phases() == {"a": "NotReady"} and cluster().phase == "Ready")
+    for place in ("/clusters/far/", "/clusters/far/nodes/a/"):
+        assert world.root.pages.get(place).status_code == 200
+        for view in ("workloads", "pods", "events"):
+            assert world.root.pages.get(f"{place}workloads/?view={view}").status_code == 200
+    listed = page(world, "/clusters/far/workloads/?view=pods")
+    for number in range(6):
+        [link] = set(re.findall(rf'href="([^"?]*/odd-{number}/)"', listed))
+        assert world.root.pages.get(link).status_code == 200
 
 
 def test_null_characters_in_one_object_hold_up_no_other(world, api_server, attach):

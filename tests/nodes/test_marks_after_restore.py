@@ -1,0 +1,53 @@
+"""A restore brings back old node objects, and the console puts them right."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from clusters.models import Cluster
+from console.core import writes
+from nodes.backups.record import Restore
+from nodes.models import Node, Snapshot
+from nodes.scheduling import revived
+from tests.support.objects import settle
+
+from .test_drain_api_server import kubectl, pooled, raw  # noqa: F401
+
+pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
+POOL, TAINT = "clusters/lab/nodepools/web/", {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
+
+
+def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays(pooled, kubectl):  # noqa: F811
+    def change(**spec):
+        assert pooled.patch(POOL, **spec).status_code == 200
+        for _ in range(2):
+            settle(kubectl)
+
+    def marks():
+        found = kubectl.get("node", "web-1")
+        return found["metadata"].get("labels", {}), TAINT in found["spec"].get("taints", [])
+
+    change(nodeLabels={"earlier": "ours", "gone": "ours", "kept": "ours"}, nodeTaints=[TAINT])
+    change(nodeLabels={"earlier": None})
+    long_ago = {"labels": dict.fromkeys(Node.objects.get(name="web-1").removed_keys["labels"], "2020-01-01T00:00:00Z")}
+    Node.objects.filter(name="web-1").update(removed_keys=long_ago)
+    kubectl("label", "node", "web-1", "earlier=theirs")
+    snapshot_had, cluster = kubectl.get("node", "web-1"), Cluster.objects.get()
+    taken = {"taken_at": timezone.now() - timedelta(seconds=1), "tenant": cluster.tenant}
+    with writes.exclusively(cluster):
+        snapshot = Snapshot.objects.create(cluster=cluster, name="before", **taken)
+
+    change(nodeLabels={"gone": None}, nodeTaints=[])
+    wanted = marks()
+    assert wanted == ({key: value for key, value in snapshot_had["metadata"]["labels"].items() if key != "gone"}, False)
+
+    old = {"metadata": {"labels": snapshot_had["metadata"]["labels"]}, "spec": snapshot_had["spec"]}
+    kubectl("patch", "node", "web-1", "--type=merge", "-p", json.dumps(old))
+    settle(kubectl)
+    assert marks()[1]
+    cluster.restore = Restore(id="1", snapshot=str(snapshot.pk), snapshot_name="before").stored()
+    revived.remove_again(cluster, None)
+    settle(kubectl)
+    assert marks() == wanted and wanted[0]["earlier"] == "theirs"
