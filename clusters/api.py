@@ -24,6 +24,7 @@ from console.core.api.views import Creatable, ReconciledViewSet
 from console.core.models import LogLine
 
 from .access import issue_kubeconfig
+from .lifetimes import DEFAULT_DAYS, MAX_DAYS
 from .models import AccessGrant, Cluster
 from .rke import RKEConfig
 
@@ -65,7 +66,9 @@ class ClusterSpec(TenantSpec):
     gkeConfig = GKEConfigField(source="gke_config")
     aksConfig = AKSConfigField(source="aks_config")
     clusterApiConfig = ClusterApiConfigField(source="cluster_api_config")
-    approvedPlan = Text(source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan.")
+    approvedPlan = Text(
+        source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan that your own edit makes."
+    )
     managementStrategy = Text(source="management_strategy", help_text="Distinct, the default, or Pivoted.")
     recoveryPassphrase = Text(source="recovery_passphrase", write_only=True, help_text="For a Pivoted cluster.")
 
@@ -112,8 +115,14 @@ class ClusterSerializer(ResourceSerializer):
         obj.provider_name = chosen[0] if len(chosen) == 1 else ""
 
 
+class KubeconfigOptions(Part):
+    validDays = Number(min_value=1, max_value=MAX_DAYS, help_text=f"From 1 to {MAX_DAYS}; {DEFAULT_DAYS} by default.")
+
+
 class Kubeconfig(Part):
     kubeconfig = Text()
+    expiresAt = Time(source="expires_at")
+    message = Text(help_text="Says where this differs from what was asked for.")
 
 
 class LogEntry(Part):
@@ -131,12 +140,13 @@ class ClusterViewSet(Creatable, ReconciledViewSet):
     model = Cluster
     serializer_class = ClusterSerializer
 
-    @extend_schema(request=None, responses=Kubeconfig)
+    @extend_schema(request=KubeconfigOptions, responses=Kubeconfig)
     @action(detail=True, methods=["post"])
     def kubeconfig(self, request: Request, **_: str) -> Response:
-        """Issue a kubeconfig in the caller's name. Deleting their access grant revokes it."""
-        text = issue_kubeconfig(self.user, self.get_object())
-        return Response({"kubeconfig": text}, headers={"Cache-Control": "no-store"})
+        """Issue a kubeconfig in the caller's name. It ends with their access grant, or with this request's token."""
+        days = self.read(KubeconfigOptions).get("validDays") or DEFAULT_DAYS
+        issued = issue_kubeconfig(self.user, self.get_object(), days)
+        return Response(Kubeconfig(issued).data, headers={"Cache-Control": "no-store"})
 
     @extend_schema(responses=Log)
     @action(detail=True)

@@ -37,7 +37,7 @@ class DownloadKubeconfig(KindPage):
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         try:
-            text = issue_kubeconfig(self.user, self.object)
+            text = issue_kubeconfig(self.user, self.object).kubeconfig
         except Conflict as conflict:
             messages.error(request, f"No kubeconfig was issued. {conflict}")
             return redirect(self.object)

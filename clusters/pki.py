@@ -35,7 +35,7 @@ class Request:
     organization: str = ""
     names: tuple[str, ...] = ()
     client: bool = True
-    days: int = LIFETIME_DAYS
+    days: float = LIFETIME_DAYS
 
 
 def new_key() -> str:
@@ -82,7 +82,7 @@ def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
 
 
 def builder_for(
-    subject: x509.Name, issuer: x509.Name, key: PublicKey, days: int, *, is_authority: bool
+    subject: x509.Name, issuer: x509.Name, key: PublicKey, days: float, *, is_authority: bool
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     usage = x509.KeyUsage(

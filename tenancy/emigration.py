@@ -25,12 +25,16 @@ MOST_ATTEMPTS = 6
 POLL_SECONDS = 0.3
 KEPT_FOR = timedelta(days=7)
 HANDED_ON = (
-    *("name", "labels", "annotations", "cluster_name", "namespace", "hard", "pod_security", "adopt"),
+    *("name", "labels", "annotations", "cluster_name", "namespace", "hard", "container_defaults"),
+    *("pod_security", "adopt"),
     *("claim", "is_claimed", "real_uid", "adopted", "labels_before", "used"),
     *("bound_members", "former_members", "renewal"),
 )
-HANDED_ON_BY_GRANTS = ("name", "user", "key", "has_service_account", "last_issued_at", "expires_at")
-HANDED_ON_BY_APPS = ("name", "labels", "annotations", "conditions", "was_started", *App.spec_fields)
+HANDED_ON_BY_GRANTS = (
+    *("name", "user", "key", "token_uids", "without_token"),
+    *("has_service_account", "last_issued_at", "expires_at"),
+)
+HANDED_ON_BY_APPS = ("name", "labels", "annotations", "conditions", *App.RELEASE_FIELDS, *App.spec_fields)
 
 #: Returns what it still waits for, if anything.
 Step = Callable[[NsEmigration, Run], str | None]

@@ -5,12 +5,13 @@ from typing import Any, TypeVar
 from console.core import deletion, writes
 from console.core.conditions import BLOCKED, Condition
 from console.core.models import Reconciled, User
+from console.core.problems import Invalid, Problem
 from console.core.reconcile.outcomes import Wait
 from console.core.reconcile.run import Run
 
 from .models import ChartGroup, ImageNamespace, Namespace, Project
 from .models.base import Lockable
-from .namespaces.enforcement import ISOLATED
+from .models.networks import ISOLATED, isolation_on
 from .namespaces.reconciler import NAME_TAKEN
 
 L = TypeVar("L", bound=Lockable)
@@ -24,9 +25,11 @@ def set_lock(actor: User, obj: L, *, locked: bool) -> L:
         return writes.save(actor, current, reason="Locked" if locked else "Unlocked")
 
 
-def set_role(actor: User, project: Project, name: str, role: str | None) -> Project:
+def set_role(actor: User, project: Project, name: str, role: str) -> Project:
     """With no role, the person is taken off the project."""
     with writes.editing(actor, project) as current:
+        if role not in ("member", "viewer", ""):
+            raise Invalid(Problem("role", "Choose member or viewer."))
         name = name.strip().lower()
         current.members = [each for each in current.members if each != name] + [name] * (role == "member")
         current.viewers = [each for each in current.viewers if each != name] + [name] * (role == "viewer")
@@ -40,8 +43,8 @@ def reconcile(project: Project, run: Run) -> None:
     for record in records:
         if (found := record.condition("Ready")).status is False and found.reason not in NAME_TAKEN:
             ready = Condition("Ready", False, found.reason, f"Namespace {record}: {found.message}")
-    verdicts = [found for record in records if (found := record.condition(ISOLATED)).reason]
-    if project.network_isolation and verdicts:
+    verdicts = list(isolation_on(project.tenant_id, project.clusters).values()) if project.network_isolation else []
+    if verdicts:
         doubts = [each for each in verdicts if not each.status] or verdicts
         doubts.sort(key=lambda each: each.status is None)
         message = " ".join(dict.fromkeys(each.message for each in doubts))
@@ -55,7 +58,9 @@ def _remove_parts(project: Project, run: Run) -> None:
     parts: list[Reconciled] = [part for model in PARTS for part in model.objects.for_display().filter(project=project)]
     parts += project.children.for_display()
     for part in parts:
-        if not part.deleted_at:
+        if part.is_only_a_record:
+            deletion.drop(part)
+        elif not part.deleted_at:
             deletion.mark(part)
     if stuck := next((part for part in parts if part.deleted_at and part.is_stuck), None):
         raise Wait(BLOCKED, f"The {stuck.noun()} {stuck} cannot go. {stuck.note}", seconds=10)

@@ -68,11 +68,10 @@ def of_project(project: Project) -> dict[str, list[Usage]]:
 
 
 def of_namespace(record: Namespace) -> list[Usage]:
-    used = amounts.by_key(record.used)
-    return [
-        Usage(record.cluster_name, name, amounts.parse(record.hard[name]), 0, used.get(amounts.key(name), 0))
-        for name in in_order(record.hard)
-    ]
+    used, limits = amounts.by_key(record.used), amounts.by_key(record.hard)
+    names = {amounts.key(name): name for name in (*record.used, *record.hard)}
+    keyed = ((name, amounts.key(name)) for name in in_order(names.values()))
+    return [Usage(record.cluster_name, name, limits.get(key), 0, used.get(key, 0)) for name, key in keyed]
 
 
 def lines(projects: Iterable[Project]) -> Iterator[tuple[Project, Usage]]:

@@ -5,13 +5,13 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import F, Func, Q, UUIDField, Value
 
-from clusters import aftermath
-from clusters.kubectl import rights
-from clusters.models import Cluster
+from clusters import access, aftermath, revocations
+from clusters.kubectl import hints, rights
+from clusters.models import Cluster, KubectlToken
 from clusters.watch import mirrors
 from console.core import bootstrap, deletion, status, writes
 from console.core.live import publish
-from console.core.models import Event, Token, User, events
+from console.core.models import Event, ResourceQuerySet, Token, User, events
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 
@@ -21,6 +21,8 @@ from .models import App, ChartGroup, ImageNamespace, Namespace, NamespaceGrant, 
 from .models.base import edited
 from .models.projects import PEOPLE_FIELDS, listing
 from .namespaces import people, reconciler, removal
+from .namespaces.enforcement import NetworkMirror
+from .namespaces.hints import about_defaults
 from .namespaces.mirror import NamespaceMirror
 from .quota import ledger
 from .registry import wiring as registry
@@ -42,6 +44,8 @@ def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
         affected = {*before.people("member"), *before.people("viewer"), *(before.roles() if has_moved else ())}
         for user in User.objects.filter(name__in=affected):
             publish.access_changed(user)
+    elif before.container_defaults != obj.container_defaults:
+        wake_all(Namespace.objects.filter(project__lineage__contains=[obj.pk]))
     elif before.network_isolation != obj.network_isolation:
         wake_all(obj.namespaces.all())
 
@@ -68,13 +72,33 @@ def _on_grant(obj: NamespaceGrant | App, **_: Any) -> None:
     wake_all(Namespace.objects.filter(pk=obj.namespace_id))
 
 
+def _on_kubectl_token(obj: KubectlToken, **_: Any) -> None:
+    """The projects that it opens list it among their kubeconfigs."""
+    if not obj.user.is_staff or obj.namespace:
+        records = people.open_to(obj.user, "view").filter(cluster=obj.cluster_id)
+        records = records.filter(namespace=obj.namespace) if obj.user.is_staff else records
+        for project in Project.objects.filter(pk__in=records.values("project")).for_display():
+            publish.touched(project)
+
+
 def _on_part_dropped(obj: Any, **_: Any) -> None:
     wake_all(Project.objects.filter(pk__in=[obj.parent_project_id if isinstance(obj, Project) else obj.project_id]))
 
 
-def _revoke_tokens(obj: Project, **_: Any) -> None:
-    for token in Token.objects.for_display().filter(project_uid=obj.pk):
+def _on_project_dropped(obj: Project, **_: Any) -> None:
+    """After a forced deletion, all below it goes with its row."""
+    for record in Namespace.objects.for_display().filter(project__lineage__contains=[obj.pk]):
+        removal.revoke_later(record)
+    for token in Token.objects.for_display().filter(project_uid__in=obj.subtree.values("pk")):
         deletion.drop(token)
+
+
+def _on_namespace_dropped(obj: Namespace, **_: Any) -> None:
+    removal.revoke_later(obj)
+
+
+def _wake_namespaces_behind(grants: ResourceQuerySet[NamespaceGrant]) -> None:
+    wake_all(Namespace.objects.filter(pk__in=grants.values("namespace")))
 
 
 def _on_namespace_phases(objects: list[Namespace], **_: Any) -> None:
@@ -150,8 +174,11 @@ def connect() -> None:
     deletion.add_finalizer(App, charts.FINALIZER)
     deletion.add_finalizer(Project, projects.FINALIZER)
     deletion.add_finalizer(Namespace, removal.FINALIZER)
-    mirrors.optional.append(NamespaceMirror)
+    mirrors.optional += [NamespaceMirror, NetworkMirror]
     rights.shared_namespaces.append(people.open_to)
+    hints.sources.append(about_defaults)
+    access.grant_kinds[NamespaceGrant] = _wake_namespaces_behind
+    revocations.handlers[removal.REVOCATION] = removal.revoke_left
     events.shared_histories.append(Project)
     Token.project_model = Project
     registry.connect()
@@ -161,6 +188,7 @@ def connect() -> None:
     writes.written.connect(_on_emigration, sender=NsEmigration)
     writes.written.connect(_on_grant, sender=NamespaceGrant)
     writes.written.connect(_on_grant, sender=App)
+    writes.written.connect(_on_kubectl_token, sender=KubectlToken)
     writes.written.connect(_on_cluster, sender=Cluster)
     deletion.dropping.connect(_take_away_limits, sender=Cluster)
     aftermath.steps += [removal.revoke_revived, charts.install_again]
@@ -169,7 +197,8 @@ def connect() -> None:
     writes.written.connect(platforms.on_platform, sender=Platform)
     deletion.dropping.connect(platforms.on_platform_dropped, sender=Platform)
     deletion.dropping.connect(_on_user_dropped, sender=User)
-    deletion.dropping.connect(_revoke_tokens, sender=Project)
+    deletion.dropping.connect(_on_project_dropped, sender=Project)
+    deletion.dropping.connect(_on_namespace_dropped, sender=Namespace)
     for model in (Project, Namespace, ImageNamespace, ChartGroup):
         deletion.dropping.connect(_on_part_dropped, sender=model)
     status.phases_changed.connect(_on_namespace_phases, sender=Namespace)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
+import httpx2 as httpx
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
 
@@ -17,7 +18,7 @@ from console.core.relaying import ClientGone, Receive, Scope, Send, first_of
 
 from ..client import ERRORS
 from ..models import KubectlToken
-from . import lines
+from . import hints, lines
 from .rights import Refused
 from .verdicts import Verdict, judge
 
@@ -33,6 +34,7 @@ CREDENTIAL_PROTOCOL = "base64url.bearer.authorization.k8s.io."
 REASONS = {502: "ServiceUnavailable"}
 NEEDED = "exec, attach and port-forward need kubectl and Kubernetes 1.31 or later."
 POLICY_VIOLATION = 1008
+MAX_REFUSAL_BYTES = 64 << 10
 
 
 def takes(scope: Scope) -> bool:
@@ -71,6 +73,8 @@ async def _relay(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -
         # kubectl falls back to SPDY after any refusal, so any other answer is passed on as the real cause.
         if answer.status_code == 400 and relaying.only(scope["headers"], [b"upgrade"]):
             raise Refused(400, f"{await lines.refusal(answer)}. The console carries only WebSockets: {NEEDED}")
+        if answer.status_code == 422 and 0 < int(answer.headers.get("content-length", 0)) <= MAX_REFUSAL_BYTES:
+            return await _pass_on_with_hint(verdict, answer, send)
 
         async def cut_when_revoked() -> bool:
             await until_lost(verdict.acting.user.pk, partial(_still_holds, verdict, scope))
@@ -86,6 +90,18 @@ async def _relay(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -
                 await send({"type": "http.response.body"})
         except ERRORS as error:
             logger.info("%s broke off its answer: %s", verdict.acting.cluster, in_words(error))
+
+
+async def _pass_on_with_hint(verdict: Verdict, answer: httpx.Response, send: Send) -> None:
+    """The body stays as it is. kubectl and helm print the header."""
+    body = b"".join([chunk async for chunk in answer.aiter_raw()])
+    headers = relaying.only(answer.headers.raw, ANSWERED) + NEVER_A_PAGE
+    look_up = database_sync_to_async(hints.for_refusal, thread_sensitive=False)
+    # Latin-1 reads any bytes, and the body may be protobuf.
+    if hint := await look_up(verdict.acting.cluster, verdict.namespace, body.decode("latin-1")):
+        headers.append((b"warning", f'299 - "{hint}"'.encode()))
+    await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 async def _relay_socket(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -> None:

@@ -33,6 +33,7 @@ class Verdict:
     audited: tuple[str, str] | None = None
     #: For a list of namespaces that the console narrows: those in it.
     listed: frozenset[str] = frozenset()
+    namespace: str = ""
 
     def covers(self, earlier: "Verdict") -> bool:
         return self.acting == earlier.acting and self.listed >= earlier.listed
@@ -62,7 +63,7 @@ def judge(scope: Scope) -> Verdict:
     is_audited = not QUESTION.fullmatch(path) if is_write else SECRETS.fullmatch(path)
     # Never the query, in which a command may hold a password.
     audited = (action, f"{method} {path[:1000]}") if is_audited else None
-    return Verdict(acting, relaying.target(raw_path, query), audited)
+    return Verdict(acting, relaying.target(raw_path, query), audited, namespace=inside[1] if inside else "")
 
 
 def _token(secret: str) -> KubectlToken:

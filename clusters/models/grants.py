@@ -1,17 +1,76 @@
+"""What stands behind direct kubeconfigs. A certificate cannot be revoked, so its rights come from a binding."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils import timezone
 
 from console.core import names
-from console.core.models import User
+from console.core.models import Resource, ResourceQuerySet, Token, User
 
-from .clusters import ClusterPart
+from .clusters import Cluster, ClusterPart
 
 
-class AccessGrant(ClusterPart):
+@dataclass(frozen=True)
+class Holder:
+    """Whom a kubeconfig signs in as. The key is never used again, so a revoked one never comes back to life."""
+
+    user_name: str
+    key: uuid.UUID
+
+    @property
+    def identity(self) -> str:
+        return f"moorage:{self.user_name[:40]}:{self.key.hex[:12]}"
+
+
+def valid_tokens(uids: Collection[uuid.UUID]) -> ResourceQuerySet[Token]:
+    return Token.objects.filter(Token.in_phase("Active"), pk__in=uids)
+
+
+class Grant(Resource):
+    """Has a holder for each API token that took a kubeconfig, so that those files can end with their token."""
+
+    token_uids = ArrayField(models.UUIDField(), default=list, editable=False)
+    #: A kubeconfig was taken with no token, as on a page.
+    without_token = models.BooleanField(default=True, editable=False)
+
+    class Meta(Resource.Meta):
+        abstract = True
+
+    @property
+    def own_holder(self) -> Holder:
+        raise NotImplementedError
+
+    def holder_for(self, token_uid: uuid.UUID | None) -> Holder:
+        own = self.own_holder
+        return Holder(own.user_name, uuid.uuid5(own.key, token_uid.hex)) if token_uid else own
+
+    @property
+    def holders(self) -> list[Holder]:
+        of_tokens = list(map(self.holder_for, self.token_uids))
+        return [self.own_holder, *of_tokens] if self.without_token else of_tokens
+
+    def columns_with(self, token_uid: uuid.UUID | None) -> dict[str, object]:
+        """What to store so that it has the holder for this token."""
+        if token_uid is None:
+            return {"without_token": True}
+        return {"token_uids": list(dict.fromkeys([*self.token_uids, token_uid]))}
+
+    @property
+    def token_names(self) -> list[str]:
+        return list(valid_tokens(self.token_uids).values_list("name", flat=True))
+
+
+class AccessGrant(ClusterPart, Grant):
     """The binding behind one user's downloaded kubeconfigs. Deleting it makes them all useless."""
 
     PREFIX = "moorage-access-"
 
     plural = "accessgrants"
+    grants_access = True
 
     user = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
     last_issued_at = models.DateTimeField("last download", null=True, editable=False)
@@ -32,6 +91,25 @@ class AccessGrant(ClusterPart):
         return f"{self.PREFIX}{self.uid.hex[:12]}"
 
     @property
-    def identity(self) -> str:
-        """New for each grant, so that a revoked certificate never comes back to life."""
-        return f"moorage:{self.name[:40]}:{self.uid.hex[:12]}"
+    def deletion_warning(self) -> str:
+        return f"Every direct kubeconfig that {self.name} has downloaded for this cluster stops working, for good."
+
+    @property
+    def own_holder(self) -> Holder:
+        return Holder(self.name, self.uid)
+
+
+class Revocation(models.Model):
+    """Access that a forced deletion left in a cluster, and that is taken away once the cluster answers."""
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="revocations")
+    #: Names its handler in `clusters.revocations`, which is given the arguments.
+    kind = models.CharField(max_length=32)
+    arguments = models.JSONField()
+    description = models.TextField()
+    next_try_at = models.DateTimeField(default=timezone.now)
+    #: Why the last try failed.
+    failure = models.TextField(default="")
+
+    def __str__(self) -> str:
+        return self.description

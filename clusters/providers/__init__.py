@@ -1,6 +1,7 @@
 """Where clusters come from. A higher layer, such as the engine, registers its own provider."""
 
 from abc import ABC, abstractmethod
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, ClassVar
 
 from lightkube.models.rbac_v1 import Subject
@@ -10,7 +11,7 @@ from console.core.reconcile import loop
 from console.core.reconcile.run import Run
 
 from ..client import Api
-from ..models import AccessGrant, Cluster
+from ..models import Cluster, Holder
 
 if TYPE_CHECKING:
     from console.core.forms import ResourceForm
@@ -47,15 +48,17 @@ class Provider(ABC):
         return None
 
     @abstractmethod
-    async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
+    async def add_subject(self, api: Api, holder: Holder) -> Subject:
         """Make, if it needs making, the identity that a user's kubeconfigs sign in as."""
 
-    async def remove_subject(self, api: Api, grant: AccessGrant) -> None:
+    async def remove_subject(self, api: Api, holder: Holder) -> None:
         return None
 
     @abstractmethod
-    async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
-        """The `user` part of a kubeconfig for that identity."""
+    async def issue_credential(
+        self, api: Api, cluster: Cluster, holder: Holder, duration: timedelta
+    ) -> tuple[dict[str, str], datetime]:
+        """The `user` part of a kubeconfig for that identity, and when it really ends."""
 
 
 _providers: dict[str, Provider] = {}

@@ -1,5 +1,7 @@
 """What clusters have in common when Moorage holds none of their keys."""
 
+from datetime import datetime, timedelta
+
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.models.rbac_v1 import Subject
 from lightkube.resources.core_v1 import ServiceAccount
@@ -9,11 +11,10 @@ from console.core.models import Change
 from .. import ownership
 from ..built import DISTINCT
 from ..client import Api
-from ..models import AccessGrant, Cluster
+from ..models import AccessGrant, Cluster, Holder
 from . import Provider
 
 NAMESPACE = "kube-system"
-TOKEN_SECONDS = 365 * 24 * 3600
 
 
 class Foreign(Provider):
@@ -24,15 +25,23 @@ class Foreign(Provider):
             if getattr(cluster, name) not in ("", DISTINCT):
                 change.refuse(name, "This is only for clusters that Moorage builds.")
 
-    async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
-        metadata = ObjectMeta(name=grant.binding_name, namespace=NAMESPACE, annotations={"moorage.io/user": grant.name})
-        await ownership.apply(api, ServiceAccount(metadata=metadata))
-        return Subject(kind="ServiceAccount", name=grant.binding_name, namespace=NAMESPACE)
+    async def add_subject(self, api: Api, holder: Holder) -> Subject:
+        name, notes = _account_name(holder), {"moorage.io/user": holder.user_name}
+        account = ServiceAccount(metadata=ObjectMeta(name=name, namespace=NAMESPACE, annotations=notes))
+        await ownership.apply(api, account)
+        return Subject(kind="ServiceAccount", name=name, namespace=NAMESPACE)
 
-    async def remove_subject(self, api: Api, grant: AccessGrant) -> None:
-        await ownership.delete(api, ServiceAccount, grant.binding_name, NAMESPACE)
+    async def remove_subject(self, api: Api, holder: Holder) -> None:
+        await ownership.delete(api, ServiceAccount, _account_name(holder), NAMESPACE)
 
-    async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
-        route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{grant.binding_name}/token"
-        answer = await api.http.post(route, json={"spec": {"expirationSeconds": TOKEN_SECONDS}})
-        return {"token": answer.raise_for_status().json()["status"]["token"]}
+    async def issue_credential(
+        self, api: Api, cluster: Cluster, holder: Holder, duration: timedelta
+    ) -> tuple[dict[str, str], datetime]:
+        route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{_account_name(holder)}/token"
+        answer = await api.http.post(route, json={"spec": {"expirationSeconds": int(duration.total_seconds())}})
+        issued = answer.raise_for_status().json()["status"]
+        return {"token": issued["token"]}, datetime.fromisoformat(issued["expirationTimestamp"])
+
+
+def _account_name(holder: Holder) -> str:
+    return f"{AccessGrant.PREFIX}{holder.key.hex[:12]}"

@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from datetime import datetime
 
 READ_ONLY = "This token is read-only."
 
@@ -14,6 +15,9 @@ class Limits:
     project_name: str = ""
     #: With a project: its user administers the tenant, and so need not be among the project's people.
     counts_as_member: bool = False
+    #: The API token and its end. A credential that is taken with it ends with it.
+    token_uid: uuid.UUID | None = None
+    expires_at: datetime | None = None
 
     @property
     def holds_back(self) -> bool:

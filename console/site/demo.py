@@ -57,7 +57,7 @@ def build() -> None:
     except Outcome as outcome:
         print(f"kubectl could not be fetched, so use your own. {outcome}")
     with open(kubeconfig_path(), "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(issue_kubeconfig(user, cluster))
+        file.write(issue_kubeconfig(user, cluster).kubeconfig)
     print(
         f"\nThe cluster {NAME} is Ready. Try it:\n\n"
         f"  export KUBECONFIG={kubeconfig_path()} PATH={kubectl.source(settings.MOORAGE.cache).parent}:$PATH\n"

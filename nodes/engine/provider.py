@@ -1,18 +1,19 @@
 """The engine, as a source of clusters."""
 
+from datetime import datetime, timedelta
+
+from cryptography import x509
 from lightkube.models.rbac_v1 import Subject
 
 from clusters import kubeconfig, pki
 from clusters.client import Api
-from clusters.models import AccessGrant, Cluster
+from clusters.models import Cluster, Holder
 from clusters.providers import Provider
 from console.core.models import Change
 from console.core.reconcile.run import Run
 
 from . import admission, provisioning, releases
 from .keys import ClusterKeys
-
-KUBECONFIG_DAYS = 365
 
 
 class Engine(Provider):
@@ -33,13 +34,17 @@ class Engine(Provider):
     def reconcile(self, cluster: Cluster, run: Run) -> float | None:
         return provisioning.reconcile(cluster, run)
 
-    async def add_subject(self, api: Api, grant: AccessGrant) -> Subject:
-        return Subject(kind="User", name=grant.identity)
+    async def add_subject(self, api: Api, holder: Holder) -> Subject:
+        return Subject(kind="User", name=holder.identity)
 
-    async def issue_credential(self, api: Api, grant: AccessGrant) -> dict[str, str]:
-        authority = ClusterKeys.model_validate_json(grant.cluster.provider_secrets).authorities["kubernetes"]
-        pair = pki.issue(authority, pki.Request(grant.identity, days=KUBECONFIG_DAYS))
-        return {
+    async def issue_credential(
+        self, api: Api, cluster: Cluster, holder: Holder, duration: timedelta
+    ) -> tuple[dict[str, str], datetime]:
+        authority = ClusterKeys.model_validate_json(cluster.provider_secrets).authorities["kubernetes"]
+        pair = pki.issue(authority, pki.Request(holder.identity, days=duration / timedelta(days=1)))
+        credential = {
             "client-certificate-data": kubeconfig.encode(pair.certificate),
             "client-key-data": kubeconfig.encode(pair.key),
         }
+        chain = x509.load_pem_x509_certificates(f"{pair.certificate}\n{authority.certificate}".encode())
+        return credential, min(each.not_valid_after_utc for each in chain)

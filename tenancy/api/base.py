@@ -21,6 +21,12 @@ class Quantities(Object):
         super().__init__(help_text='Resource names with quantities, such as {"cpu": 2, "memory": "4Gi"}.', **options)
 
 
+class ContainerDefaults(Object):
+    def __init__(self) -> None:
+        example = '{"requests": {"cpu": "100m"}, "limits": {"cpu": 2, "memory": "1Gi"}}'
+        super().__init__(source="container_defaults", help_text=f"For a container that names none, such as {example}.")
+
+
 class FinalizedSpec(TenantSpec):
     finalizers = TextList(read_only=True)
 

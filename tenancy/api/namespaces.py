@@ -22,7 +22,7 @@ from console.core.problems import Invalid, Problem
 
 from ..models import Namespace, NamespaceGrant, NsEmigration
 from ..namespaces import kubeconfigs
-from .base import FinalizedSpec, LockableStatus, PhasedStatus, Quantities, RenewableViewSet
+from .base import ContainerDefaults, FinalizedSpec, LockableStatus, PhasedStatus, Quantities, RenewableViewSet
 
 
 class NamespaceSpec(FinalizedSpec):
@@ -32,6 +32,7 @@ class NamespaceSpec(FinalizedSpec):
     clusterDisplayName = Text(source="cluster_name", read_only=True)
     namespace = Text(help_text="Its name in the cluster; `metadata.name` by default.")
     hard = Quantities()
+    containerDefaults = ContainerDefaults()
     podSecurity = Text(source="pod_security", help_text="restricted, baseline (the default) or privileged.")
     adopt = Flag(help_text="For administrators: take over the namespace if it exists.")
 
@@ -63,7 +64,7 @@ class CertificateOptions(Part):
 class Certificate(Part):
     kubeconfig = Text()
     method = serializers.ChoiceField(["certificate", "serviceAccount"])
-    expiresAt = Time(source="credential.expires_at", help_text="As the cluster issued it.")
+    expiresAt = Time(source="credential.expires_at", help_text="As the cluster issued it, or when the API token ends.")
     message = Text(help_text="Says where this differs from what was asked for.")
     certPem = Text(source="credential.certificate")
     keyPem = Text(source="credential.key")

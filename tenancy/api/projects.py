@@ -2,14 +2,18 @@ from typing import Any
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from console.core.api.serializers import Flag, Object, Reference, ResourceSerializer, Text, TextList
+from console.core.api.serializers import Flag, Object, Part, Reference, ResourceSerializer, Text, TextList
 from console.core.models import ResourceQuerySet
 
-from .. import usage
+from .. import departures, usage
 from ..models import Namespace, Project
-from .base import FinalizedSpec, LockableStatus, RenewableViewSet
+from .base import ContainerDefaults, FinalizedSpec, LockableStatus, RenewableViewSet
 
 
 class ProjectSpec(FinalizedSpec):
@@ -20,6 +24,7 @@ class ProjectSpec(FinalizedSpec):
     memberGroups = TextList(source="member_groups", help_text="Groups of an identity provider, as members.")
     viewerGroups = TextList(source="viewer_groups", help_text="Groups of an identity provider, as viewers.")
     clusters = Object(help_text='By cluster, such as {"prod": {"hard": {"cpu": 8}}}. An empty `hard` is no limit.')
+    containerDefaults = ContainerDefaults()
     networkIsolation = Flag(source="network_isolation")
 
 
@@ -31,6 +36,18 @@ class ProjectStatus(LockableStatus):
     calculatedNamespaces = TextList(source="namespace_names")
     cachedSpecClusters = Object(source="clusters")
     cachedParent = Reference(Project, source="parent_project")
+    stillListedBelow = serializers.SerializerMethodField(
+        method_name="get_still_listed", help_text="Users and groups that lost a role here, and keep one in `projects`."
+    )
+
+    def get_still_listed(self, project: Project) -> list[dict[str, Any]]:
+        return [
+            {
+                **({"userName": each.user_name} if each.user_name else {"groupName": each.group_name}),
+                "projects": [below.name for below in (*each.projects, *each.by_group)],
+            }
+            for each in departures.unfinished(project)
+        ]
 
     def get_clusters(self, project: Project) -> dict[str, Any]:
         return {
@@ -47,6 +64,11 @@ class ProjectSerializer(ResourceSerializer):
     status = ProjectStatus(source="*", read_only=True)
 
 
+class UserOrGroup(Part):
+    userName = Text(source="user_name")
+    groupName = Text(source="group_name")
+
+
 class ProjectViewSet(RenewableViewSet):
     model = Project
     serializer_class = ProjectSerializer
@@ -56,3 +78,22 @@ class ProjectViewSet(RenewableViewSet):
         namespaces = Namespace.objects.filter(project=OuterRef("pk")).values("name")
         rows = super().get_queryset()
         return rows.annotate(child_names=ArraySubquery(children), namespace_names=ArraySubquery(namespaces))
+
+    @extend_schema(request=UserOrGroup)
+    @action(detail=True, methods=["post"])
+    def removebelow(self, request: Request, **_: str) -> Response:
+        """Take a user or a group off every project below this one."""
+        departures.remove_below(self.user, self.get_object(), **self._user_or_group())
+        return Response(self.get_serializer(self.get_object()).data)
+
+    @extend_schema(request=UserOrGroup)
+    @action(detail=True, methods=["post"])
+    def keepbelow(self, request: Request, **_: str) -> Response:
+        """Leave a user or a group on the projects below, and take them out of `status.stillListedBelow`."""
+        departures.keep_below(self.user, self.get_object(), **self._user_or_group())
+        return Response(self.get_serializer(self.get_object()).data)
+
+    def _user_or_group(self) -> dict[str, str]:
+        body = UserOrGroup(data=self.request.data or {})
+        body.is_valid(raise_exception=True)
+        return {key: name or "" for key, name in body.validated_data.items()}

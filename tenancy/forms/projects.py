@@ -5,11 +5,13 @@ from typing import Any
 from django import forms
 
 from clusters.models import Cluster
-from console.core.forms import LinesField, ResourceForm
+from console.core.forms import GroupsField, LinesField, ResourceForm
 
 from ..models import Namespace, NsEmigration, Project
 from ..quota import rules
-from .quota import HardField, LimitsField
+from .quota import DefaultsField, HardField, LimitsField
+
+DEFAULTS = "Container defaults"
 
 
 class NamesField(LinesField):
@@ -32,6 +34,11 @@ class PlacedForm(ResourceForm):
         except forms.ValidationError:
             return None
 
+    def open_filled_sections(self) -> None:
+        self.open_sections = [
+            title for title, names in self.sections.items() if any(getattr(self.instance, name) for name in names)
+        ]
+
     def offer(self, name: str, options: list[str], blank: str) -> None:
         """A picker whose value the write path judges, so that its refusals read the same as the API's."""
         if not self.fields[name].disabled:
@@ -40,24 +47,27 @@ class PlacedForm(ResourceForm):
 
 
 class ProjectForm(PlacedForm):
-    sections = {"Groups": ("member_groups", "viewer_groups")}
+    sections = {"Groups": ("member_groups", "viewer_groups"), DEFAULTS: ("container_defaults",)}
 
     members = NamesField(help_text="User names. They manage its namespaces and sub-projects, within its limits.")
     viewers = NamesField(help_text="User names. They only read.")
-    member_groups = LinesField(help_text="Groups of an identity provider, one to a line. Their people are members.")
-    viewer_groups = LinesField(help_text="Their people are viewers.")
+    member_groups = GroupsField(help_text="Groups of an identity provider, one to a line. Their people are members.")
+    viewer_groups = GroupsField(help_text="Their people are viewers.")
     clusters = LimitsField(label="Clusters and limits")
+    container_defaults = DefaultsField(
+        help_text="In all namespaces below it. An empty one comes from the project above."
+    )
 
     class Meta:
         model = Project
         fields = ["tenant", "name", "display_name", "parent_project", "clusters", "members", "viewers"]
-        fields += ["member_groups", "viewer_groups", "network_isolation", "labels", "annotations"]
+        fields += ["member_groups", "viewer_groups", "container_defaults", "network_isolation", "labels", "annotations"]
         help_texts = {"parent_project": "Its people reach into this project, and its limits bound this one's."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         project, picker = self.instance, self.fields["parent_project"]
-        self.open_sections = list(self.sections) if project.member_groups or project.viewer_groups else []
+        self.open_filled_sections()
         assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
         picker.queryset = picker.queryset.for_user(self.actor, "fill")  # type: ignore[attr-defined]
         if self.actor.is_staff:
@@ -67,7 +77,8 @@ class ProjectForm(PlacedForm):
         else:
             picker.required = True
         editor = self.fields["clusters"].widget
-        editor.taken = project.allocated
+        editor.taken, editor.saved = project.allocated, project.limits
+        self.fields["container_defaults"].widget.saved = project.container_defaults
         if parent := self.chosen("parent_project"):
             editor.free = rules.free(parent.limits, parent.shares(without=project.pk))
         elif self.actor.is_staff:
@@ -79,21 +90,25 @@ class ProjectForm(PlacedForm):
 
 
 class NamespaceForm(PlacedForm):
+    sections = {DEFAULTS: ("container_defaults",)}
     advanced = ("name", *ResourceForm.advanced)
 
     name = forms.CharField(label="Name in Moorage", required=False, help_text="CLUSTER-NAMESPACE by default.")
     cluster_name = forms.CharField(label="Cluster", required=False)
     hard = HardField(label="Quota")
+    container_defaults = DefaultsField(help_text="An empty one comes from the project, or else is fitted to the quota.")
 
     class Meta:
         model = Namespace
-        fields = ["project", "cluster_name", "namespace", "hard", "pod_security", "adopt", "name"]
+        fields = ["project", "cluster_name", "namespace", "hard", "container_defaults", "pod_security", "adopt", "name"]
         fields += ["labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         record, editor = self.instance, self.fields["hard"].widget
-        editor.taken, editor.free = {"": record.used}, {"": {}}
+        editor.taken, editor.free, editor.saved = {"": record.used}, {"": {}}, {"": record.hard}
+        self.fields["container_defaults"].widget.saved = record.container_defaults
+        self.open_filled_sections()
         if project := self.chosen("project"):
             self.offer("cluster_name", sorted(project.clusters), "Choose a cluster")
             only = next(iter(project.clusters)) if len(project.clusters) == 1 else ""

@@ -11,7 +11,7 @@ from django.core.validators import ProhibitNullCharactersValidator
 from console.core.problems import Invalid
 
 from .. import usage
-from ..quota import amounts
+from ..quota import amounts, defaults, typos
 from ..quota.amounts import Hard
 from ..quota.rules import Limits
 
@@ -30,7 +30,7 @@ class Row:
     is_required: bool = False
 
 
-def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard) -> list[Row]:
+def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard, saved: Hard) -> list[Row]:
     """What was typed, then what the project above also limits, and an empty row for one more."""
     room, floor = amounts.by_key(free), amounts.by_key(taken)
     pairs = list(typed)
@@ -39,12 +39,19 @@ def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard) -> list[Row]
     present = {amounts.key(name.strip()) for name, _ in pairs}
     offered = free or ({} if pairs else usage.TITLES)
     pairs += [(name, "") for name in usage.in_order(offered) if amounts.key(name) not in present]
-    return [_row(name, text, room, floor) for name, text in (*pairs[: amounts.MOST_RESOURCES + 1], ("", ""))]
+    return [_row(name, text, room, floor, saved) for name, text in (*pairs[: amounts.MOST_RESOURCES + 1], ("", ""))]
 
 
-def _row(name: str, text: str, room: dict[str, int], floor: dict[str, int]) -> Row:
+def _question(name: str, text: str, saved: Hard) -> str:
+    """What is saved already is not asked about again."""
+    return "" if saved.get(name.strip()) == text.strip() else typos.question(name, text)
+
+
+def _row(name: str, text: str, room: dict[str, int], floor: dict[str, int], saved: Hard) -> Row:
+    if question := _question(name, text, saved):
+        return Row(name, text, question, is_wrong=True)
     try:
-        asked = amounts.by_key(amounts.clean({name: text}, ""))
+        asked = amounts.by_key(amounts.clean({name: typos.without_words(name, text)}, ""))
     except Invalid as invalid:
         return Row(name, text, invalid.problems[0].message, is_wrong=True)
     key = next(iter(asked), amounts.key(name.strip()))
@@ -72,6 +79,8 @@ class QuotaWidget(forms.Widget):
     #: What is free on each cluster that may be chosen, and what is in use there already.
     free: Limits = {}
     taken: Limits = {}
+    #: The limits as they are stored.
+    saved: Limits = {}
     #: With this, there is one unnamed cluster and no choice.
     is_single = False
 
@@ -87,8 +96,9 @@ class QuotaWidget(forms.Widget):
         groups = []
         for cluster in sorted(self.free if self.is_single else {*self.free, *typed}):
             is_chosen = self.is_single or cluster in typed
-            facts = (typed.get(cluster, []), self.free.get(cluster, {}), self.taken.get(cluster, {}))
-            groups.append({"cluster": cluster, "is_chosen": is_chosen, "rows": rows_for(*facts) if is_chosen else []})
+            facts = (each.get(cluster, {}) for each in (self.free, self.taken, self.saved))
+            rows = rows_for(typed.get(cluster, []), *facts) if is_chosen else []
+            groups.append({"cluster": cluster, "is_chosen": is_chosen, "rows": rows})
         extra = {"groups": groups, "is_single": self.is_single, "resources": amounts.STANDARD}
         return {**super().get_context(name, value, attrs), **extra}
 
@@ -120,7 +130,8 @@ class LimitsField(forms.Field):
 
     def to_python(self, value: Typed | None) -> dict[str, Any]:
         ProhibitNullCharactersValidator()("".join(value or ()))
-        return {cluster: {"hard": _hard(pairs)} for cluster, pairs in (value or {}).items()}
+        saved = self.widget.saved
+        return {cluster: {"hard": _hard(pairs, saved.get(cluster, {}))} for cluster, pairs in (value or {}).items()}
 
 
 class HardField(LimitsField):
@@ -134,7 +145,44 @@ class HardField(LimitsField):
         return value if value and "" in value else {"": _pairs(value or {})}
 
     def to_python(self, value: Typed | None) -> dict[str, Any]:
-        return _hard((value or {}).get("", []))
+        return _hard((value or {}).get("", []), self.widget.saved.get("", {}))
+
+
+class DefaultsWidget(forms.Widget):
+    template_name = "tenancy/defaults_editor.html"
+    TITLES = {"cpu": "CPU", "memory": "Memory", "ephemeral-storage": "Ephemeral storage"}
+
+    saved: defaults.Defaults = {}
+
+    def format_value(self, value: Any) -> Any:
+        return value
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        rows = [
+            (resource, title, [(kind, (value or {}).get(kind, {}).get(resource, "")) for kind in defaults.KINDS])
+            for resource, title in self.TITLES.items()
+        ]
+        return {**super().get_context(name, value, attrs), "rows": rows}
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> defaults.Defaults:
+        return {kind: {each: data.get(f"{name}-{kind}-{each}", "") for each in self.TITLES} for kind in defaults.KINDS}
+
+    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
+        return False
+
+
+class DefaultsField(forms.Field):
+    """The `container_defaults` of a project or a namespace."""
+
+    widget = DefaultsWidget
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(label="For a container that names none", required=False, **options)
+
+    def to_python(self, value: defaults.Defaults | None) -> defaults.Defaults:
+        saved = self.widget.saved
+        found = {kind: _hard(list(typed.items()), saved.get(kind, {})) for kind, typed in (value or {}).items()}
+        return {kind: hard for kind, hard in found.items() if hard}
 
 
 def editor_of(form: forms.BaseForm) -> str:
@@ -146,11 +194,13 @@ def _pairs(hard: Hard) -> list[tuple[str, str]]:
     return [(name, hard[name]) for name in usage.in_order(hard)]
 
 
-def _hard(pairs: list[tuple[str, str]]) -> Hard:
+def _hard(pairs: list[tuple[str, str]], saved: Hard) -> Hard:
     hard: Hard = {}
     for name, text in pairs:
         if text.strip():
             if name.strip() in hard:
                 raise ValidationError("%(name)s is limited twice.", params={"name": name.strip()})
-            hard[name.strip()] = text
+            if question := _question(name, text, saved):
+                raise ValidationError("%(name)s: %(question)s", params={"name": name.strip(), "question": question})
+            hard[name.strip()] = typos.without_words(name, text)
     return hard

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from console.core.forms import LinesField, PairsField, ResourceForm
+from console.core.forms import GroupsField, PairsField, ResourceForm
 
 from ..models import ConfigMap, Platform
 from .projects import NamesField
@@ -11,7 +11,7 @@ from .projects import NamesField
 
 class PlatformForm(ResourceForm):
     administrators = NamesField(help_text="User names. They manage the tenant's users, clusters and projects.")
-    administrator_groups = LinesField(help_text="Groups of an identity provider, one to a line.")
+    administrator_groups = GroupsField(help_text="Groups of an identity provider, one to a line.")
 
     class Meta:
         model = Platform

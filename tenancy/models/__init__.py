@@ -3,6 +3,7 @@ from .configmaps import ConfigMap
 from .emigrations import NsEmigration
 from .grants import NamespaceGrant
 from .namespaces import Namespace
+from .networks import ClusterNetwork
 from .platforms import Platform
 from .projects import Project, ProjectPart
 from .registry import ChartGroup, ImageNamespace, RegistrySpace
@@ -10,6 +11,7 @@ from .registry import ChartGroup, ImageNamespace, RegistrySpace
 __all__ = [
     "App",
     "ChartGroup",
+    "ClusterNetwork",
     "ConfigMap",
     "ImageNamespace",
     "Namespace",

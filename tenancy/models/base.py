@@ -41,7 +41,7 @@ class Phased(TenantResource, Reconciled):
 
     def admit_force(self, actor: User | None) -> None:
         if actor and not actor.is_staff:
-            raise Conflict("Only an administrator can force this, since access and content would be left behind.")
+            raise Conflict("Only an administrator can force this, since content would be left behind.")
 
     @property
     def cause(self) -> Condition:

@@ -5,16 +5,22 @@ import uuid
 from django.db import models
 from django.db.models import Q
 
+from clusters.models import Grant, Holder
 from console.core.models import User, Verb
 
 from .namespaces import Namespace
 from .projects import ProjectPart, reach
 
 
-class NamespaceGrant(ProjectPart):
+def account_name(holder: Holder) -> str:
+    return f"kubeconfig-{holder.key.hex}"
+
+
+class NamespaceGrant(ProjectPart, Grant):
     """A certificate cannot be revoked, so it names a grant, and has rights only while the grant is bound."""
 
     plural = "namespacegrants"
+    grants_access = True
     shown_with = (*ProjectPart.shown_with, "namespace", "user")
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="grants", editable=False)
@@ -43,16 +49,19 @@ class NamespaceGrant(ProjectPart):
 
     @property
     def deletion_warning(self) -> str:
-        return f"Every kubeconfig that {self.user} has downloaded for this namespace stops working, for good."
+        return f"Every direct kubeconfig that {self.user} has downloaded for this namespace stops working, for good."
+
+    @property
+    def own_holder(self) -> Holder:
+        return Holder(self.user.name, self.key)
 
     @property
     def identity(self) -> str:
-        return f"moorage:{self.user.name[:40]}:{self.key.hex[:12]}"
+        return next(iter(self.holders), self.own_holder).identity
 
     @property
-    def account_name(self) -> str:
-        return f"kubeconfig-{self.key.hex}"
+    def account_names(self) -> list[str]:
+        return list(map(account_name, self.holders)) if self.has_service_account else []
 
-    @property
-    def binding_mark(self) -> str:
-        return self.account_name if self.has_service_account else self.key.hex
+    def binding_mark(self, holder: Holder) -> str:
+        return account_name(holder) if self.has_service_account else holder.key.hex

@@ -12,7 +12,7 @@ from console.core import names
 from console.core.models import Change, User
 from console.core.problems import REQUIRED, Conflict
 
-from ..quota import amounts
+from ..quota import amounts, defaults
 from .base import Lockable, edited, people_field
 from .projects import ProjectPart
 
@@ -29,7 +29,7 @@ class Namespace(ProjectPart, Lockable):
     plural = "namespaces"
     path_to_cluster = "cluster__"
     finalizer = "namespace"
-    spec_fields = ("cluster_name", "namespace", "hard", "pod_security", "adopt", "locked")
+    spec_fields = ("cluster_name", "namespace", "hard", "container_defaults", "pod_security", "adopt", "locked")
     fixed_fields = ("cluster_name", "namespace")
     derived_fields = ("cluster",)
     shown_with = (*ProjectPart.shown_with, "cluster")
@@ -40,6 +40,7 @@ class Namespace(ProjectPart, Lockable):
     cluster_name = models.CharField("cluster", max_length=253)
     namespace = models.CharField(max_length=253, help_text="Its name in the cluster.")
     hard = models.JSONField("quota", default=dict, blank=True)
+    container_defaults = models.JSONField(default=dict, blank=True)
     pod_security = models.CharField(max_length=16, choices=PodSecurity, default=PodSecurity.BASELINE)
     adopt = models.BooleanField(
         "adopt it if it exists",
@@ -59,6 +60,7 @@ class Namespace(ProjectPart, Lockable):
     detached = models.BooleanField(default=False, editable=False)
     #: A digest of each object as last written, for the watcher to tell drift by.
     fingerprints = models.JSONField(default=dict, editable=False)
+    #: What its quota counts and, for CPU, memory and pods that it does not limit, what its pods request.
     used = models.JSONField(default=dict, editable=False)
 
     bound_members = people_field(editable=False)
@@ -93,6 +95,8 @@ class Namespace(ProjectPart, Lockable):
         self.pod_security = self.pod_security.lower() or self.PodSecurity.BASELINE
         with change.collecting():
             self.hard = amounts.clean(self.hard, "hard")
+        with change.collecting():
+            self.container_defaults = defaults.clean(self.container_defaults)
 
     def admit(self, change: Change) -> None:
         old: Namespace | None = change.old
@@ -109,6 +113,8 @@ class Namespace(ProjectPart, Lockable):
                 change.refuse(f"hard.{misfit.resource}" if misfit.resource else "cluster_name", misfit.message)
             if old:
                 self._admit_shrinking(old, change)
+        if change.is_sound("hard", "container_defaults"):
+            change.problems += defaults.misfits(self.container_defaults, self.hard)
         if not old and self.cluster_name in project.clusters:
             self.cluster = Cluster.objects.get(tenant=self.tenant, name=self.cluster_name)
             self._admit_real_name(change)
@@ -132,6 +138,11 @@ class Namespace(ProjectPart, Lockable):
 
         NsEmigration.require_none(Q(source=self) | Q(arrival=self))
 
+    def effective_defaults(self) -> defaults.Defaults:
+        """Its own container defaults, over those of its projects from the nearest up."""
+        inherited = self.project.ancestry.order_by("lineage__len").values_list("container_defaults", flat=True)
+        return defaults.effective(self.hard, [*inherited, self.container_defaults])
+
     @property
     def quota_name(self) -> str:
         # An adopted namespace may well have a quota that bears its own name.
@@ -147,11 +158,19 @@ class Namespace(ProjectPart, Lockable):
         return self.renewal is not None
 
     @property
+    def is_only_a_record(self) -> bool:
+        return bool(self.cluster.custody)
+
+    @property
     def delete_verb(self) -> str:
+        if self.is_only_a_record:
+            return "Forget"
         return "Release" if self.adopted else "Delete"
 
     @property
     def deletion_warning(self) -> str:
+        if self.is_only_a_record:
+            return "This console no longer manages its cluster. The namespace stays there, with its people's access."
         if self.adopted:
             return "It was adopted, so it stays in the cluster with all that is in it, and loses its guards."
         return "All that runs or is stored in the namespace will be lost."

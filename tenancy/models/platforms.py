@@ -13,6 +13,7 @@ class Platform(TenantResource):
     """The list and each user's `is_administrator` are kept equal, whichever of them is written."""
 
     plural = "platforms"
+    grants_access = True
     spec_fields = ("administrators", "administrator_groups")
 
     administrators = people_field(help_text="They manage the tenant's users, clusters and projects.")

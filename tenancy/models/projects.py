@@ -17,9 +17,10 @@ from console.core import groups
 from console.core.models import NOTHING, Change, ResourceQuerySet, TenantResource, User, Verb
 from console.core.problems import Conflict, Invalid, Problem, no_such, unknown_field
 
-from ..quota import amounts, rules
+from ..quota import amounts, defaults, rules
 from ..quota.rules import Limits, Share
 from .base import Lockable, admit_people, edited, people_field, tidy_names
+from .networks import isolation_on
 
 MOST_DEPTH = 32
 MOST_CLUSTERS = 500
@@ -65,9 +66,13 @@ def reach(user: User, lineage: str, verb: Verb) -> Q:
 
 class Project(Lockable):
     plural = "projects"
+    grants_access = True
     finalizer = "project"
-    spec_fields = ("display_name", "parent_project", *PEOPLE_FIELDS, "clusters", "network_isolation", "locked")
-    derived_fields = ("lineage",)
+    spec_fields = (
+        *("display_name", "parent_project", *PEOPLE_FIELDS),
+        *("clusters", "container_defaults", "network_isolation", "locked"),
+    )
+    derived_fields = ("lineage", "removed_users", "removed_groups")
     mendable_fields = PEOPLE_FIELDS
     shown_with = ("tenant", "parent_project")
     open_to_project_tokens = True
@@ -82,12 +87,16 @@ class Project(Lockable):
     viewer_groups = groups.field()
     #: {cluster name: {"hard": {resource: quantity}}}
     clusters = models.JSONField("limits", default=dict, blank=True)
+    container_defaults = models.JSONField(default=dict, blank=True)
     network_isolation = models.BooleanField(
         "isolate its namespaces", default=False, help_text="Their pods take traffic only from this project's pods."
     )
 
     #: The keys of the projects from the top of the tree down to this one.
     lineage = ArrayField(models.UUIDField(), default=list, editable=False)
+    #: Those who lost a role here while a sub-project still gave them one, until someone decides on that.
+    removed_users = people_field(editable=False)
+    removed_groups = groups.field(editable=False)
     allocated = models.JSONField(default=dict, editable=False)
     consumed = models.JSONField(default=dict, editable=False)
 
@@ -116,6 +125,8 @@ class Project(Lockable):
         self.member_groups, self.viewer_groups = groups.tidy(self.member_groups), groups.tidy(self.viewer_groups)
         with change.collecting():
             self.clusters = _cleaned(self.clusters)
+        with change.collecting():
+            self.container_defaults = defaults.clean(self.container_defaults)
 
     def admit(self, change: Change) -> None:
         old: Project | None = change.old
@@ -134,6 +145,10 @@ class Project(Lockable):
             old.parent_project.require_open()
         if change.is_sound("clusters", "parent_project") and (is_placed or (old and old.clusters != self.clusters)):
             self._admit_limits(parent, change)
+        if self.network_isolation and change.is_sound("clusters", "parent_project"):
+            self._admit_isolation(change)
+        if old and change.is_sound(*PEOPLE_FIELDS):
+            self._note_removals(old)
 
     def admit_deletion(self, actor: User | None) -> None:
         from .emigrations import NsEmigration
@@ -153,12 +168,17 @@ class Project(Lockable):
     def compute_phase(self) -> str:
         return {True: "Active", False: "Failed", None: "Pending"}[self.condition("Ready").status]
 
+    def require_unlocked(self) -> None:
+        if holder := self.lock_holder:
+            Lockable.require_unlocked(holder)
+
     def require_open(self) -> None:
-        """Its sub-projects and parts can be written only while it is neither locked nor going."""
-        self.require_unlocked()
-        going = Project.objects.filter(pk__in=self.lineage, deleted_at__isnull=False)
-        for name in going.values_list("name", flat=True):
-            raise Conflict(f"The project '{name}' is being deleted.")
+        """Its sub-projects and parts can be written only while neither it nor a project above is locked or going."""
+        closed = list(self.ancestry.filter(Q(locked=True) | Q(deleted_at__isnull=False)).order_by("lineage__len"))
+        for project in closed:
+            Lockable.require_unlocked(project)
+        if closed:
+            raise Conflict(f"The project '{closed[0]}' is being deleted.")
 
     def shares(self, without: uuid.UUID | None = None) -> list[Share]:
         """All that draws on its limits, but for the object with that key. What is being deleted draws nothing."""
@@ -181,6 +201,20 @@ class Project(Lockable):
         users = User.objects.filter(tenant=self.tenant_id, groups__overlap=grouped)
         return [*named, *(users.values_list("name", flat=True) if grouped else ())]
 
+    def still_listing(self, *, user: User | None = None, group: str = "") -> ResourceQuerySet["Project"]:
+        """The projects below it that give a user or a group a role which it does not give them itself."""
+        if user:
+            name, held = user.name, set(user.groups)
+        else:
+            name, held = "", {group}
+        if name in self.members or held & set(self.member_groups):
+            return Project.objects.none()
+        is_viewer = name in self.viewers or held & set(self.viewer_groups)
+        found = NOTHING
+        for role in ("member",) if is_viewer else ("member", "viewer"):
+            found |= Q(**{f"{role}s__contains": [name]}) | Q(**{f"{role}_groups__overlap": sorted(held)})
+        return self.subtree.exclude(pk=self.pk).filter(found)
+
     @property
     def limits(self) -> Limits:
         return _hard_of(self.clusters)
@@ -189,6 +223,13 @@ class Project(Lockable):
     def ancestry(self) -> ResourceQuerySet["Project"]:
         """It and all above it."""
         return Project.objects.filter(pk__in=self.lineage)
+
+    @property
+    def lock_holder(self) -> "Project | None":
+        """The highest locked project among it and those above it. A lock covers all below it."""
+        if self.parent_project_id is None:
+            return self if self.locked else None
+        return self.ancestry.for_display().filter(locked=True).order_by("lineage__len").first()
 
     @property
     def subtree(self) -> ResourceQuerySet["Project"]:
@@ -220,6 +261,26 @@ class Project(Lockable):
             and set(self.member_groups) <= set(old.member_groups)
             and set(self.viewer_groups) <= {*old.member_groups, *old.viewer_groups}
         )
+
+    def _note_removals(self, old: "Project") -> None:
+        def lost(field: str) -> set[str]:
+            return set(getattr(old, field)) - set(getattr(self, field))
+
+        if not (edited(old, self) & set(PEOPLE_FIELDS) and old.children.exists()):
+            return
+        users = User.objects.filter(name__in={*old.removed_users, *lost("members"), *lost("viewers")})
+        self.removed_users = [user.name for user in users if self.still_listing(user=user).exists()]
+        names = sorted({*old.removed_groups, *lost("member_groups"), *lost("viewer_groups")})
+        self.removed_groups = [name for name in names if self.still_listing(group=name).exists()]
+
+    def _admit_isolation(self, change: Change) -> None:
+        """Where it is on already, the attention list has it, and other edits go through."""
+        was_on = change.old and change.old.network_isolation
+        added = self.clusters.keys() - (change.old.clusters.keys() if was_on else ())
+        for verdict in isolation_on(self.tenant_id, added).values():
+            if verdict.status is False:
+                remedy = "Install a network that does, such as Calico or Cilium, or leave isolation off."
+                change.refuse("network_isolation", f"{verdict.message} {remedy}")
 
     def _admit_place(self, parent: "Project | None", change: Change) -> None:
         actor, old = change.actor, change.old

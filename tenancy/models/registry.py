@@ -44,8 +44,13 @@ class RegistrySpace(ProjectPart, Lockable):
         return f"{found.name}/{self.prefix}" if (found := registry.current()) else ""
 
     @property
+    def lock_holder(self) -> Lockable | None:
+        """The one whose lock makes it pull-only."""
+        return self if self.locked else self.project.lock_holder
+
+    @property
     def is_pull_only(self) -> bool:
-        return self.locked or self.project.locked
+        return self.lock_holder is not None
 
     @property
     def description(self) -> str:

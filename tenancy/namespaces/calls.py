@@ -8,6 +8,7 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources import core_v1, networking_v1, rbac_authorization_v1
 from lightkube.types import PatchType
 
+from clusters import ownership
 from clusters.client import Api, status_code
 
 from ..models import Namespace, NamespaceGrant
@@ -44,7 +45,7 @@ async def put(api: Api, obj: Any) -> Any:
 async def force_out(api: Api, obj: Any) -> None:
     """A member could keep it in place with a finalizer."""
     name, namespace = obj.metadata.name, obj.metadata.namespace
-    await api.discard(type(obj), name, namespace)
+    await api.remove(obj)
     if (left := await api.find(type(obj), name, namespace)) and left.metadata.uid == obj.metadata.uid:
         patch = {"metadata": {"finalizers": None}}
         await api.patch(type(obj), name, patch, namespace=namespace, patch_type=PatchType.MERGE)
@@ -59,7 +60,7 @@ async def relabel(api: Api, real: Any, labels: dict[str, str | None]) -> Any:
 async def discard_claimed(api: Api, record: Namespace, *kinds: Any) -> None:
     for kind in kinds:
         async for obj in api.list(kind, namespace=record.namespace, labels={CLAIM: str(record.claim)}):
-            await api.discard(kind, obj.metadata.name, record.namespace)
+            await api.remove(obj)
 
 
 async def offer_pull_secret(api: Api, namespace: str, *, wanted: bool) -> Any:
@@ -82,13 +83,16 @@ async def offer_pull_secret(api: Api, namespace: str, *, wanted: bool) -> Any:
 
 async def keep_accounts(api: Api, record: Namespace, grants: list[NamespaceGrant]) -> None:
     """The service accounts behind kubeconfigs: those of these grants, and no others."""
-    wanted, labels = {grant.account_name for grant in grants if grant.has_service_account}, {CLAIM: str(record.claim)}
-    listing = api.list(core_v1.ServiceAccount, namespace=OWN_NAMESPACE, labels=dict(labels))
-    present = {str(account.metadata and account.metadata.name) async for account in listing}
-    for name in present - wanted:
-        await api.discard(core_v1.ServiceAccount, name, OWN_NAMESPACE)
-    for name in wanted - present:
-        await api.ensure(
-            core_v1.Namespace(metadata=ObjectMeta(name=OWN_NAMESPACE)),
-            core_v1.ServiceAccount(metadata=ObjectMeta(name=name, namespace=OWN_NAMESPACE, labels=labels)),
-        )
+    wanted, labels = {name for grant in grants for name in grant.account_names}, {CLAIM: str(record.claim)}
+    accounts: list[Any] = [
+        each async for each in api.list(core_v1.ServiceAccount, namespace=OWN_NAMESPACE, labels=dict(labels))
+    ]
+    for account in accounts:
+        if account.metadata.name not in wanted:
+            await api.remove(account)
+    missing = wanted - {account.metadata.name for account in accounts}
+    if missing and not await api.find(core_v1.Namespace, OWN_NAMESPACE):
+        await ownership.apply(api, core_v1.Namespace(metadata=ObjectMeta(name=OWN_NAMESPACE)))
+    for name in missing:
+        metadata = ObjectMeta(name=name, namespace=OWN_NAMESPACE, labels=labels)
+        await ownership.apply(api, core_v1.ServiceAccount(metadata=metadata))

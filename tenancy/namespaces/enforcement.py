@@ -1,17 +1,21 @@
-"""Whether a cluster's network enforces network policies. Kubernetes does not say, so this goes by what runs."""
+"""Watches each cluster's DaemonSets for one that enforces network policies."""
 
+import uuid
+from functools import partial
 from typing import Any
 
+from django.db.models import Q, Value
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources.apps_v1 import DaemonSet
 
-from clusters.client import Api
 from clusters.models import Cluster
-from console.core.conditions import Condition
+from clusters.watch.mirrors import OptionalMirror, Source, Write
+from console.core import writes
+from console.core.reconcile.queue import wake_all
 
-from ..models import Namespace
+from ..models import ClusterNetwork, Project
+from ..models.networks import ENFORCES
 
-ISOLATED = "Isolated"
 #: The starts of their DaemonSets' names.
 ENFORCERS = (
     "anetd",
@@ -29,20 +33,49 @@ ENFORCERS = (
 )
 
 
-async def daemon_sets(api: Api) -> list[Any]:
-    return [each async for each in api.list(DaemonSet, namespace=ALL_NS)]
+class NetworkMirror(OptionalMirror):
+    sources = (Source(DaemonSet, {"namespace": ALL_NS}),)
+
+    def __init__(self, cluster_uid: uuid.UUID) -> None:
+        super().__init__(cluster_uid)
+        #: By namespace and name: True for an enforcer, and False for flannel.
+        self.seen: dict[tuple[str, str], bool] = {}
+
+    @classmethod
+    def wanted_by(cls) -> Q:
+        """A write asks no cluster, so the answer must be there before a project first asks for isolation."""
+        return Q(Value(True))
+
+    def observe(self, obj: Any, *, deleted: bool) -> bool:
+        name = obj.metadata.name
+        before = self.seen.pop(key := (obj.metadata.namespace, name), None)
+        enforces = name.startswith(ENFORCERS) or (obj.metadata.labels or {}).get(ENFORCES) == "true"
+        if not deleted and (enforces or "flannel" in name):
+            self.seen[key] = enforces
+        return self.seen.get(key) != before
+
+    def flush(self) -> Write:
+        return partial(_write, self.cluster_uid, dict(self.seen))
+
+    def lost(self) -> Write:
+        """A cluster that is unreachable keeps the network that it had."""
+        return lambda: None
 
 
-def judge(cluster: Cluster, daemons: list[Any]) -> Condition:
+def _write(cluster_uid: uuid.UUID, seen: dict[tuple[str, str], bool]) -> None:
+    rows = Cluster.objects.filter(pk=cluster_uid).only("name", "tenant")
+    if not (cluster := rows.first()):
+        return
     # A member could name a DaemonSet of their own anything.
-    shared = set(Namespace.objects.filter(cluster=cluster).values_list("namespace", flat=True))
-    names = [each.metadata.name for each in daemons if each.metadata.namespace not in shared]
-    if enforcer := next((name for name in names if name.startswith(ENFORCERS)), None):
-        return Condition(ISOLATED, True, "Enforced", f"On {cluster}, {enforcer} enforces network policies.")
-    if "+k3s" in cluster.running_version:
-        return Condition(ISOLATED, True, "Enforced", f"On {cluster}, K3s enforces network policies unless told not to.")
-    if cluster.provider_name == Cluster.ENGINE or any("flannel" in name for name in names):
-        message = f"The network of {cluster} does not enforce network policies, so any pod there can still connect."
-        return Condition(ISOLATED, False, "NotEnforced", message)
-    message = f"Nothing that is known to enforce network policies runs on {cluster}. Check its network plug-in."
-    return Condition(ISOLATED, None, "UnknownNetwork", message)
+    shared = set(cluster.namespaces.values_list("namespace", flat=True))
+    found = {name: enforces for (namespace, name), enforces in seen.items() if namespace not in shared}
+    enforcer = min((name for name, enforces in found.items() if enforces), default="")
+    columns = {"enforcer": enforcer, "has_flannel": not all(found.values())}
+    if ClusterNetwork.objects.filter(cluster=cluster, **columns).exists():
+        return
+    with writes.exclusively(cluster):
+        if rows.exists():
+            ClusterNetwork.objects.update_or_create(cluster=cluster, defaults=columns)
+            isolating = Project.objects.filter(tenant=cluster.tenant_id, network_isolation=True)
+            wake_all(isolating.filter(clusters__has_key=cluster.name))
+            wake_all(cluster.namespaces.filter(project__network_isolation=True))

@@ -1,11 +1,14 @@
 """The one admission policy of a cluster: no `externalIPs`, by which a Service could take any address's traffic."""
 
 import asyncio
+import re
+import time
 
 from lightkube import ApiError, codecs, operators
 from lightkube.resources import core_v1
 from lightkube.resources.admissionregistration_v1 import ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding
 
+from clusters import ownership
 from clusters.client import Api, status_code
 from console.core.reconcile.outcomes import Retry
 
@@ -38,9 +41,13 @@ SPECS = (
 
 
 async def install(api: Api) -> None:
-    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": NAME}}
+    metadata = {"name": NAME, "labels": {ownership.LABEL: ownership.VALUE}}
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": metadata}
     try:
         for kind, spec in zip(KINDS, SPECS, strict=True):
+            if (found := await api.find(kind, NAME)) and not ownership.is_ours(found):
+                remedy = f"Delete it, or hand it over with the label {ownership.LABEL}={ownership.VALUE}."
+                raise Retry("NotOurs", f"The {ownership.described(found)} was not made by Moorage. {remedy}")
             await calls.put(api, codecs.from_dict({**head, "kind": kind.__name__, "spec": spec}))
     except ApiError as error:
         if status_code(error) == 404:
@@ -55,15 +62,28 @@ async def prove(api: Api, namespace: str) -> None:
     """An API server loads a policy a moment after it is written, so ask until a dry run is turned away."""
     spec = {"ports": [{"port": 80}], "externalIPs": ["192.0.2.1"]}
     attempt = {"metadata": {"generateName": "moorage-probe-"}, "spec": spec}
-    for _ in range(LOAD_SECONDS * 4):
+    deadline = time.monotonic() + LOAD_SECONDS
+    while True:
         answer = await api.http.post(f"api/v1/namespaces/{namespace}/services?dryRun=All", json=attempt)
         if answer.is_client_error and "externalips" in answer.text.lower().replace(" ", ""):
             return
+        if time.monotonic() > deadline:
+            break
         await asyncio.sleep(0.25)
-    raise Retry("PolicyNotEnforced", f"The cluster does not enforce the ValidatingAdmissionPolicy {NAME}.")
+    if answer.is_success:
+        raise Retry("PolicyNotEnforced", f"The cluster does not enforce the ValidatingAdmissionPolicy {NAME}.")
+    # Something else turned it away first, which says nothing of the policy.
+    try:
+        cause = str(answer.json()["message"])[:500]
+    except (ValueError, LookupError, TypeError):
+        cause = f"It answered {answer.status_code}."
+    trial = "the trial Service by which Moorage checks a new namespace"
+    if webhook := re.search(r'webhook "([^"]+)"', cause):
+        raise Retry("WebhookFailed", f"The admission webhook {webhook[1]} stops {trial}. {cause}")
+    raise Retry("ProbeRefused", f"The cluster refuses {trial}. {cause}")
 
 
 async def remove_if_unused(api: Api) -> None:
     if not [each async for each in api.list(core_v1.Namespace, labels={CLAIM: operators.exists()})]:
         for kind in reversed(KINDS):
-            await api.discard(kind, NAME)
+            await ownership.delete(api, kind, NAME)

@@ -1,8 +1,8 @@
 """A person's kubeconfig for one namespace. Its key or token is in the answer, and is stored nowhere."""
 
 import time
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from asgiref.sync import async_to_sync
 from django.http import Http404
@@ -11,17 +11,16 @@ from django.utils import timezone
 from clusters import kubeconfig
 from clusters.client import ERRORS, explain
 from clusters.connection import Connection
+from clusters.lifetimes import DEFAULT_DAYS, MAX_DAYS, Lifetime
 from console.core import status, writes
 from console.core.models import Event, User
 from console.core.problems import Conflict, Invalid, Problem, no_such
 
 from ..models import Namespace, NamespaceGrant
+from ..models.grants import account_name
 from . import signing
 
-USUAL_DAYS, MOST_DAYS = 365, 3650
 WORKER_SECONDS = 15
-# Signers date a certificate a few minutes back, which is no cap.
-SLACK = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -40,28 +39,32 @@ class Issued:
 def valid_days(typed: object) -> int:
     text = "" if typed is None else str(typed).strip()
     if not text:
-        return USUAL_DAYS
-    if not (text.isascii() and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MOST_DAYS):
-        raise Invalid(Problem("validDays", f"Enter a whole number of days, from 1 to {MOST_DAYS}."))
+        return DEFAULT_DAYS
+    if not (text.isascii() and text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_DAYS):
+        raise Invalid(Problem("validDays", f"Enter a whole number of days, from 1 to {MAX_DAYS}."))
     return int(text)
 
 
 def issue(user: User, record: Namespace, days: int) -> Issued:
     grant = _bound_grant(user, record)
+    holder, lifetime = grant.holder_for(user.limits.token_uid), Lifetime.of(user, days)
     connection, notes = record.cluster.connection, []
     assert connection  # or it could not have been bound
     try:
         try:
-            credential = async_to_sync(signing.certificate)(connection, grant.identity, days, record.namespace)
+            sign = async_to_sync(signing.certificate)
+            credential = sign(connection, holder.identity, lifetime.duration, record.namespace)
         except signing.NoCertificate as cause:
             notes.append(f"{cause} This kubeconfig holds a service account's token instead, which can be revoked.")
             grant = _bound_grant(user, record, with_account=True)
-            credential = async_to_sync(signing.token)(connection, grant.account_name, days, record.namespace)
+            account = account_name(grant.holder_for(user.limits.token_uid))
+            credential = async_to_sync(signing.token)(connection, account, lifetime.duration, record.namespace)
     except ERRORS as error:
         raise Conflict(explain(error, connection)[1]) from error
+    if shortfall := lifetime.shortfall(credential.expires_at):
+        notes.append(shortfall)
+    credential = replace(credential, expires_at=lifetime.end(credential.expires_at))
     until = f"{credential.expires_at:%Y-%m-%d %H:%M} UTC"
-    if credential.expires_at < timezone.now() + timedelta(days=days) - SLACK:
-        notes.append(f"The cluster allows less than the {days} days that were asked for: it expires on {until}.")
     status.write(grant, last_issued_at=timezone.now(), expires_at=_later(grant.expires_at, credential.expires_at))
     Event.record(record, "KubeconfigIssued", f"Issued a kubeconfig to {user}, valid until {until}", actor=user)
     context = f"{record.cluster_name}-{record.namespace}"
@@ -85,13 +88,20 @@ def _bound_grant(user: User, record: Namespace, *, with_account: bool = False) -
         grant = current.grants.for_display().filter(user=user).first()
         if grant is None:
             name = f"{user.name[:120]}.{current.name}"
-            grant = writes.save(None, NamespaceGrant(project=current.project, name=name, namespace=current, user=user))
-        if with_account and not grant.has_service_account:
-            status.write(grant, has_service_account=True)
+            grant = NamespaceGrant(
+                project=current.project, name=name, namespace=current, user=user, without_token=False
+            )
+            writes.save(None, grant)
+        token_uid = user.limits.token_uid
+        status.write(
+            grant, has_service_account=with_account or grant.has_service_account, **grant.columns_with(token_uid)
+        )
+        mark = grant.binding_mark(grant.holder_for(token_uid))
+        if mark not in current.bound_grants:
             writes.resume(writes.locked(None, current))
     deadline = time.monotonic() + WORKER_SECONDS
     while (current := Namespace.objects.filter(pk=record.pk).first()) and time.monotonic() < deadline:
-        if grant.binding_mark in current.bound_grants:
+        if mark in current.bound_grants:
             return grant
         time.sleep(0.05)
     cause = (current and current.note) or "No worker answered."

@@ -13,7 +13,7 @@ from clusters.kubectl import rights
 from ..models import Namespace, NamespaceGrant
 from ..models.namespaces import OWN_NAMESPACE
 from ..quota import amounts
-from ..quota.amounts import Hard
+from ..quota.defaults import Defaults
 
 CLAIM, PROJECT, TENANT = "moorage.io/claim", "moorage.io/project", "moorage.io/tenant"
 #: An administrator puts this on a namespace whose pods isolation lets through, such as an ingress controller's.
@@ -25,9 +25,6 @@ RBAC = "rbac.authorization.k8s.io"
 #: Kubernetes' own roles. Neither writes quotas, limit ranges, RBAC or the namespace's labels.
 CLUSTER_ROLES = {"member": "edit", "viewer": "view"}
 ISOLATION, PULL_SECRET = "moorage-isolation", "moorage-registry"
-
-#: The request and the limit of a container that names none.
-DEFAULTS = {"cpu": ("100m", "500m"), "memory": ("128Mi", "512Mi"), "ephemeral-storage": ("256Mi", "1Gi")}
 
 
 def labels(record: Namespace) -> dict[str, str]:
@@ -45,30 +42,14 @@ def quota(record: Namespace) -> Any:
     return _object(record, "v1", "ResourceQuota", record.quota_name, spec={"hard": amounts.for_quota(record.hard)})
 
 
-def limit_range(record: Namespace) -> Any:
-    limits = [{"type": "Container", **container_defaults(record.hard)}]
+def limit_range(record: Namespace, defaults: Defaults) -> Any:
+    limits = [{"type": "Container", "defaultRequest": defaults["requests"], "default": defaults["limits"]}]
     return _object(record, "v1", "LimitRange", "moorage-defaults", spec={"limits": limits})
 
 
-def container_defaults(hard: Hard) -> dict[str, Hard]:
-    """A quota turns away a pod that does not name what it limits. In a small quota the defaults shrink to fit."""
-    room = amounts.by_key(hard)
-    requests, limits = {}, {}
-    for name, usual in DEFAULTS.items():
-        request, limit = map(amounts.parse, usual)
-        step = amounts.parse("1m" if name == "cpu" else "1Mi")
-        if name in room:
-            request = min(request, max(room[name] // 10 // step, 1) * step, room[name])
-        if (most := room.get(f"limits.{name}")) is not None:
-            limit = min(limit, max(most // 2 // step, 1) * step, most)
-            request, limits[name] = min(request, limit), amounts.write(name, limit)
-        if name in room or name in limits or name != "ephemeral-storage":
-            requests[name] = amounts.write(name, request)
-    return {"defaultRequest": requests, "default": limits}
-
-
 def binding(record: Namespace, role: str, people: Iterable[str], grants: list[NamespaceGrant]) -> Any:
-    users = (*(rights.user_name(name) for name in sorted(people)), *(grant.identity for grant in grants))
+    holders = [holder for grant in grants for holder in grant.holders]
+    users = (*(rights.user_name(name) for name in sorted(people)), *(holder.identity for holder in holders))
     subjects = [{"kind": "User", "name": name} for name in users]
     if role == "member":
         subjects += [
@@ -76,9 +57,9 @@ def binding(record: Namespace, role: str, people: Iterable[str], grants: list[Na
             {"kind": "User", "name": record.installer},
         ]
     subjects += [
-        {"kind": "ServiceAccount", "name": grant.account_name, "namespace": OWN_NAMESPACE}
+        {"kind": "ServiceAccount", "name": name, "namespace": OWN_NAMESPACE}
         for grant in grants
-        if grant.has_service_account
+        for name in grant.account_names
     ]
     reference = {"apiGroup": RBAC, "kind": "ClusterRole", "name": CLUSTER_ROLES[role]}
     return _object(record, f"{RBAC}/v1", "RoleBinding", f"moorage-{role}s", roleRef=reference, subjects=subjects)

@@ -1,8 +1,8 @@
 """Watches what Moorage keeps in namespaces: brings in what is used, and wakes those that have drifted."""
 
 import uuid
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from lightkube import operators
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1
 
+from clusters import quantities
 from clusters.models import Cluster
 from clusters.watch.mirrors import OptionalMirror, Source, Write
 from console.core import status, writes
@@ -26,12 +27,15 @@ CLAIMED = {"labels": {CLAIM: operators.exists()}}
 OUT_OF_SIGHT = "ConnectClusterError"
 # The tenant's lock is held for no more rows than this at a time.
 BATCH = 25
+UNFINISHED = {"status.phase": operators.not_in(["Succeeded", "Failed"])}
 
 
 @dataclass
 class Seen:
     fingerprints: dict[str, str] = field(default_factory=dict)
     used: dict[str, str] = field(default_factory=dict)
+    #: The sum over its pods, since a quota counts only what it limits.
+    requested: dict[str, int] = field(default_factory=dict)
 
 
 class NamespaceMirror(OptionalMirror):
@@ -40,12 +44,16 @@ class NamespaceMirror(OptionalMirror):
         *(Source(kind, {"namespace": ALL_NS, **CLAIMED}) for kind in calls.KEPT),
         Source(core_v1.ServiceAccount, {"namespace": ALL_NS, "fields": {"metadata.name": "default"}}),
         *(Source(kind, {"fields": {"metadata.name": guard.NAME}}) for kind in guard.KINDS),
+        Source(core_v1.Pod, {"namespace": ALL_NS, "fields": UNFINISHED}),
     )
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
         #: By namespace. The guard, which is in none, is under the empty name.
         self.seen: dict[str, Seen] = defaultdict(Seen)
+        #: What each pod requests, by its key, and the sums by namespace.
+        self.pods: dict[str, dict[str, int]] = {}
+        self.requested: dict[str, Counter[str]] = defaultdict(Counter)
         self.dirty: set[str] = set()
         self.has_flushed = False
 
@@ -54,6 +62,8 @@ class NamespaceMirror(OptionalMirror):
         return Q(Exists(Namespace.objects.filter(cluster=OuterRef("pk"))))
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
+        if isinstance(obj, core_v1.Pod):
+            return self._observe_pod(obj, deleted)
         name = obj.metadata.name if type(obj).__name__ == "Namespace" else obj.metadata.namespace or ""
         before, (key, digest) = self.seen[name], fingerprint(obj)
         others = {other: value for other, value in before.fingerprints.items() if other != key}
@@ -70,10 +80,37 @@ class NamespaceMirror(OptionalMirror):
     def flush(self) -> Write:
         changed, self.dirty = self.dirty, set()
         is_first, self.has_flushed = not self.has_flushed, True
-        return partial(_write, self.cluster_uid, dict(self.seen), None if is_first else changed)
+        seen = {
+            name: replace(found, requested=dict(self.requested.get(name, {})))
+            for name, found in self.seen.items()
+            if is_first or name in changed
+        }
+        return partial(_write, self.cluster_uid, seen, None if is_first else changed)
 
     def lost(self) -> Write:
         return partial(_write_lost, self.cluster_uid)
+
+    def _observe_pod(self, pod: Any, deleted: bool) -> bool:
+        name, now = pod.metadata.namespace, {} if deleted else _requests(pod)
+        before = self.pods.pop(pod.metadata.uid, {})
+        if now:
+            self.pods[pod.metadata.uid] = now
+        if now == before:
+            return False
+        self.requested[name].update(now)
+        self.requested[name].subtract(before)
+        if not self.requested[name]["pods"]:
+            del self.requested[name]
+        if "Namespace/" + name not in self.seen.get(name, Seen()).fingerprints:
+            return False  # it is no project's
+        self.dirty.add(name)
+        return True
+
+
+def _requests(pod: Any) -> dict[str, int]:
+    demand = quantities.demand(pod.spec, "requests")
+    sizes = {name: int(demand.get(name, 0) * amounts.ONE) for name in ("cpu", "memory")}
+    return {**sizes, "pods": amounts.ONE}
 
 
 def _write(cluster_uid: uuid.UUID, seen: dict[str, Seen], changed: set[str] | None) -> None:
@@ -104,8 +141,10 @@ def _write(cluster_uid: uuid.UUID, seen: dict[str, Seen], changed: set[str] | No
 
 
 def _used(record: Namespace, found: Seen) -> dict[str, str]:
-    counted, limited = amounts.by_key(found.used), {amounts.key(name): name for name in record.hard}
-    return {name: amounts.write(name, counted[key]) for key, name in limited.items() if key in counted}
+    counted = {amounts.key(name): int(each * amounts.ONE) for name, each in quantities.parse(found.used).items()}
+    limited = {amounts.key(name): name for name in record.hard}
+    used = {name: amounts.write(name, counted[key]) for key, name in limited.items() if key in counted}
+    return used | {key: amounts.write(key, each) for key, each in found.requested.items() if key not in limited}
 
 
 def _write_lost(cluster_uid: uuid.UUID) -> None:

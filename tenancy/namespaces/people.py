@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
+from clusters.models.grants import valid_tokens
 from console.core import deletion, status, writes
 from console.core.models import ResourceQuerySet, User, Verb
 from console.core.reconcile.run import Run
@@ -27,7 +28,7 @@ class Access:
 def settle(record: Namespace, run: Run) -> Access:
     """Needs no cluster, so grants end and the pull secret is withdrawn even while that cannot be reached."""
     listed = {name: role for name, (role, _) in record.project.roles().items()}
-    grants = list(record.grants.for_display())
+    grants = _without_ended_tokens(record)
     holders = {grant.user.name for grant in grants}
     rights = {}
     of_the_tenant = Q(tenant=record.tenant) | Q(is_superuser=True)
@@ -45,6 +46,24 @@ def settle(record: Namespace, run: Run) -> Access:
 def open_to(user: User, verb: Verb) -> ResourceQuerySet[Namespace]:
     """Those that Moorage has made or adopted, and still answers for."""
     return Namespace.objects.for_user(user, verb).filter(deleted_at=None, detached=False).exclude(real_uid="")
+
+
+def _without_ended_tokens(record: Namespace) -> list[NamespaceGrant]:
+    """Its grants, less the holders whose token is gone, has expired, or is for a project that it has left."""
+    grants = list(record.grants.for_display())
+    if not (used := {uid for grant in grants for uid in grant.token_uids}):
+        return grants
+    reaching = valid_tokens(used).filter(Q(project_uid=None) | Q(project_uid__in=record.project.lineage))
+    if not (ended := used - set(reaching.values_list("pk", flat=True))):
+        return grants
+    with writes.exclusively(record):
+        with status.editing(record.grants.all()) as grants:
+            for grant in grants:
+                grant.token_uids = [uid for uid in grant.token_uids if uid not in ended]
+        for grant in grants:
+            if not grant.holders:
+                deletion.drop(grant)
+    return [grant for grant in grants if grant.holders]
 
 
 def _note_departures(record: Namespace, members: set[str], run: Run) -> None:

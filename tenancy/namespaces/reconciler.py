@@ -12,17 +12,17 @@ from clusters.connection import Connection
 from console.core.conditions import Condition
 from console.core.models import Event
 from console.core.reconcile.outcomes import Retry, Wait
-from console.core.reconcile.queue import wake
 from console.core.reconcile.run import Run
 
 from ..models import Namespace
+from ..models.networks import ISOLATED, isolation_on
 from ..registry import pull_secrets
-from . import calls, enforcement, guard, manifests, people, renewal
+from . import calls, guard, manifests, people, renewal
 from .manifests import CLAIM, PROJECT
 
 #: The reasons that say the name is someone else's, and nothing of the cluster's health.
 NAME_TAKEN = ("NamespaceExists", "ConflictProject")
-# The watcher reports drift at once. This is for what it does not see, such as a new network plug-in.
+# The watcher reports drift at once. This is in case it missed any.
 RECHECK_SECONDS = 3600
 # The watcher keeps calling a cluster that is away, and its return wakes its namespaces.
 UNREACHABLE_SECONDS = 600
@@ -44,7 +44,7 @@ def reconcile(record: Namespace, run: Run) -> float | None:
         real = call_api(run, connection, lambda api: api.find(core_v1.Namespace, record.namespace))
         _claim(record, real, connection, run)
         _write(record, real, access, connection, run)
-        _report_isolation(record, connection, run)
+        _report_isolation(record, run)
     except Retry as retry:
         run.write(Condition("Ready", False, retry.reason, retry.message))
         raise
@@ -84,8 +84,9 @@ def _write(record: Namespace, real: Any, access: people.Access, connection: Conn
     bindings = [
         manifests.binding(record, role, access.named(role), access.granted(role)) for role in manifests.CLUSTER_ROLES
     ]
-    others = [manifests.quota(record), manifests.limit_range(record)]
-    others += [manifests.isolation(record)] * record.project.network_isolation
+    others = [manifests.quota(record), manifests.limit_range(record, record.effective_defaults())]
+    if record.project.network_isolation:
+        others.append(manifests.isolation(record))
     if docker_config:  # a new quota refuses Secrets until it has counted them; later, nothing may hold up the quota
         others.insert(len(others) if record.real_uid else 0, manifests.pull_secret(record, docker_config))
     labels = manifests.labels(record)
@@ -125,20 +126,15 @@ def _write(record: Namespace, real: Any, access: people.Access, connection: Conn
     run.write(
         real_uid=next((obj.metadata.uid for obj in written if type(obj).__name__ == "Namespace"), record.real_uid),
         fingerprints=dict(map(manifests.fingerprint, written)),
-        bound_grants=[grant.binding_mark for grant in access.grants],
+        bound_grants=[grant.binding_mark(holder) for grant in access.grants for holder in grant.holders],
     )
 
 
-def _report_isolation(record: Namespace, connection: Connection, run: Run) -> None:
-    before = record.condition(enforcement.ISOLATED)
-    if not record.project.network_isolation:
-        if before.reason:
-            run.write(conditions=[each for each in record.conditions if each["type"] != enforcement.ISOLATED])
-        return
-    found = enforcement.judge(record.cluster, call_api(run, connection, enforcement.daemon_sets))
-    if found.message != before.message:
-        run.write(found)
-        wake(record.project)
+def _report_isolation(record: Namespace, run: Run) -> None:
+    if record.project.network_isolation:
+        run.write(*isolation_on(record.tenant_id, [record.cluster_name]).values())
+    elif record.condition(ISOLATED).reason:
+        run.write(conditions=[each for each in record.conditions if each["type"] != ISOLATED])
 
 
 def _let_go(record: Namespace, run: Run) -> None:

@@ -1,5 +1,6 @@
 """Deletes a namespace that Moorage made, and releases one that it adopted."""
 
+import uuid
 from typing import Any
 
 from django.utils import timezone
@@ -7,6 +8,7 @@ from lightkube import operators
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1, rbac_authorization_v1
 
+from clusters import revocations
 from clusters.calls import call_api
 from clusters.client import Api
 from clusters.models import Cluster
@@ -21,6 +23,8 @@ from . import calls, guard
 from .manifests import CLAIM, OWN_LABELS
 from .reconciler import is_ours
 
+REVOCATION = "Namespace"
+
 
 def holds_anything(record: Namespace) -> bool:
     return record.is_claimed and not record.detached
@@ -34,13 +38,12 @@ def remove(record: Namespace, run: Run) -> None:
 
     async def take_away(api: Api) -> Any:
         """Returns the real namespace for as long as it is still going."""
-        await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
-        await calls.keep_accounts(api, record, [])
+        await _revoke(api, record)
         real = await api.find(core_v1.Namespace, record.namespace)
         if real and is_ours(record, real):
             if not record.adopted:
                 if not real.metadata.deletionTimestamp:
-                    await api.discard(core_v1.Namespace, record.namespace)
+                    await api.remove(real)
                 return real
             await calls.discard_claimed(api, record, *calls.KEPT)
             await calls.offer_pull_secret(api, record.namespace, wanted=False)
@@ -55,6 +58,25 @@ def remove(record: Namespace, run: Run) -> None:
         if record.deleted_at and timezone.now() - record.deleted_at > deletion.PATIENCE:
             raise Wait(BLOCKED, message)
         raise Wait("Terminating", message, seconds=2)
+    run.write(is_claimed=False)
+
+
+def revoke_later(record: Namespace) -> None:
+    """For a record that is dropped before its deletion has run. The real namespace stays, and the access goes."""
+    if holds_anything(record):
+        description = f"The people's access to the namespace '{record.namespace}'"
+        revocations.request(
+            record.cluster, REVOCATION, description, namespace=record.namespace, claim=str(record.claim)
+        )
+
+
+async def revoke_left(api: Api, cluster: Cluster, namespace: str, claim: str) -> None:
+    await _revoke(api, Namespace(namespace=namespace, claim=uuid.UUID(claim)))
+
+
+async def _revoke(api: Api, record: Namespace) -> None:
+    await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
+    await calls.keep_accounts(api, record, [])
 
 
 def revoke_revived(cluster: Cluster, run: Run) -> None:
@@ -64,10 +86,11 @@ def revoke_revived(cluster: Cluster, run: Run) -> None:
     async def revoke(api: Api) -> None:
         listings = [api.list(kind, namespace=ALL_NS, labels={CLAIM: operators.exists()}) for kind in kinds]
         found: list[Any] = [each for listing in listings async for each in listing]
-        claims = {str(claim) async for claim in cluster.namespaces.values_list("claim", flat=True)}
+        # Of all clusters, since another tenant may have imported this one.
+        claims = {str(claim) async for claim in Namespace.objects.values_list("claim", flat=True)}
         for each in found:
             if each.metadata.labels[CLAIM] not in claims:
-                await api.discard(type(each), each.metadata.name, each.metadata.namespace)
+                await api.remove(each)
 
     assert cluster.connection
     call_api(run, cluster.connection, revoke)
@@ -79,8 +102,8 @@ def removed(record: Namespace) -> list[str]:
         return []
     place = f"'{record.namespace}' on {record.cluster_name}"
     if record.adopted:
-        return [f"The quota, the people's access and the labels that Moorage put on {place}"]
-    return [f"The namespace {place}, with all that is in it and the people's access to it"]
+        return [f"The quota, the guards and the labels that Moorage put on {place}"]
+    return [f"The namespace {place}, with all that is in it"]
 
 
 FINALIZER = deletion.Finalizer(

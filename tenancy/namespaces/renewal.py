@@ -72,7 +72,7 @@ async def _replace(api: Api, saved: Iterable[dict[str, Any]]) -> None:
             await calls.force_out(api, current)
     for obj in objects:
         obj.metadata.uid = None
-        await api.ensure(obj)
+        await api.apply(obj, force=True)
 
 
 def _without_token(obj: Any) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import time
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -22,7 +22,6 @@ SIGNER = "kubernetes.io/kube-apiserver-client"
 SIGNER_SECONDS = 8
 # An API server hears of a binding a moment after it is written.
 BINDING_SECONDS = 3
-DAY = 24 * 3600
 
 
 class NoCertificate(Exception):
@@ -45,10 +44,10 @@ class Credential:
         }
 
 
-async def certificate(connection: Connection, identity: str, days: int, namespace: str) -> Credential:
+async def certificate(connection: Connection, identity: str, duration: timedelta, namespace: str) -> Credential:
     key = pki.new_key()
     async with Api(connection) as api:
-        signed = await _sign(api, _request(identity, key), days)
+        signed = await _sign(api, _request(identity, key), duration)
     expires_at = x509.load_pem_x509_certificate(signed.encode()).not_valid_after_utc
     credential = Credential(expires_at, certificate=signed, key=key)
     if not await _is_accepted(connection, credential, namespace):
@@ -56,10 +55,10 @@ async def certificate(connection: Connection, identity: str, days: int, namespac
     return credential
 
 
-async def token(connection: Connection, account: str, days: int, namespace: str) -> Credential:
+async def token(connection: Connection, account: str, duration: timedelta, namespace: str) -> Credential:
     route = f"api/v1/namespaces/{OWN_NAMESPACE}/serviceaccounts/{account}/token"
     async with Api(connection) as api:
-        answer = await api.http.post(route, json={"spec": {"expirationSeconds": days * DAY}})
+        answer = await api.http.post(route, json={"spec": {"expirationSeconds": int(duration.total_seconds())}})
     issued = answer.raise_for_status().json()["status"]
     credential = Credential(datetime.fromisoformat(issued["expirationTimestamp"]), token=issued["token"])
     await _is_accepted(connection, credential, namespace)
@@ -73,12 +72,12 @@ def _request(identity: str, key_pem: str) -> bytes:
     return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
 
-async def _sign(api: Api, request: bytes, days: int) -> str:
+async def _sign(api: Api, request: bytes, duration: timedelta) -> str:
     spec = {
         "request": base64.b64encode(request).decode(),
         "signerName": SIGNER,
         "usages": ["digital signature", "client auth"],
-        "expirationSeconds": days * DAY,
+        "expirationSeconds": int(duration.total_seconds()),
     }
     created = await api.http.post(REQUESTS, json={"metadata": {"generateName": "moorage-"}, "spec": spec})
     if created.status_code in (403, 404):

@@ -6,7 +6,7 @@ from django.views import View
 
 from console.core.pages.base import ActionPage
 
-from .. import projects
+from .. import departures, projects
 from ..namespaces import renewal
 
 
@@ -33,10 +33,30 @@ class Keep(ActionPage):
 class SetRole(ActionPage):
     def act(self, obj: Any) -> None:
         typed = self.request.POST
-        projects.set_role(self.user, obj, typed.get("person", "").replace("\0", ""), typed.get("role"))
+        projects.set_role(self.user, obj, typed.get("person", "").replace("\0", ""), typed.get("role", ""))
 
     def destination(self) -> str:
         return str(self.object.url("people"))
+
+
+class DepartureAction(ActionPage):
+    @property
+    def who(self) -> dict[str, str]:
+        user_name, group_name = (self.request.POST.get(key, "").replace("\0", "") for key in ("userName", "groupName"))
+        return {"user_name": user_name, "group_name": group_name}
+
+    def destination(self) -> str:
+        return str(self.object.url("people"))
+
+
+class RemoveBelow(DepartureAction):
+    def act(self, obj: Any) -> None:
+        departures.remove_below(self.user, obj, **self.who)
+
+
+class KeepBelow(DepartureAction):
+    def act(self, obj: Any) -> None:
+        departures.keep_below(self.user, obj, **self.who)
 
 
 LOCK_PAGES: dict[str, type[View[Any]]] = {"lock": Lock, "unlock": Unlock}

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from clusters import lifetimes
 from clusters.kubectl import issuing
 from clusters.models import KubectlToken
 from console.core.models import User
@@ -17,8 +18,8 @@ from console.core.problems import Conflict, Invalid
 
 from ..models import Namespace, NsEmigration
 from ..models.emigrations import ENDED, STAGES
-from ..namespaces import kubeconfigs, manifests
-from .projects import offer
+from ..namespaces import kubeconfigs
+from .projects import lock, offer
 
 STEP_TITLES = (
     "Reserve room in the destination, and lock the namespace",
@@ -60,11 +61,12 @@ class DownloadKubeconfig(issuing.Download):
 def overview(user: User, record: Namespace) -> dict[str, Any]:
     moves = NsEmigration.objects.for_display().filter(Q(source=record) | Q(arrival=record)).exclude(stage__in=ENDED)
     return {
-        "defaults": manifests.container_defaults(record.hard),
+        "defaults": record.effective_defaults(),
+        **lock(user, record.project.lock_holder),
         "is_moving": moves.exists(),
         "move": moves.for_user(user).first(),
-        "usual_days": kubeconfigs.USUAL_DAYS,
-        "most_days": kubeconfigs.MOST_DAYS,
+        "default_days": lifetimes.DEFAULT_DAYS,
+        "max_days": lifetimes.MAX_DAYS,
         **offer(user, record),
     }
 

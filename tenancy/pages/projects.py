@@ -8,10 +8,11 @@ from console.core.models import ADMINISTRATORS, User
 from console.core.pages.base import KindPage, Page
 from console.core.pages.reading import TabPage
 
-from .. import tree, usage
+from .. import departures, tree, usage
 from ..models import Namespace, Project
+from ..models.base import Lockable
+from ..models.networks import ISOLATED
 from ..namespaces import renewal
-from ..namespaces.enforcement import ISOLATED
 from ..portal import Portal
 
 MOST_SHOWN = 12
@@ -62,7 +63,9 @@ class PeopleTab(TabPage):
         ]
         others = User.objects.for_user(self.user).filter(tenant=project.tenant, is_active=True).exclude(name__in=roles)
         suggested = others.values_list("name", flat=True)[:MOST_SUGGESTED]
-        return super().get_context_data(people=people, suggested=suggested, **offer(self.user, project))
+        return super().get_context_data(
+            people=people, suggested=suggested, **offer(self.user, project), **still_listed(self.user, project)
+        )
 
 
 def _giving(user: User, role: str, project: Project) -> list[str]:
@@ -104,8 +107,20 @@ def offer(user: User, obj: Project | Namespace) -> dict[str, Any]:
     return {"former_members": sorted({name for names in formers for name in names}), "exposed_count": len(formers)}
 
 
+def still_listed(user: User, project: Project) -> dict[str, Any]:
+    found = departures.unfinished(project)
+    return {"still_listed": found if found and project.is_open_to(user, "fill") else []}
+
+
+def lock(user: User, holder: Lockable | None) -> dict[str, Any]:
+    return {"lock_holder": holder, "sees_lock_holder": holder and holder.is_open_to(user, "view")}
+
+
 def overview(user: User, project: Project) -> dict[str, Any]:
+    lock_holder = project.lock_holder
     return {
+        **lock(user, lock_holder),
+        **still_listed(user, project),
         "usages": list(usage.of_project(project).items()),
         "tree": tree.grow(project.subtree.exclude(pk=project.pk)),
         "path": path_to(user, project)[:-1],
@@ -113,7 +128,7 @@ def overview(user: User, project: Project) -> dict[str, Any]:
         "namespace_kind": kinds.of(Namespace),
         "namespaces": project.namespaces.for_display()[:MOST_SHOWN],
         "namespace_total": project.namespaces.count(),
-        "can_fill": not (project.locked or project.deleted_at) and project.is_open_to(user, "fill"),
+        "can_fill": not (lock_holder or project.deleted_at) and project.is_open_to(user, "fill"),
         "subproject_url": f"/projects/_new/?parent={project.name}&tenant={project.tenant.name}",
         **offer(user, project),
     }

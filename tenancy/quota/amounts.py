@@ -43,7 +43,7 @@ HUGE_PAGES = re.compile(r"(?:requests\.)?hugepages-[0-9]+[KMG]i")
 def parse(text: str) -> int:
     found = QUANTITY.fullmatch(text) if len(text) <= 64 else None
     if not found:
-        raise ValueError(f"'{text[:40]}' is not a quantity. Write it as Kubernetes does: 2, 500m, 1.5Gi or 10G.")
+        raise ValueError(f"'{text[:40]}' is not a quantity. {_respelling(text)}")
     number, exponent, suffix = found.groups()
     unit = FRACTIONS.get(suffix) or (BINARY | DECIMAL).get(suffix, 1) * ONE
     amount = Fraction(number) * Fraction(10) ** int(exponent or 0) * unit
@@ -52,6 +52,13 @@ def parse(text: str) -> int:
     if amount.denominator != 1:
         raise ValueError("This is finer than Kubernetes can count.")
     return int(amount)
+
+
+def _respelling(text: str) -> str:
+    """For sizes as they are written elsewhere: 4GB, 4 GiB, 512mi."""
+    if found := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([kgtp]i?b?|m(?:i|b|ib))", text, re.I | re.A):
+        return f"Did you mean {found[1]}{found[2][0].upper()}i?"
+    return "Write it as Kubernetes does: 2, 500m, 1.5Gi or 10G."
 
 
 def write(name: str, amount: int) -> str:

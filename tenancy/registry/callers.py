@@ -47,8 +47,7 @@ class Caller(ABC):
             return Rights(frozenset(), f"{limit} Paths begin with TENANT/NAME/ or TENANT/{CHARTS}/NAME/.")
         if not self.may_push(space):
             return Rights(PULL, self.why_no_push(space), space)
-        if space.is_pull_only:
-            locked = space if space.locked else space.project
+        if locked := space.lock_holder:
             return Rights(PULL, f"The {locked.noun()} '{locked}' is locked, so {space.prefix} is pull-only.", space)
         return Rights(EVERYTHING, space=space)
 

@@ -8,6 +8,7 @@ from console.core.models import User
 from console.core.reconcile.outcomes import Retry
 
 from ..models.registry import ChartGroup, RegistrySpace
+from ..pages.projects import lock
 from . import commands, contents
 
 # Each costs a call to the registry.
@@ -23,6 +24,7 @@ def _context(user: User, space: RegistrySpace) -> dict[str, Any]:
     return {
         "registry": found,
         "contents": held,
+        **lock(user, space.lock_holder),
         "is_charts": isinstance(space, ChartGroup),
         "steps": commands.steps(found, space, user, next(iter(held.items), None)) if found else [],
     }

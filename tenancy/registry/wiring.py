@@ -20,7 +20,7 @@ def _on_start(**_: Any) -> None:
 def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
     if before and before.locked != obj.locked:
         for model in SPACES:
-            publish.changed(list(model.objects.for_display().filter(project=obj)))
+            publish.changed(list(model.objects.for_display().filter(project__lineage__contains=[obj.pk])))
 
 
 def connect() -> None:

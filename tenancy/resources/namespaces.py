@@ -5,7 +5,7 @@ from ..charts import pages as charts
 from ..charts.api import AppViewSet
 from ..forms.projects import NamespaceForm, NsEmigrationForm
 from ..models import App, Namespace, NamespaceGrant, NsEmigration
-from ..pages import actions, editing, namespaces
+from ..pages import actions, editing, kubeconfigs, namespaces
 
 register(
     Kind(
@@ -57,9 +57,10 @@ register(
         NamespaceGrantViewSet,
         form=None,
         icon="id-badge-2",
-        about="Each person who gets a kubeconfig for a namespace is listed here. Revoking it ends all their copies.",
+        about="Every kubeconfig that opens one of the project's namespaces is listed here, and can be revoked.",
         columns=("Person", "Namespace", "Last download", "Expires"),
         tab_order=5,
+        list_page=kubeconfigs.KubeconfigList,
         panels=[Panel("tenancy/namespacegrant/details.html")],
     )
 )

@@ -3,7 +3,7 @@ from console.core.kinds import Kind, Panel, register
 from ..api.projects import ProjectViewSet
 from ..forms.projects import ProjectForm
 from ..models import Project
-from ..pages import actions, editing, projects
+from ..pages import actions, editing, kubeconfigs, projects
 
 register(
     Kind(
@@ -20,6 +20,9 @@ register(
             "edit": editing.EditWithQuota,
             "people": projects.PeopleTab,
             "role": actions.SetRole,
+            "removebelow": actions.RemoveBelow,
+            "keepbelow": actions.KeepBelow,
+            "revokekubectltoken": kubeconfigs.RevokeKubectlToken,
             **actions.LOCK_PAGES,
             **actions.RENEWAL_PAGES,
         },

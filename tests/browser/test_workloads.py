@@ -99,6 +99,8 @@ def _scale(page, kubectl):
     page.get_by_role("navigation", name="Sections").get_by_role("link", name="Workloads").click()
     page.get_by_role("button", name="One more replica of web").click()
     expect(page.get_by_role("row").filter(has_text="Deployment")).to_contain_text("2/2", timeout=120_000)
+    page.get_by_role("button", name="One more replica of web").click(click_count=3)
+    eventually(lambda: kubectl.get("deployment", "web")["spec"]["replicas"] == 5)
     page.get_by_label("Replicas of web").fill("1")
     page.keyboard.press("Enter")
     eventually(lambda: kubectl.get("deployment", "web")["spec"]["replicas"] == 1)

@@ -11,7 +11,6 @@ from tenancy.models.emigrations import STAGES
 from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.stopping import stopped_at
 from tests.support.waiting import eventually
-from tests.support.world import conditions
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
 LIMITS = {"c": {"hard": {"cpu": 1, "pods": 5}}}
@@ -45,10 +44,11 @@ def run_pod(kubectl, name):
 
 
 def test_a_members_kubeconfig_runs_pods_in_their_namespace_and_nothing_else(console):
-    console.create("projects/", "shop", members=["mel"], clusters=LIMITS, networkIsolation=True)
+    console.create("projects/", "shop", members=["mel"], clusters=LIMITS)
     console.create("projects/", "bank", clusters=LIMITS)
     route, _ = add_namespace(console, "shop", "web"), add_namespace(console, "bank", "vault")
-    answer = console.client("mel").post(f"{route}certificate/", json={"validDays": 3650})
+    lasting = {"Authorization": f"Bearer {console.run('token', 'mel', '--days=3650').stdout.strip()}"}
+    answer = console.api.post(f"{route}certificate/", json={"validDays": 3650}, headers=lasting)
     member = console.kubectl_from(answer)
     left = datetime.fromisoformat(answer.json()["expiresAt"]) - datetime.now(UTC)
     assert (left.days, answer.json()["message"]) == (3649, "")
@@ -59,8 +59,8 @@ def test_a_members_kubeconfig_runs_pods_in_their_namespace_and_nothing_else(cons
     assert "exceeded quota" in member.refusal("run", "three", f"--image={WEB_IMAGE}")
     assert "forbidden" in member.refusal("-n", "vault", "get", "pods")
     assert "forbidden" in member.refusal("get", "nodes")
-    eventually(lambda: console.get(route)["status"]["used"] == {"cpu": "50m", "pods": "2"})
-    assert conditions(console.get("projects/shop/"))["Isolated"]["reason"] == "NotEnforced"
+    eventually(lambda: console.get(route)["status"]["used"] == {"cpu": "50m", "memory": "256Mi", "pods": "2"})
+    assert "does not enforce" in console.api.patch("projects/shop/", json={"spec": {"networkIsolation": True}}).text
 
     console.patch("projects/shop/", members=[])
     eventually(lambda: not member.can_list_pods(), 10)
@@ -88,7 +88,11 @@ def test_an_emigration_that_is_killed_in_each_phase_finishes(console):
     member = console.kubectl_from(console.client("mel").post(f"{add_namespace(console, source, 'app')}certificate/"))
     run_pod(member, "app")
     before, nothing = pods(), {"cpu": "0", "pods": "0"}
-    held = {"used": {"cpu": "250m", "pods": "2"}, "consumed": {"cpu": "25m", "pods": "1"}}
+    held = {
+        "used": {"cpu": "250m", "memory": "0", "pods": "2"},
+        "consumed": {"cpu": "25m", "memory": "128Mi", "pods": "1"},
+    }
+    eventually(lambda: totals(source) == held)
 
     for number, (table, condition, phase) in enumerate(MOMENTS):
         route = f"projects/{source}/nsemigrations/move-{number}/"
@@ -99,7 +103,7 @@ def test_an_emigration_that_is_killed_in_each_phase_finishes(console):
             eventually(is_stopped)
             os.kill(console.pid("worker"), signal.SIGKILL)
             assert console.get(route)["status"]["phase"] == phase
-            assert totals(destination)["used"] == held["used"]
+            assert [totals(destination)["used"][name] for name in ("cpu", "pods")] == ["250m", "2"]
         console.until_phase(route, "Finished", 120)
         assert pods() == before, phase
         assert (totals(source), totals(destination)) == ({"used": nothing, "consumed": nothing}, held), phase

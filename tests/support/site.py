@@ -27,6 +27,13 @@ class Site:
     def kubectl(self, person, route):
         return self.console.kubectl_from(person.post(f"{route}certificate/"))
 
+    def with_token(self, name, *flags):
+        """A client whose token has these flags, and that token's route."""
+        client = self.console.client(name)
+        client.headers["Authorization"] = f"Bearer {self.console.run('token', name, *flags).stdout.strip()}"
+        newest = self.console.get("tokens/?ordering=-creationTimestamp")["items"][0]
+        return client, f"tokens/{newest['metadata']['name']}/"
+
     def status(self, route):
         return self.console.get(route)["status"]
 

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from console.core.problems import Invalid
-from tenancy.namespaces.manifests import container_defaults
-from tenancy.quota import amounts
+from tenancy.quota import amounts, defaults
 
 SPELLINGS = [
     "0",
@@ -73,6 +72,8 @@ def test_what_is_stored_is_accepted_again_unchanged(number, suffix, name):
         ({"pods": 1.5}, "whole number"),
         ({"example.org/gpu": "500m"}, "whole number"),
         ({"memory": "512m"}, "Did you mean 512Mi?"),
+        ({"memory": "4GB"}, "Did you mean 4Gi?"),
+        ({"memory": "512 mib"}, "Did you mean 512Mi?"),
         ({"memroy": 1}, "memory"),
         ({".".join(["a" * 61] * 4) + "/gpu": 1}, "not a resource"),
         ({"gpu": 1}, "example.org/gpu"),
@@ -84,11 +85,17 @@ def test_mistakes_are_named(hard, words):
     assert words in refusal(**hard)
 
 
-@given(st.dictionaries(st.sampled_from(amounts.STANDARD[:3] + amounts.STANDARD[6:9]), st.integers(0, 2**33)))
-def test_a_container_with_the_defaults_fits_the_quota(sizes):
+SET_BY_HAND = st.dictionaries(st.sampled_from(amounts.COMPUTE), st.integers(0, 2**33).map(str))
+
+
+@given(
+    st.dictionaries(st.sampled_from(amounts.STANDARD[:3] + amounts.STANDARD[6:9]), st.integers(0, 2**33)),
+    st.lists(st.dictionaries(st.sampled_from(defaults.KINDS), SET_BY_HAND), max_size=2),
+)
+def test_a_container_with_the_defaults_fits_the_quota(sizes, layers):
     hard = {name: f"{size}{'m' * name.endswith('cpu')}" for name, size in sizes.items()}
-    defaults = container_defaults(hard)
-    requests, limits = (amounts.by_key(defaults[key]) for key in ("defaultRequest", "default"))
+    found = defaults.effective(hard, layers)
+    requests, limits = (amounts.by_key(found[key]) for key in defaults.KINDS)
     for name, room in amounts.by_key(hard).items():
         assert (limits[name.removeprefix("limits.")] if "." in name else requests[name]) <= room
     assert all(requests[name] <= limit for name, limit in limits.items())

@@ -43,9 +43,9 @@ class TestWithASigner:
         route = site.namespace("shop", hard={"cpu": 1, "limits.memory": "600Mi"})
         member, viewer = site.kubectl(site.mel, route), site.kubectl(site.vic, route)
         eventually(lambda: member.attempt("run", "plain", "--image=x").returncode == 0)
-        eventually(lambda: site.status(route)["used"] == {"cpu": "100m", "limits.memory": "300Mi"})
-        consumed = site.status("projects/shop/")["clusters"]["far"]["consumed"]
-        assert consumed == {"cpu": "100m", "limits.memory": "300Mi"}
+        used = {"cpu": "100m", "limits.memory": "300Mi", "memory": "128Mi", "pods": "1"}
+        eventually(lambda: site.status(route)["used"] == used)
+        assert site.status("projects/shop/")["clusters"]["far"]["consumed"] == used
         assert "300Mi is in use" in site.mel.patch(route, json={"spec": {"hard": {"limits.memory": "1Mi"}}}).text
 
         member("run", "second", "--image=x")
@@ -67,15 +67,15 @@ class TestWithASigner:
         assert "forbidden" in viewer.refusal("get", "secrets") and "forbidden" in viewer.refusal("delete", "pod/plain")
 
     def test_the_answer_gives_the_real_expiry_and_the_key_is_stored_nowhere(self, site):
-        route = site.namespace("days")
-        asked = [
-            site.mel.post(f"{route}certificate/", json=body) for body in ({}, {"validDays": 1}, {"validDays": "3650"})
-        ]
+        route, (mel, _) = site.namespace("days"), site.with_token("mel", "--days=3650")
+        asked = [mel.post(f"{route}certificate/", json=body) for body in ({}, {"validDays": 1}, {"validDays": "3650"})]
         assert [days_left(each) for each in asked] == [365, 1, 365]
         assert ["allows less" in each.json()["message"] for each in asked] == [False, False, True]
         assert {each.json()["method"] for each in asked} == {"certificate"}
         assert asked[0].json()["keyPem"].splitlines()[1] not in site.console.database_dump() + site.console.output
         assert site.admin.get("csr")["items"] == []
+        cut_short = site.mel.post(f"{route}certificate/")
+        assert (days_left(cut_short), "outlive the API token" in cut_short.json()["message"]) == (90, True)
 
     def test_s3_access_ends_with_membership_and_renewal_voids_taken_tokens(self, site):
         route = site.namespace("leave")
@@ -156,7 +156,7 @@ class TestWithASigner:
         def verdict():
             return conditions(site.console.get("projects/apart/")).get("Isolated", {}).get("reason")
 
-        route = site.namespace("apart")
+        site.namespace("apart")
         site.console.patch("projects/apart/", networkIsolation=True)
         eventually(lambda: verdict() == "UnknownNetwork")
         assert PROJECT in site.admin("-n", "apart", "get", "networkpolicy/moorage-isolation", "-o", "yaml")
@@ -164,7 +164,6 @@ class TestWithASigner:
             pod = {"metadata": {"labels": {"a": name}}, "spec": {"containers": [{"name": "c", "image": "x"}]}}
             spec = {"selector": {"matchLabels": {"a": name}}, "template": pod}
             site.admin.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name}, "spec": spec})
-            site.mel.post(f"{route}retry/")
             eventually(lambda reason=reason: verdict() == reason)
         site.console.patch("projects/apart/", networkIsolation=False)
         eventually(lambda: not (verdict() or site.uid("-n", "apart", "networkpolicy/moorage-isolation")))
@@ -183,7 +182,11 @@ class TestWithASigner:
             True,
             False,
         )
-        totals = [{"far": {"used": {"cpu": a}, "consumed": {"cpu": b}}} for a, b in (("0", "0"), ("1", "100m"))]
+        held = {
+            "used": {"cpu": "1", "memory": "0", "pods": "0"},
+            "consumed": {"cpu": "100m", "memory": "128Mi", "pods": "1"},
+        }
+        totals = [{"far": {"used": {"cpu": "0"}, "consumed": {"cpu": "0"}}}, {"far": held}]
         eventually(lambda: [site.status(f"projects/{name}/")["clusters"] for name in ("from", "to")] == totals)
         site.console.delete("projects/to/namespaces/from/")
         assert not site.uid("namespace", "from")

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.support import oci
+from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.lab
@@ -168,7 +169,7 @@ def test_a_second_record_of_the_cluster_leaves_nothing_when_detached(site):
         return [name for name in names(site.admin, "clusterrolebindings") if name.startswith("moorage-admin")]
 
     before = bindings()
-    site.console.create("clusters/", "twin", importedConfig={"kubeconfig": site.server.kubeconfig()})
+    site.console.create("clusters/", "twin", importedConfig={"kubeconfig": twin_kubeconfig(site.server)})
     site.console.until_phase("clusters/twin/", "Ready")
     kubectl = site.proxied(site.console.api, clusterName="twin")
     assert kubectl.can_list_nodes() and len(bindings()) == len(before) + 1

@@ -1,12 +1,14 @@
 """The states of pods and workloads, and the endpoints of objects."""
 
+from datetime import UTC, datetime
+
 import pytest
 from lightkube.resources.core_v1 import Pod, Service
 from lightkube.resources.networking_v1 import Ingress
 
 from clusters.endpoints import rules
 from clusters.models import PublicEndpoint
-from console.site.workloads import rows
+from console.site.workloads import causes, rows
 
 META = {"name": "web", "namespace": "shop", "generation": 1}
 ASSIGNED = {"loadBalancer": {"ingress": [{"ip": "192.0.2.1", "hostname": "lb.example.org"}, {"ip": "192.0.2.2"}]}}
@@ -67,6 +69,51 @@ def test_a_pods_state_names_its_cause(obj, expected):
 def test_a_workloads_state(plural, spec, status, word):
     obj = {"metadata": META, "spec": spec, "status": {"observedGeneration": 1, **status}}
     assert rows.Workload.of(plural, obj).state.word == word
+
+
+def warning(reason, uid, time="2030-01-01T00:05:00Z"):
+    return {"metadata": {"creationTimestamp": time}, "involvedObject": {"uid": uid}, "reason": reason, "message": "why"}
+
+
+def explained(workloads, pods=(), events=(), minute=10):
+    found = causes.explained(workloads, map(rows.Pod.of, pods), events, datetime(2030, 1, 1, 0, minute, tzinfo=UTC))
+    return [(each.state.word, each.state.note) for each in found]
+
+
+@pytest.mark.parametrize(
+    ("plural", "spec", "status", "word"),
+    [
+        ("daemonsets", {}, {"desiredNumberScheduled": 2, "currentNumberScheduled": 1}, "Failing"),
+        ("statefulsets", {"replicas": 1}, {"replicas": 1}, "Updating"),
+        ("jobs", {"parallelism": 3}, {"active": 2}, "Failing"),
+        ("jobs", {"parallelism": 3, "completions": 5}, {"active": 2, "succeeded": 3}, "Running"),
+        ("cronjobs", {"schedule": "@daily"}, {}, "Failing"),
+        ("cronjobs", {"schedule": "@daily"}, {"lastScheduleTime": "2030-01-01T00:06:00Z"}, "Scheduled"),
+    ],
+)
+def test_a_failure_to_create_counts_only_while_something_is_missing(plural, spec, status, word):
+    workload = rows.Workload.of(plural, {"metadata": {**META, "uid": "w"}, "spec": spec, "status": status})
+    assert explained([workload], events=[warning("FailedCreate", "w")])[0][0] == word
+
+
+def test_a_pod_that_cannot_mount_fails_its_job_and_cron_job_after_a_grace_period():
+    def owned_by(kind, uid):
+        return {
+            **META,
+            "uid": uid,
+            "creationTimestamp": "2030-01-01T00:00:00Z",
+            "ownerReferences": [{"kind": kind, "name": "web"}],
+        }
+
+    workloads = [
+        rows.Workload.of("jobs", {"metadata": owned_by("CronJob", "j"), "spec": {}, "status": {"active": 1}}),
+        rows.Workload.of(
+            "cronjobs", {"metadata": {**META, "uid": "c"}, "spec": {"schedule": "@daily"}, "status": {"active": [{}]}}
+        ),
+    ]
+    evidence = [{**pod("Pending"), "metadata": owned_by("Job", "p")}], [warning("FailedMount", "p")]
+    assert explained(workloads, *evidence, minute=1) == [("Running", ""), ("Running", "@daily")]
+    assert explained(workloads, *evidence) == [("Failing", "Pod web: why"), ("Failing", "Job web: Pod web: why")]
 
 
 def test_a_service_has_node_ports_or_a_load_balancers_addresses():

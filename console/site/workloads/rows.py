@@ -161,7 +161,7 @@ def _is_going(obj: Object) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
-def _condition(obj: Object, type: str, status: str) -> Object:
+def condition(obj: Object, type: str, status: str) -> Object:
     found = (each for each in obj["status"].get("conditions", []) if (each["type"], each["status"]) == (type, status))
     return next(found, {})
 
@@ -211,14 +211,14 @@ def _pod_state(pod: Object) -> State:
         return State("Completed", "good")
     if status.get("reason"):
         return State(status["reason"], "bad", status.get("message", ""))
-    if unplaced := _condition(pod, "PodScheduled", "False"):
+    if unplaced := condition(pod, "PodScheduled", "False"):
         reason = unplaced.get("reason", "Pending")
         return State(reason, "idle" if reason == "SchedulingGated" else "bad", unplaced.get("message", ""))
     if failing := next((each.state for each in containers if each.state.tone == "bad"), None):
         return failing
     if status.get("phase") == "Running":
-        is_ready = _condition(pod, "Ready", "True")
-        note = _condition(pod, "Ready", "False").get("message", "")
+        is_ready = condition(pod, "Ready", "True")
+        note = condition(pod, "Ready", "False").get("message", "")
         return State("Running", "good") if is_ready else State("Not ready", "busy", note)
     if status.get("phase") == "Pending":
         return State("Starting", "busy") if pod["spec"].get("nodeName") else State("Pending", "idle")
@@ -239,7 +239,7 @@ def _counts(obj: Object) -> tuple[int, int, int]:
 
 def _replicated_state(obj: Object) -> State:
     wanted, ready, current = _counts(obj)
-    if failure := _condition(obj, "ReplicaFailure", "True") or _condition(obj, "Progressing", "False"):
+    if failure := condition(obj, "ReplicaFailure", "True") or condition(obj, "Progressing", "False"):
         return State("Failing", "bad", failure.get("message", ""))
     if obj["spec"].get("paused"):
         return State("Paused", "off")
@@ -258,11 +258,13 @@ def _replicated_state(obj: Object) -> State:
 
 
 def _job_state(job: Object) -> State:
-    if failure := _condition(job, "Failed", "True"):
+    if failure := condition(job, "Failed", "True"):
         return State("Failed", "bad", failure.get("message", ""))
-    if _condition(job, "Complete", "True"):
+    if condition(job, "Complete", "True"):
         return State("Completed", "good")
-    return State("Suspended", "off") if job["spec"].get("suspend") else State("Running", "busy")
+    if job["spec"].get("suspend"):
+        return State("Suspended", "off")
+    return State("Running", "busy") if job["status"].get("active") else State("Pending", "idle")
 
 
 def _schedule_state(schedule: Object) -> State:

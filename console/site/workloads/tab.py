@@ -1,21 +1,25 @@
 """The Workloads tab, with its four views."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.utils import timezone
 
-from clusters.kubectl import rights
+from clusters.kubectl import hints, rights
 from clusters.kubectl.rights import Acting, Refused
 from console.core import names
 from console.core.pages.reading import PAGE_SIZE, TabPage
 
-from . import calls, endpoints, rows
+from . import calls, causes, endpoints, rows
 from .places import TAB, Place, named_like
 
 VIEWS = {"workloads": "Workloads", "pods": "Pods", "endpoints": "Public endpoints", "events": "Kubernetes events"}
+#: Causes are looked for namespace by namespace, and past this many in all of them at once.
+MAX_EXPLAINED_NAMESPACES = 5
+EVIDENCE = {"pods": {"fieldSelector": "status.phase!=Succeeded"}, "events": {"fieldSelector": "type=Warning"}}
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,24 @@ class WorkloadsTab(TabPage):
         found = [rows.Workload.of(plural, each) for plural in rows.KINDS for each in listings[plural].items]
         if self.place.node:
             found = rows.behind(map(rows.Pod.of, listings["pods"].items), found)
+        found = self._with_causes(acting, found)
         is_cut_short = any(each.is_cut_short for each in listings.values())
         return Found(self._matching(found), is_cut_short, self.place.may_change(self.user, self.namespace))
+
+    def _with_causes(self, acting: Acting, found: list[rows.Workload]) -> list[rows.Workload]:
+        namespaces = sorted({each.meta["namespace"] for each in found if causes.needs_cause(each)})
+        if len(namespaces) > MAX_EXPLAINED_NAMESPACES:
+            namespaces = [self.namespace]
+        listings = [calls.lists(acting, namespace, EVIDENCE) for namespace in namespaces]
+        pods = [rows.Pod.of(pod) for each in listings for pod in each["pods"].items]
+        events = [event for each in listings for event in each["events"].items]
+        return [self._with_hint(each) for each in causes.explained(found, pods, events, timezone.now())]
+
+    def _with_hint(self, workload: rows.Workload) -> rows.Workload:
+        state = workload.state
+        if hint := hints.for_refusal(self.place.cluster, workload.meta["namespace"], state.note):
+            return replace(workload, state=replace(state, note=f"{hint} Kubernetes says: {state.note}"))
+        return workload
 
     def _pods(self, acting: Acting) -> Found:
         query = {"labelSelector": self.given("labelSelector"), **self._on_node}

@@ -1,0 +1,68 @@
+"""Isolation where no network enforces it."""
+
+import pytest
+from lightkube.resources.apps_v1 import DaemonSet
+
+from clusters.models import Cluster
+from console.site.attention import sharing
+from tenancy.models.networks import ENFORCES
+from tenancy.namespaces.enforcement import NetworkMirror
+from tests.support.forms import submit
+from tests.support.world import errors
+
+from .conftest import on, work
+
+
+def runs(*daemons, cluster="prod", namespace="kube-system", labels=None):
+    mirror = NetworkMirror(Cluster.objects.get(name=cluster).pk)
+    for name in daemons:
+        metadata = {"name": name, "namespace": namespace, "labels": labels}
+        mirror.observe(
+            DaemonSet.from_dict({"metadata": metadata, "spec": {"selector": {}, "template": {}}}), deleted=False
+        )
+    mirror.flush()()
+
+
+def raised():
+    work()
+    return [found.columns["title"] for found in sharing.findings()]
+
+
+@pytest.mark.parametrize(("plugin", "code"), [("vxlan", 400), ("flannel", 400), ("calico", 201), ("none", 201)])
+def test_a_built_cluster_takes_isolation_only_with_a_network_that_may_enforce_it(world, plugin, code):
+    world.admin.create("clusters/", "lab", rkeConfig={"networkPlugin": plugin})
+    assert world.admin.try_create("projects/", "p", clusters=on("lab"), networkIsolation=True).status_code == code
+
+
+def test_isolation_is_refused_on_flannel_however_it_is_asked_for(shop):
+    runs("kube-flannel-ds")
+    shop.admin.create("projects/", "apart", clusters=on("test"), networkIsolation=True)
+    for answer in (
+        shop.admin.patch("projects/shop/", networkIsolation=True),
+        shop.admin.patch("projects/apart/", clusters=on()),
+        shop.member.try_create("projects/", "t", parentProjectName="shop", clusters=on(cpu=1), networkIsolation=True),
+    ):
+        assert "The network of prod does not enforce" in errors(answer)["spec.networkIsolation"]
+    assert "does not enforce" in submit(shop.admin, "/projects/shop/edit/", network_isolation="on").text
+
+    assert raised() == ["Project apart may not be isolated"]
+    runs("home-made", cluster="test", labels={ENFORCES: "true"})
+    assert raised() == []
+
+
+def test_where_it_is_on_already_it_is_raised_and_other_edits_go_through(shop):
+    runs("calico-node")
+    shop.admin.patch("projects/shop/", networkIsolation=True)
+    assert raised() == []
+    runs("kube-flannel-ds")
+    assert raised() == ["Project shop is not isolated"]
+    assert shop.admin.patch("projects/shop/", members=[], clusters=on(cpu=5)).status_code == 200
+    shop.admin.patch("projects/shop/", networkIsolation=False)
+    assert raised() == []
+
+
+def test_a_members_own_daemon_set_is_no_proof_of_enforcement(shop):
+    shop.member.create("projects/shop/namespaces/", "web", hard={"cpu": 1})
+    runs("calico-node", namespace="web")
+    shop.admin.patch("projects/shop/", networkIsolation=True)
+    assert raised() == ["Project shop may not be isolated"]
