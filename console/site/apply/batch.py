@@ -14,7 +14,7 @@ from console.core.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, c
 from nodes.models import Node
 from tenancy.models import Platform
 
-from . import order, reading, waiting
+from . import order, reading, rotations, waiting
 from .documents import Document, FileReader, Notes, Options, Place
 from .writing import Applied, Refused, Writer
 
@@ -45,6 +45,7 @@ def apply(
     notes = result.notes
     try:
         documents = list(_admitted(actor, read(content, options, notes), options, notes))
+        notes.errors += rotations.refusals(actor, options.tenant, documents)
     except Invalid as invalid:
         notes.errors += invalid.problems
     else:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from console.core.live import publish
 
-from . import console, edge, upkeep, watching
+from . import console, edge, sharing, upkeep, watching
 from .findings import Finding
 from .health import Survey
 from .models import LIVE_TOPIC, AttentionItem
@@ -35,6 +35,7 @@ def update(now: datetime | None = None) -> None:
             *upkeep.findings(survey.dark),
             *edge.findings(),
             *watching.findings(),
+            *sharing.findings(),
             *console.findings(),
         ]
         if touched := _store(found, now or timezone.now()):
