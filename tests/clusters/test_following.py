@@ -121,8 +121,8 @@ def test_odd_objects_spoil_no_workload_page(world, api_server, attach):
     for place in ("/clusters/far/", "/clusters/far/nodes/a/"):
         assert world.root.pages.get(place).status_code == 200
         for view in ("workloads", "pods", "events"):
-            assert world.root.pages.get(f"{place}workloads/?view={view}").status_code == 200
-    listed = page(world, "/clusters/far/workloads/?view=pods")
+            assert world.root.pages.get(f"{place}workloads/?show={view}").status_code == 200
+    listed = page(world, "/clusters/far/workloads/?show=pods")
     for number in range(6):
         [link] = set(re.findall(rf'href="([^"?]*/odd-{number}/)"', listed))
         assert world.root.pages.get(link).status_code == 200

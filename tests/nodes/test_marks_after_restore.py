@@ -47,7 +47,7 @@ def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays
     kubectl("patch", "node", "web-1", "--type=merge", "-p", json.dumps(old))
     settle(kubectl)
     assert marks()[1]
-    cluster.restore = Restore(id="1", snapshot=str(snapshot.pk), snapshot_name="before").stored()
+    cluster.restore = Restore(id="1", snapshot=str(snapshot.pk), snapshotName="before").stored()
     revived.remove_again(cluster, None)
     settle(kubectl)
     assert marks() == wanted and wanted[0]["earlier"] == "theirs"
