@@ -131,8 +131,8 @@ def test_names_in_any_alphabet_are_transliterated(world):
     text = "name,address,location,rack\nGroß-02,a.invalid,Tromsø,Łódź\n北京,b.invalid,TROMSØ,\n"
     assert send(world.admin, text).status_code == 200
     assert [each[:4] for each in stored()] == [
-        ("gross-02", "a.invalid", "tromso", "lodz"),
         ("beijing", "b.invalid", "tromso", None),
+        ("gross-02", "a.invalid", "tromso", "lodz"),
     ]
     assert {each["action"] for each in send(world.admin, text).json()["items"]} == {"unchanged"}
 

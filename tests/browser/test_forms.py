@@ -60,10 +60,10 @@ def pick_a_tenant_in_the_wizard(console, page):
     page.goto("/clusters/_new/")
     page.get_by_label("Name", exact=True).first.fill("lab")
     page.get_by_role("button", name="Add a host").click()
-    page.locator("[name=host-0-address]").fill("192.0.2.7")
+    page.locator("[name=host-0-host_address]").fill("192.0.2.7")
     pick(page, re.compile("^\\s*Tenant"), "acme")
     expect(page.locator("[name=name]")).to_have_value("lab")
-    expect(page.locator("[name=host-0-address]")).to_have_value("192.0.2.7")
+    expect(page.locator("[name=host-0-host_address]")).to_have_value("192.0.2.7")
     expect(page.locator(".is-invalid")).to_have_count(0)
     assert console.get("clusters/")["items"] == []
 
@@ -128,4 +128,4 @@ def upload_files(console, page, folder):
     page.goto("/clusters/_import/")
     page.get_by_label("Or choose a file").set_input_files(folder / "latin.yaml")
     expect(page.locator("#refusal")).to_contain_text("not text in UTF-8")
-    expect(page.locator("textarea[name=kubeconfig]")).to_have_value("")
+    expect(page.locator("textarea[name=new_kubeconfig]")).to_have_value("")

@@ -128,6 +128,15 @@ def test_an_objects_pages_name_its_tenant_and_lead_back_to_it(world):
     assert "Tenant: default" not in world.root.pages.get("/users/mel/").text
 
 
+def test_picking_a_tenant_keeps_the_rows_of_the_cluster_wizard(world):
+    row = {"host": "host-3", "host-3-host_address": "192.0.2.7", "host-3-etcd": "on"}
+    page = submit(world.root, "/clusters/_new/", name="lab", tenant="other", _redraw="tenant", **row)
+    [host] = page.context["hosts"]
+    assert [host[name].value() for name in ("host_address", "etcd", "worker")] == ["192.0.2.7", True, False]
+    assert (page.context["form"]["name"].value(), host.instance.tenant.name) == ("lab", "other")
+    assert world.root.get("clusters/")["items"] == []
+
+
 def test_another_driver_keeps_the_name_and_none_of_the_settings(world):
     url = "/cloudcredentials/_new/?driver=ssh"
     typed = {"name": "mine", "config_sshKey": "typed-key", "config_token": "typed-token"}

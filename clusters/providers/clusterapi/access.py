@@ -21,7 +21,9 @@ def take(job: Job) -> None:
     if not (encoded := text(job.ask(lambda management: management.get(ref)), "data", "value")):
         return
     try:
-        _, connection = kubeconfig.read(base64.b64decode(encoded).decode(errors="replace"))
+        _, connection = kubeconfig.read(base64.b64decode(encoded).decode())
+    except UnicodeDecodeError:
+        raise Retry("UnusableKubeconfig", f"The {ref} cannot be used. It is not text in UTF-8.") from None
     except Invalid as invalid:
         raise Retry("UnusableKubeconfig", f"The {ref} cannot be used. {invalid}") from None
     old = job.cluster.connection

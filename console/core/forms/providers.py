@@ -19,7 +19,9 @@ class IdentityProviderForm(ResourceForm):
     new_secret = forms.CharField()
     scopes = LinesField(help_text="One to a line. Some providers send groups only for the scope groups.")
     allowed_groups = GroupsField(help_text="One to a line. Their people can sign in.")
-    allowed_domains = LinesField(help_text="One to a line. So can people with a verified e-mail address there.")
+    allowed_domains = LinesField(
+        help_text="Such as example.org. People with a verified e-mail address there can sign in."
+    )
 
     class Meta:
         model = IdentityProvider

@@ -7,10 +7,18 @@ from console.core import names
 from console.core.models import Resource
 from console.core.problems import Invalid, Problem
 
-from .documents import Notes, Place, as_name
+from .documents import Document, Notes, Place, as_name
 
 #: On an object whose name had to be respelt, so that a later file can be held to it.
 ORIGINAL_NAME = "moorage.io/original-name"
+
+
+class RespeltDocument(Document):
+    #: What its name was made from.
+    typed_name = ""
+
+    def wanted(self, current: Resource | None) -> dict[str, Any]:
+        return with_original(self.data, self.typed_name, current)
 
 
 def respelt(text: str, place: Place, notes: Notes, *, has_dots: bool = False) -> str:
@@ -37,7 +45,7 @@ def with_original(data: dict[str, Any], text: str, current: Resource | None) -> 
         return data
     original = current.annotations.get(ORIGINAL_NAME) if current else text
     if current and original and not _is_same(original, text):
-        message = f"{_clash(text, original, current.name)} If they are one, write '{current.name}'."
+        message = f"{_clash(text, original, current.name)} If they are one, use the name '{current.name}'."
         raise Invalid(Problem("metadata.name", message))
     stated = metadata.get("annotations")
     if not original or not isinstance(stated, dict | None) or (current and stated is None):

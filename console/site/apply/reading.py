@@ -11,6 +11,7 @@ from console.core.problems import Invalid, Problem
 
 from . import manifests, rke, site, site_kubernetes
 from .documents import Document, Notes, Options, Place, as_name
+from .naming import RespeltDocument
 
 MOST_BYTES, MOST_OBJECTS, MOST_VALUES = 5 * 1024 * 1024, 5000, 500_000
 TOO_LARGE = "The file is larger than 5 MiB."
@@ -103,4 +104,6 @@ def _from_kubeconfig(item: Item, options: Options) -> Document:
         "spec.importedConfig.kubeconfig": Place("contexts", line),
         "spec.importedConfig.context": Place("context", item.line_of("contexts")),
     }
-    return Document(Cluster, data, item, places)
+    document = RespeltDocument(Cluster, data, item, places)
+    document.typed_name = options.name or chosen
+    return document

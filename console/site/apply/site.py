@@ -114,7 +114,7 @@ def envelope(item: Item, notes: Notes, beside: Collection[str] = ()) -> Envelope
     for key in ("name", "location", "version", "tenantID"):
         if (part := item.get(key)) and isinstance(part.value, dict | list):
             errors.append(Problem(key, "Expected text.", part.line))
-    name, tags, properties = _typed_name(item), item.get("tags"), item.get("properties")
+    name, tags, properties = typed_name(item), item.get("tags"), item.get("properties")
     if not (name or errors):
         errors.append(Problem("name", REQUIRED, item.line))
     notes.errors += errors
@@ -131,7 +131,7 @@ def envelope(item: Item, notes: Notes, beside: Collection[str] = ()) -> Envelope
     )
 
 
-def _typed_name(item: Item) -> str:
+def typed_name(item: Item) -> str:
     metadata = item.get("metadata")
     return item.text("name") or (metadata.text("name") if metadata else "")
 
@@ -153,7 +153,7 @@ def _documents(kind: str, item: Item, options: Options, notes: Notes) -> list[Do
     if not (found := envelope(item, notes, shape.beside)):
         return []
     if shape.model is Host:  # `joined` takes two of one name for one host
-        is_unambiguous(f"{found.tenant}/host", _typed_name(item), found.name, found.place("name"), notes)
+        is_unambiguous(f"{found.tenant}/host", typed_name(item), found.name, found.place("name"), notes)
     notes.errors += _strangers(found.properties, (*shape.properties, "statuses"), "properties.")
     spec: dict[str, Any] = {"tenantID": found.tenant, "location": found.location}
     spec = {key: value for key, value in spec.items() if value} | ({} if found.tags is None else {"tags": found.tags})
@@ -184,7 +184,7 @@ class SiteDocument(Document):
         return super().locate(problem)
 
     def wanted(self, current: Any) -> dict[str, Any]:
-        return as_its_manager(with_original(super().wanted(current), _typed_name(self.source), current))
+        return as_its_manager(with_original(super().wanted(current), typed_name(self.source), current))
 
 
 class SiteHost(HostDocument, SiteDocument):

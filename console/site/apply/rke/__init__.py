@@ -18,6 +18,7 @@ def from_file(item: Item, options: Options, notes: Notes) -> list[Document]:
     values = walk(item, TOP, "", notes)
     data = {"apiVersion": API_VERSION, "metadata": {"name": cluster.name_of(values, options)}, "spec": {}}
     document = cluster.ClusterDocument(data, item)
+    document.typed_name = options.name or values.text("cluster_name")
     document.places |= {"": values.place(""), "metadata.name": values.place("cluster_name", options.name and "name")}
     nodes.require_roles(values)
     return _translated(document, values, options)

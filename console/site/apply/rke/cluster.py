@@ -13,6 +13,7 @@ from console.core.problems import Problem
 from nodes.engine import releases
 
 from ..documents import Document, Options, Place, as_name
+from ..naming import RespeltDocument
 from .keys import API, BACKUPS, CONFIG, SERVICE_KEYS, SERVICES
 from .walk import Values
 
@@ -22,7 +23,7 @@ SNAPSHOT_HOURS = {"creation": 12.0, "retention": 72.0}
 HOURS = {"h": 1, "m": 1 / 60, "s": 1 / 3600}
 
 
-class ClusterDocument(Document):
+class ClusterDocument(RespeltDocument):
     def __init__(self, data: dict[str, Any], source: Item) -> None:
         super().__init__(Cluster, data, source)
         #: The names of the file's nodes.

@@ -79,6 +79,8 @@ def _node(cluster: ClusterDocument, entry: str, values: Values, logins: Logins) 
     named_by = f"{entry}.hostname_override" if f"{entry}.hostname_override" in values else f"{entry}.address"
     name = (values.text(named_by) or address).lower().removesuffix(".")
     roles, labels = _roles(entry, values), values.plain(f"{entry}.labels") or {}
+    if not roles and values.notes.errors:  # its own is among them, so a stand-in spares a second
+        roles = {"worker"}
     spec = {
         **{key: str(role in roles).lower() for role, key in ROLES.items()},
         "desiredNodeLabels": {key: text or "" for key, text in labels.items()} if isinstance(labels, dict) else labels,

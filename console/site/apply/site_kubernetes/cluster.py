@@ -13,9 +13,10 @@ from console.core.problems import Problem, no_such
 from nodes.sites.models import Location
 
 from ..documents import Options
+from ..naming import with_original
 from ..rke.cluster import ClusterDocument
 from ..rke.walk import Values
-from ..site import Envelope
+from ..site import Envelope, typed_name
 from .keys import MANIFEST, POOLS, VERSION
 
 
@@ -40,7 +41,7 @@ class KubernetesDocument(ClusterDocument):
                 spec[key] = merge_patch(getattr(current, column), spec[key])
         for key in ("labels", "annotations"):
             metadata[key] = merge_patch(getattr(current, key, {}), metadata.get(key) or {})
-        return self.data | {"spec": spec, "metadata": metadata}
+        return with_original(self.data | {"spec": spec, "metadata": metadata}, typed_name(self.source), current)
 
     def review(self, obj: Any) -> Iterable[Problem]:
         place, known = self.values.place("location"), Location.objects.filter(tenant=obj.tenant, name=self.location)
