@@ -11,8 +11,9 @@ RELEASED, SUPERSEDED = "Released", "Superseded"
 #: As `approved_plan`, it approves each plan that the user's own edit makes.
 ANY_PLAN = "any"
 UP_TO_DATE, AWAITING_APPROVAL = "UpToDate", "AwaitingApproval"
-#: While one of these conditions is false, a cluster whose API answers is Degraded. The first is the likelier cause.
-WORKERS_READY, DNS_READY = SERVING = ("WorkersReady", "DNSReady")
+#: While one of these conditions is false, a cluster whose API answers is Degraded. Causes come first.
+SERVING = ("EtcdWritable", "ControllersReady", "WorkersReady", "DNSReady")
+ETCD_WRITABLE, CONTROLLERS_READY, WORKERS_READY, DNS_READY = SERVING
 
 
 class Built(models.Model):
@@ -60,5 +61,5 @@ class Built(models.Model):
 
     @property
     def serving_fault(self: Any) -> str:
-        """Why it cannot run pods or resolve names, if it cannot."""
+        """Why it cannot take writes, run pods or resolve names, if it cannot."""
         return next((found.message for found in map(self.condition, SERVING) if found.status is False), "")

@@ -43,7 +43,8 @@ def kubectl(console):
 def test_the_demo_ends_ready_with_its_whole_status(console):
     def is_settled():
         found = conditions(console.get("clusters/demo/"))
-        return {"BackedUp", "UpToDate"} <= found.keys() and found["Reconciled"]["status"] == "True"
+        states = {found.get(type, {}).get("status") for type in ("Reconciled", "ControllersReady", "DNSReady")}
+        return {"BackedUp", "UpToDate"} <= found.keys() and states == {"True"}
 
     eventually(is_settled)
     cluster, nodes = console.get("clusters/demo/"), console.nodes("demo")
@@ -52,7 +53,7 @@ def test_the_demo_ends_ready_with_its_whole_status(console):
         **dict.fromkeys(
             ("Ready", "Provisioned", "SufficientDisk", "SufficientMemory", "NoDiskPressure", "Reconciled"), "True"
         ),
-        **dict.fromkeys(("CertificatesValid", "UpToDate", "DNSReady", "WorkersReady"), "True"),
+        **dict.fromkeys(("CertificatesValid", "UpToDate", "ControllersReady", "DNSReady", "WorkersReady"), "True"),
         "BackedUp": "Unknown",
         "Updating": "False",
     }

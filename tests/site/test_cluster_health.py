@@ -7,13 +7,17 @@ from django.utils import timezone
 from lightkube import codecs
 
 from clusters.models import Cluster
+from clusters.watch import health
 from console.core import status
 from console.core.conditions import Condition, timestamp
 from console.site.models import AttentionItem
-from nodes.models import Node, NodePool
+from nodes.engine.etcd.control import Etcd
+from nodes.engine.etcd.members import Member, Members
+from nodes.models import EtcdCluster, Node, NodePool
 from nodes.serving import ServingMirror
 from tests.nodes.test_plans import advance, plan
 from tests.support.built import built
+from tests.support.world import reconcile_due
 
 from .fleet import look
 
@@ -60,6 +64,34 @@ def test_a_cluster_with_no_worker_that_takes_pods_is_degraded_and_raised(world):
     assert (phase_with(dns_pod()), look()) == ("Degraded", ["Cluster c has no worker"])
     assert phase_with(worker(unschedulable=True), dns_pod()) == "Degraded"
     assert look() == ["Cluster c has no worker that takes pods"]
+
+
+def test_a_cluster_whose_scheduler_is_down_is_degraded_and_raised(world):
+    cluster = built(world, workers=1)
+
+    def phase_when(state):
+        components = ({"metadata": {"name": "scheduler"}, "conditions": [{"type": "Healthy", "status": state}]},)
+        health.record(cluster.pk, health.Health(health.READY, "v1.34.3", components))
+        return Cluster.objects.get().phase
+
+    assert (phase_when("False"), look()) == ("Degraded", ["Cluster c has a controller that is not running"])
+    assert "journalctl -u kube-scheduler" in world.root.pages.get(f"/{CLUSTER}").text
+    assert (phase_when("True"), look()) == ("Ready", [])
+
+
+def test_a_cluster_whose_etcd_takes_no_writes_is_degraded(world, monkeypatch):
+    built(world, workers=1)
+
+    def phase_under(*alarms):
+        async def survey(_):
+            return Members((Member("1", "control-1", "198.51.100.1", is_healthy=True, alarms=alarms),))
+
+        monkeypatch.setattr(Etcd, "survey", survey)
+        EtcdCluster.objects.update(due_at=timezone.now())
+        reconcile_due(EtcdCluster)
+        return Cluster.objects.get().phase
+
+    assert [phase_under("NOSPACE"), phase_under()] == ["Degraded", "Ready"]
 
 
 def test_a_dead_worker_is_one_item(world):

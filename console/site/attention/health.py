@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from clusters.built import AWAITING_APPROVAL, DNS_READY, SUPERSEDED, WORKERS_READY
+from clusters.built import AWAITING_APPROVAL, CONTROLLERS_READY, DNS_READY, SUPERSEDED, WORKERS_READY
 from clusters.models import Cluster, ClusterPart
 from console.core import kinds
 from console.core.conditions import BLOCKED
@@ -196,15 +196,28 @@ class Survey:
 
     def _serving(self) -> Iterator[Finding]:
         """Clusters whose API answers, and which cannot run a pod or resolve a name."""
-        unwell = reports("Provisioned", True) & (reports(WORKERS_READY, False) | reports(DNS_READY, False))
+        faults = (reports(type, False) for type in (CONTROLLERS_READY, WORKERS_READY, DNS_READY))
+        unwell = reports("Provisioned", True) & Q(*faults, _connector=Q.OR)
         rows = Cluster.objects.filter(unwell | Q(pk__in=self.dark), deleted_at=None, custody="").order_by()
         for cluster in briefly(rows, "rollout"):
             if cluster.pk in self.dark:
-                yield from (Finding.undecided(cluster, aspect) for aspect in ("workers", "dns"))
+                yield from (Finding.undecided(cluster, aspect) for aspect in ("controllers", "workers", "dns"))
                 continue
             workers, dns = cluster.condition(WORKERS_READY), cluster.condition(DNS_READY)
             is_planned = bool(Rollout.of(cluster).cordoned) and cluster.condition(UP_TO_DATE).reason == "InProgress"
             is_explained = is_planned or any(node.worker for node in self._troubled_nodes(cluster.pk))
+            if (controllers := cluster.condition(CONTROLLERS_READY)).status is False:
+                yield Finding(
+                    cluster,
+                    "ControllerDown",
+                    "has a controller that is not running",
+                    controllers.message,
+                    "Check its nodes",
+                    "nodes",
+                    Severity.CRITICAL,
+                    aspect="controllers",
+                    patience=CONSEQUENCE,
+                )
             if workers.status is False:
                 has_none = workers.reason == NO_WORKER
                 yield Finding(

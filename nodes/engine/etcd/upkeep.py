@@ -5,6 +5,8 @@ from dataclasses import asdict
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
+from clusters.built import ETCD_WRITABLE
+from clusters.models import Cluster
 from console.core.conditions import Condition
 from console.core.models import Event
 from console.core.reconcile.outcomes import Retry
@@ -49,6 +51,7 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
         has_strays=any(member.address not in addresses for member in members.all),
         checked_at=timezone.now(),
     )
+    _show_alarm(record, cluster, run)
     if record.has_strays or record.needs_defragmenting:
         wake(cluster)
     return UNWELL_SECONDS if members.down else WELL_SECONDS
@@ -76,6 +79,15 @@ def defragment(build: Build) -> None:
 
     build.run.call(one_by_one)
     wake(record)
+
+
+def _show_alarm(record: EtcdCluster, cluster: Cluster, run: Run) -> None:
+    """The API server passes its checks under an alarm, so the cluster would look well."""
+    healthy = record.condition("Healthy")
+    if healthy.reason == "Alarm":
+        run.write(Condition(ETCD_WRITABLE, False, "Alarm", f"Its etcd has an alarm. {healthy.message}"), on=cluster)
+    elif cluster.condition(ETCD_WRITABLE).status is False:
+        run.write(Condition(ETCD_WRITABLE, True, "NoAlarm", "Its etcd has no alarm."), on=cluster)
 
 
 def _conditions(members: Members) -> list[Condition]:

@@ -45,5 +45,5 @@ class Group(Located):
     @property
     def health(self) -> str:
         phases = list(self.clusters.values_list("phase", flat=True))
-        unwell = sum(phase in ("Unavailable", "Failed") for phase in phases)
+        unwell = sum(phase in ("Unavailable", "Failed", "Degraded") for phase in phases)
         return health_of(unwell, unwell + sum(phase in ("Ready", "Updating") for phase in phases))
