@@ -93,8 +93,9 @@ def _write(record: Namespace, real: Any, access: people.Access, connection: Conn
     is_set_up = real is not None and real.metadata.uid == record.real_uid
 
     async def bind(api: Api) -> list[Any]:
-        await calls.keep_accounts(api, record, access.grants)
-        return [await calls.put(api, binding) for binding in bindings]
+        bound = [await calls.put(api, binding) for binding in bindings]
+        await calls.keep_accounts(api, record, access.grants)  # last, since a refused account must keep nobody in
+        return bound
 
     async def write(api: Api) -> list[Any]:
         await guard.install(api)

@@ -20,7 +20,7 @@ from console.core.reconcile.run import Run
 
 from ..models import Namespace
 from . import calls, guard
-from .manifests import CLAIM, OWN_LABELS
+from .manifests import CLAIM, OWN_LABELS, PROJECT, TENANT
 from .reconciler import is_ours
 
 REVOCATION = "Namespace"
@@ -80,16 +80,27 @@ async def _revoke(api: Api, record: Namespace) -> None:
 
 
 def revoke_revived(cluster: Cluster, run: Run) -> None:
-    """A restore brings back namespaces that were deleted since. They stay, and the people's access to them goes."""
-    kinds = (rbac_authorization_v1.RoleBinding, core_v1.ServiceAccount)
+    """A restore brings back namespaces that were deleted or released since.
+
+    They stay, with their Pod Security and their isolation. The people's access, the quota and the claim go.
+    """
+    kinds = (
+        *(rbac_authorization_v1.RoleBinding, core_v1.ServiceAccount),
+        *(core_v1.ResourceQuota, core_v1.LimitRange, core_v1.Secret),
+    )
 
     async def revoke(api: Api) -> None:
-        listings = [api.list(kind, namespace=ALL_NS, labels={CLAIM: operators.exists()}) for kind in kinds]
+        listings: list[Any] = [api.list(kind, namespace=ALL_NS, labels={CLAIM: operators.exists()}) for kind in kinds]
+        listings.append(api.list(core_v1.Namespace, labels={CLAIM: operators.exists()}))
         found: list[Any] = [each for listing in listings async for each in listing]
         # Of all clusters, since another tenant may have imported this one.
         claims = {str(claim) async for claim in Namespace.objects.values_list("claim", flat=True)}
         for each in found:
-            if each.metadata.labels[CLAIM] not in claims:
+            if each.metadata.labels[CLAIM] in claims:
+                continue
+            if isinstance(each, core_v1.Namespace):
+                await calls.relabel(api, each, dict.fromkeys((CLAIM, PROJECT, TENANT)))
+            else:
                 await api.remove(each)
 
     assert cluster.connection
