@@ -24,7 +24,8 @@ CSRF_TRUSTED_ORIGINS = [url for url in (MOORAGE.url, MOORAGE.tls.url) if url]
 _hostnames = {str(urlsplit(url).hostname) for url in (*CSRF_TRUSTED_ORIGINS, MOORAGE.own_url)}
 ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames | {"localhost", "127.0.0.1", "::1"})
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
-SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _public.scheme == "https" else 0
+# HSTS on localhost would hold for every port of it.
+SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _public.scheme == "https" and _public.hostname != "localhost" else 0
 # Subdomains and preloading are for the domain's owner to decide. A redirect would loop behind a proxy that does not say
 # that it ended TLS, and would turn away health checks on the plain port.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W008", "security.W021"]

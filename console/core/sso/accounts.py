@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-from django.db import IntegrityError
-
 from .. import groups, names, writes
 from ..models import IdentityProvider, User
 from ..problems import Invalid
@@ -26,13 +24,17 @@ def user_for(provider: IdentityProvider, claims: Claims) -> User:
     def refresh(user: User) -> None:
         user.groups, user.display_name = held[: groups.MOST], title or user.display_name
 
-    with writes.exclusively(provider):
-        if user := provider.users.filter(subject=claims["sub"]).first():
-            user = writes.edit(None, user, refresh)  # also for one who is refused, whose roles must go
-        elif is_allowed:
-            user = User(tenant=provider.tenant, identity_provider=provider, subject=claims["sub"])
-            refresh(user)
-            _create(user, _name_in(claims, provider))
+    known = provider.users.filter(subject=claims["sub"])
+    user = known.first()
+    # Most sign-ins change nothing. Those need no lock, which a large apply would have to give up for them.
+    if not (user and user.groups == held[: groups.MOST] and title in ("", user.display_name)):
+        with writes.exclusively(provider):
+            if user := known.first():
+                user = writes.edit(None, user, refresh)  # also for one who is refused, whose roles must go
+            elif is_allowed:
+                user = User(tenant=provider.tenant, identity_provider=provider, subject=claims["sub"])
+                refresh(user)
+                _create(user, _name_in(claims, provider))
     if not (user and is_allowed):
         raise Refused(f"{_lacking(provider)} that may sign in through {provider.title}.")
     return user
@@ -59,7 +61,7 @@ def _create(user: User, name: str) -> None:
     user.name = name
     try:
         writes.save(None, user)
-    except (Invalid, IntegrityError):  # the second, if another tenant took the name at this moment
+    except Invalid:
         raise Refused(f"Another account already has the name '{name}'. An administrator can join the two.") from None
 
 
