@@ -11,7 +11,7 @@ from .relaying import IDLE_SECONDS, Receive, Scope, Send, send_json
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
-def limited(application: Application) -> Application:
+def limited(application: Any) -> Application:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         # A form may carry a file beside its fields.
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE * (1 if scope["path"].startswith("/api/") else 2)

@@ -186,8 +186,8 @@ class Reader:
             return self._too_deep()
         lines, number = text.split("\n"), error.problem_mark.line
         for each in (number, *([error.context_mark.line] if error.context_mark else ())):
-            if TEMPLATE_MARK.search(line := "".join(lines[each : each + 1])):
-                return self._refusal(unfilled(line), self._offset + each + 1)
+            if TEMPLATE_MARK.search(shown := "".join(lines[each : each + 1])):
+                return self._refusal(unfilled(shown), self._offset + each + 1)
         for each in (number, number - 1):  # the fault often shows only on the next line
             for sign, cause in _SLIPS.items():
                 if re.match(sign, "".join(lines[each : each + 1])):

@@ -56,8 +56,8 @@ def _inputs_of(callback: Any, method: str) -> Inputs | None:
     methods: Collection[str] = getattr(callback, "actions", None) or dir(callback.cls)
     if method == "OPTIONS" or method.lower() not in methods:
         return None
-    generator = SchemaGenerator()  # type: ignore[no-untyped-call]
-    view = generator.create_view(callback, method)  # type: ignore[no-untyped-call]
+    generator = SchemaGenerator()
+    view = generator.create_view(callback, method)
     inputs: Inputs = view.schema.inputs(method)  # which holds those two only weakly
     return inputs
 

@@ -54,7 +54,7 @@ class Schema(AutoSchema):
             return {"content": {"application/json": {"schema": self.resolve_serializer(DeleteOptions, direction).ref}}}
         if self.method == "POST" and self.get_request_serializer() is None:
             return {"content": {"application/json": {"schema": NO_FIELDS}}}
-        return super()._get_request_body(direction)  # type: ignore[no-untyped-call]
+        return super()._get_request_body(direction)
 
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         errors = {

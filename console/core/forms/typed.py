@@ -11,9 +11,9 @@ def keep_typed(form: forms.BaseForm, data: QueryDict, without: Collection[str] =
     """As initial values, so that nothing is checked or saved yet."""
     for name, field in form.fields.items():
         widget, sent = field.widget, (data, MultiValueDict[str, object](), form.add_prefix(name))
-        if field.disabled or name in without or widget.value_omitted_from_data(*sent):  # type: ignore[arg-type]
+        if field.disabled or name in without or widget.value_omitted_from_data(*sent):
             continue
-        form.initial = {**form.initial, name: widget.value_from_datadict(*sent)}  # type: ignore[arg-type]
+        form.initial = {**form.initial, name: widget.value_from_datadict(*sent)}
         form[name].initial = form.initial[name]
         if isinstance(widget, forms.PasswordInput):
             widget.render_value = True

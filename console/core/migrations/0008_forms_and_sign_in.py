@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.contrib.postgres.fields
 import django.utils.timezone
 from django.db import migrations, models
 
 
-def keep_access_as_it_is(apps, schema_editor):
+def keep_access_as_it_is(apps: Any, schema_editor: Any) -> None:
     apps.get_model("core", "IdentityProvider").objects.filter(allowed_groups=[]).update(allow_everyone=True)
     apps.get_model("core", "User").objects.filter(is_active=False).update(times_disabled=1)
 
