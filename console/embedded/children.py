@@ -149,6 +149,7 @@ class Child:
         for descriptor in parents_own:
             if descriptor != self.keeps:
                 os.close(descriptor)
+        multiprocessing.current_process().name = self.name  # which each line of the log shows
         setproctitle(f"moorage {self.name}")
         try:
             self.main()

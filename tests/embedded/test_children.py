@@ -1,5 +1,6 @@
 """The supervisor signals only its own processes."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -37,6 +38,10 @@ def test_a_group_is_signalled_only_while_its_leader_holds_the_pid(tmp_path, monk
         child.finish()
     assert (states, child.exit_code, psutil.pid_exists(child.process.pid)) == (["zombie"], 3, False)
     eventually(lambda: not helper.is_running() or helper.status() == "zombie")
+
+
+def test_a_childs_log_lines_bear_its_name(tmp_path):
+    assert children.run_apart("worker", lambda: logging.makeLogRecord({}).processName, tmp_path) == "worker"
 
 
 @pytest.mark.parametrize(
