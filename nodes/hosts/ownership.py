@@ -6,12 +6,21 @@ from pathlib import Path
 from console.core.reconcile.outcomes import Failed
 
 from ..engine.components.base import authority_path
+from ..engine.releases import CNI_FOLDER, CNI_PLUGINS
 from ..engine.ssh import OWNER_FILE, READ_OWNER, Shell
 from . import authority
 from .preflight import UNINSTALL_FILE
 
 UNINSTALL = Path(__file__).with_name("uninstall.sh")
 UNINSTALL_SECONDS = 600
+# The engine installs its own in their place, and the uninstall script puts these back.
+KEEP_PLUGINS = f"""
+for plugin in {" ".join(CNI_PLUGINS)}; do
+    [ -e {CNI_FOLDER}/$plugin ] || continue
+    mkdir -p /opt/moorage/cni-before
+    cp -a {CNI_FOLDER}/$plugin /opt/moorage/cni-before/
+done
+"""
 
 
 async def claim(shell: Shell, owner: str, title: str) -> None:
@@ -20,7 +29,10 @@ async def claim(shell: Shell, owner: str, title: str) -> None:
     mkdir -p {Path(OWNER_FILE).parent}
     (set -C; echo {shlex.quote(f"{owner} {title}")} > {OWNER_FILE}) 2>/dev/null || true
     owner=$({READ_OWNER})
-    [ "$owner" != {shlex.quote(owner)} ] || cat > {UNINSTALL_FILE}
+    if [ "$owner" = {shlex.quote(owner)} ]; then
+        cat > {UNINSTALL_FILE}
+        {KEEP_PLUGINS}
+    fi
     echo "$owner"
     """
     if (await shell.run(script, [UNINSTALL.read_bytes()])).strip() != owner:

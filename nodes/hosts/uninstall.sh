@@ -89,6 +89,10 @@ if ours moorage-network; then
     rm -rf /etc/cni/net.d/10-moorage.conflist /run/cni/leases
 fi
 
+for plugin in /opt/moorage/cni-before/*; do
+    [ ! -e "$plugin" ] || mv "$plugin" /opt/cni/bin/
+done
+
 for unit in $units; do rm "$folder/$unit.service"; done
 if [ -e $folder/containerd.service.d/moorage.conf ]; then
     rm $folder/containerd.service.d/moorage.conf

@@ -242,6 +242,15 @@ def test_an_administrator_cannot_add_the_consoles_own_machine(world, hosts):
     assert "belongs to the console's own machine" in outcome(settled(world, "n"))
 
 
+def test_cleaning_gives_back_the_cni_plugins_that_the_host_had(world, hosts):
+    host = hosts[1]
+    host.write("/opt/cni/bin/bridge", "theirs")
+    assert_waits_for_the_engine(add(world, "n", host, sshKey=host.key))
+    host.write("/opt/cni/bin/bridge", "ours")
+    remove(world, "n")
+    assert host.run("cat /opt/cni/bin/bridge; rm -r /opt/cni") == "theirs"
+
+
 def test_cleaning_spares_volumes_and_what_the_owner_installed(world, hosts):
     host = hosts[1]
     host.run("sed -i '1i echo Welcome; echo Beware >&2' /home/moorage/.bashrc")
