@@ -1,6 +1,7 @@
 """Runs commands on a host as root."""
 
 import asyncio
+import errno
 import shlex
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -17,6 +18,8 @@ REMEDIES = {
 }
 COMMAND_SECONDS = 120
 STALL_SECONDS = 60
+#: From the console's own disk, as input is read or output is stored, and so not the host's fault.
+OWN_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What a login profile prints comes before this.
 START = "--- moorage ---"
@@ -66,6 +69,8 @@ class Shell:
                     await asyncio.wait_for(_pour(process, sink), seconds)
                 result = await asyncio.wait_for(process.wait(), seconds)
         except (asyncssh.Error, OSError) as error:
+            if isinstance(error, OSError) and error.errno in OWN_DISK_ERRORS:
+                raise
             raise Retry(UNREACHABLE, f"SSH to {self.target} failed: {addresses.in_words(error)}.") from error
         if result.returncode is None:
             raise Retry(UNREACHABLE, f"SSH to {self.target} was cut in the middle of a command.")

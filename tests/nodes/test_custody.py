@@ -140,7 +140,7 @@ def test_a_restore_leaves_no_old_copy_of_the_state_in_a_cluster_that_is_no_longe
     status.write(cluster, **restoring.after_restore(cluster), lease=(lease := uuid.uuid4()))
     run = Run(cluster, lease)
     old = Secret(metadata=ObjectMeta(name=pivot.NAME, namespace=claims.NAMESPACE), stringData={pivot.KEY: "old"})
-    call_api(run, connection, lambda api: api.ensure(old))
+    call_api(run, connection, lambda api: api.apply(old, force=True))
 
     pivot.keep_copy(cluster, run)
     assert call_api(run, connection, pivot.read_copy) == Cluster.objects.get().copied_digest == ""

@@ -1,8 +1,12 @@
 """A credential cannot be rotated away from the account that holds its machines."""
 
+import json
+
 import pytest
 
 from console.core import writes
+from console.site.apply import batch
+from console.site.apply.documents import Options
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 from tests.support.forms import submit
 from tests.support.hetzner import Hetzner
@@ -37,6 +41,9 @@ def test_a_rotation_to_another_account_is_refused_until_the_machines_are_gone(wo
     assert refused.status_code == 400 and "another account" in refused.text
     submit(world.root, f"/admin/nodes/cloudcredential/{CloudCredential.objects.get().pk}/change/", **given)
     assert "another account" in world.root.pages.get("/admin/").text
+    document = {"kind": "CloudCredential", "metadata": {"name": "key"}, "spec": {"config": other.credential}}
+    result = batch.apply(world.root.user, json.dumps(document).encode(), Options())
+    assert not result.is_saved and "another account" in result.notes.errors[0].message
     assert CloudCredential.objects.get().config == {"endpoint": cloud.url}
     world.root.api("DELETE", NODE)
     settle()
