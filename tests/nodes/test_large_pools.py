@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from console.core import deletion, writes
+from console.core import deletion
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
 from nodes import lifecycle, wiring
@@ -14,6 +14,7 @@ from nodes.pools import batches
 from tests.support.world import reconcile_due
 
 POOL = "clusters/c/nodepools/web/"
+ADVISORY_LOCKS = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
 
 
 @pytest.fixture
@@ -55,16 +56,20 @@ def test_a_turn_ends_when_its_time_is_up(monkeypatch):
     assert list(batches.for_one_turn(range(35))) == [range(batches.SIZE)]
 
 
+@pytest.mark.django_db(transaction=True)
 def test_the_tenants_lock_is_given_up_between_batches_and_an_edit_there_is_obeyed(admin, monkeypatch):
+    held = []
+
     def edit_after_the_first(items, *_):
         for batch in batches.split(items):
             yield batch
-            assert not writes._held.keys
+            held.append(connection.cursor().execute(ADVISORY_LOCKS).fetchone()[0])
             admin.patch(POOL, quantity=4)
 
     monkeypatch.setattr(batches, "for_one_turn", edit_after_the_first)
     reconcile_due(NodePool)
     assert sorted(Node.objects.values_list("name", flat=True)) == ["web1", "web2", "web3", "web4"]
+    assert set(held) == {0}
 
 
 def test_a_node_deleted_between_batches_spares_one_that_was_to_go(admin, monkeypatch):
