@@ -8,7 +8,7 @@ from .values import Notes
 
 
 def of_edit(old: Cluster, new: Cluster) -> list[str]:
-    if not Notes.model_validate(old.hosted_state).started:
+    if old.provider_name not in (Cluster.AKS, Cluster.GKE) or not Notes.model_validate(old.hosted_state).started:
         return []
     return [
         *_in_aks(old.aks_config or {}, new.aks_config or {}),

@@ -111,8 +111,13 @@ def test_replacing_nodes_names_them_first(world):
     ],
 )
 def test_an_edit_of_a_clusters_pools_says_what_it_destroys(column, before, after, lost):
-    state = {} if column == "cluster_api_config" else {"started": True}
-    assert losses.of(*(Cluster(hosted_state=state, **{column: config}) for config in (before, after))) == lost
+    provider, state = {
+        "aks_config": (Cluster.AKS, {"started": True, "pools": ["a"]}),
+        "gke_config": (Cluster.GKE, {"started": True, "pools": ["a"]}),
+        "cluster_api_config": (Cluster.CLUSTER_API, {"pools": [{"name": "a", "kind": "MachineDeployment"}]}),
+    }[column]
+    old, new = (Cluster(provider_name=provider, hosted_state=state, **{column: config}) for config in (before, after))
+    assert losses.of(old, new) == lost
 
 
 def test_a_pool_with_no_role_is_refused(world):

@@ -28,6 +28,8 @@ def pools(user: User, cluster: Cluster) -> dict[str, Any]:
 
 def lost_by_edit(old: Cluster, new: Cluster) -> list[str]:
     """Cluster API chooses the machines, so they are named by their pool."""
+    if old.provider_name != Cluster.CLUSTER_API:
+        return []
     present = {pool.name: pool.wanted for pool in Notes.of(old).pools} | _sizes(old)
     return [
         f"{present[name] - size} of the {present[name]} machines of the pool {name}"

@@ -16,7 +16,8 @@ from .settings import ClusterApiConfig
 
 def _on_phases(objects: list[Cluster], **_: Any) -> None:
     """A management cluster is back, or a cluster stopped answering and may have a new kubeconfig."""
-    ready, lost = ([each.pk for each in objects if each.phase == phase] for phase in ("Ready", "Unavailable"))
+    ready = [each.pk for each in objects if each.phase in ("Ready", "Degraded")]
+    lost = [each.pk for each in objects if each.phase == "Unavailable"]
     if ready or lost:
         concerned = Q(management_cluster__in=ready) | Q(pk__in=lost)
         wake_all(Cluster.objects.filter(concerned, provider_name=Cluster.CLUSTER_API))
