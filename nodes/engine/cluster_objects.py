@@ -37,8 +37,7 @@ SUPPORTED_PLACE = (
 
 async def apply(build: Build, api: Api) -> None:
     # A new Moorage alone is no reason to undo an edit.
-    earlier = (plan.add_ons_digest(replace(build.layout, edition=each)) for each in range(build.layout.edition))
-    keeps_edits = build.cluster.add_ons_digest in earlier
+    keeps_edits = build.cluster.add_ons_digest == plan.add_ons_digest(replace(build.layout, has_dns_imports=False))
     for obj in add_ons.objects(build.layout):
         try:
             await _apply_one(build, api, obj, keeps_edits)

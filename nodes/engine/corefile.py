@@ -16,7 +16,7 @@ BACKUP_KEY = "Corefile.replaced"
 def text(layout: Layout) -> str:
     hosts = layout.workers or layout.control_planes
     upstreams = sorted({server for host in hosts for server in host.facts.nameservers})[:15]
-    has_imports = layout.edition >= 2
+    has_imports = layout.has_dns_imports
     lines = [
         "errors",
         "health :8080",

@@ -70,6 +70,8 @@ class Layout:
     config: RKEConfig = field(default_factory=RKEConfig)
     access: Access = field(default_factory=Access)
     edition: int = 0
+    #: Whether the Corefile imports the user's keys. It restarts nothing, so it waits for no edition.
+    has_dns_imports: bool = False
     epoch: int = 0
     tenure: str = ""
     #: What the API servers' certificates name, or have begun to. It follows the spec by a plan.

@@ -66,6 +66,7 @@ def layout_of(cluster: Cluster, nodes: Iterable[Node], setups: Setups, routes: R
         keys=ClusterKeys.model_validate_json(cluster.provider_secrets),
         hosts=tuple(_host(node, setups, routes) for node in nodes if node.facts),
         access=Access(trusted=cluster.superuser_only, authorities=routes.authorities),
+        has_dns_imports=True,
         epoch=cluster.restores_ended,
         tenure=cluster.tenure,
         virtual_address=virtual_address,

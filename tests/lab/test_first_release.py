@@ -12,7 +12,7 @@ from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.upgrade import CLUSTER, until_standing
 from tests.support.waiting import eventually
 from tests.support.watches import assert_watches_work, first_events
-from tests.support.workloads import assert_pods_reach_each_other, deploy_web
+from tests.support.workloads import assert_pods_reach_each_other, deploy_web, web_pods
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
 RELEASE_COMMIT = "01fb8de"
@@ -112,6 +112,11 @@ def test_the_cluster_grows_and_still_nothing_restarts(console):
     deploy_web(console.client_of_old, 2)
     assert_pods_reach_each_other(console.client_of_old, ("web-1", "web-2"))
     assert until_standing(console, "AwaitingApproval")["rollout"]["plan"]["fromMoorage"]
+    pod = web_pods(console.client_of_old)["web-2"]["metadata"]["name"]
+    asked = ("exec", pod, "--", "nslookup", "-type=a", "wiki.corp.example.")
+    assert "Overwrote what was changed by hand" in console.log_text("c")
+    eventually(lambda: "192.0.2.7" in console.client_of_old.attempt(*asked).stdout)
+    assert "import /etc/coredns/*.server" in dns(console.client_of_old)[1]["Corefile"]
     assert starts(console) == console.before["starts"]
     eventually(
         lambda: [each["spec"]["reason"] for each in console.get("attention/")["items"]] == ["PlanAwaitsApproval"], 60
@@ -132,4 +137,3 @@ def test_the_approved_plan_makes_watches_and_kube_proxys_flags_work_and_raises_n
     assert [each["spec"]["reason"] for each in console.get("attention/?phase=Cleared")["items"]] == [
         "PlanAwaitsApproval"
     ]
-    eventually(lambda: ZONE in dns(console.client_of_old)[1].values(), 60, lambda: dns(console.client_of_old))

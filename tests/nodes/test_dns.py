@@ -90,13 +90,13 @@ def engine(world, api_server):
     build.make_plan()
     connection = Connection(server=api_server.url, ca=api_server.authority.certificate, token=ADMIN_TOKEN, trusted=True)
 
-    def apply(edition=build.layout.edition):
+    def apply(has_imports=True):
         async def write():
             async with Api(connection) as api:
                 await cluster_objects.apply(build, api)
 
         Event.objects.all().delete()
-        build.layout = replace(build.layout, edition=edition)
+        build.layout = replace(build.layout, has_dns_imports=has_imports)
         async_to_sync(write)()
         cluster.add_ons_digest = plan.add_ons_digest(build.layout)
         return {each.reason: each.message for each in Event.objects.filter(is_warning=True)}
@@ -140,7 +140,7 @@ def test_any_other_overwrite_is_logged(engine, api_server):
 
 
 def test_a_new_moorage_alone_undoes_no_edit(engine, api_server):
-    engine(edition=1)
+    engine(has_imports=False)
     edited = keys(api_server)["Corefile"].replace("cache 5", "cache 60")
     edit(api_server, Corefile=edited)
     assert list(engine()) == ["ChangedByHand"]
