@@ -4,7 +4,8 @@ import pytest
 from lightkube.resources.apps_v1 import DaemonSet
 
 from clusters.models import Cluster
-from console.site.attention import sharing
+from console.site.attention import ledger
+from console.site.models import AttentionItem
 from tenancy.models.networks import ENFORCES
 from tenancy.namespaces.enforcement import NetworkMirror
 from tests.support.forms import submit
@@ -25,7 +26,8 @@ def runs(*daemons, cluster="prod", namespace="kube-system", labels=None):
 
 def raised():
     work()
-    return [found.columns["title"] for found in sharing.findings()]
+    ledger.update()
+    return list(AttentionItem.objects.open().filter(aspect="isolation").values_list("title", flat=True))
 
 
 @pytest.mark.parametrize(("plugin", "code"), [("vxlan", 400), ("flannel", 400), ("calico", 201), ("none", 201)])

@@ -116,6 +116,17 @@ def test_a_pod_that_cannot_mount_fails_its_job_and_cron_job_after_a_grace_period
     assert explained(workloads, *evidence) == [("Failing", "Pod web: why"), ("Failing", "Job web: Pod web: why")]
 
 
+def test_a_workload_whose_new_pod_is_starting_is_not_yet_unavailable():
+    status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1}
+    workload = rows.Workload.of(
+        "statefulsets", {"metadata": {**META, "uid": "w"}, "spec": {"replicas": 1}, "status": status}
+    )
+    owner = {"kind": "StatefulSet", "name": "web"}
+    meta = {**META, "uid": "p", "creationTimestamp": "2030-01-01T00:00:00Z", "ownerReferences": [owner]}
+    pods = [{**pod("Pending"), "metadata": meta}]
+    assert [explained([workload], pods, minute=minute)[0][0] for minute in (1, 10)] == ["Starting", "Unavailable"]
+
+
 def test_a_service_has_node_ports_or_a_load_balancers_addresses():
     def found(type, status):
         ports = [{"port": 443, "nodePort": 30443}, {"port": 53, "nodePort": 30053, "protocol": "UDP"}]

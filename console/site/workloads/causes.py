@@ -36,7 +36,11 @@ def explained(
         if not needs_cause(workload) or rows.condition(workload.obj, "ReplicaFailure", "True"):
             return workload
         cause = _of_pods(workload, owned[workload.key], warnings, now) or _of_creation(workload, warnings)
-        return replace(workload, state=State("Failing", "bad", cause)) if cause else workload
+        if cause:
+            return replace(workload, state=State("Failing", "bad", cause))
+        if workload.state.word in ("Degraded", "Unavailable") and _is_starting(workload, owned[workload.key], now):
+            return replace(workload, state=State("Starting", "busy"))
+        return workload
 
     found = list(map(with_cause, workloads))
     failing_jobs = {key: job for job in found if job.state.word == "Failing" for key in rows.owners_of(job.obj)}
@@ -54,13 +58,21 @@ def _of_pods(workload: Workload, pods: list[Pod], warnings: dict[str, list[Objec
     for pod in sorted(current, key=lambda pod: pod.meta["creationTimestamp"], reverse=True):
         if pod.state.tone == "bad":
             return f"Pod {pod.meta['name']}: {pod.state.word}. {pod.state.note}".strip()
-        is_late = now - datetime.fromisoformat(pod.meta["creationTimestamp"]) > GRACE_PERIOD
-        if is_late and pod.state.word in ("Starting", "Not ready"):
+        if not _is_young(pod, now) and pod.state.word in ("Starting", "Not ready"):
             reasons = ("Unhealthy",) if pod.state.word == "Not ready" else POD_WARNINGS
             for event in warnings[pod.meta["uid"]]:
                 if event.get("reason") in reasons:
                     return f"Pod {pod.meta['name']}: {event.get('message', event['reason'])}"
     return ""
+
+
+def _is_starting(workload: Workload, pods: list[Pod], now: datetime) -> bool:
+    """That is no fault. Taken for one, it would jump to the top of the list between two clicks on plus."""
+    return sum(pod.state.word == "Running" or _is_young(pod, now) for pod in pods) >= workload.wanted
+
+
+def _is_young(pod: Pod, now: datetime) -> bool:
+    return now - datetime.fromisoformat(pod.meta["creationTimestamp"]) <= GRACE_PERIOD
 
 
 def _of_creation(workload: Workload, warnings: dict[str, list[Object]]) -> str:

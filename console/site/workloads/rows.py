@@ -38,7 +38,7 @@ class Row:
     @property
     def rank(self) -> tuple[object, ...]:
         """What is wrong comes first."""
-        return self.state.tone != "bad", self.meta["namespace"], self.meta["name"]
+        return self.state.word != "Failing", self.state.tone != "bad", self.meta["namespace"], self.meta["name"]
 
 
 @dataclass(frozen=True)
