@@ -239,18 +239,6 @@ class Api(AsyncClient):
         if answer.status_code != 404 and not (answer.status_code == 409 and "UID" in answer.text):
             answer.raise_for_status()
 
-    async def ensure(self, *objects: Any) -> None:
-        for obj in objects:
-            await self.apply(obj, force=True)
-
-    async def discard(self, resource: Any, name: str, namespace: str | None = None) -> None:
-        """Delete, unless it is gone already."""
-        try:
-            await self.delete(resource, name, namespace=namespace)
-        except ApiError as error:
-            if status_code(error) != 404:
-                raise
-
     async def failing_checks(self) -> list[str]:
         """The API server's own readiness checks that do not pass."""
         answer = await self.http.get("readyz")

@@ -53,7 +53,7 @@ def settle_all() -> None:
 
 
 def refusal(original: str) -> str:
-    return f"This is the cluster that the tenant already has as '{original}'."
+    return f"The tenant already has this cluster, as '{original}'."
 
 
 def guard(obj: Reconciled, run: Run) -> None:

@@ -91,7 +91,8 @@ def _exact(name: str, amount: Decimal) -> str:
 def rounded(name: str, amount: Decimal) -> str:
     if name != "memory":
         return f"{amount:,.2f}".rstrip("0").rstrip(".")
-    unit, size = next(((unit, size) for unit, size in BINARY_UNITS.items() if amount >= size), ("", 1))
+    units = {"Ei": 2**60, "Pi": 2**50, **BINARY_UNITS}
+    unit, size = next(((unit, size) for unit, size in units.items() if amount >= size), ("", 1))
     return f"{amount / size:.1f}".removesuffix(".0") + f" {unit}B"
 
 

@@ -85,7 +85,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     #: The uid of its kube-system namespace, and since when this record has led there.
     identity = models.CharField(max_length=64, default="", editable=False)
     identified_at = models.DateTimeField(null=True, editable=False)
-    #: The name of the tenant's other record of the same cluster. This one is then not followed.
+    #: The name of the tenant's other record of the same cluster. This one then has no say over its nodes.
     duplicate_of = models.CharField(max_length=253, default="", editable=False)
 
     running_version = models.CharField(max_length=100, default="", editable=False)

@@ -53,12 +53,13 @@ class Fleet:
 
 def share_of(name: str, watchers: Sequence[str]) -> set[Post]:
     wishes = (ExpressionWrapper(mirror.wanted_by(), BooleanField()) for mirror in mirrors.optional)
-    reachable = Cluster.objects.filter(deleted_at=None, duplicate_of="").exclude(connection_digest="").order_by()
+    reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="").order_by()
     return {
         (uid, digest, mirror)
-        for uid, digest, *wanted in reachable.values_list("pk", "connection_digest", *wishes)
+        for uid, digest, original, *wanted in reachable.values_list("pk", "connection_digest", "duplicate_of", *wishes)
         if owner_of(uid, watchers) == name
-        for mirror, is_wanted in [(None, True), *zip(mirrors.optional, wanted, strict=True)]
+        # A duplicate from before they were refused may have namespaces, whose drift must still be repaired.
+        for mirror, is_wanted in [(None, not original), *zip(mirrors.optional, wanted, strict=True)]
         if is_wanted
     }
 

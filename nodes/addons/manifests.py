@@ -37,7 +37,8 @@ def split(manifest: str) -> list[Document]:
 
 def masked(manifest: str) -> str:
     """With a stub in place of each document that holds a Secret."""
-    return "---".join(_stub(text) or text for text in _SEPARATOR.split(manifest))
+    first, *others = _SEPARATOR.split(manifest)
+    return "---".join([_stub(first).lstrip() or first, *(_stub(text) or text for text in others)])
 
 
 def unmasked(manifest: str, stored: str) -> str:

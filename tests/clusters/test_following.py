@@ -200,12 +200,12 @@ def test_a_cluster_that_the_tenant_has_is_refused_by_its_address_or_else_by_its_
     eventually(lambda: cluster().phase == "Ready")
     again = {"kubeconfig": api_server.kubeconfig(api_server.client_certificate())}
     [refusal] = errors(world.root.try_create("clusters/", "again", importedConfig=again)).values()
-    assert "already has as 'far'" in refusal
+    assert "already has this cluster, as 'far'" in refusal
     assert world.root.patch("clusters/far/", importedConfig=again).status_code == 200
 
     attach("alias", tls_server_name="api.example.org")
     eventually(lambda: cluster("alias").phase == "Failed")
-    assert "already has as 'far'" in page(world, "/clusters/alias/").replace("&#x27;", "'")
+    assert "already has this cluster, as 'far'" in page(world, "/clusters/alias/").replace("&#x27;", "'")
     assert (cluster().phase, cluster("alias").nodes.count()) == ("Ready", 0)
     world.root.create("clusters/", "theirs", tenantID="other", importedConfig=again)
     eventually(lambda: cluster("theirs").phase == "Ready")

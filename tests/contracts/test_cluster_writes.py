@@ -1,0 +1,30 @@
+"""Whatever writes to a cluster goes through `clusters.ownership`, or says here which mark it checks instead."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+USES_A_CLUSTER = re.compile(r"^from (clusters\.|\.+)(client|calls) import .*\b(Api|call_api)\b", re.M)
+WRITES = re.compile(r"\b(api\.(apply|replace|patch|remove|delete|deletecollection)|http\.(patch|put|delete|request))\(")
+MARKS = {
+    "clusters/ownership.py": "the label",
+    "clusters/helm/program.py": "the release's label",
+    "clusters/providers/clusterapi/management.py": "the label with the cluster's uid",
+    "nodes/addons/definitions.py": "ownership.is_ours",
+    "nodes/backups/watchers.py": "a restore is consent to restart pods",
+    "nodes/drain/calls.py": "a cordon is asked for by the node's name",
+    "nodes/engine/cluster_objects.py": "ownership.is_ours",
+    "nodes/engine/phases.py": "the node's own kubelet made the object",
+    "nodes/removal.py": "ownership.is_ours, or the machine's address",
+    "nodes/scheduling/upkeep.py": "the keys that the node's record owns",
+    "tenancy/namespaces/calls.py": "the namespace's claim",
+    "tenancy/namespaces/removal.py": "the namespace's claim",
+    "tenancy/namespaces/renewal.py": "the namespace's claim",
+    "tenancy/namespaces/signing.py": "the request that it has just made",
+}
+
+
+def test_no_module_changes_or_deletes_objects_without_a_mark():
+    sources = (path for app in ("console", "clusters", "nodes", "tenancy") for path in (ROOT / app).rglob("*.py"))
+    texts = {str(path.relative_to(ROOT)): path.read_text() for path in sources}
+    assert {name for name, text in texts.items() if USES_A_CLUSTER.search(text) and WRITES.search(text)} == set(MARKS)
