@@ -9,6 +9,7 @@ from lightkube.resources.core_v1 import ComponentStatus
 from console.core import status
 from console.core.conditions import Condition, find, storable
 
+from .. import controllers
 from ..client import ERRORS, Api
 from ..errors import BadAnswer
 from ..models import Cluster
@@ -57,6 +58,8 @@ def record(cluster_uid: uuid.UUID, health: Health) -> bool:
         for cluster in rows:
             cluster.running_version = health.version or cluster.running_version
             cluster.component_statuses = list(health.components)
+            if cluster.uses_engine:
+                status.assign(cluster, controllers.condition(cluster))
             # An API server answers long before its cluster is fit for use.
             if cluster.condition("Provisioned").status:
                 status.assign(cluster, with_remedy(cluster, health.ready))
