@@ -2,6 +2,7 @@ from typing import Any
 
 from console.core import deletion
 from console.core.live import publish
+from console.core.models import Token, User
 
 from ..models import Cluster, KubectlToken
 from . import binding
@@ -11,6 +12,13 @@ def _on_revoked(obj: KubectlToken, **_: Any) -> None:
     publish.access_changed(obj.user)
 
 
+def _on_issuer_revoked(obj: Token, actor: User | None, **_: Any) -> None:
+    """One by one, so that each is audited and its open sessions end."""
+    for token in KubectlToken.objects.for_display().filter(issued_with=obj):
+        deletion.drop(token, actor)
+
+
 def connect() -> None:
+    deletion.dropping.connect(_on_issuer_revoked, sender=Token)
     deletion.dropping.connect(_on_revoked, sender=KubectlToken)
     deletion.add_finalizer(Cluster, deletion.Finalizer("Closing the proxy", binding.remove, lambda cluster: []))

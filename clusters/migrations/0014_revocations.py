@@ -9,7 +9,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("clusters", "0013_release_marks"),
-        ("core", "0010_tokens_end_with_their_issuer"),
+        ("core", "0009_pending_calls"),
     ]
 
     operations = [

@@ -1,10 +1,13 @@
 """The token in a kubeconfig that goes through the console."""
 
+from datetime import datetime
+
 from django.conf import settings
 from django.db import models
+from django.db.models import Q
 
 from console.core import names
-from console.core.models import Bearer, Change
+from console.core.models import NOTHING, Bearer, Change, Token
 from console.core.problems import Conflict, no_such
 
 from ..kubectl import rights
@@ -20,7 +23,8 @@ class KubectlToken(Bearer):
     plural = "kubectltokens"
     spec_fields = ("description", "ttl_days", "cluster_name", "namespace")
     fixed_fields = ("ttl_days", "cluster_name", "namespace")
-    used_with = (*Bearer.used_with, "cluster__tenant")
+    used_with = (*Bearer.used_with, "cluster__tenant", "issued_with")
+    shown_with = (*Bearer.shown_with, "issued_with")
 
     cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="+", editable=False)
     # Members cannot see the cluster itself, so they name it as their project's limits do.
@@ -31,6 +35,21 @@ class KubectlToken(Bearer):
         validators=[names.validate_dns_label],
         help_text="The one that kubectl starts in. It does not limit the token.",
     )
+    #: The API token that made this one, which it cannot outlive.
+    issued_with = models.ForeignKey(Token, null=True, on_delete=models.CASCADE, related_name="+", editable=False)
+
+    @classmethod
+    def in_phase(cls, phase: str) -> Q:
+        valid_issuers = Token.objects.filter(Token.in_phase("Active"))
+        is_valid = super().in_phase("Active") & (Q(issued_with=None) | Q(issued_with__in=valid_issuers))
+        return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
+
+    def fill_defaults(self, change: Change) -> None:
+        super().fill_defaults(change)
+        if change.actor and change.actor.limits.token_uid and not change.old:
+            self.issued_with = Token.objects.filter(pk=change.actor.limits.token_uid).first()
+            if self.issued_with is None:
+                raise Conflict("The token of this request was revoked just now.")
 
     def admit(self, change: Change) -> None:
         if change.old or not change.is_sound("cluster_name"):
@@ -47,6 +66,11 @@ class KubectlToken(Bearer):
         self.cluster = cluster
         if not (self.namespace or cluster.is_open_to(self.user, "change")):
             self.namespace = min(rights.namespaces(self.user, cluster), default="")
+
+    @property
+    def expires_at(self) -> datetime:
+        own = super().expires_at
+        return min(own, self.issued_with.expires_at) if self.issued_with else own
 
     @property
     def rights(self) -> str:

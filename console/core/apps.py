@@ -6,11 +6,10 @@ class CoreConfig(AppConfig):
     verbose_name = "People and events"
 
     def ready(self) -> None:
-        from . import admin, revocation, signin, twofactor  # noqa: F401
+        from . import admin, signin, twofactor  # noqa: F401
         from .models import IdentityProvider
         from .reconcile import loop
         from .sso import reconciler
 
         admin.remove_unused_models()
-        revocation.connect()
         loop.register(IdentityProvider, reconciler.reconcile)

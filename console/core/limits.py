@@ -15,7 +15,7 @@ class Limits:
     project_name: str = ""
     #: With a project: its user administers the tenant, and so need not be among the project's people.
     counts_as_member: bool = False
-    #: The API token and its end. A credential that is taken with it ends with it.
+    #: The API token and its end. A kubeconfig that is taken with it ends with it.
     token_uid: uuid.UUID | None = None
     expires_at: datetime | None = None
 

@@ -11,12 +11,9 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from ..limits import Limits
-from ..problems import Conflict, no_such
+from ..problems import no_such
 from .people import TenantResource, User
 from .resource import NOTHING, Change, Verb
-
-#: Of tokens that were each made with the one before.
-MAX_CHAIN = 4
 
 
 class Bearer(TenantResource):
@@ -26,11 +23,11 @@ class Bearer(TenantResource):
     #: How a name that is made up begins.
     STEM: ClassVar[str]
     #: What a request that comes with it goes on to read.
-    used_with: ClassVar[tuple[str, ...]] = ("user__tenant", "issued_with")
+    used_with: ClassVar[tuple[str, ...]] = ("user__tenant",)
 
     grants_access = True
     unstored_phases = ("Expired",)
-    shown_with = ("tenant", "user", "issued_with")
+    shown_with = ("tenant", "user")
     reserved_for_superusers = Q(user__is_superuser=True)
 
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="%(class)ss", editable=False)
@@ -40,8 +37,6 @@ class Bearer(TenantResource):
     )
     digest = models.CharField(max_length=64, unique=True, editable=False)
     last_used_at = models.DateTimeField("last used", null=True, editable=False)
-    #: The API token that made this one, which it cannot outlive.
-    issued_with = models.ForeignKey("core.Token", null=True, on_delete=models.CASCADE, related_name="+", editable=False)
 
     #: Known only to the request that makes the token.
     secret = ""
@@ -61,14 +56,8 @@ class Bearer(TenantResource):
     @classmethod
     def in_phase(cls, phase: str) -> Q:
         """A token expires with no write, so its stored phase cannot say."""
-        is_valid = Q()
-        for depth in range(MAX_CHAIN):
-            path = "issued_with__" * depth
-            is_young = Q(**{f"{path}created_at__gt": timezone.now() - F(f"{path}ttl_days") * timedelta(days=1)})
-            is_valid &= is_young | Q(**{f"{path}isnull": True}) if path else is_young
-        return {"active": is_valid, "expired": ~Q(pk__in=cls.objects.filter(is_valid).values("pk"))}.get(
-            phase.lower(), NOTHING
-        )
+        is_valid = Q(created_at__gt=timezone.now() - F("ttl_days") * timedelta(days=1))
+        return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
 
     @classmethod
     def find(cls, secret: str) -> Self | None:
@@ -81,19 +70,6 @@ class Bearer(TenantResource):
         self.name = self.name or f"{self.STEM}-{secrets.token_hex(4)}"
         if change.actor and not change.old:
             self.user = change.actor
-            self._note_issuer(change.actor)
-
-    def _note_issuer(self, actor: User) -> None:
-        if actor.limits.token_uid is None:
-            return
-        self.issued_with = Token.objects.filter(pk=actor.limits.token_uid).first()
-        if self.issued_with is None:
-            raise Conflict("The token of this request was revoked just now.")
-        if len(self.chain) > MAX_CHAIN:
-            raise Conflict(
-                f"A token ends with the token that made it, and such a chain is at most {MAX_CHAIN} long. "
-                "Make this one on the Tokens page, or with a token from there."
-            )
 
     def limit_user(self) -> None:
         """Leave `self.user`, which is then never saved, with only the rights that this token gives."""
@@ -106,13 +82,8 @@ class Bearer(TenantResource):
         return "Revoke"
 
     @property
-    def chain(self) -> "list[Bearer]":
-        """It, the token that made it, and so on."""
-        return [self, *(self.issued_with.chain if self.issued_with else ())]
-
-    @property
     def expires_at(self) -> datetime:
-        return min(token.created_at + timedelta(days=token.ttl_days) for token in self.chain)
+        return self.created_at + timedelta(days=self.ttl_days)
 
 
 class Token(Bearer):
@@ -154,7 +125,7 @@ class Token(Bearer):
 
     @property
     def deletion_warning(self) -> str:
-        return "It stops working for good, and so do the tokens and kubeconfigs that were taken with it."
+        return "It stops working for good, and so do the kubeconfigs that were taken with it."
 
     @property
     def rights(self) -> str:
