@@ -23,6 +23,7 @@ MAX_PER_TENANT, MAX_PER_TENANT_FOR_STAFF = 12, 16
 MAX_WAITING_PER_USER = 64
 #: A request spends at most this long on its turn, and at most the other on its turn and its tenant's lock together.
 TURN_SECONDS, WAIT_SECONDS = 4, 4.5
+HEALTH_CHECKS = ("/healthz", "/readyz")
 TOO_MANY = f"You have too many requests under way. Send at most {MAX_PER_USER} at a time."
 
 
@@ -72,7 +73,7 @@ def share_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Calla
 
     def middleware(request: Any) -> HttpResponse:
         with ExitStack() as request.until_answered:
-            if not request.path.startswith("/api/") and isinstance(request.user, User):
+            if not request.path.startswith(("/api/", *HEALTH_CHECKS)):
                 try:
                     _take_turn(request, "pages")
                 except TooMany as refusal:
@@ -86,15 +87,19 @@ class ApiShare(BaseThrottle):
     """Apart from that of the pages, where a token that has run wild can still be revoked."""
 
     def allow_request(self, request: Request, view: object) -> bool:
-        if isinstance(request.user, User):
-            _take_turn(request, "api")
+        _take_turn(request, "api")
         return True
 
 
 def _take_turn(request: Any, channel: str) -> None:
     user, started = request.user, time.monotonic()
-    max_for_tenant = MAX_PER_TENANT_FOR_STAFF if user.is_staff else MAX_PER_TENANT
-    request.until_answered.enter_context(shares.turn((user.pk, channel), user.tenant_id, max_for_tenant))
+    if isinstance(user, User):
+        max_for_tenant = MAX_PER_TENANT_FOR_STAFF if user.is_staff else MAX_PER_TENANT
+        turn = shares.turn((user.pk, channel), user.tenant_id, max_for_tenant)
+    else:  # an address stands in for both the user and the tenant
+        address = request.META.get("REMOTE_ADDR", "")
+        turn = shares.turn((address, channel), address, MAX_PER_TENANT)
+    request.until_answered.enter_context(turn)
     left = max(WAIT_SECONDS - (time.monotonic() - started), WAIT_SECONDS - TURN_SECONDS)
     locks.wait_seconds.set(left)
     request.until_answered.callback(locks.wait_seconds.set, None)

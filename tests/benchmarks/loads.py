@@ -39,13 +39,13 @@ def _repeat(enough, request):
 
 
 def large_dry_run(noisy, begun, enough):
-    def project(name):
-        spec = {"parentProjectName": "shop"}
+    def project(name, parent="shop"):
+        spec = {"parentProjectName": parent}
         return {"apiVersion": "moorage.io/v1", "kind": "Project", "metadata": {"name": name}, "spec": spec}
 
     def write(number):
         started = time.monotonic()
-        answer = noisy.member.patch(f"projects/team-{number}/", json={"spec": {"displayName": str(started)}})
+        answer = noisy.member.post("projects/", json=project(f"small-{number}", f"team-{number}"))
         return answer.status_code, time.monotonic() - started
 
     file = json.dumps([project(f"dry-{number}") for number in range(SUB_PROJECTS)])
@@ -134,10 +134,10 @@ def huge_bodies(noisy, begun, enough):
 
 
 LOADS = {
-    f"a dry run of {SUB_PROJECTS:,} and {WRITES} writes": large_dry_run,
     f"{SOCKETS} sockets of {TOPICS} topics": many_sockets,
     f"{SEARCHES} searches at once": many_searches,
     "7 MiB of unknown keys": unknown_keys,
     "400 MiB with no token": huge_bodies,
+    f"a dry run of {SUB_PROJECTS:,} and {WRITES} writes": large_dry_run,  # which ends the member's session
     f"a pool of {POOL:,}": large_pool,
 }

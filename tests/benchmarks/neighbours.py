@@ -76,7 +76,8 @@ def noisy_tenant(console):
     session = signed_in(console, "mel", tenantID="noisy")
     console.create("users/", "ada", tenantID="noisy", administrator=True)
     console.create("nodetemplates/", "lent", tenantID="noisy", driver="inventory")
-    console.create("clusters/", "big", tenantID="noisy", rkeConfig={})
+    room = {"services": {"kubeController": {"clusterCidr": "10.64.0.0/13"}}}
+    console.create("clusters/", "big", tenantID="noisy", rkeConfig=room)
     names = ["shop", *(f"team-{number}" for number in range(PROJECTS))]
     projects = [console.create("projects/", name, tenantID="noisy", members=["mel"]) for name in names]
     uids = [each["metadata"]["uid"] for each in projects]
@@ -90,7 +91,7 @@ def beside(load, noisy, work):
     process = forked.Process(target=lambda: outcome.put(load(noisy, begun.set, enough)))
     process.start()
     try:
-        assert begun.wait(MAX_SECONDS)
+        eventually(lambda: begun.is_set() or not process.is_alive(), MAX_SECONDS)
         measured = work()
     finally:
         enough.set()

@@ -10,6 +10,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from asgiref.testing import ApplicationCommunicator
 from django.db import connection
+from django.test import Client
 
 from console.asgi import application
 from console.core import locks, shares, writes
@@ -156,6 +157,16 @@ def test_past_their_share_a_user_gets_429_and_nobody_else_does(world, monkeypatc
     with busy(world.member, channel="pages"):
         assert world.member.pages.get("/search/?q=a").status_code == 429
     assert world.member.get("projects/") and world.member.pages.get("/search/?q=a").status_code == 200
+
+
+def test_those_who_are_not_signed_in_share_by_address_but_for_health_checks(world, monkeypatch):
+    monkeypatch.setattr(shares, "TURN_SECONDS", 0.1)
+    with ExitStack() as turns:
+        for _ in range(shares.MAX_PER_USER):
+            turns.enter_context(shares.shares.turn(("192.0.2.1", "pages"), "192.0.2.1", 100))
+        flooding, other = (Client(SERVER_NAME="localhost", REMOTE_ADDR=f"192.0.2.{number}") for number in (1, 2))
+        assert [each.get("/accounts/login/").status_code for each in (flooding, other)] == [429, 200]
+        assert flooding.get("/healthz").status_code == 200
 
 
 def test_a_request_past_the_share_waits_for_its_turn(world, apart):
