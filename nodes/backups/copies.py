@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from datetime import UTC
 from pathlib import Path
+from uuid import UUID
 
 from console.core.conditions import Condition
 from console.core.models import ResourceQuerySet
@@ -56,7 +57,7 @@ def file_name(snapshot: Snapshot) -> str:
     return f"{moment:%Y%m%d-%H%M%S}-{snapshot.name}-{snapshot.uid.hex[:8]}.db"
 
 
-def verified(clusters: Sequence[object]) -> ResourceQuerySet[Snapshot]:
+def verified(clusters: Sequence[UUID]) -> ResourceQuerySet[Snapshot]:
     has_passed = [{"type": "Verified", "status": "True"}]
     return Snapshot.objects.filter(cluster__in=clusters, deleted_at=None, conditions__contains=has_passed)
 

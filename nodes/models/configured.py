@@ -14,7 +14,7 @@ from console.core.secrets import SecretField, pack, unpack
 
 class Configured(TenantResource, Reconciled):
     CONFIG_FIELDS: ClassVar[tuple[str, ...]] = ("driver", "config", "secret_config")
-    derived_fields = ("trusted",)
+    derived_fields: ClassVar[tuple[str, ...]] = ("trusted",)
 
     description = models.CharField(max_length=500, blank=True)
     #: A write gives the secrets in here too, and `admit_config` moves them out.
