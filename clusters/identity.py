@@ -58,7 +58,11 @@ def refusal(original: str) -> str:
 
 def guard(obj: Reconciled, run: Run) -> None:
     """A duplicate changes nothing in the cluster by itself. Access that it gave can still be taken away."""
-    cluster = getattr(obj, "cluster", None) if getattr(obj, "imported", False) else None
+    cluster = None
+    if getattr(obj, "imported", False):  # a node
+        cluster = getattr(obj, "cluster", None)
+    elif isinstance(obj, Cluster) and obj.provider_name != Cluster.IMPORTED and not obj.deleted_at:
+        cluster = obj  # attached in a cloud, whose settings it would change
     if cluster and cluster.duplicate_of:
         raise Wait(DUPLICATE, refusal(cluster.duplicate_of), seconds=600)
 
@@ -72,14 +76,14 @@ def _settle(which: Q) -> None:
         # A Cluster API cluster that manages itself is also imported, as its own management cluster.
         managers = {each.management_cluster_id for each in managed}
         for each in records:
-            is_extra = first and each != first and each.provider_name == Cluster.IMPORTED and each.pk not in managers
+            is_extra = first and each != first and not each.is_owned and each.pk not in managers
             original = first.name if first and is_extra else ""
             if original != each.duplicate_of and not each.deleted_at:
                 _show(each.pk, original)
 
 
 def _rank(cluster: Cluster) -> tuple[object, ...]:
-    return cluster.provider_name == Cluster.IMPORTED, cluster.identified_at, cluster.pk
+    return not cluster.is_owned, cluster.identified_at, cluster.pk
 
 
 def _show(cluster_uid: uuid.UUID, original: str) -> None:

@@ -16,7 +16,10 @@ from clusters.client import ERRORS, Api, explain
 from clusters.connection import Connection
 from clusters.errors import deadline
 from clusters.models import Cluster
+from console.core import status
 from console.core.reconcile import loop
+from nodes.engine.build import Build
+from tests.support.built import built
 from tests.support.waiting import free_port
 from tests.support.world import kubeconfig_text
 
@@ -121,3 +124,16 @@ def test_a_refused_connection_is_the_clusters_and_running_out_of_files_is_not(wo
     assert blame(connection, by_get)[1].endswith("connection refused.")
     monkeypatch.setattr(anyio, "connect_tcp", no_files)
     assert outcome_of(world, monkeypatch, by_get).reason == "InternalError"
+
+
+@pytest.mark.parametrize("error", [ValueError("a bug"), OSError(errno.ENOSPC, "No space")])
+def test_an_error_in_a_phase_of_the_engine_is_the_consoles_and_is_logged(world, monkeypatch, caplog, error):
+    async def phase():
+        raise ExceptionGroup("as from a task group", [error])
+
+    cluster = built(world, workers=0)
+    status.write(cluster, **Connection(server="https://127.0.0.1:1").columns())
+    monkeypatch.setitem(loop._reconcilers, Cluster, lambda obj, run: Build(obj, [], run).call(phase))
+    loop.reconcile(Cluster, cluster.pk)
+    assert Cluster.objects.get().outcome.reason == "InternalError"
+    assert [record.exc_info[1] for record in caplog.records if record.exc_info] == [error]
