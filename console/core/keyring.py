@@ -17,6 +17,7 @@ from . import secrets
 
 #: Where allauth keeps what the adapter encrypted.
 SECOND_FACTOR_KEYS = ("secret", "seed")
+FERNET_TOKEN = r"^gAAAAA[-_A-Za-z0-9]+=*$"
 
 
 def check() -> None:
@@ -25,7 +26,8 @@ def check() -> None:
         cursor.execute("SELECT table_name, column_name FROM information_schema.columns")
         present = set(cursor.fetchall())
     columns = [rows for rows, field in _columns() if (rows.model._meta.db_table, field.column) in present]
-    samples = [rows.values_list("stored", flat=True)[:1] for rows in columns]
+    # A column is still in clear if the migration that encrypts it has yet to run.
+    samples = [rows.filter(stored__regex=FERNET_TOKEN).values_list("stored", flat=True)[:1] for rows in columns]
     for stored in samples[0].union(*samples[1:], all=True) if samples else ():
         try:
             secrets.decrypt(stored)

@@ -60,7 +60,7 @@ async def _apply_one(build: Build, api: Api, obj: Any, keeps_edits: bool) -> Non
     if isinstance(obj, ConfigMap):
         saved = corefile.rescued(found.data["Corefile"], found.data)
         # Together with the new text, so that CoreDNS never reads a zone twice.
-        patch = {"metadata": {"resourceVersion": found.metadata.resourceVersion}, "data": saved | obj.data}
+        patch = {"metadata": {"resourceVersion": found.metadata.resourceVersion}, "data": saved | (obj.data or {})}
         await api.patch(ConfigMap, DNS, patch, namespace=NAMESPACE, patch_type=PatchType.MERGE)
         message += f" It is kept in the keys {', '.join(saved)}."
     await ownership.apply(api, obj)

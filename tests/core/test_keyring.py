@@ -3,6 +3,7 @@ from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal.auth import TOTP
 from django.core.management import call_command
+from django.db import connection
 
 from console.core import keyring, secrets
 from console.environment import StartupError, new_key
@@ -49,3 +50,12 @@ def test_after_a_rotation_the_new_key_alone_opens_everything(world, use_keys):
 def test_what_is_no_key_is_refused_and_not_repeated(use_keys, text):
     with pytest.raises(StartupError, match=r"^MOORAGE_ENCRYPTION_KEYS must hold keys of 32 [a-z0-9, ]+\.$"):
         use_keys(text)
+
+
+def test_a_column_that_a_migration_has_yet_to_encrypt_is_no_sign_of_a_missing_key(world):
+    world.local_cluster("c", 0)
+    world.root.create("clusters/c/addons/", "a", manifest="{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE nodes_addon SET manifest = 'kind: ConfigMap'")
+        assert cursor.rowcount == 1
+    keyring.check()
