@@ -60,7 +60,7 @@ async def in_database(work: Callable[[], Any]) -> Any:
         try:
             return await attempt()
         except (db.OperationalError, Unavailable) as error:
-            if not (isinstance(error, Unavailable) or locks.timed_out(error)):
+            if not locks.timed_out(error):
                 raise
         await asyncio.sleep(jittered(pause))
     return await attempt()

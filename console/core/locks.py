@@ -84,7 +84,8 @@ class LongTransaction:
 
 
 def timed_out(error: BaseException) -> bool:
-    return isinstance(error.__cause__, LockNotAvailable)
+    """Whether a wait for a row's lock or for a tenant's ran out."""
+    return isinstance(error, Unavailable) or isinstance(error.__cause__, LockNotAvailable)
 
 
 def _acquire(key: list[int], is_urgent: bool) -> None:

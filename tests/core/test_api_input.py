@@ -70,6 +70,11 @@ def test_a_read_only_field_is_passed_over_only_when_unchanged(world):
     assert list(errors(world.admin.api("POST", "apply/", user))) == ["spec.groups"]
 
 
+def test_a_patch_that_removes_an_unknown_field_is_refused(world):
+    assert "Did you mean 'displayName'?" in errors(world.admin.patch("users/mel/", dispayName=None))["spec.dispayName"]
+    assert world.admin.api("PATCH", "users/mel/", {"metadata": {"labels": {"absent": None}}}).status_code == 200
+
+
 def test_a_file_from_another_console_applies_whatever_that_console_filled_in(world):
     user = world.admin.get("users/mel/")
     user["metadata"] |= {"uid": "1b4e28ba-2fa1-11d2-883f-0016d3cca427", "resourceVersion": "99"}

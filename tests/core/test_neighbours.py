@@ -116,6 +116,16 @@ def test_taking_access_away_goes_through_a_large_apply_which_keeps_nothing(world
         assert (answer.result().status_code, applied()) == (503, [])
 
 
+def test_an_apply_that_waited_while_its_user_was_disabled_saves_nothing(world, apart):
+    world.admin.create("projects/", "shop", members=["mel"])
+    project = {"apiVersion": "moorage.io/v1", "kind": "Project", "metadata": {"name": "a"}}
+    with writes.exclusively(world.tenant), connection.cursor() as cursor:
+        answer = apart(world.member.api, "POST", "apply/", {**project, "spec": {"parentProjectName": "shop"}})
+        eventually(lambda: cursor.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
+        writes.edit(None, world.member.user, lambda user: setattr(user, "is_active", False))
+    assert (answer.result().status_code, applied()) == (503, [])
+
+
 def test_a_reconciler_that_meets_a_large_apply_waits_and_is_no_fault(world, large_apply, monkeypatch):
     row = NodeDriver.objects.get(name="local")
     queue.wake(row)

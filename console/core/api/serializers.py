@@ -108,6 +108,15 @@ class Part(serializers.Serializer[Any]):
             raise serializers.ValidationError(errors)
         return values
 
+    def unknown_removals(self, patch: dict[str, Any], path: str = "") -> Iterator[Problem]:
+        """A merge patch's nulls are gone before the merged object is checked."""
+        for key, value in patch.items():
+            field = self.fields.get(key)
+            if value is None and field is None and key not in self.unsupported:
+                yield Problem(path + key, unknown_field(key, self.fields))
+            elif isinstance(field, Part) and isinstance(value, dict):
+                yield from field.unknown_removals(value, f"{path}{key}.")
+
     def leaves(self, path: str = "") -> Iterator[tuple[str, serializers.Field[Any, Any, Any, Any]]]:
         """Each writable field that maps to an attribute of the model, with its path in the object."""
         for name, field in self.fields.items():

@@ -18,7 +18,7 @@ from ..lookup import Scope
 from ..models import Bearer, Resource, ResourceQuerySet, Tenant, TenantResource, User
 from ..nested import merge_patch, misspelt_removals
 from ..preconditions import Preconditions
-from ..problems import Invalid, Problem, no_such
+from ..problems import Invalid, Problem, capped, no_such
 from .declared import flag
 from .lists import ListFilter
 from .parsers import JSONParser, MergePatchParser
@@ -102,9 +102,11 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
 
         def patched(obj: Resource) -> Any:
             current = self.serializer.writable(obj)
-            if problems := list(misspelt_removals(current["spec"], dict(request.data).get("spec"), "spec")):
+            patch = dict(request.data)
+            misspelt = capped(misspelt_removals(current["spec"], patch.get("spec"), "spec"))
+            if problems := misspelt or capped(self.serializer.unknown_removals(patch)):
                 raise Invalid(*problems)
-            return merge_patch(current, request.data)
+            return merge_patch(current, patch)
 
         return Response(self._write(self._handle(), patched))
 

@@ -17,7 +17,6 @@ from django.db.models.functions import Least, Now
 from .. import deletion, locks, status, unavailable
 from ..conditions import RECONCILED, Condition
 from ..models import Reconciled
-from ..problems import Unavailable
 from . import queue
 from .outcomes import Failed, Interrupted, Outcome, Retry, Wait, backoff
 from .run import LEASE, Run
@@ -83,7 +82,7 @@ def _act(run: Run) -> float | None:
 
 
 def _outcome_of(run: Run, error: Exception) -> Outcome:
-    if isinstance(error, Unavailable) or locks.timed_out(error):
+    if locks.timed_out(error):
         return Wait("Busy", "Waiting for another change in the tenant, such as a large apply.", BUSY_SECONDS)
     logger.exception("Reconciling %s %s failed", run.obj.kind, run.obj)
     # Only the type is shown: an unforeseen error's text could hold anything.

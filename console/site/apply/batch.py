@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from console.core import locks
-from console.core.models import Tenant, User
+from console.core.models import Tenant, Token, User
 from console.core.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, capped, no_such
 from nodes.models import Node
 from tenancy.models import Platform
@@ -64,9 +64,17 @@ def _transact(
         named = {options.tenant or actor.tenant.name, *(each.tenant_name for each in documents)}
         for tenant in Tenant.objects.for_user(actor).filter(name__in=named).order_by("pk"):
             held.enter_context(locks.tenant(tenant.pk, for_dry_run=options.dry_run))
+        _require_same_rights(actor)
         _write_all(Writer(actor, options.tenant, documents), documents, result)
         result.is_saved = not (result.notes.errors or options.dry_run) and (approve is None or approve(result))
         transaction.set_rollback(not result.is_saved)
+
+
+def _require_same_rights(actor: User) -> None:
+    """Reading a file and waiting for the lock take long enough for access to be taken away meanwhile."""
+    is_same = User.objects.filter(pk=actor.pk, is_active=True, generation=actor.generation).exists()
+    if not is_same or (actor.limits.token_uid and not Token.objects.filter(pk=actor.limits.token_uid).exists()):
+        raise Unavailable("Your access changed while this waited. Nothing was saved.")
 
 
 def _admitted(actor: User, documents: list[Document], options: Options, notes: Notes) -> Iterator[Document]:
