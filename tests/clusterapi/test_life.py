@@ -12,10 +12,10 @@ from werkzeug import Request, Response
 from werkzeug.utils import redirect
 
 from clusters.client import Api
+from clusters.errors import Unreachable
 from clusters.models import Cluster
 from clusters.providers.clusterapi.management import Management
 from clusters.watch import health
-from console.core.addresses import AddressRefused
 from console.core.models import Event, LogLine
 from console.core.reconcile import loop
 from console.core.reconcile.outcomes import Outcome
@@ -292,7 +292,7 @@ def test_a_tenant_reaches_the_console_neither_by_template_nor_by_kubeconfig(shop
     shop.person = world.root  # but ada administers hub, and can write the Secret
     shop.create(configurationEndpoint=templates.url("template"))
     assert shop.settle().status
-    with pytest.raises(AddressRefused):
+    with pytest.raises(Unreachable, match="belongs to the console's own machine"):
         probe(shop.record.connection)
 
 
@@ -307,7 +307,7 @@ def test_a_superusers_address_stays_trusted_through_a_rotation_but_not_a_move(sh
     assert probe(shop.record.connection)
     capi.issue_kubeconfig(shop.namespace, "shop", capi.management.kubeconfig())
     shop.run()
-    with pytest.raises(AddressRefused):
+    with pytest.raises(Unreachable, match="belongs to the console's own machine"):
         probe(shop.record.connection)
 
 

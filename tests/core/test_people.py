@@ -53,7 +53,7 @@ def test_nobody_raises_their_own_rights(world):
     assert "spec.superuser" in errors(world.admin.try_create("users/", "friend", superuser=True))
     assert world.admin.patch("users/root/", password="now it is mine").status_code == 403
     assert world.admin.api("DELETE", world.root.token.url()).status_code == 403
-    assert world.admin.create("tokens/", "t", userName="root")["spec"]["userName"] == "ada"
+    assert world.admin.try_create("tokens/", "t", userName="root").status_code == 400
 
 
 @pytest.mark.parametrize(

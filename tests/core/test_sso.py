@@ -89,7 +89,8 @@ def test_a_first_sign_in_makes_a_member_with_no_password(world, corp):
     assert "spec.password" in errors(world.root.patch("users/kim/", password=PASSWORD))
     assert [browser.get(f"/accounts/{page}/").status_code for page in ("password", "2fa/on")] == [403, 403]
     assert submit(world.admin, "/users/kim/edit/").status_code == 302
-    assert world.admin.patch("users/kim/", groups=["boss"]).json()["spec"]["groups"] == ["dev"]
+    assert world.admin.patch("users/kim/", groups=["boss"]).status_code == 400
+    assert world.admin.get("users/kim/")["spec"]["groups"] == ["dev"]
     assert sign_in(corp, query="?next=https://elsewhere.invalid/").answer["Location"] == "/"
 
 

@@ -5,6 +5,7 @@ Serializers only rename fields and convert types. The rules live in the models, 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar, cast
 
@@ -220,12 +221,16 @@ class ResourceSerializer(Part):
         except Invalid as invalid:
             raise self.in_api_terms(invalid) from None
 
+    @cached_property
+    def read_only_fields(self) -> dict[str, Any]:
+        """Those of the spec."""
+        return {name: field for name, field in cast(Part, self.fields["spec"]).fields.items() if field.read_only}
+
     def read_only_changes(self, obj: Resource, data: dict[str, Any]) -> Iterator[Problem]:
         """Where `data` gives a read-only field of the spec another value than the object has."""
         spec = data.get("spec")
         for name, given in spec.items() if isinstance(spec, dict) else ():
-            field = cast(Part, self.fields["spec"]).fields.get(name)
-            if field and field.read_only and given is not None:
+            if (field := self.read_only_fields.get(name)) and given is not None:
                 held = field.get_attribute(obj)
                 actual = None if held is None else field.to_representation(held)
                 if (given or actual) and as_typed(given) != as_typed(actual):

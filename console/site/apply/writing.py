@@ -12,7 +12,7 @@ from django.utils import timezone
 from rest_framework.exceptions import ValidationError
 
 from console.core.api.errors import flatten
-from console.core.api.serializers import as_typed
+from console.core.api.serializers import API_VERSION, as_typed
 from console.core.locks import LongTransaction
 from console.core.models import Resource, Token, User
 from console.core.preconditions import Preconditions
@@ -76,10 +76,11 @@ class Writer:
         uid, version = (stated["metadata"].pop(key, None) for key in ("uid", "resourceVersion"))
         if not stated["spec"].get("tenantID"):
             stated["spec"].pop("tenantID", None)
-        # Of another console's object, neither the version nor what that console filled in says anything here.
+        # Of another console's or tool's object, neither the version nor what was filled in there says anything here.
         is_foreign = bool(uid) and (current is None or uid != str(current.uid))
-        if is_foreign:
-            stated = spelling.overlaid(serializer, {}, stated)
+        if is_foreign or document.source.text("apiVersion").lower() != API_VERSION:
+            filled_in = serializer.read_only_fields.keys() - {"name"}  # which may stand for metadata.name
+            stated["spec"] = {key: value for key, value in stated["spec"].items() if key not in filled_in}
         if current is None:
             obj = serializer.write(self.actor, _new(document, siblings), lambda new: stated)
             return Applied("create", obj, serializer.to_representation(obj), None)
