@@ -44,6 +44,7 @@ def long_waits(monkeypatch):
     """So that whether overlapping requests get their turn does not depend on the machine's speed."""
     monkeypatch.setattr(shares, "TURN_SECONDS", 60)
     monkeypatch.setattr(shares, "WAIT_SECONDS", 120)
+    monkeypatch.setattr(shares, "SHARED_SECONDS", 0)  # or requests that are meant to race would take turns
 
 
 @pytest.fixture

@@ -23,6 +23,8 @@ MAX_PER_TENANT, MAX_PER_TENANT_FOR_STAFF = 12, 16
 MAX_WAITING_PER_USER = 64
 #: A request spends at most this long on its turn, and at most the other on its turn and its tenant's lock together.
 TURN_SECONDS, WAIT_SECONDS = 4, 4.5
+#: For this long after another tenant's request, a user's go one at a time. Only a slow one is overtaken.
+SHARED_SECONDS, OVERTAKE_SECONDS = 5, 0.5
 HEALTH_CHECKS = ("/healthz", "/readyz")
 TOO_MANY = f"You have too many requests under way. Send at most {MAX_PER_USER} at a time."
 
@@ -31,38 +33,64 @@ class Shares:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._running: Counter[Hashable] = Counter()
-        self._waiting: dict[Hashable, list[object]] = defaultdict(list)
+        self._waiting: dict[Hashable, list[threading.Event]] = defaultdict(list)
+        #: When each user who has a request running last began one, and when the last two tenants did.
+        self._user_began: dict[Hashable, float] = {}
+        self._tenant_began: dict[Hashable, float] = {}
 
     @contextmanager
     def turn(self, user: Hashable, tenant: Hashable, max_for_tenant: int) -> Iterator[None]:
-        """A user's requests start in the order in which they came. Raises TooMany."""
-        ticket = object()
-
-        def is_free() -> bool:
-            has_room = self._running[user] < MAX_PER_USER and self._running[tenant] < max_for_tenant
-            return has_room and self._waiting[user][0] is ticket
-
-        with self._changed:
-            if len(self._waiting[user]) >= MAX_WAITING_PER_USER:
-                raise TooMany(TOO_MANY)
-            self._waiting[user].append(ticket)
-            try:
-                if not is_free():
-                    _give_back_connection()
-                    if not self._changed.wait_for(is_free, TURN_SECONDS):
-                        raise TooMany(TOO_MANY)
-            finally:
-                self._waiting[user].remove(ticket)
-                if not self._waiting[user]:
-                    del self._waiting[user]
-                self._changed.notify_all()
+        """Raises TooMany."""
+        deadline = time.monotonic() + TURN_SECONDS
+        with self._first_in_line(user, deadline), self._changed:
+            while not self._has_room(user, tenant, max_for_tenant):
+                _give_back_connection()
+                if time.monotonic() > deadline:
+                    raise TooMany(TOO_MANY)
+                self._changed.wait(OVERTAKE_SECONDS / 5)
             self._running.update([user, tenant])
+            self._user_began[user] = now = time.monotonic()
+            others = [each for each in self._tenant_began.items() if each[0] != tenant]
+            self._tenant_began = dict([*others[-1:], (tenant, now)])
         try:
             yield
         finally:
             with self._changed:
                 self._running -= Counter([user, tenant])
+                if user not in self._running:
+                    del self._user_began[user]
                 self._changed.notify_all()
+
+    def _has_room(self, user: Hashable, tenant: Hashable, max_for_tenant: int) -> bool:
+        """Python runs one thread at a time, so each more of one user's only takes time from the other tenants."""
+        if self._running[user] >= MAX_PER_USER or self._running[tenant] >= max_for_tenant:
+            return False
+        now = time.monotonic()
+        is_shared = any(each != tenant and now - began < SHARED_SECONDS for each, began in self._tenant_began.items())
+        return not (is_shared and self._running[user] and now - self._user_began[user] < OVERTAKE_SECONDS)
+
+    @contextmanager
+    def _first_in_line(self, user: Hashable, deadline: float) -> Iterator[None]:
+        """A user's requests start in the order in which they came."""
+        is_first = threading.Event()
+        with self._changed:
+            if len(line := self._waiting[user]) >= MAX_WAITING_PER_USER:
+                raise TooMany(TOO_MANY)
+            line.append(is_first)
+            line[0].set()
+        try:
+            if not is_first.is_set():
+                _give_back_connection()
+                if not is_first.wait(deadline - time.monotonic()):
+                    raise TooMany(TOO_MANY)
+            yield
+        finally:
+            with self._changed:
+                line.remove(is_first)
+                if line:
+                    line[0].set()
+                else:
+                    del self._waiting[user]
 
 
 shares = Shares()

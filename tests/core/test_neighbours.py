@@ -16,6 +16,7 @@ from console.asgi import application
 from console.core import locks, shares, writes
 from console.core.live import consumer
 from console.core.models import User
+from console.core.problems import TooMany
 from console.core.reconcile import loop, queue
 from console.site.apply.writing import Writer
 from nodes.models import NodeDriver
@@ -184,6 +185,21 @@ def test_a_request_past_the_share_waits_for_its_turn(world, apart):
         answer = apart(world.member.api, "GET", "projects/")
         eventually(lambda: shares.shares._waiting)
     assert answer.result().status_code == 200
+
+
+def test_a_users_requests_go_one_at_a_time_only_while_another_tenant_is_active(monkeypatch):
+    monkeypatch.setattr(shares, "TURN_SECONDS", 0)
+    monkeypatch.setattr(shares, "SHARED_SECONDS", 600)
+    monkeypatch.setattr(shares, "OVERTAKE_SECONDS", 600)
+    turn = shares.Shares().turn
+    with turn("mel", "noisy", 12), turn("mel", "noisy", 12):
+        with turn("sam", "quiet", 12):
+            pass
+        with pytest.raises(TooMany), turn("mel", "noisy", 12):
+            pass
+        monkeypatch.setattr(shares, "OVERTAKE_SECONDS", 0)
+        with turn("mel", "noisy", 12):
+            pass
 
 
 def test_members_who_use_up_their_tenants_share_can_still_be_disabled(world, monkeypatch):

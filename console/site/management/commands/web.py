@@ -1,3 +1,4 @@
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -13,6 +14,8 @@ class Command(BaseCommand):
     help = "Serve pages, API, admin, websockets and the registry, over HTTP and TLS."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        # At the usual 5 ms, a request waits that long after each query for any thread that only computes.
+        sys.setswitchinterval(0.0005)
         presence.join("web", settings.MOORAGE.port)
         Gauge("moorage_open_pages", "Pages that listen for changes").set_function(lambda: len(open_pages))
         Web(settings.MOORAGE).run()
