@@ -27,7 +27,7 @@ class Bearer(TenantResource):
 
     grants_access = True
     unstored_phases = ("Expired",)
-    shown_with = ("tenant", "user")
+    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "user")
     reserved_for_superusers = Q(user__is_superuser=True)
 
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="%(class)ss", editable=False)
