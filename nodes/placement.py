@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 
 from clusters.addressing import Addressing
-from clusters.models import Cluster
 from console.core.conditions import Condition
 from console.core.reconcile.outcomes import Wait
-from console.core.reconcile.queue import wake_all
 from console.core.reconcile.run import Run
 
 from .drivers.base import TOO_FEW, Placement
 from .engine import releases
-from .models import Node, NodePool, NodeTemplate
+from .models import Node, NodeTemplate
+from .owners import wake_owners
 
 
 def reserve(node: Node, template: NodeTemplate, run: Run) -> None:
@@ -25,8 +24,7 @@ def reserve(node: Node, template: NodeTemplate, run: Run) -> None:
         run.write(Condition("Initialized", None, "InProgress", "A host is set aside."))
     finally:
         if shortage([node]) != before:  # its phase is the same, so nothing else tells them
-            wake_all(NodePool.objects.filter(nodes=node))
-            wake_all(Cluster.objects.filter(pk=node.cluster_id))
+            wake_owners([node])
 
 
 def shortage(nodes: Iterable[Node]) -> str:

@@ -1,12 +1,10 @@
 """Which reconciler each model has, and whose change wakes whom."""
 
 import uuid
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models.functions import Least, Now
 
 from clusters import aftermath
 from clusters.built import PIVOTED
@@ -28,33 +26,15 @@ from .drivers.local.driver import LocalDriver, resume_hosts
 from .engine.etcd import upkeep as etcd_upkeep
 from .engine.tunnels import upkeep as tunnels
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
+from .owners import wake_owners
 from .pools import losses as pool_losses
 from .pools import reconciler as pools_reconciler
 
 FIRST_TEMPLATE = "this-machine"
-MAX_NODES_FOR_PROMPT_WAKE = 50
-WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY = timedelta(milliseconds=10), timedelta(seconds=15)
-
-
-def _wake_owners(nodes: list[Node]) -> None:
-    """Their runs read every node. So in a large cluster, one run serves all the changes of a few seconds."""
-    provisioned = [node for node in nodes if not node.imported]
-    if not provisioned:
-        return
-    clusters = Cluster.objects.filter(pk__in={node.cluster_id for node in provisioned})
-    count = Node.objects.filter(cluster__in=clusters).count()
-    for owners in (NodePool.objects.filter(pk__in={node.pool_id for node in provisioned}), clusters):
-        if count <= MAX_NODES_FOR_PROMPT_WAKE:
-            wake_all(owners)
-        else:
-            with transaction.atomic(savepoint=False):
-                uids = list(owners.filter(halted=False).locked().values_list("pk", flat=True))
-                soon = Now() + min(count * WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY)
-                owners.filter(pk__in=uids).update(due_at=Least("due_at", soon))
 
 
 def _on_phases(objects: list[Node], **_: Any) -> None:
-    _wake_owners(objects)
+    wake_owners(objects)
     silent = [node.pk for node in objects if node.phase in ("NotReady", "Unknown") and not node.imported]
     wake_all(Node.objects.filter(pk__in=silent))  # to see whether their machines have power
     if with_members := [node.cluster_id for node in objects if node.etcd]:
@@ -106,7 +86,7 @@ def _on_write(obj: Node | NodePool, **_: Any) -> None:
     if not obj.cluster.deleted_at:
         _reserve_if_local(obj.cluster_id)
     if isinstance(obj, Node):
-        _wake_owners([obj])
+        wake_owners([obj])
         if obj.etcd and obj.deleted_at:
             wake_all(copies.verified([obj.cluster_id]))
         if obj.deleted_at and obj.template_snapshot and not obj.condition("Removed").status:

@@ -8,7 +8,7 @@ from django.db.models import Q, Sum
 from console.core import status, writes
 from console.core.conditions import Condition
 from console.core.models import Event, ResourceQuerySet, Tenant
-from console.core.reconcile.outcomes import Wait
+from console.core.reconcile.outcomes import Wait, jittered
 from console.core.reconcile.queue import wake_all
 
 from ..drivers.base import TOO_FEW, Placement
@@ -19,19 +19,20 @@ from .models.base import FREE
 from .models.hosts import FIT, WIPED
 from .settings import DRIVER, InventoryConfig
 
+MIN_POLL_SECONDS = 30
+
 
 def reserve(tenant_uid: uuid.UUID, placement: Placement, config: InventoryConfig) -> None:
     """Under the tenant's lock, so that each etcd member sees where the others went."""
     request, hosts = Request(placement, config), Host.objects.filter(tenant=tenant_uid)
+    claimed = hosts.filter(claim=placement.node)
+    if claimed.exists():
+        return
+    _choose(request, hosts)  # so that a node which must wait takes no lock
     with writes.exclusively(Tenant(pk=tenant_uid)):
-        if hosts.filter(claim=placement.node).exists():
+        if claimed.exists():
             return
-        if not placement.is_core and _founders_lack_hosts(placement.cluster):
-            raise Wait("InProgress", "The cluster's etcd and control-plane nodes get their hosts first.")
-        near = hosts.filter(location__name=request.location) if request.location else hosts
-        candidates = [_candidate(host, placement) for host in near.for_display().defer("conditions", "certificate")]
-        if not (chosen := request.choose(candidates)):
-            raise Wait(TOO_FEW, request.shortage(candidates))
+        chosen = _choose(request, hosts)
         with status.editing(hosts.filter(name=chosen.name, claim=None, phase=FREE)) as rows:
             if not rows:  # a probe takes no lock on the tenant
                 raise Wait("InProgress", f"The host {chosen.name} has just gone down.", seconds=0)
@@ -59,6 +60,24 @@ def abandon(hosts: ResourceQuerySet[Host]) -> None:
 
 def waiting_nodes(tenant_uids: set[uuid.UUID]) -> ResourceQuerySet[Node]:
     return Node.objects.filter(tenant__in=tenant_uids, template__driver__name=DRIVER, template_snapshot__isnull=True)
+
+
+def _choose(request: Request, hosts: ResourceQuerySet[Host]) -> Candidate:
+    """Raises Wait if there is no host for this node yet."""
+    placement = request.placement
+    if not placement.is_core and _founders_lack_hosts(placement.cluster):
+        message = "The cluster's etcd and control-plane nodes get their hosts first."
+        raise Wait("InProgress", message, _poll_seconds(placement))
+    near = hosts.filter(location__name=request.location) if request.location else hosts
+    candidates = [_candidate(host, placement) for host in near.for_display().defer("conditions", "certificate")]
+    if not (chosen := request.choose(candidates)):
+        raise Wait(TOO_FEW, request.shortage(candidates), _poll_seconds(placement))
+    return chosen
+
+
+def _poll_seconds(placement: Placement) -> float:
+    """A host that comes free wakes the nodes. However many wait, together they poll about once a second at most."""
+    return jittered(max(MIN_POLL_SECONDS, Node.objects.filter(cluster=placement.cluster).count()))
 
 
 def _founders_lack_hosts(cluster_uid: uuid.UUID) -> bool:

@@ -81,6 +81,15 @@ def test_more_clusters_than_threads_take_turns(work):
     eventually(lambda: len(work.done) == 3 * THREADS)
 
 
+def test_a_clusters_own_run_does_not_wait_behind_all_of_its_nodes(work, monkeypatch):
+    monkeypatch.setattr(lanes, "THREADS", 1)
+    work.block("a", 100)
+    work.lanes.add(("cluster", "a"), named("a"))
+    work.ending.set()
+    eventually(lambda: len(work.done) == 101)
+    assert work.done.index(("cluster", "a")) == 2
+
+
 def test_a_waiting_job_moves_when_its_cluster_comes_back(work):
     work.block(UNREACHABLE, 20)
     work.lanes.add(("quick", "back"), UNREACHABLE)

@@ -8,7 +8,7 @@ from django.utils import timezone
 from console.core import deletion
 from console.core.reconcile import loop
 from console.core.reconcile.queue import wake_all
-from nodes import lifecycle, wiring
+from nodes import lifecycle, owners
 from nodes.models import Node, NodePool
 from nodes.pools import batches
 from tests.support.world import reconcile_due
@@ -110,8 +110,8 @@ def test_a_look_at_a_settled_pool_makes_as_many_queries_whatever_its_size(admin)
 
 def test_in_a_large_cluster_one_run_of_the_pool_serves_many_changes_of_nodes(admin, monkeypatch):
     reconcile_due(NodePool)
-    monkeypatch.setattr(wiring, "MAX_NODES_FOR_PROMPT_WAKE", 5)
-    monkeypatch.setattr(wiring, "WAKE_DELAY_PER_NODE", wiring.MAX_WAKE_DELAY)
+    monkeypatch.setattr(owners, "MAX_NODES_FOR_PROMPT_WAKE", 5)
+    monkeypatch.setattr(owners, "WAKE_DELAY_PER_NODE", owners.MAX_WAKE_DELAY)
     deletion.mark(Node.objects.get(name="web1"))
     due_at = NodePool.objects.get().due_at
     deletion.mark(Node.objects.get(name="web2"))

@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import IntegrityError, connection, transaction
+from django.utils import timezone
 
 from clusters.models import Cluster
-from console.core import deletion, status
+from console.core import deletion, locks, status
 from console.core.conditions import Condition
 from console.core.reconcile import loop
 from console.site.attention.health import Survey
 from nodes.models import Node, NodePool, NodeTemplate
+from nodes.sites import lending
 from nodes.sites.models import Host
 from tests.support.console import CONTROL
 from tests.support.inventory import FOUND_DOWN, FOUND_FIT, run_node, stop_before_dialling
@@ -99,6 +101,22 @@ def test_too_few_hosts_is_said_everywhere_and_mends_itself(world, inventory):
     reconcile_due(Node, NodePool)
     assert len(inventory.lent()) == 3 and list(Survey().findings()) == []
     assert "Too few" not in world.admin.api("GET", "clusters/c/nodepools/m/").text
+
+
+def test_a_node_that_finds_no_host_takes_no_lock_on_its_tenant(inventory, monkeypatch):
+    inventory.add_cluster("c", {"w": {}})
+    monkeypatch.setattr(locks, "tenant", lambda *_, **__: pytest.fail("It took the tenant's lock."))
+    reconcile_due(Node)
+    assert Node.objects.get().outcome.reason == "TooFewHosts"
+
+
+def test_the_more_nodes_wait_for_hosts_the_less_often_each_polls(inventory, monkeypatch):
+    monkeypatch.setattr(lending, "MIN_POLL_SECONDS", 1)
+    monkeypatch.setattr(lending, "jittered", lambda seconds: 60 * seconds)
+    inventory.add_cluster("c", {"w": {"quantity": 8}})
+    reconcile_due(Node)
+    waits = [(node.due_at - timezone.now()).total_seconds() for node in Node.objects.all()]
+    assert [round(seconds / 60) for seconds in waits] == [8] * 8
 
 
 def test_a_host_that_is_down_in_use_needs_attention_unless_its_node_already_does(inventory):

@@ -47,6 +47,34 @@ def lane_of(model: type[Reconciled], uid: str) -> Lane:
     return UNREACHABLE if phase == "Unavailable" else Lane(tenant, key or model)
 
 
+class WaitingJobs:
+    """One lane's jobs. Kinds take turns, so that a cluster's own run does not wait behind a thousand of its nodes'."""
+
+    def __init__(self) -> None:
+        #: Each kind's rows, with the time since when they wait.
+        self._by_kind: dict[str, dict[str, float]] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._by_kind.values()))
+
+    def add(self, job: Job) -> None:
+        label, uid = job
+        self._by_kind.setdefault(label, {}).setdefault(uid, time.monotonic())
+
+    def remove(self, job: Job) -> None:
+        label, uid = job
+        del self._by_kind[label][uid]
+        if not self._by_kind[label]:
+            del self._by_kind[label]
+
+    def whose_turn(self) -> tuple[Job, float]:
+        """The next job, and since when it waits. Its kind goes to the back."""
+        label = next(iter(self._by_kind))
+        rows = self._by_kind[label] = self._by_kind.pop(label)
+        uid, since = next(iter(rows.items()))
+        return (label, uid), since
+
+
 class Lanes:
     """The tenant with the fewest runs goes next, and its lane with the fewest. A lane gets half its tenant's share."""
 
@@ -55,8 +83,8 @@ class Lanes:
     ) -> None:
         self._work, self._is_unreachable = work, is_unreachable
         self._threads, self._lock = ThreadPoolExecutor(THREADS, "run"), threading.Lock()
-        #: Each tenant's lanes, and each lane's jobs, with the time since when they wait.
-        self._queues: dict[Hashable, dict[Lane, dict[Job, float]]] = {}
+        #: Each tenant's lanes that have jobs waiting.
+        self._queues: dict[Hashable, dict[Lane, WaitingJobs]] = {}
         self._closed = threading.Event()
         self._gives_way_until = 0.0
         self.waiting: dict[Job, Lane] = {}
@@ -68,7 +96,7 @@ class Lanes:
             if self.waiting.get(job, lane) != lane:
                 self._remove(job)
             self.waiting[job] = lane
-            self._queues.setdefault(lane.tenant, {}).setdefault(lane, {}).setdefault(job, time.monotonic())
+            self._queues.setdefault(lane.tenant, {}).setdefault(lane, WaitingJobs()).add(job)
             self._start_what_fits()
 
     def close(self) -> None:
@@ -81,7 +109,7 @@ class Lanes:
         while not self._closed.is_set() and (lane := self._next()):
             queues = self._queues[lane.tenant] = self._queues.pop(lane.tenant)  # both go to the back
             queues[lane] = queues.pop(lane)
-            job, since = next(iter(queues[lane].items()))
+            job, since = queues[lane].whose_turn()
             self._remove(job)
             self.running[lane] += 1
             self._threads.submit(self._run, job, lane, time.monotonic() - since)
@@ -130,7 +158,7 @@ class Lanes:
     def _remove(self, job: Job) -> None:
         lane = self.waiting.pop(job)
         queues = self._queues[lane.tenant]
-        del queues[lane][job]
+        queues[lane].remove(job)
         if not queues[lane]:
             del queues[lane]
         if not queues:
