@@ -47,7 +47,16 @@ def test_lists_page(world, labelled):
 
 
 @pytest.mark.parametrize(
-    "query", ["limit=0", "limit=x", "offset=-1", "ordering=kubeconfig", "labelSelector=a in b", "labelSelector=%25s=("]
+    "query",
+    [
+        "limit=0",
+        "limit=1001",
+        "limit=x",
+        "offset=-1",
+        "ordering=kubeconfig",
+        "labelSelector=a in b",
+        "labelSelector=%25s=(",
+    ],
 )
 def test_bad_list_parameters_are_named(world, query):
     assert list(errors(world.admin.api("GET", f"clusters/?{query}"))) == [query.partition("=")[0]]

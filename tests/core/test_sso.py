@@ -286,6 +286,41 @@ def test_groups_lapse_for_someone_who_no_longer_signs_in(world, corp):
         assert Token.objects.get(user__name="kim").user.is_staff == is_staff
 
 
+@pytest.mark.parametrize(
+    ("change", "is_signed_in", "is_staff"),
+    [
+        ({"enabled": False}, False, False),
+        ({"allowedGroups": ["dev"]}, False, False),
+        ({"allowedGroups": ["ops"]}, False, True),
+        ({"allowedDomains": []}, False, True),
+        ({"allowedGroups": ["ops", "dev", "qa"], "displayName": "Other"}, True, True),
+        ({"allowedGroups": [], "allowedDomains": [], "allowEveryone": True}, True, True),
+    ],
+)
+def test_shutting_people_out_ends_the_providers_sessions_and_their_groups(world, corp, change, is_signed_in, is_staff):
+    audience = {"enabled": True, "allowedGroups": ["ops", "dev"], "allowedDomains": ["example.org"]}
+    world.root.patch(ROUTE, **audience)
+    world.admin.create("platforms/", "default", administratorGroups=["ops"])
+    browser = sign_in(corp, groups=["ops"])
+    api = token_of(browser)
+    world.root.patch(ROUTE, **change)
+    reconcile_due(IdentityProvider)
+    assert (api.get(f"/api/v1/users/{world.admin.user.name}/").status_code == 200) == is_staff
+
+    if not is_signed_in:
+        world.root.patch(ROUTE, **audience)  # which brings no session back
+    assert (browser.get("/tokens/").status_code == 200) == is_signed_in
+    assert sign_in(corp, groups=["ops"]).get("/users/").status_code == 200
+
+
+def test_a_refused_sign_in_leaves_no_role_to_a_token(world, corp):
+    world.admin.create("platforms/", "default", administratorGroups=["ops"])
+    token_of(sign_in(corp, groups=["ops"]))
+    world.root.patch(ROUTE, allowedGroups=["dev"])
+    assert "none of the groups" in refusal(sign_in(corp, groups=["ops"]))
+    assert not Token.objects.get(user__name="kim").user.is_staff
+
+
 def test_a_wrong_answer_signs_nobody_in(world, corp):
     for path, lie, said in [
         ("/userinfo", lambda info: {**info, "sub": "another"}, "no ID token for this person"),

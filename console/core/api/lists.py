@@ -7,16 +7,18 @@ from rest_framework.response import Response
 
 from ..problems import Invalid, Problem
 
+MAX_OFFSET = 999_999_999
+
 
 class ItemsPagination(LimitOffsetPagination):
     default_limit = 100
     max_limit = 1000
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
-        for name, least in (("limit", 1), ("offset", 0)):
+        for name, least, most in (("limit", 1, self.max_limit), ("offset", 0, MAX_OFFSET)):
             text = request.query_params.get(name, "")
-            if text and not (text.isdecimal() and len(text) < 10 and int(text) >= least):
-                raise Invalid(Problem(name, f"Enter a whole number, {least} or more."))
+            if text and not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
+                raise Invalid(Problem(name, f"Enter a whole number from {least} to {most:,}."))
         return super().paginate_queryset(queryset, request, view)
 
     def get_paginated_response(self, data: Any) -> Response:

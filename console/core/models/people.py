@@ -200,8 +200,10 @@ class User(TenantResource, AbstractBaseUser):
         return self.identity_provider_id, self.subject
 
     def get_session_auth_hash(self) -> str:
-        signed = super().get_session_auth_hash()
-        return f"{signed}:{self.times_disabled}" if self.times_disabled else signed
+        """A session ends when this changes."""
+        provider = self.identity_provider
+        narrowed = provider.narrowed_at.timestamp() if provider and provider.narrowed_at else None
+        return ":".join(str(part) for part in (super().get_session_auth_hash(), self.times_disabled, narrowed) if part)
 
     def compute_phase(self) -> str:
         return "Active" if self.is_active else "Disabled"

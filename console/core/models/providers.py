@@ -9,6 +9,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from .. import groups, names
 from ..secrets import SecretField
@@ -35,11 +36,14 @@ class IdentityProvider(TenantResource, Reconciled):
         *("username_claim", "username_prefix", "groups_claim", "group_days"),
         *("allowed_groups", "allowed_domains", "allow_everyone"),
     )
+    derived_fields = ("narrowed_at",)
     reserved_for_superusers = Q(pk__isnull=False)
 
     name = models.CharField(max_length=253, unique=True)
     display_name = models.CharField(max_length=200, blank=True, help_text="Shown on the sign-in page.")
-    is_active = models.BooleanField("enabled", default=True, help_text="While it is off, nobody signs in through it.")
+    is_active = models.BooleanField(
+        "enabled", default=True, help_text="Turning it off signs its users out, and takes away their groups."
+    )
     issuer = models.CharField(max_length=500, help_text="Such as https://sso.example.org/realms/staff.")
     client_id = models.CharField("client ID", max_length=500)
     client_secret = SecretField(max_length=4000)
@@ -64,6 +68,8 @@ class IdentityProvider(TenantResource, Reconciled):
         validators=[MinValueValidator(1), MaxValueValidator(3650)],
         help_text="Someone who has not signed in for this long loses their groups until they do.",
     )
+    #: When it was last turned off, or closed to some people. Earlier sign-ins no longer count.
+    narrowed_at = models.DateTimeField(null=True, editable=False)
 
     class Meta(TenantResource.Meta):
         pass
@@ -80,6 +86,8 @@ class IdentityProvider(TenantResource, Reconciled):
         if change.old and change.old.allow_everyone and (self.allowed_groups or self.allowed_domains):
             self.allow_everyone = False  # naming some closes it to the rest
         self.ca_certificate = self.ca_certificate.replace("\r\n", "\n").strip()
+        if change.old and self._is_narrower_than(change.old):
+            self.narrowed_at = timezone.now()
 
     def admit(self, change: Change) -> None:
         if change.is_sound("issuer") and (fault := self._fault_of_issuer(change.old)):
@@ -100,6 +108,10 @@ class IdentityProvider(TenantResource, Reconciled):
             return "Disabled"
         return {True: "Ready", False: "Unavailable", None: "Pending"}[self.condition("Ready").status]
 
+    def admits_by_groups(self, held: list[str]) -> bool:
+        """Whether someone in these groups may sign in, whatever their domain."""
+        return self.is_active and (self.allow_everyone or not set(held).isdisjoint(self.allowed_groups))
+
     @property
     def title(self) -> str:
         return self.display_name or self.name
@@ -111,6 +123,14 @@ class IdentityProvider(TenantResource, Reconciled):
     @property
     def redirect_uri(self) -> str:
         return f"{settings.MOORAGE.url}/accounts/oidc/{self.name}/login/callback/"
+
+    def _is_narrower_than(self, old: "IdentityProvider") -> bool:
+        if not (self.is_active and old.is_active):
+            return old.is_active
+        if self.allow_everyone or old.allow_everyone:
+            return not self.allow_everyone
+        lost_groups = set(old.allowed_groups) - set(self.allowed_groups)
+        return bool(lost_groups or set(old.allowed_domains) - set(self.allowed_domains))
 
     def _admit_audience(self, change: Change) -> None:
         is_limited = bool(self.allowed_groups or self.allowed_domains)

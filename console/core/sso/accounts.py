@@ -18,8 +18,9 @@ class Refused(Exception):
 def user_for(provider: IdentityProvider, claims: Claims) -> User:
     """Found by the provider and its `sub` alone. A name or an e-mail address can be anyone's choice."""
     held, title = _groups_in(claims, provider.groups_claim), _text(claims.get("name"))[:200]
-    is_in_group = bool(set(held) & set(provider.allowed_groups))
-    is_allowed = provider.allow_everyone or is_in_group or _domain_in(claims, provider) in provider.allowed_domains
+    is_allowed = provider.admits_by_groups(held) or _domain_in(claims, provider) in provider.allowed_domains
+    if not is_allowed:
+        held = []
 
     def refresh(user: User) -> None:
         user.groups, user.display_name = held[: groups.MOST], title or user.display_name

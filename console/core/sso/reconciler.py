@@ -1,4 +1,4 @@
-"""Checks that a provider answers, and takes away the groups that it has not confirmed for too long."""
+"""Checks that a provider answers, and takes away the groups that it no longer vouches for."""
 
 from datetime import timedelta
 
@@ -29,12 +29,17 @@ def reconcile(provider: IdentityProvider, run: Run) -> float:
 def _lapse_groups(provider: IdentityProvider) -> None:
     """A provider tells of groups only at a sign-in, and someone who has left never signs in. Their tokens live on."""
     oldest = timezone.now() - timedelta(days=provider.group_days)
+    narrowed = provider.narrowed_at or oldest
+
+    def has_lapsed(user: User) -> bool:
+        confirmed = user.last_login or user.created_at
+        return confirmed < oldest or (confirmed < narrowed and not provider.admits_by_groups(user.groups))
 
     def lapse(user: User) -> None:
-        if (user.last_login or user.created_at) < oldest:
+        if has_lapsed(user):
             user.groups = []
 
-    for user in provider.users.exclude(groups=[]).exclude(last_login__gte=oldest):
+    for user in filter(has_lapsed, provider.users.exclude(groups=[])):
         writes.edit(None, user, lapse, reason="GroupsLapsed")
 
 
