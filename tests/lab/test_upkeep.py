@@ -170,7 +170,8 @@ def test_a_private_registry_serves_a_components_image_a_chart_and_a_pod(console)
 def test_c3_a_damaged_snapshot_is_refused_and_a_sound_one_restores_in_place(console):
     kubectl, route = console.kubectl("c"), f"{CLUSTER}snapshots/s/"
     kubectl("create", "configmap", "before")
-    kubectl("create", "clusterrolebinding", "moorage-access-revoked", "--clusterrole=cluster-admin", "--user=gone")
+    for name, maker in (("moorage-access-revoked", "moorage"), ("moorage-access-theirs", "someone")):
+        kubectl("create", "clusterrolebinding", name, "--clusterrole=view", "--user=kim", f"--field-manager={maker}")
     console.create(f"{CLUSTER}snapshots/", "s")
     status = console.until_phase(route, "Ready")["status"]
     assert status["counts"]["nodes"] == 2 and status["objectCount"] > 100
@@ -198,6 +199,7 @@ def test_c3_a_damaged_snapshot_is_refused_and_a_sound_one_restores_in_place(cons
     console.until_nodes_ready("c", "control-1", "web-1")
     assert {"before", "after"} & set(kubectl("get", "configmaps").split()) == {"before"}
     assert "NotFound" in kubectl.refusal("get", "clusterrolebinding", "moorage-access-revoked")
+    assert kubectl.get("clusterrolebinding", "moorage-access-theirs")["subjects"][0]["name"] == "kim"
     eventually(lambda: "since" not in json.dumps(console.nodes("c")["web-1"]).replace("sinceTime", ""))
     assert "Restarted kube-system/coredns" in console.log_text("c")
     deploy_web(kubectl, 1)
