@@ -6,7 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from clusters.models import Cluster
+from clusters import revocations
+from clusters.models import Cluster, Revocation
 from console.core import status, writes
 from console.core.conditions import BLOCKED, RECONCILED, Condition
 from console.site.attention import ledger
@@ -191,3 +192,15 @@ def test_cleared_items_are_forgotten_after_a_month(fleet):
         AttentionItem.objects.filter(subject_name=name).update(cleared_at=timezone.now() - timedelta(days=days))
     ledger.forget_the_old()
     assert {item.subject_name for item in AttentionItem.objects.all()} == {"b", "c"}
+
+
+def test_access_that_cannot_be_revoked_is_raised_until_it_is(world, fleet):
+    fleet.report("a")
+    revocations.request(Cluster.objects.get(name="far"), "AccessGrant", "The access of kim's kubeconfigs")
+    assert look() == []
+    Revocation.objects.update(failure="The connection was refused.")
+    assert look() == ["Cluster far still has access that was revoked"]
+    message = world.admin.get("attention/")["items"][0]["spec"]["message"]
+    assert "kim's kubeconfigs" in message and "connection was refused" in message
+    Revocation.objects.all().delete()
+    assert look() == []

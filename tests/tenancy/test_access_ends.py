@@ -9,6 +9,7 @@ import yaml
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.site import Site
+from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually, free_port
 
 pytestmark = pytest.mark.lab
@@ -107,3 +108,24 @@ def test_access_that_a_forced_deletion_left_goes_once_the_cluster_answers(site):
     eventually(lambda: not any(each.can_list_pods() for each in held))
     assert kept.can_list_pods() and robot.get("portal/").status_code == 401
     assert site.uid("namespace", "alone") and site.uid("namespace", "sub")
+
+
+def test_a_detach_first_removes_the_access_that_a_forced_deletion_left(site):
+    console = site.console
+    console.create("clusters/", "twin", importedConfig={"kubeconfig": twin_kubeconfig(site.server)})
+    console.until_phase("clusters/twin/", "Ready")
+    held = console.kubectl_from(console.api.post("clusters/twin/kubeconfig/"))
+    eventually(held.can_list_nodes)
+    site.server.stop()
+    try:
+        route = "clusters/twin/accessgrants/admin/"
+        assert console.api.delete(route).status_code == 202
+        eventually(lambda: console.api.delete(f"{route}?force=true").status_code == 200, 90)
+        with console.database() as database:  # so that only the detach can do it
+            postpone = "UPDATE clusters_revocation SET next_try_at = now() + '1 day' WHERE failure <> ''"
+            eventually(lambda: database.execute(postpone).rowcount)
+    finally:
+        site.server.start()
+    eventually(held.can_list_nodes)
+    console.delete("clusters/twin/")
+    eventually(lambda: not held.can_list_nodes())

@@ -5,6 +5,7 @@ import re
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from clusters.models import Cluster
 from tenancy import tree
 from tenancy.models import Project
 from tests.support.forms import inputs, submit
@@ -116,3 +117,12 @@ def test_the_admin_has_the_same_editor(shop):
     assert shop.admin.get("projects/team/")["spec"]["clusters"] == on(cpu="3")
     change = f"/admin/tenancy/project/{parent.pk}/change/"
     assert shop.stranger.pages.post(change, data, headers={"X-Quota-Preview": "true"}).status_code == 403
+
+
+def test_the_question_before_a_namespace_goes_says_what_becomes_of_it(shop):
+    shop.member.create("projects/shop/namespaces/", "web", hard={"cpu": 1})
+    url = "/projects/shop/namespaces/prod-web/delete/"
+    assert "will be lost" in shop.admin.pages.get(url).text
+    Cluster.objects.filter(name="prod").update(custody="Released")
+    page = shop.admin.pages.get(url).text
+    assert "Forget" in page and "The namespace stays there" in page and "will be lost" not in page
