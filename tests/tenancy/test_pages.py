@@ -121,7 +121,7 @@ def test_the_admin_has_the_same_editor(shop):
 
 def test_the_question_before_a_namespace_goes_says_what_becomes_of_it(shop):
     shop.member.create("projects/shop/namespaces/", "web", hard={"cpu": 1})
-    url = "/projects/shop/namespaces/prod-web/delete/"
+    url = "/projects/shop/namespaces/web/delete/"
     assert "will be lost" in shop.admin.pages.get(url).text
     Cluster.objects.filter(name="prod").update(custody="Released")
     page = shop.admin.pages.get(url).text
