@@ -26,9 +26,9 @@ class AddOnForm(InstalledForm):
             "preset",
             "name",
             "target_namespace",
+            "adopt",
             *AddOn.SOURCE_FIELDS,
             "values",
-            "adopt",
             "labels",
             "annotations",
         ]
