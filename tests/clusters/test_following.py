@@ -218,8 +218,9 @@ def test_a_cluster_that_the_tenant_has_is_refused_by_its_address_or_else_by_its_
 def test_of_two_records_from_before_identities_the_later_stops_changing_nodes(world, api_server, attach):
     api_server.kubectl.create(node("a"))
     attach()
+    eventually(lambda: cluster().phase == "Ready")  # the record that is identified first is the one that stays
     attach("later", tls_server_name="api.example.org")
-    eventually(lambda: cluster("later").duplicate_of and cluster().phase == "Ready")
+    eventually(lambda: cluster("later").duplicate_of)
     known = cluster().identity
     Cluster.objects.filter(name="later").update(duplicate_of="", identity="another")
     Cluster.objects.update(identity="", running_version="v1.34.3")
