@@ -39,7 +39,8 @@ def _lapse_groups(provider: IdentityProvider) -> None:
         if has_lapsed(user):
             user.groups = []
 
-    for user in filter(has_lapsed, provider.users.exclude(groups=[])):
+    candidates = provider.users.exclude(groups=[]).exclude(last_login__gte=max(oldest, narrowed))
+    for user in filter(has_lapsed, candidates):
         writes.edit(None, user, lapse, reason="GroupsLapsed")
 
 
