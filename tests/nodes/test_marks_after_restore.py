@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from clusters.models import Cluster
 from console.core import writes
+from nodes import lifecycle
 from nodes.backups.record import Restore
 from nodes.models import Node, Snapshot
 from nodes.scheduling import revived
@@ -17,6 +18,12 @@ from .test_drain_api_server import kubectl, pooled, raw  # noqa: F401
 
 pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
 POOL, TAINT = "clusters/lab/nodepools/web/", {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
+
+
+@pytest.fixture(autouse=True)
+def no_machines(monkeypatch):
+    """An edit of the pool wakes its node, which would boot a local host that nothing removes."""
+    monkeypatch.setattr(lifecycle, "_provision", lambda node, run: None)
 
 
 def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays(pooled, kubectl):  # noqa: F811
