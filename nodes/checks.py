@@ -27,6 +27,8 @@ from .models import CloudCredential, Node, NodeTemplate
 from .models.configured import Configured
 from .models.credentials import account_of
 
+DIGEST_SALT = "nodes.checks"  # stored digests depend on this exact text
+
 T = TypeVar("T")
 #: How long an answer stands, by whether it was a good one.
 STANDS_FOR = {True: timedelta(hours=1), False: timedelta(minutes=5)}
@@ -218,7 +220,7 @@ def _digest(*parts: Configured | None) -> str:
         for each in parts
         if each
     ]
-    return salted_hmac(__name__, repr(facts), algorithm="sha256").hexdigest()
+    return salted_hmac(DIGEST_SALT, repr(facts), algorithm="sha256").hexdigest()
 
 
 def _is_due(obj: Configured, digest: str) -> bool:

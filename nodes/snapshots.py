@@ -8,6 +8,8 @@ from django.utils.text import Truncator
 
 from console.core.nested import Settings
 
+DIGEST_SALT = "nodes.snapshots"  # stored digests depend on this exact text
+
 SECRETS = "its secrets"
 Shape = dict[str, Any]
 
@@ -35,7 +37,7 @@ def differences(made: Shape, wanted: Shape) -> list[str]:
 
 def digest(wanted: Shape) -> str:
     """Keyed, since it covers secrets."""
-    return salted_hmac(__name__, json.dumps(wanted, sort_keys=True), algorithm="sha256").hexdigest()[:32]
+    return salted_hmac(DIGEST_SALT, json.dumps(wanted, sort_keys=True), algorithm="sha256").hexdigest()[:32]
 
 
 def _brief(value: object) -> str:

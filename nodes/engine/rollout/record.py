@@ -12,6 +12,8 @@ from clusters.models import Cluster
 from ...drain.rehearsal import Blocker
 from ..setups import Part
 
+DIGEST_SALT = "nodes.engine.rollout.record"  # stored digests depend on this exact text
+
 PAUSED, STOPPED = "Paused", "Stopped"
 REPLAN_SECONDS = 30
 #: A budget has nothing to spare until the pods of the last drain are ready again. That is no news.
@@ -102,4 +104,4 @@ class Rollout(BaseModel):
 
 def keyed(*values: object) -> str:
     """Keyed, since what it covers includes passwords."""
-    return salted_hmac(__name__, repr(values), algorithm="sha256").hexdigest()[:32]
+    return salted_hmac(DIGEST_SALT, repr(values), algorithm="sha256").hexdigest()[:32]
