@@ -5,12 +5,11 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
+from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
 
-from . import providers
-from .forms import form_for
+from .forms.engine import form_for
 from .kubectl.issuing import reveal
-from .models import AccessGrant, Cluster, KubectlToken, PublicEndpoint
+from .models import AccessGrant, Cluster, KubectlToken, PublicEndpoint, providers
 
 
 @admin.register(Cluster)

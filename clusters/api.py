@@ -23,10 +23,10 @@ from console.core.api.serializers import (
 from console.core.api.views import Creatable, ReconciledViewSet
 from console.core.models import LogLine
 
-from .access import issue_kubeconfig
-from .lifetimes import DEFAULT_DAYS, MAX_DAYS
+from .access.grants import issue_kubeconfig
+from .access.lifetimes import DEFAULT_DAYS, MAX_DAYS
 from .models import AccessGrant, Cluster
-from .rke import RKEConfig
+from .values.rke import RKEConfig
 
 
 @extend_schema_field(RKEConfig)  # type: ignore[arg-type]

@@ -9,9 +9,9 @@ from console.core.models import LogLine, Resource, User
 from console.core.pages.base import KindPage
 from console.core.pages.reading import TabPage
 from console.core.pages.writing import CreatePage
-from console.core.problems import Conflict
+from console.core.values.problems import Conflict
 
-from .access import issue_kubeconfig
+from .access.grants import issue_kubeconfig
 from .kubectl.issuing import as_file
 from .models import Cluster
 

@@ -2,7 +2,7 @@ from console.core.kinds import Kind, Panel, register
 
 from . import pages
 from .api import AccessGrantViewSet, ClusterViewSet
-from .forms import form_for
+from .forms.engine import form_for
 from .kubectl import issuing
 from .models import AccessGrant, Cluster, KubectlToken
 from .providers.clusterapi import pages as cluster_api

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.asgi import get_asgi_application
 
-from console.core.body_limit import limited
+from console.core.http.body_limit import limited
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 pages = limited(get_asgi_application())

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import suppress
 
-from console.core.audit import origin
+from console.core.values import origin
 from console.environment import Environment, StartupError, command_name
 
 PROCESSES = {"web", "worker", "watch", "edge"}

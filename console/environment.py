@@ -19,7 +19,7 @@ from urllib.parse import quote, unquote, urlsplit
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
 SYSTEM_CACHE = Path("/var/cache/moorage")
 # A socket's path holds at most 107 bytes, and PostgreSQL's needs 23 below this folder.
-LONGEST_SOCKET_FOLDER = 80
+MAX_SOCKET_FOLDER_LENGTH = 80
 CONDA_FORGE, UPSTREAM = "conda-forge", "upstream"
 TLS_PORT_OFFSET = 443
 NO_REGISTRY = "none"
@@ -165,7 +165,7 @@ class Environment:
     def run_folder(self) -> Path:
         """Holds sockets, locks and process ids."""
         folder = self.home / "run"
-        if len(bytes(folder)) <= LONGEST_SOCKET_FOLDER:
+        if len(bytes(folder)) <= MAX_SOCKET_FOLDER_LENGTH:
             return folder
         return Path("/tmp") / f"moorage-{os.geteuid()}-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
 

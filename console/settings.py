@@ -68,7 +68,7 @@ INSTALLED_APPS = [
     "clusters",
     "clusters.edge",
     "nodes",
-    "nodes.sites",
+    "nodes.inventory",
     "tenancy",
     "console.site",
 ]
@@ -85,12 +85,12 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "console.core.middleware.time_requests",
-    "console.core.middleware.note_origin",
-    "console.core.shares.share_requests",
-    "console.core.unavailable.AnswerWhenUnavailable",
+    "console.core.http.middleware.time_requests",
+    "console.core.http.middleware.note_origin",
+    "console.core.http.shares.share_requests",
+    "console.core.http.unavailable.AnswerWhenUnavailable",
     # Last, and not async. All before it then run in one thread, where each would otherwise change threads twice.
-    "console.core.middleware.refuse_null_characters",
+    "console.core.http.middleware.refuse_null_characters",
 ]
 
 ROOT_URLCONF = "console.urls"
@@ -173,7 +173,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
-ACCOUNT_ADAPTER = "console.core.signin.AccountAdapter"
+ACCOUNT_ADAPTER = "console.core.auth.signin.AccountAdapter"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
@@ -183,21 +183,21 @@ ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
 ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 ACCOUNT_USER_MODEL_USERNAME_FIELD = "name"
-AUTHENTICATION_BACKENDS = ["console.core.signin.PasswordBackend"]
-MFA_ADAPTER = "console.core.twofactor.TwoFactorAdapter"
+AUTHENTICATION_BACKENDS = ["console.core.auth.signin.PasswordBackend"]
+MFA_ADAPTER = "console.core.auth.twofactor.TwoFactorAdapter"
 MFA_RECOVERY_CODES_SHOW_ONCE = True
 MFA_TOTP_ISSUER = f"Moorage at {_public.hostname}".replace(":", "-")
 MFA_TOTP_TOLERANCE = 1
-SOCIALACCOUNT_ADAPTER = "console.core.sso.flow.ProviderAdapter"
+SOCIALACCOUNT_ADAPTER = "console.core.auth.sso.flow.ProviderAdapter"
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["console.core.api.authentication.BearerAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["console.core.auth.authentication.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [
         "rest_framework.permissions.IsAuthenticated",
-        "console.core.api.authentication.WithinLimits",
+        "console.core.auth.authentication.WithinLimits",
         "console.core.api.declared.OnlyDeclaredInput",
     ],
-    "DEFAULT_THROTTLE_CLASSES": ["console.core.shares.ApiShare"],
+    "DEFAULT_THROTTLE_CLASSES": ["console.core.http.shares.ApiShare"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "console.core.api.parsers.AnyAccept",
     "DEFAULT_PARSER_CLASSES": ["console.core.api.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],

@@ -2,20 +2,21 @@ from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from clusters import registry, trust
-from console.core import health, signin
+from clusters import registry
+from clusters.pki import console_keys
 from console.core.api.errors import no_such_route
 from console.core.api.reference import ReferenceView, SchemaView
-from console.core.api.routes import api_routes
-from console.core.pages.accounts import account_routes
-from console.core.pages.audit import AuditDownload, AuditPage
-from console.core.pages.routes import page_routes
+from console.core.audit.pages import AuditDownload, AuditPage
+from console.core.auth import signin
+from console.core.auth.pages import account_routes
+from console.core.ops import health
+from console.core.ops.replicas.pages import ReplicasPage
 from console.core.pages.styles import with_inline_styles
-from console.core.replicas.pages import ReplicasPage
-from console.site import metrics
+from console.core.routes import api_routes, page_routes
 from console.site import routes as site
 from console.site.apply import routes as apply
-from console.site.overview import home
+from console.site.overview.pages import home
+from console.site.server import metrics
 from console.site.wizard.views import ClusterWizard
 from console.site.workloads import routes as workloads
 from tenancy.api.portal import PortalView, UsageView
@@ -42,7 +43,7 @@ api = [
 urlpatterns = [
     path("", home, name="overview"),
     path("favicon.ico", RedirectView.as_view(url="/static/moorage/logo.svg")),
-    path("ca.crt", trust.download),
+    path("ca.crt", console_keys.download),
     path(registry.TOKEN_PATH.lstrip("/"), token_service.issue),
     path("healthz", health.healthz),
     path("readyz", health.readyz),

@@ -11,18 +11,18 @@ from django.shortcuts import redirect
 
 from clusters.admin import ClusterAdmin
 from clusters.models import Cluster
-from console.core.admin_base import ReconciledAdmin, user_of
+from console.core.admin import ReconciledAdmin, user_of
 from console.core.models import User
-from console.core.problems import Conflict
+from console.core.values.problems import Conflict
 
-from . import checks, rotation
 from .engine.certificates import renewal
-from .engine.rollout import actions as rollout_actions
+from .engine.upgrade import actions as rollout_actions
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
 from .pages.configured import test_and_tell
 from .pages.scheduling import command_each
 from .pools import actions as pool_actions
+from .templates import checks, rotation
 
 
 @admin.register(NodeDriver)

@@ -5,22 +5,23 @@ class NodesConfig(AppConfig):
     name = "nodes"
 
     def ready(self) -> None:
-        from clusters import identity, providers
-        from clusters.watch import mirrors
+        from clusters.models import providers
+        from clusters.watch import identity, mirrors
         from console.core.reconcile import loop
 
-        from . import edge, wiring
+        from . import wiring
         from .drivers import registry
         from .drivers.amazonec2.driver import Ec2Driver
         from .drivers.hetzner.driver import HetznerDriver
         from .drivers.local.driver import LocalDriver
         from .drivers.ssh import SshDriver
-        from .endpoints import HostPortMirror
-        from .engine.cluster_objects import DnsObjectsMirror
+        from .engine.install.cluster_objects import DnsObjectsMirror
+        from .engine.ipsec import mesh_nodes
         from .engine.provider import Engine
         from .hosted import wiring as hosted
-        from .mirror import NodeMirror
-        from .serving import ServingMirror
+        from .status.endpoints import HostPortMirror
+        from .status.mirror import NodeMirror
+        from .status.serving import ServingMirror
 
         registry.register(LocalDriver())
         registry.register(SshDriver())
@@ -32,4 +33,4 @@ class NodesConfig(AppConfig):
         loop.guards.append(identity.guard)
         wiring.connect()
         hosted.connect()
-        edge.connect()
+        mesh_nodes.connect()

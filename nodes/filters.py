@@ -3,8 +3,8 @@ from typing import Any
 import django_filters as filters
 from django.db.models import QuerySet
 
-from console.core import selectors
-from console.core.filters import ORDERS, ResourceFilter, StableOrdering, validate_selector
+from console.core.resource import selectors
+from console.core.resource.filters import ORDERS, ResourceFilter, StableOrdering, validate_selector
 
 
 class NodeFilter(ResourceFilter):

@@ -6,29 +6,31 @@ from typing import Any
 
 from django.db import transaction
 
-from clusters import aftermath
-from clusters.built import PIVOTED
+from clusters import post_restore
 from clusters.edge import links
 from clusters.models import Cluster
+from clusters.values.built import PIVOTED
 from clusters.watch import mirrors
-from console.core import bootstrap, deletion, frozen, losses, status, writes
 from console.core.models import DEFAULT_TENANT, Tenant
+from console.core.ops import bootstrap
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake, wake_all
+from console.core.resource import deletion, frozen, losses, status, writes
+from console.core.resource.queue import wake, wake_all
 
-from . import checks, reconciler, removal
-from .addons import reconciler as add_ons
-from .backups import copies
-from .backups import reconciler as backups
-from .custody import claims
-from .drivers import reconciler as drivers_reconciler
 from .drivers.local.driver import LocalDriver, resume_hosts
-from .engine.etcd import upkeep as etcd_upkeep
-from .engine.tunnels import upkeep as tunnels
+from .engine import etcd_health
+from .engine.addons import reconciler as add_ons
+from .engine.ipsec import reconciler as tunnels
+from .engine.snapshots import copies
+from .engine.snapshots import reconciler as backups
+from .engine.transfer import claims
+from .machines import reconciler, removal
+from .machines.owners import wake_owners
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
-from .owners import wake_owners
 from .pools import losses as pool_losses
 from .pools import reconciler as pools_reconciler
+from .templates import checks
+from .templates import driver_install as drivers_reconciler
 
 FIRST_TEMPLATE = "this-machine"
 
@@ -50,7 +52,7 @@ def _on_cluster(obj: Cluster, **_: Any) -> None:
         record = EtcdCluster.objects.get_or_create(tenant=obj.tenant, name=obj.name, defaults={"phase": "Pending"})[0]
         status.write(record, cluster_id=obj.pk)
     wake(record)  # which keeps the schedule of backups
-    add_ons.keep_network(obj)
+    add_ons.ensure_network_addon(obj)
 
 
 def _wake_pivoted(**filters: Any) -> None:
@@ -140,7 +142,7 @@ def connect() -> None:
     loop.register(NodeTemplate, checks.reconcile_template)
     loop.register(NodePool, pools_reconciler.reconcile)
     loop.register(Node, reconciler.reconcile)
-    loop.register(EtcdCluster, etcd_upkeep.reconcile)
+    loop.register(EtcdCluster, etcd_health.reconcile)
     deletion.add_finalizer(NodeDriver, drivers_reconciler.REMOVE_FILES)
     loop.register(Snapshot, backups.reconcile)
     loop.register(AddOn, add_ons.reconcile)
@@ -148,8 +150,8 @@ def connect() -> None:
     frozen.rules.append(claims.why_frozen)
     losses.register(NodePool, pool_losses.of_edit)
     mirrors.optional.append(claims.ClaimMirror)
-    links.installers.append(tunnels.keep)
-    aftermath.steps.append(add_ons.install_again)
+    links.installers.append(tunnels.reconcile_tunnels)
+    post_restore.steps.append(add_ons.install_again)
     deletion.add_finalizer(Snapshot, backups.COPIES_FINALIZER)
     deletion.add_finalizer(Snapshot, backups.FINALIZER)
     deletion.add_finalizer(Cluster, backups.CLUSTER_FINALIZER)

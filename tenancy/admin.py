@@ -5,10 +5,9 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from console.core.admin_base import ReconciledAdmin, ResourceAdmin, user_of
-from console.core.problems import Conflict
+from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
+from console.core.values.problems import Conflict
 
-from . import projects
 from .forms import quota
 from .models import (
     App,
@@ -21,6 +20,7 @@ from .models import (
     Platform,
     Project,
 )
+from .projects import lifecycle
 
 
 class LockableAdmin(ReconciledAdmin):
@@ -37,7 +37,7 @@ class LockableAdmin(ReconciledAdmin):
     def _set_lock(self, request: HttpRequest, queryset: QuerySet[Any], *, locked: bool) -> None:
         for obj in queryset:
             try:
-                projects.set_lock(user_of(request), obj, locked=locked)
+                lifecycle.set_lock(user_of(request), obj, locked=locked)
             except (Conflict, PermissionDenied) as refusal:
                 self.message_user(request, str(refusal), messages.ERROR)
 

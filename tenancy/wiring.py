@@ -5,18 +5,20 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import F, Func, Q, UUIDField, Value
 
-from clusters import access, aftermath, revocations
-from clusters.kubectl import hints, rights
-from clusters.models import Cluster, KubectlToken
+from clusters import post_restore
+from clusters.access import grants as access
+from clusters.access import revocations
+from clusters.kubectl import hints
+from clusters.models import Cluster, KubectlToken, sharing
 from clusters.watch import mirrors
-from console.core import bootstrap, deletion, status, writes
 from console.core.live import publish
 from console.core.models import Event, ResourceQuerySet, Token, User, events
+from console.core.ops import bootstrap
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
+from console.core.resource import deletion, status, writes
+from console.core.resource.queue import wake_all
 
-from . import emigration, platforms, projects
-from .charts import reconciler as charts
+from . import helm_apps as charts
 from .models import App, ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Platform, Project
 from .models.base import edited
 from .models.projects import PEOPLE_FIELDS, listing
@@ -24,6 +26,7 @@ from .namespaces import people, reconciler, removal
 from .namespaces.enforcement import NetworkMirror
 from .namespaces.hints import about_defaults
 from .namespaces.mirror import NamespaceMirror
+from .projects import emigration, lifecycle, platforms
 from .quota import ledger
 from .registry import wiring as registry
 
@@ -167,15 +170,15 @@ def _on_start(**_: Any) -> None:
 
 
 def connect() -> None:
-    loop.register(Project, projects.reconcile)
+    loop.register(Project, lifecycle.reconcile)
     loop.register(Namespace, reconciler.reconcile)
     loop.register(NsEmigration, emigration.reconcile)
     loop.register(App, charts.reconcile)
     deletion.add_finalizer(App, charts.FINALIZER)
-    deletion.add_finalizer(Project, projects.FINALIZER)
+    deletion.add_finalizer(Project, lifecycle.FINALIZER)
     deletion.add_finalizer(Namespace, removal.FINALIZER)
     mirrors.optional += [NamespaceMirror, NetworkMirror]
-    rights.shared_namespaces.append(people.open_to)
+    sharing.shared_namespaces.append(people.open_to)
     hints.sources.append(about_defaults)
     access.grant_kinds[NamespaceGrant] = _wake_namespaces_behind
     revocations.handlers[removal.REVOCATION] = removal.revoke_left
@@ -191,7 +194,7 @@ def connect() -> None:
     writes.written.connect(_on_kubectl_token, sender=KubectlToken)
     writes.written.connect(_on_cluster, sender=Cluster)
     deletion.dropping.connect(_take_away_limits, sender=Cluster)
-    aftermath.steps += [removal.revoke_revived, charts.install_again]
+    post_restore.steps += [removal.revoke_revived, charts.install_again]
     writes.written.connect(_on_user, sender=User)
     writes.written.connect(platforms.on_user, sender=User)
     writes.written.connect(platforms.on_platform, sender=Platform)

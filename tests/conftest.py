@@ -4,12 +4,13 @@ import hypothesis
 import pytest
 from django.conf import settings
 
-from console.core import shares
+from console.core.http import shares
 from console.embedded.servers import borrowed_servers
-from tests import containment
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
 from tests.support.world import World
+
+from . import containment
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis.settings.load_profile("seeded")

@@ -7,14 +7,13 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from console.core import conda, sandbox
+from console.core.programs import conda, sandbox
 from console.embedded import postgres, valkey
 from console.environment import Environment, private_folder
+from nodes.binaries.releases import VERSIONS, Release
 from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
-from nodes.engine.releases import VERSIONS, Release
-
-from .support import nginx, oci, plugin_build
+from tests.support import nginx, oci, plugin_build
 
 
 def chromium():

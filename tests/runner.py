@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from nodes.engine.releases import VERSIONS
+from nodes.binaries.releases import VERSIONS
 
 from . import containment, provisions
 

@@ -17,9 +17,9 @@ if "--prepared" not in sys.argv:
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from .support.browser import opened  # noqa: E402
-from .support.console import Console  # noqa: E402
-from .support.furnished import NAMESPACE, furnish  # noqa: E402
+from tests.support.browser import opened  # noqa: E402
+from tests.support.console import Console  # noqa: E402
+from tests.support.furnished import NAMESPACE, furnish  # noqa: E402
 
 
 def take(name, url, awaited):

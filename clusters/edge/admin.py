@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from console.core.admin_base import ReconciledAdmin, ResourceAdmin
+from console.core.admin import ReconciledAdmin, ResourceAdmin
 
 from .models import Community, EdgeCluster
 

@@ -6,6 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from clusters.models import Cluster
 from console.core.api.serializers import (
     Object,
     Part,
@@ -20,7 +21,6 @@ from console.core.api.serializers import (
 )
 from console.core.api.views import Creatable, ReconciledViewSet
 
-from ..models import Cluster
 from . import credentials
 from .host import names
 from .models import Community, EdgeCluster

@@ -8,19 +8,19 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
 
-from console.core import status, writes
+from clusters.pki import certificates as pki
 from console.core.live import publish
 from console.core.models import Event, Tenant, User
-from console.core.problems import Conflict, Invalid, Problem
-from console.core.reconcile.queue import wake
+from console.core.resource import status, writes
+from console.core.resource.queue import wake
+from console.core.values.problems import Conflict, Invalid, Problem
 
-from .. import pki
 from . import mesh, signing
 from .endpoints import CLIENT_NAME, ORGANIZATION
 from .models import Authority, Certificate, EdgeCluster
 from .models.certificates import CertificateQuerySet
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 def authority_of(tenant: Tenant) -> Authority:
@@ -93,8 +93,8 @@ def withdraw(edge_cluster: EdgeCluster, certificates: CertificateQuerySet, actor
     with writes.exclusively(edge_cluster):
         going = list(certificates.valid())
         certificates.valid().update(revoked_at=Now())
-        more = f" and {len(going) - MOST_NAMED} more" if going[MOST_NAMED:] else ""
-        named = ", ".join(map(str, going[:MOST_NAMED]))
+        more = f" and {len(going) - MAX_NAMED} more" if going[MAX_NAMED:] else ""
+        named = ", ".join(map(str, going[:MAX_NAMED]))
         Event.record(edge_cluster, "Revoked", f"Revoked {named}{more}", actor=actor, changes=[])
         publish.touched(edge_cluster)
         mesh.wake_linked(edge_cluster.tenant_id)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from console.core import names, nested
-from console.core.problems import Invalid, Problem
+from console.core.values import names, nested
+from console.core.values.problems import Invalid, Problem
 
 from . import values
 
@@ -20,11 +20,11 @@ COUNTRY, ORGANIZATION = "CN", "fabedge.io"
 #: After the cluster's name and a dot: its connector, and the certificate with which its member calls the host API.
 CONNECTOR_NAME, CLIENT_NAME = "connector", "fabedge-client"
 ORGANIZATION_PATTERN = r"[A-Za-z0-9](?:[-A-Za-z0-9._ ]{0,62}[A-Za-z0-9])?"
-MOST_ENDPOINTS, MOST_VALUES_IN_ALL = 1000, 12000
+MAX_ENDPOINTS, MAX_VALUES_IN_ALL = 1000, 12000
 
 
 @dataclass(frozen=True)
-class End:
+class TunnelEndpoint:
     name: str
     #: The subject of its certificate.
     id: str
@@ -87,9 +87,9 @@ def parse(given: object, cluster: str, field: str) -> Stored:
     """Raises Invalid."""
     if not isinstance(given, list):
         raise Invalid(Problem(field, "Expected a list."))
-    if len(given) > MOST_ENDPOINTS:
-        raise Invalid(Problem(field, f"There may be at most {MOST_ENDPOINTS:,}."))
-    ends: dict[str, End] = {}
+    if len(given) > MAX_ENDPOINTS:
+        raise Invalid(Problem(field, f"There may be at most {MAX_ENDPOINTS:,}."))
+    ends: dict[str, TunnelEndpoint] = {}
     problems: list[Problem] = []
     count = 0
     for number, item in enumerate(given):
@@ -102,14 +102,14 @@ def parse(given: object, cluster: str, field: str) -> Stored:
         if ends.setdefault(end.name, end) is not end:
             problems.append(Problem(f"{path}.name", f"'{end.name}' appears twice."))
         count += len(end.public_addresses) + len(end.subnets) + len(end.node_subnets)
-        if count > MOST_VALUES_IN_ALL:
-            raise Invalid(Problem(field, f"They may hold at most {MOST_VALUES_IN_ALL:,} addresses and ranges in all."))
+        if count > MAX_VALUES_IN_ALL:
+            raise Invalid(Problem(field, f"They may hold at most {MAX_VALUES_IN_ALL:,} addresses and ranges in all."))
     if problems:
         raise Invalid(*problems)
     return [end.stored() for end in ends.values()]
 
 
-def _end(given: Endpoint, cluster: str, path: str) -> End:
+def _end(given: Endpoint, cluster: str, path: str) -> TunnelEndpoint:
     def refusal(key: str, message: str) -> Invalid:
         return Invalid(Problem(f"{path}.{key}", message))
 
@@ -125,4 +125,4 @@ def _end(given: Endpoint, cluster: str, path: str) -> End:
     if not (found := re.fullmatch(subject, given.id or identity_of(name))):
         raise refusal("id", f"The id must be the subject of its certificate, as in '{identity_of(name)}'.")
     lists = tuple(given.public_addresses), tuple(given.subnets), tuple(given.node_subnets)
-    return End(name, identity_of(name, found[1]), type, *lists, given.port)
+    return TunnelEndpoint(name, identity_of(name, found[1]), type, *lists, given.port)

@@ -6,7 +6,7 @@ from django import forms
 
 from console.core.forms import ResourceForm
 from console.core.forms.pairs import LinesField, PairsWidget
-from console.core.problems import Problem
+from console.core.values.problems import Problem
 
 from .endpoints import IKE_PORT, TYPES, Stored
 from .models import Community, EdgeCluster

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from django.utils import timezone
 
+from clusters.pki import certificates
 from console.core.reconcile.run import Run
 
-from .. import pki
 from . import credentials, signing
-from .endpoints import End
+from .endpoints import TunnelEndpoint
 from .mesh import Link, Mesh
 from .models import Certificate, EdgeCluster
 
-__all__ = ["End", "Link", "authority_of", "installers", "is_current", "issue", "links_of", "revocation_list"]
+__all__ = ["Link", "TunnelEndpoint", "authority_of", "installers", "is_current", "issue", "links_of", "revocation_list"]
 
 #: Each is called for an EdgeCluster that stands for a managed cluster, of any provider: once its endpoints are
 #: filled in, and again while it is being deleted. It returns the seconds after which to run again, or None.
@@ -45,7 +45,7 @@ def issue(edge_cluster: EdgeCluster, endpoint_name: str) -> tuple[str, str]:
     if endpoint_name not in {end.name for end in edge_cluster.ends}:
         raise ValueError(f"'{endpoint_name}' is not an endpoint of '{edge_cluster}'.")
     key = signing.new_key()
-    pair = pki.pair_of(credentials.certify(edge_cluster, endpoint_name, key.public_key()), key)
+    pair = certificates.pair_of(credentials.certify(edge_cluster, endpoint_name, key.public_key()), key)
     return pair.certificate, pair.key
 
 
@@ -63,7 +63,7 @@ def is_current(edge_cluster: EdgeCluster, certificate_pem: str) -> bool:
     return bool(record and record.expires_at - timezone.now() > (record.expires_at - record.created_at) * RENEWAL_SHARE)
 
 
-def _ipv4(end: End) -> End:
+def _ipv4(end: TunnelEndpoint) -> TunnelEndpoint:
     def kept(values: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(each for each in values if ":" not in each)
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from console.core.reconcile.queue import wake_all
+from clusters.models import Cluster
+from console.core.resource.queue import wake_all
 
-from ..models import Cluster
 from . import overlaps
-from .endpoints import End
+from .endpoints import TunnelEndpoint
 from .models import Community, EdgeCluster
 
 
 @dataclass(frozen=True)
 class Link:
-    own: End
-    peer: End
+    own: TunnelEndpoint
+    peer: TunnelEndpoint
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Mesh:
         return cls({each.name: each for each in clusters.defer(*Cluster.slow_columns("cluster"))}, dict(communities))
 
     @cached_property
-    def ends(self) -> dict[str, End]:
+    def ends(self) -> dict[str, TunnelEndpoint]:
         """The complete ones, by name."""
         return {end.name: end for cluster in self.clusters.values() for end in cluster.ends if not end.lacks}
 
@@ -41,7 +41,7 @@ class Mesh:
         own = {each["name"] for each in self.clusters[name].endpoints}
         return {title: members for title, members in self.communities.items() if own.intersection(members)}
 
-    def peers_of(self, name: str) -> list[End]:
+    def peers_of(self, name: str) -> list[TunnelEndpoint]:
         """The other clusters' complete endpoints in those communities, except where their ranges overlap its own."""
         members = {member for members in self.communities_of(name).values() for member in members}
         found = [self.ends[each] for each in sorted(members & self.ends.keys()) if self.ends[each].cluster_name != name]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from .endpoints import End
+from .endpoints import TunnelEndpoint
 from .values import Network, as_network
 
 #: Peers route pods' ranges and nodes' addresses into a tunnel. What is "needed" must stay outside every tunnel.
@@ -38,7 +38,7 @@ class Overlap:
         return f"T{str(self.own)[1:]} overlaps {self.other}. {why}"
 
 
-def claims(owner: str, cidrs: Iterable[str], ends: Iterable[End], needed: Iterable[str]) -> Iterator[Claim]:
+def claims(owner: str, cidrs: Iterable[str], ends: Iterable[TunnelEndpoint], needed: Iterable[str]) -> Iterator[Claim]:
     def of(texts: Iterable[str], use: Use, field: str) -> Iterator[Claim]:
         return (Claim(network, use, owner, field) for text in texts if (network := as_network(text)))
 

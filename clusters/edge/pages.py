@@ -7,14 +7,14 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from console.core import writes
+from clusters.models import Cluster
 from console.core.models import Tenant, User
 from console.core.pages.base import ActionPage, KindPage
 from console.core.pages.reading import ListPage, TabPage
-from console.core.problems import Conflict
+from console.core.resource import writes
+from console.core.values.problems import Conflict
 
-from ..models import Cluster
-from . import credentials, drawing, survey, tunnels
+from . import credentials, diagram, survey, tunnels
 from .endpoints import TYPES
 from .host import names
 from .mesh import Mesh
@@ -27,7 +27,7 @@ VIEWS: tuple[tuple[str, str, dict[str, str]], ...] = (
     ("Mesh", "/edgeclusters/", {"show": "mesh"}),
 )
 ROLES = (*TYPES, "")
-MOST_ROWS = 100
+MAX_ROWS = 100
 
 
 def picture(mesh: Mesh, *, community: str = "", cluster: str = "") -> dict[str, Any]:
@@ -36,9 +36,9 @@ def picture(mesh: Mesh, *, community: str = "", cluster: str = "") -> dict[str, 
     wanted = {side.name for each in listing.tunnels for side in each.sides} | {*mesh.communities.get(community, ())}
     every = [(each, end) for each in mesh.clusters.values() for end in each.ends]
     ends = [(each, end) for each, end in every if end.name in wanted or each.name == cluster]
-    if not (community or cluster) and len(every) <= drawing.MOST_ENDS:
+    if not (community or cluster) and len(every) <= diagram.MAX_ENDS:
         ends = every
-    return {"listing": listing, "drawing": drawing.of(ends, listing.tunnels)}
+    return {"listing": listing, "drawing": diagram.of(ends, listing.tunnels)}
 
 
 class MeshList(ListPage):
@@ -81,11 +81,11 @@ def edge_cluster(user: User, obj: EdgeCluster) -> dict[str, Any]:
     mesh = Mesh.of(obj.tenant_id)
     return {
         "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
-        "ends": obj.ends[:MOST_ROWS],
+        "ends": obj.ends[:MAX_ROWS],
         "communities": Community.objects.for_display().filter(
             tenant=obj.tenant_id, name__in=mesh.communities_of(obj.name) if obj.name in mesh.clusters else ()
         ),
-        "certificates": certificates.order_by("-revoked_at", "-id")[:MOST_ROWS],
+        "certificates": certificates.order_by("-revoked_at", "-id")[:MAX_ROWS],
         "has_valid_certificates": certificates.valid().exists(),
         "server": names.url_for(obj.tenant.name),
         **picture(mesh, cluster=obj.name),
@@ -97,7 +97,7 @@ def community(user: User, obj: Community) -> dict[str, Any]:
     known = {end.name: (each, end) for each in mesh.clusters.values() for end in each.ends}
     return {
         "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
-        "members": [(name, *known.get(name, (None, None))) for name in obj.members[:MOST_ROWS]],
+        "members": [(name, *known.get(name, (None, None))) for name in obj.members[:MAX_ROWS]],
         **picture(mesh, community=obj.name),
     }
 
@@ -138,7 +138,7 @@ class ClusterTab(TabPage):
         linked = EdgeCluster.objects.for_user(self.user).for_display().filter(cluster=self.object).first()
         nodes = sorted(survey.nodes_of(self.object), key=lambda node: node.name)
         unmarked = [node.name for node in nodes if not node.role]
-        left_out = set(unmarked[MOST_ROWS:])
+        left_out = set(unmarked[MAX_ROWS:])
         return super().get_context_data(
             linked=linked,
             nodes=[node for node in nodes if node.name not in left_out],

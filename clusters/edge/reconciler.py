@@ -4,14 +4,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from console.core import deletion, writes
-from console.core.conditions import Condition
-from console.core.deletion import Finalizer
+from clusters.models import Cluster
 from console.core.models import Event
-from console.core.reconcile.outcomes import Wait
+from console.core.outcomes import Wait
 from console.core.reconcile.run import Run
+from console.core.resource import deletion, writes
+from console.core.resource.deletion import Finalizer
+from console.core.values.conditions import Condition
 
-from ..models import Cluster
 from . import credentials, links, survey
 from .endpoints import CONNECTOR
 from .models import Certificate, EdgeCluster
@@ -21,7 +21,7 @@ SILENT_AFTER = timedelta(minutes=3)
 #: Changes wake it. This is the net, and the pace of renewals.
 RESURVEY_SECONDS = 600
 #: How long a cluster's deletion waits for its tunnels to be taken down.
-PATIENCE = timedelta(seconds=60)
+REPORT_TIMEOUT = timedelta(seconds=60)
 
 
 def reconcile(edge_cluster: EdgeCluster, run: Run) -> float | None:
@@ -96,7 +96,7 @@ def _leave_mesh(cluster: Cluster, run: Run) -> None:
     with writes.exclusively(cluster):
         if not (found := EdgeCluster.objects.for_display().filter(cluster=cluster).first()):
             return
-        if found.deleted_at and (found.is_stuck or timezone.now() - found.deleted_at > PATIENCE):
+        if found.deleted_at and (found.is_stuck or timezone.now() - found.deleted_at > REPORT_TIMEOUT):
             message = f"Left the mesh without taking down its tunnels. {found.outcome.message}".strip()
             Event.record(cluster, "LeftMesh", message, warning=True)
             deletion.drop(found)

@@ -1,7 +1,7 @@
+from clusters.models import Cluster
+from clusters.resources import CLUSTERS
 from console.core.kinds import Kind, Panel, add_tab, register
 
-from ..models import Cluster
-from ..resources import CLUSTERS
 from . import pages
 from .api import CommunityViewSet, EdgeClusterViewSet
 from .forms import CommunityForm, EdgeClusterForm

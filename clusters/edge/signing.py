@@ -8,7 +8,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from .. import pki
+from clusters.pki import certificates
+
 from .endpoints import COUNTRY, ORGANIZATION
 
 AUTHORITY_BITS, KEY_BITS = 3072, 2048
@@ -16,10 +17,10 @@ AUTHORITY_BITS, KEY_BITS = 3072, 2048
 REVOCATION_LIST_LIFETIME = timedelta(days=365)
 
 
-def new_authority(tenant_name: str) -> pki.KeyPair:
+def new_authority(tenant_name: str) -> certificates.KeyPair:
     key, name = _new_key(AUTHORITY_BITS), subject(f"Moorage mesh {tenant_name}"[:64])
-    builder = pki.builder_for(name, name, key.public_key(), pki.AUTHORITY_DAYS, is_authority=True)
-    return pki.pair_of(builder.sign(key, hashes.SHA384()), key)
+    builder = certificates.builder_for(name, name, key.public_key(), certificates.AUTHORITY_DAYS, is_authority=True)
+    return certificates.pair_of(builder.sign(key, hashes.SHA384()), key)
 
 
 def new_key() -> rsa.RSAPrivateKey:
@@ -27,35 +28,37 @@ def new_key() -> rsa.RSAPrivateKey:
 
 
 def subject(common_name: str, organization: str = ORGANIZATION) -> x509.Name:
-    return pki.name_of(
+    return certificates.name_of(
         {NameOID.COUNTRY_NAME: COUNTRY, NameOID.ORGANIZATION_NAME: organization, NameOID.COMMON_NAME: common_name}
     )
 
 
 def sign(
-    authority: pki.KeyPair, name: x509.Name, key: pki.PublicKey, hosts: Sequence[str], days: int
+    authority: certificates.KeyPair, name: x509.Name, key: certificates.PublicKey, hosts: Sequence[str], days: int
 ) -> x509.Certificate:
-    issuer, signer = load(authority.certificate), pki.load_signer(authority.key)
+    issuer, signer = load(authority.certificate), certificates.load_signer(authority.key)
     days = min(days, (issuer.not_valid_after_utc - datetime.now(UTC)).days)
     uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
     builder = (
-        pki.builder_for(name, issuer.subject, key, days, is_authority=False)
+        certificates.builder_for(name, issuer.subject, key, days, is_authority=False)
         .add_extension(uses, critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
     )
     if hosts:
-        builder = builder.add_extension(x509.SubjectAlternativeName(map(pki.general_name, hosts)), critical=False)
+        builder = builder.add_extension(
+            x509.SubjectAlternativeName(map(certificates.general_name, hosts)), critical=False
+        )
     return builder.sign(signer, hashes.SHA384())
 
 
-def revocation_list(authority: pki.KeyPair, revoked: Iterable[tuple[str, datetime]], previous: str) -> str:
+def revocation_list(authority: certificates.KeyPair, revoked: Iterable[tuple[str, datetime]], previous: str) -> str:
     """`revoked` holds serials and when each was revoked. strongSwan keeps whichever list has the higher number."""
-    now, signer = datetime.now(UTC), pki.load_signer(authority.key)
+    now, signer = datetime.now(UTC), certificates.load_signer(authority.key)
     number = _load_list(previous).extensions.get_extension_for_class(x509.CRLNumber).value.crl_number if previous else 0
     entries = [x509.RevokedCertificateBuilder(int(serial, 16), moment).build() for serial, moment in revoked]
     builder = (
         x509.CertificateRevocationListBuilder(load(authority.certificate).subject, revoked_certificates=entries)
-        .last_update(now - pki.BACKDATE)
+        .last_update(now - certificates.BACKDATE)
         .next_update(now + REVOCATION_LIST_LIFETIME)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
         .add_extension(x509.CRLNumber(number + 1), critical=False)

@@ -6,12 +6,21 @@ from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any
 
+from clusters.models import Cluster
+from clusters.values.addressing import Addressing
 from console.core.models import User
 
-from ..addressing import Addressing
-from ..models import Cluster
 from . import values
-from .endpoints import CLIENT_NAME, CONNECTOR, CONNECTOR_NAME, EDGE_NODE, End, Stored, identity_of, is_name_in
+from .endpoints import (
+    CLIENT_NAME,
+    CONNECTOR,
+    CONNECTOR_NAME,
+    EDGE_NODE,
+    Stored,
+    TunnelEndpoint,
+    identity_of,
+    is_name_in,
+)
 
 #: The node label that gives each role, whatever its value. A node with both is a connector.
 LABELS = {CONNECTOR: "node-role.kubernetes.io/connector", EDGE_NODE: "node-role.kubernetes.io/edge"}
@@ -81,8 +90,8 @@ def _can_be_named(cluster: str, node: SurveyedNode) -> bool:
 
 def _end(
     name: str, type: str, dialled: Sequence[SurveyedNode], behind: Sequence[SurveyedNode], subnets: Iterable[str]
-) -> End:
-    return End(
+) -> TunnelEndpoint:
+    return TunnelEndpoint(
         name,
         identity_of(name),
         type,

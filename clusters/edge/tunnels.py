@@ -8,7 +8,7 @@ from .mesh import Mesh
 from .models import EdgeCluster
 from .models.clusters import CONNECTING, DOWN, UP
 
-MOST_SHOWN = 200
+MAX_SHOWN = 200
 PENDING, UNKNOWN = "Pending", "Unknown"
 WORST_FIRST = (DOWN, CONNECTING, UP, PENDING, UNKNOWN)
 
@@ -35,15 +35,15 @@ class Listing:
 
 def of(mesh: Mesh, *, community: str = "", cluster: str = "") -> Listing:
     """All, or those of one community or of one cluster. The worst come first."""
-    pairs = list(islice(_pairs(mesh, community, cluster), MOST_SHOWN + 1))
+    pairs = list(islice(_pairs(mesh, community, cluster), MAX_SHOWN + 1))
     owners = {mesh.ends[name].cluster_name for pair in pairs for name in pair}
     peers = {name: {end.name for end in mesh.peers_of(name)} for name in owners}
     tunnels = []
-    for pair in pairs[:MOST_SHOWN]:
+    for pair in pairs[:MAX_SHOWN]:
         first, second = (Side(name, mesh.clusters[mesh.ends[name].cluster_name]) for name in pair)
         is_withheld = second.name not in peers[first.cluster.name]
         tunnels.append(Tunnel((first, second), DOWN, "Their ranges overlap.") if is_withheld else _seen(first, second))
-    return Listing(sorted(tunnels, key=lambda each: WORST_FIRST.index(each.state)), len(pairs) > MOST_SHOWN)
+    return Listing(sorted(tunnels, key=lambda each: WORST_FIRST.index(each.state)), len(pairs) > MAX_SHOWN)
 
 
 def _pairs(mesh: Mesh, community: str, cluster: str) -> Iterator[tuple[str, str]]:

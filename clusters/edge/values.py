@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 
-from console.core import names
-from console.core.addresses import METADATA_SERVICES
-from console.core.problems import Invalid, Problem
-
-from ..addressing import UNUSABLE
+from clusters.values.addressing import UNUSABLE
+from console.core.net.addresses import METADATA_SERVICES
+from console.core.values import names
+from console.core.values.problems import Invalid, Problem
 
 Network = IPv4Network | IPv6Network
 
-MOST_VALUES = 5000
+MAX_VALUES = 5000
 #: The shortest prefix, by IP version. Anything wider works as a default route.
 WIDEST = {4: 8, 6: 16}
 NEVER_ROUTED: dict[Network, str] = {
@@ -65,9 +64,9 @@ def each(convert: Callable[[str], str], given: object) -> list[str]:
     items = [given] if isinstance(given, str) else given
     if not (isinstance(items, list) and all(isinstance(item, str | None) for item in items)):
         raise ValueError("Expected a list of text.")
-    words = [word for item in items[: MOST_VALUES + 1] for word in (item or "").replace(",", " ").split()]
-    if max(len(words), len(items)) > MOST_VALUES:
-        raise ValueError(f"There may be at most {MOST_VALUES:,}.")
+    words = [word for item in items[: MAX_VALUES + 1] for word in (item or "").replace(",", " ").split()]
+    if max(len(words), len(items)) > MAX_VALUES:
+        raise ValueError(f"There may be at most {MAX_VALUES:,}.")
     return list(dict.fromkeys(map(convert, words)))
 
 

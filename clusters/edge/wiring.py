@@ -4,13 +4,13 @@ from typing import Any
 
 from django.db.models.signals import post_save
 
-from console.core import deletion, status, writes
-from console.core.durable import Durable
+from clusters.models import Cluster
 from console.core.models import User
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
+from console.core.resource import deletion, status, writes
+from console.core.resource.durable import Durable
+from console.core.resource.queue import wake_all
 
-from ..models import Cluster
 from . import credentials, mesh, reconciler
 from .models import Certificate, Community, EdgeCluster
 

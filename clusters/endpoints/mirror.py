@@ -14,11 +14,11 @@ from lightkube.core.generic_client import ALL_NS
 from lightkube.resources.core_v1 import Service
 from lightkube.resources.networking_v1 import Ingress
 
-from console.core import status
+from clusters.models import Cluster, PublicEndpoint
+from clusters.watch.mirrors import OptionalMirror, Source, Write
 from console.core.live import publish
+from console.core.resource import status
 
-from ..models import Cluster, PublicEndpoint
-from ..watch.mirrors import OptionalMirror, Source, Write
 from . import rules
 from .rules import Found
 

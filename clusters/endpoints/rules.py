@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..models import PublicEndpoint
+from clusters.models import PublicEndpoint
 
 Source = PublicEndpoint.Source
 TLS_PORTS = (443, 8443)

@@ -8,15 +8,16 @@ import tarfile
 from collections.abc import Mapping
 from urllib.parse import urljoin
 
-from console.core import downloads, oci, yaml
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Failed
+from console.core.formats import yaml
+from console.core.net import downloads, oci
+from console.core.outcomes import Failed
+from console.core.values.problems import Invalid
 
-MOST_BYTES, MOST_INDEX_BYTES = 20 << 20, 64 << 20
+MAX_BYTES, MAX_INDEX_BYTES = 20 << 20, 64 << 20
 CONTENT = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 
-async def from_url(url: str, most_bytes: int = MOST_BYTES, *, trusted: bool) -> bytes:
+async def from_url(url: str, most_bytes: int = MAX_BYTES, *, trusted: bool) -> bytes:
     await downloads.download(url, (body := bytearray()).extend, most_bytes=most_bytes, trusted=trusted)
     return bytes(body)
 
@@ -39,14 +40,14 @@ async def from_registry(
     repository = oci.Repository(reference, logins, trusted=trusted, authorities=authorities)
     for layer in await repository.layers():
         if layer.media_type == CONTENT:
-            await repository.read(layer, (body := bytearray()).extend, MOST_BYTES)
+            await repository.read(layer, (body := bytearray()).extend, MAX_BYTES)
             return bytes(body)
     raise Failed("NotAChart", f"{chart}:{version} is not a Helm chart.")
 
 
 async def from_repository(repository: str, chart: str, version: str, *, trusted: bool) -> bytes:
     base = f"{repository.rstrip('/')}/"
-    index = await text_from_url(f"{base}index.yaml", MOST_INDEX_BYTES, trusted=trusted)
+    index = await text_from_url(f"{base}index.yaml", MAX_INDEX_BYTES, trusted=trusted)
     if not (url := find_in_index(index, chart, version)):
         raise Failed("NoSuchChart", f"{base}index.yaml lists no version {version} of {chart}.")
     return await from_url(urljoin(base, url), trusted=trusted)
@@ -66,7 +67,7 @@ def find_in_index(index: str, chart: str, version: str) -> str:
     return ""
 
 
-def around(manifest: str) -> bytes:
+def wrap_manifest(manifest: str) -> bytes:
     """A chart that holds a manifest as a plain file, so that nothing in it is taken for a template."""
     files = {
         "Chart.yaml": "apiVersion: v2\nname: manifest\nversion: 1.0.0\n",

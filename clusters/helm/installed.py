@@ -7,14 +7,15 @@ from typing import Any, ClassVar
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from console.core import names, yaml
+from console.core.formats import yaml
 from console.core.models import Change, Reconciled
-from console.core.problems import REQUIRED
-from console.core.secrets import SecretField
+from console.core.values import names
+from console.core.values.problems import REQUIRED
+from console.core.values.secrets import SecretField
 
 from .program import Mark
 
-LONGEST_NAME = 53  # helm's limit
+MAX_NAME_LENGTH = 53  # helm's limit
 
 
 def tidy(text: str) -> str:
@@ -23,8 +24,8 @@ def tidy(text: str) -> str:
 
 def validate_release_name(name: str) -> None:
     names.validate_dns_label(name)
-    if len(name) > LONGEST_NAME:
-        raise ValidationError(f"Use at most {LONGEST_NAME} characters.")
+    if len(name) > MAX_NAME_LENGTH:
+        raise ValidationError(f"Use at most {MAX_NAME_LENGTH} characters.")
 
 
 class Installed(Reconciled):

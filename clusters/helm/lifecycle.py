@@ -6,16 +6,16 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from console.core import status
-from console.core.conditions import Condition
+from clusters.kube.calls import call_api
+from clusters.kube.connection import Connection
+from clusters.kubectl.rights import Identity
+from clusters.models import Cluster
 from console.core.models import Event
-from console.core.reconcile.outcomes import Retry
+from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
+from console.core.resource import status
+from console.core.values.conditions import Condition
 
-from ..calls import call_api
-from ..connection import Connection
-from ..kubectl.rights import Identity
-from ..models import Cluster
 from .installed import Installed
 from .program import HELM_FAILED, UNFINISHED, Mark, Release
 

@@ -12,10 +12,11 @@ from typing import Any
 from django.conf import settings
 from lightkube.resources.core_v1 import ConfigMap, Secret
 
-from console.core import conda, downloads, processes, sandbox
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.kube.client import Api
+from console.core.net import downloads
+from console.core.outcomes import Failed, Retry
+from console.core.programs import conda, processes, sandbox
 
-from ..client import Api
 from . import relay
 
 VERSION = "4.2.0"

@@ -12,9 +12,8 @@ from typing import Any
 
 import uvicorn
 
-from console.core import relaying
-
-from ..client import ERRORS, Api
+from clusters.kube.client import ERRORS, Api
+from console.core.net import relaying
 
 ASKED = (b"accept", b"content-type", b"user-agent")
 ANSWERED = (b"content-type", b"retry-after", b"warning")

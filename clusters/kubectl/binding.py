@@ -8,14 +8,14 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.models.rbac_v1 import Subject
 from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
-from console.core.reconcile.outcomes import Retry
+from clusters.access.grants import CLUSTER_ADMIN
+from clusters.kube import ownership
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
+from clusters.models import Cluster
+from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
 
-from .. import ownership
-from ..access import CLUSTER_ADMIN
-from ..calls import call_api
-from ..client import Api
-from ..models import Cluster
 from .rights import Acting, cluster_group
 
 REVIEWS = b"/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"

@@ -9,18 +9,18 @@ import httpx2 as httpx
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
 
-from console.core import relaying
-from console.core.addresses import in_words
-from console.core.audit import origin
+from clusters.kube.client import ERRORS
+from clusters.models import KubectlToken
 from console.core.live.access import until_lost
 from console.core.models import AuditEntry
-from console.core.relaying import ClientGone, Receive, Scope, Send, first_of
+from console.core.net import relaying
+from console.core.net.addresses import describe_error
+from console.core.net.relaying import ClientGone, Receive, Scope, Send, first_of
+from console.core.values import origin
 
-from ..client import ERRORS
-from ..models import KubectlToken
-from . import hints, lines
+from . import connections, hints
+from .authorization import Verdict, judge
 from .rights import Refused
-from .verdicts import Verdict, judge
 
 logger = logging.getLogger("moorage.kubectl")
 
@@ -69,10 +69,10 @@ def _admit(scope: Scope) -> Verdict:
 async def _relay(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -> None:
     body, length = relaying.body_of(scope, receive)
     asked = relaying.only(scope["headers"], ASKED) + length
-    async with lines.call(verdict.acting, scope["method"], verdict.target, asked, body) as answer:
+    async with connections.call(verdict.acting, scope["method"], verdict.target, asked, body) as answer:
         # kubectl falls back to SPDY after any refusal, so any other answer is passed on as the real cause.
         if answer.status_code == 400 and relaying.only(scope["headers"], [b"upgrade"]):
-            raise Refused(400, f"{await lines.refusal(answer)}. The console carries only WebSockets: {NEEDED}")
+            raise Refused(400, f"{await connections.refusal(answer)}. The console carries only WebSockets: {NEEDED}")
         if answer.status_code == 422 and 0 < int(answer.headers.get("content-length", 0)) <= MAX_REFUSAL_BYTES:
             return await _pass_on_with_hint(verdict, answer, send)
 
@@ -89,7 +89,7 @@ async def _relay(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -
             if await first_of(copy(), cut_when_revoked()) and "content-length" not in answer.headers:
                 await send({"type": "http.response.body"})
         except ERRORS as error:
-            logger.info("%s broke off its answer: %s", verdict.acting.cluster, in_words(error))
+            logger.info("%s broke off its answer: %s", verdict.acting.cluster, describe_error(error))
 
 
 async def _pass_on_with_hint(verdict: Verdict, answer: httpx.Response, send: Send) -> None:
@@ -113,9 +113,11 @@ async def _relay_socket(verdict: Verdict, scope: Scope, receive: Receive, send: 
         await until_lost(verdict.acting.user.pk, partial(_still_holds, verdict, scope))
         return POLICY_VIOLATION
 
-    async with lines.socket(verdict.acting, verdict.target, protocols, relaying.only(scope["headers"], ASKED)) as far:
+    async with connections.socket(
+        verdict.acting, verdict.target, protocols, relaying.only(scope["headers"], ASKED)
+    ) as far:
         await send({"type": "websocket.accept", "subprotocol": far.subprotocol})
-        code = await first_of(lines.couple(far, receive, send), revoked())
+        code = await first_of(connections.relay_socket(far, receive, send), revoked())
     with suppress(OSError):  # the caller may be the one who left
         await send({"type": "websocket.close", "code": code})
 

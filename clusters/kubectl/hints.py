@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..models import Cluster
+from clusters.models import Cluster
 
 #: Each takes a cluster, a namespace and a refusal's text. It gives one line of ASCII without quotes, or nothing.
 sources: list[Callable[[Cluster, str, str], str]] = []

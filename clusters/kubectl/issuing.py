@@ -9,27 +9,26 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from rest_framework import serializers
 
-from console.core import writes
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
+from clusters.models import Cluster, KubectlToken, sharing
+from clusters.pki import console_keys
 from console.core.api.serializers import Number, Reference, ResourceSerializer, Status, TenantSpec, Text, Time
 from console.core.api.views import Creatable
-from console.core.attachments import attachment
 from console.core.forms import ResourceForm
+from console.core.http.attachments import attachment
 from console.core.models import User
 from console.core.pages.base import KindPage
 from console.core.pages.writing import CreatePage
-from console.core.problems import Conflict, Invalid
-
-from .. import kubeconfig, trust
-from ..connection import Connection
-from ..models import Cluster, KubectlToken
-from . import rights
+from console.core.resource import writes
+from console.core.values.problems import Conflict, Invalid
 
 
 def kubeconfig_of(token: KubectlToken) -> str:
     """Empty, except in the request that makes the token."""
     if not token.secret:
         return ""
-    console = Connection(server=token.server, ca=trust.for_kubeconfigs())
+    console = Connection(server=token.server, ca=console_keys.for_kubeconfigs())
     return kubeconfig.write(token.cluster_name, console, token.user.name, {"token": token.secret}, token.namespace)
 
 
@@ -72,7 +71,7 @@ class KubectlTokenForm(ResourceForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         if self.instance._state.adding and self.instance.tenant_id:  # in the admin, the tenant is not known yet
-            clusters = Cluster.objects.filter(rights.open_to(self.actor), tenant=self.instance.tenant, deleted_at=None)
+            clusters = Cluster.objects.filter(sharing.open_to(self.actor), tenant=self.instance.tenant, deleted_at=None)
             choices = [(name, name) for name in clusters.values_list("name", flat=True)]
             self.fields["cluster_name"].widget = forms.Select(choices=choices or [("", "None is open to you")])
 

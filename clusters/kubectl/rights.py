@@ -3,23 +3,12 @@
 The cluster's RBAC has the last word. The console checks namespaces as well, since bindings follow a moment later.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
-from typing import TYPE_CHECKING, Any
 
-from django.db.models import Q, QuerySet
-
-from console.core.models import NOTHING, Tenant, User, Verb
-
-from ..connection import Connection
-
-if TYPE_CHECKING:
-    from ..models import Cluster
-
-#: Each gives the namespaces that are open to a user, as rows with the columns `cluster` and `namespace`.
-shared_namespaces: list[Callable[[User, Verb], QuerySet[Any]]] = []
+from clusters.kube.connection import Connection
+from clusters.models import Cluster
+from clusters.models.sharing import has_namespace, may_enter
+from console.core.models import Tenant, User, Verb
 
 
 class Refused(Exception):
@@ -44,7 +33,7 @@ class Identity:
 @dataclass(frozen=True)
 class Acting:
     user: User = field(compare=False)
-    cluster: "Cluster"
+    cluster: Cluster
     connection: Connection = field(compare=False, repr=False)
     identity: Identity
     #: Whether they have all rights in the cluster.
@@ -67,33 +56,18 @@ def tenant_group(tenant: Tenant) -> str:
     return f"moorage:tenant-administrators:{tenant.name}"
 
 
-def cluster_group(cluster: "Cluster") -> str:
+def cluster_group(cluster: Cluster) -> str:
     """By its key, since two tenants may have imported the same cluster."""
     return f"moorage:cluster-administrators:{cluster.uid.hex[:12]}"
 
 
-def namespaces(user: User, cluster: "Cluster") -> set[str]:
-    found = (rows(user, "view").filter(cluster=cluster) for rows in shared_namespaces)
-    return {name for rows in found for name in rows.values_list("namespace", flat=True)}
-
-
-def open_to(user: User) -> Q:
-    """Selects the clusters that a user may hold a token for."""
-    shared = (Q(pk__in=rows(user, "view").values("cluster")) for rows in shared_namespaces)
-    return Q() if user.is_superuser else reduce(or_, shared, Q(tenant=user.tenant_id) if user.is_staff else NOTHING)
-
-
-def may_enter(user: User, cluster: "Cluster") -> bool:
-    return user.is_active and type(cluster).objects.filter(open_to(user), pk=cluster.pk).exists()
-
-
-def acting(user: User, cluster: "Cluster", namespace: str = "", verb: Verb = "view") -> Acting:
+def acting(user: User, cluster: Cluster, namespace: str = "", verb: Verb = "view") -> Acting:
     """Raises Refused. Outside a namespace, the cluster alone decides."""
     administers = cluster.is_open_to(user, "change")
-    if not (administers or (namespace and _has(user, cluster, verb, namespace=namespace))):
+    if not (administers or (namespace and has_namespace(user, cluster, verb, namespace=namespace))):
         if not may_enter(user, cluster):
             raise Refused(403, f"None of your projects has a namespace on {cluster}.")
-        if namespace and verb != "view" and _has(user, cluster, "view", namespace=namespace):
+        if namespace and verb != "view" and has_namespace(user, cluster, "view", namespace=namespace):
             raise Refused(403, f"You are a viewer in the namespace '{namespace}', which only its members can change.")
         if namespace:
             raise Refused(403, f"The namespace '{namespace}' is in none of your projects.")
@@ -103,7 +77,3 @@ def acting(user: User, cluster: "Cluster", namespace: str = "", verb: Verb = "vi
         raise Refused(503, f"The API server of {cluster} is not up yet.")
     groups = (cluster_group(cluster),) if administers else (tenant_group(cluster.tenant),) * user.is_staff
     return Acting(user, cluster, connection, Identity(user_name(user.name), groups), administers)
-
-
-def _has(user: User, cluster: "Cluster", verb: Verb, **named: str) -> bool:
-    return any(rows(user, verb).filter(cluster=cluster, **named).exists() for rows in shared_namespaces)

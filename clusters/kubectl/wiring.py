@@ -1,10 +1,10 @@
 from typing import Any
 
-from console.core import deletion
+from clusters.models import Cluster, KubectlToken
 from console.core.live import publish
 from console.core.models import Token, User
+from console.core.resource import deletion
 
-from ..models import Cluster, KubectlToken
 from . import binding
 
 

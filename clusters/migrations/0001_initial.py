@@ -5,8 +5,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import console.core.names
-import console.core.secrets
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -20,10 +20,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -46,19 +51,19 @@ class Migration(migrations.Migration):
                 ("description", models.CharField(blank=True, max_length=500)),
                 ("kubernetes_version", models.CharField(blank=True, max_length=32, verbose_name="Kubernetes version")),
                 ("rke_config", models.JSONField(blank=True, null=True, verbose_name="cluster settings")),
-                ("kubeconfig", console.core.secrets.SecretField(blank=True, default="", serialize=False)),
+                ("kubeconfig", console.core.values.secrets.SecretField(blank=True, default="", serialize=False)),
                 ("kube_context", models.CharField(blank=True, max_length=500, verbose_name="context")),
                 ("superuser_only", models.BooleanField(default=False, editable=False)),
                 ("build_started", models.BooleanField(default=False, editable=False)),
                 (
                     "provider_secrets",
-                    console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
+                    console.core.values.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
                 ),
                 ("add_ons_digest", models.CharField(default="", editable=False, max_length=64)),
                 ("steps", models.JSONField(default=list, editable=False)),
                 (
                     "stored_connection",
-                    console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
+                    console.core.values.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
                 ),
                 ("connection_digest", models.CharField(default="", editable=False, max_length=64)),
                 ("api_endpoint", models.TextField(default="", editable=False, verbose_name="API endpoint")),
@@ -83,10 +88,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),

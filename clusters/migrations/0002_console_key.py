@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-import console.core.secrets
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("purpose", models.CharField(max_length=32, primary_key=True, serialize=False)),
                 ("certificate", models.TextField()),
-                ("key", console.core.secrets.SecretField(blank=True, default="", serialize=False)),
+                ("key", console.core.values.secrets.SecretField(blank=True, default="", serialize=False)),
             ],
         ),
     ]

@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-import console.core.secrets
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -37,12 +37,12 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="cluster",
             name="recovery_passphrase",
-            field=console.core.secrets.SecretField(blank=True, default="", serialize=False),
+            field=console.core.values.secrets.SecretField(blank=True, default="", serialize=False),
         ),
         migrations.AddField(
             model_name="cluster",
             name="registry_passwords",
-            field=console.core.secrets.SecretField(blank=True, default="", serialize=False),
+            field=console.core.values.secrets.SecretField(blank=True, default="", serialize=False),
         ),
         migrations.AddField(
             model_name="cluster",
@@ -67,7 +67,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="cluster",
             name="setups",
-            field=console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
+            field=console.core.values.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
         ),
         migrations.AddField(
             model_name="cluster",

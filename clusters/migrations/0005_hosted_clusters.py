@@ -3,7 +3,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import console.core.secrets
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -42,7 +42,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="cluster",
             name="hosted_secrets",
-            field=console.core.secrets.SecretField(
+            field=console.core.values.secrets.SecretField(
                 blank=True, default="", serialize=False, verbose_name="secret settings"
             ),
         ),

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.db import migrations
 
-from clusters import kubeconfig
-from console.core.problems import Invalid
+from clusters.kube import kubeconfig
+from console.core.values.problems import Invalid
 
 
 def drop_other_contexts(apps: Any, schema_editor: Any) -> None:

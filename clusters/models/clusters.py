@@ -3,19 +3,19 @@ from typing import TYPE_CHECKING, ClassVar
 from django.db import models
 from django.db.models import Q
 
-from console.core.conditions import BLOCKED, Condition, merge
+from clusters.kube import quantities
+from clusters.kube.connection import Connection
+from clusters.values.built import Built
+from clusters.values.hosted import Hosted
+from clusters.values.rke import RKEConfig
 from console.core.models import Change, Reconciled, TenantResource
-from console.core.secrets import SecretField, unpack
+from console.core.values.conditions import BLOCKED, Condition, merge
+from console.core.values.secrets import SecretField, unpack
 
-from .. import quantities
-from ..built import Built
-from ..connection import Connection
-from ..hosted import Hosted
-from ..rke import RKEConfig
 from .references import refuse_foreign
 
 if TYPE_CHECKING:
-    from ..providers import Provider
+    from .providers import Provider
 
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
 #: The reason of a mirror's condition while it is out of date, and that of Ready for a second record of a cluster.
@@ -154,7 +154,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def provider(self) -> "Provider":
-        from .. import providers
+        from . import providers
 
         return providers.named(self.provider_name)
 

@@ -6,9 +6,9 @@ from urllib.parse import quote
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from console.core import names
+from clusters.kube.connection import in_url
+from console.core.values import names
 
-from ..connection import in_url
 from .clusters import Cluster
 
 

@@ -8,8 +8,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from console.core import names
 from console.core.models import Resource, ResourceQuerySet, Token, User
+from console.core.values import names
 
 from .clusters import Cluster, ClusterPart
 

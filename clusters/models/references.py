@@ -1,5 +1,5 @@
 from console.core.models import Change, TenantResource
-from console.core.problems import no_such
+from console.core.values.problems import no_such
 
 
 def refuse_foreign(obj: TenantResource, change: Change, *fields: str) -> None:

@@ -6,11 +6,11 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
-from console.core import names
 from console.core.models import NOTHING, Bearer, Change, Token
-from console.core.problems import Conflict, no_such
+from console.core.values import names
+from console.core.values.problems import Conflict, no_such
 
-from ..kubectl import rights
+from . import sharing
 from .clusters import Cluster
 
 
@@ -55,7 +55,7 @@ class KubectlToken(Bearer):
         if change.old or not change.is_sound("cluster_name"):
             return
         cluster = Cluster.objects.filter(tenant=self.tenant, name=self.cluster_name, deleted_at=None).first()
-        if not (cluster and rights.may_enter(self.user, cluster)):
+        if not (cluster and sharing.may_enter(self.user, cluster)):
             return change.refuse("cluster_name", no_such("cluster", self.cluster_name))
         if cluster.custody:
             raise Conflict("This console no longer manages the cluster.")
@@ -65,7 +65,7 @@ class KubectlToken(Bearer):
             )
         self.cluster = cluster
         if not (self.namespace or cluster.is_open_to(self.user, "change")):
-            self.namespace = min(rights.namespaces(self.user, cluster), default="")
+            self.namespace = min(sharing.namespaces(self.user, cluster), default="")
 
     @property
     def expires_at(self) -> datetime:

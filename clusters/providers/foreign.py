@@ -6,13 +6,12 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.models.rbac_v1 import Subject
 from lightkube.resources.core_v1 import ServiceAccount
 
+from clusters.kube import ownership
+from clusters.kube.client import Api
+from clusters.models import AccessGrant, Cluster, Holder
+from clusters.models.providers import Provider
+from clusters.values.built import DISTINCT
 from console.core.models import Change
-
-from .. import ownership
-from ..built import DISTINCT
-from ..client import Api
-from ..models import AccessGrant, Cluster, Holder
-from . import Provider
 
 NAMESPACE = "kube-system"
 

@@ -5,14 +5,16 @@ from urllib.parse import urlsplit
 
 from django.db.models import Q
 
-from console.core import addresses, status
-from console.core.conditions import Condition
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
+from clusters.models import Cluster
+from clusters.watch import identity
 from console.core.models import Change
-from console.core.problems import REQUIRED
+from console.core.net import addresses
+from console.core.resource import status
+from console.core.values.conditions import Condition
+from console.core.values.problems import REQUIRED
 
-from .. import identity, kubeconfig
-from ..connection import Connection
-from ..models import Cluster
 from .foreign import Foreign
 
 GRANTS_WOULD_STAY = (

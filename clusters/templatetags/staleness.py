@@ -7,7 +7,7 @@ from django import template
 from django.core.cache import cache
 from redis import RedisError
 
-from ..models import Cluster
+from clusters.models import Cluster
 
 register = template.Library()
 

@@ -4,9 +4,9 @@ import asyncio
 import logging
 from typing import Any
 
+from clusters.kube.ownership import described
 from console.core.live import publish
 
-from ..ownership import described
 from . import mirrors, staleness
 
 logger = logging.getLogger("moorage.watch")

@@ -8,15 +8,15 @@ from typing import NoReturn
 
 from django.db.models import BooleanField, ExpressionWrapper
 
-from console.core.replicas.shares import owner_of
+from clusters.kube.connection import Connection
+from clusters.models import Cluster
+from console.core.ops.replicas.shares import owner_of
 
-from ..connection import Connection
-from ..models import Cluster
 from . import mirrors
-from .follower import Follower, OptionalFollower, Pace, in_database
+from .cluster_watcher import ClusterWatcher, OptionalWatcher, Pace, in_database
 
 #: So that a start with many clusters does not make their first calls time out.
-MOST_BEGUN_AT_ONCE = 50
+MAX_BEGUN_AT_ONCE = 50
 
 #: A cluster, the digest of its connection, and the optional mirror that is meant, if one is.
 Post = tuple[uuid.UUID, str, type[mirrors.OptionalMirror] | None]
@@ -33,14 +33,14 @@ class Fleet:
             self.following.pop(post).cancel()
             self.pace.forget_silence(post[0])
         # A cluster's health comes before its optional mirrors.
-        begun = sorted(wanted - self.following.keys(), key=lambda post: bool(post[2]))[:MOST_BEGUN_AT_ONCE]
+        begun = sorted(wanted - self.following.keys(), key=lambda post: bool(post[2]))[:MAX_BEGUN_AT_ONCE]
         connections = await in_database(partial(_connections, {uid for uid, _, _ in begun})) if begun else {}
         for uid, digest, mirror in begun:
             if connection := connections.get(uid):
                 follower = (
-                    OptionalFollower(uid, connection, mirror, self.pace)
+                    OptionalWatcher(uid, connection, mirror, self.pace)
                     if mirror
-                    else Follower(uid, connection, self.pace)
+                    else ClusterWatcher(uid, connection, self.pace)
                 )
                 self.following[uid, digest, mirror] = asyncio.create_task(follower.follow())
         self.pace.clusters = sum(not mirror for _, _, mirror in self.following)

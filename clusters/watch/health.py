@@ -6,13 +6,13 @@ from typing import Any
 
 from lightkube.resources.core_v1 import ComponentStatus
 
-from console.core import status
-from console.core.conditions import Condition, find, storable
+from clusters.kube.client import ERRORS, Api
+from clusters.kube.errors import BadAnswer
+from clusters.models import Cluster
+from console.core.resource import status
+from console.core.values.conditions import Condition, find, storable
 
-from .. import controllers
-from ..client import ERRORS, Api
-from ..errors import BadAnswer
-from ..models import Cluster
+from . import controllers
 from .remedies import with_remedy
 
 READY = Condition("Ready", True, "Ready", "The API server answers and passes its checks.")

@@ -10,16 +10,16 @@ from typing import NoReturn
 from django import db
 from prometheus_client import Gauge
 
-from console.core import health
 from console.core.models import ControlPlane
-from console.core.reconcile.queue import sweep
-from console.core.replicas import presence
+from console.core.ops import health
+from console.core.ops.replicas import presence
+from console.core.reconcile import periodic
+from console.core.reconcile.periodic import PeriodicTask
+from console.core.resource.queue import sweep
 
-from .. import identity
-from . import chores, staleness
-from .chores import Chore
+from . import identity, staleness
+from .cluster_watcher import in_database
 from .fleet import Fleet
-from .follower import in_database
 
 logger = logging.getLogger("moorage.watch")
 
@@ -29,10 +29,14 @@ HANDOVER_SECONDS = 1.5
 #: For looking up names, which can hang. The database has threads of its own.
 LOOKUP_THREADS = 64
 OWN_CHORES = [
-    Chore("Sending what is due", partial(in_database, sweep), pause_seconds=TICK_SECONDS),
-    Chore("Freeing lost replicas' locks", partial(in_database, presence.end_abandoned_transactions), pause_seconds=3),
-    Chore("Looking for duplicate clusters", partial(in_database, identity.settle_all), pause_seconds=5),
-    Chore("Clearing outdated notes of staleness", partial(in_database, staleness.clear_unwanted), pause_seconds=60),
+    PeriodicTask("Sending what is due", partial(in_database, sweep), pause_seconds=TICK_SECONDS),
+    PeriodicTask(
+        "Freeing lost replicas' locks", partial(in_database, presence.end_abandoned_transactions), pause_seconds=3
+    ),
+    PeriodicTask("Looking for duplicate clusters", partial(in_database, identity.settle_all), pause_seconds=5),
+    PeriodicTask(
+        "Clearing outdated notes of staleness", partial(in_database, staleness.clear_unwanted), pause_seconds=60
+    ),
 ]
 
 
@@ -54,7 +58,7 @@ class Watcher:
         if next(iter(places)) != self.name:
             self._stop_chores()
         elif not self.chores:
-            self.chores = [asyncio.create_task(chore.repeat()) for chore in (*OWN_CHORES, *chores.registered)]
+            self.chores = [asyncio.create_task(chore.repeat()) for chore in (*OWN_CHORES, *periodic.registered)]
         if len(places) == 1 or time.monotonic() - self.placed_at > HANDOVER_SECONDS:
             await self.fleet.catch_up(list(places))
         await asyncio.to_thread(health.beat, "watcher")

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from console.core.conditions import Condition
-
-from ..models import Cluster
+from clusters.models import Cluster
+from console.core.values.conditions import Condition
 
 REPLACE = "Edit the cluster and give it a new kubeconfig; its projects and grants stay."
 BY_REASON = {

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
-from console.core import status
-from console.core.conditions import Condition
+from clusters.models import Cluster
+from clusters.models.clusters import STALE
+from console.core.resource import status
+from console.core.values.conditions import Condition
 
-from ..models import Cluster
-from ..models.clusters import STALE
 from . import mirrors
 
 

@@ -1,89 +1,122 @@
-from typing import Any
+"""The Django admin, made to read through the access filter and write through the write path."""
 
-from allauth.account.models import EmailAddress
-from allauth.mfa.models import Authenticator
-from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
-from django.contrib import admin
-from django.contrib.auth.models import Group
+from typing import Any, cast
+
+from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.forms import ModelForm
+from django.http import HttpRequest
+from django.utils.decorators import method_decorator
+from django.utils.html import format_html_join
 
-from .admin_base import ReconciledAdmin, ResourceAdmin, user_of
-from .models import AuditEntry, ControlPlane, Event, IdentityProvider, Tenant, Token, User
-from .pages.tokens import reveal
-
-
-def remove_unused_models() -> None:
-    """Django's groups grant nothing here, and allauth's tables are unused or hold secrets."""
-    for model in (Group, EmailAddress, Authenticator, SocialAccount, SocialApp, SocialToken):
-        if admin.site.is_registered(model):
-            admin.site.unregister(model)
-
-
-@admin.register(Tenant)
-class TenantAdmin(ResourceAdmin):
-    list_display = ["name", "display_name", "created_at"]
+from . import kinds
+from .forms import ResourceForm, consent
+from .models import Reconciled, Resource, User
+from .pages.once import once
+from .resource import deletion, frozen, writes
+from .values.problems import Conflict
 
 
-@admin.register(User)
-class UserAdmin(ResourceAdmin):
-    list_display = ["name", "display_name", "tenant", "role", "phase"]
-    status_fields = ("last_login", "groups", "administrator_by_group")
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)
 
 
-@admin.register(Token)
-class TokenAdmin(ResourceAdmin):
-    list_display = ["name", "user", "description", "rights", "expires_at", "last_used_at"]
-    list_filter = []
-    status_fields = ("user", "expires_at", "last_used_at")
+@method_decorator(once, "changeform_view")
+@method_decorator(once, "changelist_view")
+@method_decorator(once, "delete_view")
+class ResourceAdmin(admin.ModelAdmin[Any]):
+    search_fields = ["name"]
+    list_filter = ["phase"]
+    #: Status to show beside the form. Never a secret.
+    status_fields: tuple[str, ...] = ()
 
-    def response_add(self, request: HttpRequest, obj: Token, post_url_continue: Any = None) -> HttpResponse:
-        return reveal(request, obj)
+    @property
+    def kind(self) -> kinds.Kind:
+        return kinds.of(self.model)
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return self.model.objects.for_user(user_of(request)).for_display()
 
-@admin.register(IdentityProvider)
-class IdentityProviderAdmin(ReconciledAdmin):
-    list_display = ["name", "display_name", "tenant", "issuer", "phase"]
-    status_fields = ("redirect_uri",)
-
-
-@admin.register(Event)
-class EventAdmin(admin.ModelAdmin[Event]):
-    list_display = ["created_at", "subject_kind", "subject_name", "reason", "message", "actor_name"]
-    fields = ["created_at", "tenant", "subject_kind", "subject_name", "is_warning", "reason", "message", "actor_name"]
-    list_filter = ["is_warning"]
-    search_fields = ["subject_name", "reason", "message"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
-        return Event.objects.for_user(user_of(request))
-
-    def has_view_permission(self, request: HttpRequest, obj: Event | None = None) -> bool:
+    def has_module_permission(self, request: HttpRequest) -> bool:
         return request.user.is_staff
 
-
-@admin.register(AuditEntry)
-class AuditEntryAdmin(admin.ModelAdmin[AuditEntry]):
-    """Read-only, like the events', since no user has any of Django's permissions."""
-
-    list_display = ["created_at", "who", "channel", "address", "action", "subject_kind", "subject_name"]
-    exclude = ["tenant_uid"]
-    list_filter = ["created_at", "channel", "subject_kind", "action"]
-    search_fields = ["user_name", "subject_name", "message"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
-        return AuditEntry.objects.for_user(user_of(request))
-
-    def has_view_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
+    def has_view_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
         return request.user.is_staff
 
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.kind.can_create and self.model.may_be_created_by(request.user)
 
-@admin.register(ControlPlane)
-class ControlPlaneAdmin(admin.ModelAdmin[ControlPlane]):
-    list_display = ["name", "state", "fqdn", "port", "location", "version", "created_at"]
-    exclude = ["key_digest"]
+    def has_change_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
+        if obj and (obj.deleted_at or frozen.reason(obj, "save")):
+            return False
+        return bool(self.kind.form) and self.has_delete_permission(request, obj)
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[ControlPlane]:
-        return ControlPlane.objects.for_user(user_of(request))
+    def has_delete_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
+        if not obj:
+            return request.user.is_staff
+        return obj.is_open_to(user_of(request), "change") and not frozen.reason(obj, "change")
 
-    def has_view_permission(self, request: HttpRequest, obj: ControlPlane | None = None) -> bool:
-        return user_of(request).is_superuser
+    def get_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
+        status = self.get_readonly_fields(request, obj)
+        if not self.kind.form or (obj and not self.has_change_permission(request, obj)):
+            return ["name", "labels", "annotations", *status]
+        # An instance, since some forms add inputs that follow from what is chosen in them.
+        form = self.get_form(request, obj)(instance=obj, initial={**request.GET.dict(), **request.POST.dict()})
+        return [*form.fields, *status]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
+        return ("phase", *self.status_fields, "condition_list", "created_at") if obj else ()
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
+        if not self.kind.form or (obj and not self.has_change_permission(request, obj)):
+            return super().get_form(request, obj, change, form=ModelForm, **options)
+        # Django makes a new subclass for each request, so this user is not shared with another.
+        base = self.kind.form(obj)
+        form = cast(type[ResourceForm], super().get_form(request, obj, change, form=base, fields=base._meta.fields))
+        form.actor = user_of(request)
+        return form
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any) -> Any:
+        shown = context["adminform"]
+        if consent.CONSENT in shown.form.fields:  # it was added after the fields were listed
+            shown.fieldsets = [(None, {"fields": [consent.CONSENT]}), *shown.fieldsets]
+        return super().render_change_form(request, context, *args, **options)
+
+    def save_model(self, request: HttpRequest, obj: Resource, form: Any, change: bool) -> None:
+        form.commit()
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        going, refusals = [], []
+        for obj in objs:
+            going += [f"{obj.noun().capitalize()} {obj}", *deletion.removed_with(obj)]
+            try:
+                deletion.check(user_of(request), obj)
+            except Conflict as conflict:
+                refusals.append(str(conflict))
+        forbidden = {obj.noun() for obj in objs if not self.has_delete_permission(request, obj)}
+        return going, {self.opts.verbose_name_plural: len(objs)}, forbidden, refusals
+
+    def delete_model(self, request: HttpRequest, obj: Resource) -> None:
+        if deletion.delete(user_of(request), obj):
+            self.message_user(request, f"{obj} stays listed until all that it holds is removed.", messages.WARNING)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for obj in queryset:
+            self.delete_model(request, obj)
+
+    @admin.display(description="Conditions")
+    def condition_list(self, obj: Resource) -> str:
+        rows = ((each["type"], each["status"], each["message"]) for each in obj.conditions)
+        return format_html_join("", "<div><b>{}</b>: {} {}</div>", rows) or "None"
+
+
+class ReconciledAdmin(ResourceAdmin):
+    actions = ["retry"]
+
+    @admin.action(description="Retry selected %(verbose_name_plural)s")
+    def retry(self, request: HttpRequest, queryset: QuerySet[Reconciled]) -> None:
+        for obj in queryset:
+            try:
+                writes.retry(user_of(request), obj)
+            except Conflict as conflict:
+                self.message_user(request, f"{obj}: {conflict}", messages.ERROR)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from django.apps import AppConfig
 
 
@@ -6,10 +8,14 @@ class CoreConfig(AppConfig):
     verbose_name = "People and events"
 
     def ready(self) -> None:
-        from . import admin, signin, twofactor  # noqa: F401
+        from .auth import signin, twofactor  # noqa: F401
+        from .auth.sso import reconciler
         from .models import IdentityProvider
+        from .models.people import UserManager
+        from .people import admin
         from .reconcile import loop
-        from .sso import reconciler
+        from .resource import writes
 
+        UserManager.save_new = staticmethod(partial(writes.save, None))
         admin.remove_unused_models()
         loop.register(IdentityProvider, reconciler.reconcile)

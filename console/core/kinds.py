@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from django.utils.module_loading import autodiscover_modules
 from django.views import View
+from rest_framework.viewsets import GenericViewSet
 
 from .models import Reconciled, Resource, User
-
-if TYPE_CHECKING:
-    from .api.views import ResourceList, ResourceViewSet
-    from .forms import ResourceForm
 
 
 @dataclass(frozen=True)
@@ -29,9 +26,9 @@ class Panel:
 @dataclass(frozen=True)
 class Kind:
     model: type[Resource]
-    api: "type[ResourceViewSet]"
+    api: type[GenericViewSet[Any]]
     #: Picks the form for an object, for pages and admin alike. None where nothing can be edited.
-    form: "Callable[[Any], type[ResourceForm]] | None"
+    form: Callable[[Any], type[Any]] | None
     icon: str
     #: Says what the kind is for, above its list and when that is empty.
     about: str
@@ -42,7 +39,7 @@ class Kind:
     #: For a kind that is reached through another's pages: the sidebar's entry that its own pages mark.
     reached_through: str = ""
     #: For a kind with a parent: a read-only list of them all.
-    api_across_parents: "type[ResourceList] | None" = None
+    api_across_parents: type[GenericViewSet[Any]] | None = None
     #: A template with more buttons for the top of an object's page.
     actions: str = ""
     #: Views below an object's page, by the last word of their path.

@@ -1,11 +1,11 @@
-from .api.people import TenantViewSet, TokenViewSet, UserViewSet
-from .api.providers import IdentityProviderViewSet
-from .forms.people import TenantForm, TokenForm, UserForm
-from .forms.providers import IdentityProviderForm
+from .auth.pages import ResetTwoFactor
+from .auth.sso.api import IdentityProviderViewSet
+from .auth.sso.forms import IdentityProviderForm
 from .kinds import Kind, Panel, register
 from .models import IdentityProvider, Tenant, Token, User
-from .pages.accounts import ResetTwoFactor
-from .pages.tokens import CreateToken
+from .people.api import TenantViewSet, TokenViewSet, UserViewSet
+from .people.forms import TenantForm, TokenForm, UserForm
+from .people.pages import CreateToken
 
 register(
     Kind(

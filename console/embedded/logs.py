@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 NAMES = ("postgres.log", "valkey.log", "registry.log")
-MOST_BYTES = 10 << 20
+MAX_BYTES = 10 << 20
 
 
 def rotate(home: Path) -> None:
     """Each is copied and emptied, since its server holds it open to append."""
     for log in (home / name for name in NAMES):
         with suppress(OSError):
-            if log.stat().st_size > MOST_BYTES:
+            if log.stat().st_size > MAX_BYTES:
                 shutil.copyfile(log, f"{log}.1")
                 os.truncate(log, 0)

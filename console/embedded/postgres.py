@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from console.core import conda
+from console.core.programs import conda
 from console.environment import SYSTEM_CACHE, Environment, StartupError
 
 from .children import Child, die_with_parent

@@ -6,8 +6,8 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from console.core import bootstrap, keyring
-from console.core.schema import Schema
+from console.core.db.schema import Schema
+from console.core.ops import bootstrap, keyring
 from console.environment import StartupError, command_name
 
 # Consoles that share a database take turns at migrating it.

@@ -10,7 +10,8 @@ from typing import Any
 
 from django.utils.crypto import salted_hmac
 
-from clusters import registry, trust
+from clusters import registry
+from clusters.pki import console_keys
 from console.environment import Environment, private_folder
 
 from .children import Child
@@ -71,6 +72,9 @@ class PrivateRegistry:
         with self.log.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-        program, settings = str(self.environment.registry_program), self.write_settings(trust.signer().certificate)
+        program, settings = (
+            str(self.environment.registry_program),
+            self.write_settings(console_keys.signer().certificate),
+        )
         # Version 3 would otherwise send traces to a collector on loopback.
         os.execve(program, [program, "serve", str(settings)], {"OTEL_TRACES_EXPORTER": "none"})

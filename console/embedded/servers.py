@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from console.core import conda
+from console.core.programs import conda
 from console.environment import Environment, StartupError, private_folder
 
 from . import children

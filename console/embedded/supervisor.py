@@ -12,8 +12,9 @@ from functools import partial
 
 from django.core.management import call_command
 
-from clusters import registry, trust
-from console.core.bootstrap import FIRST_USER
+from clusters import registry
+from clusters.pki import console_keys
+from console.core.ops.bootstrap import FIRST_USER
 from console.environment import Environment, StartupError, command_name
 
 from . import logs, ports, servers
@@ -96,7 +97,7 @@ def running_console(environment: Environment) -> Iterator[Console]:
         if not stack.enter_context(servers.home_lock(environment, wait_seconds=2)):
             raise AlreadyRunning(f"Moorage is already running from {environment.home}.")
         has_tls = ports.check(environment)
-        trust.check_settings()
+        console_keys.check_settings()
         _on_signals(_stop)
         private = servers.private_servers(environment)
         processes = [Child(name, partial(_serve, name), environment.run_folder) for name in PROCESSES]

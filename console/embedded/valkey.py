@@ -4,7 +4,7 @@ import os
 
 import redis
 
-from console.core import conda
+from console.core.programs import conda
 from console.environment import Environment
 
 from .children import Child

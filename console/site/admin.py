@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from console.core.admin_base import ReconciledAdmin
+from console.core.admin import ReconciledAdmin
 
 from .models import NotificationChannel
 

@@ -8,20 +8,20 @@ from pathlib import Path
 from asgiref.sync import async_to_sync
 from django.conf import settings
 
-from clusters.access import issue_kubeconfig
+from clusters.access.grants import issue_kubeconfig
 from clusters.models import Cluster
-from console.core import deletion, writes
 from console.core.models import DEFAULT_TENANT, LogLine, Reconciled, Tenant, User
-from console.core.problems import Conflict, Invalid
+from console.core.outcomes import Outcome
 from console.core.reconcile import loop
-from console.core.reconcile.outcomes import Outcome
+from console.core.resource import deletion, writes
+from console.core.values.problems import Conflict, Invalid
 from console.environment import StartupError, command_name
+from nodes.binaries.releases import Release, architecture_of
 from nodes.drivers.local import privilege
 from nodes.drivers.local.driver import LocalDriver
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from nodes.engine.releases import Release, architecture_of
+from nodes.machines.power import request_power
 from nodes.models import NodeDriver, NodePool, NodeTemplate
-from nodes.power import request_power
 
 NAME, TEMPLATE = "demo", "demo-hosts"
 #: Only what carries this label is ever taken over or removed.

@@ -14,7 +14,7 @@ from django.db.models.functions import Cast
 from console.core import kinds
 from console.core.models import Reconciled, Resource, ResourceQuerySet, Tenant, TenantResource
 
-from .brief import full_name
+from .summaries import full_name
 
 BEST = """(
     SELECT CASE WHEN name = ANY(%s::text[]) THEN 0 WHEN name ^@ ANY(%s::text[]) THEN 1 ELSE 2 END,

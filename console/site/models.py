@@ -1,7 +1,7 @@
 """Django finds an app's models here. Each lives with its feature."""
 
-from .attention.models import AttentionItem
-from .charts.models import UsageSample
-from .notifications.models import Notice, NotificationChannel
+from .alerts.models import AttentionItem
+from .alerts.notifications.models import Notice, NotificationChannel
+from .usage.models import UsageSample
 
 __all__ = ["AttentionItem", "Notice", "NotificationChannel", "UsageSample"]

@@ -1,15 +1,15 @@
 from clusters.models import Cluster
 from console.core.kinds import Kind, Panel, add_panel, add_tab, register
+from nodes.inventory.resources import HOSTS
 from nodes.models import Node
-from nodes.sites.resources import HOSTS
 from tenancy.models import Namespace
 
+from .alerts.notifications import pages as channels
+from .alerts.notifications.api import NotificationChannelViewSet
+from .alerts.notifications.forms import ChannelForm
+from .alerts.notifications.models import NotificationChannel
 from .apply.sheet.views import SheetPage
-from .charts.panels import UsageTab
-from .notifications import pages as channels
-from .notifications.api import NotificationChannelViewSet
-from .notifications.forms import ChannelForm
-from .notifications.models import NotificationChannel
+from .usage.panels import UsageTab
 from .workloads import endpoints, places
 from .workloads.tab import WorkloadsTab
 

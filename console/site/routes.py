@@ -5,8 +5,8 @@ from typing import Any
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from .attention.api import AttentionViewSet
-from .attention.pages import AttentionPage
+from .alerts.api import AttentionViewSet
+from .alerts.pages import AttentionPage
 from .search import SearchPage
 
 

@@ -4,17 +4,18 @@ from typing import Any
 
 from django.db.models import Q
 
-from console.core import kinds, selectors
+from console.core import kinds
 from console.core.models import NOTHING, Resource, ResourceQuerySet, User
 from console.core.pages.base import Page
 from console.core.pages.navigation import navigation
+from console.core.resource import selectors
 from nodes.models.nodes import DESCRIBED, Node
 
 from . import mentions
 from .mentions import Mention
 
-LONGEST_QUERY, MOST_WORDS = 253, 6
-MOST_SUGGESTED, MOST_EACH = 12, 20
+MAX_QUERY_LENGTH, MAX_WORDS = 253, 6
+MAX_SUGGESTED, MAX_EACH = 12, 20
 TEXT_COLUMNS = {"name", "display_name", "description", "external_id", "namespace"}
 TEXT_COLUMNS |= {"address", "internal_address", "fqdn", "issuer"}
 LABEL_COLUMNS = {"labels", "node_labels"}
@@ -41,7 +42,7 @@ def find(user: User, query: str, most_each: int) -> list[Mention]:
     """Every word must match."""
     # A slash parts a parent from a name, except in a label's key.
     parts = (part for word in query.split() for part in ([word] if "=" in word else word.split("/")))
-    if not (words := list(filter(None, parts))[:MOST_WORDS]):
+    if not (words := list(filter(None, parts))[:MAX_WORDS]):
         return []
     in_order = sorted(kinds.by_plural().values(), key=lambda kind: kind.menu[1] if kind.menu else 100)
     sets = (_matches(kind.model.objects.for_user(user).order_by(), words) for kind in in_order)
@@ -92,9 +93,9 @@ class SearchPage(Page):
         return ["site/search/results.html" if "suggest" in self.request.GET else "site/search/page.html"]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        query, is_short = self.request.GET.get("q", "")[:LONGEST_QUERY].strip(), "suggest" in self.request.GET
-        found = find(self.user, query, MOST_SUGGESTED if is_short else MOST_EACH)
-        hits = found[:MOST_SUGGESTED] if is_short else found
+        query, is_short = self.request.GET.get("q", "")[:MAX_QUERY_LENGTH].strip(), "suggest" in self.request.GET
+        found = find(self.user, query, MAX_SUGGESTED if is_short else MAX_EACH)
+        hits = found[:MAX_SUGGESTED] if is_short else found
         return super().get_context_data(
             query=query,
             is_short=is_short,

@@ -3,43 +3,43 @@
 from functools import partial
 
 from clusters.endpoints import mirror
-from clusters.watch import chores
-from clusters.watch.chores import Chore
-from clusters.watch.follower import in_database
-from console.core import durable, retention
-from console.core.reconcile import loop, queue
-from nodes import timeline
+from clusters.watch.cluster_watcher import in_database
+from console.core.ops import retention
+from console.core.reconcile import loop, periodic
+from console.core.reconcile.periodic import PeriodicTask
+from console.core.resource import durable, queue
+from nodes.status import timeline
 
-from .attention import ledger
-from .charts import history, sampler
-from .notifications import outbox
-from .notifications.models import NotificationChannel
+from .alerts import sync
+from .alerts.notifications import outbox
+from .alerts.notifications.models import NotificationChannel
+from .usage import history, sampler
 from .workloads import endpoints
 
 
 def _forget_the_old() -> None:
-    for kept in (ledger, history, timeline, retention):
+    for kept in (sync, history, timeline, retention):
         kept.forget_the_old()
 
 
 def connect() -> None:
     loop.register(NotificationChannel, outbox.reconcile)
-    ledger.changed.connect(outbox.wake_channels)
+    sync.changed.connect(outbox.wake_channels)
     mirror.changed.connect(endpoints.tell_namespaces)
     parts = queue.resync_parts()
-    chores.registered += [
-        Chore("Making calls that were left over", partial(in_database, durable.replay), pause_seconds=5),
-        Chore(
+    periodic.registered += [
+        PeriodicTask("Making calls that were left over", partial(in_database, durable.replay), pause_seconds=5),
+        PeriodicTask(
             "Resyncing",
             lambda: in_database(partial(queue.resync, next(parts))),
             pause_seconds=queue.RESYNC_SECONDS / queue.RESYNC_PARTS,
         ),
-        Chore(
+        PeriodicTask(
             "Looking for what needs attention",
-            partial(in_database, ledger.update),
+            partial(in_database, sync.update),
             pause_seconds=2,
             longest_pause_seconds=10,
         ),
-        Chore("Measuring clusters", sampler.take_due, pause_seconds=20),
-        Chore("Forgetting old history", partial(in_database, _forget_the_old), pause_seconds=600),
+        PeriodicTask("Measuring clusters", sampler.take_due, pause_seconds=20),
+        PeriodicTask("Forgetting old history", partial(in_database, _forget_the_old), pause_seconds=600),
     ]

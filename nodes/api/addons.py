@@ -1,9 +1,8 @@
 from console.core.api.serializers import Flag, Number, Part, ReconciledStatus, ResourceSerializer, TenantSpec, Text
 from console.core.api.views import Creatable, ReconciledViewSet
-
-from ..addons import manifests
-from ..addons.presets import OFFERS
-from ..models import AddOn
+from nodes.models import AddOn
+from nodes.values.addons import manifests
+from nodes.values.addons.presets import OFFERS
 
 
 class ManifestText(Text):

@@ -12,13 +12,13 @@ from rest_framework.response import Response
 from clusters import api
 from clusters.models import Cluster
 from console.core.api.serializers import Flag, Part, Text, Time
+from nodes.engine.certificates import renewal, table
+from nodes.engine.transfer import adoption, release
+from nodes.engine.upgrade import actions
+from nodes.engine.upgrade.record import Rollout
+from nodes.pools.replacement import Replacement
+from nodes.values.balancers.record import Balancers
 
-from ..custody import adoption, release
-from ..engine.balancing.record import Balancers
-from ..engine.certificates import renewal, table
-from ..engine.rollout import actions
-from ..engine.rollout.record import Rollout
-from ..pools.replacement import Replacement
 from .plans import PlanInput, RolloutStatus, WholePlan
 
 NO_STORE = {"Cache-Control": "no-store"}

@@ -6,17 +6,16 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core import writes
 from console.core.api.declared import check_query
 from console.core.api.serializers import Object, ReconciledStatus, Reference, ResourceSerializer, TenantSpec, Text, Time
 from console.core.api.views import Creatable, ReconciledViewSet
 from console.core.models import Resource
-from console.core.nested import Trait
-from console.core.problems import Invalid, Problem
-
-from .. import checks, rotation
-from ..drivers.base import Driver
-from ..models import CloudCredential, NodeDriver
+from console.core.resource import writes
+from console.core.values.nested import Trait
+from console.core.values.problems import Invalid, Problem
+from nodes.drivers.base import Driver
+from nodes.models import CloudCredential, NodeDriver
+from nodes.templates import checks, rotation
 
 CHOSEN = OpenApiParameter("chosen", dict, style="form", explode=True, description="Each as a parameter of its own.")
 

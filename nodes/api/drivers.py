@@ -1,7 +1,6 @@
 from console.core.api.serializers import Flag, Part, ReconciledStatus, ResourceSerializer, Text, TextList
 from console.core.api.views import Creatable, ReconciledViewSet
-
-from ..models import NodeDriver
+from nodes.models import NodeDriver
 
 
 class NodeDriverSpec(Part):

@@ -11,8 +11,7 @@ from console.core.api.serializers import (
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
-
-from ..models import EtcdCluster
+from nodes.models import EtcdCluster
 
 
 class EtcdClusterSpec(TenantSpec):

@@ -6,25 +6,17 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core import writes
-from console.core.api.serializers import (
-    Flag,
-    Object,
-    Part,
-    Reference,
-    ResourceSerializer,
-    Text,
-    TextMap,
-)
+from console.core.api.serializers import Flag, Object, Part, Reference, ResourceSerializer, Text, TextMap
 from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
-from console.core.problems import Invalid, Problem, no_such
+from console.core.resource import writes
+from console.core.values.problems import Invalid, Problem, no_such
+from nodes.filters import NodeFilter
+from nodes.machines.power import request_power
+from nodes.models import Node, NodePool
+from nodes.models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
+from nodes.scheduling import commands
+from nodes.values.drain import options
 
-from ..drain import options
-from ..filters import NodeFilter
-from ..models import Node, NodePool
-from ..models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
-from ..power import request_power
-from ..scheduling import commands
 from .roles import RolesSpec
 from .runtime import RuntimeStatus
 from .scheduling import Drain, NodeAnswers, NodeDrainInput, NodeSchedulingSpec, NodeSelection

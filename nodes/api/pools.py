@@ -9,11 +9,11 @@ from rest_framework.response import Response
 
 from console.core.api.serializers import Flag, Number, Part, ReconciledStatus, ResourceSerializer, Text, TextList
 from console.core.api.views import Creatable, ReconciledViewSet
+from nodes.models import NodePool
+from nodes.models.pools import MAX_NODES
+from nodes.pools import actions
+from nodes.pools.replacement import Replacement
 
-from ..models import NodePool
-from ..models.pools import MOST_NODES
-from ..pools import actions
-from ..pools.replacement import Replacement
 from .plans import PlanInput, PoolPlan
 from .roles import RolesSpec
 from .scheduling import PoolSchedulingSpec
@@ -38,7 +38,7 @@ class NodePoolStatus(ReconciledStatus):
 
 
 class ShrinkInput(Part):
-    nodes = serializers.ListField(child=serializers.CharField(), min_length=1, max_length=MOST_NODES)
+    nodes = serializers.ListField(child=serializers.CharField(), min_length=1, max_length=MAX_NODES)
 
 
 class RollInput(Part):

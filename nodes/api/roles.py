@@ -3,9 +3,8 @@ from typing import Any
 from rest_framework.serializers import ValidationError
 
 from console.core.api.serializers import Flag, Reference, TenantSpec, Text
-
-from ..models import NodeTemplate
-from ..models.roles import NO_ROLE, ROLE_FIELDS
+from nodes.models import NodeTemplate
+from nodes.models.roles import NO_ROLE, ROLE_FIELDS
 
 
 class RolesSpec(TenantSpec):

@@ -4,12 +4,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from console.core.api.serializers import Flag, Number, Object, Part, Text, TextMap
-
-from ..drain.options import LONGEST_SECONDS
-from ..drain.plan import State
-from ..models.scheduling import ACTIONS, COMMANDS
-from ..scheduling.commands import MOST_SELECTED
-from ..scheduling.taints import EFFECTS
+from nodes.models.scheduling import ACTIONS, COMMANDS
+from nodes.scheduling.commands import MAX_SELECTED
+from nodes.values.drain.options import MAX_SECONDS
+from nodes.values.drain.plan import State
+from nodes.values.scheduling.taints import EFFECTS
 
 
 class NodeDrainInput(Part):
@@ -19,7 +18,7 @@ class NodeDrainInput(Part):
     ignoreDaemonSets = Flag()
     deleteLocalData = Flag()
     gracePeriod = Number(help_text="Seconds. If negative, each pod's own.")
-    timeout = Number(min_value=1, max_value=LONGEST_SECONDS, help_text="Seconds.")
+    timeout = Number(min_value=1, max_value=MAX_SECONDS, help_text="Seconds.")
 
 
 class Taint(Part):
@@ -92,8 +91,8 @@ class NodeSelection(Part):
     nodeDrainInput = DrainOptions()
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(names := data.get("nodes"), list) and len(names) > MOST_SELECTED:  # before each is read
-            raise serializers.ValidationError({"nodes": [f"Name at most {MOST_SELECTED} nodes at a time."]})
+        if isinstance(names := data.get("nodes"), list) and len(names) > MAX_SELECTED:  # before each is read
+            raise serializers.ValidationError({"nodes": [f"Name at most {MAX_SELECTED} nodes at a time."]})
         return super().to_internal_value(data)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

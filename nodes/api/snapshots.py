@@ -16,9 +16,9 @@ from console.core.api.serializers import (
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
+from nodes.engine.snapshots import actions
+from nodes.models import Snapshot
 
-from ..backups import actions
-from ..models import Snapshot
 from .clusters import ClusterSerializer
 
 

@@ -18,9 +18,8 @@ from console.core.api.serializers import (
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
-
-from .. import checks
-from ..models import CloudCredential, NodeDriver, NodeTemplate
+from nodes.models import CloudCredential, NodeDriver, NodeTemplate
+from nodes.templates import checks
 
 
 class NodeTemplateSpec(TenantSpec):

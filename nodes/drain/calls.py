@@ -8,14 +8,13 @@ from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import apps_v1, core_v1
 from lightkube.types import PatchType
 
-from clusters.client import Api
-from console.core.conditions import storable
-
-from .plan import Pod, State
-from .progress import Departure
+from clusters.kube.client import Api
+from console.core.values.conditions import storable
+from nodes.values.drain.plan import Pod, State
+from nodes.values.drain.progress import Departure
 
 AT_ONCE = 10
-LONGEST_NOTE = 400
+MAX_NOTE_LENGTH = 400
 
 
 def is_cordoned(node: Any) -> bool:
@@ -73,4 +72,4 @@ def _objection(answer: Any) -> str:
         text = budgets[0] if budgets else f"Its eviction was turned down: {status['message']}"
     except (ValueError, KeyError, AttributeError):
         text = f"Its eviction was answered with {answer.status_code}"
-    return f"{' '.join(storable(text).split())[:LONGEST_NOTE].rstrip('.')}."
+    return f"{' '.join(storable(text).split())[:MAX_NOTE_LENGTH].rstrip('.')}."

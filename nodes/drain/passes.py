@@ -3,20 +3,20 @@
 from django.utils import timezone
 from lightkube.resources import core_v1
 
-from clusters.calls import call_api
-from clusters.client import Api
-from console.core import status
-from console.core.conditions import BLOCKED, Condition
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
 from console.core.models import Event
-from console.core.reconcile.outcomes import Interrupted, Retry, Wait
+from console.core.outcomes import Interrupted, Retry, Wait
 from console.core.reconcile.run import Run
+from console.core.resource import status
+from console.core.values.conditions import BLOCKED, Condition
+from nodes.models import Node
+from nodes.values.drain.options import ON_LEAVING, DrainInput
+from nodes.values.drain.plan import State
+from nodes.values.drain.progress import DRAINED, Progress
+from nodes.values.observations import ObservedNode
 
-from ..models import Node
-from ..observations import SeenNode
 from . import calls
-from .options import ON_LEAVING, DrainInput
-from .plan import State
-from .progress import DRAINED, Progress
 
 BRISK_SECONDS, SLOW_SECONDS = 1, 5
 SKIPPED = "Skipped"
@@ -114,6 +114,6 @@ async def _advance(api: Api, node: Node, progress: Progress) -> bool:
         await calls.evict(api, due, progress.options.grace_period)
         progress.observe(pods := await calls.pods_on(api, node.name))  # a finished pod goes at once
     if progress.leaving:
-        is_ready, has_power = SeenNode.of(live).reports("Ready"), node.power not in ("off", "missing")
+        is_ready, has_power = ObservedNode.of(live).reports("Ready"), node.power not in ("off", "missing")
         progress.write_off(pods, timezone.now(), is_ready=is_ready, has_power=has_power)
     return True

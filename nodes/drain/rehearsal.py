@@ -7,13 +7,13 @@ from typing import Any
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1, policy_v1
 
-from clusters.client import Api
-from console.core import nested
+from clusters.kube.client import Api
+from console.core.values import nested
+from nodes.values.drain.options import DrainInput
+from nodes.values.drain.plan import Pod, State, decide
+from nodes.values.observations import ObservedNode
 
-from ..observations import SeenNode
 from . import calls
-from .options import DrainInput
-from .plan import Pod, State, decide
 
 
 class Blocker(nested.Settings):
@@ -42,7 +42,7 @@ async def rehearse(
         return []
     pods = [pod async for pod in api.list(core_v1.Pod, namespace=ALL_NS) if pod.spec and pod.spec.nodeName in options]
     budgets = [each async for each in api.list(policy_v1.PodDisruptionBudget, namespace=ALL_NS)]
-    seen = {str(each.metadata and each.metadata.name): SeenNode.of(each) async for each in api.list(core_v1.Node)}
+    seen = {str(each.metadata and each.metadata.name): ObservedNode.of(each) async for each in api.list(core_v1.Node)}
     takers = {name for name, node in seen.items() if name in returning or (node.counts and node.reports("Ready"))}
     daemon_sets, found = await calls.daemon_sets_of(api, map(Pod.of, pods)), []
     for batch in batches:

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 from typing import Any, Generic, Literal, TypeVar
 
-from clusters.addressing import Addressing
-from console.core.nested import Settings
+from clusters.values.addressing import Addressing
+from console.core.values.nested import Settings
 
 Power = Literal["on", "off", "missing"]
 Config = TypeVar("Config", bound=Settings)

@@ -4,12 +4,12 @@ from typing import Self
 
 from pydantic import model_validator
 
-from console.core import ssh
-from console.core.nested import SettingError
-from console.core.problems import REQUIRED
-from console.core.reconcile.outcomes import Failed
+from console.core.net import ssh
+from console.core.outcomes import Failed
+from console.core.values.nested import SettingError
+from console.core.values.problems import REQUIRED
+from nodes.ssh.keys import SshKey, lapse
 
-from ..hosts.keys import SshKey, lapse
 from .base import Account, CredentialDriver
 
 

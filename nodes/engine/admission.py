@@ -6,24 +6,26 @@ from ipaddress import IPv4Network
 
 from django.conf import settings
 
-from clusters import addressing
-from clusters.addressing import Addressing
-from clusters.built import ANY_PLAN
 from clusters.models import Cluster
-from clusters.rke import UNITS, RKEConfig
-from console.core import nested, oci
+from clusters.values import addressing
+from clusters.values.addressing import Addressing
+from clusters.values.built import ANY_PLAN
+from clusters.values.rke import UNITS, RKEConfig
 from console.core.models import Change, Event
-from console.core.problems import REQUIRED
-from console.core.secrets import pack, unpack
+from console.core.net import oci
+from console.core.values import nested
+from console.core.values.problems import REQUIRED
+from console.core.values.secrets import pack, unpack
+from nodes.binaries import releases
+from nodes.binaries.releases import Release, numbers
+from nodes.models import NodeTemplate
+from nodes.models import balancer_rules as balancing_rules
+from nodes.models.roles import planned_nodes
+from nodes.values.configurations import AppliedConfigs
+from nodes.values.drain import options
 
-from ..custody import rules as custody_rules
-from ..drain import options
-from ..models import NodeTemplate
-from ..models.roles import planned_nodes
-from . import extra_args, releases
-from .balancing import rules as balancing_rules
-from .releases import Release, numbers
-from .setups import Setups
+from . import extra_args
+from .transfer import rules as custody_rules
 
 FIXED_BY_BUILD = "This cannot be changed once the cluster's build has started."
 SERVICES = "rke_config.services"
@@ -75,7 +77,7 @@ def _admit_version(cluster: Cluster, change: Change) -> None:
 
 def _running(cluster: Cluster) -> list[str]:
     """The versions that it has. There are two during an upgrade."""
-    setups = Setups.model_validate_json(cluster.setups).in_use("control", "node") if cluster.setups else []
+    setups = AppliedConfigs.model_validate_json(cluster.setups).in_use("control", "node") if cluster.setups else []
     return [each.version for each in setups]
 
 

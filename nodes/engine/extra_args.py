@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from clusters.rke import RKEConfig, Service
+from clusters.values.rke import RKEConfig, Service
 
 from .components import control_plane, flags, proxy_settings
 

@@ -14,22 +14,22 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.apps_v1 import Deployment
 from lightkube.resources.core_v1 import Event, Node
 
-from clusters.addressing import Addressing
-from clusters.client import ERRORS, Api, status_code
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.kube.client import ERRORS, Api, status_code
+from clusters.values.addressing import Addressing
+from console.core.outcomes import Failed, Retry
+from nodes.values.observations import ObservedNode
+from nodes.values.restore import Restore
 
-from ..backups.record import Restore
-from ..observations import SeenNode
-from . import add_ons, cluster_objects, facts, plan
-from .balancing import phase as balancing
-from .build import Build, Job
 from .components import network, runtime
 from .components.base import TENURE_FILE
 from .components.node import role_labels
 from .etcd.control import Etcd
-from .fetching import fetch_release
-from .installer import POLL_SECONDS
-from .runtime import inspection
+from .install import builtin_objects, cluster_objects, plan, runtime_inspection
+from .install.build import Build, Job
+from .install.fetching import fetch_release
+from .install.installer import POLL_SECONDS
+from .loadbalancer import phase as balancing
+from .topology import facts
 
 API_SECONDS = NODE_SECONDS = DNS_SECONDS = 180
 CORE_UNITS = ("etcd", "kube-apiserver")
@@ -93,15 +93,17 @@ async def prepare_hosts(build: Build) -> None:
         shell, containerd = job.installer.shell, job.plan.components[runtime.UNIT]
 
         async def prove() -> None:
-            await inspection.require_working(shell, job.host)
+            await runtime_inspection.require_working(shell, job.host)
             await shell.run(containerd.check)
 
         if restarts := job.needs(runtime.UNIT):
-            await inspection.vet(shell, job.host, containerd)
+            await runtime_inspection.vet(shell, job.host, containerd)
         await _install(build, job, network.UNIT, runtime.UNIT, then=prove if restarts else None)
         if job.needs(plan.RUNTIME_REPORT):
-            await inspection.label(shell, job.host)
-            await sync_to_async(build.run.write)(on=job.node, runtime_info=await inspection.observe(shell, job.host))
+            await runtime_inspection.label(shell, job.host)
+            await sync_to_async(build.run.write)(
+                on=job.node, runtime_info=await runtime_inspection.observe(shell, job.host)
+            )
             await build.record(job, plan.RUNTIME_REPORT)
         if job.needs(plan.TENURE):
             await shell.run(f"echo {shlex.quote(build.layout.tenure)} > {TENURE_FILE}")
@@ -134,8 +136,10 @@ async def join_nodes(build: Build) -> None:
 
 async def start_dns(build: Build) -> None:
     async def import_image(job: Job) -> None:
-        image = await asyncio.to_thread(add_ons.dns_image, build.release, job.host.facts.architecture, build.cache)
-        await job.installer.import_image(image, add_ons.dns_image_name(build.release), job.host.runtime)
+        image = await asyncio.to_thread(
+            builtin_objects.dns_image, build.release, job.host.facts.architecture, build.cache
+        )
+        await job.installer.import_image(image, builtin_objects.dns_image_name(build.release), job.host.runtime)
         await build.record(job, plan.DNS_IMAGE)
 
     await build.on_each(build.needing(plan.DNS_IMAGE), import_image)
@@ -144,7 +148,7 @@ async def start_dns(build: Build) -> None:
     async with Api(build.connection) as api:
         await cluster_objects.apply(build, api)
         # Only the first build waits. Later, a cordoned or full worker is no fault of the cluster's.
-        has_host = any(not job.failure and job.host in add_ons.dns_hosts(build.layout) for job in build.jobs)
+        has_host = any(not job.failure and job.host in builtin_objects.dns_hosts(build.layout) for job in build.jobs)
         if build.is_first and has_host and build.layout.has_own_network:
             await _await_dns(api)
             await build.log(f"Cluster DNS answers at {build.layout.addressing.dns}")
@@ -237,7 +241,7 @@ async def _register(build: Build, job: Job, api: Api) -> None:
 
     async def is_ready() -> bool:
         try:
-            return SeenNode.of(await api.get(Node, host.name)).reports("Ready") or not build.layout.has_own_network
+            return ObservedNode.of(await api.get(Node, host.name)).reports("Ready") or not build.layout.has_own_network
         except ApiError as error:
             if status_code(error) != 404:
                 raise
@@ -253,11 +257,11 @@ async def _register(build: Build, job: Job, api: Api) -> None:
 async def _await_dns(api: Api) -> None:
     deadline = time.monotonic() + DNS_SECONDS
     while time.monotonic() < deadline:
-        if cluster_objects.is_serving(await api.find(Deployment, add_ons.DNS, add_ons.NAMESPACE)):
+        if cluster_objects.is_serving(await api.find(Deployment, builtin_objects.DNS, builtin_objects.NAMESPACE)):
             return
         await asyncio.sleep(2 * POLL_SECONDS)
     warnings = [
         f"{event.involvedObject.name}: {event.message}"
-        async for event in api.list(Event, namespace=add_ons.NAMESPACE, fields={"type": "Warning"})
+        async for event in api.list(Event, namespace=builtin_objects.NAMESPACE, fields={"type": "Warning"})
     ]
     raise Failed("DnsNotReady", f"CoreDNS was not ready within {DNS_SECONDS} s.\n" + "\n".join(warnings[-8:]))

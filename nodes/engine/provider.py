@@ -5,15 +5,17 @@ from datetime import datetime, timedelta
 from cryptography import x509
 from lightkube.models.rbac_v1 import Subject
 
-from clusters import kubeconfig, pki
-from clusters.client import Api
+from clusters.kube import kubeconfig
+from clusters.kube.client import Api
 from clusters.models import Cluster, Holder
-from clusters.providers import Provider
+from clusters.models.providers import Provider
+from clusters.pki import certificates
 from console.core.models import Change
 from console.core.reconcile.run import Run
+from nodes.binaries import releases
 
-from . import admission, provisioning, releases
-from .keys import ClusterKeys
+from . import admission, reconciler
+from .topology.keys import ClusterKeys
 
 
 class Engine(Provider):
@@ -32,7 +34,7 @@ class Engine(Provider):
         admission.admit(cluster, change)
 
     def reconcile(self, cluster: Cluster, run: Run) -> float | None:
-        return provisioning.reconcile(cluster, run)
+        return reconciler.reconcile(cluster, run)
 
     async def add_subject(self, api: Api, holder: Holder) -> Subject:
         return Subject(kind="User", name=holder.identity)
@@ -41,7 +43,7 @@ class Engine(Provider):
         self, api: Api, cluster: Cluster, holder: Holder, duration: timedelta
     ) -> tuple[dict[str, str], datetime]:
         authority = ClusterKeys.model_validate_json(cluster.provider_secrets).authorities["kubernetes"]
-        pair = pki.issue(authority, pki.Request(holder.identity, days=duration / timedelta(days=1)))
+        pair = certificates.issue(authority, certificates.Request(holder.identity, days=duration / timedelta(days=1)))
         credential = {
             "client-certificate-data": kubeconfig.encode(pair.certificate),
             "client-key-data": kubeconfig.encode(pair.key),

@@ -6,9 +6,9 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 
-from console.core.conditions import timestamp
+from console.core.values.conditions import timestamp
 
-from .build import Build
+from .install.build import Build
 from .phases import PHASES, Phase
 
 

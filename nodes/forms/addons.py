@@ -4,10 +4,9 @@ from django import forms
 
 from clusters.helm.forms import InstalledForm
 from console.core.forms.secrets import SecretTextarea
-
-from ..addons import manifests
-from ..addons.presets import OFFERS
-from ..models import AddOn
+from nodes.models import AddOn
+from nodes.values.addons import manifests
+from nodes.values.addons.presets import OFFERS
 
 
 class AddOnForm(InstalledForm):

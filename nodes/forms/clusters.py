@@ -4,23 +4,22 @@ from typing import Any
 
 from django import forms
 
-from clusters.built import DISTINCT, PIVOTED
-from clusters.forms import EngineClusterForm
-from clusters.forms import form_for as plain_form_for
+from clusters.forms.engine import EngineClusterForm
+from clusters.forms.engine import form_for as plain_form_for
 from clusters.models import Cluster
-from clusters.rke import UNITS
+from clusters.values.built import DISTINCT, PIVOTED
+from clusters.values.rke import UNITS
 from console.core.forms import ResourceForm
 from console.core.forms.pairs import LinesField, PairsField
 from console.core.forms.secrets import SecretTextarea, secret_field
-
-from ..custody.rules import SHORTEST_PASSPHRASE
-from ..drain.options import BY_HAND, DrainInput
-from ..engine.rollout.preview import DRAIN_SECONDS
+from nodes.engine.transfer.rules import MIN_PASSPHRASE_LENGTH
+from nodes.engine.upgrade.preview import DRAIN_SECONDS
+from nodes.values.drain.options import BY_HAND, DrainInput
 
 SERVICES, STRATEGY = "rke_config.services", "rke_config.upgradeStrategy"
 AUDIT, BACKUPS = f"{SERVICES}.kubeAPI.auditLog", f"{SERVICES}.etcd.backupConfig"
 REGISTRIES = "rke_config.privateRegistries"
-PASSPHRASE_HELP = f"At least {SHORTEST_PASSPHRASE} characters. Nobody can recover it for you."
+PASSPHRASE_HELP = f"At least {MIN_PASSPHRASE_LENGTH} characters. Nobody can recover it for you."
 
 
 def _text(label: str, help_text: str = "", placeholder: str = "") -> forms.Field:

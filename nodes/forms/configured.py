@@ -4,10 +4,9 @@ from django import forms
 
 from console.core.forms import ResourceForm
 from console.core.forms.settings import SettingsInputs
-from console.core.nested import Settings
-from console.core.secrets import unpack
-
-from ..models import NodeDriver
+from console.core.values.nested import Settings
+from console.core.values.secrets import unpack
+from nodes.models import NodeDriver
 
 
 class ConfiguredForm(ResourceForm):

@@ -1,6 +1,6 @@
-from console.core.nested import Settings
+from console.core.values.nested import Settings
+from nodes.models import CloudCredential, NodeDriver
 
-from ..models import CloudCredential, NodeDriver
 from .configured import ConfiguredForm
 
 

@@ -1,8 +1,7 @@
 from typing import Any
 
 from console.core.forms import LinesField, PairsField, ResourceForm
-
-from ..models import NodeDriver
+from nodes.models import NodeDriver
 
 
 class BuiltInDriverForm(ResourceForm):

@@ -2,8 +2,7 @@ from typing import Any
 
 from console.core.forms import ResourceForm
 from console.core.forms.secrets import secret_field
-
-from ..models import EtcdCluster
+from nodes.models import EtcdCluster
 
 
 class EtcdClusterForm(ResourceForm):

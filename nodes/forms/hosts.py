@@ -4,14 +4,14 @@ from typing import Any
 
 from django import forms
 
-from console.core import lookup
 from console.core.forms.settings import SettingsInputs
-from console.core.secrets import unpack
+from console.core.resource import lookup
+from console.core.values.secrets import unpack
+from nodes.drivers.ssh import SshDriver
+from nodes.models import CloudCredential, Node
+from nodes.models.machines import SETTLED
+from nodes.ssh.settings import Access, CustomConfig
 
-from ..drivers.ssh import SshDriver
-from ..hosts.settings import Access, CustomConfig
-from ..models import CloudCredential, Node
-from ..models.machines import SETTLED
 from .nodes import NodeForm
 
 KEY = ("sshKey", "passphrase", "sshCert")

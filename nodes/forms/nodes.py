@@ -1,6 +1,7 @@
 from typing import Any
 
-from ..models import Node
+from nodes.models import Node
+
 from .roles import ROLES, RolesForm
 from .scheduling import MARKS_SECTION, NodeSchedulingForm
 

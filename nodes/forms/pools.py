@@ -2,8 +2,9 @@ from typing import Any
 
 from django import forms
 
-from ..models import NodePool
-from ..models.pools import UPKEEP_FIELDS
+from nodes.models import NodePool
+from nodes.models.pools import UPKEEP_FIELDS
+
 from .roles import ROLES, RolesForm
 from .scheduling import DRAIN_INPUTS, MARKS_SECTION, PoolSchedulingForm
 

@@ -1,8 +1,7 @@
 from typing import Any
 
 from console.core.forms import ResourceForm
-
-from ..models.roles import NO_ROLE, ROLE_FIELDS
+from nodes.models.roles import NO_ROLE, ROLE_FIELDS
 
 ROLES = list(ROLE_FIELDS)
 

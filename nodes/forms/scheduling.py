@@ -8,10 +8,9 @@ from django import forms
 
 from console.core.forms import PairsField, ResourceForm
 from console.core.forms.pairs import PairsWidget
-from console.core.problems import Invalid
-
-from ..drain.options import BY_HAND, ON_LEAVING, DrainInput, stated
-from ..scheduling.taints import EFFECTS, Taints
+from console.core.values.problems import Invalid
+from nodes.values.drain.options import BY_HAND, ON_LEAVING, DrainInput, stated
+from nodes.values.scheduling.taints import EFFECTS, Taints
 
 #: Each drain option's input, and its key.
 DRAIN_INPUTS = {f"drain_{name}": str(info.alias) for name, info in DrainInput.model_fields.items()}

@@ -1,8 +1,7 @@
 from typing import Any
 
 from console.core.forms import ResourceForm
-
-from ..models import Snapshot
+from nodes.models import Snapshot
 
 
 class SnapshotForm(ResourceForm):

@@ -4,10 +4,10 @@ from django import forms
 
 from console.core.forms import LinesField, PairsField
 from console.core.forms.secrets import secret_field
-from console.core.nested import Settings
+from console.core.values.nested import Settings
+from nodes.drivers.base import Driver
+from nodes.models import NodeDriver, NodeTemplate
 
-from ..drivers.base import Driver
-from ..models import NodeDriver, NodeTemplate
 from .configured import ConfiguredForm
 
 RUNTIME = (

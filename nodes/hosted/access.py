@@ -10,16 +10,16 @@ from lightkube.models.rbac_v1 import Subject
 from lightkube.resources.core_v1 import Secret, ServiceAccount
 from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
-from clusters import ownership
-from clusters.access import CLUSTER_ADMIN
-from clusters.calls import call_api
-from clusters.client import Api
-from clusters.connection import Connection
+from clusters.access.grants import CLUSTER_ADMIN
+from clusters.kube import ownership
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
+from clusters.kube.connection import Connection
 from clusters.models import Cluster
 from clusters.providers.foreign import NAMESPACE
-from console.core.conditions import Condition
+from console.core.values.conditions import Condition
+from nodes.drivers.cloud.api import polling
 
-from ..drivers.cloud.api import polling
 from .job import Job
 from .values import Seen
 

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
-from clusters.connection import Connection
-from console.core import addresses
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.kube.connection import Connection
+from console.core.net import addresses
+from console.core.outcomes import Failed, Retry
+from nodes.drivers.cloud import api
+from nodes.drivers.cloud.api import Api, ProviderError
 
-from ..drivers.cloud import api
-from ..drivers.cloud.api import Api, ProviderError
 from .values import Progress, Seen, Wanted
 
 T = TypeVar("T")

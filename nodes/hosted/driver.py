@@ -2,7 +2,8 @@
 
 from importlib import metadata
 
-from ..drivers.base import Account, CredentialDriver
+from nodes.drivers.base import Account, CredentialDriver
+
 from .api import HostedApi
 
 

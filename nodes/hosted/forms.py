@@ -6,9 +6,8 @@ from django import forms
 from django.utils.html import format_html
 from django.utils.http import urlencode
 
-from clusters import providers
-from clusters.base_form import ClusterForm
-from clusters.models import Cluster
+from clusters.forms.base import ClusterForm
+from clusters.models import Cluster, providers
 from console.core.forms import ResourceForm
 from console.core.forms.settings import SettingsInputs
 

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from clusters.models import Cluster
-from console.core import writes
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Failed, Wait
+from console.core.outcomes import Failed, Wait
 from console.core.reconcile.run import Run
+from console.core.resource import writes
+from console.core.values.conditions import Condition
+from nodes.drivers.cloud.api import MAX_WORDS_LENGTH
+from nodes.models.credentials import account_of
 
-from ..drivers.cloud.api import LONGEST_WORDS
-from ..models.credentials import account_of
 from .api import OCCUPIED, HostedApi
 from .values import Notes, Operation, Seen, Step
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 1, 15
+MIN_POLL_SECONDS, MAX_POLL_SECONDS = 1, 15
 STARTS_AGAIN = "Retry removes what was made, and starts again."
 
 
@@ -75,7 +75,7 @@ class Job:
         operation = Operation(handle=handle, doing=step.doing, kind=step.kind, sizes=step.sizes, since=time.time())
         self.note(operation=operation)
         self.run.log(f"{self.cloud} is {step.doing}.")
-        self.wait(f"{self.cloud} is {step.doing}.", SHORTEST_POLL_SECONDS)
+        self.wait(f"{self.cloud} is {step.doing}.", MIN_POLL_SECONDS)
 
     def follow(self) -> None:
         """Returns once no operation of ours is under way."""
@@ -87,7 +87,7 @@ class Job:
             self.note(operation=None, finished=operation.doing, sizes=self.notes.sizes | operation.sizes)
             self.run.log(f"{self.cloud} finished {operation.doing}.")
         elif progress.state == "running":
-            pause = min(max((time.time() - operation.since) / 10, SHORTEST_POLL_SECONDS), LONGEST_POLL_SECONDS)
+            pause = min(max((time.time() - operation.since) / 10, MIN_POLL_SECONDS), MAX_POLL_SECONDS)
             self.wait(f"{self.cloud} is {operation.doing}.", pause)
         elif progress.state == "forgotten" or (self.cluster.deleted_at and operation.kind != "delete"):
             self.note(operation=None)
@@ -95,14 +95,14 @@ class Job:
             self.fail(operation.doing, progress.error, is_creation=operation.kind == "create")
 
     def fail(self, doing: str, error: str, *, is_creation: bool) -> NoReturn:
-        words = " ".join(error.split())[: 2 * LONGEST_WORDS].rstrip(".") or "it gave no reason"
+        words = " ".join(error.split())[: 2 * MAX_WORDS_LENGTH].rstrip(".") or "it gave no reason"
         message = f"{self.cloud} failed at {doing}: {words}. {STARTS_AGAIN * is_creation}".strip()
         self.run.log(message, error=True)
         self.note(operation=None, creation_failed=is_creation or self.notes.creation_failed)
         raise Failed("OperationFailed", message)
 
     def wait_for_others(self) -> NoReturn:
-        self.wait(f"{self.cloud} is busy with the cluster. Waiting for that to end.", LONGEST_POLL_SECONDS / 3)
+        self.wait(f"{self.cloud} is busy with the cluster. Waiting for that to end.", MAX_POLL_SECONDS / 3)
 
     def wait(self, message: str, seconds: float) -> NoReturn:
         type, status = ("Updating", True) if self.is_provisioned else ("Provisioned", None)

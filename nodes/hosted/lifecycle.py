@@ -3,9 +3,9 @@
 from typing import NoReturn
 
 from clusters.models import Cluster
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Failed, Retry
+from console.core.outcomes import Failed, Retry
 from console.core.reconcile.run import Run
+from console.core.values.conditions import Condition
 
 from . import access
 from .job import Job

@@ -9,13 +9,13 @@ from django.db.models import QuerySet
 
 from clusters.models import Cluster
 from clusters.providers.foreign import Foreign
-from console.core import nested
 from console.core.forms.settings import shown
 from console.core.models import Change, User
-from console.core.problems import no_such
 from console.core.reconcile.run import Run
+from console.core.values import nested
+from console.core.values.problems import no_such
+from nodes.models import CloudCredential
 
-from ..models import CloudCredential
 from . import lifecycle, versions
 from .driver import HostedDriver
 from .values import Config, Notes, Seen, Step, Wanted

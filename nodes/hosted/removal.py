@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from clusters.models import Cluster
 from clusters.providers.foreign import NAMESPACE
-from console.core.deletion import Finalizer
-from console.core.reconcile.outcomes import Failed, Retry
+from console.core.outcomes import Failed, Retry
 from console.core.reconcile.run import Run
+from console.core.resource.deletion import Finalizer
 
 from . import access
 from .job import Job

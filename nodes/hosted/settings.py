@@ -4,10 +4,9 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from console.core import names
-from console.core.nested import SettingError, Settings
-
-from ..drivers.cloud.settings import ipv4_range
+from console.core.values import names
+from console.core.values.nested import SettingError, Settings
+from nodes.drivers.cloud.settings import ipv4_range
 
 
 def _not_a_switch(value: Any) -> Any:

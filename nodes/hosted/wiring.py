@@ -1,10 +1,10 @@
 from drf_spectacular.utils import extend_schema_field
 
-from clusters import api, providers
-from clusters.models import Cluster
-from console.core import deletion, losses
+from clusters import api
+from clusters.models import Cluster, providers
+from console.core.resource import deletion, losses
+from nodes.drivers import registry
 
-from ..drivers import registry
 from .aks.provider import AksProvider
 from .gke.provider import GkeProvider
 from .losses import of_edit

@@ -5,9 +5,9 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import console.core.downloads
-import console.core.names
-import console.core.secrets
+import console.core.net.downloads
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -43,7 +43,7 @@ class Migration(migrations.Migration):
             field=models.JSONField(
                 blank=True,
                 default=dict,
-                validators=[console.core.names.validate_annotations],
+                validators=[console.core.values.names.validate_annotations],
                 verbose_name="node annotations",
             ),
         ),
@@ -51,7 +51,10 @@ class Migration(migrations.Migration):
             model_name="node",
             name="desired_labels",
             field=models.JSONField(
-                blank=True, default=dict, validators=[console.core.names.validate_labels], verbose_name="node labels"
+                blank=True,
+                default=dict,
+                validators=[console.core.values.names.validate_labels],
+                verbose_name="node labels",
             ),
         ),
         migrations.AddField(
@@ -77,7 +80,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="node",
             name="host_secrets",
-            field=console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="SSH key"),
+            field=console.core.values.secrets.SecretField(
+                blank=True, default="", serialize=False, verbose_name="SSH key"
+            ),
         ),
         migrations.AddField(
             model_name="node",
@@ -97,7 +102,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="node",
             name="snapshot_secrets",
-            field=console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
+            field=console.core.values.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
         ),
         migrations.AddField(
             model_name="node",
@@ -120,7 +125,7 @@ class Migration(migrations.Migration):
                 blank=True,
                 help_text="A docker-machine-driver-* program for Linux: bare, or in a tar or a zip.",
                 max_length=2000,
-                validators=[console.core.downloads.validate_url],
+                validators=[console.core.net.downloads.validate_url],
                 verbose_name="download URL",
             ),
         ),
@@ -146,7 +151,7 @@ class Migration(migrations.Migration):
                 blank=True,
                 help_text="A page about the driver. Moorage links to it, and loads nothing from it.",
                 max_length=2000,
-                validators=[console.core.downloads.validate_url],
+                validators=[console.core.net.downloads.validate_url],
                 verbose_name="link",
             ),
         ),
@@ -234,7 +239,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodepool",
             name="node_annotations",
-            field=models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+            field=models.JSONField(
+                blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+            ),
         ),
         migrations.AddField(
             model_name="nodepool",
@@ -244,7 +251,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodepool",
             name="node_labels",
-            field=models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels]),
+            field=models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
         ),
         migrations.AddField(
             model_name="nodepool",
@@ -296,7 +303,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodetemplate",
             name="auth_key",
-            field=console.core.secrets.SecretField(
+            field=console.core.values.secrets.SecretField(
                 blank=True, default="", max_length=20000, serialize=False, verbose_name="authority's key"
             ),
         ),
@@ -347,7 +354,7 @@ class Migration(migrations.Migration):
                 blank=True,
                 help_text="The URL of a script that installs containerd. By default, apt or dnf does where it is missing.",
                 max_length=2000,
-                validators=[console.core.downloads.validate_url],
+                validators=[console.core.net.downloads.validate_url],
                 verbose_name="runtime install script",
             ),
         ),
@@ -399,7 +406,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodetemplate",
             name="secret_config",
-            field=console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="secrets"),
+            field=console.core.values.secrets.SecretField(
+                blank=True, default="", serialize=False, verbose_name="secrets"
+            ),
         ),
         migrations.AddField(
             model_name="nodetemplate",
@@ -420,10 +429,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -446,7 +460,9 @@ class Migration(migrations.Migration):
                 ("config", models.JSONField(blank=True, default=dict, verbose_name="driver settings")),
                 (
                     "secret_config",
-                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="secrets"),
+                    console.core.values.secrets.SecretField(
+                        blank=True, default="", serialize=False, verbose_name="secrets"
+                    ),
                 ),
                 ("trusted", models.BooleanField(default=False, editable=False)),
                 ("checked_digest", models.CharField(default="", editable=False, max_length=64)),

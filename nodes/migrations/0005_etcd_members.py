@@ -4,8 +4,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import console.core.names
-import console.core.secrets
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -31,10 +31,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -63,7 +68,9 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "ca_key",
-                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="CA key"),
+                    console.core.values.secrets.SecretField(
+                        blank=True, default="", serialize=False, verbose_name="CA key"
+                    ),
                 ),
                 ("members", models.JSONField(default=list, editable=False)),
                 ("has_strays", models.BooleanField(default=False, editable=False)),

@@ -4,9 +4,9 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import console.core.downloads
-import console.core.names
-import console.core.secrets
+import console.core.net.downloads
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -62,10 +62,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -89,18 +94,18 @@ class Migration(migrations.Migration):
                 ("chart", models.CharField(blank=True, max_length=1000)),
                 (
                     "repository",
-                    models.CharField(blank=True, max_length=1000, validators=[console.core.downloads.validate_url]),
+                    models.CharField(blank=True, max_length=1000, validators=[console.core.net.downloads.validate_url]),
                 ),
                 ("chart_version", models.CharField(blank=True, max_length=100, verbose_name="version")),
                 ("values", models.TextField(blank=True)),
-                ("secret_values", console.core.secrets.SecretField(blank=True, default="", serialize=False)),
+                ("secret_values", console.core.values.secrets.SecretField(blank=True, default="", serialize=False)),
                 ("manifest", models.TextField(blank=True)),
                 (
                     "manifest_url",
                     models.CharField(
                         blank=True,
                         max_length=1000,
-                        validators=[console.core.downloads.validate_url],
+                        validators=[console.core.net.downloads.validate_url],
                         verbose_name="manifest URL",
                     ),
                 ),
@@ -131,10 +136,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),

@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import console.core.secrets
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -38,14 +38,14 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="nodetemplate",
             name="engine_secrets",
-            field=console.core.secrets.SecretField(
+            field=console.core.values.secrets.SecretField(
                 blank=True, default="", serialize=False, verbose_name="containerd's passwords"
             ),
         ),
         migrations.AlterField(
             model_name="addon",
             name="manifest",
-            field=console.core.secrets.SecretField(blank=True, default="", serialize=False),
+            field=console.core.values.secrets.SecretField(blank=True, default="", serialize=False),
         ),
         migrations.AlterField(
             model_name="nodetemplate",

@@ -3,7 +3,7 @@ from typing import Any
 from django.db import migrations, models
 from django.db.models.functions import Cast
 
-from nodes.engine.runtime import passwords
+from nodes.values.runtime import passwords
 
 
 def encrypt(apps: Any, schema_editor: Any) -> None:

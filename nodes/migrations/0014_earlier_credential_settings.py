@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import console.core.secrets
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="cloudcredential",
             name="earlier_settings",
-            field=console.core.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
+            field=console.core.values.secrets.SecretField(blank=True, default="", editable=False, serialize=False),
         ),
         migrations.AlterField(
             model_name="node",

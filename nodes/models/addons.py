@@ -6,13 +6,13 @@ from django.db import models
 
 from clusters.helm.installed import Installed, tidy, validate_release_name
 from clusters.models import ClusterPart
-from console.core import downloads, names
 from console.core.models import Change, User
-from console.core.problems import Conflict
-from console.core.secrets import SecretField
-
-from ..addons import manifests
-from ..addons.presets import NETWORKS, OFFERS, PRESETS, Preset
+from console.core.net import downloads
+from console.core.values import names
+from console.core.values.problems import Conflict
+from console.core.values.secrets import SecretField
+from nodes.values.addons import manifests
+from nodes.values.addons.presets import NETWORKS, OFFERS, PRESETS, Preset
 
 _OCI = r"oci://[a-z0-9][-a-z0-9.]*(:[0-9]{1,5})?(/[a-z0-9][-a-z0-9._]*)+"
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 from django.core.exceptions import PermissionDenied
 from django.db import models
 
-from console.core import nested
 from console.core.models import Change, Reconciled, TenantResource
-from console.core.nested import Settings, Trait
-from console.core.problems import Invalid
-from console.core.secrets import SecretField, pack, unpack
+from console.core.values import nested
+from console.core.values.nested import Settings, Trait
+from console.core.values.problems import Invalid
+from console.core.values.secrets import SecretField, pack, unpack
 
 
 class Configured(TenantResource, Reconciled):

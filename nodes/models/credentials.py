@@ -6,10 +6,10 @@ from typing import Any, Self
 from django.db import models
 
 from console.core.models import Change
-from console.core.nested import Settings, Trait
-from console.core.secrets import SecretField, pack, unpack
+from console.core.values.nested import Settings, Trait
+from console.core.values.secrets import SecretField, pack, unpack
+from nodes.drivers.base import Account
 
-from ..drivers.base import Account
 from .configured import Configured
 from .drivers import NodeDriver
 

@@ -5,20 +5,20 @@ from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.db.models import Q
 
-from console.core import downloads, names
 from console.core.models import NOTHING, Change, Reconciled, User, Verb
-from console.core.problems import REQUIRED, Conflict
-from console.core.sandbox import NO_SANDBOX
-
-from ..drivers import registry
-from ..drivers.base import CredentialDriver
-from ..drivers.plugin.driver import TIMEOUT, PluginDriver
-from ..drivers.plugin.package import HASHES, Package
-from ..drivers.plugin.release import Release
+from console.core.net import downloads
+from console.core.programs.sandbox import NO_SANDBOX
+from console.core.values import names
+from console.core.values.problems import REQUIRED, Conflict
+from nodes.drivers import registry
+from nodes.drivers.base import CredentialDriver
+from nodes.drivers.plugin.driver import TIMEOUT, PluginDriver
+from nodes.drivers.plugin.package import HASHES, Package
+from nodes.drivers.plugin.release import Release
 
 DOWNLOAD_FIELDS = ("download_url", "checksum", "whitelist_domains", "ui_url", "external_id")
-MOST_DOMAINS = 50
-LONGEST_TIMEOUT = 4 * 3600
+MAX_DOMAINS = 50
+MAX_TIMEOUT = 4 * 3600
 
 
 class NodeDriver(Reconciled):
@@ -135,8 +135,8 @@ class NodeDriver(Reconciled):
     def _admit_domains(self, change: Change) -> None:
         given = (domain.strip().lower().rstrip(".") for domain in self.whitelist_domains)
         domains = self.whitelist_domains = list(dict.fromkeys(filter(None, given)))
-        if len(domains) > MOST_DOMAINS:
-            change.refuse("whitelist_domains", f"At most {MOST_DOMAINS} domains are allowed.")
+        if len(domains) > MAX_DOMAINS:
+            change.refuse("whitelist_domains", f"At most {MAX_DOMAINS} domains are allowed.")
         elif wrong := next((each for each in domains if not names.is_dns_name(each.removeprefix("*."))), None):
             change.refuse("whitelist_domains", f"'{wrong[:80]}' is not a domain, such as example.org or *.example.org.")
         elif domains and change.is_sound("download_url"):
@@ -146,8 +146,8 @@ class NodeDriver(Reconciled):
 
     def _admit_annotations(self, change: Change) -> None:
         seconds = self.annotations.get(TIMEOUT, "").strip() or "1"
-        if not (re.fullmatch(r"[0-9]{1,5}", seconds) and 0 < int(seconds) <= LONGEST_TIMEOUT):
-            change.refuse("annotations", f"{TIMEOUT} must be a whole number from 1 to {LONGEST_TIMEOUT}.")
+        if not (re.fullmatch(r"[0-9]{1,5}", seconds) and 0 < int(seconds) <= MAX_TIMEOUT):
+            change.refuse("annotations", f"{TIMEOUT} must be a whole number from 1 to {MAX_TIMEOUT}.")
         elif change.old and self.credentials.exists():
             release = change.old.release
             if lost := _credential_keys(change.old.plugin(release)) - _credential_keys(self.plugin(release)):

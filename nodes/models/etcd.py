@@ -3,13 +3,12 @@
 from django.db import models
 from django.db.models import Q
 
-from clusters import pki
 from clusters.models import Cluster
+from clusters.pki import certificates
 from console.core.models import Change, Reconciled, TenantResource, User
-from console.core.problems import Conflict
-from console.core.secrets import SecretField
-
-from ..engine.etcd.members import Member, Members
+from console.core.values.problems import Conflict
+from console.core.values.secrets import SecretField
+from nodes.values.etcd.members import Member, Members
 
 
 class EtcdCluster(TenantResource, Reconciled):
@@ -47,7 +46,7 @@ class EtcdCluster(TenantResource, Reconciled):
             return
         if self.ca_certificate or self.ca_key:
             try:
-                authority = pki.read_authority(self.ca_certificate, self.ca_key)
+                authority = certificates.read_authority(self.ca_certificate, self.ca_key)
             except ValueError as error:
                 return change.refuse("ca_key" if "key" in str(error) else "ca_certificate", str(error))
             self.ca_certificate, self.ca_key = authority.certificate, authority.key
@@ -66,8 +65,8 @@ class EtcdCluster(TenantResource, Reconciled):
         return "Ready" if self.condition("Healthy").status else "Degraded"
 
     @property
-    def authority(self) -> pki.KeyPair | None:
-        return pki.KeyPair(certificate=self.ca_certificate, key=self.ca_key) if self.ca_key else None
+    def authority(self) -> certificates.KeyPair | None:
+        return certificates.KeyPair(certificate=self.ca_certificate, key=self.ca_key) if self.ca_key else None
 
     @property
     def found(self) -> Members:

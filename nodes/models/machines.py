@@ -5,15 +5,16 @@ from typing import Any, ClassVar
 
 from django.db import models
 
-from console.core import nested, ssh
 from console.core.models import Change
-from console.core.problems import REQUIRED, no_such
-from console.core.secrets import SecretField, pack, unpack
+from console.core.net import ssh
+from console.core.values import nested
+from console.core.values.problems import REQUIRED, no_such
+from console.core.values.secrets import SecretField, pack, unpack
+from nodes.drivers.base import Driver, Machine
+from nodes.drivers.ssh import SshDriver
+from nodes.ssh import authority
+from nodes.ssh.settings import Access, CustomConfig
 
-from ..drivers.base import Driver, Machine
-from ..drivers.ssh import SshDriver
-from ..hosts import authority
-from ..hosts.settings import Access, CustomConfig
 from .credentials import CloudCredential, account_of
 from .drivers import NodeDriver
 from .roles import WithRoles

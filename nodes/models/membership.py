@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from clusters.models import Cluster
+from nodes.values.etcd import policy
+from nodes.values.etcd.members import Members
+from nodes.values.standing import Standing
 
-from ..engine.etcd import policy
-from ..engine.etcd.members import Members
-from ..engine.standing import Standing
 from .etcd import EtcdCluster
 
 FOUNDERS_STAY = "The first etcd and control-plane nodes cannot be removed until the cluster is built."

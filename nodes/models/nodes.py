@@ -1,18 +1,20 @@
+from collections.abc import Iterable
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Upper
 
-from clusters import quantities
+from clusters.kube import quantities
 from clusters.models import Cluster
-from console.core import names
-from console.core.conditions import Condition, merge
 from console.core.models import Change, User
-from console.core.problems import Conflict
+from console.core.values import names
+from console.core.values.conditions import Condition, merge
+from console.core.values.problems import Conflict
+from nodes.drivers.base import TOO_FEW
+from nodes.values.balancers.record import VIRTUAL_ADDRESS, Observation
+from nodes.values.standing import Standing
 
-from ..engine import outage
-from ..engine.balancing.record import VIRTUAL_ADDRESS, Sighting
-from ..engine.standing import Standing
-from . import membership
+from . import membership, outage
 from .machines import WithMachine
 from .pools import NodePool
 from .roles import ROLE_FIELDS
@@ -168,10 +170,10 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         return self.applied.get(VIRTUAL_ADDRESS, "")
 
     @property
-    def balancer(self) -> Sighting:
+    def balancer(self) -> Observation:
         if self.virtual_address and self.power != "on":
-            return Sighting(state="Down", cause="The machine has no power.")
-        return Sighting.model_validate(self.balancing)
+            return Observation(state="Down", cause="The machine has no power.")
+        return Observation.model_validate(self.balancing)
 
     @property
     def note(self) -> str:
@@ -207,3 +209,9 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     @property
     def bars(self) -> list[quantities.Bar]:
         return quantities.bars(self.requested, self.internal_status.get("allocatable", {}), self.limits)
+
+
+def shortage(nodes: Iterable[Node]) -> str:
+    """Why some of these have no machine to borrow. Empty if none waits for one."""
+    found = (node.condition("Initialized") for node in nodes if not node.deleted_at)
+    return next((each.message for each in found if each.reason == TOO_FEW), "")

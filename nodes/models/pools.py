@@ -3,17 +3,17 @@ from typing import Any
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from console.core import names
 from console.core.models import Change, User
-from console.core.problems import Conflict
+from console.core.values import names
+from console.core.values.problems import Conflict
+from nodes.values.pool_policy import MAX_PREFIX_LENGTH
 
-from ..pool_policy import LONGEST_PREFIX
 from . import membership
 from .roles import ROLE_FIELDS, WithRoles
 from .scheduling import PoolScheduling
 from .templates import NodeTemplate
 
-MOST_NODES = 1000
+MAX_NODES = 1000
 WEEK = 7 * 24 * 3600
 UPKEEP_FIELDS = (
     "max_surge",
@@ -48,7 +48,7 @@ class NodePool(PoolScheduling, WithRoles):
     hostname_prefix = models.CharField(
         max_length=253, blank=True, help_text="web gives web1, web2; web007 gives web007, web008. By default, NAME-."
     )
-    quantity = models.IntegerField(default=1, validators=_between(0, MOST_NODES))
+    quantity = models.IntegerField(default=1, validators=_between(0, MAX_NODES))
     max_surge = models.IntegerField(
         "surge",
         default=1,
@@ -68,13 +68,13 @@ class NodePool(PoolScheduling, WithRoles):
         help_text="Of the pool's nodes, or of the cluster's. One node is always allowed.",
     )
     min_quantity = models.IntegerField(
-        "minimum", null=True, blank=True, validators=_between(0, MOST_NODES), help_text="By default, 0."
+        "minimum", null=True, blank=True, validators=_between(0, MAX_NODES), help_text="By default, 0."
     )
     max_quantity = models.IntegerField(
         "maximum",
         null=True,
         blank=True,
-        validators=_between(1, MOST_NODES),
+        validators=_between(1, MAX_NODES),
         help_text="Giving one turns autoscaling on.",
     )
     scale_down_after = models.IntegerField(
@@ -110,14 +110,12 @@ class NodePool(PoolScheduling, WithRoles):
     def fill_defaults(self, change: Change) -> None:
         super().fill_defaults(change)
         if not self.hostname_prefix and names.is_dns_label(self.name):
-            self.hostname_prefix = f"{self.name[: LONGEST_PREFIX - 1]}-"
+            self.hostname_prefix = f"{self.name[: MAX_PREFIX_LENGTH - 1]}-"
 
     def admit(self, change: Change) -> None:
-        if len(self.hostname_prefix) > LONGEST_PREFIX or not names.is_dns_label(f"{self.hostname_prefix}1"):
-            rule = (
-                f"Use up to {LONGEST_PREFIX} lower-case letters, digits and hyphens, starting with a letter or digit."
-            )
-            change.refuse("hostname_prefix", rule)
+        if len(self.hostname_prefix) > MAX_PREFIX_LENGTH or not names.is_dns_label(f"{self.hostname_prefix}1"):
+            allowed = f"up to {MAX_PREFIX_LENGTH} lower-case letters, digits and hyphens"
+            change.refuse("hostname_prefix", f"Use {allowed}, starting with a letter or digit.")
         if change.is_sound("quantity", *UPKEEP_FIELDS):
             self._admit_upkeep(change)
         added = self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0

@@ -5,13 +5,13 @@ from typing import Any
 from django.db import models
 from django.db.models import Sum
 
-from clusters.addressing import Addressing
 from clusters.models import Cluster, ClusterPart
+from clusters.values.addressing import Addressing
 from console.core.models import Change
-from console.core.problems import no_such
+from console.core.values.problems import no_such
+from nodes.values.balancers.addresses import Demands
 
-from ..engine.balancing import rules
-from ..engine.balancing.addresses import Demands
+from . import balancer_rules
 
 ROLE_FIELDS = ("etcd", "control_plane", "worker", "load_balancer")
 NO_ROLE = "Choose at least one role."
@@ -44,14 +44,14 @@ class WithRoles(ClusterPart):
         if not change.is_sound("template"):
             return
         if template is None:
-            return rules.admit_holder(self, change) if change.is_sound("custom_config") else None
+            return balancer_rules.admit_holder(self, change) if change.is_sound("custom_config") else None
         if template.tenant_id != cluster.tenant_id:
             change.refuse("template", no_such(template.noun(), template))
             return
         template.driver.require_use(change)
         if conflict := template.conflict(Addressing.of(cluster.rke)):
             change.refuse("template", conflict)
-        rules.admit_holder(self, change)
+        balancer_rules.admit_holder(self, change)
 
     def admit_count(self, change: Change, field: str, added: int) -> None:
         if added > 0 and self.cluster.provider_name == Cluster.ENGINE:

@@ -7,9 +7,8 @@ from typing import Any
 from django.db import models
 
 from console.core.models import Change
-from console.core.secrets import SecretField, pack, unpack
-
-from ..engine.runtime import options, passwords, registries, settings
+from console.core.values.secrets import SecretField, pack, unpack
+from nodes.values.runtime import options, passwords, registries, settings
 
 #: Each column, and its key in the API and in a node's snapshot.
 RUNTIME_KEYS = {
@@ -20,7 +19,7 @@ RUNTIME_KEYS = {
     "engine_registry_mirror": "engineRegistryMirror",
     "engine_insecure_registry": "engineInsecureRegistry",
 }
-MOST_ENTRIES, LONGEST_ENTRY = 100, 4000
+MAX_ENTRIES, MAX_ENTRY_LENGTH = 100, 4000
 #: Each key of DockerInfo that the kubelet keeps current, and its name in `nodeInfo`.
 FROM_KUBELET = {
     "kernelVersion": "kernelVersion",
@@ -146,8 +145,8 @@ def _lines(given: Any, clean: Callable[[str], str]) -> list[str]:
 
 
 def _require_short(entries: list[str]) -> None:
-    if len(entries) > MOST_ENTRIES or any(len(entry) > LONGEST_ENTRY for entry in entries):
-        raise ValueError(f"At most {MOST_ENTRIES} entries of {LONGEST_ENTRY} characters each are allowed.")
+    if len(entries) > MAX_ENTRIES or any(len(entry) > MAX_ENTRY_LENGTH for entry in entries):
+        raise ValueError(f"At most {MAX_ENTRIES} entries of {MAX_ENTRY_LENGTH} characters each are allowed.")
 
 
 def _snapshotter(given: str) -> str:

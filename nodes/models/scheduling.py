@@ -5,14 +5,13 @@ from typing import Any, ClassVar
 
 from django.db import models
 
-from console.core import names
-from console.core.conditions import timestamp
 from console.core.models import Change
-
-from ..drain import options
-from ..drain.progress import DRAINED, Progress
-from ..scheduling import marks, taints
-from ..scheduling.marks import Marks
+from console.core.values import names
+from console.core.values.conditions import timestamp
+from nodes.values.drain import options
+from nodes.values.drain.progress import DRAINED, Progress
+from nodes.values.scheduling import metadata, taints
+from nodes.values.scheduling.metadata import Marks
 
 CORDON, UNCORDON, DRAIN, STOP_DRAIN = COMMANDS = ("true", "false", "drain", "stopDrain")
 #: Each command by its word in a route.
@@ -32,11 +31,11 @@ class PoolScheduling(models.Model):
         abstract = True
 
     def admit_scheduling(self, change: Change) -> None:
-        _admit(self, change, marks.of())
+        _admit(self, change, metadata.of())
 
     @property
     def node_marks(self) -> Marks:
-        return marks.of(self.node_labels, self.node_annotations, self.node_taints)
+        return metadata.of(self.node_labels, self.node_annotations, self.node_taints)
 
     @property
     def leaving_options(self) -> options.DrainInput:
@@ -72,28 +71,28 @@ class NodeScheduling(models.Model):
     def admit_scheduling(self: Any, change: Change) -> None:
         _admit(self, change, self.live_marks)
         host_labels = self._host_labels if change.is_sound("custom_config") else {}
-        if reserved := [key for key in host_labels if marks.is_reserved(marks.LABELS, key)]:
+        if reserved := [key for key in host_labels if metadata.is_reserved(metadata.LABELS, key)]:
             change.refuse("custom_config.label", _reserved(reserved[0]))
         self._admit_command(change)
         if not change.old and not change.problems:
-            self.first_taints = taints.as_list(self.wanted_marks[marks.TAINTS])
+            self.first_taints = taints.as_list(self.wanted_marks[metadata.TAINTS])
             self.own_first_taints()
 
     def own_first_taints(self) -> None:
         """The kubelet sets them each time it registers, whether or not they are still wanted."""
-        self.owned_keys = marks.owning(marks.of(taint_list=self.first_taints), self.owned_keys)
+        self.owned_keys = metadata.owning(metadata.of(taint_list=self.first_taints), self.owned_keys)
 
     def disown_unwanted(self, wanted: Marks) -> dict[str, Any]:
         """The columns to write once the node has exactly the wanted marks."""
-        removed = marks.note_removals(self.removed_keys, self.owned_keys, wanted, timestamp())
-        return {"owned_keys": marks.owning(wanted), "removed_keys": removed}
+        removed = metadata.note_removals(self.removed_keys, self.owned_keys, wanted, timestamp())
+        return {"owned_keys": metadata.owning(wanted), "removed_keys": removed}
 
     def own_keys_removed_since(self, moment: datetime) -> None:
         revived = {
             part: {key: "" for key, at in self.removed_keys.get(part, {}).items() if at >= timestamp(moment)}
-            for part in marks.PARTS
+            for part in metadata.PARTS
         }
-        self.owned_keys = marks.owning(revived, self.owned_keys)
+        self.owned_keys = metadata.owning(revived, self.owned_keys)
 
     def refusal(self: Any, command: str) -> str:
         """Why the node cannot take the command now, if it cannot."""
@@ -155,16 +154,16 @@ class NodeScheduling(models.Model):
 
     @property
     def live_marks(self: Any) -> Marks:
-        return marks.of(self.node_labels, self.node_annotations, self.taints)
+        return metadata.of(self.node_labels, self.node_annotations, self.taints)
 
     @property
     def wanted_marks(self: Any) -> Marks:
-        return marks.layered(
+        return metadata.layered(
             [
-                marks.of(self.template.labels if self.template else None),
-                self.pool.node_marks if self.pool else marks.of(),
-                marks.of(self._host_labels),
-                marks.of(self.desired_labels, self.desired_annotations, self.desired_taints),
+                metadata.of(self.template.labels if self.template else None),
+                self.pool.node_marks if self.pool else metadata.of(),
+                metadata.of(self._host_labels),
+                metadata.of(self.desired_labels, self.desired_annotations, self.desired_taints),
             ]
         )
 
@@ -174,7 +173,7 @@ class NodeScheduling(models.Model):
         if self.deleted_at or not self.node_name:
             return False
         wanted = self.wanted_marks
-        return self.owned_keys != marks.owning(wanted) or bool(marks.changes(self.live_marks, wanted, {}))
+        return self.owned_keys != metadata.owning(wanted) or bool(metadata.changes(self.live_marks, wanted, {}))
 
     @property
     def _host_labels(self: Any) -> dict[str, str]:
@@ -194,11 +193,11 @@ def _admit(obj: Any, change: Change, live: Marks) -> None:
     """A reserved key is dropped where it only repeats what the node has, as in a copy of all its labels."""
     with change.collecting():
         obj.node_drain_input = options.stated(obj.node_drain_input, "node_drain_input")
-    for part, field in zip(marks.PARTS, obj.MARK_FIELDS, strict=True):
+    for part, field in zip(metadata.PARTS, obj.MARK_FIELDS, strict=True):
         with change.collecting():
-            is_list, given = part == marks.TAINTS, getattr(obj, field)
+            is_list, given = part == metadata.TAINTS, getattr(obj, field)
             values = taints.by_identity(taints.parse(given, field)) if is_list else given
-            reserved = [key for key in values if marks.is_reserved(part, key)]
+            reserved = [key for key in values if metadata.is_reserved(part, key)]
             if broken := [key for key in reserved if live[part].get(key) != values[key]]:
                 change.refuse(field, _reserved(broken[0]))
             values = {key: value for key, value in values.items() if key not in reserved}

@@ -6,9 +6,9 @@ from django.db import models
 from django.utils import timezone
 
 from clusters.models import Cluster, ClusterPart
-from console.core.conditions import Condition, merge
 from console.core.models import Change, User
-from console.core.problems import Conflict
+from console.core.values.conditions import Condition, merge
+from console.core.values.problems import Conflict
 
 
 class Snapshot(ClusterPart):

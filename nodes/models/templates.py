@@ -5,16 +5,16 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
-from clusters.addressing import Addressing
-from console.core import downloads, ssh
+from clusters.values.addressing import Addressing
 from console.core.models import Change
-from console.core.nested import SettingError, Settings
-from console.core.problems import Invalid, no_such
-from console.core.secrets import SecretField, pack, unpack
+from console.core.net import downloads, ssh
+from console.core.values.nested import SettingError, Settings
+from console.core.values.problems import Invalid, no_such
+from console.core.values.secrets import SecretField, pack, unpack
+from nodes.drivers.base import Account, Driver
+from nodes.ssh import authority, keys
+from nodes.values import template_digest
 
-from .. import snapshots
-from ..drivers.base import Account, Driver
-from ..hosts import authority, keys
 from .configured import Configured
 from .credentials import CloudCredential, account_of
 from .drivers import NodeDriver
@@ -55,10 +55,10 @@ class NodeTemplate(TemplateRuntime, Configured):
     auth_certificate_authority = models.TextField(
         "SSH certificate authority",
         blank=True,
-        max_length=keys.LONGEST_KEY,
+        max_length=keys.MAX_KEY_LENGTH,
         help_text="A public key. New machines let in whoever has a certificate from it.",
     )
-    auth_key = SecretField("authority's key", max_length=keys.LONGEST_KEY)
+    auth_key = SecretField("authority's key", max_length=keys.MAX_KEY_LENGTH)
     engine_install_url = models.CharField(
         "runtime install script",
         max_length=2000,
@@ -129,15 +129,15 @@ class NodeTemplate(TemplateRuntime, Configured):
         def differences(node: Any) -> list[str]:
             if not node.template_snapshot:  # it has yet to read its template
                 return [] if node.template_id == self.pk else [f"template: {node.template} → {self}"]
-            return snapshots.differences(
-                snapshots.shape(self.schema, node.template_snapshot, node.snapshot_secrets), wanted
+            return template_digest.differences(
+                template_digest.shape(self.schema, node.template_snapshot, node.snapshot_secrets), wanted
             )
 
         return differences
 
     @property
     def digest(self) -> str:
-        return snapshots.digest(self._shape())
+        return template_digest.digest(self._shape())
 
     @property
     def note(self) -> str:
@@ -164,7 +164,7 @@ class NodeTemplate(TemplateRuntime, Configured):
 
     def _shape(self) -> dict[str, Any]:
         columns = self.snapshot()
-        return snapshots.shape(self.schema, columns["template_snapshot"], columns["snapshot_secrets"])
+        return template_digest.shape(self.schema, columns["template_snapshot"], columns["snapshot_secrets"])
 
     def _admit_driver(self, change: Change) -> None:
         self.driver.require_use(change)

@@ -7,22 +7,22 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from clusters.models import Cluster
-from console.core import writes
-from console.core.attachments import attachment
+from clusters.values.built import UP_TO_DATE
+from console.core.http.attachments import attachment
 from console.core.models import User
 from console.core.pages.base import ActionPage, KindPage
 from console.core.pages.frame import trail
 from console.core.pages.reading import TabPage
-from console.core.problems import Conflict, Invalid
+from console.core.resource import writes
+from console.core.values.problems import Conflict, Invalid
+from nodes.engine.certificates import renewal, table
+from nodes.engine.transfer import adoption, release
+from nodes.engine.upgrade import actions
+from nodes.engine.upgrade.record import Rollout
+from nodes.forms.clusters import AdoptForm, ReleaseForm
+from nodes.values.balancers.record import Balancers
 
-from ..custody import adoption, release
-from ..engine.balancing.record import Balancers
-from ..engine.certificates import renewal, table
-from ..engine.rollout import actions
-from ..engine.rollout.record import UP_TO_DATE, Rollout
-from ..forms.clusters import AdoptForm, ReleaseForm
-
-MOST_CERTIFICATES = 300
+MAX_CERTIFICATES = 300
 
 
 def plan(user: User, cluster: Cluster) -> dict[str, Any]:
@@ -67,8 +67,8 @@ class CertificatesTab(TabPage):
         nodes = list(self.object.nodes.filter(imported=False, deleted_at=None))
         rows = table.whole(self.object, nodes)
         return super().get_context_data(
-            certificates=rows[:MOST_CERTIFICATES],
-            left_out=len(rows[MOST_CERTIFICATES:]),
+            certificates=rows[:MAX_CERTIFICATES],
+            left_out=len(rows[MAX_CERTIFICATES:]),
             read_at=min((node.certificates_read_at for node in nodes if node.certificates_read_at), default=None),
             rotating=[node.name for node in nodes if node.rotation_asked_at],
         )

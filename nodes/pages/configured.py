@@ -11,11 +11,10 @@ from console.core.forms.settings import shown
 from console.core.models import Resource, User
 from console.core.pages.base import ActionPage, KindPage
 from console.core.pages.writing import CreatePage, EditPage
-from console.core.secrets import unpack
-
-from .. import checks, rotation
-from ..models import CloudCredential, Node, NodeTemplate
-from ..models.configured import Configured
+from console.core.values.secrets import unpack
+from nodes.models import CloudCredential, Node, NodeTemplate
+from nodes.models.configured import Configured
+from nodes.templates import checks, rotation
 
 
 class CreateWithDriver(CreatePage):

@@ -1,8 +1,7 @@
 from typing import Any
 
 from console.core.models import User
-
-from ..models import NodeDriver
+from nodes.models import NodeDriver
 
 
 def settings(user: User, driver: NodeDriver) -> dict[str, Any]:

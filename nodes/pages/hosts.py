@@ -7,10 +7,9 @@ from django.views import View
 
 from console.core.forms import ResourceForm
 from console.core.pages.writing import CreatePage
-
-from ..forms.hosts import AnyNodeForm, OwnHostForm
-from ..forms.nodes import NodeForm
-from ..models import Node
+from nodes.forms.hosts import AnyNodeForm, OwnHostForm
+from nodes.forms.nodes import NodeForm
+from nodes.models import Node
 
 SOURCES = {"host": "A host of your own", "template": "From a template"}
 OWN_HOST_LEAD = "Moorage signs in over SSH, and checks the host before it changes anything."

@@ -4,10 +4,9 @@ from django.utils.text import Truncator
 
 from console.core.models import User
 from console.core.pages.base import ActionPage
-
-from ..models import Node
-from ..power import request_power
-from ..scheduling import marks
+from nodes.machines.power import request_power
+from nodes.models import Node
+from nodes.values.scheduling import metadata
 
 
 class PowerOn(ActionPage):
@@ -27,7 +26,7 @@ def overview(user: User, node: Node) -> dict[str, Any]:
             (_written(part, key, value), key in node.owned_keys.get(part, ()))
             for key, value in sorted(live[part].items())
         ]
-        for part in (marks.LABELS, marks.TAINTS, marks.ANNOTATIONS)
+        for part in (metadata.LABELS, metadata.TAINTS, metadata.ANNOTATIONS)
     }
     goes_on = node.deleted_at and not node.condition("Drained").status  # a deletion's does, past its timeout
     return {"marks_shown": list(shown.items()), "is_drain_active": bool(node.has_running_drain or goes_on)}
@@ -35,5 +34,5 @@ def overview(user: User, node: Node) -> dict[str, Any]:
 
 def _written(part: str, key: str, value: str) -> str:
     """As for kubectl."""
-    name, colon, effect = key.partition(":") if part == marks.TAINTS else (key, "", "")
+    name, colon, effect = key.partition(":") if part == metadata.TAINTS else (key, "", "")
     return f"{name}{f'={Truncator(value).chars(80)}' if value else ''}{colon}{effect}"

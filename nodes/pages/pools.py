@@ -7,22 +7,22 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1
 
-from clusters.client import ERRORS, Api, explain
-from clusters.errors import deadline
+from clusters.kube.client import ERRORS, Api, explain
+from clusters.kube.errors import deadline
 from clusters.models import Cluster
-from console.core import deletion, kinds, writes
+from console.core import kinds
 from console.core.models import User
 from console.core.pages.base import ActionPage
 from console.core.pages.frame import trail
-from console.core.problems import Conflict, Invalid
+from console.core.resource import deletion, writes
+from console.core.values.problems import Conflict, Invalid
+from nodes.models import Node, NodePool
+from nodes.pools import actions, losses
+from nodes.pools.replacement import Replacement
+from nodes.values.drain.plan import Pod
+from nodes.values.pool_policy import natural_sort_key
 
-from ..drain.plan import Pod
-from ..models import Node, NodePool
-from ..pool_policy import natural
-from ..pools import actions, losses
-from ..pools.replacement import Replacement
-
-MOST_NODES_PER_GROUP = 50
+MAX_NODES_PER_GROUP = 50
 MAX_PODS_SHOWN, PODS_SECONDS = 50, 5
 
 
@@ -115,12 +115,12 @@ class StopRoll(ActionPage):
 
 def _group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -> dict[str, Any]:
     rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
-    nodes = sorted(rows[: MOST_NODES_PER_GROUP + 1], key=lambda node: natural(node.name))
+    nodes = sorted(rows[: MAX_NODES_PER_GROUP + 1], key=lambda node: natural_sort_key(node.name))
     return {
         "pool": pool,
         "shrink_url": pool and pool.url("shrink", next=quote(way_back)),
-        "nodes": nodes[:MOST_NODES_PER_GROUP],
-        "has_more": len(nodes) > MOST_NODES_PER_GROUP,
+        "nodes": nodes[:MAX_NODES_PER_GROUP],
+        "has_more": len(nodes) > MAX_NODES_PER_GROUP,
     }
 
 

@@ -11,19 +11,18 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views import View
 
-from console.core import writes
 from console.core.models import User
 from console.core.pages.base import ActionPage, KindPage
 from console.core.pages.frame import trail
+from console.core.resource import writes
+from nodes.forms.scheduling import DrainForm
+from nodes.models import Node
+from nodes.models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
+from nodes.scheduling import commands
+from nodes.values.drain.options import BY_HAND
+from nodes.values.pool_policy import natural_sort_key
 
-from ..drain.options import BY_HAND
-from ..forms.scheduling import DrainForm
-from ..models import Node
-from ..models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
-from ..pool_policy import natural
-from ..scheduling import commands
-
-MOST_NAMED = 10
+MAX_NAMED = 10
 
 
 def command_each(
@@ -38,7 +37,7 @@ def command_each(
 
 
 def _first_of(texts: list[str], between: str) -> str:
-    return between.join(texts[:MOST_NAMED]) + (f" ({len(texts) - MOST_NAMED} more)" if texts[MOST_NAMED:] else "")
+    return between.join(texts[:MAX_NAMED]) + (f" ({len(texts) - MAX_NAMED} more)" if texts[MAX_NAMED:] else "")
 
 
 class CommandButton(ActionPage):
@@ -73,7 +72,7 @@ class SelectionPage(KindPage):
             rows = self.scope.rows().filter(pk__in=self.given.getlist("node"))
         except ValidationError:
             raise Http404 from None
-        return sorted(rows, key=lambda node: (node.cluster.name, natural(node.name)))
+        return sorted(rows, key=lambda node: (node.cluster.name, natural_sort_key(node.name)))
 
     @cached_property
     def way_back(self) -> str:
@@ -81,8 +80,8 @@ class SelectionPage(KindPage):
         return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else "/nodes/"
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        if request.user.is_authenticated and not 0 < len(self.nodes) <= commands.MOST_SELECTED:
-            messages.error(request, f"Select between 1 and {commands.MOST_SELECTED} nodes that still exist.")
+        if request.user.is_authenticated and not 0 < len(self.nodes) <= commands.MAX_SELECTED:
+            messages.error(request, f"Select between 1 and {commands.MAX_SELECTED} nodes that still exist.")
             return redirect(self.way_back)
         return super().dispatch(request, *args, **kwargs)
 

@@ -3,12 +3,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from console.core import writes
 from console.core.pages.base import KindPage
 from console.core.pages.frame import trail
-from console.core.problems import Conflict, Invalid
-
-from ..backups import actions
+from console.core.resource import writes
+from console.core.values.problems import Conflict, Invalid
+from nodes.engine.snapshots import actions
 
 
 class RestorePage(KindPage):

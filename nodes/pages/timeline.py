@@ -4,10 +4,9 @@ from typing import Any
 from django.utils import timezone
 
 from console.core.pages.reading import TabPage
+from nodes.status import timeline
 
-from .. import timeline
-
-MOST_LISTED = 50
+MAX_LISTED = 50
 #: The length of each range, and the words along its axis.
 RANGES = {
     "hour": (timedelta(hours=1), ("An hour ago", "30 minutes ago", "Now")),
@@ -32,5 +31,5 @@ class TimelineTab(TabPage):
             axis=axis,
             # Trouble is drawn last, so that a short one is never covered.
             rows=[(type, sorted(row, key=lambda each: each.tone != "good"), row[-1]) for type, row in rows.items()],
-            changes=sorted(changes, key=lambda each: each.span.since)[::-1][:MOST_LISTED],
+            changes=sorted(changes, key=lambda each: each.span.since)[::-1][:MAX_LISTED],
         )

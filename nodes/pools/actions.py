@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from asgiref.sync import async_to_sync
 
-from console.core import deletion, status, writes
 from console.core.models import Event, User
-from console.core.problems import Conflict, Invalid, Problem
-from console.core.reconcile.queue import wake
+from console.core.resource import deletion, status, writes
+from console.core.resource.queue import wake
+from console.core.values.problems import Conflict, Invalid, Problem
+from nodes.models import NodePool, membership
 
-from ..models import NodePool, membership
 from . import batches
 from .replacement import Replacement
 

@@ -5,17 +5,17 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from clusters import quantities
-from clusters.calls import call_api
-from console.core import writes
-from console.core.conditions import Condition
+from clusters.kube import quantities
+from clusters.kube.calls import call_api
 from console.core.models import Event
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Retry
+from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
+from console.core.resource import writes
+from console.core.values.conditions import Condition
+from console.core.values.problems import Invalid
+from nodes.engine.components.node import ROLE
+from nodes.models import Node, NodePool
 
-from ..engine.components.node import ROLE
-from ..models import Node, NodePool
 from . import actions, batches, census, fit, repair
 from .census import Census
 

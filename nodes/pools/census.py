@@ -9,16 +9,16 @@ from lightkube import operators
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1
 
-from clusters import quantities
-from clusters.client import Api
-from clusters.quantities import Amounts
+from clusters.kube import quantities
+from clusters.kube.client import Api
+from clusters.kube.quantities import Amounts
+from nodes.engine.install.builtin_objects import DNS_LABELS, NAMESPACE
+from nodes.values.observations import SeenPod
 
-from ..engine.add_ons import DNS_LABELS, NAMESPACE
-from ..observations import SeenPod
 from .fit import Pod
 
 PAGE_SIZE = 500
-MOST_WAITING = 2000
+MAX_WAITING = 2000
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Census:
             self.serving_dns |= {seen.node} - {""}
         elif seen.node:
             self.working.add(seen.node)
-        elif _lacks_a_node(pod) and len(self.waiting) < MOST_WAITING:
+        elif _lacks_a_node(pod) and len(self.waiting) < MAX_WAITING:
             self.waiting.append(Pod(meta.namespace, meta.labels or {}, seen.requests, msgspec.to_builtins(pod.spec)))
 
     def occupied(self, removable: set[str]) -> set[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from clusters import quantities
-from clusters.quantities import Amounts
+from clusters.kube import quantities
+from clusters.kube.quantities import Amounts
 
 HOSTNAME = "kubernetes.io/hostname"
 Labels = Mapping[str, str]

@@ -1,7 +1,7 @@
 """Which nodes a lower quantity removes, for the pages that ask first."""
 
-from .. import pool_policy
-from ..models import Node, NodePool
+from nodes.models import Node, NodePool
+from nodes.values import pool_policy
 
 
 def leaving(pool: NodePool, quantity: int) -> list[Node]:

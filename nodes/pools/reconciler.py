@@ -7,18 +7,18 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from console.core import deletion, status, writes
-from console.core.conditions import BLOCKED, Condition
 from console.core.live import publish
 from console.core.models import Event
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Failed, Wait
+from console.core.outcomes import Failed, Wait
 from console.core.reconcile.run import Run
+from console.core.resource import deletion, status, writes
+from console.core.values.conditions import BLOCKED, Condition
+from console.core.values.problems import Invalid
+from nodes.engine.upgrade.record import PDB_GRACE_PERIOD, REPLAN_SECONDS
+from nodes.models import Node, NodePool
+from nodes.models.roles import ROLE_FIELDS
+from nodes.values import pool_policy
 
-from .. import pool_policy
-from ..engine.rollout.record import BUDGET_PATIENCE, REPLAN_SECONDS
-from ..models import Node, NodePool
-from ..models.roles import ROLE_FIELDS
 from . import autoscaler, batches, repair, report
 from .replacement import Replacement
 
@@ -212,7 +212,7 @@ def _mind_blockers(look: Pass, rehearsed: Replacement | None) -> None:
     look.is_held = bool(news or (is_bound and (not rehearsed or rehearsed.unrehearsed)))
     if look.outdated:
         look.timers.append(2 if look.is_held or not rehearsed else REPLAN_SECONDS)
-    if since and (look.now > since + BUDGET_PATIENCE or not all(each.budget for each in news)):
+    if since and (look.now > since + PDB_GRACE_PERIOD or not all(each.budget for each in news)):
         stopped = f"Stopped replacing nodes until you approve again. {news[0].pod} on {news[0].node}: {news[0].cause}"
         Event.record(pool, "PlanChanged", stopped, warning=True)
         pool.approved_digest, since = "", None

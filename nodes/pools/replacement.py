@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from clusters.client import ERRORS, Api, explain
-
-from ..drain import rehearsal
-from ..drain.rehearsal import Blocker
-from ..engine.rollout.record import keyed
-from ..models import Node, NodePool
-from ..pool_policy import natural
+from clusters.kube.client import ERRORS, Api, explain
+from nodes.drain import rehearsal
+from nodes.drain.rehearsal import Blocker
+from nodes.engine.upgrade.record import keyed_digest
+from nodes.models import Node, NodePool
+from nodes.values.pool_policy import natural_sort_key
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Replacement:
     @property
     def digest(self) -> str:
         uids = sorted(str(node.uid) for node, _ in self.nodes)
-        return keyed(self.pool.template.digest, self.pool.max_surge, uids, self.keys) if uids else ""
+        return keyed_digest(self.pool.template.digest, self.pool.max_surge, uids, self.keys) if uids else ""
 
     async def rehearsed(self) -> "Replacement":
         self.blockers, connection = [], self.pool.cluster.connection
@@ -61,4 +60,4 @@ class Replacement:
 
 def _worth(node: Node) -> tuple[Any, ...]:
     """As `pool_policy` ranks them."""
-    return not node.is_ready, node.created_at, natural(node.name)
+    return not node.is_ready, node.created_at, natural_sort_key(node.name)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from console.core.conditions import Condition
-
-from ..drivers.base import TOO_FEW
-from ..models import Node, NodePool
-from ..placement import shortage
-from ..pool_policy import natural
+from console.core.values.conditions import Condition
+from nodes.drivers.base import TOO_FEW
+from nodes.models import Node, NodePool
+from nodes.models.nodes import shortage
+from nodes.values.pool_policy import natural_sort_key
 
 SILENT = ("NotReady", "PoweredOff", "Unknown")
 LOOK_AGAIN_SECONDS = 15
@@ -41,5 +40,5 @@ def up_to_date(pool: NodePool, outdated: Mapping[str, list[str]]) -> Condition:
 
 
 def _listed(names: Iterable[str]) -> str:
-    ordered = sorted(names, key=natural)
+    ordered = sorted(names, key=natural_sort_key)
     return ", ".join(ordered[:10]) + (f" and {len(ordered) - 10} more" if len(ordered) > 10 else "")

@@ -2,16 +2,15 @@
 
 from clusters.resources import CLUSTERS
 from console.core.kinds import Kind, Panel, add_tab, amend, register
-
-from ..api.addons import AddOnViewSet
-from ..api.clusters import ClusterViewSet
-from ..api.snapshots import SnapshotViewSet
-from ..forms.addons import AddOnForm
-from ..forms.clusters import form_for
-from ..forms.snapshots import SnapshotForm
-from ..models import AddOn, Snapshot
-from ..pages import clusters as pages
-from ..pages.snapshots import RestorePage
+from nodes.api.addons import AddOnViewSet
+from nodes.api.clusters import ClusterViewSet
+from nodes.api.snapshots import SnapshotViewSet
+from nodes.forms.addons import AddOnForm
+from nodes.forms.clusters import form_for
+from nodes.forms.snapshots import SnapshotForm
+from nodes.models import AddOn, Snapshot
+from nodes.pages import clusters as pages
+from nodes.pages.snapshots import RestorePage
 
 CLUSTERS.panels.append(Panel("nodes/cluster/plan.html", pages.plan, place="top"))
 CLUSTERS.panels.append(Panel("nodes/cluster/balancers.html", pages.balancers, place="side"))

@@ -1,9 +1,8 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api import credentials as api
-from ..forms import credentials as forms
-from ..models import CloudCredential
-from ..pages import configured as pages
+from nodes.api import credentials as api
+from nodes.forms import credentials as forms
+from nodes.models import CloudCredential
+from nodes.pages import configured as pages
 
 register(
     Kind(

@@ -1,9 +1,8 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api import drivers as api
-from ..forms import drivers as forms
-from ..models import NodeDriver
-from ..pages import drivers as pages
+from nodes.api import drivers as api
+from nodes.forms import drivers as forms
+from nodes.models import NodeDriver
+from nodes.pages import drivers as pages
 
 register(
     Kind(

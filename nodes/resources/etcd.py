@@ -1,9 +1,8 @@
 from clusters.resources import CLUSTERS
 from console.core.kinds import Kind, Panel, register
-
-from ..api.etcd import EtcdClusterViewSet
-from ..forms.etcd import EtcdClusterForm
-from ..models import EtcdCluster
+from nodes.api.etcd import EtcdClusterViewSet
+from nodes.forms.etcd import EtcdClusterForm
+from nodes.models import EtcdCluster
 
 CLUSTERS.panels.append(Panel("nodes/etcdcluster/summary.html", place="side", order=10))
 

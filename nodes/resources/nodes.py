@@ -1,9 +1,8 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api import nodes as api
-from ..models import Node
-from ..pages import hosts, scheduling, timeline
-from ..pages import nodes as pages
+from nodes.api import nodes as api
+from nodes.models import Node
+from nodes.pages import hosts, scheduling, timeline
+from nodes.pages import nodes as pages
 
 register(
     Kind(

@@ -1,10 +1,9 @@
 from clusters.resources import CLUSTERS
 from console.core.kinds import Kind, Panel, register
-
-from ..api import pools as api
-from ..forms import pools as forms
-from ..models import NodePool
-from ..pages import pools as pages
+from nodes.api import pools as api
+from nodes.forms import pools as forms
+from nodes.models import NodePool
+from nodes.pages import pools as pages
 
 CLUSTERS.panels.append(Panel("nodes/cluster_nodes.html", pages.nodes_by_pool, order=20))
 

@@ -1,9 +1,8 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api import templates as api
-from ..forms import templates as forms
-from ..models import NodeTemplate
-from ..pages import configured as pages
+from nodes.api import templates as api
+from nodes.forms import templates as forms
+from nodes.models import NodeTemplate
+from nodes.pages import configured as pages
 
 register(
     Kind(

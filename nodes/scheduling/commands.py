@@ -8,20 +8,19 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from lightkube.resources import core_v1
 
-from clusters.calls import call_api
-from clusters.client import Api
-from console.core import status, writes
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
 from console.core.models import Event, User
-from console.core.problems import Conflict, Invalid
-from console.core.reconcile.outcomes import Retry
+from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
-
-from ..drain import calls, passes
-from ..models import Node
-from ..models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
+from console.core.resource import status, writes
+from console.core.values.problems import Conflict, Invalid
+from nodes.drain import calls, passes
+from nodes.models import Node
+from nodes.models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
 
 VERBS = {CORDON: "cordon", UNCORDON: "uncordon", DRAIN: "drain", STOP_DRAIN: "stop draining"}
-MOST_SELECTED = 500
+MAX_SELECTED = 500
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@
   const offline = document.getElementById("offline");
   if (!live || !offline) return;
 
-  const SHORTEST_PAUSE_MS = 300;
+  const MIN_PAUSE_MS_LENGTH = 300;
   const POLL_MS = 2000;
   const ACCESS_LOST = 4403;
 
@@ -40,7 +40,7 @@
       const started = performance.now();
       await fetchAndMerge().catch(() => {}); // a reconnect refreshes again
       // A slow page is fetched less often, so that open pages never crowd out the console.
-      await new Promise((done) => setTimeout(done, Math.max(SHORTEST_PAUSE_MS, 4 * (performance.now() - started))));
+      await new Promise((done) => setTimeout(done, Math.max(MIN_PAUSE_MS_LENGTH, 4 * (performance.now() - started))));
     }
     isFetching = false;
   }

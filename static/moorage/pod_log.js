@@ -1,7 +1,7 @@
 import { connect } from "./pod_stream.js";
 
-const MOST_LINES = 5000;
-const LONGEST_LINE = 16384;
+const MAX_LINES = 5000;
+const MAX_LINE_LENGTH = 16384;
 const COLOURS = /\x1b\[[0-9;]*[A-Za-z]/g;
 const list = document.getElementById("pod-log");
 const filter = document.getElementById("log-filter");
@@ -29,13 +29,13 @@ if (list) {
     unfinishedItem = unfinished ? itemOf(unfinished) : null;
     list.append(...waiting.map(itemOf), unfinishedItem ?? "");
     waiting = [];
-    for (let extra = list.childElementCount - MOST_LINES; extra > 0; extra--) list.firstElementChild.remove();
+    for (let extra = list.childElementCount - MAX_LINES; extra > 0; extra--) list.firstElementChild.remove();
   }
 
   connect(list, "Following.", (bytes) => {
     const lines = (unfinished + decoder.decode(bytes, { stream: true })).split("\n");
-    unfinished = lines.at(-1).length > LONGEST_LINE ? "" : lines.pop();
-    waiting = waiting.concat(lines).slice(-MOST_LINES);
+    unfinished = lines.at(-1).length > MAX_LINE_LENGTH ? "" : lines.pop();
+    waiting = waiting.concat(lines).slice(-MAX_LINES);
     if (!isDue) requestAnimationFrame(draw);
     isDue = true;
   });

@@ -4,7 +4,7 @@ import { connect, explain } from "./pod_stream.js";
 
 // Kubernetes names a message's channel in its first byte.
 const [INPUT, OUTCOME, SIZE] = [0, 3, 4];
-const MOST_BYTES = 32768;
+const MAX_BYTES = 32768;
 const element = document.getElementById("terminal");
 
 if (element) {
@@ -23,8 +23,8 @@ if (element) {
 
   function send(channel, text) {
     const bytes = new TextEncoder().encode(text);
-    for (let start = 0; start < bytes.length && socket.readyState === WebSocket.OPEN; start += MOST_BYTES) {
-      socket.send(Uint8Array.of(channel, ...bytes.subarray(start, start + MOST_BYTES)));
+    for (let start = 0; start < bytes.length && socket.readyState === WebSocket.OPEN; start += MAX_BYTES) {
+      socket.send(Uint8Array.of(channel, ...bytes.subarray(start, start + MAX_BYTES)));
     }
   }
 

@@ -9,9 +9,8 @@ from rest_framework.response import Response
 
 from console.core.api.serializers import Flag, Object, ReconciledStatus, TenantSpec, Text, TextList, Time
 from console.core.api.views import Creatable, ReconciledViewSet
-
-from .. import projects
-from ..namespaces import renewal
+from tenancy.namespaces import renewal
+from tenancy.projects import lifecycle
 
 
 class Quantities(Object):
@@ -46,12 +45,12 @@ class LockableViewSet(Creatable, ReconciledViewSet):
     @action(detail=True, methods=["post"])
     def lock(self, request: Request, **_: str) -> Response:
         """Freeze it. What runs keeps running, and people can still be taken off."""
-        return Response(self.get_serializer(projects.set_lock(self.user, self.get_object(), locked=True)).data)
+        return Response(self.get_serializer(lifecycle.set_lock(self.user, self.get_object(), locked=True)).data)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def unlock(self, request: Request, **_: str) -> Response:
-        return Response(self.get_serializer(projects.set_lock(self.user, self.get_object(), locked=False)).data)
+        return Response(self.get_serializer(lifecycle.set_lock(self.user, self.get_object(), locked=False)).data)
 
 
 class RenewableViewSet(LockableViewSet):

@@ -2,8 +2,7 @@ from typing import Any
 
 from console.core.api.serializers import ResourceSerializer, Status, TenantSpec, TextMap
 from console.core.api.views import Creatable
-
-from ..models import ConfigMap
+from tenancy.models import ConfigMap
 
 
 class ConfigMapSpec(TenantSpec):

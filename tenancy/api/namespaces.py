@@ -18,10 +18,10 @@ from console.core.api.serializers import (
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet, ResourceList, ResourceViewSet
-from console.core.problems import Invalid, Problem
+from console.core.values.problems import Invalid, Problem
+from tenancy.models import Namespace, NamespaceGrant, NsEmigration
+from tenancy.namespaces import kubeconfigs
 
-from ..models import Namespace, NamespaceGrant, NsEmigration
-from ..namespaces import kubeconfigs
 from .base import ContainerDefaults, FinalizedSpec, LockableStatus, PhasedStatus, Quantities, RenewableViewSet
 
 

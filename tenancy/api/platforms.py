@@ -5,13 +5,12 @@ from django.db import transaction
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core import writes
 from console.core.api.serializers import ResourceSerializer, Status, TenantSpec, TextList
 from console.core.api.views import Creatable
 from console.core.models import Tenant
-from console.core.problems import Invalid, Problem
-
-from ..models import Platform
+from console.core.resource import writes
+from console.core.values.problems import Invalid, Problem
+from tenancy.models import Platform
 
 
 class PlatformSpec(TenantSpec):

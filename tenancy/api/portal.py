@@ -10,13 +10,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.core.api.serializers import API_VERSION, Flag, Part, Text, TextMap
-from console.core.lookup import Scope
 from console.core.models import User
-from console.core.problems import Invalid, Problem
-
-from ..models import Project
-from ..pages.usage import as_download
-from ..portal import Portal
+from console.core.resource.lookup import Scope
+from console.core.values.problems import Invalid, Problem
+from tenancy.models import Project
+from tenancy.pages.usage import as_download
+from tenancy.projects.portal import Portal
 
 
 class PortalMetadata(Part):

@@ -10,9 +10,9 @@ from rest_framework.response import Response
 
 from console.core.api.serializers import Flag, Object, Part, Reference, ResourceSerializer, Text, TextList
 from console.core.models import ResourceQuerySet
+from tenancy.models import Namespace, Project
+from tenancy.projects import departures, usage
 
-from .. import departures, usage
-from ..models import Namespace, Project
 from .base import ContainerDefaults, FinalizedSpec, LockableStatus, RenewableViewSet
 
 

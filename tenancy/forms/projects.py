@@ -6,9 +6,9 @@ from django import forms
 
 from clusters.models import Cluster
 from console.core.forms import GroupsField, LinesField, ResourceForm
+from tenancy.models import Namespace, NsEmigration, Project
+from tenancy.values import quota_rules
 
-from ..models import Namespace, NsEmigration, Project
-from ..quota import rules
 from .quota import DefaultsField, HardField, LimitsField
 
 DEFAULTS = "Container defaults"
@@ -80,7 +80,7 @@ class ProjectForm(PlacedForm):
         editor.taken, editor.saved = project.allocated, project.limits
         self.fields["container_defaults"].widget.saved = project.container_defaults
         if parent := self.chosen("parent_project"):
-            editor.free = rules.free(parent.limits, parent.shares(without=project.pk))
+            editor.free = quota_rules.free(parent.limits, parent.shares(without=project.pk))
         elif self.actor.is_staff:
             clusters = Cluster.objects.for_user(self.actor, "change").filter(deleted_at=None)
             names = clusters.filter(tenant=self.chosen("tenant") or self.actor.tenant).values_list("name", flat=True)
@@ -112,7 +112,7 @@ class NamespaceForm(PlacedForm):
         if project := self.chosen("project"):
             self.offer("cluster_name", sorted(project.clusters), "Choose a cluster")
             only = next(iter(project.clusters)) if len(project.clusters) == 1 else ""
-            free = rules.free(project.limits, project.shares(without=record.pk))
+            free = quota_rules.free(project.limits, project.shares(without=record.pk))
             chosen = self["cluster_name"].value() or only
             editor.free = {"": free[chosen]} if chosen in free else {}
         if not self.actor.is_staff:

@@ -8,12 +8,12 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
 
-from console.core.problems import Invalid
-
-from .. import usage
-from ..quota import amounts, defaults, typos
-from ..quota.amounts import Hard
-from ..quota.rules import Limits
+from console.core.values.problems import Invalid
+from tenancy.projects import usage
+from tenancy.quota import typos
+from tenancy.values import amounts, container_defaults
+from tenancy.values.amounts import Hard
+from tenancy.values.quota_rules import Limits
 
 #: The header of a POST that only asks for the editor to be drawn again.
 PREVIEW = "X-Quota-Preview"
@@ -39,7 +39,7 @@ def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard, saved: Hard)
     present = {amounts.key(name.strip()) for name, _ in pairs}
     offered = free or ({} if pairs else usage.TITLES)
     pairs += [(name, "") for name in usage.in_order(offered) if amounts.key(name) not in present]
-    return [_row(name, text, room, floor, saved) for name, text in (*pairs[: amounts.MOST_RESOURCES + 1], ("", ""))]
+    return [_row(name, text, room, floor, saved) for name, text in (*pairs[: amounts.MAX_RESOURCES + 1], ("", ""))]
 
 
 def _question(name: str, text: str, saved: Hard) -> str:
@@ -152,20 +152,27 @@ class DefaultsWidget(forms.Widget):
     template_name = "tenancy/defaults_editor.html"
     TITLES = {"cpu": "CPU", "memory": "Memory", "ephemeral-storage": "Ephemeral storage"}
 
-    saved: defaults.Defaults = {}
+    saved: container_defaults.Defaults = {}
 
     def format_value(self, value: Any) -> Any:
         return value
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         rows = [
-            (resource, title, [(kind, (value or {}).get(kind, {}).get(resource, "")) for kind in defaults.KINDS])
+            (
+                resource,
+                title,
+                [(kind, (value or {}).get(kind, {}).get(resource, "")) for kind in container_defaults.KINDS],
+            )
             for resource, title in self.TITLES.items()
         ]
         return {**super().get_context(name, value, attrs), "rows": rows}
 
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> defaults.Defaults:
-        return {kind: {each: data.get(f"{name}-{kind}-{each}", "") for each in self.TITLES} for kind in defaults.KINDS}
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> container_defaults.Defaults:
+        return {
+            kind: {each: data.get(f"{name}-{kind}-{each}", "") for each in self.TITLES}
+            for kind in container_defaults.KINDS
+        }
 
     def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
         return False
@@ -179,7 +186,7 @@ class DefaultsField(forms.Field):
     def __init__(self, **options: Any) -> None:
         super().__init__(label="For a container that names none", required=False, **options)
 
-    def to_python(self, value: defaults.Defaults | None) -> defaults.Defaults:
+    def to_python(self, value: container_defaults.Defaults | None) -> container_defaults.Defaults:
         saved = self.widget.saved
         found = {kind: _hard(list(typed.items()), saved.get(kind, {})) for kind, typed in (value or {}).items()}
         return {kind: hard for kind, hard in found.items() if hard}

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from console.core.forms import GroupsField, PairsField, ResourceForm
+from tenancy.models import ConfigMap, Platform
 
-from ..models import ConfigMap, Platform
 from .projects import NamesField
 
 

@@ -7,8 +7,8 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import clusters.helm.installed
-import console.core.names
-import console.core.secrets
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -23,10 +23,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -47,7 +52,7 @@ class Migration(migrations.Migration):
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
                 ("chart_version", models.CharField(blank=True, max_length=100, verbose_name="version")),
                 ("values", models.TextField(blank=True)),
-                ("secret_values", console.core.secrets.SecretField(blank=True, default="", serialize=False)),
+                ("secret_values", console.core.values.secrets.SecretField(blank=True, default="", serialize=False)),
                 ("was_started", models.BooleanField(default=False, editable=False)),
                 ("installed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
                 ("namespace_name", models.CharField(max_length=253, verbose_name="namespace")),

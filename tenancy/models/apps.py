@@ -7,9 +7,9 @@ from django.db import models
 from clusters.helm.installed import Installed, validate_release_name
 from clusters.models import Cluster
 from console.core.models import Change, ResourceQuerySet, User
-from console.core.problems import no_such
+from console.core.values.problems import no_such
+from tenancy.values import registry_protocol
 
-from ..registry import protocol
 from .namespaces import Namespace
 from .projects import Project, ProjectPart
 from .registry import ChartGroup
@@ -104,7 +104,7 @@ class App(ProjectPart, Installed):
                     "chart. Push it to one of this project's groups, and choose it there."
                 )
             change.refuse("chart_group_name", message)
-        if not protocol.is_repository(self.chart):
+        if not registry_protocol.is_repository(self.chart):
             change.refuse("chart", "Give the chart's name in the group, with no version.")
 
     def _admit_place(self, project: Project, change: Change) -> None:

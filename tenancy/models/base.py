@@ -7,12 +7,12 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from console.core.conditions import Condition
 from console.core.models import Change, Reconciled, Resource, TenantResource, User
-from console.core.problems import Conflict, no_such
-from console.core.writes import METADATA_FIELDS
+from console.core.resource.writes import METADATA_FIELDS
+from console.core.values.conditions import Condition
+from console.core.values.problems import Conflict, no_such
 
-MOST_PEOPLE = 1000
+MAX_PEOPLE = 1000
 
 
 class Phased(TenantResource, Reconciled):
@@ -97,8 +97,8 @@ def tidy_names(typed: list[str]) -> list[str]:
 
 def admit_people(obj: TenantResource, field: str, change: Change, awaited: Collection[str] = ()) -> None:
     listed = getattr(obj, field)
-    if len(listed) > MOST_PEOPLE:
-        change.refuse(field, f"At most {MOST_PEOPLE:,} people can be listed.")
+    if len(listed) > MAX_PEOPLE:
+        change.refuse(field, f"At most {MAX_PEOPLE:,} people can be listed.")
     elif added := set(listed) - set(getattr(change.old, field, ())) - set(awaited):
         known = User.objects.filter(tenant=obj.tenant, name__in=added).values_list("name", flat=True)
         for name in sorted(added - set(known))[:10]:

@@ -7,8 +7,8 @@ from django.db import models
 
 from console.core.models import Change, TenantResource
 
-MOST_BYTES = 1024 * 1024
-MOST_KEYS = 10_000
+MAX_BYTES = 1024 * 1024
+MAX_KEYS = 10_000
 
 
 class ConfigMap(TenantResource):
@@ -22,8 +22,8 @@ class ConfigMap(TenantResource):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="configmap_name")]
 
     def admit(self, change: Change) -> None:
-        if len(self.data) + len(self.binary_data) > MOST_KEYS:
-            return change.refuse("data", f"A config map holds at most {MOST_KEYS:,} keys.")
+        if len(self.data) + len(self.binary_data) > MAX_KEYS:
+            return change.refuse("data", f"A config map holds at most {MAX_KEYS:,} keys.")
         for field in self.spec_fields:
             for key in getattr(self, field):
                 if not re.fullmatch(r"[-\w.]{1,253}", key, re.A) or key == "." or key.startswith(".."):
@@ -32,10 +32,10 @@ class ConfigMap(TenantResource):
         for key in sorted(self.data.keys() & self.binary_data.keys()):
             change.refuse(f"binary_data.{key}", f"The key '{key}' is in both the data and the binary data.")
         self.binary_data = {key: _normal_base64(key, text, change) for key, text in self.binary_data.items()}
-        if change.is_sound("binary_data") and (size := sum(self.sizes.values())) > MOST_BYTES:
+        if change.is_sound("binary_data") and (size := sum(self.sizes.values())) > MAX_BYTES:
             field = "data" if self.data else "binary_data"
             change.refuse(
-                field, f"The values hold {size:,} bytes in all, and at most 1 MiB ({MOST_BYTES:,}) is allowed."
+                field, f"The values hold {size:,} bytes in all, and at most 1 MiB ({MAX_BYTES:,}) is allowed."
             )
 
     @property

@@ -4,9 +4,9 @@ from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.db.models import Q
 
-from console.core.conditions import Condition
 from console.core.models import Change, User
-from console.core.problems import Conflict, no_such
+from console.core.values.conditions import Condition
+from console.core.values.problems import Conflict, no_such
 
 from .base import Phased
 from .namespaces import Namespace

@@ -8,11 +8,12 @@ from django.db import models
 from django.db.models import Q
 
 from clusters.models import Cluster
-from console.core import names
 from console.core.models import Change, User
-from console.core.problems import REQUIRED, Conflict
+from console.core.values import names
+from console.core.values.problems import REQUIRED, Conflict
+from tenancy.values import amounts
+from tenancy.values import container_defaults as defaults
 
-from ..quota import amounts, defaults
 from .base import Lockable, edited, people_field
 from .projects import ProjectPart
 

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from django.db import models
 
 from clusters.models import Cluster
-from clusters.rke import DEFAULT_NETWORK
-from console.core.conditions import Condition
+from clusters.values.rke import DEFAULT_NETWORK
+from console.core.values.conditions import Condition
 
 ISOLATED = "Isolated"
 #: An administrator puts this on the DaemonSet of a network that enforces policies, if Moorage does not know its name.

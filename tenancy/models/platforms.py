@@ -2,9 +2,9 @@
 
 from django.db import models
 
-from console.core import groups, names
 from console.core.models import Change, TenantResource, User
-from console.core.problems import Conflict
+from console.core.values import groups, names
+from console.core.values.problems import Conflict
 
 from .base import admit_people, people_field, tidy_names
 

@@ -13,17 +13,18 @@ from django.db import connection, models
 from django.db.models import Max, Q
 
 from clusters.models import Cluster
-from console.core import groups
 from console.core.models import NOTHING, Change, ResourceQuerySet, TenantResource, User, Verb
-from console.core.problems import Conflict, Invalid, Problem, no_such, unknown_field
+from console.core.values import groups
+from console.core.values.problems import Conflict, Invalid, Problem, no_such, unknown_field
+from tenancy.values import amounts, quota_rules
+from tenancy.values import container_defaults as defaults
+from tenancy.values.quota_rules import Limits, Share
 
-from ..quota import amounts, defaults, rules
-from ..quota.rules import Limits, Share
 from .base import Lockable, admit_people, edited, people_field, tidy_names
 from .networks import isolation_on
 
-MOST_DEPTH = 32
-MOST_CLUSTERS = 500
+MAX_DEPTH = 32
+MAX_CLUSTERS = 500
 PEOPLE_FIELDS = ("members", "viewers", "member_groups", "viewer_groups")
 MANAGERS = "an administrator, or a member of a project above it,"
 # By hand, since the ORM takes ten times as long to build this as PostgreSQL takes to answer it.
@@ -186,8 +187,8 @@ class Project(Lockable):
             cursor.execute(SHARES, {"project": self.pk, "without": without})
             return [Share(holder, _hard_of(json.loads(clusters))) for holder, clusters in cursor]
 
-    def misfits(self, asked: Limits, without: uuid.UUID | None = None) -> list[rules.Misfit]:
-        return list(rules.misfits_within(asked, self.name, self.limits, self.shares(without)))
+    def misfits(self, asked: Limits, without: uuid.UUID | None = None) -> list[quota_rules.Misfit]:
+        return list(quota_rules.misfits_within(asked, self.name, self.limits, self.shares(without)))
 
     def roles(self) -> dict[str, tuple[str, "Project"]]:
         """By user name: the best role held here, and the highest project that gives it."""
@@ -298,24 +299,24 @@ class Project(Lockable):
             parent.require_open()
         self.lineage = [*(parent.lineage if parent else ()), self.pk]
         below = self.subtree.aggregate(deepest=Max("lineage__len"))["deepest"] - len(old.lineage) if old else 0
-        if len(self.lineage) + below > MOST_DEPTH:
-            change.refuse("parent_project", f"Projects nest at most {MOST_DEPTH} deep.")
+        if len(self.lineage) + below > MAX_DEPTH:
+            change.refuse("parent_project", f"Projects nest at most {MAX_DEPTH} deep.")
 
     def _admit_limits(self, parent: "Project | None", change: Change) -> None:
         misfits = parent.misfits(self.limits, without=self.pk) if parent else self._unshareable(change)
         if change.old:
-            misfits += rules.misfits_around(self.limits, self.shares())
+            misfits += quota_rules.misfits_around(self.limits, self.shares())
         for misfit in misfits:
             resource = f".hard.{misfit.resource}" if misfit.resource else ""
             change.refuse(f"clusters.{misfit.cluster}{resource}", misfit.message)
 
-    def _unshareable(self, change: Change) -> list[rules.Misfit]:
+    def _unshareable(self, change: Change) -> list[quota_rules.Misfit]:
         added = self.clusters.keys() - (change.old.clusters if change.old else {}).keys()
         rows = Cluster.objects.filter(tenant=self.tenant, name__in=added, deleted_at=None)
         is_local = dict(rows.values_list("name", "superuser_only"))
         local = "It runs on the console's own machine, so only a superuser can share it."
         return [
-            rules.Misfit(name, "", local if name in is_local else no_such("cluster", name))
+            quota_rules.Misfit(name, "", local if name in is_local else no_such("cluster", name))
             for name in sorted(added)
             if name not in is_local or (is_local[name] and not change.by_superuser)
         ]
@@ -356,8 +357,8 @@ def _hard_of(clusters: dict[str, Any]) -> Limits:
 
 
 def _cleaned(clusters: dict[str, Any]) -> dict[str, Any]:
-    if len(clusters) > MOST_CLUSTERS:
-        raise Invalid(Problem("clusters", f"A project can have at most {MOST_CLUSTERS} clusters."))
+    if len(clusters) > MAX_CLUSTERS:
+        raise Invalid(Problem("clusters", f"A project can have at most {MAX_CLUSTERS} clusters."))
     found, cleaned = Change(None, None), {}
     for name, entry in clusters.items():
         path, entry = f"clusters.{name[:253]}", {} if entry in (None, "") else entry

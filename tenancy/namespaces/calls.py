@@ -8,11 +8,11 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources import core_v1, networking_v1, rbac_authorization_v1
 from lightkube.types import PatchType
 
-from clusters import ownership
-from clusters.client import Api, status_code
+from clusters.kube import ownership
+from clusters.kube.client import Api, status_code
+from tenancy.models import Namespace, NamespaceGrant
+from tenancy.models.namespaces import OWN_NAMESPACE
 
-from ..models import Namespace, NamespaceGrant
-from ..models.namespaces import OWN_NAMESPACE
 from .manifests import CLAIM, PULL_SECRET
 
 #: The kinds of which Moorage keeps objects inside a namespace. The bindings come first, since they must go first.

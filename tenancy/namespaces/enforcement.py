@@ -10,11 +10,10 @@ from lightkube.resources.apps_v1 import DaemonSet
 
 from clusters.models import Cluster
 from clusters.watch.mirrors import OptionalMirror, Source, Write
-from console.core import writes
-from console.core.reconcile.queue import wake_all
-
-from ..models import ClusterNetwork, Project
-from ..models.networks import ENFORCES
+from console.core.resource import writes
+from console.core.resource.queue import wake_all
+from tenancy.models import ClusterNetwork, Project
+from tenancy.models.networks import ENFORCES
 
 #: The starts of their DaemonSets' names.
 ENFORCERS = (

@@ -8,9 +8,9 @@ from lightkube import ApiError, codecs, operators
 from lightkube.resources import core_v1
 from lightkube.resources.admissionregistration_v1 import ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding
 
-from clusters import ownership
-from clusters.client import Api, status_code
-from console.core.reconcile.outcomes import Retry
+from clusters.kube import ownership
+from clusters.kube.client import Api, status_code
+from console.core.outcomes import Retry
 
 from . import calls
 from .manifests import CLAIM

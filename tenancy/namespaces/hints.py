@@ -3,9 +3,8 @@
 import re
 
 from clusters.models import Cluster
-
-from ..models import Namespace
-from ..quota import amounts
+from tenancy.models import Namespace
+from tenancy.values import amounts
 
 ABOVE_LIMIT = re.compile(r"must be less than or equal to (cpu|memory|ephemeral-storage) limit of ([0-9.]+[KMGTkm]?i?)")
 

@@ -8,16 +8,16 @@ from asgiref.sync import async_to_sync
 from django.http import Http404
 from django.utils import timezone
 
-from clusters import kubeconfig
-from clusters.client import ERRORS, explain
-from clusters.connection import Connection
-from clusters.lifetimes import DEFAULT_DAYS, MAX_DAYS, Lifetime
-from console.core import status, writes
+from clusters.access.lifetimes import DEFAULT_DAYS, MAX_DAYS, Lifetime
+from clusters.kube import kubeconfig
+from clusters.kube.client import ERRORS, explain
+from clusters.kube.connection import Connection
 from console.core.models import Event, User
-from console.core.problems import Conflict, Invalid, Problem, no_such
+from console.core.resource import status, writes
+from console.core.values.problems import Conflict, Invalid, Problem, no_such
+from tenancy.models import Namespace, NamespaceGrant
+from tenancy.models.grants import account_name
 
-from ..models import Namespace, NamespaceGrant
-from ..models.grants import account_name
 from . import signing
 
 WORKER_SECONDS = 15

@@ -9,11 +9,10 @@ from typing import Any
 from lightkube import codecs
 
 from clusters.kubectl import rights
-
-from ..models import Namespace, NamespaceGrant
-from ..models.namespaces import OWN_NAMESPACE
-from ..quota import amounts
-from ..quota.defaults import Defaults
+from tenancy.models import Namespace, NamespaceGrant
+from tenancy.models.namespaces import OWN_NAMESPACE
+from tenancy.values import amounts
+from tenancy.values.container_defaults import Defaults
 
 CLAIM, PROJECT, TENANT = "moorage.io/claim", "moorage.io/project", "moorage.io/tenant"
 #: An administrator puts this on a namespace whose pods isolation lets through, such as an ingress controller's.

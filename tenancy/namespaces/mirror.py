@@ -11,15 +11,16 @@ from lightkube import operators
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1
 
-from clusters import quantities
+from clusters.kube import quantities
 from clusters.models import Cluster
 from clusters.watch.mirrors import OptionalMirror, Source, Write
-from console.core import status, writes
-from console.core.conditions import Condition
-from console.core.reconcile.queue import wake_all
+from console.core.resource import status, writes
+from console.core.resource.queue import wake_all
+from console.core.values.conditions import Condition
+from tenancy.models import Namespace
+from tenancy.quota import ledger
+from tenancy.values import amounts
 
-from ..models import Namespace
-from ..quota import amounts, ledger
 from . import calls, guard
 from .manifests import CLAIM, fingerprint
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from clusters.models.grants import valid_tokens
-from console.core import deletion, status, writes
 from console.core.models import ResourceQuerySet, User, Verb
 from console.core.reconcile.run import Run
-
-from ..models import Namespace, NamespaceGrant
+from console.core.resource import deletion, status, writes
+from tenancy.models import Namespace, NamespaceGrant
 
 
 @dataclass(frozen=True)

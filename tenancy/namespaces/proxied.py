@@ -4,13 +4,12 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from clusters.kubectl import rights
-from clusters.models import KubectlToken
-from console.core import deletion, writes
+from clusters.models import KubectlToken, sharing
 from console.core.models import NOTHING, ResourceQuerySet, User
-from console.core.problems import Conflict
+from console.core.resource import deletion, writes
+from console.core.values.problems import Conflict
+from tenancy.models import Project
 
-from ..models import Project
 from . import people
 
 
@@ -35,7 +34,7 @@ def may_revoke(actor: User, token: KubectlToken) -> bool:
     if token.user.is_staff:
         return False
     own = set(people.open_to(actor, "change").filter(cluster=token.cluster_id).values_list("namespace", flat=True))
-    return bool(own) and rights.namespaces(token.user, token.cluster) <= own
+    return bool(own) and sharing.namespaces(token.user, token.cluster) <= own
 
 
 def revoke(actor: User, project: Project, token_uid: UUID) -> None:

@@ -6,17 +6,17 @@ from typing import Any
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources import core_v1, networking_v1, rbac_authorization_v1
 
-from clusters.calls import call_api
-from clusters.client import Api
-from clusters.connection import Connection
-from console.core.conditions import Condition
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
+from clusters.kube.connection import Connection
 from console.core.models import Event
-from console.core.reconcile.outcomes import Retry, Wait
+from console.core.outcomes import Retry, Wait
 from console.core.reconcile.run import Run
+from console.core.values.conditions import Condition
+from tenancy.models import Namespace
+from tenancy.models.networks import ISOLATED, isolation_on
+from tenancy.registry import pull_secrets
 
-from ..models import Namespace
-from ..models.networks import ISOLATED, isolation_on
-from ..registry import pull_secrets
 from . import calls, guard, manifests, people, renewal
 from .manifests import CLAIM, PROJECT
 

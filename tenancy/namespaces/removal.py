@@ -8,17 +8,17 @@ from lightkube import operators
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1, rbac_authorization_v1
 
-from clusters import revocations
-from clusters.calls import call_api
-from clusters.client import Api
+from clusters.access import revocations
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
 from clusters.models import Cluster
-from console.core import deletion
-from console.core.conditions import BLOCKED
-from console.core.reconcile.outcomes import Wait
-from console.core.reconcile.queue import wake_all
+from console.core.outcomes import Wait
 from console.core.reconcile.run import Run
+from console.core.resource import deletion
+from console.core.resource.queue import wake_all
+from console.core.values.conditions import BLOCKED
+from tenancy.models import Namespace
 
-from ..models import Namespace
 from . import calls, guard
 from .manifests import CLAIM, OWN_LABELS, PROJECT, TENANT
 from .reconciler import is_ours
@@ -55,7 +55,7 @@ def remove(record: Namespace, run: Run) -> None:
     if going := call_api(run, connection, take_away):
         holdups = " ".join(each.message for each in going.status.conditions or () if each.status == "True")
         message = f"Kubernetes is removing what is in it. {holdups}".strip()
-        if record.deleted_at and timezone.now() - record.deleted_at > deletion.PATIENCE:
+        if record.deleted_at and timezone.now() - record.deleted_at > deletion.FORCE_GRACE_PERIOD:
             raise Wait(BLOCKED, message)
         raise Wait("Terminating", message, seconds=2)
     run.write(is_claimed=False)

@@ -6,15 +6,15 @@ from typing import Any
 from lightkube import codecs
 from lightkube.resources import core_v1
 
-from clusters.calls import call_api
-from clusters.client import Api
-from clusters.connection import Connection
-from console.core import status, writes
+from clusters.kube.calls import call_api
+from clusters.kube.client import Api
+from clusters.kube.connection import Connection
 from console.core.models import Event, User
-from console.core.problems import Conflict
 from console.core.reconcile.run import Run
+from console.core.resource import status, writes
+from console.core.values.problems import Conflict
+from tenancy.models import Namespace, Project
 
-from ..models import Namespace, Project
 from . import calls
 
 TOKEN_SECRET = "kubernetes.io/service-account-token"

@@ -11,11 +11,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from clusters import kubeconfig, pki
-from clusters.client import Api
-from clusters.connection import Connection
-
-from ..models.namespaces import OWN_NAMESPACE
+from clusters.kube import kubeconfig
+from clusters.kube.client import Api
+from clusters.kube.connection import Connection
+from clusters.pki import certificates
+from tenancy.models.namespaces import OWN_NAMESPACE
 
 REQUESTS = "apis/certificates.k8s.io/v1/certificatesigningrequests"
 SIGNER = "kubernetes.io/kube-apiserver-client"
@@ -45,7 +45,7 @@ class Credential:
 
 
 async def certificate(connection: Connection, identity: str, duration: timedelta, namespace: str) -> Credential:
-    key = pki.new_key()
+    key = certificates.new_key()
     async with Api(connection) as api:
         signed = await _sign(api, _request(identity, key), duration)
     expires_at = x509.load_pem_x509_certificate(signed.encode()).not_valid_after_utc

@@ -5,19 +5,18 @@ from typing import Any
 from django.views import View
 
 from console.core.pages.base import ActionPage
-
-from .. import departures, projects
-from ..namespaces import renewal
+from tenancy.namespaces import renewal
+from tenancy.projects import departures, lifecycle
 
 
 class Lock(ActionPage):
     def act(self, obj: Any) -> None:
-        projects.set_lock(self.user, obj, locked=True)
+        lifecycle.set_lock(self.user, obj, locked=True)
 
 
 class Unlock(ActionPage):
     def act(self, obj: Any) -> None:
-        projects.set_lock(self.user, obj, locked=False)
+        lifecycle.set_lock(self.user, obj, locked=False)
 
 
 class Renew(ActionPage):
@@ -33,7 +32,7 @@ class Keep(ActionPage):
 class SetRole(ActionPage):
     def act(self, obj: Any) -> None:
         typed = self.request.POST
-        projects.set_role(self.user, obj, typed.get("person", "").replace("\0", ""), typed.get("role", ""))
+        lifecycle.set_role(self.user, obj, typed.get("person", "").replace("\0", ""), typed.get("role", ""))
 
     def destination(self) -> str:
         return str(self.object.url("people"))

@@ -7,9 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from console.core.forms import ResourceForm
 from console.core.models import Resource
 from console.core.pages.writing import CreatePage, EditPage, FormPage
-
-from ..forms import quota
-from ..models import NsEmigration, Project
+from tenancy.forms import quota
+from tenancy.models import NsEmigration, Project
 
 
 class QuotaPage(FormPage):

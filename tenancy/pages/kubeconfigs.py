@@ -10,10 +10,9 @@ from clusters.models import KubectlToken
 from console.core.models import ResourceQuerySet
 from console.core.pages.base import ActionPage
 from console.core.pages.reading import PAGE_SIZE, ListPage
-from console.core.problems import Conflict
-
-from ..models import NamespaceGrant
-from ..namespaces import proxied
+from console.core.values.problems import Conflict
+from tenancy.models import NamespaceGrant
+from tenancy.namespaces import proxied
 
 
 class KubeconfigList(ListPage):

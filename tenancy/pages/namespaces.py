@@ -8,17 +8,17 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from clusters import lifetimes
+from clusters.access import lifetimes
 from clusters.kubectl import issuing
 from clusters.models import KubectlToken
 from console.core.models import User
 from console.core.pages.base import KindPage
 from console.core.pages.frame import trail
-from console.core.problems import Conflict, Invalid
+from console.core.values.problems import Conflict, Invalid
+from tenancy.models import Namespace, NsEmigration
+from tenancy.models.emigrations import ENDED, STAGES
+from tenancy.namespaces import kubeconfigs
 
-from ..models import Namespace, NsEmigration
-from ..models.emigrations import ENDED, STAGES
-from ..namespaces import kubeconfigs
 from .projects import lock, offer
 
 STEP_TITLES = (

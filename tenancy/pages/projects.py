@@ -3,20 +3,19 @@
 from typing import Any
 
 from console.core import kinds
-from console.core.filters import ResourceFilter
 from console.core.models import ADMINISTRATORS, User
 from console.core.pages.base import KindPage, Page
 from console.core.pages.reading import TabPage
+from console.core.resource.filters import ResourceFilter
+from tenancy.models import Namespace, Project
+from tenancy.models.base import Lockable
+from tenancy.models.networks import ISOLATED
+from tenancy.namespaces import renewal
+from tenancy.projects import departures, tree, usage
+from tenancy.projects.portal import Portal
 
-from .. import departures, tree, usage
-from ..models import Namespace, Project
-from ..models.base import Lockable
-from ..models.networks import ISOLATED
-from ..namespaces import renewal
-from ..portal import Portal
-
-MOST_SHOWN = 12
-MOST_SUGGESTED = 500
+MAX_SHOWN = 12
+MAX_SUGGESTED = 500
 
 
 class TreePage(KindPage):
@@ -62,7 +61,7 @@ class PeopleTab(TabPage):
             for user in users
         ]
         others = User.objects.for_user(self.user).filter(tenant=project.tenant, is_active=True).exclude(name__in=roles)
-        suggested = others.values_list("name", flat=True)[:MOST_SUGGESTED]
+        suggested = others.values_list("name", flat=True)[:MAX_SUGGESTED]
         return super().get_context_data(
             people=people, suggested=suggested, **offer(self.user, project), **still_listed(self.user, project)
         )
@@ -88,7 +87,7 @@ def portal(user: User) -> dict[str, Any]:
     namespaces = Namespace.objects.filter(project__in=rows).for_display()
     return {
         "tree": tree.grow(rows),
-        "namespaces": namespaces[:MOST_SHOWN],
+        "namespaces": namespaces[:MAX_SHOWN],
         "namespace_total": namespaces.count(),
         "namespace_kind": kinds.of(Namespace),
         "administrators": User.objects.filter(ADMINISTRATORS, tenant=user.tenant_id, is_active=True)[:5],
@@ -126,7 +125,7 @@ def overview(user: User, project: Project) -> dict[str, Any]:
         "path": path_to(user, project)[:-1],
         "isolation": project.condition(ISOLATED),
         "namespace_kind": kinds.of(Namespace),
-        "namespaces": project.namespaces.for_display()[:MOST_SHOWN],
+        "namespaces": project.namespaces.for_display()[:MAX_SHOWN],
         "namespace_total": project.namespaces.count(),
         "can_fill": not (lock_holder or project.deleted_at) and project.is_open_to(user, "fill"),
         "subproject_url": f"/projects/_new/?parent={project.name}&tenant={project.tenant.name}",

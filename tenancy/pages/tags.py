@@ -4,9 +4,9 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from .. import usage
-from ..models import Namespace
-from ..usage import Usage
+from tenancy.models import Namespace
+from tenancy.projects import usage
+from tenancy.projects.usage import Usage
 
 register = template.Library()
 

@@ -4,15 +4,14 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from console.core.attachments import attachment
-from console.core.filters import ResourceFilter
-from console.core.lookup import Scope
+from console.core.http.attachments import attachment
 from console.core.models import ResourceQuerySet
 from console.core.pages.base import Page
 from console.core.pages.reading import listing
-
-from .. import usage
-from ..models import Project
+from console.core.resource.filters import ResourceFilter
+from console.core.resource.lookup import Scope
+from tenancy.models import Project
+from tenancy.projects import usage
 
 
 def as_download(rows: ResourceQuerySet[Project]) -> HttpResponse:

@@ -11,15 +11,14 @@ from collections.abc import Iterable
 from django.db import connection
 
 from console.core.live import publish
-
-from ..models import Namespace, Project
-from . import rules
+from tenancy.models import Namespace, Project
+from tenancy.values import quota_rules
 
 
 def recount_allocated(*projects: Project | None) -> None:
     distinct = [project for project in dict.fromkeys(projects) if project]
     for project in distinct:
-        project.allocated = rules.written_total(share.limits for share in project.shares())
+        project.allocated = quota_rules.written_total(share.limits for share in project.shares())
     _store(distinct, "allocated")
 
 
@@ -27,7 +26,7 @@ def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
     """Of these projects and all above them."""
     lineages = Project.objects.filter(pk__in=[uid for uid in uids if uid]).values_list("lineage", flat=True)
     affected = {uid for lineage in lineages for uid in lineage}
-    parts: dict[uuid.UUID | None, list[rules.Limits]] = defaultdict(list)
+    parts: dict[uuid.UUID | None, list[quota_rules.Limits]] = defaultdict(list)
     namespaces = Namespace.objects.filter(project__in=affected, deleted_at=None, detached=False).order_by()
     for project_uid, cluster, used in namespaces.values_list("project", "cluster_name", "used"):
         parts[project_uid].append({cluster: used})
@@ -36,7 +35,7 @@ def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
         parts[parent_uid].append(consumed)
     changed = []
     for project in Project.objects.for_display().filter(pk__in=affected).order_by("-lineage__len"):
-        consumed = rules.written_total(parts[project.pk])
+        consumed = quota_rules.written_total(parts[project.pk])
         if not project.deleted_at:
             parts[project.parent_project_id].append(consumed)
         if consumed != project.consumed:

@@ -2,7 +2,7 @@
 
 import re
 
-from . import amounts
+from tenancy.values import amounts
 
 #: A whole number of CPUs from here up is more likely meant in thousandths.
 MANY_CORES = 100

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from rest_framework.exceptions import AuthenticationFailed
 
-from console.core.api.authentication import accept
-from console.core.limits import READ_ONLY
+from console.core.auth.authentication import accept
 from console.core.models import Token
+from console.core.values.token_limits import READ_ONLY
+from tenancy.models import ChartGroup, ImageNamespace, Namespace
+from tenancy.models.registry import CHARTS, RegistrySpace
 
-from ..models import ChartGroup, ImageNamespace, Namespace
-from ..models.registry import CHARTS, RegistrySpace
 from . import pull_secrets
 
 PULL, EVERYTHING = frozenset({"pull"}), frozenset({"pull", "push", "delete"})

@@ -8,14 +8,16 @@ from typing import Any, Self
 import httpx2 as httpx
 from django.conf import settings
 
-from clusters import registry, trust
+from clusters import registry
 from clusters.helm import charts
-from console.core import oci
-from console.core.addresses import in_words
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.pki import console_keys
+from console.core.net import oci
+from console.core.net.addresses import describe_error
+from console.core.outcomes import Failed, Retry
 from console.environment import StartupError, command_name
+from tenancy.values import registry_protocol
 
-from . import protocol, tokens
+from . import tokens
 from .callers import EVERYTHING
 
 TIMEOUT = httpx.Timeout(20, connect=3)
@@ -36,7 +38,7 @@ class Client:
     """A context manager. Whatever goes wrong is raised as Retry, in words for the user."""
 
     def __init__(self, found: registry.Registry) -> None:
-        self.registry, self.signer = found, trust.signer()
+        self.registry, self.signer = found, console_keys.signer()
         self.setup_remedy = f"An operator must give it the settings that `{command_name()} registry` prints."
         if found.is_private:
             transport = httpx.HTTPTransport(uds=str(registry.socket_path(settings.MOORAGE)), verify=False)
@@ -62,7 +64,9 @@ class Client:
 
     def repositories(self, prefix: str) -> list[str]:
         names = self._pages("/v2/_catalog?n=1000", "repositories", "")
-        return sorted(name for name in names if f"{name}/".startswith(f"{prefix}/") and protocol.is_repository(name))
+        return sorted(
+            name for name in names if f"{name}/".startswith(f"{prefix}/") and registry_protocol.is_repository(name)
+        )
 
     def tags(self, repository: str) -> list[str]:
         return list(self._pages(f"/v2/{repository}/tags/list", "tags", repository))
@@ -78,8 +82,8 @@ class Client:
             with self.http.stream("GET", route, headers=self._signed(repository), follow_redirects=True) as blob:
                 for chunk in blob.raise_for_status().iter_bytes():
                     body += chunk
-                    if len(body) > charts.MOST_BYTES:
-                        raise Failed("TooLarge", f"The chart is over {charts.MOST_BYTES >> 20} MiB.")
+                    if len(body) > charts.MAX_BYTES:
+                        raise Failed("TooLarge", f"The chart is over {charts.MAX_BYTES >> 20} MiB.")
         except httpx.HTTPError as error:
             raise Unreachable(f"The registry did not give the chart: {type(error).__name__}.") from None
         return bytes(body)
@@ -127,7 +131,9 @@ class Client:
                 if self.registry.is_private
                 else "An operator can check MOORAGE_REGISTRY_URL and MOORAGE_REGISTRY_CA."
             )
-            raise Unreachable(f"Cannot reach the registry {self.registry.name}: {in_words(error)}. {remedy}") from None
+            raise Unreachable(
+                f"Cannot reach the registry {self.registry.name}: {describe_error(error)}. {remedy}"
+            ) from None
 
     def _read(self, answer: httpx.Response) -> dict[str, Any]:
         try:
@@ -143,12 +149,12 @@ def _require_gateway() -> None:
             httpx.get(f"{url}/v2/", verify=_verifier(checks_name=False), timeout=5, trust_env=False)
         except httpx.RequestError as error:
             remedy = "An operator can check MOORAGE_TLS_PORT and the certificate, and start Moorage again."
-            raise Unreachable(f"Moorage does not serve TLS at {url}: {in_words(error)}. {remedy}") from None
+            raise Unreachable(f"Moorage does not serve TLS at {url}: {describe_error(error)}. {remedy}") from None
 
 
 def _verifier(*, checks_name: bool) -> ssl.SSLContext:
     try:
-        return _context("".join([trust.anchor(), *trust.registry_anchors()]), checks_name)
+        return _context("".join([console_keys.anchor(), *console_keys.registry_anchors()]), checks_name)
     except StartupError as error:
         raise Retry("CertificateUnreadable", str(error)) from None
 

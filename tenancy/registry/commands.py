@@ -7,8 +7,8 @@ from django.conf import settings
 
 from clusters.registry import Registry
 from console.core.models import User
+from tenancy.models.registry import ChartGroup, RegistrySpace
 
-from ..models.registry import ChartGroup, RegistrySpace
 from .contents import Repository
 
 CA_FILE = "moorage-ca.crt"

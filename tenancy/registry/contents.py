@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from clusters import registry
+from tenancy.models.registry import ChartGroup, RegistrySpace
 
-from ..models.registry import ChartGroup, RegistrySpace
 from .client import Client
 
 

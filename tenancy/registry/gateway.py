@@ -15,13 +15,14 @@ from django.db import DatabaseError
 from rest_framework.exceptions import AuthenticationFailed
 
 from clusters import registry
-from console.core import relaying
-from console.core.addresses import in_words
 from console.core.live import publish
-from console.core.relaying import ClientGone, Receive, Scope, Send
+from console.core.net import relaying
+from console.core.net.addresses import describe_error
+from console.core.net.relaying import ClientGone, Receive, Scope, Send
+from tenancy.models.registry import RegistrySpace
+from tenancy.values import registry_protocol
 
-from ..models.registry import RegistrySpace
-from . import callers, protocol, storage, tokens
+from . import callers, storage, tokens
 
 logger = logging.getLogger("moorage.registry")
 
@@ -62,7 +63,7 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def refuse(send: Send, status: int, code: str, message: str) -> None:
-    await relaying.send_json(send, status, protocol.error(code, message))
+    await relaying.send_json(send, status, registry_protocol.error(code, message))
 
 
 def _judge(found: registry.Registry, scope: Scope) -> Verdict:
@@ -72,7 +73,10 @@ def _judge(found: registry.Registry, scope: Scope) -> Verdict:
         rights = cache(callers.named_in(claims.subject).rights)
     except AuthenticationFailed:
         return Verdict()
-    repository, action = protocol.repository_in(scope["path"]), protocol.ACTION_OF.get(scope["method"])
+    repository, action = (
+        registry_protocol.repository_in(scope["path"]),
+        registry_protocol.ACTION_OF.get(scope["method"]),
+    )
     if repository and action and action not in rights(repository).actions:
         return Verdict(refusal=rights(repository).limit)  # the registry would only say "authentication required"
     if any(not rights(name).actions.issuperset(actions) for name, actions in claims.access.items()):
@@ -88,12 +92,12 @@ async def _relay(scope: Scope, token: str, receive: Receive, send: Send) -> None
         except httpx.InvalidURL:
             return await refuse(send, 400, "UNSUPPORTED", "This is not a valid URL.")
         except httpx.TransportError as error:
-            return await refuse(send, 503, "UNAVAILABLE", f"The registry does not answer: {in_words(error)}.")
+            return await refuse(send, 503, "UNAVAILABLE", f"The registry does not answer: {describe_error(error)}.")
         headers = [(name.lower(), value) for name, value in answer.headers.raw if name.lower() not in NOT_ANSWERED]
         try:
             await relaying.send_answer(answer, headers, receive, send)
         except httpx.TransportError as error:
-            logger.warning("The registry broke off its answer: %s", in_words(error))
+            logger.warning("The registry broke off its answer: %s", describe_error(error))
 
 
 def _request(scope: Scope, token: str, receive: Receive) -> httpx.Request:

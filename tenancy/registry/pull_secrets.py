@@ -7,8 +7,7 @@ import re
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from clusters import registry
-
-from ..models import Namespace
+from tenancy.models import Namespace
 
 PREFIX = "moorage-pull_"
 USER_NAME = "moorage-pull"

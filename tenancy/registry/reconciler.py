@@ -1,12 +1,12 @@
 """A repository is made by its first push, so there is only the registry to check, and content to remove."""
 
 from clusters import registry
-from console.core.conditions import Condition
-from console.core.deletion import Finalizer
-from console.core.reconcile.outcomes import Interrupted, Retry, Wait
+from console.core.outcomes import Interrupted, Retry, Wait
 from console.core.reconcile.run import Run
+from console.core.resource.deletion import Finalizer
+from console.core.values.conditions import Condition
+from tenancy.models.registry import RegistrySpace
 
-from ..models.registry import RegistrySpace
 from . import storage
 from .client import Client, Unreachable
 

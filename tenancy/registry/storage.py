@@ -14,7 +14,7 @@ from typing import IO
 from django.conf import settings
 
 from clusters import registry
-from console.core.reconcile.outcomes import Wait
+from console.core.outcomes import Wait
 from console.environment import private_folder
 
 PATIENCE_SECONDS = 3

@@ -10,7 +10,7 @@ import jwt
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from clusters import pki, trust
+from clusters.pki import certificates, console_keys
 from clusters.registry import ISSUER, Registry
 
 ALGORITHM = "ES256"
@@ -33,7 +33,7 @@ def lifetime(registry: Registry) -> int:
     return PRIVATE_SECONDS if registry.is_private else EXTERNAL_SECONDS
 
 
-def sign(signer: pki.KeyPair, registry: Registry, claims: Claims, *, catalog: bool = False) -> str:
+def sign(signer: certificates.KeyPair, registry: Registry, claims: Claims, *, catalog: bool = False) -> str:
     now = int(time.time())
     access = [{"type": "repository", "name": name, "actions": sorted(each)} for name, each in claims.access.items()]
     payload: dict[str, Any] = {
@@ -52,7 +52,7 @@ def sign(signer: pki.KeyPair, registry: Registry, claims: Claims, *, catalog: bo
 
 
 def read(registry: Registry, token: str) -> Claims | None:
-    key = x509.load_pem_x509_certificate(trust.signer().certificate.encode()).public_key()
+    key = x509.load_pem_x509_certificate(console_keys.signer().certificate.encode()).public_key()
     assert isinstance(key, ec.EllipticCurvePublicKey)
     try:
         payload = jwt.decode(token, key, [ALGORITHM], audience=registry.service, issuer=ISSUER, leeway=5)

@@ -1,11 +1,12 @@
 from typing import Any
 
-from console.core import bootstrap, deletion, writes
 from console.core.live import publish
+from console.core.ops import bootstrap
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
+from console.core.resource import deletion, writes
+from console.core.resource.queue import wake_all
+from tenancy.models import ChartGroup, ImageNamespace, Project
 
-from ..models import ChartGroup, ImageNamespace, Project
 from . import reconciler
 
 SPACES: tuple[Any, ...] = (ImageNamespace, ChartGroup)

@@ -1,2 +1,3 @@
-from ..registry import resources as registry  # noqa: F401
-from . import namespaces, projects, tenants  # noqa: F401
+from . import namespaces, projects, registry, tenants
+
+__all__ = ["namespaces", "projects", "registry", "tenants"]

@@ -1,11 +1,10 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api.namespaces import AllNamespaces, NamespaceGrantViewSet, NamespaceViewSet, NsEmigrationViewSet
-from ..charts import pages as charts
-from ..charts.api import AppViewSet
-from ..forms.projects import NamespaceForm, NsEmigrationForm
-from ..models import App, Namespace, NamespaceGrant, NsEmigration
-from ..pages import actions, editing, kubeconfigs, namespaces
+from tenancy.api.apps import AppViewSet
+from tenancy.api.namespaces import AllNamespaces, NamespaceGrantViewSet, NamespaceViewSet, NsEmigrationViewSet
+from tenancy.forms.projects import NamespaceForm, NsEmigrationForm
+from tenancy.models import App, Namespace, NamespaceGrant, NsEmigration
+from tenancy.pages import actions, editing, kubeconfigs, namespaces
+from tenancy.pages import apps as charts
 
 register(
     Kind(

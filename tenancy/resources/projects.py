@@ -1,9 +1,8 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api.projects import ProjectViewSet
-from ..forms.projects import ProjectForm
-from ..models import Project
-from ..pages import actions, editing, kubeconfigs, projects
+from tenancy.api.projects import ProjectViewSet
+from tenancy.forms.projects import ProjectForm
+from tenancy.models import Project
+from tenancy.pages import actions, editing, kubeconfigs, projects
 
 register(
     Kind(

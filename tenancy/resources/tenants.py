@@ -1,9 +1,8 @@
 from console.core.kinds import Kind, Panel, register
-
-from ..api.configmaps import ConfigMapViewSet
-from ..api.platforms import PlatformViewSet
-from ..forms.tenants import ConfigMapForm, PlatformForm
-from ..models import ConfigMap, Platform
+from tenancy.api.configmaps import ConfigMapViewSet
+from tenancy.api.platforms import PlatformViewSet
+from tenancy.forms.tenants import ConfigMapForm, PlatformForm
+from tenancy.models import ConfigMap, Platform
 
 register(
     Kind(

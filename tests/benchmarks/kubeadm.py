@@ -16,16 +16,16 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 from lightkube.resources.core_v1 import Node
 
-from clusters import kubeconfig
-from clusters.client import Api
-from console.core.ssh import Hop
+from clusters.kube import kubeconfig
+from clusters.kube.client import Api
+from console.core.net.ssh import Hop
+from nodes.binaries.images import archive, write_image
+from nodes.binaries.releases import CNI_PLUGINS, ETCD, VERSIONS, Release
 from nodes.drivers.base import Account, Machine, Progress
 from nodes.drivers.local.driver import LocalConfig, LocalDriver
-from nodes.engine.installer import Installer
-from nodes.engine.releases import CNI_PLUGINS, ETCD, VERSIONS, Release
-from nodes.engine.ssh import Shell
-from nodes.images import archive, write_image
-from nodes.observations import SeenNode
+from nodes.engine.install.installer import Installer
+from nodes.ssh.shell import Shell
+from nodes.values.observations import ObservedNode
 
 RELEASE = Release(VERSIONS[0])
 REPOSITORY = "localhost/baseline"
@@ -148,5 +148,5 @@ def _settings(address, first_address):
 async def _until_ready(admin_kubeconfig):
     connection = kubeconfig.read(admin_kubeconfig)[1].model_copy(update={"trusted": True})
     async with Api(connection) as api:
-        while sum([SeenNode.of(node).reports("Ready") async for node in api.list(Node)]) < 3:
+        while sum([ObservedNode.of(node).reports("Ready") async for node in api.list(Node)]) < 3:
             await asyncio.sleep(0.1)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import httpx2 as httpx
 
-from console.core.locks import DRY_RUN_CLASS
+from console.core.db.locks import DRY_RUN_CLASS
 from tests.support.waiting import eventually
 
 from .report import timed

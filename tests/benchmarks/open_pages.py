@@ -17,7 +17,7 @@ from .sessions import handshake, signed_in
 
 PAGES, PEOPLE, CHANGES_A_SECOND, ROWS = 200, 10, 50, 50
 #: As in live.js.
-PATIENCE, SHORTEST_PAUSE = 4, 0.3
+PATIENCE, MIN_PAUSE = 4, 0.3
 PATH = "/clusters/big/nodes/"
 #: A change also sets the node's version to its own number, which its row shows.
 MARK = re.compile(rb"v1\.34\.3-(\d+)-")
@@ -59,7 +59,7 @@ class Page:
             pause = self.pause
             await asyncio.sleep(max(rested_at - time.monotonic(), pause * place_in_turn))
             self.is_stale.clear()
-            rested_at = time.monotonic() + max(pause, SHORTEST_PAUSE)
+            rested_at = time.monotonic() + max(pause, MIN_PAUSE)
             await self.http.get(self.url)
 
 

@@ -20,11 +20,11 @@ from lightkube.resources import core_v1  # noqa: E402
 
 from clusters.models import Cluster  # noqa: E402
 from clusters.watch import health  # noqa: E402
-from console.core import bulk  # noqa: E402
+from console.core.db import bulk  # noqa: E402
 from console.core.models import Tenant  # noqa: E402
-from console.site.attention import ledger  # noqa: E402
-from nodes.mirror import NodeMirror  # noqa: E402
+from console.site.alerts import sync  # noqa: E402
 from nodes.models import Node  # noqa: E402
+from nodes.status.mirror import NodeMirror  # noqa: E402
 from tests.support import fleet  # noqa: E402
 from tests.support.world import Person, kubeconfig_text  # noqa: E402
 
@@ -59,7 +59,7 @@ def main(count, urls):
     )
     connection.cursor().execute("VACUUM ANALYZE")
     for _ in range(2):
-        ledger.update()
+        sync.update()
     counts = {}
     for url in urls:
         with CaptureQueriesContext(connection) as captured:

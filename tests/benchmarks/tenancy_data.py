@@ -17,8 +17,8 @@ from django.db import connection, transaction  # noqa: E402
 from django.test.utils import CaptureQueriesContext  # noqa: E402
 
 from clusters.models import Cluster  # noqa: E402
-from console.core.conditions import Condition, merge  # noqa: E402
 from console.core.models import Tenant  # noqa: E402
+from console.core.values.conditions import Condition, merge  # noqa: E402
 from tenancy.models import Namespace, Project  # noqa: E402
 from tenancy.quota import ledger  # noqa: E402
 from tests.support.world import Person  # noqa: E402

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.edge.member import Member
-from tests.edge.meshes import connector
+from tests.clusters.edge.member import Member
+from tests.clusters.edge.meshes import connector
 
 from .test_every_page import faults_of
 

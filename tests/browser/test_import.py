@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.apply.ways import SAMPLES, manifest
+from tests.console.site.apply.ways import SAMPLES, manifest
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.apply.ways import sample
+from tests.console.site.apply.ways import sample
 from tests.support.axe import faults_of
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusters.addressing import settle
 from clusters.models import Cluster
-from clusters.rke import RKEConfig
+from clusters.values.addressing import settle
+from clusters.values.rke import RKEConfig
 from tests.support.world import errors
 
 

@@ -10,13 +10,14 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from clusters import kubeconfig, pki
-from clusters.client import Api
-from console.core import yaml
-from console.core.problems import Invalid
+from clusters.kube import kubeconfig
+from clusters.kube.client import Api
+from clusters.pki import certificates
+from console.core.formats import yaml
+from console.core.values.problems import Invalid
 
 SECRET = "s3cr3t"
-PAIR = pki.new_authority("test")
+PAIR = certificates.new_authority("test")
 CERTIFICATE, KEY = kubeconfig.encode(PAIR.certificate), kubeconfig.encode(PAIR.key)
 CLUSTER = {
     "server": "https://one.invalid:6443",

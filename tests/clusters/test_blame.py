@@ -11,14 +11,14 @@ import anyio
 import pytest
 from lightkube.resources.core_v1 import Node
 
-from clusters.calls import call_api
-from clusters.client import ERRORS, Api, explain
-from clusters.connection import Connection
-from clusters.errors import deadline
+from clusters.kube.calls import call_api
+from clusters.kube.client import ERRORS, Api, explain
+from clusters.kube.connection import Connection
+from clusters.kube.errors import deadline
 from clusters.models import Cluster
-from console.core import status
 from console.core.reconcile import loop
-from nodes.engine.build import Build
+from console.core.resource import status
+from nodes.engine.install.build import Build
 from tests.support.built import built
 from tests.support.waiting import free_port
 from tests.support.world import kubeconfig_text

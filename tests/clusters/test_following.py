@@ -9,17 +9,16 @@ import pytest
 from django.core.cache import cache
 from django.db import connections
 
-from clusters import identity
 from clusters.endpoints import rules
 from clusters.models import Cluster, PublicEndpoint
-from clusters.watch import follower, staleness
+from clusters.watch import cluster_watcher, identity, staleness
 from clusters.watch.fleet import Fleet
-from console.core import deletion
 from console.core.reconcile import loop
-from console.site.attention import watching
-from nodes import mirror
+from console.core.resource import deletion
+from console.site.alerts.checks import watcher
 from nodes.models import Node
-from nodes.observations import SeenPod
+from nodes.status import mirror
+from nodes.values.observations import SeenPod
 from tests.support.waiting import eventually
 from tests.support.world import errors
 
@@ -31,7 +30,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
 @pytest.fixture
 def attach(world, api_server, monkeypatch):
     """Starts a watcher too."""
-    monkeypatch.setattr(follower, "MAX_RELIST_SECONDS", 0.5)
+    monkeypatch.setattr(cluster_watcher, "MAX_RELIST_SECONDS", 0.5)
     stopping = threading.Event()
 
     async def watch():
@@ -176,9 +175,9 @@ def test_a_mirror_that_fails_is_shown_as_stale_and_raised_until_it_recovers(worl
             assert "nodes and pods may be out of date. Moorage itself failed with ZeroDivisionError" in page(
                 world, route
             )
-        assert [each.columns["title"] for each in watching.findings()] == ["Cluster far has a stale status"]
+        assert [each.columns["title"] for each in watcher.findings()] == ["Cluster far has a stale status"]
     eventually(lambda: phases() == {"a": "NotReady", "b": "Ready"} and not cluster().stale_causes)
-    assert not list(watching.findings())
+    assert not list(watcher.findings())
     cache.delete("alive:watcher")
     assert "No watcher is running" in world.root.pages.get("/clusters/far/").text
 

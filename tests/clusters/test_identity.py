@@ -1,7 +1,7 @@
 """Which of a tenant's records of one cluster is the one that counts."""
 
-from clusters import identity
 from clusters.models import Cluster
+from clusters.watch import identity
 from console.core.reconcile import loop
 from tests.support.world import kubeconfig_text
 

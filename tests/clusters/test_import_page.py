@@ -6,10 +6,11 @@ from pathlib import Path
 
 from django.apps import apps
 
-from clusters import kubeconfig, migrations, service_account
-from clusters.connection import Proxy
+from clusters import migrations
+from clusters.kube import kubeconfig, service_account
+from clusters.kube.connection import Proxy
 from clusters.models import Cluster
-from tests.apply.ways import sample
+from tests.console.site.apply.ways import sample
 from tests.support.forms import submit
 from tests.support.world import errors, kubeconfig_text
 
@@ -115,7 +116,7 @@ def test_a_contexts_name_stays_text(world):
 def test_an_edit_whose_file_is_no_longer_held_does_not_seem_to_succeed(world, monkeypatch):
     world.admin.create("clusters/", "a", importedConfig={"kubeconfig": kubeconfig_text()})
     page = submit(world.admin, "/clusters/a/edit/", new_kubeconfig=THREE)
-    monkeypatch.setattr("clusters.import_form.HELD_SECONDS", -1)
+    monkeypatch.setattr("clusters.forms.imported.HELD_SECONDS", -1)
     assert "Give it again" in submit(world.admin, "/clusters/a/edit/", held_kubeconfig=held(page)).text
 
 

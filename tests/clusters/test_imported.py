@@ -6,7 +6,7 @@ from urllib.parse import quote
 import jwt
 import pytest
 
-from clusters.connection import Proxy as Through
+from clusters.kube.connection import Proxy as Through
 from tests.support.api_server import ADMIN_TOKEN, POWERLESS_TOKEN
 from tests.support.console import Console
 from tests.support.proxy import PASSWORD, USER, Proxy

@@ -3,11 +3,12 @@ import textwrap
 import pytest
 from django.utils import timezone
 
-from clusters import kubeconfig, pki
-from clusters.connection import Connection, Proxy
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection, Proxy
 from clusters.models import AccessGrant, Cluster
-from console.core import writes
-from console.core.problems import Invalid
+from clusters.pki import certificates
+from console.core.resource import writes
+from console.core.values.problems import Invalid
 from tests.support.world import errors, kubeconfig_text
 
 MIXED = """\
@@ -85,7 +86,7 @@ def with_certificate(certificate, key):
     return kubeconfig.write("c", Connection(server="https://c.invalid"), "u", credential)
 
 
-AUTHORITY = pki.new_authority("test")
+AUTHORITY = certificates.new_authority("test")
 BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 25))
 
 
@@ -115,7 +116,7 @@ BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n
         (kubeconfig_text(ca=AUTHORITY.key), "holds no certificate"),
         (kubeconfig_text(ca=AUTHORITY.certificate, insecure=True), "Remove one"),
         (with_certificate(AUTHORITY.certificate, ""), "one is missing"),
-        (with_certificate(AUTHORITY.certificate, pki.new_key()), "do not belong together"),
+        (with_certificate(AUTHORITY.certificate, certificates.new_key()), "do not belong together"),
     ],
     ids=lambda value: value[:24] if len(value) < 40 else "",
 )

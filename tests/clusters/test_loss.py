@@ -1,9 +1,9 @@
 """The watcher stores a loss again from time to time."""
 
 from clusters.watch import health
-from console.core import status
-from console.core.conditions import Condition
-from tests.site.fleet import Fleet
+from console.core.resource import status
+from console.core.values.conditions import Condition
+from tests.console.site.fleet import Fleet
 
 CAUSE = ("Unreachable", "Cannot reach it.")
 

@@ -6,9 +6,9 @@ import pytest
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import ConfigMap
 
-from clusters import kubeconfig, ownership
-from clusters.client import Api
-from clusters.errors import NotOurs
+from clusters.kube import kubeconfig, ownership
+from clusters.kube.client import Api
+from clusters.kube.errors import NotOurs
 
 pytestmark = pytest.mark.lab
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from clusters.watch import follower, health
-from console.core.conditions import Condition
+from clusters.watch import cluster_watcher, health
+from console.core.values.conditions import Condition
 
 WELL, ILL = health.Health(health.READY), health.Health(Condition("Ready", False, "Unhealthy"))
 
@@ -29,21 +29,21 @@ def test_a_large_fleet_is_probed_lightly_and_a_failing_check_is_still_recorded(c
         if write.args[1] == ILL:
             raise InterruptedError
 
-    for name, value in {"PROBE_SECONDS": 0.001, "MOST_PROBES_A_SECOND": 10**6, "in_database": record}.items():
-        monkeypatch.setattr(follower, name, value)
+    for name, value in {"PROBE_SECONDS": 0.001, "MAX_PROBES_A_SECOND": 10**6, "in_database": record}.items():
+        monkeypatch.setattr(cluster_watcher, name, value)
     monkeypatch.setattr(health, "probe", probe)
-    following = follower.Follower(None, None, follower.Pace(clusters))
+    following = cluster_watcher.ClusterWatcher(None, None, cluster_watcher.Pace(clusters))
     with pytest.raises(InterruptedError):
         asyncio.run(following._keep_probing(SimpleNamespace(failing_checks=failing_checks), WELL))
     assert asked == expected
 
 
 def test_an_optional_mirror_leaves_a_silent_cluster_alone_until_it_answers(monkeypatch):
-    monkeypatch.setattr(follower, "LONGEST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(cluster_watcher, "MAX_PAUSE_SECONDS", 0)
 
     async def pause():
-        pace = follower.Pace(silent={"far": asyncio.Event()})
-        optional = follower.OptionalFollower("far", None, None, pace)
+        pace = cluster_watcher.Pace(silent={"far": asyncio.Event()})
+        optional = cluster_watcher.OptionalWatcher("far", None, None, pace)
         await optional._pause()  # its loss must show first
         optional.recorded_loss = ("Unreachable", "")
         pausing = asyncio.create_task(optional._pause())
@@ -61,9 +61,9 @@ def test_many_silent_clusters_are_each_tried_less_often(silent, seconds, monkeyp
     async def sleep(seconds):
         slept.append(seconds)
 
-    monkeypatch.setattr(follower, "jittered", float)
-    monkeypatch.setattr(follower, "asyncio", SimpleNamespace(sleep=sleep))
-    following = follower.Follower(None, None, follower.Pace(silent=dict.fromkeys(range(silent))))
+    monkeypatch.setattr(cluster_watcher, "jittered", float)
+    monkeypatch.setattr(cluster_watcher, "asyncio", SimpleNamespace(sleep=sleep))
+    following = cluster_watcher.ClusterWatcher(None, None, cluster_watcher.Pace(silent=dict.fromkeys(range(silent))))
     following.failures = 100
     asyncio.run(following._pause())
     assert slept == [seconds]

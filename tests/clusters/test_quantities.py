@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from clusters import quantities
+from clusters.kube import quantities
 
 
 @pytest.mark.parametrize(

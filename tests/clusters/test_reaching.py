@@ -12,11 +12,12 @@ from urllib.parse import quote
 
 import pytest
 
-from clusters import kubeconfig, pki, service_account
-from clusters.client import ERRORS, Api, explain
-from clusters.connection import Proxy as Through
 from clusters.helm.program import Mark, Release
-from console.core.problems import Invalid
+from clusters.kube import kubeconfig, service_account
+from clusters.kube.client import ERRORS, Api, explain
+from clusters.kube.connection import Proxy as Through
+from clusters.pki import certificates
+from console.core.values.problems import Invalid
 from console.environment import SOURCE_ROOT
 from tests.support import oci
 from tests.support.api_server import ADMIN_TOKEN
@@ -72,7 +73,7 @@ def test_a_proxy_that_is_down_is_named(api_server):
 
 
 def test_a_proxy_that_says_nothing_is_given_up_on(api_server, monkeypatch):
-    monkeypatch.setattr("clusters.proxy.SECONDS", 0.1)
+    monkeypatch.setattr("clusters.kube.proxy.SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         answer = ask(behind(api_server, "socks5", silent.getsockname()[1]))
     assert answer.startswith("ProxyFailed: ")
@@ -118,13 +119,13 @@ def test_both_addresses_are_checked(api_server, settings, barred):
 
 def test_an_expired_certificate_is_told_from_one_that_is_not_accepted(api_server):
     def answer_for(authority, days):
-        pair = pki.issue(authority, pki.Request("ada", "system:masters", days=days))
+        pair = certificates.issue(authority, certificates.Request("ada", "system:masters", days=days))
         signed_in = {"token": "", "certificate": pair.certificate, "key": pair.key, "trusted": True}
         return ask(kubeconfig.read(api_server.kubeconfig())[1].model_copy(update=signed_in))
 
     assert answer_for(api_server.authority, 1) == "NodeList"
     assert answer_for(api_server.authority, 0).startswith("CredentialExpired: ")
-    assert answer_for(pki.new_authority("another"), 1).startswith("Unauthorized: ")
+    assert answer_for(certificates.new_authority("another"), 1).startswith("Unauthorized: ")
 
 
 def test_f2_the_commands_in_the_refusal_make_a_kubeconfig_that_works(api_server, tmp_path):

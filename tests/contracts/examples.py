@@ -1,7 +1,7 @@
 from clusters.models import AccessGrant, Cluster, KubectlToken
-from console.core import status, writes
-from console.core.conditions import Condition
 from console.core.models import IdentityProvider, Tenant, Token, User
+from console.core.resource import status, writes
+from console.core.values.conditions import Condition
 from console.site.models import NotificationChannel
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (

@@ -1,4 +1,4 @@
-from nodes.sites.models import Group, Host, HostCluster, Location
+from nodes.inventory.models import Group, Host, HostCluster, Location
 
 ADMINISTRATOR_MAY = dict.fromkeys(("locations", "groups", "hostclusters", "hosts"), "change")
 

@@ -1,22 +1,22 @@
-"""Whatever writes to a cluster goes through `clusters.ownership`, or says here which mark it checks instead."""
+"""Whatever writes to a cluster goes through `clusters.kube.ownership`, or says here which mark it checks instead."""
 
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-USES_A_CLUSTER = re.compile(r"^from (clusters\.|\.+)(client|calls) import .*\b(Api|call_api)\b", re.M)
+USES_A_CLUSTER = re.compile(r"^from (clusters\.kube\.|\.)(client|calls) import .*\b(Api|call_api)\b", re.M)
 WRITES = re.compile(r"\b(api\.(apply|replace|patch|remove|delete|deletecollection)|http\.(patch|put|delete|request))\(")
 MARKS = {
-    "clusters/ownership.py": "the label",
+    "clusters/kube/ownership.py": "the label",
     "clusters/helm/program.py": "the release's label",
     "clusters/providers/clusterapi/management.py": "the label with the cluster's uid",
-    "nodes/addons/definitions.py": "ownership.is_ours",
-    "nodes/backups/watchers.py": "a restore is consent to restart pods",
+    "nodes/engine/addons/definitions.py": "ownership.is_ours",
+    "nodes/engine/snapshots/watchers.py": "a restore is consent to restart pods",
     "nodes/drain/calls.py": "a cordon is asked for by the node's name",
-    "nodes/engine/cluster_objects.py": "ownership.is_ours",
+    "nodes/engine/install/cluster_objects.py": "ownership.is_ours",
     "nodes/engine/phases.py": "the node's own kubelet made the object",
-    "nodes/removal.py": "ownership.is_ours, or the machine's address",
-    "nodes/scheduling/upkeep.py": "the keys that the node's record owns",
+    "nodes/machines/removal.py": "ownership.is_ours, or the machine's address",
+    "nodes/scheduling/metadata.py": "the keys that the node's record owns",
     "tenancy/namespaces/calls.py": "the namespace's claim",
     "tenancy/namespaces/removal.py": "the namespace's claim",
     "tenancy/namespaces/renewal.py": "the namespace's claim",

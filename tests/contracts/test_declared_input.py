@@ -11,11 +11,12 @@ from rest_framework.decorators import action
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
-from console.core import addresses, kinds
-from console.core.api.people import TenantViewSet
+from console.core import kinds
 from console.core.api.serializers import Part, Text
 from console.core.models import Tenant
-from console.core.reconcile import queue
+from console.core.net import addresses
+from console.core.people.api import TenantViewSet
+from console.core.resource import queue
 
 from .examples import make_examples
 from .operations import faults, operations, routes_outside_the_schema, stored_rows

@@ -14,7 +14,8 @@ from schemathesis import GenerationMode, checks
 from schemathesis.core.media_types import YAML_MEDIA_TYPES
 from schemathesis.specs.openapi import checks as openapi
 
-from console.core import addresses, kinds
+from console.core import kinds
+from console.core.net import addresses
 
 from .examples import make_examples
 

@@ -14,7 +14,7 @@ from django.db import connection
 from clusters.models import Cluster
 from console.core import kinds
 from console.core.live.publish import render_row
-from console.core.secrets import SecretField
+from console.core.values.secrets import SecretField
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 from tests.support.clouds import without_ssh
 from tests.support.hetzner import Hetzner

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from console.core import ssh
-from nodes.engine.ssh import Shell
-from nodes.hosts import packages
+from console.core.net import ssh
+from nodes.hostprep import packages
+from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, states, until_states
 from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.foreign import ForeignHost, public

@@ -5,9 +5,9 @@ import base64
 
 import pytest
 
-from console.core import ssh
+from console.core.net import ssh
 from console.environment import Environment
-from nodes.engine.ssh import Shell
+from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, offered_address, states, until_states
 from tests.support.console import Console, require_local_hosts
 from tests.support.foreign import public

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from nodes.drivers.local.driver import LocalDriver
-from nodes.engine.ssh import Shell
-from nodes.hosts import authority
 from nodes.models import Node
+from nodes.ssh import authority
+from nodes.ssh.shell import Shell
 from tests.support.console import LocalHost, require_local_hosts
 from tests.support.plugin import Site
 from tests.support.world import new_key, reconcile_due

@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from nodes.engine.components.base import CONFIG
+from nodes.values.host_paths import CONFIG
 from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.objects import EMPTY_DIR, budget_object
 from tests.support.waiting import eventually

@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.core import ssh
+from console.core.net import ssh
+from nodes.inventory.models import Host
 from nodes.models import Node, NodePool
-from nodes.sites.models import Host
 from tests.support.console import BUILD_SECONDS, CONTROL, require_local_hosts
 from tests.support.foreign import ForeignHosts, public
 from tests.support.waiting import eventually

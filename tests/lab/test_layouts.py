@@ -3,8 +3,8 @@ import time
 
 import pytest
 
+from nodes.binaries.releases import VERSIONS
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from nodes.engine.releases import VERSIONS
 from tests.support import oci
 from tests.support.console import CONTROL, require_local_hosts
 from tests.support.mirror import Mirror

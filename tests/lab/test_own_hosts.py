@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from clusters.models import Cluster
-from console.core import ssh
+from console.core.net import ssh
 from console.core.reconcile import loop
 from nodes.models import CloudCredential, Node
 from tests.support.console import require_local_hosts

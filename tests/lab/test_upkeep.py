@@ -10,8 +10,8 @@ import httpx2 as httpx
 import pytest
 from cryptography import x509
 
-from clusters import pki
-from nodes.images import write_image
+from clusters.pki import certificates
+from nodes.binaries.images import write_image
 from tests.support import oci
 from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.kubectl import program
@@ -225,21 +225,21 @@ def test_a_rotation_restarts_nothing_and_fails_no_write(console):
 def test_c5_expired_certificates_are_named_and_can_be_rotated(console):
     console.patch(CLUSTER, rkeConfig={"renewCertificates": False})
     control, web, pem = console.host("c", "control-1"), console.host("c", "web-1"), "/etc/moorage/pki"
-    authority = pki.KeyPair(
+    authority = certificates.KeyPair(
         certificate=control.run(f"cat {pem}/kubernetes-ca.crt"), key=control.run(f"cat {pem}/kubernetes-ca.key")
     )
 
     def age(host, unit, request):
-        pair = pki.issue(authority, request)
+        pair = certificates.issue(authority, request)
         host.write(f"{pem}/{unit}.key", pair.key)
         host.write(f"{pem}/{unit}.crt", pair.certificate)
         host.run(f"systemctl restart {unit}")
 
-    age(web, "kubelet", pki.Request("system:node:web-1", "system:nodes", names=("localhost",), days=3))
+    age(web, "kubelet", certificates.Request("system:node:web-1", "system:nodes", names=("localhost",), days=3))
     console.api.post(f"{CLUSTER}readcertificates/")
     assert "kubelet on web-1 expires on" in until_condition(console, "CertificatesValid", "False")["message"]
 
-    age(control, "kube-apiserver", pki.Request("kube-apiserver", names=(api_servers(console)[0],), days=0))
+    age(control, "kube-apiserver", certificates.Request("kube-apiserver", names=(api_servers(console)[0],), days=0))
     assert conditions(console.until_phase(CLUSTER, "Unavailable"))["Ready"]["reason"] in (
         "UntrustedCertificate",
         "Unreachable",

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from console.environment import Environment
-from nodes.engine.releases import VERSIONS, Release
+from nodes.binaries.releases import VERSIONS, Release
 from tests.nodes.test_extra_args import units, values_of
 from tests.support.api_server import ApiServer
 from tests.support.watches import assert_watches_work

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from clusters import kubeconfig
 from clusters.helm import charts
 from clusters.helm.installed import tidy
-from console.core import status
-from nodes.addons import manifests
+from clusters.kube import kubeconfig
+from console.core.resource import status
 from nodes.models import AddOn
+from nodes.values.addons import manifests
 from tests.support import oci
 from tests.support.built import built
 from tests.support.mirror import Mirror

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from clusters.connection import Connection
+from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from console.core import losses, status
-from console.core.conditions import Condition
+from console.core.resource import losses, status
+from console.core.values.conditions import Condition
 from nodes.models import Node, NodePool, NodeTemplate
 from tests.support.api_server import ADMIN_TOKEN
 from tests.support.built import built

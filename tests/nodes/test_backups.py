@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from clusters.rke import BackupConfig
-from console.core import status, writes
-from console.core.conditions import RECONCILED, Condition
+from clusters.values.rke import BackupConfig
+from console.core.outcomes import Failed
 from console.core.reconcile import loop
-from console.core.reconcile.outcomes import Failed
+from console.core.resource import status, writes
+from console.core.values.conditions import RECONCILED, Condition
 from console.environment import Environment, StartupError
-from nodes.backups import files, schedule
+from nodes.engine.snapshots import files, schedule
 from nodes.models import Node, Snapshot
 from tests.support.built import built
 from tests.support.kubectl import program

@@ -8,24 +8,25 @@ import pytest
 from django.conf import settings
 from django.utils import timezone
 
-from clusters import kubeconfig
-from clusters.connection import Connection
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from console.core import status, yaml
+from console.core.formats import yaml
+from console.core.outcomes import Failed
 from console.core.reconcile import loop
-from console.core.reconcile.outcomes import Failed
-from nodes.custody import bundle
+from console.core.resource import status
 from nodes.drivers.local.driver import LocalDriver
 from nodes.drivers.local.hostctl.network import Bridge
 from nodes.drivers.local.hostctl.system import HostError
-from nodes.engine import surveying
-from nodes.engine.balancing import watching
-from nodes.engine.balancing.addresses import Demands
-from nodes.engine.balancing.record import VIRTUAL_ADDRESS
-from nodes.engine.build import Build
 from nodes.engine.components.balancer import HAPROXY, HAPROXY_SETTINGS, KEEPALIVED, KEEPALIVED_SETTINGS
-from nodes.hosts import preflight
+from nodes.engine.install.build import Build
+from nodes.engine.loadbalancer import holder
+from nodes.engine.topology import survey
+from nodes.engine.transfer import bundle
+from nodes.hostprep import preflight
 from nodes.models import Node, NodePool
+from nodes.values.balancers.addresses import Demands
+from nodes.values.balancers.record import VIRTUAL_ADDRESS
 from tests.support.balancers import CLUSTER, offered_address
 from tests.support.built import built
 from tests.support.world import errors, new_key, reconcile_due
@@ -42,7 +43,7 @@ def own_host(address, **more):
 def planned():
     cluster = Cluster.objects.get(name="c")
     run = loop.Run(cluster, None)
-    build = Build(cluster, surveying.all_nodes(cluster), run)
+    build = Build(cluster, survey.all_nodes(cluster), run)
     build.make_plan()
     return build
 
@@ -59,7 +60,7 @@ def install():
 def approve():
     """As if the API servers had all been through the plan."""
     cluster = Cluster.objects.get(name="c")
-    status.write(cluster, setups=surveying.Setups.uniform(surveying.wanted_setup(cluster)).stored(()))
+    status.write(cluster, setups=survey.Setups.uniform(survey.wanted_setup(cluster)).stored(()))
 
 
 @pytest.fixture
@@ -175,7 +176,7 @@ def test_the_preflight_names_a_host_outside_the_range_and_an_address_off_its_sub
     found = preflight.Survey(system="Linux", systemd="yes", kernel="6.1", machine="x86_64", skew="0")
     found |= {"addresses": "203.0.113.5", "interfaces": "127.0.0.1/8 203.0.113.5/24"}
     demands = Demands(IPv4Network("198.51.100.0/24"), IPv4Address(ADDRESS), balances=True)
-    addressing = surveying.Addressing.of(cluster.rke)
+    addressing = survey.Addressing.of(cluster.rke)
     needs = preflight.Needs("o", "root", ["loadbalancer"], ("amd64",), addressing, ("203.0.113.5",), demands)
     with pytest.raises(
         Failed, match=r"(?s)outside the control plane's range.*outside the host's subnet 203.0.113.0/24"
@@ -271,4 +272,4 @@ def test_a_bundle_keeps_the_role_and_the_address_and_not_what_was_seen(world, ba
 )
 def test_what_a_host_says_of_itself(changes, state):
     said = {"mac": "02:00:00:00:00:01", "holds": "1", "keepalived": "active", "haproxy": "active", **changes}
-    assert watching.parse("\n".join(map("=".join, said.items()))).state == state
+    assert holder.parse("\n".join(map("=".join, said.items()))).state == state

@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.core import ssh
+from console.core.net import ssh
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 from tests.support.foreign import public
 from tests.support.forms import inputs, submit

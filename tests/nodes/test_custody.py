@@ -9,15 +9,15 @@ from asgiref.sync import async_to_sync
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import Secret
 
-from clusters import kubeconfig
-from clusters.calls import call_api
+from clusters.kube import kubeconfig
+from clusters.kube.calls import call_api
 from clusters.models import Cluster
-from console.core import status
-from console.core.problems import Invalid
 from console.core.reconcile import loop
 from console.core.reconcile.run import Run
-from nodes.backups import restoring
-from nodes.custody import bundle, claims, envelope, pivot
+from console.core.resource import status
+from console.core.values.problems import Invalid
+from nodes.engine.snapshots import restoring
+from nodes.engine.transfer import bundle, claims, envelope, pivot
 from nodes.models import Node, NodePool, NodeTemplate
 from tests.support.built import built
 from tests.support.world import conditions, errors, new_key

@@ -1,6 +1,6 @@
 import pytest
 
-from nodes.engine.etcd.members import Member
+from nodes.values.etcd.members import Member
 
 MIB = 1 << 20
 

@@ -6,16 +6,17 @@ from dataclasses import replace
 import pytest
 from asgiref.sync import async_to_sync
 
-from clusters.client import Api
-from clusters.connection import Connection
+from clusters.kube.client import Api
+from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from console.core import status
-from console.core.conditions import Condition
 from console.core.models import Event
 from console.core.reconcile import loop
-from nodes.engine import add_ons, cluster_objects, corefile, plan, surveying
-from nodes.engine.build import Build
-from nodes.engine.registry_route import Routes
+from console.core.resource import status
+from console.core.values.conditions import Condition
+from nodes.engine.install import builtin_objects, cluster_objects, corefile, plan
+from nodes.engine.install.build import Build
+from nodes.engine.topology import survey
+from nodes.engine.topology.registry_route import Routes
 from nodes.models import Node
 from tests.support.api_server import ADMIN_TOKEN
 from tests.support.built import built
@@ -25,11 +26,11 @@ ZONE = "corp.example:1053 {\n    hosts {\n        192.0.2.7 wiki.corp.example # 
 
 def layout():
     cluster = Cluster.objects.get()
-    return surveying.layout_of(cluster, surveying.all_nodes(cluster), surveying.setups_of(cluster), Routes())
+    return survey.layout_of(cluster, survey.all_nodes(cluster), survey.setups_of(cluster), Routes())
 
 
 def deployments():
-    found = (each for each in add_ons.manifests(layout()) if each["kind"] == "Deployment")
+    found = (each for each in builtin_objects.manifests(layout()) if each["kind"] == "Deployment")
     return {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in found}
 
 
@@ -38,7 +39,7 @@ def tolerated(pod):
 
 
 def standby_nodes():
-    affinity = deployments().get(add_ons.STANDBY, {}).get("affinity", {}).get("nodeAffinity")
+    affinity = deployments().get(builtin_objects.STANDBY, {}).get("affinity", {}).get("nodeAffinity")
     terms = affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"] if affinity else ()
     return [term["matchFields"][0]["values"][0] for term in terms]
 
@@ -66,10 +67,10 @@ def test_dns_moves_to_another_worker_and_then_the_control_plane_while_its_own_ta
     usual = deployments()
     assert list(usual) == ["coredns"]
     status.write(Node.objects.get(name="web-1"), internal_spec={"unschedulable": True})
-    assert (standby_nodes(), tolerated(deployments()[add_ons.STANDBY])) == (["web-2"], ["gpu"])
+    assert (standby_nodes(), tolerated(deployments()[builtin_objects.STANDBY])) == (["web-2"], ["gpu"])
     status.write(Node.objects.get(name="web-2"), Condition("Ready", False))
     assert standby_nodes() == ["control-1"]
-    assert tolerated(deployments()[add_ons.STANDBY]) == ["node-role.kubernetes.io/control-plane"]
+    assert tolerated(deployments()[builtin_objects.STANDBY]) == ["node-role.kubernetes.io/control-plane"]
     assert deployments()["coredns"] == usual["coredns"]
     now = layout()
     applied = Node.objects.get(name="control-1").applied
@@ -86,7 +87,7 @@ def test_a_zone_that_depends_on_a_snippet_or_exists_already_is_only_copied():
 def engine(world, api_server):
     """Writes the engine's objects to a real API server, and returns the warnings that this raised."""
     cluster = built(world, rkeConfig={"services": {"kubeAPI": {"serviceClusterIPRange": "10.0.0.0/24"}}})
-    build = Build(cluster, surveying.all_nodes(cluster), loop.claim(Cluster, cluster.pk))
+    build = Build(cluster, survey.all_nodes(cluster), loop.claim(Cluster, cluster.pk))
     build.make_plan()
     connection = Connection(server=api_server.url, ca=api_server.authority.certificate, token=ADMIN_TOKEN, trusted=True)
 

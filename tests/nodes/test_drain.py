@@ -8,11 +8,11 @@ from lightkube.resources import core_v1
 
 from clusters.models import Cluster
 from console.core.models import Event
-from nodes.drain.options import BY_HAND, ON_LEAVING
-from nodes.drain.plan import Pod, State
-from nodes.drain.progress import Progress
-from nodes.mirror import NodeMirror
 from nodes.models import Node
+from nodes.status.mirror import NodeMirror
+from nodes.values.drain.options import BY_HAND, ON_LEAVING
+from nodes.values.drain.plan import Pod, State
+from nodes.values.drain.progress import Progress
 from tests.support.forms import inputs, submit
 from tests.support.objects import node_object
 from tests.support.world import errors, kubeconfig_text

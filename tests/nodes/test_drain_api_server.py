@@ -9,14 +9,14 @@ import httpx2 as httpx
 import pytest
 from django.utils import timezone
 
-from clusters.connection import Connection
+from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from console.core import status
-from console.core.conditions import Condition
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
+from console.core.resource import status
+from console.core.resource.queue import wake_all
+from console.core.values.conditions import Condition
 from nodes.models import Node, NodePool
-from nodes.scheduling import marks
+from nodes.values.scheduling import metadata
 from tests.support.api_server import ADMIN_TOKEN, POWERLESS_TOKEN
 from tests.support.objects import EMPTY_DIR, budget_object, node_object, pod_names, pod_object, run_pod, settle
 from tests.support.waiting import free_port
@@ -242,7 +242,7 @@ def test_a_credential_without_the_right_is_named(imported, api_server):
 def test_only_owned_keys_are_set_mended_and_removed(imported, kubectl):
     def live():
         node = kubectl.get("node", "web-1")
-        found = marks.of(*map(node["metadata"].get, ("labels", "annotations")), node["spec"].get("taints"))
+        found = metadata.of(*map(node["metadata"].get, ("labels", "annotations")), node["spec"].get("taints"))
         del found["taints"]["node.kubernetes.io/not-ready:NoSchedule"]  # the API server gives it to a new node
         return list(found.values())
 
@@ -265,14 +265,14 @@ def test_only_owned_keys_are_set_mended_and_removed(imported, kubectl):
 
 
 def test_a_taint_added_between_the_read_and_the_write_is_kept(imported, kubectl, monkeypatch):
-    plan = marks.patch
+    plan = metadata.patch
 
     def overtaken(*arguments):
         kubectl("taint", "node", "web-1", "theirs:NoSchedule", "--overwrite")
         monkeypatch.undo()
         return plan(*arguments)
 
-    monkeypatch.setattr(marks, "patch", overtaken)
+    monkeypatch.setattr(metadata, "patch", overtaken)
     imported.patch(NODE, desiredNodeTaints=[{"key": "ours", "effect": "NoSchedule"}])
     reconcile_due(Node)
     assert {"ours", "theirs"} <= {each["key"] for each in kubectl.get("node", "web-1")["spec"]["taints"]}

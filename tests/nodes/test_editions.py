@@ -8,20 +8,21 @@ from ipaddress import IPv4Address
 import pytest
 from django.utils import timezone
 
-from clusters.addressing import settle
 from clusters.models import Cluster
-from clusters.rke import RKEConfig
-from console.core import status
+from clusters.values.addressing import settle
+from clusters.values.rke import RKEConfig
 from console.core.models import Event
-from console.core.reconcile.outcomes import Wait
-from nodes.engine import components, surveying
-from nodes.engine.keys import AUTHORITIES, ClusterKeys
-from nodes.engine.layout import Layout
-from nodes.engine.releases import Origin, Release
-from nodes.engine.rollout.progress import Progress
-from nodes.engine.rollout.record import Rollout
-from nodes.engine.runtime.registries import Route
-from nodes.engine.setups import EDITIONS, Setup, Setups
+from console.core.outcomes import Wait
+from console.core.resource import status
+from nodes.binaries.releases import Origin, Release
+from nodes.engine import components
+from nodes.engine.topology import survey
+from nodes.engine.topology.keys import AUTHORITIES, ClusterKeys
+from nodes.engine.topology.layout import Layout
+from nodes.engine.upgrade.progress import Progress
+from nodes.engine.upgrade.record import Rollout
+from nodes.values.configurations import CONFIG_REVISIONS, AppliedConfig, AppliedConfigs
+from nodes.values.runtime.registries import Route
 from tests.support.built import built
 
 from .test_engine_plan import host
@@ -76,7 +77,7 @@ def unit_digests(edition):
     for version in ("1.32.3", "1.33.4", "1.34.3"):
         for origin, config in ((Origin(), {}), (Origin("upstream", "3.6.5", "1.12.1", "1.8.0"), TUNED)):
             layout = Layout("uid", Release(version, origin), settle(RKEConfig(), None, []), "", keys, (control, worker))
-            layout = layout.under(Setup(version=version, edition=edition, config=config))
+            layout = layout.under(AppliedConfig(version=version, edition=edition, config=config))
             layout = replace(layout, virtual_address=IPv4Address("198.51.100.99") if config else None)
             for each in layout.hosts:
                 for unit, component in components.for_host(layout, each).items():
@@ -84,7 +85,7 @@ def unit_digests(edition):
     return {unit: digest.hexdigest()[:8] for unit, digest in found.items()}
 
 
-@pytest.mark.parametrize("edition", range(1, len(EDITIONS) + 1))
+@pytest.mark.parametrize("edition", range(1, len(CONFIG_REVISIONS) + 1))
 def test_the_text_of_a_released_edition_never_changes(edition):
     assert unit_digests(edition) == RELEASED[edition]
 
@@ -111,8 +112,8 @@ def restarted(monkeypatch):
 
 def built_by_first_release(world, **spec):
     cluster = built(world, workers=1, **spec)
-    setup = surveying.wanted_setup(cluster).model_copy(update={"edition": 1})
-    status.write(cluster, setups=Setups.uniform(setup).stored(()))
+    setup = survey.wanted_setup(cluster).model_copy(update={"edition": 1})
+    status.write(cluster, setups=AppliedConfigs.uniform(setup).stored(()))
     Cluster.objects.update(stored_connection="")
 
 
@@ -172,7 +173,7 @@ def test_an_upgrade_brings_the_settings_that_its_version_needs(world, restarted)
     world.root.patch(CLUSTER, kubernetesVersion="1.33")
     reconcile_plan()
     assert (len(restarted), waiting(world)) == (3, None)
-    assert surveying.setups_of(Cluster.objects.get()).of("control").edition == len(EDITIONS)
+    assert survey.setups_of(Cluster.objects.get()).of("control").edition == len(CONFIG_REVISIONS)
 
 
 def test_an_edition_that_restarts_nothing_asks_nothing(world, restarted):

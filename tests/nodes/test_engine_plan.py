@@ -6,17 +6,18 @@ from ipaddress import IPv4Network
 import pytest
 from cryptography import x509
 
-from clusters import pki
-from clusters.addressing import settle
-from clusters.rke import RKEConfig
-from console.core.reconcile.outcomes import Failed
-from nodes.engine import add_ons, facts, plan
+from clusters.pki import certificates
+from clusters.values.addressing import settle
+from clusters.values.rke import RKEConfig
+from console.core.outcomes import Failed
+from nodes.binaries.releases import Origin, Release
 from nodes.engine.components.base import quote
 from nodes.engine.components.runtime import full_name
-from nodes.engine.keys import AUTHORITIES, ClusterKeys
-from nodes.engine.layout import Host, Layout
-from nodes.engine.releases import Origin, Release
-from nodes.engine.runtime.settings import Runtime
+from nodes.engine.install import builtin_objects, plan
+from nodes.engine.topology import facts
+from nodes.engine.topology.keys import AUTHORITIES, ClusterKeys
+from nodes.engine.topology.layout import Host, Layout
+from nodes.values.runtime.settings import Runtime
 
 REPORT = """architecture=x86_64
 container=
@@ -97,7 +98,9 @@ def test_an_unfit_host_has_all_its_problems_named():
 def test_the_longest_host_name_fits_in_a_certificate(layout):
     longest = host(9, "w", name="n" * 63)
     [(authority, request)] = plan.for_host(layout, longest, {}).components["kubelet"].certificates.values()
-    assert x509.load_pem_x509_certificate(pki.issue(layout.keys.authorities[authority], request).certificate.encode())
+    assert x509.load_pem_x509_certificate(
+        certificates.issue(layout.keys.authorities[authority], request).certificate.encode()
+    )
 
 
 def test_a_units_argument_stays_one_argument():
@@ -151,7 +154,7 @@ def test_architectures_mix_and_each_host_needs_only_its_own_packages(layout):
 
 def test_dns_tolerates_the_workers_taints_only_where_all_have_some(layout):
     def dns(*workers):
-        spec = add_ons.manifests(replace(layout, hosts=(layout.hosts[1], *workers)))[-1]["spec"]
+        spec = builtin_objects.manifests(replace(layout, hosts=(layout.hosts[1], *workers)))[-1]["spec"]
         return spec["replicas"], [each["key"] for each in spec["template"]["spec"]["tolerations"][2:]]
 
     def tainted(number, effect):

@@ -7,16 +7,16 @@ import subprocess
 import pytest
 import yaml
 
-from clusters.addressing import settle
 from clusters.models import Cluster
-from clusters.rke import RKEConfig
+from clusters.values.addressing import settle
+from clusters.values.rke import RKEConfig
 from console.environment import Environment
+from nodes.binaries.releases import VERSIONS, Origin, Release
 from nodes.engine import components
 from nodes.engine.components import proxy_settings
-from nodes.engine.keys import ClusterKeys
-from nodes.engine.layout import Layout
-from nodes.engine.releases import VERSIONS, Origin, Release
-from nodes.engine.setups import EDITIONS, Setup
+from nodes.engine.topology.keys import ClusterKeys
+from nodes.engine.topology.layout import Layout
+from nodes.values.configurations import CONFIG_REVISIONS, AppliedConfig
 from tests.support.built import built
 from tests.support.world import errors
 
@@ -29,7 +29,9 @@ KEYS = ClusterKeys.generate()
 def units(service, extra_args, version=VERSIONS[0], etcd="3.4.16"):
     origin = Origin("upstream", etcd)
     layout = Layout("uid", Release(version, origin), settle(RKEConfig(), None, []), "", KEYS, (host(1, "ec"),))
-    setup = Setup(version=version, edition=len(EDITIONS), config={"services": {service: {"extraArgs": extra_args}}})
+    setup = AppliedConfig(
+        version=version, edition=len(CONFIG_REVISIONS), config={"services": {service: {"extraArgs": extra_args}}}
+    )
     return components.for_host(layout.under(setup), layout.hosts[0])
 
 

@@ -3,7 +3,7 @@
 import pytest
 from lightkube.resources import core_v1
 
-from clusters import quantities
+from clusters.kube import quantities
 from nodes.pools.census import Census
 from nodes.pools.fit import Shape, fits, nodes_needed
 

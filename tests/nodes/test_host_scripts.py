@@ -5,15 +5,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from console.core import ssh, status
+from console.core.net import ssh
 from console.core.reconcile import loop
-from nodes.backups import copies
-from nodes.backups.staging import Staging
-from nodes.engine import ssh as engine_ssh
-from tests.nodes.test_backups import stored
+from console.core.resource import status
+from nodes.engine.snapshots import copies
+from nodes.engine.snapshots.staging import Staging
+from nodes.ssh import shell as engine_ssh
 from tests.support.built import built
 from tests.support.kubectl import program
 from tests.support.world import conditions
+
+from .test_backups import stored
 
 PEER = "https://127.0.0.1:2380"
 MEMBER = ["--name=a", f"--initial-cluster=a={PEER}", f"--initial-advertise-peer-urls={PEER}"]

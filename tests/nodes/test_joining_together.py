@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.core import status
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Wait
+from console.core.outcomes import Wait
+from console.core.resource import status
+from console.core.values.conditions import Condition
 from nodes.drivers.base import TOO_FEW
-from nodes.engine import provisioning
+from nodes.engine import reconciler
 from nodes.models import Node, NodePool
 from tests.support.world import reconcile_due
 
@@ -28,11 +28,11 @@ def pair(world):
 
 def test_the_first_machine_waits_a_few_seconds_for_the_second(pair, monkeypatch):
     with pytest.raises(Wait, match=f"the machines of {pair[1].name}") as caught:
-        provisioning._gather_newcomers(pair)
-    assert 0 < caught.value.seconds <= provisioning.JOINING_PATIENCE_SECONDS
-    later = timezone.now() + timedelta(seconds=provisioning.JOINING_PATIENCE_SECONDS)
+        reconciler._gather_newcomers(pair)
+    assert 0 < caught.value.seconds <= reconciler.JOINING_PATIENCE_SECONDS
+    later = timezone.now() + timedelta(seconds=reconciler.JOINING_PATIENCE_SECONDS)
     monkeypatch.setattr(timezone, "now", lambda: later)
-    assert provisioning._gather_newcomers(pair) is None
+    assert reconciler._gather_newcomers(pair) is None
 
 
 @pytest.mark.parametrize(
@@ -48,9 +48,9 @@ def test_the_first_machine_waits_a_few_seconds_for_the_second(pair, monkeypatch)
 )
 def test_it_waits_for_no_machine_that_is_up_or_not_on_its_way(pair, conditions, columns):
     status.assign(pair[1], *conditions, **columns)
-    assert provisioning._gather_newcomers(pair) is None
+    assert reconciler._gather_newcomers(pair) is None
 
 
 def test_a_node_that_has_begun_to_join_waits_for_no_other(pair):
     pair[0].pod_cidr = "10.42.1.0/24"
-    assert provisioning._gather_newcomers(pair) is None
+    assert reconciler._gather_newcomers(pair) is None

@@ -6,8 +6,8 @@ import asyncssh
 import pytest
 from asyncssh.asn1 import der_decode, der_encode
 
-from console.core.nested import parse
-from console.core.problems import Invalid
+from console.core.values.nested import parse
+from console.core.values.problems import Invalid
 from nodes.drivers.ssh import StoredKey
 from nodes.models import Node
 from tests.support.forms import submit

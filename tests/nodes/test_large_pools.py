@@ -5,10 +5,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from console.core import deletion
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
-from nodes import lifecycle, owners
+from console.core.resource import deletion
+from console.core.resource.queue import wake_all
+from nodes.machines import lifecycle, owners
 from nodes.models import Node, NodePool
 from nodes.pools import batches
 from tests.support.world import reconcile_due
@@ -120,7 +120,7 @@ def test_in_a_large_cluster_one_run_of_the_pool_serves_many_changes_of_nodes(adm
 
 def test_a_freed_slot_wakes_one_queued_node(admin, monkeypatch):
     reconcile_due(NodePool)
-    monkeypatch.setattr(lifecycle, "MOST_FOR_ONE_CLUSTER", 1)
+    monkeypatch.setattr(lifecycle, "MAX_FOR_ONE_CLUSTER", 1)
     monkeypatch.setattr(lifecycle, "POLLS_PER_SECOND", 0.01)
     with lifecycle._slot(Node.objects.get(name="web1")):
         reconcile_due(Node)

@@ -7,11 +7,11 @@ import pytest
 from django.utils import timezone
 
 from clusters.models import Cluster
-from console.core import writes
-from nodes import lifecycle
-from nodes.backups.record import Restore
+from console.core.resource import writes
+from nodes.machines import lifecycle
 from nodes.models import Node, Snapshot
-from nodes.scheduling import revived
+from nodes.scheduling import after_restore
+from nodes.values.restore import Restore
 from tests.support.objects import settle
 
 from .test_drain_api_server import kubectl, pooled, raw  # noqa: F401
@@ -55,6 +55,6 @@ def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays
     settle(kubectl)
     assert marks()[1]
     cluster.restore = Restore(id="1", snapshot=str(snapshot.pk), snapshotName="before").stored()
-    revived.remove_again(cluster, None)
+    after_restore.remove_again(cluster, None)
     settle(kubectl)
     assert marks() == wanted and wanted[0]["earlier"] == "theirs"

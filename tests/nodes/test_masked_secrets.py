@@ -10,9 +10,9 @@ from django.db import connection
 
 from console.site.apply import export
 from nodes import migrations
-from nodes.addons import manifests
-from nodes.custody import bundle
+from nodes.engine.transfer import bundle
 from nodes.models import AddOn, Node, NodeTemplate
+from nodes.values.addons import manifests
 from tests.contracts.test_secrets import database_dump
 from tests.support.built import built
 from tests.support.forms import submit

@@ -10,14 +10,14 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusters import pki
 from clusters.models import Cluster
-from console.core import status
-from console.core.conditions import Condition
-from nodes.engine.etcd.members import Member, Members
-from nodes.engine.etcd.policy import Seat, next_move
-from nodes.engine.standing import Standing
+from clusters.pki import certificates as pki
+from console.core.resource import status
+from console.core.values.conditions import Condition
 from nodes.models import EtcdCluster, Node, NodePool
+from nodes.values.etcd.members import Member, Members
+from nodes.values.etcd.policy import Seat, next_move
+from nodes.values.standing import Standing
 from tests.support.world import errors, reconcile_due
 
 POOL, NODES = "clusters/lab/nodepools/control/", "clusters/lab/nodes/"

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lightkube.resources.core_v1 import Node, Pod
 
-from clusters import quantities
-from nodes.mirror import NodeMirror
-from nodes.observations import SeenPod
+from clusters.kube import quantities
+from nodes.status.mirror import NodeMirror
+from nodes.values.observations import SeenPod
 
 
 def container(cpu, **more):

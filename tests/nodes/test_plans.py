@@ -8,21 +8,22 @@ from django.apps import apps
 from lightkube import codecs
 
 from clusters.models import Cluster
-from clusters.rke import RKEConfig, UpgradeStrategy
-from console.core import status
-from console.core.conditions import Condition
+from clusters.values.rke import RKEConfig, UpgradeStrategy
 from console.core.models import Event
 from console.core.reconcile import loop
+from console.core.resource import status
+from console.core.values.conditions import Condition
+from nodes.binaries.releases import Origin, Release
 from nodes.drain import rehearsal
-from nodes.drain.options import BY_HAND
-from nodes.engine import components, surveying
-from nodes.engine.build import Build
-from nodes.engine.registry_route import Routes
-from nodes.engine.releases import Origin, Release
-from nodes.engine.rollout import planning
-from nodes.engine.rollout.progress import Progress
-from nodes.engine.setups import Setups
+from nodes.engine import components
+from nodes.engine.install.build import Build
+from nodes.engine.topology import survey
+from nodes.engine.topology.registry_route import Routes
+from nodes.engine.upgrade import planning
+from nodes.engine.upgrade.progress import Progress
 from nodes.models import Node, NodePool
+from nodes.values.configurations import AppliedConfigs
+from nodes.values.drain.options import BY_HAND
 from tests.support.built import built
 from tests.support.forms import submit
 from tests.support.world import errors, reconcile_due
@@ -45,7 +46,7 @@ def advance():
     """The part of the cluster's run that plans."""
     run = loop.claim(Cluster, Cluster.objects.get().pk)
     cluster = run.obj
-    build = Build(cluster, surveying.all_nodes(cluster), run)
+    build = Build(cluster, survey.all_nodes(cluster), run)
     build.make_plan()
     Progress(build).advance()
     run.held.update(lease=None, lease_until=None)
@@ -53,8 +54,8 @@ def advance():
 
 def wanted_units(name):
     cluster = Cluster.objects.get()
-    layout = surveying.layout_of(
-        cluster, surveying.all_nodes(cluster), Setups.uniform(surveying.wanted_setup(cluster)), Routes()
+    layout = survey.layout_of(
+        cluster, survey.all_nodes(cluster), AppliedConfigs.uniform(survey.wanted_setup(cluster)), Routes()
     )
     return components.for_host(layout, next(host for host in layout.hosts if host.name == name))
 
@@ -111,10 +112,10 @@ def test_an_upgrade_can_be_withdrawn_until_a_node_has_made_it(world):
     for version in ("1.33", "1.32", "1.33"):
         assert world.root.patch(CLUSTER, kubernetesVersion=version).status_code == 200
         advance()
-    assert not surveying.setups_of(Cluster.objects.get()).own  # so one that joins gets what the others run
+    assert not survey.setups_of(Cluster.objects.get()).own  # so one that joins gets what the others run
     assert "Go to 1.33 first" in errors(world.root.patch(CLUSTER, kubernetesVersion="1.34"))["spec.kubernetesVersion"]
-    setups, uid = surveying.setups_of(cluster), str(Node.objects.get(name="control-1").uid)
-    setups.give("control", [uid], surveying.wanted_setup(Cluster.objects.get()))
+    setups, uid = survey.setups_of(cluster), str(Node.objects.get(name="control-1").uid)
+    setups.give("control", [uid], survey.wanted_setup(Cluster.objects.get()))
     status.write(cluster, setups=setups.stored([uid]))
     assert "downgraded" in errors(world.root.patch(CLUSTER, kubernetesVersion="1.32"))["spec.kubernetesVersion"]
     assert steps(plan(world))[0] == ("control-1", "kubelet kube-proxy", "")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodes.pool_policy import Member, plan
+from nodes.values.pool_policy import Member, plan
 
 NOON = datetime(2030, 1, 1, 12)
 

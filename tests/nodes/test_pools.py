@@ -6,12 +6,12 @@ import pytest
 from django.db.models import F
 
 from clusters.models import Cluster
-from console.core import deletion, status
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Retry
-from console.core.reconcile.queue import wake_all
-from nodes.hosts import setup
-from nodes.lifecycle import MOST_CREATION_ATTEMPTS
+from console.core.outcomes import Retry
+from console.core.resource import deletion, status
+from console.core.resource.queue import wake_all
+from console.core.values.conditions import Condition
+from nodes.hostprep import setup
+from nodes.machines.lifecycle import MAX_CREATION_ATTEMPTS
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 from tests.support.forms import submit
 from tests.support.world import conditions, errors, reconcile_due
@@ -199,7 +199,7 @@ def test_a_machine_that_dies_while_it_is_set_up_counts_as_failed(admin, monkeypa
     monkeypatch.setattr(setup, "prepare", gone)
     admin.patch(POOL, quantity=1)
     settle()
-    Node.objects.update(attempts=MOST_CREATION_ATTEMPTS - 1)
+    Node.objects.update(attempts=MAX_CREATION_ATTEMPTS - 1)
     wake_all(Node.objects.all())
     settle()
     assert (Node.objects.get().state, Node.objects.get().note) == ("Failed", "Gave up after 9 tries. It went away.")

@@ -3,13 +3,13 @@
 import pytest
 from lightkube.resources import core_v1
 
-from clusters.connection import Connection
+from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from console.core import status, writes
-from console.core.conditions import Condition
 from console.core.reconcile import loop
-from nodes.mirror import NodeMirror
+from console.core.resource import status, writes
+from console.core.values.conditions import Condition
 from nodes.models import Node, NodePool
+from nodes.status.mirror import NodeMirror
 from tests.support.waiting import free_port
 from tests.support.world import reconcile_due
 

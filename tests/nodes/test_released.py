@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from console.core import status, writes
 from console.core.models import Event
+from console.core.resource import status, writes
 from nodes.models import Node, NodePool, Snapshot
 from tests.support.built import built
 from tests.support.forms import submit

@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from clusters.models import Cluster
-from console.core.reconcile.outcomes import Failed, Retry
-from nodes.engine import add_ons, releases
-from nodes.engine.keys import ClusterKeys
-from nodes.engine.releases import Origin, Release
+from console.core.outcomes import Failed, Retry
+from nodes.binaries import releases
+from nodes.binaries.releases import Origin, Release
+from nodes.engine.install import builtin_objects
+from nodes.engine.topology.keys import ClusterKeys
 from tests.support.mirror import KUBERNETES, PLUGINS, Mirror, tar_gz
 from tests.support.world import conditions, errors, reconcile_due
 
@@ -71,7 +72,7 @@ def test_the_dns_image_is_for_the_hosts_architecture(use, mirror, cache):
     release = use(mirror.url)
     for architecture in ("arm64", "amd64"):
         fetched(release, "coredns", cache, architecture)
-        with tarfile.open(add_ons.dns_image(release, architecture, cache)) as image:
+        with tarfile.open(builtin_objects.dns_image(release, architecture, cache)) as image:
             assert json.load(image.extractfile("config.json"))["architecture"] == architecture
             assert f"coredns {architecture}".encode() in image.extractfile("layer.tar").read()
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 import pytest
 
 from clusters.models import Cluster
-from console.core import status
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Retry
+from console.core.outcomes import Retry
+from console.core.resource import status
+from console.core.values.conditions import Condition
 from nodes.engine import phases, runner
 from nodes.models import Node, NodePool
-from tests.nodes.test_engine_plan import FACTS
 from tests.support.mirror import Mirror
 from tests.support.world import new_key, reconcile_due
+
+from .test_engine_plan import FACTS
 
 pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
 

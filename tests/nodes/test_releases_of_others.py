@@ -7,12 +7,12 @@ import pytest
 from django.utils import timezone
 
 from clusters.models import Cluster
-from console.core import status
-from console.core.conditions import Condition
 from console.core.models import Event
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake_all
-from nodes.addons import reconciler
+from console.core.resource import status
+from console.core.resource.queue import wake_all
+from console.core.values.conditions import Condition
+from nodes.engine.addons import reconciler
 from nodes.models import AddOn
 from tests.support import oci
 from tests.support.mirror import Mirror

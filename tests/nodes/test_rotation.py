@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from console.core import writes
+from console.core.resource import writes
 from console.site.apply import batch
 from console.site.apply.documents import Options
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate

@@ -3,7 +3,7 @@
 import pytest
 
 from clusters.models import Cluster
-from console.core import writes
+from console.core.resource import writes
 from nodes.drivers.local import privilege
 from nodes.models import Node, NodeDriver, NodePool, NodeTemplate
 from tests.support.forms import submit

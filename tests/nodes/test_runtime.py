@@ -3,9 +3,9 @@ import tomllib
 import pytest
 
 from clusters.models import Cluster
-from nodes.engine.runtime import options, registries
-from nodes.engine.runtime.settings import SOCKET, Runtime
 from nodes.models import Node
+from nodes.values.runtime import options, registries
+from nodes.values.runtime.settings import SOCKET, Runtime
 from tests.support.world import errors
 
 CRI = 'plugins."io.containerd.grpc.v1.cri"'

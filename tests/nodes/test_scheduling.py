@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from lightkube.resources import core_v1
 
 from clusters.models import Cluster
-from console.core.nested import merge_patch
-from nodes.mirror import NodeMirror
+from console.core.values.nested import merge_patch
 from nodes.models import Node, NodePool
-from nodes.scheduling import marks, taints
+from nodes.status.mirror import NodeMirror
+from nodes.values.scheduling import metadata as marks
+from nodes.values.scheduling import taints
 from tests.support.forms import submit
 from tests.support.objects import node_object
 from tests.support.world import errors, new_key, reconcile_due

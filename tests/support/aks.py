@@ -9,7 +9,7 @@ import secrets
 
 from azure.mgmt.containerservice import models
 
-from clusters import kubeconfig
+from clusters.kube import kubeconfig
 
 from .hosted import HostedCloud, Refusal, is_one_step, parts, release
 

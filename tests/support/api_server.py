@@ -3,8 +3,9 @@
 import subprocess
 from contextlib import contextmanager
 
-from clusters import kubeconfig, pki
-from clusters.connection import Connection
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
+from clusters.pki import certificates
 
 from .kubectl import Kubectl, program
 from .waiting import eventually, free_port
@@ -16,8 +17,10 @@ class ApiServer:
     def __init__(self, folder):
         self.folder, self.port, self.etcd_port = folder, free_port(), free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self.authority = pki.new_authority("test")
-        serving = pki.issue(self.authority, pki.Request("api", names=("127.0.0.1", "api.example.org")))
+        self.authority = certificates.new_authority("test")
+        serving = certificates.issue(
+            self.authority, certificates.Request("api", names=("127.0.0.1", "api.example.org"))
+        )
         files = {
             "ca.crt": self.authority.certificate,
             "ca.key": self.authority.key,
@@ -92,7 +95,7 @@ class ApiServer:
         return kubeconfig.write("test", connection, "admin", credential or {"token": ADMIN_TOKEN})
 
     def client_certificate(self):
-        pair = pki.issue(self.authority, pki.Request("by-certificate", "system:masters"))
+        pair = certificates.issue(self.authority, certificates.Request("by-certificate", "system:masters"))
         return {
             "client-certificate-data": kubeconfig.encode(pair.certificate),
             "client-key-data": kubeconfig.encode(pair.key),

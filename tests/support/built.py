@@ -3,13 +3,15 @@
 import json
 
 from clusters.models import Cluster
-from console.core import ssh, status
-from console.core.conditions import Condition
-from nodes.engine import plan, surveying
-from nodes.engine.facts import Facts
-from nodes.engine.keys import ClusterKeys
-from nodes.engine.registry_route import Routes
-from nodes.engine.releases import Origin
+from console.core.net import ssh
+from console.core.resource import status
+from console.core.values.conditions import Condition
+from nodes.binaries.releases import Origin
+from nodes.engine.install import plan
+from nodes.engine.topology import survey
+from nodes.engine.topology.facts import Facts
+from nodes.engine.topology.keys import ClusterKeys
+from nodes.engine.topology.registry_route import Routes
 from nodes.models import NodePool
 
 from .world import reconcile_due
@@ -30,7 +32,7 @@ def built(world, name="c", workers=2, origin=None, **spec):
     world.local_cluster(name, workers, **spec)
     reconcile_due(NodePool)
     cluster = Cluster.objects.get(name=name)
-    for number, node in enumerate(surveying.all_nodes(cluster), 1):
+    for number, node in enumerate(survey.all_nodes(cluster), 1):
         status.write(
             node,
             *(Condition(type, True) for type in ("Initialized", "Provisioned", "Saved", "Registered", "Ready")),
@@ -47,9 +49,9 @@ def built(world, name="c", workers=2, origin=None, **spec):
     status.write(
         cluster, build_started=True, provider_secrets=ClusterKeys.generate(origin or Origin()).model_dump_json()
     )
-    setups, nodes = surveying.setups_of(cluster), surveying.all_nodes(cluster)
+    setups, nodes = survey.setups_of(cluster), survey.all_nodes(cluster)
     status.write(cluster, Condition("Provisioned", True), Condition("Ready", True), setups=setups.stored(()))
-    layout = surveying.layout_of(cluster, nodes, setups, Routes())
+    layout = survey.layout_of(cluster, nodes, setups, Routes())
     for node, host in zip(nodes, layout.hosts, strict=True):
         status.write(node, applied=plan.for_host(layout, host, {}).pending)
     return Cluster.objects.get(pk=cluster.pk)

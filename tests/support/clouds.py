@@ -4,10 +4,11 @@ import asyncio
 import uuid
 from dataclasses import replace
 
-from console.core import nested, ssh
-from nodes import lifecycle
+from console.core.net import ssh
+from console.core.values import nested
 from nodes.drivers.base import Account, Machine, Progress
-from nodes.hosts import setup
+from nodes.hostprep import setup
+from nodes.machines import lifecycle
 
 from .world import new_key
 

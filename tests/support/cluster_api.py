@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import httpx2 as httpx
 
-from clusters.connection import Connection
+from clusters.kube.connection import Connection
 
 from .api_server import ADMIN_TOKEN
 from .cluster_api_kinds import GROUPS, INVENTORY, PROVIDERS, definition, reference

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import asyncssh
 
-from console.core import ssh
+from console.core.net import ssh
 from console.environment import Environment
 from nodes.drivers.local import privilege
 

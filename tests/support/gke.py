@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.cloud import container_v1 as v1
 
-from clusters import kubeconfig
+from clusters.kube import kubeconfig
 
 from .hosted import HostedCloud, Refusal, is_one_step, parts, release
 

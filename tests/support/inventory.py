@@ -2,13 +2,13 @@
 
 from itertools import count
 
-from console.core import status
-from console.core.conditions import Condition
+from console.core.outcomes import Wait
 from console.core.reconcile import loop
-from console.core.reconcile.outcomes import Wait
-from nodes import lifecycle
+from console.core.resource import status
+from console.core.values.conditions import Condition
+from nodes.inventory.models import Host
+from nodes.machines import lifecycle
 from nodes.models import Node, NodePool
-from nodes.sites.models import Host
 
 from .world import reconcile_due
 

@@ -4,7 +4,7 @@ import threading
 from contextlib import contextmanager
 
 from console.environment import Environment
-from nodes.engine.releases import VERSIONS, Release
+from nodes.binaries.releases import VERSIONS, Release
 
 
 def program(name):

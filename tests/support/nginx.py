@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import contextmanager
 
-from console.core import conda
+from console.core.programs import conda
 from console.environment import SOURCE_ROOT, Environment
 
 from .waiting import eventually

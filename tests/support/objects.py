@@ -5,8 +5,8 @@ import json
 from lightkube.resources import core_v1
 
 from clusters.models import Cluster
-from nodes.mirror import NodeMirror
 from nodes.models import Node
+from nodes.status.mirror import NodeMirror
 
 from .world import reconcile_due
 

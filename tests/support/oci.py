@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from console.core import conda
+from console.core.programs import conda
 from console.environment import Environment
-from nodes.images import write_image
+from nodes.binaries.images import write_image
 
 PACKAGES = {"crane": ("crane", "0.21.6"), "helm": ("kubernetes-helm", "4.2.0")}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from console.core import conda
+from console.core.programs import conda
 from console.environment import Environment
 
 SOURCE = Path(__file__).with_name("plugin_go")

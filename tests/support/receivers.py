@@ -12,7 +12,7 @@ import threading
 
 from werkzeug import Request, Response
 
-from clusters import pki
+from clusters.pki import certificates
 
 from .loopback import LoopbackService
 
@@ -51,8 +51,8 @@ class Hook(LoopbackService):
 
 def tls_for_localhost(folder):
     """A server's context, and the path of the authority behind it."""
-    authority = pki.new_authority("test")
-    pair = pki.issue(authority, pki.Request("localhost", names=("localhost",)))
+    authority = certificates.new_authority("test")
+    pair = certificates.issue(authority, certificates.Request("localhost", names=("localhost",)))
     (folder / "ca.pem").write_text(authority.certificate)
     (folder / "pair.pem").write_text(pair.certificate + pair.key)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

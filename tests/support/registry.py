@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from clusters import pki
+from clusters.pki import certificates
 from console.environment import SOURCE_ROOT
 from nodes.drivers.local import privilege
 
@@ -85,7 +85,9 @@ def _digest(content):
 
 def _main():
     plain, secure = (ThreadingHTTPServer(("127.0.0.1", port), Handler) for port in (PLAIN_PORT, TLS_PORT))
-    pair = pki.issue(pki.new_authority("unknown"), pki.Request("registry", names=("elsewhere.test",), client=False))
+    pair = certificates.issue(
+        certificates.new_authority("unknown"), certificates.Request("registry", names=("elsewhere.test",), client=False)
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with tempfile.NamedTemporaryFile("w") as file:
         print(pair.certificate, pair.key, sep="\n", file=file, flush=True)

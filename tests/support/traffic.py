@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import httpx2 as httpx
 
-from clusters import kubeconfig
+from clusters.kube import kubeconfig
 
 PAUSE_SECONDS = 0.1
 

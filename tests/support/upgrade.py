@@ -2,8 +2,8 @@
 
 from contextlib import contextmanager
 
+from nodes.binaries.releases import VERSIONS
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from nodes.engine.releases import VERSIONS
 
 from .console import CONTROL
 from .traffic import Caller, Writer, api_servers

@@ -9,11 +9,11 @@ from django.apps import apps
 from django.core.cache import cache
 from django.test import Client
 
-from clusters import kubeconfig
-from clusters.connection import Connection
-from console.core import writes
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
 from console.core.models import Reconciled, Tenant, Token, User
 from console.core.reconcile import loop
+from console.core.resource import writes
 
 PASSWORD = "correct horse battery"
 # Never dialled by the tests that use it.
@@ -101,7 +101,7 @@ class World:
         importlib.import_module("nodes.migrations.0002_local_driver").add_local_driver(apps, None)
         importlib.import_module("nodes.migrations.0004_built_in_drivers").add_drivers(apps, None)
         importlib.import_module("nodes.migrations.0008_hosted_drivers").add_drivers(apps, None)
-        importlib.import_module("nodes.sites.migrations.0002_driver").add_driver(apps, None)
+        importlib.import_module("nodes.inventory.migrations.0002_driver").add_driver(apps, None)
         cache.clear()
         self.tenant = Tenant.objects.get(name="default")
         self.other_tenant = writes.save(None, Tenant(name="other"))

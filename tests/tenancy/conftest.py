@@ -1,7 +1,7 @@
 import pytest
 
-from console.core.conditions import Condition
 from console.core.reconcile import loop
+from console.core.values.conditions import Condition
 from tenancy.models import ChartGroup, ImageNamespace, Namespace, NsEmigration, Project
 from tests.support.world import Person, kubeconfig_text, reconcile_due
 

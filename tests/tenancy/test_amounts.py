@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.core.problems import Invalid
-from tenancy.quota import amounts, defaults
+from console.core.values.problems import Invalid
+from tenancy.values import amounts, container_defaults
 
 SPELLINGS = [
     "0",
@@ -90,12 +90,12 @@ SET_BY_HAND = st.dictionaries(st.sampled_from(amounts.COMPUTE), st.integers(0, 2
 
 @given(
     st.dictionaries(st.sampled_from(amounts.STANDARD[:3] + amounts.STANDARD[6:9]), st.integers(0, 2**33)),
-    st.lists(st.dictionaries(st.sampled_from(defaults.KINDS), SET_BY_HAND), max_size=2),
+    st.lists(st.dictionaries(st.sampled_from(container_defaults.KINDS), SET_BY_HAND), max_size=2),
 )
 def test_a_container_with_the_defaults_fits_the_quota(sizes, layers):
     hard = {name: f"{size}{'m' * name.endswith('cpu')}" for name, size in sizes.items()}
-    found = defaults.effective(hard, layers)
-    requests, limits = (amounts.by_key(found[key]) for key in defaults.KINDS)
+    found = container_defaults.effective(hard, layers)
+    requests, limits = (amounts.by_key(found[key]) for key in container_defaults.KINDS)
     for name, room in amounts.by_key(hard).items():
         assert (limits[name.removeprefix("limits.")] if "." in name else requests[name]) <= room
     assert all(requests[name] <= limit for name, limit in limits.items())

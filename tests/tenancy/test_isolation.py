@@ -4,7 +4,7 @@ import pytest
 from lightkube.resources.apps_v1 import DaemonSet
 
 from clusters.models import Cluster
-from console.site.attention import ledger
+from console.site.alerts import sync
 from console.site.models import AttentionItem
 from tenancy.models.networks import ENFORCES
 from tenancy.namespaces.enforcement import NetworkMirror
@@ -26,7 +26,7 @@ def runs(*daemons, cluster="prod", namespace="kube-system", labels=None):
 
 def raised():
     work()
-    ledger.update()
+    sync.update()
     return list(AttentionItem.objects.open().filter(aspect="isolation").values_list("title", flat=True))
 
 

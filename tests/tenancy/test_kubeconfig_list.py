@@ -3,7 +3,7 @@
 import pytest
 
 from clusters.models import Cluster, KubectlToken
-from console.core import writes
+from console.core.resource import writes
 from tenancy.models import Namespace, NamespaceGrant
 
 from .conftest import on, work

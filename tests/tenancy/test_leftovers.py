@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from clusters import access
+from clusters.access import grants
 from clusters.models import AccessGrant, Cluster
-from console.core import writes
 from console.core.models import Token
 from console.core.reconcile import loop
-from console.core.reconcile.queue import wake
+from console.core.resource import writes
+from console.core.resource.queue import wake
 from tenancy.models import Namespace
 from tenancy.namespaces import removal
 from tenancy.namespaces.manifests import CLAIM, POD_SECURITY, PROJECT
@@ -55,7 +55,7 @@ def test_a_namespace_that_a_restore_brings_back_stays_and_is_no_projects(world, 
 
 def test_a_token_that_expires_loses_its_place_in_the_binding(world, cluster, api_server):
     def subjects():
-        access.recheck_ended_tokens()
+        grants.recheck_ended_tokens()
         reconcile_due(AccessGrant)
         return [each["name"] for each in api_server.kubectl.get("clusterrolebinding", grant.binding_name)["subjects"]]
 

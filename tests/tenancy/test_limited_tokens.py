@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from console.core import kinds
-from console.core.api.authentication import limits_of
+from console.core.auth.authentication import limits_of
 from console.core.models import AuditEntry, Token
 from tests.support.forms import submit
 from tests.support.world import errors

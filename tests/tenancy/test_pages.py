@@ -6,8 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from clusters.models import Cluster
-from tenancy import tree
 from tenancy.models import Project
+from tenancy.projects import tree
 from tests.support.forms import inputs, submit
 
 from .conftest import on, work
@@ -99,7 +99,7 @@ def test_queries_do_not_grow_with_the_tree_and_every_project_can_be_reached(shop
     grow(range(3, 20))
     assert queries(2) == few
 
-    monkeypatch.setattr(tree, "MOST_ROWS", 4)
+    monkeypatch.setattr(tree, "MAX_ROWS", 4)
     seen, waiting = set(), ["/projects/"]
     while waiting:
         page = shop.member.pages.get(waiting.pop()).text

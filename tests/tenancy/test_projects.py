@@ -4,7 +4,7 @@ import pytest
 
 from console.core.models import Event
 from tenancy.models import ImageNamespace, Namespace, Project
-from tenancy.models.projects import MOST_DEPTH
+from tenancy.models.projects import MAX_DEPTH
 from tests.support.world import Person, errors
 
 from .conftest import on, used, work
@@ -129,10 +129,10 @@ def test_a_move_carries_the_subtree_its_people_and_its_quota(shop):
 
 
 def test_nesting_is_bounded(teams):
-    for depth in range(MOST_DEPTH):
+    for depth in range(MAX_DEPTH):
         teams.admin.create("projects/", f"p{depth}", parentProjectName=f"p{depth - 1}" if depth else "")
     teams.admin.create("projects/", "other")
-    assert "at most 32 deep" in child(teams.admin, "x", f"p{MOST_DEPTH - 1}").text
+    assert "at most 32 deep" in child(teams.admin, "x", f"p{MAX_DEPTH - 1}").text
     assert "at most 32 deep" in teams.admin.patch("projects/p0/", parentProjectName="other").text
 
 

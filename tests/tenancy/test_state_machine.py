@@ -8,12 +8,13 @@ from fractions import Fraction
 
 import pytest
 
-from console.core.conditions import Condition
+from console.core.outcomes import Retry
 from console.core.reconcile import loop
-from console.core.reconcile.outcomes import Retry
+from console.core.values.conditions import Condition
 from tenancy.models import Namespace, NsEmigration, Project
 from tenancy.models.emigrations import ENDED, STAGES
-from tenancy.quota import amounts, ledger
+from tenancy.quota import ledger
+from tenancy.values import amounts
 
 from .conftest import work
 

@@ -4,10 +4,10 @@ import hashlib
 
 from django.db.models.functions import Now
 
-from console.core.problems import no_such
+from clusters.edge.endpoints import CLIENT_NAME
+from clusters.edge.models import Certificate, EdgeCluster
+from console.core.values.problems import no_such
 
-from ..endpoints import CLIENT_NAME
-from ..models import Certificate, EdgeCluster
 from .calls import Call, Refusal
 
 

@@ -10,17 +10,17 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import NameOID
 from django.utils import timezone
 
-from clusters import pki
-from console.core import status, writes
-from console.core.reconcile.queue import wake
+from clusters.edge import credentials, signing
+from clusters.edge.endpoints import ORGANIZATION, ORGANIZATION_PATTERN, is_name_in
+from clusters.edge.models import Certificate, EdgeCluster
+from clusters.pki import certificates
+from console.core.resource import status, writes
+from console.core.resource.queue import wake
 
-from .. import credentials, signing
-from ..endpoints import ORGANIZATION, ORGANIZATION_PATTERN, is_name_in
-from ..models import Certificate, EdgeCluster
 from . import callers, limits, names
 from .calls import Answer, Call, Refusal
 
-MOST_BYTES, MOST_HOSTS, MOST_VALID = 16 * 1024, 20, 2000
+MAX_BYTES, MAX_HOSTS, MAX_VALID = 16 * 1024, 20, 2000
 UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.UnsupportedGeneralNameType)
 
 
@@ -29,13 +29,13 @@ class Request:
     name: str
     organization: str
     hosts: list[str]
-    key: pki.PublicKey
+    key: certificates.PublicKey
 
     @classmethod
     def read(cls, pem: bytes) -> Self:
         """Nothing else of it reaches the certificate, whatever it asks for."""
-        if len(pem) > MOST_BYTES:
-            raise Refusal(413, f"A certificate request may have at most {MOST_BYTES // 1024} KiB.")
+        if len(pem) > MAX_BYTES:
+            raise Refusal(413, f"A certificate request may have at most {MAX_BYTES // 1024} KiB.")
         try:
             request = x509.load_pem_x509_csr(pem)
             key, extensions, subject = request.public_key(), request.extensions, request.subject
@@ -55,8 +55,8 @@ class Request:
         asked = [
             name for each in extensions if isinstance(each.value, x509.SubjectAlternativeName) for name in each.value
         ]
-        if asked[MOST_HOSTS:] or not all(isinstance(each, x509.DNSName | x509.IPAddress) for each in asked):
-            raise Refusal(400, f"Ask for at most {MOST_HOSTS} other names, each a DNS name or an address.")
+        if asked[MAX_HOSTS:] or not all(isinstance(each, x509.DNSName | x509.IPAddress) for each in asked):
+            raise Refusal(400, f"Ask for at most {MAX_HOSTS} other names, each a DNS name or an address.")
         return cls(common_names[0], organization, [str(each.value).lower() for each in asked], key)
 
 
@@ -67,8 +67,8 @@ def sign(call: Call, caller: EdgeCluster) -> Answer:
         # Again under the lock, so that a token serves once and nothing slips past a revocation.
         caller = callers.by_certificate(call) if call.certificate else callers.by_token(call)
         _check_names(request, caller, has_only_token=not call.certificate)
-        if Certificate.objects.valid().filter(edge_cluster=caller).count() >= MOST_VALID:
-            raise Refusal(429, f"'{caller}' has {MOST_VALID:,} valid certificates. Revoke some in Moorage.")
+        if Certificate.objects.valid().filter(edge_cluster=caller).count() >= MAX_VALID:
+            raise Refusal(429, f"'{caller}' has {MAX_VALID:,} valid certificates. Revoke some in Moorage.")
         certificate = credentials.certify(caller, request.name, request.key, request.organization, request.hosts)
         if not call.certificate:
             status.write(caller, token_expires_at=None, enrolled_at=timezone.now(), refusal="")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from .calls import Refusal
 
-MOST_BODY_BYTES = 1024 * 1024
-MOST_CALLERS_KEPT = 10_000
+MAX_BODY_BYTES = 1024 * 1024
+MAX_CALLERS_KEPT = 10_000
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Rate:
             left, then = self._left.pop(caller, (self.burst, now))
             left = min(self.burst, left + (now - then) * self.a_minute / 60)
             self._left[caller] = (left - 1 if left >= 1 else left, now)
-            if len(self._left) > MOST_CALLERS_KEPT:
+            if len(self._left) > MAX_CALLERS_KEPT:
                 del self._left[next(iter(self._left))]
         if left < 1:
             raise Refusal(429, f"Too many {self.what}. At most {self.a_minute} a minute are taken.")

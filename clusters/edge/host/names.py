@@ -5,10 +5,9 @@ A member asks for the authority before it has shown any credential, so only the 
 
 from django.conf import settings
 
+from clusters.edge.values import as_network
+from clusters.kube.connection import in_url
 from console.core.models import DEFAULT_TENANT
-
-from ...connection import in_url
-from ..values import as_network
 
 #: Serves where the console has only an address, to which the member's own DNS then points it.
 PRIVATE_DOMAIN = "moorage.internal"

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from console.core import writes
-from console.core.conditions import storable
-from console.core.problems import Invalid, Problem
-from console.core.reconcile.queue import wake
+from clusters.edge import endpoints, values
+from clusters.edge.models import EdgeCluster
+from clusters.edge.models.clusters import REPORTING
+from console.core.resource import writes
+from console.core.resource.queue import wake
+from console.core.values.conditions import storable
+from console.core.values.problems import Invalid, Problem
 
-from .. import endpoints, values
-from ..models import EdgeCluster
-from ..models.clusters import REPORTING
 from . import limits
 from .calls import Answer, Call, Refusal
 
@@ -34,7 +34,7 @@ def _take(caller: EdgeCluster, cidrs: Any, ends: Any) -> Answer:
     try:
         if not (isinstance(ends, list) and ends):
             raise Invalid(Problem("endpoints", "At least one endpoint is required."))
-        known = [_without_unknown_keys(each) for each in ends[: endpoints.MOST_ENDPOINTS + 1]]
+        known = [_without_unknown_keys(each) for each in ends[: endpoints.MAX_ENDPOINTS + 1]]
         stated = values.listed(values.as_range, cidrs, "cidrs"), endpoints.parse(known, caller.name, "endpoints")
         if stated != (caller.cidrs, caller.endpoints):
             limits.CHANGES.spend(caller.pk)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from django.http import Http404
 
-from console.core.audit import origin
-from console.core.problems import Conflict
+from clusters.edge.mesh import Mesh
+from clusters.edge.models import Authority, EdgeCluster
+from console.core.values import origin
+from console.core.values.problems import Conflict
 
-from ..mesh import Mesh
-from ..models import Authority, EdgeCluster
 from . import callers, enrolment, limits, reports
 from .calls import Answer, Call, Refusal
 

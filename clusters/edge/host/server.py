@@ -11,20 +11,20 @@ from typing import Any
 from channels.db import database_sync_to_async
 from tornado import httpserver, iostream, web
 
+from clusters.edge import credentials
 from console.core.models import DEFAULT_TENANT, Tenant
-from console.core.replicas import presence
+from console.core.ops.replicas import presence
 
-from .. import credentials
 from . import routes
 from .calls import Answer, Call, Refusal
-from .limits import MOST_BODY_BYTES
+from .limits import MAX_BODY_BYTES
 from .tls import Contexts
 
 THREADS = 4
-MOST_CONNECTIONS, MOST_FROM_ONE_ADDRESS = 900, 300
+MAX_CONNECTIONS, MAX_FROM_ONE_ADDRESS = 900, 300
 #: For a handshake with its headers, for a pause between calls, and for a body.
 PATIENCE_SECONDS = 30
-MOST_HEADER_BYTES = 16 * 1024
+MAX_HEADER_BYTES = 16 * 1024
 
 
 @web.stream_request_body
@@ -37,7 +37,7 @@ class Handler(web.RequestHandler):
         self.tenant_name = self.contexts.tenants[stream.socket.context]
         self.certificate = stream.socket.getpeercert(binary_form=True)
         length = self.request.headers.get("Content-Length", "")
-        if length.isdecimal() and (len(length) > 9 or int(length) > MOST_BODY_BYTES):
+        if length.isdecimal() and (len(length) > 9 or int(length) > MAX_BODY_BYTES):
             self._send(Refusal(413, "A body may have at most 1 MiB.").answer)
 
     def data_received(self, chunk: bytes) -> None:
@@ -83,8 +83,8 @@ class Server(httpserver.HTTPServer):
         self.addresses: dict[iostream.IOStream, str] = {}
 
     def handle_stream(self, stream: iostream.IOStream, address: tuple[Any, ...]) -> None:
-        is_greedy = Counter(self.addresses.values())[address[0]] >= MOST_FROM_ONE_ADDRESS
-        if is_greedy or len(self.addresses) >= MOST_CONNECTIONS:
+        is_greedy = Counter(self.addresses.values())[address[0]] >= MAX_FROM_ONE_ADDRESS
+        if is_greedy or len(self.addresses) >= MAX_CONNECTIONS:
             stream.close()
             return
         self.addresses[stream] = address[0]
@@ -103,8 +103,8 @@ async def serve(listening: socket.socket, stopping: asyncio.Event) -> None:
     server = Server(
         web.Application([(".*", Handler, {"contexts": contexts, "threads": threads})]),
         ssl_options=contexts.first,
-        max_header_size=MOST_HEADER_BYTES,
-        max_body_size=MOST_BODY_BYTES,
+        max_header_size=MAX_HEADER_BYTES,
+        max_body_size=MAX_BODY_BYTES,
         idle_connection_timeout=PATIENCE_SECONDS,
         body_timeout=PATIENCE_SECONDS,
     )

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 from django.db import connection
 
-from clusters import pki, trust
+from clusters.edge.models import Authority
+from clusters.pki import certificates, console_keys
 
-from ..models import Authority
 from . import names
 
 logger = logging.getLogger("moorage.edge")
@@ -51,8 +51,8 @@ class Contexts:
             return None
         if self._by_tenant.get(tenant_name, [None])[0] != authority.certificate:
             # Its key is only ever in this process, which may run for years.
-            request = pki.Request("Moorage host API", names=tuple(names.hosts_of(tenant_name)), client=False)
-            context = _asking(trust.serving(pki.issue(authority.pair, request)))
+            request = certificates.Request("Moorage host API", names=tuple(names.hosts_of(tenant_name)), client=False)
+            context = _asking(console_keys.serving(certificates.issue(authority.pair, request)))
             context.load_verify_locations(cadata=authority.certificate)
             self._by_tenant[tenant_name] = authority.certificate, context
         return self._by_tenant[tenant_name][1]

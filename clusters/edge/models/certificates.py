@@ -6,9 +6,9 @@ from django.db import models
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from clusters.pki import KeyPair
+from clusters.pki.certificates import KeyPair
 from console.core.models import Tenant
-from console.core.secrets import SecretField
+from console.core.values.secrets import SecretField
 
 from .clusters import EdgeCluster
 

@@ -11,19 +11,18 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters.edge import endpoints, overlaps, survey, values
+from clusters.edge.endpoints import TunnelEndpoint
 from clusters.models import Cluster
 from console.core.models import Change, Reconciled, ResourceQuerySet, TenantResource
-from console.core.problems import no_such
-from console.core.secrets import SecretField
-
-from .. import endpoints, overlaps, survey, values
-from ..endpoints import End
+from console.core.values.problems import no_such
+from console.core.values.secrets import SecretField
 
 #: Whether it has an endpoint that peers can use; whether its member calls; whether its hosts are set up.
 DESCRIBED, REPORTING, LINKED = "Described", "Reporting", "Linked"
 UP, CONNECTING, DOWN = "Up", "Connecting", "Down"
 TOKEN_LIFETIME = timedelta(hours=12)
-MOST_OVERLAPS_NAMED = 5
+MAX_OVERLAPS_NAMED = 5
 
 
 class EdgeCluster(TenantResource, Reconciled):
@@ -92,7 +91,7 @@ class EdgeCluster(TenantResource, Reconciled):
             is_news = not self.is_built_here and self.cidrs != old_cidrs and bool(self.cidrs)
             self._fill_in(change, old_cidrs, old_endpoints)
         if (is_news or not change.old) and not change.problems:
-            for overlap in self.overlaps()[:MOST_OVERLAPS_NAMED]:
+            for overlap in self.overlaps()[:MAX_OVERLAPS_NAMED]:
                 change.refuse(self._field_at_fault(overlap.own.field), str(overlap))
 
     def compute_phase(self) -> str:
@@ -116,8 +115,8 @@ class EdgeCluster(TenantResource, Reconciled):
         return overlaps.between(self.claims(), chain.from_iterable(other.claims() for other in others))
 
     @property
-    def ends(self) -> list[End]:
-        return [End.of(each) for each in self.endpoints]
+    def ends(self) -> list[TunnelEndpoint]:
+        return [TunnelEndpoint.of(each) for each in self.endpoints]
 
     @property
     def is_built_here(self) -> bool:

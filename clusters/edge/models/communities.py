@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from django.db import models
 
+from clusters.edge import values
 from console.core.models import Change, TenantResource
-from console.core.problems import Problem, suggestion
+from console.core.values.problems import Problem, suggestion
 
-from .. import values
 from .clusters import EdgeCluster
 
-MOST_WARNINGS = 20
+MAX_WARNINGS = 20
 
 
 class Community(TenantResource):
@@ -51,7 +51,7 @@ class Community(TenantResource):
         unused, says = known - set(self.members), "No endpoint is named '{}' yet, so it connects to nothing."
         return [
             Problem(f"spec.members.{number}", says.format(name) + suggestion(name, unused))
-            for number, name in unknown[:MOST_WARNINGS]
+            for number, name in unknown[:MAX_WARNINGS]
         ]
 
     @property

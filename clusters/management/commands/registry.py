@@ -5,8 +5,9 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import ProgrammingError
 
-from clusters import registry, trust
-from console.core import yaml
+from clusters import registry
+from clusters.pki import console_keys
+from console.core.formats import yaml
 from console.environment import StartupError, command_name
 
 BUNDLE = Path("/etc/docker/registry/moorage-tokens.crt")
@@ -23,7 +24,7 @@ class Command(BaseCommand):
         if not settings.MOORAGE.tls.url:
             raise StartupError("The token service has no TLS address. Set MOORAGE_TLS_PORT.")
         try:
-            certificate = trust.signer().certificate
+            certificate = console_keys.signer().certificate
         except ProgrammingError:
             raise StartupError(f"This console has not been set up. Run `{command_name()} up` first.") from None
         if options["certificate"]:

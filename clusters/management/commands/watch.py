@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand
 
 from clusters.watch import process
 from console.core.models.replicas import WATCH
-from console.core.replicas import presence
+from console.core.ops.replicas import presence
 
 
 class Command(BaseCommand):

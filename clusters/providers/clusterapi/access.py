@@ -2,13 +2,13 @@
 
 import base64
 
-from console.core.conditions import Condition
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
 from console.core.models import ADMINISTRATORS, User
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Retry
+from console.core.outcomes import Retry
+from console.core.values.conditions import Condition
+from console.core.values.problems import Invalid
 
-from ... import kubeconfig
-from ...connection import Connection
 from .job import Job
 from .objects import Ref, text
 

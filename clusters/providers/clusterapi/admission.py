@@ -1,13 +1,12 @@
 """Checks a write, and moves its secrets to their own column."""
 
-from console.core import status
+from clusters.models import Cluster, providers
+from clusters.values.hosted import Hosted
 from console.core.models import Change
-from console.core.problems import no_such
-from console.core.secrets import pack
+from console.core.resource import status
+from console.core.values.problems import no_such
+from console.core.values.secrets import pack
 
-from ... import providers
-from ...hosted import Hosted
-from ...models import Cluster
 from . import manifest, source, versions
 from .notes import Notes
 from .rules import obstacles

@@ -4,12 +4,12 @@ from typing import Any
 
 from django import forms
 
+from clusters.forms.base import ClusterForm
+from clusters.models import Cluster
 from console.core.forms.pairs import PairsField
 from console.core.forms.settings import SettingsInputs
-from console.core.secrets import unpack
+from console.core.values.secrets import unpack
 
-from ...base_form import ClusterForm
-from ...models import Cluster
 from .notes import Notes
 from .settings import COLUMN, MANIFEST, SECRET_VARIABLES, ClusterApiConfig
 

@@ -4,13 +4,13 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, TypeVar, cast
 
-from console.core import writes
-from console.core.conditions import Condition, merge
-from console.core.reconcile.outcomes import Failed, Retry, Wait
+from clusters.kube.calls import call_api
+from clusters.models import Cluster
+from console.core.outcomes import Failed, Retry, Wait
 from console.core.reconcile.run import Run
+from console.core.resource import writes
+from console.core.values.conditions import Condition, merge
 
-from ...calls import call_api
-from ...models import Cluster
 from . import redaction
 from .management import Management
 from .notes import Notes

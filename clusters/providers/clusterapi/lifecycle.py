@@ -1,11 +1,11 @@
 """Brings a cluster to its spec: look, apply what is due, and come back. Each run starts from what it sees."""
 
-from console.core.conditions import Condition
-from console.core.reconcile.outcomes import Failed, Retry
-from console.core.reconcile.queue import wake_all
+from clusters.models import Cluster
+from console.core.outcomes import Failed, Retry
 from console.core.reconcile.run import Run
+from console.core.resource.queue import wake_all
+from console.core.values.conditions import Condition
 
-from ...models import Cluster
 from . import access, inventory, plan, redaction, source
 from .job import Job
 from .management import Management

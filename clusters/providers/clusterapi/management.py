@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import httpx2 as httpx
 
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.kube.client import FIELD_MANAGER, Api
+from console.core.outcomes import Failed, Retry
 
-from ...client import FIELD_MANAGER, Api
 from . import redaction
 from .objects import Object, Ref, entries, text
 

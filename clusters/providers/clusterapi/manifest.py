@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from console.core import names
-from console.core.problems import Invalid, Problem, suggestion
+from console.core.values import names
+from console.core.values.problems import Invalid, Problem, suggestion
 
 from . import template
 from .objects import GROUP, POOL_KINDS, Object, Ref, dig, entries, text
 from .settings import COLUMN, SECRET_VARIABLES, ClusterApiConfig
 
-MOST_OBJECTS = 200
+MAX_OBJECTS = 200
 API_VERSIONS = (f"{GROUP}/v1beta1", f"{GROUP}/v1beta2")
 NAMESPACE, DEFINITION = ("", "Namespace"), ("apiextensions.k8s.io", "CustomResourceDefinition")
 #: As in clusterctl.
@@ -110,8 +110,8 @@ def _documents(source: str, config: ClusterApiConfig, name: str, version: str) -
 
 
 def _gather(documents: list[Any], namespace: str) -> Manifest:
-    if len(documents) > MOST_OBJECTS:
-        raise ValueError(f"A manifest holds at most {MOST_OBJECTS} objects.")
+    if len(documents) > MAX_OBJECTS:
+        raise ValueError(f"A manifest holds at most {MAX_OBJECTS} objects.")
     found = [_tidied(each, position) for position, each in enumerate(documents, 1)]
     if twice := [ref for ref, count in Counter(map(Ref.of, found)).items() if count > 1]:
         raise ValueError(f"The {twice[0]} appears twice.")

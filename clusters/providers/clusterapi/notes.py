@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ...models import Cluster
+from clusters.models import Cluster
+
 from .objects import Ref
 
 

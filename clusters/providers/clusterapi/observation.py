@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from console.core.conditions import Condition
+from console.core.values.conditions import Condition
 
 from . import versions
 from .management import Management

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from console.core import writes
+from clusters.models import Cluster
 from console.core.models import User
 from console.core.pages.base import ActionPage
-from console.core.problems import Conflict, no_such
+from console.core.resource import writes
+from console.core.values.problems import Conflict, no_such
 
-from ...models import Cluster
 from .notes import Notes
 
 

@@ -1,9 +1,9 @@
+from clusters.models import Cluster
+from clusters.providers.foreign import Foreign
 from console.core.forms import ResourceForm
 from console.core.models import Change
 from console.core.reconcile.run import Run
 
-from ...models import Cluster
-from ..foreign import Foreign
 from . import admission, lifecycle
 from .form import ClusterApiForm
 from .notes import Notes

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from .objects import Object, dig, walk
 
-SHORTEST = 4
-LONGEST_MESSAGE = 1500
+MIN_SECRET_LENGTH = 4
+MAX_MESSAGE_LENGTH = 1500
 
 
 def secrets_in(objects: Iterable[Object]) -> set[str]:
@@ -32,6 +32,6 @@ def redact(message: str, hidden: Iterable[str]) -> str:
     pieces = {piece.strip() for value in hidden for piece in (value, *value.splitlines())}
     pieces |= {json.dumps(piece, ensure_ascii=False)[1:-1] for piece in pieces}
     for piece in sorted(pieces, key=len, reverse=True):
-        if len(piece) >= SHORTEST:
+        if len(piece) >= MIN_SECRET_LENGTH:
             message = message.replace(piece, "…")
-    return re.sub(r"[\s\x00]+", " ", message).strip()[:LONGEST_MESSAGE]
+    return re.sub(r"[\s\x00]+", " ", message).strip()[:MAX_MESSAGE_LENGTH]

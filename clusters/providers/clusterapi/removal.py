@@ -1,9 +1,9 @@
 """Deletes the Cluster, and only once its machines are gone, the credentials and templates that it needed for that."""
 
-from console.core.deletion import Finalizer
+from clusters.models import Cluster
 from console.core.reconcile.run import Run
+from console.core.resource.deletion import Finalizer
 
-from ...models import Cluster
 from .job import Job
 from .notes import Notes
 from .objects import dig

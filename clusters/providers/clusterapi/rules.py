@@ -1,6 +1,6 @@
 """Rules that both admission and the reconciler apply, since a template is known only once it is fetched."""
 
-from console.core.problems import Problem
+from console.core.values.problems import Problem
 
 from . import versions
 from .manifest import Manifest

@@ -8,17 +8,17 @@ from typing import Annotated, Any, Self
 from django.core.exceptions import ValidationError
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from console.core import downloads, names, nested
-from console.core.nested import SettingError, Settings, Trait
-from console.core.secrets import unpack
-
-from ...models import Cluster
+from clusters.models import Cluster
+from console.core.net import downloads
+from console.core.values import names, nested
+from console.core.values.nested import SettingError, Settings, Trait
+from console.core.values.secrets import unpack
 
 COLUMN = "cluster_api_config"
 MANIFEST, ENDPOINT, SECRET_VARIABLES = "deploymentManifest", "configurationEndpoint", "secretVariables"
 #: The variables that other fields fill.
 FILLED = {"KUBERNETES_VERSION": "kubernetesVersion", "NAMESPACE": "namespace"}
-MOST_VALUE_BYTES = 256 * 1024
+MAX_VALUE_BYTES = 256 * 1024
 
 _IN_MANIFEST = "Each provider spells this in its own way. Put it in the manifest, or in a variable of the template."
 #: The keys of Azure Stack HCI's KubernetesProperties that have another place here.
@@ -71,7 +71,7 @@ def _variables(variables: dict[str, str]) -> dict[str, str]:
             raise ValueError("A variable's name has only letters, digits and underscores, as in CLUSTER_NAME.")
         if name in FILLED:
             raise ValueError(f"{name} comes from {FILLED[name]}. Set that instead.")
-        if "\x00" in value or len(value.encode()) > MOST_VALUE_BYTES:
+        if "\x00" in value or len(value.encode()) > MAX_VALUE_BYTES:
             raise ValueError(f"The value of {name} must be text of at most 256 KiB.")
     return variables
 
@@ -79,7 +79,7 @@ def _variables(variables: dict[str, str]) -> dict[str, str]:
 Pin = Annotated[str, StringConstraints(max_length=100), AfterValidator(_pin)]
 Name = Annotated[str, AfterValidator(_dns_name)]
 Value = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
-Variables = Annotated[dict[str, Value], Field(max_length=names.MOST_PAIRS), AfterValidator(_variables)]
+Variables = Annotated[dict[str, Value], Field(max_length=names.MAX_PAIRS), AfterValidator(_variables)]
 Manifest = Annotated[str, StringConstraints(strip_whitespace=False), AfterValidator(_manifest)]
 
 

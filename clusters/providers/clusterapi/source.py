@@ -1,11 +1,12 @@
 """Where a run gets its manifest."""
 
-from console.core import downloads, yaml
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Failed
-from console.core.secrets import pack, unpack
+from clusters.models import Cluster
+from console.core.formats import yaml
+from console.core.net import downloads
+from console.core.outcomes import Failed
+from console.core.values.problems import Invalid
+from console.core.values.secrets import pack, unpack
 
-from ...models import Cluster
 from .job import Job
 from .manifest import Manifest, build
 from .settings import ClusterApiConfig
@@ -34,7 +35,7 @@ def keep(job: Job, text: str) -> None:
 def _fetch(job: Job) -> str:
     url, body = job.config.configuration_endpoint, bytearray()
     trusted = job.cluster.hosted_trusted
-    job.run.call(lambda: downloads.download(url, body.extend, most_bytes=yaml.MOST_BYTES, trusted=trusted))
+    job.run.call(lambda: downloads.download(url, body.extend, most_bytes=yaml.MAX_BYTES, trusted=trusted))
     try:
         return body.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -14,11 +14,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from console.core import yaml
-from console.core.problems import Invalid, Problem
+from console.core.formats import yaml
+from console.core.values.problems import Invalid, Problem
 
 #: With values put in and aliases followed.
-MOST_CHARACTERS = 4 * yaml.MOST_BYTES
+MAX_CHARACTERS = 4 * yaml.MAX_BYTES
 _EXPRESSION = re.compile(
     r"""\$\$ | \$\{ (?: \s*+ (?P<name>\w++) \s*+ (?:
         (?: :=|:-|= ) (?P<default> (?: [^{}] | \{[^{}]*+\} )*+ )
@@ -74,7 +74,7 @@ class _Filler:
         self.pattern = re.compile(rf"{self.prefix}([0-9]+)x")
         self.marks: list[re.Match[str]] = []
         self.used, self.missing = set[str](), set[str]()
-        self.room = MOST_CHARACTERS
+        self.room = MAX_CHARACTERS
 
     def invalid(self, message: str, line: int | None = None) -> Invalid:
         return Invalid(Problem(self.field, message, line))

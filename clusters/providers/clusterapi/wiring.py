@@ -3,11 +3,11 @@ from typing import Any
 from django.db.models import Q
 from drf_spectacular.utils import extend_schema_field
 
-from console.core import deletion, losses, status
-from console.core.reconcile.queue import wake_all
+from clusters import api
+from clusters.models import Cluster, providers
+from console.core.resource import deletion, losses, status
+from console.core.resource.queue import wake_all
 
-from ... import api, providers
-from ...models import Cluster
 from .pages import lost_by_edit
 from .provider import ClusterApi
 from .removal import FINALIZER

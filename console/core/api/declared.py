@@ -10,7 +10,7 @@ from rest_framework.fields import BooleanField
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from ..problems import Invalid, Problem, capped, suggestion
+from console.core.values.problems import Invalid, Problem, capped, suggestion
 
 NO_DRY_RUN = "This operation has no dry run, so nothing was done."
 

@@ -12,8 +12,8 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from .. import unavailable
-from ..problems import Conflict, Invalid, Problem, capped
+from console.core.http import unavailable
+from console.core.values.problems import Conflict, Invalid, Problem, capped
 
 
 class FieldErrorSerializer(serializers.Serializer[Any]):

@@ -2,8 +2,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from ..filters import EventFilter
-from ..models import Event, User
+from console.core.models import Event, User
+from console.core.resource.filters import EventFilter
+
 from .records import RecordViewSet
 from .serializers import API_VERSION, Part, Text, Time
 

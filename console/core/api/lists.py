@@ -5,7 +5,7 @@ from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ..problems import Invalid, Problem
+from console.core.values.problems import Invalid, Problem
 
 MAX_OFFSET = 999_999_999
 

@@ -4,7 +4,8 @@ from typing import Any, cast
 
 from rest_framework import viewsets
 
-from ..models import User
+from console.core.models import User
+
 from .lists import ListFilter
 
 

@@ -26,7 +26,7 @@ NO_FIELDS = {"type": "object", "additionalProperties": False}
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
-    target_class = "console.core.api.authentication.BearerAuthentication"
+    target_class = "console.core.auth.authentication.BearerAuthentication"
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> Any:

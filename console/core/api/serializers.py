@@ -14,10 +14,10 @@ from django.db import transaction
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from .. import lookup, writes
-from ..models import Resource, Tenant, User
-from ..preconditions import Preconditions
-from ..problems import MAX_PROBLEMS, Invalid, Problem, no_such, unknown_field
+from console.core.models import Resource, Tenant, User
+from console.core.models.preconditions import Preconditions
+from console.core.resource import lookup, writes
+from console.core.values.problems import MAX_PROBLEMS, Invalid, Problem, no_such, unknown_field
 
 API_VERSION = "moorage.io/v1"
 

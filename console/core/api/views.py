@@ -12,13 +12,14 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from .. import deletion, writes
-from ..filters import ResourceFilter
-from ..lookup import Scope
-from ..models import Bearer, Resource, ResourceQuerySet, Tenant, TenantResource, User
-from ..nested import merge_patch, misspelt_removals
-from ..preconditions import Preconditions
-from ..problems import Invalid, Problem, capped, no_such
+from console.core.models import Bearer, Resource, ResourceQuerySet, Tenant, TenantResource, User
+from console.core.models.preconditions import Preconditions
+from console.core.resource import deletion, writes
+from console.core.resource.filters import ResourceFilter
+from console.core.resource.lookup import Scope
+from console.core.values.nested import merge_patch, misspelt_removals
+from console.core.values.problems import Invalid, Problem, capped, no_such
+
 from .declared import flag
 from .lists import ListFilter
 from .parsers import JSONParser, MergePatchParser

@@ -12,9 +12,9 @@ from django.http import Http404, StreamingHttpResponse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from ..conditions import timestamp
-from ..models import AuditEntry, User
-from ..spreadsheets import inert
+from console.core.formats.spreadsheets import escape_formula
+from console.core.models import AuditEntry, User
+from console.core.values.conditions import timestamp
 
 BATCH = 1000
 COLUMNS = {
@@ -67,7 +67,7 @@ def _record(entry: AuditEntry) -> dict[str, Any]:
 
 def _lines(rows: Iterable[Iterable[str]]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(map(inert, row) for row in rows)
+    csv.writer(text).writerows(map(escape_formula, row) for row in rows)
     return text.getvalue()
 
 

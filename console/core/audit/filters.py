@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from ..filters import StableOrdering, without_labels
+from console.core.resource.filters import StableOrdering, without_labels
 
 TIME_ERRORS = {"invalid": "Enter a date or a time, such as 2030-01-31 or 2030-01-31T09:00:00Z."}
 

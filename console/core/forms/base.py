@@ -7,9 +7,10 @@ from django import forms
 from django.core.exceptions import PermissionDenied
 from django.forms.models import construct_instance
 
-from .. import lookup, writes
-from ..models import Resource, User
-from ..problems import Conflict, Invalid, Problem, no_such
+from console.core.models import Resource, User
+from console.core.resource import lookup, writes
+from console.core.values.problems import Conflict, Invalid, Problem, no_such
+
 from . import consent
 from .pairs import PairsField
 

@@ -4,8 +4,8 @@ import hashlib
 
 from django import forms
 
-from .. import losses
-from ..models import Resource
+from console.core.models import Resource
+from console.core.resource import losses
 
 CONSENT = "consent"
 MAX_NAMED = 10

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 from django import forms
 from pydantic.fields import FieldInfo
 
-from ..nested import Settings, Trait
+from console.core.values.nested import Settings, Trait
+
 from .pairs import LinesField, PairsField
 from .secrets import secret_field
 

@@ -7,7 +7,7 @@ from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
 
-def keep_typed(form: forms.BaseForm, data: QueryDict, without: Collection[str] = ()) -> None:
+def restore_input(form: forms.BaseForm, data: QueryDict, without: Collection[str] = ()) -> None:
     """As initial values, so that nothing is checked or saved yet."""
     for name, field in form.fields.items():
         widget, sent = field.widget, (data, MultiValueDict[str, object](), form.add_prefix(name))

@@ -11,8 +11,9 @@ from django.db import DatabaseError
 from django.http import HttpRequest
 from redis import RedisError
 
-from ..models import User
-from ..relaying import Scope, first_of
+from console.core.models import User
+from console.core.net.relaying import Scope, first_of
+
 from . import audiences, publish
 
 # Most requests are over by then, and never cost a subscription.

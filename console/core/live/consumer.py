@@ -19,24 +19,25 @@ from channels.db import database_sync_to_async
 from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 
-from .. import kinds
-from ..models import Resource, TenantResource, User
-from ..relaying import send_json
+from console.core import kinds
+from console.core.models import Resource, TenantResource, User
+from console.core.net.relaying import send_json
+
 from . import audiences, publish
 from .access import signed_in
 
-MOST_TOPICS = 40
+MAX_TOPICS = 40
 #: In one web process.
 MAX_SOCKETS_PER_USER = 50
 # Messages are hints that may be lost, so access is checked and the page refreshed this often regardless.
 RECHECK_SECONDS = 20
 ACCESS_LOST = 4403
 #: However much changes, all the pages of one web process together fetch themselves at most about this often a second.
-MOST_FETCHES = 4
+MAX_FETCHES = 4
 #: The same for the fetches that only guard against a lost message.
-MOST_IDLE_FETCHES = 1
+MAX_IDLE_FETCHES = 1
 #: A page that is this many messages behind fetches itself instead.
-MOST_MERGED = 50
+MAX_MERGED = 50
 ROUTINE_CHECK = {"type": "check.due"}
 
 open_pages: set["PageConsumer"] = set()
@@ -88,11 +89,11 @@ class PageConsumer(AsyncWebsocketConsumer):
                 return
             if messages == [ROUTINE_CHECK]:
                 busy_pages.discard(self)
-                await self._tell(_pause(open_pages, MOST_IDLE_FETCHES))
+                await self._tell(_pause(open_pages, MAX_IDLE_FETCHES))
                 continue
             busy_pages.add(self)
-            pause = _pause(busy_pages, MOST_FETCHES)
-            if all(self.access.values()) and len(changes) <= MOST_MERGED:
+            pause = _pause(busy_pages, MAX_FETCHES)
+            if all(self.access.values()) and len(changes) <= MAX_MERGED:
                 refresh = is_checked or any(each["refresh"] for each in changes)
                 await self._tell(pause, "".join(each["rows"] for each in changes), refresh=refresh)
             else:
@@ -123,7 +124,7 @@ class PageConsumer(AsyncWebsocketConsumer):
         if not user:
             return {}
         access, keys = {publish.user_group(user.pk): True}, defaultdict(set)
-        for topic in parse_qs(self.scope["query_string"].decode("latin-1")).get("topic", [])[:MOST_TOPICS]:
+        for topic in parse_qs(self.scope["query_string"].decode("latin-1")).get("topic", [])[:MAX_TOPICS]:
             plural, _, uid = topic.partition(":")
             if not (kind := kinds.by_plural().get(plural)):
                 return {}

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from channels.security.websocket import AllowedHostsOriginValidator, WebsocketDenier
 from django.conf import settings
 
-from ..relaying import Receive, Scope, Send
+from console.core.net.relaying import Receive, Scope, Send
 
 
 def own_pages_only(application: Any) -> Any:

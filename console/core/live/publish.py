@@ -19,12 +19,12 @@ from django.dispatch import receiver
 from django.template import Context, Engine
 from redis import RedisError
 
-from ..models import Resource, TenantResource, User
+from console.core.models import Resource, TenantResource, User
 
 logger = logging.getLogger("moorage.live")
 
 # Past this many, pages fetch the rows that they show and nothing is rendered here.
-MOST_ROWS = 100
+MAX_ROWS = 100
 EVERY_TENANT = "all"
 
 
@@ -84,7 +84,7 @@ def render_row(obj: Resource) -> str:
 def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:
     """`listed` says that the objects came or went, which a row cannot show."""
     if objects:
-        transaction.on_commit(lambda: _post(_updates(objects, refresh=listed or len(objects) > MOST_ROWS)))
+        transaction.on_commit(lambda: _post(_updates(objects, refresh=listed or len(objects) > MAX_ROWS)))
 
 
 def touched(obj: Resource) -> None:

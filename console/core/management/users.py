@@ -1,10 +1,9 @@
 from django.core.management.base import CommandError
 from django.db import ProgrammingError
 
+from console.core.models import User
+from console.core.values.problems import no_such
 from console.environment import command_name
-
-from ..models import User
-from ..problems import no_such
 
 
 def named_user(name: str) -> User:

@@ -6,7 +6,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import console.core.names
+import console.core.values.names
 
 
 class Migration(migrations.Migration):
@@ -21,10 +21,15 @@ class Migration(migrations.Migration):
                 ("password", models.CharField(max_length=128, verbose_name="password")),
                 ("last_login", models.DateTimeField(blank=True, null=True, verbose_name="last login")),
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -83,10 +88,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -149,10 +159,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),

@@ -7,8 +7,8 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import console.core.models.providers
-import console.core.names
-import console.core.secrets
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -47,10 +47,15 @@ class Migration(migrations.Migration):
             name="IdentityProvider",
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -81,7 +86,7 @@ class Migration(migrations.Migration):
                 ("client_id", models.CharField(max_length=500, verbose_name="client ID")),
                 (
                     "client_secret",
-                    console.core.secrets.SecretField(blank=True, default="", max_length=4000, serialize=False),
+                    console.core.values.secrets.SecretField(blank=True, default="", max_length=4000, serialize=False),
                 ),
                 (
                     "ca_certificate",

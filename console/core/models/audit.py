@@ -8,8 +8,9 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
-from ..audit import origin
-from ..conditions import storable
+from console.core.values import origin
+from console.core.values.conditions import storable
+
 from .people import Tenant, User
 from .resource import Resource
 

@@ -9,8 +9,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from ..audit import origin
-from ..conditions import storable
+from console.core.values import origin
+from console.core.values.conditions import storable
+
 from .audit import AuditEntry
 from .people import Tenant, User
 from .resource import NOTHING, Resource, Verb

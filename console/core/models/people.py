@@ -1,5 +1,6 @@
 """Tenants and their users."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from django.contrib.auth import password_validation
@@ -9,9 +10,10 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
 
-from .. import groups, names
-from ..limits import Limits
-from ..problems import REQUIRED, Conflict, no_such
+from console.core.values import groups, names
+from console.core.values.problems import REQUIRED, Conflict, no_such
+from console.core.values.token_limits import Limits
+
 from .resource import DEFAULT_TENANT, NOTHING, Change, Resource, ResourceQuerySet, Verb
 
 ADMINISTRATORS = Q(is_administrator=True) | Q(administrator_by_group=True)
@@ -66,6 +68,9 @@ class TenantResource(Resource):
 
 
 class UserManager(BaseUserManager["User"]):
+    #: The write path, which is a layer above the models. The app sets it, for Django's `createsuperuser`.
+    save_new: ClassVar[Callable[["User"], "User"]]
+
     def get_queryset(self) -> ResourceQuerySet["User"]:
         return ResourceQuerySet(self.model, using=self._db)
 
@@ -79,11 +84,9 @@ class UserManager(BaseUserManager["User"]):
         return self.get(name=(username or "").lower())
 
     def create_superuser(self, name: str, password: str | None = None) -> "User":
-        from .. import writes
-
         user = User(name=name, tenant=Tenant.objects.get(name=DEFAULT_TENANT), is_superuser=True)
         user.set_password(password)
-        return writes.save(None, user)
+        return self.save_new(user)
 
 
 class User(TenantResource, AbstractBaseUser):

@@ -11,8 +11,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from .. import groups, names
-from ..secrets import SecretField
+from console.core.values import groups, names
+from console.core.values.secrets import SecretField
+
 from .people import TenantResource, User
 from .resource import Change, Reconciled
 

@@ -10,11 +10,12 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from .. import names
-from ..conditions import BLOCKED, RECONCILED, Condition, find
-from ..preconditions import Preconditions
-from ..problems import Invalid, Problem
-from ..secrets import SecretField
+from console.core.values import names
+from console.core.values.conditions import BLOCKED, RECONCILED, Condition, find
+from console.core.values.problems import Invalid, Problem
+from console.core.values.secrets import SecretField
+
+from .preconditions import Preconditions
 
 if TYPE_CHECKING:
     from .people import Tenant, User

@@ -10,8 +10,9 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
-from ..limits import Limits
-from ..problems import no_such
+from console.core.values.problems import no_such
+from console.core.values.token_limits import Limits
+
 from .people import TenantResource, User
 from .resource import NOTHING, Change, Verb
 

@@ -11,11 +11,12 @@ from django.utils.cache import add_never_cache_headers
 from django.views.generic import TemplateView
 from django_htmx.http import HttpResponseClientRefresh
 
-from ..forms.typed import keep_typed
-from ..kinds import Kind
-from ..lookup import Scope
-from ..models import DEFAULT_TENANT, Resource, Tenant, TenantResource, User
-from ..problems import Conflict, Invalid
+from console.core.forms.typed import restore_input
+from console.core.kinds import Kind
+from console.core.models import DEFAULT_TENANT, Resource, Tenant, TenantResource, User
+from console.core.resource.lookup import Scope
+from console.core.values.problems import Conflict, Invalid
+
 from . import shown
 from .once import once
 from .tags import in_tenant
@@ -58,7 +59,9 @@ class Page(LoginRequiredMixin, TemplateView):
         response = self.get(self.request, **self.kwargs)
         if isinstance(response, TemplateResponse) and (form := (response.context_data or {}).get("form")):
             is_other_driver = self.request.POST[REDRAW] == "driver"
-            keep_typed(form, self.request.POST, without=getattr(form, "settings_inputs", ()) if is_other_driver else ())
+            restore_input(
+                form, self.request.POST, without=getattr(form, "settings_inputs", ()) if is_other_driver else ()
+            )
         return response
 
     def handle_no_permission(self) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 from django.http import HttpRequest
 from django.utils.text import slugify
 
-from ..kinds import Kind
-from ..models import ResourceQuerySet
+from console.core.kinds import Kind
+from console.core.models import ResourceQuerySet
 
 #: The headings whose order has another name in the API.
 ORDER_OF = {"State": "phase", "Created": "creationTimestamp"}

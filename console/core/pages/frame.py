@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from .. import frozen, kinds
-from ..models import Resource, User
+from console.core import kinds
+from console.core.models import Resource, User
+from console.core.resource import frozen
 
 
 def trail(kind: kinds.Kind, parent: Resource | None, obj: Resource | None = None) -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from .. import kinds
+from console.core import kinds
 
 
 def navigation(request: HttpRequest) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.html import strip_tags
 from django.utils.safestring import SafeData
 
-from ..models import AuditEntry, Submission
+from console.core.models import AuditEntry, Submission
 
 View = Callable[..., HttpResponseBase]
 

@@ -6,10 +6,12 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from .. import kinds, yaml
-from ..conditions import RECONCILED
-from ..filters import EventFilter
-from ..models import Event
+from console.core import kinds
+from console.core.formats import yaml
+from console.core.models import Event
+from console.core.resource.filters import EventFilter
+from console.core.values.conditions import RECONCILED
+
 from .base import KindPage, Page
 from .controls import controls
 from .frame import frame, topic

@@ -11,14 +11,16 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from .. import deletion, names, writes
-from ..forms.pairs import PairsField
-from ..models import Reconciled, Resource
-from ..problems import Conflict, Invalid
+from console.core.forms.pairs import PairsField
+from console.core.models import Reconciled, Resource
+from console.core.resource import deletion, writes
+from console.core.values import names
+from console.core.values.problems import Conflict, Invalid
+
 from .base import KindPage
 
-MOST_SELECTED = 100
-MOST_NAMED = 10
+MAX_SELECTED = 100
+MAX_NAMED = 10
 
 
 class SelectionPage(KindPage):
@@ -32,7 +34,7 @@ class SelectionPage(KindPage):
             rows = self.scope.rows().filter(pk__in=self.request.POST.getlist(self.kind.model.__name__.lower()))
         except ValidationError:
             raise Http404 from None
-        return list(rows[: MOST_SELECTED + 1])
+        return list(rows[: MAX_SELECTED + 1])
 
     @cached_property
     def way_back(self) -> str:
@@ -44,8 +46,8 @@ class SelectionPage(KindPage):
         return "confirmed" in self.request.POST
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        if not 0 < len(self.objects) <= MOST_SELECTED:
-            messages.error(request, f"Select between 1 and {MOST_SELECTED} {self.kind.title.lower()} that still exist.")
+        if not 0 < len(self.objects) <= MAX_SELECTED:
+            messages.error(request, f"Select between 1 and {MAX_SELECTED} {self.kind.title.lower()} that still exist.")
             return redirect(self.way_back)
         return self.respond()
 
@@ -158,4 +160,4 @@ def _refusal(act: Callable[[Any], object], obj: Resource) -> str:
 
 
 def _first_of(texts: list[str], between: str) -> str:
-    return between.join(texts[:MOST_NAMED]) + (f" ({len(texts) - MOST_NAMED} more)" if texts[MOST_NAMED:] else "")
+    return between.join(texts[:MAX_NAMED]) + (f" ({len(texts) - MAX_NAMED} more)" if texts[MAX_NAMED:] else "")

@@ -3,8 +3,8 @@
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from .. import kinds
-from ..models import Resource
+from console.core import kinds
+from console.core.models import Resource
 
 #: A plain form has the input, and a request from htmx the header.
 INPUT, HEADER = "_shown", "X-Shown"

@@ -13,9 +13,10 @@ from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from ..conditions import timestamp
-from ..live.publish import render_row
-from ..models import Resource
+from console.core.live.publish import render_row
+from console.core.models import Resource
+from console.core.values.conditions import timestamp
+
 from . import shown
 from .once import FORM_ID
 

@@ -7,10 +7,11 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from .. import deletion, writes
-from ..forms import ResourceForm
-from ..models import Resource
-from ..problems import Conflict
+from console.core.forms import ResourceForm
+from console.core.models import Resource
+from console.core.resource import deletion, writes
+from console.core.values.problems import Conflict
+
 from . import shown
 from .base import ActionPage, KindPage
 from .frame import trail

@@ -14,11 +14,13 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Least, Now
 
-from .. import deletion, locks, status, unavailable
-from ..conditions import RECONCILED, Condition
-from ..models import Reconciled
-from . import queue
-from .outcomes import Failed, Interrupted, Outcome, Retry, Wait, backoff
+from console.core.db import locks
+from console.core.http import unavailable
+from console.core.models import Reconciled
+from console.core.outcomes import Failed, Interrupted, Outcome, Retry, Wait, backoff
+from console.core.resource import deletion, queue, status
+from console.core.values.conditions import RECONCILED, Condition
+
 from .run import LEASE, Run
 
 logger = logging.getLogger("moorage.reconcile")

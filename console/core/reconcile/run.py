@@ -14,11 +14,11 @@ from asgiref.sync import async_to_sync
 from django.db import DatabaseError, connection, transaction
 from django.db.models.functions import Now
 
-from .. import status
-from ..conditions import RECONCILED, Condition, storable
-from ..live import publish
-from ..models import LogLine, Reconciled, Resource, ResourceQuerySet
-from .outcomes import Failed, Interrupted, Outcome, Retry
+from console.core.live import publish
+from console.core.models import LogLine, Reconciled, Resource, ResourceQuerySet
+from console.core.outcomes import Failed, Interrupted, Outcome, Retry
+from console.core.resource import status
+from console.core.values.conditions import RECONCILED, Condition, storable
 
 logger = logging.getLogger("moorage.reconcile")
 T = TypeVar("T")

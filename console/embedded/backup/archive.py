@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from console.core.schema import Key
+from console.core.db.schema import Key
 from console.environment import StartupError
 
 FORMAT = 1

@@ -12,7 +12,7 @@ from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from console.core.schema import Key, Schema
+from console.core.db.schema import Key, Schema
 
 
 def dump(folder: Path) -> list[Key]:

@@ -12,14 +12,15 @@ from rest_framework.views import APIView
 from console.core.api.declared import flag
 from console.core.api.errors import FieldErrorSerializer, body_of
 from console.core.api.serializers import Flag, Object, Part, Text
-from console.core.attachments import attachment
-from console.core.lookup import Scope
+from console.core.http.attachments import attachment
 from console.core.models import Resource, User
-from console.core.problems import Invalid
+from console.core.resource.lookup import Scope
+from console.core.values.problems import Invalid
 
-from . import export, reading
+from . import export
 from .batch import apply
 from .documents import Options
+from .readers import detect
 
 YAML = "application/yaml"
 
@@ -48,8 +49,8 @@ class ApplyResult(Part):
 
 class ApplyView(APIView):
     options_class: type[Part] = ApplyOptions
-    reader = staticmethod(reading.read)
-    most_bytes = reading.MOST_BYTES
+    reader = staticmethod(detect.read)
+    most_bytes = detect.MAX_BYTES
 
     @extend_schema(
         tags=["apply"],

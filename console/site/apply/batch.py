@@ -8,19 +8,20 @@ from typing import Any
 
 from django.db import transaction
 
-from console.core import locks
+from console.core.db import locks
 from console.core.models import Tenant, Token, User
-from console.core.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, capped, no_such
+from console.core.values.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, capped, no_such
 from nodes.models import Node
 from tenancy.models import Platform
 
-from . import order, reading, rotations, waiting
 from .documents import Document, FileReader, Notes, Options, Place
-from .writing import Applied, Refused, Writer
+from .readers import detect
+from .write import order, rotations, waiting
+from .write.document import Applied, Refused, Writer
 
-MOST_PASSES, MOST_RETRIES = 6, 4
+MAX_PASSES, MAX_RETRIES = 6, 4
 #: Each takes a quarter of a second to hash, while the tenant's other writes wait.
-MOST_PASSWORDS = 100
+MAX_PASSWORDS = 100
 
 
 @dataclass
@@ -38,7 +39,7 @@ def apply(
     content: bytes,
     options: Options,
     approve: Callable[[Result], bool] | None = None,
-    read: FileReader = reading.read,
+    read: FileReader = detect.read,
 ) -> Result:
     """With `approve`, it is kept only if that agrees with how it came out."""
     result = Result()
@@ -78,8 +79,8 @@ def _require_same_rights(actor: User) -> None:
 
 
 def _admitted(actor: User, documents: list[Document], options: Options, notes: Notes) -> Iterator[Document]:
-    if sum(bool(each.stated("spec", "password")) for each in documents) > MOST_PASSWORDS:
-        raise Invalid(Problem("", f"The file holds more than {MOST_PASSWORDS} passwords."))
+    if sum(bool(each.stated("spec", "password")) for each in documents) > MAX_PASSWORDS:
+        raise Invalid(Problem("", f"The file holds more than {MAX_PASSWORDS} passwords."))
     seen: dict[tuple[object, ...], Document] = {}
     new_tenants = {each.name for each in documents if each.model is Tenant}
     for document in documents:
@@ -114,7 +115,7 @@ def _write_all(writer: Writer, documents: list[Document], result: Result) -> Non
     """What fails is tried again from the other end, since a limit comes down only after those below it."""
     done: dict[Document, Applied] = {}
     pending = in_order = order.arranged(documents)
-    for _ in range(MOST_PASSES):
+    for _ in range(MAX_PASSES):
         for document in pending:
             with suppress(Refused), transaction.atomic():
                 done[document] = writer.write(document)
@@ -149,7 +150,7 @@ def _diagnose(writer: Writer, document: Document) -> tuple[list[Problem], int, A
     found: list[Problem] = []
     status, trial = 400, copy.copy(document)
     trial.data = copy.deepcopy(document.data)
-    for _ in range(MOST_RETRIES):
+    for _ in range(MAX_RETRIES):
         try:
             with transaction.atomic():
                 return found, status, writer.write(trial)

@@ -11,10 +11,10 @@ from django.utils.text import slugify
 
 from console.core import kinds
 from console.core.api.serializers import ResourceSerializer
-from console.core.lookup import Scope
+from console.core.formats.outline import Item
 from console.core.models import Resource
-from console.core.outline import Item
-from console.core.problems import Problem
+from console.core.resource.lookup import Scope
+from console.core.values.problems import Problem
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from console.core import yaml
 from console.core.api.serializers import Part, ResourceSerializer
+from console.core.formats import yaml
 from console.core.models import Resource, Tenant, TenantResource, User
-from console.core.secrets import SecretField, unpack
+from console.core.values.secrets import SecretField, unpack
 from nodes.models import CloudCredential, Node, NodeDriver, NodeTemplate
 
 from .documents import new_serializer, serializer_of
-from .order import DECLARED
+from .write.order import DECLARED
 
 #: They hold for one console, or for one moment.
 PASSING = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable")

@@ -3,9 +3,9 @@
 import unicodedata
 from typing import Any
 
-from console.core import names
 from console.core.models import Resource
-from console.core.problems import Invalid, Problem
+from console.core.values import names
+from console.core.values.problems import Invalid, Problem
 
 from .documents import Document, Notes, Place, as_name
 

@@ -9,20 +9,21 @@ from django import forms
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 
-from console.core import lookup, losses
 from console.core.forms.secrets import SecretTextarea
 from console.core.models import Resource, Tenant, User
 from console.core.pages.base import KindPage, Page
+from console.core.resource import lookup, losses
+from nodes.binaries import releases
 from nodes.drivers.ssh import SshDriver
-from nodes.engine import releases
 from nodes.models import CloudCredential
 
-from . import export, reading
+from . import export
 from .api import download
 from .batch import Result, apply
 from .documents import Options
+from .readers import detect
 
-MOST_SHOWN, MOST_LINES = 200, 300
+MAX_SHOWN, MAX_LINES = 200, 300
 #: By action: its word before, and after.
 WORDS = {"create": ("New", "Created"), "update": ("Changes", "Changed"), "unchanged": ("Unchanged", "Unchanged")}
 SIGNS = {"+": "added", "-": "removed", "@": "gap", " ": "same"}
@@ -43,7 +44,7 @@ class ImportForm(forms.Form):
 class ImportPage(Page):
     template_name = "site/import.html"
     form_class: type[forms.Form] = ImportForm
-    reader = staticmethod(reading.read)
+    reader = staticmethod(detect.read)
     chooses_tenant = True
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -85,7 +86,7 @@ class ImportPage(Page):
     def _content(self) -> bytes:
         """With one kind of line end. An upload comes back through the text area, where a browser changes them all."""
         upload = self.request.FILES.get("file")
-        content = upload.read(2 * reading.MOST_BYTES + 1) if upload else self.request.POST.get("text", "").encode()
+        content = upload.read(2 * detect.MAX_BYTES + 1) if upload else self.request.POST.get("text", "").encode()
         return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
     def _show(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
@@ -106,7 +107,7 @@ def stored_keys(user: User, tenant: Tenant) -> list[tuple[str, str]]:
 
 def _for_editing(content: bytes) -> str:
     """Nothing of a file that a text area cannot hold as it is, or the next preview would take a damaged copy."""
-    if len(content) > reading.MOST_BYTES or b"\x00" in content:
+    if len(content) > detect.MAX_BYTES or b"\x00" in content:
         return ""
     try:
         return content.decode()
@@ -139,11 +140,11 @@ def _losses(result: Result) -> list[str]:
 def _summary(result: Result) -> dict[str, Any]:
     counts = Counter(each.action for each in result.items)
     rows = []
-    for each in sorted(result.items, key=lambda each: each.action == "unchanged")[:MOST_SHOWN]:
+    for each in sorted(result.items, key=lambda each: each.action == "unchanged")[:MAX_SHOWN]:
         is_news = each.action != "unchanged" and not result.is_saved
         lines = export.difference(type(each.obj), each.before, each.after) if is_news else []
-        shown = [(SIGNS[line[0]], "…" if line[0] == "@" else line) for line in lines[:MOST_LINES]]
-        shown += [("gap", f"… and {len(lines) - MOST_LINES} more lines")] * (len(lines) > MOST_LINES)
+        shown = [(SIGNS[line[0]], "…" if line[0] == "@" else line) for line in lines[:MAX_LINES]]
+        shown += [("gap", f"… and {len(lines) - MAX_LINES} more lines")] * (len(lines) > MAX_LINES)
         rows.append(
             {"obj": each.obj, "action": each.action, "word": WORDS[each.action][result.is_saved], "lines": shown}
         )

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, path
 
 from console.core import kinds
-from console.core.pages.routes import base_of
+from console.core.routes import base_of
 
 from .api import ApplyView, ExportView
 from .pages import ExportPage, ImportPage

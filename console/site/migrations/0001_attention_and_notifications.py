@@ -8,8 +8,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import console.core.names
-import console.core.secrets
+import console.core.values.names
+import console.core.values.secrets
 
 
 class Migration(migrations.Migration):
@@ -59,10 +59,15 @@ class Migration(migrations.Migration):
             fields=[
                 ("uid", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=253)),
-                ("labels", models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_labels])),
+                (
+                    "labels",
+                    models.JSONField(blank=True, default=dict, validators=[console.core.values.names.validate_labels]),
+                ),
                 (
                     "annotations",
-                    models.JSONField(blank=True, default=dict, validators=[console.core.names.validate_annotations]),
+                    models.JSONField(
+                        blank=True, default=dict, validators=[console.core.values.names.validate_annotations]
+                    ),
                 ),
                 ("generation", models.PositiveBigIntegerField(default=1, editable=False)),
                 ("resource_version", models.PositiveBigIntegerField(default=1, editable=False)),
@@ -103,9 +108,11 @@ class Migration(migrations.Migration):
                 ("all_tenants", models.BooleanField(default=False, verbose_name="items of every tenant")),
                 (
                     "webhook_url",
-                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="URL"),
+                    console.core.values.secrets.SecretField(
+                        blank=True, default="", serialize=False, verbose_name="URL"
+                    ),
                 ),
-                ("signing_secret", console.core.secrets.SecretField(blank=True, default="", serialize=False)),
+                ("signing_secret", console.core.values.secrets.SecretField(blank=True, default="", serialize=False)),
                 (
                     "recipients",
                     django.contrib.postgres.fields.ArrayField(
@@ -138,7 +145,9 @@ class Migration(migrations.Migration):
                 ("smtp_user", models.CharField(blank=True, max_length=254, verbose_name="user")),
                 (
                     "smtp_password",
-                    console.core.secrets.SecretField(blank=True, default="", serialize=False, verbose_name="password"),
+                    console.core.values.secrets.SecretField(
+                        blank=True, default="", serialize=False, verbose_name="password"
+                    ),
                 ),
                 ("destination", models.CharField(default="", editable=False, max_length=300)),
                 ("trusted", models.BooleanField(default=False, editable=False)),

@@ -5,8 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import urlencode
 
-from clusters import providers
-from clusters.models import Cluster
+from clusters.models import Cluster, providers
 from console.core import kinds
 from console.core.forms import ResourceForm
 from console.core.pages.writing import CreatePage

@@ -9,19 +9,18 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from clusters import providers
-from clusters.models import Cluster
-from console.core import lookup, writes
+from clusters.models import Cluster, providers
 from console.core.forms import ResourceForm
-from console.core.forms.typed import keep_typed
-from nodes.engine.provisioning import missing_roles
+from console.core.forms.typed import restore_input
+from console.core.resource import lookup, writes
+from nodes.engine.reconciler import missing_roles
 from nodes.forms.hosts import OwnHostForm
 from nodes.forms.pools import NodePoolForm
 from nodes.models import Node, NodePool, NodeTemplate
 
 from .tabs import NewCluster
 
-MOST_ROWS = 20
+MAX_ROWS = 20
 SUGGESTED_POOLS = [
     {"name": "control", "quantity": 1, "etcd": True, "control_plane": True},
     {"name": "worker", "quantity": 2, "worker": True},
@@ -47,11 +46,11 @@ class ClusterWizard(NewCluster):
         cluster = self.subject()
         form = self.make_form(cluster)
         rows = {
-            kind: [self._row(kind, cluster, number) for number in self._row_numbers(kind)[:MOST_ROWS]]
+            kind: [self._row(kind, cluster, number) for number in self._row_numbers(kind)[:MAX_ROWS]]
             for kind in ("pool", "host")
         }
         for each in (form, *rows["pool"], *rows["host"]):
-            keep_typed(each, self.request.POST)
+            restore_input(each, self.request.POST)
         return self._show(form, rows)
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
@@ -61,14 +60,14 @@ class ClusterWizard(NewCluster):
             # Rows are checked against a stored cluster. A stand-in lets their errors show beside the cluster's.
             cluster = form.commit() if form.is_valid() else self._stand_in()
             rows = {
-                kind: [self._row(kind, cluster, number, data=request.POST) for number in found[:MOST_ROWS]]
+                kind: [self._row(kind, cluster, number, data=request.POST) for number in found[:MAX_ROWS]]
                 for kind, found in numbers.items()
             }
             forms = [*rows["pool"], *rows["host"]]
             made = [row.commit() for row in forms if row.is_valid()]
-            if any(len(found) > MOST_ROWS for found in numbers.values()):
+            if any(len(found) > MAX_ROWS for found in numbers.values()):
                 form.add_error(
-                    None, f"Start with at most {MOST_ROWS} pools and {MOST_ROWS} hosts, and add the rest later."
+                    None, f"Start with at most {MAX_ROWS} pools and {MAX_ROWS} hosts, and add the rest later."
                 )
             elif len(made) == len(forms) and (missing := _missing_roles(made)):
                 form.add_error(None, f"A cluster needs at least one node with the {missing}.")

@@ -6,10 +6,10 @@ from typing import Any
 from django.utils import timezone
 
 from clusters.kubectl.rights import Acting, Refused
-from console.core.conditions import timestamp
 from console.core.models import Event
 from console.core.pages.base import ActionPage
-from console.core.problems import Conflict
+from console.core.values.conditions import timestamp
+from console.core.values.problems import Conflict
 
 from . import calls, rows
 from .places import TAB

@@ -9,15 +9,15 @@ from urllib.parse import urlencode
 
 from asgiref.sync import async_to_sync
 
-from clusters.client import ERRORS, explain
-from clusters.errors import deadline
-from clusters.kubectl import lines
+from clusters.kube.client import ERRORS, explain
+from clusters.kube.errors import deadline
+from clusters.kubectl import connections
 from clusters.kubectl.rights import Acting, Refused
-from console.core import relaying
+from console.core.net import relaying
 
 #: Of each kind, for one page.
-MOST_READ = 500
-MOST_BYTES, SECONDS = 32 << 20, 20
+MAX_READ = 500
+MAX_BYTES, SECONDS = 32 << 20, 20
 GROUPS = {
     **dict.fromkeys(("pods", "events", "limitranges"), "api/v1"),
     **dict.fromkeys(("deployments", "statefulsets", "daemonsets", "replicasets"), "apis/apps/v1"),
@@ -50,7 +50,7 @@ def lists(acting: Acting, namespace: str, queries: Mapping[str, Mapping[str, str
     """By plural, all at once."""
 
     async def read_all() -> list[bytes]:
-        targets = (target(plural, namespace, limit=MOST_READ, **query) for plural, query in queries.items())
+        targets = (target(plural, namespace, limit=MAX_READ, **query) for plural, query in queries.items())
         return await asyncio.gather(*(_call(acting.for_looking(), "GET", each) for each in targets))
 
     # Decoded here, since the event loop serves everyone.
@@ -65,13 +65,13 @@ def patch(acting: Acting, where: bytes, change: object) -> None:
 async def _call(acting: Acting, method: str, where: bytes, body: bytes | None = None) -> bytes:
     headers, content = [(b"content-type", b"application/merge-patch+json")] * bool(body), bytearray()
     try:
-        async with deadline(SECONDS), lines.call(acting, method, where, headers, body) as answer:
+        async with deadline(SECONDS), connections.call(acting, method, where, headers, body) as answer:
             if not answer.is_success:
-                raise await lines.refusal(answer)
+                raise await connections.refusal(answer)
             async for chunk in answer.aiter_raw():
                 content += chunk
-                if len(content) > MOST_BYTES:
-                    raise Refused(502, f"The answer is over {MOST_BYTES >> 20} MiB. Choose a namespace or a label.")
+                if len(content) > MAX_BYTES:
+                    raise Refused(502, f"The answer is over {MAX_BYTES >> 20} MiB. Choose a namespace or a label.")
     except ERRORS as error:
         raise Refused(502, explain(error, acting.connection)[1]) from error
     return bytes(content)

@@ -11,11 +11,11 @@ from rest_framework import generics
 from clusters.models import Cluster, PublicEndpoint
 from console.core.api.lists import ListFilter
 from console.core.api.serializers import API_VERSION, Flag, Number, Part, Text, TextList
-from console.core.filters import StableOrdering, without_labels
 from console.core.live import publish
-from console.core.lookup import Scope
 from console.core.models import Resource, User
-from nodes.endpoints import address_of
+from console.core.resource.filters import StableOrdering, without_labels
+from console.core.resource.lookup import Scope
+from nodes.status.endpoints import address_of
 from tenancy.models import Namespace
 
 from .places import Place, named_like, served_by

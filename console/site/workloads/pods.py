@@ -8,8 +8,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.decorators import method_decorator
 
 from clusters.kubectl.rights import Acting, Refused
-from console.core import yaml
-from console.core.attachments import attachment
+from console.core.formats import yaml
+from console.core.http.attachments import attachment
 from console.core.models import Verb
 from console.core.pages.base import KindPage
 from console.core.pages.frame import topic, trail

@@ -10,15 +10,15 @@ from urllib.parse import parse_qsl
 
 from channels.db import database_sync_to_async
 
-from clusters.client import ERRORS, explain
-from clusters.kubectl import lines, rights
+from clusters.kube.client import ERRORS, explain
+from clusters.kubectl import connections, rights
 from clusters.kubectl.rights import Acting, Refused
-from clusters.models import Cluster
-from console.core import relaying
-from console.core.audit import origin
+from clusters.models import Cluster, sharing
 from console.core.live.access import signed_in, until_lost
 from console.core.models import AuditEntry, Verb
-from console.core.relaying import Receive, Scope, Send, first_of
+from console.core.net import relaying
+from console.core.net.relaying import Receive, Scope, Send, first_of
+from console.core.values import origin
 
 from . import calls
 
@@ -31,9 +31,9 @@ PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
 async def log(scope: Scope, receive: Receive, send: Send) -> None:
     async def follow(acting: Acting) -> str:
         where = _target(scope, "log", follow="true", tailLines=FIRST_LINES, previous=_given(scope, "previous"))
-        async with lines.call(acting.for_looking(), "GET", where, []) as answer:
+        async with connections.call(acting.for_looking(), "GET", where, []) as answer:
             if not answer.is_success:
-                raise await lines.refusal(answer)
+                raise await connections.refusal(answer)
             async for chunk in answer.aiter_raw():
                 await send({"type": "websocket.send", "bytes": chunk})
         return "The log ends here."
@@ -55,8 +55,8 @@ async def terminal(scope: Scope, receive: Receive, send: Send) -> None:
     async def attach(acting: Acting) -> str:
         await database_sync_to_async(record, thread_sensitive=False)(acting)
         where = _target(scope, "exec", command=SHELL, stdin="true", stdout="true", tty="true")
-        async with lines.socket(acting, where, PROTOCOLS, []) as far:
-            await lines.couple(far, receive, send)
+        async with connections.socket(acting, where, PROTOCOLS, []) as far:
+            await connections.relay_socket(far, receive, send)
         return "The session has ended."
 
     await _serve(scope, receive, send, "change", attach)
@@ -95,7 +95,7 @@ async def _serve(
 def _acting(scope: Scope, verb: Verb) -> Acting:
     named, user = scope["url_route"]["kwargs"], signed_in(scope)
     cluster = Cluster.objects.for_display().filter(pk=named["cluster"]).first()
-    if not (user and cluster and rights.may_enter(user, cluster)):
+    if not (user and cluster and sharing.may_enter(user, cluster)):
         raise Refused(404, "This cluster is not open to you. You may have been signed out.")
     return rights.acting(user, cluster, named["namespace"], verb)
 

@@ -8,10 +8,11 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.utils import timezone
 
-from clusters.kubectl import hints, rights
+from clusters.kubectl import hints
 from clusters.kubectl.rights import Acting, Refused
-from console.core import names
+from clusters.models import sharing
 from console.core.pages.reading import PAGE_SIZE, TabPage
+from console.core.values import names
 
 from . import calls, causes, endpoints, rows
 from .places import TAB, Place, named_like
@@ -49,7 +50,7 @@ class WorkloadsTab(TabPage):
         """None where the user is not held to some."""
         if self.place.namespace or self.view == "endpoints" or self.place.cluster.is_open_to(self.user, "change"):
             return None
-        return sorted(rights.namespaces(self.user, self.place.cluster))
+        return sorted(sharing.namespaces(self.user, self.place.cluster))
 
     @cached_property
     def namespace(self) -> str:
@@ -69,7 +70,7 @@ class WorkloadsTab(TabPage):
             page=page,
             shown=endpoints.as_seen(self.place, page) if self.view == "endpoints" else page,
             found=found,
-            most_read=calls.MOST_READ,
+            most_read=calls.MAX_READ,
             refusal=refusal,
             namespace=self.namespace,
             open_namespaces=self.open_namespaces,

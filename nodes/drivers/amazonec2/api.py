@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from ..base import Account
-from ..cloud import api
-from ..cloud.api import Api, ProviderError
+from nodes.drivers.base import Account
+from nodes.drivers.cloud import api
+from nodes.drivers.cloud.api import Api, ProviderError
 
 REASONS = {
     **dict.fromkeys(

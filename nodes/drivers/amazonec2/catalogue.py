@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from console.core import nested
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
+from console.core.values import nested
+from console.core.values.problems import Invalid
+from nodes.drivers.base import Account, Choice
+from nodes.drivers.cloud.api import INVALID
 
-from ..base import Account, Choice
-from ..cloud.api import INVALID
 from .api import Ec2, tags_of
 from .settings import Ec2Config
 
@@ -25,7 +25,7 @@ SYSTEMS = {
     "Debian 13": (DEBIAN, "debian-13-{}-*"),
     "Debian 12": (DEBIAN, "debian-12-{}-*"),
 }
-LEAST_MEMORY_MIB = 2048
+MIN_MEMORY_MIB = 2048
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ async def _sizes(api: Ec2, config: Ec2Config) -> list[Choice]:
     return [
         Choice(name, f"{name}: {cores} vCPU ({architecture}), {memory / 1024:g} GiB memory")
         for cores, memory, name, architecture in facts
-        if architecture and memory >= LEAST_MEMORY_MIB
+        if architecture and memory >= MIN_MEMORY_MIB
     ]
 
 

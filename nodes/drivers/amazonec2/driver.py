@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from ipaddress import IPv4Network
 from typing import Any
 
-from clusters.addressing import Addressing
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.values.addressing import Addressing
+from console.core.outcomes import Failed, Retry
+from nodes.drivers.base import Account, Choice, Login, Machine, Power, Progress, Tagged
+from nodes.drivers.cloud import cloud_init
+from nodes.drivers.cloud.api import BUSY, NO_CAPACITY, REFUSED, ProviderError, polling
+from nodes.drivers.cloud.driver import CHANGE_SECONDS, CLUSTER, NODE, TENANT, CloudDriver, node_tags
 
-from ..base import Account, Choice, Login, Machine, Power, Progress, Tagged
-from ..cloud import cloud_init
-from ..cloud.api import BUSY, NO_CAPACITY, REFUSED, ProviderError, polling
-from ..cloud.driver import CHANGE_SECONDS, CLUSTER, NODE, TENANT, CloudDriver, node_tags
 from . import catalogue, launch, surroundings
 from .api import Ec2, having, tags_of
 from .settings import Ec2Config, Ec2Credential

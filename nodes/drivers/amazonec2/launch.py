@@ -8,10 +8,11 @@ import time
 import uuid
 from typing import Any
 
-from ..base import Machine, Progress
-from ..cloud import cloud_init
-from ..cloud.api import BUSY, UNREACHABLE, ProviderError
-from ..cloud.driver import node_tags
+from nodes.drivers.base import Machine, Progress
+from nodes.drivers.cloud import cloud_init
+from nodes.drivers.cloud.api import BUSY, UNREACHABLE, ProviderError
+from nodes.drivers.cloud.driver import node_tags
+
 from . import catalogue, surroundings
 from .api import Ec2, tagging
 from .settings import Ec2Config

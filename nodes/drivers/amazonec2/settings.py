@@ -2,15 +2,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from console.core.nested import SettingError, Settings, Trait
-
-from ..cloud.driver import PREFIX
-from ..cloud.settings import MOST_ENTRIES, TOKEN, CloudConfig, Endpoint, matching, words
+from console.core.values.nested import SettingError, Settings, Trait
+from nodes.drivers.cloud.driver import PREFIX
+from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, matching, words
 
 #: It becomes part of a host name, so it can hold nothing that would lead elsewhere.
 REGION = matching(r"[a-z]{2,4}(-[a-z]{1,12}){1,2}-[0-9]{1,2}", "Enter a region such as eu-west-1.")
 #: An interface takes five security groups, and two are Moorage's.
-MOST_EXTRA_GROUPS = 3
+MAX_EXTRA_GROUPS = 3
 
 
 def _identifier(prefix: str) -> AfterValidator:
@@ -81,7 +80,7 @@ class Ec2Config(CloudConfig):
         description="Keeps the public address while the machine is powered off. Advisable for a control plane.",
     )
     security_group: Annotated[list[Annotated[str, _identifier("sg")]], BeforeValidator(words), Trait.ADVANCED] = Field(
-        [], max_length=MOST_EXTRA_GROUPS, title="More security groups", description="IDs of groups that you have."
+        [], max_length=MAX_EXTRA_GROUPS, title="More security groups", description="IDs of groups that you have."
     )
     volume_type: Annotated[
         Literal["gp3", "gp2", "standard"], BeforeValidator(lambda text: str(text).strip().lower()), Trait.ADVANCED
@@ -91,7 +90,7 @@ class Ec2Config(CloudConfig):
         str, matching(r"[\w+=,.@-]{1,128}", "Enter the profile's name, not its ARN.", lower=False), Trait.ADVANCED
     ] = Field("", title="IAM instance profile")
     tags: Annotated[dict[str, str], BeforeValidator(_pairs), AfterValidator(_tags), Trait.ADVANCED] = Field(
-        {}, max_length=MOST_ENTRIES, title="Tags"
+        {}, max_length=MAX_ENTRIES, title="Tags"
     )
 
     @model_validator(mode="after")

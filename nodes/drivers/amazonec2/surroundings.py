@@ -5,11 +5,11 @@ A group's name is unique in its VPC. So of several nodes that make it at once, o
 
 from typing import Any
 
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
+from nodes.drivers.base import Machine
+from nodes.drivers.cloud.api import polling
+from nodes.drivers.cloud.driver import cluster_name, cluster_tags, firewall_name, node_tags
 
-from ..base import Machine
-from ..cloud.api import polling
-from ..cloud.driver import cluster_name, cluster_tags, firewall_name, node_tags
 from .api import Ec2, having, tagging, tags_of
 from .settings import Ec2Config
 

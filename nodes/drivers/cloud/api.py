@@ -10,19 +10,18 @@ from collections.abc import AsyncIterator, Callable, Collection
 from typing import Any, ClassVar, Self, TypeVar
 from urllib.parse import urlsplit
 
-from console.core import addresses
-from console.core.reconcile.outcomes import Failed, Retry
-
-from ..base import Account
+from console.core.net import addresses
+from console.core.outcomes import Failed, Retry
+from nodes.drivers.base import Account
 
 T = TypeVar("T")
 
 CONNECT_SECONDS, READ_SECONDS = 10, 30
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5
+FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 0.25, 5
 #: How often one call is sent into a rate limit, before the reconcile loop's slower back-off takes over.
 THROTTLED_TRIES = 4
-LONGEST_HINT_SECONDS = 3600
-LONGEST_WORDS = 400
+MAX_HINT_SECONDS = 3600
+MAX_WORDS_LENGTH = 400
 
 UNREACHABLE, RATE_LIMITED, BUSY = "ProviderUnreachable", "RateLimited", "ProviderBusy"
 CREDENTIAL_REFUSED, FORBIDDEN, QUOTA, REFUSED = "CredentialRefused", "Forbidden", "QuotaExceeded", "ProviderRefused"
@@ -44,7 +43,7 @@ class ProviderError(Exception):
         super().__init__(code)
         self.reason, self.code, self.words = reason, code, words
         #: The seconds that the provider asked for.
-        self.wait = min(wait, LONGEST_HINT_SECONDS)
+        self.wait = min(wait, MAX_HINT_SECONDS)
 
 
 class Api(ABC):
@@ -119,7 +118,7 @@ class Api(ABC):
 
     async def _keep_quiet(self) -> None:
         left = _quiet_until.get(self._limit_key, 0) - time.monotonic()
-        if left > LONGEST_PAUSE_SECONDS:
+        if left > MAX_PAUSE_SECONDS:
             raise ProviderError(RATE_LIMITED, "", f"it wants no request for another {math.ceil(left)} s")
         if left > 0:
             await asyncio.sleep(left * random.uniform(1, 1.5))
@@ -130,12 +129,14 @@ class Api(ABC):
             words = words.replace(secret, "(secret)")
         lead = {UNREACHABLE: "cannot be reached", RATE_LIMITED: "is limiting requests"}.get(error.reason, "says")
         code = f" ({error.code})" * bool(error.code)
-        message = f"{self.provider} {lead}: {words[:LONGEST_WORDS].rstrip('.')}{code}. {REMEDIES.get(error.reason, '')}"
+        message = (
+            f"{self.provider} {lead}: {words[:MAX_WORDS_LENGTH].rstrip('.')}{code}. {REMEDIES.get(error.reason, '')}"
+        )
         return (Retry if error.reason in PASSING else Failed)(error.reason, message.strip())
 
 
 def unreachable(error: BaseException) -> ProviderError:
-    return ProviderError(UNREACHABLE, "", addresses.in_words(error))
+    return ProviderError(UNREACHABLE, "", addresses.describe_error(error))
 
 
 def retry_after(header: str | None) -> float:
@@ -150,7 +151,7 @@ async def polling(seconds: float, what: str) -> AsyncIterator[None]:
         if time.monotonic() > deadline:
             raise Retry("ProviderSlow", f"Still waiting, after {seconds:g} s, for {what}.")
         await asyncio.sleep(pause)
-        pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+        pause = min(pause * 2, MAX_PAUSE_SECONDS)
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

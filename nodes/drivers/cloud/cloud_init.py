@@ -5,9 +5,9 @@ from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from typing import Any
 
-from console.core import ssh
+from console.core.net import ssh
+from nodes.drivers.base import Machine
 
-from ..base import Machine
 from .settings import CloudConfig
 
 # A user's lists add to ours, and where both set a value ours stays.

@@ -3,10 +3,10 @@
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
-from console.core import ssh
+from console.core.net import ssh
+from nodes.drivers.base import Driver, Machine
+from nodes.drivers.networks import Network, OnKnownNetwork
 
-from ..base import Driver, Machine
-from ..networks import Network, OnKnownNetwork
 from .settings import CloudConfig
 
 Config = TypeVar("Config", bound=CloudConfig)

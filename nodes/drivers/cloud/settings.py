@@ -9,18 +9,18 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from console.core import downloads, yaml
-from console.core.nested import Settings, Trait
-from console.core.problems import Invalid
-
-from ...hosts.keys import AuthorizedKey
+from console.core.formats import yaml
+from console.core.net import downloads
+from console.core.values.nested import Settings, Trait
+from console.core.values.problems import Invalid
+from nodes.ssh.keys import AuthorizedKey
 
 ANYWHERE = "0.0.0.0/0"
 SSH_PORT, API_PORT = "22", "6443"
 # With Moorage's own part, and encoded, this fits EC2's 16 KiB.
-MOST_USER_DATA_BYTES = 10_000
+MAX_USER_DATA_BYTES = 10_000
 # The three lists together fit the 60 rules of an EC2 security group.
-MOST_ENTRIES = 20
+MAX_ENTRIES = 20
 
 
 class Rule(NamedTuple):
@@ -46,8 +46,8 @@ def words(value: Any) -> Any:
     if not isinstance(entries, list) or not all(isinstance(each, str | int) for each in entries):
         return value
     found = list(dict.fromkeys(word for each in entries for word in str(each).replace(",", " ").split()))
-    if len(found) > MOST_ENTRIES:
-        raise ValueError(f"Give at most {MOST_ENTRIES}.")
+    if len(found) > MAX_ENTRIES:
+        raise ValueError(f"Give at most {MAX_ENTRIES}.")
     return found
 
 
@@ -91,8 +91,8 @@ def _endpoint(text: str) -> str:
 
 def _user_data(text: str) -> str:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
-    if len(text.encode()) > MOST_USER_DATA_BYTES:
-        raise ValueError(f"This can have at most {MOST_USER_DATA_BYTES:,} bytes.")
+    if len(text.encode()) > MAX_USER_DATA_BYTES:
+        raise ValueError(f"This can have at most {MAX_USER_DATA_BYTES:,} bytes.")
     if not text or text.startswith("#!"):
         return text
     if text.partition("\n")[0].strip().lower() != "#cloud-config":

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ..cloud import api
-from ..cloud.api import Api, ProviderError, polling
-from ..cloud.driver import CHANGE_SECONDS
+from nodes.drivers.cloud import api
+from nodes.drivers.cloud.api import Api, ProviderError, polling
+from nodes.drivers.cloud.driver import CHANGE_SECONDS
 
 ENDPOINT = "https://api.hetzner.cloud/v1"
 GONE = ("not_found",)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
+from nodes.drivers.base import Choice
+from nodes.drivers.cloud.api import INVALID
 
-from ..base import Choice
-from ..cloud.api import INVALID
 from .api import GONE, Hetzner
 from .settings import HetznerConfig
 

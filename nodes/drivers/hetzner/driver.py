@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from ipaddress import IPv4Network
 from typing import Any
 
-from clusters.addressing import Addressing
-from console.core.reconcile.outcomes import Failed, Retry
+from clusters.values.addressing import Addressing
+from console.core.outcomes import Failed, Retry
+from nodes.drivers.base import Account, Choice, Login, Machine, Power, Progress, Tagged
+from nodes.drivers.cloud import cloud_init
+from nodes.drivers.cloud.api import BUSY, ProviderError, polling
+from nodes.drivers.cloud.driver import CHANGE_SECONDS, CLUSTER, NODE, TENANT, CloudDriver, node_tags
+from nodes.drivers.networks import Network
 
-from ..base import Account, Choice, Login, Machine, Power, Progress, Tagged
-from ..cloud import cloud_init
-from ..cloud.api import BUSY, ProviderError, polling
-from ..cloud.driver import CHANGE_SECONDS, CLUSTER, NODE, TENANT, CloudDriver, node_tags
-from ..networks import Network
 from . import catalogue, metadata_guard, surroundings
 from .api import GONE, Hetzner
 from .settings import GATEWAY, HetznerConfig, HetznerCredential

@@ -4,10 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from console.core.nested import Settings, Trait
-
-from ..cloud.driver import PREFIX
-from ..cloud.settings import MOST_ENTRIES, TOKEN, CloudConfig, Endpoint, ipv4_range, matching
+from console.core.values.nested import Settings, Trait
+from nodes.drivers.cloud.driver import PREFIX
+from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, ipv4_range, matching
 
 PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 #: Every server's default route leads here.
@@ -57,5 +56,5 @@ class HetznerConfig(CloudConfig):
         description="The range of the network that is made for the cluster. All its templates must agree on it.",
     )
     server_label: Annotated[dict[str, str], AfterValidator(_labels), Trait.ADVANCED] = Field(
-        {}, max_length=MOST_ENTRIES, title="Server labels"
+        {}, max_length=MAX_ENTRIES, title="Server labels"
     )

@@ -5,11 +5,11 @@ Hetzner keeps names unique. So of several nodes that make the same thing at once
 
 from typing import Any
 
-from console.core.reconcile.outcomes import Failed, Retry
+from console.core.outcomes import Failed, Retry
+from nodes.drivers.base import Machine
+from nodes.drivers.cloud.api import BUSY, INVALID, polling
+from nodes.drivers.cloud.driver import cluster_name, cluster_tags, firewall_name, node_tags
 
-from ..base import Machine
-from ..cloud.api import BUSY, INVALID, polling
-from ..cloud.driver import cluster_name, cluster_tags, firewall_name, node_tags
 from .api import GONE, OCCUPIED, Hetzner
 from .settings import HetznerConfig
 

@@ -13,14 +13,14 @@ from asgiref.sync import async_to_sync
 from django.conf import settings
 from pydantic import Field
 
-from clusters.addressing import Addressing
-from console.core import ssh
-from console.core.nested import Settings
-from console.core.reconcile.outcomes import Failed, Outcome
+from clusters.values.addressing import Addressing
+from console.core.net import ssh
+from console.core.outcomes import Failed, Outcome
+from console.core.values.nested import Settings
+from nodes.drivers.base import Account, Driver, Login, Machine, Power, Progress, Tagged
+from nodes.drivers.networks import Network, OnKnownNetwork
+from nodes.ssh.keys import AuthorizedKey
 
-from ...hosts.keys import AuthorizedKey
-from ..base import Account, Driver, Login, Machine, Power, Progress, Tagged
-from ..networks import Network, OnKnownNetwork
 from . import privilege
 from .hostctl import image
 from .hostctl.network import Bridge

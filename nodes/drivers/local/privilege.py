@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from console.core.reconcile.outcomes import Failed, Retry
+from console.core.outcomes import Failed, Retry
 from console.environment import SOURCE_ROOT, Environment, private_folder
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from console.core import addresses
-from console.core.reconcile.outcomes import Failed
+from console.core.net import addresses
+from console.core.outcomes import Failed
 
 from . import sandbox, store
 from .flags import Setting

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from console.core.nested import Settings
-from console.core.reconcile.outcomes import Failed, Retry
+from console.core.outcomes import Failed, Retry
+from console.core.values.nested import Settings
+from nodes.drivers.base import Account, Driver, Login, Machine, Power, Progress
 
-from ..base import Account, Driver, Login, Machine, Power, Progress
 from . import flags, process, schema, store
 from .arguments import Arguments
 from .output import Output

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from .gob import Boxed
 
-MOST_FLAGS = 500
+MAX_FLAGS = 500
 ZERO: dict[str, Any] = {"StringFlag": "", "IntFlag": 0, "BoolFlag": False, "StringSliceFlag": ()}
 PUBLIC, PRIVATE = "publicCredentialFields", "privateCredentialFields"
 PASSWORDS, FILES, PLAIN = "passwordFields", "fileFields", "plainFields"

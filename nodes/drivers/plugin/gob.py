@@ -10,7 +10,7 @@ from typing import Any
 
 BOOL, INT, UINT, BYTES, STRING, INTERFACE = 1, 2, 3, 5, 6, 8
 WIRE_TYPE = 16
-MOST_BYTES = 4 * 2**20
+MAX_BYTES = 4 * 2**20
 DEEPEST = 20
 
 
@@ -121,8 +121,8 @@ class Decoder:
         [self.size] = await self.read_exactly(1)
         if self.size > 0x7F:
             self.size = int.from_bytes(await self.read_exactly(0x100 - self.size))
-        if self.size > MOST_BYTES:
-            raise Garbled(f"a message is larger than {MOST_BYTES // 2**20} MiB")
+        if self.size > MAX_BYTES:
+            raise Garbled(f"a message is larger than {MAX_BYTES // 2**20} MiB")
         self.rest = BytesIO(await self.read_exactly(self.size))
 
     async def _whole(self, type: int, depth: int) -> Any:

@@ -9,10 +9,10 @@ from collections.abc import AsyncIterator, Iterable
 from urllib.parse import quote, quote_plus
 
 MASK = "[hidden]"
-MOST_LINES = 500
-LONGEST_LINE = 1000
+MAX_LINES = 500
+MAX_LINE_LENGTH = 1000
 # A shorter line of a secret file, such as a closing brace, gives nothing away.
-SHORTEST_PART = 8
+MIN_PART_LENGTH = 8
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL)
 
@@ -28,7 +28,7 @@ class Output:
 
     def hide(self, secrets: Iterable[str]) -> None:
         for secret in filter(None, secrets):
-            parts = [line.strip() for line in secret.splitlines() if len(line.strip()) >= SHORTEST_PART]
+            parts = [line.strip() for line in secret.splitlines() if len(line.strip()) >= MIN_PART_LENGTH]
             encoded = [quote(secret, safe=""), quote_plus(secret), base64.b64encode(secret.encode()).decode()]
             self.secrets |= {secret, json.dumps(secret, ensure_ascii=False)[1:-1], *parts, *encoded}
 
@@ -42,17 +42,17 @@ class Output:
         return taken
 
     def shown(self, line: str) -> str:
-        return self.mask(line)[:LONGEST_LINE]
+        return self.mask(line)[:MAX_LINE_LENGTH]
 
     @property
     def last_words(self) -> str:
-        return self.mask(self.panic or "\n".join(self.errors))[-LONGEST_LINE:]
+        return self.mask(self.panic or "\n".join(self.errors))[-MAX_LINE_LENGTH:]
 
     async def read_log(self, stream: asyncio.StreamReader) -> None:
         count = 0
         async for line in _lines(stream):
-            if (count := count + 1) <= MOST_LINES:
-                self.unread.append(line if count < MOST_LINES else "The rest of the plug-in's output is left out.")
+            if (count := count + 1) <= MAX_LINES:
+                self.unread.append(line if count < MAX_LINES else "The rest of the plug-in's output is left out.")
 
     async def read_errors(self, stream: asyncio.StreamReader) -> None:
         async for line in _lines(stream):

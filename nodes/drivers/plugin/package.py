@@ -13,12 +13,12 @@ from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 
-from console.core import downloads
-from console.core.reconcile.outcomes import Failed, Outcome, Retry
+from console.core.net import downloads
+from console.core.outcomes import Failed, Outcome, Retry
 
 from . import unpacking
 
-MOST_BYTES = 256 * 2**20
+MAX_BYTES = 256 * 2**20
 #: By the number of hex digits.
 HASHES = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 
@@ -55,7 +55,7 @@ class Package:
 
     async def download(self, target: Path) -> None:
         with target.open("wb") as file:
-            await downloads.download(self.url, file.write, most_bytes=MOST_BYTES, trusted=True, domains=self.domains)
+            await downloads.download(self.url, file.write, most_bytes=MAX_BYTES, trusted=True, domains=self.domains)
         if self.checksum and (actual := await _digest(target, HASHES[len(self.checksum)])) != self.checksum:
             raise Failed(
                 "ChecksumMismatch",

@@ -11,7 +11,7 @@ from typing import Any
 
 from django.conf import settings
 
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
 
 from . import gob, rpc, sandbox
 from .output import Output

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from . import process, rpc, sandbox, store
-from .flags import MOST_FLAGS, Flag
+from .flags import MAX_FLAGS, Flag
 from .output import Output
 from .package import Package, Program
 
@@ -35,7 +35,7 @@ class Release:
                 name = await plugin.ask("DriverName", str)
                 answer = await _flags_of(plugin)
         with process.understood("its list of flags"):
-            if len(answer) > MOST_FLAGS or not name.isprintable():
+            if len(answer) > MAX_FLAGS or not name.isprintable():
                 raise ValueError
             flags = [Flag.decoded(each) for each in answer]
         return cls(package.url, package.checksum, list(package.domains), program, name.lower()[:63], flags)

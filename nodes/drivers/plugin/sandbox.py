@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from console.core.sandbox import PATH, require
+from console.core.programs.sandbox import PATH, require
 from console.environment import Environment
 
 #: Where a plug-in sees its folder. It never changes, since a driver's state holds paths.

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
-from console.core.nested import SettingError, Settings, Trait
-from console.core.problems import REQUIRED
+from console.core.values.nested import SettingError, Settings, Trait
+from console.core.values.problems import REQUIRED
 
 from .flags import Setting
 
-LONGEST_TEXT = 64 * 1024
-MOST_ITEMS = 200
+MAX_TEXT_LENGTH = 64 * 1024
+MAX_ITEMS = 200
 CAPITALS = {"api", "ca", "cidr", "cpu", "dns", "gb", "id", "ip", "iso", "json", "mb", "mtu", "os", "ram", "scsi"}
 CAPITALS |= {"ssh", "ssl", "tls", "url", "uuid", "vlan", "vm", "vmid", "vpc"}
 
@@ -47,8 +47,8 @@ def _field(setting: Setting) -> tuple[Any, Any]:
     kinds: dict[str, Any] = {
         "BoolFlag": bool,
         "IntFlag": Annotated[int, Field(ge=-(2**63), lt=2**63)],
-        "StringFlag": Annotated[str, Field(max_length=LONGEST_TEXT), BeforeValidator(_as_unix_text)],
-        "StringSliceFlag": Annotated[list[str], Field(max_length=MOST_ITEMS), BeforeValidator(_as_list)],
+        "StringFlag": Annotated[str, Field(max_length=MAX_TEXT_LENGTH), BeforeValidator(_as_unix_text)],
+        "StringSliceFlag": Annotated[list[str], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)],
     }
     annotation = kinds[flag.kind]
     for trait in [Trait.SECRET] * setting.is_secret + [Trait.MULTILINE] * setting.is_file:

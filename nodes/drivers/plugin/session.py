@@ -11,10 +11,10 @@ from enum import IntEnum
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from console.core import ssh
-from console.core.reconcile.outcomes import Failed
+from console.core.net import ssh
+from console.core.outcomes import Failed
+from nodes.drivers.base import Login, Progress
 
-from ..base import Login, Progress
 from . import flags, rpc, sandbox, store
 from .arguments import Arguments
 from .process import Broken, Plugin, Refused, understood

@@ -16,8 +16,8 @@ from console.environment import private_folder
 
 #: Holds the settings that name a file. They are written anew for each run.
 GIVEN = "given"
-MOST_KEPT_BYTES = 512 * 1024
-MOST_KEPT_FILES = 200
+MAX_KEPT_BYTES = 512 * 1024
+MAX_KEPT_FILES = 200
 # Longer than any run. What is older was left by a worker that died.
 STALE_SECONDS = 24 * 3600
 
@@ -43,8 +43,8 @@ def opened(machine_name: str, kept: dict[str, str], given: dict[str, str]) -> It
 
 def collect(folder: Path) -> dict[str, str]:
     """The smallest files first, so that a disk image never crowds out a key."""
-    kept, room = {}, MOST_KEPT_BYTES
-    for path, content in sorted(_small_files(folder), key=lambda file: (len(file[1]), file[0]))[:MOST_KEPT_FILES]:
+    kept, room = {}, MAX_KEPT_BYTES
+    for path, content in sorted(_small_files(folder), key=lambda file: (len(file[1]), file[0]))[:MAX_KEPT_FILES]:
         if (room := room - len(content)) >= 0:
             kept[path] = base64.b64encode(content).decode()
     return kept
@@ -55,10 +55,10 @@ def _small_files(folder: Path) -> Iterator[tuple[str, bytes]]:
     for parent, folders, names, descriptor in os.fwalk(folder):
         if Path(parent) == folder:
             folders[:] = set(folders) - {GIVEN, "cache"}
-        for name in sorted(names)[:MOST_KEPT_FILES]:
+        for name in sorted(names)[:MAX_KEPT_FILES]:
             with suppress(OSError):
                 file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
                 with os.fdopen(file, "rb") as stream:
                     facts = os.fstat(file)
-                    if stat.S_ISREG(facts.st_mode) and facts.st_size <= MOST_KEPT_BYTES:
-                        yield str(Path(parent, name).relative_to(folder)), stream.read(MOST_KEPT_BYTES)
+                    if stat.S_ISREG(facts.st_mode) and facts.st_size <= MAX_KEPT_BYTES:
+                        yield str(Path(parent, name).relative_to(folder)), stream.read(MAX_KEPT_BYTES)

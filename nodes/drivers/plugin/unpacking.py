@@ -15,11 +15,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
 
 PREFIX = "docker-machine-driver-"
-MOST_UNPACKED_BYTES = 512 * 2**20
-MOST_MEMBERS = 10_000
+MAX_UNPACKED_BYTES = 512 * 2**20
+MAX_MEMBERS = 10_000
 COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 ELF = b"\x7fELF"
 # Windows, and macOS in its three forms.
@@ -69,10 +69,10 @@ def _extract(members: Iterator[Member], target: Path) -> str:
         path = PurePosixPath(member.path.replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts:
             raise Failed("BadArchive", f"The archive holds '{member.path[:200]}', which lies outside its folder.")
-        if (size := size + member.size) > MOST_UNPACKED_BYTES:
+        if (size := size + member.size) > MAX_UNPACKED_BYTES:
             raise _too_large()
-        if count >= MOST_MEMBERS:
-            raise Failed("TooLarge", f"The archive holds more than {MOST_MEMBERS} files.")
+        if count >= MAX_MEMBERS:
+            raise Failed("TooLarge", f"The archive holds more than {MAX_MEMBERS} files.")
         if member.open and name_in(path.name):
             with member.open() as stream:
                 if _is_program(head := stream.read(20)):
@@ -99,7 +99,7 @@ def _decompressed(download: Path) -> Path:
 def _copy(stream: IO[bytes], target: Path) -> Path:
     with target.open("wb") as file:
         while chunk := stream.read(2**20):
-            if file.tell() + len(chunk) > MOST_UNPACKED_BYTES:
+            if file.tell() + len(chunk) > MAX_UNPACKED_BYTES:
                 raise _too_large()
             file.write(chunk)
     return target
@@ -128,6 +128,4 @@ def _require_native(head: bytes) -> None:
 
 
 def _too_large() -> Failed:
-    return Failed(
-        "TooLarge", f"Unpacked, the download is larger than the limit of {MOST_UNPACKED_BYTES / 2**20:g} MiB."
-    )
+    return Failed("TooLarge", f"Unpacked, the download is larger than the limit of {MAX_UNPACKED_BYTES / 2**20:g} MiB.")

@@ -10,10 +10,11 @@ from typing import Any
 import asyncssh
 from cryptography import x509
 
-from ..build import Job
-from ..components.base import PKI
-from ..components.etcd import CLIENT_PORT
-from ..layout import API_PORT
+from nodes.engine.components.etcd import CLIENT_PORT
+from nodes.engine.install.build import Job
+from nodes.engine.topology.layout import API_PORT
+from nodes.values.host_paths import PKI
+
 from .table import Seen
 
 PORTS = {

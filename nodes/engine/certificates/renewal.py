@@ -8,16 +8,16 @@ from asgiref.sync import sync_to_async
 from django.utils import timezone
 
 from clusters.models import Cluster
-from console.core import status, writes
 from console.core.models import Event, User
-from console.core.reconcile.outcomes import Wait
+from console.core.outcomes import Wait
+from console.core.resource import status, writes
+from nodes.engine.components.balancer import HAPROXY
+from nodes.engine.components.base import digest_of
+from nodes.engine.install.build import Build, Job
+from nodes.engine.topology.keys import ClusterKeys, console_certificate
+from nodes.engine.upgrade.actions import require_built
+from nodes.models import Node
 
-from ...models import Node
-from ..build import Build, Job
-from ..components.balancer import HAPROXY
-from ..components.base import digest_of
-from ..keys import ClusterKeys, console_certificate
-from ..rollout.actions import require_built
 from . import reading, table
 
 READ_EVERY, REST = timedelta(hours=12), timedelta(hours=1)

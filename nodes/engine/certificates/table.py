@@ -9,10 +9,9 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from clusters.models import Cluster
-from console.core.conditions import Condition
-
-from ...models import Node
-from ..keys import ClusterKeys
+from console.core.values.conditions import Condition
+from nodes.engine.topology.keys import ClusterKeys
+from nodes.models import Node
 
 VALID = "CertificatesValid"
 RENEW_BEFORE = timedelta(days=30)

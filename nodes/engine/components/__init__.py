@@ -1,7 +1,8 @@
 """What each host should run, as values. Comparing their digests with the last ones applied gives the plan."""
 
-from ..layout import Host, Layout
-from ..setups import PARTS, Part
+from nodes.engine.topology.layout import Host, Layout
+from nodes.values.configurations import PARTS, Part
+
 from . import balancer, control_plane, etcd, network, node, runtime
 from .base import Component
 

@@ -1,8 +1,9 @@
 """The API server's audit log."""
 
-from clusters.rke import AuditLog
+from clusters.values.rke import AuditLog
+from nodes.values.host_paths import CONFIG
 
-from .base import CONFIG, as_json
+from .base import as_json
 
 POLICY, LOG = f"{CONFIG}/audit-policy.yaml", "/var/log/moorage/audit.log"
 READS = ["get", "list", "watch"]

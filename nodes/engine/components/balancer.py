@@ -3,15 +3,14 @@
 import zlib
 from ipaddress import IPv4Address
 
-from clusters.pki import Request
+from clusters.pki.certificates import Request
+from nodes.engine.topology.layout import API_NAME, API_PORT, Host, Layout
+from nodes.values.balancers.addresses import HEALTH_PORT, SIDE_PORT
+from nodes.values.host_paths import CONFIG, PKI, authority_path
 
-from ..layout import API_NAME, API_PORT, Host, Layout
-from .base import CONFIG, PKI, RESTARTS, Component, authority_file, authority_path, unit_file
+from .base import RESTARTS, Component, authority_file, unit_file
 
 HAPROXY, KEEPALIVED = "moorage-haproxy", "moorage-keepalived"
-#: Where the host's own API server has the usual port.
-SIDE_PORT = 7443
-HEALTH_PORT = 7444
 HAPROXY_SETTINGS, KEEPALIVED_SETTINGS = f"{CONFIG}/haproxy.cfg", f"{CONFIG}/keepalived.conf"
 ALIVE, REDIRECT = f"{CONFIG}/haproxy-alive.sh", f"{CONFIG}/balancer.nft"
 CLIENT, TABLE = f"{PKI}/load-balancer", "ip moorage-balancer"

@@ -4,14 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from clusters.pki import Request
+from clusters.pki.certificates import Request
+from nodes.binaries.releases import Binary
+from nodes.engine.topology.layout import API_NAME, API_PORT, Layout
+from nodes.values.host_paths import CONFIG, PKI, Authority, authority_path
 
-from ..keys import Authority
-from ..layout import API_NAME, API_PORT, Layout
-from ..releases import Binary
-
-CONFIG = "/etc/moorage"
-PKI = f"{CONFIG}/pki"
 #: Says which console manages the host, for when the API server cannot.
 TENURE_FILE = f"{CONFIG}/tenure"
 UNITS = "/etc/systemd/system"
@@ -88,10 +85,6 @@ def unit_file(unit: str, title: str, order: Iterable[str], *settings: str) -> di
 
 def authority_file(layout: Layout, name: Authority) -> dict[str, str]:
     return {authority_path(name): layout.keys.authorities[name].certificate}
-
-
-def authority_path(name: Authority) -> str:
-    return f"{PKI}/{name}-ca.crt"
 
 
 def kubeconfig_path(unit: str) -> str:

@@ -1,22 +1,13 @@
 from contextlib import suppress
 
-from clusters.pki import LIFETIME_DAYS, Request
+from clusters.pki.certificates import LIFETIME_DAYS, Request
+from nodes.binaries.releases import numbers
+from nodes.engine.topology.layout import API_NAME, API_PORT, Host, Layout
+from nodes.values.host_paths import CONFIG, PKI, authority_path
 
-from ..layout import API_NAME, API_PORT, Host, Layout
-from ..releases import numbers
 from . import audit
 from . import flags as extra_flags
-from .base import (
-    CONFIG,
-    PKI,
-    Component,
-    as_json,
-    authority_file,
-    authority_path,
-    kubeconfig_file,
-    kubeconfig_path,
-    service,
-)
+from .base import Component, as_json, authority_file, kubeconfig_file, kubeconfig_path, service
 from .etcd import client_url
 
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"

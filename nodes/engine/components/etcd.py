@@ -1,9 +1,10 @@
 from collections.abc import Mapping
 
-from clusters.pki import Request
+from clusters.pki.certificates import Request
+from nodes.engine.topology.layout import Host, Layout
+from nodes.values.host_paths import PKI, authority_path
 
-from ..layout import Host, Layout
-from .base import PKI, Component, authority_file, authority_path, service
+from .base import Component, authority_file, service
 
 CLIENT_PORT, PEER_PORT = 2379, 2380
 DATA = "/var/lib/etcd"

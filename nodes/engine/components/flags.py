@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-from clusters.rke import Service
+from clusters.values.rke import Service
 
 BOOLEANS = {
     **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),

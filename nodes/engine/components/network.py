@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from ..layout import API_NAME, Host, Layout
-from ..releases import CNI_PLUGINS
-from .base import CONFIG, UNITS, Component, as_json
+from nodes.binaries.releases import CNI_PLUGINS
+from nodes.engine.topology.layout import API_NAME, Host, Layout
+from nodes.values.host_paths import CONFIG
+
+from .base import UNITS, Component, as_json
 
 UNIT = "moorage-network"
 VXLAN_OVERHEAD = 50

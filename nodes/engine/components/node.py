@@ -1,22 +1,13 @@
 import re
 from typing import Any
 
-from clusters.pki import Request
+from clusters.pki.certificates import Request
+from nodes.engine.topology.layout import Host, Layout
+from nodes.values.host_paths import CONFIG, PKI, authority_path
 
-from ..layout import Host, Layout
 from . import flags as extra_flags
 from . import network, proxy_settings
-from .base import (
-    CONFIG,
-    PKI,
-    QUICK_FAILOVER,
-    Component,
-    as_json,
-    authority_path,
-    kubeconfig_file,
-    kubeconfig_path,
-    service,
-)
+from .base import QUICK_FAILOVER, Component, as_json, kubeconfig_file, kubeconfig_path, service
 
 ROLE = "node-role.kubernetes.io"
 # kube-proxy empties a lost endpoint's chain, and deletes it later. From 1.33 on it takes the chains that it finds at

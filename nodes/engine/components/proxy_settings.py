@@ -6,7 +6,8 @@ from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import Any
 
-from ..runtime.options import put
+from nodes.values.runtime.options import put
+
 from . import flags
 
 DEFAULT_MODE = "nftables"

@@ -4,12 +4,14 @@ from urllib.parse import urlsplit
 
 import tomli_w
 
-from ..layout import Host, Layout
-from ..releases import CNI_FOLDER
-from ..runtime import registries
-from ..runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, RUNC_TYPE, get, is_about_registries, put
-from ..runtime.settings import SNAPSHOTTER, SOCKET, Runtime
-from .base import CONFIG, UNITS, Component, environment_file, quote
+from nodes.binaries.releases import CNI_FOLDER
+from nodes.engine.topology.layout import Host, Layout
+from nodes.values.host_paths import CONFIG
+from nodes.values.runtime import registries
+from nodes.values.runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, RUNC_TYPE, get, is_about_registries, put
+from nodes.values.runtime.settings import SNAPSHOTTER, SOCKET, Runtime
+
+from .base import UNITS, Component, environment_file, quote
 
 UNIT = "containerd"
 SETTINGS_PATH, ENVIRONMENT_PATH = f"{CONFIG}/containerd.toml", f"{CONFIG}/containerd.env"

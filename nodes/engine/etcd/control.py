@@ -9,15 +9,14 @@ from typing import Self
 
 from django.conf import settings
 
-from console.core.reconcile.outcomes import Outcome, Retry
-
-from ...models import Node
-from ..components.base import PKI, authority_path
-from ..components.etcd import CLIENT_PORT
-from ..installer import Installer
-from ..releases import Release
-from ..ssh import CommandFailed, Shell
-from .members import Members
+from console.core.outcomes import Outcome, Retry
+from nodes.binaries.releases import Release
+from nodes.engine.components.etcd import CLIENT_PORT
+from nodes.engine.install.installer import Installer
+from nodes.models import Node
+from nodes.ssh.shell import CommandFailed, Shell
+from nodes.values.etcd.members import Members
+from nodes.values.host_paths import PKI, authority_path
 
 QUICKLY = ("--dial-timeout=2s", "--command-timeout=2s")
 # etcd takes no change until all members have been connected for five seconds, and promotes none that lags.

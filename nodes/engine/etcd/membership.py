@@ -5,21 +5,21 @@ from dataclasses import replace
 
 from asgiref.sync import sync_to_async
 
-from console.core import writes
-from console.core.conditions import BLOCKED, Condition
 from console.core.models import Event
-from console.core.reconcile.outcomes import Interrupted, Outcome, Wait
-from console.core.reconcile.queue import wake, wake_all
+from console.core.outcomes import Interrupted, Outcome, Wait
+from console.core.resource import writes
+from console.core.resource.queue import wake, wake_all
+from console.core.values.conditions import BLOCKED, Condition
+from nodes.engine.components import etcd as component
+from nodes.engine.install.build import Build, Job
+from nodes.models import EtcdCluster, Node
+from nodes.models.membership import planned_members, seat_of
+from nodes.ssh.shell import Shell
+from nodes.values.etcd import policy
+from nodes.values.etcd.members import Member, Members
+from nodes.values.standing import Standing
 
-from ...models import EtcdCluster, Node
-from ...models.membership import planned_members, seat_of
-from ..build import Build, Job
-from ..components import etcd as component
-from ..ssh import Shell
-from ..standing import Standing
-from . import policy
 from .control import Etcd
-from .members import Member, Members
 
 LOOK_AGAIN_SECONDS = 10
 # The API server goes first and gracefully, so that it takes its address out of the `kubernetes` Service.

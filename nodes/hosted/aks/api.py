@@ -4,15 +4,15 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from clusters import kubeconfig
-from clusters.connection import Connection
-from console.core.problems import Invalid
-from console.core.reconcile.outcomes import Failed
+from clusters.kube import kubeconfig
+from clusters.kube.connection import Connection
+from console.core.outcomes import Failed
+from console.core.values.problems import Invalid
+from nodes.drivers.cloud import api
+from nodes.drivers.cloud.api import ProviderError
+from nodes.hosted.api import OCCUPIED, HostedApi, reason_for
+from nodes.hosted.values import OWNER_TAG, Progress, Seen, Wanted
 
-from ...drivers.cloud import api
-from ...drivers.cloud.api import ProviderError
-from ..api import OCCUPIED, HostedApi, reason_for
-from ..values import OWNER_TAG, Progress, Seen, Wanted
 from .settings import AKSConfig
 
 ENDPOINT, SIGN_IN = "https://management.azure.com", "https://login.microsoftonline.com"

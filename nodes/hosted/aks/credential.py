@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from console.core.nested import Settings, Trait
-
-from ...drivers.cloud.settings import TOKEN, Endpoint, matching
+from console.core.values.nested import Settings, Trait
+from nodes.drivers.cloud.settings import TOKEN, Endpoint, matching
 
 GUID = matching(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "Enter an ID such as 3f2a1c9e-0b7d-4e55-9a10-6c8d2e4f7b31."

@@ -4,9 +4,9 @@ from django import forms
 
 from clusters.models import Cluster
 from console.core.forms.settings import SettingsInputs
+from nodes.hosted.forms import HostedForm
+from nodes.hosted.values import Notes
 
-from ..forms import HostedForm
-from ..values import Notes
 from .settings import AKSNodePool
 
 POOLS = "aks_config.nodePools"

@@ -5,10 +5,10 @@ from functools import partial
 from ipaddress import IPv4Network
 from typing import Any
 
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
+from nodes.hosted import versions
+from nodes.hosted.values import OWNER_TAG, Notes, Seen, Step, Wanted
 
-from .. import versions
-from ..values import OWNER_TAG, Notes, Seen, Step, Wanted
 from .api import Aks
 from .settings import DEFAULT_SIZE, AKSConfig, AKSNodePool
 

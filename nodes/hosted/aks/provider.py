@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 from clusters.models import Cluster
 from console.core.models import Change
+from nodes.hosted import versions
+from nodes.hosted.driver import HostedDriver
+from nodes.hosted.provider import HostedProvider
+from nodes.hosted.values import Notes, Seen, Step, Wanted
 
-from .. import versions
-from ..driver import HostedDriver
-from ..provider import HostedProvider
-from ..values import Notes, Seen, Step, Wanted
 from . import plan
 from .api import Aks
 from .credential import AzureCredential

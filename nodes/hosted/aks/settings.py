@@ -3,12 +3,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from console.core.nested import SettingError, Settings, Trait
-from console.core.problems import REQUIRED
+from console.core.values.nested import SettingError, Settings, Trait
+from console.core.values.problems import REQUIRED
+from nodes.drivers.cloud.settings import matching
+from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range
+from nodes.hosted.versions import Version
 
-from ...drivers.cloud.settings import matching
-from ..settings import Count, HostedConfig, NodeLabels, Range
-from ..versions import Version
 from .credential import GUID
 
 GROUP = matching(r"[-\w.()]{0,89}[-\w()]", "Use up to 90 letters, digits and - _ . ( ), with no dot last.", lower=False)
@@ -22,7 +22,7 @@ SUBNET = matching(
     "Enter the subnet's whole resource ID, from /subscriptions/ on.",
     lower=False,
 )
-DEFAULT_SIZE, DEFAULT_POOL, MOST_POOLS = "Standard_D4ds_v5", "system", 100
+DEFAULT_SIZE, DEFAULT_POOL, MAX_POOLS = "Standard_D4ds_v5", "system", 100
 
 
 def _address(text: str) -> str:
@@ -92,7 +92,7 @@ class AKSConfig(HostedConfig):
     subnet_id: Annotated[str, SUBNET, Trait.ADVANCED] = Field(
         "", title="Subnet", description="Its resource ID. By default, AKS makes a network."
     )
-    node_pools: list[AKSNodePool] = Field([], max_length=MOST_POOLS)
+    node_pools: list[AKSNodePool] = Field([], max_length=MAX_POOLS)
 
     @property
     def system_pools(self) -> list[AKSNodePool]:

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 import jwt
 from pydantic.alias_generators import to_pascal
 
-from clusters.connection import Connection
-from console.core.reconcile.outcomes import Retry
+from clusters.kube.connection import Connection
+from console.core.outcomes import Retry
+from nodes.drivers.cloud import api
+from nodes.drivers.cloud.api import ProviderError
+from nodes.hosted.api import OCCUPIED, HostedApi, reason_for
+from nodes.hosted.values import OWNER_TAG, Progress, Seen, Wanted
 
-from ...drivers.cloud import api
-from ...drivers.cloud.api import ProviderError
-from ..api import OCCUPIED, HostedApi, reason_for
-from ..values import OWNER_TAG, Progress, Seen, Wanted
 from .credential import TOKEN_URI
 from .settings import GKEConfig
 

@@ -9,9 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from console.core.nested import Settings, Trait
-
-from ...drivers.cloud.settings import Endpoint
+from console.core.values.nested import Settings, Trait
+from nodes.drivers.cloud.settings import Endpoint
 
 TOKEN_URI = "https://oauth2.googleapis.com/token"
 #: Older key files have the second.

@@ -2,8 +2,8 @@ from typing import Any
 
 from clusters.models import Cluster
 from console.core.forms.settings import SettingsInputs
+from nodes.hosted.forms import HostedForm
 
-from ..forms import HostedForm
 from .settings import GKEUpdateConfig
 
 UPDATES = "Resize and upgrade"

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from console.core.reconcile.outcomes import Failed
+from console.core.outcomes import Failed
+from nodes.hosted import versions
+from nodes.hosted.values import OWNER_TAG, Notes, Seen, Step, Wanted
 
-from .. import versions
-from ..values import OWNER_TAG, Notes, Seen, Step, Wanted
 from .api import Gke, parent_of, path_of
 from .settings import DEFAULT_NODE_COUNT, DEFAULT_POOL, GKEConfig
 

@@ -2,12 +2,11 @@ from typing import Annotated, NoReturn
 
 from pydantic import AfterValidator, Field
 
-from console.core.nested import Settings, Trait
-
-from ...drivers.cloud.settings import matching
-from .. import versions
-from ..settings import Count, HostedConfig, NodeLabels, Range
-from ..versions import Version
+from console.core.values.nested import Settings, Trait
+from nodes.drivers.cloud.settings import matching
+from nodes.hosted import versions
+from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range
+from nodes.hosted.versions import Version
 
 PROJECT = matching(r"([a-z0-9.-]{1,63}:)?[a-z0-9][-a-z0-9]{0,62}", "Enter the project's ID, such as shop-123456.")
 ZONE = matching(r"[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}(-[a-z])?", "Enter a zone such as europe-west1-b, or a region.")

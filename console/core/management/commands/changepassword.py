@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from console.core import writes
 from console.core.management.users import named_user
-from console.core.problems import Invalid
+from console.core.resource import writes
+from console.core.values.problems import Invalid
 
 
 class Command(BaseCommand):

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from console.core import twofactor
+from console.core.auth import twofactor
 from console.core.management.users import named_user
-from console.core.problems import Conflict
+from console.core.values.problems import Conflict
 
 
 class Command(BaseCommand):

@@ -5,8 +5,9 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand
 
-from console.core import keyring, secrets
 from console.core.models import DEFAULT_TENANT, AuditEntry, ControlPlane, Tenant
+from console.core.ops import keyring
+from console.core.values import secrets
 from console.environment import ENCRYPTION_KEYS, StartupError, new_key
 
 VARIABLE, FILE = ENCRYPTION_KEYS

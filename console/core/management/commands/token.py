@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from console.core import writes
 from console.core.management.users import enabled_user
 from console.core.models import Token
-from console.core.problems import Invalid
+from console.core.resource import writes
+from console.core.values.problems import Invalid
 
 FLAGS = {"ttl_days": "--days", "project_name": "--project"}
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from console.core.reconcile import worker
+from console.core import worker
 
 
 class Command(BaseCommand):

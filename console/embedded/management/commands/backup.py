@@ -8,8 +8,8 @@ from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
 from console import VERSION
-from console.core import secrets
 from console.core.models import DEFAULT_TENANT, AuditEntry, Tenant
+from console.core.values import secrets
 from console.embedded.backup import archive, tables
 from console.embedded.preparation import examine
 from console.environment import StartupError, private_folder

@@ -8,10 +8,11 @@ from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import connection
 
-from console.core import keyring, secrets
-from console.core.conditions import in_words
+from console.core.db.schema import Schema
 from console.core.models import DEFAULT_TENANT, AuditEntry, Tenant, User
-from console.core.schema import Schema
+from console.core.ops import keyring
+from console.core.values import secrets
+from console.core.values.conditions import in_words
 from console.embedded.backup import archive, tables
 from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, StartupError, command_name, private_folder
 

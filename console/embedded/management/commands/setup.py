@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from console.core.bootstrap import FIRST_USER
+from console.core.ops.bootstrap import FIRST_USER
 from console.embedded.preparation import prepare
 
 

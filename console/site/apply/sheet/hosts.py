@@ -6,14 +6,14 @@ from ipaddress import ip_address, ip_interface
 from typing import Any
 
 from console.core.api.serializers import API_VERSION
+from console.core.formats.outline import Item
 from console.core.models import Resource
-from console.core.outline import Item
-from console.core.problems import Problem
-from nodes.sites.models import Host, HostCluster, Location
+from console.core.values.problems import Problem
+from console.site.apply.documents import Document, Notes, Options, Place, as_name
+from console.site.apply.naming import is_unambiguous, respelt, with_original
+from console.site.apply.readers.site import HostDocument
+from nodes.inventory.models import Host, HostCluster, Location
 
-from ..documents import Document, Notes, Options, Place, as_name
-from ..naming import is_unambiguous, respelt, with_original
-from ..site import HostDocument
 from . import table
 from .columns import ADDRESS, HEADINGS, HOSTNAME, NAME, PORTS, TAGS
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from console.core.problems import Invalid, Problem, suggestion
+from console.core.values.problems import Invalid, Problem, suggestion
+from console.site.apply.documents import Notes
 
-from ..documents import Notes
 from .columns import ADDRESS, HOSTNAME, NAME, USUAL, fields_of, letters
 
-MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2 * 1024 * 1024, 2000, 200
+MAX_BYTES, MAX_ROWS, MAX_COLUMNS = 2 * 1024 * 1024, 2000, 200
 DELIMITERS = ",;\t|"
 #: Titles and empty rows may stand above the headings.
 LAST_HEADING_ROW = 30
@@ -41,8 +41,8 @@ def read(content: bytes, notes: Notes) -> Table:
     for number, cells in records:
         if not any(cells) or cells == typed or (0 in fields and cells[0].startswith(("#", "```"))):
             continue
-        if len(rows) == MOST_ROWS:
-            raise Invalid(Problem("", f"The sheet holds more than {MOST_ROWS:,} hosts.", number))
+        if len(rows) == MAX_ROWS:
+            raise Invalid(Problem("", f"The sheet holds more than {MAX_ROWS:,} hosts.", number))
         if any(cells[len(typed) :]):
             message = (
                 f"This row has more cells than there are headings. Put quotes around a cell that holds {delimiter!r}."
@@ -56,7 +56,7 @@ def read(content: bytes, notes: Notes) -> Table:
 
 
 def _text(content: bytes) -> str:
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         raise Invalid(Problem("", "The file is larger than 2 MiB."))
     try:
         text = content.decode("utf-8-sig")
@@ -85,17 +85,17 @@ def _heading_rows(text: str) -> Iterator[tuple[int, str, int]]:
     for delimiter in DELIMITERS:
         with suppress(Invalid):
             for number, cells in islice(_records(text, delimiter), LAST_HEADING_ROW):
-                known = set(fields_of(cells[:MOST_COLUMNS])) - {""}
+                known = set(fields_of(cells[:MAX_COLUMNS])) - {""}
                 if known & {NAME, HOSTNAME, ADDRESS}:
                     yield len(known), delimiter, number
 
 
 def _fields(headings: list[str], number: int, notes: Notes) -> dict[int, str]:
     """By the column's index."""
-    if any(headings[MOST_COLUMNS:]):
-        raise Invalid(Problem("", f"The sheet has more than {MOST_COLUMNS} columns.", number))
+    if any(headings[MAX_COLUMNS:]):
+        raise Invalid(Problem("", f"The sheet has more than {MAX_COLUMNS} columns.", number))
     fields: dict[int, str] = {}
-    for index, field in enumerate(fields_of(headings[:MOST_COLUMNS])):
+    for index, field in enumerate(fields_of(headings[:MAX_COLUMNS])):
         heading = headings[index]
         if twin := next((headings[each] for each in fields if fields[each] == field), None):
             raise Invalid(Problem(heading[:80], f"This column means the same as '{twin}'. Keep one of them.", number))

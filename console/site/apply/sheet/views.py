@@ -9,15 +9,16 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core import kinds, lookup
+from console.core import kinds
 from console.core.api.serializers import Flag, Part, Text
 from console.core.forms.secrets import SecretTextarea
 from console.core.models import Tenant
 from console.core.pages.frame import trail
-from nodes.sites.models import Host, Location
+from console.core.resource import lookup
+from console.site.apply.api import ApplyResult, ApplyView
+from console.site.apply.pages import ImportPage, option, stored_keys
+from nodes.inventory.models import Host, Location
 
-from ..api import ApplyResult, ApplyView
-from ..pages import ImportPage, option, stored_keys
 from . import hosts, table
 
 EXAMPLE = "name,address,location,rack,tags\nr1-01,192.0.2.11,north,r1,disk=ssd"
@@ -33,7 +34,7 @@ class SheetOptions(Part):
 class SheetView(ApplyView):
     options_class = SheetOptions
     reader = staticmethod(hosts.read)
-    most_bytes = table.MOST_BYTES
+    most_bytes = table.MAX_BYTES
 
     @extend_schema(
         tags=["hosts"],

@@ -5,12 +5,13 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from console.core import yaml
+from console.core.formats import yaml
 from console.core.management.users import enabled_user
-from console.core.problems import Problem
-from console.site.apply import export, reading
+from console.core.values.problems import Problem
+from console.site.apply import export
 from console.site.apply.batch import Applied, apply
 from console.site.apply.documents import Options
+from console.site.apply.readers import detect
 
 OPTIONS = {
     "tenant": "for objects that name none (default: the user's)",
@@ -43,7 +44,7 @@ class Command(BaseCommand):
         if others:
             raise CommandError("Give one file. Several can be joined with a line of --- between them.")
         try:
-            content = _start_of(name, reading.MOST_BYTES)
+            content = _start_of(name, detect.MAX_BYTES)
         except OSError as error:
             raise CommandError(str(error)) from None
         chosen = {option: given[option] for option in OPTIONS}
@@ -76,7 +77,7 @@ def _named_file(folder: Path, name: str) -> str:
         path = folder.absolute() / Path(name).expanduser()
     except RuntimeError:
         raise OSError(f"Cannot read {name}: there is no such user.") from None
-    if len(content := _start_of(str(path), yaml.MOST_BYTES)) > yaml.MOST_BYTES:
+    if len(content := _start_of(str(path), yaml.MAX_BYTES)) > yaml.MAX_BYTES:
         raise ValueError(f"{path} is larger than 1 MiB.")
     try:
         return content.decode("utf-8-sig")

@@ -4,9 +4,9 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.http import Http404
 
 from console.core import kinds
-from console.core.lookup import Scope
 from console.core.management.users import enabled_user
 from console.core.models import Tenant
+from console.core.resource.lookup import Scope
 from console.site.apply import export
 
 

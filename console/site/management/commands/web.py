@@ -6,8 +6,8 @@ from django.core.management.base import BaseCommand
 from prometheus_client import Gauge
 
 from console.core.live.consumer import open_pages
-from console.core.replicas import presence
-from console.site.web import Web
+from console.core.ops.replicas import presence
+from console.site.server.web import Web
 
 
 class Command(BaseCommand):

@@ -5,7 +5,7 @@ import platform
 import shutil
 from pathlib import Path
 
-from nodes.images import Link, write_image
+from nodes.binaries.images import Link, write_image
 
 from .system import HostError, locked, run
 

@@ -1,0 +1,123 @@
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from django import forms
+
+from clusters.models import Cluster, providers
+from clusters.values.addressing import CONTROL_PLANE_PATH, PATHS, PAUSE_IMAGE_PATH, VIRTUAL_ADDRESS_PATH
+from clusters.values.rke import DEFAULT_NETWORK, NETWORKS, NO_NETWORK
+from console.core.forms import ResourceForm
+from console.core.values.nested import merge_patch
+
+from .base import ClusterForm
+from .imported import ImportedClusterForm
+
+FREE_RANGE = "one that the tenant's other clusters do not use"
+NETWORK_WORDS = {DEFAULT_NETWORK: "Built in (VXLAN)", NO_NETWORK: "None: I will install one"}
+
+
+def _setting(label: str, placeholder: str, help_text: str = "") -> forms.CharField:
+    widget = forms.TextInput(attrs={"placeholder": placeholder})
+    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+
+
+def _versions(current: str = "") -> list[tuple[str, str]]:
+    offered = dict.fromkeys([*providers.named(Cluster.ENGINE).versions(), current])
+    return [(version, version) for version in offered if version]
+
+
+class EngineClusterForm(ClusterForm):
+    """Each input in `setting_paths` fills one setting below `rkeConfig`."""
+
+    setting_paths = {
+        "network_plugin": "rke_config.networkPlugin",
+        "pod_range": PATHS["pods"],
+        "service_range": PATHS["services"],
+        "control_plane_range": CONTROL_PLANE_PATH,
+        "virtual_address": VIRTUAL_ADDRESS_PATH,
+        "dns_address": PATHS["dns"],
+        "domain": PATHS["domain"],
+        "pause_image": PAUSE_IMAGE_PATH,
+    }
+    problem_paths = setting_paths
+    advanced = (*setting_paths, *ResourceForm.advanced)
+
+    kubernetes_version = forms.CharField(label="Kubernetes version", required=False, widget=forms.Select)
+    network_plugin = forms.CharField(
+        label="Pod network",
+        required=False,
+        widget=forms.Select(choices=[(each, NETWORK_WORDS.get(each, each.capitalize())) for each in NETWORKS]),
+        help_text="Any but the built-in one needs hosts that can pull images.",
+    )
+    pod_range = _setting("Pod range", "Automatic", f"Each node takes a /24 of it. By default, {FREE_RANGE}.")
+    service_range = _setting("Service range", "Automatic", f"By default, {FREE_RANGE}.")
+    control_plane_range = _setting(
+        "Control plane's range", "Any", "The etcd, control-plane and load balancer hosts must be inside it."
+    )
+    virtual_address = _setting("Virtual address", "None", "For load balancers: a free address in their subnet.")
+    dns_address = _setting("DNS address", "Automatic", "Inside the service range; by default its tenth address.")
+    domain = _setting("Cluster domain", "cluster.local")
+    pause_image = _setting("Pause image", "The host's own", "The image that holds each pod's namespaces.")
+
+    class Meta:
+        model = Cluster
+        fields = ["tenant", "name", "kubernetes_version", "description", "group", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["kubernetes_version"].widget.choices = _versions(self.instance.kubernetes_version)
+        for name, path in self.setting_paths.items():
+            self.initial[name] = self.stored_at(path, "")
+        if self.instance.build_started:
+            for name in ("network_plugin", "pod_range", "service_range", "dns_address", "domain"):
+                self.fields[name].disabled = True
+            self.fields["kubernetes_version"].disabled = not self.instance.is_built
+
+    def stored_at(self, path: str, otherwise: Any = None) -> Any:
+        value: Any = {"rke_config": self.instance.rke_config or {}}
+        for key in path.split("."):
+            if (value := value.get(key)) is None:
+                return otherwise
+        return value
+
+    def settings(self) -> dict[str, Any]:
+        """By path. None removes one."""
+        return {path: self.cleaned_data.get(name) or None for name, path in self.setting_paths.items()}
+
+    def fill(self, obj: Cluster) -> None:
+        whole = {"rke_config": obj.rke_config or {}}
+        for path, value in self.settings().items():
+            if value != self.stored_at(path):
+                for patch in (None, value):  # the first, or a map would keep the keys that were removed
+                    whole = merge_patch(whole, reduce(lambda inner, key: {key: inner}, path.split(".")[::-1], patch))
+        obj.provider_name, obj.rke_config = Cluster.ENGINE, whole["rke_config"]
+
+
+class EitherClusterForm(EngineClusterForm):
+    """For the admin's one Add page: with a kubeconfig the cluster is imported, and without one it is built."""
+
+    new_kubeconfig = ImportedClusterForm.base_fields["new_kubeconfig"]
+
+    class Meta(EngineClusterForm.Meta):
+        fields = [*EngineClusterForm.Meta.fields, "kube_context"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["kubernetes_version"].widget.choices = [("", "Newest, or the imported cluster's own"), *_versions()]
+
+    def fill(self, obj: Cluster) -> None:
+        if not self.cleaned_data.get("new_kubeconfig", "").strip():
+            return super().fill(obj)
+        obj.provider_name, obj.kubeconfig = Cluster.IMPORTED, self.cleaned_data["new_kubeconfig"]
+        for name in self.setting_paths:
+            if self.cleaned_data.get(name) not in ("", None, DEFAULT_NETWORK):
+                self.add_error(name, "An imported cluster has its own. Leave this empty.")
+
+    def show(self, problems: Any) -> None:
+        super().show(replace(each, field="new_kubeconfig") if each.field == "kubeconfig" else each for each in problems)
+
+
+def form_for(cluster: Cluster | None) -> type[ResourceForm]:
+    forms_by_provider = {Cluster.ENGINE: EngineClusterForm, Cluster.IMPORTED: ImportedClusterForm}
+    return (cluster.provider.form() or forms_by_provider[cluster.provider_name]) if cluster else EitherClusterForm

@@ -1,0 +1,34 @@
+"""Which clusters and namespaces are shared with a user through projects."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from console.core.models import NOTHING, User, Verb
+
+from .clusters import Cluster
+
+#: Each gives the namespaces that are open to a user, as rows with the columns `cluster` and `namespace`.
+shared_namespaces: list[Callable[[User, Verb], QuerySet[Any]]] = []
+
+
+def namespaces(user: User, cluster: Cluster) -> set[str]:
+    found = (rows(user, "view").filter(cluster=cluster) for rows in shared_namespaces)
+    return {name for rows in found for name in rows.values_list("namespace", flat=True)}
+
+
+def open_to(user: User) -> Q:
+    """Selects the clusters that a user may hold a token for."""
+    shared = (Q(pk__in=rows(user, "view").values("cluster")) for rows in shared_namespaces)
+    return Q() if user.is_superuser else reduce(or_, shared, Q(tenant=user.tenant_id) if user.is_staff else NOTHING)
+
+
+def may_enter(user: User, cluster: Cluster) -> bool:
+    return user.is_active and Cluster.objects.filter(open_to(user), pk=cluster.pk).exists()
+
+
+def has_namespace(user: User, cluster: Cluster, verb: Verb, **named: str) -> bool:
+    return any(rows(user, verb).filter(cluster=cluster, **named).exists() for rows in shared_namespaces)

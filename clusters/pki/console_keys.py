@@ -1,0 +1,125 @@
+"""The console's own keys: the authority behind its TLS address, and the signer of registry tokens."""
+
+import secrets
+import ssl
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from clusters.models import ConsoleKey
+from console.core.http.attachments import attachment
+from console.environment import SYSTEM_ROOTS, StartupError
+
+from . import certificates
+
+# The longest that Apple's systems accept. A new certificate is issued at each start.
+SERVER_DAYS = 820
+
+
+def authority() -> certificates.KeyPair:
+    return _kept("tls", "Moorage console")
+
+
+def signer() -> certificates.KeyPair:
+    return _kept("registry-tokens", "Moorage registry tokens")
+
+
+def anchor() -> str:
+    """What a client must trust to verify the TLS address: for a given certificate, the top of its chain."""
+    if given := settings.MOORAGE.tls.certificate:
+        return _certificates("MOORAGE_TLS_CERT", given)[-1]
+    return authority().certificate
+
+
+def for_kubeconfigs() -> str:
+    """Empty for the system's roots."""
+    return "".join(_kubeconfig_anchors()) if settings.MOORAGE.kubeconfig_ca else anchor()
+
+
+def registry_anchors() -> list[str]:
+    given = settings.MOORAGE.registry_ca
+    return _certificates("MOORAGE_REGISTRY_CA", given) if given else []
+
+
+def for_registries() -> str:
+    """What verifies the registry of the projects' images, and its token service."""
+    return "".join(dict.fromkeys([anchor(), *registry_anchors()]))
+
+
+def check_settings() -> None:
+    """Raises StartupError. Needs no database."""
+    given_context()
+    registry_anchors()
+    _kubeconfig_anchors()
+
+
+def given_context() -> ssl.SSLContext | None:
+    tls = settings.MOORAGE.tls
+    if not (tls.certificate and tls.key):
+        return None
+    _certificates("MOORAGE_TLS_CERT", tls.certificate)
+    if b"ENCRYPTED" in _read("MOORAGE_TLS_KEY", tls.key):
+        raise StartupError(f"MOORAGE_TLS_KEY: {tls.key} has a passphrase. Take that off with `openssl pkey`.")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(tls.certificate, tls.key)
+    except ssl.SSLError as error:
+        raise StartupError(
+            f"MOORAGE_TLS_KEY: {tls.key} must be the PEM private key of the first certificate in {tls.certificate}. "
+            f"OpenSSL says: {(error.reason or 'no key').replace('_', ' ').lower()}."
+        ) from None
+    return context
+
+
+def own_context(names: Iterable[str]) -> ssl.SSLContext:
+    request = certificates.Request("Moorage", names=tuple(names), client=False, days=SERVER_DAYS)
+    return serving(certificates.issue(authority(), request))
+
+
+def serving(pair: certificates.KeyPair) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.NamedTemporaryFile("w") as file:  # OpenSSL reads a key only from a file
+        print(pair.certificate, pair.key, file=file, sep="", flush=True)
+        context.load_cert_chain(file.name)
+    return context
+
+
+@require_safe
+def download(request: HttpRequest) -> HttpResponse:
+    return attachment("moorage-ca.crt", anchor(), "application/x-pem-file")
+
+
+def _kubeconfig_anchors() -> list[str]:
+    given = settings.MOORAGE.kubeconfig_ca
+    return [] if given in ("", SYSTEM_ROOTS) else _certificates("MOORAGE_KUBECONFIG_CA", Path(given))
+
+
+def _kept(purpose: str, title: str) -> certificates.KeyPair:
+    row = ConsoleKey.objects.filter(purpose=purpose).first()
+    if row is None:
+        # A trust store tells two consoles' authorities apart by name. Of two makers at once, the first wins.
+        made = certificates.new_authority(f"{title} {secrets.token_hex(4)}")
+        row, _ = ConsoleKey.objects.get_or_create(purpose=purpose, defaults=made.model_dump())
+    return certificates.KeyPair(certificate=row.certificate, key=row.key)
+
+
+def _certificates(variable: str, path: Path) -> list[str]:
+    """Only the certificates, since the file may hold the key as well."""
+    try:
+        found = x509.load_pem_x509_certificates(_read(variable, path))
+    except ValueError:
+        raise StartupError(f"{variable}: {path} holds no PEM certificate.") from None
+    return [each.public_bytes(Encoding.PEM).decode() for each in found]
+
+
+def _read(variable: str, path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise StartupError(f"{variable}: cannot read {path}: {error.strerror}.") from None

@@ -1,0 +1,65 @@
+"""The columns of a cluster that only one which the engine builds has a use for."""
+
+from typing import Any, ClassVar
+
+from django.db import models
+
+from console.core.values.secrets import SecretField
+
+DISTINCT, PIVOTED = STRATEGIES = ("Distinct", "Pivoted")
+RELEASED, SUPERSEDED = "Released", "Superseded"
+#: As `approved_plan`, it approves each plan that the user's own edit makes.
+ANY_PLAN = "any"
+UP_TO_DATE, AWAITING_APPROVAL = "UpToDate", "AwaitingApproval"
+#: While one of these conditions is false, a cluster whose API answers is Degraded. Causes come first.
+SERVING = ("EtcdWritable", "ControllersReady", "WorkersReady", "DNSReady")
+ETCD_WRITABLE, CONTROLLERS_READY, WORKERS_READY, DNS_READY = SERVING
+
+
+class Built(models.Model):
+    BUILT_FIELDS: ClassVar[tuple[str, ...]] = (
+        "registry_passwords",
+        "approved_plan",
+        "management_strategy",
+        "recovery_passphrase",
+    )
+
+    registry_passwords = SecretField()
+    approved_plan = models.CharField(max_length=64, blank=True, default="")
+    management_strategy = models.CharField(max_length=16, blank=True, default=DISTINCT)
+    recovery_passphrase = SecretField()
+
+    #: The versions and settings that the hosts run. They follow the spec only by an approved plan.
+    setups = SecretField(editable=False)
+    #: The plan that awaits approval or is under way, and how far it has come.
+    rollout = models.JSONField(null=True, editable=False)
+    #: That of the last plan that a person approved, which `approved_plan` does not hold while it is ANY_PLAN.
+    approved_digest = models.CharField(max_length=64, default="", editable=False)
+    #: Part of each plan's digest, so that an approval serves once.
+    rollouts_ended = models.PositiveIntegerField(default=0, editable=False)
+    #: "Paused" by a person, or "Stopped" by a failure.
+    hold = models.CharField(max_length=16, default="", editable=False)
+
+    #: The restore that is under way.
+    restore = models.JSONField(null=True, editable=False)
+    #: Part of the connection, so that the watcher lists afresh after each.
+    restores_ended = models.PositiveIntegerField(default=0, editable=False)
+
+    #: This console's claim to the cluster. Empty while no other can have been given the means to manage it.
+    tenure = models.CharField(max_length=64, default="", editable=False)
+    #: RELEASED or SUPERSEDED, once this console must leave the cluster alone.
+    custody = models.CharField(max_length=16, default="", editable=False)
+    #: Of the state that was last copied into the cluster.
+    copied_digest = models.CharField(max_length=64, default="", editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def awaits_approval(self: Any) -> bool:
+        return self.condition(UP_TO_DATE).reason == AWAITING_APPROVAL and not (self.custody or self.deleted_at)
+
+    @property
+    def serving_fault(self: Any) -> str:
+        """Why it cannot take writes, run pods or resolve names, if it cannot."""
+        return next((found.message for found in map(self.condition, SERVING) if found.status is False), "")

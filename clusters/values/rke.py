@@ -1,0 +1,124 @@
+"""`rkeConfig`: the settings of a cluster that the engine builds. What is unset stays out of the stored form."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from console.core.values.nested import Settings
+
+from . import rke_types
+from .rke_types import MAX_ENTRIES, WITHOUT_BLANKS, Range
+
+DEFAULT_NETWORK, NO_NETWORK = "vxlan", "none"
+NETWORKS = (DEFAULT_NETWORK, "flannel", "calico", "canal", NO_NETWORK)
+#: Each service's unit, by its key.
+UNITS = {
+    "etcd": "etcd",
+    "kubeAPI": "kube-apiserver",
+    "kubeController": "kube-controller-manager",
+    "scheduler": "kube-scheduler",
+    "kubelet": "kubelet",
+    "kubeproxy": "kube-proxy",
+}
+
+NoHosts = Annotated[
+    list[Any] | None, rke_types.refused("Listing hosts here is not supported. Add nodes, or send this to apply/.")
+]
+
+
+class Service(Settings):
+    image: rke_types.Image | None = None
+    extra_args: rke_types.Arguments = None
+    extra_env: rke_types.Environment = None
+
+
+class BackupConfig(Settings):
+    enabled: bool = True
+    interval_hours: int = Field(12, ge=1, le=24 * 31)
+    retention: int = Field(6, ge=1, le=1000)
+
+
+class EtcdService(Service):
+    backup_config: BackupConfig | None = None
+
+
+class AuditLog(Settings):
+    enabled: bool = True
+    max_age: int = Field(30, ge=1, le=3650)
+    max_backup: int = Field(10, ge=1, le=1000)
+    max_size: int = Field(100, ge=1, le=10000)
+    policy: rke_types.AuditPolicy | None = None
+
+
+class KubeAPIService(Service):
+    service_cluster_ip_range: Range | None = Field(None, alias="serviceClusterIPRange")
+    sans: Annotated[
+        Annotated[list[rke_types.CertificateName], Field(max_length=MAX_ENTRIES)] | None, WITHOUT_BLANKS
+    ] = None
+    audit_log: AuditLog | None = None
+
+
+class KubeControllerService(Service):
+    cluster_cidr: Range | None = Field(None, alias="clusterCIDR")
+    service_cluster_ip_range: Range | None = Field(None, alias="serviceClusterIPRange")
+
+
+class KubeletService(Service):
+    cluster_domain: rke_types.Domain | None = None
+    infra_container_image: rke_types.Image | None = None
+    cluster_dns_server: rke_types.Address | None = Field(None, alias="clusterDNSServer")
+
+
+class Services(Settings):
+    etcd: EtcdService = Field(default_factory=EtcdService)
+    kube_api: KubeAPIService = Field(default_factory=KubeAPIService, alias="kubeAPI")
+    kube_controller: KubeControllerService = Field(default_factory=KubeControllerService)
+    scheduler: Service = Field(default_factory=Service)
+    kubelet: KubeletService = Field(default_factory=KubeletService)
+    kubeproxy: Service = Field(default_factory=Service)
+
+    def by_key(self) -> Iterator[tuple[str, Service]]:
+        return ((info.alias or name, getattr(self, name)) for name, info in Services.model_fields.items())
+
+    def of_unit(self, unit: str) -> Service:
+        return next(service for key, service in self.by_key() if UNITS[key] == unit)
+
+
+class PrivateRegistry(Settings):
+    url: rke_types.Registry
+    user: str = Field(max_length=500)
+    #: Only on its way in. It is stored apart, encrypted.
+    password: str | None = Field(None, max_length=16000, exclude=True, repr=False)
+
+
+class UpgradeStrategy(Settings):
+    max_unavailable: rke_types.Share = "10%"
+    drain: bool = True
+    node_drain_input: dict[str, Any] | None = None
+
+
+class RKEConfig(Settings):
+    hosts: NoHosts = None
+    services: Services = Field(default_factory=Services)
+    network_plugin: Annotated[str, rke_types.one_of(NETWORKS, "network plug-in")] = DEFAULT_NETWORK
+    auth_type: Annotated[str, rke_types.one_of(("x509",), "authentication type")] = "x509"
+    private_registries: Annotated[Annotated[list[PrivateRegistry], Field(max_length=20)] | None, WITHOUT_BLANKS] = None
+    upgrade_strategy: UpgradeStrategy | None = None
+    renew_certificates: bool | None = None
+    #: It holds the addresses of the etcd, control-plane and load balancer hosts, and the virtual one.
+    control_plane_cidr: Range | None = None
+    #: The address that the load balancers pass between them.
+    load_balancer_vip: rke_types.Address | None = None
+
+    @property
+    def backups(self) -> BackupConfig:
+        return self.services.etcd.backup_config or BackupConfig.restore({})
+
+    @property
+    def audit(self) -> AuditLog:
+        return self.services.kube_api.audit_log or AuditLog.restore({})
+
+    @property
+    def strategy(self) -> UpgradeStrategy:
+        return self.upgrade_strategy or UpgradeStrategy.restore({})

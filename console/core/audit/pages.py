@@ -1,0 +1,60 @@
+"""The audit trail's page and its downloads."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+
+from console.core.models import AuditEntry
+from console.core.pages.base import Page
+from console.core.pages.reading import PAGE_SIZE
+
+from . import export
+from .filters import AuditFilter
+
+#: The filters that the form has an input for. The others come from a link, and are carried along.
+ASKED = ("search", "user", "kind", "action", "address", "since", "before")
+
+
+class AuditPage(Page):
+    template_name = "core/audit.html"
+
+    @cached_property
+    def filtered(self) -> AuditFilter:
+        if not self.user.is_staff:
+            raise PermissionDenied("Only an administrator can read the audit trail.")
+        return AuditFilter(self.request.GET, AuditEntry.objects.for_user(self.user))
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        query, errors = self.request.GET, self.filtered.errors
+        page = Paginator(self.filtered.qs.none() if errors else self.filtered.qs, PAGE_SIZE).get_page(query.get("page"))
+        return super().get_context_data(
+            page=page,
+            entries=[(entry, [_shown(change) for change in entry.changes]) for entry in page],
+            choices={name: self._choices(name, column) for name, column in (("kind", "subject_kind"), ("action",) * 2)},
+            carried=[(name, query[name]) for name in self.filtered.filters if name not in ASKED and query.get(name)],
+            is_filtered=self.filtered.form.has_changed(),
+            errors=errors,
+        )
+
+    def _choices(self, name: str, column: str) -> list[str]:
+        used = AuditEntry.objects.for_user(self.user).order_by().values_list(column, flat=True).distinct()
+        return sorted({*used, self.request.GET.get(name, "")} - {""})
+
+
+class AuditDownload(AuditPage):
+    def get(self, request: HttpRequest, *args: Any, **path: Any) -> HttpResponseBase:  # type: ignore[override]
+        if self.filtered.errors:  # or a mistyped filter would export everything
+            return self.render_to_response(self.get_context_data(), status=400)
+        return export.download(self.user, self.filtered.qs, path["extension"])
+
+
+def _shown(change: dict[str, Any]) -> dict[str, str | None]:
+    return {
+        key: value if value is None or (value and isinstance(value, str)) else json.dumps(value, ensure_ascii=False)
+        for key, value in change.items()
+    }

@@ -1,0 +1,81 @@
+"""Sign-in through django-allauth."""
+
+from datetime import timedelta
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.auth_backends import AuthenticationBackend
+from allauth.account.utils import get_next_redirect_url
+from django.contrib.auth.signals import user_logged_in, user_logged_out
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.dispatch import receiver
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from console.core.live import publish
+from console.core.models import AuditEntry, Event, User
+from console.core.resource import writes
+
+# Each sign-in brings the groups up to date, and fails for someone whom the provider has dropped.
+PROVIDED_SESSION = timedelta(hours=12)
+
+
+class PasswordBackend(AuthenticationBackend):
+    """Rights come from each queryset's `for_user`, so Django's permission tables grant nothing."""
+
+    def get_user(self, user_id: str) -> User | None:
+        return User.objects.for_display().filter(pk=user_id, is_active=True).first()
+
+    def get_all_permissions(self, user_obj: User, obj: object = None) -> set[str]:
+        return set()
+
+
+class AccountAdapter(DefaultAccountAdapter):
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def set_password(self, user: User, password: str) -> None:
+        writes.change_own_password(user, password)
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return "/"
+
+    def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
+        # A name that is nobody's is left out, since it may be a password in the wrong box.
+        if user := User.objects.filter(name=credentials.get("username", "").lower()).first():
+            AuditEntry.record(user, "SignInFailed", "Gave a wrong password")
+
+    def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
+        AuditEntry.record(user, "SignInFailed", "Tried to sign in while disabled")
+        return super().respond_user_inactive(request, user)
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        """allauth's own has the Host header in it, so each port that a guesser named would have its own count.
+
+        Both cases, since a letter such as the long s finds the same user as another does.
+        """
+        return f"user:{credentials.get('username', '').lower().upper()}"
+
+
+def admin_sign_in(request: HttpRequest, extra_context: object = None) -> HttpResponse:
+    """In place of the admin's own form, which knows of neither throttling nor a second factor."""
+    destination = get_next_redirect_url(request) or "/admin/"
+    if not request.user.is_authenticated:
+        return redirect_to_login(destination)
+    if not request.user.is_staff:
+        raise PermissionDenied("The admin is for administrators.")
+    return redirect("admin:index")
+
+
+@receiver(user_logged_in)
+def _begin_session(request: HttpRequest, user: User, **_: Any) -> None:
+    if provider := user.identity_provider:
+        request.session.set_expiry(PROVIDED_SESSION)
+    Event.record(user, "SignedIn", f"Signed in through {provider}" if provider else "Signed in", actor=user)
+
+
+@receiver(user_logged_out)
+def _close_open_pages(user: User | None, **_: Any) -> None:
+    if user:
+        publish.access_changed(user)

@@ -1,0 +1,132 @@
+"""The authorization code flow. allauth speaks the protocol; who the person then is, is decided here."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import requests
+from allauth.account.utils import get_next_redirect_url, perform_login
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
+from allauth.socialaccount.models import SocialApp, SocialLogin
+from allauth.socialaccount.providers.base import AuthError, AuthProcess
+from allauth.socialaccount.providers.openid_connect import views as oidc
+from django.core.exceptions import ImproperlyConfigured
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from console.core.models import AuditEntry, IdentityProvider
+from console.core.values import origin
+
+from . import accounts
+from . import client as dialling
+
+logger = logging.getLogger("moorage.sso")
+
+#: What allauth raises for an answer of the wrong shape, or a subject that is empty or too long.
+MALFORMED = (LookupError, AttributeError, TypeError, ValueError, ImproperlyConfigured)
+#: allauth asks its adapter for a connection without saying to whom.
+_provider: ContextVar[IdentityProvider] = ContextVar("identity_provider")
+
+
+@never_cache
+@require_GET
+def start(request: HttpRequest, provider_id: str) -> HttpResponse:
+    """A link and not a form, since the content security policy lets no form end at another host."""
+    with _through(provider_id) as provider:
+        try:
+            protocol = get_adapter().get_provider(request, provider.name)
+            return protocol.redirect(request, AuthProcess.LOGIN, get_next_redirect_url(request))
+        except (requests.RequestException, *MALFORMED) as error:
+            return _refusal(request, _fault(provider, error), status=502)
+
+
+@never_cache
+@require_GET
+def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
+    source = origin.Origin(origin.SSO, request.META.get("REMOTE_ADDR", ""))
+    with _through(provider_id) as provider, origin.coming_from(source):
+        try:
+            return oidc.callback(request, provider.name)
+        except MALFORMED as error:
+            logger.warning("The provider %s sent something unexpected", provider, exc_info=True)
+            return _refusal(request, _fault(provider, error), status=502)
+
+
+class ProviderAdapter(DefaultSocialAccountAdapter):
+    """Stores nothing in allauth's tables, which would hold secrets and tokens in the clear."""
+
+    def list_apps(self, request: HttpRequest, provider: str | None = None, client_id: str | None = None) -> list[Any]:
+        if not (chosen := _provider.get(None)):
+            return []
+        options = {
+            "server_url": chosen.discovery_url,
+            "scope": chosen.scopes,
+            "oauth_pkce_enabled": True,
+            # So that an ID token must name the issuer that was set, whatever the provider says of itself.
+            "openid_configuration_overrides": {"issuer": chosen.issuer},
+        }
+        client = {"client_id": chosen.client_id, "secret": chosen.client_secret}
+        return [SocialApp(provider="openid_connect", provider_id=chosen.name, settings=options, **client)]
+
+    def get_requests_session(self) -> requests.Session:
+        return dialling.session(_provider.get())
+
+    def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: dict[str, Any]) -> None:
+        """allauth's draft of a user is never saved."""
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        """Ends allauth's part, before it could sign up, or join accounts by their e-mail address."""
+        provider = _provider.get()
+        try:
+            user = accounts.user_for(provider, _claims(sociallogin.account.extra_data))
+        except accounts.Refused as refusal:
+            AuditEntry.record(provider, "SignInFailed", f"Refused the subject {sociallogin.account.uid!a}: {refusal}")
+            raise ImmediateHttpResponse(_refusal(request, str(refusal), status=403)) from None
+        raise ImmediateHttpResponse(perform_login(request, user, redirect_url=sociallogin.get_redirect_url(request)))
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, extra_context: Any = None
+    ) -> None:
+        chosen, status = _provider.get(), 401
+        if exception:
+            message, status = _fault(chosen, exception), 502
+        elif "state" not in extra_context:
+            message = "This sign-in was started too long ago, or in another browser."
+        elif error == AuthError.CANCELLED:
+            message = f"The sign-in was cancelled, or {chosen.title} did not allow it."
+        else:
+            message = f"{chosen.title} answered with the error '{request.GET.get('error', '')[:60]}'."
+        raise ImmediateHttpResponse(_refusal(request, message, status))
+
+
+@contextmanager
+def _through(name: str) -> Iterator[IdentityProvider]:
+    provider = get_object_or_404(IdentityProvider, name=name, is_active=True)
+    mark = _provider.set(provider)
+    try:
+        yield provider
+    finally:
+        _provider.reset(mark)
+
+
+def _claims(answers: dict[str, Any]) -> accounts.Claims:
+    """allauth lets the ID token be missing, and never compares its subject with that of the user info."""
+    token, info = answers.get("id_token") or {}, answers["userinfo"]
+    if not isinstance(subject := token.get("sub"), str) or subject != info.get("sub"):
+        raise accounts.Refused("The provider sent no ID token for this person.")
+    return {**token, **info}
+
+
+def _fault(provider: IdentityProvider, error: Exception) -> str:
+    if isinstance(error, requests.RequestException):
+        return f"{provider.title} cannot be reached: {dialling.in_words(error)}."
+    return f"{provider.title} sent no valid answer. An administrator should check its issuer, client ID and secret."
+
+
+def _refusal(request: HttpRequest, message: str, status: int) -> HttpResponse:
+    return render(request, "account/refused.html", {"message": message}, status=status)

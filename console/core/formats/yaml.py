@@ -1,0 +1,48 @@
+"""Reads YAML as people write it, and writes it as they like to read it."""
+
+import io
+import re
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.representer import RoundTripRepresenter
+
+from console.core.values.problems import Invalid, Problem
+
+from .outline import Reader
+
+MAX_BYTES = 1024 * 1024
+MAX_VALUES = 100_000
+
+
+class _BlockRepresenter(RoundTripRepresenter):
+    def represent_text(self, text: str) -> Any:
+        # Only double quotes keep every character, such as a carriage return.
+        style = '"' if not re.sub("[\n\t]", "", text).isprintable() else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_BlockRepresenter.add_representer(str, _BlockRepresenter.represent_text)
+
+
+def load_all(text: str, field: str) -> list[Any]:
+    """The documents that are not empty. Numbers and dates keep what was typed: `1.30` is not `1.3`."""
+    if len(text.encode()) > MAX_BYTES:
+        raise Invalid(Problem(field, "The file is larger than 1 MiB."))
+    reader = Reader(field, MAX_VALUES)
+    documents = reader.read(text)
+    if reader.duplicates:
+        raise Invalid(reader.duplicates[0])
+    return [document.plain(flags=True) for document in documents]
+
+
+def dump(data: Any) -> str:
+    writer = YAML()
+    writer.Representer = _BlockRepresenter
+    writer.width = 1 << 20
+    stream = io.StringIO()
+    writer.dump(data, stream)
+    return stream.getvalue()

@@ -1,0 +1,138 @@
+"""Reads images and charts from an OCI registry, by way of `downloads`, so that every hop passes the address check."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, Field, ValidationError
+
+from console.core.outcomes import Failed
+
+from . import downloads
+
+M = TypeVar("M", bound=BaseModel)
+MAX_DOCUMENT_BYTES = 4 << 20
+ACCEPTED = (
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+)
+
+
+class Platform(BaseModel):
+    os: str = ""
+    architecture: str = ""
+
+
+class Descriptor(BaseModel):
+    media_type: str = Field("", alias="mediaType")
+    digest: str = Field(pattern=r"^sha256:[0-9a-f]{64}$")
+    platform: Platform = Platform()
+
+
+class Manifest(BaseModel):
+    manifests: list[Descriptor] = []
+    layers: list[Descriptor] = Field([], max_length=200)
+
+
+class Token(BaseModel):
+    token: str = Field("", pattern=r"^[!-~]*$")
+    access_token: str = Field("", pattern=r"^[!-~]*$")
+
+
+@dataclass(frozen=True)
+class Reference:
+    registry: str
+    repository: str
+    #: A tag or a digest.
+    version: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        """Completed as a kubelet would."""
+        name, _, digest = text.partition("@")
+        first, slash, rest = name.partition("/")
+        has_registry = slash and (first == "localhost" or "." in first or ":" in first)
+        registry, path = (first, rest) if has_registry else ("docker.io", name)
+        repository, _, tag = path.partition(":")
+        is_official = registry == "docker.io" and "/" not in repository
+        return cls(registry.lower(), f"library/{repository}" if is_official else repository, digest or tag or "latest")
+
+
+class Repository:
+    def __init__(
+        self, reference: Reference, logins: Mapping[str, tuple[str, str]], *, trusted: bool, authorities: str
+    ) -> None:
+        self.reference, self.trusted, self.authorities = reference, trusted, authorities
+        host = "registry-1.docker.io" if reference.registry == "docker.io" else reference.registry
+        self.url = f"https://{host}/v2/{reference.repository}"
+        login = ":".join(logins.get(reference.registry, ()))
+        self.basic = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if login else {}
+        self.signed_in: dict[str, str] = {}
+
+    async def layers(self, architecture: str = "") -> list[Descriptor]:
+        manifest = await self._manifest(self.reference.version)
+        for each in manifest.manifests:
+            if each.platform == Platform(os="linux", architecture=architecture):
+                return (await self._manifest(each.digest)).layers
+        if manifest.manifests:
+            raise Failed(downloads.FAILED, f"{self.reference.repository} has no build for {architecture or 'this'}.")
+        return manifest.layers
+
+    async def read(self, layer: Descriptor, sink: Callable[[bytes], object], most_bytes: int) -> None:
+        await self._get("blobs", layer.digest, sink, most_bytes)
+
+    async def _manifest(self, version: str) -> Manifest:
+        await self._get("manifests", version, (body := bytearray()).extend, MAX_DOCUMENT_BYTES)
+        return self._parsed(Manifest, body)
+
+    async def _get(self, kind: str, name: str, sink: Callable[[bytes], object], most_bytes: int) -> None:
+        url, found = f"{self.url}/{kind}/{name}", hashlib.sha256()
+
+        def take(chunk: bytes) -> None:
+            found.update(chunk)
+            sink(chunk)
+
+        try:
+            await self._download(url, take, most_bytes, self.signed_in)
+        except downloads.Unauthorized as refusal:
+            try:
+                self.signed_in = await self._sign_in(refusal.challenge)
+                await self._download(url, take, most_bytes, self.signed_in)
+            except downloads.Unauthorized as again:
+                remedy = f"Check the name, and the cluster's private registry login for {self.reference.registry}."
+                raise Failed("Unauthorized", f"{again.message} {remedy}") from None
+        if name.startswith("sha256:") and name != f"sha256:{found.hexdigest()}":
+            raise Failed("ChecksumMismatch", f"{url} differs from its digest.")
+
+    async def _sign_in(self, challenge: str) -> dict[str, str]:
+        offered = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        if not (challenge.lower().startswith("bearer") and offered.get("realm", "").startswith("https://")):
+            return self.basic
+        query = urlencode(
+            {"service": offered.get("service", ""), "scope": f"repository:{self.reference.repository}:pull"}
+        )
+        await self._download(
+            f"{offered['realm']}?{query}", (body := bytearray()).extend, MAX_DOCUMENT_BYTES, self.basic
+        )
+        answer = self._parsed(Token, body)
+        return {"Authorization": f"Bearer {answer.token or answer.access_token}"}
+
+    async def _download(
+        self, url: str, sink: Callable[[bytes], object], most_bytes: int, headers: Mapping[str, str]
+    ) -> None:
+        headers = {**headers, "Accept": ", ".join(ACCEPTED)}
+        await downloads.download(
+            url, sink, most_bytes=most_bytes, trusted=self.trusted, headers=headers, authorities=self.authorities
+        )
+
+    def _parsed(self, shape: type[M], body: bytearray) -> M:
+        try:
+            return shape.model_validate_json(body)
+        except ValidationError:
+            raise Failed(downloads.FAILED, f"{self.reference.registry} does not answer as a registry does.") from None

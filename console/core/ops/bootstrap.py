@@ -1,0 +1,23 @@
+"""What a new console starts with."""
+
+import secrets
+
+from django.dispatch import Signal
+
+from console.core.models import User
+
+FIRST_USER = "admin"
+
+#: Sent by `up` with `is_first`, after migrating and before anything dials a host.
+starting = Signal()
+
+
+def start() -> str | None:
+    """Returns the first user's password, which is stored nowhere, if that user was made just now."""
+    is_first = not User.objects.exists()
+    starting.send(None, is_first=is_first)
+    if not is_first:
+        return None
+    password = secrets.token_urlsafe(15)
+    User.objects.create_superuser(FIRST_USER, password)
+    return password

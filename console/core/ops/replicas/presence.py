@@ -1,0 +1,104 @@
+"""Makes this process a replica that the others can see."""
+
+import logging
+import os
+import resource
+import secrets
+import socket
+import threading
+import time
+from datetime import timedelta
+from typing import Any, NoReturn
+
+import psycopg
+from django import db
+from django.conf import settings
+from django.db.models.functions import Now
+
+from console import VERSION
+from console.core.models import ControlPlane
+from console.core.models.replicas import LOCK_CLASS
+from console.core.values.secrets import key_digest
+
+from . import reports
+
+logger = logging.getLogger("moorage.replicas")
+
+BEAT_SECONDS = 2
+#: PostgreSQL ends the session of one that is silent for this long, as when it is paused or cut off.
+SILENCE_SECONDS = 8
+MAX_OPEN_FILES = 65536
+#: The watcher has few threads for the database, so it tries again later instead of waiting on one.
+LOCK_TIMEOUTS = {"watch": "250ms", "worker": "8s"}
+STATEMENT_TIMEOUT = "60s"
+SESSION_PREFIX = "moorage "
+END_ABANDONED = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND state LIKE 'idle in transaction%%'
+      AND state_change < now() - make_interval(secs => %s)
+      AND starts_with(application_name, %s) AND application_name <> ALL(%s)
+"""
+
+
+def join(process: str, port: int | None = None) -> str:
+    """Returns the replica's name. It leaves when the process ends."""
+    name = f"{process}-{secrets.token_hex(3)}"
+    _allow_many_connections()
+    db.connection.close()
+    db.connection.close_pool()  # type: ignore[attr-defined]
+    options = db.connection.settings_dict["OPTIONS"]
+    options["application_name"] = SESSION_PREFIX + name
+    timeouts = f"-c lock_timeout={LOCK_TIMEOUTS.get(process, '4s')} -c statement_timeout={STATEMENT_TIMEOUT}"
+    options["options"] = f"{timeouts} {options.get('options', '')}"  # so that DATABASE_URL can say otherwise
+    facts = {
+        "name": name,
+        "process": process,
+        "fqdn": settings.MOORAGE.replica_address or socket.gethostname(),
+        "port": port,
+        "pid": os.getpid(),
+        "location": settings.MOORAGE.location,
+        "version": VERSION,
+        "key_digest": key_digest(),
+    }
+    threading.Thread(target=_stay, args=(facts,), name="presence", daemon=True).start()
+    return name
+
+
+def end_abandoned_transactions() -> None:
+    """A replica that was paused or cut off would keep its rows locked, and could still commit what is out of date."""
+    present = [SESSION_PREFIX + name for name in ControlPlane.objects.alive().values_list("name", flat=True)]
+    with db.connection.cursor() as cursor:
+        cursor.execute(END_ABANDONED, [SILENCE_SECONDS, SESSION_PREFIX, present])
+
+
+def _stay(facts: dict[str, Any]) -> NoReturn:
+    while True:
+        try:
+            _hold_a_place(facts)
+        except (psycopg.Error, db.Error) as error:
+            logger.warning("Lost the database, and will join again: %s", error)
+        time.sleep(1)
+
+
+def _hold_a_place(facts: dict[str, Any]) -> NoReturn:
+    # The lock lives as long as this connection, so it needs one that the pool never hands to others.
+    with psycopg.connect(**{**db.connection.get_connection_params(), "autocommit": True}) as session:
+        session.execute("SELECT set_config('idle_session_timeout', %s, false)", [f"{SILENCE_SECONDS}s"])
+        try:
+            with db.transaction.atomic():
+                joined = ControlPlane.objects.create(**facts)
+                session.execute("SELECT pg_advisory_lock(%s::int, %s::int)", [LOCK_CLASS, joined.pk])
+            gone = ControlPlane.objects.exclude(pk__in=ControlPlane.objects.alive())
+            gone.filter(created_at__lt=Now() - timedelta(minutes=1)).delete()
+        finally:
+            db.connection.close()
+        while True:
+            reports.post(facts["name"])
+            time.sleep(BEAT_SECONDS)
+            session.execute("SELECT 1")
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 files would end at about 200 watched clusters."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))

@@ -1,0 +1,80 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+
+from console.core.forms.base import ResourceForm
+from console.core.models import Tenant, Token, User
+from console.core.resource import lookup
+
+
+class TenantForm(ResourceForm):
+    class Meta:
+        model = Tenant
+        fields = ["name", "display_name", "labels", "annotations"]
+
+
+class UserForm(ResourceForm):
+    sections = {"Single sign-on": ("identity_provider", "subject")}
+
+    new_password = forms.CharField(
+        label="Password",
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        help_text="Leave it empty to keep the current one.",
+    )
+
+    class Meta:
+        model = User
+        fields = [
+            "tenant",
+            "name",
+            "display_name",
+            "new_password",
+            "is_active",
+            "is_administrator",
+            "is_superuser",
+            "identity_provider",
+            "subject",
+            "labels",
+            "annotations",
+        ]
+        help_texts = {"identity_provider": "It takes the place of their password and second factor."}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["is_superuser"].disabled = not self.actor.is_superuser
+        picker = self.fields["identity_provider"]
+        assert isinstance(picker, forms.ModelChoiceField)
+        picker.empty_label = "None: a password"
+        if self.instance._state.adding:
+            self.fields["new_password"].help_text = "Without one, they need a token or single sign-on."
+        if self.instance.identity_provider_id:
+            del self.fields["new_password"], self.fields["is_superuser"]
+        else:
+            self.initial.pop("identity_provider", None)  # even if there is only one
+        if self.instance.administrator_by_group:
+            self.fields["is_administrator"].help_text = "They are one through a group. Tick this to outlast it."
+
+    def fill(self, obj: User) -> None:
+        obj.new_password = self.cleaned_data.get("new_password", "")
+
+
+class TokenForm(ResourceForm):
+    name = forms.CharField(required=False, help_text="Leave it empty to have one made up.")
+
+    class Meta:
+        model = Token
+        fields = ["tenant", "name", "description", "ttl_days", "project_name", "read_only", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        names: Iterable[str]
+        if self.instance._state.adding:
+            projects = lookup.choices(self.actor, Token.project_model, self.actor.tenant)
+            names = projects.values_list("name", flat=True)
+        else:
+            names = filter(None, [self.instance.project_name])
+        choices = [("", "No limit"), *((name, name) for name in names)]
+        self.fields["project_name"].widget = forms.Select(choices=choices)

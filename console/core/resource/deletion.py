@@ -1,0 +1,127 @@
+"""Deletion marks a row, works through its finalizers, and then drops it."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import models
+from django.dispatch import Signal
+from django.utils import timezone
+
+from console.core.models import Event, LogLine, Reconciled, Resource, User
+from console.core.values.problems import Conflict
+
+from . import changes, frozen, writes
+
+MAX_NAMED = 10
+FORCE_GRACE_PERIOD = timedelta(minutes=2)
+
+#: Sent with `obj` and `actor` just before the row goes, for what names it without a foreign key.
+dropping = Signal()
+
+
+@dataclass(frozen=True)
+class Finalizer:
+    """One step of a deletion. It can run twice, and raises an outcome while it cannot finish."""
+
+    title: str
+    #: Called with the object and its reconciler's `Run`.
+    act: Callable[[Any, Any], None]
+    #: What the step removes, which is also what a forced deletion leaves behind.
+    removes: Callable[[Any], list[str]]
+    order: int = 0
+    #: Whether people should type the object's name first.
+    loses_data: Callable[[Any], bool] = lambda obj: False
+
+
+_finalizers: dict[type[Resource], list[Finalizer]] = defaultdict(list)
+
+
+def add_finalizer(model: type[Reconciled], finalizer: Finalizer) -> None:
+    _finalizers[model].append(finalizer)
+    _finalizers[model].sort(key=lambda step: step.order)
+
+
+def finalizers_of(obj: Resource) -> list[Finalizer]:
+    return [] if obj.is_only_a_record else _finalizers[type(obj)]
+
+
+def removed_with(obj: Resource) -> list[str]:
+    return [thing for finalizer in finalizers_of(obj) for thing in finalizer.removes(obj)]
+
+
+def loses_data(obj: Resource) -> bool:
+    return obj.is_only_a_record or any(finalizer.loses_data(obj) for finalizer in finalizers_of(obj))
+
+
+def check(actor: User | None, obj: Resource) -> None:
+    """Raise Conflict if the object cannot be deleted now."""
+    if actor:
+        frozen.refuse(obj, "change")
+    obj.admit_deletion(actor)
+    dependants = [
+        f"{row.noun()} {f'{row.parent}/' if row.parent else ''}{row.name}"
+        for relation in obj._meta.get_fields(include_hidden=True)
+        if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT
+        for row in relation.field.model._default_manager.filter(**{relation.field.name: obj})[: MAX_NAMED + 1]
+        if isinstance(row, Resource)
+    ]
+    if dependants:
+        more = ", and more" if len(dependants) > MAX_NAMED else ""
+        raise Conflict(f"The {obj.noun()} '{obj.name}' is in use by {', '.join(dependants[:MAX_NAMED])}{more}.")
+
+
+def delete(actor: User | None, obj: Resource) -> Resource | None:
+    """The marked object while its finalizers run, or None if it is gone already."""
+    with writes.editing(actor, obj) as current:
+        if not current.deleted_at:
+            check(actor, current)
+        if not isinstance(current, Reconciled) or not finalizers_of(current):
+            drop(current, actor)
+            return None
+        return mark(current, actor)
+
+
+def mark(obj: Reconciled, actor: User | None = None) -> Reconciled:
+    """Begin a deletion that needs no check, as when the object's owner is going."""
+    with writes.editing(None, obj) as current:
+        if not current.deleted_at:
+            current.deleted_at = timezone.now()
+            current.resource_version += 1
+            current.generation += 1
+            writes.store(current, "deleted_at", "resource_version", "generation")
+            Event.record(current, "Deleting", "Deletion started", actor=actor, changes=[])
+            writes.resume(current)
+            writes.announce(current)
+    return current
+
+
+def check_force(obj: Resource, actor: User | None = None) -> None:
+    obj.admit_force(actor)
+    if not (isinstance(obj, Reconciled) and obj.deleted_at):
+        raise Conflict("Force is for a deletion that is stuck. Delete without it first.")
+    if not obj.is_stuck and timezone.now() - obj.deleted_at < FORCE_GRACE_PERIOD:
+        raise Conflict("The deletion is under way. It can be forced once a step fails, or after two minutes.")
+
+
+def force(actor: User | None, obj: Resource) -> list[str]:
+    """Give up on a deletion's remaining steps, and say what they would have removed."""
+    with writes.editing(actor, obj) as current:
+        check_force(current, actor)
+        leftovers = removed_with(current)
+        message = f"Forced. Left behind: {'; '.join(leftovers) or 'nothing'}."
+        Event.record(current, "Forced", message, actor=actor, warning=True)
+        drop(current, actor)
+    return leftovers
+
+
+def drop(obj: Resource, actor: User | None = None) -> None:
+    with writes.exclusively(obj):
+        lost = changes.between(obj, None, (*obj.spec_fields, *writes.METADATA_FIELDS))
+        Event.record(obj, "Deleted", "Deleted", actor=actor, changes=lost)
+        writes.announce(obj, listed=True)
+        dropping.send(type(obj), obj=obj, actor=actor)
+        LogLine.objects.filter(subject_uid=obj.pk).delete()
+        type(obj).objects.filter(pk=obj.pk).delete()

@@ -1,6 +1,0 @@
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-
-def inert(text: str) -> str:
-    """A cell that a spreadsheet shows as text, and never runs."""
-    return f"'{text}" if text.startswith(FORMULA_STARTS) else text

@@ -1,0 +1,85 @@
+"""The Celery side of the loop."""
+
+import socket
+import warnings
+from typing import Any
+
+from celery import bootsteps, signals
+from celery.exceptions import SecurityWarning
+from django.apps import apps
+from django.db import connection
+from prometheus_client import Gauge, Histogram
+
+from console.celery import app
+
+from .ops import health
+from .ops.replicas import presence
+from .reconcile import loop, run
+from .reconcile.fair_queue import UNREACHABLE, Lane, Lanes, lane_of
+from .resource import queue
+
+RUN_SECONDS = Histogram("moorage_run_seconds", "Runs of reconcilers", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 300))
+
+
+def _run(label: str, uid: str) -> None:
+    model = apps.get_model(label)
+    try:
+        with RUN_SECONDS.labels(model.__name__).time():
+            loop.reconcile(model, uid)
+    finally:
+        connection.close()
+
+
+def _lane(label: str, uid: str) -> Lane:
+    try:
+        return lane_of(apps.get_model(label), uid)
+    finally:
+        connection.close()
+
+
+lanes = Lanes(_run, is_unreachable=lambda *job: _lane(*job) == UNREACHABLE)
+
+
+@app.task(name=queue.TASK)
+def reconcile(label: str, uid: str) -> None:
+    lanes.add((label, uid), _lane(label, uid))
+
+
+class Heartbeat(bootsteps.StartStopStep):
+    """Runs on the consumer's own timer, so it beats only while tasks are being taken."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    timer = None
+
+    def start(self, consumer: Any) -> None:
+        health.beat("worker")
+        self.timer = consumer.timer.call_repeatedly(health.HEARTBEAT_SECONDS, health.beat, ("worker",))
+
+    def stop(self, consumer: Any) -> None:
+        if self.timer:
+            self.timer.cancel()
+
+
+def serve() -> None:
+    presence.join("worker")
+    Gauge("moorage_runs_under_way", "Runs that have a thread").set_function(lambda: sum(list(lanes.running.values())))
+    Gauge("moorage_runs_waiting", "Runs that wait for a thread").set_function(lambda: len(lanes.waiting))
+    app.steps["consumer"].add(Heartbeat)
+    signals.worker_shutting_down.connect(lambda **_: run.stopping.set(), weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Django has done it
+    warnings.simplefilter("ignore", SecurityWarning)  # about root, which is supported; no task is unpickled
+    worker = app.Worker(
+        hostname=f"worker@{socket.gethostname()}",
+        pool_cls="threads",
+        concurrency=2,  # they only sort tasks into lanes
+        prefetch_multiplier=0,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    try:
+        worker.start()
+    finally:
+        lanes.close()

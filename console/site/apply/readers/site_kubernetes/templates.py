@@ -1,0 +1,122 @@
+"""The template of each pool: one that picks hosts from the inventory, or a named one with the file's changes."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from console.core.formats.outline import Item
+from console.core.resource import status
+from console.core.resource.lookup import Scope
+from console.core.values.problems import Invalid, Problem, no_such
+from console.core.values.secrets import unpack
+from console.site.apply.documents import Document, serializer_of
+from console.site.apply.readers.rke.walk import Values
+from nodes.inventory.settings import DRIVER as INVENTORY
+from nodes.models import NodeTemplate
+
+from .cluster import KubernetesDocument
+from .keys import COMPUTE, NETWORK, PUBLIC_KEY
+from .pools import Pool
+
+#: Names the cluster whose file made a template, so that no other is ever written over.
+MADE_FOR = "moorage.io/made-for"
+#: For each driver, the setting that each of the file's fields goes to.
+SETTINGS = {
+    INVENTORY: {
+        "location": "location",
+        **{field: f"tags.{field}" for field in ("virtualNetwork", "imageReference", "vmSize")},
+    },
+    "amazonec2": {"location": "region", "virtualNetwork": "vpcId", "imageReference": "ami", "vmSize": "instanceType"},
+    "hetzner": {
+        "location": "serverLocation",
+        "virtualNetwork": "networkRange",
+        "imageReference": "image",
+        "vmSize": "serverType",
+    },
+    "local": {},
+}
+
+
+class TemplateDocument(Document):
+    def __init__(self, cluster: KubernetesDocument, name: str, pool: Pool, changes: dict[str, str]) -> None:
+        self.cluster, self.values, self.changes = cluster, cluster.values, changes
+        place = self.values.place(pool.entry)
+        metadata = {"name": name, "annotations": {MADE_FOR: cluster.name}}
+        data = {"metadata": metadata, "spec": {"tenantID": cluster.tenant_name}}
+        super().__init__(NodeTemplate, data, Item(None, place.line or 0), {"": place})
+        self.base_name = self.values.text(path := base_path(pool, self.values))
+        self.description = f"For the pool {cluster.name}/{pool.name}. Applying its file makes this anew."
+        self.places["base"] = self.values.place(path or pool.entry)
+        self.places["spec.dockerVersion"] = self.values.place(f"{COMPUTE}.cri")
+        self.runtime = _runtime_version(self.values)
+        self.base: NodeTemplate | None = None
+
+    def consult(self, scope: Scope) -> None:
+        self.base = scope.find([self.base_name]).get(self.base_name)
+
+    def wanted(self, current: Any) -> dict[str, Any]:
+        if current and current.annotations.get(MADE_FOR) != self.cluster.name:
+            raise Invalid(
+                Problem("name", f"The node template '{self.name}' is not this file's. Give the pool a `name`.")
+            )
+        if self.base_name and not self.base:
+            raise Invalid(Problem("base", no_such(NodeTemplate.noun(), self.base_name)))
+        spec: dict[str, Any] = {**self.data["spec"], "driver": INVENTORY, "config": {}, "dockerVersion": ""}
+        if self.base:
+            spec = dict(serializer_of(NodeTemplate).writable(self.base)["spec"])
+            spec["config"] = self.base.config | unpack(self.base.secret_config)
+            spec["engineEnv"] = self.base.engine_env | unpack(self.base.engine_secrets)
+        spec |= {"displayName": "", "description": self.description, "config": self._changed(spec)}
+        return self.data | {"spec": spec | {"dockerVersion": self.runtime or spec["dockerVersion"]}}
+
+    def review(self, obj: Any) -> Iterable[Problem]:
+        """Whoever applies the file has not vouched for the addresses in the template that it names."""
+        if self.base and not self.base.trusted:
+            status.write(obj, trusted=False)
+        return ()
+
+    def _changed(self, spec: dict[str, Any]) -> dict[str, Any]:
+        driver, config = spec["driver"], dict(spec["config"])
+        self.cluster.uses_inventory |= driver == INVENTORY
+        targets = SETTINGS[driver] | {"keyData": "authorizedKey"} if driver in SETTINGS else {}
+        for field, path in self.changes.items():
+            text, target = self.values.text(path), targets.get(field)
+            if target == "vpcId" and text.lower().startswith("subnet-"):
+                target = "subnetId"
+            if target:
+                setting, _, tag = target.partition(".")
+                config[setting] = {**config.get(setting, {}), tag: text} if tag else text
+                self.places[f"spec.config.{setting}"] = self.values.place(path)
+            elif field != "location":  # which is the cluster's label all the same
+                self.values.refuse(path, f"A template of the driver '{driver}' has no such setting. Leave this out.")
+        return config
+
+
+def of(cluster: KubernetesDocument, pool: Pool, values: Values) -> tuple[str, Document | None]:
+    """Its name, and the template itself unless a named one serves as it is."""
+    paths = (
+        "location",
+        f"{NETWORK}.virtualNetwork",
+        f"{pool.entry}.imageReference",
+        f"{pool.entry}.vmSize",
+        PUBLIC_KEY,
+    )
+    changes = {path.rpartition(".")[2]: path for path in paths if path in values}
+    if (base := values.text(base_path(pool, values))) and not (_runtime_version(values) or changes):
+        return base, None
+    name = f"{cluster.name}-{pool.name}"
+    if len(name) > 63:
+        name = f"{name[:56].rstrip('-')}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return name, TemplateDocument(cluster, name, pool, changes)
+
+
+def base_path(pool: Pool, values: Values) -> str:
+    return next((path for path in (f"{pool.entry}.nodeTemplate", f"{COMPUTE}.nodeTemplate") if path in values), "")
+
+
+def _runtime_version(values: Values) -> str:
+    typed = values.text(path := f"{COMPUTE}.cri")
+    if not (found := re.fullmatch(r"(?:containerd(?:(?:://|[ :@-])(\S+))?)?", typed, re.I)):
+        values.refuse(path, f"Hosts run containerd, and not '{typed[:40]}'. Give containerd, or containerd://1.7.")
+    return (found and found[1]) or ""

@@ -1,0 +1,63 @@
+from typing import Any
+
+from django.db.models import Count, Q
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+
+from clusters.models import Cluster
+from console.core import kinds
+from console.core.models import Event, User
+from console.core.pages.base import Page
+from console.site.alerts.models import LIVE_TOPIC, AttentionItem
+from console.site.usage import panels as charts
+from tenancy.pages.projects import PortalPage, portal
+
+from . import node_map, progress
+
+MAX_SHOWN = 8
+MAX_ITEMS = 5
+
+
+class Overview(Page):
+    template_name = "site/overview.html"
+
+    def topics(self) -> list[str]:
+        return ["clusters", "nodes", "projects", "namespaces", "snapshots", "addons", LIVE_TOPIC]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        clusters = Cluster.objects.for_user(self.user)
+        nodes = node_map.of(self.user)
+        return super().get_context_data(
+            kind=kinds.of(Cluster),
+            clusters=clusters.for_display()[:MAX_SHOWN],
+            **clusters.aggregate(
+                cluster_total=Count("*"), clusters_ready=Count("phase", filter=Q(phase__in=("Ready", "Updating")))
+            ),
+            node_map=nodes,
+            node_total=nodes.count(),
+            nodes_ready=nodes.count("Ready", "Cordoned", "Draining", "Drained"),
+            progress=progress.of(self.user),
+            usage=charts.of_fleet(self.user, self.request.GET.get("range", "")),
+            events=Event.objects.for_user(self.user)[:MAX_SHOWN],
+            create_url="/clusters/_new/" if Cluster.may_be_created_by(self.user) else "",
+            **_attention(self.user),
+            **portal(self.user),
+        )
+
+
+class MembersHome(PortalPage):
+    def topics(self) -> list[str]:
+        return [*super().topics(), LIVE_TOPIC]
+
+    def get_context_data(self, **_: Any) -> dict[str, Any]:
+        return {**super().get_context_data(), **_attention(self.user)}
+
+
+def home(request: HttpRequest) -> HttpResponseBase:
+    """The portal is everyone's home page. For an administrator it stands below the clusters."""
+    return (Overview if request.user.is_staff else MembersHome).as_view()(request)
+
+
+def _attention(user: User) -> dict[str, Any]:
+    items = AttentionItem.objects.open().for_user(user)
+    return {"attention": list(items.select_related("tenant")[:MAX_ITEMS]), "attention_total": items.count()}

@@ -1,0 +1,78 @@
+"""The reconciler of an EtcdCluster: reports its members' health, and schedules its snapshots."""
+
+from dataclasses import asdict
+
+from django.utils import timezone
+
+from clusters.models import Cluster
+from clusters.values.built import ETCD_WRITABLE
+from console.core.outcomes import Retry
+from console.core.reconcile.run import Run
+from console.core.resource.queue import wake
+from console.core.values.conditions import Condition
+from nodes.binaries.releases import Release
+from nodes.models import EtcdCluster, Node
+from nodes.values.etcd.members import Members
+
+from .etcd.control import Etcd
+from .snapshots import schedule
+
+WELL_SECONDS, UNWELL_SECONDS = 60, 15
+
+
+def reconcile(record: EtcdCluster, run: Run) -> float | None:
+    cluster = record.cluster
+    if cluster is None or cluster.deleted_at or not cluster.condition("Provisioned").status:
+        waiting = "Waiting for its cluster to be built." if cluster else f"Waiting for a cluster named '{record}'."
+        run.write(Condition("Ready", None, "NotBuilt", waiting))
+        return None
+    schedule.keep(cluster, run)
+    nodes = list(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS).filter(etcd=True))
+    etcd = Etcd(nodes, Release.of(cluster))
+
+    async def survey() -> Members:
+        with etcd:
+            return await etcd.survey()
+
+    try:
+        members = run.call(survey)
+    except Retry as retry:
+        silent = [{**each, "is_healthy": False, "is_leader": False} for each in record.members]
+        run.write(Condition("Ready", False, retry.reason, retry.message), members=silent, checked_at=timezone.now())
+        return UNWELL_SECONDS
+    addresses = {node.internal_address for node in nodes}
+    run.write(
+        *_conditions(members),
+        members=[asdict(member) for member in members.all],
+        has_strays=any(member.address not in addresses for member in members.all),
+        checked_at=timezone.now(),
+    )
+    _show_alarm(record, cluster, run)
+    if record.has_strays or record.needs_defragmenting:
+        wake(cluster)
+    return UNWELL_SECONDS if members.down else WELL_SECONDS
+
+
+def _show_alarm(record: EtcdCluster, cluster: Cluster, run: Run) -> None:
+    """The API server passes its checks under an alarm, so the cluster would look well."""
+    healthy = record.condition("Healthy")
+    if healthy.reason == "Alarm":
+        run.write(Condition(ETCD_WRITABLE, False, "Alarm", f"Its etcd has an alarm. {healthy.message}"), on=cluster)
+    elif cluster.condition(ETCD_WRITABLE).status is False:
+        run.write(Condition(ETCD_WRITABLE, True, "NoAlarm", "Its etcd has no alarm."), on=cluster)
+
+
+def _conditions(members: Members) -> list[Condition]:
+    count, down = len(members.voters), ", ".join(map(str, members.down))
+    if not members.has_quorum:
+        ready = Condition("Ready", False, "NoQuorum", f"It has lost its quorum, and takes no writes. Down: {down}.")
+    else:
+        spare = f"It can lose {members.spare or 'no'} more."
+        up = f"{count - len(members.down)} of {count} members are up." if count > 1 else "Its one member is up."
+        ready = Condition("Ready", True, "Quorum", f"{up} {spare}")
+    if alarms := sorted({alarm for member in members.all for alarm in member.alarms}):
+        remedy = "Delete objects until its database fits." if alarms == ["NOSPACE"] else "Replace the member at fault."
+        return [ready, Condition("Healthy", False, "Alarm", f"It takes no writes: {', '.join(alarms)}. {remedy}")]
+    if down:
+        return [ready, Condition("Healthy", False, "MemberDown", f"Down: {down}. Bring that back, or delete its node.")]
+    return [ready, Condition("Healthy", True, "Healthy", "No member is down, and there is no alarm.")]

@@ -1,0 +1,151 @@
+"""What the engine puts inside a cluster: the API server's right to reach kubelets, and CoreDNS."""
+
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from lightkube import codecs
+
+from nodes.binaries.images import write_image
+from nodes.binaries.releases import Release
+from nodes.engine.components.control_plane import KUBELET_CLIENT
+from nodes.engine.components.node import ROLE, role_taints
+from nodes.engine.topology.layout import Host, Layout
+
+from . import corefile
+
+NAMESPACE, DNS, DNS_SERVICE = "kube-system", "coredns", "kube-dns"
+#: A second Deployment, for as long as the first has no node to run on.
+STANDBY = "coredns-standby"
+DNS_LABELS = {"k8s-app": "kube-dns"}
+RBAC = "rbac.authorization.k8s.io"
+
+
+def dns_image_name(release: Release) -> str:
+    """The same on every architecture: each host is given its own build under this name."""
+    return f"localhost/moorage/coredns:{release.origin.coredns}"
+
+
+def dns_image(release: Release, architecture: str, cache: Path) -> Path:
+    binary = release.binary("coredns", architecture)
+    path = Path(f"{binary.package.folder(cache)}-image.tar")
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            files = {"coredns": binary.source(cache).read_bytes()}
+            write_image(path, dns_image_name(release), files, ["/coredns"], architecture)
+    return path
+
+
+def dns_hosts(layout: Layout) -> list[Host]:
+    """The workers that take any pod. Where every one is tainted, DNS runs on them nonetheless."""
+    return [host for host in layout.workers if not _barriers(host)] or layout.workers
+
+
+def standby_hosts(layout: Layout) -> list[Host]:
+    """Where DNS goes while none of its own hosts takes pods: to another worker, or else to the control plane."""
+    if any(host.takes_pods for host in dns_hosts(layout)):
+        return []
+    others = ([host for host in hosts if host.takes_pods] for hosts in (layout.workers, layout.control_planes))
+    return next(filter(None, others), [])[:3]
+
+
+def manifests(layout: Layout) -> list[dict[str, Any]]:
+    rules = [
+        {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": ["list", "watch"]},
+        {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]},
+    ]
+    ports = [
+        {"name": name, "port": 53, "targetPort": corefile.PORT, "protocol": protocol}
+        for name, protocol in (("dns", "UDP"), ("dns-tcp", "TCP"))
+    ]
+    service = {"selector": DNS_LABELS, "clusterIP": str(layout.addressing.dns), "ports": ports}
+    found = [
+        _binding("moorage:kubelet-api", "system:kubelet-api-admin", {"kind": "User", "name": KUBELET_CLIENT}),
+        {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "moorage:coredns"}, "rules": rules},
+        _binding("moorage:coredns", "moorage:coredns", {"kind": "ServiceAccount", "name": DNS, "namespace": NAMESPACE}),
+        _namespaced("v1", "ServiceAccount", DNS),
+        _namespaced("v1", "ConfigMap", DNS, data={"Corefile": corefile.text(layout)}),
+        _namespaced("v1", "Service", DNS_SERVICE, spec=service),
+        _namespaced("apps/v1", "Deployment", DNS, spec=_deployment(layout, dns_hosts(layout))),
+    ]
+    if hosts := standby_hosts(layout):
+        found.append(_namespaced("apps/v1", "Deployment", STANDBY, spec=_standby(layout, hosts)))
+    return found
+
+
+def objects(layout: Layout) -> list[Any]:
+    return [codecs.from_dict(manifest) for manifest in manifests(layout)]
+
+
+def _deployment(layout: Layout, hosts: list[Host]) -> dict[str, Any]:
+    container = {
+        "name": DNS,
+        "image": dns_image_name(layout.release),
+        "imagePullPolicy": "Never",
+        "command": ["/coredns", "-conf", "/etc/coredns/Corefile"],
+        "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "170Mi"}},
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 1, "failureThreshold": 5},
+        "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "initialDelaySeconds": 60},
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "readOnlyRootFilesystem": True,
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    apart = {"labelSelector": {"matchLabels": DNS_LABELS}, "topologyKey": "kubernetes.io/hostname"}
+    # A lost node's replica is replaced in half a minute and not the usual five.
+    lost = [
+        {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
+        for key in ("not-ready", "unreachable")
+    ]
+    # Each by name: tolerating everything would also put it on cordoned nodes.
+    barriers = sorted({barrier for host in hosts for barrier in _barriers(host)})
+    tolerated = [{"key": key, "operator": "Exists", "effect": effect} for key, effect in barriers]
+    pod = {
+        "serviceAccountName": DNS,
+        "priorityClassName": "system-cluster-critical",
+        "dnsPolicy": "Default",
+        "nodeSelector": {f"{ROLE}/worker": "true"},
+        "tolerations": [*lost, *tolerated],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}},
+        "containers": [container],
+        "volumes": [{"name": "config", "configMap": {"name": DNS}}],
+    }
+    return {
+        "replicas": max(1, min(2, len(hosts))),
+        "selector": {"matchLabels": DNS_LABELS},
+        "strategy": {"rollingUpdate": {"maxUnavailable": 1}},
+        "template": {"metadata": {"labels": DNS_LABELS}, "spec": pod},
+    }
+
+
+def _standby(layout: Layout, hosts: list[Host]) -> dict[str, Any]:
+    spec, labels = _deployment(layout, hosts), DNS_LABELS | {"moorage.io/standby": "true"}
+    pod = spec["template"]["spec"]
+    del pod["nodeSelector"]
+    named = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [host.name]}]} for host in hosts]
+    pod["affinity"]["nodeAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": named}}
+    return spec | {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+
+
+def _barriers(host: Host) -> list[tuple[str, str]]:
+    taints = (*role_taints(host), *(host.taints if host.current_taints is None else host.current_taints))
+    return [(taint["key"], taint["effect"]) for taint in taints if taint["effect"] != "PreferNoSchedule"]
+
+
+def _namespaced(api_version: str, kind: str, name: str, **body: Any) -> dict[str, Any]:
+    metadata = {"name": name, "namespace": NAMESPACE, "labels": DNS_LABELS}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def _binding(name: str, role: str, subject: dict[str, str]) -> dict[str, Any]:
+    return {
+        "apiVersion": f"{RBAC}/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": name},
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [subject],
+    }

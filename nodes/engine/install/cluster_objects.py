@@ -1,0 +1,143 @@
+"""Writes the engine's objects into a cluster. What somebody changed by hand is never overwritten in silence."""
+
+import asyncio
+import re
+import time
+import uuid
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.db.models import Q
+from lightkube import ApiError
+from lightkube.resources.apps_v1 import Deployment
+from lightkube.resources.core_v1 import ConfigMap, Service
+from lightkube.types import PatchType
+
+from clusters.kube import ownership
+from clusters.kube.client import Api, status_code
+from clusters.kube.errors import NotOurs
+from clusters.models import Cluster
+from clusters.watch.mirrors import OptionalMirror, Source, Write
+from console.core.models import Event
+from console.core.resource import status
+from console.core.resource.queue import wake_all
+
+from . import builtin_objects, corefile, plan
+from .build import Build
+from .builtin_objects import DNS, DNS_SERVICE, NAMESPACE, STANDBY
+
+HANDOVER_SECONDS = 30
+SUPPORTED_PLACE = (
+    f"Put zones in keys of that ConfigMap that end in {corefile.ZONES}, "
+    f"and lines for the main zone in keys that end in {corefile.LINES}."
+)
+
+
+async def apply(build: Build, api: Api) -> None:
+    # A new Moorage alone is no reason to undo an edit.
+    keeps_edits = build.cluster.add_ons_digest == plan.add_ons_digest(replace(build.layout, has_dns_imports=False))
+    for obj in builtin_objects.objects(build.layout):
+        try:
+            await _apply_one(build, api, obj, keeps_edits)
+        except NotOurs as taken:
+            await _report(build, "NotOurs", str(taken))
+    if not builtin_objects.standby_hosts(build.layout):
+        await _remove_standby(build, api)
+
+
+async def _apply_one(build: Build, api: Api, obj: Any, keeps_edits: bool) -> None:
+    found = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
+    name = ownership.described(obj)
+    if not (found and ownership.is_ours(found) and (fields := await _edited_fields(api, obj))):
+        return await ownership.apply(api, obj)
+    advice = f" {SUPPORTED_PLACE}" if isinstance(obj, ConfigMap) else ""
+    if keeps_edits:
+        message = f"The {name} was changed by hand ({fields}). That stays only until Moorage next has to change it."
+        return await _report(build, "ChangedByHand", message + advice)
+    message = f"Overwrote what was changed by hand in the {name}: {fields}."
+    if isinstance(obj, ConfigMap):
+        saved = corefile.rescued(found.data["Corefile"], found.data)
+        # Together with the new text, so that CoreDNS never reads a zone twice.
+        patch = {"metadata": {"resourceVersion": found.metadata.resourceVersion}, "data": saved | (obj.data or {})}
+        await api.patch(ConfigMap, DNS, patch, namespace=NAMESPACE, patch_type=PatchType.MERGE)
+        message += f" It is kept in the keys {', '.join(saved)}."
+    await ownership.apply(api, obj)
+    await _report(build, "Overwritten", message + advice)
+
+
+async def _edited_fields(api: Api, obj: Any) -> str:
+    """The API server knows who wrote each field, and names those that an apply would take from somebody else."""
+    try:
+        await api.apply(obj, dry_run=True)
+    except ApiError as error:
+        if status_code(error) != 409:
+            raise
+        # What Moorage itself wrote by a patch is under its name too.
+        causes = (error.status.details and error.status.details.causes) or ()
+        theirs = [each for each in causes if not re.match(r'conflict with "moorage"', each.message or "")]
+        return ", ".join(sorted({str(each.field).lstrip(".") for each in theirs})[:10])
+    return ""
+
+
+async def _remove_standby(build: Build, api: Api) -> None:
+    if not (standby := await api.find(Deployment, STANDBY, NAMESPACE)):
+        return
+    deadline = time.monotonic() + HANDOVER_SECONDS
+    while is_serving(standby) and not is_serving(await api.find(Deployment, DNS, NAMESPACE)):
+        if time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.5)
+    await ownership.delete(api, Deployment, STANDBY, NAMESPACE)
+    await build.log("Cluster DNS is back on the workers")
+
+
+def is_serving(deployment: Any) -> bool:
+    return bool(deployment and deployment.status and deployment.status.readyReplicas)
+
+
+async def _report(build: Build, reason: str, message: str) -> None:
+    await sync_to_async(build.run.log)(message, error=True)
+    await sync_to_async(Event.record)(build.cluster, reason, message, warning=True)
+
+
+class DnsObjectsMirror(OptionalMirror):
+    """Has them made again when one is deleted."""
+
+    sources = tuple(
+        Source(kind, {"namespace": NAMESPACE, "fields": {"metadata.name": name}})
+        for kind, name in ((Service, DNS_SERVICE), (Deployment, DNS), (ConfigMap, DNS))
+    )
+
+    def __init__(self, cluster_uid: uuid.UUID) -> None:
+        super().__init__(cluster_uid)
+        self.present: set[type] = set()
+
+    @classmethod
+    def wanted_by(cls) -> Q:
+        return Q(provider_name=Cluster.ENGINE, custody="")
+
+    def observe(self, obj: Any, *, deleted: bool) -> bool:
+        if deleted:
+            self.present.discard(type(obj))
+        else:
+            self.present.add(type(obj))
+        return deleted
+
+    def flush(self) -> Write:
+        return partial(_ask_for_them, self.cluster_uid) if len(self.present) < len(self.sources) else self.lost()
+
+    def lost(self) -> Write:
+        return lambda: None
+
+
+def _ask_for_them(cluster_uid: uuid.UUID) -> None:
+    rows = Cluster.objects.filter(pk=cluster_uid, deleted_at=None, custody="")
+    with status.editing(rows.exclude(add_ons_digest="")) as clusters:
+        for cluster in clusters:
+            cluster.add_ons_digest = ""
+            Event.record(
+                cluster, "DNSDeleted", "Part of the cluster's DNS was deleted, and is made again", warning=True
+            )
+            wake_all(rows)

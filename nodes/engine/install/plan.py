@@ -1,0 +1,57 @@
+"""What is left to do on each host. Pure."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from clusters.values.addressing import NODE_PREFIX
+from nodes.binaries.conda_forge import Package
+from nodes.binaries.pulled import Pulled
+from nodes.binaries.upstream import Download
+from nodes.engine import components
+from nodes.engine.components.base import Component, digest_of
+from nodes.engine.components.node import role_labels
+from nodes.engine.topology.layout import Host, Layout
+from nodes.values.balancers.record import VIRTUAL_ADDRESS
+
+from . import builtin_objects
+
+# The pieces of work that are not units.
+DNS_IMAGE, REGISTRATION, RUNTIME_REPORT, TENURE = "dns-image", "registration", "runtime-report", "tenure"
+
+
+@dataclass(frozen=True)
+class HostPlan:
+    host: Host
+    components: dict[str, Component]
+    #: The digest to record for each piece of work that is still to do.
+    pending: dict[str, str]
+    #: What that work takes its binaries from.
+    packages: tuple[Package | Download | Pulled, ...]
+
+
+def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan:
+    wanted = components.for_host(layout, host)
+    digests = {unit: component.digest for unit, component in wanted.items()}
+    digests[REGISTRATION] = digest_of(role_labels(host), host.pod_cidr)
+    digests[RUNTIME_REPORT] = digest_of(digests["containerd"], host.runtime.labels)
+    binaries = {unit: component.binaries for unit, component in wanted.items()}
+    if host.worker or (host.control_plane and host in builtin_objects.standby_hosts(layout)):
+        digests[DNS_IMAGE] = builtin_objects.dns_image_name(layout.release)
+        binaries[DNS_IMAGE] = (layout.binary("coredns", host),)
+    if host in layout.balancers:
+        digests[VIRTUAL_ADDRESS] = str(layout.virtual_address)
+    if layout.tenure:
+        digests[TENURE] = layout.tenure
+    pending = {name: digest for name, digest in digests.items() if applied.get(name) != digest}
+    packages = dict.fromkeys(binary.package for name in pending for binary in binaries.get(name, ()))
+    return HostPlan(host, wanted, pending, tuple(packages))
+
+
+def add_ons_digest(layout: Layout) -> str:
+    return digest_of(builtin_objects.manifests(layout))
+
+
+def free_pod_ranges(pods: IPv4Network, taken: Iterable[str]) -> Iterable[IPv4Network]:
+    used = set(taken)
+    return (subnet for subnet in pods.subnets(new_prefix=NODE_PREFIX) if str(subnet) not in used)

@@ -1,0 +1,79 @@
+"""Tells a mesh about a cluster's nodes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from clusters.edge import survey, wiring
+from clusters.edge.survey import SurveyedNode
+from clusters.models import Cluster
+from console.core.models import User
+from console.core.resource import status, writes
+from console.core.values.problems import Conflict, no_such
+from nodes.drivers.local import bridge
+from nodes.models import Node, NodePool
+from nodes.values.node_addresses import NodeAddresses
+from nodes.values.scheduling import metadata
+
+#: As in FabEdge: where peers dial a node that is behind NAT.
+PUBLIC_ADDRESSES = "fabedge.io/node-public-addresses"
+#: The status columns that bear on a node's endpoint or on its tunnels.
+FOLLOWED = frozenset(
+    {"phase", "address", "internal_address", "pod_cidr", "internal_spec", "internal_status"}
+    | {"node_labels", "node_annotations", "owned_keys"}
+)
+
+
+def role_of(node: Node) -> str:
+    """Connector, EdgeNode or nothing. A label that Moorage sets counts while it is asked for, and no longer."""
+    labels = {*node.node_labels} - {*node.owned_keys.get(metadata.LABELS, ())} | {*node.wanted_marks[metadata.LABELS]}
+    return next((role for role, label in survey.LABELS.items() if label in labels), "")
+
+
+def read(cluster: Cluster) -> Iterator[SurveyedNode]:
+    for node in Node.objects.filter(cluster=cluster, deleted_at=None).select_related("pool", "template"):
+        annotated = (node.node_annotations | node.wanted_marks[metadata.ANNOTATIONS]).get(PUBLIC_ADDRESSES, "")
+        seen_ranges = node.internal_spec.get("podCIDRs") or [node.internal_spec.get("podCIDR", "")]
+        is_local = bool(node.template and node.template.superuser_only and node.internal_address)
+        yield SurveyedNode(
+            name=node.name,
+            role=role_of(node),
+            public_addresses=tuple(annotated.split(",")) if annotated else (_address_of(node) or node.address,),
+            internal_addresses=(node.internal_address,),
+            pod_ranges=tuple(seen_ranges if node.imported else [node.pod_cidr]),
+            needs=(node.address, *([bridge.address_for(node.internal_address)] if is_local else [])),
+        )
+
+
+def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
+    if not (found := Node.objects.filter(cluster=cluster, name=name).first()):
+        raise Conflict(no_such(Node.noun(), name))
+    with writes.editing(actor, found) as node:
+        kept = {key: value for key, value in node.desired_labels.items() if key not in survey.LABELS.values()}
+        node.desired_labels = kept | ({survey.LABELS[role]: ""} if role else {})
+        if (other := role_of(node)) != role:
+            raise Conflict(
+                f"{node} has the label {survey.LABELS[other]} from its pool, its host's settings, its template "
+                "or kubectl. Remove it there first."
+            )
+        writes.save(actor, node)
+
+
+def _on_status(changes: list[tuple[Node, list[str]]], **_: Any) -> None:
+    for cluster_uid in {node.cluster_id for node, columns in changes if FOLLOWED.intersection(columns)}:
+        wiring.wake_for(cluster_uid)
+
+
+def _on_write(obj: Node | NodePool, **_: Any) -> None:
+    wiring.wake_for(obj.cluster_id)
+
+
+def connect() -> None:
+    survey.sources.append(survey.NodeSource(read, mark))
+    status.columns_changed.connect(_on_status, sender=Node)
+    for model in (Node, NodePool):
+        writes.written.connect(_on_write, sender=model)
+
+
+def _address_of(node: Node) -> str:
+    reported = ((each["type"], each["address"]) for each in node.internal_status.get("addresses", []))
+    return NodeAddresses.of(reported, node.node_annotations).address("" if node.imported else node.address)

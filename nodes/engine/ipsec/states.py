@@ -1,0 +1,60 @@
+"""How each tunnel is doing, from what its gateway's strongSwan says."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from clusters.edge.links import Link
+from clusters.edge.models.clusters import CONNECTING, DOWN, UP
+from console.core.values.conditions import timestamp
+
+from .components import DAEMON, KEEPER
+
+#: The two ends learn of a change one after the other, so a first refusal means little.
+GRACE = timedelta(seconds=40)
+ASK = f"""
+systemctl is-active {DAEMON} || true
+swanctl --list-sas 2>/dev/null | grep ', INSTALLED,' || true
+cd /run/{KEEPER} 2>/dev/null && grep -sHiE 'notify|revoked|not responding|unable|expired|no trusted' -- *.log || true
+"""
+#: By what strongSwan logs, the most telling first.
+CAUSES = {
+    "was revoked": "The peer's certificate is revoked.",
+    "expired": "The peer's certificate has expired.",
+    "no trusted": "The peer's certificate is not from this mesh's authority, or is for another name.",
+    "AUTHENTICATION_FAILED": "The peer does not know this endpoint, or does not accept its certificate.",
+    "TS_UNACCEPTABLE": "The two ends disagree on their ranges.",
+    "NO_PROPOSAL_CHOSEN": "The peer has no tunnel for this endpoint, or shares no cipher with it.",
+    "unable to resolve": "The peer's name does not resolve.",
+}
+
+
+def fault(answer: str, tunnel: str, link: Link) -> str:
+    """Why the tunnel is not up. Empty if it is."""
+    if not answer.startswith("active"):
+        return f"strongSwan is not running. See the journal of {DAEMON} on the gateway."
+    if re.search(rf"(?m)^ +{tunnel}: .*, INSTALLED,", answer):
+        return ""
+    said = "\n".join(line for line in answer.splitlines() if line.startswith(tunnel))
+    ports = "500 and 4500" if link.peer.port == 500 else link.peer.port
+    silent = f"No answer from {', '.join(link.peer.public_addresses[:5])}. It must be open to UDP on {ports}."
+    return next((cause for sign, cause in CAUSES.items() if sign in said), silent)
+
+
+def entry(link: Link, cause: str, last: Mapping[str, str], now: datetime) -> dict[str, str]:
+    """`last` is the tunnel's entry before, or empty."""
+    if not cause:
+        state = UP
+    elif last.get("state") in (CONNECTING, DOWN):
+        is_overdue = last["state"] == DOWN or now - datetime.fromisoformat(last["since"]) > GRACE
+        state = DOWN if is_overdue else CONNECTING
+    else:
+        state = CONNECTING
+    since = last["since"] if state == last.get("state") else timestamp(now)
+    return {
+        "own": link.own.name,
+        "peer": link.peer.name,
+        "state": state,
+        "message": cause * (state == DOWN),
+        "since": since,
+    }

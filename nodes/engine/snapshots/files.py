@@ -1,0 +1,149 @@
+"""A snapshot's file: a line that names the format, and then etcd's database, compressed and encrypted."""
+
+import base64
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import FileSystemStorage, Storage
+
+from console.core.outcomes import Failed, Outcome, Retry
+from console.environment import private_folder
+from nodes.engine.topology.keys import ClusterKeys
+from nodes.models import Snapshot
+
+FORMAT = b"moorage-snapshot/1\n"
+DISK = "disk"
+#: Twice what etcd advises for a database.
+MAX_BYTES = 16 << 30
+CHUNK_BYTES = 1 << 20
+
+
+class Sealer:
+    """Takes the database in pieces."""
+
+    def __init__(self, snapshot: Snapshot, file: IO[bytes]) -> None:
+        self.file, self.taken = file, 0
+        self.compressor, self.cipher = zlib.compressobj(1), Cobblestone256Encryptor(*_key(snapshot))
+        file.write(FORMAT)
+
+    def take(self, chunk: bytes) -> None:
+        if (taken := self.taken + len(chunk)) > MAX_BYTES:
+            raise Failed("TooLarge", f"etcd's database is larger than the limit of {MAX_BYTES >> 30} GiB.")
+        self.taken = taken
+        self.file.write(self.cipher.update(self.compressor.compress(chunk)))
+
+    def finish(self) -> None:
+        self.file.write(self.cipher.update(self.compressor.flush()) + self.cipher.finalize())
+
+
+def present_location() -> str:
+    return f"s3://{bucket.name}/{bucket.prefix}".rstrip("/") if (bucket := settings.MOORAGE.backups) else DISK
+
+
+def store(snapshot: Snapshot, file: IO[bytes]) -> None:
+    with _storage(snapshot) as storage:
+        file.seek(0)
+        storage.save(snapshot.file_name, File(file))
+
+
+def read_back(snapshot: Snapshot, database: Path) -> None:
+    """Raises Failed unless the whole file is there, as it was written, and is this snapshot's."""
+    cipher, expander = Cobblestone256Decryptor(*_key(snapshot)), zlib.decompressobj()
+    with _storage(snapshot) as storage:
+        if not storage.exists(snapshot.file_name):
+            raise Failed("Missing", f"The file {snapshot.file_name} is missing from {_place(snapshot)}.")
+        with storage.open(snapshot.file_name) as sealed, database.open("wb") as opened:
+            try:
+                if sealed.read(len(FORMAT)) != FORMAT:
+                    raise InvalidTag
+                while chunk := sealed.read(CHUNK_BYTES):
+                    opened.write(expander.decompress(cipher.update(chunk)))
+                opened.write(expander.decompress(cipher.finalize()))
+            except InvalidTag:
+                what = (
+                    f"has {sealed.size:,} bytes of {snapshot.size:,}" if sealed.size != snapshot.size else "was altered"
+                )
+                raise Failed("Damaged", f"The file {snapshot.file_name} {what}.") from None
+
+
+def delete(snapshot: Snapshot) -> None:
+    if snapshot.location:
+        with _storage(snapshot) as storage:
+            storage.delete(snapshot.file_name)
+
+
+def described(snapshot: Snapshot) -> list[str]:
+    return [f"The snapshot {snapshot} ({snapshot.file_name} in {_place(snapshot)})"] if snapshot.location else []
+
+
+@contextmanager
+def scratch(name: object) -> Iterator[Path]:
+    """A private folder. Its name is fixed, so that the next try clears what a killed one left."""
+    folder = private_folder(settings.MOORAGE.home / "scratch") / str(name)
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        yield private_folder(folder)
+    except OSError as error:
+        raise Retry("NoScratchSpace", f"Cannot work in {folder}: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _key(snapshot: Snapshot) -> tuple[bytes, bytes]:
+    """From the cluster's keys, so that whoever adopts the cluster can read its snapshots."""
+    root = base64.b64decode(ClusterKeys.model_validate_json(snapshot.cluster.provider_secrets).encryption_key)
+    return HKDF(SHA256(), 32, None, FORMAT).derive(root), snapshot.uid.bytes
+
+
+def _folder() -> Path:
+    return settings.MOORAGE.home / "backups"
+
+
+def _place(snapshot: Snapshot) -> str:
+    return str(_folder()) if snapshot.location == DISK else snapshot.location
+
+
+@contextmanager
+def _storage(snapshot: Snapshot) -> Iterator[Storage]:
+    try:
+        if snapshot.location == DISK:
+            yield FileSystemStorage(private_folder(_folder()), file_permissions_mode=0o600, allow_overwrite=True)
+        else:
+            yield _bucket(snapshot.location)
+    except Outcome:
+        raise
+    except Exception as error:  # each backend has errors of its own
+        raise Retry("StorageFailed", f"Cannot use {_place(snapshot)}: {str(error)[:400].rstrip('.')}.") from error
+
+
+def _bucket(location: str) -> Storage:
+    if not (bucket := settings.MOORAGE.backups):
+        raise Failed("StorageFailed", f"The file is in {location}. Set MOORAGE_BACKUPS and its keys to reach that.")
+    try:
+        from botocore.config import Config
+        from storages.backends.s3 import S3Storage
+    except ImportError:
+        raise Failed("StorageFailed", "S3 needs an extra. Install it: pip install 'moorage[s3]'") from None
+    name, _, prefix = location.removeprefix("s3://").partition("/")
+    return S3Storage(
+        bucket_name=name,
+        location=prefix,
+        endpoint_url=bucket.endpoint or None,
+        region_name=bucket.region,
+        access_key=bucket.access_key,
+        secret_key=bucket.secret_key,
+        security_token=None,
+        session_profile=None,
+        max_memory_size=16 * CHUNK_BYTES,
+        client_config=Config(connect_timeout=10, read_timeout=60, retries={"max_attempts": 2}),
+    )

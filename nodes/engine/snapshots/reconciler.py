@@ -1,0 +1,88 @@
+"""Takes a snapshot, verifies it, and has it copied to the etcd hosts."""
+
+import tempfile
+from pathlib import Path
+
+from django.utils import timezone
+
+from clusters.models import Cluster
+from console.core.outcomes import Retry, Wait
+from console.core.reconcile.run import Run
+from console.core.resource.deletion import Finalizer
+from nodes.binaries.releases import Release
+from nodes.engine.components.etcd import DATA
+from nodes.engine.etcd.control import Etcd
+from nodes.engine.topology import survey
+from nodes.models import Snapshot
+from nodes.ssh.shell import CommandFailed
+
+from . import copies, files, verification
+
+SAVE_SECONDS = 1800
+
+
+def reconcile(snapshot: Snapshot, run: Run) -> float | None:
+    cluster = snapshot.cluster = Cluster.objects.get(pk=snapshot.cluster_id)
+    if not snapshot.condition("Saved").status:
+        if not cluster.is_built or cluster.restore:
+            raise Wait("Waiting", f"Waiting for the cluster to be {'restored' if cluster.restore else 'built'}.", 10)
+        with run.step("Saved", "Reading etcd.", "Encrypted and stored."), files.scratch(snapshot.uid) as folder:
+            _take(snapshot, run, folder)
+    if not (snapshot.counts and snapshot.condition("Verified").status):
+        doing, done = "Restoring it into a scratch etcd.", "Read back, restored into a scratch etcd, and counted."
+        with run.step("Verified", doing, done), files.scratch(snapshot.uid) as folder:
+            files.read_back(snapshot, folder / "db")
+            release = Release.of(cluster)
+            run.write(counts=run.call(lambda: verification.count(release, folder / "db")))
+            # Within the step, so that a snapshot which is Ready no longer needs the console's disk.
+            return copies.place(snapshot, run, folder / "db")
+    with files.scratch(snapshot.uid) as folder:
+        return copies.place(snapshot, run, folder / "db")
+
+
+def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
+    cluster, started = snapshot.cluster, timezone.now()
+    nodes, release = survey.all_nodes(cluster), Release.of(cluster)
+    etcd, copy = Etcd(nodes, release), f"{DATA}/{snapshot.uid}.db"
+
+    async def read(sealer: files.Sealer) -> None:
+        with etcd:
+            members = await etcd.survey()
+            if not ((own := members.at(etcd.ctl.node.internal_address)) and own.is_healthy):
+                raise Retry("NoQuorum", "No member of etcd has a leader, so none is known to be current.")
+            save = await etcd.ctl.command("snapshot", "save", copy)
+            script = f"umask 077\ntrap 'rm -f {copy} {copy}.part' EXIT\n{save} >&2\ncat {copy}"
+            try:
+                await etcd.ctl.shell.run(script, seconds=SAVE_SECONDS, sink=sealer.take)
+            except CommandFailed as failure:
+                raise Retry("EtcdRefused", f"{etcd.ctl.node}: {failure.message.splitlines()[-1][:400]}") from None
+
+    with tempfile.TemporaryFile(dir=folder) as file:
+        sealer = files.Sealer(snapshot, file)
+        run.call(lambda: read(sealer))
+        sealer.finish()
+        # Stored first, so that a deletion knows where to look whenever this is cut short.
+        run.write(
+            location=files.present_location(),
+            size=file.tell(),
+            taken_at=started,
+            kubernetes_version=survey.setups_of(cluster).of("control").version,
+            node_uids={node.name: str(node.uid) for node in nodes if not node.imported},
+        )
+        files.store(snapshot, file)
+
+
+def _delete_all(cluster: Cluster, run: Run) -> None:
+    for snapshot in cluster.snapshots.all():
+        files.delete(snapshot)
+
+
+COPIES_FINALIZER = Finalizer("Deleting the copies", copies.remove, copies.described)
+FINALIZER = Finalizer("Deleting the file", lambda snapshot, run: files.delete(snapshot), files.described)
+#: They cannot be read without the cluster's keys.
+CLUSTER_FINALIZER = Finalizer(
+    "Deleting snapshots",
+    _delete_all,
+    lambda cluster: [text for snapshot in cluster.snapshots.all() for text in files.described(snapshot)],
+    order=10,
+)

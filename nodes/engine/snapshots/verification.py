@@ -1,0 +1,82 @@
+"""Restores a database into a scratch etcd on the console's machine, and counts what is in it."""
+
+import asyncio
+import platform
+from collections import Counter
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from django.conf import settings
+
+from console.core.outcomes import Failed
+from console.core.programs import processes
+from nodes.binaries.releases import Release, architecture_of
+
+MAX_SECONDS, MAX_MEMORY, MAX_KINDS = 600, 4 << 30, 2000
+# These name sockets in the working folder, so that nothing listens on the network.
+CLIENT, PEER = "unix://localhost:2379", "unix://localhost:2380"
+MEMBER = (
+    "--name=scratch",
+    "--data-dir=data",
+    f"--initial-cluster=scratch={PEER}",
+    f"--initial-advertise-peer-urls={PEER}",
+)
+LISTENING = (f"--listen-client-urls={CLIENT}", f"--advertise-client-urls={CLIENT}", f"--listen-peer-urls={PEER}")
+
+
+async def count(release: Release, database: Path) -> dict[str, int]:
+    """By resource. Raises Failed."""
+    cache, folder = settings.MOORAGE.cache, database.parent
+    binaries = [
+        release.binary(name, architecture_of(platform.machine())) for name in ("etcd", "etcdctl", release.restorer)
+    ]
+    for binary in binaries:
+        await binary.package.obtain(cache)
+    etcd, etcdctl, restorer = (binary.source(cache) for binary in binaries)
+    await _output(await _start(folder, restorer, "snapshot", "restore", database.name, *MEMBER))
+    server = await _start(folder, etcd, *MEMBER, *LISTENING, "--logger=zap", "--log-level=error")
+    serving = asyncio.create_task(_output(server))
+    try:
+        while not (serving.done() or (folder / CLIENT.removeprefix("unix://")).exists()):
+            await asyncio.sleep(0.05)
+        patience = (f"--dial-timeout={MAX_SECONDS}s", f"--command-timeout={MAX_SECONDS}s")
+        client = await _start(
+            folder, etcdctl, f"--endpoints={CLIENT}", *patience, "get", "/registry/", "--prefix", "--keys-only"
+        )
+        listing = asyncio.create_task(_output(client))
+        try:
+            [first, *_], _ = await asyncio.wait([serving, listing], return_when=asyncio.FIRST_COMPLETED)
+            counts = Counter(map(_resource, first.result().split()))
+        finally:
+            listing.cancel()
+    finally:
+        serving.cancel()
+        await asyncio.wait([serving])
+    if not counts["namespaces"]:
+        raise Failed("Empty", "The snapshot restores, and holds no Kubernetes cluster.")
+    return dict(counts.most_common(MAX_KINDS))
+
+
+def _resource(key: str) -> str:
+    first, second, *_ = [*key.split("/")[2:], ""]
+    if first == "services":
+        return "endpoints" if second == "endpoints" else first
+    return f"{second}.{first}"[:300] if "." in first else "nodes" if first == "minions" else first[:300]
+
+
+async def _start(folder: Path, *command: object) -> asyncio.subprocess.Process:
+    dies_with_us = ("setpriv", "--pdeathsig=KILL", "prlimit", f"--data={MAX_MEMORY}", *map(str, command))
+    return await asyncio.create_subprocess_exec(
+        *dies_with_us, cwd=folder, env={"PATH": "/usr/bin:/bin"}, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+    )
+
+
+async def _output(process: asyncio.subprocess.Process) -> str:
+    try:
+        output, errors = await processes.finish(process, MAX_SECONDS)
+    except TimeoutError:
+        raise Failed("NotRestorable", f"The scratch etcd did not answer within {MAX_SECONDS} s.") from None
+    if process.returncode:
+        cause = "\n".join(line[:400] for line in errors.decode(errors="replace").strip().splitlines()[-5:])
+        raise Failed("NotRestorable", f"The snapshot does not restore into a scratch etcd.\n{cause}")
+    return output.decode(errors="replace")

@@ -1,0 +1,89 @@
+"""What the engine needs to know about a host before it can plan for it."""
+
+from ipaddress import ip_address
+
+from pydantic import BaseModel
+
+from console.core.outcomes import Failed
+from nodes.binaries import releases
+from nodes.ssh.shell import Shell
+
+SCRIPT = r"""
+fact() { printf '%s=%s\n' "$1" "$2"; }
+fact architecture "$(uname -m)"
+fact container "$(systemd-detect-virt --container --quiet && echo yes || true)"
+fact cgroup "$(stat -f -c %T /sys/fs/cgroup)"
+fact capabilities "$(sed -n 's/^CapEff:\s*//p' /proc/self/status)"
+fact containerd "$(command -v containerd || true)"
+# The host's own settings name no pause image where they disable CRI, as those of Docker's package do.
+settings() { containerd config dump || true; containerd config default || true; }
+fact pause "$(settings 2>/dev/null | sed -nE "s/^\s*sandbox(_image)? = [\"'](.+)[\"']/\2/p" | head -n 1)"
+device=$(ip -o -4 address show to "$address/32" | cut -d ' ' -f 2 | head -n 1)
+fact mtu "$(cat "/sys/class/net/$device/mtu" 2>/dev/null || true)"
+fact device "$device"
+fact interface "$(ip -o -4 address show to "$address/32" | tr -s ' ' | cut -d ' ' -f 4 | head -n 1)"
+fact mac "$(cat "/sys/class/net/$device/address" 2>/dev/null || true)"
+resolv=/run/systemd/resolve/resolv.conf
+[ -e $resolv ] || resolv=/etc/resolv.conf
+fact resolv "$resolv"
+fact nameservers "$(sed -n 's/^nameserver\s*//p' $resolv 2>/dev/null | tr '\n' ' ')"
+"""
+CAP_SYS_RESOURCE = 1 << 24
+#: Of our own, since containerd would take whichever file sorts first in a folder that others write to.
+CNI_SETTINGS = "/etc/moorage/cni"
+
+
+class Facts(BaseModel, frozen=True):
+    #: The host is a container, so the kernel and the disk are not its own to manage.
+    shares_kernel: bool
+    cgroup_v2: bool
+    can_lower_oom_score: bool
+    containerd: str
+    pause_image: str
+    mtu: int
+    resolv_conf: str
+    nameservers: tuple[str, ...]
+    # The defaults are for hosts that were inspected before these were recorded.
+    architecture: str = "amd64"
+    cni_folder: str = "/etc/cni/net.d"
+    #: What has its internal address, and that address with the length of its prefix.
+    device: str = ""
+    interface: str = ""
+    mac: str = ""
+
+
+async def gather(shell: Shell, address: str, architectures: tuple[str, ...]) -> Facts:
+    return parse(await shell.run(f"address={ip_address(address)}\n{SCRIPT}"), address, architectures)
+
+
+def parse(output: str, address: str, architectures: tuple[str, ...]) -> Facts:
+    found = {key: value.strip() for key, _, value in (line.partition("=") for line in output.splitlines())}
+    architecture = releases.architecture_of(found["architecture"])
+    built_for = " and ".join(architectures)
+    # The preflight has checked these, but the release and the address may have changed since.
+    problems = {
+        f"It is {found['architecture']}, and the release is built for {built_for}.": architecture not in architectures,
+        f"None of its interfaces has the address {address}.": not found["mtu"],
+    }
+    if unfit := [problem for problem, applies in problems.items() if applies]:
+        raise Failed("HostUnfit", " ".join(unfit))
+    return Facts(
+        shares_kernel=bool(found["container"]),
+        cgroup_v2=found["cgroup"] == "cgroup2fs",
+        can_lower_oom_score=bool(int(found["capabilities"], 16) & CAP_SYS_RESOURCE),
+        containerd=found["containerd"],
+        pause_image=found["pause"],
+        mtu=int(found["mtu"]),
+        resolv_conf=found["resolv"],
+        nameservers=tuple(filter(_pods_can_reach, found["nameservers"].split())),
+        architecture=architecture,
+        cni_folder=CNI_SETTINGS,
+        **{key: found.get(key, "") for key in ("device", "interface", "mac")},
+    )
+
+
+def _pods_can_reach(nameserver: str) -> bool:
+    try:
+        return ip_address(nameserver).version == 4 and not ip_address(nameserver).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,160 @@
+"""Takes on a cluster that another console built."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from asgiref.sync import async_to_sync
+
+from clusters.access import grants
+from clusters.kube import kubeconfig
+from clusters.kube.client import ERRORS, Api, explain
+from clusters.models import CONDITIONS, Cluster
+from console.core.models import Event, Reconciled, Tenant, User
+from console.core.reconcile.run import Run
+from console.core.resource import status, writes
+from console.core.values import names
+from console.core.values.conditions import Condition
+from console.core.values.problems import REQUIRED, Conflict, Invalid, Problem
+from nodes.models import CloudCredential, EtcdCluster, Node, NodeDriver, NodeTemplate
+
+from . import bundle, claims, envelope, pivot, rules
+from .release import require_superuser
+
+ADOPTING = "Adopting"
+#: Two credentials or templates that differ only in these are the same to a cluster.
+INCIDENTAL = ("uid", "created_at", "conditions", "labels", "annotations", "description")
+
+
+@dataclass(frozen=True)
+class Request:
+    passphrase: str = ""
+    bundle: str = ""
+    #: For a Pivoted cluster, instead of a bundle.
+    kubeconfig: str = ""
+    context: str = ""
+    name: str = ""
+    #: Even though another console has managed the cluster since the bundle was made.
+    force: bool = False
+
+
+def adopt(actor: User, tenant: Tenant, request: Request) -> Cluster:
+    require_superuser(actor)
+    if bool(request.bundle.strip()) == bool(request.kubeconfig.strip()):
+        raise Invalid(Problem("bundle", "Give either a bundle, or the kubeconfig of a Pivoted cluster."))
+    if not request.passphrase.strip():
+        raise Invalid(Problem("passphrase", REQUIRED))
+    rows = envelope.unseal(request.bundle.strip() or _copy_in_cluster(request), request.passphrase)
+    cluster = bundle.revive(Cluster, rows["Cluster"][0])
+    cluster.tenant, cluster.name = tenant, request.name or cluster.name
+    cluster.tenure = _next_tenure(cluster, request.force)
+    pending = (Condition(type, None, "Pending") for type in CONDITIONS if type != "Provisioned")
+    status.assign(cluster, *pending, Condition(claims.MANAGED, None, ADOPTING, "Taking the cluster over."))
+    with writes.exclusively(cluster):
+        _require_place(cluster)
+        for obj in _insert(cluster, rows):
+            Event.record(obj, "Adopted", "Adopted from another console", actor=actor)
+            writes.announce(obj, listed=True)
+    return cluster
+
+
+def complete(cluster: Cluster, run: Run) -> None:
+    """The other console's kubeconfigs end, since this one could neither show nor revoke them."""
+    if cluster.condition(claims.MANAGED).reason == ADOPTING:
+        grants.drop_unknown_bindings(cluster, run)
+        run.write(Condition(claims.MANAGED, True, claims.MANAGED, "This console adopted it."))
+
+
+def _copy_in_cluster(request: Request) -> str:
+    connection = kubeconfig.read(request.kubeconfig, request.context)[1].model_copy(update={"trusted": True})
+
+    async def read() -> str:
+        async with Api(connection) as api:
+            return await pivot.read_copy(api)
+
+    try:
+        copy = async_to_sync(read)()
+    except ERRORS as error:
+        raise Invalid(Problem("kubeconfig", explain(error, connection)[1])) from None
+    if not copy:
+        raise Invalid(
+            Problem("kubeconfig", "The cluster keeps no copy of its state, so it is not Pivoted. Use a bundle.")
+        )
+    return copy
+
+
+def _next_tenure(cluster: Cluster, force: bool) -> str:
+    found = cluster.connection and async_to_sync(claims.recorded)(cluster.connection)
+    if not (found and found.beats(cluster.tenure)):
+        return claims.Claim.after(cluster.tenure).tenure
+    if not force:
+        raise Conflict(
+            f"The cluster has been managed by {found.holder} since this was made. Release it there. {rules.BY_FORCE}"
+        )
+    return claims.Claim.after(found.tenure).tenure
+
+
+def _require_place(cluster: Cluster) -> None:
+    if same := Cluster.objects.filter(pk=cluster.pk).first():
+        raise Conflict(f"This console has the cluster already, as '{same}'. Take it back, or forget it first.")
+    place = {"tenant": cluster.tenant, "name": cluster.name}
+    if not names.is_dns_label(cluster.name) or any(
+        each.objects.filter(**place).exists() for each in (Cluster, EtcdCluster)
+    ):
+        raise Invalid(Problem("name", f"The name '{cluster.name[:80]}' is taken, or is not a DNS label. Give another."))
+
+
+def _insert(cluster: Cluster, rows: dict[str, list[dict[str, Any]]]) -> list[Reconciled]:
+    """As they are, since the other console admitted them. Their uids stay: machines are tagged with them."""
+    inserted: list[Reconciled] = []
+    shared: dict[object, Any] = {}
+    for model in bundle.OBSERVED:
+        for row in rows.get(model.__name__, []):
+            obj: Any = cluster if model is Cluster else bundle.revive(model, row)
+            obj.tenant = cluster.tenant
+            for relation in ("credential", "bastion_credential", "template"):
+                if row.get(relation):
+                    setattr(obj, relation, shared[row[relation]])
+            if isinstance(obj, CloudCredential | NodeTemplate):
+                obj.driver = _driver(row["driver"])
+                obj = shared[row["uid"]] = _twin_of(obj) or _placed(obj)
+            elif isinstance(obj, EtcdCluster):
+                obj.name = cluster.name
+            elif isinstance(obj, Node):
+                _follow_names(obj)
+            if obj._state.adding:
+                obj.phase = obj.state
+                obj.save(force_insert=True)
+                inserted.append(obj)
+    return inserted
+
+
+def _driver(name: str) -> NodeDriver:
+    if driver := NodeDriver.objects.filter(name=name, deleted_at=None).first():
+        return driver
+    raise Conflict(f"The cluster's machines need the node driver '{name}'. Install it here first.")
+
+
+def _twin_of(obj: CloudCredential | NodeTemplate) -> Any:
+    namesake = type(obj).objects.filter(tenant=obj.tenant, name=obj.name, deleted_at=None).first()
+    ours, theirs = (bundle.row_of(each) | dict.fromkeys(INCIDENTAL) for each in (namesake or obj, obj))
+    return namesake if ours == theirs else None
+
+
+def _placed(obj: CloudCredential | NodeTemplate) -> Any:
+    obj.uid = uuid.uuid4()  # an earlier adoption may have brought it already, as it then was
+    if type(obj).objects.filter(tenant=obj.tenant, name=obj.name).exists():
+        obj.name = f"{obj.name[:50].rstrip('-')}-{obj.uid.hex[:6]}"
+    return obj
+
+
+def _follow_names(node: Node) -> None:
+    """Its settings name its credentials, which may have been renamed."""
+    own = node.custom_config or {}
+    for settings, key, credential in (
+        (own, "sshCredential", node.credential),
+        (own.get("bastion") or {}, "sshCredential", node.bastion_credential),
+        (node.template_snapshot or {}, "cloudCredentialName", node.credential),
+    ):
+        if credential and settings.get(key):
+            settings[key] = credential.name

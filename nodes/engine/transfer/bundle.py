@@ -1,0 +1,83 @@
+"""All that it takes to manage a cluster, as rows by column name. A column that a bundle lacks takes its default."""
+
+import json
+from typing import Any, TypeVar
+
+from django.core.serializers.json import DjangoJSONEncoder
+
+from clusters.models import Cluster
+from clusters.values.hosted import Hosted
+from console.core.models import Reconciled
+from nodes.engine.topology import survey
+from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
+from nodes.values.runtime import passwords
+
+R = TypeVar("R", bound=Reconciled)
+#: What belongs to one console, or is found out again.
+LOCAL = {"tenant", "generation", "resource_version", "revision", "phase", "observed_generation"}
+LOCAL |= {"due_at", "sent_at", "lease", "lease_until", "attempts", "halted", "checked_at", "checked_digest"}
+OBSERVED: dict[type[Reconciled], set[str]] = {
+    CloudCredential: set(),
+    NodeTemplate: {"orphans"},
+    Cluster: {
+        *("custody", "copied_digest", "steps", "running_version", "component_statuses", "capacity", "allocatable"),
+        *("requested", "limits", "node_count", "ready_node_count", "endpoint_address", "endpoints_are_stale"),
+        *("identity", "identified_at", "duplicate_of"),
+        "group",  # which stays with its console
+        *(field.name for field in Hosted._meta.fields),
+    },
+    EtcdCluster: {"members", "has_strays"},
+    NodePool: {"ready_count", "outdated_nodes", "unready_since", "empty_since", "blockers", "doubted_since"},
+    Node: {
+        *("internal_spec", "internal_status", "node_labels", "node_annotations", "requested", "limits", "drain"),
+        *("certificates", "certificates_read_at", "certificates_of", "balancing"),
+    },
+    AddOn: {"workloads"},
+    Snapshot: set(),
+}
+#: These record what was done, and cannot be found out again.
+MILESTONES = ("Initialized", "Provisioned", "Saved", "Registered", "Removed", "Verified", "Installed")
+
+
+def pack(cluster: Cluster) -> str:
+    """Equal state gives equal text."""
+    nodes, pools = [node for node in survey.all_nodes(cluster) if not node.imported], list(cluster.nodepools.all())
+    templates = list(NodeTemplate.objects.filter(pk__in={each.template_id for each in (*nodes, *pools)}))
+    named = [(node.credential_id, node.bastion_credential_id) for node in nodes]
+    credentials = {uid for uids in (*named, [each.credential_id for each in templates]) for uid in uids if uid}
+    objects: list[Reconciled] = [
+        *CloudCredential.objects.filter(pk__in=credentials),
+        *templates,
+        Cluster.objects.get(pk=cluster.pk),
+        *EtcdCluster.objects.filter(cluster=cluster),
+        *pools,
+        *nodes,
+        *cluster.addons.all(),
+        *cluster.snapshots.filter(deleted_at=None).exclude(location=""),
+    ]
+    kinds = {model.__name__: [row_of(obj) for obj in objects if type(obj) is model] for model in OBSERVED}
+    return json.dumps(kinds, cls=DjangoJSONEncoder, sort_keys=True)
+
+
+def row_of(obj: Any) -> dict[str, Any]:
+    fields = (field for field in obj._meta.concrete_fields if field.name not in LOCAL | OBSERVED[type(obj)])
+    row = {field.name: getattr(obj, field.attname) for field in fields}
+    row["conditions"] = [each for each in obj.conditions if each["type"] in MILESTONES]
+    if "driver" in row:
+        row["driver"] = obj.driver.name
+    if isinstance(obj, AddOn):  # generations start again at 1
+        row["installed_generation"] = int(obj.installed_generation == obj.generation)
+    if isinstance(obj, Node) and obj.driver_state:
+        row["driver_state"] = json.dumps(obj.driver.parting_state(json.loads(obj.driver_state)))
+    return row
+
+
+def revive(model: type[R], row: dict[str, Any]) -> R:
+    """Not yet saved, and without its tenant and its driver."""
+    fields = (field for field in model._meta.concrete_fields if field.name in row and field.name != "driver")
+    obj = model(**{field.attname: field.to_python(row[field.name]) for field in fields})
+    if isinstance(obj, NodeTemplate):
+        passwords.seal_template(obj)
+    elif isinstance(obj, Node):
+        passwords.seal_node(obj)
+    return obj

@@ -1,0 +1,48 @@
+"""A bundle as text: a line that names the format, and then its JSON, compressed and encrypted, in base64."""
+
+import base64
+import json
+import secrets
+import unicodedata
+import zlib
+from typing import Any
+
+from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
+from console.core.values.problems import Invalid, Problem
+
+FAMILY, FORMAT = "moorage-bundle/", "moorage-bundle/1"
+SALT_BYTES = 16
+
+
+def seal(document: str, passphrase: str) -> str:
+    salt = secrets.token_bytes(SALT_BYTES)
+    cipher = Cobblestone256Encryptor(_key(passphrase, salt), FORMAT.encode())
+    sealed = salt + cipher.update(zlib.compress(document.encode())) + cipher.finalize()
+    return f"{FORMAT}\n{base64.encodebytes(sealed).decode()}"
+
+
+def unseal(text: str, passphrase: str) -> Any:
+    """Raises Invalid."""
+    first, *lines = text.removeprefix("\ufeff").split() or [""]
+    if first != FORMAT:
+        is_newer = first.startswith(FAMILY)
+        raise Invalid(Problem("bundle", "A newer Moorage made this bundle." if is_newer else "This is not a bundle."))
+    try:
+        sealed = base64.b64decode("".join(lines), validate=True)
+    except ValueError:
+        raise Invalid(Problem("bundle", "The bundle is cut short or altered.")) from None
+    cipher = Cobblestone256Decryptor(_key(passphrase, sealed[:SALT_BYTES]), FORMAT.encode())
+    try:
+        return json.loads(zlib.decompress(cipher.update(sealed[SALT_BYTES:]) + cipher.finalize()))
+    except InvalidTag:
+        raise Invalid(
+            Problem("passphrase", "The passphrase is wrong, or the bundle is cut short or altered.")
+        ) from None
+
+
+def _key(passphrase: str, salt: bytes) -> bytes:
+    """Keyboards differ in how they compose an accent."""
+    return Scrypt(salt, 32, n=2**16, r=8, p=2).derive(unicodedata.normalize("NFC", passphrase.strip()).encode())

@@ -1,0 +1,55 @@
+"""Marks a host that can outlive its node as that node's, and gives it back clean."""
+
+import shlex
+from pathlib import Path
+
+from console.core.outcomes import Failed
+from nodes.binaries.releases import CNI_FOLDER, CNI_PLUGINS
+from nodes.ssh import authority
+from nodes.ssh.shell import OWNER_FILE, READ_OWNER, Shell
+from nodes.values.host_paths import authority_path
+
+from .preflight import UNINSTALL_FILE
+
+UNINSTALL = Path(__file__).with_name("uninstall.sh")
+UNINSTALL_SECONDS = 600
+# The engine installs its own in their place, and the uninstall script puts these back.
+KEEP_PLUGINS = f"""
+for plugin in {" ".join(CNI_PLUGINS)}; do
+    [ -e {CNI_FOLDER}/$plugin ] || continue
+    mkdir -p /opt/moorage/cni-before
+    cp -a {CNI_FOLDER}/$plugin /opt/moorage/cni-before/
+done
+"""
+
+
+async def claim(shell: Shell, owner: str, title: str) -> None:
+    """Of two nodes that name the same host at once, one gets it."""
+    script = f"""
+    mkdir -p {Path(OWNER_FILE).parent}
+    (set -C; echo {shlex.quote(f"{owner} {title}")} > {OWNER_FILE}) 2>/dev/null || true
+    owner=$({READ_OWNER})
+    if [ "$owner" = {shlex.quote(owner)} ]; then
+        cat > {UNINSTALL_FILE}
+        {KEEP_PLUGINS}
+    fi
+    echo "$owner"
+    """
+    if (await shell.run(script, [UNINSTALL.read_bytes()])).strip() != owner:
+        raise Failed("HostUnfit", "Another node has just taken this host.")
+
+
+async def release(shell: Shell, owner: str, cluster_authority: str = "") -> bool:
+    """Whether the host was the node's. One that has since been reinstalled, or given to another, is left alone.
+
+    A host that was set up before it needed a mark is known by `cluster_authority`, the certificate that it trusts.
+    """
+    mark = (await shell.run(READ_OWNER)).strip()
+    if not mark and cluster_authority:
+        trusted = await shell.run(f"cat {authority_path('kubernetes')} 2>/dev/null || true")
+        mark = owner if trusted.strip() == cluster_authority.strip() else ""
+    if mark != owner:
+        return False
+    await authority.distrust(shell)
+    await shell.run(UNINSTALL.read_text(), seconds=UNINSTALL_SECONDS)
+    return True

@@ -1,0 +1,71 @@
+"""Takes a host that answers SSH to one that the engine can use."""
+
+from typing import Any
+
+from asgiref.sync import sync_to_async
+
+from clusters.values.addressing import Addressing
+from console.core.outcomes import Wait
+from console.core.reconcile.run import Run
+from console.core.resource import writes
+from nodes.binaries import releases
+from nodes.models import Node
+from nodes.ssh import authority
+from nodes.ssh.shell import Shell
+
+from . import ownership, packages, preflight
+
+# Until it ends, a cloud's machine may still be growing its disk, adding its network or installing packages.
+AWAIT_CLOUD_INIT = "! command -v cloud-init >/dev/null || timeout 600 cloud-init status --wait >/dev/null 2>&1 || true"
+
+
+def prepare(node: Node, run: Run) -> None:
+    template = node.template_snapshot or {}
+    needs = preflight.Needs(
+        owner=str(node.uid),
+        user=node.ssh_user,
+        roles=node.roles,
+        architectures=releases.architectures(node.cluster),
+        addressing=Addressing.of(node.cluster.rke),
+        candidates=_candidates(node),
+        demands=node.demands,
+    )
+    hop, title = node.hop, f"{node.cluster}/{node}"
+    needs_mark = node.is_own_host or node.driver.may_leave_machine
+    log, write = sync_to_async(run.log), sync_to_async(write_unless_edited)
+
+    async def work() -> None:
+        with Shell(hop) as shell:
+            if not node.is_own_host:
+                await shell.run(AWAIT_CLOUD_INIT, seconds=620, as_root=False)
+            found = await preflight.survey(shell)
+            preflight.require_fit(found, needs)
+            await write(node, run, internal_address=found.internal_address(needs), host_claimed=node.is_own_host)
+            if node.is_own_host:
+                await log("The preflight found no problem")
+            if needs_mark:
+                await ownership.claim(shell, needs.owner, title)
+            if found["firewall"]:
+                await log(f"{found['firewall']} is on. It must let in the other nodes, their pods and the console")
+            url, version = template.get("engineInstallURL", ""), template.get("dockerVersion", "")
+            await packages.ensure(shell, found, log, url=url, version=version, trusted=node.trusted)
+            if public_key := template.get("authCertificateAuthority"):
+                await authority.trust(shell, public_key)
+
+    run.call(work)
+
+
+def write_unless_edited(node: Node, run: Run, **columns: Any) -> None:
+    """Write what was learnt about a host, unless the node has meanwhile been pointed at another."""
+    with writes.editing(None, node) as current:
+        if current.generation != node.generation:
+            raise Wait("Edited", "Reading the node's new settings.", seconds=0)
+        run.write(**columns)
+
+
+def _candidates(node: Node) -> tuple[str, ...]:
+    if node.is_own_host:
+        return (stated,) if (stated := node.own_host.internal_address) else (node.address, preflight.ARRIVAL)
+    # Some drivers know only a floating address.
+    may_look = (node.template_snapshot or {}).get("useInternalIpAddress", True)
+    return (node.internal_address, preflight.ARRIVAL) if may_look else (node.address,)

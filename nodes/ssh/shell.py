@@ -1,0 +1,127 @@
+"""Runs commands on a host as root."""
+
+import asyncio
+import errno
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, Self
+
+import asyncssh
+
+from console.core.net import addresses, ssh
+from console.core.net.ssh import UNREACHABLE
+from console.core.outcomes import Failed, Retry
+
+REMEDIES = {
+    ssh.HOST_KEY_CHANGED: "If it is a host of your own and you know why, edit the node and give the new fingerprint."
+}
+COMMAND_SECONDS = 120
+STALL_SECONDS = 60
+#: From the console's own disk, as input is read or output is stored, and so not the host's fault.
+OWN_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# What a login profile prints comes before this.
+START = "--- moorage ---"
+PROLOGUE = f"export PATH={PATH} LC_ALL=C; umask 022; echo '{START}'; echo '{START}' >&2"
+#: Names the node that a host belongs to, where the host can outlive its node.
+OWNER_FILE = "/etc/moorage/owner"
+READ_OWNER = f"cut -d ' ' -f 1 {OWNER_FILE} 2>/dev/null || true"
+NOT_OURS = "The host is no longer marked as this node's, so it is left alone. Delete the node."
+
+
+class CommandFailed(Failed):
+    def __init__(self, output: str) -> None:
+        super().__init__("CommandFailed", "\n".join(output.strip().splitlines()[-15:]))
+
+
+class Shell:
+    """Connects on first use. A lost connection is a Retry; a command that fails is a failure."""
+
+    def __init__(self, target: ssh.Hop) -> None:
+        self.target = target
+        self._session: ssh.Session | None = None
+        self._connecting = asyncio.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def run(
+        self,
+        script: str,
+        stdin: Iterable[bytes] = (),
+        seconds: float = COMMAND_SECONDS,
+        *,
+        as_root: bool = True,
+        sink: Callable[[bytes], object] | None = None,
+    ) -> str:
+        """The script is visible in the host's process list, so secrets go through `stdin`. `sink` takes the output."""
+        sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
+        check = owner_check(self.target) if as_root else ""
+        command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{check}{script}"])
+        try:
+            async with await (await self.session()).connection.create_process(command, encoding=None) as process:
+                await _feed(process, stdin)
+                if sink:
+                    await asyncio.wait_for(_pour(process, sink), seconds)
+                result = await asyncio.wait_for(process.wait(), seconds)
+        except (asyncssh.Error, OSError) as error:
+            if isinstance(error, OSError) and error.errno in OWN_DISK_ERRORS:
+                raise
+            raise Retry(UNREACHABLE, f"SSH to {self.target} failed: {addresses.describe_error(error)}.") from error
+        if result.returncode is None:
+            raise Retry(UNREACHABLE, f"SSH to {self.target} was cut in the middle of a command.")
+        output, errors = _own_part(result.stdout), _own_part(result.stderr)
+        if result.returncode and errors.strip() == NOT_OURS:
+            raise Failed("NotOurs", NOT_OURS)
+        if result.returncode:
+            raise CommandFailed(errors or output or f"It ended with status {result.returncode}.")
+        return output
+
+    def close(self) -> None:
+        """It can be used again, also from another event loop."""
+        if self._session:
+            self._session.close()
+        self._session, self._connecting = None, asyncio.Lock()
+
+    async def session(self) -> ssh.Session:
+        async with self._connecting:
+            try:
+                self._session = self._session or await ssh.connect(self.target)
+            except ssh.SshError as error:
+                outcome = Retry if error.reason == UNREACHABLE else Failed
+                raise outcome(error.reason, f"{error} {REMEDIES.get(error.reason, '')}".strip()) from error
+        return self._session
+
+
+def owner_check(target: ssh.Hop) -> str:
+    """Goes before every script, so that none runs on a host that was wiped or given to another node."""
+    if not target.owner:
+        return ""
+    accepted = shlex.quote(target.owner) if target.is_marked else f"{shlex.quote(target.owner)} | ''"
+    return f"case $({READ_OWNER}) in {accepted}) ;; *) echo {shlex.quote(NOT_OURS)} >&2; exit 1 ;; esac\n"
+
+
+def _own_part(stream: Any) -> str:
+    before, found, after = bytes(stream or b"").decode(errors="replace").partition(f"{START}\n")
+    return after if found else before
+
+
+async def _pour(process: "asyncssh.SSHClientProcess[bytes]", sink: Callable[[bytes], object]) -> None:
+    with suppress(asyncio.IncompleteReadError):  # the command did not start, and its status will say why
+        await process.stdout.readuntil(f"{START}\n".encode())
+        while chunk := await process.stdout.read(1 << 20):
+            sink(chunk)
+
+
+async def _feed(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[bytes]) -> None:
+    try:
+        for chunk in chunks:
+            process.stdin.write(chunk)
+            await asyncio.wait_for(process.stdin.drain(), STALL_SECONDS)
+        process.stdin.write_eof()
+    except BrokenPipeError:
+        pass  # the command has ended, and its status will say why

@@ -1,0 +1,62 @@
+"""What is known of a cluster's load balancers."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal, Self
+
+from django.utils import timezone
+from pydantic import BaseModel
+
+#: Among what a node has had applied. It stands for the address itself, where others stand for a digest.
+VIRTUAL_ADDRESS = "virtual-address"
+#: Longer than it takes to find that the host which had the address is gone.
+HANDOVER = timedelta(seconds=45)
+
+State = Literal["Waiting", "Active", "Standby", "Down"]
+
+
+class Observation(BaseModel, frozen=True):
+    state: State = "Waiting"
+    #: Of the interface that has the address, or would take it.
+    mac: str = ""
+    #: Why it is down.
+    cause: str = ""
+    since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Balancers:
+    nodes: list[Any]
+
+    @classmethod
+    def of(cls, cluster: Any) -> Self:
+        """Makes no query for a cluster that has no address."""
+        if not (cluster.rke_config or {}).get("loadBalancerVip"):
+            return cls([])
+        return cls(list(cluster.nodes.for_display().filter(load_balancer=True, deleted_at=None).order_by("name")))
+
+    @property
+    def claimants(self) -> list[Any]:
+        """The last to take the address comes first: the others' neighbours have heard from it."""
+        active = (node for node in self.nodes if node.balancer.state == "Active")
+        return sorted(active, key=lambda node: node.balancer.since, reverse=True)
+
+    @property
+    def active(self) -> Any:
+        return next(iter(self.claimants), None)
+
+    @property
+    def active_name(self) -> str:
+        return self.active.name if self.active else ""
+
+    @property
+    def address(self) -> str:
+        return next((node.virtual_address for node in (*self.claimants, *self.nodes) if node.virtual_address), "")
+
+    @property
+    def mac(self) -> str:
+        return self.active.balancer.mac if self.active else ""
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.claimants) > 1 and timezone.now() - self.active.balancer.since > HANDOVER

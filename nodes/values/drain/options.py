@@ -1,0 +1,52 @@
+"""NodeDrainInput. An object stores only the options that it states, so that a node can refine its pool's."""
+
+from typing import Any
+
+from pydantic import Field
+
+from console.core.values import nested
+
+MAX_SECONDS = 10800
+
+
+class DrainInput(nested.Settings):
+    force: bool = Field(
+        False,
+        title="Evict pods that have no controller (force)",
+        description="Nothing starts such a pod again elsewhere.",
+    )
+    ignore_daemon_sets: bool = Field(
+        True,
+        title="Pass over DaemonSet pods (ignoreDaemonSets)",
+        description="They are never evicted. Without this, one of them stops the drain before it starts.",
+    )
+    delete_local_data: bool = Field(
+        False,
+        title="Evict pods that use emptyDir (deleteLocalData)",
+        description="What they keep in those volumes is lost.",
+    )
+    grace_period: int = Field(
+        -1,
+        ge=-(2**31),
+        lt=2**31,
+        title="Grace period",
+        description="Seconds for a pod to stop. -1 takes the pod's own.",
+    )
+    timeout: int = Field(
+        60, ge=1, le=MAX_SECONDS, title="Timeout", description="Seconds after which the drain gives up."
+    )
+
+    def overlaid(self, *layers: dict[str, Any] | None) -> "DrainInput":
+        return self.restore(self.stored(), *(layer or {} for layer in layers))
+
+
+#: kubectl's, but for DaemonSets, which nearly every cluster has.
+BY_HAND = DrainInput.restore({})
+#: Whoever deletes a node has given up what lives only there.
+ON_LEAVING = BY_HAND.overlaid({"force": True, "deleteLocalData": True})
+
+
+def stated(data: object, field: str) -> dict[str, Any] | None:
+    """The options that `data` states, checked and in their own spelling. Raises Invalid."""
+    options = nested.parse(DrainInput, {} if data is None else data, field)
+    return options.model_dump(by_alias=True, exclude_unset=True) or None

@@ -1,0 +1,153 @@
+"""`engineOpt`: containerd's settings, as dotted TOML keys. Pure."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+Key = tuple[str, ...]
+
+CRI = ("plugins", "io.containerd.grpc.v1.cri")
+#: containerd 2 moves most of that plug-in's settings to these two.
+CRI_IMAGES, CRI_RUNTIME = ("plugins", "io.containerd.cri.v1.images"), ("plugins", "io.containerd.cri.v1.runtime")
+RUNC_TYPE = "io.containerd.runc.v2"
+MAX_DEPTH = 10
+
+VALUES = ("root", "state", "temp", "oom_score", "plugin_dir", "disabled_plugins", "required_plugins")
+TABLES = ("cgroup", "debug", "grpc", "metrics", "plugins", "proxy_plugins", "stream_processors", "timeouts", "ttrpc")
+#: Text, though it looks like a number.
+PORT_AS_TEXT = "stream_server_port"
+DOCKERS = {
+    "data-root": "root",
+    "log-level": "debug.level",
+    "max-concurrent-downloads": "plugins.cri.max_concurrent_downloads",
+    "storage-driver": "engineStorageDriver",
+    "registry-mirror": "engineRegistryMirror",
+    "insecure-registry": "engineInsecureRegistry",
+}
+#: With everything below them. `cri` stands for any of the three CRI plug-ins.
+RESERVED = {
+    "Moorage writes the whole file.": ("version", "imports"),
+    "A host of your own can have another socket, by dockerSocket.": ("grpc.address",),
+    "Set the cluster's pause image instead.": ("cri.sandbox_image", "cri.pinned_images.sandbox"),
+    "Set engineStorageDriver instead.": ("cri.snapshotter", "cri.containerd.snapshotter"),
+    "Set engineRegistryMirror instead.": ("cri.registry.mirrors",),
+    "These settings are not kept secret. Use imagePullSecrets.": ("cri.registry.auths", "cri.registry.configs.*.auth"),
+    "The pod network depends on it.": ("cri.cni.bin_dir*", "cri.cni.conf_*"),
+    "It must fit the host and the kubelet.": (
+        "cri.restrict_oom_score_adj",
+        "cri.systemd_cgroup",
+        "cri.disable_cgroup",
+        "cri.containerd.runtimes.runc.runtime_type",
+        "cri.containerd.runtimes.*.options.systemdcgroup",
+    ),
+}
+
+
+def parse(options: Mapping[str, str]) -> dict[Key, Any]:
+    """Raises ValueError, in words for the user."""
+    parsed: dict[Key, Any] = {}
+    for text, value in options.items():
+        key = _key(text.strip())
+        _require_allowed(key)
+        if other := next((each for each in parsed if each[: len(key)] == key[: len(each)]), None):
+            raise ValueError(f"{spell(key)} and {spell(other)} set the same thing. Keep one of them.")
+        parsed[key] = _value(key, value.strip())
+    if ".cri" in str(parsed.get(("disabled_plugins",), "")):
+        raise ValueError("disabled_plugins cannot hold the CRI plug-in, which the kubelet talks to.")
+    return parsed
+
+
+def is_about_registries(key: Key) -> bool:
+    """containerd takes such a setting or a folder of hosts.toml files, but not both."""
+    return key[2:3] == ("registry",) and key[3:4] != ("headers",)
+
+
+def spell(key: Key) -> str:
+    return ".".join(part if re.fullmatch(r"[-\w]+", part, re.A) else f'"{part}"' for part in key)[:200]
+
+
+def put(document: dict[str, Any], key: Key, value: Any) -> None:
+    for part in key[:-1]:
+        document = document.setdefault(part, {})
+    document[key[-1]] = value
+
+
+def get(document: Any, key: Key) -> Any:
+    for part in key:
+        document = document.get(part) if isinstance(document, dict) else None
+    return document
+
+
+def places(key: Key) -> list[Key]:
+    """Where a setting may be found once containerd has read it."""
+    if key[:2] != CRI:
+        return [key]
+    rest = key[2:]
+    return [key, (*CRI_RUNTIME, *rest), (*CRI_IMAGES, *(rest[1:] if rest[0] == "containerd" else rest))]
+
+
+def ignored(options: Mapping[Key, Any], effective: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
+    """Those that did not take, by what `containerd config dump` and `config default` print."""
+
+    def took(key: Key, wanted: Any) -> bool:
+        found = get(effective, key)
+        # It prints 60s as 1m0s, and fills in the tables of a list.
+        is_respelt = re.fullmatch(r"([0-9.]+[a-zµ]{1,2})+|\[\{.*", str(wanted)) and found is not None
+        return bool(found == wanted or is_respelt) and _is_known(key, effective, defaults)
+
+    return [spell(key) for key, wanted in options.items() if not any(took(each, wanted) for each in places(key))]
+
+
+def _is_known(key: Key, effective: dict[str, Any], defaults: dict[str, Any]) -> bool:
+    """In three places, the dump repeats whatever it was given."""
+    if key[0] in ("plugins", "timeouts") and get(defaults, key[:2]) is None:
+        return False
+    if key[2:4] == ("containerd", "runtimes") and key[5:6] == ("options",):
+        is_runc = get(effective, (*key[:5], "runtime_type")) == RUNC_TYPE
+        return not is_runc or key[-1] == "NoPivotRoot" or get(defaults, (*key[:4], "runc", *key[5:])) is not None
+    return True
+
+
+def _key(text: str) -> Key:
+    # A plug-in's name has dots of its own, and its quotes are easily left out.
+    quoted = re.sub(r"^plugins\.(io\.containerd\.[-\w.]+?\.v\d+\.[-\w]+)", r'plugins."\1"', text)
+    quoted = re.sub(r"^timeouts\.(io\.containerd\.[-\w.]+)$", r'timeouts."\1"', quoted)
+    part = r"""\s*(?:[-\w]+|"[^"\\]+"|'[^'"\\]+')\s*"""
+    if not (text.isprintable() and re.fullmatch(rf"{part}(?:\.{part}){{0,{MAX_DEPTH - 1}}}", quoted, re.A)):
+        raise ValueError(f"'{text[:80]}' is not a dotted TOML key, such as debug.level.")
+    key = tuple(each.strip().strip("\"'") for each in re.findall(part, quoted, re.A))
+    return (*CRI, *key[2:]) if key[:2] == ("plugins", "cri") else key
+
+
+def _require_allowed(key: Key) -> None:
+    own = ("cri", *key[2:]) if key[:2] in (CRI, CRI_IMAGES, CRI_RUNTIME) else key
+    if len(key) < 2 + (key[0] == "plugins") and key[0] in TABLES:
+        raise ValueError(f"{spell(key)} is a table. Name a setting in it, as in debug.level.")
+    for advice, patterns in RESERVED.items():
+        for pattern in patterns:
+            if all(fnmatchcase(part.lower(), wanted) for part, wanted in zip(own, pattern.split("."), strict=False)):
+                is_table = len(own) <= pattern.count(".")
+                cause = "is a table. Name a setting in it." if is_table else f"cannot be set. {advice}"
+                raise ValueError(f"{spell(key)} {cause}")
+    if key[0] not in TABLES and not (len(key) == 1 and key[0] in VALUES):
+        meant = DOCKERS.get(key[0].lstrip("-"))
+        advice = f"That is Docker's name: use {meant}." if meant else "`containerd config default` lists them."
+        raise ValueError(f"containerd has no setting {spell(key)}. {advice}")
+
+
+def _value(key: Key, text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if not text.isprintable():
+        raise ValueError(f"The value of {spell(key)} must be one line of text.")
+    is_number = re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", text) and key[-1] != PORT_AS_TEXT
+    if text.startswith("{"):
+        raise ValueError(f"Give each setting in {spell(key)} a dotted key of its own.")
+    if not (is_number or text.startswith(("[", '"', "'"))) or re.fullmatch(r"\[[0-9a-fA-F:]+\]:[0-9]+", text):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        raise ValueError(f'The value of {spell(key)} is not TOML. A list looks like ["a", "b"].') from None

@@ -1,1 +1,0 @@
-"""Apps: charts from a chart group, installed with a member's rights."""

@@ -1,0 +1,69 @@
+"""Runs helm as a user who is a member of the one namespace, so that a chart can do no more than its members."""
+
+from clusters import registry
+from clusters.helm import lifecycle
+from clusters.models import Cluster
+from console.core.outcomes import Failed, Wait
+from console.core.reconcile.run import Run
+from console.core.resource import deletion
+from console.core.resource.queue import wake_all
+
+from .models import App
+from .models.apps import groups_for
+from .registry.client import Client
+
+
+def reconcile(app: App, run: Run) -> None:
+    if app.is_current and not (app.predates_marks and _has_namespace(app)):
+        return
+    _require_namespace(app)
+    lifecycle.recognise(app, run)
+    if app.is_current:
+        return
+    with lifecycle.installing(app, run, f"{app.source} is installed as the release {app.release_name}."):
+        chart, values = _fetch(app), list(filter(None, (app.values, app.secret_values)))
+        options = {"trusted": False, "makes_namespace": False, "adopt": app.adopt}
+        lifecycle.call(app, run, lambda release: release.install(chart, values, **options))
+
+
+def uninstall(app: App, run: Run) -> None:
+    if app.was_started and not app.namespace.deleted_at:
+        _require_namespace(app)
+        lifecycle.uninstall(app, run)
+
+
+def install_again(cluster: Cluster, run: Run) -> None:
+    """The snapshot may be older than an app, or than its last upgrade."""
+    apps = App.objects.filter(namespace__cluster=cluster)
+    apps.update(installed_generation=0)
+    wake_all(apps)
+
+
+def _has_namespace(app: App) -> bool:
+    record = app.namespace
+    return bool(record.condition("Ready").status) and not (record.detached or record.deleted_at)
+
+
+def _require_namespace(app: App) -> None:
+    record = app.namespace
+    if not _has_namespace(app):
+        raise Wait("WaitingForNamespace", f"Waiting for the namespace {record}. {record.note}".strip(), seconds=5)
+
+
+def _fetch(app: App) -> bytes:
+    if not (found := registry.current()):
+        raise Failed("NoRegistry", registry.absence())
+    if not (group := groups_for(app.project).filter(name=app.chart_group_name).first()):
+        raise Failed("NoSuchChart", f"The project has no chart group named '{app.chart_group_name}'.")
+    with Client(found) as client:
+        if chart := client.chart(f"{group.prefix}/{app.chart}", app.chart_version):
+            return chart
+    raise Failed("NoSuchChart", f"The group {group} holds no version {app.chart_version} of a chart {app.chart}.")
+
+
+FINALIZER = deletion.Finalizer(
+    "Uninstalling",
+    uninstall,
+    lambda app: [f"The Helm release {app.release_name} in {app.namespace_name}, with its objects"] * app.was_started,
+    loses_data=lambda app: app.was_started,
+)

@@ -1,0 +1,157 @@
+"""Takes an emigration through its stages.
+
+Each step is one transaction, and touches no cluster: the two records' own reconcilers do that. So a crash loses
+nothing, and a rollback needs no cluster either.
+"""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.utils import timezone
+
+from console.core.outcomes import Wait
+from console.core.reconcile.run import Run
+from console.core.resource import deletion, writes
+from console.core.resource.queue import wake
+from console.core.values.problems import Conflict, Invalid
+from tenancy.models import App, Namespace, NamespaceGrant, NsEmigration
+from tenancy.models.emigrations import ENDED
+from tenancy.namespaces.reconciler import NAME_TAKEN
+from tenancy.quota import ledger
+
+#: With their back-off, these take about half a minute.
+MAX_ATTEMPTS = 6
+POLL_SECONDS = 0.3
+KEPT_FOR = timedelta(days=7)
+HANDED_ON = (
+    *("name", "labels", "annotations", "cluster_name", "namespace", "hard", "container_defaults"),
+    *("pod_security", "adopt"),
+    *("claim", "is_claimed", "real_uid", "adopted", "labels_before", "used"),
+    *("bound_members", "former_members", "renewal"),
+)
+HANDED_ON_BY_GRANTS = (
+    *("name", "user", "key", "token_uids", "without_token"),
+    *("has_service_account", "last_issued_at", "expires_at"),
+)
+HANDED_ON_BY_APPS = ("name", "labels", "annotations", "conditions", *App.RELEASE_FIELDS, *App.spec_fields)
+
+#: Returns what it still waits for, if anything.
+Step = Callable[[NsEmigration, Run], str | None]
+
+
+def reconcile(claimed: NsEmigration, run: Run) -> float | None:
+    if claimed.stage in ENDED:
+        if (left := claimed.phase_since + KEPT_FOR - timezone.now()) > timedelta():
+            return left.total_seconds()
+        deletion.drop(claimed)
+        return None
+    with writes.editing(None, claimed) as move:
+        try:
+            with writes.exclusively(move):  # so that a refusal undoes this step alone
+                awaited = (_roll_back if move.failure else STEPS[move.stage])(move, run)
+        except (Conflict, Invalid) as refusal:
+            awaited = None
+            run.write(failure=str(refusal), failed_stage=move.stage)
+            ledger.recount_allocated(move.destination)
+    if awaited:
+        raise Wait("Moving", awaited, seconds=POLL_SECONDS)
+    wake(claimed)
+    return None
+
+
+def _lock_source(move: NsEmigration, run: Run) -> None:
+    source = _present(move.source)
+    if source.state != "Available":
+        raise Conflict(f"The namespace is {source.state}. {source.note}".strip())
+    source.locked = True
+    writes.save(None, source, reason="Locked")
+    run.write(stage="OldOneLocked")
+
+
+def _detach_source(move: NsEmigration, run: Run) -> str | None:
+    source = _present(move.source)
+    if not source.detached:
+        run.write(on=source, detached=True)
+        writes.resume(writes.locked(None, source))
+        ledger.recount_consumed([source.project_id])
+    if source.fingerprints:
+        _require_progress(source)
+        return f"Taking the project {move.project} off the namespace."
+    run.write(stage="OldOneDetached")
+    return None
+
+
+def _create_arrival(move: NsEmigration, run: Run) -> None:
+    source = _present(move.source)
+    if move.destination is None:
+        raise Conflict(f"The project '{move.destination_name}' is gone.")
+    run.write(stage="NewOneCreated")  # which gives up the reservation, for the new record to take
+    handed_on = {name: getattr(source, name) for name in HANDED_ON}
+    arrival = writes.save(None, Namespace(project=move.destination, **handed_on))
+    # Kubeconfigs keep working for those who are in both projects. The new record's first run drops the rest.
+    for grant in source.grants.for_display():
+        handed_on = {name: getattr(grant, name) for name in HANDED_ON_BY_GRANTS}
+        writes.save(None, NamespaceGrant(project=move.destination, namespace=arrival, **handed_on))
+    for app in source.apps.for_display():
+        if app.deleted_at:
+            raise Conflict(f"The app '{app}' is still being uninstalled.")
+        handed_on = {name: getattr(app, name) for name in HANDED_ON_BY_APPS}
+        handed_on["installed_generation"] = int(app.installed_generation == app.generation)  # it starts again at 1
+        writes.save(None, App(project=move.destination, namespace=arrival, **handed_on))
+    run.write(arrival_id=arrival.pk)
+
+
+def _retire_source(move: NsEmigration, run: Run) -> str | None:
+    arrival = _present(move.arrival)
+    if arrival.state != "Available":
+        _require_progress(arrival)
+        return f"Handing the namespace to the project {move.destination_name}."
+    if move.source:
+        deletion.mark(move.source)
+    run.write(stage="OldOneTerminating")
+    return None
+
+
+def _finish(move: NsEmigration, run: Run) -> str | None:
+    if move.source:
+        return "Dropping the old record."
+    run.write(stage="Finished")
+    return None
+
+
+def _roll_back(move: NsEmigration, run: Run) -> str | None:
+    if arrival := move.arrival:
+        if not arrival.deleted_at:
+            run.write(on=arrival, detached=True)  # so that its deletion leaves the real namespace alone
+            deletion.mark(arrival)
+            if move.source:
+                run.write(on=move.source, bound_members=sorted({*move.source.bound_members, *arrival.bound_members}))
+        # Until it is gone, its reconciler may still be writing to the cluster.
+        return "Dropping the new record."
+    if (source := move.source) and not source.deleted_at:
+        run.write(on=source, detached=False)
+        source.locked = False
+        writes.save(None, source, reason="Unlocked")
+        ledger.recount_consumed([source.project_id])
+    run.write(stage="Failed")
+    return None
+
+
+STEPS: dict[str, Step] = {
+    "Pending": _lock_source,
+    "OldOneLocked": _detach_source,
+    "OldOneDetached": _create_arrival,
+    "NewOneCreated": _retire_source,
+    "OldOneTerminating": _finish,
+}
+
+
+def _present(record: Namespace | None) -> Namespace:
+    if record is None or record.deleted_at:
+        raise Conflict("The namespace was deleted.")
+    return record
+
+
+def _require_progress(record: Namespace) -> None:
+    if record.outcome.status is False and (record.attempts >= MAX_ATTEMPTS or record.outcome.reason in NAME_TAKEN):
+        raise Conflict(record.outcome.message)

@@ -1,0 +1,103 @@
+"""A client that makes a stock FabEdge member's calls, with its headers. It dials only loopback, under any name."""
+
+import http.client
+import json
+import socket
+import ssl
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+
+from clusters.edge import signing
+from clusters.pki import certificates
+
+PEERS = "/api/endpoints-and-communities"
+#: Made once, since an RSA key is slow to make.
+key = cache(signing.new_key)
+
+
+@dataclass
+class Reply:
+    status: int
+    content_type: str
+    text: str
+
+    def json(self):
+        assert (self.status, self.content_type) == (200, "application/json"), self
+        return json.loads(self.text)
+
+
+def request_for(name, *hosts, organization="fabedge.io", signer=None, extensions=()):
+    builder = x509.CertificateSigningRequestBuilder().subject_name(signing.subject(name, organization))
+    for extension in (
+        *extensions,
+        *([x509.SubjectAlternativeName(map(certificates.general_name, hosts))] if hosts else []),
+    ):
+        builder = builder.add_extension(extension, critical=False)
+    return builder.sign(signer or key(), hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+
+class Member:
+    def __init__(self, port, name, host="127.0.0.1"):
+        self.port, self.name, self.host = port, name, host
+        self.authority = self.certificate = None
+
+    def call(self, method, path, body=None, headers=None, certificate=None):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.authority:
+            context.load_verify_locations(cadata=self.authority)
+        else:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if certificate:
+            with tempfile.NamedTemporaryFile("w") as file:
+                print(
+                    certificate,
+                    certificates.pair_of(signing.load(certificate), key()).key,
+                    file=file,
+                    sep="",
+                    flush=True,
+                )
+                context.load_cert_chain(file.name)
+        line = http.client.HTTPConnection(self.host, self.port)
+        line.sock = context.wrap_socket(
+            socket.create_connection(("127.0.0.1", self.port), 60), server_hostname=self.host
+        )
+        try:
+            line.request(method, path, body, headers or {})
+            answer = line.getresponse()
+            return Reply(answer.status, answer.getheader("Content-Type", ""), answer.read().decode())
+        finally:
+            line.close()
+
+    def signed_in(self, method, path, body=None, *, claiming=None, certificate=None):
+        data = body if isinstance(body, bytes | None) else json.dumps(body)
+        headers = {"X-FabEdge-Cluster": claiming or self.name}
+        return self.call(method, path, data, headers, certificate or self.certificate)
+
+    def fetch_authority(self):
+        self.authority = self.call("GET", "/api/ca-cert").text
+        return self
+
+    def present(self, token, name=None):
+        headers = {"Authorization": f"bearer {token}", "Content-Type": "text/html"}
+        return self.call("POST", "/api/sign-cert", request_for(name or f"{self.name}.fabedge-client"), headers)
+
+    def enrol(self, token):
+        reply = self.fetch_authority().present(token)
+        assert reply.status == 200, reply
+        self.certificate = reply.text
+        return self
+
+    def sign(self, name, *hosts, **options):
+        return self.signed_in("POST", "/api/sign-cert", request_for(name, *hosts, **options))
+
+    def report(self, *ends, **options):
+        spec = {"cidrs": [each for end in ends for each in end["subnets"]], "endpoints": ends}
+        body = {"metadata": {"name": self.name, "creationTimestamp": None}, "spec": spec}
+        return self.signed_in("PUT", "/api/cluster", body, **options)
+
+    def peers(self, **options):
+        return self.signed_in("GET", PEERS, **options)

@@ -1,0 +1,22 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from console.core.values.conditions import Condition, merge
+
+updates = st.builds(
+    Condition, st.just("Ready"), st.sampled_from([True, False, None]), st.sampled_from("ab"), st.sampled_from("xy")
+)
+
+
+@given(updates, updates)
+def test_times_move_only_with_what_they_stand_for(first, second):
+    [entry] = merge(merge([], [first], "then"), [second], "now")
+    assert entry["lastTransitionTime"] == ("then" if first.status == second.status else "now")
+    assert entry["lastUpdateTime"] == ("then" if first == second else "now")
+
+
+def test_order_is_kept_and_a_message_is_fit_to_store():
+    stored = merge([], [Condition("A", True), Condition("B", True)])
+    merged = merge(stored, [Condition("C", None), Condition("A", False, "R", "\x00" + "x" * 9000)])
+    assert [(each["type"], each["status"]) for each in merged] == [("A", "False"), ("B", "True"), ("C", "Unknown")]
+    assert merged[0]["message"] == "x" * 6000

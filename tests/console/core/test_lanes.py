@@ -1,0 +1,147 @@
+import itertools
+import threading
+import uuid
+from types import SimpleNamespace
+
+import pytest
+
+from clusters.models import Cluster
+from console.core.reconcile import fair_queue
+from console.core.reconcile.fair_queue import (
+    LONG_QUEUE,
+    MAX_FOR_UNREACHABLE,
+    THREADS,
+    UNREACHABLE,
+    Lane,
+    Lanes,
+    lane_of,
+)
+from nodes.models import Node, NodeDriver, NodePool
+from tests.support.waiting import eventually
+from tests.support.world import reconcile_due
+
+
+def named(lane):
+    """Lanes that are given by a word are all of one tenant."""
+    return lane if isinstance(lane, Lane) else Lane("tenant", lane)
+
+
+class Work:
+    """Jobs of the label "slow" last until the test ends."""
+
+    def __init__(self):
+        self.ending, self.done, self.lost = threading.Event(), [], set()
+        self.lanes = Lanes(self, is_unreachable=lambda label, uid: uid in self.lost)
+
+    def __call__(self, label, uid):
+        if label == "slow":
+            self.ending.wait()
+        self.done.append((label, uid))
+        assert label != "broken"
+
+    def block(self, lane, count):
+        for number in range(count):
+            self.lanes.add(("slow", f"{lane}-{number}"), named(lane))
+
+    def gets_through(self, lane, label="quick"):
+        self.lanes.add((label, lane), named(lane))
+        return eventually(lambda: (label, lane) in self.done)
+
+
+@pytest.fixture
+def work():
+    yield (made := Work())
+    made.ending.set()
+    made.lanes.close()
+
+
+def test_dead_and_slow_clusters_leave_threads_for_a_healthy_one(work):
+    work.block(UNREACHABLE, 200)
+    for name in ("a", "b", "c"):
+        work.block(name, 100)
+    assert work.lanes.running == {UNREACHABLE: MAX_FOR_UNREACHABLE, named("a"): 9, named("b"): 5, named("c"): 2}
+    assert work.gets_through("healthy")
+
+
+def test_one_cluster_alone_gets_half_its_tenants_threads_and_all_its_work_done_once(work):
+    for _ in range(3):
+        work.block("a", 100)
+    assert work.lanes.running == {named("a"): 12}
+    assert len(work.lanes.waiting) == 100  # those under way were sent again
+    work.ending.set()
+    eventually(lambda: not (work.lanes.waiting or work.lanes.running))
+    assert len(work.done) == 100 + 12
+
+
+def test_a_tenant_with_many_busy_clusters_leaves_threads_for_the_others(work):
+    for tenant in ("large", "larger"):
+        for number in range(200):
+            work.block(Lane(tenant, number), 2)
+    assert work.lanes.running.total() == 24 + 6
+    assert work.gets_through(Lane("small", "healthy"))
+
+
+def test_more_clusters_than_threads_take_turns(work):
+    for number in range(3 * THREADS):
+        work.block(Lane(number, "c"), 1)
+    assert work.lanes.running.total() == THREADS
+    work.ending.set()
+    eventually(lambda: len(work.done) == 3 * THREADS)
+
+
+def test_a_clusters_own_run_does_not_wait_behind_all_of_its_nodes(work, monkeypatch):
+    monkeypatch.setattr(fair_queue, "THREADS", 1)
+    work.block("a", 100)
+    work.lanes.add(("cluster", "a"), named("a"))
+    work.ending.set()
+    eventually(lambda: len(work.done) == 101)
+    assert work.done.index(("cluster", "a")) == 2
+
+
+def test_a_waiting_job_moves_when_its_cluster_comes_back(work):
+    work.block(UNREACHABLE, 20)
+    work.lanes.add(("quick", "back"), UNREACHABLE)
+    assert work.gets_through("back") and work.done == [("quick", "back")]
+
+
+def test_a_job_that_waited_moves_when_its_cluster_was_lost_meanwhile(work, monkeypatch):
+    monkeypatch.setattr(fair_queue, "SORTED_AGAIN_AFTER_SECONDS", -1)
+    work.lost = {f"c{number}-0" for number in range(3 * THREADS)}
+    for number in range(3 * THREADS):
+        work.block(f"c{number}", 1)
+    assert work.gets_through("healthy")
+    eventually(lambda: work.lanes.running == {UNREACHABLE: MAX_FOR_UNREACHABLE})
+    work.ending.set()
+    eventually(lambda: len(work.done) == 3 * THREADS + 1)
+
+
+@pytest.mark.parametrize(
+    ("other_lane", "queued", "rests"),
+    [("healthy", LONG_QUEUE + 1, True), ("healthy", LONG_QUEUE, False), (NodeDriver, LONG_QUEUE + 1, False)],
+)
+def test_a_long_queue_of_lost_clusters_gives_way_only_to_another_cluster(work, monkeypatch, other_lane, queued, rests):
+    """Each run takes a second of the processor, and a rest outlasts the test."""
+    clock = SimpleNamespace(monotonic=lambda: 1, thread_time=itertools.count().__next__)
+    monkeypatch.setattr(fair_queue, "time", clock)
+    monkeypatch.setattr(fair_queue, "MAX_REST_SECONDS", 600)
+    assert work.gets_through(other_lane)
+    work.block(UNREACHABLE, MAX_FOR_UNREACHABLE + queued)
+    work.ending.set()
+    eventually(lambda: len(work.done) == 1 + MAX_FOR_UNREACHABLE + (0 if rests else queued))
+    assert work.gets_through("another")
+    assert len(work.lanes.waiting) == (queued if rests else 0)
+
+
+def test_a_run_that_breaks_off_frees_its_thread(work):
+    assert work.gets_through("a", "broken")
+    eventually(lambda: not work.lanes.running)
+
+
+def test_a_row_is_in_the_lane_of_its_cluster(world):
+    world.local_cluster()
+    reconcile_due(NodePool)
+    cluster, node = Cluster.objects.get(), Node.objects.first()
+    assert lane_of(Cluster, cluster.pk) == lane_of(Node, node.pk) == Lane(world.tenant.pk, cluster.pk)
+    assert (lane_of(NodeDriver, uuid.uuid4()), lane_of(Node, uuid.uuid4())) == ((None, NodeDriver), (None, Node))
+    Cluster.objects.update(phase="Unavailable")
+    assert lane_of(Node, node.pk) == UNREACHABLE

@@ -1,0 +1,61 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from console.core.models import AuditEntry, Event, LogLine
+from console.core.ops import retention
+from console.embedded import logs
+
+
+def ago(days):
+    return timezone.now() - timedelta(days)
+
+
+@pytest.fixture
+def history(world):
+    uid = world.tenant.pk
+    for days in (400, 91, 89):
+        Event.objects.create(subject_uid=uid, reason="Old", message=days, created_at=ago(days))
+        LogLine.objects.create(subject_uid=uid, text=days, created_at=ago(days))
+        AuditEntry.objects.create(subject_uid=uid, action="Old", message=days, created_at=ago(days))
+
+    def kept():
+        retention.delete_expired()
+        columns = (
+            Event.objects.filter(reason="Old").values_list("message"),
+            LogLine.objects.values_list("text"),
+            AuditEntry.objects.filter(action="Old").values_list("message"),
+        )
+        return [sorted(int(days) for [days] in column) for column in columns]
+
+    return kept
+
+
+def test_by_default_events_and_logs_last_90_days_and_the_audit_trail_for_ever(history):
+    assert history() == [[89], [89], [89, 91, 400]]
+
+
+def test_the_operator_chooses_and_the_trail_stays_closed_to_others(history, settings):
+    settings.MOORAGE = replace(settings.MOORAGE, event_days=None, audit_days=365)
+    assert history() == [[89, 91, 400], [89, 91, 400], [89, 91]]
+    with pytest.raises(IntegrityError, match="cannot be edited"), transaction.atomic():
+        AuditEntry.objects.all().delete()
+
+
+def test_only_the_newest_stay_where_there_are_too_many(history, monkeypatch):
+    monkeypatch.setattr(retention, "MAX_EVENTS", 2)
+    monkeypatch.setattr(LogLine, "KEPT_PER_SUBJECT", 1)
+    LogLine.objects.update(created_at=ago(0))
+    assert history()[:2] == [[89], [89]] and Event.objects.count() == 2
+
+
+def test_a_servers_log_is_set_aside_when_it_is_long(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "MAX_BYTES", 5)
+    with (tmp_path / "postgres.log").open("ab", buffering=0) as server:
+        for text in (b"a long line", b"more"):
+            server.write(text)
+            logs.rotate(tmp_path)
+    assert [(tmp_path / name).read_text() for name in ("postgres.log.1", "postgres.log")] == ["a long line", "more"]

@@ -1,0 +1,206 @@
+from datetime import timedelta
+
+import jwt
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from clusters.access import revocations
+from clusters.models import Cluster, Revocation
+from console.core.resource import status, writes
+from console.core.values.conditions import BLOCKED, RECONCILED, Condition
+from console.site.alerts import sync
+from console.site.models import AttentionItem
+from nodes.models import AddOn, EtcdCluster, Node, NodePool, NodeTemplate
+from tenancy.models import Namespace
+from tests.support.world import errors, reconcile_due
+
+from .fleet import SILENT, Fleet, fail, look
+
+NOT_READY = "Node far/a is not ready"
+
+
+@pytest.fixture
+def built(world):
+    """The records of a built cluster whose nodes are ready."""
+    world.local_cluster("lab", workers=1)
+    reconcile_due(NodePool)
+    for node in Node.objects.all():
+        status.write(node, Condition("Saved", True), Condition("Ready", True), has_been_ready=True)
+    Node.objects.update(phase="Ready")
+    cluster = Cluster.objects.get(name="lab")
+    status.write(cluster, Condition("Provisioned", True), Condition("Ready", True))
+    return cluster
+
+
+@pytest.fixture
+def namespace(world, fleet):
+    world.admin.create("projects/", "web", clusters={"far": {"hard": {"cpu": 10}}}, members=["mel"])
+    world.admin.create("projects/web/namespaces/", "shop", hard={"cpu": 10, "services.nodeports": 0})
+    return Namespace.objects.get()
+
+
+def test_an_unready_node_is_raised_once_and_cleared_once(world, fleet):
+    fleet.report("a", "b")
+    assert look() == []
+    fleet.report("a", Ready="Unknown")
+    assert look() == look() == [NOT_READY]
+    [item] = world.admin.get("attention/")["items"]
+    assert item["spec"]["involvedObject"]["name"] == "a"
+    assert (item["spec"]["severity"], item["spec"]["message"]) == ("critical", SILENT)
+    assert item["spec"]["remedyURL"].endswith("/clusters/far/nodes/a/")
+
+    fleet.report("a")
+    assert look() == []
+    assert world.admin.get("attention/")["count"] == 0
+    [cleared] = world.admin.get("attention/?phase=Cleared")["items"]
+    assert cleared["metadata"] == item["metadata"]
+    assert world.admin.get(f"attention/{item['metadata']['name']}/")["status"]["phase"] == "Cleared"
+    assert errors(world.admin.api("GET", "attention/?severity=loud")).keys() == {"severity"}
+
+
+def test_a_trouble_that_passes_at_once_leaves_no_trace(world, fleet):
+    fleet.report("a", Ready="False")
+    sync.update()
+    assert world.root.get("attention/")["count"] == 0
+    fleet.report("a")
+    sync.update()
+    assert not AttentionItem.objects.exists()
+
+
+def test_a_look_that_finds_nothing_new_writes_nothing_and_costs_the_same_for_many(fleet):
+    def queries():
+        look()
+        with CaptureQueriesContext(connection) as made:
+            sync.update()
+        assert {each["sql"].split()[0] for each in made} == {"SELECT", "SAVEPOINT", "RELEASE"}
+        return len(made)
+
+    fleet.report("a", Ready="False")
+    for_one = queries()
+    fleet.report("b", "c", Ready="False")
+    fleet.report("d", "e", DiskPressure="True")
+    assert queries() == for_one
+
+
+def test_a_lost_cluster_is_one_item_and_clears_none_of_its_nodes(fleet, namespace):
+    fleet.report("a", Ready="False")
+    fleet.report("b")
+    look()
+    fleet.lose()
+    fail(namespace, halted=False)
+    assert look() == ["Cluster far is unavailable", NOT_READY]
+    fleet.regain()
+    fleet.report("a", Ready="False")
+    status.write(namespace, Condition(RECONCILED, True))
+    assert look() == [NOT_READY]
+    assert AttentionItem.objects.filter(subject_name="a").count() == 1
+
+
+def test_a_dead_node_is_not_also_its_pool_cluster_etcd_or_add_on(world, built):
+    world.root.create("clusters/lab/addons/", "ingress", preset="ingress")
+    node = Node.objects.get(etcd=True)
+    status.write(node, Condition("Ready", None, "NodeStatusUnknown", SILENT))
+    fail(node, "The machine's power cannot be read.", halted=False)
+    fail(built, f"{node}: Cannot reach it.", halted=False)
+    status.write(node.pool, Condition("Updated", False), Condition(RECONCILED, None, BLOCKED, "Gave up."))
+    status.write(EtcdCluster.objects.get(), Condition("Ready", True), Condition("Healthy", False, "MemberDown"))
+    status.write(AddOn.objects.get(name="ingress"), Condition("Installed", True), Condition("Ready", False))
+    assert look() == [f"Node lab/{node} is not ready"]
+
+    fail(built, f"The release cannot be fetched for {node}0.")
+    assert look() == ["Cluster lab has a failed step", f"Node lab/{node} is not ready"]
+
+
+def test_a_cluster_that_waits_on_a_stuck_part_is_no_item_of_its_own(world, built):
+    world.root.create("clusters/lab/addons/", "ingress", preset="ingress")
+    fail(AddOn.objects.get(name="ingress"))
+    status.write(built, Condition(RECONCILED, None, BLOCKED, "Waiting for ingress."))
+    assert look() == ["Add-on lab/ingress has a failed step"]
+
+
+def test_nodes_that_fail_for_their_template_are_its_item(built):
+    status.write(NodeTemplate.objects.get(), Condition("Ready", False, "NoImage", "There is no such image."))
+    for node in Node.objects.all():
+        fail(node)
+    assert look() == ["Node template hosts cannot make machines"]
+
+
+def test_retry_clears_a_failed_step_only_once_it_works(built):
+    fail(built)
+    assert look() == ["Cluster lab has a failed step"]
+    writes.retry(None, built)
+    assert look() == ["Cluster lab has a failed step"]
+    status.write(built, Condition(RECONCILED, True, "Done"))
+    assert look() == []
+
+
+def test_certificates_and_backups_link_to_their_remedies(world, built):
+    status.write(built, Condition("CertificatesValid", False, "Expiring"), Condition("BackedUp", False, "Overdue"))
+    assert look() == ["Cluster lab has a certificate that expires soon", "Cluster lab has an overdue backup"]
+    links = set(AttentionItem.objects.values_list("remedy_url", flat=True))
+    assert links == {"/clusters/lab/certificates/", "/clusters/lab/snapshots/"}
+
+    status.write(built, Condition("CertificatesValid", False, "Expired"))
+    look()
+    assert AttentionItem.objects.get(aspect="certificates").severity == "critical"
+
+
+def test_a_kubeconfig_that_ends_within_two_weeks(world):
+    for name, days in (("soon", 13), ("later", 15)):
+        Fleet(world, name, token=jwt.encode({"exp": timezone.now() + timedelta(days=days)}, "k" * 32))
+    assert look() == ["Cluster soon has a kubeconfig that expires soon"]
+
+
+def test_a_quota_is_raised_at_90_percent_and_cleared_below_85(namespace):
+    def at(cpu):
+        status.write(namespace, used={"cpu": cpu, "services.nodeports": "0"})
+        return len(look())
+
+    assert [at(cpu) for cpu in ("8900m", "9", "8500m", "8400m")] == [0, 1, 1, 0]
+    assert AttentionItem.objects.get().message == "CPU: 9 of 10 in use."
+
+
+def test_each_sees_the_items_of_what_they_see(world, fleet, namespace):
+    fleet.report("a", Ready="False", message="<img src=x>")
+    status.write(namespace, used={"cpu": "10"})
+    Fleet(world, "theirs", world.stranger).report("s", Ready="False")
+    look()
+    uid = AttentionItem.objects.get(subject_name="a").uid
+    for role, names in {
+        "root": {"a", "shop", "s"},
+        "admin": {"a", "shop"},
+        "member": {"shop"},
+        "stranger": {"s"},
+    }.items():
+        person = getattr(world, role)
+        assert {each["spec"]["involvedObject"]["name"] for each in person.get("attention/")["items"]} == names
+        assert person.api("GET", f"attention/{uid}/").status_code == (200 if "a" in names else 404)
+        for url in ("/", "/attention/"):
+            text = person.pages.get(url).text
+            assert {item.subject_name for item in AttentionItem.objects.all() if item.title in text} == names
+            assert "<img src=x>" not in text
+    world.admin.patch("projects/web/", members=[])
+    assert world.member.get("attention/")["count"] == 0
+
+
+def test_cleared_items_are_forgotten_after_a_month(fleet):
+    fleet.report("a", "b", "c", Ready="False")
+    look()
+    for name, days in (("a", 31), ("b", 29)):
+        AttentionItem.objects.filter(subject_name=name).update(cleared_at=timezone.now() - timedelta(days=days))
+    sync.forget_the_old()
+    assert {item.subject_name for item in AttentionItem.objects.all()} == {"b", "c"}
+
+
+def test_access_that_cannot_be_revoked_is_raised_until_it_is(world, fleet):
+    fleet.report("a")
+    revocations.request(Cluster.objects.get(name="far"), "AccessGrant", "The access of kim's kubeconfigs")
+    assert look() == []
+    Revocation.objects.update(failure="The connection was refused.")
+    assert look() == ["Cluster far still has access that was revoked"]
+    message = world.admin.get("attention/")["items"][0]["spec"]["message"]
+    assert "kim's kubeconfigs" in message and "connection was refused" in message
+    Revocation.objects.all().delete()
+    assert look() == []
