@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from django.utils.module_loading import autodiscover_modules
 from django.views import View
-from rest_framework.viewsets import GenericViewSet
 
 from .models import Reconciled, Resource, User
 
@@ -26,7 +25,8 @@ class Panel:
 @dataclass(frozen=True)
 class Kind:
     model: type[Resource]
-    api: type[GenericViewSet[Any]]
+    #: Its `ResourceViewSet`. The API and the forms are layers above this registry, which cannot name their types.
+    api: type[Any]
     #: Picks the form for an object, for pages and admin alike. None where nothing can be edited.
     form: Callable[[Any], type[Any]] | None
     icon: str
@@ -39,7 +39,7 @@ class Kind:
     #: For a kind that is reached through another's pages: the sidebar's entry that its own pages mark.
     reached_through: str = ""
     #: For a kind with a parent: a read-only list of them all.
-    api_across_parents: type[GenericViewSet[Any]] | None = None
+    api_across_parents: type[Any] | None = None
     #: A template with more buttons for the top of an object's page.
     actions: str = ""
     #: Views below an object's page, by the last word of their path.

@@ -12,6 +12,7 @@ from console.core.values.conditions import Condition, merge
 from console.core.values.problems import Conflict
 from nodes.drivers.base import TOO_FEW
 from nodes.values.balancers.record import VIRTUAL_ADDRESS, Observation
+from nodes.values.node_addresses import NodeAddresses
 from nodes.values.standing import Standing
 
 from . import membership, outage
@@ -138,6 +139,12 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         if not (self.has_been_ready or self.imported):
             return "Waiting" if self.condition("Registered").reason == "Pending" else "Joining"
         return "Unknown" if ready.reason == "ClusterUnreachable" else "NotReady"
+
+    @property
+    def reachable_address(self) -> str:
+        """Where its node ports and host ports are reached from outside the cluster."""
+        reported = ((each["type"], each["address"]) for each in self.internal_status.get("addresses", []))
+        return NodeAddresses.of(reported, self.node_annotations).address("" if self.imported else self.address)
 
     @property
     def is_ready(self) -> bool:

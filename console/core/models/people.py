@@ -86,7 +86,7 @@ class UserManager(BaseUserManager["User"]):
     def create_superuser(self, name: str, password: str | None = None) -> "User":
         user = User(name=name, tenant=Tenant.objects.get(name=DEFAULT_TENANT), is_superuser=True)
         user.set_password(password)
-        return self.save_new(user)
+        return UserManager.save_new(user)
 
 
 class User(TenantResource, AbstractBaseUser):

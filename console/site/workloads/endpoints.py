@@ -15,7 +15,6 @@ from console.core.live import publish
 from console.core.models import Resource, User
 from console.core.resource.filters import StableOrdering, without_labels
 from console.core.resource.lookup import Scope
-from nodes.status.endpoints import address_of
 from tenancy.models import Namespace
 
 from .places import Place, named_like, served_by
@@ -26,7 +25,7 @@ ON_OVERVIEW = 6
 def as_seen(place: Place, found: Iterable[PublicEndpoint]) -> list[PublicEndpoint]:
     shown = list(found)
     for each in shown:
-        each.seen_from = address_of(place.node) if place.node else ""
+        each.seen_from = place.node.reachable_address if place.node else ""
     return shown
 
 

@@ -11,7 +11,6 @@ from console.core.resource import status, writes
 from console.core.values.problems import Conflict, no_such
 from nodes.drivers.local import bridge
 from nodes.models import Node, NodePool
-from nodes.values.node_addresses import NodeAddresses
 from nodes.values.scheduling import metadata
 
 #: As in FabEdge: where peers dial a node that is behind NAT.
@@ -37,7 +36,7 @@ def read(cluster: Cluster) -> Iterator[SurveyedNode]:
         yield SurveyedNode(
             name=node.name,
             role=role_of(node),
-            public_addresses=tuple(annotated.split(",")) if annotated else (_address_of(node) or node.address,),
+            public_addresses=tuple(annotated.split(",")) if annotated else (node.reachable_address or node.address,),
             internal_addresses=(node.internal_address,),
             pod_ranges=tuple(seen_ranges if node.imported else [node.pod_cidr]),
             needs=(node.address, *([bridge.address_for(node.internal_address)] if is_local else [])),
@@ -72,8 +71,3 @@ def connect() -> None:
     status.columns_changed.connect(_on_status, sender=Node)
     for model in (Node, NodePool):
         writes.written.connect(_on_write, sender=model)
-
-
-def _address_of(node: Node) -> str:
-    reported = ((each["type"], each["address"]) for each in node.internal_status.get("addresses", []))
-    return NodeAddresses.of(reported, node.node_annotations).address("" if node.imported else node.address)
