@@ -25,8 +25,8 @@ from tests.support.furnished import NAMESPACE, furnish  # noqa: E402
 def take(name, url, awaited):
     page.goto(url)
     expect(page.get_by_text(awaited).first).to_be_visible(timeout=180_000)
-    page.screenshot(path=SOURCE_ROOT / "docs" / f"{name}.png")
-    print(f"docs/{name}.png")
+    page.screenshot(path=SOURCE_ROOT / "docs" / "images" / f"{name}.png")
+    print(f"docs/images/{name}.png")
 
 
 with Console(quiet=True) as console, opened(console.start()) as page:
