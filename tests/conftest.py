@@ -6,24 +6,70 @@ from django.conf import settings
 
 from console.core.http import shares
 from console.embedded.servers import borrowed_servers
+from nodes.drivers.local import privilege
+from tests.support import database_template
 from tests.support.api_server import ApiServer
-from tests.support.console import Console
+from tests.support.console import Console, require_local_hosts
 from tests.support.world import World
 
-from . import containment
+from . import containment, streams
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis.settings.load_profile("seeded")
+
+#: For each group of `ordered` tests, the one that failed.
+_failed_steps = {}
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        streams.sort_slowest_first(items)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    if config.getvalue("dist") == "loadscope":
+        return streams.Scheduler(config, log)
+    return None
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     containment.note(item.nodeid)
+    if item.get_closest_marker("hosts"):
+        require_local_hosts()
+    if item.get_closest_marker("ordered") and (failed := _failed_steps.get(streams.group_of(item.nodeid))):
+        pytest.skip(f"It builds on {failed}, which failed.")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_protocol(item):
+    """Keeps a test from booting a local host by accident, which nothing would remove."""
+    item.refused_hosts = []
+    hostctl = privilege.hostctl
+
+    async def guarded(environment, action, **arguments):
+        if action == "create":
+            item.refused_hosts.append(arguments["hostname"])
+            raise RuntimeError("Only a test that is marked `hosts` may boot a local host.")
+        return await hostctl(environment, action, **arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("hosts"):
+            patch.setattr(privilege, "hostctl", guarded)
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
     report = yield
+    if item.refused_hosts and report.passed:  # a reconciler catches the error, and only logs it
+        report.outcome = "failed"
+        report.longrepr = f"It tried to boot the local hosts {item.refused_hosts}, and is not marked `hosts`."
+        item.refused_hosts.clear()
+    if report.failed and item.get_closest_marker("ordered"):
+        _failed_steps.setdefault(streams.group_of(item.nodeid), item.name)
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"A test may not be skipped in CI. {report.longrepr[2]}"
     return report
@@ -31,13 +77,15 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_servers():
+    Console.database_template = database_template.prepare()
+    database_template.copy(Console.database_template, settings.MOORAGE.home)
     with borrowed_servers(settings.MOORAGE):
         yield
 
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(private_servers):
-    """Makes the test database wait for its server."""
+    settings.DATABASES["default"].setdefault("TEST", {})["TEMPLATE"] = database_template.DATABASE
 
 
 @pytest.fixture(autouse=True)

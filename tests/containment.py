@@ -29,15 +29,20 @@ INIT = ["sh", "-c", 'trap : INT; ip link set lo up && "$@"; exit $?', "sh"]
 
 def run(*arguments):
     """Runs Python with these arguments, and returns its exit status."""
-    command = [sys.executable, *arguments]
     with _recording(), _memory_cap() as capped:
-        if os.geteuid() == 0 and subprocess.run([*UNSHARE, "true"], capture_output=True).returncode == 0:
+        if isolated := namespaces():
             os.environ[ISOLATED] = "1"
-            command = [*UNSHARE, *INIT, *command]
         note(f"start {' '.join(arguments)}")
-        status = _wait_for(subprocess.Popen([*capped, *command]))
+        status = _wait_for(subprocess.Popen([*capped, *isolated, sys.executable, *arguments]))
         note(f"end with status {status}")
     return status
+
+
+def namespaces():
+    """The prefix that gives a command its own network and process ids. It is empty without the privilege."""
+    if os.geteuid() == 0 and subprocess.run([*UNSHARE, "true"], capture_output=True).returncode == 0:
+        return [*UNSHARE, *INIT]
+    return []
 
 
 def note(text):
@@ -85,7 +90,7 @@ def _recording():
 
 @contextmanager
 def _memory_cap():
-    """The words to put before a command, so that it starts under the cap. There are none without the privilege."""
+    """The prefix that starts a command under the cap. It is empty without the privilege."""
     limit = int(psutil.virtual_memory().total * MEMORY_SHARE)
     is_unified = (CGROUPS / "cgroup.controllers").exists()
     if os.geteuid() == 0 and is_unified and Path("/run/systemd/system").is_dir():

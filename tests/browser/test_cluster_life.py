@@ -6,7 +6,7 @@ from tests.support.console import BUILD_SECONDS, require_local_hosts
 from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.hosts]
 PATIENT = {"timeout": BUILD_SECONDS * 1000}
 
 

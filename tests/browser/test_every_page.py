@@ -13,7 +13,7 @@ from tests.support.console import require_local_hosts
 from tests.support.furnished import furnish, pod_page
 from tests.support.world import PASSWORD
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 #: Files, and what test_other_pages.py judges.
 NOT_OURS = re.compile(r"/(admin|api|static)/|/export/|/download/|/ca\.crt|/oidc/|format=csv")
 #: The parameters that give another kind of page, and not just other rows.

@@ -6,7 +6,7 @@ from tests.support.foreign import ForeignHosts, public
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import new_key
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 PATIENT = {"timeout": BUILD_SECONDS * 1000}
 
 

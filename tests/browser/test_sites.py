@@ -7,7 +7,7 @@ from tests.support.waiting import free_port
 
 from .test_every_page import faults_of
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 def test_hosts_are_imported_from_a_sheet_lent_and_shown_live(console, page):

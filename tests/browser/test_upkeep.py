@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.console import CONTROL, require_local_hosts
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 LONG, PASSPHRASE = {"timeout": 150_000}, "a long way from shore"
 
 

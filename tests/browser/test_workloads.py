@@ -16,7 +16,7 @@ from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
 from tests.support.world import PASSWORD
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 NAMESPACE = "/projects/shop/namespaces/shop/"
 TALK = "echo '<b>ready</b>'; n=0; while sleep 0.2; do n=$((n+1)); echo line $n; done"
 

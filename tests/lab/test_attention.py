@@ -6,7 +6,7 @@ from tests.support.console import CONTROL, require_local_hosts
 from tests.support.receivers import SECRET, Hook
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 NOT_READY = "Node c/web-1 is not ready"
 
 

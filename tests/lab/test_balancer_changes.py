@@ -13,7 +13,7 @@ from tests.support.foreign import ForeignHost, public
 from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 # Leaves the host as one that never had keepalived, with a source that offers it, scripts and all.
 REPACK = """
 mkdir -p /srv/repo /tmp/deb/DEBIAN

@@ -14,7 +14,7 @@ from tests.support.foreign import public
 from tests.support.waiting import eventually
 from tests.support.world import new_key
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 KEY = new_key()
 MANIFEST = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: greeting}}"
 FILE = f"""

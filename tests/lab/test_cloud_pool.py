@@ -7,7 +7,7 @@ from tests.support.hetzner import Hetzner
 from tests.support.hetzner_hosts import LocalMachines
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 def test_a_cloud_pool_reaches_ready_and_its_deletion_leaves_nothing(console):

@@ -6,7 +6,7 @@ from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import conditions, new_key
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 SETTINGS = """
 cluster_name: moved
 ssh_key_path: id_ed25519

@@ -13,7 +13,7 @@ from tests.support.console import LocalHost, require_local_hosts
 from tests.support.plugin import Site
 from tests.support.world import new_key, reconcile_due
 
-pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.django_db(transaction=True)]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.django_db(transaction=True)]
 SCRIPT = '\ufeff#!/bin/bash\r\n[[ -e /allowed ]] || { echo "not yet" >&2; exit 1; }\r\necho "$VERSION" > /installed\r\n'
 
 

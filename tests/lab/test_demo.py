@@ -14,7 +14,7 @@ from tests.support.watches import assert_watches_work
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web, web_pods
 from tests.support.world import conditions
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.hosts]
 WORKERS = ("worker-1", "worker-2")
 NODES = ("control-1", *WORKERS)
 

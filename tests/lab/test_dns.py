@@ -9,7 +9,7 @@ from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 CLUSTER, WORKER = "clusters/c/", "clusters/c/nodes/web-1/"
 OWN = {
     "corp.server": "corp.example:1053 {\n    hosts {\n        192.0.2.7 wiki.corp.example\n    }\n}\n",

@@ -15,7 +15,7 @@ from tests.support.objects import EMPTY_DIR, budget_object
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 POOL, NODES = "clusters/c/nodepools/web/", "clusters/c/nodes/"
 TWINS = OURS, THEIRS = ("web-1", "web-2")
 FLAGS = {"force": "force", "ignoreDaemonSets": "ignore-daemonsets", "deleteLocalData": "delete-emptydir-data"}

@@ -11,7 +11,7 @@ from tests.support.replicated import Replicated
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.hosts]
 EVERY = [name for name in vars(Faults) if not name.startswith("_")]
 SHORT = ["kill_the_leader", "kill_a_worker", "restart_valkey", "restart_postgresql"]
 #: Once, as soon as a binary is half there.

@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 from tests.support.watches import assert_watches_work, first_events
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web, web_pods
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 RELEASE_COMMIT = "01fb8de"
 CONTROL_UNITS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 NODE_UNITS = ("containerd", "kubelet", "kube-proxy")

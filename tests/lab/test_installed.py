@@ -11,7 +11,7 @@ import pytest
 from console.environment import SOURCE_ROOT
 from tests.support.console import BUILD_SECONDS, Console, require_local_hosts
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation")
 
 

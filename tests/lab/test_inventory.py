@@ -14,7 +14,7 @@ from tests.support.foreign import ForeignHosts, public
 from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key, reconcile_due
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 KEYS = "/etc/ssh/authorized_keys/moorage"
 
 

@@ -11,7 +11,7 @@ from tests.support.mirror import Mirror
 from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 @pytest.fixture(autouse=True)

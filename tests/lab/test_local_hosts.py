@@ -12,7 +12,7 @@ from tests.support import machine
 from tests.support.console import require_local_hosts
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 # Given to loopback in the tests' own network namespace, where it stands for the world outside.
 OUTSIDE = "198.18.0.1"
 

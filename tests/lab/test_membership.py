@@ -13,7 +13,7 @@ from tests.support.stopping import stopped_at
 from tests.support.traffic import Writer, api_servers
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 POOL = "clusters/c/nodepools/control/"
 
 

@@ -9,7 +9,7 @@ from tests.support.mirror import Mirror
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 STARTS = "systemctl show --property=InvocationID etcd kube-apiserver containerd kubelet kube-proxy"
 
 

@@ -14,7 +14,7 @@ from tests.support.console import require_local_hosts
 from tests.support.foreign import ForeignHosts, public
 from tests.support.world import conditions, new_key, reconcile_due
 
-pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.django_db(transaction=True)]
 NODES = "clusters/c/nodes/"
 # A program in /usr/local/bin is found first.
 SHIMS = {

@@ -12,7 +12,7 @@ from tests.support.plugin import ANNOTATIONS, TOKEN, Harbour
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 DRIVER = "nodedrivers/harbour/"
 
 

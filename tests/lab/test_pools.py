@@ -7,7 +7,7 @@ from tests.support.console import BUILD_SECONDS, CONTROL, Console, require_local
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 POOL = "clusters/c/nodepools/web/"
 
 

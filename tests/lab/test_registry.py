@@ -9,7 +9,7 @@ from tests.support import oci
 from tests.support.console import CONTROL, require_local_hosts
 from tests.support.waiting import eventually, free_port
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 def test_a_pod_runs_a_pushed_image(console):

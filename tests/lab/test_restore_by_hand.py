@@ -16,7 +16,7 @@ from tests.support.traffic import api_servers
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 NAMES, FOLDER, SNAPSHOTS = ("control-1", "store-1", "store-2"), "/opt/moorage/snapshots", "clusters/c/snapshots/"
 MANUAL = (SOURCE_ROOT / "docs/backups.md").read_text().partition("## Restoring without the console")[2]
 RESTORING, SIGNING_IN = re.findall(r"```sh\n(.*?)```", MANUAL, re.S)

@@ -13,7 +13,7 @@ from tests.support.foreign import ForeignHosts
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 PASSWORD = "s3cret-word"
 AWKWARD = "a \"b\" 'c' $HOME `id` %h \\n #d"

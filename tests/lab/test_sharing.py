@@ -12,7 +12,7 @@ from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.stopping import stopped_at
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 LIMITS = {"c": {"hard": {"cpu": 1, "pods": 5}}}
 #: Where the worker is stopped: as it leaves each phase, and as it records each of its two writes to the cluster.
 MOMENTS = [

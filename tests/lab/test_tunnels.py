@@ -10,7 +10,7 @@ from tests.support.capture import capturing
 from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 CONNECTOR = {"nodeLabels": {"node-role.kubernetes.io/connector": ""}}
 EDGE = {"nodeLabels": {"node-role.kubernetes.io/edge": ""}}
 INLAND = {"kubeController": {"clusterCIDR": "10.52.0.0/16", "serviceClusterIPRange": "10.53.0.0/16"}}

@@ -14,7 +14,7 @@ from tests.support.upgrade import CLUSTER, CONTROLS, NEW, OLD, WORKERS, plan, un
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from tests.support.waiting import eventually, free_port
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 UNITS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "containerd")
 PASSPHRASE = "a long way from shore"
 

@@ -22,10 +22,12 @@ import pytest
 from console.environment import SOURCE_ROOT, TLS_PORT_OFFSET, Environment
 from nodes.drivers.local import privilege
 
+from . import database_template
 from .kubectl import Kubectl
 from .waiting import eventually, free_port, free_port_with
 
 BUILD_SECONDS = 400
+CHECKOUT = [sys.executable, SOURCE_ROOT / "manage.py"]
 CONTROL = {"etcd": True, "controlPlane": True}
 
 
@@ -35,6 +37,9 @@ def require_local_hosts():
 
 
 class Console:
+    #: Set for tests, whose consoles then skip initdb and migrating. Benchmarks measure those too.
+    database_template = None
+
     def __init__(self, quiet=False):
         self.quiet = quiet
         self.folder = Path(tempfile.mkdtemp(prefix="moorage-lab-"))
@@ -48,7 +53,7 @@ class Console:
             "MOORAGE_PORT": str(self.port),
             "MOORAGE_EDGE_PORT": str(free_port()),
         }
-        self.launcher, self.entry = [], [sys.executable, SOURCE_ROOT / "manage.py"]
+        self.launcher, self.entry = [], CHECKOUT
         self.process = self.password = None
 
     def __enter__(self):
@@ -65,6 +70,8 @@ class Console:
         shutil.rmtree(self.folder)
 
     def start(self, *arguments, seconds=90):
+        if self._may_use_template():
+            database_template.copy(self.database_template, self.home)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 self._command(*arguments or ["up"]),
@@ -208,6 +215,16 @@ class Console:
 
     def hostctl(self, action, **arguments):
         return asyncio.run(privilege.hostctl(replace(Environment.read(), home=self.home), action, **arguments))
+
+    def _may_use_template(self):
+        """Only for a first start of this checkout, by this user, on a private PostgreSQL in the usual home."""
+        return (
+            self.database_template
+            and not self.home.exists()
+            and self._command() == CHECKOUT
+            and self.environment["MOORAGE_HOME"] == str(self.home)
+            and "DATABASE_URL" not in self.environment
+        )
 
     def _command(self, *arguments):
         return [*self.launcher, *self.entry, *arguments]
