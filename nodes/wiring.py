@@ -29,6 +29,7 @@ from .machines.owners import wake_owners
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .pools import losses as pool_losses
 from .pools import reconciler as pools_reconciler
+from .scheduling import metadata
 from .templates import checks
 from .templates import driver_install as drivers_reconciler
 
@@ -143,7 +144,7 @@ def connect() -> None:
     loop.register(NodePool, pools_reconciler.reconcile)
     loop.register(Node, reconciler.reconcile)
     loop.register(EtcdCluster, etcd_health.reconcile)
-    deletion.add_finalizer(NodeDriver, drivers_reconciler.REMOVE_FILES)
+    deletion.register(NodeDriver, [drivers_reconciler.REMOVE_FILES])
     loop.register(Snapshot, backups.reconcile)
     loop.register(AddOn, add_ons.reconcile)
     loop.guards.append(claims.guard)
@@ -152,11 +153,11 @@ def connect() -> None:
     mirrors.optional.append(claims.ClaimMirror)
     links.installers.append(tunnels.reconcile_tunnels)
     post_restore.steps.append(add_ons.install_again)
-    deletion.add_finalizer(Snapshot, backups.COPIES_FINALIZER)
-    deletion.add_finalizer(Snapshot, backups.FINALIZER)
-    deletion.add_finalizer(Cluster, backups.CLUSTER_FINALIZER)
-    deletion.add_finalizer(AddOn, add_ons.FINALIZER)
-    removal.connect()
+    deletion.register(Snapshot, backups.DELETION_STEPS)
+    deletion.register(AddOn, [add_ons.FINALIZER])
+    deletion.register(Node, removal.NODE_DELETION_STEPS)
+    deletion.register(NodePool, [removal.REMOVE_NODES])
+    metadata.connect()
     status.phases_changed.connect(_on_snapshot_phases, sender=Snapshot)
     writes.written.connect(_on_part, sender=Snapshot)
     writes.written.connect(_on_part, sender=AddOn)

@@ -174,9 +174,9 @@ def connect() -> None:
     loop.register(Namespace, reconciler.reconcile)
     loop.register(NsEmigration, emigration.reconcile)
     loop.register(App, charts.reconcile)
-    deletion.add_finalizer(App, charts.FINALIZER)
-    deletion.add_finalizer(Project, lifecycle.FINALIZER)
-    deletion.add_finalizer(Namespace, removal.FINALIZER)
+    deletion.register(App, [charts.FINALIZER])
+    deletion.register(Project, [lifecycle.FINALIZER])
+    deletion.register(Namespace, [removal.FINALIZER])
     mirrors.optional += [NamespaceMirror, NetworkMirror]
     sharing.shared_namespaces.append(people.open_to)
     hints.sources.append(about_defaults)

@@ -221,6 +221,9 @@ def _all_described(cluster: Cluster) -> list[str]:
     return [*of_grants, *map(str, cluster.revocations.all())]
 
 
+REVOKE_KUBECONFIGS = deletion.Finalizer("Revoking kubeconfigs", revoke_all, _all_described)
+
+
 def _recheck_grants(obj: User | Cluster, **_: Any) -> None:
     wake_all(AccessGrant.objects.filter(**{"user" if isinstance(obj, User) else "cluster": obj}))
 
@@ -250,8 +253,7 @@ def connect() -> None:
             "Looking for expired tokens", partial(in_database, recheck_ended_tokens), pause_seconds=15
         ),
     ]
-    deletion.add_finalizer(AccessGrant, deletion.Finalizer("Removing the binding", unbind, _described))
-    deletion.add_finalizer(Cluster, deletion.Finalizer("Revoking kubeconfigs", revoke_all, _all_described))
+    deletion.register(AccessGrant, [deletion.Finalizer("Removing the binding", unbind, _described)])
     deletion.dropping.connect(_on_token_dropped, sender=Token)
     deletion.dropping.connect(_on_grant_dropped, sender=AccessGrant)
     status.phases_changed.connect(_on_cluster_phases, sender=Cluster)

@@ -116,4 +116,4 @@ TAKE_DOWN = Finalizer(
         [f"The tunnels and routes on the hosts of {edge_cluster.cluster}"] * edge_cluster.is_built_here
     ),
 )
-LEAVE_MESH = Finalizer("Leaving the mesh", _leave_mesh, _place_of, order=-10)
+LEAVE_MESH = Finalizer("Leaving the mesh", _leave_mesh, _place_of)

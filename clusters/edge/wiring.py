@@ -64,8 +64,7 @@ def _recount_members(changed: EdgeCluster, *, is_going: bool = False) -> None:
 
 def connect() -> None:
     loop.register(EdgeCluster, reconciler.reconcile)
-    deletion.add_finalizer(EdgeCluster, reconciler.TAKE_DOWN)
-    deletion.add_finalizer(Cluster, reconciler.LEAVE_MESH)
+    deletion.register(EdgeCluster, [reconciler.TAKE_DOWN])
     post_save.connect(_on_cluster, sender=Cluster)
     writes.written.connect(_on_edge_cluster, sender=EdgeCluster)
     writes.written.connect(_on_community, sender=Community)

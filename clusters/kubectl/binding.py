@@ -15,6 +15,7 @@ from clusters.kube.client import Api
 from clusters.models import Cluster
 from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
+from console.core.resource.deletion import Finalizer
 
 from .rights import Acting, cluster_group
 
@@ -52,3 +53,6 @@ async def _has_all_rights(api: Api, acting: Acting) -> bool:
     answer = await api.pass_on("POST", REVIEWS, headers, EVERYTHING)
     await answer.aread()
     return bool(answer.raise_for_status().json()["status"]["allowed"])
+
+
+CLOSE_PROXY = Finalizer("Closing the proxy", remove)

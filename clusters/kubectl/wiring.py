@@ -1,11 +1,9 @@
 from typing import Any
 
-from clusters.models import Cluster, KubectlToken
+from clusters.models import KubectlToken
 from console.core.live import publish
 from console.core.models import Token, User
 from console.core.resource import deletion
-
-from . import binding
 
 
 def _on_revoked(obj: KubectlToken, **_: Any) -> None:
@@ -21,4 +19,3 @@ def _on_issuer_revoked(obj: Token, actor: User | None, **_: Any) -> None:
 def connect() -> None:
     deletion.dropping.connect(_on_issuer_revoked, sender=Token)
     deletion.dropping.connect(_on_revoked, sender=KubectlToken)
-    deletion.add_finalizer(Cluster, deletion.Finalizer("Closing the proxy", binding.remove, lambda cluster: []))

@@ -1,15 +1,17 @@
-"""What the watcher and the worker do for the overview, notifications and workloads."""
+"""Registers the reconcilers, signal receivers and periodic tasks that span the apps."""
 
 from functools import partial
 
 from clusters.endpoints import mirror
+from clusters.models import Cluster
 from clusters.watch.cluster_watcher import in_database
 from console.core.ops import retention
 from console.core.reconcile import loop, periodic
 from console.core.reconcile.periodic import PeriodicTask
-from console.core.resource import durable, queue
+from console.core.resource import deletion, durable, queue
 from nodes.status import timeline
 
+from . import cluster_deletion
 from .alerts import sync
 from .alerts.notifications import outbox
 from .alerts.notifications.models import NotificationChannel
@@ -23,6 +25,7 @@ def _forget_the_old() -> None:
 
 
 def connect() -> None:
+    deletion.register(Cluster, cluster_deletion.STEPS)
     loop.register(NotificationChannel, outbox.reconcile)
     sync.changed.connect(outbox.wake_channels)
     mirror.changed.connect(endpoints.tell_namespaces)

@@ -60,11 +60,9 @@ def _removed(cluster: Cluster) -> list[str]:
     return [f"Moorage's service account {NAMESPACE}/{access.account_name(cluster)}, with its token and binding"]
 
 
-# After kubeconfigs are revoked, which needs the service account.
-FINALIZER = Finalizer(
+LEAVE_CLOUD = Finalizer(
     "Leaving the cloud",
     _remove,
     _removed,
-    order=10,
     loses_data=lambda cluster: _is_in_cloud(cluster) and cluster.is_owned,
 )

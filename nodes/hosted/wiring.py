@@ -2,13 +2,12 @@ from drf_spectacular.utils import extend_schema_field
 
 from clusters import api
 from clusters.models import Cluster, providers
-from console.core.resource import deletion, losses
+from console.core.resource import losses
 from nodes.drivers import registry
 
 from .aks.provider import AksProvider
 from .gke.provider import GkeProvider
 from .losses import of_edit
-from .removal import FINALIZER
 
 
 def connect() -> None:
@@ -17,4 +16,3 @@ def connect() -> None:
         registry.register(provider.driver)
         extend_schema_field(provider.schema)(field)  # type: ignore[arg-type]
     losses.register(Cluster, of_edit)
-    deletion.add_finalizer(Cluster, FINALIZER)

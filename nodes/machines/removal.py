@@ -23,7 +23,6 @@ from nodes.drain import passes
 from nodes.engine.loadbalancer import holder
 from nodes.models import Node, NodePool
 from nodes.pools import batches
-from nodes.scheduling import metadata
 from nodes.values.observations import ObservedNode
 from nodes.values.standing import Standing
 
@@ -93,19 +92,18 @@ def _registration_of(node: Node) -> list[str]:
     return [f"The Kubernetes node {node}, with its pods"] if node.node_name else []
 
 
-def connect() -> None:
-    metadata.connect()
-    deletion.add_finalizer(Node, Finalizer("Giving up the virtual address", holder.release_address, lambda node: []))
-    deletion.add_finalizer(Node, Finalizer("Leaving etcd and the control plane", hand_over, lambda node: []))
-    deletion.add_finalizer(Node, Finalizer("Draining", drain, lambda node: []))
-    deletion.add_finalizer(Node, Finalizer("Removing the machine", remove_machine, machine_of))
-    deletion.add_finalizer(Node, Finalizer("Leaving the cluster", unregister, _registration_of))
-    for owner in (NodePool, Cluster):
-        machines = Finalizer(
-            "Removing nodes",
-            remove_nodes,
-            removes=lambda owner: [text for node in _provisioned(owner) for text in machine_of(node)],
-            loses_data=lambda owner: _provisioned(owner).exists(),
-        )
-        deletion.add_finalizer(owner, machines)
-    deletion.add_finalizer(Cluster, Finalizer("Clearing the cache", forget_images, lambda cluster: []))
+NODE_DELETION_STEPS = [
+    Finalizer("Giving up the virtual address", holder.release_address),
+    Finalizer("Leaving etcd and the control plane", hand_over),
+    Finalizer("Draining", drain),
+    Finalizer("Removing the machine", remove_machine, machine_of),
+    Finalizer("Leaving the cluster", unregister, _registration_of),
+]
+#: For a pool or a cluster.
+REMOVE_NODES = Finalizer(
+    "Removing nodes",
+    remove_nodes,
+    removes=lambda owner: [text for node in _provisioned(owner) for text in machine_of(node)],
+    loses_data=lambda owner: _provisioned(owner).exists(),
+)
+CLEAR_IMAGE_CACHE = Finalizer("Clearing the cache", forget_images)

@@ -27,6 +27,6 @@ def _on_project(obj: Project, before: Project | None, **_: Any) -> None:
 def connect() -> None:
     for model in SPACES:
         loop.register(model, reconciler.reconcile)
-        deletion.add_finalizer(model, reconciler.REMOVE_CONTENT)
+        deletion.register(model, [reconciler.REMOVE_CONTENT])
     writes.written.connect(_on_project, sender=Project)
     bootstrap.starting.connect(_on_start)

@@ -32,10 +32,9 @@ def _removed(cluster: Cluster) -> list[str]:
     return [whole, *[f"The rest of its manifest: {rest}"] * bool(rest)]
 
 
-FINALIZER = Finalizer(
+LEAVE_MANAGEMENT_CLUSTER = Finalizer(
     "Leaving the management cluster",
     _remove,
     _removed,
-    order=10,
     loses_data=lambda cluster: bool(Notes.of(cluster).made),
 )

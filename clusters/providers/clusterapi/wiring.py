@@ -5,12 +5,11 @@ from drf_spectacular.utils import extend_schema_field
 
 from clusters import api
 from clusters.models import Cluster, providers
-from console.core.resource import deletion, losses, status
+from console.core.resource import losses, status
 from console.core.resource.queue import wake_all
 
 from .pages import lost_by_edit
 from .provider import ClusterApi
-from .removal import FINALIZER
 from .settings import ClusterApiConfig
 
 
@@ -27,5 +26,4 @@ def connect() -> None:
     providers.register(ClusterApi())
     extend_schema_field(ClusterApiConfig)(api.ClusterApiConfigField)  # type: ignore[arg-type]
     losses.register(Cluster, lost_by_edit)
-    deletion.add_finalizer(Cluster, FINALIZER)
     status.phases_changed.connect(_on_phases, sender=Cluster)

@@ -1,11 +1,11 @@
 """Deletion marks a row, works through its finalizers, and then drops it."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 from django.dispatch import Signal
 from django.utils import timezone
@@ -24,28 +24,33 @@ dropping = Signal()
 
 @dataclass(frozen=True)
 class Finalizer:
-    """One step of a deletion. It can run twice, and raises an outcome while it cannot finish."""
+    """One step of deleting an object, run by a worker before the object's row is dropped.
+
+    Every attempt starts again from the first step, so a step must be safe to repeat. While it cannot finish, it raises
+    `Wait`, `Retry` or `Failed`, and the object's page shows its title with the reason.
+    """
 
     title: str
     #: Called with the object and its reconciler's `Run`.
     act: Callable[[Any, Any], None]
     #: What the step removes, which is also what a forced deletion leaves behind.
-    removes: Callable[[Any], list[str]]
-    order: int = 0
+    removes: Callable[[Any], list[str]] = lambda obj: []
     #: Whether people should type the object's name first.
     loses_data: Callable[[Any], bool] = lambda obj: False
 
 
-_finalizers: dict[type[Resource], list[Finalizer]] = defaultdict(list)
+_finalizers: dict[type[Resource], list[Finalizer]] = {}
 
 
-def add_finalizer(model: type[Reconciled], finalizer: Finalizer) -> None:
-    _finalizers[model].append(finalizer)
-    _finalizers[model].sort(key=lambda step: step.order)
+def register(model: type[Reconciled], steps: list[Finalizer]) -> None:
+    """Sets all the steps that delete an object of this model, in the order in which they run."""
+    if model in _finalizers:
+        raise ImproperlyConfigured(f"{model.__name__} already has its deletion steps. Add to that list.")
+    _finalizers[model] = steps
 
 
 def finalizers_of(obj: Resource) -> list[Finalizer]:
-    return [] if obj.is_only_a_record else _finalizers[type(obj)]
+    return [] if obj.is_only_a_record else _finalizers.get(type(obj), [])
 
 
 def removed_with(obj: Resource) -> list[str]:

@@ -77,12 +77,12 @@ def _delete_all(cluster: Cluster, run: Run) -> None:
         files.delete(snapshot)
 
 
-COPIES_FINALIZER = Finalizer("Deleting the copies", copies.remove, copies.described)
-FINALIZER = Finalizer("Deleting the file", lambda snapshot, run: files.delete(snapshot), files.described)
-#: They cannot be read without the cluster's keys.
-CLUSTER_FINALIZER = Finalizer(
+DELETION_STEPS = [
+    Finalizer("Deleting the copies", copies.remove, copies.described),
+    Finalizer("Deleting the file", lambda snapshot, run: files.delete(snapshot), files.described),
+]
+DELETE_SNAPSHOTS = Finalizer(
     "Deleting snapshots",
     _delete_all,
     lambda cluster: [text for snapshot in cluster.snapshots.all() for text in files.described(snapshot)],
-    order=10,
 )
