@@ -1,13 +1,18 @@
+import copy
+import gc
 import os
 
 import hypothesis
 import pytest
 from django.conf import settings
+from django.core.cache import cache
+from django.db import transaction
+from django.test import TransactionTestCase
 
 from console.core.http import shares
 from console.embedded.servers import borrowed_servers
 from nodes.drivers.local import privilege
-from tests.support import database_template
+from tests.support import database_template, rows
 from tests.support.api_server import ApiServer
 from tests.support.console import Console, require_local_hosts
 from tests.support.world import World
@@ -25,6 +30,12 @@ _failed_steps = {}
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         streams.sort_slowest_first(items)
+
+
+def pytest_collection_finish():
+    """All that is loaded by now lives to the end, so the garbage collector need not scan it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -96,9 +107,29 @@ def long_waits(monkeypatch):
     monkeypatch.setattr(shares, "SHARED_SECONDS", 0)  # or requests that are meant to race would take turns
 
 
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Django's own flush, after each test that commits, truncates every table and creates the permissions again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda case: rows.delete_all())
+        yield
+
+
+@pytest.fixture(scope="session")
+def saved_world(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock(), transaction.atomic():
+        saved = World(), rows.save()
+        transaction.set_rollback(True)
+    return saved
+
+
 @pytest.fixture
-def world(db):
-    return World()
+def world(saved_world, db):
+    """Two tenants and four signed-in users. They are created once, and each test gets a copy."""
+    original, saved_rows = saved_world
+    rows.restore(saved_rows)
+    cache.clear()
+    return copy.deepcopy(original)
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from console.core.reconcile import loop
 from console.core.resource import writes
 
 PASSWORD = "correct horse battery"
-# Never dialled by the tests that use it.
+# The tests that use it never connect to it.
 SERVER = "https://kubernetes.invalid:6443"
 
 
