@@ -1,8 +1,12 @@
+"""One example of each kind, which the contract tests visit."""
+
+from clusters.edge.models import Community, EdgeCluster
 from clusters.models import AccessGrant, Cluster, KubectlToken
 from console.core.models import IdentityProvider, Tenant, Token, User
 from console.core.resource import status, writes
 from console.core.values.conditions import Condition
 from console.site.models import NotificationChannel
+from nodes.inventory.models import Group, Host, HostCluster, Location
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from tenancy.models import (
     App,
@@ -16,8 +20,6 @@ from tenancy.models import (
     Project,
 )
 from tests.support.world import Person, kubeconfig_text, new_key, reconcile_due
-
-from . import edge, sites
 
 EXAMPLE = "example"
 
@@ -63,8 +65,8 @@ def make_examples(world):
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
         NotificationChannel: NotificationChannel.objects.get(name=EXAMPLE),
         **_of_tenancy(world, imported, colleague),
-        **sites.examples(world, EXAMPLE),
-        **edge.examples(world, EXAMPLE),
+        **_of_inventory(world, EXAMPLE),
+        **_of_edge_networks(world, EXAMPLE),
     }
 
 
@@ -86,3 +88,26 @@ def _of_tenancy(world, cluster, colleague):
     writes.save(None, NamespaceGrant(project=record.project, name=EXAMPLE, namespace=record, user=colleague))
     models = (Project, Namespace, NamespaceGrant, NsEmigration, ImageNamespace, ChartGroup, App, Platform, ConfigMap)
     return {model: model.objects.get(name=EXAMPLE) for model in models}
+
+
+def _of_inventory(world, name):
+    world.admin.create("locations/", name, tags={"region": "north"})
+    world.admin.create("groups/", name, location=name)
+    world.admin.create("hostclusters/", name, location=name, fqdn="rack.invalid")
+    where = {"location": name, "hostClusterName": name}
+    world.admin.create("hosts/", name, fqdn="host.invalid", port=45000, sshCredential=name, tags={"a": "b c"}, **where)
+    return {model: model.objects.get(name=name) for model in (Location, Group, HostCluster, Host)}
+
+
+def _of_edge_networks(world, name):
+    connector = {
+        "name": f"{name}.connector",
+        "id": f"C=CN, O=example.org, CN={name}.connector",
+        "publicAddresses": ["192.0.2.1", "vpn.example.org"],
+        "subnets": ["10.100.0.0/16", "10.101.0.0/16"],
+        "nodeSubnets": ["192.168.7.1"],
+        "port": 4500,
+    }
+    world.admin.create("edgeclusters/", name, cidrs=connector["subnets"], endpoints=[connector], token="t" * 20)
+    world.admin.create("communities/", name, members=["later.connector", connector["name"]])
+    return {model: model.objects.get(name=name) for model in (EdgeCluster, Community)}

@@ -1,4 +1,4 @@
-"""Walks the OpenAPI schema, and says where an operation takes input that it does not declare, or passes any over."""
+"""Walks the OpenAPI schema, and reports operations that read undeclared input or ignore unknown input."""
 
 import re
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from console.core import kinds
 
 PREFIX = "/api/v1/"
-#: What describes the API, and the answer to all that is no route.
+#: The schema, its reference page, and the view that answers unknown routes.
 NO_OPERATIONS = {"api/v1/schema/", "api/v1/docs/", "api/v1/"}
 
 
@@ -52,7 +52,7 @@ class Operation:
         return self.path.format(**names, extension="csv").removeprefix(PREFIX)
 
     def send(self, person, query="", body=None):
-        """Nothing is kept."""
+        """The request is rolled back."""
         with transaction.atomic():
             answer = person.api(self.method, f"{self.route}?{query}", body)
             transaction.set_rollback(True)

@@ -7,7 +7,7 @@ from console.core.pages.base import ActionPage
 
 
 def admin_url(obj, view, with_key=True):
-    return reverse(f"admin:{obj._meta.app_label}_{obj._meta.model_name}_{view}", args=[obj.pk] * with_key)
+    return reverse(f"admin:{obj._meta.app_label}_{obj._meta.model_name}_{view}", args=[obj.pk] if with_key else [])
 
 
 def list_url(kind, obj):
@@ -23,14 +23,17 @@ def form_pages(kind, obj):
     asking = [
         word for word, view in kind.pages.items() if word not in dict(kind.tabs) and "get" in view.http_method_names
     ]
-    return [obj.url(word) for word in ("delete", *["edit"] * kind.is_editable, *asking)]
+    standard = ["delete", "edit"] if kind.is_editable else ["delete"]
+    return [obj.url(word) for word in (*standard, *asking)]
 
 
 def page_buttons(kind, obj):
     words = [
         word for word, view in kind.pages.items() if issubclass(view, ActionPage) or view.http_method_names == ["post"]
     ]
-    return [obj.url(word) for word in (*words, *["retry"] * isinstance(obj, Reconciled))]
+    if isinstance(obj, Reconciled):
+        words.append("retry")
+    return [obj.url(word) for word in words]
 
 
 def api_actions(kind, obj, method):

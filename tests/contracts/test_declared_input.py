@@ -18,18 +18,26 @@ from console.core.net import addresses
 from console.core.people.api import TenantViewSet
 from console.core.resource import queue
 
-from .examples import make_examples
 from .operations import faults, operations, routes_outside_the_schema, stored_rows
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def walk(world, monkeypatch):
+def world(shared, db):
+    return shared[0]
+
+
+@pytest.fixture(scope="module")
+def walk(shared):
+    """Every operation in the schema, with connections to the examples' addresses refused."""
+
     async def refuse(host, *_, **__):
         raise addresses.AddressRefused("No example is connected to.")
 
-    examples = make_examples(world)
-    monkeypatch.setattr(addresses, "resolve", refuse)
-    return list(operations(examples))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(addresses, "resolve", refuse)
+        yield list(operations(shared[1]))
 
 
 def test_every_operation_refuses_what_it_does_not_declare(world, walk):

@@ -4,17 +4,16 @@ import re
 import uuid
 
 import pytest
-from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
 from console.core import kinds
 from console.core.models import AuditEntry, TenantResource
 from console.core.pages.base import Page
 from tests.support.forms import inputs
-from tests.support.world import World
 
 from . import routes
-from .examples import make_examples
+
+pytestmark = pytest.mark.slow
 
 TOP_KINDS = [
     kind
@@ -23,27 +22,9 @@ TOP_KINDS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def shared(django_db_setup, django_db_blocker):
-    with django_db_blocker.unblock(), transaction.atomic():
-        world = World()
-        yield world, make_examples(world)
-        transaction.set_rollback(True)
-
-
 @pytest.fixture
 def root(shared, db):
     return shared[0].root
-
-
-@pytest.fixture(params=sorted(kinds.by_plural()))
-def kind(request):
-    return kinds.by_plural()[request.param]
-
-
-@pytest.fixture
-def obj(kind, shared, db):
-    return kind.model.objects.get(pk=shared[1][kind.model].pk)
 
 
 def all_routes(patterns, prefix=""):
@@ -71,7 +52,7 @@ def test_every_form_and_button_names_the_object_that_was_shown(root, kind, obj):
             assert 'name="_form"' in form and f'value="{obj.plural}:{obj.pk}"' in form, url
 
 
-def test_nothing_that_was_opened_on_a_deleted_namesake_acts(root, kind, obj):
+def test_a_form_opened_on_a_deleted_object_does_not_act_on_a_new_one_of_that_name(root, kind, obj):
     earlier, entries = f"{obj.plural}:{uuid.uuid4()}", AuditEntry.objects.count()
     urls = [*routes.form_pages(kind, obj), *routes.page_buttons(kind, obj)]
     urls += [obj.url(f"{child.plural}/_new") for child in kind.children if child.can_create]

@@ -3,7 +3,6 @@
 import pytest
 from django.apps import apps
 from django.contrib import admin
-from django.db import transaction
 from django.test import Client
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
@@ -12,10 +11,10 @@ from jsonschema import Draft202012Validator
 from console.core import kinds
 from console.core.models import AuditEntry, Event, Resource
 from tests.support.forms import submit
-from tests.support.world import World
 
-from . import edge, routes, sites
-from .examples import make_examples
+from . import routes
+
+pytestmark = pytest.mark.slow
 
 #: What the administrator of the example's tenant may do with it. Local hosts are a superuser's to change.
 ADMINISTRATOR_MAY = {
@@ -35,34 +34,14 @@ ADMINISTRATOR_MAY = {
     **dict.fromkeys(("etcdclusters", "snapshots", "addons"), "view"),
     **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
     **dict.fromkeys(("imagenamespaces", "chartgroups", "apps", "configmaps", "platforms"), "change"),
-    **sites.ADMINISTRATOR_MAY,
-    **edge.ADMINISTRATOR_MAY,
+    **dict.fromkeys(("locations", "groups", "hostclusters", "hosts", "edgeclusters", "communities"), "change"),
 }
 GLOBAL_KINDS = {"nodedrivers"}
-
-
-@pytest.fixture(scope="module")
-def shared(django_db_setup, django_db_blocker):
-    """Made once, in a transaction that each test's own nests in."""
-    with django_db_blocker.unblock(), transaction.atomic():
-        world = World()
-        yield world, make_examples(world)
-        transaction.set_rollback(True)
 
 
 @pytest.fixture
 def world(shared, db):
     return shared[0]
-
-
-@pytest.fixture(params=sorted(kinds.by_plural()))
-def kind(request):
-    return kinds.by_plural()[request.param]
-
-
-@pytest.fixture
-def obj(kind, shared, db):
-    return kind.model.objects.get(pk=shared[1][kind.model].pk)
 
 
 @pytest.fixture(scope="session")
@@ -123,7 +102,9 @@ def _check_reading(person, kind, obj, can_see):
     for url in (obj.url(), *routes.api_actions(kind, obj, "get")):
         for variant in in_its_tenant(url, obj) if not can_see else [url]:
             assert person.api("GET", variant).status_code == expected, variant
-    lists = {routes.list_url(kind, obj), *[f"/{kind.plural}/"] * bool(kind.api_across_parents)}
+    lists = {routes.list_url(kind, obj)}
+    if kind.api_across_parents:
+        lists.add(f"/{kind.plural}/")
     for url in lists:
         assert (str(obj.pk) in person.api("GET", url).text) == can_see, url
         assert (str(obj.pk) in person.pages.get(url).text) == can_see, url

@@ -36,7 +36,7 @@ def every_document(_, response):
 @pytest.fixture
 def api(world, monkeypatch):
     async def refuse(host, *_, **__):
-        raise addresses.AddressRefused("Nothing that was made up is dialled.")
+        raise addresses.AddressRefused("Generated addresses are never connected to.")
 
     examples = make_examples(world)
     schema = schemathesis.openapi.from_dict(world.root.get("schema/?format=json"))

@@ -39,7 +39,7 @@ def page_errors(response):
         ),
     ],
 )
-def test_cluster_settings(world, field, path, value, message):
+def test_a_bad_cluster_setting_gets_one_error_everywhere(world, field, path, value, message):
     service, key = path.split(".")
     api = world.root.try_create("clusters/", "c", rkeConfig={"services": {service: {key: value}}})
     assert errors(api) == {f"spec.rkeConfig.services.{path}": message}
@@ -51,7 +51,7 @@ def test_cluster_settings(world, field, path, value, message):
 
 
 @pytest.mark.parametrize("name", ["", "Prod", "-a", "a/b", "a" * 64, "taken"])
-def test_cluster_names(world, name):
+def test_a_bad_cluster_name_gets_one_error_everywhere(world, name):
     world.root.create("clusters/", "taken", rkeConfig={})
     [(field, message)] = errors(world.root.try_create("clusters/", name, rkeConfig={})).items()
     assert field == "metadata.name"
@@ -61,7 +61,7 @@ def test_cluster_names(world, name):
     assert Cluster.objects.count() == 1
 
 
-def test_kubernetes_version(world):
+def test_a_version_that_is_not_offered_gets_one_error_everywhere(world):
     message = "Kubernetes 1.30 is not offered. Choose one of 1.34.3, 1.33.4, 1.32.3."
     body = '{"metadata": {"name": "c"}, "spec": {"rkeConfig": {}, "kubernetesVersion": 1.30}}'
     assert errors(world.root.api("POST", "clusters/", body)) == {"spec.kubernetesVersion": message}
@@ -69,7 +69,7 @@ def test_kubernetes_version(world):
     assert page_errors(page) == {"kubernetes_version": [message]}
 
 
-def test_kubeconfig(world):
+def test_a_kubeconfig_that_runs_a_program_gets_one_error_everywhere(world):
     text = kubeconfig_text().replace("token: a-token", "exec: {command: get-token}")
     [(field, message)] = errors(world.admin.try_create("clusters/", "c", importedConfig={"kubeconfig": text})).items()
     assert field == "spec.importedConfig.kubeconfig"
@@ -89,7 +89,7 @@ def test_kubeconfig(world):
         ("display_name", "displayName", "x" * 201),
     ],
 )
-def test_pools(world, field, key, value):
+def test_a_bad_pool_setting_gets_one_error_everywhere(world, field, key, value):
     world.local_cluster()
     api = world.root.try_create("clusters/lab/nodepools/", "p", nodeTemplateName="hosts", **{key: value})
     [(path, message)] = errors(api).items()
@@ -101,13 +101,15 @@ def test_pools(world, field, key, value):
     assert not NodePool.objects.filter(name="p").exists()
 
 
-def test_users_and_tokens(world):
+def test_a_weak_password_gets_one_error_everywhere(world):
     message = errors(world.admin.try_create("users/", "new", password="123"))["spec.password"]
     page = submit(world.admin, "/users/_new/", name="new", new_password="123")
     added = submit(world.admin, "/admin/core/user/add/", tenant=world.tenant.pk, name="new", new_password="123")
     assert page_errors(page) == admin_errors(added) == {"new_password": [message]}
     assert not User.objects.filter(name="new").exists()
 
+
+def test_a_bad_token_lifetime_gets_one_error_everywhere(world):
     message = errors(world.admin.try_create("tokens/", "t", ttlDays=0))["spec.ttlDays"]
     page = submit(world.admin, "/tokens/_new/", ttl_days=0)
     added = submit(world.admin, "/admin/core/token/add/", tenant=world.tenant.pk, ttl_days=0)

@@ -81,8 +81,9 @@ def assert_unseen(world, objects, seen, caplog):
         assert secret not in everything
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
-def test_s1_no_secret_column_shows_anywhere(world, caplog):
+def test_no_secret_column_shows_anywhere(world, caplog):
     examples = make_examples(world)
     caplog.set_level(logging.DEBUG)
     route = examples[Cluster].url()
@@ -98,7 +99,7 @@ def test_s1_no_secret_column_shows_anywhere(world, caplog):
 
 @pytest.mark.lab
 @pytest.mark.django_db(transaction=True)
-def test_s1_secrets_inside_settings_show_nowhere(world, caplog, monkeypatch):
+def test_secrets_inside_settings_show_nowhere(world, caplog, monkeypatch):
     without_ssh(monkeypatch)
     caplog.set_level(logging.DEBUG)
     key = asyncssh.generate_private_key("ssh-ed25519").export_private_key("pkcs8-pem", MARKER).decode()

@@ -1,0 +1,27 @@
+import pytest
+from django.db import transaction
+
+from console.core import kinds
+from tests.support.world import World
+
+from .examples import make_examples
+
+
+@pytest.fixture(scope="module")
+def shared(django_db_setup, django_db_blocker):
+    """The users and the examples, created once in a transaction that each test's own nests in."""
+    with django_db_blocker.unblock(), transaction.atomic():
+        world = World()
+        yield world, make_examples(world)
+        transaction.set_rollback(True)
+
+
+@pytest.fixture(params=sorted(kinds.by_plural()))
+def kind(request):
+    return kinds.by_plural()[request.param]
+
+
+@pytest.fixture
+def obj(kind, shared, db):
+    """The kind's example."""
+    return kind.model.objects.get(pk=shared[1][kind.model].pk)
