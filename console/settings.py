@@ -1,4 +1,3 @@
-import os
 import warnings
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -15,7 +14,7 @@ django_stubs_ext.monkeypatch()
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 
 MOORAGE = Environment.read()
-SECRET_KEY = MOORAGE.key(*SIGNING_KEY, size=48)
+SECRET_KEY = MOORAGE.key(SIGNING_KEY)
 ENCRYPTION_KEYS = MOORAGE.encryption_keys()
 
 DEBUG = False
@@ -244,6 +243,6 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
-        "moorage": {"level": "INFO" if os.environ.get("MOORAGE_VERBOSE") else "WARNING"},
+        "moorage": {"level": "INFO" if MOORAGE.is_verbose else "WARNING"},
     },
 }

@@ -35,10 +35,10 @@ def check() -> None:
 
 
 def missing_key(what: str) -> StartupError:
-    variable, file_name = ENCRYPTION_KEYS
+    path = settings.MOORAGE.home / "keys" / ENCRYPTION_KEYS.file_name
     return StartupError(
         f"This {what} was encrypted with a key that Moorage has not been given. Nothing was changed. "
-        f"Put the key in {settings.MOORAGE.home / 'keys' / file_name}, or in {variable}, which wins."
+        f"Put the key in {path}, or in {ENCRYPTION_KEYS.variable}, which wins."
     )
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from console.environment import Environment, StartupError
+from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, Environment, StartupError
+from console.variables import Variables
 
 
 @pytest.mark.parametrize(
@@ -43,12 +44,12 @@ def test_a_bad_setting_is_named(monkeypatch, name, value):
         ("file:///srv/the%20mirror", "/srv/the mirror"),
     ],
 )
-def test_sources_of_releases(monkeypatch, typed, meant):
+def test_a_release_source_is_normalized(monkeypatch, typed, meant):
     monkeypatch.setenv("MOORAGE_RELEASES", typed)
     assert Environment.read().releases == meant
 
 
-def test_empty_and_padded_settings(monkeypatch):
+def test_padding_is_ignored_and_an_empty_variable_is_unset(monkeypatch):
     for name, value in {"MOORAGE_PORT": " 9000\r", "MOORAGE_URL": "", "MOORAGE_BIND": "::"}.items():
         monkeypatch.setenv(name, value)
     assert Environment.read().own_url == "http://[::1]:9000"
@@ -73,8 +74,32 @@ def test_beyond_loopback_the_address_is_a_tls_one(monkeypatch, bind, url, proxie
 def test_each_home_has_keys_of_its_own_that_last(monkeypatch, tmp_path):
     def keys(home):
         monkeypatch.setenv("MOORAGE_HOME", str(tmp_path / home))
-        return [Environment.read().key("UNSET", name) for name in ("secret-key", "encryption-keys")]
+        return [Environment.read().key(key) for key in (SIGNING_KEY, ENCRYPTION_KEYS)]
 
     assert keys("a") == keys("a")
     assert len({*keys("a"), *keys("b")}) == 4
     assert (tmp_path / "a/keys/secret-key").stat().st_mode & 0o077 == 0
+
+
+def test_unknown_and_lower_case_variables_are_ignored(monkeypatch):
+    before = Environment.read()
+    for name in ("MOORAGE_PROT", "moorage_port", "PORT", "MOORAGE_DATABASE_URL"):
+        monkeypatch.setenv(name, "9000")
+    assert Environment.read() == before
+
+
+def test_every_invalid_variable_is_reported_with_what_is_expected(monkeypatch):
+    monkeypatch.setenv("MOORAGE_PORT", "eighty")
+    monkeypatch.setenv("MOORAGE_AUDIT_DAYS", "0")
+    with pytest.raises(StartupError) as error:
+        Environment.read()
+    assert str(error.value).splitlines() == [
+        "MOORAGE_PORT must be a number from 1 to 65535, not 'eighty'.",
+        "MOORAGE_AUDIT_DAYS must be forever, or a number from 1 to 36500, not '0'.",
+    ]
+
+
+def test_the_reference_has_a_default_and_a_description_for_every_variable():
+    rows = {name: (default, description) for name, default, description in Variables.reference()}
+    assert (rows["MOORAGE_PORT"][0], rows["DATABASE_URL"][0]) == ("`8000`", "A private server")
+    assert all(default and description for default, description in rows.values())

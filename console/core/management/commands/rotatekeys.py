@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 from django.conf import settings
@@ -10,7 +9,7 @@ from console.core.ops import keyring
 from console.core.values import secrets
 from console.environment import ENCRYPTION_KEYS, StartupError, new_key
 
-VARIABLE, FILE = ENCRYPTION_KEYS
+VARIABLE = ENCRYPTION_KEYS.variable
 RETIRED = "retired-encryption-keys"
 
 
@@ -19,7 +18,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> str:
-        return _to_the_first_given() if os.environ.get(VARIABLE, "").strip() else _to_a_new_one()
+        return _to_the_first_given() if ENCRYPTION_KEYS.given else _to_a_new_one()
 
 
 def _to_the_first_given() -> str:
@@ -33,11 +32,11 @@ def _to_a_new_one() -> str:
         raise StartupError(f"Stop the console first: {running} on {running.fqdn} could not read the new key.")
     home, old, new = settings.MOORAGE, settings.ENCRYPTION_KEYS, new_key()
     # At each moment the file opens everything, so this can be cut short and run again.
-    home.replace_key(FILE, ",".join([new, *old]))
+    home.replace_key(ENCRYPTION_KEYS.file_name, ",".join([new, *old]))
     secrets.read_keys_again()
     done, retired = _encrypt_again(), home.key_folder / RETIRED
     home.replace_key(RETIRED, ",".join([*old, *(retired.read_text().split() if retired.exists() else ())]))
-    home.replace_key(FILE, new)
+    home.replace_key(ENCRYPTION_KEYS.file_name, new)
     return f"{done} Only backups that have no keys still need the old key, which is in {retired}."
 
 

@@ -55,13 +55,13 @@ def _place() -> str:
 
 def _take_keys(file: Path, manifest: archive.Manifest) -> None:
     if file.exists():
-        settings.MOORAGE.replace_key(ENCRYPTION_KEYS[1], file.read_text())
+        settings.MOORAGE.replace_key(ENCRYPTION_KEYS.file_name, file.read_text())
     secrets.read_keys_again()
     try:
         settings.SECRET_KEY = secrets.decrypt(manifest.signing_key)
     except ImproperlyConfigured:
         raise keyring.missing_key("backup") from None
-    settings.MOORAGE.replace_key(SIGNING_KEY[1], settings.SECRET_KEY)
-    if settings.MOORAGE.key(*SIGNING_KEY) != settings.SECRET_KEY:
-        place = settings.MOORAGE.key_folder / SIGNING_KEY[1]
-        raise StartupError(f"{SIGNING_KEY[0]} is not the backup's. Unset it, or give it what is now in {place}.")
+    settings.MOORAGE.replace_key(SIGNING_KEY.file_name, settings.SECRET_KEY)
+    if settings.MOORAGE.key(SIGNING_KEY) != settings.SECRET_KEY:
+        place = settings.MOORAGE.key_folder / SIGNING_KEY.file_name
+        raise StartupError(f"{SIGNING_KEY.variable} is not the backup's. Unset it, or give it what is now in {place}.")
