@@ -1,4 +1,4 @@
-"""The `moorage` command, which `./run` and `manage.py` also end in."""
+"""The `moorage` command, which `./run` and `manage.py` also call."""
 
 import gc
 import os
@@ -10,10 +10,10 @@ from console.environment import Environment, StartupError, command_name
 
 PROCESSES = {"web", "worker", "watch", "edge"}
 # These refuse a database from a newer release, or one whose key is missing.
-EXAMINING = {"token", "apply", "export", "registry", "migrate"}
+CHECK_DATABASE = {"token", "apply", "export", "registry", "migrate"}
 # These start the private servers for as long as they run, if the console is down.
 NEED_SERVERS = {
-    *EXAMINING,
+    *CHECK_DATABASE,
     *("changepassword", "resettwofactor", "createsuperuser"),
     *("showmigrations", "shell", "dumpdata"),
     *("setup", "backup", "restore", "rotatekeys"),
@@ -27,15 +27,15 @@ USAGE = """Usage: {moorage} COMMAND
   apply -f FILE Apply manifests, a cluster.yml or a kubeconfig
   export [PATH] Print a tenant or an object as YAML
   registry      Print what an external registry needs to take Moorage's tokens
-  backup FILE   Write all that the console keeps to one file
-  restore FILE  Fill an empty home from it
+  backup FILE   Write all of the console's data to one file
+  restore FILE  Restore such a file into an empty home
   rotatekeys    Encrypt the stored secrets with a new key
   setup         Migrate, before `web`, `worker`, `watch` and `edge` run one by one
   help          List Django's commands too; `COMMAND --help` explains one"""
 
 
 def main() -> None:
-    gc.set_threshold(10_000)  # at the usual 700, it runs many times over for each page of rows
+    gc.set_threshold(10_000)  # at the default of 700, the collector runs many times for each page of rows
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
     if len(sys.argv) < 2:
         print(USAGE.format(moorage=command_name()))
@@ -53,7 +53,7 @@ def main() -> None:
                 execute_from_command_line()
         else:
             if sys.argv[1] in PROCESSES and "--help" not in sys.argv:
-                with suppress(OperationalError):  # they wait for a database that is down
+                with suppress(OperationalError):  # these processes wait for a database that is down
                     _check_database(sys.argv[1])
                 gc.freeze()  # a full collection would otherwise walk all that was just loaded
             execute_from_command_line()
@@ -71,5 +71,5 @@ def _check_database(command: str) -> None:
 
     if command in (*PROCESSES, "rotatekeys"):
         preparation.require_prepared()
-    elif command in EXAMINING:
-        preparation.examine()
+    elif command in CHECK_DATABASE:
+        preparation.check_database()

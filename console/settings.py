@@ -1,3 +1,5 @@
+"""Django's settings. Everything that an operator can change is in `console.variables`."""
+
 import warnings
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -10,7 +12,7 @@ from pythonjsonlogger.core import RESERVED_ATTRS
 from console.environment import SIGNING_KEY, SOURCE_ROOT, Environment
 
 django_stubs_ext.monkeypatch()
-# asyncssh names cryptography's deprecated DSA classes as it loads.
+# asyncssh imports cryptography's deprecated DSA classes.
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 
 MOORAGE = Environment.read()
@@ -23,7 +25,7 @@ CSRF_TRUSTED_ORIGINS = [url for url in (MOORAGE.url, MOORAGE.tls.url) if url]
 _hostnames = {str(urlsplit(url).hostname) for url in (*CSRF_TRUSTED_ORIGINS, MOORAGE.own_url)}
 ALLOWED_HOSTS = sorted(f"[{name}]" if ":" in name else name for name in _hostnames | {"localhost", "127.0.0.1", "::1"})
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
-# HSTS on localhost would hold for every port of it.
+# HSTS on localhost would apply to all of its ports.
 SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _public.scheme == "https" and _public.hostname != "localhost" else 0
 # Subdomains and preloading are for the domain's owner to decide. A redirect would loop behind a proxy that does not say
 # that it ended TLS, and would turn away health checks on the plain port.
@@ -85,10 +87,10 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "console.core.http.middleware.time_requests",
-    "console.core.http.middleware.note_origin",
+    "console.core.http.middleware.record_origin",
     "console.core.http.shares.share_requests",
     "console.core.http.unavailable.AnswerWhenUnavailable",
-    # Last, and not async. All before it then run in one thread, where each would otherwise change threads twice.
+    # Last, and synchronous: all middleware before it then runs in one thread, instead of switching threads twice each.
     "console.core.http.middleware.refuse_null_characters",
 ]
 
@@ -130,7 +132,7 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 
 DATABASES = {"default": dj_database_url.parse(MOORAGE.database_url, conn_health_checks=True)}
 DATABASES["default"]["OPTIONS"] = {
-    # A server that has vanished is given up on, and not waited for by the hour.
+    # Detect a dead server within seconds, instead of hours.
     "keepalives_idle": 10,
     "keepalives_interval": 2,
     "tcp_user_timeout": 20_000,
@@ -213,10 +215,11 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
     "POSTPROCESSING_HOOKS": [],
+    "GET_LIB_DOC_EXCLUDES": "console.core.api.schema.undocumented_bases",
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/moorage/logo.svg",
-    # It draws only the routes in view, so the browser's own search cannot stand in for its filter. Deep links would
-    # put a link inside each button, which a screen reader cannot announce.
+    # Swagger UI draws only the routes in view, so the browser's search cannot replace its filter. Deep links would put
+    # a link inside each button, which a screen reader cannot announce.
     "SWAGGER_UI_SETTINGS": {"deepLinking": False, "validatorUrl": None, "docExpansion": "list", "filter": True},
 }
 
@@ -234,7 +237,7 @@ LOGGING = {
                 "name": "logger",
                 "exc_info": "traceback",
             },
-            # Django adds the request to a record, and its text has the query.
+            # Django adds the request to a record, and its text would put the query string in the log.
             "reserved_attrs": [*RESERVED_ATTRS, "request"],
             "timestamp": "time",
         },

@@ -9,9 +9,7 @@ from . import containment, provisions, streams
 
 parser = argparse.ArgumentParser(prog="./run test", epilog="Other arguments go to pytest.", allow_abbrev=False)
 depth = parser.add_mutually_exclusive_group()
-depth.add_argument(
-    "--quick", action="store_true", help="only fast tests that need no console or cluster"
-)
+depth.add_argument("--quick", action="store_true", help="only fast tests that need no console or cluster")
 depth.add_argument("--full", action="store_true", help="add the long scenarios")
 options, rest = parser.parse_known_args()
 

@@ -10,7 +10,7 @@ from django.utils.decorators import method_decorator
 from django.utils.html import format_html_join
 
 from . import kinds
-from .forms import ResourceForm, consent
+from .forms.base import CONSENT, ResourceForm
 from .models import Reconciled, Resource, User
 from .pages.once import once
 from .resource import deletion, frozen, writes
@@ -25,9 +25,15 @@ def user_of(request: HttpRequest) -> User:
 @method_decorator(once, "changelist_view")
 @method_decorator(once, "delete_view")
 class ResourceAdmin(admin.ModelAdmin[Any]):
+    """The admin of one kind. Subclass it in the app's `admin` module, with `@admin.register(Model)`.
+
+    A subclass sets only `list_display` and `status_fields`. The form comes from the model's `Kind`, rights come from
+    `for_user` and not from Django's permissions, and saving and deleting go through the write path.
+    """
+
     search_fields = ["name"]
     list_filter = ["phase"]
-    #: Status to show beside the form. Never a secret.
+    #: Read-only status attributes to show beside the form. Never list a secret.
     status_fields: tuple[str, ...] = ()
 
     @property
@@ -60,7 +66,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         status = self.get_readonly_fields(request, obj)
         if not self.kind.form or (obj and not self.has_change_permission(request, obj)):
             return ["name", "labels", "annotations", *status]
-        # An instance, since some forms add inputs that follow from what is chosen in them.
+        # The form is instantiated, since some forms add fields that depend on the chosen values.
         form = self.get_form(request, obj)(instance=obj, initial={**request.GET.dict(), **request.POST.dict()})
         return [*form.fields, *status]
 
@@ -77,24 +83,24 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         return form
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any) -> Any:
-        shown = context["adminform"]
-        if consent.CONSENT in shown.form.fields:  # it was added after the fields were listed
-            shown.fieldsets = [(None, {"fields": [consent.CONSENT]}), *shown.fieldsets]
+        admin_form = context["adminform"]
+        if CONSENT in admin_form.form.fields:  # validation added it after the fields were listed
+            admin_form.fieldsets = [(None, {"fields": [CONSENT]}), *admin_form.fieldsets]
         return super().render_change_form(request, context, *args, **options)
 
     def save_model(self, request: HttpRequest, obj: Resource, form: Any, change: bool) -> None:
         form.commit()
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        going, refusals = [], []
+        deleted, refusals = [], []
         for obj in objs:
-            going += [f"{obj.noun().capitalize()} {obj}", *deletion.removed_with(obj)]
+            deleted += [f"{obj.noun().capitalize()} {obj}", *deletion.removed_with(obj)]
             try:
                 deletion.check(user_of(request), obj)
             except Conflict as conflict:
                 refusals.append(str(conflict))
         forbidden = {obj.noun() for obj in objs if not self.has_delete_permission(request, obj)}
-        return going, {self.opts.verbose_name_plural: len(objs)}, forbidden, refusals
+        return deleted, {self.opts.verbose_name_plural: len(objs)}, forbidden, refusals
 
     def delete_model(self, request: HttpRequest, obj: Resource) -> None:
         if deletion.delete(user_of(request), obj):
@@ -106,11 +112,13 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
 
     @admin.display(description="Conditions")
     def condition_list(self, obj: Resource) -> str:
-        rows = ((each["type"], each["status"], each["message"]) for each in obj.conditions)
+        rows = ((entry["type"], entry["status"], entry["message"]) for entry in obj.conditions)
         return format_html_join("", "<div><b>{}</b>: {} {}</div>", rows) or "None"
 
 
 class ReconciledAdmin(ResourceAdmin):
+    """The admin of a `Reconciled` kind, which adds the Retry action."""
+
     actions = ["retry"]
 
     @admin.action(description="Retry selected %(verbose_name_plural)s")

@@ -1,30 +1,27 @@
-"""The room that is left where the console keeps its data."""
+"""Free space on the disk of the console's home."""
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 
-#: PostgreSQL makes its log in files of 16 MiB, and stops when it cannot.
-FULL_BYTES, FULL_INODES = 32 * 2**20, 100
-#: Nearly full is below this share and also below these amounts, so that a large disk is not raised too early.
-LOW_SHARE, LOW_BYTES, LOW_INODES = 0.1, 10 * 2**30, 100_000
+#: PostgreSQL creates its write-ahead log in files of 16 MiB, and stops when it cannot.
+FULL_BYTES = 32 * 2**20
+FULL_INODES = 100
+#: Space is low below this share and also below these amounts, so that a large disk causes no early warning.
+LOW_SHARE = 0.1
+LOW_BYTES = 10 * 2**30
+LOW_INODES = 100_000
 
 
 @dataclass(frozen=True)
-class Room:
+class Space:
     free_bytes: int
     total_bytes: int
     free_inodes: int
     #: Zero on a file system that has no fixed number.
     total_inodes: int
-
-    @classmethod
-    def of(cls, folder: Path) -> "Room":
-        found = os.statvfs(folder)
-        return cls(found.f_bavail * found.f_frsize, found.f_blocks * found.f_frsize, found.f_favail, found.f_files)
 
     @property
     def is_full(self) -> bool:
@@ -44,7 +41,7 @@ class Room:
         return f"{filesizeformat(self.free_bytes)} of {filesizeformat(self.total_bytes)} free"
 
 
-def room() -> Room:
-    """A replica that keeps nothing of its own may have no home yet."""
-    home = settings.MOORAGE.home
-    return Room.of(next(folder for folder in (home, *home.parents) if folder.exists()))
+def room() -> Space:
+    home = settings.MOORAGE.home  # a stateless replica may not have created it
+    stats = os.statvfs(next(folder for folder in (home, *home.parents) if folder.exists()))
+    return Space(stats.f_bavail * stats.f_frsize, stats.f_blocks * stats.f_frsize, stats.f_favail, stats.f_files)

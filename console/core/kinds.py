@@ -1,4 +1,4 @@
-"""The registry of resources. Registering a kind gives it API routes, pages and a place in the contract test."""
+"""The registry of resource kinds. Registering a kind gives it API routes, pages and a place in the contract tests."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,10 +13,19 @@ from .models import Reconciled, Resource, User
 
 @dataclass(frozen=True)
 class Panel:
-    """A part of an object's overview. A higher layer adds its own to a lower layer's page."""
+    """A card on the Overview tab of an object.
+
+    List a kind's own panels in `Kind.panels`. A higher app adds one to a lower app's kind with `add_panel`.
+
+    The template gets `object`, `user` and whatever `context(user, object)` returns. All panels of a page share one
+    template context, so choose distinct keys. `context` runs on every live refresh: keep it to a few queries, and
+    filter other objects with `for_user`. For a plain list of facts, extend `components/details.html` and fill its block
+    `facts`.
+    """
 
     template: str
     context: Callable[[User, Any], dict[str, Any]] = lambda user, obj: {}
+    #: Lower comes first.
     order: int = 0
     #: Across the whole page, in the wide column, or in the narrow one with the conditions.
     place: Literal["top", "main", "side"] = "main"
@@ -24,39 +33,59 @@ class Panel:
 
 @dataclass(frozen=True)
 class Kind:
+    """Everything that the console needs to serve one type of resource: API routes, pages, sidebar entry and export.
+
+    To add a kind:
+
+    1. Write its model, a subclass of `TenantResource` (and of `Reconciled` if a worker acts on it), and a migration.
+    2. Write a `ResourceSerializer`, a `ResourceViewSet` and a `ResourceForm`, and register a `ResourceAdmin`.
+    3. Write `templates/APP_LABEL/MODEL_NAME/row.html`. It extends `components/row.html` and fills the block `cells`
+       with one `<td>` for each of `columns`. A row is rendered once for all viewers, so it gets only `object`.
+    4. Call `register(Kind(...))` in the app's `resources` module, which is imported automatically.
+    5. For a `Reconciled` model, call `reconcile.loop.register`, and `resource.deletion.register` if deleting an object
+       must remove something outside the database. Do both when the app is ready.
+    6. Add an example to `tests/contracts/examples.py`. The contract tests then visit the kind in every role.
+
+    The kind is served at `/PLURAL/` and `/api/v1/PLURAL/`, or below its parent's URL if the model has a `parent_field`.
+    `console/core/resources.py` has four small examples.
+    """
+
     model: type[Resource]
-    #: Its `ResourceViewSet`. The API and the forms are layers above this registry, which cannot name their types.
+    #: The `ResourceViewSet`. The API and the forms import this module, so their types cannot be named here.
     api: type[Any]
-    #: Picks the form for an object, for pages and admin alike. None where nothing can be edited.
+    #: Returns the `ResourceForm` class for an object, for pages and admin alike. None if nothing can be edited.
     form: Callable[[Any], type[Any]] | None
+    #: An id in static/vendor/tabler-icons/sprite.svg.
     icon: str
-    #: Says what the kind is for, above its list and when that is empty.
+    #: One sentence on what the kind is for, shown above its list.
     about: str
     #: The headings of the cells in the kind's row template, after name and state.
     columns: tuple[str, ...]
-    #: The sidebar's section and the place in it. None keeps the kind to its parent's tabs.
+    #: The sidebar section and the position in the sidebar. With None, the kind has no entry.
     menu: tuple[str, int] | None = None
-    #: For a kind that is reached through another's pages: the sidebar's entry that its own pages mark.
+    #: For a kind without a sidebar entry: the plural of the entry that its pages highlight.
     reached_through: str = ""
-    #: For a kind with a parent: a read-only list of them all.
+    #: For a kind with a parent: a `ResourceList` that lists the objects of all parents.
     api_across_parents: type[Any] | None = None
     #: A template with more buttons for the top of an object's page.
     actions: str = ""
     #: Views below an object's page, by the last word of their path.
     pages: dict[str, type[View[Any]]] = field(default_factory=dict)
-    #: Those of `pages` that are tabs, with their titles.
+    #: The `pages` that are tabs, as (path word, title).
     tabs: tuple[tuple[str, str], ...] = ()
-    #: The one of them that stands before the tabs of its parts.
+    #: The path word of the tab that comes before the tabs of child kinds.
     leading_tab: str = ""
     #: For a kind with a parent: its place among the parent's tabs.
     tab_order: int = 0
+    #: Replacements for the default `ListPage` and `CreatePage`.
     list_page: type[View[Any]] | None = None
     create_page: type[View[Any]] | None = None
     #: Views below the list, at `_word/`.
     list_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
-    #: A template with the buttons that act on the ticked rows of a list.
+    #: A template with the buttons that act on the selected rows of a list.
     selection: str = "components/selection.html"
-    #: Their views, beside label, retry and delete. All are at `/PLURAL/_word/`, since a selection can span parents.
+    #: Views for those buttons, beyond label, retry and delete. They are at `/PLURAL/_word/`, since a selection can span
+    #: parents.
     selection_pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     panels: list[Panel] = field(default_factory=list)
 
@@ -86,8 +115,8 @@ class Kind:
 
     @property
     def children(self) -> list["Kind"]:
-        found = [kind for kind in by_plural().values() if kind.model.parent_model() is self.model]
-        return sorted(found, key=lambda kind: (kind.tab_order, not kind.can_create, kind.title))
+        children = [kind for kind in by_plural().values() if kind.model.parent_model() is self.model]
+        return sorted(children, key=lambda kind: (kind.tab_order, not kind.can_create, kind.title))
 
 
 _kinds: dict[str, Kind] = {}
@@ -99,7 +128,7 @@ def register(kind: Kind) -> Kind:
 
 
 def amend(model: type[Resource], **changes: Any) -> None:
-    """Starts from the kind as it is now, since another layer may have added to it."""
+    """Replace fields of a registered kind, and keep what other apps have added to it."""
     register(replace(_kinds[model.plural], **changes))
 
 
@@ -108,7 +137,7 @@ def add_panel(model: type[Resource], panel: Panel) -> None:
 
 
 def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]], *, leads: bool = False) -> None:
-    """For a higher layer, on a lower layer's kind."""
+    """Add a tab to a lower app's kind. With `leads`, it comes before the tabs of child kinds."""
     kind = _kinds[model.plural]
     kind.pages[word] = view
     amend(model, tabs=((word, title), *kind.tabs), leading_tab=word if leads else kind.leading_tab)

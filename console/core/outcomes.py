@@ -1,4 +1,4 @@
-"""How a run ends, when it does not simply return."""
+"""The exceptions with which a reconciler ends a run early, and the back-off after a failure."""
 
 import random
 
@@ -6,13 +6,23 @@ MAX_BACKOFF_SECONDS = 120
 
 
 class Outcome(Exception):
+    """The end of a run that is not done. Raise a subclass from a reconciler, a finalizer or anything that they call.
+
+    The loop stores it as the object's `Reconciled` condition, which the object's page shows as a banner. `reason` is
+    one CamelCase word for programs. `message` is for people: give the cause and the remedy, and never a secret. Its
+    first line is the summary, and later lines are shown as a list if they start with "- ", or else as plain output.
+    """
+
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason, self.message = reason, message
 
 
 class Wait(Outcome):
-    """Nothing is wrong, and something else must happen first. That should wake the row; `seconds` is a net."""
+    """Nothing is wrong, but something else must happen first. `Reconciled` becomes Unknown.
+
+    Whatever is awaited should wake the object. If it does not, the reconciler runs again after `seconds`.
+    """
 
     def __init__(self, reason: str, message: str, seconds: float = 30) -> None:
         super().__init__(reason, message)
@@ -20,19 +30,29 @@ class Wait(Outcome):
 
 
 class Retry(Outcome):
-    """It went wrong, and may go right by itself."""
+    """Something failed that may succeed later, such as a network call. `Reconciled` becomes False.
+
+    The reconciler runs again after a back-off that doubles from 1 second to 2 minutes, or sooner if the object is
+    woken.
+    """
 
 
 class Failed(Outcome):
-    """It will not go right until a person edits the object or presses Retry."""
+    """Something failed that a person must fix. `Reconciled` becomes False, and the phase Failed.
+
+    The object is halted: its reconciler does not run again until someone edits it, deletes it or presses Retry.
+    """
 
 
 class Interrupted(Exception):
-    """The lease was lost, the worker is stopping, or the object is now to be deleted."""
+    """The run must stop: its lease was lost, the worker is stopping, or the object was marked for deletion.
+
+    `Run.write` and `Run.call` raise it. Do not catch it: the loop records nothing, and queues the object again.
+    """
 
 
 def jittered(seconds: float) -> float:
-    """So that what failed together does not come back together."""
+    """Vary a delay by a quarter, so that objects that failed together are not retried together."""
     return seconds * random.uniform(0.75, 1.25)
 
 

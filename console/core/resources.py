@@ -1,3 +1,5 @@
+"""Registers the kinds of this app."""
+
 from .auth.pages import ResetTwoFactor
 from .auth.sso.api import IdentityProviderViewSet
 from .auth.sso.forms import IdentityProviderForm

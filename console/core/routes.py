@@ -1,3 +1,5 @@
+"""Builds the API routes and the page routes of every registered kind."""
+
 from typing import Any
 
 from django.urls import URLPattern, path
@@ -44,12 +46,14 @@ def _views(kind: kinds.Kind) -> dict[str, Any]:
     if kind.api_across_parents:
         views[f"{kind.plural}/"] = ListPage
     if kind.can_create:
-        # No name starts with an underscore.
+        # No object's name starts with an underscore, so these routes hide none.
         views[f"{base}_new/"] = kind.create_page or CreatePage
     views |= {f"{base}_{word}/": view for word, view in kind.list_pages.items()}
-    on_many = {"label": LabelSelection, "delete": DeleteSelection, **kind.selection_pages}
-    below = {"events": EventsTab, "yaml": YamlTab, "edit": EditPage, "delete": DeletePage, **kind.pages}
+    selection_views = {"label": LabelSelection, "delete": DeleteSelection, **kind.selection_pages}
+    object_views = {"events": EventsTab, "yaml": YamlTab, "edit": EditPage, "delete": DeletePage, **kind.pages}
     if kind.is_reconciled:
-        below["retry"], on_many["retry"] = RetryAction, RetrySelection
-    views |= {f"{kind.plural}/_{word}/": view for word, view in on_many.items()}
-    return views | {f"{base}<name>/": OverviewTab} | {f"{base}<name>/{word}/": view for word, view in below.items()}
+        object_views["retry"], selection_views["retry"] = RetryAction, RetrySelection
+    views |= {f"{kind.plural}/_{word}/": view for word, view in selection_views.items()}
+    return (
+        views | {f"{base}<name>/": OverviewTab} | {f"{base}<name>/{word}/": view for word, view in object_views.items()}
+    )

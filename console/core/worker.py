@@ -1,4 +1,4 @@
-"""The Celery side of the loop."""
+"""The worker process: takes reconcile tasks from Celery, and runs them through the fair queue."""
 
 import socket
 import warnings
@@ -46,7 +46,7 @@ def reconcile(label: str, uid: str) -> None:
 
 
 class Heartbeat(bootsteps.StartStopStep):
-    """Runs on the consumer's own timer, so it beats only while tasks are being taken."""
+    """Reports the worker as alive. It runs on the consumer's own timer, so it stops when tasks are not being taken."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
     timer = None
@@ -66,8 +66,8 @@ def serve() -> None:
     Gauge("moorage_runs_waiting", "Runs that wait for a thread").set_function(lambda: len(lanes.waiting))
     app.steps["consumer"].add(Heartbeat)
     signals.worker_shutting_down.connect(lambda **_: run.stopping.set(), weak=False)
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # Django has done it
-    warnings.simplefilter("ignore", SecurityWarning)  # about root, which is supported; no task is unpickled
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Django has configured logging
+    warnings.simplefilter("ignore", SecurityWarning)  # running as root is supported, and no task is unpickled
     worker = app.Worker(
         hostname=f"worker@{socket.gethostname()}",
         pool_cls="threads",

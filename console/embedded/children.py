@@ -1,7 +1,7 @@
 """Child processes that never outlive their parent.
 
-They are forked, not started afresh: they are up in a fraction of the time and share the loaded code's memory.
-So the parent must have no threads and no open connections.
+They are forked and not executed, so they start in a fraction of the time and share the loaded code's memory. The parent
+must therefore have no threads and no open connections.
 """
 
 import ctypes
@@ -28,16 +28,22 @@ PR_SET_PDEATHSIG = 1
 RESTART_SECONDS = 1.0
 
 #: Descriptors that only the parent may hold, such as its lock.
-parents_own: list[int] = []
+parent_descriptors: list[int] = []
 
 
 def die_with_parent(signal_number: int) -> None:
-    """The kernel forgets this when the process changes user."""
+    """Have the kernel send this signal when the parent dies. The setting is lost when the process changes user."""
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal_number)
 
 
+def redirect_output(log: Path) -> None:
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+
+
 class Fork:
-    """A child that leads a process group. It is reaped only by `end`, so until then its pid can be nobody else's."""
+    """A child that leads a process group. Only `end` reaps it, so its pid cannot be reused before that."""
 
     def __init__(self, main: Callable[[], object]) -> None:
         sys.stdout.flush()
@@ -49,8 +55,8 @@ class Fork:
 
     @property
     def exit_code(self) -> int | None:
-        if self._exit_code is None and (ended := os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
-            self._exit_code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+        if self._exit_code is None and (status := os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+            self._exit_code = status.si_status if status.si_code == os.CLD_EXITED else -status.si_status
         return self._exit_code
 
     def signal(self, number: int) -> None:
@@ -58,7 +64,7 @@ class Fork:
             os.kill(self.pid, number)
 
     def end(self, seconds: float) -> None:
-        """Wait this long for it, kill it, and end whatever it had started."""
+        """Wait this long for the child, then kill it, and terminate the rest of its process group."""
         if self.is_reaped:
             return
         deadline = time.monotonic() + seconds
@@ -78,10 +84,10 @@ class Child:
     main: Callable[[], object]
     pid_folder: Path
     stop_signal: int = signal.SIGTERM
-    patience_seconds: float = 5
+    grace_seconds: float = 5
     started_at: float = 0
-    #: The one of `parents_own` that it is given.
-    keeps: int | None = None
+    #: The one descriptor of `parent_descriptors` that this child keeps open.
+    kept_descriptor: int | None = None
     process: Fork | None = field(default=None, repr=False)
 
     @property
@@ -94,62 +100,64 @@ class Child:
 
     def start(self) -> None:
         self.finish()
-        self.end_leftover()
-        self.process = Fork(self._become)
+        self.kill_orphan()
+        self.process = Fork(self._run_as_child)
         self.started_at = time.monotonic()
-        self._pid_file.write_text(f"{self.process.pid}\n{_start_of(psutil.Process(self.process.pid))}\n{_boot_id()}\n")
+        self._pid_file.write_text(
+            f"{self.process.pid}\n{_start_time(psutil.Process(self.process.pid))}\n{_boot_id()}\n"
+        )
 
-    def ask_to_stop(self) -> None:
+    def request_stop(self) -> None:
         if self.process:
             self.process.signal(self.stop_signal)
 
     def finish(self) -> None:
-        """Wait for it to end, and end whatever it had started."""
+        """Wait for the child to exit, and terminate whatever it had started."""
         if self.process and not self.process.is_reaped:
-            self.process.end(self.patience_seconds)
+            self.process.end(self.grace_seconds)
             self._pid_file.unlink(missing_ok=True)
 
-    def end_leftover(self) -> None:
-        """End the child of an earlier parent that was killed, if it is still on its way out.
+    def kill_orphan(self) -> None:
+        """Stop the child of an earlier parent that was killed, if that child is still running.
 
-        Another process reaps it, so nothing is signalled by its number alone: psutil checks each one's start first.
+        Another process reaps the orphan, so its pid may be reused. psutil checks the start time before each signal.
         """
-        if not (leftover := self._leftover()):
+        if not (orphan := self._orphan()):
             return
-        group = _group_of(leftover)
+        group = _group_of(orphan)
         with suppress(psutil.NoSuchProcess):
-            leftover.send_signal(self.stop_signal)
-            deadline = time.monotonic() + self.patience_seconds
-            while leftover.is_running() and leftover.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            orphan.send_signal(self.stop_signal)
+            deadline = time.monotonic() + self.grace_seconds
+            while orphan.is_running() and orphan.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.02)
-            leftover.kill()
+            orphan.kill()
         for member in group:
             with suppress(psutil.Error):
                 member.terminate()
 
-    def _leftover(self) -> psutil.Process | None:
+    def _orphan(self) -> psutil.Process | None:
         with suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
             pid, started, *boot = self._pid_file.read_text().split()
-            # A file with no boot id is of this boot if it was written since.
+            # A pid file of an older release has no boot id. It is from this boot if it was written since.
             is_of_this_boot = boot == [_boot_id()] if boot else self._pid_file.stat().st_mtime > psutil.boot_time()
-            if is_of_this_boot and _start_of(found := psutil.Process(int(pid))) == started:
-                return found
+            if is_of_this_boot and _start_time(process := psutil.Process(int(pid))) == started:
+                return process
         return None
 
     @property
     def _pid_file(self) -> Path:
         return self.pid_folder / f"{self.name}.pid"
 
-    def _become(self) -> None:
+    def _run_as_child(self) -> None:
         os.setpgid(0, 0)  # Ctrl-C reaches only the parent, which stops its children in order
         die_with_parent(self.stop_signal)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-        for descriptor in parents_own:
-            if descriptor != self.keeps:
+        for descriptor in parent_descriptors:
+            if descriptor != self.kept_descriptor:
                 os.close(descriptor)
-        multiprocessing.current_process().name = self.name  # which each line of the log shows
+        multiprocessing.current_process().name = self.name  # each log line shows this
         setproctitle(f"moorage {self.name}")
         try:
             self.main()
@@ -157,7 +165,7 @@ class Child:
             sys.exit(f"moorage: {error}")
 
 
-def run_apart(name: str, work: Callable[[], T], pid_folder: Path) -> T:
+def run_in_child(name: str, work: Callable[[], T], pid_folder: Path) -> T:
     """Do one piece of work in a child, so that the connections and threads it opens stay out of this process."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
@@ -167,7 +175,7 @@ def run_apart(name: str, work: Callable[[], T], pid_folder: Path) -> T:
         except StartupError as error:
             sender.send(error)
 
-    child = Child(name, main, pid_folder, patience_seconds=2)
+    child = Child(name, main, pid_folder, grace_seconds=2)
     child.start()
     sender.close()
     try:
@@ -175,7 +183,7 @@ def run_apart(name: str, work: Callable[[], T], pid_folder: Path) -> T:
     except EOFError:
         raise StartupError(f"The step '{name}' failed; its error is above.") from None
     finally:
-        child.ask_to_stop()
+        child.request_stop()
         child.finish()
     if isinstance(result, StartupError):
         raise result
@@ -183,17 +191,17 @@ def run_apart(name: str, work: Callable[[], T], pid_folder: Path) -> T:
 
 
 def _run_and_exit(main: Callable[[], object]) -> NoReturn:
-    """Never returns into the parent's code, whatever is raised."""
+    """Run `main` and exit. Whatever it raises, this never returns into the parent's code."""
     code = 1
     try:
         sys.stdin = Path(os.devnull).open()  # noqa: SIM115
         main()
         code = 0
-    except SystemExit as ending:
-        if isinstance(ending.code, int | None):
-            code = ending.code or 0
+    except SystemExit as exit_request:
+        if isinstance(exit_request.code, int | None):
+            code = exit_request.code or 0
         else:
-            print(ending.code, file=sys.stderr)
+            print(exit_request.code, file=sys.stderr)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -204,7 +212,7 @@ def _run_and_exit(main: Callable[[], object]) -> NoReturn:
             os._exit(code)
 
 
-def _start_of(process: psutil.Process) -> str:
+def _start_time(process: psutil.Process) -> str:
     # Seconds since boot, which a change of the clock leaves alone.
     return f"{process.create_time() - psutil.boot_time():.2f}"
 
@@ -214,7 +222,7 @@ def _boot_id() -> str:
 
 
 def _group_of(leader: psutil.Process) -> list[psutil.Process]:
-    """Empty if the leader ends meanwhile, since its number may then be another group's."""
+    """List the other members of a process group. None if the leader exits meanwhile, since its pid may be reused."""
     members = []
     for process in psutil.process_iter():
         with suppress(ProcessLookupError):

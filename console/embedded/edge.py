@@ -1,4 +1,4 @@
-"""Holds the port of FabEdge's host API, and starts its process when the first member calls."""
+"""Holds the port of FabEdge's host API, and starts the edge process when the first member connects."""
 
 import select
 import socket
@@ -7,11 +7,11 @@ import time
 
 from console.environment import Environment
 
-from .children import RESTART_SECONDS, Child, parents_own
+from .children import RESTART_SECONDS, Child, parent_descriptors
 
 
-class DormantListener:
-    """A console with no member pays for one socket. The first caller waits in its queue."""
+class OnDemandListener:
+    """A console without members needs only this socket. The first connection waits in its backlog."""
 
     def __init__(self, environment: Environment) -> None:
         self.edge = environment.edge
@@ -19,16 +19,19 @@ class DormantListener:
         self.listening: socket.socket | None = None
         self.has_warned = False
 
-    def tend(self) -> None:
-        if not self.edge.port or self.child.is_alive or not (listening := self.listening or self._listen()):
+    def poll(self) -> None:
+        if not self.edge.port or self.child.is_alive:
             return
-        has_caller = select.select([listening], [], [], 0)[0]
-        if has_caller and time.monotonic() - self.child.started_at > RESTART_SECONDS:
+        listening = self.listening or self._listen()
+        if not listening:
+            return
+        has_connection = select.select([listening], [], [], 0)[0]
+        if has_connection and time.monotonic() - self.child.started_at > RESTART_SECONDS:
             self.child.finish()
             self.child.start()
 
     def _listen(self) -> socket.socket | None:
-        """A port that comes free is picked up."""
+        """Try to open the port. This is repeated, so a port that becomes free is picked up."""
         try:
             self.listening = self.edge.listen()
         except OSError as error:
@@ -37,8 +40,8 @@ class DormantListener:
                 print(f"moorage: {error.strerror} {advice}", file=sys.stderr, flush=True)
             self.has_warned = True
         else:
-            parents_own.append(self.listening.fileno())
-            self.child.keeps = self.listening.fileno()
+            parent_descriptors.append(self.listening.fileno())
+            self.child.kept_descriptor = self.listening.fileno()
         return self.listening
 
     def _serve(self) -> None:

@@ -13,7 +13,7 @@ import psycopg
 from console.core.programs import conda
 from console.environment import SYSTEM_CACHE, Environment, StartupError
 
-from .children import Child, die_with_parent
+from .children import Child, die_with_parent, redirect_output
 
 # A data folder opens only under the major version that made it.
 MAJOR = 18
@@ -25,7 +25,7 @@ FAST_SHUTDOWN = signal.SIGINT
 class Postgres:
     """PostgreSQL refuses to run as root, so for root it runs under a system account.
 
-    That account cannot enter the home. It is handed its two folders already open, and names them through /proc.
+    That account cannot enter the home. It inherits open descriptors of its two folders, and reaches them through /proc.
     """
 
     name = "postgres"
@@ -35,12 +35,12 @@ class Postgres:
         self.folder = environment.home / "postgres"
         self.socket_folder = environment.run_folder / "postgres"
         self.log = environment.home / "postgres.log"
-        self.child = Child(self.name, self._serve, environment.run_folder, FAST_SHUTDOWN, patience_seconds=20)
+        self.child = Child(self.name, self._serve, environment.run_folder, FAST_SHUTDOWN, grace_seconds=20)
 
     @cached_property
     def programs(self) -> Path:
         cache = self.environment.cache
-        if os.geteuid() == 0 and not _is_open_to_all(cache):
+        if os.geteuid() == 0 and not _is_world_searchable(cache):
             cache = SYSTEM_CACHE
         return cache / "programs" / f"postgresql-{MAJOR}"
 
@@ -72,10 +72,12 @@ class Postgres:
         return True
 
     def _serve(self) -> None:
-        with self.log.open("ab") as log:
-            os.dup2(log.fileno(), 1)
-            os.dup2(log.fileno(), 2)
-        folder, sockets, programs = (_hand_over(self.folder), _hand_over(self.socket_folder), self.programs / "bin")
+        redirect_output(self.log)
+        folder, sockets, programs = (
+            _inherited_path(self.folder),
+            _inherited_path(self.socket_folder),
+            self.programs / "bin",
+        )
         if self.account:
             os.setgroups([])
             os.setgid(self.account.pw_gid)
@@ -100,11 +102,11 @@ def _initialise(programs: Path, data: Path) -> None:
     partial.rename(data)
 
 
-def _hand_over(folder: Path) -> Path:
+def _inherited_path(folder: Path) -> Path:
     descriptor = os.open(folder, os.O_PATH)
     os.set_inheritable(descriptor, True)
     return Path(f"/proc/self/fd/{descriptor}")
 
 
-def _is_open_to_all(folder: Path) -> bool:
-    return all(each.stat().st_mode & 0o001 for each in (folder, *folder.parents) if each.exists())
+def _is_world_searchable(folder: Path) -> bool:
+    return all(path.stat().st_mode & 0o001 for path in (folder, *folder.parents) if path.exists())

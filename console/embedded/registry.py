@@ -1,4 +1,4 @@
-"""A private CNCF Distribution that listens only on a unix socket. The web process is its way in."""
+"""A private CNCF Distribution registry that listens only on a unix socket. The web process proxies to it."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from clusters import registry
 from clusters.pki import console_keys
 from console.environment import Environment, private_folder
 
-from .children import Child
+from .children import Child, redirect_output
 
 START_SECONDS = 10
 
@@ -30,19 +30,21 @@ class PrivateRegistry:
 
     @property
     def is_wanted(self) -> bool:
-        return bool((found := registry.current()) and found.is_private)
+        current = registry.current()
+        return bool(current and current.is_private)
 
     def answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self.socket)) == 0
 
     def await_start(self) -> None:
-        """Clusters are managed without it, so a failure is told and does not stop the console."""
+        """Wait for the registry. A failure is only reported, since clusters can be managed without it."""
         deadline = time.monotonic() + START_SECONDS
         while not self.answers():
             if time.monotonic() > deadline or not self.child.is_alive:
                 remedy = f"{self.log} says why; MOORAGE_REGISTRY_URL=none turns it off."
-                return print(f"moorage: The registry did not start. {remedy}", file=sys.stderr, flush=True)
+                print(f"moorage: The registry did not start. {remedy}", file=sys.stderr, flush=True)
+                return
             time.sleep(0.02)
 
     def write_settings(self, signer_certificate: str) -> Path:
@@ -69,12 +71,8 @@ class PrivateRegistry:
         }
 
     def _serve(self) -> None:
-        with self.log.open("ab") as log:
-            os.dup2(log.fileno(), 1)
-            os.dup2(log.fileno(), 2)
-        program, settings = (
-            str(self.environment.registry_program),
-            self.write_settings(console_keys.signer().certificate),
-        )
+        redirect_output(self.log)
+        program = str(self.environment.registry_program)
+        settings = self.write_settings(console_keys.signer().certificate)
         # Version 3 would otherwise send traces to a collector on loopback.
         os.execve(program, [program, "serve", str(settings)], {"OTEL_TRACES_EXPORTER": "none"})

@@ -1,11 +1,13 @@
-"""Starts and stops the private servers, under the lock that keeps a home to one console."""
+"""Starts and stops the private servers, under the lock that allows only one console in a home."""
 
 import fcntl
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from console.core.programs import conda
 from console.environment import Environment, StartupError, private_folder
@@ -16,27 +18,33 @@ from .valkey import Valkey
 
 Server = Postgres | Valkey
 START_SECONDS = 120
+LOG_FILES = ("postgres.log", "valkey.log", "registry.log")
+MAX_LOG_BYTES = 10 << 20
 
 
 @contextmanager
 def home_lock(environment: Environment, wait_seconds: float = 0) -> Iterator[bool]:
-    """Says whether the lock was won. The kernel frees it when its holder dies."""
+    """Yield whether the lock was acquired. The kernel releases it when its holder dies."""
     private_folder(environment.home)
     descriptor = os.open(private_folder(environment.run_folder) / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-    children.parents_own.append(descriptor)
+    children.parent_descriptors.append(descriptor)
     deadline = time.monotonic() + wait_seconds
     try:
-        while not (won := _try_lock(descriptor)) and time.monotonic() < deadline:
+        while not (is_acquired := _try_lock(descriptor)) and time.monotonic() < deadline:
             time.sleep(0.05)
-        yield won
+        yield is_acquired
     finally:
-        children.parents_own.remove(descriptor)
+        children.parent_descriptors.remove(descriptor)
         os.close(descriptor)
 
 
 def private_servers(environment: Environment) -> list[Server]:
-    postgres = [] if environment.external_database else [Postgres(environment)]
-    return [*postgres, *([] if environment.external_broker else [Valkey(environment)])]
+    servers: list[Server] = []
+    if not environment.external_database:
+        servers.append(Postgres(environment))
+    if not environment.external_broker:
+        servers.append(Valkey(environment))
+    return servers
 
 
 @contextmanager
@@ -50,25 +58,25 @@ def running(servers: list[Server]) -> Iterator[None]:
             except conda.FetchError as error:
                 raise StartupError(str(error)) from error
             stack.callback(server.child.finish)
-            stack.callback(server.child.ask_to_stop)
+            stack.callback(server.child.request_stop)
             server.child.start()
         for server in servers:
-            _await(server, own=True)
+            _wait_until_up(server, own=True)
         yield
 
 
 @contextmanager
 def borrowed_servers(environment: Environment) -> Iterator[None]:
-    """For a short command: the running console's servers, or else the same ones started for it."""
+    """Provide the servers for a short command: use the running console's, or else start them for the block."""
     servers = private_servers(environment)
     with ExitStack() as stack:
-        is_down = stack.enter_context(home_lock(environment)) if servers else False
-        if is_down:
+        is_console_down = bool(servers) and stack.enter_context(home_lock(environment))
+        if is_console_down:
             stack.enter_context(running(servers))
             stack.callback(_disconnect)
         else:
             for server in servers:
-                _await(server, own=False)
+                _wait_until_up(server, own=False)
         yield
 
 
@@ -89,7 +97,7 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-def _await(server: Server, *, own: bool) -> None:
+def _wait_until_up(server: Server, *, own: bool) -> None:
     deadline, restarts_left = time.monotonic() + START_SECONDS, 5
     while not server.answers():
         has_died = own and not server.child.is_alive
@@ -102,3 +110,12 @@ def _await(server: Server, *, own: bool) -> None:
             time.sleep(0.5)
             server.child.start()
         time.sleep(0.02)
+
+
+def rotate_logs(home: Path) -> None:
+    """Keep the servers' logs from filling the disk. Each is copied and truncated, since its server holds it open."""
+    for log in (home / name for name in LOG_FILES):
+        with suppress(OSError):
+            if log.stat().st_size > MAX_LOG_BYTES:
+                shutil.copyfile(log, f"{log}.1")
+                os.truncate(log, 0)

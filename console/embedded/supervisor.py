@@ -1,4 +1,4 @@
-"""Runs the whole console, and restarts any part that dies."""
+"""Runs the whole console, and restarts any process that dies."""
 
 import gc
 import importlib
@@ -17,9 +17,9 @@ from clusters.pki import console_keys
 from console.core.ops.bootstrap import FIRST_USER
 from console.environment import Environment, StartupError, command_name
 
-from . import logs, ports, servers
-from .children import RESTART_SECONDS, Child, run_apart
-from .edge import DormantListener
+from . import ports, servers
+from .children import RESTART_SECONDS, Child, run_in_child
+from .edge import OnDemandListener
 from .preparation import prepare
 from .registry import PrivateRegistry
 
@@ -33,13 +33,13 @@ class AlreadyRunning(StartupError):
 
 
 class Stopped(BaseException):
-    """Ctrl-C or SIGTERM."""
+    """Raised on Ctrl-C, SIGTERM or SIGHUP."""
 
 
 class Console:
     def __init__(self, environment: Environment, children: list[Child], password: str | None, has_tls: bool) -> None:
         self.environment, self.children, self.first_password, self.has_tls = environment, children, password, has_tls
-        self.edge: DormantListener | None = None
+        self.edge: OnDemandListener | None = None
 
     def supervise(self, until: Callable[[], bool] = lambda: False, pause: float = 0.25) -> None:
         while not until():
@@ -49,18 +49,18 @@ class Console:
                     child.finish()
                     child.start()
             if self.edge:
-                self.edge.tend()
-            logs.rotate(self.environment.home)
+                self.edge.poll()
+            servers.rotate_logs(self.environment.home)
             time.sleep(pause)
 
     def run_beside(self, name: str, work: Callable[[], object]) -> bool:
         """Run a job to its end while supervising, and say whether it succeeded."""
-        job = Child(name, work, self.environment.run_folder, patience_seconds=2)
+        job = Child(name, work, self.environment.run_folder, grace_seconds=2)
         job.start()
         try:
             self.supervise(until=lambda: not job.is_alive)
         finally:
-            job.ask_to_stop()
+            job.request_stop()
             job.finish()
         return job.exit_code == 0
 
@@ -75,16 +75,15 @@ class Console:
     def _secure_addresses(self) -> dict[str, str]:
         if not self.has_tls:
             return {}
-        tls, found = self.environment.tls, registry.current()
+        tls, current = self.environment.tls, registry.current()
         authority = "" if tls.certificate else f"  (its authority is at {self.environment.url}/ca.crt)"
-        return {"TLS": tls.url + authority, **({"Registry": found.name} if found else {})}
+        return {"TLS": tls.url + authority, **({"Registry": current.name} if current else {})}
 
 
 def is_ready(environment: Environment) -> bool:
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"{environment.own_url}/readyz", timeout=5
-        ):
+        with without_proxy.open(f"{environment.own_url}/readyz", timeout=5):
             return True
     except OSError:
         return False
@@ -92,7 +91,7 @@ def is_ready(environment: Environment) -> bool:
 
 @contextmanager
 def running_console(environment: Environment) -> Iterator[Console]:
-    """Everything is stopped on the way out. Raises Stopped when a signal asks for that."""
+    """Start the console, and stop it when the block ends. Raises Stopped on a signal."""
     with ExitStack() as stack:
         if not stack.enter_context(servers.home_lock(environment, wait_seconds=2)):
             raise AlreadyRunning(f"Moorage is already running from {environment.home}.")
@@ -101,15 +100,15 @@ def running_console(environment: Environment) -> Iterator[Console]:
         _on_signals(_stop)
         private = servers.private_servers(environment)
         processes = [Child(name, partial(_serve, name), environment.run_folder) for name in PROCESSES]
-        images = PrivateRegistry(environment)
-        if images.is_wanted:
-            processes.insert(0, images.child)
-        edge = DormantListener(environment)
+        private_registry = PrivateRegistry(environment)
+        if private_registry.is_wanted:
+            processes.insert(0, private_registry.child)
+        edge = OnDemandListener(environment)
         for process in (*processes, edge.child):
-            process.end_leftover()
+            process.kill_orphan()
         stack.enter_context(servers.running(private))
         _load_shared_code()
-        password = run_apart("prepare", prepare, environment.run_folder)
+        password = run_in_child("prepare", prepare, environment.run_folder)
         stack.callback(_stop_all, [*processes, edge.child])
         for process in processes:
             process.start()
@@ -118,10 +117,10 @@ def running_console(environment: Environment) -> Iterator[Console]:
         console.supervise(until=lambda: is_ready(environment) or time.monotonic() > deadline, pause=0.05)
         if time.monotonic() > deadline:
             raise StartupError(f"Moorage was not ready within {READY_SECONDS} s; the cause should be above.")
-        if images.is_wanted:
-            images.await_start()
+        if private_registry.is_wanted:
+            private_registry.await_start()
         console.edge = edge  # only now, so that it never takes a port that the web process was given
-        edge.tend()
+        edge.poll()
         yield console
 
 
@@ -148,6 +147,6 @@ def _stop(*_: object) -> None:
 
 def _stop_all(processes: list[Child]) -> None:
     for process in processes:
-        process.ask_to_stop()
+        process.request_stop()
     for process in processes:
         process.finish()

@@ -31,9 +31,7 @@ class Valkey:
 
     def _serve(self) -> None:
         folder = self.environment.run_folder
-        settings = {"port": 0, "unixsocket": folder / "valkey.sock", "unixsocketperm": 600, "save": "", "dir": folder}
-        options = [
-            str(word) for key, value in {**settings, "logfile": self.log}.items() for word in (f"--{key}", value)
-        ]
+        options = ["--port", "0", "--unixsocket", str(folder / "valkey.sock"), "--unixsocketperm", "600"]
+        options += ["--save", "", "--dir", str(folder), "--logfile", str(self.log)]
         program = self.programs / "bin" / "valkey-server"
         os.execve(program, [str(program), *options], {})

@@ -1,12 +1,12 @@
 // Inputs whose choice changes the form. Used by the admin too.
 (() => {
-  // A form that was drawn again came by POST. Reload and Back should fetch it at its own address.
+  // A redrawn form came from a POST. Reload and Back should GET it from its own URL.
   const redrawn = document.querySelector("form[data-redraws]");
   if (redrawn && redrawn.getAttribute("action") !== location.pathname + location.search) {
     history.replaceState(null, "", redrawn.getAttribute("action"));
   }
 
-  // After Back, the browser puts back the choice that led away, beside the inputs of the one before.
+  // After Back, the browser restores the new choice beside the old choice's inputs, so reset it.
   addEventListener("pageshow", () => {
     for (const option of document.querySelectorAll("[data-parameter] option")) option.selected = option.defaultSelected;
   });
@@ -14,10 +14,10 @@
   document.addEventListener("change", ({ target }) => {
     if (!target.matches("[data-parameter]")) return;
     if (target.form?.matches("[data-redraws]")) {
-      const asking = Object.assign(document.createElement("input"), { type: "hidden", name: "_redraw", value: target.dataset.parameter });
-      target.form.append(asking);
+      const redraw = Object.assign(document.createElement("input"), { type: "hidden", name: "_redraw", value: target.dataset.parameter });
+      target.form.append(redraw);
       HTMLFormElement.prototype.submit.call(target.form);
-      asking.remove();
+      redraw.remove();
       return;
     }
     const query = new URLSearchParams(location.search);
@@ -28,7 +28,7 @@
     location.search = query;
   });
 
-  // Each picked setting keeps its text input, which is what the form sends. A list of the provider's stands in front.
+  // A setting with choices keeps its text input, which the form sends. A select with the provider's values covers it.
   const OTHER = "\u0001";
   const credential = document.querySelector("[data-picks-with]");
   const inputs = [...document.querySelectorAll("[data-picks]")];

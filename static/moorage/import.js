@@ -1,4 +1,4 @@
-// A note's line leads to that line of the file.
+// Clicking a line number selects that line in the file's text.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("[data-line]");
   if (!link) return;

@@ -4,7 +4,7 @@
   const offline = document.getElementById("offline");
   if (!live || !offline) return;
 
-  const MIN_PAUSE_MS_LENGTH = 300;
+  const MIN_PAUSE_MS = 300;
   const POLL_MS = 2000;
   const ACCESS_LOST = 4403;
 
@@ -40,25 +40,26 @@
       const started = performance.now();
       await fetchAndMerge().catch(() => {}); // a reconnect refreshes again
       // A slow page is fetched less often, so that open pages never crowd out the console.
-      await new Promise((done) => setTimeout(done, Math.max(MIN_PAUSE_MS_LENGTH, 4 * (performance.now() - started))));
+      await new Promise((done) => setTimeout(done, Math.max(MIN_PAUSE_MS, 4 * (performance.now() - started))));
     }
     isFetching = false;
   }
 
-  // Where many pages are open, the console says how long each must leave between the fetches that it asks for.
-  const placeInTurn = Math.random();
-  let turn = { at: Infinity };
-  let lastTurnAt = -Infinity;
+  // When many pages are open, the console tells each one the least time to leave between its refreshes.
+  const jitter = Math.random();
+  let scheduled = { at: Infinity };
+  let lastRefreshAt = -Infinity;
 
-  function refreshInTurn(pauseMs) {
-    const at = Math.max(lastTurnAt + pauseMs, performance.now() + pauseMs * placeInTurn);
-    if (at >= turn.at) return;
-    clearTimeout(turn.timer);
-    const take = () => {
-      [turn, lastTurnAt] = [{ at: Infinity }, performance.now()];
+  function scheduleRefresh(pauseMs) {
+    const at = Math.max(lastRefreshAt + pauseMs, performance.now() + pauseMs * jitter);
+    if (at >= scheduled.at) return;
+    clearTimeout(scheduled.timer);
+    const run = () => {
+      scheduled = { at: Infinity };
+      lastRefreshAt = performance.now();
       refresh();
     };
-    turn = { at, timer: setTimeout(take, at - performance.now()) };
+    scheduled = { at, timer: setTimeout(run, at - performance.now()) };
   }
 
   async function fetchAndMerge() {
@@ -83,9 +84,9 @@
       else needsMore ||= live.querySelector("[data-settled]") === null;
     }
     if (message.rows) announce();
-    // A long list has got what matters as rows.
-    const patience = message.rows && live.querySelector("[data-settled]") ? 4 : 1;
-    if (needsMore) refreshInTurn(1000 * patience * (message.pause ?? 0));
+    // A long list has already received its changes as rows, so its refresh can wait longer.
+    const slowdown = message.rows && live.querySelector("[data-settled]") ? 4 : 1;
+    if (needsMore) scheduleRefresh(1000 * slowdown * (message.pause ?? 0));
   });
 
   htmx.config.wsReconnectDelay = (tries) => Math.min(500 * 2 ** tries, 4000) * (0.75 + Math.random() / 2);
@@ -101,6 +102,6 @@
   });
   document.addEventListener("visibilitychange", () => isStale && refresh());
   document.body.addEventListener("htmx:afterRequest", refresh);
-  // What is read from a cluster on request has nobody to announce its changes.
+  // Data that is read from a cluster on request sends no notifications, so it is polled.
   setInterval(() => live.querySelector("[data-poll]") && refresh(), POLL_MS);
 })();

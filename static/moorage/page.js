@@ -2,9 +2,9 @@
 (() => {
   const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
   const UNITS = { year: 31536000, day: 86400, hour: 3600, minute: 60 };
-  const ANSWER_AWAITED_MS = 10000;
+  const RESPONSE_TIMEOUT_MS = 10000;
 
-  function tellTimes() {
+  function updateRelativeTimes() {
     for (const time of document.querySelectorAll("time[datetime]:not([data-exact])")) {
       const seconds = (new Date(time.dateTime) - Date.now()) / 1000;
       const unit = Object.keys(UNITS).find((name) => Math.abs(seconds) >= UNITS[name]);
@@ -12,9 +12,9 @@
       if (time.textContent !== text) time.textContent = text;
     }
   }
-  tellTimes();
-  setInterval(tellTimes, 15000);
-  document.addEventListener("moorage:merged", tellTimes);
+  updateRelativeTimes();
+  setInterval(updateRelativeTimes, 15000);
+  document.addEventListener("moorage:merged", updateRelativeTimes);
 
   function showError(text) {
     const toast = document.getElementById("refusal");
@@ -74,13 +74,13 @@
     event.stopPropagation();
   }, { capture: true });
 
-  // A live page draws its forms anew, with new ids. One that is sent again while its answer is awaited is still the same.
+  // A live refresh gives forms new ids. A form that is sent again before its response arrives must keep its first id.
   const sent = new WeakMap();
   document.addEventListener("submit", ({ target: form }) => {
     const id = form.elements._form;
     if (!id) return;
     const last = sent.get(form);
-    if (last && performance.now() - last.at < ANSWER_AWAITED_MS) id.value = last.id;
+    if (last && performance.now() - last.at < RESPONSE_TIMEOUT_MS) id.value = last.id;
     else sent.set(form, { id: id.value, at: performance.now() });
   });
 

@@ -13,12 +13,12 @@ if (list) {
   let unfinishedItem = null;
   let isDue = false;
 
-  const sift = (item) => (item.hidden = !item.textContent.toLowerCase().includes(filter.value.toLowerCase()));
+  const applyFilter = (item) => (item.hidden = !item.textContent.toLowerCase().includes(filter.value.toLowerCase()));
 
   function itemOf(text) {
     const item = document.createElement("li");
     item.appendChild(document.createElement("span")).textContent = text.replace(COLOURS, "") || " ";
-    sift(item);
+    applyFilter(item);
     return item;
   }
 
@@ -39,5 +39,5 @@ if (list) {
     if (!isDue) requestAnimationFrame(draw);
     isDue = true;
   });
-  filter.addEventListener("input", () => [...list.children].forEach(sift));
+  filter.addEventListener("input", () => [...list.children].forEach(applyFilter));
 }

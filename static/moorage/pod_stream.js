@@ -1,4 +1,4 @@
-// The websocket of a pod's log or terminal. Bytes are the pod's; a text is the console's, and says why it ends.
+// The websocket of a pod's log or terminal. Binary messages come from the pod; a text message says why it closes.
 const state = document.getElementById("stream-state");
 let cause = "";
 

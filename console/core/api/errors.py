@@ -1,4 +1,4 @@
-"""Every error leaves as {detail, errors: [{field, message, line}]}."""
+"""Formats every API error as {detail, errors: [{field, message, line}]}."""
 
 import sys
 from collections.abc import Iterator
@@ -42,8 +42,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
 
 
 def body_of(invalid: Invalid) -> dict[str, Any]:
-    detail = " ".join(f"{each.field}: {each}" if each.field else str(each) for each in invalid.problems[:5])
-    return {"detail": detail, "errors": [asdict(each) for each in invalid.problems]}
+    first = (f"{problem.field}: {problem}" if problem.field else str(problem) for problem in invalid.problems[:5])
+    return {"detail": " ".join(first), "errors": list(map(asdict, invalid.problems))}
 
 
 @csrf_exempt

@@ -1,3 +1,5 @@
+"""Pagination and filtering of the API's lists."""
+
 from typing import Any
 
 from django_filters.rest_framework import DjangoFilterBackend
@@ -15,10 +17,10 @@ class ItemsPagination(LimitOffsetPagination):
     max_limit = 1000
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
-        for name, least, most in (("limit", 1, self.max_limit), ("offset", 0, MAX_OFFSET)):
+        for name, minimum, maximum in (("limit", 1, self.max_limit), ("offset", 0, MAX_OFFSET)):
             text = request.query_params.get(name, "")
-            if text and not (text.isdecimal() and len(text) < 10 and least <= int(text) <= most):
-                raise Invalid(Problem(name, f"Enter a whole number from {least} to {most:,}."))
+            if text and not (text.isdecimal() and len(text) < 10 and minimum <= int(text) <= maximum):
+                raise Invalid(Problem(name, f"Enter a whole number from {minimum} to {maximum:,}."))
         return super().paginate_queryset(queryset, request, view)
 
     def get_paginated_response(self, data: Any) -> Response:

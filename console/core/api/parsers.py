@@ -1,3 +1,5 @@
+"""Parses request bodies, within limits on their size and depth."""
+
 import json
 import re
 from collections import Counter
@@ -9,8 +11,9 @@ from rest_framework.exceptions import APIException, ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 
-MAX_DEPTH, MAX_VALUES = 32, 50_000
-#: A string, a number or a word, or an object or a list that follows another value.
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+#: Matches once for each key or value: a string, a number, a word, or an object or list that follows another value.
 TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\w.+-]++|,\s*+[\[{]', re.DOTALL)
 
 
@@ -20,14 +23,14 @@ class TooLarge(APIException):
 
 
 class AnyAccept(DefaultContentNegotiation):
-    """Each route has one format, and a caller who asks for a download's must still be given errors."""
+    """Ignores Accept. Each route has one format, and a client that accepts only a download's must still get errors."""
 
     def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type
 
 
 class JSONParser(BaseParser):
-    """Refuses what would be lost without a word, or could not be stored."""
+    """Refuses JSON that would silently lose data, such as a duplicate key, or that PostgreSQL cannot store."""
 
     media_type = "application/json"
 
@@ -35,7 +38,7 @@ class JSONParser(BaseParser):
         body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
         if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             raise TooLarge
-        if next(islice(TOKEN.finditer(body), MAX_VALUES, None), None):  # before any of them is built
+        if next(islice(TOKEN.finditer(body), MAX_VALUES, None), None):  # counted before parsing
             raise ParseError(f"The body holds more than {MAX_VALUES:,} keys and values.")
         try:
             # Fractions stay text, so that the version 1.30 does not become 1.3.

@@ -1,5 +1,3 @@
-"""The routes of what can only be read, and is no resource: events, audit entries and the like."""
-
 from typing import Any, cast
 
 from rest_framework import viewsets
@@ -10,6 +8,8 @@ from .lists import ListFilter
 
 
 class RecordViewSet(viewsets.ReadOnlyModelViewSet[Any]):
+    """The list and detail routes of read-only records that are not resources, such as events and audit entries."""
+
     model: Any
     filter_backends = [ListFilter]
     lookup_field = "uid"

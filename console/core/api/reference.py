@@ -11,9 +11,9 @@ from rest_framework.request import Request
 
 from .declared import check_query
 
-#: By media type. Each takes seconds to make, and anyone may ask for it.
+#: Cached by media type, since a schema takes seconds to generate and anyone may request it.
 _schemas: dict[str, tuple[bytes, dict[str, str]]] = {}
-_making = threading.Lock()
+_lock = threading.Lock()
 
 
 class SchemaView(SpectacularAPIView):
@@ -23,10 +23,10 @@ class SchemaView(SpectacularAPIView):
     def get(self, request: Request, *args: Any, **kwargs: Any) -> HttpResponse:
         check_query(request.query_params, {"format": {}})
         media_type = request.accepted_renderer.media_type
-        with _making:
+        with _lock:
             if media_type not in _schemas:
-                made = self.finalize_response(request, super().get(request, *args, **kwargs)).render()
-                _schemas[media_type] = made.content, dict(made.headers)
+                response = self.finalize_response(request, super().get(request, *args, **kwargs)).render()
+                _schemas[media_type] = response.content, dict(response.headers)
         content, headers = _schemas[media_type]
         return HttpResponse(content, headers=headers)
 

@@ -1,15 +1,15 @@
-"""What OpenAPI cannot work out by itself."""
+"""Adds what drf-spectacular cannot infer to the OpenAPI schema."""
 
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import ComponentRegistry, build_bearer_security_scheme_object
+from drf_spectacular.plumbing import ComponentRegistry, build_bearer_security_scheme_object, get_lib_doc_excludes
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 
 from .declared import Inputs
 from .errors import ErrorSerializer
-from .serializers import DeleteOptions
+from .serializers import DeleteOptions, Part, ResourceSerializer
 
 ERRORS = {
     "400": "Invalid input",
@@ -35,9 +35,9 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
 class Schema(AutoSchema):
     def inputs(self, method: str) -> Inputs:
-        """What the view's operation takes, without the cost of describing its answers."""
+        """Return what the view's operation accepts, without the cost of describing its responses."""
         self.registry, self.method, self.path, self.path_regex = ComponentRegistry(), method, "", ""
-        parameters = {each["name"]: each["schema"] for each in self._get_parameters() if each["in"] == "query"}
+        parameters = {item["name"]: item["schema"] for item in self._get_parameters() if item["in"] == "query"}
         takes_body = method == "DELETE" or (method != "GET" and self.get_request_serializer())
         return Inputs(parameters, bool(takes_body))
 
@@ -63,3 +63,12 @@ class Schema(AutoSchema):
             if self.method != "GET" or code in ("400", "401", "404", "429", "503")
         }
         return {**errors, **super()._get_response_bodies(direction)}
+
+
+def undocumented_bases() -> list[type]:
+    """List the classes whose docstrings are for developers, and must not describe their subclasses in the schema."""
+    # DRF's views load this module, so they cannot be imported above.
+    from .records import RecordViewSet
+    from .views import Creatable, ResourceViewSet
+
+    return [*get_lib_doc_excludes(), Part, ResourceSerializer, RecordViewSet, ResourceViewSet, Creatable]

@@ -1,7 +1,4 @@
-"""The shape of an API object.
-
-Serializers only rename fields and convert types. The rules live in the models, behind the write path.
-"""
+"""The fields and base serializers of API objects."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -63,7 +60,7 @@ class Object(serializers.DictField):
 
 @extend_schema_field(str)
 class Reference(serializers.Field[Any, Any, Any, Any]):
-    """Another object, by name."""
+    """A foreign key, written as the name of an object that the user can view in the same tenant."""
 
     def __init__(self, model: type[Resource], **options: Any) -> None:
         super().__init__(required=False, allow_null=True, **options)
@@ -76,18 +73,18 @@ class Reference(serializers.Field[Any, Any, Any, Any]):
         if data == "":
             return None
         edited = self.context["edited"]
-        if not edited._state.adding and (held := getattr(edited, str(self.source))) and held.name == data:
-            return held
+        if not edited._state.adding and (current := getattr(edited, str(self.source))) and current.name == data:
+            return current
         rows = lookup.choices(self.context["actor"], self.model, self.context["tenant"])
-        if found := rows.filter(name=str(data)).first():
-            return found
+        if obj := rows.filter(name=str(data)).first():
+            return obj
         raise serializers.ValidationError(no_such(self.model.noun(), data))
 
 
 class Part(serializers.Serializer[Any]):
-    """An object in which unknown keys are errors, null means unset, and read-only keys are passed over."""
+    """A JSON object in which unknown keys are errors, null means unset, and read-only keys are ignored."""
 
-    #: Upstream fields that Moorage does not act on, and what to say when one is set.
+    #: Upstream fields that Moorage does not support, each with the error message for setting it.
     unsupported: ClassVar[dict[str, str]] = {}
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -110,7 +107,7 @@ class Part(serializers.Serializer[Any]):
         return values
 
     def unknown_removals(self, patch: dict[str, Any], path: str = "") -> Iterator[Problem]:
-        """A merge patch's nulls are gone before the merged object is checked."""
+        """Report a merge patch's nulls for unknown fields, which validation of the merged object would miss."""
         for key, value in patch.items():
             field = self.fields.get(key)
             if value is None and field is None and key not in self.unsupported:
@@ -119,7 +116,7 @@ class Part(serializers.Serializer[Any]):
                 yield from field.unknown_removals(value, f"{path}{key}.")
 
     def leaves(self, path: str = "") -> Iterator[tuple[str, serializers.Field[Any, Any, Any, Any]]]:
-        """Each writable field that maps to an attribute of the model, with its path in the object."""
+        """Yield each writable field that maps to a model attribute, with its dotted path in the object."""
         for name, field in self.fields.items():
             if field.read_only:
                 continue
@@ -174,9 +171,21 @@ class ReconciledStatus(Status):
 
 
 class ResourceSerializer(Part):
-    """Subclasses add `spec` and `status`, both with source="*"."""
+    """The API shape of a kind: `apiVersion`, `kind`, `metadata`, and the `spec` and `status` that a subclass adds.
 
-    #: Attributes that a write may state but that only the route or the stored object decides.
+        class TenantSerializer(ResourceSerializer):
+            spec = TenantSettings(source="*")
+            status = Status(source="*", read_only=True)
+
+    Derive the spec from `TenantSpec`, or from `Part` for a kind that belongs to no tenant. Derive the status from
+    `Status` or `ReconciledStatus`. Use this module's fields, named in camel case, with the model's attribute as
+    `source`. Mark a secret `write_only`: it is never returned, and a write that omits it keeps the stored value.
+
+    A serializer only renames fields and converts types. Validation belongs in the model's `admit`, whose errors are
+    reported under the API's field names. The same serializer serves apply, export, the YAML tab and the audit trail.
+    """
+
+    #: Attributes that a request may state, but that only the route or the stored object decides.
     STATED = ("api_version", "kind", "parent_name", "resource_version")
 
     apiVersion = Text(source="api_version")
@@ -190,7 +199,7 @@ class ResourceSerializer(Part):
         return data
 
     def writable(self, instance: Resource) -> dict[str, Any]:
-        """The object without its status, which can be slow to work out."""
+        """Serialize the object without its status, which can be slow to compute."""
         status = self.fields["status"]
         status.write_only = True
         try:
@@ -199,7 +208,7 @@ class ResourceSerializer(Part):
             status.write_only = False
 
     def write(self, actor: User, obj: Resource, wanted: Callable[[Resource], Any]) -> Resource:
-        """Save the object as `wanted` says, which is given it as it is now. One serializer can serve many writes."""
+        """Save the API object that `wanted(current)` returns. One serializer can serve many writes."""
 
         def alter(current: Resource) -> None:
             cast(dict[str, Any], self.context).update(actor=actor, tenant=current.owning_tenant, edited=current)
@@ -216,30 +225,32 @@ class ResourceSerializer(Part):
                 return writes.edit(actor, obj, alter)
             alter(obj)
             with transaction.atomic():
-                self._check_read_only(writes.save(actor, obj))  # which a new object has only now
+                self._check_read_only(writes.save(actor, obj))  # a new object has these values only once saved
             return obj
         except Invalid as invalid:
-            raise self.in_api_terms(invalid) from None
+            raise self.with_api_paths(invalid) from None
 
     @cached_property
     def read_only_fields(self) -> dict[str, Any]:
-        """Those of the spec."""
+        """The read-only fields of the spec."""
         return {name: field for name, field in cast(Part, self.fields["spec"]).fields.items() if field.read_only}
 
     def read_only_changes(self, obj: Resource, data: dict[str, Any]) -> Iterator[Problem]:
-        """Where `data` gives a read-only field of the spec another value than the object has."""
+        """Report each read-only spec field for which `data` differs from the object."""
         spec = data.get("spec")
-        for name, given in spec.items() if isinstance(spec, dict) else ():
+        if not isinstance(spec, dict):
+            return
+        for name, given in spec.items():
             if (field := self.read_only_fields.get(name)) and given is not None:
-                held = field.get_attribute(obj)
-                actual = None if held is None else field.to_representation(held)
+                value = field.get_attribute(obj)
+                actual = None if value is None else field.to_representation(value)
                 if (given or actual) and as_typed(given) != as_typed(actual):
                     yield Problem(f"spec.{name}", "This is read-only. Leave it out, or give the value that it has.")
 
     def assign(self, obj: Resource) -> None:
-        """Make the object what the request says. What is left out takes its default, except for secrets."""
+        """Copy the validated data onto the object. An omitted field takes its default, unless it is a secret."""
         self._check_stated(obj)
-        kept = ("name", "tenant", *(() if obj._state.adding else obj.fixed_fields))
+        never_reset = ("name", "tenant", *(() if obj._state.adding else obj.fixed_fields))
         for _, field in self.leaves():
             attribute = str(field.source)
             value = self.validated_data.get(attribute)
@@ -247,10 +258,10 @@ class ResourceSerializer(Part):
                 continue
             if value is not None and not (value == "" and (field.write_only or attribute == "name")):
                 setattr(obj, attribute, value)
-            elif not field.write_only and attribute not in kept:
+            elif not field.write_only and attribute not in never_reset:
                 setattr(obj, attribute, _default(obj, attribute))
 
-    def in_api_terms(self, invalid: Invalid) -> Invalid:
+    def with_api_paths(self, invalid: Invalid) -> Invalid:
         paths = {str(field.source): path for path, field in self.leaves()}
         problems = []
         for problem in invalid.problems:
@@ -259,28 +270,29 @@ class ResourceSerializer(Part):
         return Invalid(*problems)
 
     def _check_read_only(self, obj: Resource) -> None:
-        if errors := {each.field: [each.message] for each in self.read_only_changes(obj, self.initial_data)}:
+        if errors := {problem.field: [problem.message] for problem in self.read_only_changes(obj, self.initial_data)}:
             raise serializers.ValidationError(errors)
 
     def _check_stated(self, obj: Resource) -> None:
         actual = {"api_version": API_VERSION, "kind": obj.kind, "parent_name": obj.parent_name}
-        errors = {
-            path: [f"Must be '{actual[source]}' on this route." if actual[source] else "This kind has no parent."]
-            for path, field in self.leaves()
-            if (source := str(field.source)) in actual
-            and self.validated_data.get(source) not in (None, "", actual[source])
-        }
+        errors = {}
+        for path, field in self.leaves():
+            expected = actual.get(str(field.source))
+            if expected is not None and self.validated_data.get(field.source) not in (None, "", expected):
+                errors[path] = [f"Must be '{expected}' on this route." if expected else "This kind has no parent."]
         if errors:
             raise serializers.ValidationError(errors)
 
 
 def as_typed(value: Any) -> Any:
-    """Values as a file would give them, to compare stored and stated ones."""
+    """Convert every scalar to text as a YAML file gives it, to compare stored values with stated ones."""
     if isinstance(value, dict):
-        return {key: as_typed(each) for key, each in value.items()}
+        return {key: as_typed(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(as_typed, value))
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else str(value)
 
 
 def _default(obj: Resource, attribute: str) -> Any:

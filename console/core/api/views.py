@@ -1,4 +1,4 @@
-"""The routes that every resource has."""
+"""The API routes that every resource has."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -54,49 +54,59 @@ class ResourceList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
 
 
 class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
+    """The API of one kind: list, get, PUT, PATCH and DELETE, with access checks, dry runs and preconditions.
+
+    A subclass sets `model` and `serializer_class`, and is named in the model's `Kind`. Derive from `Creatable` to add
+    POST, from `ReconciledViewSet` to add `retry`, or from both. A subclass's own docstring is published in OpenAPI.
+
+    Add an action with DRF's `@action`, and declare its body and parameters with `@extend_schema`, since undeclared
+    input is refused. In the action, use `self.get_object()` and `self.read(BodySerializer)`, and make changes through
+    `console.core.resource.writes` as `self.user`.
+    """
+
     lookup_field = "name"
     lookup_value_regex = "[^/]+"
     parser_classes = [JSONParser, MergePatchParser]
-    #: These write only to the database, so a rollback undoes all of them. Other actions refuse a dry run.
-    HAVE_DRY_RUNS = ("create", "update", "partial_update", "destroy")
+    #: These write only to the database, so a rollback undoes them. Other actions refuse a dry run.
+    DRY_RUN_ACTIONS = ("create", "update", "partial_update", "destroy")
 
     def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        with ExitStack() as self._until_answered:
+        with ExitStack() as self._exit_stack:
             return super().dispatch(request, *args, **kwargs)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self._expected: list[Preconditions] = []
+        self._preconditions: list[Preconditions] = []
         if self.is_dry_run:
-            self._until_answered.enter_context(writes.dry_run())
+            self._exit_stack.enter_context(writes.dry_run())
         if request.method in SAFE_METHODS or not (self.action and self.detail):
             return
-        given: list[Any] = [request.query_params]
+        sources: list[Any] = [request.query_params]
         if self.action == "destroy":
-            given += _validated(DeleteOptions, request.data).values()
-        stated = (Preconditions(each.get("uid", ""), each.get("resourceVersion", "")) for each in given)
-        self._expected = [each for each in stated if each != Preconditions()]
-        for each in self._expected:  # for the actions that take no lock
-            each.check(self.scope.get(self.kwargs["name"]))
+            sources += _validated(DeleteOptions, request.data).values()
+        stated = (Preconditions(entry.get("uid", ""), entry.get("resourceVersion", "")) for entry in sources)
+        self._preconditions = [entry for entry in stated if entry != Preconditions()]
+        for precondition in self._preconditions:  # checked here too, for actions that take no lock
+            precondition.check(self.scope.get(self.kwargs["name"]))
 
     @property
     def write_parameters(self) -> list[OpenApiParameter]:
-        """For the schema: those that this operation takes without declaring them itself."""
-        parameters = [DRY_RUN] if self.action in self.HAVE_DRY_RUNS else []
+        """The query parameters that the schema adds to this operation."""
+        parameters = [DRY_RUN] if self.action in self.DRY_RUN_ACTIONS else []
         if self.detail and self.action != self.action_map.get("get"):
             parameters += PRECONDITIONS
         return parameters
 
     @property
     def is_dry_run(self) -> bool:
-        return self.action in self.HAVE_DRY_RUNS and flag(self.request.query_params, "dryRun")
+        return self.action in self.DRY_RUN_ACTIONS and flag(self.request.query_params, "dryRun")
 
     def get_object(self) -> Any:
-        return self._expecting(self.scope.get(self.kwargs["name"]))
+        return self._with_preconditions(self.scope.get(self.kwargs["name"]))
 
     def update(self, request: Request, **_: str) -> Response:
         """Replace the spec. What is left out takes its default; secrets that are left out stay."""
-        return Response(self._write(self._handle(), lambda current: request.data))
+        return Response(self._write(self._get_for_lock(), lambda current: request.data))
 
     def partial_update(self, request: Request, **_: str) -> Response:
         """Apply a JSON merge patch."""
@@ -109,7 +119,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
                 raise Invalid(*problems)
             return merge_patch(current, patch)
 
-        return Response(self._write(self._handle(), patched))
+        return Response(self._write(self._get_for_lock(), patched))
 
     @extend_schema(
         parameters=[OpenApiParameter("force", bool, description="Give up on a deletion that is stuck.")],
@@ -126,14 +136,14 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
         return Response(self.get_serializer(obj).data, status=202)
 
     def read(self, body: type[Part]) -> dict[str, Any]:
-        """The input of an action."""
+        """Validate and return an action's body. On a detail route, this first requires the right to change."""
         if self.detail:
             writes.require_change(self.user, self.get_object())
         return _validated(body, self.request.data)
 
     @contextmanager
     def supposing(self, spec: dict[str, Any]) -> Iterator[Any]:
-        """The object as a merge patch would leave it. Nothing is kept."""
+        """Yield the object as a merge patch of its spec would leave it, and then roll that back."""
         with writes.dry_run():
             if spec:
                 self._write(self.get_object(), lambda obj: merge_patch(self.serializer.writable(obj), {"spec": spec}))
@@ -147,14 +157,14 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     def _write(self, obj: Resource, wanted: Callable[[Resource], Any]) -> Any:
         written = self.serializer.write(self.user, obj, wanted)
         if self.is_dry_run and isinstance(written, Bearer):
-            written.secret = ""  # it would open nothing
+            written.secret = ""  # the token will be rolled back
         return self.serializer.to_representation(written)
 
-    def _handle(self) -> Any:
-        return self._expecting(self.scope.handle(self.kwargs["name"]))
+    def _get_for_lock(self) -> Any:
+        return self._with_preconditions(self.scope.get_for_lock(self.kwargs["name"]))
 
-    def _expecting(self, obj: Resource) -> Any:
-        obj.preconditions = self._expected
+    def _with_preconditions(self, obj: Resource) -> Any:
+        obj.preconditions = self._preconditions
         return obj
 
 
@@ -170,9 +180,10 @@ class Creatable(ResourceViewSet):
         return Response(self._write(obj, lambda new: request.data), status=201)
 
     def _tenant_in(self, data: Any) -> Tenant | None:
-        """Read ahead of the rest, since the object's references are looked up in it."""
+        """Read `spec.tenantID` before the other fields, since references are looked up in that tenant."""
         spec = data.get("spec")
-        if not (name := isinstance(spec, dict) and spec.get("tenantID")):
+        name = spec.get("tenantID") if isinstance(spec, dict) else None
+        if not name:
             return None
         if self.scope.tenant_name not in ("", name):
             raise Invalid(Problem("spec.tenantID", "This differs from the tenant in the URL."))

@@ -1,4 +1,4 @@
-"""The audit trail as a file, oldest entry first."""
+"""Exports the audit trail as a file, oldest entry first."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ from console.core.formats.spreadsheets import escape_formula
 from console.core.models import AuditEntry, User
 from console.core.values.conditions import timestamp
 
-BATCH = 1000
+BATCH_SIZE = 1000
 COLUMNS = {
     "time": "created_at",
     "tenant": "tenant_name",
@@ -47,10 +47,10 @@ def download(user: User, entries: QuerySet[AuditEntry], extension: str) -> Strea
 async def _chunks(
     entries: QuerySet[AuditEntry], heading: str, write: Callable[[Sequence[AuditEntry]], str]
 ) -> AsyncIterator[str]:
-    """Under ASGI only an asynchronous iterator is sent as it goes. Django would read any other one whole."""
+    """Stream the file. Under ASGI, Django would read a synchronous iterator whole before it sends anything."""
 
     def after(last: int) -> tuple[str, int]:
-        batch = list(entries.filter(id__gt=last).order_by("id")[:BATCH])
+        batch = list(entries.filter(id__gt=last).order_by("id")[:BATCH_SIZE])
         return (write(batch), batch[-1].id) if batch else ("", last)
 
     yield heading
@@ -72,8 +72,8 @@ def _lines(rows: Iterable[Iterable[str]]) -> str:
 
 
 def _as_csv(entries: Sequence[AuditEntry]) -> str:
-    cells = (_record(entry) | {"changes": json.dumps(entry.changes, ensure_ascii=False)} for entry in entries)
-    return _lines(each.values() for each in cells)
+    rows = (_record(entry) | {"changes": json.dumps(entry.changes, ensure_ascii=False)} for entry in entries)
+    return _lines(row.values() for row in rows)
 
 
 def _as_json_lines(entries: Sequence[AuditEntry]) -> str:

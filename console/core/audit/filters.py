@@ -5,10 +5,10 @@ from typing import Any
 
 import django_filters as filters
 from django.core.exceptions import ValidationError
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
-from console.core.resource.filters import StableOrdering, without_labels
+from console.core.resource.filters import StableOrdering, containing, without_labels
 
 TIME_ERRORS = {"invalid": "Enter a date or a time, such as 2030-01-31 or 2030-01-31T09:00:00Z."}
 
@@ -37,8 +37,7 @@ class AuditFilter(filters.FilterSet):
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         columns = ("subject_name", "parent_name", "user_name", "action", "message", "changes_text")
-        found = Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR)
-        return rows.alias(changes_text=Cast("changes", TextField())).filter(found)
+        return rows.alias(changes_text=Cast("changes", TextField())).filter(containing(text, columns))
 
     def by_network(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         network = ip_network(text.partition("%")[0], strict=False)

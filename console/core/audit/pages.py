@@ -16,8 +16,8 @@ from console.core.pages.reading import PAGE_SIZE
 from . import export
 from .filters import AuditFilter
 
-#: The filters that the form has an input for. The others come from a link, and are carried along.
-ASKED = ("search", "user", "kind", "action", "address", "since", "before")
+#: The filters that the form has an input for. Others come from a link, and are kept as hidden inputs.
+FORM_FILTERS = ("search", "user", "kind", "action", "address", "since", "before")
 
 
 class AuditPage(Page):
@@ -34,9 +34,11 @@ class AuditPage(Page):
         page = Paginator(self.filtered.qs.none() if errors else self.filtered.qs, PAGE_SIZE).get_page(query.get("page"))
         return super().get_context_data(
             page=page,
-            entries=[(entry, [_shown(change) for change in entry.changes]) for entry in page],
-            choices={name: self._choices(name, column) for name, column in (("kind", "subject_kind"), ("action",) * 2)},
-            carried=[(name, query[name]) for name in self.filtered.filters if name not in ASKED and query.get(name)],
+            entries=[(entry, [_as_text(change) for change in entry.changes]) for entry in page],
+            choices={"kind": self._choices("kind", "subject_kind"), "action": self._choices("action", "action")},
+            carried=[
+                (name, query[name]) for name in self.filtered.filters if name not in FORM_FILTERS and query.get(name)
+            ],
             is_filtered=self.filtered.form.has_changed(),
             errors=errors,
         )
@@ -48,12 +50,12 @@ class AuditPage(Page):
 
 class AuditDownload(AuditPage):
     def get(self, request: HttpRequest, *args: Any, **path: Any) -> HttpResponseBase:  # type: ignore[override]
-        if self.filtered.errors:  # or a mistyped filter would export everything
+        if self.filtered.errors:  # a mistyped filter must not export everything
             return self.render_to_response(self.get_context_data(), status=400)
         return export.download(self.user, self.filtered.qs, path["extension"])
 
 
-def _shown(change: dict[str, Any]) -> dict[str, str | None]:
+def _as_text(change: dict[str, Any]) -> dict[str, str | None]:
     return {
         key: value if value is None or (value and isinstance(value, str)) else json.dumps(value, ensure_ascii=False)
         for key, value in change.items()

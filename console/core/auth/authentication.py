@@ -1,3 +1,5 @@
+"""Authenticates API requests by their bearer token."""
+
 from datetime import timedelta
 from typing import TypeVar
 
@@ -13,12 +15,12 @@ from console.core.values import origin
 from console.core.values.token_limits import READ_ONLY, Limits
 
 B = TypeVar("B", bound=Bearer)
-# "Last used" is this coarse, so that reading costs no write.
+# `last_used_at` is updated at most this often, so that most reads cost no write.
 USE_RESOLUTION = timedelta(minutes=1)
 
 
 def accept(token: B | None) -> B:
-    """Refuse a token that opens nothing, or else note its use. Its `user` then has only the token's rights."""
+    """Refuse an invalid token, or else record its use. Its `user` then has only the token's rights."""
     if token is None:
         raise AuthenticationFailed("This token is unknown, or has been revoked.")
     now = timezone.now()
@@ -51,7 +53,7 @@ def limits_of(request: HttpRequest | Request) -> Limits:
 
 
 class WithinLimits(BasePermission):
-    """Some actions, such as taking a kubeconfig, ask only for the right to view. None is a GET."""
+    """Refuses all but safe methods to a read-only token. Some POST actions need only the right to view otherwise."""
 
     message = READ_ONLY
 

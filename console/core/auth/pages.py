@@ -50,8 +50,8 @@ class ResetTwoFactor(KindPage):
         return redirect(self.object)
 
 
-def _with_password(view: View) -> View:
-    """For those whose credentials Moorage keeps."""
+def _for_password_users(view: View) -> View:
+    """Refuse the view to users who sign in through an identity provider."""
 
     @never_cache
     @login_required
@@ -65,7 +65,7 @@ def _with_password(view: View) -> View:
 
 
 def account_routes() -> list[URLPattern]:
-    own = {
+    password_routes = {
         "password/": (account.password_change, "account_change_password"),
         "confirm/": (account.reauthenticate, "account_reauthenticate"),
         "2fa/": (mfa.index, "mfa_index"),
@@ -76,10 +76,10 @@ def account_routes() -> list[URLPattern]:
     }
     return [
         path("login/", SignIn.as_view(), name="account_login"),
-        path("login/code/", twofactor.needing_code(mfa.authenticate), name="mfa_authenticate"),
+        path("login/code/", twofactor.require_code(mfa.authenticate), name="mfa_authenticate"),
         path("logout/", account.logout, name="account_logout"),
         path("inactive/", account.account_inactive, name="account_inactive"),
         path("oidc/<provider_id>/login/", flow.start, name="openid_connect_login"),
         path("oidc/<provider_id>/login/callback/", flow.finish, name="openid_connect_callback"),
-        *(path(route, _with_password(view), name=name) for route, (view, name) in own.items()),
+        *(path(route, _for_password_users(view), name=name) for route, (view, name) in password_routes.items()),
     ]

@@ -17,8 +17,8 @@ from console.core.live import publish
 from console.core.models import AuditEntry, Event, User
 from console.core.resource import writes
 
-# Each sign-in brings the groups up to date, and fails for someone whom the provider has dropped.
-PROVIDED_SESSION = timedelta(hours=12)
+# Single sign-on sessions are short, since only a sign-in refreshes groups and notices a removed user.
+SSO_SESSION_LIFETIME = timedelta(hours=12)
 
 
 class PasswordBackend(AuthenticationBackend):
@@ -42,7 +42,7 @@ class AccountAdapter(DefaultAccountAdapter):
         return "/"
 
     def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
-        # A name that is nobody's is left out, since it may be a password in the wrong box.
+        # An unknown name is not recorded, since it may be a password typed into the wrong field.
         if user := User.objects.filter(name=credentials.get("username", "").lower()).first():
             AuditEntry.record(user, "SignInFailed", "Gave a wrong password")
 
@@ -51,15 +51,16 @@ class AccountAdapter(DefaultAccountAdapter):
         return super().respond_user_inactive(request, user)
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
-        """allauth's own has the Host header in it, so each port that a guesser named would have its own count.
+        """Count failed attempts by user alone.
 
-        Both cases, since a letter such as the long s finds the same user as another does.
+        allauth's key includes the Host header, so an attacker would get a new count for each port. The name is lowered
+        and then raised, since letters such as the long s find the same user as their ASCII forms.
         """
         return f"user:{credentials.get('username', '').lower().upper()}"
 
 
 def admin_sign_in(request: HttpRequest, extra_context: object = None) -> HttpResponse:
-    """In place of the admin's own form, which knows of neither throttling nor a second factor."""
+    """Replace the admin's sign-in form, which has neither throttling nor a second factor."""
     destination = get_next_redirect_url(request) or "/admin/"
     if not request.user.is_authenticated:
         return redirect_to_login(destination)
@@ -71,7 +72,7 @@ def admin_sign_in(request: HttpRequest, extra_context: object = None) -> HttpRes
 @receiver(user_logged_in)
 def _begin_session(request: HttpRequest, user: User, **_: Any) -> None:
     if provider := user.identity_provider:
-        request.session.set_expiry(PROVIDED_SESSION)
+        request.session.set_expiry(SSO_SESSION_LIFETIME)
     Event.record(user, "SignedIn", f"Signed in through {provider}" if provider else "Signed in", actor=user)
 
 

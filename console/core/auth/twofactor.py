@@ -27,9 +27,9 @@ class TwoFactorAdapter(DefaultMFAAdapter):
 
 
 def reset(actor: User | None, user: User) -> None:
-    """For someone who has lost both their device and their recovery codes."""
+    """Remove the second factor of a user who has lost both their device and their recovery codes."""
     with writes.editing(actor, user) as current:
-        if actor == current:  # their own page asks for the password first
+        if actor == current:  # the user's own page asks for the password first
             raise Conflict("Turn off your own under Two-factor sign-in, in your menu.")
         if not Authenticator.objects.filter(user=current).delete()[0]:
             raise Conflict(f"The user '{current}' has no second factor.")
@@ -37,8 +37,8 @@ def reset(actor: User | None, user: User) -> None:
         publish.touched(current)
 
 
-def needing_code(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """allauth takes a form with no code for a security key's, and fails on it."""
+def require_code(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """Redirect a POST without a code, which allauth would take for a security key's and fail on."""
 
     @wraps(view)
     def checked(request: HttpRequest) -> HttpResponse:
@@ -49,7 +49,7 @@ def needing_code(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpR
 
 
 @receiver(writes.written, sender=User)
-def _leave_to_provider(obj: User, before: User | None, **_: Any) -> None:
+def _remove_when_linked_to_provider(obj: User, before: User | None, **_: Any) -> None:
     if before and obj.identity_provider_id and not before.identity_provider_id:
         Authenticator.objects.filter(user=obj).delete()
 

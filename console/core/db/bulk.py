@@ -1,4 +1,4 @@
-"""Writes thousands of rows. Django spends longer on compiling such statements than PostgreSQL on running them.
+"""Bulk writes in raw SQL, since Django takes longer to compile such statements than PostgreSQL to run them.
 
 Nothing here calls `save` or sends its signals.
 """
@@ -14,11 +14,11 @@ from django.db import connection, connections, models
 from django.db.models import QuerySet
 
 #: Fields whose values go to the driver as they are.
-PLAIN = {models.CharField, models.TextField, models.BooleanField, models.UUIDField, models.ForeignKey}
+PLAIN_FIELDS = {models.CharField, models.TextField, models.BooleanField, models.UUIDField, models.ForeignKey}
 
 
 def insert(objects: Sequence[models.Model]) -> None:
-    """All are of one model. A key that the database gives is not read back."""
+    """Insert objects of one model. Generated primary keys are not read back."""
     if not objects:
         return
     meta = objects[0]._meta
@@ -31,11 +31,11 @@ def insert(objects: Sequence[models.Model]) -> None:
 
 
 def update(changes: Sequence[tuple[models.Model, Sequence[str]]]) -> None:
-    """Objects of one model, each with the columns to write."""
-    alike = defaultdict(list)
+    """Update objects of one model, each with its own list of columns."""
+    by_columns = defaultdict(list)
     for obj, names in changes:
-        alike[tuple(names)].append(obj)
-    for names, objects in alike.items():
+        by_columns[tuple(names)].append(obj)
+    for names, objects in by_columns.items():
         meta = objects[0]._meta
         fields: list[Any] = [*map(meta.get_field, names), meta.pk]
         *assignments, key = (f"{_quoted(field.column)} = %s" for field in fields)
@@ -49,7 +49,7 @@ def _reader(field: Any) -> Callable[[models.Model], Any]:
     name, database = field.attname, connections["default"]
     if isinstance(field, models.JSONField):
         return lambda obj: None if (value := getattr(obj, name)) is None else msgspec.json.encode(value).decode()
-    if type(field) in PLAIN:
+    if type(field) in PLAIN_FIELDS:
         return attrgetter(name)
     return lambda obj: field.get_db_prep_save(getattr(obj, name), database)
 
@@ -59,12 +59,12 @@ def _quoted(name: object) -> str:
 
 
 def compiled_once(build: Callable[[], QuerySet[Any, Any]]) -> Callable[[], set[Any]]:
-    """For a query of one column that never changes, and takes Django longer to compile than PostgreSQL to answer."""
+    """Cache the SQL of a constant query of one column. The returned function runs it, and returns the values."""
     statement = cache(lambda: build().query.sql_with_params())
 
-    def ask() -> set[Any]:
+    def execute() -> set[Any]:
         with connection.cursor() as cursor:
             cursor.execute(*statement())
             return {value for [value] in cursor.fetchall()}
 
-    return ask
+    return execute

@@ -1,4 +1,4 @@
-"""Each tenant's write lock: how long a write waits for it, and when long work must let go."""
+"""Each tenant's write lock: how long a write waits for it, and when a long transaction is preempted."""
 
 import threading
 import time
@@ -12,21 +12,22 @@ from psycopg.errors import LockNotAvailable
 
 from console.core.values.problems import Unavailable
 
-#: Long work gives way once it has kept a write waiting for this long, if that write may not wait.
+#: A long transaction is rolled back once it has blocked an urgent write for this long.
 GIVE_WAY_AFTER_SECONDS = 1.5
 CHECK_SECONDS = 0.2
-#: For a write that can take access away. It is a bound, and not what such a write should need.
+#: The timeout of an urgent write, which is one that can revoke access. It should never need this long.
 URGENT_WAIT_SECONDS = 30
 #: The first half of the key that a tenant's dry runs share.
 DRY_RUN_CLASS = 0x647279
-#: Urgent writes hold this shared lock, which shows them to long work. No tenant's key is negative.
+#: Urgent writes hold this shared lock, so that long transactions can detect them. No tenant's key is negative.
 URGENT = -1
 
 BUSY = "Another change in this tenant, such as a large apply, is still under way. Nothing was done. Try again."
 GAVE_WAY = "This gave way to another change in the tenant, which could not wait. Nothing was saved. Send it again."
 
-# A waiter holds a lock of the one-number form only if it is urgent, or if it has its tenant's lock and wants a row.
-IS_IN_THE_WAY = """
+# Whether this session blocks a waiter that holds an advisory lock with a single key (objsubid 1). Such a waiter is
+# either urgent, or has its tenant's lock and wants a row.
+BLOCKS_URGENT_WRITE = """
     SELECT EXISTS (
         SELECT FROM pg_locks wanted JOIN pg_locks held USING (pid)
         WHERE NOT wanted.granted AND wanted.waitstart < clock_timestamp() - make_interval(secs => %s)
@@ -35,12 +36,12 @@ IS_IN_THE_WAY = """
     )
 """
 
-#: How long the request under way may wait for its tenant's lock. Outside a request, the session's timeout holds.
+#: How long the current request may wait for its tenant's lock. Outside a request, the session's timeout applies.
 wait_seconds: ContextVar[float | None] = ContextVar("wait_seconds", default=None)
 
 
 class _Held(threading.local):
-    """The tenants' locks that this thread's connection holds, or can do without."""
+    """The tenant locks that this thread's connection holds, or does not need because it is in a dry run."""
 
     keys: tuple[int, ...] = ()
 
@@ -50,10 +51,10 @@ _held = _Held()
 
 @contextmanager
 def tenant(uid: uuid.UUID | None, *, is_urgent: bool = False, for_dry_run: bool = False) -> Iterator[None]:
-    """A transaction that holds a tenant's lock, or with no uid the lock of what all tenants share.
+    """Open a transaction that holds a tenant's lock, or with no uid the lock of objects that all tenants share.
 
-    A dry run keeps nothing, so it can overdraw nothing: it waits only for other dry runs, and no write waits for it.
-    Raises Unavailable if the lock cannot be had in time.
+    A dry run saves nothing, so it cannot exceed a quota: it waits only for other dry runs, and no write waits for it.
+    Raises Unavailable if the lock is not acquired in time.
     """
     key, held = uid.int >> 65 if uid else 0, _held.keys
     with transaction.atomic():
@@ -67,24 +68,24 @@ def tenant(uid: uuid.UUID | None, *, is_urgent: bool = False, for_dry_run: bool 
 
 
 class LongTransaction:
-    """Work that holds locks for seconds or minutes calls `check` between its steps."""
+    """Lets a transaction that holds locks for seconds or minutes be preempted. Call `check` between its steps."""
 
     def __init__(self) -> None:
         self._checked_at = time.monotonic()
 
     def check(self) -> None:
-        """Raises Unavailable if the work must be rolled back, because it is in the way of what cannot wait."""
+        """Raise Unavailable, to roll the transaction back, if it blocks a write that cannot wait."""
         if time.monotonic() - self._checked_at < CHECK_SECONDS:
             return
         with connection.cursor() as cursor:
-            cursor.execute(IS_IN_THE_WAY, [GIVE_WAY_AFTER_SECONDS])
+            cursor.execute(BLOCKS_URGENT_WRITE, [GIVE_WAY_AFTER_SECONDS])
             if cursor.fetchone()[0]:
                 raise Unavailable(GAVE_WAY)
         self._checked_at = time.monotonic()
 
 
 def timed_out(error: BaseException) -> bool:
-    """Whether a wait for a row's lock or for a tenant's ran out."""
+    """Whether the error is a timeout on a row's lock or a tenant's."""
     return isinstance(error, Unavailable) or isinstance(error.__cause__, LockNotAvailable)
 
 
@@ -95,12 +96,12 @@ def _acquire(key: list[int], is_urgent: bool) -> None:
         if cursor.fetchone()[0]:
             return
         cursor.execute("SHOW lock_timeout")
-        [usual] = cursor.fetchone()
+        [session_timeout] = cursor.fetchone()
         seconds = wait_seconds.get()
         if seconds is not None and is_urgent:
             cursor.execute("SELECT pg_advisory_xact_lock_shared(%s::bigint)", [URGENT])
             seconds = URGENT_WAIT_SECONDS
-        timeout = usual if seconds is None else f"{round(1000 * seconds)}ms"
+        timeout = session_timeout if seconds is None else f"{round(1000 * seconds)}ms"
         cursor.execute("SELECT set_config('lock_timeout', %s, true)", [timeout])
         try:
             cursor.execute(f"SELECT pg_advisory_xact_lock({arguments})", key)
@@ -108,4 +109,4 @@ def _acquire(key: list[int], is_urgent: bool) -> None:
             if timed_out(error):
                 raise Unavailable(BUSY) from None
             raise
-        cursor.execute("SELECT set_config('lock_timeout', %s, true)", [usual])
+        cursor.execute("SELECT set_config('lock_timeout', %s, true)", [session_timeout])

@@ -1,4 +1,4 @@
-"""Which release's shape the database has."""
+"""Compares the database's migrations with those of this release."""
 
 from collections.abc import Collection
 

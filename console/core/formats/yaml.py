@@ -1,4 +1,4 @@
-"""Reads YAML as people write it, and writes it as they like to read it."""
+"""Loads YAML with limits and without type guessing, and dumps it in block style."""
 
 import io
 import re
@@ -17,8 +17,9 @@ MAX_VALUES = 100_000
 
 class _BlockRepresenter(RoundTripRepresenter):
     def represent_text(self, text: str) -> Any:
-        # Only double quotes keep every character, such as a carriage return.
-        style = '"' if not re.sub("[\n\t]", "", text).isprintable() else "|" if "\n" in text else None
+        style = "|" if "\n" in text else None
+        if not re.sub("[\n\t]", "", text).isprintable():
+            style = '"'  # only double quotes keep every character, such as a carriage return
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
     def ignore_aliases(self, data: Any) -> bool:
@@ -29,7 +30,7 @@ _BlockRepresenter.add_representer(str, _BlockRepresenter.represent_text)
 
 
 def load_all(text: str, field: str) -> list[Any]:
-    """The documents that are not empty. Numbers and dates keep what was typed: `1.30` is not `1.3`."""
+    """Return the documents that are not empty. Numbers and dates stay text, so `1.30` does not become `1.3`."""
     if len(text.encode()) > MAX_BYTES:
         raise Invalid(Problem(field, "The file is larger than 1 MiB."))
     reader = Reader(field, MAX_VALUES)

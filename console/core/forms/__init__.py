@@ -1,5 +1,4 @@
 from .base import ResourceForm
-from .groups import GroupsField
-from .pairs import LinesField, PairsField
+from .pairs import GroupsField, LinesField, PairsField
 
 __all__ = ["GroupsField", "LinesField", "PairsField", "ResourceForm"]

@@ -1,5 +1,6 @@
 """The form behind a resource's pages and its admin."""
 
+import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,28 +9,36 @@ from django.core.exceptions import PermissionDenied
 from django.forms.models import construct_instance
 
 from console.core.models import Resource, User
-from console.core.resource import lookup, writes
+from console.core.resource import lookup, losses, writes
 from console.core.values.problems import Conflict, Invalid, Problem, no_such
 
-from . import consent
 from .pairs import PairsField
+
+CONSENT = "consent"
+MAX_NAMED = 10
 
 
 class ResourceForm(forms.ModelForm[Any]):
-    """Converts input, and leaves every rule to the write path.
+    """The form that creates and edits one kind, in pages and in the admin. Name it in the model's `Kind`.
 
-    List `tenant`, or the parent's field, in Meta.fields: the admin asks for it, and a page has it from its URL.
+    A subclass needs only a `Meta` with `model` and `fields`. List `tenant`, or the parent's field, first: the admin
+    asks for it, and pages drop it since their URL says it. Then list `name`, the spec fields, `labels` and
+    `annotations`.
+
+    The form only converts input. Validation belongs in the model's `admit`, whose errors appear at the field of the
+    same name. Foreign keys offer only what the user can view, and `fixed_fields` are disabled in an edit. For an input
+    that is not a model field, declare it and override `fill`. Save with `commit`, never with `save`.
     """
 
-    #: For inputs that fill nested settings: the path at which the write path reports their problems.
+    #: For inputs that fill nested settings: the dotted path under which the model reports their errors.
     problem_paths: dict[str, str] = {}
-    #: Inputs that pages fold away until they are wanted.
+    #: The inputs in the collapsed "More settings" section.
     advanced: tuple[str, ...] = ("labels", "annotations")
-    #: More of those, under titles of their own, and the titles that start unfolded.
+    #: Other collapsed sections, by title, and the titles of those that start expanded.
     sections: Mapping[str, Sequence[str]] = {}
     open_sections: Collection[str] = ()
 
-    #: The inputs that follow from a schema of settings, and so from the chosen driver.
+    #: The inputs that `SettingsInputs` generated, which depend on the chosen driver.
     settings_inputs: tuple[str, ...] = ()
 
     actor: User
@@ -57,6 +66,7 @@ class ResourceForm(forms.ModelForm[Any]):
         """Copy the inputs that are not model fields onto the object."""
 
     def show(self, problems: Iterable[Problem]) -> None:
+        """Attach the write path's problems to their inputs."""
         inputs = {path: name for name, path in self.problem_paths.items()}
         already_wrong = set(self.errors)
         for problem in problems:
@@ -77,7 +87,7 @@ class ResourceForm(forms.ModelForm[Any]):
 
     @property
     def folds(self) -> list[dict[str, Any]]:
-        """The last holds the advanced inputs."""
+        """The collapsible sections. The last one holds the advanced inputs."""
         return [self.fold(title, names) for title, names in {**self.sections, "More settings": self.advanced}.items()]
 
     def fold(self, title: str, names: Sequence[str]) -> dict[str, Any]:
@@ -98,7 +108,7 @@ class ResourceForm(forms.ModelForm[Any]):
             self.add_error(None, str(refusal))
         else:
             if not self.errors:
-                consent.ask(self, change.old, obj)
+                _require_consent(self, change.old, obj)
 
     def _limit_choices(self, name: str, field: "forms.ModelChoiceField[Any]", is_owner: bool) -> None:
         model: type[Resource] = self.instance._meta.get_field(name).related_model
@@ -119,3 +129,17 @@ class ResourceForm(forms.ModelForm[Any]):
 
 def _with_tenant(obj: Resource) -> str:
     return f"{obj.name} ({obj.owning_tenant})" if obj.owning_tenant else obj.name
+
+
+def _require_consent(form: forms.BaseForm, old: Resource | None, new: Resource) -> None:
+    """If the edit destroys something, add a checkbox, and an error until it is ticked for exactly these losses."""
+    if not (lost := losses.of(old, new)):
+        return
+    digest = hashlib.sha256("\n".join(lost).encode()).hexdigest()[:16]
+    if form.data.get(form.add_prefix(CONSENT)) == digest:
+        return
+    more = f"; and {len(lost) - MAX_NAMED} more" if len(lost) > MAX_NAMED else ""
+    box = forms.CheckboxInput({"value": digest}, check_test=lambda value: False)  # an earlier tick does not count
+    form.fields[CONSENT] = forms.BooleanField(label="Yes, remove what is named above", required=False, widget=box)
+    form.order_fields([CONSENT])
+    form.add_error(None, f"Saving removes {'; '.join(lost[:MAX_NAMED])}{more}. To go on, tick the box and save again.")

@@ -1,5 +1,6 @@
-"""Inputs for maps and lists."""
+"""Form fields for maps, lists and secrets."""
 
+import re
 from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
@@ -9,6 +10,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
 
 Pairs = list[tuple[str, str]]
+#: LDAP names, such as cn=eng,ou=groups, contain commas.
+DISTINGUISHED_NAME = re.compile(r"\w+=[^,;]+(,\s*\w+=[^,;]+)+")
 
 
 class PairsWidget(forms.Widget):
@@ -60,3 +63,31 @@ class LinesField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         return [line.strip() for line in super().clean(self.prepare_value(value)).splitlines() if line.strip()]
+
+
+class GroupsField(LinesField):
+    """Group names, one to a line. A name with a comma must be quoted, since either guess could grant wrong access."""
+
+    def prepare_value(self, value: list[str] | str | None) -> str | None:
+        if isinstance(value, list):
+            value = [f'"{name}"' if _is_ambiguous(name) or _is_quoted(name) else name for name in value]
+        return super().prepare_value(value)
+
+    def clean(self, value: Any) -> list[str]:
+        lines = super().clean(value)
+        for line in lines:
+            if _is_ambiguous(line) and not (_is_quoted(line) and not re.search(r'"\s*[,;]\s*"', line)):
+                raise ValidationError(
+                    "Is '%(line)s' several groups? Then put each on a line of its own. "
+                    "If it is one group's name, put it in double quotes.",
+                    params={"line": line[:80]},
+                )
+        return [line[1:-1] if _is_quoted(line) else line for line in lines]
+
+
+def _is_ambiguous(name: str) -> bool:
+    return bool(re.search("[,;]", name)) and not DISTINGUISHED_NAME.fullmatch(name)
+
+
+def _is_quoted(name: str) -> bool:
+    return len(name) > 2 and name[0] == name[-1] == '"'

@@ -1,5 +1,3 @@
-"""Inputs that never show a stored value. What was just typed comes back, so that an error does not lose it."""
-
 from typing import Any
 
 from django import forms
@@ -11,6 +9,7 @@ class SecretTextarea(forms.Textarea):
 
 
 def secret_field(*, is_stored: bool, multiline: bool, **options: Any) -> forms.CharField:
+    """Make a field that never shows the stored value. What was just typed is kept when the form has an error."""
     placeholder = "Stored. Leave this empty to keep it." if is_stored else ""
     line = forms.PasswordInput({"placeholder": placeholder, "autocomplete": "new-password"}, render_value=True)
     widget = SecretTextarea(placeholder, rows=4) if multiline else line

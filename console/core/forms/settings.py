@@ -1,4 +1,4 @@
-"""Inputs that follow from a schema of settings."""
+"""Generates form fields from a `Settings` schema."""
 
 from collections.abc import Collection
 from types import NoneType, UnionType
@@ -47,44 +47,47 @@ class SettingsInputs:
 
 
 def shown(schema: type[Settings], stored: dict[str, Any], stored_secrets: Collection[str]) -> list[tuple[str, str]]:
-    """Titles and values, for a page. Of a secret, only that it is stored."""
+    """Return a title and a value for each setting, for a details page. A secret is only said to be stored."""
     values = {**stored, **dict.fromkeys(stored_secrets, "Stored, and never shown")}
     return [
-        (info.title or key, _in_words(values[key]))
+        (info.title or key, _as_text(values[key]))
         for key, info in schema.declared().items()
         if values.get(key) not in (None, "", [], {})
     ]
 
 
-def _in_words(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if isinstance(value, dict):
-        return ", ".join(f"{key}={each}" for key, each in value.items())
+        return ", ".join(f"{key}={item}" for key, item in value.items())
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _field(key: str, info: FieldInfo, is_stored: bool) -> forms.Field:
-    words: dict[str, Any] = {"label": info.title or key, "help_text": info.description or ""}
-    kind, is_multiline = _plain(info.annotation), Trait.MULTILINE in info.metadata
+    texts: dict[str, Any] = {"label": info.title or key, "help_text": info.description or ""}
+    kind, is_multiline = _unwrapped(info.annotation), Trait.MULTILINE in info.metadata
     if Trait.SECRET in info.metadata:
-        return secret_field(is_stored=is_stored, multiline=is_multiline, **words)
+        return secret_field(is_stored=is_stored, multiline=is_multiline, **texts)
     if get_origin(kind) is Literal:
-        choices = [(each, each or "Default") for each in get_args(kind)]
-        return forms.CharField(required=False, widget=forms.Select(choices=choices), **words)
+        choices = [(value, value or "Default") for value in get_args(kind)]
+        return forms.CharField(required=False, widget=forms.Select(choices=choices), **texts)
     if container := {list: LinesField, dict: PairsField}.get(get_origin(kind)):
-        return container(**words)
+        return container(**texts)
     if kind is bool:
-        return forms.BooleanField(required=False, **words)
-    # Numbers too are text here, so that the schema alone says what is wrong with one.
-    attributes = {"data-picks": key} if Trait.PICKED in info.metadata else {}
-    widget = forms.Textarea({"rows": 3}) if is_multiline else forms.NumberInput() if kind is int else forms.TextInput()
-    widget.attrs |= {"spellcheck": "false", **attributes}
-    return forms.CharField(required=False, widget=widget, **words)
+        return forms.BooleanField(required=False, **texts)
+    # Numbers are text fields too, so that only the schema validates them.
+    widget: forms.Widget = forms.NumberInput() if kind is int else forms.TextInput()
+    if is_multiline:
+        widget = forms.Textarea({"rows": 3})
+    widget.attrs["spellcheck"] = "false"
+    if Trait.PICKED in info.metadata:
+        widget.attrs["data-picks"] = key
+    return forms.CharField(required=False, widget=widget, **texts)
 
 
-def _plain(annotation: Any) -> Any:
-    """`str` for `Annotated[str, ...] | None`."""
+def _unwrapped(annotation: Any) -> Any:
+    """Return `str` for `Annotated[str, ...] | None`."""
     if get_origin(annotation) in (Annotated, Union, UnionType):
-        return _plain(next(each for each in get_args(annotation) if each is not NoneType))
+        return _unwrapped(next(member for member in get_args(annotation) if member is not NoneType))
     return annotation

@@ -1,4 +1,4 @@
-"""Refuses a body that is too large or too slow. Django stores a whole body before it looks at the request."""
+"""Refuses a request body that is too large or too slow. Django would store all of it before any view runs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,23 +16,23 @@ def limited(application: Any) -> Application:
         # A form may carry a file beside its fields.
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE * (1 if scope["path"].startswith("/api/") else 2)
         too_large = f"The body is larger than {limit // 2**20} MiB."
-        taken, is_whole = 0, False
+        received, is_complete = 0, False
 
         async def refuse(status: int, detail: str) -> dict[str, Any]:
             await send_json(send, status, {"detail": detail, "errors": []})
-            return {"type": "http.disconnect"}  # on which Django drops what it has, and sends nothing
+            return {"type": "http.disconnect"}  # Django then drops the request, and sends nothing
 
         async def counted() -> dict[str, Any]:
-            nonlocal taken, is_whole
-            if is_whole:
+            nonlocal received, is_complete
+            if is_complete:
                 return await receive()
             try:
                 async with asyncio.timeout(IDLE_SECONDS):
                     message = await receive()
             except TimeoutError:
                 return await refuse(408, f"No more of the body came for {IDLE_SECONDS} seconds.")
-            taken, is_whole = taken + len(message.get("body", b"")), not message.get("more_body")
-            return await refuse(413, too_large) if taken > limit else message
+            received, is_complete = received + len(message.get("body", b"")), not message.get("more_body")
+            return await refuse(413, too_large) if received > limit else message
 
         if int(dict(scope["headers"]).get(b"content-length", 0)) > limit:
             await refuse(413, too_large)

@@ -11,7 +11,7 @@ REQUEST_SECONDS = Histogram("moorage_request_seconds", "Requests for pages, API 
 
 
 def refuse_null_characters(get_response: Handler) -> Handler:
-    """PostgreSQL cannot even search for them."""
+    """Answer 400 to a URL with a null character, which PostgreSQL cannot even search for."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
@@ -21,8 +21,8 @@ def refuse_null_characters(get_response: Handler) -> Handler:
     return middleware
 
 
-def note_origin(get_response: Handler) -> Handler:
-    """For the audit trail. The web server has put the client's address in place of a trusted proxy's."""
+def record_origin(get_response: Handler) -> Handler:
+    """Set the request's origin for the audit trail. Behind a trusted proxy, REMOTE_ADDR is already the client's."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         channel = _channel_of(request)

@@ -1,4 +1,4 @@
-"""Answers 503 or 429, with the cause, for what is no fault of the request and may work later."""
+"""Turns temporary failures, such as a full disk or a lock timeout, into a 503 or 429 response with the cause."""
 
 import errno
 import logging
@@ -19,6 +19,7 @@ DISK_FULL = "The console's disk is full. Whoever runs it must free some space."
 
 
 def cause_of(error: BaseException | None) -> Unavailable | None:
+    """Translate an error into `Unavailable`, or return None if it is not a temporary failure."""
     if isinstance(error, Unavailable):
         return error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -32,16 +33,17 @@ def cause_of(error: BaseException | None) -> Unavailable | None:
             return Unavailable("The database took too long. Try again, or ask for less at a time.")
         case errors.DiskFull():
             return Unavailable("The disk of the console's database is full. Whoever runs it must free some space.")
-        case _ if disk.room().is_full:  # on which the private database stops
+        case _ if disk.room().is_full:  # the private database stops when the disk is full
             return Unavailable(DISK_FULL)
         case cause if getattr(cause, "sqlstate", None) and not str(cause.sqlstate).startswith(("08", "53", "57")):  # type: ignore[union-attr]
-            return None  # neither the connection, nor the server's resources, nor its shutdown
+            return None  # not a connection error (08), a lack of resources (53) or a shutdown (57)
     return Unavailable("The console's database does not answer. Try again.")
 
 
 def answer(request: HttpRequest, refusal: Unavailable) -> HttpResponse:
-    """Needs neither the database nor a session."""
-    status, headers = 429 if isinstance(refusal, TooMany) else 503, {"Retry-After": str(RETRY_AFTER_SECONDS)}
+    """Build the response without using the database or the session."""
+    status = 429 if isinstance(refusal, TooMany) else 503
+    headers = {"Retry-After": str(RETRY_AFTER_SECONDS)}
     response: HttpResponse
     if request.path.startswith("/api/"):
         response = JsonResponse({"detail": str(refusal), "errors": []}, status=status, headers=headers)
@@ -49,7 +51,7 @@ def answer(request: HttpRequest, refusal: Unavailable) -> HttpResponse:
         response = HttpResponse(str(refusal), "text/plain; charset=utf-8", status, headers=headers)
     else:
         response = HttpResponse(render_to_string("503.html", {"cause": refusal}), status=status, headers=headers)
-    response._has_been_logged = True  # type: ignore[attr-defined]  # an answer, and no bug
+    response._has_been_logged = True  # type: ignore[attr-defined]  # keeps Django from logging it as an error
     return response
 
 

@@ -1,4 +1,4 @@
-"""Those in one process who listen to a group share a subscription, so each message is read once for them all."""
+"""Shares one channel layer subscription between all of a process's listeners to a group."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,7 +12,7 @@ Message = dict[str, Any]
 Inbox = asyncio.Queue[Message]
 
 
-class _Audience:
+class _Subscription:
     def __init__(self, group: str) -> None:
         self.inboxes: set[Inbox] = set()
         self.subscribing = asyncio.create_task(_subscribe(group))
@@ -20,7 +20,7 @@ class _Audience:
 
     async def _relay(self, group: str) -> None:
         layer = get_channel_layer()
-        with suppress(RedisError, OSError):  # each who joined is told that it failed
+        with suppress(RedisError, OSError):  # `joined` raises it to each listener
             channel = await self.subscribing
             try:
                 while True:
@@ -31,23 +31,23 @@ class _Audience:
                 await layer.group_discard(group, channel)
 
 
-_audiences: dict[str, _Audience] = {}
+_subscriptions: dict[str, _Subscription] = {}
 
 
 @asynccontextmanager
 async def joined(group: str, inbox: Inbox) -> AsyncIterator[None]:
-    """Raises as the channel layer does, if the group cannot be subscribed to."""
-    if group not in _audiences:
-        _audiences[group] = _Audience(group)
-    audience = _audiences[group]
-    audience.inboxes.add(inbox)
+    """Put the group's messages into `inbox` during the block. Raises the channel layer's error if subscribing fails."""
+    if group not in _subscriptions:
+        _subscriptions[group] = _Subscription(group)
+    subscription = _subscriptions[group]
+    subscription.inboxes.add(inbox)
     try:
-        await asyncio.shield(audience.subscribing)
+        await asyncio.shield(subscription.subscribing)
         yield
     finally:
-        audience.inboxes.remove(inbox)
-        if not audience.inboxes:
-            _audiences.pop(group).relaying.cancel()
+        subscription.inboxes.remove(inbox)
+        if not subscription.inboxes:
+            _subscriptions.pop(group).relaying.cancel()
 
 
 async def _subscribe(group: str) -> str:

@@ -1,6 +1,6 @@
-"""Tells open pages what changed, after the commit.
+"""Notifies open pages of changes, after the commit.
 
-A row is rendered once, here, and sent to every page that may show it. So rows never depend on the viewer.
+A row is rendered once, here, and sent to every page that may show it. So a row must not depend on the viewer.
 """
 
 import logging
@@ -23,7 +23,7 @@ from console.core.models import Resource, TenantResource, User
 
 logger = logging.getLogger("moorage.live")
 
-# Past this many, pages fetch the rows that they show and nothing is rendered here.
+# With more changed rows than this, none is rendered here, and pages refresh instead.
 MAX_ROWS = 100
 EVERY_TENANT = "all"
 
@@ -35,7 +35,7 @@ class _Update:
 
 
 class _Outbox(threading.local):
-    """While it is held, what pages are told waits here, as one update for each group."""
+    """Collects updates, merged by group, until the end of a request or of a `together` block."""
 
     waiting: dict[str, _Update] | None = None
 
@@ -56,7 +56,7 @@ def _release(**_: Any) -> None:
 
 @contextmanager
 def together() -> Iterator[None]:
-    """Each page gets one message for all that is committed inside, as it does for a request."""
+    """Send each page one message for everything that is committed in the block, as a request does."""
     _hold()
     try:
         yield
@@ -82,18 +82,18 @@ def render_row(obj: Resource) -> str:
 
 
 def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:
-    """`listed` says that the objects came or went, which a row cannot show."""
+    """Send these objects' rows to open pages. `listed` means created or deleted, so that lists must refresh."""
     if objects:
         transaction.on_commit(lambda: _post(_updates(objects, refresh=listed or len(objects) > MAX_ROWS)))
 
 
 def touched(obj: Resource) -> None:
-    """Something on the object's own page changed, but not its row."""
+    """Refresh the object's own page, after a change that its row does not show."""
     transaction.on_commit(lambda: _send({object_group(obj.pk): _message(_Update(refresh=True))}))
 
 
 def lists_touched(plural: str, tenant_uids: Collection[object]) -> None:
-    """Something changed that is no row, on the pages that listen to a kind's list."""
+    """Refresh the pages that listen to a kind's list, after a change that no row shows."""
     groups = [list_group(plural, uid) for uid in (EVERY_TENANT, *tenant_uids)]
     transaction.on_commit(lambda: _send(dict.fromkeys(groups, _message(_Update(refresh=True)))))
 
@@ -140,4 +140,4 @@ def _send(messages: dict[str, dict[str, Any]]) -> None:
     try:
         async_to_sync(send_all)()
     except (RedisError, OSError) as error:
-        logger.warning("Open pages were not told of a change, and will catch up by themselves: %s", error)
+        logger.warning("Could not notify open pages of a change; they will refresh by themselves: %s", error)

@@ -1,3 +1,5 @@
+"""Looks up the user that a command names."""
+
 from django.core.management.base import CommandError
 from django.db import ProgrammingError
 
@@ -16,7 +18,6 @@ def named_user(name: str) -> User:
 
 
 def enabled_user(name: str) -> User:
-    """The one that a command is to act for."""
     user = named_user(name)
     if not user.is_active:
         raise CommandError(f"The user '{user}' is disabled.")

@@ -1,11 +1,10 @@
 from .audit import AuditEntry
 from .events import Event, LogLine
-from .pending import PendingCall
+from .idempotency import PendingCall, Submission
 from .people import ADMINISTRATORS, Tenant, TenantResource, User
 from .providers import IdentityProvider
 from .replicas import ControlPlane
 from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, ResourceQuerySet, Verb
-from .submissions import Submission
 from .tokens import Bearer, Token
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""The audit trail. A trigger in the database refuses to change its rows, or to delete them but for retention."""
+"""The audit trail. A database trigger refuses to update its rows, and lets only retention delete them."""
 
 import uuid
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class AuditQuerySet(models.QuerySet["AuditEntry"]):
 
 
 class AuditEntry(models.Model):
-    """Has no foreign key, since it outlives all that it names."""
+    """One action by a person or by Moorage. It has no foreign key, since it outlives the objects that it names."""
 
     plural = "audit"
 
@@ -85,5 +85,5 @@ class AuditEntry(models.Model):
 
     @property
     def who(self) -> str:
-        nobody = {BY_MOORAGE: "Moorage", origin.COMMAND: "The operator", origin.SSO: "The identity provider"}
-        return self.user_name or nobody.get(self.channel, "Not signed in")
+        by_channel = {BY_MOORAGE: "Moorage", origin.COMMAND: "The operator", origin.SSO: "The identity provider"}
+        return self.user_name or by_channel.get(self.channel, "Not signed in")

@@ -1,4 +1,4 @@
-"""What happened to objects, and the logs of long work."""
+"""Events, and the log lines of long operations."""
 
 import logging
 import uuid
@@ -18,7 +18,7 @@ from .resource import NOTHING, Resource, Verb
 
 logger = logging.getLogger("moorage.events")
 
-#: Kinds whose events, and those of their parts, are open to all who see the object.
+#: The kinds whose events, and their children's, are visible to everyone who can view the object.
 shared_histories: list[type[Resource]] = []
 
 
@@ -30,11 +30,11 @@ class EventQuerySet(models.QuerySet["Event"]):
             return self
         if user.administers:
             return self.filter(tenant=user.tenant_id)
-        seen = NOTHING if user.limits.project_uid else Q(actor=user)
+        allowed = NOTHING if user.limits.project_uid else Q(actor=user)
         for model in shared_histories:
             visible = model.objects.for_user(user).values("pk")
-            seen |= Q(subject_uid__in=visible) | Q(parent_uid__in=visible)
-        return self.filter(seen)
+            allowed |= Q(subject_uid__in=visible) | Q(parent_uid__in=visible)
+        return self.filter(allowed)
 
     def for_display(self) -> Self:
         return self.select_related("tenant")
@@ -44,7 +44,7 @@ class EventQuerySet(models.QuerySet["Event"]):
 
 
 class Event(models.Model):
-    """Names its subject and its actor as text, since it outlives them."""
+    """Something that happened to an object. It stores names as text, since it outlives its subject and its actor."""
 
     plural = "events"
 
@@ -100,7 +100,7 @@ class Event(models.Model):
         warning: bool = False,
         changes: Sequence[dict[str, Any]] | None = None,
     ) -> None:
-        """A write, and whatever a person or a command caused, also goes to the audit trail."""
+        """Save an event. A write, and anything that a person or a command caused, also goes to the audit trail."""
         cls.about(subject, reason, message, actor=actor, warning=warning).save()
         if actor or changes is not None or origin.current.get():
             AuditEntry.record(subject, reason, message, actor=actor, changes=changes or ())

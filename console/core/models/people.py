@@ -39,7 +39,7 @@ class Tenant(Resource):
 
 
 class TenantResource(Resource):
-    """Belongs to a tenant, and is open to that tenant's administrators."""
+    """A resource that belongs to a tenant. By default, only that tenant's administrators can view and change it."""
 
     name_scope: ClassVar[tuple[str, ...]] = ("tenant",)
     shown_with: ClassVar[tuple[str, ...]] = ("tenant",)
@@ -68,7 +68,7 @@ class TenantResource(Resource):
 
 
 class UserManager(BaseUserManager["User"]):
-    #: The write path, which is a layer above the models. The app sets it, for Django's `createsuperuser`.
+    #: `writes.save`, for Django's `createsuperuser`. The app sets it, since the models cannot import it.
     save_new: ClassVar[Callable[["User"], "User"]]
 
     def get_queryset(self) -> ResourceQuerySet["User"]:
@@ -96,9 +96,8 @@ class User(TenantResource, AbstractBaseUser):
     grants_access = True
     name_scope = ()
     spec_fields = (
-        *("display_name", "password", "is_active", "is_administrator", "is_superuser"),
-        *("identity_provider", "subject"),
-        *("groups", "administrator_by_group"),  # which only Moorage writes
+        *("display_name", "password", "is_active", "is_administrator", "is_superuser", "identity_provider", "subject"),
+        *("groups", "administrator_by_group"),  # only Moorage writes these two
     )
     derived_fields = ("times_disabled",)
     shown_with = ("tenant", "identity_provider")
@@ -119,16 +118,16 @@ class User(TenantResource, AbstractBaseUser):
         "IdentityProvider", null=True, blank=True, on_delete=models.PROTECT, related_name="users"
     )
     subject = models.CharField(max_length=255, blank=True, help_text="What the provider knows them by: its sub claim.")
-    #: As of their last sign-in.
+    #: The identity provider's groups, as of the user's last sign-in.
     groups = groups.field(editable=False)
-    #: Apart from `is_administrator`, so that the role can go with the group and still stay where it was given by hand.
+    #: Separate from `is_administrator`, so that leaving the group does not remove a role that was given directly.
     administrator_by_group = models.BooleanField(default=False, editable=False)
-    #: Sessions are signed with it, so that those which a disabling ended stay ended.
+    #: Part of the session hash, so that enabling a user again does not revive their old sessions.
     times_disabled = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     #: Set this to change the password through the write path.
     new_password = ""
-    #: Those of the token that this instance acts through.
+    #: The limits of the token that authenticated this instance.
     limits = Limits()
 
     objects = UserManager()  # type: ignore[misc]
@@ -149,7 +148,7 @@ class User(TenantResource, AbstractBaseUser):
         if change.old and change.old.is_active and not self.is_active:
             self.times_disabled = change.old.times_disabled + 1
         if change.old and self._identity != change.old._identity:
-            self.set_unusable_password()  # which also ends their sessions
+            self.set_unusable_password()  # this also ends the user's sessions
             self.groups = []
         if self.new_password and self.identity_provider:
             change.refuse("new_password", f"This user signs in through {self.identity_provider}, and has no password.")
@@ -159,7 +158,8 @@ class User(TenantResource, AbstractBaseUser):
             except ValidationError as error:
                 change.refuse("new_password", " ".join(error.messages))
             else:
-                if not (self.password and check_password(self.new_password, self.password)):  # a new salt is a change
+                # Hashing the same password with a new salt would count as a change.
+                if not (self.password and check_password(self.new_password, self.password)):
                     self.set_password(self.new_password)
                 self.new_password = ""
         if not self.password:
@@ -203,7 +203,7 @@ class User(TenantResource, AbstractBaseUser):
         return self.identity_provider_id, self.subject
 
     def get_session_auth_hash(self) -> str:
-        """A session ends when this changes."""
+        """Django ends the user's sessions when this value changes."""
         provider = self.identity_provider
         narrowed = provider.narrowed_at.timestamp() if provider and provider.narrowed_at else None
         return ":".join(str(part) for part in (super().get_session_auth_hash(), self.times_disabled, narrowed) if part)
@@ -213,7 +213,7 @@ class User(TenantResource, AbstractBaseUser):
 
     @property
     def administers(self) -> bool:
-        """Their tenant, whether by name or through a group."""
+        """Whether the user administers their tenant, directly or through a group."""
         return self.is_administrator or self.administrator_by_group
 
     @property
@@ -226,10 +226,12 @@ class User(TenantResource, AbstractBaseUser):
 
     @property
     def role(self) -> str:
-        return "Superuser" if self.is_superuser else "Administrator" if self.administers else "Member"
+        if self.is_superuser:
+            return "Superuser"
+        return "Administrator" if self.administers else "Member"
 
     def has_perm(self, *_: Any) -> bool:
-        return False  # the admin asks each queryset instead
+        return False  # the admin uses `for_user` instead
 
     def has_module_perms(self, *_: Any) -> bool:
         return self.is_staff

@@ -1,5 +1,3 @@
-"""What a writer expects of the object that it read."""
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,7 +9,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Preconditions:
-    """An empty one holds for any object."""
+    """The uid and resourceVersion that a writer expects the object to have. An empty value matches any."""
 
     uid: str = ""
     version: str = ""

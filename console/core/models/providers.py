@@ -18,7 +18,7 @@ from .people import TenantResource, User
 from .resource import Change, Reconciled
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-ISSUER = r"https?://(?:[-A-Za-z0-9.]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:/[-\w.~%/:@+=]*)?"
+ISSUER_PATTERN = r"https?://(?:[-A-Za-z0-9.]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:/[-\w.~%/:@+=]*)?"
 EITHER_OR = "Allow either everyone, or groups and domains."
 
 
@@ -27,7 +27,7 @@ def usual_scopes() -> list[str]:
 
 
 class IdentityProvider(TenantResource, Reconciled):
-    """Only a superuser writes one, since the sign-in page and user names are shared by all tenants."""
+    """An OpenID Connect provider. Only superusers change one, since all tenants share the sign-in page and names."""
 
     plural = "identityproviders"
     grants_access = True
@@ -69,7 +69,7 @@ class IdentityProvider(TenantResource, Reconciled):
         validators=[MinValueValidator(1), MaxValueValidator(3650)],
         help_text="Someone who has not signed in for this long loses their groups until they do.",
     )
-    #: When it was last turned off, or closed to some people. Earlier sign-ins no longer count.
+    #: When the provider was last disabled, or restricted to fewer people. Earlier sessions are no longer valid.
     narrowed_at = models.DateTimeField(null=True, editable=False)
 
     class Meta(TenantResource.Meta):
@@ -83,16 +83,16 @@ class IdentityProvider(TenantResource, Reconciled):
         self.scopes = list(dict.fromkeys(["openid", *" ".join(self.scopes).split()]))
         self.allowed_groups = groups.tidy(self.allowed_groups)
         domains = re.split(r"[\s,;]+", " ".join(self.allowed_domains).lower())
-        self.allowed_domains = groups.tidy(each.removeprefix("@") for each in domains)
+        self.allowed_domains = groups.tidy(domain.removeprefix("@") for domain in domains)
         if change.old and change.old.allow_everyone and (self.allowed_groups or self.allowed_domains):
-            self.allow_everyone = False  # naming some closes it to the rest
+            self.allow_everyone = False  # listing groups or domains shuts everyone else out
         self.ca_certificate = self.ca_certificate.replace("\r\n", "\n").strip()
         if change.old and self._is_narrower_than(change.old):
             self.narrowed_at = timezone.now()
 
     def admit(self, change: Change) -> None:
-        if change.is_sound("issuer") and (fault := self._fault_of_issuer(change.old)):
-            change.refuse("issuer", fault)
+        if change.is_sound("issuer") and (error := self._issuer_error(change.old)):
+            change.refuse("issuer", error)
         self._admit_audience(change)
         if self.username_prefix and not names.is_user_name(self.username_prefix):
             change.refuse("username_prefix", "Use lower-case letters, digits and - _ . @ +, starting with a letter.")
@@ -109,9 +109,9 @@ class IdentityProvider(TenantResource, Reconciled):
             return "Disabled"
         return {True: "Ready", False: "Unavailable", None: "Pending"}[self.condition("Ready").status]
 
-    def admits_by_groups(self, held: list[str]) -> bool:
-        """Whether someone in these groups may sign in, whatever their domain."""
-        return self.is_active and (self.allow_everyone or not set(held).isdisjoint(self.allowed_groups))
+    def allows_groups(self, user_groups: list[str]) -> bool:
+        """Whether a member of these groups may sign in, whatever their e-mail domain."""
+        return self.is_active and (self.allow_everyone or not set(user_groups).isdisjoint(self.allowed_groups))
 
     @property
     def title(self) -> str:
@@ -144,13 +144,13 @@ class IdentityProvider(TenantResource, Reconciled):
                 change.refuse("allowed_domains", f"'{domain[:80]}' is not a domain, such as example.org.")
                 break
 
-    def _fault_of_issuer(self, old: "IdentityProvider | None") -> str:
-        found = re.fullmatch(ISSUER, self.issuer, re.ASCII)
+    def _issuer_error(self, old: "IdentityProvider | None") -> str:
+        match = re.fullmatch(ISSUER_PATTERN, self.issuer, re.ASCII)
         try:
             parts = urlsplit(self.issuer)
         except ValueError:
-            found = None
-        if not (found and 0 < int(found[1] or 1) < 65536):
+            match = None
+        if not (match and 0 < int(match[1] or 1) < 65536):
             return "Enter an address such as https://sso.example.org/realms/staff, with no query."
         if "/.well-known/" in parts.path:
             return "Leave out the part from /.well-known/ on."

@@ -13,7 +13,7 @@ from .people import User
 WATCH = "watch"
 #: The first half of the key of a replica's advisory lock. The second is its id.
 LOCK_CLASS = 0x7265706C
-HOLDERS = """
+LOCK_HOLDERS = """
     SELECT objid::bigint FROM pg_locks JOIN pg_database ON pg_database.oid = database
     WHERE locktype = 'advisory' AND classid = %s AND objsubid = 2 AND datname = current_database()
 """
@@ -21,10 +21,10 @@ HOLDERS = """
 
 class ControlPlaneQuerySet(models.QuerySet["ControlPlane"]):
     def alive(self) -> Self:
-        return self.filter(pk__in=RawSQL(HOLDERS, [LOCK_CLASS]))
+        return self.filter(pk__in=RawSQL(LOCK_HOLDERS, [LOCK_CLASS]))
 
     def watchers(self) -> Self:
-        """The oldest comes first, and leads."""
+        """The live watchers, oldest first. The oldest is the leader."""
         return self.alive().filter(process=WATCH).order_by("id")
 
     def for_user(self, user: User) -> Self:
@@ -34,7 +34,7 @@ class ControlPlaneQuerySet(models.QuerySet["ControlPlane"]):
 
 
 class ControlPlane(models.Model):
-    """A replica. It lives while its database session holds its lock, so a heartbeat costs no write."""
+    """A replica of a process. It is alive while its database session holds its lock, so heartbeats need no write."""
 
     plural = "controlplanes"
     is_leader: bool | None
@@ -48,7 +48,7 @@ class ControlPlane(models.Model):
     pid = models.PositiveIntegerField("process ID")
     location = models.CharField(max_length=253, blank=True)
     version = models.CharField(max_length=64)
-    #: Names the key that it encrypts with, and gives nothing of it away.
+    #: Identifies the replica's encryption key without revealing it.
     key_digest = models.CharField(max_length=64)
 
     objects = ControlPlaneQuerySet.as_manager()

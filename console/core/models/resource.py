@@ -1,4 +1,4 @@
-"""What every resource has in common."""
+"""The base models of all resources, and the access filter."""
 
 import uuid
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from .preconditions import Preconditions
 if TYPE_CHECKING:
     from .people import Tenant, User
 
-#: To "fill" an object is to create parts below it. For most kinds that is the same right as to change it.
+#: To "fill" an object is to create children below it. For most kinds that is the same right as to change it.
 Verb = Literal["view", "change", "fill"]
 NOTHING = Q(pk__in=[])
 #: Selects the rows for which `Reconciled.is_stuck` holds.
@@ -33,9 +33,11 @@ R = TypeVar("R", bound="Resource")
 
 @dataclass
 class Change:
-    """One write, as validation sees it. With no actor, Moorage itself is writing."""
+    """One write, as `Resource.fill_defaults` and `Resource.admit` see it."""
 
+    #: None when Moorage itself is writing.
     actor: "User | None"
+    #: The stored object, or None for a creation.
     old: Any
     problems: list[Problem] = field(default_factory=list)
 
@@ -44,13 +46,16 @@ class Change:
         return self.actor is None or self.actor.is_superuser
 
     def refuse(self, field: str, message: str) -> None:
+        """Add a validation error for a model field. The write fails after all checks have run."""
         self.problems.append(Problem(field, message))
 
     def is_sound(self, *fields: str) -> bool:
+        """Whether these fields have no errors so far, so that a further check can rely on them."""
         return not any(problem.field.partition(".")[0] in fields for problem in self.problems)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
+        """Add the problems of an `Invalid` that the block raises to this change."""
         try:
             yield
         except Invalid as invalid:
@@ -59,7 +64,7 @@ class Change:
 
 class ResourceQuerySet(models.QuerySet[R]):
     def for_user(self, user: "User", verb: Verb = "view") -> Self:
-        """The one access filter, behind pages, API, admin, websockets and form choices."""
+        """Keep the rows on which the user has this right. Pages, API, admin, websockets and forms all use this."""
         if not user.is_active or (verb != "view" and not user.limits.may_write):
             return self.none()
         if user.limits.project_uid and not self.model.open_to_project_tokens:
@@ -67,7 +72,7 @@ class ResourceQuerySet(models.QuerySet[R]):
         return self if user.is_superuser else self.filter(self.model.granted(user, verb))
 
     def locked(self) -> Self:
-        """Always in one order, so that two writers of many rows cannot deadlock."""
+        """Lock the rows in primary key order, so that two writers of many rows cannot deadlock."""
         return self.select_for_update(of=("self",), no_key=True).order_by("pk")
 
     def for_display(self) -> Self:
@@ -79,35 +84,53 @@ class ResourceQuerySet(models.QuerySet[R]):
 
 
 class Resource(models.Model):
-    #: The route's word, in pages and API alike.
+    """An object with a spec that people write and a status that Moorage writes, in separate columns.
+
+    Most kinds subclass `TenantResource`, and also `Reconciled` if a worker acts on them. `console.core.kinds.Kind`
+    lists all the steps of adding one. A subclass sets `plural` and `spec_fields`, derives its `Meta` from the base's,
+    and adds a unique constraint on `name` and the columns of `name_scope`.
+
+    Do not call `save()` or `delete()`. Write the spec with `resource.writes`, write status with `resource.status`, and
+    delete with `resource.deletion`. A write of the spec holds the tenant's lock and calls, in this order:
+
+    1. `may_be_created_by` for a new object, or the `granted` filter for an existing one;
+    2. `fill_defaults`;
+    3. `validate_name`, and the validators of the model's fields;
+    4. `admit`.
+
+    Forms and serializers hold no rules, so these hooks apply alike to pages, API, admin and apply. They also run for
+    dry runs and form validation: they must make no network call and have no effect outside the transaction.
+    """
+
+    #: The kind's word in URLs, for pages and API alike, such as "nodepools".
     plural: ClassVar[str]
-    #: The foreign key to the object that this one's route is below.
+    #: The name of the foreign key to the parent. A child's URL is below its parent's, and its list is a tab there.
     parent_field: ClassVar[str | None] = None
     #: The columns that people write. A change to one raises the generation.
     spec_fields: ClassVar[tuple[str, ...]] = ()
-    #: Those of them that cannot change after creation.
+    #: The spec fields that cannot change after creation.
     fixed_fields: ClassVar[tuple[str, ...]] = ()
-    #: Columns that `admit` works out, and that are saved with the spec.
+    #: Columns that `fill_defaults` or `admit` computes, and that are saved with the spec.
     derived_fields: ClassVar[tuple[str, ...]] = ()
-    #: Those that can still be edited during a deletion, since they may be what blocks it.
+    #: The spec fields that can still be edited during a deletion, since they may be what blocks it.
     mendable_fields: ClassVar[tuple[str, ...]] = ()
-    #: A name is unique among the rows that share these.
+    #: A name is unique among the rows that share these fields.
     name_scope: ClassVar[tuple[str, ...]] = ()
-    #: Relations that a row or an API object reads.
+    #: The relations that a list row or the serializer reads, for `select_related`.
     shown_with: ClassVar[tuple[str, ...]] = ()
-    #: Their columns that are read only when asked for, since they are slow to decrypt or parse.
+    #: Columns of those relations to defer, since they are slow to decrypt or parse.
     shown_without: ClassVar[tuple[str, ...]] = ()
-    #: More such columns, which a reconciler needs and a list does not.
+    #: More columns to defer in lists only, since a reconciler needs them.
     listed_without: ClassVar[tuple[str, ...]] = ()
-    #: Conditions for which True is not the healthy answer.
+    #: The condition types for which False is healthy.
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
-    #: Phases that come about with no write, so that no row has them stored.
+    #: Phases that begin without a write, such as Expired, so that no row stores them. See `in_phase`.
     unstored_phases: ClassVar[tuple[str, ...]] = ()
     #: The phase while its finalizers run.
     deleting_phase: ClassVar[str] = "Removing"
-    #: Whether `granted` keeps to the project in `user.limits`. A token with one sees no other kind.
+    #: Whether `granted` respects the project in `user.limits`. A token for one project sees only such kinds.
     open_to_project_tokens: ClassVar[bool] = False
-    #: Whether an edit or a deletion of one can take someone's access away. No large apply may keep that waiting.
+    #: Whether an edit or a deletion can revoke someone's access. Such a write preempts a large apply.
     grants_access: ClassVar[bool] = False
 
     uid = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -127,7 +150,7 @@ class Resource(models.Model):
 
     objects = ResourceQuerySet.as_manager()
 
-    #: What a request expects of this row. The write that first locks it checks them, and empties the list.
+    #: What a request expects of this row. The first write that locks the row checks them, and empties the list.
     preconditions: list[Preconditions] | None = None
 
     class Meta:
@@ -142,21 +165,26 @@ class Resource(models.Model):
 
     @classmethod
     def granted(cls, user: "User", verb: Verb) -> Q:
-        """The rows open to a user who is not a superuser."""
+        """Return a filter for the rows on which this user has the right `verb`. It is not called for superusers.
+
+        This is the kind's whole access policy: `for_user` applies it everywhere. Return `NOTHING` for no access.
+        """
         raise NotImplementedError
 
     @classmethod
     def may_be_created_by(cls, user: "User") -> bool:
+        """Whether the user may create objects of this kind. A child also needs the right to fill its parent."""
         return user.is_superuser
 
     @classmethod
     def in_phase(cls, phase: str) -> Q:
+        """Return the filter behind `?phase=`. Override it for `unstored_phases`."""
         return Q(phase__iexact=phase)
 
     @classmethod
     def slow_columns(cls, relation: str = "") -> tuple[str, ...]:
-        """Those that are slow to decrypt or parse; with a relation, for another kind's `shown_without`."""
-        slow = (each.name for each in cls._meta.fields if isinstance(each, SecretField | models.JSONField))
+        """List the columns that are slow to decrypt or parse. With `relation`, prefix them for `shown_without`."""
+        slow = (column.name for column in cls._meta.fields if isinstance(column, SecretField | models.JSONField))
         return tuple(f"{relation}__{name}" if relation else name for name in slow)
 
     @classmethod
@@ -169,28 +197,36 @@ class Resource(models.Model):
 
     @staticmethod
     def validate_name(name: str) -> None:
+        """Raise ValidationError if a new object cannot have this name."""
         names.validate_dns_label(name)
 
     def fill_defaults(self, change: Change) -> None:
-        """Runs before the fields are checked one by one."""
+        """Set defaults and normalize the spec. This runs before validation, so any field may still be invalid."""
 
     def admit(self, change: Change) -> None:
-        """Check the fields against each other and against other objects, under the tenant's lock."""
+        """Validate the spec: the fields against each other, against `change.old` and against other objects.
+
+        Report each error with `change.refuse(field, message)`, so that the user sees them all at once. This runs even
+        if a field has failed its own validators, so ask `change.is_sound(field)` before relying on one. The tenant's
+        lock is held, so a rule that spans objects cannot be raced. Of the columns that are set here, an edit saves only
+        `spec_fields` and `derived_fields`.
+        """
 
     def admit_deletion(self, actor: "User | None") -> None:
-        """Raise Conflict if this cannot go."""
+        """Raise Conflict if the object cannot be deleted now. Foreign keys with PROTECT are checked separately."""
 
     def admit_force(self, actor: "User | None") -> None:
-        """Raise Conflict if this actor may not give up on its deletion."""
+        """Raise Conflict if this actor may not force the object's deletion."""
 
     def compute_phase(self) -> str:
+        """Return the phase, such as Ready, from the object's conditions and columns. Each write stores a copy."""
         return "Active"
 
     def is_open_to(self, user: "User", verb: Verb) -> bool:
         return type(self).objects.for_user(user, verb).filter(pk=self.pk).exists()
 
     def who_may(self, verb: Verb, refused: "User") -> str:
-        """For the answer to someone who sees this, and may do no more."""
+        """Name the role that has this right, for the error message to a user who can only view the object."""
         return "a superuser" if refused.is_staff else "an administrator"
 
     def condition(self, type: str) -> Condition:
@@ -230,12 +266,12 @@ class Resource(models.Model):
 
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
-        """Those of its kind's tabs that have nothing to show for this one."""
+        """The path words of the kind's tabs that have nothing to show for this object."""
         return ()
 
     @property
     def is_only_a_record(self) -> bool:
-        """What it stands for is someone else's now, so its deletion runs no finalizer."""
+        """Whether Moorage no longer manages the real thing, as after a release. Its deletion then runs no finalizer."""
         return False
 
     @property
@@ -248,7 +284,7 @@ class Resource(models.Model):
 
     @property
     def note(self) -> str:
-        """The one line that best says why the object is not simply ready."""
+        """The one line that best explains why the object is not ready."""
         ready = self.condition("Ready")
         return "" if ready.status else ready.message
 
@@ -258,11 +294,14 @@ class Resource(models.Model):
 
 
 class Reconciled(Resource):
-    """A resource that a worker acts on. The loop's columns are explained in reconcile/loop.py."""
+    """A resource that a worker acts on. Register its reconciler with `console.core.reconcile.loop.register`.
 
-    #: Whether an edit may be the cure for its failing parts, which are then tried again.
+    Every write of the spec wakes the reconciler. The columns here belong to that loop, which explains them.
+    """
+
+    #: Whether an edit also retries the object's failing children, since it may be their fix.
     edits_reach_parts: ClassVar[bool] = True
-    #: The start of a lookup, such as "cluster__", that leads to the cluster which its runs call.
+    #: The lookup prefix, such as "cluster__", of the cluster that the reconciler calls. The fair queue groups by it.
     path_to_cluster: ClassVar[str | None] = None
 
     due_at = models.DateTimeField(null=True, editable=False, db_index=True)
@@ -277,7 +316,7 @@ class Reconciled(Resource):
         abstract = True
 
     def forget_failures(self) -> dict[str, Any]:
-        """The columns that Retry resets, beside the loop's own."""
+        """Return the column values that Retry resets, in addition to the loop's own."""
         return {}
 
     @property
@@ -286,7 +325,7 @@ class Reconciled(Resource):
 
     @property
     def is_stuck(self) -> bool:
-        """Its last run went wrong, or it waits on a part whose run did."""
+        """Whether the last run failed, or the object waits for a child whose run failed."""
         return self.outcome.status is False or self.outcome.reason == BLOCKED
 
     @property

@@ -1,4 +1,4 @@
-"""Secrets that stand for a user."""
+"""Bearer tokens."""
 
 import hashlib
 import secrets
@@ -18,12 +18,12 @@ from .resource import NOTHING, Change, Verb
 
 
 class Bearer(TenantResource):
-    """Only its hash is kept. It expires, and deleting it revokes it."""
+    """The base of all tokens. Only the secret's hash is stored. A token expires, and deleting it revokes it."""
 
     PREFIX: ClassVar[str]
-    #: How a name that is made up begins.
+    #: The prefix of a generated name.
     STEM: ClassVar[str]
-    #: What a request that comes with it goes on to read.
+    #: The relations that a request with this token reads, for `select_related`.
     used_with: ClassVar[tuple[str, ...]] = ("user__tenant",)
 
     grants_access = True
@@ -39,7 +39,7 @@ class Bearer(TenantResource):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     last_used_at = models.DateTimeField("last used", null=True, editable=False)
 
-    #: Known only to the request that makes the token.
+    #: Set only during the request that creates the token.
     secret = ""
 
     class Meta(TenantResource.Meta):
@@ -52,11 +52,11 @@ class Bearer(TenantResource):
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
-        return not user.limits.holds_back
+        return not user.limits.is_restricted
 
     @classmethod
     def in_phase(cls, phase: str) -> Q:
-        """A token expires with no write, so its stored phase cannot say."""
+        """A token expires without a write, so its stored phase cannot be used."""
         is_valid = Q(created_at__gt=timezone.now() - F("ttl_days") * timedelta(days=1))
         return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
 
@@ -73,7 +73,7 @@ class Bearer(TenantResource):
             self.user = change.actor
 
     def limit_user(self) -> None:
-        """Leave `self.user`, which is then never saved, with only the rights that this token gives."""
+        """Reduce `self.user` to the rights that this token gives. That instance must not be saved afterwards."""
 
     def compute_phase(self) -> str:
         return "Active" if self.expires_at > timezone.now() else "Expired"
@@ -88,14 +88,15 @@ class Bearer(TenantResource):
 
 
 class Token(Bearer):
-    """For the API and the registry."""
+    """A token for the API and the registry."""
 
-    PREFIX, STEM = "moorage_", "token"
+    PREFIX = "moorage_"
+    STEM = "token"
 
     plural = "tokens"
     fixed_fields = ("ttl_days", "read_only", "project_name")
     spec_fields = ("description", *fixed_fields)
-    #: Set by the layer that has projects.
+    #: Set by the tenancy app, which this one cannot import.
     project_model: ClassVar[type[TenantResource]]
 
     read_only = models.BooleanField(
@@ -121,7 +122,7 @@ class Token(Bearer):
         user.limits = Limits(
             not self.read_only, self.project_uid, self.project_name, is_member, self.pk, self.expires_at
         )
-        if self.project_uid:  # or it could adopt any namespace, or lift the project's limits
+        if self.project_uid:  # as an administrator, the token could adopt any namespace or lift the quota
             user.is_superuser = user.is_administrator = user.administrator_by_group = False
 
     @property

@@ -1,4 +1,4 @@
-"""What a new console starts with."""
+"""Creates what a new console starts with."""
 
 import secrets
 
@@ -8,12 +8,12 @@ from console.core.models import User
 
 FIRST_USER = "admin"
 
-#: Sent by `up` with `is_first`, after migrating and before anything dials a host.
+#: Sent by `up` and `setup` with `is_first`, after migrating and before anything connects to a host.
 starting = Signal()
 
 
 def start() -> str | None:
-    """Returns the first user's password, which is stored nowhere, if that user was made just now."""
+    """Create the first user if there is none, and return their password, which is stored nowhere."""
     is_first = not User.objects.exists()
     starting.send(None, is_first=is_first)
     if not is_first:

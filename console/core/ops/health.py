@@ -1,4 +1,4 @@
-"""/healthz and /readyz, and the heartbeats that the second reads."""
+"""The /healthz and /readyz endpoints, and the heartbeats that /readyz reads."""
 
 from contextlib import suppress
 
@@ -11,12 +11,12 @@ from redis import RedisError
 from console.core import disk
 
 HEARTBEAT_SECONDS = 1
-HEARTBEAT_LIFE_SECONDS = 6
+HEARTBEAT_TTL_SECONDS = 6
 
 
 def beat(process: str) -> None:
     with suppress(RedisError):
-        cache.set(f"alive:{process}", 1, HEARTBEAT_LIFE_SECONDS)
+        cache.set(f"alive:{process}", 1, HEARTBEAT_TTL_SECONDS)
 
 
 def readiness() -> dict[str, bool]:
@@ -40,5 +40,5 @@ def healthz(request: HttpRequest) -> JsonResponse:
 def readyz(request: HttpRequest) -> JsonResponse:
     parts = readiness()
     response = JsonResponse(parts, status=200 if all(parts.values()) else 503)
-    response._has_been_logged = True  # type: ignore[attr-defined]  # "not yet" is an answer, not an error
+    response._has_been_logged = True  # type: ignore[attr-defined]  # keeps Django from logging a 503 as an error
     return response

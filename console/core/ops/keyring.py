@@ -1,4 +1,4 @@
-"""All that is stored encrypted: whether the keys open it, and moving it to a new key."""
+"""Checks that the encryption keys can decrypt the stored secrets, and rotates those secrets to a new key."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,13 +14,13 @@ from django.db.models.functions import Cast
 from console.core.values import secrets
 from console.environment import ENCRYPTION_KEYS, StartupError
 
-#: Where allauth keeps what the adapter encrypted.
+#: The keys of `Authenticator.data` that hold encrypted values.
 SECOND_FACTOR_KEYS = ("secret", "seed")
 FERNET_TOKEN = r"^gAAAAA[-_A-Za-z0-9]+=*$"
 
 
 def check() -> None:
-    """Tries one secret of each column. It can run before migrating, which may need them too."""
+    """Decrypt one secret of each column, or raise StartupError. This can run before migrations, which need the keys."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT table_name, column_name FROM information_schema.columns")
         present = set(cursor.fetchall())
@@ -42,29 +42,31 @@ def missing_key(what: str) -> StartupError:
     )
 
 
-def encrypt_again() -> int:
-    """With the first key. Returns how many secrets there were. Others may write meanwhile, and it can run twice."""
+def reencrypt() -> int:
+    """Encrypt every secret with the first key, and return the count. It is safe to repeat, and beside other writes."""
     count = 0
     for rows, field in _columns():
         for key in list(rows.values_list("pk", flat=True)):
             with transaction.atomic():
                 for _, stored in rows.filter(pk=key).select_for_update(of=("self",), no_key=True):
-                    count += rows.filter(pk=key).update(**{field.name: Value(_again(stored), TextField())})
+                    count += rows.filter(pk=key).update(**{field.name: Value(_reencrypted(stored), TextField())})
     for key in list(Authenticator.objects.values_list("pk", flat=True)):
         with transaction.atomic():
             for factor in Authenticator.objects.filter(pk=key).select_for_update():
-                factor.data |= {name: _again(factor.data[name]) for name in SECOND_FACTOR_KEYS if name in factor.data}
+                factor.data |= {
+                    name: _reencrypted(factor.data[name]) for name in SECOND_FACTOR_KEYS if name in factor.data
+                }
                 factor.save(update_fields=["data"])
                 count += 1
     return count
 
 
-def _again(stored: str) -> str:
+def _reencrypted(stored: str) -> str:
     return secrets.encrypt(secrets.decrypt(stored))
 
 
 def _columns() -> Iterator[tuple[Any, secrets.SecretField]]:
-    """Each with its rows' keys and its text as it is stored."""
+    """Yield each secret field, with a query for the primary key and the stored text of its rows."""
     for model in apps.get_models():
         for field in model._meta.local_concrete_fields:
             if isinstance(field, secrets.SecretField):

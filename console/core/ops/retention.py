@@ -1,4 +1,4 @@
-"""Forgets old events, log lines, audit entries, sessions and sent forms."""
+"""Deletes old events, log lines, audit entries, sessions and form submissions."""
 
 from datetime import timedelta
 from typing import Any
@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from console.core.models import AuditEntry, Event, LogLine, Submission
 
-#: Rows go in batches, so that no transaction is long.
-BATCH = 5000
-#: Whatever their age, since a fleet that flaps makes millions a day.
+#: Rows are deleted in batches, so that no transaction is long.
+BATCH_SIZE = 5000
+#: The limit applies whatever the events' age, since a flapping fleet makes millions a day.
 MAX_EVENTS = 1_000_000
 
 
@@ -28,14 +28,14 @@ def delete_expired() -> None:
     for uid, _ in counts.filter(lines__gt=LogLine.KEPT_PER_SUBJECT):
         LogLine.trim(uid)
     SessionStore.clear_expired()
-    _delete(Submission.objects.filter(created_at__lt=timezone.now() - Submission.KEPT_FOR))
+    _delete(Submission.objects.filter(created_at__lt=timezone.now() - Submission.RETENTION))
     answered = Submission.objects.filter(answer__isnull=False)
-    answered.filter(finished_at__lt=timezone.now() - Submission.ANSWER_KEPT_FOR).update(answer=None)
+    answered.filter(finished_at__lt=timezone.now() - Submission.RESPONSE_RETENTION).update(answer=None)
 
 
 def _delete(rows: QuerySet[Any]) -> None:
-    while keys := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
+    while keys := list(rows.order_by().values_list("pk", flat=True)[:BATCH_SIZE]):
         with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("SET LOCAL moorage.forgetting = on")  # the audit trail's trigger asks for it
+            cursor.execute("SET LOCAL moorage.forgetting = on")  # the audit trail's trigger requires this
             rows.model.objects.filter(pk__in=keys).delete()
             cursor.execute("SET LOCAL moorage.forgetting = off")

@@ -1,3 +1,5 @@
+"""The base views of all pages."""
+
 from functools import cached_property
 from typing import Any, cast
 
@@ -21,17 +23,18 @@ from . import shown
 from .once import once
 from .tags import in_tenant
 
-#: Names the input whose change asks for the form to be drawn again. See choose.js.
+#: The POST key that asks for the form to be drawn again. Its value names the input that changed. See choose.js.
 REDRAW = "_redraw"
 
 
 class Page(LoginRequiredMixin, TemplateView):
-    """One URL gives the whole page or, to htmx, only the part that stays live.
+    """A page for signed-in users. One URL returns the whole page or, to htmx, only the part that updates live.
 
-    A POST acts once, in the tenant that its form names, and only while what the page showed still exists.
+    A template that extends `layout` and a view that returns `topics` make a live page. A POST acts only once, in the
+    tenant that its form names, and only while the object that the page showed still exists.
     """
 
-    #: Whether its form says which tenant it works in.
+    #: Whether the page's form has a tenant selector.
     chooses_tenant = False
 
     @property
@@ -39,29 +42,27 @@ class Page(LoginRequiredMixin, TemplateView):
         return cast(User, self.request.user)
 
     def topics(self) -> list[str]:
-        """What the page's websocket listens to."""
+        """Return what the page's websocket listens to: a kind's plural, or `frame.topic(obj)`."""
         return []
 
     def shown_object(self) -> Resource | None:
-        """What its URL names."""
+        """Return the object that the URL names. A POST is refused if that object has been deleted since."""
         return None
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if request.method == "POST" and request.user.is_authenticated and hasattr(self, "post"):
-            response = once(self._receive)(request, *args, **kwargs)
+            response = once(self._dispatch_post)(request, *args, **kwargs)
         else:
             response = super().dispatch(request, *args, **kwargs)
         add_never_cache_headers(response)
         return response
 
     def redraw(self) -> HttpResponse:
-        """The form for another tenant or driver, with what was typed. It saves nothing."""
+        """Draw the form again for another tenant or driver, with what was typed. Nothing is saved."""
         response = self.get(self.request, **self.kwargs)
         if isinstance(response, TemplateResponse) and (form := (response.context_data or {}).get("form")):
-            is_other_driver = self.request.POST[REDRAW] == "driver"
-            restore_input(
-                form, self.request.POST, without=getattr(form, "settings_inputs", ()) if is_other_driver else ()
-            )
+            discarded = getattr(form, "settings_inputs", ()) if self.request.POST[REDRAW] == "driver" else ()
+            restore_input(form, self.request.POST, without=discarded)
         return response
 
     def handle_no_permission(self) -> Any:
@@ -74,16 +75,16 @@ class Page(LoginRequiredMixin, TemplateView):
             "layout": layout,
             "topics": self.topics(),
             "shown_reference": shown.reference(obj),
-            "page_tenant": self._tenant_to_name(obj),
+            "page_tenant": self._page_tenant(obj),
             "tenant_choice": self._tenant_choice if self.chooses_tenant else None,
             **context,
         }
 
-    def _receive(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        self._take_choices()
+    def _dispatch_post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        self._copy_choices_to_query()
         if REDRAW in request.POST and "get" in self.http_method_names:
             return self.redraw()
-        obj = self.shown_object()  # first, or it could be replaced after the check
+        obj = self.shown_object()  # read before the check, or it could be replaced after it
         try:
             shown.require_present(request)
             return super().dispatch(request, *args, **kwargs)
@@ -93,20 +94,20 @@ class Page(LoginRequiredMixin, TemplateView):
             context = {"cause": str(gone), "way_back": obj.url() if obj else "/"}
             return render(request, "resource/gone.html", context, status=409)
 
-    def _take_choices(self) -> None:
-        """What the form showed counts, and not the URL that it was opened at."""
-        query, sent = self.request.GET.copy(), self.request.POST
-        tenant = sent.get("tenant") if self.chooses_tenant else None
+    def _copy_choices_to_query(self) -> None:
+        """Let the tenant and driver in the form override those in the URL that it was opened at."""
+        query, posted = self.request.GET.copy(), self.request.POST
+        tenant = posted.get("tenant") if self.chooses_tenant else None
         if tenant and tenant != (query.get("tenant") or self.user.tenant.name):
             query["tenant"] = tenant
-            query.pop("parent", None)  # it is in the other tenant
-        if REDRAW in sent and sent.get("driver"):
-            query["driver"] = sent["driver"]
+            query.pop("parent", None)  # the parent belongs to the previous tenant
+        if REDRAW in posted and posted.get("driver"):
+            query["driver"] = posted["driver"]
         if query != self.request.GET:
             self.request.GET, self.request.META["QUERY_STRING"] = query, query.urlencode()  # type: ignore[assignment]
 
-    def _tenant_to_name(self, obj: Resource | None) -> str:
-        """Only a superuser can be in another tenant than their own."""
+    def _page_tenant(self, obj: Resource | None) -> str:
+        """Return the tenant that the page's links must name. Only a superuser can work in another tenant."""
         if not self.user.is_superuser:
             return ""
         if obj and obj.owning_tenant and obj.owning_tenant.name != DEFAULT_TENANT:
@@ -118,7 +119,9 @@ class Page(LoginRequiredMixin, TemplateView):
 
 
 class KindPage(Page):
-    kind: Kind = None  # type: ignore[assignment]  # given by the route
+    """A page of one kind. `self.object` is the object that the URL names, or a 404 if the user cannot view it."""
+
+    kind: Kind = None  # type: ignore[assignment]  # set by `as_view`
 
     @cached_property
     def scope(self) -> Scope:
@@ -139,14 +142,14 @@ class KindPage(Page):
     def list_url(self, parent: Resource | None) -> str:
         if parent:
             return parent.url(self.kind.plural)
-        return in_tenant(f"/{self.kind.plural}/", self._tenant_to_name(self.shown_object()))
+        return in_tenant(f"/{self.kind.plural}/", self._page_tenant(self.shown_object()))
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(kind=self.kind, **context)
 
 
 class ActionPage(KindPage):
-    """A button: does one thing to an object, and stays on the page that was open."""
+    """The view behind a button: does one thing to an object, and stays on the open page. Override `act`."""
 
     http_method_names = ["post"]
 
@@ -154,7 +157,7 @@ class ActionPage(KindPage):
         raise NotImplementedError
 
     def destination(self) -> str:
-        """Where a plain form ends up."""
+        """Return where to redirect a request that does not come from htmx."""
         return str(self.object.url())
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""What sorts and filters a list. Each state is a URL, with the API's parameters."""
+"""The sorting and filtering controls of a list. Each state is a URL, with the API's parameters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,8 @@ from django.utils.text import slugify
 from console.core.kinds import Kind
 from console.core.models import ResourceQuerySet
 
-#: The headings whose order has another name in the API.
-ORDER_OF = {"State": "phase", "Created": "creationTimestamp"}
+#: The column headings whose `ordering` value is not their slug.
+ORDERING_OF_HEADING = {"State": "phase", "Created": "creationTimestamp"}
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,12 @@ def controls(request: HttpRequest, kind: Kind, rows: ResourceQuerySet[Any]) -> d
     filters, query = kind.api.filterset_class.base_filters, request.GET
     stored = rows.order_by().values_list("phase", flat=True).distinct()
     phases = {phase.lower(): phase for phase in (query.get("phase", ""), *stored, *rows.model.unstored_phases) if phase}
-    headings = {title: ORDER_OF.get(title, slugify(title)) for title in ("Name", "State", *kind.columns)}
+    headings = {title: ORDERING_OF_HEADING.get(title, slugify(title)) for title in ("Name", "State", *kind.columns)}
     return {
         "phases": [(phase, key == query.get("phase", "").lower()) for key, phase in sorted(phases.items())],
         "selectors": [
-            {"name": name, "title": each.label, "value": query.get(name, "")}
-            for name, each in filters.items()
+            {"name": name, "title": field.label, "value": query.get(name, "")}
+            for name, field in filters.items()
             if name.endswith("Selector")
         ],
         "sortings": {

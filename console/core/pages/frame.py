@@ -8,7 +8,7 @@ from console.core.resource import frozen
 
 
 def trail(kind: kinds.Kind, parent: Resource | None, obj: Resource | None = None) -> list[tuple[str, str]]:
-    """The breadcrumb down to a kind's list, or to one of its objects."""
+    """Return the breadcrumbs, as (title, URL), down to a kind's list or to one of its objects."""
     if parent:
         crumbs = [*trail(kinds.of(type(parent)), None, parent), (kind.title, parent.url(kind.plural))]
     else:
@@ -25,7 +25,7 @@ def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
         ("events", "Events"),
         ("yaml", "YAML"),
     ]
-    tabs.sort(key=lambda each: each[0] not in ("", kind.leading_tab))
+    tabs.sort(key=lambda entry: entry[0] not in ("", kind.leading_tab))
     return {
         "object": obj,
         "frame": kind,

@@ -1,7 +1,7 @@
-"""A form acts once, however often it is sent. A repeat gets the first answer, or is told that it is one.
+"""Makes a form act once, however often it is sent. A repeat gets the first response, or a notice that it is a repeat.
 
-This wraps a view and is no middleware. A double click drops the first connection, which cancels all that is around the
-view, while the view itself runs to its end.
+This wraps a view and is not a middleware. A double click drops the first connection, which cancels the middleware
+around the view, while the view itself runs to its end.
 """
 
 import base64
@@ -32,19 +32,19 @@ from console.core.models import AuditEntry, Submission
 
 View = Callable[..., HttpResponseBase]
 
-#: The input that is new each time a form is drawn.
+#: The hidden input whose value is new each time a form is drawn.
 FORM_ID = "_form"
-#: How long a repeat waits for the first answer.
+#: How long a repeat waits for the first response.
 MAX_WAIT = timedelta(seconds=30)
 POLL_SECONDS = 0.1
 REPEATED = "That form had been sent already, so it was not carried out again."
 
 
-class Answer(msgspec.Struct):
+class StoredResponse(msgspec.Struct):
     status: int
     headers: dict[str, str]
     content: bytes
-    #: Levels and texts. Their cookie went with the answer that the browser dropped.
+    #: The flash messages, as (level, text). Their cookie was lost with the response that the browser dropped.
     notices: list[tuple[int, str]]
 
 
@@ -58,9 +58,9 @@ def once(view: View) -> View:
         while True:
             submission, is_first = Submission.objects.get_or_create(digest=digest)
             if is_first:
-                return _carry_out(request, submission, cipher, lambda: view(request, *args, **kwargs))
+                return _run_first(request, submission, cipher, lambda: view(request, *args, **kwargs))
             if submission.finished_at or timezone.now() - submission.created_at > MAX_WAIT:
-                response = _repeat(request, submission, cipher)
+                response = _replay(request, submission, cipher)
                 add_never_cache_headers(response)
                 return response
             time.sleep(POLL_SECONDS)
@@ -69,7 +69,7 @@ def once(view: View) -> View:
 
 
 def _identify(request: HttpRequest) -> tuple[str, Fernet]:
-    """By all that was sent, since a form that is changed and sent again asks for something else."""
+    """Derive a digest and a key from all the submitted data, since a changed form is a different request."""
     files = []
     for name, uploads in sorted(request.FILES.lists()):
         for upload in uploads:
@@ -78,16 +78,16 @@ def _identify(request: HttpRequest) -> tuple[str, Fernet]:
                 content.update(chunk)
             upload.seek(0)
             files.append((name, content.hexdigest()))
-    inputs = sorted(each for each in request.POST.lists() if each[0] != "csrfmiddlewaretoken")
-    sent = json.dumps([str(request.user.pk), request.get_full_path(), inputs, files])
-    digest, key = (salted_hmac(f"moorage.forms.{use}", sent, algorithm="sha256") for use in ("digest", "key"))
+    inputs = sorted(item for item in request.POST.lists() if item[0] != "csrfmiddlewaretoken")
+    payload = json.dumps([str(request.user.pk), request.get_full_path(), inputs, files])
+    digest, key = (salted_hmac(f"moorage.forms.{use}", payload, algorithm="sha256") for use in ("digest", "key"))
     return digest.hexdigest(), Fernet(base64.urlsafe_b64encode(key.digest()))
 
 
-def _carry_out(
+def _run_first(
     request: HttpRequest, submission: Submission, cipher: Fernet, view: Callable[[], HttpResponseBase]
 ) -> HttpResponseBase:
-    """A form that changed nothing, such as a preview or one with an error, is forgotten and can be sent again."""
+    """Run the view. A form that changed nothing, such as a preview or one with an error, can be sent again."""
     row = Submission.objects.filter(pk=submission.pk)
     try:
         response = view()
@@ -100,51 +100,53 @@ def _carry_out(
             row.delete()
         raise
     if isinstance(response, HttpResponseRedirect):
-        row.update(finished_at=timezone.now(), location=response.url, answer=_seal(request, response, cipher))
+        row.update(
+            finished_at=timezone.now(), location=response.url, answer=_encrypt_response(request, response, cipher)
+        )
     elif response.status_code < 400 and _has_acted(request, submission):
-        row.update(finished_at=timezone.now(), answer=_seal(request, response, cipher))
+        row.update(finished_at=timezone.now(), answer=_encrypt_response(request, response, cipher))
     else:
         row.delete()
     return response
 
 
 def _has_acted(request: HttpRequest, submission: Submission) -> bool:
-    """All that a person changes or takes is audited, in the transaction that does it."""
+    """Everything that a person changes or downloads is audited, in the transaction that does it."""
     entries = AuditEntry.objects.filter(created_at__gte=submission.created_at)
     return entries.filter(user_name=request.user.get_username()).exists()
 
 
-def _seal(request: HttpRequest, response: HttpResponseBase, cipher: Fernet) -> bytes | None:
+def _encrypt_response(request: HttpRequest, response: HttpResponseBase, cipher: Fernet) -> bytes | None:
     if not isinstance(response, HttpResponse):
         return None
     notices = _pending_notices(request) if isinstance(response, HttpResponseRedirect) else []
-    answer = Answer(response.status_code, dict(response.headers), response.content, notices)
-    return cipher.encrypt(msgspec.msgpack.encode(answer))
+    stored = StoredResponse(response.status_code, dict(response.headers), response.content, notices)
+    return cipher.encrypt(msgspec.msgpack.encode(stored))
 
 
 def _pending_notices(request: HttpRequest) -> list[tuple[int, str]]:
     storage = messages.get_messages(request)
-    notices = [(each.level, _plain(each.message)) for each in storage]
+    notices = [(notice.level, _without_markup(notice.message)) for notice in storage]
     if isinstance(storage, BaseStorage):
         storage.used = False  # they are still to be shown
     return notices
 
 
-def _plain(message: str) -> str:
-    """The admin's have links."""
+def _without_markup(message: str) -> str:
+    """The admin's messages contain links."""
     return html.unescape(strip_tags(f"{message} ")).strip() if isinstance(message, SafeData) else str(message)
 
 
-def _repeat(request: HttpRequest, submission: Submission, cipher: Fernet) -> HttpResponse:
-    answer = None
-    if submission.answer and submission.has_answer:
-        answer = msgspec.msgpack.decode(cipher.decrypt(bytes(submission.answer)), type=Answer)
+def _replay(request: HttpRequest, submission: Submission, cipher: Fernet) -> HttpResponse:
+    stored = None
+    if submission.answer and submission.has_response:
+        stored = msgspec.msgpack.decode(cipher.decrypt(bytes(submission.answer)), type=StoredResponse)
     if submission.location:
         pending = _pending_notices(request)
-        for notice in [*(answer.notices if answer else ()), (messages.INFO, REPEATED)]:
+        for notice in [*(stored.notices if stored else ()), (messages.INFO, REPEATED)]:
             if notice not in pending:
                 messages.add_message(request, *notice)
         return HttpResponseRedirect(submission.location)
-    if answer:
-        return HttpResponse(answer.content, status=answer.status, headers=answer.headers)
+    if stored:
+        return HttpResponse(stored.content, status=stored.status, headers=stored.headers)
     return render(request, "resource/already_sent.html", {"is_finished": bool(submission.finished_at)}, status=409)

@@ -1,4 +1,4 @@
-"""Lists, and the tabs of one object."""
+"""The list pages, and the tabs of one object."""
 
 from typing import Any, cast
 
@@ -54,11 +54,13 @@ class ListPage(KindPage):
 
 
 class TabPage(KindPage):
+    """A tab of an object's page. Its template extends `resource/frame.html`, and `tab` is its word in `Kind.pages`."""
+
     tab = ""
 
     def topics(self) -> list[str]:
-        # A part's siblings are announced to their parent, as a pool's nodes are to its cluster.
-        return [topic(each) for each in (self.object, self.object.parent) if each]
+        # Changes to a child's siblings are published to their parent, as a pool's nodes are to its cluster.
+        return [topic(obj) for obj in (self.object, self.object.parent) if obj]
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(**{**frame(self.user, self.object, self.tab), **context})
@@ -75,8 +77,8 @@ class OverviewTab(TabPage):
             context |= panel.context(self.user, self.object)
         return super().get_context_data(
             panels=panels,
-            # The outcome of the last run has the banner to itself.
-            conditions=[each for each in self.object.conditions if each["type"] != RECONCILED],
+            # The Reconciled condition is shown as the banner instead.
+            conditions=[entry for entry in self.object.conditions if entry["type"] != RECONCILED],
             **context,
         )
 

@@ -1,4 +1,4 @@
-"""Retry, label and delete, for the ticked rows of any list. Each object goes through the write path on its own."""
+"""Retry, label and delete for the selected rows of a list. Each object is written on its own."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -24,7 +24,7 @@ MAX_NAMED = 10
 
 
 class SelectionPage(KindPage):
-    """Takes the uids under the kind's name in lower case, and the page to go back to as `next`."""
+    """An action on selected rows. It takes their uids under the kind's lower-case name, and a return URL as `next`."""
 
     http_method_names = ["post"]
 
@@ -58,19 +58,19 @@ class SelectionPage(KindPage):
         page = self.get_context_data(objects=self.objects, way_back=self.way_back, **context)
         return self.render_to_response(page, status=400 if self.is_confirmed else 200)
 
-    def do_each(self, done: str, act: Callable[[Any], object]) -> HttpResponse:
-        """One refusal does not stop the others, and the next page says how each fared."""
-        refusals = {obj: _refusal(act, obj) for obj in self.objects}
-        if taken := [obj.name for obj, refusal in refusals.items() if not refusal]:
-            messages.success(self.request, f"{done} {_first_of(taken, ', ')}.")
+    def apply_to_all(self, done: str, act: Callable[[Any], object]) -> HttpResponse:
+        """Act on each object. One refusal does not stop the others, and the next page lists the results."""
+        refusals = {obj: _error_of(act, obj) for obj in self.objects}
+        if succeeded := [obj.name for obj, refusal in refusals.items() if not refusal]:
+            messages.success(self.request, f"{done} {_join_first(succeeded, ', ')}.")
         if refused := [f"{obj}: {refusal}" for obj, refusal in refusals.items() if refusal]:
-            messages.error(self.request, _first_of(refused, " "))
+            messages.error(self.request, _join_first(refused, " "))
         return redirect(self.way_back)
 
 
 class RetrySelection(SelectionPage):
     def respond(self) -> HttpResponse:
-        return self.do_each("Trying again:", self._retry)
+        return self.apply_to_all("Trying again:", self._retry)
 
     def _retry(self, obj: Reconciled) -> None:
         writes.retry(self.user, obj)
@@ -95,24 +95,24 @@ class LabelSelection(SelectionPage):
         removed = form.cleaned_data["remove"].replace(",", " ").split()
 
         def relabel(obj: Resource) -> None:
-            kept = {key: value for key, value in obj.labels.items() if key not in removed}
-            obj.labels = kept | form.cleaned_data["labels"]
+            remaining = {key: value for key, value in obj.labels.items() if key not in removed}
+            obj.labels = remaining | form.cleaned_data["labels"]
 
-        return self.do_each("Labelled", lambda obj: writes.edit(self.user, obj, relabel))
+        return self.apply_to_all("Labelled", lambda obj: writes.edit(self.user, obj, relabel))
 
 
 class DeleteSelection(SelectionPage):
-    """Asks first, as for one object, and for the name of each whose data would be lost."""
+    """Asks for confirmation, and for the typed name of each object whose data would be lost."""
 
     template_name = "resource/delete_selection.html"
 
     def respond(self) -> HttpResponse:
         entries = [self._entry(obj) for obj in self.objects]
-        going = [each for each in entries if not each["refusal"]]
-        if self.is_confirmed and not any(each["is_unconfirmed"] for each in going):
-            return self.do_each("Asked to delete", self._delete)
-        refused = [each for each in entries if each["refusal"]]
-        verbs = {each["object"].delete_verb for each in going}
+        going = [entry for entry in entries if not entry["refusal"]]
+        if self.is_confirmed and not any(entry["is_unconfirmed"] for entry in going):
+            return self.apply_to_all("Asked to delete", self._delete)
+        refused = [entry for entry in entries if entry["refusal"]]
+        verbs = {entry["object"].delete_verb for entry in going}
         return self.ask(
             verb=verbs.pop() if len(verbs) == 1 else "Delete",
             going=going,
@@ -121,7 +121,7 @@ class DeleteSelection(SelectionPage):
         )
 
     def _entry(self, obj: Resource) -> dict[str, Any]:
-        if refusal := _refusal(self._check, obj):
+        if refusal := _error_of(self._check, obj):
             return {"object": obj, "refusal": refusal}
         return {
             "object": obj,
@@ -146,12 +146,12 @@ class DeleteSelection(SelectionPage):
 
     def _delete(self, obj: Resource) -> None:
         self._check(obj)
-        if self._is_unconfirmed(obj):  # it was in use until an earlier one went
+        if self._is_unconfirmed(obj):  # it was in use, so not asked about, until an earlier object was deleted
             raise Conflict("Its name was not typed.")
         deletion.delete(self.user, obj)
 
 
-def _refusal(act: Callable[[Any], object], obj: Resource) -> str:
+def _error_of(act: Callable[[Any], object], obj: Resource) -> str:
     try:
         act(obj)
     except (Conflict, Invalid, PermissionDenied, Http404) as refusal:
@@ -159,5 +159,6 @@ def _refusal(act: Callable[[Any], object], obj: Resource) -> str:
     return ""
 
 
-def _first_of(texts: list[str], between: str) -> str:
-    return between.join(texts[:MAX_NAMED]) + (f" ({len(texts) - MAX_NAMED} more)" if texts[MAX_NAMED:] else "")
+def _join_first(texts: list[str], separator: str) -> str:
+    more = f" ({len(texts) - MAX_NAMED} more)" if len(texts) > MAX_NAMED else ""
+    return separator.join(texts[:MAX_NAMED]) + more

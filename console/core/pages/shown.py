@@ -1,4 +1,4 @@
-"""A page's forms and buttons name the object that it showed, so that they never reach a later one of that name."""
+"""Keeps a stale page from acting on a new object that has the name of the deleted one that it showed."""
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
@@ -6,12 +6,13 @@ from django.http import HttpRequest
 from console.core import kinds
 from console.core.models import Resource
 
-#: A plain form has the input, and a request from htmx the header.
-INPUT, HEADER = "_shown", "X-Shown"
+#: A plain form sends the input, and htmx sends the header.
+INPUT = "_shown"
+HEADER = "X-Shown"
 
 
 class Gone(Exception):
-    """Says what was deleted."""
+    """The object that the page showed has been deleted."""
 
 
 def reference(obj: Resource | None) -> str:
@@ -19,7 +20,7 @@ def reference(obj: Resource | None) -> str:
 
 
 def require_present(request: HttpRequest) -> None:
-    """Names never change. So while the object that was shown exists, its URL leads to no other."""
+    """Raise Gone if the shown object was deleted. Names never change, so until then its URL leads to no other."""
     plural, _, uid = (request.POST.get(INPUT) or request.headers.get(HEADER, "")).partition(":")
     if not (kind := kinds.by_plural().get(plural)):
         return

@@ -35,7 +35,7 @@ PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off", "InUse": "I
 
 @register.simple_tag(takes_context=True)
 def csrf_token(context: template.Context) -> SafeString:
-    """In place of Django's. No form works without this tag, so none can lack what `once` and `shown` need."""
+    """Replace Django's tag. Every form needs it, so every form gets the inputs for `once` and `shown`."""
     inputs = [(FORM_ID, secrets.token_urlsafe(24))]
     if context.get("shown_reference"):
         inputs.append((shown.INPUT, context["shown_reference"]))
@@ -45,7 +45,7 @@ def csrf_token(context: template.Context) -> SafeString:
 
 @register.filter
 def in_tenant(url: str, tenant: str) -> str:
-    """For a link that must stay in the page's tenant."""
+    """Add `?tenant=` to a link that must stay in the page's tenant."""
     query = urlsplit(url).query
     if not tenant or "tenant" in parse_qs(query):
         return url
@@ -99,7 +99,7 @@ def condition_tone(obj: Resource, condition: dict[str, str]) -> str:
 
 @register.simple_tag
 def when(moment: datetime | str | None, otherwise: str = "—") -> str:
-    """The script turns this into "3 minutes ago" and keeps it current."""
+    """Render a time, which page.js turns into "3 minutes ago" and keeps current."""
     if not moment:
         return otherwise
     text = moment if isinstance(moment, str) else timestamp(moment)
@@ -125,7 +125,7 @@ def control(field: BoundField) -> Any:
 
 @register.filter
 def sorted_pairs(pairs: dict[str, str]) -> list[tuple[str, str]]:
-    """Not `.items` in the template, which a label named "items" would shadow."""
+    """Use this instead of `.items` in a template, which a label named "items" would shadow."""
     return sorted(pairs.items())
 
 
@@ -156,7 +156,7 @@ def later_lines(text: str) -> str:
 
 @register.filter
 def with_code(text: str) -> SafeString:
-    """Sets what stands between backticks as code."""
+    """Render text between backticks as code."""
     parts = text.split("`")
-    marked = (format_html("<code>{}</code>", part) if index % 2 else part for index, part in enumerate(parts))
-    return format_html_join("", "{}", ((part,) for part in marked))
+    rendered = (format_html("<code>{}</code>", part) if index % 2 else part for index, part in enumerate(parts))
+    return format_html_join("", "{}", ((part,) for part in rendered))

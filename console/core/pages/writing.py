@@ -50,7 +50,7 @@ class FormPage(KindPage):
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         with writes.exclusively(self.subject()):
             form = self.make_form(self.subject(), request.POST)
-            shown.require_present(request)  # again, now that nobody can replace it
+            shown.require_present(request)  # checked again, now that the lock is held
             if form.is_valid():
                 return self.saved(form.commit())
         return self.show(form)

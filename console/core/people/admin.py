@@ -48,43 +48,36 @@ class IdentityProviderAdmin(ReconciledAdmin):
     status_fields = ("redirect_uri",)
 
 
+class RecordAdmin(admin.ModelAdmin[Any]):
+    """Read-only, since no user has any of Django's permissions."""
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return self.model.objects.for_user(user_of(request))
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_staff
+
+
 @admin.register(Event)
-class EventAdmin(admin.ModelAdmin[Event]):
+class EventAdmin(RecordAdmin):
     list_display = ["created_at", "subject_kind", "subject_name", "reason", "message", "actor_name"]
     fields = ["created_at", "tenant", "subject_kind", "subject_name", "is_warning", "reason", "message", "actor_name"]
     list_filter = ["is_warning"]
     search_fields = ["subject_name", "reason", "message"]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
-        return Event.objects.for_user(user_of(request))
-
-    def has_view_permission(self, request: HttpRequest, obj: Event | None = None) -> bool:
-        return request.user.is_staff
-
 
 @admin.register(AuditEntry)
-class AuditEntryAdmin(admin.ModelAdmin[AuditEntry]):
-    """Read-only, like the events', since no user has any of Django's permissions."""
-
+class AuditEntryAdmin(RecordAdmin):
     list_display = ["created_at", "who", "channel", "address", "action", "subject_kind", "subject_name"]
     exclude = ["tenant_uid"]
     list_filter = ["created_at", "channel", "subject_kind", "action"]
     search_fields = ["user_name", "subject_name", "message"]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
-        return AuditEntry.objects.for_user(user_of(request))
-
-    def has_view_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
-        return request.user.is_staff
-
 
 @admin.register(ControlPlane)
-class ControlPlaneAdmin(admin.ModelAdmin[ControlPlane]):
+class ControlPlaneAdmin(RecordAdmin):
     list_display = ["name", "state", "fqdn", "port", "location", "version", "created_at"]
     exclude = ["key_digest"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[ControlPlane]:
-        return ControlPlane.objects.for_user(user_of(request))
 
     def has_view_permission(self, request: HttpRequest, obj: ControlPlane | None = None) -> bool:
         return user_of(request).is_superuser

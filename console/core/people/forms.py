@@ -27,19 +27,8 @@ class UserForm(ResourceForm):
 
     class Meta:
         model = User
-        fields = [
-            "tenant",
-            "name",
-            "display_name",
-            "new_password",
-            "is_active",
-            "is_administrator",
-            "is_superuser",
-            "identity_provider",
-            "subject",
-            "labels",
-            "annotations",
-        ]
+        fields = ["tenant", "name", "display_name", "new_password", "is_active", "is_administrator", "is_superuser"]
+        fields += ["identity_provider", "subject", "labels", "annotations"]
         help_texts = {"identity_provider": "It takes the place of their password and second factor."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -53,16 +42,16 @@ class UserForm(ResourceForm):
         if self.instance.identity_provider_id:
             del self.fields["new_password"], self.fields["is_superuser"]
         else:
-            self.initial.pop("identity_provider", None)  # even if there is only one
+            self.initial.pop("identity_provider", None)  # do not preselect a sole provider
         if self.instance.administrator_by_group:
-            self.fields["is_administrator"].help_text = "They are one through a group. Tick this to outlast it."
+            self.fields["is_administrator"].help_text = "Now given by a group. Tick this to keep it without the group."
 
     def fill(self, obj: User) -> None:
         obj.new_password = self.cleaned_data.get("new_password", "")
 
 
 class TokenForm(ResourceForm):
-    name = forms.CharField(required=False, help_text="Leave it empty to have one made up.")
+    name = forms.CharField(required=False, help_text="Leave it empty to generate one.")
 
     class Meta:
         model = Token

@@ -9,7 +9,7 @@ from console.core.pages.writing import CreatePage
 
 
 def reveal(request: HttpRequest, token: Token) -> HttpResponse:
-    """The answer to the request that made the token. A redirect would have to store the secret."""
+    """Show a new token's secret in the response that creates it. A redirect would have to store the secret."""
     return render(request, "core/token/created.html", {"object": token, "console_url": settings.MOORAGE.url})
 
 
@@ -17,7 +17,7 @@ class CreateToken(CreatePage):
     chooses_tenant = False
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
-        """A token is in its maker's tenant, from whichever tenant's list they came."""
+        """Ignore `?tenant=`, since a token always belongs to its creator's tenant."""
         request.GET = QueryDict()
         super().setup(request, *args, **kwargs)
 

@@ -1,6 +1,6 @@
 """Fetches programs from conda-forge.
 
-The work runs in a process of its own: py-rattler is large and starts threads, and is needed only once.
+The work runs in a subprocess, since py-rattler is large, starts threads, and is rarely needed.
 """
 
 import asyncio
@@ -52,8 +52,8 @@ async def _fetch(prefix: Path, specs: list[str], solve: bool, downloads: Path) -
         machine = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
     else:
-        found = await gateway.query(["conda-forge"], [rattler.Subdir.current()], specs, recursive=False)
-        records = [record for subdir in found for record in subdir]
+        by_subdir = await gateway.query(["conda-forge"], [rattler.Subdir.current()], specs, recursive=False)
+        records = [record for subdir in by_subdir for record in subdir]
         if len(records) != len(specs):
             sys.exit(f"it has no build of {', '.join(specs)} for this machine")
     await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)

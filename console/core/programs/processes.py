@@ -2,7 +2,7 @@ import asyncio
 
 
 async def finish(process: asyncio.subprocess.Process, seconds: float) -> tuple[bytes, bytes]:
-    """Its output and its errors. A process that is cancelled, or that raises TimeoutError, is killed."""
+    """Wait for a process, and return its stdout and stderr. On a timeout or a cancellation, it is killed."""
     try:
         return await asyncio.wait_for(process.communicate(), seconds)
     finally:

@@ -1,4 +1,4 @@
-"""Shows a driver plug-in, or helm, the system's programs and the network, and nothing of the console."""
+"""Runs driver plug-ins and helm in bubblewrap, with the system's programs and the network, but no console data."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ PACKAGES = (
 NO_SANDBOX = "NoSandbox"
 # Some drivers call programs, as vSphere's calls mkisofs.
 PATH = "/usr/local/bin:/usr/bin:/bin"
-SHOWN = (
+READ_ONLY_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/passwd"),
     *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/services"),
     *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/ca-certificates"),
@@ -28,15 +28,15 @@ SHOWN = (
 
 
 def fetch(cache: Path) -> str:
-    """The system's bubblewrap comes first: AppArmor may allow user namespaces to that one alone."""
+    """Return bubblewrap's path. The system's is preferred, since AppArmor may allow user namespaces only to it."""
     prefix = cache / "programs" / "bubblewrap-0.11.1"
     return shutil.which("bwrap") or str(conda.install(prefix, PACKAGES, dependencies=False) / "bin" / "bwrap")
 
 
 def require(environment: Environment) -> list[str]:
-    """The start of a command that runs in the sandbox. Blocks, the first time."""
+    """Return the command prefix that runs a program in the sandbox. The first call blocks to fetch and test it."""
     try:
-        return [_proven(fetch(environment.cache)), *_walls(environment)]
+        return [_verified(fetch(environment.cache)), *_options(environment)]
     except conda.FetchError as error:
         raise Retry(
             NO_SANDBOX, f"Plug-ins and helm run in bubblewrap. Install the package bubblewrap.\n{error}"
@@ -44,10 +44,10 @@ def require(environment: Environment) -> list[str]:
 
 
 @cache
-def _proven(program: str) -> str:
+def _verified(program: str) -> str:
     try:
         subprocess.run(
-            [program, *_walls(None), "true"], env={"PATH": PATH}, capture_output=True, check=True, timeout=30
+            [program, *_options(None), "true"], env={"PATH": PATH}, capture_output=True, check=True, timeout=30
         )
     except (OSError, subprocess.SubprocessError) as error:
         cause = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip() or str(error)
@@ -60,7 +60,7 @@ def _proven(program: str) -> str:
     return program
 
 
-def _walls(environment: Environment | None) -> list[str]:
+def _options(environment: Environment | None) -> list[str]:
     options = ["--unshare-all", "--share-net", "--die-with-parent", "--cap-drop", "ALL"]
     options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     private = [SOURCE_ROOT, Path.home()]
@@ -68,11 +68,11 @@ def _walls(environment: Environment | None) -> list[str]:
         private.append(Path(sys.prefix))
     if environment:
         private += [environment.run_folder, environment.home, environment.cache]
-    for shown in filter(os.path.exists, SHOWN):
-        options += ["--ro-bind", shown, shown]
+    for path in filter(os.path.exists, READ_ONLY_PATHS):
+        options += ["--ro-bind", path, path]
         # The console may itself be installed below /usr.
-        real = Path(shown).resolve()
-        for folder in sorted({each.resolve() for each in private if each.is_dir()}, reverse=True):
+        real = Path(path).resolve()
+        for folder in sorted({candidate.resolve() for candidate in private if candidate.is_dir()}, reverse=True):
             if real in folder.parents:
-                options += ["--tmpfs", str(shown / folder.relative_to(real))]
+                options += ["--tmpfs", str(path / folder.relative_to(real))]
     return options

@@ -1,7 +1,8 @@
-"""Claims a row, runs its reconciler, and records the outcome.
+"""The reconcile loop: claims an object's row, runs its reconciler, and records the outcome.
 
-`due_at` says when the row next needs a run. A claim clears it, so a wake during the run sets it again and
-is not lost. `lease` names the run that holds the row until `lease_until`. `halted` marks a failed row.
+`due_at` says when the row next needs a run. A claim clears it, so a wake during the run sets it again and is not lost.
+`lease` names the run that holds the row until `lease_until`. `sent_at` is when the workers were last told of the row.
+`attempts` counts failures in a row, and `halted` marks a row whose run raised `Failed`.
 """
 
 import logging
@@ -27,14 +28,27 @@ logger = logging.getLogger("moorage.reconcile")
 
 BUSY_SECONDS = 5
 
-#: Returns the seconds after which to look again, or None.
 Reconciler = Callable[[Any, Run], float | None]
 _reconcilers: dict[type[Reconciled], Reconciler] = {}
-#: Each is asked before every run, and raises Wait if the object must be left alone.
+#: Checks that run before every reconciler and finalizer. A guard raises `Wait` if the object must be left alone.
 guards: list[Callable[[Reconciled, Run], None]] = []
 
 
 def register(model: type[Reconciled], reconciler: Reconciler) -> None:
+    """Set the reconciler of a model. Call this once for each `Reconciled` model, when its app is ready.
+
+    A worker thread calls `reconciler(obj, run)` after each write of the object, after `queue.wake`, and every half
+    hour. Runs of one object never overlap. Once the object is marked for deletion, its finalizers run instead: see
+    `console.core.resource.deletion`.
+
+    The reconciler observes the real state, compares it with the spec, and acts. It returns None when it is done, or the
+    seconds after which to run again. Otherwise it raises `Wait`, `Retry` or `Failed` from `console.core.outcomes`. Any
+    other exception is logged as a bug, and retried.
+
+    A run can stop at any point, so every step must be safe to repeat. Write status with `run.write`, and change specs
+    only through `resource.writes`. Make network calls through `run.call`, each with a timeout, and never inside a
+    transaction.
+    """
     _reconcilers[model] = reconciler
 
 
@@ -52,19 +66,19 @@ def reconcile(model: type[Reconciled], uid: uuid.UUID | str) -> None:
         return
     try:
         with run.renewing():
-            again_in = _act(run)
+            requeue_after = _run_reconciler(run)
     except Interrupted:
         _release(run, 0)
     except Outcome as outcome:
         _record(run, outcome)
     except Exception as error:
-        _record(run, _outcome_of(run, error))
+        _record(run, _outcome_for_error(run, error))
     else:
         done = [] if run.obj.halted else [Condition(RECONCILED, True, "Done")]
-        _release(run, again_in, *done, attempts=0, observed_generation=run.obj.generation)
+        _release(run, requeue_after, *done, attempts=0, observed_generation=run.obj.generation)
 
 
-def _act(run: Run) -> float | None:
+def _run_reconciler(run: Run) -> float | None:
     obj = run.obj
     if obj.halted:
         return None
@@ -83,11 +97,11 @@ def _act(run: Run) -> float | None:
     return None
 
 
-def _outcome_of(run: Run, error: Exception) -> Outcome:
+def _outcome_for_error(run: Run, error: Exception) -> Outcome:
     if locks.timed_out(error):
         return Wait("Busy", "Waiting for another change in the tenant, such as a large apply.", BUSY_SECONDS)
     logger.exception("Reconciling %s %s failed", run.obj.kind, run.obj)
-    # Only the type is shown: an unforeseen error's text could hold anything.
+    # Only the type is shown, since an unexpected error's text could hold a secret.
     cause = unavailable.cause_of(error) or f"Unexpected {type(error).__name__}; the worker's log has details."
     return Retry("InternalError", str(cause))
 
@@ -103,20 +117,20 @@ def _record(run: Run, outcome: Outcome) -> None:
         _release(run, backoff(run.obj.attempts), condition, attempts=run.obj.attempts + 1)
 
 
-def _release(run: Run, again_in: float | None, *conditions: Condition, halt: bool = False, **fields: Any) -> None:
+def _release(run: Run, requeue_after: float | None, *conditions: Condition, halt: bool = False, **fields: Any) -> None:
     row = type(run.obj).objects.filter(pk=run.obj.pk)
     with transaction.atomic():
         with status.editing(run.held) as rows:
             if not rows:
                 return
             [current] = rows
-            # An edit made during the run may be the very cure, so it gets its turn.
+            # An edit made during the run may be the fix, so the object is not halted then.
             if halt and current.generation == run.obj.generation:
                 fields.update(halted=True, due_at=None)
             elif current.halted:
-                conditions = ()  # halted from outside during this run, with a cause that must stay
+                conditions = ()  # something else halted the object during this run, and its cause must stay
             status.assign(current, *conditions, **fields)
-        due_at = F("due_at") if again_in is None else Least("due_at", Now() + timedelta(seconds=again_in))
+        due_at = F("due_at") if requeue_after is None else Least("due_at", Now() + timedelta(seconds=requeue_after))
         row.update(lease=None, lease_until=None, sent_at=None, due_at=due_at)
     if row.filter(queue.CLAIMABLE).update(sent_at=Now()):
         queue.send(type(run.obj), run.obj.pk)

@@ -1,4 +1,4 @@
-"""One worker's hold on one row."""
+"""One run of a reconciler, and its lease on the object's row."""
 
 import asyncio
 import logging
@@ -31,19 +31,22 @@ stopping = threading.Event()
 
 
 class Run:
+    """What a reconciler or a finalizer uses to write status, to log, and to make calls that can be cancelled."""
+
     def __init__(self, obj: Reconciled, lease: uuid.UUID) -> None:
         self.obj, self.lease = obj, lease
-        self._overtaken = False
+        self._is_superseded = False
         self._renewed_at = time.monotonic()
 
     @property
     def held(self) -> ResourceQuerySet:
+        """The object's row, or no row if this run has lost its lease."""
         return type(self.obj).objects.filter(pk=self.obj.pk, lease=self.lease)
 
     @property
     def is_interrupted(self) -> bool:
-        ran_out = time.monotonic() - self._renewed_at > LEASE.total_seconds()
-        return self._overtaken or ran_out or stopping.is_set()
+        has_expired = time.monotonic() - self._renewed_at > LEASE.total_seconds()
+        return self._is_superseded or has_expired or stopping.is_set()
 
     @contextmanager
     def renewing(self) -> Iterator[None]:
@@ -57,15 +60,15 @@ class Run:
             renewer.join()
 
     def write(self, *conditions: Condition, on: Resource | None = None, **fields: Any) -> None:
-        """Write status, of this row or of one of its parts, if the lease is still held."""
+        """Write status on the object, or on its child `on`. Raises Interrupted if the lease is lost."""
         with transaction.atomic():
-            # Locking this row as well as a part's would take the two in the opposite order to an edit.
+            # Locking this row as well as a child's would take the two locks in the opposite order to an edit.
             if not (self.held if on else self.held.select_for_update(no_key=True)).exists():
                 raise Interrupted
             status.write(on or self.obj, *conditions, **fields)
 
     def log(self, text: str, *, source: str = "", error: bool = False) -> None:
-        """Add to the log of the object or, for a part, to its parent's under the part's name."""
+        """Add a line to the object's log. A child's lines go to its parent's log, under the child's name."""
         subject = self.obj.parent or self.obj
         source = source or (self.obj.name if self.obj.parent else "")
         LogLine.objects.create(subject_uid=subject.pk, source=source, text=storable(text), is_error=error)
@@ -74,19 +77,21 @@ class Run:
     @contextmanager
     def step(self, condition: str, doing: str, done: str = "") -> Iterator[None]:
         """Show a piece of work as a condition: Unknown while it runs, then True or False."""
-        # Whatever the last run was waiting for has happened. A last failure stays until this try is over.
-        no_longer_waiting = [Condition(RECONCILED, None, "InProgress")] * (self.obj.outcome.status is None)
-        self.write(Condition(condition, None, "InProgress", doing), *no_longer_waiting)
+        # A `Wait` of the last run is over. A failure of the last run stays visible until this attempt ends.
+        started = [Condition(condition, None, "InProgress", doing)]
+        if self.obj.outcome.status is None:
+            started.append(Condition(RECONCILED, None, "InProgress"))
+        self.write(*started)
         try:
             yield
         except Outcome as outcome:
-            went_wrong = isinstance(outcome, Retry | Failed)
-            self.write(Condition(condition, False if went_wrong else None, outcome.reason, outcome.message))
+            has_failed = isinstance(outcome, Retry | Failed)
+            self.write(Condition(condition, False if has_failed else None, outcome.reason, outcome.message))
             raise
         self.write(Condition(condition, True, condition, done))
 
     def call(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Run network calls, and cancel them if this run is interrupted."""
+        """Run an async function and return its result. It is cancelled if this run is interrupted."""
 
         async def supervised() -> T:
             task = asyncio.ensure_future(work())
@@ -102,10 +107,10 @@ class Run:
     def _renew_until(self, finished: threading.Event) -> None:
         while not finished.wait(RENEW_SECONDS):
             try:
-                asked_at = time.monotonic()
+                started_at = time.monotonic()
                 if self.held.update(lease_until=Now() + LEASE):
-                    self._renewed_at = asked_at
-                self._overtaken = not self.held.filter(deleted_at=self.obj.deleted_at).exists()
+                    self._renewed_at = started_at
+                self._is_superseded = not self.held.filter(deleted_at=self.obj.deleted_at).exists()
             except DatabaseError as error:
                 logger.warning("Could not renew the lease on %s: %s", self.obj, error)
             finally:

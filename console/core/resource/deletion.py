@@ -1,4 +1,4 @@
-"""Deletion marks a row, works through its finalizers, and then drops it."""
+"""Deletion: a row is marked, a worker runs its finalizers, and then the row is dropped."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from . import changes, frozen, writes
 MAX_NAMED = 10
 FORCE_GRACE_PERIOD = timedelta(minutes=2)
 
-#: Sent with `obj` and `actor` just before the row goes, for what names it without a foreign key.
+#: Sent with `obj` and `actor` just before the row is dropped, to clean up references that are no foreign keys.
 dropping = Signal()
 
 
@@ -27,7 +27,8 @@ class Finalizer:
     """One step of deleting an object, run by a worker before the object's row is dropped.
 
     Every attempt starts again from the first step, so a step must be safe to repeat. While it cannot finish, it raises
-    `Wait`, `Retry` or `Failed`, and the object's page shows its title with the reason.
+    `Wait`, `Retry` or `Failed`, and the object's page shows its title with the reason. List a model's steps in one call
+    of `register`.
     """
 
     title: str
@@ -43,7 +44,7 @@ _finalizers: dict[type[Resource], list[Finalizer]] = {}
 
 
 def register(model: type[Reconciled], steps: list[Finalizer]) -> None:
-    """Sets all the steps that delete an object of this model, in the order in which they run."""
+    """Set all the steps that delete an object of this model, in the order in which they run."""
     if model in _finalizers:
         raise ImproperlyConfigured(f"{model.__name__} already has its deletion steps. Add to that list.")
     _finalizers[model] = steps
@@ -54,7 +55,7 @@ def finalizers_of(obj: Resource) -> list[Finalizer]:
 
 
 def removed_with(obj: Resource) -> list[str]:
-    return [thing for finalizer in finalizers_of(obj) for thing in finalizer.removes(obj)]
+    return [description for finalizer in finalizers_of(obj) for description in finalizer.removes(obj)]
 
 
 def loses_data(obj: Resource) -> bool:
@@ -66,20 +67,20 @@ def check(actor: User | None, obj: Resource) -> None:
     if actor:
         frozen.refuse(obj, "change")
     obj.admit_deletion(actor)
-    dependants = [
-        f"{row.noun()} {f'{row.parent}/' if row.parent else ''}{row.name}"
-        for relation in obj._meta.get_fields(include_hidden=True)
-        if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT
-        for row in relation.field.model._default_manager.filter(**{relation.field.name: obj})[: MAX_NAMED + 1]
-        if isinstance(row, Resource)
-    ]
+    dependants = []
+    for relation in obj._meta.get_fields(include_hidden=True):
+        if isinstance(relation, models.ManyToOneRel) and relation.on_delete is models.PROTECT:
+            for row in relation.field.model._default_manager.filter(**{relation.field.name: obj})[: MAX_NAMED + 1]:
+                if isinstance(row, Resource):
+                    prefix = f"{row.parent}/" if row.parent else ""
+                    dependants.append(f"{row.noun()} {prefix}{row.name}")
     if dependants:
         more = ", and more" if len(dependants) > MAX_NAMED else ""
         raise Conflict(f"The {obj.noun()} '{obj.name}' is in use by {', '.join(dependants[:MAX_NAMED])}{more}.")
 
 
 def delete(actor: User | None, obj: Resource) -> Resource | None:
-    """The marked object while its finalizers run, or None if it is gone already."""
+    """Start a deletion. Returns the marked object while its finalizers run, or None if it is gone already."""
     with writes.editing(actor, obj) as current:
         if not current.deleted_at:
             check(actor, current)
@@ -90,7 +91,7 @@ def delete(actor: User | None, obj: Resource) -> Resource | None:
 
 
 def mark(obj: Reconciled, actor: User | None = None) -> Reconciled:
-    """Begin a deletion that needs no check, as when the object's owner is going."""
+    """Start a deletion without any check, as when the object's owner is being deleted."""
     with writes.editing(None, obj) as current:
         if not current.deleted_at:
             current.deleted_at = timezone.now()
@@ -112,7 +113,7 @@ def check_force(obj: Resource, actor: User | None = None) -> None:
 
 
 def force(actor: User | None, obj: Resource) -> list[str]:
-    """Give up on a deletion's remaining steps, and say what they would have removed."""
+    """Skip a deletion's remaining steps, and return what they would have removed."""
     with writes.editing(actor, obj) as current:
         check_force(current, actor)
         leftovers = removed_with(current)
@@ -123,9 +124,10 @@ def force(actor: User | None, obj: Resource) -> list[str]:
 
 
 def drop(obj: Resource, actor: User | None = None) -> None:
+    """Delete the row at once, without checks or finalizers."""
     with writes.exclusively(obj):
-        lost = changes.between(obj, None, (*obj.spec_fields, *writes.METADATA_FIELDS))
-        Event.record(obj, "Deleted", "Deleted", actor=actor, changes=lost)
+        differences = changes.between(obj, None, (*obj.spec_fields, *writes.METADATA_FIELDS))
+        Event.record(obj, "Deleted", "Deleted", actor=actor, changes=differences)
         writes.announce(obj, listed=True)
         dropping.send(type(obj), obj=obj, actor=actor)
         LogLine.objects.filter(subject_uid=obj.pk).delete()

@@ -1,7 +1,7 @@
 """Calls that follow a commit, and are still made if the process dies in between.
 
-A wake of other rows often cannot be part of the transaction that causes it, since it would lock them in the opposite
-order to an edit. So the transaction stores the call, and the leading watcher makes any that is left over.
+A transaction often cannot wake other rows itself, since it would lock them in the opposite order to an edit. So it
+stores the call, and the leading watcher replays any call that is left over.
 """
 
 import logging
@@ -14,39 +14,39 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from console.core.db import locks
-from console.core.models.pending import PendingCall
+from console.core.models import PendingCall
 
 logger = logging.getLogger("moorage.reconcile")
 
-LEFT_OVER_AFTER = timedelta(seconds=5)
+REPLAY_AFTER = timedelta(seconds=5)
 MAX_PER_REPLAY = 100
 
 _calls: dict[str, Callable[..., object]] = {}
 
 
 class Durable:
-    """`work` takes JSON values, and can run twice. The name is stored, so it should outlast a renaming of the code."""
+    """A named function that takes JSON values and is safe to repeat. The name is stored, so it must not change."""
 
     def __init__(self, name: str, work: Callable[..., object]) -> None:
         self.name, _calls[name] = name, work
 
     def after_commit(self, *arguments: Any, shortcut: Callable[[], object] | None = None) -> None:
-        """`shortcut` does the same from what this process has in memory."""
+        """Call the function after the commit. `shortcut` replaces the first attempt, to use objects in memory."""
         pending = PendingCall.objects.create(name=self.name, arguments=arguments)
-        transaction.on_commit(partial(_make, pending, shortcut or partial(_calls[self.name], *arguments)))
+        transaction.on_commit(partial(_call, pending, shortcut or partial(_calls[self.name], *arguments)))
 
 
 def replay() -> None:
-    left_over = PendingCall.objects.filter(created_at__lt=Now() - LEFT_OVER_AFTER).order_by("created_at")
+    left_over = PendingCall.objects.filter(created_at__lt=Now() - REPLAY_AFTER).order_by("created_at")
     for pending in left_over[:MAX_PER_REPLAY]:
         if work := _calls.get(pending.name):
-            _make(pending, partial(work, *pending.arguments))
+            _call(pending, partial(work, *pending.arguments))
         else:
-            pending.delete()  # another release's, which the resync makes up for
+            pending.delete()  # stored by another release; the periodic resync makes up for it
 
 
-def _make(pending: PendingCall, work: Callable[[], object]) -> None:
-    """What has been committed stands, so a failure here is not the caller's."""
+def _call(pending: PendingCall, work: Callable[[], object]) -> None:
+    """The caller's transaction is already committed, so a failure is not raised, and the call is replayed later."""
     row = PendingCall.objects.filter(pk=pending.pk)
     try:
         work()

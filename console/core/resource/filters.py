@@ -1,5 +1,6 @@
 """The query parameters of a list, in pages and API alike."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import django_filters as filters
@@ -19,7 +20,7 @@ def validate_selector(text: str) -> None:
 
 
 def without_labels(things: str) -> filters.CharFilter:
-    """For `labelSelector`, which would otherwise be passed over and seem to match everything."""
+    """Make a `labelSelector` filter that is always refused. An ignored one would seem to match everything."""
 
     def refuse(text: str) -> None:
         raise ValidationError(f"{things} have no labels.")
@@ -27,8 +28,12 @@ def without_labels(things: str) -> filters.CharFilter:
     return filters.CharFilter(validators=[refuse], help_text=f"{things} have no labels.")
 
 
+def containing(text: str, columns: Iterable[str]) -> Q:
+    return Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR)
+
+
 class StableOrdering(filters.OrderingFilter):
-    """Ends in the usual order and the primary key, so that pages never overlap."""
+    """Breaks ties by the model's default ordering and the primary key, so that pages never overlap."""
 
     def filter(self, rows: QuerySet[Any], value: list[str]) -> QuerySet[Any]:
         chosen = [self.get_ordering_value(word) for word in value or () if word]
@@ -48,7 +53,7 @@ class ResourceFilter(filters.FilterSet):
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         searched = {"name", "display_name", "description", "external_id"}
         columns = searched & {field.name for field in rows.model._meta.fields}
-        return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))
+        return rows.filter(containing(text, columns))
 
     def by_phase(self, rows: QuerySet[Any], _: str, phase: str) -> QuerySet[Any]:
         return rows.filter(rows.model.in_phase(phase))
@@ -67,7 +72,7 @@ class EventFilter(filters.FilterSet):
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         columns = ("subject_name", "parent_name", "actor_name", "reason", "message")
-        return rows.filter(Q(*((f"{column}__icontains", text) for column in columns), _connector=Q.OR))
+        return rows.filter(containing(text, columns))
 
 
 class ControlPlaneFilter(filters.FilterSet):

@@ -15,6 +15,8 @@ from . import frozen
 
 @dataclass
 class Scope:
+    """The objects of one kind that a request can reach, given its user and the tenant and parent in its URL."""
+
     user: User
     model: type[Resource]
     #: From `?tenant=`.
@@ -29,7 +31,7 @@ class Scope:
     def tenant(self) -> Tenant:
         if not self.tenant_name:
             return self.user.tenant
-        return _named(Tenant.objects.for_user(self.user), self.tenant_name)
+        return _get_or_404(Tenant.objects.for_user(self.user), self.tenant_name)
 
     @cached_property
     def parent(self) -> Resource | None:
@@ -39,28 +41,28 @@ class Scope:
         return Scope(self.user, model, self.tenant_name, "").get(self.parent_name)
 
     def rows(self) -> ResourceQuerySet:
-        """A superuser who names no tenant lists them all."""
+        """The visible rows. A superuser who names no tenant sees those of all tenants."""
         rows: ResourceQuerySet = self.model.objects.for_user(self.user).for_display()
         if self.parent:
             return rows.filter(**{str(self.model.parent_field): self.parent})
         if not self.tenant_name:
             return rows
-        tenant = self.tenant  # which must exist, even for a kind that all tenants share
+        tenant = self.tenant  # raises Http404 if it is unknown, even for a kind that all tenants share
         return rows.filter(tenant=tenant) if issubclass(self.model, TenantResource) else rows
 
     def get(self, name: str) -> Any:
-        return _named(self._namesakes(), name)
+        return _get_or_404(self._rows_with_unique_names(), name)
 
     def find(self, names: Iterable[str]) -> dict[str, Any]:
-        """Those that exist, by name. A parent or a tenant that is missing raises."""
-        return {obj.name: obj for obj in self._namesakes().filter(name__in=names).order_by()}
+        """Return the objects that exist, by name. Raises Http404 if the parent or the tenant does not exist."""
+        return {obj.name: obj for obj in self._rows_with_unique_names().filter(name__in=names).order_by()}
 
-    def handle(self, name: str) -> Any:
-        """As `get`, but only enough of the object to lock it by."""
+    def get_for_lock(self, name: str) -> Any:
+        """Like `get`, but load only the columns that are needed to lock the object."""
         if not issubclass(self.model, TenantResource) or "tenant" not in self.model.lookup_scope():
             return self.get(name)
-        below = {f"{self.model.parent_field}__name": self.parent_name} if self.parent_name else {}
-        rows = self.model.objects.for_user(self.user).filter(tenant=self.tenant, name=name, **below)
+        in_parent = {f"{self.model.parent_field}__name": self.parent_name} if self.parent_name else {}
+        rows = self.model.objects.for_user(self.user).filter(tenant=self.tenant, name=name, **in_parent)
         return next(iter(rows.only("name", "tenant").order_by()), None) or self.get(name)
 
     def new(self) -> Any:
@@ -77,18 +79,18 @@ class Scope:
         parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "fill"))
         return parent_is_open and self.model.may_be_created_by(self.user)
 
-    def _namesakes(self) -> ResourceQuerySet:
+    def _rows_with_unique_names(self) -> ResourceQuerySet:
         by_tenant = "tenant" in self.model.name_scope and not self.parent
         return self.rows().filter(tenant=self.tenant) if by_tenant else self.rows()
 
 
 def choices(user: User, model: type[Resource], tenant: Tenant | None) -> ResourceQuerySet:
-    """What a reference from an object in this tenant may name."""
+    """Return the objects that a reference from an object in this tenant may name."""
     rows: ResourceQuerySet = model.objects.for_user(user).for_display().filter(deleted_at=None)
     return rows.filter(tenant=tenant) if issubclass(model, TenantResource) else rows
 
 
-def _named(rows: ResourceQuerySet, name: str) -> Any:
-    if found := rows.filter(name=name).first():
-        return found
+def _get_or_404(rows: ResourceQuerySet, name: str) -> Any:
+    if obj := rows.filter(name=name).first():
+        return obj
     raise Http404(no_such(rows.model.noun(), name))

@@ -1,4 +1,4 @@
-"""What saving an edit would destroy. A form names it and asks first; an API call is consent."""
+"""Lists what saving an edit would destroy. A form shows the list and asks first; an API call counts as consent."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,12 +6,16 @@ from typing import Any
 
 from console.core.models import Resource
 
-#: Given the object as it is and as it would be, says in words what would go. Makes no network call.
 Rule = Callable[[Any, Any], list[str]]
 _rules: dict[type[Resource], list[Rule]] = defaultdict(list)
 
 
 def register(model: type[Resource], rule: Rule) -> None:
+    """Add a rule for a model. Forms call `rule(old, new)` with the stored and the edited object before they save.
+
+    It returns a phrase for each thing that the edit would destroy, to follow "Saving removes". It runs under the
+    tenant's lock, so it must make no network call.
+    """
     _rules[model].append(rule)
 
 

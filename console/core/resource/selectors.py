@@ -15,7 +15,7 @@ _TERM = re.compile(
 
 
 def parse(selector: str, column: str = "labels") -> Q:
-    """Raises ValueError with a message fit to show."""
+    """Convert a selector to a filter. Raises ValueError with a message for the user."""
     terms = re.split(r",(?![^()]*\))", selector)
     if len(terms) > MAX_TERMS:
         raise ValueError(f"A selector may have at most {MAX_TERMS} terms.")

@@ -18,7 +18,7 @@ from .durable import Durable
 
 R = TypeVar("R", bound=Resource)
 
-#: Sent after the commit with `objects`, the rows of one model whose phase changed. It is durable.
+#: Sent after the commit with `objects`, the rows of one model whose phase changed. Delivery is at least once.
 phases_changed = Signal()
 #: Sent inside the transaction with `changes`: rows of one model, each with the columns that were written.
 columns_changed = Signal()
@@ -26,9 +26,9 @@ columns_changed = Signal()
 
 @contextmanager
 def editing(rows: ResourceQuerySet[R], *, in_bulk: bool = False) -> Iterator[list[R]]:
-    """Lock rows, hand them out, then save and announce those that were changed.
+    """Lock rows and yield them, then save and publish those that the block changed.
 
-    Give a column a new value rather than changing its value in place. `in_bulk` goes around the model's `save`.
+    Assign a new value to a column: a change in place is not detected. `in_bulk` bypasses the model's `save`.
     """
     with transaction.atomic():
         current = list(rows.for_display().locked())
@@ -38,6 +38,7 @@ def editing(rows: ResourceQuerySet[R], *, in_bulk: bool = False) -> Iterator[lis
 
 
 def assign(obj: Resource, *conditions: Condition, **fields: Any) -> None:
+    """Set conditions and columns on the instance only, as inside `editing`."""
     obj.conditions = merge(obj.conditions, conditions)
     for name, value in fields.items():
         setattr(obj, name, value)
@@ -61,7 +62,7 @@ def _save_changes(pairs: Sequence[tuple[Resource, Resource]], in_bulk: bool) -> 
         if fields := [name for name in columns if getattr(old, name) != getattr(new, name)]:
             new.revision += 1
             changes.append((new, [*fields, "revision"]))
-            events += _transitions(old, new)
+            events += _transition_events(old, new)
     if not changes:
         return
     if in_bulk:
@@ -72,22 +73,22 @@ def _save_changes(pairs: Sequence[tuple[Resource, Resource]], in_bulk: bool) -> 
     bulk.insert(events)
     columns_changed.send(type(pairs[0][0]), changes=changes)
     publish.changed([obj for obj, _ in changes])
-    if moved := [new for old, new in pairs if old.phase != new.phase]:
-        model, uids = type(moved[0]), [str(obj.pk) for obj in moved]
-        _phases.after_commit(model._meta.label, uids, shortcut=lambda: phases_changed.send(model, objects=moved))
+    if transitioned := [new for old, new in pairs if old.phase != new.phase]:
+        model, uids = type(transitioned[0]), [str(obj.pk) for obj in transitioned]
+        _phases.after_commit(model._meta.label, uids, shortcut=lambda: phases_changed.send(model, objects=transitioned))
 
 
-def _send_phases_again(label: str, uids: list[str]) -> None:
+def _resend_phases_changed(label: str, uids: list[str]) -> None:
     model = apps.get_model(label)
     if objects := list(model.objects.for_display().filter(pk__in=uids)):
         phases_changed.send(model, objects=objects)
 
 
-_phases = Durable("phases", _send_phases_again)
+_phases = Durable("phases", _resend_phases_changed)
 
 
-def _transitions(old: Resource, new: Resource) -> Iterator[Event]:
-    """An event for a change of phase, and one for each condition that turns bad after being good."""
+def _transition_events(old: Resource, new: Resource) -> Iterator[Event]:
+    """Yield an event for a change of phase, or else one for each condition that turned unhealthy."""
     if old.phase != new.phase:
         cause = find(new.conditions, RECONCILED if new.phase == "Failed" else "Ready")
         is_bad = new.phase in ("Failed", "Unavailable", "NotReady")

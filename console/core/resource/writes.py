@@ -26,12 +26,12 @@ R = TypeVar("R", bound=Resource)
 METADATA_FIELDS = ("labels", "annotations")
 FAILURE_FIELDS = ("halted", "attempts", "conditions")
 
-#: Sent inside the transaction that creates, changes, marks or drops `obj`. For an edit, `before` is what it was.
+#: Sent inside the transaction that creates, changes, marks or drops `obj`. For an edit, `before` is the old object.
 written = Signal()
 
 
 def exclusively(obj: Resource) -> AbstractContextManager[None]:
-    """A transaction in which nobody else writes a spec in the object's tenant.
+    """Open a transaction in which nobody else writes a spec in the object's tenant.
 
     Writes take milliseconds and make no network call, so one lock can guard every rule that spans objects.
     """
@@ -43,7 +43,7 @@ def exclusively(obj: Resource) -> AbstractContextManager[None]:
 
 @contextmanager
 def dry_run() -> Iterator[None]:
-    """A transaction that is rolled back. Workers and pages hear of a write only after its commit, so they never do."""
+    """Open a transaction that is rolled back. Workers and pages are notified only on commit, so they see nothing."""
     with transaction.atomic():
         yield
         transaction.set_rollback(True)
@@ -51,7 +51,7 @@ def dry_run() -> Iterator[None]:
 
 @contextmanager
 def editing(actor: User | None, obj: R) -> Iterator[R]:
-    """The object as it is now, for a change that builds on its current values."""
+    """Lock and yield the current object, for a change that builds on its current values."""
     with exclusively(obj):
         yield locked(actor, obj)
 
@@ -65,12 +65,12 @@ def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
         if actor:
             frozen.refuse(current, verb)
         return current
-    raise _refusal(actor, obj, verb)
+    raise _access_error(actor, obj, verb)
 
 
 def require_change(actor: User, obj: Resource, verb: Verb = "change") -> None:
     if not obj.is_open_to(actor, verb):
-        raise _refusal(actor, obj, verb)
+        raise _access_error(actor, obj, verb)
 
 
 def require_create(actor: User | None, obj: Resource) -> None:
@@ -93,7 +93,7 @@ def require_create(actor: User | None, obj: Resource) -> None:
 
 
 def check(actor: User | None, obj: Resource, version: int | None = None) -> Change:
-    """Everything that `save` does before it writes. Fills in the object's defaults."""
+    """Run all of `save` but the write itself. This fills in the object's defaults."""
     with exclusively(obj):
         return _admit(Change(actor, None if obj._state.adding else locked(actor, obj)), obj, version)
 
@@ -101,14 +101,15 @@ def check(actor: User | None, obj: Resource, version: int | None = None) -> Chan
 def save(actor: User | None, obj: R, version: int | None = None, *, reason: str = "") -> R:
     """Check access, validate, save, raise the generation, record an event and wake the reconciler.
 
-    `reason` names an edit better than the list of its fields does.
+    An `actor` of None is Moorage itself. `version` is the expected resourceVersion. `reason` replaces the list of
+    changed fields in the event.
     """
     with exclusively(obj):
         return _save(Change(actor, None if obj._state.adding else locked(actor, obj)), obj, version, reason)
 
 
 def edit(actor: User | None, obj: R, alter: Callable[[R], int | None], *, reason: str = "") -> R:
-    """`editing` and `save` with one read. `alter` changes the object, and may return the version that it expects."""
+    """Lock, alter and save an object with one read. `alter` may return the resourceVersion that it expects."""
     with editing(actor, obj) as current:
         edited = copy.copy(current)
         for name in (*obj.spec_fields, *METADATA_FIELDS):
@@ -133,33 +134,33 @@ def change_own_password(user: User, password: str) -> None:
         before = copy.copy(current)
         current.set_password(password)
         _update(current, current, ["password"])
-        made = changes.between(before, current, ["password"])
-        Event.record(current, "Updated", "Changed password", actor=user, changes=made)
+        differences = changes.between(before, current, ["password"])
+        Event.record(current, "Updated", "Changed password", actor=user, changes=differences)
         announce(current)
     user.password = current.password
 
 
 def resume(obj: Reconciled) -> None:
-    """Wake an object and its failing parts, lifting any halt or back-off."""
+    """Wake an object and its failing children, and lift any halt or back-off."""
     if obj.halted or obj.attempts:
-        _forget_failure(obj)
+        _reset_failure(obj)
         store(obj, *FAILURE_FIELDS)
         announce(obj)
     wake(obj)
     for relation in obj._meta.related_objects:
         model = relation.related_model
         if isinstance(model, type) and issubclass(model, Reconciled) and model.parent_field == relation.field.name:
-            parts = model.objects.for_display().filter(**{relation.field.name: obj})
-            failed = list(parts.locked().filter(Q(halted=True) | Q(attempts__gt=0)))  # there may be thousands
+            children = model.objects.for_display().filter(**{relation.field.name: obj})
+            failed = list(children.locked().filter(Q(halted=True) | Q(attempts__gt=0)))  # there may be thousands
             for row in failed:
-                _forget_failure(row)
+                _reset_failure(row)
                 row.phase, row.revision = row.state, row.revision + 1
             bulk.update([(row, (*FAILURE_FIELDS, "phase", "revision")) for row in failed])
             publish.changed(failed)
             wake_all(model.objects.filter(pk__in=[row.pk for row in failed]))
 
 
-def _forget_failure(obj: Reconciled) -> None:
+def _reset_failure(obj: Reconciled) -> None:
     obj.conditions = merge(obj.conditions, [Condition(RECONCILED, None, "Queued", "Trying again.")])
     obj.halted, obj.attempts = False, 0
 
@@ -172,7 +173,7 @@ def store(obj: Resource, *fields: str) -> None:
 
 
 def announce(obj: Resource, *, listed: bool = False, before: Resource | None = None) -> None:
-    """Tell all who depend on a write. `listed` says that the object came or went."""
+    """Notify the reconciler, open pages and signal receivers of a write. `listed` means created or deleted."""
     if isinstance(obj, Reconciled):
         wake(obj)
     if isinstance(obj, User):
@@ -183,12 +184,12 @@ def announce(obj: Resource, *, listed: bool = False, before: Resource | None = N
 
 def _admit(change: Change, obj: Resource, version: int | None) -> Change:
     if change.old:
-        _check_current(change.old, obj, version)
+        _check_editable(change.old, obj, version)
         for name in obj.derived_fields:  # the object may have been read before a reconciler wrote these
             setattr(obj, name, getattr(change.old, name))
     else:
         require_create(change.actor, obj)
-    _spell_choices(obj)
+    _normalize_choices(obj)
     obj.fill_defaults(change)
     _check_name(obj, change)
     _check_fields(obj, change)
@@ -206,13 +207,13 @@ def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
     if old is None:
         obj.phase = obj.state
         _insert(obj, change)
-        made = changes.between(None, obj, (*obj.spec_fields, *METADATA_FIELDS))
-        Event.record(obj, "Created", "Created", actor=change.actor, changes=made)
+        differences = changes.between(None, obj, (*obj.spec_fields, *METADATA_FIELDS))
+        Event.record(obj, "Created", "Created", actor=change.actor, changes=differences)
     elif changed := _differences(old, obj, (*obj.spec_fields, *METADATA_FIELDS)):
-        made = changes.between(old, obj, changed)
+        differences = changes.between(old, obj, changed)
         obj = _update(old, obj, changed)
         labels = ", ".join(str(obj._meta.get_field(name).verbose_name) for name in changed)  # type: ignore[union-attr]
-        Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=change.actor, changes=made)
+        Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=change.actor, changes=differences)
     else:
         return old
     announce(obj, listed=old is None, before=before)
@@ -220,7 +221,7 @@ def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
 
 
 def _insert(obj: Resource, change: Change) -> None:
-    """The tenant's lock cannot guard a name that is unique among all tenants."""
+    """Insert a row. The tenant's lock cannot guard a name that is unique across tenants, so that is checked again."""
     try:
         with transaction.atomic(savepoint=not obj.name_scope):
             obj.save(force_insert=True)
@@ -248,7 +249,7 @@ def _differences(old: Resource, new: Resource, fields: tuple[str, ...]) -> list[
     return [name for name in fields if old.serializable_value(name) != new.serializable_value(name)]
 
 
-def _refusal(actor: User | None, obj: Resource, verb: Verb) -> Exception:
+def _access_error(actor: User | None, obj: Resource, verb: Verb) -> Exception:
     if not (actor and obj.is_open_to(actor, "view")):
         return Http404(no_such(obj.noun(), obj.name))
     if not actor.limits.may_write:
@@ -263,7 +264,7 @@ def _being_deleted(obj: Resource) -> Conflict:
     return Conflict(f"The {obj.noun()} '{obj.name}' is being deleted.")
 
 
-def _check_current(old: Resource, new: Resource, version: int | None) -> None:
+def _check_editable(old: Resource, new: Resource, version: int | None) -> None:
     if old.deleted_at:
         changed = set(_differences(old, new, (*new.spec_fields, *METADATA_FIELDS)))
         if not changed or changed - set(new.mendable_fields):
@@ -283,17 +284,17 @@ def _check_name(obj: Resource, change: Change) -> None:
         change.refuse("name", error.messages[0])
         return
     scope = {name: getattr(obj, name) for name in obj.name_scope}
-    if namesake := type(obj).objects.filter(name=obj.name, **scope).first():
-        state = "is still being deleted" if namesake.deleted_at else "already exists"
+    if existing := type(obj).objects.filter(name=obj.name, **scope).first():
+        state = "is still being deleted" if existing.deleted_at else "already exists"
         article = "An" if obj.noun()[0] in "aeio" else "A"
         change.refuse("name", f"{article} {obj.noun()} named '{obj.name}' {state}.")
 
 
-def _spell_choices(obj: Resource) -> None:
-    """A choice matches in any letter case."""
+def _normalize_choices(obj: Resource) -> None:
+    """Let a choice match in any letter case."""
     for name in obj.spec_fields:
         if (choices := _choices(obj, name)) and isinstance(given := getattr(obj, name), str):
-            setattr(obj, name, next((each for each in choices if each.lower() == given.lower()), given))
+            setattr(obj, name, next((choice for choice in choices if choice.lower() == given.lower()), given))
 
 
 def _choices(obj: Resource, name: str) -> list[str]:
@@ -302,7 +303,7 @@ def _choices(obj: Resource, name: str) -> list[str]:
 
 def _check_fields(obj: Resource, change: Change) -> None:
     written_fields = {*obj.spec_fields, *METADATA_FIELDS}
-    if change.old:  # each would cost a query, to learn that what it names is still there
+    if change.old:  # validating an unchanged foreign key would cost a needless query
         references = tuple(name for name in written_fields if obj._meta.get_field(name).is_relation)
         written_fields -= set(references) - set(_differences(change.old, obj, references))
     try:
@@ -311,8 +312,9 @@ def _check_fields(obj: Resource, change: Change) -> None:
         for name, errors in invalid.error_dict.items():
             for error in errors:
                 message = REQUIRED if error.code in ("blank", "null") else error.messages[0]
-                hint = f" Choose from {', '.join(_choices(obj, name))}." * (error.code == "invalid_choice")
-                change.refuse(name, message + hint)
+                if error.code == "invalid_choice":
+                    message += f" Choose from {', '.join(_choices(obj, name))}."
+                change.refuse(name, message)
     if change.old:
         tenancy = ("tenant",) if obj.owning_tenant else ()
         for name in _differences(change.old, obj, ("name", *tenancy, *obj.fixed_fields)):

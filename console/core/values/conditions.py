@@ -8,7 +8,7 @@ Stored = list[dict[str, str]]
 
 # Carries the outcome of the last run of an object's reconciler.
 RECONCILED = "Reconciled"
-# Its reason while the object waits on a part that a person must see to.
+# The reason of that condition while the object waits for a child that a person must fix.
 BLOCKED = "Blocked"
 MAX_MESSAGE_LENGTH = 6000
 TRUTH = {"True": True, "False": False}
@@ -16,7 +16,7 @@ TRUTH = {"True": True, "False": False}
 
 @dataclass(frozen=True)
 class Condition:
-    """`status` None is Unknown. `since` is given where another system knows when it changed."""
+    """A Kubernetes-style condition. A `status` of None is Unknown. Set `since` if another system knows that time."""
 
     type: str
     status: bool | None
@@ -30,37 +30,38 @@ def timestamp(moment: datetime | None = None) -> str:
 
 
 def in_words(moment: datetime | None) -> str:
-    """A time for a message."""
+    """Format a time for a message."""
     return timestamp(moment)[:16].replace("T", " ") + " UTC"
 
 
 def storable(text: str) -> str:
-    """Text from a host or a cluster, cut to size and without what PostgreSQL refuses."""
+    """Truncate text from a host or a cluster, and remove the null characters that PostgreSQL refuses."""
     return text.replace("\x00", "")[:MAX_MESSAGE_LENGTH]
 
 
 def merge(stored: Stored, updates: Iterable[Condition], now: str | None = None) -> Stored:
-    """Times move only with a change, so merging what is already known gives an equal list."""
+    """Apply updates to stored conditions. Times change only with the content, so a repeated update changes nothing."""
     now = now or timestamp()
     merged = {entry["type"]: entry for entry in stored}
     for update in updates:
         old = merged.get(update.type)
-        facts = {
+        content = {
             "type": update.type,
             "status": "Unknown" if update.status is None else str(update.status),
             "reason": update.reason,
             "message": storable(update.message),
         }
-        if old and facts.items() <= old.items():
+        if old and content.items() <= old.items():
             continue
-        stayed = old is not None and old["status"] == facts["status"]
-        since = old["lastTransitionTime"] if old and stayed else update.since or now
-        merged[update.type] = {**facts, "lastUpdateTime": now, "lastTransitionTime": since}
+        since = update.since or now
+        if old and old["status"] == content["status"]:
+            since = old["lastTransitionTime"]
+        merged[update.type] = {**content, "lastUpdateTime": now, "lastTransitionTime": since}
     return list(merged.values())
 
 
 def find(stored: Stored, type: str) -> Condition:
-    """A condition that was never set is Unknown."""
+    """Return the condition of this type. One that was never set is Unknown."""
     for entry in stored:
         if entry["type"] == type:
             status = TRUTH.get(entry["status"])

@@ -1,4 +1,4 @@
-"""Names of groups, which are an identity provider's to choose. Their case counts."""
+"""The names of an identity provider's groups, which are case-sensitive."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,15 +7,17 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxLengthValidator
 from django.db import models
 
-MAX_GROUPS, MAX_NAME_LENGTH = 1000, 253
+MAX_GROUPS = 1000
+MAX_NAME_LENGTH = 253
 
 
 def field(**options: Any) -> Any:
-    most = MaxLengthValidator(MAX_GROUPS, message=f"At most {MAX_GROUPS:,} groups can be listed.")
+    limit = MaxLengthValidator(MAX_GROUPS, message=f"At most {MAX_GROUPS:,} groups can be listed.")
     return ArrayField(
-        models.CharField(max_length=MAX_NAME_LENGTH), default=list, blank=True, validators=[most], **options
+        models.CharField(max_length=MAX_NAME_LENGTH), default=list, blank=True, validators=[limit], **options
     )
 
 
-def tidy(typed: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(name for each in typed if (name := each.strip())))
+def tidy(names: Iterable[str]) -> list[str]:
+    """Strip the names, and drop empty ones and duplicates."""
+    return list(dict.fromkeys(name.strip() for name in names if name.strip()))

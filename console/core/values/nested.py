@@ -14,7 +14,7 @@ from .problems import REQUIRED, Invalid, Problem, capped, unknown_field
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
-    """RFC 7386."""
+    """Apply a JSON merge patch (RFC 7386)."""
     if not isinstance(patch, dict):
         return patch
     merged = dict(target) if isinstance(target, dict) else {}
@@ -27,7 +27,7 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def misspelt_removals(target: Any, patch: Any, path: str) -> Iterator[Problem]:
-    """Nulls that would remove nothing only because of their letter case. A map's keys may differ in just that."""
+    """Report nulls that remove nothing only because of their letter case. Keys of a map may differ in just that."""
     if isinstance(target, dict) and isinstance(patch, dict):
         spellings = {key.lower(): key for key in target}
         for key, value in patch.items():
@@ -39,21 +39,21 @@ def misspelt_removals(target: Any, patch: Any, path: str) -> Iterator[Problem]:
 
 
 class Trait(Enum):
-    """Declared of a setting, as in `token: Annotated[str, Trait.SECRET]`."""
+    """Marks a setting, as in `token: Annotated[str, Trait.SECRET]`."""
 
     #: Stored encrypted, and never shown.
     SECRET = auto()
     MULTILINE = auto()
-    #: The provider lists its values.
+    #: Forms offer a list of values from the cloud provider.
     PICKED = auto()
-    #: Folded away in forms.
+    #: Collapsed in forms.
     ADVANCED = auto()
     #: Only a superuser sets or changes it.
     SUPERUSER = auto()
 
 
 class SettingError(ValueError):
-    """For a check of several settings that can say which one is at fault."""
+    """Raised by a validator of several settings, to report the error at one of them."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
@@ -61,7 +61,7 @@ class SettingError(ValueError):
 
 
 class Settings(BaseModel):
-    """Keys are camel case and match in any letter case, as in Go. Null and "" mean unset."""
+    """The schema of a JSON column. Keys are camel case, in any letter case as in Go. Null and "" mean unset."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -77,13 +77,13 @@ class Settings(BaseModel):
 
     @classmethod
     def declared(cls, trait: Trait | None = None) -> dict[str, FieldInfo]:
-        """The settings by their keys; all, or those with a trait."""
+        """Return the fields by key: all of them, or those with a trait."""
         fields = cls.model_fields.items()
         return {info.alias or name: info for name, info in fields if trait is None or trait in info.metadata}
 
     @classmethod
     def restore(cls, *parts: dict[str, Any]) -> Self:
-        """From what `split` gave, passing over keys that the schema no longer has."""
+        """Rebuild the settings from the parts that `split` returned, ignoring keys that the schema no longer has."""
         whole = reduce(merge_patch, parts)
         return cls.model_validate({key: whole[key] for key in cls.declared() if key in whole})
 
@@ -112,7 +112,7 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
     def split(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What may be shown, and the secrets."""
+        """Return the public values and the secrets separately."""
         shown, secrets = self.stored(), {}
         for name, info in type(self).model_fields.items():
             key = info.alias or name
@@ -127,7 +127,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def parse(schema: type[S], data: object, field: str) -> S:
-    """Raises Invalid, with each problem's path below `field`."""
+    """Validate data against a schema. Raises Invalid, with each problem's path below `field`."""
     try:
         return schema.model_validate(data)
     except pydantic.ValidationError as error:
@@ -152,7 +152,7 @@ def _explain(schema: Any, detail: Any) -> str:
                     continue
                 fields = getattr(schema, "model_fields", {}).values()
                 schema = next((field.annotation for field in fields if field.alias == parent), None)
-                while get_args(schema):  # of `Inner | None`, or of a list
+                while get_args(schema):  # unwrap `Inner | None` and lists
                     schema = get_args(schema)[0]
             is_settings = isinstance(schema, type) and issubclass(schema, Settings)
             return unknown_field(key, schema.spellings() if is_settings else ())

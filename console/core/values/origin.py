@@ -1,4 +1,4 @@
-"""Where the work that is under way was asked for."""
+"""Where the current work was requested, for the audit trail."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +13,13 @@ PAGE, ADMIN, API, COMMAND, SSO = "page", "admin", "api", "command", "sso"
 class Origin:
     channel: str
     address: str = ""
-    #: Who is behind the writes that Moorage makes as a consequence of theirs.
+    #: The user to whom Moorage's own resulting writes are attributed.
     user_name: str = ""
     token_name: str = ""
 
     @property
     def valid_address(self) -> str | None:
-        """A proxy can report anything."""
+        """The address, or None if it is not one. A proxy can report anything."""
         try:
             return str(ip_address(self.address.partition("%")[0]))
         except ValueError:
@@ -32,11 +32,11 @@ current: ContextVar[Origin | None] = ContextVar("origin", default=None)
 
 @contextmanager
 def coming_from(origin: Origin) -> Iterator[None]:
-    mark = current.set(origin)
+    reset_token = current.set(origin)
     try:
         yield
     finally:
-        current.reset(mark)
+        current.reset(reset_token)
 
 
 def identify(user_name: str, token_name: str = "") -> None:

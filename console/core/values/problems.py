@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 REQUIRED = "This field is required."
-#: Checks stop at one more than this, and an answer lists no more.
+#: A response lists at most this many problems, and validation stops after one more.
 MAX_PROBLEMS = 200
 MAX_FIELD_LENGTH = 500
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`field` is a model field's name, followed by a dotted path where it holds nested settings."""
+    """A validation error. `field` is a model field's name, followed by a dotted path for nested settings."""
 
     field: str
     message: str
@@ -24,29 +24,31 @@ class Problem:
 
 
 class Invalid(Exception):
+    """The input is invalid. The API answers 400."""
+
     def __init__(self, *problems: Problem) -> None:
         self.problems = capped(problems)
         super().__init__(" ".join(map(str, self.problems)))
 
 
 class Conflict(Exception):
-    """The request is sound, but not for the object as it is now."""
+    """The request is valid, but not for the object's current state. The API answers 409."""
 
 
 class Unavailable(Exception):
-    """The request may be sound, but cannot be served now."""
+    """The request cannot be served now, but may be later. The API answers 503."""
 
 
 class TooMany(Unavailable):
-    """The user has used up their share."""
+    """The user has too many requests in progress. The API answers 429."""
 
 
 def capped(problems: Iterable[Problem]) -> list[Problem]:
-    """Takes no more from a generator than it needs. A field's name can be the user's own, and of any length."""
-    taken = [replace(each, field=each.field[:MAX_FIELD_LENGTH]) for each in islice(problems, MAX_PROBLEMS + 1)]
-    if len(taken) > MAX_PROBLEMS:
-        taken[-1] = Problem("", f"There are more than these {MAX_PROBLEMS}.")
-    return taken
+    """Limit the number of problems, and the length of their fields, which can come from the user's input."""
+    first = [replace(problem, field=problem.field[:MAX_FIELD_LENGTH]) for problem in islice(problems, MAX_PROBLEMS + 1)]
+    if len(first) > MAX_PROBLEMS:
+        first[-1] = Problem("", f"There are more than these {MAX_PROBLEMS}.")
+    return first
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -60,5 +62,5 @@ def unknown_field(name: str, known: Iterable[str]) -> str:
 
 
 def no_such(noun: str, name: object) -> str:
-    """The one answer for what does not exist and for what belongs to someone else."""
+    """Return the same message for an object that does not exist and for one that the user cannot view."""
     return f"There is no {noun} named '{str(name)[:253]}'."

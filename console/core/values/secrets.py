@@ -1,4 +1,4 @@
-"""The one kind of column that holds secrets."""
+"""Encryption of secrets, and the model field that stores them."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ def _cipher() -> MultiFernet:
     return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
 
 
-def read_keys_again() -> None:
+def reload_keys() -> None:
     settings.ENCRYPTION_KEYS = settings.MOORAGE.encryption_keys()
     _cipher.cache_clear()
 
@@ -53,7 +53,7 @@ class SecretField(models.TextField):
 
 
 def pack(secrets: dict[str, Any]) -> str:
-    """Several secrets for one column. Equal ones give equal text."""
+    """Serialize several secrets for one column. Equal secrets give equal text."""
     return json.dumps(secrets, sort_keys=True) if secrets else ""
 
 

@@ -1,5 +1,3 @@
-"""What a credential holds back of its user's rights."""
-
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,16 +7,18 @@ READ_ONLY = "This token is read-only."
 
 @dataclass(frozen=True)
 class Limits:
+    """The restrictions that a token puts on its user's rights."""
+
     may_write: bool = True
-    #: The top of the only subtree that it reaches. None for all that the user reaches.
+    #: The root of the only project subtree that the token can reach. None for no such limit.
     project_uid: uuid.UUID | None = None
     project_name: str = ""
-    #: With a project: its user administers the tenant, and so need not be among the project's people.
+    #: With a project: the user administers the tenant, and so need not be listed as a member of the project.
     counts_as_member: bool = False
-    #: The API token and its end. A kubeconfig that is taken with it ends with it.
+    #: The API token and its expiry. A kubeconfig that is issued with the token ends with it.
     token_uid: uuid.UUID | None = None
     expires_at: datetime | None = None
 
     @property
-    def holds_back(self) -> bool:
+    def is_restricted(self) -> bool:
         return not self.may_write or self.project_uid is not None

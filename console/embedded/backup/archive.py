@@ -1,4 +1,4 @@
-"""Writes and reads the file: a gzipped tar, which starts with its manifest."""
+"""Writes and reads the backup file: a gzipped tar that starts with its manifest."""
 
 import gzip
 import os
@@ -16,8 +16,10 @@ from console.core.db.schema import Key
 from console.environment import StartupError
 
 FORMAT = 1
-MANIFEST, DATABASE, KEYS = "manifest.json", "database", "encryption-keys"
-#: The folders of a home that hold what cannot be made again.
+MANIFEST = "manifest.json"
+DATABASE = "database"
+KEYS = "encryption-keys"
+#: The folders of a home whose contents cannot be recreated.
 FOLDERS = ("backups", "registry")
 
 
@@ -26,7 +28,7 @@ class Manifest(msgspec.Struct, rename="camel"):
     version: str
     created_at: datetime
     migrations: list[Key]
-    #: Encrypted, so it also shows whether a restore has the right key. Stored digests depend on it.
+    #: Stored digests depend on this key. It is encrypted, so it also shows whether a restore has the right key.
     signing_key: str
 
 
@@ -35,10 +37,10 @@ class _AnyManifest(msgspec.Struct):
 
 
 def write(path: Path, manifest: Manifest, staged: Path, home: Path) -> None:
-    """It appears only once it is whole, readable by its owner alone."""
+    """Write the file atomically, readable only by its owner."""
     (staged / MANIFEST).write_bytes(msgspec.json.encode(manifest))
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as draft:
-        with tarfile.open(fileobj=draft, mode="w:gz", compresslevel=3) as tar:
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as temporary:
+        with tarfile.open(fileobj=temporary, mode="w:gz", compresslevel=3) as tar:
             tar.add(staged / MANIFEST, MANIFEST, filter=_ownerless)
             if (staged / KEYS).exists():
                 tar.add(staged / KEYS, KEYS, filter=_ownerless)
@@ -46,15 +48,15 @@ def write(path: Path, manifest: Manifest, staged: Path, home: Path) -> None:
                 for file in _files(root, names):
                     with suppress(FileNotFoundError):  # deleted just now
                         tar.add(file, file.relative_to(root), filter=_ownerless)
-        draft.flush()
-        os.fsync(draft.fileno())
-        Path(draft.name).replace(path)
-        Path(draft.name).touch()  # for the draft to clear away
+        temporary.flush()
+        os.fsync(temporary.fileno())
+        Path(temporary.name).replace(path)
+        Path(temporary.name).touch()  # NamedTemporaryFile deletes this name on exit
 
 
 @contextmanager
 def opened(path: Path, home: Path) -> Iterator[tuple[Manifest, Path]]:
-    """Unpacked in the home, after its checksum has been seen to hold."""
+    """Unpack a backup into a temporary folder in the home, and verify its checksum."""
     with tempfile.TemporaryDirectory(dir=home, prefix="restoring-") as name:
         folder = Path(name)
         try:
@@ -66,8 +68,8 @@ def opened(path: Path, home: Path) -> Iterator[tuple[Manifest, Path]]:
                 while stream.read(1 << 20):  # the checksum is at the end
                     pass
             text = (folder / MANIFEST).read_bytes()
-            if (found := msgspec.json.decode(text, type=_AnyManifest).format) != FORMAT:
-                raise StartupError(f"{path} has the format {found}, so it is from a newer release. Install that.")
+            if (file_format := msgspec.json.decode(text, type=_AnyManifest).format) != FORMAT:
+                raise StartupError(f"{path} has the format {file_format}, so it is from a newer release. Install that.")
             manifest = msgspec.json.decode(text, type=Manifest)
         except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError, msgspec.DecodeError) as error:
             raise StartupError(f"{path} is damaged, or is not a backup of Moorage: {error}.") from None
@@ -76,8 +78,8 @@ def opened(path: Path, home: Path) -> Iterator[tuple[Manifest, Path]]:
 
 def _files(root: Path, names: tuple[str, ...]) -> Iterator[Path]:
     for name in names:
-        for folder, below, files in os.walk(root / name):
-            below[:] = sorted(set(below) - {"_uploads"})  # the registry's pushes that are under way
+        for folder, subfolders, files in os.walk(root / name):
+            subfolders[:] = sorted(set(subfolders) - {"_uploads"})  # skip the registry's unfinished pushes
             yield from (Path(folder, file) for file in sorted(files))
 
 

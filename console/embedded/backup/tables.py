@@ -1,6 +1,7 @@
-"""The database as one COPY file for each table.
+"""Dumps and loads the database as one COPY file for each table.
 
-Unlike pg_dump's, these go between any versions of PostgreSQL, and need no program. The migrations make the tables.
+Unlike pg_dump's output, these files work between any versions of PostgreSQL, and need no client program. The migrations
+create the tables.
 """
 
 import shutil
@@ -16,7 +17,7 @@ from console.core.db.schema import Key, Schema
 
 
 def dump(folder: Path) -> list[Key]:
-    """As of one moment. Returns the migrations that gave the tables their shape."""
+    """Dump a consistent snapshot, and return the migrations that had been applied."""
     folder.mkdir()
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -27,15 +28,15 @@ def dump(folder: Path) -> list[Key]:
     return migrations
 
 
-def make(migrations: Sequence[Key]) -> None:
+def create(migrations: Sequence[Key]) -> None:
     executor = MigrationExecutor(connection)
     wanted = set(migrations)
-    whole = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    executor.migrate([], plan=[step for step in whole if (step[0].app_label, step[0].name) in wanted])
+    full_plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    executor.migrate([], plan=[step for step in full_plan if (step[0].app_label, step[0].name) in wanted])
 
 
-def fill(folder: Path, migrations: Sequence[Key]) -> None:
-    """All or nothing, and in place of the rows that the migrations made."""
+def load(folder: Path, migrations: Sequence[Key]) -> None:
+    """Replace the rows of all tables, in one transaction."""
     models = _models_after(migrations)
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(f"TRUNCATE {', '.join(connection.ops.quote_name(model._meta.db_table) for model in models)}")
@@ -57,7 +58,7 @@ def _models_after(migrations: Sequence[Key]) -> list[Any]:
 
 
 def _tables(models: list[Any], folder: Path) -> Iterator[tuple[Path, str]]:
-    """Each one's file, and its name with its columns."""
+    """Yield each table's file, and its name and columns for COPY."""
     quoted = connection.ops.quote_name
     for meta in (model._meta for model in models):
         columns = sorted(field.column for field in meta.local_concrete_fields)

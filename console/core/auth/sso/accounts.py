@@ -1,4 +1,4 @@
-"""From what a provider says about a person to their user."""
+"""Finds or creates the user for an identity provider's claims."""
 
 import re
 from typing import Any
@@ -13,36 +13,37 @@ GOOGLE = "https://accounts.google.com"
 
 
 class Refused(Exception):
-    """Says why, to the person who tried."""
+    """The sign-in is refused. The message is shown to the person who tried."""
 
 
 def user_for(provider: IdentityProvider, claims: Claims) -> User:
-    """Found by the provider and its `sub` alone. A name or an e-mail address can be anyone's choice."""
-    held, title = _groups_in(claims, provider.groups_claim), _text(claims.get("name"))[:200]
-    is_allowed = provider.admits_by_groups(held) or _domain_in(claims, provider) in provider.allowed_domains
+    """Find the user by provider and `sub` alone, since anyone can choose a name or an e-mail address."""
+    user_groups = _groups(claims, provider.groups_claim)
+    display_name = _text(claims.get("name"))[:200]
+    is_allowed = provider.allows_groups(user_groups) or _verified_domain(claims, provider) in provider.allowed_domains
     if not is_allowed:
-        held = []
+        user_groups = []
 
     def refresh(user: User) -> None:
-        user.groups, user.display_name = held[: groups.MAX_GROUPS], title or user.display_name
+        user.groups, user.display_name = user_groups[: groups.MAX_GROUPS], display_name or user.display_name
 
-    known = provider.users.filter(subject=claims["sub"])
-    user = known.first()
-    # Most sign-ins change nothing. Those need no lock, which a large apply would have to give up for them.
-    if not (user and user.groups == held[: groups.MAX_GROUPS] and title in ("", user.display_name)):
+    linked = provider.users.filter(subject=claims["sub"])
+    user = linked.first()
+    # Most sign-ins change nothing. They skip the lock, which would preempt a large apply.
+    if not (user and user.groups == user_groups[: groups.MAX_GROUPS] and display_name in ("", user.display_name)):
         with writes.exclusively(provider):
-            if user := known.first():
-                user = writes.edit(None, user, refresh)  # also for one who is refused, whose roles must go
+            if user := linked.first():
+                user = writes.edit(None, user, refresh)  # even if refused, so that the user loses their roles
             elif is_allowed:
                 user = User(tenant=provider.tenant, identity_provider=provider, subject=claims["sub"])
                 refresh(user)
-                _create(user, _name_in(claims, provider))
+                _create(user, _user_name(claims, provider))
     if not (user and is_allowed):
-        raise Refused(f"{_lacking(provider)} that may sign in through {provider.title}.")
+        raise Refused(f"{_refusal_reason(provider)} that may sign in through {provider.title}.")
     return user
 
 
-def _lacking(provider: IdentityProvider) -> str:
+def _refusal_reason(provider: IdentityProvider) -> str:
     if not provider.allowed_domains:
         return "You are in none of the groups"
     if not provider.allowed_groups:
@@ -50,9 +51,9 @@ def _lacking(provider: IdentityProvider) -> str:
     return "You are in none of the groups, and have no verified e-mail address in a domain,"
 
 
-def _domain_in(claims: Claims, provider: IdentityProvider) -> str:
-    """Only one that the provider vouches for, since many let a person type any address."""
-    if provider.issuer == GOOGLE:  # a private account there keeps an address that was once verified
+def _verified_domain(claims: Claims, provider: IdentityProvider) -> str:
+    """Return the e-mail domain only if the provider has verified it, since many accept any address."""
+    if provider.issuer == GOOGLE:  # a personal Google account keeps an address that was verified only once
         return _text(claims.get("hd")).lower()
     _, at, domain = _text(claims.get("email")).rpartition("@")
     is_verified = claims.get("email_verified") in (True, "true")
@@ -67,7 +68,7 @@ def _create(user: User, name: str) -> None:
         raise Refused(f"Another account already has the name '{name}'. An administrator can join the two.") from None
 
 
-def _name_in(claims: Claims, provider: IdentityProvider) -> str:
+def _user_name(claims: Claims, provider: IdentityProvider) -> str:
     given = _text(_claim(claims, provider.username_claim))
     if not given:
         raise Refused(f"{provider.title} sent no '{provider.username_claim}' to name your account by.")
@@ -79,14 +80,14 @@ def _name_in(claims: Claims, provider: IdentityProvider) -> str:
     return name
 
 
-def _groups_in(claims: Claims, path: str) -> list[str]:
+def _groups(claims: Claims, path: str) -> list[str]:
     value = _claim(claims, path)
     listed = value if isinstance(value, list) else [value]
-    return sorted({each for each in listed if each and each == _text(each) and len(each) <= groups.MAX_NAME_LENGTH})
+    return sorted({name for name in listed if name and name == _text(name) and len(name) <= groups.MAX_NAME_LENGTH})
 
 
 def _claim(claims: Any, path: str) -> Any:
-    """A claim's own name may hold dots, as a URL does."""
+    """Look up a dotted path. A claim's own name may also contain dots, as a URL does."""
     if not isinstance(claims, dict):
         return None
     first, dot, rest = path.partition(".")
@@ -94,7 +95,7 @@ def _claim(claims: Any, path: str) -> Any:
 
 
 def _text(value: Any) -> str:
-    """Nothing of a text that cannot be stored. Without the odd character, it could be another's name."""
+    """Return "" for text that cannot be stored. Dropping only the bad character could give another user's name."""
     if not isinstance(value, str) or re.search(r"[\x00\ud800-\udfff]", value):
         return ""
     return value.strip()

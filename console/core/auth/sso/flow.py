@@ -1,4 +1,4 @@
-"""The authorization code flow. allauth speaks the protocol; who the person then is, is decided here."""
+"""The authorization code flow. allauth speaks the protocol, and this module decides who the user is."""
 
 import logging
 from collections.abc import Iterator
@@ -22,39 +22,38 @@ from django.views.decorators.http import require_GET
 from console.core.models import AuditEntry, IdentityProvider
 from console.core.values import origin
 
-from . import accounts
-from . import client as dialling
+from . import accounts, client
 
 logger = logging.getLogger("moorage.sso")
 
-#: What allauth raises for an answer of the wrong shape, or a subject that is empty or too long.
+#: allauth raises these for a response of the wrong shape, or a subject that is empty or too long.
 MALFORMED = (LookupError, AttributeError, TypeError, ValueError, ImproperlyConfigured)
-#: allauth asks its adapter for a connection without saying to whom.
+#: allauth asks its adapter for a session without saying which provider it is for.
 _provider: ContextVar[IdentityProvider] = ContextVar("identity_provider")
 
 
 @never_cache
 @require_GET
 def start(request: HttpRequest, provider_id: str) -> HttpResponse:
-    """A link and not a form, since the content security policy lets no form end at another host."""
-    with _through(provider_id) as provider:
+    """Begin a sign-in. It is a GET, since the content security policy lets no form redirect to another host."""
+    with _using_provider(provider_id) as provider:
         try:
             protocol = get_adapter().get_provider(request, provider.name)
             return protocol.redirect(request, AuthProcess.LOGIN, get_next_redirect_url(request))
         except (requests.RequestException, *MALFORMED) as error:
-            return _refusal(request, _fault(provider, error), status=502)
+            return _refusal(request, _error_message(provider, error), status=502)
 
 
 @never_cache
 @require_GET
 def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
     source = origin.Origin(origin.SSO, request.META.get("REMOTE_ADDR", ""))
-    with _through(provider_id) as provider, origin.coming_from(source):
+    with _using_provider(provider_id) as provider, origin.coming_from(source):
         try:
             return oidc.callback(request, provider.name)
         except MALFORMED as error:
             logger.warning("The provider %s sent something unexpected", provider, exc_info=True)
-            return _refusal(request, _fault(provider, error), status=502)
+            return _refusal(request, _error_message(provider, error), status=502)
 
 
 class ProviderAdapter(DefaultSocialAccountAdapter):
@@ -67,20 +66,20 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
             "server_url": chosen.discovery_url,
             "scope": chosen.scopes,
             "oauth_pkce_enabled": True,
-            # So that an ID token must name the issuer that was set, whatever the provider says of itself.
+            # An ID token must name the configured issuer, whatever the discovery document says.
             "openid_configuration_overrides": {"issuer": chosen.issuer},
         }
-        client = {"client_id": chosen.client_id, "secret": chosen.client_secret}
-        return [SocialApp(provider="openid_connect", provider_id=chosen.name, settings=options, **client)]
+        credentials = {"client_id": chosen.client_id, "secret": chosen.client_secret}
+        return [SocialApp(provider="openid_connect", provider_id=chosen.name, settings=options, **credentials)]
 
     def get_requests_session(self) -> requests.Session:
-        return dialling.session(_provider.get())
+        return client.session(_provider.get())
 
     def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: dict[str, Any]) -> None:
         """allauth's draft of a user is never saved."""
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        """Ends allauth's part, before it could sign up, or join accounts by their e-mail address."""
+        """Sign the user in and end allauth's flow, before it signs up or links accounts by e-mail address."""
         provider = _provider.get()
         try:
             user = accounts.user_for(provider, _claims(sociallogin.account.extra_data))
@@ -94,7 +93,7 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
     ) -> None:
         chosen, status = _provider.get(), 401
         if exception:
-            message, status = _fault(chosen, exception), 502
+            message, status = _error_message(chosen, exception), 502
         elif "state" not in extra_context:
             message = "This sign-in was started too long ago, or in another browser."
         elif error == AuthError.CANCELLED:
@@ -105,26 +104,26 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
 
 
 @contextmanager
-def _through(name: str) -> Iterator[IdentityProvider]:
+def _using_provider(name: str) -> Iterator[IdentityProvider]:
     provider = get_object_or_404(IdentityProvider, name=name, is_active=True)
-    mark = _provider.set(provider)
+    reset_token = _provider.set(provider)
     try:
         yield provider
     finally:
-        _provider.reset(mark)
+        _provider.reset(reset_token)
 
 
-def _claims(answers: dict[str, Any]) -> accounts.Claims:
-    """allauth lets the ID token be missing, and never compares its subject with that of the user info."""
-    token, info = answers.get("id_token") or {}, answers["userinfo"]
+def _claims(responses: dict[str, Any]) -> accounts.Claims:
+    """Merge the ID token and the user info. allauth neither requires the token nor compares their subjects."""
+    token, info = responses.get("id_token") or {}, responses["userinfo"]
     if not isinstance(subject := token.get("sub"), str) or subject != info.get("sub"):
         raise accounts.Refused("The provider sent no ID token for this person.")
     return {**token, **info}
 
 
-def _fault(provider: IdentityProvider, error: Exception) -> str:
+def _error_message(provider: IdentityProvider, error: Exception) -> str:
     if isinstance(error, requests.RequestException):
-        return f"{provider.title} cannot be reached: {dialling.in_words(error)}."
+        return f"{provider.title} cannot be reached: {client.in_words(error)}."
     return f"{provider.title} sent no valid answer. An administrator should check its issuer, client ID and secret."
 
 

@@ -5,8 +5,7 @@ from django.conf import settings
 from django.utils.html import format_html
 
 from console.core.forms.base import ResourceForm
-from console.core.forms.groups import GroupsField
-from console.core.forms.pairs import LinesField
+from console.core.forms.pairs import GroupsField, LinesField
 from console.core.forms.secrets import secret_field
 from console.core.models import IdentityProvider
 from console.core.models.providers import EITHER_OR
@@ -44,8 +43,8 @@ class IdentityProviderForm(ResourceForm):
         self.fields["scopes"].widget.attrs["rows"] = 4
 
     def clean(self) -> None:
-        given = self.cleaned_data
-        if given.get("allow_everyone") and (given.get("allowed_groups") or given.get("allowed_domains")):
+        cleaned = self.cleaned_data
+        if cleaned.get("allow_everyone") and (cleaned.get("allowed_groups") or cleaned.get("allowed_domains")):
             self.add_error("allow_everyone", EITHER_OR)
 
     def fill(self, obj: IdentityProvider) -> None:

@@ -1,4 +1,4 @@
-"""Checks that a provider answers, and takes away the groups that it no longer vouches for."""
+"""Checks an identity provider's discovery document, and expires groups that it has not confirmed lately."""
 
 from datetime import timedelta
 
@@ -13,47 +13,47 @@ from console.core.values.conditions import Condition
 
 from . import client
 
-LOOK_SECONDS = 3600
-NEEDED = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
+CHECK_INTERVAL_SECONDS = 3600
+REQUIRED_KEYS = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
 
 
 def reconcile(provider: IdentityProvider, run: Run) -> float:
-    _lapse_groups(provider)
+    _expire_groups(provider)
     if provider.is_active:
-        if fault := _fault_of(provider):
-            run.write(Condition("Ready", False, "NotDiscovered", fault))
-            raise Retry("NotDiscovered", fault)
+        if error_message := _discovery_error(provider):
+            run.write(Condition("Ready", False, "NotDiscovered", error_message))
+            raise Retry("NotDiscovered", error_message)
         run.write(Condition("Ready", True, "Discovered", "The provider answers."))
-    return LOOK_SECONDS
+    return CHECK_INTERVAL_SECONDS
 
 
-def _lapse_groups(provider: IdentityProvider) -> None:
-    """A provider tells of groups only at a sign-in, and someone who has left never signs in. Their tokens live on."""
+def _expire_groups(provider: IdentityProvider) -> None:
+    """A provider reports groups only at sign-in. Someone who has left never signs in, but their tokens still work."""
     oldest = timezone.now() - timedelta(days=provider.group_days)
     narrowed = provider.narrowed_at or oldest
 
-    def has_lapsed(user: User) -> bool:
+    def has_expired(user: User) -> bool:
         confirmed = user.last_login or user.created_at
-        return confirmed < oldest or (confirmed < narrowed and not provider.admits_by_groups(user.groups))
+        return confirmed < oldest or (confirmed < narrowed and not provider.allows_groups(user.groups))
 
-    def lapse(user: User) -> None:
-        if has_lapsed(user):
+    def expire(user: User) -> None:
+        if has_expired(user):
             user.groups = []
 
     candidates = provider.users.exclude(groups=[]).exclude(last_login__gte=max(oldest, narrowed))
-    for user in filter(has_lapsed, candidates):
-        writes.edit(None, user, lapse, reason="GroupsLapsed")
+    for user in filter(has_expired, candidates):
+        writes.edit(None, user, expire, reason="GroupsLapsed")
 
 
-def _fault_of(provider: IdentityProvider) -> str:
+def _discovery_error(provider: IdentityProvider) -> str:
     try:
         with client.session(provider) as session:
-            answer = session.get(provider.discovery_url)
-            answer.raise_for_status()
-            document = answer.json()
+            response = session.get(provider.discovery_url)
+            response.raise_for_status()
+            document = response.json()
     except requests.RequestException as error:
         return f"Cannot read {provider.discovery_url}: {client.in_words(error)}."
-    if missing := [key for key in NEEDED if not (isinstance(document, dict) and document.get(key))]:
+    if missing := [key for key in REQUIRED_KEYS if not (isinstance(document, dict) and document.get(key))]:
         return f"{provider.discovery_url} has no {', '.join(missing)}."
     if document["issuer"] != provider.issuer:
         return f"The provider calls itself {str(document['issuer'])[:500]}. The issuer must be exactly that."

@@ -9,13 +9,13 @@ from console.core.values.problems import Invalid
 
 
 class Command(BaseCommand):
-    """Django's own saves the row directly, which would leave no trace."""
+    """Replaces Django's command, which saves the row directly and would leave no audit entry."""
 
-    help = "Set a user's password."
+    help = "Set a user's password, which it asks for twice. This works whether or not the console is running."
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("user")
+        parser.add_argument("user", help="the user's name")
 
     def handle(self, *args: Any, **options: Any) -> str:
         user = named_user(options["user"])

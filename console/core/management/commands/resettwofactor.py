@@ -8,11 +8,14 @@ from console.core.values.problems import Conflict
 
 
 class Command(BaseCommand):
-    help = "Remove a user's authenticator and recovery codes."
+    help = (
+        "Remove a user's authenticator and recovery codes, so that their password alone signs them in. "
+        "This works whether or not the console is running."
+    )
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("user")
+        parser.add_argument("user", help="the user's name")
 
     def handle(self, *args: Any, **options: Any) -> str:
         user = named_user(options["user"])

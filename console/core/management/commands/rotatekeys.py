@@ -10,39 +10,44 @@ from console.core.values import secrets
 from console.environment import ENCRYPTION_KEYS, StartupError, new_key
 
 VARIABLE = ENCRYPTION_KEYS.variable
-RETIRED = "retired-encryption-keys"
+RETIRED_KEYS_FILE = "retired-encryption-keys"
 
 
 class Command(BaseCommand):
-    help = f"Encrypt every stored secret with a new key. Where {VARIABLE} is set, that is its first."
+    help = (
+        "Encrypt every stored secret again. With the console stopped, this generates a new key in the home's keys/ "
+        f"folder. If {VARIABLE} is set, it uses the first key there instead, and the console can keep running."
+    )
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> str:
-        return _to_the_first_given() if ENCRYPTION_KEYS.given else _to_a_new_one()
+        return _rotate_to_given_key() if ENCRYPTION_KEYS.given else _rotate_to_generated_key()
 
 
-def _to_the_first_given() -> str:
+def _rotate_to_given_key() -> str:
     if other := ControlPlane.objects.alive().exclude(key_digest=secrets.key_digest()).first():
         raise StartupError(f"{other} on {other.fqdn} still encrypts with another key. Restart it with this {VARIABLE}.")
-    return f"{_encrypt_again()} The other keys can now leave {VARIABLE}. Keep them for older backups that have no keys."
+    return f"{_reencrypt()} The other keys can now leave {VARIABLE}. Keep them for older backups that have no keys."
 
 
-def _to_a_new_one() -> str:
+def _rotate_to_generated_key() -> str:
     if running := ControlPlane.objects.alive().first():
         raise StartupError(f"Stop the console first: {running} on {running.fqdn} could not read the new key.")
-    home, old, new = settings.MOORAGE, settings.ENCRYPTION_KEYS, new_key()
-    # At each moment the file opens everything, so this can be cut short and run again.
-    home.replace_key(ENCRYPTION_KEYS.file_name, ",".join([new, *old]))
-    secrets.read_keys_again()
-    done, retired = _encrypt_again(), home.key_folder / RETIRED
-    home.replace_key(RETIRED, ",".join([*old, *(retired.read_text().split() if retired.exists() else ())]))
-    home.replace_key(ENCRYPTION_KEYS.file_name, new)
+    environment, old, new = settings.MOORAGE, settings.ENCRYPTION_KEYS, new_key()
+    # The key file can decrypt everything at every step, so this can be interrupted and run again.
+    environment.replace_key(ENCRYPTION_KEYS.file_name, ",".join([new, *old]))
+    secrets.reload_keys()
+    done = _reencrypt()
+    retired = environment.key_folder / RETIRED_KEYS_FILE
+    older = retired.read_text().split() if retired.exists() else []
+    environment.replace_key(RETIRED_KEYS_FILE, ",".join([*old, *older]))
+    environment.replace_key(ENCRYPTION_KEYS.file_name, new)
     return f"{done} Only backups that have no keys still need the old key, which is in {retired}."
 
 
-def _encrypt_again() -> str:
+def _reencrypt() -> str:
     try:
-        message = f"Encrypted {keyring.encrypt_again():,} secrets with the new key"
+        message = f"Encrypted {keyring.reencrypt():,} secrets with the new key"
     except ImproperlyConfigured as error:
         raise StartupError(str(error)) from None
     AuditEntry.record(Tenant.objects.get(name=DEFAULT_TENANT), "KeysRotated", message)

@@ -11,14 +11,16 @@ FLAGS = {"ttl_days": "--days", "project_name": "--project"}
 
 
 class Command(BaseCommand):
-    help = "Print a new API token for a user, alone, on standard output."
+    help = "Create an API token for a user, and print only the token. This works whether or not the console is running."
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("user")
-        parser.add_argument("--days", type=int, default=90, help="how long it is valid (default: 90)")
-        parser.add_argument("--read-only", action="store_true", help="it changes nothing")
-        parser.add_argument("--project", default="", help="it reaches only this project and those below it")
+        parser.add_argument("user", help="the name of the user whose rights the token has")
+        parser.add_argument(
+            "--days", type=int, default=90, help="days until the token expires, up to 3650 (default: 90)"
+        )
+        parser.add_argument("--read-only", action="store_true", help="allow no changes, kubeconfigs or image pushes")
+        parser.add_argument("--project", default="", help="limit the token to this project and its sub-projects")
 
     def handle(self, *args: Any, **options: Any) -> str:
         user = enabled_user(options["user"])
@@ -27,4 +29,4 @@ class Command(BaseCommand):
         try:
             return writes.save(None, token).secret
         except Invalid as invalid:
-            raise CommandError(" ".join(f"{FLAGS[each.field]}: {each}" for each in invalid.problems)) from None
+            raise CommandError(" ".join(f"{FLAGS[error.field]}: {error}" for error in invalid.problems)) from None

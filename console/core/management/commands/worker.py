@@ -6,7 +6,7 @@ from console.core import worker
 
 
 class Command(BaseCommand):
-    help = "Run the Celery worker, which makes every change to a machine or a cluster."
+    help = "Run one worker replica, which makes the changes to machines and clusters. Run `setup` first."
 
     def handle(self, *args: Any, **options: Any) -> None:
         worker.serve()

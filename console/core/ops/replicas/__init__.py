@@ -1,1 +1,1 @@
-"""Several of each process: who is there, what each is doing, and the page that shows it."""
+"""The console's own running processes: their registration, their metrics, and their page and API."""

@@ -14,17 +14,18 @@ class ReplicasPage(Page):
     template_name = "core/replicas.html"
 
     def topics(self) -> list[str]:
-        return ["users"]  # any will do, for the socket that tells when the console is out of reach
+        return ["users"]  # any topic opens the socket that shows when the console is unreachable
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         if not self.user.is_superuser:
             raise PermissionDenied(ONLY_SUPERUSERS)
-        replicas, backlog = list(ControlPlane.objects.for_user(self.user)), queue.backlog()
-        reported = reports.read(each.name for each in replicas)
+        replicas = list(ControlPlane.objects.for_user(self.user))
+        backlog = queue.backlog()
+        reported = reports.read(replica.name for replica in replicas)
         return super().get_context_data(
-            replicas=[(each, reports.totals(reported.get(each.name, []))) for each in replicas],
-            absent=sorted({"worker", "watch"} - {each.process for each in replicas}),
-            backlog=[each for each in backlog if each.depth],
-            depth=sum(each.depth for each in backlog),
-            lag=max(each.lag_seconds for each in backlog),
+            replicas=[(replica, reports.totals(reported.get(replica.name, []))) for replica in replicas],
+            absent=sorted({"worker", "watch"} - {replica.process for replica in replicas}),
+            backlog=[entry for entry in backlog if entry.depth],
+            depth=sum(entry.depth for entry in backlog),
+            lag=max(entry.lag_seconds for entry in backlog),
         )

@@ -1,4 +1,4 @@
-"""Makes this process a replica that the others can see."""
+"""Registers this process as a replica that the others can see."""
 
 import logging
 import os
@@ -24,11 +24,11 @@ from . import reports
 
 logger = logging.getLogger("moorage.replicas")
 
-BEAT_SECONDS = 2
-#: PostgreSQL ends the session of one that is silent for this long, as when it is paused or cut off.
-SILENCE_SECONDS = 8
+HEARTBEAT_SECONDS = 2
+#: PostgreSQL ends the session of a replica that is silent for this long, as when it is paused or cut off.
+SESSION_TIMEOUT_SECONDS = 8
 MAX_OPEN_FILES = 65536
-#: The watcher has few threads for the database, so it tries again later instead of waiting on one.
+#: The watcher has few database threads, so it retries later instead of waiting for a lock.
 LOCK_TIMEOUTS = {"watch": "250ms", "worker": "8s"}
 STATEMENT_TIMEOUT = "60s"
 SESSION_PREFIX = "moorage "
@@ -41,16 +41,16 @@ END_ABANDONED = """
 
 
 def join(process: str, port: int | None = None) -> str:
-    """Returns the replica's name. It leaves when the process ends."""
+    """Register this process until it ends, and return the replica's name."""
     name = f"{process}-{secrets.token_hex(3)}"
-    _allow_many_connections()
+    _raise_open_file_limit()
     db.connection.close()
     db.connection.close_pool()  # type: ignore[attr-defined]
     options = db.connection.settings_dict["OPTIONS"]
     options["application_name"] = SESSION_PREFIX + name
     timeouts = f"-c lock_timeout={LOCK_TIMEOUTS.get(process, '4s')} -c statement_timeout={STATEMENT_TIMEOUT}"
-    options["options"] = f"{timeouts} {options.get('options', '')}"  # so that DATABASE_URL can say otherwise
-    facts = {
+    options["options"] = f"{timeouts} {options.get('options', '')}"  # the options of DATABASE_URL come last, and win
+    fields = {
         "name": name,
         "process": process,
         "fqdn": settings.MOORAGE.replica_address or socket.gethostname(),
@@ -60,45 +60,45 @@ def join(process: str, port: int | None = None) -> str:
         "version": VERSION,
         "key_digest": key_digest(),
     }
-    threading.Thread(target=_stay, args=(facts,), name="presence", daemon=True).start()
+    threading.Thread(target=_stay_registered, args=(fields,), name="presence", daemon=True).start()
     return name
 
 
 def end_abandoned_transactions() -> None:
-    """A replica that was paused or cut off would keep its rows locked, and could still commit what is out of date."""
+    """End the transactions of dead replicas, which would keep rows locked and could commit stale data."""
     present = [SESSION_PREFIX + name for name in ControlPlane.objects.alive().values_list("name", flat=True)]
     with db.connection.cursor() as cursor:
-        cursor.execute(END_ABANDONED, [SILENCE_SECONDS, SESSION_PREFIX, present])
+        cursor.execute(END_ABANDONED, [SESSION_TIMEOUT_SECONDS, SESSION_PREFIX, present])
 
 
-def _stay(facts: dict[str, Any]) -> NoReturn:
+def _stay_registered(fields: dict[str, Any]) -> NoReturn:
     while True:
         try:
-            _hold_a_place(facts)
+            _hold_registration(fields)
         except (psycopg.Error, db.Error) as error:
             logger.warning("Lost the database, and will join again: %s", error)
         time.sleep(1)
 
 
-def _hold_a_place(facts: dict[str, Any]) -> NoReturn:
+def _hold_registration(fields: dict[str, Any]) -> NoReturn:
     # The lock lives as long as this connection, so it needs one that the pool never hands to others.
     with psycopg.connect(**{**db.connection.get_connection_params(), "autocommit": True}) as session:
-        session.execute("SELECT set_config('idle_session_timeout', %s, false)", [f"{SILENCE_SECONDS}s"])
+        session.execute("SELECT set_config('idle_session_timeout', %s, false)", [f"{SESSION_TIMEOUT_SECONDS}s"])
         try:
             with db.transaction.atomic():
-                joined = ControlPlane.objects.create(**facts)
+                joined = ControlPlane.objects.create(**fields)
                 session.execute("SELECT pg_advisory_lock(%s::int, %s::int)", [LOCK_CLASS, joined.pk])
             gone = ControlPlane.objects.exclude(pk__in=ControlPlane.objects.alive())
             gone.filter(created_at__lt=Now() - timedelta(minutes=1)).delete()
         finally:
             db.connection.close()
         while True:
-            reports.post(facts["name"])
-            time.sleep(BEAT_SECONDS)
+            reports.post(fields["name"])
+            time.sleep(HEARTBEAT_SECONDS)
             session.execute("SELECT 1")
 
 
-def _allow_many_connections() -> None:
-    """The usual soft limit of 1,024 files would end at about 200 watched clusters."""
+def _raise_open_file_limit() -> None:
+    """The usual soft limit of 1,024 files is reached at about 200 watched clusters."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))

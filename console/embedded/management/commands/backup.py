@@ -11,20 +11,26 @@ from console import VERSION
 from console.core.models import DEFAULT_TENANT, AuditEntry, Tenant
 from console.core.values import secrets
 from console.embedded.backup import archive, tables
-from console.embedded.preparation import examine
+from console.embedded.preparation import check_database
 from console.environment import StartupError, private_folder
 
 
 class Command(BaseCommand):
-    help = "Write the console's database, keys, snapshots and registry to one file. It can keep running."
+    help = (
+        "Write the console's database, keys, etcd snapshots on disk and private registry to one file. "
+        "This works whether or not the console is running."
+    )
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path)
-        parser.add_argument("--without-keys", action="store_true", help="for a file that is kept apart from them")
+        parser.add_argument("file", type=Path, help="the .tar.gz file to write")
+        parser.add_argument(
+            "--without-keys", action="store_true", help="leave out the encryption keys, which a restore then needs"
+        )
 
     def handle(self, *args: Any, **options: Any) -> str:
-        path, has_keys, schema = options["file"], not options["without_keys"], examine()
+        path, has_keys = options["file"], not options["without_keys"]
+        schema = check_database()
         if not schema.applied:
             raise StartupError(f"The console in {settings.MOORAGE.home} has never been started, so it holds nothing.")
         try:

@@ -18,29 +18,31 @@ from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, StartupError, comm
 
 
 class Command(BaseCommand):
-    help = "Fill an empty home and database from a backup of this release or an earlier one."
+    help = "Restore a backup of this release or an earlier one into an empty home and database. Then run `up`."
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path)
+        parser.add_argument("file", type=Path, help="a file that `backup` wrote")
 
     def handle(self, *args: Any, **options: Any) -> str:
         home, schema = private_folder(settings.MOORAGE.home), Schema()
         if User._meta.db_table in connection.introspection.table_names() and User.objects.exists():
-            raise StartupError(f"There is a console in {_place()} already. Restore into an empty one.")
+            raise StartupError(f"There is a console in {_database_location()} already. Restore into an empty one.")
         try:
             with archive.opened(options["file"], home) as (manifest, folder):
                 schema.refuse_newer("backup", manifest.migrations)
                 if set(schema.applied) - set(manifest.migrations):
-                    raise StartupError(f"The tables in {_place()} are newer than the backup. Use an empty one.")
-                _take_keys(folder / archive.KEYS, manifest)
-                tables.make(manifest.migrations)
+                    raise StartupError(
+                        f"The tables in {_database_location()} are newer than the backup. Use an empty one."
+                    )
+                _restore_keys(folder / archive.KEYS, manifest)
+                tables.create(manifest.migrations)
                 for name in archive.FOLDERS:
                     if (folder / name).exists():
                         shutil.copytree(folder / name, home / name, copy_function=shutil.move, dirs_exist_ok=True)
                         (home / name).chmod(0o700)
-                # Last, since a restore that is cut short before this has ended can simply be run again.
-                tables.fill(folder / archive.DATABASE, manifest.migrations)
+                # This comes last, so that an interrupted restore can simply be run again.
+                tables.load(folder / archive.DATABASE, manifest.migrations)
         except OSError as error:
             raise StartupError(f"Cannot restore {options['file']}: {error.strerror or error}.") from None
         call_command("migrate", verbosity=0, skip_checks=True)
@@ -49,14 +51,14 @@ class Command(BaseCommand):
         return f"{message}. Make sure that the old one is stopped for good, and then run `{command_name()} up`."
 
 
-def _place() -> str:
+def _database_location() -> str:
     return "the database of DATABASE_URL" if settings.MOORAGE.external_database else str(settings.MOORAGE.home)
 
 
-def _take_keys(file: Path, manifest: archive.Manifest) -> None:
+def _restore_keys(file: Path, manifest: archive.Manifest) -> None:
     if file.exists():
         settings.MOORAGE.replace_key(ENCRYPTION_KEYS.file_name, file.read_text())
-    secrets.read_keys_again()
+    secrets.reload_keys()
     try:
         settings.SECRET_KEY = secrets.decrypt(manifest.signing_key)
     except ImproperlyConfigured:

@@ -7,9 +7,13 @@ from console.embedded.preparation import prepare
 
 
 class Command(BaseCommand):
-    help = "Migrate and create the first user, as `up` does, for processes that are started one by one."
+    help = (
+        "Migrate the database and create the first user, as `up` does. Run it once for each release or change of "
+        "settings, before you start `web`, `worker`, `watch` and `edge` separately."
+    )
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> str:
-        password = prepare()
-        return "The database is ready." + (f" {FIRST_USER}'s password, shown only now: {password}" if password else "")
+        if password := prepare():
+            return f"The database is ready. {FIRST_USER}'s password, shown only now: {password}"
+        return "The database is ready."

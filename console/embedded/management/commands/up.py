@@ -7,7 +7,10 @@ from console.embedded.supervisor import Stopped, running_console
 
 
 class Command(BaseCommand):
-    help = "Start the whole console. Ctrl-C or SIGTERM stops it."
+    help = (
+        "Start the whole console, with its private servers, and migrate the database. The first start creates the "
+        "user `admin` and prints the password. Ctrl-C or SIGTERM stops the console; its clusters keep running."
+    )
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
