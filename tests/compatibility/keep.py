@@ -1,4 +1,4 @@
-"""Keeps a release's data and schema: `python -m tests.compatibility.keep`. Never replace what a release has kept."""
+"""Records a release's data and schema: `python -m tests.compatibility.keep`. Never replace an earlier record."""
 
 import gzip
 import json

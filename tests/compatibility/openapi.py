@@ -1,4 +1,4 @@
-"""What in a later schema would break a program that was written against an earlier one."""
+"""Finds the changes in an OpenAPI schema that would break a client of an earlier version."""
 
 
 def breaks(old, new):
@@ -37,7 +37,7 @@ class _Comparison:
         if (id(before), id(after), is_input) in self.seen:
             return
         self.seen.add((id(before), id(after), is_input))
-        # What is taken may only widen, and what is answered may only narrow.
+        # Input types may only widen, and output types may only narrow.
         narrow, wide = (before, after) if is_input else (after, before)
         if "type" in wide and not ("type" in narrow and _types(narrow) <= _types(wide)):
             yield f"{where} has another type"

@@ -1,4 +1,4 @@
-"""The two promises: a release's data opens whole, and its programs keep working."""
+"""Checks the two promises to users of earlier releases: their data still loads, and their API clients still work."""
 
 import copy
 import gzip
@@ -12,29 +12,29 @@ from .openapi import breaks
 RELEASES = sorted(each.name for each in FOLDER.iterdir())
 
 
-def kept(release, name):
+def recorded(release, name):
     return json.loads(gzip.decompress((FOLDER / release / f"{name}.json.gz").read_bytes()))
 
 
-def lost(old, new, where):
-    """A later release may say more."""
+def differences(old, new, where):
+    """List the old values that changed. A later release may add keys."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return [each for key in old for each in lost(old[key], new.get(key), f"{where}.{key}")]
+        return [each for key in old for each in differences(old[key], new.get(key), f"{where}.{key}")]
     return [] if old == new else [f"{where}: {old!r} is now {new!r}"]
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_api_still_has_all_that_it_had(world, release):
-    assert list(breaks(kept(release, "openapi"), world.root.get("schema/?format=json"))) == []
+    assert list(breaks(recorded(release, "openapi"), world.root.get("schema/?format=json"))) == []
 
 
 @pytest.mark.lab
 @pytest.mark.parametrize("release", RELEASES)
-def test_its_backup_opens_whole(console, release):
+def test_a_releases_backup_is_restored_completely(console, release):
     """No worker runs, since it would act on the examples."""
     restored = console.run("restore", FOLDER / release / "backup.tar.gz")
     assert restored.returncode == 0, restored.stderr
-    objects = kept(release, "objects")
+    objects = recorded(release, "objects")
     script = f"""
 import json
 from tests.support.world import Person
@@ -44,8 +44,8 @@ print(json.dumps({{route: keeper.get(route) for route in {list(objects)}}}))"""
     assert read.returncode == 0, read.stderr
     now = json.loads(read.stdout)
     for route, obj in objects.items():
-        assert lost({key: value for key, value in obj.items() if key != "status"}, now[route], route) == []
-    assert "secrets with the new key" in console.run("rotatekeys").stdout  # so each one opens
+        assert differences({key: value for key, value in obj.items() if key != "status"}, now[route], route) == []
+    assert "secrets with the new key" in console.run("rotatekeys").stdout  # so every secret can be decrypted
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ print(json.dumps({{route: keeper.get(route) for route in {list(objects)}}}))"""
         (lambda paths, shapes: paths["/api/v1/nodes/"]["get"]["parameters"].pop(), "the parameter tenant is gone"),
     ],
 )
-def test_a_break_is_seen(change, words):
-    old = kept(RELEASES[0], "openapi")
+def test_a_breaking_change_is_detected(change, words):
+    old = recorded(RELEASES[0], "openapi")
     new = copy.deepcopy(old)
     change(new["paths"], new["components"]["schemas"])
     assert any(words in each for each in breaks(old, new))

@@ -29,7 +29,7 @@ def renamed(old, new):
     return [{"field": "spec.displayName", "old": old, "new": new}]
 
 
-def test_each_way_in_records_who_from_where_and_the_difference(world):
+def test_every_channel_records_the_user_the_address_and_the_changes(world):
     def seen():
         entry = latest(world.admin)
         assert (entry["userName"], entry["address"], entry["involvedObject"]["name"]) == ("ada", "127.0.0.1", "mel")
@@ -62,7 +62,7 @@ def test_commands_are_recorded(world, monkeypatch):
     assert User.objects.get(name="mel").check_password(typed)
 
 
-def test_what_keeps_nothing_records_nothing(world):
+def test_a_request_that_saves_nothing_records_nothing(world):
     before = AuditEntry.objects.count()
     assert world.admin.api("POST", "apply/?dryRun=true", MANIFEST).json()["items"][0]["action"] == "update"
     assert world.admin.api("POST", "apply/", f"{MANIFEST}\n---\nkind: Nonsense").status_code == 400
@@ -70,7 +70,7 @@ def test_what_keeps_nothing_records_nothing(world):
     assert AuditEntry.objects.count() == before
 
 
-def test_a_secret_is_said_to_change_and_never_shown(world):
+def test_a_changed_secret_is_recorded_without_its_value(world):
     world.admin.create("clusters/", "far", importedConfig={"kubeconfig": kubeconfig_text(token="first-secret")})
     world.admin.patch("clusters/far/", importedConfig={"kubeconfig": kubeconfig_text(token="second-secret")})
     [change] = latest(world.admin)["changes"]
@@ -80,7 +80,7 @@ def test_a_secret_is_said_to_change_and_never_shown(world):
         assert secret not in everything
 
 
-def test_a_large_change_is_cut_to_size_and_still_tells(world):
+def test_a_large_change_is_truncated_to_what_differs(world):
     names = [writes.save(None, User(name=f"{n}{'x' * 140}", tenant=world.tenant)).name for n in range(9)]
     world.admin.create("projects/", "shop", members=names)
     world.admin.patch("projects/shop/", members=[*names[:-1], "mel"])
@@ -92,11 +92,14 @@ def test_a_large_change_is_cut_to_size_and_still_tells(world):
     assert last["new"] == "101 more changes"
 
 
-def test_consequences_name_whoever_caused_them_and_observations_are_left_out(world):
+def test_a_resulting_write_names_the_user_who_caused_it(world):
     world.admin.create("projects/", "shop", members=["mel"])
     world.admin.api("DELETE", "users/mel/")
     entry = latest(world.admin, "kind=project")
     assert (entry["userName"], entry["changes"]) == ("ada", [{"field": "spec.members", "old": ["mel"], "new": None}])
+
+
+def test_an_event_is_audited_only_if_someone_caused_it(world):
     Event.record(world.admin.user, "Seen", "By a worker")
     with origin.coming_from(origin.Origin("kubectl", "::ffff:192.0.2.7")):
         Event.record(world.admin.user, "Handed", "A secret", actor=world.admin.user)
@@ -104,7 +107,7 @@ def test_consequences_name_whoever_caused_them_and_observations_are_left_out(wor
     assert latest(world.admin, "action=handed&address=192.0.2.0/24")["address"] == "192.0.2.7"
 
 
-def test_it_is_for_administrators_and_within_their_tenant(world):
+def test_only_administrators_read_the_trail_and_only_of_their_tenant(world):
     def tenants(person, query=""):
         return {each["spec"]["tenantID"] for each in person.get(f"audit/{query}")["items"]}
 
@@ -118,7 +121,7 @@ def test_it_is_for_administrators_and_within_their_tenant(world):
         assert world.member.pages.get(url).status_code == world.member.api("GET", url).status_code == 403
 
 
-def test_it_cannot_be_edited_and_outlives_its_tenant(world):
+def test_an_entry_cannot_be_edited(world):
     entry = AuditEntry.objects.filter(subject_name="sam").first()
     for method in ("PATCH", "PUT", "DELETE"):
         assert world.root.api(method, f"audit/{entry.uid}/", {}).status_code == 405
@@ -128,6 +131,10 @@ def test_it_cannot_be_edited_and_outlives_its_tenant(world):
     for edit in (entry.save, entry.delete):
         with pytest.raises(IntegrityError, match="cannot be edited"), transaction.atomic():
             edit()
+
+
+def test_an_entry_outlives_its_tenant_and_is_hidden_from_a_new_one_of_that_name(world):
+    entry = AuditEntry.objects.filter(subject_name="sam").first()
     for route in ("users/sam/", "tenants/other/"):
         assert world.root.api("DELETE", route).status_code == 204
     writes.save(None, Tenant(name="other"))
@@ -136,7 +143,7 @@ def test_it_cannot_be_edited_and_outlives_its_tenant(world):
     assert not AuditEntry.objects.for_user(heir).filter(subject_name="sam").exists()
 
 
-def test_filters(world):
+def test_the_api_and_the_page_filter_alike(world):
     world.admin.patch("users/mel/", displayName="Needle")
     for query, count in {
         "search=needle": 1,
@@ -147,13 +154,16 @@ def test_filters(world):
     }.items():
         assert world.admin.get(f"audit/?{query}")["count"] == count, query
         assert len(world.admin.pages.get(f"/audit/?{query}").context["entries"]) == count, query
+
+
+def test_an_export_with_a_bad_filter_or_format_is_refused(world):
     assert list(errors(world.admin.api("GET", "audit/export/csv/?since=soon&address=here"))) == ["address", "since"]
     assert world.admin.pages.get("/audit/export/csv/?since=soon").status_code == 400
     assert world.admin.api("GET", "audit/export/xls/").status_code == 404
 
 
 def test_exports_hold_all_that_matches_and_no_formula(world, monkeypatch):
-    monkeypatch.setattr(export, "BATCH", 2)
+    monkeypatch.setattr(export, "BATCH_SIZE", 2)
     messages = ["=1+1", "@SUM(A1)", 'with "quotes",\nand a line', "-2", "é"]
     for message in messages:
         Event.record(world.member.user, "Noted", message, actor=world.admin.user)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
@@ -16,8 +17,8 @@ from console.core.resource import status
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-def frames(person, topic, during=lambda: None, origin="http://localhost"):
-    """All that a page is sent while something happens. A number is the code that it was closed with."""
+def frames(person, topic, during=lambda: None, origin="http://localhost", first_within=10):
+    """Return what a page receives while `during` runs. A number is the code that the socket was closed with."""
 
     async def listen():
         cookie = f"sessionid={person.pages.session.session_key}" if person else ""
@@ -29,9 +30,11 @@ def frames(person, topic, during=lambda: None, origin="http://localhost"):
             return ["refused"]
         await sync_to_async(during)()
         received = []
-        while not await socket.receive_nothing(0.6):
+        while not await socket.receive_nothing(0.2 if received else first_within):
             message = await socket.receive_output()
             received.append(message.get("code") or json.loads(message["text"]))
+            if message["type"] == "websocket.close":
+                break
         await socket.send_input({"type": "websocket.disconnect", "code": 1000})
         await socket.wait(5)
         return received
@@ -45,10 +48,17 @@ def cluster(world):
     return Cluster.objects.get()
 
 
-def test_a_list_is_sent_changed_rows_of_its_own_tenant_only(world, cluster):
+def test_a_list_is_sent_changed_rows(world, cluster):
     [frame] = frames(world.admin, "clusters", lambda: world.admin.patch("clusters/prod/", description="one"))
     assert f'id="row-{cluster.uid}"' in frame["rows"]
-    assert frames(world.stranger, "clusters", lambda: world.admin.patch("clusters/prod/", description="two")) == []
+
+
+def test_another_tenants_list_is_sent_nothing(world, cluster):
+    edit = partial(world.admin.patch, "clusters/prod/", description="two")
+    assert frames(world.stranger, "clusters", edit, first_within=0.6) == []
+
+
+def test_a_member_is_told_to_refresh_and_gets_no_rows(world, cluster):
     told = frames(world.member, "clusters", lambda: world.admin.patch("clusters/prod/", description="three"))
     assert told == [{"rows": "", "refresh": True}]
 
@@ -57,6 +67,9 @@ def test_outsiders_cannot_listen(world, cluster):
     for person in (world.stranger, world.member, None):
         assert frames(person, f"clusters:{cluster.uid}") == [4403]
     assert frames(world.admin, "clusters:nonsense") == [4403]
+
+
+def test_another_origin_cannot_connect(world):
     for origin in ("https://elsewhere.example", "http://localhost:30080"):
         assert frames(world.admin, "clusters", origin=origin) == ["refused"]
 
@@ -70,7 +83,7 @@ def test_signing_out_closes_open_pages(world, cluster):
     assert frames(world.admin, "clusters", lambda: world.admin.pages.post("/accounts/logout/"))[-1] == 4403
 
 
-def test_pages_pause_for_each_other_while_they_are_told_of_changes_and_not_for_idle_ones(world, cluster, monkeypatch):
+def test_the_refresh_pause_counts_busy_pages_and_not_idle_ones(world, cluster, monkeypatch):
     def pause(description):
         [frame] = frames(world.admin, "clusters", lambda: world.admin.patch("clusters/prod/", description=description))
         return frame.get("pause")
@@ -94,16 +107,16 @@ def test_what_is_committed_together_is_one_message(world, cluster):
 @pytest.mark.parametrize(("behind", "rows"), [(3, "<tr>" * 3), (consumer.MAX_MERGED + 1, "")])
 def test_a_page_that_has_fallen_behind_gets_one_message(world, cluster, behind, rows):
     async def all_at_once():
-        [inbox] = audiences._audiences[publish.list_group("clusters", cluster.tenant_id)].inboxes
+        [inbox] = audiences._subscriptions[publish.list_group("clusters", cluster.tenant_id)].inboxes
         for _ in range(behind):
             inbox.put_nowait({"type": "page.changed", "rows": "<tr>", "refresh": False})
 
     assert frames(world.admin, "clusters", async_to_sync(all_at_once)) == [{"rows": rows, "refresh": not rows}]
-    assert not audiences._audiences
+    assert not audiences._subscriptions
     assert not consumer.open_pages
 
 
-def test_a_group_is_still_heard_by_those_who_stay_and_by_those_who_come_back():
+def test_a_shared_subscription_outlives_one_listener_and_can_be_joined_again():
     async def hears(inbox):
         await asyncio.sleep(0.2)  # a subscription is not acknowledged
         await get_channel_layer().group_send("shared", {"type": "word"})

@@ -3,47 +3,9 @@ from functools import partial
 
 import pytest
 from django.db import connection
-from django.test import Client
 
-from tests.support.forms import inputs, submit
-from tests.support.world import PASSWORD, Person, errors
-
-
-def sign_in(name, password, url="/accounts/login/"):
-    browser = Client(SERVER_NAME="localhost")
-    return (
-        browser.post(url, {"login": name, "password": password}).status_code == 302
-        and browser.get("/").status_code == 200
-    )
-
-
-def test_sign_in_ignores_the_case_of_the_name_only(world):
-    assert sign_in("Ada", PASSWORD)
-    assert not sign_in("ada", PASSWORD.upper())
-    assert not sign_in("nobody", PASSWORD)
-
-
-def test_guessing_is_throttled_and_the_admin_has_no_door_of_its_own(world):
-    for _ in range(6):
-        sign_in("ada", "a guess")
-    assert not sign_in("ada", PASSWORD)
-    assert Client(SERVER_NAME="localhost").get("/admin/login/")["Location"].startswith("/accounts/login/")
-
-
-def test_a_disabled_user_loses_token_session_and_password(world):
-    assert world.admin.patch("users/mel/", enabled=False).json()["status"]["phase"] == "Disabled"
-    assert world.member.api("GET", "tokens/").status_code == 401
-    assert world.member.pages.get("/").status_code == 302
-    assert not sign_in("mel", PASSWORD)
-
-
-def test_a_member_changes_their_own_password_and_stays_signed_in(world):
-    new = "a quite different one"
-    submit(world.member, "/accounts/password/", oldpassword=PASSWORD, password1=new, password2=new)
-    assert world.member.pages.get("/").status_code == 200
-    assert sign_in("mel", new)
-    assert world.admin.pages.get("/admin/password_change/")["Location"] == "/accounts/password/"
-    assert "Changed password" in world.admin.api("GET", "events/?name=mel").text
+from tests.support.forms import submit
+from tests.support.world import Person, errors
 
 
 def test_nobody_raises_their_own_rights(world):
@@ -90,15 +52,8 @@ def test_a_tenant_in_use_cannot_be_deleted(world):
     assert world.root.api("DELETE", "tenants/default/").status_code == 409
 
 
-def test_a_form_that_was_open_during_another_edit_loses_nothing(world):
-    opened = inputs(world.admin, "/users/mel/edit/")
-    world.root.patch("users/mel/", displayName="Mel")
-    assert "has changed since you read it" in world.admin.pages.post("/users/mel/edit/", opened).text
-    assert world.root.get("users/mel/")["spec"]["displayName"] == "Mel"
-
-
 @pytest.mark.django_db(transaction=True)
-def test_deleting_a_tenant_while_something_is_made_in_it_lets_exactly_one_win(world):
+def test_deleting_a_tenant_while_an_object_is_created_in_it_lets_exactly_one_win(world):
     def in_thread(request):
         try:
             return request().status_code

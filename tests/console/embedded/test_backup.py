@@ -44,7 +44,7 @@ def test_logs_can_be_json(first):
     assert lines[-1]["message"].startswith("Cluster far: Went") and lines[-1]["time"].endswith("+00:00")
 
 
-def test_a_backup_restored_into_an_empty_home_carries_on(first, console):
+def test_a_backup_restored_into_an_empty_home_keeps_working(first, console):
     file = first.folder / "all of it.tar.gz"
     assert "with its keys" in succeed(first, "backup", file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600 and not list(first.folder.glob(".*"))
@@ -63,7 +63,7 @@ def test_a_backup_restored_into_an_empty_home_carries_on(first, console):
 
 
 @pytest.mark.long
-def test_a_file_that_is_no_whole_backup_changes_nothing(first, console):
+def test_a_damaged_or_newer_backup_changes_nothing(first, console):
     whole, file = (first.folder / "all of it.tar.gz").read_bytes(), console.folder / "file"
     newer = gzip.compress(gzip.decompress(whole).replace(b'"0001_initial"', b'"9999_unknown"', 1))
     cases = {whole[:-9]: "is damaged", b"": "is damaged", whole[:-6] + b"spoilt": "CRC", newer: "from a newer release"}
@@ -75,7 +75,7 @@ def test_a_file_that_is_no_whole_backup_changes_nothing(first, console):
 
 
 @pytest.mark.long
-def test_keys_are_rotated_and_a_missing_one_is_a_refusal(first, console):
+def test_keys_are_rotated_and_a_missing_one_is_refused(first, console):
     keys, keyless = first.home / "keys/encryption-keys", first.folder / "keyless"
     old = keys.read_text()
     assert "secrets with the new key" in succeed(first, "rotatekeys")
@@ -95,7 +95,7 @@ def test_keys_are_rotated_and_a_missing_one_is_a_refusal(first, console):
 
 
 @pytest.mark.long
-def test_a_database_from_a_newer_release_is_a_refusal(first):
+def test_a_database_from_a_newer_release_is_refused(first):
     with first.start().database() as database:
         database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('core', '9999_later', now())")
     assert "newer release than Moorage" in refusal(first, "worker")

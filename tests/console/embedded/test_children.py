@@ -34,14 +34,14 @@ def test_a_group_is_signalled_only_while_its_leader_holds_the_pid(tmp_path, monk
     eventually(lambda: not child.is_alive)
     helper = psutil.Process(int((tmp_path / "helper").read_text()))
     for _ in range(2):
-        child.ask_to_stop()
+        child.request_stop()
         child.finish()
     assert (states, child.exit_code, psutil.pid_exists(child.process.pid)) == (["zombie"], 3, False)
     eventually(lambda: not helper.is_running() or helper.status() == "zombie")
 
 
 def test_a_childs_log_lines_bear_its_name(tmp_path):
-    assert children.run_apart("worker", lambda: logging.makeLogRecord({}).processName, tmp_path) == "worker"
+    assert children.run_in_child("worker", lambda: logging.makeLogRecord({}).processName, tmp_path) == "worker"
 
 
 @pytest.mark.parametrize(
@@ -57,9 +57,9 @@ def test_a_childs_log_lines_bear_its_name(tmp_path):
 )
 def test_a_pid_file_ends_only_the_process_that_it_was_written_for(tmp_path, sleeper, started, boot, is_old, is_ended):
     (tmp_path / "c.pid").write_text(
-        f"{sleeper.pid}\n{started or children._start_of(psutil.Process(sleeper.pid))}\n{boot}\n"
+        f"{sleeper.pid}\n{started or children._start_time(psutil.Process(sleeper.pid))}\n{boot}\n"
     )
     if is_old:
         os.utime(tmp_path / "c.pid", (0, psutil.boot_time() - 60))
-    Child("c", time.time, tmp_path).end_leftover()
+    Child("c", time.time, tmp_path).kill_orphan()
     assert (sleeper.poll() is not None) == is_ended

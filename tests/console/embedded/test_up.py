@@ -30,7 +30,7 @@ def works(console, name):
     return console.until_phase(f"clusters/{name}/", "Waiting", 60)
 
 
-def test_first_start_restarts_and_ctrl_c(console):
+def test_up_starts_restarts_dead_processes_and_stops_on_ctrl_c(console):
     assert "Run `manage.py up` first" in console.run("token", "admin").stderr
     console.start()
     assert console.url in console.output
@@ -63,7 +63,7 @@ def test_first_start_restarts_and_ctrl_c(console):
 
 
 @pytest.mark.long
-def test_it_recovers_from_its_own_kill_9(console):
+def test_up_recovers_after_it_was_killed(console):
     works(console.start(), "before")
     orphans = console.processes()
     console.process.kill()
@@ -122,7 +122,7 @@ def test_what_stops_a_start_is_named(console, variable):
     assert "hunter2" not in result.stderr
 
 
-def test_an_ordinary_user_runs_it_and_is_told_what_local_hosts_need(console):
+def test_an_ordinary_user_runs_the_console_and_is_told_what_local_hosts_need(console):
     if os.geteuid() == 0:
         nobody = pwd.getpwnam("nobody")
         os.chown(console.folder, nobody.pw_uid, nobody.pw_gid)

@@ -15,11 +15,11 @@ from tests.contracts.examples import make_examples
 def use_keys(monkeypatch):
     def use(*keys):
         monkeypatch.setenv("MOORAGE_ENCRYPTION_KEYS", ", ".join(keys))
-        secrets.read_keys_again()
+        secrets.reload_keys()
 
     yield use
     monkeypatch.undo()
-    secrets.read_keys_again()
+    secrets.reload_keys()
 
 
 def every_secret(user):
@@ -28,7 +28,7 @@ def every_secret(user):
     return columns, secrets.decrypt(factors["totp"].data["secret"]), factors["recovery_codes"].wrap().get_unused_codes()
 
 
-def test_after_a_rotation_the_new_key_alone_opens_everything(world, use_keys):
+def test_after_a_rotation_the_new_key_alone_decrypts_everything(world, use_keys):
     old, new, user = new_key(), new_key(), world.member.user
     use_keys(old)
     make_examples(world)
@@ -48,7 +48,7 @@ def test_after_a_rotation_the_new_key_alone_opens_everything(world, use_keys):
 
 
 @pytest.mark.parametrize("text", ["hunter2", ",", "A" * 43 + "=," + "B" * 42])
-def test_what_is_no_key_is_refused_and_not_repeated(use_keys, text):
+def test_an_invalid_key_is_refused_without_being_shown(use_keys, text):
     with pytest.raises(StartupError, match=r"^MOORAGE_ENCRYPTION_KEYS must hold keys of 32 [a-z0-9, ]+\.$"):
         use_keys(text)
 

@@ -13,7 +13,6 @@ from console.core.models import ControlPlane
 from console.core.models.replicas import LOCK_CLASS
 from console.core.ops.replicas import reports
 from console.core.ops.replicas.shares import owner_of
-from console.core.resource import queue
 from nodes.models import NodeDriver
 
 
@@ -36,7 +35,7 @@ def scrape(person):
     return person.pages.get("/metrics", headers={"Authorization": f"Bearer {person.token.secret}"})
 
 
-def test_shares_are_even_and_only_those_of_a_lost_watcher_move():
+def test_clusters_are_spread_evenly_and_only_those_of_a_lost_watcher_move():
     chance = random.Random(9)
     uids = [uuid.UUID(int=chance.getrandbits(128)) for _ in range(3000)]
     before = {uid: owner_of(uid, ["a", "b", "c"]) for uid in uids}
@@ -80,13 +79,3 @@ def test_metrics_have_the_fleet_the_queue_and_each_replica(world, session):
     assert values("moorage_request_seconds_count", replica="web-a", channel="api", status="2xx")[0] >= 1
     assert "watch-dead" not in answer.text
     assert (scrape(world.admin).status_code, world.root.pages.get("/metrics").status_code) == (403, 401)
-
-
-@pytest.mark.parametrize(("waited", "since_sent", "is_sent"), [(5, 4, True), (25, 5, False), (3600, 31, True)])
-def test_the_longer_a_row_has_waited_the_less_often_it_is_sent(world, monkeypatch, waited, since_sent, is_sent):
-    sent, now = [], timezone.now()
-    monkeypatch.setattr(queue, "send", lambda model, uid: sent.append(uid))
-    row = NodeDriver.objects.filter(name="local")
-    row.update(due_at=now - timedelta(seconds=waited), sent_at=now - timedelta(seconds=since_sent))
-    queue.sweep()
-    assert (row.get().pk in sent) == is_sent

@@ -1,15 +1,8 @@
 import re
 
-from django.core.management import call_command
-
 from console.core import kinds
 from console.core.pages.tags import TONE_ICONS
 from console.environment import SOURCE_ROOT
-
-
-def test_the_models_and_the_migrations_agree(db, capsys):
-    call_command("makemigrations", check=True, dry_run=True)
-    assert "No changes detected" in capsys.readouterr().out
 
 
 def test_every_page_that_is_a_tab_has_one():

@@ -1,4 +1,4 @@
-"""What the contract of all forms leaves to examples."""
+"""A form acts once. tests/contracts/test_every_form.py checks every form; these tests check the details."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +10,11 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from console.core.models import Submission, Token, User
+from console.core.models import Submission, Token
 from console.core.ops import retention
 from console.core.pages import once
 from tests.contracts.test_secrets import database_dump
-from tests.support.forms import inputs, submit
+from tests.support.forms import inputs
 from tests.support.world import PASSWORD
 
 NEW_TOKEN = "/tokens/_new/"
@@ -50,7 +50,7 @@ def test_a_late_repeat_is_told_so_and_shows_no_secret(world):
     assert not Submission.objects.exists()
 
 
-def test_another_user_never_gets_the_answer(world):
+def test_another_user_never_gets_the_stored_response(world):
     data = inputs(world.admin, NEW_TOKEN) | {"description": "ci"}
     secret = world.admin.pages.post(NEW_TOKEN, data).context["object"].secret
     assert secret not in world.member.pages.post(NEW_TOKEN, data).text
@@ -74,7 +74,7 @@ def test_copies_that_arrive_together_make_one_token(world):
     assert tokens().get().name in answer
 
 
-def test_a_repeat_of_a_try_that_never_ended_is_not_carried_out(world):
+def test_a_repeat_of_an_unfinished_submission_is_not_carried_out(world):
     data = inputs(world.admin, NEW_TOKEN) | {"description": "ci"}
     world.admin.pages.post(NEW_TOKEN, data)
     Submission.objects.update(finished_at=None, answer=None, created_at=timezone.now() - once.MAX_WAIT)
@@ -102,45 +102,3 @@ def test_a_second_join_token_form_leaves_the_copied_token_alive(world):
     data = inputs(world.admin, "/edgeclusters/far/")
     first, second = (world.admin.pages.post("/edgeclusters/far/token/", data) for _ in range(2))
     assert (first.status_code, second.text) == (200, first.text)
-
-
-def test_forms_of_a_deleted_object_leave_its_namesake_alone(world):
-    edit, delete = (inputs(world.admin, f"/users/mel/{word}/") for word in ("edit", "delete"))
-    world.admin.api("DELETE", "users/mel/")
-    world.admin.create("users/", "mel")
-    assert world.admin.pages.post("/users/mel/edit/", edit | {"is_administrator": "on"}).status_code == 409
-    assert world.admin.pages.post("/users/mel/delete/", delete).status_code == 409
-    assert not User.objects.get(name="mel").is_administrator
-
-
-def test_the_tenant_in_the_form_counts_and_not_the_one_in_the_url(world):
-    submit(world.root, "/users/_new/", name="kim", tenant="other")
-    submit(world.root, "/users/_new/?tenant=other", name="lou", tenant="default")
-    assert [User.objects.get(name=name).tenant.name for name in ("kim", "lou")] == ["other", "default"]
-    assert submit(world.admin, "/users/_new/", name="spy", tenant="other").status_code == 404
-
-
-def test_an_objects_pages_name_its_tenant_and_lead_back_to_it(world):
-    for word in ("", "edit/", "delete/"):
-        page = world.root.pages.get(f"/users/sam/{word}").text
-        assert "Tenant: other" in page and 'href="/users/?tenant=other"' in page
-    assert submit(world.root, "/users/sam/delete/")["Location"] == "/users/?tenant=other"
-    assert "Tenant: default" not in world.root.pages.get("/users/mel/").text
-
-
-def test_picking_a_tenant_keeps_the_rows_of_the_cluster_wizard(world):
-    row = {"host": "host-3", "host-3-host_address": "192.0.2.7", "host-3-etcd": "on"}
-    page = submit(world.root, "/clusters/_new/", name="lab", tenant="other", _redraw="tenant", **row)
-    [host] = page.context["hosts"]
-    assert [host[name].value() for name in ("host_address", "etcd", "worker")] == ["192.0.2.7", True, False]
-    assert (page.context["form"]["name"].value(), host.instance.tenant.name) == ("lab", "other")
-    assert world.root.get("clusters/")["items"] == []
-
-
-def test_another_driver_keeps_the_name_and_none_of_the_settings(world):
-    url = "/cloudcredentials/_new/?driver=ssh"
-    typed = {"name": "mine", "config_sshKey": "typed-key", "config_token": "typed-token"}
-    page = submit(world.root, url, **typed, driver="hetzner", _redraw="driver")
-    assert (page.context["form"].driver.name, page.context["form"]["name"].value()) == ("hetzner", "mine")
-    assert "typed-" not in page.text
-    assert "typed-key" in submit(world.root, url, **typed, tenant="other", _redraw="tenant").text

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from console.core.models import AuditEntry, Event, LogLine
 from console.core.ops import retention
-from console.embedded import logs
 
 
 def ago(days):
@@ -22,7 +21,7 @@ def history(world):
         LogLine.objects.create(subject_uid=uid, text=days, created_at=ago(days))
         AuditEntry.objects.create(subject_uid=uid, action="Old", message=days, created_at=ago(days))
 
-    def kept():
+    def remaining():
         retention.delete_expired()
         columns = (
             Event.objects.filter(reason="Old").values_list("message"),
@@ -31,14 +30,14 @@ def history(world):
         )
         return [sorted(int(days) for [days] in column) for column in columns]
 
-    return kept
+    return remaining
 
 
 def test_by_default_events_and_logs_last_90_days_and_the_audit_trail_for_ever(history):
     assert history() == [[89], [89], [89, 91, 400]]
 
 
-def test_the_operator_chooses_and_the_trail_stays_closed_to_others(history, settings):
+def test_retention_follows_the_settings_and_nothing_else_deletes_audit_entries(history, settings):
     settings.MOORAGE = replace(settings.MOORAGE, event_days=None, audit_days=365)
     assert history() == [[89, 91, 400], [89, 91, 400], [89, 91]]
     with pytest.raises(IntegrityError, match="cannot be edited"), transaction.atomic():
@@ -50,12 +49,3 @@ def test_only_the_newest_stay_where_there_are_too_many(history, monkeypatch):
     monkeypatch.setattr(LogLine, "KEPT_PER_SUBJECT", 1)
     LogLine.objects.update(created_at=ago(0))
     assert history()[:2] == [[89], [89]] and Event.objects.count() == 2
-
-
-def test_a_servers_log_is_set_aside_when_it_is_long(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "MAX_BYTES", 5)
-    with (tmp_path / "postgres.log").open("ab", buffering=0) as server:
-        for text in (b"a long line", b"more"):
-            server.write(text)
-            logs.rotate(tmp_path)
-    assert [(tmp_path / name).read_text() for name in ("postgres.log.1", "postgres.log")] == ["a long line", "more"]

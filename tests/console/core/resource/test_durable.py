@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 from django.utils import timezone
 
-from console.core.models.pending import PendingCall
+from console.core.models import PendingCall
 from console.core.resource import durable, queue, status
 from console.core.values.conditions import Condition
 from nodes.models import Node, NodePool
@@ -13,7 +13,7 @@ from tests.support.built import built
 
 @pytest.fixture
 def pool(world):
-    """Asleep, with nothing pending."""
+    """An idle pool, with no pending calls."""
     built(world)
     PendingCall.objects.all().delete()
     NodePool.objects.update(due_at=None)
@@ -43,7 +43,7 @@ def test_a_wake_that_was_made_is_not_kept(pool, django_capture_on_commit_callbac
     assert pool.get().due_at and not PendingCall.objects.exists()
 
 
-def test_a_call_that_fails_is_kept_and_holds_up_no_other(pool, monkeypatch, caplog):
+def test_a_call_that_fails_is_kept_and_does_not_block_others(pool, monkeypatch, caplog):
     monkeypatch.setitem(durable._calls, "broken", Mock(side_effect=KeyError))
     for name in ("broken", "of another release"):
         PendingCall.objects.create(name=name, arguments=[])
@@ -53,7 +53,7 @@ def test_a_call_that_fails_is_kept_and_holds_up_no_other(pool, monkeypatch, capl
     assert [each.name for each in PendingCall.objects.all()] == ["broken"]
 
 
-def test_one_round_of_resyncs_makes_every_sleeping_row_due_but_a_halted_one(pool):
+def test_one_round_of_resyncs_makes_every_idle_row_due_but_a_halted_one(pool):
     later = timezone.now() + timedelta(hours=1)
     Node.objects.update(due_at=None)
     Node.objects.filter(name="web-1").update(halted=True)

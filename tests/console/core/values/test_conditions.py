@@ -9,13 +9,13 @@ updates = st.builds(
 
 
 @given(updates, updates)
-def test_times_move_only_with_what_they_stand_for(first, second):
+def test_times_change_only_with_the_status_or_the_content(first, second):
     [entry] = merge(merge([], [first], "then"), [second], "now")
     assert entry["lastTransitionTime"] == ("then" if first.status == second.status else "now")
     assert entry["lastUpdateTime"] == ("then" if first == second else "now")
 
 
-def test_order_is_kept_and_a_message_is_fit_to_store():
+def test_merging_keeps_the_order_and_sanitizes_messages():
     stored = merge([], [Condition("A", True), Condition("B", True)])
     merged = merge(stored, [Condition("C", None), Condition("A", False, "R", "\x00" + "x" * 9000)])
     assert [(each["type"], each["status"]) for each in merged] == [("A", "False"), ("B", "True"), ("C", "Unknown")]

@@ -62,7 +62,7 @@ def token_of(browser):
     return Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {secret}"})
 
 
-def look(world):
+def reconcile_provider(world):
     wake(IdentityProvider.objects.get())
     IdentityProvider.objects.update(due_at="2000-01-01T00:00Z")
     reconcile_due(IdentityProvider)
@@ -80,17 +80,30 @@ def test_a_first_sign_in_makes_a_member_with_no_password(world, corp):
     assert not (spec["superuser"] or spec["administrator"])
     assert AuditEntry.objects.filter(action="SignedIn", user_name="kim", address="127.0.0.1").exists()
 
+
+def test_the_flow_uses_pkce_and_keeps_the_client_secret_private(corp):
+    browser = sign_in(corp)
     verifier = corp.token_requests[-1]["code_verifier"].encode()
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier).digest()).rstrip(b"=").decode()
     assert dict(parse_qsl(urlsplit(browser.sent_to).query))["code_challenge"] == challenge
     assert corp.client["clientSecret"] not in database_dump() + browser.sent_to
 
+
+def test_a_providers_user_can_have_no_password_and_cannot_be_a_superuser(world, corp):
+    browser = sign_in(corp)
     assert "spec.superuser" in errors(world.root.patch("users/kim/", superuser=True))
     assert "spec.password" in errors(world.root.patch("users/kim/", password=PASSWORD))
     assert [browser.get(f"/accounts/{page}/").status_code for page in ("password", "2fa/on")] == [403, 403]
+
+
+def test_only_the_provider_changes_a_users_groups(world, corp):
+    sign_in(corp, groups=["dev"])
     assert submit(world.admin, "/users/kim/edit/").status_code == 302
     assert world.admin.patch("users/kim/", groups=["boss"]).status_code == 400
     assert world.admin.get("users/kim/")["spec"]["groups"] == ["dev"]
+
+
+def test_a_sign_in_never_redirects_to_another_site(corp):
     assert sign_in(corp, query="?next=https://elsewhere.invalid/").answer["Location"] == "/"
 
 
@@ -134,7 +147,7 @@ def test_a_name_that_a_platform_awaits_gives_no_role(world, corp):
     assert (User.objects.get(name="kim").tenant.name, User.objects.get(name="kim").is_staff) == ("new", False)
 
 
-def test_claims_that_name_nobody_are_refused_in_words(world, corp):
+def test_claims_that_name_nobody_are_refused_with_the_reason(world, corp):
     assert "sent no 'preferred_username'" in refusal(sign_in(corp, preferred_username=None))
     markup = sign_in(corp, preferred_username="<b>kim</b>")
     assert "cannot be a user name" in refusal(markup) and "<b>" not in markup.answer.text
@@ -203,16 +216,23 @@ def test_the_platform_role_goes_with_the_group_and_one_given_by_hand_stays(world
     assert not User.objects.filter(administrator_by_group=True).exists()
 
 
-def test_who_may_not_sign_in(world, corp):
+def test_someone_outside_the_allowed_groups_is_refused(world, corp):
     world.root.patch(ROUTE, allowedGroups=["staff"])
     assert "none of the groups" in refusal(sign_in(corp, groups=["dev"]))
     assert not User.objects.filter(name="kim").exists()
     sign_in(corp, groups=["staff"])
     assert "none of the groups" in refusal(sign_in(corp))
     assert User.objects.get(name="kim").groups == []
+
+
+def test_a_disabled_user_is_refused(world, corp):
+    sign_in(corp)
     world.admin.patch("users/kim/", enabled=False)
     assert sign_in(corp, groups=["staff"]).answer["Location"] == "/accounts/inactive/"
     assert AuditEntry.objects.filter(subject_name="kim").first().message == "Tried to sign in while disabled"
+
+
+def test_a_disabled_provider_is_hidden(world, corp):
     world.root.patch(ROUTE, enabled=False)
     nobody = Client(SERVER_NAME="localhost")
     assert "Corp" not in nobody.get("/accounts/login/").text
@@ -251,7 +271,7 @@ def test_at_google_the_domain_is_that_of_the_workspace(world):
     assert accounts.user_for(IdentityProvider.objects.get(), private | {"hd": "example.org"}).name == "kim@example.org"
 
 
-def test_groups_with_commas_between_them_are_asked_about(world, corp):
+def test_groups_with_commas_between_them_must_be_quoted(world, corp):
     def save(typed):
         return submit(world.root, f"/{ROUTE}edit/", allowed_groups=typed, allow_everyone=None)
 
@@ -277,12 +297,12 @@ def test_it_connects_to_the_address_that_was_checked(running, monkeypatch):
     assert (answer.json()["issuer"], lookups) == (provider.issuer, ["sso.invalid"])
 
 
-def test_groups_lapse_for_someone_who_no_longer_signs_in(world, corp):
+def test_groups_expire_for_someone_who_no_longer_signs_in(world, corp):
     world.admin.create("platforms/", "default", administratorGroups=["ops"])
     token_of(sign_in(corp, groups=["ops"]))
     for days, is_staff in ((29, True), (31, False)):
         User.objects.filter(name="kim").update(last_login=timezone.now() - timedelta(days=days))
-        assert look(world)[0] == "Ready"
+        assert reconcile_provider(world)[0] == "Ready"
         assert Token.objects.get(user__name="kim").user.is_staff == is_staff
 
 
@@ -321,7 +341,7 @@ def test_a_refused_sign_in_leaves_no_role_to_a_token(world, corp):
     assert not Token.objects.get(user__name="kim").user.is_staff
 
 
-def test_a_wrong_answer_signs_nobody_in(world, corp):
+def test_a_wrong_response_from_the_provider_signs_nobody_in(world, corp):
     for path, lie, said in [
         ("/userinfo", lambda info: {**info, "sub": "another"}, "no ID token for this person"),
         ("/userinfo", lambda info: [], "no valid answer"),
@@ -336,35 +356,44 @@ def test_a_wrong_answer_signs_nobody_in(world, corp):
         assert said in refusal(sign_in(corp))
 
 
-def test_each_way_that_the_flow_breaks_is_said(world, corp):
+def test_a_broken_flow_is_explained(world, corp):
     other = Client(SERVER_NAME="localhost")
     assert "in another browser" in other.get(sign_in(corp).callback).text
     assert "cancelled" in other.get(f"{START}callback/?error=access_denied&{_state(other)}").text
     assert "invalid_scope" in other.get(f"{START}callback/?error=invalid_scope&{_state(other)}").text
+
+
+def test_a_provider_with_users_cannot_be_deleted_or_change_its_issuer(world, corp):
+    sign_in(corp)
     assert "user kim" in world.root.api("DELETE", ROUTE).json()["detail"]
     assert "spec.issuer" in errors(world.root.patch(ROUTE, issuer="https://other.invalid"))
-    world.admin.api("DELETE", "users/kim/")
 
+
+def test_a_wrong_issuer_or_secret_is_explained(world, corp):
+    other = Client(SERVER_NAME="localhost")
     world.root.patch(ROUTE, issuer=f"{corp.issuer}/")
-    assert look(world) == ("Unavailable", f"The provider calls itself {corp.issuer}. The issuer must be exactly that.")
+    assert reconcile_provider(world) == (
+        "Unavailable",
+        f"The provider calls itself {corp.issuer}. The issuer must be exactly that.",
+    )
     assert "check its issuer" in refusal(sign_in(corp))
     submit(world.root, f"/{ROUTE}edit/", issuer=corp.issuer, new_secret="wrong")
     assert "client ID and secret" in refusal(sign_in(corp))
     world.root.patch(ROUTE, issuer="http://127.0.0.1:1")
     assert "Corp cannot be reached: connection refused" in other.get(START).text
-    assert look(world)[1].endswith("connection refused.")
+    assert reconcile_provider(world)[1].endswith("connection refused.")
 
 
 def _state(browser):
     return f"state={dict(parse_qsl(urlsplit(browser.get(START)['Location']).query))['state']}"
 
 
-def test_only_a_superuser_adds_a_provider_and_only_a_sound_one(world):
-    sound = {"issuer": "https://sso.invalid", "clientID": "moorage", "allowedGroups": ["staff"]}
-    assert world.admin.try_create("identityproviders/", "x", **sound).status_code == 403
+def test_only_a_superuser_adds_a_provider_and_only_a_valid_one(world):
+    valid = {"issuer": "https://sso.invalid", "clientID": "moorage", "allowedGroups": ["staff"]}
+    assert world.admin.try_create("identityproviders/", "x", **valid).status_code == 403
     for spec in [
-        *({"issuer": each} for each in ("", "sso.invalid", "http://sso.invalid", "https://a:b@sso.invalid")),
-        *({"issuer": each} for each in ("https://[:]", "https://sso.invalid:0", f"https://sso.invalid{DISCOVERY}")),
+        *({"issuer": issuer} for issuer in ("", "sso.invalid", "http://sso.invalid", "https://a:b@sso.invalid")),
+        *({"issuer": issuer} for issuer in ("https://[:]", "https://sso.invalid:0", f"https://sso.invalid{DISCOVERY}")),
         {"caCertificate": "not PEM é"},
         {"usernamePrefix": "Corp "},
         {"groupDays": 0},
@@ -373,7 +402,7 @@ def test_only_a_superuser_adds_a_provider_and_only_a_sound_one(world):
         {"allowEveryone": True},
         {"allowedGroups": ["x" * 254]},
     ]:
-        answer = world.root.try_create("identityproviders/", "x", **{**sound, **spec})
+        answer = world.root.try_create("identityproviders/", "x", **{**valid, **spec})
         assert list(errors(answer)) == [f"spec.{next(iter(spec))}"], spec
 
 

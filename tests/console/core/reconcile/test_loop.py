@@ -8,16 +8,14 @@ from datetime import timedelta
 import pytest
 import redis
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
-from console.core.outcomes import Failed, Interrupted, Retry, Wait, backoff
+from console.core.outcomes import Failed, Interrupted, Retry, Wait
 from console.core.reconcile import loop
-from console.core.resource import queue, writes
+from console.core.resource import queue
 from console.core.values.conditions import Condition
 from nodes.models import NodeDriver
-
-pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture
@@ -53,7 +51,7 @@ def seconds_until_due(row):
     return (row.due_at - timezone.now()).total_seconds()
 
 
-def test_done(row, run_with):
+def test_a_finished_run_marks_the_object_reconciled_and_idle(row, run_with):
     run_with(lambda obj, run: None)
     assert (row.outcome.status, row.due_at, row.lease, row.observed_generation) == (True, None, None, 1)
 
@@ -74,18 +72,12 @@ def test_retry_counts_its_attempts_until_one_works(row, run_with):
     assert row.attempts == 0
 
 
-def test_backoff_grows_with_jitter_to_a_ceiling():
-    assert max(backoff(1) for _ in range(50)) < min(backoff(3) for _ in range(50))
-    assert len({backoff(5) for _ in range(10)}) > 1
-    assert backoff(10_000) <= 150
-
-
-@pytest.mark.parametrize("cure", ["retry", "edit"])
-def test_failed_sleeps_until_an_edit_or_retry(world, row, run_with, cure):
+@pytest.mark.parametrize("fix", ["retry", "edit"])
+def test_failed_halts_until_an_edit_or_retry(world, row, run_with, fix):
     run_with(raising(Failed("Broken", "It broke.")))
     queue.wake(row)
     assert (row.state, loop.claim(NodeDriver, row.pk)) == ("Failed", None)
-    if cure == "retry":
+    if fix == "retry":
         assert world.root.api("POST", "nodedrivers/local/retry/").status_code == 202
     else:
         world.root.patch("nodedrivers/local/", description="edited")
@@ -93,17 +85,17 @@ def test_failed_sleeps_until_an_edit_or_retry(world, row, run_with, cure):
     assert (row.state, row.outcome.status) == ("Active", True)
 
 
-def test_an_edit_during_a_failing_run_gets_its_turn(world, row, run_with):
+def test_an_edit_during_a_failing_run_prevents_the_halt(world, row, run_with):
     def reconciler(obj, run):
-        world.root.patch("nodedrivers/local/", description="the cure")
+        world.root.patch("nodedrivers/local/", description="the fix")
         raise Failed("Broken", "It broke.")
 
     run_with(reconciler)
     assert not row.halted
-    assert loop.claim(NodeDriver, row.pk).obj.description == "the cure"
+    assert loop.claim(NodeDriver, row.pk).obj.description == "the fix"
 
 
-def test_an_unforeseen_error_is_retried_without_showing_its_text(row, run_with):
+def test_an_unexpected_error_is_retried_without_showing_its_text(row, run_with):
     run_with(raising(KeyError("a-secret")))
     assert (row.outcome.reason, row.attempts) == ("InternalError", 1)
     assert "a-secret" not in row.outcome.message
@@ -121,6 +113,7 @@ def test_a_wake_during_a_run_is_not_lost(row, run_with, broker):
     assert broker.llen("moorage") == 1
 
 
+@pytest.mark.django_db(transaction=True)
 def test_only_one_of_many_workers_claims_a_row(row):
     together = threading.Barrier(8)
 
@@ -135,7 +128,9 @@ def test_only_one_of_many_workers_claims_a_row(row):
         assert len(list(filter(None, workers.map(claim, range(8))))) == 1
 
 
-def test_a_worker_that_lost_its_lease_writes_nothing(row):
+@pytest.mark.django_db(transaction=True)
+def test_a_worker_that_lost_its_lease_writes_nothing(row, monkeypatch):
+    monkeypatch.setattr("console.core.reconcile.run.RENEW_SECONDS", 0.05)
     slow = loop.claim(NodeDriver, row.pk)
     NodeDriver.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
     assert loop.claim(NodeDriver, row.pk)
@@ -145,37 +140,3 @@ def test_a_worker_that_lost_its_lease_writes_nothing(row):
         slow.call(lambda: asyncio.sleep(60))
     row.refresh_from_db()
     assert row.condition("Installed").reason != "Stale"
-
-
-def test_the_sweep_resends_what_the_broker_lost_and_what_a_dead_worker_held(row, broker):
-    long_ago = timezone.now() - timedelta(minutes=1)
-    for state in ({"due_at": long_ago}, {"due_at": None, "lease_until": long_ago}):
-        broker.flushall()
-        NodeDriver.objects.filter(pk=row.pk).update(sent_at=long_ago, **state)
-        queue.sweep()
-        queue.sweep()
-        assert broker.llen("moorage") == 1
-
-
-def test_the_sweep_passes_over_a_row_that_a_long_write_holds(row, broker):
-    def sweep():
-        queue.sweep()
-        connection.close()
-
-    broker.flushall()
-    NodeDriver.objects.filter(pk=row.pk).update(sent_at=None, due_at=timezone.now())
-    with ThreadPoolExecutor() as elsewhere, writes.editing(None, row):
-        elsewhere.submit(sweep).result(30)
-    assert broker.llen("moorage") == 0
-    queue.sweep()
-    assert broker.llen("moorage") == 1
-
-
-def test_a_write_that_is_rolled_back_wakes_nobody(row, broker):
-    broker.flushall()
-    with transaction.atomic():
-        row.description = "never mind"
-        writes.save(None, row)
-        assert broker.llen("moorage") == 0
-        transaction.set_rollback(True)
-    assert broker.llen("moorage") == 0

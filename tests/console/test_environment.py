@@ -19,6 +19,9 @@ from console.variables import Variables
         ("MOORAGE_REGISTRY_URL", "https://images.example.org/v2"),
         ("MOORAGE_REGISTRY_URL", "https://me:secret@images.example.org"),
         ("MOORAGE_ALLOWED_ADDRESSES", "localhost"),
+        ("MOORAGE_EDGE_NAMES", "https://edge:3030"),
+        ("MOORAGE_EDGE_PORT", "0"),
+        ("MOORAGE_EDGE_CERTIFICATE_DAYS", "1y"),
         ("MOORAGE_LOCAL_NETWORK", "10.0.0.0/8"),
         ("MOORAGE_RELEASES", "ftp://elsewhere"),
         ("MOORAGE_RELEASES", "upstrem"),
@@ -103,3 +106,13 @@ def test_the_reference_has_a_default_and_a_description_for_every_variable():
     rows = {name: (default, description) for name, default, description in Variables.reference()}
     assert (rows["MOORAGE_PORT"][0], rows["DATABASE_URL"][0]) == ("`8000`", "A private server")
     assert all(default and description for default, description in rows.values())
+
+
+def test_edge_settings_are_normalized(monkeypatch):
+    monkeypatch.setenv("MOORAGE_URL", "https://Moorage.example.org:8443")
+    edge = Environment.read().edge
+    assert (edge.port, edge.port_is_given, edge.names) == (3030, False, ("moorage.example.org",))
+    monkeypatch.setenv("MOORAGE_EDGE_NAMES", "Edge.example.org., [2001:DB8::1] 192.0.2.1")
+    monkeypatch.setenv("MOORAGE_EDGE_PORT", " None ")
+    edge = Environment.read().edge
+    assert (edge.port, edge.names) == (None, ("edge.example.org", "2001:db8::1", "192.0.2.1"))
