@@ -24,6 +24,7 @@ def differences(old, new, where):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.slow
 def test_the_api_still_has_all_that_it_had(world, release):
     assert list(breaks(recorded(release, "openapi"), world.root.get("schema/?format=json"))) == []
 

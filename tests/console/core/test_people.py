@@ -53,6 +53,7 @@ def test_a_tenant_in_use_cannot_be_deleted(world):
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.slow
 def test_deleting_a_tenant_while_an_object_is_created_in_it_lets_exactly_one_win(world):
     def in_thread(request):
         try:

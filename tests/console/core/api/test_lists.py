@@ -48,6 +48,7 @@ def test_bad_list_parameters_are_named(world, query):
 
 
 @pytest.mark.parametrize("route", ["clusters/", "nodes/", "users/", "clusters/lab/nodepools/", "events/"])
+@pytest.mark.slow
 def test_a_list_takes_a_fixed_number_of_queries(world, route, django_assert_max_num_queries):
     world.local_cluster(workers=20)
     reconcile_due(NodePool)

@@ -107,6 +107,7 @@ def test_a_sign_in_never_redirects_to_another_site(corp):
     assert sign_in(corp, query="?next=https://elsewhere.invalid/").answer["Location"] == "/"
 
 
+@pytest.mark.slow
 def test_a_name_never_opens_someone_elses_account(world, corp):
     for name in ("root", "ADA", "sam"):
         assert "already has the name" in refusal(sign_in(corp, preferred_username=name))
@@ -119,6 +120,7 @@ def test_a_name_never_opens_someone_elses_account(world, corp):
     assert sign_in(corp, "u3", preferred_username="root").get("/").context["user"].name == "corp.root"
 
 
+@pytest.mark.slow
 def test_an_administrator_joins_an_account_to_a_subject(world, corp):
     link = {"identityProviderName": "corp", "subject": "u1"}
     assert "spec.identityProviderName" in errors(world.admin.patch("users/ada/", **link))
@@ -147,6 +149,7 @@ def test_a_name_that_a_platform_awaits_gives_no_role(world, corp):
     assert (User.objects.get(name="kim").tenant.name, User.objects.get(name="kim").is_staff) == ("new", False)
 
 
+@pytest.mark.slow
 def test_claims_that_name_nobody_are_refused_with_the_reason(world, corp):
     assert "sent no 'preferred_username'" in refusal(sign_in(corp, preferred_username=None))
     markup = sign_in(corp, preferred_username="<b>kim</b>")
@@ -157,6 +160,7 @@ def test_claims_that_name_nobody_are_refused_with_the_reason(world, corp):
     assert User.objects.get(name="kim@example.org").groups == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_project_roles_go_with_the_group_and_those_given_by_hand_stay(world, corp):
     world.admin.create("projects/", "shop", memberGroups=["dev"], viewerGroups=["all"])
     world.admin.create("projects/", "cart", parentProjectName="shop")
@@ -178,6 +182,7 @@ def test_project_roles_go_with_the_group_and_those_given_by_hand_stay(world, cor
     assert roles() == {"bank": "member"}
 
 
+@pytest.mark.slow
 def test_a_change_of_groups_reaches_the_bindings_of_namespaces(world, corp):
     def wakes(change):
         Namespace.objects.update(due_at=None)
@@ -193,6 +198,7 @@ def test_a_change_of_groups_reaches_the_bindings_of_namespaces(world, corp):
     assert wakes(lambda: world.admin.patch("projects/shop/", viewerGroups=[]))
 
 
+@pytest.mark.slow
 def test_the_platform_role_goes_with_the_group_and_one_given_by_hand_stays(world, corp):
     def administers():
         return api.get("/api/v1/users/mel/").status_code == 200
@@ -247,6 +253,7 @@ def test_a_provider_must_say_who_may_sign_in(world, corp):
     assert "either everyone" in submit(world.root, f"/{ROUTE}edit/", allowed_groups="staff").text
 
 
+@pytest.mark.slow
 def test_an_allowed_domain_takes_only_verified_addresses(world, corp):
     changed = world.root.patch(ROUTE, allowedGroups=["guests"], allowedDomains=["@Example.org, example.net"])
     assert changed.json()["spec"]["allowedDomains"] == ["example.org", "example.net"]
@@ -297,6 +304,7 @@ def test_it_connects_to_the_address_that_was_checked(running, monkeypatch):
     assert (answer.json()["issuer"], lookups) == (provider.issuer, ["sso.invalid"])
 
 
+@pytest.mark.slow
 def test_groups_expire_for_someone_who_no_longer_signs_in(world, corp):
     world.admin.create("platforms/", "default", administratorGroups=["ops"])
     token_of(sign_in(corp, groups=["ops"]))
@@ -317,6 +325,7 @@ def test_groups_expire_for_someone_who_no_longer_signs_in(world, corp):
         ({"allowedGroups": [], "allowedDomains": [], "allowEveryone": True}, True, True),
     ],
 )
+@pytest.mark.slow
 def test_shutting_people_out_ends_the_providers_sessions_and_their_groups(world, corp, change, is_signed_in, is_staff):
     audience = {"enabled": True, "allowedGroups": ["ops", "dev"], "allowedDomains": ["example.org"]}
     world.root.patch(ROUTE, **audience)
@@ -333,6 +342,7 @@ def test_shutting_people_out_ends_the_providers_sessions_and_their_groups(world,
     assert sign_in(corp, groups=["ops"]).get("/users/").status_code == 200
 
 
+@pytest.mark.slow
 def test_a_refused_sign_in_leaves_no_role_to_a_token(world, corp):
     world.admin.create("platforms/", "default", administratorGroups=["ops"])
     token_of(sign_in(corp, groups=["ops"]))
@@ -341,6 +351,7 @@ def test_a_refused_sign_in_leaves_no_role_to_a_token(world, corp):
     assert not Token.objects.get(user__name="kim").user.is_staff
 
 
+@pytest.mark.slow
 def test_a_wrong_response_from_the_provider_signs_nobody_in(world, corp):
     for path, lie, said in [
         ("/userinfo", lambda info: {**info, "sub": "another"}, "no ID token for this person"),

@@ -28,6 +28,7 @@ def every_secret(user):
     return columns, secrets.decrypt(factors["totp"].data["secret"]), factors["recovery_codes"].wrap().get_unused_codes()
 
 
+@pytest.mark.slow
 def test_after_a_rotation_the_new_key_alone_decrypts_everything(world, use_keys):
     old, new, user = new_key(), new_key(), world.member.user
     use_keys(old)

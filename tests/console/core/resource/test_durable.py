@@ -29,6 +29,7 @@ def replay_later():
     durable.replay()
 
 
+@pytest.mark.slow
 def test_a_wake_survives_a_process_that_dies_just_after_its_status_commit(pool):
     fail_a_node()  # in a test's transaction, nothing that follows a commit runs
     durable.replay()
@@ -37,12 +38,14 @@ def test_a_wake_survives_a_process_that_dies_just_after_its_status_commit(pool):
     assert pool.get().due_at and not PendingCall.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_wake_that_was_made_is_not_kept(pool, django_capture_on_commit_callbacks):
     with django_capture_on_commit_callbacks(execute=True):
         fail_a_node()
     assert pool.get().due_at and not PendingCall.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_call_that_fails_is_kept_and_does_not_block_others(pool, monkeypatch, caplog):
     monkeypatch.setitem(durable._calls, "broken", Mock(side_effect=KeyError))
     for name in ("broken", "of another release"):
@@ -53,6 +56,7 @@ def test_a_call_that_fails_is_kept_and_does_not_block_others(pool, monkeypatch, 
     assert [each.name for each in PendingCall.objects.all()] == ["broken"]
 
 
+@pytest.mark.slow
 def test_one_round_of_resyncs_makes_every_idle_row_due_but_a_halted_one(pool):
     later = timezone.now() + timedelta(hours=1)
     Node.objects.update(due_at=None)

@@ -1,18 +1,14 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from itertools import product
 
 from console.core.values.conditions import Condition, merge
 
-updates = st.builds(
-    Condition, st.just("Ready"), st.sampled_from([True, False, None]), st.sampled_from("ab"), st.sampled_from("xy")
-)
 
-
-@given(updates, updates)
-def test_times_change_only_with_the_status_or_the_content(first, second):
-    [entry] = merge(merge([], [first], "then"), [second], "now")
-    assert entry["lastTransitionTime"] == ("then" if first.status == second.status else "now")
-    assert entry["lastUpdateTime"] == ("then" if first == second else "now")
+def test_times_change_only_with_the_status_or_the_content():
+    updates = [Condition("Ready", *values) for values in product([True, False, None], "ab", "xy")]
+    for first, second in product(updates, repeat=2):
+        [entry] = merge(merge([], [first], "then"), [second], "now")
+        assert entry["lastTransitionTime"] == ("then" if first.status == second.status else "now")
+        assert entry["lastUpdateTime"] == ("then" if first == second else "now")
 
 
 def test_merging_keeps_the_order_and_sanitizes_messages():
