@@ -19,9 +19,11 @@ from .usage import history, sampler
 from .workloads import endpoints
 
 
-def _forget_the_old() -> None:
-    for kept in (sync, history, timeline, retention):
-        kept.forget_the_old()
+def delete_expired_history() -> None:
+    sync.delete_expired()
+    history.delete_expired()
+    timeline.delete_expired()
+    retention.delete_expired()
 
 
 def connect() -> None:
@@ -44,5 +46,5 @@ def connect() -> None:
             longest_pause_seconds=10,
         ),
         PeriodicTask("Measuring clusters", sampler.take_due, pause_seconds=20),
-        PeriodicTask("Forgetting old history", partial(in_database, _forget_the_old), pause_seconds=600),
+        PeriodicTask("Deleting expired history", partial(in_database, delete_expired_history), pause_seconds=600),
     ]

@@ -44,7 +44,7 @@ def update(now: datetime | None = None) -> None:
             publish.lists_touched(LIVE_TOPIC, tenant_uids)
 
 
-def forget_the_old() -> None:
+def delete_expired() -> None:
     AttentionItem.objects.filter(cleared_at__lt=timezone.now() - KEPT).delete()
 
 

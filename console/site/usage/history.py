@@ -46,7 +46,7 @@ def read(rows: QuerySet[UsageSample], step: int, now: datetime) -> list[UsageSam
     return _combined(rows.filter(step=step, at__gte=now - SPANS[step]).order_by("at"), Sum, "at")
 
 
-def forget_the_old() -> None:
+def delete_expired() -> None:
     for step, span in SPANS.items():
         UsageSample.objects.filter(step=step, at__lt=timezone.now() - span).delete()
 

@@ -190,7 +190,7 @@ def test_cleared_items_are_forgotten_after_a_month(fleet):
     look()
     for name, days in (("a", 31), ("b", 29)):
         AttentionItem.objects.filter(subject_name=name).update(cleared_at=timezone.now() - timedelta(days=days))
-    sync.forget_the_old()
+    sync.delete_expired()
     assert {item.subject_name for item in AttentionItem.objects.all()} == {"b", "c"}
 
 

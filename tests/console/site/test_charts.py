@@ -75,7 +75,7 @@ def test_sums_are_by_tenant_means_by_hour_and_the_old_goes(world, fleet):
 
     for days, steps in ((2, {COARSE}), (8, set())):
         UsageSample.objects.update(at=hour - timedelta(days=days))
-        history.forget_the_old()
+        history.delete_expired()
         assert set(UsageSample.objects.values_list("step", flat=True)) == steps
 
 
