@@ -87,7 +87,8 @@ class HostDocument(Document):
     def wanted(self, current: Any) -> dict[str, Any]:
         has = {"sshCredential": current and current.credential_id, "location": current}
         lacking = {key: value for key, value in self.defaults.items() if value and not has[key]}
-        return self.data | {"spec": lacking | self.data["spec"]}
+        data = super().wanted(current)
+        return data | {"spec": lacking | data["spec"]}
 
 
 def read(item: Item, options: Options, notes: Notes) -> list[Document]:

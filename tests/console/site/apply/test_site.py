@@ -99,3 +99,12 @@ def test_an_etcd_cluster_keeps_its_location_and_tags_as_labels(world):
     assert metadata["labels"] == {"moorage.io/location": "north", "tier": "gold"}
     assert metadata["annotations"] == {"note": "by the door"}
     assert by_api(world.admin, text).actions == {"shop": "unchanged"}
+
+
+def test_a_later_file_cannot_overwrite_a_host_whose_name_only_normalizes_alike(world):
+    def host(name):
+        return site("Node", name, location="north", properties={"fqdn": "a.invalid"})
+
+    assert by_api(world.admin, site("Location", "north") + host("Köln-1")).actions["koln-1"] == "create"
+    assert by_api(world.admin, host("Köln-1")).actions == {"koln-1": "unchanged"}
+    says(by_api(world.admin, host("Køln-1")).errors, (4, "would both be named 'koln-1'"))
