@@ -23,9 +23,10 @@ from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from nodes.machines.power import request_power
 from nodes.models import NodeDriver, NodePool, NodeTemplate
 
-NAME, TEMPLATE = "demo", "demo-hosts"
-#: Only what carries this label is ever taken over or removed.
-MARK = {"moorage.io/demo": "true"}
+NAME = "demo"
+TEMPLATE = "demo-hosts"
+#: Only objects with this label are ever reused or removed.
+DEMO_LABELS = {"moorage.io/demo": "true"}
 POOLS = {"control": {"quantity": 1, "etcd": True, "control_plane": True}, "worker": {"quantity": 2, "worker": True}}
 
 
@@ -36,17 +37,17 @@ def kubeconfig_path() -> Path:
 def build() -> None:
     user = User.objects.filter(is_superuser=True, is_active=True).earliest("created_at")
     started = time.monotonic()
-    seen = LogLine.objects.order_by("-id").values_list("id", flat=True).first() or 0
+    last_line_id = LogLine.objects.order_by("-id").values_list("id", flat=True).first() or 0
     try:
-        cluster = _declare(user)
+        cluster = _create_or_resume(user)
     except (Invalid, Conflict) as refusal:
-        raise StartupError(f"The demo cluster cannot be made. {refusal}") from None
+        raise StartupError(f"The demo cluster cannot be created. {refusal}") from None
     print(f"Building the cluster. Watch it at {settings.MOORAGE.url}{cluster.url()}\n", flush=True)
     while True:
         is_done = _is_ready(cluster)
-        for line in LogLine.objects.filter(subject_uid=cluster.pk, id__gt=seen):
+        for line in LogLine.objects.filter(subject_uid=cluster.pk, id__gt=last_line_id):
             print(f"  {time.monotonic() - started:5.0f} s  {line.source or NAME:<10} {line.text}", flush=True)
-            seen = line.id
+            last_line_id = line.id
         if is_done:
             break
         time.sleep(0.3)
@@ -69,23 +70,24 @@ def build() -> None:
 
 
 def clean() -> None:
-    """Does the worker's part itself, so that it needs no running console. Leases keep the two apart."""
-    marked = {"tenant__name": DEFAULT_TENANT, "labels__contains": MARK}
-    clusters = Cluster.objects.for_display().filter(name=NAME, **marked)
+    """Removes the demo. It runs the reconcilers itself, so it needs no running console. Leases keep a worker out."""
+    is_demo = {"tenant__name": DEFAULT_TENANT, "labels__contains": DEMO_LABELS}
+    clusters = Cluster.objects.for_display().filter(name=NAME, **is_demo)
     if cluster := clusters.first():
         print(f"Removing the cluster {NAME} and its hosts ...", flush=True)
-        for record in cluster.namespaces.for_display():  # the real ones go with the hosts
-            deletion.drop(deletion.mark(record))
+        for namespace in cluster.namespaces.for_display():  # only the records: the real namespaces go with the hosts
+            deletion.drop(deletion.mark(namespace))
         deletion.delete(None, cluster)
         writes.retry(None, cluster)
     while cluster := clusters.first():
         parts: list[Reconciled] = [cluster, *cluster.nodes.all(), *cluster.nodepools.all()]
-        if stuck := next((part for part in parts if part.deleted_at and part.halted), None):
-            raise StartupError(f"{stuck} cannot be removed. {stuck.outcome.message}")
+        for part in parts:
+            if part.deleted_at and part.halted:
+                raise StartupError(f"{part} cannot be removed. {part.outcome.message}")
         for part in parts:
             loop.reconcile(type(part), part.pk)
         time.sleep(0.1)
-    for template in NodeTemplate.objects.for_display().filter(name=TEMPLATE, **marked):
+    for template in NodeTemplate.objects.for_display().filter(name=TEMPLATE, **is_demo):
         try:
             deletion.delete(None, template)
         except Conflict as conflict:
@@ -95,21 +97,27 @@ def clean() -> None:
         async_to_sync(privilege.hostctl)(settings.MOORAGE, "remove_fence")
 
 
-def _declare(user: User) -> Cluster:
-    """Make what is missing, and start again whatever an earlier run left failed or without power."""
+def _create_or_resume(user: User) -> Cluster:
+    """Creates the demo cluster, or retries one that an earlier run left failed or powered off."""
     tenant = Tenant.objects.get(name=DEFAULT_TENANT)
     with writes.exclusively(Cluster(tenant=tenant)):
-        if cluster := Cluster.objects.for_display().filter(tenant=tenant, name=NAME, labels__contains=MARK).first():
+        if (
+            cluster := Cluster.objects.for_display()
+            .filter(tenant=tenant, name=NAME, labels__contains=DEMO_LABELS)
+            .first()
+        ):
             if cluster.deleted_at:
-                raise Conflict("The last one is still being deleted.")
+                raise Conflict("The previous one is still being deleted.")
             writes.retry(user, cluster)
             for node in cluster.nodes.for_display().filter(power="off", deleted_at=None):
                 request_power(user, node, on=True)
             return cluster
         driver = NodeDriver.objects.get(name=LocalDriver.name)
-        template = NodeTemplate.objects.filter(tenant=tenant, name=TEMPLATE, labels__contains=MARK).first()
-        template = template or writes.save(user, NodeTemplate(tenant=tenant, name=TEMPLATE, labels=MARK, driver=driver))
-        cluster = Cluster(tenant=tenant, name=NAME, labels=MARK, provider_name=Cluster.ENGINE)
+        template = NodeTemplate.objects.filter(tenant=tenant, name=TEMPLATE, labels__contains=DEMO_LABELS).first()
+        template = template or writes.save(
+            user, NodeTemplate(tenant=tenant, name=TEMPLATE, labels=DEMO_LABELS, driver=driver)
+        )
+        cluster = Cluster(tenant=tenant, name=NAME, labels=DEMO_LABELS, provider_name=Cluster.ENGINE)
         cluster.description = "Three hosts on the console's own machine"
         writes.save(user, cluster)
         for name, spec in POOLS.items():
@@ -123,6 +131,7 @@ def _is_ready(declared: Cluster) -> bool:
         raise StartupError("The demo cluster was deleted.")
     nodes = list(cluster.nodes.all())
     parts: list[Reconciled] = [*nodes, cluster]
-    if failed := next((each for each in parts if each.halted), None):
-        raise StartupError(f"{failed} failed. Mend the cause, and press Retry on its page.\n{failed.outcome.message}")
+    for part in parts:
+        if part.halted:
+            raise StartupError(f"{part} failed. Fix the cause, and press Retry on its page.\n{part.outcome.message}")
     return cluster.state == "Ready" and all(node.is_ready for node in nodes)

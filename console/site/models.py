@@ -1,4 +1,4 @@
-"""Django finds an app's models here. Each lives with its feature."""
+"""Re-exports the app's models for Django. Each is defined in its feature's folder."""
 
 from .alerts.models import AttentionItem
 from .alerts.notifications.models import Notice, NotificationChannel

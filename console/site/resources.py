@@ -1,3 +1,5 @@
+"""Registers the kind NotificationChannel, and the tabs and panels that this app adds to other kinds."""
+
 from clusters.models import Cluster
 from console.core.kinds import Kind, Panel, add_panel, add_tab, register
 from nodes.inventory.resources import HOSTS
@@ -10,7 +12,7 @@ from .alerts.notifications.forms import ChannelForm
 from .alerts.notifications.models import NotificationChannel
 from .apply.sheet.views import SheetPage
 from .usage.panels import UsageTab
-from .workloads import endpoints, places
+from .workloads import endpoints, scope
 from .workloads.tab import WorkloadsTab
 
 register(
@@ -19,7 +21,7 @@ register(
         NotificationChannelViewSet,
         form=lambda channel: ChannelForm,
         icon="bell",
-        about="A channel sends what needs attention to a webhook, a chat or e-mail, when it is raised and cleared.",
+        about="A channel sends attention items to a webhook, a chat or e-mail, when they are raised and cleared.",
         columns=("Type", "Destination", "Last sent"),
         menu=("Infrastructure", 14),
         create_page=channels.CreateChannel,
@@ -31,7 +33,6 @@ register(
 HOSTS.list_pages["import"] = SheetPage
 add_tab(Cluster, "usage", "Usage", UsageTab)
 for model in (Cluster, Node, Namespace):
-    add_tab(model, places.TAB, "Workloads", WorkloadsTab, leads=True)
-    add_panel(
-        model, Panel("site/workloads/endpoint_panel.html", endpoints.panel, order=-1 if model is Namespace else 25)
-    )
+    add_tab(model, scope.TAB, "Workloads", WorkloadsTab, leads=True)
+    order = -1 if model is Namespace else 25
+    add_panel(model, Panel("site/workloads/endpoint_panel.html", endpoints.panel, order=order))

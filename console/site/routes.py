@@ -1,4 +1,4 @@
-"""The routes that belong to no kind."""
+"""The routes of attention items and search, which belong to no kind."""
 
 from typing import Any
 

@@ -11,11 +11,12 @@ from console.core.pages.navigation import navigation
 from console.core.resource import selectors
 from nodes.models.nodes import DESCRIBED, Node
 
-from . import mentions
-from .mentions import Mention
+from .queries import Summary, summarize, total_count
 
-MAX_QUERY_LENGTH, MAX_WORDS = 253, 6
-MAX_SUGGESTED, MAX_EACH = 12, 20
+MAX_QUERY_LENGTH = 253
+MAX_WORDS = 6
+MAX_SUGGESTIONS = 12
+MAX_PER_KIND = 20
 TEXT_COLUMNS = {"name", "display_name", "description", "external_id", "namespace"}
 TEXT_COLUMNS |= {"address", "internal_address", "fqdn", "issuer"}
 LABEL_COLUMNS = {"labels", "node_labels"}
@@ -38,80 +39,79 @@ PASSWORD_PAGES = [
 ]
 
 
-def find(user: User, query: str, most_each: int) -> list[Mention]:
-    """Every word must match."""
-    # A slash parts a parent from a name, except in a label's key.
-    parts = (part for word in query.split() for part in ([word] if "=" in word else word.split("/")))
-    if not (words := list(filter(None, parts))[:MAX_WORDS]):
+def find(user: User, query: str, limit: int) -> list[Summary]:
+    """Returns up to `limit` objects of each kind that match every word of the query."""
+    words = []
+    for word in query.split():
+        # A slash separates a parent from a name, except in a label selector.
+        words += [word] if "=" in word else [part for part in word.split("/") if part]
+    words = words[:MAX_WORDS]
+    if not words:
         return []
-    in_order = sorted(kinds.by_plural().values(), key=lambda kind: kind.menu[1] if kind.menu else 100)
-    sets = (_matches(kind.model.objects.for_user(user).order_by(), words) for kind in in_order)
-    return mentions.gather(sets, most_each, words)
+    in_menu_order = sorted(kinds.by_plural().values(), key=lambda kind: kind.menu[1] if kind.menu else 100)
+    querysets = (_filter(kind.model.objects.for_user(user).order_by(), words) for kind in in_menu_order)
+    return summarize(querysets, limit, words)
 
 
-def _matches(rows: ResourceQuerySet[Any], words: list[str]) -> ResourceQuerySet[Any]:
-    anywhere = _matching(rows.model, words, TEXT_COLUMNS)
+def _filter(rows: ResourceQuerySet[Any], words: list[str]) -> ResourceQuerySet[Any]:
+    anywhere = _match_words(rows.model, words, TEXT_COLUMNS)
     if rows.model is not Node:
         return rows.filter(anywhere)
-    # Most nodes are then read from an index alone, which has no room for the long texts.
-    in_index = _matching(Node, words, TEXT_COLUMNS - {"display_name", "description"})
-    # An own host has only the address that was typed until it has been reached.
-    typed = _matching(Node, words, TEXT_COLUMNS, "custom_config__address")
-    unreached = rows.filter(~Q(phase="Ready"), typed, address="").exclude(anywhere)
+    # This lets most nodes be found by an index-only scan. The index leaves out the long text columns.
+    in_index = _match_words(Node, words, TEXT_COLUMNS - {"display_name", "description"})
+    # Until Moorage has connected to a user's own host, its address is only in `custom_config`.
+    by_typed_address = _match_words(Node, words, TEXT_COLUMNS, "custom_config__address")
+    unreached = rows.filter(~Q(phase="Ready"), by_typed_address, address="").exclude(anywhere)
     return rows.filter(in_index).union(rows.filter(DESCRIBED, anywhere).exclude(in_index), unreached, all=True)
 
 
-def _matching(model: type[Resource], words: list[str], searched: set[str], *lookups: str) -> Q:
+def _match_words(model: type[Resource], words: list[str], searched: set[str], *extra_lookups: str) -> Q:
     columns = {field.name for field in model._meta.fields if not field.is_relation}
-    # Beside other words, one may say which kind is meant, or below which parent.
-    qualifies = len(words) > 1
-    texts = [
-        *(columns & searched),
-        *lookups,
-        *[f"{model.parent_field}__name"] * (qualifies and bool(model.parent_field)),
-    ]
-    wanted = Q()
+    lookups = [*(columns & searched), *extra_lookups]
+    kind_names = []
+    if len(words) > 1:  # then one word may name the kind or the parent
+        kind_names = [model.plural, model.__name__.lower(), *model.noun().split()]
+        if model.parent_field:
+            lookups.append(f"{model.parent_field}__name")
+    query = Q()
     for word in words:
         if "=" in word:
-            wanted &= _labelled(word, columns & LABEL_COLUMNS)
-        elif not (qualifies and word.lower() in (model.plural, model.__name__.lower(), *model.noun().split())):
-            wanted &= Q(*((f"{column}__icontains", word) for column in texts), _connector=Q.OR)
-    return wanted
+            query &= _match_label(word, columns & LABEL_COLUMNS)
+        elif word.lower() not in kind_names:
+            query &= Q(*((f"{lookup}__icontains", word) for lookup in lookups), _connector=Q.OR)
+    return query
 
 
-def _labelled(selector: str, columns: set[str]) -> Q:
+def _match_label(selector: str, columns: set[str]) -> Q:
     try:
         return Q(*(selectors.parse(selector, column) for column in columns), _connector=Q.OR)
     except ValueError:
-        return NOTHING  # it may be only half typed
+        return NOTHING  # the user may still be typing it
 
 
 class SearchPage(Page):
-    """With `suggest`, only the short list for the search box."""
+    """The search page. With the parameter `suggest`, it renders only the short list for the search box."""
 
     def get_template_names(self) -> list[str]:
         return ["site/search/results.html" if "suggest" in self.request.GET else "site/search/page.html"]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        query, is_short = self.request.GET.get("q", "")[:MAX_QUERY_LENGTH].strip(), "suggest" in self.request.GET
-        found = find(self.user, query, MAX_SUGGESTED if is_short else MAX_EACH)
-        hits = found[:MAX_SUGGESTED] if is_short else found
+        query = self.request.GET.get("q", "")[:MAX_QUERY_LENGTH].strip()
+        is_short = "suggest" in self.request.GET
+        matches = find(self.user, query, MAX_SUGGESTIONS if is_short else MAX_PER_KIND)
+        hits = matches[:MAX_SUGGESTIONS] if is_short else matches
+        words = query.lower().split()
+        pages = [page for page in self._pages() if all(word in page["title"].lower() for word in words)]
         return super().get_context_data(
-            query=query,
-            is_short=is_short,
-            hits=hits,
-            pages=[
-                page for page in self._pages() if all(word in page["title"].lower() for word in query.lower().split())
-            ],
-            rest=sum({each.kind.plural: each.among for each in found}.values()) - len(hits),
+            query=query, is_short=is_short, hits=hits, pages=pages, hidden_count=total_count(matches) - len(hits)
         )
 
     def _pages(self) -> list[dict[str, Any]]:
         in_menu = navigation(self.request)["navigation"]()
         pages = [*PAGES, *in_menu]
         if self.user.is_staff:
-            behind = (kind for kind in kinds.by_plural().values() if kind.reached_through)
-            pages += [{"title": kind.title, "url": f"/{kind.plural}/", "icon": kind.icon} for kind in behind]
+            not_in_menu = (kind for kind in kinds.by_plural().values() if kind.reached_through)
+            pages += [{"title": kind.title, "url": f"/{kind.plural}/", "icon": kind.icon} for kind in not_in_menu]
             pages += STAFF_PAGES
         if self.user.is_superuser:
             pages += SUPERUSER_PAGES

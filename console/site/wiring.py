@@ -30,21 +30,21 @@ def connect() -> None:
     deletion.register(Cluster, cluster_deletion.STEPS)
     loop.register(NotificationChannel, outbox.reconcile)
     sync.changed.connect(outbox.wake_channels)
-    mirror.changed.connect(endpoints.tell_namespaces)
+    mirror.changed.connect(endpoints.refresh_namespace_pages)
     parts = queue.resync_parts()
     periodic.registered += [
-        PeriodicTask("Making calls that were left over", partial(in_database, durable.replay), pause_seconds=5),
+        PeriodicTask("Replaying durable calls", partial(in_database, durable.replay), pause_seconds=5),
         PeriodicTask(
             "Resyncing",
             lambda: in_database(partial(queue.resync, next(parts))),
             pause_seconds=queue.RESYNC_SECONDS / queue.RESYNC_PARTS,
         ),
         PeriodicTask(
-            "Looking for what needs attention",
+            "Running attention checks",
             partial(in_database, sync.update),
             pause_seconds=2,
             longest_pause_seconds=10,
         ),
-        PeriodicTask("Measuring clusters", sampler.take_due, pause_seconds=20),
+        PeriodicTask("Sampling cluster usage", sampler.sample_due_clusters, pause_seconds=20),
         PeriodicTask("Deleting expired history", partial(in_database, delete_expired_history), pause_seconds=600),
     ]

@@ -49,7 +49,7 @@ class AttentionItemSerializer(Part):
 
 
 class AttentionViewSet(RecordViewSet):
-    """What needs attention, the worst first."""
+    """Lists what needs attention, worst first."""
 
     model = AttentionItem
     serializer_class = AttentionItemSerializer
@@ -59,5 +59,5 @@ class AttentionViewSet(RecordViewSet):
         return AttentionItem.objects.for_user(user).select_related("tenant")
 
     def filter_queryset(self, queryset: Any) -> Any:
-        """An item keeps its address once it has cleared."""
+        """Filters only the list, so that a cleared item is still found at its URL."""
         return queryset if self.detail else super().filter_queryset(queryset)

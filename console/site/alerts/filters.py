@@ -12,7 +12,7 @@ class AttentionFilter(filters.FilterSet):
     search = filters.CharFilter(method="by_text", max_length=253, help_text="Part of a title or a message.")
     labelSelector = without_labels("Attention items")
     phase = filters.ChoiceFilter(
-        method="by_phase", choices=[(word, word) for word in ("Open", "Cleared")], help_text="By default, Open."
+        method="by_phase", choices=[("Open", "Open"), ("Cleared", "Cleared")], help_text="By default, Open."
     )
     severity = filters.ChoiceFilter(choices=Severity.choices)
     kind = filters.CharFilter(field_name="subject_kind", lookup_expr="iexact")
@@ -21,13 +21,13 @@ class AttentionFilter(filters.FilterSet):
     ordering = StableOrdering(fields={"raised_at": "creationTimestamp", "subject_name": "name", "severity": "severity"})
 
     def filter_queryset(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        chosen = self.form.cleaned_data
         rows = super().filter_queryset(rows)
-        if not chosen.get("phase"):
-            return self.by_phase(rows, "phase", "Open")
-        return (
-            rows.order_by("-cleared_at", "pk") if chosen["phase"] == "Cleared" and not chosen.get("ordering") else rows
-        )
+        phase = self.form.cleaned_data.get("phase")
+        if not phase:
+            return rows.filter(cleared_at=None)
+        if phase == "Cleared" and not self.form.cleaned_data.get("ordering"):
+            return rows.order_by("-cleared_at", "pk")
+        return rows
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
         return rows.filter(Q(title__icontains=text) | Q(message__icontains=text))

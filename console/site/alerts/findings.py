@@ -1,53 +1,57 @@
-"""What a rule says about one object."""
+"""The result of an attention check."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from django.utils.text import Truncator, capfirst
 
 from console.core.models import Resource
-from console.site.summaries import full_name
+from console.site.queries import full_name
 
 from .models import Severity
 
 HEALTH = "health"
 MAX_MESSAGE_LENGTH = 500
+#: The usual delays, in seconds. This one outlasts a restart.
+RESTART_DELAY = 5
+#: A step that is being retried may still succeed.
+RETRY_DELAY = 30
+#: Kubernetes takes up to 50 s to report a silent node, and its consequences must not be raised first.
+CONSEQUENCE_DELAY = 90
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem of one object, as it is right now."""
+
     subject: Resource
+    #: A word in CamelCase, such as "NodeNotReady".
     reason: str
-    #: Follows the subject's name: "is not ready".
+    #: The end of the title, after the subject's name: "is not ready".
     predicate: str
     cause: str
-    #: The words of the link, and the page below the subject's that it leads to.
+    #: The text of the link to the remedy, and its page below the subject's own, such as "edit".
     remedy: str
     remedy_page: str = ""
     severity: Severity = Severity.WARNING
+    #: A subject has at most one open item for each aspect. It is stored, so renaming it raises open items again.
     aspect: str = HEALTH
-    #: The seconds for which it must last before it is raised.
-    patience: float = 0
-    #: It follows from another finding, or cannot be judged just now. It raises no item, and clears none.
+    #: For how many seconds the problem must last before its item is raised.
+    delay: float = 0
+    #: A muted finding raises no item and clears none. It follows from another finding, or the state is unknown.
     is_muted: bool = False
 
     @classmethod
-    def undecided(cls, subject: Resource, aspect: str = HEALTH) -> Self:
+    def unknown(cls, subject: Resource, aspect: str = HEALTH) -> Self:
+        """Returns a finding that only keeps an open item open."""
         return cls(subject, "", "", "", "", aspect=aspect, is_muted=True)
 
-    def muted(self, is_muted: bool) -> Self:
-        return replace(self, is_muted=True) if is_muted else self
-
-    def names_one_of(self, others: "Iterable[Finding]") -> bool:
-        """An owner that fails because of a part says which."""
-        words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", self.cause)}
-        return any(other.subject.name in words and not other.is_muted for other in others)
+    def muted_if(self, condition: bool) -> Self:
+        return replace(self, is_muted=True) if condition else self
 
     @property
-    def identity(self) -> dict[str, object]:
-        """The columns that an item gets once."""
+    def fixed_columns(self) -> dict[str, object]:
+        """The columns that are set when the item is created."""
         subject = self.subject
         return {
             "tenant": subject.owning_tenant,
@@ -61,7 +65,7 @@ class Finding:
 
     @property
     def columns(self) -> dict[str, str]:
-        """Those of an item that follow its subject while it is open."""
+        """The columns that are kept up to date while the item is open."""
         return {
             "severity": self.severity.value,
             "reason": self.reason,

@@ -7,37 +7,36 @@ from django.db.models import Exists, OuterRef, Q
 from console.core import kinds
 from console.core.models import Tenant, User
 
-#: Pages that show items listen to this list, which is touched whenever one changes.
+#: Pages that show items subscribe to this topic, which is published to whenever an item changes.
 LIVE_TOPIC = "notificationchannels"
-#: The kind of the items that are about the console itself.
+#: The `subject_kind` of items that are about the console itself.
 CONSOLE = "Console"
 
 
 class Severity(models.TextChoices):
-    # The worse sorts first.
+    # Queries rely on the worse value sorting first.
     CRITICAL = "critical"
     WARNING = "warning"
 
 
 class AttentionQuerySet(models.QuerySet["AttentionItem"]):
     def for_user(self, user: User) -> Self:
-        """An item is open to those who see its subject."""
-        seen, present = Q(pk__in=[]), set(self.order_by().values_list("subject_kind", flat=True).distinct())
-        if user.is_superuser:
-            seen |= Q(subject_kind=CONSOLE)
+        """Returns the raised items whose subjects the user may see."""
+        visible = Q(subject_kind=CONSOLE) if user.is_superuser else Q(pk__in=[])
+        subject_kinds = set(self.order_by().values_list("subject_kind", flat=True).distinct())
         for kind in kinds.by_plural().values():
-            if kind.model.__name__ in present:
+            if kind.model.__name__ in subject_kinds:
                 subjects = kind.model.objects.for_user(user)
                 is_visible = Q(Exists(subjects.filter(pk=OuterRef("subject_uid")))) if subjects.query.where else Q()
-                seen |= Q(subject_kind=kind.model.__name__) & is_visible
-        return self.filter(seen, raised_at__isnull=False)
+                visible |= Q(subject_kind=kind.model.__name__) & is_visible
+        return self.filter(visible, raised_at__isnull=False)
 
     def open(self) -> Self:
         return self.filter(raised_at__isnull=False, cleared_at=None)
 
 
 class AttentionItem(models.Model):
-    """Names its subject as text, since word that it has cleared may have to go out after the subject has gone."""
+    """A stored finding. It has no foreign key to its subject, since its notifications can outlive the subject."""
 
     plural = "attention"
 
@@ -59,7 +58,7 @@ class AttentionItem(models.Model):
     remedy_url = models.TextField()
 
     noticed_at = models.DateTimeField()
-    #: None while the trouble may still pass by itself. Nobody sees such an item.
+    #: None until the finding's delay has passed. Until then the item is shown to nobody.
     raised_at = models.DateTimeField(null=True)
     cleared_at = models.DateTimeField(null=True, db_index=True)
 

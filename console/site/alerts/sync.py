@@ -1,4 +1,4 @@
-"""Keeps the stored items equal to what the rules find, so that each is raised once and cleared once."""
+"""Stores the checks' findings as attention items, so that each item is raised once and cleared once."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -9,74 +9,59 @@ from django.utils import timezone
 
 from console.core.live import publish
 
-from .checks import console, edge, expiry, sharing, watcher
-from .checks.health import Survey
+from .checks import run_checks
 from .findings import Finding
 from .models import LIVE_TOPIC, AttentionItem
 
-LOCK = 0x6174746E
-KEPT = timedelta(days=30)
-BATCH = 500
-FOLLOWED = ("severity", "reason", "title", "message", "remedy", "remedy_url", "raised_at")
+ADVISORY_LOCK = 0x6174746E
+RETENTION = timedelta(days=30)
+UPDATED_COLUMNS = ("severity", "reason", "title", "message", "remedy", "remedy_url", "raised_at")
 
 #: Sent inside the transaction, with the `tenant_uids` whose items were raised, changed or cleared.
 changed = Signal()
 
 
-def update(now: datetime | None = None) -> None:
-    """Writes nothing unless something changed."""
+def update() -> None:
+    """Runs all checks and updates the items. It writes nothing unless something has changed."""
     with transaction.atomic():
-        # A leader that has just been replaced may still be here.
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
-        survey = Survey()
-        found = [
-            *survey.findings(),
-            *expiry.findings(survey.dark),
-            *edge.findings(),
-            *watcher.findings(),
-            *sharing.findings(),
-            *console.findings(),
-        ]
-        if touched := _store(found, now or timezone.now()):
-            tenant_uids = {item.tenant_id for item in touched}
+        with connection.cursor() as cursor:  # a leader that has just been replaced may still be running this
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [ADVISORY_LOCK])
+        if changed_items := _store(run_checks(), timezone.now()):
+            tenant_uids = {item.tenant_id for item in changed_items}
             changed.send(AttentionItem, tenant_uids=tenant_uids)
             publish.lists_touched(LIVE_TOPIC, tenant_uids)
 
 
 def delete_expired() -> None:
-    AttentionItem.objects.filter(cleared_at__lt=timezone.now() - KEPT).delete()
+    AttentionItem.objects.filter(cleared_at__lt=timezone.now() - RETENTION).delete()
 
 
 def _store(findings: Iterable[Finding], now: datetime) -> list[AttentionItem]:
-    """Returns the items that people would see a change in."""
+    """Returns the items whose change is visible to users."""
     unmatched = {(item.subject_uid, item.aspect): item for item in AttentionItem.objects.filter(cleared_at=None)}
-    written = []
-    for found in findings:
-        key = (found.subject.pk, found.aspect)
-        if found.is_muted:
-            if key in unmatched and unmatched[key].raised_at:
-                del unmatched[key]
-        elif _follow(item := unmatched.pop(key, None) or _new_item(found, now), found, now):
-            written.append(item)
+    updated = []
+    for finding in findings:
+        key = (finding.subject.pk, finding.aspect)
+        if not finding.is_muted:
+            item = unmatched.pop(key, None) or AttentionItem(**finding.fixed_columns, noticed_at=now)
+            if _update_item(item, finding, now):
+                updated.append(item)
+        elif key in unmatched and unmatched[key].raised_at:
+            del unmatched[key]  # it stays open as it is
     AttentionItem.objects.bulk_create(
-        written, BATCH, update_conflicts=True, unique_fields=["uid"], update_fields=FOLLOWED
+        updated, batch_size=500, update_conflicts=True, unique_fields=["uid"], update_fields=UPDATED_COLUMNS
     )
-    ended = [item for item in unmatched.values() if item.raised_at]
-    AttentionItem.objects.filter(pk__in=[item.pk for item in ended]).update(cleared_at=now)
+    cleared = [item for item in unmatched.values() if item.raised_at]
+    AttentionItem.objects.filter(pk__in=[item.pk for item in cleared]).update(cleared_at=now)
     AttentionItem.objects.filter(pk__in=[item.pk for item in unmatched.values() if not item.raised_at]).delete()
-    return [item for item in (*written, *ended) if item.raised_at]
+    return [item for item in (*updated, *cleared) if item.raised_at]
 
 
-def _new_item(found: Finding, now: datetime) -> AttentionItem:
-    return AttentionItem(**found.identity, noticed_at=now)
-
-
-def _follow(item: AttentionItem, found: Finding, now: datetime) -> bool:
-    """Make the item say what was found, and answer whether that changed it."""
-    is_due = (now - item.noticed_at).total_seconds() >= found.patience
-    wanted = {**found.columns, "raised_at": item.raised_at or (now if is_due else None)}
-    differing = [name for name, value in wanted.items() if getattr(item, name) != value]
-    for name in differing:
-        setattr(item, name, wanted[name])
-    return bool(differing)
+def _update_item(item: AttentionItem, finding: Finding, now: datetime) -> bool:
+    """Copies the finding into the item, and returns whether that changed it."""
+    changes: dict[str, object] = {name: text for name, text in finding.columns.items() if getattr(item, name) != text}
+    if not item.raised_at and (now - item.noticed_at).total_seconds() >= finding.delay:
+        changes["raised_at"] = now
+    for name, value in changes.items():
+        setattr(item, name, value)
+    return bool(changes)

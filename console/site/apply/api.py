@@ -1,3 +1,5 @@
+"""The API routes that apply a file and export objects."""
+
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -26,15 +28,15 @@ YAML = "application/yaml"
 
 
 class ApplyOptions(Part):
-    dryRun = Flag(source="dry_run", help_text="Say what would happen. Nothing is kept, and nothing is connected to.")
+    dryRun = Flag(source="dry_run", help_text="Report what would happen, but save and connect to nothing.")
     tenant = Text(help_text="For a superuser: the tenant to work in.")
     name = Text(help_text="For a cluster.yml or a kubeconfig: the cluster's name.")
-    kubernetesVersion = Text(source="kubernetes_version", help_text="For a cluster.yml: instead of its own.")
-    sshCredential = Text(source="ssh_credential", help_text="For a cluster.yml: the stored key that opens its hosts.")
+    kubernetesVersion = Text(source="kubernetes_version", help_text="For a cluster.yml: overrides its version.")
+    sshCredential = Text(source="ssh_credential", help_text="For a cluster.yml: the stored SSH key for its hosts.")
 
     def get_fields(self) -> dict[str, Any]:
         # Declared here, since a serializer has an attribute of its own called `context`.
-        return {**super().get_fields(), "context": Text(help_text="For a kubeconfig: the one to import.")}
+        return {**super().get_fields(), "context": Text(help_text="For a kubeconfig: the context to import.")}
 
 
 class AppliedObject(Part):
@@ -50,7 +52,7 @@ class ApplyResult(Part):
 class ApplyView(APIView):
     options_class: type[Part] = ApplyOptions
     reader = staticmethod(detect.read)
-    most_bytes = detect.MAX_BYTES
+    max_bytes = detect.MAX_BYTES
 
     @extend_schema(
         tags=["apply"],
@@ -60,15 +62,15 @@ class ApplyView(APIView):
     )
     def post(self, request: Request) -> Response:
         """Apply manifests, a cluster.yml or a kubeconfig, all or nothing. The body is the file, of any content type."""
-        given = self.options_class(data=request.query_params.dict())
-        given.is_valid(raise_exception=True)
-        content = request.stream.read(self.most_bytes + 1) if request.stream else b""
-        result = apply(cast(User, request.user), content, Options(**given.validated_data), read=self.reader)
-        warnings = [asdict(each) for each in result.notes.warnings]
-        if result.notes.errors:
-            status = 413 if len(content) > self.most_bytes else result.status
-            return Response({**body_of(Invalid(*result.notes.errors)), "warnings": warnings}, status=status)
-        items = [{"action": each.action, "object": each.after} for each in result.items]
+        options = self.options_class(data=request.query_params.dict())
+        options.is_valid(raise_exception=True)
+        content = request.stream.read(self.max_bytes + 1) if request.stream else b""
+        result = apply(cast(User, request.user), content, Options(**options.validated_data), read=self.reader)
+        warnings = [asdict(warning) for warning in result.report.warnings]
+        if result.report.errors:
+            status = 413 if len(content) > self.max_bytes else result.status
+            return Response({**body_of(Invalid(*result.report.errors)), "warnings": warnings}, status=status)
+        items = [{"action": item.action, "object": item.after} for item in result.items]
         return Response({"items": items, "warnings": warnings})
 
 
@@ -76,16 +78,16 @@ class ExportView(APIView):
     model: Any = None  # given by the route
 
     @extend_schema(
-        parameters=[OpenApiParameter("parts", bool, description="With its parts. A tenant has them by default.")],
+        parameters=[OpenApiParameter("parts", bool, description="Include its parts. True by default for a tenant.")],
         responses={(200, YAML): OpenApiTypes.ANY},
     )
     def get(self, request: Request, **path: str) -> HttpResponse:
-        """As YAML that applies again, without status or secrets."""
+        """Export the object as YAML that can be applied again, without status or secrets."""
         return download(request, self.model, path)
 
 
 def download(request: Any, model: type[Resource], path: dict[str, str]) -> HttpResponse:
     obj = Scope.of(request, model, path).get(path["name"])
-    has_parts = flag(request.GET, "parts", default=model.plural == "tenants")
-    text = export.text_of(export.with_parts(request.user, obj) if has_parts else [obj])
+    with_parts = flag(request.GET, "parts", default=model.plural == "tenants")
+    text = export.text_of(export.with_parts(request.user, obj) if with_parts else [obj])
     return attachment(f"{obj.name}.yaml", text, f"{YAML}; charset=utf-8")

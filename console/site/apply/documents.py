@@ -1,16 +1,12 @@
-"""What a file is read into."""
+"""The types that readers produce: documents, their positions in the file, and the report of problems."""
 
-import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from anyascii import anyascii
-from django.utils.text import slugify
-
 from console.core import kinds
-from console.core.api.serializers import ResourceSerializer
+from console.core.api.serializers import API_VERSION, ResourceSerializer
 from console.core.formats.outline import Item
 from console.core.models import Resource
 from console.core.resource.lookup import Scope
@@ -26,89 +22,118 @@ class Options:
     ssh_credential: str = ""
     context: str = ""
     location: str = ""
-    #: Only the command has one. It raises OSError or ValueError.
+    #: Opens a file that the applied file names, or raises OSError or ValueError. Only the command sets it.
     read_file: Callable[[str], str] | None = None
 
 
-@dataclass
-class Notes:
-    errors: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
-    #: Whether a dry run made do without something that a real one needs.
-    is_incomplete: bool = False
-    #: By kind and name: the first text that was given that name.
-    spellings: dict[tuple[str, str], str] = field(default_factory=dict)
-
-
 @dataclass(frozen=True)
-class Place:
-    """Where in the file a value was."""
+class Position:
+    """Where a value is in the file: its field as the file spells it, and its line."""
 
     field: str
     line: int | None
 
-    def says(self, message: str) -> Problem:
+    def problem(self, message: str) -> Problem:
         return Problem(self.field, message, self.line)
+
+
+@dataclass
+class Report:
+    """The errors and warnings about one file."""
+
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    #: Whether a dry run went on without an SSH key that a real run needs.
+    lacks_ssh_key: bool = False
+    #: The first original name that was normalized to each (kind, name).
+    original_names: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def error(self, position: Position, message: str) -> None:
+        self.errors.append(position.problem(message))
+
+    def warn(self, position: Position, message: str) -> None:
+        self.warnings.append(position.problem(message))
 
 
 @dataclass(eq=False)
 class Document:
-    """One object, in the API's shape. Each scalar is text."""
+    """One object from the file, in the API's shape, with every scalar as text.
+
+    A reader can subclass it and override the four hooks that the writer calls: `prepare`, `desired`,
+    `errors_after_save` and `warnings_after_save`. The first two may be called several times.
+    """
 
     model: type[Resource]
     data: dict[str, Any]
     source: Item
-    #: For what has another shape in the file, by its path in `data`.
-    places: dict[str, Place] = field(default_factory=dict)
+    #: For each path in `data` that is spelled differently in the file, its position there. "" is the fallback.
+    positions: dict[str, Position] = field(default_factory=dict)
+    #: The name in the file, if it may have been normalized. See `naming.with_original_name`.
+    original_name: str = ""
 
-    def stated(self, *keys: str) -> str:
+    @property
+    def name(self) -> str:
+        return self.text("metadata", "name")
+
+    @property
+    def parent_name(self) -> str:
+        return self.text("metadata", "namespace") if self.model.parent_field else ""
+
+    @property
+    def tenant_name(self) -> str:
+        return self.text("spec", "tenantID")
+
+    def text(self, *keys: str) -> str:
+        """Returns the text under these nested keys, or "" if there is none."""
         value: Any = self.data
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
         return value.strip() if isinstance(value, str) else ""
 
+    def set_spec(self, path: str, value: Any, position: Position) -> None:
+        *parents, key = path.split(".")
+        mapping = self.data["spec"]
+        for parent in parents:
+            mapping = mapping.setdefault(parent, {})
+        mapping[key] = value
+        self.positions[f"spec.{path}"] = position
+
+    def child(self, model: type[Resource], name: str, spec: dict[str, Any], position: Position) -> "Document":
+        """Returns a document for a part of this object, such as a cluster's node."""
+        data = new_manifest({"name": name, "namespace": self.name}, {"tenantID": self.tenant_name, **spec})
+        return Document(model, data, Item(None, position.line or self.source.line), {"": position})
+
     def locate(self, problem: Problem) -> Problem:
+        """Translates a problem's path in the API into the file's own field and line."""
         path = problem.field
-        while path and path not in self.places:
+        while path and path not in self.positions:
             path = path.rpartition(".")[0]
-        place = self.places.get(path) or Place(problem.field, self.source.line_of(problem.field))
-        within = f"On its line {problem.line}: " if problem.line else ""  # of a file that is held as a value
-        return replace(place.says(within + problem.message), field=place.field or problem.field)
+        position = self.positions.get(path) or Position(problem.field, self.source.line_of(problem.field))
+        prefix = f"On its line {problem.line}: " if problem.line else ""  # the value is itself a file
+        return Problem(position.field or problem.field, prefix + problem.message, position.line)
 
-    def consult(self, scope: Scope) -> None:
-        """Before `wanted`, for a document that builds on others of its kind."""
+    def prepare(self, scope: Scope) -> None:
+        """Runs before `desired`, so that a document can look up other objects of its kind."""
 
-    def wanted(self, current: Resource | None) -> dict[str, Any]:
-        """What to write, given the object as it is."""
+    def desired(self, current: Any) -> dict[str, Any]:
+        """Returns the data to write, given the stored object or None. It may raise Invalid."""
         return self.data
 
-    def review(self, obj: Any) -> Iterable[Problem]:
-        """Errors that show only in the saved object."""
+    def errors_after_save(self, obj: Any) -> Iterable[Problem]:
+        """Returns errors that show only in the saved object. Any error rolls back the whole file."""
         return ()
 
-    def remarks(self, obj: Any) -> Iterable[Problem]:
-        """Warnings, once all is saved."""
+    def warnings_after_save(self, obj: Any) -> Iterable[Problem]:
+        """Returns warnings, once every document has been saved."""
         return ()
 
-    @property
-    def kind(self) -> kinds.Kind:
-        return kinds.of(self.model)
 
-    @property
-    def name(self) -> str:
-        return self.stated("metadata", "name")
-
-    @property
-    def parent_name(self) -> str:
-        return self.stated("metadata", "namespace") if self.model.parent_field else ""
-
-    @property
-    def tenant_name(self) -> str:
-        return self.stated("spec", "tenantID")
+#: Turns a file into documents. It raises Invalid if it cannot go on reading, and adds other errors to the report.
+FileReader = Callable[[bytes, Options, Report], list[Document]]
 
 
-#: Raises Invalid for what stops the reading. Other errors go into the notes.
-FileReader = Callable[[bytes, Options, Notes], list[Document]]
+def new_manifest(metadata: dict[str, Any], spec: dict[str, Any]) -> dict[str, Any]:
+    return {"apiVersion": API_VERSION, "metadata": metadata, "spec": spec}
 
 
 def new_serializer(model: type[Resource]) -> ResourceSerializer:
@@ -116,13 +141,8 @@ def new_serializer(model: type[Resource]) -> ResourceSerializer:
     return serializer_class()
 
 
-#: One that is shared, and so only for reading its fields.
-serializer_of = cache(new_serializer)
-
-
-def as_name(text: str) -> str:
-    """The nearest DNS label."""
-    return slugify(re.sub(r"[_.@:/]", " ", anyascii(text)))[:63].strip("-")
+#: Threads share these instances, so use them only to inspect fields.
+shared_serializer = cache(new_serializer)
 
 
 def is_unset(value: Any) -> bool:

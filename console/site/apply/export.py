@@ -1,4 +1,4 @@
-"""Objects as manifests: what people wrote, without secrets, in a form that applies again."""
+"""Exports objects as manifests that can be applied again: their specs, without status or secrets."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -11,102 +11,109 @@ from console.core.models import Resource, Tenant, TenantResource, User
 from console.core.values.secrets import SecretField, unpack
 from nodes.models import CloudCredential, Node, NodeDriver, NodeTemplate
 
-from .documents import new_serializer, serializer_of
-from .write.order import DECLARED
+from .documents import new_serializer, shared_serializer
+from .write.order import DECLARATIVE_KINDS
 
-#: They hold for one console, or for one moment.
-PASSING = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable")
+#: Fields that are valid only in one console or at one moment, and so are not exported.
+TRANSIENT_FIELDS = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable")
 
 
 def text_of(objects: Iterable[Resource]) -> str:
-    serializers = cache(new_serializer)  # its own, since `writable` is not for several threads
+    serializers = cache(new_serializer)  # not the shared ones, since `writable` is not thread-safe
     return "---\n".join(_document(obj, serializers(type(obj))) for obj in objects)
 
 
 def with_parts(user: User, obj: Resource) -> Iterator[Resource]:
     if isinstance(obj, Tenant):
-        yield from of_tenant(user, obj)
+        yield from _tenant_objects(user, obj)
         return
     yield obj
-    for model in DECLARED:
+    for model in DECLARATIVE_KINDS:
         if model.parent_model() is type(obj):
-            yield from _declared(user, model).filter(**{str(model.parent_field): obj})
+            yield from _exportable(user, model).filter(**{str(model.parent_field): obj})
 
 
-def of_tenant(user: User, tenant: Tenant) -> Iterator[Resource]:
-    """All of it that the user can see, with the downloaded drivers that it uses."""
-    used = {uid for model in (CloudCredential, NodeTemplate) for uid in _drivers(user, model, tenant)}
-    yield from _declared(user, NodeDriver).filter(builtin=False, pk__in=used)
+def _tenant_objects(user: User, tenant: Tenant) -> Iterator[Resource]:
+    """Yields everything in the tenant that the user can see, and the downloaded drivers that it uses."""
+    used = {uid for model in (CloudCredential, NodeTemplate) for uid in _driver_uids(user, model, tenant)}
+    yield from _exportable(user, NodeDriver).filter(builtin=False, pk__in=used)
     yield tenant
-    for model in DECLARED:
+    for model in DECLARATIVE_KINDS:
         if issubclass(model, TenantResource):
-            yield from _declared(user, model).filter(tenant=tenant)
+            yield from _exportable(user, model).filter(tenant=tenant)
 
 
 def manifest(model: type[Resource], data: dict[str, Any]) -> dict[str, Any]:
-    """From an object as the API gives it."""
-    written = _written(serializer_of(model), data)
+    """Turns an object, as the API returns it, into a manifest."""
+    written = _writable_fields(shared_serializer(model), data)
     written["metadata"] = {key: value for key, value in written["metadata"].items() if value}
     return written
 
 
-def difference(model: type[Resource], before: dict[str, Any] | None, after: dict[str, Any]) -> list[str]:
-    """The lines of a unified diff."""
-    old, new = (yaml.dump(_brief(manifest(model, each))).splitlines() if each else [] for each in (before, after))
+def diff(model: type[Resource], before: dict[str, Any] | None, after: dict[str, Any]) -> list[str]:
+    """Returns the lines of a unified diff, without its header."""
+    old, new = (
+        yaml.dump(_without_unset(manifest(model, data))).splitlines() if data else [] for data in (before, after)
+    )
     return list(difflib.unified_diff(old, new, lineterm=""))[3:]
 
 
-def _brief(fields: dict[str, Any]) -> dict[str, Any]:
-    """Without the fields that are unset. In a map, such as labels, an empty value means something."""
-    given = {key: value for key, value in fields.items() if value not in (None, "", [], {})}
-    return given | {key: _brief(given[key]) for key in ("spec", "customConfig", "bastion") if key in given}
+def _without_unset(fields: dict[str, Any]) -> dict[str, Any]:
+    """Drops unset fields. It leaves maps such as labels alone, since an empty value means something there."""
+    present = {key: value for key, value in fields.items() if value not in (None, "", [], {})}
+    return present | {
+        key: _without_unset(present[key]) for key in ("spec", "customConfig", "bastion") if key in present
+    }
 
 
-def _declared(user: User, model: type[Resource]) -> Any:
+def _exportable(user: User, model: type[Resource]) -> Any:
     rows: Any = model.objects.for_user(user).for_display().filter(deleted_at=None)
     if model.parent_field:
-        rows = rows.filter(**{f"{model.parent_field}__deleted_at": None}).order_by(
-            f"{model.parent_field}__name", "name"
-        )
+        rows = rows.filter(**{f"{model.parent_field}__deleted_at": None})
+        rows = rows.order_by(f"{model.parent_field}__name", "name")
     return rows.filter(pool=None, imported=False) if model is Node else rows
 
 
-def _drivers(user: User, model: type[Resource], tenant: Tenant) -> Any:
-    return _declared(user, model).filter(tenant=tenant).values_list("driver", flat=True)
+def _driver_uids(user: User, model: type[Resource], tenant: Tenant) -> Any:
+    return _exportable(user, model).filter(tenant=tenant).values_list("driver", flat=True)
 
 
 def _document(obj: Resource, serializer: ResourceSerializer) -> str:
     data = manifest(type(obj), serializer.writable(obj))
-    secrets = ", ".join(_secrets(obj, data))
+    secrets = ", ".join(_secret_paths(obj, data))
     return (f"# Secrets left out: {secrets}\n" if secrets else "") + yaml.dump(data)
 
 
-def _written(part: Part, data: dict[str, Any]) -> dict[str, Any]:
-    fields = {key: part.fields[key] for key in data if not part.fields[key].read_only and key not in PASSING}
-    return {key: _written(field, data[key]) if isinstance(field, Part) else data[key] for key, field in fields.items()}
+def _writable_fields(part: Part, data: dict[str, Any]) -> dict[str, Any]:
+    fields = {key: part.fields[key] for key in data if not part.fields[key].read_only and key not in TRANSIENT_FIELDS}
+    return {
+        key: _writable_fields(field, data[key]) if isinstance(field, Part) else data[key]
+        for key, field in fields.items()
+    }
 
 
-def _secrets(obj: Any, data: dict[str, Any]) -> Iterator[str]:
+def _secret_paths(obj: Any, data: dict[str, Any]) -> Iterator[str]:
     hosted = next((f"spec.{key}" for key in data["spec"] if key.endswith("Config")), "")
     packed = {"secret_config": "spec.config", "host_secrets": "spec.customConfig", "hosted_secrets": hosted}
     packed["engine_secrets"] = "spec.engineEnv"
     for column in obj.spec_fields:
-        if not (isinstance(obj._meta.get_field(column), SecretField) and (value := getattr(obj, column))):
+        value = getattr(obj, column) if isinstance(obj._meta.get_field(column), SecretField) else None
+        if not value:
             continue
         if column in packed:
-            yield from _paths(packed[column], unpack(value))
-        elif column == "manifest":  # which is shown but for its Secrets
+            yield from _leaf_paths(packed[column], unpack(value))
+        elif column == "manifest":  # it is exported, except for the Secrets in it
             if data["spec"]["manifest"] != value:
                 yield "spec.manifest"
         elif column == "registry_passwords":
             yield from (f"spec.rkeConfig.privateRegistries.{number}.password" for number in range(len(unpack(value))))
         else:
-            yield next(path for path, field in serializer_of(obj._meta.model).leaves() if field.source == column)
+            yield next(path for path, field in shared_serializer(obj._meta.model).leaves() if field.source == column)
     if isinstance(obj, User) and obj.has_usable_password():
         yield "spec.password"
 
 
-def _paths(path: str, secrets: dict[str, Any]) -> Iterator[str]:
+def _leaf_paths(path: str, secrets: dict[str, Any]) -> Iterator[str]:
     for key, value in secrets.items():
         name = f"{path}.{key if key.isprintable() else ascii(key)}"
-        yield from _paths(name, value) if isinstance(value, dict) else [name]
+        yield from _leaf_paths(name, value) if isinstance(value, dict) else [name]

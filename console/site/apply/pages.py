@@ -1,4 +1,4 @@
-"""The Import page: paste or upload, see what would change, confirm."""
+"""The Import page, which previews a pasted or uploaded file and applies it once confirmed, and the Export link."""
 
 import hashlib
 import json
@@ -23,22 +23,23 @@ from .batch import Result, apply
 from .documents import Options
 from .readers import detect
 
-MAX_SHOWN, MAX_LINES = 200, 300
-#: By action: its word before, and after.
-WORDS = {"create": ("New", "Created"), "update": ("Changes", "Changed"), "unchanged": ("Unchanged", "Unchanged")}
-SIGNS = {"+": "added", "-": "removed", "@": "gap", " ": "same"}
+MAX_ROWS = 200
+MAX_DIFF_LINES = 300
+PREVIEW_LABELS = {"create": "New", "update": "Changes", "unchanged": "Unchanged"}
+SAVED_LABELS = {"create": "Created", "update": "Changed", "unchanged": "Unchanged"}
+DIFF_CLASSES = {"+": "added", "-": "removed", "@": "gap", " ": "same"}
 
 
-def option(label: str, help_text: str = "", widget: Any = None) -> forms.CharField:
+def option_field(label: str, help_text: str = "", widget: Any = None) -> forms.CharField:
     return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
 
 
 class ImportForm(forms.Form):
     text = forms.CharField(required=False, strip=False, widget=SecretTextarea("apiVersion: moorage.io/v1", 14))
-    name = option("Cluster name", "By default, the file's own.")
-    kubernetes_version = option("Kubernetes version", widget=forms.Select)
-    ssh_credential = option("SSH key", "For the hosts that have none in the file.", forms.Select)
-    context = option("Context", "Of a kubeconfig. By default, its current one.")
+    name = option_field("Cluster name", "By default, the file's own.")
+    kubernetes_version = option_field("Kubernetes version", widget=forms.Select)
+    ssh_credential = option_field("SSH key", "For the hosts that have none in the file.", forms.Select)
+    context = option_field("Context", "For a kubeconfig. By default, its current context.")
 
 
 class ImportPage(Page):
@@ -48,50 +49,51 @@ class ImportPage(Page):
     chooses_tenant = True
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._show({})
+        return self._render({})
 
     def shown_object(self) -> Tenant:
         return lookup.Scope.of(self.request, Tenant, {}).tenant
 
     def redraw(self) -> HttpResponse:
-        return self._show(self._options() | {"text": _for_editing(self._content())})
+        return self._render(self._options() | {"text": _editable_text(self._content())})
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        given, content, agreed = self._options(), self._content(), request.POST.get("confirm", "")
-        if any("\x00" in text for text in given.values()):
+        fields, content = self._options(), self._content()
+        confirmed = request.POST.get("confirm", "")  # the digest of the preview, or empty to ask for one
+        if any("\x00" in text for text in fields.values()):
             raise BadRequest("An option holds a null character.")
-        options = Options(dry_run=not agreed, tenant=request.GET.get("tenant", ""), **given)  # type: ignore[arg-type]
-        result = apply(self.user, content, options, lambda outcome: _digest(outcome, content) == agreed, self.reader)
+        options = Options(dry_run=not confirmed, tenant=request.GET.get("tenant", ""), **fields)  # type: ignore[arg-type]
+        result = apply(self.user, content, options, lambda outcome: _digest(outcome, content) == confirmed, self.reader)
         if result.is_saved:
-            return self._show({}, result=result, **_summary(result))
-        return self._show(
-            given | {"text": _for_editing(content)},
+            return self._render({}, result=result, **_summary(result))
+        return self._render(
+            fields | {"text": _editable_text(content)},
             result=result,
             digest=_digest(result, content),
-            is_outdated=bool(agreed) and not result.notes.errors,
-            status=400 if result.notes.errors else 200,
+            is_outdated=bool(confirmed) and not result.report.errors,
+            status=400 if result.report.errors else 200,
             **_summary(result),
         )
 
-    def offer(self, form: forms.Form, tenant: Tenant) -> None:
-        form.fields["ssh_credential"].widget.choices = stored_keys(self.user, tenant)
+    def fill_choices(self, form: forms.Form, tenant: Tenant) -> None:
+        form.fields["ssh_credential"].widget.choices = ssh_key_choices(self.user, tenant)
         form.fields["kubernetes_version"].widget.choices = [
             ("", "The file's own"),
-            *((each, each) for each in releases.VERSIONS),
+            *((version, version) for version in releases.VERSIONS),
         ]
 
     def _options(self) -> dict[str, str]:
         return {name: self.request.POST.get(name, "").strip() for name in self.form_class.base_fields if name != "text"}
 
     def _content(self) -> bytes:
-        """With one kind of line end. An upload comes back through the text area, where a browser changes them all."""
+        """Normalizes line ends, since an upload is confirmed through the text area, where browsers change them."""
         upload = self.request.FILES.get("file")
         content = upload.read(2 * detect.MAX_BYTES + 1) if upload else self.request.POST.get("text", "").encode()
         return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
-    def _show(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
+    def _render(self, initial: dict[str, str], status: int = 200, **context: Any) -> HttpResponse:
         form = self.form_class(initial=initial)
-        self.offer(form, self.shown_object())
+        self.fill_choices(form, self.shown_object())
         return self.render_to_response(self.get_context_data(form=form, **context), status=status)
 
 
@@ -100,13 +102,13 @@ class ExportPage(KindPage):
         return download(request, self.kind.model, kwargs)
 
 
-def stored_keys(user: User, tenant: Tenant) -> list[tuple[str, str]]:
+def ssh_key_choices(user: User, tenant: Tenant) -> list[tuple[str, str]]:
     keys = lookup.choices(user, CloudCredential, tenant).filter(driver__name=SshDriver.name)
-    return [("", "None"), *((each.name, each.name) for each in keys)]
+    return [("", "None"), *((key.name, key.name) for key in keys)]
 
 
-def _for_editing(content: bytes) -> str:
-    """Nothing of a file that a text area cannot hold as it is, or the next preview would take a damaged copy."""
+def _editable_text(content: bytes) -> str:
+    """Returns "" for a file that a text area would damage, so that the next preview gets no damaged copy."""
     if len(content) > detect.MAX_BYTES or b"\x00" in content:
         return ""
     try:
@@ -116,21 +118,17 @@ def _for_editing(content: bytes) -> str:
 
 
 def _digest(result: Result, content: bytes) -> str:
-    """Confirming binds what was shown."""
-    changes = [
-        [
-            each.action,
-            str(each.obj.owning_tenant),
-            *(data and export.manifest(type(each.obj), data) for data in (each.before, each.after)),
-        ]
-        for each in result.items
-    ]
+    """Identifies a preview, so that confirming applies exactly what was shown."""
+    changes = []
+    for item in result.items:
+        manifests = [export.manifest(type(item.obj), data) for data in (item.before, item.after) if data]
+        changes.append([item.action, str(item.obj.owning_tenant), *manifests])
     return hashlib.sha256(json.dumps(changes, sort_keys=True, default=str).encode() + content.strip()).hexdigest()
 
 
 def _losses(result: Result) -> list[str]:
-    """The try has been rolled back, so the database has each object as it was."""
-    changed = {each.obj.pk: each.obj for each in result.items if each.action == "update"}
+    """Lists what applying would destroy. The preview was rolled back, so the database has the old objects."""
+    changed = {item.obj.pk: item.obj for item in result.items if item.action == "update"}
     before: dict[Any, Resource] = {}
     for model in {type(obj) for obj in changed.values()}:
         before |= model.objects.in_bulk(list(changed))
@@ -138,16 +136,17 @@ def _losses(result: Result) -> list[str]:
 
 
 def _summary(result: Result) -> dict[str, Any]:
-    counts = Counter(each.action for each in result.items)
+    counts = Counter(item.action for item in result.items)
+    labels = SAVED_LABELS if result.is_saved else PREVIEW_LABELS
     rows = []
-    for each in sorted(result.items, key=lambda each: each.action == "unchanged")[:MAX_SHOWN]:
-        is_news = each.action != "unchanged" and not result.is_saved
-        lines = export.difference(type(each.obj), each.before, each.after) if is_news else []
-        shown = [(SIGNS[line[0]], "…" if line[0] == "@" else line) for line in lines[:MAX_LINES]]
-        shown += [("gap", f"… and {len(lines) - MAX_LINES} more lines")] * (len(lines) > MAX_LINES)
-        rows.append(
-            {"obj": each.obj, "action": each.action, "word": WORDS[each.action][result.is_saved], "lines": shown}
-        )
+    for item in sorted(result.items, key=lambda item: item.action == "unchanged")[:MAX_ROWS]:
+        diff = []
+        if item.action != "unchanged" and not result.is_saved:
+            diff = export.diff(type(item.obj), item.before, item.after)
+        lines = [(DIFF_CLASSES[line[0]], "…" if line[0] == "@" else line) for line in diff[:MAX_DIFF_LINES]]
+        if len(diff) > MAX_DIFF_LINES:
+            lines.append(("gap", f"… and {len(diff) - MAX_DIFF_LINES} more lines"))
+        rows.append({"obj": item.obj, "action": item.action, "word": labels[item.action], "lines": lines})
     return {
         "rows": rows,
         "losses": [] if result.is_saved else _losses(result),

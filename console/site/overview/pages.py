@@ -9,36 +9,36 @@ from console.core import kinds
 from console.core.models import Event, User
 from console.core.pages.base import Page
 from console.site.alerts.models import LIVE_TOPIC, AttentionItem
-from console.site.usage import panels as charts
+from console.site.usage import panels
 from tenancy.pages.projects import PortalPage, portal
 
 from . import node_map, progress
 
-MAX_SHOWN = 8
-MAX_ITEMS = 5
+MAX_ROWS = 8
+MAX_ATTENTION_ITEMS = 5
 
 
 class Overview(Page):
-    template_name = "site/overview.html"
+    template_name = "site/overview/page.html"
 
     def topics(self) -> list[str]:
         return ["clusters", "nodes", "projects", "namespaces", "snapshots", "addons", LIVE_TOPIC]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         clusters = Cluster.objects.for_user(self.user)
-        nodes = node_map.of(self.user)
+        nodes = node_map.for_user(self.user)
         return super().get_context_data(
             kind=kinds.of(Cluster),
-            clusters=clusters.for_display()[:MAX_SHOWN],
+            clusters=clusters.for_display()[:MAX_ROWS],
             **clusters.aggregate(
                 cluster_total=Count("*"), clusters_ready=Count("phase", filter=Q(phase__in=("Ready", "Updating")))
             ),
             node_map=nodes,
             node_total=nodes.count(),
             nodes_ready=nodes.count("Ready", "Cordoned", "Draining", "Drained"),
-            progress=progress.of(self.user),
-            usage=charts.of_fleet(self.user, self.request.GET.get("range", "")),
-            events=Event.objects.for_user(self.user)[:MAX_SHOWN],
+            progress=progress.for_user(self.user),
+            usage=panels.fleet_usage(self.user, self.request.GET.get("range", "")),
+            events=Event.objects.for_user(self.user)[:MAX_ROWS],
             create_url="/clusters/_new/" if Cluster.may_be_created_by(self.user) else "",
             **_attention(self.user),
             **portal(self.user),
@@ -54,10 +54,10 @@ class MembersHome(PortalPage):
 
 
 def home(request: HttpRequest) -> HttpResponseBase:
-    """The portal is everyone's home page. For an administrator it stands below the clusters."""
+    """Everyone's home page has the portal of their projects. An administrator's has the clusters above it."""
     return (Overview if request.user.is_staff else MembersHome).as_view()(request)
 
 
 def _attention(user: User) -> dict[str, Any]:
     items = AttentionItem.objects.open().for_user(user)
-    return {"attention": list(items.select_related("tenant")[:MAX_ITEMS]), "attention_total": items.count()}
+    return {"attention": list(items.select_related("tenant")[:MAX_ATTENTION_ITEMS]), "attention_total": items.count()}

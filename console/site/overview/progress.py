@@ -1,4 +1,4 @@
-"""Work that is under way."""
+"""The overview's list of work in progress."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,52 +11,51 @@ from console.core.models import Reconciled, Resource, ResourceQuerySet, User
 from console.core.models.resource import STUCK
 from console.core.pages.tags import PHASE_TONES
 from console.core.values.conditions import RECONCILED
-from console.site import mentions
-from console.site.mentions import Mention
+from console.site.queries import Summary, summarize, total_count
 
 MAX_SHOWN = 6
-AT_REST = ("", *(phase for phases in PHASE_TONES.values() for phase in phases))
+SETTLED_PHASES = ("", *(phase for phases in PHASE_TONES.values() for phase in phases))
 
 
 @dataclass(frozen=True)
 class Progress:
-    #: Each with what it is doing.
-    shown: list[tuple[Mention, str]]
+    #: Each object, with a line that says what it is doing.
+    shown: list[tuple[Summary, str]]
     total: int
 
     @property
-    def rest(self) -> int:
+    def hidden_count(self) -> int:
         return self.total - len(self.shown)
 
 
-def of(user: User) -> Progress:
-    stirring = _stirring()
-    models = [model for model in _models() if model.plural in stirring]
-    found = mentions.gather((_busy(model.objects.for_user(user)) for model in models), MAX_SHOWN)
-    total = sum({each.kind.plural: each.among for each in found}.values())
-    return Progress([(each, _doing(each.object)) for each in found[:MAX_SHOWN]], total)
+def for_user(user: User) -> Progress:
+    busy_kinds = _busy_kinds()
+    querysets = [_busy(model.objects.for_user(user)) for model in _reconciled_models() if model.plural in busy_kinds]
+    summaries = summarize(querysets, MAX_SHOWN)
+    return Progress([(summary, _activity(summary.object)) for summary in summaries[:MAX_SHOWN]], total_count(summaries))
 
 
-def _models() -> list[type[Reconciled]]:
+def _reconciled_models() -> list[type[Reconciled]]:
     return [kind.model for kind in kinds.by_plural().values() if issubclass(kind.model, Reconciled)]
 
 
 @compiled_once
-def _stirring() -> Any:
-    """The few kinds that have anything under way, for anyone."""
+def _busy_kinds() -> Any:
+    """Selects the plurals of the few kinds that have any work in progress, for any user."""
     first, *others = (
-        model.objects.exclude(phase__in=AT_REST).order_by().values_list(Value(model.plural), flat=True)[:1]
-        for model in _models()
+        model.objects.exclude(phase__in=SETTLED_PHASES).order_by().values_list(Value(model.plural), flat=True)[:1]
+        for model in _reconciled_models()
     )
     return first.union(*others, all=True)
 
 
 def _busy(rows: ResourceQuerySet[Any]) -> ResourceQuerySet[Any]:
-    """What is stuck needs attention instead, and a busy owner stands for its parts."""
-    owner = rows.model.parent_field
-    return rows.exclude(phase__in=AT_REST).exclude(STUCK).filter(**{f"{owner}__phase__in": AT_REST} if owner else {})
+    """Leaves out stuck objects, which are attention items instead, and the parts of a parent that is itself listed."""
+    if rows.model.parent_field:
+        rows = rows.filter(**{f"{rows.model.parent_field}__phase__in": SETTLED_PHASES})
+    return rows.exclude(phase__in=SETTLED_PHASES).exclude(STUCK)
 
 
-def _doing(obj: Resource) -> str:
-    messages = (each["message"] for each in obj.conditions if each["reason"] == "InProgress")
+def _activity(obj: Resource) -> str:
+    messages = (condition["message"] for condition in obj.conditions if condition["reason"] == "InProgress")
     return (obj.condition(RECONCILED).message or next(filter(None, messages), "")).partition("\n")[0]

@@ -1,6 +1,6 @@
-"""`/metrics`, for Prometheus: the fleet as it is stored, and what each replica reports of itself."""
+"""Serves `/metrics` for Prometheus: gauges read from the database, and the metrics that each replica reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import Count, QuerySet
@@ -21,31 +21,40 @@ from console.core.resource import queue
 from console.site.alerts.models import AttentionItem
 from nodes.models import Node
 
+#: The gauges that are read from the database at each scrape. Each name has its help text and its labels.
+DATABASE_GAUGES = {
+    "moorage_clusters": ("Number of clusters", ["tenant", "phase"]),
+    "moorage_nodes": ("Number of nodes", ["tenant", "phase"]),
+    "moorage_attention_items": ("Number of open attention items", ["tenant", "severity"]),
+    "moorage_queue_depth": ("Number of objects that are due to be reconciled and wait for a worker", ["kind"]),
+    "moorage_queue_lag_seconds": ("Seconds for which the longest-waiting object has been due", ["kind"]),
+    "moorage_replica": ("Always 1, for each running console process", ["replica", "process", "state", "version"]),
+}
 
-class Everything(Collector):
+
+class ConsoleCollector(Collector):
     def __init__(self, user: User) -> None:
         self.replicas = list(ControlPlane.objects.for_user(user))
 
     def collect(self) -> Iterator[Metric]:
-        yield _counted("clusters", "Clusters", Cluster.objects.all(), "phase")
-        yield _counted("nodes", "Nodes", Node.objects.all(), "phase")
-        yield _counted("attention_items", "Open attention items", AttentionItem.objects.open(), "severity")
+        yield _gauge("moorage_clusters", _count_by_tenant(Cluster.objects.all(), "phase"))
+        yield _gauge("moorage_nodes", _count_by_tenant(Node.objects.all(), "phase"))
+        yield _gauge("moorage_attention_items", _count_by_tenant(AttentionItem.objects.open(), "severity"))
         backlog = queue.backlog()
-        yield _gauge("queue_depth", "Objects that are due", ["kind"], [(each.kind, each.depth) for each in backlog])
-        lags = [(each.kind, each.lag_seconds) for each in backlog]
-        yield _gauge("queue_lag_seconds", "How long the oldest has been due", ["kind"], lags)
-        present = [(each.name, each.process, each.state, each.version, 1) for each in self.replicas]
-        yield _gauge("replica", "A running process", ["replica", "process", "state", "version"], present)
-        yield from self._reported()
+        yield _gauge("moorage_queue_depth", [(row.kind, row.depth) for row in backlog])
+        yield _gauge("moorage_queue_lag_seconds", [(row.kind, row.lag_seconds) for row in backlog])
+        yield _gauge("moorage_replica", [(row.name, row.process, row.state, row.version, 1) for row in self.replicas])
+        yield from self._replica_metrics()
 
-    def _reported(self) -> Iterator[Metric]:
+    def _replica_metrics(self) -> Iterable[Metric]:
+        """Merges the metrics of all replicas, and adds the label `replica`."""
         merged: dict[str, Metric] = {}
-        for replica, metrics in reports.read(each.name for each in self.replicas).items():
+        for replica, metrics in reports.read(row.name for row in self.replicas).items():
             for metric in metrics:
-                whole = merged.setdefault(metric.name, Metric(metric.name, metric.documentation, metric.type))
+                family = merged.setdefault(metric.name, Metric(metric.name, metric.documentation, metric.type))
                 for sample in metric.samples:
-                    whole.add_sample(sample.name, {**sample.labels, "replica": replica}, sample.value)
-        yield from merged.values()
+                    family.add_sample(sample.name, {**sample.labels, "replica": replica}, sample.value)
+        return merged.values()
 
 
 @require_safe
@@ -56,18 +65,20 @@ def serve(request: HttpRequest) -> HttpResponse:
     except AuthenticationFailed:
         user = None
     if user and user.is_superuser and not user.limits.project_uid:
-        return HttpResponse(generate_latest(Everything(user)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
-    advice, headers = "Send a superuser's token. A read-only one will do.\n", {"WWW-Authenticate": "Bearer"}
+        return HttpResponse(generate_latest(ConsoleCollector(user)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    advice = "Send a superuser's token. A read-only one will do.\n"
+    headers = {"WWW-Authenticate": "Bearer"}
     return HttpResponse(advice, content_type="text/plain", status=403 if user else 401, headers=headers)
 
 
-def _counted(name: str, title: str, rows: QuerySet[Any], by: str) -> Metric:
-    counts = rows.order_by().values_list("tenant__name", by).annotate(count=Count("*"))
-    return _gauge(name, title, ["tenant", by], list(counts))
+def _count_by_tenant(rows: QuerySet[Any], column: str) -> Iterable[Any]:
+    return rows.order_by().values_list("tenant__name", column).annotate(count=Count("*"))
 
 
-def _gauge(name: str, title: str, labels: list[str], rows: list[tuple[Any, ...]]) -> Metric:
-    gauge = GaugeMetricFamily(f"moorage_{name}", title, labels=labels)
-    for *values, amount in rows:
-        gauge.add_metric([value or "" for value in values], amount)
+def _gauge(name: str, rows: Iterable[tuple[Any, ...]]) -> Metric:
+    """Each row holds the values of the labels, and then the gauge's value."""
+    help_text, labels = DATABASE_GAUGES[name]
+    gauge = GaugeMetricFamily(name, help_text, labels=labels)
+    for *label_values, value in rows:
+        gauge.add_metric([text or "" for text in label_values], value)
     return gauge

@@ -1,4 +1,4 @@
-"""The web process: plain HTTP, TLS, and TLS for the registry alone on the local hosts' bridge."""
+"""The web process's listeners: plain HTTP, TLS, and a registry-only TLS listener on the local hosts' bridge."""
 
 import asyncio
 import logging
@@ -20,23 +20,24 @@ from clusters.pki import console_keys
 from console.environment import Environment, StartupError
 from nodes.drivers.local import bridge
 
-from .proxies import BehindProxies, OnlyRedirects
+from .proxies import BehindProxies, RedirectToTls
 
 logger = logging.getLogger("moorage.web")
 
-EVERYTHING, REGISTRY_ONLY = "console.asgi:application", "console.asgi:registry_only"
-LOOK_SECONDS = 1
-EVERY_ADDRESS = "0.0.0.0"
+APPLICATION = "console.asgi:application"
+REGISTRY_ONLY = "console.asgi:registry_only"
+POLL_SECONDS = 1
+ALL_ADDRESSES = "0.0.0.0"
 
 
 class TlsListener(uvicorn.Server):
-    def __init__(self, application: str, listening: socket.socket, context: ssl.SSLContext) -> None:
+    def __init__(self, application: str, sock: socket.socket, context: ssl.SSLContext) -> None:
         super().__init__(_config(application, ssl_context_factory=lambda *_: context))
-        self.task = asyncio.create_task(self.serve([listening]))
+        self.task = asyncio.create_task(self.serve([sock]))
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # Web takes them for all
+        yield  # Web handles signals for all listeners
 
     async def stop(self) -> None:
         self.should_exit = True
@@ -44,36 +45,37 @@ class TlsListener(uvicorn.Server):
 
 
 class Web(uvicorn.Server):
-    """The plain listener, which starts and stops the others."""
+    """The plain HTTP listener, which also starts and stops the TLS listeners."""
 
     def __init__(self, environment: Environment) -> None:
         listener = {"host": environment.bind, "port": environment.port}
-        super().__init__(_config(EVERYTHING, only_redirects=environment.is_exposed, **listener))
-        self.bind, self.tls, self.given = environment.bind, environment.tls, console_keys.given_context()
+        super().__init__(_config(APPLICATION, redirect_to_tls=environment.is_exposed, **listener))
+        self.bind, self.tls = environment.bind, environment.tls
+        self.configured_context = console_keys.given_context()
         self.listeners: dict[str, TlsListener] = {}
         self.failing: set[str] = set()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._listen_where_wanted()  # first, so that /readyz answers only once TLS does
+        await self._sync_listeners()  # first, so that /readyz answers only once TLS does
         if self.tls.is_required and self.bind in self.failing:
             raise StartupError(f"Cannot serve TLS on {self.bind} port {self.tls.port}. Check MOORAGE_TLS_PORT.")
         await super().startup(sockets)
-        self.follower = asyncio.create_task(self._follow())
+        self.poll_task = asyncio.create_task(self._poll())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.follower.cancel()
-        await asyncio.gather(super().shutdown(sockets), *(each.stop() for each in self.listeners.values()))
+        self.poll_task.cancel()
+        await asyncio.gather(super().shutdown(sockets), *(tls.stop() for tls in self.listeners.values()))
 
-    async def _follow(self) -> None:
+    async def _poll(self) -> None:
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
-            await self._listen_where_wanted()
+            await asyncio.sleep(POLL_SECONDS)
+            await self._sync_listeners()
 
-    async def _listen_where_wanted(self) -> None:
+    async def _sync_listeners(self) -> None:
         if not self.tls.port:
             return
-        found = registry.current()
-        wanted = [self.bind, *(bridge.addresses() if found and found.is_private else ())]
+        image_registry = registry.current()
+        wanted = [self.bind, *(bridge.addresses() if image_registry and image_registry.is_private else ())]
         for address in self.listeners.keys() - wanted:
             await self.listeners.pop(address).stop()
         for address in wanted:
@@ -88,26 +90,29 @@ class Web(uvicorn.Server):
 
     async def _listen(self, address: str, port: int) -> TlsListener:
         is_main = address == self.bind
-        # Clients name no host when they dial an address, so only a socket of its own can pick a bridge's certificate.
-        # Linux allows one beside the socket for every address, and prefers it, if both agree to share the port.
-        shares = self.bind == EVERY_ADDRESS and (is_main or self.bind in self.listeners)
+        # A client sends no SNI for an IP address, so a bridge needs its own socket to get its own certificate.
+        # Linux allows that beside a socket on 0.0.0.0, and prefers it, if both set SO_REUSEPORT.
+        shares_port = self.bind == ALL_ADDRESSES and (is_main or self.bind in self.listeners)
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        listening = socket.create_server((address, port), family=family, reuse_port=shares and not is_main)
+        sock = socket.create_server((address, port), family=family, reuse_port=shares_port and not is_main)
         try:
-            if shares:  # the main one agrees only now, so that it never joins another program's port
-                listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+            if shares_port:  # the main socket sets it after binding, so it never shares another program's port
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
             names = [name.strip("[]") for name in settings.ALLOWED_HOSTS] if is_main else [address]
-            context = (is_main and self.given) or await database_sync_to_async(console_keys.own_context)(names)
+            if is_main and self.configured_context:
+                context = self.configured_context
+            else:
+                context = await database_sync_to_async(console_keys.own_context)(names)
         except BaseException:
-            listening.close()
+            sock.close()
             raise
-        return TlsListener(EVERYTHING if is_main else REGISTRY_ONLY, listening, context)
+        return TlsListener(APPLICATION if is_main else REGISTRY_ONLY, sock, context)
 
 
-def _config(application: str, *, only_redirects: bool = False, **listener: Any) -> uvicorn.Config:
+def _config(application: str, *, redirect_to_tls: bool = False, **listener: Any) -> uvicorn.Config:
     def load() -> Any:
-        served = BehindProxies(import_from_string(application), settings.MOORAGE.trusted_proxies)
-        return OnlyRedirects(served, settings.MOORAGE) if only_redirects else served
+        proxied = BehindProxies(import_from_string(application), settings.MOORAGE.trusted_proxies)
+        return RedirectToTls(proxied, settings.MOORAGE) if redirect_to_tls else proxied
 
     return uvicorn.Config(
         load,
@@ -117,8 +122,8 @@ def _config(application: str, *, only_redirects: bool = False, **listener: Any) 
         log_config=None,
         access_log=False,
         server_header=False,
-        ws="wsproto",  # the default turns away port-forward, whose subprotocol has a slash in its name
-        ws_ping_timeout=None,  # a pong waits behind whatever a slow reader has not taken
+        ws="wsproto",  # the default rejects port-forward, whose subprotocol has a slash in its name
+        ws_ping_timeout=None,  # a pong queues behind the data that a slow reader has not read yet
         ws_max_size=connections.MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,

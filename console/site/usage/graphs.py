@@ -1,4 +1,4 @@
-"""Turns samples into SVG paths, and into the figures that say the same in words. Pure."""
+"""Turns usage samples into SVG paths, and into the figures for the table below each graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Points = list[tuple[datetime, float]]
 class Line:
     part: str
     path: str
-    #: The same, closed along the bottom.
+    #: The same path, closed along the bottom edge so that it can be filled.
     area: str
     latest: str
     mean: str
@@ -27,35 +27,35 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Chart:
+class Graph:
     title: str
-    #: From the top down.
+    #: The labels of the vertical axis, from the top down.
     scale: list[str]
     lines: list[Line]
 
 
-def chart(resource: str, samples: Sequence[UsageSample], step: int, now: datetime) -> Chart:
-    series = {
-        part: [(each.at, value) for each in samples if (value := getattr(each, f"{resource}_{part}")) is not None]
-        for part in PARTS
-    }
+def graph(resource: str, samples: Sequence[UsageSample], step: int, now: datetime) -> Graph:
+    series: dict[str, Points] = {}
+    for part in PARTS:
+        readings = [(sample.at, getattr(sample, f"{resource}_{part}")) for sample in samples]
+        series[part] = [(at, value) for at, value in readings if value is not None]
     top = max((value for points in series.values() for _, value in points), default=0) or 1
     lines = []
     for part, points in series.items():
         values = [value for _, value in points]
-        figures = (
-            [_written(resource, each) for each in (values[-1], fmean(values), max(values))] if values else ["—"] * 3
-        )
-        runs = [_placed(run, step, now, top) for run in _unbroken(points, step)]
+        figures = ["—", "—", "—"]
+        if values:
+            figures = [_format(resource, value) for value in (values[-1], fmean(values), max(values))]
+        runs = [_coordinates(run, step, now, top) for run in _split_at_gaps(points, step)]
         path = "".join(f"M{' '.join(run)}" for run in runs)
         area = "".join(f"M{' '.join(run)}V{HEIGHT}H{run[0].partition(',')[0]}Z" for run in runs)
         lines.append(Line(part, path, area, *figures))
     title = "CPU, in cores" if resource == "cpu" else "Memory"
-    return Chart(title, [_written(resource, top), _written(resource, top / 2), "0"], lines)
+    return Graph(title, [_format(resource, top), _format(resource, top / 2), "0"], lines)
 
 
-def _unbroken(points: Points, step: int) -> list[Points]:
-    """A time without a sample is a gap, and not a slope."""
+def _split_at_gaps(points: Points, step: int) -> list[Points]:
+    """Splits the points where a sample is missing, so that the line shows a gap and not a slope."""
     runs: list[Points] = []
     for point in points:
         if not runs or (point[0] - runs[-1][-1][0]).total_seconds() > step:
@@ -64,13 +64,13 @@ def _unbroken(points: Points, step: int) -> list[Points]:
     return runs
 
 
-def _placed(run: Points, step: int, now: datetime, top: float) -> list[str]:
-    """The last sample lasts for its step, so that a single one shows too."""
+def _coordinates(run: Points, step: int, now: datetime, top: float) -> list[str]:
+    """Extends the last sample over its step, so that a single sample is visible too."""
     span = SPANS[step].total_seconds()
     ages = [((now - at).total_seconds(), value) for at, value in run]
     ages.append((max(0, ages[-1][0] - step), ages[-1][1]))
     return [f"{WIDTH * (1 - age / span):.1f},{HEIGHT * (1 - value / top):.1f}" for age, value in ages]
 
 
-def _written(resource: str, amount: float) -> str:
+def _format(resource: str, amount: float) -> str:
     return quantities.rounded(resource, Decimal(amount))

@@ -1,4 +1,4 @@
-"""Stores samples, sums them up, and forgets them."""
+"""Stores usage samples, keeps their sums by tenant and their hourly means, and deletes old ones."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from console.core.live import publish
 
 from .models import COARSE, FIGURES, FINE, SPANS, UsageSample
 
-LOCK = 0x75736167
+ADVISORY_LOCK = 0x75736167
 COLUMNS = (*FIGURES, "unmeasured")
 
 
@@ -22,28 +22,28 @@ def start_of(step: int, moment: datetime) -> datetime:
 
 
 def store(at: datetime, samples: Sequence[UsageSample]) -> None:
-    """All are fine samples of that time. Storing one twice counts it once."""
-    hour, tenants = start_of(COARSE, at), {each.tenant_id for each in samples}
+    """Stores the fine samples taken at that time. Storing a sample again replaces it."""
+    hour = start_of(COARSE, at)
+    tenants = {sample.tenant_id for sample in samples}
     with transaction.atomic():
         with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
-        remaining = set(
-            Cluster.objects.filter(pk__in=[each.cluster_id for each in samples]).values_list("pk", flat=True)
-        )
-        of_clusters = UsageSample.objects.filter(cluster__in=remaining)
-        of_tenants = UsageSample.objects.filter(cluster=None, tenant__in=tenants)
-        _replace(of_clusters, FINE, at, [each for each in samples if each.cluster_id in remaining])
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [ADVISORY_LOCK])
+        sampled = Cluster.objects.filter(pk__in=[sample.cluster_id for sample in samples])
+        existing = set(sampled.values_list("pk", flat=True))  # a cluster may have been deleted meanwhile
+        cluster_rows = UsageSample.objects.filter(cluster__in=existing)
+        tenant_rows = UsageSample.objects.filter(cluster=None, tenant__in=tenants)
+        _replace(cluster_rows, FINE, at, [sample for sample in samples if sample.cluster_id in existing])
         parts = UsageSample.objects.filter(cluster__isnull=False, tenant__in=tenants, step=FINE, at=at)
-        _replace(of_tenants, FINE, at, _combined(parts, Sum, "tenant_id"))
-        for rows in (of_clusters, of_tenants):
+        _replace(tenant_rows, FINE, at, _aggregate(parts, Sum, "tenant_id"))
+        for rows in (cluster_rows, tenant_rows):
             in_the_hour = rows.filter(step=FINE, at__range=(hour, at))
-            _replace(rows, COARSE, hour, _combined(in_the_hour, Avg, "tenant_id", "cluster_id"))
+            _replace(rows, COARSE, hour, _aggregate(in_the_hour, Avg, "tenant_id", "cluster_id"))
         publish.lists_touched(Cluster.plural, tenants)
 
 
 def read(rows: QuerySet[UsageSample], step: int, now: datetime) -> list[UsageSample]:
-    """Summed for each time, oldest first."""
-    return _combined(rows.filter(step=step, at__gte=now - SPANS[step]).order_by("at"), Sum, "at")
+    """Returns one summed sample for each time, oldest first."""
+    return _aggregate(rows.filter(step=step, at__gte=now - SPANS[step]).order_by("at"), Sum, "at")
 
 
 def delete_expired() -> None:
@@ -51,7 +51,7 @@ def delete_expired() -> None:
         UsageSample.objects.filter(step=step, at__lt=timezone.now() - span).delete()
 
 
-def _combined(rows: QuerySet[UsageSample], function: Any, *by: str) -> list[UsageSample]:
+def _aggregate(rows: QuerySet[UsageSample], function: Any, *by: str) -> list[UsageSample]:
     groups = rows.values_list(*by).annotate(*map(function, COLUMNS))
     return [UsageSample(**dict(zip((*by, *COLUMNS), group, strict=True))) for group in groups]
 

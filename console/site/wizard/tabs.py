@@ -1,4 +1,4 @@
-"""The Create cluster page, with a tab for each provider that brings a form."""
+"""The Create cluster page, with a tab for each provider that has a form."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class NewCluster(CreatePage):
 
     def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
         titles = {Cluster.ENGINE: "Built by Moorage"}
-        titles |= {name: each.title for name, each in providers.with_forms().items()}
+        titles |= {name: provider.title for name, provider in providers.with_forms().items()}
         tenant = {"tenant": self.scope.tenant_name} if self.scope.tenant_name else {}
         modes = [
             {"title": title, "url": f"?{urlencode({**tenant, 'provider': name})}", "active": name == self.provider.name}

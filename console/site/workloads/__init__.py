@@ -1,1 +1,1 @@
-"""What runs in a cluster, read from its API server in the user's name each time that it is shown."""
+"""Shows what runs in a cluster. It is read from the API server as the user, each time that a page is shown."""

@@ -1,4 +1,4 @@
-"""Calls from a page to an API server. Each raises Refused, in words for the user."""
+"""Calls from a page to a cluster's API server. Each raises Refused, with a message for the user."""
 
 import asyncio
 import json
@@ -15,9 +15,10 @@ from clusters.kubectl import connections
 from clusters.kubectl.rights import Acting, Refused
 from console.core.net import relaying
 
-#: Of each kind, for one page.
-MAX_READ = 500
-MAX_BYTES, SECONDS = 32 << 20, 20
+#: How many objects of each kind one page reads.
+MAX_ITEMS = 500
+MAX_BYTES = 32 << 20
+TIMEOUT_SECONDS = 20
 GROUPS = {
     **dict.fromkeys(("pods", "events", "limitranges"), "api/v1"),
     **dict.fromkeys(("deployments", "statefulsets", "daemonsets", "replicasets"), "apis/apps/v1"),
@@ -28,47 +29,48 @@ GROUPS = {
 @dataclass(frozen=True)
 class Listing:
     items: list[dict[str, Any]]
-    is_cut_short: bool
+    is_truncated: bool
 
 
-def target(plural: str, namespace: str = "", *below: str, **query: Any) -> bytes:
-    """The caller has checked that the namespace and what is below it are names."""
-    path = "/".join(("", GROUPS[plural], *("namespaces", namespace) * bool(namespace), plural, *below))
-    given = {name: value for name, value in query.items() if value}
-    return relaying.target(path.encode(), urlencode(given, doseq=True).encode())
+def api_path(plural: str, namespace: str = "", *below: str, **query: Any) -> bytes:
+    """The caller must have checked that `namespace` and `below` are valid names, since they are not escaped."""
+    prefix = f"/{GROUPS[plural]}/namespaces/{namespace}" if namespace else f"/{GROUPS[plural]}"
+    parameters = {name: value for name, value in query.items() if value}
+    return relaying.target("/".join((prefix, plural, *below)).encode(), urlencode(parameters, doseq=True).encode())
 
 
-def read(acting: Acting, where: bytes) -> bytes:
-    return async_to_sync(_call)(acting.for_looking(), "GET", where)
+def read(acting: Acting, path: bytes) -> bytes:
+    return async_to_sync(_call)(acting.for_looking(), "GET", path)
 
 
-def get(acting: Acting, where: bytes) -> dict[str, Any]:
-    return _decoded(read(acting, where))
+def get(acting: Acting, path: bytes) -> dict[str, Any]:
+    return _decode(read(acting, path))
 
 
-def lists(acting: Acting, namespace: str, queries: Mapping[str, Mapping[str, str]]) -> dict[str, Listing]:
-    """By plural, all at once."""
+def list_many(acting: Acting, namespace: str, queries: Mapping[str, Mapping[str, str]]) -> dict[str, Listing]:
+    """Lists several kinds concurrently. `queries` and the result are keyed by plural."""
 
     async def read_all() -> list[bytes]:
-        targets = (target(plural, namespace, limit=MAX_READ, **query) for plural, query in queries.items())
-        return await asyncio.gather(*(_call(acting.for_looking(), "GET", each) for each in targets))
+        paths = (api_path(plural, namespace, limit=MAX_ITEMS, **query) for plural, query in queries.items())
+        return await asyncio.gather(*(_call(acting.for_looking(), "GET", path) for path in paths))
 
-    # Decoded here, since the event loop serves everyone.
-    found = zip(queries, map(_decoded, async_to_sync(read_all)()), strict=True)
-    return {plural: Listing(each.get("items") or [], bool(each["metadata"].get("continue"))) for plural, each in found}
-
-
-def patch(acting: Acting, where: bytes, change: object) -> None:
-    async_to_sync(_call)(acting, "PATCH", where, json.dumps(change).encode())
+    # The JSON is decoded in this thread, so that it does not block the event loop that all requests share.
+    pages = zip(queries, map(_decode, async_to_sync(read_all)()), strict=True)
+    return {plural: Listing(page.get("items") or [], bool(page["metadata"].get("continue"))) for plural, page in pages}
 
 
-async def _call(acting: Acting, method: str, where: bytes, body: bytes | None = None) -> bytes:
-    headers, content = [(b"content-type", b"application/merge-patch+json")] * bool(body), bytearray()
+def patch(acting: Acting, path: bytes, change: object) -> None:
+    async_to_sync(_call)(acting, "PATCH", path, json.dumps(change).encode())
+
+
+async def _call(acting: Acting, method: str, path: bytes, body: bytes | None = None) -> bytes:
+    headers = [(b"content-type", b"application/merge-patch+json")] if body else []
+    content = bytearray()
     try:
-        async with deadline(SECONDS), connections.call(acting, method, where, headers, body) as answer:
-            if not answer.is_success:
-                raise await connections.refusal(answer)
-            async for chunk in answer.aiter_raw():
+        async with deadline(TIMEOUT_SECONDS), connections.call(acting, method, path, headers, body) as response:
+            if not response.is_success:
+                raise await connections.refusal(response)
+            async for chunk in response.aiter_raw():
                 content += chunk
                 if len(content) > MAX_BYTES:
                     raise Refused(502, f"The answer is over {MAX_BYTES >> 20} MiB. Choose a namespace or a label.")
@@ -77,7 +79,7 @@ async def _call(acting: Acting, method: str, where: bytes, body: bytes | None = 
     return bytes(content)
 
 
-def _decoded(body: bytes) -> dict[str, Any]:
+def _decode(body: bytes) -> dict[str, Any]:
     try:
         return {"metadata": {}, **json.loads(body)}
     except (TypeError, ValueError):

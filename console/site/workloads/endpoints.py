@@ -1,4 +1,4 @@
-"""Public endpoints in overviews and in the API."""
+"""Shows public endpoints in the overview panel of a cluster, node or namespace, and in the API."""
 
 import uuid
 from collections.abc import Iterable
@@ -17,33 +17,34 @@ from console.core.resource.filters import StableOrdering, without_labels
 from console.core.resource.lookup import Scope
 from tenancy.models import Namespace
 
-from .places import Place, named_like, served_by
+from .scope import WorkloadScope, name_contains, served_by
 
-ON_OVERVIEW = 6
+MAX_IN_PANEL = 6
 
 
-def as_seen(place: Place, found: Iterable[PublicEndpoint]) -> list[PublicEndpoint]:
-    shown = list(found)
-    for each in shown:
-        each.seen_from = place.node.reachable_address if place.node else ""
-    return shown
+def with_node_address(scope: WorkloadScope, endpoints: Iterable[PublicEndpoint]) -> list[PublicEndpoint]:
+    """On a node's page, node ports link to that node's address."""
+    endpoints = list(endpoints)
+    for endpoint in endpoints:
+        endpoint.seen_from = scope.node.reachable_address if scope.node else ""
+    return endpoints
 
 
 def panel(user: User, obj: Any) -> dict[str, Any]:
-    place = Place.of(obj)
-    shown = as_seen(place, place.endpoints()[: ON_OVERVIEW + 1])
-    return {"place": place, "endpoints": shown[:ON_OVERVIEW], "has_more_endpoints": len(shown) > ON_OVERVIEW}
+    scope = WorkloadScope.of(obj)
+    shown = with_node_address(scope, scope.endpoints()[: MAX_IN_PANEL + 1])
+    return {"workload_scope": scope, "endpoints": shown[:MAX_IN_PANEL], "has_more_endpoints": len(shown) > MAX_IN_PANEL}
 
 
-def tell_namespaces(cluster: uuid.UUID, namespaces: set[str] | None, **_: Any) -> None:
+def refresh_namespace_pages(cluster: uuid.UUID, namespaces: set[str] | None, **_: Any) -> None:
     node_ports = PublicEndpoint.objects.filter(cluster=cluster, source=PublicEndpoint.Source.NODE_PORT)
     affected = node_ports.values("namespace") if namespaces is None else namespaces
-    for record in Namespace.objects.filter(cluster=cluster, namespace__in=affected).only("pk"):
-        publish.touched(record)
+    for namespace in Namespace.objects.filter(cluster=cluster, namespace__in=affected).only("pk"):
+        publish.touched(namespace)
 
 
 class EndpointMetadata(Part):
-    name = Text(source="owner", help_text="Of the Service, the Ingress or the pod.")
+    name = Text(source="owner", help_text="The name of the Service, Ingress or pod.")
     namespace = Text(source="cluster.name", help_text="The cluster's name.")
 
 
@@ -52,12 +53,12 @@ class PublicEndpointSerializer(Part):
     kind = Text(default="PublicEndpoint")
     metadata = EndpointMetadata(source="*")
     type = Text(source="source", help_text="NodePort, LoadBalancer, HostPort or Ingress.")
-    namespace = Text(help_text="In the cluster.")
+    namespace = Text(help_text="The Kubernetes namespace.")
     nodeName = Text(source="node_name")
     addresses = TextList()
     port = Number()
     protocol = Text()
-    serviceName = Text(source="service_name", help_text="As NAMESPACE:NAME, like the pod's and the Ingress's.")
+    serviceName = Text(source="service_name", help_text="NAMESPACE:NAME, as are podName and ingressName.")
     podName = Text(source="pod_name")
     ingressName = Text(source="ingress_name")
     hostname = Text()
@@ -71,11 +72,11 @@ class EndpointFilter(filters.FilterSet):
     labelSelector = without_labels("Endpoints")
     namespace = filters.CharFilter()
     type = filters.CharFilter(field_name="source", lookup_expr="iexact")
-    nodeName = filters.CharFilter(method="by_node", help_text="Its host ports, and all node ports.")
+    nodeName = filters.CharFilter(method="by_node", help_text="That node's host ports, and all node ports.")
     ordering = StableOrdering(fields={"owner": "name", "namespace": "namespace", "port": "port"})
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
-        return rows.filter(named_like(text))
+        return rows.filter(name_contains(text))
 
     def by_node(self, rows: QuerySet[Any], _: str, name: str) -> QuerySet[Any]:
         return rows.filter(served_by(name))
@@ -85,7 +86,7 @@ class ClusterEndpoints(generics.ListAPIView[PublicEndpoint]):
     """Where workloads can be reached from outside the cluster."""
 
     model = PublicEndpoint
-    below: type[Resource] = Cluster
+    parent_model: type[Resource] = Cluster
     serializer_class = PublicEndpointSerializer
     filter_backends = [ListFilter]
     filterset_class = EndpointFilter
@@ -93,10 +94,11 @@ class ClusterEndpoints(generics.ListAPIView[PublicEndpoint]):
     def get_queryset(self) -> QuerySet[PublicEndpoint]:
         if getattr(self, "swagger_fake_view", False):
             return PublicEndpoint.objects.none()
-        return Place.of(Scope.of(self.request, self.below, self.kwargs).get(self.kwargs["name"])).endpoints()
+        parent = Scope.of(self.request, self.parent_model, self.kwargs).get(self.kwargs["name"])
+        return WorkloadScope.of(parent).endpoints()
 
 
 class NamespaceEndpoints(ClusterEndpoints):
     """Where the namespace's workloads can be reached from outside the cluster."""
 
-    below = Namespace
+    parent_model = Namespace

@@ -6,14 +6,14 @@ from clusters.models import Cluster
 from console.core import kinds
 from tenancy.models import Namespace
 
-from . import actions, endpoints, pods, rows, sockets
-from .places import TAB
+from . import actions, endpoints, objects, pods, sockets
+from .scope import TAB
 
-HOMES: dict[Any, str] = {
+URL_PREFIXES: dict[Any, str] = {
     Cluster: "clusters/(?P<name>[^/]+)",
     Namespace: "projects/(?P<parent>[^/]+)/namespaces/(?P<name>[^/]+)",
 }
-# These go into a path on the API server, so they are held to Kubernetes' grammar.
+# These go into a path on the API server, so they must be valid Kubernetes names.
 ITEM = "(?P<namespace>[a-z0-9][-a-z0-9]*)/(?P<item>[a-z0-9][-a-z0-9.]*)"
 UID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -25,12 +25,12 @@ def page_routes() -> list[URLPattern]:
         f"pods/{ITEM}/log/download": pods.LogDownload,
         f"pods/{ITEM}/terminal": pods.PodTerminal,
         f"pods/{ITEM}/yaml": pods.PodYaml,
-        f"(?P<plural>{'|'.join(rows.SCALABLE)})/{ITEM}/scale": actions.Scale,
-        f"(?P<plural>{'|'.join(rows.RESTARTABLE)})/{ITEM}/restart": actions.Restart,
+        f"(?P<plural>{'|'.join(objects.SCALABLE)})/{ITEM}/scale": actions.Scale,
+        f"(?P<plural>{'|'.join(objects.RESTARTABLE)})/{ITEM}/restart": actions.Restart,
     }
     return [
-        re_path(f"^{home}/{TAB}/{route}/$", view.as_view(kind=kinds.of(model)))
-        for model, home in HOMES.items()
+        re_path(f"^{prefix}/{TAB}/{route}/$", view.as_view(kind=kinds.of(model)))
+        for model, prefix in URL_PREFIXES.items()
         for route, view in views.items()
     ]
 
@@ -44,4 +44,4 @@ def api_routes() -> list[URLPattern]:
 
 def socket_routes() -> list[Any]:
     handlers: dict[str, Any] = {"log": sockets.log, "terminal": sockets.terminal}
-    return [re_path(f"^live/pods/(?P<cluster>{UID})/{ITEM}/{word}/$", each) for word, each in handlers.items()]
+    return [re_path(f"^live/pods/(?P<cluster>{UID})/{ITEM}/{name}/$", handler) for name, handler in handlers.items()]

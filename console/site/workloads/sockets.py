@@ -1,7 +1,7 @@
-"""The websockets of a pod's log and its terminal.
+"""The websockets of a pod's log and terminal.
 
-Binary messages are the pod's, and a terminal's are framed as Kubernetes frames them. A text message is the console's,
-and says why the stream ends.
+Binary messages come from the pod, and a terminal's are framed as in Kubernetes' exec protocol. A text message comes
+from the console, and says why the stream ends.
 """
 
 from collections.abc import Awaitable, Callable
@@ -22,7 +22,7 @@ from console.core.values import origin
 
 from . import calls
 
-FIRST_LINES = 1000
+TAIL_LINES = 1000
 # Not every image has bash.
 SHELL = ["sh", "-c", "export TERM=xterm-256color; if command -v bash >/dev/null; then exec bash; fi; exec sh"]
 PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
@@ -30,11 +30,12 @@ PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
 
 async def log(scope: Scope, receive: Receive, send: Send) -> None:
     async def follow(acting: Acting) -> str:
-        where = _target(scope, "log", follow="true", tailLines=FIRST_LINES, previous=_given(scope, "previous"))
-        async with connections.call(acting.for_looking(), "GET", where, []) as answer:
-            if not answer.is_success:
-                raise await connections.refusal(answer)
-            async for chunk in answer.aiter_raw():
+        previous = _query_parameter(scope, "previous")
+        path = _pod_path(scope, "log", follow="true", tailLines=TAIL_LINES, previous=previous)
+        async with connections.call(acting.for_looking(), "GET", path, []) as response:
+            if not response.is_success:
+                raise await connections.refusal(response)
+            async for chunk in response.aiter_raw():
                 await send({"type": "websocket.send", "bytes": chunk})
         return "The log ends here."
 
@@ -54,9 +55,9 @@ async def terminal(scope: Scope, receive: Receive, send: Send) -> None:
 
     async def attach(acting: Acting) -> str:
         await database_sync_to_async(record, thread_sensitive=False)(acting)
-        where = _target(scope, "exec", command=SHELL, stdin="true", stdout="true", tty="true")
-        async with connections.socket(acting, where, PROTOCOLS, []) as far:
-            await connections.relay_socket(far, receive, send)
+        path = _pod_path(scope, "exec", command=SHELL, stdin="true", stdout="true", tty="true")
+        async with connections.socket(acting, path, PROTOCOLS, []) as upstream:
+            await connections.relay_socket(upstream, receive, send)
         return "The session has ended."
 
     await _serve(scope, receive, send, "change", attach)
@@ -65,16 +66,16 @@ async def terminal(scope: Scope, receive: Receive, send: Send) -> None:
 async def _serve(
     scope: Scope, receive: Receive, send: Send, verb: Verb, work: Callable[[Acting], Awaitable[str]]
 ) -> None:
-    def still_holds() -> bool:
+    def has_access() -> bool:
         with suppress(Refused):
             return _acting(scope, verb) == acting
         return False
 
-    async def lost() -> str:
-        await until_lost(acting.user.pk, still_holds)
+    async def until_access_lost() -> str:
+        await until_lost(acting.user.pk, has_access)
         return "Your access has ended."
 
-    async def worked() -> str:
+    async def run_work() -> str:
         try:
             return await work(acting)
         except ERRORS as error:
@@ -85,7 +86,7 @@ async def _serve(
         await send({"type": "websocket.accept"})  # first, since a browser cannot read a refused handshake
         try:
             acting = await database_sync_to_async(_acting, thread_sensitive=False)(scope, verb)
-            cause = await first_of(worked(), lost())
+            cause = await first_of(run_work(), until_access_lost())
         except Refused as refused:
             cause = str(refused)
         await send({"type": "websocket.send", "text": cause})
@@ -93,17 +94,19 @@ async def _serve(
 
 
 def _acting(scope: Scope, verb: Verb) -> Acting:
-    named, user = scope["url_route"]["kwargs"], signed_in(scope)
-    cluster = Cluster.objects.for_display().filter(pk=named["cluster"]).first()
+    route = scope["url_route"]["kwargs"]
+    user = signed_in(scope)
+    cluster = Cluster.objects.for_display().filter(pk=route["cluster"]).first()
     if not (user and cluster and sharing.may_enter(user, cluster)):
         raise Refused(404, "This cluster is not open to you. You may have been signed out.")
-    return rights.acting(user, cluster, named["namespace"], verb)
+    return rights.acting(user, cluster, route["namespace"], verb)
 
 
-def _given(scope: Scope, name: str) -> str:
+def _query_parameter(scope: Scope, name: str) -> str:
     return dict(parse_qsl(scope["query_string"].decode("latin-1"))).get(name, "")
 
 
-def _target(scope: Scope, below: str, **query: object) -> bytes:
-    named = scope["url_route"]["kwargs"]
-    return calls.target("pods", named["namespace"], named["item"], below, container=_given(scope, "container"), **query)
+def _pod_path(scope: Scope, below: str, **query: object) -> bytes:
+    route = scope["url_route"]["kwargs"]
+    container = _query_parameter(scope, "container")
+    return calls.api_path("pods", route["namespace"], route["item"], below, container=container, **query)

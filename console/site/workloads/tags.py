@@ -1,17 +1,17 @@
-"""Template tags of the workloads' pages."""
+"""Template tags for the workload pages."""
 
 from django import template
 from django.utils.safestring import SafeString
 
 from console.core.pages.tags import pill
 
-from .places import Place
-from .rows import State
+from .objects import State
+from .scope import WorkloadScope
 
 register = template.Library()
-register.simple_tag(Place.url, name="url_in")
+register.simple_tag(WorkloadScope.url, name="url_in")
 
 
 @register.simple_tag
 def badge(state: State) -> SafeString:
-    return pill(state.tone, state.word)
+    return pill(state.tone, state.label)

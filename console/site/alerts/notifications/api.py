@@ -64,5 +64,5 @@ class NotificationChannelViewSet(Creatable, ReconciledViewSet):
     @extend_schema(request=None, responses={200: NotificationChannelSerializer})
     @action(detail=True, methods=["post"])
     def test(self, request: Request, **_: Any) -> Response:
-        """Send a test now. The condition Delivered has the result."""
+        """Send a test message now. The condition Delivered has the result."""
         return Response(self.get_serializer(delivery.send_test(self.user, self.get_object())).data)

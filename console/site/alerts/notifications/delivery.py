@@ -1,4 +1,4 @@
-"""One try at sending a message, whose result is the channel's condition Delivered."""
+"""Makes one attempt to send a message. The result becomes the channel's condition Delivered."""
 
 import asyncio
 import ssl
@@ -19,13 +19,13 @@ from . import mail, webhook
 from .message import Message
 from .models import DELIVERED, NotificationChannel
 
-MAX_SECONDS = 20
+TIMEOUT_SECONDS = 20
 
 
 async def attempt(channel: NotificationChannel, message: Message) -> Condition:
     refused: list[str] = []
     try:
-        async with asyncio.timeout(MAX_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             if channel.is_mail:
                 refused = await mail.send(channel, message)
             else:
@@ -34,8 +34,10 @@ async def attempt(channel: NotificationChannel, message: Message) -> Condition:
         return Condition(DELIVERED, False, retry.reason, retry.message)
     except (httpx.HTTPError, OSError) as error:
         return Condition(DELIVERED, False, *_explain(error, channel.destination))
-    remark = f" It refused {', '.join(refused)}." * bool(refused)
-    return Condition(DELIVERED, True, DELIVERED, f"{channel.destination} took the last message.{remark}")
+    summary = f"{channel.destination} accepted the last message."
+    if refused:
+        summary += f" It refused {', '.join(refused)}."
+    return Condition(DELIVERED, True, DELIVERED, summary)
 
 
 def send_test(actor: User, channel: NotificationChannel) -> NotificationChannel:
@@ -46,7 +48,7 @@ def send_test(actor: User, channel: NotificationChannel) -> NotificationChannel:
         if not current.differs(channel, "generation"):
             status.write(current, result)
         if result.status:
-            wake(current)  # what is waiting need not sit out its back-off
+            wake(current)  # send the waiting notices now, without waiting out the back-off
     return current
 
 
@@ -56,7 +58,9 @@ def _explain(error: Exception, destination: str) -> tuple[str, str]:
     for cause in addresses.causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return "UntrustedCertificate", f"The certificate of {destination} is not trusted: {cause.verify_message}."
-    if isinstance(error, httpx.ProtocolError):  # its text would quote the answer
-        return "Rejected", f"{destination} does not answer as a web server does."
-    why = "it did not answer in time" if isinstance(error, httpx.TimeoutException) else addresses.describe_error(error)
-    return "Unreachable", f"Cannot reach {destination}: {why}."
+    if isinstance(error, httpx.ProtocolError):  # the error's text would quote the response
+        return "Rejected", f"{destination} did not send a valid HTTP response."
+    detail = (
+        "it did not answer in time" if isinstance(error, httpx.TimeoutException) else addresses.describe_error(error)
+    )
+    return "Unreachable", f"Cannot reach {destination}: {detail}."

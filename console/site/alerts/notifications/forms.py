@@ -10,13 +10,13 @@ from .models import NotificationChannel
 
 SECRETS = {
     "webhook_url": ("URL", "It is stored as a secret. Redirects are not followed."),
-    "signing_secret": ("Signing secret", f"The receiver checks each message with it. {signing.RECIPE}"),
+    "signing_secret": ("Signing secret", f"The receiver checks each message with it. {signing.SECRET_HINT}"),
     "smtp_password": ("Password", ""),
 }
 
 
 class ChannelForm(ResourceForm):
-    """The admin shows the inputs of every type. A page knows the type, and shows only its own."""
+    """The admin shows the fields of every channel type. A page knows the type, and shows only its fields."""
 
     problem_paths = {f"new_{name}": name for name in SECRETS}
 
@@ -45,15 +45,18 @@ class ChannelForm(ResourceForm):
         if channel.type == channel.Type.SLACK:
             self.fields["new_signing_secret"].help_text = "Optional, since Slack and Mattermost check no signature."
         if options.get("actor"):
-            self.fields["type"].widget, self.fields["type"].disabled = forms.HiddenInput(), True
+            self.fields["type"].widget = forms.HiddenInput()
+            self.fields["type"].disabled = True
+            if not self.actor.is_superuser:
+                del self.fields["all_tenants"]
             unused = channel.WEBHOOK_FIELDS if channel.is_mail else channel.MAIL_FIELDS
-            for name in (*unused, *["all_tenants"] * (not self.actor.is_superuser)):
+            for name in unused:
                 del self.fields[f"new_{name}" if name in SECRETS else name]
         last = ("description", "least_severity", "all_tenants", "enabled", "labels", "annotations")
         self.order_fields([*(name for name in self.fields if name not in last), *last])
 
     def fill(self, obj: NotificationChannel) -> None:
         for name in SECRETS:
-            if typed := self.cleaned_data.get(f"new_{name}"):
-                setattr(obj, name, typed if name == "smtp_password" else typed.strip())
+            if secret := self.cleaned_data.get(f"new_{name}"):
+                setattr(obj, name, secret if name == "smtp_password" else secret.strip())
         obj.password_was_given = bool(self.cleaned_data.get("new_smtp_password"))

@@ -1,4 +1,4 @@
-"""One message, in the three forms that it takes. Text from a cluster or a provider stays text in each."""
+"""Formats a message as JSON, Slack text or e-mail. Text from a cluster or provider can never become markup."""
 
 import re
 import uuid
@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from xml.sax.saxutils import escape
 
 from django.conf import settings
+from django.template.defaultfilters import pluralize
 from django.utils.text import Truncator
 
 from console.core.values.conditions import timestamp
@@ -17,10 +19,10 @@ from console.site.alerts.models import AttentionItem
 
 from .models import Notice
 
-TEST = "This is a test. Attention items will arrive like this, once when raised and once when cleared."
-MAX_IN_MAIL = 50
+TEST_TEXT = "This is a test. Attention items will arrive like this, once when raised and once when cleared."
+MAX_NOTICES_IN_MAIL = 50
 # Slack splits a text that is longer than 4,000 characters.
-SLACK_ROOM = 3500
+MAX_SLACK_LENGTH = 3500
 
 
 @dataclass(frozen=True)
@@ -28,23 +30,25 @@ class Message:
     id: uuid.UUID
     channel_name: str
     made_at: datetime
-    #: A test has none.
+    #: Empty in a test message.
     notices: Sequence[Notice] = ()
 
     def as_json(self) -> dict[str, Any]:
-        serializer = AttentionItemSerializer()
+        serialize = AttentionItemSerializer().to_representation
         return {
             "type": "attention" if self.notices else "test",
             "timestamp": timestamp(self.made_at),
             "channel": self.channel_name,
-            "events": [{"event": each.event, "item": serializer.to_representation(each.item)} for each in self.notices],
+            "events": [{"event": notice.event, "item": serialize(notice.item)} for notice in self.notices],
         }
 
     def as_slack(self) -> dict[str, Any]:
-        lines = [f"Moorage: {self._counts}"] * (len(self.notices) > 1) if self.notices else [f"Moorage: {TEST}"]
+        lines = []
+        if len(self.notices) != 1:
+            lines.append(f"Moorage: {self._counts or TEST_TEXT}")
         for shown, notice in enumerate(self._worst_first):
             line = _slack_line(notice)
-            if sum(map(len, lines)) + len(line) > SLACK_ROOM:
+            if sum(map(len, lines)) + len(line) > MAX_SLACK_LENGTH:
                 lines.append(f"<{_link('/attention/')}|And {len(self.notices) - shown:,} more>")
                 break
             lines.append(line)
@@ -52,19 +56,19 @@ class Message:
 
     @property
     def subject(self) -> str:
-        gist = _headline(self.notices[0]) if len(self.notices) == 1 else self._counts or "Test"
-        return f"[Moorage] {_one_line(gist)}"
+        summary = _headline(self.notices[0]) if len(self.notices) == 1 else self._counts or "Test"
+        return f"[Moorage] {_one_line(summary)}"
 
     def as_text(self) -> str:
-        parts = [_paragraph(notice) for notice in self._worst_first[:MAX_IN_MAIL]] or [TEST]
-        if (rest := len(self.notices) - MAX_IN_MAIL) > 0:
-            parts.append(f"And {rest:,} more: {_link('/attention/')}")
+        parts = [_paragraph(notice) for notice in self._worst_first[:MAX_NOTICES_IN_MAIL]] or [TEST_TEXT]
+        if len(self.notices) > MAX_NOTICES_IN_MAIL:
+            parts.append(f"And {len(self.notices) - MAX_NOTICES_IN_MAIL:,} more: {_link('/attention/')}")
         return "\n\n".join([*parts, f"-- \nSent by the notification channel {self.channel_name} of {_link('/')}\n"])
 
     @property
     def _counts(self) -> str:
         counts = Counter(notice.event for notice in self._worst_first)
-        return ", ".join(f"{count:,} item{'s' * (count != 1)} {event}" for event, count in counts.items())
+        return ", ".join(f"{count:,} item{pluralize(count)} {event}" for event, count in counts.items())
 
     @property
     def _worst_first(self) -> list[Notice]:
@@ -76,7 +80,7 @@ def _link(path: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
 
 
 def _title(item: AttentionItem) -> str:
@@ -84,26 +88,23 @@ def _title(item: AttentionItem) -> str:
 
 
 def _headline(notice: Notice) -> str:
-    word = notice.item.severity if notice.event == Notice.RAISED else notice.event
-    return f"{word.capitalize()}: {_title(notice.item)}"
+    label = notice.item.severity if notice.event == Notice.RAISED else notice.event
+    return f"{label.capitalize()}: {_title(notice.item)}"
 
 
 def _paragraph(notice: Notice) -> str:
-    item = notice.item
-    details = [item.message, f"{item.remedy}: {_link(item.remedy_url)}"] * (notice.event == Notice.RAISED)
-    return "\n  ".join(map(_one_line, (_headline(notice), *details)))
+    lines = [_headline(notice)]
+    if notice.event == Notice.RAISED:
+        lines += [notice.item.message, f"{notice.item.remedy}: {_link(notice.item.remedy_url)}"]
+    return "\n  ".join(map(_one_line, lines))
 
 
 def _slack_line(notice: Notice) -> str:
     item = notice.item
-    # A name can hold little else, and a user's can hold an at sign.
+    # Names need few other characters, and the @ in a user's name would become a mention.
     headline = re.sub(r"[^A-Za-z0-9 ().,:/-]", "·", _headline(notice))
     if notice.event == Notice.CLEARED:
         return headline
-    # Mattermost cannot be told to leave markup and mentions alone, but like Slack it does so inside code.
+    # Mattermost cannot be told to leave markup and mentions alone, but like Slack it ignores them in a code span.
     cause = Truncator(_one_line(item.message)).chars(300).replace("`", "'")
-    return f"{headline}\n`{_escaped(cause) or '-'}` <{_escaped(_link(item.remedy_url))}|{item.remedy}>"
-
-
-def _escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return f"{headline}\n`{escape(cause) or '-'}` <{escape(_link(item.remedy_url))}|{item.remedy}>"

@@ -1,4 +1,4 @@
-"""Where attention items are sent, and what each such place has been told."""
+"""Notification channels, and the record of what has been sent to each."""
 
 from typing import Self
 
@@ -9,13 +9,16 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters.kube.connection import in_url
 from console.core.models import Change, Reconciled, TenantResource
+from console.core.values.problems import REQUIRED
 from console.core.values.secrets import SecretField
 from console.site.alerts.models import AttentionItem, Severity
 
-from . import admission
+from . import signing, validation
 
 DELIVERED = "Delivered"
+MAX_RECIPIENTS = 20
 
 
 class NotificationChannel(TenantResource, Reconciled):
@@ -31,7 +34,7 @@ class NotificationChannel(TenantResource, Reconciled):
 
     WEBHOOK_FIELDS = ("webhook_url", "signing_secret")
     MAIL_FIELDS = ("recipients", "sender", "smtp_host", "smtp_port", "smtp_security", "smtp_user", "smtp_password")
-    #: Those that say which items it gets.
+    #: The fields that decide which items the channel gets.
     SCOPE_FIELDS = ("enabled", "least_severity", "all_tenants")
 
     plural = "notificationchannels"
@@ -51,7 +54,7 @@ class NotificationChannel(TenantResource, Reconciled):
     )
     all_tenants = models.BooleanField("items of every tenant", default=False)
 
-    # Whoever knows a chat's webhook address can post there.
+    # It is a secret because whoever knows a chat's webhook URL can post there.
     webhook_url = SecretField("URL")
     signing_secret = SecretField()
 
@@ -65,15 +68,15 @@ class NotificationChannel(TenantResource, Reconciled):
     smtp_user = models.CharField("user", max_length=254, blank=True)
     smtp_password = SecretField("password")
 
-    #: The host that it dials, which can be shown.
+    #: The host and port that messages go to. Unlike the URL, it may be shown.
     destination = models.CharField(max_length=300, default="", editable=False)
     #: Whether a superuser supplied the address.
     trusted = models.BooleanField(default=False, editable=False)
-    #: It is told of no item that cleared before this.
+    #: Items that cleared before this time are not sent.
     listens_since = models.DateTimeField(default=timezone.now, editable=False)
     last_sent_at = models.DateTimeField("last sent", null=True, editable=False)
 
-    #: Whether this write states the password, and does not merely keep the stored one.
+    #: Whether the current write gives the password, rather than keeping the stored one.
     password_was_given = False
 
     class Meta(TenantResource.Meta):
@@ -88,11 +91,61 @@ class NotificationChannel(TenantResource, Reconciled):
         for name in self.WEBHOOK_FIELDS if self.is_mail else self.MAIL_FIELDS:
             if getattr(self, name) != self._meta.get_field(name).get_default():  # type: ignore[union-attr]
                 change.refuse(name, f"A channel of the type {self.type} has no use for this.")
-        (admission.admit_mail if self.is_mail else admission.admit_webhook)(self, change)
+        if self.is_mail:
+            self._admit_mail(change)
+            self._admit_smtp_login(change)
+        else:
+            self._admit_webhook(change)
         if self.differs(change.old, "webhook_url", "smtp_host", "smtp_port"):
             self.trusted = change.by_superuser
         if self.differs(change.old, *self.SCOPE_FIELDS):
             self.listens_since = timezone.now()
+
+    def _admit_webhook(self, change: Change) -> None:
+        if self.differs(change.old, "webhook_url"):
+            self.webhook_url = self.webhook_url.strip()
+            try:
+                self.destination = validation.parse_webhook_url(self.webhook_url).netloc.decode()
+            except ValueError as error:
+                change.refuse("webhook_url", str(error))
+        if self.signing_secret:
+            try:
+                signing.key_of(self.signing_secret)
+            except ValueError as error:
+                change.refuse("signing_secret", str(error))
+        elif self.type == self.Type.WEBHOOK:
+            change.refuse("signing_secret", f"Give a secret to sign with. {signing.SECRET_HINT}")
+
+    def _admit_mail(self, change: Change) -> None:
+        self.recipients = list(dict.fromkeys(address.strip() for address in self.recipients if address.strip()))
+        if not 0 < len(self.recipients) <= MAX_RECIPIENTS:
+            change.refuse("recipients", f"Give between 1 and {MAX_RECIPIENTS} addresses.")
+        for address in self.recipients[:MAX_RECIPIENTS]:
+            if problem := validation.email_problem(address):
+                change.refuse("recipients", problem)
+        if problem := validation.email_problem(self.sender):
+            change.refuse("sender", problem)
+        self.smtp_host = self.smtp_host.lower()
+        if not validation.is_host(self.smtp_host):
+            change.refuse("smtp_host", "Give a host's name or address, without a port." if self.smtp_host else REQUIRED)
+        self.destination = f"{in_url(self.smtp_host)}:{self.port}"
+
+    def _admit_smtp_login(self, change: Change) -> None:
+        keeps_password = bool(change.old and change.old.smtp_password) and not self.password_was_given
+        if not self.smtp_user:
+            if self.smtp_password and not keeps_password:
+                change.refuse("smtp_user", "A password needs a user.")
+            self.smtp_password = ""
+        elif not self.smtp_password:
+            change.refuse("smtp_password", "A user needs a password.")
+        elif self.smtp_security == self.Security.NONE:
+            change.refuse("smtp_security", "A password is sent only over STARTTLS or TLS.")
+        elif keeps_password and self.differs(change.old, "smtp_host", "smtp_port"):
+            # Otherwise a user who cannot read the password could have it sent to their own server.
+            change.refuse("smtp_password", "Give the password again for another server.")
+        for name in ("smtp_user", "smtp_password"):
+            if not validation.is_printable_ascii(getattr(self, name)):
+                change.refuse(name, "Use only printable ASCII characters.")
 
     def compute_phase(self) -> str:
         if not self.enabled:
@@ -121,7 +174,7 @@ class NotificationChannel(TenantResource, Reconciled):
 
 
 class Notice(models.Model):
-    """That an item was raised, or cleared, as owed to one channel. It goes with the item."""
+    """An outbox entry, which tells one channel that an item was raised or cleared. It is deleted with the item."""
 
     RAISED, CLEARED = "raised", "cleared"
 
@@ -129,9 +182,9 @@ class Notice(models.Model):
     item = models.ForeignKey(AttentionItem, on_delete=models.CASCADE, related_name="+")
     event = models.CharField(max_length=16)
     created_at = models.DateTimeField(default=timezone.now)
-    #: The message that carries it. It is stored before the first try, so that every try sends the same one.
+    #: The message that carries the notice. It is stored before the first attempt, so that retries reuse it.
     message_id = models.UUIDField(null=True)
-    #: When it was delivered, or given up.
+    #: When the notice was delivered, or Moorage gave up on it.
     settled_at = models.DateTimeField(null=True)
 
     class Meta:

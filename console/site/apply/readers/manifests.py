@@ -1,159 +1,206 @@
-"""Reads an object of Moorage's own, or one in the shape of Rancher's, TKEStack's or FabEdge's types."""
+"""Reads manifests: Moorage's own, and those of Rancher, TKEStack and FabEdge."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from rest_framework import serializers
+
 from clusters.edge.models import Community, EdgeCluster
 from clusters.models import Cluster
 from console.core import kinds
-from console.core.api.serializers import API_VERSION
+from console.core.api.serializers import API_VERSION, Part, TextMap
 from console.core.formats.outline import Item
 from console.core.models import Resource
 from console.core.values.problems import REQUIRED, Problem, suggestion
-from console.site.apply.documents import Document, Notes, Options, Place, is_unset, serializer_of
-from console.site.apply.write import spelling
+from console.site.apply.documents import Document, Options, Position, Report, is_unset, new_manifest, shared_serializer
+from console.site.apply.naming import find_ignoring_case, unknown_kind
 from nodes.inventory.models import Group
 from nodes.models import CloudCredential, Node, NodeTemplate
 
-from . import google_keys, rke, site
+from . import rke, site
 
-CLUSTER_TYPES, MACHINE_TYPES, BUSINESS_TYPES = (
-    "cluster.cattle.io/v1",
-    "management.cattle.io/v3",
-    "business.tkestack.io/v1",
-)
-EDGE_TYPES = "fabedge.io/v1alpha1"
+RANCHER_CLUSTER = "cluster.cattle.io/v1"
+RANCHER_MANAGEMENT = "management.cattle.io/v3"
+TKESTACK = "business.tkestack.io/v1"
+FABEDGE = "fabedge.io/v1alpha1"
 FOREIGN_KINDS = {
-    CLUSTER_TYPES: ("Cluster",),
-    MACHINE_TYPES: ("Cluster", "Node", "NodePool", "NodeTemplate", "NodeDriver", "CloudCredential"),
-    BUSINESS_TYPES: ("Project", "Namespace", "Platform", "ConfigMap", "ImageNamespace", "ChartGroup", "NsEmigration"),
-    EDGE_TYPES: ("Cluster", "Community"),
+    RANCHER_CLUSTER: ("Cluster",),
+    RANCHER_MANAGEMENT: ("Cluster", "Node", "NodePool", "NodeTemplate", "NodeDriver", "CloudCredential"),
+    TKESTACK: ("Project", "Namespace", "Platform", "ConfigMap", "ImageNamespace", "ChartGroup", "NsEmigration"),
+    FABEDGE: ("Cluster", "Community"),
 }
-WORKED_OUT = ("ClusterNode", "PublicEndpoint", "Portal", "Event")
-#: What an API server adds to an object.
-BOOKKEEPING = ("selfLink", "managedFields", "finalizers", "ownerReferences", "generateName", "clusterName")
-#: It holds a copy of the object, secrets included.
+COMPUTED_KINDS = ("ClusterNode", "PublicEndpoint", "Portal", "Event")
+#: The metadata that a Kubernetes API server adds to an object.
+SERVER_METADATA = ("selfLink", "managedFields", "finalizers", "ownerReferences", "generateName", "clusterName")
+#: This annotation is dropped because it holds a copy of the object, secrets included.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 #: Rancher writes these as NAMESPACE:NAME.
 REFERENCES = ("nodeTemplateName", "cloudCredentialName", "nodePoolName", "clusterName")
 
 
 class NodeDocument(Document):
-    def wanted(self, current: Any) -> dict[str, Any]:
-        """A command that has been carried out is not given again."""
-        command = self.stated("spec", "desiredNodeUnschedulable").lower()
-        done = current and {"true": current.is_cordoned, "false": not current.is_cordoned, "drain": current.drain}
-        if not (done and done.get(command)):
+    def desired(self, current: Any) -> dict[str, Any]:
+        """Does not repeat a cordon, uncordon or drain that has already been carried out."""
+        command = self.text("spec", "desiredNodeUnschedulable").lower()
+        if not current:
+            return self.data
+        is_done = {"true": current.is_cordoned, "false": not current.is_cordoned, "drain": current.drain}
+        if not is_done.get(command):
             return self.data
         return self.data | {"spec": self.data["spec"] | {"desiredNodeUnschedulable": current.command}}
 
 
 class GroupDocument(Document):
-    def wanted(self, current: Any) -> dict[str, Any]:
-        return site.as_its_manager(self.data)
+    def desired(self, current: Any) -> dict[str, Any]:
+        return site.acting_as_manager(self.data)
 
 
 class CommunityDocument(Document):
-    def remarks(self, obj: Any) -> Iterable[Problem]:
+    def warnings_after_save(self, obj: Any) -> Iterable[Problem]:
         return map(self.locate, obj.warnings)
 
 
-DOCUMENTS: dict[type[Resource], type[Document]] = {
+DOCUMENT_CLASSES: dict[type[Resource], type[Document]] = {
     Node: NodeDocument,
     Group: GroupDocument,
     Community: CommunityDocument,
 }
 
 
-def read(item: Item, options: Options, notes: Notes) -> list[Document]:
-    if not (model := _model_of(item, notes)):
+def read(item: Item, options: Options, report: Report) -> list[Document]:
+    def error(path: str, message: str) -> None:
+        report.errors.append(Problem(path, message, item.line_of(path)))
+
+    model = _model_of(item, report, error)
+    if not model:
         return []
-    version = item.text("apiVersion").lower()
-    data = spelling.tidied(serializer_of(model), item.plain(), "", _refuser(item, notes))
+    is_foreign = item.text("apiVersion").lower() != API_VERSION
+    data = _normalize(shared_serializer(model), item.plain(), "", error)
     data |= {"apiVersion": API_VERSION, "kind": model.__name__}
     data.pop("status", None)
-    document = DOCUMENTS.get(model, Document)(model, data, item)
-    if not all(isinstance(data.setdefault(part, {}), dict) for part in ("metadata", "spec")):
-        part = "spec" if isinstance(data["metadata"], dict) else "metadata"
-        notes.errors.append(document.locate(Problem(part, "Expected an object.")))
+    document = DOCUMENT_CLASSES.get(model, Document)(model, data, item)
+    for part in ("metadata", "spec"):
+        if not isinstance(data.setdefault(part, {}), dict):
+            error(part, "Expected an object.")
+            return []
+    if is_foreign:
+        _adapt_foreign(document, report)
+    if problems := list(_fill_identity(document)):
+        report.errors += map(document.locate, problems)
         return []
-    if version != API_VERSION:
-        _adapt(document, notes)
-    if problems := list(_identify(document)):
-        notes.errors += map(document.locate, problems)
-        return []
-    if model is Cluster and (key := _rke_key(document, is_foreign=version != API_VERSION)):
-        return rke.from_manifest(document, key, options, notes)
-    return google_keys.with_its_key(document, options, notes) if model is Cluster else [document]
+    if model is not Cluster:
+        return [document]
+    if key := _rke_key(document, is_foreign=is_foreign):
+        return rke.from_manifest(document, key, options, report)
+    return _with_google_credential(document, options, report)
 
 
-def _refuser(item: Item, notes: Notes) -> Callable[[str, str], None]:
-    return lambda path, message: notes.errors.append(Problem(path, message, item.line_of(path)))
+def _normalize(part: Part, data: dict[str, Any], path: str, error: Callable[[str, str], None]) -> dict[str, Any]:
+    """Matches keys in any letter case, as Go does, and turns "" into null where the field is not text."""
+    spellings = {str(name).lower(): str(name) for name in part.fields}
+    normal: dict[str, Any] = {}
+    for key, value in data.items():
+        name = spellings.get(key.lower(), key)
+        field = part.fields.get(name)
+        if name in normal:
+            error(path + key, f"This is '{name}' again, in another letter case.")
+        elif isinstance(field, Part) and isinstance(value, dict):
+            normal[name] = _normalize(field, value, f"{path}{name}.", error)
+        elif isinstance(field, Part) and not value:
+            continue
+        elif isinstance(field, TextMap) and isinstance(value, dict):
+            normal[name] = {inner: "" if text is None else text for inner, text in value.items()}
+        elif isinstance(field, serializers.ListField) and isinstance(value, list):
+            normal[name] = [entry for entry in value if entry not in (None, "")]
+        else:
+            normal[name] = None if value == "" and field and not isinstance(field, serializers.CharField) else value
+    return normal
 
 
-def _model_of(item: Item, notes: Notes) -> type[Resource] | None:
-    version, kind, refuse = item.text("apiVersion").lower(), item.text("kind"), _refuser(item, notes)
-    models = {each.model.__name__: each.model for each in kinds.by_plural().values()}
-    known = {API_VERSION: tuple(models), **FOREIGN_KINDS}
-    if version in known and kind in WORKED_OUT:
-        notes.warnings.append(
-            Problem("kind", f"This {kind} is left out: Moorage works these out itself.", item.line_of("kind"))
-        )
-    elif not version:
-        refuse("apiVersion", f"{REQUIRED} Moorage's own objects have {API_VERSION}.")
-    elif version not in known:
-        read = [*known, site.VERSION]
-        hint = suggestion(version, read) or " Objects that belong inside a cluster are for kubectl."
-        refuse("apiVersion", f"Moorage reads {', '.join(read)}, and not '{version[:80]}'.{hint}")
-    elif name := next((each for each in known[version] if each.lower() == kind.lower()), None):
-        return EdgeCluster if (version, name) == (EDGE_TYPES, "Cluster") else models[name]
+def _model_of(item: Item, report: Report, error: Callable[[str, str], None]) -> type[Resource] | None:
+    version, kind = item.text("apiVersion").lower(), item.text("kind")
+    models = {known.model.__name__: known.model for known in kinds.by_plural().values()}
+    kinds_by_version = {API_VERSION: tuple(models), **FOREIGN_KINDS}
+    if not version:
+        error("apiVersion", f"{REQUIRED} Moorage's own objects have {API_VERSION}.")
+    elif version not in kinds_by_version:
+        versions = [*kinds_by_version, site.VERSION]
+        hint = suggestion(version, versions) or " Objects that belong inside a cluster are for kubectl."
+        error("apiVersion", f"Moorage reads {', '.join(versions)}, and not '{version[:80]}'.{hint}")
+    elif kind in COMPUTED_KINDS:
+        report.warn(Position("kind", item.line_of("kind")), f"This {kind} is left out: Moorage computes these itself.")
+    elif name := find_ignoring_case(kind, kinds_by_version[version]):
+        return EdgeCluster if (version, name) == (FABEDGE, "Cluster") else models[name]
     else:
-        refuse("kind", f"{version} has no kind '{kind[:80]}'.{suggestion(kind, known[version])}" if kind else REQUIRED)
+        error("kind", unknown_kind(version, kind, kinds_by_version[version]))
     return None
 
 
-def _adapt(document: Document, notes: Notes) -> None:
+def _adapt_foreign(document: Document, report: Report) -> None:
     metadata, spec = document.data["metadata"], document.data["spec"]
-    for key in BOOKKEEPING:
+    for key in SERVER_METADATA:
         metadata.pop(key, None)
     if isinstance(metadata.get("annotations"), dict):
         metadata["annotations"].pop(LAST_APPLIED, None)
     if not document.model.parent_field and metadata.pop("namespace", None):
         message = f"A {document.model.noun()} belongs to the whole tenant here, so this is left out."
-        notes.warnings.append(document.locate(Problem("metadata.namespace", message)))
+        report.warnings.append(document.locate(Problem("metadata.namespace", message)))
     for key in REFERENCES:
         if isinstance(spec.get(key), str):
             spec[key] = spec[key].rpartition(":")[2]
     # Rancher keeps a driver's settings beside the spec, under the driver's name.
     suffixes: dict[type[Resource], str] = {NodeTemplate: "config", CloudCredential: "credentialconfig"}
-    if suffix := suffixes.get(document.model):
-        for key in [key for key, value in document.data.items() if key.lower().endswith(suffix)]:
-            if not is_unset(config := document.data.pop(key)):
-                spec["config"], spec["driver"] = config, spec.get("driver") or key.lower().removesuffix(suffix)
-                places = {"spec.config": key, "spec.driver": key}
-                places |= {f"spec.config.{name}": f"{key}.{name}" for name in config if isinstance(config, dict)}
-                document.places |= {path: Place(at, document.source.line_of(at)) for path, at in places.items()}
+    suffix = suffixes.get(document.model, "")
+    for key in [key for key in document.data if suffix and key.lower().endswith(suffix)]:
+        config = document.data.pop(key)
+        if is_unset(config):
+            continue
+        spec["config"] = config
+        spec["driver"] = spec.get("driver") or key.lower().removesuffix(suffix)
+        file_paths = {"spec.config": key, "spec.driver": key}
+        if isinstance(config, dict):
+            file_paths |= {f"spec.config.{name}": f"{key}.{name}" for name in config}
+        for path, file_path in file_paths.items():
+            document.positions[path] = Position(file_path, document.source.line_of(file_path))
 
 
-def _identify(document: Document) -> Iterable[Problem]:
-    """Name and parent are where a second apply looks for them."""
+def _fill_identity(document: Document) -> Iterable[Problem]:
+    """Copies the name and the parent into metadata, where the writer looks for them. Yields what is missing."""
     metadata, model = document.data["metadata"], document.model
     if not document.name:
-        metadata["name"] = document.stated("spec", "name") or document.stated("spec", "requestedHostname")
+        metadata["name"] = document.text("spec", "name") or document.text("spec", "requestedHostname")
     if not document.name:
         yield Problem("metadata.name", REQUIRED)
     if parent := model.parent_model():
         if parent is Cluster and not document.parent_name:
-            metadata["namespace"] = document.stated("spec", "clusterName")
+            metadata["namespace"] = document.text("spec", "clusterName")
         if not document.parent_name:
             yield Problem("metadata.namespace", f"Give the name of its {parent.noun()} here.")
 
 
 def _rke_key(document: Document, *, is_foreign: bool) -> str:
-    """The key of a config that is spelt as in a cluster.yml, or that lists hosts."""
+    """Returns the key in `spec` of a config that needs the cluster.yml reader: a foreign one, or one with hosts."""
     for key, config in document.data["spec"].items():
         if key.lower() in ("rkeconfig", "rancherkubernetesengineconfig") and isinstance(config, dict):
             lists_hosts = any(value for name, value in config.items() if name.lower() in ("hosts", "nodes"))
             if is_foreign or lists_hosts:
                 return str(key)
     return ""
+
+
+def _with_google_credential(cluster: Document, options: Options, report: Report) -> list[Document]:
+    """Turns the key file at `gkeConfig.credentialPath` into a credential that the cluster refers to."""
+    config = cluster.data["spec"].get("gkeConfig")
+    keys = {key.lower(): key for key, value in config.items() if value} if isinstance(config, dict) else {}
+    if not (options.read_file and "credentialpath" in keys):
+        return [cluster]
+    field = "spec.gkeConfig.credentialPath"
+    position = Position(field, cluster.source.line_of(field))
+    try:
+        content = options.read_file(str(config.pop(keys["credentialpath"])))
+    except (OSError, ValueError) as error:
+        report.error(position, str(error))
+        return []
+    name = config.setdefault(keys.get("cloudcredentialname", "cloudCredentialName"), f"{cluster.name[:56]}-google")
+    spec = {"tenantID": cluster.tenant_name, "driver": "gke", "config": {"authEncodedJson": content}}
+    return [cluster, Document(CloudCredential, new_manifest({"name": name}, spec), cluster.source, {"": position})]

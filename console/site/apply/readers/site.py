@@ -1,39 +1,38 @@
-"""Reads `moorage.io/site-v1`, whose objects have a name, a location, tags and properties, and no spec."""
+"""Reads `moorage.io/site-v1` documents, which have a name, a location, tags and properties instead of a spec."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.core.api.serializers import API_VERSION
 from console.core.formats.outline import Item
 from console.core.models import Resource
 from console.core.values import names
 from console.core.values.nested import merge_patch
-from console.core.values.problems import REQUIRED, Problem, suggestion, unknown_field
-from console.site.apply.documents import Document, Notes, Options, Place, is_unset
-from console.site.apply.naming import is_unambiguous, respelt, with_original
+from console.core.values.problems import REQUIRED, Problem, unknown_field
+from console.site.apply.documents import Document, Options, Position, Report, is_unset, new_manifest
+from console.site.apply.naming import claim_name, find_ignoring_case, normalize_name, unknown_kind
 from nodes.inventory.models import Group, Host, HostCluster, Location
 from nodes.models import EtcdCluster
 
 VERSION = "moorage.io/site-v1"
 ENVELOPE = ("apiVersion", "kind", "id", "name", "version", "location", "tags", "properties", "metadata", "tenantID")
 LOCATION_LABEL = "moorage.io/location"
-#: How Moorage signs in to a host, which the shape itself has no fields for.
-LOGIN = ("sshPort", "sshUser", "sshCredential", "hostKeyFingerprint", "internalAddress")
+#: Moorage's own additions to a Node's properties, for signing in to the host.
+SSH_PROPERTIES = ("sshPort", "sshUser", "sshCredential", "hostKeyFingerprint", "internalAddress")
 
 
 @dataclass(frozen=True)
 class Shape:
     model: type[Resource]
-    #: Both are named as in the model's spec.
+    #: The kind's keys under `properties`, and at the top level. Both are spelled as in the model's spec.
     properties: tuple[str, ...] = ()
-    beside: tuple[str, ...] = ()
+    top_level: tuple[str, ...] = ()
 
 
 SHAPES = {
     "Location": Shape(Location),
-    "Group": Shape(Group, beside=("managedBy",)),
-    "Node": Shape(Host, ("fqdn", "port", "authorizerPort", "certificate", *LOGIN)),
+    "Group": Shape(Group, top_level=("managedBy",)),
+    "Node": Shape(Host, ("fqdn", "port", "authorizerPort", "certificate", *SSH_PROPERTIES)),
     "Cluster": Shape(HostCluster, ("fqdn",), ("nodes",)),
     "EtcdCluster": Shape(EtcdCluster, ("cacertificate", "cakey")),
 }
@@ -42,9 +41,10 @@ KINDS = (*SHAPES, "ControlPlane", "Kubernetes")
 
 @dataclass(frozen=True)
 class Envelope:
-    """What every kind has. Names are as Moorage spells them, and what is not stated is empty or None."""
+    """The fields that every kind has. Names are normalized, and missing fields are empty or None."""
 
     item: Item
+    original_name: str
     name: str
     location: str
     tenant: str
@@ -52,78 +52,83 @@ class Envelope:
     tags: dict[str, Any] | None
     properties: Item
 
-    def place(self, path: str) -> Place:
-        return Place(path, self.item.line_of(path))
+    def position(self, path: str) -> Position:
+        return Position(path, self.item.line_of(path))
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """For the object that it becomes, whose resourceVersion is its version."""
-        stated = given.plain() if (given := self.item.get("metadata")) and isinstance(given.value, dict) else {}
-        kept = {key: value for key, value in stated.items() if key.lower() != "name"}
-        return {**kept, "name": self.name, **({"resourceVersion": self.version} if self.version else {})}
+        """The metadata of the resulting object. The document's `version` becomes its resourceVersion."""
+        item = self.item.get("metadata")
+        given = item.plain() if item and isinstance(item.value, dict) else {}
+        metadata = {key: value for key, value in given.items() if key.lower() != "name"} | {"name": self.name}
+        if self.version:
+            metadata["resourceVersion"] = self.version
+        return metadata
 
     @property
     def labelled_metadata(self) -> dict[str, Any]:
-        """For an object with no fields for tags or a location. A value that no label can hold makes an annotation."""
-        metadata, located = self.metadata, {LOCATION_LABEL: self.location} if self.location else {}
+        """The metadata with the tags and location as labels, or as annotations if they are no valid labels."""
+        metadata = self.metadata
+        located = {LOCATION_LABEL: self.location} if self.location else {}
         for key, value in ((self.tags or {}) | located).items():
             kind = "labels" if isinstance(value, str) and names.is_label_value(value) else "annotations"
             metadata[kind] = merge_patch(metadata.get(kind), {key: value})
         return metadata
 
     @property
-    def label_places(self) -> dict[str, Place]:
-        is_stated = self.tags or self.location
-        return dict.fromkeys(("metadata.labels", "metadata.annotations"), self.place("tags")) if is_stated else {}
+    def label_positions(self) -> dict[str, Position]:
+        if not (self.tags or self.location):
+            return {}
+        return dict.fromkeys(("metadata.labels", "metadata.annotations"), self.position("tags"))
 
 
 @dataclass(eq=False)
 class HostDocument(Document):
-    #: For the fields that neither the file nor the host has.
+    #: Values for the fields that neither the file nor the stored host has.
     defaults: dict[str, str] = field(default_factory=dict)
-    #: Whether it stood among a host cluster's nodes.
+    #: Whether the host is listed under a host cluster's `nodes`.
     is_nested: bool = False
 
-    def wanted(self, current: Any) -> dict[str, Any]:
-        has = {"sshCredential": current and current.credential_id, "location": current}
-        lacking = {key: value for key, value in self.defaults.items() if value and not has[key]}
-        data = super().wanted(current)
-        return data | {"spec": lacking | data["spec"]}
+    def desired(self, current: Any) -> dict[str, Any]:
+        is_stored = {"sshCredential": bool(current and current.credential_id), "location": bool(current)}
+        defaults = {key: value for key, value in self.defaults.items() if value and not is_stored[key]}
+        return self.data | {"spec": defaults | self.data["spec"]}
 
 
-def read(item: Item, options: Options, notes: Notes) -> list[Document]:
-    stated = item.text("kind")
-    kind, line = next((each for each in KINDS if each.lower() == stated.lower()), ""), item.line_of("kind")
+def read(item: Item, options: Options, report: Report) -> list[Document]:
+    kind = find_ignoring_case(item.text("kind"), KINDS)
     if kind in SHAPES:
-        return _documents(kind, item, options, notes)
+        return _documents(kind, item, options, report)
+    position = Position("kind", item.line_of("kind"))
     if kind:
-        message = "This ControlPlane is left out: each replica of the console registers itself."
-        notes.warnings.append(Problem("kind", message, line))
+        report.warn(position, "This ControlPlane is left out: each replica of the console registers itself.")
     else:
-        message = f"{VERSION} has no kind '{stated[:80]}'.{suggestion(stated, KINDS)}" if stated else REQUIRED
-        notes.errors.append(Problem("kind", message, line))
+        report.error(position, unknown_kind(VERSION, item.text("kind"), KINDS))
     return []
 
 
-def envelope(item: Item, notes: Notes, beside: Collection[str] = ()) -> Envelope | None:
-    """None where it cannot be read, with the reasons in the notes. `beside` names the kind's own top-level keys."""
-    errors = _strangers(item, (*ENVELOPE, *beside), "")
+def read_envelope(item: Item, report: Report, top_level: Collection[str] = ()) -> Envelope | None:
+    """Returns None, and reports errors, if the envelope is invalid. `top_level` names the kind's own extra keys."""
+    errors = _unknown_keys(item, (*ENVELOPE, *top_level), "")
     for key in ("tags", "properties", "metadata"):
         if (part := item.get(key)) and part.value and not isinstance(part.value, dict):
             errors.append(Problem(key, "Expected an object.", part.line))
     for key in ("name", "location", "version", "tenantID"):
         if (part := item.get(key)) and isinstance(part.value, dict | list):
             errors.append(Problem(key, "Expected text.", part.line))
-    name, tags, properties = typed_name(item), item.get("tags"), item.get("properties")
+    tags, properties, metadata = item.get("tags"), item.get("properties"), item.get("metadata")
+    name = item.text("name") or (metadata.text("name") if metadata else "")
     if not (name or errors):
         errors.append(Problem("name", REQUIRED, item.line))
-    notes.errors += errors
+    report.errors += errors
     if errors:
         return None
+    is_host = item.text("kind").lower() == "node"
     return Envelope(
         item,
-        respelt(name, Place("name", item.line_of("name")), notes, has_dots=item.text("kind").lower() == "node"),
-        respelt(item.text("location"), Place("location", item.line_of("location")), notes),
+        name,
+        normalize_name(name, Position("name", item.line_of("name")), report, allow_dots=is_host),
+        normalize_name(item.text("location"), Position("location", item.line_of("location")), report),
         item.text("tenantID"),
         item.text("version"),
         {key: value or "" for key, value in (tags.plain() or {}).items()} if tags else None,
@@ -131,99 +136,105 @@ def envelope(item: Item, notes: Notes, beside: Collection[str] = ()) -> Envelope
     )
 
 
-def typed_name(item: Item) -> str:
-    metadata = item.get("metadata")
-    return item.text("name") or (metadata.text("name") if metadata else "")
-
-
-def joined(documents: list[Document]) -> list[Document]:
-    """A host may have a document of its own, and also stand among its host cluster's nodes."""
-    hosts = [each for each in documents if isinstance(each, HostDocument)]
-    own = {(each.tenant_name, each.name): each for each in hosts if not each.is_nested}
-    merged = set[Document]()
-    for nested in (each for each in hosts if each.is_nested):
-        if host := own.pop((nested.tenant_name, nested.name), None):
-            host.data["spec"], host.places = nested.data["spec"] | host.data["spec"], nested.places | host.places
+def merge_hosts(documents: list[Document]) -> list[Document]:
+    """Merges a host that is listed under its host cluster's `nodes` into its own document, if it has one."""
+    hosts = [document for document in documents if isinstance(document, HostDocument)]
+    standalone = {(host.tenant_name, host.name): host for host in hosts if not host.is_nested}
+    merged = set()
+    for nested in hosts:
+        if nested.is_nested and (nested.tenant_name, nested.name) in standalone:
+            host = standalone.pop((nested.tenant_name, nested.name))
+            host.data["spec"] = nested.data["spec"] | host.data["spec"]
+            host.positions = nested.positions | host.positions
             merged.add(nested)
-    return [each for each in documents if each not in merged]
+    return [document for document in documents if document not in merged]
 
 
-def _documents(kind: str, item: Item, options: Options, notes: Notes) -> list[Document]:
+def _documents(kind: str, item: Item, options: Options, report: Report) -> list[Document]:
     shape = SHAPES[kind]
-    if not (found := envelope(item, notes, shape.beside)):
+    envelope = read_envelope(item, report, shape.top_level)
+    if not envelope:
         return []
-    if shape.model is Host:  # `joined` takes two of one name for one host
-        is_unambiguous(f"{found.tenant}/host", typed_name(item), found.name, found.place("name"), notes)
-    notes.errors += _strangers(found.properties, (*shape.properties, "statuses"), "properties.")
-    spec: dict[str, Any] = {"tenantID": found.tenant, "location": found.location}
-    spec = {key: value for key, value in spec.items() if value} | ({} if found.tags is None else {"tags": found.tags})
-    places = {f"spec.{key}": found.place(key) for key in spec}
-    stated = [(key, item.get(key), key) for key in shape.beside if key != "nodes"]
-    stated += [(key, found.properties.get(key), f"properties.{key}") for key in shape.properties]
-    for key, given, path in stated:
-        if given:
-            spec[key], places[f"spec.{key}"] = given.plain() or None, found.place(path)
-    places |= {"metadata": found.place("metadata"), "metadata.name": found.place("name")}
-    data: dict[str, Any] = {"apiVersion": API_VERSION, "metadata": found.metadata, "spec": spec}
-    if shape.model is EtcdCluster:
-        data["spec"] = {key: value for key, value in spec.items() if key not in ("location", "tags")}
-        data["metadata"], places = found.labelled_metadata, places | found.label_places
-    document = (SiteHost if shape.model is Host else SiteDocument)(shape.model, data, item, places)
+    if shape.model is Host:  # or `merge_hosts` would take two different hosts for one
+        claim_name(f"{envelope.tenant}/host", envelope.original_name, envelope.name, envelope.position("name"), report)
+    report.errors += _unknown_keys(envelope.properties, (*shape.properties, "statuses"), "properties.")
+    document_class = SiteHostDocument if shape.model is Host else SiteDocument
+    positions = {"metadata": envelope.position("metadata"), "metadata.name": envelope.position("name")}
+    document = document_class(shape.model, new_manifest(envelope.metadata, {}), item, positions, envelope.original_name)
     if isinstance(document, HostDocument):
         document.defaults = {"sshCredential": options.ssh_credential}
-    return [document, *_nodes(found, options, notes)]
+    if envelope.tenant:
+        document.set_spec("tenantID", envelope.tenant, envelope.position("tenantID"))
+    if shape.model is EtcdCluster:  # it has no fields for a location or tags
+        document.data["metadata"] = envelope.labelled_metadata
+        document.positions |= envelope.label_positions
+    else:
+        if envelope.location:
+            document.set_spec("location", envelope.location, envelope.position("location"))
+        if envelope.tags is not None:
+            document.set_spec("tags", envelope.tags, envelope.position("tags"))
+    fields = [(key, item.get(key), key) for key in shape.top_level if key != "nodes"]
+    fields += [(key, envelope.properties.get(key), f"properties.{key}") for key in shape.properties]
+    for key, value, path in fields:
+        if value:
+            document.set_spec(key, value.plain() or None, envelope.position(path))
+    return [document, *_nested_hosts(envelope, options, report)]
 
 
 class SiteDocument(Document):
     def locate(self, problem: Problem) -> Problem:
-        """A field that the file lacks is named as the file would have it."""
+        """Names a missing field as the file would spell it."""
         key = problem.field.removeprefix("spec.")
-        if key != problem.field and f"spec.{key.partition('.')[0]}" not in self.places:
+        if key != problem.field and f"spec.{key.partition('.')[0]}" not in self.positions:
             path = key if key in (*ENVELOPE, "managedBy") else f"properties.{key}"
             return Problem(path, problem.message, self.source.line_of(path))
         return super().locate(problem)
 
-    def wanted(self, current: Any) -> dict[str, Any]:
-        return as_its_manager(with_original(super().wanted(current), typed_name(self.source), current))
+    def desired(self, current: Any) -> dict[str, Any]:
+        return acting_as_manager(self.data)
 
 
-class SiteHost(HostDocument, SiteDocument):
+class SiteHostDocument(HostDocument, SiteDocument):
     pass
 
 
-def as_its_manager(data: dict[str, Any]) -> dict[str, Any]:
-    """A file that says who manages a group speaks for that manager."""
+def acting_as_manager(data: dict[str, Any]) -> dict[str, Any]:
+    """A file that says who manages a group writes as that manager."""
     manager = data["spec"].get("managedBy")
     return data | {"spec": {"manager": manager} | data["spec"]} if manager else data
 
 
-def _nodes(cluster: Envelope, options: Options, notes: Notes) -> list[Document]:
+def _nested_hosts(cluster: Envelope, options: Options, report: Report) -> list[Document]:
     listed = cluster.item.get("nodes")
     if not (listed and listed.value):
         return []
-    if not (isinstance(listed.value, list) and all(isinstance(each.value, dict | None) for each in listed.value)):
-        notes.errors.append(cluster.place("nodes").says("Expected a list of objects, each with a name."))
+    if not (isinstance(listed.value, list) and all(isinstance(entry.value, dict | None) for entry in listed.value)):
+        report.error(cluster.position("nodes"), "Expected a list of objects, each with a name.")
         return []
     hosts: list[Document] = []
     for entry in listed.value:
         if isinstance(entry.value, dict):
-            typed = Item(entry.value | {"kind": Item("Node", entry.line)}, entry.line)
-            hosts += _documents("Node", typed, options, notes)
+            with_kind = Item(entry.value | {"kind": Item("Node", entry.line)}, entry.line)
+            hosts += _documents("Node", with_kind, options, report)
     inherited = {"tenantID": cluster.tenant, "location": cluster.location, "hostClusterName": cluster.name}
     for host in hosts:
         assert isinstance(host, HostDocument)
-        host.is_nested, host.places["spec.hostClusterName"] = True, Place("nodes", host.source.line)
+        host.is_nested = True
+        host.positions["spec.hostClusterName"] = Position("nodes", host.source.line)
         host.data["spec"] = {key: value for key, value in inherited.items() if value} | host.data["spec"]
     return hosts
 
 
-def _strangers(item: Item, known: Collection[str], path: str) -> list[Problem]:
-    spellings, seen, problems = {key.lower() for key in known}, set[str](), []
+def _unknown_keys(item: Item, known: Collection[str], prefix: str) -> list[Problem]:
+    problems = []
+    earlier = set()
     for key, inner in item.value.items() if isinstance(item.value, dict) else ():
-        if key.lower() in seen:
-            problems.append(Problem(path + key, "This is given twice, in different letter case.", inner.line))
-        elif key.lower() not in spellings and not is_unset(inner.plain()):
-            hint = " Put it under properties." * (not path and any(key in each.properties for each in SHAPES.values()))
-            problems.append(Problem(path + key, unknown_field(key, known) + hint, inner.line))
-        seen.add(key.lower())
+        if key.lower() in earlier:
+            problems.append(Problem(prefix + key, "This is given twice, in different letter case.", inner.line))
+        elif not find_ignoring_case(key, known) and not is_unset(inner.plain()):
+            message = unknown_field(key, known)
+            if not prefix and any(key in shape.properties for shape in SHAPES.values()):
+                message += " Put it under properties."
+            problems.append(Problem(prefix + key, message, inner.line))
+        earlier.add(key.lower())
     return problems

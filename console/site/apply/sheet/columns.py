@@ -1,9 +1,12 @@
-"""What a column's heading means."""
+"""Maps the headings of a sheet's columns to the fields of a host."""
 
 import re
 
-NAME, ADDRESS, HOSTNAME, TAGS = "name", "fqdn", "hostname", "tags"
-#: By the field of a host's spec. The first heading of each is the one that the docs give.
+NAME = "name"
+ADDRESS = "fqdn"
+HOSTNAME = "hostname"
+TAGS = "tags"
+#: The accepted headings for each field of a host's spec. The first is the one that the docs use.
 HEADINGS = {
     NAME: ("name", "server", "server name", "machine", "node"),
     HOSTNAME: ("host name", "host"),
@@ -21,40 +24,39 @@ HEADINGS = {
     "description": ("description", "notes", "comment"),
     TAGS: ("tags",),
 }
-#: What inventory tools export, often beside one of the above. Each counts only where no column has its field yet.
+#: Headings that inventory tools export, often beside one of the above. They count only if no column has the field yet.
 FALLBACKS = {
     NAME: ("device", "device name"),
     ADDRESS: ("primary ip", "primary ip4", "primary ipv4", "ipv4 address", "primary ip6", "ipv6 address"),
 }
-USUAL = [headings[0] for headings in HEADINGS.values()]
+STANDARD_HEADINGS = [headings[0] for headings in HEADINGS.values()]
 PORTS = ("sshPort", "port", "authorizerPort")
 TAG = re.compile(r"tags? ?[:.] ?(.+)", re.I)
 
 
-def letters(heading: str) -> str:
+def normalize(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-_FIELDS = {letters(heading): field for field, headings in HEADINGS.items() for heading in headings}
-
-
-_FALLBACKS = {letters(heading): field for field, headings in FALLBACKS.items() for heading in headings}
+_FIELDS = {normalize(heading): field for field, headings in HEADINGS.items() for heading in headings}
+_FALLBACKS = {normalize(heading): field for field, headings in FALLBACKS.items() for heading in headings}
 
 
 def fields_of(headings: list[str]) -> list[str]:
-    """One for each heading, as `field_of` gives it, but in the light of the others."""
-    fields, spelt = list(map(field_of, headings)), list(map(letters, headings))
-    if "site" in spelt and "location" in spelt:  # then a location is a room, as in NetBox
-        fields[spelt.index("location")] = ""
+    """Returns the field for each heading. What a heading means can depend on the other headings."""
+    fields = [_field_of(heading) for heading in headings]
+    normalized = [normalize(heading) for heading in headings]
+    if "site" in normalized and "location" in normalized:  # then a location is a room, as in NetBox
+        fields[normalized.index("location")] = ""
     for heading, field in _FALLBACKS.items():
-        is_named = field in fields or (field == NAME and HOSTNAME in fields)
-        if heading in spelt and not is_named:
-            fields[spelt.index(heading)] = field
+        is_taken = field in fields or (field == NAME and HOSTNAME in fields)
+        if heading in normalized and not is_taken:
+            fields[normalized.index(heading)] = field
     return fields
 
 
-def field_of(heading: str) -> str:
-    """`tags.KEY` for a column that holds one tag. Empty for a column that means nothing here."""
+def _field_of(heading: str) -> str:
+    """Returns `tags.KEY` for a column that holds one tag, and "" for an unknown column."""
     if tag := TAG.fullmatch(heading):
         return f"{TAGS}.{tag[1]}"
-    return _FIELDS.get(letters(heading), "")
+    return _FIELDS.get(normalize(heading), "")

@@ -16,7 +16,7 @@ from console.core.models import Tenant
 from console.core.pages.frame import trail
 from console.core.resource import lookup
 from console.site.apply.api import ApplyResult, ApplyView
-from console.site.apply.pages import ImportPage, option, stored_keys
+from console.site.apply.pages import ImportPage, option_field, ssh_key_choices
 from nodes.inventory.models import Host, Location
 
 from . import hosts, table
@@ -25,7 +25,7 @@ EXAMPLE = "name,address,location,rack,tags\nr1-01,192.0.2.11,north,r1,disk=ssd"
 
 
 class SheetOptions(Part):
-    dryRun = Flag(source="dry_run", help_text="Say what would happen. Nothing is kept, and nothing is dialled.")
+    dryRun = Flag(source="dry_run", help_text="Report what would happen, but save and connect to nothing.")
     tenant = Text(help_text="For a superuser: the tenant to work in.")
     location = Text(help_text="For new hosts whose row names none.")
     sshCredential = Text(source="ssh_credential", help_text="The stored key for hosts that have none.")
@@ -34,7 +34,7 @@ class SheetOptions(Part):
 class SheetView(ApplyView):
     options_class = SheetOptions
     reader = staticmethod(hosts.read)
-    most_bytes = table.MAX_BYTES
+    max_bytes = table.MAX_BYTES
 
     @extend_schema(
         tags=["hosts"],
@@ -50,8 +50,8 @@ class SheetView(ApplyView):
 
 class SheetForm(forms.Form):
     text = forms.CharField(required=False, strip=False, widget=SecretTextarea(EXAMPLE, 8))
-    location = option("Location", "For new hosts whose row names none.", forms.Select)
-    ssh_credential = option("SSH key", "For hosts that have none. Without one, a host is not lent.", forms.Select)
+    location = option_field("Location", "For new hosts whose row names none.", forms.Select)
+    ssh_credential = option_field("SSH key", "For hosts that have none. Without one, a host is not lent.", forms.Select)
 
 
 class SheetPage(ImportPage):
@@ -66,7 +66,7 @@ class SheetPage(ImportPage):
         return super().dispatch(request, *args, **kwargs)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        # The places that the sheet only names are no news.
+        # Existing locations and host clusters are only referenced, so they are not listed.
         rows = [row for row in context.pop("rows", []) if isinstance(row["obj"], Host) or row["action"] == "create"]
         return super().get_context_data(
             trail=trail(kinds.of(Host), None),
@@ -76,9 +76,10 @@ class SheetPage(ImportPage):
             **context,
         )
 
-    def offer(self, form: forms.Form, tenant: Tenant) -> None:
-        locations, keys = lookup.choices(self.user, Location, tenant), stored_keys(self.user, tenant)
-        form.fields["location"].widget.choices = [("", "None"), *((each.name, each.name) for each in locations)]
+    def fill_choices(self, form: forms.Form, tenant: Tenant) -> None:
+        locations = lookup.choices(self.user, Location, tenant)
+        keys = ssh_key_choices(self.user, tenant)
+        form.fields["location"].widget.choices = [("", "None"), *((row.name, row.name) for row in locations)]
         form.fields["ssh_credential"].widget.choices = keys
         form.initial.setdefault("location", self.request.GET.get("location", ""))
         form.initial.setdefault("ssh_credential", keys[1][0] if len(keys) == 2 else "")

@@ -11,15 +11,16 @@ from django.http import Http404
 from django.utils import timezone
 from rest_framework.exceptions import ValidationError
 
+from console.core import kinds
 from console.core.api.errors import flatten
-from console.core.api.serializers import API_VERSION, as_typed
+from console.core.api.serializers import API_VERSION, Part, as_typed
 from console.core.db.locks import LongTransaction
 from console.core.models import Resource, Token, User
 from console.core.models.preconditions import Preconditions
 from console.core.values.problems import Conflict, Invalid, Problem, capped
 from console.site.apply.documents import Document, new_serializer
+from console.site.apply.naming import with_original_name
 
-from . import spelling
 from .existing import Existing, Siblings
 
 Action = Literal["create", "update", "unchanged"]
@@ -35,21 +36,23 @@ class Refused(Invalid):
 class Applied:
     action: Action
     obj: Resource
-    #: As the API gives it, and, without its status, as it was.
+    #: The object as the API returns it.
     after: dict[str, Any]
+    #: Its writable fields before the write, or None if it is new.
     before: dict[str, Any] | None
 
 
 class Writer:
     def __init__(self, actor: User, tenant_name: str, documents: Iterable[Document]) -> None:
-        """The tenant is for what names none. It is empty for the actor's own."""
-        self.actor, self.tenant_name, self.started = actor, tenant_name, timezone.now()
+        """`tenant_name` is for documents that name no tenant. If it is empty, the actor's tenant is used."""
+        self.actor, self.tenant_name = actor, tenant_name
+        self.started = timezone.now()
         self.existing = Existing(actor, tenant_name, documents)
         self._serializer = cache(new_serializer)
         self._transaction = LongTransaction()
 
     def write(self, document: Document) -> Applied:
-        """Raises Refused, with paths as in the API."""
+        """Raises Refused, whose problems have the API's field paths."""
         self._transaction.check()
         try:
             return self._write(document)
@@ -66,31 +69,31 @@ class Writer:
 
     def _write(self, document: Document) -> Applied:
         if self.tenant_name and document.tenant_name not in ("", self.tenant_name):
-            raise Invalid(
-                Problem("spec.tenantID", f"This differs from the tenant that was chosen, {self.tenant_name}.")
-            )
-        siblings, serializer = self.existing.beside(document), self._serializer(document.model)
+            message = f"This differs from the tenant that was chosen, {self.tenant_name}."
+            raise Invalid(Problem("spec.tenantID", message))
+        siblings = self.existing.siblings_of(document)
+        serializer = self._serializer(document.model)
         current = siblings.by_name.get(document.name)
-        document.consult(siblings.scope)
-        stated = copy.deepcopy(document.wanted(current))
-        uid, version = (stated["metadata"].pop(key, None) for key in ("uid", "resourceVersion"))
-        if not stated["spec"].get("tenantID"):
-            stated["spec"].pop("tenantID", None)
-        # Of another console's or tool's object, neither the version nor what was filled in there says anything here.
+        document.prepare(siblings.scope)
+        desired = copy.deepcopy(with_original_name(document.desired(current), document.original_name, current))
+        uid, version = (desired["metadata"].pop(key, None) for key in ("uid", "resourceVersion"))
+        if not desired["spec"].get("tenantID"):
+            desired["spec"].pop("tenantID", None)
+        # If the object comes from another console or tool, its version and its read-only fields mean nothing here.
         is_foreign = bool(uid) and (current is None or uid != str(current.uid))
         if is_foreign or document.source.text("apiVersion").lower() != API_VERSION:
-            filled_in = serializer.read_only_fields.keys() - {"name"}  # which may stand for metadata.name
-            stated["spec"] = {key: value for key, value in stated["spec"].items() if key not in filled_in}
+            read_only = serializer.read_only_fields.keys() - {"name"}  # spec.name may stand for metadata.name
+            desired["spec"] = {key: value for key, value in desired["spec"].items() if key not in read_only}
         if current is None:
-            obj = serializer.write(self.actor, _new(document, siblings), lambda new: stated)
+            obj = serializer.write(self.actor, _new(document, siblings), lambda new: desired)
             return Applied("create", obj, serializer.to_representation(obj), None)
-        if problems := list(serializer.read_only_changes(current, stated)):
+        if problems := list(serializer.read_only_changes(current, desired)):
             raise Invalid(*problems)
         before = serializer.writable(current)
-        wanted = spelling.overlaid(serializer, before, stated)
-        is_same = as_typed(wanted) == as_typed(before)  # which takes no right to change it
-        obj = current if is_same else serializer.write(self.actor, current, lambda locked: wanted)
-        if current.created_at >= self.started:  # it came with another object of this file
+        merged = _overlay(serializer, before, desired)
+        is_same = as_typed(merged) == as_typed(before)  # then the user needs no right to change it
+        obj = current if is_same else serializer.write(self.actor, current, lambda locked: merged)
+        if current.created_at >= self.started:  # it was created along with another object of this file
             return Applied("create", obj, serializer.to_representation(obj), None)
         if obj.resource_version == current.resource_version:
             return Applied("unchanged", obj, serializer.to_representation(obj), before)
@@ -102,7 +105,19 @@ class Writer:
 def _new(document: Document, siblings: Siblings) -> Resource:
     obj: Resource = siblings.new()
     if document.model is Token:
-        raise Invalid(Problem("kind", "Tokens are made one at a time, since each is shown only once."))
-    if not document.kind.can_create:
-        raise Invalid(Problem("kind", f"Only Moorage makes {obj._meta.verbose_name_plural}."))
+        raise Invalid(Problem("kind", "Tokens are created one at a time, since each is shown only once."))
+    if not kinds.of(document.model).can_create:
+        raise Invalid(Problem("kind", f"Only Moorage creates {obj._meta.verbose_name_plural}."))
     return obj
+
+
+def _overlay(part: Part, current: dict[str, Any], desired: dict[str, Any]) -> dict[str, Any]:
+    """Replaces each given field whole, and keeps the others. Read-only fields are skipped."""
+    merged = dict(current)
+    for name, value in desired.items():
+        field = part.fields.get(name)
+        if isinstance(field, Part) and isinstance(value, dict):
+            merged[name] = _overlay(field, current.get(name) or {}, value)
+        elif not (field and field.read_only):
+            merged[name] = value
+    return merged

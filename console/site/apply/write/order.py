@@ -1,4 +1,4 @@
-"""In which order objects are written, so that each finds what it names."""
+"""The order in which documents are written, so that each finds the objects that it refers to."""
 
 from collections.abc import Sequence
 
@@ -11,30 +11,33 @@ from nodes.inventory.models import Group, Host, HostCluster, Location
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from tenancy.models import App, ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
 
-#: The kinds that say how things should be. The others record something that was done, and come last.
-DECLARED: tuple[type[Resource], ...] = (
+#: The kinds that declare a desired state, in write order. Other kinds record something that was done, and come last.
+DECLARATIVE_KINDS: tuple[type[Resource], ...] = (
     *(NodeDriver, Tenant, IdentityProvider, User, Platform, ConfigMap),
     *(NotificationChannel, CloudCredential, Location, Group, HostCluster, Host, NodeTemplate),
     *(Cluster, EtcdCluster, NodePool, Node, AddOn, EdgeCluster, Community),
     *(Project, Namespace, ImageNamespace, ChartGroup, App),
 )
-#: Where an object names another of its own kind.
-OWN_KIND: dict[type[Resource], tuple[str, ...]] = {
+#: The path of the field in which an object refers to another of its own kind.
+SELF_REFERENCES: dict[type[Resource], tuple[str, ...]] = {
     Project: ("spec", "parentProjectName"),
     Cluster: ("spec", "clusterApiConfig", "managementCluster"),
 }
-MAX_STEPS = 40
+MAX_DEPTH = 40
 
 
-def arranged(documents: Sequence[Document]) -> list[Document]:
-    above = {
-        (each.model, each.name): each.stated(*OWN_KIND[each.model]) for each in documents if each.model in OWN_KIND
-    }
+def sort_documents(documents: Sequence[Document]) -> list[Document]:
+    references = {}
+    for document in documents:
+        if document.model in SELF_REFERENCES:
+            references[document.model, document.name] = document.text(*SELF_REFERENCES[document.model])
 
     def rank(document: Document) -> tuple[int, int]:
+        if document.model not in DECLARATIVE_KINDS:
+            return len(DECLARATIVE_KINDS), 0
         depth, name = 0, document.name
-        while depth < MAX_STEPS and (name := above.get((document.model, name), "")):  # a cycle is refused later
+        while depth < MAX_DEPTH and (name := references.get((document.model, name), "")):  # a cycle is refused later
             depth += 1
-        return DECLARED.index(document.model) if document.model in DECLARED else len(DECLARED), depth
+        return DECLARATIVE_KINDS.index(document.model), depth
 
     return sorted(documents, key=rank)

@@ -1,4 +1,4 @@
-"""Asks providers about the credentials that a file rotates, before the tenant's lock is taken."""
+"""Checks with the providers the credentials that a file rotates. It runs before the tenant's lock is taken."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,9 +12,9 @@ from nodes.templates import rotation
 from .document import Refused, Writer
 
 
-def refusals(actor: User, tenant_name: str, documents: Iterable[Document]) -> Iterator[Problem]:
+def check(actor: User, tenant_name: str, documents: Iterable[Document]) -> Iterator[Problem]:
     in_use = CloudCredential.objects.for_user(actor, "change").filter(nodes__template_snapshot__isnull=False)
-    credentials = [each for each in documents if each.model is CloudCredential]
+    credentials = [document for document in documents if document.model is CloudCredential]
     names = set(in_use.values_list("name", flat=True)) if credentials else set()
     for document in credentials:
         if document.name not in names:
@@ -22,11 +22,9 @@ def refusals(actor: User, tenant_name: str, documents: Iterable[Document]) -> It
         try:
             with writes.dry_run():
                 applied = Writer(actor, tenant_name, [document]).write(document)
-        except Refused:  # the apply itself says why
+        except Refused:  # the real write reports this
             continue
-        if (
-            applied.action == "update"
-            and isinstance(applied.obj, CloudCredential)
-            and (why := rotation.refusal(applied.obj))
-        ):
-            yield document.locate(Problem("spec.config", why))
+        if applied.action == "update" and isinstance(applied.obj, CloudCredential):
+            refusal = rotation.refusal(applied.obj)
+            if refusal:
+                yield document.locate(Problem("spec.config", refusal))

@@ -15,18 +15,21 @@ from nodes.drivers.local import privilege
 
 
 class Command(BaseCommand):
-    help = "Start the console, and build the real three-node cluster `demo` on this machine."
+    help = (
+        "Start the console, and build `demo`, a real cluster of three local hosts on this machine. "
+        "Local hosts need root or sudo. If the console is already running, the cluster is built there."
+    )
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--yes", action="store_true", help="install missing system packages without asking")
-        parser.add_argument("--clean", action="store_true", help="remove the demo cluster and its hosts")
+        parser.add_argument("--clean", action="store_true", help="remove the demo cluster and its hosts, and exit")
 
     def handle(self, *args: Any, **options: Any) -> None:
         _ask_for_sudo()
         if options["clean"]:
             return _clean()
-        _install_what_is_missing(options["yes"])
+        _install_missing_packages(options["yes"])
         try:
             with running_console(settings.MOORAGE) as console:
                 print(f"\nMoorage is ready.\n\n{console.how_to_sign_in()}", flush=True)
@@ -57,7 +60,7 @@ def _ask_for_sudo() -> None:
         subprocess.run(["sudo", "-v"])
 
 
-def _install_what_is_missing(has_consent: bool) -> None:
+def _install_missing_packages(has_consent: bool) -> None:
     missing = privilege.missing_packages()
     if missing and privilege.has_privilege() and shutil.which("apt-get"):
         question = f"Local hosts need the system packages {', '.join(missing)}. Install them? [y/N] "
@@ -68,5 +71,5 @@ def _install_what_is_missing(has_consent: bool) -> None:
             except subprocess.CalledProcessError:
                 raise StartupError("apt-get could not install them; its error is above.") from None
     if obstacle := privilege.obstacle():
-        hint = " Or run this again with --yes." if missing and privilege.has_privilege() else ""
-        raise StartupError(f"{obstacle}\n{hint.strip()}".strip())
+        hint = "\nOr run this again with --yes." if missing and privilege.has_privilege() else ""
+        raise StartupError(f"{obstacle}{hint}")

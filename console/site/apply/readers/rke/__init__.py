@@ -1,12 +1,13 @@
-"""Reads RKE's cluster.yml, in each of its spellings, as a cluster with its nodes and add-ons."""
+"""Reads RKE's cluster.yml, in all its historical spellings, as a cluster with its nodes and add-ons."""
 
-from console.core.api.serializers import API_VERSION
+from clusters.models import Cluster
 from console.core.formats.outline import Item
-from console.site.apply.documents import Document, Notes, Options
+from console.site.apply.documents import Document, Options, Position, Report, new_manifest
+from console.site.apply.readers.schema import Values, walk
 
 from . import add_ons, cluster, nodes
+from .cluster import ClusterDocument
 from .keys import TOP
-from .walk import Values, walk
 
 
 def is_cluster_file(item: Item) -> bool:
@@ -14,36 +15,31 @@ def is_cluster_file(item: Item) -> bool:
     return not any(map(item.get, ("apiVersion", "kind", "metadata", "spec"))) and any(map(TOP.find, keys))
 
 
-def from_file(item: Item, options: Options, notes: Notes) -> list[Document]:
-    values = walk(item, TOP, "", notes)
-    data = {"apiVersion": API_VERSION, "metadata": {"name": cluster.name_of(values, options)}, "spec": {}}
-    document = cluster.ClusterDocument(data, item)
-    document.typed_name = options.name or values.text("cluster_name")
-    document.places |= {"": values.place(""), "metadata.name": values.place("cluster_name", options.name and "name")}
-    nodes.require_roles(values)
-    return _translated(document, values, options)
+def from_file(item: Item, options: Options, report: Report) -> list[Document]:
+    values = walk(item, TOP, "", report)
+    data = new_manifest({"name": options.name or cluster.read_name(values)}, {})
+    name_position = Position("name", None) if options.name else values.position("cluster_name")
+    positions = {"": values.position(""), "metadata.name": name_position}
+    document = ClusterDocument(Cluster, data, item, positions, options.name or values.text("cluster_name"))
+    nodes.check_roles(values)
+    return _translate(document, values, options)
 
 
-def from_manifest(stated: Document, key: str, options: Options, notes: Notes) -> list[Document]:
-    """For an object whose `spec` holds such a config."""
-    spec = stated.source.get("spec")
-    item = spec and spec.get(key)
+def from_manifest(manifest: Document, key: str, options: Options, report: Report) -> list[Document]:
+    """Reads a Cluster manifest that has the contents of a cluster.yml under `spec.KEY`."""
+    spec = manifest.source.get("spec")
+    item = spec.get(key) if spec else None
     assert item
-    del stated.data["spec"][key]
-    values = walk(item, TOP, f"spec.{key}", notes)
+    del manifest.data["spec"][key]
+    values = walk(item, TOP, f"spec.{key}", report)
     if "cluster_name" in values:
         values.warn("cluster_name", "This has no effect: the cluster's name is metadata.name.")
-    document = cluster.ClusterDocument(stated.data, stated.source)
-    document.places["spec.rkeConfig"] = values.place("")
-    return _translated(document, values, options)
+    document = ClusterDocument(Cluster, manifest.data, manifest.source, {"spec.rkeConfig": values.position("")})
+    return _translate(document, values, options)
 
 
-def is_translated(document: Document) -> bool:
-    return isinstance(document, cluster.ClusterDocument)
-
-
-def _translated(document: cluster.ClusterDocument, values: Values, options: Options) -> list[Document]:
-    cluster.fill(document, values, options)
-    hosts = nodes.of(document, values, options)
-    document.listed = {each.name for each in hosts}
-    return [document, *hosts, *add_ons.of(document, values, options)]
+def _translate(document: ClusterDocument, values: Values, options: Options) -> list[Document]:
+    cluster.fill_spec(document, values, options)
+    node_documents = list(nodes.read(document, values, options))
+    document.node_names = {node.name for node in node_documents}
+    return [document, *node_documents, *add_ons.read(document, values, options)]

@@ -1,24 +1,25 @@
-"""Every key that a cluster.yml has had, and what becomes of it."""
+"""The rule for every key that RKE's cluster.yml has ever had."""
 
 from dataclasses import replace
 
-from .table import Ignored, Rule, Section, Unsupported, Value
+from console.site.apply.readers.schema import Ignored, Rule, Section, Unsupported, Value
 
 CONFIG = "rkeConfig"
 SERVICES = f"{CONFIG}.services"
-API, BACKUPS = f"{SERVICES}.kubeAPI", f"{SERVICES}.etcd.backupConfig"
+API = f"{SERVICES}.kubeAPI"
+BACKUPS = f"{SERVICES}.etcd.backupConfig"
 STRATEGY = f"{CONFIG}.upgradeStrategy"
 
 FREE_TEXT = Value(is_free_text=True)
 NO_DOCKER = Ignored("nodes run containerd, and no Docker")
 NO_WINDOWS = Ignored("the engine builds no Windows nodes")
 NO_AGENT = Ignored("Moorage uses no SSH agent, so it needs the key itself")
-OWN_ETCD = Ignored("it is for an external etcd")
+EXTERNAL_ETCD_ONLY = Ignored("it is for an external etcd")
 NO_ADMISSION_FILE = Ignored("Moorage writes no admission configuration")
-IN_THE_ADD_ON = Ignored("set it in the add-on's values instead")
-IN_THE_NETWORK = Ignored("the network has fixed settings")
-IN_COREDNS = Ignored("CoreDNS has fixed settings")
-#: What RKE lets each of its add-ons have.
+SET_IN_ADD_ON = Ignored("set it in the add-on's values instead")
+FIXED_NETWORK = Ignored("the network has fixed settings")
+FIXED_COREDNS = Ignored("CoreDNS has fixed settings")
+#: The keys that all of RKE's add-ons accept.
 PLACEMENT = ("options", "node_selector", "update_strategy", "tolerations")
 
 SSH: dict[str, Rule] = {
@@ -30,16 +31,16 @@ NODES = Section(
         **dict.fromkeys(("address", "port", "internal_address", "role", "hostname_override", "user"), Value()),
         **dict.fromkeys(("docker_socket", "labels", "taints"), Value()),
         **SSH,
-        "ip": Value(now="address"),
-        "advertise_address": Value(now="internal_address"),
-        **dict.fromkeys(("hostname", "advertised_hostname"), Value(now="hostname_override")),
+        "ip": Value(alias_of="address"),
+        "advertise_address": Value(alias_of="internal_address"),
+        **dict.fromkeys(("hostname", "advertised_hostname"), Value(alias_of="hostname_override")),
         "nodeName": Ignored("it is Rancher's own name for the node"),
     },
     is_list=True,
 )
 
 
-def _service(key: str, /, **own: Rule) -> Section:
+def _service(key: str, /, **extra: Rule) -> Section:
     common: dict[str, Rule] = {
         "image": Value(f"{SERVICES}.{key}.image"),
         "extra_args": Value(f"{SERVICES}.{key}.extraArgs"),
@@ -47,7 +48,7 @@ def _service(key: str, /, **own: Rule) -> Section:
         "extra_env": Value(f"{SERVICES}.{key}.extraEnv"),
         "extra_binds": Ignored("services run on the host itself, and see all of its files"),
     }
-    return Section(common | {f"win_{name}": NO_WINDOWS for name in common if name != "image"} | own)
+    return Section(common | {f"win_{name}": NO_WINDOWS for name in common if name != "image"} | extra)
 
 
 ETCD = _service(
@@ -65,7 +66,7 @@ ETCD = _service(
         }
     ),
     external_urls=Unsupported("The engine runs its own etcd. Remove this, and give some nodes the role etcd."),
-    **dict.fromkeys(("ca_cert", "cert", "key", "path"), OWN_ETCD),
+    **dict.fromkeys(("ca_cert", "cert", "key", "path"), EXTERNAL_ETCD_ONLY),
     **dict.fromkeys(("uid", "gid"), Ignored("etcd runs as a unit of the host")),
 )
 AUDIT_LOG = Section(
@@ -78,7 +79,7 @@ AUDIT_LOG = Section(
                 "max_size": Value(f"{API}.auditLog.maxSize"),
                 "policy": Value(),
                 "path": Ignored("the log is /var/log/moorage/audit.log"),
-                "format": Ignored("the log is JSON", quiet=("json",)),
+                "format": Ignored("the log is JSON", silent_for=("json",)),
             }
         ),
     }
@@ -91,7 +92,7 @@ KUBE_API = _service(
     audit_log=AUDIT_LOG,
     secrets_encryption_config=Section(
         {
-            "enabled": Ignored("Secrets are always encrypted", quiet=("true",)),
+            "enabled": Ignored("Secrets are always encrypted", silent_for=("true",)),
             "custom_config": Ignored("Secrets are encrypted with a key that Moorage makes"),
         }
     ),
@@ -104,8 +105,8 @@ KUBELET = _service(
     cluster_domain=Value(f"{SERVICES}.kubelet.clusterDomain"),
     cluster_dns_server=Value(f"{SERVICES}.kubelet.clusterDNSServer"),
     infra_container_image=Value(f"{SERVICES}.kubelet.infraContainerImage"),
-    fail_swap_on=Ignored("the preflight refuses a host that has swap", quiet=("true",)),
-    generate_serving_certificate=Ignored("each kubelet always has one", quiet=("true", "false")),
+    fail_swap_on=Ignored("the preflight refuses a host that has swap", silent_for=("true",)),
+    generate_serving_certificate=Ignored("each kubelet always has one", silent_for=("true", "false")),
 )
 #: Each service's key in the file, and in the spec.
 SERVICE_KEYS = {
@@ -143,7 +144,7 @@ TOP = Section(
         "cluster_name": Value(),
         "kubernetes_version": Value(),
         "nodes": NODES,
-        "hosts": replace(NODES, now="nodes"),
+        "hosts": replace(NODES, alias_of="nodes"),
         "services": Section(
             {
                 "etcd": ETCD,
@@ -161,39 +162,41 @@ TOP = Section(
         "network": Section(
             {
                 "plugin": Value(f"{CONFIG}.networkPlugin"),
-                **dict.fromkeys(("mtu", *PLACEMENT), IN_THE_NETWORK),
-                **{f"{plugin}_network_provider": IN_THE_NETWORK for plugin in PLUGINS},
+                **dict.fromkeys(("mtu", *PLACEMENT), FIXED_NETWORK),
+                **{f"{plugin}_network_provider": FIXED_NETWORK for plugin in PLUGINS},
             }
         ),
-        "network_plugin": Value(f"{CONFIG}.networkPlugin", now="network.plugin"),
+        "network_plugin": Value(f"{CONFIG}.networkPlugin", alias_of="network.plugin"),
         "authentication": AUTHENTICATION,
-        "auth": replace(AUTHENTICATION, now="authentication"),
-        "auth_type": Value(f"{CONFIG}.authType", now="authentication.strategy"),
-        "authorization": Section(dict.fromkeys(("mode", "options"), Ignored("RBAC is always on", quiet=("rbac",)))),
+        "auth": replace(AUTHENTICATION, alias_of="authentication"),
+        "auth_type": Value(f"{CONFIG}.authType", alias_of="authentication.strategy"),
+        "authorization": Section(
+            dict.fromkeys(("mode", "options"), Ignored("RBAC is always on", silent_for=("rbac",)))
+        ),
         **{key: rule for key, rule in SSH.items() if key not in ("ssh_key", "ssh_cert")},
         "bastion_host": Section(
             {
                 **dict.fromkeys(("address", "port", "user"), Value()),
                 **SSH,
-                "ignore_proxy_env_vars": Ignored("SSH never goes through a proxy", quiet=("true", "false")),
+                "ignore_proxy_env_vars": Ignored("SSH never goes through a proxy", silent_for=("true", "false")),
             }
         ),
-        "ingress": Section({"provider": Value(), **dict.fromkeys((*PLACEMENT, *INGRESS_KEYS), IN_THE_ADD_ON)}),
+        "ingress": Section({"provider": Value(), **dict.fromkeys((*PLACEMENT, *INGRESS_KEYS), SET_IN_ADD_ON)}),
         "monitoring": Section(
             {
                 "provider": Value(),
-                **dict.fromkeys((*PLACEMENT, "replicas", "metrics_server_priority_class_name"), IN_THE_ADD_ON),
+                **dict.fromkeys((*PLACEMENT, "replicas", "metrics_server_priority_class_name"), SET_IN_ADD_ON),
             }
         ),
         "dns": Section(
             {
-                "provider": Ignored("every cluster has CoreDNS", quiet=("coredns",)),
-                **dict.fromkeys((*PLACEMENT, *DNS_KEYS), IN_COREDNS),
+                "provider": Ignored("every cluster has CoreDNS", silent_for=("coredns",)),
+                **dict.fromkeys((*PLACEMENT, *DNS_KEYS), FIXED_COREDNS),
             }
         ),
         "addons": FREE_TEXT,
         "addons_include": Value(),
-        "addon_job_timeout": Ignored("add-ons are installed by helm, and tried until they work"),
+        "addon_job_timeout": Ignored("add-ons are installed by helm, and retried until they work"),
         "private_registries": Section(
             {
                 "url": Value(),
@@ -207,7 +210,7 @@ TOP = Section(
         "upgrade_strategy": Section(
             {
                 "max_unavailable_worker": Value(f"{STRATEGY}.maxUnavailable"),
-                "max_unavailable_controlplane": Ignored("the control plane goes one node at a time", quiet=("1",)),
+                "max_unavailable_controlplane": Ignored("the control plane goes one node at a time", silent_for=("1",)),
                 "drain": Value(f"{STRATEGY}.drain"),
                 "node_drain_input": Section(
                     {key: Value(f"{STRATEGY}.nodeDrainInput.{name}") for key, name in DRAIN_KEYS.items()}
@@ -216,7 +219,7 @@ TOP = Section(
         ),
         "system_images": Ignored("Kubernetes comes from the release's binaries, and each service takes an `image`"),
         "cloud_provider": Ignored("Kubernetes no longer has cloud providers built in, so install one as an add-on"),
-        "prefix_path": Ignored("files go in /opt/moorage and /etc/moorage", quiet=("/",)),
+        "prefix_path": Ignored("files go in /opt/moorage and /etc/moorage", silent_for=("/",)),
         "win_prefix_path": NO_WINDOWS,
         "restore": Ignored("a restore is started from a snapshot's page"),
         "rotate_certificates": Ignored("certificates are rotated from the cluster's page"),

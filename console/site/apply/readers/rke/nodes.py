@@ -1,8 +1,8 @@
-"""The nodes of a cluster.yml."""
+"""Reads the nodes of a cluster.yml."""
 
 import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network
 from typing import Any
@@ -10,117 +10,128 @@ from typing import Any
 from clusters.values.addressing import Addressing
 from console.core.values.problems import Problem, suggestion
 from console.site.apply.documents import Document, Options
+from console.site.apply.readers.schema import Values
 from nodes.models import Node
 
-from .cluster import ClusterDocument
-from .logins import Logins
-from .walk import Values
+from .ssh_keys import SshKeys
 
 ROLES = {"etcd": "etcd", "controlplane": "controlPlane", "worker": "worker"}
 HOP_KEYS = {"address": "address", "port": "port", "user": "user"}
 HOST_KEYS = {**HOP_KEYS, "internal_address": "internalAddress", "docker_socket": "dockerSocket"}
-KEYS = ("sshKey", "sshCredential")
-HOST, BASTION = "spec.customConfig", "bastion_host"
+LOGIN_KEYS = {"sshKey", "sshCredential"}
+HOST = "spec.customConfig"
+BASTION = "bastion_host"
 
 
-class HostDocument(Document):
-    def __init__(self, base: Document, entry: str, logins: Logins) -> None:
-        super().__init__(base.model, base.data, base.source, base.places)
-        self.entry, self.logins = entry, logins
+class NodeDocument(Document):
+    def __init__(self, base: Document, entry: str, ssh_keys: SshKeys) -> None:
+        super().__init__(base.model, base.data, base.source, base.positions)
+        self.entry, self.ssh_keys = entry, ssh_keys
 
-    def wanted(self, current: Any) -> dict[str, Any]:
-        """What a cluster.yml cannot say stays as it is: a stored key, and a pinned one."""
+    def desired(self, current: Any) -> dict[str, Any]:
+        """Keeps the stored settings that a cluster.yml cannot express, such as a credential or a pinned host key."""
         data = copy.deepcopy(self.data)
-        host, stored = data["spec"].get("customConfig") or {}, (current and current.custom_config) or {}
-        has_key = bool(host.keys() & set(KEYS))
-        for hop, before in ((host, stored), (host.get("bastion", {}), stored.get("bastion", {}))):
-            kept = () if hop.keys() & set(KEYS) else ("sshCredential", "sshCert")
-            kept += ("hostKeyFingerprint",) * (hop.get("address", "").lower() == before.get("address"))
-            hop |= {key: before[key] for key in (*kept, "label") if hop and before.get(key)}
+        host = data["spec"].get("customConfig") or {}
+        stored = (current.custom_config or {}) if current else {}
+        has_key = bool(host.keys() & LOGIN_KEYS)
+        for hop, stored_hop in ((host, stored), (host.get("bastion"), stored.get("bastion", {}))):
+            if not hop:
+                continue
+            preserved = ["label"]
+            if not hop.keys() & LOGIN_KEYS:
+                preserved += ["sshCredential", "sshCert"]
+            if hop.get("address", "").lower() == stored_hop.get("address"):
+                preserved.append("hostKeyFingerprint")
+            hop.update({key: stored_hop[key] for key in preserved if stored_hop.get(key)})
         if not (has_key or stored):
-            host["sshKey"] = self.logins.stand_in
-            if not any(f"{HOST}.{key}" in self.places for key in KEYS):  # or it had one, which was refused
-                self.logins.report_lack(self.entry)
+            host["sshKey"] = self.ssh_keys.placeholder
+            # If the key has a position, the file had one, which was refused and has an error already.
+            if not any(f"{HOST}.{key}" in self.positions for key in LOGIN_KEYS):
+                self.ssh_keys.report_missing(self.entry)
         return data
 
-    def review(self, obj: Any) -> Iterable[Problem]:
-        """The preflight would find this too, but only after connecting."""
+    def errors_after_save(self, obj: Any) -> Iterable[Problem]:
+        """Refuses an address inside the cluster's ranges. The preflight would find it only after connecting."""
         key = "internalAddress" if obj.custom_config.get("internalAddress") else "address"
-        with suppress(ValueError):  # it is a name
+        with suppress(ValueError):  # the address is a host name
             address = IPv4Network(obj.custom_config[key])
             if overlapping := Addressing.of(obj.cluster.rke).range_over(address):
                 message = f"{address[0]} is inside the cluster's {overlapping}. Give the cluster another range."
                 yield self.locate(Problem(f"{HOST}.{key}", message))
 
 
-def of(cluster: ClusterDocument, values: Values, options: Options) -> list[Document]:
-    logins = Logins(values, options)
-    found = (_node(cluster, entry, values, logins) for entry in values.entries.get("nodes", ()))
-    return [node for node in found if node]
+def read(cluster: Document, values: Values, options: Options) -> Iterator[Document]:
+    ssh_keys = SshKeys(values, options)
+    for entry in values.entries.get("nodes", ()):
+        if node := _node(cluster, entry, values, ssh_keys):
+            yield node
 
 
-def require_roles(values: Values) -> None:
+def check_roles(values: Values) -> None:
     roles = [role for entry in values.entries.get("nodes", ()) for role in _roles(entry, values)]
     if not values.entries.get("nodes"):
-        return values.refuse("nodes", "A cluster.yml lists its hosts under `nodes`, and this one has none.")
+        values.error("nodes", "A cluster.yml lists its hosts under `nodes`, and this one has none.")
+        return
     for role in ("etcd", "controlplane"):
         if role not in roles:
-            values.refuse("nodes", f"No node has the role {role}.")
-    if (members := roles.count("etcd")) and members % 2 == 0:
+            values.error("nodes", f"No node has the role {role}.")
+    members = roles.count("etcd")
+    if members and members % 2 == 0:
         values.warn("nodes", f"{members} etcd nodes survive no more losses than {members - 1} do. Use 1, 3 or 5.")
 
 
-def _node(cluster: ClusterDocument, entry: str, values: Values, logins: Logins) -> Document | None:
+def _node(cluster: Document, entry: str, values: Values, ssh_keys: SshKeys) -> Document | None:
     for key in ("address", "user", "role"):
         if f"{entry}.{key}" not in values:
-            values.refuse(entry, f"Each node needs `{key}`.")
-    if not (address := values.text(f"{entry}.address")):
+            values.error(entry, f"Each node needs `{key}`.")
+    address = values.text(f"{entry}.address")
+    if not address:
         return None
-    named_by = f"{entry}.hostname_override" if f"{entry}.hostname_override" in values else f"{entry}.address"
-    name = (values.text(named_by) or address).lower().removesuffix(".")
-    roles, labels = _roles(entry, values), values.plain(f"{entry}.labels") or {}
-    if not roles and values.notes.errors:  # its own is among them, so a stand-in spares a second
+    name_path = values.first_of(f"{entry}.hostname_override", f"{entry}.address")
+    name = (values.text(name_path) or address).lower().removesuffix(".")
+    labels = values.plain(f"{entry}.labels") or {}
+    roles = _roles(entry, values)
+    if not roles and values.report.errors:  # the missing role has its error, and this avoids a second one
         roles = {"worker"}
     spec = {
         **{key: str(role in roles).lower() for role, key in ROLES.items()},
         "desiredNodeLabels": {key: text or "" for key, text in labels.items()} if isinstance(labels, dict) else labels,
         "desiredNodeTaints": values.plain(f"{entry}.taints") or [],
     }
-    node = HostDocument(cluster.part(Node, name, spec, values.place(entry)), entry, logins)
-    host = node.data["spec"]["customConfig"] = _hop(node, entry, HOST, HOST_KEYS, values, logins)
-    if any(f"{BASTION}.{key}" in values for key in HOP_KEYS) and _has_bastion(values):
-        host["bastion"] = _hop(node, BASTION, f"{HOST}.bastion", HOP_KEYS, values, logins)
-    places = {"metadata.name": named_by, "spec.desiredNodeLabels": f"{entry}.labels"}
-    places |= {
-        "spec.desiredNodeTaints": f"{entry}.taints",
-        **{f"spec.{key}": f"{entry}.role" for key in ROLES.values()},
-    }
-    node.places |= {path: values.place(at) for path, at in places.items()}
+    node = NodeDocument(cluster.child(Node, name, spec, values.position(entry)), entry, ssh_keys)
+    host = node.data["spec"]["customConfig"] = _hop(node, entry, HOST, HOST_KEYS)
+    if f"{BASTION}.address" in values:
+        host["bastion"] = _hop(node, BASTION, f"{HOST}.bastion", HOP_KEYS)
+    elif any(f"{BASTION}.{key}" in values for key in HOP_KEYS):
+        values.warn(BASTION, "This has no effect without an address.")
+    node.positions["metadata.name"] = values.position(name_path)
+    node.positions["spec.desiredNodeLabels"] = values.position(f"{entry}.labels")
+    node.positions["spec.desiredNodeTaints"] = values.position(f"{entry}.taints")
+    node.positions |= {f"spec.{key}": values.position(f"{entry}.role") for key in ROLES.values()}
     return node
 
 
-def _hop(node: Document, at: str, path: str, keys: dict[str, str], values: Values, logins: Logins) -> dict[str, Any]:
-    given = {name: (values.text(f"{at}.{key}"), values.place(f"{at}.{key}")) for key, name in keys.items()}
-    given |= logins.of(at)
-    node.places |= {path: values.place(at), **{f"{path}.{name}": place for name, (_, place) in given.items()}}
-    if "sshKey" in given:
-        node.places[f"{path}.passphrase"] = given["sshKey"][1]
-    return {name: text for name, (text, _) in given.items() if text}
-
-
-def _has_bastion(values: Values) -> bool:
-    if f"{BASTION}.address" not in values:
-        values.warn(BASTION, "This has no effect without an address.")
-    return f"{BASTION}.address" in values
+def _hop(node: NodeDocument, file_path: str, spec_path: str, keys: dict[str, str]) -> dict[str, Any]:
+    """Returns the SSH settings of a host or its bastion, and records their positions."""
+    values = node.ssh_keys.values
+    settings = {}
+    for key, name in keys.items():
+        settings[name] = values.text(f"{file_path}.{key}"), values.position(f"{file_path}.{key}")
+    settings |= node.ssh_keys.config_for(file_path)
+    node.positions[spec_path] = values.position(file_path)
+    node.positions |= {f"{spec_path}.{name}": position for name, (_, position) in settings.items()}
+    if "sshKey" in settings:
+        node.positions[f"{spec_path}.passphrase"] = node.positions[f"{spec_path}.sshKey"]
+    return {name: text for name, (text, _) in settings.items() if text}
 
 
 def _roles(entry: str, values: Values) -> set[str]:
     roles = set()
-    for text, place in values.texts(f"{entry}.role"):
-        for typed in filter(None, re.split(r"[,\s]+", text)):
-            if typed.lower() in ROLES:
-                roles.add(typed.lower())
+    for text, position in values.texts(f"{entry}.role"):
+        for word in filter(None, re.split(r"[,\s]+", text)):
+            if word.lower() in ROLES:
+                roles.add(word.lower())
             else:
-                hint = suggestion(typed, ROLES) or f" Choose from {', '.join(ROLES)}."
-                values.notes.errors.append(place.says(f"'{typed[:40]}' is not a role.{hint}"))
+                hint = suggestion(word, ROLES) or f" Choose from {', '.join(ROLES)}."
+                values.report.error(position, f"'{word[:40]}' is not a role.{hint}")
     return roles

@@ -3,30 +3,32 @@
 from dataclasses import replace
 
 from console.core.formats.outline import Item
-from console.site.apply.documents import Document, Notes, Options
+from console.site.apply.documents import Document, Options, Report
 from console.site.apply.readers import site
-from console.site.apply.readers.rke.walk import Values, walk
+from console.site.apply.readers.schema import Values, walk
 
 from . import cluster, cluster_api, engine
 from .keys import CLUSTER_API, TOP
 
 
-def read(item: Item, options: Options, notes: Notes) -> list[Document]:
-    if not (envelope := site.envelope(item, notes, ("group",))):
+def read(item: Item, options: Options, report: Report) -> list[Document]:
+    envelope = site.read_envelope(item, report, ("group",))
+    if not envelope:
         return []
-    values = _values(envelope, notes)
-    document = cluster.of(envelope, values, options)
+    values = _read_values(envelope, report)
+    document = cluster.read(envelope, values, options)
     if any(path.startswith(f"{CLUSTER_API}.") for path in values.items):
-        cluster_api.fill(document, values)
+        cluster_api.fill_spec(document, values)
         return [document]
-    return [document, *engine.fill(document, values)]
+    return [document, *engine.fill_spec(document, values)]
 
 
-def _values(envelope: site.Envelope, notes: Notes) -> Values:
-    item, strict = envelope.item, Notes(errors=notes.errors)
-    stated = {key: inner for key in TOP.keys if (inner := item.get(key))}
-    stated["location"] = Item(envelope.location, item.line_of("location"))
-    values = walk(Item(stated, item.line), TOP, "", strict)
-    # Unlike in a cluster.yml, every key that exists acts, so an unknown one is a slip.
-    notes.errors += strict.warnings
-    return replace(values, notes=notes)
+def _read_values(envelope: site.Envelope, report: Report) -> Values:
+    item = envelope.item
+    strict = Report(errors=report.errors)
+    keys = {key: inner for key in TOP.keys if (inner := item.get(key))}
+    keys["location"] = Item(envelope.location, item.line_of("location"))
+    values = walk(Item(keys, item.line), TOP, "", strict)
+    # Unlike in a cluster.yml, every known key takes effect, so an unknown key is a mistake and an error.
+    report.errors += strict.warnings
+    return replace(values, report=report)

@@ -1,17 +1,23 @@
-"""The keys of a Kubernetes document."""
+"""The rules for the keys of a site's Kubernetes document, and the paths of those that the readers use."""
 
-from console.site.apply.readers.rke.table import Rule, Section, Value
+from console.site.apply.readers.schema import Rule, Section, Value
 
-NETWORK, COMPUTE, CLUSTER_API = "properties.network", "properties.compute", "properties.clusterapi"
-POOLS, PUBLIC_KEY = f"{COMPUTE}.nodePools", f"{COMPUTE}.ssh.publicKey.keyData"
-REGISTRY, CSI = "properties.containerregistry", "properties.storage.csi"
-VERSION, MANIFEST = "properties.cluster.version", "properties.deploymentManifest"
-STRATEGY, PASSPHRASE = "properties.managementstrategy", "properties.recoveryPassphrase"
+NETWORK = "properties.network"
+COMPUTE = "properties.compute"
+CLUSTER_API = "properties.clusterapi"
+POOLS = f"{COMPUTE}.nodePools"
+PUBLIC_KEY = f"{COMPUTE}.ssh.publicKey.keyData"
+REGISTRY = "properties.containerregistry"
+CSI = "properties.storage.csi"
+VERSION = "properties.cluster.version"
+MANIFEST = "properties.deploymentManifest"
+STRATEGY = "properties.managementstrategy"
+PASSPHRASE = "properties.recoveryPassphrase"
 
 TEXT = Value(is_free_text=True)
-#: What a server fills in.
+#: A field that a server fills in. It is accepted and not used.
 OUTPUT = TEXT
-#: Those that `clusterApiConfig` has under the same name.
+#: The keys that are copied to `clusterApiConfig` under the same name.
 CLUSTER_API_KEYS = {
     **{f"{part}ProviderVersion": Value() for part in ("infrastructure", "bootstrap", "controlPlane", "core")},
     **dict.fromkeys(("configurationEndpoint", "managementCluster", "namespace"), Value()),
@@ -24,28 +30,28 @@ def _plain(*keys: str) -> dict[str, Value]:
 
 
 _PROPERTIES: dict[str, Rule] = {
-    "cluster": Section({**_plain("version")}),
+    "cluster": Section(_plain("version")),
     "network": Section(
         {
             **_plain("cni", "pidCidr", "clusterCidr", "controlPlaneCidr", "virtualNetwork", "loadBalancerVip"),
-            "podCidr": Value(now="pidCidr"),
+            "podCidr": Value(alias_of="pidCidr"),
             "loadBalancerMac": OUTPUT,
         }
     ),
-    "storage": Section({**_plain("csi")}),
+    "storage": Section(_plain("csi")),
     "compute": Section(
         {
             **_plain("cri", "nodeTemplate"),
-            "ssh": Section({"publicKey": Section({**_plain("keyData")})}),
+            "ssh": Section({"publicKey": Section(_plain("keyData"))}),
             "nodePools": Section(
-                {**_plain("nodeType", "replicas", "imageReference", "vmSize", "name", "nodeTemplate")}, is_list=True
+                _plain("nodeType", "replicas", "imageReference", "vmSize", "name", "nodeTemplate"), is_list=True
             ),
         }
     ),
-    "clusterapi": Section({**CLUSTER_API_KEYS}),
+    "clusterapi": Section(CLUSTER_API_KEYS),
     "containerregistry": Section({**_plain("name", "username"), "password": TEXT}),
     "managementstrategy": Value(),
     **dict.fromkeys(("recoveryPassphrase", "deploymentManifest"), TEXT),
     **dict.fromkeys(("kubeconfig", "statuses"), OUTPUT),
 }
-TOP = Section({**_plain("location", "group"), "properties": Section({**_PROPERTIES})})
+TOP = Section({**_plain("location", "group"), "properties": Section(_PROPERTIES)})

@@ -1,4 +1,4 @@
-"""What a page says of a pod, a workload or an event, from the object as the API server gives it. Pure."""
+"""Derives what pages show of a pod, a workload or an event from the JSON that the API server returns."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,15 +14,15 @@ KINDS = {
 }
 SCALABLE = ("deployments", "statefulsets")
 RESTARTABLE = (*SCALABLE, "daemonsets")
-#: The reasons for a container to wait that mend themselves.
+#: The waiting reasons of a container that is starting normally.
 STARTING = ("ContainerCreating", "PodInitializing")
 
 
 @dataclass(frozen=True)
 class State:
-    word: str
+    label: str
     tone: str
-    note: str = ""
+    message: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Row:
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """What is wrong comes first."""
-        return self.state.word != "Failing", self.state.tone != "bad", self.meta["namespace"], self.meta["name"]
+        """The sort key, which puts unhealthy objects first."""
+        return self.state.label != "Failing", self.state.tone != "bad", self.meta["namespace"], self.meta["name"]
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Container:
     is_init: bool
     state: State
     restarts: int
-    #: How its last run ended, if it has been restarted.
-    last_end: str
+    #: How the previous run ended, if the container has restarted.
+    last_termination: str
 
 
 class Pod(Row):
@@ -64,33 +64,35 @@ class Pod(Row):
     @property
     def ready(self) -> str:
         statuses = self.obj["status"].get("containerStatuses", [])
-        return f"{sum(each['ready'] for each in statuses)}/{len(self.obj['spec']['containers'])}"
+        return f"{sum(status['ready'] for status in statuses)}/{len(self.obj['spec']['containers'])}"
 
     @property
     def restarts(self) -> int:
-        return sum(each.restarts for each in self.containers)
+        return sum(container.restarts for container in self.containers)
 
     @property
     def owners(self) -> set[tuple[str, str, str]]:
-        """The kind, namespace and name of each. A Deployment stands for its ReplicaSet."""
-        suffix, found = f"-{self.meta.get('labels', {}).get('pod-template-hash')}", set()
+        """The kind, namespace and name of each owner. A ReplicaSet is replaced by its Deployment."""
+        suffix = f"-{self.meta.get('labels', {}).get('pod-template-hash')}"
+        owners = set()
         for kind, namespace, name in owners_of(self.obj):
-            is_deployed = kind == "ReplicaSet" and name.endswith(suffix)
-            found.add(("Deployment", namespace, name.removesuffix(suffix)) if is_deployed else (kind, namespace, name))
-        return found
+            if kind == "ReplicaSet" and name.endswith(suffix):
+                kind, name = "Deployment", name.removesuffix(suffix)
+            owners.add((kind, namespace, name))
+        return owners
 
     @property
     def default_container(self) -> str:
         named = self.meta.get("annotations", {}).get("kubectl.kubernetes.io/default-container")
-        known = [each["name"] for each in self.obj["spec"]["containers"]]
+        known = [container["name"] for container in self.obj["spec"]["containers"]]
         return str(named if named in known else known[0])
 
 
 class Workload(Row):
     @classmethod
     def of(cls, plural: str, obj: Object) -> "Workload":
-        judge = {"jobs": _job_state, "cronjobs": _schedule_state}.get(plural, _replicated_state)
-        return cls(plural, obj, State("Terminating", "busy") if _is_going(obj) else judge(obj))
+        state_of = {"jobs": _job_state, "cronjobs": _cron_job_state}.get(plural, _replicated_state)
+        return cls(plural, obj, State("Terminating", "busy") if _is_terminating(obj) else state_of(obj))
 
     @property
     def kind(self) -> str:
@@ -109,66 +111,66 @@ class Workload(Row):
         return self.plural in RESTARTABLE
 
     @property
-    def wanted(self) -> int:
+    def desired_replicas(self) -> int:
         return _counts(self.obj)[0]
 
     @property
     def ready(self) -> str:
         if self.plural == "jobs":
             return f"{self.obj['status'].get('succeeded', 0)}/{self.obj['spec'].get('completions') or 1}"
-        return f"{_counts(self.obj)[1]}/{self.wanted}" if self.can_restart else "—"
+        return f"{_counts(self.obj)[1]}/{self.desired_replicas}" if self.can_restart else "—"
 
     @property
     def images(self) -> list[str]:
         spec = self.obj["spec"].get("jobTemplate", self.obj)["spec"]
-        return [each.get("image", "") for each in spec["template"]["spec"]["containers"]]
+        return [container.get("image", "") for container in spec["template"]["spec"]["containers"]]
 
     @property
     def selector(self) -> str:
-        """Of its pods. A CronJob has none."""
+        """The label selector of the workload's pods. It is empty for a CronJob."""
         selector = self.obj["spec"].get("selector", {})
         terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
         forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
-        for each in selector.get("matchExpressions", []):
-            terms.append(forms[each["operator"]].format(each["key"], ",".join(each.get("values", []))))
+        for term in selector.get("matchExpressions", []):
+            terms.append(forms[term["operator"]].format(term["key"], ",".join(term.get("values", []))))
         return ",".join(terms)
 
 
 def owners_of(obj: Object) -> set[tuple[str, str, str]]:
     meta = obj["metadata"]
-    return {(each["kind"], meta["namespace"], each["name"]) for each in meta.get("ownerReferences", [])}
+    return {(owner["kind"], meta["namespace"], owner["name"]) for owner in meta.get("ownerReferences", [])}
 
 
-def behind(pods: Iterable[Pod], workloads: list[Workload]) -> list[Workload]:
-    """Those that the pods belong to."""
+def owning_workloads(pods: Iterable[Pod], workloads: list[Workload]) -> list[Workload]:
+    """Returns the workloads that own these pods, directly or through a Job."""
     keys = {key for pod in pods for key in pod.owners}
-    keys |= {key for each in workloads if each.key in keys for key in owners_of(each.obj)}
-    return [each for each in workloads if each.key in keys]
+    keys |= {key for workload in workloads if workload.key in keys for key in owners_of(workload.obj)}
+    return [workload for workload in workloads if workload.key in keys]
 
 
-def events(objects: Iterable[Object]) -> list[Object]:
-    """Newest first, each with a `time` and a `count`, wherever its writer put them."""
-    found = []
-    for each in objects:
-        series = each.get("series") or {}
-        times = (series.get("lastObservedTime"), each.get("lastTimestamp"), each.get("eventTime"))
-        time = next(filter(None, times), each["metadata"]["creationTimestamp"])
-        found.append({**each, "time": f"{time[:19]}Z", "count": series.get("count") or each.get("count") or 1})
-    return sorted(found, key=lambda each: each["time"], reverse=True)
+def normalize_events(events: Iterable[Object]) -> list[Object]:
+    """Sorts events newest first, and gives each a `time` and a `count`, which writers put in different fields."""
+    normalized = []
+    for event in events:
+        series = event.get("series") or {}
+        times = (series.get("lastObservedTime"), event.get("lastTimestamp"), event.get("eventTime"))
+        time = next(filter(None, times), event["metadata"]["creationTimestamp"])
+        normalized.append({**event, "time": f"{time[:19]}Z", "count": series.get("count") or event.get("count") or 1})
+    return sorted(normalized, key=lambda event: event["time"], reverse=True)
 
 
-def _is_going(obj: Object) -> bool:
+def _is_terminating(obj: Object) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
 def condition(obj: Object, type: str, status: str) -> Object:
-    found = (each for each in obj["status"].get("conditions", []) if (each["type"], each["status"]) == (type, status))
-    return next(found, {})
+    conditions = obj["status"].get("conditions", [])
+    return next((entry for entry in conditions if entry["type"] == type and entry["status"] == status), {})
 
 
 def _containers(pod: Object) -> Iterator[Container]:
     for key, statuses in (("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")):
-        by_name = {each["name"]: each for each in pod["status"].get(statuses, [])}
+        by_name = {status["name"]: status for status in pod["status"].get(statuses, [])}
         for spec in pod["spec"].get(key, []):
             status = by_name.get(spec["name"], {})
             last = status.get("lastState", {}).get("terminated")
@@ -178,18 +180,16 @@ def _containers(pod: Object) -> Iterator[Container]:
                 key == "initContainers",
                 _container_state(status),
                 status.get("restartCount", 0),
-                _end(last) if last else "",
+                _describe_exit(last) if last else "",
             )
 
 
 def _container_state(status: Object) -> State:
     state = status.get("state", {})
-    if ended := state.get("terminated"):
-        return (
-            State(ended.get("reason") or "Error", "bad", _end(ended))
-            if ended["exitCode"]
-            else State("Completed", "good")
-        )
+    if terminated := state.get("terminated"):
+        if terminated["exitCode"]:
+            return State(terminated.get("reason") or "Error", "bad", _describe_exit(terminated))
+        return State("Completed", "good")
     if "running" in state:
         return State("Running", "good") if status["ready"] else State("Not ready", "busy")
     reason = state.get("waiting", {}).get("reason")
@@ -198,23 +198,23 @@ def _container_state(status: Object) -> State:
     return State(reason, "bad", state["waiting"].get("message", ""))
 
 
-def _end(ended: Object) -> str:
-    reason = f" ({ended['reason']})" if ended.get("reason") not in (None, "Error", "Completed") else ""
-    return f"Exited with code {ended['exitCode']}{reason}. {ended.get('message', '')}".strip()
+def _describe_exit(terminated: Object) -> str:
+    reason = f" ({terminated['reason']})" if terminated.get("reason") not in (None, "Error", "Completed") else ""
+    return f"Exited with code {terminated['exitCode']}{reason}. {terminated.get('message', '')}".strip()
 
 
 def _pod_state(pod: Object) -> State:
     status, containers = pod["status"], list(_containers(pod))
-    if _is_going(pod):
+    if _is_terminating(pod):
         return State("Terminating", "busy")
     if status.get("phase") == "Succeeded":
         return State("Completed", "good")
     if status.get("reason"):
         return State(status["reason"], "bad", status.get("message", ""))
-    if unplaced := condition(pod, "PodScheduled", "False"):
-        reason = unplaced.get("reason", "Pending")
-        return State(reason, "idle" if reason == "SchedulingGated" else "bad", unplaced.get("message", ""))
-    if failing := next((each.state for each in containers if each.state.tone == "bad"), None):
+    if unscheduled := condition(pod, "PodScheduled", "False"):
+        reason = unscheduled.get("reason", "Pending")
+        return State(reason, "idle" if reason == "SchedulingGated" else "bad", unscheduled.get("message", ""))
+    if failing := next((container.state for container in containers if container.state.tone == "bad"), None):
         return failing
     if status.get("phase") == "Running":
         is_ready = condition(pod, "Ready", "True")
@@ -226,7 +226,7 @@ def _pod_state(pod: Object) -> State:
 
 
 def _counts(obj: Object) -> tuple[int, int, int]:
-    """The pods that are wanted, ready and up to date."""
+    """Returns the numbers of desired, ready and updated pods."""
     status = obj["status"]
     if "replicas" in obj["spec"]:
         return obj["spec"]["replicas"], status.get("readyReplicas", 0), status.get("updatedReplicas", 0)
@@ -238,23 +238,20 @@ def _counts(obj: Object) -> tuple[int, int, int]:
 
 
 def _replicated_state(obj: Object) -> State:
-    wanted, ready, current = _counts(obj)
+    desired, ready, updated = _counts(obj)
     if failure := condition(obj, "ReplicaFailure", "True") or condition(obj, "Progressing", "False"):
         return State("Failing", "bad", failure.get("message", ""))
     if obj["spec"].get("paused"):
         return State("Paused", "off")
     strategy = obj["spec"].get("updateStrategy", {})
     is_held_back = strategy.get("type") == "OnDelete" or strategy.get("rollingUpdate", {}).get("partition")
-    is_seen = obj["status"].get("observedGeneration") == obj["metadata"].get("generation")
-    if not is_seen or obj["status"].get("replicas", wanted) > wanted or (current < wanted and not is_held_back):
+    is_observed = obj["status"].get("observedGeneration") == obj["metadata"].get("generation")
+    if not is_observed or obj["status"].get("replicas", desired) > desired or (updated < desired and not is_held_back):
         return State("Updating", "busy")
-    if ready < wanted:
-        return State(
-            "Degraded" if ready else "Unavailable",
-            "bad",
-            f"{wanted - ready} of its pods are not ready." if wanted - ready > 1 else "One pod is not ready.",
-        )
-    return State("Ready", "good") if wanted else State("Stopped", "off")
+    if ready < desired:
+        message = f"{desired - ready} of its pods are not ready." if desired - ready > 1 else "One pod is not ready."
+        return State("Degraded" if ready else "Unavailable", "bad", message)
+    return State("Ready", "good") if desired else State("Stopped", "off")
 
 
 def _job_state(job: Object) -> State:
@@ -267,8 +264,8 @@ def _job_state(job: Object) -> State:
     return State("Running", "busy") if job["status"].get("active") else State("Pending", "idle")
 
 
-def _schedule_state(schedule: Object) -> State:
-    if schedule["spec"].get("suspend"):
+def _cron_job_state(cron_job: Object) -> State:
+    if cron_job["spec"].get("suspend"):
         return State("Suspended", "off")
-    word, tone = ("Running", "busy") if schedule["status"].get("active") else ("Scheduled", "idle")
-    return State(word, tone, schedule["spec"]["schedule"])
+    label, tone = ("Running", "busy") if cron_job["status"].get("active") else ("Scheduled", "idle")
+    return State(label, tone, cron_job["spec"]["schedule"])

@@ -1,4 +1,4 @@
-"""The three things that have workloads: a cluster, a node and a namespace."""
+"""Which workloads a page covers: those of a cluster, of one node or of one project namespace."""
 
 from dataclasses import dataclass
 
@@ -15,15 +15,15 @@ TAB = "workloads"
 
 
 @dataclass(frozen=True)
-class Place:
+class WorkloadScope:
     cluster: Cluster
-    #: The object below whose page a pod's is.
-    home: Resource
+    #: The cluster or namespace under whose URL the pages of pods are.
+    page_owner: Resource
     namespace: str = ""
     node: Node | None = None
 
     @classmethod
-    def of(cls, obj: Cluster | Node | Namespace) -> "Place":
+    def of(cls, obj: Cluster | Node | Namespace) -> "WorkloadScope":
         if isinstance(obj, Cluster):
             return cls(obj, obj)
         if isinstance(obj, Node):
@@ -31,10 +31,11 @@ class Place:
         return cls(obj.cluster, obj, obj.namespace)
 
     def acting(self, user: User, namespace: str, verb: Verb = "view") -> Acting:
-        """Raises Refused."""
-        if isinstance(self.home, Namespace) and not self.home.real_uid:
+        """Returns the identity to call the API server with, or raises Refused."""
+        if isinstance(self.page_owner, Namespace) and not self.page_owner.real_uid:
             raise Refused(503, "The namespace is not in the cluster yet.")
-        cluster = Cluster.objects.for_display().get(pk=self.cluster.pk)  # a part comes without its cluster's secrets
+        # A node or namespace is loaded without its cluster's secrets.
+        cluster = Cluster.objects.for_display().get(pk=self.cluster.pk)
         if not cluster.running_version:
             raise Refused(503, f"The API server of {cluster} has not answered yet.")
         return rights.acting(user, cluster, namespace, verb)
@@ -48,18 +49,18 @@ class Place:
     def endpoints(self) -> QuerySet[PublicEndpoint]:
         rows = PublicEndpoint.objects.filter(cluster=self.cluster)
         rows = rows.select_related("cluster").defer(*Cluster.slow_columns("cluster"))
-        if isinstance(self.home, Namespace):
-            # Until then, a namespace of that name may be someone else's.
-            return rows.filter(namespace=self.namespace) if self.home.real_uid else rows.none()
+        if isinstance(self.page_owner, Namespace):
+            # Until Moorage has created the namespace, one of that name may be someone else's.
+            return rows.filter(namespace=self.namespace) if self.page_owner.real_uid else rows.none()
         return rows.filter(served_by(self.node.name)) if self.node else rows
 
     def url(self, plural: str, namespace: str, name: str, below: str = "") -> str:
-        return self.home.url("/".join(filter(None, (TAB, plural, namespace, name, below))))
+        return self.page_owner.url("/".join(filter(None, (TAB, plural, namespace, name, below))))
 
 
 def served_by(node_name: str) -> Q:
     return Q(node_name=node_name) | Q(source=PublicEndpoint.Source.NODE_PORT)
 
 
-def named_like(text: str) -> Q:
+def name_contains(text: str) -> Q:
     return Q(owner__icontains=text) | Q(hostname__icontains=text)
