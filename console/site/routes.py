@@ -5,8 +5,7 @@ from typing import Any
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from .alerts.api import AttentionViewSet
-from .alerts.pages import AttentionPage
+from .alerts.views import AttentionPage, AttentionViewSet
 from .search import SearchPage
 
 

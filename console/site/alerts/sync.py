@@ -41,7 +41,7 @@ def _store(findings: Iterable[Finding], now: datetime) -> list[AttentionItem]:
     unmatched = {(item.subject_uid, item.aspect): item for item in AttentionItem.objects.filter(cleared_at=None)}
     updated = []
     for finding in findings:
-        key = (finding.subject.pk, finding.aspect)
+        key = (finding.subject.pk, finding.alert.aspect)
         if not finding.is_muted:
             item = unmatched.pop(key, None) or AttentionItem(**finding.fixed_columns, noticed_at=now)
             if _update_item(item, finding, now):
@@ -60,7 +60,7 @@ def _store(findings: Iterable[Finding], now: datetime) -> list[AttentionItem]:
 def _update_item(item: AttentionItem, finding: Finding, now: datetime) -> bool:
     """Copies the finding into the item, and returns whether that changed it."""
     changes: dict[str, object] = {name: text for name, text in finding.columns.items() if getattr(item, name) != text}
-    if not item.raised_at and (now - item.noticed_at).total_seconds() >= finding.delay:
+    if not item.raised_at and (now - item.noticed_at).total_seconds() >= finding.alert.delay:
         changes["raised_at"] = now
     for name, value in changes.items():
         setattr(item, name, value)

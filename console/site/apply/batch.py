@@ -1,7 +1,7 @@
 """Applies a whole file in one transaction, or reports everything that is wrong with it."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,14 +11,16 @@ from django.db import transaction
 from clusters.models import Cluster
 from console.core.db import locks
 from console.core.models import Resource, Tenant, Token, User
+from console.core.resource import writes
 from console.core.values.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, capped, no_such
 from nodes.engine.upgrade.actions import approval_notice
-from nodes.models import Node
+from nodes.models import CloudCredential, Node
+from nodes.templates import rotation
 from tenancy.models import Platform
 
 from .documents import Document, FileReader, Options, Position, Report, new_manifest
+from .order import sort_documents
 from .readers import detect
-from .write import order, rotations
 from .write.document import Applied, Refused, Writer
 
 MAX_PASSES = 6
@@ -50,7 +52,7 @@ def apply(
     report = result.report
     try:
         documents = list(_documents_to_write(actor, read(content, options, report), options, report))
-        report.errors += rotations.check(actor, options.tenant, documents)
+        report.errors += _check_rotations(actor, options.tenant, documents)
     except Invalid as invalid:
         report.errors += invalid.problems
     else:
@@ -116,7 +118,7 @@ def _require_same_rights(actor: User) -> None:
 
 
 def _write_all(writer: Writer, documents: list[Document], result: Result) -> None:
-    ordered = order.sort_documents(documents)
+    ordered = sort_documents(documents)
     written = _write_in_passes(writer, ordered)
     report = result.report
     statuses: set[int] = set()
@@ -211,3 +213,22 @@ def _remove(data: Any, path: str) -> bool:
 
 def _unique_by_line(problems: list[Problem]) -> list[Problem]:
     return capped(sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0))
+
+
+def _check_rotations(actor: User, tenant_name: str, documents: Iterable[Document]) -> Iterator[Problem]:
+    """Checks rotated credentials with their providers. That is slow, so it runs before the tenant's lock is taken."""
+    in_use = CloudCredential.objects.for_user(actor, "change").filter(nodes__template_snapshot__isnull=False)
+    credentials = [document for document in documents if document.model is CloudCredential]
+    names = set(in_use.values_list("name", flat=True)) if credentials else set()
+    for document in credentials:
+        if document.name not in names:
+            continue
+        try:
+            with writes.dry_run():
+                applied = Writer(actor, tenant_name, [document]).write(document)
+        except Refused:  # the real write reports this
+            continue
+        if applied.action == "update" and isinstance(applied.obj, CloudCredential):
+            refusal = rotation.refusal(applied.obj)
+            if refusal:
+                yield document.locate(Problem("spec.config", refusal))

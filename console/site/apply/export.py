@@ -12,7 +12,7 @@ from console.core.values.secrets import SecretField, unpack
 from nodes.models import CloudCredential, Node, NodeDriver, NodeTemplate
 
 from .documents import new_serializer, shared_serializer
-from .write.order import DECLARATIVE_KINDS
+from .order import DECLARATIVE_KINDS
 
 #: Fields that are valid only in one console or at one moment, and so are not exported.
 TRANSIENT_FIELDS = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable")
@@ -52,18 +52,16 @@ def manifest(model: type[Resource], data: dict[str, Any]) -> dict[str, Any]:
 
 def diff(model: type[Resource], before: dict[str, Any] | None, after: dict[str, Any]) -> list[str]:
     """Returns the lines of a unified diff, without its header."""
-    old, new = (
-        yaml.dump(_without_unset(manifest(model, data))).splitlines() if data else [] for data in (before, after)
-    )
-    return list(difflib.unified_diff(old, new, lineterm=""))[3:]
+    old = yaml.dump(_without_unset(manifest(model, before))) if before else ""
+    new = yaml.dump(_without_unset(manifest(model, after)))
+    return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[3:]
 
 
 def _without_unset(fields: dict[str, Any]) -> dict[str, Any]:
     """Drops unset fields. It leaves maps such as labels alone, since an empty value means something there."""
     present = {key: value for key, value in fields.items() if value not in (None, "", [], {})}
-    return present | {
-        key: _without_unset(present[key]) for key in ("spec", "customConfig", "bastion") if key in present
-    }
+    nested = present.keys() & {"spec", "customConfig", "bastion"}
+    return present | {key: _without_unset(present[key]) for key in nested}
 
 
 def _exportable(user: User, model: type[Resource]) -> Any:
@@ -85,11 +83,12 @@ def _document(obj: Resource, serializer: ResourceSerializer) -> str:
 
 
 def _writable_fields(part: Part, data: dict[str, Any]) -> dict[str, Any]:
-    fields = {key: part.fields[key] for key in data if not part.fields[key].read_only and key not in TRANSIENT_FIELDS}
-    return {
-        key: _writable_fields(field, data[key]) if isinstance(field, Part) else data[key]
-        for key, field in fields.items()
-    }
+    writable = {}
+    for key, value in data.items():
+        field = part.fields[key]
+        if not field.read_only and key not in TRANSIENT_FIELDS:
+            writable[key] = _writable_fields(field, value) if isinstance(field, Part) else value
+    return writable
 
 
 def _secret_paths(obj: Any, data: dict[str, Any]) -> Iterator[str]:

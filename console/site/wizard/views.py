@@ -1,4 +1,4 @@
-"""Creates a built cluster with its pools and hosts from one form, all or nothing."""
+"""The Create cluster page. For a built cluster, one form creates it with its pools and hosts, all or nothing."""
 
 import re
 import uuid
@@ -8,17 +8,44 @@ from typing import Any
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.http import urlencode
 
 from clusters.models import Cluster, providers
+from console.core import kinds
 from console.core.forms import ResourceForm
 from console.core.forms.typed import restore_input
+from console.core.pages.writing import CreatePage
 from console.core.resource import lookup, writes
 from nodes.engine.reconciler import missing_roles
 from nodes.forms.hosts import OwnHostForm
 from nodes.forms.pools import NodePoolForm
 from nodes.models import Node, NodePool, NodeTemplate
 
-from .tabs import NewCluster
+
+class NewCluster(CreatePage):
+    """The page for any provider that has a form, with a tab for each of them."""
+
+    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        self.kind = kinds.of(Cluster)
+        self.provider = providers.with_forms().get(request.GET.get("provider", "")) or providers.named(Cluster.ENGINE)
+
+    def subject(self) -> Cluster:
+        cluster = super().subject()
+        assert isinstance(cluster, Cluster)
+        cluster.provider_name = self.provider.name
+        return cluster
+
+    def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
+        titles = {Cluster.ENGINE: "Built by Moorage"}
+        titles |= {name: provider.title for name, provider in providers.with_forms().items()}
+        tenant = {"tenant": self.scope.tenant_name} if self.scope.tenant_name else {}
+        modes = [
+            {"title": title, "url": f"?{urlencode({**tenant, 'provider': name})}", "active": name == self.provider.name}
+            for name, title in titles.items()
+        ]
+        return super().show(form, heading="Create a cluster", lead=self.provider.lead, modes=modes, **context)
+
 
 MAX_ROWS = 20
 SUGGESTED_POOLS = [
@@ -39,16 +66,14 @@ class ClusterWizard(NewCluster):
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         cluster = self.subject()
         suggested = SUGGESTED_POOLS if self._templates else []
-        pools = [
-            self._row_form("pool", cluster, str(number), initial=initial) for number, initial in enumerate(suggested)
-        ]
+        pools = [self._subform("pool", cluster, str(index), initial=pool) for index, pool in enumerate(suggested)]
         return self._render(self.make_form(cluster), {"pool": pools, "host": []})
 
     def redraw(self) -> HttpResponse:
         cluster = self.subject()
         form = self.make_form(cluster)
         rows = {
-            kind: [self._row_form(kind, cluster, number) for number in self._row_numbers(kind)[:MAX_ROWS]]
+            kind: [self._subform(kind, cluster, number) for number in self._row_numbers(kind)[:MAX_ROWS]]
             for kind in ("pool", "host")
         }
         for restored in (form, *rows["pool"], *rows["host"]):
@@ -62,7 +87,7 @@ class ClusterWizard(NewCluster):
             # Rows are validated against a saved cluster. With a placeholder, their errors show beside the cluster's.
             cluster = form.commit() if form.is_valid() else self._save_placeholder()
             rows = {
-                kind: [self._row_form(kind, cluster, number, data=request.POST) for number in row_numbers[:MAX_ROWS]]
+                kind: [self._subform(kind, cluster, number, data=request.POST) for number in row_numbers[:MAX_ROWS]]
                 for kind, row_numbers in numbers.items()
             }
             forms = [*rows["pool"], *rows["host"]]
@@ -93,9 +118,7 @@ class ClusterWizard(NewCluster):
         usable = (template for template in rows if self.user.is_superuser or not template.superuser_only)
         return sorted(usable, key=lambda template: template.state == "Unavailable")
 
-    def _row_form(
-        self, kind: str, cluster: Cluster, number: str, data: Any = None, initial: Any = None
-    ) -> ResourceForm:
+    def _subform(self, kind: str, cluster: Cluster, number: str, data: Any = None, initial: Any = None) -> ResourceForm:
         options = {"actor": self.user, "prefix": f"{kind}-{number}"}
         if kind == "host":
             return OwnHostForm(data, instance=Node(cluster=cluster, tenant=cluster.tenant, custom_config={}), **options)
@@ -110,14 +133,10 @@ class ClusterWizard(NewCluster):
             more_title="Networking and labels",
             pools=rows["pool"],
             hosts=rows["host"],
-            blank_pool=self._row_form("pool", blank, NEW_ROW),
-            blank_host=self._row_form("host", blank, NEW_ROW),
+            blank_pool=self._subform("pool", blank, NEW_ROW),
+            blank_host=self._subform("host", blank, NEW_ROW),
             has_templates=bool(self._templates),
-            unavailable=[
-                template
-                for template in self._templates
-                if template.state == "Unavailable" and template.name in selected
-            ],
+            unavailable=[row for row in self._templates if row.state == "Unavailable" and row.name in selected],
         )
 
 

@@ -101,9 +101,8 @@ class WorkloadsTab(TabPage):
             workloads = objects.owning_workloads(map(objects.Pod.of, listings["pods"].items), workloads)
         workloads = self._with_causes(acting, workloads)
         is_truncated = any(listing.is_truncated for listing in listings.values())
-        return Content(
-            self._matching(workloads), is_truncated, self.workload_scope.may_change(self.user, self.namespace)
-        )
+        can_change = self.workload_scope.may_change(self.user, self.namespace)
+        return Content(self._matching(workloads), is_truncated, can_change)
 
     def _with_causes(self, acting: Acting, workloads: list[objects.Workload]) -> list[objects.Workload]:
         namespaces = sorted({workload.meta["namespace"] for workload in workloads if causes.needs_cause(workload)})

@@ -2,15 +2,16 @@
 
 A check is a function that takes a `Scan` and yields a `Finding` for each problem that exists right now. The leading
 watcher runs all checks every 2 to 10 seconds, in one transaction. `alerts.sync` then raises an attention item for each
-finding that has lasted for its `delay`, and clears each item whose finding is gone. Pages, the API and notification
+finding that has outlasted its delay, and clears each item whose finding is gone. Pages, the API and notification
 channels show those items, so a check has nothing else to do.
 
-To add a check, write the function in this package and put it in `CHECKS`:
+To add a check, describe the problem as an `Alert`, write the function in this package, and put it in `CHECKS`:
+
+    ORPHANS = Alert("Orphans", "has orphaned machines", "Review them", aspect="orphans", delay=RETRY_DELAY)
 
     def check_orphans(scan: Scan) -> Iterator[Finding]:
         for template in defer_slow(NodeTemplate.objects.filter(has_condition("NoOrphans", False))):
-            cause = template.condition("NoOrphans").message
-            yield Finding(template, "Orphans", "has orphans", cause, "Review them", aspect="orphans", delay=RETRY_DELAY)
+            yield Finding(ORPHANS, template, template.condition("NoOrphans").message)
 
 A check must:
 
@@ -30,8 +31,8 @@ from collections.abc import Callable, Iterable
 
 from console.site.alerts.findings import Finding
 
-from . import access, clusters, console, expiry, failed_steps, machines
-from .scan import Scan
+from . import clusters, console, expiry, machines, projects
+from .scan import Scan, check_other_kinds
 
 CHECKS: list[Callable[[Scan], Iterable[Finding]]] = [
     # What is down or stuck. Causes come before their consequences.
@@ -42,9 +43,9 @@ CHECKS: list[Callable[[Scan], Iterable[Finding]]] = [
     machines.check_pools,
     clusters.check_etcd,
     clusters.check_add_ons,
-    failed_steps.check_snapshots,
-    failed_steps.check_projects,
-    failed_steps.check_other_kinds,
+    clusters.check_snapshots,
+    projects.check_projects,
+    check_other_kinds,
     console.check_channels,
     clusters.check_clusters,
     # What a running cluster cannot do, and what waits for approval.
@@ -57,11 +58,11 @@ CHECKS: list[Callable[[Scan], Iterable[Finding]]] = [
     expiry.check_certificates,
     expiry.check_backups,
     expiry.check_kubeconfigs,
-    expiry.check_quotas,
+    projects.check_quotas,
     console.check_disk,
     # What is more open than it should be.
-    access.check_isolation,
-    access.check_revocations,
+    projects.check_isolation,
+    clusters.check_revocations,
 ]
 
 

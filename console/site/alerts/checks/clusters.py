@@ -1,4 +1,4 @@
-"""Checks of clusters, their etcd and add-ons, and the links between edge clusters."""
+"""Checks of clusters, their etcd, add-ons and snapshots, and the links between edge clusters."""
 
 import re
 from collections import defaultdict
@@ -11,19 +11,54 @@ from django.utils import timezone
 
 from clusters.edge.models import EdgeCluster
 from clusters.edge.models.clusters import DOWN
-from clusters.models import Cluster
+from clusters.models import Cluster, Revocation
 from clusters.models.clusters import STALE
 from clusters.values.built import AWAITING_APPROVAL, CONTROLLERS_READY, DNS_READY, SUPERSEDED, UP_TO_DATE, WORKERS_READY
-from console.site.alerts.findings import CONSEQUENCE_DELAY, RESTART_DELAY, RETRY_DELAY, Finding
-from console.site.alerts.models import Severity
+from console.site.alerts.findings import (
+    CONSEQUENCE_DELAY,
+    CRITICAL,
+    RETRY_DELAY,
+    UNKNOWN,
+    Alert,
+    Finding,
+)
 from console.site.queries import defer_slow, has_condition
 from nodes.engine.upgrade.record import PAUSED, STOPPED, Rollout
-from nodes.models import AddOn, EtcdCluster, Node, NodePool, outage
+from nodes.models import AddOn, EtcdCluster, Node, Snapshot, outage
 from nodes.status.serving import NO_WORKER
 from nodes.values.standing import Standing
 
 from .scan import Scan
 
+ETCD_ALARM = Alert("EtcdUnhealthy", "is unhealthy", "Check its members", severity=CRITICAL)
+ETCD_UNHEALTHY = replace(ETCD_ALARM, delay=CONSEQUENCE_DELAY)
+ADD_ON_DEGRADED = Alert("AddOnDegraded", "is degraded", "Check its pods", delay=CONSEQUENCE_DELAY)
+TAKEN_OVER = Alert("Superseded", "is managed by another console", "Reclaim or forget it")
+UNAVAILABLE = Alert("ClusterUnavailable", "is unavailable", "Check the cluster", severity=CRITICAL, delay=10)
+CONTROLLER_DOWN = Alert(
+    "ControllerDown",
+    "has a controller that is not running",
+    "Check its nodes",
+    "nodes",
+    severity=CRITICAL,
+    aspect="controllers",
+    delay=CONSEQUENCE_DELAY,
+)
+NO_WORKERS = Alert("NoWorker", "has no worker", "Add a worker", "nodepools", aspect="workers", delay=RETRY_DELAY)
+WORKERS_DOWN = replace(NO_WORKERS, predicate="has no worker that takes pods", remedy="Check its nodes", page="nodes")
+DNS_DOWN = Alert(
+    "DNSUnavailable", "has no working DNS", "Check its pods", severity=CRITICAL, aspect="dns", delay=RETRY_DELAY
+)
+PLAN_STOPPED = Alert("PlanStopped", "has a plan that stopped", "Review the plan")
+PLAN_PAUSED = Alert("PlanPaused", "has a paused plan", "Review the plan", aspect="plan", delay=RETRY_DELAY)
+PLAN_AWAITS_APPROVAL = replace(PLAN_PAUSED, reason="PlanAwaitsApproval", predicate="has a plan that awaits approval")
+TUNNEL_DOWN = Alert("TunnelDown", "has a tunnel down", "See its tunnels", aspect="links")
+MEMBER_SILENT = Alert("MemberSilent", "is silent", "Check its member", aspect="links")
+MESH_DEGRADED = Alert("MeshDegraded", "is degraded", "Review it", aspect="links", delay=RETRY_DELAY)
+STATUS_STALE = Alert("StatusStale", "has a stale status", "See the cause", aspect="watching", delay=RETRY_DELAY)
+NOT_REVOKED = Alert(
+    "AccessNotRevoked", "still has access that was revoked", "Open the cluster", aspect="access", delay=RETRY_DELAY
+)
 #: For how long a planned restart excuses an outage.
 MAX_PLANNED_OUTAGE = timedelta(minutes=5)
 
@@ -33,18 +68,10 @@ def check_etcd(scan: Scan) -> Iterator[Finding]:
         health = etcd.condition("Ready" if etcd.phase == "Unavailable" else "Healthy")
         is_cluster_down = etcd.cluster_id in scan.unavailable_clusters
         has_faulty_node = any(node.etcd for node in scan.faulty_nodes(etcd.cluster_id))
-        if health.status is False:
-            is_alarm = health.reason == "Alarm"
-            yield Finding(
-                etcd,
-                "EtcdUnhealthy",
-                "is unhealthy",
-                health.message,
-                "Check its members",
-                severity=Severity.CRITICAL,
-                delay=0 if is_alarm else CONSEQUENCE_DELAY,
-                is_muted=is_cluster_down or (has_faulty_node and not is_alarm),
-            )
+        if health.status is False and health.reason == "Alarm":
+            yield Finding(ETCD_ALARM, etcd, health.message, is_muted=is_cluster_down)
+        elif health.status is False:
+            yield Finding(ETCD_UNHEALTHY, etcd, health.message, is_muted=is_cluster_down or has_faulty_node)
         elif failure:
             yield failure.muted_if(is_cluster_down or has_faulty_node)
 
@@ -56,9 +83,15 @@ def check_add_ons(scan: Scan) -> Iterator[Finding]:
             yield failure.muted_if(is_cluster_down)
         elif add_on.phase == "Degraded":
             cause = add_on.condition("Ready").message
-            finding = Finding(add_on, "AddOnDegraded", "is degraded", cause, "Check its pods", delay=CONSEQUENCE_DELAY)
             is_node_down = any(node.phase != "Ready" for node in scan.faulty_nodes(add_on.cluster_id))
-            yield finding.muted_if(is_cluster_down or is_node_down)
+            yield Finding(ADD_ON_DEGRADED, add_on, cause, is_muted=is_cluster_down or is_node_down)
+
+
+def check_snapshots(scan: Scan) -> Iterator[Finding]:
+    """Reports only failed deletions. A snapshot that could not be taken shows as its cluster's failed backup."""
+    for snapshot, failure in scan.stuck_or_matching(Snapshot):
+        if failure and snapshot.deleted_at:
+            yield failure
 
 
 def check_clusters(scan: Scan) -> Iterator[Finding]:
@@ -68,18 +101,16 @@ def check_clusters(scan: Scan) -> Iterator[Finding]:
     unhealthy = Q(pk__in=scan.unavailable_clusters) | Q(hold=STOPPED) | Q(custody=SUPERSEDED)
     for cluster, failure in scan.stuck_or_matching(Cluster, unhealthy):
         if cluster.custody == SUPERSEDED:
-            cause = cluster.condition("Managed").message
-            yield Finding(cluster, "Superseded", "is managed by another console", cause, "Reclaim or forget it")
+            yield Finding(TAKEN_OVER, cluster, cluster.condition("Managed").message)
         elif cluster.pk in scan.unavailable_clusters and cluster.phase != "Restoring":
             yield _unavailable(cluster, members[cluster.pk])
         elif cluster.hold == STOPPED:
-            cause = cluster.condition(UP_TO_DATE).message
-            finding = Finding(cluster, "PlanStopped", "has a plan that stopped", cause, "Review the plan")
+            finding = Finding(PLAN_STOPPED, cluster, cluster.condition(UP_TO_DATE).message)
             yield finding.muted_if(_blames_faulty_part(finding, scan))
         elif failure:
             yield failure.muted_if(_blames_faulty_part(failure, scan))
         elif cluster.phase == "Restoring":
-            yield Finding.unknown(cluster)
+            yield Finding(UNKNOWN, cluster, "", is_muted=True)
 
 
 def check_serving(scan: Scan) -> Iterator[Finding]:
@@ -89,48 +120,19 @@ def check_serving(scan: Scan) -> Iterator[Finding]:
     rows = Cluster.objects.filter(faulty | Q(pk__in=scan.unavailable_clusters), deleted_at=None, custody="").order_by()
     for cluster in defer_slow(rows, "rollout"):
         if cluster.pk in scan.unavailable_clusters:
-            yield from (Finding.unknown(cluster, aspect) for aspect in ("controllers", "workers", "dns"))
+            yield from (Finding(alert, cluster, "", is_muted=True) for alert in (CONTROLLER_DOWN, NO_WORKERS, DNS_DOWN))
             continue
         controllers, workers, dns = map(cluster.condition, (CONTROLLERS_READY, WORKERS_READY, DNS_READY))
         is_planned = bool(Rollout.of(cluster).cordoned) and cluster.condition(UP_TO_DATE).reason == "InProgress"
         is_explained = is_planned or any(node.worker for node in scan.faulty_nodes(cluster.pk))
         if controllers.status is False:
-            yield Finding(
-                cluster,
-                "ControllerDown",
-                "has a controller that is not running",
-                controllers.message,
-                "Check its nodes",
-                "nodes",
-                Severity.CRITICAL,
-                aspect="controllers",
-                delay=CONSEQUENCE_DELAY,
-            )
-        if workers.status is False:
-            has_none = workers.reason == NO_WORKER
-            yield Finding(
-                cluster,
-                "NoWorker",
-                "has no worker" if has_none else "has no worker that takes pods",
-                workers.message,
-                "Add a worker" if has_none else "Check its nodes",
-                "nodepools" if has_none else "nodes",
-                aspect="workers",
-                delay=RETRY_DELAY,
-                is_muted=is_explained or (has_none and cluster.phase == "Updating"),
-            )
+            yield Finding(CONTROLLER_DOWN, cluster, controllers.message)
+        if workers.status is False and workers.reason == NO_WORKER:
+            yield Finding(NO_WORKERS, cluster, workers.message, is_muted=is_explained or cluster.phase == "Updating")
+        elif workers.status is False:
+            yield Finding(WORKERS_DOWN, cluster, workers.message, is_muted=is_explained)
         if dns.status is False:
-            yield Finding(
-                cluster,
-                "DNSUnavailable",
-                "has no working DNS",
-                dns.message,
-                "Check its pods",
-                severity=Severity.CRITICAL,
-                aspect="dns",
-                delay=RETRY_DELAY,
-                is_muted=is_explained and workers.status is False,
-            )
+            yield Finding(DNS_DOWN, cluster, dns.message, is_muted=is_explained and workers.status is False)
 
 
 def check_cluster_plans(scan: Scan) -> Iterator[Finding]:
@@ -140,40 +142,34 @@ def check_cluster_plans(scan: Scan) -> Iterator[Finding]:
     for cluster in defer_slow(Cluster.objects.filter(waiting, deleted_at=None, custody="").order_by(), "rollout"):
         up_to_date = cluster.condition(UP_TO_DATE)
         changes = "; ".join(Rollout.of(cluster).plan.changes[:3])
-        finding = plan_awaits_approval(cluster, f"{up_to_date.message} {changes}")
-        if up_to_date.reason == PAUSED:
-            finding = replace(finding, reason="PlanPaused", predicate="has a paused plan")
-        yield finding
-
-
-def plan_awaits_approval(obj: Cluster | NodePool, cause: str) -> Finding:
-    predicate = "has a plan that awaits approval"
-    return Finding(obj, "PlanAwaitsApproval", predicate, cause, "Review the plan", aspect="plan", delay=RETRY_DELAY)
+        alert = PLAN_PAUSED if up_to_date.reason == PAUSED else PLAN_AWAITS_APPROVAL
+        yield Finding(alert, cluster, f"{up_to_date.message} {changes}")
 
 
 def check_edge_links(scan: Scan) -> Iterator[Finding]:
     for edge in defer_slow(EdgeCluster.objects.filter(phase__in=("Degraded", "Silent"), deleted_at=None), "tunnels"):
         if down := [tunnel for tunnel in edge.tunnels if tunnel["state"] == DOWN]:
-            predicate = f"has {len(down)} tunnels down" if len(down) > 1 else "has a tunnel down"
-            cause = f"To {down[0]['peer']}: {down[0]['message']}"
-            yield Finding(edge, "TunnelDown", predicate, cause, "See its tunnels", aspect="links")
+            alert = replace(TUNNEL_DOWN, predicate=f"has {len(down)} tunnels down") if len(down) > 1 else TUNNEL_DOWN
+            yield Finding(alert, edge, f"To {down[0]['peer']}: {down[0]['message']}")
         elif edge.phase == "Silent":
-            yield Finding(edge, "MemberSilent", "is silent", edge.note, "Check its member", aspect="links")
-        else:
-            finding = Finding(
-                edge, "MeshDegraded", "is degraded", edge.note, "Review it", aspect="links", delay=RETRY_DELAY
-            )
-            yield finding.muted_if(edge.is_stuck)  # that is already reported as a failed step
+            yield Finding(MEMBER_SILENT, edge, edge.note)
+        else:  # a stuck one is already reported as a failed step
+            yield Finding(MESH_DEGRADED, edge, edge.note, is_muted=edge.is_stuck)
 
 
 def check_stale_status(scan: Scan) -> Iterator[Finding]:
     """Finds clusters that answer, but of which the watcher has no current view."""
     for cluster in defer_slow(Cluster.objects.filter(conditions__contains=[{"reason": STALE}], deleted_at=None)):
         if causes := cluster.stale_causes:
-            predicate = "has a stale status"
-            yield Finding(
-                cluster, "StatusStale", predicate, causes[0], "See the cause", aspect="watching", delay=RETRY_DELAY
-            )
+            yield Finding(STATUS_STALE, cluster, causes[0])
+
+
+def check_revocations(scan: Scan) -> Iterator[Finding]:
+    failing = {row.cluster_id: row for row in Revocation.objects.exclude(failure="").order_by("-pk")}
+    for cluster in defer_slow(Cluster.objects.filter(pk__in=failing, custody="")):
+        oldest = failing[cluster.pk]
+        cause = f"{oldest} is left from a forced deletion, and Moorage keeps trying to remove it. {oldest.failure}"
+        yield Finding(NOT_REVOKED, cluster, cause)
 
 
 def _blames_faulty_part(finding: Finding, scan: Scan) -> bool:
@@ -184,25 +180,17 @@ def _blames_faulty_part(finding: Finding, scan: Scan) -> bool:
 
 def _unavailable(cluster: Cluster, members: list[Node]) -> Finding:
     ready = cluster.condition("Ready")
-    finding = Finding(
-        cluster,
-        "ClusterUnavailable",
-        "is unavailable",
-        ready.message,
-        "Check the cluster",
-        severity=Severity.CRITICAL,
-        delay=2 * RESTART_DELAY,
-    )
+    finding = Finding(UNAVAILABLE, cluster, ready.message)
     if cluster.provider_name == Cluster.IMPORTED:
         if ready.reason in ("CredentialExpired", "Unauthorized", "UntrustedCertificate"):
-            return replace(finding, remedy="Replace the kubeconfig", remedy_page="edit")
+            return Finding(replace(UNAVAILABLE, remedy="Replace the kubeconfig", page="edit"), cluster, ready.message)
         return finding
     off = [node for node in members if node.power in ("off", "missing")]
     if off and (effect := outage.stops_api(off, members)):
         node = off[0]
         state, remedy = ("is powered off", "Power it on") if node.power == "off" else ("has lost its machine", "See it")
         cause = f"Its node {node} {state}, and {effect}."
-        return replace(finding, cause=cause, remedy=remedy, remedy_page=f"nodes/{node}")
+        return Finding(replace(UNAVAILABLE, remedy=remedy, page=f"nodes/{node}"), cluster, cause)
     # Without a redundant control plane, an approved plan or a change of members briefly stops the API server.
     is_restarting = cluster.condition(UP_TO_DATE).reason == "InProgress" or any(
         node.condition("Updated").reason == "InProgress" for node in members

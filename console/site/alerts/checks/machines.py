@@ -1,30 +1,47 @@
 """Checks of nodes, and of the credentials, templates, hosts and pools that they come from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, Q
 
 from clusters.values.built import UP_TO_DATE
-from console.site.alerts.findings import CONSEQUENCE_DELAY, RESTART_DELAY, RETRY_DELAY, Finding
-from console.site.alerts.models import Severity
+from console.site.alerts.findings import (
+    CONSEQUENCE_DELAY,
+    CRITICAL,
+    RESTART_DELAY,
+    RETRY_DELAY,
+    UNKNOWN,
+    Alert,
+    Finding,
+)
 from console.site.queries import defer_slow, has_condition
 from nodes.drivers.base import TOO_FEW
 from nodes.inventory.models import Host
 from nodes.inventory.models.base import DOWN
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
 
-from .clusters import plan_awaits_approval
+from .clusters import PLAN_AWAITS_APPROVAL
 from .scan import Scan
 
-JOIN_DELAY = 600
-CHECK_NODE = "Check the node"
+CREDENTIAL_FAILING = Alert("CredentialFailing", "does not work", "Replace it", "edit", delay=RESTART_DELAY)
+TEMPLATE_FAILING = Alert("TemplateFailing", "cannot make machines", "Edit it", "edit", delay=RESTART_DELAY)
+HOST_DOWN = Alert("HostDown", "is down while in use", "Check the host", delay=CONSEQUENCE_DELAY)
+HOST_NOT_WIPED = replace(HOST_DOWN, predicate="cannot be wiped")
+TOO_FEW_HOSTS = Alert(TOO_FEW, "has too few hosts", "See what it needs", delay=RETRY_DELAY)
+NODE_POWERED_OFF = Alert("NodePoweredOff", "is powered off", "Power it on", delay=RESTART_DELAY)
+NODE_NOT_READY = Alert("NodeNotReady", "is not ready", "Check the node", severity=CRITICAL, delay=RESTART_DELAY)
+NODE_NOT_UPDATED = Alert("NodeNotUpdated", "could not be updated", "Check the node", delay=RETRY_DELAY)
+NODE_NOT_JOINING = Alert("NodeNotJoining", "has not joined", "Check the node", delay=600)
+DRAIN_TIMED_OUT = Alert("DrainTimedOut", "could not be drained", "See what blocks it")
 LACKS_HOSTS = Q(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
-PRESSURES = {
-    "MemoryPressure": "is short of memory",
-    "DiskPressure": "is short of disk space",
-    "PIDPressure": "is short of process IDs",
-    "NetworkUnavailable": "has no network",
-}
+#: Each reason is also the type of a node's condition.
+PRESSURES = [
+    Alert("MemoryPressure", "is short of memory", "Check the node", delay=RETRY_DELAY),
+    Alert("DiskPressure", "is short of disk space", "Check the node", delay=RETRY_DELAY),
+    Alert("PIDPressure", "is short of process IDs", "Check the node", delay=RETRY_DELAY),
+    Alert("NetworkUnavailable", "has no network", "Check the node", delay=RETRY_DELAY),
+]
 
 
 def check_credentials(scan: Scan) -> Iterator[Finding]:
@@ -33,15 +50,7 @@ def check_credentials(scan: Scan) -> Iterator[Finding]:
         ready = credential.condition("Ready")
         if ready.status is False:
             broken.append(credential.pk)
-            yield Finding(
-                credential,
-                "CredentialFailing",
-                "does not work",
-                ready.message,
-                "Replace it",
-                "edit",
-                delay=RESTART_DELAY,
-            )
+            yield Finding(CREDENTIAL_FAILING, credential, ready.message)
         elif failure:
             yield failure
     scan.broken_templates.update(NodeTemplate.objects.filter(credential__in=broken).values_list("pk", flat=True))
@@ -52,10 +61,7 @@ def check_templates(scan: Scan) -> Iterator[Finding]:
     in_use = Q(Exists(NodePool.objects.filter(template=OuterRef("pk"))))
     for template in defer_slow(NodeTemplate.objects.filter(has_condition("Ready", False) & in_use)):
         cause = template.condition("Ready").message
-        finding = Finding(
-            template, "TemplateFailing", "cannot make machines", cause, "Edit it", "edit", delay=RESTART_DELAY
-        )
-        yield finding.muted_if(template.pk in scan.broken_templates)
+        yield Finding(TEMPLATE_FAILING, template, cause, is_muted=template.pk in scan.broken_templates)
         scan.broken_templates.add(template.pk)
 
 
@@ -63,8 +69,8 @@ def check_nodes(scan: Scan) -> Iterator[Finding]:
     unhealthy = Q(phase__in=("NotReady", "PoweredOff", "Starting", "Unknown", "Joining"))
     unhealthy |= has_condition("Updated", False) | (LACKS_HOSTS & Q(pool=None))
     unhealthy |= Q(phase="Cordoned", conditions__contains=[{"type": "Drained", "reason": "Timeout"}])
-    for type in PRESSURES:
-        unhealthy |= has_condition(type, True)
+    for alert in PRESSURES:
+        unhealthy |= has_condition(alert.reason, True)
     for node, failure in scan.stuck_or_matching(Node, unhealthy):
         if failure:
             failure = failure.muted_if(node.template_id in scan.broken_templates)
@@ -77,9 +83,8 @@ def check_hosts(scan: Scan) -> Iterator[Finding]:
     faulty = {part.pk for parts in scan.faulty_parts.values() for part in parts}
     for host, failure in scan.stuck_or_matching(Host, Q(phase=DOWN, claim__isnull=False)):
         if host.phase == DOWN and host.claim:
-            predicate = "cannot be wiped" if host.is_abandoned else "is down while in use"
-            finding = Finding(host, "HostDown", predicate, host.note, "Check the host", delay=CONSEQUENCE_DELAY)
-            yield finding.muted_if(host.node_id in faulty)
+            alert = HOST_NOT_WIPED if host.is_abandoned else HOST_DOWN
+            yield Finding(alert, host, host.note, is_muted=host.node_id in faulty)
         elif failure:
             yield failure
 
@@ -89,52 +94,42 @@ def check_pools(scan: Scan) -> Iterator[Finding]:
         has_broken_template = pool.template_id in scan.broken_templates
         if failure:
             has_faulty_node = any(node.pool_id == pool.pk for node in scan.faulty_nodes(pool.cluster_id))
-            yield failure.muted_if(
-                has_faulty_node or has_broken_template or pool.cluster_id in scan.unavailable_clusters
-            )
+            is_cluster_down = pool.cluster_id in scan.unavailable_clusters
+            yield failure.muted_if(has_faulty_node or has_broken_template or is_cluster_down)
         elif pool.condition("Updated").reason == TOO_FEW:
-            yield _too_few_hosts(pool, "Updated").muted_if(has_broken_template)
+            yield Finding(TOO_FEW_HOSTS, pool, pool.condition("Updated").message, is_muted=has_broken_template)
 
 
 def check_pool_plans(scan: Scan) -> Iterator[Finding]:
     waiting = Q(conditions__contains=[{"type": UP_TO_DATE, "reason": "AwaitingConsent"}])
     for pool in defer_slow(NodePool.objects.filter(waiting, deleted_at=None, cluster__custody="").order_by()):
-        yield plan_awaits_approval(pool, pool.condition(UP_TO_DATE).message)
+        yield Finding(PLAN_AWAITS_APPROVAL, pool, pool.condition(UP_TO_DATE).message)
 
 
 def _node_down(node: Node) -> Finding | None:
     if node.phase in ("Starting", "Unknown"):
-        return Finding.unknown(node)
+        return Finding(UNKNOWN, node, "", is_muted=True)
     if node.phase == "PoweredOff":
-        cause = "The machine has no power."
-        return Finding(node, "NodePoweredOff", "is powered off", cause, "Power it on", delay=RESTART_DELAY)
+        return Finding(NODE_POWERED_OFF, node, "The machine has no power.")
     if node.phase != "NotReady":
         return None
     ready = node.condition("Ready")
     cause = node.note if node.power == "missing" else ready.message or ready.reason or "Its kubelet gives no reason."
-    return Finding(
-        node, "NodeNotReady", "is not ready", cause, CHECK_NODE, severity=Severity.CRITICAL, delay=RESTART_DELAY
-    )
+    return Finding(NODE_NOT_READY, node, cause)
 
 
 def _node_degraded(node: Node) -> Finding | None:
-    if node.condition("Initialized").reason == TOO_FEW:
-        return _too_few_hosts(node, "Initialized")
-    updated = node.condition("Updated")
+    initialized, updated, drained = map(node.condition, ("Initialized", "Updated", "Drained"))
+    if initialized.reason == TOO_FEW:
+        return Finding(TOO_FEW_HOSTS, node, initialized.message)
     if updated.status is False:
-        return Finding(node, "NodeNotUpdated", "could not be updated", updated.message, CHECK_NODE, delay=RETRY_DELAY)
+        return Finding(NODE_NOT_UPDATED, node, updated.message)
     if node.phase == "Joining":
-        return Finding(node, "NodeNotJoining", "has not joined", node.note, CHECK_NODE, delay=JOIN_DELAY)
-    for type, predicate in PRESSURES.items():
-        pressure = node.condition(type)
+        return Finding(NODE_NOT_JOINING, node, node.note)
+    for alert in PRESSURES:
+        pressure = node.condition(alert.reason)
         if pressure.status:
-            return Finding(node, type, predicate, pressure.message or type, CHECK_NODE, delay=RETRY_DELAY)
-    drained = node.condition("Drained")
+            return Finding(alert, node, pressure.message or alert.reason)
     if node.phase == "Cordoned" and drained.reason == "Timeout":
-        return Finding(node, "DrainTimedOut", "could not be drained", drained.message, "See what blocks it")
+        return Finding(DRAIN_TIMED_OUT, node, drained.message)
     return None
-
-
-def _too_few_hosts(obj: Node | NodePool, condition: str) -> Finding:
-    cause = obj.condition(condition).message
-    return Finding(obj, TOO_FEW, "has too few hosts", cause, "See what it needs", delay=RETRY_DELAY)

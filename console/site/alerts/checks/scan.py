@@ -1,21 +1,31 @@
-"""The state that the checks share during one run."""
+"""The state that the checks share during one run, and the findings for failed reconciles."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
 
 from clusters.models import Cluster, ClusterPart
+from console.core import kinds
 from console.core.models import Reconciled
 from console.core.models.resource import STUCK
-from console.site.alerts.findings import RETRY_DELAY, Finding
+from console.site.alerts.findings import RETRY_DELAY, Alert, Finding
 from console.site.alerts.models import AttentionItem, Severity
+from console.site.alerts.notifications.models import NotificationChannel
 from console.site.queries import defer_slow, has_condition
-from nodes.models import Node
+from nodes.inventory.models import Host
+from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
+from tenancy.models import Project
 
-STEP_FAILED = "StepFailed"
+#: The kinds that have a check of their own for the aspect "health".
+CHECKED_KINDS = {Cluster, EtcdCluster, AddOn, Snapshot, Project, NotificationChannel}
+CHECKED_KINDS |= {CloudCredential, NodeTemplate, Node, Host, NodePool}
+
+STEP_FAILED = Alert("StepFailed", "has a failed step", "Review and retry", delay=RETRY_DELAY)
+DELETION_FAILED = replace(STEP_FAILED, predicate="cannot be deleted", remedy="Retry or force")
 
 
 class Scan:
@@ -32,7 +42,8 @@ class Scan:
         self.broken_templates: set[UUID] = set()
         #: The objects that have an unmuted finding so far and are part of a cluster, by the cluster's uid.
         self.faulty_parts: dict[UUID | None, list[ClusterPart]] = defaultdict(list)
-        failures = AttentionItem.objects.open().filter(reason=STEP_FAILED)
+        failures = AttentionItem.objects.open().filter(reason=STEP_FAILED.reason)
+
         self._failed_before = set(failures.values_list("subject_uid", flat=True))
 
     def add(self, findings: list[Finding]) -> None:
@@ -55,13 +66,16 @@ class Scan:
         is_retrying = obj.pk in self._failed_before and obj.outcome.reason in ("Queued", "InProgress")
         if not (obj.is_stuck or is_retrying):
             return None
-        return Finding(
-            obj,
-            STEP_FAILED,
-            "cannot be deleted" if obj.deleted_at else "has a failed step",
-            obj.outcome.message,
-            "Retry or force" if obj.deleted_at else "Review and retry",
-            severity=Severity.CRITICAL if obj.halted and isinstance(obj, Cluster | Node) else Severity.WARNING,
-            delay=0 if obj.halted else RETRY_DELAY,
-            is_muted=is_retrying,
-        )
+        alert = DELETION_FAILED if obj.deleted_at else STEP_FAILED
+        if obj.halted:
+            severity = Severity.CRITICAL if isinstance(obj, Cluster | Node) else Severity.WARNING
+            alert = replace(alert, severity=severity, delay=0)
+        return Finding(alert, obj, obj.outcome.message, is_muted=is_retrying)
+
+
+def check_other_kinds(scan: Scan) -> Iterator[Finding]:
+    for kind in kinds.by_plural().values():
+        if issubclass(kind.model, Reconciled) and kind.model not in CHECKED_KINDS:
+            for obj, failure in scan.stuck_or_matching(kind.model):
+                if failure:
+                    yield failure.muted_if(getattr(obj, "cluster_id", None) in scan.unavailable_clusters)

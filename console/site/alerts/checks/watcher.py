@@ -4,4 +4,4 @@ from . import run_checks
 
 
 def findings() -> list[Finding]:
-    return [finding for finding in run_checks() if finding.aspect == "watching"]
+    return [finding for finding in run_checks() if finding.alert.aspect == "watching"]

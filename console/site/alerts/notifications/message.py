@@ -14,8 +14,8 @@ from django.template.defaultfilters import pluralize
 from django.utils.text import Truncator
 
 from console.core.values.conditions import timestamp
-from console.site.alerts.api import AttentionItemSerializer
 from console.site.alerts.models import AttentionItem
+from console.site.alerts.views import AttentionItemSerializer
 
 from .models import Notice
 

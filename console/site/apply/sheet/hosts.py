@@ -87,11 +87,10 @@ def _host(row: Row, options: Options) -> Document | None:
         row.report.error(name_position, "This row has neither a name nor an address.")
         return None
     original_name = name.removesuffix(".")
-    name = (
-        to_dns_label(original_name)
-        if _is_ip(original_name)
-        else normalize_name(original_name, name_position, row.report, allow_dots=True)
-    )
+    if _is_ip(original_name):
+        name = to_dns_label(original_name)
+    else:
+        name = normalize_name(original_name, name_position, row.report, allow_dots=True)
     if not claim_name(NAME, original_name, name, name_position, row.report):
         return None
     for key in {LOCATION, HOST_CLUSTER} & spec.keys():
@@ -103,16 +102,12 @@ def _host(row: Row, options: Options) -> Document | None:
     if tags := _tags(row):
         spec[TAGS] = tags
     positions = {f"spec.{key}": row.position(key) for key in HEADINGS}
-    positions |= {
-        "": Position("", row.number),
-        "metadata.name": name_position,
-        f"spec.{ADDRESS}": row.position(ADDRESS, HOSTNAME),
-    }
+    positions |= {"": Position("", row.number), "metadata.name": name_position}
+    positions[f"spec.{ADDRESS}"] = row.position(ADDRESS, HOSTNAME)
     positions[f"spec.{TAGS}"] = row.position(TAGS, *(key for key in cells if key.startswith(TAGS)))
     defaults = {"sshCredential": options.ssh_credential, LOCATION: options.location}
-    return RowDocument(
-        Host, new_manifest({"name": name}, spec), Item(None, row.number), positions, original_name, defaults
-    )
+    data = new_manifest({"name": name}, spec)
+    return RowDocument(Host, data, Item(None, row.number), positions, original_name, defaults)
 
 
 def _tags(row: Row) -> dict[str, str]:

@@ -6,10 +6,11 @@ from clusters.edge.models import Community, EdgeCluster
 from clusters.models import Cluster
 from console.core.models import IdentityProvider, Resource, Tenant, User
 from console.site.alerts.notifications.models import NotificationChannel
-from console.site.apply.documents import Document
 from nodes.inventory.models import Group, Host, HostCluster, Location
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate
 from tenancy.models import App, ChartGroup, ConfigMap, ImageNamespace, Namespace, Platform, Project
+
+from .documents import Document
 
 #: The kinds that declare a desired state, in write order. Other kinds record something that was done, and come last.
 DECLARATIVE_KINDS: tuple[type[Resource], ...] = (
