@@ -8,7 +8,7 @@ import httpx2 as httpx
 
 from .api_server import ADMIN_TOKEN
 
-ROOM = {"cpu": "8", "ephemeral-storage": "101430960Ki", "hugepages-2Mi": "0", "memory": "32863040Ki", "pods": "110"}
+CAPACITY = {"cpu": "8", "ephemeral-storage": "101430960Ki", "hugepages-2Mi": "0", "memory": "32863040Ki", "pods": "110"}
 FACTS = {
     "architecture": "amd64",
     "containerRuntimeVersion": "containerd://1.7.27",
@@ -18,7 +18,7 @@ FACTS = {
     "operatingSystem": "linux",
     "osImage": "Debian GNU/Linux 12 (bookworm)",
 }
-CALM = ("MemoryPressure", "DiskPressure", "PIDPressure")
+PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 
 
 def node_name(number):
@@ -31,29 +31,34 @@ def _condition(type, status, reason, message, **times):
 
 
 def node(number):
-    """It has no address, so the API server never dials it."""
+    """Returns a Node with no address, so that the API server never connects to it."""
     name, since = node_name(number), {"lastTransitionTime": "2026-01-01T00:00:00Z"}
     labels = {"kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux", "kubernetes.io/hostname": name}
-    conditions = [_condition(type, "False", f"KubeletHasNo{type}", f"kubelet has no {type}", **since) for type in CALM]
-    images = [f"registry.invalid/team/app-{each}" for each in range(10)]
+    conditions = [
+        _condition(type, "False", f"KubeletHasNo{type}", f"kubelet has no {type}", **since) for type in PRESSURES
+    ]
+    images = [f"registry.invalid/team/app-{image}" for image in range(10)]
     return {
         "metadata": {"name": name, "labels": labels | {"topology.kubernetes.io/zone": f"zone-{number % 3}"}},
         "spec": {"podCIDR": f"10.{number >> 8}.{number & 255}.0/24"},
         "status": {
-            "capacity": ROOM,
-            "allocatable": ROOM,
+            "capacity": CAPACITY,
+            "allocatable": CAPACITY,
             "conditions": [*conditions, _condition("Ready", "True", "KubeletReady", "kubelet is ready", **since)],
             "nodeInfo": FACTS | dict.fromkeys(("bootID", "machineID", "systemUUID"), f"{number:032x}"),
-            "images": [{"names": [f"{each}@sha256:{'5e' * 32}", f"{each}:1.0"], "sizeBytes": 10**8} for each in images],
+            "images": [
+                {"names": [f"{image}@sha256:{'5e' * 32}", f"{image}:1.0"], "sizeBytes": 10**8} for image in images
+            ],
         },
     }
 
 
 class Kubelets:
-    """Does their part, for as long as its `async with` lasts."""
+    """Sends the requests that kubelets would. Use it in `async with`."""
 
     def __init__(self, server):
-        trust, self.turns = ssl.create_default_context(cadata=server.authority.certificate), asyncio.Semaphore(8)
+        trust = ssl.create_default_context(cadata=server.authority.certificate)
+        self.semaphore = asyncio.Semaphore(8)
         # Each answer would otherwise hold the whole node.
         brief = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}", "Accept": brief}
@@ -69,14 +74,14 @@ class Kubelets:
         await asyncio.gather(*(self._send("POST", "nodes", node(number)) for number in numbers))
 
     async def report(self, number, is_ready=True, version=FACTS["kubeletVersion"]):
-        """With the defaults, a mere heartbeat."""
+        """With the default arguments, this is only a heartbeat."""
         cause = ("KubeletReady", "kubelet is ready") if is_ready else ("KubeletNotReady", "PLEG is not healthy")
         status = {"conditions": [_condition("Ready", str(is_ready), *cause)], "nodeInfo": {"kubeletVersion": version}}
         merging = {"Content-Type": "application/strategic-merge-patch+json"}
         await self._send("PATCH", f"nodes/{node_name(number)}/status", {"status": status}, merging)
 
     async def _send(self, method, route, body, headers=None):
-        async with self.turns:
+        async with self.semaphore:
             (await self.http.request(method, route, json=body, headers=headers)).raise_for_status()
 
 

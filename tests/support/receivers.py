@@ -1,4 +1,4 @@
-"""What notifications are sent to: a web server and a mail server, on loopback."""
+"""A webhook receiver and a mail server on loopback, for testing notifications."""
 
 import base64
 import email
@@ -21,7 +21,7 @@ SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
 
 
 class Hook(LoopbackService):
-    """Keeps every request, and answers each with `status`."""
+    """Records every request, and answers it with `status`."""
 
     def __init__(self):
         self.status, self.requests = 200, []
@@ -37,7 +37,7 @@ class Hook(LoopbackService):
 
     @property
     def messages(self):
-        """Only those that are properly signed count."""
+        """The decoded bodies, after checking that each is properly signed."""
         for _, headers, body in self.requests:
             signed = f"{headers['Webhook-Id']}.{headers['Webhook-Timestamp']}.".encode() + body
             expected = base64.b64encode(hmac.new(KEY, signed, hashlib.sha256).digest()).decode()
@@ -50,7 +50,7 @@ class Hook(LoopbackService):
 
 
 def tls_for_localhost(folder):
-    """A server's context, and the path of the authority behind it."""
+    """Returns a server's TLS context, and the path of its CA certificate."""
     authority = certificates.new_authority("test")
     pair = certificates.issue(authority, certificates.Request("localhost", names=("localhost",)))
     (folder / "ca.pem").write_text(authority.certificate)
@@ -60,23 +60,24 @@ def tls_for_localhost(folder):
     return context, str(folder / "ca.pem")
 
 
-class _Conversation(socketserver.StreamRequestHandler):
+class _SmtpSession(socketserver.StreamRequestHandler):
     def handle(self):
         self.recipients = []
         if self.server.security == "tls":
             self._encrypt()
-        self._say("220 ready")
+        self._reply("220 ready")
         while (line := self.rfile.readline().decode().strip()) and line.upper() != "QUIT":
             verb, _, rest = line.partition(" ")
             if answer := getattr(self, f"on_{verb.lower()}", lambda rest: "250 ok")(rest):
-                self._say(answer)
-        self._say("221 bye")
+                self._reply(answer)
+        self._reply("221 bye")
 
     def on_ehlo(self, _):
-        return "250-hello\r\n" + "250-STARTTLS\r\n" * (self.server.security == "starttls") + "250 AUTH PLAIN"
+        starttls = "250-STARTTLS\r\n" if self.server.security == "starttls" else ""
+        return f"250-hello\r\n{starttls}250 AUTH PLAIN"
 
     def on_starttls(self, _):
-        self._say("220 go on")
+        self._reply("220 go on")
         self._encrypt()
 
     def on_auth(self, rest):
@@ -90,7 +91,7 @@ class _Conversation(socketserver.StreamRequestHandler):
         return "250 ok"
 
     def on_data(self, _):
-        self._say("354 go on")
+        self._reply("354 go on")
         text = b"".join(iter(self.rfile.readline, b".\r\n"))
         self.server.mails.append((self.recipients, email.message_from_bytes(text, policy=email.policy.default)))
         return "250 queued"
@@ -103,15 +104,16 @@ class _Conversation(socketserver.StreamRequestHandler):
         self.request = self.server.context.wrap_socket(self.request, server_side=True)
         self.setup()
 
-    def _say(self, text):
+    def _reply(self, text):
         self.wfile.write(f"{text}\r\n".encode())
 
 
 class MailServer(socketserver.ThreadingTCPServer):
-    daemon_threads, password = True, "open sesame"
+    daemon_threads = True
+    password = "open sesame"
 
     def __init__(self, security="none", context=None):
-        super().__init__(("127.0.0.1", 0), _Conversation)
+        super().__init__(("127.0.0.1", 0), _SmtpSession)
         self.security, self.context, self.mails, self.logins = security, context, [], []
         self.port = self.server_address[1]
 

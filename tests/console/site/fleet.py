@@ -1,4 +1,4 @@
-"""An imported cluster whose watcher runs in the test's own process, and a clock for attention items."""
+"""An imported cluster whose node mirror runs in the test's own process, and helpers for attention items."""
 
 from datetime import timedelta
 
@@ -13,26 +13,26 @@ from console.site.models import AttentionItem
 from nodes.status.mirror import NodeMirror
 from tests.support.world import kubeconfig_text
 
-ROOM = {"cpu": "4", "memory": "8Gi", "pods": "110"}
+CAPACITY = {"cpu": "4", "memory": "8Gi", "pods": "110"}
 SILENT = "Kubelet stopped posting node status."
 
 
 class Fleet:
     def __init__(self, world, name="far", person=None, **kubeconfig):
-        made = (person or world.admin).create(
+        created = (person or world.admin).create(
             "clusters/", name, importedConfig={"kubeconfig": kubeconfig_text(**kubeconfig)}
         )
-        self.cluster = Cluster.objects.get(pk=made["metadata"]["uid"])
+        self.cluster = Cluster.objects.get(pk=created["metadata"]["uid"])
         status.write(self.cluster, Condition("Provisioned", True), Condition("Ready", True))
         self.mirror = NodeMirror(self.cluster.pk)
 
     def report(self, *names, message=SILENT, labels=None, **states):
         states = {"Ready": "True", **states}
         conditions = [
-            {"type": type, "status": each, "reason": "Set", "message": message} for type, each in states.items()
+            {"type": type, "status": state, "reason": "Set", "message": message} for type, state in states.items()
         ]
         for name in names:
-            reported = {"conditions": conditions, "capacity": ROOM, "allocatable": ROOM}
+            reported = {"conditions": conditions, "capacity": CAPACITY, "allocatable": CAPACITY}
             node = {"metadata": {"name": name, "labels": labels or {}}, "spec": {}, "status": reported}
             self.mirror.observe(core_v1.Node.from_dict(node), deleted=False)
         self.mirror.flush()()
@@ -51,7 +51,7 @@ def fail(obj, message="It broke.", halted=True):
 
 
 def look():
-    """The titles of the open items, once every trouble has lasted long enough."""
+    """Runs the checks as if every problem had outlasted its delay, and returns the titles of the open items."""
     sync.update()
     AttentionItem.objects.filter(raised_at=None).update(noticed_at=timezone.now() - timedelta(hours=1))
     sync.update()

@@ -5,9 +5,11 @@ from django.utils import timezone
 
 from nodes.models import ConditionSpan, Node
 from nodes.status import timeline
+from tests.console.site.fleet import Fleet
 
 
-def test_only_a_change_is_stored_and_the_stretches_follow_each_other(world, fleet):
+def test_only_changes_are_stored_and_their_spans_do_not_overlap(world):
+    fleet = Fleet(world)
     fleet.report("a", DiskPressure="False")
     fleet.report("a", DiskPressure="False", message="Other words.")
     assert not ConditionSpan.objects.exists()
@@ -28,7 +30,8 @@ def test_only_a_change_is_stored_and_the_stretches_follow_each_other(world, flee
     assert "&lt;b&gt;full" in page
 
 
-def test_the_history_is_bounded_in_time_and_for_each_node(fleet, monkeypatch):
+def test_the_history_is_bounded_in_time_and_for_each_node(world, monkeypatch):
+    fleet = Fleet(world)
     monkeypatch.setattr(ConditionSpan, "KEPT_PER_NODE", 2)
     for ready in ("True", "False", "Unknown", "True"):
         fleet.report("a", "b", Ready=ready)

@@ -1,11 +1,19 @@
+"""Sorting and filtering list pages, and acting on selected rows."""
+
 import re
+
+import pytest
 
 from clusters.models import Cluster
 from console.core.pages import reading
 from tenancy.models import ConfigMap
+from tests.console.site.fleet import Fleet, fail
 from tests.support.world import errors, new_key
 
-from .fleet import fail
+
+@pytest.fixture
+def fleet(world):
+    return Fleet(world)
 
 
 def names(person, url):
@@ -61,7 +69,7 @@ def test_deleting_a_selection_asks_first_and_wants_the_name_where_data_is_lost(w
     assert [each.name for each in Cluster.objects.filter(deleted_at=None)] == ["reserved"]
 
 
-def test_retry_on_a_selection(world, fleet):
+def test_retry_on_a_selection_needs_the_right_to_change(world, fleet):
     fail(fleet.cluster)
     for person, is_halted in ((world.stranger, True), (world.member, True), (world.admin, False)):
         person.pages.post("/clusters/_retry/", {"cluster": fleet.cluster.pk})

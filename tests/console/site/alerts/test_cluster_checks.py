@@ -1,4 +1,4 @@
-"""A cluster is not green, and not silent, while it cannot run pods, resolve names or take a change."""
+"""A cluster that cannot run pods, resolve names or apply a change is degraded, and raises an attention item."""
 
 from datetime import timedelta
 
@@ -15,11 +15,12 @@ from nodes.engine.etcd.control import Etcd
 from nodes.models import EtcdCluster, Node, NodePool
 from nodes.status.serving import ServingMirror
 from nodes.values.etcd.members import Member, Members
+from tests.console.site.fleet import look
 from tests.nodes.test_plans import advance, plan
 from tests.support.built import built
 from tests.support.world import reconcile_due
 
-from .fleet import look
+pytestmark = pytest.mark.slow  # each needs the records of a built cluster
 
 CLUSTER = "clusters/c/"
 VERBOSE = {"services": {"kubeAPI": {"extraArgs": {"v": "2"}}}}
@@ -100,11 +101,11 @@ def test_a_dead_worker_is_one_item(world):
     assert (phase_with(worker("False"), dns_pod(**PENDING)), look()) == ("Degraded", ["Node c/web-1 is not ready"])
 
 
-def test_an_imported_cluster_is_judged_only_by_the_dns_pods_that_it_has(fleet):
+def test_an_imported_cluster_without_dns_pods_is_not_degraded(fleet):
     assert [phase_with(*objects) for objects in ([], [dns_pod(**PENDING)], [])] == ["Ready", "Degraded", "Ready"]
 
 
-def test_what_was_seen_of_dns_is_unknown_while_the_cluster_is_unreachable(world):
+def test_dns_readiness_is_unknown_while_the_cluster_is_unreachable(world):
     cluster = built(world, workers=1)
     phase_with(worker(), dns_pod())
     ServingMirror(cluster.pk).lost()()
@@ -120,7 +121,7 @@ def test_the_dialog_warns_before_the_api_loses_its_only_node(world):
     assert warned == {"control-1": True, "web-1": False}
 
 
-def test_a_plan_says_which_steps_take_the_api_away(world):
+def test_a_plan_says_which_steps_interrupt_the_api(world):
     built(world, workers=1)
     services = {key: {"extraEnv": ["GOGC=90"]} for key in ("etcd", "kubeAPI", "kubelet")}
     world.root.patch(CLUSTER, rkeConfig={"services": services})

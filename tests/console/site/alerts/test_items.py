@@ -14,9 +14,8 @@ from console.site.alerts import sync
 from console.site.models import AttentionItem
 from nodes.models import AddOn, EtcdCluster, Node, NodePool, NodeTemplate
 from tenancy.models import Namespace
+from tests.console.site.fleet import SILENT, Fleet, fail, look
 from tests.support.world import errors, reconcile_due
-
-from .fleet import SILENT, Fleet, fail, look
 
 NOT_READY = "Node far/a is not ready"
 
@@ -57,10 +56,13 @@ def test_an_unready_node_is_raised_once_and_cleared_once(world, fleet):
     [cleared] = world.admin.get("attention/?phase=Cleared")["items"]
     assert cleared["metadata"] == item["metadata"]
     assert world.admin.get(f"attention/{item['metadata']['name']}/")["status"]["phase"] == "Cleared"
+
+
+def test_an_unknown_severity_filter_is_refused(world):
     assert errors(world.admin.api("GET", "attention/?severity=loud")).keys() == {"severity"}
 
 
-def test_a_trouble_that_passes_at_once_leaves_no_trace(world, fleet):
+def test_a_problem_that_ends_within_its_delay_leaves_no_item(world, fleet):
     fleet.report("a", Ready="False")
     sync.update()
     assert world.root.get("attention/")["count"] == 0
@@ -69,13 +71,13 @@ def test_a_trouble_that_passes_at_once_leaves_no_trace(world, fleet):
     assert not AttentionItem.objects.exists()
 
 
-def test_a_look_that_finds_nothing_new_writes_nothing_and_costs_the_same_for_many(fleet):
+def test_an_update_without_changes_only_reads_in_a_fixed_number_of_queries(fleet):
     def queries():
         look()
-        with CaptureQueriesContext(connection) as made:
+        with CaptureQueriesContext(connection) as captured:
             sync.update()
-        assert {each["sql"].split()[0] for each in made} == {"SELECT", "SAVEPOINT", "RELEASE"}
-        return len(made)
+        assert {each["sql"].split()[0] for each in captured} == {"SELECT", "SAVEPOINT", "RELEASE"}
+        return len(captured)
 
     fleet.report("a", Ready="False")
     for_one = queries()
@@ -98,7 +100,8 @@ def test_a_lost_cluster_is_one_item_and_clears_none_of_its_nodes(fleet, namespac
     assert AttentionItem.objects.filter(subject_name="a").count() == 1
 
 
-def test_a_dead_node_is_not_also_its_pool_cluster_etcd_or_add_on(world, built):
+@pytest.mark.slow
+def test_a_dead_node_raises_no_item_for_its_pool_cluster_etcd_or_add_on(world, built):
     world.root.create("clusters/lab/addons/", "ingress", preset="ingress")
     node = Node.objects.get(etcd=True)
     status.write(node, Condition("Ready", None, "NodeStatusUnknown", SILENT))
@@ -113,6 +116,7 @@ def test_a_dead_node_is_not_also_its_pool_cluster_etcd_or_add_on(world, built):
     assert look() == ["Cluster lab has a failed step", f"Node lab/{node} is not ready"]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_waits_on_a_stuck_part_is_no_item_of_its_own(world, built):
     world.root.create("clusters/lab/addons/", "ingress", preset="ingress")
     fail(AddOn.objects.get(name="ingress"))
@@ -120,13 +124,15 @@ def test_a_cluster_that_waits_on_a_stuck_part_is_no_item_of_its_own(world, built
     assert look() == ["Add-on lab/ingress has a failed step"]
 
 
-def test_nodes_that_fail_for_their_template_are_its_item(built):
+@pytest.mark.slow
+def test_a_broken_template_raises_one_item_for_all_its_nodes(built):
     status.write(NodeTemplate.objects.get(), Condition("Ready", False, "NoImage", "There is no such image."))
     for node in Node.objects.all():
         fail(node)
     assert look() == ["Node template hosts cannot make machines"]
 
 
+@pytest.mark.slow
 def test_retry_clears_a_failed_step_only_once_it_works(built):
     fail(built)
     assert look() == ["Cluster lab has a failed step"]
@@ -136,6 +142,7 @@ def test_retry_clears_a_failed_step_only_once_it_works(built):
     assert look() == []
 
 
+@pytest.mark.slow
 def test_certificates_and_backups_link_to_their_remedies(world, built):
     status.write(built, Condition("CertificatesValid", False, "Expiring"), Condition("BackedUp", False, "Overdue"))
     assert look() == ["Cluster lab has a certificate that expires soon", "Cluster lab has an overdue backup"]
@@ -147,7 +154,7 @@ def test_certificates_and_backups_link_to_their_remedies(world, built):
     assert AttentionItem.objects.get(aspect="certificates").severity == "critical"
 
 
-def test_a_kubeconfig_that_ends_within_two_weeks(world):
+def test_a_kubeconfig_that_expires_within_two_weeks_is_raised(world):
     for name, days in (("soon", 13), ("later", 15)):
         Fleet(world, name, token=jwt.encode({"exp": timezone.now() + timedelta(days=days)}, "k" * 32))
     assert look() == ["Cluster soon has a kubeconfig that expires soon"]
@@ -162,7 +169,7 @@ def test_a_quota_is_raised_at_90_percent_and_cleared_below_85(namespace):
     assert AttentionItem.objects.get().message == "CPU: 9 of 10 in use."
 
 
-def test_each_sees_the_items_of_what_they_see(world, fleet, namespace):
+def test_users_see_only_the_items_of_objects_that_they_can_see(world, fleet, namespace):
     fleet.report("a", Ready="False", message="<img src=x>")
     status.write(namespace, used={"cpu": "10"})
     Fleet(world, "theirs", world.stranger).report("s", Ready="False")
@@ -185,7 +192,7 @@ def test_each_sees_the_items_of_what_they_see(world, fleet, namespace):
     assert world.member.get("attention/")["count"] == 0
 
 
-def test_cleared_items_are_forgotten_after_a_month(fleet):
+def test_cleared_items_are_deleted_after_30_days(fleet):
     fleet.report("a", "b", "c", Ready="False")
     look()
     for name, days in (("a", 31), ("b", 29)):

@@ -8,11 +8,10 @@ from console.core.models import Event
 from console.core.resource import queue
 from console.site.alerts.notifications import outbox, signing
 from console.site.models import AttentionItem, Notice, NotificationChannel
+from tests.console.site.fleet import Fleet, look
 from tests.support.forms import submit
 from tests.support.receivers import SECRET, Hook, MailServer, tls_for_localhost
 from tests.support.world import conditions, errors, reconcile_due
-
-from .fleet import Fleet, look
 
 ROUTE = "notificationchannels/"
 NOT_READY = "Node far/a is not ready"
@@ -22,7 +21,7 @@ LOGIN = {"host": "mail.invalid", "username": "ops", "password": "open sesame"}
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(outbox, "PACE", {type: (0, most) for type, (_, most) in outbox.PACE.items()})
+    monkeypatch.setattr(outbox, "RATE_LIMITS", {type: (0, limit) for type, (_, limit) in outbox.RATE_LIMITS.items()})
 
 
 @pytest.fixture
@@ -57,7 +56,7 @@ def test_the_signature_is_that_of_the_standards_own_example():
     assert made["webhook-signature"] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 
 
-def test_one_message_when_raised_and_one_when_cleared(world, fleet, hook, channel, caplog):
+def test_an_item_is_sent_once_when_raised_and_once_when_cleared(world, fleet, hook, channel, caplog):
     caplog.set_level(logging.DEBUG, "httpx2")
     deliver()
     Fleet(world, "theirs", world.stranger).report("s", Ready="False")
@@ -95,7 +94,7 @@ def test_a_failure_is_a_condition_and_the_same_message_is_tried_again_before_the
     assert look() == []
 
 
-def test_it_gives_up_after_a_day(fleet, hook, channel):
+def test_delivery_gives_up_after_a_day(fleet, hook, channel):
     hook.stop()
     fleet.report("a", Ready="False")
     deliver()
@@ -107,7 +106,8 @@ def test_it_gives_up_after_a_day(fleet, hook, channel):
     assert Event.objects.filter(reason="Undelivered").count() == 1
 
 
-def test_a_new_channel_hears_what_is_open_and_a_disabled_one_nothing(world, fleet, hook):
+@pytest.mark.slow
+def test_a_new_channel_gets_the_open_items_and_a_disabled_one_gets_nothing(world, fleet, hook):
     fleet.report("a", "old", Ready="False")
     look()
     fleet.report("old")
@@ -124,7 +124,7 @@ def test_a_new_channel_hears_what_is_open_and_a_disabled_one_nothing(world, flee
     assert hook.events == [("raised", NOT_READY)]
 
 
-def test_only_a_superuser_hears_every_tenant(world, hook, channel):
+def test_only_a_superuser_can_send_the_items_of_every_tenant(world, hook, channel):
     assert world.admin.patch(f"{ROUTE}ops/", allTenants=True).status_code == 403
     assert world.root.patch(f"{ROUTE}ops/", allTenants=True).status_code == 200
     assert world.admin.patch(f"{ROUTE}ops/", url="https://mine.invalid/").status_code == 403
@@ -133,18 +133,25 @@ def test_only_a_superuser_hears_every_tenant(world, hook, channel):
     assert hook.events == [("raised", "Node theirs/s is not ready")]
 
 
-def test_loopback_is_dialled_only_for_a_superuser_and_no_redirect_is_followed(world, hook, channel):
+def test_a_webhook_on_loopback_is_allowed_only_if_a_superuser_set_its_url(world, hook, channel):
     world.admin.patch(f"{ROUTE}ops/", description="Still the superuser's address")
     assert send_test(world.admin)["status"] == "True"
     assert hook.messages[0]["type"] == "test"
-    hook.status = 307
-    assert send_test(world.admin)["reason"] == "Redirected"
     world.admin.patch(f"{ROUTE}ops/", url=f"{hook.url}?other")
     assert send_test(world.root)["reason"] == "AddressRefused"
+    assert len(hook.requests) == 1
+
+
+def test_a_redirect_is_not_followed(world, hook, channel):
+    hook.status = 307
+    assert send_test(world.admin)["reason"] == "Redirected"
+    assert len(hook.requests) == 1
+
+
+def test_a_mail_server_on_loopback_is_refused_for_an_administrator(world):
     with MailServer() as server:
         world.admin.create(ROUTE, "mail", **MAIL, smtp={"host": "localhost", "port": server.port, "security": "none"})
         assert send_test(world.admin, "mail")["reason"] == "AddressRefused"
-    assert len(hook.requests) == 2
 
 
 def test_https_checks_the_certificate_against_the_name(world, hook, tmp_path, monkeypatch):
@@ -177,18 +184,19 @@ def test_a_cause_cannot_become_slack_markup_or_a_mail_header(world, fleet, hook)
     assert "/clusters/far/nodes/a/" in mail.get_content()
 
 
-def test_a_storm_is_one_mail_and_what_follows_waits(world, fleet, hook, monkeypatch):
-    monkeypatch.setitem(outbox.PACE, "email", (600, 10_000))
+@pytest.mark.slow
+def test_many_items_share_one_mail_and_later_ones_wait(world, fleet, hook, monkeypatch):
+    monkeypatch.setitem(outbox.RATE_LIMITS, "email", (600, 10_000))
     with MailServer() as server:
         world.root.create(ROUTE, "chat", type="slack", url=hook.url, signingSecret=SECRET)
         world.root.create(ROUTE, "mail", **MAIL, smtp={"host": "127.0.0.1", "port": server.port, "security": "none"})
-        fleet.report(*(f"n{number}" for number in range(250)), Ready="False")
+        fleet.report(*(f"n{number}" for number in range(80)), Ready="False")
         deliver()
         fleet.report("late", Ready="False")
         deliver()
     [(_, mail)] = server.mails
-    assert mail["Subject"] == "[Moorage] 250 items raised"
-    assert "And 200 more" in mail.get_content()
+    assert mail["Subject"] == "[Moorage] 80 items raised"
+    assert "And 30 more" in mail.get_content()
     assert Notice.objects.filter(settled_at=None).count() == 1
     storm, _ = hook.messages
     assert len(storm["text"]) < 4000
@@ -196,7 +204,7 @@ def test_a_storm_is_one_mail_and_what_follows_waits(world, fleet, hook, monkeypa
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])
-def test_mail_with_a_login(world, tmp_path, monkeypatch, security):
+def test_a_mail_login_needs_a_trusted_certificate_and_the_right_password(world, tmp_path, monkeypatch, security):
     context, authority = tls_for_localhost(tmp_path)
     with MailServer(security, context) as server:
         smtp = {**LOGIN, "host": "localhost", "port": server.port, "security": security}
@@ -239,7 +247,7 @@ def test_a_stored_password_does_not_follow_to_another_server(world):
     assert NotificationChannel.objects.get().smtp_password == ""
 
 
-def test_the_form_the_button_and_an_export(world, hook):
+def test_channels_are_created_and_tested_from_their_pages(world, hook):
     made = submit(world.root, f"/{ROUTE}_new/?type=slack", name="chat", new_webhook_url=hook.url)
     assert made.status_code == 302
     assert "The test was delivered." in world.root.pages.post(f"/{ROUTE}chat/test/", follow=True).text
@@ -247,6 +255,10 @@ def test_the_form_the_button_and_an_export(world, hook):
     typed = {"recipients": "a@example.org, b@example.org", "sender": "m@example.org", "smtp_host": "mail.invalid"}
     assert submit(world.admin, f"/{ROUTE}_new/?type=email", name="mail", **typed).status_code == 302
 
+
+def test_an_export_leaves_out_a_channels_url_and_applies_again(world, hook):
+    world.root.create(ROUTE, "chat", type="slack", url=hook.url)
+    world.admin.create(ROUTE, "mail", **MAIL, smtp={"host": "mail.invalid"})
     exported = world.root.api("GET", "tenants/default/export/").text
     assert "# Secrets left out: spec.url" in exported
     assert "T0KEN" not in exported

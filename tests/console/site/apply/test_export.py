@@ -7,13 +7,13 @@ from django.core.management import CommandError, call_command
 from console.core import kinds
 from console.core.formats import yaml
 from console.core.models import Tenant
-from console.site.apply.write.order import DECLARED
+from console.site.apply.order import DECLARATIVE_KINDS
 from tests.contracts.examples import EXAMPLE, make_examples
 from tests.support.world import PASSWORD, kubeconfig_text, new_key
 
 from .ways import by_api, manifest
 
-HUSH = "hush-hush-4711"
+SECRET = "hush-hush-4711"
 
 
 def exported(person, route):
@@ -26,6 +26,7 @@ def names(text):
     return [(each["kind"], each["metadata"]["name"]) for each in yaml.load_all(text, "")]
 
 
+@pytest.mark.slow
 def test_any_object_exports_and_applies_again(world):
     examples = make_examples(world)
     assert set(examples) == {kind.model for kind in kinds.by_plural().values()}
@@ -36,14 +37,16 @@ def test_any_object_exports_and_applies_again(world):
         assert world.root.pages.get(obj.url("export")).text == text
 
 
-def test_a_tenant_exports_with_every_kind_that_people_declare(world):
+@pytest.mark.slow
+def test_a_tenants_export_has_every_declarative_kind(world):
     make_examples(world)
     text = exported(world.root, "tenants/default/export/")
     # The examples' only nodes come from pools, and their drivers are built in.
-    assert {kind for kind, _ in names(text)} == {each.__name__ for each in DECLARED} - {"Node", "NodeDriver"}
+    assert {kind for kind, _ in names(text)} == {each.__name__ for each in DECLARATIVE_KINDS} - {"Node", "NodeDriver"}
     assert set(by_api(world.root, text).actions.values()) == {"unchanged"}
 
 
+@pytest.mark.slow
 def test_an_export_holds_what_its_caller_can_see(world):
     make_examples(world)
     world.admin.patch(f"projects/{EXAMPLE}/", viewers=["mel"])
@@ -56,19 +59,19 @@ def test_an_export_holds_what_its_caller_can_see(world):
 
 
 def test_secrets_are_left_out_and_named(world):
-    key, registry = new_key(), {"url": "r.example", "user": "u", "password": HUSH}
+    key, registry = new_key(), {"url": "r.example", "user": "u", "password": SECRET}
     host = {"address": "192.0.2.1", "user": "ops", "sshKey": key}
     text = [
         manifest("User", "kim", password=PASSWORD),
-        manifest("CloudCredential", "cloud", driver="hetzner", config={"apiToken": HUSH}),
-        manifest("Cluster", "far", importedConfig={"kubeconfig": kubeconfig_text(token=HUSH)}),
+        manifest("CloudCredential", "cloud", driver="hetzner", config={"apiToken": SECRET}),
+        manifest("Cluster", "far", importedConfig={"kubeconfig": kubeconfig_text(token=SECRET)}),
         manifest("Cluster", "own", rkeConfig={"privateRegistries": [registry]}),
         manifest("Node", "n", "own", worker=True, customConfig=host | {"bastion": host | {"address": "192.0.2.2"}}),
-        manifest("AddOn", "a", "own", preset="ingress", secretValues=f"b: {HUSH}"),
+        manifest("AddOn", "a", "own", preset="ingress", secretValues=f"b: {SECRET}"),
     ]
     assert by_api(world.admin, "".join(text)).errors == []
     text = exported(world.admin, "tenants/default/export/")
-    assert not any(secret in text for secret in (HUSH, PASSWORD, "PRIVATE KEY", "md5$", "pbkdf2"))
+    assert not any(secret in text for secret in (SECRET, PASSWORD, "PRIVATE KEY", "md5$", "pbkdf2"))
     assert set(re.findall(r"spec\.[\w.]+", "".join(re.findall("# Secrets left out: .*\n", text)))) == {
         "spec.password",
         "spec.config.apiToken",
@@ -106,7 +109,8 @@ def test_texts_that_look_like_other_things_come_back_as_they_were(world):
     assert world.admin.get("configmaps/c/")["data"] == data
 
 
-def test_the_command(world):
+@pytest.mark.slow
+def test_the_command_exports_the_same_as_the_api(world):
     def run(*arguments):
         return call_command("export", *arguments, user="root", stdout=io.StringIO())
 
@@ -115,6 +119,9 @@ def test_the_command(world):
     assert run(f"clusters/{EXAMPLE}") == exported(world.root, f"clusters/{EXAMPLE}/export/?parts=true")
     assert names(run(f"projects/{EXAMPLE}/namespaces/leaving")) == [("Namespace", "leaving")]
     assert names(run("--tenant", "other"))[0] == (Tenant.__name__, "other")
+
+
+def test_the_command_refuses_a_bad_path(world):
     for path, words in {"clusters/gone": "no cluster", "clusters": "clusters/prod", "namespaces/a": "path"}.items():
         with pytest.raises(CommandError, match=words):
-            run(path)
+            call_command("export", path, user="root")

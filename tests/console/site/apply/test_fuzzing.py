@@ -1,7 +1,8 @@
-"""Whatever is done to a file, the answer is a result or a refusal."""
+"""However a file is damaged, applying it gives a result or a refusal, and never a server error."""
 
 import json
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from console.core.formats import yaml
 from tests.contracts.examples import make_examples
 
 from .ways import SAMPLES, post
+
+pytestmark = pytest.mark.slow
 
 TEXTS = [path.read_text() for path in sorted(SAMPLES.iterdir())]
 SCRAPS = [*"\t\n\r\x00 :-[]{}&*!|>'\"#%@`,?\\\ufeff\x85", "<<: ", "- ", "---\n", "*host", "!!binary ", "{{", "\\ud800"]
@@ -21,7 +24,7 @@ ODD = st.recursive(
 quick = settings(max_examples=80, suppress_health_check=list(HealthCheck))
 
 
-def answers(world, text):
+def assert_handled(world, text):
     answer = post(world.root, text, dryRun=True)
     assert answer.status_code in (200, 400, 403, 409), text
     assert answer.status_code == 200 or all(each["message"] for each in answer.json()["errors"])
@@ -44,20 +47,20 @@ def altered(data, documents):
 
 @quick
 @given(st.sampled_from(TEXTS), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 30), st.sampled_from(SCRAPS))))
-def test_altered_text(world, text, edits):
+def test_damaged_text_is_handled(world, text, edits):
     for where, cut, scrap in edits[:3]:
         at = int(where * len(text))
         text = text[:at] + scrap + text[at + cut :]
-    answers(world, text.encode())
+    assert_handled(world, text.encode())
 
 
 @quick
 @given(st.sampled_from([text for text in TEXTS if "user: root" not in text]), st.data())
-def test_altered_values_in_the_samples(world, text, data):
-    answers(world, altered(data, yaml.load_all(text, "")))
+def test_odd_values_in_the_samples_are_handled(world, text, data):
+    assert_handled(world, altered(data, yaml.load_all(text, "")))
 
 
-def test_altered_values_in_each_kind(world):
+def test_odd_values_in_each_kind_are_handled(world):
     make_examples(world)
     documents = yaml.load_all(world.root.api("GET", "tenants/default/export/").text, "")
 
@@ -65,6 +68,6 @@ def test_altered_values_in_each_kind(world):
     @given(st.sampled_from(documents), st.booleans(), st.data())
     def check(document, is_new, data):
         named = document | {"metadata": document["metadata"] | {"name": "new"}} if is_new else document
-        answers(world, altered(data, [named]))
+        assert_handled(world, altered(data, [named]))
 
     check()

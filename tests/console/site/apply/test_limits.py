@@ -6,7 +6,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
 )
 PROJECT = "{apiVersion: moorage.io/v1, kind: Project, metadata: {name: p}}"
-PAST = {
+OVER_LIMIT = {
     "size": ("#" * 5 * 1024 * 1024 + "\n", "larger than 5 MiB"),
     "documents": (f"--- {PROJECT}\n" * 5001, "more than 5,000 objects"),
     "items": (f"- {PROJECT}\n" * 5001, "more than 5,000 objects"),
@@ -21,18 +21,19 @@ PAST = {
 }
 
 
-@pytest.mark.parametrize("limit", PAST)
-def test_past_a_limit_nothing_is_tried(world, django_assert_max_num_queries, limit):
-    text, words = PAST[limit]
+@pytest.mark.parametrize("limit", OVER_LIMIT)
+def test_a_file_over_a_limit_is_refused_before_any_write(world, django_assert_max_num_queries, limit):
+    text, words = OVER_LIMIT[limit]
     with django_assert_max_num_queries(6):
         assert words in by_api(world.admin, text).errors[0][1]
 
 
 def test_a_file_that_is_too_large_is_refused_each_way(world, way):
-    says(way(world.admin, PAST["size"][0]).errors, (None, "larger than 5 MiB"))
-    assert post(world.admin, PAST["size"][0]).status_code == 413
+    says(way(world.admin, OVER_LIMIT["size"][0]).errors, (None, "larger than 5 MiB"))
+    assert post(world.admin, OVER_LIMIT["size"][0]).status_code == 413
 
 
+@pytest.mark.slow
 def test_a_file_of_the_largest_size_is_applied_each_way(world, way):
     text = manifest("Project", "p")
     text += "#" * 63 + "\n" * (1 + (5 * 1024 * 1024 - len(text)) % 64)
@@ -41,6 +42,7 @@ def test_a_file_of_the_largest_size_is_applied_each_way(world, way):
     assert way(world.admin, text).actions == {"p": "create"}
 
 
-def test_the_list_of_errors_has_an_end(world):
+@pytest.mark.slow
+def test_the_list_of_errors_is_capped(world):
     errors = by_api(world.admin, "".join(manifest("Project", f"P{n}") for n in range(300))).errors
     assert (len(errors), errors[-1]) == (201, (None, "There are more than these 200."))

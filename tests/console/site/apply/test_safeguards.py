@@ -1,3 +1,5 @@
+"""A file changes only the objects that it means, and the preview says what it would destroy."""
+
 from nodes.models import NodePool
 from tests.support.built import built
 from tests.support.world import kubeconfig_text
@@ -7,7 +9,7 @@ from .ways import by_api, by_page, manifest, says
 NODES = "nodes:\n- {address: 192.0.2.1, user: ops, role: [etcd, controlplane, worker]}\n"
 
 
-def test_a_cluster_file_never_changes_a_cluster_whose_name_only_reads_alike(world, key):
+def test_a_cluster_yml_never_changes_a_cluster_whose_name_only_normalizes_alike(world, key):
     assert by_api(world.admin, f"cluster_name: Malmö\n{NODES}", **key).actions["malmo"] == "create"
     assert by_api(world.admin, f"cluster_name: Malmö\n{NODES}", **key).actions["malmo"] == "unchanged"
     says(by_api(world.admin, f"cluster_name: Malmø\n{NODES}", **key).errors, (1, "would both be named 'malmo'"))
@@ -33,7 +35,7 @@ def test_an_upload_with_windows_line_ends_is_applied(world):
     assert world.admin.get("projects/shop/")["metadata"]["name"] == "shop"
 
 
-def test_the_preview_names_the_machines_that_would_go(world):
+def test_the_preview_names_the_machines_that_would_be_deleted(world):
     built(world, workers=3)
     page = world.root.pages.post("/import/", {"text": manifest("NodePool", "web", "c", quantity=2)})
     assert page.context["losses"] == ["the node web-3 and its machine"] and "Applying removes" in page.text

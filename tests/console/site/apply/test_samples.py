@@ -1,4 +1,4 @@
-"""No worker runs here, so nothing that a sample names is dialled."""
+"""Applies the files in samples/. No worker runs, so nothing connects to the hosts that they name."""
 
 import socket
 
@@ -27,7 +27,7 @@ def roles(node):
     return [role for role in ("etcd", "controlPlane", "worker") if node[role]]
 
 
-def test_the_first_spelling(world, way, key):
+def test_a_cluster_yml_in_the_oldest_spelling_is_applied(world, way, key):
     text = sample("cluster-first-spelling.yml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == dict.fromkeys(("local", "north", "south"), "create")
@@ -51,7 +51,7 @@ def test_the_first_spelling(world, way, key):
     assert way(world.admin, text, **key).actions == dict.fromkeys(preview.actions, "unchanged")
 
 
-def test_an_edited_file(world, way, key):
+def test_a_hand_edited_cluster_yml_is_applied(world, way, key):
     text = sample("cluster-edited.yml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == dict.fromkeys(("office-main", "alpha", "beta.example.org"), "create")
@@ -74,7 +74,7 @@ def test_an_edited_file(world, way, key):
     assert way(world.admin, text, **key).actions == dict.fromkeys(preview.actions, "unchanged")
 
 
-def test_a_generated_file(world, way, key):
+def test_a_generated_cluster_yml_is_applied(world, way, key):
     text = sample("cluster-generated.yml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == {"local": "create", "192.0.2.30": "create"}
@@ -87,7 +87,7 @@ def test_a_generated_file(world, way, key):
     assert way(world.admin, text, **key).actions == dict.fromkeys(preview.actions, "unchanged")
 
 
-def test_f3_all_mistakes_are_reported_at_once_with_their_lines(world, way):
+def test_all_mistakes_are_reported_at_once_with_their_lines(world, way):
     outcome = way(world.admin, sample("cluster-mistakes.yml"), dryRun=True)
     says(
         outcome.errors,
@@ -102,7 +102,7 @@ def test_f3_all_mistakes_are_reported_at_once_with_their_lines(world, way):
     assert not Cluster.objects.exists()
 
 
-def test_a_kubeconfig_of_mixed_contexts(world, way):
+def test_only_the_usable_context_of_a_kubeconfig_is_imported(world, way):
     text, first = sample("kubeconfig-mixed.yaml"), "ops@arn:example/one"
     [(_, listing)] = way(world.admin, text, dryRun=True).errors
     assert all(name in listing for name in (first, "by-program", "by-file", "dangling"))
@@ -116,7 +116,7 @@ def test_a_kubeconfig_of_mixed_contexts(world, way):
     assert way(world.admin, text, context=first).actions == {"one": "unchanged"}
 
 
-def test_objects_of_other_systems(world, way):
+def test_objects_of_other_systems_are_applied(world, way):
     text = sample("other-systems.yaml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == dict.fromkeys(("checkout", "retail", "harbour", "connectors"), "create")

@@ -34,7 +34,7 @@ def resaved(**dialect):
     return text.getvalue()
 
 
-def notes(answer, kind="errors"):
+def problems(answer, kind="errors"):
     return [(each["line"], each["field"], each["message"]) for each in answer.json()[kind]]
 
 
@@ -54,7 +54,7 @@ FORMS = {
 @pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
 def test_a_sheet_gives_the_same_hosts_however_it_was_saved(world, text):
     answer = send(world.admin, text)
-    assert (answer.status_code, notes(answer, "warnings"), stored()) == (200, [], HOSTS)
+    assert (answer.status_code, problems(answer, "warnings"), stored()) == (200, [], HOSTS)
 
 
 def test_a_second_sheet_changes_only_what_it_states(world, key):
@@ -62,8 +62,8 @@ def test_a_second_sheet_changes_only_what_it_states(world, key):
     send(world.admin, CLEAN)
     assert {each["action"] for each in send(world.admin, CLEAN).json()["items"]} == {"unchanged"}
     answer = send(world.admin, "name,ip,tag:disk,Owner\nr1-01,,nvme,Ada\n,192.0.2.7,,\n", location="south", **key)
-    assert notes(answer, "warnings") == [
-        (1, "Owner", "This column is left out. To keep it as a tag, head it tag:owner.")
+    assert problems(answer, "warnings") == [
+        (1, "Owner", "This column is left out. To keep it as a tag, name it tag:owner.")
     ]
     new, changed, *_ = stored()
     assert new[:3] == ("192-0-2-7", "192.0.2.7", "south")
@@ -92,8 +92,8 @@ def test_one_fault_stops_all_and_each_is_named_by_row_and_column(world):
         (8, "Tags", "between tags"),
         (9, "", "more cells than there are headings"),
     ]
-    assert [each[:2] for each in notes(answer)] == [each[:2] for each in expected]
-    assert all(wanted[2] in found[2] for wanted, found in zip(expected, notes(answer), strict=True))
+    assert [each[:2] for each in problems(answer)] == [each[:2] for each in expected]
+    assert all(wanted[2] in found[2] for wanted, found in zip(expected, problems(answer), strict=True))
     assert not Location.objects.exists()
 
 
@@ -112,7 +112,7 @@ UNREADABLE = {
 
 @pytest.mark.parametrize(("words", "content"), UNREADABLE.items(), ids=UNREADABLE)
 def test_what_cannot_be_read_is_refused_with_its_cause(world, words, content):
-    [(_, _, message)] = notes(send(world.admin, content))
+    [(_, _, message)] = problems(send(world.admin, content))
     assert words in message
 
 
@@ -140,12 +140,12 @@ def test_names_in_any_alphabet_are_transliterated(world):
 def test_different_names_never_become_one(world):
     long = "x " * 40
     rows = ["Groß,a.invalid,Malmö", "Gross,b.invalid,Malmö", "c,c.invalid,Malmø", f"{long}1,d.invalid,z", f"{long}2,,z"]
-    refused = notes(send(world.admin, "\n".join(["name,address,location", *rows])))
+    refused = problems(send(world.admin, "\n".join(["name,address,location", *rows])))
     assert [each[:2] for each in refused] == [(3, "name"), (4, "location"), (6, "name")]
     assert refused[1][2].startswith("'Malmø' and 'Malmö' would both be named 'malmo'.")
 
     send(world.admin, "name,address,location\nKöln-1,a.invalid,Malmö")
-    later = notes(send(world.admin, "name,address,location\nKøln-1,b.invalid,Malmø"))
+    later = problems(send(world.admin, "name,address,location\nKøln-1,b.invalid,Malmø"))
     assert sorted(each[1] for each in later if "would both be named" in each[2]) == ["location", "name"]
     assert send(world.admin, "name,address,location\nkoln-1,b.invalid,malmo").status_code == 200
 
@@ -155,8 +155,8 @@ def test_an_inventory_tools_export_is_read(world):
     answer = send(world.admin, headings + "db-1,Active,Oslo,Room 2,R1,2001:db8::5/64,192.0.2.11/24,198.51.100.4/31\n")
     assert [each[:4] for each in stored()] == [("db-1", "192.0.2.11", "oslo", "r1")]
     assert Host.objects.get().internal_address == "198.51.100.4"
-    assert {each[1] for each in notes(answer, "warnings")} == {"Status", "Location", "IPv6 Address"}
-    [(_, _, message)] = notes(send(world.admin, "name,address,location\nnet,192.0.2.0/24,oslo"))
+    assert {each[1] for each in problems(answer, "warnings")} == {"Status", "Location", "IPv6 Address"}
+    [(_, _, message)] = problems(send(world.admin, "name,address,location\nnet,192.0.2.0/24,oslo"))
     assert "one host's, with no /24" in message
 
 

@@ -1,4 +1,4 @@
-"""The three ways to apply a file, with their answers in one form."""
+"""Applies a file through the API, the command or the page, and returns the outcome in one form."""
 
 import html
 import io
@@ -42,10 +42,10 @@ def manifest(kind, name, parent=None, version="moorage.io/v1", /, **spec):
     return "---\n" + yaml.dump({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec})
 
 
-def says(notes, *expected):
-    """Exactly these, each as (line, words)."""
-    assert [line for line, _ in notes] == [line for line, _ in expected], notes
-    assert all(words in message for (_, message), (_, words) in zip(notes, expected, strict=True)), notes
+def says(problems, *expected):
+    """Asserts that the problems are exactly the expected ones, each given as (line, part of the message)."""
+    assert [line for line, _ in problems] == [line for line, _ in expected], problems
+    assert all(words in message for (_, message), (_, words) in zip(problems, expected, strict=True)), problems
 
 
 def post(person, text, **options):
@@ -56,8 +56,8 @@ def by_api(person, text, **options):
     answer = post(person, text, **options)
     assert answer.status_code < 500
     body = answer.json()
-    notes = [[(each["line"], each["message"]) for each in body.get(key, ())] for key in ("errors", "warnings")]
-    return Outcome(*notes, [(each["object"]["metadata"]["name"], each["action"]) for each in body.get("items", ())])
+    problems = [[(each["line"], each["message"]) for each in body.get(key, ())] for key in ("errors", "warnings")]
+    return Outcome(*problems, [(each["object"]["metadata"]["name"], each["action"]) for each in body.get("items", ())])
 
 
 def by_command(person, text, folder=None, **options):
@@ -69,9 +69,9 @@ def by_command(person, text, folder=None, **options):
             call_command("apply", "-f", path, user=person.user.name, stdout=out, stderr=err, **_snake(options))
         except CommandError as error:
             assert str(error) == "Nothing was applied."
-    notes = re.findall(r"(?m)^\S*file\.yml(?::(\d+))?: (error|warning): (.*)", err.getvalue())
+    problems = re.findall(r"(?m)^\S*file\.yml(?::(\d+))?: (error|warning): (.*)", err.getvalue())
     found = [
-        [(int(n) if n else None, text) for n, kind, text in notes if kind == each] for each in ("error", "warning")
+        [(int(n) if n else None, text) for n, kind, text in problems if kind == each] for each in ("error", "warning")
     ]
     items = re.findall(r"(?m)^\w+ (?:\S+/)?(\S+) .*?(\w+)$", out.getvalue())
     return Outcome(*found, [(name, _action(word)) for name, word in items])
@@ -85,7 +85,9 @@ def by_page(person, text, **options):
         shown = html.unescape(re.search(r"(?s)<textarea[^>]*>\n?(.*?)</textarea>", page)[1])
         page = person.pages.post("/import/", fields | {"text": shown, "confirm": button[1]}).text
     items = re.findall(r'(?s)class="change".*?<b>(.*?)</b>.*?class="tag">(\w+)', page)
-    return Outcome(_notes(page, "errors"), _notes(page, "warnings"), [(name, _action(word)) for name, word in items])
+    return Outcome(
+        _problems(page, "errors"), _problems(page, "warnings"), [(name, _action(word)) for name, word in items]
+    )
 
 
 WAYS = [by_api, by_command, by_page]
@@ -99,7 +101,7 @@ def _action(word):
     return next((action for action, words in ACTIONS.items() if word in words), word.lower())
 
 
-def _notes(page, kind):
+def _problems(page, kind):
     section = re.search(rf'(?s)id="{kind}".*?</section>', page)
-    notes = re.findall(r'(?s)<li>(?:[^L]*?Line (\d+))?.*?"item-text">(.*?)</div>', section[0]) if section else []
-    return [(int(line) if line else None, html.unescape(strip_tags(text))) for line, text in notes]
+    problems = re.findall(r'(?s)<li>(?:[^L]*?Line (\d+))?.*?"item-text">(.*?)</div>', section[0]) if section else []
+    return [(int(line) if line else None, html.unescape(strip_tags(text))) for line, text in problems]

@@ -1,4 +1,4 @@
-"""What holds a workload up, what its pods consume, and quick scaling, on a real API server with no kubelet."""
+"""Why a workload is blocked, what its pods consume, and scaling by steps, on a real API server with no kubelet."""
 
 import csv
 import html

@@ -62,7 +62,7 @@ def test_a_viewer_only_reads(site):
     assert "cannot list" in kubectl.refusal("get", "secrets")
 
 
-def test_nothing_that_a_client_says_changes_who_it_is(site):
+def test_a_client_cannot_change_its_identity(site):
     kubectl = site.proxied(site.mel)
     assert "Impersonation" in kubectl.refusal("get", "--raw=/api/v1/nodes", "--as=admin", "--as-group=system:masters")
     for header in ("Impersonate-Group", "IMPERSONATE-UID", "Impersonate-Extra-Scopes"):
@@ -78,7 +78,7 @@ def test_nothing_that_a_client_says_changes_who_it_is(site):
             assert "vault" not in client.get(f"api/v1/namespaces?{query}").text
 
 
-def test_each_token_opens_only_its_own_door(site):
+def test_api_tokens_and_kubectl_tokens_are_not_interchangeable(site):
     api_token = site.mel.headers["Authorization"]
     with plain_client(site.proxied(site.mel)) as client:
         assert client.get(f"{site.console.url}/api/v1/projects/").status_code == 401
@@ -107,7 +107,7 @@ def test_revoking_the_token_ends_an_open_watch(site):
     assert "has been revoked" in kubectl.refusal("get", "pods")
 
 
-def test_s3_leaving_a_project_ends_its_watches_and_no_others(site):
+def test_leaving_a_project_ends_its_watches_and_no_others(site):
     site.namespace("stall")
     kubectl, watching = site.proxied(site.mel), ("get", "configmaps", "--watch", "--output=name", "-n")
     with kubectl.running(*watching, "stall") as lost, kubectl.running(*watching, "shop") as kept:
@@ -122,7 +122,7 @@ def test_s3_leaving_a_project_ends_its_watches_and_no_others(site):
     eventually(kubectl.can_list_pods)
 
 
-def test_many_watches_hold_up_nothing(site):
+def test_many_open_watches_do_not_block_other_requests(site):
     with plain_client(site.proxied(site.mel)) as client:
         route = "api/v1/namespaces/shop/configmaps"
         watches = [
@@ -157,7 +157,7 @@ def test_a_refused_websocket_gives_the_api_servers_reason(site):
         assert "does not have a host assigned" in client.get("api/v1/namespaces/shop/pods/idle/portforward").text
 
 
-def test_a_token_is_only_for_a_cluster_that_one_has_a_place_in(site):
+def test_a_token_is_issued_only_for_a_cluster_that_the_user_can_access(site):
     site.console.create("users/", "out")
     for name in ("far", "nowhere"):
         answer = site.console.client("out").post("kubectltokens/", json={"spec": {"clusterName": name}})

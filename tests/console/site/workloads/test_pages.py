@@ -43,7 +43,7 @@ def add_node(site, name, *addresses, **spec):
     set_status(site, "node", name, addresses=listed, conditions=[{"type": "Ready", "status": "True"}])
 
 
-def test_each_sees_the_workloads_within_their_rights(site, people):
+def test_users_see_only_the_workloads_within_their_rights(site, people):
     everything = text(people["ada"], "/clusters/far/workloads/")
     assert "shop-web" in everything and "vault-web" in everything
     for name in ("mel", "vic"):
@@ -63,7 +63,7 @@ def test_a_bad_filter_is_explained(people):
     assert "Nothing matches" in text(people["ada"], f"{page}search=nothing")
 
 
-def test_what_a_cluster_says_stays_text(site, people):
+def test_text_from_a_cluster_is_escaped(site, people):
     name = pod_in(site, "shop")
     waiting = {"name": "web", "image": "x", "imageID": "", "ready": False, "restartCount": 0}
     waiting["state"] = {"waiting": {"reason": MARKUP, "message": MARKUP}}
@@ -213,7 +213,7 @@ class TestApps:
         assert not site.uid("-n", "vault", "configmap", "greeting")
         site.console.delete("projects/shop/apps/bad/")
 
-    def test_s2_another_projects_group_is_as_unknown_as_none(self, site):
+    def test_another_projects_chart_group_looks_like_one_that_does_not_exist(self, site):
         site.console.create("projects/bank/chartgroups/", "private")
         spec = {"namespace": "vault", "chartGroup": "private", "chart": "../x", "version": "latest", "values": "- a"}
         errors = site.mel.post("projects/shop/apps/", json={"metadata": {"name": "a"}, "spec": spec}).json()["errors"]

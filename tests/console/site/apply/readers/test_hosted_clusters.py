@@ -1,11 +1,10 @@
-"""Clusters that another system builds. No worker runs, so nothing is dialled."""
+"""Clusters that another system builds. No worker runs, so nothing connects to one."""
 
 from nodes.models import CloudCredential
+from tests.console.site.apply.ways import by_api, by_command, manifest, says
 from tests.support.cluster_api_kinds import template
 from tests.support.gke import key_file
 from tests.support.world import kubeconfig_text
-
-from .ways import by_api, by_command, manifest, says
 
 GKE = """apiVersion: cluster.cattle.io/v1
 kind: Cluster

@@ -5,9 +5,8 @@ import pytest
 from clusters.models import Cluster
 from console.core.models import Event, Tenant, User
 from tenancy.models import Project
+from tests.console.site.apply.ways import by_api, manifest, post, says
 from tests.support.world import PASSWORD, kubeconfig_text, new_key
-
-from .ways import by_api, manifest, post, says
 
 RANCHER, TKE = "management.cattle.io/v3", "business.tkestack.io/v1"
 
@@ -31,7 +30,7 @@ def tree(top, child, namespace):
     ]
 
 
-def test_any_order_will_do_and_a_second_time_changes_nothing(world, way):
+def test_documents_apply_in_any_order_and_a_second_apply_changes_nothing(world, way):
     text = "".join(tree(8, 4, 2))
     assert way(world.admin, text).actions == dict.fromkeys(("web", "shop", "retail", "kim", "far"), "create")
     events, due = Event.objects.count(), Cluster.objects.get().generation
@@ -40,14 +39,14 @@ def test_any_order_will_do_and_a_second_time_changes_nothing(world, way):
 
 
 @pytest.mark.parametrize("limits", [(2, 1, "500m"), (32, 16, 12)], ids=["down", "up"])
-def test_limits_move_together(world, limits):
+def test_nested_quotas_are_raised_or_lowered_in_one_file(world, limits):
     by_api(world.admin, "".join(tree(8, 4, 3)))
     actions = by_api(world.admin, "".join(tree(*limits))).actions
     assert [name for name, action in actions.items() if action == "update"] == ["web", "shop", "retail"]
     assert world.admin.get("projects/shop/namespaces/web/")["spec"]["hard"]["cpu"] == str(limits[2])
 
 
-def test_one_fault_keeps_all_of_the_file_out(world, way):
+def test_one_error_rolls_back_the_whole_file(world, way):
     text, events = "".join(tree(8, 4, 5)), Event.objects.count()
     says(way(world.admin, text).errors, (10, "free"))
     assert not (Project.objects.exists() or Cluster.objects.exists() or User.objects.filter(name="kim").exists())
@@ -93,7 +92,7 @@ def test_a_changed_secret_is_a_change_and_the_same_one_is_not(world):
     ],
     ids=["array", "lines", "list", "page", "typed list"],
 )
-def test_json_in_each_of_its_shapes(world, shape):
+def test_json_lists_of_every_shape_are_read(world, shape):
     title = "a/b 🚢 \u2028 \\u00e9"
     objects = [
         {"apiVersion": TKE, "kind": "Project", "metadata": {"name": name}, "spec": {"displayName": title}}
@@ -110,7 +109,7 @@ def test_scalars_keep_what_was_typed(world):
     assert world.admin.get("configmaps/c/")["data"] == typed
 
 
-def test_ranchers_objects(world):
+def test_ranchers_objects_are_applied(world):
     text = f"""
 apiVersion: {RANCHER}
 kind: NodePool
@@ -154,7 +153,7 @@ status: null
     assert set(by_api(world.admin, text, sshCredential="ops").actions.values()) == {"unchanged"}
 
 
-def test_tkestacks_objects(world):
+def test_tkestacks_objects_are_applied(world):
     parts = [
         manifest("ChartGroup", "charts", "shop", TKE, name="charts", displayName="Charts", finalizers=[]),
         manifest("ImageNamespace", "images", "shop", TKE, name="images", tenantID="default"),
@@ -216,7 +215,7 @@ def test_a_stale_version_is_a_conflict(world):
     assert Project.objects.get().display_name == "Theirs"
 
 
-def test_it_takes_the_rights_of_each_single_write(world, way):
+def test_each_document_needs_the_rights_of_a_single_write(world, way):
     by_api(world.admin, far() + project("shop", 4, members=["mel"]))
     child = project("cart", 1, parentProjectName="shop")
     assert way(world.member, child + project("shop", 4, members=["mel"])).actions["cart"] == "create"

@@ -7,15 +7,14 @@ from clusters.models import Cluster
 from clusters.values.rke import RKEConfig
 from console.core.formats import yaml
 from console.core.values.secrets import unpack
-from console.site.apply.documents import Notes, Options
+from console.site.apply.documents import Options, Report
 from console.site.apply.readers import detect
 from console.site.apply.readers.rke.keys import TOP
-from console.site.apply.readers.rke.table import Section
+from console.site.apply.readers.schema import Section
 from nodes.models import AddOn, Node
+from tests.console.site.apply.ways import by_api, by_command, post, sample, says
 from tests.support.foreign import public
 from tests.support.world import new_key
-
-from .ways import by_api, by_command, post, sample, says
 
 NODE = "nodes:\n- address: 192.0.2.1\n  user: ops\n  role: [etcd, controlplane, worker]\n"
 SECOND = "- address: 192.0.2.2\n  user: ops\n  role: [worker]\n"
@@ -32,8 +31,8 @@ def leaves(section=TOP, path=()):
     for name, rule in section.keys.items():
         if not isinstance(rule, Section):
             yield (*path, name), rule
-        elif not rule.now:
-            yield from leaves(rule, (*path, name, *[0] * rule.is_list))
+        elif not rule.alias_of:
+            yield from leaves(rule, (*path, name, 0) if rule.is_list else (*path, name))
 
 
 def with_value(path, value):
@@ -48,20 +47,20 @@ def with_value(path, value):
 
 
 def read(text):
-    notes = Notes()
-    documents = detect.read(text.encode(), Options(ssh_credential="ops"), notes)
-    return [each.data for each in documents], notes.errors + notes.warnings
+    report = Report()
+    documents = detect.read(text.encode(), Options(ssh_credential="ops"), report)
+    return [each.data for each in documents], report.errors + report.warnings
 
 
-def test_each_key_makes_a_difference_or_is_spoken_of_with_its_line():
-    plain, notes = read(with_value(["addons"], ""))
-    assert notes == []
+def test_each_key_takes_effect_or_is_reported_with_its_line():
+    plain, problems = read(with_value(["addons"], ""))
+    assert problems == []
     for path, _ in leaves():
-        documents, notes = read(with_value(path, "77"))
-        assert any(each.line for each in notes) or documents != plain, path
+        documents, problems = read(with_value(path, "77"))
+        assert any(each.line for each in problems) or documents != plain, path
 
 
-def test_each_key_that_is_passed_on_has_a_field_to_go_to():
+def test_each_target_is_a_field_of_the_config():
     for target in filter(None, (getattr(rule, "target", "") for _, rule in leaves())):
         model = RKEConfig
         for name in target.partition(".nodeDrainInput")[0].split(".")[1:]:  # which has its own check
@@ -69,7 +68,7 @@ def test_each_key_that_is_passed_on_has_a_field_to_go_to():
             model = next(iter(get_args(field.annotation)), field.annotation)
 
 
-def test_the_newest_spelling(world, key):
+def test_a_file_in_the_newest_spelling_is_applied(world, key):
     text = f"""{NODE}  ssh_cert: ""
 cluster_name: prod
 kubernetes_version: v1.33.4-rancher1-1
@@ -138,7 +137,8 @@ def test_old_snapshot_settings_become_a_schedule(world, key):
     ],
     ids=["CRLF", "mark", "comments", "quotes", "empty", "case", "one role"],
 )
-def test_how_it_was_saved_makes_no_difference(world, key, saved):
+@pytest.mark.slow
+def test_the_formatting_of_a_file_makes_no_difference(world, key, saved):
     text = sample("cluster-edited.yml")
     assert saved(text) != text
     assert preview(world, key, saved(text)) == preview(world, key, text)
@@ -189,12 +189,13 @@ def test_a_warning_has_its_line(world, key, added, line, words):
         ("- {address: 192.0.2.1, user: ops, role: [worker]}", 5, "also on line 2"),
         ("- {address: 192.0.2.1, hostname_override: b, user: ops, role: [worker]}", 5, "192.0.2.1"),
         ("network: {plugin: weave}", 5, "flannel"),
-        ("network: {plugin: canal}\nnetwork_plugin: calico", 6, "otherwise on line 5"),
+        ("network: {plugin: canal}\nnetwork_plugin: calico", 6, "different value on line 5"),
         ("authentication: {strategy: x509|webhook}", 5, "x509"),
         ("services:\n  etcd:\n    external_urls: [https://a]", 7, "its own etcd"),
         ("services: [kubelet]", 5, "Expected keys"),
     ],
 )
+@pytest.mark.slow
 def test_an_error_has_its_line(world, key, added, line, words):
     says(by_api(world.admin, NODE + added, **key).errors, (line, words))
     assert not Cluster.objects.exists()
@@ -214,7 +215,7 @@ def test_a_host_that_is_added_is_a_node_and_one_that_is_dropped_stays(world, key
     assert [node.deleted_at for node in Node.objects.all()] == [None, None]
 
 
-def test_a_file_leaves_what_it_cannot_say(world, key):
+def test_a_file_keeps_the_settings_that_it_cannot_express(world, key):
     by_api(world.admin, NODE, **key)
     world.admin.patch("clusters/local/", description="Set on the page")
     assert set(by_api(world.admin, NODE).actions.values()) == {"unchanged"}

@@ -1,9 +1,8 @@
-"""The shapes of site.txt and of FabEdge."""
+"""Site documents and FabEdge's manifests."""
 
 from console.core.formats import yaml
 from nodes.inventory.models import Group, Host
-
-from .ways import by_api, manifest, sample, says
+from tests.console.site.apply.ways import by_api, manifest, sample, says
 
 NAMES = ("rack-1", "r1-02", "r1-01", "shops", "north")
 
@@ -57,7 +56,7 @@ def test_a_version_guards_against_a_change_made_meanwhile(world):
     assert world.admin.get("locations/north/")["status"]["version"] == "2"
 
 
-def test_names_of_another_system_are_respelt_alike_everywhere(world):
+def test_a_name_and_its_references_are_normalized_alike(world):
     text = site("Location", "Moc Location") + site("Node", "HV01.Corp.invalid", location="Moc Location")
     outcome = by_api(world.admin, text + "properties: {fqdn: HV01.Corp.invalid}\n" + site("ControlPlane", "agent"))
     assert outcome.actions == {"moc-location": "create", "hv01.corp.invalid": "create"}

@@ -10,10 +10,9 @@ from clusters.models import Cluster
 from console.core.formats import yaml
 from console.core.values.secrets import unpack
 from nodes.models import NodeTemplate
+from tests.console.site.apply.ways import by_api, post, sample, says
 from tests.support.cluster_api_kinds import template
 from tests.support.world import errors, kubeconfig_text
-
-from .ways import by_api, post, sample, says
 
 FILE = sample("site-kubernetes.yaml")
 KEY = re.search(r"ssh-ed25519 \S+", FILE)[0]
@@ -36,7 +35,7 @@ def specs(world, route):
     return {each["metadata"]["name"]: each["spec"] for each in world.admin.get(route)["items"]}
 
 
-def test_every_field_acts_and_a_second_apply_changes_nothing(world, way):
+def test_every_field_takes_effect_and_a_second_apply_changes_nothing(world, way):
     first = way(world.admin, FILE)
     assert (first.warnings, set(first.actions.values())) == ([], {"create"})
     cluster = world.admin.get(SHOP)
@@ -71,6 +70,7 @@ def test_every_field_acts_and_a_second_apply_changes_nothing(world, way):
     assert set(way(world.admin, FILE).actions.values()) == {"unchanged"}
 
 
+@pytest.mark.slow
 def test_other_spellings_are_the_same_cluster(world):
     by_api(world.admin, FILE)
     [data] = yaml.load_all(FILE, "")
@@ -85,7 +85,7 @@ def test_other_spellings_are_the_same_cluster(world):
         assert set(by_api(world.admin, text).actions.values()) == {"unchanged"}, text
 
 
-def test_a_change_keeps_what_the_file_cannot_say_and_a_pool_that_left_it(world):
+def test_a_change_keeps_other_settings_and_pools_that_are_not_in_the_file(world):
     by_api(world.admin, FILE)
     world.admin.patch(SHOP, rkeConfig={"upgradeStrategy": {"maxUnavailable": "2"}})
     changed = re.sub(r".*(LoadBalancer|loadBalancerVip).*\n", "", FILE.replace("replicas: 4", "replicas: 5"))
@@ -121,6 +121,7 @@ def test_a_change_keeps_what_the_file_cannot_say_and_a_pool_that_left_it(world):
         ("  storage: {csi:", "  csi: {csi:", "properties.csi", 16, "under `properties.storage`"),
     ],
 )
+@pytest.mark.slow
 def test_an_error_has_the_files_own_field_and_line(world, old, new, field, line, words):
     answer = post(world.admin, FILE.replace(old, new)).json()
     assert (field, line) in [(each["field"], each["line"]) for each in answer["errors"] if words in each["message"]], (
