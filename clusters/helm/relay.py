@@ -1,6 +1,6 @@
-"""A door to an API server, on loopback and behind a secret path, for as long as one program needs it.
+"""A temporary proxy through which helm reaches an API server. It listens on loopback, under a secret path.
 
-So that program gets the address check, bastions and failover, and is never redirected.
+Through it, helm gets the console's address check, bastions and failover, and is never redirected.
 """
 
 import asyncio
@@ -15,11 +15,13 @@ import uvicorn
 from clusters.kube.client import ERRORS, Api
 from console.core.net import relaying
 
-ASKED = (b"accept", b"content-type", b"user-agent")
-ANSWERED = (b"content-type", b"retry-after", b"warning")
+REQUEST_HEADERS = (b"accept", b"content-type", b"user-agent")
+RESPONSE_HEADERS = (b"content-type", b"retry-after", b"warning")
 
 
 class _Server(uvicorn.Server):
+    """Leaves the process's signal handlers alone."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
@@ -27,29 +29,29 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def opened(api: Api) -> AsyncIterator[str]:
-    """Gives the door's URL."""
+    """Runs the proxy for the length of the block, and yields its URL."""
     prefix = f"/{secrets.token_hex(24)}".encode()
 
     async def application(scope: Any, receive: Any, send: Any) -> None:
         if not secrets.compare_digest(scope["raw_path"][: len(prefix) + 1], prefix + b"/"):
             return await relaying.send_json(send, 404, {})
-        body, length = relaying.body_of(scope, receive)
+        body, length = relaying.request_body(scope, receive)
         target = relaying.target(scope["raw_path"][len(prefix) :], scope["query_string"])
+        headers = relaying.filter_headers(scope["headers"], REQUEST_HEADERS) + length
         with suppress(relaying.ClientGone):
             try:
-                answer = await api.pass_on(
-                    scope["method"], target, relaying.only(scope["headers"], ASKED) + length, body
-                )
+                response = await api.forward(scope["method"], target, headers, body)
             except ERRORS:
                 return await relaying.send_json(send, 502, {})
+            headers = relaying.filter_headers(response.headers.raw, RESPONSE_HEADERS)
             with suppress(*ERRORS):
-                await relaying.send_answer(answer, relaying.only(answer.headers.raw, ANSWERED), receive, send)
+                await relaying.send_response(response, headers, receive, send)
 
     options: dict[str, Any] = {"lifespan": "off", "log_config": None, "access_log": False, "ws": "none"}
     server = _Server(uvicorn.Config(application, timeout_graceful_shutdown=2, **options))
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        url = f"http://127.0.0.1:{listening.getsockname()[1]}{prefix.decode()}"
-        serving = asyncio.create_task(server.serve([listening]))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}{prefix.decode()}"
+        serving = asyncio.create_task(server.serve([listener]))
         try:
             yield url
         finally:

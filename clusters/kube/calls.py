@@ -1,4 +1,4 @@
-"""API calls from a reconciler."""
+"""Calls an API server from a reconciler."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
@@ -15,13 +15,13 @@ T = TypeVar("T")
 def call_api(
     run: Run, connection: Connection, work: Callable[[Api], Awaitable[T]], headers: Sequence[tuple[bytes, bytes]] = ()
 ) -> T:
-    """A failure becomes a retry that names its cause."""
+    """Runs `work` with a client for the connection. A failed call becomes a Retry that names its cause."""
 
-    async def connected() -> T:
+    async def with_client() -> T:
         async with Api(connection, headers) as api:
             return await work(api)
 
     try:
-        return run.call(connected)
+        return run.call(with_client)
     except ERRORS as error:
         raise Retry(*explain(error, connection)) from error

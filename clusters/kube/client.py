@@ -1,6 +1,5 @@
 """The client for a cluster's API server. Every connection passes the address check."""
 
-import asyncio
 import errno
 import socket
 import ssl
@@ -18,9 +17,9 @@ from lightkube.core.generic_client import BasicRequest, GenericAsyncClient
 from lightkube.models.meta_v1 import Status
 
 from console.core.net import addresses, ssh
+from console.core.net.transport import Connector, Transport
 
-from . import bastion as tunnel
-from . import decoding, proxy
+from . import bastion, decoding, proxy
 from .connection import Connection
 from .errors import ERRORS, BadAnswer, NotOurs, Unreachable, deadline
 
@@ -28,91 +27,85 @@ __all__ = ["ERRORS", "FIELD_MANAGER", "Api", "explain", "status_code"]
 
 FIELD_MANAGER = "moorage"
 TIMEOUT = httpx.Timeout(20, connect=5)
-# A watch is silent for long. An API server begins its answer within a minute.
-STREAM_TIMEOUT, ANSWER_SECONDS = httpx.Timeout(20, connect=5, read=None), 90
-# Where there are several API servers, a dead one is given up on sooner.
-FAILOVER_SECONDS = 1.5
-# A watch is silent for minutes, so only keep-alives show that its server lost power.
+#: A watch can be idle for minutes.
+STREAM_TIMEOUT = httpx.Timeout(20, connect=5, read=None)
+#: An API server starts its response within a minute.
+RESPONSE_SECONDS = 90
+#: Only keep-alives reveal that the server of an idle watch has lost power.
 KEEP_ALIVE = [
     (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
     (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 5),
     (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 2),
     (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 8000),
 ]
-#: The console has run out of files or memory, which is no cluster's fault.
-OWN_ERRNOS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
+#: The console has run out of files or memory, which is not the cluster's fault.
+LOCAL_ERRNOS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 
-class _Dialler(httpcore.AnyIOBackend):
+class _ClusterConnector(Connector):
+    """Adds a connection's proxy, bastions and other API servers to the checked connector."""
+
+    failover_seconds = 1.5
+    socket_options = KEEP_ALIVE
+
     def __init__(self, connection: Connection) -> None:
+        super().__init__(trusted=connection.trusted)
         self.connection = connection
         self.last_good = ""
-        self.tunnels: dict[ssh.Hop, ssh.Session] = {}
-        self._tunnelling = asyncio.Lock()
+        self.tunnels = bastion.Tunnels()
 
     async def connect_tcp(self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any) -> Any:
-        if through := self.connection.proxy:
-            dial = partial(self._dial, timeout=timeout)
-            return await proxy.open_stream(through, host, port, trusted=self.connection.trusted, dial=dial)
-        return await self._dial(host, port, timeout)
+        connect = partial(super().connect_tcp, timeout=timeout)
+        if self.connection.proxy:
+            return await proxy.open_stream(self.connection.proxy, host, port, trusted=self.trusted, connect=connect)
+        return await connect(host, port)
 
-    async def _dial(self, host: str, port: int, timeout: float | None) -> Any:
-        candidates = sorted(await self._addresses(host, port), key=lambda address: address != self.last_good)
-        for address in candidates:
-            is_last = address == candidates[-1]
-            try:
-                if bastion := self.connection.bastions.get(address):
-                    stream = await self._connect_through(bastion, address, port)
-                else:
-                    patience = timeout if is_last else FAILOVER_SECONDS
-                    stream = await super().connect_tcp(address, port, patience, socket_options=KEEP_ALIVE)
-            except (httpcore.ConnectError, httpcore.ConnectTimeout, ssh.SshError):
-                if is_last:
-                    raise
-            else:
-                self.last_good = address
-                return stream
-
-    async def _addresses(self, host: str, port: int) -> list[str]:
-        found, names = list[str](), (host, *self.connection.other_hosts)
+    async def resolve(self, host: str, port: int) -> list[str]:
+        """Returns the addresses of all API servers, starting with the one that answered last."""
+        names = (host, *self.connection.other_hosts)
+        candidates: list[str] = []
         for name in names:
+            if name in self.connection.bastions:
+                candidates.append(name)  # the bastion resolves it
+                continue
             try:
-                is_direct = name not in self.connection.bastions
-                found += await addresses.resolve(name, port, trusted=self.connection.trusted) if is_direct else [name]
+                candidates += await super().resolve(name, port)
             except addresses.NameNotFound:
-                if name == names[-1] and not found:
+                if name == names[-1] and not candidates:
                     raise
-        return found
+        return sorted(candidates, key=lambda address: address != self.last_good)
 
-    async def _connect_through(self, bastion: ssh.Hop, host: str, port: int) -> Any:
-        async with self._tunnelling:
-            if bastion not in self.tunnels or self.tunnels[bastion].connection.is_closed():
-                self.tunnels[bastion] = await ssh.connect(bastion, is_bastion=True)
-        return await tunnel.open_stream(self.tunnels[bastion], bastion, host, port)
+    async def connect_address(self, address: str, port: int, timeout: float | None) -> httpcore.AsyncNetworkStream:
+        if address in self.connection.bastions:
+            stream = await self.tunnels.open_stream(self.connection.bastions[address], address, port)
+        else:
+            stream = await super().connect_address(address, port, timeout)
+        self.last_good = address
+        return stream
 
 
 @contextmanager
-def _on_the_wire() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except httpx.DecodingError as error:
         raise BadAnswer(str(error)) from error
     except (httpx.TransportError, OSError) as error:
-        if any(isinstance(each, OSError) and each.errno in OWN_ERRNOS for each in addresses.causes(error)):
+        if any(isinstance(cause, OSError) and cause.errno in LOCAL_ERRNOS for cause in addresses.causes(error)):
             raise
         raise Unreachable(addresses.describe_error(error)) from error
 
 
-class _Answer(httpx.Response):
-    """Reading it raises only ERRORS."""
+class _Response(httpx.Response):
+    """A response that raises only ERRORS when it is read."""
 
     async def aiter_raw(self, *args: Any, **options: Any) -> Any:
-        with _on_the_wire():
+        with _translate_errors():
             async for chunk in super().aiter_raw(*args, **options):
                 yield chunk
 
     async def aiter_bytes(self, *args: Any, **options: Any) -> Any:
-        with _on_the_wire():
+        with _translate_errors():
             async for chunk in super().aiter_bytes(*args, **options):
                 yield chunk
 
@@ -130,14 +123,16 @@ class _Answer(httpx.Response):
         raise ApiError(self.request, self, status)
 
 
-class _Transport(httpx.AsyncHTTPTransport):
+class _ClusterTransport(Transport):
+    """Adds the credential to each request, and raises only ERRORS."""
+
     def __init__(self, connection: Connection, headers: Sequence[tuple[bytes, bytes]], tls: ssl.SSLContext) -> None:
-        self.connection, self.dialler, self.headers = connection, _Dialler(connection), headers
-        # httpx has no argument for a network backend, so its pool is built here instead.
-        self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=tls,
-            network_backend=self.dialler,
-            keepalive_expiry=75,  # past the probes of a large fleet, and short of an API server's own 90
+        self.connection, self.headers = connection, headers
+        self.connector = _ClusterConnector(connection)
+        super().__init__(
+            self.connector,
+            tls,
+            keepalive_expiry=75,  # longer than a large fleet's probe interval, and shorter than an API server's 90
             max_connections=None,  # each watch holds one
         )
 
@@ -145,8 +140,7 @@ class _Transport(httpx.AsyncHTTPTransport):
         try:
             await super().aclose()
         finally:
-            for session in self.dialler.tunnels.values():
-                session.close()
+            self.connector.tunnels.close()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         request.headers = httpx.Headers([*request.headers.raw, *self.headers])
@@ -154,13 +148,13 @@ class _Transport(httpx.AsyncHTTPTransport):
             request.headers["Authorization"] = f"Bearer {self.connection.token}"
         if self.connection.tls_server_name:
             request.extensions["sni_hostname"] = self.connection.tls_server_name
-        with _on_the_wire():
-            plain = await super().handle_async_request(request)
-        return _Answer(plain.status_code, headers=plain.headers, stream=plain.stream, extensions=plain.extensions)
+        with _translate_errors():
+            raw = await super().handle_async_request(request)
+        return _Response(raw.status_code, headers=raw.headers, stream=raw.stream, extensions=raw.extensions)
 
 
-class _Resources(GenericAsyncClient):
-    """lightkube's requests, with our decoding. What is listed or watched can be stored; what `get` gives is exact."""
+class _ResourceClient(GenericAsyncClient):
+    """lightkube's client with Moorage's decoding. Lists and watches replace null characters, and `get` does not."""
 
     def handle_response(self, method: str, resp: httpx.Response, br: BasicRequest) -> Any:
         resp.raise_for_status()
@@ -170,17 +164,17 @@ class _Resources(GenericAsyncClient):
             return decoding.decode_object(resp.content, br.response_type)
         page = decoding.decode(decoding.without_nulls(resp.content), decoding.Page)
         br.params["continue"] = page.metadata.token
-        items = [decoding.decode_object(each, br.response_type) for each in page.items or ()]
+        items = [decoding.decode_object(item, br.response_type) for item in page.items or ()]
         return bool(page.metadata.token), page.metadata.version, items
 
     async def watch(self, br: BasicRequest, on_error: Any = None) -> AsyncIterator[tuple[str, Any]]:
         """Resumes when the server ends the stream. Any error is raised."""
         while True:
-            async with self._client.stream(br.method, br.url, params=br.params, timeout=STREAM_TIMEOUT) as answer:
-                if not answer.is_success:
-                    await answer.aread()
-                    answer.raise_for_status()
-                async for line in decoding.lines(answer.aiter_bytes()):
+            async with self._client.stream(br.method, br.url, params=br.params, timeout=STREAM_TIMEOUT) as response:
+                if not response.is_success:
+                    await response.aread()
+                    response.raise_for_status()
+                async for line in decoding.lines(response.aiter_bytes()):
                     event = decoding.decode(decoding.without_nulls(line), decoding.Event)
                     if event.type == "ERROR":
                         raise ApiError(status=decoding.decode(event.object, Status))
@@ -190,42 +184,47 @@ class _Resources(GenericAsyncClient):
 
 
 class Api(AsyncClient):
+    """A client for one API server, used as `async with`. Its calls raise only ERRORS."""
+
     def __init__(
         self, connection: Connection, headers: Sequence[tuple[bytes, bytes]] = (), *, tls: ssl.SSLContext | None = None
     ) -> None:
-        """The headers go with every request, as those that impersonate do. `tls` is the connection's, if it is made."""
-        self.transport = transport = _Transport(connection, headers, tls or connection.tls_context())
+        """`headers` go with every request, as for impersonation. `tls` reuses a context from `tls_context`."""
+        transport = self.transport = _ClusterTransport(connection, headers, tls or connection.tls_context())
         # lightkube sees only the address. TLS and the credential belong to the transport.
         config = KubeConfig.from_one(cluster=Cluster(server=connection.server, insecure=True), user=User())
         parameters = ConnectionParams(timeout=TIMEOUT, trust_env=False, transport=transport)  # type: ignore[arg-type]
-        self._timeout, self._client = TIMEOUT, _Resources(parameters, config, field_manager=FIELD_MANAGER)
+        self._timeout = TIMEOUT
+        self._client = _ResourceClient(parameters, config, field_manager=FIELD_MANAGER)
         #: For the routes that are not resources.
-        self.http = httpx.AsyncClient(base_url=connection.server, transport=transport, timeout=TIMEOUT, trust_env=False)
+        self.http = transport.client(base_url=connection.server, timeout=TIMEOUT)
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def pass_on(
+    async def forward(
         self,
         method: str,
         target: bytes,
         headers: Sequence[tuple[bytes, bytes]],
         body: AsyncIterator[bytes] | bytes | None = None,
     ) -> httpx.Response:
-        """Someone else's request, with the answer left unread. It keeps no cookie and follows no redirect."""
-        base, timeout = self.http.base_url, {"timeout": STREAM_TIMEOUT.as_dict()}
+        """Forwards a caller's request, and returns the response unread. It keeps no cookie and follows no redirect."""
+        base = self.http.base_url
         try:
             url = base.copy_with(raw_path=base.raw_path.rstrip(b"/") + target)
         except httpx.InvalidURL as error:
             raise ApiError(status=Status(code=400, reason="BadRequest", message=str(error))) from None
-        request = httpx.Request(method, url, headers=headers, content=body, extensions=timeout)
-        async with deadline(ANSWER_SECONDS):
-            answer = await self.transport.handle_async_request(request)
-        answer.request = request
-        return answer
+        request = httpx.Request(
+            method, url, headers=headers, content=body, extensions={"timeout": STREAM_TIMEOUT.as_dict()}
+        )
+        async with deadline(RESPONSE_SECONDS):
+            response = await self.transport.handle_async_request(request)
+        response.request = request
+        return response
 
     async def find(self, resource: Any, name: str, namespace: str | None = None) -> Any:
-        """None if there is no such object."""
+        """As `get`, but returns None if there is no such object."""
         try:
             return await self.get(resource, name, namespace=namespace)
         except ApiError as error:
@@ -234,19 +233,21 @@ class Api(AsyncClient):
             return None
 
     async def remove(self, obj: Any) -> None:
-        """Delete the very object that was read, and never a later one of its name. The caller has checked it."""
+        """Deletes this object by its uid, and never a later one of the same name. The caller checks ownership."""
         request = self._client.prepare_request("delete", type(obj), None, obj.metadata.name, obj.metadata.namespace)
-        answer = await self.http.request("DELETE", request.url, json={"preconditions": {"uid": obj.metadata.uid}})
-        if answer.status_code != 404 and not (answer.status_code == 409 and "UID" in answer.text):
-            answer.raise_for_status()
+        response = await self.http.request("DELETE", request.url, json={"preconditions": {"uid": obj.metadata.uid}})
+        if response.status_code != 404 and not (response.status_code == 409 and "UID" in response.text):
+            response.raise_for_status()
 
     async def failing_checks(self) -> list[str]:
-        """The API server's own readiness checks that do not pass."""
-        answer = await self.http.get("readyz")
-        if answer.status_code != 500:
-            answer.raise_for_status()
-        failing = [line.split()[0].removeprefix("[-]") for line in answer.text.splitlines() if line.startswith("[-]")]
-        return [] if answer.is_success else failing or ["readyz"]
+        """Returns the names of the API server's readiness checks that fail."""
+        response = await self.http.get("readyz")
+        if response.status_code != 500:
+            response.raise_for_status()
+        if response.is_success:
+            return []
+        failing = [line.split()[0].removeprefix("[-]") for line in response.text.splitlines() if line.startswith("[-]")]
+        return failing or ["readyz"]
 
 
 def status_code(error: BaseException) -> int | None:
@@ -254,7 +255,7 @@ def status_code(error: BaseException) -> int | None:
 
 
 def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
-    """A condition's reason and message for one of ERRORS."""
+    """Returns a condition's reason and message for one of ERRORS."""
     server, code = connection.server, status_code(error)
     if isinstance(error, NotOurs):
         return "NotOurs", str(error)
@@ -270,7 +271,7 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
         end = f"{connection.expires_at:%Y-%m-%d %H:%M} UTC"
         return "CredentialExpired", f"The credential for {server} expired on {end}."
     if code == 401:
-        return ("Unauthorized", f"{server} does not accept the credential. It may have expired or been revoked.")
+        return "Unauthorized", f"{server} does not accept the credential. It may have expired or been revoked."
     if code == 403:
         detail = error.status.message if isinstance(error, ApiError) else ""
         return "Forbidden", f"The credential lacks a right that Moorage needs. {detail or ''}".strip()
@@ -278,14 +279,10 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
         return "ApiError", f"{server} answered {code}: {str(error.status.message)[:500]}"
     for cause in addresses.causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return ("UntrustedCertificate", f"The certificate of {server} is not trusted: {cause.verify_message}.")
+            return "UntrustedCertificate", f"The certificate of {server} is not trusted: {cause.verify_message}."
     if code or isinstance(error, BadAnswer):
-        return (
-            "NotKubernetes",
-            f"{server} answered{f' {code}' if code else ''}, but not as a Kubernetes API server does.",
-        )
-    is_late = isinstance(error, httpx.TimeoutException | TimeoutError)
-    return (
-        "Unreachable",
-        f"Cannot reach {server}: {'it did not answer in time' if is_late else addresses.describe_error(error)}.",
-    )
+        answered = f"answered {code}" if code else "answered"
+        return "NotKubernetes", f"{server} {answered}, but not as a Kubernetes API server does."
+    if isinstance(error, httpx.TimeoutException):
+        return "Unreachable", f"Cannot reach {server}: it did not answer in time."
+    return "Unreachable", f"Cannot reach {server}: {addresses.describe_error(error)}."

@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+import jwt
+from cryptography import x509
 from pydantic import BaseModel, Field
 
 from console.core.net.ssh import Hop
 
-from . import expiry
-
 
 def in_url(host: str) -> str:
+    """Puts an IPv6 address in brackets, as a URL needs it."""
     return f"[{host}]" if ":" in host else host
 
 
@@ -29,7 +30,7 @@ class Connection(BaseModel, frozen=True):
     server: str
     #: Other hosts that serve the same API on the same port.
     other_hosts: tuple[str, ...] = ()
-    #: For each host that is reached through one.
+    #: The bastion of each host that is reached through one.
     bastions: dict[str, Hop] = Field(default_factory=dict)
     proxy: Proxy | None = None
     tls_server_name: str = ""
@@ -41,33 +42,40 @@ class Connection(BaseModel, frozen=True):
     key: str = Field("", repr=False)
     #: Whether a superuser supplied the addresses.
     trusted: bool = False
-    #: Raised when the cluster's history is replaced, as by a restore.
+    #: Incremented when etcd's history is replaced, as by a restore, so that the watcher lists afresh.
     epoch: int = 0
     #: The load balancers' address. The console does not use it, and so does not depend on them.
     virtual_address: str = ""
 
     @property
     def expires_at(self) -> datetime | None:
-        return expiry.of(self.token, self.certificate)
+        """The credential's expiry, if it states one. With a token and a certificate, the later one counts."""
+        expiries = []
+        if self.token:
+            expiries.append(_token_expiry(self.token))
+        if self.certificate:
+            expiries.append(_certificate_expiry(self.certificate))
+        return max(filter(None, expiries), default=None) if all(expiries) else None
 
     @property
     def has_expired(self) -> bool:
-        return bool((end := self.expires_at) and end < datetime.now(UTC))
+        expires_at = self.expires_at
+        return expires_at is not None and expires_at < datetime.now(UTC)
 
     def for_people(self) -> Self:
-        """Through the load balancers where there are any, with the API servers themselves to fall back on."""
+        """Returns the connection for a user's kubeconfig: the load balancer, with the API servers as fallbacks."""
         if not self.virtual_address:
             return self
         url = urlsplit(self.server)
-        server, others = f"https://{self.virtual_address}:{url.port}", (url.hostname, *self.other_hosts)
-        return self.model_copy(update={"server": server, "other_hosts": others})
+        server = f"https://{self.virtual_address}:{url.port}"
+        return self.model_copy(update={"server": server, "other_hosts": (url.hostname, *self.other_hosts)})
 
     def columns(self) -> dict[str, Any]:
-        """This connection, as a cluster stores it."""
-        dialled = self.model_dump_json(exclude={"virtual_address"})
+        """Returns the Cluster columns that store this connection."""
+        used_by_console = self.model_dump_json(exclude={"virtual_address"})
         return {
             "stored_connection": self.model_dump_json(),
-            "connection_digest": hashlib.sha256(dialled.encode()).hexdigest(),
+            "connection_digest": hashlib.sha256(used_by_console.encode()).hexdigest(),
             "api_endpoint": self.server,
             "ca_cert": self.ca,
         }
@@ -87,3 +95,17 @@ class Connection(BaseModel, frozen=True):
                 pair.flush()
                 context.load_cert_chain(f"/proc/self/fd/{pair.fileno()}", password="")
         return context
+
+
+def _token_expiry(token: str) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(jwt.decode(token, options={"verify_signature": False})["exp"], UTC)
+    except (jwt.PyJWTError, KeyError, ValueError, TypeError, OverflowError, OSError):
+        return None  # not a JWT, or one that never expires
+
+
+def _certificate_expiry(pem: str) -> datetime | None:
+    try:
+        return x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc
+    except (ValueError, x509.InvalidVersion):
+        return None

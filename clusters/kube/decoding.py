@@ -1,4 +1,4 @@
-"""Turns an API server's answers into lightkube's objects, so that an odd object spoils no list and no watch."""
+"""Decodes an API server's responses into lightkube's objects, so that one unusual object breaks no list or watch."""
 
 import re
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from msgspec import inspect
 
 from .errors import BadAnswer
 
-#: etcd takes 1.5 MiB for an object, and escapes can make its JSON six times as long.
+#: etcd allows 1.5 MiB for an object, and escapes can make its JSON six times as long.
 MAX_EVENT_BYTES = 32 << 20
 
 
@@ -41,21 +41,22 @@ def decode_object(data: Any, resource: Any) -> Any:
     try:
         return decode(data, resource)
     except BadAnswer:
-        whole = decode(data, Any)
-        if not (isinstance(whole, dict) and isinstance(whole.get("metadata"), dict)):
+        untyped = decode(data, Any)
+        if not (isinstance(untyped, dict) and isinstance(untyped.get("metadata"), dict)):
             raise
-        return _salvage(whole, inspect.type_info(resource))
+        return _salvage(untyped, inspect.type_info(resource))
 
 
 def without_nulls(data: bytes) -> bytes:
     """Kubernetes stores null characters and PostgreSQL does not, so each becomes U+FFFD."""
     if b"\\u0000" not in data:
         return data
-    return re.sub(rb"\\(\\|u0000)", lambda found: found[0] if found[1] == b"\\" else rb"\ufffd", data)
+    # An escaped backslash is matched too, so that a "u0000" after it is left alone.
+    return re.sub(rb"\\(\\|u0000)", lambda match: match[0] if match[1] == b"\\" else rb"\ufffd", data)
 
 
 async def lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """httpx would also split at characters such as U+0085, which JSON leaves unescaped, and stop at 1 MiB."""
+    """Splits at newlines. httpx would also split at U+0085, which JSON leaves unescaped, and stop at 1 MiB."""
     pending = bytearray()
     async for chunk in chunks:
         *ends, rest = chunk.split(b"\n")
@@ -68,24 +69,23 @@ async def lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 
 
 def _salvage(value: Any, expected: inspect.Type) -> Any:
+    """Converts a value to the expected type, with None for each part that does not fit."""
     match expected, value:
         case _, None:
             return None
         case inspect.UnionType(types=options), _:
-            return next((found for each in options if (found := _salvage(value, each)) is not None), None)
+            candidates = (_salvage(value, option) for option in options)
+            return next((candidate for candidate in candidates if candidate is not None), None)
         case inspect.StructType(cls=cls, fields=fields), dict():
-            return cls(**{each.name: _salvage(value.get(each.encode_name), each.type) for each in fields})
-        case inspect.ListType(item_type=item), list():
-            return [found for each in value if (found := _salvage(each, item)) is not None]
+            return cls(**{field.name: _salvage(value.get(field.encode_name), field.type) for field in fields})
+        case inspect.ListType(item_type=item_type), list():
+            items = (_salvage(item, item_type) for item in value)
+            return [item for item in items if item is not None]
         case inspect.DateTimeType(), _:
-            return _converted(value, datetime)
+            try:
+                return msgspec.convert(value, datetime)
+            except msgspec.ValidationError:
+                return None
         case ((inspect.StructType() | inspect.ListType() | inspect.NoneType()), _):
             return None
     return value
-
-
-def _converted(value: Any, type: Any) -> Any:
-    try:
-        return msgspec.convert(value, type)
-    except msgspec.ValidationError:
-        return None

@@ -1,4 +1,4 @@
-"""What a call to an API server raises. Only these are blamed on a cluster; any other error is the console's own."""
+"""The errors of a call to an API server. Only these are blamed on a cluster; any other is the console's own."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,24 +12,24 @@ class ClusterError(Exception):
 
 
 class Unreachable(ClusterError):
-    """No answer came, or it broke off. `__cause__` says why."""
+    """No response came, or it was cut short. `__cause__` says why."""
 
 
 class BadAnswer(ClusterError, ValueError):
-    """An answer that no API server gives."""
+    """The response is not one that a Kubernetes API server gives."""
 
 
 class NotOurs(ClusterError):
-    """The name is taken by an object that Moorage did not make."""
+    """The name is taken by an object that Moorage did not create."""
 
 
-#: ApiError is an answer that refuses or fails.
+#: ApiError is lightkube's, for a response with an error status.
 ERRORS = (ClusterError, ApiError)
 
 
 @asynccontextmanager
 async def deadline(seconds: float) -> AsyncIterator[None]:
-    """As `asyncio.timeout`, for calls to an API server."""
+    """As `asyncio.timeout`, but raises Unreachable, so that the delay is blamed on the cluster."""
     try:
         async with asyncio.timeout(seconds) as timer:
             yield

@@ -1,4 +1,4 @@
-"""Reads a kubeconfig without running a program or opening a file, and writes one."""
+"""Reads and writes kubeconfigs. Reading one never runs a program or opens a file."""
 
 import base64
 import binascii
@@ -15,12 +15,13 @@ from console.core.formats import yaml
 from console.core.values import names
 from console.core.values.problems import Invalid, Problem, suggestion
 
+from . import service_account
 from .connection import Connection, Proxy, in_url
-from .service_account import ADVICE as USE_A_SERVICE_ACCOUNT
 
-FIELD, CONTEXT_FIELD = "kubeconfig", "kube_context"
-
-MAX_OFFERS, MAX_NAME_LENGTH = 200, 500
+FIELD = "kubeconfig"
+CONTEXT_FIELD = "kube_context"
+MAX_CHOICES = 200
+MAX_NAME_LENGTH = 500
 CONTROL_CHARACTER = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]")
 FLATTEN = "Moorage opens no files. Put their content in the kubeconfig: kubectl config view --raw --flatten --minify"
 USED_KEYS = {
@@ -28,9 +29,9 @@ USED_KEYS = {
     "user": ("token", "client-certificate-data", "client-key-data"),
 }
 REFUSED_KEYS = {
-    "exec": f"runs a program to sign in, and Moorage runs none. {USE_A_SERVICE_ACCOUNT}",
-    "auth-provider": f"signs in through a plug-in, and Moorage runs none. {USE_A_SERVICE_ACCOUNT}",
-    "username": f"signs in with a password, which Kubernetes no longer accepts. {USE_A_SERVICE_ACCOUNT}",
+    "exec": f"runs a program to sign in, and Moorage runs none. {service_account.ADVICE}",
+    "auth-provider": f"signs in through a plug-in, and Moorage runs none. {service_account.ADVICE}",
+    "username": f"signs in with a password, which Kubernetes no longer accepts. {service_account.ADVICE}",
     "tokenFile": "names a token file. Moorage opens no files; put the token itself under `token`.",
     "client-certificate": f"names a certificate file. {FLATTEN}",
     "client-key": f"names a key file. {FLATTEN}",
@@ -42,7 +43,7 @@ REFUSED_KEYS = {
 
 @dataclass(frozen=True)
 class Offer:
-    """One of a file's contexts, as a choice. It holds no secret."""
+    """One of a file's contexts, as the import form shows it. It holds no secret."""
 
     name: str
     is_current: bool
@@ -56,7 +57,8 @@ class _File:
         if len(documents) != 1 or not isinstance(documents[0], dict) or not documents[0].get("contexts"):
             raise _invalid("This is not a kubeconfig: expected one document with clusters, users and contexts.")
         self.by_name = {kind: _by_name(documents[0], kind) for kind in ("context", "cluster", "user")}
-        self.contexts, self.current = list(self.by_name["context"]), _text(documents[0], "current-context")
+        self.contexts = list(self.by_name["context"])
+        self.current = _text(documents[0], "current-context")
 
     def entry(self, kind: str, name: str, context: str) -> dict[str, Any]:
         found = self.by_name[kind].get(name)
@@ -72,14 +74,17 @@ class _File:
 
 
 def read(text: str, context: str = "", only_if_present: bool = False) -> tuple[str, Connection]:
-    """The chosen context's name and its connection. Only that context has to be sound."""
+    """Returns the chosen context's name and its connection. Only that context has to be valid.
+
+    With `only_if_present`, a `context` that the file lacks is ignored instead of refused.
+    """
     file = _File(text)
     context = _choose_context(file, context, only_if_present)
     return context, _connection(file, context)
 
 
 def minify(text: str, context: str) -> str:
-    """Only what Moorage uses of one context that `read` has accepted. The result minifies to itself."""
+    """Keeps only the keys that Moorage uses, of one context that `read` has accepted. It is idempotent."""
     file = _File(text)
     chosen = file.entry("context", context, context)
     named = {kind: _text(chosen, kind) for kind in USED_KEYS}
@@ -87,21 +92,20 @@ def minify(text: str, context: str) -> str:
     config["contexts"] = [{"name": context, "context": named}]
     for kind, keys in USED_KEYS.items():
         entry = file.entry(kind, named[kind], context)
-        config[f"{kind}s"] = [
-            {"name": named[kind], kind: {key: _text(entry, key) for key in keys if _text(entry, key)}}
-        ]
+        used = {key: _text(entry, key) for key in keys if _text(entry, key)}
+        config[f"{kind}s"] = [{"name": named[kind], kind: used}]
     return yaml.dump(config)
 
 
 def offers(text: str, in_use: str = "") -> list[Offer]:
-    """Empty for a file that cannot be read at all; `read` says why."""
+    """Lists a file's contexts. The list is empty for an unreadable file, and `read` then says why."""
     try:
         file = _File(text)
     except Invalid:
         return []
     known = [name for name in file.contexts if 0 < len(name) <= MAX_NAME_LENGTH]
-    known.sort(key=lambda name: name not in (file.current, in_use))  # so that these two are never left off
-    return [_offer(file, name) for name in known[:MAX_OFFERS]]
+    known.sort(key=lambda name: name not in (file.current, in_use))  # so that these two are never cut off
+    return [_offer(file, name) for name in known[:MAX_CHOICES]]
 
 
 def _offer(file: _File, name: str) -> Offer:
@@ -112,9 +116,15 @@ def _offer(file: _File, name: str) -> Offer:
 
 
 def _summary(connection: Connection) -> str:
-    way = f", through {connection.proxy.url}" if connection.proxy else ""
-    warnings = " TLS is not verified." * connection.insecure + " Its credential has expired." * connection.has_expired
-    return f"{connection.server}{way}, with a {'client certificate' if connection.certificate else 'token'}.{warnings}"
+    summary = connection.server
+    if connection.proxy:
+        summary += f", through {connection.proxy.url}"
+    summary += ", with a client certificate." if connection.certificate else ", with a token."
+    if connection.insecure:
+        summary += " TLS is not verified."
+    if connection.has_expired:
+        summary += " Its credential has expired."
+    return summary
 
 
 def _connection(file: _File, context: str) -> Connection:
@@ -136,32 +146,36 @@ def _connection(file: _File, context: str) -> Connection:
         certificate=_pem(user, "client-certificate-data"),
         key=_pem(user, "client-key-data"),
     )
-    _check(connection, context)
+    _validate(connection, context)
     return connection
 
 
 def write(name: str, connection: Connection, user_name: str, credential: dict[str, str], namespace: str = "") -> str:
-    """One context for each API server, the first being current."""
+    """Writes a kubeconfig with one context for each API server. The first is the current one."""
     url = urlsplit(connection.server)
     servers = {name: connection.server}
     servers |= {f"{name}-{host}": f"https://{in_url(host)}:{url.port}" for host in connection.other_hosts}
-    trust = {
+    cluster_keys = {
         "certificate-authority-data": encode(connection.ca),
         "tls-server-name": connection.tls_server_name,
         "insecure-skip-tls-verify": connection.insecure,
-        "proxy-url": connection.proxy and connection.proxy.url,  # its password is the console's own
+        "proxy-url": connection.proxy and connection.proxy.url,  # without the password, which stays in the console
     }
-    trust = {key: value for key, value in trust.items() if value}
+    cluster_keys = {key: value for key, value in cluster_keys.items() if value}
     user = f"{user_name}@{name}"
-    context = {"user": user, **({"namespace": namespace} if namespace else {})}
+    context = {"user": user}
+    if namespace:
+        context["namespace"] = namespace
     return yaml.dump(
         {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": name,
-            "clusters": [{"name": each, "cluster": {"server": server, **trust}} for each, server in servers.items()],
+            "clusters": [
+                {"name": key, "cluster": {"server": server, **cluster_keys}} for key, server in servers.items()
+            ],
             "users": [{"name": user, "user": credential}],
-            "contexts": [{"name": each, "context": {"cluster": each, **context}} for each in servers],
+            "contexts": [{"name": key, "context": {"cluster": key, **context}} for key in servers],
         }
     )
 
@@ -175,7 +189,8 @@ def _invalid(message: str, field: str = FIELD) -> Invalid:
 
 
 def _by_name(config: dict[str, Any], kind: str) -> dict[str, list[Any]]:
-    entries, found = config.get(f"{kind}s") or [], defaultdict(list)
+    entries = config.get(f"{kind}s") or []
+    found = defaultdict(list)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise _invalid(f"`{kind}s` must be a list of entries, each with a name.")
     for entry in entries:
@@ -185,13 +200,18 @@ def _by_name(config: dict[str, Any], kind: str) -> dict[str, list[Any]]:
 
 def _choose_context(file: _File, wanted: str, only_if_present: bool) -> str:
     known = file.contexts
-    wanted = "" if only_if_present and wanted not in known else wanted
-    chosen = wanted or file.current or (known[0] if len(known) == 1 else "")
+    if only_if_present and wanted not in known:
+        wanted = ""
+    chosen = wanted or file.current
+    if not chosen and len(known) == 1:
+        chosen = known[0]
     if chosen in known and len(chosen) <= MAX_NAME_LENGTH:
         return chosen
     choices = ", ".join(f"'{name[:200]}'" for name in known[:30])
-    cause = f"The file has no context '{chosen[:200]}'.{suggestion(chosen, known)}" if chosen else ""
-    raise _invalid(f"{cause or 'The file has no current context.'} Choose one of {choices}.", CONTEXT_FIELD)
+    cause = "The file has no current context."
+    if chosen:
+        cause = f"The file has no context '{chosen[:200]}'.{suggestion(chosen, known)}"
+    raise _invalid(f"{cause} Choose one of {choices}.", CONTEXT_FIELD)
 
 
 def _text(part: dict[str, Any], key: str) -> str:
@@ -218,22 +238,22 @@ def _pem(part: dict[str, Any], key: str) -> str:
     try:
         pem = base64.b64decode("".join(text.split()), validate=True).decode("ascii")
     except (binascii.Error, ValueError):
-        pem = "?"
+        pem = "?"  # refused below
     if pem and ("-----BEGIN " not in pem or "\x00" in pem):
         raise _invalid(f"`{key}` must be PEM in base64.")
     return pem
 
 
 def _url(text: str) -> SplitResult | None:
-    """None unless it names a host that can be dialled."""
+    """Parses a URL, and returns None unless it names a host that the client can connect to."""
     if not text.isascii() or len(text.split()) != 1 or len(text) > 1000:
         return None
     try:
-        url, dialled = urlsplit(text), httpx.URL(text)
-        is_sound = dialled.host and 0 < len(url.hostname or "") <= 253 and url.port != 0
+        url = urlsplit(text)
+        is_valid = httpx.URL(text).host and 0 < len(url.hostname or "") <= 253 and url.port != 0
     except (ValueError, httpx.InvalidURL):
         return None
-    return url if is_sound and not (url.query or url.fragment) else None
+    return url if is_valid and not (url.query or url.fragment) else None
 
 
 def _server(text: str) -> str:
@@ -257,7 +277,7 @@ def _proxy(text: str) -> Proxy | None:
     return Proxy(url=f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}", user=user, password=password)
 
 
-def _check(connection: Connection, context: str) -> None:
+def _validate(connection: Connection, context: str) -> None:
     if connection.token == "REDACTED":
         raise _invalid("`token` was left out by kubectl. Export it with: kubectl config view --raw --flatten --minify")
     if not connection.token.isascii() or len(connection.token.split()) > 1:
@@ -267,10 +287,11 @@ def _check(connection: Connection, context: str) -> None:
     if bool(connection.certificate) != bool(connection.key):
         raise _invalid("`client-certificate-data` and `client-key-data` go together, and one is missing.")
     if not (connection.token or connection.certificate):
-        raise _invalid(f"The context '{context}' has neither a token nor a client certificate. {USE_A_SERVICE_ACCOUNT}")
+        problem = f"The context '{context}' has neither a token nor a client certificate."
+        raise _invalid(f"{problem} {service_account.ADVICE}")
     if connection.insecure and connection.ca:
         raise _invalid("The cluster has both a CA and `insecure-skip-tls-verify`. Remove one.")
-    # Neither loads the system's roots, which would be slow for a file with many contexts.
+    # Neither check loads the system's roots, which would be slow for a file with many contexts.
     try:
         if connection.ca:
             connection.model_copy(update={"certificate": ""}).tls_context()

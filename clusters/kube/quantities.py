@@ -1,4 +1,4 @@
-"""Sums of Kubernetes quantities, and how they are shown."""
+"""Parses, sums and formats Kubernetes resource quantities."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 Amounts = dict[str, Decimal]
-SHOWN = {"cpu": "CPU", "memory": "Memory", "pods": "Pods"}
+TITLES = {"cpu": "CPU", "memory": "Memory", "pods": "Pods"}
 BINARY_UNITS = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
 #: Kubernetes accepts any exponent, and counts no further than this. Sums of a million such amounts stay exact.
 MAX_AMOUNT = Decimal(2**63 - 1)
@@ -23,15 +23,16 @@ _WIDE = Context(prec=60, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=
 
 
 def parse(resources: Mapping[str, Any] | None) -> Amounts:
-    return {name: reported(str(text)) for name, text in (resources or {}).items()}
+    return {name: parse_quantity(str(text)) for name, text in (resources or {}).items()}
 
 
 @lru_cache(4096)
-def reported(text: str) -> Decimal:
-    """Any quantity that a cluster gives, rounded up to a thousandth and kept between 0 and MAX_AMOUNT."""
-    if not (found := _QUANTITY.fullmatch(text)):
+def parse_quantity(text: str) -> Decimal:
+    """Parses any quantity from a cluster, rounded up to a thousandth and clamped between 0 and MAX_AMOUNT."""
+    match = _QUANTITY.fullmatch(text)
+    if not match:
         return Decimal(0)
-    number, exponent, unit = found.groups()
+    number, exponent, unit = match.groups()
     amount = _WIDE.multiply(_WIDE.create_decimal(f"{number}e{exponent or 0}"), _FACTORS[unit or ""])
     return min(max(Decimal(0), amount), MAX_AMOUNT).quantize(STEP, ROUND_UP)
 
@@ -44,34 +45,35 @@ def total(parts: Iterable[Amounts]) -> Amounts:
     return summed
 
 
-def largest(parts: Iterable[Amounts]) -> Amounts:
-    most: Amounts = {}
+def _largest(parts: Iterable[Amounts]) -> Amounts:
+    maxima: Amounts = {}
     for part in parts:
         for name, amount in part.items():
-            most[name] = max(most.get(name, amount), amount)
-    return most
+            maxima[name] = max(maxima.get(name, amount), amount)
+    return maxima
 
 
 def demand(spec: Any, kind: str) -> Amounts:
-    """A pod's requests or limits, as the scheduler counts them.
+    """Returns a pod's "requests" or "limits", as the scheduler counts them.
 
-    That is the most that runs at once, where sidecars run beside all that follow them.
+    That is the peak over the pod's life. A sidecar runs beside every container that starts after it.
     """
 
-    def of(part: Any) -> Amounts:
+    def declared(part: Any) -> Amounts:
         return parse(getattr(part.resources, kind, None))
 
     sidecars: Amounts = {}
     peaks = []
     for container in spec.initContainers or []:
-        peaks.append(total([sidecars, of(container)]))
+        peaks.append(total([sidecars, declared(container)]))
         if container.restartPolicy == "Always":
             sidecars = peaks[-1]
-    running = total([sidecars, *map(of, spec.containers or ())])
-    most = largest([running, *peaks]) | of(spec)
+    running = total([sidecars, *map(declared, spec.containers or ())])
+    peak = _largest([running, *peaks]) | declared(spec)
     overhead = parse(spec.overhead)
-    # A pod with no limit has none with its overhead either.
-    return total([most, {name: each for name, each in overhead.items() if kind == "requests" or name in most}])
+    if kind == "limits":  # overhead gives no limit to a resource that has none
+        overhead = {name: amount for name, amount in overhead.items() if name in peak}
+    return total([peak, overhead])
 
 
 def as_text(amounts: Amounts) -> dict[str, str]:
@@ -98,6 +100,8 @@ def rounded(name: str, amount: Decimal) -> str:
 
 @dataclass(frozen=True)
 class Bar:
+    """A page's usage bar for one resource."""
+
     title: str
     requested: str
     allocatable: str
@@ -108,13 +112,14 @@ class Bar:
 def bars(requested: Mapping[str, str], allocatable: Mapping[str, str], limits: Mapping[str, str]) -> list[Bar]:
     return [
         _bar(name, requested.get(name, "0"), allocatable[name], limits.get(name, "0"))
-        for name in SHOWN
-        if reported(allocatable.get(name, "0"))
+        for name in TITLES
+        if parse_quantity(allocatable.get(name, "0"))
     ]
 
 
 @lru_cache(4096)
 def _bar(name: str, *texts: str) -> Bar:
-    used, room, most = map(reported, texts)
-    limit = rounded(name, most) if most else ""
-    return Bar(SHOWN[name], rounded(name, used), rounded(name, room), limit, min(100, round(100 * used / room)))
+    requested, allocatable, limit = map(parse_quantity, texts)
+    shown_limit = rounded(name, limit) if limit else ""
+    percent = min(100, round(100 * requested / allocatable))
+    return Bar(TITLES[name], rounded(name, requested), rounded(name, allocatable), shown_limit, percent)

@@ -1,4 +1,4 @@
-"""What a person runs to turn a kubeconfig that needs a program into one that Moorage can use."""
+"""The commands that turn a kubeconfig with an exec plug-in into one with a service account's token."""
 
 # A Secret and not `kubectl create token`, whose tokens some clouds cut to a day.
 COMMANDS = """\

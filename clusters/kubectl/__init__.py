@@ -1,1 +1,1 @@
-"""People's own calls to a cluster, made by the console in their name."""
+"""The kubectl proxy: the console forwards a user's requests to a cluster, and impersonates that user."""

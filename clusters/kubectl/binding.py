@@ -1,4 +1,4 @@
-"""The binding that gives a cluster's administrators their rights. It is made when one of them first needs it."""
+"""The ClusterRoleBinding for a cluster's administrators. It is created when one of them first needs it."""
 
 import asyncio
 import json
@@ -19,40 +19,42 @@ from console.core.resource.deletion import Finalizer
 
 from .rights import Acting, cluster_group
 
-REVIEWS = b"/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-EVERYTHING = json.dumps({"spec": {"resourceAttributes": {"verb": "*", "group": "*", "resource": "*"}}}).encode()
-LOOKS, LOOK_SECONDS = 50, 0.1
+REVIEW_PATH = b"/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+ALL_RIGHTS_REVIEW = json.dumps({"spec": {"resourceAttributes": {"verb": "*", "group": "*", "resource": "*"}}}).encode()
+MAX_POLLS = 50
+POLL_SECONDS = 0.1
 
 
-def name_of(cluster: Cluster) -> str:
+def binding_name(cluster: Cluster) -> str:
     return f"moorage-administrators-{cluster.uid.hex[:12]}"
 
 
 async def ensure(api: Api, acting: Acting) -> None:
-    """Returns once the API server's authorizer knows of it."""
+    """Creates the binding if it is needed, and waits until the API server's authorizer has seen it."""
     if await _has_all_rights(api, acting):
         return
     subject = Subject(kind="Group", name=cluster_group(acting.cluster))
-    metadata = ObjectMeta(name=name_of(acting.cluster))
+    metadata = ObjectMeta(name=binding_name(acting.cluster))
     await ownership.apply(api, ClusterRoleBinding(metadata=metadata, roleRef=CLUSTER_ADMIN, subjects=[subject]))
-    for _ in range(LOOKS):
+    for _ in range(MAX_POLLS):
         if await _has_all_rights(api, acting):
             return
-        await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
 
 
 def remove(cluster: Cluster, run: Run) -> None:
-    """Only someone who may impersonate can use it, so it never holds up a detach."""
-    if not cluster.is_owned and cluster.condition("Ready").status and (connection := cluster.connection):
+    """Deletes the binding if it can. Using it needs the right to impersonate, so a failure never blocks a detach."""
+    if not cluster.is_owned and cluster.condition("Ready").status and cluster.connection:
         with suppress(Retry):
-            call_api(run, connection, lambda api: ownership.delete(api, ClusterRoleBinding, name_of(cluster)))
+            name = binding_name(cluster)
+            call_api(run, cluster.connection, lambda api: ownership.delete(api, ClusterRoleBinding, name))
 
 
 async def _has_all_rights(api: Api, acting: Acting) -> bool:
     headers = [(b"content-type", b"application/json"), *acting.identity.headers]
-    answer = await api.pass_on("POST", REVIEWS, headers, EVERYTHING)
-    await answer.aread()
-    return bool(answer.raise_for_status().json()["status"]["allowed"])
+    response = await api.forward("POST", REVIEW_PATH, headers, ALL_RIGHTS_REVIEW)
+    await response.aread()
+    return bool(response.raise_for_status().json()["status"]["allowed"])
 
 
 CLOSE_PROXY = Finalizer("Closing the proxy", remove)

@@ -1,4 +1,4 @@
-"""Connections to API servers, kept open between people's requests."""
+"""Sends users' requests and websockets to API servers, over connections that stay open between requests."""
 
 import asyncio
 import base64
@@ -19,16 +19,22 @@ from . import binding
 from .rights import Acting, Refused
 
 IDLE_SECONDS = 60
-#: For one person, in one web process.
-MAX_OPEN = 250
-MAX_MESSAGE_BYTES, MAX_QUEUED = 1 << 20, 16
-#: How a websocket to an API server ends.
-SOCKET_ENDS = (HTTPXWSException, ProtocolError, OSError)
+#: Open requests for one user, in one web process.
+MAX_OPEN_REQUESTS = 250
+MAX_MESSAGE_BYTES = 1 << 20
+MAX_QUEUED_MESSAGES = 16
+#: The errors with which a websocket to an API server can end.
+SOCKET_ERRORS = (HTTPXWSException, ProtocolError, OSError)
 
 
-class _Line:
+class _SharedClient:
+    """A cluster's client, which all users share. It closes itself when it is idle."""
+
     def __init__(self, key: object, acting: Acting) -> None:
-        self.api, self.users, self.bound_until = Api(acting.connection), 0, 0.0
+        self.api = Api(acting.connection)
+        self.users = 0
+        #: Until then, the administrators' binding is assumed to exist.
+        self.bound_until = 0.0
         self.closer = asyncio.create_task(self._close_when_idle(key))
 
     async def _close_when_idle(self, key: object) -> None:
@@ -37,112 +43,117 @@ class _Line:
             while self.users:
                 await asyncio.sleep(IDLE_SECONDS)
         finally:
-            del _lines[key]
+            del _clients[key]
             await self.api.close()
 
 
-_lines: dict[object, _Line] = {}
-_open: Counter[object] = Counter()
+_clients: dict[object, _SharedClient] = {}
+_open_requests: Counter[object] = Counter()
 
 
 @asynccontextmanager
 async def call(
     acting: Acting, method: str, target: bytes, headers: Headers, body: AsyncIterator[bytes] | bytes | None = None
 ) -> AsyncIterator[httpx.Response]:
-    """The answer, unread. Raises Refused if there is none."""
-    with _borrowed(acting) as line:
+    """Yields the API server's response, unread. Raises Refused if there is none."""
+    with _borrow_client(acting) as client:
         try:
-            if acting.administers and acting.identity.name and line.bound_until < time.monotonic():
-                await binding.ensure(line.api, acting)
-                line.bound_until = time.monotonic() + IDLE_SECONDS
-            answer = await line.api.pass_on(method, target, [*headers, *acting.identity.headers], body)
-            # That is about the console's credential and not the caller's, unless a pod says it.
-            if answer.status_code == 401 and b"/proxy" not in target:
-                await answer.aclose()
-                answer.raise_for_status()
+            if acting.administers and acting.identity.name and client.bound_until < time.monotonic():
+                await binding.ensure(client.api, acting)
+                client.bound_until = time.monotonic() + IDLE_SECONDS
+            response = await client.api.forward(method, target, [*headers, *acting.identity.headers], body)
+            # A 401 is about the console's credential and not the caller's, unless it comes from a proxied pod.
+            if response.status_code == 401 and b"/proxy" not in target:
+                await response.aclose()
+                response.raise_for_status()
         except ERRORS as error:
-            need = " It must be allowed to impersonate." * (status_code(error) == 403)
-            raise Refused(502, explain(error, acting.connection)[1] + need) from error
+            _, message = explain(error, acting.connection)
+            if status_code(error) == 403:
+                message += " It must be allowed to impersonate."
+            raise Refused(502, message) from error
         try:
-            yield answer
+            yield response
         finally:
-            await answer.aclose()
+            await response.aclose()
 
 
 @asynccontextmanager
 async def socket(
     acting: Acting, target: bytes, protocols: Sequence[str], headers: Headers
 ) -> AsyncIterator[AsyncWebSocketSession]:
-    """Raises Refused, in the API server's words if it has any."""
+    """Opens a websocket to the API server. Raises Refused, with the server's message if it gives one."""
     handshake = {
         b"connection": b"Upgrade",
         b"upgrade": b"websocket",
         b"sec-websocket-version": b"13",
         b"sec-websocket-key": base64.b64encode(secrets.token_bytes(16)),
-        **({b"sec-websocket-protocol": ", ".join(protocols).encode()} if protocols else {}),
     }
-    async with call(acting, "GET", target, [*headers, *handshake.items()]) as answer:
-        if answer.status_code != 101:
-            raise await refusal(answer)
+    if protocols:
+        handshake[b"sec-websocket-protocol"] = ", ".join(protocols).encode()
+    async with call(acting, "GET", target, [*headers, *handshake.items()]) as response:
+        if response.status_code != 101:
+            raise await refusal(response)
         session = AsyncWebSocketSession(
-            answer.extensions["network_stream"],
-            response=answer,
+            response.extensions["network_stream"],
+            response=response,
             max_message_size_bytes=MAX_MESSAGE_BYTES,
-            queue_size=MAX_QUEUED,
-            keepalive_ping_timeout_seconds=None,  # a pong waits behind whatever a slow reader has not taken
+            queue_size=MAX_QUEUED_MESSAGES,
+            keepalive_ping_timeout_seconds=None,  # a pong waits behind the messages that a slow caller has not read
         )
         try:
             async with session:
                 yield session
-        except* SOCKET_ENDS:
+        except* SOCKET_ERRORS:
             pass
 
 
-async def relay_socket(far: AsyncWebSocketSession, receive: Receive, send: Send) -> int:
-    """Passes messages both ways until one end closes, and gives the code to close the near one with."""
-    return await first_of(_downwards(far, send), _upwards(receive, far))
+async def relay_socket(upstream: AsyncWebSocketSession, receive: Receive, send: Send) -> int:
+    """Relays messages both ways until one end closes. Returns the close code for the caller's socket."""
+    return await first_of(_copy_to_caller(upstream, send), _copy_to_server(receive, upstream))
 
 
-async def refusal(answer: httpx.Response) -> Refused:
-    message = f"The API server answered {answer.status_code}."
+async def refusal(response: httpx.Response) -> Refused:
+    message = f"The API server answered {response.status_code}."
     with suppress(*ERRORS, LookupError, TypeError):
-        await answer.aread()
-        message = str(answer.json()["message"])[:2000]
-    return Refused(answer.status_code if answer.is_error else 502, message)
+        await response.aread()
+        message = str(response.json()["message"])[:2000]
+    return Refused(response.status_code if response.is_error else 502, message)
 
 
-async def _downwards(far: AsyncWebSocketSession, send: Send) -> int:
+async def _copy_to_caller(upstream: AsyncWebSocketSession, send: Send) -> int:
     try:
         while True:
-            data = getattr(await far.receive(), "data", b"")
-            await send(
-                {"type": "websocket.send", **({"text": data} if isinstance(data, str) else {"bytes": bytes(data)})}
-            )
+            data = getattr(await upstream.receive(), "data", b"")
+            if isinstance(data, str):
+                await send({"type": "websocket.send", "text": data})
+            else:
+                await send({"type": "websocket.send", "bytes": bytes(data)})
     except WebSocketDisconnect:
         return 1000
 
 
-async def _upwards(receive: Receive, far: AsyncWebSocketSession) -> int:
+async def _copy_to_server(receive: Receive, upstream: AsyncWebSocketSession) -> int:
     while (message := await receive())["type"] == "websocket.receive":
         try:
-            await (
-                far.send_text(message["text"]) if message.get("text") else far.send_bytes(message.get("bytes") or b"")
-            )
-        except SOCKET_ENDS:
-            continue  # what the far end said before it closed, such as an exit code, is still on its way down
+            if message.get("text"):
+                await upstream.send_text(message["text"])
+            else:
+                await upstream.send_bytes(message.get("bytes") or b"")
+        except SOCKET_ERRORS:
+            continue  # the API server's last messages, such as an exit code, must still reach the caller
     return 1000
 
 
 @contextmanager
-def _borrowed(acting: Acting) -> Iterator[_Line]:
-    if _open[acting.user.pk] >= MAX_OPEN:
-        raise Refused(429, f"You have {MAX_OPEN} requests to clusters open already.")
+def _borrow_client(acting: Acting) -> Iterator[_SharedClient]:
+    if _open_requests[acting.user.pk] >= MAX_OPEN_REQUESTS:
+        raise Refused(429, f"You have {MAX_OPEN_REQUESTS} requests to clusters open already.")
     key = (asyncio.get_running_loop(), acting.cluster.pk, acting.cluster.connection_digest)
-    line = _lines[key] = _lines.get(key) or _Line(key, acting)
-    line.users += 1
-    _open[acting.user.pk] += 1
+    client = _clients[key] = _clients.get(key) or _SharedClient(key, acting)
+    client.users += 1
+    _open_requests[acting.user.pk] += 1
     try:
-        yield line
+        yield client
     finally:
-        line.users -= 1
-        _open[acting.user.pk] -= 1
+        client.users -= 1
+        _open_requests[acting.user.pk] -= 1

@@ -1,4 +1,4 @@
-"""Serves /k8s/clusters/NAME/: streams each request to the API server, as the holder of its token."""
+"""Serves /k8s/clusters/NAME/: streams each request to the API server, impersonating the token's user."""
 
 import logging
 from contextlib import suppress
@@ -19,21 +19,28 @@ from console.core.net.relaying import ClientGone, Receive, Scope, Send, first_of
 from console.core.values import origin
 
 from . import connections, hints
-from .authorization import Verdict, judge
+from .authorization import Decision, authorize
 from .rights import Refused
 
 logger = logging.getLogger("moorage.kubectl")
 
-# Only these pass, so nothing that names a user does, and no pod can set a cookie on the console's address.
-ASKED = {b"accept", b"accept-encoding", b"content-type", b"if-none-match", b"user-agent", b"kubectl-command"}
-ANSWERED = {b"content-type", b"content-encoding", b"content-length", b"cache-control", b"etag", b"vary", b"expires"}
-ANSWERED |= {b"last-modified", b"location", b"retry-after", b"warning", b"audit-id"}
-NEVER_A_PAGE = [(b"content-security-policy", b"sandbox; default-src 'none'"), (b"x-content-type-options", b"nosniff")]
+# Only these are forwarded, so a caller cannot name another user, and no pod can set a cookie on the console's address.
+REQUEST_HEADERS = {b"accept", b"accept-encoding", b"content-type", b"if-none-match", b"user-agent", b"kubectl-command"}
+RESPONSE_HEADERS = {b"content-type", b"content-encoding", b"content-length", b"cache-control", b"etag", b"vary"}
+RESPONSE_HEADERS |= {b"expires", b"last-modified", b"location", b"retry-after", b"warning", b"audit-id"}
+#: These stop a browser from running a pod's response as a page of the console.
+SANDBOX_HEADERS = [
+    (b"content-security-policy", b"sandbox; default-src 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+]
 CHANNEL = "kubectl"
 CREDENTIAL_PROTOCOL = "base64url.bearer.authorization.k8s.io."
 REASONS = {502: "ServiceUnavailable"}
-NEEDED = "exec, attach and port-forward need kubectl and Kubernetes 1.31 or later."
+WEBSOCKETS_ONLY = (
+    "The console carries only WebSockets: exec, attach and port-forward need kubectl and Kubernetes 1.31 or later."
+)
 POLICY_VIOLATION = 1008
+INTERNAL_ERROR = 1011
 MAX_REFUSAL_BYTES = 64 << 10
 
 
@@ -45,11 +52,12 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
     is_socket = scope["type"] == "websocket"
     try:
         try:
-            verdict = await database_sync_to_async(_admit, thread_sensitive=False)(scope)
+            decision = await database_sync_to_async(_authorize_and_audit, thread_sensitive=False)(scope)
         except DatabaseError:
             raise Refused(503, "Moorage's database does not answer. Try again.") from None
         with suppress(ClientGone):
-            await (_relay_socket if is_socket else _relay)(verdict, scope, receive, send)
+            relay = _relay_socket if is_socket else _relay
+            await relay(decision, scope, receive, send)
     except Refused as refused:
         reason = REASONS.get(refused.code) or HTTPStatus(refused.code).phrase.replace(" ", "")
         status = {"status": "Failure", "reason": reason, "message": str(refused), "code": refused.code}
@@ -57,73 +65,73 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         await relaying.send_json(send, refused.code, content, to_handshake=is_socket)
 
 
-def _admit(scope: Scope) -> Verdict:
-    """The entry is made first, so that nothing happens in the cluster without one."""
+def _authorize_and_audit(scope: Scope) -> Decision:
+    """Authorizes the request and writes its audit entry, before anything happens in the cluster."""
     with origin.coming_from(origin.Origin(CHANNEL, relaying.address(scope))):
-        verdict = judge(scope)
-        if verdict.audited:
-            AuditEntry.record(verdict.acting.cluster, *verdict.audited, actor=verdict.acting.user)
-    return verdict
+        decision = authorize(scope)
+        if decision.audited:
+            AuditEntry.record(decision.acting.cluster, *decision.audited, actor=decision.acting.user)
+    return decision
 
 
-async def _relay(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -> None:
-    body, length = relaying.body_of(scope, receive)
-    asked = relaying.only(scope["headers"], ASKED) + length
-    async with connections.call(verdict.acting, scope["method"], verdict.target, asked, body) as answer:
-        # kubectl falls back to SPDY after any refusal, so any other answer is passed on as the real cause.
-        if answer.status_code == 400 and relaying.only(scope["headers"], [b"upgrade"]):
-            raise Refused(400, f"{await connections.refusal(answer)}. The console carries only WebSockets: {NEEDED}")
-        if answer.status_code == 422 and 0 < int(answer.headers.get("content-length", 0)) <= MAX_REFUSAL_BYTES:
-            return await _pass_on_with_hint(verdict, answer, send)
+async def _relay(decision: Decision, scope: Scope, receive: Receive, send: Send) -> None:
+    body, length = relaying.request_body(scope, receive)
+    request_headers = relaying.filter_headers(scope["headers"], REQUEST_HEADERS) + length
+    async with connections.call(decision.acting, scope["method"], decision.target, request_headers, body) as response:
+        # kubectl falls back to SPDY after any refusal, so any other status is forwarded as the real cause.
+        if response.status_code == 400 and relaying.filter_headers(scope["headers"], [b"upgrade"]):
+            raise Refused(400, f"{await connections.refusal(response)}. {WEBSOCKETS_ONLY}")
+        if response.status_code == 422 and 0 < int(response.headers.get("content-length", 0)) <= MAX_REFUSAL_BYTES:
+            return await _forward_with_hint(decision, response, send)
 
-        async def cut_when_revoked() -> bool:
-            await until_lost(verdict.acting.user.pk, partial(_still_holds, verdict, scope))
+        async def wait_for_revocation() -> bool:
+            await until_lost(decision.acting.user.pk, partial(_is_still_allowed, decision, scope))
             return True
 
         async def copy() -> bool:
-            headers = relaying.only(answer.headers.raw, ANSWERED) + NEVER_A_PAGE
-            await relaying.send_answer(answer, headers, receive, send)
+            headers = relaying.filter_headers(response.headers.raw, RESPONSE_HEADERS) + SANDBOX_HEADERS
+            await relaying.send_response(response, headers, receive, send)
             return False
 
         try:
-            if await first_of(copy(), cut_when_revoked()) and "content-length" not in answer.headers:
+            was_revoked = await first_of(copy(), wait_for_revocation())
+            if was_revoked and "content-length" not in response.headers:
                 await send({"type": "http.response.body"})
         except ERRORS as error:
-            logger.info("%s broke off its answer: %s", verdict.acting.cluster, describe_error(error))
+            logger.info("%s cut its response short: %s", decision.acting.cluster, describe_error(error))
 
 
-async def _pass_on_with_hint(verdict: Verdict, answer: httpx.Response, send: Send) -> None:
-    """The body stays as it is. kubectl and helm print the header."""
-    body = b"".join([chunk async for chunk in answer.aiter_raw()])
-    headers = relaying.only(answer.headers.raw, ANSWERED) + NEVER_A_PAGE
-    look_up = database_sync_to_async(hints.for_refusal, thread_sensitive=False)
+async def _forward_with_hint(decision: Decision, response: httpx.Response, send: Send) -> None:
+    """Forwards a refusal with the console's hint in a Warning header, which kubectl and helm print."""
+    body = b"".join([chunk async for chunk in response.aiter_raw()])
+    headers = relaying.filter_headers(response.headers.raw, RESPONSE_HEADERS) + SANDBOX_HEADERS
+    find_hint = database_sync_to_async(hints.for_refusal, thread_sensitive=False)
     # Latin-1 reads any bytes, and the body may be protobuf.
-    if hint := await look_up(verdict.acting.cluster, verdict.namespace, body.decode("latin-1")):
+    if hint := await find_hint(decision.acting.cluster, decision.namespace, body.decode("latin-1")):
         headers.append((b"warning", f'299 - "{hint}"'.encode()))
-    await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 
 
-async def _relay_socket(verdict: Verdict, scope: Scope, receive: Receive, send: Send) -> None:
+async def _relay_socket(decision: Decision, scope: Scope, receive: Receive, send: Send) -> None:
     await receive()
-    protocols = [each for each in scope["subprotocols"] if not each.startswith(CREDENTIAL_PROTOCOL)]
-    code = 1011
+    protocols = [name for name in scope["subprotocols"] if not name.startswith(CREDENTIAL_PROTOCOL)]
+    code = INTERNAL_ERROR
 
-    async def revoked() -> int:
-        await until_lost(verdict.acting.user.pk, partial(_still_holds, verdict, scope))
+    async def wait_for_revocation() -> int:
+        await until_lost(decision.acting.user.pk, partial(_is_still_allowed, decision, scope))
         return POLICY_VIOLATION
 
-    async with connections.socket(
-        verdict.acting, verdict.target, protocols, relaying.only(scope["headers"], ASKED)
-    ) as far:
-        await send({"type": "websocket.accept", "subprotocol": far.subprotocol})
-        code = await first_of(connections.relay_socket(far, receive, send), revoked())
-    with suppress(OSError):  # the caller may be the one who left
+    headers = relaying.filter_headers(scope["headers"], REQUEST_HEADERS)
+    async with connections.socket(decision.acting, decision.target, protocols, headers) as upstream:
+        await send({"type": "websocket.accept", "subprotocol": upstream.subprotocol})
+        code = await first_of(connections.relay_socket(upstream, receive, send), wait_for_revocation())
+    with suppress(OSError):  # the caller may have left already
         await send({"type": "websocket.close", "code": code})
 
 
-def _still_holds(verdict: Verdict, scope: Scope) -> bool:
+def _is_still_allowed(decision: Decision, scope: Scope) -> bool:
     try:
-        return judge(scope).covers(verdict)
+        return authorize(scope).covers(decision)
     except Refused:
         return False

@@ -1,10 +1,14 @@
-"""What the console can add to a cluster's refusal, where one of its own settings is the cause."""
+"""Hints that the console adds to a cluster's refusal, when one of the console's own settings is the cause.
+
+To add one, append a function to `sources` in the app's wiring. The kubectl proxy and the workload pages call it, with
+the database at hand, and pass the cluster, the namespace and the refusal's text. It returns one line of ASCII without
+quotes, since that goes into a Warning header, or "" if it has nothing to add.
+"""
 
 from collections.abc import Callable
 
 from clusters.models import Cluster
 
-#: Each takes a cluster, a namespace and a refusal's text. It gives one line of ASCII without quotes, or nothing.
 sources: list[Callable[[Cluster, str, str], str]] = []
 
 

@@ -1,4 +1,4 @@
-"""The kubeconfig of a new kubectl token, in the API and in pages."""
+"""Issues kubectl tokens with their kubeconfigs, through the API and the pages."""
 
 import base64
 from typing import Any
@@ -25,7 +25,7 @@ from console.core.values.problems import Conflict, Invalid
 
 
 def kubeconfig_of(token: KubectlToken) -> str:
-    """Empty, except in the request that makes the token."""
+    """Returns the token's kubeconfig. It is empty except in the request that creates the token."""
     if not token.secret:
         return ""
     console = Connection(server=token.server, ca=console_keys.for_kubeconfigs())
@@ -77,7 +77,7 @@ class KubectlTokenForm(ResourceForm):
 
 
 def reveal(request: HttpRequest, token: KubectlToken) -> HttpResponse:
-    """The answer to the request that made the token. A redirect would have to store the secret."""
+    """Shows the new token in the response to the POST, since a redirect would have to store the secret."""
     encoded = base64.b64encode(kubeconfig_of(token).encode()).decode()
     return render(request, "clusters/kubectltoken/created.html", {"object": token, "encoded": encoded})
 
@@ -88,7 +88,7 @@ class CreateKubectlToken(CreatePage):
 
 
 class Download(KindPage):
-    """One click, from the page of a cluster or of something in it."""
+    """Creates a token and downloads its kubeconfig in one click, from a cluster's or a namespace's page."""
 
     http_method_names = ["post"]
 

@@ -1,6 +1,6 @@
-"""As whom a person acts in a cluster.
+"""Chooses the user and groups that the console impersonates for a user in a cluster.
 
-The cluster's RBAC has the last word. The console checks namespaces as well, since bindings follow a moment later.
+The cluster's RBAC decides what they may do. The console checks namespaces too, since role bindings lag behind edits.
 """
 
 from dataclasses import dataclass, field, replace
@@ -12,6 +12,8 @@ from console.core.models import Tenant, User, Verb
 
 
 class Refused(Exception):
+    """A request that is not sent or not answered. `code` is the HTTP status for the caller."""
+
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
         self.code = code
@@ -19,31 +21,35 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Identity:
-    """With no name, it is the console's own."""
+    """The user and groups to impersonate. With no name, the console acts as itself."""
 
     name: str = ""
     groups: tuple[str, ...] = ()
 
     @property
     def headers(self) -> list[tuple[bytes, bytes]]:
+        if not self.name:
+            return []
         groups = [(b"impersonate-group", group.encode()) for group in self.groups]
-        return [(b"impersonate-user", self.name.encode()), *groups] if self.name else []
+        return [(b"impersonate-user", self.name.encode()), *groups]
 
 
 @dataclass(frozen=True)
 class Acting:
+    """A user's access to one cluster."""
+
     user: User = field(compare=False)
     cluster: Cluster
     connection: Connection = field(compare=False, repr=False)
     identity: Identity
-    #: Whether they have all rights in the cluster.
+    #: Whether the user has all rights in the cluster.
     administers: bool
 
     def as_console(self) -> "Acting":
         return replace(self, identity=Identity())
 
     def for_looking(self) -> "Acting":
-        """An administrator's pages read as the console, so that a look puts nothing in an imported cluster."""
+        """An administrator's pages read as the console, so that viewing creates no binding in a cluster."""
         return self.as_console() if self.administers else self
 
 
@@ -57,12 +63,12 @@ def tenant_group(tenant: Tenant) -> str:
 
 
 def cluster_group(cluster: Cluster) -> str:
-    """By its key, since two tenants may have imported the same cluster."""
+    """Named by the uid, since two tenants may have imported the same cluster."""
     return f"moorage:cluster-administrators:{cluster.uid.hex[:12]}"
 
 
 def acting(user: User, cluster: Cluster, namespace: str = "", verb: Verb = "view") -> Acting:
-    """Raises Refused. Outside a namespace, the cluster alone decides."""
+    """Returns the user's access, or raises Refused. For a request outside a namespace, only RBAC decides."""
     administers = cluster.is_open_to(user, "change")
     if not (administers or (namespace and has_namespace(user, cluster, verb, namespace=namespace))):
         if not may_enter(user, cluster):
@@ -73,7 +79,12 @@ def acting(user: User, cluster: Cluster, namespace: str = "", verb: Verb = "view
             raise Refused(403, f"The namespace '{namespace}' is in none of your projects.")
     if cluster.custody or cluster.deleted_at:
         raise Refused(503, "This console no longer manages the cluster.")
-    if not (connection := cluster.connection):
+    connection = cluster.connection
+    if not connection:
         raise Refused(503, f"The API server of {cluster} is not up yet.")
-    groups = (cluster_group(cluster),) if administers else (tenant_group(cluster.tenant),) * user.is_staff
+    groups: tuple[str, ...] = ()
+    if administers:
+        groups = (cluster_group(cluster),)
+    elif user.is_staff:
+        groups = (tenant_group(cluster.tenant),)
     return Acting(user, cluster, connection, Identity(user_name(user.name), groups), administers)

@@ -1,3 +1,5 @@
+"""Revokes kubectl tokens with the API token that issued them, and ends a revoked token's sessions."""
+
 from typing import Any
 
 from clusters.models import KubectlToken
@@ -11,7 +13,7 @@ def _on_revoked(obj: KubectlToken, **_: Any) -> None:
 
 
 def _on_issuer_revoked(obj: Token, actor: User | None, **_: Any) -> None:
-    """One by one, so that each is audited and its open sessions end."""
+    """Drops the tokens one by one, so that each is audited and its open sessions end."""
     for token in KubectlToken.objects.for_display().filter(issued_with=obj):
         deletion.drop(token, actor)
 

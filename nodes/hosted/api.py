@@ -1,17 +1,21 @@
-"""A cloud's calls about one cluster, signed with an OAuth token that is renewed as needed.
+"""The base of the GKE and AKS clients: the cloud drivers' `Api`, with an OAuth token that is renewed as needed.
 
-Tokens are fetched here. The vendors' sign-in libraries read the environment, and call hosts that no setting names.
+Tokens are fetched here, because the vendors' sign-in libraries read the environment and call hosts of their own.
 """
 
 import re
+import ssl
 import time
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
+from typing import Any, TypeVar
+
+import certifi
+import httpx2 as httpx
 
 from clusters.kube.connection import Connection
 from console.core.net import addresses
+from console.core.net.transport import BlockingTransport
 from console.core.outcomes import Failed, Retry
 from nodes.drivers.cloud import api
 from nodes.drivers.cloud.api import Api, ProviderError
@@ -20,51 +24,54 @@ from .values import Progress, Seen, Wanted
 
 T = TypeVar("T")
 
-#: The reason for a refusal that only means that another operation came first.
+#: The reason of an error that only means that another operation is in progress.
 OCCUPIED = "OperationInProgress"
 RENEW_EARLY_SECONDS = 300
-BY_STATUS = {401: api.CREDENTIAL_REFUSED, 403: api.FORBIDDEN, 429: api.RATE_LIMITED}
+TOKEN_TIMEOUT = httpx.Timeout(api.READ_SECONDS, connect=api.CONNECT_SECONDS)
+REASON_BY_STATUS = {401: api.CREDENTIAL_REFUSED, 403: api.FORBIDDEN, 429: api.RATE_LIMITED}
 
 #: For each credential, its token and when to renew it.
 _tokens: dict[bytes, tuple[str, float]] = {}
 
 
 class HostedApi(Api):
+    """One cloud's managed Kubernetes API. A subclass's `open` must pass its SDK's session to `use_session`.
+
+    A call that changes a cluster returns the handle of an operation, which the reconciler stores and polls.
+    """
+
     token = ""
-    #: A `requests` session, through which the SDK sends.
+    #: The `requests` session that the SDK sends through.
     session: Any
 
     @abstractmethod
     def token_request(self) -> tuple[str, dict[str, str]]:
-        """The URL and the form."""
+        """Returns the URL and the form with which to request a token."""
 
     @abstractmethod
-    def explain_sdk(self, error: Exception) -> ProviderError | None: ...
+    def explain_sdk(self, error: Exception) -> ProviderError | None:
+        """Translates an error of the SDK, and returns None for any other."""
 
     @abstractmethod
-    async def look(self, wanted: Wanted[Any]) -> Seen | None: ...
+    async def look(self, wanted: Wanted[Any]) -> Seen | None:
+        """Reads the cluster, and returns None if the cloud has none of that name."""
 
     @abstractmethod
-    async def progress(self, handle: str) -> Progress: ...
+    async def progress(self, handle: str) -> Progress:
+        """Reads the state of an operation."""
 
     @abstractmethod
-    async def delete(self, wanted: Wanted[Any]) -> str: ...
+    async def delete(self, wanted: Wanted[Any]) -> str:
+        """Starts deleting the cluster, and returns the operation's handle."""
 
     @abstractmethod
-    async def admin_connection(self, wanted: Wanted[Any], seen: Seen) -> Connection: ...
-
-    async def __aenter__(self) -> Self:
-        if url := self.credential.token_endpoint:
-            try:
-                await addresses.resolve(str(urlsplit(url).hostname), 443, trusted=True)
-            except addresses.AddressRefused as refusal:
-                raise Failed("AddressRefused", str(refusal)) from None
-            except addresses.NameNotFound as error:
-                raise self._outcome(api.unreachable(error)) from None
-        return await super().__aenter__()
+    async def admin_connection(self, wanted: Wanted[Any], seen: Seen) -> Connection:
+        """Returns a connection to the cluster's API server with an administrator's rights."""
 
     def use_session(self, session: Any) -> None:
-        session.trust_env, session.max_redirects, session.auth = False, 0, self._sign
+        session.trust_env = False
+        session.max_redirects = 0
+        session.auth = self._sign
         session.hooks["response"].append(_require_json)
         self.session = session
 
@@ -77,10 +84,10 @@ class HostedApi(Api):
         return api.unreachable(error) if isinstance(error, OSError) else self.explain_sdk(error)
 
     async def sign_in(self, *, afresh: bool = False) -> None:
-        self.token, renew_at = _tokens.get(self._limit_key, ("", 0))
+        self.token, renew_at = _tokens.get(self._account_key, ("", 0))
         if afresh or time.time() >= renew_at:
             self.token, renew_at = await super().call(self._fetch_token)
-            _tokens[self._limit_key] = self.token, renew_at
+            _tokens[self._account_key] = self.token, renew_at
 
     async def call(self, method: Callable[..., T], *arguments: Any, **options: Any) -> T:
         await self.sign_in()
@@ -89,7 +96,7 @@ class HostedApi(Api):
         except ProviderError as error:
             if error.reason != api.CREDENTIAL_REFUSED:
                 raise
-        await self.sign_in(afresh=True)  # a token can be revoked before its time
+        await self.sign_in(afresh=True)  # a token can be revoked before it expires
         return await super().call(method, *arguments, **options)
 
     def _sign(self, request: Any) -> Any:
@@ -97,35 +104,43 @@ class HostedApi(Api):
         return request
 
     def _fetch_token(self) -> tuple[str, float]:
-        import requests
-
+        """Returns a new token, and the time at which to renew it."""
         url, form = self.token_request()
-        with requests.Session() as session:
-            session.trust_env = False
-            answer = session.post(url, form, timeout=(api.CONNECT_SECONDS, api.READ_SECONDS), allow_redirects=False)
+        # Only a superuser can set the token endpoint.
+        transport = BlockingTransport(ssl.create_default_context(cafile=certifi.where()), trusted=True)
         try:
-            body = dict(answer.json())
+            with transport.client(timeout=TOKEN_TIMEOUT) as client:
+                response = client.post(url, data=form)
+        except addresses.AddressRefused as refusal:
+            raise Failed("AddressRefused", str(refusal)) from None
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            raise api.unreachable(error) from None
+        try:
+            body = dict(response.json())
         except (ValueError, TypeError):
             body = {}
-        token, seconds = str(body.get("access_token", "")), api.retry_after(str(body.get("expires_in")))
-        if answer.ok and re.fullmatch("[!-~]+", token):
-            return token, time.time() + seconds - RENEW_EARLY_SECONDS
-        status, wait = answer.status_code, api.retry_after(answer.headers.get("Retry-After"))
-        reason = api.CREDENTIAL_REFUSED if status in (400, 403) else api.BUSY if answer.ok else reason_for(status)
-        words = str(body.get("error_description") or f"it gave no token, and answered {status}")
-        raise ProviderError(reason, str(body.get("error", ""))[:80], words, wait)
+        token = str(body.get("access_token", ""))
+        if not response.is_error and re.fullmatch("[!-~]+", token):
+            return token, time.time() + api.retry_after(str(body.get("expires_in"))) - RENEW_EARLY_SECONDS
+        if response.status_code in (400, 403):
+            reason = api.CREDENTIAL_REFUSED
+        else:
+            reason = reason_for(response.status_code) if response.is_error else api.BUSY
+        detail = str(body.get("error_description") or f"it gave no token, and answered {response.status_code}")
+        wait = api.retry_after(response.headers.get("Retry-After"))
+        raise ProviderError(reason, str(body.get("error", ""))[:80], detail, wait)
 
-    def _outcome(self, error: ProviderError) -> Retry | Failed:
+    def _to_outcome(self, error: ProviderError) -> Retry | Failed:
         if self.token:
-            error.words = error.words.replace(self.token, "(secret)")
-        return super()._outcome(error)
+            error.detail = error.detail.replace(self.token, "(secret)")
+        return super()._to_outcome(error)
 
 
-def _require_json(answer: Any, **_: Any) -> None:
-    """A proxy's or a portal's page, which an SDK would trip over."""
-    if answer.status_code == 200 and "json" not in answer.headers.get("Content-Type", "") and answer.content:
+def _require_json(response: Any, **_: Any) -> None:
+    """Rejects the HTML page of a proxy or a captive portal, which would crash an SDK."""
+    if response.status_code == 200 and "json" not in response.headers.get("Content-Type", "") and response.content:
         raise ProviderError(api.BUSY, "", "something that is not its API's answer")
 
 
 def reason_for(status: int) -> str:
-    return BY_STATUS.get(status, api.BUSY if status >= 500 else api.REFUSED)
+    return REASON_BY_STATUS.get(status, api.BUSY if status >= 500 else api.REFUSED)

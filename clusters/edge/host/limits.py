@@ -1,4 +1,4 @@
-"""How often a caller may ask. Each listener counts for itself."""
+"""Rate limits of FabEdge's host API. Each listener process counts on its own."""
 
 import threading
 import time
@@ -7,35 +7,36 @@ from dataclasses import dataclass, field
 from .calls import Refusal
 
 MAX_BODY_BYTES = 1024 * 1024
-MAX_CALLERS_KEPT = 10_000
+MAX_TRACKED_CALLERS = 10_000
 
 
 @dataclass
 class Rate:
-    """A burst, and then so many a minute."""
+    """A token bucket for each caller. It holds `burst` tokens, and refills at a steady rate."""
 
     what: str
     burst: int
     a_minute: int
-    #: For each caller, what it had left and when, with the latest last.
-    _left: dict[object, tuple[float, float]] = field(default_factory=dict)
+    #: Each caller's tokens and when they were counted, with the most recent caller last.
+    _buckets: dict[object, tuple[float, float]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def spend(self, caller: object) -> None:
+        """Takes one token, or raises Refusal."""
         with self._lock:
             now = time.monotonic()
-            left, then = self._left.pop(caller, (self.burst, now))
-            left = min(self.burst, left + (now - then) * self.a_minute / 60)
-            self._left[caller] = (left - 1 if left >= 1 else left, now)
-            if len(self._left) > MAX_CALLERS_KEPT:
-                del self._left[next(iter(self._left))]
-        if left < 1:
+            tokens, counted_at = self._buckets.pop(caller, (self.burst, now))
+            tokens = min(self.burst, tokens + (now - counted_at) * self.a_minute / 60)
+            self._buckets[caller] = (tokens - 1 if tokens >= 1 else tokens, now)
+            if len(self._buckets) > MAX_TRACKED_CALLERS:
+                del self._buckets[next(iter(self._buckets))]
+        if tokens < 1:
             raise Refusal(429, f"Too many {self.what}. At most {self.a_minute} a minute are taken.")
 
 
-#: By address.
+#: Counted by address.
 STRANGERS = Rate("calls without a valid certificate", burst=120, a_minute=60)
-#: By edge cluster. A stock member makes 13 calls a minute.
+#: Counted by edge cluster. A stock member makes 13 calls a minute.
 CALLS = Rate("calls", burst=600, a_minute=300)
 SIGNATURES = Rate("certificates", burst=200, a_minute=30)
 CHANGES = Rate("reports that change something", burst=60, a_minute=12)

@@ -1,4 +1,4 @@
-"""Each user's and each tenant's share of the requests that one web process serves at a time."""
+"""Limits how many requests one web process serves at a time for each user and each tenant."""
 
 import threading
 import time
@@ -19,13 +19,19 @@ from console.core.values.problems import TooMany
 from .unavailable import answer
 
 MAX_PER_USER = 4
-#: Of the 48 database connections. Administrators have more, so that they can still disable those who use the rest.
-MAX_PER_TENANT, MAX_PER_TENANT_FOR_STAFF = 12, 16
+#: Out of the 48 database connections.
+MAX_PER_TENANT = 12
+#: Administrators get more, so that they can still disable the users who fill the tenant's share.
+MAX_PER_TENANT_FOR_STAFF = 16
 MAX_WAITING_PER_USER = 64
-#: A request spends at most this long on its turn, and at most the other on its turn and its tenant's lock together.
-TURN_SECONDS, WAIT_SECONDS = 4, 4.5
-#: For this long after another tenant's request, a user's go one at a time. Only a slow one is overtaken.
-SHARED_SECONDS, OVERTAKE_SECONDS = 5, 0.5
+#: The longest that a request waits for a slot.
+TURN_SECONDS = 4
+#: The longest that it waits for a slot and its tenant's lock together.
+WAIT_SECONDS = 4.5
+#: For this long after another tenant's request, each user's requests run one at a time.
+SHARED_SECONDS = 5
+#: Even then, a request that has run this long no longer blocks its user's next one.
+OVERTAKE_SECONDS = 0.5
 HEALTH_CHECKS = ("/healthz", "/readyz")
 TOO_MANY = f"You have too many requests under way. Send at most {MAX_PER_USER} at a time."
 
@@ -35,61 +41,65 @@ class Shares:
         self._changed = threading.Condition()
         self._running: Counter[Hashable] = Counter()
         self._waiting: dict[Hashable, list[threading.Event]] = defaultdict(list)
-        #: When each user who has a request running last began one, and when the last two tenants did.
-        self._user_began: dict[Hashable, float] = {}
-        self._tenant_began: dict[Hashable, float] = {}
+        #: When each user with a running request last started one.
+        self._user_started: dict[Hashable, float] = {}
+        #: The same for the two most recent tenants.
+        self._tenant_started: dict[Hashable, float] = {}
 
     @contextmanager
     def turn(self, user: Hashable, tenant: Hashable, max_for_tenant: int) -> Iterator[None]:
-        """Raises TooMany."""
+        """Waits for a slot, and holds it for the length of the block. Raises TooMany."""
         deadline = time.monotonic() + TURN_SECONDS
-        with self._first_in_line(user, deadline), self._changed:
+        with self._first_in_queue(user, deadline), self._changed:
             while not self._has_room(user, tenant, max_for_tenant):
-                _give_back_connection()
+                _release_connection()
                 if time.monotonic() > deadline:
                     raise TooMany(TOO_MANY)
                 self._changed.wait(OVERTAKE_SECONDS / 5)
             self._running.update([user, tenant])
-            self._user_began[user] = now = time.monotonic()
-            others = [each for each in self._tenant_began.items() if each[0] != tenant]
-            self._tenant_began = dict([*others[-1:], (tenant, now)])
+            self._user_started[user] = now = time.monotonic()
+            others = [(other, started) for other, started in self._tenant_started.items() if other != tenant]
+            self._tenant_started = dict([*others[-1:], (tenant, now)])
         try:
             yield
         finally:
             with self._changed:
                 self._running -= Counter([user, tenant])
                 if user not in self._running:
-                    del self._user_began[user]
+                    del self._user_started[user]
                 self._changed.notify_all()
 
     def _has_room(self, user: Hashable, tenant: Hashable, max_for_tenant: int) -> bool:
-        """Python runs one thread at a time, so each more of one user's only takes time from the other tenants."""
         if self._running[user] >= MAX_PER_USER or self._running[tenant] >= max_for_tenant:
             return False
         now = time.monotonic()
-        is_shared = any(each != tenant and now - began < SHARED_SECONDS for each, began in self._tenant_began.items())
-        return not (is_shared and self._running[user] and now - self._user_began[user] < OVERTAKE_SECONDS)
+        if not self._running[user] or now - self._user_started[user] >= OVERTAKE_SECONDS:
+            return True
+        # Python runs one thread at a time, so a user's parallel requests only take time from other tenants.
+        recent = (other for other, started in self._tenant_started.items() if now - started < SHARED_SECONDS)
+        return all(other == tenant for other in recent)
 
     @contextmanager
-    def _first_in_line(self, user: Hashable, deadline: float) -> Iterator[None]:
-        """A user's requests start in the order in which they came."""
+    def _first_in_queue(self, user: Hashable, deadline: float) -> Iterator[None]:
+        """Waits until the user's earlier requests have started, so that they start in order of arrival."""
         is_first = threading.Event()
         with self._changed:
-            if len(line := self._waiting[user]) >= MAX_WAITING_PER_USER:
+            queue = self._waiting[user]
+            if len(queue) >= MAX_WAITING_PER_USER:
                 raise TooMany(TOO_MANY)
-            line.append(is_first)
-            line[0].set()
+            queue.append(is_first)
+            queue[0].set()
         try:
             if not is_first.is_set():
-                _give_back_connection()
+                _release_connection()
                 if not is_first.wait(deadline - time.monotonic()):
                     raise TooMany(TOO_MANY)
             yield
         finally:
             with self._changed:
-                line.remove(is_first)
-                if line:
-                    line[0].set()
+                queue.remove(is_first)
+                if queue:
+                    queue[0].set()
                 else:
                     del self._waiting[user]
 
@@ -98,13 +108,13 @@ shares = Shares()
 
 
 def share_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """The API knows its user only later, so there `ApiShare` takes the turn that this gives back."""
+    """Middleware that holds a page request's slot. The API authenticates later, so there `ApiShare` takes it."""
 
     def middleware(request: Any) -> HttpResponse:
-        with ExitStack() as request.until_answered:
+        with ExitStack() as request.held_slots:
             if not request.path.startswith(("/api/", *HEALTH_CHECKS)):
                 try:
-                    _take_turn(request, "pages")
+                    _take_slot(request, "pages")
                 except TooMany as refusal:
                     return answer(request, refusal)
             return get_response(request)
@@ -113,27 +123,28 @@ def share_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Calla
 
 
 class ApiShare(BaseThrottle):
-    """Apart from that of the pages, where a token that has run wild can still be revoked."""
+    """Takes an API request's slot. A user's pages have their own, so a runaway token can still be revoked there."""
 
     def allow_request(self, request: Request, view: object) -> bool:
-        _take_turn(request, "api")
+        _take_slot(request, "api")
         return True
 
 
-def _take_turn(request: Any, channel: str) -> None:
-    user, started = request.user, time.monotonic()
+def _take_slot(request: Any, channel: str) -> None:
+    user = request.user
+    started = time.monotonic()
     if isinstance(user, User):
         max_for_tenant = MAX_PER_TENANT_FOR_STAFF if user.is_staff else MAX_PER_TENANT
         turn = shares.turn((user.pk, channel), user.tenant_id, max_for_tenant)
     else:  # an address stands in for both the user and the tenant
         address = request.META.get("REMOTE_ADDR", "")
         turn = shares.turn((address, channel), address, MAX_PER_TENANT)
-    request.until_answered.enter_context(turn)
-    left = max(WAIT_SECONDS - (time.monotonic() - started), WAIT_SECONDS - TURN_SECONDS)
-    locks.wait_seconds.set(left)
-    request.until_answered.callback(locks.wait_seconds.set, None)
+    request.held_slots.enter_context(turn)
+    remaining = max(WAIT_SECONDS - (time.monotonic() - started), WAIT_SECONDS - TURN_SECONDS)
+    locks.wait_seconds.set(remaining)
+    request.held_slots.callback(locks.wait_seconds.set, None)
 
 
-def _give_back_connection() -> None:
+def _release_connection() -> None:
     if not connection.in_atomic_block:
         connection.close()

@@ -1,4 +1,4 @@
-"""Reads images and charts from an OCI registry, by way of `downloads`, so that every hop passes the address check."""
+"""Reads images and charts from an OCI registry. All requests go through `downloads`, and so are checked."""
 
 import base64
 import hashlib
@@ -16,11 +16,12 @@ from . import downloads
 
 M = TypeVar("M", bound=BaseModel)
 MAX_DOCUMENT_BYTES = 4 << 20
-ACCEPTED = (
-    "application/vnd.oci.image.manifest.v1+json",
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.docker.distribution.manifest.v2+json",
-    "application/vnd.docker.distribution.manifest.list.v2+json",
+#: The value of the Accept header.
+MANIFEST_TYPES = (
+    "application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.oci.image.index.v1+json, "
+    "application/vnd.docker.distribution.manifest.v2+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json"
 )
 
 
@@ -54,17 +55,20 @@ class Reference:
 
     @classmethod
     def parse(cls, text: str) -> "Reference":
-        """Completed as a kubelet would."""
+        """Fills in the default registry and tag, as a kubelet does."""
         name, _, digest = text.partition("@")
         first, slash, rest = name.partition("/")
         has_registry = slash and (first == "localhost" or "." in first or ":" in first)
         registry, path = (first, rest) if has_registry else ("docker.io", name)
         repository, _, tag = path.partition(":")
-        is_official = registry == "docker.io" and "/" not in repository
-        return cls(registry.lower(), f"library/{repository}" if is_official else repository, digest or tag or "latest")
+        if registry == "docker.io" and "/" not in repository:
+            repository = f"library/{repository}"
+        return cls(registry.lower(), repository, digest or tag or "latest")
 
 
 class Repository:
+    """One image or chart in a registry. `logins` maps a registry to a user and a password."""
+
     def __init__(
         self, reference: Reference, logins: Mapping[str, tuple[str, str]], *, trusted: bool, authorities: str
     ) -> None:
@@ -72,14 +76,14 @@ class Repository:
         host = "registry-1.docker.io" if reference.registry == "docker.io" else reference.registry
         self.url = f"https://{host}/v2/{reference.repository}"
         login = ":".join(logins.get(reference.registry, ()))
-        self.basic = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if login else {}
-        self.signed_in: dict[str, str] = {}
+        self.basic_auth = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if login else {}
+        self.authorization: dict[str, str] = {}
 
     async def layers(self, architecture: str = "") -> list[Descriptor]:
         manifest = await self._manifest(self.reference.version)
-        for each in manifest.manifests:
-            if each.platform == Platform(os="linux", architecture=architecture):
-                return (await self._manifest(each.digest)).layers
+        for entry in manifest.manifests:
+            if entry.platform == Platform(os="linux", architecture=architecture):
+                return (await self._manifest(entry.digest)).layers
         if manifest.manifests:
             raise Failed(downloads.FAILED, f"{self.reference.repository} has no build for {architecture or 'this'}.")
         return manifest.layers
@@ -88,51 +92,52 @@ class Repository:
         await self._get("blobs", layer.digest, sink, most_bytes)
 
     async def _manifest(self, version: str) -> Manifest:
-        await self._get("manifests", version, (body := bytearray()).extend, MAX_DOCUMENT_BYTES)
-        return self._parsed(Manifest, body)
+        body = bytearray()
+        await self._get("manifests", version, body.extend, MAX_DOCUMENT_BYTES)
+        return self._parse(Manifest, body)
 
     async def _get(self, kind: str, name: str, sink: Callable[[bytes], object], most_bytes: int) -> None:
-        url, found = f"{self.url}/{kind}/{name}", hashlib.sha256()
+        url = f"{self.url}/{kind}/{name}"
+        checksum = hashlib.sha256()
 
-        def take(chunk: bytes) -> None:
-            found.update(chunk)
+        def hash_and_write(chunk: bytes) -> None:
+            checksum.update(chunk)
             sink(chunk)
 
         try:
-            await self._download(url, take, most_bytes, self.signed_in)
+            await self._download(url, hash_and_write, most_bytes, self.authorization)
         except downloads.Unauthorized as refusal:
             try:
-                self.signed_in = await self._sign_in(refusal.challenge)
-                await self._download(url, take, most_bytes, self.signed_in)
+                self.authorization = await self._sign_in(refusal.challenge)
+                await self._download(url, hash_and_write, most_bytes, self.authorization)
             except downloads.Unauthorized as again:
                 remedy = f"Check the name, and the cluster's private registry login for {self.reference.registry}."
                 raise Failed("Unauthorized", f"{again.message} {remedy}") from None
-        if name.startswith("sha256:") and name != f"sha256:{found.hexdigest()}":
+        if name.startswith("sha256:") and name != f"sha256:{checksum.hexdigest()}":
             raise Failed("ChecksumMismatch", f"{url} differs from its digest.")
 
     async def _sign_in(self, challenge: str) -> dict[str, str]:
-        offered = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-        if not (challenge.lower().startswith("bearer") and offered.get("realm", "").startswith("https://")):
-            return self.basic
+        parameters = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        if not (challenge.lower().startswith("bearer") and parameters.get("realm", "").startswith("https://")):
+            return self.basic_auth
         query = urlencode(
-            {"service": offered.get("service", ""), "scope": f"repository:{self.reference.repository}:pull"}
+            {"service": parameters.get("service", ""), "scope": f"repository:{self.reference.repository}:pull"}
         )
-        await self._download(
-            f"{offered['realm']}?{query}", (body := bytearray()).extend, MAX_DOCUMENT_BYTES, self.basic
-        )
-        answer = self._parsed(Token, body)
-        return {"Authorization": f"Bearer {answer.token or answer.access_token}"}
+        body = bytearray()
+        await self._download(f"{parameters['realm']}?{query}", body.extend, MAX_DOCUMENT_BYTES, self.basic_auth)
+        issued = self._parse(Token, body)
+        return {"Authorization": f"Bearer {issued.token or issued.access_token}"}
 
     async def _download(
         self, url: str, sink: Callable[[bytes], object], most_bytes: int, headers: Mapping[str, str]
     ) -> None:
-        headers = {**headers, "Accept": ", ".join(ACCEPTED)}
+        headers = {**headers, "Accept": MANIFEST_TYPES}
         await downloads.download(
             url, sink, most_bytes=most_bytes, trusted=self.trusted, headers=headers, authorities=self.authorities
         )
 
-    def _parsed(self, shape: type[M], body: bytearray) -> M:
+    def _parse(self, model: type[M], body: bytearray) -> M:
         try:
-            return shape.model_validate_json(body)
+            return model.model_validate_json(body)
         except ValidationError:
             raise Failed(downloads.FAILED, f"{self.reference.registry} does not answer as a registry does.") from None

@@ -1,4 +1,4 @@
-"""What the handlers share that pass requests on below Django, where bodies stream."""
+"""Helpers for the ASGI handlers that proxy requests. These bypass Django, so that bodies can stream."""
 
 import asyncio
 import json
@@ -13,15 +13,15 @@ Send = Callable[[dict[str, Any]], Awaitable[None]]
 Headers = list[tuple[bytes, bytes]]
 T = TypeVar("T")
 
-# A caller who stalls would otherwise hold on to whatever the request holds.
+#: A caller that stalls for this long is dropped, since its request may hold a lock or a connection.
 IDLE_SECONDS = 60
 
 
 class ClientGone(Exception):
-    pass
+    """The caller disconnected or stalled while sending its body."""
 
 
-def bearer(scope: Scope) -> str:
+def bearer_token(scope: Scope) -> str:
     scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").decode("latin-1").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
@@ -30,23 +30,24 @@ def address(scope: Scope) -> str:
     return str(scope["client"][0]) if scope.get("client") else ""
 
 
-def only(headers: Headers, names: Collection[bytes]) -> Headers:
+def filter_headers(headers: Headers, names: Collection[bytes]) -> Headers:
     return [(name.lower(), value) for name, value in headers if name.lower() in names]
 
 
 def target(path: bytes, query: bytes) -> bytes:
-    return path + b"?" * bool(query) + query
+    return path + b"?" + query if query else path
 
 
-def body_of(scope: Scope, receive: Receive) -> tuple[AsyncIterator[bytes] | None, Headers]:
-    """The request's body if it has one, and the header that gives its length if that is known."""
-    if only(scope["headers"], [b"transfer-encoding"]):
-        return _body(receive), []
-    length = only(scope["headers"], [b"content-length"])
-    return _body(receive) if length else None, length
+def request_body(scope: Scope, receive: Receive) -> tuple[AsyncIterator[bytes] | None, Headers]:
+    """Returns the request's body if it has one, and its Content-Length header if the length is known."""
+    if filter_headers(scope["headers"], [b"transfer-encoding"]):
+        return _read_body(receive), []
+    length = filter_headers(scope["headers"], [b"content-length"])
+    return _read_body(receive) if length else None, length
 
 
 async def send_json(send: Send, status: int, content: object, *, to_handshake: bool = False) -> None:
+    """With `to_handshake`, the response rejects a websocket's handshake."""
     body = json.dumps(content).encode()
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     kind = "websocket.http" if to_handshake else "http"
@@ -54,28 +55,28 @@ async def send_json(send: Send, status: int, content: object, *, to_handshake: b
     await send({"type": f"{kind}.response.body", "body": body})
 
 
-async def send_answer(answer: httpx.Response, headers: Headers, receive: Receive, send: Send) -> None:
-    """Until it ends or the caller leaves. One that breaks off raises, so that the caller never takes it for whole."""
+async def send_response(response: httpx.Response, headers: Headers, receive: Receive, send: Send) -> None:
+    """Streams a response until it ends or the caller leaves. A truncated one raises, so it never looks complete."""
 
     async def copy() -> None:
-        async for chunk in answer.aiter_raw():
+        async for chunk in response.aiter_raw():
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await send({"type": "http.response.body"})
 
-    async def until_gone() -> None:
+    async def wait_for_disconnect() -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
 
     try:
-        await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
-        await first_of(copy(), until_gone())
+        await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+        await first_of(copy(), wait_for_disconnect())
     finally:
-        await answer.aclose()
+        await response.aclose()
 
 
-async def first_of(*rivals: Coroutine[Any, Any, T]) -> T:
-    """The outcome of the first to end. The others are cancelled, and have cleaned up."""
-    tasks = [asyncio.create_task(each) for each in rivals]
+async def first_of(*coroutines: Coroutine[Any, Any, T]) -> T:
+    """Returns the result of the first to finish, once the others have been cancelled and have cleaned up."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         return next(task for task in tasks if task in done).result()
@@ -85,7 +86,7 @@ async def first_of(*rivals: Coroutine[Any, Any, T]) -> T:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _body(receive: Receive) -> AsyncIterator[bytes]:
+async def _read_body(receive: Receive) -> AsyncIterator[bytes]:
     while True:
         try:
             async with asyncio.timeout(IDLE_SECONDS):

@@ -1,7 +1,6 @@
-"""Opens SSH connections, directly or through a bastion. Each hop gets only its own key, and has its own pin."""
+"""Opens SSH connections, directly or through a bastion. Each hop has its own login key and pinned host key."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,33 +10,39 @@ from pydantic import BaseModel, Field
 from . import addresses
 
 CONNECT_SECONDS = 10
-UNREACHABLE, HOST_KEY_CHANGED, LOGIN_REFUSED = "HostUnreachable", "HostKeyChanged", "LoginRefused"
+UNREACHABLE = "HostUnreachable"
+HOST_KEY_CHANGED = "HostKeyChanged"
+LOGIN_REFUSED = "LoginRefused"
 # AES-GCM first: with hardware support it copies binaries several times faster than ChaCha20.
 CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 HOST_KEY_ALGORITHMS = (
     *("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521"),
     *("rsa-sha2-512", "rsa-sha2-256"),
 )
-# With a bastion at once. Above ten, sshd drops some.
+#: Concurrent handshakes with bastions. Above ten, sshd drops some.
 MAX_HANDSHAKES = 8
 _handshakes: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 class Hop(BaseModel, frozen=True):
+    """How to reach and sign in to one host over SSH."""
+
     address: str
     port: int = 22
     user: str
     key: str = Field(repr=False)
     certificate: str = ""
-    #: The public key that was pinned. With none, and no fingerprint, this is a first contact.
+    #: The pinned public key. Without it and without a fingerprint, any key is accepted, as on first contact.
     host_key: str = ""
-    #: What a person says the host's key is, which outranks the pin.
+    #: The host key's fingerprint as a user gave it. It takes precedence over the pinned key.
     fingerprint: str = ""
     #: Whether a superuser supplied the address.
     trusted: bool = False
+    #: The bastion.
     via: "Hop | None" = None
-    #: The uid of the node that the host must not have been taken from, and whether it must also bear that mark.
+    #: A node's uid. Commands are refused on a host whose ownership mark names another node.
     owner: str = Field("", exclude=True)
+    #: Whether commands are also refused on a host that has no ownership mark.
     is_marked: bool = Field(False, exclude=True)
 
     def __str__(self) -> str:
@@ -71,7 +76,7 @@ def new_key() -> str:
 
 
 def load_key(text: str) -> asyncssh.SSHKey:
-    """A key that Moorage stored, and so has checked already."""
+    """Loads a private key that Moorage stored. It was validated then, so the slow RSA check is skipped."""
     return asyncssh.import_private_key(text, unsafe_skip_rsa_key_validation=True)
 
 
@@ -90,7 +95,7 @@ async def connect(hop: Hop, *, is_bastion: bool = False) -> Session:
         async with _handshakes.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_HANDSHAKES)):
             bastion = await connect(hop.via, is_bastion=True)
     try:
-        return Session(await _dial(hop, f"the bastion {hop}" if is_bastion else str(hop), bastion), bastion)
+        return Session(await _connect_hop(hop, f"the bastion {hop}" if is_bastion else str(hop), bastion), bastion)
     except BaseException:
         if bastion:
             bastion.close()
@@ -98,35 +103,35 @@ async def connect(hop: Hop, *, is_bastion: bool = False) -> Session:
 
 
 class _Client(asyncssh.SSHClient):
-    def __init__(self, accepts: Callable[[asyncssh.SSHKey], bool]) -> None:
-        self.accepts = accepts
+    """Accepts the host key with the expected fingerprint, or any key if none is expected."""
+
+    def __init__(self, expected: str) -> None:
+        self.expected = expected
+        self.presented = ""
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-        return self.accepts(key)
+        self.presented = key.get_fingerprint()
+        return self.expected in ("", self.presented)
 
 
-async def _dial(hop: Hop, name: str, bastion: Session | None) -> asyncssh.SSHClientConnection:
-    expected, shown = hop.fingerprint or (hop.host_key and fingerprint(hop.host_key)), []
-
-    def accepts(key: asyncssh.SSHKey) -> bool:
-        shown.append(key.get_fingerprint())
-        return expected in ("", shown[-1])
-
+async def _connect_hop(hop: Hop, name: str, bastion: Session | None) -> asyncssh.SSHClientConnection:
+    client = _Client(hop.fingerprint)
+    if hop.host_key and not hop.fingerprint:
+        client.expected = fingerprint(hop.host_key)
     try:
-        # Behind a bastion the address is the bastion's to resolve and dial.
-        [address, *_] = (
-            [hop.address] if bastion else await addresses.resolve(hop.address, hop.port, trusted=hop.trusted)
-        )
+        address = hop.address
+        if not bastion:  # otherwise the bastion resolves the address and connects to it
+            [address, *_] = await addresses.resolve(hop.address, hop.port, trusted=hop.trusted)
         return await asyncssh.connect(
             address,
             hop.port,
             tunnel=bastion.connection if bastion else None,
             username=hop.user,
             client_keys=_identities(hop),
-            client_factory=lambda: _Client(accepts),
+            client_factory=lambda: client,
             known_hosts=([], [], []),
             server_host_key_algs=_host_key_algorithms(hop),
-            # Nothing of the console's own: no ~/.ssh, no agent, no Kerberos.
+            # Use none of the console's own identities: no ~/.ssh, no agent, no Kerberos.
             config=None,
             agent_path=None,
             gss_host=None,
@@ -140,10 +145,12 @@ async def _dial(hop: Hop, name: str, bastion: Session | None) -> asyncssh.SSHCli
     except addresses.AddressRefused as refusal:
         raise SshError("AddressRefused", str(refusal)) from None
     except asyncssh.HostKeyNotVerifiable:
-        changed = f"The host key of {name} is {''.join(shown[-1:])}, and the pinned one is {expected}."
+        changed = f"The host key of {name} is {client.presented}, and the pinned one is {client.expected}."
         raise SshError(HOST_KEY_CHANGED, f"{changed} Moorage did not sign in.") from None
     except asyncssh.PermissionDenied:
-        offered = f"the key {load_key(hop.key).get_fingerprint()}{' and its certificate' * bool(hop.certificate)}"
+        offered = f"the key {load_key(hop.key).get_fingerprint()}"
+        if hop.certificate:
+            offered += " and its certificate"
         raise SshError(LOGIN_REFUSED, f"The user '{hop.user}' on {name} does not accept {offered}.") from None
     except (asyncssh.Error, OSError) as error:
         route = f" through the bastion {hop.via}" if hop.via else ""
@@ -156,6 +163,6 @@ def _identities(hop: Hop) -> list[Any]:
 
 
 def _host_key_algorithms(hop: Hop) -> list[str]:
-    """The pinned key's first, so that a host which gains a key of another kind still shows the pinned one."""
+    """Prefers the pinned key's algorithms, so that a host with several keys presents the pinned one."""
     pinned = asyncssh.import_public_key(hop.host_key).sig_algorithms if hop.host_key else ()
     return sorted(HOST_KEY_ALGORITHMS, key=lambda name: name.encode() not in pinned)

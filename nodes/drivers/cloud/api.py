@@ -1,4 +1,4 @@
-"""Calls a blocking SDK from a reconciler: off the event loop, within the rate limit, and ending in an outcome."""
+"""Calls a cloud's blocking SDK from a reconciler: in a thread, within the provider's rate limit."""
 
 import asyncio
 import hashlib
@@ -16,17 +16,25 @@ from nodes.drivers.base import Account
 
 T = TypeVar("T")
 
-CONNECT_SECONDS, READ_SECONDS = 10, 30
-FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 0.25, 5
-#: How often one call is sent into a rate limit, before the reconcile loop's slower back-off takes over.
+CONNECT_SECONDS = 10
+READ_SECONDS = 30
+FIRST_PAUSE_SECONDS = 0.25
+MAX_PAUSE_SECONDS = 5
+#: The attempts at a rate-limited call, before the reconcile loop's slower back-off takes over.
 THROTTLED_TRIES = 4
-MAX_HINT_SECONDS = 3600
+MAX_RETRY_AFTER_SECONDS = 3600
 MAX_WORDS_LENGTH = 400
 
-UNREACHABLE, RATE_LIMITED, BUSY = "ProviderUnreachable", "RateLimited", "ProviderBusy"
-CREDENTIAL_REFUSED, FORBIDDEN, QUOTA, REFUSED = "CredentialRefused", "Forbidden", "QuotaExceeded", "ProviderRefused"
-NO_CAPACITY, INVALID = "NoCapacity", "InvalidSettings"
-PASSING = (UNREACHABLE, RATE_LIMITED, BUSY, NO_CAPACITY)
+UNREACHABLE = "ProviderUnreachable"
+RATE_LIMITED = "RateLimited"
+BUSY = "ProviderBusy"
+NO_CAPACITY = "NoCapacity"
+CREDENTIAL_REFUSED = "CredentialRefused"
+FORBIDDEN = "Forbidden"
+QUOTA = "QuotaExceeded"
+REFUSED = "ProviderRefused"
+INVALID = "InvalidSettings"
+TRANSIENT = (UNREACHABLE, RATE_LIMITED, BUSY, NO_CAPACITY)
 REMEDIES = {
     CREDENTIAL_REFUSED: "Rotate the credential.",
     FORBIDDEN: "Give the credential that permission.",
@@ -34,20 +42,26 @@ REMEDIES = {
     NO_CAPACITY: "If that lasts, choose another size or place.",
 }
 
-#: For each account, the time before which its provider has asked for no call.
+#: For each rate-limited account, the earliest time for its next call.
 _quiet_until: dict[bytes, float] = {}
 
 
 class ProviderError(Exception):
-    def __init__(self, reason: str, code: str, words: str, wait: float = 0) -> None:
+    """A failed call. `reason` is one of those above; `code` and `detail` are the provider's own."""
+
+    def __init__(self, reason: str, code: str, detail: str, wait: float = 0) -> None:
         super().__init__(code)
-        self.reason, self.code, self.words = reason, code, words
-        #: The seconds that the provider asked for.
-        self.wait = min(wait, MAX_HINT_SECONDS)
+        self.reason, self.code, self.detail = reason, code, detail
+        #: The seconds to wait, if the provider named any.
+        self.wait = min(wait, MAX_RETRY_AFTER_SECONDS)
 
 
 class Api(ABC):
-    """Used as `async with`. Inside, calls raise ProviderError; one that gets out becomes Retry or Failed."""
+    """The base of a cloud's API client, used as `async with`.
+
+    Send every SDK call through `call` or `attempt`, which raise ProviderError. A ProviderError that leaves the block
+    becomes Retry if it is transient and otherwise Failed, with the credential's secrets removed from its message.
+    """
 
     provider: ClassVar[str]
 
@@ -55,29 +69,29 @@ class Api(ABC):
         if account.credential is None:
             raise Failed("NoCredential", f"{self.provider} needs a credential. Name one in the template.")
         self.credential = account.credential
-        self._limit_key = hashlib.sha256(repr((self.credential.stored(), scope)).encode()).digest()
+        self._account_key = hashlib.sha256(repr((self.credential.stored(), scope)).encode()).digest()
 
     @abstractmethod
     def open(self) -> None:
-        """Import the SDK and make its client. Makes no call."""
+        """Imports the SDK and creates its client. It runs in a thread, and must send no request."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
     def explain(self, error: Exception) -> ProviderError | None:
-        """None for what is no error of the SDK's."""
+        """Translates an error of the SDK, and returns None for any other."""
 
     async def __aenter__(self) -> Self:
         try:
             if endpoint := self.credential.endpoint:
-                # Whoever wrote the other settings, this one can only be a superuser's.
+                # The SDK connects by itself, so the address is checked first. Only a superuser can set it.
                 await addresses.resolve(str(urlsplit(endpoint).hostname), 443, trusted=True)
             await _in_thread(self.open)
         except addresses.AddressRefused as refusal:
             raise Failed("AddressRefused", str(refusal)) from None
         except addresses.NameNotFound as error:
-            raise self._outcome(unreachable(error)) from None
+            raise self._to_outcome(unreachable(error)) from None
         except ImportError as error:
             raise Retry(
                 "DriverUnavailable", f"The console lacks the Python package {error.name}. Install it."
@@ -87,28 +101,29 @@ class Api(ABC):
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close()
         if isinstance(error, ProviderError):
-            raise self._outcome(error) from None
+            raise self._to_outcome(error) from None
 
     async def call(self, method: Callable[..., T], *arguments: Any, **options: Any) -> T:
-        refusals = 0
+        failures = 0
         while True:
-            await self._keep_quiet()
+            await self._wait_out_rate_limit()
             try:
                 return await _in_thread(lambda: method(*arguments, **options))
             except Exception as error:
-                if not (problem := self.explain(error)):
+                problem = self.explain(error)
+                if not problem:
                     raise
                 if problem.reason == RATE_LIMITED:
-                    pause = problem.wait or FIRST_PAUSE_SECONDS * 2**refusals
-                    _quiet_until[self._limit_key] = time.monotonic() + pause
-                refusals += 1
-                if problem.reason != RATE_LIMITED or refusals == THROTTLED_TRIES:
+                    pause = problem.wait or FIRST_PAUSE_SECONDS * 2**failures
+                    _quiet_until[self._account_key] = time.monotonic() + pause
+                failures += 1
+                if problem.reason != RATE_LIMITED or failures == THROTTLED_TRIES:
                     raise problem from None
 
     async def attempt(
         self, codes: Collection[str], method: Callable[..., T], *arguments: Any, **options: Any
     ) -> T | None:
-        """A call that gives None where the provider answers with one of these codes."""
+        """As `call`, but returns None if the provider answers with one of these error codes."""
         try:
             return await self.call(method, *arguments, **options)
         except ProviderError as error:
@@ -116,23 +131,23 @@ class Api(ABC):
                 raise
         return None
 
-    async def _keep_quiet(self) -> None:
-        left = _quiet_until.get(self._limit_key, 0) - time.monotonic()
-        if left > MAX_PAUSE_SECONDS:
-            raise ProviderError(RATE_LIMITED, "", f"it wants no request for another {math.ceil(left)} s")
-        if left > 0:
-            await asyncio.sleep(left * random.uniform(1, 1.5))
+    async def _wait_out_rate_limit(self) -> None:
+        remaining = _quiet_until.get(self._account_key, 0) - time.monotonic()
+        if remaining > MAX_PAUSE_SECONDS:
+            raise ProviderError(RATE_LIMITED, "", f"it wants no request for another {math.ceil(remaining)} s")
+        if remaining > 0:
+            await asyncio.sleep(remaining * random.uniform(1, 1.5))
 
-    def _outcome(self, error: ProviderError) -> Retry | Failed:
-        words = " ".join(error.words.split())
+    def _to_outcome(self, error: ProviderError) -> Retry | Failed:
+        detail = " ".join(error.detail.split())
         for secret in self.credential.split()[1].values():
-            words = words.replace(secret, "(secret)")
+            detail = detail.replace(secret, "(secret)")
         lead = {UNREACHABLE: "cannot be reached", RATE_LIMITED: "is limiting requests"}.get(error.reason, "says")
-        code = f" ({error.code})" * bool(error.code)
-        message = (
-            f"{self.provider} {lead}: {words[:MAX_WORDS_LENGTH].rstrip('.')}{code}. {REMEDIES.get(error.reason, '')}"
-        )
-        return (Retry if error.reason in PASSING else Failed)(error.reason, message.strip())
+        detail = detail[:MAX_WORDS_LENGTH].rstrip(".")
+        if error.code:
+            detail += f" ({error.code})"
+        message = f"{self.provider} {lead}: {detail}. {REMEDIES.get(error.reason, '')}".strip()
+        return Retry(error.reason, message) if error.reason in TRANSIENT else Failed(error.reason, message)
 
 
 def unreachable(error: BaseException) -> ProviderError:
@@ -140,12 +155,14 @@ def unreachable(error: BaseException) -> ProviderError:
 
 
 def retry_after(header: str | None) -> float:
+    """Parses a whole number of seconds, and returns 0 for anything else."""
     return float(header) if header and header.isascii() and header.isdecimal() else 0
 
 
 async def polling(seconds: float, what: str) -> AsyncIterator[None]:
-    """For `async for`, with growing pauses. If the loop is not left in time, says that `what` has not happened."""
-    deadline, pause = time.monotonic() + seconds, FIRST_PAUSE_SECONDS
+    """Drives an `async for` with growing pauses. Raises Retry, naming `what`, if the loop outlasts `seconds`."""
+    deadline = time.monotonic() + seconds
+    pause = FIRST_PAUSE_SECONDS
     while True:
         yield
         if time.monotonic() > deadline:
@@ -159,6 +176,6 @@ async def _in_thread(work: Callable[[], T]) -> T:
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
-        # A request cannot be taken back. Were it still under way, a removal could look before its machine is there.
+        # A request cannot be cancelled. Wait for it, or a removal could miss the machine that it is creating.
         await asyncio.gather(running, return_exceptions=True)
         raise

@@ -1,81 +1,74 @@
-"""Calls to an identity provider."""
+"""HTTP calls to an identity provider. allauth needs a `requests` session, so this adapts Moorage's transport."""
 
-import socket
+import io
 import ssl
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+import certifi
+import httpx2 as httpx
 import requests
-from asgiref.sync import async_to_sync
-from requests.adapters import HTTPAdapter
-from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import NewConnectionError
+from requests.adapters import BaseAdapter
 
 from console.core.models import IdentityProvider
 from console.core.net import addresses
+from console.core.net.transport import BlockingTransport
 
-SECONDS = 10
-
-
-class _PlainConnection(HTTPConnection):
-    """Connects to the addresses that were checked. The name, which could resolve anew, is only for TLS and Host."""
-
-    def __init__(self, *args: Any, trusted: bool, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.trusted = trusted
-
-    def _new_conn(self) -> socket.socket:
-        try:
-            *others, last = async_to_sync(addresses.resolve)(self.host, self.port, trusted=self.trusted)
-            for address in others:
-                with suppress(OSError):
-                    return socket.create_connection((address, self.port), SECONDS)
-            return socket.create_connection((last, self.port), SECONDS)
-        except OSError as error:
-            raise NewConnectionError(self, str(error)) from error
+TIMEOUT = httpx.Timeout(10)
 
 
-class _TlsConnection(_PlainConnection, HTTPSConnection):
-    pass
-
-
-class _Checked(HTTPAdapter):
-    """Sees each hop. allauth takes an ID token on the strength of TLS, and does not check its signature."""
+class _Adapter(BaseAdapter):
+    """Sends each of a session's requests, including those that follow a redirect."""
 
     def __init__(self, provider: IdentityProvider) -> None:
         self.issuer = urlsplit(provider.issuer.lower())
-        self.context = ssl.create_default_context(cadata=provider.ca_certificate or None)
-        super().__init__()
+        self.tls = ssl.create_default_context(cadata=provider.ca_certificate or None)
+        self.tls.load_verify_locations(certifi.where())
 
-    def init_poolmanager(self, *args: Any, **options: Any) -> None:
-        super().init_poolmanager(*args, **options, ssl_context=self.context)
-
-    def get_connection_with_tls_context(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> Any:
-        target = urlsplit(str(request.url))
-        # A superuser supplied the issuer. Any other address is the provider's own word.
+    def send(self, request: Any, *_: Any, **__: Any) -> requests.Response:
+        target = urlsplit(request.url)
+        # A superuser supplied the issuer. Any other address comes from the provider, and is not trusted.
         is_issuer = (target.scheme, target.netloc) == (self.issuer.scheme, self.issuer.netloc)
+        # allauth relies on TLS for the ID token, and does not check its signature.
         if target.scheme != "https" and not is_issuer:
             raise requests.ConnectionError(f"it names {target.netloc} without https")
-        pool: Any = super().get_connection_with_tls_context(request, *args, **options)
-        pool.ConnectionCls = _TlsConnection if target.scheme == "https" else _PlainConnection
-        pool.conn_kw["trusted"] = is_issuer
-        return pool
+        try:
+            with BlockingTransport(self.tls, trusted=is_issuer) as transport:
+                received = transport.handle_request(_to_httpx(request))
+                received.read()
+        except (httpx.RequestError, httpx.InvalidURL, OSError) as error:
+            if any(isinstance(cause, ssl.SSLError) for cause in addresses.causes(error)):
+                raise requests.exceptions.SSLError(error) from error
+            raise requests.ConnectionError(error) from error
+        response = requests.Response()
+        response.request, response.url = request, request.url
+        response.status_code, response.reason = received.status_code, received.reason_phrase
+        response.headers.update(received.headers)
+        response.encoding = requests.utils.get_encoding_from_headers(response.headers)
+        response.raw = io.BytesIO(received.content)
+        return response
 
-    def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
-        return super().send(request, *args, **{**options, "timeout": SECONDS})
+    def close(self) -> None:
+        """No connection outlives its request."""
+
+
+def _to_httpx(request: Any) -> httpx.Request:
+    headers = {**request.headers, "Accept-Encoding": "gzip, deflate"}  # `requests` may offer more than httpx decodes
+    timeout = {"timeout": TIMEOUT.as_dict()}
+    return httpx.Request(request.method, request.url, headers=headers, content=request.body, extensions=timeout)
 
 
 def session(provider: IdentityProvider) -> requests.Session:
-    made, adapter = requests.Session(), _Checked(provider)
-    made.trust_env = False
+    new_session = requests.Session()
+    new_session.trust_env = False
+    adapter = _Adapter(provider)
     for scheme in ("http://", "https://"):
-        made.mount(scheme, adapter)
-    return made
+        new_session.mount(scheme, adapter)
+    return new_session
 
 
 def in_words(error: Exception) -> str:
-    """To follow a colon. Never the body of an answer, which can hold a token."""
+    """Says why a call failed, as a clause. It never quotes a response's body, which can hold a token."""
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"it answered {error.response.status_code}"
     if isinstance(error, requests.JSONDecodeError):

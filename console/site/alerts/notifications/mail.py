@@ -1,4 +1,4 @@
-"""Hands a message to an SMTP server."""
+"""Sends a message through an SMTP server."""
 
 import asyncio
 import smtplib
@@ -22,14 +22,15 @@ TIMEOUT_SECONDS = 10
 
 
 class _Session(smtplib.SMTP):
-    """Dials the checked addresses, and expects a certificate for the host's name."""
+    """Connects only to the checked addresses, and verifies the certificate against the host's name."""
 
     def __init__(self, channel: NotificationChannel, checked: Sequence[str]) -> None:
         super().__init__(local_hostname=urlsplit(settings.MOORAGE.url).hostname, timeout=TIMEOUT_SECONDS)
-        self.channel, self.checked, self._host = channel, checked, channel.smtp_host
+        self.channel, self.checked = channel, checked
+        self._host = channel.smtp_host  # smtplib's name for STARTTLS
 
-    def hand_over(self, mail: EmailMessage) -> list[str]:
-        """Returns the recipients that were refused, where others were not."""
+    def deliver(self, mail: EmailMessage) -> list[str]:
+        """Returns the recipients that were refused, if others were accepted."""
         channel = self.channel
         try:
             code, greeting = self.connect(channel.smtp_host, channel.port)
@@ -40,16 +41,17 @@ class _Session(smtplib.SMTP):
             if channel.smtp_user:
                 self.login(channel.smtp_user, channel.smtp_password)
             refused = self.send_message(mail, channel.sender, channel.recipients)
-            with suppress(OSError):  # it has the mail, and another try would double it
+            with suppress(OSError):  # the server has the mail, and a retry would duplicate it
                 self.quit()
             return list(refused)
         finally:
             self.close()
 
-    def cut_off(self) -> None:
-        """Ends the thread that waits on a slow server."""
+    def abort(self) -> None:
+        """Shuts the socket down, which frees the thread if it is waiting on a slow server."""
         with suppress(OSError):
-            if connection := self.sock:
+            connection = self.sock  # the other thread may clear it
+            if connection:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
@@ -66,11 +68,11 @@ class _Session(smtplib.SMTP):
 
 
 async def send(channel: NotificationChannel, message: Message) -> list[str]:
-    """A server's own words are never shown, since whatever listens at that address may have said them."""
+    """Returns the refused recipients. No error quotes the server, since any service may listen at that address."""
     server = channel.destination
     session = _Session(channel, await addresses.resolve(channel.smtp_host, channel.port, trusted=channel.trusted))
     try:
-        return await asyncio.to_thread(session.hand_over, _mail(channel, message))
+        return await asyncio.to_thread(session.deliver, _build_mail(channel, message))
     except smtplib.SMTPAuthenticationError:
         raise Retry("LoginRefused", f"{server} does not accept the user and the password.") from None
     except smtplib.SMTPRecipientsRefused:
@@ -78,15 +80,15 @@ async def send(channel: NotificationChannel, message: Message) -> list[str]:
     except smtplib.SMTPSenderRefused as error:
         raise Retry("Rejected", f"{server} answered {error.smtp_code} to the sender. It may want a login.") from None
     except smtplib.SMTPResponseException as error:
-        said = f"answered {error.smtp_code}" if error.smtp_code > 0 else "does not answer as a mail server does"
-        raise Retry("Rejected", f"{server} {said}.") from None
+        problem = f"answered {error.smtp_code}" if error.smtp_code > 0 else "does not answer as a mail server does"
+        raise Retry("Rejected", f"{server} {problem}.") from None
     except smtplib.SMTPNotSupportedError as error:
         raise Retry("Unsupported", f"{server}: {error}") from None
     finally:
-        session.cut_off()
+        session.abort()
 
 
-def _mail(channel: NotificationChannel, message: Message) -> EmailMessage:
+def _build_mail(channel: NotificationChannel, message: Message) -> EmailMessage:
     mail = EmailMessage()
     mail["From"] = f"Moorage <{channel.sender}>"
     mail["To"] = ", ".join(channel.recipients)
