@@ -22,6 +22,7 @@ from clusters.kube.connection import Connection
 from clusters.models.clusters import STALE
 from console.core.db import locks
 from console.core.outcomes import jittered
+from console.core.throttle import throttled
 from console.core.values.problems import Unavailable
 
 from . import health, identity, mirrors, staleness
@@ -30,30 +31,31 @@ from .feed import Feed
 logger = logging.getLogger("moorage.watch")
 
 PROBE_SECONDS = 10
-#: In a large fleet each cluster is probed less often. One that goes away still breaks its watches at once.
-MAX_PROBES_A_SECOND = 10
-#: And only one in so many of its probes reads its version and its components too.
-WHOLE_PROBE_EVERY = 4
-# A new cluster's components come up one by one, so at first it is probed more often.
-EAGER_PROBE_SECONDS, EAGER_FOR_SECONDS = 2, 60
-MAX_PAUSE_SECONDS = 15
-#: With more silent clusters than this, the pauses between their tries are stretched in proportion, up to a limit.
+#: In a large fleet each cluster is probed less often. An outage still shows at once, since it breaks the watches.
+MAX_PROBES_PER_SECOND = 10
+#: There, only one probe in this many also reads the cluster's version and components.
+FULL_PROBE_EVERY = 4
+#: A new cluster's components come up one by one, so at first it is probed more often.
+STARTUP_PROBE_SECONDS = 2
+STARTUP_SECONDS = 60
+MAX_BACKOFF_SECONDS = 15
+#: With more unreachable clusters than this, the pauses between their tries are stretched in proportion, up to a limit.
 MANY_SILENT, MAX_STRETCHED = 50, 4
-#: The same loss is stored again after this many tries, in case something else has written over it.
-RECORDED_EVERY = 8
-#: While a cluster does not answer, its optional mirrors try only this often, or as soon as it does.
-OPTIONAL_PAUSE_SECONDS = 120
+#: An outage is stored again after this many attempts, in case something has overwritten the status.
+REWRITE_OUTAGE_EVERY = 8
+#: While a cluster is unreachable, its optional mirrors retry only this often, or as soon as it is back.
+OPTIONAL_BACKOFF_SECONDS = 120
 PAGE_SIZE = 500
 LOCK_RETRY_SECONDS = (0.1, 0.2, 0.5, 1, 2, *[5] * 60)
 WRITE_RETRY_SECONDS = (0.1, 0.5, 2, 5)
-#: After a mirror has failed, the cluster is listed afresh. The pause before that doubles up to this.
+#: After a mirror has failed, the cluster is listed again. The delay before that doubles up to this.
 MAX_RELIST_SECONDS = 120
 
 _database_threads = ThreadPoolExecutor(8, "database")
 
 
 async def in_database(work: Callable[[], Any]) -> Any:
-    """A lock that a long transaction holds is waited for here, and not on one of the few threads."""
+    """Runs `work` on a database thread. If it meets a lock, it is retried later, so that it does not hold a thread."""
     attempt = database_sync_to_async(work, thread_sensitive=False, executor=_database_threads)
     for pause in LOCK_RETRY_SECONDS:
         try:
@@ -66,91 +68,100 @@ async def in_database(work: Callable[[], Any]) -> Any:
 
 
 @dataclass
-class Pace:
+class FleetState:
+    """What the ClusterWatchers of one process share."""
+
     clusters: int = 0
-    #: Clusters whose last probe failed, each with the signal that it answers again.
-    silent: dict[uuid.UUID, asyncio.Event] = field(default_factory=dict)
+    #: The clusters whose last probe failed, each with an event that is set when it is back.
+    unreachable: dict[uuid.UUID, asyncio.Event] = field(default_factory=dict)
 
     @property
     def extra_seconds(self) -> float:
-        return jittered(max(self.clusters / MAX_PROBES_A_SECOND - PROBE_SECONDS, 0))
+        """How much longer than PROBE_SECONDS a cluster waits between probes, in a fleet of this size."""
+        return jittered(throttled(self.clusters, MAX_PROBES_PER_SECOND, at_least=PROBE_SECONDS) - PROBE_SECONDS)
 
     @property
     def stretch(self) -> float:
-        return min(max(len(self.silent) / MANY_SILENT, 1), MAX_STRETCHED)
+        return min(max(len(self.unreachable) / MANY_SILENT, 1), MAX_STRETCHED)
 
-    def forget_silence(self, cluster_uid: uuid.UUID) -> None:
-        if answers := self.silent.pop(cluster_uid, None):
-            answers.set()
+    def clear_unreachable(self, cluster_uid: uuid.UUID) -> None:
+        if cluster_uid in self.unreachable:
+            self.unreachable.pop(cluster_uid).set()
 
 
 class Relist(Exception):
-    """Start again from a new list. It is no fault of the cluster's."""
+    """Restarts a watcher from a new list, without blaming the cluster."""
 
 
 class ClusterWatcher:
-    def __init__(self, cluster_uid: uuid.UUID, connection: Connection, pace: Pace | None = None) -> None:
-        self.cluster_uid, self.connection, self.pace = cluster_uid, connection, pace or Pace()
+    """Probes one cluster's health and feeds its mirrors. After an error it backs off, and lists everything again."""
+
+    def __init__(self, cluster_uid: uuid.UUID, connection: Connection, fleet: FleetState | None = None) -> None:
+        self.cluster_uid, self.connection = cluster_uid, connection
+        self.fleet = fleet or FleetState()
         self.failures = 0
-        self.kinds: Sequence[type[mirrors.Mirror]] = mirrors.registered
-        #: How often in a row each mirror has failed.
+        self.mirror_classes: Sequence[type[mirrors.Mirror]] = mirrors.registered
+        #: How many times in a row each mirror has failed.
         self.mirror_failures: Counter[type[mirrors.Mirror]] = Counter()
-        #: The cause that is stored, so that a cluster which stays away costs few queries.
-        self.recorded_loss: tuple[str, str] | None = None
+        #: The stored reason and message of the current outage, so that it is not written at every attempt.
+        self.recorded_outage: tuple[str, str] | None = None
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        """Kept between tries, because making it costs more than a try that fails."""
+        """The context is kept between attempts, since loading its certificates blocks the event loop."""
         return self.connection.tls_context()
 
-    async def follow(self) -> NoReturn:
+    async def run(self) -> NoReturn:
         while True:
             try:
-                await self._follow_until_broken()
+                await self._watch_until_error()
             except Exception as caught:
-                error = _first(caught)
-                # 410 only says that the watch is too old to resume.
+                error = _first_error(caught)
+                # 410 only means that the watch is too old to resume.
                 if not isinstance(error, Relist) and status_code(error) != 410:
                     self.failures += 1
-                    if self.failures % RECORDED_EVERY == 0:
-                        self.recorded_loss = None
+                    if self.failures % REWRITE_OUTAGE_EVERY == 0:
+                        self.recorded_outage = None
                     await self._report(error)
-            await self._pause()
+            await self._back_off()
 
-    async def _pause(self) -> None:
-        pause = min(0.25 * 2 ** min(self.failures, 8), MAX_PAUSE_SECONDS)
-        await asyncio.sleep(jittered(pause * self.pace.stretch))
+    async def _back_off(self) -> None:
+        pause = min(0.25 * 2 ** min(self.failures, 8), MAX_BACKOFF_SECONDS)
+        await asyncio.sleep(jittered(pause * self.fleet.stretch))
 
     async def _report(self, error: BaseException) -> None:
         if not isinstance(error, ERRORS):
-            logger.error("Following cluster %s failed", self.cluster_uid, exc_info=error)
+            logger.error("Watching cluster %s failed", self.cluster_uid, exc_info=error)
             if self.failures > 1:
-                for kind in self.kinds:
-                    await self._show_failure(kind, error)
-        # One broken connection may only mean that another API server is next.
-        elif self.failures > 1 and (cause := explain(error, self.connection)) != self.recorded_loss:
+                for mirror_class in self.mirror_classes:
+                    await self._mark_stale(mirror_class, error)
+            return
+        cause = explain(error, self.connection)
+        # A first failure is not stored, since another API server may answer the next attempt.
+        if self.failures > 1 and cause != self.recorded_outage:
             try:
-                self.recorded_loss = cause if await self._record_loss(cause) else None
+                self.recorded_outage = cause if await self._record_outage(cause) else None
             except Exception:
                 logger.exception("Could not record that cluster %s is unreachable", self.cluster_uid)
 
-    async def _record_loss(self, cause: tuple[str, str]) -> bool:
+    async def _record_outage(self, cause: tuple[str, str]) -> bool:
+        """Stores an outage, and returns whether the cluster's status now shows it."""
         is_shown = await in_database(partial(health.record_loss, self.cluster_uid, *cause))
-        for kind in self.kinds:
-            await in_database(kind(self.cluster_uid).lost())
+        for mirror_class in self.mirror_classes:
+            await in_database(mirror_class(self.cluster_uid).lost())
         return bool(is_shown)
 
-    async def _show_failure(self, kind: type[mirrors.Mirror], error: BaseException) -> None:
+    async def _mark_stale(self, mirror_class: type[mirrors.Mirror], error: BaseException) -> None:
         cause = f"Moorage itself failed with {type(error).__name__}, and the watcher's log has details."
         try:
-            await in_database(partial(staleness.mark, self.cluster_uid, kind, cause))
-            await in_database(kind(self.cluster_uid).lost())
+            await in_database(partial(staleness.mark, self.cluster_uid, mirror_class, cause))
+            await in_database(mirror_class(self.cluster_uid).lost())
         except Exception:
             logger.exception("Could not record that cluster %s is stale", self.cluster_uid)
 
     async def _start(self, api: Api, tasks: asyncio.TaskGroup) -> None:
-        """Mirrors that name the same Source share its list and its watch."""
-        feeds = [Feed(kind(self.cluster_uid)) for kind in self.kinds]
+        """Lists each source and starts its watch. Mirrors with the same Source share both."""
+        feeds = [Feed(mirror_class(self.cluster_uid)) for mirror_class in self.mirror_classes]
         readers: dict[mirrors.Source, list[Feed]] = defaultdict(list)
         for feed in feeds:
             for source in feed.mirror.sources:
@@ -162,87 +173,95 @@ class ClusterWatcher:
             tasks.create_task(_watch(api, source, version, readers[source]))
 
     async def _write(self, feed: Feed) -> bool:
-        """Says whether it went well. The other mirrors and the probes go on either way."""
-        kind = type(feed.mirror)
+        """Stores a mirror's changes, and returns whether that worked. A failure stops no other mirror."""
+        mirror_class = type(feed.mirror)
         try:
-            await _persistently(feed.flush())
+            await _write_with_retries(feed.flush())
         except Exception as error:
-            logger.exception("%s of cluster %s failed", kind.__name__, self.cluster_uid)
-            self.mirror_failures[kind] += 1
-            await self._show_failure(kind, error)
+            logger.exception("%s of cluster %s failed", mirror_class.__name__, self.cluster_uid)
+            self.mirror_failures[mirror_class] += 1
+            await self._mark_stale(mirror_class, error)
             return False
-        del self.mirror_failures[kind]
+        del self.mirror_failures[mirror_class]
         return True
 
-    async def _write_changes(self, feed: Feed, is_sound: bool) -> NoReturn:
-        while is_sound:
+    async def _write_changes(self, feed: Feed, succeeded: bool) -> NoReturn:
+        """Stores a mirror's changes as they come. After a failed write it backs off, and raises Relist."""
+        while succeeded:
             await feed.changed.wait()
-            is_sound, _ = await asyncio.gather(self._write(feed), asyncio.sleep(feed.mirror.seconds_apart))
+            succeeded, _ = await asyncio.gather(self._write(feed), asyncio.sleep(feed.mirror.seconds_apart))
         failures = min(self.mirror_failures[type(feed.mirror)], 10)
         await asyncio.sleep(jittered(min(2**failures, MAX_RELIST_SECONDS)))
         raise Relist
 
-    async def _follow_until_broken(self) -> None:
+    async def _watch_until_error(self) -> None:
         async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
             try:
-                found = await health.probe(api)
+                current = await health.probe(api)
             except ERRORS:
-                self.pace.silent.setdefault(self.cluster_uid, asyncio.Event())
+                self.fleet.unreachable.setdefault(self.cluster_uid, asyncio.Event())
                 raise
-            self.pace.forget_silence(self.cluster_uid)
-            self.recorded_loss = None
-            if not await in_database(partial(identity.record, self.cluster_uid, await identity.read(api))):
-                raise Relist  # until the fleet lets go of this duplicate
+            self.fleet.clear_unreachable(self.cluster_uid)
+            self.recorded_outage = None
+            kube_system_uid = await identity.read(api)
+            if not await in_database(partial(identity.record, self.cluster_uid, kube_system_uid)):
+                raise Relist  # a duplicate, which the fleet will stop watching
             await self._start(api, tasks)
-            await self._keep_probing(api, found)
+            await self._probe_forever(api, current)
 
-    async def _keep_probing(self, api: Api, found: health.Health) -> NoReturn:
-        recorded, started, turns = None, time.monotonic(), itertools.count(1)
+    async def _probe_forever(self, api: Api, current: health.Health) -> NoReturn:
+        recorded = None
+        started = time.monotonic()
+        light_probes = itertools.count(1)
         while True:
-            if found != recorded:
-                await in_database(partial(health.record, self.cluster_uid, found))
-                recorded = found
-            is_eager = not found.is_perfect and time.monotonic() - started < EAGER_FOR_SECONDS
-            await asyncio.sleep(EAGER_PROBE_SECONDS if is_eager else PROBE_SECONDS)
-            self.failures = 0  # only now, so that a watch which is always refused still backs off and shows
-            await asyncio.sleep(extra := self.pace.extra_seconds if found.ready.status else 0)
-            if not (extra and next(turns) % WHOLE_PROBE_EVERY) or await api.failing_checks():
-                found = await health.probe(api)
+            if current != recorded:
+                await in_database(partial(health.record, self.cluster_uid, current))
+                recorded = current
+            is_starting = not current.is_fully_healthy and time.monotonic() - started < STARTUP_SECONDS
+            await asyncio.sleep(STARTUP_PROBE_SECONDS if is_starting else PROBE_SECONDS)
+            self.failures = 0  # not sooner, or a watch that is always refused would never back off or be reported
+            extra_seconds = self.fleet.extra_seconds if current.ready.status else 0
+            await asyncio.sleep(extra_seconds)
+            is_light = extra_seconds > 0 and next(light_probes) % FULL_PROBE_EVERY != 0
+            if not is_light or await api.failing_checks():
+                current = await health.probe(api)
 
 
 class OptionalWatcher(ClusterWatcher):
-    """Keeps one mirror, and says nothing of the cluster's health."""
+    """Feeds one optional mirror. It never changes the cluster's Ready condition."""
 
     def __init__(
         self,
         cluster_uid: uuid.UUID,
         connection: Connection,
         mirror: type[mirrors.OptionalMirror],
-        pace: Pace | None = None,
+        fleet: FleetState | None = None,
     ) -> None:
-        super().__init__(cluster_uid, connection, pace)
-        self.kinds = [mirror]
+        super().__init__(cluster_uid, connection, fleet)
+        self.mirror_classes = [mirror]
 
-    async def _pause(self) -> None:
-        if self.recorded_loss and (answers := self.pace.silent.get(self.cluster_uid)):
+    async def _back_off(self) -> None:
+        is_back = self.fleet.unreachable.get(self.cluster_uid)
+        if self.recorded_outage and is_back:
             with suppress(TimeoutError):
-                await asyncio.wait_for(answers.wait(), jittered(OPTIONAL_PAUSE_SECONDS))
+                await asyncio.wait_for(is_back.wait(), jittered(OPTIONAL_BACKOFF_SECONDS))
         else:
-            await super()._pause()
+            await super()._back_off()
 
-    async def _record_loss(self, cause: tuple[str, str]) -> bool:
-        [kind], (reason, message) = self.kinds, cause
-        await in_database(kind(self.cluster_uid).lost())
-        if self.cluster_uid not in self.pace.silent:  # otherwise the cluster's own phase says it all
-            # A credential may well be limited on purpose, so that is shown and not raised.
+    async def _record_outage(self, cause: tuple[str, str]) -> bool:
+        [mirror_class] = self.mirror_classes
+        reason, message = cause
+        await in_database(mirror_class(self.cluster_uid).lost())
+        if self.cluster_uid not in self.fleet.unreachable:  # otherwise the cluster's own phase shows the outage
+            # A credential may be limited on purpose, so Forbidden is shown but raises no attention item.
             shown = reason if reason == "Forbidden" else STALE
-            await in_database(partial(staleness.mark, self.cluster_uid, kind, message, shown))
+            await in_database(partial(staleness.mark, self.cluster_uid, mirror_class, message, shown))
         return True
 
-    async def _follow_until_broken(self) -> None:
+    async def _watch_until_error(self) -> None:
         async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
             await self._start(api, tasks)
-            self.recorded_loss = None
+            self.recorded_outage = None
             await asyncio.sleep(PROBE_SECONDS)
             self.failures = 0
 
@@ -261,8 +280,8 @@ async def _watch(api: Api, source: mirrors.Source, since: str, feeds: list[Feed]
             feed.observe(source, obj, deleted=event == "DELETED")
 
 
-async def _persistently(write: mirrors.Write) -> None:
-    """A deadlock or a lost connection passes."""
+async def _write_with_retries(write: mirrors.Write) -> None:
+    """Retries a write after a deadlock or a lost database connection."""
     for pause in WRITE_RETRY_SECONDS:
         with suppress(db.OperationalError):
             await in_database(write)
@@ -271,5 +290,5 @@ async def _persistently(write: mirrors.Write) -> None:
     await in_database(write)
 
 
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _first_error(error: BaseException) -> BaseException:
+    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

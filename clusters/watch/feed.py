@@ -1,4 +1,4 @@
-"""Hands objects to one mirror, so that one which it cannot take affects only itself."""
+"""Passes objects to one mirror. An object that the mirror fails on is skipped and reported, and the rest go on."""
 
 import asyncio
 import logging
@@ -17,8 +17,9 @@ class Feed:
         self.mirror = mirror
         #: Set when there is something to write.
         self.changed = asyncio.Event()
-        self.unread: set[str] = set()
-        self._noted: set[str] | None = None
+        #: The objects that the mirror failed on, and those of them that the cluster's status last named.
+        self.skipped: set[str] = set()
+        self._reported: set[str] | None = None
 
     def observe(self, source: mirrors.Source, obj: Any, *, deleted: bool) -> None:
         try:
@@ -27,27 +28,29 @@ class Feed:
         except Exception:
             if source.is_essential:
                 raise
-            if not self.unread:
+            if not self.skipped:
                 logger.exception("Could not read %s of cluster %s", described(obj), self.mirror.cluster_uid)
             if not deleted:
-                self.unread.add(described(obj))
+                self.skipped.add(described(obj))
                 self.changed.set()
                 return
-        if self.unread and described(obj) in self.unread:
-            self.unread.remove(described(obj))
+        if self.skipped and described(obj) in self.skipped:
+            self.skipped.remove(described(obj))
             self.changed.set()
 
     def flush(self) -> mirrors.Write:
         self.changed.clear()
-        write, unread, kind = self.mirror.flush(), set(self.unread), type(self.mirror)
-        is_news, self._noted = unread != self._noted, unread
+        write = self.mirror.flush()
+        skipped = set(self.skipped)
+        has_changed = skipped != self._reported
+        self._reported = skipped
 
         @publish.together()
-        def write_and_note() -> None:
+        def write_and_report() -> None:
             write()
-            if is_news and unread:
-                staleness.mark(self.mirror.cluster_uid, kind, staleness.unread_cause(unread))
-            elif is_news:
-                staleness.clear(self.mirror.cluster_uid, kind)
+            if has_changed and skipped:
+                staleness.mark(self.mirror.cluster_uid, type(self.mirror), staleness.describe_skipped(skipped))
+            elif has_changed:
+                staleness.clear(self.mirror.cluster_uid, type(self.mirror))
 
-        return write_and_note
+        return write_and_report

@@ -1,10 +1,11 @@
-"""The clusters that this watcher follows."""
+"""Starts and stops the ClusterWatchers for this replica's share of the clusters."""
 
 import asyncio
 import uuid
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import NoReturn
+from itertools import compress
+from typing import NamedTuple, NoReturn
 
 from django.db.models import BooleanField, ExpressionWrapper
 
@@ -13,56 +14,69 @@ from clusters.models import Cluster
 from console.core.ops.replicas.shares import owner_of
 
 from . import mirrors
-from .cluster_watcher import ClusterWatcher, OptionalWatcher, Pace, in_database
+from .cluster_watcher import ClusterWatcher, FleetState, OptionalWatcher, in_database
 
-#: So that a start with many clusters does not make their first calls time out.
-MAX_BEGUN_AT_ONCE = 50
+#: Starting more at once would make their first calls time out.
+MAX_STARTED_AT_ONCE = 50
 
-#: A cluster, the digest of its connection, and the optional mirror that is meant, if one is.
-Post = tuple[uuid.UUID, str, type[mirrors.OptionalMirror] | None]
+
+class Assignment(NamedTuple):
+    """What one ClusterWatcher works on. When a part of it changes, the watcher is replaced."""
+
+    cluster_uid: uuid.UUID
+    connection_digest: str
+    #: None for the cluster's main watcher.
+    optional_mirror: type[mirrors.OptionalMirror] | None
 
 
 class Fleet:
     def __init__(self, name: str) -> None:
-        self.name, self.pace = name, Pace()
-        self.following: dict[Post, asyncio.Task[NoReturn]] = {}
+        self.name = name
+        self.state = FleetState()
+        self.tasks: dict[Assignment, asyncio.Task[NoReturn]] = {}
 
-    async def catch_up(self, watchers: Sequence[str]) -> None:
-        wanted = await in_database(partial(share_of, self.name, watchers))
-        for post in self.following.keys() - wanted:
-            self.following.pop(post).cancel()
-            self.pace.forget_silence(post[0])
-        # A cluster's health comes before its optional mirrors.
-        begun = sorted(wanted - self.following.keys(), key=lambda post: bool(post[2]))[:MAX_BEGUN_AT_ONCE]
-        connections = await in_database(partial(_connections, {uid for uid, _, _ in begun})) if begun else {}
-        for uid, digest, mirror in begun:
-            if connection := connections.get(uid):
-                follower = (
-                    OptionalWatcher(uid, connection, mirror, self.pace)
-                    if mirror
-                    else ClusterWatcher(uid, connection, self.pace)
-                )
-                self.following[uid, digest, mirror] = asyncio.create_task(follower.follow())
-        self.pace.clusters = sum(not mirror for _, _, mirror in self.following)
+    async def sync(self, replicas: Sequence[str]) -> None:
+        """Stops the watchers that are no longer this replica's, and starts some of those that are missing."""
+        wanted = await in_database(partial(assignments_of, self.name, replicas))
+        for assignment in self.tasks.keys() - wanted:
+            self.tasks.pop(assignment).cancel()
+            self.state.clear_unreachable(assignment.cluster_uid)
+        # Main watchers go first, since they report the clusters' health.
+        missing = sorted(wanted - self.tasks.keys(), key=lambda assignment: bool(assignment.optional_mirror))
+        if missing:
+            await self._start(missing[:MAX_STARTED_AT_ONCE])
+        self.state.clusters = sum(not assignment.optional_mirror for assignment in self.tasks)
 
-    def let_go(self) -> None:
-        self.pace = Pace()
-        while self.following:
-            self.following.popitem()[1].cancel()
+    async def _start(self, assignments: Sequence[Assignment]) -> None:
+        connections = await in_database(partial(_connections, {uid for uid, _, _ in assignments}))
+        for assignment in assignments:
+            uid, _, mirror = assignment
+            connection = connections.get(uid)
+            if connection and mirror:
+                self.tasks[assignment] = asyncio.create_task(OptionalWatcher(uid, connection, mirror, self.state).run())
+            elif connection:
+                self.tasks[assignment] = asyncio.create_task(ClusterWatcher(uid, connection, self.state).run())
+
+    def stop(self) -> None:
+        self.state = FleetState()
+        while self.tasks:
+            self.tasks.popitem()[1].cancel()
 
 
-def share_of(name: str, watchers: Sequence[str]) -> set[Post]:
-    wishes = (ExpressionWrapper(mirror.wanted_by(), BooleanField()) for mirror in mirrors.optional)
-    reachable = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="").order_by()
-    return {
-        (uid, digest, mirror)
-        for uid, digest, original, *wanted in reachable.values_list("pk", "connection_digest", "duplicate_of", *wishes)
-        if owner_of(uid, watchers) == name
-        # A duplicate from before they were refused may have namespaces, whose drift must still be repaired.
-        for mirror, is_wanted in [(None, not original), *zip(mirrors.optional, wanted, strict=True)]
-        if is_wanted
-    }
+def assignments_of(name: str, replicas: Sequence[str]) -> set[Assignment]:
+    wanted_columns = (ExpressionWrapper(mirror.wanted_by(), BooleanField()) for mirror in mirrors.optional)
+    clusters = Cluster.objects.filter(deleted_at=None).exclude(connection_digest="").order_by()
+    rows = clusters.values_list("pk", "connection_digest", "duplicate_of", *wanted_columns)
+    assignments = set()
+    for uid, digest, duplicate_of, *wanted in rows:
+        if owner_of(uid, replicas) != name:
+            continue
+        if not duplicate_of:
+            assignments.add(Assignment(uid, digest, None))
+        # A duplicate keeps its optional mirrors: an old one may have namespaces whose drift must still be repaired.
+        assignments.update(Assignment(uid, digest, mirror) for mirror in compress(mirrors.optional, wanted))
+    return assignments
 
 
 def _connections(uids: Collection[uuid.UUID]) -> dict[uuid.UUID, Connection | None]:
-    return {each.pk: each.connection for each in Cluster.objects.filter(pk__in=uids).only("stored_connection")}
+    return {row.pk: row.connection for row in Cluster.objects.filter(pk__in=uids).only("stored_connection")}

@@ -1,4 +1,4 @@
-"""Knows a cluster by the uid of its kube-system namespace, so that a tenant has one record of it."""
+"""Identifies a cluster by the uid of its kube-system namespace, and marks a tenant's second record as a duplicate."""
 
 import uuid
 from itertools import groupby
@@ -22,7 +22,7 @@ from . import mirrors
 
 
 async def read(api: Api) -> str:
-    """Empty where the credential may not read it, or the API server has only just started."""
+    """Returns the uid, or nothing if the credential may not read it or the API server has only just started."""
     try:
         namespace = await api.find(Namespace, "kube-system")
     except ApiError as error:
@@ -33,23 +33,24 @@ async def read(api: Api) -> str:
 
 
 def record(cluster_uid: uuid.UUID, identity: str) -> bool:
-    """Says whether this record is the one to follow."""
+    """Stores a cluster's identity, and returns False if that makes this record a duplicate."""
     row = Cluster.objects.filter(pk=cluster_uid)
     if identity and row.exclude(identity=identity).exists():
         with status.editing(row) as clusters:
             for cluster in clusters:
-                # One that was followed before identities were kept has had its cluster from the start.
+                # A record that was watched before identities were stored counts as identified since its creation.
                 is_old = cluster.running_version and not cluster.identity
-                cluster.identity, cluster.identified_at = identity, cluster.created_at if is_old else timezone.now()
-        _settle(Q(identity=identity))
+                cluster.identity = identity
+                cluster.identified_at = cluster.created_at if is_old else timezone.now()
+        _mark_duplicates(Q(identity=identity))
     return not row.exclude(duplicate_of="").exists()
 
 
-def settle_all() -> None:
-    """A record may have been deleted, released or pointed elsewhere."""
+def mark_all_duplicates() -> None:
+    """Decides again selection records are duplicates, since one may have been deleted, released or pointed elsewhere."""
     known = Cluster.objects.exclude(identity="").order_by()
     shared = known.values("tenant", "identity").annotate(records=Count("*")).filter(records__gt=1)
-    _settle(Q(identity__in=shared.values("identity")) | ~Q(duplicate_of=""))
+    _mark_duplicates(Q(identity__in=shared.values("identity")) | ~Q(duplicate_of=""))
 
 
 def refusal(original: str) -> str:
@@ -57,36 +58,37 @@ def refusal(original: str) -> str:
 
 
 def guard(obj: Reconciled, run: Run) -> None:
-    """A duplicate changes nothing in the cluster by itself. Access that it gave can still be taken away."""
+    """Stops a duplicate's reconcilers from changing the cluster. Access that it granted can still be revoked."""
     cluster = None
     if getattr(obj, "imported", False):  # a node
         cluster = getattr(obj, "cluster", None)
     elif isinstance(obj, Cluster) and obj.provider_name != Cluster.IMPORTED and not obj.deleted_at:
-        cluster = obj  # attached in a cloud, whose settings it would change
+        cluster = obj  # attached through a cloud, where its reconciler would change settings
     if cluster and cluster.duplicate_of:
         raise Wait(DUPLICATE, refusal(cluster.duplicate_of), seconds=600)
 
 
-def _settle(which: Q) -> None:
-    rows = Cluster.objects.filter(which).defer(*Cluster.slow_columns()).order_by("tenant_id", "identity")
+def _mark_duplicates(selection: Q) -> None:
+    rows = Cluster.objects.filter(selection).defer(*Cluster.slow_columns()).order_by("tenant_id", "identity")
     for _, group in groupby(rows, attrgetter("tenant_id", "identity")):
         records = list(group)
-        managed = [each for each in records if not (each.deleted_at or each.custody)]
+        managed = [cluster for cluster in records if not (cluster.deleted_at or cluster.custody)]
         first = min(managed, key=_rank, default=None)
         # A Cluster API cluster that manages itself is also imported, as its own management cluster.
-        managers = {each.management_cluster_id for each in managed}
-        for each in records:
-            is_extra = first and each != first and not each.is_owned and each.pk not in managers
-            original = first.name if first and is_extra else ""
-            if original != each.duplicate_of and not each.deleted_at:
-                _show(each.pk, original)
+        managers = {cluster.management_cluster_id for cluster in managed}
+        for cluster in records:
+            is_duplicate = first and cluster != first and not cluster.is_owned and cluster.pk not in managers
+            original = first.name if first and is_duplicate else ""
+            if original != cluster.duplicate_of and not cluster.deleted_at:
+                _set_duplicate_of(cluster.pk, original)
 
 
 def _rank(cluster: Cluster) -> tuple[object, ...]:
+    """The original is the record that owns the cluster, or else the one that was identified first."""
     return not cluster.is_owned, cluster.identified_at, cluster.pk
 
 
-def _show(cluster_uid: uuid.UUID, original: str) -> None:
+def _set_duplicate_of(cluster_uid: uuid.UUID, original: str) -> None:
     if original:
         ready = Condition("Ready", False, DUPLICATE, f"{refusal(original)} Detach this record.")
     else:

@@ -1,4 +1,4 @@
-"""The watch process. Its replicas share the clusters, and the oldest leads: it also sweeps, and does the chores."""
+"""The watch process. Its replicas share the clusters. The oldest is the leader, and also runs the periodic tasks."""
 
 import asyncio
 import logging
@@ -24,63 +24,69 @@ from .fleet import Fleet
 logger = logging.getLogger("moorage.watch")
 
 TICK_SECONDS = 0.5
-#: A newcomer leaves the others this long to let go, so that none of them writes after it.
+#: A new replica gives the others this long to stop watching its clusters, so that none of them writes after it.
 HANDOVER_SECONDS = 1.5
-#: For looking up names, which can hang. The database has threads of its own.
+#: For DNS lookups, which can hang. The database has threads of its own.
 LOOKUP_THREADS = 64
-OWN_CHORES = [
-    PeriodicTask("Sending what is due", partial(in_database, sweep), pause_seconds=TICK_SECONDS),
+BUILT_IN_TASKS = [
+    PeriodicTask("Sending due rows to the workers", partial(in_database, sweep), pause_seconds=TICK_SECONDS),
     PeriodicTask(
         "Freeing lost replicas' locks", partial(in_database, presence.end_abandoned_transactions), pause_seconds=3
     ),
-    PeriodicTask("Looking for duplicate clusters", partial(in_database, identity.settle_all), pause_seconds=5),
+    PeriodicTask("Looking for duplicate clusters", partial(in_database, identity.mark_all_duplicates), pause_seconds=5),
     PeriodicTask(
-        "Clearing outdated notes of staleness", partial(in_database, staleness.clear_unwanted), pause_seconds=60
+        "Clearing stale conditions of unused mirrors", partial(in_database, staleness.clear_unwanted), pause_seconds=60
     ),
 ]
 
 
 class Watcher:
     def __init__(self, name: str) -> None:
-        self.name, self.fleet = name, Fleet(name)
-        self.chores: list[asyncio.Task[NoReturn]] = []
-        #: Its row. It gets a new one each time that it has lost its session, and what it knew is then out of date.
-        self.place: int | None = None
-        self.placed_at = 0.0
+        self.name = name
+        self.fleet = Fleet(name)
+        self.periodic_tasks: list[asyncio.Task[NoReturn]] = []
+        #: The id of this replica's row. It changes when the database session was lost, and the watchers then restart.
+        self.replica_id: int | None = None
+        self.joined_at = 0.0
 
     async def tick(self) -> None:
-        places = await in_database(lambda: dict(ControlPlane.objects.watchers().values_list("name", "id")))
-        if (place := places.get(self.name)) != self.place:
-            self.let_go()
-            self.place, self.placed_at = place, time.monotonic()
-        if not place:
+        replicas = await in_database(lambda: dict(ControlPlane.objects.watchers().values_list("name", "id")))
+        replica_id = replicas.get(self.name)
+        if replica_id != self.replica_id:
+            self.stop()
+            self.replica_id = replica_id
+            self.joined_at = time.monotonic()
+        if not replica_id:
             return
-        if next(iter(places)) != self.name:
-            self._stop_chores()
-        elif not self.chores:
-            self.chores = [asyncio.create_task(chore.repeat()) for chore in (*OWN_CHORES, *periodic.registered)]
-        if len(places) == 1 or time.monotonic() - self.placed_at > HANDOVER_SECONDS:
-            await self.fleet.catch_up(list(places))
+        leader = next(iter(replicas))
+        if leader != self.name:
+            self._stop_periodic_tasks()
+        elif not self.periodic_tasks:
+            self.periodic_tasks = [
+                asyncio.create_task(task.repeat()) for task in (*BUILT_IN_TASKS, *periodic.registered)
+            ]
+        if len(replicas) == 1 or time.monotonic() - self.joined_at > HANDOVER_SECONDS:
+            await self.fleet.sync(list(replicas))
         await asyncio.to_thread(health.beat, "watcher")
 
-    def let_go(self) -> None:
-        self.fleet.let_go()
-        self._stop_chores()
+    def stop(self) -> None:
+        self.fleet.stop()
+        self._stop_periodic_tasks()
 
-    def _stop_chores(self) -> None:
-        while self.chores:
-            self.chores.pop().cancel()
+    def _stop_periodic_tasks(self) -> None:
+        while self.periodic_tasks:
+            self.periodic_tasks.pop().cancel()
 
 
 async def serve(name: str) -> NoReturn:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(LOOKUP_THREADS))
     watcher = Watcher(name)
-    followed = Gauge("moorage_followed_clusters", "Clusters that this watcher follows")
-    followed.set_function(lambda: watcher.fleet.pace.clusters)
+    gauge = Gauge("moorage_followed_clusters", "Clusters that this watcher follows")
+    gauge.set_function(lambda: watcher.fleet.state.clusters)
     while True:
         try:
             await watcher.tick()
         except db.Error as error:
             logger.warning("Lost the database, and will try again: %s", error)
-            watcher.let_go()
-        await asyncio.sleep(TICK_SECONDS if watcher.place else 0.1)
+            watcher.stop()
+        await asyncio.sleep(TICK_SECONDS if watcher.replica_id else 0.1)

@@ -1,4 +1,4 @@
-"""Notes on a cluster which of its mirrors are out of date: one condition each, for as long as that lasts."""
+"""Marks a cluster's out-of-date mirrors. Each has a condition, named after its class, until it recovers."""
 
 import uuid
 from collections.abc import Iterable
@@ -25,20 +25,20 @@ def clear(cluster_uid: uuid.UUID, mirror: type[mirrors.Mirror]) -> None:
 
 
 def clear_unwanted() -> None:
-    """A mirror that is no longer followed cannot recover."""
+    """Removes the conditions of optional mirrors that no longer run, and so could never recover."""
     for mirror in mirrors.optional:
         _remove(~mirror.wanted_by(), mirror)
 
 
-def unread_cause(names: Iterable[str]) -> str:
+def describe_skipped(names: Iterable[str]) -> str:
     first, *others = sorted(names)
     more = f" and {len(others)} more" if others else ""
     return f"It could not read {first}{more}. That is a fault in Moorage, and the watcher's log has details."
 
 
-def _remove(which: Q, mirror: type[mirrors.Mirror]) -> None:
-    marked = Cluster.objects.filter(which, conditions__contains=[{"type": mirror.__name__}])
+def _remove(selection: Q, mirror: type[mirrors.Mirror]) -> None:
+    marked = Cluster.objects.filter(selection, conditions__contains=[{"type": mirror.__name__}])
     if marked.exists():
         with status.editing(marked) as clusters:
             for cluster in clusters:
-                cluster.conditions = [each for each in cluster.conditions if each["type"] != mirror.__name__]
+                cluster.conditions = [entry for entry in cluster.conditions if entry["type"] != mirror.__name__]

@@ -1,4 +1,4 @@
-"""Shares a worker's threads between tenants and clusters, so that a busy, slow or dead one holds up no other."""
+"""Shares a worker's threads between tenants and clusters, so that a busy or unreachable one delays no other."""
 
 import logging
 import math
@@ -16,42 +16,46 @@ logger = logging.getLogger("moorage.reconcile")
 
 
 class Lane(NamedTuple):
+    """A group of jobs that gets one share of the threads, like a flow in Kubernetes' API Priority and Fairness."""
+
     tenant: Hashable
-    #: A cluster's key, or a kind.
+    #: A cluster's uid, or a model for rows that belong to no cluster.
     subject: Hashable
 
 
 THREADS = 32
-#: Of the threads that other tenants are not using.
+#: A tenant's share of the threads that other tenants are not using.
 SHARE_FOR_TENANT = 0.75
-#: All clusters that are out of reach share one lane, with this many threads.
-UNREACHABLE, MAX_FOR_UNREACHABLE = Lane(None, "unreachable"), 8
+#: All unreachable clusters share one flow.
+UNREACHABLE = Lane(None, "unreachable")
+MAX_FOR_UNREACHABLE = 8
 #: While its queue is long, and for a time after any other cluster's run, it keeps to a small share of a core.
 LONG_QUEUE, GIVES_WAY_FOR_SECONDS, SHARE_FOR_UNREACHABLE = 32, 30, 0.05
 MAX_REST_SECONDS = 10
-#: A job that has waited this long may be of a cluster that has been lost meanwhile.
-SORTED_AGAIN_AFTER_SECONDS = 2
+#: Before a job that has waited this long runs, its cluster is checked again: it may have become unreachable.
+RECHECK_AFTER_SECONDS = 2
 
 #: A model's label and a row's key.
 Job = tuple[str, str]
 
 
 def lane_of(model: type[Reconciled], uid: str) -> Lane:
-    """The row's tenant, and the cluster that its run may wait on or, where there is none, its kind."""
+    """Returns a row's flow: its tenant, and the cluster that its run may wait on or else its model."""
     if not issubclass(model, TenantResource):
         return Lane(None, model)
     row = model.objects.filter(pk=uid)
-    if (path := model.path_to_cluster) is None:
+    path = model.path_to_cluster
+    if path is None:
         return Lane(row.values_list("tenant", flat=True).first(), model)
     tenant, key, phase = row.values_list("tenant", f"{path}pk", f"{path}phase").first() or (None, None, None)
     return UNREACHABLE if phase == "Unavailable" else Lane(tenant, key or model)
 
 
 class WaitingJobs:
-    """One lane's jobs. Kinds take turns, so that a cluster's own run does not wait behind a thousand of its nodes'."""
+    """One flow's waiting jobs. Kinds take turns, so that a cluster's run does not wait behind a thousand nodes."""
 
     def __init__(self) -> None:
-        #: Each kind's rows, with the time since when they wait.
+        #: Each kind's rows, with the time at which each was queued.
         self._by_kind: dict[str, dict[str, float]] = {}
 
     def __len__(self) -> int:
@@ -67,82 +71,90 @@ class WaitingJobs:
         if not self._by_kind[label]:
             del self._by_kind[label]
 
-    def whose_turn(self) -> tuple[Job, float]:
-        """The next job, and since when it waits. Its kind goes to the back."""
+    def next_job(self) -> tuple[Job, float]:
+        """Returns the next job and the time at which it was queued. Its kind moves to the back."""
         label = next(iter(self._by_kind))
         rows = self._by_kind[label] = self._by_kind.pop(label)
-        uid, since = next(iter(rows.items()))
-        return (label, uid), since
+        uid, queued_at = next(iter(rows.items()))
+        return (label, uid), queued_at
 
 
 class Lanes:
-    """The tenant with the fewest runs goes next, and its lane with the fewest. A lane gets half its tenant's share."""
+    """Runs jobs on a pool of threads.
+
+    The tenant with the fewest running jobs goes next, and within it the flow with the fewest. One flow gets at most
+    half of its tenant's share.
+    """
 
     def __init__(
         self, work: Callable[[str, str], object], is_unreachable: Callable[[str, str], bool] = lambda *_: False
     ) -> None:
         self._work, self._is_unreachable = work, is_unreachable
-        self._threads, self._lock = ThreadPoolExecutor(THREADS, "run"), threading.Lock()
-        #: Each tenant's lanes that have jobs waiting.
+        self._threads = ThreadPoolExecutor(THREADS, "run")
+        self._lock = threading.Lock()
+        #: Each tenant's flows that have jobs waiting.
         self._queues: dict[Hashable, dict[Lane, WaitingJobs]] = {}
         self._closed = threading.Event()
         self._gives_way_until = 0.0
         self.waiting: dict[Job, Lane] = {}
         self.running: Counter[Lane] = Counter()
 
-    def add(self, job: Job, lane: Lane) -> None:
-        """A job that is already waiting keeps its place, unless its lane has changed."""
+    def add(self, job: Job, flow: Lane) -> None:
+        """A job that is already waiting keeps its place, unless its flow has changed."""
         with self._lock:
-            if self.waiting.get(job, lane) != lane:
+            if self.waiting.get(job, flow) != flow:
                 self._remove(job)
-            self.waiting[job] = lane
-            self._queues.setdefault(lane.tenant, {}).setdefault(lane, WaitingJobs()).add(job)
-            self._start_what_fits()
+            self.waiting[job] = flow
+            self._queues.setdefault(flow.tenant, {}).setdefault(flow, WaitingJobs()).add(job)
+            self._dispatch()
 
     def close(self) -> None:
-        """Waits for the runs under way. The sweep sends the rest again."""
+        """Waits for the running jobs. The sweep will resend the waiting ones."""
         with self._lock:
             self._closed.set()
         self._threads.shutdown()
 
-    def _start_what_fits(self) -> None:
-        while not self._closed.is_set() and (lane := self._next()):
-            queues = self._queues[lane.tenant] = self._queues.pop(lane.tenant)  # both go to the back
-            queues[lane] = queues.pop(lane)
-            job, since = queues[lane].whose_turn()
+    def _dispatch(self) -> None:
+        while not self._closed.is_set() and (flow := self._next_flow()):
+            # The tenant and the flow both move to the back.
+            queues = self._queues[flow.tenant] = self._queues.pop(flow.tenant)
+            queues[flow] = queues.pop(flow)
+            job, queued_at = queues[flow].next_job()
             self._remove(job)
-            self.running[lane] += 1
-            self._threads.submit(self._run, job, lane, time.monotonic() - since)
+            self.running[flow] += 1
+            self._threads.submit(self._run, job, flow, time.monotonic() - queued_at)
 
-    def _next(self) -> Lane | None:
-        free, by_tenant = THREADS - self.running.total(), Counter[Hashable]()
-        for lane, count in self.running.items():
-            by_tenant[lane.tenant] += count
-        # Among so many, one is sure to have no run.
-        for tenant in sorted(islice(self._queues, THREADS + 1), key=lambda each: by_tenant[each]):
+    def _next_flow(self) -> Lane | None:
+        free = THREADS - self.running.total()
+        by_tenant = Counter[Hashable]()
+        for flow, count in self.running.items():
+            by_tenant[flow.tenant] += count
+        # Of THREADS + 1 tenants or flows, at least one has no running job, so there is no need to look further.
+        for tenant in sorted(islice(self._queues, THREADS + 1), key=lambda tenant: by_tenant[tenant]):
             room = math.ceil(SHARE_FOR_TENANT * (free + by_tenant[tenant])) - by_tenant[tenant]
-            nearest = islice(self._queues[tenant], THREADS + 1)
-            if open_lanes := [lane for lane in nearest if self.running[lane] < min(room, self._most(lane))]:
-                return min(open_lanes, key=lambda each: self.running[each])
+            candidates = islice(self._queues[tenant], THREADS + 1)
+            eligible = [flow for flow in candidates if self.running[flow] < min(room, self._max_threads(flow))]
+            if eligible:
+                return min(eligible, key=lambda flow: self.running[flow])
         return None
 
-    def _run(self, job: Job, lane: Lane, waited: float) -> None:
+    def _run(self, job: Job, flow: Lane, waited: float) -> None:
         try:
-            if lane == UNREACHABLE:
+            if flow == UNREACHABLE:
                 self._work_giving_way(job)
-            elif isinstance(lane.subject, type):  # a kind, and no cluster
+            elif isinstance(flow.subject, type):  # a kind, and no cluster
                 self._work(*job)
-            elif waited > SORTED_AGAIN_AFTER_SECONDS and self._is_unreachable(*job):
+            elif waited > RECHECK_AFTER_SECONDS and self._is_unreachable(*job):
                 self.add(job, UNREACHABLE)
             else:
                 self._gives_way_until = time.monotonic() + GIVES_WAY_FOR_SECONDS
                 self._work(*job)
         except Exception:
-            logger.exception("The run of %s %s broke off, and the sweep will send it again", *job)
+            logger.exception("The run of %s %s crashed, and the sweep will send it again", *job)
         finally:
             with self._lock:
-                self.running -= Counter([lane])
-                self._start_what_fits()
+                self.running -= Counter([flow])
+                self._dispatch()
 
     def _work_giving_way(self, job: Job) -> None:
         """The thread rests afterwards, in proportion to the processor time that the run took."""
@@ -156,14 +168,14 @@ class Lanes:
             self._closed.wait(min(rest, MAX_REST_SECONDS))
 
     def _remove(self, job: Job) -> None:
-        lane = self.waiting.pop(job)
-        queues = self._queues[lane.tenant]
-        queues[lane].remove(job)
-        if not queues[lane]:
-            del queues[lane]
+        flow = self.waiting.pop(job)
+        queues = self._queues[flow.tenant]
+        queues[flow].remove(job)
+        if not queues[flow]:
+            del queues[flow]
         if not queues:
-            del self._queues[lane.tenant]
+            del self._queues[flow.tenant]
 
     @staticmethod
-    def _most(lane: Lane) -> int:
-        return MAX_FOR_UNREACHABLE if lane == UNREACHABLE else THREADS
+    def _max_threads(flow: Lane) -> int:
+        return MAX_FOR_UNREACHABLE if flow == UNREACHABLE else THREADS

@@ -1,4 +1,4 @@
-"""What the leading watcher does over and over, beside following clusters. Higher layers register their own."""
+"""Periodic tasks, which the leading watcher runs."""
 
 import asyncio
 import logging
@@ -7,17 +7,28 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
+from console.core.throttle import throttled
+
 logger = logging.getLogger("moorage.watch")
 
-REST_PER_SECOND = 50
+#: A task that may be slowed down runs for about this share of the time.
+DUTY_CYCLE = 0.02
 
 
 @dataclass(frozen=True)
 class PeriodicTask:
+    """Work that is repeated with a pause between runs. To add one, append it to `registered` in the app's wiring.
+
+    Only the leading watcher runs it, on its event loop, and cancels it on losing the lead. So `work` must not block
+    (wrap database code in `in_database`), and must be safe to interrupt and repeat. An error is logged, and the task
+    goes on.
+    """
+
+    #: Names the task in the log.
     title: str
     work: Callable[[], Awaitable[object]]
     pause_seconds: float
-    #: Where the work is slow, as in a large fleet, the pause grows with it up to this.
+    #: If set, the pause grows with the duration of the work, as in a large fleet, up to this.
     longest_pause_seconds: float = 0
 
     async def repeat(self) -> NoReturn:
@@ -27,8 +38,8 @@ class PeriodicTask:
                 await self.work()
             except Exception:
                 logger.exception("%s failed, and will be tried again", self.title)
-            earned = min(REST_PER_SECOND * (time.monotonic() - started), self.longest_pause_seconds)
-            await asyncio.sleep(max(self.pause_seconds, earned))
+            duration = time.monotonic() - started
+            await asyncio.sleep(throttled(duration, DUTY_CYCLE, self.pause_seconds, self.longest_pause_seconds))
 
 
 registered: list[PeriodicTask] = []
