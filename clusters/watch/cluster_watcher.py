@@ -39,8 +39,6 @@ FULL_PROBE_EVERY = 4
 STARTUP_PROBE_SECONDS = 2
 STARTUP_SECONDS = 60
 MAX_BACKOFF_SECONDS = 15
-#: With more unreachable clusters than this, the pauses between their tries are stretched in proportion, up to a limit.
-MANY_SILENT, MAX_STRETCHED = 50, 4
 #: An outage is stored again after this many attempts, in case something has overwritten the status.
 REWRITE_OUTAGE_EVERY = 8
 #: While a cluster is unreachable, its optional mirrors retry only this often, or as soon as it is back.
@@ -79,10 +77,6 @@ class FleetState:
     def extra_seconds(self) -> float:
         """How much longer than PROBE_SECONDS a cluster waits between probes, in a fleet of this size."""
         return jittered(throttled(self.clusters, MAX_PROBES_PER_SECOND, at_least=PROBE_SECONDS) - PROBE_SECONDS)
-
-    @property
-    def stretch(self) -> float:
-        return min(max(len(self.unreachable) / MANY_SILENT, 1), MAX_STRETCHED)
 
     def clear_unreachable(self, cluster_uid: uuid.UUID) -> None:
         if cluster_uid in self.unreachable:
@@ -127,7 +121,7 @@ class ClusterWatcher:
 
     async def _back_off(self) -> None:
         pause = min(0.25 * 2 ** min(self.failures, 8), MAX_BACKOFF_SECONDS)
-        await asyncio.sleep(jittered(pause * self.fleet.stretch))
+        await asyncio.sleep(jittered(pause))
 
     async def _report(self, error: BaseException) -> None:
         if not isinstance(error, ERRORS):
@@ -146,7 +140,7 @@ class ClusterWatcher:
 
     async def _record_outage(self, cause: tuple[str, str]) -> bool:
         """Stores an outage, and returns whether the cluster's status now shows it."""
-        is_shown = await in_database(partial(health.record_loss, self.cluster_uid, *cause))
+        is_shown = await in_database(partial(health.record_outage, self.cluster_uid, *cause))
         for mirror_class in self.mirror_classes:
             await in_database(mirror_class(self.cluster_uid).lost())
         return bool(is_shown)

@@ -11,7 +11,7 @@ from clusters.kube.errors import BadAnswer
 from clusters.models import Cluster
 from clusters.values.built import CONTROLLERS_READY
 from console.core.resource import status
-from console.core.values.conditions import Condition, find, storable
+from console.core.values.conditions import Condition, storable
 
 READY = Condition("Ready", True, "Ready", "The API server answers and passes its checks.")
 CONTROLLER_UNITS = {"scheduler": "kube-scheduler", "controller-manager": "kube-controller-manager"}
@@ -76,12 +76,8 @@ def record(cluster_uid: uuid.UUID, health: Health) -> bool:
     return any(cluster.condition("Provisioned").status for cluster in rows)
 
 
-def record_loss(cluster_uid: uuid.UUID, reason: str, message: str) -> bool:
-    """As `record`, at the cost of one light query if it shows already."""
-    stored = Cluster.objects.filter(pk=cluster_uid).values_list("conditions", flat=True).first() or []
-    ready = find(stored, "Ready")
-    is_shown = ready.status is False and ready.reason == reason and ready.message.startswith(message.rstrip("."))
-    return is_shown or record(cluster_uid, Health(Condition("Ready", False, reason, message)))
+def record_outage(cluster_uid: uuid.UUID, reason: str, message: str) -> bool:
+    return record(cluster_uid, Health(Condition("Ready", False, reason, message)))
 
 
 def _is_healthy(component: dict[str, Any]) -> bool:

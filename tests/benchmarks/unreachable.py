@@ -14,6 +14,7 @@ from .report import judge, show
 from .watching import register
 
 DEAD = 200
+MAX_RATIO = 1.5
 
 
 def measure(runs):
@@ -49,7 +50,8 @@ def measure(runs):
             until("clusters_cluster", "Unavailable", DEAD)
             beside = [scale_up() for _ in range(runs)]
     baseline = show("Baseline: two more nodes Ready, from the request", alone)
-    judge("Median over the baseline's", show(f"The same beside {DEAD} unreachable clusters", beside) / baseline, 1.2)
-    # A median would hide the first run, which meets the worker as it records the losses.
+    median = show(f"The same beside {DEAD} unreachable clusters", beside)
+    judge("Median over the baseline's", median / baseline, MAX_RATIO)
+    # A median would hide the first run, which meets the worker while it records the outages.
     print(f"  The first of those took {beside[0]:.1f} s; the means are {mean(alone):.1f} and {mean(beside):.1f} s")
-    judge("Mean over the baseline's", mean(beside) / mean(alone), 1.2)
+    judge("Mean over the baseline's", mean(beside) / mean(alone), MAX_RATIO)

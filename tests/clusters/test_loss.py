@@ -8,16 +8,6 @@ from tests.console.site.fleet import Fleet
 CAUSE = ("Unreachable", "Cannot reach it.")
 
 
-def test_a_loss_that_shows_already_costs_three_light_queries(world, django_assert_num_queries):
-    fleet = Fleet(world)
-    fleet.report("a")
-    assert health.record_loss(fleet.cluster.pk, *CAUSE)
-    fleet.mirror.lost()()
-    with django_assert_num_queries(3):
-        assert health.record_loss(fleet.cluster.pk, *CAUSE)
-        fleet.mirror.lost()()
-
-
 def test_a_loss_that_was_written_over_or_has_a_new_cause_is_stored_again(world):
     fleet = Fleet(world)
     cluster = fleet.cluster

@@ -52,18 +52,3 @@ def test_an_optional_mirror_leaves_a_silent_cluster_alone_until_it_answers(monke
         await pausing
 
     asyncio.run(asyncio.wait_for(pause(), 30))
-
-
-@pytest.mark.parametrize(("silent", "seconds"), [(1, 15), (50, 15), (100, 30), (5000, 60)])
-def test_many_silent_clusters_are_each_tried_less_often(silent, seconds, monkeypatch):
-    slept = []
-
-    async def sleep(seconds):
-        slept.append(seconds)
-
-    monkeypatch.setattr(cluster_watcher, "jittered", float)
-    monkeypatch.setattr(cluster_watcher, "asyncio", SimpleNamespace(sleep=sleep))
-    following = cluster_watcher.ClusterWatcher(None, None, cluster_watcher.Pace(silent=dict.fromkeys(range(silent))))
-    following.failures = 100
-    asyncio.run(following._pause())
-    assert slept == [seconds]

@@ -29,9 +29,6 @@ SHARE_FOR_TENANT = 0.75
 #: All unreachable clusters share one flow.
 UNREACHABLE = Lane(None, "unreachable")
 MAX_FOR_UNREACHABLE = 8
-#: While its queue is long, and for a time after any other cluster's run, it keeps to a small share of a core.
-LONG_QUEUE, GIVES_WAY_FOR_SECONDS, SHARE_FOR_UNREACHABLE = 32, 30, 0.05
-MAX_REST_SECONDS = 10
 #: Before a job that has waited this long runs, its cluster is checked again: it may have become unreachable.
 RECHECK_AFTER_SECONDS = 2
 
@@ -94,8 +91,7 @@ class Lanes:
         self._lock = threading.Lock()
         #: Each tenant's flows that have jobs waiting.
         self._queues: dict[Hashable, dict[Lane, WaitingJobs]] = {}
-        self._closed = threading.Event()
-        self._gives_way_until = 0.0
+        self._closed = False
         self.waiting: dict[Job, Lane] = {}
         self.running: Counter[Lane] = Counter()
 
@@ -111,11 +107,11 @@ class Lanes:
     def close(self) -> None:
         """Waits for the running jobs. The sweep will resend the waiting ones."""
         with self._lock:
-            self._closed.set()
+            self._closed = True
         self._threads.shutdown()
 
     def _dispatch(self) -> None:
-        while not self._closed.is_set() and (flow := self._next_flow()):
+        while not self._closed and (flow := self._next_flow()):
             # The tenant and the flow both move to the back.
             queues = self._queues[flow.tenant] = self._queues.pop(flow.tenant)
             queues[flow] = queues.pop(flow)
@@ -140,14 +136,10 @@ class Lanes:
 
     def _run(self, job: Job, flow: Lane, waited: float) -> None:
         try:
-            if flow == UNREACHABLE:
-                self._work_giving_way(job)
-            elif isinstance(flow.subject, type):  # a kind, and no cluster
-                self._work(*job)
-            elif waited > RECHECK_AFTER_SECONDS and self._is_unreachable(*job):
+            is_for_cluster = flow != UNREACHABLE and not isinstance(flow.subject, type)
+            if is_for_cluster and waited > RECHECK_AFTER_SECONDS and self._is_unreachable(*job):
                 self.add(job, UNREACHABLE)
             else:
-                self._gives_way_until = time.monotonic() + GIVES_WAY_FOR_SECONDS
                 self._work(*job)
         except Exception:
             logger.exception("The run of %s %s crashed, and the sweep will send it again", *job)
@@ -155,17 +147,6 @@ class Lanes:
             with self._lock:
                 self.running -= Counter([flow])
                 self._dispatch()
-
-    def _work_giving_way(self, job: Job) -> None:
-        """The thread rests afterwards, in proportion to the processor time that the run took."""
-        before = time.thread_time()
-        self._work(*job)
-        if (
-            len(self._queues.get(None, {}).get(UNREACHABLE, ())) > LONG_QUEUE
-            and time.monotonic() < self._gives_way_until
-        ):
-            rest = (time.thread_time() - before) * MAX_FOR_UNREACHABLE / SHARE_FOR_UNREACHABLE
-            self._closed.wait(min(rest, MAX_REST_SECONDS))
 
     def _remove(self, job: Job) -> None:
         flow = self.waiting.pop(job)

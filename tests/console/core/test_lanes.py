@@ -1,14 +1,11 @@
-import itertools
 import threading
 import uuid
-from types import SimpleNamespace
 
 import pytest
 
 from clusters.models import Cluster
 from console.core.reconcile import fair_queue
 from console.core.reconcile.fair_queue import (
-    LONG_QUEUE,
     MAX_FOR_UNREACHABLE,
     THREADS,
     UNREACHABLE,
@@ -105,7 +102,7 @@ def test_a_waiting_job_moves_when_its_cluster_comes_back(work):
 
 
 def test_a_job_that_waited_moves_when_its_cluster_was_lost_meanwhile(work, monkeypatch):
-    monkeypatch.setattr(fair_queue, "SORTED_AGAIN_AFTER_SECONDS", -1)
+    monkeypatch.setattr(fair_queue, "RECHECK_AFTER_SECONDS", -1)
     work.lost = {f"c{number}-0" for number in range(3 * THREADS)}
     for number in range(3 * THREADS):
         work.block(f"c{number}", 1)
@@ -113,23 +110,6 @@ def test_a_job_that_waited_moves_when_its_cluster_was_lost_meanwhile(work, monke
     eventually(lambda: work.lanes.running == {UNREACHABLE: MAX_FOR_UNREACHABLE})
     work.ending.set()
     eventually(lambda: len(work.done) == 3 * THREADS + 1)
-
-
-@pytest.mark.parametrize(
-    ("other_lane", "queued", "rests"),
-    [("healthy", LONG_QUEUE + 1, True), ("healthy", LONG_QUEUE, False), (NodeDriver, LONG_QUEUE + 1, False)],
-)
-def test_a_long_queue_of_lost_clusters_gives_way_only_to_another_cluster(work, monkeypatch, other_lane, queued, rests):
-    """Each run takes a second of the processor, and a rest outlasts the test."""
-    clock = SimpleNamespace(monotonic=lambda: 1, thread_time=itertools.count().__next__)
-    monkeypatch.setattr(fair_queue, "time", clock)
-    monkeypatch.setattr(fair_queue, "MAX_REST_SECONDS", 600)
-    assert work.gets_through(other_lane)
-    work.block(UNREACHABLE, MAX_FOR_UNREACHABLE + queued)
-    work.ending.set()
-    eventually(lambda: len(work.done) == 1 + MAX_FOR_UNREACHABLE + (0 if rests else queued))
-    assert work.gets_through("another")
-    assert len(work.lanes.waiting) == (queued if rests else 0)
 
 
 def test_a_run_that_breaks_off_frees_its_thread(work):
