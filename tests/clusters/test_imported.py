@@ -128,7 +128,7 @@ def test_nodes_and_their_sums_are_mirrored_and_kept_live(console, api_server, at
 
 
 @pytest.mark.parametrize("way", ["certificate", "server name", "insecure"])
-def test_other_ways_to_connect(console, api_server, attach, way):
+def test_a_client_certificate_a_server_name_and_insecure_tls_each_connect(console, api_server, attach, way):
     by_name = f"https://localhost:{api_server.port}"
     settings = {
         "certificate": {"credential": api_server.client_certificate()},
@@ -156,7 +156,7 @@ def test_the_watcher_the_worker_and_a_download_all_go_through_the_proxy(console,
 
 
 @pytest.mark.parametrize("reason", REMEDIES)
-def test_each_failure_has_its_own_reason_and_a_new_kubeconfig_mends_it(console, api_server, attach, reason):
+def test_each_failure_has_its_own_reason_and_a_new_kubeconfig_fixes_it(console, api_server, attach, reason):
     settings = {
         "Unauthorized": {"credential": {"token": "expired"}},
         "CredentialExpired": {"credential": {"token": jwt.encode({"exp": 10**9}, None, "none")}},
@@ -172,7 +172,7 @@ def test_each_failure_has_its_own_reason_and_a_new_kubeconfig_mends_it(console, 
     console.until_phase("clusters/far/", "Ready")
 
 
-def test_a_name_that_leads_to_loopback_is_refused_when_dialled(console, api_server, attach):
+def test_a_name_that_leads_to_loopback_is_refused_on_connecting(console, api_server, attach):
     console.create("users/", "tenant-admin", administrator=True)
     attach(
         api_server.kubeconfig(server=f"https://localhost:{api_server.port}", ca="", insecure=True),

@@ -1,4 +1,4 @@
-"""A proxy on loopback that speaks HTTP CONNECT and SOCKS5, wants a password, and leads only to loopback."""
+"""A proxy on loopback that speaks HTTP CONNECT and SOCKS5, requires a password, and connects only to loopback."""
 
 import base64
 import select
@@ -18,14 +18,14 @@ class _Handler(socketserver.StreamRequestHandler):
 
     def handle(self):
         with suppress(OSError):
-            ask, accepted, failed = (self.socks, *SOCKS) if self.rfile.read(1) == b"\5" else (self.http, *HTTP)
-            if target := ask():
+            handshake, accepted, failed = (self.socks, *SOCKS) if self.rfile.read(1) == b"\5" else (self.http, *HTTP)
+            if target := handshake():
                 self.server.asked_for.append(target[0])
-                with socket.socket() as far:
-                    is_down = far.connect_ex(("127.0.0.1", target[1]))
+                with socket.socket() as upstream:
+                    is_down = upstream.connect_ex(("127.0.0.1", target[1]))
                     self.wfile.write(failed if is_down else accepted)
                     if not is_down:
-                        self.relay({self.request: far, far: self.request})
+                        self.relay({self.request: upstream, upstream: self.request})
 
     def http(self):
         lines = list(iter(lambda: self.rfile.readline().decode().strip(), ""))
@@ -35,16 +35,16 @@ class _Handler(socketserver.StreamRequestHandler):
         return host, int(port)
 
     def socks(self):
-        self.counted()  # the ways to sign in that the client offers
+        self.read_string()  # the authentication methods that the client offers
         self.wfile.write(b"\5\2")
         self.rfile.read(1)
-        if (self.counted(), self.counted()) != (USER, PASSWORD):
+        if (self.read_string(), self.read_string()) != (USER, PASSWORD):
             return self.request.sendall(b"\1\1")
         self.wfile.write(b"\1\0")
-        host = self.counted() if self.rfile.read(4)[3] == 3 else socket.inet_ntoa(self.rfile.read(4))
+        host = self.read_string() if self.rfile.read(4)[3] == 3 else socket.inet_ntoa(self.rfile.read(4))
         return host, int.from_bytes(self.rfile.read(2))
 
-    def counted(self):
+    def read_string(self):
         return self.rfile.read(self.rfile.read(1)[0]).decode()
 
     def relay(self, other):

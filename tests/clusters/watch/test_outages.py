@@ -1,4 +1,4 @@
-"""The watcher stores a loss again from time to time."""
+"""How the watcher stores an outage."""
 
 from clusters.watch import health
 from console.core.resource import status
@@ -8,12 +8,12 @@ from tests.console.site.fleet import Fleet
 CAUSE = ("Unreachable", "Cannot reach it.")
 
 
-def test_a_loss_that_was_written_over_or_has_a_new_cause_is_stored_again(world):
+def test_an_outage_that_was_overwritten_or_has_a_new_cause_is_stored_again(world):
     fleet = Fleet(world)
     cluster = fleet.cluster
     for reason, message in (CAUSE, CAUSE, ("Unreachable", "No route."), ("ProxyFailed", "No route.")):
         fleet.report("a")
-        assert health.record_loss(cluster.pk, reason, message)
+        assert health.record_outage(cluster.pk, reason, message)
         fleet.mirror.lost()()
         cluster.refresh_from_db()
         ready = cluster.condition("Ready")

@@ -20,4 +20,4 @@ from clusters.kube import quantities
     ],
 )
 def test_a_quantity_is_rounded_up_and_kept_within_what_kubernetes_counts(text, amount):
-    assert quantities.reported(text) == Decimal(amount)
+    assert quantities.parse_quantity(text) == Decimal(amount)

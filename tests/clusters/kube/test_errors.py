@@ -1,4 +1,4 @@
-"""Which errors are put down to a cluster, and which to the console."""
+"""Which errors are blamed on a cluster, and which on the console."""
 
 import asyncio
 import errno
@@ -83,12 +83,12 @@ def blame(connection, work):
         ((200, b"{", {"Content-Length": 100}), "Unreachable"),
     ],
 )
-def test_each_bad_answer_is_the_clusters_by_whichever_call(work, answer, reason):
+def test_a_bad_response_is_blamed_on_the_cluster(work, answer, reason):
     with answering(*answer) as connection:
         assert blame(connection, work)[0] == reason
 
 
-def test_a_call_past_its_deadline_is_the_clusters():
+def test_a_call_past_its_deadline_is_blamed_on_the_cluster():
     async def slow(api):
         async with deadline(0.01):
             await asyncio.sleep(5)
@@ -108,7 +108,7 @@ def outcome_of(world, monkeypatch, work):
 
 
 @pytest.mark.parametrize("error", [ValueError("a bug"), OSError(errno.ENOSPC, "No space"), TimeoutError()])
-def test_an_error_beside_the_transport_is_the_consoles_and_is_logged(world, monkeypatch, caplog, error):
+def test_an_error_outside_the_transport_is_internal_and_logged(world, monkeypatch, caplog, error):
     async def work(api):
         raise error
 
@@ -116,18 +116,21 @@ def test_an_error_beside_the_transport_is_the_consoles_and_is_logged(world, monk
     assert [record.exc_info[1] for record in caplog.records if record.exc_info] == [error]
 
 
-def test_a_refused_connection_is_the_clusters_and_running_out_of_files_is_not(world, monkeypatch):
+def test_a_refused_connection_is_blamed_on_the_cluster():
+    connection = Connection(server=f"https://127.0.0.1:{free_port()}", trusted=True)
+    assert blame(connection, by_get)[1].endswith("connection refused.")
+
+
+def test_running_out_of_files_is_an_internal_error(world, monkeypatch):
     async def no_files(*_, **__):
         raise OSError(errno.EMFILE, "Too many open files")
 
-    connection = Connection(server=f"https://127.0.0.1:{free_port()}", trusted=True)
-    assert blame(connection, by_get)[1].endswith("connection refused.")
     monkeypatch.setattr(anyio, "connect_tcp", no_files)
     assert outcome_of(world, monkeypatch, by_get).reason == "InternalError"
 
 
 @pytest.mark.parametrize("error", [ValueError("a bug"), OSError(errno.ENOSPC, "No space")])
-def test_an_error_in_a_phase_of_the_engine_is_the_consoles_and_is_logged(world, monkeypatch, caplog, error):
+def test_an_error_in_a_phase_of_the_engine_is_internal_and_logged(world, monkeypatch, caplog, error):
     async def phase():
         raise ExceptionGroup("as from a task group", [error])
 

@@ -40,7 +40,7 @@ def refusal(text, context=""):
     return problem
 
 
-def test_with_no_context_chosen_they_are_listed():
+def test_the_contexts_are_listed_if_none_is_chosen():
     problem = refusal(MIXED)
     assert problem.field == "kube_context"
     assert f"'{GOOD}', 'by-program', 'by-file', 'by-token-file', 'dangling'" in problem.message
@@ -60,7 +60,7 @@ def test_with_no_context_chosen_they_are_listed():
         MIXED.replace("api.example.org", "api.example.org, insecure-skip-tls-verify: 'False'"),
     ],
 )
-def test_a_sound_context_is_read_however_the_file_was_saved(saved):
+def test_a_valid_context_is_read_however_the_file_was_saved(saved):
     expected = Connection(server="https://one.invalid:6443", tls_server_name="api.example.org", token="0012.30")
     assert kubeconfig.read(saved, GOOD) == (GOOD, expected)
 
@@ -75,7 +75,7 @@ def test_a_sound_context_is_read_however_the_file_was_saved(saved):
         ("by-progam", "Did you mean 'by-program'?"),
     ],
 )
-def test_f2_no_program_runs_no_file_is_read_and_the_message_says_what_to_do(context, words, tmp_path, monkeypatch):
+def test_no_program_runs_no_file_is_read_and_the_message_says_what_to_do(context, words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert words in refusal(MIXED, context).message
     assert not list(tmp_path.iterdir())

@@ -1,4 +1,4 @@
-"""Which of a tenant's records of one cluster is the one that counts."""
+"""Which of a tenant's records of one cluster is the original, and which are duplicates."""
 
 from clusters.models import Cluster
 from clusters.watch import identity
@@ -23,7 +23,7 @@ def test_a_cloud_cluster_that_is_attached_again_is_left_alone_by_the_second_reco
     assert (second.phase, second.outcome.reason) == ("Failed", "Duplicate")
 
 
-def test_the_record_that_owns_the_cluster_counts_even_if_it_answers_later(world):
+def test_the_record_that_owns_the_cluster_is_the_original_even_if_it_answers_later(world):
     assert records(world, imported={}, built={"provider_name": Cluster.ENGINE}) == {"imported": "built", "built": ""}
 
 

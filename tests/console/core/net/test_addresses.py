@@ -1,4 +1,4 @@
-"""The check on its own. Nothing here is dialled."""
+"""The address policy on its own. Nothing here opens a connection."""
 
 import asyncio
 from dataclasses import replace
@@ -44,12 +44,12 @@ def test_the_consoles_own_addresses_need_a_superuser(address):
 
 
 @pytest.mark.parametrize("address", NEVER)
-def test_link_local_is_refused_even_with_consent(settings, address):
+def test_link_local_is_refused_even_if_the_operator_allows_it(settings, address):
     settings.MOORAGE = replace(settings.MOORAGE, allowed_addresses=(ip_network("0.0.0.0/0"), ip_network("::/0")))
     assert not allowed(address, trusted=True)
 
 
-def test_consent_opens_only_what_it_names(settings):
+def test_the_allowed_addresses_open_only_what_they_name(settings):
     settings.MOORAGE = replace(settings.MOORAGE, allowed_addresses=(ip_network("127.0.0.2"),))
     assert [allowed(each, trusted=False) for each in ("127.0.0.2", "127.0.0.1", "198.51.100.7")] == [True, False, True]
 

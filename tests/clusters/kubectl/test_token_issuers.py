@@ -35,7 +35,7 @@ def test_a_kubectl_token_expires_with_the_api_token_that_made_it(ada):
     assert made["expiresAt"] == ada.get(robot.token.url())["status"]["expiresAt"]
     Token.objects.filter(pk=robot.token.pk).update(created_at=timezone.now() - timedelta(days=2))
     with pytest.raises(Refused, match="has expired"):
-        authorization.judge({"headers": [(b"authorization", f"Bearer {made['token']}".encode())]})
+        authorization.authorize({"headers": [(b"authorization", f"Bearer {made['token']}".encode())]})
     listed = [ada.get(f"kubectltokens/?phase={phase}")["items"] for phase in ("Expired", "Active")]
     assert [[each["metadata"]["name"] for each in items] for items in listed] == [["taken"], ["by-hand"]]
 

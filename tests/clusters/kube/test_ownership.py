@@ -59,7 +59,7 @@ def test_what_the_first_release_made_is_recognised_and_labelled(call):
     assert (found(call).data, found(call).metadata.labels) == ({"key": "new"}, {ownership.LABEL: "moorage"})
 
 
-def test_a_namesake_that_appears_after_the_check_is_left_alone(call, api_server):
+def test_an_object_of_the_same_name_that_appears_after_the_check_is_left_alone(call, api_server):
     async def raced(api):
         find = api.find
 

@@ -5,22 +5,15 @@ import pytest
 
 from clusters.models import Cluster
 from console.core.reconcile import fair_queue
-from console.core.reconcile.fair_queue import (
-    MAX_FOR_UNREACHABLE,
-    THREADS,
-    UNREACHABLE,
-    Lane,
-    Lanes,
-    lane_of,
-)
+from console.core.reconcile.fair_queue import MAX_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lane, Lanes, lane_of
 from nodes.models import Node, NodeDriver, NodePool
 from tests.support.waiting import eventually
 from tests.support.world import reconcile_due
 
 
-def named(lane):
-    """Lanes that are given by a word are all of one tenant."""
-    return lane if isinstance(lane, Lane) else Lane("tenant", lane)
+def as_flow(flow):
+    """Flows that are given as a string all belong to one tenant."""
+    return flow if isinstance(flow, Lane) else Lane("tenant", flow)
 
 
 class Work:
@@ -28,7 +21,7 @@ class Work:
 
     def __init__(self):
         self.ending, self.done, self.lost = threading.Event(), [], set()
-        self.lanes = Lanes(self, is_unreachable=lambda label, uid: uid in self.lost)
+        self.queue = Lanes(self, is_unreachable=lambda label, uid: uid in self.lost)
 
     def __call__(self, label, uid):
         if label == "slow":
@@ -36,37 +29,38 @@ class Work:
         self.done.append((label, uid))
         assert label != "broken"
 
-    def block(self, lane, count):
+    def block(self, flow, count):
         for number in range(count):
-            self.lanes.add(("slow", f"{lane}-{number}"), named(lane))
+            self.queue.add(("slow", f"{flow}-{number}"), as_flow(flow))
 
-    def gets_through(self, lane, label="quick"):
-        self.lanes.add((label, lane), named(lane))
-        return eventually(lambda: (label, lane) in self.done)
+    def gets_through(self, flow, label="quick"):
+        self.queue.add((label, flow), as_flow(flow))
+        return eventually(lambda: (label, flow) in self.done)
 
 
 @pytest.fixture
 def work():
-    yield (made := Work())
-    made.ending.set()
-    made.lanes.close()
+    work = Work()
+    yield work
+    work.ending.set()
+    work.queue.close()
 
 
 def test_dead_and_slow_clusters_leave_threads_for_a_healthy_one(work):
     work.block(UNREACHABLE, 200)
     for name in ("a", "b", "c"):
         work.block(name, 100)
-    assert work.lanes.running == {UNREACHABLE: MAX_FOR_UNREACHABLE, named("a"): 9, named("b"): 5, named("c"): 2}
+    assert work.queue.running == {UNREACHABLE: MAX_FOR_UNREACHABLE, as_flow("a"): 9, as_flow("b"): 5, as_flow("c"): 2}
     assert work.gets_through("healthy")
 
 
 def test_one_cluster_alone_gets_half_its_tenants_threads_and_all_its_work_done_once(work):
     for _ in range(3):
         work.block("a", 100)
-    assert work.lanes.running == {named("a"): 12}
-    assert len(work.lanes.waiting) == 100  # those under way were sent again
+    assert work.queue.running == {as_flow("a"): 12}
+    assert len(work.queue.waiting) == 100  # the running ones were queued again
     work.ending.set()
-    eventually(lambda: not (work.lanes.waiting or work.lanes.running))
+    eventually(lambda: not (work.queue.waiting or work.queue.running))
     assert len(work.done) == 100 + 12
 
 
@@ -74,14 +68,14 @@ def test_a_tenant_with_many_busy_clusters_leaves_threads_for_the_others(work):
     for tenant in ("large", "larger"):
         for number in range(200):
             work.block(Lane(tenant, number), 2)
-    assert work.lanes.running.total() == 24 + 6
+    assert work.queue.running.total() == 24 + 6
     assert work.gets_through(Lane("small", "healthy"))
 
 
 def test_more_clusters_than_threads_take_turns(work):
     for number in range(3 * THREADS):
         work.block(Lane(number, "c"), 1)
-    assert work.lanes.running.total() == THREADS
+    assert work.queue.running.total() == THREADS
     work.ending.set()
     eventually(lambda: len(work.done) == 3 * THREADS)
 
@@ -89,7 +83,7 @@ def test_more_clusters_than_threads_take_turns(work):
 def test_a_clusters_own_run_does_not_wait_behind_all_of_its_nodes(work, monkeypatch):
     monkeypatch.setattr(fair_queue, "THREADS", 1)
     work.block("a", 100)
-    work.lanes.add(("cluster", "a"), named("a"))
+    work.queue.add(("cluster", "a"), as_flow("a"))
     work.ending.set()
     eventually(lambda: len(work.done) == 101)
     assert work.done.index(("cluster", "a")) == 2
@@ -97,7 +91,7 @@ def test_a_clusters_own_run_does_not_wait_behind_all_of_its_nodes(work, monkeypa
 
 def test_a_waiting_job_moves_when_its_cluster_comes_back(work):
     work.block(UNREACHABLE, 20)
-    work.lanes.add(("quick", "back"), UNREACHABLE)
+    work.queue.add(("quick", "back"), UNREACHABLE)
     assert work.gets_through("back") and work.done == [("quick", "back")]
 
 
@@ -107,17 +101,17 @@ def test_a_job_that_waited_moves_when_its_cluster_was_lost_meanwhile(work, monke
     for number in range(3 * THREADS):
         work.block(f"c{number}", 1)
     assert work.gets_through("healthy")
-    eventually(lambda: work.lanes.running == {UNREACHABLE: MAX_FOR_UNREACHABLE})
+    eventually(lambda: work.queue.running == {UNREACHABLE: MAX_FOR_UNREACHABLE})
     work.ending.set()
     eventually(lambda: len(work.done) == 3 * THREADS + 1)
 
 
-def test_a_run_that_breaks_off_frees_its_thread(work):
+def test_a_run_that_crashes_frees_its_thread(work):
     assert work.gets_through("a", "broken")
-    eventually(lambda: not work.lanes.running)
+    eventually(lambda: not work.queue.running)
 
 
-def test_a_row_is_in_the_lane_of_its_cluster(world):
+def test_a_row_is_in_the_flow_of_its_cluster(world):
     world.local_cluster()
     reconcile_due(NodePool)
     cluster, node = Cluster.objects.get(), Node.objects.first()

@@ -19,10 +19,9 @@ from console.site.alerts.checks import watcher
 from nodes.models import Node
 from nodes.status import mirror
 from nodes.values.observations import SeenPod
+from tests.clusters.test_imported import node, patch_status, pod
 from tests.support.waiting import eventually
 from tests.support.world import errors
-
-from .test_imported import node, patch_status, pod
 
 pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
 
@@ -36,9 +35,9 @@ def attach(world, api_server, monkeypatch):
     async def watch():
         fleet = Fleet("only")
         while not stopping.is_set():
-            await fleet.catch_up(["only"])
+            await fleet.sync(["only"])
             await asyncio.sleep(0.1)
-        fleet.let_go()
+        fleet.stop()
 
     def attach(name="far", **connection):
         world.root.create("clusters/", name, importedConfig={"kubeconfig": api_server.kubeconfig(**connection)})
@@ -93,7 +92,7 @@ def test_any_pod_that_kubernetes_accepts_is_counted_whether_listed_or_watched(wo
         assert world.root.pages.get(route).status_code == 200
 
 
-def test_odd_objects_spoil_no_workload_page(world, api_server, attach):
+def test_odd_objects_break_no_workload_page(world, api_server, attach):
     long_ago, template = "0000-01-01T00:00:00Z", odd_pods("any")[0]["spec"]
     job = {"template": {"spec": {**template, "restartPolicy": "Never"}}}
     selected = {
@@ -146,7 +145,7 @@ def test_null_characters_in_one_object_hold_up_no_other(world, api_server, attac
     assert eventually(lambda: list(PublicEndpoint.objects.values_list("path", flat=True))) == ["/a\ufffd"]
 
 
-def test_an_object_that_a_mirror_cannot_take_is_named_and_the_rest_go_on(api_server, attach, monkeypatch, caplog):
+def test_an_object_that_a_mirror_fails_on_is_named_and_the_rest_go_on(api_server, attach, monkeypatch, caplog):
     def of(obj, usual=SeenPod.of):
         return 1 / 0 if obj.metadata.name == "odd" else usual(obj)
 
@@ -210,7 +209,7 @@ def test_a_cluster_that_the_tenant_has_is_refused_by_its_address_or_else_by_its_
     eventually(lambda: cluster("theirs").phase == "Ready")
 
     deletion.drop(cluster())
-    identity.settle_all()
+    identity.mark_all_duplicates()
     eventually(lambda: cluster("alias").phase == "Ready" and cluster("alias").nodes.count() == 1)
 
 

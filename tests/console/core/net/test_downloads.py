@@ -34,9 +34,13 @@ def redirect(location):
     return 302, {"Location": location}, b"not the file"
 
 
-def test_redirects_are_followed_but_not_for_ever(site):
-    site.pages |= {"/a/b": redirect("c"), "/a/c": redirect(f"{site.url}/file"), "/loop": redirect("/loop")}
+def test_redirects_are_followed(site):
+    site.pages |= {"/a/b": redirect("c"), "/a/c": redirect(f"{site.url}/file")}
     assert fetch(f"{site.url}/a/b") == b"content"
+
+
+def test_a_redirect_loop_is_given_up(site):
+    site.pages["/loop"] = redirect("/loop")
     assert "more than 10 times" in refusal(f"{site.url}/loop").message
 
 
@@ -53,7 +57,7 @@ def test_the_size_limit_holds_whether_or_not_the_size_is_stated(site, headers):
     assert refusal(f"{site.url}/file", most_bytes=99).reason == "TooLarge"
 
 
-def test_every_hop_keeps_to_the_domains(site):
+def test_a_redirect_must_stay_within_the_allowed_domains(site):
     site.pages["/away"] = redirect(f"http://localhost:{site.server.server_port}/file?signature=secret")
     refused = refusal(f"{site.url}/away", domains=["127.0.0.1"])
     assert (refused.reason, site.requests) == ("DomainRefused", ["GET /away"])
@@ -87,17 +91,17 @@ def test_a_proxy_serves_only_a_superusers_url(site, monkeypatch):
         ((200, {"Content-Length": 50}, b"cut short"), Retry, "Cannot fetch"),
     ],
 )
-def test_only_what_may_pass_is_tried_again(site, page, outcome, words):
+def test_only_transient_failures_are_retried(site, page, outcome, words):
     site.pages["/file"] = page
     refused = refusal(f"{site.url}/file")
     assert (type(refused), words in refused.message) == (outcome, True)
 
 
-def test_a_closed_port_is_named(site):
+def test_a_closed_port_is_reported_as_connection_refused(site):
     assert refusal(f"http://127.0.0.1:{free_port()}/").message.endswith("connection refused.")
 
 
-def test_a_star_stands_for_the_names_below_a_domain():
+def test_a_wildcard_matches_the_names_below_a_domain():
     hosts = ["a.test", "x.a.test", "b.test", "x.y.b.test", "notb.test"]
     assert [host for host in hosts if downloads.is_within(host, ["a.test", "*.b.test"])] == ["a.test", "x.y.b.test"]
 

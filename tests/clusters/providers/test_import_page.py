@@ -37,7 +37,7 @@ def held(page):
     return re.search(r'name="held_kubeconfig" value="([^"]+)"', page.text)[1]
 
 
-def test_f1_two_contexts_can_be_imported_and_the_third_has_its_own_error(world):
+def test_two_contexts_can_be_imported_and_the_third_has_its_own_error(world):
     page = submit(world.admin, PAGE, name="a", new_kubeconfig=THREE)
     text = html.unescape(page.text)
     assert "The file has several contexts. Choose one." in text
@@ -71,7 +71,7 @@ def assert_verified_by_the_systems_roots(connection):
     assert connection.tls_context().get_ca_certs() == ssl.create_default_context().get_ca_certs()
 
 
-def test_the_mixed_sample_through_the_api(world):
+def test_the_api_imports_only_the_usable_context_of_the_mixed_sample(world):
     def attempt(**config):
         return world.admin.try_create("clusters/", "c", importedConfig={"kubeconfig": SAMPLE, **config})
 
@@ -82,7 +82,7 @@ def test_the_mixed_sample_through_the_api(world):
     assert_verified_by_the_systems_roots(Cluster.objects.get().connection)
 
 
-def test_the_mixed_sample_through_the_page(world):
+def test_the_page_offers_only_the_usable_context_of_the_mixed_sample(world):
     page = submit(world.admin, PAGE, name="c", new_kubeconfig=SAMPLE)
     text = html.unescape(page.text)
     assert re.findall(r'name="kube_context" value="(.*?)" (\w*)', text) == [
@@ -95,7 +95,7 @@ def test_the_mixed_sample_through_the_page(world):
     assert_verified_by_the_systems_roots(Cluster.objects.get().connection)
 
 
-def test_f2_the_page_unfolds_the_commands_for_a_file_that_needs_a_program(world):
+def test_the_page_unfolds_the_commands_for_a_file_that_needs_a_program(world):
     by_program = kubeconfig_text().replace("token: a-token", "exec: {command: get-token}")
     text = html.unescape(submit(world.admin, PAGE, name="c", new_kubeconfig=by_program).text)
     assert text.count("runs a program to sign in") == text.count(service_account.COMMANDS) == 1
@@ -103,7 +103,7 @@ def test_f2_the_page_unfolds_the_commands_for_a_file_that_needs_a_program(world)
     assert '<details class="card more" open>' not in world.admin.pages.get(PAGE).text
 
 
-def test_a_contexts_name_stays_text(world):
+def test_a_contexts_name_is_escaped(world):
     name = '<b>"ops" & {{ co }}</b>'
     text = THREE.replace("ops@elsewhere", repr(name))
     page = submit(world.admin, PAGE, name="a", new_kubeconfig=text)

@@ -35,7 +35,7 @@ def behind(api_server, scheme, port, password=PASSWORD, trusted=True, host="127.
     return kubeconfig.read(text)[1].model_copy(update={"trusted": trusted})
 
 
-def ask(connection):
+def list_nodes(connection):
     async def call():
         async with Api(connection) as api:
             return (await api.http.get("api/v1/nodes")).raise_for_status().json()["kind"]
@@ -53,12 +53,12 @@ def test_a_proxy_is_used_and_its_password_stays_in_the_console(api_server, schem
     monkeypatch.setenv("SSL_CERT_FILE", str(api_server.folder / "ca.crt"))
     with Proxy(tls if scheme == "https" else None) as proxy:
         connection = behind(api_server, scheme, proxy.port)
-        assert ask(connection) == "NodeList"
+        assert list_nodes(connection) == "NodeList"
         assert set(proxy.asked_for) == {"127.0.0.1"}
-        assert ask(behind(api_server, scheme, proxy.port, host="localhost")) == "NodeList"
+        assert list_nodes(behind(api_server, scheme, proxy.port, host="localhost")) == "NodeList"
         assert proxy.asked_for[-1] == "localhost"
-        down = ask(connection.model_copy(update={"server": f"https://127.0.0.1:{free_port()}"}))
-        refusal = ask(behind(api_server, scheme, proxy.port, "mistyped"))
+        down = list_nodes(connection.model_copy(update={"server": f"https://127.0.0.1:{free_port()}"}))
+        refusal = list_nodes(behind(api_server, scheme, proxy.port, "mistyped"))
     assert down.startswith("Unreachable: ")
     assert down.endswith(f"the proxy {scheme}://127.0.0.1:{proxy.port} could not connect to it.")
     assert refusal.startswith(f"ProxyFailed: The proxy {scheme}://127.0.0.1:{proxy.port} does not accept the user")
@@ -69,13 +69,13 @@ def test_a_proxy_is_used_and_its_password_stays_in_the_console(api_server, schem
 
 
 def test_a_proxy_that_is_down_is_named(api_server):
-    assert ask(behind(api_server, "http", free_port())).startswith("ProxyFailed: Cannot reach the proxy")
+    assert list_nodes(behind(api_server, "http", free_port())).startswith("ProxyFailed: Cannot reach the proxy")
 
 
-def test_a_proxy_that_says_nothing_is_given_up_on(api_server, monkeypatch):
-    monkeypatch.setattr("clusters.kube.proxy.SECONDS", 0.1)
+def test_a_proxy_that_says_nothing_times_out(api_server, monkeypatch):
+    monkeypatch.setattr("clusters.kube.proxy.HANDSHAKE_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        answer = ask(behind(api_server, "socks5", silent.getsockname()[1]))
+        answer = list_nodes(behind(api_server, "socks5", silent.getsockname()[1]))
     assert answer.startswith("ProxyFailed: ")
     assert answer.endswith("in time.")
 
@@ -99,10 +99,10 @@ def test_helm_goes_through_the_proxy(api_server, tmp_path):
 def test_a_proxy_is_given_only_a_checked_address_unless_a_superuser_named_the_server(api_server, settings):
     settings.MOORAGE = replace(settings.MOORAGE, allowed_addresses=(ip_network("127.0.0.1"), ip_network("::1")))
     with Proxy() as proxy:
-        assert ask(behind(api_server, "http", proxy.port, host="localhost", trusted=False)) == "NodeList"
+        assert list_nodes(behind(api_server, "http", proxy.port, host="localhost", trusted=False)) == "NodeList"
         assert proxy.asked_for in (["127.0.0.1"], ["[::1]"])
-        assert ask(behind(api_server, "http", proxy.port, host="inner.invalid")) == "NodeList"
-        refusal = ask(behind(api_server, "http", proxy.port, host="inner.invalid", trusted=False))
+        assert list_nodes(behind(api_server, "http", proxy.port, host="inner.invalid")) == "NodeList"
+        refusal = list_nodes(behind(api_server, "http", proxy.port, host="inner.invalid", trusted=False))
     assert refusal.startswith("AddressRefused: The name inner.invalid does not resolve here")
     assert proxy.asked_for[1:] == ["inner.invalid"]
 
@@ -112,23 +112,23 @@ def test_both_addresses_are_checked(api_server, settings, barred):
     allowed = {"127.0.0.1": "127.0.0.2", "127.0.0.2": "127.0.0.1"}[barred]
     settings.MOORAGE = replace(settings.MOORAGE, allowed_addresses=(ip_network(allowed),))
     with Proxy() as proxy:
-        answer = ask(behind(api_server, "http", proxy.port, trusted=False, host="127.0.0.2"))
+        answer = list_nodes(behind(api_server, "http", proxy.port, trusted=False, host="127.0.0.2"))
     assert answer.startswith(f"AddressRefused: {barred} belongs")
     assert not proxy.asked_for
 
 
-def test_an_expired_certificate_is_told_from_one_that_is_not_accepted(api_server):
+def test_an_expired_certificate_is_distinguished_from_one_that_is_not_accepted(api_server):
     def answer_for(authority, days):
         pair = certificates.issue(authority, certificates.Request("ada", "system:masters", days=days))
         signed_in = {"token": "", "certificate": pair.certificate, "key": pair.key, "trusted": True}
-        return ask(kubeconfig.read(api_server.kubeconfig())[1].model_copy(update=signed_in))
+        return list_nodes(kubeconfig.read(api_server.kubeconfig())[1].model_copy(update=signed_in))
 
     assert answer_for(api_server.authority, 1) == "NodeList"
     assert answer_for(api_server.authority, 0).startswith("CredentialExpired: ")
     assert answer_for(certificates.new_authority("another"), 1).startswith("Unauthorized: ")
 
 
-def test_f2_the_commands_in_the_refusal_make_a_kubeconfig_that_works(api_server, tmp_path):
+def test_the_commands_in_the_refusal_make_a_kubeconfig_that_works(api_server, tmp_path):
     version = "client.authentication.k8s.io/v1"
     answer = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": ADMIN_TOKEN}})
     by_program = {"exec": {"apiVersion": version, "command": "echo", "args": [answer], "interactiveMode": "Never"}}
@@ -143,7 +143,7 @@ def test_f2_the_commands_in_the_refusal_make_a_kubeconfig_that_works(api_server,
     made = (tmp_path / "moorage.kubeconfig").read_text()
     try:
         assert ADMIN_TOKEN not in made
-        assert ask(kubeconfig.read(made)[1].model_copy(update={"trusted": True})) == "NodeList"
+        assert list_nodes(kubeconfig.read(made)[1].model_copy(update={"trusted": True})) == "NodeList"
     finally:
         api_server.kubectl("-n", "kube-system", "delete", "secret,serviceaccount,clusterrolebinding", "moorage")
-    assert service_account.COMMANDS in (SOURCE_ROOT / "docs/clusters.md").read_text()
+    assert service_account.COMMANDS in (SOURCE_ROOT / "docs/guides/clusters/import.md").read_text()

@@ -26,7 +26,7 @@ CLUSTER = {
     "insecure-skip-tls-verify": False,
     "certificate-authority-data": CERTIFICATE,
 }
-SOUND = {
+VALID = {
     "current-context": "a",
     "clusters": [{"name": "c", "cluster": CLUSTER}],
     "users": [{"name": "u", "user": {"token": SECRET, "client-certificate-data": CERTIFICATE, "client-key-data": KEY}}],
@@ -39,7 +39,7 @@ ODD_TEXT = [
     *(jwt.encode({"exp": end}, None, "none") for end in (0, -(10**10), 10**30, "soon", None, [], float("nan"))),
 ]
 ODD_VALUES = st.sampled_from([*ODD_TEXT, None, True, 1.5, [], [[]], [{}], {}, {"name": {}}, {"exec": 1}])
-SPLINTERS = st.sampled_from(
+STRAY_TEXT = st.sampled_from(
     [*"\t\r\n\0\ufeff\x85:-[]{}\"'#%@?|>", "&a ", "*a ", "!!set ", "<<: ", "\n---\n", "? [a]\n"]
 )
 
@@ -51,25 +51,25 @@ def paths(value, path=()):
 
 @st.composite
 def with_another_value(draw):
-    config = copy.deepcopy(SOUND)
-    *parents, key = draw(st.sampled_from(paths(SOUND)))
+    config = copy.deepcopy(VALID)
+    *parents, key = draw(st.sampled_from(paths(VALID)))
     reduce(getitem, parents, config)[key] = draw(ODD_VALUES)
     return json.dumps(config)
 
 
 @st.composite
-def with_a_slip(draw):
-    lines = yaml.dump(SOUND).splitlines(keepends=True)
+def with_a_typo(draw):
+    lines = yaml.dump(VALID).splitlines(keepends=True)
     number = draw(st.sampled_from(range(len(lines))))
     line = lines[number]
     column = draw(st.integers(0, min(len(line), 70)))
     lines[number] = draw(
-        st.sampled_from(["", line * 2, f" {line}"]) | SPLINTERS.map(lambda each: line[:column] + each + line[column:])
+        st.sampled_from(["", line * 2, f" {line}"]) | STRAY_TEXT.map(lambda each: line[:column] + each + line[column:])
     )
     return "".join(lines)
 
 
-ALTERED = with_another_value() | with_a_slip()
+ALTERED = with_another_value() | with_a_typo()
 
 
 @given(ALTERED)
