@@ -47,7 +47,7 @@ def record(cluster_uid: uuid.UUID, identity: str) -> bool:
 
 
 def mark_all_duplicates() -> None:
-    """Decides again selection records are duplicates, since one may have been deleted, released or pointed elsewhere."""
+    """Finds the duplicates again, since a record may have been deleted, released or pointed elsewhere."""
     known = Cluster.objects.exclude(identity="").order_by()
     shared = known.values("tenant", "identity").annotate(records=Count("*")).filter(records__gt=1)
     _mark_duplicates(Q(identity__in=shared.values("identity")) | ~Q(duplicate_of=""))

@@ -6,6 +6,7 @@ from functools import reduce
 from operator import getitem
 
 import jwt
+import pytest
 from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -16,6 +17,7 @@ from clusters.pki import certificates
 from console.core.formats import yaml
 from console.core.values.problems import Invalid
 
+pytestmark = pytest.mark.slow
 SECRET = "s3cr3t"
 PAIR = certificates.new_authority("test")
 CERTIFICATE, KEY = kubeconfig.encode(PAIR.certificate), kubeconfig.encode(PAIR.key)

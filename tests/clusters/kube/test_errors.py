@@ -129,6 +129,7 @@ def test_running_out_of_files_is_an_internal_error(world, monkeypatch):
     assert outcome_of(world, monkeypatch, by_get).reason == "InternalError"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [ValueError("a bug"), OSError(errno.ENOSPC, "No space")])
 def test_an_error_in_a_phase_of_the_engine_is_internal_and_logged(world, monkeypatch, caplog, error):
     async def phase():

@@ -22,8 +22,7 @@ class _Adapter(BaseAdapter):
 
     def __init__(self, provider: IdentityProvider) -> None:
         self.issuer = urlsplit(provider.issuer.lower())
-        self.tls = ssl.create_default_context(cadata=provider.ca_certificate or None)
-        self.tls.load_verify_locations(certifi.where())
+        self.ca_certificate = provider.ca_certificate
 
     def send(self, request: Any, *_: Any, **__: Any) -> requests.Response:
         target = urlsplit(request.url)
@@ -32,8 +31,12 @@ class _Adapter(BaseAdapter):
         # allauth relies on TLS for the ID token, and does not check its signature.
         if target.scheme != "https" and not is_issuer:
             raise requests.ConnectionError(f"it names {target.netloc} without https")
+        tls = None
+        if target.scheme == "https":
+            tls = ssl.create_default_context(cadata=self.ca_certificate or None)
+            tls.load_verify_locations(certifi.where())
         try:
-            with BlockingTransport(self.tls, trusted=is_issuer) as transport:
+            with BlockingTransport(tls, trusted=is_issuer) as transport:
                 received = transport.handle_request(_to_httpx(request))
                 received.read()
         except (httpx.RequestError, httpx.InvalidURL, OSError) as error:

@@ -20,7 +20,7 @@ from tenancy.models import Project
 from tests.support.waiting import eventually
 from tests.support.world import PASSWORD, errors
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]
 
 
 @pytest.fixture
