@@ -1,0 +1,13 @@
+from console.core.reconcile import loop
+from console.core.resource import queue
+from nodes.models import Node
+from tests.console.site.fleet import Fleet
+
+
+def test_the_first_resync_of_an_imported_node_writes_nothing(world):
+    Fleet(world).report("a")
+    node = Node.objects.get()
+    queue.wake(node)
+    loop.reconcile(Node, node.pk)
+    resynced = Node.objects.get()
+    assert (resynced.revision, resynced.due_at) == (node.revision, None)
