@@ -16,11 +16,11 @@ from console.core.models import User
 from console.core.values.problems import Conflict
 
 from .engine.certificates import renewal
-from .engine.upgrade import actions as rollout_actions
+from .engine.upgrade import actions as upgrade_actions
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
-from .pages.configured import test_and_tell
-from .pages.scheduling import command_each
+from .pages.scheduling import request_and_report
+from .pages.templates import test_and_report
 from .pools import actions as pool_actions
 from .templates import checks, rotation
 
@@ -36,7 +36,7 @@ class CloudCredentialAdmin(ReconciledAdmin):
     actions = ["test", *ReconciledAdmin.actions]
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
-        """The provider is asked about a rotation before the admin's transaction begins."""
+        """Verify a rotation with the provider before the admin's transaction begins."""
         obj = self.get_object(request, object_id) if request.method == "POST" else None
         if obj and self.has_change_permission(request, obj):
             form = self.get_form(request, obj, change=True)(request.POST, instance=obj)
@@ -48,7 +48,7 @@ class CloudCredentialAdmin(ReconciledAdmin):
     @admin.action(description="Test selected credentials")
     def test(self, request: HttpRequest, queryset: QuerySet[CloudCredential]) -> None:
         for credential in queryset:
-            test_and_tell(request, user_of(request), credential)
+            test_and_report(request, user_of(request), credential)
 
 
 @admin.register(NodeTemplate)
@@ -85,11 +85,11 @@ class NodeAdmin(ReconciledAdmin):
 
     @admin.action(description="Cordon selected nodes")
     def cordon(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
-        command_each(request, queryset, CORDON)
+        request_and_report(request, queryset, CORDON)
 
     @admin.action(description="Uncordon selected nodes")
     def uncordon(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
-        command_each(request, queryset, UNCORDON)
+        request_and_report(request, queryset, UNCORDON)
 
     @admin.action(description="Drain selected nodes…")
     def drain(self, request: HttpRequest, queryset: QuerySet[Node]) -> HttpResponse:
@@ -98,7 +98,7 @@ class NodeAdmin(ReconciledAdmin):
 
     @admin.action(description="Stop draining selected nodes")
     def stop_drain(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
-        command_each(request, queryset, STOP_DRAIN)
+        request_and_report(request, queryset, STOP_DRAIN)
 
 
 def _for_each(request: HttpRequest, objects: QuerySet[Any], act: Callable[[User, Any], object]) -> None:
@@ -148,11 +148,11 @@ class EngineClusterAdmin(ClusterAdmin):
 
     @admin.action(description="Pause the plans of selected clusters")
     def pause(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, rollout_actions.pause)
+        _for_each(request, queryset, upgrade_actions.pause)
 
     @admin.action(description="Resume the plans of selected clusters")
     def resume(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, rollout_actions.resume)
+        _for_each(request, queryset, upgrade_actions.resume)
 
     @admin.action(description="Rotate the certificates of selected clusters")
     def rotate(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:

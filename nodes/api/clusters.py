@@ -1,4 +1,4 @@
-"""What the engine adds to a cluster's routes."""
+"""The status fields and actions that the engine adds to the API of clusters."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from nodes.engine.certificates import renewal, table
 from nodes.engine.transfer import adoption, release
 from nodes.engine.upgrade import actions
 from nodes.engine.upgrade.record import Rollout
-from nodes.pools.replacement import Replacement
+from nodes.pools.roll_plan import RollPlan
 from nodes.values.balancers.record import Balancers
 
 from .plans import PlanInput, RolloutStatus, WholePlan
@@ -28,8 +28,8 @@ class ClusterStatus(api.ClusterStatus):
     rollout = serializers.SerializerMethodField()
     hold = Text(help_text="Paused or Stopped, while a plan waits for `resume/`.")
     loadBalancerVip = Text(source="balancers.address", help_text="The address that its load balancers serve.")
-    loadBalancerMac = Text(source="balancers.mac", help_text="That of the host which has the address now.")
-    activeLoadBalancer = Text(source="balancers.active_name", help_text="That host's node.")
+    loadBalancerMac = Text(source="balancers.mac", help_text="The MAC address of the active load balancer.")
+    activeLoadBalancer = Text(source="balancers.active_name", help_text="The active load balancer's node.")
 
     def to_representation(self, cluster: Any) -> dict[str, Any]:
         cluster.balancers = Balancers.of(cluster)
@@ -66,7 +66,7 @@ class ReleaseInput(Part):
 
 
 class ReclaimInput(Part):
-    force = Flag(help_text="Even though another console has adopted it.")
+    force = Flag(help_text="Take it back even though another console has adopted it.")
 
 
 class Bundle(Part):
@@ -76,9 +76,9 @@ class Bundle(Part):
 class AdoptInput(Part):
     passphrase = Text()
     bundle = Text()
-    kubeconfig = Text(trim_whitespace=False, help_text="Of a Pivoted cluster, instead of a bundle.")
-    name = Text(help_text="By default, the one that it had.")
-    force = Flag(help_text="Even though another console has managed the cluster since the bundle was made.")
+    kubeconfig = Text(trim_whitespace=False, help_text="A Pivoted cluster's kubeconfig, instead of a bundle.")
+    name = Text(help_text="By default, the cluster's previous name.")
+    force = Flag(help_text="Adopt it even though another console has managed it since the bundle was made.")
 
     def get_fields(self) -> dict[str, Any]:
         return {**super().get_fields(), "context": Text()}  # a serializer has an attribute of this name
@@ -93,49 +93,49 @@ class ClusterViewSet(api.ClusterViewSet):
     @extend_schema(request=PlanInput, responses=WholePlan)
     @action(detail=True, methods=["post"])
     def plan(self, request: Request, **_: str) -> Response:
-        """What would restart, be drained or be replaced, in order, and what would block. Changes nothing."""
+        """Preview what would be restarted, drained or replaced, in order, and any blockers. It changes nothing."""
         with self.supposing(self.read(PlanInput).get("spec", {})) as cluster:
             preview = actions.preview(cluster)
-            pools = [Replacement.of(pool) for pool in cluster.nodepools.for_display().filter(deleted_at=None)]
-        outdated = [async_to_sync(each.rehearsed)() for each in pools if each.nodes]
+            plans = [RollPlan.of(pool) for pool in cluster.nodepools.for_display().filter(deleted_at=None)]
+        outdated = [async_to_sync(plan.with_blockers)() for plan in plans if plan.nodes]
         return Response(WholePlan({**dict(actions.plan_of(preview)), "pools": outdated}).data)
 
     @extend_schema(request=ApproveInput, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, **_: str) -> Response:
-        """Let the plan go ahead."""
+        """Approve the plan."""
         digest = self.read(ApproveInput).get("digest", "")
         return self.accepted(actions.approve(self.user, self.get_object(), digest))
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def pause(self, request: Request, **_: str) -> Response:
-        """Stop the plan before its next step."""
+        """Pause the plan before its next step."""
         return self.accepted(actions.pause(self.user, self.get_object()))
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def resume(self, request: Request, **_: str) -> Response:
-        """Go on with a plan that is paused, or that a failure stopped."""
+        """Resume a plan that is paused, or that a failure stopped."""
         return self.accepted(actions.resume(self.user, self.get_object()))
 
     @extend_schema(responses=Certificates)
     @action(detail=True)
     def certificates(self, request: Request, **_: str) -> Response:
-        """As last read from the hosts, soonest to expire first."""
+        """List the certificates as last read from the hosts, soonest to expire first."""
         cluster = self.get_object()
         return Response(Certificates({"items": table.whole(cluster, cluster.nodes.all())}).data)
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def readcertificates(self, request: Request, **_: str) -> Response:
-        """Read them from the hosts again now."""
+        """Read the certificates from the hosts again now."""
         return self.accepted(renewal.ask(self.user, self.get_object(), rotate=False))
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def rotatecertificates(self, request: Request, **_: str) -> Response:
-        """Replace all but the authorities, with no outage."""
+        """Replace all certificates except the certificate authorities, with no outage."""
         return self.accepted(renewal.ask(self.user, self.get_object(), rotate=True))
 
     @extend_schema(request=ReleaseInput, responses=Bundle)
@@ -154,6 +154,6 @@ class ClusterViewSet(api.ClusterViewSet):
     @extend_schema(request=AdoptInput, responses={201: ClusterSerializer})
     @action(detail=False, methods=["post"], url_path="_adopt")
     def adopt(self, request: Request, **_: str) -> Response:
-        """Take on a cluster that another console built, from its bundle or from its own copy of its state."""
+        """Adopt a cluster that another console built, from its bundle or from the state stored in the cluster."""
         cluster = adoption.adopt(self.user, self.scope.tenant, adoption.Request(**self.read(AdoptInput)))
         return Response(self.get_serializer(cluster).data, status=201)

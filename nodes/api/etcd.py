@@ -1,3 +1,11 @@
+"""The API of etcd clusters and their snapshots."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
 from console.core.api.serializers import (
     Flag,
     Number,
@@ -11,7 +19,10 @@ from console.core.api.serializers import (
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
-from nodes.models import EtcdCluster
+from nodes.engine.snapshots import actions
+from nodes.models import EtcdCluster, Snapshot
+
+from .clusters import ClusterSerializer
 
 
 class EtcdClusterSpec(TenantSpec):
@@ -47,3 +58,39 @@ class EtcdClusterSerializer(ResourceSerializer):
 class EtcdClusterViewSet(Creatable, ReconciledViewSet):
     model = EtcdCluster
     serializer_class = EtcdClusterSerializer
+
+
+class SnapshotSpec(TenantSpec):
+    description = Text()
+
+
+class SnapshotStatus(ReconciledStatus):
+    scheduled = Flag()
+    takenAt = Time(source="taken_at")
+    location = Text()
+    file = Text(source="file_name")
+    size = Number(help_text="The file's size in bytes.")
+    kubernetesVersion = Text(source="kubernetes_version")
+    objectCount = Number(source="object_count")
+    counts = serializers.DictField(child=Number(), help_text="By resource.")
+
+
+class SnapshotSerializer(ResourceSerializer):
+    spec = SnapshotSpec(source="*")
+    status = SnapshotStatus(source="*", read_only=True)
+
+
+class RestoreInput(Part):
+    lostNodes = TextList(help_text="The etcd and control-plane nodes that are lost. The restore deletes them.")
+
+
+class SnapshotViewSet(Creatable, ReconciledViewSet):
+    model = Snapshot
+    serializer_class = SnapshotSerializer
+
+    @extend_schema(request=RestoreInput, responses={202: ClusterSerializer})
+    @action(detail=True, methods=["post"])
+    def restore(self, request: Request, **_: str) -> Response:
+        """Restore the cluster from this snapshot. The cluster's condition Restored shows the progress."""
+        lost = self.read(RestoreInput).get("lostNodes", [])
+        return Response(ClusterSerializer(actions.restore(self.user, self.get_object(), lost)).data, status=202)

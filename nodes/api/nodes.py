@@ -1,25 +1,74 @@
 from typing import Any
 
+import django_filters as filters
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import Flag, Object, Part, Reference, ResourceSerializer, Text, TextMap
+from console.core.api.serializers import (
+    Flag,
+    Object,
+    Part,
+    ReconciledStatus,
+    Reference,
+    ResourceSerializer,
+    Text,
+    TextList,
+    TextMap,
+)
 from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
-from console.core.resource import writes
+from console.core.resource import selectors, writes
+from console.core.resource.filters import ORDERS, ResourceFilter, StableOrdering, validate_selector
 from console.core.values.problems import Invalid, Problem, no_such
-from nodes.filters import NodeFilter
 from nodes.machines.power import request_power
 from nodes.models import Node, NodePool
 from nodes.models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from nodes.scheduling import commands
 from nodes.values.drain import options
 
-from .roles import RolesSpec
-from .runtime import RuntimeStatus
+from .pools import RolesSpec
 from .scheduling import Drain, NodeAnswers, NodeDrainInput, NodeSchedulingSpec, NodeSelection
+
+
+class NodeFilter(ResourceFilter):
+    nodeSelector = filters.CharFilter(
+        method="by_node_labels",
+        label="Kubernetes labels",
+        max_length=2000,
+        validators=[validate_selector],
+        help_text="Like labelSelector, but for the labels that the node has in Kubernetes.",
+    )
+    ordering = StableOrdering(fields={**ORDERS, "cluster__name": "cluster", "address": "address"})
+
+    def by_node_labels(self, rows: QuerySet[Any], _: str, selector: str) -> QuerySet[Any]:
+        return rows.filter(selectors.parse(selector, "node_labels"))
+
+
+class DockerInfo(Part):
+    """The container runtime, as observed. An imported node has only what its kubelet reports."""
+
+    id = Text()
+    driver = Text(help_text="The snapshotter.")
+    debug = Flag()
+    loggingDriver = Text()
+    cgroupDriver = Text()
+    kernelVersion = Text()
+    operatingSystem = Text()
+    osType = Text()
+    architecture = Text()
+    indexServerAddress = Text(help_text="Where images of Docker Hub are looked for first.")
+    dockerRootDir = Text()
+    httpProxy = Text()
+    httpsProxy = Text()
+    noProxy = Text()
+    name = Text()
+    labels = TextList()
+    experimentalBuild = Flag(help_text="Whether the version is a pre-release.")
+    serverVersion = Text()
+    ignoredSettings = TextList(help_text="The keys of engineOpt that this containerd does not act on.")
 
 
 class NodeSpec(NodeSchedulingSpec, RolesSpec):
@@ -46,7 +95,8 @@ class RKENode(Part):
     role = serializers.ListField(child=Text(), source="roles")
 
 
-class NodeStatus(RuntimeStatus):
+class NodeStatus(ReconciledStatus):
+    dockerInfo = DockerInfo(source="docker_info", allow_null=True)
     nodeName = Text(source="node_name")
     internalNodeStatus = Object(source="internal_status")
     requested = TextMap()
@@ -57,7 +107,9 @@ class NodeStatus(RuntimeStatus):
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = serializers.ListField(child=Object(), source="taints")
     standing = Text(help_text="For an etcd or control-plane node: Joining, Serving, Retiring or Left.")
-    loadBalancerState = serializers.SerializerMethodField(help_text="Waiting, Active, Standby or Down, if it is one.")
+    loadBalancerState = serializers.SerializerMethodField(
+        help_text="For a load balancer: Waiting, Active, Standby or Down."
+    )
     powerState = Text(source="power")
     drain = Drain(allow_null=True, help_text="The last drain, until the node is uncordoned.")
 
@@ -90,48 +142,48 @@ class NodeViewSet(Creatable, ReconciledViewSet):
     @extend_schema(request=None, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
     def cordon(self, request: Request, **_: Any) -> Response:
-        """Keep new pods off the node."""
+        """Mark the node unschedulable, so that it gets no new pods."""
         return self.accepted(commands.request(self.user, self.get_object(), CORDON))
 
     @extend_schema(request=None, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
     def uncordon(self, request: Request, **_: Any) -> Response:
-        """Let the node take pods again. This ends a drain."""
+        """Mark the node schedulable again. This ends a drain."""
         return self.accepted(commands.request(self.user, self.get_object(), UNCORDON))
 
     @extend_schema(request=NodeDrainInput, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
     def drain(self, request: Request, **_: Any) -> Response:
-        """Cordon the node and evict its pods. The options are for this drain, over the node's own."""
+        """Cordon the node and evict its pods. The options override the node's own, for this drain only."""
         node = self.get_object()
         writes.require_change(self.user, node)
         try:
-            stated = options.stated(dict(request.data), "")
+            overrides = options.stated(dict(request.data), "")
         except Invalid as invalid:
-            raise Invalid(*(Problem(each.field.lstrip("."), each.message) for each in invalid.problems)) from None
-        return self.accepted(commands.request(self.user, node, DRAIN, stated))
+            raise Invalid(*(Problem(error.field.lstrip("."), error.message) for error in invalid.problems)) from None
+        return self.accepted(commands.request(self.user, node, DRAIN, overrides))
 
     @extend_schema(request=None, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
     def stopdrain(self, request: Request, **_: Any) -> Response:
-        """Evict no more pods. The node stays cordoned."""
+        """Stop evicting pods. The node stays cordoned."""
         return self.accepted(commands.request(self.user, self.get_object(), STOP_DRAIN))
 
     @extend_schema(request=NodeSelection, responses={202: NodeAnswers})
     @action(detail=False, methods=["post"], url_path="_selection")  # no name starts with an underscore
     def selection(self, request: Request, **_: Any) -> Response:
-        """Cordon, uncordon, drain or stop draining several nodes. Each answers for itself."""
+        """Cordon, uncordon, drain or stop draining several nodes. The response has a result for each node."""
         assert self.scope.parent
         writes.require_change(self.user, self.scope.parent)
         body = NodeSelection(data=dict(request.data))
         body.is_valid(raise_exception=True)
-        asked = body.validated_data
-        stated = options.stated(asked.get("nodeDrainInput"), "nodeDrainInput")
-        nodes = {node.name: node for node in self.scope.rows().filter(name__in=asked["nodes"])}
-        if unknown := [name for name in asked["nodes"] if name not in nodes]:
+        data = body.validated_data
+        overrides = options.stated(data.get("nodeDrainInput"), "nodeDrainInput")
+        nodes = {node.name: node for node in self.scope.rows().filter(name__in=data["nodes"])}
+        if unknown := [name for name in data["nodes"] if name not in nodes]:
             raise Invalid(*(Problem("nodes", no_such(Node.noun(), name)) for name in unknown))
-        answers = commands.request_each(self.user, nodes.values(), ACTIONS[asked["action"]], stated)
-        return Response(NodeAnswers({"items": answers}).data, status=202)
+        results = commands.request_all(self.user, nodes.values(), ACTIONS[data["action"]], overrides)
+        return Response(NodeAnswers({"items": results}).data, status=202)
 
 
 class AllNodes(ResourceList):

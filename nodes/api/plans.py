@@ -1,3 +1,5 @@
+"""The API's view of a plan, for a cluster's rollout and for a pool's roll."""
+
 from rest_framework import serializers
 
 from console.core.api.serializers import Flag, Object, Part, Text, TextList
@@ -14,17 +16,15 @@ class Blocker(Part):
     cause = Text()
 
 
-class Rehearsed(Part):
+class BasePlan(Part):
     digest = Text(help_text="Empty if there is nothing to do.")
     blockers = Blocker(many=True)
-    unrehearsed = Text(help_text="Why the drains could not be rehearsed, if they could not.")
+    unrehearsed = Text(help_text="Why the dry run of the drains failed, if it did.")
 
 
-class PoolPlan(Rehearsed):
+class PoolPlan(BasePlan):
     pool = Text(source="pool.name")
-    replace = serializers.ListField(
-        child=TextList(), source="batches", help_text="The nodes that go together, in order."
-    )
+    replace = serializers.ListField(child=TextList(), source="batches", help_text="The nodes to replace, in batches.")
     changes = serializers.DictField(child=TextList(), help_text="What differs, by node.")
 
 
@@ -36,15 +36,15 @@ class PlanStep(Part):
     interruptsAPI = Flag(source="interrupts_api", help_text="The Kubernetes API is unavailable during this step.")
 
 
-class ClusterPlan(Rehearsed):
+class ClusterPlan(BasePlan):
     changes = TextList()
     snapshotFirst = Flag(source="is_upgrade")
-    fromMoorage = Flag(source="is_from_moorage", help_text="A new Moorage brought it, so `any` does not approve it.")
+    fromMoorage = Flag(source="is_from_moorage", help_text="A Moorage update caused it, so `any` does not approve it.")
     steps = PlanStep(many=True)
 
 
 class WholePlan(ClusterPlan):
-    pools = PoolPlan(many=True, help_text="Each is approved by itself, with the pool's `roll/`.")
+    pools = PoolPlan(many=True, help_text="Approve each one separately, with the pool's `roll/`.")
 
 
 class RolloutStatus(Part):

@@ -6,17 +6,46 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import ValidationError
 
-from console.core.api.serializers import Flag, Number, Part, ReconciledStatus, ResourceSerializer, Text, TextList
+from console.core.api.serializers import (
+    Flag,
+    Number,
+    Part,
+    ReconciledStatus,
+    Reference,
+    ResourceSerializer,
+    TenantSpec,
+    Text,
+    TextList,
+)
 from console.core.api.views import Creatable, ReconciledViewSet
-from nodes.models import NodePool
+from nodes.models import NodePool, NodeTemplate
 from nodes.models.pools import MAX_NODES
+from nodes.models.roles import NO_ROLE, ROLE_FIELDS
 from nodes.pools import actions
-from nodes.pools.replacement import Replacement
+from nodes.pools.roll_plan import RollPlan
 
 from .plans import PlanInput, PoolPlan
-from .roles import RolesSpec
 from .scheduling import PoolSchedulingSpec
+
+
+class RolesSpec(TenantSpec):
+    """The fields that the specs of a pool and of a node share."""
+
+    clusterName = Text(source="parent_name")
+    displayName = Text(source="display_name")
+    etcd = Flag()
+    controlPlane = Flag(source="control_plane")
+    worker = Flag(help_text="True by default where no other role is.")
+    loadBalancer = Flag(source="load_balancer", help_text="Needs the cluster's `rkeConfig.loadBalancerVip`.")
+    nodeTemplateName = Reference(NodeTemplate, source="template")
+
+    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
+        is_new = self.context["edited"]._state.adding
+        if is_new and values.get("worker") is False and not any(values.get(role) for role in ROLE_FIELDS):
+            raise ValidationError({"worker": NO_ROLE})
+        return super().validate(values)
 
 
 class NodePoolSpec(RolesSpec, PoolSchedulingSpec):
@@ -27,7 +56,7 @@ class NodePoolSpec(RolesSpec, PoolSchedulingSpec):
     maxUnhealthyPercent = Number(source="max_unhealthy_percent", help_text="Repair stops above this.")
     minQuantity = Number(source="min_quantity", allow_null=True)
     maxQuantity = Number(source="max_quantity", allow_null=True, help_text="Null turns autoscaling off.")
-    scaleDownAfterSecs = Number(source="scale_down_after", help_text="How long a node stays empty before it goes.")
+    scaleDownAfterSecs = Number(source="scale_down_after", help_text="How long a node stays empty before its removal.")
 
 
 class NodePoolStatus(ReconciledStatus):
@@ -43,7 +72,7 @@ class ShrinkInput(Part):
 
 class RollInput(Part):
     templateDigest = Text(help_text="If given, the template must not have changed since this was read.")
-    planDigest = Text(help_text="From `plan/`. If given, the roll stops when something else gets in its way.")
+    planDigest = Text(help_text="From `plan/`. If given, the roll stops at any blocker that the plan did not list.")
 
 
 class NodePoolSerializer(ResourceSerializer):
@@ -58,27 +87,27 @@ class NodePoolViewSet(Creatable, ReconciledViewSet):
     @extend_schema(request=ShrinkInput, responses={202: NodePoolSerializer})
     @action(detail=True, methods=["post"])
     def shrink(self, request: Request, **_: Any) -> Response:
-        """Drain and remove these nodes, and lower the quantity by as many. Asking again changes nothing."""
+        """Drain and remove these nodes, and lower the quantity by as many. It is safe to repeat."""
         return self.accepted(actions.shrink(self.user, self.get_object(), self.read(ShrinkInput)["nodes"]))
 
     @extend_schema(request=RollInput, responses={202: NodePoolSerializer})
     @action(detail=True, methods=["post"])
     def roll(self, request: Request, **_: Any) -> Response:
-        """Consent to replacing the nodes in `status.outdatedNodes`."""
-        given = self.read(RollInput)
-        digests = (given.get(key, "") for key in ("templateDigest", "planDigest"))
-        return self.accepted(actions.approve(self.user, self.get_object(), *digests))
+        """Approve replacing the nodes in `status.outdatedNodes`."""
+        data = self.read(RollInput)
+        pool = actions.approve(self.user, self.get_object(), data.get("templateDigest", ""), data.get("planDigest", ""))
+        return self.accepted(pool)
 
     @extend_schema(request=PlanInput, responses=PoolPlan)
     @action(detail=True, methods=["post"])
     def plan(self, request: Request, **_: Any) -> Response:
-        """Which nodes a roll would replace, in which order, and what would hold up their drains. Changes nothing."""
+        """Preview a roll: the nodes to replace, their order, and what would block their drains. It changes nothing."""
         with self.supposing(self.read(PlanInput).get("spec", {})) as pool:
-            found = Replacement.of(pool)
-        return Response(PoolPlan(async_to_sync(found.rehearsed)()).data)
+            roll_plan = RollPlan.of(pool)
+        return Response(PoolPlan(async_to_sync(roll_plan.with_blockers)()).data)
 
     @extend_schema(request=None, responses={202: NodePoolSerializer})
     @action(detail=True, methods=["post"])
     def stoproll(self, request: Request, **_: Any) -> Response:
-        """Withdraw that consent. A node that is already leaving still goes."""
+        """Withdraw the approval of a roll. A node that is already being deleted is still removed."""
         return self.accepted(actions.withdraw(self.user, self.get_object()))

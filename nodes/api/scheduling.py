@@ -1,3 +1,5 @@
+"""The API's fields for node labels, annotations, taints, cordons and drains."""
+
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -12,7 +14,7 @@ from nodes.values.scheduling.taints import EFFECTS
 
 
 class NodeDrainInput(Part):
-    """Describes the options. `drain.options` checks them."""
+    """The options of a drain."""
 
     force = Flag()
     ignoreDaemonSets = Flag()
@@ -52,7 +54,7 @@ class PoolSchedulingSpec(Part):
 
 class Command(Text):
     def to_internal_value(self, data: Any) -> str:
-        return super().to_internal_value(str(data) if isinstance(data, bool) else data)  # unquoted in YAML
+        return super().to_internal_value(str(data) if isinstance(data, bool) else data)  # YAML's bare true or false
 
 
 class NodeSchedulingSpec(Part):
@@ -60,7 +62,7 @@ class NodeSchedulingSpec(Part):
     desiredNodeAnnotations = TextMap(source="desired_annotations")
     desiredNodeTaints = TaintList(source="desired_taints")
     desiredNodeUnschedulable = Command(
-        source="command", help_text=f"One of {', '.join(COMMANDS)}. Cleared once it has been taken."
+        source="command", help_text=f"One of {', '.join(COMMANDS)}. Cleared once it has been applied."
     )
     nodeDrainInput = DrainOptions(source="node_drain_input")
 
@@ -91,7 +93,7 @@ class NodeSelection(Part):
     nodeDrainInput = DrainOptions()
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(names := data.get("nodes"), list) and len(names) > MAX_SELECTED:  # before each is read
+        if isinstance(names := data.get("nodes"), list) and len(names) > MAX_SELECTED:  # before validating each name
             raise serializers.ValidationError({"nodes": [f"Name at most {MAX_SELECTED} nodes at a time."]})
         return super().to_internal_value(data)
 

@@ -1,4 +1,4 @@
-"""A drain's calls to the API server."""
+"""The API server calls of a drain: cordon a node, list its pods and evict them."""
 
 import asyncio
 from collections.abc import Iterable
@@ -11,9 +11,9 @@ from lightkube.types import PatchType
 from clusters.kube.client import Api
 from console.core.values.conditions import storable
 from nodes.values.drain.plan import Pod, State
-from nodes.values.drain.progress import Departure
+from nodes.values.drain.progress import PodEviction
 
-AT_ONCE = 10
+MAX_CONCURRENT_EVICTIONS = 10
 MAX_NOTE_LENGTH = 400
 
 
@@ -36,16 +36,16 @@ async def daemon_sets_of(api: Api, pods: Iterable[Pod]) -> set[tuple[str, str]]:
     return {(namespace, name) for namespace, name in named if await api.find(apps_v1.DaemonSet, name, namespace)}
 
 
-async def evict(api: Api, pods: list[Departure], grace_period: int) -> None:
-    """Ask once for each, and note the answer in it."""
-    for start in range(0, len(pods), AT_ONCE):
-        batch = (_evict(api, pod, grace_period) for pod in pods[start : start + AT_ONCE])
+async def evict(api: Api, pods: list[PodEviction], grace_period: int) -> None:
+    """Request each pod's eviction once, and record the result in its state."""
+    for start in range(0, len(pods), MAX_CONCURRENT_EVICTIONS):
+        batch = (_evict(api, pod, grace_period) for pod in pods[start : start + MAX_CONCURRENT_EVICTIONS])
         for result in await asyncio.gather(*batch, return_exceptions=True):
             if result:
                 raise result
 
 
-async def _evict(api: Api, pod: Departure, grace_period: int) -> None:
+async def _evict(api: Api, pod: PodEviction, grace_period: int) -> None:
     # A StatefulSet's replacement has the same name, and may be on another node by now.
     options: dict[str, Any] = {"preconditions": {"uid": pod.uid}}
     if grace_period >= 0:
@@ -56,20 +56,23 @@ async def _evict(api: Api, pod: Departure, grace_period: int) -> None:
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": options,
     }
-    answer = await api.http.post(f"api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction", json=eviction)
-    if answer.is_success:
-        pod.become(State.STOPPING)
+    response = await api.http.post(f"api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction", json=eviction)
+    if response.is_success:
+        pod.set_state(State.STOPPING)
     else:
-        # Even for 404: only the next listing says that a pod is gone.
-        pod.become(State.HELD, _objection(answer))
+        # This includes 404, because only the next listing proves that a pod is gone.
+        pod.set_state(State.HELD, _refusal_message(response))
 
 
-def _objection(answer: Any) -> str:
+def _refusal_message(response: Any) -> str:
     try:
-        status = answer.json()
+        status = response.json()
         causes = status.get("details", {}).get("causes", [])
         budgets = [cause["message"] for cause in causes if cause.get("reason") == "DisruptionBudget"]
-        text = budgets[0] if budgets else f"Its eviction was turned down: {status['message']}"
+        if budgets:
+            text = budgets[0].replace("The disruption budget", "PodDisruptionBudget", 1)
+        else:
+            text = f"Its eviction was refused: {status['message']}"
     except (ValueError, KeyError, AttributeError):
-        text = f"Its eviction was answered with {answer.status_code}"
+        text = f"Its eviction failed with HTTP status {response.status_code}"
     return f"{' '.join(storable(text).split())[:MAX_NOTE_LENGTH].rstrip('.')}."

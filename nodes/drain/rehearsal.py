@@ -1,9 +1,11 @@
-"""Says what would hold up the drains of some nodes, and evicts nothing."""
+"""A dry run of drains: finds the pods and PodDisruptionBudgets that would block them, and evicts nothing."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
+from django.template.defaultfilters import pluralize
 from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1, policy_v1
 
@@ -12,17 +14,18 @@ from console.core.values import nested
 from nodes.values.drain.options import DrainInput
 from nodes.values.drain.plan import Pod, State, decide
 from nodes.values.observations import ObservedNode
+from nodes.values.scheduling import selectors
 
 from . import calls
 
 
 class Blocker(nested.Settings):
     node: str
-    #: As NAMESPACE/NAME, and so is `budget`.
+    #: NAMESPACE/NAME. `budget` names a PodDisruptionBudget in the same form.
     pod: str
     budget: str = ""
     cause: str
-    #: What an approval knows it by. It stays the same when the pod is replaced, or moves.
+    #: Identifies the blocker in stored approvals. It stays the same when the pod is replaced or moves.
     key: str
 
 
@@ -33,22 +36,27 @@ async def rehearse(
     returning: Collection[str] = (),
     is_replacing: bool = False,
 ) -> list[Blocker]:
-    """The nodes of a batch, each with its options, are drained together.
+    """Find what would block the drains. Each batch maps the nodes that are drained together to their options.
 
-    `returning` are cordoned only for now. With `is_replacing`, a new node is there for the pods of each.
+    The nodes in `returning` are only cordoned for now. With `is_replacing`, a new node takes each node's pods.
     """
-    options = {name: each for batch in batches for name, each in batch.items()}
-    if not options:
+    names = {name for batch in batches for name in batch}
+    if not names:
         return []
-    pods = [pod async for pod in api.list(core_v1.Pod, namespace=ALL_NS) if pod.spec and pod.spec.nodeName in options]
-    budgets = [each async for each in api.list(policy_v1.PodDisruptionBudget, namespace=ALL_NS)]
-    seen = {str(each.metadata and each.metadata.name): ObservedNode.of(each) async for each in api.list(core_v1.Node)}
-    takers = {name for name, node in seen.items() if name in returning or (node.counts and node.reports("Ready"))}
-    daemon_sets, found = await calls.daemon_sets_of(api, map(Pod.of, pods)), []
+    pods = [pod async for pod in api.list(core_v1.Pod, namespace=ALL_NS) if pod.spec and pod.spec.nodeName in names]
+    budgets = [budget async for budget in api.list(policy_v1.PodDisruptionBudget, namespace=ALL_NS)]
+    schedulable = set()
+    async for live in api.list(core_v1.Node):
+        name, node = str(live.metadata and live.metadata.name), ObservedNode.of(live)
+        if name in returning or (node.is_schedulable_worker and node.reports("Ready")):
+            schedulable.add(name)
+    daemon_sets = await calls.daemon_sets_of(api, map(Pod.of, pods))
+    result = []
     for batch in batches:
-        theirs = [pod for pod in pods if pod.spec and pod.spec.nodeName in batch]
-        found += blockers(theirs, budgets, batch, daemon_sets, has_room=is_replacing or bool(takers - batch.keys()))
-    return found
+        evicted = [pod for pod in pods if pod.spec and pod.spec.nodeName in batch]
+        has_room = is_replacing or bool(schedulable - batch.keys())
+        result += blockers(evicted, budgets, batch, daemon_sets, has_room=has_room)
+    return result
 
 
 def blockers(
@@ -59,51 +67,48 @@ def blockers(
     *,
     has_room: bool,
 ) -> list[Blocker]:
-    """`has_room` says that evicted pods have another node to go to. Pure."""
-    found, evicted = [], defaultdict[str, int](int)
+    """Return the blockers of one batch. `has_room` says whether evicted pods have another node to run on."""
+    result = []
+    unavailable = Counter[str]()
     for raw in sorted(pods, key=lambda pod: (pod.spec.nodeName, pod.metadata.namespace, pod.metadata.name)):
         pod, node = Pod.of(raw), raw.spec.nodeName
-        place = {"node": node, "pod": f"{pod.namespace}/{pod.name}"}
-        state, note = decide(pod, options[node], daemon_sets)
+        title = f"{pod.namespace}/{pod.name}"
+        state, reason = decide(pod, options[node], daemon_sets)
         if state == State.REFUSED:
-            owner = next((each.name for each in raw.metadata.ownerReferences or () if each.controller), pod.name)
-            found.append({**place, "cause": note, "key": f"pods of {pod.namespace}/{owner}"})
-        if state == State.SKIPPED or pod.is_finished or pod.due or raw.status.phase == "Pending":
+            owner = next((ref.name for ref in raw.metadata.ownerReferences or () if ref.controller), pod.name)
+            result.append(Blocker(node=node, pod=title, cause=reason, key=f"pods of {pod.namespace}/{owner}"))
+        if state == State.SKIPPED or pod.is_finished or pod.deletion_deadline or raw.status.phase == "Pending":
             continue
-        covering = [each for each in budgets if _covers(each, raw)]
+        covering = [budget for budget in budgets if _covers(budget, raw)]
         for budget in covering:
             name = f"{pod.namespace}/{budget.metadata.name}"
-            evicted[name] += not has_room
-            if cause := _objection(budget, raw, len(covering), evicted[name]):
-                found.append({**place, "budget": name, "cause": cause, "key": f"budget {name}"})
-    return [Blocker.model_validate(each) for each in found]
+            if not has_room:
+                unavailable[name] += 1
+            if cause := _violation(budget, raw, len(covering), unavailable[name]):
+                result.append(Blocker(node=node, pod=title, budget=name, cause=cause, key=f"budget {name}"))
+    return result
 
 
-def _objection(budget: Any, pod: Any, covering: int, without_room: int) -> str:
-    name, status = budget.metadata.name, budget.status
-    if covering > 1:
-        return f"The budget {name} is one of {covering} that cover it, and Kubernetes evicts no such pod."
-    healthy, needed, allowed = (
-        (status.currentHealthy, status.desiredHealthy, status.disruptionsAllowed) if status else (0, 1, 0)
-    )
-    is_ready = any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions or ())
+def _violation(budget: Any, pod: Any, budget_count: int, unavailable: int) -> str:
+    """Say why the PodDisruptionBudget would refuse the pod's eviction, or return "" if it would not."""
+    subject, status = f"PodDisruptionBudget {budget.metadata.name}", budget.status
+    if budget_count > 1:
+        return f"{subject} is one of {budget_count} that select the pod, and Kubernetes evicts no such pod."
+    healthy, needed, allowed = 0, 1, 0
+    if status:
+        healthy, needed, allowed = status.currentHealthy, status.desiredHealthy, status.disruptionsAllowed
+    is_ready = any(entry.type == "Ready" and entry.status == "True" for entry in pod.status.conditions or ())
     if not is_ready and (budget.spec.unhealthyPodEvictionPolicy == "AlwaysAllow" or healthy >= needed > 0):
         return ""
     if not allowed:
-        return f"The budget {name} allows no disruption: it needs {needed} healthy, and has {healthy}."
-    if without_room > allowed:
-        return f"The budget {name} allows {allowed} to be away, and there is no other node for them to start on."
+        return f"{subject} allows no disruption: it needs {needed} healthy pod{pluralize(needed)}, and has {healthy}."
+    if unavailable > allowed:
+        limit = f"{subject} allows {allowed} unavailable pod{pluralize(allowed)}"
+        return f"{limit}, and there is no other node for evicted pods to start on."
     return ""
 
 
 def _covers(budget: Any, pod: Any) -> bool:
-    selector = budget.spec and budget.spec.selector
-    is_near = budget.metadata.namespace == pod.metadata.namespace
-    return is_near and selector is not None and all(_terms(selector, pod.metadata.labels or {}))
-
-
-def _terms(selector: Any, labels: Mapping[str, str]) -> Iterator[bool]:
-    yield (selector.matchLabels or {}).items() <= labels.items()
-    for term in selector.matchExpressions or ():
-        holds = labels.get(term.key) in term.values if term.values else term.key in labels
-        yield holds == (term.operator in ("In", "Exists"))
+    if budget.metadata.namespace != pod.metadata.namespace or not budget.spec or budget.spec.selector is None:
+        return False
+    return selectors.matches(msgspec.to_builtins(budget.spec.selector), pod.metadata.labels or {})

@@ -37,14 +37,14 @@ class AddOnForm(InstalledForm):
             "target_namespace": "By default, the preset's, a chart's own name, or default for a manifest.",
             "chart": "oci://HOST/PATH, an archive's URL, or a name in the repository.",
             "repository": "The URL that has an index.yaml.",
-            "manifest": "Stored encrypted. Each Secret in it is shown again only as a stub, which keeps its content.",
+            "manifest": "Stored encrypted. Each Secret in it is shown again only as a stub. Leave the stub to keep it.",
         }
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         add_on = self.instance
         offers = OFFERS | ({add_on.preset: add_on.offer} if add_on.offer else {})
-        choices = [("", "A chart or a manifest of my own"), *((key, each.title) for key, each in offers.items())]
+        choices = [("", "A chart or a manifest of my own"), *((key, offer.title) for key, offer in offers.items())]
         self.fields["preset"].widget.choices = choices
         self.fields["manifest"].strip = False  # type: ignore[attr-defined]
         self.initial["manifest"] = manifests.masked(add_on.manifest)

@@ -1,11 +1,10 @@
-"""The forms of a cluster that the engine builds, beyond what its creation asks."""
+"""The settings, release and adoption forms of a cluster that the engine builds."""
 
 from typing import Any
 
 from django import forms
 
-from clusters.forms.engine import EngineClusterForm
-from clusters.forms.engine import form_for as plain_form_for
+from clusters.forms import engine
 from clusters.models import Cluster
 from clusters.values.built import DISTINCT, PIVOTED
 from clusters.values.rke import UNITS
@@ -16,8 +15,10 @@ from nodes.engine.transfer.rules import MIN_PASSPHRASE_LENGTH
 from nodes.engine.upgrade.preview import DRAIN_SECONDS
 from nodes.values.drain.options import BY_HAND, DrainInput
 
-SERVICES, STRATEGY = "rke_config.services", "rke_config.upgradeStrategy"
-AUDIT, BACKUPS = f"{SERVICES}.kubeAPI.auditLog", f"{SERVICES}.etcd.backupConfig"
+SERVICES = "rke_config.services"
+STRATEGY = "rke_config.upgradeStrategy"
+AUDIT = f"{SERVICES}.kubeAPI.auditLog"
+BACKUPS = f"{SERVICES}.etcd.backupConfig"
 REGISTRIES = "rke_config.privateRegistries"
 PASSPHRASE_HELP = f"At least {MIN_PASSPHRASE_LENGTH} characters. Nobody can recover it for you."
 
@@ -35,22 +36,22 @@ def _switch(label: str, help_text: str = "") -> forms.Field:
     return forms.BooleanField(label=label, required=False, help_text=help_text)
 
 
-class SettingsForm(EngineClusterForm):
+class SettingsForm(engine.EngineClusterForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.sections: dict[str, list[str]] = {}
         self.problem_paths = dict(self.problem_paths)
-        #: By input: its path, and what applies where that is unset.
+        #: Maps each added input to its path in the spec and its default.
         self.added: dict[str, tuple[str, Any]] = {}
         if self.instance.is_built:
             self.fields["kubernetes_version"].help_text = "Nothing restarts until you have approved the plan."
-        self._add_upkeep()
+        self._add_upgrades_and_backups()
         self._add_services()
         self._add_registries()
         self._add_management()
 
     def settings(self) -> dict[str, Any]:
-        found = super().settings()
+        settings = super().settings()
         for name, (path, default) in self.added.items():
             value = self.cleaned_data.get(name)
             if path.endswith("extraEnv") and value:
@@ -58,51 +59,49 @@ class SettingsForm(EngineClusterForm):
             is_unset = value in ("", None, [], {}) or (value == default and self.stored_at(path) is None)
             if path.endswith("policy") and value:
                 value = "\n".join(value.splitlines())
-            found[path] = None if is_unset else value
-        logins = (
-            {
-                key: typed
-                for key in ("url", "user", "password")
-                if (typed := self.cleaned_data.get(f"registry_{number}_{key}"))
-            }
-            for number in range(self.registry_count)
-        )
-        return found | {REGISTRIES: [each for each in logins if each] or None}
+            settings[path] = None if is_unset else value
+        logins = []
+        for number in range(self.registry_count):
+            login = {key: self.cleaned_data.get(f"registry_{number}_{key}") for key in ("url", "user", "password")}
+            if any(login.values()):
+                logins.append({key: value for key, value in login.items() if value})
+        return settings | {REGISTRIES: logins or None}
 
     def fill(self, obj: Cluster) -> None:
         super().fill(obj)
         obj.management_strategy = self.cleaned_data.get("strategy") or obj.management_strategy
         obj.recovery_passphrase = self.cleaned_data.get("new_passphrase") or obj.recovery_passphrase
 
-    def _put(self, section: str, name: str, path: str, field: forms.Field, initial: Any = None) -> None:
+    def _add_input(self, section: str, name: str, path: str, field: forms.Field, initial: Any = None) -> None:
         self.fields[name], self.initial[name], self.problem_paths[name] = field, initial, path
         self.sections.setdefault(section, []).append(name)
 
     def _add(self, section: str, path: str, field: forms.Field, default: Any = None) -> None:
-        name, stored = "_".join(path.split(".")[-2:]), self.stored_at(path, default)
+        name = "_".join(path.split(".")[-2:])
+        stored = self.stored_at(path, default)
         self.added[name] = path, default
         if path.endswith("extraEnv") and stored:
-            stored = dict(each.split("=", 1) for each in stored)
-        self._put(section, name, path, field, stored)
+            stored = dict(variable.split("=", 1) for variable in stored)
+        self._add_input(section, name, path, field, stored)
 
-    def _add_upkeep(self) -> None:
-        config, upgrades, backups = self.instance.rke, "Upgrades", "Backups and certificates"
+    def _add_upgrades_and_backups(self) -> None:
+        config = self.instance.rke
+        upgrades, backups = "Upgrades", "Backups and certificates"
         share = _text("Workers unavailable at once", "A number, or a share such as 10%.")
         self._add(upgrades, f"{STRATEGY}.maxUnavailable", share, config.strategy.max_unavailable)
         drain = _switch("Drain each worker first", "Kubernetes asks for this before a new minor version.")
         self._add(upgrades, f"{STRATEGY}.drain", drain, config.strategy.drain)
         for key, default in BY_HAND.overlaid({"timeout": DRAIN_SECONDS}).stored().items():
             info = DrainInput.declared()[key]
-            field = (_switch if isinstance(default, bool) else _number)(str(info.title), str(info.description))
+            make_field = _switch if isinstance(default, bool) else _number
+            field = make_field(str(info.title), str(info.description))
             self._add(upgrades, f"{STRATEGY}.nodeDrainInput.{key}", field, default)
-        self._add(
-            backups, f"{BACKUPS}.intervalHours", _number("Hours between snapshots"), config.backups.interval_hours
-        )
+        interval = _number("Hours between snapshots")
+        self._add(backups, f"{BACKUPS}.intervalHours", interval, config.backups.interval_hours)
         self._add(backups, f"{BACKUPS}.retention", _number("Scheduled snapshots to keep"), config.backups.retention)
         self._add(backups, f"{BACKUPS}.enabled", _switch("Take snapshots on a schedule"), config.backups.enabled)
-        self._add(
-            backups, "rke_config.renewCertificates", _switch("Renew certificates 30 days before they expire"), True
-        )
+        renew = _switch("Renew certificates 30 days before they expire")
+        self._add(backups, "rke_config.renewCertificates", renew, True)
 
     def _add_services(self) -> None:
         for key, unit in UNITS.items():
@@ -124,20 +123,21 @@ class SettingsForm(EngineClusterForm):
         self._add(title, f"{AUDIT}.policy", policy)
 
     def _add_registries(self) -> None:
-        """One more than it has, for adding."""
+        """Add a section for each stored registry login, and an empty one for a new login."""
         stored: list[dict[str, str]] = [*self.stored_at(REGISTRIES, []), {}]
         self.registry_count = len(stored)
         for number, login in enumerate(stored):
             title = f"Login for {login['url']}" if login else "Add a private registry"
+            hint = "Empty this and the user to remove the login." if login else ""
             fields = {
-                "url": _text(
-                    "Registry", "Empty this and the user to remove the login." * bool(login), "registry.example.org"
-                ),
+                "url": _text("Registry", hint, "registry.example.org"),
                 "user": _text("User"),
                 "password": secret_field(is_stored=bool(login), multiline=False, label="Password"),
             }
             for key, field in fields.items():
-                self._put(title, f"registry_{number}_{key}", f"{REGISTRIES}.{number}.{key}", field, login.get(key))
+                self._add_input(
+                    title, f"registry_{number}_{key}", f"{REGISTRIES}.{number}.{key}", field, login.get(key)
+                )
 
     def _add_management(self) -> None:
         if not self.actor.is_superuser:
@@ -146,17 +146,18 @@ class SettingsForm(EngineClusterForm):
         strategy = forms.CharField(
             label="Where its management state is kept", required=False, widget=forms.Select(choices=choices)
         )
-        self._put("Recovery", "strategy", "management_strategy", strategy, self.instance.management_strategy)
+        self._add_input("Recovery", "strategy", "management_strategy", strategy, self.instance.management_strategy)
         is_stored = bool(self.instance.recovery_passphrase)
         passphrase = secret_field(
             is_stored=is_stored, multiline=False, label="Recovery passphrase", help_text=PASSPHRASE_HELP
         )
-        self._put("Recovery", "new_passphrase", "recovery_passphrase", passphrase)
+        self._add_input("Recovery", "new_passphrase", "recovery_passphrase", passphrase)
 
 
-def form_for(cluster: Cluster | None) -> type[ResourceForm]:
-    is_made = cluster and not cluster._state.adding and cluster.provider_name == Cluster.ENGINE
-    return SettingsForm if is_made else plain_form_for(cluster)
+def cluster_form_for(cluster: Cluster | None) -> type[ResourceForm]:
+    if cluster and not cluster._state.adding and cluster.provider_name == Cluster.ENGINE:
+        return SettingsForm
+    return engine.form_for(cluster)
 
 
 class ReleaseForm(forms.Form):
@@ -167,7 +168,7 @@ class ReleaseForm(forms.Form):
 
     def clean_again(self) -> None:
         if self.cleaned_data["again"] != self.cleaned_data.get("passphrase"):
-            raise forms.ValidationError("The two differ.")
+            raise forms.ValidationError("The two passphrases differ.")
 
 
 class AdoptForm(forms.Form):
@@ -180,5 +181,5 @@ class AdoptForm(forms.Form):
         help_text="It is used once, to read the cluster's copy of its state.",
     )
     passphrase = secret_field(is_stored=False, multiline=False, label="Passphrase")
-    name = _text("Name", placeholder="The one that it had")
+    name = _text("Name", placeholder="Its previous name")
     force = _switch("Adopt by force", "Only if another console has adopted it since, and is lost.")

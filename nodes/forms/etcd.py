@@ -1,8 +1,10 @@
+"""The forms of etcd clusters and their snapshots."""
+
 from typing import Any
 
 from console.core.forms import ResourceForm
 from console.core.forms.secrets import secret_field
-from nodes.models import EtcdCluster
+from nodes.models import EtcdCluster, Snapshot
 
 
 class EtcdClusterForm(ResourceForm):
@@ -13,7 +15,7 @@ class EtcdClusterForm(ResourceForm):
     class Meta:
         model = EtcdCluster
         fields = ["tenant", "name", "ca_certificate", "labels", "annotations"]
-        help_texts = {"name": "That of the cluster which you are about to build."}
+        help_texts = {"name": "The name of the cluster that you are about to build."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -24,3 +26,14 @@ class EtcdClusterForm(ResourceForm):
 
     def fill(self, obj: EtcdCluster) -> None:
         obj.ca_key = self.cleaned_data.get("new_key", "").strip() or obj.ca_key
+
+
+class SnapshotForm(ResourceForm):
+    class Meta:
+        model = Snapshot
+        fields = ["cluster", "name", "description", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if self.instance._state.adding:
+            self.initial["name"] = Snapshot.name_now("manual")

@@ -1,4 +1,4 @@
-"""The form of a node that is a host of the user's own."""
+"""The forms of a node: made from a template, imported, or a host of the user's own."""
 
 from typing import Any
 
@@ -9,17 +9,36 @@ from console.core.resource import lookup
 from console.core.values.secrets import unpack
 from nodes.drivers.ssh import SshDriver
 from nodes.models import CloudCredential, Node
-from nodes.models.machines import SETTLED
+from nodes.models.machines import FIXED_ONCE_USED
+from nodes.models.roles import ROLE_FIELDS
 from nodes.ssh.settings import Access, CustomConfig
 
-from .nodes import NodeForm
+from .pools import RolesForm
+from .scheduling import METADATA_SECTION, NodeSchedulingForm
 
-KEY = ("sshKey", "passphrase", "sshCert")
-WHERE = ("address", "port", "user", "sshCredential")
+
+class NodeForm(NodeSchedulingForm, RolesForm):
+    class Meta:
+        model = Node
+        fields = ["cluster", "name", "template", *ROLE_FIELDS, "display_name", "description", "labels", "annotations"]
+        help_texts = {"name": "Also the host's name. A node made here belongs to no pool, and nothing replaces it."}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if not self.instance._state.adding:
+            self.open_sections = [METADATA_SECTION]
+            self.fields["name"].help_text = ""
+        if self.instance.imported:
+            for name in ("template", *ROLE_FIELDS):
+                del self.fields[name]
+
+
+KEY_INPUTS = ("sshKey", "passphrase", "sshCert")
+LOGIN_INPUTS = ("address", "port", "user", "sshCredential")
 
 
 class AnyNodeForm(NodeForm):
-    """For the admin's one Add page: with an address the node is an own host."""
+    """The admin's single Add page. A node that is given an address is an own host."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -39,9 +58,9 @@ class AnyNodeForm(NodeForm):
         host, bastion = self.host.read(self), self.bastion.read(self)
         for hop in (host, bastion):
             if hop["sshKey"] and hop["sshKey"].strip():
-                hop["sshCredential"] = None  # which the page may have chosen by itself
+                hop["sshCredential"] = None  # the page may have preselected one
         if obj.is_own_host or host["address"]:
-            wants_bastion = any(bastion[key] for key in ("address", "sshCredential", *KEY))
+            wants_bastion = any(bastion[key] for key in ("address", "sshCredential", *KEY_INPUTS))
             obj.custom_config = host | {"bastion": bastion if wants_bastion else None}
 
 
@@ -60,14 +79,14 @@ class OwnHostForm(AnyNodeForm):
         )
         if self.instance._state.adding and names:
             self.initial["host_sshCredential"] = names[0][0]
-        for key in SETTLED.values():
+        for key in FIXED_ONCE_USED.values():
             self.fields[self.host.input(key)].disabled = self.instance.host_claimed
-        rarely = ("internalAddress", "hostKeyFingerprint", "dockerSocket", "label")
-        self.order_fields(["name", *map(self.host.input, WHERE)])
-        self.advanced = (*map(self.host.input, rarely), "display_name", "description", *self.advanced)
+        advanced = ("internalAddress", "hostKeyFingerprint", "dockerSocket", "label")
+        self.order_fields(["name", *map(self.host.input, LOGIN_INPUTS)])
+        self.advanced = (*map(self.host.input, advanced), "display_name", "description", *self.advanced)
         self.sections = {
-            "Pasted key": tuple(map(self.host.input, KEY)),
-            "Bastion": tuple(map(self.bastion.input, (*WHERE, *KEY, "hostKeyFingerprint"))),
+            "Pasted key": tuple(map(self.host.input, KEY_INPUTS)),
+            "Bastion": tuple(map(self.bastion.input, (*LOGIN_INPUTS, *KEY_INPUTS, "hostKeyFingerprint"))),
             **self.sections,
         }
         self.open_sections = {"Pasted key"} if not (names or self.instance.credential_id) else set()
@@ -76,8 +95,14 @@ class OwnHostForm(AnyNodeForm):
 
     @property
     def row_folds(self) -> list[dict[str, Any]]:
-        """What a row of the cluster wizard folds away."""
+        """The collapsed sections of a host's row in the cluster wizard."""
         details = ("port", "internalAddress", "hostKeyFingerprint", "label")
         sections = {title: self.sections[title] for title in ("Pasted key", "Bastion")}
         sections["Port, internal address and labels"] = tuple(map(self.host.input, details))
         return [self.fold(title, names) for title, names in sections.items()]
+
+
+def node_form_for(node: Node | None) -> type[NodeForm]:
+    if node is None:
+        return AnyNodeForm
+    return OwnHostForm if node.is_own_host else NodeForm

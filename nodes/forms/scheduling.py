@@ -9,12 +9,12 @@ from django import forms
 from console.core.forms import PairsField, ResourceForm
 from console.core.forms.pairs import PairsWidget
 from console.core.values.problems import Invalid
-from nodes.values.drain.options import BY_HAND, ON_LEAVING, DrainInput, stated
+from nodes.values.drain.options import BY_HAND, DELETION_DEFAULTS, DrainInput, stated
 from nodes.values.scheduling.taints import EFFECTS, Taints
 
-#: Each drain option's input, and its key.
+#: Maps the name of each drain option's input to the option's key.
 DRAIN_INPUTS = {f"drain_{name}": str(info.alias) for name, info in DrainInput.model_fields.items()}
-MARKS_SECTION = "Node labels, annotations and taints"
+METADATA_SECTION = "Node labels, annotations and taints"
 TAINT_KEYS = ("key", "value", "effect")
 
 
@@ -43,23 +43,23 @@ class TaintsField(forms.Field):
 
 
 class SchedulingForm(ResourceForm):
-    """An option that is left empty is inherited, so each is a choice of three and not a checkbox."""
+    """A drain option that is left empty is inherited, so a boolean one is a three-way choice and not a checkbox."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         obj, inherited = self.instance, self.inherited_options().stored()
-        self.initial.update({name: getattr(obj, name) for name in obj.MARK_FIELDS})
+        self.initial.update({name: getattr(obj, name) for name in obj.NODE_METADATA_FIELDS})
         for name, key in DRAIN_INPUTS.items():
             self.fields[name] = _inheriting_input(key, inherited[key])
             self.initial[name] = (obj.node_drain_input or {}).get(key)
             self.problem_paths = {**self.problem_paths, name: f"node_drain_input.{key}"}
 
     def inherited_options(self) -> DrainInput:
-        return ON_LEAVING
+        return DELETION_DEFAULTS
 
     def fill(self, obj: Any) -> None:
         super().fill(obj)
-        for name in self.cleaned_data.keys() & obj.MARK_FIELDS:
+        for name in self.cleaned_data.keys() & obj.NODE_METADATA_FIELDS:
             setattr(obj, name, self.cleaned_data[name])
         obj.node_drain_input = {key: self.cleaned_data.get(name) for name, key in DRAIN_INPUTS.items()}
 
@@ -72,18 +72,18 @@ class PoolSchedulingForm(SchedulingForm):
 
 class NodeSchedulingForm(SchedulingForm):
     sections: Mapping[str, Sequence[str]] = {
-        MARKS_SECTION: ("desired_labels", "desired_annotations", "desired_taints"),
+        METADATA_SECTION: ("desired_labels", "desired_annotations", "desired_taints"),
         "Draining": tuple(DRAIN_INPUTS),
     }
 
     desired_labels = PairsField(
-        label="Node labels", help_text="These go over its pool's. Labels that were set with kubectl are left alone."
+        label="Node labels", help_text="These override its pool's. Labels that were set with kubectl are left alone."
     )
     desired_annotations = PairsField(label="Node annotations")
     desired_taints = TaintsField(label="Node taints", help_text="Only pods that tolerate these are placed on it.")
 
     def inherited_options(self) -> DrainInput:
-        return BY_HAND if self.instance.imported else self.instance.inherited_leaving_options
+        return BY_HAND if self.instance.imported else self.instance.inherited_deletion_options
 
 
 class DrainForm(forms.Form):
@@ -91,14 +91,14 @@ class DrainForm(forms.Form):
 
     def __init__(self, data: Any, initial: DrainInput) -> None:
         super().__init__(data, initial=initial.stored())
-        self.stated: dict[str, Any] | None = None
+        self.overrides: dict[str, Any] | None = None
         for key, info in DrainInput.declared().items():
             kind = forms.BooleanField if info.annotation is bool else forms.IntegerField
             self.fields[key] = kind(required=False, label=info.title, help_text=info.description or "")
 
     def clean(self) -> None:
         try:
-            self.stated = stated(self.cleaned_data, "options")
+            self.overrides = stated(self.cleaned_data, "options")
         except Invalid as invalid:
             for problem in invalid.problems:
                 self.add_error(problem.field.removeprefix("options."), problem.message)

@@ -1,21 +1,69 @@
+"""The API and the list filters of the inventory's kinds."""
+
+from typing import Any
+
+import django_filters as filters
+from django.db.models import QuerySet
 from rest_framework import serializers
 
 from console.core.api.serializers import (
     Number,
+    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
     Status,
+    TenantSpec,
     Text,
     TextList,
     TextMap,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
+from console.core.resource import selectors
+from console.core.resource.filters import ORDERS, ResourceFilter, StableOrdering, validate_selector
 from nodes.models import CloudCredential
 
-from . import filters
 from .models import Group, Host, HostCluster, Location
-from .shapes import LocatedSpec, TaggedSpec, Versioned
+
+
+class TaggedFilter(ResourceFilter):
+    tagSelector = filters.CharFilter(
+        method="by_tags",
+        label="Tags",
+        max_length=2000,
+        validators=[validate_selector],
+        help_text="Like labelSelector, but for the object's own tags.",
+    )
+
+    def by_tags(self, rows: QuerySet[Any], _: str, selector: str) -> QuerySet[Any]:
+        return rows.filter(selectors.parse(selector, "tags"))
+
+
+class LocatedFilter(TaggedFilter):
+    location = filters.CharFilter(field_name="location__name", max_length=253)
+    ordering = StableOrdering(fields={**ORDERS, "location__name": "location"})
+
+
+class HostFilter(LocatedFilter):
+    hostCluster = filters.CharFilter(field_name="host_cluster__name", max_length=253)
+    ordering = StableOrdering(fields={**ORDERS, "location__name": "location", "fqdn": "address"})
+
+    def by_text(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
+        return super().by_text(rows, name, text) | rows.filter(fqdn__icontains=text)
+
+
+class TaggedSpec(TenantSpec):
+    unsupported = {"version": "Moorage keeps the version. For a conditional write, give metadata.resourceVersion."}
+
+    tags = TextMap()
+
+
+class LocatedSpec(TaggedSpec):
+    location = Reference(Location, help_text="It cannot be changed.")
+
+
+class Versioned(Part):
+    version = Text(source="resource_version", help_text="The same as metadata.resourceVersion.")
 
 
 class SiteStatus(Versioned, Status):
@@ -38,7 +86,7 @@ class LocationSerializer(ResourceSerializer):
 class LocationViewSet(Creatable, ReconciledViewSet):
     model = Location
     serializer_class = LocationSerializer
-    filterset_class = filters.TaggedFilter
+    filterset_class = TaggedFilter
 
 
 class GroupSpec(LocatedSpec):
@@ -59,7 +107,7 @@ class GroupSerializer(ResourceSerializer):
 class GroupViewSet(Creatable):
     model = Group
     serializer_class = GroupSerializer
-    filterset_class = filters.LocatedFilter
+    filterset_class = LocatedFilter
 
 
 class HostClusterSpec(LocatedSpec):
@@ -79,7 +127,7 @@ class HostClusterSerializer(ResourceSerializer):
 class HostClusterViewSet(Creatable, ReconciledViewSet):
     model = HostCluster
     serializer_class = HostClusterSerializer
-    filterset_class = filters.LocatedFilter
+    filterset_class = LocatedFilter
 
 
 class HostSpec(LocatedSpec):
@@ -91,9 +139,9 @@ class HostSpec(LocatedSpec):
     sshCredential = Reference(CloudCredential, source="credential", help_text="A credential of the driver `ssh`.")
     hostKeyFingerprint = Text(source="host_key_fingerprint")
     internalAddress = Text(source="internal_address")
-    port = Number(allow_null=True, help_text="Of its management agent.")
+    port = Number(allow_null=True, help_text="The port of its management agent.")
     authorizerPort = Number(source="authorizer_port", allow_null=True)
-    certificate = Text(help_text="PEM: the one that `port` must show, or its authority's.")
+    certificate = Text(help_text="In PEM: the certificate that `port` must present, or its CA's.")
 
 
 class HostStatus(SiteStatus, ReconciledStatus):
@@ -110,4 +158,4 @@ class HostSerializer(ResourceSerializer):
 class HostViewSet(Creatable, ReconciledViewSet):
     model = Host
     serializer_class = HostSerializer
-    filterset_class = filters.HostFilter
+    filterset_class = HostFilter

@@ -1,9 +1,9 @@
 from django.apps import AppConfig
 
 
-class SitesConfig(AppConfig):
+class InventoryAppConfig(AppConfig):
     name = "nodes.inventory"
-    label = "inventory"  # Django's own is `sites`
+    label = "inventory"
 
     def ready(self) -> None:
         from . import wiring

@@ -9,11 +9,11 @@ from nodes.drivers.ssh import SshDriver
 from .models import Group, Host, HostCluster, Location
 
 METADATA = ["labels", "annotations"]
-PASSED_ON = "Its hosts have these too, unless they give the same key another value."
+INHERITED_HELP = "Its hosts inherit these, unless they give the same key another value."
 
 
 class LocationForm(ResourceForm):
-    tags = PairsField(help_text=PASSED_ON)
+    tags = PairsField(help_text=INHERITED_HELP)
 
     class Meta:
         model = Location
@@ -30,7 +30,7 @@ class GroupForm(ResourceForm):
 
 
 class HostClusterForm(ResourceForm):
-    tags = PairsField(help_text=PASSED_ON)
+    tags = PairsField(help_text=INHERITED_HELP)
 
     class Meta:
         model = HostCluster

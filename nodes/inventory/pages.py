@@ -1,4 +1,4 @@
-"""What the pages of a site show."""
+"""The list pages and panels of the inventory."""
 
 from itertools import groupby
 from typing import Any
@@ -16,7 +16,8 @@ from .models import Group, Host, HostCluster, Location
 from .models.base import DOWN, FREE, IN_USE
 from .models.places import WithHosts
 
-MAX_HOSTS, MAX_WAITING = 500, 10
+MAX_HOSTS = 500
+MAX_WAITING = 10
 
 
 class SiteList(ListPage):
@@ -26,20 +27,24 @@ class SiteList(ListPage):
         return ["inventory/list.html"]
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        siblings = [kinds.of(model) for model in (Location, Host, HostCluster, Group)]
-        asked, filters = self.request.GET, self.kind.api.filterset_class.base_filters
-        places = [(name, asked[name]) for name in ("location", "hostCluster") if name in filters and asked.get(name)]
-        return {**super().get_context_data(**context), "siblings": siblings, "places": places, **_waiting(self.user)}
+        query, filters = self.request.GET, self.kind.api.filterset_class.base_filters
+        places = [(name, query[name]) for name in ("location", "hostCluster") if name in filters and query.get(name)]
+        waiting = Node.objects.for_user(self.user).filter(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
+        return super().get_context_data(**context) | {
+            "siblings": [kinds.of(model) for model in (Location, Host, HostCluster, Group)],
+            "places": places,
+            "waiting_nodes": waiting.for_display().order_by("cluster__name", "name")[:MAX_WAITING],
+        }
 
 
 class CreateHost(CreatePage):
-    """Starts in the place whose page led here."""
+    """Preselects the location or host cluster whose page linked here."""
 
     def make_form(self, obj: Resource, data: Any = None) -> ResourceForm:
         form, query = super().make_form(obj, data), self.request.GET
-        if cluster := Scope.of(self.request, HostCluster, {}).find([query.get("hostCluster", "")[:63]]):
-            [found] = cluster.values()
-            form.initial.update(host_cluster=found.name, location=found.location.name)
+        if matches := Scope.of(self.request, HostCluster, {}).find([query.get("hostCluster", "")[:63]]):
+            [cluster] = matches.values()
+            form.initial.update(host_cluster=cluster.name, location=cluster.location.name)
         elif "location" in query:
             form.initial["location"] = query["location"]
         return form
@@ -48,7 +53,7 @@ class CreateHost(CreatePage):
 def hosts_in(user: User, place: WithHosts) -> dict[str, Any]:
     hosts = place.hosts.for_user(user).for_display().order_by("host_cluster__name", "name")[:MAX_HOSTS]
     return {
-        "racks": [(cluster, list(some)) for cluster, some in groupby(hosts, lambda host: host.host_cluster)],
+        "racks": [(cluster, list(members)) for cluster, members in groupby(hosts, lambda host: host.host_cluster)],
         "hidden_count": max(0, place.host_count - MAX_HOSTS),
         "figures": [(phase, place.host_counts.get(phase, 0)) for phase in (FREE, IN_USE, DOWN)],
         "templates": place.templates.for_user(user),
@@ -57,10 +62,3 @@ def hosts_in(user: User, place: WithHosts) -> dict[str, Any]:
 
 def host_of(user: User, node: Node) -> dict[str, Any]:
     return {"lent_host": Host.objects.for_user(user).for_display().filter(node=node).first()}
-
-
-def _waiting(user: User) -> dict[str, Any]:
-    nodes = (
-        Node.objects.for_user(user).for_display().filter(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
-    )
-    return {"waiting_nodes": nodes.order_by("cluster__name", "name")[:MAX_WAITING]}

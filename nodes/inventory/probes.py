@@ -1,4 +1,4 @@
-"""Asks a host how it is. Each answer is worded the same for as long as nothing changes."""
+"""Probes a host's SSH server, ports and certificate. A message stays the same as long as its cause does."""
 
 import asyncio
 import ssl
@@ -19,12 +19,13 @@ from nodes.binaries import releases
 from nodes.binaries.images import ARCHITECTURES
 from nodes.hostprep import preflight
 
-from .handover import signed_in
+from .allocation.host_access import signed_in
 from .models import Host
 from .models.hosts import FIT, SSH
 
-DIAL_SECONDS, SURVEY_SECONDS = 5, 30
-# A free host has no cluster to clash with, and no host has an address in these.
+CONNECT_TIMEOUT = 5
+SSH_PROBE_TIMEOUT = 30
+# A free host has no cluster whose ranges it could overlap, so use reserved ranges that no host is in.
 NO_RANGES = Addressing(IPv4Network("240.0.0.0/16"), IPv4Network("240.1.0.0/16"), IPv4Address("240.1.0.10"), "")
 READ_MARK = f"cat {preflight.OWNER_FILE} 2>/dev/null || true"
 
@@ -32,32 +33,33 @@ READ_MARK = f"cat {preflight.OWNER_FILE} 2>/dev/null || true"
 @dataclass
 class Report:
     conditions: list[Condition]
-    #: The host's columns, where it let Moorage in.
+    #: The host's columns to write. Empty unless the SSH login succeeded.
     columns: dict[str, Any] = field(default_factory=dict)
 
 
 async def probe(host: Host, hop: ssh.Hop | None) -> Report:
     ports = {"Port": host.port, "AuthorizerPort": host.authorizer_port}
-    others = [_listens(host, type, port) for type, port in ports.items() if port]
-    others += [_certificate(host)] if host.certificate else []
-    report, conditions = await asyncio.gather(_sign_in(host, hop) if hop else _greets(host), asyncio.gather(*others))
+    others = [_probe_port(host, type, port) for type, port in ports.items() if port]
+    if host.certificate:
+        others.append(_probe_certificate(host))
+    ssh_probe = _probe_ssh_login(host, hop) if hop else _probe_ssh_banner(host)
+    report, conditions = await asyncio.gather(ssh_probe, asyncio.gather(*others))
     report.conditions += conditions
     return report
 
 
-async def resolves(name: str) -> Condition:
+async def probe_dns(name: str) -> Condition:
     try:
-        await asyncio.wait_for(addresses.resolve(name, 0, trusted=True), DIAL_SECONDS)  # nothing is dialled
+        await asyncio.wait_for(addresses.resolve(name, 0, trusted=True), CONNECT_TIMEOUT)  # this makes no connection
     except OSError as error:
-        return Condition(
-            "Resolves", False, "NotResolved", f"Looking up {name} failed: {addresses.describe_error(error)}."
-        )
+        message = f"Looking up {name} failed: {addresses.describe_error(error)}."
+        return Condition("Resolves", False, "NotResolved", message)
     return Condition("Resolves", True, "Resolved", f"{name} resolves.")
 
 
 @asynccontextmanager
-async def _dialled(host: Host, port: int) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
-    async with asyncio.timeout(DIAL_SECONDS):
+async def _connect(host: Host, port: int) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+    async with asyncio.timeout(CONNECT_TIMEOUT):
         [address, *_] = await addresses.resolve(host.fqdn, port, trusted=host.trusted)
         reader, writer = await asyncio.open_connection(address, port)
         try:
@@ -72,60 +74,63 @@ def _unreachable(type: str, host: Host, port: int, error: OSError) -> Condition:
     return Condition(type, False, ssh.UNREACHABLE, f"{host.fqdn} port {port}: {addresses.describe_error(error)}.")
 
 
-async def _listens(host: Host, type: str, port: int) -> Condition:
+async def _probe_port(host: Host, type: str, port: int) -> Condition:
     try:
-        async with _dialled(host, port):
+        async with _connect(host, port):
             return Condition(type, True, "Open", f"Port {port} is open.")
     except OSError as error:
         return _unreachable(type, host, port, error)
 
 
-async def _certificate(host: Host) -> Condition:
+async def _probe_certificate(host: Host) -> Condition:
     first = x509.load_pem_x509_certificates(host.certificate.encode())[0]
     until = f"{first.not_valid_after_utc:%Y-%m-%d}"
     if first.not_valid_after_utc < datetime.now(UTC):
         return Condition("Certificate", False, "Expired", f"Its certificate expired on {until}.")
     if not host.port:
         return Condition("Certificate", True, "Valid", f"It is valid until {until}.")
-    # Trust in this certificate alone, whatever name it is for.
+    # Trust only this certificate, whatever name it is for.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.check_hostname = False
+    context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
     try:
         context.load_verify_locations(cadata=host.certificate)
-        async with _dialled(host, host.port) as (_, writer):
+        async with _connect(host, host.port) as (_, writer):
             await writer.start_tls(context)
     except ssl.SSLCertVerificationError as error:
-        message = f"Port {host.port} shows a certificate that this one does not vouch for: {error.verify_message}."
+        message = (
+            f"Port {host.port} presents a certificate that fails verification against this one: {error.verify_message}."
+        )
         return Condition("Certificate", False, "Mismatch", message)
     except ssl.SSLError as error:
         return Condition("Certificate", False, "NoTLS", f"TLS on port {host.port} failed ({error.reason}).")
     except OSError as error:
         return _unreachable("Certificate", host, host.port, error)
-    return Condition("Certificate", True, "Valid", f"Port {host.port} passes with it. It is valid until {until}.")
+    return Condition("Certificate", True, "Valid", f"Port {host.port} passed verification. It is valid until {until}.")
 
 
-async def _greets(host: Host) -> Report:
+async def _probe_ssh_banner(host: Host) -> Report:
     try:
-        async with _dialled(host, host.ssh_port) as (reader, _):
-            greeting = await reader.read(1024)
+        async with _connect(host, host.ssh_port) as (reader, _):
+            banner = await reader.read(1024)
     except OSError as error:
         return Report([_unreachable(SSH, host, host.ssh_port, error)])
-    if b"SSH-" not in greeting:
+    if b"SSH-" not in banner:
         return Report([Condition(SSH, False, "NotSSH", f"What answers on port {host.ssh_port} is not SSH.")])
     return Report([Condition(SSH, None, "NoKey", "It answers. Give it an SSH key, so that it can be lent.")])
 
 
-async def _sign_in(host: Host, hop: ssh.Hop) -> Report:
+async def _probe_ssh_login(host: Host, hop: ssh.Hop) -> Report:
     report = Report([Condition(SSH, True, "SignedIn", f"Signed in as {hop.user}.")])
     try:
-        async with asyncio.timeout(SURVEY_SECONDS), signed_in(hop) as shell:
+        async with asyncio.timeout(SSH_PROBE_TIMEOUT), signed_in(hop) as shell:
             report.columns["host_key"] = (await shell.session()).host_key
-            if host.claim:  # its ports are taken and its folders full, as they should be
+            if host.claim:  # the preflight would fail on the node's own ports and files
                 mark = await shell.run(READ_MARK)
             else:
-                found = await preflight.survey(shell)
-                mark = found["owner"]
-                _judge(host, found, report)
+                facts = await preflight.survey(shell)
+                mark = facts["owner"]
+                _run_preflight(host, facts, report)
     except Outcome as outcome:
         return Report([Condition(SSH, False, outcome.reason, outcome.message)])
     except TimeoutError:
@@ -135,21 +140,21 @@ async def _sign_in(host: Host, hop: ssh.Hop) -> Report:
     return report
 
 
-def _judge(host: Host, found: preflight.Survey, report: Report) -> None:
-    """By the checks that a node's host must pass in any role."""
+def _run_preflight(host: Host, facts: preflight.Survey, report: Report) -> None:
+    """Run the preflight checks that apply to a node of any role."""
     candidates = (host.internal_address,) if host.internal_address else (host.fqdn, preflight.ARRIVAL)
     needs = preflight.Needs("", host.ssh_user, [], tuple(ARCHITECTURES.values()), NO_RANGES, candidates)
     report.columns["facts"] = {
-        "system": storable(found["name"] or found["system"])[:200],
-        "architecture": releases.architecture_of(found["machine"]),
-        "internalAddress": found.internal_address(needs),
+        "system": storable(facts["name"] or facts["system"])[:200],
+        "architecture": releases.architecture_of(facts["machine"]),
+        "internalAddress": facts.internal_address(needs),
     }
-    if found["owner"]:
+    if facts["owner"]:
         report.conditions.append(Condition(FIT, None, "Taken", "It is a node already."))
         return
     try:
-        preflight.require_fit(found, needs)
-    except Failed as unfit:
-        report.conditions.append(Condition(FIT, False, unfit.reason, unfit.message))
+        preflight.require_fit(facts, needs)
+    except Failed as failure:
+        report.conditions.append(Condition(FIT, False, failure.reason, failure.message))
     else:
         report.conditions.append(Condition(FIT, True, "Fit", "It passed the preflight."))

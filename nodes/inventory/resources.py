@@ -1,11 +1,11 @@
 from console.core.kinds import Kind, Panel, add_panel, register
-from nodes import resources  # noqa: F401  # a panel is added to one of its kinds
+from nodes import resources  # noqa: F401  # registers Node, which gets a panel below
 from nodes.models import Node
 
 from . import api, forms, pages
 from .models import Group, Host, HostCluster, Location
 
-OF_HOSTS = [Panel("inventory/figures.html", pages.hosts_in, place="top"), Panel("inventory/hosts.html")]
+HOST_PANELS = [Panel("inventory/figures.html", pages.hosts_in, place="top"), Panel("inventory/hosts.html")]
 
 register(
     Kind(
@@ -13,11 +13,11 @@ register(
         api.LocationViewSet,
         form=lambda location: forms.LocationForm,
         icon="map-pin",
-        about="A location is a place where your hosts stand, such as a data centre or a shop.",
+        about="A location is a place where your hosts are, such as a data centre or a shop.",
         columns=("Hosts", "Tags"),
         menu=("Sites", 24),
         list_page=pages.SiteList,
-        panels=[*OF_HOSTS, Panel("inventory/location/details.html", place="side")],
+        panels=[*HOST_PANELS, Panel("inventory/location/details.html", place="side")],
     )
 )
 HOSTS = register(
@@ -45,7 +45,7 @@ register(
         columns=("Location", "Hosts", "Tags"),
         reached_through=Host.plural,
         list_page=pages.SiteList,
-        panels=[*OF_HOSTS, Panel("inventory/hostcluster/details.html", place="side")],
+        panels=[*HOST_PANELS, Panel("inventory/hostcluster/details.html", place="side")],
     )
 )
 register(

@@ -1,4 +1,4 @@
-"""The life of a node that is a host of the user's own."""
+"""Signs in to a host of the user's own, and cleans it when its node is deleted."""
 
 import time
 
@@ -14,16 +14,16 @@ from nodes.models import Node
 from nodes.ssh import keys
 from nodes.ssh.shell import Shell
 
-ENGINE_WAIT_SECONDS = 3
+ENGINE_TIMEOUT = 3
 
 
 def sign_in(node: Node, run: Run) -> None:
-    """Try each hop, and pin its host key."""
+    """Sign in to the host and its bastion, and pin their host keys."""
     with run.step("Initialized", "Signing in over SSH.", "Signed in over SSH."):
         _share_bastion_pin(node, run)
         hop = node.hop
-        if lapse := keys.lapse(hop.certificate) or keys.lapse(hop.via.certificate if hop.via else ""):
-            raise Failed("CertificateLapsed", lapse)
+        if expiry := keys.lapse(hop.certificate) or keys.lapse(hop.via.certificate if hop.via else ""):
+            raise Failed("CertificateLapsed", expiry)
 
         async def host_keys() -> tuple[str, str]:
             with Shell(hop) as shell:
@@ -39,37 +39,39 @@ def sign_in(node: Node, run: Run) -> None:
 
 
 def needs_sign_in(node: Node) -> bool:
-    """Before it is set up, and after an edit of how it is reached."""
+    """Whether the host is not set up yet, or its SSH settings have been edited."""
     hop = node.hop
-    has_moved = any(getattr(node, column) != value for column, value in _login(hop).items())
+    has_new_login = any(getattr(node, column) != value for column, value in _login(hop).items())
     is_unpinned = any(
-        not each.host_key or each.fingerprint not in ("", ssh.fingerprint(each.host_key))
-        for each in (hop, hop.via)
-        if each
+        not server.host_key or server.fingerprint not in ("", ssh.fingerprint(server.host_key))
+        for server in (hop, hop.via)
+        if server
     )
-    return has_moved or is_unpinned or not (node.condition("Initialized").status and node.condition("Saved").status)
+    return has_new_login or is_unpinned or not (node.condition("Initialized").status and node.condition("Saved").status)
 
 
 def await_engine(node: Node) -> None:
-    """A pass that began before the node was deleted would go on installing on the cleaned host. Later ones skip it."""
-    passes = Cluster.objects.filter(pk=node.cluster_id, lease_until__gt=Now()).values_list("lease", flat=True)
-    running, deadline = passes.first(), time.monotonic() + ENGINE_WAIT_SECONDS
-    while running and running == passes.first():
+    """Wait for the cluster's running reconcile, which could install on the cleaned host. Later ones skip the node."""
+    leases = Cluster.objects.filter(pk=node.cluster_id, lease_until__gt=Now()).values_list("lease", flat=True)
+    lease = leases.first()
+    deadline = time.monotonic() + ENGINE_TIMEOUT
+    while lease and lease == leases.first():
         if time.monotonic() > deadline:
             raise Wait("InProgress", "Waiting for the work on the cluster's hosts to end.", seconds=1)
         time.sleep(0.1)
 
 
 def clean(node: Node, run: Run) -> None:
-    hop = node.unchecked_hop
-
-    async def release() -> bool:
-        with Shell(hop) as shell:
-            return await ownership.release(shell, str(node.uid))
-
+    hop = node.unverified_hop
     with run.step("Removed", "Cleaning the host.", "The host is clean, and can join again."):
-        was_ours = run.call(release)
+        was_ours = run.call(lambda: uninstall(hop, node))
     run.log("Cleaned the host" if was_ours else "Left the host alone, since it is no longer marked as this node's")
+
+
+async def uninstall(hop: ssh.Hop, node: Node, cluster_authority: str = "") -> bool:
+    """Remove Kubernetes from the host if it is marked as this node's, and return whether it was."""
+    with Shell(hop) as shell:
+        return await ownership.release(shell, str(node.uid), cluster_authority)
 
 
 def _login(hop: ssh.Hop) -> dict[str, object]:
@@ -77,7 +79,7 @@ def _login(hop: ssh.Hop) -> dict[str, object]:
 
 
 def _share_bastion_pin(node: Node, run: Run) -> None:
-    """The first contact with a bastion is that of the cluster's first node behind it."""
+    """Reuse the bastion's host key that another node of the cluster has already pinned."""
     if (bastion := node.bastion) and not bastion.host_key:
         behind = {"custom_config__bastion__address": bastion.address, "custom_config__bastion__port": bastion.port}
         if other := node.cluster.nodes.filter(**behind).exclude(bastion_host_key="").first():

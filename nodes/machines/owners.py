@@ -1,4 +1,4 @@
-"""Tells a node's pool and cluster that the node has changed."""
+"""Wakes a node's pool and cluster when the node changes."""
 
 from datetime import timedelta
 
@@ -13,8 +13,8 @@ MAX_NODES_FOR_PROMPT_WAKE = 50
 WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY = timedelta(milliseconds=10), timedelta(seconds=15)
 
 
-def wake_owners(nodes: list[Node]) -> None:
-    """Their runs read every node. So in a large cluster, one run serves all the changes of a few seconds."""
+def wake_pool_and_cluster(nodes: list[Node]) -> None:
+    """Their reconciles read every node, so in a large cluster the wake is delayed, and one serves many changes."""
     provisioned = [node for node in nodes if not node.imported]
     if not provisioned:
         return

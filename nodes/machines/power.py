@@ -1,4 +1,4 @@
-"""Reads and switches the power of a machine that a driver made."""
+"""Reads and changes the power state of a machine that a driver created."""
 
 from console.core.models import Event, User
 from console.core.net.ssh import UNREACHABLE
@@ -9,7 +9,7 @@ from console.core.resource.queue import wake
 from console.core.values.problems import Conflict
 from nodes.models import Node
 
-# While a node is silent, its machine's power is read this often.
+# While a node is unresponsive, its machine's power state is read this often.
 POWER_CHECK_SECONDS = 60
 
 
@@ -17,35 +17,35 @@ def request_power(actor: User, node: Node, on: bool) -> Node:
     with writes.editing(actor, node) as current:
         if not current.has_power_switch:
             raise Conflict("Only a machine that Moorage has made, and is not removing, can be switched.")
-        word = "on" if on else "off"
-        Event.record(current, "PowerRequested", f"Asked to power {word}", actor=actor)
+        state = "on" if on else "off"
+        Event.record(current, "PowerRequested", f"Asked to power {state}", actor=actor)
         writes.resume(current)
-        status.write(current, power_request=word)
+        status.write(current, power_request=state)
     return current
 
 
 def reconcile_power(node: Node, run: Run) -> float | None:
-    if not (node.power_request or _is_silent(node)):
+    if not (node.power_request or _is_unresponsive(node)):
         return None
     driver, machine = node.driver, node.machine
     if request := node.power_request:
         try:
             run.call(lambda: driver.set_power(machine, request == "on"))
         except Failed:
-            _settle(node, run, request, node.power)
+            _complete_request(node, run, request, node.power)
             raise
-        _settle(node, run, request, request)
+        _complete_request(node, run, request, request)
         run.log(f"Powered {request}")
     else:
         try:
             run.write(power=run.call(lambda: driver.power(machine)))
         except Outcome as outcome:
             raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
-    _follow_address(node, run)
-    return POWER_CHECK_SECONDS if _is_silent(node) else None
+    _refresh_address(node, run)
+    return POWER_CHECK_SECONDS if _is_unresponsive(node) else None
 
 
-def _follow_address(node: Node, run: Run) -> None:
+def _refresh_address(node: Node, run: Run) -> None:
     driver, machine = node.driver, node.machine
     address = run.call(lambda: driver.address(machine)) if node.power == "on" else None
     if address and address != node.address:
@@ -54,12 +54,12 @@ def _follow_address(node: Node, run: Run) -> None:
         wake(node.cluster)
 
 
-def _is_silent(node: Node) -> bool:
-    has_gone_quiet = node.has_been_ready and not node.kubelet_is_ready
-    return has_gone_quiet or node.power != "on" or node.condition("Updated").reason == UNREACHABLE
+def _is_unresponsive(node: Node) -> bool:
+    has_become_unready = node.has_been_ready and not node.kubelet_is_ready
+    return has_become_unready or node.power != "on" or node.condition("Updated").reason == UNREACHABLE
 
 
-def _settle(node: Node, run: Run, request: str, power: str) -> None:
+def _complete_request(node: Node, run: Run, request: str, power: str) -> None:
     with writes.editing(None, node) as current:
         # A newer request must survive this one.
         run.write(power=power, power_request="" if current.power_request == request else current.power_request)

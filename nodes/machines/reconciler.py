@@ -1,28 +1,29 @@
-"""A node's reconciler: first its machine, and then what is asked of it in Kubernetes."""
+"""Reconciles a node: first its machine, and then its state in Kubernetes."""
 
 from console.core.outcomes import Failed, Outcome, Wait
 from console.core.reconcile.loop import Reconciler
 from console.core.reconcile.run import Run
-from nodes.drain import passes
+from nodes.drain.reconciler import continue_drain, poll_interval
 from nodes.engine.loadbalancer import holder
 from nodes.models import Node
-from nodes.scheduling import commands, metadata
+from nodes.scheduling.commands import apply_command
+from nodes.scheduling.metadata import reconcile_metadata
 
-from . import lifecycle
+from .lifecycle import reconcile_machine
 
 
-def reconcile(node: Node, run: Run) -> float | None:
-    """Each step is made whatever became of the others: a cloud that is away must not hold up a cordon."""
-    steps: list[Reconciler] = [lifecycle.reconcile, commands.obey, metadata.mend, passes.carry_on, holder.observe]
-    delays, troubles = [], []
+def reconcile_node(node: Node, run: Run) -> float | None:
+    """Run every step even if an earlier one fails: an unreachable cloud must not hold up a cordon."""
+    steps: list[Reconciler] = [reconcile_machine, apply_command, reconcile_metadata, continue_drain, holder.observe]
+    delays, outcomes = [], []
     for step in steps:
         try:
             delays.append(step(node, run))
-        except Outcome as trouble:
-            troubles.append(trouble)
-    if not troubles:
+        except Outcome as outcome:
+            outcomes.append(outcome)
+    if not outcomes:
         return min((delay for delay in delays if delay is not None), default=None)
-    first = troubles[0]
-    if node.has_running_drain and not isinstance(first, Failed):  # its timeout cannot wait for a back-off
-        raise Wait(first.reason, first.message, passes.pause(node))
+    first = outcomes[0]
+    if node.has_running_drain and not isinstance(first, Failed):  # a back-off could outlast the drain's timeout
+        raise Wait(first.reason, first.message, poll_interval(node))
     raise first

@@ -2,8 +2,7 @@ from .addons import AddOn
 from .credentials import CloudCredential
 from .drivers import NodeDriver
 from .etcd import EtcdCluster
-from .history import ConditionSpan
-from .nodes import Node
+from .nodes import ConditionSpan, Node
 from .pools import NodePool
 from .snapshots import Snapshot
 from .templates import NodeTemplate

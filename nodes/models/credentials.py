@@ -22,7 +22,7 @@ class CloudCredential(Configured):
     shown_with = ("tenant", "driver")
 
     driver = models.ForeignKey(NodeDriver, on_delete=models.PROTECT, related_name="credentials")
-    #: What its machines go on using after a rotation, until the new settings have been seen to reach them.
+    #: The settings that its machines keep using after a rotation, until the new ones are verified.
     earlier_settings = SecretField(editable=False)
 
     class Meta(Configured.Meta):
@@ -44,25 +44,25 @@ class CloudCredential(Configured):
             with change.collecting():
                 self.admit_config(change, {} if is_rotation else unpack(self.secret_config))
                 if change.old:
-                    self._keep_earlier_settings(change.old.for_machines)
+                    self._store_earlier_settings(change.old.verified)
 
     @property
     def machines(self) -> Any:
         """The nodes whose machines may exist in its account."""
-        made = self.nodes.filter(template_snapshot__isnull=False).exclude(power="missing")
-        return made.exclude(conditions__contains=[{"type": "Removed", "status": "True"}])
+        created = self.nodes.filter(template_snapshot__isnull=False).exclude(power="missing")
+        return created.exclude(conditions__contains=[{"type": "Removed", "status": "True"}])
 
     @property
-    def for_machines(self) -> Self:
-        """With the settings that are known to be of its machines' account."""
+    def verified(self) -> Self:
+        """A copy with the settings that are known to belong to its machines' account."""
         earlier = copy.copy(self)
         for column, value in unpack(self.earlier_settings).items():
             setattr(earlier, column, value)
         return earlier
 
-    def _keep_earlier_settings(self, known: Self) -> None:
-        is_rotated = (self.config, self.secret_config) != (known.config, known.secret_config)
-        columns = {name: getattr(known, name) for name in ("config", "secret_config", "trusted")}
+    def _store_earlier_settings(self, verified: Self) -> None:
+        is_rotated = (self.config, self.secret_config) != (verified.config, verified.secret_config)
+        columns = {name: getattr(verified, name) for name in ("config", "secret_config", "trusted")}
         self.earlier_settings = pack(columns) if is_rotated and self.machines.exists() else ""
 
     @property
@@ -75,6 +75,6 @@ class CloudCredential(Configured):
 
 
 def account_of(credential: CloudCredential | None, tenant: uuid.UUID, trusted: bool) -> Account:
-    """Trusted only if both the settings and their credential are."""
+    """Return the provider account, which is trusted only if both the settings and their credential are."""
     account = credential.account if credential else Account(None, tenant, True)
     return replace(account, trusted=account.trusted and trusted)

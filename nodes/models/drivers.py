@@ -53,7 +53,7 @@ class NodeDriver(Reconciled):
     external_id = models.CharField(
         "external ID", max_length=253, blank=True, help_text="Your own reference, which search finds."
     )
-    #: The Release in use. It outlives a new version that fails.
+    #: The Release in use. It stays in use if a new version fails to install.
     installed = models.JSONField(null=True, editable=False)
 
     class Meta(Reconciled.Meta):
@@ -84,7 +84,9 @@ class NodeDriver(Reconciled):
         installed = self.condition("Installed")
         if self.installed and installed.reason != NO_SANDBOX:
             return "Active"
-        return "Unavailable" if installed.status is False else "Active" if self.builtin else "Installing"
+        if installed.status is False:
+            return "Unavailable"
+        return "Active" if self.builtin else "Installing"
 
     def require_use(self, change: Change) -> None:
         if self.implementation.superuser_only and not change.by_superuser:
@@ -94,12 +96,12 @@ class NodeDriver(Reconciled):
 
     @property
     def implementation(self) -> CredentialDriver:
-        # One that is being deleted has no settings, so that nothing new comes to depend on it.
+        # A driver that is being deleted has no settings, so that nothing new can depend on it.
         return registry.named(self.name) if self.builtin else self.plugin(None if self.deleted_at else self.release)
 
     @property
     def package(self) -> Package:
-        """What the spec asks for."""
+        """The download that the spec asks for, which may not be the installed one."""
         return Package(self.uid, self.download_url, self.checksum, tuple(self.whitelist_domains))
 
     @property
@@ -112,7 +114,9 @@ class NodeDriver(Reconciled):
         return (installed.get("url"), installed.get("checksum")) == (self.download_url, self.checksum)
 
     def plugin(self, release: Release | None) -> PluginDriver:
-        installed, package, obstacle = self.condition("Installed"), self.package, ""
+        installed = self.condition("Installed")
+        package = self.package
+        obstacle = ""
         if release:
             domains = package.domains if release.url == package.url else tuple(release.domains)
             package = Package(self.uid, release.url, release.checksum, domains)
@@ -123,10 +127,10 @@ class NodeDriver(Reconciled):
         return PluginDriver(self.name, package, release, self.annotations, obstacle)
 
     def _admit_checksum(self, change: Change) -> None:
-        # As release pages and sha256sum print it.
-        found = re.fullmatch(r"(?:(?:sha-?[0-9]+|md5)[:=] *)?([0-9a-f]+)(?:\s+\S+)?", self.checksum.strip().lower())
-        if found and len(found[1]) in HASHES:
-            self.checksum = found[1]
+        # Accept the forms that release pages and sha256sum print.
+        match = re.fullmatch(r"(?:(?:sha-?[0-9]+|md5)[:=] *)?([0-9a-f]+)(?:\s+\S+)?", self.checksum.strip().lower())
+        if match and len(match[1]) in HASHES:
+            self.checksum = match[1]
         elif self.checksum:
             change.refuse(
                 "checksum", "Enter a checksum in hex: 64 digits for SHA-256, or 32, 40 or 128 for the others."
@@ -137,7 +141,7 @@ class NodeDriver(Reconciled):
         domains = self.whitelist_domains = list(dict.fromkeys(filter(None, given)))
         if len(domains) > MAX_DOMAINS:
             change.refuse("whitelist_domains", f"At most {MAX_DOMAINS} domains are allowed.")
-        elif wrong := next((each for each in domains if not names.is_dns_name(each.removeprefix("*."))), None):
+        elif wrong := next((name for name in domains if not names.is_dns_name(name.removeprefix("*."))), None):
             change.refuse("whitelist_domains", f"'{wrong[:80]}' is not a domain, such as example.org or *.example.org.")
         elif domains and change.is_sound("download_url"):
             host = str(urlsplit(self.download_url).hostname)

@@ -1,4 +1,4 @@
-"""The machine behind a node: made from a template, or a host of the user's own."""
+"""The machine behind a node, which is made from a template or is a host of the user's own."""
 
 import json
 from typing import Any, ClassVar
@@ -20,8 +20,8 @@ from .drivers import NodeDriver
 from .roles import WithRoles
 from .templates import NodeTemplate
 
-#: Once a host has passed its preflight, these are in certificates and in the settings of its peers.
-SETTLED = {"address": "address", "internal_address": "internalAddress", "docker_socket": "dockerSocket"}
+#: These cannot change once a host has passed its preflight, since they are in certificates and its peers' settings.
+FIXED_ONCE_USED = {"address": "address", "internal_address": "internalAddress", "docker_socket": "dockerSocket"}
 
 
 class WithMachine(WithRoles):
@@ -88,13 +88,14 @@ class WithMachine(WithRoles):
 
     @property
     def hop(self) -> ssh.Hop:
-        """Once the host is set up, commands over this check first that it is still this node's."""
+        """How to reach the host over SSH. Once it is set up, each command first checks that it is still this node's."""
         if not self.condition("Saved").status:
-            return self.unchecked_hop
-        return self.unchecked_hop.model_copy(update={"owner": str(self.uid), "is_marked": self.host_claimed})
+            return self.unverified_hop
+        return self.unverified_hop.model_copy(update={"owner": str(self.uid), "is_marked": self.host_claimed})
 
     @property
-    def unchecked_hop(self) -> ssh.Hop:
+    def unverified_hop(self) -> ssh.Hop:
+        """How to reach the host over SSH, without the check of its ownership mark."""
         if self.is_own_host:
             return self._hop(self.own_host, self.credential, self.host_key).model_copy(update={"via": self.bastion})
         signing_key = unpack(self.snapshot_secrets).get("authKey")
@@ -121,6 +122,7 @@ class WithMachine(WithRoles):
 
     @property
     def pins(self) -> list[tuple[str, str]]:
+        """The title and the fingerprint of each pinned host key."""
         keys = {"Host key": self.host_key, "Bastion's host key": self.bastion_host_key}
         return [(title, ssh.fingerprint(key)) for title, key in keys.items() if key]
 
@@ -138,16 +140,15 @@ class WithMachine(WithRoles):
             hostname=self.name,
             cluster=self.cluster_id,
             config=self.driver.config_schema.restore(self.template_snapshot["config"], secrets),
-            account=account_of(self.credential and self.credential.for_machines, self.tenant_id, self.trusted),
+            account=account_of(self.credential and self.credential.verified, self.tenant_id, self.trusted),
             authorized_key=ssh.public_text(ssh.load_key(self.ssh_key)),
             state=json.loads(self.driver_state),
         )
 
     @property
     def has_power_switch(self) -> bool:
-        return bool(self.template_snapshot and self.condition("Saved").status) and not (
-            self.deleted_at or self.driver.lends
-        )
+        is_created = bool(self.template_snapshot and self.condition("Saved").status)
+        return is_created and not (self.deleted_at or self.driver.lends)
 
     def _hop(self, access: Access, credential: CloudCredential | None, pinned: str) -> ssh.Hop:
         key = credential.settings if credential else access
@@ -164,14 +165,14 @@ class WithMachine(WithRoles):
 
     def _admit_own_host(self, change: Change) -> None:
         given = self.custom_config or {}
-        kept = _kept_key(given, unpack(self.host_secrets))
-        host = nested.parse(CustomConfig, nested.merge_patch(given, kept), "custom_config")
+        retained = _retained_keys(given, unpack(self.host_secrets))
+        host = nested.parse(CustomConfig, nested.merge_patch(given, retained), "custom_config")
         self.custom_config, secrets = host.split()
         self.host_secrets = pack(secrets)
         if not (host.ssh_key or host.ssh_credential):
             change.refuse("custom_config.sshKey", "Give a private key, or name a stored one.")
-        self.credential = self._stored_key(change, host, "custom_config")
-        self.bastion_credential = self._stored_key(change, host.bastion, "custom_config.bastion")
+        self.credential = self._ssh_credential(change, host, "custom_config")
+        self.bastion_credential = self._ssh_credential(change, host.bastion, "custom_config.bastion")
         if not change.old and not NodeDriver.objects.filter(name=SshDriver.name, active=True).exists():
             change.refuse("custom_config", "The driver 'ssh' is inactive, so no host can be added.")
         before = change.old.own_host if change.old else None
@@ -183,7 +184,7 @@ class WithMachine(WithRoles):
             self.host_key = ""
         if before and _route(before)[1:] != _route(host)[1:]:
             self.bastion_host_key = ""
-        for name, key in SETTLED.items():
+        for name, key in FIXED_ONCE_USED.items():
             if before and change.old.host_claimed and getattr(before, name) != getattr(host, name):
                 change.refuse(f"custom_config.{key}", "This cannot change once the host is being set up.")
 
@@ -193,11 +194,12 @@ class WithMachine(WithRoles):
             if _route(other.own_host) == _route(host):
                 change.refuse("custom_config.address", f"This host is already the node {other.cluster}/{other}.")
 
-    def _stored_key(self, change: Change, access: Access | None, path: str) -> CloudCredential | None:
+    def _ssh_credential(self, change: Change, access: Access | None, path: str) -> CloudCredential | None:
         if not (access and access.ssh_credential):
             return None
         rows = CloudCredential.objects.filter(tenant=self.cluster.tenant_id, name=access.ssh_credential)
-        if not (credential := rows.first()):
+        credential = rows.first()
+        if not credential:
             change.refuse(f"{path}.sshCredential", no_such(CloudCredential.noun(), access.ssh_credential))
         elif credential.driver.name != SshDriver.name:
             change.refuse(f"{path}.sshCredential", f"This is a credential of '{credential.driver}', not an SSH key.")
@@ -208,13 +210,14 @@ def _route(host: CustomConfig) -> list[tuple[str, int]]:
     return [(hop.address, hop.port) for hop in (host, host.bastion) if hop]
 
 
-def _kept_key(given: Any, stored: dict[str, Any]) -> dict[str, Any]:
-    """A key that a write leaves out stays, unless the write names a stored key or drops the hop."""
+def _retained_keys(given: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """Return the stored keys that a write keeps: all that it omits, unless it names a credential or drops the hop."""
     if not isinstance(given, dict):
         return {}
     values = {key.lower(): value for key, value in given.items()}
-    kept = {
-        "sshKey": not (values.get("sshcredential") or values.get("sshkey")) and stored.get("sshKey"),
-        "bastion": _kept_key(values.get("bastion"), stored.get("bastion", {})),
-    }
-    return {key: value for key, value in kept.items() if value}
+    retained = {}
+    if stored.get("sshKey") and not (values.get("sshcredential") or values.get("sshkey")):
+        retained["sshKey"] = stored["sshKey"]
+    if bastion := _retained_keys(values.get("bastion"), stored.get("bastion", {})):
+        retained["bastion"] = bastion
+    return retained

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from datetime import timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -12,7 +13,7 @@ from console.core.values.conditions import Condition, merge
 from console.core.values.problems import Conflict
 from nodes.drivers.base import TOO_FEW
 from nodes.values.balancers.record import VIRTUAL_ADDRESS, Observation
-from nodes.values.node_addresses import NodeAddresses
+from nodes.values.observations import NodeAddresses
 from nodes.values.standing import Standing
 
 from . import membership, outage
@@ -22,7 +23,7 @@ from .roles import ROLE_FIELDS
 from .runtime import NodeRuntime
 from .scheduling import NodeScheduling
 
-LIFE_CYCLE = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
+LIFECYCLE_CONDITIONS = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
 DESCRIBED = ~models.Q(description="", display_name="")
 
 
@@ -47,22 +48,23 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     #: Found in the cluster, and not provisioned by Moorage.
     imported = models.BooleanField(default=False, editable=False)
 
-    # The engine's notes.
+    # Written by the engine.
     facts = models.JSONField(null=True, editable=False)
     pod_cidr = models.CharField(max_length=64, default="", editable=False)
     #: The digest of each component, as last installed.
     applied = models.JSONField(default=dict, editable=False)
+    #: Its state of membership in etcd or the control plane.
     standing = models.CharField(max_length=16, default="", editable=False)
     #: The flags with which its etcd first started.
     etcd_seed = models.JSONField(null=True, editable=False)
-    #: As last read from the host, when that was, and what had been applied by then.
+    #: The certificates as last read from the host, when that was, and a digest of what had been applied by then.
     certificates = models.JSONField(default=list, editable=False)
     certificates_read_at = models.DateTimeField(null=True, editable=False)
     certificates_of = models.CharField(max_length=64, default="", editable=False)
     #: When someone asked for new certificates, until the host has them.
     rotation_asked_at = models.DateTimeField(null=True, editable=False)
     rotated_at = models.DateTimeField(null=True, editable=False)
-    #: A load balancer's last `Sighting`.
+    #: A load balancer's last `Observation`.
     balancing = models.JSONField(default=dict, editable=False)
 
     # Mirrors of the Kubernetes node.
@@ -96,11 +98,11 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             )
 
     def fill_defaults(self, change: Change) -> None:
-        if not self.imported:  # whose roles are what its cluster shows, even if that is none
+        if not self.imported:  # an imported node has the roles that its cluster shows, which may be none
             super().fill_defaults(change)
         if not change.old:
             self.name = self.name or self.requested_hostname
-            self.conditions = merge([], [Condition(type, None, "Pending") for type in LIFE_CYCLE])
+            self.conditions = merge([], [Condition(type, None, "Pending") for type in LIFECYCLE_CONDITIONS])
         self.requested_hostname = self.requested_hostname or self.name
 
     def admit(self, change: Change) -> None:
@@ -142,8 +144,8 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def reachable_address(self) -> str:
-        """Where its node ports and host ports are reached from outside the cluster."""
-        reported = ((each["type"], each["address"]) for each in self.internal_status.get("addresses", []))
+        """The address at which the node's node ports and host ports are reached from outside the cluster."""
+        reported = ((entry["type"], entry["address"]) for entry in self.internal_status.get("addresses", []))
         return NodeAddresses.of(reported, self.node_annotations).address("" if self.imported else self.address)
 
     @property
@@ -164,7 +166,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def holds_its_roles(self) -> bool:
-        """A node that comes to a built cluster works as an ordinary one before it joins etcd or the control plane."""
+        """Whether all its roles are active. In a built cluster, a node joins first and becomes a member later."""
         if self.load_balancer and not (self.virtual_address or self.deleted_at):
             return False
         if self.imported or not self.is_member or self.deleted_at:
@@ -173,7 +175,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def virtual_address(self) -> str:
-        """The one that it is set up to balance on."""
+        """The virtual address that this load balancer is set up to serve."""
         return self.applied.get(VIRTUAL_ADDRESS, "")
 
     @property
@@ -184,21 +186,18 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def note(self) -> str:
-        """The one line that best says why the node is not simply ready."""
+        """One line that says why the node is not simply ready."""
         if self.outcome.status is False or (self.deleted_at and self.outcome.message):
             return self.outcome.message.partition("\n")[0]
         if self.power in ("off", "missing"):
             return "The machine has no power." if self.power == "off" else "The machine no longer exists."
+        relevant = (*LIFECYCLE_CONDITIONS, "Updated", "Drained", *self.inverted_conditions)
         for entry in self.conditions:
             is_healthy = entry["status"] == ("False" if entry["type"] in self.inverted_conditions else "True")
-            if (
-                not is_healthy
-                and entry["message"]
-                and entry["type"] in (*LIFE_CYCLE, "Updated", "Drained", *self.inverted_conditions)
-            ):
+            if entry["type"] in relevant and entry["message"] and not is_healthy:
                 return entry["message"].partition("\n")[0]
         if self.load_balancer and not self.virtual_address and self.cluster.rollout:
-            return "It starts to balance once the cluster's plan has brought the virtual address."
+            return "It starts to balance once the cluster's plan has set up the virtual address."
         return self.balancer.cause if self.load_balancer else ""
 
     @property
@@ -219,6 +218,27 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
 
 def shortage(nodes: Iterable[Node]) -> str:
-    """Why some of these have no machine to borrow. Empty if none waits for one."""
-    found = (node.condition("Initialized") for node in nodes if not node.deleted_at)
-    return next((each.message for each in found if each.reason == TOO_FEW), "")
+    """Say why some of these nodes are waiting for an inventory host, or return "" if none is."""
+    conditions = (node.condition("Initialized") for node in nodes if not node.deleted_at)
+    return next((condition.message for condition in conditions if condition.reason == TOO_FEW), "")
+
+
+class ConditionSpan(models.Model):
+    """A past period during which a node's condition stayed the same. The current one is on the node."""
+
+    KEPT = timedelta(days=7)
+    KEPT_PER_NODE = 200
+
+    node = models.ForeignKey(Node, on_delete=models.CASCADE, related_name="condition_spans")
+    type = models.TextField()
+    status = models.BooleanField(null=True)
+    reason = models.TextField()
+    message = models.TextField()
+    since = models.DateTimeField()
+    until = models.DateTimeField(db_index=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.status}"

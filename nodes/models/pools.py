@@ -15,7 +15,7 @@ from .templates import NodeTemplate
 
 MAX_NODES = 1000
 WEEK = 7 * 24 * 3600
-UPKEEP_FIELDS = (
+POLICY_FIELDS = (
     "max_surge",
     "delete_not_ready_after",
     "max_unhealthy_percent",
@@ -25,8 +25,8 @@ UPKEEP_FIELDS = (
 )
 
 
-def _between(least: int, most: int) -> list[Any]:
-    return [MinValueValidator(least), MaxValueValidator(most)]
+def _between(minimum: int, maximum: int) -> list[Any]:
+    return [MinValueValidator(minimum), MaxValueValidator(maximum)]
 
 
 class NodePool(PoolScheduling, WithRoles):
@@ -38,7 +38,7 @@ class NodePool(PoolScheduling, WithRoles):
         "hostname_prefix",
         "quantity",
         *fixed_fields,
-        *UPKEEP_FIELDS,
+        *POLICY_FIELDS,
         *PoolScheduling.SCHEDULING_FIELDS,
     )
     mendable_fields = ("node_drain_input",)
@@ -84,21 +84,21 @@ class NodePool(PoolScheduling, WithRoles):
     ready_count = models.PositiveIntegerField(default=0, editable=False)
     #: For each node made from an earlier template, what differs.
     outdated_nodes = models.JSONField(default=dict, editable=False)
-    #: The template as it was when someone agreed to replace those nodes.
+    #: The template's digest when someone approved replacing those nodes.
     approved_digest = models.CharField(max_length=64, default="", editable=False)
-    #: What would hold up the drains of those nodes.
+    #: What would block the drains of those nodes.
     blockers = models.JSONField(default=list, editable=False)
-    #: The keys of those that the approval knew of. None if it was given for whatever comes.
+    #: The keys of the blockers that the approval covers. None if it covers any.
     approved_blockers = models.JSONField(null=True, editable=False)
-    #: Since when there has been another.
+    #: Since when the roll has had a blocker that the approval does not cover.
     doubted_since = models.DateTimeField(null=True, editable=False)
-    #: How often running its machines failed to start and were replaced, and when they last were.
+    #: How many times in a row its machines failed to start and were replaced, and when they last were.
     failed_rounds = models.PositiveIntegerField(default=0, editable=False)
     retried_at = models.DateTimeField(null=True, editable=False)
-    #: By node uid.
+    #: Both map a node's uid to a time.
     unready_since = models.JSONField(default=dict, editable=False)
     empty_since = models.JSONField(default=dict, editable=False)
-    #: What the autoscaler has learnt of a new node.
+    #: The labels and the free resources ("room") of a new node, as the autoscaler last observed them.
     node_shape = models.JSONField(default=dict, editable=False)
 
     class Meta(WithRoles.Meta):
@@ -116,24 +116,26 @@ class NodePool(PoolScheduling, WithRoles):
         if len(self.hostname_prefix) > MAX_PREFIX_LENGTH or not names.is_dns_label(f"{self.hostname_prefix}1"):
             allowed = f"up to {MAX_PREFIX_LENGTH} lower-case letters, digits and hyphens"
             change.refuse("hostname_prefix", f"Use {allowed}, starting with a letter or digit.")
-        if change.is_sound("quantity", *UPKEEP_FIELDS):
-            self._admit_upkeep(change)
-        added = self.quantity - (change.old.quantity if change.old else 0) if change.is_sound("quantity") else 0
+        if change.is_sound("quantity", *POLICY_FIELDS):
+            self._admit_policy(change)
+        added = 0
+        if change.is_sound("quantity"):
+            added = self.quantity - (change.old.quantity if change.old else 0)
         self.admit_scheduling(change)
         self.admit_machines(change)
-        if added < 0 and (obstacle := self._obstacle_to_keeping(self.quantity, -added)):
+        if added < 0 and (obstacle := self._obstacle_to_shrinking(self.quantity, -added)):
             change.refuse("quantity", obstacle)
         self.admit_count(change, "quantity", added)
 
     def admit_deletion(self, actor: User | None) -> None:
-        if obstacle := self._obstacle_to_keeping(0, self.quantity):
+        if obstacle := self._obstacle_to_shrinking(0, self.quantity):
             raise Conflict(obstacle)
 
     def forget_failures(self) -> dict[str, Any]:
         return {"failed_rounds": 0, "retried_at": None}
 
     def read_nodes(self) -> list[Any]:
-        """Without their keys, and sharing one cluster, since each copy of those would have to be decrypted."""
+        """Read the nodes without their keys and with one shared cluster, since each copy would have to be decrypted."""
         unused = ("ssh_key", "host_secrets", "driver_state", "facts", "certificates", "node_annotations")
         nodes = list(self.nodes.defer(*unused).prefetch_related("template").order_by("pk"))
         for node in nodes:
@@ -142,12 +144,12 @@ class NodePool(PoolScheduling, WithRoles):
 
     def compute_phase(self) -> str:
         updated = self.condition("Updated")
-        return "Ready" if updated.status else "Updating" if updated.status is None else "Degraded"
+        return {True: "Ready", None: "Updating", False: "Degraded"}[updated.status]
 
     @property
     def can_resize(self) -> bool:
-        is_founding = self.cluster.build_started and not self.cluster.condition("Provisioned").status
-        return not (self.deleted_at or self.cluster.custody or (self.is_member and is_founding))
+        is_being_built = self.cluster.build_started and not self.cluster.condition("Provisioned").status
+        return not (self.deleted_at or self.cluster.custody or (self.is_member and is_being_built))
 
     @property
     def is_autoscaled(self) -> bool:
@@ -157,13 +159,13 @@ class NodePool(PoolScheduling, WithRoles):
     def is_rolling(self) -> bool:
         return bool(self.approved_digest) and self.can_resize and self.approved_digest == self.template.digest
 
-    def _obstacle_to_keeping(self, count: int, fewer: int) -> str:
+    def _obstacle_to_shrinking(self, quantity: int, removed: int) -> str:
         if not self.is_member:
             return ""
-        staying = sorted(self.nodes.filter(deleted_at=None), key=lambda node: (not node.is_ready, node.created_at))
-        return membership.obstacle(self, staying[count:], fewer)
+        nodes = sorted(self.nodes.filter(deleted_at=None), key=lambda node: (not node.is_ready, node.created_at))
+        return membership.obstacle(self, nodes[quantity:], removed)
 
-    def _admit_upkeep(self, change: Change) -> None:
+    def _admit_policy(self, change: Change) -> None:
         for field in ("delete_not_ready_after", "max_quantity"):
             if self.is_core and getattr(self, field):
                 change.refuse(field, "Only a pool of workers alone can do this: a person decides about the others.")
@@ -171,14 +173,14 @@ class NodePool(PoolScheduling, WithRoles):
             if self.min_quantity:
                 change.refuse("max_quantity", "Autoscaling needs a maximum too.")
             return
-        least = self.min_quantity or 0
-        if least > self.max_quantity:
+        minimum = self.min_quantity or 0
+        if minimum > self.max_quantity:
             change.refuse("min_quantity", f"This is above the maximum of {self.max_quantity}.")
         elif not change.old or change.old.quantity == self.quantity <= self.max_quantity:
-            self.quantity = min(max(self.quantity, least), self.max_quantity)  # a new minimum brings it along
+            self.quantity = min(max(self.quantity, minimum), self.max_quantity)  # a new minimum raises the quantity
         elif change.old.quantity == self.quantity:
             change.refuse(
                 "max_quantity", f"The pool has {self.quantity} nodes. To remove some, lower the quantity too."
             )
-        elif not least <= self.quantity <= self.max_quantity:
-            change.refuse("quantity", f"The pool scales between {least} and {self.max_quantity} nodes.")
+        elif not minimum <= self.quantity <= self.max_quantity:
+            change.refuse("quantity", f"The pool scales between {minimum} and {self.max_quantity} nodes.")

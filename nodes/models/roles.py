@@ -1,4 +1,4 @@
-"""What a pool and a node have in common."""
+"""The roles, and the rules for adding machines, that a pool and a node share."""
 
 from typing import Any
 
@@ -36,15 +36,18 @@ class WithRoles(ClusterPart):
         self.worker = self.worker or not self.is_core
 
     def admit_machines(self, change: Change) -> None:
-        """The rules for anything that adds machines to a cluster."""
-        cluster, template = self.cluster, self.template if self.template_id else None
+        """Validate a write of anything that adds machines to a cluster."""
+        cluster = self.cluster
+        template = self.template if self.template_id else None
         if cluster.provider_name != Cluster.ENGINE:
             change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
             return
         if not change.is_sound("template"):
             return
         if template is None:
-            return balancer_rules.admit_holder(self, change) if change.is_sound("custom_config") else None
+            if change.is_sound("custom_config"):
+                balancer_rules.admit_holder(self, change)
+            return
         if template.tenant_id != cluster.tenant_id:
             change.refuse("template", no_such(template.noun(), template))
             return
@@ -55,19 +58,20 @@ class WithRoles(ClusterPart):
 
     def admit_count(self, change: Change, field: str, added: int) -> None:
         if added > 0 and self.cluster.provider_name == Cluster.ENGINE:
-            addressing, wanted = Addressing.of(self.cluster.rke), planned_nodes(self.cluster) + added
+            addressing = Addressing.of(self.cluster.rke)
+            wanted = planned_nodes(self.cluster) + added
             if wanted > addressing.most_nodes:
                 room = f"The pod range {addressing.pods} has room for {addressing.most_nodes}"
                 change.refuse(field, f"The cluster would have {wanted} nodes. {room}, at a /24 each.")
 
     @property
     def is_member(self) -> bool:
-        """Part of etcd or of the control plane."""
+        """Whether it is part of etcd or of the control plane."""
         return self.etcd or self.control_plane
 
     @property
     def is_core(self) -> bool:
-        """A member or a load balancer, whose address is in the control plane's range."""
+        """Whether it is a member or a load balancer, and so needs an address in the control plane's range."""
         return self.is_member or self.load_balancer
 
     @property

@@ -1,4 +1,4 @@
-"""What is asked of a Kubernetes node: its labels, annotations and taints, and whether it takes pods."""
+"""The fields that set a Kubernetes node's labels, annotations and taints, and that cordon and drain it."""
 
 from datetime import datetime
 from typing import Any, ClassVar
@@ -11,16 +11,16 @@ from console.core.values.conditions import timestamp
 from nodes.values.drain import options
 from nodes.values.drain.progress import DRAINED, Progress
 from nodes.values.scheduling import metadata, taints
-from nodes.values.scheduling.metadata import Marks
+from nodes.values.scheduling.metadata import NodeMetadata
 
 CORDON, UNCORDON, DRAIN, STOP_DRAIN = COMMANDS = ("true", "false", "drain", "stopDrain")
-#: Each command by its word in a route.
+#: Maps each action's name in a route to its command.
 ACTIONS = {"cordon": CORDON, "uncordon": UNCORDON, "drain": DRAIN, "stopdrain": STOP_DRAIN}
 
 
 class PoolScheduling(models.Model):
-    MARK_FIELDS: ClassVar[tuple[str, ...]] = ("node_labels", "node_annotations", "node_taints")
-    SCHEDULING_FIELDS: ClassVar[tuple[str, ...]] = (*MARK_FIELDS, "node_drain_input")
+    NODE_METADATA_FIELDS: ClassVar[tuple[str, ...]] = ("node_labels", "node_annotations", "node_taints")
+    SCHEDULING_FIELDS: ClassVar[tuple[str, ...]] = (*NODE_METADATA_FIELDS, "node_drain_input")
 
     node_labels = models.JSONField(default=dict, blank=True, validators=[names.validate_labels])
     node_annotations = models.JSONField(default=dict, blank=True, validators=[names.validate_annotations])
@@ -31,20 +31,20 @@ class PoolScheduling(models.Model):
         abstract = True
 
     def admit_scheduling(self, change: Change) -> None:
-        _admit(self, change, metadata.of())
+        _admit_metadata(self, change, metadata.of())
 
     @property
-    def node_marks(self) -> Marks:
+    def node_metadata(self) -> NodeMetadata:
         return metadata.of(self.node_labels, self.node_annotations, self.node_taints)
 
     @property
-    def leaving_options(self) -> options.DrainInput:
-        return options.ON_LEAVING.overlaid(self.node_drain_input)
+    def deletion_drain_options(self) -> options.DrainInput:
+        return options.DELETION_DEFAULTS.overlaid(self.node_drain_input)
 
 
 class NodeScheduling(models.Model):
-    MARK_FIELDS: ClassVar[tuple[str, ...]] = ("desired_labels", "desired_annotations", "desired_taints")
-    SCHEDULING_FIELDS: ClassVar[tuple[str, ...]] = (*MARK_FIELDS, "node_drain_input", "command")
+    NODE_METADATA_FIELDS: ClassVar[tuple[str, ...]] = ("desired_labels", "desired_annotations", "desired_taints")
+    SCHEDULING_FIELDS: ClassVar[tuple[str, ...]] = (*NODE_METADATA_FIELDS, "node_drain_input", "command")
 
     desired_labels = models.JSONField("node labels", default=dict, blank=True, validators=[names.validate_labels])
     desired_annotations = models.JSONField(
@@ -52,50 +52,51 @@ class NodeScheduling(models.Model):
     )
     desired_taints = models.JSONField("node taints", default=list, blank=True)
     node_drain_input = models.JSONField("drain options", null=True, blank=True)
-    #: One of COMMANDS, until the reconciler has taken it.
+    #: One of COMMANDS, until the reconciler has applied it.
     command = models.TextField("scheduling", blank=True, default="")
 
-    #: The options that came with the pending command. They are for that drain alone.
+    #: The options that came with the pending command. They apply to that drain only.
     command_options = models.JSONField(null=True, editable=False)
     #: The Progress of the last drain, until the node is uncordoned.
     drain = models.JSONField(null=True, editable=False)
+    #: For each part, the keys that Moorage has set, and so may remove.
     owned_keys = models.JSONField(default=dict, editable=False)
     #: For each part, the keys that Moorage has removed, and when. A restore may bring them back.
     removed_keys = models.JSONField(default=dict, editable=False)
-    #: What its kubelet registers with. Fixed as the node is made, since a change would restart the kubelet.
+    #: The taints that the kubelet registers with. They are fixed at creation, since a change would restart it.
     first_taints = models.JSONField(default=list, editable=False)
 
     class Meta:
         abstract = True
 
     def admit_scheduling(self: Any, change: Change) -> None:
-        _admit(self, change, self.live_marks)
+        _admit_metadata(self, change, self.observed_metadata)
         host_labels = self._host_labels if change.is_sound("custom_config") else {}
         if reserved := [key for key in host_labels if metadata.is_reserved(metadata.LABELS, key)]:
-            change.refuse("custom_config.label", _reserved(reserved[0]))
+            change.refuse("custom_config.label", _reserved_message(reserved[0]))
         self._admit_command(change)
         if not change.old and not change.problems:
             self.first_taints = taints.as_list(self.wanted_marks[metadata.TAINTS])
-            self.own_first_taints()
+            self.own_registration_taints()
 
-    def own_first_taints(self) -> None:
-        """The kubelet sets them each time it registers, whether or not they are still wanted."""
-        self.owned_keys = metadata.owning(metadata.of(taint_list=self.first_taints), self.owned_keys)
+    def own_registration_taints(self) -> None:
+        """Own the taints that the kubelet sets each time it registers, so that unwanted ones are removed."""
+        self.owned_keys = metadata.owned_keys(metadata.of(taint_list=self.first_taints), self.owned_keys)
 
-    def disown_unwanted(self, wanted: Marks) -> dict[str, Any]:
-        """The columns to write once the node has exactly the wanted marks."""
-        removed = metadata.note_removals(self.removed_keys, self.owned_keys, wanted, timestamp())
-        return {"owned_keys": metadata.owning(wanted), "removed_keys": removed}
+    def ownership_columns(self, desired: NodeMetadata) -> dict[str, Any]:
+        """Return the columns to write once the node has exactly the desired metadata."""
+        removed = metadata.record_removals(self.removed_keys, self.owned_keys, desired, timestamp())
+        return {"owned_keys": metadata.owned_keys(desired), "removed_keys": removed}
 
-    def own_keys_removed_since(self, moment: datetime) -> None:
-        revived = {
+    def reclaim_keys_removed_since(self, moment: datetime) -> None:
+        keys = {
             part: {key: "" for key, at in self.removed_keys.get(part, {}).items() if at >= timestamp(moment)}
             for part in metadata.PARTS
         }
-        self.owned_keys = metadata.owning(revived, self.owned_keys)
+        self.owned_keys = metadata.owned_keys(keys, self.owned_keys)
 
     def refusal(self: Any, command: str) -> str:
-        """Why the node cannot take the command now, if it cannot."""
+        """Say why the node cannot take the command now, or return "" if it can."""
         if self.deleted_at:
             return f"{self} is being deleted."
         if not self.node_name:
@@ -112,13 +113,13 @@ class NodeScheduling(models.Model):
 
     @property
     def offers(self) -> list[str]:
-        """The actions worth a button. Stopping a drain that has ended would only remove its report."""
+        """The actions that get a button. Stopping a drain that has ended would only remove its report."""
         possible = [word for word, command in ACTIONS.items() if not self.refusal(command)]
         return [word for word in possible if word != "stopdrain" or self.is_draining]
 
     @property
     def is_cordoned(self: Any) -> bool:
-        """Or about to be."""
+        """Whether the node is cordoned, or a pending command is about to cordon it."""
         if self.command:
             return self.command != UNCORDON
         return self.has_running_drain or bool(self.internal_spec.get("unschedulable"))
@@ -132,8 +133,8 @@ class NodeScheduling(models.Model):
         return bool(self.drain) and self.condition(DRAINED).status is None
 
     @property
-    def has_outdated_drain(self: Any) -> bool:
-        """It ended, and then the node was uncordoned from outside."""
+    def has_stale_drain(self: Any) -> bool:
+        """Whether a drain has ended, and the node was then uncordoned outside Moorage."""
         return bool(self.drain and self.drain["isPlanned"]) and not self.is_cordoned
 
     @property
@@ -141,68 +142,73 @@ class NodeScheduling(models.Model):
         return Progress.model_validate(self.drain) if self.drain else None
 
     @property
-    def inherited_leaving_options(self: Any) -> options.DrainInput:
-        return self.pool.leaving_options if self.pool else options.ON_LEAVING
+    def inherited_deletion_options(self: Any) -> options.DrainInput:
+        return self.pool.deletion_drain_options if self.pool else options.DELETION_DEFAULTS
 
     @property
-    def leaving_options(self) -> options.DrainInput:
-        return self.inherited_leaving_options.overlaid(self.node_drain_input)
+    def deletion_drain_options(self) -> options.DrainInput:
+        return self.inherited_deletion_options.overlaid(self.node_drain_input)
 
     @property
     def drain_options(self) -> options.DrainInput:
         return options.BY_HAND.overlaid(self.node_drain_input)
 
     @property
-    def live_marks(self: Any) -> Marks:
+    def observed_metadata(self: Any) -> NodeMetadata:
         return metadata.of(self.node_labels, self.node_annotations, self.taints)
 
     @property
-    def wanted_marks(self: Any) -> Marks:
+    def wanted_marks(self: Any) -> NodeMetadata:
         return metadata.layered(
             [
                 metadata.of(self.template.labels if self.template else None),
-                self.pool.node_marks if self.pool else metadata.of(),
+                self.pool.node_metadata if self.pool else metadata.of(),
                 metadata.of(self._host_labels),
                 metadata.of(self.desired_labels, self.desired_annotations, self.desired_taints),
             ]
         )
 
     @property
-    def has_wrong_marks(self: Any) -> bool:
-        """As far as the mirror shows. So a node with nothing to change costs its cluster no call."""
+    def has_metadata_drift(self: Any) -> bool:
+        """Whether the mirror shows anything to change. A node without drift costs no call to its cluster."""
         if self.deleted_at or not self.node_name:
             return False
-        wanted = self.wanted_marks
-        return self.owned_keys != metadata.owning(wanted) or bool(metadata.changes(self.live_marks, wanted, {}))
+        desired = self.wanted_marks
+        return self.owned_keys != metadata.owned_keys(desired) or bool(
+            metadata.changes(self.observed_metadata, desired, {})
+        )
 
     @property
     def _host_labels(self: Any) -> dict[str, str]:
         return (self.custom_config or {}).get("label", {})
 
     def _admit_command(self, change: Change) -> None:
-        spelling = {"": "", **{command.lower(): command for command in COMMANDS}}
-        if (command := spelling.get(self.command.strip().lower())) is None:
+        spellings = {command.lower(): command for command in ("", *COMMANDS)}
+        command = spellings.get(self.command.strip().lower())
+        if command is None:
             change.refuse("command", f"Choose one of {', '.join(COMMANDS)}.")
             return
-        self.command, before = command, change.old or self
-        if command and not (change.old and change.old.command == command) and (why := before.refusal(command)):
-            change.refuse("command", why)
+        self.command = command
+        is_new = command and not (change.old and change.old.command == command)
+        if is_new and (refusal := (change.old or self).refusal(command)):
+            change.refuse("command", refusal)
 
 
-def _admit(obj: Any, change: Change, live: Marks) -> None:
-    """A reserved key is dropped where it only repeats what the node has, as in a copy of all its labels."""
+def _admit_metadata(obj: Any, change: Change, observed: NodeMetadata) -> None:
+    """Refuse a reserved key, unless it repeats what the node has, as in a copy of all its labels. Then drop it."""
     with change.collecting():
         obj.node_drain_input = options.stated(obj.node_drain_input, "node_drain_input")
-    for part, field in zip(metadata.PARTS, obj.MARK_FIELDS, strict=True):
+    for part, field in zip(metadata.PARTS, obj.NODE_METADATA_FIELDS, strict=True):
         with change.collecting():
-            is_list, given = part == metadata.TAINTS, getattr(obj, field)
+            is_list = part == metadata.TAINTS
+            given = getattr(obj, field)
             values = taints.by_identity(taints.parse(given, field)) if is_list else given
             reserved = [key for key in values if metadata.is_reserved(part, key)]
-            if broken := [key for key in reserved if live[part].get(key) != values[key]]:
-                change.refuse(field, _reserved(broken[0]))
+            if changed := [key for key in reserved if observed[part].get(key) != values[key]]:
+                change.refuse(field, _reserved_message(changed[0]))
             values = {key: value for key, value in values.items() if key not in reserved}
             setattr(obj, field, taints.as_list(values) if is_list else values)
 
 
-def _reserved(key: str) -> str:
+def _reserved_message(key: str) -> str:
     return f"'{key[:80]}' is set by Kubernetes or by the node's roles. Use another key."

@@ -99,10 +99,10 @@ class NodeTemplate(TemplateRuntime, Configured):
         try:
             return self.implementation.conflict(self.settings, addressing)
         except Invalid:
-            return ""  # that is an obstacle, which its conditions show
+            return ""  # the template's conditions report invalid settings
 
     def snapshot(self) -> dict[str, Any]:
-        """The columns that a node keeps, so that later edits leave it alone."""
+        """Return the columns that a node copies, so that later edits of the template do not affect it."""
         spec = {
             "displayName": self.display_name,
             "driver": self.driver.name,
@@ -122,27 +122,28 @@ class NodeTemplate(TemplateRuntime, Configured):
             "trusted": self.trusted and (self.credential is None or self.credential.trusted),
         }
 
-    def comparer(self) -> Callable[[Any], list[str]]:
-        """Gives what, in words, would be different about a node if it were made again. Makes no call."""
-        wanted = self._shape()
+    def diff_function(self) -> Callable[[Any], list[str]]:
+        """Return a function that lists how a node differs from this template. It makes no network call."""
+        desired = self._machine_settings()
 
         def differences(node: Any) -> list[str]:
-            if not node.template_snapshot:  # it has yet to read its template
+            if not node.template_snapshot:  # the node has not copied its template yet
                 return [] if node.template_id == self.pk else [f"template: {node.template} → {self}"]
-            return template_digest.differences(
-                template_digest.shape(self.schema, node.template_snapshot, node.snapshot_secrets), wanted
-            )
+            actual = template_digest.machine_settings(self.schema, node.template_snapshot, node.snapshot_secrets)
+            return template_digest.differences(actual, desired)
 
         return differences
 
     @property
     def digest(self) -> str:
-        return template_digest.digest(self._shape())
+        return template_digest.digest(self._machine_settings())
 
     @property
     def note(self) -> str:
-        count = len(self.orphans or [])
-        return super().note or (f"{count} tagged machine{'s have' if count > 1 else ' has'} no node." if count else "")
+        if super().note or not self.orphans:
+            return super().note
+        count = len(self.orphans)
+        return f"{count} tagged {'machines have' if count > 1 else 'machine has'} no node."
 
     @property
     def authority_fingerprint(self) -> str:
@@ -162,13 +163,14 @@ class NodeTemplate(TemplateRuntime, Configured):
     def account(self) -> Account:
         return account_of(self.credential, self.tenant_id, self.trusted)
 
-    def _shape(self) -> dict[str, Any]:
+    def _machine_settings(self) -> dict[str, Any]:
         columns = self.snapshot()
-        return template_digest.shape(self.schema, columns["template_snapshot"], columns["snapshot_secrets"])
+        return template_digest.machine_settings(self.schema, columns["template_snapshot"], columns["snapshot_secrets"])
 
     def _admit_driver(self, change: Change) -> None:
         self.driver.require_use(change)
-        if not isinstance(driver := self.driver.implementation, Driver):
+        driver = self.driver.implementation
+        if not isinstance(driver, Driver):
             change.refuse(
                 "driver", f"The driver '{self.driver}' makes no machines. Add hosts of your own to a cluster."
             )
@@ -183,21 +185,20 @@ class NodeTemplate(TemplateRuntime, Configured):
                 "use_internal_ip_address", "This driver's machines reach each other only on their internal addresses."
             )
         self._admit_credential(change)
-        # What the credential supplies is taken out of the template.
-        supplied = {key.lower() for key in self.credential.schema.declared()} if self.credential else set()
-        given, kept = (
-            {key: value for key, value in each.items() if not (key.lower() in supplied and self._declares(key))}
-            for each in (self.config, unpack(self.secret_config))
-        )
-        self.config = given
+        self.config = self._without_credential_keys(self.config)
         if change.is_sound("driver"):
             with change.collecting():
-                self.admit_config(change, kept)
+                self.admit_config(change, self._without_credential_keys(unpack(self.secret_config)))
         if change.old and change.old.engine_install_url != self.engine_install_url and not change.by_superuser:
             self.trusted = False
 
-    def _declares(self, key: str) -> bool:
-        return key.lower() in map(str.lower, self.schema.declared())
+    def _without_credential_keys(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Drop the template's settings that its credential supplies."""
+        if not self.credential:
+            return settings
+        supplied = {key.lower() for key in self.credential.schema.declared()}
+        supplied &= {key.lower() for key in self.schema.declared()}
+        return {key: value for key, value in settings.items() if key.lower() not in supplied}
 
     def _admit_credential(self, change: Change) -> None:
         if not change.is_sound("credential"):

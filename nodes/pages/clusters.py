@@ -1,4 +1,4 @@
-"""What the engine adds to a cluster's pages."""
+"""The panels and pages that the engine adds to a cluster: plan, load balancers, certificates, transfer and restore."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from console.core.pages.reading import TabPage
 from console.core.resource import writes
 from console.core.values.problems import Conflict, Invalid
 from nodes.engine.certificates import renewal, table
+from nodes.engine.snapshots import actions as snapshot_actions
 from nodes.engine.transfer import adoption, release
 from nodes.engine.upgrade import actions
 from nodes.engine.upgrade.record import Rollout
@@ -28,20 +29,24 @@ MAX_CERTIFICATES = 300
 def plan(user: User, cluster: Cluster) -> dict[str, Any]:
     if not cluster.rollout or cluster.custody or cluster.deleted_at:
         return {}
-    return {"rollout": Rollout.of(cluster), "standing": cluster.condition(UP_TO_DATE)}
+    return {"rollout": Rollout.of(cluster), "up_to_date": cluster.condition(UP_TO_DATE)}
 
 
 def balancers(user: User, cluster: Cluster) -> dict[str, Any]:
-    if not (wanted := (cluster.rke_config or {}).get("loadBalancerVip")) or cluster.custody:
+    desired = (cluster.rke_config or {}).get("loadBalancerVip")
+    if not desired or cluster.custody:
         return {}
-    found = Balancers.of(cluster)
-    remarks = {
-        "Add a pool with the load balancer role to serve this address.": not found.nodes,
-        f"It moves to {wanted} with the cluster's plan.": found.address not in ("", wanted),
-        "Several hosts claim the address. Let VRRP, IP protocol 112, pass between them.": found.is_split,
-        "No host answers for the address. The console does not depend on it.": found.address and not found.active,
-    }
-    return {"wanted": wanted, "balancers": found, "remark": " ".join(filter(remarks.get, remarks))}
+    observed = Balancers.of(cluster)
+    remarks = []
+    if not observed.nodes:
+        remarks.append("Add a pool with the load balancer role to serve this address.")
+    if observed.address not in ("", desired):
+        remarks.append(f"It moves to {desired} with the cluster's plan.")
+    if observed.is_split:
+        remarks.append("Several hosts claim the address. Let VRRP, IP protocol 112, pass between them.")
+    if observed.address and not observed.active:
+        remarks.append("No host answers for the address. The console does not depend on it.")
+    return {"desired_address": desired, "balancers": observed, "remark": " ".join(remarks)}
 
 
 class Approve(ActionPage):
@@ -89,22 +94,23 @@ class Reclaim(ActionPage):
         release.reclaim(self.user, obj, force="force" in self.request.POST)
 
 
-class CustodyPage(KindPage):
-    template_name = "nodes/cluster/custody.html"
+class TransferPage(KindPage):
+    template_name = "nodes/cluster/transfer.html"
     form_class: type[forms.Form]
 
-    def words(self) -> dict[str, Any]:
-        """Raises if the page is not for this user."""
+    def page_context(self) -> dict[str, Any]:
+        """Return the page's heading, texts and links. Raise if the user may not use the page."""
         raise NotImplementedError
 
-    def act(self, given: dict[str, Any]) -> HttpResponse:
+    def act(self, data: dict[str, Any]) -> HttpResponse:
         raise NotImplementedError
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self.render_to_response(self.get_context_data(form=self.form_class(), **self.words()))
+        return self.render_to_response(self.get_context_data(form=self.form_class(), **self.page_context()))
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        form, words = self.form_class(request.POST), self.words()
+        context = self.page_context()
+        form = self.form_class(request.POST)
         try:
             if form.is_valid():
                 return self.act(form.cleaned_data)
@@ -113,40 +119,63 @@ class CustodyPage(KindPage):
                 form.add_error(problem.field if problem.field in form.fields else None, str(problem))
         except Conflict as conflict:
             form.add_error(None, str(conflict))
-        return self.render_to_response(self.get_context_data(form=form, **words), status=400)
+        return self.render_to_response(self.get_context_data(form=form, **context), status=400)
 
 
-class Release(CustodyPage):
+class Release(TransferPage):
     form_class = ReleaseForm
 
-    def words(self) -> dict[str, Any]:
+    def page_context(self) -> dict[str, Any]:
         writes.require_change(self.user, self.object)
         lead = (
             "The cluster keeps running, and this console stops managing it. You get an encrypted bundle of its keys, "
             "nodes and cloud credentials, which another console adopts. Until one does, you can take it back."
         )
-        place = {"trail": trail(self.kind, None, self.object), "cancel_url": self.object.url()}
         return {
             "heading": f"Release {self.object}",
             "lead": lead,
             "submit": "Release, and download the bundle",
-            **place,
+            "trail": trail(self.kind, None, self.object),
+            "cancel_url": self.object.url(),
         }
 
-    def act(self, given: dict[str, Any]) -> HttpResponse:
-        text = release.release(self.user, self.object, given["passphrase"])
+    def act(self, data: dict[str, Any]) -> HttpResponse:
+        text = release.release(self.user, self.object, data["passphrase"])
         return attachment(f"{self.object.name}.bundle", text, "text/plain")
 
 
-class Adopt(CustodyPage):
+class Adopt(TransferPage):
     form_class = AdoptForm
     superuser_only = True
 
-    def words(self) -> dict[str, Any]:
+    def page_context(self) -> dict[str, Any]:
         release.require_superuser(self.user)
         lead = "Take over a cluster that another Moorage built, with its pools and nodes. That console steps down."
-        place = {"trail": trail(self.kind, None), "cancel_url": self.list_url(None)}
-        return {"heading": "Adopt a cluster", "lead": lead, "submit": "Adopt cluster", **place}
+        links = {"trail": trail(self.kind, None), "cancel_url": self.list_url(None)}
+        return {"heading": "Adopt a cluster", "lead": lead, "submit": "Adopt cluster", **links}
 
-    def act(self, given: dict[str, Any]) -> HttpResponse:
-        return redirect(adoption.adopt(self.user, self.scope.tenant, adoption.Request(**given)))
+    def act(self, data: dict[str, Any]) -> HttpResponse:
+        return redirect(adoption.adopt(self.user, self.scope.tenant, adoption.Request(**data)))
+
+
+class RestorePage(KindPage):
+    template_name = "nodes/snapshot/restore.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        snapshot = self.object
+        writes.require_change(self.user, snapshot)
+        return super().get_context_data(
+            object=snapshot,
+            trail=trail(self.kind, snapshot.parent, snapshot),
+            members=snapshot_actions.members(snapshot.cluster),
+            lost=self.request.POST.getlist("lost"),
+            **context,
+        )
+
+    def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        if request.POST.get("confirm", "").strip() != self.object.cluster.name:
+            return self.render_to_response(self.get_context_data(wrong_name=True), status=400)
+        try:
+            return redirect(snapshot_actions.restore(self.user, self.object, request.POST.getlist("lost")))
+        except (Conflict, Invalid) as refusal:
+            return self.render_to_response(self.get_context_data(refusal=str(refusal)), status=409)

@@ -4,8 +4,6 @@ from urllib.parse import quote
 
 from asgiref.sync import async_to_sync
 from django.utils.http import url_has_allowed_host_and_scheme
-from lightkube.core.generic_client import ALL_NS
-from lightkube.resources import core_v1
 
 from clusters.kube.client import ERRORS, Api, explain
 from clusters.kube.errors import deadline
@@ -16,14 +14,16 @@ from console.core.pages.base import ActionPage
 from console.core.pages.frame import trail
 from console.core.resource import deletion, writes
 from console.core.values.problems import Conflict, Invalid
+from nodes.drain import calls
 from nodes.models import Node, NodePool
-from nodes.pools import actions, losses
-from nodes.pools.replacement import Replacement
+from nodes.pools import actions
+from nodes.pools.roll_plan import RollPlan
 from nodes.values.drain.plan import Pod
 from nodes.values.pool_policy import natural_sort_key
 
 MAX_NODES_PER_GROUP = 50
-MAX_PODS_SHOWN, PODS_SECONDS = 50, 5
+MAX_PODS_SHOWN = 50
+LIST_PODS_TIMEOUT = 5
 
 
 class Grow(ActionPage):
@@ -34,7 +34,7 @@ class Grow(ActionPage):
 
 
 class Shrink(ActionPage):
-    """Asks first, and then removes the very node that it named."""
+    """Ask for confirmation, and then remove exactly the node that the page named."""
 
     http_method_names = ["get", "post"]
     template_name = "nodes/nodepool/shrink.html"
@@ -53,21 +53,21 @@ class Shrink(ActionPage):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         pool = self.object
         writes.require_change(self.user, pool)
-        if staying := pool.nodes.filter(deleted_at=None).count():
-            [node, *_] = losses.leaving(pool, staying - 1) or losses.leaving(pool, 0)
+        if node_count := pool.nodes.filter(deleted_at=None).count():
+            [node, *_] = actions.nodes_to_remove(pool, node_count - 1) or actions.nodes_to_remove(pool, 0)
             others = pool.cluster.nodes.filter(worker=True, phase="Ready").exclude(pk=node.pk)
             context |= {
                 "node": node,
-                "refusal": _refusal(self.user, pool),
+                "refusal": _shrink_refusal(self.user, pool),
                 "removed": deletion.removed_with(node),
                 "is_last_worker": node.worker and node.node_name and not others.exists(),
                 **_pods_on(node),
             }
-        place = {"trail": trail(self.kind, pool.cluster, pool), "way_back": self.destination()}
-        return super().get_context_data(object=pool, **place, **context)
+        links = {"trail": trail(self.kind, pool.cluster, pool), "way_back": self.destination()}
+        return super().get_context_data(object=pool, **links, **context)
 
 
-def _refusal(user: User, pool: NodePool) -> str:
+def _shrink_refusal(user: User, pool: NodePool) -> str:
     smaller = copy.copy(pool)
     smaller.quantity = max(0, pool.quantity - 1)
     try:
@@ -79,25 +79,24 @@ def _refusal(user: User, pool: NodePool) -> str:
 
 def _pods_on(node: Node) -> dict[str, Any]:
     if not (node.node_name and (connection := node.cluster.connection)):
-        return {"unread": "The cluster cannot be reached."}
+        return {"pods_error": "The cluster cannot be reached."}
 
     async def read() -> list[Pod]:
-        async with deadline(PODS_SECONDS), Api(connection) as api:
-            found = api.list(core_v1.Pod, namespace=ALL_NS, fields={"spec.nodeName": node.name})
-            return [Pod.of(pod) async for pod in found]
+        async with deadline(LIST_PODS_TIMEOUT), Api(connection) as api:
+            return await calls.pods_on(api, node.name)
 
     try:
         pods = [pod for pod in async_to_sync(read)() if not pod.is_finished]
     except ERRORS as error:
-        return {"unread": explain(error, connection)[1]}
+        return {"pods_error": explain(error, connection)[1]}
     pods.sort(key=lambda pod: (bool(pod.daemon_set), pod.has_controller, pod.namespace, pod.name))
-    shown = [(f"{pod.namespace}/{pod.name}", _fate(pod)) for pod in pods[:MAX_PODS_SHOWN]]
+    shown = [(f"{pod.namespace}/{pod.name}", _drain_effect(pod)) for pod in pods[:MAX_PODS_SHOWN]]
     return {"pods": shown, "more_pods": len(pods) - len(shown)}
 
 
-def _fate(pod: Pod) -> str:
+def _drain_effect(pod: Pod) -> str:
     if pod.daemon_set or pod.is_mirror:
-        return "Ends with the node"
+        return "Stops with the node"
     if not pod.has_controller:
         return "Lost: it has no controller"
     return "Starts elsewhere, without its emptyDir data" if pod.has_empty_dir else "Starts elsewhere, if there is room"
@@ -105,7 +104,7 @@ def _fate(pod: Pod) -> str:
 
 class Roll(ActionPage):
     def act(self, obj: NodePool) -> None:
-        actions.approve(self.user, obj, *(self.request.POST.get(key, "") for key in ("digest", "plan")))
+        actions.approve(self.user, obj, self.request.POST.get("digest", ""), self.request.POST.get("plan", ""))
 
 
 class StopRoll(ActionPage):
@@ -113,7 +112,7 @@ class StopRoll(ActionPage):
         actions.withdraw(self.user, obj)
 
 
-def _group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -> dict[str, Any]:
+def _node_group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -> dict[str, Any]:
     rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
     nodes = sorted(rows[: MAX_NODES_PER_GROUP + 1], key=lambda node: natural_sort_key(node.name))
     return {
@@ -127,7 +126,7 @@ def _group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -
 def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
     pools = cluster.nodepools.for_user(user).for_display().order_by("-etcd", "-control_plane", "name")
     can_change = not cluster.custody and cluster.is_open_to(user, "change")
-    groups = [_group(user, cluster, pool, cluster.url()) for pool in (*pools, None)]
+    groups = [_node_group(user, cluster, pool, cluster.url()) for pool in (*pools, None)]
     return {
         "groups": [group for group in groups if group["pool"] or group["nodes"]],
         "node_columns": kinds.of(Node).columns,
@@ -138,8 +137,8 @@ def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
 
 
 def nodes_of_pool(user: User, pool: NodePool) -> dict[str, Any]:
-    return {"group": _group(user, pool.cluster, pool, pool.url()), "node_columns": kinds.of(Node).columns}
+    return {"group": _node_group(user, pool.cluster, pool, pool.url()), "node_columns": kinds.of(Node).columns}
 
 
 def outdated_nodes(user: User, pool: NodePool) -> dict[str, Any]:
-    return {"replacement": Replacement.of(pool, pool.outdated_nodes)} if pool.outdated_nodes else {}
+    return {"roll_plan": RollPlan.of(pool, pool.outdated_nodes)} if pool.outdated_nodes else {}

@@ -1,4 +1,4 @@
-"""Cordon, uncordon, drain and stop-drain, for one node and for a selection."""
+"""The pages that cordon, uncordon, drain and stop draining one node or a selection of nodes."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,7 +9,6 @@ from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views import View
 
 from console.core.models import User
 from console.core.pages.base import ActionPage, KindPage
@@ -25,19 +24,20 @@ from nodes.values.pool_policy import natural_sort_key
 MAX_NAMED = 10
 
 
-def command_each(
+def request_and_report(
     request: HttpRequest, nodes: Iterable[Node], command: str, options: dict[str, Any] | None = None
 ) -> None:
-    """Says on the next page which nodes took the command, and why the others did not."""
-    answers = commands.request_each(cast(User, request.user), nodes, command, options)
-    if taken := [answer.node.name for answer in answers if answer.accepted]:
-        messages.success(request, f"Asked to {commands.VERBS[command]} {_first_of(taken, ', ')}.")
-    if refusals := [answer.message for answer in answers if not answer.accepted]:
-        messages.error(request, _first_of(refusals, " "))
+    """Request the command for each node. The next page says which nodes accepted it, and why the others did not."""
+    results = commands.request_all(cast(User, request.user), nodes, command, options)
+    if accepted := [result.node.name for result in results if result.accepted]:
+        messages.success(request, f"Asked to {commands.VERBS[command]} {_join_first(accepted, ', ')}.")
+    if refusals := [result.message for result in results if not result.accepted]:
+        messages.error(request, _join_first(refusals, " "))
 
 
-def _first_of(texts: list[str], between: str) -> str:
-    return between.join(texts[:MAX_NAMED]) + (f" ({len(texts) - MAX_NAMED} more)" if texts[MAX_NAMED:] else "")
+def _join_first(texts: list[str], separator: str) -> str:
+    joined = separator.join(texts[:MAX_NAMED])
+    return f"{joined} ({len(texts) - MAX_NAMED} more)" if len(texts) > MAX_NAMED else joined
 
 
 class CommandButton(ActionPage):
@@ -60,23 +60,23 @@ class StopDrain(CommandButton):
 
 
 class SelectionPage(KindPage):
-    """Takes the nodes' uids as `node`, and the page to go back to as `next`."""
+    """A page that takes the nodes' uids as `node`, and the page to return to as `next`."""
 
     @cached_property
-    def given(self) -> Any:
+    def params(self) -> Any:
         return self.request.POST if self.request.method == "POST" else self.request.GET
 
     @cached_property
     def nodes(self) -> list[Node]:
         try:
-            rows = self.scope.rows().filter(pk__in=self.given.getlist("node"))
+            rows = self.scope.rows().filter(pk__in=self.params.getlist("node"))
         except ValidationError:
             raise Http404 from None
         return sorted(rows, key=lambda node: (node.cluster.name, natural_sort_key(node.name)))
 
     @cached_property
     def way_back(self) -> str:
-        url = self.given.get("next", "")
+        url = self.params.get("next", "")
         return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else "/nodes/"
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
@@ -91,7 +91,7 @@ class CommandSelection(SelectionPage):
     command: str
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        command_each(request, self.nodes, self.command)
+        request_and_report(request, self.nodes, self.command)
         return redirect(self.way_back)
 
 
@@ -114,28 +114,31 @@ class DrainSelection(SelectionPage):
         return self._show(self._form(None))
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        if "chosen" in request.POST:  # from a list's bar, whose form also holds a token that must stay out of URLs
+        if "chosen" in request.POST:  # from a list's selection bar, whose CSRF token must stay out of URLs
             query = request.POST.copy()
             for name in query.keys() - {"node", "next"}:
                 del query[name]
             return redirect(f"{request.path}?{query.urlencode()}")
-        if not (form := self._form(request.POST)).is_valid():
+        form = self._form(request.POST)
+        if not form.is_valid():
             return self._show(form)
-        command_each(request, self.nodes, DRAIN, form.stated)
+        request_and_report(request, self.nodes, DRAIN, form.overrides)
         return redirect(self.way_back)
 
     def _form(self, data: Any) -> DrainForm:
         return DrainForm(data, self.nodes[0].drain_options if len(self.nodes) == 1 else BY_HAND)
 
     def _show(self, form: DrainForm) -> HttpResponse:
-        first, refusals = self.nodes[0], {node: node.refusal(DRAIN) for node in self.nodes}
-        going = [node for node, refusal in refusals.items() if not refusal]
+        first = self.nodes[0]
+        refusals = {node: node.refusal(DRAIN) for node in self.nodes}
+        drainable = [node for node, refusal in refusals.items() if not refusal]
+        subject = f"{len(drainable)} nodes" if drainable else "nodes"
         context = self.get_context_data(
             form=form,
-            nodes=going,
+            nodes=drainable,
             refusals=list(filter(None, refusals.values())),
-            heading=f"Drain {going[0] if len(going) == 1 else f'{len(going)} nodes' if going else 'nodes'}",
-            emptied=_left_without_workers(going),
+            heading=f"Drain {drainable[0] if len(drainable) == 1 else subject}",
+            clusters_without_workers=_clusters_without_workers(drainable),
             way_back=self.way_back,
             trail=trail(self.kind, first.cluster, first) if len(self.nodes) == 1 else trail(self.kind, None),
         )
@@ -153,18 +156,8 @@ class DrainNode(DrainSelection):
         return self.object.url()
 
 
-def _left_without_workers(going: list[Node]) -> list[str]:
-    clusters = {node.cluster_id: node.cluster.name for node in going}
-    staying = Node.objects.filter(cluster__in=clusters, worker=True, phase="Ready").exclude(
-        pk__in=[node.pk for node in going]
-    )
-    return sorted(clusters[uid] for uid in clusters.keys() - set(staying.values_list("cluster", flat=True)))
-
-
-PAGES: dict[str, type[View[Any]]] = {"cordon": Cordon, "uncordon": Uncordon, "drain": DrainNode, "stopdrain": StopDrain}
-SELECTION_PAGES: dict[str, type[View[Any]]] = {
-    "cordon": CordonSelection,
-    "uncordon": UncordonSelection,
-    "drain": DrainSelection,
-    "stopdrain": StopDrainSelection,
-}
+def _clusters_without_workers(drainable: list[Node]) -> list[str]:
+    clusters = {node.cluster_id: node.cluster.name for node in drainable}
+    workers = Node.objects.filter(cluster__in=clusters, worker=True, phase="Ready")
+    with_workers = set(workers.exclude(pk__in=[node.pk for node in drainable]).values_list("cluster", flat=True))
+    return sorted(name for uid, name in clusters.items() if uid not in with_workers)

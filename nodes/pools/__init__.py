@@ -1,1 +1,1 @@
-"""Pools that look after themselves. The rules are pure, in ../pool_policy.py, repair.py and fit.py."""
+"""Node pools: resizing, rolling, repair and autoscaling."""

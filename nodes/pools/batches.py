@@ -6,22 +6,22 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-#: Nodes in one transaction.
+#: The number of nodes in one transaction.
 SIZE = 10
-#: After this long a run gives its thread back, and queues again for the rest.
-TURN_SECONDS = 1.0
+#: After this long, a reconcile frees its thread and queues again for the rest.
+TIME_SLICE_SECONDS = 1.0
 
 
 def split(items: Sequence[T]) -> list[Sequence[T]]:
     return [items[start : start + SIZE] for start in range(0, len(items), SIZE)]
 
 
-def for_one_turn(items: Sequence[T], reading_seconds: float = 0) -> Iterator[Sequence[T]]:
-    """The first batch, and as many more as fit in a turn.
+def within_time_slice(items: Sequence[T], reading_seconds: float = 0) -> Iterator[Sequence[T]]:
+    """Yield the first batch, and as many more as fit in the time slice.
 
-    A turn is several times as long as the reading that each run repeats, which keeps the total cost linear.
+    The slice is several times as long as the reading that each reconcile repeats, which keeps the total cost linear.
     """
-    deadline = time.monotonic() + max(TURN_SECONDS, 5 * reading_seconds)
+    deadline = time.monotonic() + max(TIME_SLICE_SECONDS, 5 * reading_seconds)
     for batch in split(items):
         yield batch
         if time.monotonic() > deadline:

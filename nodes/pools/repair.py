@@ -1,13 +1,13 @@
-"""When a pool gives up on a node and replaces it. Pure."""
+"""The rules for when a pool replaces a failed or unready node."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-#: How long a machine that failed to start stays, in each round. After the last, the pool stops trying.
+#: The wait before each round of replacing machines that failed to start. After the last, the pool stops.
 RETRY_DELAYS = tuple(timedelta(minutes=minutes) for minutes in (2, 4, 8))
 #: A node that has its machine but has never been ready is unhealthy only after this long.
-JOINING_GRACE = timedelta(minutes=15)
+JOIN_GRACE_PERIOD = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,12 @@ class Health:
     size: int
 
     def allowed(self, percent: int) -> int:
-        """One is always allowed, or a small pool could never be repaired."""
+        """Return how many nodes may be unready. One is always allowed, or a small pool could never be repaired."""
         return max(1, self.size * percent // 100)
 
 
-def obstacle(groups: Mapping[str, Health], percent: int) -> str:
-    """Many failures at once point at the network or the control plane, which new machines would not mend."""
+def why_paused(groups: Mapping[str, Health], percent: int) -> str:
+    """Say why repair must pause. Many failures point to the network or control plane, which new machines cannot fix."""
     for name, health in groups.items():
         if health.unready > health.allowed(percent):
             return (
@@ -31,10 +31,10 @@ def obstacle(groups: Mapping[str, Health], percent: int) -> str:
     return ""
 
 
-def keep_times(since: Mapping[str, str], keys: Collection[str], now: datetime) -> dict[str, str]:
-    """Since when each has been in some state, given those that are in it now."""
+def track_since(since: Mapping[str, str], keys: Collection[str], now: datetime) -> dict[str, str]:
+    """Return when each of `keys` entered its state: the time in `since`, or else now."""
     return {key: since.get(key, now.isoformat()) for key in keys}
 
 
-def seconds_left(since: Mapping[str, str], patience: int, now: datetime) -> dict[str, float]:
-    return {key: patience - (now - datetime.fromisoformat(began)).total_seconds() for key, began in since.items()}
+def seconds_left(since: Mapping[str, str], timeout: int, now: datetime) -> dict[str, float]:
+    return {key: timeout - (now - datetime.fromisoformat(began)).total_seconds() for key, began in since.items()}

@@ -1,4 +1,4 @@
-"""A restore brings back the labels, annotations and taints that Moorage has removed since the snapshot."""
+"""Removes the labels, annotations and taints that a restore brought back after Moorage had removed them."""
 
 from clusters.models import Cluster
 from console.core.reconcile.run import Run
@@ -8,11 +8,12 @@ from nodes.values.restore import Restore
 
 
 def remove_again(cluster: Cluster, run: Run) -> None:
-    """They are Moorage's once more, so each node's own run takes them off."""
+    """Mark the keys removed since the snapshot as owned again, so that each node's reconciler removes them."""
     restore = Restore.of(cluster)
-    if not (restore and (snapshot := cluster.snapshots.filter(pk=restore.snapshot).first())):
+    snapshot = cluster.snapshots.filter(pk=restore.snapshot).first() if restore else None
+    if not snapshot:
         return
     with status.editing(cluster.nodes.exclude(removed_keys={})) as nodes:
         for node in nodes:
-            node.own_keys_removed_since(snapshot.taken_at or snapshot.created_at)
+            node.reclaim_keys_removed_since(snapshot.taken_at or snapshot.created_at)
         wake_all(cluster.nodes.filter(pk__in=[node.pk for node in nodes]))

@@ -1,4 +1,4 @@
-"""Cordon, uncordon, drain and stop-drain: how each is asked for, and how the reconciler takes it."""
+"""Requests and applies the commands cordon, uncordon, drain and stop-drain."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
 from console.core.resource import status, writes
 from console.core.values.problems import Conflict, Invalid
-from nodes.drain import calls, passes
+from nodes.drain import calls
+from nodes.drain.reconciler import end_drain, record_cordon, start_drain
 from nodes.models import Node
 from nodes.models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
 
@@ -24,9 +25,9 @@ MAX_SELECTED = 500
 
 
 @dataclass(frozen=True)
-class Answer:
+class CommandResult:
     node: Node
-    #: Why the node did not take the command. Empty if it did.
+    #: Why the node refused the command. Empty if it accepted it.
     message: str = ""
 
     @property
@@ -35,7 +36,7 @@ class Answer:
 
 
 def request(actor: User, node: Node, command: str, options: dict[str, Any] | None = None) -> Node:
-    """`options` are checked ones, for this drain alone."""
+    """Store the command for the node's reconciler. `options` are already validated, and apply to this drain only."""
     with writes.editing(actor, node) as current:
         if refusal := current.refusal(command):
             raise Conflict(refusal)
@@ -48,31 +49,32 @@ def request(actor: User, node: Node, command: str, options: dict[str, Any] | Non
     return current
 
 
-def request_each(
+def request_all(
     actor: User, nodes: Iterable[Node], command: str, options: dict[str, Any] | None = None
-) -> list[Answer]:
-    """A node that cannot take the command does not keep the others from it."""
-    answers = []
+) -> list[CommandResult]:
+    """Request the command for each node. One node's refusal does not affect the others."""
+    results = []
     for node in nodes:
         try:
-            answers.append(Answer(request(actor, node, command, options)))
+            results.append(CommandResult(request(actor, node, command, options)))
         except (Conflict, Invalid, PermissionDenied, Http404) as refusal:
-            answers.append(Answer(node, str(refusal)))
-    return answers
+            results.append(CommandResult(node, str(refusal)))
+    return results
 
 
-def obey(node: Node, run: Run) -> None:
+def apply_command(node: Node, run: Run) -> None:
+    """Apply the node's pending command, and then clear it."""
     if not node.command:
         return
     if node.command == DRAIN:
-        passes.begin(node, run, node.drain_options.overlaid(node.command_options))
+        start_drain(node, run, node.drain_options.overlaid(node.command_options))
     else:
         try:
             _set_cordon(node, run, node.command != UNCORDON)
         finally:
-            passes.forget(node, run)  # a drain can be stopped even while its cluster is away
+            end_drain(node, run)  # a drain can be stopped even while its cluster is unreachable
     with writes.editing(None, node) as current:
-        # After an edit, the command may be a newer one. That edit has woken the node, and each can be obeyed twice.
+        # An edit may have stored a newer command, so leave it. The edit woke the node, and commands are idempotent.
         if current.generation == node.generation:
             run.write(command="", command_options=None, resource_version=current.resource_version + 1)
 
@@ -87,4 +89,4 @@ def _set_cordon(node: Node, run: Run, on: bool) -> None:
         call_api(run, node.cluster.connection, write)
     except Retry as retry:
         raise Retry(retry.reason, f"It cannot be {'' if on else 'un'}cordoned. {retry.message}") from retry
-    passes.note_cordon(node, run, on)
+    record_cordon(node, run, on)

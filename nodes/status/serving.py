@@ -1,4 +1,4 @@
-"""Whether a cluster can run pods and resolve their names, from the nodes and pods that the watcher sees."""
+"""Sets the conditions that say whether a cluster has a usable worker and working DNS."""
 
 import uuid
 from collections.abc import Mapping
@@ -18,7 +18,8 @@ from nodes.values.observations import ROLE_PREFIX
 
 from .mirror import NodeMirror
 
-NO_WORKER, UNREACHABLE = "NoWorker", "ClusterUnreachable"
+NO_WORKER = "NoWorker"
+UNREACHABLE = "ClusterUnreachable"
 NO_DNS_POD = Condition(
     DNS_READY, False, "NoPod", f"Cluster DNS has no pod. Check the Deployment coredns in {NAMESPACE}, and its replicas."
 )
@@ -30,7 +31,7 @@ class ServingMirror(Mirror):
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
-        #: By name, why each does not serve. Empty for one that does.
+        #: Both map a name to its fault, which is empty for a healthy worker or pod.
         self.workers: dict[str, str] = {}
         self.dns_pods: dict[str, str] = {}
         self.flushed: tuple[Condition, Condition] | None = None
@@ -51,19 +52,23 @@ class ServingMirror(Mirror):
         return fault != before
 
     def flush(self) -> Write:
-        before, self.flushed = self.flushed, (_dns(self.dns_pods), _workers(self.workers))
-        return partial(_write, self.cluster_uid, *self.flushed) if self.flushed != before else lambda: None
+        conditions = (_dns_condition(self.dns_pods), _workers_condition(self.workers))
+        if conditions == self.flushed:
+            return lambda: None
+        self.flushed = conditions
+        return partial(_write, self.cluster_uid, *conditions)
 
     def lost(self) -> Write:
         return partial(_write_lost, self.cluster_uid)
 
 
 def _condition_of(obj: Any, type: str) -> Any:
-    return next((each for each in (obj.status and obj.status.conditions) or () if each.type == type), None)
+    return next((entry for entry in (obj.status and obj.status.conditions) or () if entry.type == type), None)
 
 
 def _is_ready(obj: Any) -> bool:
-    return bool((ready := _condition_of(obj, "Ready")) and ready.status == "True")
+    ready = _condition_of(obj, "Ready")
+    return bool(ready and ready.status == "True")
 
 
 def _worker_fault(node: Any) -> str:
@@ -85,7 +90,7 @@ def _pod_fault(pod: Any) -> str:
     return "It fails its readiness check, or its node is down."
 
 
-def _dns(pods: Mapping[str, str]) -> Condition:
+def _dns_condition(pods: Mapping[str, str]) -> Condition:
     if not pods:
         return NO_DNS_POD
     if "" in pods.values():
@@ -94,7 +99,7 @@ def _dns(pods: Mapping[str, str]) -> Condition:
     return Condition(DNS_READY, False, "NoReadyPod", f"Cluster DNS has no ready pod. {name}: {pods[name][:400]}")
 
 
-def _workers(workers: Mapping[str, str]) -> Condition:
+def _workers_condition(workers: Mapping[str, str]) -> Condition:
     if not workers:
         return Condition(WORKERS_READY, False, NO_WORKER, "It has no worker, so it runs no pods. Add a worker pool.")
     if "" in workers.values():
@@ -113,8 +118,8 @@ def _write(cluster_uid: uuid.UUID, dns: Condition, workers: Condition) -> None:
                 status.assign(cluster, dns, workers)
             elif dns != NO_DNS_POD:
                 status.assign(cluster, dns)
-            else:  # it may resolve names in another way, and others' workers have no common label
-                cluster.conditions = [each for each in cluster.conditions if each["type"] != DNS_READY]
+            else:  # other clusters may have another DNS, and their workers have no common label
+                cluster.conditions = [entry for entry in cluster.conditions if entry["type"] != DNS_READY]
 
 
 def _write_lost(cluster_uid: uuid.UUID) -> None:
@@ -125,6 +130,5 @@ def _write_lost(cluster_uid: uuid.UUID) -> None:
     with status.editing(outdated) as clusters:
         for cluster in clusters:
             for type in (DNS_READY, WORKERS_READY) if cluster.uses_engine else (DNS_READY,):
-                status.assign(
-                    cluster, Condition(type, None, UNREACHABLE, "Unknown while the cluster cannot be reached.")
-                )
+                unknown = Condition(type, None, UNREACHABLE, "Unknown while the cluster cannot be reached.")
+                status.assign(cluster, unknown)

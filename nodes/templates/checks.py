@@ -1,4 +1,4 @@
-"""Says whether credentials and templates work. A provider is asked only when the answer may have changed."""
+"""Checks credentials and templates with their provider, which is called only when the result may have changed."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -25,51 +25,56 @@ from nodes.models import CloudCredential, Node, NodeTemplate
 from nodes.models.configured import Configured
 from nodes.models.credentials import account_of
 
-from . import orphans, rotation
+from . import rotation
 from .driver_install import RECHECK_SECONDS
 
 DIGEST_SALT = "nodes.checks"  # stored digests depend on this exact text
 
 T = TypeVar("T")
-#: How long an answer stands, by whether it was a good one.
-STANDS_FOR = {True: timedelta(hours=1), False: timedelta(minutes=5)}
-ANSWER_SECONDS = 45
-MAX_HOSTS_TRIED, MAX_MACHINES_TRIED = 5, 2
-MACHINES_UNSEEN = (
+#: How long a result is cached, by whether the check passed.
+RESULT_TTL = {True: timedelta(hours=1), False: timedelta(minutes=5)}
+PROVIDER_TIMEOUT = 45
+MAX_HOSTS_TRIED = 5
+MAX_MACHINES_TRIED = 2
+MACHINES_NOT_VISIBLE = (
     "It cannot see the machines of its nodes, which are running. If it is now of another account or project, "
     "change it back."
 )
 EARLIER_IN_USE = "Its machines go on using the earlier settings."
 ROTATION_SECONDS = 30
+TAG_DIGITS = 12
+MAX_ORPHANS = 200
 TESTING = Condition("Ready", None, "InProgress", "Asking the provider.")
 
 
 def reconcile_credential(credential: CloudCredential, run: Run) -> float:
     digest = _digest(credential)
-    if credential.earlier_settings and (held_back := _complete_rotation(credential, run)):
-        run.write(held_back, checked_digest=digest, checked_at=timezone.now())
+    if credential.earlier_settings and (failure := _complete_rotation(credential, run)):
+        run.write(failure, checked_digest=digest, checked_at=timezone.now())
         wake_all(credential.templates.all())
-        return STANDS_FOR[False].total_seconds() if held_back.reason == rotation.OTHER_ACCOUNT else ROTATION_SECONDS
+        return RESULT_TTL[False].total_seconds() if failure.reason == rotation.OTHER_ACCOUNT else ROTATION_SECONDS
     if _is_due(credential, digest):
         if digest != credential.checked_digest:
             run.write(TESTING)
             _resume_users_of(credential)
-        run.write(run.call(_trial(credential, [])), checked_digest=digest, checked_at=timezone.now())
+        run.write(run.call(_prepare_test(credential, [])), checked_digest=digest, checked_at=timezone.now())
         wake_all(credential.templates.all())
     return _seconds_left(credential)
 
 
 def _complete_rotation(credential: CloudCredential, run: Run) -> Condition | None:
-    """Lets the new settings reach the machines, or says why not."""
-    tried = rotation.probes(credential)
-    is_same = None if credential.obstacle() else run.call(lambda: rotation.is_same_account(tried))
+    """Switch the machines to the new settings, or return the condition that says why they cannot be."""
+    probes = rotation.probes(credential)
+    is_same = None if credential.obstacle() else run.call(lambda: rotation.is_same_account(probes))
     if is_same is False:
-        return Condition("Ready", False, rotation.OTHER_ACCOUNT, f"{rotation.objection(tried)} {EARLIER_IN_USE}")
+        return Condition(
+            "Ready", False, rotation.OTHER_ACCOUNT, f"{rotation.other_account_message(probes)} {EARLIER_IN_USE}"
+        )
     if is_same is None:
-        found = run.call(_trial(credential, []))
-        if found.status is not False:
-            found = Condition("Ready", False, "Unverified", "The provider has not shown that it sees the machines.")
-        return replace(found, message=f"{found.message} {EARLIER_IN_USE}")
+        ready = run.call(_prepare_test(credential, []))
+        if ready.status is not False:
+            ready = Condition("Ready", False, "Unverified", "The provider has not shown that it sees the machines.")
+        return replace(ready, message=f"{ready.message} {EARLIER_IN_USE}")
     with writes.editing(None, credential) as current:
         if _digest(current) != _digest(credential):
             raise Wait("Edited", "Reading the credential's new settings.", seconds=0)
@@ -78,11 +83,11 @@ def _complete_rotation(credential: CloudCredential, run: Run) -> Condition | Non
 
 
 def test_credential(actor: User, credential: CloudCredential) -> CloudCredential:
-    """While the person waits. An SSH key is also tried on some of the hosts that use it."""
+    """Test the credential while the user waits. An SSH key is also tried on some of the hosts that use it."""
     writes.require_change(actor, credential)
     nodes = _nodes_using(credential).filter(custom_config__isnull=False).order_by("-halted", "name")
     hops = [node.hop for node in nodes[:MAX_HOSTS_TRIED]]
-    ready = async_to_sync(_trial(credential, hops))()
+    ready = async_to_sync(_prepare_test(credential, hops))()
     with writes.editing(actor, credential) as current:
         if _digest(current) == _digest(credential):  # otherwise it was rotated meanwhile, and its worker tests it
             status.write(current, ready, checked_digest=_digest(current), checked_at=timezone.now())
@@ -98,11 +103,13 @@ def reconcile_template(template: NodeTemplate, run: Run) -> float | None:
         parts.append(_credential_ready(credential))
     elif template.condition("CredentialReady").reason:
         parts.append(Condition("CredentialReady", True, "NoCredential", "It names no credential."))
-    if cause := next((each for each in parts if each.status is False or each.reason == TESTING.reason), None):
+    if cause := next((part for part in parts if part.status is False or part.reason == TESTING.reason), None):
         run.write(*parts, replace(cause, type="Ready"), checked_digest="")
         return RECHECK_SECONDS if obstacle else None
     digest = _digest(template, credential)
-    run.write(*parts, *[TESTING] * (digest != template.checked_digest))
+    if digest != template.checked_digest:
+        parts.append(TESTING)
+    run.write(*parts)
     if _is_due(template, digest):
         run.write(_check(template, run), checked_digest=digest, checked_at=timezone.now())
     return _seconds_left(template)
@@ -117,7 +124,7 @@ def check_again(actor: User | None, template: NodeTemplate) -> NodeTemplate:
 
 
 def choices(actor: User, credential: CloudCredential, chosen: Mapping[str, str]) -> dict[str, Any]:
-    """For each picked setting of the driver, what the provider offers, or why it would not say."""
+    """Return the provider's choices, or its error, for each setting of the driver that has a picker."""
     writes.require_change(actor, credential)
     driver = credential.driver.implementation
     if not isinstance(driver, Driver):
@@ -126,20 +133,21 @@ def choices(actor: User, credential: CloudCredential, chosen: Mapping[str, str])
     given = {key: chosen[key].strip() for key in picked if chosen.get(key, "").strip()}
     obstacle = credential.obstacle()
 
-    async def ask(setting: str) -> dict[str, Any]:
+    async def list_choices(setting: str) -> dict[str, Any]:
         try:
-            found = [] if obstacle else await _in_time(driver.choices(setting, given, credential.account))
+            options = [] if obstacle else await _with_timeout(driver.choices(setting, given, credential.account))
         except Outcome as outcome:
             return {"choices": [], "error": outcome.message}
-        return {"choices": list(map(asdict, found)), "error": obstacle}
+        return {"choices": list(map(asdict, options)), "error": obstacle}
 
-    async def ask_all() -> list[dict[str, Any]]:
-        return await asyncio.gather(*map(ask, picked))
+    async def list_all() -> list[dict[str, Any]]:
+        return await asyncio.gather(*map(list_choices, picked))
 
-    return dict(zip(picked, async_to_sync(ask_all)(), strict=True))
+    return dict(zip(picked, async_to_sync(list_all)(), strict=True))
 
 
-def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awaitable[Condition]]:
+def _prepare_test(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awaitable[Condition]]:
+    """Read all that the test needs from the database, and return the async test, which must not query it."""
     driver, obstacle = credential.driver.implementation, credential.obstacle()
 
     async def sign_in(hop: ssh.Hop) -> ssh.SshError | None:
@@ -155,26 +163,29 @@ def _trial(credential: CloudCredential, hops: list[ssh.Hop]) -> Callable[[], Awa
         for node in ([] if obstacle else serving[:MAX_MACHINES_TRIED])
     ]
 
-    async def trial() -> Condition:
+    async def test() -> Condition:
         if obstacle:
             return Condition("Ready", False, "DriverUnavailable", obstacle)
         try:
-            found = await _in_time(driver.test(credential.account))
-            seen = {await _in_time(maker.power(machine)) for maker, machine in machines}
+            summary = await _with_timeout(driver.test(credential.account))
+            states = {await _with_timeout(node_driver.power(machine)) for node_driver, machine in machines}
         except Outcome as outcome:
             return Condition("Ready", False, outcome.reason, outcome.message)
-        if seen == {"missing"}:
-            return Condition("Ready", False, rotation.OTHER_ACCOUNT, MACHINES_UNSEEN)
-        if found is None and not (found := "It sees the machines that it made." * bool(seen)):
+        if states == {"missing"}:
+            return Condition("Ready", False, rotation.OTHER_ACCOUNT, MACHINES_NOT_VISIBLE)
+        if summary is None and not states:
             return Condition("Ready", None, "Untested", "This driver can try a credential only through a template.")
+        remarks = ["It sees the machines that it made." if summary is None else summary]
         errors = await asyncio.gather(*map(sign_in, hops))
-        if refusal := next((each for each in errors if each and each.reason == ssh.LOGIN_REFUSED), None):
+        if refusal := next((error for error in errors if error and error.reason == ssh.LOGIN_REFUSED), None):
             return Condition("Ready", False, refusal.reason, str(refusal))
         reached = ", ".join(str(hop) for hop, error in zip(hops, errors, strict=True) if not error)
-        remarks = [found, f"It signs in to {reached}." * bool(reached), *map(str, filter(None, errors))]
+        if reached:
+            remarks.append(f"It signs in to {reached}.")
+        remarks += [str(error) for error in errors if error]
         return Condition("Ready", True, "Tested", " ".join(filter(None, remarks)))
 
-    return trial
+    return test
 
 
 def _credential_ready(credential: CloudCredential) -> Condition:
@@ -185,18 +196,18 @@ def _credential_ready(credential: CloudCredential) -> Condition:
 def _check(template: NodeTemplate, run: Run) -> Condition:
     driver, settings, account = template.implementation, template.settings, template.account
     try:
-        run.write(orphans=orphans.orphans(lambda: run.call(lambda: _in_time(driver.tagged(settings, account)))))
-        run.call(lambda: _in_time(driver.check(settings, account)))
+        run.write(orphans=_find_orphans(template, run))
+        run.call(lambda: _with_timeout(driver.check(settings, account)))
     except Outcome as outcome:
         return Condition("Ready", False, outcome.reason, outcome.message)
     return Condition("Ready", True, "Ready", "Machines can be made from it.")
 
 
-async def _in_time(call: Awaitable[T]) -> T:
+async def _with_timeout(call: Awaitable[T]) -> T:
     try:
-        return await asyncio.wait_for(call, ANSWER_SECONDS)
+        return await asyncio.wait_for(call, PROVIDER_TIMEOUT)
     except TimeoutError:
-        raise Retry("NoAnswer", f"The provider did not answer within {ANSWER_SECONDS} s.") from None
+        raise Retry("NoAnswer", f"The provider did not answer within {PROVIDER_TIMEOUT} s.") from None
 
 
 def _nodes_using(credential: CloudCredential) -> Any:
@@ -204,7 +215,7 @@ def _nodes_using(credential: CloudCredential) -> Any:
 
 
 def _resume_users_of(credential: CloudCredential) -> None:
-    """New secrets may be the cure for whatever failed with the old ones."""
+    """Retry the nodes and clusters that use the credential, since new secrets may fix what failed."""
     nodes = _nodes_using(credential)
     with writes.exclusively(credential):
         for node in nodes.filter(Q(halted=True) | Q(attempts__gt=0)).locked():
@@ -217,9 +228,9 @@ def _resume_users_of(credential: CloudCredential) -> None:
 def _digest(*parts: Configured | None) -> str:
     """Keyed, so that a database dump does not let anyone guess at a password."""
     facts = [
-        (sorted(each.config.items()), each.secret_config, each.trusted, each.driver.implementation.missing())
-        for each in parts
-        if each
+        (sorted(part.config.items()), part.secret_config, part.trusted, part.driver.implementation.missing())
+        for part in parts
+        if part
     ]
     return salted_hmac(DIGEST_SALT, repr(facts), algorithm="sha256").hexdigest()
 
@@ -229,5 +240,21 @@ def _is_due(obj: Configured, digest: str) -> bool:
 
 
 def _seconds_left(obj: Configured) -> float:
-    stands_for = STANDS_FOR[obj.condition("Ready").status is not False]
-    return (obj.checked_at + stands_for - timezone.now()).total_seconds() if obj.checked_at else 0
+    ttl = RESULT_TTL[obj.condition("Ready").status is not False]
+    return (obj.checked_at + ttl - timezone.now()).total_seconds() if obj.checked_at else 0
+
+
+def _find_orphans(template: NodeTemplate, run: Run) -> list[str] | None:
+    """List the machines that have Moorage's tag but no node. Return None if the driver cannot list machines."""
+    driver, settings, account = template.implementation, template.settings, template.account
+    # Read the nodes before and after, so that one created or deleted during the listing is not reported.
+    known = _node_tags()
+    tagged = run.call(lambda: _with_timeout(driver.tagged(settings, account)))
+    if tagged is None:
+        return None
+    known |= _node_tags()
+    return sorted(machine.description for machine in tagged if machine.node[:TAG_DIGITS] not in known)[:MAX_ORPHANS]
+
+
+def _node_tags() -> set[str]:
+    return {uid.hex[:TAG_DIGITS] for uid in Node.objects.filter(template__isnull=False).values_list("pk", flat=True)}

@@ -1,4 +1,4 @@
-"""Installs a driver, and says whether it can be used."""
+"""Reconciles a node driver: installs its plug-in, and reports whether it can be used."""
 
 import asyncio
 
@@ -15,15 +15,15 @@ from nodes.drivers.plugin import flags
 from nodes.drivers.plugin.release import Release
 from nodes.models import Node, NodeDriver
 
-# Nothing says when a missing package is installed, so what is unavailable is looked at again.
+# No event tells of a missing package being installed, so an unavailable driver is checked again.
 RECHECK_SECONDS = 20
 
 
-def reconcile(driver: NodeDriver, run: Run) -> float | None:
+def reconcile_driver(driver: NodeDriver, run: Run) -> float | None:
     if driver.builtin:
         obstacle = driver.implementation.missing()
         run.write(Condition("Installed", not obstacle, "Unavailable" if obstacle else "BuiltIn", obstacle))
-        _announce(driver, run)
+        _write_active(driver, run)
         return RECHECK_SECONDS if obstacle else None
     try:
         if driver.active:
@@ -37,17 +37,17 @@ def reconcile(driver: NodeDriver, run: Run) -> float | None:
         was_downloaded = driver.condition("Downloaded").status is not False or outcome.reason == sandbox.NO_SANDBOX
         cause = (outcome.reason, outcome.message) if was_downloaded else ("NotDownloaded", "The download failed.")
         run.write(Condition("Installed", False, *cause))
-        _announce(driver, run)
+        _write_active(driver, run)
         raise
-    _announce(driver, run)
+    _write_active(driver, run)
     return None
 
 
-def _announce(driver: NodeDriver, run: Run) -> None:
+def _write_active(driver: NodeDriver, run: Run) -> None:
     reason = "Active" if driver.active else "Deactivated"
-    is_held_up = driver.active and not driver.builtin and driver.compute_phase() != "Active"
+    is_not_installed = driver.active and not driver.builtin and driver.compute_phase() != "Active"
     run.write(
-        Condition("Active", False, "NotInstalled") if is_held_up else Condition("Active", driver.active, reason),
+        Condition("Active", False, "NotInstalled") if is_not_installed else Condition("Active", driver.active, reason),
         Condition("Inactive", not driver.active, reason),
     )
     wake_all(driver.credentials.all())
@@ -66,7 +66,7 @@ def _install(driver: NodeDriver, run: Run) -> None:
             program = run.call(lambda: package.unpack(download, driver.name))
         try:
             release = run.call(lambda: Release.examine(package, program))
-            _require_fit(driver, release)
+            _require_compatible(driver, release)
         except Outcome:
             if not earlier or earlier.program.sha256 != program.sha256:
                 package.discard(program)
@@ -74,10 +74,10 @@ def _install(driver: NodeDriver, run: Run) -> None:
         run.write(installed=release.stored())
         if earlier and earlier.program.sha256 != program.sha256:
             package.discard(earlier.program)
-    run.write(Condition("Downloaded", True, "Downloaded", downloaded), _installed(driver))
+    run.write(Condition("Downloaded", True, "Downloaded", downloaded), _installed_condition(driver))
 
 
-def _installed(driver: NodeDriver) -> Condition:
+def _installed_condition(driver: NodeDriver) -> Condition:
     keys = {setting.key.lower() for setting in driver.plugin(driver.release).settings}
     named = {key for hinted in flags.hints("", driver.annotations).values() for key in hinted}
     unknown = sorted(key for key in named if key.lower() not in keys)
@@ -85,15 +85,14 @@ def _installed(driver: NodeDriver) -> Condition:
     return Condition("Installed", True, "Installed", f"The plug-in has {len(keys)} settings.{remark}")
 
 
-def _require_fit(driver: NodeDriver, release: Release) -> None:
-    """A new version takes over the machines of the old one, so it must be able to remove them."""
+def _require_compatible(driver: NodeDriver, release: Release) -> None:
+    """A new version takes over the old version's machines, so it must be able to remove them."""
     earlier, schema = driver.release, driver.plugin(release).config_schema
     for node in Node.objects.filter(template__driver=driver, template_snapshot__isnull=False).for_display():
         remedy = f"so it could not remove the node {node.cluster}/{node}. Add it as a driver of its own."
         if earlier and earlier.driver_name != release.driver_name:
-            raise Failed(
-                "Incompatible", f"This plug-in is '{release.driver_name}', not '{earlier.driver_name}', {remedy}"
-            )
+            problem = f"This plug-in is '{release.driver_name}', not '{earlier.driver_name}'"
+            raise Failed("Incompatible", f"{problem}, {remedy}")
         try:
             schema.restore(node.machine.config.stored())
         except pydantic.ValidationError as error:

@@ -1,6 +1,6 @@
-"""What the watcher keeps of a Kubernetes node or pod. Pure."""
+"""The parts of a Kubernetes node or pod that the watcher stores."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -15,9 +15,9 @@ ROLE_PREFIX = "node-role.kubernetes.io/"
 RESERVED_ROLES = {
     f"{ROLE_PREFIX}{role}" for role in ("control-plane", "controlplane", "master", "etcd", "load-balancer")
 }
-KEPT_STATUS = ("addresses", "capacity", "allocatable", "conditions", "nodeInfo", "daemonEndpoints")
-SUMMED = ("cpu", "memory", "pods")
-#: Each cluster condition, and the node condition that makes it false.
+STORED_STATUS = ("addresses", "capacity", "allocatable", "conditions", "nodeInfo", "daemonEndpoints")
+SUMMED_RESOURCES = ("cpu", "memory", "pods")
+#: Maps each cluster condition to the node condition that makes it false.
 PRESSURES = {"SufficientDisk": "DiskPressure", "SufficientMemory": "MemoryPressure", "NoDiskPressure": "DiskPressure"}
 
 
@@ -30,13 +30,13 @@ class ObservedNode:
 
     @classmethod
     def of(cls, node: Any) -> "ObservedNode":
-        """Without heartbeat times, so that a mere heartbeat gives an equal value and costs no write."""
-        parts = {key: msgspec.to_builtins(getattr(node.status, key, None)) for key in KEPT_STATUS}
-        kept = {key: part for key, part in parts.items() if part}
-        for condition in kept.get("conditions", []):
+        """Leave out heartbeat times, so that a heartbeat alone gives an equal value and causes no write."""
+        parts = {key: msgspec.to_builtins(getattr(node.status, key, None)) for key in STORED_STATUS}
+        status = {key: part for key, part in parts.items() if part}
+        for condition in status.get("conditions", []):
             condition.pop("lastHeartbeatTime", None)
         return cls(
-            node.metadata.labels or {}, node.metadata.annotations or {}, msgspec.to_builtins(node.spec) or {}, kept
+            node.metadata.labels or {}, node.metadata.annotations or {}, msgspec.to_builtins(node.spec) or {}, status
         )
 
     @property
@@ -53,21 +53,21 @@ class ObservedNode:
         ]
 
     def reports(self, type: str) -> bool:
-        return any(each["type"] == type and each["status"] == "True" for each in self.status.get("conditions", []))
+        return any(entry["type"] == type and entry["status"] == "True" for entry in self.status.get("conditions", []))
 
     def has_role(self, *roles: str) -> bool:
         return any(f"{ROLE_PREFIX}{role}" in self.labels for role in roles)
 
     def address(self, type: str) -> str:
-        return next((each["address"] for each in self.status.get("addresses", []) if each["type"] == type), "")
+        return next((entry["address"] for entry in self.status.get("addresses", []) if entry["type"] == type), "")
 
     @property
     def is_worker(self) -> bool:
         return not any(taint["key"] in RESERVED_ROLES for taint in self.spec.get("taints", []))
 
     @property
-    def counts(self) -> bool:
-        """Whether its room is part of the cluster's."""
+    def is_schedulable_worker(self) -> bool:
+        """Whether the node's resources count towards the cluster's totals."""
         return self.is_worker and not self.spec.get("unschedulable")
 
 
@@ -85,6 +85,31 @@ class SeenPod:
 
 
 def usage(pods: Collection[SeenPod]) -> tuple[Amounts, Amounts]:
-    """The requests and the limits of a node's pods."""
+    """Return the total requests and limits of a node's pods."""
     requested = quantities.total(pod.requests for pod in pods) | {"pods": Decimal(len(pods))}
     return requested, quantities.total(pod.limits for pod in pods)
+
+
+RKE_ADDRESS = "rke.cattle.io/external-ip"
+
+
+@dataclass(frozen=True, slots=True)
+class NodeAddresses:
+    """The addresses at which a node can be reached."""
+
+    external: str
+    internal: str
+    is_ready_worker: bool = False
+
+    @classmethod
+    def of(
+        cls, addresses: Iterable[tuple[str, str]], annotations: Mapping[str, str], is_ready_worker: bool = False
+    ) -> "NodeAddresses":
+        first = dict(reversed(list(addresses)))
+        return cls(
+            first.get("ExternalIP") or annotations.get(RKE_ADDRESS, ""), first.get("InternalIP", ""), is_ready_worker
+        )
+
+    def address(self, recorded: str) -> str:
+        """A kubelet with no cloud provider reports no public address, so fall back to the one that Moorage recorded."""
+        return (self.external or recorded or self.internal)[:253]

@@ -1,12 +1,13 @@
-"""Which nodes a pool adds, and which it lets go. Pure."""
+"""Decides which nodes a pool adds and removes."""
 
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-# Leaves room for the number in a host name of 63.
+# Leaves room for the number in a host name of 63 characters.
 MAX_PREFIX_LENGTH = 58
 
 
@@ -15,7 +16,7 @@ class Member:
     name: str
     is_ready: bool
     created_at: datetime
-    #: Made from an earlier template, and its replacement is approved.
+    #: Whether it was made from an earlier template, and its replacement is approved.
     is_replaced: bool = False
 
 
@@ -37,21 +38,26 @@ def natural_sort_key(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
+def keep_order(node: Any) -> tuple[object, ...]:
+    """Sort key for a Member or a Node. The last in this order is the first to be removed."""
+    return not node.is_ready, node.created_at, natural_sort_key(node.name)
+
+
 def plan(
     prefix: str, quantity: int, members: Sequence[Member], taken: Collection[str], *, leaving: int = 0, surge: int = 1
 ) -> Plan:
-    """`taken` holds every node name in the cluster. Unready nodes go first, and then the newest.
+    """Plan the next changes. Unready nodes are removed first, and then the newest.
 
-    The machines, counting those that are leaving, never come to more than quantity plus surge.
+    `taken` holds every node name in the cluster. The pool never has more machines than `quantity` plus `surge`,
+    counting the `leaving` ones that are being deleted.
     """
-    by_worth = sorted(
-        members, key=lambda member: (not member.is_ready, member.created_at, natural_sort_key(member.name))
-    )
-    fresh, old = ([member for member in by_worth if member.is_replaced is wanted] for wanted in (False, True))
-    # An old node stands in until a fresh one is ready.
-    standing_in = max(0, quantity - sum(member.is_ready for member in fresh))
-    remove = [*fresh[quantity:], *old[standing_in:]]
+    members = sorted(members, key=keep_order)
+    current = [member for member in members if not member.is_replaced]
+    outdated = [member for member in members if member.is_replaced]
+    # An outdated node stays until a new one is ready.
+    still_needed = max(0, quantity - sum(member.is_ready for member in current))
+    remove = [*current[quantity:], *outdated[still_needed:]]
     room = quantity + surge - len(members) - leaving
     free = (name for name in hostnames(prefix) if name not in taken)
-    create = itertools.islice(free, max(0, min(quantity - len(fresh), room)))
+    create = itertools.islice(free, max(0, min(quantity - len(current), room)))
     return Plan(tuple(create), tuple(member.name for member in reversed(remove)))

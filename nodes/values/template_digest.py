@@ -1,4 +1,4 @@
-"""Compares what a node was made from with its template as it is now. Pure."""
+"""Compares the settings that a node was made from with its template's current ones."""
 
 import json
 from typing import Any
@@ -11,11 +11,11 @@ from console.core.values.nested import Settings
 DIGEST_SALT = "nodes.snapshots"  # stored digests depend on this exact text
 
 SECRETS = "its secrets"
-Shape = dict[str, Any]
+MachineSettings = dict[str, Any]
 
 
-def shape(schema: type[Settings], spec: dict[str, Any], secrets: str) -> Shape:
-    """All that shapes a machine. Defaults are filled in, so that a setting which a later version adds outdates none."""
+def machine_settings(schema: type[Settings], spec: dict[str, Any], secrets: str) -> MachineSettings:
+    """Return every setting that affects a machine. Defaults are filled in, so that a new setting outdates no node."""
     config = {
         key: spec["config"].get(key, None if info.is_required() else info.get_default(call_default_factory=True))
         for key, info in schema.declared().items()
@@ -23,22 +23,24 @@ def shape(schema: type[Settings], spec: dict[str, Any], secrets: str) -> Shape:
     common = {key: value for key, value in spec.items() if key not in ("config", "displayName")}
     # A plug-in's own flag may share its name with a common setting.
     config = {f"config.{key}" if key in common else key: value for key, value in config.items()}
-    whole = {"useInternalIpAddress": True} | common | config | {SECRETS: secrets}
-    return {key: value for key, value in whole.items() if value not in (None, "", [], {})}
+    merged = {"useInternalIpAddress": True} | common | config | {SECRETS: secrets}
+    return {key: value for key, value in merged.items() if value not in (None, "", [], {})}
 
 
-def differences(made: Shape, wanted: Shape) -> list[str]:
+def differences(actual: MachineSettings, desired: MachineSettings) -> list[str]:
     return [
-        key if key == SECRETS else f"{key}: {_brief(made.get(key))} → {_brief(wanted.get(key))}"
-        for key in wanted | made
-        if made.get(key) != wanted.get(key)
+        key if key == SECRETS else f"{key}: {_display(actual.get(key))} → {_display(desired.get(key))}"
+        for key in desired | actual
+        if actual.get(key) != desired.get(key)
     ]
 
 
-def digest(wanted: Shape) -> str:
-    """Keyed, since it covers secrets."""
-    return salted_hmac(DIGEST_SALT, json.dumps(wanted, sort_keys=True), algorithm="sha256").hexdigest()[:32]
+def digest(desired: MachineSettings) -> str:
+    """Return a keyed digest, because the settings include secrets."""
+    return salted_hmac(DIGEST_SALT, json.dumps(desired, sort_keys=True), algorithm="sha256").hexdigest()[:32]
 
 
-def _brief(value: object) -> str:
-    return "unset" if value is None else Truncator(value if isinstance(value, str) else json.dumps(value)).chars(60)
+def _display(value: object) -> str:
+    if value is None:
+        return "unset"
+    return Truncator(value if isinstance(value, str) else json.dumps(value)).chars(60)

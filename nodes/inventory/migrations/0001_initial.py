@@ -6,7 +6,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import console.core.values.names
-import nodes.inventory.tags
+import nodes.inventory.settings
 
 
 class Migration(migrations.Migration):
@@ -50,7 +50,10 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                ("tags", models.JSONField(blank=True, default=dict, validators=[nodes.inventory.tags.validate_tags])),
+                (
+                    "tags",
+                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
+                ),
                 ("description", models.CharField(blank=True, max_length=500)),
                 ("host_counts", models.JSONField(default=dict, editable=False)),
                 (
@@ -95,7 +98,10 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                ("tags", models.JSONField(blank=True, default=dict, validators=[nodes.inventory.tags.validate_tags])),
+                (
+                    "tags",
+                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
+                ),
                 ("description", models.CharField(blank=True, max_length=500)),
                 ("host_counts", models.JSONField(default=dict, editable=False)),
                 (
@@ -156,7 +162,10 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                ("tags", models.JSONField(blank=True, default=dict, validators=[nodes.inventory.tags.validate_tags])),
+                (
+                    "tags",
+                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
+                ),
                 ("description", models.CharField(blank=True, max_length=500)),
                 (
                     "fqdn",
@@ -311,7 +320,10 @@ class Migration(migrations.Migration):
                 ("conditions", models.JSONField(default=list, editable=False)),
                 ("phase", models.CharField(default="", editable=False, max_length=32)),
                 ("revision", models.PositiveBigIntegerField(default=1, editable=False)),
-                ("tags", models.JSONField(blank=True, default=dict, validators=[nodes.inventory.tags.validate_tags])),
+                (
+                    "tags",
+                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
+                ),
                 ("description", models.CharField(blank=True, max_length=500)),
                 (
                     "managed_by",

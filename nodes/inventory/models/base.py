@@ -1,4 +1,4 @@
-"""What the kinds of a site have in common."""
+"""The base classes of the inventory's kinds."""
 
 from typing import ClassVar
 
@@ -6,14 +6,15 @@ from django.db import models
 
 from clusters.models.references import refuse_foreign
 from console.core.models import Change, TenantResource
-from nodes.inventory.tags import WithTags
+from nodes.inventory.settings import validate_tags
 
 FREE, IN_USE, DOWN, PENDING, WIPING = HOST_PHASES = ("Free", "InUse", "Down", "Pending", "Wiping")
 
 
-class SiteResource(WithTags, TenantResource):
+class SiteResource(TenantResource):
     spec_fields: ClassVar[tuple[str, ...]] = ("description", "tags")
 
+    tags = models.JSONField(default=dict, blank=True, validators=[validate_tags])
     description = models.CharField(max_length=500, blank=True)
 
     class Meta(TenantResource.Meta):
@@ -22,13 +23,15 @@ class SiteResource(WithTags, TenantResource):
 
     @property
     def health(self) -> str:
-        """OK, WARNING, CRITICAL or NOTKNOWN."""
+        """One of OK, WARNING, CRITICAL and NOTKNOWN."""
         raise NotImplementedError
 
     @property
     def statuses(self) -> dict[str, str]:
-        error = {"Error": self.note} if self.health in ("WARNING", "CRITICAL") and self.note else {}
-        return {"ProvisionState": "CREATED", "HealthState": self.health, "Version": str(self.resource_version), **error}
+        statuses = {"ProvisionState": "CREATED", "HealthState": self.health, "Version": str(self.resource_version)}
+        if statuses["HealthState"] in ("WARNING", "CRITICAL") and self.note:
+            statuses["Error"] = self.note
+        return statuses
 
 
 class Located(SiteResource):
@@ -45,6 +48,10 @@ class Located(SiteResource):
         refuse_foreign(self, change, "location")
 
 
-def health_of(unwell: int, judged: int) -> str:
-    """That of a whole, from its parts."""
-    return "NOTKNOWN" if not judged else "OK" if not unwell else "WARNING" if unwell < judged else "CRITICAL"
+def health_of(unhealthy: int, known: int) -> str:
+    """Return the health of a whole, given how many of its parts have a known health and how many are unhealthy."""
+    if not known:
+        return "NOTKNOWN"
+    if not unhealthy:
+        return "OK"
+    return "WARNING" if unhealthy < known else "CRITICAL"

@@ -28,13 +28,13 @@ class Group(Located):
             return
         guarded = {*self.spec_fields, *METADATA_FIELDS} - (set() if self.managed_by else {"managed_by"})
         if any(self.serializable_value(name) != change.old.serializable_value(name) for name in guarded):
-            raise change.old.guard()
+            raise change.old.managed_conflict()
 
     def admit_deletion(self, actor: User | None) -> None:
         if self.managed_by:
-            raise self.guard()
+            raise self.managed_conflict()
 
-    def guard(self) -> Conflict:
+    def managed_conflict(self) -> Conflict:
         remedy = "Change it there, or first clear managedBy and nothing else."
         return Conflict(f"The group '{self}' is managed by '{self.managed_by}'. {remedy}")
 
@@ -45,5 +45,5 @@ class Group(Located):
     @property
     def health(self) -> str:
         phases = list(self.clusters.values_list("phase", flat=True))
-        unwell = sum(phase in ("Unavailable", "Failed", "Degraded") for phase in phases)
-        return health_of(unwell, unwell + sum(phase in ("Ready", "Updating") for phase in phases))
+        unhealthy = sum(phase in ("Unavailable", "Failed", "Degraded") for phase in phases)
+        return health_of(unhealthy, unhealthy + sum(phase in ("Ready", "Updating") for phase in phases))

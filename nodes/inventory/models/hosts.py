@@ -22,21 +22,23 @@ from .base import DOWN, FREE, IN_USE, PENDING, WIPING, Located
 from .places import HostCluster
 
 PORT = [MinValueValidator(1), MaxValueValidator(65535)]
+# The types of a host's conditions. Fit means that it passed the preflight.
 SSH, FIT, WIPED = "SSH", "Fit", "Wiped"
 #: A host that fails one of these shows a warning, and is still lent.
 SERVICES = ("Port", "AuthorizerPort", "Certificate")
-#: A node has these in its own settings and certificates.
-SETTLED = ("fqdn", "ssh_port", "ssh_user", "internal_address")
+#: These cannot change while the host is a node, since they are in the node's settings and certificates.
+FIXED_ONCE_USED = ("fqdn", "ssh_port", "ssh_user", "internal_address")
+AGENT_FIELDS = ("port", "authorizer_port", "certificate")
 
 
 def _read_certificates(text: str) -> str:
     if "PRIVATE KEY" in text:
         raise ValueError("This holds a private key. Give only the certificate.")
     try:
-        found = x509.load_pem_x509_certificates(text.encode())
+        certificates = x509.load_pem_x509_certificates(text.encode())
     except ValueError:
         raise ValueError("Enter a certificate in PEM, from its -----BEGIN line to its -----END line.") from None
-    return "".join(each.public_bytes(Encoding.PEM).decode() for each in found).strip()
+    return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in certificates).strip()
 
 
 READERS: dict[str, Callable[[str], str]] = {
@@ -51,8 +53,12 @@ READERS: dict[str, Callable[[str], str]] = {
 class Host(Located, Reconciled):
     plural = "hosts"
     spec_fields = (
-        *(*Located.spec_fields, "host_cluster", *SETTLED, "credential", "host_key_fingerprint"),
-        *("port", "authorizer_port", "certificate"),
+        *Located.spec_fields,
+        "host_cluster",
+        *FIXED_ONCE_USED,
+        "credential",
+        "host_key_fingerprint",
+        *AGENT_FIELDS,
     )
     derived_fields = ("trusted", "host_key", "conditions")
     shown_with = (*Located.shown_with, "host_cluster__tenant", "credential__tenant", "node__cluster__tenant")
@@ -98,16 +104,16 @@ class Host(Located, Reconciled):
     #: Whether a superuser supplied the address and its ports.
     trusted = models.BooleanField(default=False, editable=False)
     host_key = models.TextField(default="", editable=False)
-    #: As last surveyed: `system`, `architecture` and `internalAddress`.
+    #: As last probed: `system`, `architecture` and `internalAddress`.
     facts = models.JSONField(default=dict, editable=False)
-    #: The uid and the name of the node that the host itself is marked with, whoever lent it.
+    #: The uid and the name of the node in the host's ownership mark, which another console may have written.
     marked_uid = models.CharField(max_length=64, default="", editable=False)
     marked_name = models.CharField(max_length=200, default="", editable=False)
 
     #: The uid of the node that it is lent to. It outlives that node, until the host is wiped.
     claim = models.UUIDField(null=True, unique=True, editable=False)
     node = models.OneToOneField(Node, null=True, on_delete=models.SET_NULL, related_name="lent_host", editable=False)
-    #: Its node went without wiping it, so its own reconciler does.
+    #: Whether its node was deleted without wiping it, so that its own reconciler must.
     is_abandoned = models.BooleanField(default=False, editable=False)
 
     class Meta(Located.Meta):
@@ -142,10 +148,10 @@ class Host(Located, Reconciled):
         self._admit_references(change)
         if change.is_sound("fqdn", "ssh_port"):
             self._admit_address(change)
-        for name in (*SETTLED, "credential_id", "host_key_fingerprint"):
+        for name in (*FIXED_ONCE_USED, "credential_id", "host_key_fingerprint"):
             if change.old and getattr(self, name) != getattr(change.old, name):
-                self.conditions = []  # it is not lent on the strength of a probe with other settings
-                if name in SETTLED and change.old.node_id:
+                self.conditions = []  # a probe with the old settings must not make it free
+                if name in FIXED_ONCE_USED and change.old.node_id:
                     change.refuse(name, f"This cannot change while the host is the node {change.old.holder}.")
 
     def admit_deletion(self, actor: User | None) -> None:
@@ -153,17 +159,19 @@ class Host(Located, Reconciled):
             raise Conflict(f"The host '{self}' is in use by node {self.holder}.")
 
     def compute_phase(self) -> str:
-        reached, fit = self.condition(SSH).status, self.condition(FIT).status
-        if reached is False or self.condition(WIPED).status is False:
+        login, fit = self.condition(SSH).status, self.condition(FIT).status
+        if login is False or self.condition(WIPED).status is False:
             return DOWN
         if self.is_abandoned:
             return WIPING
         if self.claim or self.marked_uid:
             return IN_USE
-        return DOWN if fit is False else FREE if reached and fit else PENDING
+        if fit is False:
+            return DOWN
+        return FREE if login and fit else PENDING
 
     def hop(self) -> ssh.Hop | None:
-        """None without a key."""
+        """Return how to reach the host over SSH, or None if it has no key."""
         if not self.credential_id:
             return None
         key = CloudCredential.objects.select_related("driver").get(pk=self.credential_id).settings
@@ -184,16 +192,17 @@ class Host(Located, Reconciled):
 
     @property
     def all_tags(self) -> dict[str, str]:
-        """Its own, over those of its host cluster and its location."""
+        """Its own tags, merged over those of its host cluster and its location."""
         return self.location.tags | (self.host_cluster.tags if self.host_cluster else {}) | self.tags
 
     @property
     def pinned_fingerprint(self) -> str:
-        return self.host_key and ssh.fingerprint(self.host_key)
+        return ssh.fingerprint(self.host_key) if self.host_key else ""
 
     @property
     def faults(self) -> list[Condition]:
-        return [found for type in (WIPED, SSH, FIT, *SERVICES) if (found := self.condition(type)).status is False]
+        conditions = map(self.condition, (WIPED, SSH, FIT, *SERVICES))
+        return [condition for condition in conditions if condition.status is False]
 
     @property
     def note(self) -> str:
@@ -203,20 +212,26 @@ class Host(Located, Reconciled):
 
     @property
     def health(self) -> str:
-        phase = self.state
-        return "CRITICAL" if phase == DOWN else "WARNING" if self.faults else "NOTKNOWN" if phase == PENDING else "OK"
+        if self.state == DOWN:
+            return "CRITICAL"
+        if self.faults:
+            return "WARNING"
+        return "NOTKNOWN" if self.state == PENDING else "OK"
 
     @property
     def statuses(self) -> dict[str, str]:
-        reached = self.condition(SSH)
-        running = "Inactive" if reached.reason == ssh.UNREACHABLE else "Active" if reached.status else "Unknown"
-        probes = {
-            found.type: "OK" if found.status else found.message
-            for found in map(self.condition, (SSH, *SERVICES))
-            if found.reason
-        }
-        info = ", ".join(filter(None, map(self.facts.get, ("system", "architecture"))))
-        return {**super().statuses, "RunningState": running, **probes, **({"Info": info} if info else {})}
+        statuses = super().statuses
+        login = self.condition(SSH)
+        if login.reason == ssh.UNREACHABLE:
+            statuses["RunningState"] = "Inactive"
+        else:
+            statuses["RunningState"] = "Active" if login.status else "Unknown"
+        for probe in map(self.condition, (SSH, *SERVICES)):
+            if probe.reason:
+                statuses[probe.type] = "OK" if probe.status else probe.message
+        if info := ", ".join(filter(None, map(self.facts.get, ("system", "architecture")))):
+            statuses["Info"] = info
+        return statuses
 
     def _admit_references(self, change: Change) -> None:
         refuse_foreign(self, change, "host_cluster", "credential")
@@ -232,6 +247,6 @@ class Host(Located, Reconciled):
             if same := Host.objects.filter(tenant=self.tenant_id, fqdn=self.fqdn, ssh_port=self.ssh_port).first():
                 change.refuse("fqdn", f"This is already the address of the host '{same}'.")
             self.host_key = ""
-        dialled = ("fqdn", "ssh_port", "port", "authorizer_port")
-        if not old or any(getattr(old, name) != getattr(self, name) for name in dialled):
+        connection_fields = ("fqdn", "ssh_port", "port", "authorizer_port")
+        if not old or any(getattr(old, name) != getattr(self, name) for name in connection_fields):
             self.trusted = change.by_superuser and (not old or old.trusted or old.fqdn != self.fqdn)

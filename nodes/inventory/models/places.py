@@ -1,4 +1,4 @@
-"""Where hosts stand: in a location, and perhaps in one of its host clusters."""
+"""Where hosts are: in a location, and optionally in one of its host clusters."""
 
 from typing import Any, ClassVar
 
@@ -18,7 +18,7 @@ class WithHosts(SiteResource, Reconciled):
     #: The key by which a node template names it.
     setting: ClassVar[str]
 
-    #: By phase.
+    #: The number of its hosts in each phase.
     host_counts = models.JSONField(default=dict, editable=False)
 
     hosts: Any
@@ -27,8 +27,8 @@ class WithHosts(SiteResource, Reconciled):
         abstract = True
 
     def admit_deletion(self, actor: User | None) -> None:
-        """Templates name it without a foreign key. Its hosts have one, and are named first."""
-        templates = [f"node template {each}" for each in self.templates[:MAX_NAMED]]
+        """Refuse while templates name it. Hosts have a foreign key, which is checked elsewhere and reported first."""
+        templates = [f"node template {template}" for template in self.templates[:MAX_NAMED]]
         if templates and not self.hosts.exists():
             raise Conflict(f"The {self.noun()} '{self.name}' is in use by {', '.join(templates)}.")
 
@@ -42,7 +42,7 @@ class WithHosts(SiteResource, Reconciled):
         return sum(self.host_counts.values())
 
     @property
-    def counted(self) -> list[tuple[str, int]]:
+    def phase_counts(self) -> list[tuple[str, int]]:
         return [(phase, self.host_counts[phase]) for phase in HOST_PHASES if phase in self.host_counts]
 
     @property
@@ -56,13 +56,15 @@ class WithHosts(SiteResource, Reconciled):
 
 
 class Location(WithHosts):
-    plural, setting = "locations", "location"
+    plural = "locations"
+    setting = "location"
 
 
 class HostCluster(WithHosts, Located):
     """Hosts that may fail together, such as those of one rack or of one cluster of hypervisors."""
 
-    plural, setting = "hostclusters", "hostCluster"
+    plural = "hostclusters"
+    setting = "hostCluster"
     spec_fields = (*Located.spec_fields, "fqdn")
 
     fqdn = models.CharField(

@@ -1,4 +1,4 @@
-"""NodeDrainInput. An object stores only the options that it states, so that a node can refine its pool's."""
+"""The options of a drain. An object stores only those that it sets, so that a node can override its pool's."""
 
 from typing import Any
 
@@ -17,20 +17,20 @@ class DrainInput(nested.Settings):
     )
     ignore_daemon_sets: bool = Field(
         True,
-        title="Pass over DaemonSet pods (ignoreDaemonSets)",
+        title="Skip DaemonSet pods (ignoreDaemonSets)",
         description="They are never evicted. Without this, one of them stops the drain before it starts.",
     )
     delete_local_data: bool = Field(
         False,
         title="Evict pods that use emptyDir (deleteLocalData)",
-        description="What they keep in those volumes is lost.",
+        description="The data in those volumes is lost.",
     )
     grace_period: int = Field(
         -1,
         ge=-(2**31),
         lt=2**31,
         title="Grace period",
-        description="Seconds for a pod to stop. -1 takes the pod's own.",
+        description="Seconds for a pod to stop. -1 uses the pod's own.",
     )
     timeout: int = Field(
         60, ge=1, le=MAX_SECONDS, title="Timeout", description="Seconds after which the drain gives up."
@@ -40,13 +40,13 @@ class DrainInput(nested.Settings):
         return self.restore(self.stored(), *(layer or {} for layer in layers))
 
 
-#: kubectl's, but for DaemonSets, which nearly every cluster has.
+#: kubectl's defaults, except that DaemonSet pods are skipped, since nearly every cluster has some.
 BY_HAND = DrainInput.restore({})
-#: Whoever deletes a node has given up what lives only there.
-ON_LEAVING = BY_HAND.overlaid({"force": True, "deleteLocalData": True})
+#: Deleting a node gives up the pods and data that exist only on it.
+DELETION_DEFAULTS = BY_HAND.overlaid({"force": True, "deleteLocalData": True})
 
 
 def stated(data: object, field: str) -> dict[str, Any] | None:
-    """The options that `data` states, checked and in their own spelling. Raises Invalid."""
+    """Validate `data`, and return only the options that it sets, in their canonical spelling. Raise Invalid."""
     options = nested.parse(DrainInput, {} if data is None else data, field)
     return options.model_dump(by_alias=True, exclude_unset=True) or None

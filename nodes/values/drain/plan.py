@@ -1,4 +1,4 @@
-"""What a drain does with each pod, by kubectl's rules and in their order. Pure."""
+"""Decides what a drain does with each pod, by kubectl's rules and in the same order."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ from typing import Any, Self
 
 from .options import DrainInput
 
-MIRROR = "kubernetes.io/config.mirror"
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
 
 class State(StrEnum):
-    #: To be evicted.
+    #: The pod is to be evicted.
     PENDING = "Pending"
-    #: Its eviction was turned down, and is asked for again.
+    #: The API server refused the eviction, which is retried.
     HELD = "Held"
     STOPPING = "Stopping"
     GONE = "Gone"
-    #: The drain passes over it.
+    #: The drain leaves the pod alone.
     SKIPPED = "Skipped"
     #: The options forbid its eviction, so no pod at all is evicted.
     REFUSED = "Refused"
@@ -35,7 +35,7 @@ class Pod:
     has_empty_dir: bool = False
     is_finished: bool = False
     #: For a pod that is being deleted, when its grace period ends.
-    due: datetime | None = None
+    deletion_deadline: datetime | None = None
 
     @classmethod
     def of(cls, pod: Any) -> Self:
@@ -48,15 +48,15 @@ class Pod:
             name=meta.name,
             has_controller=controller is not None,
             daemon_set=controller.name if controller and is_daemon else "",
-            is_mirror=MIRROR in (meta.annotations or {}),
+            is_mirror=MIRROR_ANNOTATION in (meta.annotations or {}),
             has_empty_dir=any(volume.emptyDir is not None for volume in pod.spec.volumes or []),
             is_finished=bool(pod.status) and pod.status.phase in ("Succeeded", "Failed"),
-            due=meta.deletionTimestamp,
+            deletion_deadline=meta.deletionTimestamp,
         )
 
 
 def decide(pod: Pod, options: DrainInput, daemon_sets: Collection[tuple[str, str]]) -> tuple[State, str]:
-    """The pod's first state, and why. `daemon_sets` are those that exist, by namespace and name."""
+    """Return the pod's initial state and the reason. `daemon_sets` holds the namespace and name of each that exists."""
     if pod.daemon_set and not pod.is_finished:
         if (pod.namespace, pod.daemon_set) in daemon_sets:
             if options.ignore_daemon_sets:
@@ -68,10 +68,10 @@ def decide(pod: Pod, options: DrainInput, daemon_sets: Collection[tuple[str, str
         return State.SKIPPED, "It is a static pod, which the kubelet runs from a file."
     if pod.is_finished:
         return State.PENDING, ""
-    # kubectl names only the first of these, which costs a second try to learn of the other.
-    objections = []
+    # kubectl reports only the first reason, so its users need a second try to learn of the other.
+    reasons = []
     if pod.has_empty_dir and not options.delete_local_data:
-        objections.append("It keeps data in an emptyDir volume. The drain option deleteLocalData would give that up.")
+        reasons.append("It keeps data in an emptyDir volume. The drain option deleteLocalData would delete that data.")
     if not pod.has_controller and not options.force:
-        objections.append("It has no controller to start it elsewhere. The drain option force would evict it.")
-    return (State.REFUSED, " ".join(objections)) if objections else (State.PENDING, "")
+        reasons.append("It has no controller to start it elsewhere. The drain option force would evict it.")
+    return (State.REFUSED, " ".join(reasons)) if reasons else (State.PENDING, "")

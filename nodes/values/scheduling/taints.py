@@ -41,7 +41,7 @@ class Taint(nested.Settings):
 
     @field_validator("effect")
     @classmethod
-    def _spell_effect(cls, effect: str) -> str:
+    def _normalize_effect(cls, effect: str) -> str:
         for known in EFFECTS:
             if known.lower() == effect.lower():
                 return known
@@ -53,7 +53,7 @@ def identity(taint: dict[str, str]) -> str:
 
 
 def by_identity(taints: Iterable[dict[str, str]]) -> dict[str, str]:
-    """As a map to their values, in which form they are treated like labels."""
+    """Map each taint's KEY:EFFECT to its value, so that taints can be treated like labels."""
     return {identity(taint): taint.get("value", "") for taint in taints}
 
 
@@ -63,7 +63,7 @@ def as_list(values: dict[str, str]) -> Taints:
 
 
 def parse(data: list[Any], field: str) -> Taints:
-    """Raises Invalid."""
+    """Validate a list of taints, and return it in its stored form. Raise Invalid."""
     if len(data) > names.MAX_PAIRS:
         raise Invalid(Problem(field, f"At most {names.MAX_PAIRS} taints are allowed."))
     taints: dict[str, dict[str, str]] = {}

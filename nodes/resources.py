@@ -1,0 +1,171 @@
+"""Registers the kinds of this app, and what the engine adds to the kind Cluster."""
+
+from clusters.resources import CLUSTERS
+from console.core.kinds import Kind, Panel, add_panel, add_tab, amend, register
+
+from .api.addons import AddOnViewSet
+from .api.clusters import ClusterViewSet
+from .api.etcd import EtcdClusterViewSet, SnapshotViewSet
+from .api.nodes import AllNodes, NodeViewSet
+from .api.pools import NodePoolViewSet
+from .api.templates import CloudCredentialViewSet, NodeDriverViewSet, NodeTemplateViewSet
+from .forms.addons import AddOnForm
+from .forms.clusters import cluster_form_for
+from .forms.etcd import EtcdClusterForm, SnapshotForm
+from .forms.hosts import node_form_for
+from .forms.pools import NodePoolForm
+from .forms.templates import CloudCredentialForm, NodeTemplateForm, driver_form_for
+from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
+from .pages import clusters, nodes, pools, scheduling, templates
+
+add_panel(CLUSTERS.model, Panel("nodes/cluster/plan.html", clusters.plan, place="top"))
+add_panel(CLUSTERS.model, Panel("nodes/cluster/balancers.html", clusters.balancers, place="side"))
+add_panel(CLUSTERS.model, Panel("nodes/etcdcluster/summary.html", place="side", order=10))
+add_panel(CLUSTERS.model, Panel("nodes/cluster/nodes.html", pools.nodes_by_pool, order=20))
+CLUSTERS.list_pages["adopt"] = clusters.Adopt
+CLUSTERS.pages.update(
+    approve=clusters.Approve,
+    pause=clusters.Pause,
+    resume=clusters.Resume,
+    readcertificates=clusters.ReadCertificates,
+    rotatecertificates=clusters.RotateCertificates,
+    release=clusters.Release,
+    reclaim=clusters.Reclaim,
+)
+amend(CLUSTERS.model, api=ClusterViewSet, form=cluster_form_for, actions="nodes/cluster/actions.html")
+add_tab(CLUSTERS.model, "certificates", "Certificates", clusters.CertificatesTab)
+
+register(
+    Kind(
+        AddOn,
+        AddOnViewSet,
+        form=lambda add_on: AddOnForm,
+        icon="package",
+        about="Install an ingress controller, local storage or metrics-server, or a chart or a manifest of your own.",
+        columns=("From", "Namespace"),
+        tab_order=1,
+        actions="nodes/addon/actions.html",
+        panels=[Panel("nodes/addon/workloads.html"), Panel("nodes/addon/details.html", place="side")],
+    )
+)
+register(
+    Kind(
+        Snapshot,
+        SnapshotViewSet,
+        form=lambda snapshot: SnapshotForm,
+        icon="history",
+        about="Each snapshot of etcd is encrypted, stored, and then verified by restoring it into a scratch etcd.",
+        columns=("Taken", "Version", "Objects", "Size"),
+        tab_order=1,
+        actions="nodes/snapshot/actions.html",
+        pages={"restore": clusters.RestorePage},
+        panels=[Panel("nodes/snapshot/counts.html"), Panel("nodes/snapshot/details.html", place="side")],
+    )
+)
+register(
+    Kind(
+        CloudCredential,
+        CloudCredentialViewSet,
+        form=lambda credential: CloudCredentialForm,
+        icon="shield-lock",
+        about="A credential is a cloud's key or an SSH key, stored once and encrypted. Templates and hosts use it.",
+        columns=("Driver", "Description"),
+        menu=("Machines", 21),
+        create_page=templates.CreateWithDriver,
+        actions="nodes/cloudcredential/actions.html",
+        pages={"edit": templates.EditCredential, "test": templates.TestCredential, "choices": templates.Choices},
+        panels=[Panel("nodes/configured.html", templates.credential_details)],
+    )
+)
+register(
+    Kind(
+        NodeDriver,
+        NodeDriverViewSet,
+        form=driver_form_for,
+        icon="plug",
+        about="A driver makes and removes machines. A superuser can add any docker-machine plug-in as one.",
+        columns=("Display name", "Source", "Description"),
+        menu=("Machines", 22),
+        panels=[
+            Panel("nodes/nodedriver/details.html"),
+            Panel("nodes/nodedriver/settings.html", templates.driver_settings, order=1),
+        ],
+    )
+)
+register(
+    Kind(
+        EtcdCluster,
+        EtcdClusterViewSet,
+        form=lambda etcd: EtcdClusterForm,
+        icon="stack-2",
+        about="Each cluster that Moorage builds has one. Create it ahead of its cluster to supply a CA.",
+        columns=("Members", "Leader", "Size"),
+        panels=[Panel("nodes/etcdcluster/members.html"), Panel("nodes/etcdcluster/details.html", place="side")],
+    )
+)
+register(
+    Kind(
+        Node,
+        NodeViewSet,
+        api_across_parents=AllNodes,
+        form=node_form_for,
+        create_page=nodes.CreateNode,
+        icon="server-2",
+        about="The machines of your clusters. Add a pool or a host of your own on a cluster's page.",
+        columns=("Cluster", "Roles", "Address", "Version", "CPU", "Memory"),
+        menu=("Infrastructure", 11),
+        actions="nodes/node/actions.html",
+        pages={
+            "poweron": nodes.PowerOn,
+            "poweroff": nodes.PowerOff,
+            "cordon": scheduling.Cordon,
+            "uncordon": scheduling.Uncordon,
+            "drain": scheduling.DrainNode,
+            "stopdrain": scheduling.StopDrain,
+            "timeline": nodes.TimelineTab,
+        },
+        tabs=(("timeline", "Timeline"),),
+        selection="nodes/node/selection.html",
+        selection_pages={
+            "cordon": scheduling.CordonSelection,
+            "uncordon": scheduling.UncordonSelection,
+            "drain": scheduling.DrainSelection,
+            "stopdrain": scheduling.StopDrainSelection,
+        },
+        panels=[Panel("nodes/node/main.html", nodes.overview)],
+    )
+)
+register(
+    Kind(
+        NodePool,
+        NodePoolViewSet,
+        form=lambda pool: NodePoolForm,
+        icon="stack-2",
+        about="A pool keeps a number of identical nodes, made from one template.",
+        columns=("Roles", "Template", "Nodes ready"),
+        pages={"grow": pools.Grow, "shrink": pools.Shrink, "roll": pools.Roll, "stoproll": pools.StopRoll},
+        panels=[
+            Panel("nodes/nodepool/outdated.html", pools.outdated_nodes, place="top"),
+            Panel("nodes/nodepool/nodes.html", pools.nodes_of_pool),
+            Panel("nodes/nodepool/details.html", place="side"),
+        ],
+    )
+)
+register(
+    Kind(
+        NodeTemplate,
+        NodeTemplateViewSet,
+        form=lambda template: NodeTemplateForm,
+        icon="template",
+        about="A template says how a driver should make machines. Pools use it.",
+        columns=("Driver", "Description"),
+        menu=("Machines", 20),
+        create_page=templates.CreateTemplate,
+        actions="nodes/nodetemplate/actions.html",
+        pages={"sweep": templates.CheckTemplate},
+        panels=[
+            Panel("nodes/nodetemplate/details.html", templates.template_details),
+            Panel("nodes/nodetemplate/orphans.html"),
+        ],
+    )
+)

@@ -1,3 +1,0 @@
-from . import clusters, credentials, drivers, etcd, nodes, pools, templates
-
-__all__ = ["clusters", "credentials", "drivers", "etcd", "nodes", "pools", "templates"]
