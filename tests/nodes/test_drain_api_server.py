@@ -83,12 +83,12 @@ def connect(api_server, **changes):
 
 def act(person, word, body=None):
     assert person.api("POST", f"{NODE}{word}/", body).status_code == 202
-    reconcile_due(Node)
+    one_pass_each()
     return person.get(NODE)
 
 
 def next_pass(seconds_later=0):
-    """Time passes by moving each drain's start back."""
+    """Move each drain's start back, instead of waiting, and make one more pass."""
     drains = Node.objects.exclude(drain=None)
     for node in drains:
         started = node.drain_progress.started_at - timedelta(seconds=seconds_later)
@@ -98,12 +98,12 @@ def next_pass(seconds_later=0):
 
 
 def one_pass_each():
-    """Not until none is due, since a drain that waits is due again after a second."""
+    """Reconcile each due node once. Looping until none is due would follow a waiting drain, second by second."""
     for uid in Node.objects.filter(loop.queue.CLAIMABLE).values_list("pk", flat=True):
         loop.reconcile(Node, uid)
 
 
-def guard(kubectl):
+def add_pod_with_budget(kubectl):
     kubectl.create(pod_object("db", "web-1"), budget_object("keep-db", pod="db"))
     run_pod(kubectl, "db")
 
@@ -149,7 +149,7 @@ def test_each_kind_of_pod_with_each_option_on_and_off_ends_as_with_kubectl(impor
             assert imported.api("POST", "clusters/lab/nodes/_selection/", body).status_code == 202
         one_pass_each()
         next_pass(60)
-        said = "".join(reports)
+        output = "".join(reports)
 
     left, nodes = pod_names(kubectl), {each["metadata"]["name"]: each for each in kubectl.get("nodes")["items"]}
     drained = {node.name: node.condition("Drained").status for node in Node.objects.all()}
@@ -158,7 +158,9 @@ def test_each_kind_of_pod_with_each_option_on_and_off_ends_as_with_kubectl(impor
         return succeeded, name in left, f"{name}-plain" in left, nodes[name]["spec"].get("unschedulable")
 
     ours = {(n, kind): outcome(f"ours-{n}-{kind}", drained[f"ours-{n}-{kind}"]) for n, kind in cases}
-    theirs = {(n, kind): outcome(f"theirs-{n}-{kind}", f"node/theirs-{n}-{kind} drained" in said) for n, kind in cases}
+    theirs = {
+        (n, kind): outcome(f"theirs-{n}-{kind}", f"node/theirs-{n}-{kind} drained" in output) for n, kind in cases
+    }
     assert ours == theirs
     # Emptied, drained around a pod, refused whole, and held by the budget.
     assert {each[:3] for each in ours.values()} == {
@@ -200,7 +202,7 @@ def test_a_drain_sends_its_grace_period_and_waits_without_a_worker(imported, kub
 
 
 def test_a_timeout_is_final_and_does_not_halt_the_node(imported, kubectl):
-    guard(kubectl)
+    add_pod_with_budget(kubectl)
     act(imported, "drain", {"timeout": 30})
     next_pass(30)
     kubectl("delete", "pdb", "keep-db")
@@ -208,15 +210,15 @@ def test_a_timeout_is_final_and_does_not_halt_the_node(imported, kubectl):
     node = Node.objects.get()
     drained = node.condition("Drained")
     assert (drained.status, drained.reason, node.phase, node.outcome.status) == (False, "Timeout", "Cordoned", True)
-    assert "30 s, because of default/db. The disruption budget keep-db" in drained.message
+    assert "30 s, because of default/db. PodDisruptionBudget keep-db" in drained.message
     assert pod_names(kubectl) == {"db"}
     assert act(imported, "drain")["status"]["phase"] == "Drained"
     assert "Drained" not in conditions(act(imported, "uncordon"))
 
 
-@pytest.mark.parametrize("way", ["stopdrain", "stopdrain with the cluster away", "kubectl uncordon"])
+@pytest.mark.parametrize("way", ["stopdrain", "stopdrain with the cluster unreachable", "kubectl uncordon"])
 def test_a_stopped_drain_evicts_no_more(imported, kubectl, api_server, way):
-    guard(kubectl)
+    add_pod_with_budget(kubectl)
     act(imported, "drain")
     if way == "kubectl uncordon":
         kubectl("uncordon", "web-1")
@@ -239,7 +241,7 @@ def test_a_credential_without_the_right_is_named(imported, api_server):
     assert "cannot be cordoned. The credential lacks" in conditions(act(imported, "cordon"))["Reconciled"]["message"]
 
 
-def test_only_owned_keys_are_set_mended_and_removed(imported, kubectl):
+def test_only_owned_keys_are_set_restored_and_removed(imported, kubectl):
     def live():
         node = kubectl.get("node", "web-1")
         found = metadata.of(*map(node["metadata"].get, ("labels", "annotations")), node["spec"].get("taints"))
@@ -278,13 +280,13 @@ def test_a_taint_added_between_the_read_and_the_write_is_kept(imported, kubectl,
     assert {"ours", "theirs"} <= {each["key"] for each in kubectl.get("node", "web-1")["spec"]["taints"]}
 
 
-def test_a_leaving_node_lets_bare_and_emptydir_pods_go(pooled, kubectl):
+def test_a_deletion_evicts_bare_and_emptydir_pods(pooled, kubectl):
     kubectl.create(pod_object("bare", "web-1", owner=None, **EMPTY_DIR))
     assert delete_node(pooled) is None
     assert (pod_names(kubectl), kubectl.get("nodes")["items"]) == (set(), [])
 
 
-def test_its_pool_can_forbid_that_and_the_blocked_node_can_be_mended(pooled, kubectl):
+def test_a_nodes_own_options_unblock_a_deletion_that_its_pools_options_refuse(pooled, kubectl):
     kubectl.create(pod_object("bare", "web-1", owner=None))
     NodePool.objects.update(node_drain_input={"force": False})
     node = delete_node(pooled)
@@ -295,21 +297,21 @@ def test_its_pool_can_forbid_that_and_the_blocked_node_can_be_mended(pooled, kub
     assert not Node.objects.filter(name="web-1")
 
 
-def test_a_budget_blocks_a_deletion_even_through_an_outage_but_not_the_clusters(pooled, kubectl, api_server):
-    guard(kubectl)
+def test_a_pdb_blocks_a_nodes_deletion_even_in_an_outage_but_not_its_clusters_deletion(pooled, kubectl, api_server):
+    add_pod_with_budget(kubectl)
     assert not delete_node(pooled).is_stuck
     connect(api_server, server=f"https://127.0.0.1:{free_port()}")
     next_pass(60)
     node = Node.objects.get(name="web-1")
     assert node.is_stuck
-    assert "default/db. The disruption budget keep-db" in node.outcome.message
+    assert "default/db. PodDisruptionBudget keep-db" in node.outcome.message
     Cluster.objects.update(deleted_at=timezone.now())
     next_pass()
     assert (list(Node.objects.filter(name="web-1")), pod_names(kubectl)) == ([], {"db"})
 
 
-def test_an_unready_node_waits_for_budgets_alone_and_a_powerless_one_for_nothing(pooled, kubectl):
-    guard(kubectl)
+def test_an_unready_node_waits_only_for_pdbs_and_a_powered_off_one_for_nothing(pooled, kubectl):
+    add_pod_with_budget(kubectl)
     kubectl.create(pod_object("slow", "web-1", terminationGracePeriodSeconds=300))
     lost = {"status": node_object("web-1", ready="Unknown")["status"]}
     kubectl("patch", "node", "web-1", "--subresource=status", "-p", json.dumps(lost))

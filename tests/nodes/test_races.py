@@ -68,9 +68,9 @@ def test_with_the_api_server_down_only_the_last_step_of_a_removal_blocks(world, 
     assert loop.claim(Node, node.pk)
 
 
-def test_the_watcher_cannot_add_a_namesake_of_a_node_made_meanwhile(cluster):
-    namesake = Node(tenant=cluster.tenant, cluster=cluster, name="web-1", imported=True)
-    Node.objects.bulk_create([namesake], ignore_conflicts=True)
+def test_the_watcher_cannot_add_a_second_node_of_the_same_name(cluster):
+    duplicate = Node(tenant=cluster.tenant, cluster=cluster, name="web-1", imported=True)
+    Node.objects.bulk_create([duplicate], ignore_conflicts=True)
     assert [node.name for node in Node.objects.all()] == ["control-1", "web-1"]
 
 

@@ -1,4 +1,4 @@
-"""An inventory of records alone. What a probe would find is written here, and nothing is dialled."""
+"""An inventory of records only. It writes what a probe would find, and connects to no host."""
 
 from itertools import count
 
@@ -39,9 +39,9 @@ class Inventory:
         return {host.name: host.holder for host in Host.objects.exclude(claim=None)}
 
 
-def stop_before_dialling(monkeypatch):
+def stop_before_ssh(monkeypatch):
     def wait(node, run):
-        raise Wait("InProgress", "Here the host would be dialled.", 3600)
+        raise Wait("InProgress", "Here the host would be contacted.", 3600)
 
     monkeypatch.setattr(lifecycle, "_provision", wait)
 

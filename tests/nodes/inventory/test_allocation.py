@@ -1,4 +1,4 @@
-"""Which host a node gets. It stops where the host would be dialled: tests/lab/test_inventory.py goes on from there."""
+"""Which host a node gets. These stop before SSH; tests/lab/test_inventory.py covers the rest."""
 
 import threading
 from collections import Counter
@@ -14,22 +14,22 @@ from console.core.reconcile import loop
 from console.core.resource import deletion, status
 from console.core.values.conditions import Condition
 from console.site.alerts.checks.health import Survey
-from nodes.inventory import lending
+from nodes.inventory.allocation import claims
 from nodes.inventory.models import Host
 from nodes.models import Node, NodePool, NodeTemplate
 from tests.support.console import CONTROL
-from tests.support.inventory import FOUND_DOWN, FOUND_FIT, run_node, stop_before_dialling
+from tests.support.inventory import FOUND_DOWN, FOUND_FIT, run_node, stop_before_ssh
 from tests.support.world import conditions, errors, new_key, reconcile_due
 
 committing = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture(autouse=True)
-def undialled(monkeypatch):
-    stop_before_dialling(monkeypatch)
+def no_ssh(monkeypatch):
+    stop_before_ssh(monkeypatch)
 
 
-def test_hosts_are_picked_by_place_and_by_tags_which_places_pass_on(world, inventory):
+def test_hosts_are_picked_by_location_host_cluster_and_inherited_tags(world, inventory):
     world.admin.patch("locations/south/", tags={"disk": "ssd"})
     world.admin.create("hostclusters/", "rack", location="north", tags={"size": "Standard A4/v2"})
     world.admin.create("groups/", "shop", location="south")
@@ -84,7 +84,7 @@ def test_the_control_plane_keeps_to_its_range_and_workers_leave_that_to_it(inven
 
 
 @committing
-def test_too_few_hosts_is_said_everywhere_and_mends_itself(world, inventory):
+def test_a_shortage_of_hosts_is_shown_everywhere_until_hosts_are_free(world, inventory):
     inventory.add("a", "b")
     status.write(Host.objects.get(name="b"), FOUND_DOWN)
     inventory.add_cluster("c", {"m": {**CONTROL, "quantity": 3}}, {"location": "north"})
@@ -112,8 +112,8 @@ def test_a_node_that_finds_no_host_takes_no_lock_on_its_tenant(inventory, monkey
 
 
 def test_the_more_nodes_wait_for_hosts_the_less_often_each_polls(inventory, monkeypatch):
-    monkeypatch.setattr(lending, "MIN_POLL_SECONDS", 1)
-    monkeypatch.setattr(lending, "jittered", lambda seconds: 60 * seconds)
+    monkeypatch.setattr(claims, "MIN_POLL_SECONDS", 1)
+    monkeypatch.setattr(claims, "jittered", lambda seconds: 60 * seconds)
     inventory.add_cluster("c", {"w": {"quantity": 8}})
     reconcile_due(Node)
     waits = [(node.due_at - timezone.now()).total_seconds() for node in Node.objects.all()]

@@ -66,7 +66,7 @@ def test_a_host_that_refuses_or_is_silent_or_is_not_ssh_is_down(world, inventory
     assert (found["phase"], found["statuses"]["RunningState"]) == ("Down", "Inactive")
     other = listen(lambda connection: connection.sendall(b"220 mail\r\n"))
     assert "is not SSH" in probed(world.root, sshPort=other)["statuses"]["Error"]
-    monkeypatch.setattr(probes, "DIAL_SECONDS", 0.2)
+    monkeypatch.setattr(probes, "CONNECT_TIMEOUT", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert "did not answer in time" in probed(world.root, sshPort=silent.getsockname()[1])["statuses"]["Error"]
 
@@ -92,7 +92,7 @@ def test_the_agent_must_show_the_certificate_or_one_from_that_authority(world, i
         return probed(world.root, sshPort=ssh_port, port=port, certificate=certificate)["statuses"]["Certificate"]
 
     assert verdict(own.certificate) == verdict(authority.certificate) == "OK"
-    assert "does not vouch for" in verdict(certificates.new_authority("other").certificate)
+    assert "fails verification" in verdict(certificates.new_authority("other").certificate)
     assert "TLS on port" in verdict(own.certificate, ssh_port)
     assert "expired on" in verdict(certificates.issue(authority, certificates.Request("old", days=0)).certificate, None)
 

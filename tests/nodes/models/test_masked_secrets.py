@@ -96,7 +96,7 @@ def test_a_proxys_password_reaches_the_host_and_shows_nowhere(world):
     elsewhere = world.root.patch("nodetemplates/hosts/", engineEnv={"HTTPS_PROXY": "http://xxxxx@other"})
     assert "Give its whole value" in errors(elsewhere)["spec.engineEnv"]
     world.root.patch("nodetemplates/hosts/", engineEnv={"HTTPS_PROXY": "http://me:new@proxy:3128"})
-    assert NodeTemplate.objects.get().comparer()(node) == ["its secrets"]
+    assert NodeTemplate.objects.get().diff_function()(node) == ["its secrets"]
 
 
 def test_what_the_first_release_stored_in_the_clear_is_encrypted_and_outdates_no_node(world):
@@ -114,4 +114,4 @@ def test_what_the_first_release_stored_in_the_clear_is_encrypted_and_outdates_no
     assert "hunter2" not in database_dump()
     node = Node.objects.get()
     assert (AddOn.objects.get().manifest, node.runtime.environment) == (SECRET, ENVIRONMENT)
-    assert NodeTemplate.objects.get().comparer()(node) == []
+    assert NodeTemplate.objects.get().diff_function()(node) == []

@@ -52,7 +52,7 @@ def test_only_a_superuser_makes_or_changes_anything_local(world):
     assert world.admin.api("POST", "clusters/lab/kubeconfig/").status_code == 403
 
 
-def test_another_tenants_template_is_one_that_does_not_exist(world):
+def test_another_tenants_template_looks_like_one_that_does_not_exist(world):
     world.root.create("nodetemplates/", "hosts", driver="local")
     world.stranger.create("clusters/", "lab", rkeConfig={})
     for person, route in ((world.stranger, POOLS), (world.root, f"{POOLS}?tenant=other")):
@@ -130,3 +130,19 @@ def test_the_wizard_makes_all_or_nothing_and_shows_every_error(world):
         "control": (1, ["etcd", "controlplane"]),
         "worker": (2, ["worker"]),
     }
+
+
+def test_a_pool_with_no_role_is_refused(world):
+    world.local_cluster("c")
+    pool = {"name": "p", "template": "hosts", "quantity": 1}
+    rows = {"pool": "pool-0", **{f"pool-0-{key}": value for key, value in pool.items()}}
+    assert (
+        "Choose at least one role."
+        in submit(
+            world.root, "/clusters/_new/", name="d", **rows, **{"pool-0-etcd": None, "pool-0-control_plane": None}
+        ).text
+    )
+    assert "Choose at least one role." in submit(world.root, "/clusters/c/nodepools/_new/", **pool, worker=None).text
+    refused = world.root.try_create("clusters/c/nodepools/", "p", nodeTemplateName="hosts", worker=False)
+    assert errors(refused) == {"spec.worker": "Choose at least one role."}
+    assert (Cluster.objects.count(), NodePool.objects.count()) == (1, 2)

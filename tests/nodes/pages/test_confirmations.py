@@ -1,4 +1,4 @@
-"""A page that destroys a machine names it first, and input that would do nothing is refused."""
+"""A page that destroys a machine names it and asks for confirmation first."""
 
 import re
 
@@ -8,17 +8,17 @@ from clusters.kube.connection import Connection
 from clusters.models import Cluster
 from console.core.resource import losses, status
 from console.core.values.conditions import Condition
-from nodes.models import Node, NodePool, NodeTemplate
+from nodes.models import Node, NodePool
 from tests.support.api_server import ADMIN_TOKEN
 from tests.support.built import built
 from tests.support.forms import inputs, submit
 from tests.support.objects import pod_object
-from tests.support.world import errors, reconcile_due
+from tests.support.world import reconcile_due
 
 POOL = "/clusters/c/nodepools/web/"
 
 
-def staying():
+def node_names():
     reconcile_due(NodePool)
     return sorted(Node.objects.filter(deleted_at=None, pool__name="web").values_list("name", flat=True))
 
@@ -28,22 +28,22 @@ def consent_in(page):
     return re.search(r'<input[^>]*name="consent"[^>]*value="(\w+)"', page.text)[1]
 
 
-def test_minus_asks_and_then_removes_the_node_that_it_named(world):
+def test_the_shrink_page_removes_exactly_the_node_that_it_named(world):
     built(world)
     assert f'href="{POOL}shrink/?next=/clusters/c/"' in world.root.pages.get("/clusters/c/").text
     assert "Remove web-2 from the pool web?" in world.root.pages.get(f"{POOL}shrink/").text
     world.root.pages.post(f"{POOL}shrink/")
-    assert staying() == ["web-1", "web-2"]
+    assert node_names() == ["web-1", "web-2"]
 
     answer = inputs(world.root, f"{POOL}shrink/?next=/clusters/c/")
     status.write(Node.objects.get(name="web-1"), Condition("Ready", False))
     for _ in range(2):
         assert world.root.pages.post(f"{POOL}shrink/", answer).url == "/clusters/c/"
-    assert (staying(), NodePool.objects.get(name="web").quantity) == (["web-1"], 1)
+    assert (node_names(), NodePool.objects.get(name="web").quantity) == (["web-1"], 1)
     assert "nowhere to run" in world.root.pages.get(f"{POOL}shrink/").text
 
 
-def test_minus_says_why_the_last_member_stays(world):
+def test_the_shrink_page_refuses_to_remove_the_last_etcd_node(world):
     built(world)
     page = world.root.pages.get("/clusters/c/nodepools/control/shrink/").text
     assert "would have no etcd node" in page and "btn-danger" not in page
@@ -51,7 +51,7 @@ def test_minus_says_why_the_last_member_stays(world):
 
 @pytest.mark.lab
 @pytest.mark.django_db(transaction=True)
-def test_minus_lists_what_the_node_runs(world, api_server):
+def test_the_shrink_page_lists_the_nodes_pods(world, api_server):
     connection = Connection(server=api_server.url, ca=api_server.authority.certificate, token=ADMIN_TOKEN, trusted=True)
     status.write(built(world), **connection.columns())
     api_server.kubectl.create(pod_object("lone", "web-2", owner=None), pod_object("elsewhere", "web-1"))
@@ -64,19 +64,19 @@ def test_a_lower_quantity_in_the_form_is_saved_only_with_consent_to_those_nodes(
     asked = submit(world.root, f"{POOL}edit/", quantity=2)
     assert "Saving removes the node web-3 and its machine." in asked.text
     more = submit(world.root, f"{POOL}edit/", quantity=1, consent=consent_in(asked))
-    assert "web-2" in more.text and len(staying()) == 3
+    assert "web-2" in more.text and len(node_names()) == 3
     assert submit(world.root, f"{POOL}edit/", quantity=1, consent=consent_in(more)).status_code == 302
-    assert staying() == ["web-1"]
+    assert node_names() == ["web-1"]
     assert submit(world.root, f"{POOL}edit/", quantity=2).status_code == 302
 
 
-def test_the_admin_asks_too(world):
+def test_a_lower_quantity_in_the_admin_needs_consent_too(world):
     built(world)
     url = f"/admin/nodes/nodepool/{NodePool.objects.get(name='web').pk}/change/"
     asked = submit(world.root, url, quantity=1)
-    assert len(staying()) == 2
+    assert len(node_names()) == 2
     submit(world.root, url, quantity=1, consent=consent_in(asked))
-    assert staying() == ["web-1"]
+    assert node_names() == ["web-1"]
 
 
 def test_replacing_nodes_names_them_first(world):
@@ -118,29 +118,3 @@ def test_an_edit_of_a_clusters_pools_says_what_it_destroys(column, before, after
     }[column]
     old, new = (Cluster(provider_name=provider, hosted_state=state, **{column: config}) for config in (before, after))
     assert losses.of(old, new) == lost
-
-
-def test_a_pool_with_no_role_is_refused(world):
-    world.local_cluster("c")
-    pool = {"name": "p", "template": "hosts", "quantity": 1}
-    rows = {"pool": "pool-0", **{f"pool-0-{key}": value for key, value in pool.items()}}
-    assert (
-        "Choose at least one role."
-        in submit(
-            world.root, "/clusters/_new/", name="d", **rows, **{"pool-0-etcd": None, "pool-0-control_plane": None}
-        ).text
-    )
-    assert "Choose at least one role." in submit(world.root, "/clusters/c/nodepools/_new/", **pool, worker=None).text
-    refused = world.root.try_create("clusters/c/nodepools/", "p", nodeTemplateName="hosts", worker=False)
-    assert errors(refused) == {"spec.worker": "Choose at least one role."}
-    assert (Cluster.objects.count(), NodePool.objects.count()) == (1, 2)
-
-
-@pytest.mark.parametrize("key", ["sshRanges", "apiRanges", "SSHRanges"])
-@pytest.mark.parametrize("blank", ["", " ", [], [""], None])
-def test_blank_ranges_do_not_open_a_firewall(world, cloud, key, blank):
-    refused = world.root.try_create(
-        "nodetemplates/", "t", driver="hetzner", cloudCredentialName="key", config={key: blank}
-    )
-    assert "at least one range" in errors(refused).popitem()[1]
-    assert NodeTemplate.objects.count() == 1

@@ -8,7 +8,7 @@ from django.utils import timezone
 from console.core.reconcile import loop
 from console.core.resource import deletion
 from console.core.resource.queue import wake_all
-from nodes.machines import lifecycle, owners
+from nodes.machines import owners, slots
 from nodes.models import Node, NodePool
 from nodes.pools import batches
 from tests.support.world import reconcile_due
@@ -27,10 +27,10 @@ def admin(world, cloud, monkeypatch):
 
 @pytest.fixture
 def one_batch_a_run(monkeypatch):
-    monkeypatch.setattr(batches, "for_one_turn", lambda items, *_: batches.split(items)[:1])
+    monkeypatch.setattr(batches, "within_time_slice", lambda items, *_: batches.split(items)[:1])
 
 
-def staying():
+def node_count():
     return Node.objects.filter(deleted_at=None).count()
 
 
@@ -38,7 +38,7 @@ def counts_after_each_run():
     counts = []
     while pool := NodePool.objects.filter(loop.queue.CLAIMABLE).first():
         loop.reconcile(NodePool, pool.pk)
-        counts.append(staying())
+        counts.append(node_count())
     return list(dict.fromkeys(counts))
 
 
@@ -50,14 +50,14 @@ def test_a_pool_grows_shrinks_and_is_deleted_a_batch_at_a_time(admin, one_batch_
     assert counts_after_each_run() == [2, 0]
 
 
-def test_a_turn_ends_when_its_time_is_up(monkeypatch):
-    assert sum(map(len, batches.for_one_turn(range(35)))) == 35
-    monkeypatch.setattr(batches, "TURN_SECONDS", 0)
-    assert list(batches.for_one_turn(range(35))) == [range(batches.SIZE)]
+def test_a_time_slice_yields_only_one_batch_once_its_time_is_up(monkeypatch):
+    assert sum(map(len, batches.within_time_slice(range(35)))) == 35
+    monkeypatch.setattr(batches, "TIME_SLICE_SECONDS", 0)
+    assert list(batches.within_time_slice(range(35))) == [range(batches.SIZE)]
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_tenants_lock_is_given_up_between_batches_and_an_edit_there_is_obeyed(admin, monkeypatch):
+def test_the_tenant_lock_is_released_between_batches_and_an_edit_then_takes_effect(admin, monkeypatch):
     held = []
 
     def edit_after_the_first(items, *_):
@@ -66,7 +66,7 @@ def test_the_tenants_lock_is_given_up_between_batches_and_an_edit_there_is_obeye
             held.append(connection.cursor().execute(ADVISORY_LOCKS).fetchone()[0])
             admin.patch(POOL, quantity=4)
 
-    monkeypatch.setattr(batches, "for_one_turn", edit_after_the_first)
+    monkeypatch.setattr(batches, "within_time_slice", edit_after_the_first)
     reconcile_due(NodePool)
     assert sorted(Node.objects.values_list("name", flat=True)) == ["web1", "web2", "web3", "web4"]
     assert set(held) == {0}
@@ -81,7 +81,7 @@ def test_a_node_deleted_between_batches_spares_one_that_was_to_go(admin, monkeyp
             yield batch
             deletion.mark(Node.objects.get(name="web1"))
 
-    monkeypatch.setattr(batches, "for_one_turn", delete_after_the_first)
+    monkeypatch.setattr(batches, "within_time_slice", delete_after_the_first)
     reconcile_due(NodePool)
     kept = Node.objects.filter(deleted_at=None).values_list("name", flat=True)
     assert sorted(kept) == ["web2", "web3", "web4", "web5", "web6"]
@@ -95,7 +95,7 @@ def test_shrinking_by_many_names_removes_just_those(admin):
     assert sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True)) == ["web10", "web9"]
 
 
-def test_a_look_at_a_settled_pool_makes_as_many_queries_whatever_its_size(admin):
+def test_reconciling_a_settled_pool_makes_the_same_queries_whatever_its_size(admin):
     def queries():
         reconcile_due(NodePool)
         wake_all(NodePool.objects.all())
@@ -104,7 +104,7 @@ def test_a_look_at_a_settled_pool_makes_as_many_queries_whatever_its_size(admin)
         return len(made)
 
     few = queries()
-    admin.patch(POOL, quantity=20)
+    admin.patch(POOL, quantity=13)
     assert queries() == few
 
 
@@ -120,9 +120,9 @@ def test_in_a_large_cluster_one_run_of_the_pool_serves_many_changes_of_nodes(adm
 
 def test_a_freed_slot_wakes_one_queued_node(admin, monkeypatch):
     reconcile_due(NodePool)
-    monkeypatch.setattr(lifecycle, "MAX_FOR_ONE_CLUSTER", 1)
-    monkeypatch.setattr(lifecycle, "POLLS_PER_SECOND", 0.01)
-    with lifecycle._slot(Node.objects.get(name="web1")):
+    monkeypatch.setattr(slots, "MAX_PER_CLUSTER", 1)
+    monkeypatch.setattr(slots, "POLLS_PER_SECOND", 0.01)
+    with slots.machine_slot(Node.objects.get(name="web1")):
         reconcile_due(Node)
         assert {node.outcome.reason for node in Node.objects.all()} == {"Queued"}
     assert Node.objects.filter(loop.queue.CLAIMABLE).count() == 1

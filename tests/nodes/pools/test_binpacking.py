@@ -1,15 +1,15 @@
-"""What the autoscaler makes of pods."""
+"""How the autoscaler summarizes pods, and fits them onto new nodes."""
 
 import pytest
 from lightkube.resources import core_v1
 
 from clusters.kube import quantities
-from nodes.pools.census import Census
-from nodes.pools.fit import Shape, fits, nodes_needed
+from nodes.pools.binpacking import NodeShape, fits, nodes_needed
+from nodes.pools.pod_summary import PodSummary
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 GPU_TAINT = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
-SHAPE = Shape({"disk": "ssd", "cores": "4"}, [], quantities.parse({"cpu": 4, "memory": "8Gi", "pods": 10}))
+SHAPE = NodeShape({"disk": "ssd", "cores": "4"}, [], quantities.parse({"cpu": 4, "memory": "8Gi", "pods": 10}))
 BY_HOST = [{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "web"}}}]
 
 
@@ -22,18 +22,18 @@ def api_pod(requests=None, metadata=None, message="0/2 nodes are available", por
     )
 
 
-def census_of(*pods):
-    census = Census()
-    for each in pods:
-        census.count(each)
-    return census
+def summary_of(*pods):
+    summary = PodSummary()
+    for listed in pods:
+        summary.add(listed)
+    return summary
 
 
 def pod(*arguments, **options):
-    return census_of(api_pod(*arguments, **options)).waiting[0]
+    return summary_of(api_pod(*arguments, **options)).pending[0]
 
 
-def wanting(key, operator, *values):
+def with_node_affinity(key, operator, *values):
     term = {"matchExpressions": [{"key": key, "operator": operator, "values": list(values)}]}
     return pod(affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}})
 
@@ -46,16 +46,16 @@ def wanting(key, operator, *values):
         (pod({"example.org/gpu": "1"}), False),
         (pod(nodeSelector={"disk": "ssd"}), True),
         (pod(nodeSelector={"disk": "hdd"}), False),
-        (wanting("disk", "In", "ssd", "nvme"), True),
-        (wanting("disk", "NotIn", "ssd"), False),
-        (wanting("zone", "DoesNotExist"), True),
-        (wanting("cores", "Gt", "3"), True),
-        (wanting("disk", "Lt", "3"), False),
+        (with_node_affinity("disk", "In", "ssd", "nvme"), True),
+        (with_node_affinity("disk", "NotIn", "ssd"), False),
+        (with_node_affinity("zone", "DoesNotExist"), True),
+        (with_node_affinity("cores", "Gt", "3"), True),
+        (with_node_affinity("disk", "Lt", "3"), False),
         (pod(affinity={"podAffinity": {REQUIRED: BY_HOST}}), False),
     ],
 )
-def test_what_fits(waiting, expected):
-    assert fits(waiting, SHAPE) is expected
+def test_a_pod_fits_a_node_by_requests_selector_and_affinity(pending, expected):
+    assert fits(pending, SHAPE) is expected
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_what_fits(waiting, expected):
     ],
 )
 def test_taints_must_be_tolerated(toleration, expected):
-    assert fits(pod(tolerations=[toleration]), Shape({}, [GPU_TAINT], None)) is expected
+    assert fits(pod(tolerations=[toleration]), NodeShape({}, [GPU_TAINT], None)) is expected
 
 
 @pytest.mark.parametrize(
@@ -80,18 +80,18 @@ def test_taints_must_be_tolerated(toleration, expected):
         ([pod(ports=[{"containerPort": 80, "hostPort": 80}])] * 2, 2),
     ],
 )
-def test_how_many_nodes_they_need(waiting, expected):
-    assert nodes_needed(waiting, SHAPE) == expected
-    assert nodes_needed(waiting, Shape({}, [], None)) == 1
+def test_pending_pods_are_packed_onto_as_few_nodes_as_possible(pending, expected):
+    assert nodes_needed(pending, SHAPE) == expected
+    assert nodes_needed(pending, NodeShape({}, [], None)) == 1
 
 
 def test_no_node_is_added_for_a_pod_that_waits_for_something_else():
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "logs", "uid": "1"}
-    census = census_of(
+    summary = summary_of(
         api_pod(message="pod has unbound immediate PersistentVolumeClaims"),
         api_pod(metadata={"ownerReferences": [owner]}),
     )
-    assert census.waiting == []
+    assert summary.pending == []
 
 
 def test_dns_keeps_a_node_only_where_it_would_otherwise_have_none():
@@ -99,6 +99,6 @@ def test_dns_keeps_a_node_only_where_it_would_otherwise_have_none():
         api_pod(metadata={"namespace": "kube-system", "labels": {"k8s-app": "kube-dns"}}, nodeName=name)
         for name in "ab"
     ]
-    assert census_of(*dns).occupied({"a", "b"}) == set()
-    assert census_of(*dns, api_pod(nodeName="b")).occupied({"a", "b"}) == {"b"}
-    assert census_of(*dns, api_pod(nodeName="elsewhere")).occupied({"a", "b"}) == {"a", "elsewhere"}
+    assert summary_of(*dns).occupied({"a", "b"}) == set()
+    assert summary_of(*dns, api_pod(nodeName="b")).occupied({"a", "b"}) == {"b"}
+    assert summary_of(*dns, api_pod(nodeName="elsewhere")).occupied({"a", "b"}) == {"a", "elsewhere"}

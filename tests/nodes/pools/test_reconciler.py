@@ -28,8 +28,8 @@ def admin(world, cloud):
     return world.admin
 
 
-def wait(**duration):
-    """Makes all that the pool remembers older, and lets it look."""
+def pass_time(**duration):
+    """Move every stored time back by this long, and reconcile the pool."""
     passed = timedelta(**duration)
 
     def earlier(moment):
@@ -54,29 +54,29 @@ def report(*names, ready=True):
     wake_all(NodePool.objects.all())
 
 
-def staying():
+def node_names():
     return sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True))
 
 
-def test_m1_remove_and_shrink_sent_three_times_removes_one_node(admin):
+def test_remove_and_shrink_sent_three_times_removes_one_node(admin):
     reconcile_due(NodePool)
     report("web1", "web2")
     for _ in range(3):
         assert admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}).json()["spec"]["quantity"] == 2
         reconcile_due(NodePool)
-    assert (staying(), Node.objects.count()) == (["web1", "web3"], 3)
+    assert (node_names(), Node.objects.count()) == (["web1", "web3"], 3)
     deletion.drop(Node.objects.get(name="web2"))
     assert admin.api("POST", f"{POOL}shrink/", {"nodes": ["web2"]}).json()["spec"]["quantity"] == 2
     assert "no node named 'web9'" in errors(admin.api("POST", f"{POOL}shrink/", {"nodes": ["web9"]}))["nodes"]
 
     admin.pages.post(f"/{POOL}shrink/", {"node": "web1"})
     reconcile_due(NodePool)
-    assert (staying(), NodePool.objects.get().quantity) == (["web3"], 1)
+    assert (node_names(), NodePool.objects.get().quantity) == (["web3"], 1)
 
 
 @pytest.mark.lab
 @commits
-def test_m2_only_a_real_change_calls_the_driver_and_nodes_roll_after_consent(world, admin, cloud):
+def test_only_a_real_change_outdates_nodes_and_they_roll_after_approval(world, admin, cloud):
     admin.patch(POOL, quantity=2)
     settle()
     report("web1", "web2")
@@ -99,26 +99,26 @@ def test_m2_only_a_real_change_calls_the_driver_and_nodes_roll_after_consent(wor
     assert admin.api("POST", f"{POOL}roll/", {"templateDigest": "stale"}).status_code == 409
     admin.api("POST", f"{POOL}roll/", {"templateDigest": pool["status"]["templateDigest"]})
     settle()
-    assert staying() == ["web1", "web2", "web3"]
+    assert node_names() == ["web1", "web2", "web3"]
     for fresh, expected in (("web3", ["web1", "web2", "web3"]), ("web2", ["web2", "web3"])):
         report(fresh)
         settle()
-        assert staying() == expected
+        assert node_names() == expected
     assert (cloud.most_servers, [server["image"]["name"] for server in cloud.servers]) == (3, ["debian-12"] * 2)
     assert conditions(admin.get(POOL))["UpToDate"]["status"] == "True"
 
 
-def test_consent_does_not_cover_a_later_change(admin):
+def test_an_approval_does_not_cover_a_later_change(admin):
     reconcile_due(NodePool)
     for node in Node.objects.all():
         status.write(node, **node.template.snapshot())
-    report(*staying())
+    report(*node_names())
     for interruption in (lambda: admin.patch(SMALL, dockerVersion="2"), lambda: admin.api("POST", f"{POOL}stoproll/")):
         admin.patch(SMALL, dockerVersion="1.7")
         assert admin.api("POST", f"{POOL}roll/").json()["status"]["rolling"]
         interruption()
         reconcile_due(NodePool)
-        assert (staying(), conditions(admin.get(POOL))["UpToDate"]["reason"]) == (
+        assert (node_names(), conditions(admin.get(POOL))["UpToDate"]["reason"]) == (
             ["web1", "web2", "web3"],
             "AwaitingConsent",
         )
@@ -126,7 +126,7 @@ def test_consent_does_not_cover_a_later_change(admin):
 
 @pytest.mark.lab
 @commits
-def test_m4_machines_that_fail_to_boot_are_retried_ever_more_slowly_and_then_not(world, admin, cloud):
+def test_machines_that_fail_to_boot_are_replaced_with_backoff_until_the_pool_gives_up(world, admin, cloud):
     admin.patch(POOL, quantity=2)
     cloud.break_servers = "the hypervisor is on fire"
     settle()
@@ -135,12 +135,12 @@ def test_m4_machines_that_fail_to_boot_are_retried_ever_more_slowly_and_then_not
         return cloud.calls.count("POST /servers")
 
     for minutes, expected in ((1, 2), (1, 4), (3, 4), (1, 6), (7, 6), (1, 8), (600, 8)):
-        wait(minutes=minutes)
+        pass_time(minutes=minutes)
         settle()
         assert made() == expected
     assert cloud.most_servers <= 3
     cause = conditions(admin.get(POOL))["Reconciled"]["message"]
-    assert cause.startswith("Its machines failed 4 times running, so it makes no more.")
+    assert cause.startswith("Its machines failed 4 times in a row, so it makes no more.")
     assert "the hypervisor is on fire" in cause
 
     cloud.break_servers = None
@@ -152,29 +152,29 @@ def test_m4_machines_that_fail_to_boot_are_retried_ever_more_slowly_and_then_not
 def test_repair_replaces_a_node_that_stays_unready_and_stops_when_many_fail(admin):
     admin.patch(POOL, deleteNotReadyAfterSecs=300)
     reconcile_due(NodePool)
-    report(*staying())
+    report(*node_names())
     report("web1", "web2", ready=False)
     for _ in range(2):
-        wait(hours=1)
-    assert staying() == ["web1", "web2", "web3"]
+        pass_time(hours=1)
+    assert node_names() == ["web1", "web2", "web3"]
     message = "2 of the pool's 3 nodes are not ready, and repair stops above 1."
     assert conditions(admin.get(POOL))["Repair"]["message"] == message
 
     report("web2")
     status.write(Cluster.objects.get(), Condition("Ready", False))
     for _ in range(2):
-        wait(hours=1)
+        pass_time(hours=1)
     status.write(Cluster.objects.get(), Condition("Ready", True))
     for seconds, expected in ((0, "web1 web2 web3"), (290, "web1 web2 web3"), (20, "web2 web3 web4")):
-        wait(seconds=seconds)
-        assert staying() == expected.split()
+        pass_time(seconds=seconds)
+        assert node_names() == expected.split()
 
     admin.patch(POOL, deleteNotReadyAfterSecs=0)
     reconcile_due(NodePool)
     assert "Repair" not in conditions(admin.get(POOL))
 
 
-def test_the_bounds_of_autoscaling(admin):
+def test_the_quantity_stays_within_the_bounds_of_autoscaling(admin):
     assert "lower the quantity too" in errors(admin.patch(POOL, maxQuantity=2))["spec.maxQuantity"]
     assert admin.patch(POOL, minQuantity=4, maxQuantity=9).json()["spec"]["quantity"] == 4
     assert admin.patch(POOL, minQuantity=None, maxQuantity="2", quantity=2).status_code == 200
@@ -182,6 +182,9 @@ def test_the_bounds_of_autoscaling(admin):
     assert list(errors(admin.patch(POOL, minQuantity=3))) == ["spec.minQuantity"]
     assert list(errors(admin.patch(POOL, minQuantity=1, maxQuantity=None))) == ["spec.maxQuantity"]
     assert admin.patch(POOL, maxQuantity=None, quantity=5).json()["spec"]["quantity"] == 5
+
+
+def test_only_a_worker_pool_can_autoscale_or_repair(admin):
     Cluster.objects.update(build_started=False)
     members = {"nodeTemplateName": "small", "etcd": True, "maxQuantity": 3, "deleteNotReadyAfterSecs": 60}
     assert errors(admin.try_create("clusters/c/nodepools/", "p", **members)).keys() == {
@@ -209,7 +212,7 @@ def test_repair_gives_up_on_machines_that_boot_and_never_join(admin):
     admin.patch(POOL, quantity=1, deleteNotReadyAfterSecs=60)
     seen = set()
     for _ in range(12):
-        wait(hours=1)
+        pass_time(hours=1)
         Node.objects.exclude(deleted_at=None).delete()
         seen.add(node := Node.objects.get())
         status.write(node, Condition("Saved", True))
@@ -220,11 +223,11 @@ def test_members_are_replaced_at_once_before_the_build_and_never_after(admin):
     NodePool.objects.update(etcd=True, quantity=1)
     for has_started, expected in ((False, ["web2"]), (True, ["web2"])):
         Cluster.objects.update(build_started=False)
-        wait()
+        pass_time()
         node = Node.objects.get(deleted_at=None)
         status.write(node, **node.template.snapshot())
         admin.patch(SMALL, dockerVersion=str(1 + has_started))
         assert admin.api("POST", f"{POOL}roll/").status_code == 202
         Cluster.objects.update(build_started=has_started)
-        wait()
-        assert staying() == expected
+        pass_time()
+        assert node_names() == expected

@@ -1,6 +1,4 @@
-"""The rules of commands and of a drain's progress. No cluster is called."""
-
-from datetime import UTC, datetime, timedelta
+"""Requesting a cordon or a drain. No cluster is called."""
 
 import pytest
 from django.urls import reverse
@@ -10,50 +8,11 @@ from clusters.models import Cluster
 from console.core.models import Event
 from nodes.models import Node
 from nodes.status.mirror import NodeMirror
-from nodes.values.drain.options import BY_HAND, ON_LEAVING
-from nodes.values.drain.plan import Pod, State
-from nodes.values.drain.progress import Progress
 from tests.support.forms import inputs, submit
 from tests.support.objects import node_object
 from tests.support.world import errors, kubeconfig_text
 
 NODES = "clusters/far/nodes/"
-START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-def after(seconds):
-    return START + timedelta(seconds=seconds)
-
-
-def planned(*pods, options=BY_HAND, leaving=False):
-    progress = Progress.model_validate({"options": options, "startedAt": START, "leaving": leaving})
-    progress.plan(pods, set())
-    return Progress.model_validate(progress.stored())
-
-
-def test_one_refusal_spares_every_pod_and_each_objection_is_named():
-    progress = planned(Pod("1", "a", "fine"), Pod("2", "a", "both", has_controller=False, has_empty_dir=True))
-    verdict = progress.verdict(START)
-    assert (progress.to_evict(START), verdict.status, verdict.reason) == ([], False, "Refused")
-    assert all(word in verdict.message for word in ("a/both", "deleteLocalData", "force"))
-
-
-def test_a_timeout_names_held_pods_first_and_stays_short():
-    progress = planned(*(Pod(str(number), "a", f"p{number:03}") for number in range(200)))
-    progress.pods[-1].become(State.HELD, "The disruption budget b needs 1.")
-    assert progress.verdict(after(59)).status is None
-    first, *others = progress.verdict(after(60)).message.splitlines()
-    assert first == "Not drained within 60 s, because of a/p199 and 199 more. The disruption budget b needs 1."
-    assert len(others) == 9
-
-
-@pytest.mark.parametrize(("seconds", "is_done"), [(61, False), (329, False), (331, True)])
-def test_a_leaving_node_waits_out_a_grace_period_but_not_a_finalizer(seconds, is_done):
-    pod = Pod("1", "a", "stuck", due=after(300))
-    progress = planned(pod, options=ON_LEAVING, leaving=True)
-    progress.pods[0].become(State.STOPPING)
-    progress.write_off([pod], after(seconds), is_ready=True, has_power=True)
-    assert progress.verdict(after(seconds)).status is is_done
 
 
 @pytest.fixture
@@ -88,13 +47,13 @@ def test_a_pointless_command_is_refused_by_action_and_by_spec(world, nodes):
     assert pending() == {}
 
 
-def test_a_command_counts_before_a_worker_has_taken_it(world, nodes):
+def test_a_pending_command_decides_which_command_may_follow(world, nodes):
     words = ["cordon", "cordon", "uncordon", "drain", "drain", "stopdrain", "stopdrain"]
     codes = [world.admin.api("POST", f"{NODES}a/{word}/").status_code for word in words]
     assert (codes, pending()) == ([202, 409, 202, 202, 409, 202, 409], {"a": "stopDrain"})
 
 
-def test_the_options_of_a_drain_are_checked_and_go_over_the_nodes_own(world, nodes):
+def test_invalid_drain_options_are_refused_by_name(world, nodes):
     bad = {"timeout": 10801, "gracePeriod": "soon", "forse": True}
     problems = errors(world.admin.api("POST", f"{NODES}a/drain/", bad))
     assert problems.keys() == bad.keys()
@@ -102,6 +61,9 @@ def test_the_options_of_a_drain_are_checked_and_go_over_the_nodes_own(world, nod
     assert errors(world.admin.patch(f"{NODES}a/", nodeDrainInput={"timeout": 0})).keys() == {
         "spec.nodeDrainInput.timeout"
     }
+
+
+def test_the_options_of_a_drain_override_the_nodes_own(world, nodes):
     world.admin.patch(f"{NODES}a/", nodeDrainInput={"Timeout": "5", "force": True})
     answer = world.admin.api("POST", f"{NODES}a/drain/", {"FORCE": "false", "gracePeriod": 0, "timeout": None})
     assert answer.json()["spec"]["nodeDrainInput"] == {"timeout": 5, "force": True}

@@ -9,8 +9,7 @@ from clusters.models import Cluster
 from console.core.values.nested import merge_patch
 from nodes.models import Node, NodePool
 from nodes.status.mirror import NodeMirror
-from nodes.values.scheduling import metadata as marks
-from nodes.values.scheduling import taints
+from nodes.values.scheduling import metadata, taints
 from tests.support.forms import submit
 from tests.support.objects import node_object
 from tests.support.world import errors, new_key, reconcile_due
@@ -18,18 +17,18 @@ from tests.support.world import errors, new_key, reconcile_due
 POOL, NODE = "clusters/lab/nodepools/web/", "clusters/lab/nodes/web-1/"
 GPU = {"key": "gpu", "value": "", "effect": "NoSchedule"}
 VALUES = st.dictionaries(st.sampled_from(["a:NoSchedule", "a:NoExecute", "b:NoSchedule"]), st.sampled_from(["", "1"]))
-MARKS = st.fixed_dictionaries(dict.fromkeys(marks.PARTS, VALUES))
+METADATA = st.fixed_dictionaries(dict.fromkeys(metadata.PARTS, VALUES))
 
 
-@given(live=MARKS, before=MARKS, wanted=MARKS)
+@given(live=METADATA, before=METADATA, wanted=METADATA)
 def test_a_patch_sets_what_is_wanted_removes_what_was_and_leaves_the_rest(live, before, wanted):
-    metadata = {"labels": live["labels"], "annotations": live["annotations"], "resourceVersion": "1"}
-    node = {"metadata": metadata, "spec": {"taints": taints.as_list(live["taints"])}}
-    node = merge_patch(node, marks.patch(node, wanted, marks.owning(before)))
-    after = marks.of(node["metadata"]["labels"], node["metadata"]["annotations"], node["spec"]["taints"])
-    for part in marks.PARTS:
+    meta = {"labels": live["labels"], "annotations": live["annotations"], "resourceVersion": "1"}
+    node = {"metadata": meta, "spec": {"taints": taints.as_list(live["taints"])}}
+    node = merge_patch(node, metadata.patch(node, wanted, metadata.owned_keys(before)))
+    after = metadata.of(node["metadata"]["labels"], node["metadata"]["annotations"], node["spec"]["taints"])
+    for part in metadata.PARTS:
         assert after[part] == {key: live[part][key] for key in live[part].keys() - before[part].keys()} | wanted[part]
-    assert marks.patch(node, wanted, marks.owning(wanted)) == {}
+    assert metadata.patch(node, wanted, metadata.owned_keys(wanted)) == {}
 
 
 @pytest.fixture
@@ -53,7 +52,7 @@ def observe(*, deleted=False, **labels):
     return bool(web().due_at)
 
 
-def test_layers_go_from_the_template_to_the_node(root):
+def test_a_node_overrides_its_pool_which_overrides_its_template(root):
     from_template = {"a": "template", "b": "template", "c": "template", "kubernetes.io/os": "plan9"}
     root.api("PATCH", "nodetemplates/hosts/", {"metadata": {"labels": from_template}})
     root.patch(POOL, nodeLabels={"b": "pool", "c": "pool"}, nodeTaints=[GPU, {**GPU, "effect": "NoExecute"}])
@@ -62,7 +61,7 @@ def test_layers_go_from_the_template_to_the_node(root):
     assert web().wanted_marks["taints"] == {"gpu:NoSchedule": "node", "gpu:NoExecute": ""}
 
 
-def test_an_own_hosts_labels_lie_below_its_desired_ones(root):
+def test_desired_labels_override_those_of_an_own_host(root):
     def add(label):
         host = {"address": "host.invalid", "user": "root", "sshKey": new_key(), "label": label}
         return root.try_create("clusters/lab/nodes/", "own", customConfig=host, desiredNodeLabels={"b": "node"})
@@ -85,7 +84,7 @@ REFUSED = [
 ]
 
 
-def test_pools_and_nodes_refuse_the_same(root):
+def test_pools_and_nodes_refuse_the_same_invalid_metadata(root):
     for field, value, words in REFUSED:
         for route, name in ((POOL, f"node{field}"), (NODE, f"desiredNode{field}")):
             [(path, message)] = errors(root.patch(route, **{name: value})).items()
@@ -93,7 +92,7 @@ def test_pools_and_nodes_refuse_the_same(root):
             assert words in message
 
 
-def test_input_is_taken_as_people_write_and_copy_it(root):
+def test_copied_and_loosely_written_metadata_is_normalized(root):
     observe(**{"kubernetes.io/hostname": "web-1"})
     spec = root.patch(
         NODE,

@@ -61,7 +61,7 @@ def test_a_template_says_when_the_provider_lacks_what_it_names(world, cloud):
 
 @pytest.mark.lab
 @commits
-def test_m5_what_is_in_use_is_not_deleted_and_an_old_node_can_still_go(world, cloud):
+def test_a_credential_cannot_be_deleted_until_the_last_node_made_with_it_is_gone(world, cloud):
     add_node(world)
     assert world.admin.api("DELETE", KEY).json()["detail"].count("node template small") == 1
     assert "node c/n" in world.admin.api("DELETE", SMALL).json()["detail"]
@@ -80,7 +80,7 @@ def test_m5_what_is_in_use_is_not_deleted_and_an_old_node_can_still_go(world, cl
 
 @pytest.mark.lab
 @commits
-def test_the_sweep_lists_machines_with_our_tag_and_no_node(world, cloud):
+def test_a_tagged_machine_with_no_node_is_listed_as_an_orphan(world, cloud):
     add_node(world, "kept")
     add_node(world, "lost")
     cloud.add_server("not-ours")
@@ -101,7 +101,7 @@ def test_the_sweep_lists_machines_with_our_tag_and_no_node(world, cloud):
     assert world.root.get(SMALL)["status"]["orphans"] == []
 
 
-def test_s2_another_tenants_credential_is_one_that_does_not_exist(world, cloud):
+def test_another_tenants_credential_looks_like_one_that_does_not_exist(world, cloud):
     world.admin.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": new_key()})
     world.stranger.create("clusters/", "c", rkeConfig={})
 
@@ -148,6 +148,9 @@ def test_forms_follow_from_the_driver_and_pickers_from_the_provider(world, cloud
     offered = world.admin.get(f"{KEY}choices/?serverLocation=nbg1")
     assert offered.keys() == {"serverLocation", "serverType", "image"}
     assert "cx23" in [each["value"] for each in offered["serverType"]["choices"]]
+
+
+def test_a_driver_is_refused_for_a_kind_that_it_does_not_support(world):
     assert (
         "needs a credential"
         in errors(world.admin.try_create("nodetemplates/", "t", driver="hetzner"))["spec.cloudCredentialName"]
@@ -176,7 +179,7 @@ def test_bad_common_settings_are_refused_by_name(world, cloud, key, value, words
     assert words in errors(refused)[f"spec.{key}"]
 
 
-def test_an_authoritys_key_goes_with_its_authority(world, cloud):
+def test_the_key_of_an_ssh_ca_must_match_it_and_is_removed_with_it(world, cloud):
     key, other = new_key(), public(new_key())
     assert world.admin.patch(SMALL, authKey=key).json()["spec"]["authCertificateAuthority"] == public(key)
     assert list(errors(world.admin.patch(SMALL, authKey=new_key(), authCertificateAuthority=other))) == ["spec.authKey"]
@@ -186,7 +189,7 @@ def test_an_authoritys_key_goes_with_its_authority(world, cloud):
     assert NodeTemplate.objects.get().auth_key == ""
 
 
-def test_a_superusers_edit_does_not_vouch_for_what_an_administrator_wrote(world, cloud):
+def test_a_superusers_edit_does_not_make_an_administrators_url_trusted(world, cloud):
     assert NodeTemplate.objects.get().trusted
     world.admin.patch(SMALL, engineInstallURL="http://localhost/install.sh")
     world.root.patch(SMALL, config={"image": "debian-12"})
@@ -198,10 +201,20 @@ def test_the_admin_tests_a_credential(world, cloud):
     assert "passed its test." in world.admin.pages.post("/admin/nodes/cloudcredential/", chosen, follow=True).text
 
 
-def test_a_removal_in_another_letter_case_is_not_passed_over(world, cloud):
+def test_removing_a_setting_in_another_letter_case_is_refused(world, cloud):
     refused = errors(world.admin.patch(SMALL, config={"ServerType": None}))
     assert refused == {"spec.config.ServerType": "To remove this, spell it 'serverType'."}
 
 
 def test_a_template_form_leads_to_a_credential_of_its_own_driver(world):
     assert "/cloudcredentials/_new/?driver=hetzner" in world.admin.pages.get("/nodetemplates/_new/?driver=hetzner").text
+
+
+@pytest.mark.parametrize("key", ["sshRanges", "apiRanges", "SSHRanges"])
+@pytest.mark.parametrize("blank", ["", " ", [], [""], None])
+def test_blank_ranges_do_not_open_a_firewall(world, cloud, key, blank):
+    refused = world.root.try_create(
+        "nodetemplates/", "t", driver="hetzner", cloudCredentialName="key", config={key: blank}
+    )
+    assert "at least one range" in errors(refused).popitem()[1]
+    assert NodeTemplate.objects.count() == 1

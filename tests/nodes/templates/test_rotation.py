@@ -30,7 +30,7 @@ def other(world, cloud):
         yield project
 
 
-def verdict(world):
+def result_of_test(world):
     return conditions(world.root.api("POST", f"{KEY}test/").json())["Ready"]["message"]
 
 
@@ -64,7 +64,7 @@ def test_a_rotation_that_was_not_checked_first_does_not_reach_the_machines(world
     settle()
     assert not Node.objects.exists()
     rotate(cloud.credential)
-    assert "has 0 servers" in verdict(world)
+    assert "has 0 servers" in result_of_test(world)
 
 
 def test_a_mistyped_secret_leaves_the_machines_in_reach(world, cloud, other):
