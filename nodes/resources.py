@@ -1,7 +1,11 @@
 """Registers the kinds of this app, and what the engine adds to the kind Cluster."""
 
+from collections.abc import Callable
+from typing import Any
+
 from clusters.resources import CLUSTERS
 from console.core.kinds import Kind, Panel, add_panel, add_tab, amend, register
+from console.core.pages.base import ActionPage
 
 from .api.addons import AddOnViewSet
 from .api.clusters import ClusterViewSet
@@ -9,14 +13,32 @@ from .api.etcd import EtcdClusterViewSet, SnapshotViewSet
 from .api.nodes import AllNodes, NodeViewSet
 from .api.pools import NodePoolViewSet
 from .api.templates import CloudCredentialViewSet, NodeDriverViewSet, NodeTemplateViewSet
+from .engine.certificates import renewal
+from .engine.upgrade import actions
 from .forms.addons import AddOnForm
 from .forms.clusters import cluster_form_for
 from .forms.etcd import EtcdClusterForm, SnapshotForm
 from .forms.hosts import node_form_for
 from .forms.pools import NodePoolForm
 from .forms.templates import CloudCredentialForm, NodeTemplateForm, driver_form_for
+from .machines.power import request_power
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
+from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
 from .pages import clusters, nodes, pools, scheduling, templates
+from .pools.actions import withdraw
+from .scheduling import commands
+from .templates.checks import check_again
+
+
+def button(action: Callable[..., object], **arguments: Any) -> type[ActionPage]:
+    """Make the view of a button that calls `action(user, obj, **arguments)`."""
+
+    class Button(ActionPage):
+        def act(self, obj: Any) -> None:
+            action(self.user, obj, **arguments)
+
+    return Button
+
 
 add_panel(CLUSTERS.model, Panel("nodes/cluster/plan.html", clusters.plan, place="top"))
 add_panel(CLUSTERS.model, Panel("nodes/cluster/balancers.html", clusters.balancers, place="side"))
@@ -25,10 +47,10 @@ add_panel(CLUSTERS.model, Panel("nodes/cluster/nodes.html", pools.nodes_by_pool,
 CLUSTERS.list_pages["adopt"] = clusters.Adopt
 CLUSTERS.pages.update(
     approve=clusters.Approve,
-    pause=clusters.Pause,
-    resume=clusters.Resume,
-    readcertificates=clusters.ReadCertificates,
-    rotatecertificates=clusters.RotateCertificates,
+    pause=button(actions.pause),
+    resume=button(actions.resume),
+    readcertificates=button(renewal.ask, rotate=False),
+    rotatecertificates=button(renewal.ask, rotate=True),
     release=clusters.Release,
     reclaim=clusters.Reclaim,
 )
@@ -116,12 +138,12 @@ register(
         menu=("Infrastructure", 11),
         actions="nodes/node/actions.html",
         pages={
-            "poweron": nodes.PowerOn,
-            "poweroff": nodes.PowerOff,
-            "cordon": scheduling.Cordon,
-            "uncordon": scheduling.Uncordon,
+            "poweron": button(request_power, on=True),
+            "poweroff": button(request_power, on=False),
+            "cordon": button(commands.request, command=CORDON),
+            "uncordon": button(commands.request, command=UNCORDON),
             "drain": scheduling.DrainNode,
-            "stopdrain": scheduling.StopDrain,
+            "stopdrain": button(commands.request, command=STOP_DRAIN),
             "timeline": nodes.TimelineTab,
         },
         tabs=(("timeline", "Timeline"),),
@@ -143,7 +165,7 @@ register(
         icon="stack-2",
         about="A pool keeps a number of identical nodes, made from one template.",
         columns=("Roles", "Template", "Nodes ready"),
-        pages={"grow": pools.Grow, "shrink": pools.Shrink, "roll": pools.Roll, "stoproll": pools.StopRoll},
+        pages={"grow": pools.Grow, "shrink": pools.Shrink, "roll": pools.Roll, "stoproll": button(withdraw)},
         panels=[
             Panel("nodes/nodepool/outdated.html", pools.outdated_nodes, place="top"),
             Panel("nodes/nodepool/nodes.html", pools.nodes_of_pool),
@@ -162,7 +184,7 @@ register(
         menu=("Machines", 20),
         create_page=templates.CreateTemplate,
         actions="nodes/nodetemplate/actions.html",
-        pages={"sweep": templates.CheckTemplate},
+        pages={"sweep": button(check_again)},
         panels=[
             Panel("nodes/nodetemplate/details.html", templates.template_details),
             Panel("nodes/nodetemplate/orphans.html"),

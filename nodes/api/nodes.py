@@ -107,9 +107,7 @@ class NodeStatus(ReconciledStatus):
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = serializers.ListField(child=Object(), source="taints")
     standing = Text(help_text="For an etcd or control-plane node: Joining, Serving, Retiring or Left.")
-    loadBalancerState = serializers.SerializerMethodField(
-        help_text="For a load balancer: Waiting, Active, Standby or Down."
-    )
+    loadBalancerState = serializers.SerializerMethodField(help_text="Waiting, Active, Standby, Down or empty.")
     powerState = Text(source="power")
     drain = Drain(allow_null=True, help_text="The last drain, until the node is uncordoned.")
 

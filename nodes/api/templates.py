@@ -37,9 +37,7 @@ class NodeDriverSpec(Part):
     description = Text()
     url = Text(source="download_url", help_text="A docker-machine plug-in: a bare binary, a tar or a zip.")
     checksum = Text(help_text="The download's, in hex. Its length selects MD5, SHA-1, SHA-256 or SHA-512.")
-    whitelistDomains = TextList(
-        source="whitelist_domains", help_text="The download and its redirects must stay within these domains."
-    )
+    whitelistDomains = TextList(source="whitelist_domains", help_text="Allowed for the download and its redirects.")
     uiUrl = Text(source="ui_url", help_text="Shown as a link, and never loaded.")
     externalId = Text(source="external_id", help_text="Your own reference, which search finds.")
     builtin = Flag(read_only=True)

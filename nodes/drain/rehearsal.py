@@ -48,7 +48,7 @@ async def rehearse(
     schedulable = set()
     async for live in api.list(core_v1.Node):
         name, node = str(live.metadata and live.metadata.name), ObservedNode.of(live)
-        if name in returning or (node.is_schedulable_worker and node.reports("Ready")):
+        if name in returning or (node.counts and node.reports("Ready")):
             schedulable.add(name)
     daemon_sets = await calls.daemon_sets_of(api, map(Pod.of, pods))
     result = []

@@ -135,9 +135,8 @@ class SettingsForm(engine.EngineClusterForm):
                 "password": secret_field(is_stored=bool(login), multiline=False, label="Password"),
             }
             for key, field in fields.items():
-                self._add_input(
-                    title, f"registry_{number}_{key}", f"{REGISTRIES}.{number}.{key}", field, login.get(key)
-                )
+                path = f"{REGISTRIES}.{number}.{key}"
+                self._add_input(title, f"registry_{number}_{key}", path, field, login.get(key))
 
     def _add_management(self) -> None:
         if not self.actor.is_superuser:

@@ -8,7 +8,6 @@ from rest_framework import serializers
 
 from console.core.api.serializers import (
     Number,
-    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
@@ -62,11 +61,8 @@ class LocatedSpec(TaggedSpec):
     location = Reference(Location, help_text="It cannot be changed.")
 
 
-class Versioned(Part):
+class SiteStatus(Status):
     version = Text(source="resource_version", help_text="The same as metadata.resourceVersion.")
-
-
-class SiteStatus(Versioned, Status):
     statuses = TextMap(help_text="ProvisionState, HealthState, Version and, where something is wrong, Error.")
 
 

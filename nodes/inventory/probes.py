@@ -98,9 +98,7 @@ async def _probe_certificate(host: Host) -> Condition:
         async with _connect(host, host.port) as (_, writer):
             await writer.start_tls(context)
     except ssl.SSLCertVerificationError as error:
-        message = (
-            f"Port {host.port} presents a certificate that fails verification against this one: {error.verify_message}."
-        )
+        message = f"Port {host.port} presents a certificate that fails verification: {error.verify_message}."
         return Condition("Certificate", False, "Mismatch", message)
     except ssl.SSLError as error:
         return Condition("Certificate", False, "NoTLS", f"TLS on port {host.port} failed ({error.reason}).")

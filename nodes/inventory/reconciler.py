@@ -74,9 +74,8 @@ def _record(host: Host, run: Run, report: probes.Report) -> bool:
 
 def _is_unchanged(condition: Condition, host: Host) -> bool:
     """Compare preflight failures without their figures, since free space and clock skew vary with each probe."""
-    return condition.type == FIT and MEASUREMENTS.sub("", condition.message) == MEASUREMENTS.sub(
-        "", host.condition(FIT).message
-    )
+    stored = host.condition(FIT).message
+    return condition.type == FIT and MEASUREMENTS.sub("", condition.message) == MEASUREMENTS.sub("", stored)
 
 
 def _adopted_node(host: Host) -> Node | None:

@@ -174,9 +174,8 @@ class NodeScheduling(models.Model):
         if self.deleted_at or not self.node_name:
             return False
         desired = self.wanted_marks
-        return self.owned_keys != metadata.owned_keys(desired) or bool(
-            metadata.changes(self.observed_metadata, desired, {})
-        )
+        changes = metadata.changes(self.observed_metadata, desired, {})
+        return bool(changes) or self.owned_keys != metadata.owned_keys(desired)
 
     @property
     def _host_labels(self: Any) -> dict[str, str]:

@@ -15,7 +15,7 @@ from console.core.pages.frame import trail
 from console.core.pages.reading import TabPage
 from console.core.resource import writes
 from console.core.values.problems import Conflict, Invalid
-from nodes.engine.certificates import renewal, table
+from nodes.engine.certificates import table
 from nodes.engine.snapshots import actions as snapshot_actions
 from nodes.engine.transfer import adoption, release
 from nodes.engine.upgrade import actions
@@ -54,16 +54,6 @@ class Approve(ActionPage):
         actions.approve(self.user, obj, self.request.POST.get("digest", ""))
 
 
-class Pause(ActionPage):
-    def act(self, obj: Cluster) -> None:
-        actions.pause(self.user, obj)
-
-
-class Resume(ActionPage):
-    def act(self, obj: Cluster) -> None:
-        actions.resume(self.user, obj)
-
-
 class CertificatesTab(TabPage):
     template_name = "nodes/cluster/certificates.html"
     tab = "certificates"
@@ -77,16 +67,6 @@ class CertificatesTab(TabPage):
             read_at=min((node.certificates_read_at for node in nodes if node.certificates_read_at), default=None),
             rotating=[node.name for node in nodes if node.rotation_asked_at],
         )
-
-
-class ReadCertificates(ActionPage):
-    def act(self, obj: Cluster) -> None:
-        renewal.ask(self.user, obj, rotate=False)
-
-
-class RotateCertificates(ActionPage):
-    def act(self, obj: Cluster) -> None:
-        renewal.ask(self.user, obj, rotate=True)
 
 
 class Reclaim(ActionPage):

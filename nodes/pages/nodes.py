@@ -9,10 +9,8 @@ from django.utils.text import Truncator
 
 from console.core.forms import ResourceForm
 from console.core.models import User
-from console.core.pages.base import ActionPage
 from console.core.pages.reading import TabPage
 from console.core.pages.writing import CreatePage
-from nodes.machines.power import request_power
 from nodes.models import Node
 from nodes.status import timeline
 from nodes.values.scheduling import metadata
@@ -40,24 +38,13 @@ class CreateNode(CreatePage):
         return super().show(form, heading="Add a node", submit="Add node", lead=lead, modes=modes)
 
 
-class PowerOn(ActionPage):
-    def act(self, obj: Node) -> None:
-        request_power(self.user, obj, on=True)
-
-
-class PowerOff(ActionPage):
-    def act(self, obj: Node) -> None:
-        request_power(self.user, obj, on=False)
-
-
 def overview(user: User, node: Node) -> dict[str, Any]:
     observed = node.observed_metadata
     tags = {}
     for part in (metadata.LABELS, metadata.TAINTS, metadata.ANNOTATIONS):
         owned = node.owned_keys.get(part, ())
-        tags[part] = [
-            (_kubectl_syntax(part, key, value), key in owned) for key, value in sorted(observed[part].items())
-        ]
+        pairs = sorted(observed[part].items())
+        tags[part] = [(_kubectl_syntax(part, key, value), key in owned) for key, value in pairs]
     # A drain for a deletion continues past its timeout.
     is_deletion_drain = node.deleted_at and not node.condition("Drained").status
     return {"node_metadata": list(tags.items()), "is_drain_active": bool(node.has_running_drain or is_deletion_drain)}

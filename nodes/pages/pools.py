@@ -107,11 +107,6 @@ class Roll(ActionPage):
         actions.approve(self.user, obj, self.request.POST.get("digest", ""), self.request.POST.get("plan", ""))
 
 
-class StopRoll(ActionPage):
-    def act(self, obj: NodePool) -> None:
-        actions.withdraw(self.user, obj)
-
-
 def _node_group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -> dict[str, Any]:
     rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
     nodes = sorted(rows[: MAX_NODES_PER_GROUP + 1], key=lambda node: natural_sort_key(node.name))

@@ -1,4 +1,4 @@
-"""The pages that cordon, uncordon, drain and stop draining one node or a selection of nodes."""
+"""The drain form, and the pages that cordon, uncordon or stop draining a selection of nodes."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from console.core.models import User
-from console.core.pages.base import ActionPage, KindPage
+from console.core.pages.base import KindPage
 from console.core.pages.frame import trail
 from console.core.resource import writes
 from nodes.forms.scheduling import DrainForm
@@ -38,25 +38,6 @@ def request_and_report(
 def _join_first(texts: list[str], separator: str) -> str:
     joined = separator.join(texts[:MAX_NAMED])
     return f"{joined} ({len(texts) - MAX_NAMED} more)" if len(texts) > MAX_NAMED else joined
-
-
-class CommandButton(ActionPage):
-    command: str
-
-    def act(self, obj: Node) -> None:
-        commands.request(self.user, obj, self.command)
-
-
-class Cordon(CommandButton):
-    command = CORDON
-
-
-class Uncordon(CommandButton):
-    command = UNCORDON
-
-
-class StopDrain(CommandButton):
-    command = STOP_DRAIN
 
 
 class SelectionPage(KindPage):

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from console.core.forms import ResourceForm
 from console.core.forms.settings import shown
 from console.core.models import Resource, User
-from console.core.pages.base import ActionPage, KindPage
+from console.core.pages.base import KindPage
 from console.core.pages.writing import CreatePage, EditPage
 from console.core.values.secrets import unpack
 from nodes.models import CloudCredential, Node, NodeDriver, NodeTemplate
@@ -56,11 +56,6 @@ class Choices(KindPage):
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         return JsonResponse(checks.choices(self.user, self.object, request.POST.dict()))
-
-
-class CheckTemplate(ActionPage):
-    def act(self, obj: NodeTemplate) -> None:
-        checks.check_again(self.user, obj)
 
 
 def test_and_report(request: HttpRequest, user: User, credential: CloudCredential) -> None:

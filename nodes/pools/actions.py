@@ -11,6 +11,7 @@ from console.core.resource.queue import wake
 from console.core.values.problems import Conflict, Invalid, Problem
 from nodes.models import Node, NodePool, membership
 from nodes.values import pool_policy
+from nodes.values.pool_policy import Member
 
 from . import batches
 from .roll_plan import RollPlan
@@ -102,9 +103,7 @@ def nodes_to_remove(pool: NodePool, quantity: int) -> list[Node]:
     """Return the nodes that the pool would remove now, if it had this quantity."""
     nodes = {node.name: node for node in pool.read_nodes() if not node.deleted_at}
     replaced = pool.outdated_nodes if pool.is_rolling else {}
-    members = [
-        pool_policy.Member(name, node.is_ready, node.created_at, name in replaced) for name, node in nodes.items()
-    ]
+    members = [Member(name, node.is_ready, node.created_at, name in replaced) for name, node in nodes.items()]
     return [nodes[name] for name in pool_policy.plan(pool.hostname_prefix, quantity, members, nodes).remove]
 
 

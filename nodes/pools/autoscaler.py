@@ -96,10 +96,9 @@ def _scale_up(pool: NodePool, shortfall: int, pending: int) -> Condition:
 
 
 def _is_upcoming(node: Node, now: datetime) -> bool:
-    ready = node.condition("Ready")
-    return not node.has_been_ready or (
-        node.is_ready and now - datetime.fromisoformat(ready.since) < STABILIZATION_PERIOD
-    )
+    if not node.has_been_ready:
+        return True
+    return node.is_ready and now - datetime.fromisoformat(node.condition("Ready").since) < STABILIZATION_PERIOD
 
 
 def _pools_ahead_of(pool: NodePool) -> list[NodePool]:

@@ -143,9 +143,8 @@ def _replace_failed(plan: Plan) -> None:
     outdated = [node for node in failed if node.name in plan.outdated]
     for node in outdated:  # nothing runs on them, so this needs no approval
         plan.remove(node, "Replaced", "which failed with an earlier template")
-    have_all_joined = len(plan.active_nodes) >= plan.pool.quantity and all(
-        node.has_been_ready for node in plan.active_nodes
-    )
+    nodes = plan.active_nodes
+    have_all_joined = len(nodes) >= plan.pool.quantity and all(node.has_been_ready for node in nodes)
     if outdated or have_all_joined:
         plan.run.write(**plan.pool.forget_failures())
     for node in failed:
@@ -177,12 +176,10 @@ def _repair(plan: Plan) -> None:
         plan.run.write(waiting, unready_since={})
         return
     unready = {str(node.uid): node for node in plan.active_nodes if _is_unhealthy(node, plan)}
-    cluster_nodes = cluster.nodes.filter(deleted_at=None, has_been_ready=True)
+    joined = cluster.nodes.filter(deleted_at=None, has_been_ready=True)
     groups = {
         "pool": repair.Health(len(unready), len(plan.active_nodes)),
-        "cluster": repair.Health(
-            cluster_nodes.filter(phase__in=conditions.UNREADY_PHASES).count(), cluster_nodes.count()
-        ),
+        "cluster": repair.Health(joined.filter(phase__in=conditions.UNREADY_PHASES).count(), joined.count()),
     }
     if unready and (cause := repair.why_paused(groups, pool.max_unhealthy_percent)):
         # Restart the timers, so that the last nodes to recover from an outage are not replaced as the first return.

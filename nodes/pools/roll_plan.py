@@ -24,10 +24,8 @@ class RollPlan:
     def of(cls, pool: NodePool, names: Collection[str] | None = None) -> "RollPlan":
         """Plan the roll, with the blockers that were last stored. `names` limits the nodes that are compared."""
         differences = pool.template.diff_function()
-        candidates = [
-            node for node in pool.read_nodes() if not node.deleted_at and (names is None or node.name in names)
-        ]
-        nodes = sorted(candidates, key=keep_order, reverse=True)
+        nodes = [node for node in pool.read_nodes() if not node.deleted_at and (names is None or node.name in names)]
+        nodes.sort(key=keep_order, reverse=True)
         stored = [Blocker.model_validate(blocker) for blocker in pool.blockers]
         return cls(pool, [(node, changes) for node in nodes if (changes := differences(node))], stored)
 

@@ -19,15 +19,14 @@ RECHECK_SECONDS = 5
 
 
 def reconcile_metadata(node: Node, run: Run) -> float | None:
-    if not (node.has_metadata_drift and node.cluster.connection):
+    connection = node.cluster.connection if node.has_metadata_drift else None
+    if not connection:
         return None
     desired = node.wanted_marks
     # Store ownership first, so that a key is still known as Moorage's if the worker dies after setting it.
     run.write(owned_keys=metadata.owned_keys(desired, node.owned_keys))
     try:
-        exists = call_api(
-            run, node.cluster.connection, lambda api: _patch_node(api, node.name, desired, node.owned_keys)
-        )
+        exists = call_api(run, connection, lambda api: _patch_node(api, node.name, desired, node.owned_keys))
     except Retry as retry:
         raise Retry(retry.reason, f"Its labels, annotations and taints cannot be set. {retry.message}") from retry
     if not exists:

@@ -1,11 +1,11 @@
 """Mirrors a cluster's nodes, and the requests of their pods, into the node rows and the cluster's totals."""
 
 import copy
-import uuid
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from uuid import UUID, uuid4
 
 from lightkube import operators
 from lightkube.core.generic_client import ALL_NS
@@ -41,7 +41,7 @@ class NodeMirror(Mirror):
     )
     seconds_apart = 0.1
 
-    def __init__(self, cluster_uid: uuid.UUID) -> None:
+    def __init__(self, cluster_uid: UUID) -> None:
         super().__init__(cluster_uid)
         self.nodes: dict[str, ObservedNode] = {}
         self.pods: dict[str, dict[str, SeenPod]] = defaultdict(dict)
@@ -86,9 +86,7 @@ class NodeMirror(Mirror):
         return partial(_write_lost, self.cluster_uid)
 
 
-def _write(
-    cluster_uid: uuid.UUID, usages: dict[str, NodeUsage], changed: set[str] | None, totals: Totals | None
-) -> None:
+def _write(cluster_uid: UUID, usages: dict[str, NodeUsage], changed: set[str] | None, totals: Totals | None) -> None:
     rows = Node.objects.filter(cluster=cluster_uid, **({} if changed is None else {"name__in": changed}))
     gone, drifted = [], []
     is_one_missing = False
@@ -157,7 +155,7 @@ def _mark_missing(node: Node) -> bool:
     return True
 
 
-def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, NodeUsage], gone: list[Node]) -> None:
+def _add_and_drop(cluster_uid: UUID, new: dict[str, NodeUsage], gone: list[Node]) -> None:
     cluster = Cluster.objects.for_display().filter(pk=cluster_uid, deleted_at=None).first()
     if cluster is None:
         return
@@ -165,7 +163,7 @@ def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, NodeUsage], gone: list[
     blank = Node(tenant=cluster.tenant, cluster=cluster, imported=True)
     for name, usage in new.items():
         node = copy.copy(blank)  # much faster than computing the defaults of sixty fields
-        node.uid, node.name, node.requested_hostname = uuid.uuid4(), name, name
+        node.uid, node.name, node.requested_hostname = uuid4(), name, name
         _copy_to_row(node, usage)
         node.phase = node.state
         added.append(node)
@@ -177,7 +175,7 @@ def _add_and_drop(cluster_uid: uuid.UUID, new: dict[str, NodeUsage], gone: list[
         publish.changed([*added, *gone], listed=True)
 
 
-def _write_lost(cluster_uid: uuid.UUID) -> None:
+def _write_lost(cluster_uid: UUID) -> None:
     unknown = Condition("Ready", None, "ClusterUnreachable", "Unknown while Moorage cannot watch the cluster.")
     not_marked = Node.objects.filter(cluster=cluster_uid).exclude(conditions__contains=[{"reason": unknown.reason}])
     # This runs repeatedly while a cluster is unreachable, and the check costs a tenth of the edit.

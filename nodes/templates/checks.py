@@ -67,9 +67,8 @@ def _complete_rotation(credential: CloudCredential, run: Run) -> Condition | Non
     probes = rotation.probes(credential)
     is_same = None if credential.obstacle() else run.call(lambda: rotation.is_same_account(probes))
     if is_same is False:
-        return Condition(
-            "Ready", False, rotation.OTHER_ACCOUNT, f"{rotation.other_account_message(probes)} {EARLIER_IN_USE}"
-        )
+        message = f"{rotation.other_account_message(probes)} {EARLIER_IN_USE}"
+        return Condition("Ready", False, rotation.OTHER_ACCOUNT, message)
     if is_same is None:
         ready = run.call(_prepare_test(credential, []))
         if ready.status is not False:

@@ -35,9 +35,8 @@ class ObservedNode:
         status = {key: part for key, part in parts.items() if part}
         for condition in status.get("conditions", []):
             condition.pop("lastHeartbeatTime", None)
-        return cls(
-            node.metadata.labels or {}, node.metadata.annotations or {}, msgspec.to_builtins(node.spec) or {}, status
-        )
+        spec = msgspec.to_builtins(node.spec) or {}
+        return cls(node.metadata.labels or {}, node.metadata.annotations or {}, spec, status)
 
     @property
     def conditions(self) -> list[Condition]:
@@ -66,7 +65,7 @@ class ObservedNode:
         return not any(taint["key"] in RESERVED_ROLES for taint in self.spec.get("taints", []))
 
     @property
-    def is_schedulable_worker(self) -> bool:
+    def counts(self) -> bool:
         """Whether the node's resources count towards the cluster's totals."""
         return self.is_worker and not self.spec.get("unschedulable")
 
@@ -106,9 +105,8 @@ class NodeAddresses:
         cls, addresses: Iterable[tuple[str, str]], annotations: Mapping[str, str], is_ready_worker: bool = False
     ) -> "NodeAddresses":
         first = dict(reversed(list(addresses)))
-        return cls(
-            first.get("ExternalIP") or annotations.get(RKE_ADDRESS, ""), first.get("InternalIP", ""), is_ready_worker
-        )
+        external = first.get("ExternalIP") or annotations.get(RKE_ADDRESS, "")
+        return cls(external, first.get("InternalIP", ""), is_ready_worker)
 
     def address(self, recorded: str) -> str:
         """A kubelet with no cloud provider reports no public address, so fall back to the one that Moorage recorded."""

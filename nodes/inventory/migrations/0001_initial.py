@@ -6,7 +6,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import console.core.values.names
-import nodes.inventory.settings
+from nodes.inventory.settings import validate_tags
 
 
 class Migration(migrations.Migration):
@@ -50,10 +50,7 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                (
-                    "tags",
-                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
-                ),
+                ("tags", models.JSONField(blank=True, default=dict, validators=[validate_tags])),
                 ("description", models.CharField(blank=True, max_length=500)),
                 ("host_counts", models.JSONField(default=dict, editable=False)),
                 (
@@ -98,10 +95,7 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                (
-                    "tags",
-                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
-                ),
+                ("tags", models.JSONField(blank=True, default=dict, validators=[validate_tags])),
                 ("description", models.CharField(blank=True, max_length=500)),
                 ("host_counts", models.JSONField(default=dict, editable=False)),
                 (
@@ -162,10 +156,7 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0, editable=False)),
                 ("halted", models.BooleanField(default=False, editable=False)),
                 ("observed_generation", models.PositiveBigIntegerField(default=0, editable=False)),
-                (
-                    "tags",
-                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
-                ),
+                ("tags", models.JSONField(blank=True, default=dict, validators=[validate_tags])),
                 ("description", models.CharField(blank=True, max_length=500)),
                 (
                     "fqdn",
@@ -320,10 +311,7 @@ class Migration(migrations.Migration):
                 ("conditions", models.JSONField(default=list, editable=False)),
                 ("phase", models.CharField(default="", editable=False, max_length=32)),
                 ("revision", models.PositiveBigIntegerField(default=1, editable=False)),
-                (
-                    "tags",
-                    models.JSONField(blank=True, default=dict, validators=[nodes.inventory.settings.validate_tags]),
-                ),
+                ("tags", models.JSONField(blank=True, default=dict, validators=[validate_tags])),
                 ("description", models.CharField(blank=True, max_length=500)),
                 (
                     "managed_by",

@@ -96,9 +96,7 @@ class Progress(nested.Settings):
             if not has_power:
                 eviction.set_state(State.SKIPPED, "It stopped when the machine lost power.")
             elif eviction.state == State.STOPPING and not is_ready:
-                eviction.set_state(
-                    State.SKIPPED, "It was evicted, and a node that is not ready cannot report its exit."
-                )
+                eviction.set_state(State.SKIPPED, "It was evicted, and an unready node cannot report its exit.")
             elif eviction.uid in overdue:
                 eviction.set_state(State.SKIPPED, "It was evicted, and its grace period is over.")
 
