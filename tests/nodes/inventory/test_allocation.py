@@ -29,6 +29,7 @@ def no_ssh(monkeypatch):
     stop_before_ssh(monkeypatch)
 
 
+@pytest.mark.slow
 def test_hosts_are_picked_by_location_host_cluster_and_inherited_tags(world, inventory):
     world.admin.patch("locations/south/", tags={"disk": "ssd"})
     world.admin.create("hostclusters/", "rack", location="north", tags={"size": "Standard A4/v2"})
@@ -84,6 +85,7 @@ def test_the_control_plane_keeps_to_its_range_and_workers_leave_that_to_it(inven
 
 
 @committing
+@pytest.mark.slow
 def test_a_shortage_of_hosts_is_shown_everywhere_until_hosts_are_free(world, inventory):
     inventory.add("a", "b")
     status.write(Host.objects.get(name="b"), FOUND_DOWN)
@@ -140,6 +142,7 @@ def test_a_node_that_waits_follows_its_template(world, inventory):
 
 
 @committing
+@pytest.mark.slow
 def test_nodes_that_race_for_the_last_hosts_never_share_one(inventory):
     inventory.add(*"abcde")
     for name in ("one", "two"):

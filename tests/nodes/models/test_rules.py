@@ -101,6 +101,7 @@ def test_a_templates_settings_follow_from_its_driver(world):
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.slow
 def test_without_privilege_it_says_so_and_the_cluster_can_still_be_deleted(world, monkeypatch):
     monkeypatch.setattr(privilege, "has_privilege", lambda: False)
     world.local_cluster()

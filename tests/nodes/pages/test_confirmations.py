@@ -59,6 +59,7 @@ def test_the_shrink_page_lists_the_nodes_pods(world, api_server):
     assert "default/lone" in page and "Lost: it has no controller" in page and "default/elsewhere" not in page
 
 
+@pytest.mark.slow
 def test_a_lower_quantity_in_the_form_is_saved_only_with_consent_to_those_nodes(world):
     built(world, workers=3)
     asked = submit(world.root, f"{POOL}edit/", quantity=2)

@@ -39,7 +39,7 @@ def with_node_affinity(key, operator, *values):
 
 
 @pytest.mark.parametrize(
-    ("waiting", "expected"),
+    ("pending", "expected"),
     [
         (pod({"cpu": "4"}), True),
         (pod({"cpu": "4001m"}), False),
@@ -72,7 +72,7 @@ def test_taints_must_be_tolerated(toleration, expected):
 
 
 @pytest.mark.parametrize(
-    ("waiting", "expected"),
+    ("pending", "expected"),
     [
         ([pod({"cpu": cpu}) for cpu in "1313"], 2),
         ([pod()] * 11, 2),

@@ -149,6 +149,7 @@ def test_machines_that_fail_to_boot_are_replaced_with_backoff_until_the_pool_giv
     assert [node.state for node in Node.objects.all()] == ["Waiting"] * 2
 
 
+@pytest.mark.slow
 def test_repair_replaces_a_node_that_stays_unready_and_stops_when_many_fail(admin):
     admin.patch(POOL, deleteNotReadyAfterSecs=300)
     reconcile_due(NodePool)
@@ -208,6 +209,7 @@ def test_a_machine_that_dies_while_it_is_set_up_counts_as_failed(admin, monkeypa
     assert (Node.objects.get().state, Node.objects.get().note) == ("Failed", "Gave up after 9 tries. It went away.")
 
 
+@pytest.mark.slow
 def test_repair_gives_up_on_machines_that_boot_and_never_join(admin):
     admin.patch(POOL, quantity=1, deleteNotReadyAfterSecs=60)
     seen = set()

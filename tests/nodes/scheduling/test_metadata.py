@@ -102,6 +102,7 @@ def test_copied_and_loosely_written_metadata_is_normalized(root):
     assert (spec["desiredNodeLabels"], spec["desiredNodeTaints"]) == ({"rack": "7"}, [GPU])
 
 
+@pytest.mark.slow
 def test_the_forms_store_only_what_is_stated(root):
     for route, name in ((POOL, "node_taints"), (NODE, "desired_taints")):
         rows = {f"{name}-key": ["gpu", ""], f"{name}-value": ["", ""], f"{name}-effect": ["NoSchedule"] * 2}
