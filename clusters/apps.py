@@ -9,7 +9,7 @@ class ClustersConfig(AppConfig):
         from .endpoints.mirror import ServiceMirror
         from .kubectl import wiring as kubectl
         from .models import providers
-        from .providers.clusterapi import wiring as cluster_api
+        from .providers.clusterapi import provider as cluster_api
         from .providers.imported import Imported
         from .watch import mirrors
 

@@ -1,7 +1,9 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
+from clusters.models import Cluster
 from console.core.forms import ResourceForm
 
 
@@ -13,8 +15,27 @@ class ClusterForm(ResourceForm):
         offer_none(self, "group")
 
 
+class RemoteClusterForm(ClusterForm):
+    """The base of the forms for GKE, AKS and Cluster API, which add the inputs for their own settings."""
+
+    class Meta:
+        model = Cluster
+        fields = ["tenant", "name", "description", "kubernetes_version", "group", "labels", "annotations"]
+
+    @staticmethod
+    def name_picker(rows: QuerySet[Any], prompt: str) -> forms.Select:
+        """Offer the rows by name. If there is only one, it is preselected."""
+        choices = [(name, name) for name in sorted(set(rows.values_list("name", flat=True)))]
+        return forms.Select(choices=choices if len(choices) == 1 else [("", prompt), *choices])
+
+
+def text_input(label: str, placeholder: str, help_text: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": placeholder})
+    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+
+
 def offer_none(form: ResourceForm, name: str) -> None:
-    """For a reference that may well stay empty: it is not chosen for the user, and is hidden if there is no choice."""
+    """Make a reference optional: nothing is preselected, and the input is hidden if there is nothing to choose."""
     field = form.fields[name]
     assert isinstance(field, forms.ModelChoiceField) and field.queryset is not None
     field.empty_label = "None"

@@ -1,4 +1,4 @@
-"""A cluster that something else built, attached by its kubeconfig."""
+"""The provider of clusters that were built elsewhere and are attached by a kubeconfig."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ from console.core.resource import status
 from console.core.values.conditions import Condition
 from console.core.values.problems import REQUIRED
 
-from .foreign import Foreign
+from .external import ExternalProvider, connecting
 
 GRANTS_WOULD_STAY = (
     "This has another address and another CA, so it may be another cluster. Revoke the access grants first, "
@@ -23,7 +23,7 @@ GRANTS_WOULD_STAY = (
 )
 
 
-class Imported(Foreign):
+class Imported(ExternalProvider):
     name = Cluster.IMPORTED
     title = "Imported"
     owns_cluster = False
@@ -40,38 +40,40 @@ class Imported(Foreign):
             cluster.kube_context = cluster.kube_context or old.kube_context
             if cluster.kube_context == old.kube_context:
                 return
-        # A context that was only carried over from the last file need not be in this one.
+        # A context that is left over from the previous kubeconfig may be missing from the new one.
         is_carried_over = old is not None and cluster.kube_context == old.kube_context
         cluster.kube_context, connection = kubeconfig.read(cluster.kubeconfig, cluster.kube_context, is_carried_over)
         cluster.kubeconfig = kubeconfig.minify(cluster.kubeconfig, cluster.kube_context)
         if old and old.kubeconfig == cluster.kubeconfig:
             return
         connection = connection.model_copy(update={"trusted": change.by_superuser})
-        _refuse_barred_address(connection, change)
+        _refuse_forbidden_address(connection, change)
         if old and _is_another_cluster(old, connection) and old.accessgrants.exclude(last_issued_at=None).exists():
             change.refuse("kubeconfig", GRANTS_WOULD_STAY)
-        if original := _evident_original(cluster, connection):
-            change.refuse("kubeconfig", f"{identity.refusal(original.name)} Use that one.")
+        if duplicate := _find_duplicate(cluster, connection):
+            change.refuse("kubeconfig", f"{identity.refusal(duplicate.name)} Use that one.")
         status.assign(cluster, **connection.columns())
-        if cluster.duplicate_of:  # it may lead elsewhere now
+        if cluster.duplicate_of:  # the new kubeconfig may be for another cluster
             cluster.identity = cluster.duplicate_of = ""
         if not old:
             status.assign(
                 cluster,
                 Condition("Provisioned", True, "Imported", "Built elsewhere, and attached by its kubeconfig."),
                 Condition("Updating", False, "Imported"),
-                Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
+                connecting(connection),
             )
 
 
-def _evident_original(cluster: Cluster, connection: Connection) -> Cluster | None:
-    """An early answer. A cluster that is reached in another way is known by its identity, once it has answered."""
+def _find_duplicate(cluster: Cluster, connection: Connection) -> Cluster | None:
+    """Find another record of this cluster by its CA and address. The watcher finds the remaining duplicates later."""
     if not connection.ca or (cluster.identity and not cluster.duplicate_of and connection.ca == cluster.ca_cert):
         return None
     others = Cluster.objects.filter(tenant=cluster.tenant_id, deleted_at=None, custody="", duplicate_of="")
-    # Only a CA that Moorage made is sure to serve one cluster.
-    alike = others.filter(Q(api_endpoint=connection.server) | Q(provider_name=Cluster.ENGINE), ca_cert=connection.ca)
-    for other in alike.exclude(pk=cluster.pk).exclude(provider_name=Cluster.CLUSTER_API):
+    # Only a CA that Moorage created is known to belong to a single cluster.
+    candidates = others.filter(
+        Q(api_endpoint=connection.server) | Q(provider_name=Cluster.ENGINE), ca_cert=connection.ca
+    )
+    for other in candidates.exclude(pk=cluster.pk).exclude(provider_name=Cluster.CLUSTER_API):
         if other.uses_engine or (other.connection and _route(other.connection) == _route(connection)):
             return other
     return None
@@ -85,12 +87,15 @@ def _is_another_cluster(old: Cluster, connection: Connection) -> bool:
     return connection.server != old.api_endpoint and not (connection.ca and connection.ca == old.ca_cert)
 
 
-def _refuse_barred_address(connection: Connection, change: Change) -> None:
-    """An early answer for a literal address. A name is checked each time that it is dialled."""
-    for url in [connection.server, *([connection.proxy.url] if connection.proxy else [])]:
+def _refuse_forbidden_address(connection: Connection, change: Change) -> None:
+    """Refuse a literal IP address at once. A host name is checked on every connection instead."""
+    urls = [connection.server]
+    if connection.proxy:
+        urls.append(connection.proxy.url)
+    for url in urls:
         try:
             addresses.check(str(ip_address(str(urlsplit(url).hostname))), trusted=connection.trusted)
         except addresses.AddressRefused as refusal:
             change.refuse("kubeconfig", str(refusal))
-        except ValueError:
+        except ValueError:  # a host name
             pass

@@ -1,1 +1,1 @@
-"""Clusters that a cloud runs. Each cloud has its settings, its calls and its plan; the life cycle is shared."""
+"""GKE and AKS clusters. Each cloud has its own settings, API calls and plan, and they share one life cycle."""

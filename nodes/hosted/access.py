@@ -1,6 +1,7 @@
-"""The console's own service account in a hosted cluster.
+"""Creates and removes the console's service account in a hosted cluster.
 
-A cloud's token lasts an hour, so with that the watcher would depend on a worker, and on the cluster not being halted.
+A cloud's own token lasts an hour. With that, the watcher would depend on a worker to renew it, and would lose a cluster
+whose reconciler has halted.
 """
 
 import base64
@@ -16,36 +17,36 @@ from clusters.kube.calls import call_api
 from clusters.kube.client import Api
 from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from clusters.providers.foreign import NAMESPACE
+from clusters.providers.external import NAMESPACE, connecting
 from console.core.values.conditions import Condition
 from nodes.drivers.cloud.api import polling
 
-from .job import Job
+from .operations import HostedJob
 from .values import Seen
 
-TOKEN_SECONDS = 20
+TOKEN_TIMEOUT_SECONDS = 20
 
 
 def account_name(cluster: Cluster) -> str:
     return f"moorage-console-{cluster.uid.hex[:12]}"
 
 
-def connect(job: Job, seen: Seen) -> None:
-    admin, name = _as_admin(job, seen), account_name(job.cluster)
-    token = call_api(job.run, admin, lambda api: _token_of(api, name))
+def connect(job: HostedJob, observed: Seen) -> None:
+    admin, name = _admin_connection(job, observed), account_name(job.cluster)
+    token = call_api(job.run, admin, lambda api: _create_account(api, name))
     connection = admin.model_copy(update={"token": token, "certificate": "", "key": ""})
     conditions = []
     if not job.is_provisioned:
         job.run.log(f"Connected to {connection.server} as the service account {NAMESPACE}/{name}.")
-        origin = "Attached" if job.wanted.config.attach else "Created"
+        origin = "Attached" if job.spec.config.attach else "Created"
         conditions = [
-            Condition("Provisioned", True, origin, f"{job.cloud} runs {job.provider.place(job.wanted)}."),
-            Condition("Ready", None, "InProgress", f"Connecting to {connection.server}."),
+            Condition("Provisioned", True, origin, f"{job.remote} runs {job.remote.cluster_description}."),
+            connecting(connection),
         ]
     job.run.write(*conditions, **connection.columns())
 
 
-def disconnect(job: Job, seen: Seen) -> None:
+def disconnect(job: HostedJob, observed: Seen) -> None:
     name = account_name(job.cluster)
 
     async def remove(api: Api) -> None:
@@ -53,25 +54,29 @@ def disconnect(job: Job, seen: Seen) -> None:
         await ownership.delete(api, Secret, name, NAMESPACE)
         await ownership.delete(api, ServiceAccount, name, NAMESPACE)
 
-    call_api(job.run, _as_admin(job, seen), remove)
+    call_api(job.run, _admin_connection(job, observed), remove)
 
 
-def _as_admin(job: Job, seen: Seen) -> Connection:
-    connection = job.ask(lambda api: api.admin_connection(job.wanted, seen))
-    return connection.model_copy(update={"trusted": job.account.trusted})
+def _admin_connection(job: HostedJob, observed: Seen) -> Connection:
+    connection = job.remote.call(lambda api: api.admin_connection(job.spec, observed))
+    return connection.model_copy(update={"trusted": job.remote.account.trusted})
 
 
-async def _token_of(api: Api, name: str) -> str:
+async def _create_account(api: Api, name: str) -> str:
+    """Create or repair the service account, and return its token."""
     subject = Subject(kind="ServiceAccount", name=name, namespace=NAMESPACE)
-    of_secret = ObjectMeta(name=name, namespace=NAMESPACE, annotations={"kubernetes.io/service-account.name": name})
+    secret_metadata = ObjectMeta(
+        name=name, namespace=NAMESPACE, annotations={"kubernetes.io/service-account.name": name}
+    )
     await ownership.apply(
         api,
         ServiceAccount(metadata=ObjectMeta(name=name, namespace=NAMESPACE)),
         ClusterRoleBinding(metadata=ObjectMeta(name=name), roleRef=CLUSTER_ADMIN, subjects=[subject]),
-        Secret(metadata=of_secret, type="kubernetes.io/service-account-token"),
+        Secret(metadata=secret_metadata, type="kubernetes.io/service-account-token"),
     )
-    async for _ in polling(TOKEN_SECONDS, "the cluster to issue a token"):
+    async for _ in polling(TOKEN_TIMEOUT_SECONDS, "the cluster to issue a token"):
         secret = await api.find(Secret, name, NAMESPACE)
-        if token := (secret.data or {}).get("token", "") if secret else "":
+        token = (secret.data or {}).get("token", "") if secret else ""
+        if token:
             break
     return base64.b64decode(token).decode()

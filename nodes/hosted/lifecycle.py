@@ -1,88 +1,93 @@
-"""Brings a hosted cluster to its spec: look, plan one step, start it, and come back."""
+"""Reconciles a hosted cluster: each run observes it, starts the first step of the plan, and polls again."""
 
-from typing import NoReturn
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
 
-from clusters.models import Cluster
 from console.core.outcomes import Failed, Retry
-from console.core.reconcile.run import Run
 from console.core.values.conditions import Condition
 
-from . import access
-from .job import Job
-from .removal import deletion_step
-from .values import Seen
+from . import access, operations
+from .operations import HostedJob
+from .values import Seen, State, Step, Wanted
 
-LOOK_AGAIN_SECONDS = 300
+RESYNC_SECONDS = 300
+
+PlanCreation = Callable[[Wanted[Any]], Step]
+PlanChanges = Callable[[Wanted[Any], Seen, State], Iterator[Step]]
 
 
-def reconcile(cluster: Cluster, run: Run) -> float:
-    job = Job(cluster, run)
+def reconcile(job: HostedJob, plan_creation: PlanCreation, plan_changes: PlanChanges) -> float:
     try:
-        job.follow()
-        _converge(job, _claim(job, job.look() or _create(job)))
+        operations.poll(job)
+        observed = operations.observe(job)
+        if not observed:
+            _create(job, plan_creation)
+        _require_ours(job, observed)
+        _require_created(job, observed)
+        _converge(job, observed, plan_changes)
     except Failed as failure:
-        if not job.notes.operation:
-            stopped = "Updating" if job.is_provisioned else "Provisioned"
-            run.write(Condition(stopped, False, failure.reason, failure.message))
+        if not job.state.operation:
+            job.report_failure(failure.reason, failure.message)
         raise
-    return LOOK_AGAIN_SECONDS
+    return RESYNC_SECONDS
 
 
-def _create(job: Job) -> NoReturn:
-    place = job.provider.place(job.wanted)
+def _create(job: HostedJob, plan_creation: PlanCreation) -> NoReturn:
+    cloud, cluster = job.remote, job.remote.cluster_description
     if job.is_provisioned:
-        raise Failed("Gone", f"{job.cloud} no longer has {place}. Moorage will not make it again; remove this record.")
-    job.note(started=False, creation_failed=False, sizes={}, version="", pools=[], pool_versions={})
-    if job.wanted.config.attach:
-        raise Failed("NotFound", f"There is nothing to attach: {job.cloud} does not have {place}.")
-    job.start(job.provider.creation(job.wanted))
+        raise Failed("Gone", f"{cloud} no longer has {cluster}. Moorage will not recreate it; remove this record.")
+    job.save(started=False, creation_failed=False, sizes={}, version="", pools=[], pool_versions={})
+    if job.spec.config.attach:
+        raise Failed("NotFound", f"There is nothing to attach: {cloud} does not have {cluster}.")
+    operations.start(job, plan_creation(job.spec))
 
 
-def _claim(job: Job, seen: Seen) -> Seen:
-    """Returns only for a cluster that is this record's, and that has come up."""
-    is_ours = seen.owner == job.wanted.owner
-    if not (is_ours or job.wanted.config.attach):
-        job.note(started=job.is_provisioned)
+def _require_ours(job: HostedJob, observed: Seen) -> None:
+    if observed.owner != job.spec.owner and not job.spec.config.attach:
+        job.save(started=job.is_provisioned)
         raise Failed(
             "NameTaken",
-            f"{job.cloud} has {job.provider.place(job.wanted)}, which does not carry this record's tag. "
+            f"{job.remote} has {job.remote.cluster_description}, which does not carry this record's tag. "
             "It was left alone. Attach it, or choose another cluster name.",
         )
-    if not job.notes.started:
-        job.note_unless_edited(started=True)
-    if seen.is_new:
-        job.wait_for_others()
-    if seen.is_broken and not (job.notes.version or job.wanted.config.attach):
-        if not job.notes.creation_failed:
-            job.fail("creating the cluster", seen.trouble, is_creation=True)
-        job.start(deletion_step(job))
-    if seen.is_busy and job.notes.creation_failed:
-        job.wait_for_others()
-    job.note(creation_failed=False, version=seen.version, pools=list(seen.pools), pool_versions=seen.pool_versions)
-    return seen
+    if not job.state.started:
+        job.save_unless_edited(started=True)
 
 
-def _converge(job: Job, seen: Seen) -> None:
-    # The cloud's API may work where the cluster's does not, and a step may be the cure.
-    unreachable = None
+def _require_created(job: HostedJob, observed: Seen) -> None:
+    """Wait for the creation. If it failed, halt first, and delete the remains only once the user retries."""
+    if observed.is_creating:
+        operations.wait_while_busy(job)
+    if observed.is_broken and not (job.state.version or job.spec.config.attach):
+        if not job.state.creation_failed:
+            operations.fail(job, "creating the cluster", observed.error, is_creation=True)
+        operations.start_deletion(job)
+    if observed.is_busy and job.state.creation_failed:
+        operations.wait_while_busy(job)
+    pools = list(observed.pools)
+    job.save(creation_failed=False, version=observed.version, pools=pools, pool_versions=observed.pool_versions)
+
+
+def _converge(job: HostedJob, observed: Seen, plan_changes: PlanChanges) -> None:
+    # The cloud's API may work while the cluster's does not, and the next step may be what repairs it.
+    connection_error = None
     if not job.cluster.connection or job.cluster.condition("Ready").status is False:
         try:
-            access.connect(job, seen)
+            access.connect(job, observed)
         except Retry as retry:
-            unreachable = retry
+            connection_error = retry
             if not job.is_provisioned:
                 job.run.write(Condition("Provisioned", None, retry.reason, retry.message))
-    if seen.is_busy:
-        job.wait_for_others()
-    if step := next(job.provider.plan(job.wanted, seen, job.notes), None):
-        if step.doing != job.notes.finished:
-            job.start(step)
-        job.note(finished="")
-        raise Failed("NoEffect", f"{job.cloud} finished {step.doing}, but the cluster does not show it.")
-    job.note(
-        Condition("Updating", False, "UpToDate"), finished="", unsettled=job.notes.unsettled and bool(seen.trouble)
-    )
-    if seen.trouble:
-        raise Retry("Degraded", f"{job.cloud} says: {seen.trouble}")
-    if unreachable:
-        raise unreachable
+    if observed.is_busy:
+        operations.wait_while_busy(job)
+    if step := next(plan_changes(job.spec, observed, job.state), None):
+        if step.doing != job.state.finished:
+            operations.start(job, step)
+        job.save(finished="")
+        raise Failed("NoEffect", f"{job.remote} finished {step.doing}, but the cluster does not show it.")
+    unsettled = job.state.unsettled and bool(observed.error)
+    job.save(Condition("Updating", False, "UpToDate"), finished="", unsettled=unsettled)
+    if observed.error:
+        raise Retry("Degraded", f"{job.remote} says: {observed.error}")
+    if connection_error:
+        raise connection_error

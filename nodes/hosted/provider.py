@@ -1,50 +1,91 @@
-"""What GKE and AKS share as sources of clusters, admission above all."""
+"""The base classes of the GKE and AKS providers and of their credential drivers."""
 
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, Generic
+from importlib import metadata
+from typing import Any, ClassVar, Generic, cast
 
 from django.db.models import QuerySet
 
 from clusters.models import Cluster
-from clusters.providers.foreign import Foreign
+from clusters.providers import versions
+from clusters.providers.external import ExternalProvider, settings_stay_trusted
+from clusters.providers.job import Job
 from console.core.forms.settings import shown
 from console.core.models import Change, User
 from console.core.reconcile.run import Run
 from console.core.values import nested
 from console.core.values.problems import no_such
+from nodes.drivers.base import Account, CredentialDriver
 from nodes.models import CloudCredential
+from nodes.models.credentials import account_of
 
-from . import lifecycle, versions
-from .driver import HostedDriver
-from .values import Config, Notes, Seen, Step, Wanted
+from . import lifecycle
+from .api import HostedApi
+from .operations import Cloud, HostedJob
+from .settings import parse_version
+from .values import Config, Seen, State, Step, Wanted
 
 
-class HostedProvider(Foreign, Generic[Config]):
+class HostedDriver(CredentialDriver):
+    """A driver that creates no machines. It exists so that a cloud credential can be stored and tested."""
+
+    #: The distribution that the cloud's extra installs.
+    sdk: str
+    api: type[HostedApi]
+
+    def missing(self) -> str:
+        try:
+            metadata.distribution(self.sdk)
+        except metadata.PackageNotFoundError:
+            return f"This driver needs the Python package {self.sdk}. Install it: pip install {self.sdk}"
+        return ""
+
+    async def test(self, account: Account) -> str:
+        async with self.api(account) as cloud:
+            await cloud.sign_in(afresh=True)
+        return f"It signs in as {account.credential.identity}. Its rights show once a cluster uses it."
+
+
+class HostedProvider(ExternalProvider, Generic[Config]):
+    """A managed Kubernetes service.
+
+    A subclass sets the attributes below and implements the abstract methods, none of which may make a call. The shared
+    life cycle in `lifecycle.py` sends the steps that they plan. List the subclass in `wiring.connect`.
+    """
+
     owns_cluster = True
+    #: The Cluster column that holds the settings, and their schema.
     column: ClassVar[str]
     schema: type[Config]
     driver: ClassVar[HostedDriver]
-    #: What the cloud takes as a cluster's name, as a pattern and in words.
+    #: The names that the cloud accepts for a cluster, as a pattern and in words.
     name_rule: ClassVar[tuple[str, str]]
 
     @abstractmethod
-    def place(self, wanted: Wanted[Config]) -> str:
-        """As in "the cluster c in the project p"."""
+    def describe(self, desired: Wanted[Config]) -> str:
+        """Name the cluster for a message, as in "the cluster c in the project p"."""
 
     @abstractmethod
-    def creation(self, wanted: Wanted[Config]) -> Step: ...
+    def plan_creation(self, desired: Wanted[Config]) -> Step:
+        """Return the step that creates the cluster, tagged with `desired.owner`."""
 
     @abstractmethod
-    def plan(self, wanted: Wanted[Config], seen: Seen, notes: Notes) -> Iterator[Step]:
-        """Only the first step is taken before the cluster is looked at again."""
+    def plan_changes(self, desired: Wanted[Config], observed: Seen, state: State) -> Iterator[Step]:
+        """Yield the steps that remain, in order. Only the first is sent before the cluster is observed again."""
 
     @abstractmethod
-    def admit_own(self, wanted: Wanted[Config], before: Wanted[Config] | None, notes: Notes, change: Change) -> None:
-        """The rules of this cloud alone."""
+    def admit_cloud_rules(
+        self, desired: Wanted[Config], before: Wanted[Config] | None, state: State, change: Change
+    ) -> None:
+        """Check the rules that only this cloud has. `before` is None for a new cluster."""
 
-    def wanted(self, cluster: Cluster) -> Wanted[Config]:
+    @abstractmethod
+    def lost_by_edit(self, old: Cluster, new: Cluster) -> list[str]:
+        """List the machines that an edit destroys. The cloud chooses which, so they are counted by pool."""
+
+    def desired(self, cluster: Cluster) -> Wanted[Config]:
         config = nested.parse(self.schema, getattr(cluster, self.column) or {}, self.column)
         return Wanted(config, config.cluster_name or cluster.name, cluster.kubernetes_version, cluster.uid.hex)
 
@@ -52,68 +93,89 @@ class HostedProvider(Foreign, Generic[Config]):
         return not (getattr(cluster, self.column) or {}).get("attach")
 
     def facts(self, cluster: Cluster) -> list[tuple[str, str]]:
-        left_out = ("attach", "initialNodeCount", "initialClusterVersion")
-        flat = {key: value for key, value in getattr(cluster, self.column).items() if key not in left_out}
-        flat = {key: value for key, value in flat.items() if not isinstance(value, dict | list)}
-        origin = "Created by Moorage" if self.owns(cluster) else "Attached"
-        notes = Notes.model_validate(cluster.hosted_state)
-        pools = ", ".join(f"{name} at {version}" for name, version in notes.pool_versions.items())
-        return [("Origin", origin), *shown(self.schema, flat, ()), *[("Pools", pools)] * bool(pools)]
+        hidden = ("attach", "initialNodeCount", "initialClusterVersion")
+        stored = getattr(cluster, self.column)
+        flat = {key: value for key, value in stored.items() if key not in hidden and not isinstance(value, dict | list)}
+        facts = [("Origin", "Created by Moorage" if self.owns(cluster) else "Attached"), *shown(self.schema, flat, ())]
+        if pools := State.of(cluster).pool_versions:
+            facts.append(("Pools", ", ".join(f"{name} at {version}" for name, version in pools.items())))
+        return facts
+
+    def new_job(self, cluster: Cluster, run: Run) -> HostedJob:
+        desired = self.desired(cluster)
+        account = account_of(cluster.credential, cluster.tenant_id, cluster.hosted_trusted)
+        cloud = Cloud(self.title, self.describe(desired), self.driver.api, account, run)
+        return Job(cluster, run, desired, State.of(cluster), cloud)
 
     def reconcile(self, cluster: Cluster, run: Run) -> float:
-        return lifecycle.reconcile(cluster, run)
+        return lifecycle.reconcile(self.new_job(cluster, run), self.plan_creation, self.plan_changes)
 
     def credentials(self, user: User | None) -> QuerySet[CloudCredential]:
         rows = CloudCredential.objects.for_user(user) if user else CloudCredential.objects.all()
         return rows.filter(deleted_at=None)
 
-    def fixed_keys(self, cluster: Cluster) -> tuple[str, ...]:
-        notes = Notes.model_validate(cluster.hosted_state)
-        if not notes.started:
+    def immutable_keys(self, cluster: Cluster) -> tuple[str, ...]:
+        """Return the settings that can no longer change, because the cloud may have the cluster."""
+        state = State.of(cluster)
+        if not state.started:
             return ()
-        return self.schema.PLACE if notes.creation_failed else (*self.schema.PLACE, *self.schema.AT_CREATION)
+        return (
+            self.schema.IDENTITY_KEYS
+            if state.creation_failed
+            else (*self.schema.IDENTITY_KEYS, *self.schema.CREATION_KEYS)
+        )
 
     def admit(self, cluster: Cluster, change: Change) -> None:
         self.refuse_engine_fields(cluster, change)
         try:
-            cluster.kubernetes_version = versions.tidy(cluster.kubernetes_version)
+            cluster.kubernetes_version = parse_version(cluster.kubernetes_version)
         except ValueError as error:
             change.refuse("kubernetes_version", str(error))
         old: Cluster | None = change.old
-        wanted, before = self.wanted(cluster), self.wanted(old) if old else None
-        notes = Notes.model_validate(old.hosted_state if old else {})
-        setattr(cluster, self.column, wanted.config.stored())
-        self._admit_credential(cluster, wanted.config.cloud_credential_name, change)
+        desired = self.desired(cluster)
+        before = self.desired(old) if old else None
+        state = State.of(old) if old else State()
+        setattr(cluster, self.column, desired.config.stored())
+        self._admit_credential(cluster, desired.config.cloud_credential_name, change)
         pattern, rule = self.name_rule
-        if wanted.name and not re.fullmatch(pattern, wanted.name, re.ASCII):
+        if desired.name and not re.fullmatch(pattern, desired.name, re.ASCII):
             change.refuse(f"{self.column}.clusterName", f"{self.title} does not take this name. Give one of {rule}.")
         if old and before:
-            self._refuse_fixed(wanted, before, self.fixed_keys(old), change)
+            self._refuse_immutable(desired, before, self.immutable_keys(old), change)
         if change.is_sound("kubernetes_version"):
-            is_new = not before or wanted.version != before.version
-            if is_new and (obstacle := versions.obstacle(notes.version, wanted.version)):
-                change.refuse("kubernetes_version", obstacle)
-            self.admit_own(wanted, before, notes, change)
-        if not before or wanted.config.stored() != before.config.stored():
-            cluster.hosted_trusted = change.by_superuser and (not old or old.hosted_trusted)
+            is_edited = not before or desired.version != before.version
+            if is_edited and (error := versions.upgrade_error(state.version, desired.version)):
+                change.refuse("kubernetes_version", error)
+            self.admit_cloud_rules(desired, before, state, change)
+        if not before or desired.config.stored() != before.config.stored():
+            cluster.hosted_trusted = settings_stay_trusted(change)
 
     def _admit_credential(self, cluster: Cluster, name: str, change: Change) -> None:
         field, driver = f"{self.column}.cloudCredentialName", self.driver.name
-        found = self.credentials(change.actor).filter(tenant=cluster.tenant_id, name=name).first()
-        if not found:
+        credential = self.credentials(change.actor).filter(tenant=cluster.tenant_id, name=name).first()
+        if not credential:
             change.refuse(field, no_such(CloudCredential.noun(), name))
-        elif not (found.driver.builtin and found.driver.name == driver):
+        elif not (credential.driver.builtin and credential.driver.name == driver):
             change.refuse(field, f"{self.title} needs a credential of the built-in driver '{driver}'.")
-        elif not (change.old or found.driver.active):
+        elif not (change.old or credential.driver.active):
             change.refuse(field, f"The driver '{driver}' is inactive.")
         else:
-            cluster.credential = found
+            cluster.credential = credential
 
-    def _refuse_fixed(self, new: Wanted[Config], old: Wanted[Config], keys: tuple[str, ...], change: Change) -> None:
+    def _refuse_immutable(
+        self, new: Wanted[Config], old: Wanted[Config], keys: tuple[str, ...], change: Change
+    ) -> None:
         if keys and old.config.attach and not new.config.attach:
             change.refuse(f"{self.column}.attach", "An attached cluster stays attached.")
-        now, before = (each.config.stored() | {"clusterName": each.name} for each in (new, old))
+        now, before = (spec.config.stored() | {"clusterName": spec.name} for spec in (new, old))
         for key in keys:
-            is_dropped_to_attach = new.config.attach and key in self.schema.AT_CREATION
+            is_dropped_to_attach = new.config.attach and key in self.schema.CREATION_KEYS
             if now.get(key) != before.get(key) and not is_dropped_to_attach:
                 change.refuse(f"{self.column}.{key}", f"This cannot be changed once {self.title} has the cluster.")
+
+
+def started_provider(cluster: Cluster) -> HostedProvider[Any] | None:
+    """Return the provider of a hosted cluster that may exist in its cloud, and None for any other cluster."""
+    if cluster.provider_name in (Cluster.GKE, Cluster.AKS) and State.of(cluster).started:
+        return cast(HostedProvider[Any], cluster.provider)
+    return None

@@ -1,68 +1,56 @@
-"""Deletes a cluster that Moorage created, and only takes its service account out of an attached one."""
-
-from typing import TYPE_CHECKING, Any, cast
+"""Deletes a hosted cluster that Moorage created. From an attached one, it removes only the service account."""
 
 from clusters.models import Cluster
-from clusters.providers.foreign import NAMESPACE
+from clusters.providers.external import NAMESPACE
 from console.core.outcomes import Failed, Retry
 from console.core.reconcile.run import Run
 from console.core.resource.deletion import Finalizer
 
-from . import access
-from .job import Job
-from .values import Notes, Step
-
-if TYPE_CHECKING:
-    from .provider import HostedProvider
-
-
-def deletion_step(job: Job) -> Step:
-    return Step("deleting the cluster", lambda api: api.delete(job.wanted), "delete")
-
-
-def _is_in_cloud(cluster: Cluster) -> bool:
-    return cluster.provider_name in (Cluster.GKE, Cluster.AKS) and Notes.model_validate(cluster.hosted_state).started
+from . import access, operations
+from .operations import HostedJob
+from .provider import started_provider
 
 
 def _remove(cluster: Cluster, run: Run) -> None:
-    if _is_in_cloud(cluster):
-        (_delete if cluster.is_owned else _detach)(Job(cluster, run))
+    provider = started_provider(cluster)
+    if provider and cluster.is_owned:
+        _delete(provider.new_job(cluster, run))
+    elif provider:
+        _detach(provider.new_job(cluster, run))
 
 
-def _delete(job: Job) -> None:
-    job.follow()
-    if not (seen := job.look()):
+def _delete(job: HostedJob) -> None:
+    operations.poll(job)
+    observed = operations.observe(job)
+    if not observed:
         return
-    if seen.owner == job.wanted.owner:
-        if seen.is_busy:
-            job.wait_for_others()
-        job.start(deletion_step(job))
-    if job.notes.version:  # otherwise it is a namesake that was never ours
-        place = job.provider.place(job.wanted)
-        raise Failed("NotOurs", f"{job.cloud} has {place}, but without this record's tag. Force leaves it running.")
+    if observed.owner == job.spec.owner:
+        if observed.is_busy:
+            operations.wait_while_busy(job)
+        operations.start_deletion(job)
+    if job.state.version:  # otherwise it only has the same name, and was never ours
+        cluster = job.remote.cluster_description
+        raise Failed("NotOurs", f"{job.remote} has {cluster}, but without this record's tag. Force leaves it running.")
 
 
-def _detach(job: Job) -> None:
+def _detach(job: HostedJob) -> None:
     try:
-        if seen := job.look():
-            access.disconnect(job, seen)
+        if observed := operations.observe(job):
+            access.disconnect(job, observed)
     except (Retry, Failed):
-        if job.cluster.connection:  # one that was never reached must not hold up a detach
+        if job.cluster.connection:  # a cluster that was never reached must not block the detach
             raise
 
 
-def _removed(cluster: Cluster) -> list[str]:
-    if not _is_in_cloud(cluster):
+def _describe(cluster: Cluster) -> list[str]:
+    provider = started_provider(cluster)
+    if not provider:
         return []
     if cluster.is_owned:
-        provider = cast("HostedProvider[Any]", cluster.provider)
-        return [f"In {provider.title}, {provider.place(provider.wanted(cluster))}"]
+        return [f"In {provider.title}, {provider.describe(provider.desired(cluster))}"]
     return [f"Moorage's service account {NAMESPACE}/{access.account_name(cluster)}, with its token and binding"]
 
 
 LEAVE_CLOUD = Finalizer(
-    "Leaving the cloud",
-    _remove,
-    _removed,
-    loses_data=lambda cluster: _is_in_cloud(cluster) and cluster.is_owned,
+    "Leaving the cloud", _remove, _describe, lambda cluster: bool(started_provider(cluster)) and cluster.is_owned
 )

@@ -1,5 +1,6 @@
 """The settings that every hosted cluster has."""
 
+import re
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -9,7 +10,7 @@ from console.core.values.nested import SettingError, Settings
 from nodes.drivers.cloud.settings import ipv4_range
 
 
-def _not_a_switch(value: Any) -> Any:
+def _refuse_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Enter a whole number.")
     return value
@@ -22,16 +23,24 @@ def _node_labels(labels: dict[str, str]) -> dict[str, str]:
     return labels
 
 
-Count = Annotated[int | None, BeforeValidator(_not_a_switch)]
+def parse_version(text: str) -> str:
+    text = text.strip().removeprefix("v")
+    if text and not re.fullmatch(r"1\.[0-9]{1,3}(\.[0-9]{1,3}(-gke\.[0-9]{1,9})?)?", text):
+        raise ValueError("Enter a version such as 1.34 or 1.34.1.")
+    return text
+
+
+Version = Annotated[str, AfterValidator(parse_version)]
+Count = Annotated[int | None, BeforeValidator(_refuse_boolean)]
 Range = Annotated[str, AfterValidator(ipv4_range)]
 NodeLabels = Annotated[dict[str, str], AfterValidator(_node_labels)]
 
 
 class HostedConfig(Settings):
     #: The keys that say which cluster this is.
-    PLACE: ClassVar[tuple[str, ...]]
-    #: The keys that act only when the cluster is created.
-    AT_CREATION: ClassVar[tuple[str, ...]]
+    IDENTITY_KEYS: ClassVar[tuple[str, ...]]
+    #: The keys that apply only when the cluster is created.
+    CREATION_KEYS: ClassVar[tuple[str, ...]]
 
     cloud_credential_name: str = Field(max_length=253, pattern=r"^[ -~]+$", title="Credential")
     attach: bool = Field(
@@ -42,11 +51,12 @@ class HostedConfig(Settings):
     cluster_name: str = ""
 
     @model_validator(mode="after")
-    def _attached_is_not_created(self) -> Self:
-        if self.attach and (key := next((each for each in self.AT_CREATION if each in self.stored()), None)):
-            raise SettingError(key, "This acts only when a cluster is created. Leave it out to attach one.")
+    def _refuse_creation_keys_when_attached(self) -> Self:
+        for key in self.CREATION_KEYS:
+            if self.attach and key in self.stored():
+                raise SettingError(key, "This applies only when a cluster is created. Leave it out to attach one.")
         return self
 
     def stored(self) -> dict[str, Any]:
-        """Without defaults: what is unset is left to the cloud."""
+        """Leave out defaults, so that the cloud chooses whatever is unset."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

@@ -1,26 +1,31 @@
-"""What passes between a cloud's own code and the shared life cycle."""
+"""The values that pass between a cloud's own code and the shared life cycle."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel
+
+from clusters.models import Cluster
 
 from .settings import HostedConfig
 
 Config = TypeVar("Config", bound=HostedConfig)
 
-#: Holds the uid of the record that made a cluster. Neither cloud takes a slash in a key.
+#: The label or tag with the uid of the record that created a cluster. Neither cloud allows a slash in its key.
 OWNER_TAG = "moorage-cluster"
 
 
 @dataclass(frozen=True)
 class Wanted(Generic[Config]):
+    """A cluster as its spec describes it."""
+
     config: Config
-    #: In the cloud.
+    #: The cluster's name in the cloud.
     name: str
     #: The spec's kubernetesVersion.
     version: str
+    #: The value of OWNER_TAG.
     owner: str
 
 
@@ -34,31 +39,36 @@ class Seen:
     pools: dict[str, Any]
     pool_versions: dict[str, str]
     cluster: Any = field(repr=False)
-    is_new: bool = False
+    is_creating: bool = False
     is_busy: bool = False
     is_broken: bool = False
     #: What the cloud says is wrong.
-    trouble: str = ""
+    error: str = ""
 
 
 @dataclass(frozen=True)
 class Step:
-    #: To follow "is", as in "creating the cluster".
+    """One request of a plan."""
+
+    #: Completes "GKE is …", as in "creating the cluster".
     doing: str
-    #: Given the cloud's API, starts an operation and returns what it is polled by.
+    #: Takes the cloud's API, starts the operation, and returns the handle with which to poll it.
     send: Callable[[Any], Awaitable[str]]
     kind: Literal["create", "change", "delete"] = "change"
-    #: The sizes that it gives to pools, for a cloud that does not report them.
+    #: The pool sizes that the step sets, for a cloud that does not report them.
     sizes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Progress:
-    state: Literal["running", "done", "failed", "forgotten"]
+    #: "expired" means that the cloud no longer has a record of the operation.
+    state: Literal["running", "done", "failed", "expired"]
     error: str = ""
 
 
 class Operation(BaseModel):
+    """A step that the cloud has accepted."""
+
     handle: str
     doing: str
     kind: str
@@ -66,19 +76,24 @@ class Operation(BaseModel):
     since: float
 
 
-class Notes(BaseModel):
-    """A cluster's `hosted_state`: all that a worker needs to carry on from another."""
+class State(BaseModel):
+    """What the reconciler stores between runs, in `hosted_state`. The field names are stored keys."""
 
     #: Whether the cloud may have a cluster that belongs to this record.
     started: bool = False
     creation_failed: bool = False
-    #: Whether a change was sent, and the cluster has not been seen sound since.
+    #: Whether a change was sent, and the cluster has not been healthy since.
     unsettled: bool = False
     operation: Operation | None = None
-    #: The last step, until the cluster is seen to need it no more.
+    #: The `doing` of the last finished step. If the plan asks for it again, it had no effect.
     finished: str = ""
+    #: The pool sizes that were last set, for a cloud that does not report them.
     sizes: dict[str, int] = {}
     version: str = ""
     #: In the cloud's order, which the keys of a JSON column would not keep.
     pools: list[str] = []
     pool_versions: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> Self:
+        return cls.model_validate(cluster.hosted_state)

@@ -7,7 +7,12 @@ from nodes.drivers import registry
 
 from .aks.provider import AksProvider
 from .gke.provider import GkeProvider
-from .losses import of_edit
+from .provider import started_provider
+
+
+def _lost_by_edit(old: Cluster, new: Cluster) -> list[str]:
+    provider = started_provider(old)
+    return provider.lost_by_edit(old, new) if provider else []
 
 
 def connect() -> None:
@@ -15,4 +20,4 @@ def connect() -> None:
         providers.register(provider)
         registry.register(provider.driver)
         extend_schema_field(provider.schema)(field)  # type: ignore[arg-type]
-    losses.register(Cluster, of_edit)
+    losses.register(Cluster, _lost_by_edit)

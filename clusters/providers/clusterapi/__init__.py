@@ -1,1 +1,1 @@
-"""Clusters that Cluster API builds, on a management cluster that Moorage knows."""
+"""Clusters that Cluster API builds, on a management cluster that is one of the tenant's own."""

@@ -1,20 +1,26 @@
-"""Kubernetes objects as plain dictionaries, since their kinds are the providers' own."""
+"""Reads Kubernetes objects as plain dictionaries, and removes their secret values from error messages."""
 
-from collections.abc import Iterator
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 Object = dict[str, Any]
 
 GROUP = "cluster.x-k8s.io"
-#: On all that Moorage makes: the uid of the record that it belongs to.
+#: The label on every object that Moorage creates. It holds the uid of the cluster's record.
 OWNER = "moorage.io/cluster-uid"
-#: Of what was last applied.
+#: The annotation that holds the digest of the object as it was last applied.
 DIGEST = "moorage.io/digest"
 #: Each kind of pool, with its list in a topology and the label that holds its name there.
 POOL_KINDS = {
     "MachineDeployment": ("machineDeployments", "topology.cluster.x-k8s.io/deployment-name"),
     "MachinePool": ("machinePools", "topology.cluster.x-k8s.io/pool-name"),
 }
+MIN_SECRET_LENGTH = 4
+MAX_MESSAGE_LENGTH = 1500
 
 
 class Ref(NamedTuple):
@@ -31,9 +37,9 @@ class Ref(NamedTuple):
 
     @classmethod
     def named_by(cls, reference: object) -> Self | None:
-        """v1beta1 gives an apiVersion, and v1beta2 only an apiGroup."""
-        group = text(reference, "apiGroup") or text(reference, "apiVersion").rpartition("/")[0]
-        kind, name = text(reference, "kind"), text(reference, "name")
+        """Read an object reference, which has an apiVersion in v1beta1 and an apiGroup in v1beta2."""
+        group = text_at(reference, "apiGroup") or text_at(reference, "apiVersion").rpartition("/")[0]
+        kind, name = text_at(reference, "kind"), text_at(reference, "name")
         return cls(group, kind, name) if kind and name else None
 
     @property
@@ -55,20 +61,52 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
-def text(value: object, *path: str) -> str:
-    return found if isinstance(found := dig(value, *path), str) else ""
+def text_at(obj: object, *path: str) -> str:
+    value = dig(obj, *path)
+    return value if isinstance(value, str) else ""
 
 
-def number(value: object, *path: str) -> int | None:
-    return found if isinstance(found := dig(value, *path), int) else None
+def int_at(obj: object, *path: str) -> int | None:
+    value = dig(obj, *path)
+    return value if isinstance(value, int) else None
 
 
-def entries(value: object, *path: str) -> list[Object]:
-    return [each for each in found if isinstance(each, dict)] if isinstance(found := dig(value, *path), list) else []
+def objects_at(obj: object, *path: str) -> list[Object]:
+    value = dig(obj, *path)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def walk(value: Any) -> Iterator[Any]:
-    """The value, and all that is in it."""
+    """Yield the value and everything nested in it."""
     yield value
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from walk(inner)
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from walk(inner)
+
+
+def secrets_in(objects: Iterable[Object]) -> set[str]:
+    """Return the values of all Secrets, both as written and decoded from base64."""
+    secrets = set()
+    for obj in objects:
+        if obj["kind"] == "Secret":
+            values = walk([obj.get("data"), obj.get("stringData")])
+            secrets |= {str(value) for value in values if isinstance(value, str | int)}
+    for secret in list(secrets):
+        with suppress(ValueError):
+            secrets.add(base64.b64decode(secret, validate=True).decode())
+    return secrets
+
+
+def values_in(obj: Object) -> set[str]:
+    """Return the strings in an object of any kind, since a bootstrap file can hold a password too."""
+    body = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind")}
+    return {value for value in walk(body) if isinstance(value, str)} - {obj["metadata"]["name"]}
+
+
+def redact(message: str, secrets: Iterable[str]) -> str:
+    pieces = {piece.strip() for value in secrets for piece in (value, *value.splitlines())}
+    pieces |= {json.dumps(piece, ensure_ascii=False)[1:-1] for piece in pieces}
+    for piece in sorted(pieces, key=len, reverse=True):
+        if len(piece) >= MIN_SECRET_LENGTH:
+            message = message.replace(piece, "…")
+    return re.sub(r"[\s\x00]+", " ", message).strip()[:MAX_MESSAGE_LENGTH]

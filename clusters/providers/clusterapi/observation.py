@@ -1,17 +1,18 @@
-"""What Cluster API reports of a cluster, in v1beta1 or v1beta2."""
+"""Reads what Cluster API reports about a cluster, in v1beta1 or v1beta2, and which providers are installed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from console.core.values.conditions import Condition
+from clusters.providers import versions
+from console.core.values.conditions import TRUTH, Condition
 
-from . import versions
-from .management import Management
-from .notes import Machines
-from .objects import GROUP, POOL_KINDS, Object, Ref, dig, entries, number, text
+from .management import ManagementApi
+from .objects import GROUP, POOL_KINDS, Object, Ref, dig, int_at, objects_at, text_at
+from .state import Machines
 
-#: The conditions that are passed on, each with its names in v1beta2 and v1beta1.
-FOLLOWED = {
+#: The Cluster's conditions that are copied to the record, pool with its names in v1beta2 and v1beta1.
+COPIED_CONDITIONS = {
     "InfrastructureReady": ("InfrastructureReady",),
     "ControlPlaneReady": ("ControlPlaneAvailable", "ControlPlaneReady"),
     "TopologyReconciled": ("TopologyReconciled",),
@@ -19,19 +20,19 @@ FOLLOWED = {
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     cluster: Object
     control_plane: Machines | None
-    #: The lowest that a machine of the control plane runs.
+    #: The lowest version among the control plane's machines.
     version: str
     pools: dict[str, Machines]
 
     @property
     def is_initialized(self) -> bool:
-        """Not ready: that needs a pod network, which someone may be waiting for a kubeconfig to install."""
+        """Whether the API server is up. Readiness needs a pod network, and installing that needs the kubeconfig."""
         status = self.cluster.get("status")
         flags = dig(status, "initialization", "controlPlaneInitialized") or dig(status, "controlPlaneReady")
-        return bool(flags) or self._reported("ControlPlaneInitialized").get("status") == "True"
+        return bool(flags) or self._condition("ControlPlaneInitialized").get("status") == "True"
 
     @property
     def is_paused(self) -> bool:
@@ -39,60 +40,86 @@ class Seen:
 
     @property
     def failure(self) -> str:
-        """Only v1beta1 calls an error final."""
-        return text(self.cluster, "status", "failureMessage")
+        """The message of a terminal error, which only v1beta1 reports."""
+        return text_at(self.cluster, "status", "failureMessage")
 
     def control_plane_runs(self, version: str) -> bool:
         plane = self.control_plane
-        return not plane or (plane.is_settled and all(versions.are_same(each, version) for each in self._versions))
+        if not plane:
+            return True
+        return (
+            plane.is_settled and versions.are_same(self.version, version) and versions.are_same(plane.version, version)
+        )
 
     def conditions(self, redact: Callable[[str], str]) -> Iterator[Condition]:
-        for type, spellings in FOLLOWED.items():
-            if found := next(filter(None, map(self._reported, spellings)), None):
-                status = {"True": True, "False": False}.get(text(found, "status"))
-                reason = redact(text(found, "reason"))[:100]
-                message = redact(text(found, "message")) or ("" if status else reason)
-                # v1beta2 has no severities, and all is False at first.
-                severity = found.get("severity") or ("" if self.is_initialized else "Info")
-                is_routine = not status and severity == "Info"
-                yield Condition(type, *((None, "InProgress") if is_routine else (status, reason)), message)
+        for type, names in COPIED_CONDITIONS.items():
+            reported = next(filter(None, map(self._condition, names)), None)
+            if not reported:
+                continue
+            status = TRUTH.get(text_at(reported, "status"))
+            reason = redact(text_at(reported, "reason"))[:100]
+            message = redact(text_at(reported, "message")) or ("" if status else reason)
+            # v1beta2 has no severities, and all its conditions start as False.
+            severity = reported.get("severity") or ("" if self.is_initialized else "Info")
+            if not status and severity == "Info":
+                status, reason = None, "InProgress"
+            yield Condition(type, status, reason, message)
+        progress = "; ".join(f"{name}: {pool.progress}" for name, pool in self.pools.items()) or "There are no pools"
+        if all(pool.is_settled for pool in self.pools.values()):
+            yield Condition("PoolsReady", True, "Ready", f"{progress}.")
+        else:
+            yield Condition("PoolsReady", None, "InProgress", f"{progress}.")
 
-    @property
-    def _versions(self) -> list[str]:
-        return [self.version, self.control_plane.version if self.control_plane else ""]
-
-    def _reported(self, type: str) -> Object:
-        return next((each for each in entries(self.cluster, "status", "conditions") if each.get("type") == type), {})
+    def _condition(self, type: str) -> Object:
+        conditions = objects_at(self.cluster, "status", "conditions")
+        return next((condition for condition in conditions if condition.get("type") == type), {})
 
 
-async def observe(management: Management, cluster: Object) -> Seen:
+async def observe(api: ManagementApi, cluster: Object) -> Observed:
     ref = Ref.named_by(dig(cluster, "spec", "controlPlaneRef"))
-    plane = await management.get(ref) if ref else None
+    plane = await api.get(ref) if ref else None
     pools = {}
     for kind, (_, label) in POOL_KINDS.items():
-        for each in await management.find_all(GROUP, kind):
-            if text(each, "spec", "clusterName") == cluster["metadata"]["name"]:
-                name = text(each, "metadata", "labels", label) or each["metadata"]["name"]
-                pools[name] = _machines(each, name, kind, text(each, "spec", "template", "spec", "version"))
-    machines = _machines(plane, ref.name, ref.kind, text(plane, "spec", "version")) if ref and plane else None
-    return Seen(cluster, machines, text(plane, "status", "version")[:100], dict(sorted(pools.items())))
+        for pool in await api.find_all(GROUP, kind):
+            if text_at(pool, "spec", "clusterName") == cluster["metadata"]["name"]:
+                name = text_at(pool, "metadata", "labels", label) or pool["metadata"]["name"]
+                pools[name] = _machines(pool, name, kind, text_at(pool, "spec", "template", "spec", "version"))
+    machines = _machines(plane, ref.name, ref.kind, text_at(plane, "spec", "version")) if ref and plane else None
+    return Observed(cluster, machines, text_at(plane, "status", "version")[:100], dict(sorted(pools.items())))
 
 
 def _machines(obj: Object, name: str, kind: str, version: str) -> Machines:
     status = obj.get("status")
-    present, observed = number(status, "replicas") or 0, number(status, "observedGeneration")
-    # Cluster API's own kinds may leave out a count of zero. Others may never count what is up to date.
+    present, observed = int_at(status, "replicas") or 0, int_at(status, "observedGeneration")
+    # Cluster API's own kinds may leave out a count of zero. Other kinds may never report this count.
     uncounted = 0 if kind in ("MachineDeployment", "KubeadmControlPlane") else present
-    counts = (number(status, "upToDateReplicas"), number(status, "updatedReplicas"))
-    up_to_date = next((each for each in counts if each is not None), uncounted)
-    wanted = number(obj, "spec", "replicas")
+    counts = (int_at(status, "upToDateReplicas"), int_at(status, "updatedReplicas"))
+    up_to_date = next((count for count in counts if count is not None), uncounted)
+    wanted = int_at(obj, "spec", "replicas")
     return Machines(
         name=name,
         kind=kind,
         version=version[:100],
         wanted=present if wanted is None else wanted,
         present=present,
-        ready=number(status, "readyReplicas") or 0,
+        ready=int_at(status, "readyReplicas") or 0,
         up_to_date=up_to_date,
         is_observed=observed is None or observed >= obj["metadata"].get("generation", 0),
     )
+
+
+class InstalledProvider(NamedTuple):
+    type: str
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+async def installed_providers(api: ManagementApi) -> list[InstalledProvider]:
+    """Read clusterctl's inventory."""
+    providers = []
+    for obj in await api.find_all("clusterctl.cluster.x-k8s.io", "Provider", all_namespaces=True):
+        providers.append(InstalledProvider(*(text_at(obj, key)[:100] for key in ("type", "providerName", "version"))))
+    return sorted(providers)

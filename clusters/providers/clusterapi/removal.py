@@ -1,40 +1,38 @@
-"""Deletes the Cluster, and only once its machines are gone, the credentials and templates that it needed for that."""
+"""Deletes the Cluster first. Its credentials and templates follow once its machines are gone."""
 
 from clusters.models import Cluster
 from console.core.reconcile.run import Run
 from console.core.resource.deletion import Finalizer
 
-from .job import Job
-from .notes import Notes
+from . import lifecycle
 from .objects import dig
+from .state import State
 
 
 def _remove(cluster: Cluster, run: Run) -> None:
-    if not Notes.of(cluster).made:
+    if not State.of(cluster).made:
         return
-    job = Job(cluster, run)
-    if found := job.find_cluster():
-        if not job.owns(found):
-            return  # and it may have adopted the rest, so that stays too
-        if not dig(found, "metadata", "deletionTimestamp"):
-            job.ask(lambda management: management.delete(found))
-        paused = " The Cluster is paused, which holds that up." if dig(found, "spec", "paused") else ""
-        job.wait(f"Cluster API is removing the machines.{paused}")
-    job.discard(job.notes.made[::-1])
+    job = lifecycle.new_job(cluster, run)
+    if live := job.remote.get_cluster(job.state.name):
+        if not job.remote.is_ours(live):
+            return  # that Cluster may have adopted the other objects, so they stay too
+        if not dig(live, "metadata", "deletionTimestamp"):
+            job.remote.call(lambda api: api.delete(live))
+        paused = " The Cluster is paused, which blocks that." if dig(live, "spec", "paused") else ""
+        lifecycle.wait(job, f"Cluster API is removing the machines.{paused}")
+    lifecycle.delete_objects(job, job.state.made[::-1])
 
 
-def _removed(cluster: Cluster) -> list[str]:
-    notes = Notes.of(cluster)
-    if not notes.made:
+def _describe(cluster: Cluster) -> list[str]:
+    state = State.of(cluster)
+    if not state.made:
         return []
-    rest = ", ".join(str(ref) for ref in notes.made if not ref.is_cluster)
-    whole = f"The Cluster {notes.namespace}/{notes.name} on {cluster.management_cluster}, with all its machines"
-    return [whole, *[f"The rest of its manifest: {rest}"] * bool(rest)]
+    lines = [f"The Cluster {state.namespace}/{state.name} on {cluster.management_cluster}, with all its machines"]
+    if rest := ", ".join(str(ref) for ref in state.made if not ref.is_cluster):
+        lines.append(f"The rest of its manifest: {rest}")
+    return lines
 
 
 LEAVE_MANAGEMENT_CLUSTER = Finalizer(
-    "Leaving the management cluster",
-    _remove,
-    _removed,
-    loses_data=lambda cluster: bool(Notes.of(cluster).made),
+    "Leaving the management cluster", _remove, _describe, loses_data=lambda cluster: bool(State.of(cluster).made)
 )

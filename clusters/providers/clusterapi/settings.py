@@ -1,4 +1,4 @@
-"""`clusterApiConfig`."""
+"""The schema of `clusterApiConfig`."""
 
 import base64
 import re
@@ -15,14 +15,16 @@ from console.core.values.nested import SettingError, Settings, Trait
 from console.core.values.secrets import unpack
 
 COLUMN = "cluster_api_config"
-MANIFEST, ENDPOINT, SECRET_VARIABLES = "deploymentManifest", "configurationEndpoint", "secretVariables"
-#: The variables that other fields fill.
-FILLED = {"KUBERNETES_VERSION": "kubernetesVersion", "NAMESPACE": "namespace"}
+MANIFEST = "deploymentManifest"
+ENDPOINT = "configurationEndpoint"
+SECRET_VARIABLES = "secretVariables"
+#: The variables that are set from other fields, with those fields.
+RESERVED_VARIABLES = {"KUBERNETES_VERSION": "kubernetesVersion", "NAMESPACE": "namespace"}
 MAX_VALUE_BYTES = 256 * 1024
 
 _IN_MANIFEST = "Each provider spells this in its own way. Put it in the manifest, or in a variable of the template."
-#: The keys of Azure Stack HCI's KubernetesProperties that have another place here.
-ELSEWHERE = {
+#: The keys of Azure Stack HCI's KubernetesProperties that belong elsewhere here, with advice for each.
+MISPLACED_KEYS = {
     **dict.fromkeys(("network", "storage", "containerregistry", "nodetype", "imagereference", "vmsize"), _IN_MANIFEST),
     "compute": f"{_IN_MANIFEST} The sizes of pools go in nodePools.",
     "cluster": "Give the version as spec.kubernetesVersion.",
@@ -60,7 +62,7 @@ def _pin(text: str) -> str:
 
 
 def _manifest(text: str) -> str:
-    with suppress(ValueError):  # which is how Go writes its []byte. YAML has a colon, and so is never base64
+    with suppress(ValueError):  # Go writes []byte as base64. YAML has a colon, so it is never mistaken for that
         text = base64.b64decode("".join(text.split()), validate=True).decode()
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
@@ -69,8 +71,8 @@ def _variables(variables: dict[str, str]) -> dict[str, str]:
     for name, value in variables.items():
         if not re.fullmatch(r"[A-Za-z_]\w{0,199}", name, re.ASCII):
             raise ValueError("A variable's name has only letters, digits and underscores, as in CLUSTER_NAME.")
-        if name in FILLED:
-            raise ValueError(f"{name} comes from {FILLED[name]}. Set that instead.")
+        if name in RESERVED_VARIABLES:
+            raise ValueError(f"{name} comes from {RESERVED_VARIABLES[name]}. Set that instead.")
         if "\x00" in value or len(value.encode()) > MAX_VALUE_BYTES:
             raise ValueError(f"The value of {name} must be text of at most 256 KiB.")
     return variables
@@ -86,10 +88,11 @@ Manifest = Annotated[str, StringConstraints(strip_whitespace=False), AfterValida
 class _Part(Settings):
     @model_validator(mode="before")
     @classmethod
-    def _point_elsewhere(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
-            if advice := ELSEWHERE.get(key.lower()):
-                raise SettingError(key, advice)
+    def _refuse_misplaced_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            for key in data:
+                if key.lower() in MISPLACED_KEYS:
+                    raise SettingError(key, MISPLACED_KEYS[key.lower()])
         return data
 
 
@@ -125,14 +128,16 @@ class ClusterApiConfig(_Part):
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
-        """Secrets that the settings leave out are the stored ones. Raises Invalid."""
+        """Parse the cluster's settings, and add the stored secrets that they leave out. Raises Invalid."""
         given = nested.parse(cls, cluster.cluster_api_config or {}, COLUMN)
         stored = unpack(cluster.hosted_secrets)
-        kept = "" if given.configuration_endpoint else stored.get(MANIFEST, "")
+        stored_manifest = "" if given.configuration_endpoint else stored.get(MANIFEST, "")
         secrets = stored.get(SECRET_VARIABLES, {}) | given.secret_variables
         return given.model_copy(
             update={
-                "deployment_manifest": given.deployment_manifest if given.deployment_manifest.strip() else kept,
+                "deployment_manifest": given.deployment_manifest
+                if given.deployment_manifest.strip()
+                else stored_manifest,
                 "secret_variables": {name: value for name, value in secrets.items() if value},
             }
         )
@@ -151,6 +156,21 @@ class ClusterApiConfig(_Part):
     def source(self) -> str:
         """The path of the setting that the objects come from."""
         return f"{COLUMN}.{ENDPOINT if self.configuration_endpoint else MANIFEST}"
+
+    @property
+    def pins(self) -> dict[tuple[str, str], str]:
+        """The required provider versions, by the provider's type in clusterctl's inventory and in messages."""
+        pins = {
+            ("CoreProvider", "core"): self.core_provider_version,
+            ("BootstrapProvider", "bootstrap"): self.bootstrap_provider_version,
+            ("ControlPlaneProvider", "control-plane"): self.control_plane_provider_version,
+            ("InfrastructureProvider", "infrastructure"): self.infrastructure_provider_version,
+        }
+        return {key: pin for key, pin in pins.items() if pin}
+
+    def source_text(self, cluster: Cluster) -> str:
+        """Return the manifest or the stored template, or "" if the template has not been downloaded yet."""
+        return self.deployment_manifest or unpack(cluster.provider_secrets).get(self.configuration_endpoint, "")
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

@@ -1,7 +1,7 @@
-"""Reads a clusterctl template.
+"""Renders a clusterctl template.
 
-clusterctl pastes values into the text. Here a mark stands in for each while the YAML is parsed, so that a value can
-never be more than a part of one scalar.
+clusterctl pastes values into the text. Here a placeholder stands in for each value while the YAML is parsed, so that a
+value can never be more than a part of one scalar.
 """
 
 import re
@@ -17,7 +17,7 @@ from ruamel.yaml.error import YAMLError
 from console.core.formats import yaml
 from console.core.values.problems import Invalid, Problem
 
-#: With values put in and aliases followed.
+#: The limit after variables are substituted and aliases are expanded.
 MAX_CHARACTERS = 4 * yaml.MAX_BYTES
 _EXPRESSION = re.compile(
     r"""\$\$ | \$\{ (?: \s*+ (?P<name>\w++) \s*+ (?:
@@ -36,7 +36,7 @@ class Filled:
 
 
 class _Unquoted(str):
-    pass
+    """A scalar that had no quotes in the YAML."""
 
 
 class _Constructor(SafeConstructor):
@@ -44,27 +44,27 @@ class _Constructor(SafeConstructor):
         value = str(self.construct_scalar(node))
         return value if node.style else _Unquoted(value)
 
-    def construct_whole_number(self, node: Any) -> Any:
+    def construct_integer(self, node: Any) -> Any:
         return node.value if ":" in node.value else self.construct_yaml_int(node)  # Kubernetes has no base 60
 
 
 for _tag in ("str", "timestamp", "binary", "value"):
     _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.construct_text)
-_Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.construct_whole_number)
+_Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.construct_integer)
 
 
 def fill(text: str, values: Mapping[str, str] | None, field: str) -> Filled:
-    """With no values, `${…}` is plain text. Raises Invalid, and never quotes the text."""
+    """Substitute the variables. If `values` is None, `${…}` is plain text. Raises Invalid, which never quotes the text."""
     filler = _Filler(values or {}, field)
-    marked = text if values is None else filler.mark(text)
-    yaml.load_all(marked, field)  # for its limits, and for the line of a mistake
+    with_placeholders = text if values is None else filler.insert_placeholders(text)
+    yaml.load_all(with_placeholders, field)  # enforces the size limits, and reports the line of an error
     reader = YAML(typ="safe", pure=True)
     reader.Constructor, reader.version = _Constructor, (1, 1)  # as kubectl reads `yes` and `0644`
     try:
-        parsed = [each for each in reader.load_all(marked) if each is not None]
+        parsed = [document for document in reader.load_all(with_placeholders) if document is not None]
     except (YAMLError, TypeError, ValueError, KeyError):
         raise filler.invalid("This holds a value or a key that Kubernetes cannot read.") from None
-    return Filled(filler.finish(parsed), filler.used, filler.missing)
+    return Filled(filler.resolve(parsed), filler.used, filler.missing)
 
 
 class _Filler:
@@ -72,24 +72,24 @@ class _Filler:
         self.values, self.field = values, field
         self.prefix = f"v{secrets.token_hex(8)}x"
         self.pattern = re.compile(rf"{self.prefix}([0-9]+)x")
-        self.marks: list[re.Match[str]] = []
+        self.expressions: list[re.Match[str]] = []
         self.used, self.missing = set[str](), set[str]()
-        self.room = MAX_CHARACTERS
+        self.characters_left = MAX_CHARACTERS
 
     def invalid(self, message: str, line: int | None = None) -> Invalid:
         return Invalid(Problem(self.field, message, line))
 
-    def mark(self, text: str) -> str:
-        return _EXPRESSION.sub(self._mark_one, text)
+    def insert_placeholders(self, text: str) -> str:
+        return _EXPRESSION.sub(self._placeholder, text)
 
-    def finish(self, value: Any) -> Any:
+    def resolve(self, value: Any) -> Any:
         if isinstance(value, dict):
-            pairs = {self._text(_as_key(key)): self.finish(inner) for key, inner in value.items()}
+            pairs = {self._text(_as_key(key)): self.resolve(inner) for key, inner in value.items()}
             if len(pairs) < len(value):
-                raise self.invalid("With the variables put in, a key appears twice in one mapping.")
+                raise self.invalid("With the variables substituted, a key appears twice in one mapping.")
             return pairs
         if isinstance(value, list):
-            return list(map(self.finish, value))
+            return list(map(self.resolve, value))
         if isinstance(value, str):
             is_whole = isinstance(value, _Unquoted) and self.pattern.fullmatch(value)
             return _typed(self._text(value)) if is_whole else self._text(value)
@@ -97,41 +97,41 @@ class _Filler:
             return value
         raise self.invalid("This holds a value that JSON cannot carry.")
 
-    def _mark_one(self, found: re.Match[str]) -> str:
-        if found[0] == "$$":
+    def _placeholder(self, expression: re.Match[str]) -> str:
+        if expression[0] == "$$":
             return "$"
-        if not (name := found["name"]):
+        if not (name := expression["name"]):
             known = "${NAME}, ${NAME:=default} and ${NAME/old/new}"
-            line = found.string.count("\n", 0, found.start()) + 1
+            line = expression.string.count("\n", 0, expression.start()) + 1
             raise self.invalid(f"Moorage reads {known}. For a plain ${{, write $${{.", line)
         self.used.add(name)
-        if found["default"] is not None and not self.values.get(name):
-            return self.mark(found["default"])  # the template's own text, which may be a list
-        self.marks.append(found)
-        return f"{self.prefix}{len(self.marks) - 1}x"
+        if expression["default"] is not None and not self.values.get(name):
+            return self.insert_placeholders(expression["default"])  # the template's own text, which may be a list
+        self.expressions.append(expression)
+        return f"{self.prefix}{len(self.expressions) - 1}x"
 
-    def _text(self, marked: str) -> str:
-        self._spend(len(marked))
-        if re.search("[\x00\ud800-\udfff]", marked):
+    def _text(self, with_placeholders: str) -> str:
+        self._count(len(with_placeholders))
+        if re.search("[\x00\ud800-\udfff]", with_placeholders):
             raise self.invalid("This holds an escape that stands for no character.")
-        return str(self.pattern.sub(self._value, marked))
+        return str(self.pattern.sub(self._value, with_placeholders))
 
-    def _value(self, mark: re.Match[str]) -> str:
-        found = self.marks[int(mark[1])]
-        if found["name"] not in self.values:
-            self.missing.add(found["name"])
-            return mark[0]
-        value = self.values[found["name"]]
-        if not found["old"]:
-            self._spend(len(value))
+    def _value(self, placeholder: re.Match[str]) -> str:
+        expression = self.expressions[int(placeholder[1])]
+        if expression["name"] not in self.values:
+            self.missing.add(expression["name"])
+            return placeholder[0]
+        value = self.values[expression["name"]]
+        if not expression["old"]:
+            self._count(len(value))
             return value
-        self._spend(len(value) + value.count(found["old"]) * len(found["new"]))
-        return value.replace(found["old"], found["new"], -1 if found["all"] else 1)
+        self._count(len(value) + value.count(expression["old"]) * len(expression["new"]))
+        return value.replace(expression["old"], expression["new"], -1 if expression["all"] else 1)
 
-    def _spend(self, characters: int) -> None:
-        self.room -= characters
-        if self.room < 0:
-            raise self.invalid("With its variables and aliases put in, this is larger than 4 MiB.")
+    def _count(self, characters: int) -> None:
+        self.characters_left -= characters
+        if self.characters_left < 0:
+            raise self.invalid("With its variables and aliases expanded, this is larger than 4 MiB.")
 
 
 def _as_key(key: object) -> str:
@@ -139,7 +139,7 @@ def _as_key(key: object) -> str:
 
 
 def _typed(value: str) -> str | int | bool | None:
-    """For `replicas: ${COUNT}`."""
+    """Convert an unquoted value that is a single variable, as in `replicas: ${COUNT}`."""
     if re.fullmatch("0|-?[1-9][0-9]{0,17}", value):
         return int(value)
     return {"true": True, "false": False, "": None}.get(value, value)

@@ -1,4 +1,4 @@
-"""azure-mgmt-containerservice's client. Its pollers live in a thread, so operations are polled by their URLs."""
+"""Calls AKS through azure-mgmt-containerservice. Its pollers need a thread each, so operations are polled by URL."""
 
 import re
 from typing import Any
@@ -15,12 +15,14 @@ from nodes.hosted.values import OWNER_TAG, Progress, Seen, Wanted
 
 from .settings import AKSConfig
 
-ENDPOINT, SIGN_IN = "https://management.azure.com", "https://login.microsoftonline.com"
+ENDPOINT = "https://management.azure.com"
+SIGN_IN = "https://login.microsoftonline.com"
 NO_GROUP = "ResourceGroupNotFound"
 # Not SubscriptionNotFound, which is also a 404, and says nothing of the cluster.
 GONE = ("ResourceNotFound", "NotFound", NO_GROUP)
 CONFLICTS = ("AnotherOperationInProgress", "EtagMismatch")
-AT_REST = ("Succeeded", "Failed", "Canceled")
+FAILED_STATES = ("Failed", "Canceled")
+FINAL_STATES = ("Succeeded", *FAILED_STATES)
 GROUPS_API_VERSION = "2021-04-01"
 
 
@@ -65,32 +67,35 @@ class Aks(HostedApi):
 
         if not isinstance(error, AzureError):
             return None
-        if (answer := getattr(error, "response", None)) is None:
+        response = getattr(error, "response", None)
+        if response is None:
             return api.unreachable(error.inner_exception or error)
         try:
-            body = answer.json()
-            code, words = _error_in(body.get("error", body))
+            body = response.json()
+            code, message = _error_in(body.get("error", body))
         except (ValueError, AttributeError):
-            code, words = "", ""
-        status = answer.status_code
-        # OperationNotAllowed is also the code for a full quota and a stopped cluster, which no waiting cures.
-        is_quota = "quota" in (code + words * (status == 409)).lower()
+            code, message = "", ""
+        status = response.status_code
+        # OperationNotAllowed is also the code for a full quota and a stopped cluster, which waiting does not fix.
+        is_quota = "quota" in code.lower() or (status == 409 and "quota" in message.lower())
         reason = api.QUOTA if is_quota and status != 429 else reason_for(status)
-        if status == 412 or code in CONFLICTS or (status == 409 and re.search("in.progress", words)):
+        if status == 412 or code in CONFLICTS or (status == 409 and re.search("in.progress", message)):
             reason = OCCUPIED
         return ProviderError(
-            reason, code, words or f"HTTP {status}", api.retry_after(answer.headers.get("Retry-After"))
+            reason, code, message or f"HTTP {status}", api.retry_after(response.headers.get("Retry-After"))
         )
 
-    async def look(self, wanted: Wanted[AKSConfig]) -> Seen | None:
-        client, place = self.client(wanted.config.subscription_id), (wanted.config.resource_group, wanted.name)
-        if (cluster := await self.attempt(GONE, client.managed_clusters.get, *place)) is None:
+    async def look(self, desired: Wanted[AKSConfig]) -> Seen | None:
+        clusters = self.client(desired.config.subscription_id).managed_clusters
+        cluster = await self.attempt(GONE, clusters.get, desired.config.resource_group, desired.name)
+        if cluster is None:
             return None
         pools = {pool.name: pool for pool in cluster.agent_pool_profiles or []}
         parts = {"The cluster": cluster, **{f"The pool {name}": pool for name, pool in pools.items()}}
         states = {title: part.provisioning_state for title, part in parts.items()}
-        troubles = [f"{title} is in the state {state}." for title, state in states.items() if state in AT_REST[1:]]
-        troubles += ["The cluster is stopped."] * bool(cluster.power_state and cluster.power_state.code == "Stopped")
+        errors = [f"{title} is in the state {state}." for title, state in states.items() if state in FAILED_STATES]
+        if cluster.power_state and cluster.power_state.code == "Stopped":
+            errors.append("The cluster is stopped.")
         return Seen(
             owner=(cluster.tags or {}).get(OWNER_TAG, ""),
             version=cluster.current_kubernetes_version or cluster.kubernetes_version or "",
@@ -100,92 +105,96 @@ class Aks(HostedApi):
                 for name, pool in pools.items()
             },
             cluster=cluster,
-            is_new=cluster.provisioning_state == "Creating",
-            is_busy=any(state not in AT_REST for state in states.values()),
-            is_broken=cluster.provisioning_state in AT_REST[1:],
-            trouble=" ".join(troubles),
+            is_creating=cluster.provisioning_state == "Creating",
+            is_busy=any(state not in FINAL_STATES for state in states.values()),
+            is_broken=cluster.provisioning_state in FAILED_STATES,
+            error=" ".join(errors),
         )
 
     async def progress(self, handle: str) -> Progress:
-        answer = await self.call(self._send, "GET", handle, tolerated=404)
-        if answer.status_code == 404:
-            return Progress("forgotten")
-        body = answer.json()
-        if body.get("status") not in AT_REST:
+        response = await self.call(self._send, "GET", handle, tolerated=404)
+        if response.status_code == 404:
+            return Progress("expired")
+        body = response.json()
+        if body.get("status") not in FINAL_STATES:
             return Progress("running")
-        code, words = _error_in(body.get("error") or {"message": f"it ended as {body['status']}"})
-        error = words.rstrip(".") + f" ({code})" * bool(code)
-        return Progress("done") if body["status"] == "Succeeded" else Progress("failed", error)
+        if body["status"] == "Succeeded":
+            return Progress("done")
+        code, message = _error_in(body.get("error") or {"message": f"it ended as {body['status']}"})
+        return Progress("failed", f"{message.rstrip('.')} ({code})" if code else message.rstrip("."))
 
-    async def create(self, wanted: Wanted[AKSConfig], body: dict[str, Any]) -> str:
+    async def create(self, desired: Wanted[AKSConfig], body: dict[str, Any]) -> str:
         from azure.core import MatchConditions
 
-        # The same PUT would change a namesake that appeared just now.
-        config, only_new = wanted.config, {"match_condition": MatchConditions.IfMissing}
+        # Without the condition, this PUT would change another cluster that has just taken the name.
+        config, if_missing = desired.config, {"match_condition": MatchConditions.IfMissing}
         try:
-            return await self._begin(wanted, "managed_clusters", "create_or_update", body, **only_new)
+            return await self._begin(desired, "managed_clusters", "create_or_update", body, **if_missing)
         except ProviderError as error:
             if error.code != NO_GROUP:
                 raise
         group = f"/subscriptions/{config.subscription_id}/resourcegroups/{config.resource_group}"
         await self.call(self._send, "PUT", f"{group}?api-version={GROUPS_API_VERSION}", {"location": config.location})
-        return await self._begin(wanted, "managed_clusters", "create_or_update", body, **only_new)
+        return await self._begin(desired, "managed_clusters", "create_or_update", body, **if_missing)
 
-    async def change(self, wanted: Wanted[AKSConfig], seen: Seen, properties: dict[str, Any]) -> str:
-        """A PUT replaces the whole, so all that was read goes back."""
-        cluster = seen.cluster
+    async def change(self, desired: Wanted[AKSConfig], observed: Seen, properties: dict[str, Any]) -> str:
+        """A PUT replaces the whole cluster, so everything that was read is sent back."""
+        cluster = observed.cluster
         cluster.properties.update(properties)
         cluster.properties.pop("servicePrincipalProfile", None)  # it is read without its secret
-        return await self._begin(wanted, "managed_clusters", "create_or_update", cluster, **_unchanged(cluster))
+        return await self._begin(desired, "managed_clusters", "create_or_update", cluster, **_if_unchanged(cluster))
 
-    async def add_pool(self, wanted: Wanted[AKSConfig], name: str, properties: dict[str, Any]) -> str:
-        return await self._begin(wanted, "agent_pools", "create_or_update", name, {"properties": properties})
+    async def add_pool(self, desired: Wanted[AKSConfig], name: str, properties: dict[str, Any]) -> str:
+        return await self._begin(desired, "agent_pools", "create_or_update", name, {"properties": properties})
 
-    async def change_pool(self, wanted: Wanted[AKSConfig], name: str, properties: dict[str, Any]) -> str:
-        pools = self.client(wanted.config.subscription_id).agent_pools
-        pool = await self.call(pools.get, wanted.config.resource_group, wanted.name, name)
+    async def change_pool(self, desired: Wanted[AKSConfig], name: str, properties: dict[str, Any]) -> str:
+        pools = self.client(desired.config.subscription_id).agent_pools
+        pool = await self.call(pools.get, desired.config.resource_group, desired.name, name)
         pool.properties.update(properties)
-        for key in (key for key, value in properties.items() if value is None):
-            del pool.properties[key]
-        return await self._begin(wanted, "agent_pools", "create_or_update", name, pool, **_unchanged(pool.properties))
+        for key, value in properties.items():
+            if value is None:
+                del pool.properties[key]
+        return await self._begin(
+            desired, "agent_pools", "create_or_update", name, pool, **_if_unchanged(pool.properties)
+        )
 
-    async def remove_pool(self, wanted: Wanted[AKSConfig], name: str) -> str:
-        return await self._begin(wanted, "agent_pools", "delete", name)
+    async def remove_pool(self, desired: Wanted[AKSConfig], name: str) -> str:
+        return await self._begin(desired, "agent_pools", "delete", name)
 
-    async def delete(self, wanted: Wanted[AKSConfig]) -> str:
-        return await self._begin(wanted, "managed_clusters", "delete")
+    async def delete(self, desired: Wanted[AKSConfig]) -> str:
+        return await self._begin(desired, "managed_clusters", "delete")
 
-    async def admin_connection(self, wanted: Wanted[AKSConfig], seen: Seen) -> Connection:
-        clusters = self.client(wanted.config.subscription_id).managed_clusters
-        found = await self.call(clusters.list_cluster_admin_credentials, wanted.config.resource_group, wanted.name)
+    async def admin_connection(self, desired: Wanted[AKSConfig], observed: Seen) -> Connection:
+        clusters = self.client(desired.config.subscription_id).managed_clusters
+        found = await self.call(clusters.list_cluster_admin_credentials, desired.config.resource_group, desired.name)
         try:
             return kubeconfig.read(found.kubeconfigs[0].value.decode())[1]
         except Invalid as invalid:
             raise Failed("UnusableKubeconfig", f"The kubeconfig from AKS cannot be used. {invalid}") from None
 
-    async def _begin(self, wanted: Wanted[AKSConfig], kind: str, verb: str, *arguments: Any, **options: Any) -> str:
-        method = getattr(getattr(self.client(wanted.config.subscription_id), kind), f"begin_{verb}")
-        options |= {"polling": False, "cls": lambda answer, *_: answer.http_response.headers}
-        poller = await self.call(method, wanted.config.resource_group, wanted.name, *arguments, **options)
-        # Without its host, so that the token goes to no other.
+    async def _begin(self, desired: Wanted[AKSConfig], kind: str, verb: str, *arguments: Any, **options: Any) -> str:
+        method = getattr(getattr(self.client(desired.config.subscription_id), kind), f"begin_{verb}")
+        options |= {"polling": False, "cls": lambda response, *_: response.http_response.headers}
+        poller = await self.call(method, desired.config.resource_group, desired.name, *arguments, **options)
+        # The handle has no host, so that the token is only ever sent to the configured endpoint.
         url = urlsplit(poller.result().get("Azure-AsyncOperation", ""))
-        return url.path and f"{url.path}?{url.query}"
+        return f"{url.path}?{url.query}" if url.path else ""
 
     def _send(self, method: str, path: str, body: Any = None, tolerated: int = 0) -> Any:
         from azure.core.rest import HttpRequest
 
-        answer = self.client().send_request(HttpRequest(method, self.endpoint + path, json=body))
-        if answer.status_code != tolerated:
-            answer.raise_for_status()
-        return answer
+        response = self.client().send_request(HttpRequest(method, self.endpoint + path, json=body))
+        if response.status_code != tolerated:
+            response.raise_for_status()
+        return response
 
 
-def _unchanged(thing: Any) -> dict[str, Any]:
+def _if_unchanged(resource: Any) -> dict[str, Any]:
     from azure.core import MatchConditions
 
-    return {"etag": thing["eTag"], "match_condition": MatchConditions.IfNotModified} if thing.get("eTag") else {}
+    return {"etag": resource["eTag"], "match_condition": MatchConditions.IfNotModified} if resource.get("eTag") else {}
 
 
 def _error_in(error: dict[str, Any]) -> tuple[str, str]:
     parts = (error, *(error.get("details") or []))
-    return str(error.get("code") or ""), " ".join(str(each.get("message") or "") for each in parts).strip()
+    return str(error.get("code") or ""), " ".join(str(part.get("message") or "") for part in parts).strip()

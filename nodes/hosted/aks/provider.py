@@ -1,17 +1,15 @@
 from collections.abc import Iterator
 
 from clusters.models import Cluster
+from clusters.providers import versions
 from console.core.models import Change
-from nodes.hosted import versions
-from nodes.hosted.driver import HostedDriver
-from nodes.hosted.provider import HostedProvider
-from nodes.hosted.values import Notes, Seen, Step, Wanted
+from nodes.hosted.provider import HostedDriver, HostedProvider
+from nodes.hosted.values import Seen, State, Step, Wanted
 
 from . import plan
 from .api import Aks
-from .credential import AzureCredential
 from .form import POOLS, AksForm
-from .settings import AKSConfig
+from .settings import AKSConfig, AzureCredential
 
 
 class AzureDriver(HostedDriver):
@@ -24,7 +22,7 @@ class AzureDriver(HostedDriver):
 class AksProvider(HostedProvider[AKSConfig]):
     name = Cluster.AKS
     title = "AKS"
-    lead = "Have Azure Kubernetes Service make a cluster in your subscription, or attach one that is there."
+    lead = "Have Azure Kubernetes Service create a cluster in your subscription, or attach an existing one."
     column = "aks_config"
     schema = AKSConfig
     driver = AzureDriver()
@@ -33,32 +31,45 @@ class AksProvider(HostedProvider[AKSConfig]):
     def form(self) -> type[AksForm]:
         return AksForm
 
-    def place(self, wanted: Wanted[AKSConfig]) -> str:
-        return f"the cluster {wanted.name} in the resource group {wanted.config.resource_group}"
+    def describe(self, desired: Wanted[AKSConfig]) -> str:
+        return f"the cluster {desired.name} in the resource group {desired.config.resource_group}"
 
-    def creation(self, wanted: Wanted[AKSConfig]) -> Step:
-        return plan.creation(wanted)
+    def plan_creation(self, desired: Wanted[AKSConfig]) -> Step:
+        return plan.plan_creation(desired)
 
-    def plan(self, wanted: Wanted[AKSConfig], seen: Seen, notes: Notes) -> Iterator[Step]:
-        return plan.plan(wanted, seen, notes)
+    def plan_changes(self, desired: Wanted[AKSConfig], observed: Seen, state: State) -> Iterator[Step]:
+        return plan.plan_changes(desired, observed, state)
 
-    def admit_own(
-        self, wanted: Wanted[AKSConfig], before: Wanted[AKSConfig] | None, notes: Notes, change: Change
+    def admit_cloud_rules(
+        self, desired: Wanted[AKSConfig], before: Wanted[AKSConfig] | None, state: State, change: Change
     ) -> None:
-        made = {pool.name: pool for pool in before.config.node_pools if pool.name in notes.pools} if before else {}
-        limit = max(wanted.version, notes.version, key=versions.numbers)
-        if "gke" in wanted.version:
+        existing = {pool.name: pool for pool in before.config.node_pools if pool.name in state.pools} if before else {}
+        limit = max(desired.version, state.version, key=versions.numbers)
+        if "gke" in desired.version:
             change.refuse("kubernetes_version", "That is a version of GKE.")
-        for number, pool in enumerate(wanted.config.node_pools):
-            old = made.get(pool.name, pool)
+        for number, pool in enumerate(desired.config.node_pools):
+            old = existing.get(pool.name, pool)
             is_edited = old is pool or pool.orchestrator_version != old.orchestrator_version
-            running = notes.pool_versions.get(pool.name, "") * is_edited
-            if obstacle := versions.node_obstacle(running, pool.orchestrator_version, limit):
-                change.refuse(f"{POOLS}.{number}.orchestratorVersion", obstacle)
+            running = state.pool_versions.get(pool.name, "") if is_edited else ""
+            if error := versions.node_upgrade_error(running, pool.orchestrator_version, limit):
+                change.refuse(f"{POOLS}.{number}.orchestratorVersion", error)
             for key, now, was in (
                 ("vmSize", pool.vm_size.lower(), old.vm_size.lower()),
                 ("osDiskSizeGb", pool.os_disk_size_gb, old.os_disk_size_gb),
             ):
                 # In an attached cluster, the old value may be the mistake.
-                if now and was and now != was and not wanted.config.attach:
+                if now and was and now != was and not desired.config.attach:
                     change.refuse(f"{POOLS}.{number}.{key}", plan.NEEDS_NEW_POOL)
+
+    def lost_by_edit(self, old: Cluster, new: Cluster) -> list[str]:
+        old_config, new_config = old.aks_config or {}, new.aks_config or {}
+        counts = {pool["name"]: pool.get("count") for pool in new_config.get("nodePools", [])}
+        lost = []
+        for pool in old_config.get("nodePools", []):
+            name, old_count = pool["name"], pool.get("count")
+            if name not in counts:
+                if not new_config.get("attach"):
+                    lost.append(f"the pool {name} with all its machines")
+            elif counts[name] is not None and (old_count is None or counts[name] < old_count):
+                lost.append(f"all but {counts[name]} of the machines of the pool {name}")
+        return lost

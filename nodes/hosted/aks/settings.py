@@ -1,3 +1,5 @@
+"""The schemas of `aksConfig` and of an Azure credential."""
+
 from ipaddress import IPv4Address, IPv4Network
 from typing import Annotated, Literal, Self
 
@@ -5,12 +7,13 @@ from pydantic import AfterValidator, Field, model_validator
 
 from console.core.values.nested import SettingError, Settings, Trait
 from console.core.values.problems import REQUIRED
-from nodes.drivers.cloud.settings import matching
-from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range
-from nodes.hosted.versions import Version
+from nodes.drivers.cloud.settings import TOKEN, Endpoint, matching
+from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range, Version
 
-from .credential import GUID
-
+GUID = matching(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "Enter an ID such as 3f2a1c9e-0b7d-4e55-9a10-6c8d2e4f7b31."
+)
+DIRECTORY = matching(r"[a-z0-9][-a-z0-9.]{0,252}", "Enter the directory's ID or its domain.")
 GROUP = matching(r"[-\w.()]{0,89}[-\w()]", "Use up to 90 letters, digits and - _ . ( ), with no dot last.", lower=False)
 LOCATION = matching(r"[a-z0-9]{2,40}", "Enter a location's short name, such as westeurope.")
 POOL = matching(r"[a-z][a-z0-9]{0,11}", "Use up to 12 letters and digits, starting with a letter.")
@@ -22,7 +25,8 @@ SUBNET = matching(
     "Enter the subnet's whole resource ID, from /subscriptions/ on.",
     lower=False,
 )
-DEFAULT_SIZE, DEFAULT_POOL, MAX_POOLS = "Standard_D4ds_v5", "system", 100
+DEFAULT_SIZE = "Standard_D4ds_v5"
+DEFAULT_POOL = "system"
 
 
 def _address(text: str) -> str:
@@ -44,7 +48,7 @@ class AKSNodePool(Settings):
     mode: Literal["", "System", "User"] = Field(
         "", title="Mode", description="With no System pool named, the first is one."
     )
-    orchestrator_version: Version = Field("", title="Version", description="To hold it behind the cluster's.")
+    orchestrator_version: Version = Field("", title="Version", description="Keeps the pool at an older version.")
     node_labels: NodeLabels = Field({}, max_length=100, title="Node labels")
 
     @model_validator(mode="after")
@@ -59,15 +63,14 @@ class AKSNodePool(Settings):
 
 
 class AKSConfig(HostedConfig):
-    PLACE = ("subscriptionId", "resourceGroup", "clusterName")
-    AT_CREATION = (
-        *("location", "dnsPrefix", "networkPlugin", "networkPolicy"),
-        *("podCidr", "serviceCidr", "dnsServiceIp", "subnetId"),
-    )
+    IDENTITY_KEYS = ("subscriptionId", "resourceGroup", "clusterName")
+    CREATION_KEYS = (
+        "location", "dnsPrefix", "networkPlugin", "networkPolicy", "podCidr", "serviceCidr", "dnsServiceIp", "subnetId"
+    )  # fmt: skip
 
     subscription_id: Annotated[str, GUID] = Field(min_length=1, title="Subscription ID")
     resource_group: Annotated[str, GROUP] = Field(
-        min_length=1, title="Resource group", description="It is made if it is missing."
+        min_length=1, title="Resource group", description="It is created if it is missing."
     )
     location: Annotated[str, LOCATION] = Field(
         "", title="Location", description="Such as westeurope. Leave it empty to attach a cluster."
@@ -90,9 +93,9 @@ class AKSConfig(HostedConfig):
         "", title="DNS address", description="Inside the service range; by default its tenth address."
     )
     subnet_id: Annotated[str, SUBNET, Trait.ADVANCED] = Field(
-        "", title="Subnet", description="Its resource ID. By default, AKS makes a network."
+        "", title="Subnet", description="Its resource ID. By default, AKS creates a network."
     )
-    node_pools: list[AKSNodePool] = Field([], max_length=MAX_POOLS)
+    node_pools: list[AKSNodePool] = Field([], max_length=100)
 
     @property
     def system_pools(self) -> list[AKSNodePool]:
@@ -113,7 +116,7 @@ class AKSConfig(HostedConfig):
     @model_validator(mode="after")
     def _pools_agree(self) -> Self:
         for number, pool in enumerate(self.node_pools):
-            if pool.name in (each.name for each in self.node_pools[:number]):
+            if pool.name in (earlier.name for earlier in self.node_pools[:number]):
                 raise SettingError(f"nodePools.{number}.name", "Another pool has this name.")
             if pool in self.system_pools and 0 in (pool.count, pool.min_count):
                 key = "count" if pool.count == 0 else "minCount"
@@ -132,3 +135,21 @@ class AKSConfig(HostedConfig):
         if self.dns_service_ip and not (services and IPv4Address(self.dns_service_ip) in services):
             raise SettingError("dnsServiceIp", "Give a service range that holds this address.")
         return self
+
+
+class AzureCredential(Settings):
+    tenant_id: Annotated[str, DIRECTORY] = Field(min_length=1, title="Directory (tenant) ID")
+    client_id: Annotated[str, GUID] = Field(min_length=1, title="Application (client) ID")
+    client_secret: Annotated[str, TOKEN, Trait.SECRET] = Field(
+        min_length=1,
+        title="Client secret",
+        description="Its value, not its ID. The application needs the role Contributor on the resource group.",
+    )
+    endpoint: Endpoint = Field("", title="API endpoint", description="By default, https://management.azure.com.")
+    token_endpoint: Endpoint = Field(
+        "", title="Sign-in endpoint", description="By default, https://login.microsoftonline.com."
+    )
+
+    @property
+    def identity(self) -> str:
+        return f"the application {self.client_id}"

@@ -1,4 +1,4 @@
-"""google-cloud-container's REST transport. Its client is left out, since that looks for gcloud's certificates."""
+"""Calls GKE through google-cloud-container's REST transport. Its client class would look for gcloud's certificates."""
 
 import base64
 import time
@@ -19,7 +19,7 @@ from .credential import TOKEN_URI
 from .settings import GKEConfig
 
 ENDPOINT = "https://container.googleapis.com"
-# With the second, a cluster knows the account by its address and not by a number.
+# With the second scope, a cluster knows the account by its e-mail address instead of a number.
 SCOPES = "https://www.googleapis.com/auth/cloud-platform https://www.googleapis.com/auth/userinfo.email"
 GONE = ("NOT_FOUND",)
 ANOTHER_OPERATION = ("CLUSTER_ALREADY_HAS_OPERATION", "incompatible operation", "try again once it is done")
@@ -34,7 +34,7 @@ class Gke(HostedApi):
         from google.cloud.container_v1.services.cluster_manager import transports
 
         url = urlsplit(self.credential.endpoint or ENDPOINT)
-        # Anonymous, so that the SDK looks for no identity. The session signs each request.
+        # Anonymous, so that the SDK looks for no identity. The session signs part request.
         self.transport = transports.ClusterManagerRestTransport(
             host=url.netloc + url.path, url_scheme=url.scheme, credentials=AnonymousCredentials()
         )
@@ -56,25 +56,26 @@ class Gke(HostedApi):
 
         if not isinstance(error, GoogleAPICallError):
             return None
-        answer: Any = error.response
+        response: Any = error.response
         try:
-            body = answer.json()["error"]
-            code, words = str(body.get("status", "")), str(body["message"])
+            body = response.json()["error"]
+            code, message = str(body.get("status", "")), str(body["message"])
         except (ValueError, KeyError, TypeError, AttributeError):
-            code, words = "", f"HTTP {answer.status_code}"
-        is_occupied = code in ("ALREADY_EXISTS", "ABORTED") or any(each in answer.text for each in ANOTHER_OPERATION)
-        reason = OCCUPIED if is_occupied else reason_for(answer.status_code)
-        if reason == api.FORBIDDEN and "quota" in words.lower():
+            code, message = "", f"HTTP {response.status_code}"
+        is_occupied = code in ("ALREADY_EXISTS", "ABORTED") or any(text in response.text for text in ANOTHER_OPERATION)
+        reason = OCCUPIED if is_occupied else reason_for(response.status_code)
+        if reason == api.FORBIDDEN and "quota" in message.lower():
             reason = api.QUOTA
-        return ProviderError(reason, code, words, api.retry_after(answer.headers.get("Retry-After")))
+        return ProviderError(reason, code, message, api.retry_after(response.headers.get("Retry-After")))
 
-    async def look(self, wanted: Wanted[GKEConfig]) -> Seen | None:
-        if (cluster := await self.attempt(GONE, self._send, "get_cluster", name=path_of(wanted))) is None:
+    async def look(self, desired: Wanted[GKEConfig]) -> Seen | None:
+        cluster = await self.attempt(GONE, self._send, "get_cluster", name=path_of(desired))
+        if cluster is None:
             return None
         state, pools = _state(cluster), {pool.name: pool for pool in cluster.node_pools}
-        said = " ".join(each.message for each in cluster.conditions) or cluster.status_message
+        reported = " ".join(condition.message for condition in cluster.conditions) or cluster.status_message
         is_changing = any(
-            _state(each) in ("PROVISIONING", "RECONCILING", "STOPPING") for each in (cluster, *pools.values())
+            _state(part) in ("PROVISIONING", "RECONCILING", "STOPPING") for part in (cluster, *pools.values())
         )
         return Seen(
             owner=cluster.resource_labels.get(OWNER_TAG, ""),
@@ -82,34 +83,35 @@ class Gke(HostedApi):
             pools=pools,
             pool_versions={name: pool.version for name, pool in pools.items()},
             cluster=cluster,
-            is_new=state == "PROVISIONING",
+            is_creating=state == "PROVISIONING",
             is_busy=is_changing and state != "ERROR",
             is_broken=state == "ERROR",
-            trouble=(said or f"The cluster's state is {state}.") if state in ("ERROR", "DEGRADED") else "",
+            error=(reported or f"The cluster's state is {state}.") if state in ("ERROR", "DEGRADED") else "",
         )
 
     async def progress(self, handle: str) -> Progress:
-        if (operation := await self.attempt(GONE, self._send, "get_operation", name=handle)) is None:
-            return Progress("forgotten")
+        operation = await self.attempt(GONE, self._send, "get_operation", name=handle)
+        if operation is None:
+            return Progress("expired")
         if _state(operation) != "DONE":
             return Progress("running")
         error = operation.error.message or operation.status_message
         return Progress("failed", error) if error or operation.error.code else Progress("done")
 
-    async def start(self, wanted: Wanted[GKEConfig], method: str, request: dict[str, Any]) -> str:
+    async def start(self, desired: Wanted[GKEConfig], method: str, request: dict[str, Any]) -> str:
         operation = await self.call(self._send, method, **request)
-        return f"{parent_of(wanted)}/operations/{operation.name}"
+        return f"{parent_of(desired)}/operations/{operation.name}"
 
-    async def delete(self, wanted: Wanted[GKEConfig]) -> str:
+    async def delete(self, desired: Wanted[GKEConfig]) -> str:
         try:
-            return await self.start(wanted, "delete_cluster", {"name": path_of(wanted)})
+            return await self.start(desired, "delete_cluster", {"name": path_of(desired)})
         except ProviderError as error:
             if error.code not in GONE:
                 raise
         return ""
 
-    async def admin_connection(self, wanted: Wanted[GKEConfig], seen: Seen) -> Connection:
-        endpoint, ca = seen.cluster.endpoint, seen.cluster.master_auth.cluster_ca_certificate
+    async def admin_connection(self, desired: Wanted[GKEConfig], observed: Seen) -> Connection:
+        endpoint, ca = observed.cluster.endpoint, observed.cluster.master_auth.cluster_ca_certificate
         if not (endpoint and ca):
             raise Retry("NoEndpoint", "GKE gives no address for the cluster's API server.")
         await self.sign_in()
@@ -124,14 +126,14 @@ class Gke(HostedApi):
         return getattr(self.transport, method)(request, timeout=api.READ_SECONDS)
 
 
-def parent_of(wanted: Wanted[GKEConfig]) -> str:
-    return f"projects/{wanted.config.project_id}/locations/{wanted.config.zone}"
+def parent_of(desired: Wanted[GKEConfig]) -> str:
+    return f"projects/{desired.config.project_id}/locations/{desired.config.zone}"
 
 
-def path_of(wanted: Wanted[GKEConfig]) -> str:
-    return f"{parent_of(wanted)}/clusters/{wanted.name}"
+def path_of(desired: Wanted[GKEConfig]) -> str:
+    return f"{parent_of(desired)}/clusters/{desired.name}"
 
 
-def _state(thing: Any) -> str:
-    """A state that is newer than the SDK comes as a number."""
-    return getattr(thing.status, "name", "")
+def _state(resource: Any) -> str:
+    """Return the name of a status, or "" for one that is newer than the SDK and so arrives as a number."""
+    return getattr(resource.status, "name", "")

@@ -1,4 +1,4 @@
-"""A Google service account's key."""
+"""The schema of a Google credential, which is a service account's key file."""
 
 import json
 import re
@@ -14,8 +14,8 @@ from nodes.drivers.cloud.settings import Endpoint
 
 TOKEN_URI = "https://oauth2.googleapis.com/token"
 #: Older key files have the second.
-GOOGLES_OWN = (TOKEN_URI, "https://accounts.google.com/o/oauth2/token")
-SMALLEST_KEY_BITS = 2048
+GOOGLE_TOKEN_URIS = (TOKEN_URI, "https://accounts.google.com/o/oauth2/token")
+MIN_KEY_BITS = 2048
 
 
 def _key_file(text: str) -> str:
@@ -26,17 +26,17 @@ def _key_file(text: str) -> str:
         key = None
     if not isinstance(key, dict):
         raise ValueError("Give the whole content of the JSON key file.")
-    # The other types have their reader open files, run programs or call a URL.
+    # The other types tell their reader to open files, run programs or call a URL.
     if key.get("type") != "service_account":
         raise ValueError("Only a key of the type service_account is accepted.")
     if not re.fullmatch(r"[!-~]{1,200}@[!-~]{1,200}", str(key.get("client_email"))):
         raise ValueError("The key file has no client_email.")
     try:
-        # Checking the key's arithmetic takes long, and this is read for every call. Signing does check it.
+        # RSA validation is slow, and this runs for every call. Signing validates the key anyway.
         private = load_pem_private_key(str(key.get("private_key")).encode(), None, unsafe_skip_rsa_key_validation=True)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         private = None
-    if not isinstance(private, RSAPrivateKey) or private.key_size < SMALLEST_KEY_BITS:
+    if not isinstance(private, RSAPrivateKey) or private.key_size < MIN_KEY_BITS:
         raise ValueError("The key file's private_key is not an RSA key of Google's kind.")
     return text
 
@@ -56,9 +56,9 @@ class GoogleCredential(Settings):
     @field_validator("token_endpoint", mode="before")
     @classmethod
     def _from_key(cls, given: Any, info: ValidationInfo) -> Any:
-        """A token_uri that is not Google's becomes this setting, and so is a superuser's alone."""
+        """A token_uri that is not Google's is copied to this setting, which only a superuser may set."""
         in_key = json.loads(info.data.get("auth_encoded_json", "{}")).get("token_uri") or TOKEN_URI
-        return given or ("" if in_key in GOOGLES_OWN else in_key)
+        return given or ("" if in_key in GOOGLE_TOKEN_URIS else in_key)
 
     @property
     def key(self) -> dict[str, Any]:

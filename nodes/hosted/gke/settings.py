@@ -1,17 +1,18 @@
+"""The schema of `gkeConfig`."""
+
 from typing import Annotated, NoReturn
 
 from pydantic import AfterValidator, Field
 
 from console.core.values.nested import Settings, Trait
 from nodes.drivers.cloud.settings import matching
-from nodes.hosted import versions
-from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range
-from nodes.hosted.versions import Version
+from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range, Version, parse_version
 
 PROJECT = matching(r"([a-z0-9.-]{1,63}:)?[a-z0-9][-a-z0-9]{0,62}", "Enter the project's ID, such as shop-123456.")
 ZONE = matching(r"[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}(-[a-z])?", "Enter a zone such as europe-west1-b, or a region.")
 NAME = matching(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", "Use up to 40 letters, digits and hyphens, starting with a letter.")
-DEFAULT_POOL, DEFAULT_NODE_COUNT = "default-pool", 3
+DEFAULT_POOL = "default-pool"
+DEFAULT_NODE_COUNT = 3
 
 
 def _no_path(_: str) -> NoReturn:
@@ -22,7 +23,7 @@ def _no_path(_: str) -> NoReturn:
 
 
 def _initial_version(text: str) -> str:
-    return text if text in ("latest", "-") else versions.tidy(text)
+    return text if text in ("latest", "-") else parse_version(text)
 
 
 def _printable(text: str) -> str:
@@ -40,7 +41,7 @@ class GKEUpdateConfig(Settings):
         None, ge=0, le=1000, title="Resize the pool to", description="In each zone. Empty or 0 leaves it as it is."
     )
     master_version: Version = Field(
-        "", title="Control plane version", description="To upgrade it apart from the nodes."
+        "", title="Control plane version", description="Upgrades it separately from the nodes."
     )
     node_version: Version = Field(
         "", title="Node version", description="Of this pool; by default the cluster's Kubernetes version."
@@ -48,12 +49,18 @@ class GKEUpdateConfig(Settings):
 
 
 class GKEConfig(HostedConfig):
-    PLACE = ("projectId", "zone", "clusterName")
-    AT_CREATION = ("initialNodeCount", "initialClusterVersion", "clusterIpv4Cidr", "description", "enableAlphaFeature")
+    IDENTITY_KEYS = ("projectId", "zone", "clusterName")
+    CREATION_KEYS = (
+        "initialNodeCount",
+        "initialClusterVersion",
+        "clusterIpv4Cidr",
+        "description",
+        "enableAlphaFeature",
+    )
 
     project_id: Annotated[str, PROJECT] = Field(min_length=1, title="Project ID")
     zone: Annotated[str, ZONE] = Field(
-        min_length=1, title="Zone", description="Such as europe-west1-b. With a region, nodes are made in three zones."
+        min_length=1, title="Zone", description="Such as europe-west1-b. With a region, nodes run in three zones."
     )
     cluster_name: Annotated[str, Trait.ADVANCED] = Field(
         "", max_length=100, title="Name in GKE", description="By default, its name here."
@@ -68,10 +75,10 @@ class GKEConfig(HostedConfig):
         None, ge=0, le=65536, title="Disk size (GB)", description="A change replaces the pool's nodes."
     )
     node_pool_id: Annotated[str, NAME, Trait.ADVANCED] = Field(
-        "", title="Node pool", description="The one that these settings are about; by default the first."
+        "", title="Node pool", description="The pool that these settings apply to; by default the first."
     )
     initial_cluster_version: Annotated[str, AfterValidator(_initial_version), Trait.ADVANCED] = Field(
-        "", title="Version to start with", description="By default, the one that is wanted."
+        "", title="Version to start with", description="By default, the lowest version that is set here."
     )
     cluster_ipv4_cidr: Annotated[Range, Trait.ADVANCED] = Field(
         "", title="Pod range", description="Such as 10.96.0.0/14."

@@ -1,4 +1,4 @@
-"""What clusters have in common when Moorage holds none of their keys."""
+"""The base of the providers whose clusters Moorage does not build, and so holds no certificate authority for."""
 
 from datetime import datetime, timedelta
 
@@ -8,16 +8,18 @@ from lightkube.resources.core_v1 import ServiceAccount
 
 from clusters.kube import ownership
 from clusters.kube.client import Api
+from clusters.kube.connection import Connection
 from clusters.models import AccessGrant, Cluster, Holder
 from clusters.models.providers import Provider
 from clusters.values.built import DISTINCT
 from console.core.models import Change
+from console.core.values.conditions import Condition
 
 NAMESPACE = "kube-system"
 
 
-class Foreign(Provider):
-    """People's kubeconfigs sign in as service accounts."""
+class ExternalProvider(Provider):
+    """Issues kubeconfigs that sign in as service accounts, since it cannot sign client certificates."""
 
     def refuse_engine_fields(self, cluster: Cluster, change: Change) -> None:
         for name in Cluster.BUILT_FIELDS:
@@ -25,9 +27,9 @@ class Foreign(Provider):
                 change.refuse(name, "This is only for clusters that Moorage builds.")
 
     async def add_subject(self, api: Api, holder: Holder) -> Subject:
-        name, notes = _account_name(holder), {"moorage.io/user": holder.user_name}
-        account = ServiceAccount(metadata=ObjectMeta(name=name, namespace=NAMESPACE, annotations=notes))
-        await ownership.apply(api, account)
+        name = _account_name(holder)
+        metadata = ObjectMeta(name=name, namespace=NAMESPACE, annotations={"moorage.io/user": holder.user_name})
+        await ownership.apply(api, ServiceAccount(metadata=metadata))
         return Subject(kind="ServiceAccount", name=name, namespace=NAMESPACE)
 
     async def remove_subject(self, api: Api, holder: Holder) -> None:
@@ -37,9 +39,19 @@ class Foreign(Provider):
         self, api: Api, cluster: Cluster, holder: Holder, duration: timedelta
     ) -> tuple[dict[str, str], datetime]:
         route = f"api/v1/namespaces/{NAMESPACE}/serviceaccounts/{_account_name(holder)}/token"
-        answer = await api.http.post(route, json={"spec": {"expirationSeconds": int(duration.total_seconds())}})
-        issued = answer.raise_for_status().json()["status"]
+        response = await api.http.post(route, json={"spec": {"expirationSeconds": int(duration.total_seconds())}})
+        issued = response.raise_for_status().json()["status"]
         return {"token": issued["token"]}, datetime.fromisoformat(issued["expirationTimestamp"])
+
+
+def connecting(connection: Connection) -> Condition:
+    """Return the Ready condition of a cluster that the watcher has not reached yet."""
+    return Condition("Ready", None, "InProgress", f"Connecting to {connection.server}.")
+
+
+def settings_stay_trusted(change: Change) -> bool:
+    """Return `hosted_trusted` for changed settings. It is lost for good once anyone but a superuser edits them."""
+    return change.by_superuser and (change.old is None or change.old.hosted_trusted)
 
 
 def _account_name(holder: Holder) -> str:

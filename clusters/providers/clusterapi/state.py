@@ -1,4 +1,4 @@
-"""What a cluster's reconciler keeps between runs, in `hosted_state`. Never a secret."""
+"""What the reconciler stores between runs, in `hosted_state`. The field names are stored keys."""
 
 from typing import Self
 
@@ -10,13 +10,13 @@ from .objects import Ref
 
 
 class Machines(BaseModel, frozen=True):
-    """A pool or the control plane, as last seen."""
+    """The machines of a pool or of the control plane, as last observed."""
 
     name: str
     kind: str
     version: str = ""
-    wanted: int = 0
-    present: int = 0
+    wanted: int = 0  # spec.replicas
+    present: int = 0  # status.replicas
     ready: int = 0
     up_to_date: int = 0
     #: Whether its controller has acted on its latest spec.
@@ -32,28 +32,29 @@ class Machines(BaseModel, frozen=True):
         return f"{self.ready} of {self.wanted} ready{outdated}"
 
 
-class Notes(BaseModel, frozen=True):
-    #: These are written before anything is made, and fix the cluster's place.
+class State(BaseModel, frozen=True):
+    #: These three are stored before any object is created, and never change.
     identity: str = ""
     namespace: str = ""
     name: str = ""
+    #: The objects that Moorage created.
     made: list[Ref] = []
-    #: The digest that each machine template first had. With another, it gets another name.
+    #: The digest that each machine template first had. A changed template is created under a new name.
     first_digests: dict[str, str] = {}
 
     has_existed: bool = False
-    #: The lowest that a machine of the control plane runs.
+    #: The lowest version among the control plane's machines.
     version: str = ""
     control_plane: Machines | None = None
     pools: list[Machines] = []
-    #: Those of the pools that the manifest declares, and that Moorage can therefore scale.
+    #: The pools that the manifest declares, which are the only ones that Moorage can scale.
     declared: list[str] = []
     providers: list[str] = []
-    #: What the cluster is waiting for, and since when.
+    #: The last progress message, and when it first appeared.
     awaited: str = ""
     since: float = 0
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
-        """Empty for a cluster of another provider."""
+        """Return the cluster's state, which is empty if another provider builds it."""
         return cls.model_validate(cluster.hosted_state if cluster.provider_name == Cluster.CLUSTER_API else {})
