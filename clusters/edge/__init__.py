@@ -1,1 +1,1 @@
-"""Links between clusters: who connects to whom, and FabEdge's host API."""
+"""The mesh: IPsec tunnels between a tenant's clusters, and the host API through which FabEdge clusters join it."""

@@ -34,7 +34,7 @@ class EdgeClusterSpec(TenantSpec):
         required=False,
         help_text="Each has name, type, publicAddresses, subnets and nodeSubnets, and perhaps port and id.",
     )
-    token = Text(write_only=True, help_text="A join token of your own. The action token/ makes one.")
+    token = Text(write_only=True, help_text="A join token of your own. The action token/ generates one.")
 
 
 class EdgeTunnel(Part):
@@ -57,11 +57,11 @@ class EdgeClusterSerializer(ResourceSerializer):
     status = EdgeClusterStatus(source="*", read_only=True)
 
     def writable(self, instance: Any) -> dict[str, Any]:
-        """Without what Moorage fills in, so that an export applies whatever the nodes are by then."""
+        """Leave out the derived fields, so that an export still applies after the nodes have changed."""
         data = super().writable(instance)
-        if instance.is_filled_in:
+        if instance.is_derived:
             del data["spec"]["endpoints"]
-        if instance.is_built_here:
+        if instance.uses_engine:
             del data["spec"]["cidrs"]
         return data
 
@@ -69,7 +69,7 @@ class EdgeClusterSerializer(ResourceSerializer):
 class JoinToken(Part):
     token = Text()
     expiresAt = Time(source="token_expires_at")
-    server = serializers.SerializerMethodField(help_text="The address that the member dials.")
+    server = serializers.SerializerMethodField(help_text="The address that the member connects to.")
 
     def get_server(self, edge_cluster: EdgeCluster) -> str:
         return names.url_for(edge_cluster.tenant.name)
@@ -99,20 +99,20 @@ class EdgeClusterViewSet(Creatable, ReconciledViewSet):
     @extend_schema(request=None, responses={200: JoinToken})
     @action(detail=True, methods=["post"])
     def token(self, request: Request, **_: Any) -> Response:
-        """Make a join token, in place of the last one. It enrols one member, within 12 hours."""
+        """Generate a join token, which replaces the last one. It enrols one member, within 12 hours."""
         return Response(JoinToken(credentials.new_token(self.user, self.get_object())).data)
 
     @extend_schema(request=None, responses={200: EdgeClusterSerializer})
     @action(detail=True, methods=["post"])
     def revoketoken(self, request: Request, **_: Any) -> Response:
-        """Make the join token useless."""
+        """Revoke the join token."""
         credentials.revoke_token(self.user, self.get_object())
         return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(responses={200: EdgeCertificates})
     @action(detail=True)
     def certificates(self, request: Request, **_: Any) -> Response:
-        """Those that were signed for it, newest first."""
+        """List the certificates that were signed for the edge cluster, newest first."""
         return Response(EdgeCertificates(self.get_object()).data)
 
     @extend_schema(request=Revocation, responses={200: EdgeCertificates})
@@ -128,7 +128,7 @@ class CommunitySpec(TenantSpec):
 
 
 class CommunityStatus(Status):
-    unknownMembers = TextList(source="unknown_members", help_text="Those that name no endpoint yet.")
+    unknownMembers = TextList(source="unknown_members", help_text="The members that match no endpoint yet.")
 
 
 class CommunitySerializer(ResourceSerializer):

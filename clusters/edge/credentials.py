@@ -1,4 +1,4 @@
-"""Hands out and revokes a mesh's tokens and certificates. Each time leaves an event and an audit entry."""
+"""Issues and revokes a mesh's join tokens and certificates. Each action leaves an event and an audit entry."""
 
 import secrets
 from collections.abc import Sequence
@@ -15,27 +15,27 @@ from console.core.resource import status, writes
 from console.core.resource.queue import wake
 from console.core.values.problems import Conflict, Invalid, Problem
 
-from . import mesh, signing
-from .endpoints import CLIENT_NAME, ORGANIZATION
-from .models import Authority, Certificate, EdgeCluster
-from .models.certificates import CertificateQuerySet
+from clusters.edge import signing
+from clusters.edge.endpoints import CLIENT_NAME, ORGANIZATION
+from clusters.edge.models import Authority, Certificate, EdgeCluster
+from clusters.edge.models.certificates import CertificateQuerySet
 
-MAX_NAMED = 5
+MAX_NAMED_IN_EVENT = 5
 
 
 def authority_of(tenant: Tenant) -> Authority:
-    """Made on first use."""
+    """Return the tenant's mesh authority, creating it on first use."""
     if found := Authority.objects.filter(tenant=tenant).first():
         return found
     return Authority.objects.get_or_create(tenant=tenant, defaults=signing.new_authority(tenant.name).model_dump())[0]
 
 
 def new_token(actor: User, edge_cluster: EdgeCluster) -> EdgeCluster:
-    """It replaces the last one. The caller may show it, this once."""
+    """Replace the join token. The caller may show the new one to the user, this once."""
     writes.require_change(actor, edge_cluster)
-    if edge_cluster.is_built_here:
+    if edge_cluster.uses_engine:
         raise Conflict("Moorage sets up this cluster's tunnels itself, so it needs no join token.")
-    authority_of(edge_cluster.tenant)  # a member asks for it first, and gives up after five seconds
+    authority_of(edge_cluster.tenant)  # created now, since a member fetches it with a five-second timeout
     with writes.editing(actor, edge_cluster) as current:
         current.token = secrets.token_urlsafe(32)
         return writes.save(actor, current, reason="Issued a join token")
@@ -43,7 +43,7 @@ def new_token(actor: User, edge_cluster: EdgeCluster) -> EdgeCluster:
 
 def revoke_token(actor: User, edge_cluster: EdgeCluster) -> None:
     with writes.editing(actor, edge_cluster) as current:
-        if current.has_live_token:
+        if current.has_valid_token:
             status.write(current, token_expires_at=None)
             Event.record(current, "Revoked", "Revoked the join token", actor=actor)
             wake(current)
@@ -56,9 +56,10 @@ def certify(
     organization: str = ORGANIZATION,
     hosts: Sequence[str] = (),
 ) -> x509.Certificate:
+    """Sign a certificate for the edge cluster, and record it so that it can be revoked."""
     authority, days = authority_of(edge_cluster.tenant), settings.MOORAGE.edge.certificate_days
     certificate = signing.sign(authority.pair, signing.subject(name, organization), key, hosts, days)
-    with writes.editing(None, edge_cluster):  # so that it cannot slip past a revocation of all
+    with writes.editing(None, edge_cluster):  # locked, so that a concurrent "revoke all" cannot miss it
         record = Certificate.objects.create(
             authority=authority,
             edge_cluster=edge_cluster,
@@ -73,13 +74,15 @@ def certify(
 
 
 def revoke(actor: User, edge_cluster: EdgeCluster, serial: str = "") -> None:
-    """One certificate or, with no serial, all of them and the token."""
+    """Revoke one certificate or, without a serial, all certificates and the join token."""
     with writes.editing(actor, edge_cluster) as current:
         chosen = Certificate.objects.filter(edge_cluster=current)
-        if not serial:
+        if serial:
+            chosen = chosen.filter(serial=serial.lower().replace(":", "").lstrip("0"))
+            if not chosen.exists():
+                raise Invalid(Problem("serial", f"'{current}' has no certificate with this serial."))
+        else:
             revoke_token(actor, current)
-        elif not (chosen := chosen.filter(serial=serial.lower().replace(":", "").lstrip("0"))).exists():
-            raise Invalid(Problem("serial", f"'{current}' has no certificate with this serial."))
         withdraw(current, chosen, actor)
         clients = Certificate.objects.valid().filter(edge_cluster=current, name=f"{current.name}.{CLIENT_NAME}")
         if not clients.exists():
@@ -91,25 +94,25 @@ def withdraw(edge_cluster: EdgeCluster, certificates: CertificateQuerySet, actor
     if not certificates.valid().exists():
         return
     with writes.exclusively(edge_cluster):
-        going = list(certificates.valid())
+        revoked = list(certificates.valid())
         certificates.valid().update(revoked_at=Now())
-        more = f" and {len(going) - MAX_NAMED} more" if going[MAX_NAMED:] else ""
-        named = ", ".join(map(str, going[:MAX_NAMED]))
+        more = f" and {len(revoked) - MAX_NAMED_IN_EVENT} more" if revoked[MAX_NAMED_IN_EVENT:] else ""
+        named = ", ".join(map(str, revoked[:MAX_NAMED_IN_EVENT]))
         Event.record(edge_cluster, "Revoked", f"Revoked {named}{more}", actor=actor, changes=[])
         publish.touched(edge_cluster)
-        mesh.wake_linked(edge_cluster.tenant_id)
+        EdgeCluster.wake_linked(edge_cluster.tenant_id)
 
 
 def revocation_list(tenant: Tenant) -> str:
-    """The same text until a certificate is revoked, or half of the list's life is over."""
+    """Return the CRL. It is reissued only after a revocation, or once half of its lifetime has passed."""
     authority_of(tenant)
     with transaction.atomic():
         authority = Authority.objects.select_for_update(no_key=True).get(tenant=tenant)
         revoked, last = authority.certificates.exclude(revoked_at=None), authority.revocation_list
         count = revoked.count()
-        if not last or count != authority.revoked_count or signing.is_near_its_end(last):
+        if not last or count != authority.revoked_count or signing.needs_renewal(last):
             entries = [
-                (each.serial, each.revoked_at) for each in revoked.filter(expires_at__gt=Now()) if each.revoked_at
+                (record.serial, record.revoked_at) for record in revoked.filter(expires_at__gt=Now()) if record.revoked_at
             ]
             authority.revocation_list = signing.revocation_list(authority.pair, entries, last)
             authority.revoked_count = count

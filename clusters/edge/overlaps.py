@@ -1,24 +1,25 @@
-"""Whether one cluster's ranges would take traffic that is meant for another. Pure."""
+"""Finds ranges of one cluster that would capture traffic meant for another."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from .endpoints import TunnelEndpoint
-from .values import Network, as_network
+from clusters.edge.endpoints import TunnelEndpoint
+from clusters.edge.values.addresses import Network, as_network
 
-#: Peers route pods' ranges and nodes' addresses into a tunnel. What is "needed" must stay outside every tunnel.
+#: Peers route pods' ranges and nodes' addresses into a tunnel. A "needed" address must stay outside every tunnel.
 Use = Literal["pods", "nodes", "needed"]
-#: Two sites that Moorage knows nothing else of may well number their nodes alike.
+#: Two sites that Moorage does not manage may well use the same node addresses.
 MAY_OVERLAP = ({"nodes"}, {"needed"})
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A range that an edge cluster uses."""
     network: Network
     use: Use
     owner: str
-    #: Where in the owner's spec it stands.
+    #: The field of the owner's spec that holds it.
     field: str
 
     def __str__(self) -> str:
@@ -38,29 +39,33 @@ class Overlap:
         return f"T{str(self.own)[1:]} overlaps {self.other}. {why}"
 
 
-def claims(owner: str, cidrs: Iterable[str], ends: Iterable[TunnelEndpoint], needed: Iterable[str]) -> Iterator[Claim]:
+def claims(owner: str, cidrs: Iterable[str], endpoints: Iterable[TunnelEndpoint], needed: Iterable[str]) -> Iterator[Claim]:
     def of(texts: Iterable[str], use: Use, field: str) -> Iterator[Claim]:
         return (Claim(network, use, owner, field) for text in texts if (network := as_network(text)))
 
     yield from of(cidrs, "pods", "cidrs")
     yield from of(needed, "needed", "cluster")
-    for number, end in enumerate(ends):
-        yield from of(end.subnets, "pods", f"endpoints.{number}.subnets")
-        yield from of(end.node_subnets, "nodes", f"endpoints.{number}.nodeSubnets")
+    for number, endpoint in enumerate(endpoints):
+        yield from of(endpoint.subnets, "pods", f"endpoints.{number}.subnets")
+        yield from of(endpoint.node_subnets, "nodes", f"endpoints.{number}.nodeSubnets")
 
 
 def between(own: Iterable[Claim], others: Iterable[Claim]) -> list[Overlap]:
-    """The first for each other owner. Ranges nest or are apart, so one pass in order finds them."""
-    sided = [*((claim, True) for claim in own), *((claim, False) for claim in others)]
-    sided.sort(key=lambda each: (each[0].network.version, each[0].network.network_address, each[0].network.prefixlen))
+    """Return the first overlap with each other owner. Ranges either nest or are disjoint, so one sorted pass will do."""
+
+    def order(entry: tuple[Claim, bool]) -> tuple[Any, ...]:
+        network = entry[0].network
+        return network.version, network.network_address, network.prefixlen
+
+    entries = [(claim, True) for claim in own] + [(claim, False) for claim in others]
     found: dict[str, Overlap] = {}
-    around: list[tuple[Claim, bool]] = []
-    for claim, is_own in sided:
-        around = [each for each in around if claim.network.network_address in each[0].network]
-        for outer, outer_is_own in around:
+    enclosing: list[tuple[Claim, bool]] = []
+    for claim, is_own in sorted(entries, key=order):
+        enclosing = [entry for entry in enclosing if claim.network.network_address in entry[0].network]
+        for outer, outer_is_own in enclosing:
             if is_own != outer_is_own and {claim.use, outer.use} not in MAY_OVERLAP:
                 overlap = Overlap(claim, outer) if is_own else Overlap(outer, claim)
                 found.setdefault(overlap.other.owner, overlap)
-        if not any((outer.owner, outer.use) == (claim.owner, claim.use) for outer, _ in around):
-            around.append((claim, is_own))
+        if not any((outer.owner, outer.use) == (claim.owner, claim.use) for outer, _ in enclosing):
+            enclosing.append((claim, is_own))
     return list(found.values())

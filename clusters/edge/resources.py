@@ -2,10 +2,10 @@ from clusters.models import Cluster
 from clusters.resources import CLUSTERS
 from console.core.kinds import Kind, Panel, add_tab, register
 
-from . import pages
 from .api import CommunityViewSet, EdgeClusterViewSet
-from .forms import CommunityForm, EdgeClusterForm
 from .models import Community, EdgeCluster
+from .pages import views
+from .views.forms import CommunityForm, EdgeClusterForm
 
 register(
     Kind(
@@ -13,13 +13,13 @@ register(
         EdgeClusterViewSet,
         form=lambda edge_cluster: EdgeClusterForm,
         icon="topology-ring-3",
-        about="An edge cluster is a cluster's place in the mesh: its ranges, and the endpoints of its tunnels.",
+        about="An edge cluster is a cluster's entry in the mesh: its ranges, and the endpoints of its tunnels.",
         columns=("Source", "Ranges", "Endpoints"),
         menu=("Infrastructure", 13),
-        list_page=pages.MeshList,
-        pages={"token": pages.NewToken, "revoketoken": pages.RevokeToken, "revoke": pages.Revoke},
+        list_page=views.MeshList,
+        pages={"token": views.NewToken, "revoketoken": views.RevokeToken, "revoke": views.Revoke},
         panels=[
-            Panel("edge/edgecluster/main.html", pages.edge_cluster),
+            Panel("edge/edgecluster/main.html", views.edge_cluster_panel),
             Panel("edge/edgecluster/details.html", place="side"),
         ],
     )
@@ -32,9 +32,9 @@ register(
         icon="affiliate",
         about="The endpoints in a community get encrypted tunnels to each other.",
         columns=("Members",),
-        list_page=pages.MeshList,
-        panels=[Panel("edge/community/main.html", pages.community), Panel("components/details.html", place="side")],
+        list_page=views.MeshList,
+        panels=[Panel("edge/community/main.html", views.community_panel), Panel("components/details.html", place="side")],
     )
 )
-add_tab(Cluster, pages.ClusterTab.tab, "Mesh", pages.ClusterTab)
-CLUSTERS.pages.update(link=pages.LinkCluster, marknode=pages.MarkNode)
+add_tab(Cluster, views.ClusterTab.tab, "Mesh", views.ClusterTab)
+CLUSTERS.pages.update(link=views.LinkCluster, marknode=views.MarkNode)

@@ -1,4 +1,4 @@
-"""Certificates as FabEdge makes them: RSA with SHA-384, for servers and clients alike. No database."""
+"""Signs certificates as FabEdge does: RSA with SHA-384, for both servers and clients. It uses no database."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -10,21 +10,22 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from clusters.pki import certificates
 
-from .endpoints import COUNTRY, ORGANIZATION
+from clusters.edge.endpoints import COUNTRY, ORGANIZATION
 
-AUTHORITY_BITS, KEY_BITS = 3072, 2048
-# Hosts keep their tunnels while the console is away.
+AUTHORITY_BITS = 3072
+KEY_BITS = 2048
+# Long, so that hosts keep their tunnels while the console is down.
 REVOCATION_LIST_LIFETIME = timedelta(days=365)
 
 
 def new_authority(tenant_name: str) -> certificates.KeyPair:
-    key, name = _new_key(AUTHORITY_BITS), subject(f"Moorage mesh {tenant_name}"[:64])
+    key, name = new_key(AUTHORITY_BITS), subject(f"Moorage mesh {tenant_name}"[:64])
     builder = certificates.builder_for(name, name, key.public_key(), certificates.AUTHORITY_DAYS, is_authority=True)
     return certificates.pair_of(builder.sign(key, hashes.SHA384()), key)
 
 
-def new_key() -> rsa.RSAPrivateKey:
-    return _new_key(KEY_BITS)
+def new_key(bits: int = KEY_BITS) -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(65537, bits)
 
 
 def subject(common_name: str, organization: str = ORGANIZATION) -> x509.Name:
@@ -66,9 +67,9 @@ def revocation_list(authority: certificates.KeyPair, revoked: Iterable[tuple[str
     return as_pem(builder.sign(signer, hashes.SHA384()))
 
 
-def is_near_its_end(revocation_list: str) -> bool:
-    ends_at = _load_list(revocation_list).next_update_utc
-    return not ends_at or ends_at - datetime.now(UTC) < REVOCATION_LIST_LIFETIME / 2
+def needs_renewal(revocation_list: str) -> bool:
+    expires_at = _load_list(revocation_list).next_update_utc
+    return not expires_at or expires_at - datetime.now(UTC) < REVOCATION_LIST_LIFETIME / 2
 
 
 def load(pem: str) -> x509.Certificate:
@@ -87,5 +88,3 @@ def _load_list(pem: str) -> x509.CertificateRevocationList:
     return x509.load_pem_x509_crl(pem.encode())
 
 
-def _new_key(bits: int) -> rsa.RSAPrivateKey:
-    return rsa.generate_private_key(65537, bits)

@@ -1,4 +1,4 @@
-"""The ranges and endpoints of a cluster that Moorage manages, worked out from its settings and its nodes."""
+"""Derives a managed cluster's ranges and endpoints from its settings and its nodes."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -10,8 +10,8 @@ from clusters.models import Cluster
 from clusters.values.addressing import Addressing
 from console.core.models import User
 
-from . import values
-from .endpoints import (
+from clusters.edge.values import addresses
+from clusters.edge.endpoints import (
     CLIENT_NAME,
     CONNECTOR,
     CONNECTOR_NAME,
@@ -42,12 +42,13 @@ class SurveyedNode:
 
 @dataclass(frozen=True)
 class NodeSource:
+    """Gives the mesh access to nodes, which belong to a higher app. That app appends one to `sources` at startup."""
+    #: Lists the cluster's nodes. It is called during admission, so it may only read the database.
     read: Callable[[Cluster], Iterable[SurveyedNode]]
-    #: Gives the node of that name a role, or none. Raises Conflict where its label is not the node's own.
+    #: Sets or clears a named node's role for a user. Raises Conflict if the role's label comes from elsewhere.
     mark: Callable[[User, Cluster, str, str], None]
 
 
-#: The layer that knows nodes adds itself.
 sources: list[NodeSource] = []
 
 
@@ -56,69 +57,77 @@ def nodes_of(cluster: Cluster) -> list[SurveyedNode]:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Derived:
     cidrs: list[str]
     endpoints: Stored
     needed_addresses: list[str]
 
 
-def of(cluster: Cluster, name: str, stated_cidrs: list[str]) -> Survey:
-    """Reads only the database. Stated ranges count where the engine did not choose them."""
+def derive(cluster: Cluster, name: str, entered_cidrs: list[str]) -> Derived:
+    """Reads only the database. `entered_cidrs` is ignored for a cluster that the engine builds."""
     nodes = nodes_of(cluster)
     inner = [node for node in nodes if node.role != EDGE_NODE]
-    edge_nodes = [node for node in nodes if node.role == EDGE_NODE and _can_be_named(name, node)]
-    subnets = [each for node in inner for each in node.pod_ranges]
+    edge_nodes = [node for node in nodes if node.role == EDGE_NODE and _has_usable_name(name, node)]
+    subnets = [cidr for node in inner for cidr in node.pod_ranges]
     if cluster.uses_engine:
         addressing = Addressing.of(cluster.rke)
         cidrs = [str(addressing.pods), str(addressing.services)]
-        subnets = _without(cidrs, edge_nodes)  # whole, so that a new node changes no tunnel
-    elif stated_cidrs:  # some networks pay no heed to a node's podCIDR, so only the whole is sure to hold every pod
-        cidrs, subnets = stated_cidrs, _without(stated_cidrs, edge_nodes)
+        subnets = _subtract_edge_nodes(cidrs, edge_nodes)  # the whole range, so that a new node changes no tunnel
+    elif entered_cidrs:  # some CNIs ignore a node's podCIDR, so only the whole range is sure to hold every pod
+        cidrs, subnets = entered_cidrs, _subtract_edge_nodes(entered_cidrs, edge_nodes)
     else:
         cidrs = _hosted_ranges(cluster)
-        subnets = _without(cidrs, edge_nodes) or subnets
-    ends = [_end(f"{name}.{node.name}", EDGE_NODE, [node], [node], node.pod_ranges) for node in edge_nodes]
+        subnets = _subtract_edge_nodes(cidrs, edge_nodes) or subnets
+    endpoints = [_endpoint(f"{name}.{node.name}", EDGE_NODE, [node], [node], node.pod_ranges) for node in edge_nodes]
     if connectors := [node for node in inner if node.role == CONNECTOR]:
-        ends.insert(0, _end(f"{name}.{CONNECTOR_NAME}", CONNECTOR, connectors, inner, subnets))
-    needed = (each for node in nodes for each in (*node.internal_addresses, *node.public_addresses, *node.needs))
-    return Survey(cidrs, [end.stored() for end in ends], list(_sound(values.as_node_subnet, needed)))
+        endpoints.insert(0, _endpoint(f"{name}.{CONNECTOR_NAME}", CONNECTOR, connectors, inner, subnets))
+    needed = (address for node in nodes for address in (*node.internal_addresses, *node.public_addresses, *node.needs))
+    return Derived(cidrs, [endpoint.stored() for endpoint in endpoints], list(_valid(addresses.parse_node_subnet, needed)))
 
 
-def _can_be_named(cluster: str, node: SurveyedNode) -> bool:
+def _has_usable_name(cluster: str, node: SurveyedNode) -> bool:
     return node.name not in (CONNECTOR_NAME, CLIENT_NAME) and is_name_in(cluster, f"{cluster}.{node.name}")
 
 
-def _end(
-    name: str, type: str, dialled: Sequence[SurveyedNode], behind: Sequence[SurveyedNode], subnets: Iterable[str]
+def _endpoint(
+    name: str, type: str, gateways: Sequence[SurveyedNode], behind: Sequence[SurveyedNode], subnets: Iterable[str]
 ) -> TunnelEndpoint:
     return TunnelEndpoint(
         name,
         identity_of(name),
         type,
-        _sound(values.as_public_address, (each for node in dialled for each in node.public_addresses)),
-        _sound(values.as_range, subnets),
-        _sound(values.as_node_subnet, (each for node in behind for each in node.internal_addresses)),
+        _valid(addresses.parse_public_address, (address for node in gateways for address in node.public_addresses)),
+        _valid(addresses.parse_range, subnets),
+        _valid(addresses.parse_node_subnet, (address for node in behind for address in node.internal_addresses)),
     )
 
 
 def _hosted_ranges(cluster: Cluster) -> list[str]:
-    stated = ((getattr(cluster, column) or {}).get(key, "") for column, keys in HOSTED_RANGES.items() for key in keys)
-    return list(_sound(values.as_range, stated))
+    ranges = []
+    for column, keys in HOSTED_RANGES.items():
+        config = getattr(cluster, column) or {}
+        ranges += [config.get(key, "") for key in keys]
+    return list(_valid(addresses.parse_range, ranges))
 
 
-def _without(cidrs: list[str], edge_nodes: Sequence[SurveyedNode]) -> list[str]:
-    left: list[Any] = [ip_network(each) for each in cidrs]
-    for hole in map(ip_network, _sound(values.as_range, (each for node in edge_nodes for each in node.pod_ranges))):
-        cut = [each for each in left if each.overlaps(hole)]
-        left = [each for each in left if each not in cut]
-        left += (part for each in cut if each.prefixlen < hole.prefixlen for part in each.address_exclude(hole))
-    return [str(each) for each in sorted(left, key=lambda each: (each.version, each))]
+def _subtract_edge_nodes(cidrs: list[str], edge_nodes: Sequence[SurveyedNode]) -> list[str]:
+    networks: list[Any] = [ip_network(cidr) for cidr in cidrs]
+    pod_ranges = [cidr for node in edge_nodes for cidr in node.pod_ranges]
+    for hole in map(ip_network, _valid(addresses.parse_range, pod_ranges)):
+        remaining = []
+        for network in networks:
+            if not network.overlaps(hole):
+                remaining.append(network)
+            elif network.prefixlen < hole.prefixlen:
+                remaining += network.address_exclude(hole)
+        networks = remaining
+    return [str(network) for network in sorted(networks, key=lambda network: (network.version, network))]
 
 
-def _sound(convert: Callable[[str], str], texts: Iterable[str]) -> tuple[str, ...]:
-    """A node can report anything, so what a person could not enter is passed over."""
-    kept = []
+def _valid(convert: Callable[[str], str], texts: Iterable[str]) -> tuple[str, ...]:
+    """Skip the values that a user could not enter either, since a node can report anything."""
+    valid = []
     for text in texts:
         with suppress(ValueError):
-            kept.append(convert(text.strip()))
-    return tuple(dict.fromkeys(kept))
+            valid.append(convert(text.strip()))
+    return tuple(dict.fromkeys(valid))

@@ -1,4 +1,4 @@
-"""Whose change wakes whom."""
+"""Registers the edge cluster's reconciler, and the signals that wake it."""
 
 from typing import Any
 
@@ -11,55 +11,56 @@ from console.core.resource import deletion, status, writes
 from console.core.resource.durable import Durable
 from console.core.resource.queue import wake_all
 
-from . import credentials, mesh, reconciler
-from .models import Certificate, Community, EdgeCluster
+from clusters.edge import credentials, reconciler
+from clusters.edge.models import Certificate, Community, EdgeCluster
 
-#: The columns of a cluster that its EdgeCluster follows. The count moves when an imported node comes or goes.
-FOLLOWED = frozenset({"phase", "node_count", "custody", "rke_config", "aks_config", "gke_config"})
+#: The Cluster columns that affect its EdgeCluster. `node_count` changes when an imported node is added or removed.
+WATCHED_COLUMNS = frozenset({"phase", "node_count", "custody", "rke_config", "aks_config", "gke_config"})
 
 
 _wake = Durable("wake-edge-cluster", lambda uid: wake_all(EdgeCluster.objects.filter(cluster_id=uid)))
 
 
 def wake_for(cluster_uid: object) -> None:
-    """After the commit, since the caller holds rows that an edit would lock in the opposite order."""
+    """Wake a cluster's EdgeCluster after the commit, since the caller holds rows that an edit locks in the other order.
+    """
     if EdgeCluster.objects.filter(cluster_id=str(cluster_uid)).exists():
         _wake.after_commit(str(cluster_uid))
 
 
 def _on_cluster(instance: Cluster, update_fields: frozenset[str] | None, **_: Any) -> None:
-    if FOLLOWED & (update_fields or set()):
+    if WATCHED_COLUMNS & (update_fields or set()):
         wake_for(instance.pk)
 
 
 def _on_edge_cluster(obj: EdgeCluster, before: EdgeCluster | None, **_: Any) -> None:
     if not before or (before.cidrs, before.endpoints) != (obj.cidrs, obj.endpoints):
-        mesh.wake_linked(obj.tenant_id)
-        _recount_members(obj)
+        EdgeCluster.wake_linked(obj.tenant_id)
+        _update_unknown_members(obj)
 
 
 def _on_community(obj: Community, **_: Any) -> None:
-    mesh.wake_linked(obj.tenant_id)
+    EdgeCluster.wake_linked(obj.tenant_id)
 
 
 def _on_dropping(obj: EdgeCluster, actor: User | None, **_: Any) -> None:
     credentials.withdraw(obj, Certificate.objects.filter(edge_cluster=obj), actor)
-    _recount_members(obj, is_going=True)
+    _update_unknown_members(obj, is_deleted=True)
 
 
 def _on_dropping_cluster(obj: Cluster, actor: User | None, **_: Any) -> None:
-    """One that is forgotten, or whose deletion is forced, runs no finalizer."""
+    """Drop the edge cluster too, since no finalizer runs when a cluster is forgotten or its deletion is forced."""
     for edge_cluster in EdgeCluster.objects.for_display().filter(cluster=obj):
         deletion.drop(edge_cluster, actor)
 
 
-def _recount_members(changed: EdgeCluster, *, is_going: bool = False) -> None:
+def _update_unknown_members(changed: EdgeCluster, *, is_deleted: bool = False) -> None:
     with status.editing(Community.objects.filter(tenant=changed.tenant_id)) as communities:
         known = communities[0].endpoint_names() if communities else set()
-        if is_going:
-            known -= {end.name for end in changed.ends}
+        if is_deleted:
+            known -= {endpoint.name for endpoint in changed.tunnel_endpoints}
         for community in communities:
-            community.note_unknown(known)
+            community.set_unknown_members(known)
 
 
 def connect() -> None:

@@ -1,4 +1,4 @@
-"""Which edge cluster is calling. Only a credential says so; the header must merely agree."""
+"""Authenticates the calling edge cluster by its credential. The cluster name in the header only has to agree."""
 
 import hashlib
 
@@ -15,7 +15,8 @@ def by_certificate(call: Call) -> EdgeCluster:
     if not call.certificate:
         raise Refusal(401, "This needs a client certificate.")
     known = Certificate.objects.filter(authority__tenant__name=call.tenant_name).select_related("edge_cluster__tenant")
-    if not (record := known.filter(fingerprint=hashlib.sha256(call.certificate).hexdigest()).first()):
+    record = known.filter(fingerprint=hashlib.sha256(call.certificate).hexdigest()).first()
+    if not record:
         raise Refusal(401, "This mesh did not sign that certificate.")
     caller = record.edge_cluster
     if record.state != "Valid" or not caller or caller.deleted_at:
@@ -33,15 +34,15 @@ def by_token(call: Call) -> EdgeCluster:
     holders = EdgeCluster.objects.for_display().filter(tenant__name=call.tenant_name, deleted_at=None)
     if caller := holders.filter(token_digest=EdgeCluster.digest_of(token.strip()), token_expires_at__gt=Now()).first():
         return caller
-    raise Refusal(401, "This join token is unknown here, used, revoked or expired. Make a new one in Moorage.")
+    raise Refusal(401, "This join token is unknown here, used, revoked or expired. Generate a new one in Moorage.")
 
 
 def check_header(call: Call, caller: EdgeCluster) -> None:
     if call.cluster_name in ("", caller.name):
         return
-    if EdgeCluster.mesh_of(caller.tenant_id).filter(name=call.cluster_name).exists():
-        raise Refusal(401, f"This credential is that of '{caller}', and cannot act for '{call.cluster_name}'.")
-    raise Refusal(404, f"{no_such('cluster', call.cluster_name)} This credential is that of '{caller}'.")
+    if EdgeCluster.in_mesh(caller.tenant_id).filter(name=call.cluster_name).exists():
+        raise Refusal(401, f"This credential belongs to '{caller}', and cannot act for '{call.cluster_name}'.")
+    raise Refusal(404, f"{no_such('cluster', call.cluster_name)} This credential belongs to '{caller}'.")
 
 
 def client_name(edge_cluster: EdgeCluster) -> str:

@@ -1,4 +1,4 @@
-"""A call and its answer, whichever server carries them."""
+"""A call to the host API and its response, independent of the HTTP server."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,19 +10,19 @@ import msgspec
 class Call:
     method: str
     path: str
-    #: From the name that was dialled.
+    #: From the host name in the TLS handshake (SNI).
     tenant_name: str
     address: str
-    #: The client's, in DER. TLS has checked that the client holds its key.
+    #: The client certificate, in DER. TLS has checked that the client holds its key.
     certificate: bytes | None
-    #: What the header X-FabEdge-Cluster says.
+    #: From the header X-FabEdge-Cluster.
     cluster_name: str
     authorization: str = field(repr=False)
     body: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int
     body: bytes = b""
     content_type: str = "text/plain; charset=utf-8"
@@ -37,8 +37,10 @@ class Answer:
 
 
 class Refusal(Exception):
-    """Always a plain sentence. A member's GETs ignore the status, and would read JSON as an empty mesh."""
+    """An error response. It is plain text, since a member's GETs ignore the status and would read JSON as an empty
+    mesh.
+    """
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
-        self.answer = Answer.text(f"{message}\n", status)
+        self.response = Response.text(f"{message}\n", status)

@@ -1,4 +1,4 @@
-"""Signs a member's requests, for its own names alone."""
+"""Signs a member's certificate requests, for its own names only."""
 
 import re
 from dataclasses import dataclass
@@ -18,14 +18,16 @@ from console.core.resource import status, writes
 from console.core.resource.queue import wake
 
 from . import callers, limits, names
-from .calls import Answer, Call, Refusal
+from .calls import Response, Call, Refusal
 
-MAX_BYTES, MAX_HOSTS, MAX_VALID = 16 * 1024, 20, 2000
-UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.UnsupportedGeneralNameType)
+MAX_BYTES = 16 * 1024
+MAX_HOSTS = 20
+MAX_VALID_CERTIFICATES = 2000
+PARSE_ERRORS = (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.UnsupportedGeneralNameType, x509.InvalidVersion)
 
 
 @dataclass(frozen=True)
-class Request:
+class SigningRequest:
     name: str
     organization: str
     hosts: list[str]
@@ -33,56 +35,57 @@ class Request:
 
     @classmethod
     def read(cls, pem: bytes) -> Self:
-        """Nothing else of it reaches the certificate, whatever it asks for."""
+        """Parse a CSR. Only these four values reach the certificate, whatever else it requests."""
         if len(pem) > MAX_BYTES:
             raise Refusal(413, f"A certificate request may have at most {MAX_BYTES // 1024} KiB.")
         try:
             request = x509.load_pem_x509_csr(pem)
             key, extensions, subject = request.public_key(), request.extensions, request.subject
             is_signed = request.is_signature_valid
-        except (*UNREADABLE, x509.InvalidVersion):
+        except PARSE_ERRORS:
             raise Refusal(400, "The body is not a certificate request in PEM.") from None
-        least = 2048 if isinstance(key, rsa.RSAPublicKey) else 256
-        if not (isinstance(key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey) and key.key_size >= least and is_signed):
-            raise Refusal(400, "Sign the request with its own key: RSA of at least 2048 bits, or ECDSA of 256.")
+        min_bits = 2048 if isinstance(key, rsa.RSAPublicKey) else 256
+        if not (isinstance(key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey) and key.key_size >= min_bits and is_signed):
+            raise Refusal(400, "Sign the request with its own key: RSA of at min_bits 2048 bits, or ECDSA of 256.")
         common_names, organizations = (
-            [str(each.value) for each in subject.get_attributes_for_oid(oid)]
+            [str(attribute.value) for attribute in subject.get_attributes_for_oid(oid)]
             for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)
         )
         [organization, *more] = organizations or [ORGANIZATION]
         if len(common_names) != 1 or more or not re.fullmatch(ORGANIZATION_PATTERN, organization):
             raise Refusal(400, "Give one common name, and at most one organization, of letters, digits and - _ .")
-        asked = [
-            name for each in extensions if isinstance(each.value, x509.SubjectAlternativeName) for name in each.value
-        ]
-        if asked[MAX_HOSTS:] or not all(isinstance(each, x509.DNSName | x509.IPAddress) for each in asked):
+        hosts: list[x509.GeneralName] = []
+        for extension in extensions:
+            if isinstance(extension.value, x509.SubjectAlternativeName):
+                hosts += extension.value
+        if len(hosts) > MAX_HOSTS or not all(isinstance(host, x509.DNSName | x509.IPAddress) for host in hosts):
             raise Refusal(400, f"Ask for at most {MAX_HOSTS} other names, each a DNS name or an address.")
-        return cls(common_names[0], organization, [str(each.value).lower() for each in asked], key)
+        return cls(common_names[0], organization, [str(host.value).lower() for host in hosts], key)
 
 
-def sign(call: Call, caller: EdgeCluster) -> Answer:
+def sign(call: Call, caller: EdgeCluster) -> Response:
     limits.SIGNATURES.spend(caller.pk)
-    request = Request.read(call.body)
+    request = SigningRequest.read(call.body)
     with writes.exclusively(caller):
-        # Again under the lock, so that a token serves once and nothing slips past a revocation.
+        # Authenticate again under the lock, so that a token works only once and no revocation is missed.
         caller = callers.by_certificate(call) if call.certificate else callers.by_token(call)
         _check_names(request, caller, has_only_token=not call.certificate)
-        if Certificate.objects.valid().filter(edge_cluster=caller).count() >= MAX_VALID:
-            raise Refusal(429, f"'{caller}' has {MAX_VALID:,} valid certificates. Revoke some in Moorage.")
+        if Certificate.objects.valid().filter(edge_cluster=caller).count() >= MAX_VALID_CERTIFICATES:
+            raise Refusal(429, f"'{caller}' has {MAX_VALID_CERTIFICATES:,} valid certificates. Revoke some in Moorage.")
         certificate = credentials.certify(caller, request.name, request.key, request.organization, request.hosts)
         if not call.certificate:
             status.write(caller, token_expires_at=None, enrolled_at=timezone.now(), refusal="")
             wake(caller)
-    return Answer.text(signing.as_pem(certificate))
+    return Response.text(signing.as_pem(certificate))
 
 
-def _check_names(request: Request, caller: EdgeCluster, *, has_only_token: bool) -> None:
+def _check_names(request: SigningRequest, caller: EdgeCluster, *, has_only_token: bool) -> None:
     if has_only_token and request.name != callers.client_name(caller):
         raise Refusal(401, f"This token signs only {callers.client_name(caller)}. Is the member named '{caller}'?")
-    addresses = {each for end in caller.ends for each in (*end.public_addresses, *end.node_subnets)}
+    addresses = {address for own in caller.tunnel_endpoints for address in (*own.public_addresses, *own.node_subnets)}
     for name in (request.name, *(host for host in request.hosts if host not in addresses)):
         if not is_name_in(caller.name, name):
             raise Refusal(401, f"'{name[:80]}' is not a name of the cluster '{caller}'.")
-    # These certificates can serve, so one with the host's name could stand in for it.
+    # These certificates are valid for servers too, so one with the host's name could impersonate it.
     if taken := {request.name, *request.hosts}.intersection(names.hosts_of(caller.tenant.name)):
         raise Refusal(401, f"'{min(taken)}' is a name of the host.")

@@ -1,33 +1,35 @@
-"""The host that a member dials says which tenant's mesh it wants.
+"""Maps tenants to the host names of the host API, and back.
 
-A member asks for the authority before it has shown any credential, so only the name in its TLS greeting can tell.
+A member fetches the certificate authority before it presents any credential, so only the host name in its TLS handshake
+(SNI) can identify the tenant.
 """
 
 from django.conf import settings
 
-from clusters.edge.values import as_network
+from clusters.edge.values.addresses import as_network
 from clusters.kube.connection import in_url
 from console.core.models import DEFAULT_TENANT
 
-#: Serves where the console has only an address, to which the member's own DNS then points it.
+#: Used where the console has only an IP address. The member's own DNS must then point the name at that address.
 PRIVATE_DOMAIN = "moorage.internal"
 
 
 def hosts_of(tenant_name: str) -> list[str]:
-    """The names in a tenant's server certificate. The first is the one to show."""
+    """Return the names in a tenant's server certificate. The first is the one to show to users."""
     own = settings.MOORAGE.edge.names
-    below = [f"{tenant_name}.{domain}" for domain in _domains()]
-    return [*own, *below] if tenant_name == DEFAULT_TENANT else [each for each in below if each not in own]
+    subdomains = [f"{tenant_name}.{domain}" for domain in _domains()]
+    return [*own, *subdomains] if tenant_name == DEFAULT_TENANT else [name for name in subdomains if name not in own]
 
 
 def tenant_at(host: str | None) -> str:
-    """A client that dials an address names no host."""
-    label, _, domain = (name := (host or "").lower().removesuffix(".")).partition(".")
+    """Return the tenant for an SNI host name. A client that connects to an IP address sends none."""
+    name = (host or "").lower().removesuffix(".")
+    label, _, domain = name.partition(".")
     return label if domain in _domains() and name not in settings.MOORAGE.edge.names else DEFAULT_TENANT
 
 
 def url_for(tenant_name: str) -> str:
-    """Empty if the listener is turned off."""
+    """Return the tenant's host API URL, or "" if the listener is turned off."""
     port = settings.MOORAGE.edge.port
     return f"https://{in_url(hosts_of(tenant_name)[0])}:{port}" if port else ""
 

@@ -1,4 +1,4 @@
-"""Takes what a member says of itself, every ten seconds. Nearly always that is nothing new."""
+"""Accepts the ranges and endpoints that a member reports every ten seconds. They are nearly always unchanged."""
 
 from datetime import timedelta
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from clusters.edge import endpoints, values
+from clusters.edge import endpoints
+from clusters.edge.values import addresses
 from clusters.edge.models import EdgeCluster
 from clusters.edge.models.clusters import REPORTING
 from console.core.resource import writes
@@ -15,47 +16,47 @@ from console.core.values.conditions import storable
 from console.core.values.problems import Invalid, Problem
 
 from . import limits
-from .calls import Answer, Call, Refusal
+from .calls import Response, Call, Refusal
 
-NOTED_EVERY = timedelta(minutes=1)
-ENDPOINT_KEYS = frozenset(key.lower() for key in endpoints.Endpoint.spellings())
+HEARTBEAT_WRITE_INTERVAL = timedelta(minutes=1)
+ENDPOINT_KEYS = frozenset(key.lower() for key in endpoints.EndpointInput.spellings())
 
 
-def put_cluster(call: Call, caller: EdgeCluster) -> Answer:
+def put_cluster(call: Call, caller: EdgeCluster) -> Response:
     spec = _lower_case(_lower_case(_decoded(call)).get("spec"))
-    return _take(caller, spec.get("cidrs") or [], spec.get("endpoints"))
+    return _accept(caller, spec.get("cidrs") or [], spec.get("endpoints"))
 
 
-def put_endpoints(call: Call, caller: EdgeCluster) -> Answer:
-    return _take(caller, caller.cidrs, _decoded(call))
+def put_endpoints(call: Call, caller: EdgeCluster) -> Response:
+    return _accept(caller, caller.cidrs, _decoded(call))
 
 
-def _take(caller: EdgeCluster, cidrs: Any, ends: Any) -> Answer:
+def _accept(caller: EdgeCluster, cidrs: Any, given: Any) -> Response:
     try:
-        if not (isinstance(ends, list) and ends):
+        if not (isinstance(given, list) and given):
             raise Invalid(Problem("endpoints", "At least one endpoint is required."))
-        known = [_without_unknown_keys(each) for each in ends[: endpoints.MAX_ENDPOINTS + 1]]
-        stated = values.listed(values.as_range, cidrs, "cidrs"), endpoints.parse(known, caller.name, "endpoints")
-        if stated != (caller.cidrs, caller.endpoints):
+        known = [_without_unknown_keys(endpoint) for endpoint in given[: endpoints.MAX_ENDPOINTS + 1]]
+        reported = addresses.parse_field(addresses.parse_range, cidrs, "cidrs"), endpoints.parse(known, caller.name, "endpoints")
+        if reported != (caller.cidrs, caller.endpoints):
             limits.CHANGES.spend(caller.pk)
             with writes.editing(None, caller) as current:
-                current.cidrs, current.endpoints = stated
+                current.cidrs, current.endpoints = reported
                 writes.save(None, current, reason="Reported")
     except Invalid as invalid:
-        message = storable(" ".join(f"{each.field}: {each.message}" for each in invalid.problems[:3]))
-        _note(caller, message)
+        message = storable(" ".join(f"{problem.field}: {problem.message}" for problem in invalid.problems[:3]))
+        _record_report(caller, message)
         raise Refusal(400, message) from None
-    _note(caller, "")
-    return Answer(204)
+    _record_report(caller, "")
+    return Response(204)
 
 
-def _note(caller: EdgeCluster, refusal: str) -> None:
-    """No page is told of a mere heartbeat. Each fetches itself again soon enough."""
+def _record_report(caller: EdgeCluster, refusal: str) -> None:
+    """A plain heartbeat is not published to open pages, which refresh by themselves soon enough."""
     now, reporting = timezone.now(), caller.condition(REPORTING)
-    is_news = refusal != caller.refusal or reporting.reason != ("Refused" if refusal else REPORTING)
-    if is_news or not caller.reported_at or now - caller.reported_at > NOTED_EVERY:
+    has_changed = refusal != caller.refusal or reporting.reason != ("Refused" if refusal else REPORTING)
+    if has_changed or not caller.reported_at or now - caller.reported_at > HEARTBEAT_WRITE_INTERVAL:
         EdgeCluster.objects.filter(pk=caller.pk).update(reported_at=now, refusal=refusal)
-    if is_news:
+    if has_changed:
         wake(caller)
 
 
@@ -72,5 +73,5 @@ def _lower_case(given: Any) -> dict[str, Any]:
 
 
 def _without_unknown_keys(given: Any) -> Any:
-    """A later FabEdge may say more."""
+    """A later FabEdge may send more keys."""
     return {key: value for key, value in _lower_case(given).items() if key in ENDPOINT_KEYS}

@@ -4,35 +4,35 @@ from collections.abc import Callable
 
 from django.http import Http404
 
-from clusters.edge.mesh import Mesh
+from clusters.edge.mesh.graph import Mesh
 from clusters.edge.models import Authority, EdgeCluster
 from console.core.values import origin
 from console.core.values.problems import Conflict
 
 from . import callers, enrolment, limits, reports
-from .calls import Answer, Call, Refusal
+from .calls import Response, Call, Refusal
 
 CHANNEL = "edge"
 CA_CERT, SIGN_CERT = "/api/ca-cert", "/api/sign-cert"
 
 
-def _peers(call: Call, caller: EdgeCluster) -> Answer:
+def _peers(call: Call, caller: EdgeCluster) -> Response:
     mesh = Mesh.of(caller.tenant_id)
     if caller.name not in mesh.clusters:
         raise Http404
-    found = {
+    body = {
         "communities": {name: sorted(members) for name, members in mesh.communities_of(caller.name).items()},
         "endpoints": [end.stored() for end in mesh.peers_of(caller.name)],
     }
-    return Answer.json({key: value for key, value in found.items() if value})
+    return Response.json({key: value for key, value in body.items() if value})
 
 
-def _cidrs(call: Call, caller: EdgeCluster) -> Answer:
-    return Answer.json(dict(EdgeCluster.mesh_of(caller.tenant_id).exclude(cidrs=[]).values_list("name", "cidrs")))
+def _cidrs(call: Call, caller: EdgeCluster) -> Response:
+    return Response.json(dict(EdgeCluster.in_mesh(caller.tenant_id).exclude(cidrs=[]).values_list("name", "cidrs")))
 
 
 #: Each path's method and, for those that need a credential, its view.
-ROUTES: dict[str, tuple[str, Callable[[Call, EdgeCluster], Answer] | None]] = {
+ROUTES: dict[str, tuple[str, Callable[[Call, EdgeCluster], Response] | None]] = {
     CA_CERT: ("GET", None),
     SIGN_CERT: ("POST", enrolment.sign),
     "/api/cluster": ("PUT", reports.put_cluster),
@@ -42,17 +42,17 @@ ROUTES: dict[str, tuple[str, Callable[[Call, EdgeCluster], Answer] | None]] = {
 }
 
 
-def answer(call: Call) -> Answer:
+def handle(call: Call) -> Response:
     try:
         with origin.coming_from(origin.Origin(CHANNEL, call.address)):
             return _route(call)
     except Refusal as refusal:
-        return refusal.answer
+        return refusal.response
     except (Http404, Conflict):
-        return Refusal(404, "This cluster has just been deleted.").answer
+        return Refusal(404, "This cluster has just been deleted.").response
 
 
-def _route(call: Call) -> Answer:
+def _route(call: Call) -> Response:
     if call.path not in ROUTES:
         raise Refusal(404, "FabEdge's host API has no such route.")
     method, view = ROUTES[call.path]
@@ -60,7 +60,7 @@ def _route(call: Call) -> Answer:
         raise Refusal(405, f"This route takes only {method}.")
     if not view:
         limits.STRANGERS.spend(call.address)
-        return Answer.text(Authority.objects.values_list("certificate", flat=True).get(tenant__name=call.tenant_name))
+        return Response.text(Authority.objects.values_list("certificate", flat=True).get(tenant__name=call.tenant_name))
     caller = _caller(call)
     limits.CALLS.spend(caller.pk)
     callers.check_header(call, caller)

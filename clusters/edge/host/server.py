@@ -1,4 +1,4 @@
-"""The listener. Tornado hands over the client's certificate, and a slow client costs it no thread."""
+"""The host API's TLS listener. It uses Tornado, which exposes the client certificate and needs no thread per client."""
 
 import asyncio
 import logging
@@ -16,14 +16,15 @@ from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.ops.replicas import presence
 
 from . import routes
-from .calls import Answer, Call, Refusal
+from .calls import Response, Call, Refusal
 from .limits import MAX_BODY_BYTES
 from .tls import Contexts
 
 THREADS = 4
-MAX_CONNECTIONS, MAX_FROM_ONE_ADDRESS = 900, 300
+MAX_CONNECTIONS = 900
+MAX_FROM_ONE_ADDRESS = 300
 #: For a handshake with its headers, for a pause between calls, and for a body.
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 MAX_HEADER_BYTES = 16 * 1024
 
 
@@ -38,7 +39,7 @@ class Handler(web.RequestHandler):
         self.certificate = stream.socket.getpeercert(binary_form=True)
         length = self.request.headers.get("Content-Length", "")
         if length.isdecimal() and (len(length) > 9 or int(length) > MAX_BODY_BYTES):
-            self._send(Refusal(413, "A body may have at most 1 MiB.").answer)
+            self._send(Refusal(413, "A body may have at most 1 MiB.").response)
 
     def data_received(self, chunk: bytes) -> None:
         self.body += chunk
@@ -55,36 +56,36 @@ class Handler(web.RequestHandler):
             authorization=request.headers.get("Authorization", ""),
             body=bytes(self.body),
         )
-        self._send(await database_sync_to_async(routes.answer, thread_sensitive=False, executor=self.threads)(call))
+        self._send(await database_sync_to_async(routes.handle, thread_sensitive=False, executor=self.threads)(call))
 
     post = put = get
 
     def write_error(self, status_code: int, **_: Any) -> None:
         message = "The host has no such method." if status_code == 405 else "The host failed. Its log has the cause."
-        self._send(Refusal(status_code, message).answer)
+        self._send(Refusal(status_code, message).response)
 
     def log_exception(self, *failure: Any) -> None:
-        if not isinstance(failure[1], web.HTTPError):  # Tornado's own would log the request
+        if not isinstance(failure[1], web.HTTPError):  # Tornado's default would log the request too
             logging.getLogger("moorage.edge").error("A call to the host API failed", exc_info=failure)
 
-    def _send(self, answer: Answer) -> None:
-        self.set_status(answer.status)
+    def _send(self, response: Response) -> None:
+        self.set_status(response.status)
         self.clear_header("Server")
-        self.set_header("Content-Type", answer.content_type)
+        self.set_header("Content-Type", response.content_type)
         self.set_header("X-Content-Type-Options", "nosniff")
-        self.finish(answer.body or None)
+        self.finish(response.body or None)
 
 
 class Server(httpserver.HTTPServer):
-    """Takes only so many connections, so that one address cannot use up the process's descriptors."""
+    """Limits connections, so that one address cannot use up the process's file descriptors."""
 
     def initialize(self, *args: Any, **options: Any) -> None:
         super().initialize(*args, **options)
         self.addresses: dict[iostream.IOStream, str] = {}
 
     def handle_stream(self, stream: iostream.IOStream, address: tuple[Any, ...]) -> None:
-        is_greedy = Counter(self.addresses.values())[address[0]] >= MAX_FROM_ONE_ADDRESS
-        if is_greedy or len(self.addresses) >= MAX_CONNECTIONS:
+        is_over_limit = Counter(self.addresses.values())[address[0]] >= MAX_FROM_ONE_ADDRESS
+        if is_over_limit or len(self.addresses) >= MAX_CONNECTIONS:
             stream.close()
             return
         self.addresses[stream] = address[0]
@@ -96,17 +97,17 @@ class Server(httpserver.HTTPServer):
 
 
 async def serve(listening: socket.socket, stopping: asyncio.Event) -> None:
-    for name in ("tornado.general", "tornado.access"):  # they warn of each stranger's failed handshake
+    for name in ("tornado.general", "tornado.access"):  # they would log every failed handshake
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    await database_sync_to_async(_make_first_authority)()
+    await database_sync_to_async(_create_default_authority)()
     contexts, threads = Contexts(), ThreadPoolExecutor(THREADS)
     server = Server(
         web.Application([(".*", Handler, {"contexts": contexts, "threads": threads})]),
-        ssl_options=contexts.first,
+        ssl_options=contexts.initial,
         max_header_size=MAX_HEADER_BYTES,
         max_body_size=MAX_BODY_BYTES,
-        idle_connection_timeout=PATIENCE_SECONDS,
-        body_timeout=PATIENCE_SECONDS,
+        idle_connection_timeout=TIMEOUT_SECONDS,
+        body_timeout=TIMEOUT_SECONDS,
     )
     listening.setblocking(False)
     server.add_socket(listening)
@@ -126,6 +127,6 @@ def run(listening: socket.socket) -> None:
     asyncio.run(until_signalled())
 
 
-def _make_first_authority() -> None:
-    """So that the plain address answers before any mesh exists."""
+def _create_default_authority() -> None:
+    """The bare address then completes a handshake even before any edge cluster exists."""
     credentials.authority_of(Tenant.objects.get(name=DEFAULT_TENANT))

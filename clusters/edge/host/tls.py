@@ -1,4 +1,4 @@
-"""Gives each connection the certificate and the trust of the tenant that it dialled."""
+"""Chooses each connection's server certificate and trusted authority by the tenant in its SNI host name."""
 
 import logging
 import ssl
@@ -14,16 +14,16 @@ from . import names
 
 logger = logging.getLogger("moorage.edge")
 
-LOOKUP_SECONDS = 3
-#: OpenSSL's X509_V_FLAG_NO_CHECK_TIME. An expired certificate then gets an answer that says so, and not a bare alert.
+LOOKUP_TIMEOUT_SECONDS = 3
+#: OpenSSL's X509_V_FLAG_NO_CHECK_TIME. An expired certificate then gets a response that says so, not a bare TLS alert.
 IGNORE_EXPIRY = 0x200000
 
 
 class Contexts:
     def __init__(self) -> None:
-        #: What each connection starts with. It has no certificate, so one that dials no known mesh ends there.
-        self.first = _asking(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
-        self.first.sni_callback = self._choose  # type: ignore[assignment]
+        #: The context before SNI. It has no certificate, so a handshake for an unknown mesh fails.
+        self.initial = _request_client_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+        self.initial.sni_callback = self._choose  # type: ignore[assignment]
         self.tenants: WeakKeyDictionary[ssl.SSLContext, str] = WeakKeyDictionary()
         self._by_tenant: dict[str, tuple[str, ssl.SSLContext]] = {}
         # OpenSSL cannot wait for a coroutine, and Django allows no query in the loop's own thread.
@@ -32,17 +32,17 @@ class Contexts:
     def _choose(self, connecting: ssl.SSLSocket, host: str | None, _: ssl.SSLContext) -> int | None:
         tenant_name = names.tenant_at(host)
         try:
-            context = self._thread.submit(self._of, tenant_name).result(LOOKUP_SECONDS)
+            context = self._thread.submit(self._context_for, tenant_name).result(LOOKUP_TIMEOUT_SECONDS)
         except Exception as error:
-            logger.warning("A member was turned away, since its mesh could not be read: %r", error)
+            logger.warning("Refused a member's connection, since its mesh could not be read: %r", error)
             return ssl.ALERT_DESCRIPTION_INTERNAL_ERROR
         if not context:
             return ssl.ALERT_DESCRIPTION_UNRECOGNIZED_NAME
         connecting.context, self.tenants[context] = context, tenant_name
         return None
 
-    def _of(self, tenant_name: str) -> ssl.SSLContext | None:
-        """Asked each time, since a tenant can be deleted and its name given to another."""
+    def _context_for(self, tenant_name: str) -> ssl.SSLContext | None:
+        """The authority is read every time, since a tenant can be deleted and its name reused."""
         try:
             authority = Authority.objects.filter(tenant__name=tenant_name).first()
         finally:
@@ -50,15 +50,15 @@ class Contexts:
         if not authority:
             return None
         if self._by_tenant.get(tenant_name, [None])[0] != authority.certificate:
-            # Its key is only ever in this process, which may run for years.
+            # Long-lived, since the process may run for years. The key never leaves it.
             request = certificates.Request("Moorage host API", names=tuple(names.hosts_of(tenant_name)), client=False)
-            context = _asking(console_keys.serving(certificates.issue(authority.pair, request)))
+            context = _request_client_certificate(console_keys.serving(certificates.issue(authority.pair, request)))
             context.load_verify_locations(cadata=authority.certificate)
             self._by_tenant[tenant_name] = authority.certificate, context
         return self._by_tenant[tenant_name][1]
 
 
-def _asking(context: ssl.SSLContext) -> ssl.SSLContext:
+def _request_client_certificate(context: ssl.SSLContext) -> ssl.SSLContext:
     context.verify_mode = ssl.CERT_OPTIONAL
     context.verify_flags |= IGNORE_EXPIRY
     context.options |= ssl.OP_NO_TICKET | ssl.OP_NO_RENEGOTIATION

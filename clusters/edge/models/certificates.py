@@ -1,4 +1,4 @@
-"""Each tenant's certificate authority, and a record of all that it signed."""
+"""Each tenant's mesh certificate authority, and a record of every certificate that it has signed."""
 
 from typing import Self
 
@@ -35,14 +35,14 @@ class CertificateQuerySet(models.QuerySet["Certificate"]):
 
 
 class Certificate(models.Model):
-    """It outlives its edge cluster, to stay on the revocation list."""
+    """A signed certificate. The row outlives its edge cluster, so that it stays on the revocation list."""
 
     authority = models.ForeignKey(Authority, on_delete=models.CASCADE, related_name="certificates")
     edge_cluster = models.ForeignKey(EdgeCluster, null=True, on_delete=models.SET_NULL, related_name="certificates")
     name = models.CharField(max_length=253)
     #: In hexadecimal.
     serial = models.CharField(max_length=40)
-    #: SHA-256 of the whole certificate, by which a caller is known.
+    #: SHA-256 of the whole certificate, which identifies a caller of the host API.
     fingerprint = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField("issued", default=timezone.now)
     expires_at = models.DateTimeField("expires")
@@ -58,4 +58,6 @@ class Certificate(models.Model):
 
     @property
     def state(self) -> str:
-        return "Revoked" if self.revoked_at else "Valid" if self.expires_at > timezone.now() else "Expired"
+        if self.revoked_at:
+            return "Revoked"
+        return "Valid" if self.expires_at > timezone.now() else "Expired"

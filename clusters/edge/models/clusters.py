@@ -1,4 +1,4 @@
-"""A cluster's place in its tenant's mesh."""
+"""The EdgeCluster model: a cluster's entry in its tenant's mesh."""
 
 import hashlib
 import re
@@ -11,15 +11,21 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.edge import endpoints, overlaps, survey, values
+from clusters.edge import endpoints, overlaps
+from clusters.edge.survey import derive
+from clusters.edge.values import addresses
 from clusters.edge.endpoints import TunnelEndpoint
 from clusters.models import Cluster
 from console.core.models import Change, Reconciled, ResourceQuerySet, TenantResource
+from console.core.resource.queue import wake_all
 from console.core.values.problems import no_such
 from console.core.values.secrets import SecretField
 
-#: Whether it has an endpoint that peers can use; whether its member calls; whether its hosts are set up.
-DESCRIBED, REPORTING, LINKED = "Described", "Reporting", "Linked"
+# Condition types.
+DESCRIBED = "Described"  # it has an endpoint that peers can use
+REPORTING = "Reporting"  # its FabEdge member calls the host API
+LINKED = "Linked"  # its hosts are set up for their tunnels
+# The states of a tunnel.
 UP, CONNECTING, DOWN = "Up", "Connecting", "Down"
 TOKEN_LIFETIME = timedelta(hours=12)
 MAX_OVERLAPS_NAMED = 5
@@ -39,7 +45,7 @@ class EdgeCluster(TenantResource, Reconciled):
     )
     cidrs = models.JSONField("ranges", default=list, blank=True)
     endpoints = models.JSONField(default=list, blank=True)
-    #: Kept after it is used, so that applying the same file again does not bring it back to life.
+    #: Kept after it is used, so that applying the same file again does not make it valid again.
     token = SecretField("join token")
 
     token_digest = models.CharField(max_length=64, default="", editable=False)
@@ -51,11 +57,11 @@ class EdgeCluster(TenantResource, Reconciled):
     reported_at = models.DateTimeField("last report", null=True, editable=False)
     #: Why the member's last report was refused, if it was.
     refusal = models.TextField(default="", editable=False)
-    #: Those of a managed cluster's nodes, which no other cluster's range may cover.
+    #: The addresses that a managed cluster's nodes need, which no other cluster's range may cover.
     needed_addresses = models.JSONField(default=list, editable=False)
     #: Each is {own, peer, state, message, since}.
     tunnels = models.JSONField(default=list, editable=False)
-    #: The installers' notes.
+    #: The state that the installers in `links` store between runs.
     installed = models.JSONField(default=dict, editable=False)
 
     class Meta(TenantResource.Meta):
@@ -63,9 +69,14 @@ class EdgeCluster(TenantResource, Reconciled):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="edgecluster_name")]
 
     @classmethod
-    def mesh_of(cls, tenant_uid: object) -> ResourceQuerySet[Self]:
-        """Without the columns that only an edge cluster's own run needs."""
+    def in_mesh(cls, tenant_uid: object) -> ResourceQuerySet[Self]:
+        """Return a tenant's edge clusters, deferring the columns that only their own reconciler needs."""
         return cls.objects.filter(tenant=str(tenant_uid), deleted_at=None).defer("token", "installed")
+
+    @classmethod
+    def wake_linked(cls, tenant_uid: object) -> None:
+        """Wake the entries of managed clusters. FabEdge members need no wake, since they poll every ten seconds."""
+        wake_all(cls.objects.filter(tenant_id=str(tenant_uid), cluster__isnull=False))
 
     @staticmethod
     def digest_of(token: str) -> str:
@@ -79,20 +90,20 @@ class EdgeCluster(TenantResource, Reconciled):
         self._admit_token(change)
         old_cidrs, old_endpoints = (change.old.cidrs, change.old.endpoints) if change.old else ([], [])
         with change.collecting():
-            self.cidrs = values.listed(values.as_range, self.cidrs, "cidrs")
+            self.cidrs = addresses.parse_field(addresses.parse_range, self.cidrs, "cidrs")
         if self.endpoints != old_endpoints:
             with change.collecting():
                 self.endpoints = endpoints.parse(self.endpoints, self.name, "endpoints")
         if change.problems:
             return
-        is_news = (self.cidrs, self.endpoints) != (old_cidrs, old_endpoints)
-        if self.is_filled_in:
-            # What the cluster has is a fact, so a later overlap is shown as a condition and not refused.
-            is_news = not self.is_built_here and self.cidrs != old_cidrs and bool(self.cidrs)
-            self._fill_in(change, old_cidrs, old_endpoints)
-        if (is_news or not change.old) and not change.problems:
+        must_check = (self.cidrs, self.endpoints) != (old_cidrs, old_endpoints)
+        if self.is_derived:
+            # Derived values cannot be refused, so an overlap that arises later becomes a condition.
+            must_check = not self.uses_engine and self.cidrs != old_cidrs and bool(self.cidrs)
+            self._derive(change, old_cidrs, old_endpoints)
+        if (must_check or not change.old) and not change.problems:
             for overlap in self.overlaps()[:MAX_OVERLAPS_NAMED]:
-                change.refuse(self._field_at_fault(overlap.own.field), str(overlap))
+                change.refuse(self._field_to_blame(overlap.own.field), str(overlap))
 
     def compute_phase(self) -> str:
         reporting, described, linked = (self.condition(type) for type in (REPORTING, DESCRIBED, LINKED))
@@ -103,33 +114,36 @@ class EdgeCluster(TenantResource, Reconciled):
             return "Degraded"
         if not described.status:
             return "Waiting" if described.reason else "Pending"
-        if not self.is_built_here:
+        if not self.uses_engine:
             return "Active"
-        return CONNECTING if CONNECTING in states else "Ready" if linked.status else "Pending"
+        if CONNECTING in states:
+            return CONNECTING
+        return "Ready" if linked.status else "Pending"
 
     def claims(self) -> list[overlaps.Claim]:
-        return list(overlaps.claims(self.name, self.cidrs, self.ends, self.needed_addresses))
+        return list(overlaps.claims(self.name, self.cidrs, self.tunnel_endpoints, self.needed_addresses))
 
     def overlaps(self) -> list[overlaps.Overlap]:
-        others = self.mesh_of(self.tenant_id).exclude(pk=self.pk)
+        others = self.in_mesh(self.tenant_id).exclude(pk=self.pk)
         return overlaps.between(self.claims(), chain.from_iterable(other.claims() for other in others))
 
     @property
-    def ends(self) -> list[TunnelEndpoint]:
-        return [TunnelEndpoint.of(each) for each in self.endpoints]
+    def tunnel_endpoints(self) -> list[TunnelEndpoint]:
+        return [TunnelEndpoint.of(stored) for stored in self.endpoints]
 
     @property
-    def is_built_here(self) -> bool:
-        """By the engine, which then also sets up its tunnels."""
+    def uses_engine(self) -> bool:
+        """Whether the engine builds the cluster, and so also sets up its tunnels."""
         return bool(self.cluster and self.cluster.uses_engine)
 
     @property
-    def is_filled_in(self) -> bool:
-        """A member that runs in a managed cluster knows better than Moorage does."""
+    def is_derived(self) -> bool:
+        """Whether Moorage derives the endpoints from the cluster's nodes. An enrolled member's reports take precedence.
+        """
         return bool(self.cluster_id) and not self.enrolled_at
 
     @property
-    def has_live_token(self) -> bool:
+    def has_valid_token(self) -> bool:
         return bool(self.token_expires_at and self.token_expires_at > timezone.now())
 
     @property
@@ -146,8 +160,9 @@ class EdgeCluster(TenantResource, Reconciled):
 
     @property
     def note(self) -> str:
-        conditions = (self.condition(type) for type in (REPORTING, DESCRIBED, LINKED))
-        return super().note or next((each.message for each in conditions if each.message and not each.status), "")
+        conditions = map(self.condition, (REPORTING, DESCRIBED, LINKED))
+        problems = (condition.message for condition in conditions if condition.message and not condition.status)
+        return super().note or next(problems, "")
 
     def _admit_cluster(self, cluster: Cluster, change: Change) -> None:
         if cluster.tenant_id != self.tenant_id or cluster.deleted_at:
@@ -161,22 +176,22 @@ class EdgeCluster(TenantResource, Reconciled):
         if not self.token or (change.old and change.old.token == self.token):
             return
         self.token_digest, self.token_expires_at = self.digest_of(self.token), timezone.now() + TOKEN_LIFETIME
-        namesakes = EdgeCluster.objects.filter(tenant=self.tenant_id, token_digest=self.token_digest)
-        if self.is_built_here:
+        same_token = EdgeCluster.objects.filter(tenant=self.tenant_id, token_digest=self.token_digest)
+        if self.uses_engine:
             change.refuse("token", "Moorage sets up this cluster's tunnels itself, so no member joins for it.")
         elif not re.fullmatch(r"[!-~]{20,4096}", self.token):
-            change.refuse("token", "Use 20 to 4,096 ASCII characters with no spaces, or have Moorage make a token.")
-        elif namesakes.exclude(pk=self.pk).exists():
+            change.refuse("token", "Use 20 to 4,096 ASCII characters with no spaces, or have Moorage generate one.")
+        elif same_token.exclude(pk=self.pk).exists():
             change.refuse("token", "Another edge cluster has this token. Each needs its own.")
 
-    def _fill_in(self, change: Change, old_cidrs: list[str], old_endpoints: list[dict[str, object]]) -> None:
+    def _derive(self, change: Change, old_cidrs: list[str], old_endpoints: list[dict[str, object]]) -> None:
         assert self.cluster
-        found = survey.of(self.cluster, self.name, self.cidrs)
+        derived = derive(self.cluster, self.name, self.cidrs)
         for name, old in (("cidrs", old_cidrs), ("endpoints", old_endpoints)):
-            if getattr(self, name) not in ([], old, getattr(found, name)):
+            if getattr(self, name) not in ([], old, getattr(derived, name)):
                 change.refuse(name, f"Moorage fills this in from the cluster '{self.cluster}'. Leave it out.")
-        self.cidrs, self.endpoints, self.needed_addresses = found.cidrs, found.endpoints, found.needed_addresses
+        self.cidrs, self.endpoints, self.needed_addresses = derived.cidrs, derived.endpoints, derived.needed_addresses
 
-    def _field_at_fault(self, field: str) -> str:
-        was_stated = not self.is_filled_in or (field == "cidrs" and not self.is_built_here)
-        return field if was_stated else "cluster"
+    def _field_to_blame(self, field: str) -> str:
+        was_entered = not self.is_derived or (field == "cidrs" and not self.uses_engine)
+        return field if was_entered else "cluster"

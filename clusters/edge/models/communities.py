@@ -1,10 +1,10 @@
-"""Which endpoints connect."""
+"""The Community model: a list of endpoints that get tunnels to endpoint other."""
 
 from collections.abc import Collection
 
 from django.db import models
 
-from clusters.edge import values
+from clusters.edge.values import addresses
 from console.core.models import Change, TenantResource
 from console.core.values.problems import Problem, suggestion
 
@@ -19,7 +19,7 @@ class Community(TenantResource):
     derived_fields = ("unknown_members",)
 
     members = models.JSONField(default=list, blank=True)
-    #: They are kept, since a member cluster states its endpoints only once it has joined.
+    #: Members that match no endpoint. They are allowed, since a FabEdge cluster reports its endpoints after joining.
     unknown_members = models.JSONField(default=list, editable=False)
 
     class Meta(TenantResource.Meta):
@@ -28,29 +28,29 @@ class Community(TenantResource):
 
     def admit(self, change: Change) -> None:
         with change.collecting():
-            self.members = values.listed(values.as_member, self.members, "members")
-            self.note_unknown(self.endpoint_names())
+            self.members = addresses.parse_field(addresses.parse_member, self.members, "members")
+            self.set_unknown_members(self.endpoint_names())
 
     def compute_phase(self) -> str:
         known = set(self.members) - set(self.unknown_members)
         return "Active" if len({name.partition(".")[0] for name in known}) > 1 else "Waiting"
 
     def endpoint_names(self) -> set[str]:
-        """All of its tenant's."""
-        stated = EdgeCluster.mesh_of(self.tenant_id).values_list("endpoints", flat=True)
-        return {each["name"] for endpoints in stated for each in endpoints}
+        """Return the names of all endpoints in the tenant's mesh."""
+        lists = EdgeCluster.in_mesh(self.tenant_id).values_list("endpoints", flat=True)
+        return {endpoint["name"] for endpoints in lists for endpoint in endpoints}
 
-    def note_unknown(self, known: Collection[str]) -> None:
+    def set_unknown_members(self, known: Collection[str]) -> None:
         self.unknown_members = [name for name in self.members if name not in known]
 
     @property
     def warnings(self) -> list[Problem]:
-        """As things are now, with fields in the API's words."""
+        """A warning for each member that matches no endpoint right now, with the API's field paths."""
         known = self.endpoint_names()
         unknown = [(number, name) for number, name in enumerate(self.members) if name not in known]
-        unused, says = known - set(self.members), "No endpoint is named '{}' yet, so it connects to nothing."
+        unused, message = known - set(self.members), "No endpoint is named '{}' yet, so it connects to nothing."
         return [
-            Problem(f"spec.members.{number}", says.format(name) + suggestion(name, unused))
+            Problem(f"spec.members.{number}", message.format(name) + suggestion(name, unused))
             for number, name in unknown[:MAX_WARNINGS]
         ]
 

@@ -65,15 +65,15 @@ def test_a_built_cluster_is_filled_in_and_follows_its_nodes(world, lab, committi
     ]
     with committing():
         mark(world, "lab", "web-2", "EdgeNode")
-    hub, spoke = settled("lab").ends
+    hub, spoke = settled("lab").tunnel_endpoints
     assert "10.42.3.0/24" not in hub.subnets and "198.51.100.3" not in hub.node_subnets
     assert (spoke.name, spoke.type, spoke.subnets) == ("lab.web-2", "EdgeNode", ("10.42.3.0/24",))
     with committing():
         status.write(Node.objects.get(name="web-1"), address="203.0.113.9")
-    assert settled("lab").ends[0].public_addresses == ("203.0.113.9",)
+    assert settled("lab").tunnel_endpoints[0].public_addresses == ("203.0.113.9",)
     with committing():
         assert world.root.api("DELETE", "clusters/lab/nodes/web-2/").status_code == 202
-    assert [end.name for end in settled("lab").ends] == ["lab.connector"]
+    assert [end.name for end in settled("lab").tunnel_endpoints] == ["lab.connector"]
 
 
 def test_a_pools_label_and_fabedges_annotation_count(world, lab, committing):
@@ -81,7 +81,7 @@ def test_a_pools_label_and_fabedges_annotation_count(world, lab, committing):
     with committing():
         world.root.patch("clusters/lab/nodepools/web/", nodeLabels={LABELS["Connector"]: ""})
         world.root.patch("clusters/lab/nodes/web-2/", desiredNodeAnnotations=annotations)
-    assert settled("lab").ends[0].public_addresses == ("198.51.100.2", "vpn.example.org", "203.0.113.7")
+    assert settled("lab").tunnel_endpoints[0].public_addresses == ("198.51.100.2", "vpn.example.org", "203.0.113.7")
 
 
 def test_what_is_filled_in_cannot_be_stated_and_survives_a_put(world, lab):
@@ -138,11 +138,11 @@ def test_an_imported_cluster_asks_for_its_ranges(world):
         )
     world.admin.create("edgeclusters/", "own", clusterName="own")
     own = settled("own")
-    assert (own.state, own.ends[0].subnets) == ("Waiting", ("10.8.0.0/24",))
+    assert (own.state, own.tunnel_endpoints[0].subnets) == ("Waiting", ("10.8.0.0/24",))
     assert "pod and service ranges" in own.note
     assert world.admin.patch(own.url(), cidrs=["10.8.0.0/22", "10.96.0.0/12"]).status_code == 200
     own = settled("own")
-    assert (own.state, own.ends[0].subnets) == ("Active", ("10.8.0.0/24", "10.8.2.0/23", "10.96.0.0/12"))
+    assert (own.state, own.tunnel_endpoints[0].subnets) == ("Active", ("10.8.0.0/24", "10.8.2.0/23", "10.96.0.0/12"))
 
 
 def test_links_are_complete_pairs_that_share_a_community(world, joined):
@@ -187,7 +187,7 @@ def test_installers_see_current_endpoints_and_their_tunnels_show(world, joined, 
     seen = []
 
     def install(edge_cluster, run):
-        seen.append(len(edge_cluster.ends))
+        seen.append(len(edge_cluster.tunnel_endpoints))
         tunnel = {"own": "lab.connector", "peer": "far.connector", "state": "Down", "message": "", "since": ""}
         run.write(Condition("Linked", True), tunnels=[tunnel])
         return 5

@@ -35,7 +35,7 @@ def test_a_cluster_is_linked_and_its_nodes_marked_from_its_tab(world):
     def marked(node, role):
         answer = press(world.root, "/clusters/lab/marknode/", node=node, role=role)
         world.root.api("POST", "edgeclusters/lab/retry/")
-        return answer.text or [end.name for end in settled("lab").ends]
+        return answer.text or [end.name for end in settled("lab").tunnel_endpoints]
 
     assert marked("web-1", "Connector") == ["lab.connector"]
     assert marked("web-1", "EdgeNode") == ["lab.web-1"]

@@ -8,8 +8,8 @@ from console.core.forms import ResourceForm
 from console.core.forms.pairs import LinesField, PairsWidget
 from console.core.values.problems import Problem
 
-from .endpoints import IKE_PORT, TYPES, Stored
-from .models import Community, EdgeCluster
+from clusters.edge.endpoints import IKE_PORT, TYPES, Stored
+from clusters.edge.models import Community, EdgeCluster
 
 ENDPOINT_KEYS = ("name", "type", "publicAddresses", "port", "subnets", "nodeSubnets")
 
@@ -25,7 +25,7 @@ class EndpointsWidget(PairsWidget):
 
     def format_value(self, value: Any) -> Stored:
         return [
-            {key: ", ".join(each) if isinstance(each, list) else each for key, each in row.items()}
+            {key: ", ".join(cell) if isinstance(cell, list) else cell for key, cell in row.items()}
             for row in value or []
         ]
 
@@ -58,24 +58,23 @@ class EdgeClusterForm(ResourceForm):
         obj, picker = self.instance, self.fields["cluster"]
         assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
         picker.empty_label = "None: a cluster that Moorage does not manage"
-        self.identities = {each["name"]: each["id"] for each in obj.endpoints}
+        self.identities = {endpoint["name"]: endpoint["id"] for endpoint in obj.endpoints}
         if obj._state.adding:
-            self.initial.pop("cluster", None)  # even the only one is a choice to make
+            self.initial.pop("cluster", None)  # not preselected, even if there is only one
             picker.queryset = picker.queryset.for_user(self.actor, "change").filter(edge_cluster=None)  # type: ignore[attr-defined]
         elif options.get("actor"):
-            filled = {"cluster": not obj.cluster_id, "endpoints": obj.is_filled_in, "cidrs": obj.is_built_here}
-            for name in (name for name, is_of_no_use in filled.items() if is_of_no_use):
-                del self.fields[name]
+            hidden = {"cluster": not obj.cluster_id, "endpoints": obj.is_derived, "cidrs": obj.uses_engine}
+            self.fields = {name: field for name, field in self.fields.items() if not hidden.get(name)}
 
     def clean_endpoints(self) -> Stored:
-        """An id has no input, and stays with its name."""
+        """An endpoint's id has no input, so it is carried over by name."""
         return [{**row, "id": self.identities.get(row["name"], "")} for row in self.cleaned_data["endpoints"]]
 
     def show(self, problems: Iterable[Problem]) -> None:
-        super().show(map(_with_its_row, problems))
+        super().show(map(_with_row_number, problems))
 
 
-def _with_its_row(problem: Problem) -> Problem:
+def _with_row_number(problem: Problem) -> Problem:
     match problem.field.split("."):
         case ["endpoints", number, *keys]:
             part = f", {keys[0]}" if keys in (["name"], ["port"]) else ""
@@ -84,7 +83,7 @@ def _with_its_row(problem: Problem) -> Problem:
 
 
 class MembersWidget(PairsWidget):
-    """A box to tick for each endpoint that exists, and a row for each other name."""
+    """Shows a checkbox for each endpoint that exists, and a text row for each other name."""
 
     template_name = "edge/inputs/members.html"
     known: list[str] = []
@@ -96,8 +95,8 @@ class MembersWidget(PairsWidget):
         chosen = dict.fromkeys(value or [])
         return {
             **super().get_context(name, [], attrs),
-            "boxes": [(each, each in chosen) for each in self.known],
-            "others": [each for each in chosen if each and each not in self.known],
+            "boxes": [(member, member in chosen) for member in self.known],
+            "others": [member for member in chosen if member and member not in self.known],
         }
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
@@ -106,7 +105,7 @@ class MembersWidget(PairsWidget):
 
 class CommunityForm(ResourceForm):
     members = forms.Field(
-        required=False, widget=MembersWidget, help_text="Each gets a tunnel to every member in another cluster."
+        required=False, widget=MembersWidget, help_text="Each member gets a tunnel to every member in another cluster."
     )
 
     class Meta:
@@ -119,6 +118,6 @@ class CommunityForm(ResourceForm):
             self.fields["members"].widget.known = sorted(self.instance.endpoint_names())
 
     def clean_members(self) -> list[str]:
-        """Boxes come in their own order, which is no change."""
+        """Keep the stored order, so that the checkboxes' own order does not count as a change."""
         given = self.cleaned_data["members"]
-        return [*(each for each in self.instance.members if each in given), *given]
+        return [*(member for member in self.instance.members if member in given), *given]

@@ -1,4 +1,4 @@
-"""The mesh, the panels of edge clusters and communities, and a managed cluster's tab."""
+"""The mesh page, the panels of edge clusters and communities, and a managed cluster's Mesh tab."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -14,11 +14,14 @@ from console.core.pages.reading import ListPage, TabPage
 from console.core.resource import writes
 from console.core.values.problems import Conflict
 
-from . import credentials, diagram, survey, tunnels
-from .endpoints import TYPES
-from .host import names
-from .mesh import Mesh
-from .models import Certificate, Community, EdgeCluster
+from clusters.edge import credentials
+from clusters.edge.survey import LABELS, nodes_of, sources
+
+from . import diagram, tunnels
+from clusters.edge.endpoints import TYPES
+from clusters.edge.host import names
+from clusters.edge.mesh.graph import Mesh
+from clusters.edge.models import Certificate, Community, EdgeCluster
 
 TOPICS = [EdgeCluster.plural, Community.plural]
 VIEWS: tuple[tuple[str, str, dict[str, str]], ...] = (
@@ -30,19 +33,19 @@ ROLES = (*TYPES, "")
 MAX_ROWS = 100
 
 
-def picture(mesh: Mesh, *, community: str = "", cluster: str = "") -> dict[str, Any]:
-    """The whole mesh shows even those endpoints that nothing connects to."""
-    listing = tunnels.of(mesh, community=community, cluster=cluster)
-    wanted = {side.name for each in listing.tunnels for side in each.sides} | {*mesh.communities.get(community, ())}
-    every = [(each, end) for each in mesh.clusters.values() for end in each.ends]
-    ends = [(each, end) for each, end in every if end.name in wanted or each.name == cluster]
-    if not (community or cluster) and len(every) <= diagram.MAX_ENDS:
-        ends = every
-    return {"listing": listing, "drawing": diagram.of(ends, listing.tunnels)}
+def tunnel_context(mesh: Mesh, *, community: str = "", cluster: str = "") -> dict[str, Any]:
+    """Return the table and the drawing of tunnels. A whole mesh that is small also shows unconnected endpoints."""
+    listing = tunnels.list_tunnels(mesh, community=community, cluster=cluster)
+    shown = [(owner, endpoint) for owner in mesh.clusters.values() for endpoint in owner.tunnel_endpoints]
+    if community or cluster or len(shown) > diagram.MAX_ENDPOINTS:
+        relevant = {side.name for tunnel in listing.tunnels for side in tunnel.sides}
+        relevant.update(mesh.communities.get(community, ()))
+        shown = [(owner, endpoint) for owner, endpoint in shown if endpoint.name in relevant or owner.name == cluster]
+    return {"listing": listing, "drawing": diagram.draw(shown, listing.tunnels)}
 
 
 class MeshList(ListPage):
-    """Edge clusters and communities share one entry in the sidebar, and a view of the mesh that they make."""
+    """Lists edge clusters or communities, or draws the mesh. The three share one entry in the sidebar."""
 
     @property
     def shows_mesh(self) -> bool:
@@ -61,7 +64,9 @@ class MeshList(ListPage):
         if not self.shows_mesh:
             return super().get_context_data() | {"views": views, "view_title": self.kind.title}
         mesh = Mesh.of(tenant.pk)
-        chosen = name if (name := self.request.GET.get("community", "")) in mesh.communities else ""
+        chosen = self.request.GET.get("community", "")
+        if chosen not in mesh.communities:
+            chosen = ""
         with_meshes = EdgeCluster.objects.for_user(self.user).values("tenant")
         return KindPage.get_context_data(
             self,
@@ -72,33 +77,33 @@ class MeshList(ListPage):
             mesh=mesh,
             communities=list(mesh.communities),
             chosen=chosen,
-            **picture(mesh, community=chosen),
+            **tunnel_context(mesh, community=chosen),
         )
 
 
-def edge_cluster(user: User, obj: EdgeCluster) -> dict[str, Any]:
+def edge_cluster_panel(user: User, obj: EdgeCluster) -> dict[str, Any]:
     certificates = Certificate.objects.filter(edge_cluster=obj)
     mesh = Mesh.of(obj.tenant_id)
     return {
         "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
-        "ends": obj.ends[:MAX_ROWS],
+        "endpoints": obj.tunnel_endpoints[:MAX_ROWS],
         "communities": Community.objects.for_display().filter(
             tenant=obj.tenant_id, name__in=mesh.communities_of(obj.name) if obj.name in mesh.clusters else ()
         ),
         "certificates": certificates.order_by("-revoked_at", "-id")[:MAX_ROWS],
         "has_valid_certificates": certificates.valid().exists(),
         "server": names.url_for(obj.tenant.name),
-        **picture(mesh, cluster=obj.name),
+        **tunnel_context(mesh, cluster=obj.name),
     }
 
 
-def community(user: User, obj: Community) -> dict[str, Any]:
+def community_panel(user: User, obj: Community) -> dict[str, Any]:
     mesh = Mesh.of(obj.tenant_id)
-    known = {end.name: (each, end) for each in mesh.clusters.values() for end in each.ends}
+    known = {endpoint.name: (owner, endpoint) for owner in mesh.clusters.values() for endpoint in owner.tunnel_endpoints}
     return {
         "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
         "members": [(name, *known.get(name, (None, None))) for name in obj.members[:MAX_ROWS]],
-        **picture(mesh, community=obj.name),
+        **tunnel_context(mesh, community=obj.name),
     }
 
 
@@ -106,7 +111,7 @@ class NewToken(KindPage):
     http_method_names = ["post"]
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        """The answer shows it. A redirect would have to carry the secret."""
+        """Show the token in the response, since a redirect would have to carry the secret."""
         try:
             obj = credentials.new_token(self.user, self.object)
         except Conflict as refusal:
@@ -136,7 +141,7 @@ class ClusterTab(TabPage):
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         linked = EdgeCluster.objects.for_user(self.user).for_display().filter(cluster=self.object).first()
-        nodes = sorted(survey.nodes_of(self.object), key=lambda node: node.name)
+        nodes = sorted(nodes_of(self.object), key=lambda node: node.name)
         unmarked = [node.name for node in nodes if not node.role]
         left_out = set(unmarked[MAX_ROWS:])
         return super().get_context_data(
@@ -144,8 +149,8 @@ class ClusterTab(TabPage):
             nodes=[node for node in nodes if node.name not in left_out],
             left_out=len(left_out),
             roles=ROLES,
-            labels=list(survey.LABELS.values()),
-            **(picture(Mesh.of(linked.tenant_id), cluster=linked.name) if linked else {}),
+            labels=list(LABELS.values()),
+            **(tunnel_context(Mesh.of(linked.tenant_id), cluster=linked.name) if linked else {}),
         )
 
 
@@ -163,7 +168,8 @@ class LinkCluster(ClusterAction):
 class MarkNode(ClusterAction):
     def act(self, obj: Cluster) -> None:
         writes.require_change(self.user, obj)
-        if (role := self.request.POST.get("role", "")) not in ROLES:
+        role = self.request.POST.get("role", "")
+        if role not in ROLES:
             raise Conflict(f"Choose {' or '.join(TYPES)}, or neither.")
-        for source in survey.sources:
+        for source in sources:
             source.mark(self.user, obj, self.request.POST.get("node", ""), role)

@@ -1,0 +1,1 @@
+"""Values below the models: addresses, endpoints, and the rules between them."""
