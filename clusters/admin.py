@@ -21,14 +21,15 @@ class ClusterAdmin(ReconciledAdmin):
         js = ["moorage/choose.js"]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any) -> Any:
-        """On the Add page, the inputs follow from the chosen provider."""
+        """On the Add page, the inputs depend on the chosen provider."""
         if obj:
             return super().get_form(request, obj, change, **options)
         offered = providers.with_forms()
         chosen = offered.get(request.POST.get("provider", request.GET.get("provider", "")))
         base = (chosen.form() if chosen else None) or form_for(None)
         form: Any = admin.ModelAdmin.get_form(self, request, None, change, form=base, fields=base._meta.fields)
-        choices = [("", "Built by Moorage, or imported"), *((name, each.title) for name, each in offered.items())]
+        choices = [("", "Built by Moorage, or imported")]
+        choices += [(name, provider.title) for name, provider in offered.items()]
         choice = forms.ChoiceField(choices=choices, required=False, widget=forms.Select({"data-parameter": "provider"}))
         form.base_fields, form.actor = {"provider": choice, **form.base_fields}, user_of(request)
         return form

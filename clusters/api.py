@@ -35,15 +35,15 @@ class RKEConfigField(Object):
 
 
 class GKEConfigField(Object):
-    """Its provider gives it a schema."""
+    """The provider attaches the schema when it registers."""
 
 
 class AKSConfigField(Object):
-    """Its provider gives it a schema."""
+    """The provider attaches the schema when it registers."""
 
 
 class ClusterApiConfigField(Object):
-    """Its provider gives it a schema."""
+    """The provider attaches the schema when it registers."""
 
 
 class ImportedConfig(Part):
@@ -73,9 +73,10 @@ class ClusterSpec(TenantSpec):
     recoveryPassphrase = Text(source="recovery_passphrase", write_only=True, help_text="For a Pivoted cluster.")
 
     def to_representation(self, instance: Cluster) -> dict[str, Any]:
-        others = [key for key, provider in self.PROVIDERS.items() if provider != instance.provider_name]
-        others += [] if instance.provider_name == Cluster.ENGINE else ["approvedPlan", "managementStrategy"]
-        return {key: value for key, value in super().to_representation(instance).items() if key not in others}
+        hidden = [key for key, provider in self.PROVIDERS.items() if provider != instance.provider_name]
+        if not instance.uses_engine:
+            hidden += ["approvedPlan", "managementStrategy"]
+        return {key: value for key, value in super().to_representation(instance).items() if key not in hidden}
 
 
 class ComponentStatuses(Part):
@@ -122,7 +123,7 @@ class KubeconfigOptions(Part):
 class Kubeconfig(Part):
     kubeconfig = Text()
     expiresAt = Time(source="expires_at")
-    message = Text(help_text="Says where this differs from what was asked for.")
+    message = Text(help_text="Says why it expires sooner than requested, if it does.")
 
 
 class LogEntry(Part):
@@ -143,7 +144,7 @@ class ClusterViewSet(Creatable, ReconciledViewSet):
     @extend_schema(request=KubeconfigOptions, responses=Kubeconfig)
     @action(detail=True, methods=["post"])
     def kubeconfig(self, request: Request, **_: str) -> Response:
-        """Issue a kubeconfig in the caller's name. It ends with their access grant, or with this request's token."""
+        """Issue a kubeconfig for the caller. It stops working with their access grant, or with this request's token."""
         days = self.read(KubeconfigOptions).get("validDays") or DEFAULT_DAYS
         issued = issue_kubeconfig(self.user, self.get_object(), days)
         return Response(Kubeconfig(issued).data, headers={"Cache-Control": "no-store"})

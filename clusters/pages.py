@@ -52,9 +52,9 @@ class LogTab(TabPage):
         return super().get_context_data(log=LogLine.last(self.object, LogLine.KEPT_PER_SUBJECT))
 
 
-def credential(user: User, cluster: Cluster) -> dict[str, Any]:
+def credential_panel(user: User, cluster: Cluster) -> dict[str, Any]:
     return {"connection": cluster.connection if cluster.provider_name == Cluster.IMPORTED else None}
 
 
-def progress(user: User, cluster: Cluster) -> dict[str, Any]:
+def progress_panel(user: User, cluster: Cluster) -> dict[str, Any]:
     return {"log": LogLine.last(cluster, LINES_ON_OVERVIEW), "is_built": cluster.condition("Provisioned").status}

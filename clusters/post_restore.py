@@ -1,4 +1,4 @@
-"""What must be put right once a cluster has been restored: its past holds what has been revoked since."""
+"""The hooks that run after a cluster is restored from a snapshot, which brings back whatever was removed since."""
 
 from collections.abc import Callable
 
@@ -6,5 +6,6 @@ from console.core.reconcile.run import Run
 
 from .models import Cluster
 
-#: Each can run twice. Higher layers add their own.
+#: An app appends its hooks at startup. The engine calls them in order at the end of a restore, when the API server is
+#: up. A hook must be safe to repeat, and raises `Retry` to be called again.
 steps: list[Callable[[Cluster, Run], None]] = []

@@ -1,4 +1,4 @@
-"""Which OCI registry holds the projects' images and charts, by the settings alone."""
+"""Works out from the settings which OCI registry holds the projects' images and charts."""
 
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -13,8 +13,9 @@ from console.environment import NO_REGISTRY, Environment, command_name
 #: Distribution's `autoredirect` knows only this path.
 TOKEN_PATH = "/auth/token"
 ISSUER = "moorage"
-# Two audiences, so that the private registry's longer-lived tokens open no other.
-PRIVATE_SERVICE, EXTERNAL_SERVICE = "moorage-private-registry", "moorage-registry"
+# Two audiences, so that the private registry's longer-lived tokens are not valid for an external one.
+PRIVATE_SERVICE = "moorage-private-registry"
+EXTERNAL_SERVICE = "moorage-registry"
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,13 @@ class Registry:
 
     @property
     def name(self) -> str:
-        """What the name of each of its images begins with."""
+        """The host part of its images' names."""
         name = urlsplit(self.url).netloc
-        usual_port = ":443" if self.url.startswith("https:") else ""
-        # With neither a dot nor a port, clients would take it for a user on Docker Hub.
-        return name.removesuffix(usual_port) if "." in name else name if ":" in name else name + (usual_port or ":80")
+        is_https = self.url.startswith("https:")
+        if "." in name:
+            return name.removesuffix(":443") if is_https else name
+        # With neither a dot nor a port, clients would read it as a user on Docker Hub.
+        return name if ":" in name else f"{name}:{443 if is_https else 80}"
 
     @property
     def service(self) -> str:
@@ -37,11 +40,12 @@ class Registry:
 
     @property
     def is_on_loopback(self) -> bool:
-        """Whether it, or its token service, is out of the reach of other machines."""
+        """Whether other machines cannot reach the registry or its token service."""
         environment = settings.MOORAGE
         hosts = [urlsplit(url).hostname for url in (self.url, environment.tls.url)]
-        # A given address may be a proxy's, in front of a console that listens on loopback.
-        return any(map(_is_loopback, [*hosts, *[environment.bind] * (not environment.tls.url_is_given)]))
+        if not environment.tls.url_is_given:  # a configured URL may be a proxy in front of a loopback listener
+            hosts.append(environment.bind)
+        return any(map(_is_loopback, hosts))
 
 
 def current() -> Registry | None:
@@ -52,7 +56,7 @@ def current() -> Registry | None:
 
 
 def absence() -> str:
-    """Why there is no registry, and what to do. Empty if there is one."""
+    """Return why there is no registry and how to get one, or "" if there is one."""
     environment, restart = settings.MOORAGE, f"start Moorage again with `{command_name()} up`"
     if environment.registry_url == NO_REGISTRY:
         return (
@@ -77,7 +81,7 @@ def socket_path(environment: Environment) -> Path:
 
 
 def token_settings(environment: Environment, service: str, bundle: Path) -> dict[str, Any]:
-    """Distribution's `auth.token`."""
+    """Return the `auth.token` section of Distribution's configuration."""
     realm = environment.tls.url + TOKEN_PATH
     return {"realm": realm, "service": service, "issuer": ISSUER, "rootcertbundle": str(bundle)}
 

@@ -26,13 +26,13 @@ CLUSTERS = register(
         actions="clusters/cluster/actions.html",
         list_pages={"import": pages.ImportCluster},
         panels=[
-            Panel("clusters/cluster/first_build.html", pages.progress, place="top"),
-            # Below the nodes, so that plus and minus stay under the pointer when it appears.
-            Panel("clusters/cluster/later_work.html", order=30),
+            Panel("clusters/cluster/banner.html", pages.progress_panel, place="top"),
+            # Below the nodes, so that the scaling buttons do not move when it appears.
+            Panel("clusters/cluster/update_progress.html", order=30),
             Panel("clusters/cluster/capacity.html", order=10),
             Panel("clusters/clusterapi/pools.html", cluster_api.pools, order=15),
             Panel("clusters/cluster/details.html", place="side"),
-            Panel("clusters/cluster/credential.html", pages.credential, order=5, place="side"),
+            Panel("clusters/cluster/credential.html", pages.credential_panel, order=5, place="side"),
         ],
     )
 )
@@ -42,7 +42,7 @@ register(
         AccessGrantViewSet,
         form=None,
         icon="id-badge-2",
-        about="Each person who downloads a direct kubeconfig gets a grant. Revoking it makes those files useless.",
+        about="Each person who downloads a direct kubeconfig gets a grant. Revoking it invalidates those files.",
         columns=("Binding", "Last download"),
         tab_order=2,
         panels=[Panel("clusters/accessgrant/details.html")],

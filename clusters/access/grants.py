@@ -1,4 +1,4 @@
-"""Kubeconfigs for people. Each names its user, and gets its rights from a binding that can be removed."""
+"""Issues and revokes direct kubeconfigs. Each names its user, and gets its rights from a removable binding."""
 
 import time
 import uuid
@@ -34,28 +34,31 @@ from console.core.values.problems import Conflict
 from . import revocations
 from .lifetimes import DEFAULT_DAYS, Lifetime
 
-BINDING_SECONDS = 10
+BINDING_TIMEOUT_SECONDS = 10
 CLUSTER_ADMIN = RoleRef(apiGroup="rbac.authorization.k8s.io", kind="ClusterRole", name="cluster-admin")
 
-#: For each kind of grant: how to have the bindings of some of them written again.
+#: For each model of grant, a function that has the bindings of the given rows rewritten. It is called when an API token
+#: of theirs is revoked or expires. An app with its own model of grant adds an entry at startup.
 grant_kinds: dict[Any, Callable[[ResourceQuerySet[Any]], None]] = {AccessGrant: wake_all}
 
 
 @dataclass(frozen=True)
-class Issued:
+class IssuedKubeconfig:
     kubeconfig: str = field(repr=False)
     expires_at: datetime
-    #: Says where it differs from what was asked for.
+    #: Says why it expires sooner than requested, if it does.
     message: str
 
 
-def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> Issued:
+def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> IssuedKubeconfig:
     token_uid, lifetime = user.limits.token_uid, Lifetime.of(user, days)
     _wait_for_revocation(user, cluster)
     with writes.editing(user, cluster) as cluster:
         connection = cluster.connection
-        if connection is None or cluster.deleted_at:
-            raise Conflict("The cluster is being deleted." if cluster.deleted_at else "Its API server is not up yet.")
+        if cluster.deleted_at:
+            raise Conflict("The cluster is being deleted.")
+        if connection is None:
+            raise Conflict("Its API server is not up yet.")
         if cluster.custody:
             raise Conflict("This console no longer manages the cluster.")
         grant = cluster.accessgrants.filter(name=user.name).first()
@@ -68,7 +71,7 @@ def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> 
         was_bound = bool(grant.condition("Bound").status) and holder in grant.holders
         status.write(grant, **grant.columns_with(token_uid))
         writes.resume(writes.locked(None, grant))  # repairs a binding that was removed by hand
-    grant = _once_bound(grant, holder, was_bound)
+    grant = _wait_for_binding(grant, holder, was_bound)
 
     async def issue() -> tuple[dict[str, str], datetime]:
         async with Api(connection) as api:
@@ -80,23 +83,23 @@ def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> 
         raise Conflict(explain(error, connection)[1]) from error
     status.write(grant, last_issued_at=timezone.now())
     end = lifetime.end(issued_end)
-    message = f"Issued a kubeconfig to {user}, valid until {end:%Y-%m-%d %H:%M} UTC"
+    message = f"IssuedKubeconfig a kubeconfig to {user}, valid until {end:%Y-%m-%d %H:%M} UTC"
     Event.record(cluster, "KubeconfigIssued", message, actor=user)
     text = kubeconfig.write(cluster.name, connection.for_people(), user.name, credential)
-    return Issued(text, end, lifetime.shortfall(issued_end))
+    return IssuedKubeconfig(text, end, lifetime.shortfall(issued_end))
 
 
 def _wait_for_revocation(user: User, cluster: Cluster) -> None:
-    """A program that replaces its token asks again at once."""
-    going = cluster.accessgrants.filter(name=user.name, deleted_at__isnull=False, attempts=0)
-    deadline = time.monotonic() + BINDING_SECONDS / 2
-    while going.exists() and time.monotonic() < deadline:
+    """Wait for the user's previous grant to go, since a script that replaces its token asks again at once."""
+    revoking = cluster.accessgrants.filter(name=user.name, deleted_at__isnull=False, attempts=0)
+    deadline = time.monotonic() + BINDING_TIMEOUT_SECONDS / 2
+    while revoking.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
-def _once_bound(grant: AccessGrant, holder: Holder, was_bound: bool) -> AccessGrant:
+def _wait_for_binding(grant: AccessGrant, holder: Holder, was_bound: bool) -> AccessGrant:
     """Wait for the worker, so that the file works from the moment it is saved."""
-    deadline = time.monotonic() + BINDING_SECONDS
+    deadline = time.monotonic() + BINDING_TIMEOUT_SECONDS
     rows = AccessGrant.objects.for_display().filter(pk=grant.pk, deleted_at=None)
     while (current := rows.first()) and holder in current.holders:
         is_late = time.monotonic() > deadline
@@ -120,7 +123,7 @@ def reconcile(grant: AccessGrant, run: Run) -> None:
     holders = [holder for holder in grant.holders if holder not in former]
     if not holders:
         with writes.editing(None, grant) as current:
-            if current.holders == grant.holders:  # or a kubeconfig is being taken just now
+            if current.holders == grant.holders:  # otherwise a kubeconfig is being issued right now
                 deletion.mark(current)
         return
 
@@ -144,18 +147,18 @@ def reconcile(grant: AccessGrant, run: Run) -> None:
 
 
 def unbind(grant: AccessGrant, run: Run) -> None:
-    # A grant that was never bound has had no credential issued, and must not hold up a detach.
+    # A grant that was never bound has had no credential issued, and must not block a detach.
     try:
         if connection := grant.cluster.connection:
-            call_api(run, connection, partial(_remove_binding, cluster=grant.cluster, **_to_remove(grant)))
+            call_api(run, connection, partial(_remove_binding, cluster=grant.cluster, **_removal_arguments(grant)))
     except Retry:
         if grant.condition("Bound").status:
             raise
     run.write(Condition("Bound", False, "Revoked"))
 
 
-def _to_remove(grant: AccessGrant) -> dict[str, Any]:
-    return {"name": grant.binding_name, "user_name": grant.name, "keys": [each.key.hex for each in grant.holders]}
+def _removal_arguments(grant: AccessGrant) -> dict[str, Any]:
+    return {"name": grant.binding_name, "user_name": grant.name, "keys": [holder.key.hex for holder in grant.holders]}
 
 
 async def _remove_binding(api: Api, cluster: Cluster, name: str, user_name: str, keys: list[str]) -> None:
@@ -170,36 +173,33 @@ def revoke_all(cluster: Cluster, run: Run) -> None:
     grants = list(cluster.accessgrants.for_display())
     for grant in grants:
         deletion.mark(grant)
+    if cause := next((grant.outcome.message for grant in grants if grant.outcome.status is False), ""):
+        raise Wait(BLOCKED, cause, seconds=10)
     if grants:
-        cause = next((grant.outcome.message for grant in grants if grant.outcome.status is False), "")
-        raise Wait(
-            BLOCKED if cause else "Revoking",
-            cause or "Removing their bindings from the cluster.",
-            seconds=1 if not cause else 10,
-        )
-    revocations.carry_out_all(cluster, run)
+        raise Wait("Revoking", "Removing their bindings from the cluster.", seconds=1)
+    revocations.run_all(cluster, run)
 
 
 def drop_unknown_bindings(cluster: Cluster, run: Run) -> None:
-    """Those of grants that were revoked after a snapshot, or that another console made."""
+    """Delete the bindings of grants that were revoked after a snapshot, or that another console created."""
 
-    async def listed(api: Api) -> list[str]:
-        return [str(each.metadata and each.metadata.name) async for each in api.list(ClusterRoleBinding)]
+    async def binding_names(api: Api) -> list[str]:
+        return [str(binding.metadata.name) async for binding in api.list(ClusterRoleBinding) if binding.metadata]
 
     assert cluster.connection
-    found = {name for name in call_api(run, cluster.connection, listed) if name.startswith(AccessGrant.PREFIX)}
-    # Of all clusters, since another tenant may have imported this one.
+    found = {name for name in call_api(run, cluster.connection, binding_names) if name.startswith(AccessGrant.PREFIX)}
+    # Compare with the grants of all clusters, since another tenant may have imported this one.
     for name in found - {grant.binding_name for grant in AccessGrant.objects.only("pk")}:
         call_api(run, cluster.connection, partial(ownership.delete, resource=ClusterRoleBinding, name=name))
     wake_all(cluster.accessgrants.all())
 
 
 def recheck_ended_tokens() -> None:
-    """A token expires with no write."""
-    each_uid = Func(F("token_uids"), function="unnest", output_field=UUIDField())
+    """Wake the grants whose API tokens have expired. This is polled, since expiry involves no write."""
+    unnested = Func(F("token_uids"), function="unnest", output_field=UUIDField())
     used: set[uuid.UUID] = set()
     for model in grant_kinds:
-        used.update(model.objects.order_by().annotate(token_uid=each_uid).values_list("token_uid", flat=True))
+        used.update(model.objects.order_by().annotate(token_uid=unnested).values_list("token_uid", flat=True))
     if used:
         _recheck_tokens(used - set(valid_tokens(used).values_list("pk", flat=True)))
 
@@ -210,18 +210,18 @@ def _recheck_tokens(uids: Collection[uuid.UUID]) -> None:
             wake(model.objects.filter(token_uids__overlap=list(uids)))
 
 
-def _described(grant: AccessGrant) -> list[str]:
+def _describe(grant: AccessGrant) -> list[str]:
     return [f"The access of {grant.name}'s kubeconfigs (ClusterRoleBinding {grant.binding_name})"]
 
 
-def _all_described(cluster: Cluster) -> list[str]:
+def _describe_all(cluster: Cluster) -> list[str]:
     if cluster.is_owned:
         return []
-    of_grants = (text for grant in cluster.accessgrants.all() for text in _described(grant))
+    of_grants = (text for grant in cluster.accessgrants.all() for text in _describe(grant))
     return [*of_grants, *map(str, cluster.revocations.all())]
 
 
-REVOKE_KUBECONFIGS = deletion.Finalizer("Revoking kubeconfigs", revoke_all, _all_described)
+REVOKE_KUBECONFIGS = deletion.Finalizer("Revoking kubeconfigs", revoke_all, _describe_all)
 
 
 def _recheck_grants(obj: User | Cluster, **_: Any) -> None:
@@ -234,13 +234,13 @@ def _on_token_dropped(obj: Token, **_: Any) -> None:
 
 def _on_grant_dropped(obj: AccessGrant, **_: Any) -> None:
     if obj.condition("Bound").status:
-        revocations.request(obj.cluster, "AccessGrant", *_described(obj), **_to_remove(obj))
+        revocations.request(obj.cluster, "AccessGrant", *_describe(obj), **_removal_arguments(obj))
 
 
 def _on_cluster_phases(objects: list[Cluster], **_: Any) -> None:
-    """A revocation does not sit out its back-off."""
-    answering = [cluster for cluster in objects if cluster.phase != "Unavailable"]
-    wake_all(AccessGrant.objects.filter(cluster__in=answering, attempts__gt=0))
+    """Retry failed grants as soon as their cluster is reachable, so that a revocation skips its back-off."""
+    reachable = [cluster for cluster in objects if cluster.phase != "Unavailable"]
+    wake_all(AccessGrant.objects.filter(cluster__in=reachable, attempts__gt=0))
 
 
 def connect() -> None:
@@ -248,12 +248,12 @@ def connect() -> None:
     post_restore.steps.append(drop_unknown_bindings)
     revocations.handlers["AccessGrant"] = _remove_binding
     periodic.registered += [
-        periodic.PeriodicTask("Revoking access that was left behind", revocations.carry_out_due, pause_seconds=3),
+        periodic.PeriodicTask("Revoking access that was left behind", revocations.run_due, pause_seconds=3),
         periodic.PeriodicTask(
             "Looking for expired tokens", partial(in_database, recheck_ended_tokens), pause_seconds=15
         ),
     ]
-    deletion.register(AccessGrant, [deletion.Finalizer("Removing the binding", unbind, _described)])
+    deletion.register(AccessGrant, [deletion.Finalizer("Removing the binding", unbind, _describe)])
     deletion.dropping.connect(_on_token_dropped, sender=Token)
     deletion.dropping.connect(_on_grant_dropped, sender=AccessGrant)
     status.phases_changed.connect(_on_cluster_phases, sender=Cluster)

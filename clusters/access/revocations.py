@@ -1,4 +1,4 @@
-"""Takes away the access that a forced deletion left in a cluster, as soon as that cluster answers."""
+"""Removes the access that a forced deletion left in a cluster, as soon as that cluster is reachable."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -21,7 +21,8 @@ MAX_AT_ONCE = 50
 TIMEOUT_SECONDS = 20
 RETRY_AFTER = timedelta(seconds=5)
 
-#: By kind. Each takes the API, the cluster and the stored arguments, and can run twice.
+#: The handler for each `Revocation.kind`, added at startup. It is called with the API, the cluster and the stored
+#: arguments, until it succeeds, so it must be safe to repeat.
 handlers: dict[str, Callable[..., Awaitable[None]]] = {}
 
 
@@ -29,32 +30,32 @@ def request(cluster: Cluster, kind: str, description: str, **arguments: Any) -> 
     Revocation.objects.create(cluster=cluster, kind=kind, description=description, arguments=arguments)
 
 
-async def carry_out_due() -> None:
-    await asyncio.gather(*(_attempt(*each) for each in await in_database(_due)))
+async def run_due() -> None:
+    await asyncio.gather(*(_attempt(revocation, connection) for revocation, connection in await in_database(_due)))
 
 
-def carry_out_all(cluster: Cluster, run: Run) -> None:
-    """Before a detach, after which the console has no way into the cluster."""
+def run_all(cluster: Cluster, run: Run) -> None:
+    """Run a cluster's revocations before it is detached, after which the console cannot reach it."""
     if connection := cluster.connection:
         for revocation in cluster.revocations.all():
-            call_api(run, connection, partial(_carry_out, revocation))
+            call_api(run, connection, partial(_revoke, revocation))
             _finish(revocation)
 
 
 def _due() -> list[tuple[Revocation, Connection]]:
     rows = Revocation.objects.filter(next_try_at__lte=timezone.now(), cluster__custody="", cluster__deleted_at=None)
     rows = rows.exclude(cluster__connection_digest="").select_related("cluster__tenant").order_by("next_try_at")
-    return [(each, connection) for each in rows[:MAX_AT_ONCE] if (connection := each.cluster.connection)]
+    return [(row, connection) for row in rows[:MAX_AT_ONCE] if (connection := row.cluster.connection)]
 
 
-async def _carry_out(revocation: Revocation, api: Api) -> None:
+async def _revoke(revocation: Revocation, api: Api) -> None:
     await handlers[revocation.kind](api, revocation.cluster, **revocation.arguments)
 
 
 async def _attempt(revocation: Revocation, connection: Connection) -> None:
     try:
         async with deadline(TIMEOUT_SECONDS), Api(connection) as api:
-            await _carry_out(revocation, api)
+            await _revoke(revocation, api)
     except ERRORS as error:
         failed = {"failure": explain(error, connection)[1], "next_try_at": timezone.now() + RETRY_AFTER}
         await in_database(partial(Revocation.objects.filter(pk=revocation.pk).update, **failed))

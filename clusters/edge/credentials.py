@@ -8,17 +8,16 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
 
+from clusters.edge import signing
+from clusters.edge.endpoints import CLIENT_NAME, ORGANIZATION
+from clusters.edge.models import Authority, Certificate, EdgeCluster
+from clusters.edge.models.certificates import CertificateQuerySet
 from clusters.pki import certificates as pki
 from console.core.live import publish
 from console.core.models import Event, Tenant, User
 from console.core.resource import status, writes
 from console.core.resource.queue import wake
 from console.core.values.problems import Conflict, Invalid, Problem
-
-from clusters.edge import signing
-from clusters.edge.endpoints import CLIENT_NAME, ORGANIZATION
-from clusters.edge.models import Authority, Certificate, EdgeCluster
-from clusters.edge.models.certificates import CertificateQuerySet
 
 MAX_NAMED_IN_EVENT = 5
 
@@ -112,7 +111,9 @@ def revocation_list(tenant: Tenant) -> str:
         count = revoked.count()
         if not last or count != authority.revoked_count or signing.needs_renewal(last):
             entries = [
-                (record.serial, record.revoked_at) for record in revoked.filter(expires_at__gt=Now()) if record.revoked_at
+                (record.serial, record.revoked_at)
+                for record in revoked.filter(expires_at__gt=Now())
+                if record.revoked_at
             ]
             authority.revocation_list = signing.revocation_list(authority.pair, entries, last)
             authority.revoked_count = count

@@ -7,10 +7,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
+from clusters.edge.values import addresses
 from console.core.values import names, nested
 from console.core.values.problems import Invalid, Problem
-
-from clusters.edge.values import addresses
 
 Stored = list[dict[str, Any]]
 
@@ -70,7 +69,9 @@ class TunnelEndpoint:
 class EndpointInput(nested.Settings):
     id: str = ""
     name: str
-    public_addresses: Annotated[list[str], BeforeValidator(partial(addresses.parse_list, addresses.parse_public_address))] = []
+    public_addresses: Annotated[
+        list[str], BeforeValidator(partial(addresses.parse_list, addresses.parse_public_address))
+    ] = []
     subnets: Annotated[list[str], BeforeValidator(partial(addresses.parse_list, addresses.parse_range))] = []
     node_subnets: Annotated[list[str], BeforeValidator(partial(addresses.parse_list, addresses.parse_node_subnet))] = []
     type: str = ""

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from django.utils import timezone
 
-from clusters.pki import certificates
-from console.core.reconcile.run import Run
-
 from clusters.edge import credentials, signing
 from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.mesh.graph import Link, Mesh
 from clusters.edge.models import Certificate, EdgeCluster
+from clusters.pki import certificates
+from console.core.reconcile.run import Run
 
 __all__ = ["Link", "TunnelEndpoint", "authority_of", "installers", "is_current", "issue", "links_of", "revocation_list"]
 
@@ -73,5 +72,8 @@ def _ipv4(endpoint: TunnelEndpoint) -> TunnelEndpoint:
         return tuple(value for value in values if ":" not in value)
 
     return replace(
-        endpoint, public_addresses=only_ipv4(endpoint.public_addresses), subnets=only_ipv4(endpoint.subnets), node_subnets=only_ipv4(endpoint.node_subnets)
+        endpoint,
+        public_addresses=only_ipv4(endpoint.public_addresses),
+        subnets=only_ipv4(endpoint.subnets),
+        node_subnets=only_ipv4(endpoint.node_subnets),
     )

@@ -16,6 +16,7 @@ MAY_OVERLAP = ({"nodes"}, {"needed"})
 @dataclass(frozen=True)
 class Claim:
     """A range that an edge cluster uses."""
+
     network: Network
     use: Use
     owner: str
@@ -39,7 +40,9 @@ class Overlap:
         return f"T{str(self.own)[1:]} overlaps {self.other}. {why}"
 
 
-def claims(owner: str, cidrs: Iterable[str], endpoints: Iterable[TunnelEndpoint], needed: Iterable[str]) -> Iterator[Claim]:
+def claims(
+    owner: str, cidrs: Iterable[str], endpoints: Iterable[TunnelEndpoint], needed: Iterable[str]
+) -> Iterator[Claim]:
     def of(texts: Iterable[str], use: Use, field: str) -> Iterator[Claim]:
         return (Claim(network, use, owner, field) for text in texts if (network := as_network(text)))
 
@@ -51,7 +54,7 @@ def claims(owner: str, cidrs: Iterable[str], endpoints: Iterable[TunnelEndpoint]
 
 
 def between(own: Iterable[Claim], others: Iterable[Claim]) -> list[Overlap]:
-    """Return the first overlap with each other owner. Ranges either nest or are disjoint, so one sorted pass will do."""
+    """Return the first overlap with each other owner. Ranges nest or are disjoint, so one sorted pass finds all."""
 
     def order(entry: tuple[Claim, bool]) -> tuple[Any, ...]:
         network = entry[0].network

@@ -4,6 +4,11 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from clusters.edge import credentials, links
+from clusters.edge.endpoints import CONNECTOR
+from clusters.edge.models import Certificate, EdgeCluster
+from clusters.edge.models.clusters import DESCRIBED, REPORTING
+from clusters.edge.survey import LABELS, derive
 from clusters.models import Cluster
 from console.core.models import Event
 from console.core.outcomes import Wait
@@ -11,12 +16,6 @@ from console.core.reconcile.run import Run
 from console.core.resource import deletion, writes
 from console.core.resource.deletion import Finalizer
 from console.core.values.conditions import Condition
-
-from clusters.edge import credentials, links
-from clusters.edge.survey import LABELS, derive
-from clusters.edge.endpoints import CONNECTOR
-from clusters.edge.models import Certificate, EdgeCluster
-from clusters.edge.models.clusters import DESCRIBED, REPORTING
 
 SILENT_AFTER = timedelta(minutes=3)
 #: Changes wake the reconciler. This interval is the fallback, and how often certificates are checked for renewal.
@@ -48,7 +47,9 @@ def _refresh_derived(edge_cluster: EdgeCluster, cluster: Cluster, run: Run) -> N
                 edge_cluster.cidrs, edge_cluster.endpoints = saved.cidrs, saved.endpoints
     if edge_cluster.uses_engine:
         own = Certificate.objects.filter(edge_cluster=edge_cluster)
-        credentials.withdraw(edge_cluster, own.exclude(name__in=[endpoint.name for endpoint in edge_cluster.tunnel_endpoints]))
+        credentials.withdraw(
+            edge_cluster, own.exclude(name__in=[endpoint.name for endpoint in edge_cluster.tunnel_endpoints])
+        )
 
 
 def _described_condition(edge_cluster: EdgeCluster) -> Condition:
@@ -65,7 +66,11 @@ def _described_condition(edge_cluster: EdgeCluster) -> Condition:
     if edge_cluster.is_derived and not edge_cluster.cidrs:
         message = "Moorage cannot see this cluster's pod and service ranges. Edit it, and enter them."
         return Condition(DESCRIBED, None, "NoRanges", message)
-    incomplete = [f"{endpoint.name} has no {' or '.join(endpoint.missing)}, so it is not sent to peers." for endpoint in ends if endpoint.missing]
+    incomplete = [
+        f"{endpoint.name} has no {' or '.join(endpoint.missing)}, so it is not sent to peers."
+        for endpoint in ends
+        if endpoint.missing
+    ]
     if len(incomplete) == len(ends):
         return Condition(DESCRIBED, None, "Incomplete", incomplete[0])
     return Condition(DESCRIBED, True, DESCRIBED, incomplete[0] if incomplete else "")

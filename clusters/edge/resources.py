@@ -33,7 +33,10 @@ register(
         about="The endpoints in a community get encrypted tunnels to each other.",
         columns=("Members",),
         list_page=views.MeshList,
-        panels=[Panel("edge/community/main.html", views.community_panel), Panel("components/details.html", place="side")],
+        panels=[
+            Panel("edge/community/main.html", views.community_panel),
+            Panel("components/details.html", place="side"),
+        ],
     )
 )
 add_tab(Cluster, views.ClusterTab.tab, "Mesh", views.ClusterTab)

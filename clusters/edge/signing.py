@@ -8,9 +8,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from clusters.pki import certificates
-
 from clusters.edge.endpoints import COUNTRY, ORGANIZATION
+from clusters.pki import certificates
 
 AUTHORITY_BITS = 3072
 KEY_BITS = 2048
@@ -86,5 +85,3 @@ def fingerprint(certificate: x509.Certificate) -> str:
 
 def _load_list(pem: str) -> x509.CertificateRevocationList:
     return x509.load_pem_x509_crl(pem.encode())
-
-

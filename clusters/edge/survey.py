@@ -6,11 +6,6 @@ from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any
 
-from clusters.models import Cluster
-from clusters.values.addressing import Addressing
-from console.core.models import User
-
-from clusters.edge.values import addresses
 from clusters.edge.endpoints import (
     CLIENT_NAME,
     CONNECTOR,
@@ -21,6 +16,10 @@ from clusters.edge.endpoints import (
     identity_of,
     is_name_in,
 )
+from clusters.edge.values import addresses
+from clusters.models import Cluster
+from clusters.values.addressing import Addressing
+from console.core.models import User
 
 #: The node label that gives each role, whatever its value. A node with both is a connector.
 LABELS = {CONNECTOR: "node-role.kubernetes.io/connector", EDGE_NODE: "node-role.kubernetes.io/edge"}
@@ -43,6 +42,7 @@ class SurveyedNode:
 @dataclass(frozen=True)
 class NodeSource:
     """Gives the mesh access to nodes, which belong to a higher app. That app appends one to `sources` at startup."""
+
     #: Lists the cluster's nodes. It is called during admission, so it may only read the database.
     read: Callable[[Cluster], Iterable[SurveyedNode]]
     #: Sets or clears a named node's role for a user. Raises Conflict if the role's label comes from elsewhere.
@@ -82,7 +82,9 @@ def derive(cluster: Cluster, name: str, entered_cidrs: list[str]) -> Derived:
     if connectors := [node for node in inner if node.role == CONNECTOR]:
         endpoints.insert(0, _endpoint(f"{name}.{CONNECTOR_NAME}", CONNECTOR, connectors, inner, subnets))
     needed = (address for node in nodes for address in (*node.internal_addresses, *node.public_addresses, *node.needs))
-    return Derived(cidrs, [endpoint.stored() for endpoint in endpoints], list(_valid(addresses.parse_node_subnet, needed)))
+    return Derived(
+        cidrs, [endpoint.stored() for endpoint in endpoints], list(_valid(addresses.parse_node_subnet, needed))
+    )
 
 
 def _has_usable_name(cluster: str, node: SurveyedNode) -> bool:

@@ -4,15 +4,14 @@ from typing import Any
 
 from django.db.models.signals import post_save
 
+from clusters.edge import credentials, reconciler
+from clusters.edge.models import Certificate, Community, EdgeCluster
 from clusters.models import Cluster
 from console.core.models import User
 from console.core.reconcile import loop
 from console.core.resource import deletion, status, writes
 from console.core.resource.durable import Durable
 from console.core.resource.queue import wake_all
-
-from clusters.edge import credentials, reconciler
-from clusters.edge.models import Certificate, Community, EdgeCluster
 
 #: The Cluster columns that affect its EdgeCluster. `node_count` changes when an imported node is added or removed.
 WATCHED_COLUMNS = frozenset({"phase", "node_count", "custody", "rke_config", "aks_config", "gke_config"})
@@ -22,8 +21,7 @@ _wake = Durable("wake-edge-cluster", lambda uid: wake_all(EdgeCluster.objects.fi
 
 
 def wake_for(cluster_uid: object) -> None:
-    """Wake a cluster's EdgeCluster after the commit, since the caller holds rows that an edit locks in the other order.
-    """
+    """Wake the cluster's entry after the commit, since the caller holds rows that an edit locks in the other order."""
     if EdgeCluster.objects.filter(cluster_id=str(cluster_uid)).exists():
         _wake.after_commit(str(cluster_uid))
 

@@ -1,4 +1,4 @@
-"""Keeps the stored endpoints equal to the cluster's."""
+"""Mirrors the public endpoints of a cluster's Services and Ingresses into the database."""
 
 import uuid
 from collections import defaultdict
@@ -31,7 +31,7 @@ changed = Signal()
 
 
 class Book:
-    """The endpoints of the objects that have any."""
+    """The endpoints of each object that has any, and which objects have changed since the last flush."""
 
     def __init__(self) -> None:
         self.entries: dict[Owner, frozenset[Found]] = {}
@@ -39,19 +39,22 @@ class Book:
         self.has_flushed = False
 
     def note(self, obj: Any, found: Iterable[Found]) -> bool:
+        """Record an object's endpoints. Returns whether they changed."""
         owner, now = (type(obj).__name__, obj.metadata.namespace, obj.metadata.name), frozenset(found)
         if now == self.entries.get(owner, frozenset()):
             return False
-        self.entries[owner] = now
-        if not now:
+        if now:
+            self.entries[owner] = now
+        else:
             del self.entries[owner]
         self.dirty.add(owner)
         return True
 
     def take_dirty(self) -> set[Owner] | None:
-        """None stands for all."""
-        dirty, is_first, self.dirty, self.has_flushed = self.dirty, not self.has_flushed, set(), True
-        return None if is_first else dirty
+        """Return and reset the changed objects. The first call returns None, which stands for all."""
+        dirty = self.dirty if self.has_flushed else None
+        self.dirty, self.has_flushed = set(), True
+        return dirty
 
 
 class ServiceMirror(OptionalMirror):
@@ -74,31 +77,33 @@ class ServiceMirror(OptionalMirror):
 
         def write() -> None:
             store(self.cluster_uid, ("Service", "Ingress"), entries, dirty)
-            _mark(self.cluster_uid, is_stale=False)
+            _set_stale(self.cluster_uid, is_stale=False)
 
         return write
 
     def lost(self) -> Write:
-        return partial(_mark, self.cluster_uid, is_stale=True)
+        return partial(_set_stale, self.cluster_uid, is_stale=True)
 
 
 def store(
     cluster_uid: uuid.UUID, kinds: Collection[str], entries: Mapping[Owner, frozenset[Found]], dirty: set[Owner] | None
 ) -> None:
-    """Writes only what differs."""
+    """Write the endpoints of the `dirty` objects, or of all objects of these kinds, where they differ from the rows."""
     sources = [source for source, kind in OWNER_KINDS.items() if kind in kinds]
     rows = PublicEndpoint.objects.filter(cluster=cluster_uid, source__in=sources)
     with transaction.atomic():
-        # The lock keeps out a deletion, and a follower that has just been replaced.
-        if not (cluster := Cluster.objects.locked().only("name").filter(pk=cluster_uid).first()):
+        # The lock keeps out a deletion, and a ClusterWatcher that has just been replaced.
+        cluster = Cluster.objects.locked().only("name").filter(pk=cluster_uid).first()
+        if not cluster:
             return
         stored: dict[Owner, dict[int, Found]] = defaultdict(dict)
         for row in rows if dirty is None else rows.filter(owner__in={name for _, _, name in dirty}):
-            values: dict[str, Any] = {each.name: getattr(row, each.name) for each in fields(Found)}
+            values: dict[str, Any] = {field.name: getattr(row, field.name) for field in fields(Found)}
             values["own_addresses"] = tuple(row.own_addresses)
             stored[OWNER_KINDS[row.source], row.namespace, row.owner][row.pk] = Found(**values)
         owners = stored.keys() | entries.keys() if dirty is None else dirty
-        if not (outdated := [each for each in owners if set(stored[each].values()) != entries.get(each, set())]):
+        outdated = [owner for owner in owners if set(stored[owner].values()) != entries.get(owner, set())]
+        if not outdated:
             return
         rows.filter(pk__in=[key for owner in outdated for key in stored[owner]]).delete()
         new = (
@@ -118,7 +123,7 @@ def set_address(cluster_uid: uuid.UUID, address: str) -> None:
             changed.send(PublicEndpoint, cluster=cluster_uid, namespaces=None)
 
 
-def _mark(cluster_uid: uuid.UUID, *, is_stale: bool) -> None:
+def _set_stale(cluster_uid: uuid.UUID, *, is_stale: bool) -> None:
     with status.editing(Cluster.objects.filter(pk=cluster_uid, endpoints_are_stale=not is_stale)) as clusters:
         for cluster in clusters:
             cluster.endpoints_are_stale = is_stale

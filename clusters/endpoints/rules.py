@@ -1,4 +1,4 @@
-"""The endpoints of one Kubernetes object. Pure."""
+"""Derives the public endpoints of one Service, Ingress or pod."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ TLS_PORTS = (443, 8443)
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """The columns of a PublicEndpoint, less its owner's."""
+    """The columns of a PublicEndpoint, without those that name its owner."""
 
     source: str
     port: int
@@ -26,7 +26,7 @@ class Found:
 
 
 def of_service(service: Any) -> Iterator[Found]:
-    name, addresses = service.metadata.name, _published(service)
+    name, addresses = service.metadata.name, _load_balancer_addresses(service)
     for port in service.spec.ports or []:
         protocol = port.protocol or "TCP"
         scheme = _scheme(protocol, port.port, port.appProtocol or port.name)
@@ -37,28 +37,32 @@ def of_service(service: Any) -> Iterator[Found]:
 
 
 def of_ingress(ingress: Any) -> Iterator[Found]:
-    if not (addresses := _published(ingress)):
+    addresses = _load_balancer_addresses(ingress)
+    if not addresses:
         return
     spec = ingress.spec
     secured = {host for tls in spec.tls or [] for host in tls.hosts or []}
-    routes = [
-        (rule.host or "", each.path or "", each.backend)
-        for rule in spec.rules or []
-        for each in (rule.http and rule.http.paths) or []
-    ]
-    for host, path, backend in routes or [("", "", spec.defaultBackend)] * bool(spec.defaultBackend):
-        is_secured = bool({host, f"*.{host.partition('.')[2]}"} & secured)
+    routes = []
+    for rule in spec.rules or []:
+        if rule.http:
+            routes += [(rule.host or "", route.path or "", route.backend) for route in rule.http.paths or []]
+    if not routes and spec.defaultBackend:
+        routes = [("", "", spec.defaultBackend)]
+    for host, path, backend in routes:
+        schemes = ["http", "https"]
+        if host:
+            schemes = ["https" if {host, f"*.{host.partition('.')[2]}"} & secured else "http"]
         service = backend.service.name if backend.service else ""
-        for scheme in ("http", "https") if not host else ("https",) if is_secured else ("http",):
+        for scheme in schemes:
             port = 443 if scheme == "https" else 80
             yield Found(Source.INGRESS, port, scheme.upper(), scheme, addresses, service, hostname=host, path=path)
 
 
 def of_pod(pod: Any) -> Iterator[Found]:
-    """One that listens on all of its node's addresses is given none here."""
+    """A host port that listens on all of its node's addresses gets no address here."""
     if pod.metadata.deletionTimestamp or not pod.status or pod.status.phase != "Running":
         return
-    sidecars = [each for each in pod.spec.initContainers or [] if each.restartPolicy == "Always"]
+    sidecars = [container for container in pod.spec.initContainers or [] if container.restartPolicy == "Always"]
     for container in (*pod.spec.containers, *sidecars):
         for port in container.ports or []:
             if port.hostPort:
@@ -68,13 +72,14 @@ def of_pod(pod: Any) -> Iterator[Found]:
                 yield Found(Source.HOST_PORT, port.hostPort, protocol, scheme, own, node_name=pod.spec.nodeName or "")
 
 
-def _published(obj: Any) -> tuple[str, ...]:
-    entries = (obj.status and obj.status.loadBalancer and obj.status.loadBalancer.ingress) or []
-    return tuple(filter(None, (each.hostname or each.ip for each in entries)))
+def _load_balancer_addresses(obj: Any) -> tuple[str, ...]:
+    if not (obj.status and obj.status.loadBalancer):
+        return ()
+    return tuple(filter(None, (entry.hostname or entry.ip for entry in obj.status.loadBalancer.ingress or [])))
 
 
 def _scheme(protocol: str, port: int, name: str | None) -> str:
-    """A guess, since Kubernetes does not say what a port speaks."""
+    """Guess the URL scheme, since Kubernetes does not say which protocol a TCP port serves."""
     if protocol != "TCP":
         return ""
     return "https" if port in TLS_PORTS or (name or "").lower().startswith("https") else "http"

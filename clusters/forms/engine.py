@@ -1,3 +1,5 @@
+"""The form of a cluster that the engine builds, and the choice of a cluster's form."""
+
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -10,16 +12,11 @@ from clusters.values.rke import DEFAULT_NETWORK, NETWORKS, NO_NETWORK
 from console.core.forms import ResourceForm
 from console.core.values.nested import merge_patch
 
-from .base import ClusterForm
+from .base import ClusterForm, text_input
 from .imported import ImportedClusterForm
 
 FREE_RANGE = "one that the tenant's other clusters do not use"
-NETWORK_WORDS = {DEFAULT_NETWORK: "Built in (VXLAN)", NO_NETWORK: "None: I will install one"}
-
-
-def _setting(label: str, placeholder: str, help_text: str = "") -> forms.CharField:
-    widget = forms.TextInput(attrs={"placeholder": placeholder})
-    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+NETWORK_LABELS = {DEFAULT_NETWORK: "Built in (VXLAN)", NO_NETWORK: "None: I will install one"}
 
 
 def _versions(current: str = "") -> list[tuple[str, str]]:
@@ -47,18 +44,18 @@ class EngineClusterForm(ClusterForm):
     network_plugin = forms.CharField(
         label="Pod network",
         required=False,
-        widget=forms.Select(choices=[(each, NETWORK_WORDS.get(each, each.capitalize())) for each in NETWORKS]),
+        widget=forms.Select(choices=[(name, NETWORK_LABELS.get(name, name.capitalize())) for name in NETWORKS]),
         help_text="Any but the built-in one needs hosts that can pull images.",
     )
-    pod_range = _setting("Pod range", "Automatic", f"Each node takes a /24 of it. By default, {FREE_RANGE}.")
-    service_range = _setting("Service range", "Automatic", f"By default, {FREE_RANGE}.")
-    control_plane_range = _setting(
+    pod_range = text_input("Pod range", "Automatic", f"Each node takes a /24 of it. By default, {FREE_RANGE}.")
+    service_range = text_input("Service range", "Automatic", f"By default, {FREE_RANGE}.")
+    control_plane_range = text_input(
         "Control plane's range", "Any", "The etcd, control-plane and load balancer hosts must be inside it."
     )
-    virtual_address = _setting("Virtual address", "None", "For load balancers: a free address in their subnet.")
-    dns_address = _setting("DNS address", "Automatic", "Inside the service range; by default its tenth address.")
-    domain = _setting("Cluster domain", "cluster.local")
-    pause_image = _setting("Pause image", "The host's own", "The image that holds each pod's namespaces.")
+    virtual_address = text_input("Virtual address", "None", "For load balancers: a free address in their subnet.")
+    dns_address = text_input("DNS address", "Automatic", "Inside the service range; by default its tenth address.")
+    domain = text_input("Cluster domain", "cluster.local")
+    pause_image = text_input("Pause image", "The host's own", "The image that holds each pod's namespaces.")
 
     class Meta:
         model = Cluster
@@ -74,24 +71,27 @@ class EngineClusterForm(ClusterForm):
                 self.fields[name].disabled = True
             self.fields["kubernetes_version"].disabled = not self.instance.is_built
 
-    def stored_at(self, path: str, otherwise: Any = None) -> Any:
+    def stored_at(self, path: str, default: Any = None) -> Any:
         value: Any = {"rke_config": self.instance.rke_config or {}}
         for key in path.split("."):
-            if (value := value.get(key)) is None:
-                return otherwise
+            value = value.get(key)
+            if value is None:
+                return default
         return value
 
     def settings(self) -> dict[str, Any]:
-        """By path. None removes one."""
+        """Return the entered values by their path. None removes a setting."""
         return {path: self.cleaned_data.get(name) or None for name, path in self.setting_paths.items()}
 
     def fill(self, obj: Cluster) -> None:
-        whole = {"rke_config": obj.rke_config or {}}
+        columns = {"rke_config": obj.rke_config or {}}
         for path, value in self.settings().items():
             if value != self.stored_at(path):
-                for patch in (None, value):  # the first, or a map would keep the keys that were removed
-                    whole = merge_patch(whole, reduce(lambda inner, key: {key: inner}, path.split(".")[::-1], patch))
-        obj.provider_name, obj.rke_config = Cluster.ENGINE, whole["rke_config"]
+                for patch in (None, value):  # clear it first, or a map would keep the keys that were removed
+                    columns = merge_patch(
+                        columns, reduce(lambda inner, key: {key: inner}, path.split(".")[::-1], patch)
+                    )
+        obj.provider_name, obj.rke_config = Cluster.ENGINE, columns["rke_config"]
 
 
 class EitherClusterForm(EngineClusterForm):
@@ -115,9 +115,12 @@ class EitherClusterForm(EngineClusterForm):
                 self.add_error(name, "An imported cluster has its own. Leave this empty.")
 
     def show(self, problems: Any) -> None:
-        super().show(replace(each, field="new_kubeconfig") if each.field == "kubeconfig" else each for each in problems)
+        inputs = {"kubeconfig": "new_kubeconfig"}
+        super().show(replace(problem, field=inputs.get(problem.field, problem.field)) for problem in problems)
 
 
 def form_for(cluster: Cluster | None) -> type[ResourceForm]:
+    if not cluster:
+        return EitherClusterForm
     forms_by_provider = {Cluster.ENGINE: EngineClusterForm, Cluster.IMPORTED: ImportedClusterForm}
-    return (cluster.provider.form() or forms_by_provider[cluster.provider_name]) if cluster else EitherClusterForm
+    return cluster.provider.form() or forms_by_provider[cluster.provider_name]

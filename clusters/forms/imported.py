@@ -16,8 +16,8 @@ from console.core.values.problems import Problem
 
 from .base import ClusterForm
 
-HELD_SECONDS = 3600
-BY_PROGRAM = "If your kubeconfig runs a program (EKS, GKE, OIDC)"
+HELD_KUBECONFIG_SECONDS = 3600
+EXEC_SECTION = "If your kubeconfig runs a program (EKS, GKE, OIDC)"
 
 
 class ContextChoice(forms.Widget):
@@ -29,8 +29,8 @@ class ContextChoice(forms.Widget):
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         usable = [offer for offer in self.offers if not offer.refusal]
-        likeliest = max(usable, key=lambda offer: (offer.name == value, offer.is_current), default=None)
-        return {**super().get_context(name, value, attrs), "offers": self.offers, "chosen": likeliest}
+        preselected = max(usable, key=lambda offer: (offer.name == value, offer.is_current), default=None)
+        return {**super().get_context(name, value, attrs), "offers": self.offers, "chosen": preselected}
 
 
 class Commands(forms.Widget):
@@ -38,7 +38,7 @@ class Commands(forms.Widget):
 
 
 class WithoutCommands(forms.BoundField):
-    """An error is worded as in the API, but the page has a better place for the commands that end it."""
+    """Removes the shell commands from the end of an error, since the page shows them in a section of their own."""
 
     @property
     def errors(self) -> ErrorList:
@@ -48,7 +48,7 @@ class WithoutCommands(forms.BoundField):
 class ImportedClusterForm(ClusterForm):
     bound_field_class = WithoutCommands
     problem_paths = {"new_kubeconfig": "kubeconfig"}
-    sections = {BY_PROGRAM: ["commands"]}
+    sections = {EXEC_SECTION: ["commands"]}
 
     new_kubeconfig = forms.CharField(
         label="Kubeconfig",
@@ -57,7 +57,7 @@ class ImportedClusterForm(ClusterForm):
         widget=SecretTextarea("Paste the output of: kubectl config view --raw --flatten --minify"),
         help_text="With a token or inline certificates. It is stored encrypted and never shown again.",
     )
-    #: The file of the last try, encrypted for this user alone.
+    #: The kubeconfig from the previous submission, encrypted for this user alone.
     held_kubeconfig = forms.CharField(required=False, widget=forms.HiddenInput)
     commands = forms.Field(
         label="Make a kubeconfig for a service account",
@@ -73,7 +73,7 @@ class ImportedClusterForm(ClusterForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        typed, held = self.data.get("new_kubeconfig", ""), self._unsealed(self.data.get("held_kubeconfig", ""))
+        typed, held = self.data.get("new_kubeconfig", ""), self._decrypt(self.data.get("held_kubeconfig", ""))
         self.text = typed if typed.strip() else held
         self.offers = kubeconfig.offers(self.text or self.instance.kubeconfig, self.instance.kube_context)
         self._offer_contexts()
@@ -102,20 +102,21 @@ class ImportedClusterForm(ClusterForm):
         obj.provider_name, obj.kubeconfig = Cluster.IMPORTED, self.text or obj.kubeconfig
 
     def show(self, problems: Iterable[Problem]) -> None:
-        is_choosing = "kube_context" in self.errors  # so what is wrong with the current context is beside the point
-        super().show(each for each in problems if not (is_choosing and each.field == "kubeconfig"))
+        is_choosing = "kube_context" in self.errors  # then problems with the current context do not matter yet
+        super().show(problem for problem in problems if not (is_choosing and problem.field == "kubeconfig"))
 
     def _offer_contexts(self) -> None:
-        field, is_stuck = self.fields["kube_context"], all(offer.refusal for offer in self.offers)
-        # With one context, its refusal is the file's, and is shown there.
-        field.widget = forms.HiddenInput() if is_stuck and len(self.offers) == 1 else ContextChoice(self.offers)
+        field, none_usable = self.fields["kube_context"], all(offer.refusal for offer in self.offers)
+        # If the only context is unusable, the error is shown at the kubeconfig's input instead.
+        field.widget = forms.HiddenInput() if none_usable and len(self.offers) == 1 else ContextChoice(self.offers)
         if len(self.offers) > 1:
             field.help_text = "Only the one that you choose is stored."
-        in_the_way = [offer.refusal for offer in self.offers if is_stuck or offer.is_current]
-        if self.text and any(service_account.ADVICE in refusal for refusal in in_the_way):
-            self.open_sections = [BY_PROGRAM]
+        refusals = [offer.refusal for offer in self.offers if none_usable or offer.is_current]
+        if self.text and any(service_account.ADVICE in refusal for refusal in refusals):
+            self.open_sections = [EXEC_SECTION]
 
     def _hold(self, replaces_another: bool) -> None:
+        """Replace the submitted kubeconfig with an encrypted copy, in case the form is shown again."""
         data: Any = self.data.copy()  # type: ignore[attr-defined]
         data["new_kubeconfig"] = data["held_kubeconfig"] = ""
         if self.offers:
@@ -129,8 +130,8 @@ class ImportedClusterForm(ClusterForm):
         key = salted_hmac("clusters.held-kubeconfig", str(self.actor.pk), algorithm="sha256").digest()
         return Fernet(base64.urlsafe_b64encode(key))
 
-    def _unsealed(self, sealed: str) -> str:
+    def _decrypt(self, encrypted: str) -> str:
         try:
-            return self._cipher().decrypt(sealed, HELD_SECONDS).decode() if sealed else ""
+            return self._cipher().decrypt(encrypted, HELD_KUBECONFIG_SECONDS).decode() if encrypted else ""
         except (InvalidToken, ValueError):
             return ""

@@ -1,1 +1,1 @@
-"""Real helm, in the sandbox. It is given a chart as a file, and never a cluster's credential."""
+"""Runs the real helm program in a sandbox. It gets the chart as a file, and never sees a cluster's credential."""

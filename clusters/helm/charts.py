@@ -1,4 +1,4 @@
-"""Gets a chart's archive: from a registry, a repository or a URL, or by wrapping a manifest."""
+"""Gets a chart's archive from a registry, a repository or a URL, or builds one around a manifest."""
 
 import codecs
 import gzip
@@ -13,17 +13,19 @@ from console.core.net import downloads, oci
 from console.core.outcomes import Failed
 from console.core.values.problems import Invalid
 
-MAX_BYTES, MAX_INDEX_BYTES = 20 << 20, 64 << 20
+MAX_BYTES = 20 * 1024 * 1024
+MAX_INDEX_BYTES = 64 * 1024 * 1024
 CONTENT = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 
 async def from_url(url: str, most_bytes: int = MAX_BYTES, *, trusted: bool) -> bytes:
-    await downloads.download(url, (body := bytearray()).extend, most_bytes=most_bytes, trusted=trusted)
+    body = bytearray()
+    await downloads.download(url, body.extend, most_bytes=most_bytes, trusted=trusted)
     return bytes(body)
 
 
 async def text_from_url(url: str, most_bytes: int, *, trusted: bool) -> str:
-    """UTF-8, or UTF-16 with a byte order mark, as YAML allows and PowerShell writes."""
+    """Download text in UTF-8, or in UTF-16 with a byte order mark, which YAML allows and PowerShell writes."""
     body = await from_url(url, most_bytes, trusted=trusted)
     try:
         return body.decode("utf-16" if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
@@ -40,7 +42,8 @@ async def from_registry(
     repository = oci.Repository(reference, logins, trusted=trusted, authorities=authorities)
     for layer in await repository.layers():
         if layer.media_type == CONTENT:
-            await repository.read(layer, (body := bytearray()).extend, MAX_BYTES)
+            body = bytearray()
+            await repository.read(layer, body.extend, MAX_BYTES)
             return bytes(body)
     raise Failed("NotAChart", f"{chart}:{version} is not a Helm chart.")
 
@@ -48,14 +51,16 @@ async def from_registry(
 async def from_repository(repository: str, chart: str, version: str, *, trusted: bool) -> bytes:
     base = f"{repository.rstrip('/')}/"
     index = await text_from_url(f"{base}index.yaml", MAX_INDEX_BYTES, trusted=trusted)
-    if not (url := find_in_index(index, chart, version)):
+    url = find_in_index(index, chart, version)
+    if not url:
         raise Failed("NoSuchChart", f"{base}index.yaml lists no version {version} of {chart}.")
     return await from_url(urljoin(base, url), trusted=trusted)
 
 
 def find_in_index(index: str, chart: str, version: str) -> str:
-    """An index is too large to parse whole. helm writes each entry as a list item at one depth, so only those are."""
+    """Return the chart's URL, or "". An index is too large to parse whole, so only matching list items are parsed."""
     bare = version.removeprefix("v")
+    # helm writes every entry at the same indentation.
     for entry in re.finditer(r"^  - .*\n(?:(?:    .*|\r?)\n)*", f"{index}\n", re.M):
         if bare in entry[0] and f"name: {chart}" in entry[0]:
             try:
@@ -68,7 +73,7 @@ def find_in_index(index: str, chart: str, version: str) -> str:
 
 
 def wrap_manifest(manifest: str) -> bytes:
-    """A chart that holds a manifest as a plain file, so that nothing in it is taken for a template."""
+    """Build a chart that holds the manifest as a plain file, so that helm reads nothing in it as a template."""
     files = {
         "Chart.yaml": "apiVersion: v2\nname: manifest\nversion: 1.0.0\n",
         "objects.yaml": manifest,

@@ -1,4 +1,4 @@
-"""What all that Moorage installs with helm has in common."""
+"""The abstract model of everything that Moorage installs with helm: add-ons and apps."""
 
 import re
 from datetime import datetime
@@ -19,6 +19,7 @@ MAX_NAME_LENGTH = 53  # helm's limit
 
 
 def tidy(text: str) -> str:
+    """Normalise line endings, and drop a byte order mark."""
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) if text.strip() else ""
 
 
@@ -30,7 +31,7 @@ def validate_release_name(name: str) -> None:
 
 class Installed(Reconciled):
     uninstall_warning: ClassVar[str] = "helm uninstalls it. Its CustomResourceDefinitions stay, with what they store."
-    #: What says which release is this record's. A record that takes its place needs them.
+    #: The columns that identify this record's release. A record that replaces it must copy them.
     RELEASE_FIELDS: ClassVar[tuple[str, ...]] = ("was_started", "release_mark", "recognised_revisions")
 
     chart_version = models.CharField("version", max_length=100, blank=True)
@@ -55,12 +56,12 @@ class Installed(Reconciled):
 
     @property
     def release_place(self) -> tuple[str, str]:
-        """The release's name, and its namespace."""
+        """The release's name and namespace."""
         raise NotImplementedError
 
     @property
     def helm_user(self) -> str:
-        """Whom helm acts as, if not the console."""
+        """The user that helm impersonates, or "" for the console itself."""
         return ""
 
     @property
@@ -90,13 +91,13 @@ class Installed(Reconciled):
         for field in ("values", "secret_values"):
             with change.collecting():
                 documents = yaml.load_all(getattr(self, field), field)
-                if documents[1:] or not all(isinstance(each, dict) for each in documents):
+                if len(documents) > 1 or not all(isinstance(document, dict) for document in documents):
                     change.refuse(field, "Expected one YAML mapping, as in a values.yaml.")
                 elif documents and not is_chart:
                     change.refuse(field, "Only a chart takes values.")
 
     def forget_failures(self) -> dict[str, Any]:
-        return {"installed_generation": 0}  # which has it installed again
+        return {"installed_generation": 0}  # so that it is installed again
 
     def compute_phase(self) -> str:
         installed = self.condition("Installed")

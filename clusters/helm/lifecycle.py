@@ -1,4 +1,4 @@
-"""The steps that add-ons and apps share: claiming a release, uninstalling it, and keeping it gone after a restore."""
+"""The steps that add-ons and apps share: claiming a release, uninstalling it, and removing it again after a restore."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -19,14 +19,14 @@ from console.core.values.conditions import Condition
 from .installed import Installed
 from .program import HELM_FAILED, UNFINISHED, Mark, Release
 
-#: Between the console's clock and a cluster's.
+#: The allowed difference between the console's clock and a cluster's.
 CLOCK_SKEW = timedelta(minutes=2)
-MAX_REMEMBERED = 500
+MAX_REMOVED_RELEASES = 500
 
 
 @dataclass(frozen=True)
 class Target:
-    """A release, and who helm is to it. With no user, that is the console itself."""
+    """A release, and the user that helm impersonates. With no user, helm acts as the console itself."""
 
     name: str
     namespace: str
@@ -44,16 +44,16 @@ def call(record: Installed, run: Run, work: Callable[[Release], Awaitable[Any]])
 
 
 def recognise(record: Installed, run: Run) -> None:
-    """0.1.0 marked no release. Decides once whether the one that is there is this record's."""
+    """Decide once whether an existing release is this record's, since Moorage 0.1.0 did not label its releases."""
     if record.predates_marks:
         history = call(record, run, Release.history)
-        uids = [each.metadata.uid for each in history] if history and _wrote(record, history) else []
+        uids = [revision.metadata.uid for revision in history] if history and _was_installed_by(record, history) else []
         run.write(release_mark=record.mark.value, recognised_revisions=uids)
 
 
 @contextmanager
 def installing(record: Installed, run: Run, done: str) -> Iterator[None]:
-    """Around helm's run. Fails, before anything is changed, if the release is somebody else's."""
+    """Wrap a run of helm. Fails before anything is changed if the release belongs to someone else."""
     with run.step("Installed", "Running helm.", done):
         if not record.adopt:
             call(record, run, Release.require_ours)
@@ -64,19 +64,19 @@ def installing(record: Installed, run: Run, done: str) -> Iterator[None]:
 
 def uninstall(record: Installed, run: Run) -> None:
     recognise(record, run)
-    _remember(record.cluster, Target(*record.release_place, record.mark, record.helm_user))
+    _record_removal(record.cluster, Target(*record.release_place, record.mark, record.helm_user))
     if not call(record, run, Release.uninstall):
         name, namespace = record.release_place
         Event.record(record, "LeftAlone", f"The Helm release {namespace}/{name} is somebody else's, and stays")
 
 
 def uninstall_revived(cluster: Cluster, run: Run) -> None:
-    """A snapshot holds the releases that were uninstalled since."""
+    """Uninstall the releases that were deleted after a snapshot, and that its restore has brought back."""
     assert cluster.connection
     for entry in Cluster.objects.get(pk=cluster.pk).removed_releases:
         target = Target(**{**entry, "mark": Mark(**entry["mark"])})
-        place = f"{target.namespace}/{target.name}"
-        # Looked at as the console, since the user has no rights where the snapshot lacks the namespace.
+        full_name = f"{target.namespace}/{target.name}"
+        # Check as the console, since the user has no rights if the snapshot lacks the namespace.
         if not replace(target, user="").call(run, cluster.connection, Release.is_ours):
             continue
         try:
@@ -85,29 +85,30 @@ def uninstall_revived(cluster: Cluster, run: Run) -> None:
         except Retry as retry:
             if retry.reason not in (HELM_FAILED, "Forbidden"):
                 raise
-            message = f"The restore brought back the Helm release {place}. Uninstall it by hand. {retry.message}"
+            message = f"The restore brought back the Helm release {full_name}. Uninstall it by hand. {retry.message}"
             run.log(message, error=True)
             Event.record(cluster, "ReleaseRevived", message, warning=True)
         else:
-            run.log(f"Uninstalled the Helm release {place}, which was deleted after the snapshot")
+            run.log(f"Uninstalled the Helm release {full_name}, which was deleted after the snapshot")
 
 
-def _wrote(record: Installed, history: list[Any]) -> bool:
+def _was_installed_by(record: Installed, history: list[Any]) -> bool:
     installed, first = record.condition("Installed"), history[0].metadata
-    if (earliest := record.earliest_install) and first.creationTimestamp < earliest - CLOCK_SKEW:
+    earliest = record.earliest_install
+    if earliest and first.creationTimestamp < earliest - CLOCK_SKEW:
         return False  # it was there before, even if 0.1.0 then upgraded it
     if installed.status:  # unless somebody has uninstalled it since, and installed their own
-        is_anew = first.creationTimestamp > datetime.fromisoformat(installed.since) + CLOCK_SKEW
-        return not (is_anew and first.labels.get("version") == "1")
+        is_reinstalled = first.creationTimestamp > datetime.fromisoformat(installed.since) + CLOCK_SKEW
+        return not (is_reinstalled and first.labels.get("version") == "1")
     if record.installed_generation or record.condition("Ready").reason:
         return True
     has_run = installed.reason == HELM_FAILED or (installed.status is None and first.labels.get("status") in UNFINISHED)
     return bool(has_run and first.creationTimestamp >= record.created_at.replace(microsecond=0))
 
 
-def _remember(cluster: Cluster, target: Target) -> None:
-    if cluster.uses_engine:  # no other has snapshots
+def _record_removal(cluster: Cluster, target: Target) -> None:
+    if cluster.uses_engine:  # only these clusters have snapshots
         with status.editing(Cluster.objects.filter(pk=cluster.pk)) as rows:
             for row in rows:
-                others = [each for each in row.removed_releases if each != asdict(target)]
-                row.removed_releases = [*others, asdict(target)][-MAX_REMEMBERED:]
+                others = [entry for entry in row.removed_releases if entry != asdict(target)]
+                row.removed_releases = [*others, asdict(target)][-MAX_REMOVED_RELEASES:]

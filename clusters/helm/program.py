@@ -1,4 +1,4 @@
-"""Installs and uninstalls one release."""
+"""Installs and uninstalls one Helm release."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ from . import relay
 VERSION = "4.2.0"
 PACKAGE = f"kubernetes-helm=={VERSION}[sha256=3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b]"
 HOOK_SECONDS = 300
-# A template can loop for ever.
+# A chart's template can loop forever.
 MEMORY_LIMIT = ("prlimit", f"--data={2 << 30}")
 UNFINISHED = ["pending-install", "pending-upgrade", "pending-rollback", "uninstalling"]
 #: A label of each revision that Moorage installs. helm carries it over to later ones.
@@ -36,6 +36,8 @@ def fetch(cache: Path) -> Path:
 
 @dataclass(frozen=True)
 class Mark:
+    """Identifies the releases that belong to one record. The field names are stored in `Cluster.removed_releases`."""
+
     value: str
     #: The uids of revisions that are ours though they have no label, since 0.1.0 installed them.
     recognised: list[str] = field(default_factory=list)
@@ -43,7 +45,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Release:
-    """Changes the release only if it carries the mark."""
+    """A Helm release, which is changed only if it carries the mark."""
 
     api: Api
     name: str
@@ -51,22 +53,21 @@ class Release:
     mark: Mark
 
     async def history(self, storage: Any = Secret) -> list[Any]:
-        """helm's records of it, oldest first."""
+        """Return helm's record of each revision, oldest first."""
         listing = self.api.list(storage, namespace=self.namespace, labels={"owner": "helm", "name": self.name})
-        # Revision 10 comes after 9.
-        return sorted(
-            [each async for each in listing], key=lambda each: each.metadata.labels.get("version", "").zfill(9)
-        )
+        revisions = [revision async for revision in listing]
+        return sorted(revisions, key=lambda revision: revision.metadata.labels.get("version", "").zfill(9))  # 9 < 10
 
     async def is_ours(self) -> bool:
-        if not (history := await self.history()):
+        history = await self.history()
+        if not history:
             return False
         if owner := history[-1].metadata.labels.get(OWNER):
             return bool(owner == self.mark.value)
-        return any(each.metadata.uid in self.mark.recognised for each in history)
+        return any(revision.metadata.uid in self.mark.recognised for revision in history)
 
     async def is_foreign(self) -> bool:
-        """With HELM_DRIVER, a person's helm may keep its records in ConfigMaps."""
+        """Whether someone else's release has this name. With HELM_DRIVER, its records may be in ConfigMaps."""
         return not await self.is_ours() and bool(await self.history() or await self.history(ConfigMap))
 
     async def require_ours(self) -> None:
@@ -80,26 +81,26 @@ class Release:
     async def install(
         self, chart: bytes, values: Sequence[str], *, trusted: bool, makes_namespace: bool = True, adopt: bool = False
     ) -> None:
-        """Later values win. A chart's schema can name URLs, which helm would fetch past the address check."""
+        """Install or upgrade the release. Later `values` override earlier ones."""
         if not adopt:
             await self.require_ours()
-        await self._forget_unfinished()
-        files = {"chart.tgz": chart, **{f"values-{number}.yaml": text.encode() for number, text in enumerate(values)}}
+        await self._delete_unfinished_revisions()
+        value_files = {f"values-{number}.yaml": text.encode() for number, text in enumerate(values)}
         options = ["--install", "--reset-values", "--history-max=5", f"--labels={OWNER}={self.mark.value}"]
         # A first install that applies on the server would overwrite the cluster's definitions with the chart's crds/.
-        options += (
-            ["--server-side=true", "--force-conflicts"] if await self._is_installed() else ["--server-side=false"]
-        )
+        if await self._is_installed():
+            options += ["--server-side=true", "--force-conflicts"]
+        else:
+            options.append("--server-side=false")
         if makes_namespace:
             options.append("--create-namespace")
-        if not trusted:
+        if not trusted:  # a chart's schema can name URLs, which helm would fetch without the address check
             options.append("--skip-schema-validation")
-        await self._run(
-            files, "upgrade", self.name, "chart.tgz", *options, *(f"--values={each}" for each in list(files)[1:])
-        )
+        options += [f"--values={name}" for name in value_files]
+        await self._run({"chart.tgz": chart, **value_files}, "upgrade", self.name, "chart.tgz", *options)
 
     async def uninstall(self, *, with_hooks: bool = True) -> bool:
-        """False if somebody else's release has the name, and stays."""
+        """Returns False if the release belongs to someone else, and so was left in place."""
         if not await self.is_ours():
             return not await self.is_foreign()
         await self._run({}, "uninstall", self.name, "--ignore-not-found", *([] if with_hooks else ["--no-hooks"]))
@@ -109,8 +110,8 @@ class Release:
         history = await self.history()
         return bool(history) and history[-1].metadata.labels.get("status") != "uninstalled"
 
-    async def _forget_unfinished(self) -> None:
-        """helm refuses to go on from a run that was killed."""
+    async def _delete_unfinished_revisions(self) -> None:
+        """helm refuses to continue after a run that was killed."""
         for record in await self.history():
             if record.metadata.labels.get("status") in UNFINISHED:
                 await self.api.remove(record)
@@ -120,7 +121,7 @@ class Release:
             helm = await asyncio.to_thread(fetch, settings.MOORAGE.cache)
         except conda.FetchError as error:
             raise Retry(downloads.FAILED, str(error)) from error
-        walls = await asyncio.to_thread(sandbox.require, settings.MOORAGE)
+        sandbox_command = await asyncio.to_thread(sandbox.require, settings.MOORAGE)
         with tempfile.TemporaryDirectory() as folder:
             async with relay.opened(self.api) as url:
                 for name, content in {**files, "kubeconfig": _kubeconfig(url)}.items():
@@ -129,7 +130,17 @@ class Release:
                 mounts = ["--ro-bind", str(helm), "/helm", "--ro-bind", folder, "/work", "--chdir", "/work"]
                 common = ["--kubeconfig=kubeconfig", f"--namespace={self.namespace}", f"--timeout={HOOK_SECONDS}s"]
                 process = await asyncio.create_subprocess_exec(
-                    *(*MEMORY_LIMIT, *walls, *mounts, "--remount-ro", "/", "--", "/helm", *arguments, *common),
+                    *(
+                        *MEMORY_LIMIT,
+                        *sandbox_command,
+                        *mounts,
+                        "--remount-ro",
+                        "/",
+                        "--",
+                        "/helm",
+                        *arguments,
+                        *common,
+                    ),
                     env={"PATH": sandbox.PATH, "HOME": "/tmp", "GOMEMLIMIT": "512MiB"},
                     cwd="/",
                     stdin=DEVNULL,
@@ -141,8 +152,8 @@ class Release:
                 except TimeoutError:
                     raise Retry(HELM_FAILED, f"helm did not end within {2 * HOOK_SECONDS} s.") from None
         if process.returncode:
-            said = errors.decode(errors="replace").replace(url, "")
-            raise Retry(HELM_FAILED, f"helm: {(said.partition('Error: ')[2] or said).strip()[:2000]}")
+            output = errors.decode(errors="replace").replace(url, "")
+            raise Retry(HELM_FAILED, f"helm: {(output.partition('Error: ')[2] or output).strip()[:2000]}")
 
 
 def _kubeconfig(url: str) -> bytes:

@@ -1,3 +1,5 @@
+"""The Cluster model, and the base class of the resources that belong to a cluster."""
+
 from typing import TYPE_CHECKING, ClassVar
 
 from django.db import models
@@ -18,13 +20,14 @@ if TYPE_CHECKING:
     from .providers import Provider
 
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
-#: The reason of a mirror's condition while it is out of date, and that of Ready for a second record of a cluster.
-STALE, DUPLICATE = "Stale", "Duplicate"
+# Condition reasons.
+STALE = "Stale"  # a mirror is out of date
+DUPLICATE = "Duplicate"  # on Ready: the tenant has another record of the same cluster
 
 
 class Cluster(Built, Hosted, TenantResource, Reconciled):
     ENGINE, IMPORTED, GKE, AKS, CLUSTER_API = "rke", "imported", "gke", "aks", "clusterapi"
-    #: By the key that chooses each in a spec.
+    #: Each provider's name, by the spec key that selects it.
     PROVIDERS = {
         "rkeConfig": ENGINE,
         "importedConfig": IMPORTED,
@@ -82,10 +85,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     api_endpoint = models.TextField("API endpoint", default="", editable=False)
     ca_cert = models.TextField("CA certificate", default="", editable=False)
 
-    #: The uid of its kube-system namespace, and since when this record has led there.
+    #: The uid of its kube-system namespace, and since when this record has pointed at that cluster.
     identity = models.CharField(max_length=64, default="", editable=False)
     identified_at = models.DateTimeField(null=True, editable=False)
-    #: The name of the tenant's other record of the same cluster. This one then has no say over its nodes.
+    #: The name of the tenant's other record of the same cluster. This one then does not change its nodes.
     duplicate_of = models.CharField(max_length=253, default="", editable=False)
 
     running_version = models.CharField(max_length=100, default="", editable=False)
@@ -96,9 +99,9 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     limits = models.JSONField(default=dict, editable=False)
     node_count = models.PositiveIntegerField(default=0, editable=False)
     ready_node_count = models.PositiveIntegerField(default=0, editable=False)
-    #: That of a Ready worker, at which node ports are shown.
+    #: The address of a Ready worker, at which node ports are shown.
     endpoint_address = models.CharField(max_length=253, default="", editable=False)
-    #: The watcher cannot list its Services and Ingresses.
+    #: Set while the watcher cannot list its Services and Ingresses.
     endpoints_are_stale = models.BooleanField(default=False, editable=False)
 
     class Meta(TenantResource.Meta):
@@ -118,7 +121,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         if not self.provider_name:
             change.refuse("provider_name", f"Give exactly one of {', '.join(self.PROVIDERS)}.")
         elif change.old and change.old.provider_name != self.provider_name:
-            change.refuse("provider_name", "Where a cluster comes from cannot be changed after creation.")
+            change.refuse("provider_name", "A cluster's provider cannot be changed after creation.")
         else:
             with change.collecting():
                 self.provider.admit(self, change)
@@ -139,10 +142,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def stale_causes(self) -> list[str]:
-        """Empty while it is known not to answer, which says more."""
+        """Why its status is out of date. Empty while it is unavailable, since that explains more."""
         if self.condition("Ready").status is False:
             return []
-        return [each["message"] for each in self.conditions if each["reason"] == STALE]
+        return [condition["message"] for condition in self.conditions if condition["reason"] == STALE]
 
     @property
     def note(self) -> str:
@@ -168,7 +171,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def registry_logins(self) -> dict[str, tuple[str, str]]:
-        """A user and a password, by registry."""
+        """The user name and password for each private registry."""
         return {name: (user, password) for name, (user, password) in unpack(self.registry_passwords).items()}
 
     @property
@@ -177,7 +180,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def is_owned(self) -> bool:
-        """Whether deleting the record ends the cluster itself."""
+        """Whether deleting the record also destroys the cluster."""
         return self.provider.owns(self)
 
     @property
@@ -186,8 +189,11 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
-        pools = ("nodepools",) * (self.provider_name != self.IMPORTED)  # theirs are in their settings
-        return () if self.uses_engine else ("addons", "snapshots", "certificates", *pools)
+        if self.uses_engine:
+            return ()
+        if self.provider_name == self.IMPORTED:
+            return ("addons", "snapshots", "certificates")
+        return ("addons", "snapshots", "certificates", "nodepools")  # a remote cluster's pools are in its settings
 
     @property
     def connection(self) -> Connection | None:
@@ -199,7 +205,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def skips_tls_verification(self) -> bool:
-        return bool((connection := self.connection) and connection.insecure)
+        connection = self.connection
+        return bool(connection and connection.insecure)
 
     @property
     def is_only_a_record(self) -> bool:
@@ -207,7 +214,9 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
 
     @property
     def delete_verb(self) -> str:
-        return "Forget" if self.custody else "Delete" if self.is_owned else "Detach"
+        if self.custody:
+            return "Forget"
+        return "Delete" if self.is_owned else "Detach"
 
     @property
     def deletion_warning(self) -> str:
@@ -235,7 +244,7 @@ class ClusterPart(TenantResource, Reconciled):
 
 
 class ConsoleKey(models.Model):
-    """A key of the console's own. It is in the database so that all replicas have the same."""
+    """One of the console's own key pairs. It is in the database so that all replicas share it."""
 
     purpose = models.CharField(max_length=32, primary_key=True)
     certificate = models.TextField()

@@ -1,4 +1,4 @@
-"""Where a cluster's workloads can be reached from outside. Only the watcher writes these."""
+"""The addresses at which a cluster's workloads can be reached from outside. Only the watcher writes them."""
 
 import re
 from urllib.parse import quote
@@ -26,18 +26,18 @@ class PublicEndpoint(models.Model):
     namespace = models.CharField(max_length=253)
     #: The Service, the Ingress or the pod that it comes from.
     owner = models.CharField(max_length=253)
-    #: Empty for a node port, which follows the cluster's workers.
+    #: Empty for a node port, whose address is the cluster's `endpoint_address`.
     own_addresses = ArrayField(models.TextField(), default=list)
     port = models.PositiveIntegerField()
     protocol = models.CharField(max_length=16)
-    #: Empty where a browser would be of no use.
+    #: http or https, or empty if a browser cannot open it.
     scheme = models.CharField(max_length=8, blank=True)
     service = models.CharField(max_length=253, blank=True)
     node_name = models.CharField("node", max_length=253, blank=True)
     hostname = models.CharField(max_length=253, blank=True)
     path = models.TextField(blank=True)
 
-    #: Set to show a node port as one node serves it.
+    #: A node's address. If set, a node port is shown at that node.
     seen_from = ""
 
     class Meta:
@@ -59,15 +59,17 @@ class PublicEndpoint(models.Model):
 
     @property
     def links(self) -> list[tuple[str, str]]:
-        """What to show, and its URL. That is empty unless it leads exactly where the text says."""
-        found = []
+        """The text and URL of each address. The URL is empty unless it leads exactly where the text says."""
+        links = []
         for host in [self.hostname] if self.hostname else self.addresses:
             port = "" if (self.scheme, self.port) in (("http", 80), ("https", 443)) else f":{self.port}"
-            place = f"{in_url(host)}{port}"
+            authority = f"{in_url(host)}{port}"
             can_open = self.scheme and (names.is_dns_name(host) or re.fullmatch(r"[0-9a-fA-F:.]+", host))
-            url = f"{self.scheme}://{place}/{quote(self.path.lstrip('/'))}" if can_open else ""
-            found.append((f"{self.scheme}://{place}{self.path}" if self.scheme else f"{place}/{self.protocol}", url))
-        return found
+            url = f"{self.scheme}://{authority}/{quote(self.path.lstrip('/'))}" if can_open else ""
+            links.append(
+                (f"{self.scheme}://{authority}{self.path}" if self.scheme else f"{authority}/{self.protocol}", url)
+            )
+        return links
 
     @property
     def urls(self) -> list[str]:

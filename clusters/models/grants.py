@@ -1,4 +1,4 @@
-"""What stands behind direct kubeconfigs. A certificate cannot be revoked, so its rights come from a binding."""
+"""The grants behind direct kubeconfigs. A certificate cannot be revoked, so its rights come from a binding."""
 
 import uuid
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from .clusters import Cluster, ClusterPart
 
 @dataclass(frozen=True)
 class Holder:
-    """Whom a kubeconfig signs in as. The key is never used again, so a revoked one never comes back to life."""
+    """The identity that a kubeconfig authenticates as. A key is never reused, so a revoked kubeconfig stays revoked."""
 
     user_name: str
     key: uuid.UUID
@@ -31,10 +31,10 @@ def valid_tokens(uids: Collection[uuid.UUID]) -> ResourceQuerySet[Token]:
 
 
 class Grant(Resource):
-    """Has a holder for each API token that took a kubeconfig, so that those files can end with their token."""
+    """Has a separate holder for each API token that requested a kubeconfig, so that those can end with their token."""
 
     token_uids = ArrayField(models.UUIDField(), default=list, editable=False)
-    #: A kubeconfig was taken with no token, as on a page.
+    #: Whether a kubeconfig was requested without an API token, as from a page.
     without_token = models.BooleanField(default=True, editable=False)
 
     class Meta(Resource.Meta):
@@ -54,7 +54,7 @@ class Grant(Resource):
         return [self.own_holder, *of_tokens] if self.without_token else of_tokens
 
     def columns_with(self, token_uid: uuid.UUID | None) -> dict[str, object]:
-        """What to store so that it has the holder for this token."""
+        """Return the column values that add the holder for this token."""
         if token_uid is None:
             return {"without_token": True}
         return {"token_uids": list(dict.fromkeys([*self.token_uids, token_uid]))}
@@ -65,7 +65,7 @@ class Grant(Resource):
 
 
 class AccessGrant(ClusterPart, Grant):
-    """The binding behind one user's downloaded kubeconfigs. Deleting it makes them all useless."""
+    """The binding behind one user's downloaded kubeconfigs. Deleting it invalidates them all."""
 
     PREFIX = "moorage-access-"
 
@@ -100,10 +100,10 @@ class AccessGrant(ClusterPart, Grant):
 
 
 class Revocation(models.Model):
-    """Access that a forced deletion left in a cluster, and that is taken away once the cluster answers."""
+    """Access that a forced deletion left in a cluster. It is removed once the cluster is reachable."""
 
     cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="revocations")
-    #: Names its handler in `clusters.revocations`, which is given the arguments.
+    #: Selects the handler in `clusters.access.revocations`, which is called with the arguments.
     kind = models.CharField(max_length=32)
     arguments = models.JSONField()
     description = models.TextField()

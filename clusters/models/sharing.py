@@ -11,13 +11,14 @@ from console.core.models import NOTHING, User, Verb
 
 from .clusters import Cluster
 
-#: Each gives the namespaces that are open to a user, as rows with the columns `cluster` and `namespace`.
+#: A higher app appends a function at startup. It returns the namespaces on which a user has a verb, as a queryset with
+#: the columns `cluster` and `namespace`.
 shared_namespaces: list[Callable[[User, Verb], QuerySet[Any]]] = []
 
 
 def namespaces(user: User, cluster: Cluster) -> set[str]:
-    found = (rows(user, "view").filter(cluster=cluster) for rows in shared_namespaces)
-    return {name for rows in found for name in rows.values_list("namespace", flat=True)}
+    querysets = (rows(user, "view").filter(cluster=cluster) for rows in shared_namespaces)
+    return {name for rows in querysets for name in rows.values_list("namespace", flat=True)}
 
 
 def open_to(user: User) -> Q:
@@ -30,5 +31,5 @@ def may_enter(user: User, cluster: Cluster) -> bool:
     return user.is_active and Cluster.objects.filter(open_to(user), pk=cluster.pk).exists()
 
 
-def has_namespace(user: User, cluster: Cluster, verb: Verb, **named: str) -> bool:
-    return any(rows(user, verb).filter(cluster=cluster, **named).exists() for rows in shared_namespaces)
+def has_namespace(user: User, cluster: Cluster, verb: Verb, **filters: str) -> bool:
+    return any(rows(user, verb).filter(cluster=cluster, **filters).exists() for rows in shared_namespaces)

@@ -1,4 +1,4 @@
-"""The token in a kubeconfig that goes through the console."""
+"""The token in a kubeconfig that goes through the console's kubectl proxy."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ from .clusters import Cluster
 
 
 class KubectlToken(Bearer):
-    """Opens one cluster's proxy and nothing else, with whatever rights its user has at the time."""
+    """Is valid only for one cluster's proxy, with whatever rights its user has at the time."""
 
     PREFIX, STEM = "moorage-kubectl_", "kubectl"
     ROUTE = "/k8s/clusters/"
@@ -35,7 +35,7 @@ class KubectlToken(Bearer):
         validators=[names.validate_dns_label],
         help_text="The one that kubectl starts in. It does not limit the token.",
     )
-    #: The API token that made this one, which it cannot outlive.
+    #: The API token that requested this one. This one expires with it.
     issued_with = models.ForeignKey(Token, null=True, on_delete=models.CASCADE, related_name="+", editable=False)
 
     @classmethod

@@ -29,7 +29,7 @@ class KeyPair(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Request:
-    """With `names` the certificate can serve. With `client` it can sign in."""
+    """What to certify. With `names` the certificate is valid for a server, and with `client` for a client."""
 
     common_name: str
     organization: str = ""
@@ -43,27 +43,30 @@ def new_key() -> str:
 
 
 def new_authority(common_name: str) -> KeyPair:
-    key, subject = _load_key(new_key()), _name(Request(common_name))
+    key, subject = ec.generate_private_key(ec.SECP256R1()), _name(Request(common_name))
     builder = builder_for(subject, subject, key.public_key(), AUTHORITY_DAYS, is_authority=True)
     return pair_of(builder.sign(key, hashes.SHA256()), key)
 
 
 def issue(authority: KeyPair, request: Request) -> KeyPair:
-    signer, key = load_signer(authority.key), _load_key(new_key())
+    signer, key = load_signer(authority.key), ec.generate_private_key(ec.SECP256R1())
     issuer = x509.load_pem_x509_certificate(authority.certificate.encode())
-    uses = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(request.names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * request.client
+    uses = [ExtendedKeyUsageOID.SERVER_AUTH] if request.names else []
+    if request.client:
+        uses.append(ExtendedKeyUsageOID.CLIENT_AUTH)
     builder = builder_for(_name(request), issuer.subject, key.public_key(), request.days, is_authority=False)
     builder = builder.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
     for extension in issuer.extensions:
-        if isinstance(key_id := extension.value, x509.SubjectKeyIdentifier):
-            builder = builder.add_extension(x509.AuthorityKeyIdentifier(key_id.digest, None, None), critical=False)
+        if isinstance(extension.value, x509.SubjectKeyIdentifier):
+            key_id = x509.AuthorityKeyIdentifier(extension.value.digest, None, None)
+            builder = builder.add_extension(key_id, critical=False)
     if request.names:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(general_name, request.names)), critical=False)
     return pair_of(builder.sign(signer, hashes.SHA256()), key)
 
 
 def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
-    """One that a person supplies. Raises ValueError."""
+    """Validate a certificate authority that a user supplies. Raises ValueError."""
     try:
         certificate = x509.load_pem_x509_certificate(certificate_pem.encode())
     except ValueError:
@@ -74,7 +77,8 @@ def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:
         raise ValueError("The key must be RSA or ECDSA, in PEM, with no passphrase.") from None
     if certificate.public_key() != key.public_key():
         raise ValueError("The key is not that of the certificate.")
-    if not any(isinstance(each.value, x509.BasicConstraints) and each.value.ca for each in certificate.extensions):
+    extensions = [extension.value for extension in certificate.extensions]
+    if not any(isinstance(value, x509.BasicConstraints) and value.ca for value in extensions):
         raise ValueError("The certificate is not an authority's: it lacks CA:TRUE.")
     if certificate.not_valid_after_utc < datetime.now(UTC):
         raise ValueError(f"The certificate expired on {certificate.not_valid_after_utc:%Y-%m-%d}.")
@@ -111,7 +115,7 @@ def _name(request: Request) -> x509.Name:
 
 
 def name_of(parts: dict[x509.ObjectIdentifier, str]) -> x509.Name:
-    # X.509 stops at 64 characters, which `system:node:` and a long host name pass. Kubernetes does not mind.
+    # X.509 allows 64 characters, which `system:node:` with a long host name exceeds. Kubernetes accepts more.
     with warnings.catch_warnings(action="ignore"):
         return x509.Name([x509.NameAttribute(oid, value, _validate=False) for oid, value in parts.items() if value])
 
@@ -123,14 +127,8 @@ def general_name(name: str) -> x509.GeneralName:
         return x509.DNSName(name)
 
 
-def _load_key(pem: str) -> ec.EllipticCurvePrivateKey:
-    key = serialization.load_pem_private_key(pem.encode(), None)
-    assert isinstance(key, ec.EllipticCurvePrivateKey)
-    return key
-
-
 def load_signer(pem: str, *, is_stored: bool = True) -> Signer:
-    """Checking an RSA key takes far longer than signing with it, so that is done only on its way in."""
+    """Validating an RSA key takes far longer than signing with it, so a stored key is not validated again."""
     key = serialization.load_pem_private_key(pem.encode(), None, unsafe_skip_rsa_key_validation=is_stored)
     if not isinstance(key, Signer):
         raise TypeError(type(key))

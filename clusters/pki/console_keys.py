@@ -23,22 +23,22 @@ SERVER_DAYS = 820
 
 
 def authority() -> certificates.KeyPair:
-    return _kept("tls", "Moorage console")
+    return _get_or_create("tls", "Moorage console")
 
 
 def signer() -> certificates.KeyPair:
-    return _kept("registry-tokens", "Moorage registry tokens")
+    return _get_or_create("registry-tokens", "Moorage registry tokens")
 
 
 def anchor() -> str:
-    """What a client must trust to verify the TLS address: for a given certificate, the top of its chain."""
+    """Return the certificate that verifies the console's TLS address. For a configured chain, that is its last one."""
     if given := settings.MOORAGE.tls.certificate:
         return _certificates("MOORAGE_TLS_CERT", given)[-1]
     return authority().certificate
 
 
 def for_kubeconfigs() -> str:
-    """Empty for the system's roots."""
+    """Return the certificates to put in kubeconfigs, or "" to use the system's roots."""
     return "".join(_kubeconfig_anchors()) if settings.MOORAGE.kubeconfig_ca else anchor()
 
 
@@ -48,12 +48,12 @@ def registry_anchors() -> list[str]:
 
 
 def for_registries() -> str:
-    """What verifies the registry of the projects' images, and its token service."""
+    """Return the certificates that verify the projects' registry and its token service."""
     return "".join(dict.fromkeys([anchor(), *registry_anchors()]))
 
 
 def check_settings() -> None:
-    """Raises StartupError. Needs no database."""
+    """Validate the configured certificate files, without the database. Raises StartupError."""
     given_context()
     registry_anchors()
     _kubeconfig_anchors()
@@ -65,7 +65,7 @@ def given_context() -> ssl.SSLContext | None:
         return None
     _certificates("MOORAGE_TLS_CERT", tls.certificate)
     if b"ENCRYPTED" in _read("MOORAGE_TLS_KEY", tls.key):
-        raise StartupError(f"MOORAGE_TLS_KEY: {tls.key} has a passphrase. Take that off with `openssl pkey`.")
+        raise StartupError(f"MOORAGE_TLS_KEY: {tls.key} has a passphrase. Remove it with `openssl pkey`.")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         context.load_cert_chain(tls.certificate, tls.key)
@@ -100,22 +100,22 @@ def _kubeconfig_anchors() -> list[str]:
     return [] if given in ("", SYSTEM_ROOTS) else _certificates("MOORAGE_KUBECONFIG_CA", Path(given))
 
 
-def _kept(purpose: str, title: str) -> certificates.KeyPair:
+def _get_or_create(purpose: str, title: str) -> certificates.KeyPair:
     row = ConsoleKey.objects.filter(purpose=purpose).first()
     if row is None:
-        # A trust store tells two consoles' authorities apart by name. Of two makers at once, the first wins.
-        made = certificates.new_authority(f"{title} {secrets.token_hex(4)}")
-        row, _ = ConsoleKey.objects.get_or_create(purpose=purpose, defaults=made.model_dump())
+        # A trust store tells two consoles' authorities apart by name. If two replicas race, the first one wins.
+        pair = certificates.new_authority(f"{title} {secrets.token_hex(4)}")
+        row, _ = ConsoleKey.objects.get_or_create(purpose=purpose, defaults=pair.model_dump())
     return certificates.KeyPair(certificate=row.certificate, key=row.key)
 
 
 def _certificates(variable: str, path: Path) -> list[str]:
-    """Only the certificates, since the file may hold the key as well."""
+    """Return only the certificates, since the file may also hold the key."""
     try:
         found = x509.load_pem_x509_certificates(_read(variable, path))
     except ValueError:
         raise StartupError(f"{variable}: {path} holds no PEM certificate.") from None
-    return [each.public_bytes(Encoding.PEM).decode() for each in found]
+    return [certificate.public_bytes(Encoding.PEM).decode() for certificate in found]
 
 
 def _read(variable: str, path: Path) -> bytes:

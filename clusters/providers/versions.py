@@ -8,7 +8,7 @@ def numbers(version: str) -> tuple[int, ...]:
 
 
 def are_same(one: str, other: str) -> bool:
-    """Compare up to the patch, as far as both are given. A managed control plane reports `v1.34.1-eks.5` for `v1.34`."""
+    """Compare up to the patch, as far as both go. A managed control plane reports `v1.34.1-eks.5` for `v1.34`."""
     return all(left == right for left, right in zip(numbers(one)[:3], numbers(other), strict=False))
 
 

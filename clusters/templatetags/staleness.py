@@ -1,4 +1,4 @@
-"""Tells a page's reader that what it shows of a cluster may be out of date."""
+"""The notice that a page's information about a cluster may be out of date."""
 
 from contextlib import suppress
 from typing import Any
@@ -11,12 +11,12 @@ from clusters.models import Cluster
 
 register = template.Library()
 
-NO_WATCHER = "No watcher is running, so no cluster is being followed. An operator must start moorage watch."
+NO_WATCHER = "No watcher is running, so no cluster's status is updated. An operator must start moorage watch."
 
 
 @register.inclusion_tag("clusters/stale.html")
 def stale_notice(subject: Any = None) -> dict[str, Any]:
-    """For a cluster, an object in one, or with no subject for all clusters."""
+    """`subject` is a cluster, an object in a cluster, or None for a page about all clusters."""
     cluster = subject if isinstance(subject, Cluster) else getattr(subject, "cluster", None)
     if subject is not None and not (isinstance(cluster, Cluster) and cluster.connection_digest):
         return {}

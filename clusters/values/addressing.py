@@ -1,4 +1,4 @@
-"""A built cluster's ranges, domain and DNS address: their defaults, and the rules between them."""
+"""The defaults and the validation of a built cluster's ranges, domain and DNS address."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from console.core.values.problems import Invalid, Problem
 
 from .rke import RKEConfig
 
-#: Where each setting stands in a cluster, for the problems that name it.
+#: The field path of network setting, for validation errors.
 PATHS = {
     "pods": "rke_config.services.kubeController.clusterCIDR",
     "services": "rke_config.services.kubeAPI.serviceClusterIPRange",
@@ -38,7 +38,7 @@ class Addressing:
 
     @classmethod
     def of(cls, config: RKEConfig) -> "Addressing":
-        """For a stored config, in which all of it is filled in."""
+        """Read a stored config, in which admission has filled in all four settings."""
         services = config.services
         pods, service_range = (services.kube_controller.cluster_cidr, services.kube_api.service_cluster_ip_range)
         dns, domain = services.kubelet.cluster_dns_server, services.kubelet.cluster_domain
@@ -52,7 +52,7 @@ class Addressing:
         services.kubelet.cluster_dns_server, services.kubelet.cluster_domain = self.dns, self.domain
 
     def range_over(self, network: IPv4Network) -> str | None:
-        """The words for whichever range overlaps this network."""
+        """Name the range that overlaps this network, as in "pod range 10.42.0.0/16", or return None."""
         ranges = {"pod range": self.pods, "service range": self.services}
         return next((f"{name} {own}" for name, own in ranges.items() if own.overlaps(network)), None)
 
@@ -66,27 +66,26 @@ class Addressing:
 
 
 def settle(config: RKEConfig, before: Addressing | None, avoid: Iterable[IPv4Network]) -> Addressing:
-    """Fill what is left out, from what the cluster had or else from free ranges. Raises Invalid."""
+    """Fill in what is left out, from the cluster's previous values or else from free ranges. Raises Invalid."""
     given = config.services
     old_pods, old_services = (before.pods, before.services) if before else (None, None)
     pods, dns = given.kube_controller.cluster_cidr or old_pods, given.kubelet.cluster_dns_server
-    # The service range is stated twice, and the DNS address follows it. What was not touched gives way.
-    stated = (given.kube_api.service_cluster_ip_range, given.kube_controller.service_cluster_ip_range)
-    wanted = [each for each in stated if each and each != old_services]
-    if len(set(wanted)) > 1:
-        raise Invalid(Problem(SECOND_SERVICE_PATH, f"This must equal the API server's service range, {wanted[0]}."))
-    services = wanted[0] if wanted else old_services
+    # The service range appears twice, and the DNS address follows it. An edited value overrides an unchanged one.
+    both = (given.kube_api.service_cluster_ip_range, given.kube_controller.service_cluster_ip_range)
+    edited = [network for network in both if network and network != old_services]
+    if len(set(edited)) > 1:
+        raise Invalid(Problem(SECOND_SERVICE_PATH, f"This must equal the API server's service range, {edited[0]}."))
+    services = edited[0] if edited else old_services
     if before and dns in (None, before.dns):
         dns = before.dns if services and before.dns in services else None
 
-    virtual = config.load_balancer_vip and IPv4Network(config.load_balancer_vip)
-    taken = [*avoid, *(each for each in (pods, services, config.control_plane_cidr, virtual) if each)]
+    virtual = IPv4Network(config.load_balancer_vip) if config.load_balancer_vip else None
+    taken = [*avoid, *filter(None, (pods, services, config.control_plane_cidr, virtual))]
     pods = pods or _free_range(taken, PATHS["pods"])
     services = services or _free_range([*taken, pods], PATHS["services"])
     domain = given.kubelet.cluster_domain or (before.domain if before else "cluster.local")
-    addressing = Addressing(
-        pods, services, dns or services.network_address + min(10, services.num_addresses - 1), domain
-    )
+    dns = dns or services.network_address + min(10, services.num_addresses - 1)
+    addressing = Addressing(pods, services, dns, domain)
     if problems := [*_problems(addressing), *_host_problems(addressing, config)]:
         raise Invalid(*problems)
     return addressing
@@ -108,7 +107,7 @@ def _problems(addressing: Addressing) -> Iterator[Problem]:
             if network.overlaps(unusable):
                 yield Problem(PATHS[name], f"{network} overlaps the {what} range {unusable}.")
     if not 8 <= pods.prefixlen <= NODE_PREFIX:
-        yield Problem(PATHS["pods"], "The pod range must be from a /8 to a /24, since each node takes a /24 of it.")
+        yield Problem(PATHS["pods"], "The pod range must be from a /8 to a /24, since network node takes a /24 of it.")
     if not 12 <= services.prefixlen <= 28:
         yield Problem(PATHS["services"], "The service range must be from a /12 to a /28.")
         return
@@ -126,7 +125,7 @@ def _host_problems(addressing: Addressing, config: RKEConfig) -> Iterator[Proble
         yield Problem(CONTROL_PLANE_PATH, f"{hosts} overlaps the {overlapping}.")
     if address is None:
         return
-    if unusable := next((each for each in UNUSABLE if address in each), None):
+    if unusable := next((network for network in UNUSABLE if address in network), None):
         yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is in the {UNUSABLE[unusable]} range {unusable}.")
     elif overlapping := addressing.range_over(IPv4Network(address)):
         yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is inside the {overlapping}. Take one from the hosts' subnet.")

@@ -1,4 +1,4 @@
-"""The columns of a cluster that only one which the engine builds has a use for."""
+"""The Cluster columns that only the engine uses."""
 
 from typing import Any, ClassVar
 
@@ -6,11 +6,14 @@ from django.db import models
 
 from console.core.values.secrets import SecretField
 
+#: The values of `management_strategy`.
 DISTINCT, PIVOTED = STRATEGIES = ("Distinct", "Pivoted")
+#: The values of `custody`.
 RELEASED, SUPERSEDED = "Released", "Superseded"
 #: As `approved_plan`, it approves each plan that the user's own edit makes.
 ANY_PLAN = "any"
-UP_TO_DATE, AWAITING_APPROVAL = "UpToDate", "AwaitingApproval"
+UP_TO_DATE = "UpToDate"  # a condition type
+AWAITING_APPROVAL = "AwaitingApproval"  # its reason while a plan waits
 #: While one of these conditions is false, a cluster whose API answers is Degraded. Causes come first.
 SERVING = ("EtcdWritable", "ControllersReady", "WorkersReady", "DNSReady")
 ETCD_WRITABLE, CONTROLLERS_READY, WORKERS_READY, DNS_READY = SERVING
@@ -29,27 +32,27 @@ class Built(models.Model):
     management_strategy = models.CharField(max_length=16, blank=True, default=DISTINCT)
     recovery_passphrase = SecretField()
 
-    #: The versions and settings that the hosts run. They follow the spec only by an approved plan.
+    #: The applied configurations: the versions and settings that hosts run. Only an approved plan changes them.
     setups = SecretField(editable=False)
     #: The plan that awaits approval or is under way, and how far it has come.
     rollout = models.JSONField(null=True, editable=False)
-    #: That of the last plan that a person approved, which `approved_plan` does not hold while it is ANY_PLAN.
+    #: The digest of the last plan that a user approved, which `approved_plan` does not hold while it is ANY_PLAN.
     approved_digest = models.CharField(max_length=64, default="", editable=False)
-    #: Part of each plan's digest, so that an approval serves once.
+    #: Part of each plan's digest, so that an approval is valid only once.
     rollouts_ended = models.PositiveIntegerField(default=0, editable=False)
     #: "Paused" by a person, or "Stopped" by a failure.
     hold = models.CharField(max_length=16, default="", editable=False)
 
     #: The restore that is under way.
     restore = models.JSONField(null=True, editable=False)
-    #: Part of the connection, so that the watcher lists afresh after each.
+    #: Part of the connection, so that the watcher relists after each restore.
     restores_ended = models.PositiveIntegerField(default=0, editable=False)
 
-    #: This console's claim to the cluster. Empty while no other can have been given the means to manage it.
+    #: The ownership epoch: this console's claim to the cluster. Empty while no other console can have its keys.
     tenure = models.CharField(max_length=64, default="", editable=False)
-    #: RELEASED or SUPERSEDED, once this console must leave the cluster alone.
+    #: The transfer state: RELEASED or SUPERSEDED once this console must leave the cluster alone, else empty.
     custody = models.CharField(max_length=16, default="", editable=False)
-    #: Of the state that was last copied into the cluster.
+    #: The digest of the state that was last copied into the cluster.
     copied_digest = models.CharField(max_length=64, default="", editable=False)
 
     class Meta:
@@ -61,5 +64,5 @@ class Built(models.Model):
 
     @property
     def serving_fault(self: Any) -> str:
-        """Why it cannot take writes, run pods or resolve names, if it cannot."""
-        return next((found.message for found in map(self.condition, SERVING) if found.status is False), "")
+        """Why the cluster cannot accept writes, run pods or resolve names, or "" if it can."""
+        return next((condition.message for condition in map(self.condition, SERVING) if condition.status is False), "")

@@ -1,4 +1,4 @@
-"""The columns of a cluster that another system builds at Moorage's request."""
+"""The Cluster columns of the remote providers: GKE, AKS and Cluster API."""
 
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ class Hosted(models.Model):
     cluster_api_config = models.JSONField("Cluster API settings", null=True, blank=True)
     hosted_secrets = SecretField("secret settings")
 
-    # What the settings name, so that neither can be deleted while it is needed.
+    # The settings name these two. The foreign keys keep them from being deleted while in use.
     credential = models.ForeignKey(
         "nodes.CloudCredential", null=True, on_delete=models.PROTECT, related_name="clusters", editable=False
     )
@@ -24,7 +24,7 @@ class Hosted(models.Model):
     )
     #: Whether only superusers have written the settings, and so any address among them.
     hosted_trusted = models.BooleanField(default=False, editable=False)
-    #: The provider's notes, such as the operation that it is waiting for. Never a secret.
+    #: The provider's state between runs, such as the operation that it is waiting for. Never a secret.
     hosted_state = models.JSONField(default=dict, editable=False)
 
     class Meta:

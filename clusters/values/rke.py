@@ -1,4 +1,4 @@
-"""`rkeConfig`: the settings of a cluster that the engine builds. What is unset stays out of the stored form."""
+"""The schema of `rkeConfig`, the settings of a cluster that the engine builds. Unset keys are not stored."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -10,7 +10,8 @@ from console.core.values.nested import Settings
 from . import rke_types
 from .rke_types import MAX_ENTRIES, WITHOUT_BLANKS, Range
 
-DEFAULT_NETWORK, NO_NETWORK = "vxlan", "none"
+DEFAULT_NETWORK = "vxlan"
+NO_NETWORK = "none"
 NETWORKS = (DEFAULT_NETWORK, "flannel", "calico", "canal", NO_NETWORK)
 #: Each service's unit, by its key.
 UNITS = {
@@ -88,7 +89,7 @@ class Services(Settings):
 class PrivateRegistry(Settings):
     url: rke_types.Registry
     user: str = Field(max_length=500)
-    #: Only on its way in. It is stored apart, encrypted.
+    #: Input only. It is stored encrypted, in `Cluster.registry_passwords`.
     password: str | None = Field(None, max_length=16000, exclude=True, repr=False)
 
 
@@ -106,9 +107,9 @@ class RKEConfig(Settings):
     private_registries: Annotated[Annotated[list[PrivateRegistry], Field(max_length=20)] | None, WITHOUT_BLANKS] = None
     upgrade_strategy: UpgradeStrategy | None = None
     renew_certificates: bool | None = None
-    #: It holds the addresses of the etcd, control-plane and load balancer hosts, and the virtual one.
+    #: Must contain the addresses of the etcd, control-plane and load balancer hosts, and the virtual address.
     control_plane_cidr: Range | None = None
-    #: The address that the load balancers pass between them.
+    #: The virtual address, which fails over between the load balancers.
     load_balancer_vip: rke_types.Address | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""The kinds of value in `rkeConfig`, read as people type them."""
+"""The field types of `rkeConfig`, which validate and normalise what users type."""
 
 import re
 from ipaddress import IPv4Address, IPv4Network, ip_address, ip_network
@@ -10,7 +10,8 @@ from console.core.formats import yaml
 from console.core.values import names
 from console.core.values.problems import Invalid
 
-MAX_ENTRIES, MAX_VALUE_LENGTH = 100, 4000
+MAX_ENTRIES = 100
+MAX_VALUE_LENGTH = 4000
 
 _REGISTRY = r"[A-Za-z0-9][-A-Za-z0-9.]*(?::\d{1,5})?"
 _PATH = r"[a-z0-9][-a-z0-9._]*"
@@ -34,11 +35,9 @@ def _range(value: object) -> IPv4Network:
 
 def _address(value: object) -> IPv4Address:
     try:
-        if isinstance(address := ip_address(str(value).strip()), IPv4Address):
-            return address
+        return IPv4Address(str(value).strip())
     except ValueError:
-        pass
-    raise ValueError("Enter an IPv4 address, such as 10.43.0.10.")
+        raise ValueError("Enter an IPv4 address, such as 10.43.0.10.") from None
 
 
 def _domain(text: str) -> str:
@@ -57,7 +56,7 @@ def _image(text: str) -> str:
 def one_of(allowed: tuple[str, ...], noun: str) -> AfterValidator:
     def check(text: str) -> str:
         if text.lower() not in allowed:
-            choice = f"choose one of {', '.join(allowed)}" if allowed[1:] else f"the only one is '{allowed[0]}'"
+            choice = f"choose one of {', '.join(allowed)}" if len(allowed) > 1 else f"the only one is '{allowed[0]}'"
             raise ValueError(f"The {noun} '{text[:40]}' is not supported; {choice}.")
         return text.lower()
 
@@ -73,9 +72,9 @@ def refused(message: str) -> AfterValidator:
 
 
 def _pairs(given: object, example: str) -> list[tuple[str, str]]:
-    """From a map, or from a list of NAME=VALUE."""
-    if isinstance(given, list) and all(isinstance(each, str) and "=" in each for each in given):
-        pairs: list[tuple[str, Any]] = [each.partition("=")[::2] for each in given]
+    """Read names and values from a map, or from a list of NAME=VALUE."""
+    if isinstance(given, list) and all(isinstance(item, str) and "=" in item for item in given):
+        pairs: list[tuple[str, Any]] = [item.partition("=")[::2] for item in given]
     elif isinstance(given, dict):
         pairs = [(name, value) for name, value in given.items() if value is not None]
     else:
@@ -85,7 +84,7 @@ def _pairs(given: object, example: str) -> list[tuple[str, str]]:
     for name, value in pairs:
         if isinstance(value, dict | list) or len(str(value)) > MAX_VALUE_LENGTH or not str(value).strip().isprintable():
             raise ValueError(f"The value of '{name[:80]}' must be one line of at most {MAX_VALUE_LENGTH} characters.")
-    return [(name.strip(), str(each).lower() if isinstance(each, bool) else str(each).strip()) for name, each in pairs]
+    return [(name.strip(), str(item).lower() if isinstance(item, bool) else str(item).strip()) for name, item in pairs]
 
 
 def _unique(pairs: list[tuple[str, str]], pattern: str, noun: str) -> dict[str, str]:
@@ -119,7 +118,9 @@ def _certificate_name(text: str) -> str:
 
 
 def _without_blanks(given: object) -> object:
-    return ([each for each in given if each not in (None, "", {})] or None) if isinstance(given, list) else given
+    if not isinstance(given, list):
+        return given
+    return [item for item in given if item not in (None, "", {})] or None
 
 
 def _registry(text: str) -> str:
@@ -129,7 +130,7 @@ def _registry(text: str) -> str:
     return "docker.io" if name in ("index.docker.io", "registry-1.docker.io") else name
 
 
-def _share(text: str) -> str:
+def _count_or_percentage(text: str) -> str:
     found = re.fullmatch(r"([0-9]{1,4}) ?(%?)", text)
     if not (found and 0 < int(found[1]) <= (100 if found[2] else 1000)):
         raise ValueError("Enter a number of nodes from 1, or a share such as 10%.")
@@ -154,6 +155,6 @@ Arguments = Annotated[dict[str, str] | None, BeforeValidator(_arguments)]
 Environment = Annotated[list[str] | None, BeforeValidator(_environment)]
 CertificateName = Annotated[str, AfterValidator(_certificate_name)]
 Registry = Annotated[str, AfterValidator(_registry)]
-Share = Annotated[str, AfterValidator(_share)]
+Share = Annotated[str, AfterValidator(_count_or_percentage)]
 AuditPolicy = Annotated[str, AfterValidator(_audit_policy)]
 WITHOUT_BLANKS = BeforeValidator(_without_blanks)

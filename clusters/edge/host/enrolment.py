@@ -18,12 +18,18 @@ from console.core.resource import status, writes
 from console.core.resource.queue import wake
 
 from . import callers, limits, names
-from .calls import Response, Call, Refusal
+from .calls import Call, Refusal, Response
 
 MAX_BYTES = 16 * 1024
 MAX_HOSTS = 20
 MAX_VALID_CERTIFICATES = 2000
-PARSE_ERRORS = (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.UnsupportedGeneralNameType, x509.InvalidVersion)
+PARSE_ERRORS = (
+    ValueError,
+    UnsupportedAlgorithm,
+    x509.DuplicateExtension,
+    x509.UnsupportedGeneralNameType,
+    x509.InvalidVersion,
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,9 @@ class SigningRequest:
         except PARSE_ERRORS:
             raise Refusal(400, "The body is not a certificate request in PEM.") from None
         min_bits = 2048 if isinstance(key, rsa.RSAPublicKey) else 256
-        if not (isinstance(key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey) and key.key_size >= min_bits and is_signed):
+        if not (
+            isinstance(key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey) and key.key_size >= min_bits and is_signed
+        ):
             raise Refusal(400, "Sign the request with its own key: RSA of at min_bits 2048 bits, or ECDSA of 256.")
         common_names, organizations = (
             [str(attribute.value) for attribute in subject.get_attributes_for_oid(oid)]

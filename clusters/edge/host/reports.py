@@ -7,16 +7,16 @@ import msgspec
 from django.utils import timezone
 
 from clusters.edge import endpoints
-from clusters.edge.values import addresses
 from clusters.edge.models import EdgeCluster
 from clusters.edge.models.clusters import REPORTING
+from clusters.edge.values import addresses
 from console.core.resource import writes
 from console.core.resource.queue import wake
 from console.core.values.conditions import storable
 from console.core.values.problems import Invalid, Problem
 
 from . import limits
-from .calls import Response, Call, Refusal
+from .calls import Call, Refusal, Response
 
 HEARTBEAT_WRITE_INTERVAL = timedelta(minutes=1)
 ENDPOINT_KEYS = frozenset(key.lower() for key in endpoints.EndpointInput.spellings())
@@ -36,7 +36,10 @@ def _accept(caller: EdgeCluster, cidrs: Any, given: Any) -> Response:
         if not (isinstance(given, list) and given):
             raise Invalid(Problem("endpoints", "At least one endpoint is required."))
         known = [_without_unknown_keys(endpoint) for endpoint in given[: endpoints.MAX_ENDPOINTS + 1]]
-        reported = addresses.parse_field(addresses.parse_range, cidrs, "cidrs"), endpoints.parse(known, caller.name, "endpoints")
+        reported = (
+            addresses.parse_field(addresses.parse_range, cidrs, "cidrs"),
+            endpoints.parse(known, caller.name, "endpoints"),
+        )
         if reported != (caller.cidrs, caller.endpoints):
             limits.CHANGES.spend(caller.pk)
             with writes.editing(None, caller) as current:

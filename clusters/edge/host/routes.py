@@ -10,7 +10,7 @@ from console.core.values import origin
 from console.core.values.problems import Conflict
 
 from . import callers, enrolment, limits, reports
-from .calls import Response, Call, Refusal
+from .calls import Call, Refusal, Response
 
 CHANNEL = "edge"
 CA_CERT, SIGN_CERT = "/api/ca-cert", "/api/sign-cert"

@@ -16,7 +16,7 @@ from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.ops.replicas import presence
 
 from . import routes
-from .calls import Response, Call, Refusal
+from .calls import Call, Refusal, Response
 from .limits import MAX_BODY_BYTES
 from .tls import Contexts
 

@@ -1,17 +1,14 @@
 """A snapshot of one tenant's edge clusters and communities, which says which endpoints connect."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Self
 
-from clusters.models import Cluster
-from console.core.resource.queue import wake_all
-
 from clusters.edge import overlaps
 from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.models import Community, EdgeCluster
+from clusters.models import Cluster
 
 
 @dataclass(frozen=True)
@@ -30,12 +27,19 @@ class Mesh:
     def of(cls, tenant_uid: object) -> Self:
         communities = Community.objects.filter(tenant_id=str(tenant_uid)).values_list("name", "members")
         clusters = EdgeCluster.in_mesh(tenant_uid).select_related("tenant", "cluster__tenant")
-        return cls({cluster.name: cluster for cluster in clusters.defer(*Cluster.slow_columns("cluster"))}, dict(communities))
+        return cls(
+            {cluster.name: cluster for cluster in clusters.defer(*Cluster.slow_columns("cluster"))}, dict(communities)
+        )
 
     @cached_property
     def endpoints(self) -> dict[str, TunnelEndpoint]:
         """The complete endpoints, by name."""
-        return {endpoint.name: endpoint for cluster in self.clusters.values() for endpoint in cluster.tunnel_endpoints if not endpoint.missing}
+        return {
+            endpoint.name: endpoint
+            for cluster in self.clusters.values()
+            for endpoint in cluster.tunnel_endpoints
+            if not endpoint.missing
+        }
 
     def communities_of(self, name: str) -> dict[str, list[str]]:
         """Return the communities that hold one of the cluster's endpoints."""
@@ -62,6 +66,3 @@ class Mesh:
         for members in self.communities_of(name).values():
             pairs.update(product(own.intersection(members), peers.intersection(members)))
         return [Link(self.endpoints[own_name], self.endpoints[peer]) for own_name, peer in sorted(pairs)]
-
-
-

@@ -12,9 +12,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.edge import endpoints, overlaps
+from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.survey import derive
 from clusters.edge.values import addresses
-from clusters.edge.endpoints import TunnelEndpoint
 from clusters.models import Cluster
 from console.core.models import Change, Reconciled, ResourceQuerySet, TenantResource
 from console.core.resource.queue import wake_all
@@ -138,8 +138,7 @@ class EdgeCluster(TenantResource, Reconciled):
 
     @property
     def is_derived(self) -> bool:
-        """Whether Moorage derives the endpoints from the cluster's nodes. An enrolled member's reports take precedence.
-        """
+        """Whether the endpoints come from the cluster's nodes. An enrolled member's reports take precedence."""
         return bool(self.cluster_id) and not self.enrolled_at
 
     @property

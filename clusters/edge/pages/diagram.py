@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from console.core.pages.tags import TONE_ICONS, tone
-
 from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.models import EdgeCluster
+from console.core.pages.tags import TONE_ICONS, tone
+
 from .tunnels import Tunnel
 
 # Sizes in SVG units.
@@ -64,10 +64,16 @@ def draw(endpoints: Sequence[tuple[EdgeCluster, TunnelEndpoint]], tunnels: Seque
     boxes, y = [], 1
     for cluster, group in groupby(endpoints, key=lambda pair: pair[0]):
         dots = [
-            Dot(endpoint, _shorten(endpoint.name.partition(".")[2]), y + HEADING_HEIGHT + ROW_HEIGHT * number + ROW_HEIGHT // 2)
+            Dot(
+                endpoint,
+                _shorten(endpoint.name.partition(".")[2]),
+                y + HEADING_HEIGHT + ROW_HEIGHT * number + ROW_HEIGHT // 2,
+            )
             for number, (_, endpoint) in enumerate(group)
         ]
-        boxes.append(Box(cluster, _shorten(cluster.name), y, HEADING_HEIGHT + ROW_HEIGHT * len(dots) + FOOT_HEIGHT, dots))
+        boxes.append(
+            Box(cluster, _shorten(cluster.name), y, HEADING_HEIGHT + ROW_HEIGHT * len(dots) + FOOT_HEIGHT, dots)
+        )
         y += boxes[-1].height + BOX_GAP
     dots = [dot for box in boxes for dot in box.dots]
     positions = {dot.endpoint.name: number for number, dot in enumerate(dots)}

@@ -4,12 +4,11 @@ from typing import Any
 
 from django import forms
 
+from clusters.edge.endpoints import IKE_PORT, TYPES, Stored
+from clusters.edge.models import Community, EdgeCluster
 from console.core.forms import ResourceForm
 from console.core.forms.pairs import LinesField, PairsWidget
 from console.core.values.problems import Problem
-
-from clusters.edge.endpoints import IKE_PORT, TYPES, Stored
-from clusters.edge.models import Community, EdgeCluster
 
 ENDPOINT_KEYS = ("name", "type", "publicAddresses", "port", "subnets", "nodeSubnets")
 

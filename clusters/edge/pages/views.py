@@ -7,6 +7,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from clusters.edge import credentials
+from clusters.edge.endpoints import TYPES
+from clusters.edge.host import names
+from clusters.edge.mesh.graph import Mesh
+from clusters.edge.models import Certificate, Community, EdgeCluster
+from clusters.edge.survey import LABELS, nodes_of, sources
 from clusters.models import Cluster
 from console.core.models import Tenant, User
 from console.core.pages.base import ActionPage, KindPage
@@ -14,14 +20,7 @@ from console.core.pages.reading import ListPage, TabPage
 from console.core.resource import writes
 from console.core.values.problems import Conflict
 
-from clusters.edge import credentials
-from clusters.edge.survey import LABELS, nodes_of, sources
-
 from . import diagram, tunnels
-from clusters.edge.endpoints import TYPES
-from clusters.edge.host import names
-from clusters.edge.mesh.graph import Mesh
-from clusters.edge.models import Certificate, Community, EdgeCluster
 
 TOPICS = [EdgeCluster.plural, Community.plural]
 VIEWS: tuple[tuple[str, str, dict[str, str]], ...] = (
@@ -99,7 +98,9 @@ def edge_cluster_panel(user: User, obj: EdgeCluster) -> dict[str, Any]:
 
 def community_panel(user: User, obj: Community) -> dict[str, Any]:
     mesh = Mesh.of(obj.tenant_id)
-    known = {endpoint.name: (owner, endpoint) for owner in mesh.clusters.values() for endpoint in owner.tunnel_endpoints}
+    known = {
+        endpoint.name: (owner, endpoint) for owner in mesh.clusters.values() for endpoint in owner.tunnel_endpoints
+    }
     return {
         "topics": [f"{obj.plural}:{obj.pk}", *TOPICS],
         "members": [(name, *known.get(name, (None, None))) for name in obj.members[:MAX_ROWS]],

@@ -10,8 +10,8 @@ from console.core.ops.replicas import presence
 
 
 class Command(BaseCommand):
-    help = "Follow every cluster's API server, and resend work that has come due."
+    help = "Watch every cluster's API server, and resend work that has come due."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        sys.setswitchinterval(0.001)  # a write waits this long after each query, while a chore's thread computes
+        sys.setswitchinterval(0.001)  # how long a busy periodic task can delay a write after each query
         asyncio.run(process.serve(presence.join(WATCH)))

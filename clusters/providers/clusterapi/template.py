@@ -54,7 +54,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.construct_int
 
 
 def fill(text: str, values: Mapping[str, str] | None, field: str) -> Filled:
-    """Substitute the variables. If `values` is None, `${…}` is plain text. Raises Invalid, which never quotes the text."""
+    """Substitute the variables. With no `values`, `${…}` is plain text. Raises Invalid, without quoting the text."""
     filler = _Filler(values or {}, field)
     with_placeholders = text if values is None else filler.insert_placeholders(text)
     yaml.load_all(with_placeholders, field)  # enforces the size limits, and reports the line of an error
