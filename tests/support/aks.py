@@ -25,7 +25,7 @@ def version_of(asked):
 
 
 def require_known(body, model):
-    """By the SDK's own model."""
+    """Refuse fields that the SDK's own model does not have."""
     known = {each._rest_name for each in model()._attr_to_rest_field.values()}
     if unknown := set(body) - known:
         raise Refusal(400, "UnmarshalError", f"Unknown fields: {sorted(unknown)}.")
@@ -67,7 +67,7 @@ class Aks(HostedCloud):
         self.tokens.clear()
 
     def add_cluster(self, name, pools=("system",)):
-        """One that Moorage did not make."""
+        """Add a cluster that Moorage did not create."""
         pool = {"count": 1, "vmSize": "Standard_B2s", "mode": "System", "nodeLabels": {"by": "hand"}}
         properties = {"dnsPrefix": "theirs", "agentPoolProfiles": [{"name": each, **pool} for each in pools]}
         self.groups["shop"] = "westeurope"
@@ -235,12 +235,12 @@ class Aks(HostedCloud):
     def _begin(self, title, subject, state, change):
         subject["provisioningState"], self.cluster["eTag"] = state, secrets.token_hex(4)
 
-        def rest(error=""):
+        def complete(error=""):
             subject["provisioningState"] = "Failed" if error else "Succeeded"
             if not error:
                 change()
 
-        return self.begin(title, rest, rest)
+        return self.begin(title, complete, complete)
 
     def _accepted(self, status, operation):
         url = f"{self.url}/subscriptions/{SUBSCRIPTION}/providers/{SERVICE}/locations/westeurope/operations"

@@ -1,4 +1,4 @@
-"""Hosts that no console made, and that a console knows only by their address and a key."""
+"""Hosts that no console created, and that a console knows only by their address and a key."""
 
 import asyncio
 import shutil
@@ -59,7 +59,7 @@ class ForeignHost(LocalHost):
         self.fingerprint = ssh.fingerprint(public(key))
 
     def disk(self):
-        """All that is in the places where Kubernetes is put, for seeing that nothing is left or changed."""
+        """Snapshot the files and network that an install touches, to check that nothing is left or changed."""
         places = "/etc /opt /usr/local /var/lib/kubelet /var/lib/etcd /var/log/pods"
         files = f"find {places} ! -type d -exec md5sum {{}} + 2>/dev/null"
         return set(self.attempt(f"{files} || true; ip -o link | cut -d ' ' -f 2; ip route").stdout.splitlines())

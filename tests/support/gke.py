@@ -85,7 +85,7 @@ class Gke(HostedCloud):
         self.tokens.clear()
 
     def add_cluster(self, name, pools=("default-pool",)):
-        """One that Moorage did not make."""
+        """Add a cluster that Moorage did not create."""
         made = [{"name": each, "initial_node_count": 1, "config": {"labels": {"by": "hand"}}} for each in pools]
         self._create(v1.Cluster(name=name, node_pools=made))
         self.finish()
@@ -178,10 +178,10 @@ class Gke(HostedCloud):
             cluster.master_auth = {"cluster_ca_certificate": kubeconfig.encode(self.api_server.authority.certificate)}
             self.sizes = {pool.name: pool.initial_node_count for pool in cluster.node_pools}
 
-        def spoil(error):
+        def fail(error):
             cluster.status, cluster.conditions = "ERROR", [{"message": error}]
 
-        return self.begin("create", succeed, spoil)
+        return self.begin("create", succeed, fail)
 
     def _upgrade(self, asked):
         cluster, version = self.cluster, version_of(asked)
@@ -210,9 +210,9 @@ class Gke(HostedCloud):
     def _begin(self, title, subject, state, change):
         before, subject.status = subject.status, state
 
-        def rest(error=""):
+        def complete(error=""):
             subject.status = before
             if not error:
                 change()
 
-        return self.begin(title, rest, rest)
+        return self.begin(title, complete, complete)

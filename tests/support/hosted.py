@@ -1,7 +1,7 @@
 """What the stand-ins for GKE and AKS share: tokens, faults, one operation at a time, and nodes in a real API server.
 
-An operation outlasts `patience` reads, and any number while `paused` is set. `started` lists the operations that were
-accepted, and `conflicts` counts those that came too early. A stand-in holds at most one cluster.
+An operation runs for `polls_per_operation` reads, or until `paused` is cleared. `started` lists the operations that
+were accepted, and `conflicts` counts those that came too early. A stand-in holds at most one cluster.
 """
 
 import json
@@ -33,8 +33,8 @@ class Refusal(Exception):
 @dataclass
 class Operation:
     title: str
-    succeed: Callable[[], None]
-    spoil: Callable[[str], None]
+    on_success: Callable[[], None]
+    on_failure: Callable[[str], None]
     error: str = ""
     reads: int = 0
     is_done: bool = False
@@ -61,7 +61,7 @@ class HostedCloud(LoopbackService):
         self.calls, self.started, self.conflicts = [], [], 0
         #: When each token ends.
         self.tokens, self.token_seconds = {}, 3600
-        self.operations, self.running, self.paused, self.patience = {}, None, False, 1
+        self.operations, self.running, self.paused, self.polls_per_operation = {}, None, False, 1
         #: The message with which the next operation fails.
         self.break_next = ""
         #: Runs once, when the next operation has begun and its answer is not yet sent.
@@ -100,8 +100,8 @@ class HostedCloud(LoopbackService):
             self.conflicts += 1
             raise self.conflict()
 
-    def begin(self, title, succeed=lambda: None, spoil=lambda error: None):
-        self.running = operation = Operation(title, succeed, spoil, self.break_next)
+    def begin(self, title, on_success=lambda: None, on_failure=lambda error: None):
+        self.running = operation = Operation(title, on_success, on_failure, self.break_next)
         self.operations[operation.id], self.break_next = operation, ""
         self.started.append(title)
         hook, self.on_start = self.on_start, None
@@ -113,11 +113,14 @@ class HostedCloud(LoopbackService):
         with self._lock:
             operation, self.running = self.running, None
             operation.is_done = True
-            operation.spoil(operation.error) if operation.error else operation.succeed()
+            if operation.error:
+                operation.on_failure(operation.error)
+            else:
+                operation.on_success()
             self.register_nodes()
 
     def register_nodes(self):
-        """As the kubelets would."""
+        """Create and delete Node objects to match the pools, as the kubelets would."""
         wanted = {
             f"{pool}-{number}": (version, {**labels, NODE_MARK: pool})
             for pool, (count, version, labels) in self.pools().items()
@@ -154,6 +157,6 @@ class HostedCloud(LoopbackService):
             raise fault[1]
         if request.method == "GET" and self.running and not self.paused:
             self.running.reads += 1
-            if self.running.reads > self.patience:
+            if self.running.reads > self.polls_per_operation:
                 self.finish()
         return self.serve(request)

@@ -7,7 +7,7 @@ from clusters.edge import links, signing
 
 @pytest.fixture(autouse=True)
 def no_installers(monkeypatch):
-    """No test here has hosts to dial."""
+    """No test here has hosts to set up."""
     monkeypatch.setattr(links, "installers", [])
 
 
@@ -15,6 +15,7 @@ _authority = cache(signing.new_authority)
 
 
 @pytest.fixture(autouse=True)
-def kept_authorities(monkeypatch):
-    """A new RSA key takes about a second, so each tenant's serves every test."""
+def cached_authorities(monkeypatch):
+    """Generating an RSA key is slow, so each tenant's authority has a short key and serves every test."""
+    monkeypatch.setattr(signing, "AUTHORITY_BITS", 2048)
     monkeypatch.setattr(signing, "new_authority", _authority)

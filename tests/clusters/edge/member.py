@@ -1,4 +1,4 @@
-"""A client that makes a stock FabEdge member's calls, with its headers. It dials only loopback, under any name."""
+"""A client that makes a stock FabEdge member's calls, with its headers. It always connects to loopback."""
 
 import http.client
 import json
@@ -15,7 +15,7 @@ from clusters.edge import signing
 from clusters.pki import certificates
 
 PEERS = "/api/endpoints-and-communities"
-#: Made once, since an RSA key is slow to make.
+#: Cached, since generating an RSA key is slow.
 key = cache(signing.new_key)
 
 
@@ -61,16 +61,16 @@ class Member:
                     flush=True,
                 )
                 context.load_cert_chain(file.name)
-        line = http.client.HTTPConnection(self.host, self.port)
-        line.sock = context.wrap_socket(
+        connection = http.client.HTTPConnection(self.host, self.port)
+        connection.sock = context.wrap_socket(
             socket.create_connection(("127.0.0.1", self.port), 60), server_hostname=self.host
         )
         try:
-            line.request(method, path, body, headers or {})
-            answer = line.getresponse()
-            return Reply(answer.status, answer.getheader("Content-Type", ""), answer.read().decode())
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return Reply(response.status, response.getheader("Content-Type", ""), response.read().decode())
         finally:
-            line.close()
+            connection.close()
 
     def signed_in(self, method, path, body=None, *, claiming=None, certificate=None):
         data = body if isinstance(body, bytes | None) else json.dumps(body)

@@ -1,4 +1,4 @@
-"""Short ways to fill a mesh. No address here is ever dialled."""
+"""Helpers that fill a mesh. Nothing connects to the addresses here."""
 
 from clusters.edge.models import EdgeCluster
 from clusters.edge.survey import LABELS
@@ -17,7 +17,7 @@ def connector(name, number, /, **changes):
     }
 
 
-def stated(person, name, number, **changes):
+def add_edge_cluster(person, name, number, **changes):
     end = connector(name, number, **changes)
     person.create("edgeclusters/", name, cidrs=end["subnets"], endpoints=[end])
     return EdgeCluster.objects.get(name=name, tenant=person.user.tenant)
@@ -28,6 +28,6 @@ def mark(world, cluster, node, role):
     assert answer.status_code == 200, answer.content
 
 
-def settled(name):
+def reconciled(name):
     reconcile_due(EdgeCluster)
     return EdgeCluster.objects.for_display().get(name=name)

@@ -49,7 +49,7 @@ def test_a_tunnel_is_cut_by_a_revocation_or_new_ranges_and_not_by_a_standby():
     assert TRUST.tunnel(OWN, replace(PEER, subnets=("10.52.0.0/16",))) != name
 
 
-def test_a_peer_on_another_port_is_dialled_at_each_address():
+def test_a_peer_on_another_port_gets_a_connection_for_each_address():
     peer = replace(PEER, public_addresses=("192.0.2.1", "b.example"), port=30500)
     [duty] = plan.duties([member(1)], [Link(OWN, peer)], []).values()
     text = components.for_duty(duty, TRUST, "")[components.KEEPER].files[f"{components.SWANCTL}/swanctl.conf"]
@@ -66,7 +66,7 @@ def test_a_peer_on_another_port_is_dialled_at_each_address():
         ("active\nt1-a.log:[IKE] received AUTHENTICATION_FAILED notify error\n", "does not know this endpoint"),
     ],
 )
-def test_a_fault_is_told_from_the_tunnels_own_lines(answer, words):
+def test_a_fault_is_diagnosed_from_the_tunnels_own_log_lines(answer, words):
     assert words in states.fault(answer, "t1", LINK)
 
 

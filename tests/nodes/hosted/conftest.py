@@ -8,6 +8,7 @@ from console.core.reconcile import loop, run
 from nodes.drivers.cloud import api
 from nodes.hosted import api as hosted_api
 from tests.support.aks import Aks
+from tests.support.api_server import ApiServer
 from tests.support.gke import Gke
 from tests.support.world import conditions
 
@@ -49,41 +50,40 @@ class Hosted:
         assert self.root.api("DELETE", ROUTE).status_code == 202
         return self
 
-    def step(self):
-        """One run. Gives its outcome, or None once the record is gone."""
+    def run_once(self):
+        """Returns the run's outcome, or None once the record is gone."""
         Cluster.objects.filter(halted=False).update(due_at=Now())
         loop.reconcile(Cluster, Cluster.objects.get().pk)
         return Cluster.objects.get().outcome if Cluster.objects.exists() else None
 
-    def work(self):
-        """Runs until one ends in something else than waiting."""
+    def run_until_done(self):
+        """Reconciles until a run ends in anything but waiting."""
         for _ in range(40):
-            if not (outcome := self.step()) or outcome.status is not None:
+            if not (outcome := self.run_once()) or outcome.status is not None:
                 return outcome
         raise AssertionError(f"It keeps waiting: {outcome}")
 
     def settle(self):
-        outcome = self.work()
+        outcome = self.run_until_done()
         assert outcome.status, outcome
         return self
 
     def condition(self, type):
         return conditions(self.root.get(ROUTE))[type]
 
-    @property
-    def log(self):
-        return [line["text"] for line in self.root.get(f"{ROUTE}log/")["items"]]
 
 
-@pytest.fixture(scope="module")
-def kubernetes(api_server):
-    with api_server.controllers("node-lifecycle-controller"):
-        yield api_server
+@pytest.fixture(scope="package")
+def kubernetes(tmp_path_factory):
+    """Shared by the whole folder, since starting it takes longer than the tests of a module do."""
+    with ApiServer(tmp_path_factory.mktemp("hosted")) as server, server.controllers("node-lifecycle-controller"):
+        yield server
 
 
 @pytest.fixture(autouse=True)
 def fresh_worker(monkeypatch):
     monkeypatch.setattr(api, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(api, "MAX_PAUSE_SECONDS", 0.1)
     monkeypatch.setattr(api, "_quiet_until", {})
     monkeypatch.setattr(hosted_api, "_tokens", {})
     # The thread that renews a lease cannot see the test's transaction, and would take the row for lost.
@@ -94,12 +94,12 @@ def fresh_worker(monkeypatch):
 @pytest.fixture(params=[Gke, Aks])
 def cloud(request, kubernetes):
     with request.param(kubernetes) as stand_in:
-        stand_in.patience = 0
+        stand_in.polls_per_operation = 0
         yield stand_in
 
 
 @pytest.fixture
-def c(world, cloud):
+def hosted(world, cloud):
     return Hosted(world.root, cloud)
 
 
@@ -107,7 +107,7 @@ def only(stand_in):
     return pytest.mark.parametrize("cloud", [stand_in], indirect=True)
 
 
-def chiefly(stand_in):
-    """For what is in the shared code: CI has time for only one of the clouds."""
-    both = [pytest.param(each, marks=[pytest.mark.long] * (each is not stand_in)) for each in (Gke, Aks)]
+def default_cloud(stand_in):
+    """Test shared code against one cloud by default, and against the other only with --full."""
+    both = [pytest.param(cloud, marks=[] if cloud is stand_in else [pytest.mark.long]) for cloud in (Gke, Aks)]
     return pytest.mark.parametrize("cloud", both, indirect=True)

@@ -1,4 +1,4 @@
-"""What is refused on save, and the forms. Nothing here dials a cloud."""
+"""What is refused on save, and the forms. Nothing here connects to a cloud."""
 
 import json
 import subprocess
@@ -73,7 +73,7 @@ def test_wrong_settings_are_refused_at_their_field(admin):
             "gkeConfig",
             {"initialClusterVersion": "1.34", "updateConfig": {"nodeVersion": "1.33"}},
             "updateConfig.nodeVersion",
-            "does not take nodes back",
+            "does not downgrade nodes",
         ),
         ("aksConfig", {"location": None}, "location", "required"),
         ("aksConfig", {"resourceGroup": ".."}, "resourceGroup", "no dot last"),
@@ -145,6 +145,6 @@ def test_the_admin_adds_and_edits_one(world, admin):
 @pytest.mark.lab
 def test_no_sdk_is_imported_until_it_is_used():
     code = "import django, sys; django.setup(); import console.urls; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    loaded = subprocess.check_output([sys.executable, "-hosted", code], text=True).split()
     assert "nodes.hosted.gke.api" in loaded
     assert [name for name in loaded if name.startswith(("azure.", "google.", "grpc"))] == []

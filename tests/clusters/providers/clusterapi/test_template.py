@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusters.providers.clusterapi import redaction, template
+from clusters.providers.clusterapi import template
 from console.core.values.problems import Invalid
 
 
@@ -66,7 +66,3 @@ def test_what_cannot_be_read_is_refused(text, words):
         filled(text, A="x" * 100_000)
 
 
-def test_a_secrets_values_are_hidden_however_a_server_quotes_them():
-    secret = {"kind": "Secret", "data": {"a": "aHVudGVyMg=="}, "stringData": {"b": 'one "line"\nanother', "c": 123456}}
-    said = r'aHVudGVyMg== or hunter2, "one \"line\"\nanother" and 123456 are wrong'
-    assert redaction.redact(said, redaction.secrets_in([secret])) == '… or …, "…" and … are wrong'

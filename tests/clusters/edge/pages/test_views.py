@@ -1,7 +1,7 @@
 """The mesh and a cluster's tab, as the server renders them."""
 
-from clusters.edge import tunnels
-from clusters.edge.mesh import Mesh
+from clusters.edge.pages import tunnels
+from clusters.edge.mesh.graph import Mesh
 from clusters.edge.models import EdgeCluster
 from clusters.edge.survey import LABELS
 from console.core.resource import status
@@ -10,7 +10,7 @@ from nodes.models import Node
 from tests.support.built import built
 from tests.support.forms import submit
 
-from .meshes import connector, mark, settled, stated
+from tests.clusters.edge.meshes import connector, mark, reconciled, add_edge_cluster
 
 MESH = "/edgeclusters/?show=mesh"
 
@@ -20,7 +20,7 @@ def press(person, url, **data):
 
 
 def states(world, **which):
-    listing = tunnels.of(Mesh.of(world.tenant.pk), **which)
+    listing = tunnels.list_tunnels(Mesh.of(world.tenant.pk), **which)
     return {"+".join(side.cluster.name for side in each.sides): each.state for each in listing.tunnels}
 
 
@@ -35,7 +35,7 @@ def test_a_cluster_is_linked_and_its_nodes_marked_from_its_tab(world):
     def marked(node, role):
         answer = press(world.root, "/clusters/lab/marknode/", node=node, role=role)
         world.root.api("POST", "edgeclusters/lab/retry/")
-        return answer.text or [end.name for end in settled("lab").tunnel_endpoints]
+        return answer.text or [end.name for end in reconciled("lab").tunnel_endpoints]
 
     assert marked("web-1", "Connector") == ["lab.connector"]
     assert marked("web-1", "EdgeNode") == ["lab.web-1"]
@@ -44,7 +44,7 @@ def test_a_cluster_is_linked_and_its_nodes_marked_from_its_tab(world):
     world.root.patch("clusters/lab/nodepools/web/", nodeLabels={LABELS["Connector"]: ""})
     assert "from its pool" in marked("web-1", "")
 
-    lab = settled("lab")
+    lab = reconciled("lab")
     for url in (lab.url("edit"), f"/admin/edge/edgecluster/{lab.pk}/change/"):
         assert submit(world.root, url).status_code == 302
     assert EdgeCluster.objects.get().resource_version == lab.resource_version
@@ -61,9 +61,9 @@ def test_the_mesh_shows_what_is_known_of_each_tunnel(world):
     for name in ("lab", "yard"):
         mark(world, name, "web-1", "Connector")
         world.root.create("edgeclusters/", name, clusterName=name)
-    stated(world.admin, "far", 1)
-    stated(world.admin, "near", 2)
-    stated(world.stranger, "theirs", 3)
+    add_edge_cluster(world.admin, "far", 1)
+    add_edge_cluster(world.admin, "near", 2)
+    add_edge_cluster(world.stranger, "theirs", 3)
     world.admin.create("communities/", "built", members=["lab.connector", "yard.connector"])
     world.admin.create("communities/", "rest", members=["lab.connector", "far.connector", "near.connector"])
     for own, peer, state in (("lab", "yard", "Up"), ("yard", "lab", "Down")):
@@ -82,7 +82,7 @@ def test_the_mesh_shows_what_is_known_of_each_tunnel(world):
     assert "lab.connector" not in world.member.pages.get(MESH).text
 
 
-def test_a_large_mesh_is_cut_short_and_says_so(world):
+def test_a_large_mesh_is_truncated_and_says_so(world):
     names = []
     for number, name in enumerate(("a", "b"), 1):
         ends = [connector(name, number) | {"name": f"{name}.n{each}", "id": ""} for each in range(40)]

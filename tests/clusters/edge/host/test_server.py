@@ -1,4 +1,4 @@
-"""The real listener, on loopback."""
+"""FabEdge's host API, through the real listener on loopback."""
 
 import asyncio
 import socket
@@ -22,8 +22,8 @@ from clusters.pki import certificates
 from console.core.models import AuditEntry, Event
 from tests.support.world import World
 
-from .member import PEERS, Member, key
-from .meshes import connector, settled, stated
+from tests.clusters.edge.member import PEERS, Member, key
+from tests.clusters.edge.meshes import connector, reconciled, add_edge_cluster
 
 
 @pytest.fixture
@@ -57,10 +57,10 @@ def test_a_member_enrols_reports_and_reads_its_peers(world, port):
     members = ["edge.connector", "edge2.connector", "half.connector", "later.connector"]
     world.admin.create("communities/", "all", members=members)
     world.admin.create("communities/", "others", members=["edge2.connector", "apart.connector"])
-    stated(world.admin, "half", 3, nodeSubnets=[])
-    stated(world.admin, "apart", 4)
+    add_edge_cluster(world.admin, "half", 3, nodeSubnets=[])
+    add_edge_cluster(world.admin, "apart", 4)
     token = token_for(world.admin, "edge")
-    with socket.create_connection(("127.0.0.1", port)):  # one that never says a word holds nobody up
+    with socket.create_connection(("127.0.0.1", port)):  # a silent client must not block the others
         edge = Member(port, "edge").enrol(token)
     edge2 = Member(port, "edge2").enrol(token_for(world.admin, "edge2"))
 
@@ -83,7 +83,7 @@ def test_a_member_enrols_reports_and_reads_its_peers(world, port):
     assert world.admin.get("communities/all/")["status"]["unknownMembers"] == ["later.connector"]
 
     # An unchanged report writes nothing and wakes nobody.
-    assert settled("edge").state == "Active"
+    assert reconciled("edge").state == "Active"
     before = list(EdgeCluster.objects.values()), Event.objects.count()
     EdgeCluster.objects.filter(name="edge").update(reported_at=(ahead := timezone.now() + timedelta(hours=1)))
     assert edge.report(first).status == 204
@@ -101,9 +101,9 @@ def test_a_member_enrols_reports_and_reads_its_peers(world, port):
 
     long_ago = timezone.now() - timedelta(minutes=4)
     EdgeCluster.objects.update(enrolled_at=long_ago, reported_at=long_ago, due_at=long_ago)
-    assert settled("edge").state == "Silent"
+    assert reconciled("edge").state == "Silent"
     edge.report(first)
-    assert settled("edge").state == "Active"
+    assert reconciled("edge").state == "Active"
 
     entries = AuditEntry.objects.filter(subject_name="edge", channel="edge")
     assert {(each.action, each.who, each.address) for each in entries} == {
@@ -129,8 +129,8 @@ def test_one_clusters_credentials_cannot_act_as_anothers(world, port):
     refused(edge.report(connector("edge2", 9)), 400, "edge.NODE")
     refused(edge.report(connector("edge", 1, id="C=CN, O=fabedge.io, CN=edge2.connector")), 400, "subject")
     refused(edge.report(connector("edge", 2)), 400, "of 'edge' overlaps the range 10.102.0.0/16 of 'edge2'")
-    assert "of 'edge2'" in settled("edge").note and settled("edge").state == "Degraded"
-    assert settled("edge2").endpoints == [connector("edge2", 2)]
+    assert "of 'edge2'" in reconciled("edge").note and reconciled("edge").state == "Degraded"
+    assert reconciled("edge2").endpoints == [connector("edge2", 2)]
 
     # Nor as the host's, or as an authority.
     assert edge.report(connector("edge", 1, publicAddresses=["default.moorage.internal", "192.0.2.1"])).status == 204
@@ -151,7 +151,7 @@ def test_each_tenant_has_its_own_mesh_and_authority(world, port):
     theirs = Member(port, "edge", "other.moorage.internal").enrol(issued["token"])
     assert theirs.authority != ours.authority
     assert ours.report(connector("edge", 1)).status == theirs.report(connector("edge", 1)).status == 204
-    stated(world.stranger, "theirs", 2)
+    add_edge_cluster(world.stranger, "theirs", 2)
     assert list(ours.signed_in("GET", "/api/cidrs").json()) == ["edge"]
     with pytest.raises((ssl.SSLError, ConnectionError)):
         ours.peers(certificate=theirs.certificate)
@@ -178,7 +178,7 @@ def test_tokens_and_certificates_expire_and_are_revoked(world, port, monkeypatch
     with monkeypatch.context() as patched:
         patched.setattr(signing, "sign", lambda *given, sign=signing.sign: sign(*given[:-1], -1))
         patched.setattr(certificates, "BACKDATE", timedelta(days=2))
-        old = credentials.certify(settled("edge"), "edge.fabedge-client", key().public_key())
+        old = credentials.certify(reconciled("edge"), "edge.fabedge-client", key().public_key())
     refused(edge.peers(certificate=signing.as_pem(old)), 401, "has expired")
 
     renewed = edge.sign("edge.fabedge-client").text
@@ -197,7 +197,7 @@ def test_tokens_and_certificates_expire_and_are_revoked(world, port, monkeypatch
     assert not Certificate.objects.valid().exists()
 
 
-def test_bad_calls_get_a_plain_sentence(world, port, monkeypatch):
+def test_a_bad_request_gets_a_plain_text_error(world, port, monkeypatch):
     edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
     for body in (b"", b"{", b"\xff", b'"\\ud800"', b"[" * 100_000):
         refused(edge.signed_in("PUT", "/api/cluster", body), 400, "not valid JSON")
@@ -214,10 +214,17 @@ def test_bad_calls_get_a_plain_sentence(world, port, monkeypatch):
     refused(edge.call("GET", "/api/cluster"), 405, "only PUT")
     refused(edge.call("DELETE", "/api/cluster"), 405, "no such method")
 
+
+def test_the_rate_limit_for_strangers_does_not_affect_members(world, port, monkeypatch):
+    edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
     monkeypatch.setattr(limits, "STRANGERS", limits.Rate("calls", burst=1, a_minute=0))
     assert edge.call("GET", "/api/ca-cert").status == 200
     refused(edge.present("a-guess"), 429, "Too many")
     assert edge.peers().status == 200
+
+
+def test_an_internal_error_gets_a_plain_text_response(world, port, monkeypatch):
+    edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
 
     def fail(_):
         raise OperationalError

@@ -19,7 +19,7 @@ from nodes.models import Node
 from tests.support.built import built
 from tests.support.world import errors, kubeconfig_text
 
-from .meshes import connector, mark, settled, stated
+from tests.clusters.edge.meshes import connector, mark, reconciled, add_edge_cluster
 
 
 @pytest.fixture
@@ -28,14 +28,14 @@ def lab(world):
     built(world, "lab")
     mark(world, "lab", "web-1", "Connector")
     world.root.create("edgeclusters/", "lab", clusterName="lab")
-    return settled("lab")
+    return reconciled("lab")
 
 
 @pytest.fixture
 def joined(world, lab):
-    stated(world.admin, "far", 1)
+    add_edge_cluster(world.admin, "far", 1)
     world.admin.create("communities/", "all", members=["lab.connector", "far.connector"])
-    return settled("lab")
+    return reconciled("lab")
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def pairs(edge_cluster):
     return [(link.own.name, link.peer.name) for link in links.links_of(edge_cluster)]
 
 
-def test_a_built_cluster_is_filled_in_and_follows_its_nodes(world, lab, committing):
+def test_a_built_clusters_endpoints_are_derived_from_its_nodes(world, lab, committing):
     assert lab.cidrs == ["10.42.0.0/16", "10.43.0.0/16"]
     assert lab.endpoints == [
         {
@@ -65,26 +65,26 @@ def test_a_built_cluster_is_filled_in_and_follows_its_nodes(world, lab, committi
     ]
     with committing():
         mark(world, "lab", "web-2", "EdgeNode")
-    hub, spoke = settled("lab").tunnel_endpoints
+    hub, spoke = reconciled("lab").tunnel_endpoints
     assert "10.42.3.0/24" not in hub.subnets and "198.51.100.3" not in hub.node_subnets
     assert (spoke.name, spoke.type, spoke.subnets) == ("lab.web-2", "EdgeNode", ("10.42.3.0/24",))
     with committing():
         status.write(Node.objects.get(name="web-1"), address="203.0.113.9")
-    assert settled("lab").tunnel_endpoints[0].public_addresses == ("203.0.113.9",)
+    assert reconciled("lab").tunnel_endpoints[0].public_addresses == ("203.0.113.9",)
     with committing():
         assert world.root.api("DELETE", "clusters/lab/nodes/web-2/").status_code == 202
-    assert [end.name for end in settled("lab").tunnel_endpoints] == ["lab.connector"]
+    assert [end.name for end in reconciled("lab").tunnel_endpoints] == ["lab.connector"]
 
 
-def test_a_pools_label_and_fabedges_annotation_count(world, lab, committing):
+def test_public_addresses_come_from_a_pools_label_and_fabedges_annotation(world, lab, committing):
     annotations = {"fabedge.io/node-public-addresses": "VPN.example.org, 203.0.113.7,$(id),127.0.0.1"}
     with committing():
         world.root.patch("clusters/lab/nodepools/web/", nodeLabels={LABELS["Connector"]: ""})
         world.root.patch("clusters/lab/nodes/web-2/", desiredNodeAnnotations=annotations)
-    assert settled("lab").tunnel_endpoints[0].public_addresses == ("198.51.100.2", "vpn.example.org", "203.0.113.7")
+    assert reconciled("lab").tunnel_endpoints[0].public_addresses == ("198.51.100.2", "vpn.example.org", "203.0.113.7")
 
 
-def test_what_is_filled_in_cannot_be_stated_and_survives_a_put(world, lab):
+def test_derived_fields_cannot_be_entered_and_survive_a_put(world, lab):
     assert "fills this in" in errors(world.root.patch(lab.url(), cidrs=["10.9.0.0/16"]))["spec.cidrs"]
     assert "fills this in" in errors(world.root.patch(lab.url(), endpoints=[connector("lab", 1)]))["spec.endpoints"]
     assert "itself" in errors(world.root.patch(lab.url(), token="t" * 20))["spec.token"]
@@ -100,7 +100,7 @@ def test_only_a_superuser_links_or_changes_a_local_cluster(world):
     assert world.admin.try_create("edgeclusters/", "lab", clusterName="lab").status_code == 403
     assert "spec.clusterName" in errors(world.stranger.try_create("edgeclusters/", "lab", clusterName="lab"))
     world.root.create("edgeclusters/", "lab", clusterName="lab")
-    assert "Mark a node" in settled("lab").note
+    assert "Mark a node" in reconciled("lab").note
     for method, below in (("PATCH", ""), ("DELETE", ""), ("POST", "revoke/")):
         assert world.admin.api(method, f"edgeclusters/lab/{below}", {}).status_code == 403
 
@@ -118,7 +118,7 @@ def test_no_range_may_cover_a_linked_clusters_nodes(world, lab, changes):
 def test_a_node_that_comes_up_inside_a_peers_range_cuts_the_link(world, joined, committing):
     with committing():
         status.write(Node.objects.get(name="web-2"), internal_address="10.101.0.7")
-    lab = settled("lab")
+    lab = reconciled("lab")
     assert (lab.state, pairs(lab)) == ("Degraded", [])
     assert "of 'lab' overlaps the range 10.101.0.0/16 of 'far'" in lab.note
 
@@ -137,19 +137,19 @@ def test_an_imported_cluster_asks_for_its_ranges(world):
             internal_spec={"podCIDR": f"10.8.{number}.0/24"},
         )
     world.admin.create("edgeclusters/", "own", clusterName="own")
-    own = settled("own")
+    own = reconciled("own")
     assert (own.state, own.tunnel_endpoints[0].subnets) == ("Waiting", ("10.8.0.0/24",))
     assert "pod and service ranges" in own.note
     assert world.admin.patch(own.url(), cidrs=["10.8.0.0/22", "10.96.0.0/12"]).status_code == 200
-    own = settled("own")
+    own = reconciled("own")
     assert (own.state, own.tunnel_endpoints[0].subnets) == ("Active", ("10.8.0.0/24", "10.8.2.0/23", "10.96.0.0/12"))
 
 
 def test_links_are_complete_pairs_that_share_a_community(world, joined):
-    stated(world.admin, "lab2", 2, subnets=["10.102.0.0/16", "fd00:2::/64"], port=4500)
-    stated(world.admin, "half", 3, publicAddresses=[])
-    stated(world.admin, "apart", 4)
-    stated(world.stranger, "foreign", 5)
+    add_edge_cluster(world.admin, "lab2", 2, subnets=["10.102.0.0/16", "fd00:2::/64"], port=4500)
+    add_edge_cluster(world.admin, "half", 3, publicAddresses=[])
+    add_edge_cluster(world.admin, "apart", 4)
+    add_edge_cluster(world.stranger, "foreign", 5)
     members = [f"{name}.connector" for name in ("lab", "lab2", "half", "foreign", "far")]
     world.admin.create("communities/", "more", members=members)
     assert pairs(joined) == [("lab.connector", "far.connector"), ("lab.connector", "lab2.connector")]
@@ -160,7 +160,7 @@ def test_links_are_complete_pairs_that_share_a_community(world, joined):
     assert ("far.connector", "lab.connector") not in pairs(EdgeCluster.objects.get(name="far"))
 
 
-def test_each_change_that_bears_on_a_link_wakes_it(world, joined, committing):
+def test_only_changes_that_affect_a_link_wake_the_edge_cluster(world, joined, committing):
     links.issue(EdgeCluster.objects.get(name="far"), "far.connector")
     node = Node.objects.get(name="web-1")
     changes = [
@@ -172,14 +172,14 @@ def test_each_change_that_bears_on_a_link_wakes_it(world, joined, committing):
         lambda: world.admin.api("DELETE", "edgeclusters/far/"),
     ]
     for number, change in enumerate(changes):
-        assert not is_awake(settled("lab"))
+        assert not is_awake(reconciled("lab"))
         with committing():
             change()
         assert is_awake(joined), number
-    settled("lab")
+    reconciled("lab")
     with committing():
         status.write(node, requested={"cpu": "1"})
-        stated(world.stranger, "foreign", 5)
+        add_edge_cluster(world.stranger, "foreign", 5)
     assert not is_awake(joined)
 
 
@@ -195,7 +195,7 @@ def test_installers_see_current_endpoints_and_their_tunnels_show(world, joined, 
     links.installers.append(install)
     with committing():
         mark(world, "lab", "web-2", "EdgeNode")
-    lab = settled("lab")
+    lab = reconciled("lab")
     assert set(seen) == {2} and lab.due_at < timezone.now() + timedelta(seconds=6)
     shown = world.admin.get(lab.url())["status"]
     assert (shown["phase"], shown["tunnels"][0]["state"]) == ("Degraded", "Down")
@@ -207,7 +207,7 @@ def test_certificates_are_recorded_renewed_and_revoked(world, lab):
     certificate.verify_directly_issued_by(authority)
     assert [each.value for each in certificate.subject] == ["CN", "fabedge.io", "lab.connector"]
     assert "PRIVATE KEY" in key and links.is_current(lab, pem)
-    assert not links.is_current(stated(world.admin, "far", 1), pem) and not links.is_current(lab, "")
+    assert not links.is_current(add_edge_cluster(world.admin, "far", 1), pem) and not links.is_current(lab, "")
     with pytest.raises(ValueError, match="not an endpoint"):
         links.issue(lab, "far.connector")
 
@@ -224,11 +224,11 @@ def test_certificates_are_recorded_renewed_and_revoked(world, lab):
     assert listed.extensions.get_extension_for_class(x509.CRLNumber).value.crl_number == 2
 
 
-def test_an_endpoint_that_goes_takes_its_certificates_along(world, lab, committing):
+def test_removing_an_endpoint_revokes_its_certificates(world, lab, committing):
     pem, _ = links.issue(lab, "lab.connector")
     with committing():
         world.root.patch("clusters/lab/nodes/web-1/", desiredNodeLabels=None)
-    assert settled("lab").endpoints == [] and not links.is_current(lab, pem)
+    assert reconciled("lab").endpoints == [] and not links.is_current(lab, pem)
 
 
 @pytest.mark.parametrize("hosts_answer", [True, False])
@@ -254,7 +254,7 @@ def test_deleting_a_cluster_takes_it_out_of_the_mesh(world, joined, hosts_answer
     assert Community.objects.get().unknown_members == ["lab.connector"]
 
 
-def test_forgetting_a_released_cluster_strands_nothing(world, joined):
+def test_forgetting_a_released_cluster_drops_its_edge_cluster_and_certificates(world, joined):
     links.issue(joined, "lab.connector")
     with writes.exclusively(joined):
         status.write(joined.cluster, custody="Released")

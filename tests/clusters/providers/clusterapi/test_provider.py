@@ -1,4 +1,4 @@
-"""What may be written. Nothing here is dialled."""
+"""The admission rules and the form of a Cluster API cluster. Nothing here connects to a cluster."""
 
 import base64
 
@@ -21,7 +21,7 @@ def hub(world):
     world.admin.create("clusters/", "hub", importedConfig={"kubeconfig": kubeconfig_text()})
 
 
-def attempt(person, version="1.33.4", name="shop", **config):
+def try_create_shop(person, version="1.33.4", name="shop", **config):
     config = {"managementCluster": "hub", "deploymentManifest": template(), **config}
     return person.try_create("clusters/", name, kubernetesVersion=version, clusterApiConfig=config)
 
@@ -33,7 +33,7 @@ def stored():
 def test_secrets_are_write_only_and_what_is_read_applies_again(world):
     manifest = template().replace("unset", "in-the-manifest")
     settings = {"deploymentManifest": manifest, "secretVariables": {"PASSWORD": "in-a-variable"}}
-    created = attempt(world.admin, "1.34", variables={"WORKER_MACHINE_COUNT": 2}, **settings)
+    created = try_create_shop(world.admin, "1.34", variables={"WORKER_MACHINE_COUNT": 2}, **settings)
     assert created.status_code == 201, created.text
     read = world.admin.get(ROUTE)
     assert read["spec"]["clusterApiConfig"] == {"managementCluster": "hub", "variables": {"WORKER_MACHINE_COUNT": "2"}}
@@ -55,7 +55,7 @@ def test_secrets_are_write_only_and_what_is_read_applies_again(world):
 
 
 def test_a_source_replaces_the_other_and_an_empty_value_removes_a_secret(world):
-    attempt(world.admin, secretVariables={"PASSWORD": "one", "IMAGE": "lab/two"})
+    try_create_shop(world.admin, secretVariables={"PASSWORD": "one", "IMAGE": "lab/two"})
     world.admin.patch(ROUTE, clusterApiConfig={"configurationEndpoint": URL, "secretVariables": {"IMAGE": ""}})
     assert (stored().deployment_manifest, stored().secret_variables) == ("", {"PASSWORD": "one"})
     assert AT + "deploymentManifest" in errors(
@@ -63,9 +63,9 @@ def test_a_source_replaces_the_other_and_an_empty_value_removes_a_secret(world):
     )
 
 
-def test_a_manifest_may_be_base64_and_a_finished_one_keeps_its_dollars(world):
+def test_a_rendered_manifest_in_base64_is_stored_with_its_dollar_signs(world):
     manifest = topology() + "# ${HOME%/}\n"
-    assert attempt(world.admin, "", deploymentManifest=base64.b64encode(manifest.encode()).decode()).status_code == 201
+    assert try_create_shop(world.admin, "", deploymentManifest=base64.b64encode(manifest.encode()).decode()).status_code == 201
     assert stored().deployment_manifest == manifest
 
 
@@ -103,32 +103,38 @@ def edited(old, new):
     ],
 )
 def test_each_mistake_is_refused_at_its_field(world, config, field, words):
-    assert words in errors(attempt(world.admin, **config))[AT + field]
+    assert words in errors(try_create_shop(world.admin, **config))[AT + field]
 
 
 @pytest.mark.parametrize(("version", "words"), [("", "needs a Kubernetes version"), ("1.99", "in full")])
 def test_a_template_needs_a_version_in_full(world, version, words):
-    assert words in errors(attempt(world.admin, version))["spec.kubernetesVersion"]
+    assert words in errors(try_create_shop(world.admin, version))["spec.kubernetesVersion"]
 
 
-def test_a_management_cluster_is_of_the_same_tenant_and_cannot_go_or_go_round(world):
-    assert "no cluster named 'hub'" in errors(attempt(world.stranger))[AT + "managementCluster"]
+def test_a_management_cluster_must_be_in_the_same_tenant(world):
+    assert "no cluster named 'hub'" in errors(try_create_shop(world.stranger))[AT + "managementCluster"]
     config = {"managementCluster": "hub", "configurationEndpoint": URL}
     across = world.root.try_create("clusters/", "shop", tenantID="other", clusterApiConfig=config)
     assert "no cluster named 'hub'" in errors(across)[AT + "managementCluster"]
 
-    attempt(world.admin)
-    attempt(world.admin, name="stall", managementCluster="shop")
+
+def test_a_management_cluster_in_use_cannot_be_deleted(world):
+    try_create_shop(world.admin)
     assert "cluster shop" in world.admin.api("DELETE", "clusters/hub/").json()["detail"]
+
+
+def test_management_clusters_cannot_form_a_cycle(world):
+    try_create_shop(world.admin)
+    try_create_shop(world.admin, name="stall", managementCluster="shop")
     circle = world.admin.patch(ROUTE, clusterApiConfig={"managementCluster": "stall"})
     assert "by itself" in errors(circle)[AT + "managementCluster"]
 
 
 def test_only_a_superuser_uses_a_local_management_cluster_or_what_it_builds(world):
     world.local_cluster("lab")
-    assert "only a superuser" in errors(attempt(world.admin, managementCluster="lab"))[AT + "managementCluster"]
+    assert "only a superuser" in errors(try_create_shop(world.admin, managementCluster="lab"))[AT + "managementCluster"]
     assert 'value="lab"' not in world.admin.pages.get("/clusters/_new/?provider=clusterapi").text
-    assert attempt(world.root, managementCluster="lab").status_code == 201
+    assert try_create_shop(world.root, managementCluster="lab").status_code == 201
     for method, route in (("PATCH", ROUTE), ("DELETE", ROUTE), ("POST", f"{ROUTE}kubeconfig/")):
         assert world.admin.api(method, route, {}).status_code == 403
 

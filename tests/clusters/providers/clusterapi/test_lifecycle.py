@@ -14,7 +14,7 @@ from werkzeug.utils import redirect
 from clusters.kube.client import Api
 from clusters.kube.errors import Unreachable
 from clusters.models import Cluster
-from clusters.providers.clusterapi.management import Management
+from clusters.providers.clusterapi.management import ManagementApi
 from clusters.watch import health
 from console.core.models import Event, LogLine
 from console.core.outcomes import Outcome
@@ -33,14 +33,14 @@ ROUTE, AT = "clusters/shop/", "spec.clusterApiConfig."
 
 class Templates(LoopbackService):
     def __init__(self):
-        self.text, self.asked = template(), []
+        self.text, self.requested = template(), []
 
     def url(self, path):
         return f"http://127.0.0.1:{self.port}/{path}"
 
     def __call__(self, environ, respond):
         path = Request(environ).path
-        self.asked.append(path)
+        self.requested.append(path)
         answers = {
             "/latest": redirect("/template"),
             "/template": Response(self.text),
@@ -187,6 +187,11 @@ def test_pools_come_and_go_with_the_manifest_and_only_a_stated_size_is_kept(shop
 
     shop.change(deploymentManifest=template())
     assert shop.settle().status and not shop.get("MachineDeployment", "shop-windows")
+
+
+def test_the_management_cluster_namespace_and_references_are_immutable_once_applied(shop):
+    shop.create()
+    shop.run()
     shop.person.create("clusters/", "second", importedConfig={"kubeconfig": kubeconfig_text()})
     for config, field in (
         ({"managementCluster": "second"}, "managementCluster"),
@@ -198,7 +203,7 @@ def test_pools_come_and_go_with_the_manifest_and_only_a_stated_size_is_kept(shop
 
 
 @pytest.mark.parametrize(("kind", "name"), [("Cluster", "shop"), ("Secret", "shop-login")])
-def test_what_moorage_did_not_make_is_neither_taken_over_nor_deleted(shop, kind, name):
+def test_objects_that_moorage_did_not_create_are_neither_taken_over_nor_deleted(shop, kind, name):
     theirs = shop.put(kind, name)
     shop.create()
     assert (shop.run().reason, shop.record.phase) == ("NameTaken", "Failed")
@@ -206,13 +211,13 @@ def test_what_moorage_did_not_make_is_neither_taken_over_nor_deleted(shop, kind,
     assert (shop.objects, shop.get(kind, name)) == ({f"{kind} {name}"}, theirs)
 
 
-def test_a_namesake_made_between_looking_and_applying_is_left_alone(shop, capi):
+def test_an_object_created_between_reading_and_applying_is_left_alone(shop, capi):
     theirs = shop.put("LabCluster", "shop", spec={"whose": "theirs"})
     ours = {"apiVersion": theirs["apiVersion"], "kind": "LabCluster", "metadata": {"name": "shop"}, "spec": {}}
 
     async def apply(live):
         async with Api(hub) as api:
-            await Management(api, shop.namespace, set(), {}).apply(ours, live)
+            await ManagementApi(api, shop.namespace, set(), {}).apply(ours, live)
 
     hub = Cluster.objects.get(name="hub").connection
     for live in (None, {"metadata": {"uid": str(uuid.uuid4())}}):
@@ -221,7 +226,7 @@ def test_a_namesake_made_between_looking_and_applying_is_left_alone(shop, capi):
     assert shop.get("LabCluster", "shop") == theirs
 
 
-def test_a_cluster_that_was_replaced_is_not_made_again_or_deleted(shop, capi):
+def test_a_cluster_that_was_replaced_is_neither_recreated_nor_deleted(shop, capi):
     shop.create()
     shop.settle()
     capi.clear(shop.namespace)
@@ -256,7 +261,7 @@ def test_nothing_is_applied_until_the_four_providers_match(shop, capi):
         ({"deploymentManifest": template().replace("kind: Secret", "kind: Hidden")}, "KindMissing", "Hidden of v1"),
     ],
 )
-def test_a_manifest_that_the_server_refuses_makes_nothing_and_is_not_quoted(shop, caplog, config, reason, words):
+def test_a_manifest_that_the_server_refuses_creates_nothing_and_is_not_quoted(shop, caplog, config, reason, words):
     shop.create(**config)
     outcome = shop.run()
     assert (outcome.reason, shop.record.phase, shop.objects) == (reason, "Failed", set())
@@ -273,7 +278,7 @@ def test_a_template_is_fetched_once_and_values_arrive_as_typed(shop, templates, 
     assert base64.b64decode(shop.get("Secret", "shop-login")["data"]["password"]).decode() == password
     assert shop.get("LabCluster", "shop")["spec"] == {"networks": ["10.0.0.0/16"]}
     shop.change(variables={"WORKER_MACHINE_COUNT": 1})
-    assert shop.settle().status and templates.asked == ["/latest", "/template"]
+    assert shop.settle().status and templates.requested == ["/latest", "/template"]
 
 
 @pytest.mark.parametrize(
@@ -281,12 +286,12 @@ def test_a_template_is_fetched_once_and_values_arrive_as_typed(shop, templates, 
 )
 def test_a_redirect_and_the_size_are_checked(shop, templates, loopback_allowed, path, reason):
     shop.create(configurationEndpoint=templates.url(path))
-    assert (shop.run().reason, templates.asked) == (reason, [f"/{path}"])
+    assert (shop.run().reason, templates.requested) == (reason, [f"/{path}"])
 
 
 def test_a_tenant_reaches_the_console_neither_by_template_nor_by_kubeconfig(shop, world, templates):
     shop.create(configurationEndpoint=templates.url("template"))
-    assert (shop.run().reason, templates.asked) == ("AddressRefused", [])
+    assert (shop.run().reason, templates.requested) == ("AddressRefused", [])
     shop.delete()
 
     shop.person = world.root  # but ada administers hub, and can write the Secret
@@ -311,7 +316,7 @@ def test_a_superusers_address_stays_trusted_through_a_rotation_but_not_a_move(sh
         probe(shop.record.connection)
 
 
-def test_a_management_cluster_that_becomes_reserved_takes_its_clusters_with_it(shop):
+def test_a_cluster_becomes_superuser_only_with_its_management_cluster(shop):
     shop.create()
     Cluster.objects.filter(name="hub").update(superuser_only=True)
     assert AT + "managementCluster" in errors(shop.person.patch(ROUTE, kubernetesVersion="1.34.3"))
@@ -347,6 +352,6 @@ def test_a_deletion_waits_for_the_management_cluster_and_force_says_what_stays(s
     shop.run()
     world.root.patch("clusters/hub/", importedConfig={"kubeconfig": capi.management.kubeconfig({"token": "wrong"})})
     shop.person.api("DELETE", ROUTE)
-    assert "Management cluster hub" in shop.run().message
+    assert "ManagementApi cluster hub" in shop.run().message
     leftovers = shop.person.api("DELETE", f"{ROUTE}?force=true").json()["leftovers"]
     assert f"The Cluster {shop.namespace}/shop on hub" in leftovers[0] and shop.get("Cluster", "shop")

@@ -9,7 +9,7 @@ from tests.support.gke import Gke
 from tests.support.loopback import LoopbackService
 from tests.support.world import reconcile_due
 
-from .conftest import ROUTE, chiefly
+from .conftest import ROUTE, default_cloud
 
 pytestmark = pytest.mark.lab
 
@@ -26,80 +26,80 @@ class Bystander(LoopbackService):
         return [b"<html>Welcome</html>"]
 
 
-def test_a_token_is_reused_renewed_before_its_end_and_replaced_when_refused(c, cloud):
-    c.create().settle()
+def test_a_token_is_reused_renewed_before_its_end_and_replaced_when_refused(hosted, cloud):
+    hosted.create().settle()
     assert len(cloud.tokens) == 1
     cloud.tokens, cloud.token_seconds = dict.fromkeys(cloud.tokens, 0), hosted_api.RENEW_EARLY_SECONDS
-    c.settle()
+    hosted.settle()
     assert len(cloud.tokens) == 2
     cloud.calls.clear()
-    c.settle()
+    hosted.settle()
     assert [call.endswith("/token") for call in cloud.calls] == [True, False]
 
 
-def test_a_refused_credential_halts_and_its_rotation_resumes_the_operation(c, cloud, caplog):
-    c.create().step()
+def test_a_refused_credential_halts_and_its_rotation_resumes_the_operation(hosted, cloud, caplog):
+    hosted.create().run_once()
     secrets = [cloud.secret, *cloud.tokens]
     cloud.rotate()
-    outcome = c.work()
+    outcome = hosted.run_until_done()
     assert outcome.reason == "CredentialRefused" and "Rotate the credential" in outcome.message
-    assert c.root.patch("cloudcredentials/key/", config=cloud.credential).status_code == 200
+    assert hosted.root.patch("cloudcredentials/key/", config=cloud.credential).status_code == 200
     reconcile_due(CloudCredential)
     assert CloudCredential.objects.get().condition("Ready").message.startswith("It signs in as")
-    c.settle()
+    hosted.settle()
     assert cloud.started == ["create"]
     routes = (ROUTE, f"{ROUTE}log/", "events/", "cloudcredentials/")
-    shown = f"{outcome} {[c.root.get(each) for each in routes]} {caplog.text}"
+    shown = f"{outcome} {[hosted.root.get(each) for each in routes]} {caplog.text}"
     assert not [each for each in (*secrets, cloud.secret, *cloud.tokens) if each in shown]
 
 
-@chiefly(Aks)
-def test_short_throttling_is_sat_out_and_a_long_wait_is_kept(c, cloud):
+@default_cloud(Aks)
+def test_short_throttling_is_retried_and_a_long_retry_after_is_obeyed(hosted, cloud):
     cloud.fail("GET", 429, "RESOURCE_EXHAUSTED", times=2)
-    c.create().settle()
+    hosted.create().settle()
     cloud.fail("GET", 429, "RESOURCE_EXHAUSTED", headers={"Retry-After": "90"})
-    assert c.work().reason == "RateLimited"
+    assert hosted.run_until_done().reason == "RateLimited"
     cloud.calls.clear()
-    assert "no request for another" in c.work().message
-    assert cloud.calls == [] and c.root.get(ROUTE)["status"]["phase"] != "Failed"
+    assert "no request for another" in hosted.run_until_done().message
+    assert cloud.calls == [] and hosted.root.get(ROUTE)["status"]["phase"] != "Failed"
 
 
-def test_errors_show_the_providers_words_and_only_lasting_ones_halt(c, cloud):
-    c.create()
+def test_errors_show_the_clouds_message_and_only_permanent_ones_halt(hosted, cloud):
+    hosted.create()
     for status, reason, phase in ((500, "ProviderBusy", "Provisioning"), (403, "Forbidden", "Failed")):
         cloud.fail("GET", status, "SOME_CODE", "In its own words")
-        outcome = c.work()
-        assert (outcome.reason, c.root.get(ROUTE)["status"]["phase"]) == (reason, phase)
+        outcome = hosted.run_until_done()
+        assert (outcome.reason, hosted.root.get(ROUTE)["status"]["phase"]) == (reason, phase)
         assert "In its own words (SOME_CODE)" in outcome.message
 
 
-@chiefly(Gke)
-def test_an_outage_in_the_middle_of_an_operation_passes(c, cloud):
-    c.create().step()
+@default_cloud(Gke)
+def test_an_outage_in_the_middle_of_an_operation_passes(hosted, cloud):
+    hosted.create().run_once()
     cloud.stop()
-    outcome = c.work()
+    outcome = hosted.run_until_done()
     assert outcome.reason == "ProviderUnreachable" and "connection refused" in outcome.message
     cloud.start()
-    c.settle()
+    hosted.settle()
     assert cloud.started == ["create"]
 
 
 @pytest.mark.parametrize("is_under_way", [False, True])
-@chiefly(Aks)
-def test_an_answer_that_is_not_the_apis_is_tried_again(c, cloud, is_under_way):
-    c.create()
+@default_cloud(Aks)
+def test_a_captive_portals_page_is_retried(hosted, cloud, is_under_way):
+    hosted.create()
     if is_under_way:
-        c.step()
+        hosted.run_once()
     cloud.stop()
     portal = Bystander()
     portal.port = cloud.port
     with portal:
-        assert c.work().reason == "ProviderBusy"
+        assert hosted.run_until_done().reason == "ProviderBusy"
     cloud.start()
-    c.settle()
+    hosted.settle()
 
 
-def test_nothing_is_taken_from_the_environment_and_no_redirect_is_followed(c, cloud, monkeypatch, tmp_path):
+def test_nothing_is_taken_from_the_environment_and_no_redirect_is_followed(hosted, cloud, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("default login console password of-the-console\n")
     (tmp_path / "broken.json").write_text("{")
     with Bystander() as bystander:
@@ -114,7 +114,7 @@ def test_nothing_is_taken_from_the_environment_and_no_redirect_is_followed(c, cl
         ):
             for name in names.split():
                 monkeypatch.setenv(name, str(value))
-        c.create().settle()
+        hosted.create().settle()
         cloud.fail("GET", 307, "MOVED", headers={"Location": f"http://{host}/"})
-        assert c.work().status is False
+        assert hosted.run_until_done().status is False
     assert bystander.calls == []
