@@ -5,7 +5,7 @@ from console.core.kinds import Kind, Panel, add_tab, register
 from .api import CommunityViewSet, EdgeClusterViewSet
 from .models import Community, EdgeCluster
 from .pages import views
-from .views.forms import CommunityForm, EdgeClusterForm
+from .pages.forms import CommunityForm, EdgeClusterForm
 
 register(
     Kind(

@@ -129,8 +129,8 @@ class HostedProvider(ExternalProvider, Generic[Config]):
         self.refuse_engine_fields(cluster, change)
         try:
             cluster.kubernetes_version = parse_version(cluster.kubernetes_version)
-        except ValueError as error:
-            change.refuse("kubernetes_version", str(error))
+        except ValueError as invalid:
+            change.refuse("kubernetes_version", str(invalid))
         old: Cluster | None = change.old
         desired = self.desired(cluster)
         before = self.desired(old) if old else None

@@ -108,7 +108,7 @@ def _documents(source: str, config: ClusterApiConfig, name: str, version: str) -
         problems.append(Problem(f"{COLUMN}.variables", f"The template needs {', '.join(missing)[:2000]}."))
     if problems:
         raise Invalid(*problems)
-    documents = []
+    documents: list[Any] = []
     for document in filled.documents:
         documents += objects_at(document, "items") if text_at(document, "kind") == "List" else [document]
     return documents

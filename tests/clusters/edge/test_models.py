@@ -1,19 +1,8 @@
 """The admission rules of edge clusters and communities."""
 
-from ipaddress import ip_network
-
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from clusters.edge import endpoints, overlaps
-from clusters.edge.values import addresses
-from clusters.edge.models import Community, EdgeCluster
-from console.core.values.problems import Invalid
-from tests.support.forms import submit
+from clusters.edge.models import Community
+from tests.clusters.edge.meshes import add_edge_cluster, connector
 from tests.support.world import errors
-
-from tests.clusters.edge.meshes import connector, reconciled, add_edge_cluster
 
 
 def test_overlapping_ranges_are_refused_within_a_tenant_naming_both(world):
@@ -68,5 +57,3 @@ def test_a_community_keeps_unknown_names_and_warns_of_them(world):
     world.admin.api("DELETE", "edgeclusters/inland/")
     assert (Community.objects.get().phase, Community.objects.get().unknown_members) == ("Waiting", ["inland.connector"])
     assert "not the name" in errors(world.admin.patch("communities/all/", members=["a;b"]))["spec.members"]
-
-

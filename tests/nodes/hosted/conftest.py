@@ -72,7 +72,6 @@ class Hosted:
         return conditions(self.root.get(ROUTE))[type]
 
 
-
 @pytest.fixture(scope="package")
 def kubernetes(tmp_path_factory):
     """Shared by the whole folder, since starting it takes longer than the tests of a module do."""

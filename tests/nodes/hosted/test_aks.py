@@ -22,7 +22,9 @@ def test_every_field_reaches_the_cluster(hosted, cloud):
     assert wanted.items() <= cloud.profiles["main"].items()
     assert {"mode": "User", "enableAutoScaling": True, "maxCount": 5}.items() <= cloud.profiles["batch"].items()
 
-    refused = hosted.try_edit(nodePools=[main | {"vmSize": "Standard_B8ms", "orchestratorVersion": "1.33"}], podCidr=None)
+    refused = hosted.try_edit(
+        nodePools=[main | {"vmSize": "Standard_B8ms", "orchestratorVersion": "1.33"}], podCidr=None
+    )
     keys = ("nodePools.0.vmSize", "nodePools.0.orchestratorVersion", "podCidr")
     assert set(errors(refused)) == {f"spec.aksConfig.{key}" for key in keys}
 

@@ -89,7 +89,7 @@ def test_wrong_settings_are_refused_at_their_field(admin):
         assert words in found.get(f"spec.{key}.{field}", ""), (config, found)
 
 
-def test_a_key_path_with_no_credential_is_told_what_to_do(admin):
+def test_a_credential_path_is_refused_with_advice(admin):
     config = {"projectId": "shop-123", "zone": "us-east1", "credentialPath": "key.json"}
     assert (
         "./run apply" in errors(admin.try_create("clusters/", "c", gkeConfig=config))["spec.gkeConfig.credentialPath"]
@@ -145,6 +145,6 @@ def test_the_admin_adds_and_edits_one(world, admin):
 @pytest.mark.lab
 def test_no_sdk_is_imported_until_it_is_used():
     code = "import django, sys; django.setup(); import console.urls; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-hosted", code], text=True).split()
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "nodes.hosted.gke.api" in loaded
     assert [name for name in loaded if name.startswith(("azure.", "google.", "grpc"))] == []

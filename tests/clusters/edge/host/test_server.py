@@ -20,10 +20,9 @@ from clusters.edge.host.calls import Refusal
 from clusters.edge.models import Certificate, EdgeCluster
 from clusters.pki import certificates
 from console.core.models import AuditEntry, Event
-from tests.support.world import World
-
 from tests.clusters.edge.member import PEERS, Member, key
-from tests.clusters.edge.meshes import connector, reconciled, add_edge_cluster
+from tests.clusters.edge.meshes import add_edge_cluster, connector, reconciled
+from tests.support.world import World
 
 
 @pytest.fixture
@@ -53,6 +52,7 @@ def refused(reply, status, words):
     assert words in reply.text, reply
 
 
+@pytest.mark.slow
 def test_a_member_enrols_reports_and_reads_its_peers(world, port):
     members = ["edge.connector", "edge2.connector", "half.connector", "later.connector"]
     world.admin.create("communities/", "all", members=members)
@@ -112,6 +112,7 @@ def test_a_member_enrols_reports_and_reads_its_peers(world, port):
     assert token not in str([*AuditEntry.objects.values(), *Event.objects.values(), world.admin.get("edgeclusters/")])
 
 
+@pytest.mark.slow
 def test_one_clusters_credentials_cannot_act_as_anothers(world, port):
     edge2 = Member(port, "edge2").enrol(token_for(world.admin, "edge2"))
     assert edge2.report(connector("edge2", 2)).status == 204

@@ -16,10 +16,9 @@ from console.core.reconcile import loop
 from console.core.resource import status, writes
 from console.core.values.conditions import Condition
 from nodes.models import Node
+from tests.clusters.edge.meshes import add_edge_cluster, connector, mark, reconciled
 from tests.support.built import built
 from tests.support.world import errors, kubeconfig_text
-
-from tests.clusters.edge.meshes import connector, mark, reconciled, add_edge_cluster
 
 
 @pytest.fixture
@@ -231,6 +230,7 @@ def test_removing_an_endpoint_revokes_its_certificates(world, lab, committing):
     assert reconciled("lab").endpoints == [] and not links.is_current(lab, pem)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hosts_answer", [True, False])
 def test_deleting_a_cluster_takes_it_out_of_the_mesh(world, joined, hosts_answer):
     asked = []

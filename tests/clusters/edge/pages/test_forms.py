@@ -1,17 +1,6 @@
-from ipaddress import ip_network
-
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from clusters.edge import endpoints, overlaps
-from clusters.edge.values import addresses
 from clusters.edge.models import Community, EdgeCluster
-from console.core.values.problems import Invalid
+from tests.clusters.edge.meshes import add_edge_cluster, connector, reconciled
 from tests.support.forms import submit
-from tests.support.world import errors
-
-from tests.clusters.edge.meshes import connector, reconciled, add_edge_cluster
 
 
 def test_the_edge_cluster_form_takes_a_row_for_each_endpoint(world):

@@ -1,16 +1,17 @@
 """The mesh and a cluster's tab, as the server renders them."""
 
-from clusters.edge.pages import tunnels
+import pytest
+
 from clusters.edge.mesh.graph import Mesh
 from clusters.edge.models import EdgeCluster
+from clusters.edge.pages import tunnels
 from clusters.edge.survey import LABELS
 from console.core.resource import status
 from console.site.apply import export
 from nodes.models import Node
+from tests.clusters.edge.meshes import add_edge_cluster, connector, mark, reconciled
 from tests.support.built import built
 from tests.support.forms import submit
-
-from tests.clusters.edge.meshes import connector, mark, reconciled, add_edge_cluster
 
 MESH = "/edgeclusters/?show=mesh"
 
@@ -24,6 +25,7 @@ def states(world, **which):
     return {"+".join(side.cluster.name for side in each.sides): each.state for each in listing.tunnels}
 
 
+@pytest.mark.slow
 def test_a_cluster_is_linked_and_its_nodes_marked_from_its_tab(world):
     built(world, "lab")
     assert "Link this cluster" in world.root.pages.get("/clusters/lab/mesh/").text
@@ -52,6 +54,7 @@ def test_a_cluster_is_linked_and_its_nodes_marked_from_its_tab(world):
     assert "clusterName: lab" in text and "10.42" not in text
 
 
+@pytest.mark.slow
 def test_the_mesh_shows_what_is_known_of_each_tunnel(world):
     assert "No cluster is in the mesh" in world.admin.pages.get(MESH).text
     for name in ("lab", "yard"):

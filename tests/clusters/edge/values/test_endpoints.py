@@ -1,17 +1,9 @@
-from ipaddress import ip_network
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from clusters.edge import endpoints, overlaps
+from clusters.edge import endpoints
 from clusters.edge.values import addresses
-from clusters.edge.models import Community, EdgeCluster
 from console.core.values.problems import Invalid
-from tests.support.forms import submit
-from tests.support.world import errors
-
-from tests.clusters.edge.meshes import connector, reconciled, add_edge_cluster
+from tests.clusters.edge.meshes import connector
 
 
 def parsed(**changes):
@@ -73,5 +65,3 @@ def test_an_ipv6_range_is_normalised():
 def test_two_spellings_of_one_endpoint_are_refused():
     with pytest.raises(Invalid, match="twice"):
         endpoints.parse([{"Name": " Connector "}, connector("far", 1)], "far", "endpoints")
-
-

@@ -1,18 +1,9 @@
 from ipaddress import ip_network
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusters.edge import endpoints, overlaps
-from clusters.edge.values import addresses
-from clusters.edge.models import Community, EdgeCluster
-from console.core.values.problems import Invalid
-from tests.support.forms import submit
-from tests.support.world import errors
-
-from tests.clusters.edge.meshes import connector, reconciled, add_edge_cluster
-
+from clusters.edge import overlaps
 
 networks = st.builds(
     lambda number, bits: ip_network((0x0A000000 + number, bits), strict=False), st.integers(0, 63), st.integers(26, 32)
@@ -33,5 +24,3 @@ def test_one_pass_finds_what_comparing_every_pair_finds(own, others):
         if ours.network.overlaps(theirs.network) and (ours.use != theirs.use or ours.use == "pods")
     }
     assert {each.other.owner for each in overlaps.between(own, others)} == expected
-
-

@@ -2,6 +2,8 @@
 
 import base64
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from ipaddress import ip_network
@@ -106,9 +108,13 @@ class Shop:
 
 
 @pytest.fixture(scope="module")
-def capi(tmp_path_factory, api_server):
-    with ApiServer(tmp_path_factory.mktemp("management")) as management:
-        yield ClusterApi(management, api_server)
+def capi(tmp_path_factory):
+    workload = ApiServer(tmp_path_factory.mktemp("workload"))
+    with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
+        starting = thread.submit(stack.enter_context, workload)  # while the other server starts and gets its CRDs
+        stand_in = ClusterApi(stack.enter_context(ApiServer(tmp_path_factory.mktemp("management"))), workload)
+        starting.result()
+        yield stand_in
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clusters.providers.clusterapi import manifest, plan, template
-from clusters.providers.clusterapi.state import Machines
 from clusters.providers.clusterapi.objects import walk
 from clusters.providers.clusterapi.observation import Observed
 from clusters.providers.clusterapi.settings import ClusterApiConfig
+from clusters.providers.clusterapi.state import Machines
 from console.core.values.problems import Invalid
 from tests.support import cluster_api_kinds as kinds
 
@@ -32,7 +32,9 @@ def test_a_pool_is_upgraded_only_once_the_control_plane_has_settled(pool_kind, r
     text = kinds.template().replace("MachineDeployment", pool_kind)
     first = plan.template_digests(manifest.build(text, CONFIG, "shop", "1.33.4"))
     plane = Machines(name="", kind="", version="v1.34.3", wanted=1, present=present, ready=1, up_to_date=1)
-    observed = Observed({}, plane, running, {"shop-md-0": Machines(name="shop-md-0", kind=pool_kind, version="v1.33.4")})
+    observed = Observed(
+        {}, plane, running, {"shop-md-0": Machines(name="shop-md-0", kind=pool_kind, version="v1.33.4")}
+    )
     due = plan.objects_to_apply(desired(text, "1.34.3", first), desired(text, "1.33.4", first).objects, observed, {})
     assert [ref.kind for ref in due] == ["LabMachineTemplate", "KubeadmControlPlane", *([] if is_held else [pool_kind])]
 

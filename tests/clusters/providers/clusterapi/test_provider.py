@@ -65,7 +65,10 @@ def test_a_source_replaces_the_other_and_an_empty_value_removes_a_secret(world):
 
 def test_a_rendered_manifest_in_base64_is_stored_with_its_dollar_signs(world):
     manifest = topology() + "# ${HOME%/}\n"
-    assert try_create_shop(world.admin, "", deploymentManifest=base64.b64encode(manifest.encode()).decode()).status_code == 201
+    assert (
+        try_create_shop(world.admin, "", deploymentManifest=base64.b64encode(manifest.encode()).decode()).status_code
+        == 201
+    )
     assert stored().deployment_manifest == manifest
 
 

@@ -64,5 +64,3 @@ def test_a_variable_in_a_comment_is_not_needed():
 def test_what_cannot_be_read_is_refused(text, words):
     with pytest.raises(Invalid, match=words):
         filled(text, A="x" * 100_000)
-
-
