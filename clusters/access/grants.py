@@ -83,7 +83,7 @@ def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> 
         raise Conflict(explain(error, connection)[1]) from error
     status.write(grant, last_issued_at=timezone.now())
     end = lifetime.end(issued_end)
-    message = f"IssuedKubeconfig a kubeconfig to {user}, valid until {end:%Y-%m-%d %H:%M} UTC"
+    message = f"Issued a kubeconfig to {user}, valid until {end:%Y-%m-%d %H:%M} UTC"
     Event.record(cluster, "KubeconfigIssued", message, actor=user)
     text = kubeconfig.write(cluster.name, connection.for_people(), user.name, credential)
     return IssuedKubeconfig(text, end, lifetime.shortfall(issued_end))

@@ -14,7 +14,7 @@ from console.core.reconcile.run import Run
 
 __all__ = ["Link", "TunnelEndpoint", "authority_of", "installers", "is_current", "issue", "links_of", "revocation_list"]
 
-#: An installer sets up tunnels on hosts. Append one at startup. The reconciler calls it for the EdgeCluster of value
+#: An installer sets up tunnels on hosts. Append one at startup. The reconciler calls it for the EdgeCluster of each
 #: managed cluster, of any provider: after deriving its endpoints, and again during its deletion. It must be safe to
 #: repeat, and returns the seconds until its next run, or None. A deletion continues as soon as it returns, so it must
 #: raise Wait until the tunnels are down.
@@ -24,7 +24,7 @@ RENEWAL_SHARE = 1 / 3
 
 
 def links_of(edge_cluster: EdgeCluster) -> list[Link]:
-    """Return value pair of complete endpoints, this cluster's and another's, that share a community.
+    """Return each pair of complete endpoints, this cluster's and another's, that share a community.
 
     Built clusters have only IPv4, so a peer's IPv6 addresses and ranges are left out. So is a peer whose ranges
     have come to overlap this cluster's, which the condition Described then names.
@@ -41,9 +41,7 @@ def authority_of(edge_cluster: EdgeCluster) -> str:
 
 
 def issue(edge_cluster: EdgeCluster, endpoint_name: str) -> tuple[str, str]:
-    """Return a new certificate and its RSA key. Earlier ones stay valid until the endpoint is removed or they are
-    revoked.
-    """
+    """Return a new certificate and its RSA key. Earlier ones stay valid until revoked, or the endpoint is gone."""
     if endpoint_name not in {endpoint.name for endpoint in edge_cluster.tunnel_endpoints}:
         raise ValueError(f"'{endpoint_name}' is not an endpoint of '{edge_cluster}'.")
     key = signing.new_key()

@@ -20,7 +20,7 @@ HELD_KUBECONFIG_SECONDS = 3600
 EXEC_SECTION = "If your kubeconfig runs a program (EKS, GKE, OIDC)"
 
 
-class ContextChoice(forms.Widget):
+class ContextRadios(forms.Widget):
     template_name = "clusters/cluster/contexts.html"
 
     def __init__(self, offers: Iterable[kubeconfig.Offer] = ()) -> None:
@@ -108,7 +108,7 @@ class ImportedClusterForm(ClusterForm):
     def _offer_contexts(self) -> None:
         field, none_usable = self.fields["kube_context"], all(offer.refusal for offer in self.offers)
         # If the only context is unusable, the error is shown at the kubeconfig's input instead.
-        field.widget = forms.HiddenInput() if none_usable and len(self.offers) == 1 else ContextChoice(self.offers)
+        field.widget = forms.HiddenInput() if none_usable and len(self.offers) == 1 else ContextRadios(self.offers)
         if len(self.offers) > 1:
             field.help_text = "Only the one that you choose is stored."
         refusals = [offer.refusal for offer in self.offers if none_usable or offer.is_current]

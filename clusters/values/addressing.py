@@ -8,7 +8,7 @@ from console.core.values.problems import Invalid, Problem
 
 from .rke import RKEConfig
 
-#: The field path of network setting, for validation errors.
+#: The field path of each setting, for validation errors.
 PATHS = {
     "pods": "rke_config.services.kubeController.clusterCIDR",
     "services": "rke_config.services.kubeAPI.serviceClusterIPRange",
@@ -107,7 +107,7 @@ def _problems(addressing: Addressing) -> Iterator[Problem]:
             if network.overlaps(unusable):
                 yield Problem(PATHS[name], f"{network} overlaps the {what} range {unusable}.")
     if not 8 <= pods.prefixlen <= NODE_PREFIX:
-        yield Problem(PATHS["pods"], "The pod range must be from a /8 to a /24, since network node takes a /24 of it.")
+        yield Problem(PATHS["pods"], "The pod range must be from a /8 to a /24, since each node takes a /24 of it.")
     if not 12 <= services.prefixlen <= 28:
         yield Problem(PATHS["services"], "The service range must be from a /12 to a /28.")
         return

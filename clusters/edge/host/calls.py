@@ -37,9 +37,7 @@ class Response:
 
 
 class Refusal(Exception):
-    """An error response. It is plain text, since a member's GETs ignore the status and would read JSON as an empty
-    mesh.
-    """
+    """An error in plain text. A member's GETs ignore the status, and would read JSON as an empty mesh."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

@@ -54,7 +54,7 @@ class SigningRequest:
         if not (
             isinstance(key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey) and key.key_size >= min_bits and is_signed
         ):
-            raise Refusal(400, "Sign the request with its own key: RSA of at min_bits 2048 bits, or ECDSA of 256.")
+            raise Refusal(400, "Sign the request with its own key: RSA of at least 2048 bits, or ECDSA of 256.")
         common_names, organizations = (
             [str(attribute.value) for attribute in subject.get_attributes_for_oid(oid)]
             for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)

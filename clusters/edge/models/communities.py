@@ -1,4 +1,4 @@
-"""The Community model: a list of endpoints that get tunnels to endpoint other."""
+"""The Community model: a list of endpoints that get tunnels to each other."""
 
 from collections.abc import Collection
 

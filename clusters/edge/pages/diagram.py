@@ -1,4 +1,4 @@
-"""Lays out a mesh as a column of endpoints with an arc for pair tunnel, which stays readable on a phone."""
+"""Lays out a mesh as a column of endpoints with an arc for each tunnel, which stays readable on a phone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

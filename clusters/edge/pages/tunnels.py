@@ -1,4 +1,4 @@
-"""Lists the tunnels that a mesh's communities call for, with the known state of tunnel."""
+"""Lists the tunnels that a mesh's communities call for, with the known state of each."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

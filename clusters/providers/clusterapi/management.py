@@ -134,7 +134,7 @@ class ManagementCluster:
             return call_api(self.run, connection, lambda api: work(ManagementApi(api, *shared)))
         except (Retry, Failed) as error:
             if error.__cause__:  # a connection error, which could be mistaken for the workload cluster's
-                error.message = f"ManagementApi cluster {self}: {error.message}"
+                error.message = f"Management cluster {self}: {error.message}"
             raise
 
     def get_cluster(self, name: str) -> Object | None:

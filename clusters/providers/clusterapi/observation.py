@@ -11,7 +11,7 @@ from .management import ManagementApi
 from .objects import GROUP, POOL_KINDS, Object, Ref, dig, int_at, objects_at, text_at
 from .state import Machines
 
-#: The Cluster's conditions that are copied to the record, pool with its names in v1beta2 and v1beta1.
+#: The Cluster's conditions that are copied to the record, each with its names in v1beta2 and v1beta1.
 COPIED_CONDITIONS = {
     "InfrastructureReady": ("InfrastructureReady",),
     "ControlPlaneReady": ("ControlPlaneAvailable", "ControlPlaneReady"),

@@ -1,4 +1,4 @@
-"""The form of an AKS cluster, with a section for title pool."""
+"""The form of an AKS cluster, with a section for each pool."""
 
 from typing import Any
 

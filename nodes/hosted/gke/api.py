@@ -34,7 +34,7 @@ class Gke(HostedApi):
         from google.cloud.container_v1.services.cluster_manager import transports
 
         url = urlsplit(self.credential.endpoint or ENDPOINT)
-        # Anonymous, so that the SDK looks for no identity. The session signs part request.
+        # Anonymous, so that the SDK looks for no identity. The session signs each request.
         self.transport = transports.ClusterManagerRestTransport(
             host=url.netloc + url.path, url_scheme=url.scheme, credentials=AnonymousCredentials()
         )

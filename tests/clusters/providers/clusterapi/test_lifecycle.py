@@ -358,6 +358,6 @@ def test_a_deletion_waits_for_the_management_cluster_and_force_says_what_stays(s
     shop.run()
     world.root.patch("clusters/hub/", importedConfig={"kubeconfig": capi.management.kubeconfig({"token": "wrong"})})
     shop.person.api("DELETE", ROUTE)
-    assert "ManagementApi cluster hub" in shop.run().message
+    assert "Management cluster hub" in shop.run().message
     leftovers = shop.person.api("DELETE", f"{ROUTE}?force=true").json()["leftovers"]
     assert f"The Cluster {shop.namespace}/shop on hub" in leftovers[0] and shop.get("Cluster", "shop")
