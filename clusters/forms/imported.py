@@ -16,7 +16,7 @@ from console.core.values.problems import Problem
 
 from .base import ClusterForm
 
-HELD_KUBECONFIG_SECONDS = 3600
+HELD_SECONDS = 3600
 EXEC_SECTION = "If your kubeconfig runs a program (EKS, GKE, OIDC)"
 
 
@@ -132,6 +132,6 @@ class ImportedClusterForm(ClusterForm):
 
     def _decrypt(self, encrypted: str) -> str:
         try:
-            return self._cipher().decrypt(encrypted, HELD_KUBECONFIG_SECONDS).decode() if encrypted else ""
+            return self._cipher().decrypt(encrypted, HELD_SECONDS).decode() if encrypted else ""
         except (InvalidToken, ValueError):
             return ""
