@@ -1,4 +1,4 @@
-"""The packages of conda-forge, each pinned by its sha256. They are built for amd64."""
+"""The conda-forge packages that clusters are built from, each pinned by its sha256. They exist only for amd64."""
 
 import asyncio
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from console.core.programs import conda
 
 @dataclass(frozen=True)
 class Package:
+    """The class name and its fields are hashed into component digests, so renaming any of them restarts units."""
+
     name: str
     version: str
     sha256: str
@@ -52,9 +54,9 @@ KUBERNETES = {
         "client": "387729132844fb0c71fce73adeb1502a05d52b1ec94299d3794b7d842e96cc0c",
     },
 }
-PART_OF = {"kubelet": "node", "kube-proxy": "node", "kubeadm": "node", "kubectl": "client"}
+PACKAGE_OF_PROGRAM = {"kubelet": "node", "kube-proxy": "node", "kubeadm": "node", "kubectl": "client"}
 
 
 def kubernetes(version: str, program: str) -> Package:
-    part = PART_OF.get(program, "server")
+    part = PACKAGE_OF_PROGRAM.get(program, "server")
     return Package(f"kubernetes-{part}", version, KUBERNETES[version][part])

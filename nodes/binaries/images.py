@@ -18,12 +18,13 @@ class Link:
 
 
 def archive(files: Mapping[str, bytes | Link], mode: Callable[[str], int], folders: Sequence[str] = ()) -> bytes:
-    """A tar of root-owned files. Equal input gives equal bytes."""
+    """Return a tar archive of root-owned files. It is reproducible: equal input gives equal bytes."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for folder in folders:
             entry = tarfile.TarInfo(folder)
-            entry.type, entry.mode = tarfile.DIRTYPE, 0o1777 if folder == "tmp" else 0o755
+            entry.type = tarfile.DIRTYPE
+            entry.mode = 0o1777 if folder == "tmp" else 0o755
             tar.addfile(entry)
         for name, content in files.items():
             entry = tarfile.TarInfo(name.lstrip("/"))

@@ -1,4 +1,4 @@
-"""A component's program, taken out of an image. The console pulls it, so it then travels like any other binary."""
+"""Extracts a component's program from a container image, so that it is copied to hosts like any other binary."""
 
 import asyncio
 import hashlib
@@ -29,10 +29,12 @@ class Access:
 
 @dataclass(frozen=True)
 class Pulled:
+    """Its repr is hashed into paths and component digests, so renaming the class or a field restarts units."""
+
     image: str
     program: str
     architecture: str
-    #: Each cluster pulls for itself, and once: another may lack the right, and a tag may move between two hosts.
+    #: The cluster's uid. Each cluster pulls once, for itself: another may lack access, and a tag may move.
     cluster: str
     access: Access = field(repr=False, compare=False)
 
@@ -53,32 +55,36 @@ class Pulled:
     async def obtain(self, cache: Path) -> None:
         if conda.is_installed(folder := self.folder(cache)):
             return
-        access, reference = self.access, oci.Reference.parse(self.image)
+        access = self.access
+        reference = oci.Reference.parse(self.image)
         repository = oci.Repository(reference, access.logins, trusted=access.trusted, authorities=access.authorities)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for layer in reversed(await repository.layers(self.architecture)):
                 with tempfile.TemporaryFile(dir=folder) as file:
                     await repository.read(layer, file.write, MAX_BYTES)
-                    if await asyncio.to_thread(self._take, file, folder):
-                        return (folder / ".complete").touch()
+                    if await asyncio.to_thread(self._extract_program, file, folder):
+                        (folder / ".complete").touch()
+                        return
         except OSError as error:
-            raise Retry(downloads.FAILED, f"Cannot keep {self} in {folder}: {error.strerror}.") from error
-        places = ", ".join(f"/{each}" for each in FOLDERS)
-        raise Failed("BadImage", f"The image {self} has no file named {self.program} in any of {places}.")
+            raise Retry(downloads.FAILED, f"Cannot store {self} in {folder}: {error.strerror}.") from error
+        searched = ", ".join(f"/{path}" for path in FOLDERS)
+        raise Failed("BadImage", f"The image {self} has no file named {self.program} in any of {searched}.")
 
-    def _take(self, file: IO[bytes], folder: Path) -> bool:
-        paths, unpacked = {posixpath.join(each, self.program) for each in FOLDERS}, 0
+    def _extract_program(self, file: IO[bytes], folder: Path) -> bool:
+        paths = {posixpath.join(path, self.program) for path in FOLDERS}
+        unpacked = 0
         file.seek(0)
         try:
             with tarfile.open(fileobj=file, mode="r|*") as layer:
                 for entry in layer:
-                    if (unpacked := unpacked + entry.size + tarfile.BLOCKSIZE) > 4 * MAX_BYTES:
+                    unpacked += entry.size + tarfile.BLOCKSIZE
+                    if unpacked > 4 * MAX_BYTES:
                         raise Failed("TooLarge", f"A layer of {self} unpacks to more than 2 GiB.")
-                    is_it = entry.isfile() and posixpath.normpath(entry.name).lstrip("/") in paths
-                    if is_it and (content := layer.extractfile(entry)):
-                        with (folder / self.program).open("wb") as kept:
-                            shutil.copyfileobj(content, kept)
+                    is_program = entry.isfile() and posixpath.normpath(entry.name).lstrip("/") in paths
+                    if is_program and (content := layer.extractfile(entry)):
+                        with (folder / self.program).open("wb") as target:
+                            shutil.copyfileobj(content, target)
                         return True
         except (tarfile.TarError, zlib.error, EOFError):
             raise Failed("BadImage", f"A layer of {self} is not a tar archive, plain or in gzip.") from None

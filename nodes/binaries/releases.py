@@ -1,4 +1,4 @@
-"""A release is a set of binaries. Scripts read this before Django is set up, so it loads no model."""
+"""A release is the set of binaries for one Kubernetes version. Scripts import this before Django is set up."""
 
 import json
 import re
@@ -25,16 +25,19 @@ CNI_FOLDER = "/opt/cni/bin"
 VERSIONS = list(conda_forge.KUBERNETES)
 #: The etcd that kubeadm pairs with each minor version.
 UPSTREAM_ETCD = {"1.34": "3.6.5", "1.33": "3.5.24", "1.32": "3.5.24"}
-#: By a minor version of etcd, the patch that it must have before it goes to the next.
-ETCD_STEPPING_STONES = {"3.5": "3.5.32"}
-UPSTREAM_COREDNS, UPSTREAM_CNI = "1.12.1", "1.8.0"
+#: For a minor version of etcd, the patch release that it must run before upgrading to the next minor version.
+ETCD_REQUIRED_PATCH = {"3.5": "3.5.32"}
+UPSTREAM_COREDNS = "1.12.1"
+UPSTREAM_CNI = "1.8.0"
 CLUSTER_PROGRAMS = ("etcd", "coredns", "bridge", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 NODE_PROGRAMS = ("kubelet", "kube-proxy")
+
+AnyPackage = Package | Download | Pulled
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a cluster's binaries come from, and the versions that go with its Kubernetes. As of its first build."""
+    """Where a cluster's binaries come from, and the versions of etcd, CoreDNS and CNI, fixed at its first build."""
 
     source: str = CONDA_FORGE
     etcd: str = ETCD.version
@@ -43,7 +46,7 @@ class Origin:
 
     @classmethod
     def current(cls, version: str) -> "Origin":
-        """What a cluster would be built from now."""
+        """Return the origin that a cluster would get if it were built now."""
         if (source := settings.MOORAGE.releases) == CONDA_FORGE:
             return cls()
         return cls(source, UPSTREAM_ETCD[_minor(version)], UPSTREAM_COREDNS, UPSTREAM_CNI)
@@ -51,8 +54,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Binary:
-    package: Package | Download | Pulled
-    #: Its path in the package, and on a host.
+    package: AnyPackage
+    #: The path inside the package, and the path on a host. The field names are hashed into component digests.
     member: str
     target: str
 
@@ -72,47 +75,49 @@ class Release:
             return cls(version, Origin.current(version))
         origin = Origin(**json.loads(cluster.provider_secrets).get("origin", {}))
         if cluster.setups:
-            setups = AppliedConfigs.model_validate_json(cluster.setups)
-            version, origin = setups.of("node").version, replace(origin, etcd=setups.of("etcd").etcd or origin.etcd)
-        # Upstream and its mirrors have the same files, so a cluster follows the setting among those.
+            configs = AppliedConfigs.model_validate_json(cluster.setups)
+            version = configs.of("node").version
+            origin = replace(origin, etcd=configs.of("etcd").etcd or origin.etcd)
+        # Upstream and its mirrors have the same files, so a cluster follows MOORAGE_RELEASES between those.
         return cls(version, origin if CONDA_FORGE in (source, origin.source) else replace(origin, source=source))
 
-    def under(self, setup: AppliedConfig) -> "Release":
-        return Release(setup.version, replace(self.origin, etcd=setup.etcd or self.origin.etcd))
+    def with_config(self, config: AppliedConfig) -> "Release":
+        return Release(config.version, replace(self.origin, etcd=config.etcd or self.origin.etcd))
 
-    def etcd_for(self, version: str) -> str:
-        """The etcd that an upgrade to this Kubernetes brings."""
-        present = self.origin.etcd
-        paired = present if self.origin.source == CONDA_FORGE else UPSTREAM_ETCD.get(_minor(version), present)
-        if numbers(paired) <= numbers(present):
-            return present
-        stone = ETCD_STEPPING_STONES.get(_minor(present), present)
-        return stone if _minor(paired) != _minor(present) and numbers(present) < numbers(stone) else paired
+    def etcd_after_upgrade(self, version: str) -> str:
+        """Return the etcd version that an upgrade to this Kubernetes version installs."""
+        current = self.origin.etcd
+        paired = current if self.origin.source == CONDA_FORGE else UPSTREAM_ETCD.get(_minor(version), current)
+        if version_tuple(paired) <= version_tuple(current):
+            return current
+        required = ETCD_REQUIRED_PATCH.get(_minor(current), current)
+        lacks_patch = version_tuple(current) < version_tuple(required)
+        return required if lacks_patch and _minor(paired) != _minor(current) else paired
 
     @property
-    def restorer(self) -> str:
+    def restore_program(self) -> str:
         """The program that turns a snapshot into a data folder. Only etcdutl can also bump its revision."""
-        return "etcdutl" if numbers(self.origin.etcd) >= (3, 5) else "etcdctl"
+        return "etcdutl" if version_tuple(self.origin.etcd) >= (3, 5) else "etcdctl"
 
     @property
     def architectures(self) -> tuple[str, ...]:
         return ("amd64",) if self.origin.source == CONDA_FORGE else tuple(ARCHITECTURES.values())
 
     @property
-    def packages(self) -> list[Package | Download | Pulled]:
-        """All that a cluster of amd64 hosts is built from."""
+    def packages(self) -> list[AnyPackage]:
+        """The packages that a cluster of amd64 hosts is built from."""
         return list(dict.fromkeys(self.binary(name).package for name in (*CLUSTER_PROGRAMS, *NODE_PROGRAMS)))
 
     def binary(self, name: str, architecture: str = "amd64") -> Binary:
         package: Package | Download
         if self.origin.source == CONDA_FORGE:
-            package, member = self._package(name), f"{'lib/cni' if name in CNI_PLUGINS else 'bin'}/{name}"
+            package, member = self._conda_package(name), f"{'lib/cni' if name in CNI_PLUGINS else 'bin'}/{name}"
         else:
             package, member = self._download(name, architecture), name
         folder = CNI_FOLDER if name in CNI_PLUGINS else f"/opt/moorage/{package.name}-{package.version}"
         return Binary(package, member, f"{folder}/{name}")
 
-    def _package(self, name: str) -> Package:
+    def _conda_package(self, name: str) -> Package:
         others = {"etcd": ETCD, "etcdctl": ETCD, "coredns": COREDNS, **dict.fromkeys(CNI_PLUGINS, CNI)}
         return others.get(name) or conda_forge.kubernetes(self.version, name)
 
@@ -128,7 +133,7 @@ class Release:
 
 
 def resolve(text: str, source: str = "") -> str | None:
-    """The full version for `1.34`, `v1.34.3` and the like, if the source, by default the present one, offers it."""
+    """Return the full version for `1.34`, `v1.34.3` and the like, or None if the source does not offer it."""
     wanted = text.strip().lower().removeprefix("v")
     is_patch = re.fullmatch(r"[0-9]+\.[0-9]+\.(0|[1-9][0-9]{0,2})", wanted) and _minor(wanted) in UPSTREAM_ETCD
     if is_patch and (source or settings.MOORAGE.releases) != CONDA_FORGE:
@@ -142,17 +147,17 @@ def not_offered(version: str, source: str = "") -> str:
 
 
 def architectures(cluster: "Cluster") -> tuple[str, ...]:
-    """Those that this cluster's release has."""
+    """Return the architectures that this cluster's release is built for."""
     return Release.of(cluster).architectures
 
 
 def architecture_of(machine: str) -> str:
-    """Go's name for what `uname -m` prints, or nothing if no release is built for it."""
+    """Return Go's name for the output of `uname -m`, or an empty string if no release is built for it."""
     name = machine.strip().lower()
     return name if name in ARCHITECTURES.values() else ARCHITECTURES.get(name, "")
 
 
-def numbers(version: str) -> tuple[int, ...]:
+def version_tuple(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 

@@ -18,7 +18,8 @@ from console.core.outcomes import Failed, Retry
 from console.core.programs import conda
 from console.environment import UPSTREAM
 
-MAX_BYTES, MAX_SUMS_BYTES = 512 << 20, 1 << 20
+MAX_BYTES = 512 << 20
+MAX_SUMS_BYTES = 1 << 20
 CNI_PLUGINS = ("bridge", "host-local", "loopback", "portmap")
 
 
@@ -27,12 +28,12 @@ class Download:
     name: str
     version: str
     architecture: str
-    # What follows stays out of digests, so that a mirror can move and no unit restarts.
+    # The repr is hashed into component digests. The fields below stay out of it, so a mirror can move without restarts.
     source: str = field(repr=False)
-    #: Its URL and that of its sum, without https://. A mirror has the same paths.
+    #: The URLs of the file and of its checksum, without https://. A mirror has the same paths.
     path: str = field(repr=False)
     sums_path: str = field(repr=False)
-    #: The programs to take out of it. With none, it is itself the program.
+    #: The programs to extract from the archive. If empty, the download is the program itself.
     members: tuple[str, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
@@ -42,16 +43,16 @@ class Download:
         return f"https://{path}" if self.source == UPSTREAM else f"{self.source}/{path}"
 
     def folder(self, cache: Path) -> Path:
-        """Homes share the cache, and one's mirror must not supply another's clusters."""
-        mark = hashlib.sha256(self.source.encode()).hexdigest()[:12]
-        return cache / "releases" / f"{self.name}-{self.version}-{self.architecture}-{mark}"
+        """Consoles on one machine share the cache, so the folder is per source: one's mirror must not feed another."""
+        source_hash = hashlib.sha256(self.source.encode()).hexdigest()[:12]
+        return cache / "releases" / f"{self.name}-{self.version}-{self.architecture}-{source_hash}"
 
     def fetch(self, cache: Path) -> Path:
         asyncio.run(self.obtain(cache))
         return self.folder(cache)
 
     async def obtain(self, cache: Path) -> None:
-        """The folder appears whole or not at all."""
+        """Download into the cache, unless it is there. The folder appears atomically."""
         if conda.is_installed(folder := self.folder(cache)):
             return
         try:
@@ -61,42 +62,43 @@ class Download:
             published = self._published_sum(sums)
             with tempfile.TemporaryFile(dir=folder.parent) as file:
                 await self._read(self.path, file.write, MAX_BYTES)
-                await asyncio.to_thread(self._keep, file, published, folder)
+                await asyncio.to_thread(self._verify_and_store, file, published, folder)
         except OSError as error:
-            raise Retry(downloads.FAILED, f"Cannot keep {self} in {folder.parent}: {error.strerror}.") from error
+            raise Retry(downloads.FAILED, f"Cannot store {self} in {folder.parent}: {error.strerror}.") from error
 
-    async def _read(self, path: str, sink: Callable[[bytes], object], most_bytes: int) -> None:
-        place = self.locate(path)
+    async def _read(self, path: str, sink: Callable[[bytes], object], max_bytes: int) -> None:
+        location = self.locate(path)
         try:
-            if place.startswith("/"):
-                await asyncio.to_thread(_read_file, Path(place), sink, most_bytes)
+            if location.startswith("/"):
+                await asyncio.to_thread(_read_file, Path(location), sink, max_bytes)
             else:
-                await downloads.download(place, sink, most_bytes=most_bytes, trusted=True)
+                await downloads.download(location, sink, most_bytes=max_bytes, trusted=True)
         except Failed as failure:
             remedy = "Check that this version exists" if self.source == UPSTREAM else "Check the mirror"
             raise Failed(failure.reason, f"Cannot get {self}. {failure.message} {remedy}, then retry.") from failure
 
     def _published_sum(self, sums: bytearray) -> str:
-        """Kubernetes publishes the bare sum; the others, what sha256sum prints."""
+        """Kubernetes publishes a bare checksum. The other projects publish the output of sha256sum."""
         wanted = posixpath.basename(self.path)
         for line in sums.decode("utf-8-sig", errors="replace").splitlines():
-            found = re.fullmatch(r"([0-9a-fA-F]{64})(?:\s+\*?(.+))?", line.strip())
-            if found and posixpath.basename(found[2] or "-") in (wanted, "-"):
-                return found[1].lower()
-        place = self.locate(self.sums_path)
-        raise Failed("ChecksumMissing", f"{place} has no SHA-256 sum for {wanted}. Restore that file, then retry.")
+            match = re.fullmatch(r"([0-9a-fA-F]{64})(?:\s+\*?(.+))?", line.strip())
+            if match and posixpath.basename(match[2] or "-") in (wanted, "-"):
+                return match[1].lower()
+        location = self.locate(self.sums_path)
+        raise Failed("ChecksumMissing", f"{location} has no SHA-256 sum for {wanted}. Restore that file, then retry.")
 
-    def _keep(self, file: IO[bytes], published: str, folder: Path) -> None:
+    def _verify_and_store(self, file: IO[bytes], published: str, folder: Path) -> None:
         file.seek(0)
         if (actual := hashlib.file_digest(file, "sha256").hexdigest()) != published:  # type: ignore[call-overload]
             raise Failed(
                 "ChecksumMismatch",
                 f"{self.locate(self.path)} has the SHA-256 sum {actual}, and not the published {published}. "
-                "It is cut short or altered, and was not kept. Mend the source, then retry.",
+                "It is truncated or altered, and was discarded. Fix the source, then retry.",
             )
         file.seek(0)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
-            (draft := Path(scratch, "draft")).mkdir()
+            draft = Path(scratch, "draft")
+            draft.mkdir()
             if self.members:
                 self._unpack(file, draft)
             else:
@@ -105,12 +107,12 @@ class Download:
             try:
                 draft.rename(folder)
             except OSError:
-                if not conda.is_installed(folder):  # otherwise another cluster's build was first
+                if not conda.is_installed(folder):  # otherwise another cluster's build stored it first
                     raise
 
     def _unpack(self, file: IO[bytes], folder: Path) -> None:
-        """Only the programs, under names of our own, so an archive decides nothing about where files go."""
-        place = self.locate(self.path)
+        """Extract only the programs, under their base names, so that the archive cannot choose where files go."""
+        location = self.locate(self.path)
         try:
             with tarfile.open(fileobj=file, mode="r|gz") as archive:
                 for entry in archive:
@@ -118,9 +120,9 @@ class Download:
                     if name in self.members and entry.isfile() and entry.size <= MAX_BYTES:
                         _write_program(archive.extractfile(entry), folder / name)  # type: ignore[arg-type]
         except (tarfile.TarError, zlib.error, EOFError) as error:
-            raise Failed("BadArchive", f"{place} is not a whole .tar.gz archive. Replace it, then retry.") from error
-        if lacking := [name for name in self.members if not (folder / name).exists()]:
-            raise Failed("BadArchive", f"{place} does not hold {', '.join(lacking)}. Replace it, then retry.")
+            raise Failed("BadArchive", f"{location} is not a whole .tar.gz archive. Replace it, then retry.") from error
+        if missing := [name for name in self.members if not (folder / name).exists()]:
+            raise Failed("BadArchive", f"{location} does not hold {', '.join(missing)}. Replace it, then retry.")
 
 
 def kubernetes(source: str, version: str, architecture: str, program: str) -> Download:
@@ -148,14 +150,14 @@ def _github(project: str, version: str) -> str:
     return f"github.com/{project}/releases/download/v{version}"
 
 
-def _read_file(path: Path, sink: Callable[[bytes], object], most_bytes: int) -> None:
+def _read_file(path: Path, sink: Callable[[bytes], object], max_bytes: int) -> None:
     try:
         file = path.open("rb")
     except OSError as error:
         raise Failed(downloads.FAILED, f"{path}: {error.strerror}.") from error
     with file:
-        if path.stat().st_size > most_bytes:
-            raise Failed("TooLarge", f"{path} is larger than the limit of {most_bytes >> 20} MiB.")
+        if path.stat().st_size > max_bytes:
+            raise Failed("TooLarge", f"{path} is larger than the limit of {max_bytes >> 20} MiB.")
         while chunk := file.read(1 << 20):
             sink(chunk)
 

@@ -1,4 +1,4 @@
-"""The rules for the spec of a cluster that the engine builds."""
+"""Validates the spec of a cluster that the engine builds, and fills in its defaults."""
 
 import re
 from collections.abc import Iterator
@@ -17,15 +17,14 @@ from console.core.values import nested
 from console.core.values.problems import REQUIRED
 from console.core.values.secrets import pack, unpack
 from nodes.binaries import releases
-from nodes.binaries.releases import Release, numbers
-from nodes.models import NodeTemplate
-from nodes.models import balancer_rules as balancing_rules
+from nodes.binaries.releases import Release, version_tuple
+from nodes.models import NodeTemplate, balancer_rules
 from nodes.models.roles import planned_nodes
 from nodes.values.configurations import AppliedConfigs
 from nodes.values.drain import options
 
-from . import extra_args
-from .transfer import rules as custody_rules
+from .components import extra_args
+from .transfer.rules import admit_management
 
 FIXED_BY_BUILD = "This cannot be changed once the cluster's build has started."
 SERVICES = "rke_config.services"
@@ -38,7 +37,7 @@ def admit(cluster: Cluster, change: Change) -> None:
     cluster.approved_plan = cluster.approved_plan.lower()
     if not re.fullmatch(rf"|{ANY_PLAN}|[0-9a-f]{{32}}", cluster.approved_plan):
         change.refuse("approved_plan", f"Give the digest of a plan, or '{ANY_PLAN}'.")
-    custody_rules.admit(cluster, change)
+    admit_management(cluster, change)
     _admit_version(cluster, change)
     config = nested.parse(RKEConfig, cluster.rke_config or {}, "rke_config")
     before = Addressing.of(old.rke) if old else None
@@ -47,13 +46,12 @@ def admit(cluster: Cluster, change: Change) -> None:
     _admit_services(cluster, config, change)
     _admit_registries(cluster, config, change)
     if strategy := config.upgrade_strategy:
-        strategy.node_drain_input = options.stated(
-            strategy.node_drain_input, "rke_config.upgradeStrategy.nodeDrainInput"
-        )
+        path = "rke_config.upgradeStrategy.nodeDrainInput"
+        strategy.node_drain_input = options.stated(strategy.node_drain_input, path)
     if old and old.build_started and config.network_plugin != old.rke.network_plugin:
         change.refuse("rke_config.networkPlugin", FIXED_BY_BUILD)
     cluster.rke_config = config.stored()
-    balancing_rules.admit_cluster(cluster, change)
+    balancer_rules.admit_cluster(cluster, change)
     if old and before and wanted != before:
         _admit_new_ranges(cluster, change, before, wanted)
 
@@ -61,41 +59,44 @@ def admit(cluster: Cluster, change: Change) -> None:
 def _admit_version(cluster: Cluster, change: Change) -> None:
     old: Cluster | None = change.old
     current = old.kubernetes_version if old else ""
-    asked = cluster.kubernetes_version or current or releases.VERSIONS[0]
+    requested = cluster.kubernetes_version or current or releases.VERSIONS[0]
     source = Release.of(old).origin.source if old and old.provider_secrets else ""
-    known = [current, *(_running(old) if old else ())]
+    known = [current, *(_running_versions(old) if old else ())]
     # `1.34` keeps the patch that a built cluster has, which may be newer than the one on offer.
-    spellings = {text: each for each in known[::-1] for text in (each, *[each.rpartition(".")[0]] * bool(source))}
-    version = spellings.get(asked.lower().removeprefix("v")) or releases.resolve(asked, source)
+    spellings = {full: full for full in known}
+    if source:
+        spellings |= {full.rpartition(".")[0]: full for full in reversed(known)}
+    version = spellings.get(requested.lower().removeprefix("v")) or releases.resolve(requested, source)
     if version is None:
-        change.refuse("kubernetes_version", releases.not_offered(asked, source))
-    elif old and old.build_started and version != current and (obstacle := _obstacle_to(version, old)):
-        change.refuse("kubernetes_version", obstacle)
+        change.refuse("kubernetes_version", releases.not_offered(requested, source))
+    elif old and old.build_started and version != current and (problem := _why_version_is_refused(version, old)):
+        change.refuse("kubernetes_version", problem)
     else:
         cluster.kubernetes_version = version
 
 
-def _running(cluster: Cluster) -> list[str]:
-    """The versions that it has. There are two during an upgrade."""
-    setups = AppliedConfigs.model_validate_json(cluster.setups).in_use("control", "node") if cluster.setups else []
-    return [each.version for each in setups]
+def _running_versions(cluster: Cluster) -> list[str]:
+    """Return the Kubernetes versions that the hosts run. There are two during an upgrade."""
+    configs = AppliedConfigs.model_validate_json(cluster.setups).in_use("control", "node") if cluster.setups else []
+    return [config.version for config in configs]
 
 
-def _obstacle_to(version: str, cluster: Cluster) -> str:
-    if not (running := _running(cluster)):
+def _why_version_is_refused(version: str, cluster: Cluster) -> str:
+    if not (running := _running_versions(cluster)):
         return "The version can be changed once the cluster is built."
-    oldest, newest = min(running, key=numbers), max(running, key=numbers)
-    major, minor, _ = numbers(oldest)
-    if numbers(version) < numbers(newest):
+    oldest, newest = min(running, key=version_tuple), max(running, key=version_tuple)
+    major, minor, _ = version_tuple(oldest)
+    if version_tuple(version) < version_tuple(newest):
         return f"The cluster runs {newest}, and Kubernetes cannot be downgraded."
-    if numbers(version)[:2] > (major, minor + 1):
+    if version_tuple(version)[:2] > (major, minor + 1):
         return f"The cluster runs {oldest}, and no minor version can be skipped. Go to {major}.{minor + 1} first."
     return ""
 
 
 def _admit_services(cluster: Cluster, config: RKEConfig, change: Change) -> None:
     old: Cluster | None = change.old
-    is_upgrade = old and old.setups and cluster.kubernetes_version not in (old.kubernetes_version, *_running(old))
+    version = cluster.kubernetes_version
+    is_upgrade = old and old.setups and version not in (old.kubernetes_version, *_running_versions(old))
     is_built = bool(old and old.is_built)
     etcd = Release.of(cluster).origin.etcd if change.is_sound("kubernetes_version") else ""
     for field, why in extra_args.refusals(config, old.rke if old else None, etcd=etcd, is_built=is_built):
@@ -111,14 +112,18 @@ def _admit_services(cluster: Cluster, config: RKEConfig, change: Change) -> None
 
 
 def _admit_registries(cluster: Cluster, config: RKEConfig, change: Change) -> None:
-    """A password that a write leaves out stays, for the same registry and user."""
-    stored, passwords = unpack(cluster.registry_passwords), dict[str, list[str]]()
-    for number, each in enumerate(config.private_registries or ()):
-        user, kept = stored.get(each.url, ("", ""))
-        if each.url in passwords:
+    """A write that leaves out a password keeps the stored one, if the registry and the user are the same."""
+    stored = unpack(cluster.registry_passwords)
+    passwords: dict[str, list[str]] = {}
+    for number, registry in enumerate(config.private_registries or ()):
+        user, stored_password = stored.get(registry.url, ("", ""))
+        if registry.url in passwords:
             change.refuse(f"rke_config.privateRegistries.{number}.url", "This registry is listed twice.")
-        passwords[each.url] = [each.user, each.password or (kept if user == each.user else "")]
-        if not passwords[each.url][1]:
+        passwords[registry.url] = [
+            registry.user,
+            registry.password or (stored_password if user == registry.user else ""),
+        ]
+        if not passwords[registry.url][1]:
             change.refuse(f"rke_config.privateRegistries.{number}.password", REQUIRED)
     cluster.registry_passwords = pack(passwords)
 
@@ -133,7 +138,7 @@ def _admit_new_ranges(cluster: Cluster, change: Change, before: Addressing, want
         room = f"This has room for {wanted.most_nodes} nodes, and there are {planned}."
         change.refuse(addressing.PATHS["pods"], room)
     in_use = NodeTemplate.objects.filter(pools__cluster=cluster) | NodeTemplate.objects.filter(nodes__cluster=cluster)
-    for conflict in {each.conflict(wanted) for each in in_use.distinct()} - {""}:
+    for conflict in {template.conflict(wanted) for template in in_use.distinct()} - {""}:
         change.refuse(addressing.PATHS["pods" if "pod range" in conflict else "services"], conflict)
 
 

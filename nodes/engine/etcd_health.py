@@ -17,7 +17,8 @@ from nodes.values.etcd.members import Members
 from .etcd.control import Etcd
 from .snapshots import schedule
 
-WELL_SECONDS, UNWELL_SECONDS = 60, 15
+HEALTHY_SECONDS = 60
+UNHEALTHY_SECONDS = 15
 
 
 def reconcile(record: EtcdCluster, run: Run) -> float | None:
@@ -26,20 +27,15 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
         waiting = "Waiting for its cluster to be built." if cluster else f"Waiting for a cluster named '{record}'."
         run.write(Condition("Ready", None, "NotBuilt", waiting))
         return None
-    schedule.keep(cluster, run)
+    schedule.reconcile_schedule(cluster, run)
     nodes = list(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS).filter(etcd=True))
     etcd = Etcd(nodes, Release.of(cluster))
-
-    async def survey() -> Members:
-        with etcd:
-            return await etcd.survey()
-
     try:
-        members = run.call(survey)
+        members = run.call(lambda: etcd.close_after(etcd.survey()))
     except Retry as retry:
-        silent = [{**each, "is_healthy": False, "is_leader": False} for each in record.members]
-        run.write(Condition("Ready", False, retry.reason, retry.message), members=silent, checked_at=timezone.now())
-        return UNWELL_SECONDS
+        all_down = [{**member, "is_healthy": False, "is_leader": False} for member in record.members]
+        run.write(Condition("Ready", False, retry.reason, retry.message), members=all_down, checked_at=timezone.now())
+        return UNHEALTHY_SECONDS
     addresses = {node.internal_address for node in nodes}
     run.write(
         *_conditions(members),
@@ -50,11 +46,11 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
     _show_alarm(record, cluster, run)
     if record.has_strays or record.needs_defragmenting:
         wake(cluster)
-    return UNWELL_SECONDS if members.down else WELL_SECONDS
+    return UNHEALTHY_SECONDS if members.down else HEALTHY_SECONDS
 
 
 def _show_alarm(record: EtcdCluster, cluster: Cluster, run: Run) -> None:
-    """The API server passes its checks under an alarm, so the cluster would look well."""
+    """Copy an alarm to the cluster, which would otherwise look healthy: the API server's checks still pass."""
     healthy = record.condition("Healthy")
     if healthy.reason == "Alarm":
         run.write(Condition(ETCD_WRITABLE, False, "Alarm", f"Its etcd has an alarm. {healthy.message}"), on=cluster)

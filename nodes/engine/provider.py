@@ -1,4 +1,4 @@
-"""The engine, as a source of clusters."""
+"""Registers the engine as a cluster provider."""
 
 from datetime import datetime, timedelta
 
@@ -49,4 +49,4 @@ class Engine(Provider):
             "client-key-data": kubeconfig.encode(pair.key),
         }
         chain = x509.load_pem_x509_certificates(f"{pair.certificate}\n{authority.certificate}".encode())
-        return credential, min(each.not_valid_after_utc for each in chain)
+        return credential, min(certificate.not_valid_after_utc for certificate in chain)

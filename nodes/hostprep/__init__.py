@@ -1,1 +1,1 @@
-"""What is done to a host before the engine gets it, and after."""
+"""Checking and preparing a host before the engine uses it, and cleaning it afterwards."""

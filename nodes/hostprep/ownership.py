@@ -1,4 +1,4 @@
-"""Marks a host that can outlive its node as that node's, and gives it back clean."""
+"""Marks a host that can outlive its node as owned by that node, and cleans it when the node is removed."""
 
 import shlex
 from pathlib import Path
@@ -13,8 +13,8 @@ from .preflight import UNINSTALL_FILE
 
 UNINSTALL = Path(__file__).with_name("uninstall.sh")
 UNINSTALL_SECONDS = 600
-# The engine installs its own in their place, and the uninstall script puts these back.
-KEEP_PLUGINS = f"""
+# The engine replaces these CNI plug-ins with its own, and the uninstall script puts the originals back.
+BACK_UP_PLUGINS = f"""
 for plugin in {" ".join(CNI_PLUGINS)}; do
     [ -e {CNI_FOLDER}/$plugin ] || continue
     mkdir -p /opt/moorage/cni-before
@@ -24,14 +24,14 @@ done
 
 
 async def claim(shell: Shell, owner: str, title: str) -> None:
-    """Of two nodes that name the same host at once, one gets it."""
+    """Mark the host atomically, so that of two nodes which claim it at once, only one succeeds."""
     script = f"""
     mkdir -p {Path(OWNER_FILE).parent}
     (set -C; echo {shlex.quote(f"{owner} {title}")} > {OWNER_FILE}) 2>/dev/null || true
     owner=$({READ_OWNER})
     if [ "$owner" = {shlex.quote(owner)} ]; then
         cat > {UNINSTALL_FILE}
-        {KEEP_PLUGINS}
+        {BACK_UP_PLUGINS}
     fi
     echo "$owner"
     """
@@ -40,9 +40,9 @@ async def claim(shell: Shell, owner: str, title: str) -> None:
 
 
 async def release(shell: Shell, owner: str, cluster_authority: str = "") -> bool:
-    """Whether the host was the node's. One that has since been reinstalled, or given to another, is left alone.
+    """Uninstall from the host if the node still owns it, and return whether it did.
 
-    A host that was set up before it needed a mark is known by `cluster_authority`, the certificate that it trusts.
+    A host that was set up before it needed a mark is recognised by `cluster_authority`, the certificate that it trusts.
     """
     mark = (await shell.run(READ_OWNER)).strip()
     if not mark and cluster_authority:
@@ -50,6 +50,6 @@ async def release(shell: Shell, owner: str, cluster_authority: str = "") -> bool
         mark = owner if trusted.strip() == cluster_authority.strip() else ""
     if mark != owner:
         return False
-    await authority.distrust(shell)
+    await shell.run(authority.DISTRUST)
     await shell.run(UNINSTALL.read_text(), seconds=UNINSTALL_SECONDS)
     return True

@@ -12,11 +12,11 @@ from nodes.ssh.shell import CommandFailed, Shell
 from .preflight import Survey, survey
 
 INSTALL_SECONDS = 900
-LARGEST_SCRIPT = 1 << 20
+MAX_SCRIPT_BYTES = 1 << 20
 RUNTIME = "containerd"
 PACKAGE_OF = {"containerd": RUNTIME, "ctr": RUNTIME, "nft": "nftables", "tar": "tar"}
 IP_PACKAGE = {"apt": "iproute2", "dnf": "iproute"}
-# A new machine's own first update may still hold the lock. One broken source must not stop the install.
+# A new machine's first automatic update may still hold the lock. One broken source must not stop the install.
 INSTALL = {
     "apt": """
     export DEBIAN_FRONTEND=noninteractive
@@ -27,7 +27,7 @@ INSTALL = {
     "dnf": "dnf --quiet --assumeyes install {packages}",
 }
 REMEDY = {
-    "apt": "Mend the host's apt sources",
+    "apt": "Fix the host's apt sources",
     "dnf": "On RHEL and its relatives containerd comes from Docker's repository. Add that",
 }
 RUN_SCRIPT = """
@@ -37,12 +37,12 @@ cat > "$script"
 interpreter=$(sed -n '1s/^#! *//p' "$script")
 ${interpreter:-sh} "$script" </dev/null
 """
-LOOK = """
+FIND_MISSING = """
 if command -v apt-get >/dev/null; then echo apt; elif command -v dnf >/dev/null; then echo dnf; else echo; fi
 for program in {programs}; do command -v "$program" >/dev/null || echo "$program"; done
 """
-# Debian starts and enables what it installs. A unit that was there before is its owner's, and is left as it is.
-HOLD_BACK = """
+# Debian starts and enables what it installs, so new units are masked meanwhile. Existing units are left alone.
+KEEP_NEW_UNITS_STOPPED = """
 new=
 for unit in {services}; do
     [ "$(systemctl show --property=LoadState --value "$unit")" != not-found ] || new="$new $unit"
@@ -59,31 +59,29 @@ for unit in $new; do systemctl mask --quiet --runtime "$unit"; done
 
 
 async def ensure(
-    shell: Shell, found: Survey, log: Callable[[str], Awaitable[None]], *, url: str, version: str, trusted: bool
+    shell: Shell, report: Survey, log: Callable[[str], Awaitable[None]], *, url: str, version: str, trusted: bool
 ) -> None:
-    """`url` and `version` are a template's engineInstallURL and dockerVersion."""
+    """Install what the preflight found missing. `url` is engineInstallURL, and `version` is dockerVersion."""
     if url:
         await log(f"Running {url}")
         await _run_script(shell, url, version, trusted)
-        found = await survey(shell)
-    packages = {
-        PACKAGE_OF.get(program) or IP_PACKAGE.get(found["packager"], "") for program in found["missing"].split()
-    }
-    if not _has_version(found, version):
+        report = await survey(shell)
+    ip_package = IP_PACKAGE.get(report["packager"], "")
+    packages = {PACKAGE_OF.get(program, ip_package) for program in report["missing"].split()}
+    if not _has_version(report, version):
         packages.add(RUNTIME)
     if url:
-        packages.discard(RUNTIME)  # the script's word is final
-    if packages and found["packager"]:
-        await log(f"Installing {', '.join(sorted(packages))} with {found['packager']}")
-        await _install(shell, found["packager"], packages, version)
-        found = await survey(shell)
+        packages.discard(RUNTIME)  # installing containerd is the script's job
+    if packages and report["packager"]:
+        await log(f"Installing {', '.join(sorted(packages))} with {report['packager']}")
+        await _install(shell, report["packager"], packages, version)
+        report = await survey(shell)
     cause = "The install script left it so." if url else "Install that, or name a script that does."
-    if found["missing"]:
-        raise Failed("InstallFailed", f"The host still lacks {', '.join(found['missing'].split())}. {cause}")
-    if not _has_version(found, version):
-        raise Failed(
-            "InstallFailed", f"The host has containerd {_version(found)}, and the template asks for {version}. {cause}"
-        )
+    if report["missing"]:
+        raise Failed("InstallFailed", f"The host still lacks {', '.join(report['missing'].split())}. {cause}")
+    if not _has_version(report, version):
+        problem = f"The host has containerd {_version(report)}, and the template asks for {version}."
+        raise Failed("InstallFailed", f"{problem} {cause}")
 
 
 async def require(
@@ -98,29 +96,28 @@ async def require(
 
     `services` are the units that those packages bring, which neither start nor stay enabled.
     """
-    look = LOOK.format(programs=shlex.join(programs))
-    packager, *missing = (await shell.run(look)).splitlines()
+    find_missing = FIND_MISSING.format(programs=shlex.join(programs))
+    packager, *missing = (await shell.run(find_missing)).splitlines()
     if not missing:
         return
     if packager not in packages:
-        raise Failed(
-            "InstallFailed", f"The host lacks {', '.join(missing)}, and has neither apt nor dnf. Install that."
-        )
+        message = f"The host lacks {', '.join(missing)}, and has neither apt nor dnf. Install that."
+        raise Failed("InstallFailed", message)
     names = shlex.join(packages[packager])
     await log(f"Installing {', '.join(packages[packager])} with {packager}")
-    script = HOLD_BACK.format(services=shlex.join(services)) + INSTALL[packager].format(packages=names)
+    script = KEEP_NEW_UNITS_STOPPED.format(services=shlex.join(services)) + INSTALL[packager].format(packages=names)
     try:
         await shell.run(script, seconds=INSTALL_SECONDS)
     except CommandFailed as failure:
-        headline = f"{packager} could not install {names}. Mend the host's sources, or install it by hand."
+        headline = f"{packager} could not install {names}. Fix the host's sources, or install it by hand."
         raise Failed("InstallFailed", f"{headline}\n{failure.message}") from None
-    if missing := (await shell.run(look)).splitlines()[1:]:
+    if missing := (await shell.run(find_missing)).splitlines()[1:]:
         raise Failed("InstallFailed", f"The host still lacks {', '.join(missing)} after installing {names}.")
 
 
 async def _run_script(shell: Shell, url: str, version: str, trusted: bool) -> None:
     script = io.BytesIO()
-    await downloads.download(url, script.write, most_bytes=LARGEST_SCRIPT, trusted=trusted)
+    await downloads.download(url, script.write, most_bytes=MAX_SCRIPT_BYTES, trusted=trusted)
     text = script.getvalue().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     try:
         await shell.run(f"export VERSION={shlex.quote(version)}\n{RUN_SCRIPT}", [text], INSTALL_SECONDS)
@@ -129,9 +126,11 @@ async def _run_script(shell: Shell, url: str, version: str, trusted: bool) -> No
 
 
 async def _install(shell: Shell, packager: str, packages: set[str], version: str) -> None:
-    pin, failures = f"{'=' if packager == 'apt' else '-'}{version}*" if version else "", []
-    # Docker's repository has it under a name of its own, which a pinned version must give.
-    for runtime in [RUNTIME, *[f"{RUNTIME}.io"] * bool(pin and RUNTIME in packages)]:
+    pin = f"{'=' if packager == 'apt' else '-'}{version}*" if version else ""
+    # Docker's repository calls the package containerd.io, and a pinned version works only with the real name.
+    candidates = [RUNTIME, f"{RUNTIME}.io"] if pin and RUNTIME in packages else [RUNTIME]
+    failures = []
+    for runtime in candidates:
         names = shlex.join(runtime + pin if package == RUNTIME else package for package in sorted(packages))
         try:
             await shell.run(INSTALL[packager].format(packages=names), seconds=INSTALL_SECONDS)
@@ -143,9 +142,9 @@ async def _install(shell: Shell, packager: str, packages: set[str], version: str
     raise Failed("InstallFailed", failures[0])
 
 
-def _version(found: Survey) -> str:
-    return next(iter(re.findall(r" v?(\d+\.\d+\.\d+)", found["containerd"])), "")
+def _version(report: Survey) -> str:
+    return next(iter(re.findall(r" v?(\d+\.\d+\.\d+)", report["containerd"])), "")
 
 
-def _has_version(found: Survey, wanted: str) -> bool:
-    return not wanted or f"{_version(found)}.".startswith(f"{wanted}.")
+def _has_version(report: Survey, wanted: str) -> bool:
+    return not wanted or f"{_version(report)}.".startswith(f"{wanted}.")

@@ -1,4 +1,4 @@
-"""Takes a host that answers SSH to one that the engine can use."""
+"""Prepares a host that answers SSH for the engine: the preflight, the ownership mark, and packages."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from nodes.ssh.shell import Shell
 
 from . import ownership, packages, preflight
 
-# Until it ends, a cloud's machine may still be growing its disk, adding its network or installing packages.
+# Until cloud-init ends, the machine may still be growing its disk, adding its network or installing packages.
 AWAIT_CLOUD_INIT = "! command -v cloud-init >/dev/null || timeout 600 cloud-init status --wait >/dev/null 2>&1 || true"
 
 
@@ -38,25 +38,25 @@ def prepare(node: Node, run: Run) -> None:
         with Shell(hop) as shell:
             if not node.is_own_host:
                 await shell.run(AWAIT_CLOUD_INIT, seconds=620, as_root=False)
-            found = await preflight.survey(shell)
-            preflight.require_fit(found, needs)
-            await write(node, run, internal_address=found.internal_address(needs), host_claimed=node.is_own_host)
+            report = await preflight.survey(shell)
+            preflight.require_fit(report, needs)
+            await write(node, run, internal_address=report.internal_address(needs), host_claimed=node.is_own_host)
             if node.is_own_host:
                 await log("The preflight found no problem")
             if needs_mark:
                 await ownership.claim(shell, needs.owner, title)
-            if found["firewall"]:
-                await log(f"{found['firewall']} is on. It must let in the other nodes, their pods and the console")
+            if report["firewall"]:
+                await log(f"{report['firewall']} is on. It must let in the other nodes, their pods and the console")
             url, version = template.get("engineInstallURL", ""), template.get("dockerVersion", "")
-            await packages.ensure(shell, found, log, url=url, version=version, trusted=node.trusted)
+            await packages.ensure(shell, report, log, url=url, version=version, trusted=node.trusted)
             if public_key := template.get("authCertificateAuthority"):
-                await authority.trust(shell, public_key)
+                await shell.run(authority.TRUST, [f"{public_key}\n".encode()])
 
     run.call(work)
 
 
 def write_unless_edited(node: Node, run: Run, **columns: Any) -> None:
-    """Write what was learnt about a host, unless the node has meanwhile been pointed at another."""
+    """Write what was learnt about a host, unless the node was edited meanwhile and may now name another host."""
     with writes.editing(None, node) as current:
         if current.generation != node.generation:
             raise Wait("Edited", "Reading the node's new settings.", seconds=0)
@@ -65,7 +65,8 @@ def write_unless_edited(node: Node, run: Run, **columns: Any) -> None:
 
 def _candidates(node: Node) -> tuple[str, ...]:
     if node.is_own_host:
-        return (stated,) if (stated := node.own_host.internal_address) else (node.address, preflight.ARRIVAL)
+        configured = node.own_host.internal_address
+        return (configured,) if configured else (node.address, preflight.ARRIVAL)
     # Some drivers know only a floating address.
-    may_look = (node.template_snapshot or {}).get("useInternalIpAddress", True)
-    return (node.internal_address, preflight.ARRIVAL) if may_look else (node.address,)
+    may_detect = (node.template_snapshot or {}).get("useInternalIpAddress", True)
+    return (node.internal_address, preflight.ARRIVAL) if may_detect else (node.address,)

@@ -1,4 +1,4 @@
-"""A Helm chart or a manifest that a cluster is to have."""
+"""An add-on: a Helm chart or a manifest that Moorage installs in a cluster."""
 
 import re
 
@@ -14,7 +14,7 @@ from console.core.values.secrets import SecretField
 from nodes.values.addons import manifests
 from nodes.values.addons.presets import NETWORKS, OFFERS, PRESETS, Preset
 
-_OCI = r"oci://[a-z0-9][-a-z0-9.]*(:[0-9]{1,5})?(/[a-z0-9][-a-z0-9._]*)+"
+OCI_PATTERN = r"oci://[a-z0-9][-a-z0-9.]*(:[0-9]{1,5})?(/[a-z0-9][-a-z0-9._]*)+"
 
 
 class AddOn(ClusterPart, Installed):
@@ -29,10 +29,10 @@ class AddOn(ClusterPart, Installed):
     target_namespace = models.CharField("namespace", max_length=63, blank=True)
     chart = models.CharField(max_length=1000, blank=True)
     repository = models.CharField(max_length=1000, blank=True, validators=[downloads.validate_url])
-    #: It may hold Secrets.
+    #: Encrypted, because it may hold Secrets.
     manifest = SecretField()
     manifest_url = models.CharField("manifest URL", max_length=1000, blank=True, validators=[downloads.validate_url])
-    #: Whether a superuser said where it comes from.
+    #: Whether a superuser set its source.
     trusted = models.BooleanField(default=False, editable=False)
 
     workloads = models.JSONField(default=list, editable=False)
@@ -52,8 +52,8 @@ class AddOn(ClusterPart, Installed):
         with change.collecting():
             self.manifest = manifests.unmasked(self.manifest, change.old.manifest if change.old else "")
         if not self.target_namespace:
-            usual = self.name if self.chart else "default"
-            self.target_namespace = PRESETS[self.preset].namespace if self.preset in PRESETS else usual
+            default = self.name if self.chart else "default"
+            self.target_namespace = PRESETS[self.preset].namespace if self.preset in PRESETS else default
 
     def admit(self, change: Change) -> None:
         if not self.cluster.uses_engine:
@@ -67,10 +67,9 @@ class AddOn(ClusterPart, Installed):
         if change.is_sound("preset", *self.SOURCE_FIELDS):
             with change.collecting():
                 self._admit_source(change)
-        self.admit_values(
-            change, is_chart=bool(self.chart or (self.offer and self.offer.chart and not self.has_own_source))
-        )
-        if not change.old or any(getattr(self, each) != getattr(change.old, each) for each in self.SOURCE_FIELDS):
+        uses_preset_chart = self.offer and self.offer.chart and not self.has_own_source
+        self.admit_values(change, is_chart=bool(self.chart or uses_preset_chart))
+        if not change.old or any(getattr(self, field) != getattr(change.old, field) for field in self.SOURCE_FIELDS):
             self.trusted = change.by_superuser
 
     def admit_deletion(self, actor: User | None) -> None:
@@ -81,7 +80,7 @@ class AddOn(ClusterPart, Installed):
         if not (self.condition("Installed").status and self.is_current):
             return super().compute_phase()
         ready = self.condition("Ready")
-        return "Ready" if ready.status else "Starting" if ready.status is None else "Degraded"
+        return {True: "Ready", None: "Starting", False: "Degraded"}[ready.status]
 
     @property
     def release_place(self) -> tuple[str, str]:
@@ -102,20 +101,17 @@ class AddOn(ClusterPart, Installed):
         return f"{self.chart} {self.chart_version}".strip() or self.manifest_url or "A manifest"
 
     def _admit_source(self, change: Change) -> None:
-        given = [each for each in ("chart", "manifest", "manifest_url") if getattr(self, each)]
+        given = [field for field in ("chart", "manifest", "manifest_url") if getattr(self, field)]
         if len(given) > 1 or not (given or self.preset):
             change.refuse("chart", "Give one of a preset, a chart, a manifest and a manifest's URL.")
         elif self.manifest and not (change.old and change.old.manifest == self.manifest):
             manifests.split(self.manifest)
-        is_named = self.chart.startswith("oci://") or (self.chart and self.repository)
-        if self.chart and not re.fullmatch(
-            r"\w[-\w.]*" if self.repository else rf"{_OCI}|https?://[^\s@]+", self.chart
-        ):
-            forms = (
-                "its name in the repository" if self.repository else "oci://HOST/PATH with no tag, or an archive's URL"
-            )
-            change.refuse("chart", f"Give {forms}.")
-        elif is_named:
+        has_version = self.chart.startswith("oci://") or (self.chart and self.repository)
+        if self.chart and self.repository and not re.fullmatch(r"\w[-\w.]*", self.chart):
+            change.refuse("chart", "Give its name in the repository.")
+        elif self.chart and not self.repository and not re.fullmatch(rf"{OCI_PATTERN}|https?://[^\s@]+", self.chart):
+            change.refuse("chart", "Give oci://HOST/PATH with no tag, or an archive's URL.")
+        elif has_version:
             self.admit_version(change)
         elif self.chart_version or self.repository:
             field = "chart_version" if self.chart_version else "repository"

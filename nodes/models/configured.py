@@ -17,12 +17,12 @@ class Configured(TenantResource, Reconciled):
     derived_fields: ClassVar[tuple[str, ...]] = ("trusted",)
 
     description = models.CharField(max_length=500, blank=True)
-    #: A write gives the secrets in here too, and `admit_config` moves them out.
+    #: A write puts the secrets in here too, and `admit_config` moves them to `secret_config`.
     config = models.JSONField("driver settings", default=dict, blank=True)
     secret_config = SecretField("secrets")
-    #: Whether only superusers have ever written the settings. One who edits them has not vouched for the rest.
+    #: Whether only superusers have ever written the settings. A superuser's later edit does not vouch for the rest.
     trusted = models.BooleanField(default=False, editable=False)
-    #: What the provider was last asked about, and when. An edit that leaves this alone calls no driver.
+    #: The digest of the settings last checked with the provider, and when. An edit that keeps it calls no driver.
     checked_digest = models.CharField(max_length=64, default="", editable=False)
     checked_at = models.DateTimeField(null=True, editable=False)
 
@@ -33,16 +33,18 @@ class Configured(TenantResource, Reconciled):
 
     def compute_phase(self) -> str:
         ready = self.condition("Ready")
-        return "Unavailable" if ready.status is False else "Testing" if ready.reason == "InProgress" else "Active"
+        if ready.status is False:
+            return "Unavailable"
+        return "Testing" if ready.reason == "InProgress" else "Active"
 
     def obstacle(self) -> str:
-        """Why the driver cannot use this just now. Empty if it can. Makes no call."""
+        """Return why the driver cannot use these settings now, or an empty string. It makes no network call."""
         if missing := self.driver.implementation.missing():
             return missing
         try:
             _ = self.settings
         except Invalid as invalid:
-            [first, *_] = invalid.problems
+            first = invalid.problems[0]
             return f"Its settings no longer fit the driver. {first.field.partition('.')[2]}: {first.message}"
         return ""
 
@@ -52,9 +54,10 @@ class Configured(TenantResource, Reconciled):
 
     @property
     def settings(self) -> Any:
-        """Raises Invalid if the driver has changed so that they no longer fit."""
-        whole = self.config | unpack(self.secret_config)
-        return nested.parse(self.schema, {key: whole[key] for key in self.schema.declared() if key in whole}, "config")
+        """The parsed settings with their secrets. Raises Invalid if they no longer fit the driver's schema."""
+        stored = self.config | unpack(self.secret_config)
+        declared = {key: stored[key] for key in self.schema.declared() if key in stored}
+        return nested.parse(self.schema, declared, "config")
 
     def admit_config(self, change: Change, kept_secrets: dict[str, Any]) -> None:
         declared, given = self.schema.declared(), self.config

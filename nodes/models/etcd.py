@@ -12,7 +12,7 @@ from nodes.values.etcd.members import Member, Members
 
 
 class EtcdCluster(TenantResource, Reconciled):
-    """It has its cluster's name, and comes and goes with it. One that is made ahead can bring an authority."""
+    """It is named after its cluster and shares its lifetime. Creating one first supplies a certificate authority."""
 
     plural = "etcdclusters"
     path_to_cluster = "cluster__"
@@ -28,7 +28,7 @@ class EtcdCluster(TenantResource, Reconciled):
     ca_key = SecretField("CA key")
 
     members = models.JSONField(default=list, editable=False)
-    #: Whether it has a member that no node answers for, as after a forced deletion.
+    #: Whether etcd has a member that belongs to no node, as after a forced deletion.
     has_strays = models.BooleanField(default=False, editable=False)
     checked_at = models.DateTimeField("last checked", null=True, editable=False)
 
@@ -70,8 +70,8 @@ class EtcdCluster(TenantResource, Reconciled):
 
     @property
     def found(self) -> Members:
-        """As last read."""
-        return Members(tuple(Member(**each | {"alarms": tuple(each["alarms"])}) for each in self.members))
+        """The members as last read from etcd."""
+        return Members(tuple(Member(**row | {"alarms": tuple(row["alarms"])}) for row in self.members))
 
     @property
     def size(self) -> int:
@@ -83,11 +83,7 @@ class EtcdCluster(TenantResource, Reconciled):
 
     @property
     def statuses(self) -> dict[str, str]:
-        words = {"Leader": "is_leader", "Learner": "is_learner", "Follower": "is_healthy"}
-        return {
-            str(member): next((word for word, fact in words.items() if getattr(member, fact)), "Down")
-            for member in self.found.all
-        }
+        return {str(member): member.status for member in self.found.all}
 
     @property
     def needs_defragmenting(self) -> bool:

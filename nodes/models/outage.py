@@ -1,4 +1,4 @@
-"""Which nodes a built cluster's API cannot do without."""
+"""Works out whether a built cluster's API survives some of its nodes being down."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING
@@ -8,11 +8,12 @@ if TYPE_CHECKING:
 
 
 def stops_api(down: Collection["Node"], members: Collection["Node"]) -> str:
-    """Why the API is unavailable with these down, out of the nodes that hold its roles. Empty if it is not."""
-    planes, stores = ([node for node in members if getattr(node, role)] for role in ("control_plane", "etcd"))
-    if planes and all(node in down for node in planes):
+    """Return why the API is unavailable while these of the `members` are down, or an empty string if it is not."""
+    control_planes = [node for node in members if node.control_plane]
+    etcd_nodes = [node for node in members if node.etcd]
+    if control_planes and all(node in down for node in control_planes):
         return "no other control-plane node is running"
-    if stores and 2 * sum(node in down for node in stores) >= len(stores):
+    if etcd_nodes and 2 * sum(node in down for node in etcd_nodes) >= len(etcd_nodes):
         return "etcd has no quorum without it"
     return ""
 
@@ -20,8 +21,8 @@ def stops_api(down: Collection["Node"], members: Collection["Node"]) -> str:
 def power_off_warning(node: "Node") -> str:
     if not node.serves:
         return ""
-    members = [each for each in node.cluster.nodes.for_lists().exclude(standing="") if each.serves]
-    down = [each for each in members if each == node or not each.kubelet_is_ready or each.power_request == "off"]
+    members = [other for other in node.cluster.nodes.for_lists().exclude(standing="") if other.serves]
+    down = [other for other in members if other == node or not other.kubelet_is_ready or other.power_request == "off"]
     if cause := stops_api(down, members):
         return f"The Kubernetes API of {node.cluster} will be unavailable until it is powered on again: {cause}."
     return ""

@@ -42,7 +42,7 @@ class TemplateRuntime(models.Model):
         blank=True,
         help_text="Such as HTTPS_PROXY and NO_PROXY. A password is stored encrypted, and shown again as xxxxx.",
     )
-    #: The whole value of each variable that is masked above.
+    #: The real value of each variable that is masked in `engine_env`.
     engine_secrets = SecretField("containerd's passwords")
     engine_label = models.JSONField(
         "runtime labels", default=dict, blank=True, help_text="Set on containerd, and not on the Kubernetes node."
@@ -68,12 +68,12 @@ class TemplateRuntime(models.Model):
 
     def admit_runtime(self, change: Change) -> None:
         rules: dict[str, Callable[[Any], Any]] = {
-            "engine_opt": lambda given: _pairs(given, options.parse),
+            "engine_opt": lambda given: _clean_mapping(given, options.parse),
             "engine_env": self._split_environment,
-            "engine_label": lambda given: _pairs(given, settings.check_labels),
-            "engine_storage_driver": _snapshotter,
-            "engine_registry_mirror": lambda given: _lines(given, registries.mirror),
-            "engine_insecure_registry": lambda given: _lines(given, registries.insecure_registry),
+            "engine_label": lambda given: _clean_mapping(given, settings.check_labels),
+            "engine_storage_driver": _clean_snapshotter,
+            "engine_registry_mirror": lambda given: _clean_list(given, registries.mirror),
+            "engine_insecure_registry": lambda given: _clean_list(given, registries.insecure_registry),
         }
         for column, clean in rules.items():
             try:
@@ -85,16 +85,16 @@ class TemplateRuntime(models.Model):
             for key in options.parse(self.engine_opt):
                 if options.is_about_registries(key):
                     clash = "cannot be set beside registry mirrors or insecure registries. Keep one or the other."
-                    change.refuse("engine_opt", f"{options.spell(key)} {clash}")
+                    change.refuse("engine_opt", f"{options.format_key(key)} {clash}")
 
     def _split_environment(self, given: Any) -> dict[str, str]:
-        shown, secret = passwords.split(_pairs(given, settings.check_environment), unpack(self.engine_secrets))
+        shown, secret = passwords.split(_clean_mapping(given, settings.check_environment), unpack(self.engine_secrets))
         self.engine_secrets = pack(secret)
         return shown
 
 
 class NodeRuntime(models.Model):
-    #: What containerd said of itself when the engine last set it up.
+    #: What containerd reported when the engine last configured it.
     runtime_info = models.JSONField(default=dict, editable=False)
 
     info: Any
@@ -106,8 +106,8 @@ class NodeRuntime(models.Model):
     @property
     def runtime(self: Any) -> settings.Runtime:
         snapshot, secret = self.template_snapshot or {}, unpack(self.snapshot_secrets).get(passwords.KEY, {})
-        whole = {**snapshot, passwords.KEY: {**snapshot.get(passwords.KEY, {}), **secret}}
-        return settings.Runtime.of(whole, self.custom_config or {})
+        unmasked = {**snapshot, passwords.KEY: {**snapshot.get(passwords.KEY, {}), **secret}}
+        return settings.Runtime.of(unmasked, self.custom_config or {})
 
     @property
     def docker_info(self) -> dict[str, Any] | None:
@@ -118,7 +118,7 @@ class NodeRuntime(models.Model):
         return {
             "name": self.name,
             **self.runtime_info,
-            **{key: self.info[theirs] for key, theirs in FROM_KUBELET.items() if theirs in self.info},
+            **{key: self.info[kubelet_key] for key, kubelet_key in FROM_KUBELET.items() if kubelet_key in self.info},
             "serverVersion": version,
             "experimentalBuild": bool(re.search(r"[-~](alpha|beta|rc)", version)),
         }
@@ -128,28 +128,30 @@ class NodeRuntime(models.Model):
         return self.info.get("containerRuntimeVersion", "containerd").partition("://")[0]
 
 
-def _pairs(given: Any, check: Callable[[dict[str, str]], object]) -> dict[str, str]:
+def _clean_mapping(given: Any, check: Callable[[dict[str, str]], object]) -> dict[str, str]:
     if not isinstance(given or {}, dict):
         raise ValueError("Expected keys and values.")
-    _require_short([f"{key}{value}" for key, value in (given or {}).items()])
+    _require_within_limits([f"{key}{value}" for key, value in (given or {}).items()])
     pairs = {key.strip(): str(value).strip() for key, value in (given or {}).items()}
     check(pairs)
     return pairs
 
 
-def _lines(given: Any, clean: Callable[[str], str]) -> list[str]:
+def _clean_list(given: Any, clean: Callable[[str], str]) -> list[str]:
     if not isinstance(given or [], list):
         raise ValueError("Expected a list.")
-    _require_short(lines := [str(line) for line in given or []])
+    lines = [str(line) for line in given or []]
+    _require_within_limits(lines)
     return list(dict.fromkeys(clean(line) for line in lines if line.strip()))
 
 
-def _require_short(entries: list[str]) -> None:
+def _require_within_limits(entries: list[str]) -> None:
     if len(entries) > MAX_ENTRIES or any(len(entry) > MAX_ENTRY_LENGTH for entry in entries):
         raise ValueError(f"At most {MAX_ENTRIES} entries of {MAX_ENTRY_LENGTH} characters each are allowed.")
 
 
-def _snapshotter(given: str) -> str:
-    if not re.fullmatch(r"([a-z0-9][-a-z0-9_.]*)?", name := given.strip().lower()):
+def _clean_snapshotter(given: str) -> str:
+    name = given.strip().lower()
+    if not re.fullmatch(r"([a-z0-9][-a-z0-9_.]*)?", name):
         raise ValueError("Enter the name of a snapshotter, such as overlayfs or native.")
     return name

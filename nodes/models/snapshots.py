@@ -17,7 +17,7 @@ class Snapshot(ClusterPart):
     shown_without = Cluster.slow_columns("cluster")
 
     description = models.CharField(max_length=500, blank=True)
-    #: Only these are removed by retention.
+    #: Retention removes only scheduled snapshots.
     scheduled = models.BooleanField(default=False, editable=False)
 
     taken_at = models.DateTimeField("taken", null=True, editable=False)
@@ -25,21 +25,21 @@ class Snapshot(ClusterPart):
     location = models.TextField(default="", editable=False)
     size = models.PositiveBigIntegerField(default=0, editable=False)
     kubernetes_version = models.CharField("Kubernetes version", max_length=32, default="", editable=False)
-    #: The uid of each node that the cluster then had, by name.
+    #: By name, the uid of each node that the cluster had when the snapshot was taken.
     node_uids = models.JSONField(default=dict, editable=False)
-    #: By resource, as a scratch etcd found them.
+    #: The number of objects of each resource, counted during verification.
     counts = models.JSONField(default=dict, editable=False)
 
     class Meta(ClusterPart.Meta):
         ordering = ["-created_at"]
 
     @classmethod
-    def by_moorage(cls, cluster: Cluster, stem: str, *, scheduled: bool = False) -> Self:
-        return cls(cluster=cluster, tenant=cluster.tenant, name=cls.name_now(stem), scheduled=scheduled)
+    def automatic(cls, cluster: Cluster, prefix: str, *, scheduled: bool = False) -> Self:
+        return cls(cluster=cluster, tenant=cluster.tenant, name=cls.name_now(prefix), scheduled=scheduled)
 
     @staticmethod
-    def name_now(stem: str) -> str:
-        return f"{stem.replace('.', '-')}-{timezone.now():%Y%m%d-%H%M%S}"
+    def name_now(prefix: str) -> str:
+        return f"{prefix.replace('.', '-')}-{timezone.now():%Y%m%d-%H%M%S}"
 
     def fill_defaults(self, change: Change) -> None:
         if not change.old:
@@ -60,7 +60,7 @@ class Snapshot(ClusterPart):
         return "Ready" if self.condition("Verified").status else "Verifying"
 
     def forget_failures(self) -> dict[str, object]:
-        return {"counts": {}}  # which has it proven again
+        return {"counts": {}}  # so that it is verified again
 
     @property
     def file_name(self) -> str:

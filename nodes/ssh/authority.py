@@ -6,8 +6,6 @@ import asyncssh
 
 from console.core.net import ssh
 
-from .shell import Shell
-
 # Wide enough for a host whose clock is off, which its preflight then reports.
 MARGIN_SECONDS = 3600
 # sshd takes the first value that it reads, so the line goes at the top, before any Include.
@@ -31,16 +29,8 @@ fi
 """
 
 
-async def distrust(shell: Shell) -> None:
-    await shell.run(DISTRUST)
-
-
-async def trust(shell: Shell, public_key: str) -> None:
-    await shell.run(TRUST, [f"{public_key}\n".encode()])
-
-
 def certify(authority_key: str, key: str, user: str) -> str:
-    """A short-lived certificate, with which the console still signs in if its key is taken off the machine."""
+    """Return a short-lived certificate, with which the console can log in even if its key is removed from the host."""
     now = int(time.time())
     certificate = ssh.load_key(authority_key).generate_user_certificate(
         ssh.load_key(key),
@@ -53,7 +43,7 @@ def certify(authority_key: str, key: str, user: str) -> str:
 
 
 def public_key(text: str) -> str:
-    """Raises ValueError."""
+    """Return the authority's public key in canonical form. Raises ValueError with a message for the user."""
     if "PRIVATE KEY" in text:
         raise ValueError("This is a private key. Give the authority's public key here, and this one as its key.")
     try:

@@ -1,4 +1,4 @@
-"""SSH keys and certificates as people paste them."""
+"""Parses and validates SSH keys and certificates, in the forms in which people paste them."""
 
 import base64
 import re
@@ -19,9 +19,9 @@ from console.core.values.conditions import timestamp
 from console.core.values.nested import SettingError, Settings, Trait
 
 MAX_KEY_LENGTH = 20_000
-# ssh-keygen uses 16 or 24. Each costs about 10 ms, during which the tenant's writes wait.
+# ssh-keygen uses 16 or 24 rounds. Each costs about 10 ms, during which the tenant's other writes wait.
 MAX_KDF_ROUNDS = 300
-MOST_PKCS8_ITERATIONS = 1_000_000
+MAX_PKCS8_ITERATIONS = 1_000_000
 PUBLIC_KEY = re.compile(r"(ssh-|ecdsa-|sk-)\S+\s+AAAA|-+ ?BEGIN (SSH2 |RSA )?PUBLIC KEY")
 ARMOURED = re.compile(r"(-----BEGIN [A-Z ]+-----)(.*?)(-----END [A-Z ]+-----)", re.S)
 
@@ -67,45 +67,45 @@ class SshKey(Settings):
         if self.ssh_key:
             self.ssh_key = open_key(self.ssh_key, self.passphrase, "sshKey")
         elif self.ssh_cert or self.passphrase:
-            raise SettingError(
-                "sshKey", f"Give the key that the {'certificate' if self.ssh_cert else 'passphrase'} is for."
-            )
+            given = "certificate" if self.ssh_cert else "passphrase"
+            raise SettingError("sshKey", f"Give the key that the {given} is for.")
         self.passphrase = ""
         if self.ssh_cert:
-            self.ssh_cert = _certificate_of(self.ssh_key, self.ssh_cert)
+            self.ssh_cert = _validated_certificate(self.ssh_key, self.ssh_cert)
         return self
 
 
 def open_key(text: str, passphrase: str, setting: str) -> str:
-    """The key in one form, whichever it came in, so that giving it again changes nothing."""
+    """Return the key decrypted and in one canonical form, so that giving it again changes nothing."""
     text = text.strip().lstrip("\ufeff")
     if text.startswith("PuTTY-User-Key-File"):
         raise SettingError(setting, "This is a PuTTY key. Export it from PuTTYgen as an OpenSSH key.")
-    if not (found := ARMOURED.search(text)) or "PRIVATE" not in found[1]:
+    if not (match := ARMOURED.search(text)) or "PRIVATE" not in match[1]:
         raise SettingError(setting, _not_a_private_key(text))
-    begin, body, end = found.groups()
+    begin, body, end = match.groups()
     # Line ends and indentation are often lost in pasting. Only old PEM keys have headers, which need their lines.
-    lines = (
-        [line.strip() for line in body.strip().splitlines()] if ":" in body else textwrap.wrap("".join(body.split()))
-    )
+    if ":" in body:
+        lines = [line.strip() for line in body.strip().splitlines()]
+    else:
+        lines = textwrap.wrap("".join(body.split()))
     if _is_too_slow_to_open(begin, "".join(lines)):
         raise SettingError(setting, "This key's passphrase is stretched so far that opening it would take too long.")
-    tidy = "\n".join([begin, *lines, end, ""])
+    pem = "\n".join([begin, *lines, end, ""])
     try:
-        return _import(tidy, None)
+        return _import(pem, None)
     except (ValueError, RecursionError) as error:
         if "Passphrase must be specified" not in str(error):
             raise SettingError(setting, "This key is cut short, damaged, or not RSA, ECDSA or Ed25519.") from None
     if not passphrase:
         raise SettingError("passphrase", "The key has a passphrase. Give it too.")
     try:
-        return _import(tidy, passphrase)
+        return _import(pem, passphrase)
     except ValueError:
         raise SettingError("passphrase", "This passphrase does not open the key.") from None
 
 
 def lapse(certificate: str) -> str:
-    """Why the certificate is no good just now. Empty if it is, or if there is none."""
+    """Return why the certificate is not valid now. Empty if it is valid, or if there is none."""
     if not certificate:
         return ""
     parsed = _parse_certificate(certificate)
@@ -136,19 +136,19 @@ def _is_too_slow_to_open(begin: str, body: str) -> bool:
     try:
         data = base64.b64decode(body)
         if "ENCRYPTED" in begin:
-            return max(_numbers_in(der_decode_partial(data)[0][0]), default=0) > MOST_PKCS8_ITERATIONS  # type: ignore[index]
+            return max(_numbers_in(der_decode_partial(data)[0][0]), default=0) > MAX_PKCS8_ITERATIONS  # type: ignore[index]
         if "OPENSSH" in begin:
             header = SSHPacket(data.removeprefix(b"openssh-key-v1\0"))
             _, kdf, options = header.get_string(), header.get_string(), SSHPacket(header.get_string())
             return kdf == b"bcrypt" and options.get_string() is not None and options.get_uint32() > MAX_KDF_ROUNDS
     except (ValueError, TypeError, IndexError, RecursionError):
-        pass  # it is damaged, which opening it will say
+        pass  # the key is damaged, and importing it will say so
     return False
 
 
 def _numbers_in(value: object) -> list[int]:
     if isinstance(value, tuple):
-        return [number for each in value for number in _numbers_in(each)]
+        return [number for item in value for number in _numbers_in(item)]
     return [value] if isinstance(value, int) else []
 
 
@@ -162,7 +162,7 @@ def _parse_certificate(text: str) -> serialization.SSHCertificate:
     return parsed
 
 
-def _certificate_of(key: str, text: str) -> str:
+def _validated_certificate(key: str, text: str) -> str:
     certificate = " ".join(text.lstrip("\ufeff").split()[:2])
     parsed = _parse_certificate(certificate)
     if parsed.type is not serialization.SSHCertificateType.USER:

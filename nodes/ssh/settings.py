@@ -22,7 +22,7 @@ def read_address(text: str) -> str:
         name = text.lower().removesuffix(".")
     if not names.is_dns_name(name) or name.replace(".", "").isdecimal():
         hint = " The user and the port have fields of their own." if re.search("[@:]", text) else ""
-        raise ValueError(f"Enter an IP address or a host name.{_about_prefix(text) or hint}")
+        raise ValueError(f"Enter an IP address or a host name.{_prefix_hint(text) or hint}")
     return name
 
 
@@ -30,10 +30,10 @@ def read_internal_address(text: str) -> str:
     try:
         return str(IPv4Address(text))
     except ValueError:
-        raise ValueError(f"Enter an IPv4 address that one of the host's interfaces has.{_about_prefix(text)}") from None
+        raise ValueError(f"Enter an IPv4 address that one of the host's interfaces has.{_prefix_hint(text)}") from None
 
 
-def _about_prefix(text: str) -> str:
+def _prefix_hint(text: str) -> str:
     prefix = re.fullmatch(r"[0-9a-fA-F.:]+(/[0-9]{1,3})", text)
     return f" It must be one host's, with no {prefix[1]} after it." if prefix else ""
 
@@ -45,9 +45,9 @@ def read_user(text: str) -> str:
 
 
 def read_fingerprint(text: str) -> str:
-    if not (found := re.search(r"(?i:SHA256):([A-Za-z0-9+/]{43})(?![A-Za-z0-9+/])", text)):
+    if not (match := re.search(r"(?i:SHA256):([A-Za-z0-9+/]{43})(?![A-Za-z0-9+/])", text)):
         raise ValueError("Enter it as `ssh-keygen -l` prints it: SHA256: and 43 characters.")
-    return f"SHA256:{found[1]}"
+    return f"SHA256:{match[1]}"
 
 
 def _socket(text: str) -> str:
@@ -97,5 +97,5 @@ class CustomConfig(Access):
         "", title="Runtime socket", description="Where containerd is to listen, if not in its usual place."
     )
     label: Annotated[dict[str, str], AfterValidator(_labels)] = Field(default_factory=dict, title="Node labels")
-    #: With no key of its own, it is given the host's.
+    #: A bastion without a key of its own uses the host's.
     bastion: Access | None = None

@@ -18,10 +18,10 @@ REMEDIES = {
 }
 COMMAND_SECONDS = 120
 STALL_SECONDS = 60
-#: From the console's own disk, as input is read or output is stored, and so not the host's fault.
+#: These come from the console's own disk, while reading input or storing output, and are not the host's fault.
 OWN_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-# What a login profile prints comes before this.
+# Marks the start of the script's output, so that whatever a login profile prints can be dropped.
 START = "--- moorage ---"
 PROLOGUE = f"export PATH={PATH} LC_ALL=C; umask 022; echo '{START}'; echo '{START}' >&2"
 #: Names the node that a host belongs to, where the host can outlive its node.
@@ -36,7 +36,7 @@ class CommandFailed(Failed):
 
 
 class Shell:
-    """Connects on first use. A lost connection is a Retry; a command that fails is a failure."""
+    """Connects on first use. A lost connection raises Retry, and a failed command raises CommandFailed."""
 
     def __init__(self, target: ssh.Hop) -> None:
         self.target = target
@@ -58,15 +58,15 @@ class Shell:
         as_root: bool = True,
         sink: Callable[[bytes], object] | None = None,
     ) -> str:
-        """The script is visible in the host's process list, so secrets go through `stdin`. `sink` takes the output."""
+        """Run a script, and return its output or pass it to `sink`. Send secrets by `stdin`: `ps` shows the script."""
         sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
         check = owner_check(self.target) if as_root else ""
         command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{check}{script}"])
         try:
             async with await (await self.session()).connection.create_process(command, encoding=None) as process:
-                await _feed(process, stdin)
+                await _send_input(process, stdin)
                 if sink:
-                    await asyncio.wait_for(_pour(process, sink), seconds)
+                    await asyncio.wait_for(_stream_output(process, sink), seconds)
                 result = await asyncio.wait_for(process.wait(), seconds)
         except (asyncssh.Error, OSError) as error:
             if isinstance(error, OSError) and error.errno in OWN_DISK_ERRORS:
@@ -74,7 +74,7 @@ class Shell:
             raise Retry(UNREACHABLE, f"SSH to {self.target} failed: {addresses.describe_error(error)}.") from error
         if result.returncode is None:
             raise Retry(UNREACHABLE, f"SSH to {self.target} was cut in the middle of a command.")
-        output, errors = _own_part(result.stdout), _own_part(result.stderr)
+        output, errors = _after_marker(result.stdout), _after_marker(result.stderr)
         if result.returncode and errors.strip() == NOT_OURS:
             raise Failed("NotOurs", NOT_OURS)
         if result.returncode:
@@ -82,7 +82,7 @@ class Shell:
         return output
 
     def close(self) -> None:
-        """It can be used again, also from another event loop."""
+        """The shell can be used again afterwards, even from another event loop."""
         if self._session:
             self._session.close()
         self._session, self._connecting = None, asyncio.Lock()
@@ -98,26 +98,26 @@ class Shell:
 
 
 def owner_check(target: ssh.Hop) -> str:
-    """Goes before every script, so that none runs on a host that was wiped or given to another node."""
+    """Return the check that precedes every script, so that none runs on a host that was wiped or reassigned."""
     if not target.owner:
         return ""
     accepted = shlex.quote(target.owner) if target.is_marked else f"{shlex.quote(target.owner)} | ''"
     return f"case $({READ_OWNER}) in {accepted}) ;; *) echo {shlex.quote(NOT_OURS)} >&2; exit 1 ;; esac\n"
 
 
-def _own_part(stream: Any) -> str:
-    before, found, after = bytes(stream or b"").decode(errors="replace").partition(f"{START}\n")
-    return after if found else before
+def _after_marker(stream: Any) -> str:
+    before, marker, after = bytes(stream or b"").decode(errors="replace").partition(f"{START}\n")
+    return after if marker else before
 
 
-async def _pour(process: "asyncssh.SSHClientProcess[bytes]", sink: Callable[[bytes], object]) -> None:
+async def _stream_output(process: "asyncssh.SSHClientProcess[bytes]", sink: Callable[[bytes], object]) -> None:
     with suppress(asyncio.IncompleteReadError):  # the command did not start, and its status will say why
         await process.stdout.readuntil(f"{START}\n".encode())
         while chunk := await process.stdout.read(1 << 20):
             sink(chunk)
 
 
-async def _feed(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[bytes]) -> None:
+async def _send_input(process: "asyncssh.SSHClientProcess[bytes]", chunks: Iterable[bytes]) -> None:
     try:
         for chunk in chunks:
             process.stdin.write(chunk)

@@ -1,4 +1,4 @@
-"""Which version and settings each part of each host runs. The spec says what is wanted; this says what is so."""
+"""The applied configuration: the version and settings that each part of each host runs, stored in `Cluster.setups`."""
 
 import hashlib
 import json
@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 Part = Literal["etcd", "control", "node"]
-#: In the order in which they change.
+#: The parts of a host, in the order in which a plan changes them.
 PARTS: tuple[Part, ...] = ("etcd", "control", "node")
-#: What each edition of Moorage's own settings brought. One that is added here reaches built clusters by a plan.
+#: What each revision of Moorage's own settings changed. A new entry reaches built clusters only by an approved plan.
 CONFIG_REVISIONS = (
     "the audit log, and API servers that stop quickly",
     "watches that work on etcd 3.4, kube-proxy's extraArgs, and extraArgs that add to Moorage's own lists",
@@ -19,11 +19,11 @@ CONFIG_REVISIONS = (
 
 class AppliedConfig(BaseModel, frozen=True):
     version: str
-    #: Empty for the one that the cluster was built with.
+    #: etcd's version. Empty for the version that the cluster was built with.
     etcd: str = ""
-    #: How many of EDITIONS it has.
+    #: The config revision: how many entries of CONFIG_REVISIONS are included.
     edition: int = 0
-    #: `rkeConfig`, as far as it reaches hosts.
+    #: `rkeConfig`, without the settings that only the console acts on.
     config: dict[str, Any]
     logins: dict[str, tuple[str, str]] = Field(default_factory=dict, repr=False)
 
@@ -33,15 +33,16 @@ class AppliedConfig(BaseModel, frozen=True):
 
 
 class AppliedConfigs(BaseModel):
+    #: Each configuration by its key. The other fields refer to these keys.
     known: dict[str, AppliedConfig]
-    #: What a new node gets.
+    #: Each part's default, which a new node gets.
     usual: dict[Part, str]
-    #: By node uid, for those that differ from it.
+    #: Each part's overrides, by node uid.
     own: dict[Part, dict[str, str]] = Field(default_factory=dict)
 
     @classmethod
-    def uniform(cls, setup: AppliedConfig) -> Self:
-        return cls(known={setup.key: setup}, usual=dict.fromkeys(PARTS, setup.key))
+    def uniform(cls, config: AppliedConfig) -> Self:
+        return cls(known={config.key: config}, usual=dict.fromkeys(PARTS, config.key))
 
     def key_of(self, part: Part, uid: str) -> str:
         return self.own.get(part, {}).get(uid, self.usual[part])
@@ -53,24 +54,23 @@ class AppliedConfigs(BaseModel):
         keys = (key for part in parts for key in (self.usual[part], *self.own.get(part, {}).values()))
         return [self.known[key] for key in dict.fromkeys(keys)]
 
-    def give(self, part: Part, uids: Iterable[str], setup: AppliedConfig) -> None:
-        self.known[setup.key] = setup
-        self.own[part] = self.own.get(part, {}) | dict.fromkeys(uids, setup.key)
+    def assign(self, part: Part, uids: Iterable[str], config: AppliedConfig) -> None:
+        self.known[config.key] = config
+        self.own[part] = self.own.get(part, {}) | dict.fromkeys(uids, config.key)
 
-    def make_usual(self, part: Part, setup: AppliedConfig, present: Iterable[str]) -> None:
-        """The nodes that are present keep what they have."""
+    def set_default(self, part: Part, config: AppliedConfig, present: Iterable[str]) -> None:
+        """Change the part's default. The nodes in `present` keep their current configuration."""
         self.own[part] = {uid: self.key_of(part, uid) for uid in present}
-        self.known[setup.key], self.usual[part] = setup, setup.key
+        self.known[config.key], self.usual[part] = config, config.key
 
     def stored(self, present: Iterable[str], kept: Iterable[str] = ()) -> str:
-        """Without the setups that no node has, other than those `kept`."""
+        """Return JSON, without the configurations that no present node uses, unless their keys are in `kept`."""
         uids = set(present)
         own = {
             part: {uid: key for uid, key in keys.items() if uid in uids and key != self.usual[part]}
             for part, keys in self.own.items()
         }
         needed = {*kept, *self.usual.values(), *(key for keys in own.values() for key in keys.values())}
-        known = {key: setup for key, setup in self.known.items() if key in needed}
-        return AppliedConfigs(
-            known=known, usual=self.usual, own={part: own[part] for part in own if own[part]}
-        ).model_dump_json()
+        known = {key: config for key, config in self.known.items() if key in needed}
+        overrides = {part: keys for part, keys in own.items() if keys}
+        return AppliedConfigs(known=known, usual=self.usual, own=overrides).model_dump_json()

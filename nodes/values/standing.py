@@ -2,19 +2,19 @@ from enum import StrEnum
 
 
 class Standing(StrEnum):
-    """How far a node with the etcd or the control-plane role is part of them."""
+    """A node's membership of etcd and the control plane, stored in `Node.standing`."""
 
-    #: It is an ordinary node so far. So is every worker, always.
+    #: Not a member yet. A worker always stays in this state.
     WAITING = ""
     JOINING = "Joining"
-    #: The other hosts and the console count on it.
+    #: A working member, which the other hosts and the console rely on.
     SERVING = "Serving"
-    #: It still runs, while the others are pointed away from it.
+    #: The member still runs, while the other hosts are pointed away from it.
     RETIRING = "Retiring"
     LEFT = "Left"
 
     @property
-    def is_to_join(self) -> bool:
+    def has_yet_to_join(self) -> bool:
         return self in (Standing.WAITING, Standing.JOINING)
 
     @property

@@ -1,7 +1,8 @@
+"""What each host is planned to run, and what a change restarts."""
+
 import json
 import tomllib
 from dataclasses import replace
-from ipaddress import IPv4Network
 
 import pytest
 from cryptography import x509
@@ -16,25 +17,9 @@ from nodes.engine.components.runtime import full_name
 from nodes.engine.install import builtin_objects, plan
 from nodes.engine.topology import facts
 from nodes.engine.topology.keys import AUTHORITIES, ClusterKeys
-from nodes.engine.topology.layout import Host, Layout
+from nodes.engine.topology.layout import Layout
 from nodes.values.runtime.settings import Runtime
-
-REPORT = """architecture=x86_64
-container=
-cgroup=cgroup2fs
-capabilities=000001ffffffffff
-containerd=/usr/bin/containerd
-pause=registry.k8s.io/pause:3.8
-mtu=1500
-resolv=/etc/resolv.conf
-nameservers=127.0.0.53 198.51.100.53 fe80::1%eth0
-"""
-FACTS = facts.parse(REPORT, "198.51.100.1", ("amd64",))
-
-
-def host(number, roles, name=None):
-    address, pods = f"198.51.100.{number}", IPv4Network(f"10.42.{number}.0/24")
-    return Host(name or f"n{number}", address, address, "e" in roles, "c" in roles, "w" in roles, pods, FACTS)
+from tests.support.engine import FACTS, REPORT, host
 
 
 @pytest.fixture

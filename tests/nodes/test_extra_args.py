@@ -1,43 +1,20 @@
 """Each of `extraArgs` takes effect, or is refused."""
 
 import json
-import re
 import subprocess
 
 import pytest
 import yaml
 
 from clusters.models import Cluster
-from clusters.values.addressing import settle
-from clusters.values.rke import RKEConfig
 from console.environment import Environment
-from nodes.binaries.releases import VERSIONS, Origin, Release
-from nodes.engine import components
+from nodes.binaries.releases import VERSIONS, Release
 from nodes.engine.components import proxy_settings
-from nodes.engine.topology.keys import ClusterKeys
-from nodes.engine.topology.layout import Layout
-from nodes.values.configurations import CONFIG_REVISIONS, AppliedConfig
 from tests.support.built import built
+from tests.support.engine import units, values_of
 from tests.support.world import errors
 
-from .test_engine_plan import host
-
 CLUSTER = "clusters/c/"
-KEYS = ClusterKeys.generate()
-
-
-def units(service, extra_args, version=VERSIONS[0], etcd="3.4.16"):
-    origin = Origin("upstream", etcd)
-    layout = Layout("uid", Release(version, origin), settle(RKEConfig(), None, []), "", KEYS, (host(1, "ec"),))
-    setup = AppliedConfig(
-        version=version, edition=len(CONFIG_REVISIONS), config={"services": {service: {"extraArgs": extra_args}}}
-    )
-    return components.for_host(layout.under(setup), layout.hosts[0])
-
-
-def values_of(flag, component):
-    unit = component.files[f"/etc/systemd/system/{component.unit}.service"]
-    return re.findall(rf'--{flag.replace("-", "[-_]")}=([^\s"]*)', unit)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +57,7 @@ PROXY_EXAMPLES = {
     proxy_settings._text: "text",
     proxy_settings._address: "198.51.100.7",
     proxy_settings._listener: "0.0.0.0:7777",
-    proxy_settings.flags.boolean: "true",
+    proxy_settings.user_flags.boolean: "true",
 }
 
 
@@ -141,7 +118,7 @@ def test_a_flag_that_would_do_nothing_is_refused(world, service, settings, words
     assert words in found[f"spec.rkeConfig.services.{service}.{next(iter(settings))}"]
 
 
-def test_a_flag_from_before_it_was_refused_holds_up_no_other_edit(world):
+def test_a_stored_flag_that_is_now_refused_blocks_no_other_edit(world):
     config = built(world, workers=0).rke_config
     config["services"]["kubeproxy"] = {"extraArgs": {"ipvs-scheduler": "lc"}}
     Cluster.objects.update(rke_config=config)

@@ -10,52 +10,29 @@ from lightkube import codecs
 from clusters.models import Cluster
 from clusters.values.rke import RKEConfig, UpgradeStrategy
 from console.core.models import Event
-from console.core.reconcile import loop
 from console.core.resource import status
 from console.core.values.conditions import Condition
 from nodes.binaries.releases import Origin, Release
 from nodes.drain import rehearsal
 from nodes.engine import components
-from nodes.engine.install.build import Build
-from nodes.engine.topology import survey
+from nodes.engine.topology import loader
 from nodes.engine.topology.registry_route import Routes
 from nodes.engine.upgrade import planning
-from nodes.engine.upgrade.progress import Progress
 from nodes.models import Node, NodePool
 from nodes.values.configurations import AppliedConfigs
 from nodes.values.drain.options import BY_HAND
 from tests.support.built import built
+from tests.support.engine import CLUSTER, advance, plan, steps
 from tests.support.forms import submit
 from tests.support.world import errors, reconcile_due
 
-CLUSTER = "clusters/c/"
 MARKER = 'pa$$"word'
-
-
-def plan(world, route=CLUSTER, **spec):
-    answer = world.root.api("POST", f"{route}plan/", {"spec": spec})
-    assert answer.status_code == 200, answer.text
-    return answer.json()
-
-
-def steps(found):
-    return [(" ".join(step["nodes"]), " ".join(step["restart"]), " ".join(step["drain"])) for step in found["steps"]]
-
-
-def advance():
-    """The part of the cluster's run that plans."""
-    run = loop.claim(Cluster, Cluster.objects.get().pk)
-    cluster = run.obj
-    build = Build(cluster, survey.all_nodes(cluster), run)
-    build.make_plan()
-    Progress(build).advance()
-    run.held.update(lease=None, lease_until=None)
 
 
 def wanted_units(name):
     cluster = Cluster.objects.get()
-    layout = survey.layout_of(
-        cluster, survey.all_nodes(cluster), AppliedConfigs.uniform(survey.wanted_setup(cluster)), Routes()
+    layout = loader.load_layout(
+        cluster, loader.all_nodes(cluster), AppliedConfigs.uniform(loader.desired_config(cluster)), Routes()
     )
     return components.for_host(layout, next(host for host in layout.hosts if host.name == name))
 
@@ -91,12 +68,12 @@ def test_an_upgrade_goes_etcd_first_and_workers_last_and_a_preview_changes_nothi
     ],
 )
 def test_etcd_takes_the_patch_that_it_needs_before_its_next_minor_version(present, version, then):
-    assert Release("1.33.4", Origin("upstream", present)).etcd_for(version) == then
+    assert Release("1.33.4", Origin("upstream", present)).etcd_after_upgrade(version) == then
 
 
 @pytest.mark.parametrize(("share", "workers", "most"), [("10%", 9, 1), ("10%", 29, 2), ("100%", 900, 50), (3, 2, 3)])
 def test_max_unavailable_rounds_down_between_one_and_fifty(share, workers, most):
-    assert planning.allowance(UpgradeStrategy.restore({"maxUnavailable": share}), workers) == most
+    assert planning.max_unavailable(UpgradeStrategy.restore({"maxUnavailable": share}), workers) == most
 
 
 @pytest.mark.parametrize(
@@ -112,11 +89,11 @@ def test_an_upgrade_can_be_withdrawn_until_a_node_has_made_it(world):
     for version in ("1.33", "1.32", "1.33"):
         assert world.root.patch(CLUSTER, kubernetesVersion=version).status_code == 200
         advance()
-    assert not survey.setups_of(Cluster.objects.get()).own  # so one that joins gets what the others run
+    assert not loader.applied_configs(Cluster.objects.get()).own  # so one that joins gets what the others run
     assert "Go to 1.33 first" in errors(world.root.patch(CLUSTER, kubernetesVersion="1.34"))["spec.kubernetesVersion"]
-    setups, uid = survey.setups_of(cluster), str(Node.objects.get(name="control-1").uid)
-    setups.give("control", [uid], survey.wanted_setup(Cluster.objects.get()))
-    status.write(cluster, setups=setups.stored([uid]))
+    configs, uid = loader.applied_configs(cluster), str(Node.objects.get(name="control-1").uid)
+    configs.assign("control", [uid], loader.desired_config(Cluster.objects.get()))
+    status.write(cluster, setups=configs.stored([uid]))
     assert "downgraded" in errors(world.root.patch(CLUSTER, kubernetesVersion="1.32"))["spec.kubernetesVersion"]
     assert steps(plan(world))[0] == ("control-1", "kubelet kube-proxy", "")
 
@@ -138,7 +115,7 @@ def test_a_setting_restarts_only_its_own_units_and_drains_nothing(world, config,
     assert not (found["snapshotFirst"] or any(step["drain"] for step in found["steps"]))
 
 
-def test_settings_as_people_type_them():
+def test_untidy_settings_are_normalized():
     kubelet = {"extraargs": {"--max-pods": 200, " fail-swap-on ": False, "gone": None}, "extraEnv": {"A": " b "}}
     api = {"sans": ["API.Example.org.", "", "[2001:DB8::1]"], "extraArgs": ["--v=2"], "extraEnv": []}
     logins = [{"URL": "https://Index.Docker.io/v1/", "user": 7, "password": MARKER}, None]
@@ -174,11 +151,15 @@ def test_bad_settings_are_refused_by_name(world, config, path, words):
     assert words in errors(world.root.patch(CLUSTER, rkeConfig=config))[f"spec.rkeConfig.{path}"]
 
 
-def test_a_hyperkube_image_is_dropped_and_a_pinned_one_holds_up_an_upgrade(world):
-    services = {"kubelet": {"image": "rancher/hyperkube:v1"}, "scheduler": {"image": "r.example/scheduler:1"}}
+def test_a_hyperkube_image_is_dropped_with_a_warning(world):
+    services = {"kubelet": {"image": "rancher/hyperkube:v1"}}
     built(world, kubernetesVersion="1.33", rkeConfig={"services": services})
     assert "image" not in world.root.get(CLUSTER)["spec"]["rkeConfig"]["services"]["kubelet"]
     assert Event.objects.filter(reason="SettingDropped", is_warning=True).count() == 1
+
+
+def test_a_pinned_image_blocks_an_upgrade(world):
+    built(world, kubernetesVersion="1.33", rkeConfig={"services": {"scheduler": {"image": "r.example/scheduler:1"}}})
     assert list(errors(world.root.patch(CLUSTER, kubernetesVersion="1.34"))) == [
         "spec.rkeConfig.services.scheduler.image"
     ]
@@ -220,12 +201,14 @@ def test_the_form_sets_and_removes_settings(world):
     assert (cluster.rke.services.kubelet.extra_args, cluster.registry_logins) == ({"x": "1"}, {})
 
 
-def test_another_network_gets_an_add_on_and_none_of_the_built_in_one(world):
+def test_another_network_gets_an_add_on_that_cannot_be_deleted(world):
     world.root.create("clusters/", "d", rkeConfig={"networkPlugin": "calico"})
     world.root.patch("clusters/d/", rkeConfig={"networkPlugin": "canal"})
     assert [each["metadata"]["name"] for each in world.root.get("clusters/d/addons/")["items"]] == ["canal"]
     assert world.root.api("DELETE", "clusters/d/addons/canal/").status_code == 409
-    Cluster.objects.all().delete()
+
+
+def test_another_network_gets_none_of_the_built_in_networks_files(world):
     built(world, rkeConfig={"networkPlugin": "none"})
     units = wanted_units("web-1")
     assert not [path for path in units["moorage-network"].files if path.endswith(("peers", "conflist"))]
@@ -241,6 +224,7 @@ def test_a_cluster_from_before_there_were_plans_gets_the_audit_log_by_one(world)
     assert (version, "audit log" in edition) == ("Kubernetes: 1.33.4 → 1.34.3", True)
 
 
+@pytest.mark.slow
 def test_a_pools_plan_lists_its_replacements_and_binds_the_roll(world):
     built(world, workers=3)
     pool = f"{CLUSTER}nodepools/web/"
@@ -270,7 +254,7 @@ def budget(name, selector, allowed, **spec):
     return codecs.from_dict({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", **body})
 
 
-def test_a_rehearsal_names_every_pod_and_budget_that_would_block():
+def test_a_dry_run_names_every_pod_and_disruption_budget_that_would_block():
     pods = [
         pod("bare", owned=False),
         pod("scratch", volumes=[{"name": "v", "emptyDir": {}}]),

@@ -1,19 +1,24 @@
-"""The rows of a built cluster, for tests that dial none of its hosts."""
+"""The rows of a built cluster, for tests that contact none of its hosts."""
 
 import json
+import os
+
+from django.conf import settings
 
 from clusters.models import Cluster
+from console.core.models import Event
 from console.core.net import ssh
 from console.core.resource import status
 from console.core.values.conditions import Condition
 from nodes.binaries.releases import Origin
 from nodes.engine.install import plan
-from nodes.engine.topology import survey
+from nodes.engine.topology import loader
 from nodes.engine.topology.facts import Facts
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.engine.topology.registry_route import Routes
 from nodes.models import NodePool
 
+from . import rows
 from .world import reconcile_due
 
 FACTS = Facts(
@@ -28,11 +33,28 @@ FACTS = Facts(
 )
 
 
+#: The rows that each distinct call produced. Copying them is many times faster than going through the API again.
+_saved_rows = {}
+
+
 def built(world, name="c", workers=2, origin=None, **spec):
+    # Rows are reused only within one test file, which keeps their timestamps recent, and only from the same start.
+    test_file = os.environ["PYTEST_CURRENT_TEST"].partition("::")[0]
+    earlier_writes = sorted(Event.objects.values_list("pk", flat=True))
+    key = repr((test_file, earlier_writes, settings.MOORAGE, name, workers, origin, spec))
+    if key in _saved_rows:
+        rows.restore(_saved_rows[key])
+    else:
+        _create(world, name, workers, origin, spec)
+        _saved_rows[key] = rows.save()
+    return Cluster.objects.get(name=name)
+
+
+def _create(world, name, workers, origin, spec):
     world.local_cluster(name, workers, **spec)
     reconcile_due(NodePool)
     cluster = Cluster.objects.get(name=name)
-    for number, node in enumerate(survey.all_nodes(cluster), 1):
+    for number, node in enumerate(loader.all_nodes(cluster), 1):
         status.write(
             node,
             *(Condition(type, True) for type in ("Initialized", "Provisioned", "Saved", "Registered", "Ready")),
@@ -43,15 +65,14 @@ def built(world, name="c", workers=2, origin=None, **spec):
             facts=FACTS.model_dump(mode="json"),
             pod_cidr=f"10.42.{number}.0/24",
             power="on",
-            standing="Serving" * node.is_member,
+            standing="Serving" if node.is_member else "",
             has_been_ready=True,
         )
     status.write(
         cluster, build_started=True, provider_secrets=ClusterKeys.generate(origin or Origin()).model_dump_json()
     )
-    setups, nodes = survey.setups_of(cluster), survey.all_nodes(cluster)
-    status.write(cluster, Condition("Provisioned", True), Condition("Ready", True), setups=setups.stored(()))
-    layout = survey.layout_of(cluster, nodes, setups, Routes())
+    configs, nodes = loader.applied_configs(cluster), loader.all_nodes(cluster)
+    status.write(cluster, Condition("Provisioned", True), Condition("Ready", True), setups=configs.stored(()))
+    layout = loader.load_layout(cluster, nodes, configs, Routes())
     for node, host in zip(nodes, layout.hosts, strict=True):
         status.write(node, applied=plan.for_host(layout, host, {}).pending)
-    return Cluster.objects.get(pk=cluster.pk)

@@ -1,1 +1,1 @@
-"""Charts and manifests that a cluster is to have."""
+"""Add-ons: the Helm charts and manifests that Moorage installs in a cluster."""

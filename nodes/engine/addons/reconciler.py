@@ -1,4 +1,4 @@
-"""Installs an add-on with helm, and says how its workloads are."""
+"""Installs an add-on with Helm, and reports the readiness of its workloads."""
 
 import json
 from datetime import datetime, timedelta
@@ -6,13 +6,16 @@ from typing import Any
 
 from django.utils import timezone
 from lightkube.core.generic_client import ALL_NS
+from lightkube.resources.apiextensions_v1 import CustomResourceDefinition
 from lightkube.resources.apps_v1 import DaemonSet, Deployment, StatefulSet
+from lightkube.types import PatchType
 
 from clusters.helm import charts, lifecycle
 from clusters.helm.installed import tidy
 from clusters.helm.program import Release
+from clusters.kube import ownership
 from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import FIELD_MANAGER, Api
 from clusters.models import Cluster
 from clusters.pki import console_keys
 from clusters.values.addressing import Addressing
@@ -25,12 +28,13 @@ from console.core.values.conditions import Condition
 from console.core.values.problems import Invalid
 from nodes.models import AddOn
 from nodes.values.addons import manifests
+from nodes.values.addons.manifests import Document
 from nodes.values.addons.presets import CANAL_PODS, NETWORKS
 
-from . import definitions
-
-STARTING = timedelta(minutes=5)
-STARTING_SECONDS, SETTLED_SECONDS = 3, 60
+CRD_ROUTE = "apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+STARTUP_GRACE = timedelta(minutes=5)
+STARTING_SECONDS = 3
+SETTLED_SECONDS = 60
 
 
 def reconcile(add_on: AddOn, run: Run) -> float:
@@ -44,7 +48,8 @@ def reconcile(add_on: AddOn, run: Run) -> float:
             lifecycle.call(add_on, run, lambda release: _install(release, add_on, authorities))
             run.write(Condition("Ready", None, "InProgress", "Reading its workloads."))
     workloads = call_api(run, connection, lambda api: _workloads(api, add_on))
-    run.write(ready := _readiness(add_on, workloads), workloads=workloads)
+    ready = _readiness(add_on, workloads)
+    run.write(ready, workloads=workloads)
     return STARTING_SECONDS if ready.status is None else SETTLED_SECONDS
 
 
@@ -54,6 +59,7 @@ def uninstall(add_on: AddOn, run: Run) -> None:
 
 
 def install_again(cluster: Cluster, run: Run) -> None:
+    """A post-restore hook: the snapshot may lack an add-on, or hold one that has been deleted since."""
     lifecycle.uninstall_revived(cluster, run)
     cluster.addons.update(installed_generation=0)
     wake_all(cluster.addons.all())
@@ -69,8 +75,8 @@ def ensure_network_addon(cluster: Cluster) -> None:
 
 
 async def _install(release: Release, add_on: AddOn, authorities: str) -> None:
-    addressing, offer = Addressing.of(add_on.cluster.rke), add_on.offer
-    source: Any = add_on if add_on.has_own_source else offer
+    addressing, preset = Addressing.of(add_on.cluster.rke), add_on.offer
+    source: Any = add_on if add_on.has_own_source else preset
     trusted, version = (add_on.trusted, add_on.chart_version) if source is add_on else (True, source.version)
     if source.chart.startswith("oci://"):
         logins = add_on.cluster.registry_logins
@@ -83,58 +89,85 @@ async def _install(release: Release, add_on: AddOn, authorities: str) -> None:
         text = add_on.manifest or await charts.text_from_url(source.manifest_url, yaml.MAX_BYTES, trusted=trusted)
         if add_on.preset == "canal":
             text = text.replace(CANAL_PODS, str(addressing.pods))
-        chart = await _wrapped(release.api, text, adopt=add_on.adopt)
-    values = [json.dumps(offer.values(addressing) if offer else {}), add_on.values, add_on.secret_values]
+        chart = await _chart_from_manifest(release.api, text, adopt=add_on.adopt)
+    values = [json.dumps(preset.values(addressing) if preset else {}), add_on.values, add_on.secret_values]
     await release.install(chart, list(filter(None, values)), trusted=trusted, adopt=add_on.adopt)
 
 
-async def _wrapped(api: Api, manifest: str, *, adopt: bool) -> bytes:
+async def _chart_from_manifest(api: Api, manifest: str, *, adopt: bool) -> bytes:
     try:
         documents = manifests.split(tidy(manifest))
     except Invalid as invalid:
         line = invalid.problems[0].line
         raise Failed("BadManifest", f"Line {line}: {invalid.problems[0].message}" if line else str(invalid)) from None
     others = []
-    for each in documents:
-        if each.kind == "CustomResourceDefinition":
-            await definitions.apply(api, each, adopt=adopt)
+    for document in documents:
+        if document.kind == "CustomResourceDefinition":
+            await _apply_crd(api, document, adopt=adopt)
         else:
-            others.append(each.text)
+            others.append(document.text)
     return charts.wrap_manifest("\n---\n".join(others))
 
 
+async def _apply_crd(api: Api, document: Document, *, adopt: bool) -> None:
+    """Apply a CustomResourceDefinition outside Helm, which needs it to exist first and must never delete it."""
+    existing = await api.find(CustomResourceDefinition, document.name)
+    if existing and not (adopt or ownership.is_ours(existing)):
+        current = (await api.http.get(f"{CRD_ROUTE}/{document.name}")).raise_for_status().json()
+        if (await _server_side_apply(api, document, dryRun="All"))["spec"] == current["spec"]:
+            return
+        raise Failed(
+            "NotOurs",
+            f"The cluster has another CustomResourceDefinition {document.name}, which Moorage did not make. "
+            "Take it out of the manifest, or turn on adopt to replace it.",
+        )
+    await _server_side_apply(api, document)
+    label_patch = {"metadata": {"labels": {ownership.LABEL: ownership.VALUE}}}
+    await api.patch(CustomResourceDefinition, document.name, label_patch, patch_type=PatchType.MERGE)
+
+
+async def _server_side_apply(api: Api, document: Document, **options: str) -> Any:
+    response = await api.http.patch(
+        f"{CRD_ROUTE}/{document.name}",
+        content=document.text,
+        params={"fieldManager": FIELD_MANAGER, "force": "true", **options},
+        headers={"Content-Type": "application/apply-patch+yaml"},
+    )
+    if response.status_code in (400, 413, 422):
+        raise Failed("BadManifest", f"The definition {document.name} was refused: {response.json().get('message')}")
+    return response.raise_for_status().json()
+
+
 async def _workloads(api: Api, add_on: AddOn) -> list[dict[str, Any]]:
-    ours = {"meta.helm.sh/release-name": add_on.name, "meta.helm.sh/release-namespace": add_on.target_namespace}
+    annotations = {"meta.helm.sh/release-name": add_on.name, "meta.helm.sh/release-namespace": add_on.target_namespace}
     kinds: list[Any] = [Deployment, DaemonSet, StatefulSet]
     listings = [api.list(kind, namespace=ALL_NS, labels={"app.kubernetes.io/managed-by": "Helm"}) for kind in kinds]
-    found: list[Any] = [each for listing in listings async for each in listing]
-    return [_state(each) for each in found if ours.items() <= (each.metadata.annotations or {}).items()]
+    workloads: list[Any] = [item for listing in listings async for item in listing]
+    ours = [item for item in workloads if annotations.items() <= (item.metadata.annotations or {}).items()]
+    return list(map(_workload_status, ours))
 
 
-def _state(workload: Any) -> dict[str, Any]:
+def _workload_status(workload: Any) -> dict[str, Any]:
     meta, status = workload.metadata, workload.status
     if isinstance(workload, DaemonSet):
         wanted, counts = status.desiredNumberScheduled, (status.numberReady, status.updatedNumberScheduled)
     else:
         wanted, counts = workload.spec.replicas, (status.readyReplicas, status.updatedReplicas)
-    is_seen, ready = status.observedGeneration == meta.generation, min(each or 0 for each in counts)
-    place = {"kind": type(workload).__name__, "namespace": meta.namespace, "name": meta.name}
-    return {**place, "wanted": wanted if is_seen else max(wanted, 1), "ready": ready if is_seen else 0}
+    is_observed, ready = status.observedGeneration == meta.generation, min(count or 0 for count in counts)
+    identity = {"kind": type(workload).__name__, "namespace": meta.namespace, "name": meta.name}
+    return {**identity, "wanted": wanted if is_observed else max(wanted, 1), "ready": ready if is_observed else 0}
 
 
 def _readiness(add_on: AddOn, workloads: list[dict[str, Any]]) -> Condition:
-    if not (short := [each for each in workloads if each["ready"] < each["wanted"]]):
+    if not (unready := [item for item in workloads if item["ready"] < item["wanted"]]):
         return Condition("Ready", True, "Ready", "Its workloads are ready." if workloads else "It has no workloads.")
-    message = " ".join(
-        "{kind} {namespace}/{name} has {ready} of {wanted} pods ready.".format(**each) for each in short[:5]
-    )
-    is_starting = timezone.now() - datetime.fromisoformat(add_on.condition("Installed").since) < STARTING
+    message = " ".join(map("{kind} {namespace}/{name} has {ready} of {wanted} pods ready.".format_map, unready[:5]))
+    is_starting = timezone.now() - datetime.fromisoformat(add_on.condition("Installed").since) < STARTUP_GRACE
     return Condition("Ready", None if is_starting else False, "InProgress" if is_starting else "PodsNotReady", message)
 
 
-FINALIZER = deletion.Finalizer(
-    "Uninstalling",
-    uninstall,
-    lambda add_on: [f"The Helm release {add_on.target_namespace}/{add_on}, with its objects"] * add_on.was_started,
-    loses_data=lambda add_on: add_on.was_started,
-)
+def _describe_release(add_on: AddOn) -> list[str]:
+    return [f"The Helm release {add_on.target_namespace}/{add_on}, with its objects"] if add_on.was_started else []
+
+
+FINALIZER = deletion.Finalizer("Uninstalling", uninstall, _describe_release, loses_data=lambda obj: obj.was_started)

@@ -1,1 +1,1 @@
-"""What certificates the hosts have, and their renewal."""
+"""Reading the hosts' certificates, and renewing them."""

@@ -11,11 +11,11 @@ import asyncssh
 from cryptography import x509
 
 from nodes.engine.components.etcd import CLIENT_PORT
-from nodes.engine.install.build import Job
+from nodes.engine.install.build import HostJob
 from nodes.engine.topology.layout import API_PORT
 from nodes.values.host_paths import PKI
 
-from .table import Seen
+from .table import CertificateInfo
 
 PORTS = {
     "etcd": CLIENT_PORT,
@@ -27,37 +27,38 @@ PORTS = {
 HANDSHAKE_SECONDS = 5
 
 
-async def read(job: Job) -> list[Seen]:
+async def read(job: HostJob) -> list[CertificateInfo]:
     assert job.plan
     shell = job.installer.shell
-    units = {PurePosixPath(stem).name: unit for unit, each in job.plan.components.items() for stem in each.certificates}
+    components = job.plan.components.values()
+    units = {PurePosixPath(path).name: component.unit for component in components for path in component.certificates}
     files = await shell.run(
         f"for name in {shlex.join(units)}; do head -c 16384 {PKI}/$name.crt || true; printf '\\0'; done"
     )
-    connection, found = (await shell.session()).connection, []
+    connection = (await shell.session()).connection
+    infos = []
     for (name, unit), pem in zip(units.items(), files.split("\0"), strict=False):
-        on_disk = _parsed(x509.load_pem_x509_certificate, pem.encode())
-        served = (
-            _parsed(x509.load_der_x509_certificate, await _served(connection, PORTS[name])) if name in PORTS else None
-        )
+        on_disk = _parse(x509.load_pem_x509_certificate, pem.encode())
+        served = None
+        if name in PORTS:
+            served = _parse(x509.load_der_x509_certificate, await _fetch_served(connection, PORTS[name]))
         source = "served" if served else "file"
-        found.append(
-            Seen.of(served or on_disk, name=name, unit=unit, source=source, is_stale=served not in (None, on_disk))
-        )
-    return found
+        is_stale = served not in (None, on_disk)
+        infos.append(CertificateInfo.of(served or on_disk, name=name, unit=unit, source=source, is_stale=is_stale))
+    return infos
 
 
-def _parsed(load: Any, data: bytes) -> x509.Certificate | None:
+def _parse(load: Any, data: bytes) -> x509.Certificate | None:
     try:
         return load(data)
     except ValueError:
         return None
 
 
-async def _served(connection: asyncssh.SSHClientConnection, port: int) -> bytes:
-    """Empty if nothing answers, or if sshd forwards no connections."""
+async def _fetch_served(connection: asyncssh.SSHClientConnection, port: int) -> bytes:
+    """Return the certificate served on a port, in DER. Empty if nothing answers, or if sshd forbids forwarding."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # an expired one must be read too
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # an expired certificate must be readable too
     incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
     tls = context.wrap_bio(incoming, outgoing, server_hostname="localhost")
     with suppress(asyncssh.Error, OSError):

@@ -1,4 +1,4 @@
-"""What each host should run, as values. Comparing their digests with the last ones applied gives the plan."""
+"""Describes what each host should run, as plain values. Any change to a component's text restarts its unit."""
 
 from nodes.engine.topology.layout import Host, Layout
 from nodes.values.configurations import PARTS, Part
@@ -8,16 +8,17 @@ from .base import Component
 
 
 def for_host(layout: Layout, host: Host) -> dict[str, Component]:
-    parts = (of_part(layout.under(host.setups.get(part)), host, part) for part in PARTS)
-    return {unit: component for part in parts for unit, component in part.items()} | balancer.of_host(layout, host)
+    components: dict[str, Component] = {}
+    for part in PARTS:
+        components |= of_part(layout.with_config(host.configs.get(part)), host, part)
+    return components | balancer.of_host(layout, host)
 
 
 def of_part(layout: Layout, host: Host, part: Part) -> dict[str, Component]:
-    controls = [control_plane.api_server, control_plane.controller_manager, control_plane.scheduler]
-    makers = {
+    factories = {
         "etcd": [etcd.etcd],
-        "control": controls,
+        "control": [control_plane.api_server, control_plane.controller_manager, control_plane.scheduler],
         "node": [runtime.containerd, network.network, node.kubelet, node.kube_proxy],
     }
-    components = [make(layout, host) for make in makers[part] if host.runs(part)]
+    components = [make(layout, host) for make in factories[part] if host.runs(part)]
     return {component.unit: component for component in components}

@@ -5,9 +5,11 @@ from nodes.values.host_paths import CONFIG
 
 from .base import as_json
 
-POLICY, LOG = f"{CONFIG}/audit-policy.yaml", "/var/log/moorage/audit.log"
+POLICY = f"{CONFIG}/audit-policy.yaml"
+LOG = "/var/log/moorage/audit.log"
 READS = ["get", "list", "watch"]
-#: Who did what, and never a body, which could hold a Secret. The cluster's own heartbeat and reading are left out.
+SYSTEM_USERS = ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
+#: Log metadata only, since a body could hold a Secret. Leave out the cluster's own heartbeats and reads.
 RULES = [
     {"level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"]},
     {
@@ -18,13 +20,7 @@ RULES = [
         ],
     },
     {"level": "None", "verbs": READS, "userGroups": ["system:nodes", "system:serviceaccounts:kube-system"]},
-    {
-        "level": "None",
-        "verbs": READS,
-        "users": [
-            f"system:{name}" for name in ("apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
-        ],
-    },
+    {"level": "None", "verbs": READS, "users": SYSTEM_USERS},
     {"level": "Metadata"},
 ]
 
@@ -42,5 +38,5 @@ def flags(settings: AuditLog) -> dict[str, object]:
 
 
 def files(settings: AuditLog) -> dict[str, str]:
-    usual = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": RULES}
-    return {POLICY: settings.policy or as_json(usual)} if settings.enabled else {}
+    default = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": RULES}
+    return {POLICY: settings.policy or as_json(default)} if settings.enabled else {}

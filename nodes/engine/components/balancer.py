@@ -10,14 +10,18 @@ from nodes.values.host_paths import CONFIG, PKI, authority_path
 
 from .base import RESTARTS, Component, authority_file, unit_file
 
-HAPROXY, KEEPALIVED = "moorage-haproxy", "moorage-keepalived"
-HAPROXY_SETTINGS, KEEPALIVED_SETTINGS = f"{CONFIG}/haproxy.cfg", f"{CONFIG}/keepalived.conf"
-ALIVE, REDIRECT = f"{CONFIG}/haproxy-alive.sh", f"{CONFIG}/balancer.nft"
-CLIENT, TABLE = f"{PKI}/load-balancer", "ip moorage-balancer"
+HAPROXY = "moorage-haproxy"
+KEEPALIVED = "moorage-keepalived"
+HAPROXY_SETTINGS = f"{CONFIG}/haproxy.cfg"
+KEEPALIVED_SETTINGS = f"{CONFIG}/keepalived.conf"
+ALIVE = f"{CONFIG}/haproxy-alive.sh"
+REDIRECT = f"{CONFIG}/balancer.nft"
+CLIENT = f"{PKI}/load-balancer"
+TABLE = "ip moorage-balancer"
 # HAProxy takes a client's certificate and key from one file.
 PAIR = f"/run/{HAPROXY}/client.pem"
 
-# An answer, and not only a process, since a hung HAProxy is as good as a dead one.
+# Checks for an HTTP response, and not only for the process, because a hung HAProxy is as bad as a dead one.
 ALIVE_SCRIPT = f"""exec 3<>/dev/tcp/127.0.0.1/{HEALTH_PORT} || exit
 printf 'GET /alive HTTP/1.0\\r\\n\\r\\n' >&3
 read -r _ status _ <&3
@@ -32,10 +36,11 @@ def of_host(layout: Layout, host: Host) -> dict[str, Component]:
 
 
 def _haproxy(layout: Layout, host: Host) -> Component:
-    servers = "".join(f"    server {each.name} {each.internal_address}:{API_PORT}\n" for each in layout.backends)
-    # The API servers answer no stranger, so the check signs in. Any user may read /readyz.
+    servers = "".join(f"    server {api.name} {api.internal_address}:{API_PORT}\n" for api in layout.backends)
+    # The API servers reject anonymous requests, so the health check uses a client certificate. Any user may get
+    # /readyz.
     check = f"check check-ssl crt {PAIR} verify required ca-file {authority_path('kubernetes')} verifyhost {API_NAME}"
-    # A server that turns unready keeps its connections. Those to a host that has gone end by their keep-alives.
+    # A server that turns unready keeps its connections. TCP keep-alives end those to a host that has gone.
     settings = f"""global
     user haproxy
     group haproxy
@@ -86,16 +91,15 @@ listen api
         "SuccessExitStatus=143",
         "LimitNOFILE=65536",
     )
-    files = unit | {HAPROXY_SETTINGS: settings, ALIVE: ALIVE_SCRIPT}
-    files |= authority_file(layout, "kubernetes")
+    files = unit | {HAPROXY_SETTINGS: settings, ALIVE: ALIVE_SCRIPT} | authority_file(layout, "kubernetes")
     return Component(HAPROXY, files, {CLIENT: ("kubernetes", Request("moorage-load-balancer"))}, reloads=True)
 
 
 def _keepalived(layout: Layout, host: Host, address: IPv4Address) -> Component:
-    # With no peer it would multicast, and be heard by other clusters. What it sends to its own address stays here.
-    peers = [each.internal_address for each in layout.balancers if each != host] or [str(address)]
-    listed = "".join(f"        {peer}\n" for peer in peers)
-    # All are equal and none pre-empts, so a host that comes back cuts no connection.
+    # Without a peer keepalived would multicast, and other clusters would hear it. So it sends to its own address.
+    peers = [peer.internal_address for peer in layout.balancers if peer != host] or [str(address)]
+    peer_lines = "".join(f"        {peer}\n" for peer in peers)
+    # All have equal priority and none pre-empts, so a host that comes back cuts no connections.
     settings = f"""global_defs {{
     script_user root
     enable_script_security
@@ -119,7 +123,7 @@ vrrp_instance api {{
     unicast_src_ip {host.internal_address}
     check_unicast_src
     unicast_peer {{
-{listed}    }}
+{peer_lines}    }}
     virtual_ipaddress {{
         {address}/32 dev {host.facts.device}
     }}
@@ -128,7 +132,8 @@ vrrp_instance api {{
     }}
 }}
 """
-    files, extra = {KEEPALIVED_SETTINGS: settings}, list[str]()
+    files = {KEEPALIVED_SETTINGS: settings}
+    extra = []
     if host.control_plane:
         files[REDIRECT] = _redirect(address)
         extra = [f"{step}=nft -f {REDIRECT}" for step in ("ExecStartPre", "ExecReload")]
@@ -141,7 +146,7 @@ vrrp_instance api {{
         *extra,
         f"ExecStart=keepalived --dont-fork --vrrp --log-console --no-syslog --use-file={KEEPALIVED_SETTINGS} {pids}",
         "ExecReload=/bin/sh -c 'kill -HUP $MAINPID'",
-        # One that is killed leaves the address behind.
+        # A keepalived that is killed leaves the address on the interface.
         f"ExecStopPost=-ip -4 address flush to {address}/32",
     )
     return Component(KEEPALIVED, files, reloads=True)

@@ -1,3 +1,5 @@
+"""The Component type, and helpers that write systemd units and kubeconfigs."""
+
 import hashlib
 import json
 import re
@@ -9,8 +11,8 @@ from nodes.binaries.releases import Binary
 from nodes.engine.topology.layout import API_NAME, API_PORT, Layout
 from nodes.values.host_paths import CONFIG, PKI, Authority, authority_path
 
-#: Says which console manages the host, for when the API server cannot.
-TENURE_FILE = f"{CONFIG}/tenure"
+#: Holds the ownership epoch, which says which console manages the host when the API server cannot be asked.
+EPOCH_FILE = f"{CONFIG}/tenure"
 UNITS = "/etc/systemd/system"
 RESTARTS = ("Restart=always", "RestartSec=2")
 # Go waits 45 s by default before giving up on a silent API server, which is about when its node is declared lost.
@@ -19,18 +21,18 @@ QUICK_FAILOVER = "Environment=HTTP2_READ_IDLE_TIMEOUT_SECONDS=5 HTTP2_PING_TIMEO
 
 @dataclass(frozen=True)
 class Component:
-    """One systemd unit with all that it reads. It is restarted when, and only when, any of this changes."""
+    """One systemd unit with everything that it reads. The unit is restarted exactly when its digest changes."""
 
     unit: str
     files: Mapping[str, str] = field(repr=False)
-    #: By path, without .crt or .key. They are issued on install, so their keys are kept nowhere else.
+    #: The requests by path, without .crt or .key. They are issued on install, so only the host has their keys.
     certificates: Mapping[str, tuple[Authority, Request]] = field(default_factory=dict)
     binaries: tuple[Binary, ...] = ()
     #: A script that must succeed once the unit has started.
     check: str = ""
-    #: One that runs before each restart. It is no reason for one.
+    #: A script that runs before each restart. It is not part of the digest.
     preparation: str = ""
-    #: It keeps its connections through a change, and reads new certificates only when it is told to.
+    #: True if the unit is reloaded rather than restarted. It also needs a reload to pick up new certificates.
     reloads: bool = False
 
     @property
@@ -43,14 +45,14 @@ def digest_of(*values: object) -> str:
 
 
 def quote(word: str) -> str:
-    """One argument of a unit's command line, whatever it holds."""
+    """Quote a word so that systemd reads it as exactly one argument, whatever it contains."""
     if re.fullmatch(r"[-\w=/.,:@]+", word, re.A):
         return word
     return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")
 
 
 def environment_file(variables: Mapping[str, str]) -> str:
-    """Quoted so that systemd and the shell read it alike. Unlike a unit, such a file is closed to other users."""
+    """Return a file that systemd and the shell read alike. Unlike a unit file, only root can read it."""
     escaped = {name: re.sub(r'["\\`$]', r"\\\g<0>", value) for name, value in variables.items()}
     return "".join(f'{name}="{value}"\n' for name, value in escaped.items())
 
@@ -64,13 +66,14 @@ def service(
     after: str = "",
     merged: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """`extraArgs` win over `flags`. Those in `merged` hold the user's value already, and win over both."""
-    extra, files = layout.config.services.of_unit(unit), {}
+    """Return a unit's files. `extraArgs` override `flags`. `merged` includes the user's values, and overrides both."""
+    extra = layout.config.services.of_unit(unit)
+    files = {}
     merged = merged or {}
     given = {name: value for name, value in (extra.extra_args or {}).items() if name.replace("_", "-") not in merged}
     words = [binary.target, *(f"--{name}={value}" for name, value in {**flags, **given, **merged}.items())]
     if extra.extra_env:
-        files[f"{CONFIG}/{unit}.env"] = environment_file(dict(each.split("=", 1) for each in extra.extra_env))
+        files[f"{CONFIG}/{unit}.env"] = environment_file(dict(entry.split("=", 1) for entry in extra.extra_env))
         settings = (*settings, f"EnvironmentFile={CONFIG}/{unit}.env")
     order = [f"{key}=network-online.target {after}".strip() for key in ("Wants", "After")]
     start = "ExecStart=" + " \\\n  ".join(map(quote, words))

@@ -1,12 +1,13 @@
+"""The API server, the controller manager and the scheduler."""
+
 from contextlib import suppress
 
 from clusters.pki.certificates import LIFETIME_DAYS, Request
-from nodes.binaries.releases import numbers
+from nodes.binaries.releases import version_tuple
 from nodes.engine.topology.layout import API_NAME, API_PORT, Host, Layout
 from nodes.values.host_paths import CONFIG, PKI, authority_path
 
-from . import audit
-from . import flags as extra_flags
+from . import audit, user_flags
 from .base import Component, as_json, authority_file, kubeconfig_file, kubeconfig_path, service
 from .etcd import client_url
 
@@ -54,10 +55,10 @@ def api_server(layout: Layout, host: Host) -> Component:
         "requestheader-group-headers": "X-Remote-Group",
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
     }
-    if layout.edition >= 1:
-        # Without this it spends a minute of each restart waiting for its watchers to leave.
+    if layout.config_revision >= 1:
+        # Without this, each restart spends a minute waiting for watches to close.
         flags |= {"shutdown-watch-termination-grace-period": "2s", **audit.flags(layout.config.audit)}
-    # Every API server answers to every one's address, so a client may fail over without changing its URL.
+    # Each certificate names every API server's address, so a client can fail over without changing its URL.
     peers = (address for peer in layout.control_planes for address in (peer.address, peer.internal_address))
     internal = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", service_name, str(addressing.api_service))
     virtual = layout.config.load_balancer_vip
@@ -68,7 +69,7 @@ def api_server(layout: Layout, host: Host) -> Component:
         **{path: text for name in layout.keys.authorities for path, text in authority_file(layout, name).items()},
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
         ENCRYPTION: _encryption(layout),
-        **(audit.files(layout.config.audit) if layout.edition >= 1 else {}),
+        **(audit.files(layout.config.audit) if layout.config_revision >= 1 else {}),
     }
     return Component(
         unit,
@@ -85,27 +86,27 @@ def api_server(layout: Layout, host: Host) -> Component:
 
 def supports_watch_list(etcd: str) -> bool:
     """WatchList needs progress notifications. Without them, a watch that names no version fails."""
-    return numbers(etcd) >= (3, 5, 13) or (3, 4, 31) <= numbers(etcd) < (3, 5)
+    return version_tuple(etcd) >= (3, 5, 13) or (3, 4, 31) <= version_tuple(etcd) < (3, 5)
 
 
 def _merged_flags(layout: Layout) -> dict[str, str]:
-    """Lists that Moorage needs an entry in, and that the user's value would otherwise replace."""
-    if layout.edition < 2:
+    """Return the list flags in which Moorage needs an entry, merged with the user's value that would replace it."""
+    if layout.config_revision < 2:
         return {}
-    given, merged = extra_flags.of(layout.config.services.kube_api), {}
+    given = user_flags.of(layout.config.services.kube_api)
+    merged = {}
     gates: dict[str, bool] = {}
-    with suppress(ValueError):  # the API server says what is wrong with them
-        gates = extra_flags.feature_gates(given.get("feature-gates", ""))
-    # It refuses a mix of gates with and without this prefix.
+    with suppress(ValueError):  # the API server itself reports malformed gates
+        gates = user_flags.feature_gates(given.get("feature-gates", ""))
+    # The API server refuses a mix of gates with and without this prefix.
     prefix = "kube:" if any(name.startswith("kube:") for name in gates) else ""
-    is_on_by_default = numbers(layout.release.version)[:2] != (1, 33)
+    is_on_by_default = version_tuple(layout.release.version)[:2] != (1, 33)
     is_on = f"{prefix}WatchList" not in gates and gates.get(f"{prefix}AllBeta", is_on_by_default)
     if is_on and not supports_watch_list(layout.release.origin.etcd):
-        entries = extra_flags.items(given.get("feature-gates", ""))
+        entries = user_flags.items(given.get("feature-gates", ""))
         merged["feature-gates"] = ",".join([*entries, f"{prefix}WatchList=false"])
-    enabled, disabled = (
-        extra_flags.items(given.get(f"{verb}-admission-plugins", "")) for verb in ("enable", "disable")
-    )
+    enabled = user_flags.items(given.get("enable-admission-plugins", ""))
+    disabled = user_flags.items(given.get("disable-admission-plugins", ""))
     if "enable-admission-plugins" in given and "NodeRestriction" not in (*enabled, *disabled):
         merged["enable-admission-plugins"] = ",".join(["NodeRestriction", *enabled])
     return merged
@@ -148,24 +149,18 @@ def _controller(
         "kubeconfig": kubeconfig,
         "authentication-kubeconfig": kubeconfig,
         "authorization-kubeconfig": kubeconfig,
-        # Given a certificate, it does not spend its start on making an RSA key.
+        # Without a certificate it would generate an RSA key at every start.
         "tls-cert-file": f"{PKI}/{unit}.crt",
         "tls-private-key-file": f"{PKI}/{unit}.key",
         **own_flags,
     }
-    files = service(layout, unit, binary, flags, after="kube-apiserver.service") | kubeconfig_file(
-        layout, unit, "127.0.0.1"
-    )
+    files = service(layout, unit, binary, flags, after="kube-apiserver.service")
+    files |= kubeconfig_file(layout, unit, "127.0.0.1")
     request = Request(f"system:{unit}", names=("localhost",))
     return Component(unit, files | own_files, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
 
 
 def _encryption(layout: Layout) -> str:
     providers = [{"secretbox": {"keys": [{"name": "key1", "secret": layout.keys.encryption_key}]}}, {"identity": {}}]
-    return as_json(
-        {
-            "apiVersion": "apiserver.config.k8s.io/v1",
-            "kind": "EncryptionConfiguration",
-            "resources": [{"resources": ["secrets"], "providers": providers}],
-        }
-    )
+    header = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration"}
+    return as_json({**header, "resources": [{"resources": ["secrets"], "providers": providers}]})

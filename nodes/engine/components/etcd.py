@@ -6,7 +6,8 @@ from nodes.values.host_paths import PKI, authority_path
 
 from .base import Component, authority_file, service
 
-CLIENT_PORT, PEER_PORT = 2379, 2380
+CLIENT_PORT = 2379
+PEER_PORT = 2380
 DATA = "/var/lib/etcd"
 
 
@@ -18,16 +19,16 @@ def peer_url(address: str) -> str:
     return f"https://{address}:{PEER_PORT}"
 
 
-def founding_seed(layout: Layout) -> dict[str, str]:
-    """The flags that etcd reads only at its first start."""
-    return seed_of({member.name: member.internal_address for member in layout.etcd_members})
+def initial_flags(layout: Layout) -> dict[str, str]:
+    """Return the initial members' bootstrap flags, which etcd reads only at its first start. See `Node.etcd_seed`."""
+    return bootstrap_flags({member.name: member.internal_address for member in layout.etcd_members})
 
 
-def joining_seed(addresses: Mapping[str, str]) -> dict[str, str]:
-    return seed_of(addresses) | {"initial-cluster-state": "existing"}
+def joining_flags(addresses: Mapping[str, str]) -> dict[str, str]:
+    return bootstrap_flags(addresses) | {"initial-cluster-state": "existing"}
 
 
-def seed_of(addresses: Mapping[str, str]) -> dict[str, str]:
+def bootstrap_flags(addresses: Mapping[str, str]) -> dict[str, str]:
     return {"initial-cluster": ",".join(f"{name}={peer_url(address)}" for name, address in addresses.items())}
 
 
@@ -46,7 +47,7 @@ def etcd(layout: Layout, host: Host) -> Component:
         "advertise-client-urls": client_url(host),
         "listen-peer-urls": peer_url(host.internal_address),
         "initial-advertise-peer-urls": peer_url(host.internal_address),
-        **dict(sorted((host.etcd_seed or founding_seed(layout)).items())),
+        **dict(sorted((host.etcd_seed or initial_flags(layout)).items())),
         "initial-cluster-token": layout.uid,
         "logger": "zap",
         "snapshot-count": 10000,

@@ -12,7 +12,7 @@ UNIT = "moorage-network"
 VXLAN_OVERHEAD = 50
 SCRIPT = Path(__file__).with_name("network.sh")
 
-# It has no ExecStop, so a restart only brings the peers up to date and drops no packet.
+# The unit has no ExecStop, so a restart only updates the peers and drops no packets.
 UNIT_FILE = f"""[Unit]
 Description=Pod network and API server names, installed by Moorage
 Wants=network-online.target
@@ -29,7 +29,7 @@ WantedBy=multi-user.target
 
 
 def network(layout: Layout, host: Host) -> Component:
-    mtu = min(each.facts.mtu for each in layout.hosts) - VXLAN_OVERHEAD
+    mtu = min(other.facts.mtu for other in layout.hosts) - VXLAN_OVERHEAD
     values = {
         "address": host.internal_address,
         "gateway": host.pod_cidr.network_address,
@@ -38,7 +38,7 @@ def network(layout: Layout, host: Host) -> Component:
         "pods": layout.addressing.pods,
         "services": layout.addressing.services,
         "api_name": API_NAME,
-        "api_servers": " ".join(each.internal_address for each in _api_servers(layout, host)),
+        "api_servers": " ".join(other.internal_address for other in _api_servers(layout, host)),
     }
     peers = (f"{peer.pod_cidr} {_mac(peer)} {peer.internal_address}\n" for peer in layout.hosts if peer != host)
     files = {
@@ -53,7 +53,7 @@ def network(layout: Layout, host: Host) -> Component:
 
 
 def _api_servers(layout: Layout, host: Host) -> list[Host]:
-    """Its own first if it has one. Otherwise hosts start at different ones, which spreads them."""
+    """Put the host's own API server first. Other hosts start at different ones, which spreads the load."""
     servers = layout.control_planes
     first = servers.index(host) if host in servers else (int(host.pod_cidr.network_address) >> 8) % len(servers)
     return servers[first:] + servers[:first]

@@ -1,3 +1,5 @@
+"""The kubelet and kube-proxy, and the labels and taints of a node's roles."""
+
 import re
 from typing import Any
 
@@ -5,13 +7,12 @@ from clusters.pki.certificates import Request
 from nodes.engine.topology.layout import Host, Layout
 from nodes.values.host_paths import CONFIG, PKI, authority_path
 
-from . import flags as extra_flags
-from . import network, proxy_settings
+from . import network, proxy_settings, user_flags
 from .base import QUICK_FAILOVER, Component, as_json, kubeconfig_file, kubeconfig_path, service
 
 ROLE = "node-role.kubernetes.io"
-# kube-proxy empties a lost endpoint's chain, and deletes it later. From 1.33 on it takes the chains that it finds at
-# its start for filled, so an endpoint that returns during a restart would stay dead.
+# kube-proxy empties a lost endpoint's chain, and deletes it later. Since 1.33 it assumes that the chains it finds at
+# startup are filled, so an endpoint that comes back during a restart would stay dead.
 DROP_EMPTY_CHAINS = """
 systemctl stop kube-proxy
 nft list table ip kube-proxy 2>/dev/null | grep -B 1 '^.}$' | grep -o 'chain endpoint-[^ ]*' | while read -r _ chain; do
@@ -23,13 +24,15 @@ done
 def role_labels(host: Host) -> dict[str, str]:
     roles = {"etcd": host.etcd, "control-plane": host.control_plane, "worker": host.worker}
     roles["load-balancer"] = host.load_balancer
-    return {f"{ROLE}/{role}": "true" for role, has_it in roles.items() if has_it}
+    return {f"{ROLE}/{role}": "true" for role, has_role in roles.items() if has_role}
 
 
 def role_taints(host: Host) -> list[dict[str, str]]:
     if host.worker:
         return []
-    role = "control-plane" if host.control_plane else "etcd" if host.etcd else "load-balancer"
+    role = "etcd" if host.etcd else "load-balancer"
+    if host.control_plane:
+        role = "control-plane"
     return [{"key": f"{ROLE}/{role}", "effect": "NoSchedule"}]
 
 
@@ -55,7 +58,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "registerWithTaints": [*role_taints(host), *host.taints],
     }
     if host.facts.shares_kernel:
-        # Swap and disk are the machine's, and an image that is cleaned away cannot be pulled again.
+        # Swap and disk belong to the outer machine, and a garbage-collected image could not be pulled again.
         config |= {
             "failSwapOn": False,
             "imageGCHighThresholdPercent": 100,
@@ -71,17 +74,20 @@ def kubelet(layout: Layout, host: Host) -> Component:
     merged = _merged_taints(layout, config["registerWithTaints"])
     files = service(layout, unit, binary, flags, QUICK_FAILOVER, after=after, merged=merged)
     files |= kubeconfig_file(layout, unit)
-    # Not the host's name: a node called "kubernetes" could then pass for the API server.
+    # The host's name is left out of the SANs: a node called "kubernetes" could otherwise pose as the API server.
     request = Request(f"system:node:{host.name}", "system:nodes", names=(host.internal_address,))
     return Component(unit, files | {path: as_json(config)}, {f"{PKI}/{unit}": ("kubernetes", request)}, (binary,))
 
 
-def _merged_taints(layout: Layout, own: list[dict[str, str]]) -> dict[str, str]:
-    """The flag replaces the file's list, which would open a control-plane node to every pod."""
-    given = extra_flags.of(layout.config.services.kubelet).get("register-with-taints")
-    if layout.edition < 2 or given is None or not own:
+def _merged_taints(layout: Layout, taints: list[dict[str, str]]) -> dict[str, str]:
+    """--register-with-taints replaces the config file's list, which would open a control-plane node to any pod."""
+    given = user_flags.of(layout.config.services.kubelet).get("register-with-taints")
+    if layout.config_revision < 2 or given is None or not taints:
         return {}
-    entries = [*(f"{each['key']}={each.get('value', '')}:{each['effect']}" for each in own), *extra_flags.items(given)]
+    entries = [
+        *(f"{taint['key']}={taint.get('value', '')}:{taint['effect']}" for taint in taints),
+        *user_flags.items(given),
+    ]
     # An API server refuses a node that has a key twice with one effect.
     unique = {(re.split("[=:]", entry)[0], entry.rpartition(":")[2]): entry for entry in entries}
     return {"register-with-taints": ",".join(unique.values())}
@@ -98,9 +104,9 @@ def kube_proxy(layout: Layout, host: Host) -> Component:
         "hostnameOverride": host.name,
     }
     if host.facts.shares_kernel:
-        config["conntrack"] = {"maxPerCore": 0}  # the table's size is the machine's
-    if layout.edition >= 2:
-        proxy_settings.add_to(config, extra_flags.of(layout.config.services.kubeproxy))
+        config["conntrack"] = {"maxPerCore": 0}  # the table's size belongs to the outer machine
+    if layout.config_revision >= 2:
+        proxy_settings.add_to(config, user_flags.of(layout.config.services.kubeproxy))
     files = service(layout, unit, binary, {"config": path}, QUICK_FAILOVER, after=f"{network.UNIT}.service")
     files |= kubeconfig_file(layout, unit) | {path: as_json(config)}
     request = Request("system:kube-proxy")

@@ -1,4 +1,4 @@
-"""kube-proxy drops most flags once it has a settings file, so those in `extraArgs` are put into the file. Pure."""
+"""Translates kube-proxy's `extraArgs` into its config file, because it ignores most flags once it has that file."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,12 +8,13 @@ from typing import Any
 
 from nodes.values.runtime.options import put
 
-from . import flags
+from . import user_flags
 
 DEFAULT_MODE = "nftables"
 MODES = (DEFAULT_MODE, "iptables", "ipvs")
-#: Those that it reads from its command line even so.
-COMMAND_LINE = (
+LOCAL_MODES = ("ClusterCIDR", "NodeCIDR", "BridgeInterface", "InterfaceNamePrefix")
+#: The flags that kube-proxy reads from its command line even when it has a config file.
+COMMAND_LINE_FLAGS = (
     *("v", "vmodule", "logging-format", "log-flush-frequency", "master", "boot-id-file", "machine-id-file"),
     *(f"log-{format}-{name}" for format in ("json", "text") for name in ("info-buffer-size", "split-stream")),
 )
@@ -55,14 +56,14 @@ def _listener(text: str) -> str:
         if port.isdecimal() and int(port) < 65536 and ip_address(address.strip("[]")):
             return text
     with suppress(ValueError):
-        return str(ip_address(text))  # which gets the usual port
+        return str(ip_address(text))  # kube-proxy adds the default port
     raise ValueError("an address and a port, such as 0.0.0.0:10249")
 
 
 def _ranges(text: str) -> list[str]:
     with suppress(ValueError):
-        if all("/" in each and ip_network(each, strict=False) for each in flags.items(text)) and text:
-            return flags.items(text)
+        if all("/" in item and ip_network(item, strict=False) for item in user_flags.items(text)) and text:
+            return user_flags.items(text)
     raise ValueError("ranges with commas between, such as 10.0.0.0/8")
 
 
@@ -79,33 +80,30 @@ def _one_of(*allowed: str) -> Callable[[str], str]:
     return read
 
 
-#: Each flag's place in the file, and its reader. {rules} and {sync} stand for the sections that the mode reads.
+#: Each flag's key in the file, and its parser. {rules} and {sync} stand for the sections that the proxy mode reads.
 SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "bind-address": ("bindAddress", _address),
-    "bind-address-hard-fail": ("bindAddressHardFail", flags.boolean),
+    "bind-address-hard-fail": ("bindAddressHardFail", user_flags.boolean),
     "cluster-cidr": ("clusterCIDR", lambda text: ",".join(_ranges(text))),
     "config-sync-period": ("configSyncPeriod", _duration),
     "conntrack-max-per-core": ("conntrack.maxPerCore", _integer),
     "conntrack-min": ("conntrack.min", _integer),
-    "conntrack-tcp-be-liberal": ("conntrack.tcpBeLiberal", flags.boolean),
+    "conntrack-tcp-be-liberal": ("conntrack.tcpBeLiberal", user_flags.boolean),
     "conntrack-tcp-timeout-close-wait": ("conntrack.tcpCloseWaitTimeout", _duration),
     "conntrack-tcp-timeout-established": ("conntrack.tcpEstablishedTimeout", _duration),
     "conntrack-udp-timeout": ("conntrack.udpTimeout", _duration),
     "conntrack-udp-timeout-stream": ("conntrack.udpStreamTimeout", _duration),
-    "detect-local-mode": (
-        "detectLocalMode",
-        _one_of("ClusterCIDR", "NodeCIDR", "BridgeInterface", "InterfaceNamePrefix"),
-    ),
-    "feature-gates": ("featureGates", flags.feature_gates),
+    "detect-local-mode": ("detectLocalMode", _one_of(*LOCAL_MODES)),
+    "feature-gates": ("featureGates", user_flags.feature_gates),
     "healthz-bind-address": ("healthzBindAddress", _listener),
-    "iptables-localhost-nodeports": ("iptables.localhostNodePorts", flags.boolean),
+    "iptables-localhost-nodeports": ("iptables.localhostNodePorts", user_flags.boolean),
     "iptables-masquerade-bit": ("{rules}.masqueradeBit", _integer),
     "iptables-min-sync-period": ("{sync}.minSyncPeriod", _duration),
     "iptables-sync-period": ("{sync}.syncPeriod", _duration),
     "ipvs-exclude-cidrs": ("ipvs.excludeCIDRs", _ranges),
     "ipvs-min-sync-period": ("ipvs.minSyncPeriod", _duration),
     "ipvs-scheduler": ("ipvs.scheduler", _text),
-    "ipvs-strict-arp": ("ipvs.strictARP", flags.boolean),
+    "ipvs-strict-arp": ("ipvs.strictARP", user_flags.boolean),
     "ipvs-sync-period": ("ipvs.syncPeriod", _duration),
     "ipvs-tcp-timeout": ("ipvs.tcpTimeout", _duration),
     "ipvs-tcpfin-timeout": ("ipvs.tcpFinTimeout", _duration),
@@ -113,18 +111,18 @@ SETTINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "kube-api-burst": ("clientConnection.burst", _integer),
     "kube-api-content-type": ("clientConnection.contentType", _text),
     "kube-api-qps": ("clientConnection.qps", _number),
-    "masquerade-all": ("{rules}.masqueradeAll", flags.boolean),
+    "masquerade-all": ("{rules}.masqueradeAll", user_flags.boolean),
     "metrics-bind-address": ("metricsBindAddress", _listener),
     "nodeport-addresses": ("nodePortAddresses", _node_ranges),
     "oom-score-adj": ("oomScoreAdj", _integer),
     "pod-bridge-interface": ("detectLocal.bridgeInterface", _text),
     "pod-interface-name-prefix": ("detectLocal.interfaceNamePrefix", _text),
-    "profiling": ("enableProfiling", flags.boolean),
+    "profiling": ("enableProfiling", user_flags.boolean),
     "proxy-mode": ("mode", _one_of(*MODES)),
     "show-hidden-metrics-for-version": ("showHiddenMetricsForVersion", _text),
 }
-#: Flags that act only while another has one of these values.
-NEEDS: dict[str, tuple[str, tuple[str, ...]]] = {
+#: Flags that take effect only while another flag has one of these values.
+REQUIRED_FLAG: dict[str, tuple[str, tuple[str, ...]]] = {
     **{flag: ("proxy-mode", ("ipvs",)) for flag in SETTINGS if flag.startswith("ipvs-")},
     "iptables-localhost-nodeports": ("proxy-mode", ("iptables",)),
     "iptables-min-sync-period": ("proxy-mode", ("nftables", "iptables")),
@@ -135,30 +133,31 @@ NEEDS: dict[str, tuple[str, tuple[str, ...]]] = {
 
 
 def refusals(given: Mapping[str, str]) -> dict[str, str]:
-    """By flag, why it would have no effect."""
-    found, in_effect = {}, {"proxy-mode": DEFAULT_MODE, **given}
+    """Return, for each flag that would have no effect, the reason."""
+    problems, in_effect = {}, {"proxy-mode": DEFAULT_MODE, **given}
     for flag, text in given.items():
-        if flag in COMMAND_LINE:
+        if flag in COMMAND_LINE_FLAGS:
             continue
         if flag not in SETTINGS:
-            found[flag] = f"kube-proxy has no setting for --{flag}.{flags.hint(flag, [*SETTINGS, *COMMAND_LINE])}"
+            suggestion = user_flags.suggestion(flag, [*SETTINGS, *COMMAND_LINE_FLAGS])
+            problems[flag] = f"kube-proxy has no setting for --{flag}.{suggestion}"
             continue
         try:
             SETTINGS[flag][1](text)
-        except ValueError as wanted:
-            found[flag] = f"--{flag} takes {wanted}."
-        other, values = NEEDS.get(flag, ("", ()))
+        except ValueError as expected:
+            problems[flag] = f"--{flag} takes {expected}."
+        other, values = REQUIRED_FLAG.get(flag, ("", ()))
         if other and in_effect.get(other) not in values:
-            found[flag] = f"--{flag} acts only with --{other}={values[-1]}."
-    return found
+            problems[flag] = f"--{flag} acts only with --{other}={values[-1]}."
+    return problems
 
 
 def add_to(config: dict[str, Any], given: Mapping[str, str]) -> None:
-    """Passes over what is refused, which a cluster may have had from before."""
+    """Add the flags to the config. Refused flags are skipped, since an older cluster may still have them."""
     refused = refusals(given)
     usable = {flag: text for flag, text in given.items() if flag in SETTINGS and flag not in refused}
     mode = usable.get("proxy-mode", DEFAULT_MODE)
     for flag, text in usable.items():
-        place, read = SETTINGS[flag]
-        path = place.format(sync=mode, rules="iptables" if mode == "ipvs" else mode)
+        template, read = SETTINGS[flag]
+        path = template.format(sync=mode, rules="iptables" if mode == "ipvs" else mode)
         put(config, tuple(path.split(".")), read(text))

@@ -1,3 +1,5 @@
+"""containerd's config file and systemd drop-in, and the `ctr` commands that match them."""
+
 import shlex
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,40 +16,40 @@ from nodes.values.runtime.settings import SNAPSHOTTER, SOCKET, Runtime
 from .base import UNITS, Component, environment_file, quote
 
 UNIT = "containerd"
-SETTINGS_PATH, ENVIRONMENT_PATH = f"{CONFIG}/containerd.toml", f"{CONFIG}/containerd.env"
+SETTINGS_PATH = f"{CONFIG}/containerd.toml"
+ENVIRONMENT_PATH = f"{CONFIG}/containerd.env"
 REGISTRIES = f"{CONFIG}/registries"
-#: Where other networks put theirs.
+#: Where other network plug-ins put their CNI config.
 COMMON_CNI_SETTINGS = "/etc/cni/net.d"
 REGISTRIES_KEY = (*CRI, "registry", "config_path")
 
 
 def containerd(layout: Layout, host: Host) -> Component:
-    """The host's own containerd, pointed at a file of ours so that its own is left as it was."""
+    """Point the host's own containerd at Moorage's config file, which leaves the host's file untouched."""
     runtime, pause = host.runtime, full_name(layout.pause_image or host.facts.pause_image)
     settings = _settings(layout, host, pause)
     drop_in = f"[Service]\nExecStart=\nExecStart={quote(host.facts.containerd)} --config {SETTINGS_PATH}\n"
-    files = {
-        SETTINGS_PATH: tomli_w.dumps(settings),
-        f"{UNITS}/containerd.service.d/moorage.conf": drop_in
-        + f"EnvironmentFile={ENVIRONMENT_PATH}\n" * bool(runtime.environment),
-    }
+    if runtime.environment:
+        drop_in += f"EnvironmentFile={ENVIRONMENT_PATH}\n"
+    files = {SETTINGS_PATH: tomli_w.dumps(settings), f"{UNITS}/containerd.service.d/moorage.conf": drop_in}
     if runtime.environment:
         files[ENVIRONMENT_PATH] = environment_file(runtime.environment)
     if route := _route(host):
         files[f"{REGISTRIES}/{route.name}/{registries.AUTHORITIES_FILE}"] = route.authorities
     for registry, text in registries.hosts_files(runtime.mirrors, runtime.insecure, route).items():
         files[f"{REGISTRIES}/{registry}/hosts.toml"] = text
-    if pause.partition("/")[0] in layout.access.logins:  # ctr takes a password only where others could read it
+    if pause.partition("/")[0] in layout.access.logins:  # no check: ctr would show the password to other users
         return Component(UNIT, files)
     return Component(UNIT, files, check=_pause_check(runtime, pause, get(settings, REGISTRIES_KEY)))
 
 
 def ctr(runtime: Runtime) -> str:
-    return "ctr --namespace k8s.io" + f" --address {shlex.quote(runtime.socket)}" * (runtime.socket != SOCKET)
+    address = "" if runtime.socket == SOCKET else f" --address {shlex.quote(runtime.socket)}"
+    return f"ctr --namespace k8s.io{address}"
 
 
-def unpacking(runtime: Runtime, verb: str) -> str:
-    """`ctr images pull` or `import`. containerd 2 unpacks for another snapshotter only with --local; 1.6 lacks that."""
+def ctr_images_command(runtime: Runtime, verb: str) -> str:
+    """Return `ctr images pull` or `import`. containerd 2 needs --local for another snapshotter; 1.6 lacks the flag."""
     command = f"{ctr(runtime)} images {verb}"
     if runtime.snapshotter == SNAPSHOTTER and not (verb == "pull" and runtime.environment):
         return command
@@ -56,7 +58,7 @@ def unpacking(runtime: Runtime, verb: str) -> str:
 
 
 def full_name(image: str) -> str:
-    """As the kubelet would complete it; `ctr` takes nothing shorter."""
+    """Complete an image name as the kubelet would. `ctr` accepts only full names."""
     first, slash, _ = image.partition("/")
     if not slash:
         image = f"docker.io/library/{image}"
@@ -66,7 +68,7 @@ def full_name(image: str) -> str:
 
 
 def _route(host: Host) -> registries.Route | None:
-    """A template that sets up registries by its own options keeps them as they are."""
+    """Return the route to Moorage's registry, unless the template configures registries through `engineOpt`."""
     return None if any(map(is_about_registries, host.runtime.options)) else host.registry
 
 
@@ -88,17 +90,17 @@ def _settings(layout: Layout, host: Host, pause: str) -> dict[str, Any]:
         values[*CRI_IMAGES, "use_local_image_pull"] = True
     if runtime.mirrors or runtime.insecure or _route(host):
         values[REGISTRIES_KEY] = REGISTRIES
-    # containerd looks a login up by the host that it dials, and not by the one in the image's name.
-    elsewhere = {registries.DOCKER_HUB: registries.DOCKER_HUB_URL}
+    # containerd looks up a login by the host that it connects to, and not by the one in the image's name.
+    real_urls = {registries.DOCKER_HUB: registries.DOCKER_HUB_URL}
     if route := _route(host):
-        elsewhere[route.name] = route.url
+        real_urls[route.name] = route.url
     for name, (user, password) in sorted(layout.access.logins.items()):
-        dialled = urlsplit(elsewhere.get(name, f"//{name}")).netloc
-        values[*CRI, "registry", "configs", dialled, "auth"] = {"username": user, "password": password}
+        netloc = urlsplit(real_urls.get(name, f"//{name}")).netloc
+        values[*CRI, "registry", "configs", netloc, "auth"] = {"username": user, "password": password}
     document: dict[str, Any] = {}
     for key, value in {**values, **runtime.options}.items():
         put(document, key, value)
-    # A runtime that the user adds, such as NVIDIA's, must agree with the kubelet as well.
+    # A runtime that the user adds, such as NVIDIA's, must use the kubelet's cgroup driver too.
     for plugin in (CRI, CRI_RUNTIME):
         for handler in (get(document, (*plugin, "containerd", "runtimes")) or {}).values():
             if handler.get("runtime_type") == RUNC_TYPE:
@@ -109,12 +111,12 @@ def _settings(layout: Layout, host: Host, pause: str) -> dict[str, Any]:
 def _pause_check(runtime: Runtime, pause: str, hosts_folder: object) -> str:
     """Without this, a node that has no pause image would look ready and then start no pod."""
     # ctr pulls by itself, so it needs containerd's proxy and registry hosts.
-    proxies = f'path=$PATH; set -a; . {ENVIRONMENT_PATH}; PATH="$path"; ' * bool(runtime.environment)
+    proxies = f'path=$PATH; set -a; . {ENVIRONMENT_PATH}; PATH="$path"; ' if runtime.environment else ""
     hosts = f" --hosts-dir {shlex.quote(str(hosts_folder))}" if hosts_folder else ""
     return f"""
     pause={shlex.quote(pause)}
     {ctr(runtime)} images list --quiet | grep -qxF "$pause" && exit
-    cause=$({proxies}timeout 100 {unpacking(runtime, "pull")}{hosts} "$pause" 2>&1 >/dev/null) || {{
+    cause=$({proxies}timeout 100 {ctr_images_command(runtime, "pull")}{hosts} "$pause" 2>&1 >/dev/null) || {{
         echo "The pause image $pause is not on the host, and cannot be pulled." >&2
         echo "$cause" | tail -n 1 >&2
         exit 1

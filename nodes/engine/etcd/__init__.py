@@ -1,1 +1,1 @@
-"""A running etcd: how it is, who joins and leaves it, and its upkeep."""
+"""Operating a running etcd: reading its members, changing them, and defragmenting."""

@@ -1,11 +1,11 @@
-"""etcdctl on a member's host. So the console needs no way to etcd's ports, and holds no client certificate for it."""
+"""Runs etcdctl on a member's host, so the console needs neither access to etcd's ports nor a client certificate."""
 
 import asyncio
 import json
 import shlex
 import time
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Awaitable, Iterable
+from typing import Self, TypeVar
 
 from django.conf import settings
 
@@ -18,10 +18,11 @@ from nodes.ssh.shell import CommandFailed, Shell
 from nodes.values.etcd.members import Members
 from nodes.values.host_paths import PKI, authority_path
 
-QUICKLY = ("--dial-timeout=2s", "--command-timeout=2s")
-# etcd takes no change until all members have been connected for five seconds, and promotes none that lags.
-PASSING = ("unhealthy cluster", "in sync with leader", "not enough started members", "leader changed")
-PATIENCE_SECONDS = 60
+T = TypeVar("T")
+SHORT_TIMEOUTS = ("--dial-timeout=2s", "--command-timeout=2s")
+# etcd refuses membership changes until all members have been connected for 5 s, and promotes no learner that lags.
+TRANSIENT_ERRORS = ("unhealthy cluster", "in sync with leader", "not enough started members", "leader changed")
+RETRY_SECONDS = 60
 
 
 class Etcdctl:
@@ -30,7 +31,7 @@ class Etcdctl:
         self._programs: dict[str, str] = {}
 
     async def program(self, name: str = "etcdctl") -> str:
-        """Its path on the host, to which it is copied on first use."""
+        """Return the program's path on the host, copying it there on first use."""
         if name not in self._programs:
             binary = self.release.binary(name, self.node.facts["architecture"])
             await Installer(self.shell, settings.MOORAGE.cache).copy([binary])
@@ -42,21 +43,21 @@ class Etcdctl:
         return shlex.join([await self.program(), f"--endpoints=https://{at}:{CLIENT_PORT}", *tls, *arguments])
 
     async def run(self, *arguments: str, at: str = "127.0.0.1", seconds: float = 30) -> str:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + RETRY_SECONDS
         command = await self.command(f"--command-timeout={seconds}s", *arguments, at=at)
         while True:
             try:
                 return await self.shell.run(command, seconds=seconds + 10)
             except CommandFailed as failure:
                 cause = failure.message.splitlines()[-1]
-                if time.monotonic() > deadline or not any(words in cause for words in PASSING):
+                if time.monotonic() > deadline or not any(text in cause for text in TRANSIENT_ERRORS):
                     raise Retry("EtcdRefused", f"etcd refused `{' '.join(arguments[:2])}`. {cause}") from None
                 await asyncio.sleep(1)
 
     async def members(self) -> Members:
-        listing = await self.command(*QUICKLY, "member", "list", "-w", "json")
-        # It fails if any member is silent, and prints the others nonetheless.
-        statuses = await self.command(*QUICKLY, "endpoint", "status", "--cluster", "-w", "json")
+        listing = await self.command(*SHORT_TIMEOUTS, "member", "list", "-w", "json")
+        # This command fails if any member is unreachable, but still prints the others.
+        statuses = await self.command(*SHORT_TIMEOUTS, "endpoint", "status", "--cluster", "-w", "json")
         try:
             first, _, rest = (await self.shell.run(f"{listing}\n{statuses} || true")).partition("\n")
         except CommandFailed:
@@ -65,12 +66,12 @@ class Etcdctl:
 
 
 class Etcd:
-    """A cluster's etcd, by way of whichever member works."""
+    """A cluster's etcd, reached through whichever member works."""
 
     def __init__(self, nodes: Iterable[Node], release: Release) -> None:
-        holders = [node for node in nodes if node.etcd and node.serves and node.power == "on" and node.facts]
-        holders.sort(key=lambda node: (not node.is_ready, bool(node.deleted_at)))
-        self.doors = [Etcdctl(node, release, Shell(node.hop)) for node in holders]
+        members = [node for node in nodes if node.etcd and node.serves and node.power == "on" and node.facts]
+        members.sort(key=lambda node: (not node.is_ready, bool(node.deleted_at)))
+        self.clients = [Etcdctl(node, release, Shell(node.hop)) for node in members]
 
     def __enter__(self) -> Self:
         return self
@@ -79,25 +80,30 @@ class Etcd:
         self.close()
 
     def close(self) -> None:
-        for door in self.doors:
-            door.shell.close()
+        for client in self.clients:
+            client.shell.close()
+
+    async def close_after(self, work: Awaitable[T]) -> T:
+        with self:
+            return await work
 
     @property
     def ctl(self) -> Etcdctl:
-        """After `survey`, a healthy member's if there is one."""
-        return self.doors[0]
+        """The client to use. After `survey`, it is on a healthy member if there is one."""
+        return self.clients[0]
 
     async def survey(self) -> Members:
-        found, trouble = None, Retry("EtcdSilent", "No host of etcd has power.")
-        for door in list(self.doors):
+        members = None
+        error = Retry("EtcdSilent", "No etcd host is powered on.")
+        for client in list(self.clients):
             try:
-                found = await door.members()
+                members = await client.members()
             except Outcome as outcome:
-                trouble = Retry(outcome.reason, outcome.message)
+                error = Retry(outcome.reason, outcome.message)
                 continue
-            if (own := found.at(door.node.internal_address)) and own.is_healthy:
-                self.doors.sort(key=lambda each: each is not door)
-                return found
-        if found is None:
-            raise trouble
-        return found
+            if (member := members.at(client.node.internal_address)) and member.is_healthy:
+                self.clients.sort(key=lambda other: other is not client)
+                return members
+        if members is None:
+            raise error
+        return members

@@ -14,11 +14,14 @@ from .control import Etcd
 DEFRAGMENT_SECONDS = 300
 
 
+def needs_defragmenting(build: Build) -> bool:
+    etcd_cluster = EtcdCluster.objects.for_display().filter(cluster=build.cluster).first()
+    return bool(etcd_cluster and etcd_cluster.needs_defragmenting)
+
+
 def defragment(build: Build) -> None:
-    """Part of the cluster's own run, so that no other member is restarted or removed meanwhile."""
-    record = EtcdCluster.objects.for_display().filter(cluster=build.cluster).first()
-    if not (record and record.needs_defragmenting):
-        return
+    """This runs in the cluster's reconcile, so that no other member is restarted or removed meanwhile."""
+    etcd_cluster = EtcdCluster.objects.for_display().get(cluster=build.cluster)
     etcd = Etcd(build.nodes, build.release)
 
     async def one_by_one() -> None:
@@ -27,12 +30,11 @@ def defragment(build: Build) -> None:
                 if member.needs_defragmenting and not (await etcd.survey()).down:
                     await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
                     freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
-                    await sync_to_async(Event.record)(record, "Defragmented", freed)
-            # etcd raises it again at the next write if there is still no room.
-            if record.alarms == ["NOSPACE"]:
+                    await sync_to_async(Event.record)(etcd_cluster, "Defragmented", freed)
+            if etcd_cluster.alarms == ["NOSPACE"]:  # etcd raises it again at the next write if there is still no room
                 await etcd.ctl.run("alarm", "disarm")
-            after = await etcd.survey()
-        await sync_to_async(build.run.write)(on=record, members=[asdict(member) for member in after.all])
+            members = await etcd.survey()
+        await build.write(on=etcd_cluster, members=[asdict(member) for member in members.all])
 
     build.run.call(one_by_one)
-    wake(record)
+    wake(etcd_cluster)

@@ -1,10 +1,10 @@
-"""One pass of the engine over a cluster's hosts: its shared state, and how a host's failure is contained."""
+"""The state that the phases share during one reconcile of a cluster, and the handling of a host's failure."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -18,7 +18,7 @@ from console.core.resource import writes
 from console.core.resource.queue import wake
 from console.core.values.conditions import RECONCILED, Condition
 from nodes.binaries.releases import Release
-from nodes.engine.topology import registry_route, survey
+from nodes.engine.topology import loader, registry_route
 from nodes.engine.topology.layout import Host, Layout
 from nodes.models import Node
 from nodes.ssh.shell import Shell
@@ -31,8 +31,8 @@ T = TypeVar("T")
 
 
 @dataclass
-class Job:
-    """The work on one host."""
+class HostJob:
+    """The work on one host during this reconcile."""
 
     node: Node
     installer: Installer
@@ -40,6 +40,7 @@ class Job:
     failure: Outcome | None = None
 
     def needs(self, *names: str) -> list[str]:
+        """Return those of the named units, or other pieces of work, that the host lacks."""
         return [name for name in names if self.plan and name in self.plan.pending]
 
     @property
@@ -57,25 +58,38 @@ class Job:
 
 
 class Build:
+    """What the phases share: the cluster, its nodes, the configuration that they run, and a job for each host."""
+
     layout: Layout
 
-    def __init__(self, cluster: Cluster, nodes: list[Node], run: Run) -> None:
-        self.cluster, self.nodes, self.run = cluster, nodes, run
+    def __init__(self, cluster: Cluster, nodes: list[Node] | None, run: Run) -> None:
+        """If `nodes` is None, only `cluster` and `run` are set until `load` is called."""
+        self.cluster, self.run = cluster, run
+        if nodes is not None:
+            self.load(nodes)
+
+    def load(self, nodes: list[Node]) -> None:
+        self.nodes = nodes
         self.cache: Path = settings.MOORAGE.cache
-        self.release = Release.of(cluster)
-        self.routes, self.setups = registry_route.Routes(), survey.setups_of(cluster)
-        #: The names of the nodes whose failure is for a rollout to handle, and so halts none.
-        self.on_trial: Collection[str] = ()
-        self.is_first = not cluster.condition("Provisioned").status
-        working = filter(_is_worked_on, nodes)
-        self.jobs = [Job(node, Installer(Shell(node.hop), self.cache)) for node in working]
+        self.release = Release.of(self.cluster)
+        self.routes = registry_route.Routes()
+        self.configs = loader.applied_configs(self.cluster)
+        #: The names of the nodes in the current upgrade step. One that fails is rolled back, and not halted.
+        self.nodes_under_test: Collection[str] = ()
+        self.is_first_build = not self.cluster.condition("Provisioned").status
+        self.jobs = [HostJob(node, Installer(Shell(node.hop), self.cache)) for node in nodes if _gets_a_job(node)]
+
+    @property
+    def serving_nodes(self) -> list[Node]:
+        """The nodes that are working members of etcd or of the control plane."""
+        return [node for node in self.nodes if node.serves]
 
     def make_plan(self) -> None:
-        """From the facts known so far. Until every member has been inspected, there is nothing to plan with."""
-        serving = [node for node in self.nodes if node.serves]
+        """Set `layout` and each job's plan. Does nothing until every serving node has been inspected."""
+        serving = self.serving_nodes
         if not (all(node.facts for node in serving) and any(node.control_plane for node in serving)):
             return
-        self.layout = survey.layout_of(self.cluster, self.nodes, self.setups, self.routes)
+        self.layout = loader.load_layout(self.cluster, self.nodes, self.configs, self.routes)
         hosts = {host.name: host for host in self.layout.hosts}
         for job in self.jobs:
             if job.node.facts:
@@ -83,7 +97,7 @@ class Build:
 
     @property
     def has_work(self) -> bool:
-        if self.is_first or any(job.plan is None or job.plan.pending for job in self.jobs):
+        if self.is_first_build or any(job.plan is None or job.plan.pending for job in self.jobs):
             return True
         return self.cluster.add_ons_digest != plan.add_ons_digest(self.layout)
 
@@ -93,31 +107,31 @@ class Build:
         is_balanced = any(node.virtual_address == address and not node.deleted_at for node in self.nodes)
         return direct.model_copy(update={"virtual_address": address}) if is_balanced else direct
 
-    def can_skip(self, *names: str) -> bool:
-        return bool(names) and not self.is_first and not self.needing(*names)
+    def save_connection(self) -> None:
+        self.run.write(**self.connection.columns())
 
-    def needing(self, *names: str) -> list[Job]:
+    def jobs_needing(self, *names: str) -> list[HostJob]:
         return [job for job in self.jobs if job.needs(*names) and not job.failure]
 
-    async def on_each(self, jobs: Iterable[Job], work: Callable[[Job], Awaitable[None]]) -> None:
-        """All at once. A host that fails drops out, and ends the pass only if the first build needs it."""
+    async def for_each_host(self, jobs: Iterable[HostJob], work: Callable[[HostJob], Awaitable[None]]) -> None:
+        """Work on the hosts concurrently. One that fails drops out, and is fatal only if the first build needs it."""
 
-        async def contained(job: Job) -> None:
+        async def work_on(job: HostJob) -> None:
             try:
                 await work(job)
             except Outcome as outcome:
                 await sync_to_async(self._fail)(job, outcome)
-                if self.is_first and job.node.serves:
+                if self.is_first_build and job.node.serves:
                     kind = Failed if isinstance(outcome, Failed) else Retry
                     raise kind(outcome.reason, f"{job.node}: {outcome.message}") from outcome
 
         async with asyncio.TaskGroup() as tasks:
             for job in jobs:
                 if not job.failure:
-                    tasks.create_task(contained(job))
+                    tasks.create_task(work_on(job))
 
     def call(self, work: Callable[[], Awaitable[T]]) -> T:
-        """As `Run.call`, for work on the hosts. A failed call to the API server becomes a retry that names it."""
+        """Like `Run.call`, but close the SSH sessions afterwards, and turn an API server's error into a Retry."""
 
         async def closing() -> T:
             try:
@@ -135,28 +149,28 @@ class Build:
                 raise Retry(*explain(error, connection)) from None
             raise error from None
 
-    async def log(self, text: str, job: Job | None = None) -> None:
-        await sync_to_async(self._log)(text, job)
+    async def write(self, *conditions: Condition, **fields: Any) -> None:
+        await sync_to_async(self.run.write)(*conditions, **fields)
 
-    async def record(self, job: Job, *names: str) -> None:
+    async def log(self, text: str, job: HostJob | None = None) -> None:
+        await sync_to_async(self.run.log)(text, source=job.node.name if job else "")
+
+    async def record_applied(self, job: HostJob, *names: str) -> None:
         assert job.plan
         job.node.applied = job.node.applied | {name: job.plan.pending[name] for name in names}
-        await sync_to_async(self.run.write)(on=job.node, applied=job.node.applied)
+        await self.write(on=job.node, applied=job.node.applied)
 
     def close(self) -> None:
         for job in self.jobs:
             job.installer.shell.close()
 
-    def _log(self, text: str, job: Job | None) -> None:
-        self.run.log(text, source=job.node.name if job else "")
-
-    def _fail(self, job: Job, outcome: Outcome) -> None:
+    def _fail(self, job: HostJob, outcome: Outcome) -> None:
         if job.failure:
             return
         job.failure = outcome
-        if isinstance(outcome, Failed) and job.node.name in self.on_trial:
+        if isinstance(outcome, Failed) and job.node.name in self.nodes_under_test:
             return self.run.log(outcome.message, source=job.node.name, error=True)
-        with writes.exclusively(job.node):  # a halt that landed after a deletion would stop its finalizers
+        with writes.exclusively(job.node):  # halting a node that was just deleted would stop its finalizers
             if Node.objects.filter(pk=job.node.pk, deleted_at=None).exists():
                 self._show_failure(job.node, outcome)
 
@@ -168,12 +182,12 @@ class Build:
             self.run.write(updated, replace(updated, type=RECONCILED), on=node, halted=True)
         else:
             self.run.write(updated, on=node)
-            wake(node)  # to see whether its machine has power
+            wake(node)  # its own reconciler checks whether the machine has power
 
 
-def _is_worked_on(node: Node) -> bool:
-    """Any other stays part of the layout, and is left alone."""
-    if node.deleted_at:  # until it has handed over, it must learn of its successor
-        is_handing_over = Standing(node.standing).may_be_in_etcd and node.kubelet_is_ready
-        return is_handing_over and node.power == "on"
+def _gets_a_job(node: Node) -> bool:
+    """A node without a job stays in the layout, but its host is not touched."""
+    if node.deleted_at:  # a leaving member must learn of its replacement until it has left etcd
+        is_still_member = Standing(node.standing).may_be_in_etcd and node.kubelet_is_ready
+        return is_still_member and node.power == "on"
     return not node.halted and node.power == "on"

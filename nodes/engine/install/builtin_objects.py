@@ -1,4 +1,4 @@
-"""What the engine puts inside a cluster: the API server's right to reach kubelets, and CoreDNS."""
+"""The objects that the engine creates in a cluster: the API server's access to kubelets, and CoreDNS."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from nodes.engine.topology.layout import Host, Layout
 
 from . import corefile
 
-NAMESPACE, DNS, DNS_SERVICE = "kube-system", "coredns", "kube-dns"
+NAMESPACE = "kube-system"
+DNS = "coredns"
+DNS_SERVICE = "kube-dns"
 #: A second Deployment, for as long as the first has no node to run on.
 STANDBY = "coredns-standby"
 DNS_LABELS = {"k8s-app": "kube-dns"}
@@ -22,7 +24,7 @@ RBAC = "rbac.authorization.k8s.io"
 
 
 def dns_image_name(release: Release) -> str:
-    """The same on every architecture: each host is given its own build under this name."""
+    """The name is the same on every architecture: each host imports its own build under it."""
     return f"localhost/moorage/coredns:{release.origin.coredns}"
 
 
@@ -37,16 +39,16 @@ def dns_image(release: Release, architecture: str, cache: Path) -> Path:
 
 
 def dns_hosts(layout: Layout) -> list[Host]:
-    """The workers that take any pod. Where every one is tainted, DNS runs on them nonetheless."""
-    return [host for host in layout.workers if not _barriers(host)] or layout.workers
+    """Return the untainted workers. If every worker is tainted, DNS runs on them anyway."""
+    return [host for host in layout.workers if not _blocking_taints(host)] or layout.workers
 
 
 def standby_hosts(layout: Layout) -> list[Host]:
-    """Where DNS goes while none of its own hosts takes pods: to another worker, or else to the control plane."""
+    """Return where DNS runs while none of its usual hosts accepts pods: other workers, or else the control plane."""
     if any(host.takes_pods for host in dns_hosts(layout)):
         return []
-    others = ([host for host in hosts if host.takes_pods] for hosts in (layout.workers, layout.control_planes))
-    return next(filter(None, others), [])[:3]
+    workers = [host for host in layout.workers if host.takes_pods]
+    return (workers or [host for host in layout.control_planes if host.takes_pods])[:3]
 
 
 def manifests(layout: Layout) -> list[dict[str, Any]]:
@@ -59,7 +61,7 @@ def manifests(layout: Layout) -> list[dict[str, Any]]:
         for name, protocol in (("dns", "UDP"), ("dns-tcp", "TCP"))
     ]
     service = {"selector": DNS_LABELS, "clusterIP": str(layout.addressing.dns), "ports": ports}
-    found = [
+    result = [
         _binding("moorage:kubelet-api", "system:kubelet-api-admin", {"kind": "User", "name": KUBELET_CLIENT}),
         {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "moorage:coredns"}, "rules": rules},
         _binding("moorage:coredns", "moorage:coredns", {"kind": "ServiceAccount", "name": DNS, "namespace": NAMESPACE}),
@@ -69,8 +71,8 @@ def manifests(layout: Layout) -> list[dict[str, Any]]:
         _namespaced("apps/v1", "Deployment", DNS, spec=_deployment(layout, dns_hosts(layout))),
     ]
     if hosts := standby_hosts(layout):
-        found.append(_namespaced("apps/v1", "Deployment", STANDBY, spec=_standby(layout, hosts)))
-    return found
+        result.append(_namespaced("apps/v1", "Deployment", STANDBY, spec=_standby(layout, hosts)))
+    return result
 
 
 def objects(layout: Layout) -> list[Any]:
@@ -95,22 +97,22 @@ def _deployment(layout: Layout, hosts: list[Host]) -> dict[str, Any]:
             "capabilities": {"drop": ["ALL"]},
         },
     }
-    apart = {"labelSelector": {"matchLabels": DNS_LABELS}, "topologyKey": "kubernetes.io/hostname"}
-    # A lost node's replica is replaced in half a minute and not the usual five.
-    lost = [
+    one_per_node = {"labelSelector": {"matchLabels": DNS_LABELS}, "topologyKey": "kubernetes.io/hostname"}
+    # A lost node's replica is replaced after 30 seconds, instead of the default five minutes.
+    on_lost_node = [
         {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
         for key in ("not-ready", "unreachable")
     ]
-    # Each by name: tolerating everything would also put it on cordoned nodes.
-    barriers = sorted({barrier for host in hosts for barrier in _barriers(host)})
-    tolerated = [{"key": key, "operator": "Exists", "effect": effect} for key, effect in barriers]
+    # Tolerate each taint by name: tolerating everything would also put DNS on cordoned nodes.
+    taints = sorted({taint for host in hosts for taint in _blocking_taints(host)})
+    tolerated = [{"key": key, "operator": "Exists", "effect": effect} for key, effect in taints]
     pod = {
         "serviceAccountName": DNS,
         "priorityClassName": "system-cluster-critical",
         "dnsPolicy": "Default",
         "nodeSelector": {f"{ROLE}/worker": "true"},
-        "tolerations": [*lost, *tolerated],
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}},
+        "tolerations": [*on_lost_node, *tolerated],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [one_per_node]}},
         "containers": [container],
         "volumes": [{"name": "config", "configMap": {"name": DNS}}],
     }
@@ -126,12 +128,12 @@ def _standby(layout: Layout, hosts: list[Host]) -> dict[str, Any]:
     spec, labels = _deployment(layout, hosts), DNS_LABELS | {"moorage.io/standby": "true"}
     pod = spec["template"]["spec"]
     del pod["nodeSelector"]
-    named = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [host.name]}]} for host in hosts]
-    pod["affinity"]["nodeAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": named}}
+    by_name = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [host.name]}]} for host in hosts]
+    pod["affinity"]["nodeAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": by_name}}
     return spec | {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
 
 
-def _barriers(host: Host) -> list[tuple[str, str]]:
+def _blocking_taints(host: Host) -> list[tuple[str, str]]:
     taints = (*role_taints(host), *(host.taints if host.current_taints is None else host.current_taints))
     return [(taint["key"], taint["effect"]) for taint in taints if taint["effect"] != "PreferNoSchedule"]
 

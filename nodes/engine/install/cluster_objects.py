@@ -1,4 +1,4 @@
-"""Writes the engine's objects into a cluster. What somebody changed by hand is never overwritten in silence."""
+"""Applies the built-in objects to a cluster. A manual edit is never overwritten without a warning."""
 
 import asyncio
 import re
@@ -28,39 +28,39 @@ from . import builtin_objects, corefile, plan
 from .build import Build
 from .builtin_objects import DNS, DNS_SERVICE, NAMESPACE, STANDBY
 
-HANDOVER_SECONDS = 30
-SUPPORTED_PLACE = (
+STANDBY_HANDOVER_SECONDS = 30
+COREFILE_ADVICE = (
     f"Put zones in keys of that ConfigMap that end in {corefile.ZONES}, "
     f"and lines for the main zone in keys that end in {corefile.LINES}."
 )
 
 
 async def apply(build: Build, api: Api) -> None:
-    # A new Moorage alone is no reason to undo an edit.
+    # If the objects differ only by the Corefile imports that a newer Moorage adds, manual edits stay.
     keeps_edits = build.cluster.add_ons_digest == plan.add_ons_digest(replace(build.layout, has_dns_imports=False))
     for obj in builtin_objects.objects(build.layout):
         try:
             await _apply_one(build, api, obj, keeps_edits)
-        except NotOurs as taken:
-            await _report(build, "NotOurs", str(taken))
+        except NotOurs as error:
+            await _report(build, "NotOurs", str(error))
     if not builtin_objects.standby_hosts(build.layout):
         await _remove_standby(build, api)
 
 
 async def _apply_one(build: Build, api: Api, obj: Any, keeps_edits: bool) -> None:
-    found = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
+    existing = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
     name = ownership.described(obj)
-    if not (found and ownership.is_ours(found) and (fields := await _edited_fields(api, obj))):
+    if not (existing and ownership.is_ours(existing) and (fields := await _edited_fields(api, obj))):
         return await ownership.apply(api, obj)
-    advice = f" {SUPPORTED_PLACE}" if isinstance(obj, ConfigMap) else ""
+    advice = f" {COREFILE_ADVICE}" if isinstance(obj, ConfigMap) else ""
     if keeps_edits:
         message = f"The {name} was changed by hand ({fields}). That stays only until Moorage next has to change it."
         return await _report(build, "ChangedByHand", message + advice)
     message = f"Overwrote what was changed by hand in the {name}: {fields}."
     if isinstance(obj, ConfigMap):
-        saved = corefile.rescued(found.data["Corefile"], found.data)
-        # Together with the new text, so that CoreDNS never reads a zone twice.
-        patch = {"metadata": {"resourceVersion": found.metadata.resourceVersion}, "data": saved | (obj.data or {})}
+        saved = corefile.preserved_keys(existing.data["Corefile"], existing.data)
+        # One patch with the new Corefile, so that CoreDNS never reads a zone twice.
+        patch = {"metadata": {"resourceVersion": existing.metadata.resourceVersion}, "data": saved | (obj.data or {})}
         await api.patch(ConfigMap, DNS, patch, namespace=NAMESPACE, patch_type=PatchType.MERGE)
         message += f" It is kept in the keys {', '.join(saved)}."
     await ownership.apply(api, obj)
@@ -68,23 +68,23 @@ async def _apply_one(build: Build, api: Api, obj: Any, keeps_edits: bool) -> Non
 
 
 async def _edited_fields(api: Api, obj: Any) -> str:
-    """The API server knows who wrote each field, and names those that an apply would take from somebody else."""
+    """Return the fields that somebody else manages, as named by the conflicts of a dry-run server-side apply."""
     try:
         await api.apply(obj, dry_run=True)
     except ApiError as error:
         if status_code(error) != 409:
             raise
-        # What Moorage itself wrote by a patch is under its name too.
-        causes = (error.status.details and error.status.details.causes) or ()
-        theirs = [each for each in causes if not re.match(r'conflict with "moorage"', each.message or "")]
-        return ", ".join(sorted({str(each.field).lstrip(".") for each in theirs})[:10])
+        # Moorage's own patches also conflict, under the same manager name.
+        causes = error.status.details.causes if error.status.details else None
+        foreign = [cause for cause in causes or () if not re.match(r'conflict with "moorage"', cause.message or "")]
+        return ", ".join(sorted({str(cause.field).lstrip(".") for cause in foreign})[:10])
     return ""
 
 
 async def _remove_standby(build: Build, api: Api) -> None:
     if not (standby := await api.find(Deployment, STANDBY, NAMESPACE)):
         return
-    deadline = time.monotonic() + HANDOVER_SECONDS
+    deadline = time.monotonic() + STANDBY_HANDOVER_SECONDS
     while is_serving(standby) and not is_serving(await api.find(Deployment, DNS, NAMESPACE)):
         if time.monotonic() > deadline:
             break
@@ -103,7 +103,7 @@ async def _report(build: Build, reason: str, message: str) -> None:
 
 
 class DnsObjectsMirror(OptionalMirror):
-    """Has them made again when one is deleted."""
+    """Watches the DNS objects, and has them recreated when one is deleted."""
 
     sources = tuple(
         Source(kind, {"namespace": NAMESPACE, "fields": {"metadata.name": name}})
@@ -126,18 +126,16 @@ class DnsObjectsMirror(OptionalMirror):
         return deleted
 
     def flush(self) -> Write:
-        return partial(_ask_for_them, self.cluster_uid) if len(self.present) < len(self.sources) else self.lost()
+        return partial(_request_recreation, self.cluster_uid) if len(self.present) < len(self.sources) else self.lost()
 
     def lost(self) -> Write:
         return lambda: None
 
 
-def _ask_for_them(cluster_uid: uuid.UUID) -> None:
+def _request_recreation(cluster_uid: uuid.UUID) -> None:
     rows = Cluster.objects.filter(pk=cluster_uid, deleted_at=None, custody="")
     with status.editing(rows.exclude(add_ons_digest="")) as clusters:
         for cluster in clusters:
             cluster.add_ons_digest = ""
-            Event.record(
-                cluster, "DNSDeleted", "Part of the cluster's DNS was deleted, and is made again", warning=True
-            )
+            Event.record(cluster, "DNSDeleted", "A DNS object was deleted, and is being recreated", warning=True)
             wake_all(rows)

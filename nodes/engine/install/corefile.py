@@ -1,14 +1,14 @@
-"""CoreDNS's settings, and the place in them for the user's own. Pure."""
+"""CoreDNS's Corefile, and the ConfigMap keys in which users extend it."""
 
 import re
 from collections.abc import Mapping
 
 from nodes.engine.topology.layout import Layout
 
-# Above 1024, so that it runs with no privilege at all.
+# Above 1024, so that CoreDNS needs no privileges.
 PORT = 1053
 FOLDER = "/etc/coredns"
-#: Keys of CoreDNS's ConfigMap that end in these are the user's: whole server blocks, and lines for the main one.
+#: ConfigMap keys with these suffixes belong to the user: whole server blocks, and lines for the main block.
 ZONES, LINES = ".server", ".override"
 BACKUP_KEY = "Corefile.replaced"
 
@@ -34,23 +34,23 @@ def text(layout: Layout) -> str:
     return f"{main}import {FOLDER}/*{ZONES}\n" if has_imports else main
 
 
-def rescued(edited: str, present: Mapping[str, str]) -> dict[str, str]:
-    """The keys that keep an edited Corefile: a copy, and each zone that was added, where it goes on working."""
+def preserved_keys(edited: str, present: Mapping[str, str]) -> dict[str, str]:
+    """Return the ConfigMap keys that preserve an edited Corefile: a backup, and one key for each added zone."""
     saved = {BACKUP_KEY: edited}
     blocks = _server_blocks(edited)
     if any(header.startswith("(") for header in blocks):  # a snippet, which the zones may depend on
         return saved
-    elsewhere = {header for key, each in present.items() if key.endswith(ZONES) for header in _server_blocks(each)}
+    existing = {header for key, text in present.items() if key.endswith(ZONES) for header in _server_blocks(text)}
     for header, block in blocks.items():
         name = re.sub(r"[^a-z0-9.]+", "-", header.lower()).strip("-.")[:100]
         is_main = re.search(rf"(^|[\s,/])\.:{PORT}\b", header)
-        if name and not (is_main or header in elsewhere or f"{name}{ZONES}" in {*present, *saved}):
+        if name and not (is_main or header in existing or f"{name}{ZONES}" in {*present, *saved}):
             saved[f"{name}{ZONES}"] = block
     return saved
 
 
 def _server_blocks(text: str) -> dict[str, str]:
-    """By what stands before each one's brace."""
+    """Return each server block, keyed by the text before its opening brace."""
     blocks: dict[str, str] = {}
     depth, lines = 0, list[str]()
     for line in text.splitlines():

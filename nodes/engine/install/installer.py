@@ -1,4 +1,4 @@
-"""Puts components on one host, and explains those that do not start."""
+"""Installs components on one host, and explains why a unit does not start."""
 
 import asyncio
 import shlex
@@ -11,7 +11,7 @@ from console.core.outcomes import Failed
 from nodes.binaries.images import archive
 from nodes.binaries.releases import Binary
 from nodes.engine.components.base import Component
-from nodes.engine.components.runtime import ctr, unpacking
+from nodes.engine.components.runtime import ctr, ctr_images_command
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.engine.topology.layout import API_PORT
 from nodes.ssh.shell import CommandFailed, Shell
@@ -22,9 +22,9 @@ CHUNK_BYTES = 1 << 20
 JOURNAL_LINES = 15
 POLL_SECONDS = 0.1
 UNIT_CHECK_SECONDS = 2.5
-CRASHES_TO_GIVE_UP = 3
+MAX_CRASHES = 3
 
-# The size check and the rename mean that a copy cut short is never taken for a binary.
+# The size check and the rename ensure that a truncated copy is never taken for the binary.
 RECEIVE = """
 mkdir -p "${target%/*}"
 trap 'rm -f "$target.$$"' EXIT
@@ -34,7 +34,7 @@ chmod 755 "$target.$$"
 mv "$target.$$" "$target"
 """
 # Renamed into place, so that no unit reads half a file.
-REPLACE = f"""
+REPLACE_CERTIFICATES = f"""
 new={PKI}.new
 rm -rf $new
 mkdir -m 700 $new
@@ -50,13 +50,13 @@ class Installer:
         self._systemd = asyncio.Lock()
 
     async def copy(self, binaries: list[Binary]) -> int:
-        """Copy those that the host lacks, and return the number of bytes sent."""
+        """Copy the binaries that the host lacks, and return the number of bytes sent."""
         targets = shlex.join(binary.target for binary in binaries)
         present = (await self.shell.run(f"stat -c '%s %n' {targets} 2>/dev/null || true")).splitlines()
         sent = 0
         for binary in binaries:
             source = binary.source(self.cache)
-            if not source.exists():  # a pass fetches what its plan needs ahead of this, and all at once
+            if not source.exists():  # the install phases normally download packages earlier, and concurrently
                 await binary.package.obtain(self.cache)
             size = source.stat().st_size
             if f"{size} {binary.target}" not in present:
@@ -66,20 +66,20 @@ class Installer:
 
     async def import_image(self, path: Path, name: str, runtime: Runtime | None = None) -> None:
         runtime = runtime or Runtime()
-        # The label keeps the kubelet from cleaning away an image that cannot be pulled.
+        # The label stops the kubelet from garbage-collecting an image that cannot be pulled.
         label = f"{ctr(runtime)} images label {shlex.quote(name)} io.cri-containerd.pinned=pinned"
-        await self.shell.run(f"{unpacking(runtime, 'import')} -\n{label}", chunks_of(path))
+        await self.shell.run(f"{ctr_images_command(runtime, 'import')} -\n{label}", chunks_of(path))
 
     async def install(self, components: list[Component], keys: ClusterKeys) -> None:
-        """Write their files and restart their units."""
+        """Write the components' files and certificates, and restart their units."""
         files = {path: text for component in components for path, text in component.files.items()}
         files |= _certificates(components, keys)
         units = shlex.join(component.unit for component in components)
-        async with self._systemd:  # two at once would unpack over each other's shared files
+        async with self._systemd:  # concurrent installs would overwrite each other's shared files
             enable = f"systemctl enable --quiet --no-reload {units}\nsystemctl daemon-reload"
             await self.shell.run(f"tar -x -m -C /\n{enable}", [_pack(files)])
         try:
-            # A restart alone keeps the count of crashes, which would be held against the new start.
+            # Without reset-failed, earlier crashes would be counted against the new start.
             verb = "reload-or-restart" if all(component.reloads for component in components) else "restart"
             restart = f"systemctl reset-failed {units} 2>/dev/null || true\nsystemctl {verb} {units}"
             await self.shell.run("".join(component.preparation for component in components) + restart)
@@ -89,30 +89,32 @@ class Installer:
             raise failure
 
     async def reissue(self, components: list[Component], keys: ClusterKeys) -> None:
-        """Give them new certificates, which they read without a restart."""
-        told = (
-            f"systemctl try-reload-or-restart {each.unit}\n"
-            for each in components
-            if each.reloads and each.certificates
-        )
-        await self.shell.run(REPLACE + "".join(told), [_pack(_certificates(components, keys))])
+        """Give the components new certificates, which they pick up without a restart."""
+        units = [component.unit for component in components if component.reloads and component.certificates]
+        reloads = "".join(f"systemctl try-reload-or-restart {unit}\n" for unit in units)
+        await self.shell.run(REPLACE_CERTIFICATES + reloads, [_pack(_certificates(components, keys))])
 
     async def require_route(self, api_servers: list[str]) -> None:
-        """Its kubelet would otherwise wait in silence. Only bash can dial with no program of its own."""
-        dials = " || ".join(f"timeout 5 bash -c ': </dev/tcp/{each}/{API_PORT}'" for each in api_servers)
+        """Fail if no API server is reachable, since the kubelet would wait silently. The check needs bash."""
+        attempts = " || ".join(f"timeout 5 bash -c ': </dev/tcp/{address}/{API_PORT}'" for address in api_servers)
         try:
-            await self.shell.run(f"! command -v bash >/dev/null || {dials}")
+            await self.shell.run(f"! command -v bash >/dev/null || {attempts}")
         except CommandFailed:
-            servers = ", ".join(f"{each}:{API_PORT}" for each in api_servers)
+            servers = ", ".join(f"{address}:{API_PORT}" for address in api_servers)
             remedy = "Check the routes and firewalls between the hosts, and their internal addresses."
             raise Failed("ApiUnreachable", f"The host cannot reach the API server at {servers}. {remedy}") from None
 
     async def wait_for(
-        self, unit: str, goal: str, reached: Callable[[], Awaitable[bool]], seconds: float, pause: float = POLL_SECONDS
+        self,
+        unit: str,
+        goal: str,
+        condition: Callable[[], Awaitable[bool]],
+        seconds: float,
+        pause: float = POLL_SECONDS,
     ) -> None:
-        """Wait for something that a unit should bring about. Gives up early if the unit keeps dying."""
+        """Wait for a condition that the unit should bring about. Gives up early if the unit is crash-looping."""
         started = checked = time.monotonic()
-        while not await reached():
+        while not await condition():
             if time.monotonic() - started > seconds:
                 raise await self._failure(unit, f"{unit} did not {goal} within {seconds:.0f} s.")
             if time.monotonic() - checked > UNIT_CHECK_SECONDS:
@@ -121,8 +123,8 @@ class Installer:
             await asyncio.sleep(pause)
 
     async def require_steady(self, units: list[str]) -> None:
-        """For units that nothing else waits on: each must be running, and soon stay so."""
-        for _ in range(CRASHES_TO_GIVE_UP * 3):
+        """Wait briefly until all the units are active. It is for units that have no readiness check."""
+        for _ in range(MAX_CRASHES * 3):
             states = (await self.shell.run(f"systemctl is-active {shlex.join(units)} || true")).split()
             if not (down := [unit for unit, state in zip(units, states, strict=True) if state != "active"]):
                 return
@@ -131,25 +133,23 @@ class Installer:
         raise await self._failure(down[0], f"{down[0]} does not stay running.")
 
     async def require_uninterrupted(self, units: list[str], seconds: float) -> None:
-        """Each must now stay up for this long. One that keeps dying is running for much of the time."""
+        """Fail unless each unit stays up for `seconds`. A crash-looping unit is active much of the time."""
 
-        async def starts() -> list[str]:
-            each = (
-                f"for unit in {shlex.join(units)}; do echo $(systemctl show -p InvocationID -p ActiveState $unit); done"
-            )
-            return (await self.shell.run(each)).splitlines()
+        async def invocations() -> list[str]:
+            show = "echo $(systemctl show -p InvocationID -p ActiveState $unit)"
+            return (await self.shell.run(f"for unit in {shlex.join(units)}; do {show}; done")).splitlines()
 
-        before = await starts()
+        before = await invocations()
         await asyncio.sleep(seconds)
-        for unit, first, second in zip(units, before, await starts(), strict=True):
+        for unit, first, second in zip(units, before, await invocations(), strict=True):
             if first != second or "ActiveState=active" not in second:
                 raise await self._failure(unit, f"{unit} does not stay running.")
 
     async def _require_running(self, unit: str, *, strictly: bool = False) -> None:
-        shown = await self.shell.run(f"systemctl show --property=ActiveState,NRestarts {shlex.quote(unit)}")
-        facts = dict(line.split("=", 1) for line in shown.split())
-        is_coming_back = facts["ActiveState"] == "activating" and not strictly
-        if not (facts["ActiveState"] == "active" or is_coming_back) or int(facts["NRestarts"]) >= CRASHES_TO_GIVE_UP:
+        output = await self.shell.run(f"systemctl show --property=ActiveState,NRestarts {shlex.quote(unit)}")
+        properties = dict(line.split("=", 1) for line in output.split())
+        is_restarting = properties["ActiveState"] == "activating" and not strictly
+        if not (properties["ActiveState"] == "active" or is_restarting) or int(properties["NRestarts"]) >= MAX_CRASHES:
             raise await self._failure(unit, f"{unit} does not start.")
 
     async def _failure(self, unit: str, headline: str) -> Failed:
@@ -168,7 +168,7 @@ def _certificates(components: list[Component], keys: ClusterKeys) -> dict[str, s
 
 
 def _pack(files: dict[str, str]) -> bytes:
-    """Only root reads what is below CONFIG, which is where every secret is."""
+    """Return a tar archive of the files. Everything below CONFIG, where all secrets are, is readable only by root."""
     contents = {path: text.encode() for path, text in files.items()}
     return archive(contents, mode=lambda path: 0o600 if path.startswith(CONFIG) else 0o644)
 

@@ -1,13 +1,11 @@
-"""What is left to do on each host. Pure."""
+"""Works out what each host lacks, by comparing its components' digests with those last applied."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from clusters.values.addressing import NODE_PREFIX
-from nodes.binaries.conda_forge import Package
-from nodes.binaries.pulled import Pulled
-from nodes.binaries.upstream import Download
+from nodes.binaries.releases import AnyPackage
 from nodes.engine import components
 from nodes.engine.components.base import Component, digest_of
 from nodes.engine.components.node import role_labels
@@ -16,8 +14,11 @@ from nodes.values.balancers.record import VIRTUAL_ADDRESS
 
 from . import builtin_objects
 
-# The pieces of work that are not units.
-DNS_IMAGE, REGISTRATION, RUNTIME_REPORT, TENURE = "dns-image", "registration", "runtime-report", "tenure"
+# The keys in `Node.applied` for work other than units.
+DNS_IMAGE = "dns-image"
+REGISTRATION = "registration"
+RUNTIME_REPORT = "runtime-report"
+EPOCH = "tenure"
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class HostPlan:
     components: dict[str, Component]
     #: The digest to record for each piece of work that is still to do.
     pending: dict[str, str]
-    #: What that work takes its binaries from.
-    packages: tuple[Package | Download | Pulled, ...]
+    #: The packages that the pending work needs.
+    packages: tuple[AnyPackage, ...]
 
 
 def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan:
@@ -41,8 +42,8 @@ def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan
         binaries[DNS_IMAGE] = (layout.binary("coredns", host),)
     if host in layout.balancers:
         digests[VIRTUAL_ADDRESS] = str(layout.virtual_address)
-    if layout.tenure:
-        digests[TENURE] = layout.tenure
+    if layout.ownership_epoch:
+        digests[EPOCH] = layout.ownership_epoch
     pending = {name: digest for name, digest in digests.items() if applied.get(name) != digest}
     packages = dict.fromkeys(binary.package for name in pending for binary in binaries.get(name, ()))
     return HostPlan(host, wanted, pending, tuple(packages))

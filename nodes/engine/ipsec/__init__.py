@@ -1,1 +1,1 @@
-"""The encrypted links of a built cluster. They are kept by its EdgeCluster's run, apart from the engine's pass."""
+"""The IPsec tunnels of a built cluster. Its EdgeCluster's reconciler manages them, outside the engine's phases."""

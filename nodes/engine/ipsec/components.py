@@ -1,4 +1,4 @@
-"""What a node of a linked cluster runs: routes on each, and strongSwan on those that end tunnels."""
+"""The units of a linked cluster: routes on every node, and strongSwan on the gateways, where tunnels end."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,19 +12,22 @@ from nodes.values.host_paths import CONFIG
 
 from .plan import Duty, merged
 
-ROUTES, DAEMON, KEEPER = "moorage-routes", "moorage-ipsec", "moorage-tunnels"
+ROUTES = "moorage-routes"
+DAEMON = "moorage-ipsec"
+KEEPER = "moorage-tunnels"  # reconnects the tunnels that are down
 FOLDER = f"{CONFIG}/links"
 # AppArmor lets strongSwan read only below its own folders.
-SWANCTL, DAEMON_SETTINGS = "/etc/swanctl/moorage", "/etc/strongswan.d/moorage/strongswan.conf"
+SWANCTL = "/etc/swanctl/moorage"
+DAEMON_SETTINGS = "/etc/strongswan.d/moorage/strongswan.conf"
 ENCAPSULATED_PORT = 4500
-MAX_ADDRESSES_DIALLED = 5
+MAX_PEER_ADDRESSES = 5
 PROGRAMS = ("charon-systemd", "swanctl")
 PACKAGES = {
     "apt": ("charon-systemd", "strongswan-swanctl", "libstrongswan-standard-plugins", "libcharon-extra-plugins"),
     "dnf": ("strongswan", "strongswan-libipsec"),
 }
 
-# ESP runs in user space, which needs nothing of the kernel but a TUN device. A silent peer is given up on in 16 s.
+# ESP runs in user space, so the kernel needs only a TUN device. An unresponsive peer times out after 16 s.
 DAEMON_TEXT = """charon {
     load = random nonce openssl! sha1 sha2 hmac kdf pem pkcs1 pkcs8 x509 revocation constraints pubkey \
 kernel-libipsec! kernel-netlink socket-default vici
@@ -38,7 +41,7 @@ charon-systemd {
     }
 }
 """
-# The second of each list of proposals is for FabEdge's members. The range lets a peer dial from behind NAT.
+# The second proposal of each list is for FabEdge's members. 0.0.0.0/0 lets a peer connect from behind NAT.
 CONNECTION = """    {name} {{
         version = 2
         remote_addrs = {address}, 0.0.0.0/0
@@ -67,7 +70,7 @@ CONNECTION = """    {name} {{
         }}
     }}
 """
-TAKE_KEY = f"""
+INSTALL_KEY = f"""
 install -D -m 600 {FOLDER}/key.pem {SWANCTL}/private/own.pem
 rm {FOLDER}/key.pem
 """
@@ -81,7 +84,7 @@ class Trust:
     revocations: Mapping[str, int]
 
     def tunnel(self, own: TunnelEndpoint, peer: TunnelEndpoint) -> str:
-        """Its name in strongSwan. A tunnel whose name is gone is cut, so this covers all that must cut it."""
+        """Return the tunnel's name in strongSwan. A new name cuts the old tunnel, so it hashes all that must do so."""
         return "t" + digest_of(own.id, own.subnets, peer.id, peer.subnets, self.revocations.get(peer.name, 0))[:12]
 
 
@@ -91,8 +94,8 @@ def for_duty(duty: Duty, trust: Trust, certificate: str) -> dict[str, Component]
 
 
 def with_key(keeper: Component, key: str) -> Component:
-    """The key is kept on the host alone, so it goes with a new certificate and is no part of the digest."""
-    return replace(keeper, files={**keeper.files, f"{FOLDER}/key.pem": key}, preparation=TAKE_KEY)
+    """Add the private key. Only the host stores it, so it is sent with a new certificate and is not in the digest."""
+    return replace(keeper, files={**keeper.files, f"{FOLDER}/key.pem": key}, preparation=INSTALL_KEY)
 
 
 def script(name: str) -> str:
@@ -103,8 +106,8 @@ def _routes(duty: Duty) -> Component:
     values = {
         "source": str(duty.member.address),
         "gateway": str(duty.gateway.address) if duty.gateway and not duty.is_gateway else "",
-        "own": _joined(merged(duty.own.subnets), " "),
-        "linked": _joined(duty.linked_ranges, " "),
+        "own": _join(merged(duty.own.subnets), " "),
+        "linked": _join(duty.linked_ranges, " "),
     }
     start = ("Type=oneshot", "RemainAfterExit=yes", f"ExecStart=/bin/sh {FOLDER}/routes.sh")
     files = unit_file(ROUTES, "Routes to linked clusters", [f"After={network.UNIT}.service"], *start)
@@ -119,10 +122,10 @@ def _daemon() -> Component:
 
 
 def _keeper(duty: Duty, trust: Trust, certificate: str) -> Component:
-    """strongSwan dials only a connection's first address, so a peer has a connection for each."""
+    """strongSwan connects only to a connection's first address, so each address of a peer gets its own connection."""
     own, connections = duty.own, {}
     for peer in duty.peers:
-        for address in peer.public_addresses[:MAX_ADDRESSES_DIALLED]:
+        for address in peer.public_addresses[:MAX_PEER_ADDRESSES]:
             tunnel = trust.tunnel(own, peer)
             name = f"{tunnel}-{digest_of(address, peer.port)[:6]}"
             connections[name] = CONNECTION.format(
@@ -132,13 +135,13 @@ def _keeper(duty: Duty, trust: Trust, certificate: str) -> Component:
                 local_port=IKE_PORT if peer.port == IKE_PORT else ENCAPSULATED_PORT,
                 own=own,
                 peer=peer,
-                own_ranges=_joined(merged(own.subnets), ", "),
-                peer_ranges=_joined(merged(peer.subnets), ", "),
+                own_ranges=_join(merged(own.subnets), ", "),
+                peer_ranges=_join(merged(peer.subnets), ", "),
             )
     values = {
         "connections": " ".join(connections),
-        # ESP in user space wants an address of the host's in each of its ranges. No pod or Service gets the last.
-        "anchors": _joined((each.broadcast_address for each in merged(own.subnets)), " "),
+        # User-space ESP needs a host address in each local range. The last one is never given to a pod or a Service.
+        "anchors": _join((subnet.broadcast_address for subnet in merged(own.subnets)), " "),
     }
     start = (f"ExecStart=/bin/sh {FOLDER}/keeper.sh", f"RuntimeDirectory={KEEPER}", *RESTARTS)
     files = unit_file(KEEPER, "Tunnels to linked clusters", [f"After={DAEMON}.service"], *start) | {
@@ -152,5 +155,5 @@ def _keeper(duty: Duty, trust: Trust, certificate: str) -> Component:
     return Component(KEEPER, files)
 
 
-def _joined(values: Iterable[object], separator: str) -> str:
+def _join(values: Iterable[object], separator: str) -> str:
     return separator.join(map(str, values))

@@ -1,4 +1,4 @@
-"""Tells a mesh about a cluster's nodes."""
+"""Supplies a cluster's nodes to the edge mesh, and wakes the mesh when they change."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,17 +13,17 @@ from nodes.drivers.local import bridge
 from nodes.models import Node, NodePool
 from nodes.values.scheduling import metadata
 
-#: As in FabEdge: where peers dial a node that is behind NAT.
+#: FabEdge's annotation for the addresses at which peers reach a node behind NAT.
 PUBLIC_ADDRESSES = "fabedge.io/node-public-addresses"
-#: The status columns that bear on a node's endpoint or on its tunnels.
-FOLLOWED = frozenset(
+#: The status columns that affect a node's endpoint or its tunnels.
+WATCHED_COLUMNS = frozenset(
     {"phase", "address", "internal_address", "pod_cidr", "internal_spec", "internal_status"}
     | {"node_labels", "node_annotations", "owned_keys"}
 )
 
 
 def role_of(node: Node) -> str:
-    """Connector, EdgeNode or nothing. A label that Moorage sets counts while it is asked for, and no longer."""
+    """Return "Connector", "EdgeNode" or "". A label that Moorage set stops counting once it is no longer wanted."""
     labels = {*node.node_labels} - {*node.owned_keys.get(metadata.LABELS, ())} | {*node.wanted_marks[metadata.LABELS]}
     return next((role for role, label in survey.LABELS.items() if label in labels), "")
 
@@ -31,24 +31,24 @@ def role_of(node: Node) -> str:
 def read(cluster: Cluster) -> Iterator[SurveyedNode]:
     for node in Node.objects.filter(cluster=cluster, deleted_at=None).select_related("pool", "template"):
         annotated = (node.node_annotations | node.wanted_marks[metadata.ANNOTATIONS]).get(PUBLIC_ADDRESSES, "")
-        seen_ranges = node.internal_spec.get("podCIDRs") or [node.internal_spec.get("podCIDR", "")]
+        observed_ranges = node.internal_spec.get("podCIDRs") or [node.internal_spec.get("podCIDR", "")]
         is_local = bool(node.template and node.template.superuser_only and node.internal_address)
         yield SurveyedNode(
             name=node.name,
             role=role_of(node),
             public_addresses=tuple(annotated.split(",")) if annotated else (node.reachable_address or node.address,),
             internal_addresses=(node.internal_address,),
-            pod_ranges=tuple(seen_ranges if node.imported else [node.pod_cidr]),
+            pod_ranges=tuple(observed_ranges if node.imported else [node.pod_cidr]),
             needs=(node.address, *([bridge.address_for(node.internal_address)] if is_local else [])),
         )
 
 
 def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
-    if not (found := Node.objects.filter(cluster=cluster, name=name).first()):
+    if not (existing := Node.objects.filter(cluster=cluster, name=name).first()):
         raise Conflict(no_such(Node.noun(), name))
-    with writes.editing(actor, found) as node:
-        kept = {key: value for key, value in node.desired_labels.items() if key not in survey.LABELS.values()}
-        node.desired_labels = kept | ({survey.LABELS[role]: ""} if role else {})
+    with writes.editing(actor, existing) as node:
+        other_labels = {key: value for key, value in node.desired_labels.items() if key not in survey.LABELS.values()}
+        node.desired_labels = other_labels | ({survey.LABELS[role]: ""} if role else {})
         if (other := role_of(node)) != role:
             raise Conflict(
                 f"{node} has the label {survey.LABELS[other]} from its pool, its host's settings, its template "
@@ -58,7 +58,7 @@ def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
 
 
 def _on_status(changes: list[tuple[Node, list[str]]], **_: Any) -> None:
-    for cluster_uid in {node.cluster_id for node, columns in changes if FOLLOWED.intersection(columns)}:
+    for cluster_uid in {node.cluster_id for node, columns in changes if WATCHED_COLUMNS.intersection(columns)}:
         wiring.wake_for(cluster_uid)
 
 

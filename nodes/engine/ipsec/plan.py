@@ -1,4 +1,4 @@
-"""Which node ends which tunnels, and what the others send its way. Pure."""
+"""Chooses each endpoint's gateway, and the ranges that the other nodes route through it."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,16 +12,18 @@ class Member:
     """A node of the cluster."""
 
     uid: str
-    #: The endpoint that its pods are behind, and whether it may end that one's tunnels.
+    #: The endpoint that the node's pods are behind, and whether the node may be that endpoint's gateway.
     endpoint: str
     may_be_gateway: bool
     is_ready: bool
-    #: Its own address in its pod range.
+    #: The node's own address in its pod range.
     address: IPv4Address
 
 
 @dataclass(frozen=True)
 class Duty:
+    """One node's part in the tunnels of its endpoint, `own`."""
+
     member: Member
     gateway: Member | None
     own: TunnelEndpoint
@@ -33,20 +35,20 @@ class Duty:
 
     @property
     def linked_ranges(self) -> list[IPv4Network]:
-        return merged(each for peer in self.peers for each in peer.subnets)
+        return merged(subnet for peer in self.peers for subnet in peer.subnets)
 
 
 def duties(members: Sequence[Member], links: Sequence[Link], gateways: Collection[str]) -> dict[str, Duty]:
-    """By node uid. `gateways` are the nodes that end tunnels now."""
-    found: dict[str, Duty] = {}
+    """Return each node's duty, by uid. `gateways` holds the uids of the current gateways."""
+    result: dict[str, Duty] = {}
     for own in dict.fromkeys(link.own for link in links):
         behind = [member for member in members if member.endpoint == own.name]
         peers = tuple(link.peer for link in links if link.own == own)
-        # Moving cuts every connection's way, so it stays until its node fails while another is ready.
+        # Moving the gateway interrupts all traffic, so it moves only if its node fails while another is ready.
         candidates = (member for member in behind if member.may_be_gateway)
         gateway = max(candidates, key=lambda member: (member.is_ready, member.uid in gateways), default=None)
-        found |= {member.uid: Duty(member, gateway, own, peers) for member in behind}
-    return found
+        result |= {member.uid: Duty(member, gateway, own, peers) for member in behind}
+    return result
 
 
 def merged(ranges: Iterable[str]) -> list[IPv4Network]:

@@ -1,4 +1,4 @@
-"""How each tunnel is doing, from what its gateway's strongSwan says."""
+"""Derives each tunnel's state from the output of its gateway's strongSwan."""
 
 import re
 from collections.abc import Mapping
@@ -10,14 +10,14 @@ from console.core.values.conditions import timestamp
 
 from .components import DAEMON, KEEPER
 
-#: The two ends learn of a change one after the other, so a first refusal means little.
+#: The two ends are updated one after the other, so an early refusal does not yet mean that the tunnel is down.
 GRACE = timedelta(seconds=40)
-ASK = f"""
+STATUS_SCRIPT = f"""
 systemctl is-active {DAEMON} || true
 swanctl --list-sas 2>/dev/null | grep ', INSTALLED,' || true
 cd /run/{KEEPER} 2>/dev/null && grep -sHiE 'notify|revoked|not responding|unable|expired|no trusted' -- *.log || true
 """
-#: By what strongSwan logs, the most telling first.
+#: The cause for each text in strongSwan's log, most specific first.
 CAUSES = {
     "was revoked": "The peer's certificate is revoked.",
     "expired": "The peer's certificate has expired.",
@@ -29,20 +29,20 @@ CAUSES = {
 }
 
 
-def fault(answer: str, tunnel: str, link: Link) -> str:
-    """Why the tunnel is not up. Empty if it is."""
-    if not answer.startswith("active"):
+def fault(output: str, tunnel: str, link: Link) -> str:
+    """Return why the tunnel is not up, or an empty string if it is."""
+    if not output.startswith("active"):
         return f"strongSwan is not running. See the journal of {DAEMON} on the gateway."
-    if re.search(rf"(?m)^ +{tunnel}: .*, INSTALLED,", answer):
+    if re.search(rf"(?m)^ +{tunnel}: .*, INSTALLED,", output):
         return ""
-    said = "\n".join(line for line in answer.splitlines() if line.startswith(tunnel))
+    logged = "\n".join(line for line in output.splitlines() if line.startswith(tunnel))
     ports = "500 and 4500" if link.peer.port == 500 else link.peer.port
-    silent = f"No answer from {', '.join(link.peer.public_addresses[:5])}. It must be open to UDP on {ports}."
-    return next((cause for sign, cause in CAUSES.items() if sign in said), silent)
+    no_answer = f"No answer from {', '.join(link.peer.public_addresses[:5])}. It must be open to UDP on {ports}."
+    return next((cause for pattern, cause in CAUSES.items() if pattern in logged), no_answer)
 
 
 def entry(link: Link, cause: str, last: Mapping[str, str], now: datetime) -> dict[str, str]:
-    """`last` is the tunnel's entry before, or empty."""
+    """Return the tunnel's entry for `EdgeCluster.tunnels`. `last` is its previous entry, or empty."""
     if not cause:
         state = UP
     elif last.get("state") in (CONNECTING, DOWN):
@@ -51,10 +51,5 @@ def entry(link: Link, cause: str, last: Mapping[str, str], now: datetime) -> dic
     else:
         state = CONNECTING
     since = last["since"] if state == last.get("state") else timestamp(now)
-    return {
-        "own": link.own.name,
-        "peer": link.peer.name,
-        "state": state,
-        "message": cause * (state == DOWN),
-        "since": since,
-    }
+    message = cause if state == DOWN else ""
+    return {"own": link.own.name, "peer": link.peer.name, "state": state, "message": message, "since": since}

@@ -1,1 +1,1 @@
-"""Load balancers: the rules for their address, their part of a pass, and which of them holds the address."""
+"""Installing the load balancers, and monitoring which of them holds the virtual address."""

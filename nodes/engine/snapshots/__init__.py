@@ -1,1 +1,1 @@
-"""Snapshots of etcd: taking, proving, scheduling and restoring them."""
+"""Snapshots of etcd: taking, verifying, scheduling and restoring them."""

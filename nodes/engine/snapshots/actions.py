@@ -1,4 +1,4 @@
-"""What people ask of a snapshot."""
+"""The restore action, as the API and the pages call it."""
 
 import uuid
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from console.core.models import Event, User
 from console.core.resource import status, writes
 from console.core.values.conditions import Condition
 from console.core.values.problems import Conflict, Invalid, Problem
-from nodes.binaries.releases import Release, numbers
+from nodes.binaries.releases import Release, version_tuple
 from nodes.engine.upgrade.actions import require_built
 from nodes.engine.upgrade.record import PAUSED, Rollout
 from nodes.models import Node, Snapshot
@@ -17,7 +17,7 @@ from nodes.values.standing import Standing
 
 
 def members(cluster: Cluster) -> list[Node]:
-    """The nodes that a restore must stop, or be told are lost."""
+    """Return the nodes that a restore must stop, unless the user names them as lost."""
     return [node for node in cluster.nodes.filter(imported=False) if Standing(node.standing).may_be_in_etcd]
 
 
@@ -29,22 +29,18 @@ def restore(actor: User, snapshot: Snapshot, lost_names: Collection[str] = ()) -
         if unknown := sorted(set(lost_names) - {node.name for node in nodes}):
             raise Invalid(Problem("lostNodes", f"'{unknown[0][:80]}' is not part of etcd or of the control plane."))
         lost = [node for node in nodes if node.name in lost_names or node.deleted_at or node.power == "missing"]
-        if dark := [node.name for node in nodes if node.power != "on" and node not in lost]:
-            raise Conflict(f"No power: {', '.join(dark)}. Power each on, or name it as lost, which deletes it.")
+        if powered_off := [node.name for node in nodes if node.power != "on" and node not in lost]:
+            raise Conflict(f"No power: {', '.join(powered_off)}. Power each on, or name it as lost, which deletes it.")
         earlier = Restore.of(cluster)
-        asked = Restore.restore(
+        requested = Restore.restore(
             {"id": uuid.uuid4().hex, "snapshot": str(snapshot.uid), "snapshotName": snapshot.name},
             {"lost": [*(earlier.lost if earlier else ()), *(str(node.uid) for node in lost)]},
         )
         if earlier:
-            asked.interrupted = earlier if earlier.stage in ("Prepared", "Starting") else earlier.interrupted
+            requested.interrupted = earlier if earlier.stage in ("Prepared", "Starting") else earlier.interrupted
         checking = Condition(RESTORED, None, "InProgress", f"Checking the snapshot {snapshot}.")
-        status.write(
-            cluster,
-            checking,
-            restore=asked.stored(),
-            hold=cluster.hold or (PAUSED if _has_plan_to_pause(cluster) else ""),
-        )
+        hold = cluster.hold or (PAUSED if _has_plan_to_pause(cluster) else "")
+        status.write(cluster, checking, restore=requested.stored(), hold=hold)
         giving_up = f", giving up {', '.join(node.name for node in lost)}" if lost else ""
         Event.record(cluster, "RestoreAsked", f"Asked to restore {snapshot}{giving_up}", actor=actor)
         writes.resume(writes.locked(None, cluster))
@@ -52,7 +48,7 @@ def restore(actor: User, snapshot: Snapshot, lost_names: Collection[str] = ()) -
 
 
 def _has_plan_to_pause(cluster: Cluster) -> bool:
-    """One that a new Moorage brought waits for its own approval anyway, and a pause would hold up later edits."""
+    """A plan from a new Moorage version waits for approval anyway, and pausing it would block later edits."""
     if not cluster.rollout:
         return False
     rollout = Rollout.of(cluster)
@@ -66,5 +62,5 @@ def _require_restorable(snapshot: Snapshot, cluster: Cluster) -> None:
     if snapshot.deleted_at or not snapshot.condition("Saved").status:
         raise Conflict(f"The snapshot {'is being deleted' if snapshot.deleted_at else 'has not been saved'}.")
     running, taken = Release.of(cluster).version, snapshot.kubernetes_version
-    if numbers(running)[1] - numbers(taken)[1] > 1:
+    if version_tuple(running)[1] - version_tuple(taken)[1] > 1:
         raise Conflict(f"The snapshot is of Kubernetes {taken}, whose data {running} is not certain to read.")

@@ -20,15 +20,17 @@ from nodes.ssh.shell import Shell
 from . import files, staging
 
 COPIED = "OnHosts"
-#: Not in etcd's own folder, which is the first thing that a damaged member loses. Cleaning a host removes it.
+#: Outside etcd's folder, which a damaged member loses first. Uninstalling removes it.
 FOLDER = "/opt/moorage/snapshots"
 SCRIPT = Path(__file__).with_name("restore.sh")
-KEPT = 3
-#: Only files with such a name are Moorage's to remove. They sort by age.
-OURS = r"^[0-9]{8}-[0-9]{6}-[-a-z0-9]+-[0-9a-f]{8}\.db$"
-LIST = f"ls {FOLDER} | grep -E {shlex.quote(OURS)} | sort -r"
-CHECK_SECONDS, RETRY_SECONDS, COPY_SECONDS = 3600, 60, 1800
-#: A copy must leave this free, and twice its own size for a restore.
+MAX_COPIES = 3
+#: Moorage removes only files whose names match this. The names sort by age.
+NAME_PATTERN = r"^[0-9]{8}-[0-9]{6}-[-a-z0-9]+-[0-9a-f]{8}\.db$"
+LIST = f"ls {FOLDER} | grep -E {shlex.quote(NAME_PATTERN)} | sort -r"
+CHECK_SECONDS = 3600
+RETRY_SECONDS = 60
+COPY_SECONDS = 1800
+#: A copy must leave this much free, plus twice its own size for a restore.
 SPARE_BYTES = 1 << 30
 
 PREPARE = f"""
@@ -48,7 +50,7 @@ cat > ".$file.part"
 [ "$(stat -c %s ".$file.part")" = "$size" ] || {{ echo "The copy was cut short." >&2; exit 1; }}
 sync ".$file.part"
 mv ".$file.part" "$file"
-{LIST} | tail -n +{KEPT + 1} | xargs -r rm -f
+{LIST} | tail -n +{MAX_COPIES + 1} | xargs -r rm -f
 """
 
 
@@ -58,33 +60,33 @@ def file_name(snapshot: Snapshot) -> str:
 
 
 def verified(clusters: Sequence[UUID]) -> ResourceQuerySet[Snapshot]:
-    has_passed = [{"type": "Verified", "status": "True"}]
-    return Snapshot.objects.filter(cluster__in=clusters, deleted_at=None, conditions__contains=has_passed)
+    is_verified = [{"type": "Verified", "status": "True"}]
+    return Snapshot.objects.filter(cluster__in=clusters, deleted_at=None, conditions__contains=is_verified)
 
 
-def place(snapshot: Snapshot, run: Run, database: Path) -> float | None:
-    """Returns when to look again. `database` is read back from storage if a host needs it and it is not there."""
+def copy_to_hosts(snapshot: Snapshot, run: Run, database: Path) -> float | None:
+    """Return when to check again. If a host needs the copy and `database` is missing, it is read from storage."""
     newer = verified([snapshot.cluster_id]).filter(taken_at__gt=snapshot.taken_at or snapshot.created_at)
-    if newer.count() >= KEPT:
-        run.write(Condition(COPIED, None, "Older", f"The etcd hosts keep only the newest {KEPT}."))
+    if newer.count() >= MAX_COPIES:
+        run.write(Condition(COPIED, None, "Older", f"The etcd hosts keep only the newest {MAX_COPIES}."))
         return None
-    if snapshot.cluster.restore or snapshot.cluster.deleted_at:  # its members are not settled
+    if snapshot.cluster.restore or snapshot.cluster.deleted_at:  # the members are about to change
         return RETRY_SECONDS
-    members, holders, troubles = _members(snapshot), [], []
+    members, hosts, errors = _members(snapshot), [], []
     for node in members:
         try:
             _copy(snapshot, run, node, members, database)
         except Outcome as outcome:
-            troubles.append(f"Not on {node}: {outcome.message}")
+            errors.append(f"Not on {node}: {outcome.message}")
         else:
-            holders.append(node.name)
-    found = f"{FOLDER}/{file_name(snapshot)} is on {', '.join(holders)}." if holders else "No etcd host has a copy."
-    run.write(Condition(COPIED, bool(holders), "Copied" if holders else "NotCopied", " ".join([found, *troubles])))
-    return CHECK_SECONDS if holders and not troubles else RETRY_SECONDS
+            hosts.append(node.name)
+    summary = f"{FOLDER}/{file_name(snapshot)} is on {', '.join(hosts)}." if hosts else "No etcd host has a copy."
+    run.write(Condition(COPIED, bool(hosts), "Copied" if hosts else "NotCopied", " ".join([summary, *errors])))
+    return CHECK_SECONDS if hosts and not errors else RETRY_SECONDS
 
 
 def remove(snapshot: Snapshot, run: Run) -> None:
-    """A host that is down holds up no deletion. Newer snapshots push its copy out."""
+    """A host that is down does not block the deletion: newer snapshots will push its copy out."""
     if not snapshot.condition(COPIED).reason or snapshot.cluster.deleted_at:
         return
     for node in _members(snapshot):
@@ -94,14 +96,14 @@ def remove(snapshot: Snapshot, run: Run) -> None:
             run.log(f"Its copy on {node} stays until newer ones replace it. {outcome.message}", error=True)
 
 
-def described(snapshot: Snapshot) -> list[str]:
+def describe(snapshot: Snapshot) -> list[str]:
     return [f"Its copies in {FOLDER} on the etcd hosts"] if snapshot.condition(COPIED).status else []
 
 
 def script_for(node: Node, members: Sequence[Node], restorer: str, folder: str = FOLDER, data: str = etcd.DATA) -> str:
     values = {
         "name": node.name,
-        "members": " ".join(f"{each.name}={etcd.peer_url(each.internal_address)}" for each in members),
+        "members": " ".join(f"{member.name}={etcd.peer_url(member.internal_address)}" for member in members),
         "restorer": restorer,
         "options": " ".join(staging.restore_options(Path(restorer).name)),
         "folder": folder,
@@ -120,14 +122,14 @@ def _copy(snapshot: Snapshot, run: Run, node: Node, members: Sequence[Node], dat
 
     async def prepare() -> list[str]:
         with Shell(hop) as shell:
-            restorer = await Etcdctl(node, release, shell).program(release.restorer)
+            restorer = await Etcdctl(node, release, shell).program(release.restore_program)
             return (await shell.run(PREPARE, [script_for(node, members, restorer).encode()])).split()
 
     _require_power(node)
     if name in (present := run.call(prepare)):
         return
-    if sum(each > name for each in present) >= KEPT:
-        raise Failed("Older", f"It has {KEPT} newer ones.")
+    if sum(other > name for other in present) >= MAX_COPIES:
+        raise Failed("Older", f"It has {MAX_COPIES} newer ones.")
     if not database.exists():
         unchecked = database.with_suffix(".part")
         files.read_back(snapshot, unchecked)
@@ -135,13 +137,13 @@ def _copy(snapshot: Snapshot, run: Run, node: Node, members: Sequence[Node], dat
     _run(run, node, f"file={shlex.quote(name)} size={database.stat().st_size}\n{RECEIVE}", database)
 
 
-def _run(run: Run, node: Node, script: str, sent: Path | None = None) -> None:
+def _run(run: Run, node: Node, script: str, upload: Path | None = None) -> None:
     _require_power(node)
     hop = node.hop
 
     async def work() -> None:
         with Shell(hop) as shell:
-            await shell.run(script, chunks_of(sent) if sent else (), COPY_SECONDS)
+            await shell.run(script, chunks_of(upload) if upload else (), COPY_SECONDS)
 
     run.call(work)
 

@@ -28,25 +28,26 @@ MAX_BYTES = 16 << 30
 CHUNK_BYTES = 1 << 20
 
 
-class Sealer:
-    """Takes the database in pieces."""
+class Encryptor:
+    """Compresses and encrypts the database into a file, chunk by chunk."""
 
     def __init__(self, snapshot: Snapshot, file: IO[bytes]) -> None:
-        self.file, self.taken = file, 0
-        self.compressor, self.cipher = zlib.compressobj(1), Cobblestone256Encryptor(*_key(snapshot))
+        self.file, self.size = file, 0
+        self.compressor = zlib.compressobj(1)
+        self.cipher = Cobblestone256Encryptor(*_key(snapshot))
         file.write(FORMAT)
 
-    def take(self, chunk: bytes) -> None:
-        if (taken := self.taken + len(chunk)) > MAX_BYTES:
+    def write(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if self.size > MAX_BYTES:
             raise Failed("TooLarge", f"etcd's database is larger than the limit of {MAX_BYTES >> 30} GiB.")
-        self.taken = taken
         self.file.write(self.cipher.update(self.compressor.compress(chunk)))
 
     def finish(self) -> None:
         self.file.write(self.cipher.update(self.compressor.flush()) + self.cipher.finalize())
 
 
-def present_location() -> str:
+def current_location() -> str:
     return f"s3://{bucket.name}/{bucket.prefix}".rstrip("/") if (bucket := settings.MOORAGE.backups) else DISK
 
 
@@ -57,23 +58,23 @@ def store(snapshot: Snapshot, file: IO[bytes]) -> None:
 
 
 def read_back(snapshot: Snapshot, database: Path) -> None:
-    """Raises Failed unless the whole file is there, as it was written, and is this snapshot's."""
-    cipher, expander = Cobblestone256Decryptor(*_key(snapshot)), zlib.decompressobj()
+    """Decrypt the file into `database`. Raises Failed if it is missing, altered, or another snapshot's."""
+    cipher, decompressor = Cobblestone256Decryptor(*_key(snapshot)), zlib.decompressobj()
     with _storage(snapshot) as storage:
         if not storage.exists(snapshot.file_name):
-            raise Failed("Missing", f"The file {snapshot.file_name} is missing from {_place(snapshot)}.")
-        with storage.open(snapshot.file_name) as sealed, database.open("wb") as opened:
+            raise Failed("Missing", f"The file {snapshot.file_name} is missing from {_location(snapshot)}.")
+        with storage.open(snapshot.file_name) as encrypted, database.open("wb") as plain:
             try:
-                if sealed.read(len(FORMAT)) != FORMAT:
+                if encrypted.read(len(FORMAT)) != FORMAT:
                     raise InvalidTag
-                while chunk := sealed.read(CHUNK_BYTES):
-                    opened.write(expander.decompress(cipher.update(chunk)))
-                opened.write(expander.decompress(cipher.finalize()))
+                while chunk := encrypted.read(CHUNK_BYTES):
+                    plain.write(decompressor.decompress(cipher.update(chunk)))
+                plain.write(decompressor.decompress(cipher.finalize()))
             except InvalidTag:
-                what = (
-                    f"has {sealed.size:,} bytes of {snapshot.size:,}" if sealed.size != snapshot.size else "was altered"
-                )
-                raise Failed("Damaged", f"The file {snapshot.file_name} {what}.") from None
+                problem = "was altered"
+                if encrypted.size != snapshot.size:
+                    problem = f"has {encrypted.size:,} bytes of {snapshot.size:,}"
+                raise Failed("Damaged", f"The file {snapshot.file_name} {problem}.") from None
 
 
 def delete(snapshot: Snapshot) -> None:
@@ -82,13 +83,13 @@ def delete(snapshot: Snapshot) -> None:
             storage.delete(snapshot.file_name)
 
 
-def described(snapshot: Snapshot) -> list[str]:
-    return [f"The snapshot {snapshot} ({snapshot.file_name} in {_place(snapshot)})"] if snapshot.location else []
+def describe(snapshot: Snapshot) -> list[str]:
+    return [f"The snapshot {snapshot} ({snapshot.file_name} in {_location(snapshot)})"] if snapshot.location else []
 
 
 @contextmanager
 def scratch(name: object) -> Iterator[Path]:
-    """A private folder. Its name is fixed, so that the next try clears what a killed one left."""
+    """Yield a private folder. Its name is fixed, so that the next attempt clears what a killed one left."""
     folder = private_folder(settings.MOORAGE.home / "scratch") / str(name)
     shutil.rmtree(folder, ignore_errors=True)
     try:
@@ -100,7 +101,7 @@ def scratch(name: object) -> Iterator[Path]:
 
 
 def _key(snapshot: Snapshot) -> tuple[bytes, bytes]:
-    """From the cluster's keys, so that whoever adopts the cluster can read its snapshots."""
+    """The key derives from the cluster's keys, so that a console which adopts the cluster can read its snapshots."""
     root = base64.b64decode(ClusterKeys.model_validate_json(snapshot.cluster.provider_secrets).encryption_key)
     return HKDF(SHA256(), 32, None, FORMAT).derive(root), snapshot.uid.bytes
 
@@ -109,7 +110,7 @@ def _folder() -> Path:
     return settings.MOORAGE.home / "backups"
 
 
-def _place(snapshot: Snapshot) -> str:
+def _location(snapshot: Snapshot) -> str:
     return str(_folder()) if snapshot.location == DISK else snapshot.location
 
 
@@ -123,7 +124,7 @@ def _storage(snapshot: Snapshot) -> Iterator[Storage]:
     except Outcome:
         raise
     except Exception as error:  # each backend has errors of its own
-        raise Retry("StorageFailed", f"Cannot use {_place(snapshot)}: {str(error)[:400].rstrip('.')}.") from error
+        raise Retry("StorageFailed", f"Cannot use {_location(snapshot)}: {str(error)[:400].rstrip('.')}.") from error
 
 
 def _bucket(location: str) -> Storage:

@@ -12,7 +12,7 @@ from console.core.resource.deletion import Finalizer
 from nodes.binaries.releases import Release
 from nodes.engine.components.etcd import DATA
 from nodes.engine.etcd.control import Etcd
-from nodes.engine.topology import survey
+from nodes.engine.topology import loader
 from nodes.models import Snapshot
 from nodes.ssh.shell import CommandFailed
 
@@ -33,40 +33,40 @@ def reconcile(snapshot: Snapshot, run: Run) -> float | None:
         with run.step("Verified", doing, done), files.scratch(snapshot.uid) as folder:
             files.read_back(snapshot, folder / "db")
             release = Release.of(cluster)
-            run.write(counts=run.call(lambda: verification.count(release, folder / "db")))
-            # Within the step, so that a snapshot which is Ready no longer needs the console's disk.
-            return copies.place(snapshot, run, folder / "db")
+            run.write(counts=run.call(lambda: verification.count_objects(release, folder / "db")))
+            # Inside the step, so that a snapshot is Ready only once it no longer depends on the console's disk.
+            return copies.copy_to_hosts(snapshot, run, folder / "db")
     with files.scratch(snapshot.uid) as folder:
-        return copies.place(snapshot, run, folder / "db")
+        return copies.copy_to_hosts(snapshot, run, folder / "db")
 
 
 def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
     cluster, started = snapshot.cluster, timezone.now()
-    nodes, release = survey.all_nodes(cluster), Release.of(cluster)
+    nodes, release = loader.all_nodes(cluster), Release.of(cluster)
     etcd, copy = Etcd(nodes, release), f"{DATA}/{snapshot.uid}.db"
 
-    async def read(sealer: files.Sealer) -> None:
+    async def read(encryptor: files.Encryptor) -> None:
         with etcd:
             members = await etcd.survey()
-            if not ((own := members.at(etcd.ctl.node.internal_address)) and own.is_healthy):
+            if not ((member := members.at(etcd.ctl.node.internal_address)) and member.is_healthy):
                 raise Retry("NoQuorum", "No member of etcd has a leader, so none is known to be current.")
             save = await etcd.ctl.command("snapshot", "save", copy)
             script = f"umask 077\ntrap 'rm -f {copy} {copy}.part' EXIT\n{save} >&2\ncat {copy}"
             try:
-                await etcd.ctl.shell.run(script, seconds=SAVE_SECONDS, sink=sealer.take)
+                await etcd.ctl.shell.run(script, seconds=SAVE_SECONDS, sink=encryptor.write)
             except CommandFailed as failure:
                 raise Retry("EtcdRefused", f"{etcd.ctl.node}: {failure.message.splitlines()[-1][:400]}") from None
 
     with tempfile.TemporaryFile(dir=folder) as file:
-        sealer = files.Sealer(snapshot, file)
-        run.call(lambda: read(sealer))
-        sealer.finish()
-        # Stored first, so that a deletion knows where to look whenever this is cut short.
+        encryptor = files.Encryptor(snapshot, file)
+        run.call(lambda: read(encryptor))
+        encryptor.finish()
+        # Record the location first, so that a deletion finds the file even if storing it is interrupted.
         run.write(
-            location=files.present_location(),
+            location=files.current_location(),
             size=file.tell(),
             taken_at=started,
-            kubernetes_version=survey.setups_of(cluster).of("control").version,
+            kubernetes_version=loader.applied_configs(cluster).of("control").version,
             node_uids={node.name: str(node.uid) for node in nodes if not node.imported},
         )
         files.store(snapshot, file)
@@ -78,11 +78,11 @@ def _delete_all(cluster: Cluster, run: Run) -> None:
 
 
 DELETION_STEPS = [
-    Finalizer("Deleting the copies", copies.remove, copies.described),
-    Finalizer("Deleting the file", lambda snapshot, run: files.delete(snapshot), files.described),
+    Finalizer("Deleting the copies", copies.remove, copies.describe),
+    Finalizer("Deleting the file", lambda snapshot, run: files.delete(snapshot), files.describe),
 ]
 DELETE_SNAPSHOTS = Finalizer(
     "Deleting snapshots",
     _delete_all,
-    lambda cluster: [text for snapshot in cluster.snapshots.all() for text in files.described(snapshot)],
+    lambda cluster: [text for snapshot in cluster.snapshots.all() for text in files.describe(snapshot)],
 )

@@ -12,7 +12,9 @@ from console.core.outcomes import Failed
 from console.core.programs import processes
 from nodes.binaries.releases import Release, architecture_of
 
-MAX_SECONDS, MAX_MEMORY, MAX_KINDS = 600, 4 << 30, 2000
+MAX_SECONDS = 600
+MAX_MEMORY = 4 << 30
+MAX_KINDS = 2000
 # These name sockets in the working folder, so that nothing listens on the network.
 CLIENT, PEER = "unix://localhost:2379", "unix://localhost:2380"
 MEMBER = (
@@ -24,12 +26,11 @@ MEMBER = (
 LISTENING = (f"--listen-client-urls={CLIENT}", f"--advertise-client-urls={CLIENT}", f"--listen-peer-urls={PEER}")
 
 
-async def count(release: Release, database: Path) -> dict[str, int]:
-    """By resource. Raises Failed."""
+async def count_objects(release: Release, database: Path) -> dict[str, int]:
+    """Return the number of objects of each resource. Raises Failed if the database cannot be restored."""
     cache, folder = settings.MOORAGE.cache, database.parent
-    binaries = [
-        release.binary(name, architecture_of(platform.machine())) for name in ("etcd", "etcdctl", release.restorer)
-    ]
+    architecture = architecture_of(platform.machine())
+    binaries = [release.binary(name, architecture) for name in ("etcd", "etcdctl", release.restore_program)]
     for binary in binaries:
         await binary.package.obtain(cache)
     etcd, etcdctl, restorer = (binary.source(cache) for binary in binaries)
@@ -39,9 +40,9 @@ async def count(release: Release, database: Path) -> dict[str, int]:
     try:
         while not (serving.done() or (folder / CLIENT.removeprefix("unix://")).exists()):
             await asyncio.sleep(0.05)
-        patience = (f"--dial-timeout={MAX_SECONDS}s", f"--command-timeout={MAX_SECONDS}s")
+        timeouts = (f"--dial-timeout={MAX_SECONDS}s", f"--command-timeout={MAX_SECONDS}s")
         client = await _start(
-            folder, etcdctl, f"--endpoints={CLIENT}", *patience, "get", "/registry/", "--prefix", "--keys-only"
+            folder, etcdctl, f"--endpoints={CLIENT}", *timeouts, "get", "/registry/", "--prefix", "--keys-only"
         )
         listing = asyncio.create_task(_output(client))
         try:
@@ -61,13 +62,15 @@ def _resource(key: str) -> str:
     first, second, *_ = [*key.split("/")[2:], ""]
     if first == "services":
         return "endpoints" if second == "endpoints" else first
-    return f"{second}.{first}"[:300] if "." in first else "nodes" if first == "minions" else first[:300]
+    if first == "minions":
+        return "nodes"
+    return f"{second}.{first}"[:300] if "." in first else first[:300]
 
 
 async def _start(folder: Path, *command: object) -> asyncio.subprocess.Process:
-    dies_with_us = ("setpriv", "--pdeathsig=KILL", "prlimit", f"--data={MAX_MEMORY}", *map(str, command))
+    limited = ("setpriv", "--pdeathsig=KILL", "prlimit", f"--data={MAX_MEMORY}", *map(str, command))
     return await asyncio.create_subprocess_exec(
-        *dies_with_us, cwd=folder, env={"PATH": "/usr/bin:/bin"}, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+        *limited, cwd=folder, env={"PATH": "/usr/bin:/bin"}, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
     )
 
 

@@ -29,12 +29,12 @@ fact resolv "$resolv"
 fact nameservers "$(sed -n 's/^nameserver\s*//p' $resolv 2>/dev/null | tr '\n' ' ')"
 """
 CAP_SYS_RESOURCE = 1 << 24
-#: Of our own, since containerd would take whichever file sorts first in a folder that others write to.
+#: A folder of Moorage's own, because containerd uses whichever file sorts first, and others write to the usual one.
 CNI_SETTINGS = "/etc/moorage/cni"
 
 
 class Facts(BaseModel, frozen=True):
-    #: The host is a container, so the kernel and the disk are not its own to manage.
+    #: True if the host is a container, and so does not control its kernel or its disk.
     shares_kernel: bool
     cgroup_v2: bool
     can_lower_oom_score: bool
@@ -46,7 +46,7 @@ class Facts(BaseModel, frozen=True):
     # The defaults are for hosts that were inspected before these were recorded.
     architecture: str = "amd64"
     cni_folder: str = "/etc/cni/net.d"
-    #: What has its internal address, and that address with the length of its prefix.
+    #: The network device that has the internal address, that address in CIDR form, and the device's MAC.
     device: str = ""
     interface: str = ""
     mac: str = ""
@@ -57,28 +57,29 @@ async def gather(shell: Shell, address: str, architectures: tuple[str, ...]) -> 
 
 
 def parse(output: str, address: str, architectures: tuple[str, ...]) -> Facts:
-    found = {key: value.strip() for key, _, value in (line.partition("=") for line in output.splitlines())}
-    architecture = releases.architecture_of(found["architecture"])
+    values = {key: value.strip() for key, _, value in (line.partition("=") for line in output.splitlines())}
+    architecture = releases.architecture_of(values["architecture"])
     built_for = " and ".join(architectures)
     # The preflight has checked these, but the release and the address may have changed since.
-    problems = {
-        f"It is {found['architecture']}, and the release is built for {built_for}.": architecture not in architectures,
-        f"None of its interfaces has the address {address}.": not found["mtu"],
-    }
-    if unfit := [problem for problem, applies in problems.items() if applies]:
-        raise Failed("HostUnfit", " ".join(unfit))
+    problems = []
+    if architecture not in architectures:
+        problems.append(f"It is {values['architecture']}, and the release is built for {built_for}.")
+    if not values["mtu"]:
+        problems.append(f"None of its interfaces has the address {address}.")
+    if problems:
+        raise Failed("HostUnfit", " ".join(problems))
     return Facts(
-        shares_kernel=bool(found["container"]),
-        cgroup_v2=found["cgroup"] == "cgroup2fs",
-        can_lower_oom_score=bool(int(found["capabilities"], 16) & CAP_SYS_RESOURCE),
-        containerd=found["containerd"],
-        pause_image=found["pause"],
-        mtu=int(found["mtu"]),
-        resolv_conf=found["resolv"],
-        nameservers=tuple(filter(_pods_can_reach, found["nameservers"].split())),
+        shares_kernel=bool(values["container"]),
+        cgroup_v2=values["cgroup"] == "cgroup2fs",
+        can_lower_oom_score=bool(int(values["capabilities"], 16) & CAP_SYS_RESOURCE),
+        containerd=values["containerd"],
+        pause_image=values["pause"],
+        mtu=int(values["mtu"]),
+        resolv_conf=values["resolv"],
+        nameservers=tuple(filter(_pods_can_reach, values["nameservers"].split())),
         architecture=architecture,
         cni_folder=CNI_SETTINGS,
-        **{key: found.get(key, "") for key in ("device", "interface", "mac")},
+        **{key: values.get(key, "") for key in ("device", "interface", "mac")},
     )
 
 

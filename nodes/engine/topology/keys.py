@@ -17,9 +17,9 @@ class ClusterKeys(BaseModel, frozen=True):
     service_account_key: str = Field(repr=False)
     #: Encrypts Secrets in etcd.
     encryption_key: str = Field(repr=False)
-    #: What the console itself signs in with. It never leaves the console.
+    #: The console's own client certificate. It never leaves the console.
     console: certificates.KeyPair
-    #: No secret, but fixed at the same moment as the keys. A record without it is from conda-forge.
+    #: Not a secret, but fixed at the same moment as the keys. An old record without it is from conda-forge.
     origin: Origin = Origin()
 
     @classmethod

@@ -18,14 +18,14 @@ from .facts import Facts
 from .keys import ClusterKeys
 
 API_PORT = 6443
-#: On each host this name lists every API server, and Go's dialler tries them in turn.
+#: In each host's /etc/hosts this name lists every API server, and Go's clients try the addresses in turn.
 API_NAME = "kubernetes-api.moorage.internal"
 
 
 @dataclass(frozen=True)
 class Host:
     name: str
-    #: Where the console reaches it, and where the other hosts do.
+    #: The address at which the console reaches the host, and the one at which the other hosts do.
     address: str
     internal_address: str
     etcd: bool
@@ -33,27 +33,27 @@ class Host:
     worker: bool
     pod_cidr: IPv4Network
     facts: Facts
-    #: Whether a superuser supplied its address, and what it is reached through.
+    #: Whether a superuser supplied the address, and the bastion that the host is reached through.
     trusted: bool = False
     bastion: Hop | None = None
-    #: Its kubelet registers with these, so that no pod lands before they are set.
+    #: The kubelet registers with these taints, so that no pod is scheduled before they are set.
     taints: tuple[dict[str, str], ...] = ()
-    #: Those that it has or is about to get, where they are known.
+    #: The taints that the node has or is about to get, if known.
     current_taints: tuple[dict[str, str], ...] | None = None
-    #: Whether it is neither cordoned, down nor leaving. One that is joining soon will.
+    #: False if the node is cordoned, down or leaving. A node that is still joining counts as accepting pods.
     takes_pods: bool = True
     runtime: Runtime = field(default_factory=Runtime)
     registry: Route | None = None
-    #: Whether it holds its etcd and control-plane roles now, and is neither waiting to join nor leaving.
+    #: Whether the host is a working member of etcd or the control plane, and is neither joining nor leaving.
     serves: bool = True
     etcd_seed: dict[str, str] | None = None
     uid: str = ""
     load_balancer: bool = False
-    #: The one that it balances on so far.
+    #: The virtual address that the host is currently configured with.
     virtual_address: str = ""
     is_leaving: bool = False
-    #: A part that is not listed runs the layout's own release and settings.
-    setups: Mapping[Part, AppliedConfig] = field(default_factory=dict, compare=False)
+    #: The applied configuration of each part. A part that is missing uses the layout's own release and settings.
+    configs: Mapping[Part, AppliedConfig] = field(default_factory=dict, compare=False)
 
     def runs(self, part: Part) -> bool:
         return part == "node" or (self.serves and (self.etcd if part == "etcd" else self.control_plane))
@@ -69,31 +69,32 @@ class Layout:
     hosts: tuple[Host, ...]
     config: RKEConfig = field(default_factory=RKEConfig)
     access: Access = field(default_factory=Access)
-    edition: int = 0
-    #: Whether the Corefile imports the user's keys. It restarts nothing, so it waits for no edition.
+    config_revision: int = 0
+    #: Whether the Corefile imports the user's keys. This restarts nothing, so it is not tied to a config revision.
     has_dns_imports: bool = False
+    #: The number of restores so far, since each replaces the cluster's history. See `Connection.epoch`.
     epoch: int = 0
-    tenure: str = ""
-    #: What the API servers' certificates name, or have begun to. It follows the spec by a plan.
+    ownership_epoch: str = ""
+    #: The address that the API servers' certificates name, or are being changed to. It follows the spec by a plan.
     virtual_address: IPv4Address | None = None
-    is_address_outdated: bool = False
+    is_address_being_replaced: bool = False
 
-    def under(self, setup: AppliedConfig | None) -> "Layout":
-        if setup is None:
+    def with_config(self, config: AppliedConfig | None) -> "Layout":
+        if config is None:
             return self
-        config = RKEConfig.model_validate(setup.config)
+        rke = RKEConfig.model_validate(config.config)
         return replace(
             self,
-            release=self.release.under(setup),
-            pause_image=config.services.kubelet.infra_container_image or "",
-            config=config,
-            edition=setup.edition,
-            access=replace(self.access, logins=setup.logins),
+            release=self.release.with_config(config),
+            pause_image=rke.services.kubelet.infra_container_image or "",
+            config=rke,
+            config_revision=config.edition,
+            access=replace(self.access, logins=config.logins),
         )
 
     @property
     def has_own_network(self) -> bool:
-        """Otherwise no node is ready until an add-on, or the user, has installed one."""
+        """Whether Moorage's built-in pod network is used. Otherwise no node is ready until another is installed."""
         return self.config.network_plugin == DEFAULT_NETWORK
 
     @property
@@ -110,16 +111,16 @@ class Layout:
 
     @property
     def balancers(self) -> list[Host]:
-        """No host takes up an address that is about to be replaced, perhaps because it cannot be used."""
-        takers = [host for host in self.hosts if self.virtual_address and host.load_balancer and not host.is_leaving]
-        keepers = [host for host in takers if host.virtual_address == str(self.virtual_address)]
-        return keepers if self.is_address_outdated else takers
+        """No new host takes up an address that is about to be replaced, since it may be unusable."""
+        hosts = [host for host in self.hosts if self.virtual_address and host.load_balancer and not host.is_leaving]
+        current = [host for host in hosts if host.virtual_address == str(self.virtual_address)]
+        return current if self.is_address_being_replaced else hosts
 
     @property
     def backends(self) -> list[Host]:
-        """The API servers that a client of the virtual address would trust."""
-        named = {host.name: self.under(host.setups.get("control")).config for host in self.control_planes}
-        return [host for host in self.control_planes if named[host.name].load_balancer_vip == self.virtual_address]
+        """The API servers whose certificates name the virtual address."""
+        configs = {host.name: self.with_config(host.configs.get("control")).config for host in self.control_planes}
+        return [host for host in self.control_planes if configs[host.name].load_balancer_vip == self.virtual_address]
 
     def binary(self, name: str, host: Host) -> Binary:
         if name in UNITS.values() and (image := self.config.services.of_unit(name).image):
@@ -128,7 +129,7 @@ class Layout:
         return self.release.binary(name, host.facts.architecture)
 
     def connection(self, only: Host | None = None, endpoint: str = "") -> Connection:
-        """It keeps its `endpoint` while that serves, since every API server's certificate has that address already."""
+        """Return a connection that keeps `endpoint` first while it serves. Every API server's certificate names it."""
         first, *others = [only] if only else sorted(self.control_planes, key=lambda host: _url(host) != endpoint)
         return Connection(
             server=_url(first),

@@ -1,4 +1,4 @@
-"""Where each host finds the registry of the projects' images, and whom it trusts there."""
+"""The URL at which each host reaches Moorage's image registry, and the authorities that it trusts there."""
 
 from django.conf import settings
 
@@ -13,7 +13,7 @@ from nodes.values.runtime.registries import Route
 
 
 class Routes:
-    """Reads the database when it is made, so that planning needs none."""
+    """Reads the database once, when it is created, so that planning makes no queries."""
 
     def __init__(self) -> None:
         self.registry = registry.current()
@@ -24,10 +24,10 @@ class Routes:
         self.own_authority = console_keys.authority().certificate
 
     def of(self, node: Node) -> Route | None:
-        """A local host has no way to the console but its bridge, where the console's own authority always signs."""
-        found, port = self.registry, settings.MOORAGE.tls.port
-        if found is None:
+        """A local host reaches the console only over its bridge, where the console's own authority always signs."""
+        if self.registry is None:
             return None
-        if found.is_private and (node.template_snapshot or {}).get("driver") == LocalDriver.name:
-            return Route(found.name, f"https://{bridge.address_for(node.internal_address)}:{port}", self.own_authority)
-        return Route(found.name, found.url, self.authorities)
+        if self.registry.is_private and (node.template_snapshot or {}).get("driver") == LocalDriver.name:
+            url = f"https://{bridge.address_for(node.internal_address)}:{settings.MOORAGE.tls.port}"
+            return Route(self.registry.name, url, self.own_authority)
+        return Route(self.registry.name, self.registry.url, self.authorities)

@@ -1,1 +1,1 @@
-"""Which console manages a cluster, and how one passes to another."""
+"""Transferring a cluster between consoles, and deciding which of them owns it."""

@@ -1,4 +1,4 @@
-"""All that it takes to manage a cluster, as rows by column name. A column that a bundle lacks takes its default."""
+"""A bundle holds the rows that a console needs to manage a cluster. A column that it lacks takes its default."""
 
 import json
 from typing import Any, TypeVar
@@ -8,22 +8,22 @@ from django.core.serializers.json import DjangoJSONEncoder
 from clusters.models import Cluster
 from clusters.values.hosted import Hosted
 from console.core.models import Reconciled
-from nodes.engine.topology import survey
+from nodes.engine.topology import loader
 from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
 from nodes.values.runtime import passwords
 
 R = TypeVar("R", bound=Reconciled)
-#: What belongs to one console, or is found out again.
-LOCAL = {"tenant", "generation", "resource_version", "revision", "phase", "observed_generation"}
-LOCAL |= {"due_at", "sent_at", "lease", "lease_until", "attempts", "halted", "checked_at", "checked_digest"}
-OBSERVED: dict[type[Reconciled], set[str]] = {
+#: Columns that are left out: those that belong to one console, and those that the next console observes again.
+LOCAL_COLUMNS = {"tenant", "generation", "resource_version", "revision", "phase", "observed_generation"}
+LOCAL_COLUMNS |= {"due_at", "sent_at", "lease", "lease_until", "attempts", "halted", "checked_at", "checked_digest"}
+OBSERVED_COLUMNS: dict[type[Reconciled], set[str]] = {
     CloudCredential: set(),
     NodeTemplate: {"orphans"},
     Cluster: {
         *("custody", "copied_digest", "steps", "running_version", "component_statuses", "capacity", "allocatable"),
         *("requested", "limits", "node_count", "ready_node_count", "endpoint_address", "endpoints_are_stale"),
         *("identity", "identified_at", "duplicate_of"),
-        "group",  # which stays with its console
+        "group",  # groups belong to one console
         *(field.name for field in Hosted._meta.fields),
     },
     EtcdCluster: {"members", "has_strays"},
@@ -35,18 +35,19 @@ OBSERVED: dict[type[Reconciled], set[str]] = {
     AddOn: {"workloads"},
     Snapshot: set(),
 }
-#: These record what was done, and cannot be found out again.
-MILESTONES = ("Initialized", "Provisioned", "Saved", "Registered", "Removed", "Verified", "Installed")
+#: These conditions record what was done, and cannot be observed again.
+KEPT_CONDITIONS = ("Initialized", "Provisioned", "Saved", "Registered", "Removed", "Verified", "Installed")
 
 
 def pack(cluster: Cluster) -> str:
-    """Equal state gives equal text."""
-    nodes, pools = [node for node in survey.all_nodes(cluster) if not node.imported], list(cluster.nodepools.all())
-    templates = list(NodeTemplate.objects.filter(pk__in={each.template_id for each in (*nodes, *pools)}))
-    named = [(node.credential_id, node.bastion_credential_id) for node in nodes]
-    credentials = {uid for uids in (*named, [each.credential_id for each in templates]) for uid in uids if uid}
+    """Return the bundle as JSON. Equal state gives equal text."""
+    nodes = [node for node in loader.all_nodes(cluster) if not node.imported]
+    pools = list(cluster.nodepools.all())
+    templates = list(NodeTemplate.objects.filter(pk__in={obj.template_id for obj in (*nodes, *pools)}))
+    credentials = [uid for node in nodes for uid in (node.credential_id, node.bastion_credential_id)]
+    credentials += [template.credential_id for template in templates]
     objects: list[Reconciled] = [
-        *CloudCredential.objects.filter(pk__in=credentials),
+        *CloudCredential.objects.filter(pk__in=[uid for uid in credentials if uid]),
         *templates,
         Cluster.objects.get(pk=cluster.pk),
         *EtcdCluster.objects.filter(cluster=cluster),
@@ -55,14 +56,14 @@ def pack(cluster: Cluster) -> str:
         *cluster.addons.all(),
         *cluster.snapshots.filter(deleted_at=None).exclude(location=""),
     ]
-    kinds = {model.__name__: [row_of(obj) for obj in objects if type(obj) is model] for model in OBSERVED}
+    kinds = {model.__name__: [row_of(obj) for obj in objects if type(obj) is model] for model in OBSERVED_COLUMNS}
     return json.dumps(kinds, cls=DjangoJSONEncoder, sort_keys=True)
 
 
 def row_of(obj: Any) -> dict[str, Any]:
-    fields = (field for field in obj._meta.concrete_fields if field.name not in LOCAL | OBSERVED[type(obj)])
-    row = {field.name: getattr(obj, field.attname) for field in fields}
-    row["conditions"] = [each for each in obj.conditions if each["type"] in MILESTONES]
+    omitted = LOCAL_COLUMNS | OBSERVED_COLUMNS[type(obj)]
+    row = {field.name: getattr(obj, field.attname) for field in obj._meta.concrete_fields if field.name not in omitted}
+    row["conditions"] = [condition for condition in obj.conditions if condition["type"] in KEPT_CONDITIONS]
     if "driver" in row:
         row["driver"] = obj.driver.name
     if isinstance(obj, AddOn):  # generations start again at 1
@@ -73,7 +74,7 @@ def row_of(obj: Any) -> dict[str, Any]:
 
 
 def revive(model: type[R], row: dict[str, Any]) -> R:
-    """Not yet saved, and without its tenant and its driver."""
+    """Return an unsaved object for a row, without its tenant and its driver."""
     fields = (field for field in model._meta.concrete_fields if field.name in row and field.name != "driver")
     obj = model(**{field.attname: field.to_python(row[field.name]) for field in fields})
     if isinstance(obj, NodeTemplate):

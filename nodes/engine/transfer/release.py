@@ -1,4 +1,4 @@
-"""Lets a running cluster go, and takes it back."""
+"""Releases a running cluster from this console, and reclaims it."""
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import PermissionDenied
@@ -16,34 +16,34 @@ from . import bundle, claims, envelope, rules
 
 
 def release(actor: User, cluster: Cluster, passphrase: str) -> str:
-    """The bundle. The record stays until it is deleted, so a lost answer can be asked for again."""
+    """Return the encrypted bundle. The record stays until it is deleted, so a lost response can be requested again."""
     with writes.editing(actor, cluster) as current:
         require_superuser(actor)
         if current.custody != RELEASED:
             require_built(current)
-            _require_quiet(current)
+            _require_idle(current)
         if len(passphrase.strip()) < rules.MIN_PASSPHRASE_LENGTH:
             raise Invalid(Problem("passphrase", rules.TOO_SHORT))
-        status.write(current, tenure=current.tenure or claims.Claim.after("").tenure)
+        status.write(current, tenure=current.tenure or claims.Claim.after("").epoch)
         claims.step_down(current, RELEASED, "It was released. It keeps running, and this console leaves it alone.")
         Event.record(current, "BundleIssued", "Released the cluster, and issued its bundle", actor=actor)
         document = bundle.pack(current)
-    return envelope.seal(document, passphrase)
+    return envelope.encrypt(document, passphrase)
 
 
 def reclaim(actor: User, cluster: Cluster, *, force: bool = False) -> Cluster:
-    """Its bundles can then be adopted only by force. With `force`, it is also taken from another console."""
+    """Take the cluster back, so its bundles can be adopted only by force. `force` takes it from another console."""
     writes.require_change(actor, cluster)
     require_superuser(actor)
-    rival = async_to_sync(claims.recorded)(cluster.connection) if force and cluster.connection else None
+    rival = async_to_sync(claims.read_claim)(cluster.connection) if force and cluster.connection else None
     with writes.editing(actor, cluster) as current:
         if not current.custody:
             raise Conflict("This console manages the cluster already.")
         if current.custody != RELEASED and not force:
             raise Conflict(f"Another console has adopted it. Release it there. {rules.BY_FORCE}")
-        highest = rival.tenure if rival and rival.beats(current.tenure) else current.tenure
+        highest = rival.epoch if rival and rival.supersedes(current.tenure) else current.tenure
         managed = Condition(claims.MANAGED, True, claims.MANAGED, "This console took it back.")
-        status.write(current, managed, custody="", tenure=claims.Claim.after(highest).tenure)
+        status.write(current, managed, custody="", tenure=claims.Claim.after(highest).epoch)
         Event.record(current, "Reclaimed", "Took the cluster back", actor=actor)
         claims.interrupt(current)
     return current
@@ -54,7 +54,7 @@ def require_superuser(actor: User) -> None:
         raise PermissionDenied(rules.ONLY_SUPERUSERS)
 
 
-def _require_quiet(cluster: Cluster) -> None:
+def _require_idle(cluster: Cluster) -> None:
     rollout = Rollout.of(cluster)
     if cluster.restore or rollout.trial or rollout.cordoned:
         raise Conflict("Wait for the restore to end." if cluster.restore else "Pause the plan, and let its step end.")

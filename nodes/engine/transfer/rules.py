@@ -10,11 +10,11 @@ BY_FORCE = "If that console is lost, use force: the nodes that it added or remov
 ONLY_SUPERUSERS = "Only a superuser can do this: a cluster's state holds its machines' keys and cloud credentials."
 
 
-def admit(cluster: Cluster, change: Change) -> None:
+def admit_management(cluster: Cluster, change: Change) -> None:
     old: Cluster | None = change.old
     if old and old.custody:
         change.refuse("rke_config", "This console no longer manages the cluster.")
-    strategy = {each.lower(): each for each in STRATEGIES}.get((cluster.management_strategy or DISTINCT).lower())
+    strategy = {name.lower(): name for name in STRATEGIES}.get((cluster.management_strategy or DISTINCT).lower())
     if strategy is None:
         return change.refuse("management_strategy", f"Choose {' or '.join(STRATEGIES)}.")
     cluster.management_strategy, cluster.recovery_passphrase = strategy, cluster.recovery_passphrase.strip()

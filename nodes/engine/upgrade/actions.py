@@ -1,4 +1,4 @@
-"""What people ask of a rollout."""
+"""The actions on a plan, as the API and the pages call them."""
 
 from asgiref.sync import async_to_sync
 
@@ -22,25 +22,27 @@ def require_built(cluster: Cluster) -> None:
 
 
 def preview(cluster: Cluster) -> Preview | None:
-    """None where a change disrupts nothing, since nothing is built."""
+    """Return None if the cluster is not built or not managed here, since a change then disrupts nothing."""
     return Preview.of(cluster) if cluster.is_built and cluster.setups and not cluster.custody else None
 
 
-def plan_of(found: Preview | None) -> Plan:
-    return async_to_sync(found.rehearsed)() if found else Plan()
+def plan_of(current_preview: Preview | None) -> Plan:
+    return async_to_sync(current_preview.rehearsed)() if current_preview else Plan()
 
 
 def approval_notice(cluster: Cluster, *, has_given_digest: bool = False) -> str:
-    """For the answer to a write that was saved, and will not reach the hosts by itself. It makes no network call."""
-    if cluster.deleted_at or not ((found := preview(cluster)) and (plan := found.plan).steps):
+    """Return a warning for a saved write that will not reach the hosts by itself. It makes no network call."""
+    current_preview = None if cluster.deleted_at else preview(cluster)
+    if not (current_preview and current_preview.plan.steps):
         return ""
+    plan = current_preview.plan
     is_any = cluster.approved_plan == ANY_PLAN
-    digest = plan.seal(cluster.uid, cluster.rollouts_ended).digest
+    digest = plan.with_digest(cluster.uid, cluster.rollouts_ended).digest
     is_approved = (
         (is_any and not plan.is_from_moorage)
         or set(plan.facts) <= set(Rollout.of(cluster).approved)
         or digest == (cluster.approved_digest if is_any else cluster.approved_plan)
-        # Its digest also covers the blockers, which only the cluster can tell.
+        # The digest of a plan with drains also covers its blockers, which only the live cluster can report.
         or (plan.drains and has_given_digest and not is_any)
     )
     if not is_approved:

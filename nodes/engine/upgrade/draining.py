@@ -1,4 +1,4 @@
-"""Empties a step's nodes, and gives them back."""
+"""Cordons, drains and uncordons the nodes of a step."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,8 +13,7 @@ from nodes.values.drain.options import DrainInput
 from nodes.values.drain.progress import Progress
 
 
-async def open_nodes(api: Api, names: list[str]) -> list[str]:
-    """Those that nobody has cordoned."""
+async def uncordoned_nodes(api: Api, names: list[str]) -> list[str]:
     return [name for name in names if (live := await api.find(core_v1.Node, name)) and not calls.is_cordoned(live)]
 
 
@@ -25,9 +24,9 @@ async def cordon(api: Api, names: list[str], on: bool) -> None:
 
 
 async def drain(api: Api, options: dict[str, DrainInput], is_wanted: Callable[[], Awaitable[bool]]) -> bool:
-    """False if it was no longer wanted before it ended. Raises Failed."""
+    """Return False if the drain was no longer wanted before it finished. Raises Failed if a node cannot be drained."""
     now = timezone.now()
-    running = {name: Progress.model_validate({"options": each, "startedAt": now}) for name, each in options.items()}
+    running = {name: Progress.model_validate({"options": options[name], "startedAt": now}) for name in options}
     while await is_wanted():
         for name, progress in list(running.items()):
             pods = await calls.pods_on(api, name)
@@ -35,10 +34,10 @@ async def drain(api: Api, options: dict[str, DrainInput], is_wanted: Callable[[]
                 progress.plan(pods, await calls.daemon_sets_of(api, pods))
             progress.observe(pods)
             await calls.evict(api, progress.to_evict(timezone.now()), progress.options.grace_period)
-            verdict = progress.verdict(timezone.now())
-            if verdict.status is False:
-                raise Failed("DrainFailed", f"{name} could not be drained, and was left as it was. {verdict.message}")
-            if verdict.status:
+            result = progress.verdict(timezone.now())
+            if result.status is False:
+                raise Failed("DrainFailed", f"{name} could not be drained, and was left as it was. {result.message}")
+            if result.status:
                 del running[name]
         if not running:
             return True

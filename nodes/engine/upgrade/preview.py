@@ -1,4 +1,4 @@
-"""A cluster's plan, with its rehearsal. What people are shown is what the worker then acts on."""
+"""Computes a cluster's plan and dry-runs its drains. The pages show the same plan that the worker acts on."""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from clusters.kube.client import ERRORS, Api, explain
 from clusters.models import Cluster
 from nodes.drain import rehearsal
-from nodes.engine.topology import survey
+from nodes.engine.topology import loader
 from nodes.engine.topology.layout import Layout
 from nodes.engine.topology.registry_route import Routes
 from nodes.models import Node
@@ -22,39 +22,40 @@ Wanted = dict[Part, AppliedConfig]
 
 
 class Preview:
-    """Reads the database when it is made, and the cluster in `rehearsed`."""
+    """Reads the database when it is created. Only `rehearsed` calls the cluster."""
 
     def __init__(self, cluster: Cluster, nodes: Collection[Node], layout: Layout) -> None:
         self.cluster = cluster
         self.nodes = {node.name: node for node in nodes}
         self.unready = {node.name for node in nodes if not node.kubelet_is_ready}
         leaving = {node.name for node in nodes if node.deleted_at}
-        make = partial(planning.make, layout, strategy=cluster.rke.strategy, unready=self.unready, leaving=leaving)
+        make = partial(planning.make_plan, layout, strategy=cluster.rke.strategy, unready=self.unready, leaving=leaving)
         self.wanted, self.plan = self._choose(make)
 
     def _choose(self, make: Callable[[Wanted], Plan]) -> tuple[Wanted, Plan]:
-        """What the user asked for is one plan. What a new Moorage brings is the next, with an approval of its own."""
-        newest, setups = survey.wanted_setup(self.cluster), survey.setups_of(self.cluster)
+        """The user's changes form one plan. A newer config revision forms the next, and needs its own approval."""
+        newest, configs = loader.desired_config(self.cluster), loader.applied_configs(self.cluster)
         everything: Wanted = dict.fromkeys(PARTS, newest)
-        asked: Wanted = {part: newest.model_copy(update={"edition": setups.of(part).edition}) for part in PARTS}
-        whole = make(everything)
-        if asked == everything or not whole.steps:
-            return everything, whole
+        user_changes = {part: newest.model_copy(update={"edition": configs.of(part).edition}) for part in PARTS}
+        full_plan = make(everything)
+        if user_changes == everything or not full_plan.steps:
+            return everything, full_plan
         rollout = Rollout.of(self.cluster)
-        if set(whole.facts) <= set(rollout.approved):
-            whole.is_from_moorage = rollout.plan.is_from_moorage
-            return everything, whole
-        own = make(asked)
-        whole.is_from_moorage = not own.steps
-        # A new version may not work with the old settings, so it takes the new ones where that restarts nothing more.
-        if not own.steps or (own.is_upgrade and own.steps == whole.steps):
-            return everything, whole
-        return asked, own
+        if set(full_plan.facts) <= set(rollout.approved):
+            full_plan.is_from_moorage = rollout.plan.is_from_moorage
+            return everything, full_plan
+        user_plan = make(user_changes)
+        full_plan.is_from_moorage = not user_plan.steps
+        # A new Kubernetes may not work with the old revision, so an upgrade includes the new one if that adds no
+        # restart.
+        if not user_plan.steps or (user_plan.is_upgrade and user_plan.steps == full_plan.steps):
+            return everything, full_plan
+        return user_changes, user_plan
 
     @classmethod
     def of(cls, cluster: Cluster) -> "Preview":
-        nodes = [node for node in survey.with_machines(survey.all_nodes(cluster)) if node.pod_cidr]
-        return cls(cluster, nodes, survey.layout_of(cluster, nodes, survey.setups_of(cluster), Routes()))
+        nodes = [node for node in loader.with_machines(loader.all_nodes(cluster)) if node.pod_cidr]
+        return cls(cluster, nodes, loader.load_layout(cluster, nodes, loader.applied_configs(cluster), Routes()))
 
     def drain_options(self, name: str) -> options.DrainInput:
         stated = self.cluster.rke.strategy.node_drain_input
@@ -65,9 +66,8 @@ class Preview:
         if drains and (connection := self.cluster.connection):
             try:
                 async with Api(connection) as api:
-                    self.plan.blockers = await rehearsal.rehearse(
-                        api, drains, returning=Rollout.of(self.cluster).cordoned
-                    )
+                    cordoned = Rollout.of(self.cluster).cordoned
+                    self.plan.blockers = await rehearsal.rehearse(api, drains, returning=cordoned)
             except ERRORS as error:
                 self.plan.unrehearsed = explain(error, connection)[1]
-        return self.plan.seal(self.cluster.uid, self.cluster.rollouts_ended)
+        return self.plan.with_digest(self.cluster.uid, self.cluster.rollouts_ended)

@@ -1,4 +1,4 @@
-"""Moves a rollout on. A step only hands its nodes the new setup; the engine's ordinary pass then installs it."""
+"""Advances a rollout. A step only assigns its nodes the new configuration; the install phases then apply it."""
 
 from asgiref.sync import sync_to_async
 from django.utils import timezone
@@ -10,65 +10,68 @@ from console.core.models import Event
 from console.core.outcomes import Failed, Wait
 from console.core.resource import writes
 from console.core.values.conditions import BLOCKED, Condition
+from nodes.binaries.releases import Binary
 from nodes.engine import components
 from nodes.engine.etcd.control import Etcd
+from nodes.engine.topology.layout import Host
 from nodes.models import Snapshot
-from nodes.values.configurations import PARTS
+from nodes.values.configurations import PARTS, Part
 
 from . import draining, health, planning
 from .preview import Preview
 from .record import PDB_GRACE_PERIOD, REPLAN_SECONDS, STOPPED, Rollout, Step, Trial
-from .rollout import Desk
+from .rollout import RolloutState
 
 
-class Progress(Desk):
+class Progress(RolloutState):
     def advance(self) -> float | None:
-        """Plan, and begin the next step if that is approved. Returns when to look again, if the plan has to wait."""
+        """Plan, and start the next step if it is approved. If the plan is on hold, return when to plan again."""
         preview = self._preview()
         if not preview.plan.steps:
-            settled = "The hosts run the version and the settings that are wanted."
-            self._finish(Condition(UP_TO_DATE, True, UP_TO_DATE, settled))
+            message = "The hosts run the version and the settings that are wanted."
+            self._finish(Condition(UP_TO_DATE, True, UP_TO_DATE, message))
             return None
         if preview.plan.is_from_moorage and self.cluster.rollout and not self.rollout.plan.is_from_moorage:
-            self._finish()  # the user's own plan, which this one has waited behind
+            self._finish()  # the user's own plan is done, and this one was queued behind it
         rollout = self.rollout
         rollout.plan = self.run.call(preview.rehearsed)
-        if not rollout.is_approved and not self._take_approval():
-            return self._rest(None, AWAITING_APPROVAL, self._question())
+        if not rollout.is_approved and not self._accept_approval():
+            return self._hold(None, AWAITING_APPROVAL, self._approval_message())
         if hold := self.cluster.hold:
-            return self._rest(False if hold == STOPPED else None, hold, rollout.failure or "Paused between two steps.")
+            return self._hold(False if hold == STOPPED else None, hold, rollout.failure or "Paused between two steps.")
         rollout.failure, rollout.doubted_since = "", None
         try:
-            self._begin(preview, rollout.plan.steps[0])
+            self._start_step(preview, rollout.plan.steps[0])
         except Failed as failure:
             self.stop(failure.message)
         raise Wait("InProgress", self.cluster.condition(UP_TO_DATE).message, 0)
 
     def _preview(self) -> Preview:
-        """A change that restarts nothing on a host takes effect there at once."""
+        """Make the plan. A change that restarts nothing on a host is assigned to that host at once."""
         layout, preview = self.build.layout, Preview(self.cluster, self.build.nodes, self.build.layout)
         for part in PARTS:
             running, wanted = self.hosts_running(part), preview.wanted[part]
-            same = (each for each in running if not planning.restarts(layout, each, part, wanted))
-            self.setups.give(part, [host.uid for host in same], wanted)
+            unaffected = (host for host in running if not planning.restarts(layout, host, part, wanted))
+            self.configs.assign(part, [host.uid for host in unaffected], wanted)
             if not any(step.part == part for step in preview.plan.steps):
-                self.setups.make_usual(part, wanted, [host.uid for host in running])
+                self.configs.set_default(part, wanted, [host.uid for host in running])
         return preview
 
-    def _take_approval(self) -> bool:
+    def _accept_approval(self) -> bool:
         rollout, plan = self.rollout, self.rollout.plan
         is_any = self.cluster.approved_plan == ANY_PLAN
         is_named = plan.digest == (self.cluster.approved_digest if is_any else self.cluster.approved_plan)
-        news = [each for each in plan.blockers if each.key not in rollout.approved]
-        may_clear = set(plan.facts) <= set(rollout.approved) and all(each.budget for each in news)
+        new_blockers = [blocker for blocker in plan.blockers if blocker.key not in rollout.approved]
+        may_clear = set(plan.facts) <= set(rollout.approved) and all(blocker.budget for blocker in new_blockers)
         if may_clear and rollout.done and not self.cluster.hold:
             rollout.doubted_since = rollout.doubted_since or timezone.now()
             if not is_named and timezone.now() < rollout.doubted_since + PDB_GRACE_PERIOD:
-                self.wait("InProgress", f"Waiting for {news[0].pod} on {news[0].node}. {news[0].cause}", seconds=2)
+                first = new_blockers[0]
+                self.wait("InProgress", f"Waiting for {first.pod} on {first.node}. {first.cause}", seconds=2)
         if not (is_named or (is_any and not plan.is_from_moorage)):
             if rollout.approved and self.cluster.condition(UP_TO_DATE).reason != AWAITING_APPROVAL:
-                Event.record(self.cluster, "PlanChanged", self._question(), warning=True)
-            # From here on, only a new approval lets it go on.
+                Event.record(self.cluster, "PlanChanged", self._approval_message(), warning=True)
+            # The old approval is void: only a new one lets the plan continue.
             rollout.approved, rollout.doubted_since = [], None
             return False
         rollout.approved = sorted(plan.all_facts)
@@ -77,25 +80,20 @@ class Progress(Desk):
             self.run.write(hold="" if current.hold == STOPPED else current.hold)
         return True
 
-    def _question(self) -> str:
+    def _approval_message(self) -> str:
         if self.rollout.approved or self.rollout.done:
             return "The plan has changed since it was approved. Nothing more happens until you approve it again."
         if self.rollout.plan.is_from_moorage:
             return "This version of Moorage brings new settings. Nothing is restarted until you approve them."
         return "A change needs your approval. Nothing is restarted until then."
 
-    def _begin(self, preview: Preview, step: Step) -> None:
+    def _start_step(self, preview: Preview, step: Step) -> None:
         build, rollout, version = self.build, self.rollout, self.cluster.kubernetes_version
         etcd = Etcd(build.nodes, build.release)
-
-        async def check() -> str:
-            with etcd:
-                return await health.obstacle(build, etcd, preview, step)
-
-        if obstacle := self.run.call(check):
+        if obstacle := self.run.call(lambda: etcd.close_after(health.why_step_must_wait(build, etcd, preview, step))):
             self.wait(BLOCKED, obstacle)
         if not (rollout.done or rollout.snapshot):
-            self.say("Fetching what the hosts need.")
+            self.report_progress("Fetching what the hosts need.")
         self.run.call(lambda: self._fetch(preview))
         if rollout.plan.is_upgrade and rollout.upgrading_to != version:
             self._require_snapshot(version)
@@ -105,34 +103,32 @@ class Progress(Desk):
             if current.hold or current.generation != self.cluster.generation:
                 return
             rollout.upgrading_to = version if rollout.plan.is_upgrade else ""
-            rollout.trial = Trial(
-                step=step, earlier={name: self.setups.key_of(step.part, self.uids[name]) for name in step.nodes}
-            )
-            self.setups.give(step.part, [self.uids[name] for name in step.nodes], preview.wanted[step.part])
-            self.say(f"Restarting {step.title}.")
+            earlier = {name: self.configs.key_of(step.part, self.uids[name]) for name in step.nodes}
+            rollout.trial = Trial(step=step, earlier=earlier)
+            self.configs.assign(step.part, [self.uids[name] for name in step.nodes], preview.wanted[step.part])
+            self.report_progress(f"Restarting {step.title}.")
             self.run.log(f"Step {len(rollout.done) + 1} of the plan: {step.title}")
 
     async def _fetch(self, preview: Preview) -> None:
-        """For the whole plan, so that a file which is missing stops it before its first step."""
-        layouts = {part: self.build.layout.under(setup) for part, setup in preview.wanted.items()}
-        hosts = {host.name: host for host in self.build.layout.hosts}
-        alike = {
-            (step.part, hosts[name].facts.architecture): hosts[name]
-            for step in preview.plan.steps
-            for name in step.nodes
-        }
-        units = (
-            each for (part, _), host in alike.items() for each in components.of_part(layouts[part], host, part).values()
-        )
-        for package in dict.fromkeys(binary.package for unit in units for binary in unit.binaries):
+        """Download the packages for the whole plan, so that a missing one stops it before its first step."""
+        layout = self.build.layout
+        hosts = {host.name: host for host in layout.hosts}
+        samples: dict[tuple[Part, str], Host] = {}  # one host for each part and architecture
+        for step in preview.plan.steps:
+            samples |= {(step.part, hosts[name].facts.architecture): hosts[name] for name in step.nodes}
+        binaries: list[Binary] = []
+        for (part, _), host in samples.items():
+            for component in components.of_part(layout.with_config(preview.wanted[part]), host, part).values():
+                binaries += component.binaries
+        for package in dict.fromkeys(binary.package for binary in binaries):
             await package.obtain(self.build.cache)
 
     def _require_snapshot(self, version: str) -> None:
-        if self.rollout.upgrading_to:  # that one is of an earlier upgrade
+        if self.rollout.upgrading_to:  # the recorded snapshot belongs to an earlier upgrade
             self.rollout.snapshot = self.rollout.upgrading_to = ""
         snapshot = self.cluster.snapshots.filter(name=self.rollout.snapshot, deleted_at=None).first()
         if snapshot is None:
-            snapshot = writes.save(None, Snapshot.by_moorage(self.cluster, f"before-{version}"))
+            snapshot = writes.save(None, Snapshot.automatic(self.cluster, f"before-{version}"))
             self.rollout.snapshot = snapshot.name
         if snapshot.halted:
             raise Failed("NoSnapshot", f"The snapshot {snapshot} failed. {snapshot.note}")
@@ -141,20 +137,20 @@ class Progress(Desk):
             self.wait(BLOCKED if snapshot.is_stuck else "InProgress", waiting, seconds=2)
 
     def _drain(self, preview: Preview, step: Step) -> bool:
-        names = [name for name in step.drain if name not in preview.unready]  # whose pods would never be seen to stop
-        ours = call_api(self.run, self.build.connection, lambda api: draining.open_nodes(api, names))
+        names = [name for name in step.drain if name not in preview.unready]  # an unready node's pods never terminate
+        ours = call_api(self.run, self.build.connection, lambda api: draining.uncordoned_nodes(api, names))
         self.rollout.cordoned = sorted({*self.rollout.cordoned, *ours})
-        self.say(f"Draining {', '.join(step.drain[:10])}.")
+        self.report_progress(f"Draining {', '.join(step.drain[:10])}.")
         unchanged = self.run.held.filter(hold="", generation=self.cluster.generation)
 
-        async def empty(api: Api) -> bool:
+        async def cordon_and_drain(api: Api) -> bool:
             await draining.cordon(api, names, True)
             options = {name: preview.drain_options(name) for name in names}
             return await draining.drain(api, options, sync_to_async(unchanged.all().exists))
 
-        return call_api(self.run, self.build.connection, empty)
+        return call_api(self.run, self.build.connection, cordon_and_drain)
 
-    def _rest(self, status: bool | None, reason: str, message: str) -> float:
+    def _hold(self, status: bool | None, reason: str, message: str) -> float:
         self.uncordon([node.name for node in self.build.nodes if node.kubelet_is_ready and not node.halted])
         self.drop_unused_snapshot()
         self.save(Condition(UP_TO_DATE, status, reason, message))
@@ -162,8 +158,8 @@ class Progress(Desk):
 
     def _finish(self, *conditions: Condition) -> None:
         self.uncordon(self.rollout.cordoned)
-        ended = self.cluster.rollouts_ended + bool(self.cluster.rollout)
-        self.run.write(*conditions, setups=self.stored_setups(), rollout=None, rollouts_ended=ended, hold="")
+        ended = self.cluster.rollouts_ended + (1 if self.cluster.rollout else 0)
+        self.run.write(*conditions, setups=self.stored_configs(), rollout=None, rollouts_ended=ended, hold="")
         if self.rollout.done:
             Event.record(self.cluster, "RolloutEnded", f"The plan is carried out, in {len(self.rollout.done)} steps")
         self.rollout = Rollout()

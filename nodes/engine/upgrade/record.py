@@ -1,4 +1,4 @@
-"""A plan, and how far it has come, as a cluster stores them."""
+"""A plan and its progress, as stored in `Cluster.rollout`. The field names are stored keys."""
 
 from datetime import datetime, timedelta
 from typing import Self
@@ -14,19 +14,19 @@ DIGEST_SALT = "nodes.engine.rollout.record"  # stored digests depend on this exa
 
 PAUSED, STOPPED = "Paused", "Stopped"
 REPLAN_SECONDS = 30
-#: A budget has nothing to spare until the pods of the last drain are ready again. That is no news.
+#: A PodDisruptionBudget allows no disruption until the last drain's pods are ready again, so that is tolerated.
 PDB_GRACE_PERIOD = timedelta(minutes=2)
 
 
 class Step(BaseModel):
-    """Its nodes change at the same time."""
+    """One step of a plan. All its nodes change at the same time."""
 
     part: Part
     nodes: list[str]
     restart: list[str]
-    #: Those of its nodes that are drained first.
+    #: The nodes that are drained first.
     drain: list[str] = Field(default_factory=list)
-    #: Nothing can stand in for what it restarts, so the Kubernetes API is unavailable meanwhile.
+    #: True if a restarted unit has no redundancy, so that the Kubernetes API is unavailable during the step.
     interrupts_api: bool = False
 
     @property
@@ -37,13 +37,13 @@ class Step(BaseModel):
 class Plan(BaseModel):
     changes: list[str] = Field(default_factory=list)
     is_upgrade: bool = False
-    #: A new Moorage brought it, and nobody asked for it. So `approvedPlan: any` does not cover it.
+    #: True if the plan comes from a new Moorage version and not from an edit. `approvedPlan: any` does not cover it.
     is_from_moorage: bool = False
     steps: list[Step] = Field(default_factory=list)
     blockers: list[Blocker] = Field(default_factory=list)
-    #: Why the drains could not be rehearsed.
+    #: Why the dry run of the drains failed.
     unrehearsed: str = ""
-    #: One for each thing that the steps do. An approval covers a plan that has no others.
+    #: One digest for each change to a node. An approval covers any plan whose facts are all among the approved ones.
     facts: list[str] = Field(default_factory=list)
     digest: str = ""
 
@@ -57,18 +57,18 @@ class Plan(BaseModel):
 
     @property
     def all_facts(self) -> set[str]:
-        return {*self.facts, *(each.key for each in self.blockers)}
+        return {*self.facts, *(blocker.key for blocker in self.blockers)}
 
-    def seal(self, *context: object) -> Self:
+    def with_digest(self, *context: object) -> Self:
         self.digest = keyed_digest(*context, sorted(self.all_facts)) if self.steps else ""
         return self
 
 
 class Trial(BaseModel):
-    """A step whose nodes have been given the new setup, and have yet to prove it."""
+    """The current step: its nodes have been assigned the new configuration, and have yet to be verified."""
 
     step: Step
-    #: By node name, the setup to go back to.
+    #: By node name, the key of the configuration to roll back to.
     earlier: dict[str, str]
     is_going_back: bool = False
 
@@ -79,7 +79,7 @@ class Rollout(BaseModel):
     #: Since when the plan has had a blocker that the approval does not cover.
     doubted_since: datetime | None = None
     snapshot: str = ""
-    #: The version that it was taken for, once a step towards that has begun.
+    #: The version that the snapshot was taken for, set once a step towards that version has begun.
     upgrading_to: str = ""
     done: list[Step] = Field(default_factory=list)
     trial: Trial | None = None
@@ -101,5 +101,5 @@ class Rollout(BaseModel):
 
 
 def keyed_digest(*values: object) -> str:
-    """Keyed, since what it covers includes passwords."""
+    """Return an HMAC rather than a plain hash, because the values include passwords."""
     return salted_hmac(DIGEST_SALT, repr(values), algorithm="sha256").hexdigest()[:32]

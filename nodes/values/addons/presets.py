@@ -6,9 +6,10 @@ from typing import Any
 
 from clusters.values.addressing import Addressing
 
-GITHUB, RAW = "https://github.com", "https://raw.githubusercontent.com"
+GITHUB = "https://github.com"
+RAW = "https://raw.githubusercontent.com"
 CALICO = "v3.31.5"
-#: What canal's manifest has in place of a setting.
+#: Canal's manifest hard-codes this pod range, which is replaced with the cluster's.
 CANAL_PODS = "10.244.0.0/16"
 
 
@@ -35,7 +36,7 @@ def _calico(addressing: Addressing) -> dict[str, Any]:
 
 
 def _traefik(addressing: Addressing) -> dict[str, Any]:
-    """On ports 80 and 443 of every worker, since there may be no load balancer."""
+    """Listen on ports 80 and 443 of every worker, since the cluster may have no load balancer."""
     ports = {"web": {"hostPort": 80}, "websecure": {"hostPort": 443}}
     return {"deployment": {"kind": "DaemonSet"}, "ports": ports, "service": {"type": "ClusterIP"}}
 

@@ -1,4 +1,4 @@
-"""What is known of a cluster's load balancers."""
+"""The observed state of a cluster's load balancers."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,17 +7,17 @@ from typing import Any, Literal, Self
 from django.utils import timezone
 from pydantic import BaseModel
 
-#: Among what a node has had applied. It stands for the address itself, where others stand for a digest.
+#: A key in `Node.applied`. Its value is the address itself, where other keys hold a digest.
 VIRTUAL_ADDRESS = "virtual-address"
-#: Longer than it takes to find that the host which had the address is gone.
-HANDOVER = timedelta(seconds=45)
+#: Longer than it takes to notice that the previously active host is gone.
+FAILOVER_GRACE = timedelta(seconds=45)
 
 State = Literal["Waiting", "Active", "Standby", "Down"]
 
 
 class Observation(BaseModel, frozen=True):
     state: State = "Waiting"
-    #: Of the interface that has the address, or would take it.
+    #: The MAC of the interface that has the address, or would take it.
     mac: str = ""
     #: Why it is down.
     cause: str = ""
@@ -36,14 +36,14 @@ class Balancers:
         return cls(list(cluster.nodes.for_display().filter(load_balancer=True, deleted_at=None).order_by("name")))
 
     @property
-    def claimants(self) -> list[Any]:
-        """The last to take the address comes first: the others' neighbours have heard from it."""
+    def active_nodes(self) -> list[Any]:
+        """The nodes that report having the address. The latest comes first, since its ARP announcement is in effect."""
         active = (node for node in self.nodes if node.balancer.state == "Active")
         return sorted(active, key=lambda node: node.balancer.since, reverse=True)
 
     @property
     def active(self) -> Any:
-        return next(iter(self.claimants), None)
+        return next(iter(self.active_nodes), None)
 
     @property
     def active_name(self) -> str:
@@ -51,7 +51,7 @@ class Balancers:
 
     @property
     def address(self) -> str:
-        return next((node.virtual_address for node in (*self.claimants, *self.nodes) if node.virtual_address), "")
+        return next((node.virtual_address for node in (*self.active_nodes, *self.nodes) if node.virtual_address), "")
 
     @property
     def mac(self) -> str:
@@ -59,4 +59,4 @@ class Balancers:
 
     @property
     def is_split(self) -> bool:
-        return len(self.claimants) > 1 and timezone.now() - self.active.balancer.since > HANDOVER
+        return len(self.active_nodes) > 1 and timezone.now() - self.active.balancer.since > FAILOVER_GRACE

@@ -1,12 +1,12 @@
-"""What an etcd says of its members. Pure."""
+"""etcd's members, as etcdctl reports them."""
 
 import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-# Below this, a defragmentation is not worth the moment for which it stops a member.
-WORTH_FREEING = 32 << 20
+# Defragmenting blocks a member briefly, which is not worth it for less than this.
+MIN_BYTES_TO_FREE = 32 << 20
 #: By minor version, the first patch in which a defragmentation cannot corrupt the data (etcd-io/etcd#20271).
 SAFE_TO_DEFRAGMENT = {(3, 4): 38, (3, 5): 23, (3, 6): 5}
 
@@ -15,11 +15,11 @@ SAFE_TO_DEFRAGMENT = {(3, 4): 38, (3, 5): 23, (3, 6): 5}
 class Member:
     #: In hexadecimal, as etcdctl takes it.
     id: str
-    #: Empty until it has first started.
+    #: Empty until the member has first started.
     name: str
     address: str
     is_learner: bool = False
-    #: It answers, and has a leader.
+    #: True if the member responds and has a leader.
     is_healthy: bool = False
     is_leader: bool = False
     version: str = ""
@@ -31,18 +31,26 @@ class Member:
         return self.name or self.address
 
     @property
+    def status(self) -> str:
+        if self.is_leader:
+            return "Leader"
+        if self.is_learner:
+            return "Learner"
+        return "Follower" if self.is_healthy else "Down"
+
+    @property
     def needs_defragmenting(self) -> bool:
-        """A full one takes no writes until then, which is worse than the risk."""
+        """A full member is defragmented on any version: refusing all writes is worse than the risk of corruption."""
         free = self.size - self.size_in_use
         if "NOSPACE" in self.alarms:
-            return free > min(WORTH_FREEING, self.size // 10)
-        return free > max(WORTH_FREEING, self.size_in_use) and self._is_safe_to_defragment
+            return free > min(MIN_BYTES_TO_FREE, self.size // 10)
+        return free > max(MIN_BYTES_TO_FREE, self.size_in_use) and self._is_safe_to_defragment
 
     @property
     def _is_safe_to_defragment(self) -> bool:
-        if not (found := re.match(r"(\d+)\.(\d+)\.(\d+)", self.version)):
+        if not (match := re.match(r"(\d+)\.(\d+)\.(\d+)", self.version)):
             return False
-        major, minor, patch = map(int, found.groups())
+        major, minor, patch = map(int, match.groups())
         return (major, minor) >= min(SAFE_TO_DEFRAGMENT) and patch >= SAFE_TO_DEFRAGMENT.get((major, minor), 0)
 
 
@@ -52,8 +60,8 @@ class Members:
 
     @classmethod
     def read(cls, listing: dict[str, Any], statuses: list[dict[str, Any]]) -> "Members":
-        """From `member list` and `endpoint status`, in JSON."""
-        by_id = {each["Status"]["header"]["member_id"]: each["Status"] for each in statuses}
+        """Parse the JSON output of `etcdctl member list` and `etcdctl endpoint status`."""
+        by_id = {row["Status"]["header"]["member_id"]: row["Status"] for row in statuses}
         return cls(tuple(_member(entry, by_id.get(entry["ID"], {})) for entry in listing["members"]))
 
     @property
@@ -74,7 +82,7 @@ class Members:
 
     @property
     def spare(self) -> int:
-        """How many more it can lose."""
+        """How many more members can fail before the quorum is lost."""
         return max(0, (len(self.voters) - 1) // 2 - len(self.down))
 
     def at(self, address: str) -> Member | None:
@@ -83,8 +91,8 @@ class Members:
     def without(self, *gone: Member) -> "Members":
         return Members(tuple(member for member in self.all if member not in gone))
 
-    def may_pause(self, member: Member) -> bool:
-        """Whether it may be restarted or defragmented now. One or two members never have any to spare."""
+    def may_restart(self, member: Member) -> bool:
+        """Whether the member may be stopped briefly now. Clusters of one or two never have a spare, so they may too."""
         return not (member.is_healthy and self.down and not self.spare)
 
 

@@ -1,4 +1,4 @@
-"""The next change to a cluster's etcd and control plane, one at a time and never at the cost of quorum. Pure."""
+"""Chooses the next change to a cluster's etcd and control plane: one at a time, and never at the cost of quorum."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ NO_QUORUM = "etcd has lost its quorum, so its members cannot change. Bring enoug
 
 
 @dataclass(frozen=True)
-class Seat:
+class ControlNode:
     """A node with the etcd or the control-plane role."""
 
     name: str
@@ -21,7 +21,7 @@ class Seat:
     etcd: bool
     control_plane: bool
     standing: Standing
-    #: Its kubelet is ready, and nothing has failed on it.
+    #: True if the kubelet is ready, and nothing has failed on the host.
     is_up: bool = True
     is_leaving: bool = False
 
@@ -30,97 +30,104 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Move:
+class MemberChange:
     verb: Literal["join", "retire", "leave", "evict", "wait", "blocked"]
     message: str
-    seat: Seat | None = None
+    node: ControlNode | None = None
     member: Member | None = None
 
 
-def next_move(seats: Sequence[Seat], members: Members, planned: Mapping[str, int]) -> Move | None:
-    """`planned` says how many nodes should in the end hold each role."""
-    claimed = {seat.address: seat for seat in seats if seat.etcd and seat.standing.may_be_in_etcd}
+def next_change(nodes: Sequence[ControlNode], members: Members, planned: Mapping[str, int]) -> MemberChange | None:
+    """Return the next change, or None if there is none. `planned` is how many nodes should end up with each role."""
+    claimed = {node.address: node for node in nodes if node.etcd and node.standing.may_be_in_etcd}
     strays = [member for member in members.all if _is_stray(member, claimed.get(member.address))]
-    leavers = [seat for seat in seats if seat.is_leaving and seat.standing.may_be_in_etcd]
-    joiners = [seat for seat in seats if not seat.is_leaving and seat.is_up and seat.standing.is_to_join]
-    if not (strays or leavers or joiners):
+    leaving = [node for node in nodes if node.is_leaving and node.standing.may_be_in_etcd]
+    joining = [node for node in nodes if not node.is_leaving and node.is_up and node.standing.has_yet_to_join]
+    if not (strays or leaving or joining):
         return None
     if not members.has_quorum:
-        return Move("blocked", NO_QUORUM)
-    # What is dead goes first, since etcd takes no learner while a member is down. What works waits for its successor.
-    living = [seat for seat in leavers if seat.standing is Standing.SERVING and _works(seat, members)]
-    options = [
+        return MemberChange("blocked", NO_QUORUM)
+    # Dead members go first, since etcd adds no learner while one is down. Working ones wait for their replacements.
+    working = [node for node in leaving if node.standing is Standing.SERVING and _is_working(node, members)]
+    candidates = [
         *(_eviction(member, members) for member in strays),
-        *(_departure(seat, seats, members) for seat in leavers if seat not in living),
-        *(_arrival(seat, members) for seat in sorted(joiners, key=lambda seat: seat.standing is Standing.WAITING)),
-        *(_succession(seat, seats, planned) or _departure(seat, seats, members) for seat in living),
+        *(_leave(node, nodes, members) for node in leaving if node not in working),
+        *(_join(node, members) for node in sorted(joining, key=lambda node: node.standing is Standing.WAITING)),
+        *(_wait_for_others(node, nodes, planned) or _leave(node, nodes, members) for node in working),
     ]
-    stalled = [move for move in options if move.verb in ("blocked", "wait")]
-    return next((move for move in options if move not in stalled), None) or stalled[0]
+    stalled = [change for change in candidates if change.verb in ("blocked", "wait")]
+    return next((change for change in candidates if change not in stalled), None) or stalled[0]
 
 
-def obstacle(going: Sequence[Seat], seats: Sequence[Seat], members: Members) -> str:
-    """Why these cannot leave while the cluster is as it is. Empty if they can."""
-    gone = [member for seat in going if seat.etcd and (member := members.at(seat.address))]
+def why_cannot_leave(going: Sequence[ControlNode], nodes: Sequence[ControlNode], members: Members) -> str:
+    """Return why these nodes cannot leave now, or an empty string if they can."""
+    gone = [member for node in going if node.etcd and (member := members.at(node.address))]
     if any(member.is_healthy for member in gone) and (cause := _loses_quorum(members, *gone)):
         return cause
-    others = [seat for seat in seats if seat.control_plane and seat.standing is Standing.SERVING and seat not in going]
-    if any(seat.control_plane and seat.is_up for seat in going) and others and not any(seat.is_up for seat in others):
-        return f"No API server would be left, since {_named(others)} down. Bring that back first."
+    others = [node for node in nodes if node.control_plane and node.standing is Standing.SERVING and node not in going]
+    if any(node.control_plane and node.is_up for node in going) and others and not any(node.is_up for node in others):
+        return f"No API server would be left, since {_subject(others)} down. Bring that back first."
     return ""
 
 
-def _is_stray(member: Member, seat: Seat | None) -> bool:
-    """Left by a forced deletion, or a learner that failed and holds the one place for learners."""
-    return seat is None or (member.is_learner and not seat.is_up and not seat.is_leaving)
+def _is_stray(member: Member, node: ControlNode | None) -> bool:
+    """A stray is left over from a forced deletion, or is a failed learner that occupies etcd's only learner slot."""
+    return node is None or (member.is_learner and not node.is_up and not node.is_leaving)
 
 
-def _works(seat: Seat, members: Members) -> bool:
-    return bool((member := members.at(seat.address)) and member.is_healthy) if seat.etcd else seat.is_up
+def _is_working(node: ControlNode, members: Members) -> bool:
+    if not node.etcd:
+        return node.is_up
+    member = members.at(node.address)
+    return bool(member and member.is_healthy)
 
 
-def _eviction(member: Member, members: Members) -> Move:
+def _eviction(member: Member, members: Members) -> MemberChange:
     if cause := _loses_quorum(members, member):
-        return Move("blocked", cause)
-    return Move("evict", f"Removing {member} from etcd.", member=member)
+        return MemberChange("blocked", cause)
+    return MemberChange("evict", f"Removing {member} from etcd.", member=member)
 
 
-def _arrival(seat: Seat, members: Members) -> Move:
-    if seat.etcd and members.down and not members.at(seat.address):
+def _join(node: ControlNode, members: Members) -> MemberChange:
+    if node.etcd and members.down and not members.at(node.address):
         remedy = "Bring that back, or delete its node."
-        return Move("blocked", f"{seat} cannot join etcd while {_named(members.down)} down. {remedy}")
-    return Move("join", f"{seat} is joining {part_of(seat)}.", seat)
+        return MemberChange("blocked", f"{node} cannot join etcd while {_subject(members.down)} down. {remedy}")
+    return MemberChange("join", f"{node} is joining {describe_roles(node)}.", node)
 
 
-def _succession(seat: Seat, seats: Sequence[Seat], planned: Mapping[str, int]) -> Move | None:
+def _wait_for_others(
+    node: ControlNode, nodes: Sequence[ControlNode], planned: Mapping[str, int]
+) -> MemberChange | None:
     for role in ROLES:
-        serving = sum(getattr(each, role) and each.standing is Standing.SERVING for each in seats)
-        if getattr(seat, role) and serving <= planned[role]:
-            return Move("wait", f"{seat} stays until another {ROLES[role]} node has joined.")
+        serving = sum(getattr(other, role) and other.standing is Standing.SERVING for other in nodes)
+        if getattr(node, role) and serving <= planned[role]:
+            return MemberChange("wait", f"{node} stays until another {ROLES[role]} node has joined.")
     return None
 
 
-def _departure(seat: Seat, seats: Sequence[Seat], members: Members) -> Move:
-    if cause := obstacle([seat], seats, members):
-        return Move("blocked", f"{seat} cannot leave. {cause}")
-    if seat.standing is not Standing.SERVING:
-        member = members.at(seat.address) if seat.etcd else None
-        return Move("leave", f"{seat} is leaving {part_of(seat)}.", seat, member)
-    if last := _succession(seat, seats, dict.fromkeys(ROLES, 1)):
+def _leave(node: ControlNode, nodes: Sequence[ControlNode], members: Members) -> MemberChange:
+    if cause := why_cannot_leave([node], nodes, members):
+        return MemberChange("blocked", f"{node} cannot leave. {cause}")
+    if node.standing is not Standing.SERVING:
+        member = members.at(node.address) if node.etcd else None
+        return MemberChange("leave", f"{node} is leaving {describe_roles(node)}.", node, member)
+    if last := _wait_for_others(node, nodes, dict.fromkeys(ROLES, 1)):
         return last
-    return Move("retire", f"Pointing the other hosts away from {seat}.", seat)
+    return MemberChange("retire", f"Pointing the other hosts away from {node}.", node)
 
 
 def _loses_quorum(members: Members, *gone: Member) -> str:
     rest = members.without(*gone)
-    if rest.has_quorum or not rest.voters:  # the last member waits for a successor instead
+    if rest.has_quorum or not rest.voters:  # the last member waits for a replacement instead
         return ""
-    return f"etcd would lose its quorum, since {_named(rest.down)} down. Bring that back, or delete its node first."
+    return f"etcd would lose its quorum, since {_subject(rest.down)} down. Bring that back, or delete its node first."
 
 
-def part_of(seat: Seat) -> str:
-    return " and ".join(["etcd"] * seat.etcd + ["the control plane"] * seat.control_plane)
+def describe_roles(node: ControlNode) -> str:
+    if node.etcd and node.control_plane:
+        return "etcd and the control plane"
+    return "etcd" if node.etcd else "the control plane"
 
 
-def _named(down: Sequence[object]) -> str:
+def _subject(down: Sequence[object]) -> str:
     return f"{', '.join(map(str, down))} {'is' if len(down) == 1 else 'are'}"

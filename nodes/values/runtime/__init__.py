@@ -1,1 +1,1 @@
-"""containerd: the settings that a template gives it, and what it makes of them on a host."""
+"""containerd's settings, as a template gives them."""

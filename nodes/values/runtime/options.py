@@ -1,4 +1,4 @@
-"""`engineOpt`: containerd's settings, as dotted TOML keys. Pure."""
+"""Parses and validates `engineOpt`: containerd's settings, as dotted TOML keys."""
 
 import re
 import tomllib
@@ -10,15 +10,16 @@ Key = tuple[str, ...]
 
 CRI = ("plugins", "io.containerd.grpc.v1.cri")
 #: containerd 2 moves most of that plug-in's settings to these two.
-CRI_IMAGES, CRI_RUNTIME = ("plugins", "io.containerd.cri.v1.images"), ("plugins", "io.containerd.cri.v1.runtime")
+CRI_IMAGES = ("plugins", "io.containerd.cri.v1.images")
+CRI_RUNTIME = ("plugins", "io.containerd.cri.v1.runtime")
 RUNC_TYPE = "io.containerd.runc.v2"
 MAX_DEPTH = 10
 
 VALUES = ("root", "state", "temp", "oom_score", "plugin_dir", "disabled_plugins", "required_plugins")
 TABLES = ("cgroup", "debug", "grpc", "metrics", "plugins", "proxy_plugins", "stream_processors", "timeouts", "ttrpc")
-#: Text, though it looks like a number.
+#: containerd wants this setting as a string, although it looks like a number.
 PORT_AS_TEXT = "stream_server_port"
-DOCKERS = {
+DOCKER_EQUIVALENTS = {
     "data-root": "root",
     "log-level": "debug.level",
     "max-concurrent-downloads": "plugins.cri.max_concurrent_downloads",
@@ -26,7 +27,7 @@ DOCKERS = {
     "registry-mirror": "engineRegistryMirror",
     "insecure-registry": "engineInsecureRegistry",
 }
-#: With everything below them. `cri` stands for any of the three CRI plug-ins.
+#: The keys that cannot be set, with everything below them, by the advice to give. `cri` is any CRI plug-in.
 RESERVED = {
     "Moorage writes the whole file.": ("version", "imports"),
     "A host of your own can have another socket, by dockerSocket.": ("grpc.address",),
@@ -46,13 +47,13 @@ RESERVED = {
 
 
 def parse(options: Mapping[str, str]) -> dict[Key, Any]:
-    """Raises ValueError, in words for the user."""
+    """Return typed values by key. Raises ValueError with a message for the user."""
     parsed: dict[Key, Any] = {}
     for text, value in options.items():
         key = _key(text.strip())
         _require_allowed(key)
-        if other := next((each for each in parsed if each[: len(key)] == key[: len(each)]), None):
-            raise ValueError(f"{spell(key)} and {spell(other)} set the same thing. Keep one of them.")
+        if other := next((other for other in parsed if other[: len(key)] == key[: len(other)]), None):
+            raise ValueError(f"{format_key(key)} and {format_key(other)} set the same thing. Keep one of them.")
         parsed[key] = _value(key, value.strip())
     if ".cri" in str(parsed.get(("disabled_plugins",), "")):
         raise ValueError("disabled_plugins cannot hold the CRI plug-in, which the kubelet talks to.")
@@ -60,11 +61,11 @@ def parse(options: Mapping[str, str]) -> dict[Key, Any]:
 
 
 def is_about_registries(key: Key) -> bool:
-    """containerd takes such a setting or a folder of hosts.toml files, but not both."""
+    """Whether the key configures registries inline. containerd refuses that together with hosts.toml files."""
     return key[2:3] == ("registry",) and key[3:4] != ("headers",)
 
 
-def spell(key: Key) -> str:
+def format_key(key: Key) -> str:
     return ".".join(part if re.fullmatch(r"[-\w]+", part, re.A) else f'"{part}"' for part in key)[:200]
 
 
@@ -80,8 +81,8 @@ def get(document: Any, key: Key) -> Any:
     return document
 
 
-def places(key: Key) -> list[Key]:
-    """Where a setting may be found once containerd has read it."""
+def possible_keys(key: Key) -> list[Key]:
+    """Return the keys under which a setting may appear once containerd 1 or 2 has read it."""
     if key[:2] != CRI:
         return [key]
     rest = key[2:]
@@ -89,19 +90,20 @@ def places(key: Key) -> list[Key]:
 
 
 def ignored(options: Mapping[Key, Any], effective: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
-    """Those that did not take, by what `containerd config dump` and `config default` print."""
+    """Return the settings that had no effect, judging by `containerd config dump` and `containerd config default`."""
 
-    def took(key: Key, wanted: Any) -> bool:
-        found = get(effective, key)
-        # It prints 60s as 1m0s, and fills in the tables of a list.
-        is_respelt = re.fullmatch(r"([0-9.]+[a-zµ]{1,2})+|\[\{.*", str(wanted)) and found is not None
-        return bool(found == wanted or is_respelt) and _is_known(key, effective, defaults)
+    def took_effect(key: Key, wanted: Any) -> bool:
+        actual = get(effective, key)
+        # containerd prints 60s as 1m0s, and fills in the tables of a list.
+        is_reformatted = re.fullmatch(r"([0-9.]+[a-zµ]{1,2})+|\[\{.*", str(wanted)) and actual is not None
+        return bool(actual == wanted or is_reformatted) and _is_known(key, effective, defaults)
 
-    return [spell(key) for key, wanted in options.items() if not any(took(each, wanted) for each in places(key))]
+    effective_keys = {key for key in options if any(took_effect(other, options[key]) for other in possible_keys(key))}
+    return [format_key(key) for key in options if key not in effective_keys]
 
 
 def _is_known(key: Key, effective: dict[str, Any], defaults: dict[str, Any]) -> bool:
-    """In three places, the dump repeats whatever it was given."""
+    """The dump repeats unknown plug-ins, timeouts and runtime options, so those are checked against the defaults."""
     if key[0] in ("plugins", "timeouts") and get(defaults, key[:2]) is None:
         return False
     if key[2:4] == ("containerd", "runtimes") and key[5:6] == ("options",):
@@ -117,37 +119,38 @@ def _key(text: str) -> Key:
     part = r"""\s*(?:[-\w]+|"[^"\\]+"|'[^'"\\]+')\s*"""
     if not (text.isprintable() and re.fullmatch(rf"{part}(?:\.{part}){{0,{MAX_DEPTH - 1}}}", quoted, re.A)):
         raise ValueError(f"'{text[:80]}' is not a dotted TOML key, such as debug.level.")
-    key = tuple(each.strip().strip("\"'") for each in re.findall(part, quoted, re.A))
+    key = tuple(name.strip().strip("\"'") for name in re.findall(part, quoted, re.A))
     return (*CRI, *key[2:]) if key[:2] == ("plugins", "cri") else key
 
 
 def _require_allowed(key: Key) -> None:
-    own = ("cri", *key[2:]) if key[:2] in (CRI, CRI_IMAGES, CRI_RUNTIME) else key
-    if len(key) < 2 + (key[0] == "plugins") and key[0] in TABLES:
-        raise ValueError(f"{spell(key)} is a table. Name a setting in it, as in debug.level.")
+    parts = ("cri", *key[2:]) if key[:2] in (CRI, CRI_IMAGES, CRI_RUNTIME) else key
+    min_depth = 3 if key[0] == "plugins" else 2
+    if key[0] in TABLES and len(key) < min_depth:
+        raise ValueError(f"{format_key(key)} is a table. Name a setting in it, as in debug.level.")
     for advice, patterns in RESERVED.items():
         for pattern in patterns:
-            if all(fnmatchcase(part.lower(), wanted) for part, wanted in zip(own, pattern.split("."), strict=False)):
-                is_table = len(own) <= pattern.count(".")
+            if all(fnmatchcase(part.lower(), wanted) for part, wanted in zip(parts, pattern.split("."), strict=False)):
+                is_table = len(parts) <= pattern.count(".")
                 cause = "is a table. Name a setting in it." if is_table else f"cannot be set. {advice}"
-                raise ValueError(f"{spell(key)} {cause}")
+                raise ValueError(f"{format_key(key)} {cause}")
     if key[0] not in TABLES and not (len(key) == 1 and key[0] in VALUES):
-        meant = DOCKERS.get(key[0].lstrip("-"))
-        advice = f"That is Docker's name: use {meant}." if meant else "`containerd config default` lists them."
-        raise ValueError(f"containerd has no setting {spell(key)}. {advice}")
+        name = DOCKER_EQUIVALENTS.get(key[0].lstrip("-"))
+        advice = f"That is Docker's name: use {name}." if name else "`containerd config default` lists them."
+        raise ValueError(f"containerd has no setting {format_key(key)}. {advice}")
 
 
 def _value(key: Key, text: str) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if not text.isprintable():
-        raise ValueError(f"The value of {spell(key)} must be one line of text.")
+        raise ValueError(f"The value of {format_key(key)} must be one line of text.")
     is_number = re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", text) and key[-1] != PORT_AS_TEXT
     if text.startswith("{"):
-        raise ValueError(f"Give each setting in {spell(key)} a dotted key of its own.")
+        raise ValueError(f"Give each setting in {format_key(key)} a dotted key of its own.")
     if not (is_number or text.startswith(("[", '"', "'"))) or re.fullmatch(r"\[[0-9a-fA-F:]+\]:[0-9]+", text):
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
-        raise ValueError(f'The value of {spell(key)} is not TOML. A list looks like ["a", "b"].') from None
+        raise ValueError(f'The value of {format_key(key)} is not TOML. A list looks like ["a", "b"].') from None

@@ -1,4 +1,4 @@
-"""Keeps the secrets of containerd's environment apart from what is shown of it. Pure."""
+"""Separates the secrets in containerd's environment from the masked values that are shown."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Any
 from console.core.values.secrets import pack, unpack
 
 MASK = "xxxxx"
-#: The key, in a node's snapshot and in its secrets.
+#: The environment's key in a node's template snapshot, and in its secrets.
 KEY = "engineEnv"
 _SECRET_NAME = re.compile(r"(^|_)(PASSWORD|PASSWD|SECRET|TOKEN)$|ACCESS_KEY$|API_KEY$", re.I)
 
@@ -21,19 +21,19 @@ def masked(name: str, value: str) -> str:
 
 
 def split(given: Mapping[str, str], stored: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """What may be shown, and the whole values of those that are masked. A masked value keeps the stored one."""
-    whole = dict(given)
+    """Return the values to show, and the real values of the masked ones. A masked input keeps the stored value."""
+    real = dict(given)
     for name, value in given.items():
         if name in stored and value == masked(name, stored[name]):
-            whole[name] = stored[name]
+            real[name] = stored[name]
         elif value == MASK or (f"{MASK}@" in value and value == masked(name, value)):
             raise ValueError(f"The secret in {name[:80]} is masked as {MASK}. Give its whole value.")
-    shown = {name: masked(name, value) for name, value in whole.items()}
-    return shown, {name: value for name, value in whole.items() if value != shown[name]}
+    shown = {name: masked(name, value) for name, value in real.items()}
+    return shown, {name: value for name, value in real.items() if value != shown[name]}
 
 
 def seal_template(template: Any) -> None:
-    """One that 0.1.0 stored has them in the clear."""
+    """Move secrets into the encrypted column. Moorage 0.1.0 stored them in the clear."""
     if secret := _in_clear(template.engine_env):
         template.engine_env = {name: masked(name, value) for name, value in template.engine_env.items()}
         template.engine_secrets = pack(secret)

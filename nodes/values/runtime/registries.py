@@ -1,4 +1,4 @@
-"""`engineRegistryMirror` and `engineInsecureRegistry`, Moorage's registry, and their hosts.toml files. Pure."""
+"""Validates registry mirrors and insecure registries, and writes containerd's hosts.toml files."""
 
 import re
 from collections.abc import Sequence
@@ -18,38 +18,38 @@ AUTHORITIES_FILE = "moorage-ca.crt"
 class Route:
     """How one host reaches the registry of the projects' images."""
 
-    #: As the names of images have it.
+    #: The registry's name as it appears in image names.
     name: str
     url: str
-    #: PEM. They verify the registry and its token service, beside the host's own.
+    #: In PEM. These verify the registry and its token service, in addition to the host's own authorities.
     authorities: str
 
 
 def registry(text: str) -> str:
-    """As an image's name has it: a host, and perhaps a port."""
+    """Return a registry's name as it appears in image names: a host, with an optional port."""
     name = re.sub(r"^https?://", "", text.strip().lower()).rstrip("/")
     if re.fullmatch(r"[0-9a-f.:]+/[0-9]{1,3}", name):
         raise ValueError(f"containerd takes no address range such as {name}. List each registry.")
     if "@" in name:
         raise ValueError("This is shown to others, so it cannot hold a user name or a password.")
-    found = re.fullmatch(r"(?:\[[0-9a-f:]+\]|([^:]+))(?::([1-9][0-9]{0,4}))?", name)
-    if not found or (found[1] and not names.is_dns_name(found[1])) or int(found[2] or 0) > 65535:
+    match = re.fullmatch(r"(?:\[[0-9a-f:]+\]|([^:]+))(?::([1-9][0-9]{0,4}))?", name)
+    if not match or (match[1] and not names.is_dns_name(match[1])) or int(match[2] or 0) > 65535:
         raise ValueError(f"'{text[:80]}' is not a registry. Enter a host and perhaps a port: example.org:5000.")
     return DOCKER_HUB if name in DOCKER_HUB_NAMES else name
 
 
 def mirror(text: str) -> str:
     """A URL mirrors Docker Hub, as it did for Docker. `REGISTRY=URL` mirrors another."""
-    found = re.fullmatch(r"(?:([^=/]+)=\s*)?(?:(https?)://)?([^/]+)((?:/[-\w.~]+)*)/*", text.strip(), re.A | re.I)
-    if not found:
+    match = re.fullmatch(r"(?:([^=/]+)=\s*)?(?:(https?)://)?([^/]+)((?:/[-\w.~]+)*)/*", text.strip(), re.A | re.I)
+    if not match:
         raise ValueError("Enter a mirror as a URL with no query, such as https://mirror.example.org.")
-    mirrored = registry(found[1] or DOCKER_HUB)
-    url = f"{(found[2] or 'https').lower()}://{registry(found[3])}{found[4]}"
+    mirrored = registry(match[1] or DOCKER_HUB)
+    url = f"{(match[2] or 'https').lower()}://{registry(match[3])}{match[4]}"
     return url if mirrored == DOCKER_HUB else f"{mirrored}={url}"
 
 
 def hosts_files(mirrors: Sequence[str], insecure: Sequence[str], route: Route | None = None) -> dict[str, str]:
-    """By registry. containerd tries each `host` in turn, and then the registry itself."""
+    """Return each registry's hosts.toml. containerd tries each `host` in turn, and then the registry itself."""
     documents: dict[str, dict[str, Any]] = {}
 
     def add(name: str, url: str) -> None:
@@ -57,7 +57,7 @@ def hosts_files(mirrors: Sequence[str], insecure: Sequence[str], route: Route | 
         host: dict[str, Any] = {"capabilities": ["pull", "resolve"]}
         if authority in insecure and url.startswith("https:"):
             host["skip_verify"] = True
-        if "v2" in path.split("/"):  # or containerd would add another
+        if "v2" in path.split("/"):  # otherwise containerd would append another /v2
             host["override_path"] = True
         documents.setdefault(name, {}).setdefault("host", {})[url] = host
 

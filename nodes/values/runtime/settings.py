@@ -1,4 +1,4 @@
-"""One host's runtime settings, and the rules for those that are plain names and values. Pure."""
+"""One host's containerd settings, and the validation of its environment and labels."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,8 @@ class Runtime:
 
     @classmethod
     def of(cls, snapshot: Mapping[str, Any], custom_config: Mapping[str, Any]) -> "Runtime":
-        driver, socket = snapshot.get("engineStorageDriver") or SNAPSHOTTER, custom_config.get("dockerSocket")
+        driver = snapshot.get("engineStorageDriver") or SNAPSHOTTER
+        socket = custom_config.get("dockerSocket")
         return cls(
             options=parse(dict(sorted(snapshot.get("engineOpt", {}).items()))),
             environment=dict(sorted(snapshot.get("engineEnv", {}).items())),

@@ -1,0 +1,113 @@
+"""Loads a cluster's rows into the planner's plain values."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network
+
+from clusters.models import Cluster
+from clusters.values.addressing import Addressing
+from console.core.values.nested import merge_patch
+from nodes.binaries.pulled import Access
+from nodes.binaries.releases import Release, version_tuple
+from nodes.models import Node
+from nodes.values.configurations import CONFIG_REVISIONS, PARTS, AppliedConfig, AppliedConfigs
+from nodes.values.pool_policy import natural_sort_key
+from nodes.values.scheduling import metadata, taints
+
+from .facts import Facts
+from .keys import ClusterKeys
+from .layout import Host, Layout
+from .registry_route import Routes
+
+#: A merge patch that removes the settings which only the console acts on.
+CONSOLE_ONLY = {
+    "services": {"etcd": {"backupConfig": None}},
+    **dict.fromkeys(("upgradeStrategy", "renewCertificates", "controlPlaneCidr")),
+}
+
+
+def all_nodes(cluster: Cluster) -> list[Node]:
+    rows = cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS)
+    return sorted(rows, key=lambda node: natural_sort_key(node.name))
+
+
+def with_machines(nodes: Iterable[Node]) -> list[Node]:
+    """Return the nodes that have a machine. A leaving node counts until its machine is gone, so its pods can finish."""
+    return [node for node in nodes if node.condition("Saved").status and not node.condition("Removed").status]
+
+
+def desired_config(cluster: Cluster) -> AppliedConfig:
+    """Return the configuration that the spec asks for, at the newest config revision."""
+    release, version = Release.of(cluster), cluster.kubernetes_version
+    etcd = release.origin.etcd
+    if cluster.setups:
+        running = AppliedConfigs.model_validate_json(cluster.setups).in_use("etcd")
+        # An upgrade changes etcd's version once, and never downgrades it.
+        if all(version_tuple(applied.version) < version_tuple(version) for applied in running):
+            etcd = release.etcd_after_upgrade(version)
+        etcd = max([etcd, *(applied.etcd for applied in running if applied.etcd)], key=version_tuple)
+    config = merge_patch(cluster.rke.stored(), CONSOLE_ONLY)
+    return AppliedConfig(
+        version=version, etcd=etcd, edition=len(CONFIG_REVISIONS), config=config, logins=cluster.registry_logins
+    )
+
+
+def applied_configs(cluster: Cluster) -> AppliedConfigs:
+    """Return what the hosts run. Until the cluster is built there is nothing to disrupt, so that is its spec."""
+    if cluster.setups and cluster.is_built:
+        return AppliedConfigs.model_validate_json(cluster.setups)
+    return AppliedConfigs.uniform(desired_config(cluster))
+
+
+def load_layout(cluster: Cluster, nodes: Iterable[Node], configs: AppliedConfigs, routes: Routes) -> Layout:
+    configured = configs.of("control").config.get("loadBalancerVip")
+    virtual_address = IPv4Address(configured) if configured else None
+    layout = Layout(
+        uid=str(cluster.uid),
+        release=Release.of(cluster),
+        addressing=Addressing.of(cluster.rke),
+        pause_image="",
+        keys=ClusterKeys.model_validate_json(cluster.provider_secrets),
+        hosts=tuple(_host(node, configs, routes) for node in nodes if node.facts),
+        access=Access(trusted=cluster.superuser_only, authorities=routes.authorities),
+        has_dns_imports=True,
+        epoch=cluster.restores_ended,
+        ownership_epoch=cluster.tenure,
+        virtual_address=virtual_address,
+        is_address_being_replaced=virtual_address != cluster.rke.load_balancer_vip,
+    )
+    return layout.with_config(configs.of("node"))
+
+
+def _host(node: Node, configs: AppliedConfigs, routes: Routes) -> Host:
+    return Host(
+        name=node.name,
+        address=node.address,
+        internal_address=node.internal_address,
+        trusted=node.trusted,
+        bastion=node.bastion,
+        etcd=node.etcd,
+        control_plane=node.control_plane,
+        worker=node.worker,
+        load_balancer=node.load_balancer,
+        virtual_address=node.virtual_address,
+        is_leaving=bool(node.deleted_at),
+        pod_cidr=IPv4Network(node.pod_cidr),
+        facts=Facts.model_validate(node.facts),
+        taints=tuple(node.first_taints),
+        current_taints=_current_taints(node),
+        takes_pods=not (node.is_cordoned or node.deleted_at or node.phase in ("NotReady", "PoweredOff")),
+        runtime=node.runtime,
+        registry=routes.of(node),
+        serves=node.serves,
+        etcd_seed=node.etcd_seed,
+        uid=str(node.uid),
+        configs={part: configs.of(part, str(node.uid)) for part in PARTS},
+    )
+
+
+def _current_taints(node: Node) -> tuple[dict[str, str], ...]:
+    """Return the wanted taints and those set by hand, but not those that Kubernetes manages itself."""
+    owned = node.owned_keys.get(metadata.TAINTS, ())
+    by_hand = [taint for taint in node.taints if taints.identity(taint) not in owned]
+    merged = metadata.layered([metadata.of(taint_list=by_hand), node.wanted_marks])
+    return tuple(taints.as_list(merged[metadata.TAINTS]))
