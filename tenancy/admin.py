@@ -8,18 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
 from console.core.values.problems import Conflict
 
+from . import models
 from .forms import quota
-from .models import (
-    App,
-    ChartGroup,
-    ConfigMap,
-    ImageNamespace,
-    Namespace,
-    NamespaceGrant,
-    NsEmigration,
-    Platform,
-    Project,
-)
 from .projects import lifecycle
 
 
@@ -44,54 +34,55 @@ class LockableAdmin(ReconciledAdmin):
 
 class QuotaAdmin(LockableAdmin):
     def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any) -> Any:
-        if quota.PREVIEW not in request.headers:
+        if quota.PREVIEW_HEADER not in request.headers:
             return super().changeform_view(request, object_id, *args, **options)
         obj = self.get_object(request, object_id) if object_id else None
-        if not (obj and self.has_change_permission(request, obj) if object_id else self.has_add_permission(request)):
+        may_change = obj and self.has_change_permission(request, obj)
+        if not (may_change if object_id else self.has_add_permission(request)):
             raise PermissionDenied
-        return HttpResponse(quota.editor_of(self.get_form(request, obj)(request.POST, instance=obj)))
+        return HttpResponse(quota.render_editor(self.get_form(request, obj)(request.POST, instance=obj)))
 
 
-@admin.register(Project)
+@admin.register(models.Project)
 class ProjectAdmin(QuotaAdmin):
     list_display = ["name", "display_name", "tenant", "parent_project", "phase", "locked"]
     status_fields = ("locked", "allocated", "consumed")
 
 
-@admin.register(Namespace)
+@admin.register(models.Namespace)
 class NamespaceAdmin(QuotaAdmin):
     list_display = ["name", "project", "cluster_name", "namespace", "phase"]
     status_fields = ("used", "adopted", "former_members")
 
 
-@admin.register(ImageNamespace, ChartGroup)
+@admin.register(models.ImageNamespace, models.ChartGroup)
 class RegistrySpaceAdmin(LockableAdmin):
     list_display = ["name", "project", "prefix", "phase"]
     status_fields = ("prefix",)
 
 
-@admin.register(App)
+@admin.register(models.App)
 class AppAdmin(ReconciledAdmin):
     list_display = ["name", "project", "namespace_name", "source", "phase"]
 
 
-@admin.register(NsEmigration)
+@admin.register(models.NsEmigration)
 class NsEmigrationAdmin(ReconciledAdmin):
     list_display = ["name", "project", "source_name", "destination_name", "phase"]
     status_fields = ("hard", "failure")
 
 
-@admin.register(NamespaceGrant)
+@admin.register(models.NamespaceGrant)
 class NamespaceGrantAdmin(ResourceAdmin):
     list_display = ["name", "project", "user", "namespace", "expires_at"]
     status_fields = ("user", "namespace", "identity", "has_service_account", "last_issued_at", "expires_at")
 
 
-@admin.register(Platform)
+@admin.register(models.Platform)
 class PlatformAdmin(ResourceAdmin):
     list_display = ["name", "tenant", "administrators"]
 
 
-@admin.register(ConfigMap)
+@admin.register(models.ConfigMap)
 class ConfigMapAdmin(ResourceAdmin):
     list_display = ["name", "tenant", "size", "created_at"]

@@ -1,4 +1,4 @@
-"""Runs helm as a user who is a member of the one namespace, so that a chart can do no more than its members."""
+"""Installs apps. helm runs with a member's rights in the one namespace, so a chart can do no more than a member."""
 
 from clusters import registry
 from clusters.helm import lifecycle
@@ -9,7 +9,7 @@ from console.core.resource import deletion
 from console.core.resource.queue import wake_all
 
 from .models import App
-from .models.apps import groups_for
+from .models.apps import chart_groups_for
 from .registry.client import Client
 
 
@@ -21,7 +21,8 @@ def reconcile(app: App, run: Run) -> None:
     if app.is_current:
         return
     with lifecycle.installing(app, run, f"{app.source} is installed as the release {app.release_name}."):
-        chart, values = _fetch(app), list(filter(None, (app.values, app.secret_values)))
+        chart = _fetch_chart(app)
+        values = list(filter(None, (app.values, app.secret_values)))
         options = {"trusted": False, "makes_namespace": False, "adopt": app.adopt}
         lifecycle.call(app, run, lambda release: release.install(chart, values, **options))
 
@@ -33,7 +34,7 @@ def uninstall(app: App, run: Run) -> None:
 
 
 def install_again(cluster: Cluster, run: Run) -> None:
-    """The snapshot may be older than an app, or than its last upgrade."""
+    """A post-restore hook: the snapshot may be older than an app, or than its last upgrade."""
     apps = App.objects.filter(namespace__cluster=cluster)
     apps.update(installed_generation=0)
     wake_all(apps)
@@ -50,20 +51,19 @@ def _require_namespace(app: App) -> None:
         raise Wait("WaitingForNamespace", f"Waiting for the namespace {record}. {record.note}".strip(), seconds=5)
 
 
-def _fetch(app: App) -> bytes:
-    if not (found := registry.current()):
+def _fetch_chart(app: App) -> bytes:
+    if not (current := registry.current()):
         raise Failed("NoRegistry", registry.absence())
-    if not (group := groups_for(app.project).filter(name=app.chart_group_name).first()):
+    if not (group := chart_groups_for(app.project).filter(name=app.chart_group_name).first()):
         raise Failed("NoSuchChart", f"The project has no chart group named '{app.chart_group_name}'.")
-    with Client(found) as client:
+    with Client(current) as client:
         if chart := client.chart(f"{group.prefix}/{app.chart}", app.chart_version):
             return chart
     raise Failed("NoSuchChart", f"The group {group} holds no version {app.chart_version} of a chart {app.chart}.")
 
 
-FINALIZER = deletion.Finalizer(
-    "Uninstalling",
-    uninstall,
-    lambda app: [f"The Helm release {app.release_name} in {app.namespace_name}, with its objects"] * app.was_started,
-    loses_data=lambda app: app.was_started,
-)
+def _describe_removal(app: App) -> list[str]:
+    return [f"The Helm release {app.release_name} in {app.namespace_name}, with its objects"] if app.was_started else []
+
+
+FINALIZER = deletion.Finalizer("Uninstalling", uninstall, _describe_removal, loses_data=lambda app: app.was_started)

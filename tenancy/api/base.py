@@ -1,4 +1,4 @@
-"""What the API objects of projects and their parts share."""
+"""The fields, serializers and actions that the APIs of projects and their parts share."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from tenancy.projects import lifecycle
 
 
 class Quantities(Object):
-    """Checked by the model, which also takes numbers."""
+    """The model validates the values, which may be strings or numbers."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(help_text='Resource names with quantities, such as {"cpu": 2, "memory": "4Gi"}.', **options)
@@ -23,7 +23,7 @@ class Quantities(Object):
 class ContainerDefaults(Object):
     def __init__(self) -> None:
         example = '{"requests": {"cpu": "100m"}, "limits": {"cpu": 2, "memory": "1Gi"}}'
-        super().__init__(source="container_defaults", help_text=f"For a container that names none, such as {example}.")
+        super().__init__(source="container_defaults", help_text=f"For containers that set none, such as {example}.")
 
 
 class FinalizedSpec(TenantSpec):
@@ -44,7 +44,7 @@ class LockableViewSet(Creatable, ReconciledViewSet):
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def lock(self, request: Request, **_: str) -> Response:
-        """Freeze it. What runs keeps running, and people can still be taken off."""
+        """Block changes to it. Workloads keep running, and users can still be removed."""
         return Response(self.get_serializer(lifecycle.set_lock(self.user, self.get_object(), locked=True)).data)
 
     @extend_schema(request=None)
@@ -57,13 +57,13 @@ class RenewableViewSet(LockableViewSet):
     @extend_schema(request=None, responses={202: dict})
     @action(detail=True, methods=["post"])
     def renewserviceaccounts(self, request: Request, **_: str) -> Response:
-        """Void every token of the service accounts. For a project: in each namespace that has former members."""
-        renewal.answer_offer(self.user, self.get_object(), renew=True)
+        """Revoke all service account tokens. For a project, this covers each namespace that has former members."""
+        renewal.renew_or_decline(self.user, self.get_object(), renew=True)
         return self.accepted(self.get_object())
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def keepserviceaccounts(self, request: Request, **_: str) -> Response:
-        """Decline the offer of a renewal, and forget the former members."""
-        renewal.answer_offer(self.user, self.get_object(), renew=False)
+        """Decline the renewal, and clear `status.formerMembers`."""
+        renewal.renew_or_decline(self.user, self.get_object(), renew=False)
         return Response(self.get_serializer(self.get_object()).data)

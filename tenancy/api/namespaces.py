@@ -1,4 +1,4 @@
-"""Namespaces, their kubeconfigs and their emigrations."""
+"""The APIs of namespaces, and of their kubeconfigs, emigrations and apps."""
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from console.core.api.serializers import (
     Flag,
     Part,
+    ReconciledStatus,
     ResourceSerializer,
     Status,
     TenantSpec,
@@ -19,7 +20,7 @@ from console.core.api.serializers import (
 )
 from console.core.api.views import Creatable, ReconciledViewSet, ResourceList, ResourceViewSet
 from console.core.values.problems import Invalid, Problem
-from tenancy.models import Namespace, NamespaceGrant, NsEmigration
+from tenancy.models import App, Namespace, NamespaceGrant, NsEmigration
 from tenancy.namespaces import kubeconfigs
 
 from .base import ContainerDefaults, FinalizedSpec, LockableStatus, PhasedStatus, Quantities, RenewableViewSet
@@ -48,7 +49,7 @@ class NamespaceStatus(LockableStatus):
     cachedSpecHard = TextMap(source="hard")
     certificate = ClusterTrust(source="cluster", help_text="The certificate and its key come only from `certificate/`.")
     adopted = Flag()
-    formerMembers = TextList(source="former_members", help_text="They could have taken its service accounts' tokens.")
+    formerMembers = TextList(source="former_members", help_text="They may have copied service account tokens.")
     renewingServiceAccounts = Flag(source="is_renewing")
 
 
@@ -65,7 +66,7 @@ class Certificate(Part):
     kubeconfig = Text()
     method = serializers.ChoiceField(["certificate", "serviceAccount"])
     expiresAt = Time(source="credential.expires_at", help_text="As the cluster issued it, or when the API token ends.")
-    message = Text(help_text="Says where this differs from what was asked for.")
+    message = Text(help_text="Explains how this differs from what was requested.")
     certPem = Text(source="credential.certificate")
     keyPem = Text(source="credential.key")
     caCertPem = Text(source="connection.ca")
@@ -80,12 +81,13 @@ class NamespaceViewSet(RenewableViewSet):
     @action(detail=True, methods=["post"])
     def certificate(self, request: Request, **_: str) -> Response:
         """Issue a kubeconfig for this namespace, in the caller's name and with their rights."""
-        record, options = self.get_object(), CertificateOptions(data=dict(request.data))
+        record = self.get_object()
+        options = CertificateOptions(data=dict(request.data))
         options.is_valid(raise_exception=True)
         given = {options.validated_data.get("validDays"), request.query_params.get("validDays")} - {None, ""}
         if len(given) > 1:
             raise Invalid(Problem("validDays", "The body and the query give different numbers."))
-        days = kubeconfigs.valid_days(next(iter(given), None))
+        days = kubeconfigs.parse_valid_days(next(iter(given), None))
         issued = kubeconfigs.issue(self.user, record, days)
         return Response(Certificate(issued).data, headers={"Cache-Control": "no-store"})
 
@@ -133,3 +135,24 @@ class NsEmigrationSerializer(ResourceSerializer):
 class NsEmigrationViewSet(Creatable, ReconciledViewSet):
     model = NsEmigration
     serializer_class = NsEmigrationSerializer
+
+
+class AppSpec(TenantSpec):
+    namespace = Text(source="namespace_name", help_text="The name of the namespace's record in this project.")
+    releaseName = Text(source="release_name", help_text="By default the app's name, or else the chart's.")
+    chartGroup = Text(source="chart_group_name", help_text="One of this project, or of a project below it.")
+    chart = Text()
+    version = Text(source="chart_version")
+    values = Text(trim_whitespace=False, help_text="YAML.")
+    secretValues = Text(source="secret_values", write_only=True, trim_whitespace=False, help_text="YAML.")
+    adopt = Flag(help_text="Take over a Helm release of this name that Moorage did not install.")
+
+
+class AppSerializer(ResourceSerializer):
+    spec = AppSpec(source="*")
+    status = ReconciledStatus(source="*", read_only=True)
+
+
+class AppViewSet(Creatable, ReconciledViewSet):
+    model = App
+    serializer_class = AppSerializer

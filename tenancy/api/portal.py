@@ -1,7 +1,8 @@
-"""The two routes that are views and not objects: the portal and the usage report."""
+"""Two read-only routes that are not resources: the portal and the usage report."""
 
 from typing import Any, cast
 
+from django.db.models import BooleanField, ExpressionWrapper
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -14,8 +15,8 @@ from console.core.models import User
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Invalid, Problem
 from tenancy.models import Project
+from tenancy.models.projects import reachable_by
 from tenancy.pages.usage import as_download
-from tenancy.projects.portal import Portal
 
 
 class PortalMetadata(Part):
@@ -46,19 +47,25 @@ class PortalView(APIView):
 
     @extend_schema(responses=PortalSerializer)
     def get(self, request: Request) -> Response:
-        """The caller's projects: those that list them, and all below those."""
+        """List the projects that list the caller, and all projects below those."""
         user = cast(User, request.user)
         if Scope.of(request, Project, {}).tenant != user.tenant:
             raise Invalid(Problem("tenant", "The portal shows only your own tenant."))
-        entries = Portal(user).entries
+        projects = Project.objects.filter(reachable_by(user, "lineage", "view"))
+        is_member = ExpressionWrapper(reachable_by(user, "lineage", "fill"), BooleanField())
+        rows = projects.values("name", "display_name", "phase", "parent_project__name", is_member=is_member)
+        extension = {}
+        for row in rows:
+            role = "member" if row["is_member"] else "viewer"
+            extension[row["name"]] = {"phase": row["phase"], "parent": row["parent_project__name"] or "", "role": role}
         portal = {
             "apiVersion": API_VERSION,
             "kind": "Portal",
             "metadata": {"name": user.name},
             "tenantID": user.tenant.name,
             "administrator": user.is_staff,
-            "projects": {entry["name"]: entry["title"] for entry in entries},
-            "extension": {entry["name"]: entry for entry in entries},
+            "projects": {row["name"]: row["display_name"] or row["name"] for row in rows},
+            "extension": extension,
         }
         return Response(PortalSerializer(portal).data)
 

@@ -12,6 +12,7 @@ from console.core.api.serializers import Flag, Object, Part, Reference, Resource
 from console.core.models import ResourceQuerySet
 from tenancy.models import Namespace, Project
 from tenancy.projects import departures, usage
+from tenancy.values import amounts
 
 from .base import ContainerDefaults, FinalizedSpec, LockableStatus, RenewableViewSet
 
@@ -41,21 +42,19 @@ class ProjectStatus(LockableStatus):
     )
 
     def get_still_listed(self, project: Project) -> list[dict[str, Any]]:
-        return [
-            {
-                **({"userName": each.user_name} if each.user_name else {"groupName": each.group_name}),
-                "projects": [below.name for below in (*each.projects, *each.by_group)],
-            }
-            for each in departures.unfinished(project)
-        ]
+        entries = []
+        for departure in departures.unresolved(project):
+            who = {"userName": departure.user_name} if departure.user_name else {"groupName": departure.group_name}
+            entries.append({**who, "projects": [below.name for below in (*departure.projects, *departure.by_group)]})
+        return entries
 
     def get_clusters(self, project: Project) -> dict[str, Any]:
         return {
             cluster: {
-                key: {each.resource: each.exact[figure] for each in usages}
-                for key, figure in (("used", "allocated"), ("consumed", "consumed"))
+                "used": {row.resource: amounts.format_exact(row.resource, row.allocated) for row in rows},
+                "consumed": {row.resource: amounts.format_exact(row.resource, row.consumed) for row in rows},
             }
-            for cluster, usages in usage.of_project(project).items()
+            for cluster, rows in usage.of_project(project).items()
         }
 
 
@@ -82,14 +81,14 @@ class ProjectViewSet(RenewableViewSet):
     @extend_schema(request=UserOrGroup)
     @action(detail=True, methods=["post"])
     def removebelow(self, request: Request, **_: str) -> Response:
-        """Take a user or a group off every project below this one."""
+        """Remove a user or a group from every project below this one."""
         departures.remove_below(self.user, self.get_object(), **self._user_or_group())
         return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(request=UserOrGroup)
     @action(detail=True, methods=["post"])
     def keepbelow(self, request: Request, **_: str) -> Response:
-        """Leave a user or a group on the projects below, and take them out of `status.stillListedBelow`."""
+        """Leave a user or a group in the projects below, and remove them from `status.stillListedBelow`."""
         departures.keep_below(self.user, self.get_object(), **self._user_or_group())
         return Response(self.get_serializer(self.get_object()).data)
 

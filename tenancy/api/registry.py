@@ -16,12 +16,12 @@ from .base import FinalizedSpec, LockableStatus, LockableViewSet
 
 
 class RegistrySpaceSpec(FinalizedSpec):
-    name = Text(read_only=True, help_text="The same as `metadata.name`. At creation, either of the two will do.")
+    name = Text(read_only=True, help_text="The same as `metadata.name`. At creation, either one is enough.")
     displayName = Text(source="display_name")
 
 
 class RegistrySpaceStatus(LockableStatus):
-    path = Text(source="full_path", help_text="What its repositories' names begin with. Empty with no registry.")
+    path = Text(source="full_path", help_text="The prefix of its repositories. Empty if there is no registry.")
 
 
 class RegistrySpaceSerializer(ResourceSerializer):
@@ -30,9 +30,9 @@ class RegistrySpaceSerializer(ResourceSerializer):
 
     def assign(self, obj: Any) -> None:
         super().assign(obj)
-        stated = str((self.initial_data.get("spec") or {}).get("name") or "").strip()
-        obj.name = obj.name or stated
-        if stated not in ("", obj.name):
+        spec_name = str((self.initial_data.get("spec") or {}).get("name") or "").strip()
+        obj.name = obj.name or spec_name
+        if spec_name not in ("", obj.name):
             raise serializers.ValidationError({"spec.name": ["This must be the same as metadata.name."]})
 
 
@@ -57,9 +57,9 @@ class RegistrySpaceViewSet(LockableViewSet):
     @extend_schema(responses=Repositories)
     @action(detail=True)
     def repositories(self, request: Request, **_: str) -> Response:
-        """What has been pushed, as the registry has it now."""
+        """List the repositories and their tags, live from the registry."""
         try:
-            return Response(Repositories(contents.of(self.get_object())).data)
+            return Response(Repositories(contents.fetch(self.get_object())).data)
         except Retry as failure:
             raise RegistryDown(failure.message) from None
 

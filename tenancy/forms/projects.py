@@ -1,4 +1,4 @@
-"""Projects, namespaces and emigrations."""
+"""The forms of projects, namespaces, emigrations, image namespaces and chart groups."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from django import forms
 
 from clusters.models import Cluster
 from console.core.forms import GroupsField, LinesField, ResourceForm
-from tenancy.models import Namespace, NsEmigration, Project
+from tenancy.models import ChartGroup, ImageNamespace, Namespace, NsEmigration, Project, RegistrySpace
 from tenancy.values import quota_rules
 
 from .quota import DefaultsField, HardField, LimitsField
@@ -15,17 +15,17 @@ DEFAULTS = "Container defaults"
 
 
 class NamesField(LinesField):
-    """User names, which hold neither spaces nor commas."""
+    """A list of user names. Names contain no spaces, commas or semicolons, so any of those separates them."""
 
     def clean(self, value: Any) -> list[str]:
         return " ".join(super().clean(value)).replace(",", " ").replace(";", " ").split()
 
 
-class PlacedForm(ResourceForm):
-    """Offers choices that depend on the project, which a page has from its URL and the admin asks for."""
+class ProjectAwareForm(ResourceForm):
+    """A form whose choices depend on the project, which a page takes from its URL and the admin from a field."""
 
     def chosen(self, name: str) -> Any:
-        """The object that a picker stands on now, before anything is validated."""
+        """Returns the object that is currently selected in a field, before any validation."""
         field = self.fields.get(name)
         if not isinstance(field, forms.ModelChoiceField):
             return getattr(self.instance, name)
@@ -40,33 +40,34 @@ class PlacedForm(ResourceForm):
         ]
 
     def offer(self, name: str, options: list[str], blank: str) -> None:
-        """A picker whose value the write path judges, so that its refusals read the same as the API's."""
+        """Shows a text field as a select. The write path still validates it, so errors read as in the API."""
         if not self.fields[name].disabled:
-            choices = [*[("", blank)] * (len(options) != 1), *zip(options, options, strict=True)]
+            choices = [(option, option) for option in options]
+            if len(choices) != 1:
+                choices.insert(0, ("", blank))
             self.fields[name].widget = forms.Select(choices=choices)
 
 
-class ProjectForm(PlacedForm):
+class ProjectForm(ProjectAwareForm):
     sections = {"Groups": ("member_groups", "viewer_groups"), DEFAULTS: ("container_defaults",)}
 
     members = NamesField(help_text="User names. They manage its namespaces and sub-projects, within its limits.")
     viewers = NamesField(help_text="User names. They only read.")
-    member_groups = GroupsField(help_text="Groups of an identity provider, one to a line. Their people are members.")
-    viewer_groups = GroupsField(help_text="Their people are viewers.")
+    member_groups = GroupsField(help_text="Groups of an identity provider, one per line. Their users are members.")
+    viewer_groups = GroupsField(help_text="Their users are viewers.")
     clusters = LimitsField(label="Clusters and limits")
-    container_defaults = DefaultsField(
-        help_text="In all namespaces below it. An empty one comes from the project above."
-    )
+    container_defaults = DefaultsField(help_text="For all namespaces below it. Empty values come from the parent.")
 
     class Meta:
         model = Project
         fields = ["tenant", "name", "display_name", "parent_project", "clusters", "members", "viewers"]
         fields += ["member_groups", "viewer_groups", "container_defaults", "network_isolation", "labels", "annotations"]
-        help_texts = {"parent_project": "Its people reach into this project, and its limits bound this one's."}
+        help_texts = {"parent_project": "Its members and viewers have access here, and its limits cap this project's."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        project, picker = self.instance, self.fields["parent_project"]
+        project = self.instance
+        picker = self.fields["parent_project"]
         self.open_filled_sections()
         assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
         picker.queryset = picker.queryset.for_user(self.actor, "fill")  # type: ignore[attr-defined]
@@ -89,14 +90,14 @@ class ProjectForm(PlacedForm):
             self.initial["clusters"] = {name: [] for name in editor.free}
 
 
-class NamespaceForm(PlacedForm):
+class NamespaceForm(ProjectAwareForm):
     sections = {DEFAULTS: ("container_defaults",)}
     advanced = ("name", *ResourceForm.advanced)
 
     name = forms.CharField(label="Name in Moorage", required=False, help_text="CLUSTER-NAMESPACE by default.")
     cluster_name = forms.CharField(label="Cluster", required=False)
     hard = HardField(label="Quota")
-    container_defaults = DefaultsField(help_text="An empty one comes from the project, or else is fitted to the quota.")
+    container_defaults = DefaultsField(help_text="Empty values come from the project, or else are scaled to the quota.")
 
     class Meta:
         model = Namespace
@@ -105,7 +106,8 @@ class NamespaceForm(PlacedForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        record, editor = self.instance, self.fields["hard"].widget
+        record = self.instance
+        editor = self.fields["hard"].widget
         editor.taken, editor.free, editor.saved = {"": record.used}, {"": {}}, {"": record.hard}
         self.fields["container_defaults"].widget.saved = record.container_defaults
         self.open_filled_sections()
@@ -124,7 +126,7 @@ class NamespaceForm(PlacedForm):
             picker.choices = [choice for choice in levels.choices if choice[0] in allowed]
 
 
-class NsEmigrationForm(PlacedForm):
+class NsEmigrationForm(ProjectAwareForm):
     advanced = ("name", *ResourceForm.advanced)
 
     name = forms.CharField(required=False, help_text="The namespace's by default.")
@@ -142,3 +144,15 @@ class NsEmigrationForm(PlacedForm):
             for name, rows in (("source_name", project.namespaces), ("destination_name", others)):
                 names = list(rows.filter(deleted_at=None).values_list("name", flat=True))
                 self.offer(name, names, f"Choose a {rows.model.noun()}")
+
+
+class ImageNamespaceForm(ResourceForm):
+    class Meta:
+        model: type[RegistrySpace] = ImageNamespace
+        fields = ["project", "name", "display_name", "labels", "annotations"]
+        help_texts = {"name": "Part of the path in the registry, so it is unique in the whole tenant."}
+
+
+class ChartGroupForm(ResourceForm):
+    class Meta(ImageNamespaceForm.Meta):
+        model = ChartGroup

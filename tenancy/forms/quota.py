@@ -1,6 +1,7 @@
-"""The quota editor. The server draws it, also after each keystroke, so its hints follow the write path's rules."""
+"""The quota editor. The server renders it after each keystroke, so its hints follow the write path's rules."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -15,8 +16,8 @@ from tenancy.values import amounts, container_defaults
 from tenancy.values.amounts import Hard
 from tenancy.values.quota_rules import Limits
 
-#: The header of a POST that only asks for the editor to be drawn again.
-PREVIEW = "X-Quota-Preview"
+#: The header of a POST that only re-renders the editor.
+PREVIEW_HEADER = "X-Quota-Preview"
 #: By cluster: each resource with its quantity, as typed.
 Typed = dict[str, list[tuple[str, str]]]
 
@@ -31,49 +32,58 @@ class Row:
 
 
 def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard, saved: Hard) -> list[Row]:
-    """What was typed, then what the project above also limits, and an empty row for one more."""
-    room, floor = amounts.by_key(free), amounts.by_key(taken)
+    """Returns the typed rows, then a row for each other resource that the parent limits, then an empty row."""
+    available, in_use = amounts.by_key(free), amounts.by_key(taken)
     pairs = list(typed)
     while pairs and pairs[-1] == ("", ""):
         pairs.pop()
     present = {amounts.key(name.strip()) for name, _ in pairs}
     offered = free or ({} if pairs else usage.TITLES)
     pairs += [(name, "") for name in usage.in_order(offered) if amounts.key(name) not in present]
-    return [_row(name, text, room, floor, saved) for name, text in (*pairs[: amounts.MAX_RESOURCES + 1], ("", ""))]
+    return [
+        _row(name, text, available, in_use, saved) for name, text in (*pairs[: amounts.MAX_RESOURCES + 1], ("", ""))
+    ]
 
 
 def _question(name: str, text: str, saved: Hard) -> str:
-    """What is saved already is not asked about again."""
+    """Asks about a probable typo, unless that value is already saved."""
     return "" if saved.get(name.strip()) == text.strip() else typos.question(name, text)
 
 
-def _row(name: str, text: str, room: dict[str, int], floor: dict[str, int], saved: Hard) -> Row:
+def _row(name: str, text: str, available: dict[str, int], in_use: dict[str, int], saved: Hard) -> Row:
     if question := _question(name, text, saved):
         return Row(name, text, question, is_wrong=True)
     try:
-        asked = amounts.by_key(amounts.clean({name: typos.without_words(name, text)}, ""))
+        requested = amounts.by_key(amounts.clean({name: typos.strip_cores(name, text)}, ""))
     except Invalid as invalid:
         return Row(name, text, invalid.problems[0].message, is_wrong=True)
-    key = next(iter(asked), amounts.key(name.strip()))
-    free, amount = room.get(key), asked.get(key)
-
-    def spelt(figure: int) -> str:
-        return amounts.write(key, figure)
-
+    key = next(iter(requested), amounts.key(name.strip()))
+    amount, free, used = requested.get(key), available.get(key), in_use.get(key, 0)
+    show = partial(amounts.format_exact, key)
+    if amount is not None and amount < used:
+        return Row(name, text, f"{show(used)} is in use", is_wrong=True, is_required=free is not None)
+    if free is None and amount is None:
+        return Row(name, text, "No limit" if name else "")
+    if free is None:
+        return Row(name, text, f"{show(used)} is in use" if used else "")
     if amount is None:
-        hint = ("No limit" if name else "") if free is None else f"{spelt(free)} is free"
-    elif amount < floor.get(key, 0):
-        return Row(name, text, f"{spelt(floor[key])} is in use", is_wrong=True, is_required=free is not None)
-    elif free is None:
-        hint = f"{spelt(floor[key])} is in use" if floor.get(key) else ""
-    elif amount > free:
-        return Row(name, text, f"Only {spelt(free)} is free", is_wrong=True, is_required=True)
-    else:
-        hint = f"Leaves {spelt(free - amount)} of the {spelt(free)} that is free"
-    return Row(name, text, hint, is_required=free is not None)
+        return Row(name, text, f"{show(free)} is free", is_required=True)
+    if amount > free:
+        return Row(name, text, f"Only {show(free)} is free", is_wrong=True, is_required=True)
+    return Row(name, text, f"Leaves {show(free - amount)} of the {show(free)} that is free", is_required=True)
 
 
-class QuotaWidget(forms.Widget):
+class EditorWidget(forms.Widget):
+    """A widget with several inputs, whose value is a dict."""
+
+    def format_value(self, value: Any) -> Any:
+        return value
+
+    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
+        return False
+
+
+class QuotaWidget(EditorWidget):
     template_name = "tenancy/quota_editor.html"
 
     #: What is free on each cluster that may be chosen, and what is in use there already.
@@ -81,39 +91,31 @@ class QuotaWidget(forms.Widget):
     taken: Limits = {}
     #: The limits as they are stored.
     saved: Limits = {}
-    #: With this, there is one unnamed cluster and no choice.
+    #: For a namespace: there is one cluster, under the key "", and no checkbox.
     is_single = False
 
     class Media:
         css = {"all": ["moorage/quota.css"]}
         js = [forms.Script(path, defer=True) for path in ("vendor/idiomorph/idiomorph.min.js", "moorage/quota.js")]
 
-    def format_value(self, value: Any) -> Any:
-        return value
-
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         typed: Typed = value or {}
         groups = []
         for cluster in sorted(self.free if self.is_single else {*self.free, *typed}):
             is_chosen = self.is_single or cluster in typed
-            facts = (each.get(cluster, {}) for each in (self.free, self.taken, self.saved))
-            rows = rows_for(typed.get(cluster, []), *facts) if is_chosen else []
+            free, taken, saved = (limits.get(cluster, {}) for limits in (self.free, self.taken, self.saved))
+            rows = rows_for(typed.get(cluster, []), free, taken, saved) if is_chosen else []
             groups.append({"cluster": cluster, "is_chosen": is_chosen, "rows": rows})
         extra = {"groups": groups, "is_single": self.is_single, "resources": amounts.STANDARD}
         return {**super().get_context(name, value, attrs), **extra}
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Typed:
-        return {
-            cluster: list(
-                zip_longest(
-                    *(data.getlist(f"{name}-{cluster}-{part}") for part in ("resource", "quantity")), fillvalue=""
-                )
-            )
-            for cluster in ([""] if self.is_single else data.getlist(f"{name}-cluster"))
-        }
-
-    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
-        return False
+        typed = {}
+        for cluster in [""] if self.is_single else data.getlist(f"{name}-cluster"):
+            resources = data.getlist(f"{name}-{cluster}-resource")
+            quantities = data.getlist(f"{name}-{cluster}-quantity")
+            typed[cluster] = list(zip_longest(resources, quantities, fillvalue=""))
+        return typed
 
 
 class LimitsField(forms.Field):
@@ -131,7 +133,7 @@ class LimitsField(forms.Field):
     def to_python(self, value: Typed | None) -> dict[str, Any]:
         ProhibitNullCharactersValidator()("".join(value or ()))
         saved = self.widget.saved
-        return {cluster: {"hard": _hard(pairs, saved.get(cluster, {}))} for cluster, pairs in (value or {}).items()}
+        return {cluster: {"hard": _to_hard(pairs, saved.get(cluster, {}))} for cluster, pairs in (value or {}).items()}
 
 
 class HardField(LimitsField):
@@ -145,37 +147,27 @@ class HardField(LimitsField):
         return value if value and "" in value else {"": _pairs(value or {})}
 
     def to_python(self, value: Typed | None) -> dict[str, Any]:
-        return _hard((value or {}).get("", []), self.widget.saved.get("", {}))
+        return _to_hard((value or {}).get("", []), self.widget.saved.get("", {}))
 
 
-class DefaultsWidget(forms.Widget):
+class DefaultsWidget(EditorWidget):
     template_name = "tenancy/defaults_editor.html"
     TITLES = {"cpu": "CPU", "memory": "Memory", "ephemeral-storage": "Ephemeral storage"}
 
     saved: container_defaults.Defaults = {}
 
-    def format_value(self, value: Any) -> Any:
-        return value
-
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
-        rows = [
-            (
-                resource,
-                title,
-                [(kind, (value or {}).get(kind, {}).get(resource, "")) for kind in container_defaults.KINDS],
-            )
-            for resource, title in self.TITLES.items()
-        ]
+        rows = []
+        for resource, title in self.TITLES.items():
+            cells = [(kind, (value or {}).get(kind, {}).get(resource, "")) for kind in container_defaults.KINDS]
+            rows.append((resource, title, cells))
         return {**super().get_context(name, value, attrs), "rows": rows}
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> container_defaults.Defaults:
         return {
-            kind: {each: data.get(f"{name}-{kind}-{each}", "") for each in self.TITLES}
+            kind: {resource: data.get(f"{name}-{kind}-{resource}", "") for resource in self.TITLES}
             for kind in container_defaults.KINDS
         }
-
-    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
-        return False
 
 
 class DefaultsField(forms.Field):
@@ -184,15 +176,15 @@ class DefaultsField(forms.Field):
     widget = DefaultsWidget
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(label="For a container that names none", required=False, **options)
+        super().__init__(label="For containers that set none", required=False, **options)
 
     def to_python(self, value: container_defaults.Defaults | None) -> container_defaults.Defaults:
         saved = self.widget.saved
-        found = {kind: _hard(list(typed.items()), saved.get(kind, {})) for kind, typed in (value or {}).items()}
-        return {kind: hard for kind, hard in found.items() if hard}
+        by_kind = {kind: _to_hard(list(typed.items()), saved.get(kind, {})) for kind, typed in (value or {}).items()}
+        return {kind: hard for kind, hard in by_kind.items() if hard}
 
 
-def editor_of(form: forms.BaseForm) -> str:
+def render_editor(form: forms.BaseForm) -> str:
     [editor] = (form[name] for name, field in form.fields.items() if isinstance(field, LimitsField))
     return editor.field.widget.render(editor.html_name, editor.value(), {"id": editor.auto_id})
 
@@ -201,7 +193,7 @@ def _pairs(hard: Hard) -> list[tuple[str, str]]:
     return [(name, hard[name]) for name in usage.in_order(hard)]
 
 
-def _hard(pairs: list[tuple[str, str]], saved: Hard) -> Hard:
+def _to_hard(pairs: list[tuple[str, str]], saved: Hard) -> Hard:
     hard: Hard = {}
     for name, text in pairs:
         if text.strip():
@@ -209,5 +201,5 @@ def _hard(pairs: list[tuple[str, str]], saved: Hard) -> Hard:
                 raise ValidationError("%(name)s is limited twice.", params={"name": name.strip()})
             if question := _question(name, text, saved):
                 raise ValidationError("%(name)s: %(question)s", params={"name": name.strip(), "question": question})
-            hard[name.strip()] = typos.without_words(name, text)
+            hard[name.strip()] = typos.strip_cores(name, text)
     return hard

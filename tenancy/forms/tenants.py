@@ -1,4 +1,4 @@
-"""What belongs to a tenant as a whole: its platform and its config maps."""
+"""The forms of what belongs to a tenant as a whole: its platform and its config maps."""
 
 import re
 from typing import Any
@@ -11,7 +11,7 @@ from .projects import NamesField
 
 class PlatformForm(ResourceForm):
     administrators = NamesField(help_text="User names. They manage the tenant's users, clusters and projects.")
-    administrator_groups = GroupsField(help_text="Groups of an identity provider, one to a line.")
+    administrator_groups = GroupsField(help_text="Groups of an identity provider, one per line.")
 
     class Meta:
         model = Platform
@@ -26,7 +26,7 @@ class PlatformForm(ResourceForm):
 
 
 class FilesField(PairsField):
-    """Its values are often whole files, so their spaces and last line break count."""
+    """Its values are often whole files, so spaces and the final newline are kept."""
 
     def tidy(self, text: str) -> str:
         return text.replace("\r\n", "\n")
@@ -47,7 +47,7 @@ class ConfigMapForm(ResourceForm):
         self.open_sections = list(self.sections) if self.instance.binary_data else []
 
     def clean_data(self) -> dict[str, str]:
-        """A browser rewrites line ends, so a value that differs in nothing else was not edited."""
+        """Browsers rewrite line endings, so a value that differs only in those keeps its stored form."""
         stored = self.instance.data
         return {
             key: stored[key] if key in stored and re.sub(r"\r\n?", "\n", stored[key]) == text else text

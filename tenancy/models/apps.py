@@ -1,4 +1,4 @@
-"""A chart from a chart group, installed in one of the project's namespaces."""
+"""An app: a Helm chart from a chart group, installed in one of the project's namespaces."""
 
 from datetime import datetime, timedelta
 
@@ -10,13 +10,14 @@ from console.core.models import Change, ResourceQuerySet, User
 from console.core.values.problems import no_such
 from tenancy.values import registry_protocol
 
+from .base import changed_fields
 from .namespaces import Namespace
 from .projects import Project, ProjectPart
 from .registry import ChartGroup
 
 
-def groups_for(project: Project) -> ResourceQuerySet[ChartGroup]:
-    """Its own and its sub-projects': those that its pods can pull from too."""
+def chart_groups_for(project: Project) -> ResourceQuerySet[ChartGroup]:
+    """Returns the chart groups of the project and its sub-projects, which are also those its pods can pull from."""
     return ChartGroup.objects.for_display().filter(project__lineage__contains=[project.pk], deleted_at=None)
 
 
@@ -31,7 +32,7 @@ class App(ProjectPart, Installed):
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="apps", editable=False)
     namespace_name = models.CharField("namespace", max_length=253)
     release_name = models.CharField("release", max_length=253, blank=True, validators=[validate_release_name])
-    # By name, so that a group can go while what came from it keeps running.
+    # A name and not a foreign key, so that a group can be deleted while its apps keep running.
     chart_group_name = models.CharField("chart group", max_length=253)
     chart = models.CharField(max_length=200)
 
@@ -45,36 +46,35 @@ class App(ProjectPart, Installed):
         super().fill_defaults(change)
         if change.old:
             return
-        self.release_name = (
-            self.release_name or self.name or self.chart.rpartition("/")[2].replace(".", "-").replace("_", "-")
-        )
+        chart_name = self.chart.rpartition("/")[2].replace(".", "-").replace("_", "-")
+        self.release_name = self.release_name or self.name or chart_name
         if not self.name:
             is_taken = self.project.apps.filter(name=self.release_name).exists()
             self.name = f"{self.release_name}-{self.namespace_name}"[:63].rstrip("-") if is_taken else self.release_name
 
     def admit(self, change: Change) -> None:
-        if change.actor is None and self.namespace_id:  # an emigration hands it on as it is
+        if change.actor is None and self.namespace_id:  # an emigration copies the app unchanged
             return
         project = self.current_project(change)
-        project.require_open()
+        project.require_editable()
         if change.old:
-            self._require_free()
+            self._require_namespace_editable()
         elif change.is_sound("namespace_name"):
-            self._admit_place(project, change)
-        # Any change to the spec has the chart fetched again.
-        is_same = change.old and all(getattr(change.old, each) == getattr(self, each) for each in self.spec_fields)
-        if change.is_sound("chart_group_name", "chart") and not is_same:
+            self._admit_namespace(project, change)
+        # Any change to the spec fetches the chart again, so the chart must still exist.
+        spec_changed = not change.old or changed_fields(change.old, self) & set(self.spec_fields)
+        if change.is_sound("chart_group_name", "chart") and spec_changed:
             self._admit_chart(project, change)
         self.admit_version(change)
         self.admit_values(change)
 
     def admit_deletion(self, actor: User | None) -> None:
         self.project.require_unlocked()
-        self._require_free()
+        self._require_namespace_editable()
 
     @property
     def cluster(self) -> Cluster:
-        """By which the loop leaves it alone once the cluster has been released."""
+        """The reconcile loop reads this to skip apps whose cluster has been released."""
         return self.namespace.cluster
 
     @property
@@ -91,12 +91,12 @@ class App(ProjectPart, Installed):
 
     @property
     def earliest_install(self) -> datetime | None:
-        """Not known for one that was moved here, which was made together with its namespace's record."""
+        """Returns None for an app that an emigration copied here together with its namespace's record."""
         is_moved = self.created_at - self.namespace.created_at < timedelta(seconds=5)
         return None if is_moved else self.created_at
 
     def _admit_chart(self, project: Project, change: Change) -> None:
-        if not groups_for(project).filter(name=self.chart_group_name).exists():
+        if not chart_groups_for(project).filter(name=self.chart_group_name).exists():
             message = no_such("chart group", self.chart_group_name)
             if change.old and change.old.chart_group_name == self.chart_group_name:
                 message = (
@@ -107,17 +107,16 @@ class App(ProjectPart, Installed):
         if not registry_protocol.is_repository(self.chart):
             change.refuse("chart", "Give the chart's name in the group, with no version.")
 
-    def _admit_place(self, project: Project, change: Change) -> None:
+    def _admit_namespace(self, project: Project, change: Change) -> None:
         if not (record := project.namespaces.filter(name=self.namespace_name, deleted_at=None).first()):
             return change.refuse("namespace_name", no_such("namespace", self.namespace_name))
         self.namespace = record
-        self._require_free()
-        if twin := record.apps.filter(release_name=self.release_name).first():
-            change.refuse(
-                "release_name", f"The app '{twin}' has this release name in the namespace. Edit it to upgrade."
-            )
+        self._require_namespace_editable()
+        if duplicate := record.apps.filter(release_name=self.release_name).first():
+            message = f"The app '{duplicate}' has this release name in the namespace. Edit it to upgrade."
+            change.refuse("release_name", message)
 
-    def _require_free(self) -> None:
+    def _require_namespace_editable(self) -> None:
         record = Namespace.objects.get(pk=self.namespace_id)
-        record.require_settled()
+        record.require_not_moving()
         record.require_unlocked()

@@ -1,4 +1,4 @@
-"""What projects and their parts share: a phase with its time and cause, a lock, and lists of people."""
+"""Base classes and helpers for projects and their parts: phases, locks and lists of users."""
 
 from collections.abc import Collection
 from typing import Any, ClassVar, Self
@@ -29,7 +29,8 @@ class Phased(TenantResource, Reconciled):
     def save(self, *args: Any, **options: Any) -> None:
         fields = options.get("update_fields") or ()
         if "phase" in fields and self.phase != self._stored_phase:
-            self.phase_since, options["update_fields"] = timezone.now(), [*fields, "phase_since"]
+            self.phase_since = timezone.now()
+            options["update_fields"] = [*fields, "phase_since"]
         super().save(*args, **options)
         self._stored_phase = self.phase
 
@@ -45,12 +46,12 @@ class Phased(TenantResource, Reconciled):
 
     @property
     def cause(self) -> Condition:
-        """Carries the reason and the message of the phase."""
+        """The condition whose reason and message explain the current phase."""
         return self.outcome if self.outcome.message else self.condition("Ready")
 
 
 class Lockable(Phased):
-    #: The name that the upstream types give to the kind's finalizer.
+    #: The finalizer name that the API shows in `spec.finalizers`, as in the upstream types.
     finalizer: ClassVar[str]
 
     locked = models.BooleanField(default=False, editable=False)
@@ -68,12 +69,12 @@ class Lockable(Phased):
             raise Conflict(f"The {self.noun()} '{self.name}' is locked. Unlock it first.")
 
     def admit_lock(self, change: Change) -> None:
-        """A locked part takes no edit but its unlocking."""
+        """Allows locking only while Available, and refuses every edit of a locked object except unlocking it."""
         if change.actor is None or change.old is None:
             return
         if self.locked and not change.old.locked and change.old.state != "Available":
             raise Conflict(f"Only an Available {self.noun()} can be locked, and this one is {change.old.state}.")
-        if edited(change.old, self) - {"locked"}:
+        if changed_fields(change.old, self) - {"locked"}:
             change.old.require_unlocked()
 
     @property
@@ -81,25 +82,26 @@ class Lockable(Phased):
         return [self.finalizer]
 
 
-def edited(old: Resource, new: Resource) -> set[str]:
+def changed_fields(old: Resource, new: Resource) -> set[str]:
     fields = (*new.spec_fields, *METADATA_FIELDS)
     return {name for name in fields if old.serializable_value(name) != new.serializable_value(name)}
 
 
 def people_field(**options: Any) -> Any:
-    """User names. They are global and never change, and a deleted user is taken off every list."""
+    """Returns a field for a list of user names. Names are global and immutable, so they can serve as keys."""
     return ArrayField(models.CharField(max_length=253), default=list, blank=True, **options)
 
 
-def tidy_names(typed: list[str]) -> list[str]:
-    return list(dict.fromkeys(name for each in typed if (name := each.strip().lower())))
+def normalize_names(typed: list[str]) -> list[str]:
+    names = (name.strip().lower() for name in typed)
+    return list(dict.fromkeys(filter(None, names)))
 
 
-def admit_people(obj: TenantResource, field: str, change: Change, awaited: Collection[str] = ()) -> None:
+def admit_people(obj: TenantResource, field: str, change: Change, may_be_missing: Collection[str] = ()) -> None:
     listed = getattr(obj, field)
     if len(listed) > MAX_PEOPLE:
         change.refuse(field, f"At most {MAX_PEOPLE:,} people can be listed.")
-    elif added := set(listed) - set(getattr(change.old, field, ())) - set(awaited):
+    elif added := set(listed) - set(getattr(change.old, field, ())) - set(may_be_missing):
         known = User.objects.filter(tenant=obj.tenant, name__in=added).values_list("name", flat=True)
         for name in sorted(added - set(known))[:10]:
             change.refuse(field, no_such("user", name))

@@ -1,4 +1,4 @@
-"""A tenant's own settings, as keys and values."""
+"""A config map: keys and values that a tenant stores in the console."""
 
 import base64
 import re
@@ -31,12 +31,10 @@ class ConfigMap(TenantResource):
                     change.refuse(f"{field}.{key[:253]}", f"'{key[:80]}' is not a valid key. {rule}")
         for key in sorted(self.data.keys() & self.binary_data.keys()):
             change.refuse(f"binary_data.{key}", f"The key '{key}' is in both the data and the binary data.")
-        self.binary_data = {key: _normal_base64(key, text, change) for key, text in self.binary_data.items()}
-        if change.is_sound("binary_data") and (size := sum(self.sizes.values())) > MAX_BYTES:
-            field = "data" if self.data else "binary_data"
-            change.refuse(
-                field, f"The values hold {size:,} bytes in all, and at most 1 MiB ({MAX_BYTES:,}) is allowed."
-            )
+        self.binary_data = {key: _normalize_base64(key, text, change) for key, text in self.binary_data.items()}
+        if change.is_sound("binary_data") and (size := self.size) > MAX_BYTES:
+            message = f"The values hold {size:,} bytes in all, and at most 1 MiB ({MAX_BYTES:,}) is allowed."
+            change.refuse("data" if self.data else "binary_data", message)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -51,7 +49,7 @@ class ConfigMap(TenantResource):
         return sum(self.sizes.values())
 
 
-def _normal_base64(key: str, text: str, change: Change) -> str:
+def _normalize_base64(key: str, text: str, change: Change) -> str:
     try:
         # The base64 command breaks its output into lines.
         return base64.b64encode(base64.b64decode("".join(text.split()), validate=True)).decode()

@@ -1,4 +1,4 @@
-"""The move of a namespace to another project."""
+"""An emigration: the move of a namespace to another project."""
 
 from django.core.exceptions import PermissionDenied
 from django.db import models
@@ -23,7 +23,7 @@ class NsEmigration(ProjectPart, Phased):
     source_name = models.CharField("namespace", max_length=253)
     destination_name = models.CharField("destination", max_length=253)
 
-    # The record outlives all three.
+    # The emigration outlives all three. `source` is the old namespace record, and `arrival` is the new one.
     source = models.ForeignKey(Namespace, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
     arrival = models.ForeignKey(Namespace, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
     destination = models.ForeignKey(
@@ -34,7 +34,7 @@ class NsEmigration(ProjectPart, Phased):
     hard = models.JSONField("quota", default=dict, editable=False)
 
     stage = models.CharField(max_length=32, default=STAGES[0], editable=False)
-    #: Why it is being, or was, rolled back; and from which stage.
+    #: Why the emigration was rolled back, and at which stage.
     failure = models.TextField(default="", editable=False)
     failed_stage = models.CharField(max_length=32, default="", editable=False)
 
@@ -46,19 +46,19 @@ class NsEmigration(ProjectPart, Phased):
         ]
 
     @classmethod
-    def require_none(cls, concerning: Q) -> None:
-        for name in cls.objects.filter(concerning, stage__in=STAGES[:-1]).values_list("source_name", flat=True):
-            raise Conflict(f"The namespace '{name}' is moving between projects. Wait for that to end.")
+    def require_none_running(cls, matching: Q) -> None:
+        if running := cls.objects.filter(matching, stage__in=STAGES[:-1]).first():
+            raise Conflict(f"The namespace '{running.source_name}' is moving between projects. Wait for that to end.")
 
     def fill_defaults(self, change: Change) -> None:
         if change.old:
             return
         self.source_name = self.source_name or self.name
         rows = self.project.namespaces.for_display()
-        # Its name in the cluster serves too, where that is enough to tell.
-        found = rows.filter(name=self.source_name) or rows.filter(namespace=self.source_name)
-        if len(found) == 1:
-            self.source, self.source_name = found[0], found[0].name
+        # The name in the cluster is also accepted, if it is unambiguous.
+        matches = rows.filter(name=self.source_name) or rows.filter(namespace=self.source_name)
+        if len(matches) == 1:
+            self.source, self.source_name = matches[0], matches[0].name
         if not self.name:
             stem = self.source.name if self.source else "emigration"
             taken = set(self.project.nsemigrations.filter(name__startswith=stem[:120]).values_list("name", flat=True))
@@ -100,7 +100,7 @@ class NsEmigration(ProjectPart, Phased):
 
     @property
     def deletion_warning(self) -> str:
-        return "Only this record goes. The namespace stays where it is."
+        return "Only this record is deleted. The namespace stays where it is."
 
     def _admit_move(self, source: Namespace, destination: Project, change: Change) -> None:
         if destination == self.project:

@@ -1,4 +1,4 @@
-"""What stands behind one person's kubeconfigs for one namespace."""
+"""A namespace grant: the access behind one user's direct kubeconfigs for one namespace."""
 
 import uuid
 
@@ -9,7 +9,7 @@ from clusters.models import Grant, Holder
 from console.core.models import User, Verb
 
 from .namespaces import Namespace
-from .projects import ProjectPart, reach
+from .projects import ProjectPart, reachable_by
 
 
 def account_name(holder: Holder) -> str:
@@ -17,7 +17,7 @@ def account_name(holder: Holder) -> str:
 
 
 class NamespaceGrant(ProjectPart, Grant):
-    """A certificate cannot be revoked, so it names a grant, and has rights only while the grant is bound."""
+    """Kubernetes cannot revoke a certificate, so a certificate names a grant and works only while that is bound."""
 
     plural = "namespacegrants"
     grants_access = True
@@ -25,7 +25,7 @@ class NamespaceGrant(ProjectPart, Grant):
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="grants", editable=False)
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+", editable=False)
-    #: New for each grant, so that a revoked certificate never comes back to life. An emigration hands it on.
+    #: Unique to the grant, so that a revoked certificate never works again. An emigration copies it.
     key = models.UUIDField(default=uuid.uuid4, editable=False)
     has_service_account = models.BooleanField("service account", default=False, editable=False)
     last_issued_at = models.DateTimeField("last download", null=True, editable=False)
@@ -37,11 +37,11 @@ class NamespaceGrant(ProjectPart, Grant):
 
     @classmethod
     def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) | (Q(user=user) & reach(user, "project__lineage", "view"))
+        return super().granted(user, verb) | (Q(user=user) & reachable_by(user, "project__lineage", "view"))
 
     @staticmethod
     def validate_name(name: str) -> None:
-        """Moorage makes it, from two names that are checked already."""
+        """Accepts any name, because Moorage builds it from two names that are already validated."""
 
     @property
     def delete_verb(self) -> str:
@@ -49,7 +49,7 @@ class NamespaceGrant(ProjectPart, Grant):
 
     @property
     def deletion_warning(self) -> str:
-        return f"Every direct kubeconfig that {self.user} has downloaded for this namespace stops working, for good."
+        return f"Every direct kubeconfig that {self.user} has downloaded for this namespace stops working permanently."
 
     @property
     def own_holder(self) -> Holder:
@@ -63,5 +63,6 @@ class NamespaceGrant(ProjectPart, Grant):
     def account_names(self) -> list[str]:
         return list(map(account_name, self.holders)) if self.has_service_account else []
 
-    def binding_mark(self, holder: Holder) -> str:
+    def binding_id(self, holder: Holder) -> str:
+        """Returns the entry that `Namespace.bound_grants` has once this holder is in the role bindings."""
         return account_name(holder) if self.has_service_account else holder.key.hex

@@ -14,11 +14,11 @@ from console.core.values.problems import REQUIRED, Conflict
 from tenancy.values import amounts
 from tenancy.values import container_defaults as defaults
 
-from .base import Lockable, edited, people_field
+from .base import Lockable, changed_fields, people_field
 from .projects import ProjectPart
 
-#: Holds the service accounts behind kubeconfigs, out of the members' reach.
-OWN_NAMESPACE = "moorage-system"
+#: Holds the service accounts that back kubeconfigs, where members cannot reach them.
+SYSTEM_NAMESPACE = "moorage-system"
 
 
 class Namespace(ProjectPart, Lockable):
@@ -37,7 +37,7 @@ class Namespace(ProjectPart, Lockable):
     shown_without = Cluster.slow_columns("cluster")
 
     cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, related_name="namespaces", editable=False)
-    # Members cannot see the cluster itself, so they name it as their project's limits do.
+    # Members cannot see the cluster object, so they refer to it by name, as their project's limits do.
     cluster_name = models.CharField("cluster", max_length=253)
     namespace = models.CharField(max_length=253, help_text="Its name in the cluster.")
     hard = models.JSONField("quota", default=dict, blank=True)
@@ -49,29 +49,30 @@ class Namespace(ProjectPart, Lockable):
         help_text="Members get all that is in it, and its service accounts' rights. Deleting only releases it.",
     )
 
-    #: Marks the real namespace as this record's. An emigration hands it on to the new record.
+    #: The value of the label that marks the real namespace as this record's. An emigration copies it.
     claim = models.UUIDField(default=uuid.uuid4, editable=False)
-    #: Set before the first write to the cluster; and the real namespace's key, once that is known.
+    #: Set before the first write to the cluster.
     is_claimed = models.BooleanField(default=False, editable=False)
+    #: The real namespace's UID. Empty until the namespace has been fully set up.
     real_uid = models.CharField(max_length=64, default="", editable=False)
     adopted = models.BooleanField(default=False, editable=False)
-    #: The labels that adoption wrote over, to put back on release.
+    #: The labels that adoption overwrote, which a release restores.
     labels_before = models.JSONField(default=dict, editable=False)
-    #: The real namespace is no longer this record's to manage or delete.
+    #: Set by an emigration: this record no longer manages the real namespace, and must not delete it.
     detached = models.BooleanField(default=False, editable=False)
-    #: A digest of each object as last written, for the watcher to tell drift by.
+    #: A digest of each object as last written, by which the watcher detects drift.
     fingerprints = models.JSONField(default=dict, editable=False)
-    #: What its quota counts and, for CPU, memory and pods that it does not limit, what its pods request.
+    #: The ResourceQuota's usage. For CPU, memory and pods that have no limit, the sum of the pods' requests.
     used = models.JSONField(default=dict, editable=False)
 
     bound_members = people_field(editable=False)
-    #: The keys of the grants that the bindings hold, with a mark on those that have a service account.
+    #: The `NamespaceGrant.binding_id` of each holder that is in the role bindings.
     bound_grants = models.JSONField(default=list, editable=False)
-    #: Those who could read its tokens and no longer may, until its service accounts are renewed.
+    #: Former members, who may have copied service account tokens. A renewal clears the list.
     former_members = people_field(editable=False)
-    #: None, or the renewal that is asked for or under way.
+    #: The pending renewal of service accounts: {} once requested, then {"objects": [...]} while it runs.
     renewal = models.JSONField(null=True, editable=False)
-    #: Part of the pull secret, which a rise therefore replaces.
+    #: An input to the pull secret's password, so incrementing it rotates the secret.
     pull_epoch = models.PositiveIntegerField(default=0, editable=False)
 
     class Meta(ProjectPart.Meta):
@@ -82,7 +83,7 @@ class Namespace(ProjectPart, Lockable):
 
     @staticmethod
     def validate_name(name: str) -> None:
-        # Room for a cluster's name and a namespace's.
+        # Twice the usual length, because the default name is CLUSTER-NAMESPACE.
         if not re.fullmatch(r"[a-z0-9](?:[-a-z0-9]{0,125}[a-z0-9])?", name):
             names.validate_dns_label(name)
 
@@ -103,19 +104,19 @@ class Namespace(ProjectPart, Lockable):
         old: Namespace | None = change.old
         project = self.current_project(change)
         if change.actor or not old:
-            project.require_open()
+            project.require_editable()
         if old and change.actor:
-            old.require_settled()
+            old.require_not_moving()
         self.admit_lock(change)
         if not change.is_sound("cluster_name"):
             return
         if change.is_sound("hard") and (not old or old.hard != self.hard):
-            for misfit in project.misfits({self.cluster_name: self.hard}, without=self.pk):
-                change.refuse(f"hard.{misfit.resource}" if misfit.resource else "cluster_name", misfit.message)
+            for violation in project.violations({self.cluster_name: self.hard}, without=self.pk):
+                change.refuse(f"hard.{violation.resource}" if violation.resource else "cluster_name", violation.message)
             if old:
                 self._admit_shrinking(old, change)
         if change.is_sound("hard", "container_defaults"):
-            change.problems += defaults.misfits(self.container_defaults, self.hard)
+            change.problems += defaults.violations(self.container_defaults, self.hard)
         if not old and self.cluster_name in project.clusters:
             self.cluster = Cluster.objects.get(tenant=self.tenant, name=self.cluster_name)
             self._admit_real_name(change)
@@ -123,35 +124,35 @@ class Namespace(ProjectPart, Lockable):
             self._admit_privileges(change)
 
     def admit_deletion(self, actor: User | None) -> None:
-        self.require_settled()
+        self.require_not_moving()
         self.project.require_unlocked()
         self.require_unlocked()
         self.require_release_by(actor)
 
     def require_release_by(self, actor: User | None) -> None:
-        """A release lifts the guards from whatever the members have left in it."""
+        """Restricts releasing an adopted namespace, which lifts Pod Security from whatever members left in it."""
         if self.adopted and actor and not self.cluster.is_open_to(actor, "change"):
             who = self.cluster.who_may("change", actor)
             raise Conflict(f"The namespace '{self}' was adopted, so only {who} can release it.")
 
-    def require_settled(self) -> None:
+    def require_not_moving(self) -> None:
         from .emigrations import NsEmigration
 
-        NsEmigration.require_none(Q(source=self) | Q(arrival=self))
+        NsEmigration.require_none_running(Q(source=self) | Q(arrival=self))
 
     def effective_defaults(self) -> defaults.Defaults:
-        """Its own container defaults, over those of its projects from the nearest up."""
+        """Merges the container defaults of its projects, from the top down, and then its own."""
         inherited = self.project.ancestry.order_by("lineage__len").values_list("container_defaults", flat=True)
         return defaults.effective(self.hard, [*inherited, self.container_defaults])
 
     @property
     def quota_name(self) -> str:
-        # An adopted namespace may well have a quota that bears its own name.
+        # An adopted namespace may already have a ResourceQuota that is named after it.
         return "moorage" if self.adopted else self.namespace
 
     @property
     def installer(self) -> str:
-        """The user that helm runs as for its apps. Only the console can act as it."""
+        """The Kubernetes user that helm impersonates to install apps here. Only the console can act as it."""
         return f"moorage:apps:{self.claim.hex}"
 
     @property
@@ -173,8 +174,8 @@ class Namespace(ProjectPart, Lockable):
         if self.is_only_a_record:
             return "This console no longer manages its cluster. The namespace stays there, with its people's access."
         if self.adopted:
-            return "It was adopted, so it stays in the cluster with all that is in it, and loses its guards."
-        return "All that runs or is stored in the namespace will be lost."
+            return "It was adopted, so it stays in the cluster with its contents, and loses its quota and policies."
+        return "Everything that runs or is stored in the namespace will be lost."
 
     def _admit_real_name(self, change: Change) -> None:
         try:
@@ -183,13 +184,13 @@ class Namespace(ProjectPart, Lockable):
             if change.is_sound("namespace"):
                 change.refuse("namespace", error.messages[0] if self.namespace else REQUIRED)
             return
-        holders = Namespace.objects.filter(cluster=self.cluster, namespace=self.namespace).exclude(claim=self.claim)
-        if self.namespace in ("default", OWN_NAMESPACE) or self.namespace.startswith("kube-"):
+        others = Namespace.objects.filter(cluster=self.cluster, namespace=self.namespace).exclude(claim=self.claim)
+        if self.namespace in ("default", SYSTEM_NAMESPACE) or self.namespace.startswith("kube-"):
             change.refuse("namespace", f"'{self.namespace}' is a system namespace, and cannot belong to a project.")
-        elif holder := holders.first():
-            is_seen = change.actor is None or holder.is_open_to(change.actor, "view")
-            owner = f"the project '{holder.project}'" if is_seen else "another project"
-            state = "is still being deleted" if holder.deleted_at else f"belongs to {owner}"
+        elif other := others.first():
+            is_visible = change.actor is None or other.is_open_to(change.actor, "view")
+            owner = f"the project '{other.project}'" if is_visible else "another project"
+            state = "is still being deleted" if other.deleted_at else f"belongs to {owner}"
             change.refuse("namespace", f"The namespace '{self.namespace}' on {self.cluster_name} {state}.")
 
     def _admit_shrinking(self, old: "Namespace", change: Change) -> None:
@@ -197,16 +198,17 @@ class Namespace(ProjectPart, Lockable):
         for name, text in self.hard.items():
             key = amounts.key(name)
             if amounts.parse(text) < min(used.get(key, 0), before.get(key, amounts.LARGEST)):
-                in_use = amounts.write(name, used[key])
+                in_use = amounts.format_exact(name, used[key])
                 change.refuse(f"hard.{name}", f"{text} was asked for {name}, but {in_use} is in use in the namespace.")
 
     def _admit_privileges(self, change: Change) -> None:
-        """Either of these can lead to the whole cluster."""
-        changed = edited(change.old, self) if change.old else {"adopt", "pod_security"}
-        asked = {
-            "adopt a namespace": "adopt" in changed and self.adopt,
-            "allow privileged pods": "pod_security" in changed and self.pod_security == self.PodSecurity.PRIVILEGED,
-        }
-        for act, is_asked in asked.items():
-            if is_asked and change.actor and not self.cluster.is_open_to(change.actor, "change"):
-                raise PermissionDenied(f"Only {self.cluster.who_may('change', change.actor)} can {act}.")
+        """Adoption and privileged pods can each open up the whole cluster, so they need the right to change it."""
+        changed = changed_fields(change.old, self) if change.old else {"adopt", "pod_security"}
+        if "adopt" in changed and self.adopt:
+            action = "adopt a namespace"
+        elif "pod_security" in changed and self.pod_security == self.PodSecurity.PRIVILEGED:
+            action = "allow privileged pods"
+        else:
+            return
+        if change.actor and not self.cluster.is_open_to(change.actor, "change"):
+            raise PermissionDenied(f"Only {self.cluster.who_may('change', change.actor)} can {action}.")

@@ -1,16 +1,14 @@
-"""A tenant's administrators, as one list."""
-
 from django.db import models
 
 from console.core.models import Change, TenantResource, User
 from console.core.values import groups, names
 from console.core.values.problems import Conflict
 
-from .base import admit_people, people_field, tidy_names
+from .base import admit_people, normalize_names, people_field
 
 
 class Platform(TenantResource):
-    """The list and each user's `is_administrator` are kept equal, whichever of them is written."""
+    """Lists a tenant's administrators. The list and each user's `is_administrator` flag are kept in sync."""
 
     plural = "platforms"
     grants_access = True
@@ -23,7 +21,7 @@ class Platform(TenantResource):
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_platform")]
 
     def fill_defaults(self, change: Change) -> None:
-        self.administrators = tidy_names(self.administrators)
+        self.administrators = normalize_names(self.administrators)
         self.administrator_groups = groups.tidy(self.administrator_groups)
         if not change.old:
             self.name = self.name or self.tenant.name
@@ -35,7 +33,7 @@ class Platform(TenantResource):
             if change.is_sound("name"):
                 change.refuse("tenant", f"The tenant '{self.tenant}' has the platform '{other}' already. Edit that.")
             return
-        admit_people(self, "administrators", change, awaited=self._awaited())
+        admit_people(self, "administrators", change, may_be_missing=self._future_administrators())
         if (actor := change.actor) and not actor.is_superuser:
             if actor.name not in self.administrators and not self.appoints_a_group_of(actor):
                 field = "administrators" if actor.is_administrator else "administrator_groups"
@@ -57,10 +55,10 @@ class Platform(TenantResource):
 
     @property
     def deletion_warning(self) -> str:
-        return "Its administrators become ordinary users. The tenant and all that it holds stay."
+        return "Its administrators become ordinary users. The tenant and its contents stay."
 
-    def _awaited(self) -> set[str]:
-        """A tenant with no users yet may name its first administrators ahead of their creation."""
+    def _future_administrators(self) -> set[str]:
+        """A tenant with no users yet may list administrators who have not been created yet."""
         if self.users.exists():
             return set()
         elsewhere = User.objects.filter(name__in=self.administrators).values_list("name", flat=True)

@@ -1,4 +1,4 @@
-"""Projects: the tree, who reaches into it, and its limits."""
+"""Projects: their tree, who has access to them, and their limits."""
 
 import json
 import secrets
@@ -20,15 +20,15 @@ from tenancy.values import amounts, quota_rules
 from tenancy.values import container_defaults as defaults
 from tenancy.values.quota_rules import Limits, Share
 
-from .base import Lockable, admit_people, edited, people_field, tidy_names
-from .networks import isolation_on
+from .base import Lockable, admit_people, changed_fields, normalize_names, people_field
+from .networks import isolation_by_cluster
 
 MAX_DEPTH = 32
 MAX_CLUSTERS = 500
 PEOPLE_FIELDS = ("members", "viewers", "member_groups", "viewer_groups")
-MANAGERS = "an administrator, or a member of a project above it,"
-# By hand, since the ORM takes ten times as long to build this as PostgreSQL takes to answer it.
-# An emigration holds room in its destination until the new record does.
+POLICY_FIELDS = ("clusters", "container_defaults", "network_isolation", "locked")
+# Raw SQL, because the ORM takes ten times as long to build this query as PostgreSQL takes to run it.
+# An emigration reserves quota in its destination until the new namespace record exists.
 SHARES = """
     SELECT holder, clusters FROM (
         SELECT uid, deleted_at, 'project ' || name AS holder, clusters
@@ -46,22 +46,22 @@ SHARES = """
 """
 
 
-def listing(user: User, verb: Verb = "view") -> Q:
-    """The projects that themselves give the user this right, by name or through a group."""
-    found = NOTHING
+def lists_user(user: User, verb: Verb = "view") -> Q:
+    """Matches the projects that directly give the user this right, by name or through a group."""
+    matches = NOTHING
     for role in ("member", "viewer") if verb == "view" else ("member",):
-        found |= Q(**{f"{role}s__contains": [user.name]})
+        matches |= Q(**{f"{role}s__contains": [user.name]})
         if user.groups:
-            found |= Q(**{f"{role}_groups__overlap": user.groups})
-    return Q(found, tenant=user.tenant_id)
+            matches |= Q(**{f"{role}_groups__overlap": user.groups})
+    return Q(matches, tenant=user.tenant_id)
 
 
-def reach(user: User, lineage: str, verb: Verb) -> Q:
-    """The rows whose `lineage` column passes through a project that lists the user, and through their token's."""
+def reachable_by(user: User, lineage: str, verb: Verb) -> Q:
+    """Matches rows whose `lineage` includes a project that lists the user, within the project of the user's token."""
     within = Q(**{f"{lineage}__contains": [user.limits.project_uid]}) if user.limits.project_uid else Q()
     if within and user.limits.counts_as_member:
         return within
-    own = Project.objects.filter(listing(user, verb)).order_by().values("pk")
+    own = Project.objects.filter(lists_user(user, verb)).order_by().values("pk")
     return within & Q(**{f"{lineage}__overlap": own})
 
 
@@ -69,10 +69,7 @@ class Project(Lockable):
     plural = "projects"
     grants_access = True
     finalizer = "project"
-    spec_fields = (
-        *("display_name", "parent_project", *PEOPLE_FIELDS),
-        *("clusters", "container_defaults", "network_isolation", "locked"),
-    )
+    spec_fields = ("display_name", "parent_project", *PEOPLE_FIELDS, *POLICY_FIELDS)
     derived_fields = ("lineage", "removed_users", "removed_groups")
     mendable_fields = PEOPLE_FIELDS
     shown_with = ("tenant", "parent_project")
@@ -93,9 +90,9 @@ class Project(Lockable):
         "isolate its namespaces", default=False, help_text="Their pods take traffic only from this project's pods."
     )
 
-    #: The keys of the projects from the top of the tree down to this one.
+    #: The UIDs of the projects from the top of the tree down to this one.
     lineage = ArrayField(models.UUIDField(), default=list, editable=False)
-    #: Those who lost a role here while a sub-project still gave them one, until someone decides on that.
+    #: Users and groups that lost a role here but keep one in a sub-project, until someone removes or keeps them.
     removed_users = people_field(editable=False)
     removed_groups = groups.field(editable=False)
     allocated = models.JSONField(default=dict, editable=False)
@@ -110,22 +107,22 @@ class Project(Lockable):
         if user.administers:
             return super().granted(user, verb)
         # A project itself is changed from above, so that its own members cannot raise its limits.
-        return reach(user, "parent_project__lineage" if verb == "change" else "lineage", verb)
+        return reachable_by(user, "parent_project__lineage" if verb == "change" else "lineage", verb)
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
         return user.is_staff or cls.objects.for_user(user, "fill").exists()
 
     def who_may(self, verb: Verb, refused: User) -> str:
-        return MANAGERS if verb == "change" else "its members"
+        return "an administrator, or a member of a project above it," if verb == "change" else "its members"
 
     def fill_defaults(self, change: Change) -> None:
         if self.display_name and not self.name:
             self.name = f"prj-{secrets.token_hex(4)}"
-        self.members, self.viewers = tidy_names(self.members), tidy_names(self.viewers)
+        self.members, self.viewers = normalize_names(self.members), normalize_names(self.viewers)
         self.member_groups, self.viewer_groups = groups.tidy(self.member_groups), groups.tidy(self.viewer_groups)
         with change.collecting():
-            self.clusters = _cleaned(self.clusters)
+            self.clusters = _clean_clusters(self.clusters)
         with change.collecting():
             self.container_defaults = defaults.clean(self.container_defaults)
 
@@ -137,34 +134,33 @@ class Project(Lockable):
             change.refuse("viewers", f"{name} is a member already. List a person once.")
         for name in sorted(set(self.member_groups) & set(self.viewer_groups))[:10]:
             change.refuse("viewer_groups", f"{name} is a member group already. List a group once.")
-        is_placed = old is None or old.parent_project_id != self.parent_project_id
+        is_new_parent = old is None or old.parent_project_id != self.parent_project_id
         parent = old.parent_project if old else None
-        if is_placed:
+        if is_new_parent:
             parent = Project.objects.filter(pk=self.parent_project_id).first() if self.parent_project_id else None
-            self._admit_place(parent, change)
+            self._admit_parent(parent, change)
         if old and change.actor and old.parent_project and not self._only_revokes(old):
-            old.parent_project.require_open()
-        if change.is_sound("clusters", "parent_project") and (is_placed or (old and old.clusters != self.clusters)):
+            old.parent_project.require_editable()
+        if change.is_sound("clusters", "parent_project") and (is_new_parent or (old and old.clusters != self.clusters)):
             self._admit_limits(parent, change)
         if self.network_isolation and change.is_sound("clusters", "parent_project"):
             self._admit_isolation(change)
         if old and change.is_sound(*PEOPLE_FIELDS):
-            self._note_removals(old)
+            self._record_removals(old)
 
     def admit_deletion(self, actor: User | None) -> None:
         from .emigrations import NsEmigration
 
         if self.parent_project:
             self.parent_project.require_unlocked()
-        for locked in self.subtree.filter(locked=True)[:1]:
+        if locked := self.subtree.filter(locked=True).first():
             locked.require_unlocked()
         for relation in ("namespaces", "imagenamespaces", "chartgroups"):
-            part_model = getattr(self, relation).model
-            for locked in part_model.objects.filter(project__in=self.subtree, locked=True)[:1]:
-                locked.require_unlocked()
-        for adopted in self.namespaces.model.objects.for_display().filter(project__in=self.subtree, adopted=True):
+            if locked_part := self.in_subtree(getattr(self, relation).model).filter(locked=True).first():
+                locked_part.require_unlocked()
+        for adopted in self.in_subtree(self.namespaces.model).filter(adopted=True):
             adopted.require_release_by(actor)
-        NsEmigration.require_none(Q(project__in=self.subtree) | Q(destination__in=self.subtree))
+        NsEmigration.require_none_running(Q(project__in=self.subtree) | Q(destination__in=self.subtree))
 
     def compute_phase(self) -> str:
         return {True: "Active", False: "Failed", None: "Pending"}[self.condition("Ready").status]
@@ -173,8 +169,8 @@ class Project(Lockable):
         if holder := self.lock_holder:
             Lockable.require_unlocked(holder)
 
-    def require_open(self) -> None:
-        """Its sub-projects and parts can be written only while neither it nor a project above is locked or going."""
+    def require_editable(self) -> None:
+        """Refuses changes to sub-projects and parts while this project or an ancestor is locked or being deleted."""
         closed = list(self.ancestry.filter(Q(locked=True) | Q(deleted_at__isnull=False)).order_by("lineage__len"))
         for project in closed:
             Lockable.require_unlocked(project)
@@ -182,59 +178,67 @@ class Project(Lockable):
             raise Conflict(f"The project '{closed[0]}' is being deleted.")
 
     def shares(self, without: uuid.UUID | None = None) -> list[Share]:
-        """All that draws on its limits, but for the object with that key. What is being deleted draws nothing."""
+        """Returns the quota that each child holds, except the one with the UID `without` and those being deleted."""
         with connection.cursor() as cursor:
             cursor.execute(SHARES, {"project": self.pk, "without": without})
-            return [Share(holder, _hard_of(json.loads(clusters))) for holder, clusters in cursor]
+            return [Share(holder, _limits_of(json.loads(clusters))) for holder, clusters in cursor]
 
-    def misfits(self, asked: Limits, without: uuid.UUID | None = None) -> list[quota_rules.Misfit]:
-        return list(quota_rules.misfits_within(asked, self.name, self.limits, self.shares(without)))
+    def violations(self, asked: Limits, without: uuid.UUID | None = None) -> list[quota_rules.Violation]:
+        return list(quota_rules.share_violations(asked, self.name, self.limits, self.shares(without)))
+
+    def in_subtree(self, model: Any) -> ResourceQuerySet[Any]:
+        """Returns the parts of one kind that belong to this project or to one below it."""
+        return model.objects.for_display().filter(project__lineage__contains=[self.pk])
 
     def roles(self) -> dict[str, tuple[str, "Project"]]:
-        """By user name: the best role held here, and the highest project that gives it."""
-        line = list(self.ancestry.for_display().order_by("-lineage__len"))
-        viewers = {name: ("viewer", project) for project in line for name in project.people("viewer")}
-        return viewers | {name: ("member", project) for project in line for name in project.people("member")}
+        """Maps each user name to the user's strongest role here, and to the highest project that grants it."""
+        ancestors = list(self.ancestry.for_display().order_by("-lineage__len"))
+        viewers = {name: ("viewer", project) for project in ancestors for name in project.people("viewer")}
+        return viewers | {name: ("member", project) for project in ancestors for name in project.people("member")}
 
     def people(self, role: str) -> list[str]:
-        """The names of those to whom it gives this role itself, whether by name or through a group."""
+        """Returns the names of the users to whom this project directly gives the role, by name or through a group."""
         named, grouped = getattr(self, f"{role}s"), getattr(self, f"{role}_groups")
         users = User.objects.filter(tenant=self.tenant_id, groups__overlap=grouped)
         return [*named, *(users.values_list("name", flat=True) if grouped else ())]
 
-    def still_listing(self, *, user: User | None = None, group: str = "") -> ResourceQuerySet["Project"]:
-        """The projects below it that give a user or a group a role which it does not give them itself."""
+    def remove_user(self, name: str) -> None:
+        self.members = [member for member in self.members if member != name]
+        self.viewers = [viewer for viewer in self.viewers if viewer != name]
+
+    def subprojects_listing(self, *, user: User | None = None, group: str = "") -> ResourceQuerySet["Project"]:
+        """Returns the projects below this one that give a user or group a role which this one does not."""
         if user:
-            name, held = user.name, set(user.groups)
+            name, in_groups = user.name, set(user.groups)
         else:
-            name, held = "", {group}
-        if name in self.members or held & set(self.member_groups):
+            name, in_groups = "", {group}
+        if name in self.members or in_groups & set(self.member_groups):
             return Project.objects.none()
-        is_viewer = name in self.viewers or held & set(self.viewer_groups)
-        found = NOTHING
+        is_viewer = name in self.viewers or in_groups & set(self.viewer_groups)
+        matches = NOTHING
         for role in ("member",) if is_viewer else ("member", "viewer"):
-            found |= Q(**{f"{role}s__contains": [name]}) | Q(**{f"{role}_groups__overlap": sorted(held)})
-        return self.subtree.exclude(pk=self.pk).filter(found)
+            matches |= Q(**{f"{role}s__contains": [name]}) | Q(**{f"{role}_groups__overlap": sorted(in_groups)})
+        return self.subtree.exclude(pk=self.pk).filter(matches)
 
     @property
     def limits(self) -> Limits:
-        return _hard_of(self.clusters)
+        return _limits_of(self.clusters)
 
     @property
     def ancestry(self) -> ResourceQuerySet["Project"]:
-        """It and all above it."""
+        """This project and all projects above it."""
         return Project.objects.filter(pk__in=self.lineage)
 
     @property
     def lock_holder(self) -> "Project | None":
-        """The highest locked project among it and those above it. A lock covers all below it."""
+        """The highest locked project among this one and its ancestors. A lock covers the whole subtree."""
         if self.parent_project_id is None:
             return self if self.locked else None
         return self.ancestry.for_display().filter(locked=True).order_by("lineage__len").first()
 
     @property
     def subtree(self) -> ResourceQuerySet["Project"]:
-        """It and all below it."""
+        """This project and all projects below it."""
         return Project.objects.filter(lineage__contains=[self.pk])
 
     @cached_property
@@ -251,39 +255,39 @@ class Project(Lockable):
 
     @property
     def deletion_warning(self) -> str:
-        return "All that runs or is stored in the project and in those below it will be lost."
+        return "Everything that runs or is stored in the project and in those below it will be lost."
 
     def _only_revokes(self, old: "Project") -> bool:
-        """No lock may keep someone's access alive."""
+        """Whether the edit only takes access away, which a lock must never prevent."""
         return (
-            edited(old, self) <= set(PEOPLE_FIELDS)
+            changed_fields(old, self) <= set(PEOPLE_FIELDS)
             and set(self.members) <= set(old.members)
             and set(self.viewers) <= {*old.members, *old.viewers}
             and set(self.member_groups) <= set(old.member_groups)
             and set(self.viewer_groups) <= {*old.member_groups, *old.viewer_groups}
         )
 
-    def _note_removals(self, old: "Project") -> None:
+    def _record_removals(self, old: "Project") -> None:
         def lost(field: str) -> set[str]:
             return set(getattr(old, field)) - set(getattr(self, field))
 
-        if not (edited(old, self) & set(PEOPLE_FIELDS) and old.children.exists()):
+        if not (changed_fields(old, self) & set(PEOPLE_FIELDS) and old.children.exists()):
             return
         users = User.objects.filter(name__in={*old.removed_users, *lost("members"), *lost("viewers")})
-        self.removed_users = [user.name for user in users if self.still_listing(user=user).exists()]
+        self.removed_users = [user.name for user in users if self.subprojects_listing(user=user).exists()]
         names = sorted({*old.removed_groups, *lost("member_groups"), *lost("viewer_groups")})
-        self.removed_groups = [name for name in names if self.still_listing(group=name).exists()]
+        self.removed_groups = [name for name in names if self.subprojects_listing(group=name).exists()]
 
     def _admit_isolation(self, change: Change) -> None:
-        """Where it is on already, the attention list has it, and other edits go through."""
+        """Checks only clusters where isolation is new. Elsewhere an attention item reports it, and edits go through."""
         was_on = change.old and change.old.network_isolation
         added = self.clusters.keys() - (change.old.clusters.keys() if was_on else ())
-        for verdict in isolation_on(self.tenant_id, added).values():
-            if verdict.status is False:
+        for condition in isolation_by_cluster(self.tenant_id, added).values():
+            if condition.status is False:
                 remedy = "Install a network that does, such as Calico or Cilium, or leave isolation off."
-                change.refuse("network_isolation", f"{verdict.message} {remedy}")
+                change.refuse("network_isolation", f"{condition.message} {remedy}")
 
-    def _admit_place(self, parent: "Project | None", change: Change) -> None:
+    def _admit_parent(self, parent: "Project | None", change: Change) -> None:
         actor, old = change.actor, change.old
         if parent is None:
             if actor and not actor.is_staff:
@@ -296,34 +300,38 @@ class Project(Lockable):
             cause = "itself" if parent.pk == self.pk else f"'{parent.name}', which is below it"
             return change.refuse("parent_project", f"This would form a cycle: a project cannot go below {cause}.")
         else:
-            parent.require_open()
+            parent.require_editable()
         self.lineage = [*(parent.lineage if parent else ()), self.pk]
-        below = self.subtree.aggregate(deepest=Max("lineage__len"))["deepest"] - len(old.lineage) if old else 0
-        if len(self.lineage) + below > MAX_DEPTH:
+        depth = len(self.lineage)
+        if old:
+            depth += self.subtree.aggregate(deepest=Max("lineage__len"))["deepest"] - len(old.lineage)
+        if depth > MAX_DEPTH:
             change.refuse("parent_project", f"Projects nest at most {MAX_DEPTH} deep.")
 
     def _admit_limits(self, parent: "Project | None", change: Change) -> None:
-        misfits = parent.misfits(self.limits, without=self.pk) if parent else self._unshareable(change)
+        violations = parent.violations(self.limits, without=self.pk) if parent else self._unshareable_clusters(change)
         if change.old:
-            misfits += quota_rules.misfits_around(self.limits, self.shares())
-        for misfit in misfits:
-            resource = f".hard.{misfit.resource}" if misfit.resource else ""
-            change.refuse(f"clusters.{misfit.cluster}{resource}", misfit.message)
+            violations += quota_rules.limit_violations(self.limits, self.shares())
+        for violation in violations:
+            resource = f".hard.{violation.resource}" if violation.resource else ""
+            change.refuse(f"clusters.{violation.cluster}{resource}", violation.message)
 
-    def _unshareable(self, change: Change) -> list[quota_rules.Misfit]:
+    def _unshareable_clusters(self, change: Change) -> list[quota_rules.Violation]:
         added = self.clusters.keys() - (change.old.clusters if change.old else {}).keys()
         rows = Cluster.objects.filter(tenant=self.tenant, name__in=added, deleted_at=None)
         is_local = dict(rows.values_list("name", "superuser_only"))
-        local = "It runs on the console's own machine, so only a superuser can share it."
-        return [
-            quota_rules.Misfit(name, "", local if name in is_local else no_such("cluster", name))
-            for name in sorted(added)
-            if name not in is_local or (is_local[name] and not change.by_superuser)
-        ]
+        violations = []
+        for name in sorted(added):
+            if name not in is_local:
+                violations.append(quota_rules.Violation(name, "", no_such("cluster", name)))
+            elif is_local[name] and not change.by_superuser:
+                message = "It runs on the console's own machine, so only a superuser can share it."
+                violations.append(quota_rules.Violation(name, "", message))
+        return violations
 
 
 class ProjectPart(TenantResource):
-    """Lives below a project. Its members change it, and its viewers see it."""
+    """A resource that belongs to a project. The project's members can change it, and its viewers can read it."""
 
     parent_field = "project"
     name_scope: ClassVar[tuple[str, ...]] = ("project",)
@@ -338,38 +346,39 @@ class ProjectPart(TenantResource):
 
     @classmethod
     def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) if user.administers else reach(user, "project__lineage", verb)
+        return super().granted(user, verb) if user.administers else reachable_by(user, "project__lineage", verb)
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
-        return True  # the project decides
+        return True  # the right to "fill" the project is checked instead
 
     def who_may(self, verb: Verb, refused: User) -> str:
         return "the project's members"
 
     def current_project(self, change: Change) -> Project:
-        """As read under the lock; an edited object may have been read before it."""
+        """Returns the project as read under the tenant's lock. An edited object may hold an older copy."""
         return change.old.project if change.old else self.project
 
 
-def _hard_of(clusters: dict[str, Any]) -> Limits:
+def _limits_of(clusters: dict[str, Any]) -> Limits:
     return {name: entry["hard"] for name, entry in clusters.items()}
 
 
-def _cleaned(clusters: dict[str, Any]) -> dict[str, Any]:
+def _clean_clusters(clusters: dict[str, Any]) -> dict[str, Any]:
     if len(clusters) > MAX_CLUSTERS:
         raise Invalid(Problem("clusters", f"A project can have at most {MAX_CLUSTERS} clusters."))
-    found, cleaned = Change(None, None), {}
+    collector, cleaned = Change(None, None), {}
     for name, entry in clusters.items():
-        path, entry = f"clusters.{name[:253]}", {} if entry in (None, "") else entry
+        path = f"clusters.{name[:253]}"
+        entry = {} if entry in (None, "") else entry
         if not isinstance(entry, dict):
-            found.refuse(path, 'Expected an object, such as {"hard": {"cpu": "2"}}.')
+            collector.refuse(path, 'Expected an object, such as {"hard": {"cpu": "2"}}.')
             continue
         for key in sorted(entry.keys() - {"hard"})[:10]:
-            found.refuse(f"{path}.{key[:253]}", f"{unknown_field(key, ['hard'])} Limits go inside 'hard'.")
-        with found.collecting():
+            collector.refuse(f"{path}.{key[:253]}", f"{unknown_field(key, ['hard'])} Limits go inside 'hard'.")
+        with collector.collecting():
             hard = entry.get("hard")
             cleaned[name] = {"hard": amounts.clean({} if hard in (None, "") else hard, f"{path}.hard")}
-    if found.problems:
-        raise Invalid(*found.problems)
+    if collector.problems:
+        raise Invalid(*collector.problems)
     return cleaned

@@ -1,4 +1,4 @@
-"""A project's places in the registry."""
+"""Image namespaces and chart groups: the path prefixes that a project owns in the registry."""
 
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ CHARTS = "charts"
 
 class RegistrySpace(ProjectPart, Lockable):
     spec_fields = ("display_name", "locked")
-    # The project is no part of the path, so a name is unique in the whole tenant.
+    # The path does not include the project, so the name must be unique in the whole tenant.
     name_scope: ClassVar[tuple[str, ...]] = ("tenant",)
 
     display_name = models.CharField(max_length=200, blank=True)
@@ -26,7 +26,7 @@ class RegistrySpace(ProjectPart, Lockable):
 
     def admit(self, change: Change) -> None:
         if change.actor:
-            self.current_project(change).require_open()
+            self.current_project(change).require_editable()
         self.admit_lock(change)
 
     def admit_deletion(self, actor: User | None) -> None:
@@ -35,17 +35,18 @@ class RegistrySpace(ProjectPart, Lockable):
 
     @property
     def prefix(self) -> str:
-        """Its repositories are the paths below this."""
+        """The path below which its repositories are stored."""
         raise NotImplementedError
 
     @property
     def full_path(self) -> str:
-        """Empty where there is no registry."""
-        return f"{found.name}/{self.prefix}" if (found := registry.current()) else ""
+        """The prefix with the registry's host name in front. Empty if there is no registry."""
+        current = registry.current()
+        return f"{current.name}/{self.prefix}" if current else ""
 
     @property
     def lock_holder(self) -> Lockable | None:
-        """The one whose lock makes it pull-only."""
+        """The locked object that makes it pull-only: itself, its project or a project above."""
         return self if self.locked else self.project.lock_holder
 
     @property

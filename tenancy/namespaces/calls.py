@@ -1,4 +1,4 @@
-"""The writes to a cluster that namespaces are made of."""
+"""The Kubernetes API writes with which namespaces are reconciled."""
 
 import re
 from typing import Any
@@ -11,12 +11,12 @@ from lightkube.types import PatchType
 from clusters.kube import ownership
 from clusters.kube.client import Api, status_code
 from tenancy.models import Namespace, NamespaceGrant
-from tenancy.models.namespaces import OWN_NAMESPACE
+from tenancy.models.namespaces import SYSTEM_NAMESPACE
 
 from .manifests import CLAIM, PULL_SECRET
 
-#: The kinds of which Moorage keeps objects inside a namespace. The bindings come first, since they must go first.
-KEPT = (
+#: The kinds of object that Moorage manages in a namespace. RoleBindings are first, so that they are deleted first.
+MANAGED_KINDS = (
     rbac_authorization_v1.RoleBinding,
     core_v1.ResourceQuota,
     core_v1.LimitRange,
@@ -26,73 +26,73 @@ KEPT = (
 
 
 async def put(api: Api, obj: Any) -> Any:
-    """Make it exactly this. Server-side apply would leave what someone else had added."""
+    """Creates or replaces the object. Server-side apply would keep fields that someone else had added."""
     if current := await api.find(type(obj), obj.metadata.name, obj.metadata.namespace):
         obj.metadata.resourceVersion = current.metadata.resourceVersion
         try:
             return await api.replace(obj)
         except ApiError as error:
-            if status_code(error) == 409:  # as when a controller has just written its status
+            if status_code(error) == 409:  # for example, a controller has just written its status
                 return await put(api, obj)
             if status_code(error) != 422 or not re.search("is immutable|cannot change", str(error)):
                 raise
-        # It was made again by hand, with a difference in a field that cannot be changed.
-        await force_out(api, current)
+        # Someone recreated it with a different value in an immutable field.
+        await force_delete(api, current)
     obj.metadata.resourceVersion = None
     return await api.create(obj)
 
 
-async def force_out(api: Api, obj: Any) -> None:
-    """A member could keep it in place with a finalizer."""
+async def force_delete(api: Api, obj: Any) -> None:
+    """Deletes the object and clears its finalizers, with which a member could otherwise block the deletion."""
     name, namespace = obj.metadata.name, obj.metadata.namespace
     await api.remove(obj)
-    if (left := await api.find(type(obj), name, namespace)) and left.metadata.uid == obj.metadata.uid:
+    if (remaining := await api.find(type(obj), name, namespace)) and remaining.metadata.uid == obj.metadata.uid:
         patch = {"metadata": {"finalizers": None}}
         await api.patch(type(obj), name, patch, namespace=namespace, patch_type=PatchType.MERGE)
 
 
 async def relabel(api: Api, real: Any, labels: dict[str, str | None]) -> Any:
-    """None removes a label. The key in the patch keeps it from landing on a later namesake."""
+    """Patches a namespace's labels; None removes one. The UID keeps the patch off a new namespace of that name."""
     patch = {"metadata": {"uid": real.metadata.uid, "labels": labels}}
     return await api.patch(core_v1.Namespace, real.metadata.name, patch, patch_type=PatchType.MERGE)
 
 
-async def discard_claimed(api: Api, record: Namespace, *kinds: Any) -> None:
+async def delete_claimed(api: Api, record: Namespace, *kinds: Any) -> None:
     for kind in kinds:
         async for obj in api.list(kind, namespace=record.namespace, labels={CLAIM: str(record.claim)}):
             await api.remove(obj)
 
 
-async def offer_pull_secret(api: Api, namespace: str, *, wanted: bool) -> Any:
-    """Name the pull secret on the default service account, or take it off, and leave its others."""
+async def set_default_pull_secret(api: Api, namespace: str, *, wanted: bool) -> Any:
+    """Adds the pull secret to the default service account, or removes it. Other pull secrets are left alone."""
     reference = {"name": PULL_SECRET}
     for tries_left in (2, 1, 0):
         account = await api.find(core_v1.ServiceAccount, "default", namespace)
-        whole = account.to_dict() if account else {"metadata": {"name": "default", "namespace": namespace}}
-        listed = whole.get("imagePullSecrets", [])
+        body = account.to_dict() if account else {"metadata": {"name": "default", "namespace": namespace}}
+        listed = body.get("imagePullSecrets", [])
         if (reference in listed) == wanted:
             return account
-        whole["imagePullSecrets"] = [*(each for each in listed if each != reference), *[reference] * wanted]
+        body["imagePullSecrets"] = [*listed, reference] if wanted else [other for other in listed if other != reference]
         try:
-            return await (api.replace if account else api.create)(core_v1.ServiceAccount.from_dict(whole))
+            return await (api.replace if account else api.create)(core_v1.ServiceAccount.from_dict(body))
         except ApiError as error:
-            if status_code(error) != 409 or not tries_left:  # Kubernetes makes this account too, at the same moment
+            if status_code(error) != 409 or not tries_left:  # Kubernetes creates this account at the same time
                 raise
     return None
 
 
-async def keep_accounts(api: Api, record: Namespace, grants: list[NamespaceGrant]) -> None:
-    """The service accounts behind kubeconfigs: those of these grants, and no others."""
-    wanted, labels = {name for grant in grants for name in grant.account_names}, {CLAIM: str(record.claim)}
-    accounts: list[Any] = [
-        each async for each in api.list(core_v1.ServiceAccount, namespace=OWN_NAMESPACE, labels=dict(labels))
-    ]
+async def sync_grant_accounts(api: Api, record: Namespace, grants: list[NamespaceGrant]) -> None:
+    """Creates the service accounts that back these grants' kubeconfigs, and deletes the namespace's other ones."""
+    wanted = {name for grant in grants for name in grant.account_names}
+    labels = {CLAIM: str(record.claim)}
+    listing = api.list(core_v1.ServiceAccount, namespace=SYSTEM_NAMESPACE, labels=dict(labels))
+    accounts: list[Any] = [account async for account in listing]
     for account in accounts:
         if account.metadata.name not in wanted:
             await api.remove(account)
     missing = wanted - {account.metadata.name for account in accounts}
-    if missing and not await api.find(core_v1.Namespace, OWN_NAMESPACE):
-        await ownership.apply(api, core_v1.Namespace(metadata=ObjectMeta(name=OWN_NAMESPACE)))
+    if missing and not await api.find(core_v1.Namespace, SYSTEM_NAMESPACE):
+        await ownership.apply(api, core_v1.Namespace(metadata=ObjectMeta(name=SYSTEM_NAMESPACE)))
     for name in missing:
-        metadata = ObjectMeta(name=name, namespace=OWN_NAMESPACE, labels=labels)
+        metadata = ObjectMeta(name=name, namespace=SYSTEM_NAMESPACE, labels=labels)
         await ownership.apply(api, core_v1.ServiceAccount(metadata=metadata))

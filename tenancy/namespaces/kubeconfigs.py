@@ -1,8 +1,7 @@
-"""A person's kubeconfig for one namespace. Its key or token is in the answer, and is stored nowhere."""
+"""Issues a user's direct kubeconfig for one namespace. Its key or token is returned and never stored."""
 
 import time
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 
 from asgiref.sync import async_to_sync
 from django.http import Http404
@@ -20,7 +19,7 @@ from tenancy.models.grants import account_name
 
 from . import signing
 
-WORKER_SECONDS = 15
+BINDING_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Issued:
     kubeconfig: str = field(repr=False)
     credential: signing.Credential
     connection: Connection = field(repr=False)
-    #: Says where it differs from what was asked for.
+    #: Explains how the credential differs from what was requested.
     message: str
 
     @property
@@ -36,7 +35,7 @@ class Issued:
         return "serviceAccount" if self.credential.token else "certificate"
 
 
-def valid_days(typed: object) -> int:
+def parse_valid_days(typed: object) -> int:
     text = "" if typed is None else str(typed).strip()
     if not text:
         return DEFAULT_DAYS
@@ -46,17 +45,19 @@ def valid_days(typed: object) -> int:
 
 
 def issue(user: User, record: Namespace, days: int) -> Issued:
-    grant = _bound_grant(user, record)
-    holder, lifetime = grant.holder_for(user.limits.token_uid), Lifetime.of(user, days)
-    connection, notes = record.cluster.connection, []
-    assert connection  # or it could not have been bound
+    grant = _ensure_bound_grant(user, record)
+    holder = grant.holder_for(user.limits.token_uid)
+    lifetime = Lifetime.of(user, days)
+    connection = record.cluster.connection
+    assert connection  # the grant could not have been bound without one
+    notes = []
     try:
         try:
             sign = async_to_sync(signing.certificate)
             credential = sign(connection, holder.identity, lifetime.duration, record.namespace)
         except signing.NoCertificate as cause:
             notes.append(f"{cause} This kubeconfig holds a service account's token instead, which can be revoked.")
-            grant = _bound_grant(user, record, with_account=True)
+            grant = _ensure_bound_grant(user, record, with_account=True)
             account = account_name(grant.holder_for(user.limits.token_uid))
             credential = async_to_sync(signing.token)(connection, account, lifetime.duration, record.namespace)
     except ERRORS as error:
@@ -65,24 +66,22 @@ def issue(user: User, record: Namespace, days: int) -> Issued:
         notes.append(shortfall)
     credential = replace(credential, expires_at=lifetime.end(credential.expires_at))
     until = f"{credential.expires_at:%Y-%m-%d %H:%M} UTC"
-    status.write(grant, last_issued_at=timezone.now(), expires_at=_later(grant.expires_at, credential.expires_at))
+    last_expiry = max(filter(None, (grant.expires_at, credential.expires_at)))
+    status.write(grant, last_issued_at=timezone.now(), expires_at=last_expiry)
     Event.record(record, "KubeconfigIssued", f"Issued a kubeconfig to {user}, valid until {until}", actor=user)
     context = f"{record.cluster_name}-{record.namespace}"
-    shown = connection.for_people()
-    text = kubeconfig.write(context, shown, user.name, credential.for_kubeconfig(), record.namespace)
-    return Issued(text, credential, shown, " ".join(notes))
+    public_connection = connection.for_people()
+    text = kubeconfig.write(context, public_connection, user.name, credential.for_kubeconfig(), record.namespace)
+    return Issued(text, credential, public_connection, " ".join(notes))
 
 
-def _later(known: datetime | None, new: datetime) -> datetime:
-    return max(known, new) if known else new
-
-
-def _bound_grant(user: User, record: Namespace, *, with_account: bool = False) -> NamespaceGrant:
+def _ensure_bound_grant(user: User, record: Namespace, *, with_account: bool = False) -> NamespaceGrant:
+    """Creates or updates the user's grant, and waits until a worker has added it to the role bindings."""
     with writes.exclusively(record):
         current = Namespace.objects.for_user(user).for_display().filter(pk=record.pk).first()
         if current is None:
             raise Http404(no_such(record.noun(), record.name))
-        current.require_settled()
+        current.require_not_moving()
         if current.state not in ("Available", "Locked"):
             raise Conflict(f"The namespace '{current}' is {current.state}. {current.note}".strip())
         grant = current.grants.for_display().filter(user=user).first()
@@ -93,16 +92,15 @@ def _bound_grant(user: User, record: Namespace, *, with_account: bool = False) -
             )
             writes.save(None, grant)
         token_uid = user.limits.token_uid
-        status.write(
-            grant, has_service_account=with_account or grant.has_service_account, **grant.columns_with(token_uid)
-        )
-        mark = grant.binding_mark(grant.holder_for(token_uid))
-        if mark not in current.bound_grants:
+        has_account = with_account or grant.has_service_account
+        status.write(grant, has_service_account=has_account, **grant.columns_with(token_uid))
+        binding_id = grant.binding_id(grant.holder_for(token_uid))
+        if binding_id not in current.bound_grants:
             writes.resume(writes.locked(None, current))
-    deadline = time.monotonic() + WORKER_SECONDS
+    deadline = time.monotonic() + BINDING_TIMEOUT_SECONDS
     while (current := Namespace.objects.filter(pk=record.pk).first()) and time.monotonic() < deadline:
-        if mark in current.bound_grants:
+        if binding_id in current.bound_grants:
             return grant
         time.sleep(0.05)
-    cause = (current and current.note) or "No worker answered."
+    cause = current.note if current and current.note else "No worker answered."
     raise Conflict(f"Your access could not be set up in the cluster. {cause}")

@@ -1,4 +1,4 @@
-"""What a namespace should hold, as Kubernetes objects. Pure."""
+"""Builds the Kubernetes objects that a project's namespace should contain."""
 
 import base64
 import hashlib
@@ -10,31 +10,33 @@ from lightkube import codecs
 
 from clusters.kubectl import rights
 from tenancy.models import Namespace, NamespaceGrant
-from tenancy.models.namespaces import OWN_NAMESPACE
+from tenancy.models.namespaces import SYSTEM_NAMESPACE
 from tenancy.values import amounts
 from tenancy.values.container_defaults import Defaults
 
-CLAIM, PROJECT, TENANT = "moorage.io/claim", "moorage.io/project", "moorage.io/tenant"
-#: An administrator puts this on a namespace whose pods isolation lets through, such as an ingress controller's.
+CLAIM = "moorage.io/claim"
+PROJECT = "moorage.io/project"
+TENANT = "moorage.io/tenant"
+#: The label for namespaces whose pods may reach isolated projects, such as an ingress controller's.
 REACHES_PROJECTS = "moorage.io/reaches-projects"
 POD_SECURITY = "pod-security.kubernetes.io"
 OWN_LABELS = (CLAIM, PROJECT, TENANT, *(f"{POD_SECURITY}/{mode}" for mode in ("enforce", "enforce-version", "warn")))
 
 RBAC = "rbac.authorization.k8s.io"
-#: Kubernetes' own roles. Neither writes quotas, limit ranges, RBAC or the namespace's labels.
+#: Kubernetes' built-in roles. Neither can write quotas, limit ranges, RBAC or the namespace's labels.
 CLUSTER_ROLES = {"member": "edit", "viewer": "view"}
-ISOLATION, PULL_SECRET = "moorage-isolation", "moorage-registry"
+PULL_SECRET = "moorage-registry"
 
 
 def labels(record: Namespace) -> dict[str, str]:
-    level = record.pod_security
-    return dict(
-        zip(
-            OWN_LABELS,
-            (str(record.claim), record.project.name, record.tenant.name, level, "latest", level),
-            strict=True,
-        )
-    )
+    return {
+        CLAIM: str(record.claim),
+        PROJECT: record.project.name,
+        TENANT: record.tenant.name,
+        f"{POD_SECURITY}/enforce": record.pod_security,
+        f"{POD_SECURITY}/enforce-version": "latest",
+        f"{POD_SECURITY}/warn": record.pod_security,
+    }
 
 
 def quota(record: Namespace) -> Any:
@@ -56,7 +58,7 @@ def binding(record: Namespace, role: str, people: Iterable[str], grants: list[Na
             {"kind": "User", "name": record.installer},
         ]
     subjects += [
-        {"kind": "ServiceAccount", "name": name, "namespace": OWN_NAMESPACE}
+        {"kind": "ServiceAccount", "name": name, "namespace": SYSTEM_NAMESPACE}
         for grant in grants
         for name in grant.account_names
     ]
@@ -71,7 +73,7 @@ def isolation(record: Namespace) -> Any:
         {"namespaceSelector": {"matchLabels": {REACHES_PROJECTS: "true"}}},
     ]
     spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": sources}]}
-    return _object(record, "networking.k8s.io/v1", "NetworkPolicy", ISOLATION, spec=spec)
+    return _object(record, "networking.k8s.io/v1", "NetworkPolicy", "moorage-isolation", spec=spec)
 
 
 def pull_secret(record: Namespace, docker_config: str) -> Any:
@@ -80,19 +82,19 @@ def pull_secret(record: Namespace, docker_config: str) -> Any:
 
 
 def fingerprint(obj: Any) -> tuple[str, str]:
-    """An object's kind and name, and a digest of all in it that Moorage answers for."""
-    kind, whole = type(obj).__name__, obj.to_dict()
-    metadata = whole["metadata"]
+    """Returns "Kind/name" and a digest of the parts of the object that Moorage manages."""
+    kind, fields = type(obj).__name__, obj.to_dict()
+    metadata = fields["metadata"]
     if kind == "ServiceAccount":
-        facts: object = {"name": PULL_SECRET} in whole.get("imagePullSecrets", [])
+        managed: object = {"name": PULL_SECRET} in fields.get("imagePullSecrets", [])
     else:
-        body = {key: value for key, value in whole.items() if key not in ("apiVersion", "kind", "metadata", "status")}
-        facts = [own_labels(metadata.get("labels")), "deletionTimestamp" in metadata, body]
-    return f"{kind}/{metadata['name']}", hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+        body = {key: value for key, value in fields.items() if key not in ("apiVersion", "kind", "metadata", "status")}
+        managed = [own_labels(metadata.get("labels")), "deletionTimestamp" in metadata, body]
+    return f"{kind}/{metadata['name']}", hashlib.sha256(json.dumps(managed, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def own_labels(found: Mapping[str, str] | None) -> dict[str, str]:
-    return {key: value for key, value in (found or {}).items() if key in OWN_LABELS}
+def own_labels(all_labels: Mapping[str, str] | None) -> dict[str, str]:
+    return {key: value for key, value in (all_labels or {}).items() if key in OWN_LABELS}
 
 
 def _object(record: Namespace, api_version: str, kind: str, name: str, **body: Any) -> Any:

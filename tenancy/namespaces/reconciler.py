@@ -1,4 +1,4 @@
-"""Makes a namespace in the cluster what its record says, and keeps it so."""
+"""Reconciles a namespace in the cluster with its record."""
 
 import uuid
 from typing import Any
@@ -14,36 +14,36 @@ from console.core.outcomes import Retry, Wait
 from console.core.reconcile.run import Run
 from console.core.values.conditions import Condition
 from tenancy.models import Namespace
-from tenancy.models.networks import ISOLATED, isolation_on
+from tenancy.models.networks import ISOLATED, isolation_by_cluster
 from tenancy.registry import pull_secrets
 
-from . import calls, guard, manifests, people, renewal
+from . import access, admission_policy, calls, manifests, renewal
 from .manifests import CLAIM, PROJECT
 
-#: The reasons that say the name is someone else's, and nothing of the cluster's health.
+#: The reasons which mean that the name is taken, and not that the cluster is unhealthy.
 NAME_TAKEN = ("NamespaceExists", "ConflictProject")
-# The watcher reports drift at once. This is in case it missed any.
+# The watcher reports drift at once, so this resync is only a fallback.
 RECHECK_SECONDS = 3600
-# The watcher keeps calling a cluster that is away, and its return wakes its namespaces.
+# The watcher keeps retrying an unreachable cluster, and wakes its namespaces when it is back.
 UNREACHABLE_SECONDS = 600
 
 
 def reconcile(record: Namespace, run: Run) -> float | None:
     if record.detached:
-        _let_go(record, run)
+        _detach(record, run)
         return None
-    access = people.settle(record, run)
+    rights = access.update(record, run)
     connection = record.cluster.connection
     if not (connection and record.cluster.condition("Provisioned").status):
         raise Wait("WaitingForCluster", f"The cluster {record.cluster_name} is still being built.", seconds=5)
     if record.cluster.phase == "Unavailable" and record.cluster.condition("Ready").reason == "Unreachable":
-        message = f"The cluster {record.cluster_name} cannot be reached. Moorage goes on when it answers."
+        message = f"The cluster {record.cluster_name} cannot be reached. Moorage continues when it is back."
         run.write(Condition("Ready", False, "Unreachable", message))
         raise Wait("WaitingForCluster", message, seconds=UNREACHABLE_SECONDS)
     try:
         real = call_api(run, connection, lambda api: api.find(core_v1.Namespace, record.namespace))
         _claim(record, real, connection, run)
-        _write(record, real, access, connection, run)
+        _apply(record, real, rights, connection, run)
         _report_isolation(record, run)
     except Retry as retry:
         run.write(Condition("Ready", False, retry.reason, retry.message))
@@ -52,25 +52,26 @@ def reconcile(record: Namespace, run: Run) -> float | None:
     return RECHECK_SECONDS
 
 
-def is_ours(record: Namespace, real: Any) -> bool:
-    """By its claim or, where someone took the label off, by its key."""
+def is_claimed_by(record: Namespace, real: Any) -> bool:
+    """Whether the real namespace is this record's: by its claim label or, if that was removed, by its UID."""
     claim = (real.metadata.labels or {}).get(CLAIM)
     return claim == str(record.claim) if claim else real.metadata.uid == record.real_uid
 
 
 def _claim(record: Namespace, real: Any, connection: Connection, run: Run) -> None:
-    """Record whose the namespace is before touching it, so that a crash cannot turn a release into a deletion."""
-    name, labels = record.namespace, (real and real.metadata.labels) or {}
+    """Stores whether the namespace is created or adopted first, so a crash cannot turn a release into a deletion."""
+    name = record.namespace
+    labels = (real.metadata.labels or {}) if real else {}
     if real is None:
         run.write(is_claimed=True, adopted=False, labels_before={})
     elif real.metadata.deletionTimestamp:
-        raise Retry("NamespaceNotActive", f"'{name}' is being deleted in the cluster. It will be made again.")
-    elif is_ours(record, real):
+        raise Retry("NamespaceNotActive", f"'{name}' is being deleted in the cluster. It will be recreated.")
+    elif is_claimed_by(record, real):
         return
     elif CLAIM in labels:
-        # Nobody may keep access through a record that no longer answers for the namespace.
-        call_api(run, connection, lambda api: calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding))
-        remedy = f"If nothing does any more, an administrator can run: kubectl label namespace {name} {CLAIM}-"
+        # This record no longer owns the namespace, so nobody may keep access through it.
+        call_api(run, connection, lambda api: calls.delete_claimed(api, record, rbac_authorization_v1.RoleBinding))
+        remedy = f"If that project no longer exists, an administrator can run: kubectl label namespace {name} {CLAIM}-"
         raise Retry("ConflictProject", f"Another project holds '{name}' in the cluster. {remedy}")
     elif record.adopt:
         run.write(is_claimed=True, adopted=True, labels_before=manifests.own_labels(labels))
@@ -79,72 +80,76 @@ def _claim(record: Namespace, real: Any, connection: Connection, run: Run) -> No
         raise Retry("NamespaceExists", f"'{name}' exists in the cluster already, and was left alone. {remedy}")
 
 
-def _write(record: Namespace, real: Any, access: people.Access, connection: Connection, run: Run) -> None:
+def _apply(record: Namespace, real: Any, rights: access.Access, connection: Connection, run: Run) -> None:
     docker_config = pull_secrets.docker_config(record)
     bindings = [
-        manifests.binding(record, role, access.named(role), access.granted(role)) for role in manifests.CLUSTER_ROLES
+        manifests.binding(record, role, rights.users_with(role), rights.grants_with(role))
+        for role in manifests.CLUSTER_ROLES
     ]
-    others = [manifests.quota(record), manifests.limit_range(record, record.effective_defaults())]
+    objects = [manifests.quota(record), manifests.limit_range(record, record.effective_defaults())]
     if record.project.network_isolation:
-        others.append(manifests.isolation(record))
-    if docker_config:  # a new quota refuses Secrets until it has counted them; later, nothing may hold up the quota
-        others.insert(len(others) if record.real_uid else 0, manifests.pull_secret(record, docker_config))
+        objects.append(manifests.isolation(record))
+    if docker_config:
+        # First in a new namespace, whose quota rejects Secrets until it has counted them. Later it goes last, so
+        # that a failure to write it cannot block a change of the quota.
+        objects.insert(len(objects) if record.real_uid else 0, manifests.pull_secret(record, docker_config))
     labels = manifests.labels(record)
     is_set_up = real is not None and real.metadata.uid == record.real_uid
 
     async def bind(api: Api) -> list[Any]:
         bound = [await calls.put(api, binding) for binding in bindings]
-        await calls.keep_accounts(api, record, access.grants)  # last, since a refused account must keep nobody in
+        await calls.sync_grant_accounts(api, record, rights.grants)  # last, so a failure cannot delay a revocation
         return bound
 
     async def write(api: Api) -> list[Any]:
-        await guard.install(api)
+        await admission_policy.install(api)
         if real is None:
             written = [await api.create(core_v1.Namespace(metadata=ObjectMeta(name=record.namespace, labels=labels)))]
         else:
             written = [await calls.relabel(api, real, dict(labels))]
         if not is_set_up:
-            await guard.prove(api, record.namespace)
-        written += [await calls.put(api, obj) for obj in others]
-        unwanted = {networking_v1.NetworkPolicy, core_v1.Secret} - set(map(type, others))
-        await calls.discard_claimed(api, record, *unwanted)
-        account = await calls.offer_pull_secret(api, record.namespace, wanted=bool(docker_config))
-        return written + [account] * bool(docker_config)
+            await admission_policy.verify(api, record.namespace)
+        written += [await calls.put(api, obj) for obj in objects]
+        unwanted = {networking_v1.NetworkPolicy, core_v1.Secret} - set(map(type, objects))
+        await calls.delete_claimed(api, record, *unwanted)
+        account = await calls.set_default_pull_secret(api, record.namespace, wanted=bool(docker_config))
+        return [*written, account] if docker_config else written
 
-    def settle_access() -> list[Any]:
-        run.write(bound_members=sorted({*record.bound_members, *access.named("member")}))
+    def apply_access() -> list[Any]:
+        run.write(bound_members=sorted({*record.bound_members, *rights.users_with("member")}))
         bound = call_api(run, connection, bind)
         if record.renewal is not None:
-            renewal.carry_out(record, connection, run)
+            renewal.recreate_accounts(record, connection, run)
         return bound
 
-    # Nothing may hold up the end of someone's access, and nobody gets any before the guards stand.
-    written = settle_access() if is_set_up else []
+    # Access comes first so that nothing delays a revocation, but last in a new namespace, after the policies.
+    written = apply_access() if is_set_up else []
     written += call_api(run, connection, write)
-    written += [] if is_set_up else settle_access()
+    if not is_set_up:
+        written += apply_access()
     if real is None and record.real_uid:
-        Event.record(record, "Recreated", "It had been deleted in the cluster, and was made again, empty", warning=True)
+        Event.record(record, "Recreated", "It was deleted in the cluster, and has been recreated empty", warning=True)
     run.write(
         real_uid=next((obj.metadata.uid for obj in written if type(obj).__name__ == "Namespace"), record.real_uid),
         fingerprints=dict(map(manifests.fingerprint, written)),
-        bound_grants=[grant.binding_mark(holder) for grant in access.grants for holder in grant.holders],
+        bound_grants=[grant.binding_id(holder) for grant in rights.grants for holder in grant.holders],
     )
 
 
 def _report_isolation(record: Namespace, run: Run) -> None:
     if record.project.network_isolation:
-        run.write(*isolation_on(record.tenant_id, [record.cluster_name]).values())
+        run.write(*isolation_by_cluster(record.tenant_id, [record.cluster_name]).values())
     elif record.condition(ISOLATED).reason:
-        run.write(conditions=[each for each in record.conditions if each["type"] != ISOLATED])
+        run.write(conditions=[stored for stored in record.conditions if stored["type"] != ISOLATED])
 
 
-def _let_go(record: Namespace, run: Run) -> None:
-    """For an emigration: take the project and its people off the namespace. The quota and the guards stay."""
+def _detach(record: Namespace, run: Run) -> None:
+    """For an emigration, removes the project's label and role bindings. The quota and the policies stay."""
 
     async def detach(api: Api) -> None:
         real = await api.find(core_v1.Namespace, record.namespace)
-        if real and is_ours(record, real):
-            await calls.discard_claimed(api, record, rbac_authorization_v1.RoleBinding)
+        if real and is_claimed_by(record, real):
+            await calls.delete_claimed(api, record, rbac_authorization_v1.RoleBinding)
             await calls.relabel(api, real, {PROJECT: None})
 
     if record.fingerprints and (connection := record.cluster.connection):

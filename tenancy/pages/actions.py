@@ -1,4 +1,4 @@
-"""The buttons of projects and their parts."""
+"""The POST actions behind the buttons of projects and their parts."""
 
 from typing import Any
 
@@ -19,44 +19,38 @@ class Unlock(ActionPage):
         lifecycle.set_lock(self.user, obj, locked=False)
 
 
-class Renew(ActionPage):
+class RenewServiceAccounts(ActionPage):
     def act(self, obj: Any) -> None:
-        renewal.answer_offer(self.user, obj, renew=True)
+        renewal.renew_or_decline(self.user, obj, renew=True)
 
 
-class Keep(ActionPage):
+class KeepServiceAccounts(ActionPage):
     def act(self, obj: Any) -> None:
-        renewal.answer_offer(self.user, obj, renew=False)
+        renewal.renew_or_decline(self.user, obj, renew=False)
 
 
-class SetRole(ActionPage):
-    def act(self, obj: Any) -> None:
-        typed = self.request.POST
-        lifecycle.set_role(self.user, obj, typed.get("person", "").replace("\0", ""), typed.get("role", ""))
+class PeopleAction(ActionPage):
+    def posted(self, key: str) -> str:
+        return self.request.POST.get(key, "").replace("\0", "")
 
     def destination(self) -> str:
         return str(self.object.url("people"))
 
 
-class DepartureAction(ActionPage):
-    @property
-    def who(self) -> dict[str, str]:
-        user_name, group_name = (self.request.POST.get(key, "").replace("\0", "") for key in ("userName", "groupName"))
-        return {"user_name": user_name, "group_name": group_name}
-
-    def destination(self) -> str:
-        return str(self.object.url("people"))
-
-
-class RemoveBelow(DepartureAction):
+class SetRole(PeopleAction):
     def act(self, obj: Any) -> None:
-        departures.remove_below(self.user, obj, **self.who)
+        lifecycle.set_role(self.user, obj, self.posted("person"), self.request.POST.get("role", ""))
 
 
-class KeepBelow(DepartureAction):
+class RemoveBelow(PeopleAction):
     def act(self, obj: Any) -> None:
-        departures.keep_below(self.user, obj, **self.who)
+        departures.remove_below(self.user, obj, user_name=self.posted("userName"), group_name=self.posted("groupName"))
+
+
+class KeepBelow(PeopleAction):
+    def act(self, obj: Any) -> None:
+        departures.keep_below(self.user, obj, user_name=self.posted("userName"), group_name=self.posted("groupName"))
 
 
 LOCK_PAGES: dict[str, type[View[Any]]] = {"lock": Lock, "unlock": Unlock}
-RENEWAL_PAGES: dict[str, type[View[Any]]] = {"renewserviceaccounts": Renew, "keepserviceaccounts": Keep}
+RENEWAL_PAGES = {"renewserviceaccounts": RenewServiceAccounts, "keepserviceaccounts": KeepServiceAccounts}

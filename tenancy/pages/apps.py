@@ -1,3 +1,5 @@
+"""The form and the page that install a chart as an app."""
+
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,32 +14,25 @@ from console.core.models import Resource, User
 from console.core.outcomes import Retry
 from console.core.pages.writing import CreatePage
 from console.core.values.problems import Problem
-from tenancy.forms.projects import PlacedForm
+from tenancy.forms.projects import ProjectAwareForm
 from tenancy.models import App, Namespace
-from tenancy.models.apps import groups_for
+from tenancy.models.apps import chart_groups_for
 from tenancy.registry import contents
 
-# Each costs a call to the registry.
-MAX_GROUPS, MAX_CHARTS, MAX_VERSIONS = 20, 50, 20
+# Caps on the chart picker, since each group and each chart costs a call to the registry.
+MAX_GROUPS = 20
+MAX_CHARTS = 50
+MAX_VERSIONS = 20
 SOURCE = ("chart_group_name", "chart", "chart_version")
 
 
-class AppForm(PlacedForm, InstalledForm):
+class AppForm(ProjectAwareForm, InstalledForm):
     advanced = ("name", *ResourceForm.advanced)
 
     class Meta:
         model = App
-        fields = [
-            "project",
-            "namespace_name",
-            *SOURCE,
-            "release_name",
-            "adopt",
-            "values",
-            "name",
-            "labels",
-            "annotations",
-        ]
+        fields = ["project", "namespace_name", *SOURCE, "release_name", "adopt", "values", "name"]
+        fields += ["labels", "annotations"]
         help_texts = {
             "release_name": "By default, the chart's name.",
             "values": "The project's viewers can read these.",
@@ -52,9 +47,9 @@ class AppForm(PlacedForm, InstalledForm):
         self.offer("namespace_name", list(records.values_list("name", flat=True)), "Choose a namespace")
         for name in SOURCE:
             del self.fields[name]
-        # The choices are read as the page is drawn, and so never under the write path's lock.
+        # A callable, so that the registry is called while rendering and never under the write path's lock.
         self.fields["source"] = forms.CharField(label="Chart", widget=forms.Select)
-        self.fields["source"].widget.choices = self._on_offer
+        self.fields["source"].widget.choices = self._chart_choices
         self.initial["source"] = self.instance.source if self.instance.chart else ""
         self.order_fields(["namespace_name", "source"])
 
@@ -65,17 +60,18 @@ class AppForm(PlacedForm, InstalledForm):
             obj.chart_group_name, _, obj.chart = path.partition("/")
 
     def show(self, problems: Iterable[Problem]) -> None:
-        is_picked = "source" in self.fields
-        super().show(replace(each, field="source") if is_picked and each.field in SOURCE else each for each in problems)
+        if "source" in self.fields:
+            problems = [replace(item, field="source") if item.field in SOURCE else item for item in problems]
+        super().show(problems)
 
-    def _on_offer(self) -> list[tuple[str, str]]:
-        found = [self.instance.source] * bool(self.instance.chart)
-        for group in groups_for(self.instance.project)[:MAX_GROUPS]:
-            with suppress(Retry):  # the group's own page gives the cause
-                for chart in contents.of(group, MAX_CHARTS).items:
-                    found += [f"{group}/{chart.name} {version}" for version in chart.tags[:MAX_VERSIONS]]
-        blank = "Choose a chart" if found else "None yet: push one to a chart group of this project"
-        return [("", blank), *((each, each) for each in dict.fromkeys(found))]
+    def _chart_choices(self) -> list[tuple[str, str]]:
+        sources = [self.instance.source] if self.instance.chart else []
+        for group in chart_groups_for(self.instance.project)[:MAX_GROUPS]:
+            with suppress(Retry):  # the group's own page shows the error
+                for chart in contents.fetch(group, MAX_CHARTS).items:
+                    sources += [f"{group}/{chart.name} {version}" for version in chart.tags[:MAX_VERSIONS]]
+        blank = "Choose a chart" if sources else "None yet: push one to a chart group of this project"
+        return [("", blank), *((source, source) for source in dict.fromkeys(sources))]
 
 
 class InstallChart(CreatePage):

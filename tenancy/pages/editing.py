@@ -1,4 +1,4 @@
-"""The form pages that hold a quota editor, or that start from a choice made on the page before."""
+"""The form pages that have a quota editor, or that are prefilled from the query string."""
 
 from typing import Any
 
@@ -15,8 +15,8 @@ class QuotaPage(FormPage):
     template_name = "tenancy/quota_form.html"
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        if quota.PREVIEW in request.headers:
-            return HttpResponse(quota.editor_of(self.make_form(self.subject(), request.POST)))
+        if quota.PREVIEW_HEADER in request.headers:
+            return HttpResponse(quota.render_editor(self.make_form(self.subject(), request.POST)))
         return super().post(request)
 
 
@@ -46,7 +46,7 @@ class CreateEmigration(CreatePage):
 
     def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
         lead = (
-            "Its pods keep running. Its people, its isolation and its pull secret become the destination's, "
+            "Its pods keep running. Its users, its isolation and its pull secret become the destination's, "
             "so it can no longer pull this project's images unless the destination is above it."
         )
         return super().show(form, heading="Move a namespace", submit="Move namespace", lead=lead)

@@ -12,7 +12,7 @@ from console.core.pages.base import ActionPage
 from console.core.pages.reading import PAGE_SIZE, ListPage
 from console.core.values.problems import Conflict
 from tenancy.models import NamespaceGrant
-from tenancy.namespaces import proxied
+from tenancy.namespaces import kubectl
 
 
 class KubeconfigList(ListPage):
@@ -22,11 +22,11 @@ class KubeconfigList(ListPage):
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         context = super().get_context_data()
         project: Any = self.scope.parent
-        both = (self._matching(self.scope.rows()), self._matching(proxied.tokens_of(project)))
-        keys = sorted(key for rows in both for key in rows.values_list("user__name", "name", "pk"))
+        querysets = (self._matching(self.scope.rows()), self._matching(kubectl.tokens_of(project)))
+        keys = sorted(key for rows in querysets for key in rows.values_list("user__name", "name", "pk"))
         page = Paginator([uid for _, _, uid in keys], PAGE_SIZE).get_page(self.request.GET.get("page"))
-        found = {each.pk: each for rows in both for each in rows.for_display().filter(pk__in=page.object_list)}
-        entries = [self._entry(found[uid]) for uid in page if uid in found]
+        by_uid = {row.pk: row for rows in querysets for row in rows.for_display().filter(pk__in=page.object_list)}
+        entries = [self._entry(by_uid[uid]) for uid in page if uid in by_uid]
         numbers = list(page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1))
         return context | {"page": page, "page_numbers": numbers, "entries": entries}
 
@@ -37,12 +37,12 @@ class KubeconfigList(ListPage):
         filtered: ResourceQuerySet[Any] = self.kind.api.filterset_class(others, rows).qs
         return filtered
 
-    def _entry(self, held: NamespaceGrant | KubectlToken) -> dict[str, Any]:
-        if isinstance(held, NamespaceGrant):
-            may_revoke = held.is_open_to(self.user, "change")
-            return {"object": held, "is_direct": True, "is_seen": True, "may_revoke": may_revoke}
-        is_seen = held.user_id == self.user.pk or held.is_open_to(self.user, "view")
-        return {"object": held, "is_seen": is_seen, "may_revoke": proxied.may_revoke(self.user, held)}
+    def _entry(self, kubeconfig: NamespaceGrant | KubectlToken) -> dict[str, Any]:
+        if isinstance(kubeconfig, NamespaceGrant):
+            may_revoke = kubeconfig.is_open_to(self.user, "change")
+            return {"object": kubeconfig, "is_direct": True, "is_visible": True, "may_revoke": may_revoke}
+        is_visible = kubeconfig.user_id == self.user.pk or kubeconfig.is_open_to(self.user, "view")
+        return {"object": kubeconfig, "is_visible": is_visible, "may_revoke": kubectl.may_revoke(self.user, kubeconfig)}
 
 
 class RevokeKubectlToken(ActionPage):
@@ -51,7 +51,7 @@ class RevokeKubectlToken(ActionPage):
             uid = UUID(self.request.POST.get("token", ""))
         except ValueError:
             raise Conflict("Choose a kubeconfig to revoke.") from None
-        proxied.revoke(self.user, obj, uid)
+        kubectl.revoke(self.user, obj, uid)
 
     def destination(self) -> str:
         return str(self.object.url(NamespaceGrant.plural))

@@ -19,19 +19,19 @@ from tenancy.models import Namespace, NsEmigration
 from tenancy.models.emigrations import ENDED, STAGES
 from tenancy.namespaces import kubeconfigs
 
-from .projects import lock, offer
+from .projects import lock_context, renewal_context
 
 STEP_TITLES = (
-    "Reserve room in the destination, and lock the namespace",
-    "Take the old project and its people off it",
+    "Reserve quota in the destination, and lock the namespace",
+    "Detach it from the old project and its users",
     "Create its record in the destination",
-    "Hand it to the new project and its people",
-    "Drop the old record, and give its room back",
+    "Attach it to the new project and its users",
+    "Delete the old record, and release its quota",
 )
 
 
 class IssueKubeconfig(KindPage):
-    """Answers with a page, since the person must be told the real expiry. A redirect would have to store the key."""
+    """Responds with a page, to show the real expiry. A redirect would require storing the key."""
 
     http_method_names = ["post"]
     template_name = "tenancy/namespace/kubeconfig.html"
@@ -39,7 +39,7 @@ class IssueKubeconfig(KindPage):
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         record = self.object
         try:
-            issued = kubeconfigs.issue(self.user, record, kubeconfigs.valid_days(request.POST.get("validDays")))
+            issued = kubeconfigs.issue(self.user, record, kubeconfigs.parse_valid_days(request.POST.get("validDays")))
         except (Conflict, Invalid) as refusal:
             messages.error(request, f"No kubeconfig was issued. {refusal}")
             return redirect(record)
@@ -62,12 +62,12 @@ def overview(user: User, record: Namespace) -> dict[str, Any]:
     moves = NsEmigration.objects.for_display().filter(Q(source=record) | Q(arrival=record)).exclude(stage__in=ENDED)
     return {
         "defaults": record.effective_defaults(),
-        **lock(user, record.project.lock_holder),
+        **lock_context(user, record.project.lock_holder),
         "is_moving": moves.exists(),
         "move": moves.for_user(user).first(),
         "default_days": lifetimes.DEFAULT_DAYS,
         "max_days": lifetimes.MAX_DAYS,
-        **offer(user, record),
+        **renewal_context(user, record),
     }
 
 

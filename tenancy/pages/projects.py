@@ -1,4 +1,4 @@
-"""The project tree, a project's own page and people, and the portal."""
+"""The project tree, a project's overview and People tab, and the portal."""
 
 from typing import Any
 
@@ -10,9 +10,9 @@ from console.core.resource.filters import ResourceFilter
 from tenancy.models import Namespace, Project
 from tenancy.models.base import Lockable
 from tenancy.models.networks import ISOLATED
+from tenancy.models.projects import reachable_by
 from tenancy.namespaces import renewal
 from tenancy.projects import departures, tree, usage
-from tenancy.projects.portal import Portal
 
 MAX_SHOWN = 12
 MAX_SUGGESTED = 500
@@ -30,7 +30,7 @@ class TreePage(KindPage):
         under = self.scope.get(query["under"]) if query.get("under") else None
         rows = filtered.qs.filter(lineage__contains=[under.pk]).exclude(pk=under.pk) if under else filtered.qs
         return super().get_context_data(
-            tree=tree.grow(rows, query.get("page")),
+            tree=tree.build(rows, query.get("page")),
             under=under,
             path=path_to(self.user, under) if under else [],
             search=query.get("search", ""),
@@ -47,29 +47,22 @@ class PeopleTab(TabPage):
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         project: Project = self.object
         roles = project.roles()
-        users = User.objects.filter(tenant=project.tenant, name__in=roles)
-        seen = set(project.ancestry.for_user(self.user))
-        people = [
-            {
-                "user": user,
-                "role": roles[user.name][0],
-                "source": roles[user.name][1],
-                "sees_source": roles[user.name][1] in seen,
-                "is_listed": user.name in (*project.members, *project.viewers),
-                "groups": _giving(user, *roles[user.name]),
-            }
-            for user in users
-        ]
+        visible = set(project.ancestry.for_user(self.user))
+        people = []
+        for user in User.objects.filter(tenant=project.tenant, name__in=roles):
+            role, source = roles[user.name]
+            person = {"user": user, "role": role, "source": source, "sees_source": source in visible}
+            person["is_listed"] = user.name in (*project.members, *project.viewers)
+            person["groups"] = [group for group in getattr(source, f"{role}_groups") if group in user.groups]
+            people.append(person)
         others = User.objects.for_user(self.user).filter(tenant=project.tenant, is_active=True).exclude(name__in=roles)
         suggested = others.values_list("name", flat=True)[:MAX_SUGGESTED]
         return super().get_context_data(
-            people=people, suggested=suggested, **offer(self.user, project), **still_listed(self.user, project)
+            people=people,
+            suggested=suggested,
+            **renewal_context(self.user, project),
+            **departures_context(self.user, project),
         )
-
-
-def _giving(user: User, role: str, project: Project) -> list[str]:
-    """The user's groups to which the project gives this role."""
-    return [name for name in getattr(project, f"{role}_groups") if name in user.groups]
 
 
 class PortalPage(Page):
@@ -83,10 +76,11 @@ class PortalPage(Page):
 
 
 def portal(user: User) -> dict[str, Any]:
-    rows = Portal(user).rows
+    """An administrator can see every project, but the portal shows only those that list the user."""
+    rows = Project.objects.filter(reachable_by(user, "lineage", "view"))
     namespaces = Namespace.objects.filter(project__in=rows).for_display()
     return {
-        "tree": tree.grow(rows),
+        "tree": tree.build(rows),
         "namespaces": namespaces[:MAX_SHOWN],
         "namespace_total": namespaces.count(),
         "namespace_kind": kinds.of(Namespace),
@@ -98,30 +92,33 @@ def path_to(user: User, project: Project) -> list[Project]:
     return list(project.ancestry.for_user(user).for_display().order_by("lineage__len"))
 
 
-def offer(user: User, obj: Project | Namespace) -> dict[str, Any]:
-    """The offer to renew service accounts, for those who may take it."""
-    formers = list(renewal.exposed(obj).values_list("former_members", flat=True))
-    if not (formers and obj.is_open_to(user, "fill")):
+def renewal_context(user: User, obj: Project | Namespace) -> dict[str, Any]:
+    """The notice that offers to renew service accounts, for users who may do so."""
+    lists = list(renewal.exposed(obj).values_list("former_members", flat=True))
+    if not (lists and obj.is_open_to(user, "fill")):
         return {}
-    return {"former_members": sorted({name for names in formers for name in names}), "exposed_count": len(formers)}
+    return {
+        "former_members": sorted({name for names in lists for name in names}),
+        "exposed_count": len(lists),
+    }
 
 
-def still_listed(user: User, project: Project) -> dict[str, Any]:
-    found = departures.unfinished(project)
-    return {"still_listed": found if found and project.is_open_to(user, "fill") else []}
+def departures_context(user: User, project: Project) -> dict[str, Any]:
+    unresolved = departures.unresolved(project)
+    return {"still_listed": unresolved if unresolved and project.is_open_to(user, "fill") else []}
 
 
-def lock(user: User, holder: Lockable | None) -> dict[str, Any]:
+def lock_context(user: User, holder: Lockable | None) -> dict[str, Any]:
     return {"lock_holder": holder, "sees_lock_holder": holder and holder.is_open_to(user, "view")}
 
 
 def overview(user: User, project: Project) -> dict[str, Any]:
     lock_holder = project.lock_holder
     return {
-        **lock(user, lock_holder),
-        **still_listed(user, project),
+        **lock_context(user, lock_holder),
+        **departures_context(user, project),
         "usages": list(usage.of_project(project).items()),
-        "tree": tree.grow(project.subtree.exclude(pk=project.pk)),
+        "tree": tree.build(project.subtree.exclude(pk=project.pk)),
         "path": path_to(user, project)[:-1],
         "isolation": project.condition(ISOLATED),
         "namespace_kind": kinds.of(Namespace),
@@ -129,5 +126,5 @@ def overview(user: User, project: Project) -> dict[str, Any]:
         "namespace_total": project.namespaces.count(),
         "can_fill": not (lock_holder or project.deleted_at) and project.is_open_to(user, "fill"),
         "subproject_url": f"/projects/_new/?parent={project.name}&tenant={project.tenant.name}",
-        **offer(user, project),
+        **renewal_context(user, project),
     }

@@ -9,24 +9,24 @@ from console.core.outcomes import Retry
 from tenancy.models.registry import ChartGroup, RegistrySpace
 from tenancy.registry import commands, contents
 
-from .projects import lock
+from .projects import lock_context
 
-# Each costs a call to the registry.
+# Each repository costs a call to the registry.
 MAX_REPOSITORIES = 100
 
 
 def _context(user: User, space: RegistrySpace) -> dict[str, Any]:
     try:
-        held = contents.of(space, MAX_REPOSITORIES)
+        listed = contents.fetch(space, MAX_REPOSITORIES)
     except Retry as failure:
-        held = contents.Contents(message=failure.message)
-    found = registry.current()
+        listed = contents.Contents(message=failure.message)
+    current = registry.current()
     return {
-        "registry": found,
-        "contents": held,
-        **lock(user, space.lock_holder),
+        "registry": current,
+        "contents": listed,
+        **lock_context(user, space.lock_holder),
         "is_charts": isinstance(space, ChartGroup),
-        "steps": commands.steps(found, space, user, next(iter(held.items), None)) if found else [],
+        "steps": commands.steps(current, space, user, next(iter(listed.items), None)) if current else [],
     }
 
 

@@ -15,7 +15,7 @@ from tenancy.projects import usage
 
 
 def as_download(rows: ResourceQuerySet[Project]) -> HttpResponse:
-    # The mark at its start is how Excel tells UTF-8.
+    # Excel recognises UTF-8 only by the byte order mark.
     content = usage.as_csv(rows.order_by("tenant__name", "name")).encode("utf-8-sig")
     return attachment("usage.csv", content, "text/csv; charset=utf-8")
 
@@ -35,5 +35,5 @@ class UsagePage(Page):
         return super().get(request)
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        found = listing(self.request, ResourceFilter, self.rows())
-        return super().get_context_data(lines=list(usage.lines(found["page"])), **found)
+        context = listing(self.request, ResourceFilter, self.rows())
+        return super().get_context_data(lines=list(usage.lines(context["page"])), **context)

@@ -1,4 +1,4 @@
-"""People and groups that were taken off a project, and that projects below it still list."""
+"""Users and groups that were removed from a project but are still listed in projects below it."""
 
 from dataclasses import dataclass
 
@@ -14,51 +14,53 @@ MAX_SHOWN = 20
 
 @dataclass(frozen=True)
 class Departure:
-    """Of a user or of a group."""
+    """One such user or group. Exactly one of the two names is set."""
 
     user_name: str
     group_name: str
-    #: Those below that list the name itself.
+    #: The sub-projects that list the name directly.
     projects: list[Project]
-    #: Those that let a user in only through one of their groups.
+    #: The sub-projects that give the user a role only through a group.
     by_group: list[Project]
 
 
-def unfinished(project: Project) -> list[Departure]:
-    found = []
+def unresolved(project: Project) -> list[Departure]:
+    departures = []
     for user in User.objects.filter(name__in=project.removed_users, tenant=project.tenant_id)[:MAX_SHOWN]:
-        below = list(project.still_listing(user=user).for_display()[:MAX_SHOWN])
-        by_name = [each for each in below if user.name in (*each.members, *each.viewers)]
-        found.append(Departure(user.name, "", by_name, [each for each in below if each not in by_name]))
+        below = list(project.subprojects_listing(user=user).for_display()[:MAX_SHOWN])
+        by_name = [child for child in below if user.name in (*child.members, *child.viewers)]
+        departures.append(Departure(user.name, "", by_name, [child for child in below if child not in by_name]))
     for group in project.removed_groups[:MAX_SHOWN]:
-        found.append(Departure("", group, list(project.still_listing(group=group).for_display()[:MAX_SHOWN]), []))
-    return [each for each in found if each.projects or each.by_group]
+        departures.append(
+            Departure("", group, list(project.subprojects_listing(group=group).for_display()[:MAX_SHOWN]), [])
+        )
+    return [departure for departure in departures if departure.projects or departure.by_group]
 
 
 def remove_below(actor: User, project: Project, *, user_name: str = "", group_name: str = "") -> None:
-    """Take a user or a group off every project below this one."""
+    """Removes a user or a group from every project below this one."""
     fields = ("members", "viewers") if user_name else ("member_groups", "viewer_groups")
     with writes.exclusively(project):
         name = _checked_name(writes.locked(actor, project, "fill"), user_name, group_name)
         for field in fields:
             for below in project.subtree.exclude(pk=project.pk).filter(**{f"{field}__contains": [name]}).for_display():
-                setattr(below, field, [each for each in getattr(below, field) if each != name])
+                setattr(below, field, [other for other in getattr(below, field) if other != name])
                 writes.save(actor, below)
 
 
 def keep_below(actor: User, project: Project, *, user_name: str = "", group_name: str = "") -> None:
-    """Leave them on the projects below, and stop asking."""
+    """Leaves a user or a group in the projects below, and dismisses the notice."""
     with writes.exclusively(project):
         current = writes.locked(actor, project, "fill")
         name = _checked_name(current, user_name, group_name)
-        if name in (current.removed_users if user_name else current.removed_groups):
-            column = "removed_users" if user_name else "removed_groups"
-            status.write(current, **{column: [each for each in getattr(current, column) if each != name]})
+        column = "removed_users" if user_name else "removed_groups"
+        if name in getattr(current, column):
+            status.write(current, **{column: [other for other in getattr(current, column) if other != name]})
             Event.record(current, "KeptInSubProjects", f"Chose to keep {name} in its sub-projects", actor=actor)
 
 
 def _checked_name(project: Project, user_name: str, group_name: str) -> str:
-    """A misspelt name must not read as a removal that worked."""
+    """Refuses an unknown name, so that a typo does not look like a successful removal."""
     if bool(user_name) == bool(group_name):
         raise Invalid(Problem("userName", "Give either userName or groupName."))
     if user_name and not User.objects.filter(tenant=project.tenant_id, name=user_name.lower()).exists():

@@ -1,7 +1,7 @@
 """Takes an emigration through its stages.
 
-Each step is one transaction, and touches no cluster: the two records' own reconcilers do that. So a crash loses
-nothing, and a rollback needs no cluster either.
+Each step is one transaction and calls no cluster; the reconcilers of the two namespace records do that. So a crash
+loses nothing, and a rollback works while the cluster is down.
 """
 
 from collections.abc import Callable
@@ -19,48 +19,42 @@ from tenancy.models.emigrations import ENDED
 from tenancy.namespaces.reconciler import NAME_TAKEN
 from tenancy.quota import ledger
 
-#: With their back-off, these take about half a minute.
+#: With backoff, this many attempts take about half a minute.
 MAX_ATTEMPTS = 6
 POLL_SECONDS = 0.3
-KEPT_FOR = timedelta(days=7)
-HANDED_ON = (
-    *("name", "labels", "annotations", "cluster_name", "namespace", "hard", "container_defaults"),
-    *("pod_security", "adopt"),
-    *("claim", "is_claimed", "real_uid", "adopted", "labels_before", "used"),
-    *("bound_members", "former_members", "renewal"),
-)
-HANDED_ON_BY_GRANTS = (
-    *("name", "user", "key", "token_uids", "without_token"),
-    *("has_service_account", "last_issued_at", "expires_at"),
-)
-HANDED_ON_BY_APPS = ("name", "labels", "annotations", "conditions", *App.RELEASE_FIELDS, *App.spec_fields)
-
-#: Returns what it still waits for, if anything.
-Step = Callable[[NsEmigration, Run], str | None]
+RETENTION = timedelta(days=7)
+# The fields that are copied to the new records in the destination.
+NAMESPACE_FIELDS = ["name", "labels", "annotations", "cluster_name", "namespace", "hard", "container_defaults"]
+NAMESPACE_FIELDS += ["pod_security", "adopt", "claim", "is_claimed", "real_uid", "adopted", "labels_before", "used"]
+NAMESPACE_FIELDS += ["bound_members", "former_members", "renewal"]
+GRANT_FIELDS = ["name", "user", "key", "token_uids", "without_token"]
+GRANT_FIELDS += ["has_service_account", "last_issued_at", "expires_at"]
+APP_FIELDS = ["name", "labels", "annotations", "conditions", *App.RELEASE_FIELDS, *App.spec_fields]
 
 
 def reconcile(claimed: NsEmigration, run: Run) -> float | None:
     if claimed.stage in ENDED:
-        if (left := claimed.phase_since + KEPT_FOR - timezone.now()) > timedelta():
-            return left.total_seconds()
+        if (remaining := claimed.phase_since + RETENTION - timezone.now()) > timedelta():
+            return remaining.total_seconds()
         deletion.drop(claimed)
         return None
     with writes.editing(None, claimed) as move:
         try:
-            with writes.exclusively(move):  # so that a refusal undoes this step alone
-                awaited = (_roll_back if move.failure else STEPS[move.stage])(move, run)
+            with writes.exclusively(move):  # a savepoint, so that a refusal undoes only this step
+                step = _roll_back if move.failure else STEPS[move.stage]
+                waiting_for = step(move, run)
         except (Conflict, Invalid) as refusal:
-            awaited = None
+            waiting_for = None
             run.write(failure=str(refusal), failed_stage=move.stage)
             ledger.recount_allocated(move.destination)
-    if awaited:
-        raise Wait("Moving", awaited, seconds=POLL_SECONDS)
+    if waiting_for:
+        raise Wait("Moving", waiting_for, seconds=POLL_SECONDS)
     wake(claimed)
     return None
 
 
 def _lock_source(move: NsEmigration, run: Run) -> None:
-    source = _present(move.source)
+    source = _require_record(move.source)
     if source.state != "Available":
         raise Conflict(f"The namespace is {source.state}. {source.note}".strip())
     source.locked = True
@@ -69,40 +63,40 @@ def _lock_source(move: NsEmigration, run: Run) -> None:
 
 
 def _detach_source(move: NsEmigration, run: Run) -> str | None:
-    source = _present(move.source)
+    source = _require_record(move.source)
     if not source.detached:
         run.write(on=source, detached=True)
         writes.resume(writes.locked(None, source))
         ledger.recount_consumed([source.project_id])
     if source.fingerprints:
         _require_progress(source)
-        return f"Taking the project {move.project} off the namespace."
+        return f"Detaching the namespace from the project {move.project}."
     run.write(stage="OldOneDetached")
     return None
 
 
 def _create_arrival(move: NsEmigration, run: Run) -> None:
-    source = _present(move.source)
+    source = _require_record(move.source)
     if move.destination is None:
         raise Conflict(f"The project '{move.destination_name}' is gone.")
-    run.write(stage="NewOneCreated")  # which gives up the reservation, for the new record to take
-    handed_on = {name: getattr(source, name) for name in HANDED_ON}
-    arrival = writes.save(None, Namespace(project=move.destination, **handed_on))
-    # Kubeconfigs keep working for those who are in both projects. The new record's first run drops the rest.
+    run.write(stage="NewOneCreated")  # this releases the reserved quota for the new record
+    copied = {name: getattr(source, name) for name in NAMESPACE_FIELDS}
+    arrival = writes.save(None, Namespace(project=move.destination, **copied))
+    # Kubeconfigs keep working for users of both projects. The new record's reconciler drops the other grants.
     for grant in source.grants.for_display():
-        handed_on = {name: getattr(grant, name) for name in HANDED_ON_BY_GRANTS}
-        writes.save(None, NamespaceGrant(project=move.destination, namespace=arrival, **handed_on))
+        copied = {name: getattr(grant, name) for name in GRANT_FIELDS}
+        writes.save(None, NamespaceGrant(project=move.destination, namespace=arrival, **copied))
     for app in source.apps.for_display():
         if app.deleted_at:
             raise Conflict(f"The app '{app}' is still being uninstalled.")
-        handed_on = {name: getattr(app, name) for name in HANDED_ON_BY_APPS}
-        handed_on["installed_generation"] = int(app.installed_generation == app.generation)  # it starts again at 1
-        writes.save(None, App(project=move.destination, namespace=arrival, **handed_on))
+        copied = {name: getattr(app, name) for name in APP_FIELDS}
+        copied["installed_generation"] = int(app.installed_generation == app.generation)  # the copy has generation 1
+        writes.save(None, App(project=move.destination, namespace=arrival, **copied))
     run.write(arrival_id=arrival.pk)
 
 
 def _retire_source(move: NsEmigration, run: Run) -> str | None:
-    arrival = _present(move.arrival)
+    arrival = _require_record(move.arrival)
     if arrival.state != "Available":
         _require_progress(arrival)
         return f"Handing the namespace to the project {move.destination_name}."
@@ -137,7 +131,8 @@ def _roll_back(move: NsEmigration, run: Run) -> str | None:
     return None
 
 
-STEPS: dict[str, Step] = {
+#: The step that follows each stage. A step returns a message while it is waiting, and None once it is done.
+STEPS: dict[str, Callable[[NsEmigration, Run], str | None]] = {
     "Pending": _lock_source,
     "OldOneLocked": _detach_source,
     "OldOneDetached": _create_arrival,
@@ -146,7 +141,7 @@ STEPS: dict[str, Step] = {
 }
 
 
-def _present(record: Namespace | None) -> Namespace:
+def _require_record(record: Namespace | None) -> Namespace:
     if record is None or record.deleted_at:
         raise Conflict("The namespace was deleted.")
     return record

@@ -1,4 +1,4 @@
-"""Which projects of a tree a page shows. However large the tree, that is a bounded number, in two queries."""
+"""Chooses the projects that a tree page shows: a bounded number, in two queries, however large the tree is."""
 
 import uuid
 from collections import defaultdict, deque
@@ -12,7 +12,7 @@ from tenancy.models import Project
 from . import usage
 
 MAX_ROWS = 60
-TOPS_PER_PAGE = 40
+ROOTS_PER_PAGE = 40
 MAX_CLUSTERS = 3
 
 
@@ -20,7 +20,7 @@ MAX_CLUSTERS = 3
 class Branch:
     project: Project
     depth: int
-    #: How many sub-projects it has that are not shown.
+    #: The number of its sub-projects that are not shown.
     folded: int
 
     @property
@@ -29,12 +29,9 @@ class Branch:
 
     @property
     def clusters(self) -> list[tuple[str, list[usage.Usage | None]]]:
-        """The first few, each with its CPU, memory and pods."""
-        shown = []
-        for cluster, usages in list(usage.of_project(self.project).items())[:MAX_CLUSTERS]:
-            by_title = {each.title: each for each in usages}
-            shown.append((cluster, [by_title.get(title) for title in usage.TITLES.values()]))
-        return shown
+        """The project's first few clusters, each with its usage of CPU, memory and pods."""
+        first = list(usage.of_project(self.project).items())[:MAX_CLUSTERS]
+        return [(cluster, usage.pick(usages, *usage.TITLES.values())) for cluster, usages in first]
 
     @property
     def more_clusters(self) -> int:
@@ -44,17 +41,17 @@ class Branch:
 @dataclass(frozen=True)
 class Tree:
     branches: list[Branch]
-    #: Of the projects at the top.
+    #: The page of root projects.
     page: Page[uuid.UUID]
 
 
-def grow(rows: ResourceQuerySet[Project], page_number: object = 1) -> Tree:
-    """Opens the tree level by level, for as long as there is room. A row whose parent is not in `rows` is a top."""
+def build(rows: ResourceQuerySet[Project], page_number: object = 1) -> Tree:
+    """Expands the tree level by level, up to MAX_ROWS. A project whose parent is not in `rows` is shown as a root."""
     parents = dict(rows.order_by("name", "pk").values_list("pk", "parent_project"))
     children: dict[uuid.UUID | None, list[uuid.UUID]] = defaultdict(list)
     for uid, parent in parents.items():
         children[parent if parent in parents else None].append(uid)
-    page = Paginator(children[None], TOPS_PER_PAGE).get_page(str(page_number))
+    page = Paginator(children[None], ROOTS_PER_PAGE).get_page(str(page_number))
     shown, waiting = set(page), deque(page)
     while waiting:
         below = children[waiting.popleft()]
@@ -65,8 +62,8 @@ def grow(rows: ResourceQuerySet[Project], page_number: object = 1) -> Tree:
     branches, stack = [], [(uid, 0) for uid in reversed(page.object_list)]
     while stack:
         uid, depth = stack.pop()
-        opened = [child for child in children[uid] if child in shown]
-        if uid in projects:  # it may have gone between the two queries
-            branches.append(Branch(projects[uid], depth, len(children[uid]) - len(opened)))
-        stack += [(child, depth + 1) for child in reversed(opened)]
+        expanded = [child for child in children[uid] if child in shown]
+        if uid in projects:  # it may have been deleted between the two queries
+            branches.append(Branch(projects[uid], depth, len(children[uid]) - len(expanded)))
+        stack += [(child, depth + 1) for child in reversed(expanded)]
     return Tree(branches, page)

@@ -1,4 +1,4 @@
-"""Limit, allocated and consumed, for bars and for the report."""
+"""The limit, allocated and consumed amounts that usage bars and the usage report show."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ TITLES = {"cpu": "CPU", "memory": "Memory", "pods": "Pods"}
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one resource on one cluster. With no limit, `limit` is None."""
+    """The figures for one resource on one cluster. `limit` is None if the resource is unlimited."""
 
     cluster: str
     resource: str
@@ -32,38 +32,39 @@ class Usage:
         return TITLES.get(amounts.key(self.resource), self.resource)
 
     @property
-    def exact(self) -> dict[str, str | None]:
-        return {name: None if each is None else amounts.write(self.resource, each) for name, each in self._figures()}
-
-    @property
     def shown(self) -> dict[str, str]:
-        return {name: "" if each is None else amounts.readable(self.resource, each) for name, each in self._figures()}
+        """The four figures, rounded for display. A figure that does not apply is empty."""
+        figures = {"limit": self.limit, "allocated": self.allocated, "consumed": self.consumed, "free": self.free}
+        return {name: "" if n is None else amounts.format_rounded(self.resource, n) for name, n in figures.items()}
 
     def percent(self, amount: int) -> float:
         whole = self.allocated if self.limit is None else self.limit
         return min(100, round(100 * amount / whole, 1)) if whole else 0
 
-    def _figures(self) -> list[tuple[str, int | None]]:
-        return [(name, getattr(self, name)) for name in ("limit", "allocated", "consumed", "free")]
+
+def pick(usages: Iterable[Usage], *titles: str) -> list[Usage | None]:
+    by_title = {usage.title: usage for usage in usages}
+    return [by_title.get(title) for title in titles]
 
 
 def in_order(resources: Iterable[str]) -> list[str]:
-    first = list(TITLES)
-    return sorted(resources, key=lambda name: ([*first, amounts.key(name)].index(amounts.key(name)), name))
+    """Sorts CPU, memory and pods first, and the rest by name."""
+    ranks = {key: rank for rank, key in enumerate(TITLES)}
+    return sorted(resources, key=lambda name: (ranks.get(amounts.key(name), len(ranks)), name))
 
 
 def of_project(project: Project) -> dict[str, list[Usage]]:
-    """By cluster."""
-    found = {}
+    """Returns the project's usage by cluster."""
+    by_cluster = {}
     for cluster, hard in sorted(project.limits.items()):
-        handed_out = project.allocated.get(cluster, {})
-        limits, allocated, consumed = map(amounts.by_key, (hard, handed_out, project.consumed.get(cluster, {})))
-        names = {key: key for key in consumed} | {amounts.key(name): name for name in (*handed_out, *hard)}
+        allocations = project.allocated.get(cluster, {})
+        limits, allocated, consumed = map(amounts.by_key, (hard, allocations, project.consumed.get(cluster, {})))
+        names = {key: key for key in consumed} | {amounts.key(name): name for name in (*allocations, *hard)}
         keyed = ((name, amounts.key(name)) for name in in_order(names.values()))
-        found[cluster] = [
+        by_cluster[cluster] = [
             Usage(cluster, name, limits.get(key), allocated.get(key, 0), consumed.get(key, 0)) for name, key in keyed
         ]
-    return found
+    return by_cluster
 
 
 def of_namespace(record: Namespace) -> list[Usage]:
@@ -80,17 +81,17 @@ def lines(projects: Iterable[Project]) -> Iterator[tuple[Project, Usage]]:
 
 
 def as_csv(projects: Iterable[Project]) -> str:
-    """Figures are plain numbers of cores, bytes or objects, so that a spreadsheet can add them."""
+    """Writes figures as plain numbers of cores, bytes or objects, so that a spreadsheet can add them up."""
     text = io.StringIO()
     writer = csv.writer(text)
-    labels = ("tenant", "project", "display_name", "parent", "cluster", "resource", "unit")
-    writer.writerow((*labels, "limit", "allocated", "consumed", "free"))
+    headings = ("tenant", "project", "display_name", "parent", "cluster", "resource", "unit")
+    writer.writerow((*headings, "limit", "allocated", "consumed", "free"))
     for project, usage in lines(projects):
-        is_cpu = amounts.key(usage.resource) in ("cpu", "limits.cpu")
-        unit = "cores" if is_cpu else "bytes" if amounts.is_bytes(usage.resource) else "count"
-        words = (project.tenant.name, project.name, project.display_name, str(project.parent_project or ""))
+        other_unit = "bytes" if amounts.is_bytes(usage.resource) else "count"
+        unit = "cores" if amounts.is_cpu(usage.resource) else other_unit
+        labels = (project.tenant.name, project.name, project.display_name, str(project.parent_project or ""))
         figures = (usage.limit, usage.allocated, usage.consumed, usage.free)
-        writer.writerow((*map(escape_formula, (*words, usage.cluster, usage.resource, unit)), *map(_number, figures)))
+        writer.writerow((*map(escape_formula, (*labels, usage.cluster, usage.resource, unit)), *map(_number, figures)))
     return text.getvalue()
 
 

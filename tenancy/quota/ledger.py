@@ -1,6 +1,6 @@
-"""Keeps each project's totals equal to the sum of its parts. Call it under the tenant's lock.
+"""Recounts each project's allocated and consumed totals. Call these functions under the tenant's lock.
 
-The totals are only for showing: a write is checked against the parts themselves.
+The totals are only for display: a write is validated against the sub-projects and namespaces themselves.
 """
 
 import json
@@ -18,12 +18,12 @@ from tenancy.values import quota_rules
 def recount_allocated(*projects: Project | None) -> None:
     distinct = [project for project in dict.fromkeys(projects) if project]
     for project in distinct:
-        project.allocated = quota_rules.written_total(share.limits for share in project.shares())
+        project.allocated = quota_rules.formatted_total(share.limits for share in project.shares())
     _store(distinct, "allocated")
 
 
 def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
-    """Of these projects and all above them."""
+    """Recounts these projects and all projects above them."""
     lineages = Project.objects.filter(pk__in=[uid for uid in uids if uid]).values_list("lineage", flat=True)
     affected = {uid for lineage in lineages for uid in lineage}
     parts: dict[uuid.UUID | None, list[quota_rules.Limits]] = defaultdict(list)
@@ -35,7 +35,7 @@ def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
         parts[parent_uid].append(consumed)
     changed = []
     for project in Project.objects.for_display().filter(pk__in=affected).order_by("-lineage__len"):
-        consumed = quota_rules.written_total(parts[project.pk])
+        consumed = quota_rules.formatted_total(parts[project.pk])
         if not project.deleted_at:
             parts[project.parent_project_id].append(consumed)
         if consumed != project.consumed:

@@ -1,28 +1,28 @@
-"""Quantities that Kubernetes takes, and that someone at a form hardly means. Pure."""
+"""Spots quantities that Kubernetes accepts but that are probably typos, such as a memory limit of 512 bytes."""
 
 import re
 
 from tenancy.values import amounts
 
-#: A whole number of CPUs from here up is more likely meant in thousandths.
+#: From this many CPUs up, millicores were probably meant.
 MANY_CORES = 100
-#: Up to here, a bare number of bytes is more likely meant in Gi than in Mi.
+#: Up to this number, a size with no unit was probably meant in Gi and not in Mi.
 FEW_GIBIBYTES = 64
 CORES = re.compile(r"([0-9.]+) *(?:cores?|cpus?)", re.I)
 
 
-def without_words(name: str, text: str) -> str:
-    """A form takes "500 cores", which is how to answer its question about 500."""
-    found = CORES.fullmatch(text.strip())
-    return found[1] if found and _is_cpu(name) else text
+def strip_cores(name: str, text: str) -> str:
+    """Turns "500 cores" into "500". Writing the word is how a user confirms a large number of CPUs."""
+    match = CORES.fullmatch(text.strip())
+    return match[1] if match and _is_cpu(name) else text
 
 
 def question(name: str, text: str) -> str:
-    """Empty for a quantity that is plausible, and for one that is invalid anyway."""
+    """Returns a "Did you mean" question, or "" if the quantity is plausible or is invalid anyway."""
     name, text = name.strip(), text.strip()
-    if not (found := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)([KMG]i|[MG])?", text)):
+    if not (match := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)([KMG]i|[MG])?", text)):
         return ""
-    number, unit = found.groups()
+    number, unit = match.groups()
     if _is_cpu(name) and unit:
         return f"{text} is a size, and CPU is counted in cores. Did you mean {number}m, or {number}?"
     if _is_cpu(name) and float(number) >= MANY_CORES:
@@ -35,4 +35,4 @@ def question(name: str, text: str) -> str:
 
 
 def _is_cpu(name: str) -> bool:
-    return amounts.key(name.strip().lower()) in ("cpu", "limits.cpu")
+    return amounts.is_cpu(name.strip().lower())

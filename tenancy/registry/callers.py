@@ -1,4 +1,4 @@
-"""Who is at the registry's door, and what they may do with a repository."""
+"""Authenticates the registry's callers, and decides what each may do with a repository."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,13 +13,14 @@ from tenancy.models.registry import CHARTS, RegistrySpace
 
 from . import pull_secrets
 
-PULL, EVERYTHING = frozenset({"pull"}), frozenset({"pull", "push", "delete"})
+PULL = frozenset({"pull"})
+EVERYTHING = frozenset({"pull", "push", "delete"})
 
 
 @dataclass(frozen=True)
 class Rights:
     actions: frozenset[str]
-    #: Why there are no more.
+    #: Why the caller may not do more.
     limit: str = ""
     space: RegistrySpace | None = None
 
@@ -28,7 +29,7 @@ class Caller(ABC):
     @property
     @abstractmethod
     def subject(self) -> str:
-        """Goes into a token, so that `named_in` can find the caller again."""
+        """The `sub` claim of the caller's registry tokens, from which the gateway finds the caller again."""
 
     @abstractmethod
     def may_pull(self, space: RegistrySpace) -> bool: ...
@@ -40,9 +41,9 @@ class Caller(ABC):
         return f"Only the members of the project '{space.project}' can change {space.prefix}."
 
     def rights(self, repository: str) -> Rights:
-        space = space_of(repository)
+        space = _space_of(repository)
         if not (space and self.may_pull(space)):
-            # One answer for what does not exist and for what belongs to someone else.
+            # The same answer whether it does not exist or belongs to someone else, so that names do not leak.
             limit = f"{repository} is in no image namespace or chart group that is open to you."
             return Rights(frozenset(), f"{limit} Paths begin with TENANT/NAME/ or TENANT/{CHARTS}/NAME/.")
         if not self.may_push(space):
@@ -72,7 +73,7 @@ class Person(Caller):
 
 @dataclass(frozen=True)
 class Pods(Caller):
-    """They pull what a viewer of their namespace's project could."""
+    """The pods of a namespace. They may pull what a viewer of the namespace's project may."""
 
     namespace: Namespace
 
@@ -87,8 +88,8 @@ class Pods(Caller):
         return False
 
 
-def holding(password: str) -> Caller:
-    """Raises AuthenticationFailed."""
+def authenticate(password: str) -> Caller:
+    """Returns the caller whose API token or pull secret this is. Raises AuthenticationFailed."""
     if password.startswith(pull_secrets.PREFIX):
         return _pods(pull_secrets.owner(password))
     if not password.startswith(Token.PREFIX):
@@ -97,7 +98,7 @@ def holding(password: str) -> Caller:
 
 
 def named_in(subject: str) -> Caller:
-    """The caller that a registry token was signed for, as they are now. Raises AuthenticationFailed."""
+    """Returns the caller that a registry token names, with their current rights. Raises AuthenticationFailed."""
     match subject.split(":"):
         case ["token", uid, _]:
             return Person(accept(Token.objects.select_related("user").filter(pk=uid).first()))
@@ -106,7 +107,7 @@ def named_in(subject: str) -> Caller:
     raise AuthenticationFailed("This token is for Moorage's own use.")
 
 
-def space_of(repository: str) -> RegistrySpace | None:
+def _space_of(repository: str) -> RegistrySpace | None:
     tenant, *rest = repository.split("/")
     model, names = (ChartGroup, rest[1:]) if rest[:1] == [CHARTS] else (ImageNamespace, rest)
     if not names:

@@ -1,4 +1,4 @@
-"""The commands that a page offers to copy."""
+"""The shell commands that the page of an image namespace or a chart group offers for copying."""
 
 import shlex
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ class Step:
 
 
 def steps(registry: Registry, space: RegistrySpace, user: User, example: Repository | None) -> list[Step]:
-    path, is_charts = f"{registry.name}/{space.prefix}", isinstance(space, ChartGroup)
+    path = f"{registry.name}/{space.prefix}"
+    is_charts = isinstance(space, ChartGroup)
     sign_in = f"login {registry.name} --username {shlex.quote(user.name)} --password-stdin"
     if is_charts:
         sign_in, push = f"helm registry {sign_in}", f"helm push app-1.0.0.tgz oci://{path}"
@@ -37,17 +38,13 @@ def steps(registry: Registry, space: RegistrySpace, user: User, example: Reposit
             Step("pull", "Pull", f"docker pull {pulled}"),
             Step("run", "Run", f"kubectl create deployment app --image={pulled}", in_pods),
         ]
-    may_push = space.is_open_to(user, "change") and not space.is_pull_only
-    return [
-        *_trusting(registry, is_charts),
-        Step("login", "Sign in", f'echo "$TOKEN" | {sign_in}'),
-        *[Step("push", "Push", push)] * may_push,
-        *uses,
-    ]
+    if space.is_open_to(user, "change") and not space.is_pull_only:
+        uses.insert(0, Step("push", "Push", push))
+    return [*_trust_steps(registry, is_charts), Step("login", "Sign in", f'echo "$TOKEN" | {sign_in}'), *uses]
 
 
-def _trusting(registry: Registry, is_charts: bool) -> list[Step]:
-    """Even an external registry sends its clients to the console for their tokens."""
+def _trust_steps(registry: Registry, is_charts: bool) -> list[Step]:
+    """Clients must trust the console's CA even with an external registry, since they get their tokens here."""
     environment = settings.MOORAGE
     if environment.tls.certificate:
         return []
@@ -58,4 +55,4 @@ def _trusting(registry: Registry, is_charts: bool) -> list[Step]:
     if is_charts:
         return [Step("trust", "Trust the console's certificate", f"{fetch}\n{variable}")]
     command = f"{fetch}\nsudo install -Dm644 {CA_FILE} /etc/docker/certs.d/{registry.name}/{CA_FILE}"
-    return [Step("trust", "Trust the console's certificate", command, f"For crane, `{variable}` does instead.")]
+    return [Step("trust", "Trust the console's certificate", command, f"For crane, run `{variable}` instead.")]

@@ -1,4 +1,4 @@
-"""What an image namespace or a chart group holds, read from the registry when it is asked for."""
+"""Lists the contents of an image namespace or a chart group, live from the registry."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,44 +11,44 @@ from .client import Client
 
 @dataclass(frozen=True)
 class Repository:
-    #: Below the space's prefix.
+    #: The name below the space's prefix.
     name: str
-    #: With the registry's name.
+    #: The full name, with the registry's host.
     path: str
-    #: A chart's are its versions. The highest comes first.
+    #: Highest first. For a chart, these are its versions.
     tags: list[str]
 
 
 @dataclass(frozen=True)
 class Contents:
     items: list[Repository] = field(default_factory=list)
-    is_cut_short: bool = False
+    is_truncated: bool = False
     #: Why nothing can be listed.
     message: str = ""
 
 
-def of(space: RegistrySpace, most: int | None = None) -> Contents:
-    """Raises Retry if the registry has failed since it was last checked."""
-    if not (found := registry.current()):
+def fetch(space: RegistrySpace, limit: int | None = None) -> Contents:
+    """Lists up to `limit` repositories. Raises Retry if the registry has failed since it was last checked."""
+    if not (current := registry.current()):
         return Contents(message=registry.absence())
     if not (ready := space.condition("Ready")).status:
         return Contents(message=ready.message or "The registry has not been checked yet.")
     items: list[Repository] = []
-    with Client(found) as client:
+    with Client(current) as client:
         for name in client.repositories(space.prefix):
-            if len(items) == most:
-                return Contents(items, is_cut_short=True)
+            if len(items) == limit:
+                return Contents(items, is_truncated=True)
             # The catalog keeps a repository whose tags have all been deleted.
             if tags := client.tags(name):
-                if isinstance(space, ChartGroup):  # a tag cannot hold a version's +
+                if isinstance(space, ChartGroup):  # helm stores a version's + as _, since a tag cannot contain +
                     tags = [tag.replace("_", "+") for tag in tags]
-                short = name.removeprefix(f"{space.prefix}/")
-                items.append(Repository(short, f"{found.name}/{name}", sorted(tags, key=_rank, reverse=True)))
+                relative = name.removeprefix(f"{space.prefix}/")
+                items.append(Repository(relative, f"{current.name}/{name}", sorted(tags, key=_tag_order, reverse=True)))
     return Contents(items)
 
 
-def _rank(tag: str) -> tuple[object, ...]:
-    """`latest`, then versions as SemVer orders them, then the rest."""
+def _tag_order(tag: str) -> tuple[object, ...]:
+    """Ranks `latest` highest, then versions in SemVer order, then all other tags."""
     version = re.fullmatch(r"v?(\d+(?:\.\d+)*)([-+].*)?", tag)
-    numbers, rest = ([int(each) for each in version[1].split(".")], version[2] or "") if version else ([], tag)
-    return tag == "latest", numbers, not rest.startswith("-"), re.sub(r"\d+", lambda run: run[0].zfill(20), rest)
+    numbers, rest = ([int(part) for part in version[1].split(".")], version[2] or "") if version else ([], tag)
+    return tag == "latest", numbers, not rest.startswith("-"), re.sub(r"\d+", lambda digits: digits[0].zfill(20), rest)

@@ -1,4 +1,4 @@
-"""The credential with which a namespace's pods pull. It is derived, so nothing is stored."""
+"""The credential with which a namespace's pods pull images. It is derived from the record, and not stored."""
 
 import base64
 import json
@@ -14,13 +14,13 @@ USER_NAME = "moorage-pull"
 
 
 def docker_config(namespace: Namespace) -> str | None:
-    """The text of .dockerconfigjson. None if there is no registry."""
-    if not (found := registry.current()):
+    """Returns the text of .dockerconfigjson, or None if there is no registry."""
+    if not (current := registry.current()):
         return None
     secret = password(namespace)
     auth = base64.b64encode(f"{USER_NAME}:{secret}".encode()).decode()
-    # The kubelet picks by the image's name, wherever containerd then fetches it from.
-    return json.dumps({"auths": {found.name: {"username": USER_NAME, "password": secret, "auth": auth}}})
+    # The kubelet chooses credentials by the image's name, even if containerd then fetches it from elsewhere.
+    return json.dumps({"auths": {current.name: {"username": USER_NAME, "password": secret, "auth": auth}}})
 
 
 def password(namespace: Namespace) -> str:
@@ -29,6 +29,6 @@ def password(namespace: Namespace) -> str:
 
 
 def owner(secret: str) -> Namespace | None:
-    found = re.match(rf"{PREFIX}([0-9a-f]{{32}})_", secret)
-    namespace = Namespace.objects.filter(pk=found[1], deleted_at=None).first() if found else None
+    match = re.match(rf"{PREFIX}([0-9a-f]{{32}})_", secret)
+    namespace = Namespace.objects.filter(pk=match[1], deleted_at=None).first() if match else None
     return namespace if namespace and constant_time_compare(secret, password(namespace)) else None

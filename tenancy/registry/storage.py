@@ -1,4 +1,4 @@
-"""The private registry's folder. Distribution can neither remove a repository nor free the disk while it runs."""
+"""Deletes from the private registry's folder, since Distribution cannot remove repositories or blobs while it runs."""
 
 import asyncio
 import fcntl
@@ -17,48 +17,48 @@ from clusters import registry
 from console.core.outcomes import Wait
 from console.environment import private_folder
 
-PATIENCE_SECONDS = 3
+LOCK_TIMEOUT_SECONDS = 3
 POLL_SECONDS = 0.02
-#: Below a repository, each holds ALGORITHM/DIGEST/link for every blob that the repository may serve.
+#: In a repository, these hold ALGORITHM/DIGEST/link for every blob that the repository may serve.
 LINK_FOLDERS = ("_layers", "_manifests/revisions")
 
 
 @asynccontextmanager
 async def committing() -> AsyncIterator[None]:
-    """Held around each request that can link a blob, so that a purge never sees one half done."""
+    """A shared lock for each request that can link a blob, so that a purge never sees a half-finished one."""
     with _lock_file() as file:
         while not _try_lock(file, fcntl.LOCK_SH):
             await asyncio.sleep(POLL_SECONDS)
         yield
 
 
-def purge(prefix: str, key: uuid.UUID) -> None:
-    """Remove the repositories at and below a path, and every blob that no other links. Can run twice."""
+def purge(prefix: str, space_uid: uuid.UUID) -> None:
+    """Removes the repositories at and below a path, and every blob that no other repository links. Idempotent."""
     folder = registry.data_folder(settings.MOORAGE)
     if not folder.exists():
         return
-    root, trash = folder / "docker/registry/v2", folder / "trash" / key.hex
-    # Pushes wait meanwhile, so things are only renamed. The trash outlives a crash, and says that blobs may be left.
-    with _no_commits():
-        if (doomed := root / "repositories" / prefix).exists():
-            _discard(doomed, trash)
+    root, trash = folder / "docker/registry/v2", folder / "trash" / space_uid.hex
+    # Pushes wait for this lock, so only rename under it. After a crash, the trash shows that blobs may be left.
+    with _exclusive_lock():
+        if (repositories := root / "repositories" / prefix).exists():
+            _move_to_trash(repositories, trash)
         if not trash.exists():
             return
-        linked = set(_linked(root / "repositories"))
+        linked = set(_linked_blobs(root / "repositories"))
         for blob in list(root.glob("blobs/*/*/*")):
             if blob.name not in linked:
-                _discard(blob, trash)
+                _move_to_trash(blob, trash)
     shutil.rmtree(trash)
 
 
-def _linked(folder: Path) -> Iterator[str]:
-    """Not by glob, which would take a folder that it cannot read for one that links nothing."""
+def _linked_blobs(folder: Path) -> Iterator[str]:
+    """Does not use glob, which would treat an unreadable folder as one that links nothing."""
     for links in (folder / name for name in LINK_FOLDERS):
         for algorithm in _folders_in(links):
-            yield from (each.name for each in _folders_in(algorithm) if (each / "link").exists())
+            yield from (blob.name for blob in _folders_in(algorithm) if (blob / "link").exists())
     for below in _folders_in(folder):
-        if not below.name.startswith("_"):  # no part of a repository's name does
-            yield from _linked(below)
+        if not below.name.startswith("_"):  # no component of a repository's name starts with _
+            yield from _linked_blobs(below)
 
 
 def _folders_in(folder: Path) -> list[Path]:
@@ -69,14 +69,14 @@ def _folders_in(folder: Path) -> list[Path]:
         return []
 
 
-def _discard(path: Path, trash: Path) -> None:
+def _move_to_trash(path: Path, trash: Path) -> None:
     trash.mkdir(parents=True, exist_ok=True)
     path.rename(trash / uuid.uuid4().hex)
 
 
 @contextmanager
-def _no_commits() -> Iterator[None]:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def _exclusive_lock() -> Iterator[None]:
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
     with _lock_file() as file:
         while not _try_lock(file, fcntl.LOCK_EX):
             if time.monotonic() > deadline:

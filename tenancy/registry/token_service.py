@@ -1,4 +1,4 @@
-"""Trades an API token or a pull secret for a token that the registry takes."""
+"""The registry's token service: exchanges an API token or a pull secret for a registry token."""
 
 import base64
 
@@ -21,24 +21,25 @@ from . import callers, tokens
 @never_cache
 @require_http_methods(["GET", "POST"])
 def issue(request: HttpRequest) -> JsonResponse:
-    """Most clients GET with Basic. containerd first tries OAuth's POST."""
-    if not (found := registry.current()):
+    """Most clients send a GET with Basic authentication. containerd first tries an OAuth POST."""
+    if not (current := registry.current()):
         return JsonResponse(registry_protocol.error("UNSUPPORTED", registry.absence()), status=404)
     try:
-        caller = callers.holding(_password(request).strip())
+        caller = callers.authenticate(_password(request).strip())
     except AuthenticationFailed as refusal:
-        # With no challenge, which would have a browser ask for a password.
+        # No WWW-Authenticate header, which would make a browser prompt for a password.
         return JsonResponse(registry_protocol.error("UNAUTHORIZED", str(refusal)), status=401)
-    asked = registry_protocol.asked_in((request.POST or request.GET).getlist("scope"))
-    # Asking for too much is no error: clients ask to push when they only look, and to pull wherever a layer may be.
-    access = {name: granted for name, actions in asked.items() if (granted := actions & caller.rights(name).actions)}
-    token = tokens.sign(console_keys.signer(), found, tokens.Claims(caller.subject, access))
-    life = {"expires_in": tokens.lifetime(found), "issued_at": timestamp(timezone.now())}
-    return JsonResponse({"token": token, "access_token": token, **life})
+    requested = registry_protocol.parse_scopes((request.POST or request.GET).getlist("scope"))
+    # Excess scopes are dropped, not refused: clients routinely request push, and pull on other repositories.
+    granted = {name: actions & caller.rights(name).actions for name, actions in requested.items()}
+    access = {name: actions for name, actions in granted.items() if actions}
+    token = tokens.sign(console_keys.signer(), current, tokens.Claims(caller.subject, access))
+    validity = {"expires_in": tokens.lifetime(current), "issued_at": timestamp(timezone.now())}
+    return JsonResponse({"token": token, "access_token": token, **validity})
 
 
 def _password(request: HttpRequest) -> str:
-    """A token says whose it is, so the user name is not read."""
+    """Ignores the user name, because the token identifies its owner."""
     if given := request.POST.get("password") or request.POST.get("refresh_token"):
         return given
     scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")

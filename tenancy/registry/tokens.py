@@ -1,4 +1,4 @@
-"""The bearer tokens that Distribution takes, signed by the console."""
+"""Signs and verifies the bearer tokens that the registry (Distribution) accepts."""
 
 import secrets
 import time
@@ -15,27 +15,27 @@ from clusters.registry import ISSUER, Registry
 
 ALGORITHM = "ES256"
 # The gateway checks rights on each request, so these need only outlast a slow push.
-PRIVATE_SECONDS = 15 * 60
-# Nothing takes such a token back, so it has the shortest life that the protocol allows.
-EXTERNAL_SECONDS = 60
-
-#: Actions, by repository.
-Access = Mapping[str, Collection[str]]
+PRIVATE_LIFETIME_SECONDS = 15 * 60
+# A token for an external registry cannot be revoked, so it has the shortest lifetime that the protocol allows.
+EXTERNAL_LIFETIME_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Claims:
     subject: str
-    access: Access
+    #: The allowed actions by repository.
+    access: Mapping[str, Collection[str]]
 
 
 def lifetime(registry: Registry) -> int:
-    return PRIVATE_SECONDS if registry.is_private else EXTERNAL_SECONDS
+    return PRIVATE_LIFETIME_SECONDS if registry.is_private else EXTERNAL_LIFETIME_SECONDS
 
 
 def sign(signer: certificates.KeyPair, registry: Registry, claims: Claims, *, catalog: bool = False) -> str:
     now = int(time.time())
-    access = [{"type": "repository", "name": name, "actions": sorted(each)} for name, each in claims.access.items()]
+    access = [{"type": "repository", "name": name, "actions": sorted(verbs)} for name, verbs in claims.access.items()]
+    if catalog:
+        access.append({"type": "registry", "name": "catalog", "actions": ["*"]})
     payload: dict[str, Any] = {
         "iss": ISSUER,
         "sub": claims.subject,
@@ -44,9 +44,9 @@ def sign(signer: certificates.KeyPair, registry: Registry, claims: Claims, *, ca
         "nbf": now,
         "exp": now + lifetime(registry),
         "jti": secrets.token_hex(8),
-        "access": access + [{"type": "registry", "name": "catalog", "actions": ["*"]}] * catalog,
+        "access": access,
     }
-    # Versions 2 and 3 of Distribution work out a key's id differently, and both take its certificate.
+    # Distribution 2 and 3 compute key IDs differently, but both accept the certificate in x5c.
     certificate = "".join(signer.certificate.splitlines()[1:-1])
     return jwt.encode(payload, signer.key, ALGORITHM, headers={"x5c": [certificate]})
 

@@ -1,4 +1,4 @@
-"""Kubernetes' quantities and resource names. Amounts are whole billionths, as there, so sums are exact."""
+"""Parses and formats Kubernetes quantities and resource names. An amount is in billionths, so sums are exact."""
 
 import re
 from collections.abc import Mapping
@@ -41,10 +41,10 @@ HUGE_PAGES = re.compile(r"(?:requests\.)?hugepages-[0-9]+[KMG]i")
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> int:
-    found = QUANTITY.fullmatch(text) if len(text) <= 64 else None
-    if not found:
-        raise ValueError(f"'{text[:40]}' is not a quantity. {_respelling(text)}")
-    number, exponent, suffix = found.groups()
+    match = QUANTITY.fullmatch(text) if len(text) <= 64 else None
+    if not match:
+        raise ValueError(f"'{text[:40]}' is not a quantity. {_spelling_hint(text)}")
+    number, exponent, suffix = match.groups()
     unit = FRACTIONS.get(suffix) or (BINARY | DECIMAL).get(suffix, 1) * ONE
     amount = Fraction(number) * Fraction(10) ** int(exponent or 0) * unit
     if amount < 0:
@@ -54,15 +54,15 @@ def parse(text: str) -> int:
     return int(amount)
 
 
-def _respelling(text: str) -> str:
-    """For sizes as they are written elsewhere: 4GB, 4 GiB, 512mi."""
-    if found := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([kgtp]i?b?|m(?:i|b|ib))", text, re.I | re.A):
-        return f"Did you mean {found[1]}{found[2][0].upper()}i?"
+def _spelling_hint(text: str) -> str:
+    """Suggests the Kubernetes spelling of sizes such as 4GB, 4 GiB and 512mi."""
+    if match := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([kgtp]i?b?|m(?:i|b|ib))", text, re.I | re.A):
+        return f"Did you mean {match[1]}{match[2][0].upper()}i?"
     return "Write it as Kubernetes does: 2, 500m, 1.5Gi or 10G."
 
 
-def write(name: str, amount: int) -> str:
-    """One spelling for each amount."""
+def format_exact(name: str, amount: int) -> str:
+    """Formats an amount exactly, in its canonical spelling."""
     whole, rest = divmod(amount, ONE)
     if rest:
         return next(f"{amount // size}{suffix}" for suffix, size in FRACTIONS.items() if amount % size == 0)
@@ -71,8 +71,8 @@ def write(name: str, amount: int) -> str:
     return f"{whole // units[suffix]}{suffix}"
 
 
-def readable(name: str, amount: int) -> str:
-    """Rounded, for bars."""
+def format_rounded(name: str, amount: int) -> str:
+    """Formats an amount for display, rounded."""
     suffix, size = "", 1
     if is_bytes(name):
         suffix, size = next((unit for unit in reversed(BINARY.items()) if amount >= unit[1] * ONE), ("", 1))
@@ -85,9 +85,13 @@ def is_bytes(name: str) -> bool:
     return not is_extended and (last.endswith(("memory", "storage")) or "hugepages-" in last)
 
 
+def is_cpu(name: str) -> bool:
+    return key(name) in ("cpu", "limits.cpu")
+
+
 @lru_cache(maxsize=1024)
 def key(name: str) -> str:
-    """The one name of a resource that has several: to a quota, `cpu` is `requests.cpu`."""
+    """Returns the canonical name of a resource that has several. In a quota, `cpu` and `requests.cpu` are the same."""
     bare = name.removeprefix("requests.")
     if bare in COMPUTE or bare.startswith("hugepages-"):
         return bare
@@ -102,12 +106,12 @@ def by_key(hard: Mapping[str, str]) -> dict[str, int]:
 
 
 def for_quota(hard: Hard) -> Hard:
-    """A ResourceQuota accepts `example.org/gpu`, but enforces only `requests.example.org/gpu`."""
+    """Renames extended resources: a ResourceQuota accepts `a.org/gpu`, but enforces only `requests.a.org/gpu`."""
     return {key(name) if "/" in name else name: text for name, text in hard.items()}
 
 
 def clean(given: object, field: str) -> Hard:
-    """What a person typed, in its one spelling. An empty value means no limit."""
+    """Validates typed limits and returns them in canonical spelling. An empty value means no limit."""
     if not isinstance(given, dict):
         raise Invalid(Problem(field, 'Expected an object, such as {"cpu": "2", "memory": "4Gi"}.'))
     if len(given) > MAX_RESOURCES:
@@ -115,11 +119,12 @@ def clean(given: object, field: str) -> Hard:
     hard: Hard = {}
     problems = []
     for typed, value in given.items():
-        name, text = typed.strip(), "" if value is None else str(value).strip()
+        name = typed.strip()
+        text = "" if value is None else str(value).strip()
         name = name.lower() if name.lower() in STANDARD else name
         try:
             if text:
-                hard[name] = _checked(name, text, hard)
+                hard[name] = _clean_quantity(name, text, hard)
         except ValueError as error:
             problems.append(Problem(f"{field}.{typed[:253]}", str(error)))
     if problems:
@@ -127,7 +132,7 @@ def clean(given: object, field: str) -> Hard:
     return hard
 
 
-def _checked(name: str, text: str, others: Hard) -> str:
+def _clean_quantity(name: str, text: str, others: Hard) -> str:
     has_domain = "/" in name and names.is_key(name) and names.is_key(key(name))
     if not (name in STANDARD or HUGE_PAGES.fullmatch(name) or has_domain):
         hint = f"{suggestion(name, STANDARD)} Others need a domain, as in example.org/gpu or count/jobs.batch."
@@ -140,10 +145,10 @@ def _checked(name: str, text: str, others: Hard) -> str:
     if is_bytes(name):
         if text.endswith("m") and 0 < amount < 1024 * ONE:
             raise ValueError(f"{text} is thousandths of a byte. Did you mean {text[:-1]}Mi?")
-        amount += -amount % ONE  # 1.1Gi is no whole number of bytes, and some quotas take only those
-    elif amount % ONE and name not in ("cpu", "requests.cpu", "limits.cpu"):
+        amount += -amount % ONE  # round up: 1.1Gi is not a whole number of bytes, which some quotas require
+    elif amount % ONE and not is_cpu(name):
         raise ValueError(f"{name} is counted, so it must be a whole number.")
-    for other, theirs in others.items():
-        if key(other) == key(name) and parse(theirs) != amount:
-            raise ValueError(f"This is the same limit as {other}, which is given as {theirs}. Keep one.")
-    return write(name, amount)
+    for other, other_text in others.items():
+        if key(other) == key(name) and parse(other_text) != amount:
+            raise ValueError(f"This is the same limit as {other}, which is given as {other_text}. Keep one.")
+    return format_exact(name, amount)

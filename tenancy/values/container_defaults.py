@@ -1,4 +1,4 @@
-"""The requests and limits of a container that names none. Pure."""
+"""The default requests and limits for containers that set none."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,12 +12,12 @@ Defaults = dict[str, Hard]
 
 FIELD = "container_defaults"
 KINDS = ("requests", "limits")
-#: The request and the limit, where nobody has set one.
+#: The request and the limit that apply if neither the namespace nor a project sets one.
 BUILT_IN = {"cpu": ("100m", "500m"), "memory": ("128Mi", "512Mi"), "ephemeral-storage": ("256Mi", "1Gi")}
 
 
 def clean(given: object) -> Defaults:
-    """What a person typed, in its one spelling and without its empty parts."""
+    """Validates typed defaults and returns them in canonical spelling, without empty entries."""
     if not isinstance(given, dict):
         raise Invalid(Problem(FIELD, 'Expected an object, such as {"limits": {"cpu": "1"}}.'))
     cleaned: Defaults = {}
@@ -37,26 +37,26 @@ def clean(given: object) -> Defaults:
     return cleaned
 
 
-def misfits(own: Defaults, hard: Hard) -> Iterator[Problem]:
-    """A default that is above the quota would turn away every container that takes it."""
-    room = amounts.by_key(hard)
+def violations(own: Defaults, hard: Hard) -> Iterator[Problem]:
+    """Reports defaults above the quota, with which Kubernetes would reject every container that uses them."""
+    quota = amounts.by_key(hard)
     for kind, values in own.items():
         for name, text in values.items():
             for key in (name, f"limits.{name}") if kind == "requests" else (f"limits.{name}",):
-                if key in room and amounts.parse(text) > room[key]:
-                    quota = f"the quota of {amounts.write(name, room[key])} for {key}"
-                    yield Problem(f"{FIELD}.{kind}.{name}", f"The default of {text} is above {quota}.")
+                if key in quota and amounts.parse(text) > quota[key]:
+                    described = f"the quota of {amounts.format_exact(name, quota[key])} for {key}"
+                    yield Problem(f"{FIELD}.{kind}.{name}", f"The default of {text} is above {described}.")
 
 
 def effective(hard: Hard, layers: Iterable[Defaults] = ()) -> Defaults:
-    """A quota turns away a pod that does not name what it limits, so these cover all of that, and shrink to fit it.
+    """Returns the defaults for a namespace's LimitRange. Each layer overrides those before it.
 
-    Each layer overrides those before it.
+    A quota rejects pods that omit a resource which it limits, so the result covers all of those, and is capped to fit.
     """
-    room, layers = amounts.by_key(hard), list(layers)
+    quota, layers = amounts.by_key(hard), list(layers)
     requests, limits = {}, {}
     for name in BUILT_IN:
-        request, limit = _built_in(name, room)
+        request, limit = _built_in(name, quota)
         for layer in layers:
             if text := layer.get("requests", {}).get(name):
                 request = amounts.parse(text)
@@ -65,20 +65,22 @@ def effective(hard: Hard, layers: Iterable[Defaults] = ()) -> Defaults:
                 limit = amounts.parse(text)
                 request = amounts.parse(BUILT_IN[name][0]) if request is None else request
         if limit is not None:
-            limit = min(limit, room.get(f"limits.{name}", limit))
-            limits[name] = amounts.write(name, limit)
+            limit = min(limit, quota.get(f"limits.{name}", limit))
+            limits[name] = amounts.format_exact(name, limit)
         if request is not None:
-            request = min(request, room.get(name, request), request if limit is None else limit)
-            requests[name] = amounts.write(name, request)
+            request = min(request, quota.get(name, request), request if limit is None else limit)
+            requests[name] = amounts.format_exact(name, request)
     return {"requests": requests, "limits": limits}
 
 
-def _built_in(name: str, room: dict[str, int]) -> tuple[int | None, int | None]:
-    """There is a limit only where the quota needs one."""
+def _built_in(name: str, quota: dict[str, int]) -> tuple[int | None, int | None]:
+    """Returns the built-in request and limit, scaled to the quota. There is a limit only if the quota needs one."""
     request, limit = map(amounts.parse, BUILT_IN[name])
     step = amounts.parse("1m" if name == "cpu" else "1Mi")
-    if name in room:
-        request = min(request, max(room[name] // 10 // step, 1) * step)
-    if (quota := room.get(f"limits.{name}")) is not None:
-        return request, min(limit, max(quota // 2 // step, 1) * step)
-    return (request if name in room or name != "ephemeral-storage" else None), None
+    if name in quota:
+        request = min(request, max(quota[name] // 10 // step, 1) * step)
+    if (quota_limit := quota.get(f"limits.{name}")) is not None:
+        return request, min(limit, max(quota_limit // 2 // step, 1) * step)
+    if name == "ephemeral-storage" and name not in quota:
+        return None, None
+    return request, None

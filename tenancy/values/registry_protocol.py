@@ -1,4 +1,4 @@
-"""The grammar of the registry's protocol: names, scopes and errors. Pure."""
+"""Repository names, token scopes and error bodies of the OCI distribution protocol."""
 
 import re
 from collections.abc import Iterable
@@ -14,21 +14,21 @@ def is_repository(name: str) -> bool:
     return len(name) <= MAX_NAME_LENGTH and bool(re.fullmatch(rf"{_COMPONENT}(?:/{_COMPONENT})*", name))
 
 
-def asked_in(scopes: Iterable[str]) -> dict[str, set[str]]:
-    """Actions by repository. Whatever else is asked for, the catalog included, is left out."""
-    asked: dict[str, set[str]] = {}
+def parse_scopes(scopes: Iterable[str]) -> dict[str, set[str]]:
+    """Returns the requested actions by repository. Other scopes, such as the catalog, are ignored."""
+    requested: dict[str, set[str]] = {}
     for scope in " ".join(scopes).split()[:MAX_SCOPES]:
-        found = re.fullmatch(r"repository:([^:]+):(.*)", scope)
-        if found and is_repository(found[1]):
-            actions = found[2].split(",")
-            asked.setdefault(found[1], set()).update(ACTION_OF.values() if "*" in actions else actions)
-    return asked
+        match = re.fullmatch(r"repository:([^:]+):(.*)", scope)
+        if match and is_repository(match[1]):
+            actions = match[2].split(",")
+            requested.setdefault(match[1], set()).update(ACTION_OF.values() if "*" in actions else actions)
+    return requested
 
 
 def repository_in(path: str) -> str:
-    """Empty where the path names none."""
-    found = re.fullmatch(r"/v2/(.+)/(?:tags/list|blobs/uploads/[^/]*|(?:manifests|blobs|referrers)/[^/]+)", path)
-    return found[1] if found and is_repository(found[1]) else ""
+    """Returns the repository that a request path names, or ""."""
+    match = re.fullmatch(r"/v2/(.+)/(?:tags/list|blobs/uploads/[^/]*|(?:manifests|blobs|referrers)/[^/]+)", path)
+    return match[1] if match and is_repository(match[1]) else ""
 
 
 def error(code: str, message: str) -> dict[str, Any]:

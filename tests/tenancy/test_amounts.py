@@ -50,7 +50,7 @@ def test_sums_are_exact():
 
 @given(st.integers(0, amounts.LARGEST) | st.integers(0, 2**20).map(lambda n: n * 1024 * amounts.ONE))
 def test_what_is_written_reads_back(amount):
-    assert [amounts.parse(amounts.write(name, amount)) for name in ("cpu", "memory")] == [amount, amount]
+    assert [amounts.parse(amounts.format_exact(name, amount)) for name in ("cpu", "memory")] == [amount, amount]
 
 
 @given(st.decimals(0, 10**6, places=3), st.sampled_from(["", "k", "Ki", "Gi"]), st.sampled_from(["cpu", "memory"]))

@@ -6,8 +6,8 @@ from lightkube.resources.apps_v1 import DaemonSet
 from clusters.models import Cluster
 from console.site.alerts import sync
 from console.site.models import AttentionItem
-from tenancy.models.networks import ENFORCES
-from tenancy.namespaces.enforcement import NetworkMirror
+from tenancy.models.networks import ENFORCER_LABEL
+from tenancy.namespaces.network_mirror import NetworkMirror
 from tests.support.forms import submit
 from tests.support.world import errors
 
@@ -48,7 +48,7 @@ def test_isolation_is_refused_on_flannel_however_it_is_asked_for(shop):
     assert "does not enforce" in submit(shop.admin, "/projects/shop/edit/", network_isolation="on").text
 
     assert raised() == ["Project apart may not be isolated"]
-    runs("home-made", cluster="test", labels={ENFORCES: "true"})
+    runs("home-made", cluster="test", labels={ENFORCER_LABEL: "true"})
     assert raised() == []
 
 

@@ -45,7 +45,7 @@ def test_a_namespace_that_a_restore_brings_back_stays_and_is_no_projects(world, 
             {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "theirs", "namespace": name}},
         )
     wake(cluster)
-    removal.revoke_revived(cluster, loop.claim(Cluster, cluster.pk))
+    removal.revoke_restored(cluster, loop.claim(Cluster, cluster.pk))
     left = [kubectl.get("-n", name, "rolebindings,quota")["items"] for name in ("known", "revived")]
     assert [[each["metadata"]["name"] for each in items] for items in left] == [["ours", "ours", "theirs"], ["theirs"]]
     assert kubectl.get("namespace", "revived")["metadata"]["labels"] == guarded | {

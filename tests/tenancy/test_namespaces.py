@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tenancy.namespaces import guard
+from tenancy.namespaces import admission_policy
 from tenancy.namespaces.manifests import CLAIM, PROJECT
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
@@ -132,8 +132,8 @@ class TestWithASigner:
         ):
             site.admin("-n", "drift", *command)
             eventually(lambda: everything() == before, what=everything)
-        site.admin("delete", "validatingadmissionpolicybinding", guard.NAME)
-        eventually(lambda: site.uid("validatingadmissionpolicybinding", guard.NAME))
+        site.admin("delete", "validatingadmissionpolicybinding", admission_policy.NAME)
+        eventually(lambda: site.uid("validatingadmissionpolicybinding", admission_policy.NAME))
 
     def test_an_existing_namespace_is_adopted_only_on_request_and_then_released(self, site):
         site.admin("create", "namespace", "old")
@@ -213,7 +213,7 @@ class TestWithASigner:
         )
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "bar"}}
         site.admin.create(
-            *({**head, "kind": kind.__name__, "spec": spec} for kind, spec in zip(guard.KINDS, specs, strict=True))
+            *({**head, "kind": kind.__name__, "spec": spec} for kind, spec in zip(admission_policy.KINDS, specs, strict=True))
         )
         eventually(lambda: site.admin.attempt("label", "namespace/stay", "a=barred", "--dry-run=server").returncode)
 
@@ -247,7 +247,7 @@ def test_a_namespace_waits_for_a_cluster_that_is_away_and_is_made_when_it_return
     try:
         shared.console.until_phase("clusters/far/", "Unavailable", 60)
         route = shared.namespace("late", phase="Failed")
-        assert "goes on when it answers" in json.dumps(shared.status(route))
+        assert "continues when it is back" in json.dumps(shared.status(route))
     finally:
         shared.server.start()
     eventually(lambda: shared.status(route)["phase"] == "Available")

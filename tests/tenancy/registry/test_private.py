@@ -157,7 +157,7 @@ def test_deletion_leaves_nothing_to_a_later_owner_and_frees_the_disk(served, sho
 
 
 def test_deletion_waits_for_a_push_that_is_under_way(served, shop, monkeypatch):
-    monkeypatch.setattr(storage, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(storage, "LOCK_TIMEOUT_SECONDS", 0)
     https, may_end = served.https(), threading.Event()
     member = bearer(https, shop.member.token.secret, "repository:default/web/app:pull,push")
     upload = https.post("/v2/default/web/app/blobs/uploads/", headers=member).headers["Location"]

@@ -1,3 +1,5 @@
+"""The APIs of what belongs to a tenant as a whole: its platform and its config maps."""
+
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -5,16 +7,16 @@ from django.db import transaction
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import ResourceSerializer, Status, TenantSpec, TextList
+from console.core.api.serializers import ResourceSerializer, Status, TenantSpec, TextList, TextMap
 from console.core.api.views import Creatable
 from console.core.models import Tenant
 from console.core.resource import writes
 from console.core.values.problems import Invalid, Problem
-from tenancy.models import Platform
+from tenancy.models import ConfigMap, Platform
 
 
 class PlatformSpec(TenantSpec):
-    administrators = TextList(help_text="User names. At creation, the tenant's present administrators by default.")
+    administrators = TextList(help_text="User names. At creation, the tenant's current administrators by default.")
     administratorGroups = TextList(source="administrator_groups", help_text="Groups of an identity provider.")
 
 
@@ -29,7 +31,7 @@ class PlatformViewSet(Creatable):
 
     @transaction.atomic
     def create(self, request: Request, **_: str) -> Response:
-        """Create one. For a superuser, a `tenantID` that is new creates that tenant too."""
+        """Create a platform. For a superuser, a `tenantID` that does not exist creates that tenant too."""
         spec: Any = dict(request.data).get("spec")
         name = spec.get("tenantID") if isinstance(spec, dict) else None
         if self.user.is_superuser and name and not Tenant.objects.filter(name=str(name)).exists():
@@ -39,3 +41,22 @@ class PlatformViewSet(Creatable):
                 raise Invalid(Problem("spec.tenantID", error.messages[0])) from None
             writes.save(self.user, Tenant(name=str(name)))
         return super().create(request)
+
+
+class ConfigMapSpec(TenantSpec):
+    unsupported = dict.fromkeys(("data", "binaryData"), "As in Kubernetes, this goes beside `spec`, not inside it.")
+
+
+class ConfigMapSerializer(ResourceSerializer):
+    spec = ConfigMapSpec(source="*")
+    status = Status(source="*", read_only=True)
+
+    def get_fields(self) -> dict[str, Any]:
+        # Declared here, since a serializer has an attribute of its own called `data`.
+        binary = TextMap(source="binary_data", help_text="Values in base64.")
+        return {**super().get_fields(), "data": TextMap(), "binaryData": binary}
+
+
+class ConfigMapViewSet(Creatable):
+    model = ConfigMap
+    serializer_class = ConfigMapSerializer

@@ -13,10 +13,10 @@ from clusters.watch.mirrors import OptionalMirror, Source, Write
 from console.core.resource import writes
 from console.core.resource.queue import wake_all
 from tenancy.models import ClusterNetwork, Project
-from tenancy.models.networks import ENFORCES
+from tenancy.models.networks import ENFORCER_LABEL
 
-#: The starts of their DaemonSets' names.
-ENFORCERS = (
+#: Name prefixes of the DaemonSets of network plugins that enforce policies.
+ENFORCER_PREFIXES = (
     "anetd",
     "antrea-agent",
     "azure-npm",
@@ -38,38 +38,39 @@ class NetworkMirror(OptionalMirror):
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
         #: By namespace and name: True for an enforcer, and False for flannel.
-        self.seen: dict[tuple[str, str], bool] = {}
+        self.plugins: dict[tuple[str, str], bool] = {}
 
     @classmethod
     def wanted_by(cls) -> Q:
-        """A write asks no cluster, so the answer must be there before a project first asks for isolation."""
+        """Watches every cluster: validation makes no network call, so the answer must be stored in advance."""
         return Q(Value(True))
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         name = obj.metadata.name
-        before = self.seen.pop(key := (obj.metadata.namespace, name), None)
-        enforces = name.startswith(ENFORCERS) or (obj.metadata.labels or {}).get(ENFORCES) == "true"
+        key = (obj.metadata.namespace, name)
+        before = self.plugins.pop(key, None)
+        enforces = name.startswith(ENFORCER_PREFIXES) or (obj.metadata.labels or {}).get(ENFORCER_LABEL) == "true"
         if not deleted and (enforces or "flannel" in name):
-            self.seen[key] = enforces
-        return self.seen.get(key) != before
+            self.plugins[key] = enforces
+        return self.plugins.get(key) != before
 
     def flush(self) -> Write:
-        return partial(_write, self.cluster_uid, dict(self.seen))
+        return partial(_store_network, self.cluster_uid, dict(self.plugins))
 
     def lost(self) -> Write:
-        """A cluster that is unreachable keeps the network that it had."""
+        """Keeps the last known network of an unreachable cluster."""
         return lambda: None
 
 
-def _write(cluster_uid: uuid.UUID, seen: dict[tuple[str, str], bool]) -> None:
+def _store_network(cluster_uid: uuid.UUID, plugins: dict[tuple[str, str], bool]) -> None:
     rows = Cluster.objects.filter(pk=cluster_uid).only("name", "tenant")
     if not (cluster := rows.first()):
         return
-    # A member could name a DaemonSet of their own anything.
-    shared = set(cluster.namespaces.values_list("namespace", flat=True))
-    found = {name: enforces for (namespace, name), enforces in seen.items() if namespace not in shared}
-    enforcer = min((name for name, enforces in found.items() if enforces), default="")
-    columns = {"enforcer": enforcer, "has_flannel": not all(found.values())}
+    # Ignore projects' namespaces, where a member could give a DaemonSet any name.
+    project_namespaces = set(cluster.namespaces.values_list("namespace", flat=True))
+    trusted = {name: enforces for (namespace, name), enforces in plugins.items() if namespace not in project_namespaces}
+    enforcer = min((name for name, enforces in trusted.items() if enforces), default="")
+    columns = {"enforcer": enforcer, "has_flannel": not all(trusted.values())}
     if ClusterNetwork.objects.filter(cluster=cluster, **columns).exists():
         return
     with writes.exclusively(cluster):

@@ -1,4 +1,4 @@
-"""The one admission policy of a cluster: no `externalIPs`, by which a Service could take any address's traffic."""
+"""The admission policy that forbids `externalIPs`, with which a Service could take the traffic for any address."""
 
 import asyncio
 import re
@@ -17,10 +17,10 @@ from .manifests import CLAIM
 
 NAME = "moorage-no-external-ips"
 KINDS = (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding)
-LOAD_SECONDS = 15
+VERIFY_TIMEOUT_SECONDS = 15
 
-# An adopted namespace may have such Services already, and their other fields stay editable.
-ALLOWED = (
+# Existing addresses stay allowed, so that such Services in an adopted namespace can still be edited.
+CEL_RULE = (
     "!has(object.spec.externalIPs) || object.spec.externalIPs.all(address, "
     "oldObject != null && has(oldObject.spec.externalIPs) && address in oldObject.spec.externalIPs)"
 )
@@ -33,7 +33,11 @@ SPECS = (
             "namespaceSelector": {"matchExpressions": [{"key": CLAIM, "operator": "Exists"}]},
         },
         "validations": [
-            {"expression": ALLOWED, "reason": "Forbidden", "message": "A project's Service cannot claim externalIPs."}
+            {
+                "expression": CEL_RULE,
+                "reason": "Forbidden",
+                "message": "A project's Service cannot claim externalIPs.",
+            }
         ],
     },
     {"policyName": NAME, "validationActions": ["Deny"]},
@@ -45,45 +49,45 @@ async def install(api: Api) -> None:
     head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": metadata}
     try:
         for kind, spec in zip(KINDS, SPECS, strict=True):
-            if (found := await api.find(kind, NAME)) and not ownership.is_ours(found):
+            if (existing := await api.find(kind, NAME)) and not ownership.is_ours(existing):
                 remedy = f"Delete it, or hand it over with the label {ownership.LABEL}={ownership.VALUE}."
-                raise Retry("NotOurs", f"The {ownership.described(found)} was not made by Moorage. {remedy}")
+                raise Retry("NotOurs", f"The {ownership.described(existing)} was not made by Moorage. {remedy}")
             await calls.put(api, codecs.from_dict({**head, "kind": kind.__name__, "spec": spec}))
     except ApiError as error:
         if status_code(error) == 404:
             cause = "Sharing a cluster needs the admission policies of Kubernetes 1.30 or later."
             raise Retry("ClusterTooOld", cause) from error
-        if status_code(error) != 409:  # another namespace's run has made it just now
+        if status_code(error) != 409:  # another namespace's reconciler has just created it
             raise
         await install(api)
 
 
-async def prove(api: Api, namespace: str) -> None:
-    """An API server loads a policy a moment after it is written, so ask until a dry run is turned away."""
+async def verify(api: Api, namespace: str) -> None:
+    """Waits until a dry run with `externalIPs` is denied. An API server loads a new policy after a short delay."""
     spec = {"ports": [{"port": 80}], "externalIPs": ["192.0.2.1"]}
-    attempt = {"metadata": {"generateName": "moorage-probe-"}, "spec": spec}
-    deadline = time.monotonic() + LOAD_SECONDS
+    service = {"metadata": {"generateName": "moorage-probe-"}, "spec": spec}
+    deadline = time.monotonic() + VERIFY_TIMEOUT_SECONDS
     while True:
-        answer = await api.http.post(f"api/v1/namespaces/{namespace}/services?dryRun=All", json=attempt)
-        if answer.is_client_error and "externalips" in answer.text.lower().replace(" ", ""):
+        response = await api.http.post(f"api/v1/namespaces/{namespace}/services?dryRun=All", json=service)
+        if response.is_client_error and "externalips" in response.text.lower().replace(" ", ""):
             return
         if time.monotonic() > deadline:
             break
         await asyncio.sleep(0.25)
-    if answer.is_success:
+    if response.is_success:
         raise Retry("PolicyNotEnforced", f"The cluster does not enforce the ValidatingAdmissionPolicy {NAME}.")
-    # Something else turned it away first, which says nothing of the policy.
+    # The dry run failed for another reason, so it is not known whether the policy works.
     try:
-        cause = str(answer.json()["message"])[:500]
+        cause = str(response.json()["message"])[:500]
     except (ValueError, LookupError, TypeError):
-        cause = f"It answered {answer.status_code}."
-    trial = "the trial Service by which Moorage checks a new namespace"
+        cause = f"It answered {response.status_code}."
+    trial = "the test Service with which Moorage checks a new namespace"
     if webhook := re.search(r'webhook "([^"]+)"', cause):
-        raise Retry("WebhookFailed", f"The admission webhook {webhook[1]} stops {trial}. {cause}")
+        raise Retry("WebhookFailed", f"The admission webhook {webhook[1]} blocks {trial}. {cause}")
     raise Retry("ProbeRefused", f"The cluster refuses {trial}. {cause}")
 
 
 async def remove_if_unused(api: Api) -> None:
-    if not [each async for each in api.list(core_v1.Namespace, labels={CLAIM: operators.exists()})]:
+    if not [namespace async for namespace in api.list(core_v1.Namespace, labels={CLAIM: operators.exists()})]:
         for kind in reversed(KINDS):
             await ownership.delete(api, kind, NAME)

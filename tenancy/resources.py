@@ -1,0 +1,183 @@
+"""Registers this app's kinds, each with its API, form, pages and panels."""
+
+from console.core.kinds import Kind, Panel, register
+from tenancy.api.namespaces import (
+    AllNamespaces,
+    AppViewSet,
+    NamespaceGrantViewSet,
+    NamespaceViewSet,
+    NsEmigrationViewSet,
+)
+from tenancy.api.projects import ProjectViewSet
+from tenancy.api.registry import ChartGroupViewSet, ImageNamespaceViewSet
+from tenancy.api.tenants import ConfigMapViewSet, PlatformViewSet
+from tenancy.forms.projects import ChartGroupForm, ImageNamespaceForm, NamespaceForm, NsEmigrationForm, ProjectForm
+from tenancy.forms.tenants import ConfigMapForm, PlatformForm
+from tenancy.models import (
+    App,
+    ChartGroup,
+    ConfigMap,
+    ImageNamespace,
+    Namespace,
+    NamespaceGrant,
+    NsEmigration,
+    Platform,
+    Project,
+)
+from tenancy.pages import actions, apps, editing, kubeconfigs, namespaces, projects, registry
+
+register(
+    Kind(
+        Namespace,
+        NamespaceViewSet,
+        form=lambda record: NamespaceForm,
+        icon="box",
+        about="A real namespace in a cluster, with a quota out of the project's limits, open to the project's people.",
+        columns=("Project", "On cluster", "CPU", "Memory"),
+        menu=("Teams", 16),
+        tab_order=1,
+        api_across_parents=AllNamespaces,
+        create_page=editing.CreateWithQuota,
+        pages={
+            "edit": editing.EditWithQuota,
+            "kubectl": namespaces.DownloadKubeconfig,
+            "certificate": namespaces.IssueKubeconfig,
+            **actions.LOCK_PAGES,
+            **actions.RENEWAL_PAGES,
+        },
+        actions="tenancy/namespace/actions.html",
+        panels=[
+            Panel("tenancy/namespace/notices.html", namespaces.overview, place="top"),
+            Panel("tenancy/namespace/main.html"),
+            Panel("tenancy/namespace/apps.html", apps.apps_in, order=20),
+            Panel("tenancy/namespace/details.html", place="side"),
+        ],
+    )
+)
+register(
+    Kind(
+        NsEmigration,
+        NsEmigrationViewSet,
+        form=lambda move: NsEmigrationForm,
+        icon="arrows-exchange",
+        about="An emigration moves a namespace to another project while its pods keep running.",
+        columns=("Namespace", "Destination", "Started"),
+        tab_order=4,
+        create_page=editing.CreateEmigration,
+        panels=[
+            Panel("tenancy/nsemigration/steps.html", namespaces.steps),
+            Panel("tenancy/nsemigration/details.html", place="side"),
+        ],
+    )
+)
+register(
+    Kind(
+        NamespaceGrant,
+        NamespaceGrantViewSet,
+        form=None,
+        icon="id-badge-2",
+        about="Every kubeconfig that opens one of the project's namespaces is listed here, and can be revoked.",
+        columns=("Person", "Namespace", "Last download", "Expires"),
+        tab_order=5,
+        list_page=kubeconfigs.KubeconfigList,
+        panels=[Panel("tenancy/namespacegrant/details.html")],
+    )
+)
+register(
+    Kind(
+        App,
+        AppViewSet,
+        form=lambda app: apps.AppForm,
+        icon="package",
+        about="An app is a chart from one of the project's chart groups, installed in one of its namespaces.",
+        columns=("Chart", "Namespace"),
+        tab_order=2,
+        create_page=apps.InstallChart,
+        panels=[Panel("tenancy/app/details.html")],
+    )
+)
+
+register(
+    Kind(
+        Project,
+        ProjectViewSet,
+        form=lambda project: ProjectForm,
+        icon="hierarchy-2",
+        about="A project gives a team a share of one or more clusters, which the team divides up by itself.",
+        columns=(),
+        menu=("Teams", 15),
+        list_page=projects.TreePage,
+        create_page=editing.CreateProject,
+        pages={
+            "edit": editing.EditWithQuota,
+            "people": projects.PeopleTab,
+            "role": actions.SetRole,
+            "removebelow": actions.RemoveBelow,
+            "keepbelow": actions.KeepBelow,
+            "revokekubectltoken": kubeconfigs.RevokeKubectlToken,
+            **actions.LOCK_PAGES,
+            **actions.RENEWAL_PAGES,
+        },
+        tabs=(("people", "People"),),
+        actions="tenancy/lock.html",
+        panels=[
+            Panel("tenancy/project/notices.html", projects.overview, place="top"),
+            Panel("tenancy/project/main.html"),
+            Panel("tenancy/project/details.html", place="side"),
+        ],
+    )
+)
+
+register(
+    Kind(
+        ImageNamespace,
+        ImageNamespaceViewSet,
+        form=lambda space: ImageNamespaceForm,
+        icon="package",
+        about="A place in the registry for the project's images. Members push and pull, and viewers pull.",
+        columns=("Path",),
+        tab_order=2,
+        pages=actions.LOCK_PAGES,
+        actions="tenancy/lock.html",
+        panels=registry.panels(),
+    )
+)
+register(
+    Kind(
+        ChartGroup,
+        ChartGroupViewSet,
+        form=lambda space: ChartGroupForm,
+        icon="steering-wheel",
+        about="A place in the registry for the project's Helm charts. Members push and pull, and viewers pull.",
+        columns=("Path",),
+        tab_order=3,
+        pages=actions.LOCK_PAGES,
+        actions="tenancy/lock.html",
+        panels=registry.panels(),
+    )
+)
+
+register(
+    Kind(
+        ConfigMap,
+        ConfigMapViewSet,
+        form=lambda config_map: ConfigMapForm,
+        icon="file-settings",
+        about="Keys and values that a tenant's administrators and their programs share. Not for secrets.",
+        columns=("Keys", "Size", "Created"),
+        menu=("Teams", 17),
+        panels=[Panel("tenancy/configmap/entries.html"), Panel("components/details.html", place="side")],
+    )
+)
+register(
+    Kind(
+        Platform,
+        PlatformViewSet,
+        form=lambda platform: PlatformForm,
+        icon="shield-lock",
+        about="A platform names a tenant's administrators in one list, which stays in step with each user's own page.",
+        columns=("Administrators",),
+        menu=("Access", 33),
+        panels=[Panel("tenancy/platform/details.html")],
+    )
+)
