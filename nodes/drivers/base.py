@@ -1,7 +1,20 @@
-"""What a node driver is: something that makes, powers and removes machines that answer SSH.
+"""The interface of a node driver, which creates, powers and removes machines that answer SSH.
 
-Each method can run twice, and raises a reconcile outcome when it cannot finish. Its messages are shown to people, so
-they never hold a secret.
+To add a driver:
+
+1. Declare its template settings, and its credential settings if it has any, as subclasses of `Settings`.
+2. Subclass `Driver`. For a cloud with a Python SDK, `cloud.driver.CloudDriver` and `cloud.api.Api` do much of the work.
+3. Register an instance, as `registry.register` describes.
+4. Add a harness to `HARNESSES` in tests/nodes/drivers/test_conformance.py, which checks the rules given here.
+
+Storage, validation, forms and the reference follow from the settings, so give each a `title` and a `description`.
+Mark a setting with traits, as in `token: Annotated[str, Trait.SECRET]`:
+
+- SECRET: stored encrypted, and never shown or returned.
+- PICKED: the form offers the values that `Driver.choices` returns.
+- SUPERUSER: only a superuser may set or change it. Use it for an API endpoint.
+- ADVANCED: folded away in the form.
+- MULTILINE: shown as a text area.
 """
 
 import uuid
@@ -16,83 +29,92 @@ from console.core.values.nested import Settings
 
 Power = Literal["on", "off", "missing"]
 Config = TypeVar("Config", bound=Settings)
-#: Why a node waits, where its driver has no machine to lend it.
+#: The reason with which `Driver.reserve` raises Wait when no host is free.
 TOO_FEW = "TooFewHosts"
 
 
 @dataclass(frozen=True)
 class Account:
-    """In whose name a driver acts."""
+    """The credential and the tenant for which a driver acts."""
 
-    #: Of the driver's `credential_schema`, as it is now. None where the template names no credential.
+    #: An instance of the driver's `credential_schema`, with the current secrets. None if the template has none.
     credential: Any = field(repr=False)
-    #: Marks machines as this tenant's, on this console.
+    #: The tenant's UID. Tag machines with it, so that `Driver.tagged` finds only this tenant's, on this console.
     tenant: uuid.UUID
-    #: Whether a superuser supplied all the settings, and so any address among them.
+    #: Whether a superuser wrote all the settings. Pass it to `addresses.resolve` for any address among them.
     trusted: bool
 
 
 @dataclass(frozen=True)
 class Machine(Generic[Config]):
-    """All of this is stored before the machine is made, so that a second try finds the first one's work."""
+    """One node's machine. All of this is stored before `Driver.create` is first called."""
 
-    #: What marks the machine as ours.
+    #: The node's UID. Tag the machine with it, since host names are not unique.
     uid: uuid.UUID
     hostname: str
     cluster: uuid.UUID
+    #: The template's settings as they were when the node was created.
     config: Config = field(repr=False)
     account: Account
+    #: The SSH public key with which Moorage will log in.
     authorized_key: str
-    #: The driver's own notes. Stored encrypted.
+    #: The driver's own JSON data: from `Driver.initial_state`, or as last saved. It is stored encrypted.
     state: dict[str, Any] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Placement:
-    """What a node asks of a machine that exists already."""
+    """What a node requires of an existing host, for `Driver.reserve`."""
 
     node: uuid.UUID
     cluster: uuid.UUID
     etcd: bool = False
-    #: Whether it is of etcd, the control plane or a load balancer, and so must be inside `control_plane_range`.
+    #: Whether it runs etcd, the control plane or a load balancer, and so must be inside `control_plane_range`.
     is_core: bool = False
     control_plane_range: IPv4Network | None = None
-    #: Where its cluster is, for a template that does not say.
+    #: The cluster's location, which applies if the template names none.
     location: str = ""
-    #: The cluster's own ranges, which no host may be inside.
+    #: The cluster's own address ranges, which must not contain the host.
     ranges: tuple[IPv4Network, ...] = ()
-    #: Empty for any.
+    #: The acceptable CPU architectures. Empty means any.
     architectures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Progress:
+    """The callbacks that `Driver.create` gets."""
+
+    #: Adds a line to the node's log.
     log: Callable[[str], Awaitable[None]]
-    #: Replaces the machine's stored state.
+    #: Replaces the stored `Machine.state`, for later calls. The current `Machine` object does not change.
     save: Callable[[dict[str, Any]], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class Login:
+    """How to reach a new machine over SSH."""
+
     address: str
+    #: The IPv4 address at which the cluster's other machines reach it.
     internal_address: str
+    #: Root, or a user with passwordless sudo.
     user: str
-    #: Where the driver cannot know it, it is pinned at first contact.
+    #: The SSH host public key. If empty, the key that is seen on first contact is pinned.
     host_key: str = ""
     port: int = 22
-    #: Where the machine accepts a key of the driver's making, and not `authorized_key`.
+    #: A private key, if the machine accepts one that the driver generated instead of `Machine.authorized_key`.
     key: str = field(default="", repr=False)
-    #: False where the address came from someone other than a superuser, whoever wrote the template.
+    #: False if the address came from someone other than a superuser, regardless of who wrote the template.
     trusted: bool = True
 
 
 @dataclass(frozen=True)
 class Tagged:
-    """A machine that carries Moorage's tag."""
+    """A machine that carries Moorage's tags."""
 
-    #: The node's uid in hex, or at least its first 12 digits.
+    #: The node's UID in hex, or at least its first 12 digits.
     node: str
-    #: How a person would find it.
+    #: Enough for a person to find the machine at the provider.
     description: str
 
 
@@ -103,84 +125,114 @@ class Choice:
 
 
 class CredentialDriver:
-    """The part of a driver that credentials need. The driver `ssh` has no other."""
+    """The part of a driver that credentials need. A driver that creates no machines, such as `ssh`, is only this."""
 
+    #: The name that credentials and templates give in `spec.driver`.
     name: str
-    #: The settings of a credential. Its form and its validation follow from this.
+    #: The settings of a credential, or None if the driver takes none.
     credential_schema: type[Settings] | None = None
+    #: Whether only a superuser may use the driver.
     superuser_only = False
 
     def missing(self) -> str:
-        """What this console lacks to run the driver, with the remedy. Empty if nothing."""
+        """Says what the console lacks to run the driver and how to install it, or returns "". No network calls."""
         return ""
 
     async def test(self, account: Account) -> str | None:
-        """Try the credential, and say what it is good for. None where only a template can show that."""
+        """Tries a credential when it changes, and hourly. Returns a sentence for its Ready condition.
+
+        Raises Failed if the provider rejects it. Returns None if it can only be tested through a template.
+        """
         return None
 
 
 class Driver(CredentialDriver, ABC, Generic[Config]):
-    #: The settings of a template. Its form and its validation follow from this.
+    """Creates, powers and removes machines. Reconcilers call one shared instance, for many machines at once.
+
+    - Every method must be safe to run twice, because a worker can die or be cancelled at any point.
+    - Keep nothing about a machine on the instance. Use tags at the provider, and `Machine.state`.
+    - An async method must not block. A plain method must make no network call.
+    - Raise `Retry` for an error that may pass, and `Failed` for one that needs a person. Users see the messages, the
+      log and `describe`, so none may contain a secret.
+    - Change or remove only what carries this machine's or this cluster's tags, or what `Machine.state` names.
+    - Use only the given account: never the console's own environment variables, files or cloud identity.
+    """
+
+    #: The settings of a template.
     config_schema: type[Config]
+    #: Whether a template must name a credential.
     needs_credential = False
-    #: False where the public address is translated, so that a cluster's components cannot listen on it.
+    #: False if a cluster's components cannot use the public address, as behind NAT.
     can_use_public_address = True
-    #: How long a machine may take to answer SSH once `create` has returned.
+    #: How long a machine may take to answer SSH after `create` has returned.
     boot_seconds: float = 300
-    #: What a new machine's state takes from that of the cluster's others.
+    #: The keys of `Machine.state` that a new machine copies from another of this driver's in the same cluster.
     shared_state: tuple[str, ...] = ()
-    #: Its machines exist before their nodes and after them, and it cannot switch their power.
+    #: True if the driver lends existing hosts, which outlive their nodes and have no power switch. See `reserve`.
     lends = False
-    #: `remove` may leave the machine running, so it is marked when it is set up and cleaned before it is removed.
+    #: True if `remove` may leave the machine running. Moorage then marks it at setup, and wipes it before removal.
     may_leave_machine = False
 
     def unavailable(self, config: Config) -> str:
-        """Why this console cannot make such a machine, with the remedy. Empty if it can. Makes no call."""
+        """Says why the console cannot create a machine with these settings, with the remedy, or returns ""."""
         return self.missing()
 
     def conflict(self, config: Config, addressing: Addressing) -> str:
-        """Why such machines cannot join a cluster with these ranges. Empty if they can. Makes no call."""
+        """Says how the machines' network overlaps the cluster's address ranges, which refuses the write, or ""."""
         return ""
 
     def reserve(self, placement: Placement, config: Config, account: Account) -> None:
-        """For a driver that lends: set a machine aside before `create`, or raise Wait. Makes no call."""
+        """Only if `lends` is set: claims a host for the node before `create`, or raises Wait with TOO_FEW."""
 
     def initial_state(self) -> dict[str, Any]:
+        """Returns a new machine's state. Generate here what must be the same on every attempt, such as a host key."""
         return {}
 
     def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
-        """A machine's state, as another console needs it."""
+        """Returns a machine's state as another console needs it, when the cluster is transferred."""
         return state
 
     async def check(self, config: Config, account: Account) -> None:
-        """Ask the provider whether it would accept these settings."""
+        """Raises Failed if the provider would reject a template. Runs after edits and hourly, and creates nothing."""
 
     async def choices(self, setting: str, chosen: Mapping[str, str], account: Account) -> list[Choice]:
-        """What a setting with the trait PICKED can be, given the others chosen so far. Keys are as in the API."""
+        """Lists the values of a PICKED setting, given those chosen so far, or [] for any other. Keys are camelCase."""
         return []
 
     async def tagged(self, config: Config, account: Account) -> list[Tagged] | None:
-        """The tenant's machines, wherever these settings would put one. None where the provider cannot list them."""
+        """Lists the tenant's machines where this template would create one, so that orphans can be reported.
+
+        Returns None if the provider cannot list them.
+        """
         return None
 
     async def address(self, machine: Machine[Config]) -> str | None:
-        """Where the console reaches it now, if that can change when the machine starts again."""
+        """Returns the current SSH address if a restart can change it. None keeps the stored address."""
         return None
 
     @abstractmethod
     def describe(self, machine: Machine[Config]) -> str:
-        """How a person would find the machine without Moorage. Makes no call."""
+        """Says how to find the machine at the provider, with its host name. A forced deletion lists this."""
 
     @abstractmethod
     async def create(self, machine: Machine[Config], progress: Progress) -> Login:
-        """Returns once the machine runs and has its addresses."""
+        """Creates the machine, and returns once it runs and has its addresses. Moorage then waits for SSH.
+
+        It must never leave two machines. So first look for one from an earlier attempt, preferably by its tags, since
+        that attempt may have died before it saved anything. Save the provider's ID as soon as it is known.
+        """
 
     @abstractmethod
     async def remove(self, machine: Machine[Config]) -> None:
-        """Returns once the machine, and all that was made for it alone, is gone."""
+        """Removes the machine, and returns once it is gone. A machine that is gone or never existed is no error.
+
+        Also removes what was created only for it and, with a cluster's last machine, what the cluster's machines share.
+        """
 
     @abstractmethod
-    async def power(self, machine: Machine[Config]) -> Power: ...
+    async def power(self, machine: Machine[Config]) -> Power:
+        """Returns the power state. "missing" means that the machine surely does not exist; if in doubt, raise."""
 
     @abstractmethod
-    async def set_power(self, machine: Machine[Config], on: bool) -> None: ...
+    async def set_power(self, machine: Machine[Config], on: bool) -> None:
+        """Starts or stops the machine, and returns once it is in that state. Raises Failed if it is missing."""

@@ -1,4 +1,4 @@
-"""For drivers that can say, before a machine is made, what its network is like."""
+"""An optional mixin for drivers that know a machine's network before it exists, to validate virtual IPs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Network:
-    #: Holds the machines' internal addresses. None where the provider chooses.
+    #: The range of the machines' internal addresses. None if the provider chooses it.
     hosts: IPv4Network | None = None
-    #: The addresses that no machine is given, and that can move between machines.
+    #: The addresses that no machine is assigned, and that can move between machines as virtual IPs.
     floating: Sequence[IPv4Address] = ()
 
 
 class OnKnownNetwork:
     def network(self, config: Any, neighbour: str) -> Network | None:
-        """`neighbour` is the internal address of one of the driver's machines, if it has any. Makes no call."""
+        """Makes no network call. `neighbour` is the internal address of one of the driver's machines, or empty."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The driver `ssh`, whose credentials are keys for hosts of the user's own. It makes no machines."""
+"""The driver `ssh`, whose credentials are keys for the user's own hosts. It creates no machines."""
 
 from typing import Self
 

@@ -72,7 +72,7 @@ class NsEmigration(ProjectPart, Phased):
     def admit(self, change: Change) -> None:
         if change.old:
             return
-        self.project.require_open()
+        self.project.require_editable()
         rows = Project.objects.for_user(change.actor) if change.actor else Project.objects.all()
         self.destination = rows.filter(tenant=self.tenant, name=self.destination_name).first()
         if not self.source and change.is_sound("source_name"):
@@ -83,7 +83,7 @@ class NsEmigration(ProjectPart, Phased):
             self._admit_move(self.source, self.destination, change)
 
     def admit_deletion(self, actor: User | None) -> None:
-        self.require_none(Q(pk=self.pk))
+        self.require_none_running(Q(pk=self.pk))
 
     def compute_phase(self) -> str:
         return self.stage
@@ -107,12 +107,12 @@ class NsEmigration(ProjectPart, Phased):
             return change.refuse("destination_name", "The namespace is in this project already.")
         if change.actor and not destination.is_open_to(change.actor, "fill"):
             raise PermissionDenied(f"Only its members can move a namespace into '{destination}'.")
-        source.require_settled()
+        source.require_not_moving()
         if source.state != "Available":
             raise Conflict(f"Only an Available namespace can move, and '{source}' is {source.state}.")
-        destination.require_open()
+        destination.require_editable()
         if destination.namespaces.filter(name=source.name).exists():
             change.refuse("destination_name", f"The project '{destination}' has a namespace named '{source}' already.")
-        for misfit in destination.misfits({source.cluster_name: source.hard}):
-            change.refuse("destination_name", misfit.message)
+        for violation in destination.violations({source.cluster_name: source.hard}):
+            change.refuse("destination_name", violation.message)
         self.cluster_name, self.real_name, self.hard = source.cluster_name, source.namespace, source.hard

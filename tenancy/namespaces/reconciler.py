@@ -83,8 +83,7 @@ def _claim(record: Namespace, real: Any, connection: Connection, run: Run) -> No
 def _apply(record: Namespace, real: Any, rights: access.Access, connection: Connection, run: Run) -> None:
     docker_config = pull_secrets.docker_config(record)
     bindings = [
-        manifests.binding(record, role, rights.users_with(role), rights.grants_with(role))
-        for role in manifests.CLUSTER_ROLES
+        manifests.binding(record, role, rights.users(role), rights.grants_for(role)) for role in manifests.CLUSTER_ROLES
     ]
     objects = [manifests.quota(record), manifests.limit_range(record, record.effective_defaults())]
     if record.project.network_isolation:
@@ -116,7 +115,7 @@ def _apply(record: Namespace, real: Any, rights: access.Access, connection: Conn
         return [*written, account] if docker_config else written
 
     def apply_access() -> list[Any]:
-        run.write(bound_members=sorted({*record.bound_members, *rights.users_with("member")}))
+        run.write(bound_members=sorted({*record.bound_members, *rights.users("member")}))
         bound = call_api(run, connection, bind)
         if record.renewal is not None:
             renewal.recreate_accounts(record, connection, run)

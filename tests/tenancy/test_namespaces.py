@@ -213,7 +213,10 @@ class TestWithASigner:
         )
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "bar"}}
         site.admin.create(
-            *({**head, "kind": kind.__name__, "spec": spec} for kind, spec in zip(admission_policy.KINDS, specs, strict=True))
+            *(
+                {**head, "kind": kind.__name__, "spec": spec}
+                for kind, spec in zip(admission_policy.KINDS, specs, strict=True)
+            )
         )
         eventually(lambda: site.admin.attempt("label", "namespace/stay", "a=barred", "--dry-run=server").returncode)
 

@@ -1,4 +1,4 @@
-"""boto3's EC2 client, cut off from the console's own AWS settings."""
+"""boto3's EC2 client, isolated from the console's own AWS settings."""
 
 import os
 import threading
@@ -21,19 +21,19 @@ REASONS = {
     **dict.fromkeys(
         ("IncorrectInstanceState", "IncorrectState", "DependencyViolation", "ConcurrentTagAccess"), api.BUSY
     ),
-    # What has just been made is not known everywhere at once.
+    # EC2 is eventually consistent, so a new resource may not be found yet.
     **dict.fromkeys(("InvalidInstanceID.NotFound", "InvalidGroup.NotFound", "IdempotentParameterMismatch"), api.BUSY),
 }
 PAGE_SIZE = 100
-#: Here a page is cut before it is filtered, so small pages would walk through every public image or instance.
-UNSIZED = ("describe_images", "describe_instances")
+#: These paginate before they filter, so small pages would walk through every public image or instance.
+NO_PAGE_SIZE = ("describe_images", "describe_instances")
 
 _session_lock = threading.Lock()
 
 
 @cache
 def _session() -> Any:
-    """It holds no credential, and is shared because reading EC2's model takes a while."""
+    """Returns a session with no credentials, which is shared because loading EC2's service model is slow."""
     import boto3
     import botocore.session
     from botocore import configprovider, loaders
@@ -90,41 +90,42 @@ class Ec2(Api):
             return ProviderError(api.BUSY, "", "something that is not XML")
         if not isinstance(error, exceptions.ClientError):
             return None
-        answer, facts = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})
-        code, status = str(answer.get("Code") or ""), facts.get("HTTPStatusCode", 0)
-        other = api.BUSY if status >= 500 else api.QUOTA if code.endswith("LimitExceeded") else api.REFUSED
-        words = str(answer.get("Message") or f"status {status}").partition(" Encoded authorization failure")[0]
-        wait = api.retry_after(facts.get("HTTPHeaders", {}).get("retry-after"))
-        return ProviderError(REASONS.get(code, other), code, words, wait)
+        body, metadata = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})
+        code, status = str(body.get("Code") or ""), metadata.get("HTTPStatusCode", 0)
+        client_error = api.QUOTA if code.endswith("LimitExceeded") else api.REFUSED
+        fallback = api.BUSY if status >= 500 else client_error
+        message = str(body.get("Message") or f"status {status}").partition(" Encoded authorization failure")[0]
+        wait = api.retry_after(metadata.get("HTTPHeaders", {}).get("retry-after"))
+        return ProviderError(REASONS.get(code, fallback), code, message, wait)
 
-    async def listed(self, operation: str, key: str, filters: Mapping[str, Any], **options: Any) -> list[Any]:
-        """From all pages. Filters, unlike IDs, give an empty list for what does not exist."""
+    async def describe(self, operation: str, key: str, filters: Mapping[str, Any], **options: Any) -> list[Any]:
+        """Returns the items of all pages. Filters, unlike IDs, yield an empty list for what does not exist."""
         if terms := {name: [value] if isinstance(value, str) else value for name, value in filters.items() if value}:
             options["Filters"] = [{"Name": name, "Values": list(values)} for name, values in terms.items()]
-        if self.client.can_paginate(operation) and operation not in UNSIZED:
+        if self.client.can_paginate(operation) and operation not in NO_PAGE_SIZE:
             options["MaxResults"] = PAGE_SIZE
-        found = []
+        items = []
         while True:
             page = await self.call(getattr(self.client, operation), **options)
-            found += page.get(key, [])
+            items += page.get(key, [])
             if not page.get("NextToken"):
-                return found
+                return items
             options["NextToken"] = page["NextToken"]
 
     async def instances(self, filters: Mapping[str, Any]) -> list[Any]:
-        reservations = await self.listed("describe_instances", "Reservations", filters)
-        return [instance for each in reservations for instance in each["Instances"]]
+        reservations = await self.describe("describe_instances", "Reservations", filters)
+        return [instance for reservation in reservations for instance in reservation["Instances"]]
 
 
-def having(tags: Mapping[str, str]) -> dict[str, str]:
+def tag_filters(tags: Mapping[str, str]) -> dict[str, str]:
     return {f"tag:{key}": value for key, value in tags.items()}
 
 
-def tagging(tags: Mapping[str, str], *kinds: str) -> list[dict[str, Any]]:
-    """Given with the request that makes a thing, so that it never exists without them."""
+def tag_specs(tags: Mapping[str, str], *kinds: str) -> list[dict[str, Any]]:
+    """Returns TagSpecifications, which tag a resource as it is created so that it never exists untagged."""
     pairs = [{"Key": key, "Value": value} for key, value in tags.items()]
     return [{"ResourceType": kind, "Tags": pairs} for kind in kinds]
 
 
-def tags_of(thing: Mapping[str, Any]) -> dict[str, str]:
-    return {each["Key"]: each["Value"] for each in thing.get("Tags", [])}
+def tags_of(resource: Mapping[str, Any]) -> dict[str, str]:
+    return {tag["Key"]: tag["Value"] for tag in resource.get("Tags", [])}

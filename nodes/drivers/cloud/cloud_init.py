@@ -1,4 +1,4 @@
-"""The user data that makes a stock image answer SSH as Moorage expects."""
+"""Builds the cloud-init user data that gives a stock image Moorage's SSH user and host key."""
 
 import json
 from email.mime.multipart import MIMEMultipart
@@ -10,7 +10,7 @@ from nodes.drivers.base import Machine
 
 from .settings import CloudConfig
 
-# A user's lists add to ours, and where both set a value ours stays.
+# The user's lists are appended to Moorage's. Where both set a value, Moorage's wins.
 MERGE = "list(append)+dict(no_replace,recurse_list)+str()"
 
 
@@ -19,11 +19,11 @@ def host_key(machine: Machine[Any]) -> str:
 
 
 def user_data(machine: Machine[Any], files: dict[str, str] | None = None) -> str:
-    """The same text each time, as an idempotency token requires."""
+    """Returns the same text on every call, as a request with an idempotency token requires."""
     config: CloudConfig = machine.config
     login = {
         "name": config.ssh_user,
-        # A group of the user's own name could exist already, as `admin` does on Ubuntu.
+        # A group with the user's name may exist already, as `admin` does on Ubuntu.
         "primary_group": "users",
         "shell": "/bin/bash",
         "sudo": "ALL=(ALL) NOPASSWD:ALL",
@@ -40,12 +40,12 @@ def user_data(machine: Machine[Any], files: dict[str, str] | None = None) -> str
     }
     if files:
         settings["write_files"] = [{"path": path, "content": text} for path, text in files.items()]
-    # JSON is YAML in which no text can be taken for a number or a boolean.
-    ours = f"#cloud-config\n{json.dumps(settings)}\n"
+    # JSON is valid YAML, and its strings are never mistaken for numbers or booleans.
+    own_config = f"#cloud-config\n{json.dumps(settings)}\n"
     if not config.userdata:
-        return ours
+        return own_config
     kind = "x-shellscript" if config.userdata.startswith("#!") else "cloud-config"
-    theirs = MIMEText(f"{config.userdata}\n", kind, "utf-8")
-    theirs["Merge-Type"] = MERGE
-    parts = [MIMEText(ours, "cloud-config"), theirs]
+    user_part = MIMEText(f"{config.userdata}\n", kind, "utf-8")
+    user_part["Merge-Type"] = MERGE
+    parts = [MIMEText(own_config, "cloud-config"), user_part]
     return MIMEMultipart(boundary=f"moorage-{machine.uid.hex}", _subparts=parts).as_string()

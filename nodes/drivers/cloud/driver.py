@@ -1,4 +1,4 @@
-"""What a cloud driver has, whatever its provider."""
+"""The base class, tags and resource names that the built-in cloud drivers share."""
 
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -12,13 +12,15 @@ from .settings import CloudConfig
 Config = TypeVar("Config", bound=CloudConfig)
 
 PREFIX = "moorage.io/"
-TENANT, CLUSTER, NODE = f"{PREFIX}tenant", f"{PREFIX}cluster", f"{PREFIX}node"
-#: How long a provider may take to make, start, stop or remove a machine, before the step is tried anew.
+TENANT = f"{PREFIX}tenant"
+CLUSTER = f"{PREFIX}cluster"
+NODE = f"{PREFIX}node"
+#: How long a provider may take to create, start, stop or remove a machine before the step is retried.
 CHANGE_SECONDS = 600
 
 
 class CloudDriver(Driver[Config], OnKnownNetwork):
-    #: The Python package that the extra of the driver's name installs.
+    #: The SDK's import name. Import it lazily, since it is an optional dependency.
     sdk: str
     needs_credential = True
     # The firewall lets a cluster's machines reach each other on their private addresses only.
@@ -30,11 +32,11 @@ class CloudDriver(Driver[Config], OnKnownNetwork):
         return f"This driver needs the Python package {self.sdk}. Install it: pip install {self.sdk}"
 
     def network(self, config: Config, neighbour: str) -> Network:
-        """A cloud delivers a packet by its own records, whichever machine claims the address."""
+        """There are no floating addresses: a cloud routes by its own records, and ignores a machine's claim."""
         return Network()
 
     def initial_state(self) -> dict[str, Any]:
-        # Made here, so that the key is pinned before the first connection.
+        # Generated here, so that the host key is pinned before the first connection.
         return {"hostKey": ssh.new_key()}
 
 
@@ -47,7 +49,7 @@ def node_tags(machine: Machine[Any]) -> dict[str, str]:
 
 
 def cluster_name(machine: Machine[Any]) -> str:
-    """Of what all the cluster's machines share."""
+    """Returns the name of the network or security group that the cluster's machines share."""
     return f"moorage-{machine.cluster.hex[:12]}"
 
 

@@ -16,8 +16,9 @@ from console.core.values.problems import Invalid
 from nodes.ssh.keys import AuthorizedKey
 
 ANYWHERE = "0.0.0.0/0"
-SSH_PORT, API_PORT = "22", "6443"
-# With Moorage's own part, and encoded, this fits EC2's 16 KiB.
+SSH_PORT = "22"
+API_PORT = "6443"
+# Encoded, and together with Moorage's own part, this fits EC2's limit of 16 KiB.
 MAX_USER_DATA_BYTES = 10_000
 # The three lists together fit the 60 rules of an EC2 security group.
 MAX_ENTRIES = 20
@@ -41,14 +42,14 @@ def matching(pattern: str, message: str, *, lower: bool = True) -> AfterValidato
 
 
 def words(value: Any) -> Any:
-    """A list, whether it was typed as one or as text with commas, spaces or lines."""
+    """Parses a list, or text that is separated by commas, spaces or newlines."""
     entries = [value] if isinstance(value, str | int) else value
-    if not isinstance(entries, list) or not all(isinstance(each, str | int) for each in entries):
+    if not isinstance(entries, list) or not all(isinstance(entry, str | int) for entry in entries):
         return value
-    found = list(dict.fromkeys(word for each in entries for word in str(each).replace(",", " ").split()))
-    if len(found) > MAX_ENTRIES:
+    items = list(dict.fromkeys(word for entry in entries for word in str(entry).replace(",", " ").split()))
+    if len(items) > MAX_ENTRIES:
         raise ValueError(f"Give at most {MAX_ENTRIES}.")
-    return found
+    return items
 
 
 def ipv4_range(text: str) -> str:
@@ -64,17 +65,18 @@ def ipv4_range(text: str) -> str:
 def _sources(entries: list[str]) -> list[str]:
     if not entries:
         raise ValueError("Give at least one range, which must hold the console's address.")
-    return sorted({ipv4_range(each) for each in entries})
+    return sorted({ipv4_range(entry) for entry in entries})
 
 
 def _ports(entries: list[str]) -> list[str]:
     ports = set()
     for entry in entries:
-        found = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?(?:/(tcp|udp))?", entry.lower())
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        if not found or not 0 < first <= last < 65536:
+        match = re.fullmatch(r"([0-9]{1,5})(?:-([0-9]{1,5}))?(?:/(tcp|udp))?", entry.lower())
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not match or not 0 < first <= last < 65536:
             raise ValueError(f"'{entry[:50]}' is not a port such as 443, 53/udp or 30000-32767.")
-        ports.add(f"{first}{f'-{last}' * (last > first)}/{found[3] or 'tcp'}")
+        span = f"{first}-{last}" if last > first else str(first)
+        ports.add(f"{span}/{match[3] or 'tcp'}")
     return sorted(ports)
 
 
@@ -97,25 +99,25 @@ def _user_data(text: str) -> str:
         return text
     if text.partition("\n")[0].strip().lower() != "#cloud-config":
         raise ValueError("Start it with #cloud-config on a line of its own or, for a script, with #!.")
-    # cloud-init would pass over such a mistake, with a note in a log on the machine.
+    # cloud-init would skip invalid YAML, and only log that on the machine.
     try:
         documents = yaml.load_all(text, "")
     except Invalid as invalid:
         [problem] = invalid.problems
-        raise ValueError(f"{f'Line {problem.line}: ' * bool(problem.line)}{problem.message}") from None
-    if len(documents) > 1 or not all(isinstance(each, dict) for each in documents):
+        raise ValueError(f"Line {problem.line}: {problem.message}" if problem.line else problem.message) from None
+    if len(documents) > 1 or not all(isinstance(document, dict) for document in documents):
         raise ValueError("A #cloud-config file is one mapping, such as `packages: [jq]`.")
     return text
 
 
-#: It travels in a header, and an SDK's complaint about a header would quote it.
+#: Checked early, because an SDK's error about an invalid header would quote the secret.
 TOKEN = matching(r"[!-~]{1,8192}", "Paste it alone: it has no spaces, line breaks or accents.", lower=False)
 Endpoint = Annotated[str, AfterValidator(_endpoint), Trait.SUPERUSER, Trait.ADVANCED]
 Sources = Annotated[list[str], BeforeValidator(words), AfterValidator(_sources)]
 
 
 class CloudConfig(Settings):
-    """A driver's own settings come first in its form."""
+    """The template settings that all clouds share. Forms show them after the driver's own."""
 
     ssh_ranges: Sources = Field(
         [ANYWHERE], title="SSH from", description="The ranges that may reach port 22. Include the console's address."
@@ -126,13 +128,17 @@ class CloudConfig(Settings):
         description="The ranges that may reach port 6443. Include the console's address, and those of kubectl's users.",
     )
     open_port: Annotated[list[str], BeforeValidator(words), AfterValidator(_ports), Trait.ADVANCED] = Field(
-        [], title="Ports open to everyone", description="Such as 443, 53/udp or 30000-32767."
+        [],
+        title="Ports open to everyone",
+        description="Ports that any address may reach, such as 443, 53/udp or 30000-32767.",
     )
     ssh_user: Annotated[
         str,
         matching(r"(?!root$)[a-z_][-a-z0-9_]{0,31}", "Enter a user name other than root, of a-z, digits, - and _."),
         Trait.ADVANCED,
-    ] = Field("moorage", title="SSH user", description="Made at first boot, with sudo and no password.")
+    ] = Field(
+        "moorage", title="SSH user", description="The user that is created at first boot, with passwordless sudo."
+    )
     userdata: Annotated[str, AfterValidator(_user_data), Trait.MULTILINE, Trait.ADVANCED] = Field(
         "",
         title="User data",
@@ -148,7 +154,7 @@ class CloudConfig(Settings):
     @model_validator(mode="before")
     @classmethod
     def _blank_ranges_are_empty(cls, data: Any) -> Any:
-        """Other blank settings take their default, which for these would be open to everyone."""
+        """Makes blank ranges an error. They would otherwise get the default, which is open to everyone."""
         if not isinstance(data, dict):
             return data
         blank = [
@@ -171,5 +177,5 @@ class CloudConfig(Settings):
 
     @property
     def rules_digest(self) -> str:
-        """Names the firewall. One is never edited, so new rules come with new machines and old ones go with theirs."""
+        """Part of the firewall's name. A firewall is never edited: new machines get a new one with the new rules."""
         return hashlib.sha256(repr([tuple(rule) for rule in self.rules]).encode()).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""hcloud's client, with Hetzner's errors and actions."""
+"""hcloud's client, with handling for Hetzner's errors and asynchronous actions."""
 
 import time
 from collections.abc import Mapping
@@ -9,9 +9,9 @@ from nodes.drivers.cloud.api import Api, ProviderError, polling
 from nodes.drivers.cloud.driver import CHANGE_SECONDS
 
 ENDPOINT = "https://api.hetzner.cloud/v1"
-GONE = ("not_found",)
-#: Another action is running on the same thing.
-OCCUPIED = ("locked", "conflict")
+NOT_FOUND = ("not_found",)
+#: The error codes for a resource on which another action is running.
+LOCKED = ("locked", "conflict")
 REASONS = {
     "unauthorized": api.CREDENTIAL_REFUSED,
     "forbidden": api.FORBIDDEN,
@@ -20,7 +20,7 @@ REASONS = {
     "429": api.RATE_LIMITED,
     "resource_limit_exceeded": api.QUOTA,
     **dict.fromkeys(("resource_unavailable", "placement_error"), api.NO_CAPACITY),
-    **dict.fromkeys((*OCCUPIED, "maintenance", "timeout", "bad_gateway", "unavailable"), api.BUSY),
+    **dict.fromkeys((*LOCKED, "maintenance", "timeout", "bad_gateway", "unavailable"), api.BUSY),
     **dict.fromkeys(("server_error", "service_error", "unknown_error", "500", "502", "503", "504"), api.BUSY),
 }
 
@@ -38,7 +38,7 @@ class Hetzner(Api):
             application_name="moorage",
             timeout=(api.CONNECT_SECONDS, api.READ_SECONDS),
         )
-        # hcloud has no options for these. Its own retries sleep for minutes, where nothing could interrupt them.
+        # hcloud has no options for these. Its own retries sleep for minutes, and cannot be interrupted.
         transport = self.client._client
         transport._retry_max_retries = 0
         self._session, self._headers = transport._session, dict[str, str]()
@@ -57,40 +57,40 @@ class Hetzner(Api):
         if not isinstance(error, APIException):
             return None
         details = error.details if isinstance(error.details, dict) else {}
-        fields = [
-            f"{each['name']}: {', '.join(each.get('messages') or ['invalid'])}" for each in details.get("fields") or []
-        ]
-        words = "; ".join([str(error.message), *fields * (error.code == "invalid_input")])
+        message = str(error.message)
+        if error.code == "invalid_input":
+            for field in details.get("fields") or []:
+                message += f"; {field['name']}: {', '.join(field.get('messages') or ['invalid'])}"
         if error.code == 200:
-            words = "something that is not JSON. Check the credential's endpoint"
+            message = "something that is not JSON. Check the credential's endpoint"
         code = str(error.code)
-        return ProviderError(REASONS.get(code, api.REFUSED), code, words, _seconds_to_wait(self._headers))
+        return ProviderError(REASONS.get(code, api.REFUSED), code, message, _seconds_to_wait(self._headers))
 
     async def labelled(self, kind: Any, labels: dict[str, str]) -> list[Any]:
-        """From all pages. An empty value stands for any."""
+        """Lists the resources with these labels, from all pages. An empty value matches any."""
         selector = ",".join(f"{key}={value}" if value else key for key, value in labels.items())
         return await self.call(kind.get_all, label_selector=selector)
 
-    async def finish(self, action: Any, what: str) -> None:
+    async def wait_for(self, action: Any, what: str) -> None:
         async for _ in polling(CHANGE_SECONDS, f"Hetzner to {what}"):
             if action.status == "running":
                 action = await self.call(self.client.actions.get_by_id, action.id)
             if action.status == "success":
                 return
             if action.status == "error":
-                code, words = action.error["code"], action.error["message"]
-                # An action that broke would break again, and each try is billed.
+                code, message = action.error["code"], action.error["message"]
+                # A failed action would fail again, and each attempt is billed.
                 reason = api.NO_CAPACITY if REASONS.get(code) == api.NO_CAPACITY else api.REFUSED
-                raise ProviderError(reason, code, f"it could not {what}: {words}")
+                raise ProviderError(reason, code, f"it could not {what}: {message}")
 
-    async def act(self, what: str, method: Any, *arguments: Any) -> None:
-        """Start an action as soon as no other is in its way, and see it through."""
+    async def run_action(self, what: str, method: Any, *arguments: Any) -> None:
+        """Starts an action as soon as the resource is not locked, and waits for it to finish."""
         async for _ in polling(CHANGE_SECONDS, f"Hetzner to be ready to {what}"):
-            if action := await self.attempt(OCCUPIED, method, *arguments):
-                return await self.finish(action, what)
+            if action := await self.attempt(LOCKED, method, *arguments):
+                return await self.wait_for(action, what)
 
 
 def _seconds_to_wait(headers: Mapping[str, str]) -> float:
-    """RateLimit-Reset is when the whole allowance is back. It returns evenly, so one request's share is enough."""
+    """RateLimit-Reset is when the whole allowance is back. It refills evenly, so wait for one request's share."""
     reset, limit = (api.retry_after(headers.get(name)) for name in ("RateLimit-Reset", "RateLimit-Limit"))
     return api.retry_after(headers.get("Retry-After")) or (max(reset - time.time(), 0) / limit if limit else 0)

@@ -1,4 +1,4 @@
-"""What Hetzner offers: for the pickers, and to check a template against."""
+"""Looks up what Hetzner offers, to fill the pickers and to validate a template."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,100 +9,96 @@ from console.core.outcomes import Failed
 from nodes.drivers.base import Choice
 from nodes.drivers.cloud.api import INVALID
 
-from .api import GONE, Hetzner
+from .api import NOT_FOUND, Hetzner
 from .settings import HetznerConfig
 
 
 @dataclass(frozen=True)
-class Order:
+class Resolved:
     location: Any
     server_type: Any
     image: Any
 
 
-async def order(api: Hetzner, config: HetznerConfig) -> Order:
-    """Raises Failed, naming the setting that Hetzner would refuse."""
+async def resolve(api: Hetzner, config: HetznerConfig) -> Resolved:
+    """Looks up the location, server type and image. Raises Failed, naming the setting that Hetzner would reject."""
     locations = await api.call(api.client.locations.get_all)
-    if not (location := _named(locations, config.server_location)):
+    if not (location := _by_name_or_id(locations, config.server_location)):
         raise Failed(INVALID, f"Hetzner has no location '{config.server_location}'. {_choose(locations)}")
     types = await api.call(api.client.server_types.get_all)
-    current = [each for each in types if (offer := _offer(each, location.name)) and not offer.deprecation]
-    server_type = _named(types, config.server_type)
+    current = [item for item in types if (offer := _offer(item, location.name)) and not offer.deprecation]
+    server_type = _by_name_or_id(types, config.server_type)
     if not (server_type and (offer := _offer(server_type, location.name))):
-        raise Failed(
-            INVALID, f"Hetzner has no server type '{config.server_type}' in {location.name}. {_choose(current)}"
-        )
-    if day := _withdrawn(offer):
+        problem = f"Hetzner has no server type '{config.server_type}' in {location.name}."
+        raise Failed(INVALID, f"{problem} {_choose(current)}")
+    if day := _withdrawal_date(offer):
         problem = f"Hetzner withdrew the server type '{server_type.name}' from {location.name} on {day}."
         raise Failed(INVALID, f"{problem} {_choose(current)}")
-    return Order(location, server_type, await _image(api, config.image, server_type))
+    return Resolved(location, server_type, await _image(api, config.image, server_type))
 
 
 async def choices(api: Hetzner, setting: str, chosen: Mapping[str, str]) -> list[Choice]:
     defaults = HetznerConfig.declared()
-    place, size = (
+    location, type_name = (
         str(chosen.get(key) or defaults[key].default).strip().lower() for key in ("serverLocation", "serverType")
     )
     if setting == "serverLocation":
         locations = await api.call(api.client.locations.get_all)
         return [
-            Choice(each.name, f"{each.name}: {each.city}, {each.country} ({each.network_zone})") for each in locations
+            Choice(item.name, f"{item.name}: {item.city}, {item.country} ({item.network_zone})") for item in locations
         ]
     types = await api.call(api.client.server_types.get_all)
     if setting == "serverType":
         return [
-            Choice(each.name, _size_in_words(each, offer))
-            for each in sorted(types, key=lambda each: (each.cores, each.memory, each.name))
-            if (offer := _offer(each, place)) and not offer.deprecation
+            Choice(item.name, _type_label(item, offer))
+            for item in sorted(types, key=lambda item: (item.cores, item.memory, item.name))
+            if (offer := _offer(item, location)) and not offer.deprecation
         ]
-    architecture = getattr(_named(types, size), "architecture", "x86")
+    architecture = getattr(_by_name_or_id(types, type_name), "architecture", "x86")
     images = await api.call(api.client.images.get_all, type=["system", "snapshot"], architecture=[architecture])
     return [
-        Choice(each.name or str(each.id), each.description if each.name else f"Snapshot: {each.description}")
-        for each in sorted(images, key=lambda each: (not each.name, each.description))
-        if each.status == "available" and not each.deprecation
+        Choice(item.name or str(item.id), item.description if item.name else f"Snapshot: {item.description}")
+        for item in sorted(images, key=lambda item: (not item.name, item.description))
+        if item.status == "available" and not item.deprecation
     ]
 
 
 async def _image(api: Hetzner, wanted: str, server_type: Any) -> Any:
     images, architecture = api.client.images, server_type.architecture
     if wanted.isdecimal():
-        image = await api.attempt(GONE, images.get_by_id, int(wanted))
+        image = await api.attempt(NOT_FOUND, images.get_by_id, int(wanted))
     else:
-        found = await api.call(images.get_all, name=wanted, architecture=[architecture], include_deprecated=True)
-        image = next(iter(found), None)
+        matches = await api.call(images.get_all, name=wanted, architecture=[architecture], include_deprecated=True)
+        image = next(iter(matches), None)
     if not image or image.architecture != architecture:
         raise Failed(INVALID, f"Hetzner has no image '{wanted}' for {server_type.name} ({architecture}). Pick another.")
-    if day := _withdrawn(image):
+    if day := _withdrawal_date(image):
         raise Failed(INVALID, f"Hetzner withdrew the image '{wanted}' on {day}. Pick another.")
     if image.disk_size > server_type.disk:
-        problem = (
-            f"The image '{wanted}' needs {image.disk_size:g} GB, and {server_type.name} has {server_type.disk} GB."
-        )
-        raise Failed(INVALID, f"{problem} Pick a larger server type.")
+        problem = f"needs {image.disk_size:g} GB, and {server_type.name} has {server_type.disk} GB"
+        raise Failed(INVALID, f"The image '{wanted}' {problem}. Pick a larger server type.")
     return image
 
 
-def _named(offered: list[Any], wanted: str) -> Any:
-    return next((each for each in offered if wanted in (each.name, str(each.id))), None)
+def _by_name_or_id(offered: list[Any], wanted: str) -> Any:
+    return next((item for item in offered if wanted in (item.name, str(item.id))), None)
 
 
 def _offer(server_type: Any, location: str) -> Any:
-    """A type is sold, and withdrawn, location by location."""
-    return next(
-        (each for each in server_type.locations if location in (each.location.name, str(each.location.id))), None
-    )
+    """Returns the server type's entry for one location, since types are sold and withdrawn per location."""
+    matches = (item for item in server_type.locations if location in (item.location.name, str(item.location.id)))
+    return next(matches, None)
 
 
-def _withdrawn(offer: Any) -> str:
+def _withdrawal_date(offer: Any) -> str:
     end = offer.deprecation and offer.deprecation.unavailable_after
     return f"{end:%Y-%m-%d}" if end and end < datetime.now(UTC) else ""
 
 
 def _choose(offered: list[Any]) -> str:
-    return f"Choose one of {', '.join(each.name for each in offered)}."
+    return f"Choose one of {', '.join(item.name for item in offered)}."
 
 
-def _size_in_words(size: Any, offer: Any) -> str:
+def _type_label(size: Any, offer: Any) -> str:
     parts = f"{size.cores} {size.cpu_type} vCPU ({size.architecture}), {size.memory:g} GB memory, {size.disk} GB disk"
-    return f"{size.name}: {parts}{', sold out just now' * (offer.available is False)}"
+    return f"{size.name}: {parts}, sold out just now" if offer.available is False else f"{size.name}: {parts}"

@@ -9,7 +9,7 @@ from nodes.drivers.cloud.driver import PREFIX
 from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, ipv4_range, matching
 
 PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
-#: Every server's default route leads here.
+#: The gateway of every server's default route.
 GATEWAY = IPv4Network("172.31.1.1/32")
 NAME = matching(r"[a-z0-9][-a-z0-9._]{0,63}", "Enter a name or an ID as Hetzner lists it.")
 LABEL_PART = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
@@ -17,7 +17,7 @@ LABEL_PART = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
 
 def _network_range(text: str) -> str:
     network = IPv4Network(ipv4_range(text))
-    if network.prefixlen > 24 or not any(network.subnet_of(each) for each in PRIVATE_RANGES):
+    if network.prefixlen > 24 or not any(network.subnet_of(private) for private in PRIVATE_RANGES):
         raise ValueError("Enter a /24 or more within 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16.")
     if network.overlaps(GATEWAY):
         raise ValueError(f"Hetzner keeps {GATEWAY.network_address} for its gateway. Enter a range without it.")
@@ -45,16 +45,20 @@ class HetznerCredential(Settings):
 
 
 class HetznerConfig(CloudConfig):
-    server_location: Annotated[str, NAME, Trait.PICKED] = Field("nbg1", min_length=1, title="Location")
-    server_type: Annotated[str, NAME, Trait.PICKED] = Field("cx23", min_length=1, title="Server type")
+    server_location: Annotated[str, NAME, Trait.PICKED] = Field(
+        "nbg1", min_length=1, title="Location", description="The name or ID of a Hetzner location, such as fsn1."
+    )
+    server_type: Annotated[str, NAME, Trait.PICKED] = Field(
+        "cx23", min_length=1, title="Server type", description="The name or ID of a type that the location offers."
+    )
     image: Annotated[str, NAME, Trait.PICKED] = Field(
         "ubuntu-24.04", min_length=1, title="Image", description="A system image's name, or a snapshot's ID."
     )
     network_range: Annotated[str, AfterValidator(_network_range), Trait.ADVANCED] = Field(
         "10.0.0.0/16",
         title="Private network",
-        description="The range of the network that is made for the cluster. All its templates must agree on it.",
+        description="The range of the network that is created for the cluster. All its templates must agree on it.",
     )
     server_label: Annotated[dict[str, str], AfterValidator(_labels), Trait.ADVANCED] = Field(
-        {}, max_length=MAX_ENTRIES, title="Server labels"
+        {}, max_length=MAX_ENTRIES, title="Server labels", description="Extra Hetzner labels for each server."
     )

@@ -1,4 +1,4 @@
-"""The one address at which local hosts reach this machine."""
+"""The bridge addresses at which local hosts reach the console's machine."""
 
 import socket
 from ipaddress import IPv4Address, IPv4Interface
@@ -12,7 +12,7 @@ def address_for(host_address: str) -> str:
 
 
 def addresses() -> set[str]:
-    """A bridge comes with its first host, and goes with its last."""
+    """Returns the current addresses. A bridge is created with its first host and removed with its last."""
     return {
         entry.address
         for interface, entries in psutil.net_if_addrs().items()

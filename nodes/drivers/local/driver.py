@@ -45,7 +45,7 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
-    # A cluster's hosts must share a bridge, so after an adoption or a restore they stay with the home of the first.
+    # A cluster's hosts must share a bridge, so after an adoption or a restore, new hosts go to the first host's home.
     shared_state = ("home",)
 
     def missing(self) -> str:
@@ -55,7 +55,10 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
         return privilege.obstacle(config.route_out)
 
     def conflict(self, config: LocalConfig, addressing: Addressing) -> str:
-        for network in (settings.MOORAGE.local_network, *[ROUTER_NETWORK] * config.route_out):
+        networks = [settings.MOORAGE.local_network]
+        if config.route_out:
+            networks.append(ROUTER_NETWORK)
+        for network in networks:
             if overlapping := addressing.range_over(network):
                 return f"Local hosts have addresses in {network}, which overlaps the cluster's {overlapping}."
         return ""
@@ -66,11 +69,11 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
             is_local = neighbour and IPv4Address(neighbour) in pool
             bridge = Bridge.of(neighbour, owner) if is_local else Bridge.choose(pool, owner)
         except (HostError, OSError):
-            return None  # no host can be made here, and its node will say why
+            return None  # no host can be created here, and the node's status will say why
         return Network(bridge.subnet, bridge.floating_addresses)
 
     def initial_state(self) -> dict[str, Any]:
-        # The key is made here, so that it is pinned before the first connection.
+        # Generated here, so that the host key is pinned before the first connection.
         return self.parting_state({"hostKey": ssh.new_key()})
 
     def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +89,7 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
     async def create(self, machine: Machine[LocalConfig], progress: Progress) -> Login:
         if not image.location(settings.MOORAGE.cache).exists():
             await progress.log("Waiting for the host image. It is built once, which takes about a minute")
-        host = await _ask(
+        host = await _hostctl(
             "create",
             machine,
             hostname=machine.hostname,
@@ -99,22 +102,22 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
         return Login(host["address"], host["address"], image.USER, host_key)
 
     async def remove(self, machine: Machine[LocalConfig]) -> None:
-        # With nothing to remove no privilege is needed, so a node that failed for lack of it can still go.
+        # Skipping hostctl lets a node that failed for lack of root still be deleted.
         if (_home(machine) / "hosts" / _name(machine)).exists():
-            await _ask("remove", machine)
+            await _hostctl("remove", machine)
 
     async def power(self, machine: Machine[LocalConfig]) -> Power:
-        return (await _ask("describe", machine))["state"]
+        return (await _hostctl("describe", machine))["state"]
 
     async def set_power(self, machine: Machine[LocalConfig], on: bool) -> None:
         if on:
-            await _await_sshd(machine, (await _ask("start", machine))["address"])
+            await _await_sshd(machine, (await _hostctl("start", machine))["address"])
         else:
-            await _ask("stop", machine)
+            await _hostctl("stop", machine)
 
 
 def resume_hosts() -> None:
-    """After this machine restarts, bring back the hosts that were running, and their network."""
+    """Restarts the hosts that were running before this machine rebooted, and their network."""
     folder = settings.MOORAGE.home / "hosts"
     if folder.is_dir() and any(folder.iterdir()):
         try:
@@ -128,31 +131,29 @@ def _name(machine: Machine[LocalConfig]) -> str:
 
 
 def _home(machine: Machine[LocalConfig]) -> Path:
-    """The one that made it, unless that was moved."""
-    made_in = Path(machine.state.get("home", settings.MOORAGE.home))
-    return made_in if made_in.exists() else settings.MOORAGE.home
+    """Returns the Moorage home in which the host was created, or the current one if that has been moved."""
+    original = Path(machine.state.get("home", settings.MOORAGE.home))
+    return original if original.exists() else settings.MOORAGE.home
 
 
-async def _ask(action: str, machine: Machine[LocalConfig], **arguments: Any) -> Any:
-    return await privilege.hostctl(
-        replace(settings.MOORAGE, home=_home(machine)), action, name=_name(machine), **arguments
-    )
+async def _hostctl(action: str, machine: Machine[LocalConfig], **arguments: Any) -> Any:
+    environment = replace(settings.MOORAGE, home=_home(machine))
+    return await privilege.hostctl(environment, action, name=_name(machine), **arguments)
 
 
 async def _await_sshd(machine: Machine[LocalConfig], address: str) -> None:
     started = checked = time.monotonic()
-    while not await _greets(address):
+    while not await _answers_ssh(address):
         await asyncio.sleep(0.05)
         if time.monotonic() - checked > 4:
-            host, checked = await _ask("describe", machine), time.monotonic()
-            if host["state"] != "on" or checked - started > BOOT_SECONDS:
-                what = (
-                    f"did not answer SSH within {BOOT_SECONDS} s" if host["state"] == "on" else "stopped as it booted"
-                )
-                raise Failed("BootFailed", f"The host {what}.\n{host.get('log', '')}")
+            host, checked = await _hostctl("describe", machine), time.monotonic()
+            if host["state"] != "on":
+                raise Failed("BootFailed", f"The host stopped as it booted.\n{host.get('log', '')}")
+            if checked - started > BOOT_SECONDS:
+                raise Failed("BootFailed", f"The host did not answer SSH within {BOOT_SECONDS} s.\n{host['log']}")
 
 
-async def _greets(address: str) -> bool:
+async def _answers_ssh(address: str) -> bool:
     with suppress(OSError):
         async with asyncio.timeout(2):
             reader, writer = await asyncio.open_connection(address, 22)

@@ -1,4 +1,4 @@
-"""What local hosts need from this machine, and the way to their root-side half."""
+"""Checks that this machine can run local hosts, and runs `hostctl` as root."""
 
 import asyncio
 import json
@@ -38,7 +38,7 @@ def missing_packages(route_out: bool = False) -> list[str]:
 
 
 def obstacle(route_out: bool = False) -> str:
-    """Why this machine cannot run local hosts. Empty if it can."""
+    """Says why this machine cannot run local hosts, or returns an empty string."""
     if not has_privilege():
         return NO_PRIVILEGE
     if not shutil.which("apt-get", path=PATH):
@@ -55,12 +55,12 @@ def install_packages(packages: list[str]) -> None:
 
 
 async def hostctl(environment: Environment, action: str, **arguments: Any) -> Any:
-    """Raises Failed with the cause."""
-    # Made here so that they belong to the console's user and not to root.
+    """Runs one action of `hostctl.__main__.Hosts` as root, and returns its result. Raises Failed with the cause."""
+    # Created here, so that they belong to the console's user and not to root.
     (environment.cache / "host-images").mkdir(parents=True, exist_ok=True)
     folder = private_folder(environment.home / "hosts")
     hosts = {"folder": str(folder), "cache": str(environment.cache), "network": str(environment.local_network)}
-    # For apt. They may hold a password, so they travel with the request and not as arguments.
+    # Proxy URLs for apt may contain a password, so they go on standard input and not in arguments.
     proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
     request = {"hosts": hosts, "action": action, "arguments": arguments, "proxies": proxies}
     command = [*as_root(), "env", "-i", f"PATH={PATH}", sys.executable, "-B", "-m", f"{__package__}.hostctl"]

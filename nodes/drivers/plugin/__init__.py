@@ -1,1 +1,1 @@
-"""Downloaded drivers: docker-machine plug-ins, run in a sandbox and spoken to directly."""
+"""Downloaded drivers: docker-machine plug-ins, which run in a sandbox and are called over Go's net/rpc."""

@@ -1,4 +1,4 @@
-"""What a plug-in is told: a template's settings, with its credential's on top."""
+"""The flag values that a plug-in gets: a template's settings, overridden by its credential's."""
 
 import re
 from collections.abc import Iterator
@@ -10,11 +10,17 @@ from urllib.parse import urlsplit
 from console.core.net import addresses
 from console.core.outcomes import Failed
 
-from . import sandbox, store
+from . import store
 from .flags import Setting
 
 # docker-machine's own flags, which drivers read too.
-SHARED = {"swarm": False, "swarm-master": False, "swarm-host": "", "swarm-discovery": "", "engine-install-url": ""}
+COMMON_FLAGS = {
+    "swarm": False,
+    "swarm-master": False,
+    "swarm-host": "",
+    "swarm-discovery": "",
+    "engine-install-url": "",
+}
 ADDRESS_NAME = re.compile(r"(host|hostname|addr|address|endpoint|server|vcenter|url|uri|api|proxy|fqdn|\bip)(e?s)?$")
 URL = re.compile(r"[a-z][a-z0-9+]*://\S+", re.IGNORECASE)
 LITERAL = re.compile(r"(localhost|[0-9]+(\.[0-9]+){3}|\[[0-9a-f:.]+\])(:[0-9]+)?", re.IGNORECASE)
@@ -31,44 +37,49 @@ class Arguments:
 
     @property
     def files(self) -> dict[str, str]:
-        """Settings lose their last line end, which ssh needs after a key."""
-        given = {each.key: value for each, value in self._given() if _is_content(each, value)}
+        """The contents of the settings that are files. Validation strips the final newline, which ssh needs."""
+        given = {setting.key: value for setting, value in self._given() if _is_content(setting, value)}
         return {key: f"{text}\n" if "\n" in text else text for key, text in given.items()}
 
     @property
     def flags(self) -> dict[str, Any]:
-        values = {each.flag.name: each.flag.default for each in self.settings}
-        for each, value in self._given():
-            values[each.flag.name] = f"{sandbox.STORE}/{store.GIVEN}/{each.key}" if _is_content(each, value) else value
-        return SHARED | {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+        values = {setting.flag.name: setting.flag.default for setting in self.settings}
+        for setting, value in self._given():
+            path = f"{store.MOUNT_POINT}/{store.SETTINGS_FOLDER}/{setting.key}"
+            values[setting.flag.name] = path if _is_content(setting, value) else value
+        return COMMON_FLAGS | {
+            name: list(value) if isinstance(value, tuple) else value for name, value in values.items()
+        }
 
     @property
     def secrets(self) -> list[str]:
-        return [text for each, value in self._given() if each.is_secret for text in _texts(value)]
+        return [text for setting, value in self._given() if setting.is_secret for text in _texts(value)]
 
     async def check_addresses(self, trusted: bool) -> None:
-        """The plug-in dials for itself, so this is all that can be checked: what its settings plainly name."""
-        for each, value in self._given():
-            for host in [] if _is_content(each, value) else _hosts(each, value):
+        """Checks the addresses that the settings name. The plug-in connects by itself, so no more can be checked."""
+        for setting, value in self._given():
+            for host in [] if _is_content(setting, value) else _hosts(setting, value):
                 try:
                     await addresses.resolve(host, 0, trusted=trusted)
                 except addresses.NameNotFound:
-                    continue  # it may be no address at all; if it is one, the plug-in will say so
+                    continue  # it may not be an address; if it is, the plug-in will report the error
                 except addresses.AddressRefused as refusal:
-                    raise Failed("AddressRefused", f"{each.key}: {refusal}") from None
+                    raise Failed("AddressRefused", f"{setting.key}: {refusal}") from None
 
     def _given(self) -> Iterator[tuple[Setting, Any]]:
         values = self.config | self.credential
-        return ((each, values[each.key]) for each in self.settings if values.get(each.key, "") != "")
+        return ((setting, values[setting.key]) for setting in self.settings if values.get(setting.key, "") != "")
 
 
 def _is_content(setting: Setting, value: Any) -> bool:
-    """Some flags take a path or a URL."""
+    """Whether the value is a file's content. Some file flags also accept a URL."""
     return setting.is_file and not ("url" in setting.flag.usage.lower() and URL.fullmatch(value))
 
 
 def _texts(value: Any) -> list[str]:
-    return value if isinstance(value, list) else [value] if isinstance(value, str) else []
+    if isinstance(value, str):
+        return [value]
+    return value if isinstance(value, list) else []
 
 
 def _hosts(setting: Setting, value: Any) -> Iterator[str]:

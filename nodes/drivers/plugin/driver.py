@@ -1,4 +1,4 @@
-"""A downloaded plug-in, as a node driver."""
+"""Adapts a downloaded docker-machine plug-in to the `Driver` interface."""
 
 import json
 import uuid
@@ -16,13 +16,13 @@ from .output import Output
 from .package import Package
 from .process import Refused
 from .release import Release, blank_state
-from .session import Notes, Session, State
+from .session import SavedState, Session, State
 
-#: The annotation that limits each call that involves the provider.
+#: The NodeDriver annotation that sets the timeout for each call that involves the provider.
 TIMEOUT = "callTimeoutSeconds"
-CALL_SECONDS = 20 * 60
-# With no secret, these drivers fall back on the cloud identity of the machine that they run on.
-AMBIENT = ("amazonec2", "azure", "google")
+DEFAULT_TIMEOUT_SECONDS = 20 * 60
+# Without a secret, these drivers fall back to the cloud identity of the machine that they run on.
+USE_AMBIENT_CREDENTIALS = ("amazonec2", "azure", "google")
 POWER: dict[State, Power] = {
     State.NONE: "missing",
     **dict.fromkeys((State.RUNNING, State.STARTING), "on"),
@@ -31,14 +31,14 @@ POWER: dict[State, Power] = {
 
 
 class PluginDriver(Driver[Settings]):
-    # Some, such as docker-machine's `generic`, only forget a machine, and the protocol does not say which.
+    # Some plug-ins, such as `generic`, leave the machine running on removal, and the protocol does not say which.
     may_leave_machine = True
 
     def __init__(
         self, name: str, package: Package, release: Release | None, annotations: Mapping[str, str], obstacle: str = ""
     ) -> None:
         self.name, self.package, self.release, self.obstacle = name, package, release, obstacle
-        self.seconds = int(annotations.get(TIMEOUT, "").strip() or CALL_SECONDS)
+        self.timeout = int(annotations.get(TIMEOUT, "").strip() or DEFAULT_TIMEOUT_SECONDS)
         hints = flags.hints(release.driver_name if release else "", annotations)
         self.settings = flags.settings_of(release.flags if release else [], hints)
         self.config_schema = schema.config_schema(self.settings)
@@ -55,21 +55,21 @@ class PluginDriver(Driver[Settings]):
 
     async def check(self, config: Settings, account: Account) -> None:
         arguments = await self._arguments(config, account)
-        async with self._session(f"moorage-check-{uuid.uuid4().hex[:12]}", arguments, Notes()) as session:
+        async with self._session(f"moorage-check-{uuid.uuid4().hex[:12]}", arguments, SavedState()) as session:
             await session.configure(arguments)
             await session.act("PreCreateCheck")
 
     async def create(self, machine: Machine[Settings], progress: Progress) -> Login:
         arguments = await self._arguments(machine.config, machine.account)
-        notes = await self._notes(machine, arguments)
-        if notes.stage != "created":
-            if notes.stage:
-                await self._clear_away(machine, arguments, notes, progress)
-            notes = Notes(credential=arguments.credential)
-        async with self._session(_name(machine), arguments, notes) as session:
-            if not notes.stage:
-                await _make(session, arguments, progress)
-            await session.settle(State.RUNNING)
+        saved = await self._saved_state(machine, arguments)
+        if saved.stage != "created":
+            if saved.stage:
+                await self._remove_failed_attempt(machine, arguments, saved, progress)
+            saved = SavedState(credential=arguments.credential)
+        async with self._session(_name(machine), arguments, saved) as session:
+            if not saved.stage:
+                await _create(session, arguments, progress)
+            await session.wait_for_state(State.RUNNING)
             await session.record(progress)
             return await session.login(arguments)
 
@@ -77,7 +77,7 @@ class PluginDriver(Driver[Settings]):
         if not machine.state:
             return
         try:
-            async with self._holding(machine) as session:
+            async with self._machine_session(machine) as session:
                 await _remove(session, _name(machine))
         except Failed as failure:
             raise Retry(failure.reason, failure.message) from None
@@ -85,98 +85,105 @@ class PluginDriver(Driver[Settings]):
     async def power(self, machine: Machine[Settings]) -> Power:
         if not machine.state:
             return "missing"
-        async with self._holding(machine) as session:
+        async with self._machine_session(machine) as session:
             if (state := await session.state()) not in POWER:
                 raise Retry("DriverError", f"The plug-in gives the machine's state as '{state.name.lower()}'.")
             return POWER[state]
 
     async def set_power(self, machine: Machine[Settings], on: bool) -> None:
-        async with self._holding(machine) as session:
+        async with self._machine_session(machine) as session:
             if (power := POWER.get(await session.state())) == "missing":
                 raise Failed("MachineGone", "This machine no longer exists. Delete the node to replace it.")
             if power != ("on" if on else "off"):
                 await session.act("Start" if on else "Stop")
             elif not on:
                 return
-            await session.settle(State.RUNNING if on else State.STOPPED)
+            await session.wait_for_state(State.RUNNING if on else State.STOPPED)
 
     async def address(self, machine: Machine[Settings]) -> str:
-        async with self._holding(machine) as session:
+        async with self._machine_session(machine) as session:
             return await session.host("GetSSHHostname")
 
-    async def _clear_away(
-        self, machine: Machine[Settings], arguments: Arguments, notes: Notes, progress: Progress
+    async def _remove_failed_attempt(
+        self, machine: Machine[Settings], arguments: Arguments, saved: SavedState, progress: Progress
     ) -> None:
-        """The protocol cannot take up a Create where it stopped."""
-        await progress.log("Removing what the last try made")
-        async with self._session(_name(machine), arguments, notes) as session:
+        """The protocol cannot resume a Create, so a new attempt first removes what the last one left."""
+        await progress.log("Removing what the last attempt created")
+        async with self._session(_name(machine), arguments, saved) as session:
             try:
                 await session.remove()
             except Refused as refusal:
-                if not notes.names_no_machine:
-                    raise Retry(refusal.reason, f"The last try's machine is in the way. {refusal.message}") from None
-                await progress.log(f"The last try noted no machine. If there is a {_name(machine)}, remove it by hand")
+                if not saved.has_no_machine_id:
+                    raise Retry(
+                        refusal.reason, f"Cannot remove the last attempt's machine. {refusal.message}"
+                    ) from None
+                await progress.log(f"The last attempt saved no machine ID. If {_name(machine)} exists, remove it")
         await progress.save({})
 
     async def _arguments(self, config: Settings, account: Account) -> Arguments:
         arguments = Arguments(self.settings, config.stored(), account.credential.stored() if account.credential else {})
         await arguments.check_addresses(account.trusted)
-        if self.release and self.release.driver_name in AMBIENT:
+        if self.release and self.release.driver_name in USE_AMBIENT_CREDENTIALS:
             values = arguments.config | arguments.credential
-            if unset := [each.key for each in self.settings if each.in_credential and not values.get(each.key)]:
+            if unset := [
+                setting.key for setting in self.settings if setting.in_credential and not values.get(setting.key)
+            ]:
                 raise Failed("NoCredential", f"Give {' and '.join(unset)}. The console's own identity is never used.")
         return arguments
 
-    async def _notes(self, machine: Machine[Settings], arguments: Arguments) -> Notes:
-        """After a rotation, the plug-in itself shows where in its state the credential lies."""
-        notes = Notes(**machine.state)
-        if notes.stage and notes.credential != arguments.credential:
-            old = await self._state_from(_name(machine), arguments.with_credential(notes.credential))
-            new = await self._state_from(_name(machine), arguments)
-            notes.driver, notes.before = (
-                json.dumps(_rebased(json.loads(state), old, new)) for state in (notes.driver, notes.before)
-            )
-            notes.credential = arguments.credential
-        return notes
+    async def _saved_state(self, machine: Machine[Settings], arguments: Arguments) -> SavedState:
+        """Loads the saved state, and puts a rotated credential into it.
 
-    async def _state_from(self, name: str, arguments: Arguments) -> Any:
-        async with self._session(name, arguments, Notes()) as session:
-            with suppress(Refused):  # drivers take the values first, and then check them
+        Where the credential is in the state is found by comparing the states that the old and the new one produce.
+        """
+        saved = SavedState(**machine.state)
+        if saved.stage and saved.credential != arguments.credential:
+            old = await self._state_for(_name(machine), arguments.with_credential(saved.credential))
+            new = await self._state_for(_name(machine), arguments)
+            saved.driver, saved.before = (
+                json.dumps(_three_way_merge(json.loads(state), old, new)) for state in (saved.driver, saved.before)
+            )
+            saved.credential = arguments.credential
+        return saved
+
+    async def _state_for(self, name: str, arguments: Arguments) -> Any:
+        async with self._session(name, arguments, SavedState()) as session:
+            with suppress(Refused):  # plug-ins store the values before they validate them
                 await session.configure(arguments)
             return json.loads(await session.dump())
 
     @asynccontextmanager
-    async def _holding(self, machine: Machine[Settings]) -> AsyncIterator[Session]:
+    async def _machine_session(self, machine: Machine[Settings]) -> AsyncIterator[Session]:
         arguments = await self._arguments(machine.config, machine.account)
-        async with self._session(_name(machine), arguments, await self._notes(machine, arguments)) as session:
+        async with self._session(_name(machine), arguments, await self._saved_state(machine, arguments)) as session:
             yield session
 
     @asynccontextmanager
-    async def _session(self, name: str, arguments: Arguments, notes: Notes) -> AsyncIterator[Session]:
+    async def _session(self, name: str, arguments: Arguments, saved: SavedState) -> AsyncIterator[Session]:
         if not self.release:
             raise Failed("DriverUnavailable", self.obstacle)
         program = self.release.program
         binary = await self.package.binary(program)
-        with store.opened(name, notes.files, arguments.files) as folder:
+        with store.opened(name, saved.files, arguments.files) as folder:
             async with process.running(binary, program.name, folder, Output(arguments.secrets)) as plugin:
-                session = Session(plugin, folder, notes, self.seconds)
-                await session.load(notes.driver or blank_state(name))
+                session = Session(plugin, folder, saved, self.timeout)
+                await session.load(saved.driver or blank_state(name))
                 yield session
 
 
-async def _make(session: Session, arguments: Arguments, progress: Progress) -> None:
-    notes = session.notes
+async def _create(session: Session, arguments: Arguments, progress: Progress) -> None:
+    saved = session.saved
     await session.configure(arguments)
-    await session.follow("PreCreateCheck", progress)
-    notes.stage, notes.before = "creating", await session.dump()
+    await session.act_and_record("PreCreateCheck", progress)
+    saved.stage, saved.before = "creating", await session.dump()
     await session.record(progress)
     try:
-        await session.follow("Create", progress)
+        await session.act_and_record("Create", progress)
     except Refused:
-        notes.stage = "refused"
+        saved.stage = "refused"
         await session.record(progress)
         raise
-    notes.stage = "created"
+    saved.stage = "created"
     await session.record(progress)
 
 
@@ -184,23 +191,22 @@ async def _remove(session: Session, name: str) -> None:
     try:
         await session.remove()
     except Refused as refusal:
-        if not session.notes.names_no_machine:
+        if not session.saved.has_no_machine_id:
             raise
-        if session.notes.stage != "refused":  # a Create that failed by itself, and noted nothing, made nothing
+        if session.saved.stage != "refused":  # a Create that reported an error and saved no ID created nothing
             remedy = f"If the provider has a machine named {name}, remove it. Then force this deletion."
-            raise Failed(
-                "MachineUnknown", f"The plug-in ended before it noted a machine. {remedy}\n{refusal}"
-            ) from None
+            message = f"The plug-in exited before it saved a machine ID. {remedy}\n{refusal}"
+            raise Failed("MachineUnknown", message) from None
 
 
 def _name(machine: Machine[Settings]) -> str:
-    """Unique, since plug-ins know no tags and some find a machine by its name alone."""
+    """Returns a unique name, because plug-ins have no tags and some find a machine by its name alone."""
     return f"{machine.hostname[:50].rstrip('-')}-{machine.uid.hex[:12]}"
 
 
-def _rebased(state: Any, old: Any, new: Any) -> Any:
-    """The state, with what differs between `old` and `new` changed wherever it is still as in `old`."""
-    if not all(isinstance(each, dict) for each in (state, old, new)):
+def _three_way_merge(state: Any, old: Any, new: Any) -> Any:
+    """Applies the changes from `old` to `new` to `state`, wherever `state` still has the value from `old`."""
+    if not all(isinstance(part, dict) for part in (state, old, new)):
         return new if state == old else state
     added = {key: value for key, value in new.items() if key not in old and key not in state}
-    return added | {key: _rebased(value, old.get(key), new.get(key)) for key, value in state.items()}
+    return added | {key: _three_way_merge(value, old.get(key), new.get(key)) for key, value in state.items()}

@@ -1,4 +1,4 @@
-"""A plug-in's flags, and what can be told of each. The protocol does not say which are secrets or name files."""
+"""Works out which of a plug-in's flags are secrets, files or credentials, since the protocol does not say."""
 
 import re
 from collections.abc import Mapping
@@ -8,11 +8,14 @@ from typing import Any, Self
 from .gob import Boxed
 
 MAX_FLAGS = 500
-ZERO: dict[str, Any] = {"StringFlag": "", "IntFlag": 0, "BoolFlag": False, "StringSliceFlag": ()}
-PUBLIC, PRIVATE = "publicCredentialFields", "privateCredentialFields"
-PASSWORDS, FILES, PLAIN = "passwordFields", "fileFields", "plainFields"
-#: What Rancher knows of these drivers. An annotation of the same name replaces an entry.
-KNOWN = {
+ZERO_VALUES: dict[str, Any] = {"StringFlag": "", "IntFlag": 0, "BoolFlag": False, "StringSliceFlag": ()}
+PUBLIC = "publicCredentialFields"
+PRIVATE = "privateCredentialFields"
+PASSWORDS = "passwordFields"
+FILES = "fileFields"
+PLAIN = "plainFields"
+#: Rancher's hints for these drivers. A NodeDriver annotation of the same name replaces a hint.
+KNOWN_HINTS = {
     "amazonec2": {PUBLIC: "accessKey", PRIVATE: "secretKey", FILES: "userdata"},
     "azure": {PUBLIC: "clientId,subscriptionId", PRIVATE: "clientSecret", FILES: "customData"},
     "digitalocean": {PRIVATE: "accessToken", FILES: "userdata"},
@@ -44,14 +47,17 @@ class Flag:
 
     @classmethod
     def decoded(cls, boxed: Boxed) -> Self:
-        """From an answer to GetCreateFlags. Forks differ in the package's path, but not in the type's name."""
+        """Parses an item of GetCreateFlags' reply. Forks differ in the Go package's path, but not in type names."""
         kind, fields = boxed.name.rpartition(".")[2], boxed.value
         if not re.fullmatch(r"[A-Za-z0-9][-\w.]{0,200}", fields["Name"], re.ASCII):
             raise ValueError
-        zero = ZERO[kind]
+        zero = ZERO_VALUES[kind]
         value = fields.get("Value", zero)
-        default = tuple(map(_storable, value)) if zero == () else _storable(value) if zero == "" else type(zero)(value)
-        return cls(fields["Name"], kind, _storable(fields.get("Usage", ""))[:1000], default)
+        if kind == "StringSliceFlag":
+            default: Any = tuple(map(_without_nul, value))
+        else:
+            default = _without_nul(value) if kind == "StringFlag" else type(zero)(value)
+        return cls(fields["Name"], kind, _without_nul(fields.get("Usage", ""))[:1000], default)
 
     @classmethod
     def stored(cls, fields: dict[str, Any]) -> Self:
@@ -60,7 +66,7 @@ class Flag:
 
     @property
     def words(self) -> list[str]:
-        """Without the first, which is the driver's name."""
+        """The words of the flag's name, without the first, which is the driver's name."""
         words = re.findall(r"[A-Za-z0-9]+", self.name)
         return words[1:] or words
 
@@ -76,37 +82,37 @@ class Setting:
 
 
 def hints(driver_name: str, annotations: Mapping[str, str]) -> dict[str, set[str]]:
-    given = KNOWN.get(driver_name, {}) | dict(annotations)
+    given = KNOWN_HINTS.get(driver_name, {}) | dict(annotations)
     return {
         hint: set(re.findall(r"[^\s,]+", given.get(hint, ""))) for hint in (PUBLIC, PRIVATE, PASSWORDS, FILES, PLAIN)
     }
 
 
 def settings_of(flags: list[Flag], hinted: dict[str, set[str]]) -> tuple[Setting, ...]:
-    found: dict[str, Setting] = {}
+    settings: dict[str, Setting] = {}
     for flag in {flag.name: flag for flag in flags}.values():
         first, *rest = flag.words
         key = first.lower() + "".join(word[0].upper() + word[1:] for word in rest)
-        while key.lower() in found:  # two flags that differ in their first word alone
+        while key.lower() in settings:  # two flags that differ in their first word alone
             key += "2"
-        said = {hint for hint, keys in hinted.items() if key.lower() in map(str.lower, keys)}
+        declared = {hint for hint, keys in hinted.items() if key.lower() in map(str.lower, keys)}
         name, is_text = "-".join(flag.words).lower(), flag.kind == "StringFlag"
-        may_guess = is_text and PLAIN not in said
-        looks_secret = may_guess and PUBLIC not in said and is_secret_name(name)
+        may_guess = is_text and PLAIN not in declared
+        looks_secret = may_guess and PUBLIC not in declared and is_secret_name(name)
         looks_like_file = may_guess and bool(FILE_NAME.search(f"-{name}") or FILE_USAGE.search(flag.usage))
-        found[key.lower()] = Setting(
+        settings[key.lower()] = Setting(
             key,
             flag,
-            is_secret=looks_secret or bool(said & {PRIVATE, PASSWORDS}),
-            is_file=looks_like_file or (may_guess and FILES in said),
-            in_credential=bool(said & {PUBLIC, PRIVATE}),
+            is_secret=looks_secret or bool(declared & {PRIVATE, PASSWORDS}),
+            is_file=looks_like_file or (may_guess and FILES in declared),
+            in_credential=bool(declared & {PUBLIC, PRIVATE}),
         )
-    return tuple(found.values())
+    return tuple(settings.values())
 
 
 def is_secret_name(name: str) -> bool:
     return bool(SECRET_NAME.search(name.lower())) and not re.search("public|bypass", name.lower())
 
 
-def _storable(text: str) -> str:
+def _without_nul(text: str) -> str:
     return text.replace("\x00", "")

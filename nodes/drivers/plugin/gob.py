@@ -1,6 +1,6 @@
-"""As much of Go's encoding/gob as net/rpc and the docker-machine protocol use.
+"""The subset of Go's encoding/gob that net/rpc and the docker-machine protocol use.
 
-A stream is a run of messages, each with its length in front. A message defines a type or carries a value.
+A stream is a sequence of length-prefixed messages. Each message defines a type or carries a value.
 """
 
 from collections.abc import Awaitable, Callable
@@ -11,11 +11,11 @@ from typing import Any
 BOOL, INT, UINT, BYTES, STRING, INTERFACE = 1, 2, 3, 5, 6, 8
 WIRE_TYPE = 16
 MAX_BYTES = 4 * 2**20
-DEEPEST = 20
+MAX_DEPTH = 20
 
 
 class Garbled(Exception):
-    pass
+    """The stream is not valid gob."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Boxed:
 
 
 Types = dict[int, Struct | Slice | Map]
-# The types in which other types are described. Their numbers are fixed.
+# The built-in types that describe other types. Their IDs are fixed.
 META: Types = {
     WIRE_TYPE: Struct({"ArrayT": 17, "SliceT": 19, "StructT": 20, "MapT": 23}),
     17: Struct({"CommonType": 18, "Elem": INT, "Len": INT}),
@@ -62,17 +62,15 @@ class Encoder:
         self.own, self.types = types, META | types
 
     def definitions(self) -> bytes:
-        """Sent once, ahead of the first value."""
-        described = (
-            _int(-number) + self._value(WIRE_TYPE, _describe(number, kind)) for number, kind in self.own.items()
-        )
-        return b"".join(map(_counted, described))
+        """Returns the type definitions, which are sent once before the first value."""
+        described = (_int(-id) + self._value(WIRE_TYPE, _describe(id, kind)) for id, kind in self.own.items())
+        return b"".join(map(_with_length, described))
 
     def message(self, type: int, value: Any) -> bytes:
-        return _counted(_int(type) + self._whole(type, value))
+        return _with_length(_int(type) + self._top_level(type, value))
 
-    def _whole(self, type: int, value: Any) -> bytes:
-        """What is not a struct travels as the only field of one."""
+    def _top_level(self, type: int, value: Any) -> bytes:
+        """gob sends a top-level value that is not a struct as the only field of one."""
         return (b"" if isinstance(self.types.get(type), Struct) else b"\0") + self._value(type, value)
 
     def _value(self, type: int, value: Any) -> bytes:
@@ -85,14 +83,18 @@ class Encoder:
                         last = index
                 return encoded + b"\0"
             case Slice(element):
-                return _uint(len(value)) + b"".join(self._value(element, each) for each in value)
+                return _uint(len(value)) + b"".join(self._value(element, item) for item in value)
             case Map(key, element):
-                pairs = (self._value(key, name) + self._value(element, each) for name, each in value.items())
+                pairs = (self._value(key, name) + self._value(element, item) for name, item in value.items())
                 return _uint(len(value)) + b"".join(pairs)
         if type == INTERFACE:
-            return _counted(value.name.encode()) + _int(value.type) + _counted(self._whole(value.type, value.value))
+            return (
+                _with_length(value.name.encode())
+                + _int(value.type)
+                + _with_length(self._top_level(value.type, value.value))
+            )
         if type in (STRING, BYTES):
-            return _counted(value.encode() if type == STRING else value)
+            return _with_length(value.encode() if type == STRING else value)
         return _int(value) if type == INT else _uint(value)
 
 
@@ -104,17 +106,17 @@ class Decoder:
         self.rest, self.size = BytesIO(), 0
 
     async def read(self) -> Any:
-        return await self._whole(await self._next_type(), 0)
+        return await self._top_level(await self._next_type(), 0)
 
     async def _next_type(self) -> int:
-        """Takes in any definitions on the way. In an interface, they cut the value into several messages."""
+        """Reads any type definitions on the way. Inside an interface, they split the value into several messages."""
         while True:
-            if not self._left():
+            if not self._remaining():
                 await self._receive()
             if (number := self._int()) >= 0:
                 return number
             self.types[-number] = _define(await self._value(WIRE_TYPE, 0))
-            if self._left():
+            if self._remaining():
                 self._uint()  # the length of the next part, within an outer interface
 
     async def _receive(self) -> None:
@@ -125,22 +127,23 @@ class Decoder:
             raise Garbled(f"a message is larger than {MAX_BYTES // 2**20} MiB")
         self.rest = BytesIO(await self.read_exactly(self.size))
 
-    async def _whole(self, type: int, depth: int) -> Any:
+    async def _top_level(self, type: int, depth: int) -> Any:
         if not isinstance(self.types.get(type), Struct):
             self._uint()
         return await self._value(type, depth + 1)
 
     async def _value(self, type: int, depth: int) -> Any:
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise Garbled("a value is nested too deeply")
         match self.types.get(type):
             case Struct(fields):
-                known, found, index = list(fields.items()), {}, -1
+                known, struct, index = list(fields.items()), {}, -1
                 while step := self._uint():
-                    if (index := index + step) >= len(known):
+                    index += step
+                    if index >= len(known):
                         raise Garbled("a struct has more fields than its type")
-                    found[known[index][0]] = await self._value(known[index][1], depth + 1)
-                return found
+                    struct[known[index][0]] = await self._value(known[index][1], depth + 1)
+                return struct
             case Slice(element):
                 return [await self._value(element, depth + 1) for _ in range(self._uint())]
             case Map(key, element):
@@ -149,14 +152,14 @@ class Decoder:
                     for _ in range(self._uint())
                 }
         if type != INTERFACE:
-            return self._plain(type)
-        if not (name := self._plain(STRING)):
+            return self._scalar(type)
+        if not (name := self._scalar(STRING)):
             return None
         inner = await self._next_type()
         self._uint()  # its length
-        return Boxed(name, inner, await self._whole(inner, depth))
+        return Boxed(name, inner, await self._top_level(inner, depth))
 
-    def _plain(self, type: int) -> Any:
+    def _scalar(self, type: int) -> Any:
         if type in (STRING, BYTES):
             data = self._take(self._uint())
             return data if type == BYTES else data.decode(errors="replace")
@@ -166,11 +169,11 @@ class Decoder:
             return bool(self._uint()) if type == BOOL else self._uint()
         raise Garbled(f"a value has the unknown type {type}")
 
-    def _left(self) -> int:
+    def _remaining(self) -> int:
         return self.size - self.rest.tell()
 
     def _take(self, count: int) -> bytes:
-        if count > self._left():
+        if count > self._remaining():
             raise Garbled("a message ends early")
         return self.rest.read(count)
 
@@ -192,7 +195,7 @@ def _int(number: int) -> bytes:
     return _uint(~number << 1 | 1 if number < 0 else number << 1)
 
 
-def _counted(data: bytes) -> bytes:
+def _with_length(data: bytes) -> bytes:
     return _uint(len(data)) + data
 
 

@@ -1,4 +1,4 @@
-"""What a plug-in prints, with its secrets masked."""
+"""Collects a plug-in's output, and masks the secrets in it."""
 
 import asyncio
 import base64
@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 MASK = "[hidden]"
 MAX_LINES = 500
 MAX_LINE_LENGTH = 1000
-# A shorter line of a secret file, such as a closing brace, gives nothing away.
+# A shorter line of a secret file, such as a closing brace, reveals nothing and is not masked.
 MIN_PART_LENGTH = 8
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL)
@@ -34,24 +34,25 @@ class Output:
 
     def mask(self, text: str) -> str:
         text = PRIVATE_KEY.sub(MASK, COLOUR.sub("", text))
-        longest_first = sorted((each for each in self.secrets if each in text), key=len, reverse=True)
+        longest_first = sorted((secret for secret in self.secrets if secret in text), key=len, reverse=True)
         return re.sub("|".join(map(re.escape, longest_first)), MASK, text) if longest_first else text
 
     def take(self) -> list[str]:
         taken, self.unread = self.unread, []
         return taken
 
-    def shown(self, line: str) -> str:
+    def masked_line(self, line: str) -> str:
         return self.mask(line)[:MAX_LINE_LENGTH]
 
     @property
-    def last_words(self) -> str:
+    def crash_message(self) -> str:
         return self.mask(self.panic or "\n".join(self.errors))[-MAX_LINE_LENGTH:]
 
     async def read_log(self, stream: asyncio.StreamReader) -> None:
         count = 0
         async for line in _lines(stream):
-            if (count := count + 1) <= MAX_LINES:
+            count += 1
+            if count <= MAX_LINES:
                 self.unread.append(line if count < MAX_LINES else "The rest of the plug-in's output is left out.")
 
     async def read_errors(self, stream: asyncio.StreamReader) -> None:
@@ -62,15 +63,15 @@ class Output:
 
 
 async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[str]:
-    is_in_key = is_cut = False
+    is_in_key = is_truncated = False
     while not stream.at_eof():
         try:
             line = (await stream.readline()).decode(errors="replace").strip()
         except ValueError:
-            is_cut = True  # the rest of a line this long could start in the middle of a secret
+            is_truncated = True  # the rest of a line this long could start in the middle of a secret
             continue
-        if line and not (is_in_key or is_cut):
+        if line and not (is_in_key or is_truncated):
             yield line
-        is_cut = False
+        is_truncated = False
         if "PRIVATE KEY-----" in line:
             is_in_key = "-----END" not in line

@@ -1,4 +1,4 @@
-"""A plug-in's program: where it comes from, and its place in MOORAGE_CACHE."""
+"""Downloads a plug-in's program, and keeps it in MOORAGE_CACHE."""
 
 import asyncio
 import hashlib
@@ -19,7 +19,7 @@ from console.core.outcomes import Failed, Outcome, Retry
 from . import unpacking
 
 MAX_BYTES = 256 * 2**20
-#: By the number of hex digits.
+#: The checksum algorithms, by the number of hex digits.
 HASHES = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 
 
@@ -45,7 +45,7 @@ class Package:
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
-        """The path of a download, in a folder that goes afterwards."""
+        """Yields a path for a download, in a temporary folder."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.folder, prefix=".download-") as folder:
@@ -57,14 +57,12 @@ class Package:
         with target.open("wb") as file:
             await downloads.download(self.url, file.write, most_bytes=MAX_BYTES, trusted=True, domains=self.domains)
         if self.checksum and (actual := await _digest(target, HASHES[len(self.checksum)])) != self.checksum:
-            raise Failed(
-                "ChecksumMismatch",
-                f"The download's {HASHES[len(self.checksum)]} checksum is {actual}, not {self.checksum}. "
-                "Check the URL and the checksum.",
-            )
+            problem = f"The download's {HASHES[len(self.checksum)]} checksum is {actual}, not {self.checksum}."
+            raise Failed("ChecksumMismatch", f"{problem} Check the URL and the checksum.")
 
     async def unpack(self, download: Path, default_name: str) -> Program:
-        draft, file_name = download.with_name("program"), unquote(urlsplit(self.url).path).rpartition("/")[2]
+        draft = download.with_name("program")
+        file_name = unquote(urlsplit(self.url).path).rpartition("/")[2]
         name = await asyncio.to_thread(unpacking.unpack, download, file_name, draft)
         program = Program(name or default_name, await _digest(draft, "sha256"))
         draft.chmod(0o755)
@@ -73,25 +71,22 @@ class Package:
         return program
 
     async def binary(self, installed: Program) -> Path:
-        """The cache may be emptied at any time, and each worker may have its own."""
+        """Returns the program's path. Downloads it again if needed: a cache can be emptied, and is not shared."""
         path = self.path(installed)
         if path.is_file() and await _digest(path, "sha256") == installed.sha256:
             return path
         try:
             with self.workspace() as download:
                 await self.download(download)
-                found = await self.unpack(download, installed.name)
+                downloaded = await self.unpack(download, installed.name)
         except Outcome as outcome:
             outcome.message = f"The plug-in is no longer in the cache, and cannot be fetched again. {outcome.message}"
             raise
-        if found.sha256 != installed.sha256:
-            self.discard(found)
-            raise Failed(
-                "PluginChanged",
-                "The plug-in is no longer in the cache, and its URL now gives another program. "
-                "To install that one, a superuser gives the driver its checksum.",
-            )
-        return self.path(found)
+        if downloaded.sha256 != installed.sha256:
+            self.discard(downloaded)
+            problem = "The plug-in is no longer in the cache, and its URL now gives another program."
+            raise Failed("PluginChanged", f"{problem} To install that one, a superuser must set its checksum.")
+        return self.path(downloaded)
 
     def discard(self, program: Program) -> None:
         shutil.rmtree(self.path(program).parent, ignore_errors=True)

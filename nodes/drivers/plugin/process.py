@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import signal
+from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -12,26 +13,28 @@ from typing import Any
 from django.conf import settings
 
 from console.core.outcomes import Failed
+from console.core.programs import sandbox
 
-from . import gob, rpc, sandbox
+from . import gob, rpc
 from .output import Output
+from .store import MOUNT_POINT
 
 API_VERSION = 1
-#: Each service's name, with that of its type for flags. The second is from docker-machine 0.5.0.
+#: Each RPC service's name, and the name of its type for flags. The second is from docker-machine 0.5.0.
 SERVICES = {"RPCServerDriver": "*rpcdriver.RPCFlags", "RpcServerDriver": "*rpcdriver.RpcFlags"}
-# A plug-in exits after 10 s without one.
+# A plug-in exits after 10 s without a heartbeat.
 HEARTBEAT_SECONDS = 2
-#: For starting, and for what a plug-in answers without its provider.
-ANSWER_SECONDS = 20.0
+#: The timeout for starting, and for calls that do not involve the provider.
+REPLY_TIMEOUT_SECONDS = 20.0
 REMEDY = "Check that the driver's URL is that of a working docker-machine plug-in."
 
 
 class Refused(Failed):
     """The plug-in answered with an error."""
 
-    def __init__(self, method: str, words: str) -> None:
-        super().__init__("DriverError", f"The plug-in's {method} failed: {words}")
-        self.words = words
+    def __init__(self, method: str, detail: str) -> None:
+        super().__init__("DriverError", f"The plug-in's {method} failed: {detail}")
+        self.detail = detail
 
 
 class Broken(Failed):
@@ -44,32 +47,32 @@ class Plugin:
         self.process, self.stdout, self.output = process, process.stdout, output
         self.readers = [asyncio.ensure_future(output.read_errors(process.stderr))]
         self.client: rpc.Client | None = None
-        self.heart: asyncio.Future[None] | None = None
+        self.heartbeat: asyncio.Future[None] | None = None
         self.service = ""
         self.is_frozen = False
 
     async def call(self, method: str, argument: bytes = rpc.NO_ARGUMENT, seconds: float | None = None) -> Any:
         assert self.client
-        async with self._watched(f"during {method}", seconds or ANSWER_SECONDS):
+        async with self._translating_errors(f"during {method}", seconds or REPLY_TIMEOUT_SECONDS):
             try:
                 return await self.client.call(f"{self.service}.{method}", argument)
             except rpc.ServerError as error:
-                words = self.output.mask(str(error)).strip()
+                detail = self.output.mask(str(error)).strip()
         # libmachine turns a panic in Create into an error, with the stack below it.
-        if words.startswith("Panic in the driver"):
-            raise Broken("PluginCrashed", f"The plug-in crashed during {method}: {words.splitlines()[0]}")
-        raise Refused(method, words)
+        if detail.startswith("Panic in the driver"):
+            raise Broken("PluginCrashed", f"The plug-in crashed during {method}: {detail.splitlines()[0]}")
+        raise Refused(method, detail)
 
-    async def ask(self, method: str, kind: type, seconds: float | None = None) -> Any:
-        if not isinstance(answer := await self.call(method, seconds=seconds), kind):
+    async def get(self, method: str, kind: type, seconds: float | None = None) -> Any:
+        if not isinstance(reply := await self.call(method, seconds=seconds), kind):
             raise _not_a_plugin(f"its answer to {method} is of the wrong type")
-        return answer
+        return reply
 
     async def set_flags(self, values: dict[str, Any], seconds: float) -> None:
         await self.call("SetConfigFromFlags", rpc.options(SERVICES[self.service], values), seconds)
 
-    async def greet(self) -> None:
-        async with self._watched("as it started", ANSWER_SECONDS):
+    async def handshake(self) -> None:
+        async with self._translating_errors("as it started", REPLY_TIMEOUT_SECONDS):
             try:
                 first = await self.stdout.readuntil()
             except asyncio.LimitOverrunError:
@@ -87,35 +90,35 @@ class Plugin:
                 break
         if version != API_VERSION:
             raise _not_a_plugin(f"it does not speak version {API_VERSION} of the protocol")
-        self.heart = asyncio.ensure_future(self._beat(self.client))
+        self.heartbeat = asyncio.ensure_future(self._send_heartbeats(self.client))
 
-    async def end(self) -> None:
+    async def stop(self) -> None:
         self._kill()
-        if self.heart:
-            self.heart.cancel()
+        if self.heartbeat:
+            self.heartbeat.cancel()
         if self.client:
             self.client.close()
         await asyncio.wait(self.readers)
         await self.process.wait()
 
     def _kill(self) -> None:
-        """The group holds the first process of the sandbox, whose end takes all others with it."""
+        """The process group includes the sandbox's init process, and killing that ends all the others."""
         if self.process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
 
-    async def _beat(self, client: rpc.Client) -> None:
+    async def _send_heartbeats(self, client: rpc.Client) -> None:
         with suppress(*rpc.LOST, gob.Garbled, rpc.ServerError):
             while not self.is_frozen:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
                 try:
-                    await asyncio.wait_for(client.call(f"{self.service}.Heartbeat"), ANSWER_SECONDS)
+                    await asyncio.wait_for(client.call(f"{self.service}.Heartbeat"), REPLY_TIMEOUT_SECONDS)
                 except TimeoutError:
                     self.is_frozen = True
                     self._kill()
 
     @asynccontextmanager
-    async def _watched(self, when: str, seconds: float) -> AsyncIterator[None]:
+    async def _translating_errors(self, when: str, seconds: float) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(seconds):
                 yield
@@ -135,28 +138,31 @@ class Plugin:
                 await self.process.wait()
         code = self.process.returncode
         how = "it closed its connection" if code is None else f"it exited with status {code}"
-        last_words = self.output.last_words or "It printed no error."
-        return Broken("PluginCrashed", f"The plug-in crashed {when}: {how}. {last_words}")
+        crash_message = self.output.crash_message or "It printed no error."
+        return Broken("PluginCrashed", f"The plug-in crashed {when}: {how}. {crash_message}")
 
 
 @asynccontextmanager
 async def running(binary: Path, name: str, store: Path, output: Output) -> AsyncIterator[Plugin]:
-    command = await asyncio.to_thread(sandbox.command, settings.MOORAGE, binary, store)
-    pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    """Runs a plug-in in the sandbox, where it sees its own program, its store and only these variables."""
+    inside = f"/plugin/{binary.name}"
+    mounts = ["--ro-bind", str(binary), inside, "--bind", str(store), MOUNT_POINT, "--chdir", MOUNT_POINT]
+    command = [*await asyncio.to_thread(sandbox.require, settings.MOORAGE), *mounts, "--remount-ro", "/", "--", inside]
+    variables = {"MACHINE_PLUGIN_TOKEN": "42", "MACHINE_PLUGIN_DRIVER_NAME": name, "PATH": sandbox.PATH, "HOME": "/tmp"}
     process = await asyncio.create_subprocess_exec(
-        *command, env=sandbox.variables(name), cwd="/", stdin=nothing, stdout=pipe, stderr=pipe, start_new_session=True
+        *command, env=variables, cwd="/", stdin=DEVNULL, stdout=PIPE, stderr=PIPE, start_new_session=True
     )
     plugin = Plugin(process, output)
     try:
-        await plugin.greet()
+        await plugin.handshake()
         yield plugin
     finally:
-        await plugin.end()
+        await plugin.stop()
 
 
 @contextmanager
-def understood(what: str) -> Iterator[None]:
-    """For reading an answer whose shape the plug-in decides."""
+def parsing(what: str) -> Iterator[None]:
+    """Turns an error in parsing a plug-in's reply into Broken."""
     try:
         yield
     except (ValueError, TypeError, KeyError, AttributeError):

@@ -1,11 +1,11 @@
-"""The version of a plug-in that is installed. It stays in use until another has been installed in full."""
+"""The installed version of a plug-in. It stays in use until another has been installed successfully."""
 
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from . import process, rpc, sandbox, store
+from . import process, rpc, store
 from .flags import MAX_FLAGS, Flag
 from .output import Output
 from .package import Package, Program
@@ -17,13 +17,13 @@ class Release:
     checksum: str
     domains: list[str]
     program: Program
-    #: What the driver calls itself.
+    #: The name that the plug-in reports for itself.
     driver_name: str
     flags: list[Flag]
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
-        flags = [Flag.stored(each) for each in stored["flags"]]
+        flags = [Flag.stored(flag) for flag in stored["flags"]]
         return cls(**{**stored, "program": Program(**stored["program"]), "flags": flags})
 
     @classmethod
@@ -32,12 +32,12 @@ class Release:
         with store.opened("flag-lookup", {}, {}) as folder:
             async with process.running(package.path(program), program.name, folder, Output()) as plugin:
                 await plugin.call("SetConfigRaw", rpc.raw(blank_state("flag-lookup").encode()))
-                name = await plugin.ask("DriverName", str)
-                answer = await _flags_of(plugin)
-        with process.understood("its list of flags"):
-            if len(answer) > MAX_FLAGS or not name.isprintable():
+                name = await plugin.get("DriverName", str)
+                reply = await _flags_of(plugin)
+        with process.parsing("its list of flags"):
+            if len(reply) > MAX_FLAGS or not name.isprintable():
                 raise ValueError
-            flags = [Flag.decoded(each) for each in answer]
+            flags = [Flag.decoded(flag) for flag in reply]
         return cls(package.url, package.checksum, list(package.domains), program, name.lower()[:63], flags)
 
     def stored(self) -> dict[str, Any]:
@@ -45,11 +45,11 @@ class Release:
 
 
 def blank_state(machine_name: str) -> str:
-    return json.dumps({"MachineName": machine_name, "StorePath": sandbox.STORE})
+    return json.dumps({"MachineName": machine_name, "StorePath": store.MOUNT_POINT})
 
 
 async def _flags_of(plugin: process.Plugin) -> list[Any]:
-    # For a while, rancher/machine had another name for it.
+    # Some versions of rancher/machine call the method GetFlags.
     with suppress(process.Refused):
-        return await plugin.ask("GetFlags", list)
-    return await plugin.ask("GetCreateFlags", list)
+        return await plugin.get("GetFlags", list)
+    return await plugin.get("GetCreateFlags", list)

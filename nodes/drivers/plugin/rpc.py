@@ -57,17 +57,17 @@ class Client:
 
     async def call(self, method: str, argument: bytes = NO_ARGUMENT) -> Any:
         number = next(self.numbers)
-        answer = self.waiting[number] = asyncio.get_running_loop().create_future()
+        future = self.waiting[number] = asyncio.get_running_loop().create_future()
         try:
             if not self.receiver.done():
                 self.writer.write(ENCODER.message(REQUEST, {"ServiceMethod": method, "Seq": number}) + argument)
-            either: list[asyncio.Future[Any]] = [answer, self.receiver]
+            either: list[asyncio.Future[Any]] = [future, self.receiver]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self.waiting[number]
-        if not answer.done():
+        if not future.done():
             raise self.receiver.result()
-        error, reply = answer.result()
+        error, reply = future.result()
         if error:
             raise ServerError(error)
         return reply
@@ -77,13 +77,13 @@ class Client:
         self.writer.transport.abort()
 
     async def _receive(self, decoder: gob.Decoder) -> Exception:
-        """Ends with what broke the connection."""
+        """Delivers replies until the connection breaks, and then returns that error."""
         try:
             while True:
                 match await decoder.read(), await decoder.read():
                     case {"Seq": int(number)} as header, reply:
-                        if (answer := self.waiting.get(number)) and not answer.done():
-                            answer.set_result((str(header.get("Error", "")), reply))
+                        if (future := self.waiting.get(number)) and not future.done():
+                            future.set_result((str(header.get("Error", "")), reply))
                     case _:
                         raise gob.Garbled("an answer has no header")
         except (*LOST, gob.Garbled) as error:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
+from django.utils.text import capfirst
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from console.core.values.nested import SettingError, Settings, Trait
@@ -19,7 +20,7 @@ CAPITALS |= {"ssh", "ssl", "tls", "url", "uuid", "vlan", "vm", "vmid", "vpc"}
 class Credential(Settings):
     @model_validator(mode="after")
     def _has_a_secret(self) -> Self:
-        """Where there are several, they may be alternatives, as a password and a token are."""
+        """Requires only one secret, since several may be alternatives, such as a password and a token."""
         secrets = list(self.declared(Trait.SECRET))
         if secrets and not self.split()[1]:
             raise SettingError(secrets[0], f"Give one of {', '.join(secrets)}." if secrets[1:] else REQUIRED)
@@ -51,17 +52,16 @@ def _field(setting: Setting) -> tuple[Any, Any]:
         "StringSliceFlag": Annotated[list[str], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)],
     }
     annotation = kinds[flag.kind]
-    for trait in [Trait.SECRET] * setting.is_secret + [Trait.MULTILINE] * setting.is_file:
-        annotation = Annotated[annotation, trait]
+    if setting.is_secret:
+        annotation = Annotated[annotation, Trait.SECRET]
+    if setting.is_file:
+        annotation = Annotated[annotation, Trait.MULTILINE]
     default = list(flag.default) if isinstance(flag.default, tuple) else flag.default
     if flag.kind == "StringFlag" and (setting.is_secret or setting.is_file):
         default = ""  # the plug-in's own default is still sent
     title = " ".join(word.upper() if word.lower() in CAPITALS else word for word in flag.words)
     description = f"{flag.usage.rstrip('. ')}. Give the file's content, not a path." if setting.is_file else flag.usage
-    details = Field(
-        default, alias=setting.key, title=title[0].upper() + title[1:], description=description.lstrip(". ")
-    )
-    return annotation, details
+    return annotation, Field(default, alias=setting.key, title=capfirst(title), description=description.lstrip(". "))
 
 
 def _as_unix_text(value: Any) -> Any:
@@ -69,5 +69,5 @@ def _as_unix_text(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    """By lines alone, since an item may hold commas."""
+    """Splits text only at newlines, since an item may contain commas."""
     return [line for line in value.splitlines() if line.strip()] if isinstance(value, str) else value

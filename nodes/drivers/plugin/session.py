@@ -1,4 +1,4 @@
-"""A running plug-in that holds one machine."""
+"""A running plug-in with one machine's state loaded into it."""
 
 import asyncio
 import base64
@@ -15,16 +15,19 @@ from console.core.net import ssh
 from console.core.outcomes import Failed
 from nodes.drivers.base import Login, Progress
 
-from . import flags, rpc, sandbox, store
+from . import flags, rpc, store
 from .arguments import Arguments
-from .process import Broken, Plugin, Refused, understood
+from .process import Broken, Plugin, Refused, parsing
 
 RECORD_SECONDS = 1.0
-# Before an interrupted call is killed, so that the id of a machine that was just ordered is not lost.
+# How long an interrupted call may go on, so that the ID of a machine that was just ordered is not lost.
 GRACE_SECONDS = 2.0
-SETTLE_SECONDS = 300
-HOST, USER = r"[\w:][-\w.:]{0,252}", r"\w[-\w.@]{0,63}"
-GONE = re.compile(r"not ?found|does not exist|doesn't exist|no longer exists|could not be found|\b404\b", re.IGNORECASE)
+STATE_TIMEOUT_SECONDS = 300
+HOST = r"[\w:][-\w.:]{0,252}"
+USER = r"\w[-\w.@]{0,63}"
+NOT_FOUND = re.compile(
+    r"not ?found|does not exist|doesn't exist|no longer exists|could not be found|\b404\b", re.IGNORECASE
+)
 
 
 class State(IntEnum):
@@ -32,35 +35,35 @@ class State(IntEnum):
 
 
 @dataclass
-class Notes:
-    """What is kept of a machine between runs."""
+class SavedState:
+    """What is stored for a machine between runs of the plug-in. The field names are keys in `Machine.state`."""
 
     #: Empty until Create is called. Then "creating", and at last "created" or "refused".
     stage: str = ""
-    #: The driver's own state, as JSON; now, and just before Create.
+    #: The plug-in's own state as JSON: `driver` is the current one, and `before` the one just before Create.
     driver: str = field(default="", repr=False)
     before: str = field(default="", repr=False)
     files: dict[str, str] = field(default_factory=dict, repr=False)
-    #: The credential that `driver` was made with.
+    #: The credential that is embedded in `driver`.
     credential: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
-    def names_no_machine(self) -> bool:
+    def has_no_machine_id(self) -> bool:
         return self.driver == self.before
 
 
 class Session:
-    def __init__(self, plugin: Plugin, folder: Path, notes: Notes, seconds: float) -> None:
-        self.plugin, self.folder, self.notes, self.seconds = plugin, folder, notes, seconds
-        self._saved = asdict(notes)
+    def __init__(self, plugin: Plugin, folder: Path, saved: SavedState, seconds: float) -> None:
+        self.plugin, self.folder, self.saved, self.seconds = plugin, folder, saved, seconds
+        self._last_stored = asdict(saved)
 
     async def load(self, state: str) -> None:
         self._hide_secrets_in(state)
         await self.plugin.call("SetConfigRaw", rpc.raw(state.encode()))
 
     async def dump(self) -> str:
-        with understood("its state"):
-            state: str = (await self.plugin.ask("GetConfigRaw", bytes)).decode()
+        with parsing("its state"):
+            state: str = (await self.plugin.get("GetConfigRaw", bytes)).decode()
         self._hide_secrets_in(state)
         return state
 
@@ -70,8 +73,8 @@ class Session:
     async def act(self, method: str) -> None:
         await self.plugin.call(method, seconds=self.seconds)
 
-    async def follow(self, method: str, progress: Progress) -> None:
-        """Act, keeping the log and the notes current. However it ends, what the plug-in last knew is kept."""
+    async def act_and_record(self, method: str, progress: Progress) -> None:
+        """Calls a method, and meanwhile saves the log and the state. The last state is saved however it ends."""
         call = asyncio.ensure_future(self.act(method))
         try:
             while not (await asyncio.wait([call], timeout=RECORD_SECONDS))[0]:
@@ -83,31 +86,31 @@ class Session:
         finally:
             if not call.cancel():
                 call.exception()
-            await self.record(progress, patience=GRACE_SECONDS)
+            await self.record(progress, timeout=GRACE_SECONDS)
 
-    async def record(self, progress: Progress, patience: float | None = None) -> None:
+    async def record(self, progress: Progress, timeout: float | None = None) -> None:
         lines = self.plugin.output.take()  # masked later, since the state may show them to hold a secret
         with suppress(Refused, Broken, TimeoutError):
-            self.notes.driver = await asyncio.wait_for(self.dump(), patience)
-        self.notes.files = await asyncio.to_thread(store.collect, self.folder)
-        if self.notes.stage and asdict(self.notes) != self._saved:
-            self._saved = asdict(self.notes)
-            await progress.save(self._saved)
+            self.saved.driver = await asyncio.wait_for(self.dump(), timeout)
+        self.saved.files = await asyncio.to_thread(store.collect, self.folder)
+        if self.saved.stage and asdict(self.saved) != self._last_stored:
+            self._last_stored = asdict(self.saved)
+            await progress.save(self._last_stored)
         for line in lines:
-            await progress.log(self.plugin.output.shown(line))
+            await progress.log(self.plugin.output.masked_line(line))
 
     async def state(self) -> State:
         try:
-            number = await self.plugin.ask("GetState", int, self.seconds)
+            number = await self.plugin.get("GetState", int, self.seconds)
         except Refused as refusal:
-            if GONE.search(refusal.words):
+            if NOT_FOUND.search(refusal.detail):
                 return State.NONE
             raise
         return State(number) if 0 <= number <= max(State) else State.ERROR
 
-    async def settle(self, wanted: State) -> None:
-        """Errors are passed over, as docker-machine does: a provider may not know a new machine yet."""
-        deadline, pause = asyncio.get_running_loop().time() + min(SETTLE_SECONDS, self.seconds), 0.1
+    async def wait_for_state(self, wanted: State) -> None:
+        """Ignores errors until the deadline, as docker-machine does: a provider may not list a new machine yet."""
+        deadline, pause = asyncio.get_running_loop().time() + min(STATE_TIMEOUT_SECONDS, self.seconds), 0.1
         while True:
             try:
                 if (state := await self.state()) is wanted:
@@ -118,25 +121,26 @@ class Session:
             if asyncio.get_running_loop().time() > deadline:
                 reason = "BootFailed" if wanted is State.RUNNING else "StopFailed"
                 raise Failed(reason, f"The machine is still not {wanted.name.lower()}. {last}")
-            await asyncio.sleep(pause := min(pause * 2, 3))
+            pause = min(pause * 2, 3)
+            await asyncio.sleep(pause)
 
     async def remove(self) -> None:
-        """Drivers differ in whether it is an error to remove what is gone."""
+        """Some plug-ins report an error for a machine that is already gone, which counts as success."""
         try:
             await self.act("Remove")
         except Refused as refusal:
-            if not GONE.search(refusal.words) or await self.state() is not State.NONE:
+            if not NOT_FOUND.search(refusal.detail) or await self.state() is not State.NONE:
                 raise
 
     async def host(self, method: str) -> str:
-        return self._checked(method, await self.plugin.ask(method, str, self.seconds), HOST)
+        return self._checked(method, await self.plugin.get(method, str, self.seconds), HOST)
 
     async def login(self, arguments: Arguments) -> Login:
-        # Rancher reads this key too. It has no method of its own.
-        with understood("its state"):
-            private = json.loads(self.notes.driver).get("PrivateIPAddress")
-        user = await self.plugin.ask("GetSSHUsername", str, self.seconds) or "root"
-        port = await self.plugin.ask("GetSSHPort", int, self.seconds) or 22
+        # The protocol has no method for the private address. Rancher reads this key too.
+        with parsing("its state"):
+            private = json.loads(self.saved.driver).get("PrivateIPAddress")
+        user = await self.plugin.get("GetSSHUsername", str, self.seconds) or "root"
+        port = await self.plugin.get("GetSSHPort", int, self.seconds) or 22
         if not 0 < port < 2**16:
             raise Failed("DriverError", f"The plug-in gives {port} as the SSH port. Check the template.")
         return Login(
@@ -144,35 +148,35 @@ class Session:
             internal_address=self._checked("PrivateIPAddress", private, HOST) if private else await self.host("GetIP"),
             user=self._checked("GetSSHUsername", user, USER),
             port=port,
-            key=self._key(await self.plugin.ask("GetSSHKeyPath", str, self.seconds), arguments),
+            key=self._key(await self.plugin.get("GetSSHKeyPath", str, self.seconds), arguments),
         )
 
     def _checked(self, source: str, value: object, pattern: str) -> str:
-        """These reach SSH and the settings of hosts."""
-        if not re.fullmatch(pattern, text := str(value).strip(), re.ASCII):
-            raise Failed(
-                "DriverError", f"The plug-in's {source} is '{self.plugin.output.shown(text)}', which is not valid."
-            )
+        """Validates a value from the plug-in, because it ends up in SSH connections and in hosts' settings."""
+        text = str(value).strip()
+        if not re.fullmatch(pattern, text, re.ASCII):
+            masked = self.plugin.output.masked_line(text)
+            raise Failed("DriverError", f"The plug-in's {source} is '{masked}', which is not valid.")
         return text
 
     def _key(self, path: str, arguments: Arguments) -> str:
-        files = {name: base64.b64decode(text) for name, text in self.notes.files.items()}
-        files |= {f"{store.GIVEN}/{key}": text.encode() for key, text in arguments.files.items()}
+        files = {name: base64.b64decode(text) for name, text in self.saved.files.items()}
+        files |= {f"{store.SETTINGS_FOLDER}/{key}": text.encode() for key, text in arguments.files.items()}
         try:
-            content = files[str(PurePosixPath(sandbox.STORE, path).relative_to(sandbox.STORE))]
+            content = files[str(PurePosixPath(store.MOUNT_POINT, path).relative_to(store.MOUNT_POINT))]
             return ssh.load_key(content.decode()).export_private_key().decode()
         except (KeyError, ValueError):
             message = f"The plug-in left no usable SSH key at '{path[:200]}'. If you gave it one, give it unencrypted."
             raise Failed("NoKey", message) from None
 
     def _hide_secrets_in(self, state: str) -> None:
-        """Such as a root password that the driver made up."""
-        with understood("its state"):
+        """Masks secrets that only the state contains, such as a root password that the plug-in generated."""
+        with parsing("its state"):
             self.plugin.output.hide(_secrets_in(json.loads(state)))
 
 
 def _secrets_in(state: Any) -> Iterator[str]:
     for key, value in state.items() if isinstance(state, dict) else ():
-        if isinstance(value, str) and flags.is_secret_name(key) and not value.startswith(sandbox.STORE):
+        if isinstance(value, str) and flags.is_secret_name(key) and not value.startswith(store.MOUNT_POINT):
             yield value
         yield from _secrets_in(value)

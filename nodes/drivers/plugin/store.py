@@ -1,4 +1,4 @@
-"""A plug-in's StorePath. The folder lasts for one run; its small files are kept with the node."""
+"""A plug-in's StorePath: a folder that lasts for one run, and whose small files are saved with the node."""
 
 import base64
 import os
@@ -14,16 +14,18 @@ from django.conf import settings
 
 from console.environment import private_folder
 
-#: Holds the settings that name a file. They are written anew for each run.
-GIVEN = "given"
-MAX_KEPT_BYTES = 512 * 1024
-MAX_KEPT_FILES = 200
-# Longer than any run. What is older was left by a worker that died.
+#: The subfolder for settings that are files, which are rewritten for each run.
+SETTINGS_FOLDER = "given"
+#: Where the plug-in sees the folder. This must not change, because a plug-in's saved state contains paths.
+MOUNT_POINT = "/store"
+MAX_SAVED_BYTES = 512 * 1024
+MAX_SAVED_FILES = 200
+# Longer than any run, so an older folder was left by a worker that died.
 STALE_SECONDS = 24 * 3600
 
 
 @contextmanager
-def opened(machine_name: str, kept: dict[str, str], given: dict[str, str]) -> Iterator[Path]:
+def opened(machine_name: str, saved: dict[str, str], setting_files: dict[str, str]) -> Iterator[Path]:
     parent = private_folder(private_folder(settings.MOORAGE.run_folder) / "plugins")
     for other in parent.iterdir():
         with suppress(OSError):
@@ -33,8 +35,10 @@ def opened(machine_name: str, kept: dict[str, str], given: dict[str, str]) -> It
         folder = Path(name)
         for expected in (f"machines/{machine_name}", "certs", "cache"):
             (folder / expected).mkdir(parents=True)
-        files = {path: base64.b64decode(text) for path, text in kept.items()}
-        for path, content in (files | {f"{GIVEN}/{key}": text.encode() for key, text in given.items()}).items():
+        files = {path: base64.b64decode(text) for path, text in saved.items()}
+        for path, content in (
+            files | {f"{SETTINGS_FOLDER}/{key}": text.encode() for key, text in setting_files.items()}
+        ).items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).touch(0o600)
             (folder / path).write_bytes(content)
@@ -42,23 +46,24 @@ def opened(machine_name: str, kept: dict[str, str], given: dict[str, str]) -> It
 
 
 def collect(folder: Path) -> dict[str, str]:
-    """The smallest files first, so that a disk image never crowds out a key."""
-    kept, room = {}, MAX_KEPT_BYTES
-    for path, content in sorted(_small_files(folder), key=lambda file: (len(file[1]), file[0]))[:MAX_KEPT_FILES]:
-        if (room := room - len(content)) >= 0:
-            kept[path] = base64.b64encode(content).decode()
-    return kept
+    """Returns the files to save, in base64. The smallest go first, so that a disk image never displaces a key."""
+    saved, room = {}, MAX_SAVED_BYTES
+    for path, content in sorted(_small_files(folder), key=lambda file: (len(file[1]), file[0]))[:MAX_SAVED_FILES]:
+        room -= len(content)
+        if room >= 0:
+            saved[path] = base64.b64encode(content).decode()
+    return saved
 
 
 def _small_files(folder: Path) -> Iterator[tuple[str, bytes]]:
-    """Never through a link, which could point at something of the console's."""
+    """Never follows a symlink, which could point at one of the console's files."""
     for parent, folders, names, descriptor in os.fwalk(folder):
         if Path(parent) == folder:
-            folders[:] = set(folders) - {GIVEN, "cache"}
-        for name in sorted(names)[:MAX_KEPT_FILES]:
+            folders[:] = set(folders) - {SETTINGS_FOLDER, "cache"}
+        for name in sorted(names)[:MAX_SAVED_FILES]:
             with suppress(OSError):
                 file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
                 with os.fdopen(file, "rb") as stream:
-                    facts = os.fstat(file)
-                    if stat.S_ISREG(facts.st_mode) and facts.st_size <= MAX_KEPT_BYTES:
-                        yield str(Path(parent, name).relative_to(folder)), stream.read(MAX_KEPT_BYTES)
+                    info = os.fstat(file)
+                    if stat.S_ISREG(info.st_mode) and info.st_size <= MAX_SAVED_BYTES:
+                        yield str(Path(parent, name).relative_to(folder)), stream.read(MAX_SAVED_BYTES)

@@ -23,8 +23,8 @@ MAX_MEMBERS = 10_000
 COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 ELF = b"\x7fELF"
 # Windows, and macOS in its three forms.
-FOREIGN = (b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
-DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError, OSError)
+OTHER_SYSTEMS = (b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError, OSError)
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Member:
 
 
 def unpack(download: Path, file_name: str, target: Path) -> str:
-    """Writes the program, and gives the driver's name if the file's name holds one. Blocks."""
+    """Writes the program to `target`, and returns the driver's name if the file name contains one. Blocks."""
     try:
         plain = _decompressed(download)
         if _is_program(_head(plain)):
             _require_native(_head(plain))
             plain.rename(target)
-            return name_in(file_name)
+            return _driver_name(file_name)
         if tarfile.is_tarfile(plain):
             with tarfile.open(plain, "r:") as tar:
                 members = (Member(e.name, e.size, partial(tar.extractfile, e) if e.isfile() else None) for e in tar)
@@ -51,16 +51,16 @@ def unpack(download: Path, file_name: str, target: Path) -> str:
             with zipfile.ZipFile(plain) as archive:
                 entries = archive.infolist()
                 return _extract((Member(e.filename, e.file_size, partial(archive.open, e)) for e in entries), target)
-    except DAMAGE as error:
-        if isinstance(error, OSError) and error.errno:  # the disk's fault; those of gzip and bzip2 have no number
+    except ARCHIVE_ERRORS as error:
+        if isinstance(error, OSError) and error.errno:  # a disk error; those of gzip and bzip2 have no errno
             raise
         raise Failed("BadArchive", f"The archive cannot be unpacked: {error}. Check the URL.") from error
     raise Failed("NotAPlugin", "The download is not a program, a tar or a zip. Give the URL of the file, not its page.")
 
 
-def name_in(file_name: str) -> str:
-    found = re.match(rf"{PREFIX}([a-z0-9]{{1,63}})", file_name.lower())
-    return found[1] if found else ""
+def _driver_name(file_name: str) -> str:
+    match = re.match(rf"{PREFIX}([a-z0-9]{{1,63}})", file_name.lower())
+    return match[1] if match else ""
 
 
 def _extract(members: Iterator[Member], target: Path) -> str:
@@ -69,18 +69,19 @@ def _extract(members: Iterator[Member], target: Path) -> str:
         path = PurePosixPath(member.path.replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts:
             raise Failed("BadArchive", f"The archive holds '{member.path[:200]}', which lies outside its folder.")
-        if (size := size + member.size) > MAX_UNPACKED_BYTES:
+        size += member.size
+        if size > MAX_UNPACKED_BYTES:
             raise _too_large()
         if count >= MAX_MEMBERS:
             raise Failed("TooLarge", f"The archive holds more than {MAX_MEMBERS} files.")
-        if member.open and name_in(path.name):
+        if member.open and _driver_name(path.name):
             with member.open() as stream:
                 if _is_program(head := stream.read(20)):
-                    programs.append((head, name_in(path.name), member.open))
+                    programs.append((head, _driver_name(path.name), member.open))
     if not programs:
         raise Failed("NotAPlugin", f"The archive holds no program whose name starts with {PREFIX}.")
-    # A build for this machine comes first, and any program before a script.
-    head, name, opener = max(programs, key=lambda each: (_is_native(each[0]), each[0].startswith(ELF)))
+    # Prefer a build for this machine, and a binary over a script.
+    head, name, opener = max(programs, key=lambda program: (_is_native(program[0]), program[0].startswith(ELF)))
     _require_native(head)
     with opener() as stream:
         _copy(stream, target)
@@ -88,7 +89,7 @@ def _extract(members: Iterator[Member], target: Path) -> str:
 
 
 def _decompressed(download: Path) -> Path:
-    """Done apart from tar, so that the limit also holds for what tar would skip or keep in memory."""
+    """Decompresses before tar reads it, so that the size limit also covers what tar would skip or buffer."""
     for magic, opener in COMPRESSIONS.items():
         if _head(download).startswith(magic):
             with opener(download) as stream:
@@ -111,20 +112,18 @@ def _head(path: Path) -> bytes:
 
 
 def _is_program(head: bytes) -> bool:
-    return head.startswith((ELF, b"#!", *FOREIGN))
+    return head.startswith((ELF, b"#!", *OTHER_SYSTEMS))
 
 
 def _is_native(head: bytes) -> bool:
-    """An ELF header ends in its processor."""
+    """Bytes 18 and 19 of an ELF header name the processor."""
     return head.startswith(b"#!") or (head.startswith(ELF) and head[18:] == _head(Path(sys.executable))[18:])
 
 
 def _require_native(head: bytes) -> None:
     if not _is_native(head):
         wanted = f"Linux on {platform.machine()}"
-        raise Failed(
-            "WrongPlatform", f"The plug-in is built for another system. Give the URL of its build for {wanted}."
-        )
+        raise Failed("WrongPlatform", f"The plug-in is built for another system. Give the URL of a build for {wanted}.")
 
 
 def _too_large() -> Failed:

@@ -99,7 +99,7 @@ def test_a_server_that_breaks_as_it_is_made_fails_and_can_be_tried_again(hetzner
 
 def test_a_firewall_that_the_last_node_takes_along_just_then_is_made_again(hetzner, bench):
     machine, hetzner.before["POST /servers"] = bench.machine(), hetzner.firewalls.clear
-    with pytest.raises(Retry, match="is made again"):
+    with pytest.raises(Retry, match="will be recreated"):
         bench.create(machine)
     bench.create(machine)
     assert hetzner.firewalls[0]["applied_to"]

@@ -122,7 +122,7 @@ def test_a_wrong_checksum_is_named_and_nothing_is_installed(world, harbour):
 )
 def test_a_plugin_that_cannot_start_gives_a_clear_condition(world, harbour, monkeypatch, name, reason, words):
     if name == "hanging":
-        monkeypatch.setattr(process, "ANSWER_SECONDS", 0.2)
+        monkeypatch.setattr(process, "REPLY_TIMEOUT_SECONDS", 0.2)
     found = add(world, **harbour.publish(name))
     assert summary(found) == ["Failed", "True", "False", "False", "False"]
     assert (found["Installed"]["reason"], programs()) == (reason, [])

@@ -230,7 +230,7 @@ def test_a_frozen_plugin_is_noticed_by_its_heartbeat(harbour, installed, monkeyp
 
     async def freeze():
         task = await node.start_creating()
-        monkeypatch.setattr(process, "ANSWER_SECONDS", 1)
+        monkeypatch.setattr(process, "REPLY_TIMEOUT_SECONDS", 1)
         await asyncio.sleep(0.1)  # so that no heartbeat under the old limit is left
         [plugin] = plugin_processes()
         os.kill(plugin.pid, signal.SIGSTOP)

@@ -119,7 +119,7 @@ def test_output_is_masked_in_other_encodings_and_is_bounded():
 
     output = Output(["a/b c"])
     asyncio.run(read())
-    lines = list(map(output.shown, output.take()))
+    lines = list(map(output.masked_line, output.take()))
     assert (lines[:3], len(lines)) == (["url?t=[hidden]", "[hidden]", "basic [hidden]"], 500)
 
 

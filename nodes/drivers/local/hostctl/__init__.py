@@ -1,1 +1,1 @@
-"""The part of the local driver that runs as root, in a process of its own, on the standard library alone."""
+"""The part of the local driver that runs as root, in its own process, with only the standard library."""

@@ -14,12 +14,12 @@ from .host import Host
 from .network import Bridge
 from .system import HostError, locked
 
-# Homes share the machine's routes, so they share the lock on them.
+# All Moorage homes share the machine's routing table, so they share this lock.
 NETWORK_LOCK = Path("/run/moorage-local")
 
 
 class Hosts:
-    """The hosts of one Moorage home. Each public method is a request, and can run twice."""
+    """The hosts of one Moorage home. Each public method is an action that a request can name, and is idempotent."""
 
     def __init__(self, folder: str, cache: str, network: str) -> None:
         self.folder, self.cache, self.pool = Path(folder), Path(cache), IPv4Network(network)
@@ -100,7 +100,7 @@ class Hosts:
 def main() -> None:
     os.umask(0o022)
     NETWORK_LOCK.mkdir(mode=0o700, exist_ok=True)
-    # Leaving by an exception also ends whatever command is running.
+    # Turns SIGTERM into an exception, which also makes subprocess kill the command that is running.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     request = json.load(sys.stdin)
     os.environ.update(request["proxies"])

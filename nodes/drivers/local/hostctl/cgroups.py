@@ -1,4 +1,4 @@
-"""A cgroup of its own for each host, which is also how all its processes are found."""
+"""Gives each host its own cgroup, through which all its processes can be found and killed."""
 
 import os
 import signal
@@ -23,7 +23,7 @@ def paths_for(name: str) -> list[Path]:
     if _systemd_owns_the_tree():
         return [ROOT / "machine.slice" / f"{name}.scope"]
     if _is_unified():
-        # On v2 a cgroup with processes, such as the caller's, cannot hand controllers down.
+        # On v2, a cgroup that has processes, such as the caller's, cannot delegate controllers to children.
         return [ROOT / name]
     paths = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
@@ -35,7 +35,7 @@ def paths_for(name: str) -> list[Path]:
 
 
 def launcher(name: str) -> list[str]:
-    """The words to put before a host's command, where systemd makes the cgroup."""
+    """Returns the prefix for a host's command line, if systemd has to create the cgroup."""
     if not _systemd_owns_the_tree():
         return []
     options = ["--quiet", "--scope", "--collect", "--slice=machine.slice", "--property=Delegate=yes"]

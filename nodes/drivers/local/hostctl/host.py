@@ -96,7 +96,7 @@ class Host:
         if not Path(self.image).is_dir():
             raise HostError(f"This host's base image, {self.image}, is gone. Delete the node to replace it.")
         self.stop()
-        # Each thing is recorded before it is made, so that `stop` finds it whenever this is cut short.
+        # Everything is recorded before it is created, so that `stop` can clean up after an interruption.
         paths = cgroups.paths_for(self.name)
         self.cgroups = [str(path) for path in paths]
         self.save()

@@ -37,7 +37,7 @@ WEB_SERVER = "mkdir -p /tmp/www && hostname > /tmp/www/index.html && exec httpd 
 
 
 def location(cache: Path) -> Path:
-    """Named after its recipe, so a new recipe never changes the files under a running host."""
+    """Names the image after a hash of its recipe, so a new recipe never changes files under a running host."""
     recipe = hashlib.sha256(repr((PACKAGES, MASKED_UNITS, PAUSE_IMAGE, WEB_IMAGE, WEB_SERVER)).encode())
     for file in sorted(OWN_FILES.rglob("*")):
         if file.is_file():
@@ -68,7 +68,7 @@ def _install_packages(root: Path) -> None:
 
 
 def _apt_sources(suite: str) -> list[str]:
-    """The distribution's own among this machine's sources: those that carry its updates."""
+    """Picks the distribution's own mirrors from this machine's apt sources: those that carry its updates."""
     listing = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)")
     sources = sorted({tuple(words) for line in listing.splitlines() if len(words := line.split()) == 3})
     updates = (f"{suite}-updates", f"{suite}-security")

@@ -10,7 +10,7 @@ from pathlib import Path
 from .system import HostError, run, succeeds
 
 FENCE_METRIC = "4096"
-#: So many addresses at the end of each subnet go to no host, and are left for load balancers.
+#: The number of addresses at the end of each subnet that are reserved for load balancers' virtual IPs.
 FLOATING = 15
 
 
@@ -25,7 +25,7 @@ class Bridge:
 
     @classmethod
     def choose(cls, pool: IPv4Network, owner: Path) -> "Bridge":
-        """The owner's usual subnet or, where something else routes that, the next free one."""
+        """Picks the home's usual subnet or, if something else routes that, the next free one."""
         subnets = list(pool.subnets(new_prefix=24))
         first = zlib.crc32(bytes(owner)) % len(subnets)
         for subnet in subnets[first:] + subnets[:first]:
@@ -73,7 +73,7 @@ class Bridge:
             raise HostError(f"Something else on this machine now uses {self.subnet}, the local hosts' range.")
         if self._current_mark() is None:
             run("ip", "link", "add", self.name, "address", _mac(self.subnet[1]), "type", "bridge")
-        # The fence outlives the bridge, so a late retry to a removed host never takes the default route.
+        # The "fence" is an unreachable route that outlives the bridge. It keeps late traffic off the default route.
         _batch(
             f"route replace unreachable {self.subnet} metric {FENCE_METRIC}",
             f"link set {self.name} alias {self._mark} up",
@@ -124,5 +124,5 @@ def _port(address: str) -> str:
 
 
 def _mac(address: IPv4Address) -> str:
-    # Tied to the address, so neighbours' caches stay right when an address is used again.
+    # Derived from the address, so that ARP caches stay correct when an address is reused.
     return "02:4d:" + address.packed.hex(":")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 class HostError(Exception):
-    """A failure whose text is fit to show."""
+    """A failure whose message can be shown to users."""
 
 
 def run(*command: str | Path, stdin: str = "") -> str:
@@ -40,7 +40,7 @@ def boot_id() -> str:
 
 
 def identify(pid: int) -> str:
-    """Name a live process in a way that no later process shares. Empty if it has ended."""
+    """Returns an ID for a running process that no later process will share, or an empty string if it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
