@@ -11,6 +11,7 @@ from tenancy.api.namespaces import (
 from tenancy.api.projects import ProjectViewSet
 from tenancy.api.registry import ChartGroupViewSet, ImageNamespaceViewSet
 from tenancy.api.tenants import ConfigMapViewSet, PlatformViewSet
+from tenancy.forms.apps import AppForm
 from tenancy.forms.projects import ChartGroupForm, ImageNamespaceForm, NamespaceForm, NsEmigrationForm, ProjectForm
 from tenancy.forms.tenants import ConfigMapForm, PlatformForm
 from tenancy.models import (
@@ -24,7 +25,7 @@ from tenancy.models import (
     Platform,
     Project,
 )
-from tenancy.pages import actions, apps, editing, kubeconfigs, namespaces, projects, registry
+from tenancy.pages import actions, editing, kubeconfigs, namespaces, projects, registry
 
 register(
     Kind(
@@ -49,7 +50,7 @@ register(
         panels=[
             Panel("tenancy/namespace/notices.html", namespaces.overview, place="top"),
             Panel("tenancy/namespace/main.html"),
-            Panel("tenancy/namespace/apps.html", apps.apps_in, order=20),
+            Panel("tenancy/namespace/apps.html", order=20),
             Panel("tenancy/namespace/details.html", place="side"),
         ],
     )
@@ -87,12 +88,12 @@ register(
     Kind(
         App,
         AppViewSet,
-        form=lambda app: apps.AppForm,
+        form=lambda app: AppForm,
         icon="package",
         about="An app is a chart from one of the project's chart groups, installed in one of its namespaces.",
         columns=("Chart", "Namespace"),
         tab_order=2,
-        create_page=apps.InstallChart,
+        create_page=editing.InstallChart,
         panels=[Panel("tenancy/app/details.html")],
     )
 )

@@ -40,9 +40,8 @@ def rows_for(typed: list[tuple[str, str]], free: Hard, taken: Hard, saved: Hard)
     present = {amounts.key(name.strip()) for name, _ in pairs}
     offered = free or ({} if pairs else usage.TITLES)
     pairs += [(name, "") for name in usage.in_order(offered) if amounts.key(name) not in present]
-    return [
-        _row(name, text, available, in_use, saved) for name, text in (*pairs[: amounts.MAX_RESOURCES + 1], ("", ""))
-    ]
+    shown = [*pairs[: amounts.MAX_RESOURCES + 1], ("", "")]
+    return [_row(name, text, available, in_use, saved) for name, text in shown]
 
 
 def _question(name: str, text: str, saved: Hard) -> str:

@@ -183,8 +183,8 @@ class Project(Lockable):
             cursor.execute(SHARES, {"project": self.pk, "without": without})
             return [Share(holder, _limits_of(json.loads(clusters))) for holder, clusters in cursor]
 
-    def violations(self, asked: Limits, without: uuid.UUID | None = None) -> list[quota_rules.Violation]:
-        return list(quota_rules.share_violations(asked, self.name, self.limits, self.shares(without)))
+    def violations(self, requested: Limits, without: uuid.UUID | None = None) -> list[quota_rules.Violation]:
+        return list(quota_rules.share_violations(requested, self.name, self.limits, self.shares(without)))
 
     def in_subtree(self, model: Any) -> ResourceQuerySet[Any]:
         """Returns the parts of one kind that belong to this project or to one below it."""

@@ -146,9 +146,8 @@ def _used(record: Namespace, state: Observed) -> dict[str, str]:
     counted = {amounts.key(name): int(amount * amounts.ONE) for name, amount in quantities.parse(state.used).items()}
     limited = {amounts.key(name): name for name in record.hard}
     used = {name: amounts.format_exact(name, counted[key]) for key, name in limited.items() if key in counted}
-    return used | {
-        key: amounts.format_exact(key, amount) for key, amount in state.requested.items() if key not in limited
-    }
+    unlimited = [key for key in state.requested if key not in limited]
+    return used | {key: amounts.format_exact(key, state.requested[key]) for key in unlimited}
 
 
 def _mark_unwatched(cluster_uid: uuid.UUID) -> None:

@@ -8,7 +8,7 @@ from console.core.forms import ResourceForm
 from console.core.models import Resource
 from console.core.pages.writing import CreatePage, EditPage, FormPage
 from tenancy.forms import quota
-from tenancy.models import NsEmigration, Project
+from tenancy.models import App, NsEmigration, Project
 
 
 class QuotaPage(FormPage):
@@ -50,3 +50,15 @@ class CreateEmigration(CreatePage):
             "so it can no longer pull this project's images unless the destination is above it."
         )
         return super().show(form, heading="Move a namespace", submit="Move namespace", lead=lead)
+
+
+class InstallChart(CreatePage):
+    def subject(self) -> Resource:
+        app = super().subject()
+        assert isinstance(app, App)
+        app.namespace_name = self.request.GET.get("namespace", "")
+        return app
+
+    def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
+        lead = "helm installs it with a member's rights, within the namespace's quota."
+        return super().show(form, heading="Install a chart", submit="Install", lead=lead)

@@ -31,9 +31,8 @@ def unresolved(project: Project) -> list[Departure]:
         by_name = [child for child in below if user.name in (*child.members, *child.viewers)]
         departures.append(Departure(user.name, "", by_name, [child for child in below if child not in by_name]))
     for group in project.removed_groups[:MAX_SHOWN]:
-        departures.append(
-            Departure("", group, list(project.subprojects_listing(group=group).for_display()[:MAX_SHOWN]), [])
-        )
+        below = list(project.subprojects_listing(group=group).for_display()[:MAX_SHOWN])
+        departures.append(Departure("", group, below, []))
     return [departure for departure in departures if departure.projects or departure.by_group]
 
 

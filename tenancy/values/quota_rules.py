@@ -55,10 +55,10 @@ def free(limits: Limits, shares: Iterable[Share]) -> Limits:
     }
 
 
-def share_violations(asked: Limits, project: str, limits: Limits, others: Iterable[Share]) -> Iterator[Violation]:
+def share_violations(requested: Limits, project: str, limits: Limits, others: Iterable[Share]) -> Iterator[Violation]:
     """Reports why a requested share does not fit in a project beside its other shares."""
     available = free(limits, others)
-    for cluster, hard in asked.items():
+    for cluster, hard in requested.items():
         if cluster not in limits:
             has = f"It has {', '.join(sorted(limits))}." if limits else "It has none yet."
             yield Violation(cluster, "", f"The project '{project}' has no cluster named '{cluster[:253]}'. {has}")

@@ -61,20 +61,17 @@ async def choices(account: Account, setting: str, chosen: Mapping[str, str]) -> 
 
 
 async def _architecture(api: Ec2, config: Ec2Config) -> str:
-    response = await api.attempt(
-        ("InvalidInstanceType",), api.client.describe_instance_types, InstanceTypes=[config.instance_type]
-    )
-    if not (
-        response and response["InstanceTypes"] and (architecture := _architecture_of(response["InstanceTypes"][0]))
-    ):
-        raise Failed(INVALID, f"{config.region} has no instance type {config.instance_type} for Linux. Pick another.")
-    return architecture
+    describe = api.client.describe_instance_types
+    response = await api.attempt(("InvalidInstanceType",), describe, InstanceTypes=[config.instance_type])
+    for instance_type in response["InstanceTypes"] if response else []:
+        if architecture := _architecture_of(instance_type):
+            return architecture
+    raise Failed(INVALID, f"{config.region} has no instance type {config.instance_type} for Linux. Pick another.")
 
 
 def _architecture_of(instance_type: dict[str, Any]) -> str:
-    return next(
-        (name for name in instance_type["ProcessorInfo"]["SupportedArchitectures"] if name in ARCHITECTURES), ""
-    )
+    supported = instance_type["ProcessorInfo"]["SupportedArchitectures"]
+    return next((name for name in supported if name in ARCHITECTURES), "")
 
 
 async def _newest_image(api: Ec2, system: str, architecture: str) -> dict[str, Any] | None:
@@ -169,9 +166,7 @@ async def _vpcs(api: Ec2, config: Ec2Config) -> list[Choice]:
 async def _subnets(api: Ec2, config: Ec2Config) -> list[Choice]:
     filters = {"vpc-id": config.vpc_id, "availability-zone": config.zone_name}
     subnets = await api.describe("describe_subnets", "Subnets", filters)
-    return [
-        _network_choice(subnet, "SubnetId", subnet["AvailabilityZone"]) for subnet in subnets if subnet.get("CidrBlock")
-    ]
+    return [_network_choice(net, "SubnetId", net["AvailabilityZone"]) for net in subnets if net.get("CidrBlock")]
 
 
 def _network_choice(network: dict[str, Any], key: str, note: str) -> Choice:

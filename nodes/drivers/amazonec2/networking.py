@@ -40,10 +40,10 @@ async def elastic_address(api: Ec2, machine: Machine[Ec2Config], instance: str) 
     if not (address := next(iter(await _addresses(api, machine)), None)):
         tags = tag_specs(machine.config.tags | node_tags(machine), "elastic-ip")
         address = await api.call(api.client.allocate_address, Domain="vpc", TagSpecifications=tags)
+    is_attached = address.get("InstanceId") == instance
+    ids = {"AllocationId": address["AllocationId"], "InstanceId": instance}
     async for _ in polling(SETTLE_SECONDS, "EC2 to attach the Elastic IP"):
-        if address.get("InstanceId") == instance or await api.attempt(
-            (NO_ADDRESS,), api.client.associate_address, AllocationId=address["AllocationId"], InstanceId=instance
-        ):
+        if is_attached or await api.attempt((NO_ADDRESS,), api.client.associate_address, **ids):
             break
     return address["PublicIp"]
 

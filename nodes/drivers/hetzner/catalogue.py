@@ -39,14 +39,11 @@ async def resolve(api: Hetzner, config: HetznerConfig) -> Resolved:
 
 async def choices(api: Hetzner, setting: str, chosen: Mapping[str, str]) -> list[Choice]:
     defaults = HetznerConfig.declared()
-    location, type_name = (
-        str(chosen.get(key) or defaults[key].default).strip().lower() for key in ("serverLocation", "serverType")
-    )
+    location = str(chosen.get("serverLocation") or defaults["serverLocation"].default).strip().lower()
+    type_name = str(chosen.get("serverType") or defaults["serverType"].default).strip().lower()
     if setting == "serverLocation":
         locations = await api.call(api.client.locations.get_all)
-        return [
-            Choice(item.name, f"{item.name}: {item.city}, {item.country} ({item.network_zone})") for item in locations
-        ]
+        return [Choice(loc.name, f"{loc.name}: {loc.city}, {loc.country} ({loc.network_zone})") for loc in locations]
     types = await api.call(api.client.server_types.get_all)
     if setting == "serverType":
         return [

@@ -142,10 +142,9 @@ def _name(machine: Machine[HetznerConfig]) -> str:
 async def _find(api: Hetzner, machine: Machine[HetznerConfig]) -> Any:
     """Finds the server by its stored ID, which works even if someone removed its labels, or else by its labels."""
     servers = api.client.servers
-    if "server" in machine.state and (
-        known := await api.attempt(NOT_FOUND, servers.get_by_id, machine.state["server"])
-    ):
-        return known
+    server_id = machine.state.get("server")
+    if server_id and (server := await api.attempt(NOT_FOUND, servers.get_by_id, server_id)):
+        return server
     return next(iter(await api.labelled(servers, node_tags(machine))), None)
 
 
@@ -173,9 +172,8 @@ async def _create_server(api: Hetzner, machine: Machine[HetznerConfig]) -> Any:
         if error.code == "uniqueness_error" and await _find(api, machine):
             raise Retry(BUSY, "An earlier request has created the server meanwhile.") from None
         for kind, shared in ((api.client.firewalls, firewall), (api.client.networks, network)):
-            if error.code in (*NOT_FOUND, "invalid_input") and not await api.attempt(
-                NOT_FOUND, kind.get_by_id, shared.id
-            ):
+            may_be_deleted = error.code in (*NOT_FOUND, "invalid_input")
+            if may_be_deleted and not await api.attempt(NOT_FOUND, kind.get_by_id, shared.id):
                 raise Retry(BUSY, f"{shared.name} was deleted with the last server, and will be recreated.") from None
         raise
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlsplit
 
 from console.core.net import addresses
@@ -32,9 +32,6 @@ class Arguments:
     config: dict[str, Any] = field(repr=False)
     credential: dict[str, Any] = field(repr=False)
 
-    def with_credential(self, credential: dict[str, Any]) -> Self:
-        return replace(self, credential=credential)
-
     @property
     def files(self) -> dict[str, str]:
         """The contents of the settings that are files. Validation strips the final newline, which ssh needs."""
@@ -47,9 +44,8 @@ class Arguments:
         for setting, value in self._given():
             path = f"{store.MOUNT_POINT}/{store.SETTINGS_FOLDER}/{setting.key}"
             values[setting.flag.name] = path if _is_content(setting, value) else value
-        return COMMON_FLAGS | {
-            name: list(value) if isinstance(value, tuple) else value for name, value in values.items()
-        }
+        lists = {name: list(value) for name, value in values.items() if isinstance(value, tuple)}
+        return COMMON_FLAGS | values | lists
 
     @property
     def secrets(self) -> list[str]:

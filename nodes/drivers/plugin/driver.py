@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from console.core.outcomes import Failed, Retry
@@ -114,9 +115,7 @@ class PluginDriver(Driver[Settings]):
                 await session.remove()
             except Refused as refusal:
                 if not saved.has_no_machine_id:
-                    raise Retry(
-                        refusal.reason, f"Cannot remove the last attempt's machine. {refusal.message}"
-                    ) from None
+                    raise Retry(refusal.reason, f"Cannot remove the last attempt's machine. {refusal}") from None
                 await progress.log(f"The last attempt saved no machine ID. If {_name(machine)} exists, remove it")
         await progress.save({})
 
@@ -125,9 +124,8 @@ class PluginDriver(Driver[Settings]):
         await arguments.check_addresses(account.trusted)
         if self.release and self.release.driver_name in USE_AMBIENT_CREDENTIALS:
             values = arguments.config | arguments.credential
-            if unset := [
-                setting.key for setting in self.settings if setting.in_credential and not values.get(setting.key)
-            ]:
+            required = [setting.key for setting in self.settings if setting.in_credential]
+            if unset := [key for key in required if not values.get(key)]:
                 raise Failed("NoCredential", f"Give {' and '.join(unset)}. The console's own identity is never used.")
         return arguments
 
@@ -138,11 +136,10 @@ class PluginDriver(Driver[Settings]):
         """
         saved = SavedState(**machine.state)
         if saved.stage and saved.credential != arguments.credential:
-            old = await self._state_for(_name(machine), arguments.with_credential(saved.credential))
+            old = await self._state_for(_name(machine), replace(arguments, credential=saved.credential))
             new = await self._state_for(_name(machine), arguments)
-            saved.driver, saved.before = (
-                json.dumps(_three_way_merge(json.loads(state), old, new)) for state in (saved.driver, saved.before)
-            )
+            saved.driver = json.dumps(_three_way_merge(json.loads(saved.driver), old, new))
+            saved.before = json.dumps(_three_way_merge(json.loads(saved.before), old, new))
             saved.credential = arguments.credential
         return saved
 

@@ -83,9 +83,8 @@ class Setting:
 
 def hints(driver_name: str, annotations: Mapping[str, str]) -> dict[str, set[str]]:
     given = KNOWN_HINTS.get(driver_name, {}) | dict(annotations)
-    return {
-        hint: set(re.findall(r"[^\s,]+", given.get(hint, ""))) for hint in (PUBLIC, PRIVATE, PASSWORDS, FILES, PLAIN)
-    }
+    names = (PUBLIC, PRIVATE, PASSWORDS, FILES, PLAIN)
+    return {name: set(given.get(name, "").replace(",", " ").split()) for name in names}
 
 
 def settings_of(flags: list[Flag], hinted: dict[str, set[str]]) -> tuple[Setting, ...]:

@@ -1,7 +1,6 @@
 """A running plug-in with one machine's state loaded into it."""
 
 import asyncio
-import base64
 import json
 import re
 from collections.abc import Iterator
@@ -25,9 +24,7 @@ GRACE_SECONDS = 2.0
 STATE_TIMEOUT_SECONDS = 300
 HOST = r"[\w:][-\w.:]{0,252}"
 USER = r"\w[-\w.@]{0,63}"
-NOT_FOUND = re.compile(
-    r"not ?found|does not exist|doesn't exist|no longer exists|could not be found|\b404\b", re.IGNORECASE
-)
+MISSING = re.compile(r"not ?found|does not exist|doesn't exist|no longer exists|could not be found|\b404\b", re.I)
 
 
 class State(IntEnum):
@@ -103,7 +100,7 @@ class Session:
         try:
             number = await self.plugin.get("GetState", int, self.seconds)
         except Refused as refusal:
-            if NOT_FOUND.search(refusal.detail):
+            if MISSING.search(refusal.detail):
                 return State.NONE
             raise
         return State(number) if 0 <= number <= max(State) else State.ERROR
@@ -129,7 +126,7 @@ class Session:
         try:
             await self.act("Remove")
         except Refused as refusal:
-            if not NOT_FOUND.search(refusal.detail) or await self.state() is not State.NONE:
+            if not MISSING.search(refusal.detail) or await self.state() is not State.NONE:
                 raise
 
     async def host(self, method: str) -> str:
@@ -160,8 +157,7 @@ class Session:
         return text
 
     def _key(self, path: str, arguments: Arguments) -> str:
-        files = {name: base64.b64decode(text) for name, text in self.saved.files.items()}
-        files |= {f"{store.SETTINGS_FOLDER}/{key}": text.encode() for key, text in arguments.files.items()}
+        files = store.decode(self.saved.files, arguments.files)
         try:
             content = files[str(PurePosixPath(store.MOUNT_POINT, path).relative_to(store.MOUNT_POINT))]
             return ssh.load_key(content.decode()).export_private_key().decode()

@@ -35,14 +35,16 @@ def opened(machine_name: str, saved: dict[str, str], setting_files: dict[str, st
         folder = Path(name)
         for expected in (f"machines/{machine_name}", "certs", "cache"):
             (folder / expected).mkdir(parents=True)
-        files = {path: base64.b64decode(text) for path, text in saved.items()}
-        for path, content in (
-            files | {f"{SETTINGS_FOLDER}/{key}": text.encode() for key, text in setting_files.items()}
-        ).items():
+        for path, content in decode(saved, setting_files).items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).touch(0o600)
             (folder / path).write_bytes(content)
         yield folder
+
+
+def decode(saved: dict[str, str], setting_files: dict[str, str]) -> dict[str, bytes]:
+    files = {path: base64.b64decode(text) for path, text in saved.items()}
+    return files | {f"{SETTINGS_FOLDER}/{key}": text.encode() for key, text in setting_files.items()}
 
 
 def collect(folder: Path) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The form and the page that install a chart as an app."""
+"""The form that installs a chart as an app."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -6,18 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse
 
 from clusters.helm.forms import InstalledForm
 from console.core.forms import ResourceForm
-from console.core.models import Resource, User
 from console.core.outcomes import Retry
-from console.core.pages.writing import CreatePage
 from console.core.values.problems import Problem
-from tenancy.forms.projects import ProjectAwareForm
-from tenancy.models import App, Namespace
+from tenancy.models import App
 from tenancy.models.apps import chart_groups_for
 from tenancy.registry import contents
+
+from .projects import ProjectAwareForm
 
 # Caps on the chart picker, since each group and each chart costs a call to the registry.
 MAX_GROUPS = 20
@@ -72,19 +70,3 @@ class AppForm(ProjectAwareForm, InstalledForm):
                     sources += [f"{group}/{chart.name} {version}" for version in chart.tags[:MAX_VERSIONS]]
         blank = "Choose a chart" if sources else "None yet: push one to a chart group of this project"
         return [("", blank), *((source, source) for source in dict.fromkeys(sources))]
-
-
-class InstallChart(CreatePage):
-    def subject(self) -> Resource:
-        app = super().subject()
-        assert isinstance(app, App)
-        app.namespace_name = self.request.GET.get("namespace", "")
-        return app
-
-    def show(self, form: ResourceForm, **context: Any) -> HttpResponse:
-        lead = "helm installs it with a member's rights, within the namespace's quota."
-        return super().show(form, heading="Install a chart", submit="Install", lead=lead)
-
-
-def apps_in(user: User, record: Namespace) -> dict[str, Any]:
-    return {"apps": record.apps.for_display()}
