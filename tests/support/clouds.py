@@ -1,4 +1,4 @@
-"""Short ways to drive a driver by itself, as a node's reconciler would."""
+"""Helpers that call a driver directly, as a node's reconciler would."""
 
 import asyncio
 import uuid
@@ -14,7 +14,7 @@ from .world import new_key
 
 
 def without_ssh(monkeypatch):
-    """For a stand-in whose servers are only records: each counts as reached and fit, and nothing is dialled."""
+    """For a stand-in whose servers are only records: SSH and host preparation succeed without connecting."""
 
     async def answers(hop, seconds):
         return hop.host_key

@@ -1,7 +1,7 @@
 """moto's EC2 server on loopback, with an account of its own.
 
 In front of it stand the documented rules that moto lacks: keys are checked, a client token makes one instance, a group
-in use cannot be deleted, and a new instance may be listed late. The addresses that moto gives out are not ours to dial.
+in use cannot be deleted, and a new instance may be listed late. Never connect to the addresses that moto gives out.
 """
 
 import io
@@ -60,7 +60,7 @@ class Ec2(LoopbackService):
         #: The parameters of each request.
         self.requests = []
         self.page_size = 100
-        #: So many of the next lists of instances come back empty.
+        #: This many of the next DescribeInstances calls return nothing.
         self.late_lists = 0
         #: By action: a function that runs once, just before it is served.
         self.before = {}

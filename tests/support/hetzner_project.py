@@ -24,7 +24,7 @@ def require(holds, field, message):
 
 
 class NoMachines:
-    """Servers that are only records. Their addresses are on loopback, so that no test can dial out."""
+    """Servers that are only records. Their addresses are on loopback, so that no test can connect to the outside."""
 
     def boot(self, server, user_data):
         server["public_net"]["ipv4"]["ip"] = f"127.77.{server['id'] // 250 % 250}.{server['id'] % 250 + 1}"

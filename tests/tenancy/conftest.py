@@ -5,7 +5,7 @@ from console.core.values.conditions import Condition
 from tenancy.models import ChartGroup, ImageNamespace, Namespace, NsEmigration, Project
 from tests.support.world import Person, kubeconfig_text, reconcile_due
 
-WORKED = (Project, Namespace, NsEmigration, ImageNamespace, ChartGroup)
+MODELS = (Project, Namespace, NsEmigration, ImageNamespace, ChartGroup)
 
 
 def on(cluster="prod", **hard):
@@ -13,13 +13,13 @@ def on(cluster="prod", **hard):
 
 
 def work():
-    """Also ends every wait, since no time passes here."""
+    """Runs the reconcilers until deletions and emigrations have ended, skipping every delay."""
     for _ in range(12):
-        for model in WORKED:
+        for model in MODELS:
             model.objects.exclude(due_at=None).update(due_at="2000-01-01T00:00Z")
-        reconcile_due(*WORKED)
-        is_going = any(model.objects.exclude(deleted_at=None).exists() for model in WORKED)
-        if not (is_going or NsEmigration.objects.exclude(stage__in=("Finished", "Failed")).exists()):
+        reconcile_due(*MODELS)
+        is_deleting = any(model.objects.exclude(deleted_at=None).exists() for model in MODELS)
+        if not (is_deleting or NsEmigration.objects.exclude(stage__in=("Finished", "Failed")).exists()):
             return
 
 
@@ -29,12 +29,12 @@ def used(person, project, cluster="prod"):
 
 @pytest.fixture
 def teams(world, monkeypatch):
-    """Two clusters that are never dialled: a namespace's record is taken for the real thing."""
+    """Two clusters that are never contacted. A namespace becomes Available as soon as it is reconciled."""
 
-    def take_as_done(record, run):
+    def mark_available(record, run):
         run.write(Condition("Ready", True, "Available"))
 
-    monkeypatch.setitem(loop._reconcilers, Namespace, take_as_done)
+    monkeypatch.setitem(loop._reconcilers, Namespace, mark_available)
     for name in ("prod", "test"):
         world.admin.create("clusters/", name, importedConfig={"kubeconfig": kubeconfig_text(f"https://{name}.invalid")})
     world.viewer = Person("vic", world.tenant)

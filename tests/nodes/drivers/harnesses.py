@@ -1,4 +1,4 @@
-"""For each driver, a provider to use it on, and ways to look at that provider and meddle with it."""
+"""For each driver, a provider to run it against, with ways to inspect that provider and to inject faults."""
 
 import asyncio
 import base64
@@ -25,22 +25,26 @@ from tests.support.world import World, reconcile_due
 
 
 class Harness(ExitStack):
+    """Set `bench` to a Bench of the driver, and implement the three methods. It is a context manager."""
+
     marks = ()
     #: Whether its machines are real enough to log in to.
     answers_ssh = False
+    #: Whether the driver implements `tagged`.
     lists_machines = True
     has_power_switch = True
     bench: Bench
 
     def machines(self):
-        """How many the provider has."""
+        """Returns how many machines exist at the provider."""
         raise NotImplementedError
 
     def holdings(self):
-        """All that the provider has, of any kind."""
+        """Lists every resource that exists at the provider, of any kind."""
         raise NotImplementedError
 
     def lose_machines(self):
+        """Deletes all machines without the driver's knowledge."""
         raise NotImplementedError
 
 

@@ -1,4 +1,7 @@
-"""What nodes.drivers.base asks of every driver."""
+"""The rules that nodes.drivers.base sets for every driver. To check a new driver, add a harness to HARNESSES.
+
+A harness gives the driver a provider, real or a stand-in, and lets the tests inspect it: see `harnesses.Harness`.
+"""
 
 import asyncio
 import json
@@ -10,6 +13,7 @@ import pytest
 from console.core.net import ssh
 from console.core.outcomes import Failed
 from console.core.values.nested import Trait
+from nodes.drivers import registry
 from nodes.drivers.base import Progress
 from tests.support.clouds import together
 
@@ -24,14 +28,14 @@ HARNESSES = {
 }
 
 
-EVERY = [pytest.param(kind, marks=kind.marks, id=name) for name, kind in HARNESSES.items()]
-TAGGING = [each for each in EVERY if each.values[0].lists_machines]
+ALL_HARNESSES = [pytest.param(kind, marks=kind.marks, id=name) for name, kind in HARNESSES.items()]
+TAGGING = [each for each in ALL_HARNESSES if each.values[0].lists_machines]
 
 
-@pytest.fixture(params=EVERY)
+@pytest.fixture(params=ALL_HARNESSES)
 def harness(request):
-    with request.param() as made:
-        yield made
+    with request.param() as instance:
+        yield instance
 
 
 def comparable(login):
@@ -50,7 +54,15 @@ async def whoami(login, key):
         session.close()
 
 
-def test_it_declares_what_forms_need_and_accepts_its_defaults(harness):
+@pytest.mark.parametrize("name", ["amazonec2", "hetzner", "inventory", "local", "ssh"])
+def test_every_built_in_setting_has_a_description(name):
+    driver = registry.named(name)
+    assert driver in registry.built_in()
+    for schema in filter(None, (getattr(driver, "config_schema", None), driver.credential_schema)):
+        assert [key for key, info in schema.declared().items() if not info.description] == []
+
+
+def test_settings_have_titles_and_the_defaults_pass_the_check(harness):
     bench, driver = harness.bench, harness.bench.driver
     assert driver.missing() == driver.unavailable(bench.config()) == ""
     for schema in filter(None, (driver.config_schema, driver.credential_schema)):
@@ -74,7 +86,7 @@ def test_a_machine_is_made_switched_and_removed_and_each_step_can_run_twice(harn
     assert comparable(bench.create(machine)) == comparable(login) and harness.machines() == 1
     assert json.loads(json.dumps(bench.states[machine.uid])) == bench.states[machine.uid]
     assert bench.power(machine) == "on"
-    for on in (False, False, True, True) * harness.has_power_switch:
+    for on in (False, False, True, True) if harness.has_power_switch else ():
         bench.set_power(machine, on)
         assert bench.power(machine) == ("on" if on else "off")
     if harness.answers_ssh:
@@ -87,13 +99,13 @@ def test_a_machine_is_made_switched_and_removed_and_each_step_can_run_twice(harn
 
 
 @pytest.mark.parametrize("harness", TAGGING, indirect=True)
-def test_a_second_try_finds_a_machine_of_which_nothing_was_stored(harness):
+def test_a_second_attempt_finds_the_machine_even_if_no_state_was_saved(harness):
     bench = harness.bench
     machine = bench.machine()
 
-    async def forget(_): ...
+    async def ignore(_): ...
 
-    first = asyncio.run(bench.driver.create(machine, Progress(forget, forget)))
+    first = asyncio.run(bench.driver.create(machine, Progress(ignore, ignore)))
     assert bench.create(machine) == first and harness.machines() == 1
     asyncio.run(bench.driver.remove(machine))
     assert harness.holdings() == []
@@ -115,7 +127,7 @@ def test_machines_made_at_once_are_told_apart_though_they_share_a_name(harness):
     assert harness.holdings() == []
 
 
-def test_a_machine_that_vanished_or_never_was_is_missing_and_can_be_removed(harness):
+def test_a_machine_that_vanished_or_never_existed_is_missing_and_can_be_removed(harness):
     bench = harness.bench
     lost, unmade = bench.machine("web-1"), bench.machine("web-2")
     bench.create(lost)

@@ -97,7 +97,7 @@ def test_a_server_that_breaks_as_it_is_made_fails_and_can_be_tried_again(hetzner
     assert [each["status"] for each in hetzner.servers] == ["running"]
 
 
-def test_a_firewall_that_the_last_node_takes_along_just_then_is_made_again(hetzner, bench):
+def test_a_firewall_that_is_deleted_during_creation_is_recreated(hetzner, bench):
     machine, hetzner.before["POST /servers"] = bench.machine(), hetzner.firewalls.clear
     with pytest.raises(Retry, match="will be recreated"):
         bench.create(machine)
@@ -105,7 +105,7 @@ def test_a_firewall_that_the_last_node_takes_along_just_then_is_made_again(hetzn
     assert hetzner.firewalls[0]["applied_to"]
 
 
-def test_a_network_that_the_last_node_takes_along_just_then_is_made_again(hetzner, bench):
+def test_a_network_that_is_deleted_during_creation_is_recreated(hetzner, bench):
     def take_network():
         hetzner.advance()
         hetzner.delete("networks", hetzner.networks[0])
@@ -115,7 +115,7 @@ def test_a_network_that_the_last_node_takes_along_just_then_is_made_again(hetzne
     assert [each["command"] for each in hetzner.actions] == ["create_server", "attach_to_network", "poweron"]
 
 
-def test_what_a_foreign_server_uses_is_left_to_it(hetzner, bench):
+def test_a_firewall_and_network_that_another_server_uses_are_not_deleted(hetzner, bench):
     machine = bench.machine()
     bench.create(machine)
     hetzner.add_server("db", networks=[cluster_name(machine)], firewalls=[{"firewall": firewall_name(machine)}])

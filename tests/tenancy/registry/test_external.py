@@ -50,7 +50,7 @@ def start(site, adjust=lambda config: None):
     return site
 
 
-def test_push_pull_lock_and_delete(site, shop):
+def test_an_external_registry_supports_push_pull_lock_and_delete(site, shop):
     start(site).serve()
     status = shop.member.get(IMAGES)["status"]
     assert (status["phase"], status["path"]) == ("Available", f"{site.name}/default/web")

@@ -44,7 +44,7 @@ def blobs_on_disk():
     return {path.parent.name for path in registry.data_folder(settings.MOORAGE).rglob("data")}
 
 
-def test_crane_in_every_role(served, shop):
+def test_crane_can_do_what_each_role_allows_and_no_more(served, shop):
     status = shop.member.get(IMAGES)["status"]
     assert (status["phase"], status["path"]) == ("Available", f"{served.name}/default/web")
     image = f"{status['path']}/app:1"
@@ -80,7 +80,7 @@ def test_crane_in_every_role(served, shop):
     assert "DENIED" in refusal(member.pull(f"{status['path']}/deep/copy:2"))
 
 
-def test_helm_with_the_commands_on_the_page(served, shop):
+def test_the_helm_commands_on_the_page_work(served, shop):
     def follow_the_page(person, *keys):
         shown = dict(re.findall(r'<pre id="command-(\w+)">(.*?)</pre>', person.pages.get(f"/{CHARTS}").text, re.S))
         machine = oci.Workstation(served.folder, None)
@@ -104,7 +104,7 @@ def test_helm_with_the_commands_on_the_page(served, shop):
     output(member.helm("pull", f"{group}/app", "--version", "1.0.0"))
 
 
-def test_a_token_in_hand_is_worth_only_the_rights_of_the_moment(served, shop):
+def test_the_gateway_checks_current_rights_and_not_only_the_token(served, shop):
     https, tags, uploads = served.https(), "/v2/default/web/app/tags/list", "/v2/default/web/app/blobs/uploads/"
     namespace = add_namespace("shop", "prod")
     passwords = [shop.member.token.secret, shop.viewer.token.secret, shop.admin.token.secret]

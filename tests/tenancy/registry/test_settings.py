@@ -45,7 +45,7 @@ def configure(monkeypatch):
         ({"REGISTRY_URL": "https://images.example.org"}, "images.example.org", True),
     ],
 )
-def test_the_name_that_images_have(configure, variables, name, is_on_loopback):
+def test_the_registrys_host_name_follows_the_settings(configure, variables, name, is_on_loopback):
     configure(**variables)
     assert (registry.current().name, registry.current().is_on_loopback) == (name, is_on_loopback)
 
@@ -80,7 +80,7 @@ def test_a_given_certificate_is_checked_and_only_its_authority_is_handed_out(con
     assert Client(SERVER_NAME="localhost").get("/ca.crt").text == authority
 
 
-def test_of_two_first_uses_at_once_one_key_is_kept(db, monkeypatch):
+def test_concurrent_first_uses_agree_on_one_ca_key(db, monkeypatch):
     def overtaken(name):
         monkeypatch.undo()
         winners.append(console_keys.authority())
@@ -92,7 +92,7 @@ def test_of_two_first_uses_at_once_one_key_is_kept(db, monkeypatch):
     assert console_keys.signer() != winners[0]
 
 
-def test_what_containerd_is_told(configure, db, tmp_path):
+def test_containerd_gets_the_registrys_address_and_ca(configure, db, tmp_path):
     def files(driver, **template):
         node = SimpleNamespace(template_snapshot={"driver": driver}, internal_address="10.213.7.2")
         route = registry_route.Routes().of(node)

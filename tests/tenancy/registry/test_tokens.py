@@ -20,7 +20,7 @@ ALL = ["delete", "pull", "push"]
 
 @pytest.fixture(autouse=True)
 def external(site):
-    site.configure(REGISTRY_URL="https://registry.invalid")  # never dialled
+    site.configure(REGISTRY_URL="https://registry.invalid")  # never contacted
 
 
 def ask(password, *scopes):
@@ -45,17 +45,22 @@ def test_each_role_gets_its_actions_and_only_inside_a_space(shop):
     for person, actions in ((shop.root, ALL), (shop.admin, ALL), (shop.member, ALL), (shop.viewer, ["pull"])):
         assert granted(person.token.secret, *inside, *outside, *malformed) == dict.fromkeys(inside, actions)
     assert granted(shop.stranger.token.secret, *inside) == {}
+
+
+def test_a_token_has_only_known_actions_and_lasts_a_minute(shop):
     token = claims(ask(shop.root.token.secret, "registry:catalog:*", "repository:default/web/a:pull,fly", "nonsense"))
     assert token["access"] == [{"type": "repository", "name": "default/web/a", "actions": ["pull"]}]
     assert token["exp"] - token["iat"] == 60
 
+
+def test_a_token_can_be_requested_with_an_oauth_post(shop):
     form = {"grant_type": "password", "password": shop.member.token.secret}
     form["scope"] = "repository:default/web/a:pull repository:default/web/b:push"
     posted = Client(SERVER_NAME="localhost", enforce_csrf_checks=True).post("/auth/token", form)
     assert [entry["actions"] for entry in claims(posted)["access"]] == [["pull"], ["push"]]
 
 
-def test_a_limited_token_is_as_limited_here(shop):
+def test_an_api_tokens_limits_apply_to_the_registry(shop):
     shop.admin.create("projects/", "bank")
     shop.admin.create("projects/bank/imagenamespaces/", "vault")
     both = ("default/web/app", "default/vault/app")
@@ -83,7 +88,7 @@ def test_only_a_live_api_token_signs_in(shop):
         assert shop.admin.pages.get("/auth/token", HTTP_AUTHORIZATION=header).status_code == 401
 
 
-def test_a_pull_secret_reaches_down_the_tree_and_dies_with_its_record(shop):
+def test_a_pull_secret_covers_sub_projects_and_ends_with_its_namespace(shop):
     shop.admin.create("projects/", "team", parentProjectName="shop", clusters={"c": {}})
     shop.admin.create("projects/team/imagenamespaces/", "team")
     above, below = add_namespace("shop", "above"), add_namespace("team", "below")

@@ -1,4 +1,4 @@
-"""What is taken out of a real API server after a restore, or when a token expires."""
+"""The access that is removed from a real API server after a restore, or when a token expires."""
 
 from datetime import timedelta
 
@@ -15,8 +15,7 @@ from tenancy.models import Namespace
 from tenancy.namespaces import removal
 from tenancy.namespaces.manifests import CLAIM, POD_SECURITY, PROJECT
 from tests.support.world import reconcile_due
-
-from .conftest import on
+from tests.tenancy.conftest import on
 
 pytestmark = pytest.mark.lab
 
@@ -27,7 +26,7 @@ def cluster(world, api_server):
     return Cluster.objects.get()
 
 
-def test_a_namespace_that_a_restore_brings_back_stays_and_is_no_projects(world, cluster, api_server):
+def test_a_deleted_namespace_that_a_restore_brings_back_loses_its_access_and_claim(world, cluster, api_server):
     world.root.create("projects/", "shop", clusters=on())
     world.root.create("projects/shop/namespaces/", "known")
     kubectl, guarded = api_server.kubectl, {f"{POD_SECURITY}/enforce": "baseline"}
@@ -53,7 +52,7 @@ def test_a_namespace_that_a_restore_brings_back_stays_and_is_no_projects(world, 
     }
 
 
-def test_a_token_that_expires_loses_its_place_in_the_binding(world, cluster, api_server):
+def test_an_expired_token_is_removed_from_the_role_binding(world, cluster, api_server):
     def subjects():
         grants.recheck_ended_tokens()
         reconcile_due(AccessGrant)

@@ -1,4 +1,4 @@
-"""Isolation where no network enforces it."""
+"""Whether a cluster enforces network policies, and what follows for isolated projects."""
 
 import pytest
 from lightkube.resources.apps_v1 import DaemonSet
@@ -10,11 +10,10 @@ from tenancy.models.networks import ENFORCER_LABEL
 from tenancy.namespaces.network_mirror import NetworkMirror
 from tests.support.forms import submit
 from tests.support.world import errors
+from tests.tenancy.conftest import on, work
 
-from .conftest import on, work
 
-
-def runs(*daemons, cluster="prod", namespace="kube-system", labels=None):
+def observe_daemon_sets(*daemons, cluster="prod", namespace="kube-system", labels=None):
     mirror = NetworkMirror(Cluster.objects.get(name=cluster).pk)
     for name in daemons:
         metadata = {"name": name, "namespace": namespace, "labels": labels}
@@ -24,7 +23,7 @@ def runs(*daemons, cluster="prod", namespace="kube-system", labels=None):
     mirror.flush()()
 
 
-def raised():
+def attention_items():
     work()
     sync.update()
     return list(AttentionItem.objects.open().filter(aspect="isolation").values_list("title", flat=True))
@@ -37,7 +36,7 @@ def test_a_built_cluster_takes_isolation_only_with_a_network_that_may_enforce_it
 
 
 def test_isolation_is_refused_on_flannel_however_it_is_asked_for(shop):
-    runs("kube-flannel-ds")
+    observe_daemon_sets("kube-flannel-ds")
     shop.admin.create("projects/", "apart", clusters=on("test"), networkIsolation=True)
     for answer in (
         shop.admin.patch("projects/shop/", networkIsolation=True),
@@ -47,24 +46,24 @@ def test_isolation_is_refused_on_flannel_however_it_is_asked_for(shop):
         assert "The network of prod does not enforce" in errors(answer)["spec.networkIsolation"]
     assert "does not enforce" in submit(shop.admin, "/projects/shop/edit/", network_isolation="on").text
 
-    assert raised() == ["Project apart may not be isolated"]
-    runs("home-made", cluster="test", labels={ENFORCER_LABEL: "true"})
-    assert raised() == []
+    assert attention_items() == ["Project apart may not be isolated"]
+    observe_daemon_sets("home-made", cluster="test", labels={ENFORCER_LABEL: "true"})
+    assert attention_items() == []
 
 
-def test_where_it_is_on_already_it_is_raised_and_other_edits_go_through(shop):
-    runs("calico-node")
+def test_isolation_that_stops_being_enforced_needs_attention_but_blocks_no_edit(shop):
+    observe_daemon_sets("calico-node")
     shop.admin.patch("projects/shop/", networkIsolation=True)
-    assert raised() == []
-    runs("kube-flannel-ds")
-    assert raised() == ["Project shop is not isolated"]
+    assert attention_items() == []
+    observe_daemon_sets("kube-flannel-ds")
+    assert attention_items() == ["Project shop is not isolated"]
     assert shop.admin.patch("projects/shop/", members=[], clusters=on(cpu=5)).status_code == 200
     shop.admin.patch("projects/shop/", networkIsolation=False)
-    assert raised() == []
+    assert attention_items() == []
 
 
-def test_a_members_own_daemon_set_is_no_proof_of_enforcement(shop):
+def test_a_daemon_set_in_a_projects_namespace_does_not_count_as_enforcement(shop):
     shop.member.create("projects/shop/namespaces/", "web", hard={"cpu": 1})
-    runs("calico-node", namespace="web")
+    observe_daemon_sets("calico-node", namespace="web")
     shop.admin.patch("projects/shop/", networkIsolation=True)
-    assert raised() == ["Project shop may not be isolated"]
+    assert attention_items() == ["Project shop may not be isolated"]

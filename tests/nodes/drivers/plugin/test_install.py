@@ -90,7 +90,7 @@ def test_its_flags_become_the_templates_form(world, harbour):
 
 
 @pytest.mark.lab
-def test_m2_an_edit_of_the_description_calls_nothing(world, harbour, monkeypatch):
+def test_editing_the_description_does_not_download_or_run_the_plugin(world, harbour, monkeypatch):
     add(world, **harbour.publish())
     harbour.requests.clear()
     monkeypatch.delattr(process, "running")

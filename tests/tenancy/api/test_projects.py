@@ -6,8 +6,7 @@ from console.core.models import Event
 from tenancy.models import ImageNamespace, Namespace, Project
 from tenancy.models.projects import MAX_DEPTH
 from tests.support.world import Person, errors
-
-from .conftest import on, used, work
+from tests.tenancy.conftest import on, used, work
 
 NAMESPACES, MOVES = "projects/shop/namespaces/", "projects/shop/nsemigrations/"
 
@@ -16,7 +15,7 @@ def child(person, name, parent="shop", **spec):
     return person.try_create("projects/", name, parentProjectName=parent, **spec)
 
 
-def test_t2_a_refusal_names_the_limit_what_was_asked_and_what_is_free(shop):
+def test_a_quota_error_names_the_limit_the_request_and_what_is_free(shop):
     assert child(shop.member, "a", clusters=on(cpu=3)).status_code == 201
     refusal = "The project 'shop' limits cpu on prod to 4: 2 was asked, and 1 is free."
     assert errors(child(shop.member, "b", clusters=on(cpu=2))) == {"spec.clusters.prod.hard.cpu": refusal}
@@ -31,7 +30,7 @@ def test_t2_a_refusal_names_the_limit_what_was_asked_and_what_is_free(shop):
     assert (status["calculatedChildProjects"], status["calculatedNamespaces"]) == (["a"], ["n"])
 
 
-def test_a_share_grows_into_what_is_free_and_a_parent_shrinks_to_what_it_gave(teams):
+def test_a_child_can_grow_into_free_quota_and_a_parent_can_shrink_to_what_is_allocated(teams):
     teams.admin.create("projects/", "top", clusters=on(cpu=10))
     for name, cpu in (("four", 4), ("three", 3)):
         child(teams.admin, name, "top", clusters=on(cpu=cpu))
@@ -61,7 +60,7 @@ def test_limits_that_do_not_fit_are_refused(shop, project, clusters, field, word
     assert shop.admin.get("projects/") == before
 
 
-def test_rights_reach_down_and_a_project_is_changed_only_from_above(shop):
+def test_roles_are_inherited_and_a_project_is_changed_only_from_above(shop):
     lower = Person("lou", shop.tenant)
     child(shop.member, "team", clusters=on(cpu=2), members=["lou"])
     child(lower, "deep", "team", clusters=on(cpu=1))
@@ -85,7 +84,7 @@ def test_rights_reach_down_and_a_project_is_changed_only_from_above(shop):
     assert "shop" not in {each.subject_name for each in Event.objects.for_user(lower.user)}
 
 
-def test_s2_what_is_another_tenants_does_not_exist(shop):
+def test_hidden_objects_give_the_same_error_as_missing_ones(shop):
     shop.stranger.create("projects/", "own")
     for field, theirs, spec in (
         ("clusters", "prod", on),
@@ -128,6 +127,7 @@ def test_a_move_carries_the_subtree_its_people_and_its_quota(shop):
     assert {each.name for each in Project.objects.get(name="deep").ancestry} == {"bank", "team", "deep"}
 
 
+@pytest.mark.slow
 def test_nesting_is_bounded(teams):
     for depth in range(MAX_DEPTH):
         teams.admin.create("projects/", f"p{depth}", parentProjectName=f"p{depth - 1}" if depth else "")
@@ -136,7 +136,7 @@ def test_nesting_is_bounded(teams):
     assert "at most 32 deep" in teams.admin.patch("projects/p0/", parentProjectName="other").text
 
 
-def test_a_lock_freezes_what_is_in_a_project_but_keeps_nobody_in(shop):
+def test_a_lock_blocks_changes_but_not_the_removal_of_users(shop):
     child(shop.admin, "team", clusters=on(cpu=1), members=["vic"])
     shop.member.create(NAMESPACES, "n", hard={"cpu": 1})
     work()
@@ -159,7 +159,7 @@ def test_a_lock_freezes_what_is_in_a_project_but_keeps_nobody_in(shop):
     assert shop.admin.api("DELETE", "projects/shop/").status_code == 409
 
 
-def test_deletion_goes_down_the_tree_and_gives_the_room_back_at_once(shop):
+def test_deleting_a_project_deletes_its_subtree_and_frees_its_quota_at_once(shop):
     team = child(shop.member, "team", clusters=on(cpu=3)).json()
     assert (team["status"]["phase"], team["spec"]["finalizers"]) == ("Pending", ["project"])
     child(shop.member, "deep", "team", clusters=on(cpu=1))
@@ -174,7 +174,7 @@ def test_deletion_goes_down_the_tree_and_gives_the_room_back_at_once(shop):
     assert not (Namespace.objects.exists() or ImageNamespace.objects.exists())
 
 
-def test_t1_a_namespace_that_goes_or_moves_frees_its_room(shop):
+def test_deleting_or_moving_a_namespace_frees_its_quota(shop):
     shop.admin.create("projects/", "bank", members=["mel"], clusters=on(cpu=2))
     for name, cpu in (("big", 3), ("small", 1)):
         shop.member.create(NAMESPACES, name, hard={"cpu": cpu})
@@ -208,22 +208,38 @@ def test_system_namespaces_are_refused_even_to_a_superuser(shop, name):
     assert "system namespace" in errors(answer)["spec.namespace"]
 
 
-def test_a_namespace_has_one_owner_and_members_get_no_way_into_the_cluster(shop):
-    made = shop.member.api("POST", NAMESPACES, {"spec": {"namespace": "web", "hard": {"cpu": 1}}}).json()
-    assert (made["metadata"]["name"], made["spec"]["podSecurity"]) == ("prod-web", "baseline")
+@pytest.fixture
+def web(shop):
+    return shop.member.api("POST", NAMESPACES, {"spec": {"namespace": "web", "hard": {"cpu": 1}}}).json()
+
+
+def test_a_namespace_gets_a_default_name_and_pod_security_level(web):
+    assert (web["metadata"]["name"], web["spec"]["podSecurity"]) == ("prod-web", "baseline")
+
+
+def test_a_real_namespace_belongs_to_one_project(shop, web):
     shop.admin.create("projects/", "bank", clusters=on(), members=["vic"])
     shop.admin.patch("projects/shop/", viewers=[])
     assert "belongs to another project" in shop.viewer.try_create("projects/bank/namespaces/", "web").text
+
+
+def test_a_member_cannot_adopt_a_namespace_or_allow_privileged_pods(shop, web):
     for spec in ({"adopt": True}, {"podSecurity": "Privileged"}):
         assert shop.member.patch(f"{NAMESPACES}prod-web/", **spec).status_code == 403
         assert shop.admin.patch(f"{NAMESPACES}prod-web/", **spec).status_code == 200
+
+
+def test_the_name_in_the_cluster_cannot_be_changed(shop, web):
     assert errors(shop.member.patch(f"{NAMESPACES}prod-web/", namespace="x")).keys() == {"spec.namespace"}
+
+
+def test_a_kubeconfigs_valid_days_must_be_a_whole_number_in_range(shop, web):
     for days in (0, -1, 3651, "ten", 1.5):
         answer = shop.member.api("POST", f"{NAMESPACES}prod-web/certificate/", {"validDays": days})
         assert errors(answer).keys() == {"validDays"}
 
 
-def test_a_cluster_goes_only_without_namespaces_and_takes_its_limits_along(shop):
+def test_a_cluster_without_namespaces_can_be_deleted_and_leaves_the_projects_limits(shop):
     shop.member.create(NAMESPACES, "n", hard={"cpu": 1})
     assert "namespace shop/n" in shop.admin.api("DELETE", "clusters/prod/").text
     shop.member.api("DELETE", f"{NAMESPACES}n/")
@@ -232,13 +248,16 @@ def test_a_cluster_goes_only_without_namespaces_and_takes_its_limits_along(shop)
     assert shop.admin.get("projects/shop/")["spec"]["clusters"] == {}
 
 
-def test_a_later_user_of_the_same_name_inherits_nothing(shop):
+def test_user_names_are_normalized(shop):
     assert shop.admin.patch("projects/shop/", members=[" MEL", "mel", ""]).json()["spec"]["members"] == ["mel"]
+
+
+def test_a_later_user_of_the_same_name_inherits_nothing(shop):
     shop.admin.api("DELETE", "users/mel/")
     assert Person("mel", shop.tenant).get("projects/")["items"] == []
 
 
-def test_a_name_is_made_up_only_for_a_project_that_has_a_display_name(teams):
+def test_a_name_is_generated_only_for_a_project_with_a_display_name(teams):
     assert errors(teams.admin.api("POST", "projects/")).keys() == {"metadata.name"}
     assert teams.admin.create("projects/", "", displayName="Shop")["metadata"]["name"].startswith("prj-")
 

@@ -89,7 +89,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_what_is_not_a_sound_plugin_is_refused(unpack, monkeypatch, case):
+def test_a_download_that_is_not_a_valid_plugin_is_refused(unpack, monkeypatch, case):
     monkeypatch.setattr(unpacking, "MAX_UNPACKED_BYTES", 100_000)
     with pytest.raises(Failed) as raised:
         unpack(REFUSED[case][0])

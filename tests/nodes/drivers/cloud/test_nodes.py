@@ -1,4 +1,4 @@
-"""Dead workers, vanished machines and outages, met through the API."""
+"""Cloud nodes through the API: dead workers, vanished machines and provider outages."""
 
 import pytest
 from django.db.models.functions import Now
@@ -57,7 +57,7 @@ def die_once_the_machine_is_made(cloud, monkeypatch):
     return lost
 
 
-def test_m3_a_retry_finds_the_machine_by_its_tag_and_a_namesake_is_untouched(admin, cloud, monkeypatch):
+def test_a_retry_finds_the_machine_by_its_tag_and_leaves_one_of_the_same_name(admin, cloud, monkeypatch):
     cloud.add_machine("web-1")
     namesake = cloud.holdings()
     lost = die_once_the_machine_is_made(cloud, monkeypatch)
@@ -72,7 +72,7 @@ def test_m3_a_retry_finds_the_machine_by_its_tag_and_a_namesake_is_untouched(adm
     assert cloud.holdings() == namesake
 
 
-def test_m6_a_cluster_whose_machines_have_vanished_is_deleted_and_its_name_is_free(admin, cloud):
+def test_a_cluster_whose_machines_have_vanished_can_be_deleted(admin, cloud):
     add_pool(admin, 2)
     assert cloud.machines() == 2
     cloud.lose_machines()
@@ -81,7 +81,7 @@ def test_m6_a_cluster_whose_machines_have_vanished_is_deleted_and_its_name_is_fr
     admin.create("clusters/", "c", rkeConfig={})
 
 
-def test_m6_with_the_provider_unreachable_the_step_is_named_and_force_lists_the_leftovers(admin, cloud):
+def test_an_unreachable_provider_blocks_deletion_and_force_lists_the_leftovers(admin, cloud):
     add_pool(admin, 2)
     cloud.provider.stop()
     delete_cluster(admin)

@@ -167,7 +167,7 @@ def test_a_template_may_hold_the_secret_itself(harbour, installed):
 
 
 @pytest.mark.lab
-def test_m3_a_second_try_leaves_no_first_machine_behind(harbour, installed):
+def test_a_second_attempt_removes_the_first_attempts_machine(harbour, installed):
     node = Stored(harbour, installed)
 
     async def die_in_the_middle():
@@ -205,7 +205,7 @@ def test_a_crash_names_the_call_and_the_panic(harbour, installed):
     )
 
 
-def test_a_machine_that_may_exist_unnoted_is_never_taken_for_removed(harbour, installed):
+def test_a_crash_before_the_machine_id_is_saved_blocks_removal(harbour, installed):
     node = Stored(harbour, installed, trouble="early-crash")
     assert failure(Failed, node.create)[0] == "PluginCrashed"
     reason, message = failure(Retry, node.call, "remove")

@@ -5,8 +5,7 @@ import pytest
 from clusters.models import Cluster, KubectlToken
 from console.core.resource import writes
 from tenancy.models import Namespace, NamespaceGrant
-
-from .conftest import on, work
+from tests.tenancy.conftest import on, work
 
 TAB, REVOKE = "/projects/shop/namespacegrants/", "/projects/shop/revokekubectltoken/"
 

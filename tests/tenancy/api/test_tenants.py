@@ -7,8 +7,7 @@ import pytest
 from tenancy.models import ConfigMap
 from tests.support.forms import submit
 from tests.support.world import errors
-
-from .conftest import on, work
+from tests.tenancy.conftest import on, work
 
 
 def test_a_platform_and_its_users_stay_in_step(world):

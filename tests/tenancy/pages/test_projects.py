@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -9,8 +10,7 @@ from clusters.models import Cluster
 from tenancy.models import Project
 from tenancy.projects import tree
 from tests.support.forms import inputs, submit
-
-from .conftest import on, work
+from tests.tenancy.conftest import on, work
 
 QUOTA = {"hard--resource": ["cpu", "memory"]}
 
@@ -73,11 +73,16 @@ def test_the_usage_report_adds_up_in_a_spreadsheet_and_runs_no_formula(shop):
     assert "secret" not in shop.viewer.pages.get("/projects/_usage/").text
 
 
-def test_queries_do_not_grow_with_the_tree_and_every_project_can_be_reached(shop, monkeypatch):
+def add_project(shop, number):
+    parent = f"p{number // 3}" if number else "shop"
+    shop.admin.create("projects/", f"p{number}", parentProjectName=parent, clusters=on(cpu=0))
+
+
+@pytest.mark.slow
+def test_the_number_of_queries_does_not_grow_with_the_tree(shop):
     def grow(numbers):
         for number in numbers:
-            parent = f"p{number // 3}" if number else "shop"
-            shop.admin.create("projects/", f"p{number}", parentProjectName=parent, clusters=on(cpu=0))
+            add_project(shop, number)
             shop.admin.create(f"projects/p{number}/namespaces/", f"n{number}", hard={"cpu": 0})
         work()
 
@@ -99,6 +104,10 @@ def test_queries_do_not_grow_with_the_tree_and_every_project_can_be_reached(shop
     grow(range(3, 20))
     assert queries(2) == few
 
+
+def test_every_project_can_be_reached_through_folded_branches(shop, monkeypatch):
+    for number in range(12):
+        add_project(shop, number)
     monkeypatch.setattr(tree, "MAX_ROWS", 4)
     seen, waiting = set(), ["/projects/"]
     while waiting:
@@ -119,7 +128,7 @@ def test_the_admin_has_the_same_editor(shop):
     assert shop.stranger.pages.post(change, data, headers={"X-Quota-Preview": "true"}).status_code == 403
 
 
-def test_the_question_before_a_namespace_goes_says_what_becomes_of_it(shop):
+def test_the_delete_page_says_what_happens_to_the_real_namespace(shop):
     shop.member.create("projects/shop/namespaces/", "web", hard={"cpu": 1})
     url = "/projects/shop/namespaces/web/delete/"
     assert "will be lost" in shop.admin.pages.get(url).text

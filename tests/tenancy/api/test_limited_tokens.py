@@ -11,8 +11,7 @@ from console.core.auth.authentication import limits_of
 from console.core.models import AuditEntry, Token
 from tests.support.forms import submit
 from tests.support.world import errors
-
-from .conftest import on, work
+from tests.tenancy.conftest import on, work
 
 WEB = "projects/shop/namespaces/prod-web/"
 
@@ -56,7 +55,9 @@ def test_a_read_only_token_sees_all_and_changes_or_takes_nothing(two):
     assert not limits_of(reader.api("GET", "portal/").renderer_context["request"]).may_write
 
 
-@pytest.mark.parametrize("role", ["root", "admin", "member"])
+@pytest.mark.parametrize(
+    "role", ["root", *(pytest.param(role, marks=pytest.mark.slow) for role in ("admin", "member"))]
+)
 def test_a_project_token_is_a_member_of_that_project_and_no_more(two, role):
     robot = getattr(two, role).through_token(projectName="shop")
     assert names(robot, "projects/") == sorted(robot.get("portal/")["projects"]) == ["cart", "shop"]
@@ -92,7 +93,7 @@ def test_a_project_token_is_a_member_of_that_project_and_no_more(two, role):
     assert two.root.get("users/ada/")["spec"]["administrator"]
 
 
-def test_it_never_has_more_than_its_user_and_goes_with_its_project(two):
+def test_a_project_token_has_at_most_its_users_rights_and_is_deleted_with_the_project(two):
     watcher, robot = (person.through_token(projectName="cart") for person in (two.viewer, two.member))
     assert watcher.try_create("projects/cart/imagenamespaces/", "x").status_code == 403
     two.admin.patch("projects/shop/", members=[])
@@ -102,7 +103,7 @@ def test_it_never_has_more_than_its_user_and_goes_with_its_project(two):
     assert watcher.api("GET", "projects/").status_code == 401
 
 
-def test_limits_are_chosen_once_among_the_projects_that_one_sees(two):
+def test_a_tokens_project_must_be_visible_and_cannot_be_changed(two):
     for name in ("bank", "missing"):
         refusal = errors(two.viewer.try_create("tokens/", "t", projectName=name))
         assert refusal == {"spec.projectName": f"There is no project named '{name}'."}

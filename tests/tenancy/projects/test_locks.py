@@ -4,8 +4,7 @@ import pytest
 
 from tenancy.models import ImageNamespace, Project
 from tenancy.registry.callers import PULL, Person
-
-from .conftest import on, work
+from tests.tenancy.conftest import on, work
 
 DEEP = "projects/deep/"
 

@@ -5,8 +5,7 @@ import pytest
 from tenancy.models import Namespace
 from tests.support.forms import inputs, submit
 from tests.support.world import errors
-
-from .conftest import on
+from tests.tenancy.conftest import on
 
 NEW, WEB = "/projects/open/namespaces/_new/", "projects/open/namespaces/prod-web/"
 
@@ -37,21 +36,21 @@ def quota(resource, quantity):
         ("limits.cpu", "500M", "500m"),
     ],
 )
-def test_the_form_asks_about_a_quantity_that_is_hardly_meant(mel, resource, typed, meant):
+def test_the_form_questions_a_probable_typo(mel, resource, typed, meant):
     preview = mel.pages.post(NEW, inputs(mel, NEW) | quota(resource, typed), headers={"X-Quota-Preview": "true"})
     assert f"Did you mean {meant}" in preview.text
     assert f"Did you mean {meant}" in submit(mel, NEW, **quota(resource, typed)).context["form"].errors["hard"][0]
     assert not Namespace.objects.exists()
 
 
-def test_what_is_meant_can_be_said_and_is_not_asked_about_again(mel):
+def test_a_confirmed_quantity_is_saved_and_not_questioned_again(mel):
     typed = quota(["cpu", "memory", "pods", "requests.storage"], ["500 cores", "1073741824", "512", "0"])
     assert submit(mel, NEW, **typed).status_code == 302
     assert mel.get(WEB)["spec"]["hard"] == {"cpu": "500", "memory": "1Gi", "pods": "512", "requests.storage": "0"}
     assert submit(mel, f"/{WEB}edit/", pod_security="restricted").status_code == 302
 
 
-def test_a_projects_form_asks_too(teams, mel):
+def test_the_project_form_questions_a_probable_typo(teams, mel):
     typed = {"clusters-prod-resource": "memory", "clusters-prod-quantity": "512"}
     assert "Did you mean 512Mi?" in submit(teams.admin, "/projects/open/edit/", **typed).text
     typed = {"container_defaults-limits-memory": "512"}

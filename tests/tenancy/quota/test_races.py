@@ -8,8 +8,7 @@ import pytest
 from django.db import connection
 
 from tenancy.models import Project
-
-from .conftest import on, used
+from tests.tenancy.conftest import on, used
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -28,7 +27,7 @@ def at_once(*requests):
         return sorted(pool.map(send, requests))
 
 
-def test_t3_of_twenty_requests_for_ten_free_cpus_exactly_ten_succeed(teams):
+def test_of_twenty_requests_for_ten_free_cpus_exactly_ten_succeed(teams):
     teams.admin.create("projects/", "shop", members=["mel"], clusters=on(cpu=10))
     namespace = partial(teams.member.try_create, "projects/shop/namespaces/", hard={"cpu": 1})
     project = partial(teams.member.try_create, "projects/", parentProjectName="shop", clusters=on(cpu=1))
@@ -37,6 +36,7 @@ def test_t3_of_twenty_requests_for_ten_free_cpus_exactly_ten_succeed(teams):
     assert used(teams.member, "shop") == {"cpu": "10"}
 
 
+@pytest.mark.slow
 def test_of_two_moves_that_would_form_a_cycle_one_succeeds(teams):
     for number in range(8):
         a, b = f"a{number}", f"b{number}"
@@ -47,6 +47,7 @@ def test_of_two_moves_that_would_form_a_cycle_one_succeeds(teams):
         assert sorted(len(each.lineage) for each in Project.objects.filter(name__in=(a, b))) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_parent_that_shrinks_while_a_child_grows_is_never_overdrawn(teams):
     teams.admin.create("projects/", "top", clusters=on(cpu=4))
     teams.admin.create("projects/", "team", parentProjectName="top", clusters=on(cpu=1))

@@ -49,7 +49,7 @@ def test_sums_are_exact():
 
 
 @given(st.integers(0, amounts.LARGEST) | st.integers(0, 2**20).map(lambda n: n * 1024 * amounts.ONE))
-def test_what_is_written_reads_back(amount):
+def test_a_formatted_amount_parses_to_the_same_value(amount):
     assert [amounts.parse(amounts.format_exact(name, amount)) for name in ("cpu", "memory")] == [amount, amount]
 
 
@@ -81,7 +81,7 @@ def test_what_is_stored_is_accepted_again_unchanged(number, suffix, name):
         ({f"a.org/r{number}": 1 for number in range(101)}, "At most 100"),
     ],
 )
-def test_mistakes_are_named(hard, words):
+def test_an_invalid_limit_is_refused_with_the_cause(hard, words):
     assert words in refusal(**hard)
 
 
@@ -102,7 +102,7 @@ def test_a_container_with_the_defaults_fits_the_quota(sizes, layers):
 
 
 @pytest.mark.lab
-def test_the_grammar_is_the_api_servers(api_server):
+def test_quantities_are_parsed_as_the_api_server_parses_them(api_server):
     def stored(hard):
         quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": hard}}
         route = "/api/v1/namespaces/default/resourcequotas?dryRun=All"

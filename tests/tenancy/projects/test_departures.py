@@ -24,7 +24,7 @@ def seen_by(person):
     return [each["metadata"]["name"] for each in person.get("projects/")["items"]]
 
 
-def test_the_page_says_where_they_stay_and_takes_them_off_everywhere_even_under_a_lock(tree):
+def test_remove_everywhere_removes_a_user_from_sub_projects_even_under_a_lock(tree):
     assert still_listed(tree) == []
     tree.admin.api("POST", "projects/shop/lock/")
     page = tree.admin.pages.post("/projects/shop/role/", {"person": "mel", "role": ""}, follow=True).text
@@ -41,14 +41,14 @@ def test_the_page_says_where_they_stay_and_takes_them_off_everywhere_even_under_
     assert tree.admin.get("projects/team/")["spec"]["members"] == ["vic"]
 
 
-def test_a_member_who_is_made_a_viewer_is_named_where_they_stay_a_member(tree):
+def test_a_demoted_member_is_reported_where_they_are_still_a_member(tree):
     tree.admin.patch("projects/shop/", members=[], viewers=["mel", "vic"])
     assert still_listed(tree) == [{"userName": "mel", "projects": ["team"]}]
     assert tree.admin.api("POST", KEEP, {"userName": "mel"}).json()["status"]["stillListedBelow"] == []
     assert tree.admin.get("projects/team/")["spec"]["members"] == ["mel", "vic"]
 
 
-def test_a_group_is_treated_as_a_person_is(tree):
+def test_a_removed_group_is_reported_and_removed_like_a_user(tree):
     tree.admin.patch("projects/shop/", memberGroups=["eng"])
     tree.admin.patch("projects/shop/", memberGroups=[])
     assert still_listed(tree) == [{"groupName": "eng", "projects": ["team"]}]
@@ -71,6 +71,6 @@ def test_a_removal_that_names_nobody_is_refused(tree, body):
     assert errors(tree.admin.api("POST", REMOVE, body))
 
 
-def test_a_misspelt_role_takes_nobody_off(tree):
+def test_a_misspelt_role_removes_nobody(tree):
     page = tree.admin.pages.post("/projects/shop/role/", {"person": "mel", "role": "membr"}, follow=True).text
     assert "Choose member or viewer" in page and tree.admin.get("projects/shop/")["spec"]["members"] == ["mel"]

@@ -74,7 +74,7 @@ def test_narrower_rules_come_with_new_machines_and_the_wide_ones_go_with_the_old
     }
 
 
-def test_another_cluster_keeps_its_own(cloud):
+def test_removing_a_machine_leaves_other_clusters_resources(cloud):
     staying, leaving = cloud.bench.machine(cluster=uuid.uuid4()), cloud.bench.machine()
     cloud.bench.create(staying)
     before = cloud.holdings()
@@ -119,7 +119,7 @@ def test_an_answer_lost_after_the_work_was_done_makes_no_second_machine(cloud):
     assert cloud.machines() == cloud.provider.calls.count(cloud.creation) == 1
 
 
-def test_a_cancelled_creation_ends_only_when_its_request_has(cloud):
+def test_a_cancelled_creation_waits_for_its_request_to_finish(cloud):
     machine, arrived, released = cloud.bench.machine(), threading.Event(), threading.Event()
     cloud.provider.before[cloud.creation] = lambda: (arrived.set(), released.wait(30))
 
@@ -138,7 +138,7 @@ def test_a_cancelled_creation_ends_only_when_its_request_has(cloud):
     assert cloud.holdings() == []
 
 
-def test_a_short_rate_limit_is_sat_out_and_a_lasting_one_is_a_retry(cloud):
+def test_a_short_rate_limit_is_waited_out_and_a_lasting_one_is_a_retry(cloud):
     cloud.fail("rate", times=api.THROTTLED_TRIES - 1)
     assert "accepts" in cloud.bench.test()
     cloud.fail("rate", times=api.THROTTLED_TRIES)

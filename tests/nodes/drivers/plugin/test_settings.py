@@ -124,7 +124,7 @@ def test_output_is_masked_in_other_encodings_and_is_bounded():
 
 
 @given(st.integers(0, 150), st.binary(min_size=1, max_size=4))
-def test_a_garbled_answer_is_only_ever_that(place, noise):
+def test_a_corrupt_reply_raises_only_garbled_or_eof(place, noise):
     sound = rpc.ENCODER.definitions() + rpc.options("*rpcdriver.RPCFlags", {"a": ["b"], "c": -1})
 
     async def read(data):

@@ -15,8 +15,7 @@ from tenancy.models import Namespace, NsEmigration, Project
 from tenancy.models.emigrations import ENDED, STAGES
 from tenancy.quota import ledger
 from tenancy.values import amounts
-
-from .conftest import work
+from tests.tenancy.conftest import work
 
 CLUSTERS, RESOURCES = ("prod", "test"), ("cpu", "pods")
 
@@ -33,23 +32,23 @@ class Model:
         own = [limits for owner, limits in (*self.projects.values(), *self.namespaces.values()) if owner == project]
         return own + [self.namespaces[name][1] for name, destination in self.moves.items() if destination == project]
 
-    def line(self, project):
-        line = []
-        while project and project not in line:
-            line.append(project)
+    def ancestry(self, project):
+        ancestry = []
+        while project and project not in ancestry:
+            ancestry.append(project)
             project = self.projects[project][0]
-        return None if project else line
+        return None if project else ancestry
 
-    def is_sound(self):
+    def is_valid(self):
         for name, (_, limits) in self.projects.items():
             shares = self.shares(name)
-            if self.line(name) is None or any(share.keys() - limits.keys() for share in shares):
+            if self.ancestry(name) is None or any(share.keys() - limits.keys() for share in shares):
                 return False
             for cluster, hard in limits.items():
                 parts = [share[cluster] for share in shares if cluster in share]
                 if any(hard.keys() - part.keys() for part in parts):
                     return False
-                if any(sum(part[resource] for part in parts) > most for resource, most in hard.items()):
+                if any(sum(part[resource] for part in parts) > limit for resource, limit in hard.items()):
                     return False
         return True
 
@@ -57,7 +56,7 @@ class Model:
 class Machine:
     def __init__(self, person, seed):
         self.person, self.random, self.model = person, random.Random(seed), Model()
-        self.count, self.outcomes, self.doomed = 0, Counter(), set()
+        self.count, self.outcomes, self.must_fail = 0, Counter(), set()
 
     def step(self):
         rules = [self.create_project] * 3
@@ -72,7 +71,7 @@ class Machine:
             answer, is_free = outcome
             assert answer.status_code in (200, 201, 202, 400, 409), answer.text
             is_accepted = answer.status_code < 300
-            assert is_accepted == (is_free and wanted.is_sound()), (rule.__name__, answer.text, self.model, wanted)
+            assert is_accepted == (is_free and wanted.is_valid()), (rule.__name__, answer.text, self.model, wanted)
             self.outcomes[rule.__name__, is_accepted] += 1
             self.model = wanted if is_accepted else self.model
         self.check()
@@ -95,11 +94,11 @@ class Machine:
 
     def delete_project(self, wanted):
         name = self.pick(self.model.projects)
-        going = {each for each in self.model.projects if name in self.model.line(each)}
-        wanted.projects = {each: value for each, value in wanted.projects.items() if each not in going}
-        wanted.namespaces = {each: value for each, value in wanted.namespaces.items() if value[0] not in going}
+        deleted = {each for each in self.model.projects if name in self.model.ancestry(each)}
+        wanted.projects = {each: value for each, value in wanted.projects.items() if each not in deleted}
+        wanted.namespaces = {each: value for each, value in wanted.namespaces.items() if value[0] not in deleted}
         involved = {*self.model.moves.values(), *(self.model.namespaces[each][0] for each in self.model.moves)}
-        return self.person.api("DELETE", f"projects/{name}/"), not going & involved
+        return self.person.api("DELETE", f"projects/{name}/"), not deleted & involved
 
     def create_namespace(self, wanted):
         name, project, cluster = f"n{self.count}", self.pick(self.model.projects), self.random.choice(CLUSTERS)
@@ -131,8 +130,8 @@ class Machine:
         wanted.moves[name] = destination = self.pick(self.model.projects)
         is_free = name not in self.model.moves and destination != project
         if is_free:
-            self.turn(Namespace.objects.filter(name=name))
-            self.doomed = self.doomed - {name} | ({name} if self.random.random() < 0.3 else set())
+            self.reconcile(Namespace.objects.filter(name=name))
+            self.must_fail = self.must_fail - {name} | ({name} if self.random.random() < 0.3 else set())
         spec = {"namespace": name, "destination": destination}
         return self.person.try_create(f"projects/{project}/nsemigrations/", f"e{self.count}", **spec), is_free
 
@@ -140,42 +139,42 @@ class Machine:
         """One stage of one emigration, so that other changes fall between its stages."""
         move = NsEmigration.objects.exclude(stage__in=ENDED).get(source_name=(name := self.pick(self.model.moves)))
         while True:
-            self.turn(NsEmigration.objects.filter(pk=move.pk))
+            self.reconcile(NsEmigration.objects.filter(pk=move.pk))
             move.refresh_from_db()
             if move.stage in STAGES[:4] and not move.failure:
-                return self.turn(Namespace.objects.filter(name=name))
+                return self.reconcile(Namespace.objects.filter(name=name))
             # From here on it holds room in one project only.
-            self.turn(Namespace.objects.filter(name=name))
+            self.reconcile(Namespace.objects.filter(name=name))
             if move.stage in ENDED:
                 break
         destination = self.model.moves.pop(name)
-        assert move.stage == ("Failed" if name in self.doomed else "Finished")
+        assert move.stage == ("Failed" if name in self.must_fail else "Finished")
         self.outcomes[move.stage] += 1
         if move.stage == "Finished":
             self.model.namespaces[name] = (destination, self.model.namespaces[name][1])
 
     def reconcile_namespace(self, record, run):
-        if record.name in self.doomed and NsEmigration.objects.filter(arrival=record).exists():
+        if record.name in self.must_fail and NsEmigration.objects.filter(arrival=record).exists():
             raise Retry("ConflictProject", "Another project holds it.")
         run.write(Condition("Ready", True, "Available"))
 
-    def turn(self, rows):
+    def reconcile(self, rows):
         rows.update(due_at="2000-01-01T00:00Z")
         for uid in list(rows.values_list("pk", flat=True)):
             loop.reconcile(rows.model, uid)
 
     def check(self):
         projects = {each.pk: each for each in Project.objects.all()}
-        going = {uid for uid, each in projects.items() if any(projects[above].deleted_at for above in each.lineage)}
-        alive = {each.name: each for uid, each in projects.items() if uid not in going}
-        records = list(Namespace.objects.filter(deleted_at=None, detached=False).exclude(project__in=going))
+        deleted = {uid for uid, each in projects.items() if any(projects[above].deleted_at for above in each.lineage)}
+        alive = {each.name: each for uid, each in projects.items() if uid not in deleted}
+        records = list(Namespace.objects.filter(deleted_at=None, detached=False).exclude(project__in=deleted))
         assert alive.keys() == self.model.projects.keys()
         settled = {(each.name, projects[each.project_id].name) for each in records if each.name not in self.model.moves}
         assert settled == {
             (name, at) for name, (at, _) in self.model.namespaces.items() if name not in self.model.moves
         }
         for name, project in alive.items():
-            assert [projects[uid].name for uid in reversed(project.lineage)] == self.model.line(name)
+            assert [projects[uid].name for uid in reversed(project.lineage)] == self.model.ancestry(name)
             assert total([exact(project.limits)]) == total([self.model.projects[name][1]])
             assert total([exact(project.allocated)]) == total(self.model.shares(name)), name
             below = (each for each in records if project.pk in projects[each.project_id].lineage)
@@ -221,10 +220,8 @@ def total(parts):
     return +sums
 
 
-@pytest.mark.parametrize(
-    ("seed", "steps"), [(1, 200), *(pytest.param(seed, 500, marks=pytest.mark.long) for seed in (2, 3))]
-)
-def test_every_invariant_holds_after_every_step(teams, monkeypatch, seed, steps):
+def run_steps(teams, monkeypatch, seed, steps):
+    """Checks every invariant after each step, and returns how often each rule was accepted and refused."""
     machine = Machine(teams.admin, seed)
     monkeypatch.setitem(loop._reconcilers, Namespace, machine.reconcile_namespace)
     for _ in range(steps):
@@ -234,6 +231,20 @@ def test_every_invariant_holds_after_every_step(teams, monkeypatch, seed, steps)
     work()
     machine.check()
     assert not Project.objects.exclude(deleted_at=None).exists()
+    return machine.outcomes
+
+
+def test_every_invariant_holds_in_a_short_run(teams, monkeypatch):
+    outcomes = run_steps(teams, monkeypatch, seed=1, steps=25)
+    assert outcomes["emigrate", True] and outcomes["emigrate", False] and outcomes["Finished"], outcomes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seed", "steps"), [(1, 200), *(pytest.param(seed, 500, marks=pytest.mark.long) for seed in (2, 3))]
+)
+def test_every_invariant_holds_in_a_run_that_covers_every_rule(teams, monkeypatch, seed, steps):
+    outcomes = run_steps(teams, monkeypatch, seed, steps)
     for rule in (
         "create_project",
         "resize_project",
@@ -242,5 +253,5 @@ def test_every_invariant_holds_after_every_step(teams, monkeypatch, seed, steps)
         "resize_namespace",
         "emigrate",
     ):
-        assert machine.outcomes[rule, True] and machine.outcomes[rule, False], machine.outcomes
-    assert machine.outcomes["Finished"] and machine.outcomes["Failed"], machine.outcomes
+        assert outcomes[rule, True] and outcomes[rule, False], outcomes
+    assert outcomes["Finished"] and outcomes["Failed"], outcomes
