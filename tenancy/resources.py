@@ -27,7 +27,7 @@ from tenancy.models import (
 )
 from tenancy.pages import actions, editing, kubeconfigs, namespaces, projects, registry
 
-register(
+KINDS = [
     Kind(
         Namespace,
         NamespaceViewSet,
@@ -53,9 +53,7 @@ register(
             Panel("tenancy/namespace/apps.html", order=20),
             Panel("tenancy/namespace/details.html", place="side"),
         ],
-    )
-)
-register(
+    ),
     Kind(
         NsEmigration,
         NsEmigrationViewSet,
@@ -69,9 +67,7 @@ register(
             Panel("tenancy/nsemigration/steps.html", namespaces.steps),
             Panel("tenancy/nsemigration/details.html", place="side"),
         ],
-    )
-)
-register(
+    ),
     Kind(
         NamespaceGrant,
         NamespaceGrantViewSet,
@@ -82,9 +78,7 @@ register(
         tab_order=5,
         list_page=kubeconfigs.KubeconfigList,
         panels=[Panel("tenancy/namespacegrant/details.html")],
-    )
-)
-register(
+    ),
     Kind(
         App,
         AppViewSet,
@@ -95,10 +89,7 @@ register(
         tab_order=2,
         create_page=editing.InstallChart,
         panels=[Panel("tenancy/app/details.html")],
-    )
-)
-
-register(
+    ),
     Kind(
         Project,
         ProjectViewSet,
@@ -126,10 +117,7 @@ register(
             Panel("tenancy/project/main.html"),
             Panel("tenancy/project/details.html", place="side"),
         ],
-    )
-)
-
-register(
+    ),
     Kind(
         ImageNamespace,
         ImageNamespaceViewSet,
@@ -141,9 +129,7 @@ register(
         pages=actions.LOCK_PAGES,
         actions="tenancy/lock.html",
         panels=registry.panels(),
-    )
-)
-register(
+    ),
     Kind(
         ChartGroup,
         ChartGroupViewSet,
@@ -155,10 +141,7 @@ register(
         pages=actions.LOCK_PAGES,
         actions="tenancy/lock.html",
         panels=registry.panels(),
-    )
-)
-
-register(
+    ),
     Kind(
         ConfigMap,
         ConfigMapViewSet,
@@ -168,9 +151,7 @@ register(
         columns=("Keys", "Size", "Created"),
         menu=("Teams", 17),
         panels=[Panel("tenancy/configmap/entries.html"), Panel("components/details.html", place="side")],
-    )
-)
-register(
+    ),
     Kind(
         Platform,
         PlatformViewSet,
@@ -180,5 +161,8 @@ register(
         columns=("Administrators",),
         menu=("Access", 33),
         panels=[Panel("tenancy/platform/details.html")],
-    )
-)
+    ),
+]
+
+for kind in KINDS:
+    register(kind)

@@ -1,7 +1,5 @@
 """The fields, serializers and actions that the APIs of projects and their parts share."""
 
-from typing import Any
-
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -11,13 +9,6 @@ from console.core.api.serializers import Flag, Object, ReconciledStatus, TenantS
 from console.core.api.views import Creatable, ReconciledViewSet
 from tenancy.namespaces import renewal
 from tenancy.projects import lifecycle
-
-
-class Quantities(Object):
-    """The model validates the values, which may be strings or numbers."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(help_text='Resource names with quantities, such as {"cpu": 2, "memory": "4Gi"}.', **options)
 
 
 class ContainerDefaults(Object):

@@ -20,7 +20,9 @@ FRACTIONS = {"m": 10**6, "u": 10**3, "n": 1}
 QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[eE]([-+]?\d{1,2})|([KMGTPE]i|[numkMGTPE]))?", re.A)
 
 COMPUTE = ("cpu", "memory", "ephemeral-storage")
-COUNTS = (
+STANDARD = (
+    *(f"{kind}{name}" for kind in ("", "requests.", "limits.") for name in COMPUTE),
+    "requests.storage",
     "pods",
     "services",
     "services.nodeports",
@@ -30,11 +32,6 @@ COUNTS = (
     "secrets",
     "replicationcontrollers",
     "resourcequotas",
-)
-STANDARD = (
-    *(f"{kind}{name}" for kind in ("", "requests.", "limits.") for name in COMPUTE),
-    "requests.storage",
-    *COUNTS,
 )
 HUGE_PAGES = re.compile(r"(?:requests\.)?hugepages-[0-9]+[KMG]i")
 

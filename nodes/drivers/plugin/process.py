@@ -68,9 +68,6 @@ class Plugin:
             raise _not_a_plugin(f"its answer to {method} is of the wrong type")
         return reply
 
-    async def set_flags(self, values: dict[str, Any], seconds: float) -> None:
-        await self.call("SetConfigFromFlags", rpc.options(SERVICES[self.service], values), seconds)
-
     async def handshake(self) -> None:
         async with self._translating_errors("as it started", REPLY_TIMEOUT_SECONDS):
             try:

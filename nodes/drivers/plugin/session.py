@@ -16,7 +16,7 @@ from nodes.drivers.base import Login, Progress
 
 from . import flags, rpc, store
 from .arguments import Arguments
-from .process import Broken, Plugin, Refused, parsing
+from .process import SERVICES, Broken, Plugin, Refused, parsing
 
 RECORD_SECONDS = 1.0
 # How long an interrupted call may go on, so that the ID of a machine that was just ordered is not lost.
@@ -65,7 +65,8 @@ class Session:
         return state
 
     async def configure(self, arguments: Arguments) -> None:
-        await self.plugin.set_flags(arguments.flags, self.seconds)
+        flags_type = SERVICES[self.plugin.service]
+        await self.plugin.call("SetConfigFromFlags", rpc.options(flags_type, arguments.flags), self.seconds)
 
     async def act(self, method: str) -> None:
         await self.plugin.call(method, seconds=self.seconds)
