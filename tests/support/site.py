@@ -29,8 +29,9 @@ class Site:
 
     def with_token(self, name, *flags):
         """A client whose token has these flags, and that token's route."""
-        client = self.console.client(name)
-        client.headers["Authorization"] = f"Bearer {self.console.run('token', name, *flags).stdout.strip()}"
+        headers = {"Authorization": f"Bearer {self.console.run('token', name, *flags).stdout.strip()}"}
+        limits = httpx.Limits(max_keepalive_connections=0)
+        client = httpx.Client(base_url=self.mel.base_url, headers=headers, trust_env=False, timeout=30, limits=limits)
         newest = self.console.get("tokens/?ordering=-creationTimestamp")["items"][0]
         return client, f"tokens/{newest['metadata']['name']}/"
 

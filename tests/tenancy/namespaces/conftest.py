@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 
 from tests.support.api_server import ApiServer
@@ -5,16 +7,15 @@ from tests.support.console import Console
 from tests.support.site import Site
 
 
-@pytest.fixture(scope="package")
-def shared(tmp_path_factory):
-    """One console and one API server for this folder, so each test needs project names of its own."""
-    with ApiServer(tmp_path_factory.mktemp("kubernetes")) as server, Console() as console:
+@contextmanager
+def running_site(folder, *disabled_controllers):
+    with ApiServer(folder) as server, server.controllers(*disabled_controllers), Console() as console:
         yield Site(console.start(), server)
         assert "Traceback" not in console.output
 
 
-@pytest.fixture(scope="module")
-def site(shared):
-    """The shared site, with a controller manager running."""
-    with shared.server.controllers():
+@pytest.fixture(scope="package")
+def site(tmp_path_factory):
+    """One console and one cluster for this folder, so each test needs project names of its own."""
+    with running_site(tmp_path_factory.mktemp("kubernetes")) as shared:
         yield shared

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.waiting import eventually
 
+from .conftest import running_site
+
 pytestmark = pytest.mark.lab
 SIGNER = "certificatesigningrequest-signing-controller"
 
@@ -15,15 +17,15 @@ def days_left(answer):
 
 
 @pytest.mark.long
-def test_without_a_signer_the_kubeconfig_has_a_revocable_service_account_token(shared):
-    with shared.server.controllers(SIGNER):
-        route = shared.namespace("eks")
-        answer = shared.mel.post(f"{route}certificate/", json={"validDays": 30})
+def test_without_a_signer_the_kubeconfig_has_a_revocable_service_account_token(tmp_path):
+    with running_site(tmp_path, SIGNER) as site:
+        route = site.namespace("eks")
+        answer = site.mel.post(f"{route}certificate/", json={"validDays": 30})
         assert (answer.json()["method"], days_left(answer)) == ("serviceAccount", 30)
         assert "issues no client certificates" in answer.json()["message"]
-        member = shared.console.kubectl_from(answer)
+        member = site.console.kubectl_from(answer)
         assert member.can_list_pods() and not member.can_list_nodes()
-        assert shared.mel.delete("projects/eks/namespacegrants/mel.eks/").status_code == 204
+        assert site.mel.delete("projects/eks/namespacegrants/mel.eks/").status_code == 204
         eventually(lambda: "Unauthorized" in member.attempt("get", "pods").stderr)
 
 
