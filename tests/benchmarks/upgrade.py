@@ -20,7 +20,7 @@ def once():
             time.sleep(REST_SECONDS)
         started = time.monotonic()
         with upgrade.traffic(console, kubectl) as clients:
-            upgrade.carry_out(console, 1200, kubernetesVersion=upgrade.NEW)
+            upgrade.roll_out(console, 1200, kubernetesVersion=upgrade.NEW)
         return resting, clients, time.monotonic() - started, len(clients[0].lost())
 
 

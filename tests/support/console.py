@@ -29,6 +29,11 @@ from .waiting import eventually, free_port, free_port_with
 BUILD_SECONDS = 400
 CHECKOUT = [sys.executable, SOURCE_ROOT / "manage.py"]
 CONTROL = {"etcd": True, "controlPlane": True}
+ALL_ROLES = {**CONTROL, "worker": True}
+#: `rkeConfig` for a test that waits for a node to turn NotReady. A kubelet renews its lease every 10 s.
+QUICK_NODE_LOSS = {
+    "services": {"kubeController": {"extraArgs": {"node-monitor-grace-period": "20s", "node-monitor-period": "1s"}}}
+}
 
 
 def require_local_hosts():
@@ -90,7 +95,7 @@ class Console:
         return self
 
     def stop(self):
-        """Ctrl-C, which a terminal sends to the whole foreground group."""
+        """Sends Ctrl-C to the whole process group, as a terminal does."""
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGINT)
             self.process.wait(60)
@@ -111,6 +116,10 @@ class Console:
 
     def pid(self, name):
         return int((self.home / "run" / f"{name}.pid").read_text().split()[0])
+
+    def kill_worker(self):
+        """The supervisor starts a new worker, which takes over once the old one's leases have expired."""
+        os.kill(self.pid("worker"), signal.SIGKILL)
 
     def database(self):
         return psycopg.connect(replace(Environment.read(), home=self.home).database_url, autocommit=True)
@@ -139,7 +148,7 @@ class Console:
 
     @cached_property
     def pages(self):
-        """Signed in as the first user, with no browser."""
+        """An HTTP client for pages, signed in as the first user."""
         client = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
         secret = client.get("/accounts/login/").cookies["csrftoken"]
         form = {"login": "admin", "password": self.password, "csrfmiddlewaretoken": secret}
@@ -171,10 +180,28 @@ class Console:
 
         return eventually(reached, seconds, lambda: self.get(route)["status"])
 
+    def until_condition(self, route, type, status, seconds=120):
+        """Returns the condition as it was when it had that status."""
+
+        def current():
+            return next((entry for entry in self.get(route)["status"]["conditions"] if entry["type"] == type), {})
+
+        def reached():
+            condition = current()
+            return condition if condition.get("status") == status else None
+
+        return eventually(reached, seconds, lambda: self.get(route)["status"]["conditions"])
+
     def add_cluster(self, name, pools, template="this-machine", **spec):
         self.create("clusters/", name, **{"rkeConfig": {}, **spec})
         for pool, settings in pools.items():
             self.create(f"clusters/{name}/nodepools/", pool, nodeTemplateName=template, **settings)
+
+    def build_cluster(self, name, pools, template="this-machine", **spec):
+        """Adds a cluster, and waits until every node of its pools is Ready."""
+        self.add_cluster(name, pools, template, **spec)
+        sizes = {pool: settings.get("quantity", 1) for pool, settings in pools.items()}
+        return self.until_nodes_ready(name, *(f"{pool}-{n}" for pool in sizes for n in range(1, sizes[pool] + 1)))
 
     def nodes(self, cluster):
         return {node["metadata"]["name"]: node for node in self.get(f"clusters/{cluster}/nodes/")["items"]}
@@ -184,7 +211,7 @@ class Console:
 
     def until_nodes_ready(self, cluster, *names):
         def are_ready():
-            assert self.output.count("Reconciling Cluster") < 3, "The engine keeps failing in a way it did not foresee."
+            assert self.output.count("Reconciling Cluster") < 3, "The engine keeps raising unexpected errors."
             return self.node_phases(cluster) == dict.fromkeys(names, "Ready")
 
         eventually(are_ready, BUILD_SECONDS, lambda: self.get(f"clusters/{cluster}/log/"))
@@ -202,7 +229,7 @@ class Console:
         return Kubectl(Path(tempfile.mkdtemp(dir=self.folder)) / "kubeconfig", answer.json()["kubeconfig"])
 
     def proxied(self, api, name="", **spec):
-        """kubectl through the console."""
+        """Returns a kubectl that goes through the console's proxy."""
         answer = api.post("kubectltokens/", json={"metadata": {"name": name}, "spec": spec})
         assert answer.status_code == 201, answer.text
         return Kubectl(self.folder / answer.json()["metadata"]["name"], answer.json()["status"]["kubeconfig"])
@@ -217,7 +244,7 @@ class Console:
         return asyncio.run(privilege.hostctl(replace(Environment.read(), home=self.home), action, **arguments))
 
     def _may_use_template(self):
-        """Only for a first start of this checkout, by this user, on a private PostgreSQL in the usual home."""
+        """It suits only a first start of this checkout, by this user, with a private PostgreSQL in the usual home."""
         return (
             self.database_template
             and not self.home.exists()
@@ -231,7 +258,7 @@ class Console:
 
 
 class LocalHost:
-    """Reaches into a host behind the console's back."""
+    """Runs commands inside a local host directly, without the console or SSH."""
 
     def __init__(self, folder):
         self.folder = folder

@@ -1,4 +1,4 @@
-"""Clients that keep a cluster busy, and note the longest time for which they got no answer."""
+"""Clients that keep a cluster busy, and record the longest time for which they got no answer."""
 
 import itertools
 import threading
@@ -9,13 +9,14 @@ import httpx2 as httpx
 
 from clusters.kube import kubeconfig
 
-PAUSE_SECONDS = 0.1
-
 
 class Client(threading.Thread):
-    def __init__(self):
+    def __init__(self, pause):
         super().__init__(daemon=True)
-        self.answered_at, self.failures, self.is_done = [time.monotonic()], 0, threading.Event()
+        self.pause = pause
+        self.answered_at = [time.monotonic()]
+        self.failures = 0
+        self.is_done = threading.Event()
 
     def __enter__(self):
         self.start()
@@ -27,7 +28,7 @@ class Client(threading.Thread):
         self.answered_at.append(time.monotonic())
 
     def run(self):
-        while not self.is_done.wait(PAUSE_SECONDS):
+        while not self.is_done.wait(self.pause):
             try:
                 self.call()
                 self.answered_at.append(time.monotonic())
@@ -42,23 +43,28 @@ class Client(threading.Thread):
 class Writer(Client):
     """Creates config maps, and goes on to the next API server when one fails."""
 
-    def __init__(self, kubectl, servers):
-        super().__init__()
+    def __init__(self, kubectl, servers, pause=0.1):
+        super().__init__(pause)
         connection = kubeconfig.read(kubectl.path.read_text())[1]
         self.http = httpx.Client(verify=connection.tls_context(), trust_env=False, timeout=2)
-        self.kubectl, self.servers, self.written, self.server = kubectl, servers, [], None
+        self.kubectl, self.servers = kubectl, servers
+        self.written = []
+        self.server = None
         self.turns = itertools.count()
 
     def call(self):
         if not self.server:
-            self.server = (known := self.servers())[next(self.turns) % len(known)]
-        server, self.server, name = self.server, None, f"w{time.monotonic_ns()}"
+            servers = self.servers()
+            self.server = servers[next(self.turns) % len(servers)]
+        server, name = self.server, f"w{time.monotonic_ns()}"
+        self.server = None  # until this write has succeeded
         url = f"https://{server}:6443/api/v1/namespaces/default/configmaps"
         self.http.post(url, json={"metadata": {"name": name}}).raise_for_status()
         self.server = server
         self.written.append(name)
 
     def lost(self, kubectl=None):
+        """Returns the acknowledged writes that the cluster no longer has."""
         listed = (kubectl or self.kubectl)("get", "configmaps", "-o", "name").replace("configmap/", "")
         return set(self.written) - set(listed.split())
 
@@ -66,8 +72,8 @@ class Writer(Client):
 class Caller(Client):
     """Calls a Service at a node's port, on a new connection each time."""
 
-    def __init__(self, url):
-        super().__init__()
+    def __init__(self, url, pause=0.1):
+        super().__init__(pause)
         self.url = url
         self.http = httpx.Client(trust_env=False, timeout=1, limits=httpx.Limits(max_keepalive_connections=0))
 

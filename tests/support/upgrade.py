@@ -1,4 +1,4 @@
-"""A cluster with three control planes on the release before the newest, and a Service with a budget."""
+"""Plans and rollouts of the cluster `c`, and a highly available cluster on the previous release."""
 
 from contextlib import contextmanager
 
@@ -15,9 +15,9 @@ CLUSTER = "clusters/c/"
 
 
 def build(console):
+    """Builds three control planes and three workers, with a Service that has a PodDisruptionBudget."""
     pools = {"control": {"quantity": 3, **CONTROL}, "web": {"quantity": len(WORKERS)}}
-    console.start().add_cluster("c", pools, kubernetesVersion=OLD)
-    console.until_nodes_ready("c", *CONTROLS, *WORKERS)
+    console.start().build_cluster("c", pools, kubernetesVersion=OLD)
     kubectl, labels = console.kubectl("c"), {"app": "web"}
     probe = {"httpGet": {"port": 8080}, "periodSeconds": 1}
     pod = {
@@ -37,24 +37,26 @@ def build(console):
 
 
 @contextmanager
-def traffic(console, kubectl):
+def traffic(console, kubectl, pause=0.1):
     servers, port = api_servers(console), kubectl.get("service", "web")["spec"]["ports"][0]["nodePort"]
-    with Writer(kubectl, lambda: servers) as writer, Caller(f"http://{servers[0]}:{port}/") as caller:
+    with Writer(kubectl, lambda: servers, pause) as writer, Caller(f"http://{servers[0]}:{port}/", pause) as caller:
         yield writer, caller
 
 
-def standing(console):
-    found = console.get(CLUSTER)["status"]["conditions"]
-    return next((each for each in found if each["type"] == "UpToDate"), {"reason": ""})
+def rollout_condition(console):
+    """Returns the cluster's UpToDate condition, which says where its rollout is."""
+    conditions = console.get(CLUSTER)["status"]["conditions"]
+    return next((entry for entry in conditions if entry["type"] == "UpToDate"), {"reason": ""})
 
 
-def until_standing(console, reason, seconds=120):
+def until_rollout(console, reason, seconds=120):
     def reached():
         assert "Traceback" not in console.output, console.output
-        assert reason == "Stopped" or standing(console)["reason"] != "Stopped", standing(console)
-        return standing(console)["reason"] == reason
+        condition = rollout_condition(console)
+        assert reason == "Stopped" or condition["reason"] != "Stopped", condition
+        return condition["reason"] == reason
 
-    eventually(reached, seconds, lambda: (standing(console), console.log_text("c")[-3000:]))
+    eventually(reached, seconds, lambda: (rollout_condition(console), console.log_text("c")[-3000:]))
     return console.get(CLUSTER)["status"]
 
 
@@ -62,10 +64,15 @@ def plan(console, **spec):
     return console.api.post(f"{CLUSTER}plan/", json={"spec": spec}).raise_for_status().json()
 
 
-def carry_out(console, seconds=200, **spec):
-    """With the approval given up front."""
+def roll_out(console, seconds=200, **spec):
+    """Changes the spec with its plan approved up front, and waits for the rollout to end."""
     before = console.get("events/?search=carried out")["count"]
     console.patch(CLUSTER, **spec, approvedPlan=plan(console, **spec)["digest"])
     eventually(lambda: console.get(CLUSTER)["status"]["rollout"], 60)
-    until_standing(console, "UpToDate", seconds)
+    until_rollout(console, "UpToDate", seconds)
     eventually(lambda: console.get("events/?search=carried out")["count"] > before)
+
+
+def kubelet_versions(kubectl):
+    nodes = kubectl.get("nodes")["items"]
+    return {node["metadata"]["name"]: node["status"]["nodeInfo"]["kubeletVersion"] for node in nodes}

@@ -1,3 +1,5 @@
+"""Polling for a condition, and finding free ports."""
+
 import secrets
 import socket
 import time
@@ -9,31 +11,32 @@ from pathlib import Path
 from tests import containment
 
 MIN_PAUSE_SECONDS = 0.05
-#: A longer wait goes into the run's record, which so shows where the time went.
-NOTED_WAIT_SECONDS = 5
+#: Longer waits are logged in the run's record, to show where the time went.
+LOGGED_WAIT_SECONDS = 5
 _given_ports = deque(maxlen=100)
 
 
 def eventually(probe, seconds=60, what=None, max_pause=0.5):
-    """The first true value of `probe`. The limit only ends a test that hangs; it measures nothing."""
+    """Polls `probe`, and returns its first true value. `what` describes the state if it times out."""
     started = time.monotonic()
     while not (value := probe()):
         waited = time.monotonic() - started
         assert waited < seconds, f"Gave up after {seconds} s: {what() if what else probe}"
         # Probing ten times a second for long would take the processor from the work that is awaited.
         time.sleep(min(MIN_PAUSE_SECONDS + waited / 10, max_pause))
-    if (waited := time.monotonic() - started) > NOTED_WAIT_SECONDS:
-        places = [f"{Path(each.filename).name}:{each.lineno}" for each in traceback.extract_stack() if _is_test(each)]
+    if (waited := time.monotonic() - started) > LOGGED_WAIT_SECONDS:
+        frames = filter(_is_test, traceback.extract_stack())
+        places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
         containment.note(f"waited {waited:.0f} s at {' '.join(places)}")
     return value
 
 
 def _is_test(frame):
-    return Path(frame.filename).name.startswith("test_")
+    return Path(frame.filename).name.startswith(("test_", "conftest"))
 
 
 def free_port():
-    """Not one of the last few, which may be about to be bound."""
+    """Returns a free port. Recently returned ports are skipped, since they may be about to be bound."""
     while True:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
@@ -43,7 +46,7 @@ def free_port():
 
 
 def free_port_with(offset):
-    """One that is free with the port `offset` above it. Both are below those that the kernel gives to clients."""
+    """Returns a port such that it and the port `offset` above it are free, and below the ephemeral range."""
     while True:
         port = 15_000 + secrets.randbelow(15_000)
         with (

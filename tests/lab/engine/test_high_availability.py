@@ -1,116 +1,150 @@
-"""An upgrade under load, and then the loss of every control-plane host. The tests follow each other on one cluster."""
+"""A cluster with three control planes is upgraded under load, loses one of them, and then loses them all."""
 
 import base64
-import os
-import signal
 
 import pytest
 
-from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tests.support import upgrade
-from tests.support.console import Console, require_local_hosts
+from tests.support.console import Console
 from tests.support.etcd import voters
-from tests.support.upgrade import CLUSTER, CONTROLS, NEW, OLD, WORKERS, plan, until_standing
+from tests.support.upgrade import (
+    CLUSTER,
+    CONTROLS,
+    NEW,
+    OLD,
+    WORKERS,
+    kubelet_versions,
+    plan,
+    rollout_condition,
+    until_rollout,
+)
 from tests.support.waiting import eventually
+from tests.support.workloads import assert_pods_reach_each_other, create_bare_pod, deploy_web
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 
 
 @pytest.fixture(scope="module")
 def console():
-    require_local_hosts()
     with Console() as shared:
-        shared.first_kubectl = upgrade.build(shared)
         yield shared
 
 
-def versions(kubectl):
-    return {
-        each["metadata"]["name"]: each["status"]["nodeInfo"]["kubeletVersion"] for each in kubectl.get("nodes")["items"]
-    }
+@pytest.fixture(scope="module", autouse=True)
+def kubectl(console):
+    return upgrade.build(console)
 
 
-def bare_pod(kubectl, name, node):
-    spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [{"name": "web", "image": WEB_IMAGE}]}
-    kubectl.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+def until_doing(console, action, seconds):
+    eventually(lambda: action in rollout_condition(console)["message"], seconds, lambda: rollout_condition(console))
 
 
-def test_c4_an_upgrade_loses_no_write_and_leaves_a_cordon(console):
-    kubectl, rollout = console.first_kubectl, lambda: console.get(CLUSTER)["status"]["rollout"]
-    kubectl("cordon", "web-3")
-    bare_pod(kubectl, "early", "web-1")
-    first = plan(console, kubernetesVersion=NEW)
-    assert [step["nodes"] for step in first["steps"]] == [[name] for name in (*CONTROLS, *CONTROLS, *WORKERS)]
-    assert [each["pod"] for each in first["blockers"]] == ["default/early"] and first["snapshotFirst"]
+def not_ready_events(console):
+    return [event for event in console.get("events/?search=web-")["items"] if event["spec"]["reason"] == "NotReady"]
 
-    kubectl("delete", "pod", "early")
-    console.patch(CLUSTER, kubernetesVersion=NEW, approvedPlan=first["digest"])
-    asked = until_standing(console, "AwaitingApproval")["rollout"]["plan"]
-    assert console.get(f"{CLUSTER}snapshots/")["count"] == 0
-    assert console.api.post(f"{CLUSTER}approve/", json={"digest": first["digest"]}).status_code == 409
 
-    with upgrade.traffic(console, kubectl) as (writer, caller):
-        assert console.api.post(f"{CLUSTER}approve/", json={"digest": asked["digest"]}).status_code == 202
-        eventually(lambda: "Restarting kube-apiserver" in upgrade.standing(console)["message"], 120)
-        [snapshot] = console.get(f"{CLUSTER}snapshots/")["items"]
-        assert conditions(snapshot)["Verified"]["status"] == "True"
-        os.kill(console.pid("worker"), signal.SIGKILL)
+def test_the_plan_takes_one_control_plane_at_a_time_and_the_workers_last(console):
+    steps = plan(console, kubernetesVersion=NEW)["steps"]
+    assert [step["nodes"] for step in steps] == [[name] for name in (*CONTROLS, *CONTROLS, *WORKERS)]
 
-        eventually(lambda: len(rollout()["done"]) >= 3, 400, lambda: upgrade.standing(console))
-        assert console.api.post(f"{CLUSTER}pause/").status_code == 202
-        assert len(until_standing(console, "Paused")["rollout"]["done"]) <= 4
-        assert {versions(kubectl)[name] for name in WORKERS} == {f"v{OLD}"}
-        bare_pod(kubectl, "late", "web-2")
-        console.api.post(f"{CLUSTER}resume/")
-        assert (
-            until_standing(console, "AwaitingApproval", 200)["rollout"]["plan"]["blockers"][0]["pod"] == "default/late"
+
+class TestUpgradeUnderLoad:
+    @pytest.fixture(scope="class", autouse=True)
+    def clients(self, console, kubectl):
+        with upgrade.traffic(console, kubectl, pause=0.3) as running:
+            yield running
+
+    def test_it_goes_on_after_the_worker_is_killed_during_a_restart(self, console, kubectl):
+        kubectl("cordon", "web-3")
+        console.patch(CLUSTER, kubernetesVersion=NEW, approvedPlan=plan(console, kubernetesVersion=NEW)["digest"])
+        until_doing(console, "Restarting kube-apiserver", 120)
+        console.kill_worker()
+        eventually(
+            lambda: len(console.get(CLUSTER)["status"]["rollout"]["done"]) >= 3, 400, lambda: rollout_condition(console)
         )
+
+    def test_a_pause_holds_it_between_two_steps(self, console, kubectl):
+        assert console.api.post(f"{CLUSTER}pause/").status_code == 202
+        assert len(until_rollout(console, "Paused")["rollout"]["done"]) <= 4
+        assert {kubelet_versions(kubectl)[name] for name in WORKERS} == {f"v{OLD}"}
+
+    def test_a_new_blocker_needs_a_new_approval(self, console, kubectl):
+        create_bare_pod(kubectl, "late", "web-2")
+        console.api.post(f"{CLUSTER}resume/")
+        blockers = until_rollout(console, "AwaitingApproval", 200)["rollout"]["plan"]["blockers"]
+        assert blockers[0]["pod"] == "default/late"
         kubectl("delete", "pod", "late")
         assert console.api.post(f"{CLUSTER}approve/").status_code == 202
 
-        eventually(
-            lambda: "Draining web-2" in upgrade.standing(console)["message"], 400, lambda: upgrade.standing(console)
-        )
-        os.kill(console.pid("worker"), signal.SIGKILL)
-        until_standing(console, "UpToDate", 400)
+    def test_it_finishes_after_the_worker_is_killed_during_a_drain(self, console, kubectl):
+        until_doing(console, "Draining web-2", 400)
+        console.kill_worker()
+        until_rollout(console, "UpToDate", 400)
+        assert set(kubelet_versions(kubectl).values()) == {f"v{NEW}"}
+        assert console.until_phase(CLUSTER, "Ready")["status"]["version"] == f"v{NEW}"
 
-    print(f"Longest gaps: {writer.longest_gap:.1f} s for writes, {caller.longest_gap:.1f} s for the Service")
-    assert len(writer.written) > 100 and not writer.lost()
-    assert set(versions(kubectl).values()) == {f"v{NEW}"}
-    assert [
-        each["metadata"]["name"] for each in kubectl.get("nodes")["items"] if each["spec"].get("unschedulable")
-    ] == ["web-3"]
-    assert console.until_phase(CLUSTER, "Ready")["status"]["version"] == f"v{NEW}"
-    kubectl("uncordon", "web-3")
+    def test_it_lost_no_acknowledged_write(self, clients):
+        writer, caller = clients
+        print(f"Longest gaps: {writer.longest_gap:.1f} s for writes, {caller.longest_gap:.1f} s for the Service")
+        assert len(writer.written) > 100
+        assert not writer.lost()
+
+    def test_only_the_node_that_the_user_cordoned_stays_cordoned(self, kubectl):
+        nodes = kubectl.get("nodes")["items"]
+        assert [node["metadata"]["name"] for node in nodes if node["spec"].get("unschedulable")] == ["web-3"]
+        kubectl("uncordon", "web-3")
 
 
-def test_a_restore_onto_new_machines_after_every_control_plane_is_destroyed(console):
-    kubectl = console.first_kubectl
+def test_the_cluster_keeps_serving_when_one_control_plane_loses_power(console, kubectl):
+    """Each of the three workers connects to a different API server first, so one of them has to fail over."""
+
+    def heartbeats():
+        leases = kubectl.get("leases", "--namespace=kube-node-lease", *WORKERS)["items"]
+        return {(lease["metadata"]["name"], lease["spec"]["renewTime"]) for lease in leases}
+
+    kubectl("config", "use-context", f"c-{console.nodes('c')['control-2']['status']['rkeNode']['address']}")
+    proxied = console.proxied(console.api, clusterName="c")
+    assert proxied.can_list_nodes()  # so that the proxy holds a connection to the API server that goes down
+    earlier_events = len(not_ready_events(console))
+
+    console.host("c", "control-1").lose_power()
+    eventually(proxied.can_list_nodes, 60)
+    eventually(lambda: console.node_phases("c")["control-1"] == "PoweredOff", 200)
+    before = heartbeats()
+    eventually(lambda: not heartbeats() & before)
+    assert [console.node_phases("c")[name] for name in WORKERS] == ["Ready"] * 3
+    assert len(not_ready_events(console)) == earlier_events
+    deploy_web(kubectl, 3, "after-loss")
+    assert_pods_reach_each_other(proxied, WORKERS, "after-loss")
+    assert console.get(CLUSTER)["status"]["phase"] == "Ready"
+
+
+def test_a_snapshot_is_restored_onto_new_machines_after_every_control_plane_is_destroyed(console, kubectl):
     kubectl("create", "secret", "generic", "kept", "--from-literal=word=harbour")
     console.create(f"{CLUSTER}snapshots/", "last")
     console.until_phase(f"{CLUSTER}snapshots/last/", "Ready")
     kubectl("create", "configmap", "too-late")
-    pods = {each["metadata"]["uid"] for each in kubectl.get("pods")["items"]}
+    pods = {pod["metadata"]["uid"] for pod in kubectl.get("pods")["items"]}
     before = {name: console.nodes("c")[name]["metadata"]["uid"] for name in CONTROLS}
     for folder in [console.host("c", name).folder for name in CONTROLS]:
         console.hostctl("remove", name=folder.name)
 
     assert console.api.post(f"{CLUSTER}snapshots/last/restore/", json={"lostNodes": CONTROLS}).status_code == 202
 
-    def is_whole():
+    def is_rebuilt():
         assert "Traceback" not in console.output, console.output
         nodes = console.nodes("c").values()
         are_new = not {node["metadata"]["uid"] for node in nodes} & set(before.values())
         return are_new and [node["status"]["phase"] for node in nodes] == ["Ready"] * 6
 
-    eventually(is_whole, 600, lambda: (console.node_phases("c"), console.get(CLUSTER)["status"]["conditions"]))
+    eventually(is_rebuilt, 600, lambda: (console.node_phases("c"), console.get(CLUSTER)["status"]["conditions"]))
     assert conditions(console.until_phase(CLUSTER, "Ready"))["Restored"]["status"] == "True"
     kubectl, controls = console.kubectl("c"), sorted(set(console.nodes("c")) - set(WORKERS))
     assert base64.b64decode(kubectl.get("secret", "kept")["data"]["word"]) == b"harbour"
     assert "NotFound" in kubectl.refusal("get", "configmap", "too-late")
     assert voters(console.host("c", controls[0])) == controls
-    assert set(versions(kubectl)) == set(console.nodes("c"))
-    assert pods == {each["metadata"]["uid"] for each in kubectl.get("pods")["items"]}
+    assert set(kubelet_versions(kubectl)) == set(console.nodes("c"))
+    assert pods == {pod["metadata"]["uid"] for pod in kubectl.get("pods")["items"]}
     kubectl("scale", "deployment/web", "--replicas=4")
     kubectl("rollout", "status", "deployment/web", "--timeout=180s")

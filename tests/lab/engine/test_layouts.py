@@ -1,12 +1,13 @@
+"""Clusters with unusual layouts."""
+
 import json
-import time
 
 import pytest
 
 from nodes.binaries.releases import VERSIONS
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tests.support import oci
-from tests.support.console import CONTROL, require_local_hosts
+from tests.support.console import ALL_ROLES
 from tests.support.mirror import Mirror
 from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
@@ -14,33 +15,8 @@ from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
-@pytest.fixture(autouse=True)
-def local_hosts():
-    require_local_hosts()
-
-
-def test_three_control_planes_serve_on_when_one_loses_power(console):
-    console.start().add_cluster("c", {"control": {"quantity": 3, **CONTROL}, "web": {"quantity": 3}})
-    workers = ("web-1", "web-2", "web-3")  # each starts at a different API server
-    console.until_nodes_ready("c", "control-1", "control-2", "control-3", *workers)
-    kubectl = console.kubectl("c")
-    kubectl("config", "use-context", f"c-{console.nodes('c')['control-2']['status']['rkeNode']['address']}")
-    proxied = console.proxied(console.api, clusterName="c")
-    assert proxied.can_list_nodes()  # so that it keeps a connection to the one that goes
-
-    console.host("c", "control-1").lose_power()
-    eventually(proxied.can_list_nodes, 60)
-    eventually(lambda: console.node_phases("c")["control-1"] == "PoweredOff", 200)
-    time.sleep(15)  # a worker that had not failed over would be declared lost at about the same time
-    assert [console.node_phases("c")[name] for name in workers] == ["Ready"] * 3
-    assert not [each for each in console.get("events/?search=web-")["items"] if each["spec"]["reason"] == "NotReady"]
-    deploy_web(kubectl, 3)
-    assert_pods_reach_each_other(proxied, workers)
-    assert console.get("clusters/c/")["status"]["phase"] == "Ready"
-
-
 @pytest.mark.parametrize("version", VERSIONS[1:])
-def test_each_role_on_a_host_of_its_own_on_older_releases(console, version):
+def test_an_older_release_works_with_each_role_on_its_own_host(console, version):
     pools = {"store": {"etcd": True}, "api": {"controlPlane": True}, "web": {"worker": True}}
     console.start().add_cluster("c", pools, kubernetesVersion=version.rpartition(".")[0])
     assert console.until_nodes_ready("c", "store-1", "api-1", "web-1")["status"]["version"] == f"v{version}"
@@ -49,9 +25,9 @@ def test_each_role_on_a_host_of_its_own_on_older_releases(console, version):
     assert_pods_reach_each_other(kubectl, ["web-1"])
 
 
-def test_a_network_plug_in_comes_from_its_add_on(console):
-    """A chart of the test's own stands in for flannel's, and takes the same value."""
-    console.start().add_cluster("c", {"all": {**CONTROL, "worker": True}}, rkeConfig={"networkPlugin": "flannel"})
+def test_a_network_plugin_is_installed_by_its_add_on(console):
+    """A chart made here stands in for flannel's, and takes the same value."""
+    console.start().add_cluster("c", {"all": ALL_ROLES}, rkeConfig={"networkPlugin": "flannel"})
     eventually(lambda: console.get("clusters/c/")["status"]["phase"] == "Degraded", 400)
     assert console.node_phases("c") == {"all-1": "Joining"}
     ipam = {"type": "host-local", "ranges": [[{"subnet": "{{ .Values.podCidr }}"}]]}

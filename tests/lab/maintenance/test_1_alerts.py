@@ -1,48 +1,49 @@
-"""A real kubelet: its use shows in the charts, and stopping it raises one item and one webhook."""
-
 import pytest
 
-from tests.support.console import CONTROL, require_local_hosts
-from tests.support.receivers import SECRET, Hook
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 NOT_READY = "Node c/web-1 is not ready"
 
 
-def measured(console):
-    """A sample that was taken before the kubelets had figures is dropped, so that the next comes at once."""
+def usage_sample(console):
+    """Drops samples from before the kubelets had figures, so that the next one is taken at once."""
     with console.database() as database:
         database.execute("DELETE FROM site_usagesample WHERE cpu_used IS NULL OR unmeasured > 0")
         columns = "cpu_used, cpu_allocatable, memory_used, memory_allocatable"
         return database.execute(f"SELECT {columns} FROM site_usagesample WHERE cluster_id IS NOT NULL").fetchone()
 
 
-def test_a_kubelet_is_measured_and_its_silence_is_told_once(console):
-    def titles():
-        return [item["spec"]["title"] for item in console.get("attention/")["items"]]
+def titles(console):
+    return [item["spec"]["title"] for item in console.get("attention/")["items"]]
 
-    require_local_hosts()
-    console.start().add_cluster("c", {"control": CONTROL, "web": {"quantity": 1}})
-    with Hook() as hook:
-        console.create("notificationchannels/", "ops", url=hook.url, signingSecret=SECRET)
-        console.until_nodes_ready("c", "control-1", "web-1")
-        cpu, cores, memory, room = eventually(lambda: measured(console), 180)
-        assert 0 < cpu <= 2 * cores
-        assert 2**20 < memory <= 2 * room
-        assert (titles(), hook.events) == ([], [])
 
-        worker = console.host("c", "web-1")
-        worker.run("systemctl stop kubelet")
-        assert eventually(lambda: hook.events, 180, titles) == [("raised", NOT_READY)]
-        assert titles() == [NOT_READY]
+def test_usage_is_sampled_from_the_kubelets(console):
+    cpu, cores, memory, allocatable_memory = eventually(lambda: usage_sample(console), 180)
+    assert 0 < cpu <= 2 * cores
+    assert 2**20 < memory <= 2 * allocatable_memory
 
-        worker.run("systemctl start kubelet")
-        eventually(lambda: hook.events[1:], 120, titles)
-        console.until_nodes_ready("c", "control-1", "web-1")
-        assert titles() == []
-        assert hook.events == [("raised", NOT_READY), ("cleared", NOT_READY)]
-        assert len(hook.requests) == 2
+
+def test_a_build_raises_no_alert(console, hook):
+    assert (titles(console), hook.events) == ([], [])
+
+
+def test_a_stopped_kubelet_raises_one_alert(console, hook):
+    console.host("c", "web-1").run("systemctl stop kubelet")
+    assert eventually(lambda: hook.events, 180, lambda: titles(console)) == [("raised", NOT_READY)]
+    assert titles(console) == [NOT_READY]
+
+
+def test_the_alert_clears_when_the_kubelet_returns(console, hook):
+    console.host("c", "web-1").run("systemctl start kubelet")
+    eventually(lambda: hook.events[1:], 120, lambda: titles(console))
+    console.until_nodes_ready("c", "control-1", "web-1")
+    assert titles(console) == []
+    assert hook.events == [("raised", NOT_READY), ("cleared", NOT_READY)]
+    assert len(hook.requests) == 2
+
+
+def test_the_outage_is_in_the_nodes_timeline(console):
     with console.database() as database:
         spans = database.execute("SELECT status FROM nodes_conditionspan WHERE type = 'Ready' ORDER BY id").fetchall()
     assert (None,) in spans

@@ -1,44 +1,33 @@
-"""Cluster DNS on real hosts, through taints, drains and edits. The tests follow each other."""
-
 import json
 
 import pytest
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from tests.support.console import CONTROL, Console, require_local_hosts
 from tests.support.waiting import eventually
+from tests.support.workloads import QUICK_STOP
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 CLUSTER, WORKER = "clusters/c/", "clusters/c/nodes/web-1/"
-OWN = {
+CUSTOM_KEYS = {
     "corp.server": "corp.example:1053 {\n    hosts {\n        192.0.2.7 wiki.corp.example\n    }\n}\n",
     "hosts.override": "hosts {\n    192.0.2.8 printer.example\n    fallthrough\n}\n",
 }
 
 
 @pytest.fixture(scope="module")
-def console():
-    require_local_hosts()
-    with Console() as shared:
-        shared.start().add_cluster("c", {"control": CONTROL, "web": {}})
-        shared.until_nodes_ready("c", "control-1", "web-1")
-        yield shared
-        assert "Traceback" not in shared.output
-
-
-@pytest.fixture(scope="module")
 def kubectl(console):
     client = console.kubectl("c")
-    pod = {"spec": {"nodeName": "control-1"}}
-    client("run", "asker", f"--image={WEB_IMAGE}", f"--overrides={json.dumps(pod)}")
-    client("wait", "pod/asker", "--for=condition=Ready", "--timeout=120s")
-    return client
+    pod = {"spec": {"nodeName": "control-1", **QUICK_STOP}}
+    client("run", "resolver", f"--image={WEB_IMAGE}", f"--overrides={json.dumps(pod)}")
+    client("wait", "pod/resolver", "--for=condition=Ready", "--timeout=120s")
+    yield client
+    client("delete", "pod", "resolver")
 
 
 def until_resolves(kubectl, name="kubernetes.default.svc.cluster.local", address=".0.1"):
     def answer():
-        return kubectl.attempt("exec", "asker", "--", "nslookup", "-type=a", f"{name}.").stdout
+        return kubectl.attempt("exec", "resolver", "--", "nslookup", "-type=a", f"{name}.").stdout
 
     eventually(lambda: any(line.endswith(address) for line in answer().splitlines()), 180, answer)
 
@@ -52,7 +41,7 @@ def until_dns_is_on(kubectl, *nodes):
     until_resolves(kubectl)
 
 
-def test_dns_outlives_a_taint_and_a_drain_of_the_only_worker(console, kubectl):
+def test_dns_moves_to_the_control_plane_when_the_only_worker_is_tainted_and_drained(console, kubectl):
     console.patch(f"{CLUSTER}nodepools/web/", nodeTaints=[{"key": "gpu", "effect": "NoSchedule"}])
     eventually(lambda: kubectl.get("node", "web-1")["spec"].get("taints"))
     console.api.post(f"{WORKER}drain/").raise_for_status()
@@ -60,23 +49,29 @@ def test_dns_outlives_a_taint_and_a_drain_of_the_only_worker(console, kubectl):
     until_dns_is_on(kubectl, "control-1")
     assert conditions(console.until_phase(CLUSTER, "Degraded"))["WorkersReady"]["reason"] == "NoUsableWorker"
 
+
+def test_dns_returns_to_the_tainted_worker_once_it_is_uncordoned(console, kubectl):
     console.api.post(f"{WORKER}uncordon/").raise_for_status()
     until_dns_is_on(kubectl, "web-1")
     console.until_phase(CLUSTER, "Ready")
+    console.patch(f"{CLUSTER}nodepools/web/", nodeTaints=None)
+    eventually(lambda: not kubectl.get("node", "web-1")["spec"].get("taints"))
 
 
-def test_the_users_own_zones_and_lines_answer(kubectl):
-    kubectl("-n", "kube-system", "patch", "configmap", "coredns", "-p", json.dumps({"data": OWN}))
+def test_custom_zones_and_overrides_are_served(kubectl):
+    kubectl("-n", "kube-system", "patch", "configmap", "coredns", "-p", json.dumps({"data": CUSTOM_KEYS}))
     until_resolves(kubectl, "wiki.corp.example", "192.0.2.7")
     until_resolves(kubectl, "printer.example", "192.0.2.8")
 
 
-def test_a_deleted_service_comes_back(kubectl):
+def test_a_deleted_dns_service_is_created_again(kubectl):
     kubectl("-n", "kube-system", "delete", "service", "kube-dns")
     until_resolves(kubectl, "wiki.corp.example", "192.0.2.7")
 
 
-def test_dns_with_no_pod_is_raised(console, kubectl):
+def test_dns_with_no_pod_raises_an_alert(console, kubectl):
     kubectl("-n", "kube-system", "scale", "deployment", "coredns", "--replicas=0")
     console.until_phase(CLUSTER, "Degraded", 60)
-    eventually(lambda: "DNSUnavailable" in [each["spec"]["reason"] for each in console.get("attention/")["items"]], 90)
+    eventually(lambda: "DNSUnavailable" in [item["spec"]["reason"] for item in console.get("attention/")["items"]], 90)
+    kubectl("-n", "kube-system", "scale", "deployment", "coredns", "--replicas=1")
+    console.until_phase(CLUSTER, "Ready")

@@ -1,0 +1,28 @@
+import pytest
+
+from tests.support.console import CONTROL, QUICK_NODE_LOSS, Console
+from tests.support.receivers import SECRET, Hook
+from tests.support.waiting import free_port
+
+SERVICES = {
+    **QUICK_NODE_LOSS["services"],
+    # By default a changed ConfigMap takes over a minute to reach a pod.
+    "kubelet": {"extraArgs": {"sync-frequency": "3s"}},
+}
+
+
+@pytest.fixture(scope="package")
+def hook():
+    """The receiver of the console's notifications, from before the cluster is built."""
+    with Hook() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="package")
+def console(hook):
+    with Console() as shared:
+        shared.environment["MOORAGE_TLS_PORT"] = str(free_port())
+        shared.start().create("notificationchannels/", "ops", url=hook.url, signingSecret=SECRET)
+        shared.build_cluster("c", {"control": CONTROL, "web": {}}, rkeConfig={"services": SERVICES})
+        yield shared
+        assert "Traceback" not in shared.output
