@@ -33,7 +33,7 @@ def measure(runs):
             taken = time.monotonic() - started
             console.kill(leader)
             console.launch(leader)
-            console.until_all_are_there()
+            console.until_all_are_up()
             time.sleep(5)  # for the newcomer to take its share
             return taken
 

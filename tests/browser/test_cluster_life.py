@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import machine
-from tests.support.console import BUILD_SECONDS, require_local_hosts
+from tests.support.console import BUILD_SECONDS
 from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
 
@@ -11,7 +11,6 @@ PATIENT = {"timeout": BUILD_SECONDS * 1000}
 
 
 def test_from_the_wizard_to_ready_and_back_to_nothing(console, page):
-    require_local_hosts()
     before, settings = machine.traces(), machine.sysctls()
 
     def state_of(node):

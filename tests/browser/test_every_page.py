@@ -9,7 +9,6 @@ from console.core import kinds
 from tests.support import oci
 from tests.support.axe import faults_of
 from tests.support.browser import sign_in
-from tests.support.console import require_local_hosts
 from tests.support.furnished import furnish, pod_page
 from tests.support.world import PASSWORD
 
@@ -45,7 +44,6 @@ def crawl(page, *starts):
 
 
 def test_no_page_has_a_serious_fault(console, page, tmp_path):
-    require_local_hosts()
     oci.require_registry()
     kubectl = furnish(console, tmp_path)
     judged = {url: list(faults_of(page, url)) for url in crawl(page, "/", pod_page(kubectl, "web"), "/search/?q=shop")}

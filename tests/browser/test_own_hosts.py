@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.console import BUILD_SECONDS, require_local_hosts
+from tests.support.console import BUILD_SECONDS
 from tests.support.foreign import ForeignHosts, public
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
 from tests.support.world import new_key
@@ -12,7 +12,6 @@ PATIENT = {"timeout": BUILD_SECONDS * 1000}
 
 @pytest.fixture
 def hosts():
-    require_local_hosts()
     with ForeignHosts() as lab:
         yield lab.boot("gate", "hidden", "plain", "with-sudo")
 

@@ -1,7 +1,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.console import require_local_hosts
 from tests.support.foreign import ForeignHosts, public
 from tests.support.waiting import free_port
 
@@ -11,7 +10,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 def test_hosts_are_imported_from_a_sheet_lent_and_shown_live(console, page):
-    require_local_hosts()
     faults = []
 
     def judge(*urls):

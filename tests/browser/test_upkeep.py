@@ -3,17 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.console import CONTROL, require_local_hosts
+from tests.support.console import ALL_ROLES
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 LONG, PASSPHRASE = {"timeout": 150_000}, "a long way from shore"
 
 
 def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
-    require_local_hosts()
     page.on("dialog", lambda dialog: dialog.accept())
     title, tabs = page.locator("#object-title"), page.get_by_role("navigation", name="Sections")
-    console.add_cluster("c", {"all": {**CONTROL, "worker": True}}, kubernetesVersion="1.33")
+    console.add_cluster("c", {"all": ALL_ROLES}, kubernetesVersion="1.33")
     console.until_nodes_ready("c", "all-1")
     kubectl = console.kubectl("c")
     kubectl("-n", "kube-system", "create", "pdb", "dns", "--selector=k8s-app=kube-dns", "--min-available=1")

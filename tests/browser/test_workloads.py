@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tests.support.browser import sign_in
-from tests.support.console import CONTROL, require_local_hosts
+from tests.support.console import ALL_ROLES
 from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
 from tests.support.world import PASSWORD
@@ -22,8 +22,7 @@ TALK = "echo '<b>ready</b>'; n=0; while sleep 0.2; do n=$((n+1)); echo line $n; 
 
 
 def test_a_member_reaches_their_app(console, page, tmp_path):
-    require_local_hosts()
-    console.add_cluster("c", {"all": {**CONTROL, "worker": True}})
+    console.add_cluster("c", {"all": ALL_ROLES})
     console.until_nodes_ready("c", "all-1")
     console.create("users/", "mel", password=PASSWORD)
     console.create("projects/", "shop", members=["mel"], clusters={"c": {"hard": {"cpu": 2}}})

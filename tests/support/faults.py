@@ -1,4 +1,4 @@
-"""Faults for a replicated console, and people who keep changing things through them."""
+"""Faults for a replicated console, and users who keep making changes meanwhile."""
 
 import itertools
 import os
@@ -14,23 +14,25 @@ from .twin import twin_kubeconfig
 from .waiting import eventually
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
-NODES, CLUSTERS, LIMIT = 4, ("east", "west", "north"), 12
+NODES = 4
+CLUSTERS = ("east", "west", "north")
+LIMIT = 12
 
 
 class Faults:
-    """Each is given `meanwhile`, which makes changes, and leaves the console whole again."""
+    """Each public method injects a fault, calls `meanwhile` to make changes, and then ends the fault."""
 
-    def __init__(self, console, server, chance):
-        self.console, self.server, self.chance = console, server, chance
+    def __init__(self, console, server, random):
+        self.console, self.server, self.random = console, server, random
 
     def kill_the_leader(self, meanwhile):
         self._kill(self.console.leader(), meanwhile)
 
     def kill_a_worker(self, meanwhile):
-        self._kill(("worker", self.chance.randrange(2)), meanwhile)
+        self._kill(("worker", self.random.randrange(2)), meanwhile)
 
     def kill_a_web_process(self, meanwhile):
-        self._kill(("web", self.chance.randrange(2)), meanwhile)
+        self._kill(("web", self.random.randrange(2)), meanwhile)
 
     def flush_valkey(self, meanwhile):
         meanwhile()
@@ -46,7 +48,7 @@ class Faults:
         self.console.restart_server(self.console.postgres, signal.SIGQUIT)  # with no checkpoint, as in a crash
 
     def pause_a_worker_past_its_lease(self, meanwhile):
-        self._pause(("worker", self.chance.randrange(2)), meanwhile)
+        self._pause(("worker", self.random.randrange(2)), meanwhile)
 
     def pause_the_leader(self, meanwhile):
         self._pause(self.console.leader(), meanwhile)
@@ -54,12 +56,12 @@ class Faults:
     def expire_the_watches(self, meanwhile):
         """The watchers miss changes, and the API server then no longer has them."""
         watchers = [self.console.replicas["watch", number] for number in (0, 1)]
-        for each in watchers:
-            each.send_signal(signal.SIGSTOP)
+        for watcher in watchers:
+            watcher.send_signal(signal.SIGSTOP)
         self.server.stop()
         self.server.start()
-        for each in watchers:
-            each.send_signal(signal.SIGCONT)
+        for watcher in watchers:
+            watcher.send_signal(signal.SIGCONT)
         meanwhile()
 
     def _kill(self, replica, meanwhile):
@@ -78,13 +80,13 @@ class Faults:
         self.console.replicas[replica].send_signal(signal.SIGCONT)
 
 
-class People:
-    """They remember each change that was accepted. One API server is registered as three clusters."""
+class Users:
+    """Makes random changes, and remembers the accepted ones. One API server is registered as three clusters."""
 
-    def __init__(self, console, server, chance):
-        self.console, self.server, self.chance = console, server, chance
+    def __init__(self, console, server, random):
+        self.console, self.server, self.random = console, server, random
         self.quotas, self.labels, self.ready = {}, {}, dict.fromkeys(range(NODES), True)
-        self.refused, self._webs = 0, itertools.cycle(console.ports)
+        self.refused, self._web_ports = 0, itertools.cycle(console.ports)
         as_kubelets(server, lambda kubelets: kubelets.register(range(NODES)))
         for name in CLUSTERS:
             text = server.kubeconfig() if name == "east" else twin_kubeconfig(server)
@@ -94,31 +96,31 @@ class People:
         console.create("projects/", "shop", clusters={"east": {"hard": {"cpu": LIMIT}}})
 
     def work(self):
-        for change in self.chance.choices((self._set_a_quota, self._label_a_node, self._fail_or_mend_a_node), k=5):
+        for change in self.random.choices((self._set_a_quota, self._label_a_node, self._toggle_node_readiness), k=5):
             change()
 
     def differences(self):
-        """Between what was accepted, what the cluster has, and what pages show."""
+        """Returns the differences between what was accepted, what the cluster has, and what pages show."""
         kubectl, console = self.server.kubectl, self.console
         real = kubectl.get("resourcequotas", "--all-namespaces")["items"]
-        nodes = {each["metadata"]["name"]: each["metadata"]["labels"] for each in kubectl.get("nodes")["items"]}
+        nodes = {item["metadata"]["name"]: item["metadata"]["labels"] for item in kubectl.get("nodes")["items"]}
         stored = console.get("projects/shop/namespaces/")["items"]
         words = {node_name(number): "Ready" if ready else "Not ready" for number, ready in self.ready.items()}
         pairs = {
-            "real quotas": ({each["metadata"]["namespace"]: _cpu(each) for each in real}, self.quotas),
-            "records": ({each["metadata"]["name"]: _cpu(each) for each in stored}, self.quotas),
+            "real quotas": ({item["metadata"]["namespace"]: _cpu(item) for item in real}, self.quotas),
+            "records": ({item["metadata"]["name"]: _cpu(item) for item in stored}, self.quotas),
             "labels": ({name: labels["turn"] for name, labels in nodes.items() if "turn" in labels}, self.labels),
             **{f"the page of {name}": (self._shown(name), words) for name in CLUSTERS},
         }
         return {title: pair for title, pair in pairs.items() if pair[0] != pair[1]}
 
-    def ask(self, method, route, body):
-        """As a careful client would: again, at the other web process, until there is an answer."""
+    def request(self, method, route, body):
+        """Retries at the other web process until there is an answer, as a careful client would."""
 
         def attempt():
             try:
                 answer = self.console.api.request(
-                    method, f"http://127.0.0.1:{next(self._webs)}/api/v1/{route}", json=body
+                    method, f"http://127.0.0.1:{next(self._web_ports)}/api/v1/{route}", json=body
                 )
             except httpx.TransportError:
                 return None
@@ -127,24 +129,28 @@ class People:
         return eventually(attempt, 120)[0]
 
     def _set_a_quota(self):
-        name, cpu = f"team-{self.chance.randrange(5)}", self.chance.randrange(1, 7)
+        name, cpu = f"team-{self.random.randrange(5)}", self.random.randrange(1, 7)
         route = "projects/shop/namespaces/"
         body = {"metadata": {"name": name}, "spec": {"hard": {"cpu": cpu}}}
         fits = sum({**self.quotas, name: cpu}.values()) <= LIMIT
-        answer = self.ask("PATCH", f"{route}{name}/", body) if name in self.quotas else self.ask("POST", route, body)
+        answer = (
+            self.request("PATCH", f"{route}{name}/", body) if name in self.quotas else self.request("POST", route, body)
+        )
         assert answer.is_success == fits, answer.text
-        self.quotas |= {name: cpu} if fits else {}
-        self.refused += not fits
+        if fits:
+            self.quotas[name] = cpu
+        else:
+            self.refused += 1
 
     def _label_a_node(self):
-        name, value = node_name(self.chance.randrange(NODES)), str(self.chance.randrange(1000))
-        self.ask(
+        name, value = node_name(self.random.randrange(NODES)), str(self.random.randrange(1000))
+        self.request(
             "PATCH", f"clusters/east/nodes/{name}/", {"spec": {"desiredNodeLabels": {"turn": value}}}
         ).raise_for_status()
         self.labels[name] = value
 
-    def _fail_or_mend_a_node(self):
-        number = self.chance.randrange(NODES)
+    def _toggle_node_readiness(self):
+        number = self.random.randrange(NODES)
         self.ready[number] = not self.ready[number]
         as_kubelets(self.server, lambda kubelets: kubelets.report(number, self.ready[number]))
 

@@ -41,7 +41,7 @@ class Replicated(Console):
         for number in (0, 1):
             for process in PROCESSES:
                 self.launch((process, number))
-        self.until_all_are_there()
+        self.until_all_are_up()
         return self
 
     def stop(self):
@@ -72,16 +72,18 @@ class Replicated(Console):
         return psycopg.connect(self.outside.database_url, autocommit=True)
 
     def states(self):
-        """Of the replicas that the console knows to be there."""
+        """Returns the phase of each replica that the console lists."""
         try:
             listed = self.api.get("controlplanes/").raise_for_status().json()["items"]
         except httpx.HTTPError:
             return {}
         by_pid = {str(process.pid): replica for replica, process in self.replicas.items()}
-        return {by_pid.get(each["spec"]["tags"]["pid"]): each["status"]["phase"] for each in listed}
+        return {by_pid.get(item["spec"]["tags"]["pid"]): item["status"]["phase"] for item in listed}
 
     def leader(self):
-        return eventually(lambda: next((each for each, state in self.states().items() if state == "Leader"), None))
+        return eventually(
+            lambda: next((replica for replica, state in self.states().items() if state == "Leader"), None)
+        )
 
-    def until_all_are_there(self):
+    def until_all_are_up(self):
         eventually(lambda: self.is_ready() and self.states().keys() == self.replicas.keys(), 180, lambda: self.output)

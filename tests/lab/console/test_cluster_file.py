@@ -1,6 +1,7 @@
+"""An RKE1 cluster.yml, applied to real hosts."""
+
 import pytest
 
-from tests.support.console import require_local_hosts
 from tests.support.foreign import ForeignHosts
 from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
@@ -26,7 +27,6 @@ nodes:
 
 @pytest.fixture
 def hosts():
-    require_local_hosts()
     with ForeignHosts() as lab:
         yield lab.boot("north", "south", "east", "west")
 

@@ -1,3 +1,5 @@
+"""A tenant is exported from one console and applied to another."""
+
 import pytest
 
 from console.core.formats import yaml
@@ -52,10 +54,10 @@ def test_an_export_gives_the_same_objects_on_an_empty_console(console, tmp_path)
         assert (refused.returncode, empty.get("tenants/")["count"]) == (1, 1)
         assert "spec.importedConfig.kubeconfig" in refused.stderr and "spec.config.sshKey" in refused.stderr
 
-        for each in documents:
-            each["spec"] = each.get("spec", {}) | SECRETS.get(each["kind"], {})
-            if each["metadata"]["name"] == "far":
-                each["spec"]["importedConfig"]["kubeconfig"] = kubeconfig
+        for document in documents:
+            document["spec"] = document.get("spec", {}) | SECRETS.get(document["kind"], {})
+            if document["metadata"]["name"] == "far":
+                document["spec"]["importedConfig"]["kubeconfig"] = kubeconfig
         file.write_text("---\n".join(map(yaml.dump, documents)))
         applied = empty.run("apply", "-f", file)
         assert (applied.returncode, applied.stderr) == (0, "")

@@ -9,7 +9,7 @@ import venv
 import pytest
 
 from console.environment import SOURCE_ROOT
-from tests.support.console import BUILD_SECONDS, Console, require_local_hosts
+from tests.support.console import BUILD_SECONDS, Console
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation")
@@ -30,7 +30,6 @@ def wheel_in(folder):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_reaches_ready_and_its_backup_manages_the_cluster_from_an_empty_home(source, tmp_path, monkeypatch):
-    require_local_hosts()
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     entry = install(tmp_path / "venv", wheel_in(tmp_path) if source == "wheel" else f"git+{SOURCE_ROOT.as_uri()}")

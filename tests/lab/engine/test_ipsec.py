@@ -1,4 +1,4 @@
-"""Two real clusters, linked by strongSwan. The tests follow each other."""
+"""Two real clusters, linked by strongSwan."""
 
 import socket
 
@@ -7,10 +7,10 @@ import pytest
 from console.environment import SOURCE_ROOT
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tests.support.capture import capturing
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import ALL_ROLES, QUICK_NODE_LOSS, Console
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 CONNECTOR = {"nodeLabels": {"node-role.kubernetes.io/connector": ""}}
 EDGE = {"nodeLabels": {"node-role.kubernetes.io/edge": ""}}
 INLAND = {"kubeController": {"clusterCIDR": "10.52.0.0/16", "serviceClusterIPRange": "10.53.0.0/16"}}
@@ -55,13 +55,13 @@ class Mesh:
 
     def until_tunnels(self, name, *states):
         def states_now():
-            return tuple(each["state"] for each in self.status(name)["tunnels"])
+            return tuple(tunnel["state"] for tunnel in self.status(name)["tunnels"])
 
         eventually(lambda: states_now() == states, 200, lambda: self.status(name))
         return self.status(name)["tunnels"]
 
     def gateway(self):
-        """The name of harbour's."""
+        """Returns the name of the connector that runs harbour's tunnels."""
         hosts = {name: self.console.host("harbour", name) for name in ("gate-1", "gate-2")}
         [active] = [
             name for name, host in hosts.items() if not host.attempt("systemctl is-active moorage-ipsec").returncode
@@ -74,12 +74,11 @@ class Mesh:
 
 @pytest.fixture(scope="module")
 def mesh():
-    require_local_hosts()
     with Console() as console:
-        whole = {**CONTROL, "worker": True}
-        console.start().add_cluster("harbour", {"inner": whole, "gate": {"quantity": 2, **CONNECTOR}})
-        console.add_cluster("inland", {"all": whole | CONNECTOR, "far": EDGE}, rkeConfig={"services": INLAND})
-        for name in NODES:  # ahead of their nodes, as a manifest would have it
+        pools = {"inner": ALL_ROLES, "gate": {"quantity": 2, **CONNECTOR}}
+        console.start().add_cluster("harbour", pools, rkeConfig=QUICK_NODE_LOSS)
+        console.add_cluster("inland", {"all": ALL_ROLES | CONNECTOR, "far": EDGE}, rkeConfig={"services": INLAND})
+        for name in NODES:  # before their nodes exist, as when one manifest holds everything
             console.create("edgeclusters/", name, clusterName=name)
         console.create("communities/", "connectors", members=BOTH)
         for name, nodes in NODES.items():
@@ -95,21 +94,30 @@ def test_a_pod_reaches_a_pod_and_a_service_in_the_other_cluster_under_its_own_ad
         for address in (called.address, called.service):
             eventually(lambda: caller.fetch(address) == called.name, 60)  # noqa: B023
             assert f"{caller.address}]" in called.last_caller
+
+
+def test_a_node_reaches_a_service_in_the_other_cluster(mesh):
     assert mesh.console.host("harbour", "inner-1").run(f"busybox wget -qO- {mesh.all.service}:8080") == "on-all-1\n"
+
+
+def test_a_large_response_crosses_the_tunnel(mesh):
     mesh.inland("exec", "on-all-1", "--", "sh", "-c", "seq 200000 > /tmp/www/large")
     assert mesh.inner.fetch(mesh.all.address, "large").endswith("\n200000")
-    assert not mesh.inner.reaches(mesh.far)  # it is in no community
+
+
+def test_an_edge_node_in_no_community_is_unreachable(mesh):
+    assert not mesh.inner.reaches(mesh.far)
 
 
 def test_only_encrypted_traffic_passes_between_the_connectors(mesh):
     gateway, peer = mesh.address("harbour", mesh.gateway()), mesh.address("inland", "all-1")
     with capturing(gateway) as packets:
         assert mesh.inner.reaches(mesh.all)
-    between = [each for each in packets if each.ends == {gateway, peer}]
-    assert {(each.protocol, each.port) for each in between} == {(socket.IPPROTO_UDP, 4500)}
-    assert len([each for each in between if each.payload[:4] != bytes(4)]) >= 6  # ESP, and not IKE
+    between = [packet for packet in packets if packet.ends == {gateway, peer}]
+    assert {(packet.protocol, packet.port) for packet in between} == {(socket.IPPROTO_UDP, 4500)}
+    assert len([packet for packet in between if packet.payload[:4] != bytes(4)]) >= 6  # ESP, and not IKE
     # The same capture does show the answer, on its way inside the cluster.
-    assert {frozenset(each.ends) for each in packets if b"on-all-1" in each.payload} == {
+    assert {frozenset(packet.ends) for packet in packets if b"on-all-1" in packet.payload} == {
         frozenset({gateway, mesh.address("harbour", "inner-1")})
     }
 
@@ -131,8 +139,8 @@ def test_taking_the_endpoint_out_of_the_community_cuts_its_link_alone(mesh):
     eventually(lambda: mesh.inner.reaches(mesh.all), 120)
 
 
-def test_a_tunnel_that_is_down_says_why_leaks_nothing_and_returns_without_the_console(mesh):
-    gateway, peer = mesh.console.host("harbour", mesh.gateway()), mesh.console.host("inland", "all-1")
+def test_a_tunnel_that_is_down_says_why_and_leaks_nothing(mesh):
+    peer = mesh.console.host("inland", "all-1")
     peer.run("systemctl stop moorage-ipsec")
     assert "No answer from" in mesh.until_tunnels("harbour", "Down", "Up")[0]["message"]
     assert "not running" in mesh.until_tunnels("inland", "Down", "Up")[0]["message"]
@@ -140,6 +148,9 @@ def test_a_tunnel_that_is_down_says_why_leaks_nothing_and_returns_without_the_co
     assert "No route to host" in peer.attempt(f"ip route get {mesh.inner.address}").stderr
     peer.run("ip route delete default")
 
+
+def test_tunnels_recover_without_the_console(mesh):
+    gateway, peer = mesh.console.host("harbour", mesh.gateway()), mesh.console.host("inland", "all-1")
     mesh.console.stop()
     gateway.run("systemctl kill --signal=KILL moorage-ipsec")
     peer.run("systemctl start moorage-ipsec")
@@ -184,12 +195,14 @@ def traces_on(host):
     }
 
 
-def test_neither_a_wipe_nor_unlinking_leaves_anything_on_a_host(mesh):
+def test_uninstalling_leaves_nothing_of_the_tunnels_on_a_host(mesh):
     far = mesh.console.host("inland", "far-1")
     assert len(traces_on(far)) == 7
-    far.run((SOURCE_ROOT / "nodes/hosts/uninstall.sh").read_text())
+    far.run((SOURCE_ROOT / "nodes/hostprep/uninstall.sh").read_text())
     assert not traces_on(far)
 
+
+def test_unlinking_leaves_nothing_on_any_host(mesh):
     mesh.console.delete("edgeclusters/inland/")
     mesh.until_tunnels("harbour")
     for cluster, nodes in NODES.items():

@@ -1,4 +1,4 @@
-"""A built cluster gains load balancers, changes their address and loses them. The tests follow each other."""
+"""A built cluster gains load balancers, changes their address and loses them."""
 
 import asyncio
 
@@ -8,13 +8,13 @@ from console.core.net import ssh
 from nodes.hostprep import packages
 from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, states, until_states
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import CONTROL, Console
 from tests.support.foreign import ForeignHost, public
 from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
-# Leaves the host as one that never had keepalived, with a source that offers it, scripts and all.
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+# Purges keepalived from the host, and offers it again, with its install scripts, from a local apt source.
 REPACK = """
 mkdir -p /srv/repo /tmp/deb/DEBIAN
 dpkg -s keepalived | sed '/^Status:/d; /^Conffiles:/,/^[^ ]/{/^Conffiles:/d; /^ /d}' > /tmp/deb/DEBIAN/control
@@ -33,25 +33,23 @@ mkdir -p /etc/keepalived; echo 'global_defs {\n}' > /etc/keepalived/keepalived.c
 
 @pytest.fixture(scope="module")
 def console():
-    require_local_hosts()
     with Console() as shared:
-        shared.start().add_cluster("c", {"control": CONTROL})
-        shared.until_nodes_ready("c", "control-1")
+        shared.start().build_cluster("c", {"control": CONTROL})
         yield shared
 
 
 @pytest.fixture(scope="module")
 def own(console):
-    """A host on the cluster's network that the console did not make."""
+    """A host on the cluster's network that the console did not create."""
     key, host_key = new_key(), new_key()
     keys = {"authorized_key": public(key), "host_key": host_key}
-    made = console.hostctl("create", name="own", hostname="own", route_out=False, **keys)
-    host = ForeignHost(console.home / "hosts" / "own", made["address"], key, host_key)
+    created = console.hostctl("create", name="balancer", hostname="own", route_out=False, **keys)
+    host = ForeignHost(console.home / "hosts" / "balancer", created["address"], key, host_key)
     eventually(host.answers, 120)
     return host
 
 
-def floating(host, number):
+def virtual_address(host, number):
     return f"{host.address.rpartition('.')[0]}.{240 + number}"
 
 
@@ -62,7 +60,7 @@ def server(kubectl):
 def until_served(console, address):
     def is_served():
         status = console.get(CLUSTER)["status"]
-        is_up = status["phase"] in ("Ready", "Degraded")  # the second while it has no worker
+        is_up = status["phase"] in ("Ready", "Degraded")  # it is Degraded while it has no worker
         is_settled = is_up and not status["rollout"] and status.get("loadBalancerMac")
         return is_settled and status["loadBalancerVip"] == address
 
@@ -75,10 +73,10 @@ def until_served(console, address):
 
 def test_a_missing_package_is_installed_and_its_own_service_neither_starts_nor_stays_enabled(own):
     own.run(REPACK)
-    said = []
+    logged = []
 
     async def log(text):
-        said.append(text)
+        logged.append(text)
 
     async def require():
         with Shell(ssh.Hop(address=own.address, user="moorage", key=own.key, trusted=True)) as shell:
@@ -86,14 +84,14 @@ def test_a_missing_package_is_installed_and_its_own_service_neither_starts_nor_s
 
     for _ in range(2):
         asyncio.run(require())
-    assert said == ["Installing keepalived with apt"]
+    assert logged == ["Installing keepalived with apt"]
     shown = own.run("systemctl show --property=UnitFileState,ExecMainPID,ActiveState keepalived").split()
     assert sorted(shown) == ["ActiveState=inactive", "ExecMainPID=0", "UnitFileState=disabled"]
 
 
-def test_an_address_that_something_else_has_is_not_taken_and_another_is(console, own):
-    taken, free = floating(own, 0), floating(own, 1)
-    own.before = own.disk()
+def test_an_address_that_is_in_use_is_not_taken(console, own):
+    taken = virtual_address(own, 0)
+    own.disk_before = own.disk()
     console.host("c", "control-1").run(f"ip address add {taken}/32 dev eth0")
     console.patch(CLUSTER, rkeConfig={"loadBalancerVip": taken}, approvedPlan="any")
     login = {"address": own.address, "user": "moorage", "sshKey": own.key}
@@ -102,43 +100,57 @@ def test_an_address_that_something_else_has_is_not_taken_and_another_is(console,
     def updated():
         return conditions(console.nodes("c")["own"]).get("Updated", {})
 
-    eventually(lambda: updated().get("reason") == "AddressInUse", 300, lambda: console.log_text("c"))
-    assert f"{taken} is in use by 02:4d:" in updated()["message"]
+    def refusal():
+        condition = updated()
+        return condition["message"] if condition.get("reason") == "AddressInUse" else None
+
+    assert f"{taken} is in use by 02:4d:" in eventually(refusal, 300, lambda: console.log_text("c"))
     assert not holds(own, taken)
 
-    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": free})
-    kubectl = until_served(console, free)
+
+def test_a_free_address_is_served_by_a_tainted_load_balancer(console, own):
+    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": virtual_address(own, 1)})
+    kubectl = until_served(console, virtual_address(own, 1))
     taints = kubectl.get("node", "own")["spec"]["taints"]
     assert {"key": "node-role.kubernetes.io/load-balancer", "effect": "NoSchedule"} in taints
 
 
-def test_a_control_plane_that_balances_too_joins_and_the_first_balancer_is_given_back_clean(console, own):
+def test_a_control_plane_joins_as_a_standby_load_balancer_and_restarts_nothing_on_the_active_one(console, own):
     pool = {"nodeTemplateName": "this-machine", "controlPlane": True, "loadBalancer": True}
     started = own.run("systemctl show --property=InvocationID moorage-haproxy moorage-keepalived")
     console.create(f"{CLUSTER}nodepools/", "both", **pool)
     console.until_nodes_ready("c", "control-1", "own", "both-1")
     assert until_states(console, "Active", "Standby")["activeLoadBalancer"] == "own"
-    assert own.run("grep -c '^    server ' /etc/moorage/haproxy.cfg") == "2\n"
+    # The new node is Ready before the load balancers are told about its API server.
+    eventually(lambda: own.run("grep -c '^    server ' /etc/moorage/haproxy.cfg") == "2\n")
     assert own.run("systemctl show --property=InvocationID moorage-haproxy moorage-keepalived") == started
 
-    console.delete(f"{CLUSTER}nodes/own/")
-    assert own.disk() == own.before
-    assert not holds(own, floating(own, 1)) and own.attempt("pgrep 'haproxy|keepalived'").returncode == 1
-    kubectl = until_served(console, floating(own, 1))
-    assert console.get(CLUSTER)["status"]["loadBalancerMac"] == neighbour(floating(own, 1))
 
-    # Its own API server has the port too, and is not what answers.
+def test_a_removed_load_balancer_is_cleaned_and_hands_over_the_address(console, own):
+    console.delete(f"{CLUSTER}nodes/own/")
+    assert own.disk() == own.disk_before
+    assert not holds(own, virtual_address(own, 1)) and own.attempt("pgrep 'haproxy|keepalived'").returncode == 1
+    until_served(console, virtual_address(own, 1))
+    assert console.get(CLUSTER)["status"]["loadBalancerMac"] == neighbour(virtual_address(own, 1))
+
+
+def test_on_a_control_plane_the_address_leads_to_haproxy_and_not_to_its_own_api_server(console):
+    kubectl = console.kubectl("c")
     console.host("c", "both-1").run("systemctl stop kube-apiserver")
     eventually(kubectl.can_list_nodes)
     console.host("c", "both-1").run("systemctl start kube-apiserver")
+    both = console.nodes("c")["both-1"]["status"]["rkeNode"]["address"]
+    eventually(lambda: kubectl.attempt(f"--context=c-{both}", "get", "--raw=/readyz").returncode == 0)
 
 
-def test_the_address_changes_and_then_goes(console, own):
-    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": floating(own, 2)})
-    until_served(console, floating(own, 2))
-    assert not holds(console.host("c", "both-1"), floating(own, 1))
+def test_a_new_address_replaces_the_old_one(console, own):
+    console.patch(CLUSTER, rkeConfig={"loadBalancerVip": virtual_address(own, 2)})
+    until_served(console, virtual_address(own, 2))
+    assert not holds(console.host("c", "both-1"), virtual_address(own, 1))
 
-    # A control plane may go only while the other is seen to be up, and both have just restarted.
+
+def test_without_load_balancers_kubeconfigs_name_the_api_server_again(console):
+    # A control plane may be removed only while the other one is Ready.
     console.until_nodes_ready("c", "control-1", "both-1")
     console.delete(f"{CLUSTER}nodepools/both/")
     console.until_nodes_ready("c", "control-1")

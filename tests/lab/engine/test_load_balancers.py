@@ -1,4 +1,4 @@
-"""Two load balancers in front of a cluster that a site's file describes, on real hosts. The tests follow each other."""
+"""Two load balancers in front of a cluster that a site's file describes, on real hosts."""
 
 import asyncio
 import base64
@@ -9,12 +9,12 @@ from console.core.net import ssh
 from console.environment import Environment
 from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, offered_address, states, until_states
-from tests.support.console import Console, require_local_hosts
+from tests.support.console import Console
 from tests.support.foreign import public
 from tests.support.waiting import eventually
 from tests.support.world import new_key
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 KEY = new_key()
 MANIFEST = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: greeting}}"
 FILE = f"""
@@ -46,7 +46,6 @@ def apply(console, address):
 
 @pytest.fixture(scope="module")
 def console():
-    require_local_hosts()
     with Console() as shared:
         answer = apply(shared, offered_address(apply(shared.start(), "").text))
         assert answer.is_success, answer.text
@@ -64,17 +63,22 @@ def other(name):
     return {"lb-1": "lb-2", "lb-2": "lb-1"}[name]
 
 
-def test_a_sites_file_is_now_a_running_cluster(console, kubectl):
+def test_a_site_file_becomes_a_cluster_with_its_manifest_and_ranges(console, kubectl):
     console.until_phase(f"{CLUSTER}addons/deployment-manifest/", "Ready")
     assert kubectl("get", "configmap", "greeting", "-o=name") == "configmap/greeting\n"
     assert kubectl.get("service", "kubernetes")["spec"]["clusterIP"] == "10.71.0.1"
     assert kubectl.get("node", "worker-1")["spec"]["podCIDR"].startswith("10.70.")
 
+
+def test_the_site_files_ssh_key_opens_the_hosts(console):
     async def sign_in(address):
         with Shell(ssh.Hop(address=address, user="moorage", key=KEY, trusted=True)) as shell:
             return await shell.run("hostname")
 
     assert asyncio.run(sign_in(console.nodes("c")["worker-1"]["status"]["rkeNode"]["address"])) == "worker-1\n"
+
+
+def test_applying_the_file_again_changes_nothing(console):
     again = apply(console, console.get(CLUSTER)["status"]["loadBalancerVip"])
     assert {each["action"] for each in again.json()["items"]} == {"unchanged"}
 
@@ -94,14 +98,19 @@ def test_kubectl_keeps_working_through_the_virtual_address_when_the_active_load_
     assert (after["loadBalancerVip"], after["activeLoadBalancer"]) == (address, other(first))
     assert after["loadBalancerMac"] == neighbour(address) != before["loadBalancerMac"]
 
-    # It comes back by itself, and leaves the address where it is.
-    console.api.post(f"{CLUSTER}nodes/{first}/poweron/").raise_for_status()
-    assert until_states(console, "Active", "Standby")["activeLoadBalancer"] == other(first)
+
+def test_a_load_balancer_that_returns_leaves_the_address_where_it_is(console):
+    active = console.get(CLUSTER)["status"]["activeLoadBalancer"]
+    console.api.post(f"{CLUSTER}nodes/{other(active)}/poweron/").raise_for_status()
+    assert until_states(console, "Active", "Standby")["activeLoadBalancer"] == active
 
 
 def test_new_certificates_cut_no_connection(console, kubectl):
     host = console.host("c", console.get(CLUSTER)["status"]["activeLoadBalancer"])
-    loaded = lambda: host.run("cat /run/moorage-haproxy/client.pem")  # noqa: E731
+
+    def loaded():
+        return host.run("cat /run/moorage-haproxy/client.pem")
+
     before = loaded()
     with kubectl.running("get", "configmaps", "before", "--watch", "-o=jsonpath={.data.a}{'\\n'}") as watch:
         watch.stdout.readline()
@@ -111,15 +120,18 @@ def test_new_certificates_cut_no_connection(console, kubectl):
         assert watch.stdout.readline() == "seen\n"
 
 
-def test_a_host_whose_haproxy_hangs_gives_up_the_address_and_the_console_needs_none(console, kubectl):
+def test_a_host_whose_haproxy_hangs_gives_up_the_address(console, kubectl):
     status = console.get(CLUSTER)["status"]
     address, first = status["loadBalancerVip"], status["activeLoadBalancer"]
-    hung, heir = console.host("c", first), console.host("c", other(first))
+    hung, standby = console.host("c", first), console.host("c", other(first))
     hung.run("systemctl kill --signal=STOP moorage-haproxy")
     eventually(lambda: states(console) == {first: "Down", other(first): "Active"}, 120, lambda: states(console))
-    assert (holds(hung, address), holds(heir, address), kubectl.can_list_nodes()) == (False, True, True)
+    assert (holds(hung, address), holds(standby, address), kubectl.can_list_nodes()) == (False, True, True)
 
-    heir.run("systemctl stop moorage-haproxy")
+
+def test_with_every_load_balancer_down_the_console_and_direct_contexts_still_work(console, kubectl):
+    active = console.get(CLUSTER)["status"]["activeLoadBalancer"]
+    console.host("c", active).run("systemctl stop moorage-haproxy")
     status = until_states(console, "Down", "Down")
     assert (status["phase"], status.get("loadBalancerMac", "")) == ("Ready", "")
     assert not kubectl.can_list_nodes()
@@ -127,5 +139,5 @@ def test_a_host_whose_haproxy_hangs_gives_up_the_address_and_the_console_needs_n
     direct = console.nodes("c")["control-1"]["status"]["rkeNode"]["address"]
     assert "node/lb-1" in kubectl(f"--context=c-{direct}", "get", "nodes", "-o=name")
 
-    hung.run("systemctl kill --signal=CONT moorage-haproxy")
+    console.host("c", other(active)).run("systemctl kill --signal=CONT moorage-haproxy")
     eventually(kubectl.can_list_nodes)

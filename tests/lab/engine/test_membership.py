@@ -1,30 +1,25 @@
 """etcd and the control plane grow, shrink and are replaced while a client writes."""
 
 import json
-import os
-import signal
 import time
 
 import pytest
 
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import CONTROL, QUICK_NODE_LOSS, Console
 from tests.support.etcd import ETCDCTL, report_full, voters
 from tests.support.stopping import stopped_at
 from tests.support.traffic import Writer, api_servers
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 POOL = "clusters/c/nodepools/control/"
 
 
 @pytest.fixture(scope="module")
 def console():
-    """The tests follow each other on one cluster."""
-    require_local_hosts()
     with Console() as shared:
-        shared.start().add_cluster("c", {"control": CONTROL, "web": {}})
-        shared.until_nodes_ready("c", "control-1", "web-1")
-        with Writer(shared.kubectl("c"), lambda: api_servers(shared)) as writer:
+        shared.start().build_cluster("c", {"control": CONTROL, "web": {}}, rkeConfig=QUICK_NODE_LOSS)
+        with Writer(shared.kubectl("c"), lambda: api_servers(shared), pause=0.5) as writer:
             yield shared
         assert not writer.lost(shared.kubectl("c"))
         assert len(writer.written) > 10
@@ -47,7 +42,7 @@ def started_at(console, node):
     return console.host("c", node).run("systemctl show --property=ExecMainStartTimestampMonotonic etcd")
 
 
-def test_one_grows_to_three_as_learners_and_the_first_is_not_restarted(console):
+def test_two_members_join_as_learners_and_the_first_is_not_restarted(console):
     before = started_at(console, "control-1")
     console.patch(POOL, quantity=3)
     until_members(console, "control-1", "control-2", "control-3")
@@ -57,29 +52,32 @@ def test_one_grows_to_three_as_learners_and_the_first_is_not_restarted(console):
     assert etcd(console)["leader"] == "control-1" and etcd(console)["dbSize"] > 0
 
 
-def test_c2_a_replacement_survives_a_kill_after_each_step(console):
-    steps = [f"NEW.standing = '{each}' AND OLD.standing <> '{each}'" for each in ("Serving", "Retiring", "Left")]
+def test_a_replacement_survives_a_killed_worker_after_each_step(console):
+    steps = [f"NEW.standing = '{state}' AND OLD.standing <> '{state}'" for state in ("Serving", "Retiring", "Left")]
     for number, condition in enumerate(["NEW.etcd_seed IS NOT NULL AND OLD.standing = 'Joining'", *steps]):
-        # Each write comes after what it records, so the step has been made and is not known to have been.
+        # The worker dies after it has taken a step, and before it has recorded that.
         with stopped_at(console, "nodes_node", condition) as is_stopped:
             if number == 0:
                 assert console.api.delete("clusters/c/nodes/control-1/").status_code == 202
             eventually(is_stopped, 300, lambda: console.log_text("c"))
-            os.kill(console.pid("worker"), signal.SIGKILL)
+            console.kill_worker()
             assert len(voters(console.host("c", "control-2"))) >= 3
             assert len(console.host_folders()) == 5
     until_members(console, "control-2", "control-3", "control-4")
 
 
-def test_a_fragmented_etcd_is_defragmented_once_it_is_full(console):
+def test_an_old_etcd_is_not_defragmented_while_it_has_room(console):
     host = console.host("c", "control-2")
     host.run(f"for n in $(seq 45); do head -c 1000000 /dev/zero | {ETCDCTL} put /ballast; done")
     revision = json.loads(host.run(f"{ETCDCTL} del /ballast -w json"))["header"]["revision"]
     host.run(f"{ETCDCTL} compact --physical {revision}")
     eventually(lambda: console.api.post("etcdclusters/c/retry/") and etcd(console)["dbSize"] > 40e6)
-    time.sleep(10)
-    assert console.get("events/?kind=EtcdCluster&search=Defragmented")["count"] == 0  # which could corrupt 3.4.16
+    time.sleep(10)  # nothing signals a decision not to act
+    assert console.get("events/?kind=EtcdCluster&search=Defragmented")["count"] == 0  # that could corrupt 3.4.16
 
+
+def test_every_member_is_defragmented_once_etcd_is_full(console):
+    host = console.host("c", "control-2")
     report_full(host, console.nodes("c")["control-2"]["status"]["rkeNode"]["address"], console.folder)
     console.api.post("etcdclusters/c/retry/")
     eventually(
@@ -88,12 +86,15 @@ def test_a_fragmented_etcd_is_defragmented_once_it_is_full(console):
     eventually(lambda: etcd(console)["dbSize"] < 20e6 and not etcd(console)["alarms"])
 
 
-def test_c1_a_dead_member_goes_first_and_three_shrink_to_one(console):
+def test_a_removal_that_would_lose_the_quorum_is_refused(console):
     console.host("c", "control-4").lose_power()
     console.api.post("etcdclusters/c/retry/")
     eventually(lambda: etcd(console)["statuses"]["control-4"] == "Down", 120)
     refused = console.api.delete("clusters/c/nodes/control-3/")
     assert (refused.status_code, "quorum" in refused.text) == (409, True)
+
+
+def test_three_members_shrink_to_one_and_the_dead_one_goes_first(console):
     eventually(lambda: console.node_phases("c")["control-4"] == "PoweredOff", 200)
 
     console.patch(POOL, quantity=1)

@@ -1,4 +1,4 @@
-"""A cluster with three members of etcd outlives its console. The tests follow each other on one cluster."""
+"""Snapshots on the hosts of three etcd members, and the manual's restore without the console."""
 
 import base64
 import os
@@ -9,17 +9,20 @@ import subprocess
 import pytest
 
 from console.environment import SOURCE_ROOT
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import ALL_ROLES, Console
 from tests.support.etcd import voters
 from tests.support.kubectl import Kubectl, program
 from tests.support.traffic import api_servers
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
-NAMES, FOLDER, SNAPSHOTS = ("control-1", "store-1", "store-2"), "/opt/moorage/snapshots", "clusters/c/snapshots/"
-MANUAL = (SOURCE_ROOT / "docs/backups.md").read_text().partition("## Restoring without the console")[2]
-RESTORING, SIGNING_IN = re.findall(r"```sh\n(.*?)```", MANUAL, re.S)
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+NAMES = ("control-1", "store-1", "store-2")
+FOLDER = "/opt/moorage/snapshots"
+SNAPSHOTS = "clusters/c/snapshots/"
+GUIDE = SOURCE_ROOT / "docs/guides/clusters/back-up-and-restore.md"
+MANUAL = GUIDE.read_text().partition("## Restoring without the console")[2]
+RESTORING, SIGNING_IN = re.findall(r"```sh\n(.*?)```", MANUAL, re.S)[:2]
 
 
 class Lab:
@@ -42,7 +45,7 @@ class Lab:
             for name in names:
                 self.hosts[name].run(script.replace("FILE", arguments))
 
-    def until_back(self, kubectl):
+    def until_restored(self, kubectl):
         eventually(kubectl.can_list_nodes, 120)
         assert {"before", "after"} & set(kubectl("get", "configmaps").split()) == {"before"}
         assert base64.b64decode(kubectl.get("secret", "kept")["data"]["word"]) == b"harbour"
@@ -54,11 +57,8 @@ class Lab:
 
 @pytest.fixture(scope="module")
 def lab():
-    require_local_hosts()
     with Console() as console:
-        console.start().add_cluster(
-            "c", {"control": {**CONTROL, "worker": True}, "store": {"etcd": True, "quantity": 2}}
-        )
+        console.start().add_cluster("c", {"control": ALL_ROLES, "store": {"etcd": True, "quantity": 2}})
         console.until_nodes_ready("c", *NAMES)
         yield Lab(console)
 
@@ -70,11 +70,14 @@ def test_every_etcd_host_has_the_newest_snapshots_with_their_secrets_encrypted(l
         assert "is on control-1, store-1, store-2." in conditions(lab.take(name))["OnHosts"]["message"]
     assert [[file.split("-")[2] for file in lab.copies(name)] for name in NAMES] == [list("bcd")] * 3
     assert lab.hosts["store-1"].attempt(f"grep -l harbour {FOLDER}/*.db").returncode == 1
+
+
+def test_a_deleted_snapshot_makes_room_for_an_older_one(lab):
     lab.console.delete(f"{SNAPSHOTS}c/")
     eventually(lambda: [file.split("-")[2] for file in lab.copies("store-2")] == list("abd"), 60)
 
 
-def test_a_host_that_is_marked_as_anothers_gets_no_copy(lab):
+def test_a_host_with_another_owner_gets_no_copy(lab):
     lab.hosts["store-2"].write("/etc/moorage/owner", "another d/n\n")
     assert "Not on store-2: The host is no longer marked" in conditions(lab.take("e"))["OnHosts"]["message"]
     lab.hosts["store-2"].run("rm /etc/moorage/owner")
@@ -93,7 +96,7 @@ def test_the_console_restores_all_members(lab):
         lambda: lab.console.log_text("c")[-3000:],
     )
     lab.console.until_nodes_ready("c", *NAMES)
-    lab.until_back(lab.kubectl)
+    lab.until_restored(lab.kubectl)
     assert "Traceback" not in lab.console.output
 
 
@@ -109,7 +112,7 @@ def test_with_the_console_and_its_disk_gone_the_manual_restores_the_cluster(lab,
     path = {"PATH": f"{program('kubectl').parent}:{os.environ['PATH']}"}
     subprocess.run(["sh", "-ec", SIGNING_IN.replace("HOST", lab.address)], cwd=tmp_path, env=path, check=True)
     kubectl = Kubectl(tmp_path / "kubeconfig")
-    lab.until_back(kubectl)
+    lab.until_restored(kubectl)
     assert voters(lab.hosts["store-1"]) == list(NAMES)
 
 
@@ -117,5 +120,5 @@ def test_the_manual_restores_onto_the_one_member_that_is_left(lab):
     for name in ("store-1", "store-2"):
         lab.hosts.pop(name).lose_power()
     lab.follow(RESTORING, f"{lab.copies('control-1')[-1]} control-1")
-    lab.until_back(lab.kubectl)
+    lab.until_restored(lab.kubectl)
     assert voters(lab.hosts["control-1"]) == ["control-1"]

@@ -8,7 +8,7 @@ import pytest
 
 from console.environment import Environment
 from tests.support import registry
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import CONTROL, Console
 from tests.support.foreign import ForeignHosts
 from tests.support.waiting import eventually
 from tests.support.world import conditions
@@ -16,7 +16,7 @@ from tests.support.world import conditions
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 PASSWORD = "s3cret-word"
-AWKWARD = "a \"b\" 'c' $HOME `id` %h \\n #d"
+SPECIAL_CHARACTERS = "a \"b\" 'c' $HOME `id` %h \\n #d"
 SETTINGS = {
     "engineOpt": {
         "debug.level": "debug",
@@ -26,7 +26,7 @@ SETTINGS = {
     "engineEnv": {
         "HTTPS_PROXY": f"http://me:{PASSWORD}@proxy.test:5000",
         "NO_PROXY": ".test",
-        "AWKWARD": AWKWARD,
+        "SPECIAL_CHARACTERS": SPECIAL_CHARACTERS,
     },
     "engineLabel": {"rack": "row 4; $(id)", "example.org/disk": "ssd"},
     "engineStorageDriver": "native",
@@ -37,8 +37,8 @@ NAMES = [f"{name}.test" for name in ("hub", "k8s", "plain", "signed", "unlisted"
 TAINT = {"key": "dedicated", "value": "batch", "effect": "NoSchedule"}
 
 
-def make_stock(host):
-    """As Docker's package of containerd and an earlier network would leave it."""
+def add_leftovers(host):
+    """Leaves the host as Docker's package of containerd and an earlier network plugin would."""
     host.write("/etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')
     stray = {"cniVersion": "1.0.0", "name": "old", "plugins": [{"type": "gone"}]}
     host.write("/etc/cni/net.d/00-old.conflist", json.dumps(stray))
@@ -46,14 +46,13 @@ def make_stock(host):
 
 @pytest.fixture(scope="module")
 def lab():
-    """Its only worker is tainted, and has every setting."""
-    require_local_hosts()
+    """A console with a cluster whose only worker is tainted, and has every runtime setting."""
     with Console() as console:
         console.start().create("nodetemplates/", "tuned", driver="local", **SETTINGS)
         console.add_cluster("c", {"web": {"nodeTaints": [TAINT]}}, template="tuned")
         eventually(lambda: console.node_phases("c") == {"web-1": "Waiting"}, 120, lambda: console.nodes("c"))
         console.web, console.requests = console.host("c", "web-1"), console.folder / "registry.log"
-        make_stock(console.web)
+        add_leftovers(console.web)
         with registry.serving(console.web, console.requests, *NAMES):
             console.create("clusters/c/nodepools/", "control", nodeTemplateName="this-machine", **CONTROL)
             console.until_nodes_ready("c", "control-1", "web-1")
@@ -62,7 +61,7 @@ def lab():
 
 
 def run_pod(lab, name, image, *command):
-    """Its container's state, once that is more than a wait for the image."""
+    """Runs a pod, and returns its container's state once that is past ContainerCreating."""
     container = {"name": name, "image": image, "command": list(command)}
     spec = {"containers": [container], "tolerations": [TAINT], "restartPolicy": "Never"}
     lab.cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
@@ -74,13 +73,13 @@ def run_pod(lab, name, image, *command):
     return eventually(settled, 120, lambda: lab.cluster("describe", "pod", name))
 
 
-def test_dns_runs_though_the_worker_is_tainted_and_had_cri_disabled_and_another_network(lab):
+def test_dns_runs_on_a_tainted_worker_that_had_cri_disabled_and_another_network(lab):
     [pod] = lab.cluster.get("pods", "--namespace=kube-system")["items"]
     assert (pod["spec"]["nodeName"], pod["status"]["phase"]) == ("web-1", "Running")
     assert lab.web.run("ls /etc/cni/net.d").split() == ["00-old.conflist"]
 
 
-def test_the_pause_image_and_docker_hubs_come_through_their_mirrors(lab):
+def test_images_are_pulled_through_their_registry_mirrors(lab):
     assert "k8s.test:5443 GET /v2/pause/blobs/" in lab.requests.read_text()
     assert "running" in run_pod(lab, "mirrored", "team/web")
     assert "hub.test:5000 GET /v2/team/web/blobs/" in lab.requests.read_text()
@@ -94,16 +93,19 @@ def test_only_a_listed_registry_may_be_insecure(lab):
 
 def test_containerd_has_the_environment_and_pulls_through_its_proxy(lab):
     environment = lab.web.run("cat /proc/$(systemctl show -p MainPID --value containerd)/environ").split("\0")
-    assert f"AWKWARD={AWKWARD}" in environment
+    assert f"SPECIAL_CHARACTERS={SPECIAL_CHARACTERS}" in environment
     assert "waiting" in run_pod(lab, "proxied", "registry.invalid/web")
     login = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
     assert f"CONNECT registry.invalid:443 Basic {login}" in lab.requests.read_text()
     assert PASSWORD not in lab.web.run("systemctl show containerd") + lab.log_text("c") + lab.output
 
 
-def test_a_setting_acts_and_a_misspelt_one_is_reported(lab):
+def test_a_containerd_setting_takes_effect(lab):
     run_pod(lab, "long", "localhost/moorage/web:1", "echo", "x" * 30)
     eventually(lambda: f"stdout P {'x' * 20}\n" in lab.web.run("cat /var/log/pods/default_long_*/long/0.log"))
+
+
+def test_a_misspelt_containerd_setting_is_reported(lab):
     updated = {name: conditions(node)["Updated"] for name, node in lab.nodes("c").items()}
     assert (updated["control-1"]["status"], updated["web-1"]["reason"]) == ("True", "SettingIgnored")
     assert 'ignores plugins."io.containerd.grpc.v1.cri".max_concurent_downloads. ' in updated["web-1"]["message"]
@@ -127,7 +129,7 @@ def test_docker_info_is_what_the_host_says(lab):
     assert (plain["driver"], plain["debug"], plain["labels"], plain["httpsProxy"]) == ("overlayfs", False, [], "")
 
 
-def test_an_own_host_has_its_runtime_on_the_socket_that_it_names_once_nothing_overrides_it(lab):
+def test_an_own_host_uses_its_custom_socket_once_no_drop_in_overrides_it(lab):
     neighbours = ForeignHosts()
     neighbours.environment = replace(Environment.read(), home=lab.home)  # on the same bridge as the cluster
     [host] = neighbours.boot("own")

@@ -14,7 +14,8 @@ pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 
 class VersionedApiServer(ApiServer):
-    version, gates = "", ""
+    version = ""
+    gates = ""
 
     def _spawn(self, name, **flags):
         if name != "kube-apiserver":
@@ -29,6 +30,7 @@ class VersionedApiServer(ApiServer):
 def test_watches_work_beside_the_users_own_feature_gates(version, tmp_path):
     server = VersionedApiServer(tmp_path)
     unit = units("kubeAPI", {"feature-gates": "kube:ContextualLogging=true"}, version)["kube-apiserver"]
-    server.version, [server.gates] = version, values_of("feature-gates", unit)
+    server.version = version
+    [server.gates] = values_of("feature-gates", unit)
     with server:
         assert_watches_work(server.kubectl)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.console import CONTROL, require_local_hosts
+from tests.support.console import CONTROL
 from tests.support.hetzner import Hetzner
 from tests.support.hetzner_hosts import LocalMachines
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
@@ -11,7 +11,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 
 
 def test_a_cloud_pool_reaches_ready_and_its_deletion_leaves_nothing(console):
-    require_local_hosts()
     console.start()
     with LocalMachines() as hosts, Hetzner(hosts) as cloud:
         console.create("cloudcredentials/", "project", driver="hetzner", config=cloud.credential)

@@ -1,22 +1,21 @@
-"""On one real cluster. Moorage drains web-1, and kubectl its twin web-2."""
+"""Drains on a real cluster. Moorage drains web-1, and kubectl drains its twin web-2 for comparison."""
 
 import itertools
 import json
-import os
 import re
-import signal
 
 import pytest
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from nodes.values.host_paths import CONFIG
-from tests.support.console import CONTROL, Console, require_local_hosts
+from tests.support.console import CONTROL, Console
 from tests.support.objects import EMPTY_DIR, budget_object
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
-POOL, NODES = "clusters/c/nodepools/web/", "clusters/c/nodes/"
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+POOL = "clusters/c/nodepools/web/"
+NODES = "clusters/c/nodes/"
 TWINS = OURS, THEIRS = ("web-1", "web-2")
 FLAGS = {"force": "force", "ignoreDaemonSets": "ignore-daemonsets", "deleteLocalData": "delete-emptydir-data"}
 KINDS = ("bare", "daemon", "mirror", "emptydir", "finished", "guarded")
@@ -24,10 +23,8 @@ KINDS = ("bare", "daemon", "mirror", "emptydir", "finished", "guarded")
 
 @pytest.fixture(scope="module")
 def console():
-    require_local_hosts()
     with Console() as shared:
-        shared.start().add_cluster("c", {"control": CONTROL, "web": {"quantity": 2}})
-        shared.until_nodes_ready("c", "control-1", *TWINS)
+        shared.start().build_cluster("c", {"control": CONTROL, "web": {"quantity": 2}})
         yield shared
 
 
@@ -36,7 +33,7 @@ def kubectl(console):
     return console.kubectl("c")
 
 
-def have_workers(console, quantity):
+def scale_workers(console, quantity):
     console.patch(POOL, quantity=quantity)
     console.until_nodes_ready("c", "control-1", *(f"web-{number + 1}" for number in range(quantity)))
 
@@ -44,7 +41,8 @@ def have_workers(console, quantity):
 def pod(kind, node, script="sleep 9999", **spec):
     container = {"name": "c", "image": WEB_IMAGE, "command": ["sh", "-c", script]}
     spec = {"containers": [container], "terminationGracePeriodSeconds": 1, **spec}
-    spec |= {"nodeSelector": {"kubernetes.io/hostname": node}} if node else {}
+    if node:
+        spec["nodeSelector"] = {"kubernetes.io/hostname": node}
     metadata = {"name": f"{kind}-{node}".strip("-"), "labels": {"kind": kind, "for": node}}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
@@ -58,9 +56,9 @@ def controller(kind, template):
 
 
 def kinds_on(kubectl, node):
-    """The phase of each kind of pod."""
+    """Returns the phase of each kind of pod on the node."""
     pods = kubectl.get("pods", f"--field-selector=spec.nodeName={node}")["items"]
-    return {each["metadata"]["labels"]["kind"]: each["status"]["phase"] for each in pods}
+    return {item["metadata"]["labels"]["kind"]: item["status"]["phase"] for item in pods}
 
 
 def add_guarded(kubectl, node):
@@ -102,12 +100,14 @@ def test_drain_ends_as_kubectl_does_on_a_twin_node(console, kubectl):
         ours = end_of_drain(console, OURS)
         assert (ours["status"] == "True") == (theirs.returncode == 0), (ours, theirs.stderr)
         if ours["reason"] == "Refused":
-            blamed = [set(re.findall(r"default/([a-z]+)", text)) for text in (ours["message"], theirs.stderr)]
-            assert blamed[0] == blamed[1]
+            named = [set(re.findall(r"default/([a-z]+)", text)) for text in (ours["message"], theirs.stderr)]
+            assert named[0] == named[1]
         eventually(lambda: kinds_on(kubectl, OURS) == kinds_on(kubectl, THEIRS), 30)
         return ours["reason"], set(kinds_on(kubectl, OURS))
 
-    *refusing, permissive = (dict(zip(FLAGS, each, strict=True)) for each in itertools.product((False, True), repeat=3))
+    *refusing, permissive = (
+        dict(zip(FLAGS, values, strict=True)) for values in itertools.product((False, True), repeat=3)
+    )
     for options in refusing:
         assert compare(60, **options) == ("Refused", set(KINDS))
     assert compare(5, **permissive)[0] == "Timeout"
@@ -121,34 +121,39 @@ def test_drain_ends_as_kubectl_does_on_a_twin_node(console, kubectl):
     console.until_nodes_ready("c", "control-1", *TWINS)
 
 
-def test_m8_labels_and_taints_from_the_console_and_from_kubectl_all_survive_a_new_node(console, kubectl):
-    def marks_of(name):
+def test_labels_and_taints_from_the_console_and_from_kubectl_all_survive_a_new_node(console, kubectl):
+    def labels_and_taints(name):
         node = kubectl.get("node", name)
         labels = {key for key in node["metadata"]["labels"] if "kubernetes.io" not in key}
-        return labels, {each["key"] for each in node["spec"].get("taints", [])}
+        return labels, {taint["key"] for taint in node["spec"].get("taints", [])}
 
     console.patch(f"{NODES}{OURS}/", desiredNodeLabels={"console": "1"})
     kubectl("label", "node", OURS, "kubectl=1")
     kubectl("taint", "node", OURS, "kubectl=1:PreferNoSchedule")
     taint = {"key": "pool", "effect": "PreferNoSchedule"}
     console.patch(POOL, nodeLabels={"pool": "1"}, nodeTaints=[taint])
-    have_workers(console, 3)
-    eventually(lambda: marks_of("web-3") == ({"pool"}, {"pool"}), 60, lambda: marks_of("web-3"))
-    assert marks_of(OURS) == ({"console", "kubectl", "pool"}, {"kubectl", "pool"})
+    scale_workers(console, 3)
+    eventually(lambda: labels_and_taints("web-3") == ({"pool"}, {"pool"}), 60, lambda: labels_and_taints("web-3"))
+    assert labels_and_taints(OURS) == ({"console", "kubectl", "pool"}, {"kubectl", "pool"})
     assert '"pool"' in console.host("c", "web-3").run(f"cat {CONFIG}/kubelet.json")
 
     console.patch(POOL, nodeLabels=None, nodeTaints=None)
-    eventually(lambda: marks_of("web-3") == (set(), set()) and marks_of(OURS) == ({"console", "kubectl"}, {"kubectl"}))
+    eventually(
+        lambda: (
+            labels_and_taints("web-3") == (set(), set())
+            and labels_and_taints(OURS) == ({"console", "kubectl"}, {"kubectl"})
+        )
+    )
     assert kubectl.get("node", OURS)["metadata"]["labels"]["node-role.kubernetes.io/worker"] == "true"
 
 
-def test_m7_a_budget_that_allows_nothing_keeps_the_machine_even_if_the_worker_is_killed(console, kubectl):
-    have_workers(console, 3)
+def test_a_pod_disruption_budget_blocks_a_removal_even_if_the_worker_is_killed(console, kubectl):
+    scale_workers(console, 3)
     route, host = f"{NODES}web-3/", console.host("c", "web-3")
     add_guarded(kubectl, "web-3")
     console.patch(POOL, quantity=2, nodeDrainInput={"timeout": 3})
     eventually(lambda: console.get(route)["status"]["drain"])
-    os.kill(console.pid("worker"), signal.SIGKILL)
+    console.kill_worker()
 
     eventually(lambda: conditions(console.get(route))["Reconciled"]["reason"] == "Blocked")
     found = conditions(console.get(route))
@@ -163,8 +168,8 @@ def test_m7_a_budget_that_allows_nothing_keeps_the_machine_even_if_the_worker_is
     assert host.folder not in console.host_folders()
 
 
-def test_a_node_without_power_leaves_whatever_its_budgets_say(console, kubectl):
-    have_workers(console, 2)
+def test_a_node_without_power_is_removed_despite_a_pod_disruption_budget(console, kubectl):
+    scale_workers(console, 2)
     add_guarded(kubectl, THEIRS)
     console.api.post(f"{NODES}{THEIRS}/poweroff/").raise_for_status()
     console.until_phase(f"{NODES}{THEIRS}/", "PoweredOff")

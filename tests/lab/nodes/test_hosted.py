@@ -27,7 +27,7 @@ def kubernetes(tmp_path_factory):
 
 
 @pytest.mark.parametrize("stand_in", [Gke, Aks])
-def test_a_cluster_lives_its_life_with_the_worker_killed_in_each_operation(console, kubernetes, stand_in):
+def test_create_resize_upgrade_and_delete_each_survive_a_killed_worker(console, kubernetes, stand_in):
     name, killed = stand_in.title.lower(), []
     route = f"clusters/{name}/"
 
@@ -35,18 +35,22 @@ def test_a_cluster_lives_its_life_with_the_worker_killed_in_each_operation(conso
         killed.append(console.pid("worker"))
         os.kill(killed[-1], signal.SIGKILL)
 
-    def until_nodes(count, version):
-        def seen():
-            nodes = console.nodes(name).values()
-            return [(each["status"]["phase"], f"'v{version}" in str(each["status"])) for each in nodes]
+    def is_observed():
+        cluster = console.get(route)
+        return cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"]
 
-        eventually(lambda: seen() == [("Ready", True)] * count, 120, lambda: console.log_text(name))
-        eventually(lambda: (now := console.get(route))["status"]["observedGeneration"] == now["metadata"]["generation"])
+    def until_nodes(count, version):
+        def nodes_now():
+            nodes = console.nodes(name).values()
+            return [(node["status"]["phase"], f"'v{version}" in str(node["status"])) for node in nodes]
+
+        eventually(lambda: nodes_now() == [("Ready", True)] * count, 120, lambda: console.log_text(name))
+        eventually(is_observed)
         console.until_phase(route, "Ready", 60)
 
     with stand_in(kubernetes) as cloud:
         console.create("cloudcredentials/", name, driver=cloud.driver, config=cloud.credential)
-        # The worst moment: the cloud has begun, and the worker never hears of it.
+        # The cloud has begun the operation, and the worker dies before it gets the answer.
         cloud.on_start = kill_worker
         console.create("clusters/", name, kubernetesVersion="1.33", **cloud.spec(cloudCredentialName=name))
         until_nodes(2, "1.33.5")
@@ -55,7 +59,7 @@ def test_a_cluster_lives_its_life_with_the_worker_killed_in_each_operation(conso
         console.patch(route, **cloud.resized(3))
         until_nodes(3, "1.33.5")
 
-        # And while it polls.
+        # This time the worker is killed while it polls.
         cloud.paused = True
         console.patch(route, kubernetesVersion="1.34")
         eventually(lambda: "is upgrading the control plane" in console.log_text(name))
@@ -74,8 +78,8 @@ def test_a_cluster_lives_its_life_with_the_worker_killed_in_each_operation(conso
         console.delete(f"projects/{name}/namespaces/{name}/")
         console.delete(f"projects/{name}/")
 
-        kept = console.database_dump() + console.output
-        assert not [each for each in (cloud.secret, *cloud.tokens) if each in kept]
+        stored = console.database_dump() + console.output
+        assert not [secret for secret in (cloud.secret, *cloud.tokens) if secret in stored]
         cloud.on_start = kill_worker
         console.delete(route)
 

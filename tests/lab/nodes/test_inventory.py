@@ -1,4 +1,4 @@
-"""The driver `inventory`, on hosts that no console made."""
+"""The driver `inventory`, on hosts that no console created."""
 
 import asyncio
 from datetime import timedelta
@@ -9,7 +9,7 @@ from django.utils import timezone
 from console.core.net import ssh
 from nodes.inventory.models import Host
 from nodes.models import Node, NodePool
-from tests.support.console import BUILD_SECONDS, CONTROL, require_local_hosts
+from tests.support.console import ALL_ROLES, BUILD_SECONDS
 from tests.support.foreign import ForeignHosts, public
 from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key, reconcile_due
@@ -20,7 +20,6 @@ KEYS = "/etc/ssh/authorized_keys/moorage"
 
 @pytest.fixture(scope="module")
 def hosts():
-    require_local_hosts()
     with ForeignHosts() as lab:
         yield dict(zip(("h1", "h2", "h3"), lab.boot("h1", "h2", "h3"), strict=True))
 
@@ -31,7 +30,7 @@ def add_host(person, name, host, **spec):
     person.create("hosts/", name, **spec)
 
 
-def opens(host, key, user="moorage"):
+def accepts_key(host, key, user="moorage"):
     async def attempt():
         (await ssh.connect(ssh.Hop(address=host.address, user=user, key=key, trusted=True))).close()
 
@@ -45,7 +44,7 @@ def opens(host, key, user="moorage"):
 
 @pytest.fixture
 def site(transactional_db, world):
-    """In this process, with no engine."""
+    """A superuser with a location and a cluster. Reconcilers run in this process, without the engine."""
     world.root.create("locations/", "north")
     world.root.create("clusters/", "c", rkeConfig={})
     return world.root
@@ -57,14 +56,14 @@ def probed(site, name="h1"):
     return site.get(f"hosts/{name}/")["status"]
 
 
-def borrow(site, **spec):
+def allocate(site, **spec):
     site.create("nodetemplates/", "t", driver="inventory", **spec)
     site.create("clusters/c/nodepools/", "w", nodeTemplateName="t")
     reconcile_due(Host, NodePool, Node)
     assert Node.objects.get().condition("Saved").status, Node.objects.get().conditions
 
 
-def test_a_probe_finds_what_keeps_a_host_from_being_lent(site, hosts):
+def test_a_probe_finds_why_a_host_cannot_be_allocated(site, hosts):
     host = hosts["h1"]
     add_host(site, "h1", host, port=22)
     found = probed(site)
@@ -86,7 +85,7 @@ def test_a_probe_finds_what_keeps_a_host_from_being_lent(site, hosts):
     assert probed(site)["phase"] == "Free"
 
 
-def test_the_keys_of_a_loan_end_with_it_also_in_a_users_home(site, hosts):
+def test_releasing_a_host_removes_the_added_keys_also_from_a_users_home(site, hosts):
     host, extra = hosts["h2"], new_key()
     host.run("useradd --create-home --password '*' ops; echo 'ops ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/ops")
     host.write("/etc/ssh/authorized_keys/ops", public(host.key))
@@ -96,22 +95,22 @@ def test_the_keys_of_a_loan_end_with_it_also_in_a_users_home(site, hosts):
     host.run("systemctl restart ssh")
     before = host.disk()
     add_host(site, "h2", host, sshUser="ops")
-    borrow(site, config={"authorizedKey": f"{public(extra)} me@laptop"}, authKey=new_key())
+    allocate(site, config={"authorizedKey": f"{public(extra)} me@laptop"}, authKey=new_key())
     own = Node.objects.get().ssh_key
-    assert opens(host, extra, "ops") and opens(host, own, "ops") and "moorage-ca" in host.run("sshd -T")
+    assert accepts_key(host, extra, "ops") and accepts_key(host, own, "ops") and "moorage-ca" in host.run("sshd -T")
     assert {"phase": "InUse", "usedBy": "c/w-1"}.items() <= probed(site, "h2").items()
 
     site.patch("clusters/c/nodepools/w/", quantity=0)
     reconcile_due(NodePool, Node, Host)
     assert site.get("hosts/h2/")["status"]["phase"] == "Free" and host.disk() == before
-    assert not (opens(host, extra, "ops") or opens(host, own, "ops"))
+    assert not (accepts_key(host, extra, "ops") or accepts_key(host, own, "ops"))
 
 
-def test_a_host_that_could_not_be_wiped_is_lent_again_only_once_it_has_been(site, hosts):
+def test_a_host_that_could_not_be_wiped_is_allocated_again_only_after_a_wipe(site, hosts):
     host, route = hosts["h3"], "clusters/c/nodes/w-1/"
     host.run(f"truncate -s -1 {KEYS}")  # as some editors leave it
     add_host(site, "h3", host)
-    borrow(site)
+    allocate(site)
     host.hide_from_console()
     site.api("DELETE", route)
     reconcile_due(NodePool, Node)
@@ -135,7 +134,7 @@ def test_a_host_that_could_not_be_wiped_is_lent_again_only_once_it_has_been(site
     assert host.run("ls /etc | grep -c moorage || true") == "0\n"
 
 
-def test_two_pools_race_for_the_last_host_and_a_host_given_back_joins_another_cluster(console, hosts):
+def test_two_pools_race_for_the_last_host_and_a_released_host_joins_another_cluster(console, hosts):
     console.start()
     console.create("locations/", "north")
     console.create("nodetemplates/", "stock", driver="inventory")
@@ -145,10 +144,10 @@ def test_two_pools_race_for_the_last_host_and_a_host_given_back_joins_another_cl
         console.until_phase(f"hosts/{name}/", "Free", 120)
 
     def holders():
-        return {each["metadata"]["name"]: each["status"]["usedBy"] for each in console.get("hosts/")["items"]}
+        return {item["metadata"]["name"]: item["status"]["usedBy"] for item in console.get("hosts/")["items"]}
 
     for name in ("east", "west"):
-        console.add_cluster(name, {"m": {**CONTROL, "worker": True}, "w": {"quantity": 0}}, "stock")
+        console.add_cluster(name, {"m": ALL_ROLES, "w": {"quantity": 0}}, "stock")
     for name in ("east", "west"):
         console.until_nodes_ready(name, "m-1")
     # One file, so that both pools grow in the same instant.
@@ -156,7 +155,7 @@ def test_two_pools_race_for_the_last_host_and_a_host_given_back_joins_another_cl
         {"kind": "NodePool", "metadata": {"name": "w", "namespace": name}, "spec": {"quantity": 1}}
         for name in ("east", "west")
     ]
-    console.api.post("apply/", json=[{"apiVersion": "moorage.io/v1", **each} for each in grown]).raise_for_status()
+    console.api.post("apply/", json=[{"apiVersion": "moorage.io/v1", **pool} for pool in grown]).raise_for_status()
     [last] = eventually(lambda: [name for name, holder in holders().items() if holder.endswith("/w-1")])
     winner = holders()[last].partition("/")[0]
     [loser] = {"east", "west"} - {winner}

@@ -9,7 +9,6 @@ import pytest
 from nodes.drivers.local.privilege import as_root
 from tests.containment import ISOLATED
 from tests.support import machine
-from tests.support.console import require_local_hosts
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
@@ -26,7 +25,6 @@ def waiting_node(console, name, **config):
 
 @pytest.fixture
 def cluster(console):
-    require_local_hosts()
     console.start().create("clusters/", "c", rkeConfig={})
 
 
@@ -41,7 +39,7 @@ def test_only_a_template_that_asks_for_it_gives_a_route_out(console, cluster):
         assert opened.attempt(call).returncode == 0
         assert "unreachable" in closed.attempt(call).stderr
     console.delete("clusters/c/")
-    eventually(lambda: not machine.added_since(before), 20, lambda: machine.added_since(before))
+    machine.assert_nothing_is_left(console, before)
     assert machine.sysctls() == settings
 
 

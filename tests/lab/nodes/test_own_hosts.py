@@ -1,4 +1,4 @@
-"""Hosts of the user's own, on real sshd, up to where the engine would take them."""
+"""The user's own hosts, on real sshd, up to the point where the engine takes over."""
 
 import uuid
 from datetime import timedelta
@@ -10,7 +10,6 @@ from clusters.models import Cluster
 from console.core.net import ssh
 from console.core.reconcile import loop
 from nodes.models import CloudCredential, Node
-from tests.support.console import require_local_hosts
 from tests.support.foreign import ForeignHosts, public
 from tests.support.world import conditions, new_key, reconcile_due
 
@@ -40,7 +39,6 @@ dpkg --purge containerd
 
 @pytest.fixture(scope="module")
 def lab():
-    require_local_hosts()
     with ForeignHosts() as hosts:
         yield hosts
 
@@ -58,10 +56,10 @@ def cluster(world):
 def add(world, name, host, roles=(), **config):
     config = {"address": host.address, "user": "moorage", **config}
     world.root.create(NODES, name, customConfig=config, **dict.fromkeys(roles, True))
-    return settled(world, name)
+    return reconciled(world, name)
 
 
-def settled(world, name):
+def reconciled(world, name):
     reconcile_due(CloudCredential, Node)
     return world.root.get(f"{NODES}{name}/")
 
@@ -81,10 +79,10 @@ def assert_waits_for_the_engine(node):
     assert node["status"]["phase"] == "Waiting", outcome(node)
 
 
-def test_m9_every_kind_of_key_connects(world, hosts):
+def test_every_kind_of_key_connects(world, hosts):
     host = hosts[0]
     kinds = ["-t rsa -b 2048", "-t rsa -b 2048 -m PEM", "-t ecdsa", "-t ecdsa -m PKCS8", "-t ed25519"]
-    for number, (kind, passphrase) in enumerate((kind, each) for kind in kinds for each in ("", " open sesame")):
+    for number, (kind, passphrase) in enumerate((kind, secret) for kind in kinds for secret in ("", " open sesame")):
         make = f"ssh-keygen -q {kind} -a 2 -N '{passphrase}' -f /tmp/k{number}"
         key = host.run(f"{make}; cat /tmp/k{number}.pub >> /etc/ssh/authorized_keys/moorage; cat /tmp/k{number}")
         node = add(world, "n", host, sshKey=key.replace("\n", "\r\n"), passphrase=passphrase)
@@ -94,7 +92,7 @@ def test_m9_every_kind_of_key_connects(world, hosts):
         host.run("rm -r /etc/moorage")
 
 
-def test_m9_a_certificate_connects_where_its_key_alone_does_not(world, hosts):
+def test_a_certificate_connects_where_its_key_alone_does_not(world, hosts):
     host = hosts[0]
     host.run("cd /tmp; for key in ca user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
     host.configure_sshd("TrustedUserCAKeys /tmp/ca.pub")
@@ -104,16 +102,16 @@ def test_m9_a_certificate_connects_where_its_key_alone_does_not(world, hosts):
     assert conditions(world.root.api("POST", "cloudcredentials/ops/test/").json())["Ready"]["reason"] == "LoginRefused"
 
     world.root.patch("cloudcredentials/ops/", config={"sshCert": host.run(sign.format("20200101:20200102"))})
-    assert outcome(settled(world, "n")).startswith("The certificate expired at 2020-01-02")
+    assert outcome(reconciled(world, "n")).startswith("The certificate expired at 2020-01-02")
 
     world.root.patch("cloudcredentials/ops/", config={"sshCert": host.run(sign.format("-1h:+1h"))})
-    assert_waits_for_the_engine(settled(world, "n"))
+    assert_waits_for_the_engine(reconciled(world, "n"))
     tested = conditions(world.root.api("POST", "cloudcredentials/ops/test/").json())["Ready"]
     assert (tested["status"], tested["message"].endswith(f"It signs in to {host.address}.")) == ("True", True)
     remove(world, "n")
 
 
-def test_m10_each_hop_has_its_own_key_and_its_own_pin(world, lab, hosts):
+def test_a_host_and_its_bastion_each_have_their_own_key_and_pinned_host_key(world, lab, hosts):
     gate, behind = hosts[2], lab.boot("left", "right")
     for host in (gate, *behind):
         host.configure_sshd("LogLevel VERBOSE")
@@ -133,7 +131,7 @@ def test_m10_each_hop_has_its_own_key_and_its_own_pin(world, lab, hosts):
     left, pinned = behind[0], behind[0].fingerprint
     left.change_host_key()
     world.root.api("DELETE", f"{NODES}left/")
-    refusal = outcome(settled(world, "left"))
+    refusal = outcome(reconciled(world, "left"))
     assert f"The host key of {left.address} is {left.fingerprint}, and the pinned one is {pinned}." in refusal
     assert left.attempt("test -e /etc/moorage/owner").returncode == 0
 
@@ -182,7 +180,7 @@ def test_the_preflight_reports_every_problem_at_once_and_changes_nothing(world, 
     assert host.disk() == before
 
 
-def test_a_host_belongs_to_one_node_and_is_given_back_clean(world, hosts):
+def test_a_host_belongs_to_one_node_and_is_clean_after_its_removal(world, hosts):
     host = hosts[1]
     host.configure_sshd("Port 22\nPort 2222")
     before = host.disk()
@@ -199,14 +197,14 @@ def test_a_host_that_does_not_answer_blocks_its_removal_until_forced(world, host
     add(world, "n", host, sshKey=host.key)
     world.root.patch(f"{NODES}n/", customConfig={"port": 23})
     world.root.api("DELETE", f"{NODES}n/")
-    assert outcome(settled(world, "n")).endswith(f"SSH to {host.address} port 23 failed: connection refused.")
+    assert outcome(reconciled(world, "n")).endswith(f"SSH to {host.address} port 23 failed: connection refused.")
     leftovers = world.root.api("DELETE", f"{NODES}n/?force=true").json()["leftovers"]
     assert leftovers == [f"Kubernetes and its data on the host {host.address}"]
     assert "sudo sh /etc/moorage/uninstall.sh" in outcome(add(world, "n", host, sshKey=host.key))
 
     host.run("sh /etc/moorage/uninstall.sh")
     world.root.api("POST", f"{NODES}n/retry/")
-    assert_waits_for_the_engine(settled(world, "n"))
+    assert_waits_for_the_engine(reconciled(world, "n"))
     remove(world, "n")
 
 
@@ -220,7 +218,7 @@ def test_containerd_is_installed_when_missing(world, lab):
 
     host.write("/etc/apt/sources.list", "deb [trusted=yes] file:/srv/repo ./\n")
     world.root.api("POST", f"{NODES}n/retry/")
-    assert_waits_for_the_engine(settled(world, "n"))
+    assert_waits_for_the_engine(reconciled(world, "n"))
     assert "install ok installed" in host.run("dpkg -s containerd")
     remove(world, "n")
 
@@ -237,12 +235,12 @@ def test_containerd_is_installed_when_missing(world, lab):
 def test_an_administrator_cannot_add_the_consoles_own_machine(world, hosts):
     host = hosts[1]
     world.admin.create(NODES, "n", customConfig={"address": host.address, "user": "moorage", "sshKey": host.key})
-    assert "belongs to the console's own machine" in outcome(settled(world, "n"))
-    world.root.patch(f"{NODES}n/", description="A superuser's other edits lend it no trust.")
-    assert "belongs to the console's own machine" in outcome(settled(world, "n"))
+    assert "belongs to the console's own machine" in outcome(reconciled(world, "n"))
+    world.root.patch(f"{NODES}n/", description="A superuser's other edits do not make it trusted.")
+    assert "belongs to the console's own machine" in outcome(reconciled(world, "n"))
 
 
-def test_cleaning_gives_back_the_cni_plugins_that_the_host_had(world, hosts):
+def test_cleaning_restores_the_cni_plugins_that_the_host_had(world, hosts):
     host = hosts[1]
     host.write("/opt/cni/bin/bridge", "theirs")
     assert_waits_for_the_engine(add(world, "n", host, sshKey=host.key))

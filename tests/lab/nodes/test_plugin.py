@@ -1,13 +1,11 @@
 """A downloaded plug-in in a whole console, whose machines are local hosts."""
 
-import os
-import signal
 from uuid import UUID
 
 import psutil
 import pytest
 
-from tests.support.console import CONTROL, Console, LocalHost, require_local_hosts
+from tests.support.console import CONTROL, Console, LocalHost
 from tests.support.plugin import ANNOTATIONS, TOKEN, Harbour
 from tests.support.waiting import eventually
 from tests.support.world import conditions
@@ -18,7 +16,6 @@ DRIVER = "nodedrivers/harbour/"
 
 @pytest.fixture(scope="module")
 def lab():
-    require_local_hosts()
     with Console() as console, Harbour(console.hostctl) as harbour:
         console.start()
         body = {"metadata": {"name": "harbour", "annotations": ANNOTATIONS}, "spec": harbour.publish()}
@@ -36,8 +33,8 @@ def add_node(lab, name, **config):
     return f"clusters/{name}/nodes/n/"
 
 
-def has_noted_its_machine(console, cluster):
-    """This line is printed after the machine is made, and logged after the notes are saved."""
+def has_saved_its_machine(console, cluster):
+    """The plugin prints this line after it creates the machine, and it is logged after the plugin's state is saved."""
     return "Booting" in console.log_text(cluster)
 
 
@@ -57,12 +54,14 @@ def test_a_plugin_creates_a_machine_that_joins_and_removes_it_after_a_restart(la
 
 
 @pytest.mark.parametrize("is_marked", [True, False], ids=["marked", "from before marks"])
-def test_a_machine_that_its_plugin_only_forgets_is_cleaned_first(lab, monkeypatch, is_marked):
+def test_a_machine_that_its_plugin_does_not_destroy_is_cleaned_before_removal(lab, monkeypatch, is_marked):
     console, harbour = lab
     name = "marked" if is_marked else "unmarked"
     add_node(lab, name)
     console.until_nodes_ready(name, "n")
-    [folder], [number], act = console.host_folders(), harbour.machines, harbour._act
+    [folder] = console.host_folders()
+    [number] = harbour.machines
+    act = harbour._act
     host = LocalHost(folder)
     assert console.nodes(name)["n"]["metadata"]["uid"] in host.run("cat /etc/moorage/owner")
     monkeypatch.setattr(harbour, "_act", lambda number, action: None if action == "DELETE" else act(number, action))
@@ -77,17 +76,17 @@ def test_a_machine_that_its_plugin_only_forgets_is_cleaned_first(lab, monkeypatc
     act(number, "DELETE")
 
 
-def test_m3_a_worker_that_dies_during_create_leaves_no_machine_behind(lab):
+def test_a_worker_that_dies_during_create_leaves_no_machine_behind(lab):
     console, harbour = lab
     harbour.may_boot.clear()
     add_node(lab, "twice")
-    eventually(lambda: has_noted_its_machine(console, "twice"), 120)
+    eventually(lambda: has_saved_its_machine(console, "twice"), 120)
     [first] = harbour.machines
     plugins = psutil.Process(console.pid("worker")).children(recursive=True)
-    os.kill(console.pid("worker"), signal.SIGKILL)
+    console.kill_worker()
     eventually(lambda: harbour.machines and first not in harbour.machines, 120, lambda: console.log_text("twice"))
     assert plugins
-    assert not [each for each in plugins if each.is_running() and each.status() != "zombie"]
+    assert not [process for process in plugins if process.is_running() and process.status() != "zombie"]
     eventually(lambda: console.log_text("twice").count("Booting") == 2, 120)
     console.delete("clusters/twice/")
     harbour.may_boot.set()

@@ -1,22 +1,21 @@
-"""Pools that look after themselves, on one real cluster."""
+"""Autoscaling, rolling replacement and repair of a pool, on one real cluster."""
 
 import pytest
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from tests.support.console import BUILD_SECONDS, CONTROL, Console, require_local_hosts
+from tests.support.console import BUILD_SECONDS, CONTROL, Console
 from tests.support.waiting import eventually
+from tests.support.workloads import QUICK_STOP
 from tests.support.world import conditions
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 POOL = "clusters/c/nodepools/web/"
 
 
 @pytest.fixture(scope="module")
 def console():
-    require_local_hosts()
     with Console() as console:
-        console.start().add_cluster("c", {"control": CONTROL, "web": {"quantity": 1}})
-        console.until_nodes_ready("c", "control-1", "web-1")
+        console.start().build_cluster("c", {"control": CONTROL, "web": {}})
         yield console
 
 
@@ -28,14 +27,15 @@ def workers(console):
 def until_workers(console, count, without=()):
     def reached():
         found = workers(console)
-        return list(found.values()) == ["Ready"] * count and not found.keys() & set(without) and found
+        is_reached = list(found.values()) == ["Ready"] * count and found.keys().isdisjoint(without)
+        return found if is_reached else None
 
     return eventually(reached, BUILD_SECONDS, lambda: (console.get(POOL)["status"], console.log_text("c")))
 
 
 def deployment(name, replicas, cpu, **pod):
     container = {"name": "web", "image": WEB_IMAGE, "resources": {"requests": {"cpu": cpu}}}
-    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], **pod}}
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], **QUICK_STOP, **pod}}
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 
@@ -59,15 +59,12 @@ def test_pending_pods_grow_a_pool_that_later_shrinks(console):
 
     kubectl("scale", "deployment/web", "--replicas=1")
     assert until_workers(console, 1) == first
-    assert (
-        console.get(POOL)["spec"]["quantity"],
-        reasons(console).count("ScaledUp"),
-        reasons(console).count("ScaledDown"),
-    ) == (1, 1, 1)
+    assert console.get(POOL)["spec"]["quantity"] == 1
+    assert (reasons(console).count("ScaledUp"), reasons(console).count("ScaledDown")) == (1, 1)
     console.patch(POOL, minQuantity=None, maxQuantity=None)
 
 
-def test_a_changed_template_rolls_the_nodes_after_consent(console):
+def test_a_changed_template_rolls_the_nodes_after_approval(console):
     old = until_workers(console, 1)
     console.patch("nodetemplates/this-machine/", engineLabel={"batch": "two"})
     eventually(lambda: console.get(POOL)["status"]["outdatedNodes"])
@@ -75,7 +72,7 @@ def test_a_changed_template_rolls_the_nodes_after_consent(console):
     console.api.post(f"{POOL}roll/").raise_for_status()
     until_workers(console, 1, without=old)
     eventually(lambda: conditions(console.get(POOL))["UpToDate"]["status"] == "True")
-    # Consent is for one pool, so the control plane's still waits for its own.
+    # An approval covers one pool, so the control plane's pool still waits.
     assert console.api.post("clusters/c/nodepools/control/plan/").json()["replace"] == [["control-1"]]
 
 

@@ -1,4 +1,4 @@
-"""The settings of a template that act before the engine gets a machine, on a real one."""
+"""The template settings that apply to a real machine before the engine gets it."""
 
 import asyncio
 from dataclasses import replace
@@ -9,7 +9,7 @@ from nodes.drivers.local.driver import LocalDriver
 from nodes.models import Node
 from nodes.ssh import authority
 from nodes.ssh.shell import Shell
-from tests.support.console import LocalHost, require_local_hosts
+from tests.support.console import LocalHost
 from tests.support.plugin import Site
 from tests.support.world import new_key, reconcile_due
 
@@ -19,7 +19,6 @@ SCRIPT = '\ufeff#!/bin/bash\r\n[[ -e /allowed ]] || { echo "not yet" >&2; exit 1
 
 @pytest.fixture
 def add_node(world, settings):
-    require_local_hosts()
     world.root.create("clusters/", "c", rkeConfig={})
 
     def add(**template):
@@ -40,14 +39,14 @@ def retried(world):
 
 
 def whoami(hop):
-    async def ask():
+    async def run():
         with Shell(hop) as shell:
             return await shell.run("whoami", as_root=False)
 
-    return asyncio.run(ask())
+    return asyncio.run(run())
 
 
-def test_the_install_script_its_version_and_the_authority_act(world, add_node):
+def test_the_install_script_its_version_and_the_ssh_authority_take_effect(world, add_node):
     signing_key = new_key()
     with Site() as site:
         site.pages["/install.sh"] = SCRIPT.encode()
