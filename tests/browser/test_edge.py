@@ -1,16 +1,15 @@
-"""A mesh put together in a browser, with a member that calls the listener which `up` starts."""
+"""A mesh is set up in the browser, with a member that calls the console's edge listener."""
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.clusters.edge.member import Member
 from tests.clusters.edge.meshes import connector
+from tests.support.axe import assert_no_faults
 
-from .test_every_page import faults_of
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
-
-#: Rows as the watcher makes them, since no host runs here.
+#: Rows as the watcher would create them, since no host runs here.
 ADD_NODES = """
 cluster = Cluster.objects.get(name="lab")
 for number in (1, 2, 3):
@@ -21,7 +20,7 @@ for number in (1, 2, 3):
     )
 """
 SET_TUNNEL = """
-from console.core import status
+from console.core.resource import status
 tunnel = {"own": "far.connector", "peer": "harbour.connector", "state": "%s", "message": "", "since": ""}
 status.write(EdgeCluster.objects.get(name="far"), tunnels=[tunnel])
 """
@@ -32,12 +31,7 @@ def in_shell(console, script):
     assert result.returncode == 0, result.stderr
 
 
-def test_a_mesh_is_put_together_and_watched(console, page):
-    faults = []
-
-    def judge():
-        faults.extend(faults_of(page, page.url))
-
+def test_an_edge_cluster_is_created_once_its_endpoint_is_valid(page):
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("link", name="Edge clusters").click()
     page.get_by_role("link", name="Create edge cluster").click()
@@ -55,26 +49,35 @@ def test_a_mesh_is_put_together_and_watched(console, page):
         row.get_by_label(label, exact=True).fill(text)
     page.get_by_role("button", name="Create edge cluster").click()
     expect(page.get_by_text("would act as a default route")).to_be_visible()
-    judge()
+    assert_no_faults(page)
     row.get_by_label("Subnets", exact=True).fill("10.101.0.0/16")
     page.get_by_role("button", name="Create edge cluster").click()
     expect(page.locator("#object-title")).to_contain_text("Active")
 
+
+@pytest.fixture(scope="module")
+def member(console, page):
+    """A member that has enrolled with a join token from the page."""
     console.create("edgeclusters/", "harbour")
     page.goto("/edgeclusters/harbour/")
     page.get_by_role("button", name="New join token").click()
     token = page.locator("#secret").inner_text()
-    judge()
+    assert_no_faults(page)
     page.get_by_role("link", name="Done").click()
-    member = Member(int(console.environment["MOORAGE_EDGE_PORT"]), "harbour").enrol(token)
+    return Member(int(console.environment["MOORAGE_EDGE_PORT"]), "harbour").enrol(token)
+
+
+def test_a_member_joins_with_its_token_and_reports_its_endpoint(page, member):
     assert member.report(connector("harbour", 2)).status == 204
     expect(page.locator("#endpoints")).to_contain_text("harbour.connector")
     expect(page.locator("#joining")).to_contain_text("Used or revoked")
 
+
+def test_a_cluster_is_linked_and_its_nodes_get_mesh_roles(console, page):
     console.create("clusters/", "lab", rkeConfig={})
     in_shell(console, ADD_NODES)
     page.goto("/clusters/lab/mesh/")
-    judge()
+    assert_no_faults(page)
     page.get_by_role("button", name="Link this cluster").click()
     for node, role in (("node-1", "Connector"), ("node-3", "Edge node")):
         button = page.locator(f"#mesh-node-{node}").get_by_role("button", name=role)
@@ -82,21 +85,25 @@ def test_a_mesh_is_put_together_and_watched(console, page):
         expect(button).to_have_attribute("aria-pressed", "true")
     expect(page.locator(".mesh-end")).to_have_count(2)
 
+
+def test_a_community_gives_its_members_their_peers(page, member):
     page.get_by_role("link", name="Create community").click()
     page.locator("#id_name").fill("all")
     for name in ("far.connector", "harbour.connector", "lab.connector", "lab.node-3"):
         page.get_by_label(name).check()
     page.get_by_role("button", name="Name an endpoint").click()
     page.get_by_label("Endpoint's name").fill("later.connector")
-    judge()
+    assert_no_faults(page)
     page.get_by_role("button", name="Create community").click()
     expect(page.locator("#members")).to_contain_text("No endpoint has this name yet")
-    assert [each["name"] for each in member.peers().json()["endpoints"]] == [
+    assert [peer["name"] for peer in member.peers().json()["endpoints"]] == [
         "far.connector",
         "lab.connector",
         "lab.node-3",
     ]
 
+
+def test_the_mesh_view_follows_a_tunnels_state(console, page):
     page.goto("/edgeclusters/?show=mesh")
     tunnel = page.locator('[id="tunnel-far.connector_harbour.connector"]')
     expect(tunnel).to_contain_text("cannot see this tunnel")
@@ -105,18 +112,15 @@ def test_a_mesh_is_put_together_and_watched(console, page):
         in_shell(console, SET_TUNNEL % state)
         expect(tunnel.locator(".state")).to_have_text(state)
         expect(page.locator(f".mesh-arc.tone-{tone}")).to_have_count(1)
-    judge()
-    for url in (
-        "/edgeclusters/",
-        "/communities/",
-        "/communities/all/",
-        "/clusters/lab/mesh/",
-        "/edgeclusters/harbour/",
-    ):
-        page.goto(url)
-        judge()
+    assert_no_faults(page)
 
+
+def test_the_mesh_pages_have_no_serious_fault(page):
+    assert_no_faults(page, "/edgeclusters/", "/communities/", "/communities/all/", "/clusters/lab/mesh/")
+    assert_no_faults(page, "/edgeclusters/harbour/")
+
+
+def test_a_revoked_certificate_is_refused(page, member):
     page.get_by_role("button", name="Revoke harbour.fabedge-client").click()
     expect(page.locator("#certificates .state")).to_have_text("Revoked")
     assert member.peers().status == 401
-    assert not faults, "\n".join(faults)

@@ -1,26 +1,27 @@
-"""Follows every link, and has axe judge each kind of page in light and dark. `page` fails on any script error."""
+"""Follows every link, and checks each kind of page with axe. The fixture `page` fails on any script error."""
 
 import re
+from itertools import chain
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from console.core import kinds
 from tests.support import oci
-from tests.support.axe import faults_of
+from tests.support.axe import assert_no_faults, faults_of
 from tests.support.browser import sign_in
 from tests.support.furnished import furnish, pod_page
 from tests.support.world import PASSWORD
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
-#: Files, and what test_other_pages.py judges.
-NOT_OURS = re.compile(r"/(admin|api|static)/|/export/|/download/|/ca\.crt|/oidc/|format=csv")
+#: Files, and the pages that test_unlinked_pages.py checks.
+SKIPPED = re.compile(r"/(admin|api|static)/|/export/|/download/|/ca\.crt|/oidc/|format=csv")
 #: The parameters that give another kind of page, and not just other rows.
 MODES = ("show", "driver", "provider", "type", "mode")
 
 
 def shape_of(url):
-    """Without the names in it."""
+    """Returns the URL without the names of objects."""
     parts = urlsplit(url)
     path = re.sub(r"/pods/[^/]+/[^/]+/", "/pods/-/", parts.path)
     path = re.sub(rf"/({'|'.join(kinds.by_plural())})/(?!_)[^/]+", r"/\1/-", path)
@@ -28,7 +29,7 @@ def shape_of(url):
 
 
 def crawl(page, *starts):
-    """Stops on one page of each shape."""
+    """Opens one page of each shape, and yields its URL while it is open."""
     waiting, seen = list(starts), set(map(shape_of, starts))
     for url in waiting:
         answer = page.goto(url)
@@ -38,20 +39,39 @@ def crawl(page, *starts):
         )
         yield url
         for link in links:
-            if shape_of(link) not in seen and not NOT_OURS.search(link):
+            if shape_of(link) not in seen and not SKIPPED.search(link):
                 seen.add(shape_of(link))
                 waiting.append(link.partition("#")[0])
 
 
-def test_no_page_has_a_serious_fault(console, page, tmp_path):
+def check_all(page, *starts):
+    """Returns how many pages it checked."""
+    faults = [list(faults_of(page, url)) for url in crawl(page, *starts)]
+    assert not any(faults), "\n".join(chain.from_iterable(faults))
+    return len(faults)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def kubectl(console, tmp_path_factory):
     oci.require_registry()
-    kubectl = furnish(console, tmp_path)
-    judged = {url: list(faults_of(page, url)) for url in crawl(page, "/", pod_page(kubectl, "web"), "/search/?q=shop")}
-    assert len(judged) > 120
+    return furnish(console, tmp_path_factory.mktemp("workstation"))
+
+
+def test_no_page_of_an_administrator_has_a_serious_fault(console, page, kubectl):
+    sign_in(page, "admin", console.password)
+    assert check_all(page, "/", pod_page(kubectl, "web"), "/search/?q=shop") > 120
+
+
+def test_a_viewers_home_page_has_no_serious_fault(page):
     sign_in(page, "vic", PASSWORD)
-    judged["home"] = list(faults_of(page, "a viewer's home"))
-    assert len(list(crawl(page, "/"))) > 20  # no link leads a viewer to a refusal
+    assert_no_faults(page)
+
+
+def test_no_link_leads_a_viewer_to_a_refusal(page):
+    sign_in(page, "vic", PASSWORD)
+    assert len(list(crawl(page, "/"))) > 20
+
+
+def test_no_page_before_sign_in_has_a_serious_fault(page):
     page.context.clear_cookies()
-    judged |= {url: list(faults_of(page, url)) for url in crawl(page, "/accounts/login/")}
-    faults = [fault for each in judged.values() for fault in each]
-    assert not faults, "\n".join(faults)
+    check_all(page, "/accounts/login/")

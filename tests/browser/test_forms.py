@@ -6,20 +6,13 @@ import httpx2 as httpx
 import pytest
 from playwright.sync_api import expect
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
 
 
-def test_forms_save_what_they_show_once(console, page, tmp_path):
+@pytest.fixture(scope="module", autouse=True)
+def tenants(console):
     console.create("tenants/", "acme")
     console.create("tenants/", "zeta")
-    stay_in_the_tenant(console, page)
-    pick_a_tenant_and_go_back(console, page)
-    pick_a_tenant_in_the_wizard(console, page)
-    make_one_token(console, page)
-    drop_the_first_connection(console, page)
-    double_click_a_toggle(console, page)
-    leave_a_namesake_alone(console, page)
-    upload_files(console, page, tmp_path)
 
 
 def pick(page, label, value):
@@ -28,7 +21,7 @@ def pick(page, label, value):
     page.wait_for_load_state()
 
 
-def stay_in_the_tenant(console, page):
+def test_a_form_reached_from_a_tenant_saves_into_that_tenant(console, page):
     page.goto("/tenants/acme/")
     page.locator("#details").get_by_role("link", name="Users").click()
     expect(page.locator("#tenant-filter")).to_have_text("Tenant: acme")
@@ -40,7 +33,7 @@ def stay_in_the_tenant(console, page):
     assert console.get("users/kim/")["spec"]["tenantID"] == "acme"
 
 
-def pick_a_tenant_and_go_back(console, page):
+def test_going_back_after_picking_a_tenant_saves_the_tenant_that_is_shown(console, page):
     page.goto("/users/_new/")
     page.get_by_label("Name", exact=True).fill("lou")
     page.get_by_label("Password", exact=True).fill("correct horse battery")
@@ -56,7 +49,7 @@ def pick_a_tenant_and_go_back(console, page):
     assert console.get("users/lou/")["spec"]["tenantID"] == "default"
 
 
-def pick_a_tenant_in_the_wizard(console, page):
+def test_picking_a_tenant_in_the_wizard_keeps_the_input_and_saves_nothing(console, page):
     page.goto("/clusters/_new/")
     page.get_by_label("Name", exact=True).first.fill("lab")
     page.get_by_role("button", name="Add a host").click()
@@ -69,10 +62,10 @@ def pick_a_tenant_in_the_wizard(console, page):
 
 
 def tokens(console, description):
-    return [each for each in console.get("tokens/")["items"] if each["spec"]["description"] == description]
+    return [token for token in console.get("tokens/")["items"] if token["spec"]["description"] == description]
 
 
-def make_one_token(console, page):
+def test_a_double_click_and_a_reload_create_one_token(console, page):
     page.goto("/tokens/_new/")
     page.get_by_label("Description").fill("reloaded")
     page.get_by_role("button", name="Create token").dblclick()
@@ -82,8 +75,8 @@ def make_one_token(console, page):
     assert len(tokens(console, "reloaded")) == 1
 
 
-def drop_the_first_connection(console, page):
-    """As two single clicks do while the console is slow."""
+def test_a_form_submitted_twice_creates_one_token_and_shows_its_secret(console, page):
+    """The browser drops the first connection, as after two single clicks while the console is slow."""
     page.goto("/tokens/_new/")
     page.get_by_label("Description").fill("impatient")
     with console.database() as database, database.transaction():
@@ -97,15 +90,15 @@ def drop_the_first_connection(console, page):
     assert len(tokens(console, "impatient")) == 1
 
 
-def double_click_a_toggle(console, page):
+def test_a_double_click_on_a_toggle_acts_once(console, page):
     console.create("projects/", "shop")
     page.goto("/projects/shop/")
     page.locator("#lock").dblclick(delay=200)
     expect(page.locator("#unlock")).to_be_visible()
-    assert [each["spec"]["action"] for each in console.get("audit/?search=shop")["items"]][1:] == ["Created"]
+    assert [entry["spec"]["action"] for entry in console.get("audit/?search=shop")["items"]][1:] == ["Created"]
 
 
-def leave_a_namesake_alone(console, page):
+def test_a_stale_delete_page_spares_a_new_object_of_the_same_name(console, page):
     page.goto("/users/lou/delete/")
     console.api.delete("users/lou/")
     console.create("users/", "lou")
@@ -114,18 +107,20 @@ def leave_a_namesake_alone(console, page):
     assert console.get("users/lou/")["metadata"]["name"] == "lou"
 
 
-def upload_files(console, page, folder):
-    (folder / "crlf.yaml").write_bytes(b"apiVersion: moorage.io/v1\r\nkind: Project\r\nmetadata: {name: bank}\r\n")
+def test_an_uploaded_file_survives_picking_a_tenant(console, page, tmp_path):
+    (tmp_path / "crlf.yaml").write_bytes(b"apiVersion: moorage.io/v1\r\nkind: Project\r\nmetadata: {name: bank}\r\n")
     page.goto("/import/")
-    page.get_by_label("Or upload a file").set_input_files(folder / "crlf.yaml")
+    page.get_by_label("Or upload a file").set_input_files(tmp_path / "crlf.yaml")
     pick(page, re.compile("^\\s*Tenant"), "acme")
     page.locator("#preview").click()
     page.locator("[name=confirm]").click()
     expect(page.get_by_role("link", name="Import another file")).to_be_visible()
     assert console.get("projects/bank/?tenant=acme")["spec"]["tenantID"] == "acme"
 
-    (folder / "latin.yaml").write_bytes("name: Zürich".encode("cp1252"))
+
+def test_an_upload_that_is_not_utf_8_is_refused(page, tmp_path):
+    (tmp_path / "latin.yaml").write_bytes("name: Zürich".encode("cp1252"))
     page.goto("/clusters/_import/")
-    page.get_by_label("Or choose a file").set_input_files(folder / "latin.yaml")
+    page.get_by_label("Or choose a file").set_input_files(tmp_path / "latin.yaml")
     expect(page.locator("#refusal")).to_contain_text("not text in UTF-8")
     expect(page.locator("textarea[name=new_kubeconfig]")).to_have_value("")

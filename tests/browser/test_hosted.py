@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.aks import CLIENT, SUBSCRIPTION, Aks
-from tests.support.api_server import ApiServer
 from tests.support.gke import Gke
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
@@ -52,31 +51,38 @@ def delete(page, cloud):
     assert cloud.cluster is None
 
 
-def test_hosted_clusters_are_made_mended_resized_and_deleted_in_the_browser(page, tmp_path):
-    with ApiServer(tmp_path) as server, server.controllers("node-lifecycle-controller"):
-        with Gke(server) as cloud:
-            store_credential(page, cloud, {"Service account key": cloud.credential["authEncodedJson"]})
-            fill(page, {"Name": "gke", "Project ID": "shop-123", "Zone": "Belgium", "Nodes to start with": "2"})
-            page.get_by_role("button", name="Create cluster").click()
-            expect(page.get_by_text("Enter a zone such as")).to_be_visible()
-            fill(page, {"Zone": "europe-west1-b"})
-            cloud.break_next, cloud.paused = "The zone does not have enough resources", True
-            page.get_by_role("button", name="Create cluster").click()
-            expect(page.get_by_text("GKE is creating the cluster").first).to_be_visible()
-            cloud.paused = False
-            until_state(page, "Failed")
-            expect(page.get_by_text("The zone does not have enough resources").first).to_be_visible()
-            page.get_by_role("button", name="Retry").first.click()
-            until_state(page, "Ready")
-            edit(page, cloud, {"Resize the pool to": "3"})
-            delete(page, cloud)
+@pytest.fixture(scope="module")
+def server(api_server):
+    with api_server.controllers("node-lifecycle-controller"):
+        yield api_server
 
-        with Aks(server) as cloud:
-            principal = {"Directory (tenant) ID": "shop.example", "Application (client) ID": CLIENT}
-            store_credential(page, cloud, {**principal, "Client secret": cloud.secret, "Sign-in endpoint": cloud.url})
-            place = {"Subscription ID": SUBSCRIPTION, "Resource group": "shop", "Location": "westeurope"}
-            fill(page, {"Name": "aks", "Pool name": "system", "Nodes": "2", **place})
-            page.get_by_role("button", name="Create cluster").click()
-            until_state(page, "Ready")
-            edit(page, cloud, {"Nodes": "3"})
-            delete(page, cloud)
+
+def test_a_gke_cluster_is_created_retried_resized_and_deleted(page, server):
+    with Gke(server) as cloud:
+        store_credential(page, cloud, {"Service account key": cloud.credential["authEncodedJson"]})
+        fill(page, {"Name": "gke", "Project ID": "shop-123", "Zone": "Belgium", "Nodes to start with": "2"})
+        page.get_by_role("button", name="Create cluster").click()
+        expect(page.get_by_text("Enter a zone such as")).to_be_visible()
+        fill(page, {"Zone": "europe-west1-b"})
+        cloud.break_next, cloud.paused = "The zone does not have enough resources", True
+        page.get_by_role("button", name="Create cluster").click()
+        expect(page.get_by_text("GKE is creating the cluster").first).to_be_visible()
+        cloud.paused = False
+        until_state(page, "Failed")
+        expect(page.get_by_text("The zone does not have enough resources").first).to_be_visible()
+        page.get_by_role("button", name="Retry").first.click()
+        until_state(page, "Ready")
+        edit(page, cloud, {"Resize the pool to": "3"})
+        delete(page, cloud)
+
+
+def test_an_aks_cluster_is_created_resized_and_deleted(page, server):
+    with Aks(server) as cloud:
+        principal = {"Directory (tenant) ID": "shop.example", "Application (client) ID": CLIENT}
+        store_credential(page, cloud, {**principal, "Client secret": cloud.secret, "Sign-in endpoint": cloud.url})
+        place = {"Subscription ID": SUBSCRIPTION, "Resource group": "shop", "Location": "westeurope"}
+        fill(page, {"Name": "aks", "Pool name": "system", "Nodes": "2", **place})
+        page.get_by_role("button", name="Create cluster").click()
+        until_state(page, "Ready")
+        edit(page, cloud, {"Nodes": "3"})
+        delete(page, cloud)

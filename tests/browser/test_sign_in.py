@@ -10,20 +10,17 @@ from tests.support.browser import watch
 from tests.support.oidc import Provider
 from tests.support.totp import code_for
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def test_signing_in_through_a_provider_and_with_a_code(console, page):
-    with Provider() as provider:
-        add_provider(console, page, provider)
-        sign_in_through(console, page.context.browser, provider)
-    turn_on_codes(console, page)
-    read_the_trail(console, page)
-    meet_the_policy(page)
+@pytest.fixture(scope="module")
+def provider():
+    with Provider() as running:
+        yield running
 
 
-def add_provider(console, page, provider):
+def test_an_identity_provider_is_added(console, page, provider):
     client = provider.register(f"{console.url}/accounts/oidc/corp/login/callback/")
     page.goto("/identityproviders/_new/")
     page.get_by_label("Name", exact=True).fill("corp")
@@ -33,6 +30,9 @@ def add_provider(console, page, provider):
     page.get_by_label("Allow everyone").check()
     page.get_by_role("button", name="Create identity provider").click()
     expect(page.locator("#object-title .state")).to_have_text("Ready")
+
+
+def test_a_project_takes_a_group_as_its_member(page):
     page.goto("/projects/_new/")
     page.get_by_label("Name", exact=True).fill("shop")
     page.locator("summary", has_text="Groups").click()
@@ -41,9 +41,9 @@ def add_provider(console, page, provider):
     expect(page.locator("#details")).to_contain_text(MARKUP)
 
 
-def sign_in_through(console, browser, provider):
+def test_a_user_signs_in_through_the_provider_and_gets_their_groups_access(console, page, provider):
     provider.knows("u1", preferred_username="kim", name=MARKUP, groups=[MARKUP])
-    visitor, faults = browser.new_page(base_url=console.url), []
+    visitor, faults = page.context.browser.new_page(base_url=console.url), []
     watch(visitor, faults, console.url, provider.issuer)
     visitor.goto("/projects/shop/people/")
     visitor.get_by_role("link", name=f"Continue with Corp {MARKUP}").click()
@@ -56,7 +56,7 @@ def sign_in_through(console, browser, provider):
     assert faults == []
 
 
-def turn_on_codes(console, page):
+def test_a_second_factor_is_set_up_and_then_required(console, page):
     page.locator(".side summary").click()
     page.get_by_role("link", name="Two-factor sign-in").click()
     page.get_by_role("link", name="Set up").click()
@@ -76,7 +76,7 @@ def turn_on_codes(console, page):
     page.wait_for_url("/admin/")
 
 
-def read_the_trail(console, page):
+def test_the_audit_trail_is_filtered_and_exported(console, page):
     headers = {**console.api.headers, "X-Forwarded-For": "192.0.2.1"}
     patch = {"spec": {"displayName": "Kim"}}
     httpx.patch(f"{console.url}/api/v1/users/kim/", json=patch, headers=headers, trust_env=False).raise_for_status()
@@ -92,7 +92,7 @@ def read_the_trail(console, page):
     assert (entry["user"], entry["channel"], entry["address"], entry["name"]) == ("admin", "api", "127.0.0.1", "kim")
 
 
-def meet_the_policy(page):
+def test_the_content_security_policy_allows_the_admin_and_blocks_an_inline_script(page):
     for url in ("/admin/core/auditentry/", "/admin/core/identityprovider/add/", "/admin/tenancy/project/add/"):
         assert page.goto(url).ok
     visitor, faults = page.context.browser.new_page(), []

@@ -16,14 +16,15 @@ from tests.support.kubectl import Kubectl
 from tests.support.waiting import eventually
 from tests.support.world import PASSWORD
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 NAMESPACE = "/projects/shop/namespaces/shop/"
 TALK = "echo '<b>ready</b>'; n=0; while sleep 0.2; do n=$((n+1)); echo line $n; done"
 
 
-def test_a_member_reaches_their_app(console, page, tmp_path):
-    console.add_cluster("c", {"all": ALL_ROLES})
-    console.until_nodes_ready("c", "all-1")
+@pytest.fixture(scope="module", autouse=True)
+def kubectl(console, page):
+    """The kubeconfig that a member downloaded. The member's page stays open while their app starts."""
+    console.build_cluster("c", {"all": ALL_ROLES})
     console.create("users/", "mel", password=PASSWORD)
     console.create("projects/", "shop", members=["mel"], clusters={"c": {"hard": {"cpu": 2}}})
     console.create("projects/shop/namespaces/", "shop", hard={"cpu": 1})
@@ -32,36 +33,20 @@ def test_a_member_reaches_their_app(console, page, tmp_path):
     page.goto(NAMESPACE)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download kubeconfig").click()
-    download.value.save_as(tmp_path / "kubeconfig")
-    kubectl = Kubectl(tmp_path / "kubeconfig")
+    download.value.save_as(console.folder / "kubeconfig")
+    kubectl = Kubectl(console.folder / "kubeconfig")
 
     kubectl("create", "deployment", "web", f"--image={WEB_IMAGE}")
-    eventually(
-        lambda: (
-            kubectl.attempt("run", "talker", f"--image={WEB_IMAGE}", "--command", "--", "sh", "-c", TALK).returncode
-            == 0
-        )
-    )
+    talker = ("run", "talker", f"--image={WEB_IMAGE}", "--command", "--", "sh", "-c", TALK)
+    eventually(lambda: kubectl.attempt(*talker).returncode == 0)
     kubectl("expose", "deployment", "web", "--port=80", "--target-port=8080", "--type=NodePort")
     kubectl("wait", "pod/talker", "--for=condition=Ready", "--timeout=180s")
     kubectl("rollout", "status", "deployment/web", "--timeout=180s")
 
-    _follow_the_node_port(page)
-    _stream_with_kubectl(kubectl)
-    _scale(page, kubectl)
-    _read_the_log(page)
-    _type_in_the_terminal(page)
-
-    with kubectl.running("exec", "talker", "--", "sh", "-c", "echo in; sleep 600") as session:
-        assert session.stdout.readline() == "in\n"
-        console.patch("projects/shop/", members=[])
-        assert session.wait() >= 0
-    expect(page.locator("#stream-state")).to_have_text("Your access has ended.")
-    assert "Traceback" not in console.output
+    return kubectl
 
 
-def _follow_the_node_port(page):
-    """The link appears in the page that was already open."""
+def test_a_link_to_the_node_port_appears_in_the_open_page_and_works(page):
     link = page.locator("#endpoints").get_by_role("link")
     url = link.get_attribute("href")
 
@@ -78,23 +63,32 @@ def _follow_the_node_port(page):
     opened.value.close()
 
 
-def _stream_with_kubectl(kubectl):
+def test_kubectl_follows_a_log(kubectl):
     with kubectl.running("logs", "--follow", "--tail=1", "talker") as log:
         first, *_, last = (int(log.stdout.readline().split()[-1]) for _ in range(5))
         assert last == first + 4
+
+
+def test_kubectl_exec_returns_the_exit_status(kubectl):
     assert kubectl.attempt("exec", "talker", "--", "sh", "-c", "exit 7").returncode == 7
+
+
+def test_kubectl_exec_streams_20_mib_unchanged(kubectl):
     data = os.urandom(20 << 20)
     echoed = subprocess.run(
         kubectl.command("exec", "-i", "talker", "--", "cat"), input=data, capture_output=True, timeout=200
     )
     assert hashlib.sha256(echoed.stdout).digest() == hashlib.sha256(data).digest(), echoed.stderr
+
+
+def test_kubectl_forwards_a_port(kubectl):
     with kubectl.running("port-forward", "deployment/web", ":8080") as forward:
         port = re.search(r":(\d+) ->", forward.stdout.readline())[1]
         for _ in range(3):
             assert httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).text.startswith("web-")
 
 
-def _scale(page, kubectl):
+def test_a_deployment_is_scaled_in_the_page(page, kubectl):
     page.get_by_role("navigation", name="Sections").get_by_role("link", name="Workloads").click()
     page.get_by_role("button", name="One more replica of web").click()
     expect(page.get_by_role("row").filter(has_text="Deployment")).to_contain_text("2/2", timeout=120_000)
@@ -105,7 +99,7 @@ def _scale(page, kubectl):
     eventually(lambda: kubectl.get("deployment", "web")["spec"]["replicas"] == 1)
 
 
-def _read_the_log(page):
+def test_a_log_is_followed_filtered_and_downloaded(page):
     page.get_by_role("link", name="Pods").click()
     page.get_by_role("link", name="Log of talker").click()
     lines = page.locator("#pod-log li:visible")
@@ -118,10 +112,19 @@ def _read_the_log(page):
     assert download.value.path().read_text().startswith("<b>ready</b>\nline 1\n")
 
 
-def _type_in_the_terminal(page):
+def test_the_terminal_runs_commands(page):
     page.get_by_role("link", name="Terminal").click()
     screen = page.locator(".xterm-rows")
     expect(screen).to_contain_text(re.compile(r"[#$]"))
     page.keyboard.type("echo $(hostname)-$((6*7)); stty size\n")
     expect(screen).to_contain_text("talker-42")
     expect(screen).to_contain_text(re.compile(r"\d\d 1\d\d"))
+
+
+def test_removing_the_member_ends_their_open_sessions(console, page, kubectl):
+    with kubectl.running("exec", "talker", "--", "sh", "-c", "echo in; sleep 600") as session:
+        assert session.stdout.readline() == "in\n"
+        console.patch("projects/shop/", members=[])
+        assert session.wait() >= 0
+    expect(page.locator("#stream-state")).to_have_text("Your access has ended.")
+    assert "Traceback" not in console.output

@@ -18,11 +18,23 @@ QUIET = [
 
 def watch(page, faults, *hosts):
     """Collects script errors, violations of the content security policy, and requests to any other host."""
+
+    def check_message(message):
+        if "Content Security Policy" in message.text:
+            faults.append((page.url, message.text))
+
+    def check_request(request):
+        if not request.url.startswith((*hosts, "data:", "blob:")):
+            faults.append(request.url)
+
     page.on("pageerror", lambda error: faults.append(error))
-    page.on(
-        "console", lambda message: "Content Security Policy" in message.text and faults.append((page.url, message.text))
-    )
-    page.on("request", lambda request: request.url.startswith((*hosts, "data:", "blob:")) or faults.append(request.url))
+    page.on("console", check_message)
+    page.on("request", check_request)
+
+
+def node_state(page, node):
+    """Locates the state in a node's table row."""
+    return page.get_by_role("row").filter(has=page.get_by_role("link", name=node, exact=True)).locator(".state")
 
 
 def sign_in(page, name, password):
@@ -36,7 +48,7 @@ def sign_in(page, name, password):
 
 @contextmanager
 def opened(console):
-    """A page, signed in as admin. It fails on whatever `watch` collects."""
+    """Yields a page that is signed in as admin, and fails afterwards if `watch` collected anything."""
     faults = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)

@@ -1,19 +1,32 @@
-"""A plan, a snapshot and its restore, certificates, an add-on, and a release with its adoption, all by the pages."""
+"""An upgrade, a rotation, an add-on, a restore and a transfer, all in the browser."""
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.console import ALL_ROLES
 
-pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
-LONG, PASSPHRASE = {"timeout": 150_000}, "a long way from shore"
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+LONG = {"timeout": 150_000}
+PASSPHRASE = "a long way from shore"
 
 
-def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
+@pytest.fixture(scope="module", autouse=True)
+def cluster(console, page):
     page.on("dialog", lambda dialog: dialog.accept())
-    title, tabs = page.locator("#object-title"), page.get_by_role("navigation", name="Sections")
-    console.add_cluster("c", {"all": ALL_ROLES}, kubernetesVersion="1.33")
-    console.until_nodes_ready("c", "all-1")
+    console.build_cluster("c", {"all": ALL_ROLES}, kubernetesVersion="1.33")
+
+
+@pytest.fixture
+def title(page):
+    return page.locator("#object-title")
+
+
+@pytest.fixture
+def tabs(page):
+    return page.get_by_role("navigation", name="Sections")
+
+
+def test_a_plan_that_changed_since_it_was_shown_is_not_approved(console, page):
     kubectl = console.kubectl("c")
     kubectl("-n", "kube-system", "create", "pdb", "dns", "--selector=k8s-app=kube-dns", "--min-available=1")
 
@@ -25,6 +38,9 @@ def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("The plan has changed since you looked")).to_be_visible()
     expect(page.locator("#rehearsal")).to_contain_text("no pod or budget would block")
+
+
+def test_an_approved_upgrade_is_paused_and_resumed(page):
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("#conditions")).to_contain_text("Restarting kube-apiserver", **LONG)
     page.locator("#pause").click()
@@ -32,12 +48,16 @@ def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
     page.locator("#resume").click()
     expect(page.locator("#plan")).to_have_count(0, **LONG)
 
+
+def test_a_rotation_shows_new_serial_numbers(page, tabs):
     tabs.get_by_role("link", name="Certificates").click()
     serial = page.get_by_role("row").filter(has_text="kube-scheduler").locator("code")
     before = serial.inner_text()
     page.locator("#rotate").click()
     expect(serial).not_to_have_text(before)
 
+
+def test_an_add_on_is_created_from_a_manifest(page, tabs, title):
     tabs.get_by_role("link", name="Add-ons").click()
     page.get_by_role("link", name="Create add-on").click()
     page.get_by_label("Name", exact=True).fill("note")
@@ -46,6 +66,8 @@ def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
     page.get_by_role("button", name="Create add-on").click()
     expect(title).to_contain_text("Ready")
 
+
+def test_the_snapshot_from_before_the_upgrade_is_restored(page, title):
     page.goto("/clusters/c/snapshots/")
     page.get_by_role("link", name="before-1-34").click()
     expect(page.locator("#counts")).to_contain_text("clusterroles")
@@ -55,6 +77,8 @@ def test_a_cluster_is_upgraded_restored_and_handed_on(console, page):
     expect(page.locator("#condition-restored")).to_contain_text("Restored from the snapshot", **LONG)
     expect(title).to_contain_text("Ready", **LONG)
 
+
+def test_the_cluster_is_released_forgotten_and_adopted_again(console, page, title):
     page.locator("#release").click()
     for label in ("Passphrase for the bundle", "The same again"):
         page.get_by_label(label).fill(PASSPHRASE)
