@@ -1,7 +1,7 @@
 """Runs a command where it cannot take the machine down, and keeps a record that outlasts a crash.
 
 For root, the command gets its own network (only loopback), its own process ids and a cap on memory. In a pid namespace
-no signal reaches a stranger, `reboot` ends only the namespace, and nothing outlives the run.
+no signal reaches another process, `reboot` ends only the namespace, and nothing outlives the run.
 """
 
 import os
@@ -17,20 +17,23 @@ import psutil
 
 from console.environment import Environment
 
-ISOLATED, RECORD = "TEST_NETWORK_IS_ISOLATED", "TEST_RECORD"
+# Names of environment variables.
+ISOLATED = "TEST_NETWORK_IS_ISOLATED"
+RECORD = "TEST_RECORD"
 MEMORY_SHARE = 0.75
 RECORDS_KEPT = 20
 SAMPLE_SECONDS = 2
 CGROUPS = Path("/sys/fs/cgroup")
 UNSHARE = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
-# The shell stays as process 1, since it collects orphans while it waits. The `exit` keeps it from handing over.
+# The shell stays as process 1, to reap orphans. The `exit` stops it from replacing itself with the command.
 INIT = ["sh", "-c", 'trap : INT; ip link set lo up && "$@"; exit $?', "sh"]
 
 
 def run(*arguments):
     """Runs Python with these arguments, and returns its exit status."""
     with _recording(), _memory_cap() as capped:
-        if isolated := namespaces():
+        isolated = namespaces()
+        if isolated:
             os.environ[ISOLATED] = "1"
         note(f"start {' '.join(arguments)}")
         status = _wait_for(subprocess.Popen([*capped, *isolated, sys.executable, *arguments]))
@@ -39,7 +42,7 @@ def run(*arguments):
 
 
 def namespaces():
-    """The prefix that gives a command its own network and process ids. It is empty without the privilege."""
+    """Returns the prefix that gives a command its own network and process ids. It is empty without the privilege."""
     if os.geteuid() == 0 and subprocess.run([*UNSHARE, "true"], capture_output=True).returncode == 0:
         return [*UNSHARE, *INIT]
     return []
@@ -90,7 +93,7 @@ def _recording():
 
 @contextmanager
 def _memory_cap():
-    """The prefix that starts a command under the cap. It is empty without the privilege."""
+    """Yields the prefix that starts a command under the cap. It is empty without the privilege."""
     limit = int(psutil.virtual_memory().total * MEMORY_SHARE)
     is_unified = (CGROUPS / "cgroup.controllers").exists()
     if os.geteuid() == 0 and is_unified and Path("/run/systemd/system").is_dir():

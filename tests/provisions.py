@@ -37,8 +37,12 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
             oci.binary(program)
         nginx.binary()
         if privilege.has_privilege() and shutil.which("apt-get"):
-            wanted = {"chromium": browser and not chromium(), "docker-registry": not environment.registry_program}
-            _install(privilege.missing_packages(route_out=True) + [name for name in wanted if wanted[name]])
+            missing = list(privilege.missing_packages(route_out=True))
+            if browser and not chromium():
+                missing.append("chromium")
+            if not environment.registry_program:
+                missing.append("docker-registry")
+            _install(missing)
             if not image.location(environment.cache).exists():
                 print("Building the host image ...", flush=True)
                 asyncio.run(privilege.hostctl(environment, "build_image"))

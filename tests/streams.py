@@ -16,14 +16,14 @@ EXCLUSIVE_FOLDERS = ("tests/lab/", "tests/browser/")
 
 
 def arguments():
-    """For pytest. Each worker gets namespaces of its own, so it sees no other worker's hosts, ports or processes."""
+    """Returns pytest's arguments. Each worker gets its own namespaces, and sees no other's hosts or ports."""
     count = min(len(os.sched_getaffinity(0)), MAX_STREAMS)
     python = shlex.join([*containment.namespaces(), sys.executable])
     return ["--dist=loadscope", "--no-loadscope-reorder", f"--tx={count}*popen//python={python}"]
 
 
 def group_of(nodeid):
-    """Tests of one group share fixtures, and may depend on each other."""
+    """Returns a test's file or shared folder. Tests of one group share fixtures, and may depend on each other."""
     path = nodeid.partition("::")[0]
     return next((folder for folder in SHARED_FOLDERS if path.startswith(folder)), path)
 

@@ -7,17 +7,20 @@ from tests.support.console import Console
 
 from .report import show
 
-OBJECTS, SINGLES, PARTS = 5000, 250, 10
+OBJECTS = 5000
+SINGLES = 250
+GROUP_SIZE = 10
 PAST_THE_LIMIT = "- {apiVersion: moorage.io/v1, kind: Project, metadata: {name: p}}\n" * 50_000
 
 
 def objects(prefix, count):
     """Projects, each with sub-projects and config maps."""
     for number in range(count):
-        name, first = f"{prefix}{number}", number - number % PARTS
+        name, first = f"{prefix}{number}", number - number % GROUP_SIZE
         fields = {"kind": "ConfigMap", "data": {"colour": "blue"}}
-        if number % PARTS < PARTS / 2:
-            spec = {"members": ["admin"], "parentProjectName": f"{prefix}{first}" * (number != first)}
+        if number % GROUP_SIZE < GROUP_SIZE / 2:
+            parent = "" if number == first else f"{prefix}{first}"
+            spec = {"members": ["admin"], "parentProjectName": parent}
             fields = {"kind": "Project", "spec": spec}
         yield {"apiVersion": "moorage.io/v1", "metadata": {"name": name}, **fields}
 
@@ -34,8 +37,7 @@ def timings():
         api, text = console.start().api, json.dumps(list(objects("a", OBJECTS)))
         api.timeout = 600
         singles = sum(
-            timed(lambda each=each: api.post(f"{each['kind'].lower()}s/", json=each), 201)
-            for each in objects("b", SINGLES)
+            timed(lambda obj=obj: api.post(f"{obj['kind'].lower()}s/", json=obj), 201) for obj in objects("b", SINGLES)
         )
         return {
             f"one POST each, from the time for {SINGLES}": singles * OBJECTS / SINGLES,
@@ -49,4 +51,4 @@ def timings():
 def measure(runs):
     results = [timings() for _ in range(runs)]
     for title in results[0]:
-        show(f"{OBJECTS:,} objects, {title}", [each[title] for each in results])
+        show(f"{OBJECTS:,} objects, {title}", [result[title] for result in results])

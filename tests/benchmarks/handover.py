@@ -30,18 +30,18 @@ def measure(runs):
             console.replicas[leader].send_signal(signal_number)
             change()
             eventually(lambda: console.leader() != leader)
-            taken = time.monotonic() - started
+            seconds = time.monotonic() - started
             console.kill(leader)
             console.launch(leader)
             console.until_all_are_up()
-            time.sleep(5)  # for the newcomer to take its share
-            return taken
+            time.sleep(5)  # for the new watcher to take its share of the clusters
+            return seconds
 
         as_kubelets(server, lambda kubelets: kubelets.register([0]))
         register(console, server, CLUSTERS)
         change()
         show("Baseline: a change, until every cluster has it", [timed(change) for _ in range(runs)])
-        for fate, number in (("killed", signal.SIGKILL), ("paused", signal.SIGSTOP)):
-            taken = [lose_the_leader(number) for _ in range(runs)]
-            show(f"The same, and a new leader, when the old one is {fate}", taken)
-            judge("The longest, in seconds", max(taken), 15)
+        for fault, number in (("killed", signal.SIGKILL), ("paused", signal.SIGSTOP)):
+            seconds = [lose_the_leader(number) for _ in range(runs)]
+            show(f"The same, and a new leader, when the old one is {fault}", seconds)
+            judge("The longest, in seconds", max(seconds), 15)

@@ -1,6 +1,6 @@
 """The baseline: kubeadm, offline, on the same hosts, binaries and SSH client as Moorage.
 
-It is given every honest advantage: hosts are filled at the same time, both joins run at once, preflight
+It gets every fair advantage: hosts are prepared in parallel, both joins run at once, preflight
 errors are ignored, and kube-proxy and CoreDNS are left out.
 """
 
@@ -54,7 +54,7 @@ def build_images(folder):
 
 
 async def build_cluster(images):
-    """The seconds that copying, init and joining took."""
+    """Returns the seconds that copying, init and joining took."""
     driver, key = LocalDriver(), asyncssh.generate_private_key("ssh-ed25519")
     public, private = key.export_public_key().decode(), key.export_private_key().decode()
     account, progress = Account(None, uuid.uuid4(), True), Progress(sync_to_async(print), sync_to_async(print))
@@ -65,27 +65,27 @@ async def build_cluster(images):
     try:
         logins = await asyncio.gather(*(driver.create(machine, progress) for machine in machines))
         shells = [
-            Shell(Hop(address=each.address, user=each.user, key=private, host_key=each.host_key, trusted=True))
-            for each in logins
+            Shell(Hop(address=login.address, user=login.user, key=private, host_key=login.host_key, trusted=True))
+            for login in logins
         ]
-        marks = [time.monotonic()]
-        await asyncio.gather(*(_fill(shell, number, shells[0], images) for number, shell in enumerate(shells)))
-        marks.append(time.monotonic())
+        timestamps = [time.monotonic()]
+        await asyncio.gather(*(_prepare_host(shell, number, shells[0], images) for number, shell in enumerate(shells)))
+        timestamps.append(time.monotonic())
         await shells[0].run(f"{KUBEADM} init --config /root/kubeadm.yaml", seconds=300)
-        marks.append(time.monotonic())
+        timestamps.append(time.monotonic())
         await asyncio.gather(
             *(shell.run(f"{KUBEADM} join --config /root/kubeadm.yaml", seconds=300) for shell in shells[1:])
         )
         await asyncio.wait_for(_until_ready(await shells[0].run("cat /etc/kubernetes/admin.conf")), 300)
-        marks.append(time.monotonic())
+        timestamps.append(time.monotonic())
         for shell in shells:
             shell.close()
     finally:
         await asyncio.gather(*map(driver.remove, machines))
-    return [later - earlier for earlier, later in pairwise(marks)]
+    return [later - earlier for earlier, later in pairwise(timestamps)]
 
 
-async def _fill(shell, number, first, images):
+async def _prepare_host(shell, number, first, images):
     installer = Installer(shell, settings.MOORAGE.cache)
     network = {"type": "bridge", "ipam": {"type": "host-local", "subnet": f"10.42.{number}.0/24"}}
     documents = _settings(shell.target.address, first.target.address)

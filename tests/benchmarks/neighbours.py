@@ -13,12 +13,14 @@ from tests.support.console import Console
 from tests.support.fleet import FACTS, as_kubelets, node_name
 from tests.support.waiting import eventually
 
-from .loads import LOADS, MAX_SECONDS, Noisy
+from .noisy_loads import LOADS, MAX_SECONDS, Noisy
 from .report import judge, p95, show, timed
 from .sessions import signed_in, start_socket
 
-SAMPLES_PER_RUN, NODES, PROJECTS = 20, 10, 200
-#: The watcher writes a cluster's changes this far apart at most, which is no part of what is measured.
+SAMPLES_PER_RUN = 20
+NODES = 10
+PROJECTS = 200
+#: The watcher batches a cluster's changes for up to this long. Pausing keeps that out of the measurement.
 PAUSE_SECONDS = 0.25
 
 
@@ -50,10 +52,13 @@ class Quiet:
         change = {"status": {"nodeInfo": {"kubeletVersion": version}}}
         self.kubelet.patch(f"/api/v1/nodes/{node_name(0)}/status", json=change).raise_for_status()
         while version.encode() not in seen:
-            seen += page.recv(1 << 16) or _closed()
+            received = page.recv(1 << 16)
+            if not received:
+                raise ConnectionError
+            seen += received
 
     def sample(self, count):
-        """Milliseconds by kind of work, and how many failed."""
+        """Returns the milliseconds for each kind of request, and the number of failures."""
         taken, failures = {work: [] for work in (self.read, self.write, self.live_update)}, 0
         with closing(start_socket(self.console, self.session, self.topic)) as page:
             assert b" 101 " in page.recv(1 << 16)
@@ -67,10 +72,6 @@ class Quiet:
         return {work.__name__.replace("_", " "): times for work, times in taken.items()}, failures
 
 
-def _closed():
-    raise ConnectionError
-
-
 def noisy_tenant(console):
     console.create("tenants/", "noisy")
     session = signed_in(console, "mel", tenantID="noisy")
@@ -80,21 +81,21 @@ def noisy_tenant(console):
     console.create("clusters/", "big", tenantID="noisy", rkeConfig=room)
     names = ["shop", *(f"team-{number}" for number in range(PROJECTS))]
     projects = [console.create("projects/", name, tenantID="noisy", members=["mel"]) for name in names]
-    uids = [each["metadata"]["uid"] for each in projects]
+    uids = [project["metadata"]["uid"] for project in projects]
     return Noisy(console, console.client("mel"), console.client("ada"), session, uids)
 
 
 def beside(load, noisy, work):
     """The load has a process of its own, so that its threads do not slow the measuring."""
     forked = multiprocessing.get_context("fork")
-    begun, enough, outcome = forked.Event(), forked.Event(), forked.Queue()
-    process = forked.Process(target=lambda: outcome.put(load(noisy, begun.set, enough)))
+    started, stop, outcome = forked.Event(), forked.Event(), forked.Queue()
+    process = forked.Process(target=lambda: outcome.put(load(noisy, started.set, stop)))
     process.start()
     try:
-        eventually(lambda: begun.is_set() or not process.is_alive(), MAX_SECONDS)
+        eventually(lambda: started.is_set() or not process.is_alive(), MAX_SECONDS)
         measured = work()
     finally:
-        enough.set()
+        stop.set()
         process.join()
     return measured, outcome.get(timeout=5)
 

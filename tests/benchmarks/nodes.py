@@ -14,7 +14,8 @@ from tests.support.waiting import eventually
 from . import open_pages
 from .report import judge, show, timed
 
-NODES, FAILING = 5000, 1000
+NODES = 5000
+FAILING = 1000
 PAGE = "/clusters/big/nodes/?phase=Ready&nodeSelector=topology.kubernetes.io/zone%3Dzone-1&ordering=-name&page=5"
 
 
@@ -28,7 +29,7 @@ def measure(runs):
                 eventually(lambda: database.execute(query, [count]).rowcount, 300)
 
             first_sync(console, server, until, runs)
-            a_page(console, server, runs)
+            node_list_page(console, server, runs)
             mass_failure(console, server, until, runs)
         open_pages.measure(console, server, seconds=10 * runs)
 
@@ -55,7 +56,7 @@ def first_sync(console, server, until, runs):
     judge("First sync over that", show("First sync, from the request that imports the cluster", ours) / baseline, 4)
 
 
-def a_page(console, server, runs):
+def node_list_page(console, server, runs):
     assert console.pages.get(PAGE).text.count('<tr id="row-') == 50
     theirs = [1000 * timed(server.kubectl, "get", "nodes") for _ in range(runs)]
     ours = [1000 * timed(console.pages.get, PAGE) for _ in range(10 * runs)]
@@ -64,17 +65,19 @@ def a_page(console, server, runs):
 
 
 def mass_failure(console, server, until, runs):
-    def turn(is_ready):
-        as_kubelets(server, lambda them: asyncio.gather(*(them.report(each, is_ready) for each in range(FAILING))))
+    def set_readiness(is_ready):
+        as_kubelets(
+            server, lambda kubelets: asyncio.gather(*(kubelets.report(number, is_ready) for number in range(FAILING)))
+        )
 
     accepted, shown = [], []
     for _ in range(runs):
         started = time.perf_counter()
-        accepted.append(timed(turn, False))
+        accepted.append(timed(set_readiness, False))
         until("ready_node_count", NODES - FAILING)
         assert f"{FAILING:,}" in console.pages.get("/nodes/?phase=NotReady").text
         shown.append(time.perf_counter() - started)
-        turn(True)
+        set_readiness(True)
         until("ready_node_count", NODES)
     show(f"Baseline: the API server takes {FAILING:,} nodes' NotReady", accepted)
     judge("Seconds until all are shown", show("From the first of them until a page counts them all", shown), 5)

@@ -15,14 +15,18 @@ from tests.support.fleet import Kubelets
 from .report import judge, p95, show
 from .sessions import handshake, signed_in
 
-PAGES, PEOPLE, CHANGES_A_SECOND, ROWS = 200, 10, 50, 50
-#: As in live.js.
-PATIENCE, MIN_PAUSE = 4, 0.3
+PAGES = 200
+USERS = 10
+CHANGES_A_SECOND = 50
+ROWS = 50
+# These two are as in live.js.
+PAUSE_FACTOR = 4
+MIN_PAUSE = 0.3
 PATH = "/clusters/big/nodes/"
 #: A change also sets the node's version to its own number, which its row shows.
 MARK = re.compile(rb"v1\.34\.3-(\d+)-")
 REFRESH = re.compile(rb'"refresh":true,"pause":([\d.]+)}')
-NOTE_ARRIVALS = """() => {
+RECORD_ARRIVALS = """() => {
   window.arrivals = {};
   document.addEventListener("moorage:merged", () => {
     for (const [, number] of document.querySelector("tbody").textContent.matchAll(/v1\\.34\\.3-(\\d+)-/g))
@@ -42,24 +46,24 @@ class Page:
         assert b" 101 " in await self.reader.readuntil(b"\r\n\r\n")
 
     async def listen(self):
-        """It only searches the bytes, so as to take little of the two cores."""
+        """Searches the raw bytes without parsing frames, to use little CPU."""
         tail = b""
         while text := await self.reader.read(1 << 20):
             text, now = tail + text, time.time()
             for number in MARK.findall(text):
                 self.arrivals.setdefault(int(number), now)
             if found := REFRESH.search(text):
-                self.pause = float(found[1]) * (1 if b'"rows":"",' in text else PATIENCE)
+                self.pause = float(found[1]) * (1 if b'"rows":"",' in text else PAUSE_FACTOR)
                 self.is_stale.set()
             tail = text[-20:]
 
     async def refresh(self):
-        place_in_turn, rested_at = random.random(), 0
+        jitter, earliest_refresh = random.random(), 0
         while await self.is_stale.wait():
             pause = self.pause
-            await asyncio.sleep(max(rested_at - time.monotonic(), pause * place_in_turn))
+            await asyncio.sleep(max(earliest_refresh - time.monotonic(), pause * jitter))
             self.is_stale.clear()
-            rested_at = time.monotonic() + max(pause, MIN_PAUSE)
+            earliest_refresh = time.monotonic() + max(pause, MIN_PAUSE)
             await self.http.get(self.url)
 
 
@@ -92,25 +96,28 @@ def delays(accepted, pages):
 
 
 def report(title, accepted, pages):
-    show(f"A change, until it is in {title}", taken := delays(accepted, pages), "ms")
+    taken = delays(accepted, pages)
+    show(f"A change, until it is in {title}", taken, "ms")
     judge("Its p95 in ms", p95(taken), 250)
     judge("Changes that never showed", len(accepted) * len(pages) - len(taken), 0)
 
 
 def measure(console, server, seconds):
     count = seconds * CHANGES_A_SECOND
-    sessions = [signed_in(console, f"operator-{number}", administrator=True) for number in range(PEOPLE)]
+    sessions = [signed_in(console, f"operator-{number}", administrator=True) for number in range(USERS)]
     show(
         "Baseline: a change, until one socket has it",
         delays(*asyncio.run(under_changes(console, server, sessions, 1, 250))),
         "ms",
     )
     report(f"{PAGES} sockets", *asyncio.run(under_changes(console, server, sessions, PAGES, count)))
-    with opened(console) as browser, ThreadPoolExecutor() as apart:
+    with opened(console) as browser, ThreadPoolExecutor() as thread:
         browser.goto(PATH)
         browser.wait_for_selector("#live[data-connected]")
-        browser.evaluate(NOTE_ARRIVALS)
-        accepted, pages = apart.submit(asyncio.run, under_changes(console, server, sessions, PAGES - 1, count)).result()
+        browser.evaluate(RECORD_ARRIVALS)
+        accepted, pages = thread.submit(
+            asyncio.run, under_changes(console, server, sessions, PAGES - 1, count)
+        ).result()
         real = {int(number): at for number, at in browser.evaluate("arrivals").items()}
     report(f"{PAGES - 1} sockets, beside Chromium", accepted, pages)
     report("Chromium's page", accepted, [real])

@@ -34,9 +34,9 @@ def measure(runs):
     ):
         show(f"kubeadm: {title}", samples)
     baseline = show("kubeadm: three nodes Ready, with no add-ons", [sum(parts) for parts in theirs])
-    nodes_ready = show("Moorage: three nodes Ready, with kube-proxy", [each[0] for each in ours])
-    show("Moorage: cluster Ready, with DNS answering", [each[1] for each in ours])
-    show("Moorage: the same from the request, with booting the hosts", [each[2] for each in ours])
+    nodes_ready = show("Moorage: three nodes Ready, with kube-proxy", [run[0] for run in ours])
+    show("Moorage: cluster Ready, with DNS answering", [run[1] for run in ours])
+    show("Moorage: the same from the request, with booting the hosts", [run[2] for run in ours])
     judge("Moorage's time over kubeadm's", nodes_ready / baseline, 0.5)
     judge("Ten hosts' time over three's", show("Moorage: ten nodes Ready", ten) / nodes_ready, 2.5)
 
@@ -52,7 +52,7 @@ def by_moorage(console, hosts=3):
 
         eventually(lambda: last("The cluster is ready"), 400, lambda: console.log_text("bench"))
         eventually(lambda: console.log_text("bench").count("The node is ready") == hosts, 400)
-        [asked] = database.execute("SELECT created_at FROM clusters_cluster").fetchone()
+        [requested] = database.execute("SELECT created_at FROM clusters_cluster").fetchone()
         up, nodes_ready, ready = last("The machine is up"), last("The node is ready"), last("The cluster is ready")
     console.delete("clusters/bench/")
-    return [span.total_seconds() for span in (nodes_ready - up, ready - up, ready - asked)]
+    return [span.total_seconds() for span in (nodes_ready - up, ready - up, ready - requested)]

@@ -1,3 +1,5 @@
+"""Times work, and prints figures and whether they meet their targets."""
+
 from statistics import median, quantiles
 from time import perf_counter
 
@@ -13,8 +15,10 @@ def show(title, samples, unit="s"):
     return median(samples)
 
 
-def judge(title, value, most):
-    print(f"  {title}: {value:.2f}; the target of at most {most} is {'met' if value <= most else 'MISSED'}", flush=True)
+def judge(title, value, limit):
+    print(
+        f"  {title}: {value:.2f}; the target of at most {limit} is {'met' if value <= limit else 'MISSED'}", flush=True
+    )
 
 
 def p95(samples):

@@ -1,4 +1,4 @@
-"""People other than the first user, and their pages' sockets."""
+"""Sessions of further users, and the websockets of their pages."""
 
 import socket
 
@@ -9,7 +9,7 @@ PASSWORD = "correct horse battery"
 
 
 def signed_in(console, name, **spec):
-    """A new user's session key."""
+    """Creates a user, signs in, and returns the session key."""
     console.create("users/", name, password=PASSWORD, **spec)
     with httpx.Client(base_url=console.url, trust_env=False, timeout=30) as client:
         secret = client.get("/accounts/login/").cookies["csrftoken"]
@@ -25,7 +25,7 @@ def handshake(console, session, *topics):
 
 
 def start_socket(console, session, *topics):
-    """Its first bytes will be the answer to the handshake."""
+    """Sends the handshake without reading the response, and returns the socket."""
     started = socket.create_connection(("127.0.0.1", console.port), timeout=60)
     started.sendall(handshake(console, session, *topics))
     return started

@@ -12,7 +12,8 @@ from tests.support.console import Console
 
 from .report import judge, p95, show, timed
 
-SMALL, LARGE, REQUESTS_PER_RUN = 100, 5000, 10
+SMALL, LARGE = 100, 5000
+REQUESTS_PER_RUN = 10
 URLS = {
     "The overview": "/",
     "Clusters": "/clusters/",
@@ -30,12 +31,15 @@ def timings(count, repeats):
         with console.database() as database:  # and it may have been stopped while it held a lock
             database.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state LIKE 'idle in%'")
         command = [sys.executable, "-m", f"{__package__}.stored_data", str(count), *URLS.values()]
-        made = json.loads(subprocess.check_output(command, env=console.environment))
-        signed_in = {"headers": {"Authorization": f"Bearer {made['token']}"}, "cookies": {"sessionid": made["session"]}}
+        seeded = json.loads(subprocess.check_output(command, env=console.environment))
+        signed_in = {
+            "headers": {"Authorization": f"Bearer {seeded['token']}"},
+            "cookies": {"sessionid": seeded["session"]},
+        }
         client = httpx.Client(base_url=console.url, trust_env=False, timeout=120, **signed_in)
         samples = {url: [1000 * timed(client.get, url) for _ in range(repeats + 1)][1:] for url in URLS.values()}
         os.kill(console.pid("watch"), signal.SIGKILL)
-        return samples, made["queries"]
+        return samples, seeded["queries"]
 
 
 def measure(runs):

@@ -31,7 +31,7 @@ from tests.support.world import Person, kubeconfig_text  # noqa: E402
 NODES_EACH = 10
 
 
-def like(original, **changes):
+def copy_of(original, **changes):
     other = copy.copy(original)
     other.__dict__.update(uid=uuid.uuid4(), due_at=None, **changes)
     return other
@@ -41,7 +41,8 @@ def main(count, urls):
     """One cluster goes through the watcher's code, and the rest are copies. In one of ten, a node is not ready."""
     admin = Person("ada", Tenant.objects.get(), is_administrator=True)
     admin.create("clusters/", "shop-0", importedConfig={"kubeconfig": kubeconfig_text()})
-    mirror = NodeMirror(uid := Cluster.objects.get().pk)
+    uid = Cluster.objects.get().pk
+    mirror = NodeMirror(uid)
     for number in range(NODES_EACH + 1):
         node = fleet.node(number)
         node["status"]["conditions"][-1]["status"] = str(number > 0)
@@ -49,10 +50,11 @@ def main(count, urls):
     mirror.flush()()
     health.record(uid, health.Health(health.READY, "v1.34.3"))
     first, nodes = Cluster.objects.get(), list(Node.objects.all())
-    bulk.insert(clusters := [like(first, name=f"shop-{number}") for number in range(1, count)])
+    clusters = [copy_of(first, name=f"shop-{number}") for number in range(1, count)]
+    bulk.insert(clusters)
     bulk.insert(
         [
-            like(node, cluster_id=cluster.pk, name=f"{node.name}-{number}")
+            copy_of(node, cluster_id=cluster.pk, name=f"{node.name}-{number}")
             for number, cluster in enumerate(clusters)
             for node in (nodes[1:] if number % 10 else nodes[:-1])
         ]

@@ -15,7 +15,9 @@ from tests.support.waiting import eventually
 
 from .report import judge, p95, show
 
-SMALL, LARGE, NAMESPACES_EACH, REQUESTS_PER_RUN = 20, 2000, 5, 50
+SMALL, LARGE = 20, 2000
+NAMESPACES_EACH = 5
+REQUESTS_PER_RUN = 50
 TITLES = {"project": "a project's limits", "namespace": "a namespace's quota", "tree": "the tree page"}
 BUSY = " UNION ".join(
     f"SELECT 1 FROM tenancy_{table} WHERE due_at < now() OR lease IS NOT NULL" for table in ("project", "namespace")
@@ -24,17 +26,17 @@ BUSY = " UNION ".join(
 
 class Requests:
     def __init__(self, client, count):
-        self.client, self.count, self.chance = client, count, random.Random(1)
+        self.client, self.count, self.random = client, count, random.Random(1)
 
     def project(self):
-        route = f"/api/v1/projects/p{self.chance.randrange(1, self.count)}/"
+        route = f"/api/v1/projects/p{self.random.randrange(1, self.count)}/"
         pods = int(self.client.get(route).json()["spec"]["clusters"]["west"]["hard"]["pods"])
         return self._patch(route, clusters={"west": {"hard": {"pods": pods - 1}}})
 
     def namespace(self):
-        number = self.chance.randrange(self.count * NAMESPACES_EACH)
+        number = self.random.randrange(self.count * NAMESPACES_EACH)
         route = f"/api/v1/projects/p{number // NAMESPACES_EACH}/namespaces/n{number}/"
-        return self._patch(route, hard={"cpu": f"{self.chance.randrange(1000, 2000)}m"})
+        return self._patch(route, hard={"cpu": f"{self.random.randrange(1000, 2000)}m"})
 
     def tree(self):
         return self.client.build_request("GET", "/projects/")
@@ -51,8 +53,11 @@ def timings(count, repeats):
             console.create("clusters/", name, importedConfig={"kubeconfig": text})
             console.until_phase(f"clusters/{name}/", "Ready")
         command = [sys.executable, "-m", f"{__package__}.tenancy_data", str(count)]
-        made = json.loads(subprocess.check_output(command, env=console.environment))
-        signed_in = {"headers": {"Authorization": f"Bearer {made['token']}"}, "cookies": {"sessionid": made["session"]}}
+        seeded = json.loads(subprocess.check_output(command, env=console.environment))
+        signed_in = {
+            "headers": {"Authorization": f"Bearer {seeded['token']}"},
+            "cookies": {"sessionid": seeded["session"]},
+        }
         client, samples = httpx.Client(base_url=console.url, trust_env=False, **signed_in), {}
         requests = Requests(client, count)
         with console.database() as database:
@@ -63,7 +68,7 @@ def timings(count, repeats):
                     answer = client.send(request)
                     samples.setdefault(key, []).append((time.perf_counter() - started) * 1000)
                     assert answer.status_code == 200, answer.text
-        return samples, made["queries"]
+        return samples, seeded["queries"]
 
 
 def measure(runs):

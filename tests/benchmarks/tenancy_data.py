@@ -23,7 +23,8 @@ from tenancy.models import Namespace, Project  # noqa: E402
 from tenancy.quota import ledger  # noqa: E402
 from tests.support.world import Person  # noqa: E402
 
-DEPTH, NAMESPACES_EACH = 10, 5
+DEPTH = 10
+NAMESPACES_EACH = 5
 CLUSTERS = ("east", "west")
 READY = {"conditions": merge([], [Condition("Ready", True)]), "due_at": None}
 
@@ -32,13 +33,13 @@ def hard(share):
     return {"cpu": str(share), "memory": f"{share}Gi", "pods": str(share * 10)}
 
 
-def grow(tenant, count):
-    """One chain that is ten deep, and every other project below a random one that leaves room."""
-    chance, projects, sizes = random.Random(4), [], {}
+def create_projects(tenant, count):
+    """Creates one chain of ten projects, and puts each further one below a random project that is not too deep."""
+    generator, projects, sizes = random.Random(4), [], {}
     for number in range(count):
         parent = projects[-1] if 0 < number < DEPTH else None
         while number >= DEPTH and (parent is None or len(parent.lineage) == DEPTH):
-            parent = chance.choice(projects)
+            parent = generator.choice(projects)
         project = Project(tenant=tenant, name=f"p{number}", parent_project=parent, phase="Active", **READY)
         project.lineage, project.display_name = [*(parent.lineage if parent else ()), project.pk], f"Team {number}"
         projects.append(project)
@@ -51,9 +52,9 @@ def grow(tenant, count):
 
 
 def fill(tenant, count):
-    """Only records. A namespace reaches the API server when it is first changed."""
+    """Creates only rows. A namespace reaches the API server when it is first changed."""
     clusters = list(Cluster.objects.all())
-    projects, records = grow(tenant, count), []
+    projects, records = create_projects(tenant, count), []
     for number in range(count * NAMESPACES_EACH):
         cluster, name = clusters[number % 2], f"n{number}"
         place = {"project": projects[number // NAMESPACES_EACH], "cluster": cluster, "cluster_name": cluster.name}

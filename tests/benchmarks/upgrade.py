@@ -9,7 +9,8 @@ from tests.support.console import Console
 
 from .report import judge, show
 
-REST_SECONDS, TARGET_SECONDS = 30, 5
+REST_SECONDS = 30
+TARGET_SECONDS = 5
 CLIENTS = ("writes to the API", "calls to a Service")
 
 
@@ -32,6 +33,7 @@ def measure(runs):
     show("Acknowledged writes", [len(writer.written) for writer, _ in clients], "")
     judge("Acknowledged writes that were lost", sum(lost), 0)
     for number, title in enumerate(CLIENTS):
-        show(f"Baseline: longest gap in {title}, at rest", [each[number].longest_gap for each in resting])
-        show(f"Longest gap in {title}", gaps := [each[number].longest_gap for each in clients])
+        show(f"Baseline: longest gap in {title}, at rest", [run[number].longest_gap for run in resting])
+        gaps = [run[number].longest_gap for run in clients]
+        show(f"Longest gap in {title}", gaps)
         judge(f"Longest gap in {title} in s", max(gaps), TARGET_SECONDS)

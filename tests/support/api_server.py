@@ -70,7 +70,7 @@ class ApiServer:
 
     @contextmanager
     def controllers(self, *without):
-        """A real controller manager, for quotas, roles, certificates and the deletion of namespaces."""
+        """Runs a real controller manager, without the named controllers."""
         process = self._spawn(
             "kube-controller-manager",
             kubeconfig="kubeconfig",

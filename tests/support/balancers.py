@@ -15,7 +15,7 @@ def offered_address(refusal):
 
 
 def neighbour(address):
-    """The MAC that this machine sends to."""
+    """Returns the address's MAC from this machine's ARP table."""
     [entry] = json.loads(subprocess.check_output(["ip", "-json", "neighbour", "show", "to", str(address)]))
     return entry["lladdr"]
 
@@ -26,7 +26,7 @@ def states(console):
 
 
 def until_states(console, *wanted):
-    """The cluster's status, once its load balancers are in these states, whichever is in which."""
+    """Waits until the load balancers are in these states, in any order, and returns the cluster's status."""
 
     def are_reached():
         return sorted(states(console).values()) == sorted(wanted)

@@ -1,4 +1,4 @@
-"""The IPv4 packets on a local host's cable."""
+"""Captures the IPv4 packets on a local host's bridge port."""
 
 import socket
 import threading
@@ -9,12 +9,13 @@ import pytest
 
 from nodes.drivers.local.hostctl import network
 
-EVERY_PROTOCOL, IPV4 = 3, b"\x08\x00"
+ETH_P_ALL = 3
+IPV4 = b"\x08\x00"
 
 
 @dataclass
 class Packet:
-    ends: set
+    endpoints: set
     protocol: int
     port: int
     payload: bytes
@@ -22,27 +23,27 @@ class Packet:
     @classmethod
     def of(cls, data):
         start = (data[0] & 15) * 4
-        ends = {socket.inet_ntoa(data[12:16]), socket.inet_ntoa(data[16:20])}
-        return cls(ends, data[9], int.from_bytes(data[start + 2 : start + 4]), data[start + 8 :])
+        endpoints = {socket.inet_ntoa(data[12:16]), socket.inet_ntoa(data[16:20])}
+        return cls(endpoints, data[9], int.from_bytes(data[start + 2 : start + 4]), data[start + 8 :])
 
 
 @contextmanager
 def capturing(address):
     packets, is_over = [], threading.Event()
     try:
-        cable = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(EVERY_PROTOCOL))
+        raw_socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
     except PermissionError:
         pytest.skip("Only root can capture packets.")
 
     def read():
         with suppress(TimeoutError):
-            while (frame := cable.recv(1 << 17)) and not is_over.is_set():
+            while (frame := raw_socket.recv(1 << 17)) and not is_over.is_set():
                 if frame[12:14] == IPV4:
                     packets.append(Packet.of(frame[14:]))
 
-    with cable:
-        cable.bind((network._port(address), EVERY_PROTOCOL))
-        cable.settimeout(60)
+    with raw_socket:
+        raw_socket.bind((network._port(address), ETH_P_ALL))
+        raw_socket.settimeout(60)
         reader = threading.Thread(target=read)
         reader.start()
         try:

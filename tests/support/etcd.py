@@ -1,4 +1,4 @@
-"""A local host's etcd, behind the console's back."""
+"""Talks to a local host's etcd directly, without the console."""
 
 import json
 import ssl
@@ -14,8 +14,8 @@ def voters(host):
     return sorted(member["name"] for member in members if not member.get("isLearner"))
 
 
-def report_full(host, address, folder):
-    """Raise the alarm of a member at its quota, which etcdctl has no command for."""
+def raise_nospace_alarm(host, address, folder):
+    """Raises a member's NOSPACE alarm, which etcdctl has no command for."""
     member = json.loads(host.run(f"{ETCDCTL} endpoint status -w json"))[0]["Status"]["header"]["member_id"]
     (folder / "etcd.pem").write_text(host.run("cat /etc/moorage/pki/etcd.crt /etc/moorage/pki/etcd.key"))
     tls = ssl.create_default_context(cadata=host.run("cat /etc/moorage/pki/etcd-ca.crt"))

@@ -41,6 +41,6 @@ def inputs(person, url):
 
 
 def submit(person, url, **changes):
-    """None clears a checkbox."""
+    """Submits the form at `url` with these changes. A value of None clears a checkbox."""
     data = {name: value for name, value in {**inputs(person, url), **changes}.items() if value is not None}
     return person.pages.post(url, data)

@@ -1,3 +1,5 @@
+"""Real kubectl, and the other programs of the newest release."""
+
 import json
 import subprocess
 import threading
@@ -25,7 +27,7 @@ class Kubectl:
 
     @contextmanager
     def running(self, *arguments):
-        """For what does not end by itself, such as a watch."""
+        """Runs a command that does not end by itself, such as a watch."""
         with subprocess.Popen(self.command(*arguments), stdout=subprocess.PIPE, text=True) as process:
             limit = threading.Timer(200, process.kill)
             limit.start()

@@ -12,7 +12,9 @@ class _Quiet(WSGIRequestHandler):
 class LoopbackService:
     """A context manager. After `stop` its port refuses connections, until `start`."""
 
-    port, tls, _server = 0, None, None
+    port = 0
+    tls = None
+    _server = None
 
     def __enter__(self):
         self.start()

@@ -1,6 +1,6 @@
 """A mirror of the projects' downloads: a folder, and a web server for it on loopback.
 
-Its paths and its files of sums are written out here as the projects publish them, apart from the engine's own.
+Its paths and checksum files are spelt out as the projects publish them, independently of the engine's code.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ PLUGINS = ("bridge", "host-local", "loopback", "portmap")
 class Mirror:
     def __init__(self, folder):
         self.folder, self.requests = folder, []
-        #: The names of files whose downloads end half way.
+        #: The names of files whose downloads are cut off half way.
         self.cut = set()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self, directory=folder))
         self.url = f"http://127.0.0.1:{self._server.server_port}"

@@ -1,4 +1,4 @@
-"""Real nginx, with the settings that the project ships."""
+"""Real nginx, with the configuration that the project ships."""
 
 import subprocess
 from contextlib import contextmanager

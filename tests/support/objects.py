@@ -19,7 +19,7 @@ def node_object(name, ready="True", **spec):
 
 
 def pod_object(name, node, owner="ReplicaSet/web", metadata=None, **spec):
-    """With no grace period, so that it goes without a kubelet."""
+    """The pod has no grace period, so that it can be deleted without a kubelet."""
     meta = {"name": name, "labels": {"pod": name}, **(metadata or {})}
     if owner:
         kind, owner_name = owner.split("/")
@@ -38,7 +38,7 @@ def budget_object(name, **labels):
 
 
 def run_pod(kubectl, name):
-    """A budget guards only a pod that runs."""
+    """Marks a pod as running, since a PodDisruptionBudget protects only running pods."""
     status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     kubectl("patch", "pod", name, "--subresource=status", "-p", json.dumps({"status": status}))
 
@@ -48,9 +48,9 @@ def pod_names(kubectl):
 
 
 def settle(kubectl):
-    """One round of the watcher, and then of the worker."""
+    """Runs one round of the watcher, and then one of the worker."""
     mirror = NodeMirror(Cluster.objects.get().uid)
-    for each in kubectl.get("nodes")["items"]:
-        mirror.observe(core_v1.Node.from_dict(each), deleted=False)
+    for node in kubectl.get("nodes")["items"]:
+        mirror.observe(core_v1.Node.from_dict(node), deleted=False)
     mirror.flush()()
     reconcile_due(Node)

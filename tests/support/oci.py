@@ -39,13 +39,13 @@ def refusal(result):
 
 
 class Workstation:
-    """One person's machine, which has saved a password for the registry if it is given one."""
+    """A user's home folder for crane and helm, signed in to the registry if a password is given."""
 
     def __init__(self, parent, authorities, registry=None, password=None):
         self.folder = Path(tempfile.mkdtemp(dir=parent))
         self.environment = {
             "HOME": str(self.folder),
-            "PATH": os.pathsep.join([*(str(binary(each).parent) for each in PACKAGES), os.defpath]),
+            "PATH": os.pathsep.join([*(str(binary(name).parent) for name in PACKAGES), os.defpath]),
             "DOCKER_CONFIG": str(self.folder),
             "HELM_REGISTRY_CONFIG": str(self.folder / "config.json"),
         }
@@ -70,7 +70,7 @@ class Workstation:
         return self.run("helm", *arguments)
 
     def push(self, reference, content=None):
-        """An image of one file, which by default no other image has."""
+        """Pushes an image of one file, whose content is random by default."""
         write_image(self.folder / "image.tar", "image:1", {"data": content or os.urandom(64)}, ["/data"])
         return self.crane("push", "image.tar", reference)
 

@@ -26,7 +26,7 @@ class Provider(LoopbackService):
         return f"http://localhost:{self.port}"
 
     def register(self, redirect_uri):
-        """The spec of an identity provider in Moorage."""
+        """Registers a client, and returns the spec of an identity provider for it."""
         body = {"redirect_uris": [redirect_uri], "token_endpoint_auth_method": "client_secret_post"}
         client = self._call("POST", "/oauth2/clients", json=body).json()
         return {"issuer": self.issuer, "clientID": client["client_id"], "clientSecret": client["client_secret"]}
@@ -35,7 +35,7 @@ class Provider(LoopbackService):
         self._call("PUT", f"/users/{subject}", json=claims)
 
     def authorize(self, url, **form):
-        """Where it sends the browser once its own form is filled in."""
+        """Submits the provider's sign-in form, and returns the URL that it redirects to."""
         return self._call("POST", url.removeprefix(self.issuer), data=form).headers["Location"]
 
     def _call(self, method, path, **options):
@@ -47,8 +47,8 @@ class Provider(LoopbackService):
     def _adjust(self, response):
         if request.path == "/oauth2/token":
             self.token_requests.append(request.form)
-        if lie := self.lies.get(request.path):
-            response.data = self.app.json.dumps(lie(response.json))
-        elif response.mimetype == "text/html":  # its pages would have a browser fetch a style sheet from afar
+        if override := self.lies.get(request.path):
+            response.data = self.app.json.dumps(override(response.json))
+        elif response.mimetype == "text/html":  # its pages would have a browser fetch a style sheet from another host
             response.data = re.sub(rb"<link[^>]*>", b"", response.data)
         return response

@@ -7,7 +7,7 @@ from console.environment import Bucket
 
 @contextmanager
 def bucket(name, prefix):
-    """Gives the console's settings for it, and a function that lists its keys."""
+    """Yields the console's settings for a new bucket, and a function that lists its keys."""
     import boto3
     from moto.server import ThreadedMotoServer
 
@@ -19,7 +19,7 @@ def bucket(name, prefix):
         client.create_bucket(Bucket=name)
 
         def keys():
-            return [each["Key"] for each in client.list_objects_v2(Bucket=name).get("Contents", [])]
+            return [item["Key"] for item in client.list_objects_v2(Bucket=name).get("Contents", [])]
 
         yield Bucket(name, prefix, url, "us-east-1", "id", "key"), keys
     finally:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def stopped_at(console, table, condition):
-    """Holds up the write for which the condition is true, inside its transaction."""
+    """Blocks an update that meets the SQL condition. Yields a function that says whether one is blocked."""
     wait = "BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NEW; END"
     with console.database() as database:
         database.execute(f"CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS '{wait}'")

@@ -7,7 +7,7 @@ READABLE = ["nodes", "nodes/proxy", "pods", "serviceaccounts", "clusterrolebindi
 
 
 def twin_kubeconfig(server):
-    """It names no CA, and may not read the namespace by which a cluster is known."""
+    """The kubeconfig has no CA and cannot read the namespace that identifies a cluster, so no duplicate is detected."""
     rules = [
         {"apiGroups": ["*"], "resources": ["*"], "verbs": VERBS},
         {"apiGroups": ["*"], "resources": READABLE, "verbs": ["get"]},

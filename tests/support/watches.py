@@ -1,3 +1,5 @@
+"""Checks that an API server answers watches."""
+
 import json
 
 WATCH = "/api/v1/namespaces?watch=true&timeoutSeconds=5"
@@ -8,8 +10,8 @@ def first_events(kubectl, query=""):
 
 
 def assert_watches_work(kubectl):
-    """One that names no resourceVersion begins with all that is there."""
+    """A watch with no resourceVersion must start with an ADDED event for every existing object."""
     for query in ("", "&allowWatchBookmarks=true"):
         events = first_events(kubectl, query)
-        assert {each["type"] for each in events} - {"BOOKMARK"} == {"ADDED"}, events
-        assert "kube-system" in {each["object"]["metadata"].get("name") for each in events}
+        assert {event["type"] for event in events} - {"BOOKMARK"} == {"ADDED"}, events
+        assert "kube-system" in {event["object"]["metadata"].get("name") for event in events}

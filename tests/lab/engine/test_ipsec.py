@@ -113,11 +113,11 @@ def test_only_encrypted_traffic_passes_between_the_connectors(mesh):
     gateway, peer = mesh.address("harbour", mesh.gateway()), mesh.address("inland", "all-1")
     with capturing(gateway) as packets:
         assert mesh.inner.reaches(mesh.all)
-    between = [packet for packet in packets if packet.ends == {gateway, peer}]
+    between = [packet for packet in packets if packet.endpoints == {gateway, peer}]
     assert {(packet.protocol, packet.port) for packet in between} == {(socket.IPPROTO_UDP, 4500)}
     assert len([packet for packet in between if packet.payload[:4] != bytes(4)]) >= 6  # ESP, and not IKE
     # The same capture does show the answer, on its way inside the cluster.
-    assert {frozenset(packet.ends) for packet in packets if b"on-all-1" in packet.payload} == {
+    assert {frozenset(packet.endpoints) for packet in packets if b"on-all-1" in packet.payload} == {
         frozenset({gateway, mesh.address("harbour", "inner-1")})
     }
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support.console import CONTROL, QUICK_NODE_LOSS, Console
-from tests.support.etcd import ETCDCTL, report_full, voters
+from tests.support.etcd import ETCDCTL, raise_nospace_alarm, voters
 from tests.support.stopping import stopped_at
 from tests.support.traffic import Writer, api_servers
 from tests.support.waiting import eventually
@@ -78,7 +78,7 @@ def test_an_old_etcd_is_not_defragmented_while_it_has_room(console):
 
 def test_every_member_is_defragmented_once_etcd_is_full(console):
     host = console.host("c", "control-2")
-    report_full(host, console.nodes("c")["control-2"]["status"]["rkeNode"]["address"], console.folder)
+    raise_nospace_alarm(host, console.nodes("c")["control-2"]["status"]["rkeNode"]["address"], console.folder)
     console.api.post("etcdclusters/c/retry/")
     eventually(
         lambda: console.get("events/?kind=EtcdCluster&search=Defragmented")["count"] == 3, 150, lambda: etcd(console)

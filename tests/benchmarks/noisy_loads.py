@@ -1,4 +1,4 @@
-"""What one noisy tenant does. Each load calls `begun`, goes on until `enough` is set, and returns what it saw."""
+"""The loads of a noisy tenant. Each calls `started`, runs until `stop` is set, and returns a summary."""
 
 import json
 import time
@@ -15,8 +15,13 @@ from tests.support.waiting import eventually
 from .report import timed
 from .sessions import start_socket
 
-SUB_PROJECTS, WRITES, POOL, SOCKETS, TOPICS, SEARCHES = 5000, 48, 1000, 300, 40, 60
-#: No loop outlasts this, whatever becomes of the benchmark.
+SUB_PROJECTS = 5000
+WRITES = 48
+POOL = 1000
+SOCKETS = 300
+TOPICS = 40
+SEARCHES = 60
+#: Every loop ends after this long, even if the benchmark has died.
 MAX_SECONDS = 300
 
 
@@ -31,30 +36,30 @@ class Noisy:
     projects: list
 
 
-def _repeat(enough, request):
+def _repeat(stop, request):
     statuses, deadline = Counter(), time.monotonic() + MAX_SECONDS
-    while not enough.is_set() and time.monotonic() < deadline:
+    while not stop.is_set() and time.monotonic() < deadline:
         statuses[request()] += 1
     return statuses
 
 
-def large_dry_run(noisy, begun, enough):
+def large_dry_run(noisy, started, stop):
     def project(name, parent="shop"):
         spec = {"parentProjectName": parent}
         return {"apiVersion": "moorage.io/v1", "kind": "Project", "metadata": {"name": name}, "spec": spec}
 
     def write(number):
-        started = time.monotonic()
+        sent_at = time.monotonic()
         answer = noisy.member.post("projects/", json=project(f"small-{number}", f"team-{number}"))
-        return answer.status_code, time.monotonic() - started
+        return answer.status_code, time.monotonic() - sent_at
 
     file = json.dumps([project(f"dry-{number}") for number in range(SUB_PROJECTS)])
     with ThreadPoolExecutor(WRITES + 1) as threads, noisy.console.database() as database:
         dry_run = threads.submit(noisy.member.post, "apply/?dryRun=true", content=file, timeout=MAX_SECONDS)
         eventually(lambda: database.execute("SELECT FROM pg_locks WHERE classid = %s", [DRY_RUN_CLASS]).rowcount, 120)
-        begun()
+        started()
         writes = list(threads.map(write, range(WRITES)))
-        enough.wait(MAX_SECONDS)
+        stop.wait(MAX_SECONDS)
         disabling = timed(lambda: noisy.admin.patch("users/mel/", json={"spec": {"enabled": False}}).raise_for_status())
         noisy.admin.patch("users/mel/", json={"spec": {"enabled": True}}).raise_for_status()
         noisy.admin.patch("projects/shop/", json={"spec": {"displayName": str(time.time())}}).raise_for_status()
@@ -65,7 +70,7 @@ def large_dry_run(noisy, begun, enough):
         )
 
 
-def large_pool(noisy, begun, enough):
+def large_pool(noisy, started, stop):
     """The inventory has no hosts, so each node takes the tenant's lock, and waits."""
     route, writes = "clusters/big/nodepools/", []
 
@@ -81,56 +86,54 @@ def large_pool(noisy, begun, enough):
 
     spec = {"nodeTemplateName": "lent", "quantity": POOL, "worker": True}
     noisy.admin.post(route, json={"metadata": {"name": "web"}, "spec": spec}).raise_for_status()
-    begun()
+    started()
     growing = timed(write_until, POOL)
-    enough.wait(MAX_SECONDS)
+    stop.wait(MAX_SECONDS)
     noisy.admin.delete(f"{route}web/").raise_for_status()
     deleting = timed(write_until, 0)
     return f"made in {growing:.0f} s, deleted in {deleting:.0f} s; its tenant's slowest write: {max(writes):.1f} s"
 
 
-def many_sockets(noisy, begun, enough):
-    """They are opened anew every five seconds."""
+def many_sockets(noisy, started, stop):
+    """The sockets are opened again every five seconds."""
     topics, answers = [f"projects:{uid}" for uid in noisy.projects[:TOPICS]], Counter()
 
     def open_all():
         with ExitStack() as held:
             sockets = [held.enter_context(start_socket(noisy.console, noisy.session, *topics)) for _ in range(SOCKETS)]
-            answers.update(int(each.recv(12).split()[1]) for each in sockets)
-            enough.wait(5)
+            answers.update(int(socket.recv(12).split()[1]) for socket in sockets)
+            stop.wait(5)
 
-    begun()
-    _repeat(enough, open_all)
+    started()
+    _repeat(stop, open_all)
     return f"handshakes: {dict(answers)}"
 
 
-def many_searches(noisy, begun, enough):
+def many_searches(noisy, started, stop):
     signed_in = {"cookies": {"sessionid": noisy.session}, "timeout": 60, "trust_env": False}
     with httpx.Client(base_url=noisy.console.url, **signed_in) as pages, ThreadPoolExecutor(SEARCHES) as threads:
-        begun()
-        loops = [
-            threads.submit(_repeat, enough, lambda: pages.get("/search/?q=e").status_code) for _ in range(SEARCHES)
-        ]
-        return f"answers: {dict(sum((each.result() for each in loops), Counter()))}"
+        started()
+        loops = [threads.submit(_repeat, stop, lambda: pages.get("/search/?q=e").status_code) for _ in range(SEARCHES)]
+        return f"answers: {dict(sum((loop.result() for loop in loops), Counter()))}"
 
 
-def unknown_keys(noisy, begun, enough):
+def unknown_keys(noisy, started, stop):
     body = json.dumps({f"k{number:06}": 1 for number in range(7 * 2**20 // 14)}).encode()
     json_type = {"Content-Type": "application/json"}
-    begun()
-    statuses = _repeat(enough, lambda: noisy.member.post("projects/", content=body, headers=json_type).status_code)
+    started()
+    statuses = _repeat(stop, lambda: noisy.member.post("projects/", content=body, headers=json_type).status_code)
     return f"answers: {dict(statuses)}"
 
 
-def huge_bodies(noisy, begun, enough):
+def huge_bodies(noisy, started, stop):
     def send():
         with suppress(httpx.TransportError):
             chunks = (bytes(2**20) for _ in range(400))
             return httpx.post(f"{noisy.console.url}/api/v1/clusters/", content=chunks, trust_env=False).status_code
         return "cut off"
 
-    begun()
-    return f"answers: {dict(_repeat(enough, send))}"
+    started()
+    return f"answers: {dict(_repeat(stop, send))}"
 
 
 LOADS = {
