@@ -71,6 +71,12 @@ def until_served(console, address):
     return kubectl
 
 
+def restart_api_server(console, kubectl, node):
+    address = console.nodes("c")[node]["status"]["rkeNode"]["address"]
+    console.host("c", node).run("systemctl restart kube-apiserver")
+    eventually(lambda: kubectl.attempt(f"--context=c-{address}", "get", "--raw=/readyz").returncode == 0)
+
+
 def test_a_missing_package_is_installed_and_its_own_service_neither_starts_nor_stays_enabled(own):
     own.run(REPACK)
     logged = []
@@ -138,9 +144,18 @@ def test_on_a_control_plane_the_address_leads_to_haproxy_and_not_to_its_own_api_
     kubectl = console.kubectl("c")
     console.host("c", "both-1").run("systemctl stop kube-apiserver")
     eventually(kubectl.can_list_nodes)
-    console.host("c", "both-1").run("systemctl start kube-apiserver")
-    both = console.nodes("c")["both-1"]["status"]["rkeNode"]["address"]
-    eventually(lambda: kubectl.attempt(f"--context=c-{both}", "get", "--raw=/readyz").returncode == 0)
+    restart_api_server(console, kubectl, "both-1")
+
+
+def test_the_cluster_stays_available_while_its_api_servers_restart_in_turn(console):
+    def outages():
+        events = console.get("events/?kind=Cluster")["items"]
+        return {event["metadata"]["uid"] for event in events if event["spec"]["reason"] == "Unavailable"}
+
+    kubectl, before = console.kubectl("c"), outages()
+    for node in ("control-1", "both-1", "control-1"):
+        restart_api_server(console, kubectl, node)
+    assert outages() <= before
 
 
 def test_a_new_address_replaces_the_old_one(console, own):
