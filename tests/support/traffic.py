@@ -65,8 +65,9 @@ class Writer(Client):
 
     def lost(self, kubectl=None):
         """Returns the acknowledged writes that the cluster no longer has."""
+        acknowledged = set(self.written)  # before the list, since it may still be writing
         listed = (kubectl or self.kubectl)("get", "configmaps", "-o", "name").replace("configmap/", "")
-        return set(self.written) - set(listed.split())
+        return acknowledged - set(listed.split())
 
 
 class Caller(Client):

@@ -20,6 +20,12 @@ SERVICES = {
 }
 
 
+@pytest.fixture(scope="class")
+def console():
+    with Console() as shared:
+        yield shared.start()
+
+
 def kill_worker_and_flush_valkey(console):
     console.kill_worker()
     redis.Redis(unix_socket_path=str(console.home / "run" / "valkey.sock")).flushall()
@@ -27,11 +33,6 @@ def kill_worker_and_flush_valkey(console):
 
 @pytest.mark.ordered
 class TestInterruptions:
-    @pytest.fixture(scope="class")
-    def console(self):
-        with Console() as shared:
-            yield shared.start()
-
     def test_a_build_survives_a_killed_worker_and_a_flushed_valkey(self, console):
         console.add_cluster("c", {"control": CONTROL, "web": {"quantity": 2}}, rkeConfig=QUICK_NODE_LOSS)
         eventually(lambda: (console.home / "hosts").exists() and console.host_folders())
@@ -65,11 +66,6 @@ class TestInterruptions:
 
 @pytest.mark.ordered
 class TestBrokenHosts:
-    @pytest.fixture(scope="class")
-    def console(self):
-        with Console() as shared:
-            yield shared.start()
-
     def test_a_missing_pause_image_fails_the_build_by_name(self, console):
         # With no control plane yet the cluster waits, which leaves time to break a host.
         console.add_cluster("c", {"web": {"quantity": 1}}, rkeConfig={"services": SERVICES})
@@ -121,7 +117,7 @@ class TestBrokenHosts:
 
 
 def test_a_cluster_deleted_in_the_middle_of_its_build_leaves_no_host(console):
-    console.start().add_cluster("c", {"control": CONTROL, "web": {"quantity": 2}})
+    console.add_cluster("c", {"control": CONTROL, "web": {"quantity": 2}})
     eventually(lambda: "Started etcd" in console.log_text("c"), BUILD_SECONDS)
     console.delete("clusters/c/")
     assert console.host_folders() == []

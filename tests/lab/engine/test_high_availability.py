@@ -36,6 +36,12 @@ def kubectl(console):
     return upgrade.build(console)
 
 
+@pytest.fixture(scope="class")
+def clients(console, kubectl):
+    with upgrade.traffic(console, kubectl, pause=0.3) as running:
+        yield running
+
+
 def until_doing(console, action, seconds):
     eventually(lambda: action in rollout_condition(console)["message"], seconds, lambda: rollout_condition(console))
 
@@ -49,12 +55,8 @@ def test_the_plan_takes_one_control_plane_at_a_time_and_the_workers_last(console
     assert [step["nodes"] for step in steps] == [[name] for name in (*CONTROLS, *CONTROLS, *WORKERS)]
 
 
+@pytest.mark.usefixtures("clients")
 class TestUpgradeUnderLoad:
-    @pytest.fixture(scope="class", autouse=True)
-    def clients(self, console, kubectl):
-        with upgrade.traffic(console, kubectl, pause=0.3) as running:
-            yield running
-
     def test_it_goes_on_after_the_worker_is_killed_during_a_restart(self, console, kubectl):
         kubectl("cordon", "web-3")
         console.patch(CLUSTER, kubernetesVersion=NEW, approvedPlan=plan(console, kubernetesVersion=NEW)["digest"])
