@@ -54,8 +54,6 @@ def test_dns_returns_to_the_tainted_worker_once_it_is_uncordoned(console, kubect
     console.api.post(f"{WORKER}uncordon/").raise_for_status()
     until_dns_is_on(kubectl, "web-1")
     console.until_phase(CLUSTER, "Ready")
-    console.patch(f"{CLUSTER}nodepools/web/", nodeTaints=None)
-    eventually(lambda: not kubectl.get("node", "web-1")["spec"].get("taints"))
 
 
 def test_custom_zones_and_overrides_are_served(kubectl):
@@ -64,8 +62,11 @@ def test_custom_zones_and_overrides_are_served(kubectl):
     until_resolves(kubectl, "printer.example", "192.0.2.8")
 
 
-def test_a_deleted_dns_service_is_created_again(kubectl):
+def test_a_deleted_dns_service_is_created_again(console, kubectl):
     kubectl("-n", "kube-system", "delete", "service", "kube-dns")
+    # Lookups still work for a moment after the deletion, so they alone prove nothing.
+    eventually(lambda: kubectl.attempt("-n", "kube-system", "get", "service", "kube-dns").returncode == 0)
+    console.until_phase(CLUSTER, "Ready")
     until_resolves(kubectl, "wiki.corp.example", "192.0.2.7")
 
 
@@ -74,4 +75,6 @@ def test_dns_with_no_pod_raises_an_alert(console, kubectl):
     console.until_phase(CLUSTER, "Degraded", 60)
     eventually(lambda: "DNSUnavailable" in [item["spec"]["reason"] for item in console.get("attention/")["items"]], 90)
     kubectl("-n", "kube-system", "scale", "deployment", "coredns", "--replicas=1")
+    console.patch(f"{CLUSTER}nodepools/web/", nodeTaints=None)
+    eventually(lambda: not kubectl.get("node", "web-1")["spec"].get("taints"))
     console.until_phase(CLUSTER, "Ready")
