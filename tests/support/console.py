@@ -31,6 +31,7 @@ CHECKOUT = [sys.executable, SOURCE_ROOT / "manage.py"]
 CONTROL = {"etcd": True, "controlPlane": True}
 ALL_ROLES = {**CONTROL, "worker": True}
 #: `rkeConfig` for a test that waits for a node to turn NotReady. A kubelet renews its lease every 10 s.
+#: Do not use it where API servers restart, since healthy nodes then turn NotReady too.
 QUICK_NODE_LOSS = {
     "services": {"kubeController": {"extraArgs": {"node-monitor-grace-period": "20s", "node-monitor-period": "1s"}}}
 }

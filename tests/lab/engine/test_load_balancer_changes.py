@@ -14,6 +14,9 @@ from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+# These tests restart API servers every few seconds. Kubernetes can then miss heartbeats for long enough to mark a
+# healthy control plane NotReady, and Moorage rightly refuses to remove the other one. No node really fails here.
+SERVICES = {"kubeController": {"extraArgs": {"node-monitor-grace-period": "10m"}}}
 # Purges keepalived from the host, and offers it again, with its install scripts, from a local apt source.
 REPACK = """
 mkdir -p /srv/repo /tmp/deb/DEBIAN
@@ -34,7 +37,7 @@ mkdir -p /etc/keepalived; echo 'global_defs {\n}' > /etc/keepalived/keepalived.c
 @pytest.fixture(scope="module")
 def console():
     with Console() as shared:
-        shared.start().build_cluster("c", {"control": CONTROL})
+        shared.start().build_cluster("c", {"control": CONTROL}, rkeConfig={"services": SERVICES})
         yield shared
 
 

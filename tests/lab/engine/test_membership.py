@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support.console import CONTROL, QUICK_NODE_LOSS, Console
+from tests.support.console import CONTROL, Console
 from tests.support.etcd import ETCDCTL, raise_nospace_alarm, voters
 from tests.support.stopping import stopped_at
 from tests.support.traffic import Writer, api_servers
@@ -18,7 +18,7 @@ POOL = "clusters/c/nodepools/control/"
 @pytest.fixture(scope="module")
 def console():
     with Console() as shared:
-        shared.start().build_cluster("c", {"control": CONTROL, "web": {}}, rkeConfig=QUICK_NODE_LOSS)
+        shared.start().build_cluster("c", {"control": CONTROL, "web": {}})
         with Writer(shared.kubectl("c"), lambda: api_servers(shared), pause=0.5) as writer:
             yield shared
         assert not writer.lost(shared.kubectl("c"))

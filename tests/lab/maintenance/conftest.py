@@ -1,14 +1,11 @@
 import pytest
 
-from tests.support.console import CONTROL, QUICK_NODE_LOSS, Console
+from tests.support.console import CONTROL, Console
 from tests.support.receivers import SECRET, Hook
 from tests.support.waiting import free_port
 
-SERVICES = {
-    **QUICK_NODE_LOSS["services"],
-    # By default a changed ConfigMap takes over a minute to reach a pod.
-    "kubelet": {"extraArgs": {"sync-frequency": "3s"}},
-}
+# By default a changed ConfigMap takes over a minute to reach a pod.
+SERVICES = {"kubelet": {"extraArgs": {"sync-frequency": "3s"}}}
 
 
 @pytest.fixture(scope="package")
