@@ -11,10 +11,10 @@ from console.core.api.serializers import (
     Flag,
     Number,
     Object,
-    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextMap,
@@ -46,7 +46,7 @@ class ClusterApiConfigField(Object):
     """The provider attaches the schema when it registers."""
 
 
-class ImportedConfig(Part):
+class ImportedConfig(StrictSerializer):
     kubeconfig = Text(write_only=True, trim_whitespace=False, help_text="With a token or inline certificates.")
 
     def get_fields(self) -> dict[str, Any]:
@@ -79,11 +79,11 @@ class ClusterSpec(TenantSpec):
         return {key: value for key, value in super().to_representation(instance).items() if key not in hidden}
 
 
-class ComponentStatuses(Part):
+class ComponentStatuses(StrictSerializer):
     items = serializers.ListField(child=serializers.DictField(), source="component_statuses")
 
 
-class Step(Part):
+class Step(StrictSerializer):
     name = Text()
     state = serializers.ChoiceField(["Pending", "Running", "Done", "Failed"])
     startedAt = Text()
@@ -116,24 +116,24 @@ class ClusterSerializer(ResourceSerializer):
         obj.provider_name = chosen[0] if len(chosen) == 1 else ""
 
 
-class KubeconfigOptions(Part):
+class KubeconfigOptions(StrictSerializer):
     validDays = Number(min_value=1, max_value=MAX_DAYS, help_text=f"From 1 to {MAX_DAYS}; {DEFAULT_DAYS} by default.")
 
 
-class Kubeconfig(Part):
+class Kubeconfig(StrictSerializer):
     kubeconfig = Text()
     expiresAt = Time(source="expires_at")
     message = Text(help_text="Says why it expires sooner than requested, if it does.")
 
 
-class LogEntry(Part):
+class LogEntry(StrictSerializer):
     time = Time(source="created_at")
     node = Text(source="source")
     text = Text()
     error = Flag(source="is_error")
 
 
-class Log(Part):
+class Log(StrictSerializer):
     items = LogEntry(many=True)
 
 
@@ -153,7 +153,7 @@ class ClusterViewSet(Creatable, ReconciledViewSet):
     @action(detail=True)
     def log(self, request: Request, **_: str) -> Response:
         """The provisioning log, oldest line first."""
-        return Response(Log({"items": LogLine.last(self.get_object(), LogLine.KEPT_PER_SUBJECT)}).data)
+        return Response(Log({"items": LogLine.last(self.get_object(), LogLine.MAX_PER_SUBJECT)}).data)
 
 
 class AccessGrantSpec(TenantSpec):

@@ -49,7 +49,7 @@ class LogTab(TabPage):
     tab = "log"
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        return super().get_context_data(log=LogLine.last(self.object, LogLine.KEPT_PER_SUBJECT))
+        return super().get_context_data(log=LogLine.last(self.object, LogLine.MAX_PER_SUBJECT))
 
 
 def credential_panel(user: User, cluster: Cluster) -> dict[str, Any]:

@@ -8,4 +8,4 @@ from .models import Cluster
 
 #: An app appends its hooks at startup. The engine calls them in order at the end of a restore, when the API server is
 #: up. A hook must be safe to repeat, and raises `Retry` to be called again.
-steps: list[Callable[[Cluster, Run], None]] = []
+hooks: list[Callable[[Cluster, Run], None]] = []

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from console.environment import NO_REGISTRY, Environment, command_name
+from console.environment import Environment, command_name
+from console.variables import NO_REGISTRY
 
 #: Distribution's `autoredirect` knows only this path.
 TOKEN_PATH = "/auth/token"
@@ -50,12 +51,12 @@ class Registry:
 
 def current() -> Registry | None:
     environment = settings.MOORAGE
-    if absence():
+    if unavailable_reason():
         return None
     return Registry(environment.registry_url or environment.tls.url, is_private=not environment.registry_url)
 
 
-def absence() -> str:
+def unavailable_reason() -> str:
     """Return why there is no registry and how to get one, or "" if there is one."""
     environment, restart = settings.MOORAGE, f"start Moorage again with `{command_name()} up`"
     if environment.registry_url == NO_REGISTRY:

@@ -24,16 +24,16 @@ from tenancy.registry import gateway as registry_gateway  # noqa: E402
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
-    if kubectl_gateway.takes(scope):
+    if kubectl_gateway.handles(scope):
         await kubectl_gateway.serve(scope, receive, send)
-    elif registry_gateway.takes(scope):
+    elif registry_gateway.handles(scope):
         await registry_gateway.serve(scope, receive, send)
     else:
         await pages(scope, receive, send)
 
 
 async def websocket(scope: Any, receive: Any, send: Any) -> None:
-    handler = kubectl_gateway.serve if kubectl_gateway.takes(scope) else page_sockets
+    handler = kubectl_gateway.serve if kubectl_gateway.handles(scope) else page_sockets
     await handler(scope, receive, send)
 
 
@@ -41,7 +41,7 @@ async def registry_only(scope: Any, receive: Any, send: Any) -> None:
     """Serve only the registry and its token service, for local hosts and their pods at the bridge's address."""
     if scope["type"] != "http":
         await send({"type": "websocket.close"})
-    elif registry_gateway.takes(scope):
+    elif registry_gateway.handles(scope):
         await registry_gateway.serve(scope, receive, send)
     elif scope["path"] == TOKEN_PATH:
         # The bridge's address is not in ALLOWED_HOSTS.

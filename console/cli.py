@@ -44,11 +44,11 @@ def main() -> None:
     from django.core.management import execute_from_command_line
     from django.db import OperationalError
 
-    from console.embedded.servers import borrowed_servers
+    from console.embedded.servers import ensure_servers
 
     try:
         if sys.argv[1] in NEED_SERVERS and "--help" not in sys.argv:
-            with borrowed_servers(Environment.read()), origin.coming_from(origin.Origin(origin.COMMAND)):
+            with ensure_servers(Environment.read()), origin.coming_from(origin.Origin(origin.COMMAND)):
                 _check_database(sys.argv[1])
                 execute_from_command_line()
         else:

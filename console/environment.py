@@ -16,11 +16,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from console.variables import CONDA_FORGE as CONDA_FORGE
-from console.variables import NO_REGISTRY as NO_REGISTRY
 from console.variables import S3_URL, Variables
-from console.variables import SYSTEM_ROOTS as SYSTEM_ROOTS
-from console.variables import UPSTREAM as UPSTREAM
 from console.variables import StartupError as StartupError
 
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
@@ -325,7 +321,8 @@ def _edge(given: Variables, url: str) -> Edge:
 
 
 def _bucket(given: Variables) -> Bucket | None:
-    if not (match := S3_URL.fullmatch(given.backups)):
+    match = S3_URL.fullmatch(given.backups)
+    if not match:
         return None
     if not (given.s3_access_key and given.s3_secret_key):  # the SDK would otherwise use the machine's own identity
         raise StartupError("With MOORAGE_BACKUPS on S3, set MOORAGE_S3_ACCESS_KEY and MOORAGE_S3_SECRET_KEY.")

@@ -11,7 +11,6 @@ from console.core.auth import signin
 from console.core.auth.pages import account_routes
 from console.core.ops import health
 from console.core.ops.replicas.pages import ReplicasPage
-from console.core.pages.styles import with_inline_styles
 from console.core.routes import api_routes, page_routes
 from console.site import routes as site
 from console.site.apply import routes as apply
@@ -22,6 +21,8 @@ from console.site.workloads import routes as workloads
 from tenancy.api.portal import PortalView, UsageView
 from tenancy.pages.usage import UsagePage
 from tenancy.registry import token_service
+
+from .core.pages.base import with_inline_styles
 
 admin.site.site_header = admin.site.site_title = "Moorage admin"
 admin.site.login = signin.admin_sign_in  # type: ignore[method-assign]

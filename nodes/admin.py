@@ -40,7 +40,7 @@ class CloudCredentialAdmin(ReconciledAdmin):
         obj = self.get_object(request, object_id) if request.method == "POST" else None
         if obj and self.has_change_permission(request, obj):
             form = self.get_form(request, obj, change=True)(request.POST, instance=obj)
-            if form.is_valid() and (refusal := rotation.refusal(form.instance)):
+            if form.is_valid() and (refusal := rotation.why_refused(form.instance)):
                 self.message_user(request, f"Nothing was saved. {refusal}", messages.ERROR)
                 return HttpResponseRedirect(request.path)
         return super().change_view(request, object_id, *args, **options)
@@ -156,4 +156,4 @@ class EngineClusterAdmin(ClusterAdmin):
 
     @admin.action(description="Rotate the certificates of selected clusters")
     def rotate(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, partial(renewal.ask, rotate=True))
+        _for_each(request, queryset, partial(renewal.request_refresh, rotate=True))

@@ -18,10 +18,10 @@ from .engine.upgrade import actions
 from .forms.addons import AddOnForm
 from .forms.clusters import cluster_form_for
 from .forms.etcd import EtcdClusterForm, SnapshotForm
-from .forms.hosts import node_form_for
+from .forms.nodes import node_form_for
 from .forms.pools import NodePoolForm
 from .forms.templates import CloudCredentialForm, NodeTemplateForm, driver_form_for
-from .machines.power import request_power
+from .machines.power import request_power_change
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
 from .pages import clusters, nodes, pools, scheduling, templates
@@ -49,8 +49,8 @@ CLUSTERS.pages.update(
     approve=clusters.Approve,
     pause=button(actions.pause),
     resume=button(actions.resume),
-    readcertificates=button(renewal.ask, rotate=False),
-    rotatecertificates=button(renewal.ask, rotate=True),
+    readcertificates=button(renewal.request_refresh, rotate=False),
+    rotatecertificates=button(renewal.request_refresh, rotate=True),
     release=clusters.Release,
     reclaim=clusters.Reclaim,
 )
@@ -138,8 +138,8 @@ register(
         menu=("Infrastructure", 11),
         actions="nodes/node/actions.html",
         pages={
-            "poweron": button(request_power, on=True),
-            "poweroff": button(request_power, on=False),
+            "poweron": button(request_power_change, on=True),
+            "poweroff": button(request_power_change, on=False),
             "cordon": button(commands.request, command=CORDON),
             "uncordon": button(commands.request, command=UNCORDON),
             "drain": scheduling.DrainNode,

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.dispatch import receiver
 
 from clusters import post_restore
-from clusters.edge import links
+from clusters.edge.mesh import links
 from clusters.models import Cluster, providers
 from clusters.values.built import PIVOTED
 from clusters.watch import identity, mirrors
@@ -36,7 +36,7 @@ from .machines.reconciler import reconcile_node
 from .models import AddOn, CloudCredential, EtcdCluster, Node, NodeDriver, NodePool, NodeTemplate, Snapshot
 from .pools.actions import losses_of_edit
 from .pools.reconciler import reconcile_pool
-from .scheduling import after_restore
+from .scheduling import metadata
 from .scheduling.metadata import wake_nodes_if_changed
 from .status.endpoints import HostPortMirror
 from .status.mirror import NodeMirror
@@ -77,7 +77,7 @@ def connect() -> None:
     mirrors.registered.extend([NodeMirror, HostPortMirror, ServingMirror])
     mirrors.optional.extend([DnsObjectsMirror, claims.ClaimMirror])
     links.installers.append(reconcile_tunnels)
-    post_restore.steps.extend([addon_reconciler.install_again, after_restore.remove_again])
+    post_restore.hooks.extend([addon_reconciler.reinstall_after_restore, metadata.remove_restored_metadata])
 
 
 @receiver(bootstrap.starting)
@@ -142,7 +142,7 @@ def _on_node_written(obj: Node, **_: Any) -> None:
     _update_superuser_only(obj)
     wake_pool_and_cluster([obj])
     if obj.etcd and obj.deleted_at:
-        wake_all(copies.verified([obj.cluster_id]))
+        wake_all(copies.verified_snapshots([obj.cluster_id]))
     if obj.deleted_at and obj.template_snapshot and not obj.condition("Removed").status:
         transaction.on_commit(partial(_look_for_orphans_if_forced, obj))
 
@@ -154,7 +154,9 @@ def _on_node_phases(objects: list[Node], **_: Any) -> None:
     wake_all(Node.objects.filter(pk__in=unready))  # to check whether their machines have power
     if etcd_clusters := [node.cluster_id for node in objects if node.etcd]:
         wake_all(EtcdCluster.objects.filter(cluster__in=etcd_clusters))
-        wake_all(copies.verified(etcd_clusters))  # to update the copies, and the script that lists the members
+        wake_all(
+            copies.verified_snapshots(etcd_clusters)
+        )  # to update the copies, and the script that lists the members
 
 
 @receiver(writes.written, sender=AddOn)
@@ -162,7 +164,7 @@ def _on_node_phases(objects: list[Node], **_: Any) -> None:
 def _on_addon_or_snapshot_written(obj: AddOn | Snapshot, **_: Any) -> None:
     _wake_pivoted_clusters(pk=obj.cluster_id)
     if isinstance(obj, Snapshot) and obj.deleted_at:  # an older snapshot takes its place on the hosts
-        wake_all(copies.verified([obj.cluster_id]))
+        wake_all(copies.verified_snapshots([obj.cluster_id]))
 
 
 @receiver(status.phases_changed, sender=Snapshot)
@@ -172,7 +174,7 @@ def _on_snapshot_phases(objects: list[Snapshot], **_: Any) -> None:
     _wake_pivoted_clusters(pk__in=clusters)
     # A snapshot that has become ready may push an older one off the hosts.
     if with_ready := [snapshot.cluster_id for snapshot in objects if snapshot.phase == "Ready"]:
-        wake_all(copies.verified(with_ready).exclude(pk__in=[snapshot.pk for snapshot in objects]))
+        wake_all(copies.verified_snapshots(with_ready).exclude(pk__in=[snapshot.pk for snapshot in objects]))
 
 
 def _wake_pivoted_clusters(**filters: Any) -> None:

@@ -17,13 +17,13 @@ def reconcile(app: App, run: Run) -> None:
     if app.is_current and not (app.predates_marks and _has_namespace(app)):
         return
     _require_namespace(app)
-    lifecycle.recognise(app, run)
+    lifecycle.claim_unlabelled_release(app, run)
     if app.is_current:
         return
     with lifecycle.installing(app, run, f"{app.source} is installed as the release {app.release_name}."):
         chart = _fetch_chart(app)
         values = list(filter(None, (app.values, app.secret_values)))
-        options = {"trusted": False, "makes_namespace": False, "adopt": app.adopt}
+        options = {"trusted": False, "create_namespace": False, "adopt": app.adopt}
         lifecycle.call(app, run, lambda release: release.install(chart, values, **options))
 
 
@@ -33,7 +33,7 @@ def uninstall(app: App, run: Run) -> None:
         lifecycle.uninstall(app, run)
 
 
-def install_again(cluster: Cluster, run: Run) -> None:
+def reinstall_after_restore(cluster: Cluster, run: Run) -> None:
     """A post-restore hook: the snapshot may be older than an app, or than its last upgrade."""
     apps = App.objects.filter(namespace__cluster=cluster)
     apps.update(installed_generation=0)
@@ -48,13 +48,17 @@ def _has_namespace(app: App) -> bool:
 def _require_namespace(app: App) -> None:
     record = app.namespace
     if not _has_namespace(app):
-        raise Wait("WaitingForNamespace", f"Waiting for the namespace {record}. {record.note}".strip(), seconds=5)
+        raise Wait(
+            "WaitingForNamespace", f"Waiting for the namespace {record}. {record.status_message}".strip(), seconds=5
+        )
 
 
 def _fetch_chart(app: App) -> bytes:
-    if not (current := registry.current()):
-        raise Failed("NoRegistry", registry.absence())
-    if not (group := chart_groups_for(app.project).filter(name=app.chart_group_name).first()):
+    current = registry.current()
+    if not current:
+        raise Failed("NoRegistry", registry.unavailable_reason())
+    group = chart_groups_for(app.project).filter(name=app.chart_group_name).first()
+    if not group:
         raise Failed("NoSuchChart", f"The project has no chart group named '{app.chart_group_name}'.")
     with Client(current) as client:
         if chart := client.chart(f"{group.prefix}/{app.chart}", app.chart_version):

@@ -85,7 +85,7 @@ def refresh_kubeconfig_lists(obj: KubectlToken, **_: Any) -> None:
     if obj.user.is_staff:  # a project lists an administrator's token only if it starts in one of its namespaces
         records = records.filter(namespace=obj.namespace)
     for project in Project.objects.filter(pk__in=records.values("project")).for_display():
-        publish.touched(project)
+        publish.refresh_page(project)
 
 
 @receiver(writes.written, sender=User)
@@ -154,7 +154,7 @@ def remove_limits(obj: Cluster, **_: Any) -> None:
 
 @receiver(status.phases_changed, sender=Namespace)
 def wake_projects(objects: list[Namespace], **_: Any) -> None:
-    with writes.exclusively(objects[0]):
+    with writes.tenant_lock(objects[0]):
         wake_all(Project.objects.filter(pk__in={record.project_id for record in objects}))
 
 

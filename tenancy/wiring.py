@@ -32,7 +32,7 @@ def connect() -> None:
         deletion.register(model, [registry_reconciler.FINALIZER])
 
     mirrors.optional += [NamespaceMirror, NetworkMirror]
-    post_restore.steps += [removal.revoke_restored, helm_apps.install_again]
+    post_restore.hooks += [removal.revoke_restored, helm_apps.reinstall_after_restore]
     sharing.shared_namespaces.append(access.open_to)
     hints.sources.append(kubectl.container_defaults_hint)
     grants.grant_kinds[NamespaceGrant] = signals.wake_namespaces_of_grants

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.test import TransactionTestCase
 
 from console.core.http import shares
-from console.embedded.servers import borrowed_servers
+from console.embedded.servers import ensure_servers
 from nodes.drivers.local import privilege
 from tests.support import database_template, rows
 from tests.support.api_server import ApiServer
@@ -47,7 +47,7 @@ def pytest_xdist_make_scheduler(config, log):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    containment.note(item.nodeid)
+    containment.log(item.nodeid)
     if item.get_closest_marker("hosts"):
         require_local_hosts()
     if item.get_closest_marker("ordered") and (failed := _failed_steps.get(streams.group_of(item.nodeid))):
@@ -90,7 +90,7 @@ def pytest_runtest_makereport(item):
 def private_servers():
     Console.database_template = database_template.prepare()
     database_template.copy(Console.database_template, settings.MOORAGE.home)
-    with borrowed_servers(settings.MOORAGE):
+    with ensure_servers(settings.MOORAGE):
         yield
 
 
@@ -102,7 +102,7 @@ def django_db_modify_db_settings(private_servers):
 @pytest.fixture(autouse=True)
 def long_waits(monkeypatch):
     """So that whether overlapping requests get their turn does not depend on the machine's speed."""
-    monkeypatch.setattr(shares, "TURN_SECONDS", 60)
+    monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 60)
     monkeypatch.setattr(shares, "WAIT_SECONDS", 120)
     monkeypatch.setattr(shares, "SHARED_SECONDS", 0)  # or requests that are meant to race would take turns
 

@@ -35,9 +35,9 @@ def run(*arguments):
         isolated = namespaces()
         if isolated:
             os.environ[ISOLATED] = "1"
-        note(f"start {' '.join(arguments)}")
+        log(f"start {' '.join(arguments)}")
         status = _wait_for(subprocess.Popen([*capped, *isolated, sys.executable, *arguments]))
-        note(f"end with status {status}")
+        log(f"end with status {status}")
     return status
 
 
@@ -48,7 +48,7 @@ def namespaces():
     return []
 
 
-def note(text):
+def log(text):
     """Adds a line with the free memory to this run's record, and waits until it is on disk."""
     if path := os.environ.get(RECORD):
         free = psutil.virtual_memory().available // 2**20
@@ -80,7 +80,7 @@ def _recording():
 
     def sample():
         while not finished.wait(SAMPLE_SECONDS):
-            note(f"load {os.getloadavg()[0]:.1f}, {len(psutil.pids())} processes")
+            log(f"load {os.getloadavg()[0]:.1f}, {len(psutil.pids())} processes")
 
     sampler = threading.Thread(target=sample)
     sampler.start()

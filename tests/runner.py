@@ -13,7 +13,7 @@ depth.add_argument("--quick", action="store_true", help="only fast tests that ne
 depth.add_argument("--full", action="store_true", help="add the long scenarios")
 options, rest = parser.parse_known_args()
 
-provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if options.full else VERSIONS[:1])
+provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if options.full else VERSIONS[:2])
 provisions.fetch_for_plugins()
 if options.full:
     selection = []

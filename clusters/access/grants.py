@@ -17,8 +17,7 @@ from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
 from clusters import post_restore
 from clusters.kube import kubeconfig, ownership
-from clusters.kube.calls import call_api
-from clusters.kube.client import ERRORS, Api, explain
+from clusters.kube.client import ERRORS, Api, call_api, explain
 from clusters.models import AccessGrant, Cluster, Holder
 from clusters.models.grants import valid_tokens
 from clusters.watch.cluster_watcher import in_database
@@ -85,8 +84,8 @@ def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> 
     end = lifetime.end(issued_end)
     message = f"Issued a kubeconfig to {user}, valid until {end:%Y-%m-%d %H:%M} UTC"
     Event.record(cluster, "KubeconfigIssued", message, actor=user)
-    text = kubeconfig.write(cluster.name, connection.for_people(), user.name, credential)
-    return IssuedKubeconfig(text, end, lifetime.shortfall(issued_end))
+    text = kubeconfig.write(cluster.name, connection.for_kubeconfig(), user.name, credential)
+    return IssuedKubeconfig(text, end, lifetime.early_expiry_notice(issued_end))
 
 
 def _wait_for_revocation(user: User, cluster: Cluster) -> None:
@@ -115,7 +114,7 @@ def _wait_for_binding(grant: AccessGrant, holder: Holder, was_bound: bool) -> Ac
 
 def reconcile(grant: AccessGrant, run: Run) -> None:
     cluster, connection = grant.cluster, grant.cluster.connection
-    if not (grant.user and cluster.is_open_to(grant.user, "change") and connection):
+    if not (grant.user and cluster.is_accessible_to(grant.user, "change") and connection):
         deletion.mark(grant)
         return
     ended = set(grant.token_uids) - set(valid_tokens(grant.token_uids).values_list("pk", flat=True))
@@ -141,7 +140,7 @@ def reconcile(grant: AccessGrant, run: Run) -> None:
             run.write(Condition("Bound", False, retry.reason, retry.message))
         raise
     run.write(Condition("Bound", True, "Bound", f"ClusterRoleBinding {grant.binding_name} gives cluster-admin."))
-    with status.editing(run.held) as rows:
+    with status.editing(run.leased_row) as rows:
         for row in rows:
             row.token_uids = [uid for uid in row.token_uids if uid not in ended]
 
@@ -245,7 +244,7 @@ def _on_cluster_phases(objects: list[Cluster], **_: Any) -> None:
 
 def connect() -> None:
     loop.register(AccessGrant, reconcile)
-    post_restore.steps.append(drop_unknown_bindings)
+    post_restore.hooks.append(drop_unknown_bindings)
     revocations.handlers["AccessGrant"] = _remove_binding
     periodic.registered += [
         periodic.PeriodicTask("Revoking access that was left behind", revocations.run_due, pause_seconds=3),

@@ -33,7 +33,7 @@ class Lifetime:
     def end(self, issued_end: datetime) -> datetime:
         return min(issued_end, self.token_end or issued_end)
 
-    def shortfall(self, issued_end: datetime) -> str:
+    def early_expiry_notice(self, issued_end: datetime) -> str:
         """Return why the kubeconfig expires sooner than requested, or "" if it does not."""
         end, now = self.end(issued_end), timezone.now()
         until = f"it expires on {end:%Y-%m-%d %H:%M} UTC."

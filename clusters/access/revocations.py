@@ -8,8 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import ERRORS, Api, explain
+from clusters.kube.client import ERRORS, Api, call_api, explain
 from clusters.kube.connection import Connection
 from clusters.kube.errors import deadline
 from clusters.models import Cluster, Revocation

@@ -13,5 +13,5 @@ class EdgeClusterAdmin(ReconciledAdmin):
 
 @admin.register(Community)
 class CommunityAdmin(ResourceAdmin):
-    list_display = ["name", "tenant", "phase", "note"]
-    status_fields = ("note",)
+    list_display = ["name", "tenant", "phase", "status_message"]
+    status_fields = ("status_message",)

@@ -9,11 +9,11 @@ from rest_framework.response import Response
 from clusters.models import Cluster
 from console.core.api.serializers import (
     Object,
-    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
     Status,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -21,9 +21,9 @@ from console.core.api.serializers import (
 )
 from console.core.api.views import Creatable, ReconciledViewSet
 
-from . import credentials
 from .host import names
 from .models import Community, EdgeCluster
+from .pki import credentials
 
 
 class EdgeClusterSpec(TenantSpec):
@@ -37,7 +37,7 @@ class EdgeClusterSpec(TenantSpec):
     token = Text(write_only=True, help_text="A join token of your own. The action token/ generates one.")
 
 
-class EdgeTunnel(Part):
+class EdgeTunnel(StrictSerializer):
     own = Text()
     peer = Text()
     state = Text(help_text="Up, Connecting or Down.")
@@ -66,7 +66,7 @@ class EdgeClusterSerializer(ResourceSerializer):
         return data
 
 
-class JoinToken(Part):
+class JoinToken(StrictSerializer):
     token = Text()
     expiresAt = Time(source="token_expires_at")
     server = serializers.SerializerMethodField(help_text="The address that the member connects to.")
@@ -75,7 +75,7 @@ class JoinToken(Part):
         return names.url_for(edge_cluster.tenant.name)
 
 
-class EdgeCertificate(Part):
+class EdgeCertificate(StrictSerializer):
     name = Text()
     serial = Text()
     state = Text(help_text="Valid, Expired or Revoked.")
@@ -84,11 +84,11 @@ class EdgeCertificate(Part):
     revokedAt = Time(source="revoked_at")
 
 
-class EdgeCertificates(Part):
+class EdgeCertificates(StrictSerializer):
     items = EdgeCertificate(many=True, source="certificates")
 
 
-class Revocation(Part):
+class Revocation(StrictSerializer):
     serial = Text(allow_blank=False, help_text="Leave this out to revoke every certificate, and the token.")
 
 

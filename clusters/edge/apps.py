@@ -5,6 +5,6 @@ class EdgeConfig(AppConfig):
     name = "clusters.edge"
 
     def ready(self) -> None:
-        from . import wiring
+        from .mesh import wiring
 
         wiring.connect()

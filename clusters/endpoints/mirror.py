@@ -20,7 +20,7 @@ from console.core.live import publish
 from console.core.resource import status
 
 from . import rules
-from .rules import Found
+from .rules import Endpoint
 
 #: An object's kind, namespace and name.
 Owner = tuple[str, str, str]
@@ -30,15 +30,15 @@ OWNER_KINDS = {"NodePort": "Service", "LoadBalancer": "Service", "Ingress": "Ing
 changed = Signal()
 
 
-class Book:
+class EndpointCache:
     """The endpoints of each object that has any, and which objects have changed since the last flush."""
 
     def __init__(self) -> None:
-        self.entries: dict[Owner, frozenset[Found]] = {}
+        self.entries: dict[Owner, frozenset[Endpoint]] = {}
         self.dirty: set[Owner] = set()
         self.has_flushed = False
 
-    def note(self, obj: Any, found: Iterable[Found]) -> bool:
+    def update(self, obj: Any, found: Iterable[Endpoint]) -> bool:
         """Record an object's endpoints. Returns whether they changed."""
         owner, now = (type(obj).__name__, obj.metadata.namespace, obj.metadata.name), frozenset(found)
         if now == self.entries.get(owner, frozenset()):
@@ -62,7 +62,7 @@ class ServiceMirror(OptionalMirror):
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
-        self.book = Book()
+        self.endpoints = EndpointCache()
 
     @classmethod
     def wanted_by(cls) -> Q:
@@ -70,10 +70,10 @@ class ServiceMirror(OptionalMirror):
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         rule = rules.of_service if isinstance(obj, Service) else rules.of_ingress
-        return self.book.note(obj, () if deleted else rule(obj))
+        return self.endpoints.update(obj, () if deleted else rule(obj))
 
     def flush(self) -> Write:
-        entries, dirty = dict(self.book.entries), self.book.take_dirty()
+        entries, dirty = dict(self.endpoints.entries), self.endpoints.take_dirty()
 
         def write() -> None:
             store(self.cluster_uid, ("Service", "Ingress"), entries, dirty)
@@ -86,7 +86,10 @@ class ServiceMirror(OptionalMirror):
 
 
 def store(
-    cluster_uid: uuid.UUID, kinds: Collection[str], entries: Mapping[Owner, frozenset[Found]], dirty: set[Owner] | None
+    cluster_uid: uuid.UUID,
+    kinds: Collection[str],
+    entries: Mapping[Owner, frozenset[Endpoint]],
+    dirty: set[Owner] | None,
 ) -> None:
     """Write the endpoints of the `dirty` objects, or of all objects of these kinds, where they differ from the rows."""
     sources = [source for source, kind in OWNER_KINDS.items() if kind in kinds]
@@ -96,11 +99,11 @@ def store(
         cluster = Cluster.objects.locked().only("name").filter(pk=cluster_uid).first()
         if not cluster:
             return
-        stored: dict[Owner, dict[int, Found]] = defaultdict(dict)
+        stored: dict[Owner, dict[int, Endpoint]] = defaultdict(dict)
         for row in rows if dirty is None else rows.filter(owner__in={name for _, _, name in dirty}):
-            values: dict[str, Any] = {field.name: getattr(row, field.name) for field in fields(Found)}
+            values: dict[str, Any] = {field.name: getattr(row, field.name) for field in fields(Endpoint)}
             values["own_addresses"] = tuple(row.own_addresses)
-            stored[OWNER_KINDS[row.source], row.namespace, row.owner][row.pk] = Found(**values)
+            stored[OWNER_KINDS[row.source], row.namespace, row.owner][row.pk] = Endpoint(**values)
         owners = stored.keys() | entries.keys() if dirty is None else dirty
         outdated = [owner for owner in owners if set(stored[owner].values()) != entries.get(owner, set())]
         if not outdated:
@@ -112,7 +115,7 @@ def store(
             for found in entries.get(owner, ())
         )
         PublicEndpoint.objects.bulk_create(new, batch_size=500)
-        publish.touched(cluster)
+        publish.refresh_page(cluster)
         changed.send(PublicEndpoint, cluster=cluster_uid, namespaces={namespace for _, namespace, _ in outdated})
 
 

@@ -11,7 +11,7 @@ TLS_PORTS = (443, 8443)
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Endpoint:
     """The columns of a PublicEndpoint, without those that name its owner."""
 
     source: str
@@ -25,18 +25,18 @@ class Found:
     path: str = ""
 
 
-def of_service(service: Any) -> Iterator[Found]:
+def of_service(service: Any) -> Iterator[Endpoint]:
     name, addresses = service.metadata.name, _load_balancer_addresses(service)
     for port in service.spec.ports or []:
         protocol = port.protocol or "TCP"
         scheme = _scheme(protocol, port.port, port.appProtocol or port.name)
         if service.spec.type == "NodePort" and port.nodePort:
-            yield Found(Source.NODE_PORT, port.nodePort, protocol, scheme, service=name)
+            yield Endpoint(Source.NODE_PORT, port.nodePort, protocol, scheme, service=name)
         elif service.spec.type == "LoadBalancer" and addresses:
-            yield Found(Source.LOAD_BALANCER, port.port, protocol, scheme, addresses, service=name)
+            yield Endpoint(Source.LOAD_BALANCER, port.port, protocol, scheme, addresses, service=name)
 
 
-def of_ingress(ingress: Any) -> Iterator[Found]:
+def of_ingress(ingress: Any) -> Iterator[Endpoint]:
     addresses = _load_balancer_addresses(ingress)
     if not addresses:
         return
@@ -55,10 +55,10 @@ def of_ingress(ingress: Any) -> Iterator[Found]:
         service = backend.service.name if backend.service else ""
         for scheme in schemes:
             port = 443 if scheme == "https" else 80
-            yield Found(Source.INGRESS, port, scheme.upper(), scheme, addresses, service, hostname=host, path=path)
+            yield Endpoint(Source.INGRESS, port, scheme.upper(), scheme, addresses, service, hostname=host, path=path)
 
 
-def of_pod(pod: Any) -> Iterator[Found]:
+def of_pod(pod: Any) -> Iterator[Endpoint]:
     """A host port that listens on all of its node's addresses gets no address here."""
     if pod.metadata.deletionTimestamp or not pod.status or pod.status.phase != "Running":
         return
@@ -69,7 +69,9 @@ def of_pod(pod: Any) -> Iterator[Found]:
                 protocol = port.protocol or "TCP"
                 own = () if port.hostIP in (None, "", "0.0.0.0", "::") else (port.hostIP,)
                 scheme = _scheme(protocol, port.containerPort, port.name)
-                yield Found(Source.HOST_PORT, port.hostPort, protocol, scheme, own, node_name=pod.spec.nodeName or "")
+                yield Endpoint(
+                    Source.HOST_PORT, port.hostPort, protocol, scheme, own, node_name=pod.spec.nodeName or ""
+                )
 
 
 def _load_balancer_addresses(obj: Any) -> tuple[str, ...]:

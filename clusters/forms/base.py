@@ -12,7 +12,7 @@ class ClusterForm(ResourceForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        offer_none(self, "group")
+        make_optional(self, "group")
 
 
 class RemoteClusterForm(ClusterForm):
@@ -34,7 +34,7 @@ def text_input(label: str, placeholder: str, help_text: str = "") -> forms.CharF
     return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
 
 
-def offer_none(form: ResourceForm, name: str) -> None:
+def make_optional(form: ResourceForm, name: str) -> None:
     """Make a reference optional: nothing is preselected, and the input is hidden if there is nothing to choose."""
     field = form.fields[name]
     assert isinstance(field, forms.ModelChoiceField) and field.queryset is not None

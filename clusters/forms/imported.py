@@ -11,7 +11,7 @@ from django.utils.crypto import salted_hmac
 
 from clusters.kube import kubeconfig, service_account
 from clusters.models import Cluster
-from console.core.forms.secrets import SecretTextarea
+from console.core.forms.fields import SecretTextarea
 from console.core.values.problems import Problem
 
 from .base import ClusterForm
@@ -23,7 +23,7 @@ EXEC_SECTION = "If your kubeconfig runs a program (EKS, GKE, OIDC)"
 class ContextRadios(forms.Widget):
     template_name = "clusters/cluster/contexts.html"
 
-    def __init__(self, offers: Iterable[kubeconfig.Offer] = ()) -> None:
+    def __init__(self, offers: Iterable[kubeconfig.ContextChoice] = ()) -> None:
         super().__init__()
         self.offers = list(offers)
 
@@ -75,7 +75,7 @@ class ImportedClusterForm(ClusterForm):
         super().__init__(*args, **options)
         typed, held = self.data.get("new_kubeconfig", ""), self._decrypt(self.data.get("held_kubeconfig", ""))
         self.text = typed if typed.strip() else held
-        self.offers = kubeconfig.offers(self.text or self.instance.kubeconfig, self.instance.kube_context)
+        self.offers = kubeconfig.list_contexts(self.text or self.instance.kubeconfig, self.instance.kube_context)
         self._offer_contexts()
         self.fields["commands"].widget.attrs["can_copy"] = "actor" in options  # the admin lacks the script
         if not self.instance._state.adding:

@@ -18,15 +18,15 @@ MAX_INDEX_BYTES = 64 * 1024 * 1024
 CONTENT = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 
-async def from_url(url: str, most_bytes: int = MAX_BYTES, *, trusted: bool) -> bytes:
+async def from_url(url: str, max_bytes: int = MAX_BYTES, *, trusted: bool) -> bytes:
     body = bytearray()
-    await downloads.download(url, body.extend, most_bytes=most_bytes, trusted=trusted)
+    await downloads.download(url, body.extend, max_bytes=max_bytes, trusted=trusted)
     return bytes(body)
 
 
-async def text_from_url(url: str, most_bytes: int, *, trusted: bool) -> str:
+async def text_from_url(url: str, max_bytes: int, *, trusted: bool) -> str:
     """Download text in UTF-8, or in UTF-16 with a byte order mark, which YAML allows and PowerShell writes."""
-    body = await from_url(url, most_bytes, trusted=trusted)
+    body = await from_url(url, max_bytes, trusted=trusted)
     try:
         return body.decode("utf-16" if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError as error:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from console.core.forms import ResourceForm
-from console.core.forms.secrets import SecretTextarea, secret_field
+from console.core.forms.fields import SecretTextarea, secret_field
 
 
 class InstalledForm(ResourceForm):
@@ -16,5 +16,6 @@ class InstalledForm(ResourceForm):
         self.fields["name"].required = False
 
     def fill(self, obj: Any) -> None:
-        if (typed := self.cleaned_data.get("new_secret_values", "")).strip():
+        typed = self.cleaned_data.get("new_secret_values", "")
+        if typed.strip():
             obj.secret_values = typed

@@ -18,7 +18,7 @@ from .program import Mark
 MAX_NAME_LENGTH = 53  # helm's limit
 
 
-def tidy(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Normalise line endings, and drop a byte order mark."""
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) if text.strip() else ""
 
@@ -55,7 +55,7 @@ class Installed(Reconciled):
         abstract = True
 
     @property
-    def release_place(self) -> tuple[str, str]:
+    def release_name_and_namespace(self) -> tuple[str, str]:
         """The release's name and namespace."""
         raise NotImplementedError
 
@@ -81,7 +81,7 @@ class Installed(Reconciled):
         return self.installed_generation == self.generation
 
     def fill_defaults(self, change: Change) -> None:
-        self.values, self.secret_values = tidy(self.values), tidy(self.secret_values)
+        self.values, self.secret_values = normalize_text(self.values), normalize_text(self.secret_values)
 
     def admit_version(self, change: Change) -> None:
         if not re.fullmatch(r"v?[0-9][-+\w.]*", self.chart_version, re.A):
@@ -96,7 +96,7 @@ class Installed(Reconciled):
                 elif documents and not is_chart:
                     change.refuse(field, "Only a chart takes values.")
 
-    def forget_failures(self) -> dict[str, Any]:
+    def fields_reset_by_retry(self) -> dict[str, Any]:
         return {"installed_generation": 0}  # so that it is installed again
 
     def compute_phase(self) -> str:

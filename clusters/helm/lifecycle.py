@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from clusters.kube.calls import call_api
+from clusters.kube.client import call_api
 from clusters.kube.connection import Connection
 from clusters.kubectl.rights import Identity
 from clusters.models import Cluster
@@ -40,10 +40,12 @@ class Target:
 
 def call(record: Installed, run: Run, work: Callable[[Release], Awaitable[Any]]) -> Any:
     assert record.cluster.connection
-    return Target(*record.release_place, record.mark, record.helm_user).call(run, record.cluster.connection, work)
+    return Target(*record.release_name_and_namespace, record.mark, record.helm_user).call(
+        run, record.cluster.connection, work
+    )
 
 
-def recognise(record: Installed, run: Run) -> None:
+def claim_unlabelled_release(record: Installed, run: Run) -> None:
     """Decide once whether an existing release is this record's, since Moorage 0.1.0 did not label its releases."""
     if record.predates_marks:
         history = call(record, run, Release.history)
@@ -63,14 +65,14 @@ def installing(record: Installed, run: Run, done: str) -> Iterator[None]:
 
 
 def uninstall(record: Installed, run: Run) -> None:
-    recognise(record, run)
-    _record_removal(record.cluster, Target(*record.release_place, record.mark, record.helm_user))
+    claim_unlabelled_release(record, run)
+    _record_removal(record.cluster, Target(*record.release_name_and_namespace, record.mark, record.helm_user))
     if not call(record, run, Release.uninstall):
-        name, namespace = record.release_place
+        name, namespace = record.release_name_and_namespace
         Event.record(record, "LeftAlone", f"The Helm release {namespace}/{name} is somebody else's, and stays")
 
 
-def uninstall_revived(cluster: Cluster, run: Run) -> None:
+def uninstall_restored_releases(cluster: Cluster, run: Run) -> None:
     """Uninstall the releases that were deleted after a snapshot, and that its restore has brought back."""
     assert cluster.connection
     for entry in Cluster.objects.get(pk=cluster.pk).removed_releases:

@@ -79,7 +79,7 @@ class Release:
             )
 
     async def install(
-        self, chart: bytes, values: Sequence[str], *, trusted: bool, makes_namespace: bool = True, adopt: bool = False
+        self, chart: bytes, values: Sequence[str], *, trusted: bool, create_namespace: bool = True, adopt: bool = False
     ) -> None:
         """Install or upgrade the release. Later `values` override earlier ones."""
         if not adopt:
@@ -92,7 +92,7 @@ class Release:
             options += ["--server-side=true", "--force-conflicts"]
         else:
             options.append("--server-side=false")
-        if makes_namespace:
+        if create_namespace:
             options.append("--create-namespace")
         if not trusted:  # a chart's schema can name URLs, which helm would fetch without the address check
             options.append("--skip-schema-validation")
@@ -123,7 +123,7 @@ class Release:
             raise Retry(downloads.FAILED, str(error)) from error
         sandbox_command = await asyncio.to_thread(sandbox.require, settings.MOORAGE)
         with tempfile.TemporaryDirectory() as folder:
-            async with relay.opened(self.api) as url:
+            async with relay.serving(self.api) as url:
                 for name, content in {**files, "kubeconfig": _kubeconfig(url)}.items():
                     Path(folder, name).touch(0o600)
                     Path(folder, name).write_bytes(content)

@@ -28,7 +28,7 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def opened(api: Api) -> AsyncIterator[str]:
+async def serving(api: Api) -> AsyncIterator[str]:
     """Runs the proxy for the length of the block, and yields its URL."""
     prefix = f"/{secrets.token_hex(24)}".encode()
 
@@ -36,7 +36,7 @@ async def opened(api: Api) -> AsyncIterator[str]:
         if not secrets.compare_digest(scope["raw_path"][: len(prefix) + 1], prefix + b"/"):
             return await relaying.send_json(send, 404, {})
         body, length = relaying.request_body(scope, receive)
-        target = relaying.target(scope["raw_path"][len(prefix) :], scope["query_string"])
+        target = relaying.request_target(scope["raw_path"][len(prefix) :], scope["query_string"])
         headers = relaying.filter_headers(scope["headers"], REQUEST_HEADERS) + length
         with suppress(relaying.ClientGone):
             try:

@@ -3,10 +3,10 @@
 import errno
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import httpcore2 as httpcore
 import httpx2 as httpx
@@ -18,10 +18,12 @@ from lightkube.models.meta_v1 import Status
 
 from console.core.net import addresses, ssh
 from console.core.net.transport import Connector, Transport
+from console.core.outcomes import Retry
+from console.core.reconcile.run import Run
 
 from . import bastion, decoding, proxy
 from .connection import Connection
-from .errors import ERRORS, BadAnswer, NotOurs, Unreachable, deadline
+from .errors import ERRORS, BadResponse, NotOurs, Unreachable, deadline
 
 __all__ = ["ERRORS", "FIELD_MANAGER", "Api", "explain", "status_code"]
 
@@ -40,6 +42,9 @@ KEEP_ALIVE = [
 ]
 #: The console has run out of files or memory, which is not the cluster's fault.
 LOCAL_ERRNOS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
+
+
+T = TypeVar("T")
 
 
 class _ClusterConnector(Connector):
@@ -89,7 +94,7 @@ def _translate_errors() -> Iterator[None]:
     try:
         yield
     except httpx.DecodingError as error:
-        raise BadAnswer(str(error)) from error
+        raise BadResponse(str(error)) from error
     except (httpx.TransportError, OSError) as error:
         if any(isinstance(cause, OSError) and cause.errno in LOCAL_ERRNOS for cause in addresses.causes(error)):
             raise
@@ -117,7 +122,7 @@ class _Response(httpx.Response):
             return self
         try:
             status = decoding.decode(self.content, Status)
-        except (BadAnswer, httpx.ResponseNotRead):
+        except (BadResponse, httpx.ResponseNotRead):
             status = Status(message=self.reason_phrase)
         status.code = self.status_code
         raise ApiError(self.request, self, status)
@@ -280,9 +285,24 @@ def explain(error: BaseException, connection: Connection) -> tuple[str, str]:
     for cause in addresses.causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return "UntrustedCertificate", f"The certificate of {server} is not trusted: {cause.verify_message}."
-    if code or isinstance(error, BadAnswer):
+    if code or isinstance(error, BadResponse):
         answered = f"answered {code}" if code else "answered"
         return "NotKubernetes", f"{server} {answered}, but not as a Kubernetes API server does."
     if isinstance(error, httpx.TimeoutException):
         return "Unreachable", f"Cannot reach {server}: it did not answer in time."
     return "Unreachable", f"Cannot reach {server}: {addresses.describe_error(error)}."
+
+
+def call_api(
+    run: Run, connection: Connection, work: Callable[[Api], Awaitable[T]], headers: Sequence[tuple[bytes, bytes]] = ()
+) -> T:
+    """Runs `work` with a client for the connection. A failed call becomes a Retry that names its cause."""
+
+    async def with_client() -> T:
+        async with Api(connection, headers) as api:
+            return await work(api)
+
+    try:
+        return run.call(with_client)
+    except ERRORS as error:
+        raise Retry(*explain(error, connection)) from error

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from console.core.net.ssh import Hop
 
 
-def in_url(host: str) -> str:
+def url_host(host: str) -> str:
     """Puts an IPv6 address in brackets, as a URL needs it."""
     return f"[{host}]" if ":" in host else host
 
@@ -62,7 +62,7 @@ class Connection(BaseModel, frozen=True):
         expires_at = self.expires_at
         return expires_at is not None and expires_at < datetime.now(UTC)
 
-    def for_people(self) -> Self:
+    def for_kubeconfig(self) -> Self:
         """Returns the connection for a user's kubeconfig: the load balancer, with the API servers as fallbacks."""
         if not self.virtual_address:
             return self

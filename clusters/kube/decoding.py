@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from .errors import BadAnswer
+from .errors import BadResponse
 
 #: etcd allows 1.5 MiB for an object, and escapes can make its JSON six times as long.
 MAX_EVENT_BYTES = 32 << 20
@@ -33,14 +33,14 @@ def decode(data: Any, type: Any) -> Any:
     try:
         return msgspec.json.decode(data, type=type)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise BadAnswer(str(error)) from error
+        raise BadResponse(str(error)) from error
 
 
 def decode_object(data: Any, resource: Any) -> Any:
     """Kubernetes accepts values that the models do not, such as a time in the year 0. Such a field becomes None."""
     try:
         return decode(data, resource)
-    except BadAnswer:
+    except BadResponse:
         untyped = decode(data, Any)
         if not (isinstance(untyped, dict) and isinstance(untyped.get("metadata"), dict)):
             raise
@@ -65,7 +65,7 @@ async def lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
             pending.clear()
         pending += rest
         if len(pending) > MAX_EVENT_BYTES:
-            raise BadAnswer(f"An event is over {MAX_EVENT_BYTES >> 20} MiB.")
+            raise BadResponse(f"An event is over {MAX_EVENT_BYTES >> 20} MiB.")
 
 
 def _salvage(value: Any, expected: inspect.Type) -> Any:

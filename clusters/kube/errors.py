@@ -15,7 +15,7 @@ class Unreachable(ClusterError):
     """No response came, or it was cut short. `__cause__` says why."""
 
 
-class BadAnswer(ClusterError, ValueError):
+class BadResponse(ClusterError, ValueError):
     """The response is not one that a Kubernetes API server gives."""
 
 

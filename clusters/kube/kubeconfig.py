@@ -16,7 +16,7 @@ from console.core.values import names
 from console.core.values.problems import Invalid, Problem, suggestion
 
 from . import service_account
-from .connection import Connection, Proxy, in_url
+from .connection import Connection, Proxy, url_host
 
 FIELD = "kubeconfig"
 CONTEXT_FIELD = "kube_context"
@@ -42,7 +42,7 @@ REFUSED_KEYS = {
 
 
 @dataclass(frozen=True)
-class Offer:
+class ContextChoice:
     """One of a file's contexts, as the import form shows it. It holds no secret."""
 
     name: str
@@ -97,7 +97,7 @@ def minify(text: str, context: str) -> str:
     return yaml.dump(config)
 
 
-def offers(text: str, in_use: str = "") -> list[Offer]:
+def list_contexts(text: str, in_use: str = "") -> list[ContextChoice]:
     """Lists a file's contexts. The list is empty for an unreadable file, and `read` then says why."""
     try:
         file = _File(text)
@@ -108,11 +108,11 @@ def offers(text: str, in_use: str = "") -> list[Offer]:
     return [_offer(file, name) for name in known[:MAX_CHOICES]]
 
 
-def _offer(file: _File, name: str) -> Offer:
+def _offer(file: _File, name: str) -> ContextChoice:
     try:
-        return Offer(name, name == file.current, summary=_summary(_connection(file, name)))
+        return ContextChoice(name, name == file.current, summary=_summary(_connection(file, name)))
     except Invalid as invalid:
-        return Offer(name, name == file.current, refusal=str(invalid))
+        return ContextChoice(name, name == file.current, refusal=str(invalid))
 
 
 def _summary(connection: Connection) -> str:
@@ -154,7 +154,7 @@ def write(name: str, connection: Connection, user_name: str, credential: dict[st
     """Writes a kubeconfig with one context for each API server. The first is the current one."""
     url = urlsplit(connection.server)
     servers = {name: connection.server}
-    servers |= {f"{name}-{host}": f"https://{in_url(host)}:{url.port}" for host in connection.other_hosts}
+    servers |= {f"{name}-{host}": f"https://{url_host(host)}:{url.port}" for host in connection.other_hosts}
     cluster_keys = {
         "certificate-authority-data": encode(connection.ca),
         "tls-server-name": connection.tls_server_name,

@@ -35,7 +35,7 @@ async def delete(api: Api, resource: Any, name: str, namespace: str | None = Non
         await api.remove(existing)
 
 
-def described(obj: Any) -> str:
+def describe(obj: Any) -> str:
     """Names an object for a message, as in "Pod default/web"."""
     prefix = f"{obj.metadata.namespace}/" if obj.metadata.namespace else ""
     return f"{type(obj).__name__} {prefix}{obj.metadata.name}"
@@ -45,7 +45,7 @@ async def _apply_one(api: Api, obj: Any, tries: int = MAX_TRIES) -> None:
     existing = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
     if existing and not is_ours(existing):
         raise NotOurs(
-            f"The {described(obj)} was not made by Moorage, and is left alone. "
+            f"The {describe(obj)} was not made by Moorage, and is left alone. "
             f"Delete it, or hand it over with the label {LABEL}={VALUE}."
         )
     # The write fails if the object was created or replaced since it was read.

@@ -15,7 +15,7 @@ from socksio import ProtocolError, socks5
 
 from console.core.net import addresses
 
-from .connection import Proxy, in_url
+from .connection import Proxy, url_host
 
 Stream = httpcore.AsyncNetworkStream
 DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080}
@@ -48,7 +48,7 @@ async def open_stream(
             await stream.aclose()
             raise
     except TimeoutError:
-        raise _proxy_error(proxy, f"made no connection to {in_url(target)}:{port} in time") from None
+        raise _proxy_error(proxy, f"made no connection to {url_host(target)}:{port} in time") from None
     except (httpcore.ProtocolError, ProtocolError):
         kind = "a SOCKS5" if url.scheme == "socks5" else "an HTTP"
         raise _proxy_error(proxy, f"does not answer as {kind} proxy does") from None
@@ -72,7 +72,7 @@ async def _checked_target(host: str, port: int, trusted: bool) -> str:
 
 
 async def _http_handshake(stream: Stream, proxy: Proxy, host: str, port: int) -> None:
-    target = f"{in_url(host)}:{port}"
+    target = f"{url_host(host)}:{port}"
     login = (proxy.user.encode(), proxy.password.encode())
     headers = httpcore.Proxy(proxy.url, auth=login if any(login) else None, headers={"Host": target}).headers
     request = httpcore.Request("CONNECT", proxy.url, headers=headers, extensions={"target": target.encode()})
@@ -113,7 +113,7 @@ async def _socks_handshake(stream: Stream, proxy: Proxy, host: str, port: int) -
     if code in SOCKS_UNREACHABLE:
         raise _server_unreachable(proxy)
     if code:
-        raise _proxy_error(proxy, f"answered with SOCKS error {code} when asked for {in_url(host)}:{port}")
+        raise _proxy_error(proxy, f"answered with SOCKS error {code} when asked for {url_host(host)}:{port}")
 
 
 def _is_complete_connect_reply(reply: bytes) -> bool:

@@ -53,7 +53,7 @@ def _largest(parts: Iterable[Amounts]) -> Amounts:
     return maxima
 
 
-def demand(spec: Any, kind: str) -> Amounts:
+def pod_resources(spec: Any, kind: str) -> Amounts:
     """Returns a pod's "requests" or "limits", as the scheduler counts them.
 
     That is the peak over the pod's life. A sidecar runs beside every container that starts after it.
@@ -90,7 +90,7 @@ def _exact(name: str, amount: Decimal) -> str:
     return str(int(amount))
 
 
-def rounded(name: str, amount: Decimal) -> str:
+def format_rounded(name: str, amount: Decimal) -> str:
     if name != "memory":
         return f"{amount:,.2f}".rstrip("0").rstrip(".")
     units = {"Ei": 2**60, "Pi": 2**50, **BINARY_UNITS}
@@ -120,6 +120,6 @@ def bars(requested: Mapping[str, str], allocatable: Mapping[str, str], limits: M
 @lru_cache(4096)
 def _bar(name: str, *texts: str) -> Bar:
     requested, allocatable, limit = map(parse_quantity, texts)
-    shown_limit = rounded(name, limit) if limit else ""
+    shown_limit = format_rounded(name, limit) if limit else ""
     percent = min(100, round(100 * requested / allocatable))
-    return Bar(TITLES[name], rounded(name, requested), rounded(name, allocatable), shown_limit, percent)
+    return Bar(TITLES[name], format_rounded(name, requested), format_rounded(name, allocatable), shown_limit, percent)

@@ -64,7 +64,9 @@ def authorize(scope: Scope) -> Decision:
     if not (acting.administers or is_write) and path.rstrip("/") == "/api/v1/namespaces":
         # RBAC lists all namespaces or none, so the console asks for the caller's own.
         listed = frozenset(sharing.namespaces(token.user, token.cluster))
-        return Decision(acting.as_console(), relaying.target(raw_path, _restrict_to(query, listed)), listed=listed)
+        return Decision(
+            acting.as_console(), relaying.request_target(raw_path, _restrict_to(query, listed)), listed=listed
+        )
     action = ""
     if is_write and not SELF_REVIEW.fullmatch(path):
         action = "PodEntered" if enters_pod else "ClusterWritten"
@@ -72,7 +74,7 @@ def authorize(scope: Scope) -> Decision:
         action = "SecretRead"
     # The query is never recorded, since an exec's command may hold a password.
     audited = (action, f"{method} {path[:1000]}") if action else None
-    return Decision(acting, relaying.target(raw_path, query), audited, namespace=namespace)
+    return Decision(acting, relaying.request_target(raw_path, query), audited, namespace=namespace)
 
 
 def _authenticate(secret: str) -> KubectlToken:

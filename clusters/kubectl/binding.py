@@ -10,8 +10,7 @@ from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
 from clusters.access.grants import CLUSTER_ADMIN
 from clusters.kube import ownership
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.models import Cluster
 from console.core.outcomes import Retry
 from console.core.reconcile.run import Run

@@ -13,7 +13,7 @@ from httpx2.websockets import AsyncWebSocketSession, HTTPXWSException, WebSocket
 from wsproto.utilities import ProtocolError
 
 from clusters.kube.client import ERRORS, Api, explain, status_code
-from console.core.net.relaying import Headers, Receive, Send, first_of
+from console.core.net.relaying import Headers, Receive, Send, race
 
 from . import binding
 from .rights import Acting, Refused
@@ -78,7 +78,7 @@ async def call(
 
 
 @asynccontextmanager
-async def socket(
+async def open_websocket(
     acting: Acting, target: bytes, protocols: Sequence[str], headers: Headers
 ) -> AsyncIterator[AsyncWebSocketSession]:
     """Opens a websocket to the API server. Raises Refused, with the server's message if it gives one."""
@@ -92,7 +92,7 @@ async def socket(
         handshake[b"sec-websocket-protocol"] = ", ".join(protocols).encode()
     async with call(acting, "GET", target, [*headers, *handshake.items()]) as response:
         if response.status_code != 101:
-            raise await refusal(response)
+            raise await read_refusal(response)
         session = AsyncWebSocketSession(
             response.extensions["network_stream"],
             response=response,
@@ -107,12 +107,12 @@ async def socket(
             pass
 
 
-async def relay_socket(upstream: AsyncWebSocketSession, receive: Receive, send: Send) -> int:
+async def relay_websocket(upstream: AsyncWebSocketSession, receive: Receive, send: Send) -> int:
     """Relays messages both ways until one end closes. Returns the close code for the caller's socket."""
-    return await first_of(_copy_to_caller(upstream, send), _copy_to_server(receive, upstream))
+    return await race(_copy_to_caller(upstream, send), _copy_to_server(receive, upstream))
 
 
-async def refusal(response: httpx.Response) -> Refused:
+async def read_refusal(response: httpx.Response) -> Refused:
     message = f"The API server answered {response.status_code}."
     with suppress(*ERRORS, LookupError, TypeError):
         await response.aread()

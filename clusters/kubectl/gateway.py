@@ -11,11 +11,11 @@ from django.db import DatabaseError
 
 from clusters.kube.client import ERRORS
 from clusters.models import KubectlToken
-from console.core.live.access import until_lost
+from console.core.live.access import wait_until_access_lost
 from console.core.models import AuditEntry
 from console.core.net import relaying
 from console.core.net.addresses import describe_error
-from console.core.net.relaying import ClientGone, Receive, Scope, Send, first_of
+from console.core.net.relaying import ClientGone, Receive, Scope, Send, race
 from console.core.values import origin
 
 from . import connections, hints
@@ -44,7 +44,7 @@ INTERNAL_ERROR = 1011
 MAX_REFUSAL_BYTES = 64 << 10
 
 
-def takes(scope: Scope) -> bool:
+def handles(scope: Scope) -> bool:
     return str(scope["path"]).startswith(KubectlToken.ROUTE)
 
 
@@ -67,7 +67,7 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
 
 def _authorize_and_audit(scope: Scope) -> Decision:
     """Authorizes the request and writes its audit entry, before anything happens in the cluster."""
-    with origin.coming_from(origin.Origin(CHANNEL, relaying.address(scope))):
+    with origin.coming_from(origin.Origin(CHANNEL, relaying.client_address(scope))):
         decision = authorize(scope)
         if decision.audited:
             AuditEntry.record(decision.acting.cluster, *decision.audited, actor=decision.acting.user)
@@ -80,12 +80,12 @@ async def _relay(decision: Decision, scope: Scope, receive: Receive, send: Send)
     async with connections.call(decision.acting, scope["method"], decision.target, request_headers, body) as response:
         # kubectl falls back to SPDY after any refusal, so any other status is forwarded as the real cause.
         if response.status_code == 400 and relaying.filter_headers(scope["headers"], [b"upgrade"]):
-            raise Refused(400, f"{await connections.refusal(response)}. {WEBSOCKETS_ONLY}")
+            raise Refused(400, f"{await connections.read_refusal(response)}. {WEBSOCKETS_ONLY}")
         if response.status_code == 422 and 0 < int(response.headers.get("content-length", 0)) <= MAX_REFUSAL_BYTES:
             return await _forward_with_hint(decision, response, send)
 
         async def wait_for_revocation() -> bool:
-            await until_lost(decision.acting.user.pk, partial(_is_still_allowed, decision, scope))
+            await wait_until_access_lost(decision.acting.user.pk, partial(_is_still_allowed, decision, scope))
             return True
 
         async def copy() -> bool:
@@ -94,7 +94,7 @@ async def _relay(decision: Decision, scope: Scope, receive: Receive, send: Send)
             return False
 
         try:
-            was_revoked = await first_of(copy(), wait_for_revocation())
+            was_revoked = await race(copy(), wait_for_revocation())
             if was_revoked and "content-length" not in response.headers:
                 await send({"type": "http.response.body"})
         except ERRORS as error:
@@ -119,13 +119,13 @@ async def _relay_socket(decision: Decision, scope: Scope, receive: Receive, send
     code = INTERNAL_ERROR
 
     async def wait_for_revocation() -> int:
-        await until_lost(decision.acting.user.pk, partial(_is_still_allowed, decision, scope))
+        await wait_until_access_lost(decision.acting.user.pk, partial(_is_still_allowed, decision, scope))
         return POLICY_VIOLATION
 
     headers = relaying.filter_headers(scope["headers"], REQUEST_HEADERS)
-    async with connections.socket(decision.acting, decision.target, protocols, headers) as upstream:
+    async with connections.open_websocket(decision.acting, decision.target, protocols, headers) as upstream:
         await send({"type": "websocket.accept", "subprotocol": upstream.subprotocol})
-        code = await first_of(connections.relay_socket(upstream, receive, send), wait_for_revocation())
+        code = await race(connections.relay_websocket(upstream, receive, send), wait_for_revocation())
     with suppress(OSError):  # the caller may have left already
         await send({"type": "websocket.close", "code": code})
 

@@ -71,7 +71,9 @@ class KubectlTokenForm(ResourceForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         if self.instance._state.adding and self.instance.tenant_id:  # in the admin, the tenant is not known yet
-            clusters = Cluster.objects.filter(sharing.open_to(self.actor), tenant=self.instance.tenant, deleted_at=None)
+            clusters = Cluster.objects.filter(
+                sharing.accessible_to(self.actor), tenant=self.instance.tenant, deleted_at=None
+            )
             choices = [(name, name) for name in clusters.values_list("name", flat=True)]
             self.fields["cluster_name"].widget = forms.Select(choices=choices or [("", "None is open to you")])
 

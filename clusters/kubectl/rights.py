@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from clusters.models.sharing import has_namespace, may_enter
+from clusters.models.sharing import can_access, has_namespace
 from console.core.models import Tenant, User, Verb
 
 
@@ -48,7 +48,7 @@ class Acting:
     def as_console(self) -> "Acting":
         return replace(self, identity=Identity())
 
-    def for_looking(self) -> "Acting":
+    def for_reading(self) -> "Acting":
         """An administrator's pages read as the console, so that viewing creates no binding in a cluster."""
         return self.as_console() if self.administers else self
 
@@ -69,9 +69,9 @@ def cluster_group(cluster: Cluster) -> str:
 
 def acting(user: User, cluster: Cluster, namespace: str = "", verb: Verb = "view") -> Acting:
     """Returns the user's access, or raises Refused. For a request outside a namespace, only RBAC decides."""
-    administers = cluster.is_open_to(user, "change")
+    administers = cluster.is_accessible_to(user, "change")
     if not (administers or (namespace and has_namespace(user, cluster, verb, namespace=namespace))):
-        if not may_enter(user, cluster):
+        if not can_access(user, cluster):
             raise Refused(403, f"None of your projects has a namespace on {cluster}.")
         if namespace and verb != "view" and has_namespace(user, cluster, "view", namespace=namespace):
             raise Refused(403, f"You are a viewer in the namespace '{namespace}', which only its members can change.")

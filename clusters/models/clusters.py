@@ -12,9 +12,8 @@ from clusters.values.hosted import Hosted
 from clusters.values.rke import RKEConfig
 from console.core.models import Change, Reconciled, TenantResource
 from console.core.values.conditions import BLOCKED, Condition, merge
+from console.core.values.problems import no_such
 from console.core.values.secrets import SecretField, unpack
-
-from .references import refuse_foreign
 
 if TYPE_CHECKING:
     from .providers import Provider
@@ -48,8 +47,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         *("stored_connection", "connection_digest", "api_endpoint", "ca_cert", "identity", "duplicate_of"),
         *("credential", "management_cluster", "hosted_trusted"),
     )
-    mendable_fields = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS)
-    shown_with = ("tenant", "group")
+    editable_while_deleting = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS)
+    display_related = ("tenant", "group")
     reserved_for_superusers = Q(superuser_only=True)
     inverted_conditions = frozenset({"Updating"})
 
@@ -117,7 +116,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             self.conditions = merge([], [Condition(type, None, "Pending") for type in CONDITIONS])
 
     def admit(self, change: Change) -> None:
-        refuse_foreign(self, change, "group")
+        refuse_other_tenants(self, change, "group")
         if not self.provider_name:
             change.refuse("provider_name", f"Give exactly one of {', '.join(self.PROVIDERS)}.")
         elif change.old and change.old.provider_name != self.provider_name:
@@ -148,12 +147,12 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         return [condition["message"] for condition in self.conditions if condition["reason"] == STALE]
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         if self.duplicate_of:
             return self.condition("Ready").message
         if self.state == "Degraded":
             return self.serving_fault
-        return super().note or next(iter(self.stale_causes), "")
+        return super().status_message or next(iter(self.stale_causes), "")
 
     @property
     def provider(self) -> "Provider":
@@ -209,7 +208,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         return bool(connection and connection.insecure)
 
     @property
-    def is_only_a_record(self) -> bool:
+    def is_unmanaged(self) -> bool:
         return bool(self.custody)
 
     @property
@@ -233,7 +232,7 @@ class ClusterPart(TenantResource, Reconciled):
     parent_field = "cluster"
     name_scope = ("cluster",)
     path_to_cluster = "cluster__"
-    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "cluster__tenant")
+    display_related: ClassVar[tuple[str, ...]] = ("tenant", "cluster__tenant")
     reserved_for_superusers = Q(cluster__superuser_only=True)
 
     cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="%(class)ss")
@@ -252,3 +251,13 @@ class ConsoleKey(models.Model):
 
     def __str__(self) -> str:
         return self.purpose
+
+
+def refuse_other_tenants(obj: TenantResource, change: Change, *fields: str) -> None:
+    """Refuse references to another tenant's objects, which the admin's forms offer to a superuser."""
+    for field in fields:
+        uid = obj.serializable_value(field)
+        if uid and change.is_valid(field) and not (change.old and change.old.serializable_value(field) == uid):
+            target = getattr(obj, field)
+            if target.tenant_id != obj.tenant_id:
+                change.refuse(field, no_such(target.noun(), target))

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from clusters.kube.connection import in_url
+from clusters.kube.connection import url_host
 from console.core.values import names
 
 from .clusters import Cluster
@@ -38,7 +38,7 @@ class PublicEndpoint(models.Model):
     path = models.TextField(blank=True)
 
     #: A node's address. If set, a node port is shown at that node.
-    seen_from = ""
+    via_node_address = ""
 
     class Meta:
         ordering = ["namespace", "owner", "source", "hostname", "path", "port", "id"]
@@ -50,7 +50,7 @@ class PublicEndpoint(models.Model):
     @property
     def addresses(self) -> list[str]:
         if self.source == self.Source.NODE_PORT:
-            return list(filter(None, [self.seen_from or self.cluster.endpoint_address]))
+            return list(filter(None, [self.via_node_address or self.cluster.endpoint_address]))
         return list(self.own_addresses)
 
     @property
@@ -63,7 +63,7 @@ class PublicEndpoint(models.Model):
         links = []
         for host in [self.hostname] if self.hostname else self.addresses:
             port = "" if (self.scheme, self.port) in (("http", 80), ("https", 443)) else f":{self.port}"
-            authority = f"{in_url(host)}{port}"
+            authority = f"{url_host(host)}{port}"
             can_open = self.scheme and (names.is_dns_name(host) or re.fullmatch(r"[0-9a-fA-F:.]+", host))
             url = f"{self.scheme}://{authority}/{quote(self.path.lstrip('/'))}" if can_open else ""
             links.append(

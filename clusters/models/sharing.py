@@ -21,14 +21,14 @@ def namespaces(user: User, cluster: Cluster) -> set[str]:
     return {name for rows in querysets for name in rows.values_list("namespace", flat=True)}
 
 
-def open_to(user: User) -> Q:
+def accessible_to(user: User) -> Q:
     """Selects the clusters that a user may hold a token for."""
     shared = (Q(pk__in=rows(user, "view").values("cluster")) for rows in shared_namespaces)
     return Q() if user.is_superuser else reduce(or_, shared, Q(tenant=user.tenant_id) if user.is_staff else NOTHING)
 
 
-def may_enter(user: User, cluster: Cluster) -> bool:
-    return user.is_active and Cluster.objects.filter(open_to(user), pk=cluster.pk).exists()
+def can_access(user: User, cluster: Cluster) -> bool:
+    return user.is_active and Cluster.objects.filter(accessible_to(user), pk=cluster.pk).exists()
 
 
 def has_namespace(user: User, cluster: Cluster, verb: Verb, **filters: str) -> bool:

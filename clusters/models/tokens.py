@@ -17,14 +17,14 @@ from .clusters import Cluster
 class KubectlToken(Bearer):
     """Is valid only for one cluster's proxy, with whatever rights its user has at the time."""
 
-    PREFIX, STEM = "moorage-kubectl_", "kubectl"
+    PREFIX, NAME_PREFIX = "moorage-kubectl_", "kubectl"
     ROUTE = "/k8s/clusters/"
 
     plural = "kubectltokens"
     spec_fields = ("description", "ttl_days", "cluster_name", "namespace")
     fixed_fields = ("ttl_days", "cluster_name", "namespace")
-    used_with = (*Bearer.used_with, "cluster__tenant", "issued_with")
-    shown_with = (*Bearer.shown_with, "issued_with")
+    request_related = (*Bearer.request_related, "cluster__tenant", "issued_with")
+    display_related = (*Bearer.display_related, "issued_with")
 
     cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="+", editable=False)
     # Members cannot see the cluster itself, so they name it as their project's limits do.
@@ -52,10 +52,10 @@ class KubectlToken(Bearer):
                 raise Conflict("The token of this request was revoked just now.")
 
     def admit(self, change: Change) -> None:
-        if change.old or not change.is_sound("cluster_name"):
+        if change.old or not change.is_valid("cluster_name"):
             return
         cluster = Cluster.objects.filter(tenant=self.tenant, name=self.cluster_name, deleted_at=None).first()
-        if not (cluster and sharing.may_enter(self.user, cluster)):
+        if not (cluster and sharing.can_access(self.user, cluster)):
             return change.refuse("cluster_name", no_such("cluster", self.cluster_name))
         if cluster.custody:
             raise Conflict("This console no longer manages the cluster.")
@@ -64,7 +64,7 @@ class KubectlToken(Bearer):
                 "kubectl sends a token only over TLS, which the console does not serve. Set MOORAGE_TLS_PORT."
             )
         self.cluster = cluster
-        if not (self.namespace or cluster.is_open_to(self.user, "change")):
+        if not (self.namespace or cluster.is_accessible_to(self.user, "change")):
             self.namespace = min(sharing.namespaces(self.user, cluster), default="")
 
     @property

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_safe
 
 from clusters.models import ConsoleKey
 from console.core.http.attachments import attachment
-from console.environment import SYSTEM_ROOTS, StartupError
+from console.variables import SYSTEM_ROOTS, StartupError
 
 from . import certificates
 
@@ -30,7 +30,7 @@ def signer() -> certificates.KeyPair:
     return _get_or_create("registry-tokens", "Moorage registry tokens")
 
 
-def anchor() -> str:
+def trust_anchor() -> str:
     """Return the certificate that verifies the console's TLS address. For a configured chain, that is its last one."""
     if given := settings.MOORAGE.tls.certificate:
         return _certificates("MOORAGE_TLS_CERT", given)[-1]
@@ -39,7 +39,7 @@ def anchor() -> str:
 
 def for_kubeconfigs() -> str:
     """Return the certificates to put in kubeconfigs, or "" to use the system's roots."""
-    return "".join(_kubeconfig_anchors()) if settings.MOORAGE.kubeconfig_ca else anchor()
+    return "".join(_kubeconfig_anchors()) if settings.MOORAGE.kubeconfig_ca else trust_anchor()
 
 
 def registry_anchors() -> list[str]:
@@ -49,17 +49,17 @@ def registry_anchors() -> list[str]:
 
 def for_registries() -> str:
     """Return the certificates that verify the projects' registry and its token service."""
-    return "".join(dict.fromkeys([anchor(), *registry_anchors()]))
+    return "".join(dict.fromkeys([trust_anchor(), *registry_anchors()]))
 
 
 def check_settings() -> None:
     """Validate the configured certificate files, without the database. Raises StartupError."""
-    given_context()
+    configured_tls_context()
     registry_anchors()
     _kubeconfig_anchors()
 
 
-def given_context() -> ssl.SSLContext | None:
+def configured_tls_context() -> ssl.SSLContext | None:
     tls = settings.MOORAGE.tls
     if not (tls.certificate and tls.key):
         return None
@@ -77,7 +77,7 @@ def given_context() -> ssl.SSLContext | None:
     return context
 
 
-def own_context(names: Iterable[str]) -> ssl.SSLContext:
+def self_issued_tls_context(names: Iterable[str]) -> ssl.SSLContext:
     request = certificates.Request("Moorage", names=tuple(names), client=False, days=SERVER_DAYS)
     return serving(certificates.issue(authority(), request))
 
@@ -92,7 +92,7 @@ def serving(pair: certificates.KeyPair) -> ssl.SSLContext:
 
 @require_safe
 def download(request: HttpRequest) -> HttpResponse:
-    return attachment("moorage-ca.crt", anchor(), "application/x-pem-file")
+    return attachment("moorage-ca.crt", trust_anchor(), "application/x-pem-file")
 
 
 def _kubeconfig_anchors() -> list[str]:

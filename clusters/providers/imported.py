@@ -51,7 +51,7 @@ class Imported(ExternalProvider):
         if old and _is_another_cluster(old, connection) and old.accessgrants.exclude(last_issued_at=None).exists():
             change.refuse("kubeconfig", GRANTS_WOULD_STAY)
         if duplicate := _find_duplicate(cluster, connection):
-            change.refuse("kubeconfig", f"{identity.refusal(duplicate.name)} Use that one.")
+            change.refuse("kubeconfig", f"{identity.duplicate_message(duplicate.name)} Use that one.")
         status.assign(cluster, **connection.columns())
         if cluster.duplicate_of:  # the new kubeconfig may be for another cluster
             cluster.identity = cluster.duplicate_of = ""

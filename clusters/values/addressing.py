@@ -51,13 +51,13 @@ class Addressing:
         services.kube_api.service_cluster_ip_range = services.kube_controller.service_cluster_ip_range = self.services
         services.kubelet.cluster_dns_server, services.kubelet.cluster_domain = self.dns, self.domain
 
-    def range_over(self, network: IPv4Network) -> str | None:
+    def overlapping_range(self, network: IPv4Network) -> str | None:
         """Name the range that overlaps this network, as in "pod range 10.42.0.0/16", or return None."""
         ranges = {"pod range": self.pods, "service range": self.services}
         return next((f"{name} {own}" for name, own in ranges.items() if own.overlaps(network)), None)
 
     @property
-    def most_nodes(self) -> int:
+    def max_nodes(self) -> int:
         return 2 ** (NODE_PREFIX - self.pods.prefixlen)
 
     @property
@@ -65,7 +65,7 @@ class Addressing:
         return self.services[1]
 
 
-def settle(config: RKEConfig, before: Addressing | None, avoid: Iterable[IPv4Network]) -> Addressing:
+def resolve(config: RKEConfig, before: Addressing | None, avoid: Iterable[IPv4Network]) -> Addressing:
     """Fill in what is left out, from the cluster's previous values or else from free ranges. Raises Invalid."""
     given = config.services
     old_pods, old_services = (before.pods, before.services) if before else (None, None)
@@ -121,13 +121,13 @@ def _problems(addressing: Addressing) -> Iterator[Problem]:
 
 def _host_problems(addressing: Addressing, config: RKEConfig) -> Iterator[Problem]:
     hosts, address = config.control_plane_cidr, config.load_balancer_vip
-    if hosts and (overlapping := addressing.range_over(hosts)):
+    if hosts and (overlapping := addressing.overlapping_range(hosts)):
         yield Problem(CONTROL_PLANE_PATH, f"{hosts} overlaps the {overlapping}.")
     if address is None:
         return
     if unusable := next((network for network in UNUSABLE if address in network), None):
         yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is in the {UNUSABLE[unusable]} range {unusable}.")
-    elif overlapping := addressing.range_over(IPv4Network(address)):
+    elif overlapping := addressing.overlapping_range(IPv4Network(address)):
         yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is inside the {overlapping}. Take one from the hosts' subnet.")
     elif hosts and address not in hosts:
         yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is outside the control plane's range {hosts}.")

@@ -21,8 +21,7 @@ from clusters.kube.client import ERRORS, Api, explain, status_code
 from clusters.kube.connection import Connection
 from clusters.models.clusters import STALE
 from console.core.db import locks
-from console.core.outcomes import jittered
-from console.core.throttle import throttled
+from console.core.outcomes import jittered, throttled
 from console.core.values.problems import Unavailable
 
 from . import health, identity, mirrors, staleness
@@ -183,7 +182,7 @@ class ClusterWatcher:
         """Stores a mirror's changes as they come. After a failed write it backs off, and raises Relist."""
         while succeeded:
             await feed.changed.wait()
-            succeeded, _ = await asyncio.gather(self._write(feed), asyncio.sleep(feed.mirror.seconds_apart))
+            succeeded, _ = await asyncio.gather(self._write(feed), asyncio.sleep(feed.mirror.min_write_interval))
         failures = min(self.mirror_failures[type(feed.mirror)], 10)
         await asyncio.sleep(jittered(min(2**failures, MAX_RELIST_SECONDS)))
         raise Relist

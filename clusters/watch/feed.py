@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import Any
 
-from clusters.kube.ownership import described
+from clusters.kube.ownership import describe
 from console.core.live import publish
 
 from . import mirrors, staleness
@@ -29,13 +29,13 @@ class Feed:
             if source.is_essential:
                 raise
             if not self.skipped:
-                logger.exception("Could not read %s of cluster %s", described(obj), self.mirror.cluster_uid)
+                logger.exception("Could not read %s of cluster %s", describe(obj), self.mirror.cluster_uid)
             if not deleted:
-                self.skipped.add(described(obj))
+                self.skipped.add(describe(obj))
                 self.changed.set()
                 return
-        if self.skipped and described(obj) in self.skipped:
-            self.skipped.remove(described(obj))
+        if self.skipped and describe(obj) in self.skipped:
+            self.skipped.remove(describe(obj))
             self.changed.set()
 
     def flush(self) -> mirrors.Write:
@@ -45,7 +45,7 @@ class Feed:
         has_changed = skipped != self._reported
         self._reported = skipped
 
-        @publish.together()
+        @publish.batched()
         def write_and_report() -> None:
             write()
             if has_changed and skipped:

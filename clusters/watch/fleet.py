@@ -11,7 +11,7 @@ from django.db.models import BooleanField, ExpressionWrapper
 
 from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from console.core.ops.replicas.shares import owner_of
+from console.core.ops.replicas.presence import owner_of
 
 from . import mirrors
 from .cluster_watcher import ClusterWatcher, FleetState, OptionalWatcher, in_database

@@ -7,7 +7,7 @@ from typing import Any
 from lightkube.resources.core_v1 import ComponentStatus
 
 from clusters.kube.client import ERRORS, Api
-from clusters.kube.errors import BadAnswer
+from clusters.kube.errors import BadResponse
 from clusters.models import Cluster
 from clusters.values.built import CONTROLLERS_READY
 from console.core.resource import status
@@ -42,7 +42,7 @@ class Health:
 async def probe(api: Api) -> Health:
     version = (await api.http.get("version")).raise_for_status().json()
     if not isinstance(version, dict) or "gitVersion" not in version:
-        raise BadAnswer("It gives no version.")
+        raise BadResponse("It gives no version.")
     failing = await api.failing_checks()
     if failing:
         ready = Condition("Ready", False, "Unhealthy", f"The API server fails its checks: {', '.join(failing[:8])}.")

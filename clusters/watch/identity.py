@@ -53,7 +53,7 @@ def mark_all_duplicates() -> None:
     _mark_duplicates(Q(identity__in=shared.values("identity")) | ~Q(duplicate_of=""))
 
 
-def refusal(original: str) -> str:
+def duplicate_message(original: str) -> str:
     return f"The tenant already has this cluster, as '{original}'."
 
 
@@ -65,7 +65,7 @@ def guard(obj: Reconciled, run: Run) -> None:
     elif isinstance(obj, Cluster) and obj.provider_name != Cluster.IMPORTED and not obj.deleted_at:
         cluster = obj  # attached through a cloud, where its reconciler would change settings
     if cluster and cluster.duplicate_of:
-        raise Wait(DUPLICATE, refusal(cluster.duplicate_of), seconds=600)
+        raise Wait(DUPLICATE, duplicate_message(cluster.duplicate_of), seconds=600)
 
 
 def _mark_duplicates(selection: Q) -> None:
@@ -90,7 +90,7 @@ def _rank(cluster: Cluster) -> tuple[object, ...]:
 
 def _set_duplicate_of(cluster_uid: uuid.UUID, original: str) -> None:
     if original:
-        ready = Condition("Ready", False, DUPLICATE, f"{refusal(original)} Detach this record.")
+        ready = Condition("Ready", False, DUPLICATE, f"{duplicate_message(original)} Detach this record.")
     else:
         ready = Condition("Ready", None, "InProgress", "Connecting.")
     with status.editing(Cluster.objects.filter(pk=cluster_uid)) as clusters:

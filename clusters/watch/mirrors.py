@@ -40,7 +40,7 @@ class Mirror(ABC):
 
     sources: ClassVar[tuple[Source, ...]]
     #: Writes start at least this far apart, and the changes between them are written as one batch.
-    seconds_apart: ClassVar[float] = 0.5
+    min_write_interval: ClassVar[float] = 0.5
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         self.cluster_uid = cluster_uid

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NoReturn
 
 from django import db
-from prometheus_client import Gauge
+from prometheus_client import REGISTRY, Gauge
 
 from console.core.models import ControlPlane
 from console.core.ops import health
@@ -22,6 +22,7 @@ from .cluster_watcher import in_database
 from .fleet import Fleet
 
 logger = logging.getLogger("moorage.watch")
+WATCHED_CLUSTERS = Gauge("moorage_followed_clusters", "Clusters that a watcher replica watches", registry=None)
 
 TICK_SECONDS = 0.5
 #: A new replica gives the others this long to stop watching its clusters, so that none of them writes after it.
@@ -67,7 +68,7 @@ class Watcher:
             ]
         if len(replicas) == 1 or time.monotonic() - self.joined_at > HANDOVER_SECONDS:
             await self.fleet.sync(list(replicas))
-        await asyncio.to_thread(health.beat, "watcher")
+        await asyncio.to_thread(health.record_heartbeat, "watcher")
 
     def stop(self) -> None:
         self.fleet.stop()
@@ -81,8 +82,8 @@ class Watcher:
 async def serve(name: str) -> NoReturn:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(LOOKUP_THREADS))
     watcher = Watcher(name)
-    gauge = Gauge("moorage_followed_clusters", "Clusters that this watcher follows")
-    gauge.set_function(lambda: watcher.fleet.state.clusters)
+    WATCHED_CLUSTERS.set_function(lambda: watcher.fleet.state.clusters)
+    REGISTRY.register(WATCHED_CLUSTERS)
     while True:
         try:
             await watcher.tick()

@@ -60,7 +60,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
     def has_delete_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
         if not obj:
             return request.user.is_staff
-        return obj.is_open_to(user_of(request), "change") and not frozen.reason(obj, "change")
+        return obj.is_accessible_to(user_of(request), "change") and not frozen.reason(obj, "change")
 
     def get_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
         status = self.get_readonly_fields(request, obj)

@@ -41,7 +41,7 @@ class Space:
         return f"{filesizeformat(self.free_bytes)} of {filesizeformat(self.total_bytes)} free"
 
 
-def room() -> Space:
+def space() -> Space:
     home = settings.MOORAGE.home  # a stateless replica may not have created it
     stats = os.statvfs(next(folder for folder in (home, *home.parents) if folder.exists()))
     return Space(stats.f_bavail * stats.f_frsize, stats.f_blocks * stats.f_frsize, stats.f_favail, stats.f_files)

@@ -1,5 +1,6 @@
-"""The exceptions with which a reconciler ends a run early, and the back-off after a failure."""
+"""The exceptions with which a reconciler ends a run early, and the delays before work is repeated."""
 
+import math
 import random
 
 MAX_BACKOFF_SECONDS = 120
@@ -58,3 +59,8 @@ def jittered(seconds: float) -> float:
 
 def backoff(attempts: int) -> float:
     return jittered(min(2.0 ** min(attempts, 10), MAX_BACKOFF_SECONDS))
+
+
+def throttled(load: float, per_second: float, at_least: float = 0, at_most: float = math.inf) -> float:
+    """Returns the interval, in seconds, at which work of size `load` can repeat and stay within `per_second`."""
+    return max(at_least, min(load / per_second, at_most))

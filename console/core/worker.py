@@ -8,17 +8,22 @@ from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 from django.apps import apps
 from django.db import connection
-from prometheus_client import Gauge, Histogram
+from prometheus_client import REGISTRY, Gauge, Histogram
 
 from console.celery import app
 
 from .ops import health
 from .ops.replicas import presence
 from .reconcile import loop, run
-from .reconcile.fair_queue import UNREACHABLE, Lane, Lanes, lane_of
+from .reconcile.fair_queue import UNREACHABLE, FairQueue, Flow, flow_of
 from .resource import queue
 
-RUN_SECONDS = Histogram("moorage_run_seconds", "Runs of reconcilers", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 300))
+RUN_SECONDS = Histogram(
+    "moorage_run_seconds", "Duration of reconciler runs", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 300)
+)
+# `serve` registers these, so that only workers report them.
+RUNS_UNDER_WAY = Gauge("moorage_runs_under_way", "Reconciler runs that have a worker's thread", registry=None)
+RUNS_WAITING = Gauge("moorage_runs_waiting", "Reconciler runs that wait for a worker's thread", registry=None)
 
 
 def _run(label: str, uid: str) -> None:
@@ -30,19 +35,19 @@ def _run(label: str, uid: str) -> None:
         connection.close()
 
 
-def _lane(label: str, uid: str) -> Lane:
+def _flow(label: str, uid: str) -> Flow:
     try:
-        return lane_of(apps.get_model(label), uid)
+        return flow_of(apps.get_model(label), uid)
     finally:
         connection.close()
 
 
-lanes = Lanes(_run, is_unreachable=lambda *job: _lane(*job) == UNREACHABLE)
+fair_queue = FairQueue(_run, is_unreachable=lambda *job: _flow(*job) == UNREACHABLE)
 
 
 @app.task(name=queue.TASK)
 def reconcile(label: str, uid: str) -> None:
-    lanes.add((label, uid), _lane(label, uid))
+    fair_queue.add((label, uid), _flow(label, uid))
 
 
 class Heartbeat(bootsteps.StartStopStep):
@@ -52,8 +57,8 @@ class Heartbeat(bootsteps.StartStopStep):
     timer = None
 
     def start(self, consumer: Any) -> None:
-        health.beat("worker")
-        self.timer = consumer.timer.call_repeatedly(health.HEARTBEAT_SECONDS, health.beat, ("worker",))
+        health.record_heartbeat("worker")
+        self.timer = consumer.timer.call_repeatedly(health.HEARTBEAT_SECONDS, health.record_heartbeat, ("worker",))
 
     def stop(self, consumer: Any) -> None:
         if self.timer:
@@ -62,8 +67,10 @@ class Heartbeat(bootsteps.StartStopStep):
 
 def serve() -> None:
     presence.join("worker")
-    Gauge("moorage_runs_under_way", "Runs that have a thread").set_function(lambda: sum(list(lanes.running.values())))
-    Gauge("moorage_runs_waiting", "Runs that wait for a thread").set_function(lambda: len(lanes.waiting))
+    RUNS_UNDER_WAY.set_function(lambda: sum(list(fair_queue.running.values())))
+    RUNS_WAITING.set_function(lambda: len(fair_queue.waiting))
+    REGISTRY.register(RUNS_UNDER_WAY)
+    REGISTRY.register(RUNS_WAITING)
     app.steps["consumer"].add(Heartbeat)
     signals.worker_shutting_down.connect(lambda **_: run.stopping.set(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Django has configured logging
@@ -71,7 +78,7 @@ def serve() -> None:
     worker = app.Worker(
         hostname=f"worker@{socket.gethostname()}",
         pool_cls="threads",
-        concurrency=2,  # they only sort tasks into lanes
+        concurrency=2,  # they only sort tasks into the fair queue
         prefetch_multiplier=0,
         quiet=True,
         redirect_stdouts=False,
@@ -82,4 +89,4 @@ def serve() -> None:
     try:
         worker.start()
     finally:
-        lanes.close()
+        fair_queue.close()

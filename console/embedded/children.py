@@ -122,7 +122,8 @@ class Child:
 
         Another process reaps the orphan, so its pid may be reused. psutil checks the start time before each signal.
         """
-        if not (orphan := self._orphan()):
+        orphan = self._orphan()
+        if not orphan:
             return
         group = _group_of(orphan)
         with suppress(psutil.NoSuchProcess):

@@ -6,7 +6,7 @@ import time
 from console.environment import Environment, StartupError, listen
 
 # The web process of a killed console takes a moment to release its ports.
-PATIENCE_SECONDS = 3
+GRACE_SECONDS = 3
 WITHOUT_TLS = "Moorage starts without TLS, which the registry needs. Choose a port with MOORAGE_TLS_PORT."
 
 
@@ -27,7 +27,7 @@ def check(environment: Environment) -> bool:
 
 
 def _listen_error(bind: str, port: int) -> str:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + GRACE_SECONDS
     while True:
         try:
             listen(bind, port).close()

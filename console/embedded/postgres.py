@@ -62,7 +62,7 @@ class Postgres:
             if self.account:
                 os.chown(folder, self.account.pw_uid, self.account.pw_gid)
 
-    def answers(self) -> bool:
+    def is_up(self) -> bool:
         try:
             with psycopg.connect(self.environment.database_url, dbname="postgres", autocommit=True) as server:
                 if not server.execute("SELECT FROM pg_database WHERE datname = 'moorage'").rowcount:

@@ -33,14 +33,14 @@ class PrivateRegistry:
         current = registry.current()
         return bool(current and current.is_private)
 
-    def answers(self) -> bool:
+    def is_up(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self.socket)) == 0
 
     def await_start(self) -> None:
         """Wait for the registry. A failure is only reported, since clusters can be managed without it."""
         deadline = time.monotonic() + START_SECONDS
-        while not self.answers():
+        while not self.is_up():
             if time.monotonic() > deadline or not self.child.is_alive:
                 remedy = f"{self.log} says why; MOORAGE_REGISTRY_URL=none turns it off."
                 print(f"moorage: The registry did not start. {remedy}", file=sys.stderr, flush=True)

@@ -66,7 +66,7 @@ def running(servers: list[Server]) -> Iterator[None]:
 
 
 @contextmanager
-def borrowed_servers(environment: Environment) -> Iterator[None]:
+def ensure_servers(environment: Environment) -> Iterator[None]:
     """Provide the servers for a short command: use the running console's, or else start them for the block."""
     servers = private_servers(environment)
     with ExitStack() as stack:
@@ -99,7 +99,7 @@ def _try_lock(descriptor: int) -> bool:
 
 def _wait_until_up(server: Server, *, own: bool) -> None:
     deadline, restarts_left = time.monotonic() + START_SECONDS, 5
-    while not server.answers():
+    while not server.is_up():
         has_died = own and not server.child.is_alive
         if time.monotonic() > deadline or (has_died and not restarts_left):
             log = server.log.read_text(errors="replace") if server.log.exists() else ""

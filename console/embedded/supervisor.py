@@ -53,7 +53,7 @@ class Console:
             servers.rotate_logs(self.environment.home)
             time.sleep(pause)
 
-    def run_beside(self, name: str, work: Callable[[], object]) -> bool:
+    def run_job(self, name: str, work: Callable[[], object]) -> bool:
         """Run a job to its end while supervising, and say whether it succeeded."""
         job = Child(name, work, self.environment.run_folder, grace_seconds=2)
         job.start()

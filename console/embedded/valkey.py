@@ -22,7 +22,7 @@ class Valkey:
     def prepare(self) -> None:
         conda.install(self.programs, ["valkey-server 9.*"], dependencies=True)
 
-    def answers(self) -> bool:
+    def is_up(self) -> bool:
         try:
             with redis.from_url(self.environment.broker_url) as server:
                 return bool(server.ping())

@@ -4,7 +4,7 @@ The list is here, above the apps, because its steps come from several of them.
 """
 
 from clusters.access.grants import REVOKE_KUBECONFIGS
-from clusters.edge.reconciler import LEAVE_MESH
+from clusters.edge.mesh.reconciler import LEAVE_MESH
 from clusters.kubectl.binding import CLOSE_PROXY
 from clusters.providers.clusterapi.removal import LEAVE_MANAGEMENT_CLUSTER
 from nodes.engine.snapshots.reconciler import DELETE_SNAPSHOTS

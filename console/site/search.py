@@ -9,7 +9,7 @@ from console.core.models import NOTHING, Resource, ResourceQuerySet, User
 from console.core.pages.base import Page
 from console.core.pages.navigation import navigation
 from console.core.resource import selectors
-from nodes.models.nodes import DESCRIBED, Node
+from nodes.models.nodes import HAS_DESCRIPTION, Node
 
 from .queries import Summary, summarize, total_count
 
@@ -62,7 +62,7 @@ def _filter(rows: ResourceQuerySet[Any], words: list[str]) -> ResourceQuerySet[A
     # Until Moorage has connected to a user's own host, its address is only in `custom_config`.
     by_typed_address = _match_words(Node, words, TEXT_COLUMNS, "custom_config__address")
     unreached = rows.filter(~Q(phase="Ready"), by_typed_address, address="").exclude(anywhere)
-    return rows.filter(in_index).union(rows.filter(DESCRIBED, anywhere).exclude(in_index), unreached, all=True)
+    return rows.filter(in_index).union(rows.filter(HAS_DESCRIPTION, anywhere).exclude(in_index), unreached, all=True)
 
 
 def _match_words(model: type[Resource], words: list[str], searched: set[str], *extra_lookups: str) -> Q:

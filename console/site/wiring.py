@@ -43,7 +43,7 @@ def connect() -> None:
             "Running attention checks",
             partial(in_database, sync.update),
             pause_seconds=2,
-            longest_pause_seconds=10,
+            max_pause_seconds=10,
         ),
         PeriodicTask("Sampling cluster usage", sampler.sample_due_clusters, pause_seconds=20),
         PeriodicTask("Deleting expired history", partial(in_database, delete_expired_history), pause_seconds=600),

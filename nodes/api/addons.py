@@ -1,4 +1,12 @@
-from console.core.api.serializers import Flag, Number, Part, ReconciledStatus, ResourceSerializer, TenantSpec, Text
+from console.core.api.serializers import (
+    Flag,
+    Number,
+    ReconciledStatus,
+    ResourceSerializer,
+    StrictSerializer,
+    TenantSpec,
+    Text,
+)
 from console.core.api.views import Creatable, ReconciledViewSet
 from nodes.models import AddOn
 from nodes.values.addons import manifests
@@ -23,7 +31,7 @@ class AddOnSpec(TenantSpec):
     adopt = Flag(help_text="Take over a Helm release of this name that Moorage did not install.")
 
 
-class Workload(Part):
+class Workload(StrictSerializer):
     kind = Text()
     namespace = Text()
     name = Text()

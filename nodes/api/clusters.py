@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from clusters import api
 from clusters.models import Cluster
-from console.core.api.serializers import Flag, Part, Text, Time
+from console.core.api.serializers import Flag, StrictSerializer, Text, Time
 from nodes.engine.certificates import renewal, table
 from nodes.engine.transfer import adoption, release
 from nodes.engine.upgrade import actions
@@ -44,11 +44,11 @@ class ClusterSerializer(api.ClusterSerializer):
     status = ClusterStatus(source="*", read_only=True)
 
 
-class ApproveInput(Part):
+class ApproveInput(StrictSerializer):
     digest = Text(help_text="If given, the plan must not have changed since this was read.")
 
 
-class ClusterCertificate(Part):
+class ClusterCertificate(StrictSerializer):
     name = Text()
     node = Text()
     readFrom = serializers.ChoiceField(["served", "file", "console"], source="source")
@@ -57,23 +57,23 @@ class ClusterCertificate(Part):
     state = serializers.ChoiceField(["Valid", "Expiring", "Expired"])
 
 
-class Certificates(Part):
+class Certificates(StrictSerializer):
     items = ClusterCertificate(many=True)
 
 
-class ReleaseInput(Part):
+class ReleaseInput(StrictSerializer):
     passphrase = Text()
 
 
-class ReclaimInput(Part):
+class ReclaimInput(StrictSerializer):
     force = Flag(help_text="Take it back even though another console has adopted it.")
 
 
-class Bundle(Part):
+class Bundle(StrictSerializer):
     bundle = Text()
 
 
-class AdoptInput(Part):
+class AdoptInput(StrictSerializer):
     passphrase = Text()
     bundle = Text()
     kubeconfig = Text(trim_whitespace=False, help_text="A Pivoted cluster's kubeconfig, instead of a bundle.")
@@ -94,11 +94,11 @@ class ClusterViewSet(api.ClusterViewSet):
     @action(detail=True, methods=["post"])
     def plan(self, request: Request, **_: str) -> Response:
         """Preview what would be restarted, drained or replaced, in order, and any blockers. It changes nothing."""
-        with self.supposing(self.read(PlanInput).get("spec", {})) as cluster:
+        with self.preview_with(self.read(PlanInput).get("spec", {})) as cluster:
             preview = actions.preview(cluster)
             plans = [RollPlan.of(pool) for pool in cluster.nodepools.for_display().filter(deleted_at=None)]
         outdated = [async_to_sync(plan.with_blockers)() for plan in plans if plan.nodes]
-        return Response(WholePlan({**dict(actions.plan_of(preview)), "pools": outdated}).data)
+        return Response(WholePlan({**dict(actions.dry_run_plan(preview)), "pools": outdated}).data)
 
     @extend_schema(request=ApproveInput, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
@@ -124,19 +124,19 @@ class ClusterViewSet(api.ClusterViewSet):
     def certificates(self, request: Request, **_: str) -> Response:
         """List the certificates as last read from the hosts, soonest to expire first."""
         cluster = self.get_object()
-        return Response(Certificates({"items": table.whole(cluster, cluster.nodes.all())}).data)
+        return Response(Certificates({"items": table.of_cluster(cluster, cluster.nodes.all())}).data)
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def readcertificates(self, request: Request, **_: str) -> Response:
         """Read the certificates from the hosts again now."""
-        return self.accepted(renewal.ask(self.user, self.get_object(), rotate=False))
+        return self.accepted(renewal.request_refresh(self.user, self.get_object(), rotate=False))
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
     def rotatecertificates(self, request: Request, **_: str) -> Response:
         """Replace all certificates except the certificate authorities, with no outage."""
-        return self.accepted(renewal.ask(self.user, self.get_object(), rotate=True))
+        return self.accepted(renewal.request_refresh(self.user, self.get_object(), rotate=True))
 
     @extend_schema(request=ReleaseInput, responses=Bundle)
     @action(detail=True, methods=["post"])

@@ -9,9 +9,9 @@ from rest_framework.response import Response
 from console.core.api.serializers import (
     Flag,
     Number,
-    Part,
     ReconciledStatus,
     ResourceSerializer,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -30,7 +30,7 @@ class EtcdClusterSpec(TenantSpec):
     cakey = Text(source="ca_key", write_only=True, trim_whitespace=False)
 
 
-class EtcdMember(Part):
+class EtcdMember(StrictSerializer):
     id = Text()
     name = Text()
     address = Text()
@@ -42,8 +42,8 @@ class EtcdMember(Part):
 
 
 class EtcdClusterStatus(ReconciledStatus):
-    members = EtcdMember(source="found.all", many=True)
-    leader = Text(source="found.leader", allow_null=True)
+    members = EtcdMember(source="last_members.all", many=True)
+    leader = Text(source="last_members.leader", allow_null=True)
     dbSize = Number(source="size", help_text="The largest member's, in bytes.")
     alarms = TextList()
     statuses = TextMap(help_text="By member: Leader, Follower, Learner or Down.")
@@ -80,7 +80,7 @@ class SnapshotSerializer(ResourceSerializer):
     status = SnapshotStatus(source="*", read_only=True)
 
 
-class RestoreInput(Part):
+class RestoreInput(StrictSerializer):
     lostNodes = TextList(help_text="The etcd and control-plane nodes that are lost. The restore deletes them.")
 
 

@@ -11,10 +11,10 @@ from rest_framework.response import Response
 from console.core.api.serializers import (
     Flag,
     Object,
-    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
+    StrictSerializer,
     Text,
     TextList,
     TextMap,
@@ -23,7 +23,7 @@ from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
 from console.core.resource import selectors, writes
 from console.core.resource.filters import ORDERS, ResourceFilter, StableOrdering, validate_selector
 from console.core.values.problems import Invalid, Problem, no_such
-from nodes.machines.power import request_power
+from nodes.machines.power import request_power_change
 from nodes.models import Node, NodePool
 from nodes.models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from nodes.scheduling import commands
@@ -47,7 +47,7 @@ class NodeFilter(ResourceFilter):
         return rows.filter(selectors.parse(selector, "node_labels"))
 
 
-class DockerInfo(Part):
+class DockerInfo(StrictSerializer):
     """The container runtime, as observed. An imported node has only what its kubelet reports."""
 
     id = Text()
@@ -84,7 +84,7 @@ class NodeSpec(NodeSchedulingSpec, RolesSpec):
     currentNodeAnnotations = TextMap(source="node_annotations", read_only=True)
 
 
-class RKENode(Part):
+class RKENode(StrictSerializer):
     address = Text()
     internalAddress = Text(source="internal_address")
     port = Text(source="ssh_port")
@@ -129,13 +129,13 @@ class NodeViewSet(Creatable, ReconciledViewSet):
     @action(detail=True, methods=["post"])
     def poweron(self, request: Request, **_: Any) -> Response:
         """Start the node's machine."""
-        return self.accepted(request_power(self.user, self.get_object(), on=True))
+        return self.accepted(request_power_change(self.user, self.get_object(), on=True))
 
     @extend_schema(request=None, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
     def poweroff(self, request: Request, **_: Any) -> Response:
         """Cut the machine's power, with no shutdown."""
-        return self.accepted(request_power(self.user, self.get_object(), on=False))
+        return self.accepted(request_power_change(self.user, self.get_object(), on=False))
 
     @extend_schema(request=None, responses={202: NodeSerializer})
     @action(detail=True, methods=["post"])
@@ -156,7 +156,7 @@ class NodeViewSet(Creatable, ReconciledViewSet):
         node = self.get_object()
         writes.require_change(self.user, node)
         try:
-            overrides = options.stated(dict(request.data), "")
+            overrides = options.parse_overrides(dict(request.data), "")
         except Invalid as invalid:
             raise Invalid(*(Problem(error.field.lstrip("."), error.message) for error in invalid.problems)) from None
         return self.accepted(commands.request(self.user, node, DRAIN, overrides))
@@ -176,7 +176,7 @@ class NodeViewSet(Creatable, ReconciledViewSet):
         body = NodeSelection(data=dict(request.data))
         body.is_valid(raise_exception=True)
         data = body.validated_data
-        overrides = options.stated(data.get("nodeDrainInput"), "nodeDrainInput")
+        overrides = options.parse_overrides(data.get("nodeDrainInput"), "nodeDrainInput")
         nodes = {node.name: node for node in self.scope.rows().filter(name__in=data["nodes"])}
         if unknown := [name for name in data["nodes"] if name not in nodes]:
             raise Invalid(*(Problem("nodes", no_such(Node.noun(), name)) for name in unknown))

@@ -2,21 +2,21 @@
 
 from rest_framework import serializers
 
-from console.core.api.serializers import Flag, Object, Part, Text, TextList
+from console.core.api.serializers import Flag, Object, StrictSerializer, Text, TextList
 
 
-class PlanInput(Part):
+class PlanInput(StrictSerializer):
     spec = Object(help_text="A merge patch, to see the plan of a change before it is made.")
 
 
-class Blocker(Part):
+class Blocker(StrictSerializer):
     node = Text()
     pod = Text()
     budget = Text()
     cause = Text()
 
 
-class BasePlan(Part):
+class BasePlan(StrictSerializer):
     digest = Text(help_text="Empty if there is nothing to do.")
     blockers = Blocker(many=True)
     unrehearsed = Text(help_text="Why the dry run of the drains failed, if it did.")
@@ -28,7 +28,7 @@ class PoolPlan(BasePlan):
     changes = serializers.DictField(child=TextList(), help_text="What differs, by node.")
 
 
-class PlanStep(Part):
+class PlanStep(StrictSerializer):
     part = serializers.ChoiceField(["etcd", "control", "node"])
     nodes = TextList()
     restart = TextList()
@@ -47,7 +47,7 @@ class WholePlan(ClusterPlan):
     pools = PoolPlan(many=True, help_text="Approve each one separately, with the pool's `roll/`.")
 
 
-class RolloutStatus(Part):
+class RolloutStatus(StrictSerializer):
     plan = ClusterPlan(help_text="What is left to do.")
     done = PlanStep(many=True)
     awaitsApproval = Flag(source="awaits_approval")

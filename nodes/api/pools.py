@@ -11,10 +11,10 @@ from rest_framework.serializers import ValidationError
 from console.core.api.serializers import (
     Flag,
     Number,
-    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -66,11 +66,11 @@ class NodePoolStatus(ReconciledStatus):
     rolling = Flag(source="is_rolling")
 
 
-class ShrinkInput(Part):
+class ShrinkInput(StrictSerializer):
     nodes = serializers.ListField(child=serializers.CharField(), min_length=1, max_length=MAX_NODES)
 
 
-class RollInput(Part):
+class RollInput(StrictSerializer):
     templateDigest = Text(help_text="If given, the template must not have changed since this was read.")
     planDigest = Text(help_text="From `plan/`. If given, the roll stops at any blocker that the plan did not list.")
 
@@ -102,7 +102,7 @@ class NodePoolViewSet(Creatable, ReconciledViewSet):
     @action(detail=True, methods=["post"])
     def plan(self, request: Request, **_: Any) -> Response:
         """Preview a roll: the nodes to replace, their order, and what would block their drains. It changes nothing."""
-        with self.supposing(self.read(PlanInput).get("spec", {})) as pool:
+        with self.preview_with(self.read(PlanInput).get("spec", {})) as pool:
             roll_plan = RollPlan.of(pool)
         return Response(PoolPlan(async_to_sync(roll_plan.with_blockers)()).data)
 

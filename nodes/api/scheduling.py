@@ -5,7 +5,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from console.core.api.serializers import Flag, Number, Object, Part, Text, TextMap
+from console.core.api.serializers import Flag, Number, Object, StrictSerializer, Text, TextMap
 from nodes.models.scheduling import ACTIONS, COMMANDS
 from nodes.scheduling.commands import MAX_SELECTED
 from nodes.values.drain.options import MAX_SECONDS
@@ -13,7 +13,7 @@ from nodes.values.drain.plan import State
 from nodes.values.scheduling.taints import EFFECTS
 
 
-class NodeDrainInput(Part):
+class NodeDrainInput(StrictSerializer):
     """The options of a drain."""
 
     force = Flag()
@@ -23,7 +23,7 @@ class NodeDrainInput(Part):
     timeout = Number(min_value=1, max_value=MAX_SECONDS, help_text="Seconds.")
 
 
-class Taint(Part):
+class Taint(StrictSerializer):
     key = Text(required=True)
     value = Text()
     effect = Text(required=True, help_text=f"One of {', '.join(EFFECTS)}.")
@@ -45,7 +45,7 @@ class TaintList(serializers.ListField):
         super().__init__(child=TaintObject(), required=False, **options)
 
 
-class PoolSchedulingSpec(Part):
+class PoolSchedulingSpec(StrictSerializer):
     nodeLabels = TextMap(source="node_labels")
     nodeAnnotations = TextMap(source="node_annotations")
     nodeTaints = TaintList(source="node_taints")
@@ -57,7 +57,7 @@ class Command(Text):
         return super().to_internal_value(str(data) if isinstance(data, bool) else data)  # YAML's bare true or false
 
 
-class NodeSchedulingSpec(Part):
+class NodeSchedulingSpec(StrictSerializer):
     desiredNodeLabels = TextMap(source="desired_labels")
     desiredNodeAnnotations = TextMap(source="desired_annotations")
     desiredNodeTaints = TaintList(source="desired_taints")
@@ -67,14 +67,14 @@ class NodeSchedulingSpec(Part):
     nodeDrainInput = DrainOptions(source="node_drain_input")
 
 
-class DrainedPod(Part):
+class DrainedPod(StrictSerializer):
     namespace = Text()
     name = Text()
     state = Text(help_text=f"One of {', '.join(State)}.")
     note = Text()
 
 
-class Drain(Part):
+class Drain(StrictSerializer):
     nodeDrainInput = Object(source="options")
     startedAt = Text()
     pods = DrainedPod(many=True)
@@ -87,13 +87,14 @@ class Action(serializers.ChoiceField):
         return super().to_internal_value(str(data).strip().lower())
 
 
-class NodeSelection(Part):
+class NodeSelection(StrictSerializer):
     action = Action(list(ACTIONS))
     nodes = serializers.ListField(child=serializers.CharField(), allow_empty=False)
     nodeDrainInput = DrainOptions()
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(names := data.get("nodes"), list) and len(names) > MAX_SELECTED:  # before validating each name
+        names = data.get("nodes")
+        if isinstance(names, list) and len(names) > MAX_SELECTED:  # before validating each name
             raise serializers.ValidationError({"nodes": [f"Name at most {MAX_SELECTED} nodes at a time."]})
         return super().to_internal_value(data)
 
@@ -103,11 +104,11 @@ class NodeSelection(Part):
         return attrs
 
 
-class NodeAnswer(Part):
+class NodeAnswer(StrictSerializer):
     name = Text(source="node.name")
     accepted = Flag()
     message = Text()
 
 
-class NodeAnswers(Part):
+class NodeAnswers(StrictSerializer):
     items = NodeAnswer(many=True)

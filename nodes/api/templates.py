@@ -12,10 +12,10 @@ from console.core.api.declared import check_query
 from console.core.api.serializers import (
     Flag,
     Object,
-    Part,
     ReconciledStatus,
     Reference,
     ResourceSerializer,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -32,7 +32,7 @@ from nodes.models import CloudCredential, NodeDriver, NodeTemplate
 from nodes.templates import checks, rotation
 
 
-class NodeDriverSpec(Part):
+class NodeDriverSpec(StrictSerializer):
     displayName = Text(source="display_name")
     description = Text()
     url = Text(source="download_url", help_text="A docker-machine plug-in: a bare binary, a tar or a zip.")
@@ -81,7 +81,7 @@ class CloudCredentialViewSet(Creatable, ReconciledViewSet):
         if not obj._state.adding:
             with writes.dry_run():
                 edited = self.serializer.write(self.user, self.scope.get(self.kwargs["name"]), wanted)
-            if refusal := rotation.refusal(cast(CloudCredential, edited)):
+            if refusal := rotation.why_refused(cast(CloudCredential, edited)):
                 raise Invalid(Problem("spec.config", refusal))
         return super()._write(obj, wanted)
 

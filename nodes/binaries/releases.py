@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from console.environment import CONDA_FORGE
+from console.variables import CONDA_FORGE
 from nodes.values.configurations import AppliedConfig, AppliedConfigs
 
 from . import conda_forge, upstream
@@ -47,7 +47,8 @@ class Origin:
     @classmethod
     def current(cls, version: str) -> "Origin":
         """Return the origin that a cluster would get if it were built now."""
-        if (source := settings.MOORAGE.releases) == CONDA_FORGE:
+        source = settings.MOORAGE.releases
+        if source == CONDA_FORGE:
             return cls()
         return cls(source, UPSTREAM_ETCD[_minor(version)], UPSTREAM_COREDNS, UPSTREAM_CNI)
 

@@ -16,7 +16,7 @@ from typing import IO
 from console.core.net import downloads
 from console.core.outcomes import Failed, Retry
 from console.core.programs import conda
-from console.environment import UPSTREAM
+from console.variables import UPSTREAM
 
 MAX_BYTES = 512 << 20
 MAX_SUMS_BYTES = 1 << 20
@@ -72,7 +72,7 @@ class Download:
             if location.startswith("/"):
                 await asyncio.to_thread(_read_file, Path(location), sink, max_bytes)
             else:
-                await downloads.download(location, sink, most_bytes=max_bytes, trusted=True)
+                await downloads.download(location, sink, max_bytes=max_bytes, trusted=True)
         except Failed as failure:
             remedy = "Check that this version exists" if self.source == UPSTREAM else "Check the mirror"
             raise Failed(failure.reason, f"Cannot get {self}. {failure.message} {remedy}, then retry.") from failure
@@ -89,7 +89,8 @@ class Download:
 
     def _verify_and_store(self, file: IO[bytes], published: str, folder: Path) -> None:
         file.seek(0)
-        if (actual := hashlib.file_digest(file, "sha256").hexdigest()) != published:  # type: ignore[call-overload]
+        actual = hashlib.file_digest(file, "sha256").hexdigest()
+        if actual != published:  # type: ignore[call-overload]
             raise Failed(
                 "ChecksumMismatch",
                 f"{self.locate(self.path)} has the SHA-256 sum {actual}, and not the published {published}. "

@@ -3,8 +3,7 @@
 from django.utils import timezone
 from lightkube.resources import core_v1
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from console.core.models import Event
 from console.core.outcomes import Interrupted, Retry, Wait
 from console.core.reconcile.run import Run
@@ -16,7 +15,7 @@ from nodes.values.drain.plan import State
 from nodes.values.drain.progress import DRAINED, Progress
 from nodes.values.observations import ObservedNode
 
-from . import calls
+from . import eviction
 
 POLL_SECONDS = 1
 SLOW_POLL_SECONDS = 5
@@ -27,12 +26,12 @@ REMEDY = "The machine stays until that is resolved, or you delete those pods wit
 def start_drain(node: Node, run: Run, options: DrainInput) -> None:
     now = timezone.now()
     progress = Progress.model_validate({"options": options, "startedAt": now, "leaving": bool(node.deleted_at)})
-    run.write(progress.verdict(now), drain=progress.stored())
+    run.write(progress.condition(now), drain=progress.stored())
 
 
 def end_drain(node: Node, run: Run) -> None:
     """End the drain, if there is one, and remove its condition."""
-    with status.editing(run.held) as rows:
+    with status.editing(run.leased_row) as rows:
         if not rows:
             raise Interrupted
         for row in (*rows, node):
@@ -42,7 +41,7 @@ def end_drain(node: Node, run: Run) -> None:
 
 def record_cordon(node: Node, run: Run, on: bool) -> None:
     """Record the cordon before the watcher does, so that the opposite command is accepted at once."""
-    with status.editing(run.held) as rows:
+    with status.editing(run.leased_row) as rows:
         for row in (*rows, node):
             others = {key: value for key, value in row.internal_spec.items() if key != "unschedulable"}
             row.internal_spec = {**others, "unschedulable": True} if on else others
@@ -54,7 +53,7 @@ def continue_drain(node: Node, run: Run) -> float | None:
         _run_pass(node, run)
     elif node.has_stale_drain and (connection := node.cluster.connection):
         live = call_api(run, connection, lambda api: api.find(core_v1.Node, node.name))
-        if not (live and calls.is_cordoned(live)):
+        if not (live and eviction.is_cordoned(live)):
             end_drain(node, run)
     return poll_interval(node) if node.has_running_drain else None
 
@@ -93,7 +92,7 @@ def _run_pass(node: Node, run: Run) -> None:
         record_cordon(node, run, True)
     except Retry as retry:
         error = retry.message
-    drained = progress.verdict(timezone.now(), error)
+    drained = progress.condition(timezone.now(), error)
     if progress.leaving and error and drained.status is False and not progress.in_state(State.HELD, State.REFUSED):
         # A broken control plane must not block the removal, or a forced deletion would leave the machine running.
         drained = Condition(DRAINED, False, SKIPPED, f"The node could not be drained first. {error}")
@@ -106,16 +105,16 @@ def _run_pass(node: Node, run: Run) -> None:
 async def _cordon_and_evict(api: Api, node: Node, progress: Progress) -> bool:
     """Return False if there is nothing left to drain, because the node is gone or someone has uncordoned it."""
     live = await api.find(core_v1.Node, node.name)
-    if live is None or (progress.is_planned and not progress.leaving and not calls.is_cordoned(live)):
+    if live is None or (progress.is_planned and not progress.leaving and not eviction.is_cordoned(live)):
         return False
-    await calls.set_cordon(api, live, True)
-    pods = await calls.pods_on(api, node.name)
-    if not progress.is_planned or progress.refused or not calls.is_cordoned(live):
-        progress.plan(pods, await calls.daemon_sets_of(api, pods))
+    await eviction.set_cordon(api, live, True)
+    pods = await eviction.pods_on(api, node.name)
+    if not progress.is_planned or progress.refused or not eviction.is_cordoned(live):
+        progress.plan(pods, await eviction.daemon_sets_of(api, pods))
     progress.observe(pods)
     if evictions := progress.to_evict(timezone.now()):
-        await calls.evict(api, evictions, progress.options.grace_period)
-        pods = await calls.pods_on(api, node.name)  # a finished pod disappears at once
+        await eviction.evict(api, evictions, progress.options.grace_period)
+        pods = await eviction.pods_on(api, node.name)  # a finished pod disappears at once
         progress.observe(pods)
     if progress.leaving:
         is_ready = ObservedNode.of(live).reports("Ready")

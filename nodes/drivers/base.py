@@ -19,9 +19,9 @@ Mark a setting with traits, as in `token: Annotated[str, Trait.SECRET]`:
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from typing import Any, Generic, Literal, TypeVar
 
 from clusters.values.addressing import Addressing
@@ -30,7 +30,7 @@ from console.core.values.nested import Settings
 Power = Literal["on", "off", "missing"]
 Config = TypeVar("Config", bound=Settings)
 #: The reason with which `Driver.reserve` raises Wait when no host is free.
-TOO_FEW = "TooFewHosts"
+TOO_FEW_HOSTS = "TooFewHosts"
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,20 @@ class Choice:
     label: str
 
 
+@dataclass(frozen=True)
+class Network:
+    #: The range of the machines' internal addresses. None if the provider chooses it.
+    hosts: IPv4Network | None = None
+    #: The addresses that no machine is assigned, and that can move between machines as virtual IPs.
+    floating: Sequence[IPv4Address] = ()
+
+
+class HasKnownNetwork:
+    def network(self, config: Any, neighbour: str) -> Network | None:
+        """Makes no network call. `neighbour` is the internal address of one of the driver's machines, or empty."""
+        raise NotImplementedError
+
+
 class CredentialDriver:
     """The part of a driver that credentials need. A driver that creates no machines, such as `ssh`, is only this."""
 
@@ -182,13 +196,13 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
         return ""
 
     def reserve(self, placement: Placement, config: Config, account: Account) -> None:
-        """Only if `lends` is set: claims a host for the node before `create`, or raises Wait with TOO_FEW."""
+        """Only if `lends` is set: claims a host for the node before `create`, or raises Wait with TOO_FEW_HOSTS."""
 
     def initial_state(self) -> dict[str, Any]:
         """Returns a new machine's state. Generate here what must be the same on every attempt, such as a host key."""
         return {}
 
-    def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
+    def state_for_transfer(self, state: dict[str, Any]) -> dict[str, Any]:
         """Returns a machine's state as another console needs it, when the cluster is transferred."""
         return state
 

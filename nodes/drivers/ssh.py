@@ -8,7 +8,7 @@ from console.core.net import ssh
 from console.core.outcomes import Failed
 from console.core.values.nested import SettingError
 from console.core.values.problems import REQUIRED
-from nodes.ssh.keys import SshKey, lapse
+from nodes.ssh.keys import SshKey, certificate_problem
 
 from .base import Account, CredentialDriver
 
@@ -26,7 +26,7 @@ class SshDriver(CredentialDriver):
     credential_schema = StoredKey
 
     async def test(self, account: Account) -> str:
-        if problem := lapse(account.credential.ssh_cert):
+        if problem := certificate_problem(account.credential.ssh_cert):
             raise Failed("CertificateLapsed", problem)
         key = ssh.load_key(account.credential.ssh_key)
         return f"An {key.get_algorithm()} key with the fingerprint {key.get_fingerprint()}."

@@ -19,7 +19,7 @@ from console.core.values.secrets import pack, unpack
 from nodes.binaries import releases
 from nodes.binaries.releases import Release, version_tuple
 from nodes.models import NodeTemplate, balancer_rules
-from nodes.models.roles import planned_nodes
+from nodes.models.roles import planned_node_count
 from nodes.values.configurations import AppliedConfigs
 from nodes.values.drain import options
 
@@ -41,13 +41,13 @@ def admit(cluster: Cluster, change: Change) -> None:
     _admit_version(cluster, change)
     config = nested.parse(RKEConfig, cluster.rke_config or {}, "rke_config")
     before = Addressing.of(old.rke) if old else None
-    wanted = addressing.settle(config, before, _ranges_in_use(cluster))
+    wanted = addressing.resolve(config, before, _ranges_in_use(cluster))
     wanted.fill(config)
     _admit_services(cluster, config, change)
     _admit_registries(cluster, config, change)
     if strategy := config.upgrade_strategy:
         path = "rke_config.upgradeStrategy.nodeDrainInput"
-        strategy.node_drain_input = options.stated(strategy.node_drain_input, path)
+        strategy.node_drain_input = options.parse_overrides(strategy.node_drain_input, path)
     if old and old.build_started and config.network_plugin != old.rke.network_plugin:
         change.refuse("rke_config.networkPlugin", FIXED_BY_BUILD)
     cluster.rke_config = config.stored()
@@ -82,7 +82,8 @@ def _running_versions(cluster: Cluster) -> list[str]:
 
 
 def _why_version_is_refused(version: str, cluster: Cluster) -> str:
-    if not (running := _running_versions(cluster)):
+    running = _running_versions(cluster)
+    if not running:
         return "The version can be changed once the cluster is built."
     oldest, newest = min(running, key=version_tuple), max(running, key=version_tuple)
     major, minor, _ = version_tuple(oldest)
@@ -98,7 +99,7 @@ def _admit_services(cluster: Cluster, config: RKEConfig, change: Change) -> None
     version = cluster.kubernetes_version
     is_upgrade = old and old.setups and version not in (old.kubernetes_version, *_running_versions(old))
     is_built = bool(old and old.is_built)
-    etcd = Release.of(cluster).origin.etcd if change.is_sound("kubernetes_version") else ""
+    etcd = Release.of(cluster).origin.etcd if change.is_valid("kubernetes_version") else ""
     for field, why in extra_args.refusals(config, old.rke if old else None, etcd=etcd, is_built=is_built):
         change.refuse(f"{SERVICES}.{field}", why)
     for key, service in config.services.by_key():
@@ -134,8 +135,9 @@ def _admit_new_ranges(cluster: Cluster, change: Change, before: Addressing, want
             if getattr(wanted, name) != getattr(before, name):
                 change.refuse(path, FIXED_BY_BUILD)
         return
-    if (planned := planned_nodes(cluster)) > wanted.most_nodes:
-        room = f"This has room for {wanted.most_nodes} nodes, and there are {planned}."
+    planned = planned_node_count(cluster)
+    if planned > wanted.max_nodes:
+        room = f"This has room for {wanted.max_nodes} nodes, and there are {planned}."
         change.refuse(addressing.PATHS["pods"], room)
     in_use = NodeTemplate.objects.filter(pools__cluster=cluster) | NodeTemplate.objects.filter(nodes__cluster=cluster)
     for conflict in {template.conflict(wanted) for template in in_use.distinct()} - {""}:

@@ -31,7 +31,7 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
     nodes = list(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS).filter(etcd=True))
     etcd = Etcd(nodes, Release.of(cluster))
     try:
-        members = run.call(lambda: etcd.close_after(etcd.survey()))
+        members = run.call(lambda: etcd.close_after(etcd.read_members()))
     except Retry as retry:
         all_down = [{**member, "is_healthy": False, "is_leader": False} for member in record.members]
         run.write(Condition("Ready", False, retry.reason, retry.message), members=all_down, checked_at=timezone.now())

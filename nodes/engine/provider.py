@@ -28,7 +28,8 @@ class Engine(Provider):
         return releases.VERSIONS
 
     def facts(self, cluster: Cluster) -> list[tuple[str, str]]:
-        return [("Control plane", str(hosts))] if (hosts := cluster.rke.control_plane_cidr) else []
+        hosts = cluster.rke.control_plane_cidr
+        return [("Control plane", str(hosts))] if hosts else []
 
     def admit(self, cluster: Cluster, change: Change) -> None:
         admission.admit(cluster, change)

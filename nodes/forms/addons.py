@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from clusters.helm.forms import InstalledForm
-from console.core.forms.secrets import SecretTextarea
+from console.core.forms.fields import SecretTextarea
 from nodes.models import AddOn
 from nodes.values.addons import manifests
 from nodes.values.addons.presets import OFFERS
@@ -43,7 +43,7 @@ class AddOnForm(InstalledForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         add_on = self.instance
-        offers = OFFERS | ({add_on.preset: add_on.offer} if add_on.offer else {})
+        offers = OFFERS | ({add_on.preset: add_on.preset_details} if add_on.preset_details else {})
         choices = [("", "A chart or a manifest of my own"), *((key, offer.title) for key, offer in offers.items())]
         self.fields["preset"].widget.choices = choices
         self.fields["manifest"].strip = False  # type: ignore[attr-defined]

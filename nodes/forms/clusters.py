@@ -9,11 +9,10 @@ from clusters.models import Cluster
 from clusters.values.built import DISTINCT, PIVOTED
 from clusters.values.rke import UNITS
 from console.core.forms import ResourceForm
-from console.core.forms.pairs import LinesField, PairsField
-from console.core.forms.secrets import SecretTextarea, secret_field
+from console.core.forms.fields import LinesField, PairsField, SecretTextarea, secret_field
 from nodes.engine.transfer.rules import MIN_PASSPHRASE_LENGTH
 from nodes.engine.upgrade.preview import DRAIN_SECONDS
-from nodes.values.drain.options import BY_HAND, DrainInput
+from nodes.values.drain.options import MANUAL_DEFAULTS, DrainInput
 
 SERVICES = "rke_config.services"
 STRATEGY = "rke_config.upgradeStrategy"
@@ -91,7 +90,7 @@ class SettingsForm(engine.EngineClusterForm):
         self._add(upgrades, f"{STRATEGY}.maxUnavailable", share, config.strategy.max_unavailable)
         drain = _switch("Drain each worker first", "Kubernetes asks for this before a new minor version.")
         self._add(upgrades, f"{STRATEGY}.drain", drain, config.strategy.drain)
-        for key, default in BY_HAND.overlaid({"timeout": DRAIN_SECONDS}).stored().items():
+        for key, default in MANUAL_DEFAULTS.with_overrides({"timeout": DRAIN_SECONDS}).stored().items():
             info = DrainInput.declared()[key]
             make_field = _switch if isinstance(default, bool) else _number
             field = make_field(str(info.title), str(info.description))

@@ -7,9 +7,9 @@ from typing import Any
 from django import forms
 
 from console.core.forms import PairsField, ResourceForm
-from console.core.forms.pairs import PairsWidget
+from console.core.forms.fields import PairsWidget
 from console.core.values.problems import Invalid
-from nodes.values.drain.options import BY_HAND, DELETION_DEFAULTS, DrainInput, stated
+from nodes.values.drain.options import DELETION_DEFAULTS, MANUAL_DEFAULTS, DrainInput, parse_overrides
 from nodes.values.scheduling.taints import EFFECTS, Taints
 
 #: Maps the name of each drain option's input to the option's key.
@@ -83,7 +83,7 @@ class NodeSchedulingForm(SchedulingForm):
     desired_taints = TaintsField(label="Node taints", help_text="Only pods that tolerate these are placed on it.")
 
     def inherited_options(self) -> DrainInput:
-        return BY_HAND if self.instance.imported else self.instance.inherited_deletion_options
+        return MANUAL_DEFAULTS if self.instance.imported else self.instance.inherited_deletion_options
 
 
 class DrainForm(forms.Form):
@@ -98,7 +98,7 @@ class DrainForm(forms.Form):
 
     def clean(self) -> None:
         try:
-            self.overrides = stated(self.cleaned_data, "options")
+            self.overrides = parse_overrides(self.cleaned_data, "options")
         except Invalid as invalid:
             for problem in invalid.problems:
                 self.add_error(problem.field.removeprefix("options."), problem.message)

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from console.core.forms import LinesField, PairsField, ResourceForm
-from console.core.forms.secrets import secret_field
+from console.core.forms.fields import secret_field
 from console.core.forms.settings import SettingsInputs
 from console.core.values.nested import Settings
 from console.core.values.secrets import unpack

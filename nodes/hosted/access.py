@@ -13,8 +13,7 @@ from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding
 
 from clusters.access.grants import CLUSTER_ADMIN
 from clusters.kube import ownership
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.kube.connection import Connection
 from clusters.models import Cluster
 from clusters.providers.external import NAMESPACE, connecting
@@ -22,7 +21,7 @@ from console.core.values.conditions import Condition
 from nodes.drivers.cloud.api import polling
 
 from .operations import HostedJob
-from .values import Seen
+from .values import ObservedCluster
 
 TOKEN_TIMEOUT_SECONDS = 20
 
@@ -31,7 +30,7 @@ def account_name(cluster: Cluster) -> str:
     return f"moorage-console-{cluster.uid.hex[:12]}"
 
 
-def connect(job: HostedJob, observed: Seen) -> None:
+def connect(job: HostedJob, observed: ObservedCluster) -> None:
     admin, name = _admin_connection(job, observed), account_name(job.cluster)
     token = call_api(job.run, admin, lambda api: _create_account(api, name))
     connection = admin.model_copy(update={"token": token, "certificate": "", "key": ""})
@@ -46,7 +45,7 @@ def connect(job: HostedJob, observed: Seen) -> None:
     job.run.write(*conditions, **connection.columns())
 
 
-def disconnect(job: HostedJob, observed: Seen) -> None:
+def disconnect(job: HostedJob, observed: ObservedCluster) -> None:
     name = account_name(job.cluster)
 
     async def remove(api: Api) -> None:
@@ -57,7 +56,7 @@ def disconnect(job: HostedJob, observed: Seen) -> None:
     call_api(job.run, _admin_connection(job, observed), remove)
 
 
-def _admin_connection(job: HostedJob, observed: Seen) -> Connection:
+def _admin_connection(job: HostedJob, observed: ObservedCluster) -> Connection:
     connection = job.remote.call(lambda api: api.admin_connection(job.spec, observed))
     return connection.model_copy(update={"trusted": job.remote.account.trusted})
 

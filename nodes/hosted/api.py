@@ -20,12 +20,12 @@ from console.core.outcomes import Failed, Retry
 from nodes.drivers.cloud import api
 from nodes.drivers.cloud.api import Api, ProviderError
 
-from .values import Progress, Seen, Wanted
+from .values import DesiredCluster, ObservedCluster, Progress
 
 T = TypeVar("T")
 
 #: The reason of an error that only means that another operation is in progress.
-OCCUPIED = "OperationInProgress"
+OPERATION_IN_PROGRESS = "OperationInProgress"
 RENEW_EARLY_SECONDS = 300
 TOKEN_TIMEOUT = httpx.Timeout(api.READ_SECONDS, connect=api.CONNECT_SECONDS)
 REASON_BY_STATUS = {401: api.CREDENTIAL_REFUSED, 403: api.FORBIDDEN, 429: api.RATE_LIMITED}
@@ -53,7 +53,7 @@ class HostedApi(Api):
         """Translates an error of the SDK, and returns None for any other."""
 
     @abstractmethod
-    async def look(self, wanted: Wanted[Any]) -> Seen | None:
+    async def observe(self, desired: DesiredCluster[Any]) -> ObservedCluster | None:
         """Reads the cluster, and returns None if the cloud has none of that name."""
 
     @abstractmethod
@@ -61,11 +61,11 @@ class HostedApi(Api):
         """Reads the state of an operation."""
 
     @abstractmethod
-    async def delete(self, wanted: Wanted[Any]) -> str:
+    async def delete(self, desired: DesiredCluster[Any]) -> str:
         """Starts deleting the cluster, and returns the operation's handle."""
 
     @abstractmethod
-    async def admin_connection(self, wanted: Wanted[Any], seen: Seen) -> Connection:
+    async def admin_connection(self, desired: DesiredCluster[Any], observed: ObservedCluster) -> Connection:
         """Returns a connection to the cluster's API server with an administrator's rights."""
 
     def use_session(self, session: Any) -> None:

@@ -8,12 +8,12 @@ from console.core.values.conditions import Condition
 
 from . import access, operations
 from .operations import HostedJob
-from .values import Seen, State, Step, Wanted
+from .values import DesiredCluster, ObservedCluster, State, Step
 
 RESYNC_SECONDS = 300
 
-PlanCreation = Callable[[Wanted[Any]], Step]
-PlanChanges = Callable[[Wanted[Any], Seen, State], Iterator[Step]]
+PlanCreation = Callable[[DesiredCluster[Any]], Step]
+PlanChanges = Callable[[DesiredCluster[Any], ObservedCluster, State], Iterator[Step]]
 
 
 def reconcile(job: HostedJob, plan_creation: PlanCreation, plan_changes: PlanChanges) -> float:
@@ -42,7 +42,7 @@ def _create(job: HostedJob, plan_creation: PlanCreation) -> NoReturn:
     operations.start(job, plan_creation(job.spec))
 
 
-def _require_ours(job: HostedJob, observed: Seen) -> None:
+def _require_ours(job: HostedJob, observed: ObservedCluster) -> None:
     if observed.owner != job.spec.owner and not job.spec.config.attach:
         job.save(started=job.is_provisioned)
         raise Failed(
@@ -54,7 +54,7 @@ def _require_ours(job: HostedJob, observed: Seen) -> None:
         job.save_unless_edited(started=True)
 
 
-def _require_created(job: HostedJob, observed: Seen) -> None:
+def _require_created(job: HostedJob, observed: ObservedCluster) -> None:
     """Wait for the creation. If it failed, halt first, and delete the remains only once the user retries."""
     if observed.is_creating:
         operations.wait_while_busy(job)
@@ -68,7 +68,7 @@ def _require_created(job: HostedJob, observed: Seen) -> None:
     job.save(creation_failed=False, version=observed.version, pools=pools, pool_versions=observed.pool_versions)
 
 
-def _converge(job: HostedJob, observed: Seen, plan_changes: PlanChanges) -> None:
+def _converge(job: HostedJob, observed: ObservedCluster, plan_changes: PlanChanges) -> None:
     # The cloud's API may work while the cluster's does not, and the next step may be what repairs it.
     connection_error = None
     if not job.cluster.connection or job.cluster.condition("Ready").status is False:

@@ -9,10 +9,10 @@ from clusters.providers.job import MAX_POLL_SECONDS, MIN_POLL_SECONDS, Job, poll
 from console.core.outcomes import Failed
 from console.core.reconcile.run import Run
 from nodes.drivers.base import Account
-from nodes.drivers.cloud.api import MAX_WORDS_LENGTH
+from nodes.drivers.cloud.api import MAX_DETAIL_LENGTH
 
-from .api import OCCUPIED, HostedApi
-from .values import Operation, Seen, State, Step, Wanted
+from .api import OPERATION_IN_PROGRESS, HostedApi
+from .values import DesiredCluster, ObservedCluster, Operation, State, Step
 
 T = TypeVar("T")
 
@@ -39,11 +39,11 @@ class Cloud:
         return self.run.call(connected)
 
 
-HostedJob = Job[Wanted[Any], State, Cloud]
+HostedJob = Job[DesiredCluster[Any], State, Cloud]
 
 
-def observe(job: HostedJob) -> Seen | None:
-    return job.remote.call(lambda api: api.look(job.spec))
+def observe(job: HostedJob) -> ObservedCluster | None:
+    return job.remote.call(lambda api: api.observe(job.spec))
 
 
 def start(job: HostedJob, step: Step) -> NoReturn:
@@ -56,7 +56,7 @@ def start(job: HostedJob, step: Step) -> NoReturn:
         handle = job.remote.call(step.send)
     except Failed as refusal:
         job.save(started=before.started, unsettled=before.unsettled, sizes=before.sizes)
-        if refusal.reason == OCCUPIED:
+        if refusal.reason == OPERATION_IN_PROGRESS:
             wait_while_busy(job)
         refusal.message = f"Refused {step.doing}. {refusal.message}"
         job.run.log(refusal.message, error=True)
@@ -89,7 +89,7 @@ def poll(job: HostedJob) -> None:
 
 
 def fail(job: HostedJob, doing: str, error: str, *, is_creation: bool) -> NoReturn:
-    cause = " ".join(error.split())[: 2 * MAX_WORDS_LENGTH].rstrip(".") or "it gave no reason"
+    cause = " ".join(error.split())[: 2 * MAX_DETAIL_LENGTH].rstrip(".") or "it gave no reason"
     message = f"{job.remote} failed at {doing}: {cause}."
     if is_creation:
         message += " Retry deletes what was created, and starts again."

@@ -12,7 +12,7 @@ from clusters.models import Cluster
 from clusters.providers import versions
 from clusters.providers.external import ExternalProvider, settings_stay_trusted
 from clusters.providers.job import Job
-from console.core.forms.settings import shown
+from console.core.forms.settings import display_rows
 from console.core.models import Change, User
 from console.core.reconcile.run import Run
 from console.core.values import nested
@@ -25,7 +25,7 @@ from . import lifecycle
 from .api import HostedApi
 from .operations import Cloud, HostedJob
 from .settings import parse_version
-from .values import Config, Seen, State, Step, Wanted
+from .values import Config, DesiredCluster, ObservedCluster, State, Step
 
 
 class HostedDriver(CredentialDriver):
@@ -64,20 +64,20 @@ class HostedProvider(ExternalProvider, Generic[Config]):
     name_rule: ClassVar[tuple[str, str]]
 
     @abstractmethod
-    def describe(self, desired: Wanted[Config]) -> str:
+    def describe(self, desired: DesiredCluster[Config]) -> str:
         """Name the cluster for a message, as in "the cluster c in the project p"."""
 
     @abstractmethod
-    def plan_creation(self, desired: Wanted[Config]) -> Step:
+    def plan_creation(self, desired: DesiredCluster[Config]) -> Step:
         """Return the step that creates the cluster, tagged with `desired.owner`."""
 
     @abstractmethod
-    def plan_changes(self, desired: Wanted[Config], observed: Seen, state: State) -> Iterator[Step]:
+    def plan_changes(self, desired: DesiredCluster[Config], observed: ObservedCluster, state: State) -> Iterator[Step]:
         """Yield the steps that remain, in order. Only the first is sent before the cluster is observed again."""
 
     @abstractmethod
     def admit_cloud_rules(
-        self, desired: Wanted[Config], before: Wanted[Config] | None, state: State, change: Change
+        self, desired: DesiredCluster[Config], before: DesiredCluster[Config] | None, state: State, change: Change
     ) -> None:
         """Check the rules that only this cloud has. `before` is None for a new cluster."""
 
@@ -85,9 +85,9 @@ class HostedProvider(ExternalProvider, Generic[Config]):
     def lost_by_edit(self, old: Cluster, new: Cluster) -> list[str]:
         """List the machines that an edit destroys. The cloud chooses which, so they are counted by pool."""
 
-    def desired(self, cluster: Cluster) -> Wanted[Config]:
+    def desired(self, cluster: Cluster) -> DesiredCluster[Config]:
         config = nested.parse(self.schema, getattr(cluster, self.column) or {}, self.column)
-        return Wanted(config, config.cluster_name or cluster.name, cluster.kubernetes_version, cluster.uid.hex)
+        return DesiredCluster(config, config.cluster_name or cluster.name, cluster.kubernetes_version, cluster.uid.hex)
 
     def owns(self, cluster: Cluster) -> bool:
         return not (getattr(cluster, self.column) or {}).get("attach")
@@ -96,7 +96,10 @@ class HostedProvider(ExternalProvider, Generic[Config]):
         hidden = ("attach", "initialNodeCount", "initialClusterVersion")
         stored = getattr(cluster, self.column)
         flat = {key: value for key, value in stored.items() if key not in hidden and not isinstance(value, dict | list)}
-        facts = [("Origin", "Created by Moorage" if self.owns(cluster) else "Attached"), *shown(self.schema, flat, ())]
+        facts = [
+            ("Origin", "Created by Moorage" if self.owns(cluster) else "Attached"),
+            *display_rows(self.schema, flat, ()),
+        ]
         if pools := State.of(cluster).pool_versions:
             facts.append(("Pools", ", ".join(f"{name} at {version}" for name, version in pools.items())))
         return facts
@@ -142,7 +145,7 @@ class HostedProvider(ExternalProvider, Generic[Config]):
             change.refuse(f"{self.column}.clusterName", f"{self.title} does not take this name. Give one of {rule}.")
         if old and before:
             self._refuse_immutable(desired, before, self.immutable_keys(old), change)
-        if change.is_sound("kubernetes_version"):
+        if change.is_valid("kubernetes_version"):
             is_edited = not before or desired.version != before.version
             if is_edited and (error := versions.upgrade_error(state.version, desired.version)):
                 change.refuse("kubernetes_version", error)
@@ -163,7 +166,7 @@ class HostedProvider(ExternalProvider, Generic[Config]):
             cluster.credential = credential
 
     def _refuse_immutable(
-        self, new: Wanted[Config], old: Wanted[Config], keys: tuple[str, ...], change: Change
+        self, new: DesiredCluster[Config], old: DesiredCluster[Config], keys: tuple[str, ...], change: Change
     ) -> None:
         if keys and old.config.attach and not new.config.attach:
             change.refuse(f"{self.column}.attach", "An attached cluster stays attached.")

@@ -17,7 +17,7 @@ OWNER_TAG = "moorage-cluster"
 
 
 @dataclass(frozen=True)
-class Wanted(Generic[Config]):
+class DesiredCluster(Generic[Config]):
     """A cluster as its spec describes it."""
 
     config: Config
@@ -30,7 +30,7 @@ class Wanted(Generic[Config]):
 
 
 @dataclass(frozen=True)
-class Seen:
+class ObservedCluster:
     """A cluster as its cloud reports it."""
 
     owner: str

@@ -9,7 +9,7 @@ from console.core.net import downloads
 from console.core.outcomes import Failed
 from nodes.ssh.shell import CommandFailed, Shell
 
-from .preflight import Survey, survey
+from .preflight import HostReport, inspect_host
 
 INSTALL_SECONDS = 900
 MAX_SCRIPT_BYTES = 1 << 20
@@ -59,13 +59,13 @@ for unit in $new; do systemctl mask --quiet --runtime "$unit"; done
 
 
 async def ensure(
-    shell: Shell, report: Survey, log: Callable[[str], Awaitable[None]], *, url: str, version: str, trusted: bool
+    shell: Shell, report: HostReport, log: Callable[[str], Awaitable[None]], *, url: str, version: str, trusted: bool
 ) -> None:
     """Install what the preflight found missing. `url` is engineInstallURL, and `version` is dockerVersion."""
     if url:
         await log(f"Running {url}")
         await _run_script(shell, url, version, trusted)
-        report = await survey(shell)
+        report = await inspect_host(shell)
     ip_package = IP_PACKAGE.get(report["packager"], "")
     packages = {PACKAGE_OF.get(program, ip_package) for program in report["missing"].split()}
     if not _has_version(report, version):
@@ -75,7 +75,7 @@ async def ensure(
     if packages and report["packager"]:
         await log(f"Installing {', '.join(sorted(packages))} with {report['packager']}")
         await _install(shell, report["packager"], packages, version)
-        report = await survey(shell)
+        report = await inspect_host(shell)
     cause = "The install script left it so." if url else "Install that, or name a script that does."
     if report["missing"]:
         raise Failed("InstallFailed", f"The host still lacks {', '.join(report['missing'].split())}. {cause}")
@@ -117,7 +117,7 @@ async def require(
 
 async def _run_script(shell: Shell, url: str, version: str, trusted: bool) -> None:
     script = io.BytesIO()
-    await downloads.download(url, script.write, most_bytes=MAX_SCRIPT_BYTES, trusted=trusted)
+    await downloads.download(url, script.write, max_bytes=MAX_SCRIPT_BYTES, trusted=trusted)
     text = script.getvalue().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     try:
         await shell.run(f"export VERSION={shlex.quote(version)}\n{RUN_SCRIPT}", [text], INSTALL_SECONDS)
@@ -142,9 +142,9 @@ async def _install(shell: Shell, packager: str, packages: set[str], version: str
     raise Failed("InstallFailed", failures[0])
 
 
-def _version(report: Survey) -> str:
+def _version(report: HostReport) -> str:
     return next(iter(re.findall(r" v?(\d+\.\d+\.\d+)", report["containerd"])), "")
 
 
-def _has_version(report: Survey, wanted: str) -> bool:
+def _has_version(report: HostReport, wanted: str) -> bool:
     return not wanted or f"{_version(report)}.".startswith(f"{wanted}.")

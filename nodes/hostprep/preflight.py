@@ -13,11 +13,11 @@ from console.core.outcomes import Failed
 from nodes.binaries import releases
 from nodes.ssh.shell import OWNER_FILE, Shell
 from nodes.values.balancers import addresses
-from nodes.values.balancers.addresses import Demands
+from nodes.values.balancers.addresses import AddressRequirements
 
 SCRIPT = Path(__file__).with_name("survey.sh")
 #: In `Needs.candidates`, this stands for the local address of the SSH connection, behind any NAT.
-ARRIVAL = "arrival"
+SSH_LOCAL_ADDRESS = "arrival"
 UNINSTALL_FILE = "/etc/moorage/uninstall.sh"
 PROGRAMS = ("containerd", "ctr", "ip", "bridge", "nft", "tar")
 # What kube-proxy's nftables mode needs.
@@ -34,7 +34,7 @@ UDP_PORTS = {8472: "pod network"}
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What the node and its cluster require of the host."""
 
     owner: str
@@ -44,17 +44,17 @@ class Needs:
     addressing: Addressing
     #: The first of these that one of the host's interfaces has becomes its internal address.
     candidates: tuple[str, ...]
-    demands: Demands = field(default_factory=Demands)
+    demands: AddressRequirements = field(default_factory=AddressRequirements)
 
 
-class Survey(dict[str, str]):
+class HostReport(dict[str, str]):
     """The facts that the preflight script reported. One that it could not read is an empty string."""
 
     def __missing__(self, key: str) -> str:
         return ""
 
     @classmethod
-    def parse(cls, output: str, started: float, ended: float) -> "Survey":
+    def parse(cls, output: str, started: float, ended: float) -> "HostReport":
         report = cls((key, value.strip()) for key, _, value in (line.partition("=") for line in output.splitlines()))
         # The host read its clock at some time during the command, so only what lies outside that span is skew.
         clock = int(report["clock"]) if report["clock"].isdecimal() else started
@@ -65,20 +65,20 @@ class Survey(dict[str, str]):
     def usable_addresses(self) -> list[str]:
         return [ip for ip in dict.fromkeys(self["addresses"].split()) if not ip.startswith("127.")]
 
-    def internal_address(self, needs: Needs) -> str:
-        wanted = (self[ARRIVAL] if ip == ARRIVAL else ip for ip in needs.candidates)
+    def internal_address(self, needs: Requirements) -> str:
+        wanted = (self[SSH_LOCAL_ADDRESS] if ip == SSH_LOCAL_ADDRESS else ip for ip in needs.candidates)
         return next((ip for ip in wanted if ip in self.usable_addresses), "")
 
 
-async def survey(shell: Shell) -> Survey:
+async def inspect_host(shell: Shell) -> HostReport:
     await shell.session()
     values = f"programs={shlex.quote(' '.join(PROGRAMS))} owner_file={OWNER_FILE}"
     started = time.time()
     output = await shell.run(f"{values}\n{SCRIPT.read_text()}", as_root=False)
-    return Survey.parse(output, started, time.time())
+    return HostReport.parse(output, started, time.time())
 
 
-def require_fit(report: Survey, needs: Needs) -> None:
+def require_fit(report: HostReport, needs: Requirements) -> None:
     problems = [problem for check in CHECKS for problem in check(report, needs)]
     if problems:
         topics = ", ".join(dict.fromkeys(topic for topic, _ in problems))
@@ -89,7 +89,7 @@ def require_fit(report: Survey, needs: Needs) -> None:
 Problems = Iterator[tuple[str, str]]
 
 
-def _system(report: Survey, needs: Needs) -> Problems:
+def _system(report: HostReport, needs: Requirements) -> Problems:
     name = report["name"] or report["system"] or "This system"
     if report["system"] != "Linux" or not report["systemd"]:
         yield "OS", f"{name} is not Linux with systemd. Use Debian 12, Ubuntu 22.04, RHEL 9 or later."
@@ -97,13 +97,14 @@ def _system(report: Survey, needs: Needs) -> Problems:
         yield "OS", f"Its kernel is {report['kernel']}. Upgrade it to {'.'.join(map(str, MIN_KERNEL))} or later."
     if report["missing"] and not report["packager"]:
         yield "OS", f"{name} has neither apt nor dnf, and lacks these programs. Install them: {report['missing']}."
-    if (architecture := releases.architecture_of(report["machine"])) not in needs.architectures:
+    architecture = releases.architecture_of(report["machine"])
+    if architecture not in needs.architectures:
         remedy = "Use another host, or build with MOORAGE_RELEASES=upstream" if architecture else "Use another host"
         built_for = " and ".join(needs.architectures)
         yield "architecture", f"It is {report['machine']}, and the release is for {built_for}. {remedy}."
 
 
-def _sudo(report: Survey, needs: Needs) -> Problems:
+def _sudo(report: HostReport, needs: Requirements) -> Problems:
     if report["sudo"]:
         rule = f"{needs.user} ALL=(ALL) NOPASSWD: ALL"
         if "tty" in report["sudo"] and "password" not in report["sudo"]:
@@ -112,7 +113,7 @@ def _sudo(report: Survey, needs: Needs) -> Problems:
         yield "sudo", f"'{needs.user}' cannot use it ({report['sudo'][:120]}). {remedy}"
 
 
-def _resources(report: Survey, needs: Needs) -> Problems:
+def _resources(report: HostReport, needs: Requirements) -> Problems:
     # A container's swap belongs to the outer machine, and there the kubelet is configured to tolerate it.
     if report["swap"] and not report["container"]:
         source = "remove the package that sets up zram" if "zram" in report["swap"] else "take it out of /etc/fstab"
@@ -120,13 +121,14 @@ def _resources(report: Survey, needs: Needs) -> Problems:
     free = min((int(kib) for kib in report["free"].split() if kib.isdecimal()), default=None)
     if free is not None and free < MIN_FREE_GIB * 2**20:
         yield "disk", f"Only {free // 1024} MiB are free. Make room for {MIN_FREE_GIB} GiB in /var/lib and /opt."
-    if abs(skew := int(report["skew"])) > MAX_SKEW_SECONDS:
+    skew = int(report["skew"])
+    if abs(skew) > MAX_SKEW_SECONDS:
         side = "ahead of" if skew > 0 else "behind"
         remedy = "Run `timedatectl set-ntp true` on whichever is wrong."
         yield "clock", f"It is {abs(skew)} s {side} the console's. {remedy}"
 
 
-def _ports(report: Survey, needs: Needs) -> Problems:
+def _ports(report: HostReport, needs: Requirements) -> Problems:
     tcp = {port: use for role in ("", *needs.roles) for port, use in TCP_PORTS.get(role, {}).items()}
     taken = [
         f"{protocol.upper()} {port} ({use})"
@@ -138,17 +140,19 @@ def _ports(report: Survey, needs: Needs) -> Problems:
         yield "ports", f"Something already listens on {', '.join(taken)}. Find it with `ss -lntup`, and stop it."
 
 
-def _address(report: Survey, needs: Needs) -> Problems:
-    if not (address := report.internal_address(needs)):
+def _address(report: HostReport, needs: Requirements) -> Problems:
+    address = report.internal_address(needs)
+    if not address:
         has = ", ".join(report.usable_addresses)
         wanted = needs.candidates[0]
         yield "address", f"None of its interfaces has {wanted}. Give one of its own as the internal address: {has}."
-    elif overlapping := needs.addressing.range_over(IPv4Network(address)):
+    elif overlapping := needs.addressing.overlapping_range(IPv4Network(address)):
         yield "address", f"{address} is inside the cluster's {overlapping}. Give the cluster another range."
 
 
-def _network_requirements(report: Survey, needs: Needs) -> Problems:
-    if not (address := report.internal_address(needs)):
+def _network_requirements(report: HostReport, needs: Requirements) -> Problems:
+    address = report.internal_address(needs)
+    if not address:
         return
     if outside := needs.demands.range_problem(address):
         yield "address", f"{outside} Use another host or internal address, or widen controlPlaneCidr."
@@ -157,7 +161,7 @@ def _network_requirements(report: Survey, needs: Needs) -> Problems:
         yield "virtual address", f"{problem} Use another host, or change loadBalancerVip."
 
 
-def _other_cluster(report: Survey, needs: Needs) -> Problems:
+def _other_cluster(report: HostReport, needs: Requirements) -> Problems:
     uid, _, title = report["owner"].partition(" ")
     if uid not in ("", needs.owner):
         remedy = f"Delete that node or, if it is gone, run `sudo sh {UNINSTALL_FILE}`."

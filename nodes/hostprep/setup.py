@@ -21,7 +21,7 @@ AWAIT_CLOUD_INIT = "! command -v cloud-init >/dev/null || timeout 600 cloud-init
 
 def prepare(node: Node, run: Run) -> None:
     template = node.template_snapshot or {}
-    needs = preflight.Needs(
+    needs = preflight.Requirements(
         owner=str(node.uid),
         user=node.ssh_user,
         roles=node.roles,
@@ -38,7 +38,7 @@ def prepare(node: Node, run: Run) -> None:
         with Shell(hop) as shell:
             if not node.is_own_host:
                 await shell.run(AWAIT_CLOUD_INIT, seconds=620, as_root=False)
-            report = await preflight.survey(shell)
+            report = await preflight.inspect_host(shell)
             preflight.require_fit(report, needs)
             await write(node, run, internal_address=report.internal_address(needs), host_claimed=node.is_own_host)
             if node.is_own_host:
@@ -66,7 +66,7 @@ def write_unless_edited(node: Node, run: Run, **columns: Any) -> None:
 def _candidates(node: Node) -> tuple[str, ...]:
     if node.is_own_host:
         configured = node.own_host.internal_address
-        return (configured,) if configured else (node.address, preflight.ARRIVAL)
+        return (configured,) if configured else (node.address, preflight.SSH_LOCAL_ADDRESS)
     # Some drivers know only a floating address.
     may_detect = (node.template_snapshot or {}).get("useInternalIpAddress", True)
-    return (node.internal_address, preflight.ARRIVAL) if may_detect else (node.address,)
+    return (node.internal_address, preflight.SSH_LOCAL_ADDRESS) if may_detect else (node.address,)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from clusters.forms.base import offer_none
+from clusters.forms.base import make_optional
 from console.core.forms import PairsField, ResourceForm
 from nodes.drivers.ssh import SshDriver
 
@@ -54,7 +54,7 @@ class HostForm(ResourceForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        offer_none(self, "host_cluster")
+        make_optional(self, "host_cluster")
         keys = self.fields["credential"]
         assert isinstance(keys, forms.ModelChoiceField) and keys.queryset is not None
         keys.queryset, keys.empty_label = keys.queryset.filter(driver__name=SshDriver.name), "None yet"

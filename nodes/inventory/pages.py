@@ -9,7 +9,7 @@ from console.core.models import Resource, User
 from console.core.pages.reading import ListPage
 from console.core.pages.writing import CreatePage
 from console.core.resource.lookup import Scope
-from nodes.drivers.base import TOO_FEW
+from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.models import Node
 
 from .models import Group, Host, HostCluster, Location
@@ -29,7 +29,9 @@ class SiteList(ListPage):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         query, filters = self.request.GET, self.kind.api.filterset_class.base_filters
         places = [(name, query[name]) for name in ("location", "hostCluster") if name in filters and query.get(name)]
-        waiting = Node.objects.for_user(self.user).filter(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
+        waiting = Node.objects.for_user(self.user).filter(
+            conditions__contains=[{"reason": TOO_FEW_HOSTS}], deleted_at=None
+        )
         return super().get_context_data(**context) | {
             "siblings": [kinds.of(model) for model in (Location, Host, HostCluster, Group)],
             "places": places,

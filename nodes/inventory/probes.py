@@ -126,7 +126,7 @@ async def _probe_ssh_login(host: Host, hop: ssh.Hop) -> Report:
             if host.claim:  # the preflight would fail on the node's own ports and files
                 mark = await shell.run(READ_MARK)
             else:
-                facts = await preflight.survey(shell)
+                facts = await preflight.inspect_host(shell)
                 mark = facts["owner"]
                 _run_preflight(host, facts, report)
     except Outcome as outcome:
@@ -138,10 +138,10 @@ async def _probe_ssh_login(host: Host, hop: ssh.Hop) -> Report:
     return report
 
 
-def _run_preflight(host: Host, facts: preflight.Survey, report: Report) -> None:
+def _run_preflight(host: Host, facts: preflight.HostReport, report: Report) -> None:
     """Run the preflight checks that apply to a node of any role."""
-    candidates = (host.internal_address,) if host.internal_address else (host.fqdn, preflight.ARRIVAL)
-    needs = preflight.Needs("", host.ssh_user, [], tuple(ARCHITECTURES.values()), NO_RANGES, candidates)
+    candidates = (host.internal_address,) if host.internal_address else (host.fqdn, preflight.SSH_LOCAL_ADDRESS)
+    needs = preflight.Requirements("", host.ssh_user, [], tuple(ARCHITECTURES.values()), NO_RANGES, candidates)
     report.columns["facts"] = {
         "system": storable(facts["name"] or facts["system"])[:200],
         "architecture": releases.architecture_of(facts["machine"]),

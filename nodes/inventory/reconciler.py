@@ -49,7 +49,7 @@ def reconcile_host_cluster(cluster: HostCluster, run: Run) -> float | None:
     if cluster.fqdn:
         run.write(run.call(lambda: probes.probe_dns(cluster.fqdn)))
         return PROBE_SECONDS
-    with status.editing(run.held) as rows:
+    with status.editing(run.leased_row) as rows:
         for row in rows:
             row.conditions = [entry for entry in row.conditions if entry["type"] != "Resolves"]
     return None
@@ -61,7 +61,7 @@ def _record(host: Host, run: Run, report: probes.Report) -> bool:
     Return whether the SSH login succeeded on a host that has no node.
     """
     unprobed = set(SERVICES) - {condition.type for condition in report.conditions}
-    with status.editing(run.held.filter(generation=host.generation, claim=host.claim)) as rows:
+    with status.editing(run.leased_row.filter(generation=host.generation, claim=host.claim)) as rows:
         for row in rows:
             row.conditions = [entry for entry in row.conditions if entry["type"] not in unprobed]
             changed = [condition for condition in report.conditions if not _is_unchanged(condition, row)]

@@ -15,7 +15,7 @@ from nodes.binaries import releases
 from nodes.drivers.base import Placement, Progress
 from nodes.hostprep import setup
 from nodes.models import Node, NodeTemplate
-from nodes.models.nodes import shortage
+from nodes.models.nodes import host_shortage
 
 from . import own_hosts, power
 from .owners import wake_pool_and_cluster
@@ -115,7 +115,7 @@ async def _await_ssh(hop: ssh.Hop, seconds: float) -> str:
 
 def _reserve_host(node: Node, template: NodeTemplate, run: Run) -> None:
     """Reserve a host from a driver that lends them. Raise Wait while there is none."""
-    before = shortage([node])
+    before = host_shortage([node])
     try:
         template.implementation.reserve(_placement_of(node), template.settings, template.account)
     except Wait as wait:
@@ -124,7 +124,7 @@ def _reserve_host(node: Node, template: NodeTemplate, run: Run) -> None:
     else:
         run.write(Condition("Initialized", None, "InProgress", "A host is reserved."))
     finally:
-        if shortage([node]) != before:  # the phase has not changed, so nothing else wakes them
+        if host_shortage([node]) != before:  # the phase has not changed, so nothing else wakes them
             wake_pool_and_cluster([node])
 
 

@@ -22,7 +22,9 @@ def sign_in(node: Node, run: Run) -> None:
     with run.step("Initialized", "Signing in over SSH.", "Signed in over SSH."):
         _share_bastion_pin(node, run)
         hop = node.hop
-        if expiry := keys.lapse(hop.certificate) or keys.lapse(hop.via.certificate if hop.via else ""):
+        if expiry := keys.certificate_problem(hop.certificate) or keys.certificate_problem(
+            hop.via.certificate if hop.via else ""
+        ):
             raise Failed("CertificateLapsed", expiry)
 
         async def host_keys() -> tuple[str, str]:
@@ -80,7 +82,8 @@ def _login(hop: ssh.Hop) -> dict[str, object]:
 
 def _share_bastion_pin(node: Node, run: Run) -> None:
     """Reuse the bastion's host key that another node of the cluster has already pinned."""
-    if (bastion := node.bastion) and not bastion.host_key:
+    bastion = node.bastion
+    if bastion and not bastion.host_key:
         behind = {"custom_config__bastion__address": bastion.address, "custom_config__bastion__port": bastion.port}
         if other := node.cluster.nodes.filter(**behind).exclude(bastion_host_key="").first():
             write_unless_edited(node, run, bastion_host_key=other.bastion_host_key)

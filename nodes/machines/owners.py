@@ -2,15 +2,13 @@
 
 from datetime import timedelta
 
-from django.db import transaction
-from django.db.models.functions import Least, Now
-
 from clusters.models import Cluster
 from console.core.resource.queue import wake_all
 from nodes.models import Node, NodePool
 
 MAX_NODES_FOR_PROMPT_WAKE = 50
-WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY = timedelta(milliseconds=10), timedelta(seconds=15)
+WAKE_DELAY_PER_NODE = timedelta(milliseconds=10)
+MAX_WAKE_DELAY = timedelta(seconds=15)
 
 
 def wake_pool_and_cluster(nodes: list[Node]) -> None:
@@ -20,11 +18,6 @@ def wake_pool_and_cluster(nodes: list[Node]) -> None:
         return
     clusters = Cluster.objects.filter(pk__in={node.cluster_id for node in provisioned})
     count = Node.objects.filter(cluster__in=clusters).count()
-    for owners in (NodePool.objects.filter(pk__in={node.pool_id for node in provisioned}), clusters):
-        if count <= MAX_NODES_FOR_PROMPT_WAKE:
-            wake_all(owners)
-        else:
-            with transaction.atomic(savepoint=False):
-                uids = list(owners.filter(halted=False).locked().values_list("pk", flat=True))
-                soon = Now() + min(count * WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY)
-                owners.filter(pk__in=uids).update(due_at=Least("due_at", soon))
+    delay = None if count <= MAX_NODES_FOR_PROMPT_WAKE else min(count * WAKE_DELAY_PER_NODE, MAX_WAKE_DELAY)
+    wake_all(NodePool.objects.filter(pk__in={node.pool_id for node in provisioned}), within=delay)
+    wake_all(clusters, within=delay)

@@ -13,7 +13,7 @@ from nodes.models import Node
 POWER_CHECK_SECONDS = 60
 
 
-def request_power(actor: User, node: Node, on: bool) -> Node:
+def request_power_change(actor: User, node: Node, on: bool) -> Node:
     with writes.editing(actor, node) as current:
         if not current.has_power_switch:
             raise Conflict("Only a machine that Moorage has made, and is not removing, can be switched.")

@@ -7,8 +7,7 @@ from django.conf import settings
 from lightkube.resources import core_v1
 
 from clusters.kube import ownership
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.models import Cluster
 from console.core.live import publish
 from console.core.models import ResourceQuerySet
@@ -20,12 +19,12 @@ from console.core.resource.deletion import Finalizer
 from console.core.values.conditions import BLOCKED
 from nodes.binaries import pulled
 from nodes.drain.reconciler import drain_before_deletion
-from nodes.engine.loadbalancer import holder
+from nodes.engine.loadbalancer import monitor
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.models import Node, NodePool
 from nodes.pools import batches
+from nodes.values.etcd.members import MemberState
 from nodes.values.observations import ObservedNode
-from nodes.values.standing import Standing
 
 from . import own_hosts
 from .slots import machine_slot
@@ -33,7 +32,7 @@ from .slots import machine_slot
 
 def await_member_removal(node: Node, run: Run) -> None:
     """Wait for the cluster's reconciler to remove the member, since only one member may change at a time."""
-    if Standing(node.standing).may_be_in_etcd and not node.cluster.deleted_at:
+    if MemberState(node.standing).may_be_in_etcd and not node.cluster.deleted_at:
         reason = BLOCKED if node.cluster.is_stuck else "InProgress"
         raise Wait(reason, node.cluster.outcome.message or "The cluster is taking it out.", seconds=3)
 
@@ -110,7 +109,8 @@ def unregister(node: Node, run: Run) -> None:
         ):
             await api.remove(live)
 
-    if (connection := node.cluster.connection) and _is_in_live_cluster(node):
+    connection = node.cluster.connection
+    if connection and _is_in_live_cluster(node):
         call_api(run, connection, remove)
 
 
@@ -128,7 +128,7 @@ def remove_nodes(owner: Cluster | NodePool, run: Run) -> None:
 def _mark_deleted(owner: Cluster | NodePool, parts: ResourceQuerySet[Any]) -> None:
     unmarked = parts.filter(deleted_at=None)
     for batch in batches.within_time_slice(list(unmarked.values_list("pk", flat=True))):
-        with publish.together(), writes.exclusively(owner):  # so that none is dropped before it is marked
+        with publish.batched(), writes.tenant_lock(owner):  # so that none is dropped before it is marked
             for part in unmarked.filter(pk__in=batch).locked():
                 deletion.mark(part)
     if left := unmarked.count():
@@ -153,7 +153,7 @@ def _describe_registration(node: Node) -> list[str]:
 
 
 NODE_DELETION_STEPS = [
-    Finalizer("Giving up the virtual address", holder.release_address),
+    Finalizer("Giving up the virtual address", monitor.release_address),
     Finalizer("Leaving etcd and the control plane", await_member_removal),
     Finalizer("Draining", drain),
     Finalizer("Removing the machine", remove_machine, _describe_machine),

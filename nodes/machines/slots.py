@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from django.db.models.functions import Now
 
-from console.core.outcomes import Wait, jittered
+from console.core.outcomes import Wait, jittered, throttled
 from console.core.resource.queue import wake_all
 from console.core.values.conditions import RECONCILED
 from nodes.models import Node
@@ -33,7 +33,7 @@ def machine_slot(node: Node) -> Iterator[None]:
             _in_use.update(keys)
     if not is_free:
         # A freed slot wakes the next node. However many nodes wait, they poll at the same total rate.
-        seconds = max(1, node.cluster.nodes.count() / POLLS_PER_SECOND)
+        seconds = throttled(node.cluster.nodes.count(), POLLS_PER_SECOND, at_least=1)
         raise Wait(QUEUED, "Waiting for its turn: other machines are being made or removed.", jittered(seconds))
     try:
         yield

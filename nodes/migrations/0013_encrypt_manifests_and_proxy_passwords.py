@@ -11,11 +11,11 @@ def encrypt(apps: Any, schema_editor: Any) -> None:
     for uid, text in add_ons.values_list("pk", Cast("manifest", models.TextField())):
         add_ons.filter(pk=uid).update(manifest=text)
     for template in apps.get_model("nodes", "NodeTemplate").objects.exclude(engine_env={}):
-        passwords.seal_template(template)
+        passwords.encrypt_template_secrets(template)
         template.save(update_fields=["engine_env", "engine_secrets"])
     nodes = apps.get_model("nodes", "Node").objects.filter(template_snapshot__has_key=passwords.KEY)
     for node in nodes.exclude(template_snapshot__engineEnv={}).only("template_snapshot", "snapshot_secrets"):
-        passwords.seal_node(node)
+        passwords.encrypt_node_secrets(node)
         node.save(update_fields=["template_snapshot", "snapshot_secrets"])
 
 

@@ -4,7 +4,7 @@ import re
 
 from django.db import models
 
-from clusters.helm.installed import Installed, tidy, validate_release_name
+from clusters.helm.installed import Installed, normalize_text, validate_release_name
 from clusters.models import ClusterPart
 from console.core.models import Change, User
 from console.core.net import downloads
@@ -48,7 +48,7 @@ class AddOn(ClusterPart, Installed):
         self.preset = self.preset.lower()
         self.name = self.name or self.preset
         super().fill_defaults(change)
-        self.manifest = tidy(self.manifest)
+        self.manifest = normalize_text(self.manifest)
         with change.collecting():
             self.manifest = manifests.unmasked(self.manifest, change.old.manifest if change.old else "")
         if not self.target_namespace:
@@ -62,12 +62,12 @@ class AddOn(ClusterPart, Installed):
             change.refuse("preset", "A network comes with the cluster's networkPlugin.")
         elif self.preset and self.preset not in PRESETS:
             change.refuse("preset", f"Choose one of {', '.join(OFFERS)}.")
-        if change.is_sound("name", "target_namespace") and not names.is_dns_label(self.target_namespace):
+        if change.is_valid("name", "target_namespace") and not names.is_dns_label(self.target_namespace):
             change.refuse("target_namespace", "Use lower-case letters, digits and hyphens.")
-        if change.is_sound("preset", *self.SOURCE_FIELDS):
+        if change.is_valid("preset", *self.SOURCE_FIELDS):
             with change.collecting():
                 self._admit_source(change)
-        uses_preset_chart = self.offer and self.offer.chart and not self.has_own_source
+        uses_preset_chart = self.preset_details and self.preset_details.chart and not self.has_own_source
         self.admit_values(change, is_chart=bool(self.chart or uses_preset_chart))
         if not change.old or any(getattr(self, field) != getattr(change.old, field) for field in self.SOURCE_FIELDS):
             self.trusted = change.by_superuser
@@ -83,11 +83,11 @@ class AddOn(ClusterPart, Installed):
         return {True: "Ready", None: "Starting", False: "Degraded"}[ready.status]
 
     @property
-    def release_place(self) -> tuple[str, str]:
+    def release_name_and_namespace(self) -> tuple[str, str]:
         return self.name, self.target_namespace
 
     @property
-    def offer(self) -> Preset | None:
+    def preset_details(self) -> Preset | None:
         return PRESETS.get(self.preset)
 
     @property
@@ -96,8 +96,8 @@ class AddOn(ClusterPart, Installed):
 
     @property
     def source(self) -> str:
-        if self.offer and not self.has_own_source:
-            return self.offer.title
+        if self.preset_details and not self.has_own_source:
+            return self.preset_details.title
         return f"{self.chart} {self.chart_version}".strip() or self.manifest_url or "A manifest"
 
     def _admit_source(self, change: Change) -> None:

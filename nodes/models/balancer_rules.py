@@ -10,8 +10,8 @@ from clusters.values.addressing import CONTROL_PLANE_PATH, VIRTUAL_ADDRESS_PATH
 from clusters.values.rke import RKEConfig
 from console.core.models import Change
 from console.core.values.problems import Invalid, Problem
-from nodes.drivers.networks import Network, OnKnownNetwork
-from nodes.values.balancers.addresses import Demands
+from nodes.drivers.base import HasKnownNetwork, Network
+from nodes.values.balancers.addresses import AddressRequirements
 from nodes.values.configurations import AppliedConfigs
 
 
@@ -36,7 +36,7 @@ def admit_cluster(cluster: Cluster, change: Change) -> None:
             change.refuse(path, first.message)
 
 
-def admit_holder(obj: Any, change: Change) -> None:
+def admit_pool_or_node(obj: Any, change: Change) -> None:
     """Validate a pool or a node. The cluster's settings are taken as given, so errors go on the object's own fields."""
     for problem in _problems(obj, obj.cluster):
         is_own_address = str(obj.cluster.rke.load_balancer_vip) in _addresses(obj)
@@ -50,7 +50,7 @@ def admit_holder(obj: Any, change: Change) -> None:
 
 
 def _problems(obj: Any, cluster: Cluster) -> Iterator[Problem]:
-    demands = Demands.of(cluster.rke, is_core=obj.is_core, balances=obj.load_balancer)
+    demands = AddressRequirements.of(cluster.rke, is_core=obj.is_core, balances=obj.load_balancer)
     network = _network(obj, cluster) if demands.control_plane_range or demands.balances else None
     if demands.balances and (message := _floating_problem(obj, demands.virtual_address, network)):
         yield Problem(VIRTUAL_ADDRESS_PATH, message)
@@ -59,7 +59,8 @@ def _problems(obj: Any, cluster: Cluster) -> Iterator[Problem]:
         yield Problem(VIRTUAL_ADDRESS_PATH, message)
     allowed = demands.control_plane_range
     hosts = network.hosts if network else None
-    if (internal := _internal_address(obj)) and (message := demands.range_problem(internal)):
+    internal = _internal_address(obj)
+    if internal and (message := demands.range_problem(internal)):
         yield Problem(CONTROL_PLANE_PATH, message)
     elif allowed and hosts and not allowed.overlaps(hosts):
         message = f"The hosts of {obj.template} are in {hosts}, outside the control plane's range {allowed}."
@@ -84,7 +85,7 @@ def _floating_problem(obj: Any, address: IPv4Address | None, network: Network | 
 
 def _network(obj: Any, cluster: Cluster) -> Network | None:
     template = obj.template if obj.template_id else None
-    if template and isinstance(driver := template.implementation, OnKnownNetwork):
+    if template and isinstance(driver := template.implementation, HasKnownNetwork):
         same_driver = cluster.nodes.model.objects.filter(template__driver=template.driver).exclude(internal_address="")
         neighbour = same_driver.filter(cluster=cluster).first() or same_driver.first()
         with suppress(Invalid):  # the template's own conditions report invalid settings
@@ -106,7 +107,8 @@ def _internal_address(obj: Any) -> str:
 
 
 def _address_conflicts(cluster: Cluster) -> Iterator[Problem]:
-    if not (address := str(cluster.rke.load_balancer_vip or "")):
+    address = str(cluster.rke.load_balancer_vip or "")
+    if not address:
         return
     others = Cluster.objects.filter(tenant=cluster.tenant, provider_name=Cluster.ENGINE).exclude(pk=cluster.pk)
     for other in others:

@@ -19,7 +19,7 @@ class CloudCredential(Configured):
     spec_fields = ("description", *Configured.CONFIG_FIELDS)
     fixed_fields = ("driver",)
     derived_fields = (*Configured.derived_fields, "earlier_settings")
-    shown_with = ("tenant", "driver")
+    display_related = ("tenant", "driver")
 
     driver = models.ForeignKey(NodeDriver, on_delete=models.PROTECT, related_name="credentials")
     #: The settings that its machines keep using after a rotation, until the new ones are verified.
@@ -30,7 +30,7 @@ class CloudCredential(Configured):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="cloudcredential_name")]
 
     def admit(self, change: Change) -> None:
-        if not change.is_sound("driver"):
+        if not change.is_valid("driver"):
             return
         self.driver.require_use(change)
         if not change.old and not self.driver.active:

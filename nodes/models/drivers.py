@@ -60,7 +60,7 @@ class NodeDriver(Reconciled):
         constraints = [models.UniqueConstraint(fields=["name"], name="nodedriver_name")]
 
     @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
+    def access_filter(cls, user: User, verb: Verb) -> Q:
         return Q() if user.administers and verb == "view" else NOTHING
 
     def admit(self, change: Change) -> None:
@@ -143,7 +143,7 @@ class NodeDriver(Reconciled):
             change.refuse("whitelist_domains", f"At most {MAX_DOMAINS} domains are allowed.")
         elif wrong := next((name for name in domains if not names.is_dns_name(name.removeprefix("*."))), None):
             change.refuse("whitelist_domains", f"'{wrong[:80]}' is not a domain, such as example.org or *.example.org.")
-        elif domains and change.is_sound("download_url"):
+        elif domains and change.is_valid("download_url"):
             host = str(urlsplit(self.download_url).hostname)
             if not downloads.is_within(host, domains):
                 change.refuse("whitelist_domains", f"The download is from {host}. Add that, or leave the list empty.")

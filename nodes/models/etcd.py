@@ -17,8 +17,8 @@ class EtcdCluster(TenantResource, Reconciled):
     plural = "etcdclusters"
     path_to_cluster = "cluster__"
     spec_fields = ("ca_certificate", "ca_key")
-    shown_with = ("tenant", "cluster")
-    shown_without = Cluster.slow_columns("cluster")
+    display_related = ("tenant", "cluster")
+    display_deferred = Cluster.slow_columns("cluster")
     reserved_for_superusers = Q(cluster__superuser_only=True)
 
     cluster = models.OneToOneField(Cluster, null=True, on_delete=models.CASCADE, related_name="etcd", editable=False)
@@ -69,22 +69,22 @@ class EtcdCluster(TenantResource, Reconciled):
         return certificates.KeyPair(certificate=self.ca_certificate, key=self.ca_key) if self.ca_key else None
 
     @property
-    def found(self) -> Members:
+    def last_members(self) -> Members:
         """The members as last read from etcd."""
         return Members(tuple(Member(**row | {"alarms": tuple(row["alarms"])}) for row in self.members))
 
     @property
     def size(self) -> int:
-        return max((member.size for member in self.found.all), default=0)
+        return max((member.size for member in self.last_members.all), default=0)
 
     @property
     def alarms(self) -> list[str]:
-        return sorted({alarm for member in self.found.all for alarm in member.alarms})
+        return sorted({alarm for member in self.last_members.all for alarm in member.alarms})
 
     @property
     def statuses(self) -> dict[str, str]:
-        return {str(member): member.status for member in self.found.all}
+        return {str(member): member.status for member in self.last_members.all}
 
     @property
     def needs_defragmenting(self) -> bool:
-        return not self.found.down and any(member.needs_defragmenting for member in self.found.voters)
+        return not self.last_members.down and any(member.needs_defragmenting for member in self.last_members.voters)

@@ -29,7 +29,7 @@ class WithMachine(WithRoles):
     #: The relations that `hop` and `machine` read.
     LOGIN_NEEDS: ClassVar[tuple[str, ...]] = ("credential", "bastion_credential")
     derived_fields = ("credential", "bastion_credential", "trusted", "host_key", "bastion_host_key")
-    mendable_fields = LOGIN_FIELDS
+    editable_while_deleting = LOGIN_FIELDS
 
     template = models.ForeignKey(NodeTemplate, null=True, blank=True, on_delete=models.PROTECT, related_name="nodes")
     custom_config = models.JSONField("host settings", null=True, blank=True)
@@ -104,7 +104,7 @@ class WithMachine(WithRoles):
             port=self.ssh_port,
             user=self.ssh_user,
             key=self.ssh_key,
-            certificate=authority.certify(signing_key, self.ssh_key, self.ssh_user) if signing_key else "",
+            certificate=authority.issue_certificate(signing_key, self.ssh_key, self.ssh_user) if signing_key else "",
             host_key=self.host_key,
             trusted=self.trusted,
         )

@@ -11,12 +11,12 @@ from console.core.models import Change, User
 from console.core.values import names
 from console.core.values.conditions import Condition, merge
 from console.core.values.problems import Conflict
-from nodes.drivers.base import TOO_FEW
+from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.values.balancers.record import VIRTUAL_ADDRESS, Observation
+from nodes.values.etcd.members import MemberState
 from nodes.values.observations import NodeAddresses
-from nodes.values.standing import Standing
 
-from . import membership, outage
+from . import membership
 from .machines import WithMachine
 from .pools import NodePool
 from .roles import ROLE_FIELDS
@@ -24,7 +24,7 @@ from .runtime import NodeRuntime
 from .scheduling import NodeScheduling
 
 LIFECYCLE_CONDITIONS = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
-DESCRIBED = ~models.Q(description="", display_name="")
+HAS_DESCRIPTION = ~models.Q(description="", display_name="")
 
 
 class Node(NodeScheduling, NodeRuntime, WithMachine):
@@ -37,9 +37,9 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         *WithMachine.LOGIN_FIELDS,
         *NodeScheduling.SCHEDULING_FIELDS,
     )
-    mendable_fields = (*WithMachine.mendable_fields, "node_drain_input")
-    shown_with = ("tenant", "cluster__tenant", "pool", "template")
-    listed_without = Cluster.slow_columns("cluster")
+    editable_while_deleting = (*WithMachine.editable_while_deleting, "node_drain_input")
+    display_related = ("tenant", "cluster__tenant", "pool", "template")
+    list_deferred = Cluster.slow_columns("cluster")
     inverted_conditions = frozenset({"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"})
 
     description = models.CharField(max_length=500, blank=True)
@@ -82,7 +82,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             models.Index(
                 fields=["name", "uid"], include=["tenant", "address", "internal_address"], name="nodes_by_name"
             ),
-            models.Index(fields=["tenant"], condition=DESCRIBED, name="nodes_described"),
+            models.Index(fields=["tenant"], condition=HAS_DESCRIPTION, name="nodes_described"),
             models.Index(fields=["cluster", "phase", "tenant"], name="nodes_counted"),
             models.Index(fields=["phase", "tenant"], name="nodes_by_phase"),
             models.Index(Upper("phase"), name="nodes_in_phase"),
@@ -121,7 +121,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             raise Conflict(
                 "Moorage did not provision this node. Remove it from the cluster, and it goes from here too."
             )
-        if obstacle := membership.obstacle(self, [self], 0 if self.pool_id else 1):  # a pool replaces it
+        if obstacle := membership.why_cannot_remove(self, [self], 0 if self.pool_id else 1):  # a pool replaces it
             raise Conflict(obstacle)
 
     def compute_phase(self) -> str:
@@ -137,7 +137,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         if ready.status and self.internal_spec.get("unschedulable"):
             return "Drained" if self.condition("Drained").status else "Cordoned"
         if ready.status:
-            return "Ready" if self.holds_its_roles else "Joining"
+            return "Ready" if self.has_active_roles else "Joining"
         if not (self.has_been_ready or self.imported):
             return "Waiting" if self.condition("Registered").reason == "Pending" else "Joining"
         return "Unknown" if ready.reason == "ClusterUnreachable" else "NotReady"
@@ -150,7 +150,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def is_ready(self) -> bool:
-        return self.kubelet_is_ready and self.holds_its_roles
+        return self.kubelet_is_ready and self.has_active_roles
 
     @property
     def kubelet_is_ready(self) -> bool:
@@ -158,14 +158,14 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def serves(self) -> bool:
-        return self.standing == Standing.SERVING
+        return self.standing == MemberState.SERVING
 
     @property
     def power_off_warning(self) -> str:
-        return outage.power_off_warning(self)
+        return membership.power_off_warning(self)
 
     @property
-    def holds_its_roles(self) -> bool:
+    def has_active_roles(self) -> bool:
         """Whether all its roles are active. In a built cluster, a node joins first and becomes a member later."""
         if self.load_balancer and not (self.virtual_address or self.deleted_at):
             return False
@@ -185,7 +185,7 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         return Observation.model_validate(self.balancing)
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         """One line that says why the node is not simply ready."""
         if self.outcome.status is False or (self.deleted_at and self.outcome.message):
             return self.outcome.message.partition("\n")[0]
@@ -217,17 +217,17 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         return quantities.bars(self.requested, self.internal_status.get("allocatable", {}), self.limits)
 
 
-def shortage(nodes: Iterable[Node]) -> str:
+def host_shortage(nodes: Iterable[Node]) -> str:
     """Say why some of these nodes are waiting for an inventory host, or return "" if none is."""
     conditions = (node.condition("Initialized") for node in nodes if not node.deleted_at)
-    return next((condition.message for condition in conditions if condition.reason == TOO_FEW), "")
+    return next((condition.message for condition in conditions if condition.reason == TOO_FEW_HOSTS), "")
 
 
 class ConditionSpan(models.Model):
     """A past period during which a node's condition stayed the same. The current one is on the node."""
 
-    KEPT = timedelta(days=7)
-    KEPT_PER_NODE = 200
+    RETENTION = timedelta(days=7)
+    MAX_PER_NODE = 200
 
     node = models.ForeignKey(Node, on_delete=models.CASCADE, related_name="condition_spans")
     type = models.TextField()

@@ -41,8 +41,8 @@ class NodePool(PoolScheduling, WithRoles):
         *POLICY_FIELDS,
         *PoolScheduling.SCHEDULING_FIELDS,
     )
-    mendable_fields = ("node_drain_input",)
-    shown_with = ("tenant", "cluster__tenant", "template__tenant", "template__driver", "template__credential")
+    editable_while_deleting = ("node_drain_input",)
+    display_related = ("tenant", "cluster__tenant", "template__tenant", "template__driver", "template__credential")
 
     template = models.ForeignKey(NodeTemplate, on_delete=models.PROTECT, related_name="pools")
     hostname_prefix = models.CharField(
@@ -116,10 +116,10 @@ class NodePool(PoolScheduling, WithRoles):
         if len(self.hostname_prefix) > MAX_PREFIX_LENGTH or not names.is_dns_label(f"{self.hostname_prefix}1"):
             allowed = f"up to {MAX_PREFIX_LENGTH} lower-case letters, digits and hyphens"
             change.refuse("hostname_prefix", f"Use {allowed}, starting with a letter or digit.")
-        if change.is_sound("quantity", *POLICY_FIELDS):
+        if change.is_valid("quantity", *POLICY_FIELDS):
             self._admit_policy(change)
         added = 0
-        if change.is_sound("quantity"):
+        if change.is_valid("quantity"):
             added = self.quantity - (change.old.quantity if change.old else 0)
         self.admit_scheduling(change)
         self.admit_machines(change)
@@ -131,7 +131,7 @@ class NodePool(PoolScheduling, WithRoles):
         if obstacle := self._obstacle_to_shrinking(0, self.quantity):
             raise Conflict(obstacle)
 
-    def forget_failures(self) -> dict[str, Any]:
+    def fields_reset_by_retry(self) -> dict[str, Any]:
         return {"failed_rounds": 0, "retried_at": None}
 
     def read_nodes(self) -> list[Any]:
@@ -163,7 +163,7 @@ class NodePool(PoolScheduling, WithRoles):
         if not self.is_member:
             return ""
         nodes = sorted(self.nodes.filter(deleted_at=None), key=lambda node: (not node.is_ready, node.created_at))
-        return membership.obstacle(self, nodes[quantity:], removed)
+        return membership.why_cannot_remove(self, nodes[quantity:], removed)
 
     def _admit_policy(self, change: Change) -> None:
         for field in ("delete_not_ready_after", "max_quantity"):

@@ -9,7 +9,7 @@ from clusters.models import Cluster, ClusterPart
 from clusters.values.addressing import Addressing
 from console.core.models import Change
 from console.core.values.problems import no_such
-from nodes.values.balancers.addresses import Demands
+from nodes.values.balancers.addresses import AddressRequirements
 
 from . import balancer_rules
 
@@ -42,11 +42,11 @@ class WithRoles(ClusterPart):
         if cluster.provider_name != Cluster.ENGINE:
             change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
             return
-        if not change.is_sound("template"):
+        if not change.is_valid("template"):
             return
         if template is None:
-            if change.is_sound("custom_config"):
-                balancer_rules.admit_holder(self, change)
+            if change.is_valid("custom_config"):
+                balancer_rules.admit_pool_or_node(self, change)
             return
         if template.tenant_id != cluster.tenant_id:
             change.refuse("template", no_such(template.noun(), template))
@@ -54,14 +54,14 @@ class WithRoles(ClusterPart):
         template.driver.require_use(change)
         if conflict := template.conflict(Addressing.of(cluster.rke)):
             change.refuse("template", conflict)
-        balancer_rules.admit_holder(self, change)
+        balancer_rules.admit_pool_or_node(self, change)
 
     def admit_count(self, change: Change, field: str, added: int) -> None:
         if added > 0 and self.cluster.provider_name == Cluster.ENGINE:
             addressing = Addressing.of(self.cluster.rke)
-            wanted = planned_nodes(self.cluster) + added
-            if wanted > addressing.most_nodes:
-                room = f"The pod range {addressing.pods} has room for {addressing.most_nodes}"
+            wanted = planned_node_count(self.cluster) + added
+            if wanted > addressing.max_nodes:
+                room = f"The pod range {addressing.pods} has room for {addressing.max_nodes}"
                 change.refuse(field, f"The cluster would have {wanted} nodes. {room}, at a /24 each.")
 
     @property
@@ -75,8 +75,8 @@ class WithRoles(ClusterPart):
         return self.is_member or self.load_balancer
 
     @property
-    def demands(self) -> Demands:
-        return Demands.of(self.cluster.rke, is_core=self.is_core, balances=self.load_balancer)
+    def demands(self) -> AddressRequirements:
+        return AddressRequirements.of(self.cluster.rke, is_core=self.is_core, balances=self.load_balancer)
 
     @property
     def roles(self) -> list[str]:
@@ -85,6 +85,6 @@ class WithRoles(ClusterPart):
         return [role for role, has_it in chosen.items() if has_it]
 
 
-def planned_nodes(cluster: Cluster) -> int:
+def planned_node_count(cluster: Cluster) -> int:
     pooled = cluster.nodepools.filter(deleted_at=None).aggregate(all=Sum("quantity"))["all"] or 0
     return pooled + cluster.nodes.filter(pool=None, imported=False, deleted_at=None).count()

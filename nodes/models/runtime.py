@@ -77,11 +77,11 @@ class TemplateRuntime(models.Model):
         }
         for column, clean in rules.items():
             try:
-                if change.is_sound(column):
+                if change.is_valid(column):
                     setattr(self, column, clean(getattr(self, column)))
             except ValueError as error:
                 change.refuse(column, str(error))
-        if change.is_sound("engine_opt") and (self.engine_registry_mirror or self.engine_insecure_registry):
+        if change.is_valid("engine_opt") and (self.engine_registry_mirror or self.engine_insecure_registry):
             for key in options.parse(self.engine_opt):
                 if options.is_about_registries(key):
                     clash = "cannot be set beside registry mirrors or insecure registries. Keep one or the other."

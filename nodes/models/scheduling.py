@@ -39,7 +39,7 @@ class PoolScheduling(models.Model):
 
     @property
     def deletion_drain_options(self) -> options.DrainInput:
-        return options.DELETION_DEFAULTS.overlaid(self.node_drain_input)
+        return options.DELETION_DEFAULTS.with_overrides(self.node_drain_input)
 
 
 class NodeScheduling(models.Model):
@@ -71,12 +71,12 @@ class NodeScheduling(models.Model):
 
     def admit_scheduling(self: Any, change: Change) -> None:
         _admit_metadata(self, change, self.observed_metadata)
-        host_labels = self._host_labels if change.is_sound("custom_config") else {}
+        host_labels = self._host_labels if change.is_valid("custom_config") else {}
         if reserved := [key for key in host_labels if metadata.is_reserved(metadata.LABELS, key)]:
             change.refuse("custom_config.label", _reserved_message(reserved[0]))
         self._admit_command(change)
         if not change.old and not change.problems:
-            self.first_taints = taints.as_list(self.wanted_marks[metadata.TAINTS])
+            self.first_taints = taints.as_list(self.desired_metadata[metadata.TAINTS])
             self.own_registration_taints()
 
     def own_registration_taints(self) -> None:
@@ -147,18 +147,18 @@ class NodeScheduling(models.Model):
 
     @property
     def deletion_drain_options(self) -> options.DrainInput:
-        return self.inherited_deletion_options.overlaid(self.node_drain_input)
+        return self.inherited_deletion_options.with_overrides(self.node_drain_input)
 
     @property
     def drain_options(self) -> options.DrainInput:
-        return options.BY_HAND.overlaid(self.node_drain_input)
+        return options.MANUAL_DEFAULTS.with_overrides(self.node_drain_input)
 
     @property
     def observed_metadata(self: Any) -> NodeMetadata:
         return metadata.of(self.node_labels, self.node_annotations, self.taints)
 
     @property
-    def wanted_marks(self: Any) -> NodeMetadata:
+    def desired_metadata(self: Any) -> NodeMetadata:
         return metadata.layered(
             [
                 metadata.of(self.template.labels if self.template else None),
@@ -173,7 +173,7 @@ class NodeScheduling(models.Model):
         """Whether the mirror shows anything to change. A node without drift costs no call to its cluster."""
         if self.deleted_at or not self.node_name:
             return False
-        desired = self.wanted_marks
+        desired = self.desired_metadata
         changes = metadata.changes(self.observed_metadata, desired, {})
         return bool(changes) or self.owned_keys != metadata.owned_keys(desired)
 
@@ -196,7 +196,7 @@ class NodeScheduling(models.Model):
 def _admit_metadata(obj: Any, change: Change, observed: NodeMetadata) -> None:
     """Refuse a reserved key, unless it repeats what the node has, as in a copy of all its labels. Then drop it."""
     with change.collecting():
-        obj.node_drain_input = options.stated(obj.node_drain_input, "node_drain_input")
+        obj.node_drain_input = options.parse_overrides(obj.node_drain_input, "node_drain_input")
     for part, field in zip(metadata.PARTS, obj.NODE_METADATA_FIELDS, strict=True):
         with change.collecting():
             is_list = part == metadata.TAINTS

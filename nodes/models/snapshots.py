@@ -14,7 +14,7 @@ from console.core.values.problems import Conflict
 class Snapshot(ClusterPart):
     plural = "snapshots"
     spec_fields = ("description",)
-    shown_without = Cluster.slow_columns("cluster")
+    display_deferred = Cluster.slow_columns("cluster")
 
     description = models.CharField(max_length=500, blank=True)
     #: Retention removes only scheduled snapshots.
@@ -59,7 +59,7 @@ class Snapshot(ClusterPart):
             return "Saving"
         return "Ready" if self.condition("Verified").status else "Verifying"
 
-    def forget_failures(self) -> dict[str, object]:
+    def fields_reset_by_retry(self) -> dict[str, object]:
         return {"counts": {}}  # so that it is verified again
 
     @property

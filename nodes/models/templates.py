@@ -44,7 +44,7 @@ class NodeTemplate(TemplateRuntime, Configured):
         *COMMON_KEYS,
     )
     fixed_fields = ("driver", "use_internal_ip_address")
-    shown_with = ("tenant", "driver", "credential")
+    display_related = ("tenant", "driver", "credential")
     reserved_for_superusers = Q(superuser_only=True)
 
     display_name = models.CharField(max_length=200, blank=True)
@@ -87,7 +87,7 @@ class NodeTemplate(TemplateRuntime, Configured):
             change.refuse("docker_version", "Enter a version of containerd, such as 1.7 or 1.7.24.")
         elif self.docker_version and int(self.docker_version.partition(".")[0]) >= FIRST_DOCKER_YEAR:
             change.refuse("docker_version", "This is a version of Docker. Enter one of containerd, such as 1.7.")
-        if change.is_sound("driver"):
+        if change.is_valid("driver"):
             self._admit_driver(change)
 
     def obstacle(self) -> str:
@@ -139,9 +139,9 @@ class NodeTemplate(TemplateRuntime, Configured):
         return template_digest.digest(self._machine_settings())
 
     @property
-    def note(self) -> str:
-        if super().note or not self.orphans:
-            return super().note
+    def status_message(self) -> str:
+        if super().status_message or not self.orphans:
+            return super().status_message
         count = len(self.orphans)
         return f"{count} tagged {'machines have' if count > 1 else 'machine has'} no node."
 
@@ -186,7 +186,7 @@ class NodeTemplate(TemplateRuntime, Configured):
             )
         self._admit_credential(change)
         self.config = self._without_credential_keys(self.config)
-        if change.is_sound("driver"):
+        if change.is_valid("driver"):
             with change.collecting():
                 self.admit_config(change, self._without_credential_keys(unpack(self.secret_config)))
         if change.old and change.old.engine_install_url != self.engine_install_url and not change.by_superuser:
@@ -201,7 +201,7 @@ class NodeTemplate(TemplateRuntime, Configured):
         return {key: value for key, value in settings.items() if key.lower() not in supplied}
 
     def _admit_credential(self, change: Change) -> None:
-        if not change.is_sound("credential"):
+        if not change.is_valid("credential"):
             return
         if self.credential is None:
             if self.implementation.needs_credential:

@@ -60,7 +60,7 @@ class CertificatesTab(TabPage):
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         nodes = list(self.object.nodes.filter(imported=False, deleted_at=None))
-        rows = table.whole(self.object, nodes)
+        rows = table.of_cluster(self.object, nodes)
         return super().get_context_data(
             certificates=rows[:MAX_CERTIFICATES],
             left_out=len(rows[MAX_CERTIFICATES:]),
@@ -147,7 +147,7 @@ class RestorePage(KindPage):
         return super().get_context_data(
             object=snapshot,
             trail=trail(self.kind, snapshot.parent, snapshot),
-            members=snapshot_actions.members(snapshot.cluster),
+            members=snapshot_actions.members_to_stop(snapshot.cluster),
             lost=self.request.POST.getlist("lost"),
             **context,
         )

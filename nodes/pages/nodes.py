@@ -73,7 +73,7 @@ class TimelineTab(TabPage):
         requested = self.request.GET.get("range", "")
         chosen = requested if requested in RANGES else "day"
         length, axis = RANGES[chosen]
-        rows = timeline.rows(self.object, length, timezone.now())
+        rows = timeline.bars_by_condition(self.object, length, timezone.now())
         changes = [bar for row in rows.values() for bar in row if bar.is_change]
         return super().get_context_data(
             ranges=RANGES,

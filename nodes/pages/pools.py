@@ -14,7 +14,7 @@ from console.core.pages.base import ActionPage
 from console.core.pages.frame import trail
 from console.core.resource import deletion, writes
 from console.core.values.problems import Conflict, Invalid
-from nodes.drain import calls
+from nodes.drain import eviction
 from nodes.models import Node, NodePool
 from nodes.pools import actions
 from nodes.pools.roll_plan import RollPlan
@@ -63,7 +63,7 @@ class Shrink(ActionPage):
                 "is_last_worker": node.worker and node.node_name and not others.exists(),
                 **_pods_on(node),
             }
-        links = {"trail": trail(self.kind, pool.cluster, pool), "way_back": self.destination()}
+        links = {"trail": trail(self.kind, pool.cluster, pool), "return_url": self.destination()}
         return super().get_context_data(object=pool, **links, **context)
 
 
@@ -83,7 +83,7 @@ def _pods_on(node: Node) -> dict[str, Any]:
 
     async def read() -> list[Pod]:
         async with deadline(LIST_PODS_TIMEOUT), Api(connection) as api:
-            return await calls.pods_on(api, node.name)
+            return await eviction.pods_on(api, node.name)
 
     try:
         pods = [pod for pod in async_to_sync(read)() if not pod.is_finished]
@@ -107,12 +107,12 @@ class Roll(ActionPage):
         actions.approve(self.user, obj, self.request.POST.get("digest", ""), self.request.POST.get("plan", ""))
 
 
-def _node_group(user: User, cluster: Cluster, pool: NodePool | None, way_back: str) -> dict[str, Any]:
+def _node_group(user: User, cluster: Cluster, pool: NodePool | None, return_url: str) -> dict[str, Any]:
     rows = Node.objects.for_user(user).for_display().filter(cluster=cluster, pool=pool)
     nodes = sorted(rows[: MAX_NODES_PER_GROUP + 1], key=lambda node: natural_sort_key(node.name))
     return {
         "pool": pool,
-        "shrink_url": pool and pool.url("shrink", next=quote(way_back)),
+        "shrink_url": pool and pool.url("shrink", next=quote(return_url)),
         "nodes": nodes[:MAX_NODES_PER_GROUP],
         "has_more": len(nodes) > MAX_NODES_PER_GROUP,
     }
@@ -120,7 +120,7 @@ def _node_group(user: User, cluster: Cluster, pool: NodePool | None, way_back: s
 
 def nodes_by_pool(user: User, cluster: Cluster) -> dict[str, Any]:
     pools = cluster.nodepools.for_user(user).for_display().order_by("-etcd", "-control_plane", "name")
-    can_change = not cluster.custody and cluster.is_open_to(user, "change")
+    can_change = not cluster.custody and cluster.is_accessible_to(user, "change")
     groups = [_node_group(user, cluster, pool, cluster.url()) for pool in (*pools, None)]
     return {
         "groups": [group for group in groups if group["pool"] or group["nodes"]],

@@ -18,7 +18,7 @@ from nodes.forms.scheduling import DrainForm
 from nodes.models import Node
 from nodes.models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from nodes.scheduling import commands
-from nodes.values.drain.options import BY_HAND
+from nodes.values.drain.options import MANUAL_DEFAULTS
 from nodes.values.pool_policy import natural_sort_key
 
 MAX_NAMED = 10
@@ -56,14 +56,14 @@ class SelectionPage(KindPage):
         return sorted(rows, key=lambda node: (node.cluster.name, natural_sort_key(node.name)))
 
     @cached_property
-    def way_back(self) -> str:
+    def return_url(self) -> str:
         url = self.params.get("next", "")
         return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else "/nodes/"
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         if request.user.is_authenticated and not 0 < len(self.nodes) <= commands.MAX_SELECTED:
             messages.error(request, f"Select between 1 and {commands.MAX_SELECTED} nodes that still exist.")
-            return redirect(self.way_back)
+            return redirect(self.return_url)
         return super().dispatch(request, *args, **kwargs)
 
 
@@ -73,7 +73,7 @@ class CommandSelection(SelectionPage):
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         request_and_report(request, self.nodes, self.command)
-        return redirect(self.way_back)
+        return redirect(self.return_url)
 
 
 class CordonSelection(CommandSelection):
@@ -104,10 +104,10 @@ class DrainSelection(SelectionPage):
         if not form.is_valid():
             return self._show(form)
         request_and_report(request, self.nodes, DRAIN, form.overrides)
-        return redirect(self.way_back)
+        return redirect(self.return_url)
 
     def _form(self, data: Any) -> DrainForm:
-        return DrainForm(data, self.nodes[0].drain_options if len(self.nodes) == 1 else BY_HAND)
+        return DrainForm(data, self.nodes[0].drain_options if len(self.nodes) == 1 else MANUAL_DEFAULTS)
 
     def _show(self, form: DrainForm) -> HttpResponse:
         first = self.nodes[0]
@@ -120,7 +120,7 @@ class DrainSelection(SelectionPage):
             refusals=list(filter(None, refusals.values())),
             heading=f"Drain {drainable[0] if len(drainable) == 1 else subject}",
             clusters_without_workers=_clusters_without_workers(drainable),
-            way_back=self.way_back,
+            return_url=self.return_url,
             trail=trail(self.kind, first.cluster, first) if len(self.nodes) == 1 else trail(self.kind, None),
         )
         return self.render_to_response(context, status=400 if form.is_bound else 200)
@@ -133,7 +133,7 @@ class DrainNode(DrainSelection):
         return [self.object]
 
     @cached_property
-    def way_back(self) -> str:
+    def return_url(self) -> str:
         return self.object.url()
 
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 
 from console.core.forms import ResourceForm
-from console.core.forms.settings import shown
+from console.core.forms.settings import display_rows
 from console.core.models import Resource, User
 from console.core.pages.base import KindPage
 from console.core.pages.writing import CreatePage, EditPage
@@ -37,7 +37,7 @@ class EditCredential(EditPage):
     def post(self, request: HttpRequest, **route: str) -> HttpResponse:
         """Verify a rotation with the provider before the tenant's lock is taken."""
         form = self.make_form(self.subject(), request.POST)
-        if form.is_valid() and (refusal := rotation.refusal(form.instance)):
+        if form.is_valid() and (refusal := rotation.why_refused(form.instance)):
             form.add_error(None, refusal)
             return self.show(form)
         return super().post(request, **route)
@@ -79,4 +79,4 @@ def template_details(user: User, template: NodeTemplate) -> dict[str, Any]:
 
 
 def _displayed_settings(obj: Configured) -> list[tuple[str, str]]:
-    return shown(obj.schema, obj.config, unpack(obj.secret_config))
+    return display_rows(obj.schema, obj.config, unpack(obj.secret_config))

@@ -37,13 +37,13 @@ def shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePo
 
 
 def _shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodePool:
-    with writes.exclusively(pool):
+    with writes.tenant_lock(pool):
         chosen = list(pool.nodes.for_display().locked().filter(name__in=names, deleted_at=None))
         current = writes.locked(actor, pool)
         if not chosen:
             return current
         _require_resizable(current)
-        if obstacle := membership.obstacle(current, chosen, 0):
+        if obstacle := membership.why_cannot_remove(current, chosen, 0):
             raise Conflict(obstacle)
         # A quantity that was lowered a moment ago is not lowered twice for the same node.
         node_count = current.nodes.filter(deleted_at=None).count()
@@ -96,7 +96,7 @@ def withdraw(actor: User, pool: NodePool) -> NodePool:
 
 def _require_resizable(pool: NodePool) -> None:
     if not pool.can_resize:
-        raise Conflict("The pool is being deleted." if pool.deleted_at else membership.FOUNDERS_STAY)
+        raise Conflict("The pool is being deleted." if pool.deleted_at else membership.INITIAL_MEMBERS_STAY)
 
 
 def nodes_to_remove(pool: NodePool, quantity: int) -> list[Node]:

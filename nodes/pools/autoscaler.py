@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from clusters.kube import quantities
-from clusters.kube.calls import call_api
+from clusters.kube.client import call_api
 from console.core.models import Event
 from console.core.outcomes import Retry
 from console.core.reconcile.run import Run

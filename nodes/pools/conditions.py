@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from console.core.values.conditions import Condition
-from nodes.drivers.base import TOO_FEW
+from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.models import Node, NodePool
-from nodes.models.nodes import shortage
+from nodes.models.nodes import host_shortage
 from nodes.values.pool_policy import natural_sort_key
 
 UNREADY_PHASES = ("NotReady", "PoweredOff", "Unknown")
@@ -16,12 +16,12 @@ def updated(pool: NodePool, nodes: list[Node]) -> Condition:
     if blocked := next((node for node in nodes if node.deleted_at and node.is_stuck), None):
         return Condition("Updated", False, "RemovalBlocked", f"{blocked} cannot be removed. {blocked.outcome.message}")
     if broken := [node for node in nodes if node.state in ("Failed", *UNREADY_PHASES)]:
-        cause = f" {broken[0].note}" if broken[0].halted else ""
+        cause = f" {broken[0].status_message}" if broken[0].halted else ""
         message = f"Not ready: {_join_names(node.name for node in broken)}.{cause}"
         return Condition("Updated", False, "NodesNotReady", message)
-    if without_host := [node for node in nodes if shortage([node])]:
-        message = f"{shortage(without_host)} Waiting: {_join_names(node.name for node in without_host)}."
-        return Condition("Updated", False, TOO_FEW, message)
+    if without_host := [node for node in nodes if host_shortage([node])]:
+        message = f"{host_shortage(without_host)} Waiting: {_join_names(node.name for node in without_host)}."
+        return Condition("Updated", False, TOO_FEW_HOSTS, message)
     if changing := [node.name for node in nodes if node.deleted_at or not node.is_ready]:
         return Condition("Updated", None, "InProgress", f"Waiting for {_join_names(changing)}.")
     return Condition("Updated", True, "Updated", f"{len(nodes)} of {pool.quantity} nodes are ready.")

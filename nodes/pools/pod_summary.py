@@ -13,7 +13,7 @@ from clusters.kube import quantities
 from clusters.kube.client import Api
 from clusters.kube.quantities import Amounts
 from nodes.engine.install.builtin_objects import DNS_LABELS, NAMESPACE
-from nodes.values.observations import SeenPod
+from nodes.values.observations import ObservedPod
 
 from .binpacking import PendingPod
 
@@ -32,7 +32,7 @@ class PodSummary:
     overhead: dict[str, Amounts] = field(default_factory=lambda: defaultdict(dict))
 
     def add(self, pod: Any) -> None:
-        meta, observed = pod.metadata, SeenPod.of(pod)
+        meta, observed = pod.metadata, ObservedPod.of(pod)
         if any(owner.kind in ("DaemonSet", "Node") for owner in meta.ownerReferences or []):
             amounts = [self.overhead[observed.node], observed.requests, quantities.parse({"pods": 1})]
             self.overhead[observed.node] = quantities.total(amounts)

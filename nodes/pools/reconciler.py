@@ -107,7 +107,7 @@ def _apply(plan: Plan, reading_seconds: float) -> bool:
     done = 0
     by_name = {node.name: node for node in plan.nodes}
     for batch in batches.within_time_slice(names, reading_seconds):
-        with publish.together(), writes.exclusively(plan.pool):
+        with publish.batched(), writes.tenant_lock(plan.pool):
             # Lock the nodes in the same order as the watcher does, and before their pool.
             locked = {node.name for node in plan.pool.cluster.nodes.filter(name__in=batch).locked().only("name")}
             current = writes.locked(None, plan.pool)
@@ -146,7 +146,7 @@ def _replace_failed(plan: Plan) -> None:
     nodes = plan.active_nodes
     have_all_joined = len(nodes) >= plan.pool.quantity and all(node.has_been_ready for node in nodes)
     if outdated or have_all_joined:
-        plan.run.write(**plan.pool.forget_failures())
+        plan.run.write(**plan.pool.fields_reset_by_retry())
     for node in failed:
         if node.name not in plan.to_remove:
             _replace_with_backoff(plan, node, datetime.fromisoformat(node.outcome.since))
@@ -158,11 +158,13 @@ def _replace_with_backoff(plan: Plan, node: Node, failed_at: datetime) -> None:
     if pool.retried_at and node.created_at < pool.retried_at:
         number -= 1  # machines that were created together belong to one round, whenever each of them fails
     if number >= len(repair.RETRY_DELAYS):
-        plan.stop_message = f"Its machines failed {number + 1} times in a row, so it makes no more. {node}: {node.note}"
+        plan.stop_message = (
+            f"Its machines failed {number + 1} times in a row, so it makes no more. {node}: {node.status_message}"
+        )
     elif (left := (failed_at + repair.RETRY_DELAYS[number] - plan.now).total_seconds()) > 0:
         plan.timers.append(left)
     else:
-        plan.remove(node, "Replaced", f"which failed to start. {node.note}")
+        plan.remove(node, "Replaced", f"which failed to start. {node.status_message}")
         if number == pool.failed_rounds:
             plan.run.write(failed_rounds=number + 1, retried_at=plan.now)
 
@@ -260,7 +262,7 @@ def _write_status(plan: Plan) -> None:
         approved_digest=pool.approved_digest if outdated and pool.is_rolling else "",
     )
     disabled = {REPAIR: not pool.delete_not_ready_after, autoscaler.CONDITION: not pool.is_autoscaled}
-    with status.editing(plan.run.held) as rows:
+    with status.editing(plan.run.leased_row) as rows:
         for row in rows:
             row.conditions = [entry for entry in row.conditions if not disabled.get(entry["type"])]
             if disabled[REPAIR]:

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from clusters.kube.client import ERRORS, Api, explain
-from nodes.drain import rehearsal
-from nodes.drain.rehearsal import Blocker
+from nodes.drain import dry_run
+from nodes.drain.dry_run import Blocker
 from nodes.engine.upgrade.record import keyed_digest
 from nodes.models import Node, NodePool
 from nodes.values.pool_policy import keep_order
@@ -55,7 +55,7 @@ class RollPlan:
         if connection and drains:
             try:
                 async with Api(connection) as api:
-                    self.blockers = await rehearsal.rehearse(api, [drains], is_replacing=True)
+                    self.blockers = await dry_run.find_blockers(api, [drains], is_replacing=True)
             except ERRORS as error:
                 self.unrehearsed = explain(error, connection)[1]
         return self

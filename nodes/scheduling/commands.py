@@ -8,14 +8,13 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from lightkube.resources import core_v1
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from console.core.models import Event, User
 from console.core.outcomes import Retry
 from console.core.reconcile.run import Run
 from console.core.resource import status, writes
 from console.core.values.problems import Conflict, Invalid
-from nodes.drain import calls
+from nodes.drain import eviction
 from nodes.drain.reconciler import end_drain, record_cordon, start_drain
 from nodes.models import Node
 from nodes.models.scheduling import CORDON, DRAIN, STOP_DRAIN, UNCORDON
@@ -43,7 +42,7 @@ def request(actor: User, node: Node, command: str, options: dict[str, Any] | Non
         current.command = command
         current = writes.save(actor, current)
         status.write(current, command_options=options)
-        used = current.drain_options.overlaid(options).stored() if command == DRAIN else {}
+        used = current.drain_options.with_overrides(options).stored() if command == DRAIN else {}
         detail = "".join(f", {key}={str(value).lower()}" for key, value in used.items())
         Event.record(current, "Requested", f"Asked to {VERBS[command]}{detail}", actor=actor)
     return current
@@ -67,7 +66,7 @@ def apply_command(node: Node, run: Run) -> None:
     if not node.command:
         return
     if node.command == DRAIN:
-        start_drain(node, run, node.drain_options.overlaid(node.command_options))
+        start_drain(node, run, node.drain_options.with_overrides(node.command_options))
     else:
         try:
             _set_cordon(node, run, node.command != UNCORDON)
@@ -82,7 +81,7 @@ def apply_command(node: Node, run: Run) -> None:
 def _set_cordon(node: Node, run: Run, on: bool) -> None:
     async def write(api: Api) -> None:
         if live := await api.find(core_v1.Node, node.name):
-            await calls.set_cordon(api, live, on)
+            await eviction.set_cordon(api, live, on)
 
     assert node.cluster.connection
     try:

@@ -5,12 +5,14 @@ from lightkube import ApiError
 from lightkube.resources import core_v1
 from lightkube.types import PatchType
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api, status_code
+from clusters.kube.client import Api, call_api, status_code
+from clusters.models import Cluster
 from console.core.outcomes import Retry, Wait
 from console.core.reconcile.run import Run
+from console.core.resource import status
 from console.core.resource.queue import wake_all
 from nodes.models import Node, NodePool, NodeTemplate
+from nodes.values.restore import Restore
 from nodes.values.scheduling import metadata
 
 MAX_ATTEMPTS = 5
@@ -22,7 +24,7 @@ def reconcile_metadata(node: Node, run: Run) -> float | None:
     connection = node.cluster.connection if node.has_metadata_drift else None
     if not connection:
         return None
-    desired = node.wanted_marks
+    desired = node.desired_metadata
     # Store ownership first, so that a key is still known as Moorage's if the worker dies after setting it.
     run.write(owned_keys=metadata.owned_keys(desired, node.owned_keys))
     try:
@@ -38,7 +40,8 @@ def reconcile_metadata(node: Node, run: Run) -> float | None:
 async def _patch_node(api: Api, name: str, desired: metadata.NodeMetadata, owned: metadata.Owned) -> bool:
     """Return False if the cluster has no such node."""
     for _ in range(MAX_ATTEMPTS):
-        if (live := await api.find(core_v1.Node, name)) is None:
+        live = await api.find(core_v1.Node, name)
+        if live is None:
             return False
         try:
             if patch := metadata.patch(msgspec.to_builtins(live), desired, owned):
@@ -56,3 +59,15 @@ def wake_nodes_if_changed(obj: NodePool | NodeTemplate, before: NodePool | NodeT
     fields = obj.NODE_METADATA_FIELDS if isinstance(obj, NodePool) else ("labels",)
     if before and any(getattr(obj, name) != getattr(before, name) for name in fields):
         wake_all(obj.nodes.filter(deleted_at=None, conditions__contains=[{"type": "Registered", "status": "True"}]))
+
+
+def remove_restored_metadata(cluster: Cluster, run: Run) -> None:
+    """Mark the keys removed since the snapshot as owned again, so that each node's reconciler removes them."""
+    restore = Restore.of(cluster)
+    snapshot = cluster.snapshots.filter(pk=restore.snapshot).first() if restore else None
+    if not snapshot:
+        return
+    with status.editing(cluster.nodes.exclude(removed_keys={})) as nodes:
+        for node in nodes:
+            node.reclaim_keys_removed_since(snapshot.taken_at or snapshot.created_at)
+        wake_all(cluster.nodes.filter(pk__in=[node.pk for node in nodes]))

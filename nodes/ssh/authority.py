@@ -29,7 +29,7 @@ fi
 """
 
 
-def certify(authority_key: str, key: str, user: str) -> str:
+def issue_certificate(authority_key: str, key: str, user: str) -> str:
     """Return a short-lived certificate, with which the console can log in even if its key is removed from the host."""
     now = int(time.time())
     certificate = ssh.load_key(authority_key).generate_user_certificate(

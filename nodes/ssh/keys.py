@@ -80,7 +80,8 @@ def open_key(text: str, passphrase: str, setting: str) -> str:
     text = text.strip().lstrip("\ufeff")
     if text.startswith("PuTTY-User-Key-File"):
         raise SettingError(setting, "This is a PuTTY key. Export it from PuTTYgen as an OpenSSH key.")
-    if not (match := ARMOURED.search(text)) or "PRIVATE" not in match[1]:
+    match = ARMOURED.search(text)
+    if not match or "PRIVATE" not in match[1]:
         raise SettingError(setting, _not_a_private_key(text))
     begin, body, end = match.groups()
     # Line ends and indentation are often lost in pasting. Only old PEM keys have headers, which need their lines.
@@ -104,7 +105,7 @@ def open_key(text: str, passphrase: str, setting: str) -> str:
         raise SettingError("passphrase", "This passphrase does not open the key.") from None
 
 
-def lapse(certificate: str) -> str:
+def certificate_problem(certificate: str) -> str:
     """Return why the certificate is not valid now. Empty if it is valid, or if there is none."""
     if not certificate:
         return ""

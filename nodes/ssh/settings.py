@@ -45,7 +45,8 @@ def read_user(text: str) -> str:
 
 
 def read_fingerprint(text: str) -> str:
-    if not (match := re.search(r"(?i:SHA256):([A-Za-z0-9+/]{43})(?![A-Za-z0-9+/])", text)):
+    match = re.search(r"(?i:SHA256):([A-Za-z0-9+/]{43})(?![A-Za-z0-9+/])", text)
+    if not match:
         raise ValueError("Enter it as `ssh-keygen -l` prints it: SHA256: and 43 characters.")
     return f"SHA256:{match[1]}"
 

@@ -22,13 +22,13 @@ class HostPortMirror(Mirror):
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
-        self.book = mirror.Book()
+        self.book = mirror.EndpointCache()
         self.nodes: dict[str, NodeAddresses] = {}
         self.nodes_changed = False
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         if isinstance(obj, core_v1.Pod):
-            return self.book.note(obj, () if deleted else rules.of_pod(obj))
+            return self.book.update(obj, () if deleted else rules.of_pod(obj))
         before = self.nodes.pop(obj.metadata.name, None)
         now = None if deleted else _addresses_of(obj)
         if now:
@@ -56,13 +56,13 @@ def _addresses_of(node: Any) -> NodeAddresses:
 def _write(
     cluster_uid: uuid.UUID,
     nodes: dict[str, NodeAddresses],
-    entries: dict[mirror.Owner, frozenset[rules.Found]],
+    entries: dict[mirror.Owner, frozenset[rules.Endpoint]],
     dirty: set[mirror.Owner] | None,
 ) -> None:
     recorded = dict(Node.objects.filter(cluster=cluster_uid, imported=False).values_list("name", "address"))
     addresses = {name: address for name, node in nodes.items() if (address := node.address(recorded.get(name, "")))}
 
-    def with_node_address(endpoint: rules.Found) -> rules.Found:
+    def with_node_address(endpoint: rules.Endpoint) -> rules.Endpoint:
         if endpoint.own_addresses or endpoint.node_name not in addresses:
             return endpoint
         return replace(endpoint, own_addresses=(addresses[endpoint.node_name],))

@@ -23,7 +23,7 @@ from nodes.engine.install.plan import REGISTRATION
 from nodes.models import Node
 from nodes.models.nodes import LIFECYCLE_CONDITIONS
 from nodes.values import observations
-from nodes.values.observations import ObservedNode, SeenPod
+from nodes.values.observations import ObservedNode, ObservedPod
 
 from . import timeline
 from .totals import NodeUsage, RunningTotals, Totals
@@ -39,12 +39,12 @@ class NodeMirror(Mirror):
             core_v1.Pod, {"namespace": ALL_NS, "fields": {"status.phase": operators.not_in(["Succeeded", "Failed"])}}
         ),
     )
-    seconds_apart = 0.1
+    min_write_interval = 0.1
 
     def __init__(self, cluster_uid: UUID) -> None:
         super().__init__(cluster_uid)
         self.nodes: dict[str, ObservedNode] = {}
-        self.pods: dict[str, dict[str, SeenPod]] = defaultdict(dict)
+        self.pods: dict[str, dict[str, ObservedPod]] = defaultdict(dict)
         self.running = RunningTotals()
         self.dirty: set[str] = set()
         self.flushed: Totals | None = None
@@ -56,7 +56,7 @@ class NodeMirror(Mirror):
             observed, known = ObservedNode.of(obj), self.nodes
             name = key = str(obj.metadata and obj.metadata.name)
         else:
-            observed = SeenPod.of(obj)
+            observed = ObservedPod.of(obj)
             name = observed.node
             if not name:
                 return False
@@ -160,14 +160,15 @@ def _add_and_drop(cluster_uid: UUID, new: dict[str, NodeUsage], gone: list[Node]
     if cluster is None:
         return
     added = []
-    blank = Node(tenant=cluster.tenant, cluster=cluster, imported=True)
+    blank = Node(tenant=cluster.tenant, cluster=cluster, imported=True, observed_generation=1)
+    status.assign(blank, Condition(RECONCILED, True, "Done"))  # or the first resync would write it to every node
     for name, usage in new.items():
         node = copy.copy(blank)  # much faster than computing the defaults of sixty fields
         node.uid, node.name, node.requested_hostname = uuid4(), name, name
         _copy_to_row(node, usage)
         node.phase = node.state
         added.append(node)
-    with writes.exclusively(cluster):
+    with writes.tenant_lock(cluster):
         # A user or the previous watcher may have added a node meanwhile.
         taken = set(Node.objects.filter(cluster=cluster).values_list("name", flat=True)) if added else set()
         bulk.insert([node for node in added if node.name not in taken])

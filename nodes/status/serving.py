@@ -27,7 +27,7 @@ NO_DNS_POD = Condition(
 
 class ServingMirror(Mirror):
     sources = NodeMirror.sources
-    seconds_apart = 0.1
+    min_write_interval = 0.1
 
     def __init__(self, cluster_uid: uuid.UUID) -> None:
         super().__init__(cluster_uid)
@@ -82,7 +82,8 @@ def _pod_fault(pod: Any) -> str:
         return "It is stopping."
     if _is_ready(pod):
         return ""
-    if (scheduled := _condition_of(pod, "PodScheduled")) and scheduled.status == "False":
+    scheduled = _condition_of(pod, "PodScheduled")
+    if scheduled and scheduled.status == "False":
         return f"It cannot be scheduled: {scheduled.message or scheduled.reason}"
     for container in (pod.status and pod.status.containerStatuses) or ():
         if container.state and (waiting := container.state.waiting):

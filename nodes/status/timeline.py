@@ -45,12 +45,12 @@ def recording(nodes: list[Node]) -> Iterator[None]:
 
 def delete_expired() -> None:
     spans = ConditionSpan.objects.order_by()
-    spans.filter(until__lt=timezone.now() - ConditionSpan.KEPT).delete()
+    spans.filter(until__lt=timezone.now() - ConditionSpan.RETENTION).delete()
     numbered = spans.annotate(place=Window(RowNumber(), partition_by=F("node"), order_by="-id"))
-    spans.filter(pk__in=numbered.filter(place__gt=ConditionSpan.KEPT_PER_NODE).values("pk")).delete()
+    spans.filter(pk__in=numbered.filter(place__gt=ConditionSpan.MAX_PER_NODE).values("pk")).delete()
 
 
-def rows(node: Node, length: timedelta, now: datetime) -> dict[str, list[Bar]]:
+def bars_by_condition(node: Node, length: timedelta, now: datetime) -> dict[str, list[Bar]]:
     """Return the bars of each condition, oldest first."""
     start = now - length
     ended = list(node.condition_spans.filter(until__gt=start))

@@ -56,7 +56,7 @@ class RunningTotals:
         return Totals(conditions, columns | resources)
 
     def _add(self, usage: NodeUsage | None, sign: int) -> None:
-        if usage and usage.node.counts:
+        if usage and usage.node.is_schedulable_worker:
             for column, summed in self._amounts.items():
                 for name in SUMMED_RESOURCES:
                     summed[name] += sign * getattr(usage, column).get(name, 0)

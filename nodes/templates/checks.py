@@ -216,7 +216,7 @@ def _nodes_using(credential: CloudCredential) -> Any:
 def _resume_users_of(credential: CloudCredential) -> None:
     """Retry the nodes and clusters that use the credential, since new secrets may fix what failed."""
     nodes = _nodes_using(credential)
-    with writes.exclusively(credential):
+    with writes.tenant_lock(credential):
         for node in nodes.filter(Q(halted=True) | Q(attempts__gt=0)).locked():
             writes.resume(node)
         for cluster in Cluster.objects.for_display().filter(credential=credential).locked():

@@ -65,7 +65,7 @@ def _install(driver: NodeDriver, run: Run) -> None:
             run.write(Condition("Installed", None, "InProgress", "Starting the plug-in, to ask for its settings."))
             program = run.call(lambda: package.unpack(download, driver.name))
         try:
-            release = run.call(lambda: Release.examine(package, program))
+            release = run.call(lambda: Release.inspect(package, program))
             _require_compatible(driver, release)
         except Outcome:
             if not earlier or earlier.program.sha256 != program.sha256:

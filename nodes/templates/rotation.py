@@ -74,7 +74,7 @@ def other_account_message(probes: list[Probe]) -> str:
     )
 
 
-def refusal(edited: CloudCredential) -> str:
+def why_refused(edited: CloudCredential) -> str:
     """Say why a valid, unsaved edit must be refused, or return "". This calls the provider, so hold no tenant lock."""
     stored = CloudCredential.objects.get(pk=edited.pk)
     if (edited.config, edited.secret_config) == (stored.config, stored.secret_config):

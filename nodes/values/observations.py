@@ -9,7 +9,7 @@ import msgspec
 
 from clusters.kube import quantities
 from clusters.kube.quantities import Amounts
-from console.core.values.conditions import TRUTH, Condition
+from console.core.values.conditions import STATUS_VALUES, Condition
 
 ROLE_PREFIX = "node-role.kubernetes.io/"
 RESERVED_ROLES = {
@@ -43,7 +43,7 @@ class ObservedNode:
         return [
             Condition(
                 entry["type"],
-                TRUTH.get(entry["status"]),
+                STATUS_VALUES.get(entry["status"]),
                 entry.get("reason", ""),
                 entry.get("message", ""),
                 entry.get("lastTransitionTime", ""),
@@ -65,25 +65,27 @@ class ObservedNode:
         return not any(taint["key"] in RESERVED_ROLES for taint in self.spec.get("taints", []))
 
     @property
-    def counts(self) -> bool:
+    def is_schedulable_worker(self) -> bool:
         """Whether the node's resources count towards the cluster's totals."""
         return self.is_worker and not self.spec.get("unschedulable")
 
 
 @dataclass(frozen=True, slots=True)
-class SeenPod:
+class ObservedPod:
     node: str
     requests: Amounts
     limits: Amounts
 
     @classmethod
-    def of(cls, pod: Any) -> "SeenPod":
+    def of(cls, pod: Any) -> "ObservedPod":
         return cls(
-            pod.spec.nodeName or "", quantities.demand(pod.spec, "requests"), quantities.demand(pod.spec, "limits")
+            pod.spec.nodeName or "",
+            quantities.pod_resources(pod.spec, "requests"),
+            quantities.pod_resources(pod.spec, "limits"),
         )
 
 
-def usage(pods: Collection[SeenPod]) -> tuple[Amounts, Amounts]:
+def usage(pods: Collection[ObservedPod]) -> tuple[Amounts, Amounts]:
     """Return the total requests and limits of a node's pods."""
     requested = quantities.total(pod.requests for pod in pods) | {"pods": Decimal(len(pods))}
     return requested, quantities.total(pod.limits for pod in pods)

@@ -9,10 +9,10 @@ from rest_framework.response import Response
 from console.core.api.serializers import (
     Flag,
     Object,
-    Part,
     ReconciledStatus,
     ResourceSerializer,
     Status,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -39,7 +39,7 @@ class NamespaceSpec(FinalizedSpec):
     adopt = Flag(help_text="For administrators: take over the namespace if it exists.")
 
 
-class ClusterTrust(Part):
+class ClusterTrust(StrictSerializer):
     caCertPem = Text(source="ca_cert")
     apiServer = Text(source="api_endpoint")
 
@@ -59,11 +59,11 @@ class NamespaceSerializer(ResourceSerializer):
     status = NamespaceStatus(source="*", read_only=True)
 
 
-class CertificateOptions(Part):
+class CertificateOptions(StrictSerializer):
     validDays = Text(help_text="From 1 to 3650; 365 by default.")
 
 
-class Certificate(Part):
+class Certificate(StrictSerializer):
     kubeconfig = Text()
     method = serializers.ChoiceField(["certificate", "serviceAccount"])
     expiresAt = Time(source="credential.expires_at", help_text="As the cluster issued it, or when the API token ends.")

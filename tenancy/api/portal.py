@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.core.api.serializers import API_VERSION, Flag, Part, Text, TextMap
+from console.core.api.serializers import API_VERSION, Flag, StrictSerializer, Text, TextMap
 from console.core.models import User
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Invalid, Problem
@@ -19,11 +19,11 @@ from tenancy.models.projects import reachable_by
 from tenancy.pages.usage import as_download
 
 
-class PortalMetadata(Part):
+class PortalMetadata(StrictSerializer):
     name = Text()
 
 
-class PortalProject(Part):
+class PortalProject(StrictSerializer):
     phase = Text()
     role = serializers.ChoiceField(["member", "viewer"])
 
@@ -32,7 +32,7 @@ class PortalProject(Part):
         return {**super().get_fields(), "parent": Text()}
 
 
-class PortalSerializer(Part):
+class PortalSerializer(StrictSerializer):
     apiVersion = Text()
     kind = Text()
     metadata = PortalMetadata()

@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import Flag, Object, Part, Reference, ResourceSerializer, Text, TextList
+from console.core.api.serializers import Flag, Object, Reference, ResourceSerializer, StrictSerializer, Text, TextList
 from console.core.models import ResourceQuerySet
 from tenancy.models import Namespace, Project
 from tenancy.projects import departures, usage
@@ -63,7 +63,7 @@ class ProjectSerializer(ResourceSerializer):
     status = ProjectStatus(source="*", read_only=True)
 
 
-class UserOrGroup(Part):
+class UserOrGroup(StrictSerializer):
     userName = Text(source="user_name")
     groupName = Text(source="group_name")
 

@@ -7,7 +7,7 @@ from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import Part, ResourceSerializer, Text, TextList
+from console.core.api.serializers import ResourceSerializer, StrictSerializer, Text, TextList
 from console.core.outcomes import Retry
 from tenancy.models import ChartGroup, ImageNamespace
 from tenancy.registry import contents
@@ -36,13 +36,13 @@ class RegistrySpaceSerializer(ResourceSerializer):
             raise serializers.ValidationError({"spec.name": ["This must be the same as metadata.name."]})
 
 
-class Repository(Part):
+class Repository(StrictSerializer):
     name = Text()
     path = Text()
     tags = TextList(help_text="For a chart, its versions. The highest comes first.")
 
 
-class Repositories(Part):
+class Repositories(StrictSerializer):
     items = Repository(many=True)
     message = Text(help_text="Says why nothing can be listed.")
 

@@ -28,7 +28,7 @@ class PlatformForm(ResourceForm):
 class FilesField(PairsField):
     """Its values are often whole files, so spaces and the final newline are kept."""
 
-    def tidy(self, text: str) -> str:
+    def clean_value(self, text: str) -> str:
         return text.replace("\r\n", "\n")
 
 

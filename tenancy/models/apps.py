@@ -26,7 +26,7 @@ class App(ProjectPart, Installed):
     path_to_cluster = "namespace__cluster__"
     fixed_fields = ("namespace_name", "release_name")
     spec_fields = (*fixed_fields, "chart_group_name", "chart", "chart_version", "values", "secret_values", "adopt")
-    shown_with = (*ProjectPart.shown_with, "namespace")
+    display_related = (*ProjectPart.display_related, "namespace")
     uninstall_warning = "helm uninstalls it, with the volume claims that the chart itself made."
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="apps", editable=False)
@@ -59,11 +59,11 @@ class App(ProjectPart, Installed):
         project.require_editable()
         if change.old:
             self._require_namespace_editable()
-        elif change.is_sound("namespace_name"):
+        elif change.is_valid("namespace_name"):
             self._admit_namespace(project, change)
         # Any change to the spec fetches the chart again, so the chart must still exist.
         spec_changed = not change.old or changed_fields(change.old, self) & set(self.spec_fields)
-        if change.is_sound("chart_group_name", "chart") and spec_changed:
+        if change.is_valid("chart_group_name", "chart") and spec_changed:
             self._admit_chart(project, change)
         self.admit_version(change)
         self.admit_values(change)
@@ -82,7 +82,7 @@ class App(ProjectPart, Installed):
         return f"{self.chart_group_name}/{self.chart} {self.chart_version}"
 
     @property
-    def release_place(self) -> tuple[str, str]:
+    def release_name_and_namespace(self) -> tuple[str, str]:
         return self.release_name, self.namespace.namespace
 
     @property
@@ -108,7 +108,8 @@ class App(ProjectPart, Installed):
             change.refuse("chart", "Give the chart's name in the group, with no version.")
 
     def _admit_namespace(self, project: Project, change: Change) -> None:
-        if not (record := project.namespaces.filter(name=self.namespace_name, deleted_at=None).first()):
+        record = project.namespaces.filter(name=self.namespace_name, deleted_at=None).first()
+        if not record:
             return change.refuse("namespace_name", no_such("namespace", self.namespace_name))
         self.namespace = record
         self._require_namespace_editable()

@@ -17,7 +17,7 @@ MAX_PEOPLE = 1000
 
 class Phased(TenantResource, Reconciled):
     deleting_phase = "Terminating"
-    edits_reach_parts = False
+    edits_retry_children = False
 
     phase_since = models.DateTimeField(default=timezone.now, editable=False)
 

@@ -32,7 +32,7 @@ class ConfigMap(TenantResource):
         for key in sorted(self.data.keys() & self.binary_data.keys()):
             change.refuse(f"binary_data.{key}", f"The key '{key}' is in both the data and the binary data.")
         self.binary_data = {key: _normalize_base64(key, text, change) for key, text in self.binary_data.items()}
-        if change.is_sound("binary_data") and (size := self.size) > MAX_BYTES:
+        if change.is_valid("binary_data") and (size := self.size) > MAX_BYTES:
             message = f"The values hold {size:,} bytes in all, and at most 1 MiB ({MAX_BYTES:,}) is allowed."
             change.refuse("data" if self.data else "binary_data", message)
 

@@ -75,9 +75,9 @@ class NsEmigration(ProjectPart, Phased):
         self.project.require_editable()
         rows = Project.objects.for_user(change.actor) if change.actor else Project.objects.all()
         self.destination = rows.filter(tenant=self.tenant, name=self.destination_name).first()
-        if not self.source and change.is_sound("source_name"):
+        if not self.source and change.is_valid("source_name"):
             change.refuse("source_name", no_such("namespace", self.source_name))
-        if not self.destination and change.is_sound("destination_name"):
+        if not self.destination and change.is_valid("destination_name"):
             change.refuse("destination_name", no_such("project", self.destination_name))
         if self.source and self.destination:
             self._admit_move(self.source, self.destination, change)
@@ -91,12 +91,14 @@ class NsEmigration(ProjectPart, Phased):
     @property
     def cause(self) -> Condition:
         if self.failure:
-            return Condition("Ready", False, "RolledBack" if self.stage == "Failed" else "RollingBack", self.note)
+            return Condition(
+                "Ready", False, "RolledBack" if self.stage == "Failed" else "RollingBack", self.status_message
+            )
         return super().cause
 
     @property
-    def note(self) -> str:
-        return f"{self.failed_stage}: {self.failure}" if self.failure else super().note
+    def status_message(self) -> str:
+        return f"{self.failed_stage}: {self.failure}" if self.failure else super().status_message
 
     @property
     def deletion_warning(self) -> str:
@@ -105,7 +107,7 @@ class NsEmigration(ProjectPart, Phased):
     def _admit_move(self, source: Namespace, destination: Project, change: Change) -> None:
         if destination == self.project:
             return change.refuse("destination_name", "The namespace is in this project already.")
-        if change.actor and not destination.is_open_to(change.actor, "fill"):
+        if change.actor and not destination.is_accessible_to(change.actor, "fill"):
             raise PermissionDenied(f"Only its members can move a namespace into '{destination}'.")
         source.require_not_moving()
         if source.state != "Available":

@@ -21,7 +21,7 @@ class NamespaceGrant(ProjectPart, Grant):
 
     plural = "namespacegrants"
     grants_access = True
-    shown_with = (*ProjectPart.shown_with, "namespace", "user")
+    display_related = (*ProjectPart.display_related, "namespace", "user")
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, related_name="grants", editable=False)
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+", editable=False)
@@ -36,8 +36,8 @@ class NamespaceGrant(ProjectPart, Grant):
         constraints = [*ProjectPart.Meta.constraints, models.UniqueConstraint("namespace", "user", name="one_grant")]
 
     @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) | (Q(user=user) & reachable_by(user, "project__lineage", "view"))
+    def access_filter(cls, user: User, verb: Verb) -> Q:
+        return super().access_filter(user, verb) | (Q(user=user) & reachable_by(user, "project__lineage", "view"))
 
     @staticmethod
     def validate_name(name: str) -> None:

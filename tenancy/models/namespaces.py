@@ -33,8 +33,8 @@ class Namespace(ProjectPart, Lockable):
     spec_fields = ("cluster_name", "namespace", "hard", "container_defaults", "pod_security", "adopt", "locked")
     fixed_fields = ("cluster_name", "namespace")
     derived_fields = ("cluster",)
-    shown_with = (*ProjectPart.shown_with, "cluster")
-    shown_without = Cluster.slow_columns("cluster")
+    display_related = (*ProjectPart.display_related, "cluster")
+    display_deferred = Cluster.slow_columns("cluster")
 
     cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, related_name="namespaces", editable=False)
     # Members cannot see the cluster object, so they refer to it by name, as their project's limits do.
@@ -108,14 +108,14 @@ class Namespace(ProjectPart, Lockable):
         if old and change.actor:
             old.require_not_moving()
         self.admit_lock(change)
-        if not change.is_sound("cluster_name"):
+        if not change.is_valid("cluster_name"):
             return
-        if change.is_sound("hard") and (not old or old.hard != self.hard):
+        if change.is_valid("hard") and (not old or old.hard != self.hard):
             for violation in project.violations({self.cluster_name: self.hard}, without=self.pk):
                 change.refuse(f"hard.{violation.resource}" if violation.resource else "cluster_name", violation.message)
             if old:
                 self._admit_shrinking(old, change)
-        if change.is_sound("hard", "container_defaults"):
+        if change.is_valid("hard", "container_defaults"):
             change.problems += defaults.violations(self.container_defaults, self.hard)
         if not old and self.cluster_name in project.clusters:
             self.cluster = Cluster.objects.get(tenant=self.tenant, name=self.cluster_name)
@@ -131,8 +131,8 @@ class Namespace(ProjectPart, Lockable):
 
     def require_release_by(self, actor: User | None) -> None:
         """Restricts releasing an adopted namespace, which lifts Pod Security from whatever members left in it."""
-        if self.adopted and actor and not self.cluster.is_open_to(actor, "change"):
-            who = self.cluster.who_may("change", actor)
+        if self.adopted and actor and not self.cluster.is_accessible_to(actor, "change"):
+            who = self.cluster.required_role("change", actor)
             raise Conflict(f"The namespace '{self}' was adopted, so only {who} can release it.")
 
     def require_not_moving(self) -> None:
@@ -160,18 +160,18 @@ class Namespace(ProjectPart, Lockable):
         return self.renewal is not None
 
     @property
-    def is_only_a_record(self) -> bool:
+    def is_unmanaged(self) -> bool:
         return bool(self.cluster.custody)
 
     @property
     def delete_verb(self) -> str:
-        if self.is_only_a_record:
+        if self.is_unmanaged:
             return "Forget"
         return "Release" if self.adopted else "Delete"
 
     @property
     def deletion_warning(self) -> str:
-        if self.is_only_a_record:
+        if self.is_unmanaged:
             return "This console no longer manages its cluster. The namespace stays there, with its people's access."
         if self.adopted:
             return "It was adopted, so it stays in the cluster with its contents, and loses its quota and policies."
@@ -181,14 +181,14 @@ class Namespace(ProjectPart, Lockable):
         try:
             names.validate_dns_label(self.namespace)
         except ValidationError as error:
-            if change.is_sound("namespace"):
+            if change.is_valid("namespace"):
                 change.refuse("namespace", error.messages[0] if self.namespace else REQUIRED)
             return
         others = Namespace.objects.filter(cluster=self.cluster, namespace=self.namespace).exclude(claim=self.claim)
         if self.namespace in ("default", SYSTEM_NAMESPACE) or self.namespace.startswith("kube-"):
             change.refuse("namespace", f"'{self.namespace}' is a system namespace, and cannot belong to a project.")
         elif other := others.first():
-            is_visible = change.actor is None or other.is_open_to(change.actor, "view")
+            is_visible = change.actor is None or other.is_accessible_to(change.actor, "view")
             owner = f"the project '{other.project}'" if is_visible else "another project"
             state = "is still being deleted" if other.deleted_at else f"belongs to {owner}"
             change.refuse("namespace", f"The namespace '{self.namespace}' on {self.cluster_name} {state}.")
@@ -210,5 +210,5 @@ class Namespace(ProjectPart, Lockable):
             action = "allow privileged pods"
         else:
             return
-        if change.actor and not self.cluster.is_open_to(change.actor, "change"):
-            raise PermissionDenied(f"Only {self.cluster.who_may('change', change.actor)} can {action}.")
+        if change.actor and not self.cluster.is_accessible_to(change.actor, "change"):
+            raise PermissionDenied(f"Only {self.cluster.required_role('change', change.actor)} can {action}.")

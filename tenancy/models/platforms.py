@@ -22,7 +22,7 @@ class Platform(TenantResource):
 
     def fill_defaults(self, change: Change) -> None:
         self.administrators = normalize_names(self.administrators)
-        self.administrator_groups = groups.tidy(self.administrator_groups)
+        self.administrator_groups = groups.normalize(self.administrator_groups)
         if not change.old:
             self.name = self.name or self.tenant.name
             current = self.users.filter(is_administrator=True).values_list("name", flat=True)
@@ -30,11 +30,12 @@ class Platform(TenantResource):
 
     def admit(self, change: Change) -> None:
         if not change.old and (other := Platform.objects.filter(tenant=self.tenant).first()):
-            if change.is_sound("name"):
+            if change.is_valid("name"):
                 change.refuse("tenant", f"The tenant '{self.tenant}' has the platform '{other}' already. Edit that.")
             return
         admit_people(self, "administrators", change, may_be_missing=self._future_administrators())
-        if (actor := change.actor) and not actor.is_superuser:
+        actor = change.actor
+        if actor and not actor.is_superuser:
             if actor.name not in self.administrators and not self.appoints_a_group_of(actor):
                 field = "administrators" if actor.is_administrator else "administrator_groups"
                 change.refuse(field, "You cannot take yourself off this list.")

@@ -71,8 +71,8 @@ class Project(Lockable):
     finalizer = "project"
     spec_fields = ("display_name", "parent_project", *PEOPLE_FIELDS, *POLICY_FIELDS)
     derived_fields = ("lineage", "removed_users", "removed_groups")
-    mendable_fields = PEOPLE_FIELDS
-    shown_with = ("tenant", "parent_project")
+    editable_while_deleting = PEOPLE_FIELDS
+    display_related = ("tenant", "parent_project")
     open_to_project_tokens = True
 
     display_name = models.CharField(max_length=200, blank=True)
@@ -103,9 +103,9 @@ class Project(Lockable):
         indexes = [GinIndex(fields=[name], name=f"project_{name}") for name in ("lineage", *PEOPLE_FIELDS)]
 
     @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
+    def access_filter(cls, user: User, verb: Verb) -> Q:
         if user.administers:
-            return super().granted(user, verb)
+            return super().access_filter(user, verb)
         # A project itself is changed from above, so that its own members cannot raise its limits.
         return reachable_by(user, "parent_project__lineage" if verb == "change" else "lineage", verb)
 
@@ -113,14 +113,17 @@ class Project(Lockable):
     def may_be_created_by(cls, user: User) -> bool:
         return user.is_staff or cls.objects.for_user(user, "fill").exists()
 
-    def who_may(self, verb: Verb, refused: User) -> str:
+    def required_role(self, verb: Verb, refused: User) -> str:
         return "an administrator, or a member of a project above it," if verb == "change" else "its members"
 
     def fill_defaults(self, change: Change) -> None:
         if self.display_name and not self.name:
             self.name = f"prj-{secrets.token_hex(4)}"
         self.members, self.viewers = normalize_names(self.members), normalize_names(self.viewers)
-        self.member_groups, self.viewer_groups = groups.tidy(self.member_groups), groups.tidy(self.viewer_groups)
+        self.member_groups, self.viewer_groups = (
+            groups.normalize(self.member_groups),
+            groups.normalize(self.viewer_groups),
+        )
         with change.collecting():
             self.clusters = _clean_clusters(self.clusters)
         with change.collecting():
@@ -141,11 +144,11 @@ class Project(Lockable):
             self._admit_parent(parent, change)
         if old and change.actor and old.parent_project and not self._only_revokes(old):
             old.parent_project.require_editable()
-        if change.is_sound("clusters", "parent_project") and (is_new_parent or (old and old.clusters != self.clusters)):
+        if change.is_valid("clusters", "parent_project") and (is_new_parent or (old and old.clusters != self.clusters)):
             self._admit_limits(parent, change)
-        if self.network_isolation and change.is_sound("clusters", "parent_project"):
+        if self.network_isolation and change.is_valid("clusters", "parent_project"):
             self._admit_isolation(change)
-        if old and change.is_sound(*PEOPLE_FIELDS):
+        if old and change.is_valid(*PEOPLE_FIELDS):
             self._record_removals(old)
 
     def admit_deletion(self, actor: User | None) -> None:
@@ -292,9 +295,9 @@ class Project(Lockable):
         if parent is None:
             if actor and not actor.is_staff:
                 raise PermissionDenied("Only an administrator can put a project at the top. Choose a parent.")
-        elif parent.tenant_id != self.tenant_id or (actor and not parent.is_open_to(actor, "view")):
+        elif parent.tenant_id != self.tenant_id or (actor and not parent.is_accessible_to(actor, "view")):
             return change.refuse("parent_project", no_such("project", parent.name))
-        elif actor and not parent.is_open_to(actor, "fill"):
+        elif actor and not parent.is_accessible_to(actor, "fill"):
             raise PermissionDenied(f"Only its members can put a project below '{parent.name}'.")
         elif self.pk in parent.lineage:
             cause = "itself" if parent.pk == self.pk else f"'{parent.name}', which is below it"
@@ -335,7 +338,7 @@ class ProjectPart(TenantResource):
 
     parent_field = "project"
     name_scope: ClassVar[tuple[str, ...]] = ("project",)
-    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "project__tenant")
+    display_related: ClassVar[tuple[str, ...]] = ("tenant", "project__tenant")
     open_to_project_tokens = True
 
     project = models.ForeignKey(Project, on_delete=models.CASCADE, related_name="%(class)ss")
@@ -345,14 +348,14 @@ class ProjectPart(TenantResource):
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="%(class)s_name")]
 
     @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) if user.administers else reachable_by(user, "project__lineage", verb)
+    def access_filter(cls, user: User, verb: Verb) -> Q:
+        return super().access_filter(user, verb) if user.administers else reachable_by(user, "project__lineage", verb)
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
         return True  # the right to "fill" the project is checked instead
 
-    def who_may(self, verb: Verb, refused: User) -> str:
+    def required_role(self, verb: Verb, refused: User) -> str:
         return "the project's members"
 
     def current_project(self, change: Change) -> Project:

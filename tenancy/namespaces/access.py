@@ -54,12 +54,14 @@ def open_to(user: User, verb: Verb) -> ResourceQuerySet[Namespace]:
 def _prune_ended_tokens(record: Namespace) -> list[NamespaceGrant]:
     """Drops holders whose API token is deleted, expired or limited to another project. Returns the grants left."""
     grants = list(record.grants.for_display())
-    if not (used := {uid for grant in grants for uid in grant.token_uids}):
+    used = {uid for grant in grants for uid in grant.token_uids}
+    if not used:
         return grants
     still_valid = valid_tokens(used).filter(Q(project_uid=None) | Q(project_uid__in=record.project.lineage))
-    if not (ended := used - set(still_valid.values_list("pk", flat=True))):
+    ended = used - set(still_valid.values_list("pk", flat=True))
+    if not ended:
         return grants
-    with writes.exclusively(record):
+    with writes.tenant_lock(record):
         with status.editing(record.grants.all()) as grants:
             for grant in grants:
                 grant.token_uids = [uid for uid in grant.token_uids if uid not in ended]
@@ -73,7 +75,7 @@ def _record_departures(record: Namespace, members: set[str], run: Run) -> None:
     departed = set(record.bound_members) - members
     if not (departed or members & set(record.former_members)):
         return
-    with writes.exclusively(record), status.editing(run.held) as rows:
+    with writes.tenant_lock(record), status.editing(run.leased_row) as rows:
         for row in rows:
             row.former_members = sorted({*row.former_members, *departed} - members)
             row.bound_members = record.bound_members = sorted(set(row.bound_members) - departed)

@@ -49,9 +49,10 @@ async def install(api: Api) -> None:
     head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": metadata}
     try:
         for kind, spec in zip(KINDS, SPECS, strict=True):
-            if (existing := await api.find(kind, NAME)) and not ownership.is_ours(existing):
+            existing = await api.find(kind, NAME)
+            if existing and not ownership.is_ours(existing):
                 remedy = f"Delete it, or hand it over with the label {ownership.LABEL}={ownership.VALUE}."
-                raise Retry("NotOurs", f"The {ownership.described(existing)} was not made by Moorage. {remedy}")
+                raise Retry("NotOurs", f"The {ownership.describe(existing)} was not made by Moorage. {remedy}")
             await calls.put(api, codecs.from_dict({**head, "kind": kind.__name__, "spec": spec}))
     except ApiError as error:
         if status_code(error) == 404:

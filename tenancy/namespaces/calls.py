@@ -46,7 +46,8 @@ async def force_delete(api: Api, obj: Any) -> None:
     """Deletes the object and clears its finalizers, with which a member could otherwise block the deletion."""
     name, namespace = obj.metadata.name, obj.metadata.namespace
     await api.remove(obj)
-    if (remaining := await api.find(type(obj), name, namespace)) and remaining.metadata.uid == obj.metadata.uid:
+    remaining = await api.find(type(obj), name, namespace)
+    if remaining and remaining.metadata.uid == obj.metadata.uid:
         patch = {"metadata": {"finalizers": None}}
         await api.patch(type(obj), name, patch, namespace=namespace, patch_type=PatchType.MERGE)
 

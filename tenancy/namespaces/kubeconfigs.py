@@ -62,7 +62,7 @@ def issue(user: User, record: Namespace, days: int) -> Issued:
             credential = async_to_sync(signing.token)(connection, account, lifetime.duration, record.namespace)
     except ERRORS as error:
         raise Conflict(explain(error, connection)[1]) from error
-    if shortfall := lifetime.shortfall(credential.expires_at):
+    if shortfall := lifetime.early_expiry_notice(credential.expires_at):
         notes.append(shortfall)
     credential = replace(credential, expires_at=lifetime.end(credential.expires_at))
     until = f"{credential.expires_at:%Y-%m-%d %H:%M} UTC"
@@ -70,20 +70,20 @@ def issue(user: User, record: Namespace, days: int) -> Issued:
     status.write(grant, last_issued_at=timezone.now(), expires_at=last_expiry)
     Event.record(record, "KubeconfigIssued", f"Issued a kubeconfig to {user}, valid until {until}", actor=user)
     context = f"{record.cluster_name}-{record.namespace}"
-    public_connection = connection.for_people()
+    public_connection = connection.for_kubeconfig()
     text = kubeconfig.write(context, public_connection, user.name, credential.for_kubeconfig(), record.namespace)
     return Issued(text, credential, public_connection, " ".join(notes))
 
 
 def _ensure_bound_grant(user: User, record: Namespace, *, with_account: bool = False) -> NamespaceGrant:
     """Creates or updates the user's grant, and waits until a worker has added it to the role bindings."""
-    with writes.exclusively(record):
+    with writes.tenant_lock(record):
         current = Namespace.objects.for_user(user).for_display().filter(pk=record.pk).first()
         if current is None:
             raise Http404(no_such(record.noun(), record.name))
         current.require_not_moving()
         if current.state not in ("Available", "Locked"):
-            raise Conflict(f"The namespace '{current}' is {current.state}. {current.note}".strip())
+            raise Conflict(f"The namespace '{current}' is {current.state}. {current.status_message}".strip())
         grant = current.grants.for_display().filter(user=user).first()
         if grant is None:
             name = f"{user.name[:120]}.{current.name}"
@@ -102,5 +102,5 @@ def _ensure_bound_grant(user: User, record: Namespace, *, with_account: bool = F
         if binding_id in current.bound_grants:
             return grant
         time.sleep(0.05)
-    cause = current.note if current and current.note else "No worker answered."
+    cause = current.status_message if current and current.status_message else "No worker answered."
     raise Conflict(f"Your access could not be set up in the cluster. {cause}")

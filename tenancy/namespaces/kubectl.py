@@ -33,7 +33,7 @@ def tokens_of(project: Project) -> ResourceQuerySet[KubectlToken]:
 
 def may_revoke(actor: User, token: KubectlToken) -> bool:
     """A token opens all of its user's namespaces on the cluster, so revoking it takes membership of them all."""
-    if token.is_open_to(actor, "change"):
+    if token.is_accessible_to(actor, "change"):
         return True
     if token.user.is_staff:
         return False
@@ -42,7 +42,7 @@ def may_revoke(actor: User, token: KubectlToken) -> bool:
 
 
 def revoke(actor: User, project: Project, token_uid: UUID) -> None:
-    with writes.exclusively(project):
+    with writes.tenant_lock(project):
         for token in tokens_of(project).filter(pk=token_uid).for_display():
             if not may_revoke(actor, token):
                 raise Conflict(f"Only {token.user} or an administrator can revoke this kubeconfig.")
@@ -51,7 +51,8 @@ def revoke(actor: User, project: Project, token_uid: UUID) -> None:
 
 def container_defaults_hint(cluster: Cluster, namespace: str, error: str) -> str:
     """Explains an API server error that the namespace's default container limit caused. Otherwise returns ""."""
-    if not (match := ABOVE_LIMIT.search(error)):
+    match = ABOVE_LIMIT.search(error)
+    if not match:
         return ""
     name, limit = match.groups()
     record = Namespace.objects.filter(cluster=cluster, namespace=namespace, detached=False).first()

@@ -110,7 +110,7 @@ class NamespaceMirror(OptionalMirror):
 
 
 def _requests(pod: Any) -> dict[str, int]:
-    demand = quantities.demand(pod.spec, "requests")
+    demand = quantities.pod_resources(pod.spec, "requests")
     sizes = {name: int(demand.get(name, 0) * amounts.ONE) for name in ("cpu", "memory")}
     return {**sizes, "pods": amounts.ONE}
 
@@ -135,7 +135,7 @@ def _store_observations(cluster_uid: uuid.UUID, observed: dict[str, Observed], c
     wake_all(rows.filter(pk__in=to_wake, detached=False))
     uids = list(outdated)
     for start in range(0, len(uids), BATCH_SIZE):
-        with writes.exclusively(cluster):
+        with writes.tenant_lock(cluster):
             with status.editing(rows.filter(pk__in=uids[start : start + BATCH_SIZE])) as records:
                 for record in records:
                     record.used = _used(record, outdated[record.pk])
@@ -155,6 +155,6 @@ def _mark_unwatched(cluster_uid: uuid.UUID) -> None:
         return  # avoids taking the tenant's lock, which work on other clusters needs
     for cluster in Cluster.objects.for_display().filter(pk=cluster_uid):
         message = f"Moorage cannot watch the namespaces of {cluster}. What runs in them is not affected."
-        with writes.exclusively(cluster), status.editing(cluster.namespaces.filter(phase="Available")) as records:
+        with writes.tenant_lock(cluster), status.editing(cluster.namespaces.filter(phase="Available")) as records:
             for record in records:
                 status.assign(record, Condition("Ready", False, "ConnectClusterError", message))

@@ -64,7 +64,8 @@ class NetworkMirror(OptionalMirror):
 
 def _store_network(cluster_uid: uuid.UUID, plugins: dict[tuple[str, str], bool]) -> None:
     rows = Cluster.objects.filter(pk=cluster_uid).only("name", "tenant")
-    if not (cluster := rows.first()):
+    cluster = rows.first()
+    if not cluster:
         return
     # Ignore projects' namespaces, where a member could give a DaemonSet any name.
     project_namespaces = set(cluster.namespaces.values_list("namespace", flat=True))
@@ -73,7 +74,7 @@ def _store_network(cluster_uid: uuid.UUID, plugins: dict[tuple[str, str], bool])
     columns = {"enforcer": enforcer, "has_flannel": not all(trusted.values())}
     if ClusterNetwork.objects.filter(cluster=cluster, **columns).exists():
         return
-    with writes.exclusively(cluster):
+    with writes.tenant_lock(cluster):
         if rows.exists():
             ClusterNetwork.objects.update_or_create(cluster=cluster, defaults=columns)
             isolating = Project.objects.filter(tenant=cluster.tenant_id, network_isolation=True)

@@ -6,8 +6,7 @@ from typing import Any
 from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources import core_v1, networking_v1, rbac_authorization_v1
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.kube.connection import Connection
 from console.core.models import Event
 from console.core.outcomes import Retry, Wait

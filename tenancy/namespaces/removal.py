@@ -10,8 +10,7 @@ from lightkube.resources import core_v1
 from lightkube.resources.rbac_authorization_v1 import RoleBinding
 
 from clusters.access import revocations
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.models import Cluster
 from console.core.outcomes import Wait
 from console.core.reconcile.run import Run

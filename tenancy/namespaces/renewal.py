@@ -7,8 +7,7 @@ from django.template.defaultfilters import pluralize
 from lightkube import codecs
 from lightkube.resources import core_v1
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.kube.connection import Connection
 from console.core.models import Event, User
 from console.core.reconcile.run import Run
@@ -31,7 +30,7 @@ def exposed(obj: Namespace | Project) -> Any:
 
 def renew_or_decline(actor: User, obj: Namespace | Project, *, renew: bool) -> None:
     """Requests or declines a renewal: of one namespace at any time, or of a project's exposed namespaces."""
-    with writes.exclusively(obj):
+    with writes.tenant_lock(obj):
         writes.locked(actor, obj, "fill")
         rows = Namespace.objects.filter(pk=obj.pk, deleted_at=None) if isinstance(obj, Namespace) else exposed(obj)
         with status.editing(rows) as records:

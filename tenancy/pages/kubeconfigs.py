@@ -39,9 +39,9 @@ class KubeconfigList(ListPage):
 
     def _entry(self, kubeconfig: NamespaceGrant | KubectlToken) -> dict[str, Any]:
         if isinstance(kubeconfig, NamespaceGrant):
-            may_revoke = kubeconfig.is_open_to(self.user, "change")
+            may_revoke = kubeconfig.is_accessible_to(self.user, "change")
             return {"object": kubeconfig, "is_direct": True, "is_visible": True, "may_revoke": may_revoke}
-        is_visible = kubeconfig.user_id == self.user.pk or kubeconfig.is_open_to(self.user, "view")
+        is_visible = kubeconfig.user_id == self.user.pk or kubeconfig.is_accessible_to(self.user, "view")
         return {"object": kubeconfig, "is_visible": is_visible, "may_revoke": kubectl.may_revoke(self.user, kubeconfig)}
 
 

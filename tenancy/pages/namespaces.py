@@ -76,5 +76,5 @@ def steps(user: User, move: NsEmigration) -> dict[str, Any]:
     tones = ["good"] * reached + ["bad" if move.failure else "busy"] + ["idle"] * len(STAGES)
     return {
         "steps": list(zip(STEP_TITLES, STAGES, tones, strict=False)),
-        "arrival": move.arrival if move.arrival and move.arrival.is_open_to(user, "view") else None,
+        "arrival": move.arrival if move.arrival and move.arrival.is_accessible_to(user, "view") else None,
     }

@@ -72,10 +72,10 @@ class PortalPage(Page):
         return [Project.plural, Namespace.plural]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        return super().get_context_data(**portal(self.user))
+        return super().get_context_data(**portal_context(self.user))
 
 
-def portal(user: User) -> dict[str, Any]:
+def portal_context(user: User) -> dict[str, Any]:
     """An administrator can see every project, but the portal shows only those that list the user."""
     rows = Project.objects.filter(reachable_by(user, "lineage", "view"))
     namespaces = Namespace.objects.filter(project__in=rows).for_display()
@@ -95,7 +95,7 @@ def path_to(user: User, project: Project) -> list[Project]:
 def renewal_context(user: User, obj: Project | Namespace) -> dict[str, Any]:
     """The notice that offers to renew service accounts, for users who may do so."""
     lists = list(renewal.exposed(obj).values_list("former_members", flat=True))
-    if not (lists and obj.is_open_to(user, "fill")):
+    if not (lists and obj.is_accessible_to(user, "fill")):
         return {}
     return {
         "former_members": sorted({name for names in lists for name in names}),
@@ -105,11 +105,11 @@ def renewal_context(user: User, obj: Project | Namespace) -> dict[str, Any]:
 
 def departures_context(user: User, project: Project) -> dict[str, Any]:
     unresolved = departures.unresolved(project)
-    return {"still_listed": unresolved if unresolved and project.is_open_to(user, "fill") else []}
+    return {"still_listed": unresolved if unresolved and project.is_accessible_to(user, "fill") else []}
 
 
 def lock_context(user: User, holder: Lockable | None) -> dict[str, Any]:
-    return {"lock_holder": holder, "sees_lock_holder": holder and holder.is_open_to(user, "view")}
+    return {"lock_holder": holder, "sees_lock_holder": holder and holder.is_accessible_to(user, "view")}
 
 
 def overview(user: User, project: Project) -> dict[str, Any]:
@@ -124,7 +124,7 @@ def overview(user: User, project: Project) -> dict[str, Any]:
         "namespace_kind": kinds.of(Namespace),
         "namespaces": project.namespaces.for_display()[:MAX_SHOWN],
         "namespace_total": project.namespaces.count(),
-        "can_fill": not (lock_holder or project.deleted_at) and project.is_open_to(user, "fill"),
+        "can_fill": not (lock_holder or project.deleted_at) and project.is_accessible_to(user, "fill"),
         "subproject_url": f"/projects/_new/?parent={project.name}&tenant={project.tenant.name}",
         **renewal_context(user, project),
     }

@@ -39,7 +39,7 @@ def unresolved(project: Project) -> list[Departure]:
 def remove_below(actor: User, project: Project, *, user_name: str = "", group_name: str = "") -> None:
     """Removes a user or a group from every project below this one."""
     fields = ("members", "viewers") if user_name else ("member_groups", "viewer_groups")
-    with writes.exclusively(project):
+    with writes.tenant_lock(project):
         name = _checked_name(writes.locked(actor, project, "fill"), user_name, group_name)
         for field in fields:
             for below in project.subtree.exclude(pk=project.pk).filter(**{f"{field}__contains": [name]}).for_display():
@@ -49,7 +49,7 @@ def remove_below(actor: User, project: Project, *, user_name: str = "", group_na
 
 def keep_below(actor: User, project: Project, *, user_name: str = "", group_name: str = "") -> None:
     """Leaves a user or a group in the projects below, and dismisses the notice."""
-    with writes.exclusively(project):
+    with writes.tenant_lock(project):
         current = writes.locked(actor, project, "fill")
         name = _checked_name(current, user_name, group_name)
         column = "removed_users" if user_name else "removed_groups"

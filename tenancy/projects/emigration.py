@@ -34,13 +34,14 @@ APP_FIELDS = ["name", "labels", "annotations", "conditions", *App.RELEASE_FIELDS
 
 def reconcile(claimed: NsEmigration, run: Run) -> float | None:
     if claimed.stage in ENDED:
-        if (remaining := claimed.phase_since + RETENTION - timezone.now()) > timedelta():
+        remaining = claimed.phase_since + RETENTION - timezone.now()
+        if remaining > timedelta():
             return remaining.total_seconds()
         deletion.drop(claimed)
         return None
     with writes.editing(None, claimed) as move:
         try:
-            with writes.exclusively(move):  # a savepoint, so that a refusal undoes only this step
+            with writes.tenant_lock(move):  # a savepoint, so that a refusal undoes only this step
                 step = _roll_back if move.failure else STEPS[move.stage]
                 waiting_for = step(move, run)
         except (Conflict, Invalid) as refusal:
@@ -56,7 +57,7 @@ def reconcile(claimed: NsEmigration, run: Run) -> float | None:
 def _lock_source(move: NsEmigration, run: Run) -> None:
     source = _require_record(move.source)
     if source.state != "Available":
-        raise Conflict(f"The namespace is {source.state}. {source.note}".strip())
+        raise Conflict(f"The namespace is {source.state}. {source.status_message}".strip())
     source.locked = True
     writes.save(None, source, reason="Locked")
     run.write(stage="OldOneLocked")
@@ -122,7 +123,8 @@ def _roll_back(move: NsEmigration, run: Run) -> str | None:
                 run.write(on=move.source, bound_members=sorted({*move.source.bound_members, *arrival.bound_members}))
         # Until it is gone, its reconciler may still be writing to the cluster.
         return "Dropping the new record."
-    if (source := move.source) and not source.deleted_at:
+    source = move.source
+    if source and not source.deleted_at:
         run.write(on=source, detached=False)
         source.locked = False
         writes.save(None, source, reason="Unlocked")

@@ -41,7 +41,8 @@ def reconcile(project: Project, run: Run) -> None:
     records = list(project.namespaces.filter(deleted_at=None).only("name", "conditions", "project"))
     ready = Condition("Ready", True, "Active")
     for record in records:
-        if (namespace_ready := record.condition("Ready")).status is False and namespace_ready.reason not in NAME_TAKEN:
+        namespace_ready = record.condition("Ready")
+        if namespace_ready.status is False and namespace_ready.reason not in NAME_TAKEN:
             ready = Condition("Ready", False, namespace_ready.reason, f"Namespace {record}: {namespace_ready.message}")
     isolation = isolation_by_cluster(project.tenant_id, project.clusters) if project.network_isolation else {}
     if isolation:
@@ -59,12 +60,12 @@ def _remove_parts(project: Project, run: Run) -> None:
     parts: list[Reconciled] = [part for model in PARTS for part in model.objects.for_display().filter(project=project)]
     parts += project.children.for_display()
     for part in parts:
-        if part.is_only_a_record:
+        if part.is_unmanaged:
             deletion.drop(part)
         elif not part.deleted_at:
             deletion.mark(part)
     if stuck := next((part for part in parts if part.deleted_at and part.is_stuck), None):
-        raise Wait(BLOCKED, f"The {stuck.noun()} {stuck} cannot be deleted. {stuck.note}", seconds=10)
+        raise Wait(BLOCKED, f"The {stuck.noun()} {stuck} cannot be deleted. {stuck.status_message}", seconds=10)
     if parts:
         more = f" and {len(parts) - 1} more" if len(parts) > 1 else ""
         raise Wait("Terminating", f"Waiting for the {parts[0].noun()} {parts[0]}{more}.", seconds=5)
@@ -78,7 +79,8 @@ def _describe_removal(project: Project) -> list[str]:
             described = [] if isinstance(part, Project) else deletion.removed_with(part)
             suffix = ", only as a record" if isinstance(part, Namespace) else ""
             lines += described or [f"The {part.noun()} {part}{suffix}"]
-        if (more := rows.count() - MAX_LISTED) > 0:
+        more = rows.count() - MAX_LISTED
+        if more > 0:
             lines.append(f"{more} more {rows.model._meta.verbose_name_plural}")
     return lines
 

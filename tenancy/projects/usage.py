@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from console.core.formats.spreadsheets import escape_formula
+from console.core.http.attachments import escape_formula
 from tenancy.models import Namespace, Project
 from tenancy.values import amounts
 

@@ -20,7 +20,8 @@ def strip_cores(name: str, text: str) -> str:
 def question(name: str, text: str) -> str:
     """Returns a "Did you mean" question, or "" if the quantity is plausible or is invalid anyway."""
     name, text = name.strip(), text.strip()
-    if not (match := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)([KMG]i|[MG])?", text)):
+    match = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)([KMG]i|[MG])?", text)
+    if not match:
         return ""
     number, unit = match.groups()
     if _is_cpu(name) and unit:

@@ -14,14 +14,14 @@ from tenancy.models.registry import CHARTS, RegistrySpace
 from . import pull_secrets
 
 PULL = frozenset({"pull"})
-EVERYTHING = frozenset({"pull", "push", "delete"})
+ALL_ACTIONS = frozenset({"pull", "push", "delete"})
 
 
 @dataclass(frozen=True)
 class Rights:
     actions: frozenset[str]
     #: Why the caller may not do more.
-    limit: str = ""
+    denial_reason: str = ""
     space: RegistrySpace | None = None
 
 
@@ -44,13 +44,13 @@ class Caller(ABC):
         space = _space_of(repository)
         if not (space and self.may_pull(space)):
             # The same answer whether it does not exist or belongs to someone else, so that names do not leak.
-            limit = f"{repository} is in no image namespace or chart group that is open to you."
-            return Rights(frozenset(), f"{limit} Paths begin with TENANT/NAME/ or TENANT/{CHARTS}/NAME/.")
+            reason = f"{repository} is in no image namespace or chart group that is open to you."
+            return Rights(frozenset(), f"{reason} Paths begin with TENANT/NAME/ or TENANT/{CHARTS}/NAME/.")
         if not self.may_push(space):
             return Rights(PULL, self.why_no_push(space), space)
         if locked := space.lock_holder:
             return Rights(PULL, f"The {locked.noun()} '{locked}' is locked, so {space.prefix} is pull-only.", space)
-        return Rights(EVERYTHING, space=space)
+        return Rights(ALL_ACTIONS, space=space)
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Person(Caller):
         return f"token:{self.token.uid}:{self.token.user.name}"
 
     def may_pull(self, space: RegistrySpace) -> bool:
-        return space.is_open_to(self.token.user, "view")
+        return space.is_accessible_to(self.token.user, "view")
 
     def may_push(self, space: RegistrySpace) -> bool:
-        return space.is_open_to(self.token.user, "change")
+        return space.is_accessible_to(self.token.user, "change")
 
     def why_no_push(self, space: RegistrySpace) -> str:
         return READ_ONLY if self.token.read_only else super().why_no_push(space)
@@ -97,7 +97,7 @@ def authenticate(password: str) -> Caller:
     return Person(accept(Token.find(password)))
 
 
-def named_in(subject: str) -> Caller:
+def caller_from_subject(subject: str) -> Caller:
     """Returns the caller that a registry token names, with their current rights. Raises AuthenticationFailed."""
     match subject.split(":"):
         case ["token", uid, _]:

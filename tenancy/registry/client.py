@@ -19,7 +19,7 @@ from console.environment import StartupError, command_name
 from tenancy.values import registry_protocol
 
 from . import tokens
-from .callers import EVERYTHING
+from .callers import ALL_ACTIONS
 
 TIMEOUT = httpx.Timeout(20, connect=3)
 
@@ -108,7 +108,7 @@ class Client:
             route = httpx.URL(link["url"]).raw_path.decode() if link else ""
 
     def _authorization(self, repository: str) -> dict[str, str]:
-        claims = tokens.Claims("moorage", {repository: EVERYTHING} if repository else {})
+        claims = tokens.Claims("moorage", {repository: ALL_ACTIONS} if repository else {})
         return {"Authorization": f"Bearer {tokens.sign(self.signer, self.registry, claims, catalog=not repository)}"}
 
     def _call(self, method: str, route: str, repository: str, allow_404: bool = True) -> httpx.Response:
@@ -155,7 +155,9 @@ def _require_gateway() -> None:
 
 def _tls_context(*, check_hostname: bool) -> ssl.SSLContext:
     try:
-        return _cached_tls_context("".join([console_keys.anchor(), *console_keys.registry_anchors()]), check_hostname)
+        return _cached_tls_context(
+            "".join([console_keys.trust_anchor(), *console_keys.registry_anchors()]), check_hostname
+        )
     except StartupError as error:
         raise Retry("CertificateUnreadable", str(error)) from None
 

@@ -38,7 +38,7 @@ def steps(registry: Registry, space: RegistrySpace, user: User, example: Reposit
             Step("pull", "Pull", f"docker pull {pulled}"),
             Step("run", "Run", f"kubectl create deployment app --image={pulled}", in_pods),
         ]
-    if space.is_open_to(user, "change") and not space.is_pull_only:
+    if space.is_accessible_to(user, "change") and not space.is_pull_only:
         uses.insert(0, Step("push", "Push", push))
     return [*_trust_steps(registry, is_charts), Step("login", "Sign in", f'echo "$TOKEN" | {sign_in}'), *uses]
 

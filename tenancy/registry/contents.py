@@ -29,9 +29,11 @@ class Contents:
 
 def fetch(space: RegistrySpace, limit: int | None = None) -> Contents:
     """Lists up to `limit` repositories. Raises Retry if the registry has failed since it was last checked."""
-    if not (current := registry.current()):
-        return Contents(message=registry.absence())
-    if not (ready := space.condition("Ready")).status:
+    current = registry.current()
+    if not current:
+        return Contents(message=registry.unavailable_reason())
+    ready = space.condition("Ready")
+    if not ready.status:
         return Contents(message=ready.message or "The registry has not been checked yet.")
     items: list[Repository] = []
     with Client(current) as client:

@@ -41,18 +41,18 @@ class Decision:
     space: RegistrySpace | None = None
 
 
-def takes(scope: Scope) -> bool:
+def handles(scope: Scope) -> bool:
     return f"{scope['path']}/".startswith("/v2/")
 
 
 async def serve(scope: Scope, receive: Receive, send: Send) -> None:
     current = registry.current()
     if not current:
-        return await refuse(send, 404, "UNSUPPORTED", registry.absence())
+        return await refuse(send, 404, "UNSUPPORTED", registry.unavailable_reason())
     if not current.is_private or scope["scheme"] != "https":
         return await refuse(send, 404, "UNSUPPORTED", f"The registry is at {current.url}.")
     # Rights are read under the lock, so that nothing is pushed to a repository after it has been purged.
-    async with storage.committing() if scope["method"] in ("POST", "PUT") else nullcontext():
+    async with storage.shared_lock() if scope["method"] in ("POST", "PUT") else nullcontext():
         try:
             decision = await database_sync_to_async(_authorize)(current, scope)
         except DatabaseError:
@@ -62,7 +62,7 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientGone):
             await _relay(scope, decision.token, receive, send)
     if decision.space and scope["method"] in ("PUT", "DELETE") and "/manifests/" in scope["path"]:
-        await database_sync_to_async(publish.touched)(decision.space)
+        await database_sync_to_async(publish.refresh_page)(decision.space)
 
 
 async def refuse(send: Send, status: int, code: str, message: str) -> None:
@@ -71,17 +71,19 @@ async def refuse(send: Send, status: int, code: str, message: str) -> None:
 
 def _authorize(current: registry.Registry, scope: Scope) -> Decision:
     token = relaying.bearer_token(scope)
-    claims = tokens.read(current, token) if token else None
+    claims = tokens.verify(current, token) if token else None
     if not claims:
         return Decision()
     try:
-        rights = cache(callers.named_in(claims.subject).rights)
+        rights = cache(callers.caller_from_subject(claims.subject).rights)
     except AuthenticationFailed:
         return Decision()
-    repository = registry_protocol.repository_in(scope["path"])
-    action = registry_protocol.ACTION_OF.get(scope["method"])
+    repository = registry_protocol.repository_from_path(scope["path"])
+    action = registry_protocol.ACTION_BY_METHOD.get(scope["method"])
     if repository and action and action not in rights(repository).actions:
-        return Decision(refusal=rights(repository).limit)  # the registry would only say "authentication required"
+        return Decision(
+            refusal=rights(repository).denial_reason
+        )  # the registry would only say "authentication required"
     if any(not rights(name).actions.issuperset(actions) for name, actions in claims.access.items()):
         return Decision()
     return Decision(token, space=rights(repository).space if repository else None)
@@ -114,5 +116,5 @@ def _request(scope: Scope, token: str, receive: Receive) -> httpx.Request:
     if token:  # without one, the body would only be refused
         body, length = relaying.request_body(scope, receive)
         headers += [(b"authorization", f"Bearer {token}".encode()), *length]
-    url = httpx.URL("http://registry", raw_path=relaying.target(scope["raw_path"], scope["query_string"]))
+    url = httpx.URL("http://registry", raw_path=relaying.request_target(scope["raw_path"], scope["query_string"]))
     return httpx.Request(scope["method"], url, headers=headers, content=body, extensions=TIMEOUT)

@@ -15,7 +15,8 @@ USER_NAME = "moorage-pull"
 
 def docker_config(namespace: Namespace) -> str | None:
     """Returns the text of .dockerconfigjson, or None if there is no registry."""
-    if not (current := registry.current()):
+    current = registry.current()
+    if not current:
         return None
     secret = password(namespace)
     auth = base64.b64encode(f"{USER_NAME}:{secret}".encode()).decode()

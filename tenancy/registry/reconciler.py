@@ -15,8 +15,9 @@ RECHECKING = "Rechecking"
 
 
 def reconcile(space: RegistrySpace, run: Run) -> float | None:
-    if not (current := registry.current()):
-        run.write(Condition("Ready", None, "NoRegistry", registry.absence()))
+    current = registry.current()
+    if not current:
+        run.write(Condition("Ready", None, "NoRegistry", registry.unavailable_reason()))
         return None  # only a restart of the console can add a registry, and that wakes it
     try:
         with Client(current) as client:
@@ -39,7 +40,8 @@ def _remove_content(space: RegistrySpace, run: Run) -> None:
         storage.purge(space.prefix, space.uid)  # even if another registry is in use now: the private one may come back
     except OSError as error:
         raise Retry("StorageError", f"Cannot change {error.filename}: {error.strerror}.") from error
-    if (current := registry.current()) and not current.is_private:
+    current = registry.current()
+    if current and not current.is_private:
         with Client(current) as client:
             for repository in client.repositories(space.prefix):
                 for tag in client.tags(repository):

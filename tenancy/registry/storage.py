@@ -24,7 +24,7 @@ LINK_FOLDERS = ("_layers", "_manifests/revisions")
 
 
 @asynccontextmanager
-async def committing() -> AsyncIterator[None]:
+async def shared_lock() -> AsyncIterator[None]:
     """A shared lock for each request that can link a blob, so that a purge never sees a half-finished one."""
     with _lock_file() as file:
         while not _try_lock(file, fcntl.LOCK_SH):
@@ -40,7 +40,8 @@ def purge(prefix: str, space_uid: uuid.UUID) -> None:
     root, trash = folder / "docker/registry/v2", folder / "trash" / space_uid.hex
     # Pushes wait for this lock, so only rename under it. After a crash, the trash shows that blobs may be left.
     with _exclusive_lock():
-        if (repositories := root / "repositories" / prefix).exists():
+        repositories = root / "repositories" / prefix
+        if repositories.exists():
             _move_to_trash(repositories, trash)
         if not trash.exists():
             return

@@ -22,8 +22,9 @@ from . import callers, tokens
 @require_http_methods(["GET", "POST"])
 def issue(request: HttpRequest) -> JsonResponse:
     """Most clients send a GET with Basic authentication. containerd first tries an OAuth POST."""
-    if not (current := registry.current()):
-        return JsonResponse(registry_protocol.error("UNSUPPORTED", registry.absence()), status=404)
+    current = registry.current()
+    if not current:
+        return JsonResponse(registry_protocol.error("UNSUPPORTED", registry.unavailable_reason()), status=404)
     try:
         caller = callers.authenticate(_password(request).strip())
     except AuthenticationFailed as refusal:

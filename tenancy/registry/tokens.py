@@ -51,7 +51,7 @@ def sign(signer: certificates.KeyPair, registry: Registry, claims: Claims, *, ca
     return jwt.encode(payload, signer.key, ALGORITHM, headers={"x5c": [certificate]})
 
 
-def read(registry: Registry, token: str) -> Claims | None:
+def verify(registry: Registry, token: str) -> Claims | None:
     key = x509.load_pem_x509_certificate(console_keys.signer().certificate.encode()).public_key()
     assert isinstance(key, ec.EllipticCurvePublicKey)
     try:

@@ -79,7 +79,8 @@ def _built_in(name: str, quota: dict[str, int]) -> tuple[int | None, int | None]
     step = amounts.parse("1m" if name == "cpu" else "1Mi")
     if name in quota:
         request = min(request, max(quota[name] // 10 // step, 1) * step)
-    if (quota_limit := quota.get(f"limits.{name}")) is not None:
+    quota_limit = quota.get(f"limits.{name}")
+    if quota_limit is not None:
         return request, min(limit, max(quota_limit // 2 // step, 1) * step)
     if name == "ephemeral-storage" and name not in quota:
         return None, None

@@ -66,7 +66,8 @@ def share_violations(requested: Limits, project: str, limits: Limits, others: It
         given = {amounts.key(name): name for name in hard}
         for limited, left in available[cluster].items():
             limit = f"The project '{project}' limits {limited} on {cluster} to {limits[cluster][limited]}"
-            if (name := given.get(amounts.key(limited))) is None:
+            name = given.get(amounts.key(limited))
+            if name is None:
                 yield Violation(cluster, limited, f"{limit}, so this needs a limit too. {left} is free.")
             elif amounts.parse(hard[name]) > amounts.parse(left):
                 yield Violation(cluster, name, f"{limit}: {hard[name]} was asked, and {left} is free.")

@@ -7,7 +7,7 @@ from typing import Any
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 MAX_NAME_LENGTH = 255
 MAX_SCOPES = 50
-ACTION_OF = {"GET": "pull", "HEAD": "pull", "POST": "push", "PUT": "push", "PATCH": "push", "DELETE": "delete"}
+ACTION_BY_METHOD = {"GET": "pull", "HEAD": "pull", "POST": "push", "PUT": "push", "PATCH": "push", "DELETE": "delete"}
 
 
 def is_repository(name: str) -> bool:
@@ -21,11 +21,11 @@ def parse_scopes(scopes: Iterable[str]) -> dict[str, set[str]]:
         match = re.fullmatch(r"repository:([^:]+):(.*)", scope)
         if match and is_repository(match[1]):
             actions = match[2].split(",")
-            requested.setdefault(match[1], set()).update(ACTION_OF.values() if "*" in actions else actions)
+            requested.setdefault(match[1], set()).update(ACTION_BY_METHOD.values() if "*" in actions else actions)
     return requested
 
 
-def repository_in(path: str) -> str:
+def repository_from_path(path: str) -> str:
     """Returns the repository that a request path names, or ""."""
     match = re.fullmatch(r"/v2/(.+)/(?:tags/list|blobs/uploads/[^/]*|(?:manifests|blobs|referrers)/[^/]+)", path)
     return match[1] if match and is_repository(match[1]) else ""

@@ -40,5 +40,5 @@ if not options.prepared:
 print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}")
 for name in [options.name] if options.name else NAMES:
     print(f"\n{name}")
-    containment.note(f"benchmark {name}")
+    containment.log(f"benchmark {name}")
     importlib.import_module(f"{__package__}.{name}").measure(options.runs)

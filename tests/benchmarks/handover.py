@@ -5,11 +5,11 @@ import signal
 import time
 
 from tests.support.api_server import ApiServer
-from tests.support.fleet import as_kubelets
+from tests.support.kubelets import as_kubelets
 from tests.support.replicated import Replicated
 from tests.support.waiting import eventually
 
-from .report import judge, show, timed
+from .report import check_target, show, timed
 from .watching import register
 
 CLUSTERS = 50
@@ -44,4 +44,4 @@ def measure(runs):
         for fault, number in (("killed", signal.SIGKILL), ("paused", signal.SIGSTOP)):
             seconds = [lose_the_leader(number) for _ in range(runs)]
             show(f"The same, and a new leader, when the old one is {fault}", seconds)
-            judge("The longest, in seconds", max(seconds), 15)
+            check_target("The longest, in seconds", max(seconds), 15)

@@ -10,11 +10,11 @@ import httpx2 as httpx
 
 from tests.support.api_server import ADMIN_TOKEN, ApiServer
 from tests.support.console import Console
-from tests.support.fleet import FACTS, as_kubelets, node_name
+from tests.support.kubelets import FACTS, as_kubelets, node_name
 from tests.support.waiting import eventually
 
 from .noisy_loads import LOADS, MAX_SECONDS, Noisy
-from .report import judge, p95, show, timed
+from .report import check_target, p95, show, timed
 from .sessions import signed_in, start_socket
 
 SAMPLES_PER_RUN = 20
@@ -114,5 +114,5 @@ def measure(runs):
             print(f"\n  Beside {name} ({outcome})")
             for title, times in taken.items():
                 show(f"A {title}, p95 {p95(times):.0f} ms", times, "ms")
-                judge("That p95 over the quiet one", p95(times) / p95(baseline[title]), 3)
-            judge("Failures", failures, 0)
+                check_target("That p95 over the quiet one", p95(times) / p95(baseline[title]), 3)
+            check_target("Failures", failures, 0)

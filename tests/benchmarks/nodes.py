@@ -8,11 +8,11 @@ import httpx2 as httpx
 
 from tests.support.api_server import ADMIN_TOKEN, ApiServer
 from tests.support.console import Console
-from tests.support.fleet import as_kubelets
+from tests.support.kubelets import as_kubelets
 from tests.support.waiting import eventually
 
 from . import open_pages
-from .report import judge, show, timed
+from .report import check_target, show, timed
 
 NODES = 5000
 FAILING = 1000
@@ -53,7 +53,9 @@ def first_sync(console, server, until, runs):
         raw.append(timed(list_and_parse))
         ours.append(timed(sync))
     baseline = show("Baseline: a raw list and its JSON parse", raw)
-    judge("First sync over that", show("First sync, from the request that imports the cluster", ours) / baseline, 4)
+    check_target(
+        "First sync over that", show("First sync, from the request that imports the cluster", ours) / baseline, 4
+    )
 
 
 def node_list_page(console, server, runs):
@@ -61,7 +63,7 @@ def node_list_page(console, server, runs):
     theirs = [1000 * timed(server.kubectl, "get", "nodes") for _ in range(runs)]
     ours = [1000 * timed(console.pages.get, PAGE) for _ in range(10 * runs)]
     baseline = show("Baseline: kubectl get nodes", theirs, "ms")
-    judge("A page over that", show("A page of them, filtered and sorted", ours, "ms") / baseline, 0.05)
+    check_target("A page over that", show("A page of them, filtered and sorted", ours, "ms") / baseline, 0.05)
 
 
 def mass_failure(console, server, until, runs):
@@ -80,5 +82,5 @@ def mass_failure(console, server, until, runs):
         set_readiness(True)
         until("ready_node_count", NODES)
     show(f"Baseline: the API server takes {FAILING:,} nodes' NotReady", accepted)
-    judge("Seconds until all are shown", show("From the first of them until a page counts them all", shown), 5)
+    check_target("Seconds until all are shown", show("From the first of them until a page counts them all", shown), 5)
     show("The same from the last of them", [whole - part for whole, part in zip(shown, accepted, strict=True)])

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2 as httpx
 
 from tests.support.browser import opened
-from tests.support.fleet import Kubelets
+from tests.support.kubelets import Kubelets
 
-from .report import judge, p95, show
+from .report import check_target, p95, show
 from .sessions import handshake, signed_in
 
 PAGES = 200
@@ -98,8 +98,8 @@ def delays(accepted, pages):
 def report(title, accepted, pages):
     taken = delays(accepted, pages)
     show(f"A change, until it is in {title}", taken, "ms")
-    judge("Its p95 in ms", p95(taken), 250)
-    judge("Changes that never showed", len(accepted) * len(pages) - len(taken), 0)
+    check_target("Its p95 in ms", p95(taken), 250)
+    check_target("Changes that never showed", len(accepted) * len(pages) - len(taken), 0)
 
 
 def measure(console, server, seconds):

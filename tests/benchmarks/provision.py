@@ -10,11 +10,11 @@ from nodes.drivers.local import privilege
 from tests.support.console import CONTROL, Console
 from tests.support.waiting import eventually
 
-from .report import judge, show
+from .report import check_target, show
 
 
 def measure(runs):
-    if obstacle := privilege.obstacle():
+    if obstacle := privilege.why_unavailable():
         sys.exit(obstacle)
     with Console(quiet=True) as console:
         os.environ.update(MOORAGE_HOME=str(console.home), DJANGO_SETTINGS_MODULE="console.settings")
@@ -37,8 +37,8 @@ def measure(runs):
     nodes_ready = show("Moorage: three nodes Ready, with kube-proxy", [run[0] for run in ours])
     show("Moorage: cluster Ready, with DNS answering", [run[1] for run in ours])
     show("Moorage: the same from the request, with booting the hosts", [run[2] for run in ours])
-    judge("Moorage's time over kubeadm's", nodes_ready / baseline, 0.5)
-    judge("Ten hosts' time over three's", show("Moorage: ten nodes Ready", ten) / nodes_ready, 2.5)
+    check_target("Moorage's time over kubeadm's", nodes_ready / baseline, 0.5)
+    check_target("Ten hosts' time over three's", show("Moorage: ten nodes Ready", ten) / nodes_ready, 2.5)
 
 
 def by_moorage(console, hosts=3):

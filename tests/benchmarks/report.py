@@ -11,11 +11,11 @@ def show(title, samples, unit="s"):
     digits = 1 if unit == "s" else 0
     low, middle, high = (f"{value:.{digits}f}" for value in (min(samples), median(samples), max(samples)))
     print(f"  {title:<58} {middle:>6} {unit:<3} ({low} to {high})", flush=True)
-    containment.note(f"measured: {title}")
+    containment.log(f"measured: {title}")
     return median(samples)
 
 
-def judge(title, value, limit):
+def check_target(title, value, limit):
     print(
         f"  {title}: {value:.2f}; the target of at most {limit} is {'met' if value <= limit else 'MISSED'}", flush=True
     )

@@ -9,7 +9,7 @@ import psutil
 from console.environment import SOURCE_ROOT
 from tests.support.console import Console
 
-from .report import judge, show
+from .report import check_target, show
 
 IDLE_SECONDS = 15
 BARE_DJANGO = "import django; django.setup(); import console.urls; print(flush=True); input()"
@@ -46,5 +46,5 @@ def measure(runs):
     show("Baseline: loading Moorage's code in one process", bare_seconds)
     show("Baseline: PSS of that process", bare_memory, "MB")
     ready, idle = show("Warm `./run up` until ready", seconds), show("PSS of all its processes, idle", memory, "MB")
-    judge("Seconds until ready", ready, 5)
-    judge("Idle PSS in MB", idle, 400)
+    check_target("Seconds until ready", ready, 5)
+    check_target("Idle PSS in MB", idle, 400)

@@ -10,7 +10,7 @@ import httpx2 as httpx
 
 from tests.support.console import Console
 
-from .report import judge, p95, show, timed
+from .report import check_target, p95, show, timed
 
 SMALL, LARGE = 100, 5000
 REQUESTS_PER_RUN = 10
@@ -47,5 +47,5 @@ def measure(runs):
     for title, url in URLS.items():
         show(f"Baseline: {title}, {SMALL} clusters", few[url], "ms")
         show(f"{title}, {LARGE:,} clusters", many[url], "ms")
-        judge("Its p95 in ms", p95(many[url]), 150)
-        judge("Its queries, against the baseline's", many_queries[url], few_queries[url])
+        check_target("Its p95 in ms", p95(many[url]), 150)
+        check_target("Its queries, against the baseline's", many_queries[url], few_queries[url])

@@ -25,7 +25,7 @@ from console.core.models import Tenant  # noqa: E402
 from console.site.alerts import sync  # noqa: E402
 from nodes.models import Node  # noqa: E402
 from nodes.status.mirror import NodeMirror  # noqa: E402
-from tests.support import fleet  # noqa: E402
+from tests.support import kubelets  # noqa: E402
 from tests.support.world import Person, kubeconfig_text  # noqa: E402
 
 NODES_EACH = 10
@@ -44,7 +44,7 @@ def main(count, urls):
     uid = Cluster.objects.get().pk
     mirror = NodeMirror(uid)
     for number in range(NODES_EACH + 1):
-        node = fleet.node(number)
+        node = kubelets.node(number)
         node["status"]["conditions"][-1]["status"] = str(number > 0)
         mirror.observe(core_v1.Node.from_dict(node), deleted=False)
     mirror.flush()()

@@ -13,7 +13,7 @@ from tests.support.console import Console
 from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually
 
-from .report import judge, p95, show
+from .report import check_target, p95, show
 
 SMALL, LARGE = 20, 2000
 NAMESPACES_EACH = 5
@@ -77,5 +77,5 @@ def measure(runs):
         show(f"Baseline: {title}, {SMALL} projects", few[key], "ms")
         show(f"{title.capitalize()}, {LARGE:,} projects", many[key], "ms")
     for key, title in TITLES.items():
-        judge(f"p95 of {title} in ms", p95(many[key]), 200 if key == "tree" else 50)
-        judge(f"Queries for {title}, against the baseline's", many_queries[key], few_queries[key])
+        check_target(f"p95 of {title} in ms", p95(many[key]), 200 if key == "tree" else 50)
+        check_target(f"Queries for {title}, against the baseline's", many_queries[key], few_queries[key])

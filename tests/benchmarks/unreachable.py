@@ -10,7 +10,7 @@ from tests.support.api_server import ApiServer
 from tests.support.console import CONTROL, Console
 from tests.support.waiting import eventually
 
-from .report import judge, show
+from .report import check_target, show
 from .watching import register
 
 DEAD = 200
@@ -18,7 +18,7 @@ MAX_RATIO = 1.5
 
 
 def measure(runs):
-    if obstacle := privilege.obstacle():
+    if obstacle := privilege.why_unavailable():
         sys.exit(obstacle)
     with Console(quiet=True) as console, console.start().database() as database:
 
@@ -51,7 +51,7 @@ def measure(runs):
             beside = [scale_up() for _ in range(runs)]
     baseline = show("Baseline: two more nodes Ready, from the request", alone)
     median = show(f"The same beside {DEAD} unreachable clusters", beside)
-    judge("Median over the baseline's", median / baseline, MAX_RATIO)
+    check_target("Median over the baseline's", median / baseline, MAX_RATIO)
     # A median would hide the first run, which meets the worker while it records the outages.
     print(f"  The first of those took {beside[0]:.1f} s; the means are {mean(alone):.1f} and {mean(beside):.1f} s")
-    judge("Mean over the baseline's", mean(beside) / mean(alone), MAX_RATIO)
+    check_target("Mean over the baseline's", mean(beside) / mean(alone), MAX_RATIO)

@@ -7,7 +7,7 @@ from nodes.drivers.local import privilege
 from tests.support import upgrade
 from tests.support.console import Console
 
-from .report import judge, show
+from .report import check_target, show
 
 REST_SECONDS = 30
 TARGET_SECONDS = 5
@@ -26,14 +26,14 @@ def once():
 
 
 def measure(runs):
-    if obstacle := privilege.obstacle():
+    if obstacle := privilege.why_unavailable():
         sys.exit(obstacle)
     resting, clients, seconds, lost = zip(*(once() for _ in range(runs)), strict=True)
     show(f"Upgrading six nodes from {upgrade.OLD} to {upgrade.NEW}", seconds)
     show("Acknowledged writes", [len(writer.written) for writer, _ in clients], "")
-    judge("Acknowledged writes that were lost", sum(lost), 0)
+    check_target("Acknowledged writes that were lost", sum(lost), 0)
     for number, title in enumerate(CLIENTS):
         show(f"Baseline: longest gap in {title}, at rest", [run[number].longest_gap for run in resting])
         gaps = [run[number].longest_gap for run in clients]
         show(f"Longest gap in {title}", gaps)
-        judge(f"Longest gap in {title} in s", max(gaps), TARGET_SECONDS)
+        check_target(f"Longest gap in {title} in s", max(gaps), TARGET_SECONDS)

@@ -6,11 +6,11 @@ import psutil
 
 from tests.support.api_server import ApiServer
 from tests.support.console import Console
-from tests.support.fleet import as_kubelets
+from tests.support.kubelets import as_kubelets
 from tests.support.twin import twin_kubeconfig
 from tests.support.waiting import eventually
 
-from .report import judge, show
+from .report import check_target, show
 from .startup import pss_megabytes
 
 CLUSTERS = 500
@@ -61,6 +61,6 @@ def measure(runs):
         busy = show("Share of one core, over five minutes", [cpu_percent(console, heartbeats)], "%")
         memory = show("PSS of all processes", [pss_megabytes(console.processes())], "MB")
         show("Open files of the watcher", [psutil.Process(console.pid("watch")).num_fds()], "")
-        judge("Share of one core in %", busy, 25)
-        judge("PSS in MB", memory, 1000)
-        judge("Writes to nodes and clusters", database.execute(WRITES).fetchone()[0] - before, 0)
+        check_target("Share of one core in %", busy, 25)
+        check_target("PSS in MB", memory, 1000)
+        check_target("Writes to nodes and clusters", database.execute(WRITES).fetchone()[0] - before, 0)

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.site.apply.ways import SAMPLES, manifest
+from tests.console.site.apply.helpers import SAMPLES, manifest
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -7,7 +7,7 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.clusters.test_imported import node
+from tests.clusters.providers.test_imported import node
 from tests.support.axe import DESKTOP, PHONE
 
 pytestmark = [pytest.mark.lab, pytest.mark.ordered]

@@ -33,11 +33,11 @@ def test_a_plan_that_changed_since_it_was_shown_is_not_approved(console, page):
     page.goto("/clusters/c/edit/")
     page.get_by_label("Kubernetes version").select_option(index=0)
     page.get_by_role("button", name="Save").click()
-    expect(page.locator("#rehearsal")).to_contain_text("The budget dns allows no disruption")
+    expect(page.locator("#rehearsal")).to_contain_text("PodDisruptionBudget dns allows no disruption")
     kubectl("-n", "kube-system", "delete", "pdb", "dns")
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("The plan has changed since you looked")).to_be_visible()
-    expect(page.locator("#rehearsal")).to_contain_text("no pod or budget would block")
+    expect(page.locator("#rehearsal")).to_contain_text("no pod or PodDisruptionBudget would block")
 
 
 def test_an_approved_upgrade_is_paused_and_resumed(page):

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import node_state
-from tests.support.objects import budget_object, node_object, pod_object, run_pod
+from tests.support.objects import mark_pod_running, node_object, pdb_object, pod_object
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
@@ -13,9 +13,9 @@ pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
 @pytest.fixture(scope="module", autouse=True)
 def kubectl(console, page, api_server):
     kubectl = api_server.kubectl
-    kubectl.create(*map(node_object, ("n1", "n2", "n3")), budget_object("keep-db", pod="db"))
+    kubectl.create(*map(node_object, ("n1", "n2", "n3")), pdb_object("keep-db", pod="db"))
     kubectl.create(pod_object("db", "n1"), pod_object("slow", "n1", owner=None, terminationGracePeriodSeconds=300))
-    run_pod(kubectl, "db")
+    mark_pod_running(kubectl, "db")
     console.create("clusters/", "far", importedConfig={"kubeconfig": api_server.kubeconfig()})
     return kubectl
 
@@ -53,7 +53,7 @@ def test_a_drain_shows_its_pods_leaving(page, kubectl):
     page.get_by_role("link", name="n1", exact=True).click()
     pods = page.locator("#drain li")
     expect(pods.filter(has_text="default/slow")).to_contain_text("Stopping")
-    expect(pods.filter(has_text="default/db")).to_contain_text("The disruption budget keep-db")
+    expect(pods.filter(has_text="default/db")).to_contain_text("PodDisruptionBudget keep-db")
     kubectl("delete", "pod", "slow", "--force")
     expect(page.locator("#drain")).to_contain_text("1 of 2 pods gone")
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.clusters.test_imported import node
-from tests.support.receivers import SECRET, Hook
+from tests.clusters.providers.test_imported import node
+from tests.support.receivers import SECRET, WebhookReceiver
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
@@ -21,7 +21,7 @@ def test_an_alert_is_shown_sent_and_cleared(console, api_server, page):
     for name in ("web-1", "web-2"):
         api_server.kubectl.create(node(name))
     console.create("clusters/", "far", importedConfig={"kubeconfig": api_server.kubeconfig()})
-    with Hook() as hook:
+    with WebhookReceiver() as hook:
         console.create("notificationchannels/", "ops", url=hook.url, signingSecret=SECRET)
         expect(page.locator("#node-map .cell")).to_have_count(2)
         report("Unknown")

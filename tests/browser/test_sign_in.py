@@ -42,7 +42,7 @@ def test_a_project_takes_a_group_as_its_member(page):
 
 
 def test_a_user_signs_in_through_the_provider_and_gets_their_groups_access(console, page, provider):
-    provider.knows("u1", preferred_username="kim", name=MARKUP, groups=[MARKUP])
+    provider.set_claims("u1", preferred_username="kim", name=MARKUP, groups=[MARKUP])
     visitor, faults = page.context.browser.new_page(base_url=console.url), []
     watch(visitor, faults, console.url, provider.issuer)
     visitor.goto("/projects/shop/people/")

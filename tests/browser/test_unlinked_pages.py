@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.console.site.apply.ways import sample
+from tests.console.site.apply.helpers import sample
 from tests.support.axe import assert_no_faults
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]

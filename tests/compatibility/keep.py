@@ -17,13 +17,13 @@ def main():
     from django.core.management import call_command
 
     from console import VERSION
-    from console.embedded.servers import borrowed_servers
+    from console.embedded.servers import ensure_servers
     from tests.contracts.examples import make_examples
     from tests.support.world import World
 
     folder = FOLDER / VERSION
     folder.mkdir(parents=True)
-    with borrowed_servers(settings.MOORAGE):
+    with ensure_servers(settings.MOORAGE):
         call_command("migrate", verbosity=0)
         world = World()
         objects = {obj.path[1:]: world.root.get(obj.path) for obj in make_examples(world).values()}

@@ -12,7 +12,7 @@ MARKS = {
     "clusters/providers/clusterapi/management.py": "the label with the cluster's uid",
     "nodes/engine/addons/definitions.py": "ownership.is_ours",
     "nodes/engine/snapshots/watchers.py": "a restore is consent to restart pods",
-    "nodes/drain/calls.py": "a cordon is asked for by the node's name",
+    "nodes/drain/eviction.py": "a cordon is asked for by the node's name",
     "nodes/engine/install/cluster_objects.py": "ownership.is_ours",
     "nodes/engine/phases.py": "the node's own kubelet made the object",
     "nodes/machines/removal.py": "ownership.is_ours, or the machine's address",

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from console.core import kinds
-from console.core.api.serializers import Part, Text
+from console.core.api.serializers import StrictSerializer, Text
 from console.core.models import Tenant
 from console.core.net import addresses
 from console.core.people.api import TenantViewSet
@@ -97,7 +97,7 @@ def _body_for(operation, person):
     return {**current, "metadata": {"name": name, "labels": {"dry": "run"}}}
 
 
-class Colour(Part):
+class Colour(StrictSerializer):
     colour = Text()
 
 

@@ -15,7 +15,7 @@ from nodes.engine.install import plan
 from nodes.engine.topology import loader
 from nodes.engine.topology.facts import Facts
 from nodes.engine.topology.keys import ClusterKeys
-from nodes.engine.topology.registry_route import Routes
+from nodes.engine.topology.loader import Routes
 from nodes.models import NodePool
 
 from . import rows

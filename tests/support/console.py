@@ -38,7 +38,7 @@ QUICK_NODE_LOSS = {
 
 
 def require_local_hosts():
-    if obstacle := privilege.obstacle():
+    if obstacle := privilege.why_unavailable():
         pytest.skip(obstacle)
 
 

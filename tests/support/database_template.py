@@ -14,7 +14,7 @@ import psycopg
 from filelock import FileLock
 
 from console.embedded.postgres import MAJOR, Postgres
-from console.embedded.servers import borrowed_servers
+from console.embedded.servers import ensure_servers
 from console.environment import SOURCE_ROOT, Environment, private_folder
 
 #: A second copy of the console's database, which pytest-django's is cloned from. Nothing connects to it.
@@ -53,7 +53,7 @@ def _build(template):
     with tempfile.TemporaryDirectory(prefix="moorage-template-") as home:
         environment = replace(Environment.read(), home=Path(home))
         variables = os.environ | {"MOORAGE_HOME": home, "DJANGO_SETTINGS_MODULE": "console.settings"}
-        with borrowed_servers(environment):
+        with ensure_servers(environment):
             migrate = [sys.executable, SOURCE_ROOT / "manage.py", "migrate", "--verbosity=0"]
             subprocess.run(migrate, env=variables, check=True)
             with psycopg.connect(environment.database_url, dbname="postgres", autocommit=True) as server:

@@ -4,7 +4,7 @@ import re
 from ipaddress import IPv4Network
 
 from clusters.models import Cluster
-from clusters.values.addressing import settle
+from clusters.values.addressing import resolve
 from clusters.values.rke import RKEConfig
 from console.core.reconcile import loop
 from nodes.binaries.releases import VERSIONS, Origin, Release
@@ -40,7 +40,7 @@ def host(number, roles, name=None):
 def units(service, extra_args, version=VERSIONS[0], etcd="3.4.16"):
     """The components of a one-node cluster in which one service has these `extraArgs`."""
     release = Release(version, Origin("upstream", etcd))
-    layout = Layout("uid", release, settle(RKEConfig(), None, []), "", KEYS, (host(1, "ec"),))
+    layout = Layout("uid", release, resolve(RKEConfig(), None, []), "", KEYS, (host(1, "ec"),))
     settings = {"services": {service: {"extraArgs": extra_args}}}
     config = AppliedConfig(version=version, edition=len(CONFIG_REVISIONS), config=settings)
     return components.for_host(layout.with_config(config), layout.hosts[0])
@@ -67,4 +67,4 @@ def advance():
     build = Build(run.obj, loader.all_nodes(run.obj), run)
     build.make_plan()
     Progress(build).advance()
-    run.held.update(lease=None, lease_until=None)
+    run.leased_row.update(lease=None, lease_until=None)

@@ -9,7 +9,7 @@ import time
 import httpx2 as httpx
 import redis
 
-from .fleet import as_kubelets, node_name
+from .kubelets import as_kubelets, node_name
 from .twin import twin_kubeconfig
 from .waiting import eventually
 

@@ -32,12 +32,12 @@ def pod_object(name, node, owner="ReplicaSet/web", metadata=None, **spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": spec}
 
 
-def budget_object(name, **labels):
+def pdb_object(name, **labels):
     spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
     return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}
 
 
-def run_pod(kubectl, name):
+def mark_pod_running(kubectl, name):
     """Marks a pod as running, since a PodDisruptionBudget protects only running pods."""
     status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     kubectl("patch", "pod", name, "--subresource=status", "-p", json.dumps({"status": status}))
@@ -47,7 +47,7 @@ def pod_names(kubectl):
     return {line.removeprefix("pod/") for line in kubectl("get", "pods", "-o", "name").split()}
 
 
-def settle(kubectl):
+def sync_nodes(kubectl):
     """Runs one round of the watcher, and then one of the worker."""
     mirror = NodeMirror(Cluster.objects.get().uid)
     for node in kubectl.get("nodes")["items"]:

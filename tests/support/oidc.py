@@ -15,7 +15,7 @@ class Provider(LoopbackService):
         self.app = oidc_provider_mock.app(require_client_registration=True)
         self.app.after_request(self._adjust)
         #: By path: a function from a JSON answer to the one that is sent instead.
-        self.lies = {}
+        self.response_overrides = {}
         self.token_requests = []
 
     def __call__(self, environ, start_response):
@@ -31,7 +31,7 @@ class Provider(LoopbackService):
         client = self._call("POST", "/oauth2/clients", json=body).json()
         return {"issuer": self.issuer, "clientID": client["client_id"], "clientSecret": client["client_secret"]}
 
-    def knows(self, subject, **claims):
+    def set_claims(self, subject, **claims):
         self._call("PUT", f"/users/{subject}", json=claims)
 
     def authorize(self, url, **form):
@@ -47,7 +47,7 @@ class Provider(LoopbackService):
     def _adjust(self, response):
         if request.path == "/oauth2/token":
             self.token_requests.append(request.form)
-        if override := self.lies.get(request.path):
+        if override := self.response_overrides.get(request.path):
             response.data = self.app.json.dumps(override(response.json))
         elif response.mimetype == "text/html":  # its pages would have a browser fetch a style sheet from another host
             response.data = re.sub(rb"<link[^>]*>", b"", response.data)

@@ -87,7 +87,7 @@ class Harbour(Site):
         async def install():
             with package.workspace() as download:
                 await package.download(download)
-                return await Release.examine(package, await package.unpack(download, name))
+                return await Release.inspect(package, await package.unpack(download, name))
 
         return PluginDriver(name, package, asyncio.run(install()), ANNOTATIONS | annotations)
 

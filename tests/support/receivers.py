@@ -20,7 +20,7 @@ KEY = b"0123456789abcdefghijklmnopqrstuv"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
 
 
-class Hook(LoopbackService):
+class WebhookReceiver(LoopbackService):
     """Records every request, and answers it with `status`."""
 
     def __init__(self):

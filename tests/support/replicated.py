@@ -66,7 +66,7 @@ class Replicated(Console):
         os.kill(server.child.process.pid, signal_number)
         server.child.finish()
         server.child.start()
-        eventually(server.answers)
+        eventually(server.is_up)
 
     def database(self):
         return psycopg.connect(self.outside.database_url, autocommit=True)

@@ -27,7 +27,7 @@ def eventually(probe, seconds=60, what=None, max_pause=0.5):
     if (waited := time.monotonic() - started) > LOGGED_WAIT_SECONDS:
         frames = filter(_is_test, traceback.extract_stack())
         places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
-        containment.note(f"waited {waited:.0f} s at {' '.join(places)}")
+        containment.log(f"waited {waited:.0f} s at {' '.join(places)}")
     return value
 
 

@@ -59,5 +59,5 @@ def test_an_app_is_left_alone_once_its_cluster_is_released(app, cluster):
 
 def test_a_restore_has_apps_installed_again(app, cluster):
     App.objects.update(installed_generation=1, due_at=None)
-    helm_apps.install_again(cluster, None)
+    helm_apps.reinstall_after_restore(cluster, None)
     assert App.objects.filter(installed_generation=0).exclude(due_at=None).count() == 1

@@ -4,8 +4,8 @@ import hashlib
 
 from django.db.models.functions import Now
 
-from clusters.edge.endpoints import CLIENT_NAME
 from clusters.edge.models import Certificate, EdgeCluster
+from clusters.edge.values.endpoints import CLIENT_NAME
 from console.core.values.problems import no_such
 
 from .calls import Call, Refusal

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import NameOID
 from django.utils import timezone
 
-from clusters.edge import credentials, signing
-from clusters.edge.endpoints import ORGANIZATION, ORGANIZATION_PATTERN, is_name_in
 from clusters.edge.models import Certificate, EdgeCluster
+from clusters.edge.pki import credentials, signing
+from clusters.edge.values.endpoints import ORGANIZATION, ORGANIZATION_PATTERN, is_name_in
 from clusters.pki import certificates
 from console.core.resource import status, writes
 from console.core.resource.queue import wake
@@ -74,7 +74,7 @@ class SigningRequest:
 def sign(call: Call, caller: EdgeCluster) -> Response:
     limits.SIGNATURES.spend(caller.pk)
     request = SigningRequest.read(call.body)
-    with writes.exclusively(caller):
+    with writes.tenant_lock(caller):
         # Authenticate again under the lock, so that a token works only once and no revocation is missed.
         caller = callers.by_certificate(call) if call.certificate else callers.by_token(call)
         _check_names(request, caller, has_only_token=not call.certificate)

@@ -11,12 +11,12 @@ MAX_TRACKED_CALLERS = 10_000
 
 
 @dataclass
-class Rate:
+class RateLimit:
     """A token bucket for each caller. It holds `burst` tokens, and refills at a steady rate."""
 
     what: str
     burst: int
-    a_minute: int
+    per_minute: int
     #: Each caller's tokens and when they were counted, with the most recent caller last.
     _buckets: dict[object, tuple[float, float]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -26,17 +26,17 @@ class Rate:
         with self._lock:
             now = time.monotonic()
             tokens, counted_at = self._buckets.pop(caller, (self.burst, now))
-            tokens = min(self.burst, tokens + (now - counted_at) * self.a_minute / 60)
+            tokens = min(self.burst, tokens + (now - counted_at) * self.per_minute / 60)
             self._buckets[caller] = (tokens - 1 if tokens >= 1 else tokens, now)
             if len(self._buckets) > MAX_TRACKED_CALLERS:
                 del self._buckets[next(iter(self._buckets))]
         if tokens < 1:
-            raise Refusal(429, f"Too many {self.what}. At most {self.a_minute} a minute are taken.")
+            raise Refusal(429, f"Too many {self.what}. At most {self.per_minute} a minute are taken.")
 
 
 #: Counted by address.
-STRANGERS = Rate("calls without a valid certificate", burst=120, a_minute=60)
+UNAUTHENTICATED = RateLimit("calls without a valid certificate", burst=120, per_minute=60)
 #: Counted by edge cluster. A stock member makes 13 calls a minute.
-CALLS = Rate("calls", burst=600, a_minute=300)
-SIGNATURES = Rate("certificates", burst=200, a_minute=30)
-CHANGES = Rate("reports that change something", burst=60, a_minute=12)
+CALLS = RateLimit("calls", burst=600, per_minute=300)
+SIGNATURES = RateLimit("certificates", burst=200, per_minute=30)
+CHANGES = RateLimit("reports that change something", burst=60, per_minute=12)

@@ -7,7 +7,7 @@ A member fetches the certificate authority before it presents any credential, so
 from django.conf import settings
 
 from clusters.edge.values.addresses import as_network
-from clusters.kube.connection import in_url
+from clusters.kube.connection import url_host
 from console.core.models import DEFAULT_TENANT
 
 #: Used where the console has only an IP address. The member's own DNS must then point the name at that address.
@@ -31,7 +31,7 @@ def tenant_at(host: str | None) -> str:
 def url_for(tenant_name: str) -> str:
     """Return the tenant's host API URL, or "" if the listener is turned off."""
     port = settings.MOORAGE.edge.port
-    return f"https://{in_url(hosts_of(tenant_name)[0])}:{port}" if port else ""
+    return f"https://{url_host(hosts_of(tenant_name)[0])}:{port}" if port else ""
 
 
 def _domains() -> list[str]:

@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from clusters.edge import endpoints
 from clusters.edge.models import EdgeCluster
 from clusters.edge.models.clusters import REPORTING
-from clusters.edge.values import addresses
+from clusters.edge.values import addresses, endpoints
 from console.core.resource import writes
 from console.core.resource.queue import wake
 from console.core.values.conditions import storable

@@ -59,7 +59,7 @@ def _route(call: Call) -> Response:
     if call.method != method:
         raise Refusal(405, f"This route takes only {method}.")
     if not view:
-        limits.STRANGERS.spend(call.address)
+        limits.UNAUTHENTICATED.spend(call.address)
         return Response.text(Authority.objects.values_list("certificate", flat=True).get(tenant__name=call.tenant_name))
     caller = _caller(call)
     limits.CALLS.spend(caller.pk)
@@ -70,10 +70,10 @@ def _route(call: Call) -> Response:
 
 def _caller(call: Call) -> EdgeCluster:
     if call.path == SIGN_CERT and not call.certificate:
-        limits.STRANGERS.spend(call.address)
+        limits.UNAUTHENTICATED.spend(call.address)
         return callers.by_token(call)
     try:
         return callers.by_certificate(call)
     except Refusal:
-        limits.STRANGERS.spend(call.address)
+        limits.UNAUTHENTICATED.spend(call.address)
         raise

@@ -11,7 +11,7 @@ from typing import Any
 from channels.db import database_sync_to_async
 from tornado import httpserver, iostream, web
 
-from clusters.edge import credentials
+from clusters.edge.pki import credentials
 from console.core.models import DEFAULT_TENANT, Tenant
 from console.core.ops.replicas import presence
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import product
 from typing import Self
 
-from clusters.edge import overlaps
-from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.models import Community, EdgeCluster
+from clusters.edge.values import overlaps
+from clusters.edge.values.endpoints import TunnelEndpoint
 from clusters.models import Cluster
 
 

@@ -11,10 +11,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.edge import endpoints, overlaps
-from clusters.edge.endpoints import TunnelEndpoint
-from clusters.edge.survey import derive
-from clusters.edge.values import addresses
+from clusters.edge.values import addresses, endpoints, overlaps
+from clusters.edge.values.derived import derive
+from clusters.edge.values.endpoints import TunnelEndpoint
 from clusters.models import Cluster
 from console.core.models import Change, Reconciled, ResourceQuerySet, TenantResource
 from console.core.resource.queue import wake_all
@@ -37,7 +36,7 @@ class EdgeCluster(TenantResource, Reconciled):
     spec_fields = ("cluster", "cidrs", "endpoints", "token")
     fixed_fields = ("cluster",)
     derived_fields = ("token_digest", "token_expires_at")
-    shown_with = ("tenant", "cluster__tenant")
+    display_related = ("tenant", "cluster__tenant")
     reserved_for_superusers = Q(cluster__superuser_only=True)
 
     cluster = models.OneToOneField(
@@ -83,7 +82,7 @@ class EdgeCluster(TenantResource, Reconciled):
         return hashlib.sha256(token.encode()).hexdigest()
 
     def admit(self, change: Change) -> None:
-        if not change.is_sound("name", "cluster"):
+        if not change.is_valid("name", "cluster"):
             return
         if self.cluster and not change.old:
             self._admit_cluster(self.cluster, change)
@@ -146,7 +145,7 @@ class EdgeCluster(TenantResource, Reconciled):
         return bool(self.token_expires_at and self.token_expires_at > timezone.now())
 
     @property
-    def is_only_a_record(self) -> bool:
+    def is_unmanaged(self) -> bool:
         return not self.cluster or bool(self.cluster.custody)
 
     @property
@@ -158,10 +157,10 @@ class EdgeCluster(TenantResource, Reconciled):
         return "Its tunnels are cut, and its certificates are revoked. The cluster itself keeps running."
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         conditions = map(self.condition, (REPORTING, DESCRIBED, LINKED))
         problems = (condition.message for condition in conditions if condition.message and not condition.status)
-        return super().note or next(problems, "")
+        return super().status_message or next(problems, "")
 
     def _admit_cluster(self, cluster: Cluster, change: Change) -> None:
         if cluster.tenant_id != self.tenant_id or cluster.deleted_at:

@@ -59,7 +59,7 @@ class Community(TenantResource):
         return "The tunnels between its members are cut, unless they share another community."
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         if unknown := self.unknown_members:
             more = f" and {len(unknown) - 3} more" if unknown[3:] else ""
             return f"No endpoint is named {', '.join(unknown[:3])}{more} yet."

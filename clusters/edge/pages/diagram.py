@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.models import EdgeCluster
+from clusters.edge.values.endpoints import TunnelEndpoint
 from console.core.pages.tags import TONE_ICONS, tone
 
 from .tunnels import Tunnel

@@ -4,10 +4,10 @@ from typing import Any
 
 from django import forms
 
-from clusters.edge.endpoints import IKE_PORT, TYPES, Stored
 from clusters.edge.models import Community, EdgeCluster
+from clusters.edge.values.endpoints import IKE_PORT, TYPES, Stored
 from console.core.forms import ResourceForm
-from console.core.forms.pairs import LinesField, PairsWidget
+from console.core.forms.fields import LinesField, PairsWidget
 from console.core.values.problems import Problem
 
 ENDPOINT_KEYS = ("name", "type", "publicAddresses", "port", "subnets", "nodeSubnets")

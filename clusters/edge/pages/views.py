@@ -7,12 +7,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from clusters.edge import credentials
-from clusters.edge.endpoints import TYPES
 from clusters.edge.host import names
 from clusters.edge.mesh.graph import Mesh
 from clusters.edge.models import Certificate, Community, EdgeCluster
-from clusters.edge.survey import LABELS, nodes_of, sources
+from clusters.edge.pki import credentials
+from clusters.edge.values.derived import LABELS, nodes_of, sources
+from clusters.edge.values.endpoints import TYPES
 from clusters.models import Cluster
 from console.core.models import Tenant, User
 from console.core.pages.base import ActionPage, KindPage

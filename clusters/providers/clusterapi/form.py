@@ -4,7 +4,7 @@ from django import forms
 
 from clusters.forms.base import RemoteClusterForm, text_input
 from clusters.models import Cluster
-from console.core.forms.pairs import PairsField
+from console.core.forms.fields import PairsField
 from console.core.forms.settings import SettingsInputs
 from console.core.values.secrets import unpack
 

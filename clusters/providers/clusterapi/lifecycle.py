@@ -146,7 +146,7 @@ def _converge(job: ClusterApiJob, observed: Observed | None) -> None:
 def _download_template(job: ClusterApiJob) -> str:
     url, body = job.spec.configuration_endpoint, bytearray()
     trusted = job.cluster.hosted_trusted
-    job.run.call(lambda: downloads.download(url, body.extend, most_bytes=yaml.MAX_BYTES, trusted=trusted))
+    job.run.call(lambda: downloads.download(url, body.extend, max_bytes=yaml.MAX_BYTES, trusted=trusted))
     try:
         return body.decode("utf-8-sig")
     except UnicodeDecodeError:

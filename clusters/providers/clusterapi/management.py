@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 import httpx2 as httpx
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import FIELD_MANAGER, Api
+from clusters.kube.client import FIELD_MANAGER, Api, call_api
 from clusters.models import Cluster
 from console.core.outcomes import Failed, Retry, Wait
 from console.core.reconcile.run import Run

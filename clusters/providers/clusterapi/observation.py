@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clusters.providers import versions
-from console.core.values.conditions import TRUTH, Condition
+from console.core.values.conditions import STATUS_VALUES, Condition
 
 from .management import ManagementApi
 from .objects import GROUP, POOL_KINDS, Object, Ref, dig, int_at, objects_at, text_at
@@ -56,7 +56,7 @@ class Observed:
             reported = next(filter(None, map(self._condition, names)), None)
             if not reported:
                 continue
-            status = TRUTH.get(text_at(reported, "status"))
+            status = STATUS_VALUES.get(text_at(reported, "status"))
             reason = redact(text_at(reported, "reason"))[:100]
             message = redact(text_at(reported, "message")) or ("" if status else reason)
             # v1beta2 has no severities, and all its conditions start as False.

@@ -75,7 +75,7 @@ class ClusterApi(ExternalProvider):
         text = config.source_text(old or cluster)
         _admit_version(cluster, text, state, change)
         is_changed = not old or (config, cluster.kubernetes_version) != (old_config, old.kubernetes_version)
-        if text and is_changed and change.is_sound(COLUMN, "kubernetes_version"):
+        if text and is_changed and change.is_valid(COLUMN, "kubernetes_version"):
             built = manifest.build(text, config, cluster.name or "unnamed", cluster.kubernetes_version)
             change.problems += plan.forbidden_changes(built, config, state)
 
@@ -88,7 +88,7 @@ def _admit_management_cluster(cluster: Cluster, name: str, change: Change) -> No
     manager = visible.filter(tenant=cluster.tenant_id, name=name, deleted_at=None).first()
     if manager is None:
         change.refuse(MANAGEMENT_CLUSTER, no_such("cluster", name))
-    elif change.actor and not manager.is_open_to(change.actor, "change"):
+    elif change.actor and not manager.is_accessible_to(change.actor, "change"):
         change.refuse(MANAGEMENT_CLUSTER, f"{name} runs on the console's own machine, so only a superuser can use it.")
     elif _descends_from(manager, cluster):
         change.refuse(MANAGEMENT_CLUSTER, "A cluster cannot be managed by itself, or by one that it manages.")

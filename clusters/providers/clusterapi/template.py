@@ -100,7 +100,8 @@ class _Filler:
     def _placeholder(self, expression: re.Match[str]) -> str:
         if expression[0] == "$$":
             return "$"
-        if not (name := expression["name"]):
+        name = expression["name"]
+        if not name:
             known = "${NAME}, ${NAME:=default} and ${NAME/old/new}"
             line = expression.string.count("\n", 0, expression.start()) + 1
             raise self.invalid(f"Moorage reads {known}. For a plain ${{, write $${{.", line)

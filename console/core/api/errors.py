@@ -54,7 +54,7 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     if refusal := unavailable.cause_of(sys.exception()):  # raised by a middleware, as when it reads the session
-        return unavailable.answer(request, refusal)
+        return unavailable.response_for(request, refusal)
     if request.path.startswith("/api/"):
         return JsonResponse(
             {"detail": "Something went wrong. The console's log has the cause.", "errors": []}, status=500

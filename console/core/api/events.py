@@ -5,24 +5,24 @@ from rest_framework import serializers
 from console.core.models import Event, User
 from console.core.resource.filters import EventFilter
 
-from .records import RecordViewSet
-from .serializers import API_VERSION, Part, Text, Time
+from .serializers import API_VERSION, StrictSerializer, Text, Time
+from .views import RecordViewSet
 
 
-class EventMetadata(Part):
+class EventMetadata(StrictSerializer):
     name = Text(source="uid")
     uid = Text()
     creationTimestamp = Time(source="created_at")
 
 
-class InvolvedObject(Part):
+class InvolvedObject(StrictSerializer):
     kind = Text(source="subject_kind")
     name = Text(source="subject_name")
     namespace = Text(source="parent_name")
     uid = Text(source="subject_uid")
 
 
-class EventSpec(Part):
+class EventSpec(StrictSerializer):
     tenantID = Text(source="tenant.name", default="")
     involvedObject = InvolvedObject(source="*")
     type = serializers.SerializerMethodField()
@@ -34,7 +34,7 @@ class EventSpec(Part):
         return "Warning" if event.is_warning else "Normal"
 
 
-class EventSerializer(Part):
+class EventSerializer(StrictSerializer):
     apiVersion = Text(default=API_VERSION)
     kind = Text(default="Event")
     metadata = EventMetadata(source="*")

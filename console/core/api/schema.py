@@ -9,7 +9,7 @@ from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 
 from .declared import Inputs
 from .errors import ErrorSerializer
-from .serializers import DeleteOptions, Part, ResourceSerializer
+from .serializers import DeleteOptions, ResourceSerializer, StrictSerializer
 
 ERRORS = {
     "400": "Invalid input",
@@ -68,7 +68,6 @@ class Schema(AutoSchema):
 def undocumented_bases() -> list[type]:
     """List the classes whose docstrings are for developers, and must not describe their subclasses in the schema."""
     # DRF's views load this module, so they cannot be imported above.
-    from .records import RecordViewSet
-    from .views import Creatable, ResourceViewSet
+    from .views import Creatable, RecordViewSet, ResourceViewSet
 
-    return [*get_lib_doc_excludes(), Part, ResourceSerializer, RecordViewSet, ResourceViewSet, Creatable]
+    return [*get_lib_doc_excludes(), StrictSerializer, ResourceSerializer, RecordViewSet, ResourceViewSet, Creatable]

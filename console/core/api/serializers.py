@@ -12,7 +12,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from console.core.models import Resource, Tenant, User
-from console.core.models.preconditions import Preconditions
+from console.core.models.resource import Preconditions
 from console.core.resource import lookup, writes
 from console.core.values.problems import MAX_PROBLEMS, Invalid, Problem, no_such, unknown_field
 
@@ -81,7 +81,7 @@ class Reference(serializers.Field[Any, Any, Any, Any]):
         raise serializers.ValidationError(no_such(self.model.noun(), data))
 
 
-class Part(serializers.Serializer[Any]):
+class StrictSerializer(serializers.Serializer[Any]):
     """A JSON object in which unknown keys are errors, null means unset, and read-only keys are ignored."""
 
     #: Upstream fields that Moorage does not support, each with the error message for setting it.
@@ -112,7 +112,7 @@ class Part(serializers.Serializer[Any]):
             field = self.fields.get(key)
             if value is None and field is None and key not in self.unsupported:
                 yield Problem(path + key, unknown_field(key, self.fields))
-            elif isinstance(field, Part) and isinstance(value, dict):
+            elif isinstance(field, StrictSerializer) and isinstance(value, dict):
                 yield from field.unknown_removals(value, f"{path}{key}.")
 
     def leaves(self, path: str = "") -> Iterator[tuple[str, serializers.Field[Any, Any, Any, Any]]]:
@@ -120,13 +120,13 @@ class Part(serializers.Serializer[Any]):
         for name, field in self.fields.items():
             if field.read_only:
                 continue
-            if isinstance(field, Part) and field.source == "*":
+            if isinstance(field, StrictSerializer) and field.source == "*":
                 yield from field.leaves(f"{path}{name}.")
             else:
                 yield f"{path}{name}", field
 
 
-class ConditionSerializer(Part):
+class ConditionSerializer(StrictSerializer):
     type = Text()
     status = serializers.ChoiceField(["True", "False", "Unknown"])
     reason = Text()
@@ -135,7 +135,7 @@ class ConditionSerializer(Part):
     lastTransitionTime = Text()
 
 
-class Metadata(Part):
+class Metadata(StrictSerializer):
     name = Text()
     namespace = Text(source="parent_name", help_text="The parent's name, for an object that has one.")
     uid = serializers.UUIDField(read_only=True, help_text="If given on a write, the object must have this one.")
@@ -147,21 +147,21 @@ class Metadata(Part):
     deletionTimestamp = Time(source="deleted_at")
 
 
-class ExpectedMetadata(Part):
+class ExpectedMetadata(StrictSerializer):
     uid = Text()
     resourceVersion = Text()
 
 
-class DeleteOptions(Part):
+class DeleteOptions(StrictSerializer):
     metadata = ExpectedMetadata()
     preconditions = ExpectedMetadata(help_text="The same, as Kubernetes spells it.")
 
 
-class TenantSpec(Part):
+class TenantSpec(StrictSerializer):
     tenantID = Reference(Tenant, source="tenant", help_text="Defaults to the caller's tenant.")
 
 
-class Status(Part):
+class Status(StrictSerializer):
     phase = Text(source="state")
     conditions = ConditionSerializer(many=True)
 
@@ -170,16 +170,17 @@ class ReconciledStatus(Status):
     observedGeneration = Number(source="observed_generation")
 
 
-class ResourceSerializer(Part):
+class ResourceSerializer(StrictSerializer):
     """The API shape of a kind: `apiVersion`, `kind`, `metadata`, and the `spec` and `status` that a subclass adds.
 
         class TenantSerializer(ResourceSerializer):
             spec = TenantSettings(source="*")
             status = Status(source="*", read_only=True)
 
-    Derive the spec from `TenantSpec`, or from `Part` for a kind that belongs to no tenant. Derive the status from
-    `Status` or `ReconciledStatus`. Use this module's fields, named in camel case, with the model's attribute as
-    `source`. Mark a secret `write_only`: it is never returned, and a write that omits it keeps the stored value.
+    Derive the spec from `TenantSpec`, or from `StrictSerializer` for a kind that belongs to no tenant. Derive the
+    status from `Status` or `ReconciledStatus`. Use this module's fields, named in camel case, with the model's
+    attribute as `source`. Mark a secret `write_only`: it is never returned, and a write that omits it keeps the stored
+    value.
 
     A serializer only renames fields and converts types. Validation belongs in the model's `admit`, whose errors are
     reported under the API's field names. The same serializer serves apply, export, the YAML tab and the audit trail.
@@ -233,7 +234,9 @@ class ResourceSerializer(Part):
     @cached_property
     def read_only_fields(self) -> dict[str, Any]:
         """The read-only fields of the spec."""
-        return {name: field for name, field in cast(Part, self.fields["spec"]).fields.items() if field.read_only}
+        return {
+            name: field for name, field in cast(StrictSerializer, self.fields["spec"]).fields.items() if field.read_only
+        }
 
     def read_only_changes(self, obj: Resource, data: dict[str, Any]) -> Iterator[Problem]:
         """Report each read-only spec field for which `data` differs from the object."""
@@ -241,10 +244,11 @@ class ResourceSerializer(Part):
         if not isinstance(spec, dict):
             return
         for name, given in spec.items():
-            if (field := self.read_only_fields.get(name)) and given is not None:
+            field = self.read_only_fields.get(name)
+            if field and given is not None:
                 value = field.get_attribute(obj)
                 actual = None if value is None else field.to_representation(value)
-                if (given or actual) and as_typed(given) != as_typed(actual):
+                if (given or actual) and scalars_as_text(given) != scalars_as_text(actual):
                     yield Problem(f"spec.{name}", "This is read-only. Leave it out, or give the value that it has.")
 
     def assign(self, obj: Resource) -> None:
@@ -284,12 +288,12 @@ class ResourceSerializer(Part):
             raise serializers.ValidationError(errors)
 
 
-def as_typed(value: Any) -> Any:
+def scalars_as_text(value: Any) -> Any:
     """Convert every scalar to text as a YAML file gives it, to compare stored values with stated ones."""
     if isinstance(value, dict):
-        return {key: as_typed(item) for key, item in value.items()}
+        return {key: scalars_as_text(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(as_typed, value))
+        return list(map(scalars_as_text, value))
     if isinstance(value, bool):
         return str(value).lower()
     return None if value is None else str(value)

@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.core.models import Bearer, Resource, ResourceQuerySet, Tenant, TenantResource, User
-from console.core.models.preconditions import Preconditions
+from console.core.models.resource import Preconditions
 from console.core.resource import deletion, writes
 from console.core.resource.filters import ResourceFilter
 from console.core.resource.lookup import Scope
@@ -23,7 +23,7 @@ from console.core.values.problems import Invalid, Problem, capped, no_such
 from .declared import flag
 from .lists import ListFilter
 from .parsers import JSONParser, MergePatchParser
-from .serializers import DeleteOptions, Part, ResourceSerializer
+from .serializers import DeleteOptions, ResourceSerializer, StrictSerializer
 
 DRY_RUN = OpenApiParameter("dryRun", bool, description="Check and answer as usual, and keep nothing.")
 PRECONDITIONS = [
@@ -32,7 +32,7 @@ PRECONDITIONS = [
 ]
 
 
-class Leftovers(Part):
+class Leftovers(StrictSerializer):
     leftovers = serializers.ListField(child=serializers.CharField())
 
 
@@ -135,14 +135,14 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
     def accepted(self, obj: Resource) -> Response:
         return Response(self.get_serializer(obj).data, status=202)
 
-    def read(self, body: type[Part]) -> dict[str, Any]:
+    def read(self, body: type[StrictSerializer]) -> dict[str, Any]:
         """Validate and return an action's body. On a detail route, this first requires the right to change."""
         if self.detail:
             writes.require_change(self.user, self.get_object())
         return _validated(body, self.request.data)
 
     @contextmanager
-    def supposing(self, spec: dict[str, Any]) -> Iterator[Any]:
+    def preview_with(self, spec: dict[str, Any]) -> Iterator[Any]:
         """Yield the object as a merge patch of its spec would leave it, and then roll that back."""
         with writes.dry_run():
             if spec:
@@ -200,7 +200,24 @@ class ReconciledViewSet(ResourceViewSet):
         return self.accepted(writes.retry(self.user, self.get_object()))
 
 
-def _validated(body: type[Part], data: Any) -> dict[str, Any]:
+def _validated(body: type[StrictSerializer], data: Any) -> dict[str, Any]:
     serializer = body(data=data or {})
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
+
+
+class RecordViewSet(viewsets.ReadOnlyModelViewSet[Any]):
+    """The list and detail routes of read-only records that are not resources, such as events and audit entries."""
+
+    model: Any
+    filter_backends = [ListFilter]
+    lookup_field = "uid"
+    lookup_url_kwarg = "name"
+
+    def get_queryset(self) -> Any:
+        if getattr(self, "swagger_fake_view", False):
+            return self.model.objects.none()
+        return self.rows_for(cast(User, self.request.user))
+
+    def rows_for(self, user: User) -> Any:
+        raise NotImplementedError

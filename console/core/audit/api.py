@@ -8,22 +8,22 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 
 from console.core.api.events import EventMetadata, InvolvedObject
-from console.core.api.records import RecordViewSet
-from console.core.api.serializers import API_VERSION, Flag, Part, Text
+from console.core.api.serializers import API_VERSION, Flag, StrictSerializer, Text
+from console.core.api.views import RecordViewSet
 from console.core.models import AuditEntry, User
 
 from . import export
 from .filters import AuditFilter
 
 
-class AuditedChange(Part):
+class AuditedChange(StrictSerializer):
     field = Text()
     old = serializers.JSONField()
     new = serializers.JSONField()
     secret = Flag(help_text="The value changed, and is not recorded.")
 
 
-class AuditEntrySpec(Part):
+class AuditEntrySpec(StrictSerializer):
     tenantID = Text(source="tenant_name")
     userName = Text(source="user_name", help_text="Empty for Moorage itself, a command, or someone not signed in.")
     tokenName = Text(source="token_name")
@@ -35,7 +35,7 @@ class AuditEntrySpec(Part):
     changes = AuditedChange(many=True)
 
 
-class AuditEntrySerializer(Part):
+class AuditEntrySerializer(StrictSerializer):
     apiVersion = Text(default=API_VERSION)
     kind = Text(default="AuditEntry")
     metadata = EventMetadata(source="*")

@@ -12,7 +12,7 @@ from django.http import Http404, StreamingHttpResponse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from console.core.formats.spreadsheets import escape_formula
+from console.core.http.attachments import escape_formula
 from console.core.models import AuditEntry, User
 from console.core.values.conditions import timestamp
 

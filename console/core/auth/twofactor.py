@@ -34,7 +34,7 @@ def reset(actor: User | None, user: User) -> None:
         if not Authenticator.objects.filter(user=current).delete()[0]:
             raise Conflict(f"The user '{current}' has no second factor.")
         Event.record(current, "TwoFactorReset", "Reset two-factor sign-in", actor=actor, warning=True, changes=[])
-        publish.touched(current)
+        publish.refresh_page(current)
 
 
 def require_code(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

@@ -13,7 +13,7 @@ from psycopg.errors import LockNotAvailable
 from console.core.values.problems import Unavailable
 
 #: A long transaction is rolled back once it has blocked an urgent write for this long.
-GIVE_WAY_AFTER_SECONDS = 1.5
+PREEMPT_AFTER_SECONDS = 1.5
 CHECK_SECONDS = 0.2
 #: The timeout of an urgent write, which is one that can revoke access. It should never need this long.
 URGENT_WAIT_SECONDS = 30
@@ -23,7 +23,7 @@ DRY_RUN_CLASS = 0x647279
 URGENT = -1
 
 BUSY = "Another change in this tenant, such as a large apply, is still under way. Nothing was done. Try again."
-GAVE_WAY = "This gave way to another change in the tenant, which could not wait. Nothing was saved. Send it again."
+PREEMPTED = "This gave way to another change in the tenant, which could not wait. Nothing was saved. Send it again."
 
 # Whether this session blocks a waiter that holds an advisory lock with a single key (objsubid 1). Such a waiter is
 # either urgent, or has its tenant's lock and wants a row.
@@ -78,9 +78,9 @@ class LongTransaction:
         if time.monotonic() - self._checked_at < CHECK_SECONDS:
             return
         with connection.cursor() as cursor:
-            cursor.execute(BLOCKS_URGENT_WRITE, [GIVE_WAY_AFTER_SECONDS])
+            cursor.execute(BLOCKS_URGENT_WRITE, [PREEMPT_AFTER_SECONDS])
             if cursor.fetchone()[0]:
-                raise Unavailable(GAVE_WAY)
+                raise Unavailable(PREEMPTED)
         self._checked_at = time.monotonic()
 
 

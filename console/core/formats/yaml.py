@@ -9,7 +9,7 @@ from ruamel.yaml.representer import RoundTripRepresenter
 
 from console.core.values.problems import Invalid, Problem
 
-from .outline import Reader
+from .yaml_reader import Reader
 
 MAX_BYTES = 1024 * 1024
 MAX_VALUES = 100_000

@@ -1,4 +1,4 @@
 from .base import ResourceForm
-from .pairs import GroupsField, LinesField, PairsField
+from .fields import GroupsField, LinesField, PairsField
 
 __all__ = ["GroupsField", "LinesField", "PairsField", "ResourceForm"]

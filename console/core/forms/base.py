@@ -7,12 +7,14 @@ from typing import Any
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.forms.models import construct_instance
+from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
 
 from console.core.models import Resource, User
 from console.core.resource import lookup, losses, writes
 from console.core.values.problems import Conflict, Invalid, Problem, no_such
 
-from .pairs import PairsField
+from .fields import PairsField
 
 CONSENT = "consent"
 MAX_NAMED = 10
@@ -133,7 +135,8 @@ def _with_tenant(obj: Resource) -> str:
 
 def _require_consent(form: forms.BaseForm, old: Resource | None, new: Resource) -> None:
     """If the edit destroys something, add a checkbox, and an error until it is ticked for exactly these losses."""
-    if not (lost := losses.of(old, new)):
+    lost = losses.of(old, new)
+    if not lost:
         return
     digest = hashlib.sha256("\n".join(lost).encode()).hexdigest()[:16]
     if form.data.get(form.add_prefix(CONSENT)) == digest:
@@ -143,3 +146,15 @@ def _require_consent(form: forms.BaseForm, old: Resource | None, new: Resource) 
     form.fields[CONSENT] = forms.BooleanField(label="Yes, remove what is named above", required=False, widget=box)
     form.order_fields([CONSENT])
     form.add_error(None, f"Saving removes {'; '.join(lost[:MAX_NAMED])}{more}. To go on, tick the box and save again.")
+
+
+def restore_input(form: forms.BaseForm, data: QueryDict, without: Collection[str] = ()) -> None:
+    """Put typed values back into a form that is drawn again, as initial values, so that nothing is validated."""
+    for name, field in form.fields.items():
+        widget, submitted = field.widget, (data, MultiValueDict[str, object](), form.add_prefix(name))
+        if field.disabled or name in without or widget.value_omitted_from_data(*submitted):
+            continue
+        form.initial = {**form.initial, name: widget.value_from_datadict(*submitted)}
+        form[name].initial = form.initial[name]
+        if isinstance(widget, forms.PasswordInput):
+            widget.render_value = True

@@ -9,8 +9,7 @@ from pydantic.fields import FieldInfo
 
 from console.core.values.nested import Settings, Trait
 
-from .pairs import LinesField, PairsField
-from .secrets import secret_field
+from .fields import LinesField, PairsField, secret_field
 
 if TYPE_CHECKING:
     from .base import ResourceForm
@@ -46,7 +45,9 @@ class SettingsInputs:
         return list(map(self.input, self.declared))
 
 
-def shown(schema: type[Settings], stored: dict[str, Any], stored_secrets: Collection[str]) -> list[tuple[str, str]]:
+def display_rows(
+    schema: type[Settings], stored: dict[str, Any], stored_secrets: Collection[str]
+) -> list[tuple[str, str]]:
     """Return a title and a value for each setting, for a details page. A secret is only said to be stored."""
     values = {**stored, **dict.fromkeys(stored_secrets, "Stored, and never shown")}
     return [

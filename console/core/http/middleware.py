@@ -7,7 +7,9 @@ from prometheus_client import Histogram
 from console.core.values import origin
 
 Handler = Callable[[HttpRequest], HttpResponse]
-REQUEST_SECONDS = Histogram("moorage_request_seconds", "Requests for pages, API and admin", ["channel", "status"])
+REQUEST_SECONDS = Histogram(
+    "moorage_request_seconds", "Duration of requests for pages, API and admin", ["channel", "status"]
+)
 
 
 def refuse_null_characters(get_response: Handler) -> Handler:

@@ -16,7 +16,7 @@ from console.core.db import locks
 from console.core.models import User
 from console.core.values.problems import TooMany
 
-from .unavailable import answer
+from .unavailable import response_for
 
 MAX_PER_USER = 4
 #: Out of the 48 database connections.
@@ -25,7 +25,7 @@ MAX_PER_TENANT = 12
 MAX_PER_TENANT_FOR_STAFF = 16
 MAX_WAITING_PER_USER = 64
 #: The longest that a request waits for a slot.
-TURN_SECONDS = 4
+SLOT_WAIT_SECONDS = 4
 #: The longest that it waits for a slot and its tenant's lock together.
 WAIT_SECONDS = 4.5
 #: For this long after another tenant's request, each user's requests run one at a time.
@@ -49,7 +49,7 @@ class Shares:
     @contextmanager
     def turn(self, user: Hashable, tenant: Hashable, max_for_tenant: int) -> Iterator[None]:
         """Waits for a slot, and holds it for the length of the block. Raises TooMany."""
-        deadline = time.monotonic() + TURN_SECONDS
+        deadline = time.monotonic() + SLOT_WAIT_SECONDS
         with self._first_in_queue(user, deadline), self._changed:
             while not self._has_room(user, tenant, max_for_tenant):
                 _release_connection()
@@ -116,7 +116,7 @@ def share_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Calla
                 try:
                     _take_slot(request, "pages")
                 except TooMany as refusal:
-                    return answer(request, refusal)
+                    return response_for(request, refusal)
             return get_response(request)
 
     return middleware
@@ -140,7 +140,7 @@ def _take_slot(request: Any, channel: str) -> None:
         address = request.META.get("REMOTE_ADDR", "")
         turn = shares.turn((address, channel), address, MAX_PER_TENANT)
     request.held_slots.enter_context(turn)
-    remaining = max(WAIT_SECONDS - (time.monotonic() - started), WAIT_SECONDS - TURN_SECONDS)
+    remaining = max(WAIT_SECONDS - (time.monotonic() - started), WAIT_SECONDS - SLOT_WAIT_SECONDS)
     locks.wait_seconds.set(remaining)
     request.held_slots.callback(locks.wait_seconds.set, None)
 

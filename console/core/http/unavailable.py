@@ -33,14 +33,14 @@ def cause_of(error: BaseException | None) -> Unavailable | None:
             return Unavailable("The database took too long. Try again, or ask for less at a time.")
         case errors.DiskFull():
             return Unavailable("The disk of the console's database is full. Whoever runs it must free some space.")
-        case _ if disk.room().is_full:  # the private database stops when the disk is full
+        case _ if disk.space().is_full:  # the private database stops when the disk is full
             return Unavailable(DISK_FULL)
         case cause if getattr(cause, "sqlstate", None) and not str(cause.sqlstate).startswith(("08", "53", "57")):  # type: ignore[union-attr]
             return None  # not a connection error (08), a lack of resources (53) or a shutdown (57)
     return Unavailable("The console's database does not answer. Try again.")
 
 
-def answer(request: HttpRequest, refusal: Unavailable) -> HttpResponse:
+def response_for(request: HttpRequest, refusal: Unavailable) -> HttpResponse:
     """Build the response without using the database or the session."""
     status = 429 if isinstance(refusal, TooMany) else 503
     headers = {"Retry-After": str(RETRY_AFTER_SECONDS)}
@@ -63,8 +63,9 @@ class AnswerWhenUnavailable:
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not (refusal := cause_of(error)):
+        refusal = cause_of(error)
+        if not refusal:
             return None
         if refusal is not error:
             logger.warning("%s %r answered 503: %s", request.method, request.path, error)
-        return answer(request, refusal)
+        return response_for(request, refusal)

@@ -15,7 +15,7 @@ from django.http import HttpRequest
 from redis import RedisError
 
 from console.core.models import User
-from console.core.net.relaying import Receive, Scope, Send, first_of
+from console.core.net.relaying import Receive, Scope, Send, race
 
 from . import audiences, publish
 
@@ -25,7 +25,7 @@ GRACE_SECONDS = 1
 RECHECK_SECONDS = 10
 
 
-def signed_in(scope: Scope) -> User | None:
+def session_user(scope: Scope) -> User | None:
     """Return the user of a websocket. The session is read again, since it may have ended."""
     request, stale = HttpRequest(), scope["session"]
     request.session = stale.__class__(stale.session_key)
@@ -33,7 +33,7 @@ def signed_in(scope: Scope) -> User | None:
     return user if isinstance(user, User) else None
 
 
-async def until_lost(user_uid: object, has_access: Callable[[], bool]) -> None:
+async def wait_until_access_lost(user_uid: object, has_access: Callable[[], bool]) -> None:
     """Return once `has_access()` is false. While the database is down nothing can be revoked, so streams stay open."""
     notified = asyncio.Event()
 
@@ -47,7 +47,7 @@ async def until_lost(user_uid: object, has_access: Callable[[], bool]) -> None:
                     return
 
     await asyncio.sleep(GRACE_SECONDS)
-    await first_of(recheck(), _listen(publish.user_group(user_uid), notified))
+    await race(recheck(), _listen(publish.user_group(user_uid), notified))
 
 
 async def _listen(group: str, notified: asyncio.Event) -> NoReturn:

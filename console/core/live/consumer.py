@@ -22,9 +22,10 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from console.core import kinds
 from console.core.models import Resource, TenantResource, User
 from console.core.net.relaying import send_json
+from console.core.outcomes import throttled
 
 from . import audiences, publish
-from .access import signed_in
+from .access import session_user
 
 MAX_TOPICS = 40
 #: The limit applies to each web process.
@@ -59,7 +60,7 @@ class PageConsumer(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         self.session_lock = _session_locks.setdefault(self.scope["session"].session_key, asyncio.Lock())
-        user = await self._query(partial(signed_in, self.scope))
+        user = await self._query(partial(session_user, self.scope))
         if user and _sockets[user.pk] >= MAX_SOCKETS_PER_USER:
             refusal = {"detail": f"You have {MAX_SOCKETS_PER_USER} pages open already.", "errors": []}
             await send_json(self.base_send, 429, refusal, to_handshake=True)
@@ -103,7 +104,7 @@ class PageConsumer(AsyncWebsocketConsumer):
     async def _has_same_access(self) -> bool:
         """Check the user's access again, and close the socket if it has changed."""
         try:
-            is_same: bool = await self._query(lambda: self._access_of(signed_in(self.scope))) == self.access
+            is_same: bool = await self._query(lambda: self._access_of(session_user(self.scope))) == self.access
         except Exception:
             await self.close(1011)  # access cannot be checked now, so the page must reconnect
             raise
@@ -129,7 +130,8 @@ class PageConsumer(AsyncWebsocketConsumer):
         access, keys = {publish.user_group(user.pk): True}, defaultdict(set)
         for topic in parse_qs(self.scope["query_string"].decode("latin-1")).get("topic", [])[:MAX_TOPICS]:
             plural, _, uid = topic.partition(":")
-            if not (kind := kinds.by_plural().get(plural)):
+            kind = kinds.by_plural().get(plural)
+            if not kind:
                 return {}
             if not uid:
                 access.update(_list_access(user, kind.model))
@@ -165,7 +167,7 @@ async def _schedule_checks(inbox: audiences.Inbox) -> NoReturn:
 
 
 def _pause(pages: set[PageConsumer], refreshes_per_second: int) -> float:
-    return len(pages) / refreshes_per_second if len(pages) > refreshes_per_second else 0
+    return throttled(len(pages), refreshes_per_second) if len(pages) > refreshes_per_second else 0
 
 
 def _list_access(user: User, model: type[Resource]) -> dict[str, bool]:

@@ -35,7 +35,7 @@ class _Update:
 
 
 class _Outbox(threading.local):
-    """Collects updates, merged by group, until the end of a request or of a `together` block."""
+    """Collects updates, merged by group, until the end of a request or of a `batched` block."""
 
     waiting: dict[str, _Update] | None = None
 
@@ -55,7 +55,7 @@ def _release(**_: Any) -> None:
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def batched() -> Iterator[None]:
     """Send each page one message for everything that is committed in the block, as a request does."""
     _hold()
     try:
@@ -87,12 +87,12 @@ def changed(objects: Sequence[Resource], *, listed: bool = False) -> None:
         transaction.on_commit(lambda: _post(_updates(objects, refresh=listed or len(objects) > MAX_ROWS)))
 
 
-def touched(obj: Resource) -> None:
+def refresh_page(obj: Resource) -> None:
     """Refresh the object's own page, after a change that its row does not show."""
     transaction.on_commit(lambda: _send({object_group(obj.pk): _message(_Update(refresh=True))}))
 
 
-def lists_touched(plural: str, tenant_uids: Collection[object]) -> None:
+def refresh_lists(plural: str, tenant_uids: Collection[object]) -> None:
     """Refresh the pages that listen to a kind's list, after a change that no row shows."""
     groups = [list_group(plural, uid) for uid in (EVERY_TENANT, *tenant_uids)]
     transaction.on_commit(lambda: _send(dict.fromkeys(groups, _message(_Update(refresh=True)))))

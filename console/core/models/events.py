@@ -107,7 +107,7 @@ class Event(models.Model):
 
 
 class LogLine(models.Model):
-    KEPT_PER_SUBJECT = 2000
+    MAX_PER_SUBJECT = 2000
 
     subject_uid = models.UUIDField()
     created_at = models.DateTimeField(default=timezone.now)
@@ -129,5 +129,5 @@ class LogLine(models.Model):
     @classmethod
     def trim(cls, subject: Resource | uuid.UUID) -> None:
         lines = cls.objects.filter(subject_uid=subject.pk if isinstance(subject, Resource) else subject)
-        if newest_dropped := lines.order_by("-id").values_list("id", flat=True)[cls.KEPT_PER_SUBJECT :].first():
+        if newest_dropped := lines.order_by("-id").values_list("id", flat=True)[cls.MAX_PER_SUBJECT :].first():
             lines.filter(id__lte=newest_dropped).delete()

@@ -30,7 +30,7 @@ class Tenant(Resource):
         constraints = [models.UniqueConstraint(fields=["name"], name="tenant_name")]
 
     @classmethod
-    def granted(cls, user: "User", verb: Verb) -> Q:
+    def access_filter(cls, user: "User", verb: Verb) -> Q:
         return Q(pk=user.tenant_id) if verb == "view" else NOTHING
 
     def admit_deletion(self, actor: "User | None") -> None:
@@ -42,7 +42,7 @@ class TenantResource(Resource):
     """A resource that belongs to a tenant. By default, only that tenant's administrators can view and change it."""
 
     name_scope: ClassVar[tuple[str, ...]] = ("tenant",)
-    shown_with: ClassVar[tuple[str, ...]] = ("tenant",)
+    display_related: ClassVar[tuple[str, ...]] = ("tenant",)
     #: The rows that administrators see but that only a superuser changes.
     reserved_for_superusers: ClassVar[Q] = NOTHING
 
@@ -52,7 +52,7 @@ class TenantResource(Resource):
         abstract = True
 
     @classmethod
-    def granted(cls, user: "User", verb: Verb) -> Q:
+    def access_filter(cls, user: "User", verb: Verb) -> Q:
         if not user.administers:
             return NOTHING
         own = Q(tenant=user.tenant_id)
@@ -100,8 +100,8 @@ class User(TenantResource, AbstractBaseUser):
         *("groups", "administrator_by_group"),  # only Moorage writes these two
     )
     derived_fields = ("times_disabled",)
-    shown_with = ("tenant", "identity_provider")
-    shown_without = ("identity_provider__client_secret",)
+    display_related = ("tenant", "identity_provider")
+    display_deferred = ("identity_provider__client_secret",)
     reserved_for_superusers = Q(is_superuser=True)
 
     name = models.CharField(max_length=253, unique=True)
@@ -136,8 +136,8 @@ class User(TenantResource, AbstractBaseUser):
         constraints = [models.UniqueConstraint(fields=["identity_provider", "subject"], name="one_user_a_subject")]
 
     @classmethod
-    def granted(cls, user: "User", verb: Verb) -> Q:
-        administered = super().granted(user, verb)
+    def access_filter(cls, user: "User", verb: Verb) -> Q:
+        administered = super().access_filter(user, verb)
         return administered | Q(pk=user.pk) if verb == "view" else administered
 
     @staticmethod

@@ -81,9 +81,9 @@ class IdentityProvider(TenantResource, Reconciled):
 
     def fill_defaults(self, change: Change) -> None:
         self.scopes = list(dict.fromkeys(["openid", *" ".join(self.scopes).split()]))
-        self.allowed_groups = groups.tidy(self.allowed_groups)
+        self.allowed_groups = groups.normalize(self.allowed_groups)
         domains = re.split(r"[\s,;]+", " ".join(self.allowed_domains).lower())
-        self.allowed_domains = groups.tidy(domain.removeprefix("@") for domain in domains)
+        self.allowed_domains = groups.normalize(domain.removeprefix("@") for domain in domains)
         if change.old and change.old.allow_everyone and (self.allowed_groups or self.allowed_domains):
             self.allow_everyone = False  # listing groups or domains shuts everyone else out
         self.ca_certificate = self.ca_certificate.replace("\r\n", "\n").strip()
@@ -91,7 +91,7 @@ class IdentityProvider(TenantResource, Reconciled):
             self.narrowed_at = timezone.now()
 
     def admit(self, change: Change) -> None:
-        if change.is_sound("issuer") and (error := self._issuer_error(change.old)):
+        if change.is_valid("issuer") and (error := self._issuer_error(change.old)):
             change.refuse("issuer", error)
         self._admit_audience(change)
         if self.username_prefix and not names.is_user_name(self.username_prefix):
@@ -137,7 +137,7 @@ class IdentityProvider(TenantResource, Reconciled):
         is_limited = bool(self.allowed_groups or self.allowed_domains)
         if is_limited and self.allow_everyone:
             change.refuse("allow_everyone", EITHER_OR)
-        elif not (is_limited or self.allow_everyone) and change.is_sound("allowed_groups"):
+        elif not (is_limited or self.allow_everyone) and change.is_valid("allowed_groups"):
             change.refuse("allowed_groups", "Name the groups or the domains that may sign in, or allow everyone.")
         for domain in self.allowed_domains:
             if not ("." in domain and names.is_dns_name(domain)):

@@ -12,10 +12,8 @@ from django.utils import timezone
 
 from console.core.values import names
 from console.core.values.conditions import BLOCKED, RECONCILED, Condition, find
-from console.core.values.problems import Invalid, Problem
+from console.core.values.problems import Conflict, Invalid, Problem
 from console.core.values.secrets import SecretField
-
-from .preconditions import Preconditions
 
 if TYPE_CHECKING:
     from .people import Tenant, User
@@ -49,7 +47,7 @@ class Change:
         """Add a validation error for a model field. The write fails after all checks have run."""
         self.problems.append(Problem(field, message))
 
-    def is_sound(self, *fields: str) -> bool:
+    def is_valid(self, *fields: str) -> bool:
         """Whether these fields have no errors so far, so that a further check can rely on them."""
         return not any(problem.field.partition(".")[0] in fields for problem in self.problems)
 
@@ -62,6 +60,22 @@ class Change:
             self.problems += invalid.problems
 
 
+@dataclass
+class Preconditions:
+    """The uid and resourceVersion that a writer expects the object to have. An empty value matches any."""
+
+    uid: str = ""
+    version: str = ""
+
+    def check(self, obj: "Resource") -> None:
+        if obj._state.adding and (self.uid or self.version):
+            raise Conflict(f"A new {obj.noun()} has no uid or resourceVersion yet. Leave them out to create it.")
+        if self.uid and self.uid.lower() != str(obj.pk):
+            raise Conflict(f"The {obj.noun()} '{obj.name}' has another uid than the one that you read. Read it again.")
+        if self.version and self.version != str(obj.resource_version):
+            raise Conflict(f"The {obj.noun()} '{obj.name}' has changed since you read it. Read it again.")
+
+
 class ResourceQuerySet(models.QuerySet[R]):
     def for_user(self, user: "User", verb: Verb = "view") -> Self:
         """Keep the rows on which the user has this right. Pages, API, admin, websockets and forms all use this."""
@@ -69,18 +83,18 @@ class ResourceQuerySet(models.QuerySet[R]):
             return self.none()
         if user.limits.project_uid and not self.model.open_to_project_tokens:
             return self.none()
-        return self if user.is_superuser else self.filter(self.model.granted(user, verb))
+        return self if user.is_superuser else self.filter(self.model.access_filter(user, verb))
 
     def locked(self) -> Self:
         """Lock the rows in primary key order, so that two writers of many rows cannot deadlock."""
         return self.select_for_update(of=("self",), no_key=True).order_by("pk")
 
     def for_display(self) -> Self:
-        rows = self.select_related(*self.model.shown_with) if self.model.shown_with else self
-        return rows.defer(*self.model.shown_without) if self.model.shown_without else rows
+        rows = self.select_related(*self.model.display_related) if self.model.display_related else self
+        return rows.defer(*self.model.display_deferred) if self.model.display_deferred else rows
 
     def for_lists(self) -> Self:
-        return self.defer(*self.model.listed_without) if self.model.listed_without else self
+        return self.defer(*self.model.list_deferred) if self.model.list_deferred else self
 
 
 class Resource(models.Model):
@@ -93,7 +107,7 @@ class Resource(models.Model):
     Do not call `save()` or `delete()`. Write the spec with `resource.writes`, write status with `resource.status`, and
     delete with `resource.deletion`. A write of the spec holds the tenant's lock and calls, in this order:
 
-    1. `may_be_created_by` for a new object, or the `granted` filter for an existing one;
+    1. `may_be_created_by` for a new object, or the `access_filter` filter for an existing one;
     2. `fill_defaults`;
     3. `validate_name`, and the validators of the model's fields;
     4. `admit`.
@@ -113,22 +127,22 @@ class Resource(models.Model):
     #: Columns that `fill_defaults` or `admit` computes, and that are saved with the spec.
     derived_fields: ClassVar[tuple[str, ...]] = ()
     #: The spec fields that can still be edited during a deletion, since they may be what blocks it.
-    mendable_fields: ClassVar[tuple[str, ...]] = ()
+    editable_while_deleting: ClassVar[tuple[str, ...]] = ()
     #: A name is unique among the rows that share these fields.
     name_scope: ClassVar[tuple[str, ...]] = ()
     #: The relations that a list row or the serializer reads, for `select_related`.
-    shown_with: ClassVar[tuple[str, ...]] = ()
+    display_related: ClassVar[tuple[str, ...]] = ()
     #: Columns of those relations to defer, since they are slow to decrypt or parse.
-    shown_without: ClassVar[tuple[str, ...]] = ()
+    display_deferred: ClassVar[tuple[str, ...]] = ()
     #: More columns to defer in lists only, since a reconciler needs them.
-    listed_without: ClassVar[tuple[str, ...]] = ()
+    list_deferred: ClassVar[tuple[str, ...]] = ()
     #: The condition types for which False is healthy.
     inverted_conditions: ClassVar[frozenset[str]] = frozenset()
     #: Phases that begin without a write, such as Expired, so that no row stores them. See `in_phase`.
     unstored_phases: ClassVar[tuple[str, ...]] = ()
     #: The phase while its finalizers run.
     deleting_phase: ClassVar[str] = "Removing"
-    #: Whether `granted` respects the project in `user.limits`. A token for one project sees only such kinds.
+    #: Whether `access_filter` respects the project in `user.limits`. A token for one project sees only such kinds.
     open_to_project_tokens: ClassVar[bool] = False
     #: Whether an edit or a deletion can revoke someone's access. Such a write preempts a large apply.
     grants_access: ClassVar[bool] = False
@@ -164,7 +178,7 @@ class Resource(models.Model):
         return self.url()
 
     @classmethod
-    def granted(cls, user: "User", verb: Verb) -> Q:
+    def access_filter(cls, user: "User", verb: Verb) -> Q:
         """Return a filter for the rows on which this user has the right `verb`. It is not called for superusers.
 
         This is the kind's whole access policy: `for_user` applies it everywhere. Return `NOTHING` for no access.
@@ -183,7 +197,7 @@ class Resource(models.Model):
 
     @classmethod
     def slow_columns(cls, relation: str = "") -> tuple[str, ...]:
-        """List the columns that are slow to decrypt or parse. With `relation`, prefix them for `shown_without`."""
+        """List the columns that are slow to decrypt or parse. With `relation`, prefix them for `display_deferred`."""
         slow = (column.name for column in cls._meta.fields if isinstance(column, SecretField | models.JSONField))
         return tuple(f"{relation}__{name}" if relation else name for name in slow)
 
@@ -207,7 +221,7 @@ class Resource(models.Model):
         """Validate the spec: the fields against each other, against `change.old` and against other objects.
 
         Report each error with `change.refuse(field, message)`, so that the user sees them all at once. This runs even
-        if a field has failed its own validators, so ask `change.is_sound(field)` before relying on one. The tenant's
+        if a field has failed its own validators, so ask `change.is_valid(field)` before relying on one. The tenant's
         lock is held, so a rule that spans objects cannot be raced. Of the columns that are set here, an edit saves only
         `spec_fields` and `derived_fields`.
         """
@@ -222,10 +236,10 @@ class Resource(models.Model):
         """Return the phase, such as Ready, from the object's conditions and columns. Each write stores a copy."""
         return "Active"
 
-    def is_open_to(self, user: "User", verb: Verb) -> bool:
+    def is_accessible_to(self, user: "User", verb: Verb) -> bool:
         return type(self).objects.for_user(user, verb).filter(pk=self.pk).exists()
 
-    def who_may(self, verb: Verb, refused: "User") -> str:
+    def required_role(self, verb: Verb, refused: "User") -> str:
         """Name the role that has this right, for the error message to a user who can only view the object."""
         return "a superuser" if refused.is_staff else "an administrator"
 
@@ -234,7 +248,8 @@ class Resource(models.Model):
 
     def url(self, below: str = "", **query: str) -> str:
         # Superusers are in the default tenant, so only objects outside it need to say where they are.
-        if (tenant := self.owning_tenant) and "tenant" in self.lookup_scope() and tenant.name != DEFAULT_TENANT:
+        tenant = self.owning_tenant
+        if tenant and "tenant" in self.lookup_scope() and tenant.name != DEFAULT_TENANT:
             query["tenant"] = tenant.name
         search = "&".join(f"{key}={value}" for key, value in query.items())
         return self.path + (f"{below}/" if below else "") + (f"?{search}" if search else "")
@@ -270,7 +285,7 @@ class Resource(models.Model):
         return ()
 
     @property
-    def is_only_a_record(self) -> bool:
+    def is_unmanaged(self) -> bool:
         """Whether Moorage no longer manages the real thing, as after a release. Its deletion then runs no finalizer."""
         return False
 
@@ -283,7 +298,7 @@ class Resource(models.Model):
         return "This cannot be undone."
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         """The one line that best explains why the object is not ready."""
         ready = self.condition("Ready")
         return "" if ready.status else ready.message
@@ -300,7 +315,7 @@ class Reconciled(Resource):
     """
 
     #: Whether an edit also retries the object's failing children, since it may be their fix.
-    edits_reach_parts: ClassVar[bool] = True
+    edits_retry_children: ClassVar[bool] = True
     #: The lookup prefix, such as "cluster__", of the cluster that the reconciler calls. The fair queue groups by it.
     path_to_cluster: ClassVar[str | None] = None
 
@@ -315,7 +330,7 @@ class Reconciled(Resource):
     class Meta(Resource.Meta):
         abstract = True
 
-    def forget_failures(self) -> dict[str, Any]:
+    def fields_reset_by_retry(self) -> dict[str, Any]:
         """Return the column values that Retry resets, in addition to the loop's own."""
         return {}
 
@@ -329,8 +344,8 @@ class Reconciled(Resource):
         return self.outcome.status is False or self.outcome.reason == BLOCKED
 
     @property
-    def note(self) -> str:
-        return self.outcome.message.partition("\n")[0] or super().note
+    def status_message(self) -> str:
+        return self.outcome.message.partition("\n")[0] or super().status_message
 
     @property
     def state(self) -> str:

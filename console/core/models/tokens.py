@@ -22,13 +22,13 @@ class Bearer(TenantResource):
 
     PREFIX: ClassVar[str]
     #: The prefix of a generated name.
-    STEM: ClassVar[str]
+    NAME_PREFIX: ClassVar[str]
     #: The relations that a request with this token reads, for `select_related`.
-    used_with: ClassVar[tuple[str, ...]] = ("user__tenant",)
+    request_related: ClassVar[tuple[str, ...]] = ("user__tenant",)
 
     grants_access = True
     unstored_phases = ("Expired",)
-    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "user")
+    display_related: ClassVar[tuple[str, ...]] = ("tenant", "user")
     reserved_for_superusers = Q(user__is_superuser=True)
 
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="%(class)ss", editable=False)
@@ -47,8 +47,8 @@ class Bearer(TenantResource):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="%(class)s_name")]
 
     @classmethod
-    def granted(cls, user: User, verb: Verb) -> Q:
-        return super().granted(user, verb) | Q(user=user)
+    def access_filter(cls, user: User, verb: Verb) -> Q:
+        return super().access_filter(user, verb) | Q(user=user)
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
@@ -62,13 +62,13 @@ class Bearer(TenantResource):
 
     @classmethod
     def find(cls, secret: str) -> Self | None:
-        return cls.objects.select_related(*cls.used_with).filter(digest=_digest(secret)).first()
+        return cls.objects.select_related(*cls.request_related).filter(digest=_digest(secret)).first()
 
     def fill_defaults(self, change: Change) -> None:
         if not self.digest:
             self.secret = self.PREFIX + secrets.token_urlsafe(32)
             self.digest = _digest(self.secret)
-        self.name = self.name or f"{self.STEM}-{secrets.token_hex(4)}"
+        self.name = self.name or f"{self.NAME_PREFIX}-{secrets.token_hex(4)}"
         if change.actor and not change.old:
             self.user = change.actor
 
@@ -91,7 +91,7 @@ class Token(Bearer):
     """A token for the API and the registry."""
 
     PREFIX = "moorage_"
-    STEM = "token"
+    NAME_PREFIX = "token"
 
     plural = "tokens"
     fixed_fields = ("ttl_days", "read_only", "project_name")

@@ -47,7 +47,7 @@ async def download(
     url: str,
     sink: Callable[[bytes], object],
     *,
-    most_bytes: int,
+    max_bytes: int,
     trusted: bool,
     domains: Sequence[str] = (),
     headers: Mapping[str, str] | None = None,
@@ -77,7 +77,7 @@ async def download(
                     client.stream("GET", target, headers=request_headers) as response,
                 ):
                     if not response.has_redirect_location:
-                        return await _read_body(target, response, sink, most_bytes)
+                        return await _read_body(target, response, sink, max_bytes)
                     location = response.headers["Location"]
                 if target.scheme == "https" and target.join(location).scheme == "http":
                     raise Failed(FAILED, f"{_redact(target)} redirects from HTTPS to plain HTTP.")
@@ -89,9 +89,7 @@ async def download(
     raise Failed(FAILED, f"{url} redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _read_body(
-    url: httpx.URL, response: httpx.Response, sink: Callable[[bytes], object], most_bytes: int
-) -> None:
+async def _read_body(url: httpx.URL, response: httpx.Response, sink: Callable[[bytes], object], max_bytes: int) -> None:
     if not response.is_success:
         message = f"{_redact(url)} answered {response.status_code} {response.reason_phrase[:60]}."
         if response.status_code == 401:
@@ -99,11 +97,11 @@ async def _read_body(
         if response.is_server_error or response.status_code == 429:
             raise Retry(FAILED, message)
         raise Failed(FAILED, message)
-    too_large = Failed("TooLarge", f"{_redact(url)} is larger than the limit of {most_bytes / 2**20:g} MiB.")
-    if int(response.headers.get("Content-Length", 0)) > most_bytes:
+    too_large = Failed("TooLarge", f"{_redact(url)} is larger than the limit of {max_bytes / 2**20:g} MiB.")
+    if int(response.headers.get("Content-Length", 0)) > max_bytes:
         raise too_large
     async for chunk in response.aiter_raw():
-        if response.num_bytes_downloaded > most_bytes:
+        if response.num_bytes_downloaded > max_bytes:
             raise too_large
         sink(chunk)
 

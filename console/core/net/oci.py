@@ -88,15 +88,15 @@ class Repository:
             raise Failed(downloads.FAILED, f"{self.reference.repository} has no build for {architecture or 'this'}.")
         return manifest.layers
 
-    async def read(self, layer: Descriptor, sink: Callable[[bytes], object], most_bytes: int) -> None:
-        await self._get("blobs", layer.digest, sink, most_bytes)
+    async def read(self, layer: Descriptor, sink: Callable[[bytes], object], max_bytes: int) -> None:
+        await self._get("blobs", layer.digest, sink, max_bytes)
 
     async def _manifest(self, version: str) -> Manifest:
         body = bytearray()
         await self._get("manifests", version, body.extend, MAX_DOCUMENT_BYTES)
         return self._parse(Manifest, body)
 
-    async def _get(self, kind: str, name: str, sink: Callable[[bytes], object], most_bytes: int) -> None:
+    async def _get(self, kind: str, name: str, sink: Callable[[bytes], object], max_bytes: int) -> None:
         url = f"{self.url}/{kind}/{name}"
         checksum = hashlib.sha256()
 
@@ -105,11 +105,11 @@ class Repository:
             sink(chunk)
 
         try:
-            await self._download(url, hash_and_write, most_bytes, self.authorization)
+            await self._download(url, hash_and_write, max_bytes, self.authorization)
         except downloads.Unauthorized as refusal:
             try:
                 self.authorization = await self._sign_in(refusal.challenge)
-                await self._download(url, hash_and_write, most_bytes, self.authorization)
+                await self._download(url, hash_and_write, max_bytes, self.authorization)
             except downloads.Unauthorized as again:
                 remedy = f"Check the name, and the cluster's private registry login for {self.reference.registry}."
                 raise Failed("Unauthorized", f"{again.message} {remedy}") from None
@@ -129,11 +129,11 @@ class Repository:
         return {"Authorization": f"Bearer {issued.token or issued.access_token}"}
 
     async def _download(
-        self, url: str, sink: Callable[[bytes], object], most_bytes: int, headers: Mapping[str, str]
+        self, url: str, sink: Callable[[bytes], object], max_bytes: int, headers: Mapping[str, str]
     ) -> None:
         headers = {**headers, "Accept": MANIFEST_TYPES}
         await downloads.download(
-            url, sink, most_bytes=most_bytes, trusted=self.trusted, headers=headers, authorities=self.authorities
+            url, sink, max_bytes=max_bytes, trusted=self.trusted, headers=headers, authorities=self.authorities
         )
 
     def _parse(self, model: type[M], body: bytearray) -> M:

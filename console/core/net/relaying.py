@@ -26,7 +26,7 @@ def bearer_token(scope: Scope) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def address(scope: Scope) -> str:
+def client_address(scope: Scope) -> str:
     return str(scope["client"][0]) if scope.get("client") else ""
 
 
@@ -34,7 +34,7 @@ def filter_headers(headers: Headers, names: Collection[bytes]) -> Headers:
     return [(name.lower(), value) for name, value in headers if name.lower() in names]
 
 
-def target(path: bytes, query: bytes) -> bytes:
+def request_target(path: bytes, query: bytes) -> bytes:
     return path + b"?" + query if query else path
 
 
@@ -69,12 +69,12 @@ async def send_response(response: httpx.Response, headers: Headers, receive: Rec
 
     try:
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-        await first_of(copy(), wait_for_disconnect())
+        await race(copy(), wait_for_disconnect())
     finally:
         await response.aclose()
 
 
-async def first_of(*coroutines: Coroutine[Any, Any, T]) -> T:
+async def race(*coroutines: Coroutine[Any, Any, T]) -> T:
     """Returns the result of the first to finish, once the others have been cancelled and have cleaned up."""
     tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:

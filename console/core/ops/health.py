@@ -14,14 +14,14 @@ HEARTBEAT_SECONDS = 1
 HEARTBEAT_TTL_SECONDS = 6
 
 
-def beat(process: str) -> None:
+def record_heartbeat(process: str) -> None:
     with suppress(RedisError):
         cache.set(f"alive:{process}", 1, HEARTBEAT_TTL_SECONDS)
 
 
 def readiness() -> dict[str, bool]:
     parts = dict.fromkeys(("database", "broker", "worker", "watcher"), False)
-    parts["disk"] = not disk.room().is_full
+    parts["disk"] = not disk.space().is_full
     with suppress(DatabaseError), connection.cursor() as cursor:
         cursor.execute("SELECT 1")
         parts["database"] = True

@@ -25,7 +25,7 @@ def delete_expired() -> None:
     if event_days and (newest := Event.objects.values_list("id", flat=True)[MAX_EVENTS:].first()):
         _delete(Event.objects.filter(id__lte=newest))
     counts = LogLine.objects.order_by().values_list("subject_uid").annotate(lines=Count("*"))
-    for uid, _ in counts.filter(lines__gt=LogLine.KEPT_PER_SUBJECT):
+    for uid, _ in counts.filter(lines__gt=LogLine.MAX_PER_SUBJECT):
         LogLine.trim(uid)
     SessionStore.clear_expired()
     _delete(Submission.objects.filter(created_at__lt=timezone.now() - Submission.RETENTION))

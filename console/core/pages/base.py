@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any, cast
 
+from csp.constants import UNSAFE_INLINE
+from csp.decorators import csp_update
 from django.contrib import messages
 from django.contrib.auth.mixins import LoginRequiredMixin
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +15,7 @@ from django.utils.cache import add_never_cache_headers
 from django.views.generic import TemplateView
 from django_htmx.http import HttpResponseClientRefresh
 
-from console.core.forms.typed import restore_input
+from console.core.forms.base import restore_input
 from console.core.kinds import Kind
 from console.core.models import DEFAULT_TENANT, Resource, Tenant, TenantResource, User
 from console.core.resource.lookup import Scope
@@ -25,6 +27,8 @@ from .tags import in_tenant
 
 #: The POST key that asks for the form to be drawn again. Its value names the input that changed. See choose.js.
 REDRAW = "_redraw"
+#: Decorates a page whose library writes inline styles, as xterm and Swagger UI do.
+with_inline_styles = csp_update({"style-src": [UNSAFE_INLINE]})
 
 
 class Page(LoginRequiredMixin, TemplateView):
@@ -91,7 +95,7 @@ class Page(LoginRequiredMixin, TemplateView):
         except shown.Gone as gone:
             if request.headers.get("HX-Request"):
                 return HttpResponse(f"{gone} Reload the page.", status=409, content_type="text/plain")
-            context = {"cause": str(gone), "way_back": obj.url() if obj else "/"}
+            context = {"cause": str(gone), "return_url": obj.url() if obj else "/"}
             return render(request, "resource/gone.html", context, status=409)
 
     def _copy_choices_to_query(self) -> None:

@@ -29,7 +29,7 @@ def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
     return {
         "object": obj,
         "frame": kind,
-        "can_change": obj.is_open_to(user, "change") and not frozen.reason(obj, "change"),
+        "can_change": obj.is_accessible_to(user, "change") and not frozen.reason(obj, "change"),
         "can_edit": kind.is_editable and not frozen.reason(obj, "save"),
         "trail": trail(kind, obj.parent),
         "tabs": [

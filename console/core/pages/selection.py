@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from console.core.forms.pairs import PairsField
+from console.core.forms.fields import PairsField
 from console.core.models import Reconciled, Resource
 from console.core.resource import deletion, writes
 from console.core.values import names
@@ -37,7 +37,7 @@ class SelectionPage(KindPage):
         return list(rows[: MAX_SELECTED + 1])
 
     @cached_property
-    def way_back(self) -> str:
+    def return_url(self) -> str:
         url = self.request.POST.get("next", "")
         return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else "/"
 
@@ -48,14 +48,14 @@ class SelectionPage(KindPage):
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         if not 0 < len(self.objects) <= MAX_SELECTED:
             messages.error(request, f"Select between 1 and {MAX_SELECTED} {self.kind.title.lower()} that still exist.")
-            return redirect(self.way_back)
+            return redirect(self.return_url)
         return self.respond()
 
     def respond(self) -> HttpResponse:
         raise NotImplementedError
 
-    def ask(self, **context: Any) -> HttpResponse:
-        page = self.get_context_data(objects=self.objects, way_back=self.way_back, **context)
+    def render_confirmation(self, **context: Any) -> HttpResponse:
+        page = self.get_context_data(objects=self.objects, return_url=self.return_url, **context)
         return self.render_to_response(page, status=400 if self.is_confirmed else 200)
 
     def apply_to_all(self, done: str, act: Callable[[Any], object]) -> HttpResponse:
@@ -65,7 +65,7 @@ class SelectionPage(KindPage):
             messages.success(self.request, f"{done} {_join_first(succeeded, ', ')}.")
         if refused := [f"{obj}: {refusal}" for obj, refusal in refusals.items() if refusal]:
             messages.error(self.request, _join_first(refused, " "))
-        return redirect(self.way_back)
+        return redirect(self.return_url)
 
 
 class RetrySelection(SelectionPage):
@@ -91,7 +91,7 @@ class LabelSelection(SelectionPage):
     def respond(self) -> HttpResponse:
         form = LabelsForm(self.request.POST if self.is_confirmed else None)
         if not form.is_valid():
-            return self.ask(form=form)
+            return self.render_confirmation(form=form)
         removed = form.cleaned_data["remove"].replace(",", " ").split()
 
         def relabel(obj: Resource) -> None:
@@ -113,7 +113,7 @@ class DeleteSelection(SelectionPage):
             return self.apply_to_all("Asked to delete", self._delete)
         refused = [entry for entry in entries if entry["refusal"]]
         verbs = {entry["object"].delete_verb for entry in going}
-        return self.ask(
+        return self.render_confirmation(
             verb=verbs.pop() if len(verbs) == 1 else "Delete",
             going=going,
             refused=refused,

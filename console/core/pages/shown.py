@@ -22,7 +22,8 @@ def reference(obj: Resource | None) -> str:
 def require_present(request: HttpRequest) -> None:
     """Raise Gone if the shown object was deleted. Names never change, so until then its URL leads to no other."""
     plural, _, uid = (request.POST.get(INPUT) or request.headers.get(HEADER, "")).partition(":")
-    if not (kind := kinds.by_plural().get(plural)):
+    kind = kinds.by_plural().get(plural)
+    if not kind:
         return
     try:
         is_present = kind.model.objects.filter(pk=uid).exists()

@@ -48,7 +48,7 @@ class FormPage(KindPage):
         return self.show(self.make_form(self.subject()))
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
-        with writes.exclusively(self.subject()):
+        with writes.tenant_lock(self.subject()):
             form = self.make_form(self.subject(), request.POST)
             shown.require_present(request)  # checked again, now that the lock is held
             if form.is_valid():

@@ -8,10 +8,10 @@ from rest_framework.response import Response
 from console.core.api.serializers import (
     Flag,
     Number,
-    Part,
     Reference,
     ResourceSerializer,
     Status,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -22,7 +22,7 @@ from console.core.auth import twofactor
 from console.core.models import IdentityProvider, ResourceQuerySet, Tenant, Token, User
 
 
-class TenantSettings(Part):
+class TenantSettings(StrictSerializer):
     displayName = Text(source="display_name")
 
 

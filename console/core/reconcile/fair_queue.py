@@ -15,7 +15,7 @@ from console.core.models import Reconciled, TenantResource
 logger = logging.getLogger("moorage.reconcile")
 
 
-class Lane(NamedTuple):
+class Flow(NamedTuple):
     """A group of jobs that gets one share of the threads, like a flow in Kubernetes' API Priority and Fairness."""
 
     tenant: Hashable
@@ -27,7 +27,7 @@ THREADS = 32
 #: A tenant's share of the threads that other tenants are not using.
 SHARE_FOR_TENANT = 0.75
 #: All unreachable clusters share one flow.
-UNREACHABLE = Lane(None, "unreachable")
+UNREACHABLE = Flow(None, "unreachable")
 MAX_FOR_UNREACHABLE = 8
 #: Before a job that has waited this long runs, its cluster is checked again: it may have become unreachable.
 RECHECK_AFTER_SECONDS = 2
@@ -36,16 +36,16 @@ RECHECK_AFTER_SECONDS = 2
 Job = tuple[str, str]
 
 
-def lane_of(model: type[Reconciled], uid: str) -> Lane:
+def flow_of(model: type[Reconciled], uid: str) -> Flow:
     """Returns a row's flow: its tenant, and the cluster that its run may wait on or else its model."""
     if not issubclass(model, TenantResource):
-        return Lane(None, model)
+        return Flow(None, model)
     row = model.objects.filter(pk=uid)
     path = model.path_to_cluster
     if path is None:
-        return Lane(row.values_list("tenant", flat=True).first(), model)
+        return Flow(row.values_list("tenant", flat=True).first(), model)
     tenant, key, phase = row.values_list("tenant", f"{path}pk", f"{path}phase").first() or (None, None, None)
-    return UNREACHABLE if phase == "Unavailable" else Lane(tenant, key or model)
+    return UNREACHABLE if phase == "Unavailable" else Flow(tenant, key or model)
 
 
 class WaitingJobs:
@@ -76,7 +76,7 @@ class WaitingJobs:
         return (label, uid), queued_at
 
 
-class Lanes:
+class FairQueue:
     """Runs jobs on a pool of threads.
 
     The tenant with the fewest running jobs goes next, and within it the flow with the fewest. One flow gets at most
@@ -90,12 +90,12 @@ class Lanes:
         self._threads = ThreadPoolExecutor(THREADS, "run")
         self._lock = threading.Lock()
         #: Each tenant's flows that have jobs waiting.
-        self._queues: dict[Hashable, dict[Lane, WaitingJobs]] = {}
+        self._queues: dict[Hashable, dict[Flow, WaitingJobs]] = {}
         self._closed = False
-        self.waiting: dict[Job, Lane] = {}
-        self.running: Counter[Lane] = Counter()
+        self.waiting: dict[Job, Flow] = {}
+        self.running: Counter[Flow] = Counter()
 
-    def add(self, job: Job, flow: Lane) -> None:
+    def add(self, job: Job, flow: Flow) -> None:
         """A job that is already waiting keeps its place, unless its flow has changed."""
         with self._lock:
             if self.waiting.get(job, flow) != flow:
@@ -120,7 +120,7 @@ class Lanes:
             self.running[flow] += 1
             self._threads.submit(self._run, job, flow, time.monotonic() - queued_at)
 
-    def _next_flow(self) -> Lane | None:
+    def _next_flow(self) -> Flow | None:
         free = THREADS - self.running.total()
         by_tenant = Counter[Hashable]()
         for flow, count in self.running.items():
@@ -134,7 +134,7 @@ class Lanes:
                 return min(eligible, key=lambda flow: self.running[flow])
         return None
 
-    def _run(self, job: Job, flow: Lane, waited: float) -> None:
+    def _run(self, job: Job, flow: Flow, waited: float) -> None:
         try:
             is_for_cluster = flow != UNREACHABLE and not isinstance(flow.subject, type)
             if is_for_cluster and waited > RECHECK_AFTER_SECONDS and self._is_unreachable(*job):
@@ -158,5 +158,5 @@ class Lanes:
             del self._queues[flow.tenant]
 
     @staticmethod
-    def _max_threads(flow: Lane) -> int:
+    def _max_threads(flow: Flow) -> int:
         return MAX_FOR_UNREACHABLE if flow == UNREACHABLE else THREADS

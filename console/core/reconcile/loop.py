@@ -92,7 +92,7 @@ def _run_reconciler(run: Run) -> float | None:
         except Outcome as outcome:
             outcome.message = f"{finalizer.title}: {outcome.message}"
             raise
-    if run.held.exists():
+    if run.leased_row.exists():
         deletion.drop(obj)
     return None
 
@@ -120,7 +120,7 @@ def _record(run: Run, outcome: Outcome) -> None:
 def _release(run: Run, requeue_after: float | None, *conditions: Condition, halt: bool = False, **fields: Any) -> None:
     row = type(run.obj).objects.filter(pk=run.obj.pk)
     with transaction.atomic():
-        with status.editing(run.held) as rows:
+        with status.editing(run.leased_row) as rows:
             if not rows:
                 return
             [current] = rows

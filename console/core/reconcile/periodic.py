@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from console.core.throttle import throttled
+from console.core.outcomes import throttled
 
 logger = logging.getLogger("moorage.watch")
 
@@ -29,7 +29,7 @@ class PeriodicTask:
     work: Callable[[], Awaitable[object]]
     pause_seconds: float
     #: If set, the pause grows with the duration of the work, as in a large fleet, up to this.
-    longest_pause_seconds: float = 0
+    max_pause_seconds: float = 0
 
     async def repeat(self) -> NoReturn:
         while True:
@@ -39,7 +39,7 @@ class PeriodicTask:
             except Exception:
                 logger.exception("%s failed, and will be tried again", self.title)
             duration = time.monotonic() - started
-            await asyncio.sleep(throttled(duration, DUTY_CYCLE, self.pause_seconds, self.longest_pause_seconds))
+            await asyncio.sleep(throttled(duration, DUTY_CYCLE, self.pause_seconds, self.max_pause_seconds))
 
 
 registered: list[PeriodicTask] = []

@@ -39,7 +39,7 @@ class Run:
         self._renewed_at = time.monotonic()
 
     @property
-    def held(self) -> ResourceQuerySet:
+    def leased_row(self) -> ResourceQuerySet:
         """The object's row, or no row if this run has lost its lease."""
         return type(self.obj).objects.filter(pk=self.obj.pk, lease=self.lease)
 
@@ -63,7 +63,7 @@ class Run:
         """Write status on the object, or on its child `on`. Raises Interrupted if the lease is lost."""
         with transaction.atomic():
             # Locking this row as well as a child's would take the two locks in the opposite order to an edit.
-            if not (self.held if on else self.held.select_for_update(no_key=True)).exists():
+            if not (self.leased_row if on else self.leased_row.select_for_update(no_key=True)).exists():
                 raise Interrupted
             status.write(on or self.obj, *conditions, **fields)
 
@@ -72,7 +72,7 @@ class Run:
         subject = self.obj.parent or self.obj
         source = source or (self.obj.name if self.obj.parent else "")
         LogLine.objects.create(subject_uid=subject.pk, source=source, text=storable(text), is_error=error)
-        publish.touched(subject)
+        publish.refresh_page(subject)
 
     @contextmanager
     def step(self, condition: str, doing: str, done: str = "") -> Iterator[None]:
@@ -108,9 +108,9 @@ class Run:
         while not finished.wait(RENEW_SECONDS):
             try:
                 started_at = time.monotonic()
-                if self.held.update(lease_until=Now() + LEASE):
+                if self.leased_row.update(lease_until=Now() + LEASE):
                     self._renewed_at = started_at
-                self._is_superseded = not self.held.filter(deleted_at=self.obj.deleted_at).exists()
+                self._is_superseded = not self.leased_row.filter(deleted_at=self.obj.deleted_at).exists()
             except DatabaseError as error:
                 logger.warning("Could not renew the lease on %s: %s", self.obj, error)
             finally:

@@ -79,7 +79,8 @@ def _as_text(value: Any) -> str:
 
 
 def _truncated(value: Any) -> Any:
-    if len(text := _as_text(value)) <= MAX_VALUE_LENGTH:
+    text = _as_text(value)
+    if len(text) <= MAX_VALUE_LENGTH:
         return value
     digest = hashlib.sha256(text.encode()).hexdigest()[:12]
     return f"{text[:MAX_VALUE_LENGTH]}… ({len(text):,} characters, sha256 {digest})"

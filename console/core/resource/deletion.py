@@ -51,7 +51,7 @@ def register(model: type[Reconciled], steps: list[Finalizer]) -> None:
 
 
 def finalizers_of(obj: Resource) -> list[Finalizer]:
-    return [] if obj.is_only_a_record else _finalizers.get(type(obj), [])
+    return [] if obj.is_unmanaged else _finalizers.get(type(obj), [])
 
 
 def removed_with(obj: Resource) -> list[str]:
@@ -59,7 +59,7 @@ def removed_with(obj: Resource) -> list[str]:
 
 
 def loses_data(obj: Resource) -> bool:
-    return obj.is_only_a_record or any(finalizer.loses_data(obj) for finalizer in finalizers_of(obj))
+    return obj.is_unmanaged or any(finalizer.loses_data(obj) for finalizer in finalizers_of(obj))
 
 
 def check(actor: User | None, obj: Resource) -> None:
@@ -125,7 +125,7 @@ def force(actor: User | None, obj: Resource) -> list[str]:
 
 def drop(obj: Resource, actor: User | None = None) -> None:
     """Delete the row at once, without checks or finalizers."""
-    with writes.exclusively(obj):
+    with writes.tenant_lock(obj):
         differences = changes.between(obj, None, (*obj.spec_fields, *writes.METADATA_FIELDS))
         Event.record(obj, "Deleted", "Deleted", actor=actor, changes=differences)
         writes.announce(obj, listed=True)

@@ -15,7 +15,7 @@ rules: list[Callable[[Resource], str]] = []
 
 def reason(obj: Resource, write: Write) -> str:
     """Return why this write is refused, or "". An object that Moorage no longer manages can be deleted or adopted."""
-    if write == "view" or (write == "change" and obj.is_only_a_record):
+    if write == "view" or (write == "change" and obj.is_unmanaged):
         return ""
     return next(filter(None, (rule(obj) for rule in rules)), "")
 

@@ -76,7 +76,9 @@ class Scope:
     def may_create(self) -> bool:
         if self.parent and frozen.reason(self.parent, "fill"):
             return False
-        parent_is_open = not self.parent or (not self.parent.deleted_at and self.parent.is_open_to(self.user, "fill"))
+        parent_is_open = not self.parent or (
+            not self.parent.deleted_at and self.parent.is_accessible_to(self.user, "fill")
+        )
         return parent_is_open and self.model.may_be_created_by(self.user)
 
     def _rows_with_unique_names(self) -> ResourceQuerySet:

@@ -14,7 +14,7 @@ from django.http import Http404
 from console.core.db import bulk, locks
 from console.core.live import publish
 from console.core.models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
-from console.core.models.preconditions import Preconditions
+from console.core.models.resource import Preconditions
 from console.core.values.conditions import RECONCILED, Condition, merge
 from console.core.values.problems import REQUIRED, Conflict, Invalid, Problem, no_such
 from console.core.values.token_limits import READ_ONLY
@@ -30,7 +30,7 @@ FAILURE_FIELDS = ("halted", "attempts", "conditions")
 written = Signal()
 
 
-def exclusively(obj: Resource) -> AbstractContextManager[None]:
+def tenant_lock(obj: Resource) -> AbstractContextManager[None]:
     """Open a transaction in which nobody else writes a spec in the object's tenant.
 
     Writes take milliseconds and make no network call, so one lock can guard every rule that spans objects.
@@ -52,7 +52,7 @@ def dry_run() -> Iterator[None]:
 @contextmanager
 def editing(actor: User | None, obj: R) -> Iterator[R]:
     """Lock and yield the current object, for a change that builds on its current values."""
-    with exclusively(obj):
+    with tenant_lock(obj):
         yield locked(actor, obj)
 
 
@@ -69,13 +69,13 @@ def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
 
 
 def require_change(actor: User, obj: Resource, verb: Verb = "change") -> None:
-    if not obj.is_open_to(actor, verb):
+    if not obj.is_accessible_to(actor, verb):
         raise _access_error(actor, obj, verb)
 
 
 def require_create(actor: User | None, obj: Resource) -> None:
     if obj.parent and obj.parent_field:
-        with exclusively(obj):
+        with tenant_lock(obj):
             parent = locked(actor, obj.parent, "fill")
         if parent.deleted_at:
             raise _being_deleted(parent)
@@ -88,13 +88,14 @@ def require_create(actor: User | None, obj: Resource) -> None:
         return
     if not (actor.limits.may_write and obj.may_be_created_by(actor)):
         raise PermissionDenied(f"You may not create {obj._meta.verbose_name_plural}.")
-    if (tenant := obj.owning_tenant) and not tenant.is_open_to(actor, "view"):
+    tenant = obj.owning_tenant
+    if tenant and not tenant.is_accessible_to(actor, "view"):
         raise Http404(no_such("tenant", tenant.name))
 
 
 def check(actor: User | None, obj: Resource, version: int | None = None) -> Change:
     """Run all of `save` but the write itself. This fills in the object's defaults."""
-    with exclusively(obj):
+    with tenant_lock(obj):
         return _admit(Change(actor, None if obj._state.adding else locked(actor, obj)), obj, version)
 
 
@@ -104,7 +105,7 @@ def save(actor: User | None, obj: R, version: int | None = None, *, reason: str 
     An `actor` of None is Moorage itself. `version` is the expected resourceVersion. `reason` replaces the list of
     changed fields in the event.
     """
-    with exclusively(obj):
+    with tenant_lock(obj):
         return _save(Change(actor, None if obj._state.adding else locked(actor, obj)), obj, version, reason)
 
 
@@ -113,7 +114,8 @@ def edit(actor: User | None, obj: R, alter: Callable[[R], int | None], *, reason
     with editing(actor, obj) as current:
         edited = copy.copy(current)
         for name in (*obj.spec_fields, *METADATA_FIELDS):
-            if isinstance(value := current.__dict__.get(name), dict | list):
+            value = current.__dict__.get(name)
+            if isinstance(value, dict | list):
                 setattr(edited, name, copy.deepcopy(value))
         return _save(Change(actor, current), edited, alter(edited), reason)
 
@@ -122,7 +124,7 @@ def retry(actor: User | None, obj: Reconciled) -> Reconciled:
     with editing(actor, obj) as current:
         frozen.refuse(current, "save")
         Event.record(current, "Retried", "Asked for another try", actor=actor)
-        type(obj).objects.filter(pk=obj.pk).update(**current.forget_failures())
+        type(obj).objects.filter(pk=obj.pk).update(**current.fields_reset_by_retry())
         if isinstance(current.parent, Reconciled) and current.parent.halted:
             resume(locked(None, current.parent))
         resume(locked(None, current))
@@ -239,7 +241,7 @@ def _update(current: R, edited: R, changed: list[str]) -> R:
     current.resource_version += 1
     if set(changed) - set(METADATA_FIELDS):
         current.generation += 1
-        if isinstance(current, Reconciled) and (current.halted or current.attempts or current.edits_reach_parts):
+        if isinstance(current, Reconciled) and (current.halted or current.attempts or current.edits_retry_children):
             resume(current)
     store(current, *changed, *edited.derived_fields, "resource_version", "generation")
     return current
@@ -250,11 +252,11 @@ def _differences(old: Resource, new: Resource, fields: tuple[str, ...]) -> list[
 
 
 def _access_error(actor: User | None, obj: Resource, verb: Verb) -> Exception:
-    if not (actor and obj.is_open_to(actor, "view")):
+    if not (actor and obj.is_accessible_to(actor, "view")):
         return Http404(no_such(obj.noun(), obj.name))
     if not actor.limits.may_write:
         return PermissionDenied(READ_ONLY)
-    refusal = f"Only {obj.who_may(verb, actor)} can change the {obj.noun()} '{obj.name}'."
+    refusal = f"Only {obj.required_role(verb, actor)} can change the {obj.noun()} '{obj.name}'."
     if project := actor.limits.project_name:
         refusal += f" This token is no more than a member of '{project}'."
     return PermissionDenied(refusal)
@@ -267,7 +269,7 @@ def _being_deleted(obj: Resource) -> Conflict:
 def _check_editable(old: Resource, new: Resource, version: int | None) -> None:
     if old.deleted_at:
         changed = set(_differences(old, new, (*new.spec_fields, *METADATA_FIELDS)))
-        if not changed or changed - set(new.mendable_fields):
+        if not changed or changed - set(new.editable_while_deleting):
             raise _being_deleted(old)
     if version is not None:
         Preconditions(version=str(version)).check(old)
@@ -293,7 +295,8 @@ def _check_name(obj: Resource, change: Change) -> None:
 def _normalize_choices(obj: Resource) -> None:
     """Let a choice match in any letter case."""
     for name in obj.spec_fields:
-        if (choices := _choices(obj, name)) and isinstance(given := getattr(obj, name), str):
+        choices = _choices(obj, name)
+        if choices and isinstance(given := getattr(obj, name), str):
             setattr(obj, name, next((choice for choice in choices if choice.lower() == given.lower()), given))
 
 

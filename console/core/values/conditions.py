@@ -11,7 +11,7 @@ RECONCILED = "Reconciled"
 # The reason of that condition while the object waits for a child that a person must fix.
 BLOCKED = "Blocked"
 MAX_MESSAGE_LENGTH = 6000
-TRUTH = {"True": True, "False": False}
+STATUS_VALUES = {"True": True, "False": False}
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def in_words(moment: datetime | None) -> str:
+def format_time(moment: datetime | None) -> str:
     """Format a time for a message."""
     return timestamp(moment)[:16].replace("T", " ") + " UTC"
 
@@ -64,6 +64,6 @@ def find(stored: Stored, type: str) -> Condition:
     """Return the condition of this type. One that was never set is Unknown."""
     for entry in stored:
         if entry["type"] == type:
-            status = TRUTH.get(entry["status"])
+            status = STATUS_VALUES.get(entry["status"])
             return Condition(type, status, entry["reason"], entry["message"], entry["lastTransitionTime"])
     return Condition(type, None)

@@ -18,6 +18,6 @@ def field(**options: Any) -> Any:
     )
 
 
-def tidy(names: Iterable[str]) -> list[str]:
+def normalize(names: Iterable[str]) -> list[str]:
     """Strip the names, and drop empty ones and duplicates."""
     return list(dict.fromkeys(name.strip() for name in names if name.strip()))

@@ -116,7 +116,8 @@ class Settings(BaseModel):
         shown, secrets = self.stored(), {}
         for name, info in type(self).model_fields.items():
             key = info.alias or name
-            if isinstance(inner := getattr(self, name), Settings):
+            inner = getattr(self, name)
+            if isinstance(inner, Settings):
                 shown[key], secrets[key] = inner.split()
             elif Trait.SECRET in info.metadata:
                 secrets[key] = shown.pop(key, None)

@@ -62,13 +62,15 @@ def opened(path: Path, home: Path) -> Iterator[tuple[Manifest, Path]]:
         try:
             with gzip.open(path) as stream:
                 with tarfile.open(fileobj=stream, mode="r|") as tar:
-                    if not ((first := tar.next()) and first.name == MANIFEST):
+                    first = tar.next()
+                    if not (first and first.name == MANIFEST):
                         raise StartupError(f"{path} is not a backup of Moorage.")
                     tar.extractall(folder, filter="data")
                 while stream.read(1 << 20):  # the checksum is at the end
                     pass
             text = (folder / MANIFEST).read_bytes()
-            if (file_format := msgspec.json.decode(text, type=_AnyManifest).format) != FORMAT:
+            file_format = msgspec.json.decode(text, type=_AnyManifest).format
+            if file_format != FORMAT:
                 raise StartupError(f"{path} has the format {file_format}, so it is from a newer release. Install that.")
             manifest = msgspec.json.decode(text, type=Manifest)
         except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError, msgspec.DecodeError) as error:

@@ -29,7 +29,7 @@ def update() -> None:
         if changed_items := _store(run_checks(), timezone.now()):
             tenant_uids = {item.tenant_id for item in changed_items}
             changed.send(AttentionItem, tenant_uids=tenant_uids)
-            publish.lists_touched(LIVE_TOPIC, tenant_uids)
+            publish.refresh_lists(LIVE_TOPIC, tenant_uids)
 
 
 def delete_expired() -> None:

@@ -8,8 +8,8 @@ from django.db.models import Q, QuerySet
 from rest_framework import serializers
 
 from console.core.api.events import InvolvedObject
-from console.core.api.records import RecordViewSet
-from console.core.api.serializers import API_VERSION, Part, Text, Time
+from console.core.api.serializers import API_VERSION, StrictSerializer, Text, Time
+from console.core.api.views import RecordViewSet
 from console.core.models import User
 from console.core.pages.base import Page
 from console.core.pages.reading import listing
@@ -51,13 +51,13 @@ class Link(Text):
         return f"{settings.MOORAGE.url}{path}"
 
 
-class AttentionMetadata(Part):
+class AttentionMetadata(StrictSerializer):
     name = Text(source="uid")
     uid = Text()
     creationTimestamp = Time(source="raised_at")
 
 
-class AttentionSpec(Part):
+class AttentionSpec(StrictSerializer):
     tenantID = Text(source="tenant.name", default="")
     involvedObject = InvolvedObject(source="*")
     severity = serializers.ChoiceField(Severity.values)
@@ -68,13 +68,13 @@ class AttentionSpec(Part):
     remedyURL = Link(source="remedy_url")
 
 
-class AttentionStatus(Part):
+class AttentionStatus(StrictSerializer):
     phase = Text(source="state", help_text="Open or Cleared.")
     raisedAt = Time(source="raised_at")
     clearedAt = Time(source="cleared_at")
 
 
-class AttentionItemSerializer(Part):
+class AttentionItemSerializer(StrictSerializer):
     apiVersion = Text(default=API_VERSION)
     kind = Text(default="AttentionItem")
     metadata = AttentionMetadata(source="*")

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from console.core.api.declared import flag
 from console.core.api.errors import FieldErrorSerializer, body_of
-from console.core.api.serializers import Flag, Object, Part, Text
+from console.core.api.serializers import Flag, Object, StrictSerializer, Text
 from console.core.http.attachments import attachment
 from console.core.models import Resource, User
 from console.core.resource.lookup import Scope
@@ -27,7 +27,7 @@ from .readers import detect
 YAML = "application/yaml"
 
 
-class ApplyOptions(Part):
+class ApplyOptions(StrictSerializer):
     dryRun = Flag(source="dry_run", help_text="Report what would happen, but save and connect to nothing.")
     tenant = Text(help_text="For a superuser: the tenant to work in.")
     name = Text(help_text="For a cluster.yml or a kubeconfig: the cluster's name.")
@@ -39,18 +39,18 @@ class ApplyOptions(Part):
         return {**super().get_fields(), "context": Text(help_text="For a kubeconfig: the context to import.")}
 
 
-class AppliedObject(Part):
+class AppliedObject(StrictSerializer):
     action = serializers.ChoiceField(["create", "update", "unchanged"])
     object = Object()
 
 
-class ApplyResult(Part):
+class ApplyResult(StrictSerializer):
     items = AppliedObject(many=True)
     warnings = FieldErrorSerializer(many=True)
 
 
 class ApplyView(APIView):
-    options_class: type[Part] = ApplyOptions
+    options_class: type[StrictSerializer] = ApplyOptions
     reader = staticmethod(detect.read)
     max_bytes = detect.MAX_BYTES
 
@@ -89,5 +89,5 @@ class ExportView(APIView):
 def download(request: Any, model: type[Resource], path: dict[str, str]) -> HttpResponse:
     obj = Scope.of(request, model, path).get(path["name"])
     with_parts = flag(request.GET, "parts", default=model.plural == "tenants")
-    text = export.text_of(export.with_parts(request.user, obj) if with_parts else [obj])
+    text = export.to_yaml(export.with_parts(request.user, obj) if with_parts else [obj])
     return attachment(f"{obj.name}.yaml", text, f"{YAML}; charset=utf-8")

@@ -21,7 +21,7 @@ from tenancy.models import Platform
 from .documents import Document, FileReader, Options, Position, Report, new_manifest
 from .order import sort_documents
 from .readers import detect
-from .write.document import Applied, Refused, Writer
+from .writer import Applied, Refused, Writer
 
 MAX_PASSES = 6
 MAX_DIAGNOSIS_ATTEMPTS = 4
@@ -37,7 +37,6 @@ class Result:
     #: The HTTP status to answer with if there are errors.
     status: int = 400
     is_saved: bool = False
-    notes = property(lambda self: self.report)
 
 
 def apply(
@@ -229,6 +228,6 @@ def _check_rotations(actor: User, tenant_name: str, documents: Iterable[Document
         except Refused:  # the real write reports this
             continue
         if applied.action == "update" and isinstance(applied.obj, CloudCredential):
-            refusal = rotation.refusal(applied.obj)
+            refusal = rotation.why_refused(applied.obj)
             if refusal:
                 yield document.locate(Problem("spec.config", refusal))

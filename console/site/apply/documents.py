@@ -7,7 +7,7 @@ from typing import Any
 
 from console.core import kinds
 from console.core.api.serializers import API_VERSION, ResourceSerializer
-from console.core.formats.outline import Item
+from console.core.formats.yaml_reader import Item
 from console.core.models import Resource
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Problem

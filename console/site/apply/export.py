@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from console.core.api.serializers import Part, ResourceSerializer
+from console.core.api.serializers import ResourceSerializer, StrictSerializer
 from console.core.formats import yaml
 from console.core.models import Resource, Tenant, TenantResource, User
 from console.core.values.secrets import SecretField, unpack
@@ -18,7 +18,7 @@ from .order import DECLARATIVE_KINDS
 TRANSIENT_FIELDS = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable")
 
 
-def text_of(objects: Iterable[Resource]) -> str:
+def to_yaml(objects: Iterable[Resource]) -> str:
     serializers = cache(new_serializer)  # not the shared ones, since `writable` is not thread-safe
     return "---\n".join(_document(obj, serializers(type(obj))) for obj in objects)
 
@@ -82,12 +82,12 @@ def _document(obj: Resource, serializer: ResourceSerializer) -> str:
     return (f"# Secrets left out: {secrets}\n" if secrets else "") + yaml.dump(data)
 
 
-def _writable_fields(part: Part, data: dict[str, Any]) -> dict[str, Any]:
+def _writable_fields(part: StrictSerializer, data: dict[str, Any]) -> dict[str, Any]:
     writable = {}
     for key, value in data.items():
         field = part.fields[key]
         if not field.read_only and key not in TRANSIENT_FIELDS:
-            writable[key] = _writable_fields(field, value) if isinstance(field, Part) else value
+            writable[key] = _writable_fields(field, value) if isinstance(field, StrictSerializer) else value
     return writable
 
 

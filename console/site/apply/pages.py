@@ -9,7 +9,7 @@ from django import forms
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 
-from console.core.forms.secrets import SecretTextarea
+from console.core.forms.fields import SecretTextarea
 from console.core.models import Resource, Tenant, User
 from console.core.pages.base import KindPage, Page
 from console.core.resource import lookup, losses

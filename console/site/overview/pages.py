@@ -10,7 +10,7 @@ from console.core.models import Event, User
 from console.core.pages.base import Page
 from console.site.alerts.models import LIVE_TOPIC, AttentionItem
 from console.site.usage import panels
-from tenancy.pages.projects import PortalPage, portal
+from tenancy.pages.projects import PortalPage, portal_context
 
 from . import node_map, progress
 
@@ -41,7 +41,7 @@ class Overview(Page):
             events=Event.objects.for_user(self.user)[:MAX_ROWS],
             create_url="/clusters/_new/" if Cluster.may_be_created_by(self.user) else "",
             **_attention(self.user),
-            **portal(self.user),
+            **portal_context(self.user),
         )
 
 

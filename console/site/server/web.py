@@ -51,7 +51,7 @@ class Web(uvicorn.Server):
         listener = {"host": environment.bind, "port": environment.port}
         super().__init__(_config(APPLICATION, redirect_to_tls=environment.is_exposed, **listener))
         self.bind, self.tls = environment.bind, environment.tls
-        self.configured_context = console_keys.given_context()
+        self.configured_context = console_keys.configured_tls_context()
         self.listeners: dict[str, TlsListener] = {}
         self.failing: set[str] = set()
 
@@ -102,7 +102,7 @@ class Web(uvicorn.Server):
             if is_main and self.configured_context:
                 context = self.configured_context
             else:
-                context = await database_sync_to_async(console_keys.own_context)(names)
+                context = await database_sync_to_async(console_keys.self_issued_tls_context)(names)
         except BaseException:
             sock.close()
             raise

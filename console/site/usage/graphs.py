@@ -73,4 +73,4 @@ def _coordinates(run: Points, step: int, now: datetime, top: float) -> list[str]
 
 
 def _format(resource: str, amount: float) -> str:
-    return quantities.rounded(resource, Decimal(amount))
+    return quantities.format_rounded(resource, Decimal(amount))

@@ -38,7 +38,7 @@ def store(at: datetime, samples: Sequence[UsageSample]) -> None:
         for rows in (cluster_rows, tenant_rows):
             in_the_hour = rows.filter(step=FINE, at__range=(hour, at))
             _replace(rows, COARSE, hour, _aggregate(in_the_hour, Avg, "tenant_id", "cluster_id"))
-        publish.lists_touched(Cluster.plural, tenants)
+        publish.refresh_lists(Cluster.plural, tenants)
 
 
 def read(rows: QuerySet[UsageSample], step: int, now: datetime) -> list[UsageSample]:

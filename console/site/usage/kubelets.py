@@ -11,7 +11,7 @@ import msgspec
 
 from clusters.kube import decoding
 from clusters.kube.client import ERRORS, Api, status_code
-from clusters.kube.errors import BadAnswer, deadline
+from clusters.kube.errors import BadResponse, deadline
 
 MAX_CONNECTIONS = 8
 NODES_PER_CONNECTION = 25
@@ -70,7 +70,7 @@ async def _read_one(api: Api, name: str) -> NodeUsage:
         async for chunk in response.aiter_raw():  # read an error's body too, so that the connection can be reused
             body += chunk
             if len(body) > MAX_BYTES:
-                raise BadAnswer("The summary is too long.")
+                raise BadResponse("The summary is too long.")
     response.raise_for_status()
     summary: _Summary = decoding.decode(body, _Summary)
     return summary.node

@@ -77,5 +77,5 @@ def _read_stored(uid: UUID) -> tuple[UsageSample, Connection, dict[str, bool]] |
     rows = registered.values_list(
         "name", "internal_spec", ExpressionWrapper(has_condition("Ready", True), BooleanField())
     )
-    nodes = {name: is_ready for name, spec, is_ready in rows if ObservedNode({}, {}, spec, {}).counts}
+    nodes = {name: is_ready for name, spec, is_ready in rows if ObservedNode({}, {}, spec, {}).is_schedulable_worker}
     return sample, connection, nodes

@@ -13,11 +13,11 @@ from django.utils.http import urlencode
 from clusters.models import Cluster, providers
 from console.core import kinds
 from console.core.forms import ResourceForm
-from console.core.forms.typed import restore_input
+from console.core.forms.base import restore_input
 from console.core.pages.writing import CreatePage
 from console.core.resource import lookup, writes
-from nodes.engine.reconciler import missing_roles
-from nodes.forms.hosts import OwnHostForm
+from nodes.engine.phases.machines import missing_roles
+from nodes.forms.nodes import OwnHostForm
 from nodes.forms.pools import NodePoolForm
 from nodes.models import Node, NodePool, NodeTemplate
 
@@ -83,7 +83,7 @@ class ClusterWizard(NewCluster):
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         numbers = {kind: self._row_numbers(kind) for kind in ("pool", "host")}
         form = self.make_form(self.subject(), request.POST)
-        with writes.exclusively(form.instance):
+        with writes.tenant_lock(form.instance):
             # Rows are validated against a saved cluster. With a placeholder, their errors show beside the cluster's.
             cluster = form.commit() if form.is_valid() else self._save_placeholder()
             rows = {

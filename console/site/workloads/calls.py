@@ -36,11 +36,13 @@ def api_path(plural: str, namespace: str = "", *below: str, **query: Any) -> byt
     """The caller must have checked that `namespace` and `below` are valid names, since they are not escaped."""
     prefix = f"/{GROUPS[plural]}/namespaces/{namespace}" if namespace else f"/{GROUPS[plural]}"
     parameters = {name: value for name, value in query.items() if value}
-    return relaying.target("/".join((prefix, plural, *below)).encode(), urlencode(parameters, doseq=True).encode())
+    return relaying.request_target(
+        "/".join((prefix, plural, *below)).encode(), urlencode(parameters, doseq=True).encode()
+    )
 
 
 def read(acting: Acting, path: bytes) -> bytes:
-    return async_to_sync(_call)(acting.for_looking(), "GET", path)
+    return async_to_sync(_call)(acting.for_reading(), "GET", path)
 
 
 def get(acting: Acting, path: bytes) -> dict[str, Any]:
@@ -52,7 +54,7 @@ def list_many(acting: Acting, namespace: str, queries: Mapping[str, Mapping[str,
 
     async def read_all() -> list[bytes]:
         paths = (api_path(plural, namespace, limit=MAX_ITEMS, **query) for plural, query in queries.items())
-        return await asyncio.gather(*(_call(acting.for_looking(), "GET", path) for path in paths))
+        return await asyncio.gather(*(_call(acting.for_reading(), "GET", path) for path in paths))
 
     # The JSON is decoded in this thread, so that it does not block the event loop that all requests share.
     pages = zip(queries, map(_decode, async_to_sync(read_all)()), strict=True)
@@ -69,7 +71,7 @@ async def _call(acting: Acting, method: str, path: bytes, body: bytes | None = N
     try:
         async with deadline(TIMEOUT_SECONDS), connections.call(acting, method, path, headers, body) as response:
             if not response.is_success:
-                raise await connections.refusal(response)
+                raise await connections.read_refusal(response)
             async for chunk in response.aiter_raw():
                 content += chunk
                 if len(content) > MAX_BYTES:

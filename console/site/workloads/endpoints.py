@@ -10,7 +10,7 @@ from rest_framework import generics
 
 from clusters.models import Cluster, PublicEndpoint
 from console.core.api.lists import ListFilter
-from console.core.api.serializers import API_VERSION, Flag, Number, Part, Text, TextList
+from console.core.api.serializers import API_VERSION, Flag, Number, StrictSerializer, Text, TextList
 from console.core.live import publish
 from console.core.models import Resource, User
 from console.core.resource.filters import StableOrdering, without_labels
@@ -26,7 +26,7 @@ def with_node_address(scope: WorkloadScope, endpoints: Iterable[PublicEndpoint])
     """On a node's page, node ports link to that node's address."""
     endpoints = list(endpoints)
     for endpoint in endpoints:
-        endpoint.seen_from = scope.node.reachable_address if scope.node else ""
+        endpoint.via_node_address = scope.node.reachable_address if scope.node else ""
     return endpoints
 
 
@@ -40,15 +40,15 @@ def refresh_namespace_pages(cluster: uuid.UUID, namespaces: set[str] | None, **_
     node_ports = PublicEndpoint.objects.filter(cluster=cluster, source=PublicEndpoint.Source.NODE_PORT)
     affected = node_ports.values("namespace") if namespaces is None else namespaces
     for namespace in Namespace.objects.filter(cluster=cluster, namespace__in=affected).only("pk"):
-        publish.touched(namespace)
+        publish.refresh_page(namespace)
 
 
-class EndpointMetadata(Part):
+class EndpointMetadata(StrictSerializer):
     name = Text(source="owner", help_text="The name of the Service, Ingress or pod.")
     namespace = Text(source="cluster.name", help_text="The cluster's name.")
 
 
-class PublicEndpointSerializer(Part):
+class PublicEndpointSerializer(StrictSerializer):
     apiVersion = Text(default=API_VERSION)
     kind = Text(default="PublicEndpoint")
     metadata = EndpointMetadata(source="*")

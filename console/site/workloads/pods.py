@@ -11,9 +11,8 @@ from clusters.kubectl.rights import Acting, Refused
 from console.core.formats import yaml
 from console.core.http.attachments import attachment
 from console.core.models import Verb
-from console.core.pages.base import KindPage
+from console.core.pages.base import KindPage, with_inline_styles
 from console.core.pages.frame import topic, trail
-from console.core.pages.styles import with_inline_styles
 
 from . import calls, objects
 from .scope import TAB, WorkloadScope

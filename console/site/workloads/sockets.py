@@ -14,10 +14,10 @@ from clusters.kube.client import ERRORS, explain
 from clusters.kubectl import connections, rights
 from clusters.kubectl.rights import Acting, Refused
 from clusters.models import Cluster, sharing
-from console.core.live.access import signed_in, until_lost
+from console.core.live.access import session_user, wait_until_access_lost
 from console.core.models import AuditEntry, Verb
 from console.core.net import relaying
-from console.core.net.relaying import Receive, Scope, Send, first_of
+from console.core.net.relaying import Receive, Scope, Send, race
 from console.core.values import origin
 
 from . import calls
@@ -32,9 +32,9 @@ async def log(scope: Scope, receive: Receive, send: Send) -> None:
     async def follow(acting: Acting) -> str:
         previous = _query_parameter(scope, "previous")
         path = _pod_path(scope, "log", follow="true", tailLines=TAIL_LINES, previous=previous)
-        async with connections.call(acting.for_looking(), "GET", path, []) as response:
+        async with connections.call(acting.for_reading(), "GET", path, []) as response:
             if not response.is_success:
-                raise await connections.refusal(response)
+                raise await connections.read_refusal(response)
             async for chunk in response.aiter_raw():
                 await send({"type": "websocket.send", "bytes": chunk})
         return "The log ends here."
@@ -44,20 +44,20 @@ async def log(scope: Scope, receive: Receive, send: Send) -> None:
             pass
         return ""
 
-    await _serve(scope, receive, send, "view", lambda acting: first_of(follow(acting), until_closed()))
+    await _serve(scope, receive, send, "view", lambda acting: race(follow(acting), until_closed()))
 
 
 async def terminal(scope: Scope, receive: Receive, send: Send) -> None:
     def record(acting: Acting) -> None:
         pod = "{namespace}/{item}".format(**scope["url_route"]["kwargs"])
-        with origin.coming_from(origin.Origin(origin.PAGE, relaying.address(scope))):
+        with origin.coming_from(origin.Origin(origin.PAGE, relaying.client_address(scope))):
             AuditEntry.record(acting.cluster, "PodEntered", f"Opened a terminal in {pod}", actor=acting.user)
 
     async def attach(acting: Acting) -> str:
         await database_sync_to_async(record, thread_sensitive=False)(acting)
         path = _pod_path(scope, "exec", command=SHELL, stdin="true", stdout="true", tty="true")
-        async with connections.socket(acting, path, PROTOCOLS, []) as upstream:
-            await connections.relay_socket(upstream, receive, send)
+        async with connections.open_websocket(acting, path, PROTOCOLS, []) as upstream:
+            await connections.relay_websocket(upstream, receive, send)
         return "The session has ended."
 
     await _serve(scope, receive, send, "change", attach)
@@ -72,7 +72,7 @@ async def _serve(
         return False
 
     async def until_access_lost() -> str:
-        await until_lost(acting.user.pk, has_access)
+        await wait_until_access_lost(acting.user.pk, has_access)
         return "Your access has ended."
 
     async def run_work() -> str:
@@ -86,7 +86,7 @@ async def _serve(
         await send({"type": "websocket.accept"})  # first, since a browser cannot read a refused handshake
         try:
             acting = await database_sync_to_async(_acting, thread_sensitive=False)(scope, verb)
-            cause = await first_of(run_work(), until_access_lost())
+            cause = await race(run_work(), until_access_lost())
         except Refused as refused:
             cause = str(refused)
         await send({"type": "websocket.send", "text": cause})
@@ -95,9 +95,9 @@ async def _serve(
 
 def _acting(scope: Scope, verb: Verb) -> Acting:
     route = scope["url_route"]["kwargs"]
-    user = signed_in(scope)
+    user = session_user(scope)
     cluster = Cluster.objects.for_display().filter(pk=route["cluster"]).first()
-    if not (user and cluster and sharing.may_enter(user, cluster)):
+    if not (user and cluster and sharing.can_access(user, cluster)):
         raise Refused(404, "This cluster is not open to you. You may have been signed out.")
     return rights.acting(user, cluster, route["namespace"], verb)
 

@@ -51,7 +51,7 @@ class WorkloadsTab(TabPage):
     def open_namespaces(self) -> list[str] | None:
         """The namespaces that the user must choose from, or None if there is no such restriction."""
         scope = self.workload_scope
-        if scope.namespace or self.view == "endpoints" or scope.cluster.is_open_to(self.user, "change"):
+        if scope.namespace or self.view == "endpoints" or scope.cluster.is_accessible_to(self.user, "change"):
             return None
         return sorted(sharing.namespaces(self.user, scope.cluster))
 

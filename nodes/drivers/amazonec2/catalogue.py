@@ -76,7 +76,8 @@ def _architecture_of(instance_type: dict[str, Any]) -> str:
 
 async def _newest_image(api: Ec2, system: str, architecture: str) -> dict[str, Any] | None:
     owners, pattern = SYSTEMS[system]
-    if not (owner := owners.get(api.client.meta.partition)):
+    owner = owners.get(api.client.meta.partition)
+    if not owner:
         return None
     filters = {"name": pattern.format(ARCHITECTURES[architecture]), "state": "available"}
     images = await api.describe("describe_images", "Images", filters, Owners=[owner])
@@ -106,7 +107,8 @@ async def _image(api: Ec2, config: Ec2Config) -> dict[str, Any]:
 async def _subnet(api: Ec2, config: Ec2Config) -> dict[str, Any]:
     vpc = config.vpc_id
     if not (vpc or config.subnet_id):
-        if not (defaults := await api.describe("describe_vpcs", "Vpcs", {"is-default": "true"})):
+        defaults = await api.describe("describe_vpcs", "Vpcs", {"is-default": "true"})
+        if not defaults:
             raise Failed(INVALID, f"{config.region} has no default VPC. Pick a VPC or a subnet.")
         vpc = defaults[0]["VpcId"]
     filters = {"subnet-id": config.subnet_id, "vpc-id": vpc, "availability-zone": config.zone_name}
@@ -116,7 +118,8 @@ async def _subnet(api: Ec2, config: Ec2Config) -> dict[str, Any]:
         wanted = " in ".join(filter(None, parts))
         raise Failed(INVALID, f"There is no {wanted}. Correct the subnet, the VPC or the zone.")
     zones = await _zones_offering(api, config)
-    if not (usable := [net for net in subnets if net["AvailabilityZone"] in zones]):
+    usable = [net for net in subnets if net["AvailabilityZone"] in zones]
+    if not usable:
         places = ", ".join(sorted({net["AvailabilityZone"] for net in subnets}))
         raise Failed(INVALID, f"{config.instance_type} is not offered in {places}. Pick another type or zone.")
 
@@ -143,7 +146,8 @@ async def _instance_types(api: Ec2, config: Ec2Config) -> list[Choice]:
     ranked = {}
     for item in await api.describe("describe_instance_types", "InstanceTypes", {"current-generation": "true"}):
         name, cores, memory = item["InstanceType"], item["VCpuInfo"]["DefaultVCpus"], item["MemoryInfo"]["SizeInMiB"]
-        if (architecture := _architecture_of(item)) and memory >= MIN_MEMORY_MIB:
+        architecture = _architecture_of(item)
+        if architecture and memory >= MIN_MEMORY_MIB:
             label = f"{name}: {cores} vCPU ({architecture}), {memory / 1024:g} GiB memory"
             ranked[cores, memory, name] = Choice(name, label)
     return [ranked[key] for key in sorted(ranked)]

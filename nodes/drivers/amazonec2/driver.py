@@ -28,7 +28,7 @@ class Ec2Driver(CloudDriver[Ec2Config]):
     config_schema = Ec2Config
 
     def conflict(self, config: Ec2Config, addressing: Addressing) -> str:
-        if not (config.vpc_id or config.subnet_id) and (overlapping := addressing.range_over(DEFAULT_VPC)):
+        if not (config.vpc_id or config.subnet_id) and (overlapping := addressing.overlapping_range(DEFAULT_VPC)):
             return f"The default VPC has addresses in {DEFAULT_VPC}, which overlaps the cluster's {overlapping}."
         return ""
 
@@ -73,7 +73,8 @@ class Ec2Driver(CloudDriver[Ec2Config]):
             instance = await _reach_state(api, instance["InstanceId"], "running")
             if config.elastic_ip:
                 instance["PublicIpAddress"] = await networking.elastic_address(api, machine, instance["InstanceId"])
-        if not (address := _address(instance, config)):
+        address = _address(instance, config)
+        if not address:
             raise Retry(BUSY, f"The instance {instance['InstanceId']} has no public address yet.")
         return Login(address, instance["PrivateIpAddress"], config.ssh_user, cloud_init.host_key(machine))
 
@@ -92,7 +93,8 @@ class Ec2Driver(CloudDriver[Ec2Config]):
             await networking.remove(api, machine)
 
     async def power(self, machine: Machine[Ec2Config]) -> Power:
-        if not (instance := await _current(machine)):
+        instance = await _current(machine)
+        if not instance:
             return "missing"
         return "off" if _state(instance) in ("stopping", "stopped") else "on"
 
@@ -102,7 +104,8 @@ class Ec2Driver(CloudDriver[Ec2Config]):
         return instance and _address(instance, machine.config)
 
     async def set_power(self, machine: Machine[Ec2Config], on: bool) -> None:
-        if not (instance := await _current(machine)):
+        instance = await _current(machine)
+        if not instance:
             raise Failed("MachineMissing", "The instance no longer exists. Delete the node to replace it.")
         async with Ec2(machine.account, machine.config.region) as api:
             await _reach_state(api, instance["InstanceId"], "running" if on else "stopped")
@@ -123,7 +126,8 @@ def _address(instance: Any, config: Ec2Config) -> str | None:
 async def _find(api: Ec2, machine: Machine[Ec2Config]) -> list[Any]:
     """Finds the machine's instances by their tags, and by the stored ID in case someone removed the tags."""
     instances = await api.instances(tag_filters(node_tags(machine)))
-    if (known := machine.state.get("instance")) and all(item["InstanceId"] != known for item in instances):
+    known = machine.state.get("instance")
+    if known and all(item["InstanceId"] != known for item in instances):
         instances += await api.instances({"instance-id": known})
     return instances
 

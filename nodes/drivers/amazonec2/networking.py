@@ -37,7 +37,8 @@ async def groups(api: Ec2, machine: Machine[Ec2Config], vpc: str) -> list[str]:
 
 
 async def elastic_address(api: Ec2, machine: Machine[Ec2Config], instance: str) -> str:
-    if not (address := next(iter(await _addresses(api, machine)), None)):
+    address = next(iter(await _addresses(api, machine)), None)
+    if not address:
         tags = tag_specs(machine.config.tags | node_tags(machine), "elastic-ip")
         address = await api.call(api.client.allocate_address, Domain="vpc", TagSpecifications=tags)
     is_attached = address.get("InstanceId") == instance

@@ -4,16 +4,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from console.core.values.nested import SettingError, Settings, Trait
 from nodes.drivers.cloud.driver import PREFIX
-from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, matching, words
+from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, pattern_validator, words
 
 #: The region becomes part of the API's host name, so it must not be able to point elsewhere.
-REGION = matching(r"[a-z]{2,4}(-[a-z]{1,12}){1,2}-[0-9]{1,2}", "Enter a region such as eu-west-1.")
+REGION = pattern_validator(r"[a-z]{2,4}(-[a-z]{1,12}){1,2}-[0-9]{1,2}", "Enter a region such as eu-west-1.")
 #: A network interface takes five security groups, and Moorage uses two.
 MAX_EXTRA_GROUPS = 3
 
 
 def _identifier(prefix: str) -> AfterValidator:
-    return matching(rf"{prefix}-[0-9a-f]{{8,17}}", f"Enter an ID such as {prefix}-0123456789abcdef0.")
+    return pattern_validator(rf"{prefix}-[0-9a-f]{{8,17}}", f"Enter an ID such as {prefix}-0123456789abcdef0.")
 
 
 def _pairs(value: Any) -> Any:
@@ -60,11 +60,13 @@ class Ec2Config(CloudConfig):
     region: Annotated[str, REGION, Trait.PICKED] = Field(
         "us-east-1", min_length=1, title="Region", description="The AWS region in which instances are created."
     )
-    zone: Annotated[str, matching(r"[a-z][-a-z0-9]{0,40}", "Enter a zone such as a or eu-west-1a."), Trait.PICKED] = (
-        Field("", title="Zone", description="The availability zone. By default, the first that has the instance type.")
-    )
+    zone: Annotated[
+        str, pattern_validator(r"[a-z][-a-z0-9]{0,40}", "Enter a zone such as a or eu-west-1a."), Trait.PICKED
+    ] = Field("", title="Zone", description="The availability zone. By default, the first that has the instance type.")
     instance_type: Annotated[
-        str, matching(r"[-a-z0-9]{1,30}\.[-a-z0-9]{1,30}", "Enter an instance type such as t3.medium."), Trait.PICKED
+        str,
+        pattern_validator(r"[-a-z0-9]{1,30}\.[-a-z0-9]{1,30}", "Enter an instance type such as t3.medium."),
+        Trait.PICKED,
     ] = Field("t3.medium", min_length=1, title="Instance type", description="An x86_64 or arm64 EC2 instance type.")
     ami: Annotated[str, _identifier("ami"), Trait.PICKED] = Field(
         "", title="Image", description="An AMI that runs cloud-init. By default, Canonical's newest Ubuntu 24.04."
@@ -99,7 +101,9 @@ class Ec2Config(CloudConfig):
         True, title="Encrypt the disk", description="Encrypts the root volume with the account's default EBS key."
     )
     iam_instance_profile: Annotated[
-        str, matching(r"[\w+=,.@-]{1,128}", "Enter the profile's name, not its ARN.", lower=False), Trait.ADVANCED
+        str,
+        pattern_validator(r"[\w+=,.@-]{1,128}", "Enter the profile's name, not its ARN.", lower=False),
+        Trait.ADVANCED,
     ] = Field("", title="IAM instance profile", description="The name, not the ARN, of a profile to attach.")
     tags: Annotated[dict[str, str], BeforeValidator(_pairs), AfterValidator(_tags), Trait.ADVANCED] = Field(
         {}, max_length=MAX_ENTRIES, title="Tags", description="Extra tags for instances, volumes and Elastic IPs."

@@ -21,9 +21,9 @@ READ_SECONDS = 30
 FIRST_PAUSE_SECONDS = 0.25
 MAX_PAUSE_SECONDS = 5
 #: The attempts at a rate-limited call, before the reconcile loop's slower back-off takes over.
-THROTTLED_TRIES = 4
+MAX_RATE_LIMITED_ATTEMPTS = 4
 MAX_RETRY_AFTER_SECONDS = 3600
-MAX_WORDS_LENGTH = 400
+MAX_DETAIL_LENGTH = 400
 
 UNREACHABLE = "ProviderUnreachable"
 RATE_LIMITED = "RateLimited"
@@ -43,7 +43,7 @@ REMEDIES = {
 }
 
 #: For each rate-limited account, the earliest time for its next call.
-_quiet_until: dict[bytes, float] = {}
+_rate_limited_until: dict[bytes, float] = {}
 
 
 class ProviderError(Exception):
@@ -115,9 +115,9 @@ class Api(ABC):
                     raise
                 if problem.reason == RATE_LIMITED:
                     pause = problem.wait or FIRST_PAUSE_SECONDS * 2**failures
-                    _quiet_until[self._account_key] = time.monotonic() + pause
+                    _rate_limited_until[self._account_key] = time.monotonic() + pause
                 failures += 1
-                if problem.reason != RATE_LIMITED or failures == THROTTLED_TRIES:
+                if problem.reason != RATE_LIMITED or failures == MAX_RATE_LIMITED_ATTEMPTS:
                     raise problem from None
 
     async def attempt(
@@ -132,7 +132,7 @@ class Api(ABC):
         return None
 
     async def _wait_out_rate_limit(self) -> None:
-        remaining = _quiet_until.get(self._account_key, 0) - time.monotonic()
+        remaining = _rate_limited_until.get(self._account_key, 0) - time.monotonic()
         if remaining > MAX_PAUSE_SECONDS:
             raise ProviderError(RATE_LIMITED, "", f"it wants no request for another {math.ceil(remaining)} s")
         if remaining > 0:
@@ -143,7 +143,7 @@ class Api(ABC):
         for secret in self.credential.split()[1].values():
             detail = detail.replace(secret, "(secret)")
         lead = {UNREACHABLE: "cannot be reached", RATE_LIMITED: "is limiting requests"}.get(error.reason, "says")
-        detail = detail[:MAX_WORDS_LENGTH].rstrip(".")
+        detail = detail[:MAX_DETAIL_LENGTH].rstrip(".")
         if error.code:
             detail += f" ({error.code})"
         message = f"{self.provider} {lead}: {detail}. {REMEDIES.get(error.reason, '')}".strip()

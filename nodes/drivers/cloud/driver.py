@@ -4,8 +4,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from console.core.net import ssh
-from nodes.drivers.base import Driver, Machine
-from nodes.drivers.networks import Network, OnKnownNetwork
+from nodes.drivers.base import Driver, HasKnownNetwork, Machine, Network
 
 from .settings import CloudConfig
 
@@ -19,7 +18,7 @@ NODE = f"{PREFIX}node"
 CHANGE_SECONDS = 600
 
 
-class CloudDriver(Driver[Config], OnKnownNetwork):
+class CloudDriver(Driver[Config], HasKnownNetwork):
     #: The SDK's import name. Import it lazily, since it is an optional dependency.
     sdk: str
     needs_credential = True

@@ -31,7 +31,7 @@ class Rule(NamedTuple):
     sources: tuple[str, ...]
 
 
-def matching(pattern: str, message: str, *, lower: bool = True) -> AfterValidator:
+def pattern_validator(pattern: str, message: str, *, lower: bool = True) -> AfterValidator:
     def check(text: str) -> str:
         text = text.lower() if lower else text
         if text and not re.fullmatch(pattern, text, re.ASCII):
@@ -111,7 +111,7 @@ def _user_data(text: str) -> str:
 
 
 #: Checked early, because an SDK's error about an invalid header would quote the secret.
-TOKEN = matching(r"[!-~]{1,8192}", "Paste it alone: it has no spaces, line breaks or accents.", lower=False)
+TOKEN = pattern_validator(r"[!-~]{1,8192}", "Paste it alone: it has no spaces, line breaks or accents.", lower=False)
 Endpoint = Annotated[str, AfterValidator(_endpoint), Trait.SUPERUSER, Trait.ADVANCED]
 Sources = Annotated[list[str], BeforeValidator(words), AfterValidator(_sources)]
 
@@ -134,7 +134,9 @@ class CloudConfig(Settings):
     )
     ssh_user: Annotated[
         str,
-        matching(r"(?!root$)[a-z_][-a-z0-9_]{0,31}", "Enter a user name other than root, of a-z, digits, - and _."),
+        pattern_validator(
+            r"(?!root$)[a-z_][-a-z0-9_]{0,31}", "Enter a user name other than root, of a-z, digits, - and _."
+        ),
         Trait.ADVANCED,
     ] = Field(
         "moorage", title="SSH user", description="The user that is created at first boot, with passwordless sudo."

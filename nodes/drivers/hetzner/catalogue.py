@@ -23,7 +23,8 @@ class Resolved:
 async def resolve(api: Hetzner, config: HetznerConfig) -> Resolved:
     """Looks up the location, server type and image. Raises Failed, naming the setting that Hetzner would reject."""
     locations = await api.call(api.client.locations.get_all)
-    if not (location := _by_name_or_id(locations, config.server_location)):
+    location = _by_name_or_id(locations, config.server_location)
+    if not location:
         raise Failed(INVALID, f"Hetzner has no location '{config.server_location}'. {_choose(locations)}")
     types = await api.call(api.client.server_types.get_all)
     current = [item for item in types if (offer := _offer(item, location.name)) and not offer.deprecation]

@@ -9,11 +9,10 @@ from django.template.defaultfilters import pluralize
 
 from clusters.values.addressing import Addressing
 from console.core.outcomes import Failed, Retry
-from nodes.drivers.base import Account, Choice, Login, Machine, Power, Progress, Tagged
+from nodes.drivers.base import Account, Choice, Login, Machine, Network, Power, Progress, Tagged
 from nodes.drivers.cloud import cloud_init
 from nodes.drivers.cloud.api import BUSY, ProviderError, polling
 from nodes.drivers.cloud.driver import CHANGE_SECONDS, CLUSTER, NODE, TENANT, CloudDriver, node_tags
-from nodes.drivers.networks import Network
 
 from . import catalogue, networking
 from .api import NOT_FOUND, Hetzner
@@ -54,9 +53,9 @@ class HetznerDriver(CloudDriver[HetznerConfig]):
         return Network(IPv4Network(config.network_range))
 
     def conflict(self, config: HetznerConfig, addressing: Addressing) -> str:
-        if overlapping := addressing.range_over(IPv4Network(config.network_range)):
+        if overlapping := addressing.overlapping_range(IPv4Network(config.network_range)):
             return f"The template's private network {config.network_range} overlaps the cluster's {overlapping}."
-        if overlapping := addressing.range_over(GATEWAY):
+        if overlapping := addressing.overlapping_range(GATEWAY):
             return f"Hetzner's gateway {GATEWAY.network_address} lies in the cluster's {overlapping}."
         return ""
 
@@ -114,7 +113,8 @@ class HetznerDriver(CloudDriver[HetznerConfig]):
     async def remove(self, machine: Machine[HetznerConfig]) -> None:
         async with Hetzner(machine.account) as api:
             async for _ in polling(CHANGE_SECONDS, "Hetzner to delete the server"):
-                if not (server := await _find(api, machine)):
+                server = await _find(api, machine)
+                if not server:
                     break
                 if server.status != "deleting":
                     await _delete(api, server)
@@ -129,7 +129,8 @@ class HetznerDriver(CloudDriver[HetznerConfig]):
 
     async def set_power(self, machine: Machine[HetznerConfig], on: bool) -> None:
         async with Hetzner(machine.account) as api:
-            if not (server := await _find(api, machine)):
+            server = await _find(api, machine)
+            if not server:
                 raise Failed("MachineMissing", "The server no longer exists. Delete the node to replace it.")
             await (_start if on else _stop)(api, await _wait_until_idle(api, server))
 
@@ -180,7 +181,8 @@ async def _create_server(api: Hetzner, machine: Machine[HetznerConfig]) -> Any:
 
 async def _wait_until_idle(api: Hetzner, server: Any) -> Any:
     async for _ in polling(CHANGE_SECONDS, f"the server {server.name} to be running or off"):
-        if not (current := await api.attempt(NOT_FOUND, api.client.servers.get_by_id, server.id)):
+        current = await api.attempt(NOT_FOUND, api.client.servers.get_by_id, server.id)
+        if not current:
             raise Failed("MachineMissing", f"The server {server.name} has gone. Retry, or delete the node.")
         if current.status in ("running", "off") and not current.locked:
             return current

@@ -76,7 +76,8 @@ async def _any_exists(api: Hetzner, servers: list[Any]) -> bool:
 
 
 async def _ensure(api: Hetzner, kind: Any, name: str, labels: dict[str, str], **settings: Any) -> Any:
-    if not (resource := await api.call(kind.get_by_name, name)):
+    resource = await api.call(kind.get_by_name, name)
+    if not resource:
         created = await api.attempt(("uniqueness_error",), kind.create, name, labels=labels, **settings)
         resource = getattr(created, "firewall", created) or await api.call(kind.get_by_name, name)
     if not resource:

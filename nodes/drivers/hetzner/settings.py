@@ -6,12 +6,12 @@ from pydantic import AfterValidator, Field
 
 from console.core.values.nested import Settings, Trait
 from nodes.drivers.cloud.driver import PREFIX
-from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, ipv4_range, matching
+from nodes.drivers.cloud.settings import MAX_ENTRIES, TOKEN, CloudConfig, Endpoint, ipv4_range, pattern_validator
 
 PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 #: The gateway of every server's default route.
 GATEWAY = IPv4Network("172.31.1.1/32")
-NAME = matching(r"[a-z0-9][-a-z0-9._]{0,63}", "Enter a name or an ID as Hetzner lists it.")
+NAME = pattern_validator(r"[a-z0-9][-a-z0-9._]{0,63}", "Enter a name or an ID as Hetzner lists it.")
 LABEL_PART = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
 
 

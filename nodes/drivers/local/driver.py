@@ -17,8 +17,7 @@ from clusters.values.addressing import Addressing
 from console.core.net import ssh
 from console.core.outcomes import Failed, Outcome
 from console.core.values.nested import Settings
-from nodes.drivers.base import Account, Driver, Login, Machine, Power, Progress, Tagged
-from nodes.drivers.networks import Network, OnKnownNetwork
+from nodes.drivers.base import Account, Driver, HasKnownNetwork, Login, Machine, Network, Power, Progress, Tagged
 from nodes.ssh.keys import AuthorizedKey
 
 from . import privilege
@@ -41,7 +40,7 @@ class LocalConfig(Settings):
     authorized_key: AuthorizedKey = None
 
 
-class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
+class LocalDriver(Driver[LocalConfig], HasKnownNetwork):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
@@ -49,17 +48,17 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
     shared_state = ("home",)
 
     def missing(self) -> str:
-        return privilege.obstacle()
+        return privilege.why_unavailable()
 
     def unavailable(self, config: LocalConfig) -> str:
-        return privilege.obstacle(config.route_out)
+        return privilege.why_unavailable(config.route_out)
 
     def conflict(self, config: LocalConfig, addressing: Addressing) -> str:
         networks = [settings.MOORAGE.local_network]
         if config.route_out:
             networks.append(ROUTER_NETWORK)
         for network in networks:
-            if overlapping := addressing.range_over(network):
+            if overlapping := addressing.overlapping_range(network):
                 return f"Local hosts have addresses in {network}, which overlaps the cluster's {overlapping}."
         return ""
 
@@ -74,9 +73,9 @@ class LocalDriver(Driver[LocalConfig], OnKnownNetwork):
 
     def initial_state(self) -> dict[str, Any]:
         # Generated here, so that the host key is pinned before the first connection.
-        return self.parting_state({"hostKey": ssh.new_key()})
+        return self.state_for_transfer({"hostKey": ssh.new_key()})
 
-    def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
+    def state_for_transfer(self, state: dict[str, Any]) -> dict[str, Any]:
         return {"home": str(settings.MOORAGE.home), **state}
 
     async def tagged(self, config: LocalConfig, account: Account) -> list[Tagged]:

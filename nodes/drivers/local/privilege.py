@@ -37,7 +37,7 @@ def missing_packages(route_out: bool = False) -> list[str]:
     return [package for program, package in needed.items() if not shutil.which(program, path=PATH)]
 
 
-def obstacle(route_out: bool = False) -> str:
+def why_unavailable(route_out: bool = False) -> str:
     """Says why this machine cannot run local hosts, or returns an empty string."""
     if not has_privilege():
         return NO_PRIVILEGE
@@ -80,5 +80,5 @@ async def hostctl(environment: Environment, action: str, **arguments: Any) -> An
     if process.returncode and process.returncode < 0:
         raise Retry("Interrupted", f"The local driver's '{action}' was killed.")
     if process.returncode:
-        raise Failed("HostError", obstacle() or errors.decode(errors="replace").strip())
+        raise Failed("HostError", why_unavailable() or errors.decode(errors="replace").strip())
     return json.loads(answer)

@@ -87,13 +87,15 @@ class PluginDriver(Driver[Settings]):
         if not machine.state:
             return "missing"
         async with self._machine_session(machine) as session:
-            if (state := await session.state()) not in POWER:
+            state = await session.state()
+            if state not in POWER:
                 raise Retry("DriverError", f"The plug-in gives the machine's state as '{state.name.lower()}'.")
             return POWER[state]
 
     async def set_power(self, machine: Machine[Settings], on: bool) -> None:
         async with self._machine_session(machine) as session:
-            if (power := POWER.get(await session.state())) == "missing":
+            power = POWER.get(await session.state())
+            if power == "missing":
                 raise Failed("MachineGone", "This machine no longer exists. Delete the node to replace it.")
             if power != ("on" if on else "off"):
                 await session.act("Start" if on else "Stop")

@@ -113,7 +113,8 @@ class Decoder:
         while True:
             if not self._remaining():
                 await self._receive()
-            if (number := self._int()) >= 0:
+            number = self._int()
+            if number >= 0:
                 return number
             self.types[-number] = _define(await self._value(WIRE_TYPE, 0))
             if self._remaining():
@@ -153,7 +154,8 @@ class Decoder:
                 }
         if type != INTERFACE:
             return self._scalar(type)
-        if not (name := self._scalar(STRING)):
+        name = self._scalar(STRING)
+        if not name:
             return None
         inner = await self._next_type()
         self._uint()  # its length

@@ -55,7 +55,7 @@ class Package:
 
     async def download(self, target: Path) -> None:
         with target.open("wb") as file:
-            await downloads.download(self.url, file.write, most_bytes=MAX_BYTES, trusted=True, domains=self.domains)
+            await downloads.download(self.url, file.write, max_bytes=MAX_BYTES, trusted=True, domains=self.domains)
         if self.checksum and (actual := await _digest(target, HASHES[len(self.checksum)])) != self.checksum:
             problem = f"The download's {HASHES[len(self.checksum)]} checksum is {actual}, not {self.checksum}."
             raise Failed("ChecksumMismatch", f"{problem} Check the URL and the checksum.")

@@ -64,7 +64,8 @@ class Plugin:
         raise Refused(method, detail)
 
     async def get(self, method: str, kind: type, seconds: float | None = None) -> Any:
-        if not isinstance(reply := await self.call(method, seconds=seconds), kind):
+        reply = await self.call(method, seconds=seconds)
+        if not isinstance(reply, kind):
             raise _not_a_plugin(f"its answer to {method} is of the wrong type")
         return reply
 
@@ -76,7 +77,8 @@ class Plugin:
                 first = b""
             finally:
                 self.readers.append(asyncio.ensure_future(self.output.read_log(self.stdout)))
-            if not (address := re.fullmatch(rb"127\.0\.0\.1:([0-9]{1,5})\s*", first)) or int(address[1]) > 65535:
+            address = re.fullmatch(rb"127\.0\.0\.1:([0-9]{1,5})\s*", first)
+            if not address or int(address[1]) > 65535:
                 raise _not_a_plugin("its first line of output is not a port on 127.0.0.1")
             self.client = await rpc.Client.connect(int(address[1]))
         version = None

@@ -27,7 +27,7 @@ class Release:
         return cls(**{**stored, "program": Program(**stored["program"]), "flags": flags})
 
     @classmethod
-    async def examine(cls, package: Package, program: Program) -> Self:
+    async def inspect(cls, package: Package, program: Program) -> Self:
         """Start the program, and ask for its name and its flags."""
         with store.opened("flag-lookup", {}, {}) as folder:
             async with process.running(package.path(program), program.name, folder, Output()) as plugin:

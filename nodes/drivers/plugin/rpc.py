@@ -82,7 +82,8 @@ class Client:
             while True:
                 match await decoder.read(), await decoder.read():
                     case {"Seq": int(number)} as header, reply:
-                        if (future := self.waiting.get(number)) and not future.done():
+                        future = self.waiting.get(number)
+                        if future and not future.done():
                             future.set_result((str(header.get("Error", "")), reply))
                     case _:
                         raise gob.Garbled("an answer has no header")

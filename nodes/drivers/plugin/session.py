@@ -111,7 +111,8 @@ class Session:
         deadline, pause = asyncio.get_running_loop().time() + min(STATE_TIMEOUT_SECONDS, self.seconds), 0.1
         while True:
             try:
-                if (state := await self.state()) is wanted:
+                state = await self.state()
+                if state is wanted:
                     return
                 last = f"Its state is '{state.name.lower()}'."
             except Refused as refusal:

@@ -76,7 +76,8 @@ def _extract(members: Iterator[Member], target: Path) -> str:
             raise Failed("TooLarge", f"The archive holds more than {MAX_MEMBERS} files.")
         if member.open and _driver_name(path.name):
             with member.open() as stream:
-                if _is_program(head := stream.read(20)):
+                head = stream.read(20)
+                if _is_program(head):
                     programs.append((head, _driver_name(path.name), member.open))
     if not programs:
         raise Failed("NotAPlugin", f"The archive holds no program whose name starts with {PREFIX}.")

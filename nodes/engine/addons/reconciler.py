@@ -11,11 +11,10 @@ from lightkube.resources.apps_v1 import DaemonSet, Deployment, StatefulSet
 from lightkube.types import PatchType
 
 from clusters.helm import charts, lifecycle
-from clusters.helm.installed import tidy
+from clusters.helm.installed import normalize_text
 from clusters.helm.program import Release
 from clusters.kube import ownership
-from clusters.kube.calls import call_api
-from clusters.kube.client import FIELD_MANAGER, Api
+from clusters.kube.client import FIELD_MANAGER, Api, call_api
 from clusters.models import Cluster
 from clusters.pki import console_keys
 from clusters.values.addressing import Addressing
@@ -41,7 +40,7 @@ def reconcile(add_on: AddOn, run: Run) -> float:
     cluster, connection = add_on.cluster, add_on.cluster.connection
     if not (connection and cluster.is_built) or cluster.restore or cluster.deleted_at:
         raise Wait("Waiting", "Waiting for the cluster.", 600)
-    lifecycle.recognise(add_on, run)
+    lifecycle.claim_unlabelled_release(add_on, run)
     if not add_on.is_current:
         with lifecycle.installing(add_on, run, f"The release {add_on.target_namespace}/{add_on} is installed."):
             authorities = console_keys.for_registries()
@@ -58,9 +57,9 @@ def uninstall(add_on: AddOn, run: Run) -> None:
         lifecycle.uninstall(add_on, run)
 
 
-def install_again(cluster: Cluster, run: Run) -> None:
+def reinstall_after_restore(cluster: Cluster, run: Run) -> None:
     """A post-restore hook: the snapshot may lack an add-on, or hold one that has been deleted since."""
-    lifecycle.uninstall_revived(cluster, run)
+    lifecycle.uninstall_restored_releases(cluster, run)
     cluster.addons.update(installed_generation=0)
     wake_all(cluster.addons.all())
 
@@ -75,7 +74,7 @@ def ensure_network_addon(cluster: Cluster) -> None:
 
 
 async def _install(release: Release, add_on: AddOn, authorities: str) -> None:
-    addressing, preset = Addressing.of(add_on.cluster.rke), add_on.offer
+    addressing, preset = Addressing.of(add_on.cluster.rke), add_on.preset_details
     source: Any = add_on if add_on.has_own_source else preset
     trusted, version = (add_on.trusted, add_on.chart_version) if source is add_on else (True, source.version)
     if source.chart.startswith("oci://"):
@@ -96,7 +95,7 @@ async def _install(release: Release, add_on: AddOn, authorities: str) -> None:
 
 async def _chart_from_manifest(api: Api, manifest: str, *, adopt: bool) -> bytes:
     try:
-        documents = manifests.split(tidy(manifest))
+        documents = manifests.split(normalize_text(manifest))
     except Invalid as invalid:
         line = invalid.problems[0].line
         raise Failed("BadManifest", f"Line {line}: {invalid.problems[0].message}" if line else str(invalid)) from None
@@ -159,7 +158,8 @@ def _workload_status(workload: Any) -> dict[str, Any]:
 
 
 def _readiness(add_on: AddOn, workloads: list[dict[str, Any]]) -> Condition:
-    if not (unready := [item for item in workloads if item["ready"] < item["wanted"]]):
+    unready = [item for item in workloads if item["ready"] < item["wanted"]]
+    if not unready:
         return Condition("Ready", True, "Ready", "Its workloads are ready." if workloads else "It has no workloads.")
     message = " ".join(map("{kind} {namespace}/{name} has {ready} of {wanted} pods ready.".format_map, unready[:5]))
     is_starting = timezone.now() - datetime.fromisoformat(add_on.condition("Installed").since) < STARTUP_GRACE

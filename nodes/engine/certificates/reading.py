@@ -70,7 +70,8 @@ async def _fetch_served(connection: asyncssh.SSHClientConnection, port: int) -> 
                         tls.do_handshake()
                         return tls.getpeercert(binary_form=True) or b""
                     writer.write(outgoing.read())
-                    if not (data := await reader.read(1 << 16)):
+                    data = await reader.read(1 << 16)
+                    if not data:
                         break
                     incoming.write(data)
             finally:

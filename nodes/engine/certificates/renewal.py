@@ -27,7 +27,7 @@ MIN_RENEWAL_INTERVAL = timedelta(hours=1)
 RELOAD_SECONDS = 10
 
 
-def ask(actor: User, cluster: Cluster, *, rotate: bool) -> Cluster:
+def request_refresh(actor: User, cluster: Cluster, *, rotate: bool) -> Cluster:
     """Request that the cluster's certificates be read again or, with `rotate`, that all of them be replaced."""
     with writes.editing(actor, cluster) as current:
         require_built(current)
@@ -95,7 +95,7 @@ def _needs_reading(node: Node) -> bool:
 
 
 def _report(build: Build) -> None:
-    valid = table.condition(table.whole(build.cluster, build.nodes))
+    valid = table.condition(table.of_cluster(build.cluster, build.nodes))
     # A change from True to False records an event by itself. A first report of False does not.
     if not valid.status and build.cluster.condition(table.VALID).status is None:
         Event.record(build.cluster, valid.reason, valid.message, warning=True)

@@ -60,7 +60,7 @@ def of_console(keys: ClusterKeys) -> list[CertificateInfo]:
     ]
 
 
-def whole(cluster: Cluster, nodes: Iterable[Node]) -> list[CertificateInfo]:
+def of_cluster(cluster: Cluster, nodes: Iterable[Node]) -> list[CertificateInfo]:
     if not cluster.is_built:
         return []
     on_console = of_console(ClusterKeys.model_validate_json(cluster.provider_secrets))
@@ -69,7 +69,8 @@ def whole(cluster: Cluster, nodes: Iterable[Node]) -> list[CertificateInfo]:
 
 
 def condition(rows: list[CertificateInfo]) -> Condition:
-    if not (due := [row for row in rows if row.state != "Valid"]):
+    due = [row for row in rows if row.state != "Valid"]
+    if not due:
         return Condition(VALID, True, "Valid", f"The first expires on {rows[0].not_after:%Y-%m-%d}.")
     more = f"; and {len(due) - 5} more" if len(due) > 5 else ""
     return Condition(VALID, False, due[0].state, f"The certificate {'; '.join(map(str, due[:5]))}{more}.")

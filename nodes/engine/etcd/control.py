@@ -92,7 +92,7 @@ class Etcd:
         """The client to use. After `survey`, it is on a healthy member if there is one."""
         return self.clients[0]
 
-    async def survey(self) -> Members:
+    async def read_members(self) -> Members:
         members = None
         error = Retry("EtcdSilent", "No etcd host is powered on.")
         for client in list(self.clients):
@@ -101,7 +101,8 @@ class Etcd:
             except Outcome as outcome:
                 error = Retry(outcome.reason, outcome.message)
                 continue
-            if (member := members.at(client.node.internal_address)) and member.is_healthy:
+            member = members.at(client.node.internal_address)
+            if member and member.is_healthy:
                 self.clients.sort(key=lambda other: other is not client)
                 return members
         if members is None:

@@ -26,14 +26,14 @@ def defragment(build: Build) -> None:
 
     async def one_by_one() -> None:
         with etcd:
-            for member in sorted((await etcd.survey()).voters, key=lambda member: member.is_leader):
-                if member.needs_defragmenting and not (await etcd.survey()).down:
+            for member in sorted((await etcd.read_members()).voters, key=lambda member: member.is_leader):
+                if member.needs_defragmenting and not (await etcd.read_members()).down:
                     await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
                     freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
                     await sync_to_async(Event.record)(etcd_cluster, "Defragmented", freed)
             if etcd_cluster.alarms == ["NOSPACE"]:  # etcd raises it again at the next write if there is still no room
                 await etcd.ctl.run("alarm", "disarm")
-            members = await etcd.survey()
+            members = await etcd.read_members()
         await build.write(on=etcd_cluster, members=[asdict(member) for member in members.all])
 
     build.run.call(one_by_one)

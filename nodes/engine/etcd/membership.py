@@ -16,8 +16,7 @@ from nodes.models import EtcdCluster, Node
 from nodes.models.membership import control_node_of, planned_members
 from nodes.ssh.shell import Shell
 from nodes.values.etcd import policy
-from nodes.values.etcd.members import Member, Members
-from nodes.values.standing import Standing
+from nodes.values.etcd.members import Member, Members, MemberState
 
 from .control import Etcd
 
@@ -91,7 +90,7 @@ class MemberChanger:
         applied_changes: list[policy.MemberChange] = []
         try:
             while not applied_changes or applied_changes[-1].verb == "join":
-                members = await self.etcd.survey()
+                members = await self.etcd.read_members()
                 change = self._next(members)
                 if change is None or (applied_changes and change.verb != "join"):
                     break
@@ -119,17 +118,17 @@ class MemberChanger:
         elif change.verb == "join" and node:
             await self.build.for_each_host([self.jobs[node.name]], lambda job: self._join(job, members))
         elif change.verb == "retire" and node:
-            await self._set_state(node, Standing.RETIRING)
+            await self._set_state(node, MemberState.RETIRING)
         elif change.verb == "leave" and node:
             await self._try_on_host(node, STOP_CONTROL_PLANE)
             if change.member:
                 await self._remove(change.member, members)
             await self._try_on_host(node, STOP_ETCD)
-            await self._set_state(node, Standing.LEFT)
+            await self._set_state(node, MemberState.LEFT)
 
     async def _join(self, job: HostJob, members: Members) -> None:
         node, ctl = job.node, self.etcd.ctl
-        await self._set_state(node, Standing.JOINING)
+        await self._set_state(node, MemberState.JOINING)
         if node.etcd:
             if not members.at(node.internal_address):
                 # Data from an earlier attempt belongs to a member that etcd no longer has.
@@ -144,7 +143,7 @@ class MemberChanger:
                 await self._start_learner(job, members)
                 await ctl.run("member", "promote", member.id)
                 await self.build.log("Promoted to a voting member of etcd", job)
-        await self._set_state(node, Standing.SERVING)
+        await self._set_state(node, MemberState.SERVING)
 
     async def _start_learner(self, job: HostJob, members: Members) -> None:
         peers = {member.name or job.node.name: member.address for member in members.all}
@@ -169,13 +168,13 @@ class MemberChanger:
                 await shell.run(script)
 
     @sync_to_async
-    def _set_state(self, node: Node, standing: Standing) -> None:
-        with writes.exclusively(node):
+    def _set_state(self, node: Node, standing: MemberState) -> None:
+        with writes.tenant_lock(node):
             # A node deleted while it waited has already skipped leaving etcd, so it must not join now.
-            if standing is Standing.JOINING and not Node.objects.filter(pk=node.pk, deleted_at=None).exists():
+            if standing is MemberState.JOINING and not Node.objects.filter(pk=node.pk, deleted_at=None).exists():
                 raise Interrupted
             self.build.run.write(on=node, standing=standing)
-            if standing in (Standing.SERVING, Standing.LEFT):
-                verb = "Joined" if standing is Standing.SERVING else "Left"
+            if standing in (MemberState.SERVING, MemberState.LEFT):
+                verb = "Joined" if standing is MemberState.SERVING else "Left"
                 Event.record(node, f"{verb}ControlPlane", f"{verb} {policy.describe_roles(control_node_of(node))}")
         wake(node)

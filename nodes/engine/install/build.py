@@ -18,11 +18,11 @@ from console.core.resource import writes
 from console.core.resource.queue import wake
 from console.core.values.conditions import RECONCILED, Condition
 from nodes.binaries.releases import Release
-from nodes.engine.topology import loader, registry_route
+from nodes.engine.topology import loader
 from nodes.engine.topology.layout import Host, Layout
 from nodes.models import Node
 from nodes.ssh.shell import Shell
-from nodes.values.standing import Standing
+from nodes.values.etcd.members import MemberState
 
 from . import plan
 from .installer import Installer
@@ -72,7 +72,7 @@ class Build:
         self.nodes = nodes
         self.cache: Path = settings.MOORAGE.cache
         self.release = Release.of(self.cluster)
-        self.routes = registry_route.Routes()
+        self.routes = loader.Routes()
         self.configs = loader.applied_configs(self.cluster)
         #: The names of the nodes in the current upgrade step. One that fails is rolled back, and not halted.
         self.nodes_under_test: Collection[str] = ()
@@ -170,7 +170,7 @@ class Build:
         job.failure = outcome
         if isinstance(outcome, Failed) and job.node.name in self.nodes_under_test:
             return self.run.log(outcome.message, source=job.node.name, error=True)
-        with writes.exclusively(job.node):  # halting a node that was just deleted would stop its finalizers
+        with writes.tenant_lock(job.node):  # halting a node that was just deleted would stop its finalizers
             if Node.objects.filter(pk=job.node.pk, deleted_at=None).exists():
                 self._show_failure(job.node, outcome)
 
@@ -188,6 +188,6 @@ class Build:
 def _gets_a_job(node: Node) -> bool:
     """A node without a job stays in the layout, but its host is not touched."""
     if node.deleted_at:  # a leaving member must learn of its replacement until it has left etcd
-        is_still_member = Standing(node.standing).may_be_in_etcd and node.kubelet_is_ready
+        is_still_member = MemberState(node.standing).may_be_in_etcd and node.kubelet_is_ready
         return is_still_member and node.power == "on"
     return not node.halted and node.power == "on"

@@ -49,7 +49,7 @@ async def apply(build: Build, api: Api) -> None:
 
 async def _apply_one(build: Build, api: Api, obj: Any, keeps_edits: bool) -> None:
     existing = await api.find(type(obj), obj.metadata.name, obj.metadata.namespace)
-    name = ownership.described(obj)
+    name = ownership.describe(obj)
     if not (existing and ownership.is_ours(existing) and (fields := await _edited_fields(api, obj))):
         return await ownership.apply(api, obj)
     advice = f" {COREFILE_ADVICE}" if isinstance(obj, ConfigMap) else ""
@@ -82,7 +82,8 @@ async def _edited_fields(api: Api, obj: Any) -> str:
 
 
 async def _remove_standby(build: Build, api: Api) -> None:
-    if not (standby := await api.find(Deployment, STANDBY, NAMESPACE)):
+    standby = await api.find(Deployment, STANDBY, NAMESPACE)
+    if not standby:
         return
     deadline = time.monotonic() + STANDBY_HANDOVER_SECONDS
     while is_serving(standby) and not is_serving(await api.find(Deployment, DNS, NAMESPACE)):

@@ -126,7 +126,8 @@ class Installer:
         """Wait briefly until all the units are active. It is for units that have no readiness check."""
         for _ in range(MAX_CRASHES * 3):
             states = (await self.shell.run(f"systemctl is-active {shlex.join(units)} || true")).split()
-            if not (down := [unit for unit, state in zip(units, states, strict=True) if state != "active"]):
+            down = [unit for unit, state in zip(units, states, strict=True) if state != "active"]
+            if not down:
                 return
             await self._require_running(down[0])
             await asyncio.sleep(1)

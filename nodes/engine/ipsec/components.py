@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from clusters.edge.endpoints import IKE_PORT
-from clusters.edge.links import TunnelEndpoint
+from clusters.edge.mesh.links import TunnelEndpoint
+from clusters.edge.values.endpoints import IKE_PORT
 from nodes.engine.components import network
 from nodes.engine.components.base import RESTARTS, Component, digest_of, environment_file, unit_file
 from nodes.values.host_paths import CONFIG
 
-from .plan import Duty, merged
+from .plan import Assignment, merged
 
 ROUTES = "moorage-routes"
 DAEMON = "moorage-ipsec"
@@ -88,7 +88,7 @@ class Trust:
         return "t" + digest_of(own.id, own.subnets, peer.id, peer.subnets, self.revocations.get(peer.name, 0))[:12]
 
 
-def for_duty(duty: Duty, trust: Trust, certificate: str) -> dict[str, Component]:
+def for_assignment(duty: Assignment, trust: Trust, certificate: str) -> dict[str, Component]:
     gateway = (_daemon(), _keeper(duty, trust, certificate)) if duty.is_gateway else ()
     return {component.unit: component for component in (_routes(duty), *gateway)}
 
@@ -102,7 +102,7 @@ def script(name: str) -> str:
     return Path(__file__).with_name(name).read_text()
 
 
-def _routes(duty: Duty) -> Component:
+def _routes(duty: Assignment) -> Component:
     values = {
         "source": str(duty.member.address),
         "gateway": str(duty.gateway.address) if duty.gateway and not duty.is_gateway else "",
@@ -121,7 +121,7 @@ def _daemon() -> Component:
     return Component(DAEMON, files | {DAEMON_SETTINGS: DAEMON_TEXT})
 
 
-def _keeper(duty: Duty, trust: Trust, certificate: str) -> Component:
+def _keeper(duty: Assignment, trust: Trust, certificate: str) -> Component:
     """strongSwan connects only to a connection's first address, so each address of a peer gets its own connection."""
     own, connections = duty.own, {}
     for peer in duty.peers:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from asgiref.sync import sync_to_async
 from django.conf import settings
 
-from clusters.edge import links
+from clusters.edge.mesh import links
 from clusters.edge.models import EdgeCluster
 from console.core.outcomes import Failed
 from console.core.reconcile.run import Run
@@ -17,7 +17,7 @@ from nodes.ssh.shell import Shell
 
 from . import components
 from .components import DAEMON, KEEPER, Trust
-from .plan import Duty
+from .plan import Assignment
 
 FOREIGN_DAEMONS = "strongswan strongswan-starter ipsec"
 
@@ -41,12 +41,12 @@ class Hosts:
             if state.certificate and not links.is_current(edge_cluster, state.certificate):
                 state.certificate = ""
 
-    def is_outdated(self, uid: str, duty: Duty | None) -> bool:
+    def is_outdated(self, uid: str, duty: Assignment | None) -> bool:
         if not (duty and (state := self.states.get(uid))):
             return bool(duty) or uid in self.states
         return state.digests != self._digests(duty, state)
 
-    async def update(self, node: Node, shell: Shell, duty: Duty | None) -> None:
+    async def update(self, node: Node, shell: Shell, duty: Assignment | None) -> None:
         uid = str(node.pk)
         gateway_of = duty.own.name if duty and duty.is_gateway else ""
         # A host with no state may still have the tunnels of a console that managed it before.
@@ -63,13 +63,13 @@ class Hosts:
     def save(self) -> None:
         self.run.write(installed={uid: vars(state).copy() for uid, state in list(self.states.items())})
 
-    async def _install(self, node: Node, shell: Shell, duty: Duty, state: HostState) -> None:
+    async def _install(self, node: Node, shell: Shell, duty: Assignment, state: HostState) -> None:
         certificate, key = state.certificate, ""
         if duty.is_gateway and DAEMON not in state.digests:
             await self._install_strongswan(node, shell)
         if duty.is_gateway and not certificate:
             certificate, key = await sync_to_async(links.issue)(self.edge_cluster, duty.own.name)
-        wanted = components.for_duty(duty, self.trust, certificate)
+        wanted = components.for_assignment(duty, self.trust, certificate)
         stale = [unit for unit, component in wanted.items() if state.digests.get(unit) != component.digest]
         if key:
             wanted[KEEPER] = components.with_key(wanted[KEEPER], key)
@@ -86,6 +86,6 @@ class Hosts:
             raise Failed("HostUnfit", "It runs an IPsec daemon of its own. Stop that, or mark another node.")
         await packages.require(shell, components.PACKAGES, components.PROGRAMS, log, services=["strongswan.service"])
 
-    def _digests(self, duty: Duty, state: HostState) -> dict[str, str]:
-        wanted = components.for_duty(duty, self.trust, state.certificate)
+    def _digests(self, duty: Assignment, state: HostState) -> dict[str, str]:
+        wanted = components.for_assignment(duty, self.trust, state.certificate)
         return {unit: component.digest for unit, component in wanted.items()}

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from clusters.edge import survey, wiring
-from clusters.edge.survey import SurveyedNode
+from clusters.edge.mesh import wiring
+from clusters.edge.values import derived
+from clusters.edge.values.derived import MeshNode
 from clusters.models import Cluster
 from console.core.models import User
 from console.core.resource import status, writes
@@ -24,16 +25,18 @@ WATCHED_COLUMNS = frozenset(
 
 def role_of(node: Node) -> str:
     """Return "Connector", "EdgeNode" or "". A label that Moorage set stops counting once it is no longer wanted."""
-    labels = {*node.node_labels} - {*node.owned_keys.get(metadata.LABELS, ())} | {*node.wanted_marks[metadata.LABELS]}
-    return next((role for role, label in survey.LABELS.items() if label in labels), "")
+    labels = {*node.node_labels} - {*node.owned_keys.get(metadata.LABELS, ())} | {
+        *node.desired_metadata[metadata.LABELS]
+    }
+    return next((role for role, label in derived.LABELS.items() if label in labels), "")
 
 
-def read(cluster: Cluster) -> Iterator[SurveyedNode]:
+def read(cluster: Cluster) -> Iterator[MeshNode]:
     for node in Node.objects.filter(cluster=cluster, deleted_at=None).select_related("pool", "template"):
-        annotated = (node.node_annotations | node.wanted_marks[metadata.ANNOTATIONS]).get(PUBLIC_ADDRESSES, "")
+        annotated = (node.node_annotations | node.desired_metadata[metadata.ANNOTATIONS]).get(PUBLIC_ADDRESSES, "")
         observed_ranges = node.internal_spec.get("podCIDRs") or [node.internal_spec.get("podCIDR", "")]
         is_local = bool(node.template and node.template.superuser_only and node.internal_address)
-        yield SurveyedNode(
+        yield MeshNode(
             name=node.name,
             role=role_of(node),
             public_addresses=tuple(annotated.split(",")) if annotated else (node.reachable_address or node.address,),
@@ -44,14 +47,16 @@ def read(cluster: Cluster) -> Iterator[SurveyedNode]:
 
 
 def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
-    if not (existing := Node.objects.filter(cluster=cluster, name=name).first()):
+    existing = Node.objects.filter(cluster=cluster, name=name).first()
+    if not existing:
         raise Conflict(no_such(Node.noun(), name))
     with writes.editing(actor, existing) as node:
-        other_labels = {key: value for key, value in node.desired_labels.items() if key not in survey.LABELS.values()}
-        node.desired_labels = other_labels | ({survey.LABELS[role]: ""} if role else {})
-        if (other := role_of(node)) != role:
+        other_labels = {key: value for key, value in node.desired_labels.items() if key not in derived.LABELS.values()}
+        node.desired_labels = other_labels | ({derived.LABELS[role]: ""} if role else {})
+        other = role_of(node)
+        if other != role:
             raise Conflict(
-                f"{node} has the label {survey.LABELS[other]} from its pool, its host's settings, its template "
+                f"{node} has the label {derived.LABELS[other]} from its pool, its host's settings, its template "
                 "or kubectl. Remove it there first."
             )
         writes.save(actor, node)
@@ -59,15 +64,15 @@ def mark(actor: User, cluster: Cluster, name: str, role: str) -> None:
 
 def _on_status(changes: list[tuple[Node, list[str]]], **_: Any) -> None:
     for cluster_uid in {node.cluster_id for node, columns in changes if WATCHED_COLUMNS.intersection(columns)}:
-        wiring.wake_for(cluster_uid)
+        wiring.wake_edge_cluster(cluster_uid)
 
 
 def _on_write(obj: Node | NodePool, **_: Any) -> None:
-    wiring.wake_for(obj.cluster_id)
+    wiring.wake_edge_cluster(obj.cluster_id)
 
 
 def connect() -> None:
-    survey.sources.append(survey.NodeSource(read, mark))
+    derived.sources.append(derived.NodeSource(read, mark))
     status.columns_changed.connect(_on_status, sender=Node)
     for model in (Node, NodePool):
         writes.written.connect(_on_write, sender=model)

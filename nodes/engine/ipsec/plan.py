@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, collapse_addresses
 
-from clusters.edge.links import Link, TunnelEndpoint
+from clusters.edge.mesh.links import Link, TunnelEndpoint
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Duty:
+class Assignment:
     """One node's part in the tunnels of its endpoint, `own`."""
 
     member: Member
@@ -38,16 +38,18 @@ class Duty:
         return merged(subnet for peer in self.peers for subnet in peer.subnets)
 
 
-def duties(members: Sequence[Member], links: Sequence[Link], gateways: Collection[str]) -> dict[str, Duty]:
+def assign_gateways(
+    members: Sequence[Member], links: Sequence[Link], gateways: Collection[str]
+) -> dict[str, Assignment]:
     """Return each node's duty, by uid. `gateways` holds the uids of the current gateways."""
-    result: dict[str, Duty] = {}
+    result: dict[str, Assignment] = {}
     for own in dict.fromkeys(link.own for link in links):
         behind = [member for member in members if member.endpoint == own.name]
         peers = tuple(link.peer for link in links if link.own == own)
         # Moving the gateway interrupts all traffic, so it moves only if its node fails while another is ready.
         candidates = (member for member in behind if member.may_be_gateway)
         gateway = max(candidates, key=lambda member: (member.is_ready, member.uid in gateways), default=None)
-        result |= {member.uid: Duty(member, gateway, own, peers) for member in behind}
+        result |= {member.uid: Assignment(member, gateway, own, peers) for member in behind}
     return result
 
 

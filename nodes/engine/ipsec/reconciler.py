@@ -8,11 +8,12 @@ from ipaddress import IPv4Network
 
 from django.utils import timezone
 
-from clusters.edge import credentials, links, signing
-from clusters.edge.endpoints import CONNECTOR_NAME, EDGE_NODE
-from clusters.edge.links import Link
+from clusters.edge.mesh import links
+from clusters.edge.mesh.links import Link
 from clusters.edge.models import Certificate, EdgeCluster
 from clusters.edge.models.clusters import CONNECTING, LINKED
+from clusters.edge.pki import credentials, signing
+from clusters.edge.values.endpoints import CONNECTOR_NAME, EDGE_NODE
 from clusters.values.rke import DEFAULT_NETWORK
 from console.core.outcomes import Failed, Outcome, Retry
 from console.core.reconcile.run import Run
@@ -26,7 +27,7 @@ from . import plan, states
 from .components import Trust
 from .hosts import Hosts
 from .mesh_nodes import role_of
-from .plan import Duty, Member
+from .plan import Assignment, Member
 
 MAX_CONCURRENT_HOSTS = 32
 CONNECTING_POLL_SECONDS = 2
@@ -47,7 +48,7 @@ def reconcile_tunnels(edge_cluster: EdgeCluster, run: Run) -> float | None:
     hosts = Hosts(edge_cluster, _trust(edge_cluster, wanted), run)
     hosts.states = {uid: state for uid, state in hosts.states.items() if uid in nodes}
     gateways = [uid for uid, state in hosts.states.items() if state.gateway_of]
-    duties = plan.duties([_member(edge_cluster, node) for node in nodes.values()], wanted, gateways)
+    duties = plan.assign_gateways([_member(edge_cluster, node) for node in nodes.values()], wanted, gateways)
 
     results = run.call(partial(_sync_hosts, hosts, nodes, duties))
     hosts.save()
@@ -80,12 +81,14 @@ def _trust(edge_cluster: EdgeCluster, wanted: Sequence[Link]) -> Trust:
     return Trust(links.authority_of(edge_cluster), links.revocation_list(edge_cluster), revoked)
 
 
-async def _sync_hosts(hosts: Hosts, nodes: Mapping[str, Node], duties: Mapping[str, Duty]) -> dict[str, str | Outcome]:
+async def _sync_hosts(
+    hosts: Hosts, nodes: Mapping[str, Node], duties: Mapping[str, Assignment]
+) -> dict[str, str | Outcome]:
     """Return each gateway's tunnel status, and any host's error. Hosts with nothing to do are not contacted."""
     results: dict[str, str | Outcome] = {}
     slots = asyncio.Semaphore(MAX_CONCURRENT_HOSTS)
 
-    async def sync_host(uid: str, node: Node, duty: Duty | None) -> None:
+    async def sync_host(uid: str, node: Node, duty: Assignment | None) -> None:
         is_outdated, is_gateway = hosts.is_outdated(uid, duty), bool(duty and duty.is_gateway)
         if (is_outdated or is_gateway) and node.power != "on":
             results[uid] = Retry("PoweredOff", "It has no power.")
@@ -104,35 +107,42 @@ async def _sync_hosts(hosts: Hosts, nodes: Mapping[str, Node], duties: Mapping[s
     return results
 
 
-def _revoke_unused(edge_cluster: EdgeCluster, hosts: Hosts, duties: Mapping[str, Duty]) -> None:
+def _revoke_unused(edge_cluster: EdgeCluster, hosts: Hosts, duties: Mapping[str, Assignment]) -> None:
     """A gateway that was replaced while it was unreachable must not take its tunnels back when it returns."""
     serving = [hosts.states.get(uid) for uid, duty in duties.items() if duty.is_gateway]
-    in_use = [signing.fingerprint(signing.load(state.certificate)) for state in serving if state and state.certificate]
+    in_use = [
+        signing.fingerprint(signing.load_certificate(state.certificate))
+        for state in serving
+        if state and state.certificate
+    ]
     # A gateway that awaits a renewal has no current certificate, and keeps its old one until then.
     renewing = [state.gateway_of for state in serving if state and state.digests and not state.certificate]
     own = Certificate.objects.filter(edge_cluster=edge_cluster)
-    credentials.withdraw(edge_cluster, own.exclude(fingerprint__in=in_use).exclude(name__in=renewing))
+    credentials.revoke_certificates(edge_cluster, own.exclude(fingerprint__in=in_use).exclude(name__in=renewing))
 
 
 def _tunnels(
     edge_cluster: EdgeCluster,
     wanted: Sequence[Link],
     trust: Trust,
-    duties: Mapping[str, Duty],
+    duties: Mapping[str, Assignment],
     results: Mapping[str, str | Outcome],
 ) -> list[dict[str, str]]:
     by_endpoint = {duty.own.name: results[uid] for uid, duty in duties.items() if duty.is_gateway}
     last = {(tunnel["own"], tunnel["peer"]): tunnel for tunnel in edge_cluster.tunnels}
 
     def cause(link: Link) -> str:
-        if (result := by_endpoint.get(link.own.name)) is None:
+        result = by_endpoint.get(link.own.name)
+        if result is None:
             return "None of its nodes has joined the cluster yet."
         if isinstance(result, Outcome):
             return f"Its gateway cannot be queried. {result.message.splitlines()[0]}"
-        return states.fault(result, trust.tunnel(link.own, link.peer), link)
+        return states.why_down(result, trust.tunnel(link.own, link.peer), link)
 
     now = timezone.now()
-    return [states.entry(link, cause(link), last.get((link.own.name, link.peer.name), {}), now) for link in wanted]
+    return [
+        states.status_entry(link, cause(link), last.get((link.own.name, link.peer.name), {}), now) for link in wanted
+    ]
 
 
 def _linked_condition(failures: Mapping[str, Outcome], wanted: Sequence[Link]) -> Condition:

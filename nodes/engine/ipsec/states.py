@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from clusters.edge.links import Link
+from clusters.edge.mesh.links import Link
 from clusters.edge.models.clusters import CONNECTING, DOWN, UP
 from console.core.values.conditions import timestamp
 
@@ -29,7 +29,7 @@ CAUSES = {
 }
 
 
-def fault(output: str, tunnel: str, link: Link) -> str:
+def why_down(output: str, tunnel: str, link: Link) -> str:
     """Return why the tunnel is not up, or an empty string if it is."""
     if not output.startswith("active"):
         return f"strongSwan is not running. See the journal of {DAEMON} on the gateway."
@@ -41,7 +41,7 @@ def fault(output: str, tunnel: str, link: Link) -> str:
     return next((cause for pattern, cause in CAUSES.items() if pattern in logged), no_answer)
 
 
-def entry(link: Link, cause: str, last: Mapping[str, str], now: datetime) -> dict[str, str]:
+def status_entry(link: Link, cause: str, last: Mapping[str, str], now: datetime) -> dict[str, str]:
     """Return the tunnel's entry for `EdgeCluster.tunnels`. `last` is its previous entry, or empty."""
     if not cause:
         state = UP

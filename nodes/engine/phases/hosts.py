@@ -45,7 +45,7 @@ def needs(*units: str) -> Callable[[Build], bool]:
 async def inspect(build: Build) -> None:
     async def gather_facts(job: HostJob) -> None:
         address = job.node.internal_address
-        if overlapping := Addressing.of(build.cluster.rke).range_over(IPv4Network(address)):
+        if overlapping := Addressing.of(build.cluster.rke).overlapping_range(IPv4Network(address)):
             raise Failed("HostUnfit", f"Its address {address} is inside the cluster's {overlapping}.")
         if outside := job.node.demands.range_problem(address):
             raise Failed("HostUnfit", f"Its address {outside}")
@@ -172,7 +172,8 @@ async def start_dns(build: Build) -> None:
         await build.record_applied(job, plan.DNS_IMAGE)
 
     await build.for_each_host(build.jobs_needing(plan.DNS_IMAGE), import_image)
-    if (digest := plan.add_ons_digest(build.layout)) == build.cluster.add_ons_digest:
+    digest = plan.add_ons_digest(build.layout)
+    if digest == build.cluster.add_ons_digest:
         return
     async with Api(build.connection) as api:
         await cluster_objects.apply(build, api)
@@ -198,7 +199,8 @@ async def _install(
     build: Build, job: HostJob, *units: str, record: bool = True, verify: Callable[[], Awaitable[None]] | None = None
 ) -> None:
     assert job.plan
-    if not (needed := job.needs(*units)):
+    needed = job.needs(*units)
+    if not needed:
         return
     await job.installer.install([job.plan.components[unit] for unit in needed], build.layout.keys)
     if verify:
@@ -221,7 +223,8 @@ async def _one_at_a_time(build: Build, unit: str, work: Callable[[HostJob], Awai
 
 async def _delete_stale_node_objects(build: Build) -> None:
     """Delete the Nodes that a restore brought back, before a new kubelet with the same name can take one over."""
-    if (restore := Restore.of(build.cluster)) and restore.strangers:
+    restore = Restore.of(build.cluster)
+    if restore and restore.strangers:
         async with Api(build.connection) as api:
             for name in restore.strangers:
                 if stale := await api.find(Node, name):
@@ -232,10 +235,11 @@ async def _delete_stale_node_objects(build: Build) -> None:
 
 async def _require_quorum_to_spare(etcd: Etcd, job: HostJob) -> None:
     try:
-        members = await etcd.survey()
+        members = await etcd.read_members()
     except Retry:
         return  # if no member answers, a restart can only help
-    if (member := members.at(job.host.internal_address)) and not members.may_restart(member):
+    member = members.at(job.host.internal_address)
+    if member and not members.may_restart(member):
         down = ", ".join(map(str, members.down))
         raise Retry("QuorumAtRisk", f"Its etcd is not restarted while {down} is down, which would cost the quorum.")
 

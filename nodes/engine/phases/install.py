@@ -35,7 +35,9 @@ class Install:
         built = Condition("Provisioned", True, "Provisioned", f"Built with Kubernetes {build.release.version}.")
         with build.run.step(built.type, "Building the cluster.", built.message):
             if absent := [node for node in build.serving_nodes if node.name not in working]:
-                raise Wait(BLOCKED, f"{absent[0]} is needed, and is {absent[0].state.lower()}. {absent[0].note}")
+                raise Wait(
+                    BLOCKED, f"{absent[0]} is needed, and is {absent[0].state.lower()}. {absent[0].status_message}"
+                )
             self._run(build)
             build.run.log("The cluster is ready")
             # One write, so that the cluster never looks built but unready. The watcher maintains Ready from here on.
@@ -103,4 +105,4 @@ def _updated_condition(job: HostJob) -> Condition:
 
 
 def _is_being_added(node: Node) -> bool:
-    return node.power != "off" and (plan.REGISTRATION not in node.applied or not node.holds_its_roles)
+    return node.power != "off" and (plan.REGISTRATION not in node.applied or not node.has_active_roles)

@@ -16,9 +16,9 @@ from nodes.engine.install.build import Build
 from nodes.engine.topology import loader
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.models import EtcdCluster, Node
-from nodes.models.nodes import shortage
+from nodes.models.nodes import host_shortage
 from nodes.models.roles import WithRoles
-from nodes.values.standing import Standing
+from nodes.values.etcd.members import MemberState
 
 # Installing on all hosts together is quicker than installing twice, so slow machines get a grace period.
 FIRST_BUILD_GRACE_SECONDS = 20
@@ -49,7 +49,7 @@ def start_first_build(build: Build) -> None:
             keys = ClusterKeys.generate(releases.Origin.current(version), etcd.authority if etcd else None)
             for node in cluster.nodes.filter(imported=False, deleted_at=None):
                 if node.is_member:
-                    run.write(on=node, standing=Standing.SERVING)
+                    run.write(on=node, standing=MemberState.SERVING)
             run.write(build_started=True, provider_secrets=keys.model_dump_json())
     except Wait as wait:
         provisioned = Condition("Provisioned", False if wait.reason == BLOCKED else None, wait.reason, wait.message)
@@ -73,7 +73,7 @@ def _require_machines(cluster: Cluster) -> None:
         # Wait, and not Failed: replacing the node or its pool must let the build continue.
         raise Wait(BLOCKED, f"{failed[0]} failed: {failed[0].outcome.message}", 600)
     unsaved = [node for node in nodes if not (node.condition("Saved").status or node.halted)]
-    if too_few := shortage(node for node in unsaved if node.is_member):
+    if too_few := host_shortage(node for node in unsaved if node.is_member):
         raise Wait("WaitingForNodes", too_few)
     members_up_at = max(datetime.fromisoformat(node.condition("Saved").since) for node in nodes if node.is_member)
     waited = (timezone.now() - members_up_at).total_seconds()
@@ -101,10 +101,11 @@ def _wait_for_other_new_machines(all_nodes: list[Node]) -> None:
     """Machines that were requested together come up moments apart, so wait briefly and install them together."""
     new = [node for node in all_nodes if not (node.imported or node.deleted_at or node.pod_cidr or node.halted)]
     up = loader.with_machines(new)
-    coming = [node.name for node in new if not (node in up or node.attempts or shortage([node]))]
+    coming = [node.name for node in new if not (node in up or node.attempts or host_shortage([node]))]
     if up and coming:
         first_up_at = min(datetime.fromisoformat(node.condition("Saved").since) for node in up)
-        if (left := JOIN_GRACE_SECONDS - (timezone.now() - first_up_at).total_seconds()) > 0:
+        left = JOIN_GRACE_SECONDS - (timezone.now() - first_up_at).total_seconds()
+        if left > 0:
             raise Wait("InProgress", f"Waiting for the machines of {', '.join(coming[:10])}.", left)
 
 

@@ -12,20 +12,20 @@ from nodes.binaries.releases import Release, version_tuple
 from nodes.engine.upgrade.actions import require_built
 from nodes.engine.upgrade.record import PAUSED, Rollout
 from nodes.models import Node, Snapshot
+from nodes.values.etcd.members import MemberState
 from nodes.values.restore import RESTORED, Restore
-from nodes.values.standing import Standing
 
 
-def members(cluster: Cluster) -> list[Node]:
+def members_to_stop(cluster: Cluster) -> list[Node]:
     """Return the nodes that a restore must stop, unless the user names them as lost."""
-    return [node for node in cluster.nodes.filter(imported=False) if Standing(node.standing).may_be_in_etcd]
+    return [node for node in cluster.nodes.filter(imported=False) if MemberState(node.standing).may_be_in_etcd]
 
 
 def restore(actor: User, snapshot: Snapshot, lost_names: Collection[str] = ()) -> Cluster:
     with writes.editing(actor, snapshot) as snapshot:
         cluster = writes.locked(actor, snapshot.cluster)
         _require_restorable(snapshot, cluster)
-        nodes = members(cluster)
+        nodes = members_to_stop(cluster)
         if unknown := sorted(set(lost_names) - {node.name for node in nodes}):
             raise Invalid(Problem("lostNodes", f"'{unknown[0][:80]}' is not part of etcd or of the control plane."))
         lost = [node for node in nodes if node.name in lost_names or node.deleted_at or node.power == "missing"]

@@ -59,14 +59,14 @@ def file_name(snapshot: Snapshot) -> str:
     return f"{moment:%Y%m%d-%H%M%S}-{snapshot.name}-{snapshot.uid.hex[:8]}.db"
 
 
-def verified(clusters: Sequence[UUID]) -> ResourceQuerySet[Snapshot]:
+def verified_snapshots(clusters: Sequence[UUID]) -> ResourceQuerySet[Snapshot]:
     is_verified = [{"type": "Verified", "status": "True"}]
     return Snapshot.objects.filter(cluster__in=clusters, deleted_at=None, conditions__contains=is_verified)
 
 
 def copy_to_hosts(snapshot: Snapshot, run: Run, database: Path) -> float | None:
     """Return when to check again. If a host needs the copy and `database` is missing, it is read from storage."""
-    newer = verified([snapshot.cluster_id]).filter(taken_at__gt=snapshot.taken_at or snapshot.created_at)
+    newer = verified_snapshots([snapshot.cluster_id]).filter(taken_at__gt=snapshot.taken_at or snapshot.created_at)
     if newer.count() >= MAX_COPIES:
         run.write(Condition(COPIED, None, "Older", f"The etcd hosts keep only the newest {MAX_COPIES}."))
         return None

@@ -48,7 +48,8 @@ class Encryptor:
 
 
 def current_location() -> str:
-    return f"s3://{bucket.name}/{bucket.prefix}".rstrip("/") if (bucket := settings.MOORAGE.backups) else DISK
+    bucket = settings.MOORAGE.backups
+    return f"s3://{bucket.name}/{bucket.prefix}".rstrip("/") if bucket else DISK
 
 
 def store(snapshot: Snapshot, file: IO[bytes]) -> None:
@@ -128,7 +129,8 @@ def _storage(snapshot: Snapshot) -> Iterator[Storage]:
 
 
 def _bucket(location: str) -> Storage:
-    if not (bucket := settings.MOORAGE.backups):
+    bucket = settings.MOORAGE.backups
+    if not bucket:
         raise Failed("StorageFailed", f"The file is in {location}. Set MOORAGE_BACKUPS and its keys to reach that.")
     try:
         from botocore.config import Config

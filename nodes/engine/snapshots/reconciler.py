@@ -47,8 +47,9 @@ def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
 
     async def read(encryptor: files.Encryptor) -> None:
         with etcd:
-            members = await etcd.survey()
-            if not ((member := members.at(etcd.ctl.node.internal_address)) and member.is_healthy):
+            members = await etcd.read_members()
+            member = members.at(etcd.ctl.node.internal_address)
+            if not (member and member.is_healthy):
                 raise Retry("NoQuorum", "No member of etcd has a leader, so none is known to be current.")
             save = await etcd.ctl.command("snapshot", "save", copy)
             script = f"umask 077\ntrap 'rm -f {copy} {copy}.part' EXIT\n{save} >&2\ncat {copy}"

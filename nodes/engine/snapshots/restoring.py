@@ -7,8 +7,7 @@ from lightkube.resources import core_v1
 from lightkube.resources.rbac_authorization_v1 import ClusterRoleBinding, RoleBinding
 
 from clusters import post_restore
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.models import Cluster
 from console.core.models import Event
 from console.core.outcomes import Failed, Outcome, Retry, Wait
@@ -22,8 +21,8 @@ from nodes.engine.install.installer import chunks_of
 from nodes.engine.phases import hosts
 from nodes.models import EtcdCluster, Snapshot
 from nodes.values.drain.plan import Pod
+from nodes.values.etcd.members import MemberState
 from nodes.values.restore import RESTORED, Restore
-from nodes.values.standing import Standing
 
 from . import files
 from .staging import Staging, restore_options
@@ -75,11 +74,11 @@ def finish(build: Build) -> None:
     assert restore
     done = [job.node for job in build.jobs if job.is_done and not job.failure]
     if not_started := [node for node in build.serving_nodes if node not in done]:
-        raise Wait(BLOCKED, f"{not_started[0]} has not started from the snapshot. {not_started[0].note}", 10)
+        raise Wait(BLOCKED, f"{not_started[0]} has not started from the snapshot. {not_started[0].status_message}", 10)
     if build.release.restore_program != "etcdutl":
         for line in call_api(build.run, build.connection, _restart_pods_with_stale_caches):
             build.run.log(line)
-    for step in post_restore.steps:
+    for step in post_restore.hooks:
         step(build.cluster, build.run)
     message = f"Restored from the snapshot {restore.snapshot_name}."
     _save(build, restore, Condition(RESTORED, True, RESTORED, message), **after_restore(build.cluster))
@@ -103,10 +102,10 @@ def _check(build: Build, restore: Restore, snapshot: Snapshot) -> None:
     if restore.lost:  # never delete a machine for a snapshot that cannot be read
         with files.scratch(build.cluster.uid) as folder:
             files.read_back(snapshot, folder / "db")
-    with writes.exclusively(build.cluster):
+    with writes.tenant_lock(build.cluster):
         _enter_stage(build, restore, "Checked", "Bringing the snapshot to a host.")
         for node in build.cluster.nodes.filter(pk__in=restore.lost).locked():
-            build.run.write(on=node, standing=Standing.LEFT)
+            build.run.write(on=node, standing=MemberState.LEFT)
             deletion.mark(node)
 
 
@@ -168,11 +167,11 @@ def _swap(build: Build, restore: Restore, snapshot: Snapshot) -> None:
     staying = {str(node.uid): node for node in build.nodes if not node.deleted_at}
     restore.strangers = [name for name, uid in snapshot.node_uids.items() if uid not in staying]
     stale = (*MEMBER_UNITS, *hosts.NODE_UNITS, plan.REGISTRATION)
-    with writes.exclusively(build.cluster):
+    with writes.tenant_lock(build.cluster):
         for node in sorted(staying.values(), key=lambda node: node.pk):  # the order in which rows are locked
             build.run.write(
                 on=node,
-                standing=Standing.SERVING if node in [job.node for job in initial_members] else Standing.WAITING,
+                standing=MemberState.SERVING if node in [job.node for job in initial_members] else MemberState.WAITING,
                 etcd_seed=etcd.bootstrap_flags({node.name: node.internal_address}) if node is seed.node else None,
                 applied={name: digest for name, digest in node.applied.items() if name not in stale},
             )
@@ -202,7 +201,7 @@ def _initial_members(build: Build, seed_uid: str = "") -> tuple[HostJob, list[Ho
 
 def _members_to_stop(build: Build) -> list[HostJob]:
     jobs = {job.node: job for job in build.jobs}
-    running = [node for node in build.nodes if Standing(node.standing).may_be_in_etcd and not node.deleted_at]
+    running = [node for node in build.nodes if MemberState(node.standing).may_be_in_etcd and not node.deleted_at]
     if absent := [node for node in running if node not in jobs]:
         raise Retry("NodeAway", f"{absent[0]} cannot be stopped, since it is {absent[0].state}.")
     return [jobs[node] for node in running]

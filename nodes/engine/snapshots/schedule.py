@@ -9,7 +9,7 @@ from clusters.models import Cluster
 from clusters.values.rke import BackupConfig
 from console.core.reconcile.run import Run
 from console.core.resource import deletion, writes
-from console.core.values.conditions import Condition, in_words
+from console.core.values.conditions import Condition, format_time
 from nodes.models import Snapshot
 
 from .copies import COPIED
@@ -54,13 +54,15 @@ def condition(snapshots: Sequence[Snapshot], config: BackupConfig, built_at: dat
     finished = (snapshot for snapshot in snapshots if _is_verified(snapshot) or snapshot.outcome.status is False)
     latest = next(finished, None)
     if latest and not _is_verified(latest):
-        return Condition(BACKED_UP, False, "BackupFailed", f"The snapshot {latest} failed. {latest.note}")
-    last = f"The last verified snapshot is from {in_words(latest.taken_at)}." if latest else "There is no snapshot yet."
+        return Condition(BACKED_UP, False, "BackupFailed", f"The snapshot {latest} failed. {latest.status_message}")
+    last = (
+        f"The last verified snapshot is from {format_time(latest.taken_at)}." if latest else "There is no snapshot yet."
+    )
     if not config.enabled:
         return Condition(BACKED_UP, None, "Disabled", f"Scheduled snapshots are off. {last}")
     due = latest.taken_at + timedelta(hours=config.interval_hours) if latest and latest.taken_at else built_at + GRACE
     if now > due + GRACE:
-        return Condition(BACKED_UP, False, "Overdue", f"A snapshot was due at {in_words(due)}. {last}")
+        return Condition(BACKED_UP, False, "Overdue", f"A snapshot was due at {format_time(due)}. {last}")
     if latest and (copied := latest.condition(COPIED)).status is False:
         return Condition(BACKED_UP, False, "NotOnHosts", f"Only the console can restore {latest}. {copied.message}")
     return Condition(BACKED_UP, True, BACKED_UP, last) if latest else Condition(BACKED_UP, None, "Pending", last)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Address, IPv4Network
 
-from clusters.kube.connection import Connection, in_url
+from clusters.kube.connection import Connection, url_host
 from clusters.values.addressing import Addressing
 from clusters.values.rke import DEFAULT_NETWORK, UNITS, RKEConfig
 from console.core.net.ssh import Hop
@@ -144,4 +144,4 @@ class Layout:
 
 
 def _url(host: Host) -> str:
-    return f"https://{in_url(host.address)}:{API_PORT}"
+    return f"https://{url_host(host.address)}:{API_PORT}"

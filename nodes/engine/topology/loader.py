@@ -3,26 +3,55 @@
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network
 
+from django.conf import settings
+
+from clusters import registry
 from clusters.models import Cluster
+from clusters.pki import console_keys
 from clusters.values.addressing import Addressing
+from console.core.outcomes import Retry
 from console.core.values.nested import merge_patch
+from console.environment import StartupError
 from nodes.binaries.pulled import Access
 from nodes.binaries.releases import Release, version_tuple
+from nodes.drivers.local import bridge
+from nodes.drivers.local.driver import LocalDriver
 from nodes.models import Node
 from nodes.values.configurations import CONFIG_REVISIONS, PARTS, AppliedConfig, AppliedConfigs
 from nodes.values.pool_policy import natural_sort_key
+from nodes.values.runtime.registries import Route
 from nodes.values.scheduling import metadata, taints
 
 from .facts import Facts
 from .keys import ClusterKeys
 from .layout import Host, Layout
-from .registry_route import Routes
 
 #: A merge patch that removes the settings which only the console acts on.
 CONSOLE_ONLY = {
     "services": {"etcd": {"backupConfig": None}},
     **dict.fromkeys(("upgradeStrategy", "renewCertificates", "controlPlaneCidr")),
 }
+
+
+class Routes:
+    """Reads the database once, when it is created, so that planning makes no queries."""
+
+    def __init__(self) -> None:
+        self.registry = registry.current()
+        try:
+            self.authorities = console_keys.for_registries()
+        except StartupError as error:  # the file was there when the console started
+            raise Retry("CertificateUnreadable", str(error)) from None
+        self.own_authority = console_keys.authority().certificate
+
+    def of(self, node: Node) -> Route | None:
+        """A local host reaches the console only over its bridge, where the console's own authority always signs."""
+        if self.registry is None:
+            return None
+        if self.registry.is_private and (node.template_snapshot or {}).get("driver") == LocalDriver.name:
+            url = f"https://{bridge.address_for(node.internal_address)}:{settings.MOORAGE.tls.port}"
+            return Route(self.registry.name, url, self.own_authority)
+        return Route(self.registry.name, self.registry.url, self.authorities)
 
 
 def all_nodes(cluster: Cluster) -> list[Node]:
@@ -109,5 +138,5 @@ def _current_taints(node: Node) -> tuple[dict[str, str], ...]:
     """Return the wanted taints and those set by hand, but not those that Kubernetes manages itself."""
     owned = node.owned_keys.get(metadata.TAINTS, ())
     by_hand = [taint for taint in node.taints if taints.identity(taint) not in owned]
-    merged = metadata.layered([metadata.of(taint_list=by_hand), node.wanted_marks])
+    merged = metadata.layered([metadata.of(taint_list=by_hand), node.desired_metadata])
     return tuple(taints.as_list(merged[metadata.TAINTS]))

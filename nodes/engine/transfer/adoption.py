@@ -45,12 +45,12 @@ def adopt(actor: User, tenant: Tenant, request: Request) -> Cluster:
     if not request.passphrase.strip():
         raise Invalid(Problem("passphrase", REQUIRED))
     rows = envelope.decrypt(request.bundle.strip() or _copy_in_cluster(request), request.passphrase)
-    cluster = bundle.revive(Cluster, rows["Cluster"][0])
+    cluster = bundle.from_row(Cluster, rows["Cluster"][0])
     cluster.tenant, cluster.name = tenant, request.name or cluster.name
     cluster.tenure = _next_epoch(cluster, request.force)
     pending = (Condition(type, None, "Pending") for type in CONDITIONS if type != "Provisioned")
     status.assign(cluster, *pending, Condition(claims.MANAGED, None, ADOPTING, "Taking the cluster over."))
-    with writes.exclusively(cluster):
+    with writes.tenant_lock(cluster):
         _require_no_conflict(cluster)
         for obj in _insert(cluster, rows):
             Event.record(obj, "Adopted", "Adopted from another console", actor=actor)
@@ -109,7 +109,7 @@ def _insert(cluster: Cluster, rows: dict[str, list[dict[str, Any]]]) -> list[Rec
     shared: dict[object, Any] = {}
     for model in bundle.OBSERVED_COLUMNS:
         for row in rows.get(model.__name__, []):
-            obj: Any = cluster if model is Cluster else bundle.revive(model, row)
+            obj: Any = cluster if model is Cluster else bundle.from_row(model, row)
             obj.tenant = cluster.tenant
             for relation in ("credential", "bastion_credential", "template"):
                 if row.get(relation):
@@ -137,7 +137,7 @@ def _driver(name: str) -> NodeDriver:
 def _identical_existing(obj: CloudCredential | NodeTemplate) -> Any:
     existing = type(obj).objects.filter(tenant=obj.tenant, name=obj.name, deleted_at=None).first()
     ignored = dict.fromkeys(IGNORED_COLUMNS)
-    return existing if existing and bundle.row_of(existing) | ignored == bundle.row_of(obj) | ignored else None
+    return existing if existing and bundle.to_row(existing) | ignored == bundle.to_row(obj) | ignored else None
 
 
 def _with_free_identity(obj: CloudCredential | NodeTemplate) -> Any:

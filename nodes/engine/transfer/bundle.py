@@ -56,11 +56,11 @@ def pack(cluster: Cluster) -> str:
         *cluster.addons.all(),
         *cluster.snapshots.filter(deleted_at=None).exclude(location=""),
     ]
-    kinds = {model.__name__: [row_of(obj) for obj in objects if type(obj) is model] for model in OBSERVED_COLUMNS}
+    kinds = {model.__name__: [to_row(obj) for obj in objects if type(obj) is model] for model in OBSERVED_COLUMNS}
     return json.dumps(kinds, cls=DjangoJSONEncoder, sort_keys=True)
 
 
-def row_of(obj: Any) -> dict[str, Any]:
+def to_row(obj: Any) -> dict[str, Any]:
     omitted = LOCAL_COLUMNS | OBSERVED_COLUMNS[type(obj)]
     row = {field.name: getattr(obj, field.attname) for field in obj._meta.concrete_fields if field.name not in omitted}
     row["conditions"] = [condition for condition in obj.conditions if condition["type"] in KEPT_CONDITIONS]
@@ -69,16 +69,16 @@ def row_of(obj: Any) -> dict[str, Any]:
     if isinstance(obj, AddOn):  # generations start again at 1
         row["installed_generation"] = int(obj.installed_generation == obj.generation)
     if isinstance(obj, Node) and obj.driver_state:
-        row["driver_state"] = json.dumps(obj.driver.parting_state(json.loads(obj.driver_state)))
+        row["driver_state"] = json.dumps(obj.driver.state_for_transfer(json.loads(obj.driver_state)))
     return row
 
 
-def revive(model: type[R], row: dict[str, Any]) -> R:
+def from_row(model: type[R], row: dict[str, Any]) -> R:
     """Return an unsaved object for a row, without its tenant and its driver."""
     fields = (field for field in model._meta.concrete_fields if field.name in row and field.name != "driver")
     obj = model(**{field.attname: field.to_python(row[field.name]) for field in fields})
     if isinstance(obj, NodeTemplate):
-        passwords.seal_template(obj)
+        passwords.encrypt_template_secrets(obj)
     elif isinstance(obj, Node):
-        passwords.seal_node(obj)
+        passwords.encrypt_node_secrets(obj)
     return obj

@@ -119,7 +119,7 @@ def confirm(cluster: Cluster, run: Run) -> None:
 
 
 def step_down(cluster: Cluster, custody: str, message: str, run: Run | None = None) -> None:
-    with writes.exclusively(cluster):
+    with writes.tenant_lock(cluster):
         status.write(cluster, Condition(MANAGED, False, custody, message), custody=custody)
         interrupt(cluster, except_run=run)
 
@@ -172,7 +172,8 @@ async def _claim_on_hosts(epoch: str, hops: list[ssh.Hop]) -> tuple[Claim, float
 
 async def _compare_and_swap(api: Api, epoch: str) -> tuple[Claim, float]:
     config_map = await api.find(ConfigMap, NAME, NAMESPACE)
-    if (winner := Claim.read(config_map)).supersedes(epoch):
+    winner = Claim.read(config_map)
+    if winner.supersedes(epoch):
         return winner, 0
     if winner.epoch == epoch:
         quiet = config_map.data.get("quietAt", "")

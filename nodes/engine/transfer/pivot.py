@@ -7,8 +7,7 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import Secret
 
 from clusters.kube import ownership
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.models import Cluster
 from clusters.values.built import PIVOTED
 from console.core.outcomes import Retry, Wait
@@ -57,7 +56,7 @@ async def read_copy(api: Api) -> str:
 def _delete(cluster: Cluster, run: Run) -> None:
     assert cluster.connection
     call_api(run, cluster.connection, lambda api: ownership.delete(api, Secret, NAME, claims.NAMESPACE))
-    with status.editing(run.held) as rows:
+    with status.editing(run.leased_row) as rows:
         for row in rows:
             row.copied_digest = ""
             row.conditions = [condition for condition in row.conditions if condition["type"] != COPIED]
@@ -70,7 +69,8 @@ def _write(cluster: Cluster, run: Run) -> None:
             claims.confirm(cluster, run)
         wake(cluster)
     document = bundle.pack(cluster)
-    if (digest := keyed_digest(document)) == cluster.copied_digest or cluster.custody:
+    digest = keyed_digest(document)
+    if digest == cluster.copied_digest or cluster.custody:
         return
     data = {KEY: base64.b64encode(envelope.encrypt(document, cluster.recovery_passphrase).encode()).decode()}
     secret = Secret(metadata=ObjectMeta(name=NAME, namespace=claims.NAMESPACE), data=data)

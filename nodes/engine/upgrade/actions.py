@@ -26,8 +26,8 @@ def preview(cluster: Cluster) -> Preview | None:
     return Preview.of(cluster) if cluster.is_built and cluster.setups and not cluster.custody else None
 
 
-def plan_of(current_preview: Preview | None) -> Plan:
-    return async_to_sync(current_preview.rehearsed)() if current_preview else Plan()
+def dry_run_plan(current_preview: Preview | None) -> Plan:
+    return async_to_sync(current_preview.dry_run)() if current_preview else Plan()
 
 
 def approval_notice(cluster: Cluster, *, has_given_digest: bool = False) -> str:
@@ -56,7 +56,7 @@ def approval_notice(cluster: Cluster, *, has_given_digest: bool = False) -> str:
 def approve(actor: User, cluster: Cluster, digest: str = "") -> Cluster:
     writes.require_change(actor, cluster)
     require_built(cluster)
-    plan = plan_of(preview(cluster))
+    plan = dry_run_plan(preview(cluster))
     if not plan.steps:
         raise Conflict("There is nothing to approve: the hosts run what is wanted.")
     with writes.editing(actor, cluster) as current:

@@ -8,19 +8,19 @@ from lightkube.resources import core_v1
 
 from clusters.kube.client import Api
 from console.core.outcomes import Failed
-from nodes.drain import calls
+from nodes.drain import eviction
 from nodes.values.drain.options import DrainInput
 from nodes.values.drain.progress import Progress
 
 
 async def uncordoned_nodes(api: Api, names: list[str]) -> list[str]:
-    return [name for name in names if (live := await api.find(core_v1.Node, name)) and not calls.is_cordoned(live)]
+    return [name for name in names if (live := await api.find(core_v1.Node, name)) and not eviction.is_cordoned(live)]
 
 
 async def cordon(api: Api, names: list[str], on: bool) -> None:
     for name in names:
         if live := await api.find(core_v1.Node, name):
-            await calls.set_cordon(api, live, on)
+            await eviction.set_cordon(api, live, on)
 
 
 async def drain(api: Api, options: dict[str, DrainInput], is_wanted: Callable[[], Awaitable[bool]]) -> bool:
@@ -29,12 +29,12 @@ async def drain(api: Api, options: dict[str, DrainInput], is_wanted: Callable[[]
     running = {name: Progress.model_validate({"options": options[name], "startedAt": now}) for name in options}
     while await is_wanted():
         for name, progress in list(running.items()):
-            pods = await calls.pods_on(api, name)
+            pods = await eviction.pods_on(api, name)
             if not progress.is_planned:
-                progress.plan(pods, await calls.daemon_sets_of(api, pods))
+                progress.plan(pods, await eviction.daemon_sets_of(api, pods))
             progress.observe(pods)
-            await calls.evict(api, progress.to_evict(timezone.now()), progress.options.grace_period)
-            result = progress.verdict(timezone.now())
+            await eviction.evict(api, progress.to_evict(timezone.now()), progress.options.grace_period)
+            result = progress.condition(timezone.now())
             if result.status is False:
                 raise Failed("DrainFailed", f"{name} could not be drained, and was left as it was. {result.message}")
             if result.status:

@@ -28,7 +28,7 @@ async def why_step_must_wait(build: Build, etcd: Etcd, preview: Preview, step: S
     is_upgrade, control_planes = preview.plan.is_upgrade, build.layout.control_planes
     if is_upgrade or step.part == "etcd":
         try:
-            members = await etcd.survey()
+            members = await etcd.read_members()
         except Retry as retry:
             return retry.message if is_upgrade else ""
         member = members.at(preview.nodes[step.nodes[0]].internal_address)
@@ -36,7 +36,8 @@ async def why_step_must_wait(build: Build, etcd: Etcd, preview: Preview, step: S
             return f"etcd is down on {', '.join(map(str, members.down))}. Bring that back, or delete its node."
     serving = [host.name for host in control_planes if await _api_is_ready(build, host)]
     is_last = step.part == "control" and serving == step.nodes
-    if (unready := [host.name for host in control_planes if host.name not in serving]) and (is_upgrade or is_last):
+    unready = [host.name for host in control_planes if host.name not in serving]
+    if unready and (is_upgrade or is_last):
         return f"The API server is not ready on {', '.join(unready)}. Bring that back, or delete its node."
     workers = [node for node in preview.nodes.values() if not (node.is_core or node.deleted_at)]
     unavailable = {node.name for node in workers} & preview.unready
@@ -57,7 +58,7 @@ async def verify_node(build: Build, etcd: Etcd, step: Step, job: HostJob) -> Non
 
     async def has_rejoined() -> bool:
         try:
-            member = (await etcd.survey()).at(job.host.internal_address)
+            member = (await etcd.read_members()).at(job.host.internal_address)
         except Retry:
             return False
         return bool(member and member.is_healthy)

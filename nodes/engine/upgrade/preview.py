@@ -5,10 +5,10 @@ from functools import partial
 
 from clusters.kube.client import ERRORS, Api, explain
 from clusters.models import Cluster
-from nodes.drain import rehearsal
+from nodes.drain import dry_run
 from nodes.engine.topology import loader
 from nodes.engine.topology.layout import Layout
-from nodes.engine.topology.registry_route import Routes
+from nodes.engine.topology.loader import Routes
 from nodes.models import Node
 from nodes.values.configurations import PARTS, AppliedConfig, Part
 from nodes.values.drain import options
@@ -59,15 +59,17 @@ class Preview:
 
     def drain_options(self, name: str) -> options.DrainInput:
         stated = self.cluster.rke.strategy.node_drain_input
-        return options.BY_HAND.overlaid({"timeout": DRAIN_SECONDS}, stated, self.nodes[name].node_drain_input)
+        return options.MANUAL_DEFAULTS.with_overrides(
+            {"timeout": DRAIN_SECONDS}, stated, self.nodes[name].node_drain_input
+        )
 
-    async def rehearsed(self) -> Plan:
+    async def dry_run(self) -> Plan:
         drains = [{name: self.drain_options(name) for name in step.drain} for step in self.plan.steps if step.drain]
         if drains and (connection := self.cluster.connection):
             try:
                 async with Api(connection) as api:
                     cordoned = Rollout.of(self.cluster).cordoned
-                    self.plan.blockers = await rehearsal.rehearse(api, drains, returning=cordoned)
+                    self.plan.blockers = await dry_run.find_blockers(api, drains, returning=cordoned)
             except ERRORS as error:
                 self.plan.unrehearsed = explain(error, connection)[1]
         return self.plan.with_digest(self.cluster.uid, self.cluster.rollouts_ended)

@@ -3,8 +3,7 @@
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import Api
+from clusters.kube.client import Api, call_api
 from clusters.values.built import ANY_PLAN, AWAITING_APPROVAL, UP_TO_DATE
 from console.core.models import Event
 from console.core.outcomes import Failed, Wait
@@ -34,7 +33,7 @@ class Progress(RolloutState):
         if preview.plan.is_from_moorage and self.cluster.rollout and not self.rollout.plan.is_from_moorage:
             self._finish()  # the user's own plan is done, and this one was queued behind it
         rollout = self.rollout
-        rollout.plan = self.run.call(preview.rehearsed)
+        rollout.plan = self.run.call(preview.dry_run)
         if not rollout.is_approved and not self._accept_approval():
             return self._hold(None, AWAITING_APPROVAL, self._approval_message())
         if hold := self.cluster.hold:
@@ -131,9 +130,9 @@ class Progress(RolloutState):
             snapshot = writes.save(None, Snapshot.automatic(self.cluster, f"before-{version}"))
             self.rollout.snapshot = snapshot.name
         if snapshot.halted:
-            raise Failed("NoSnapshot", f"The snapshot {snapshot} failed. {snapshot.note}")
+            raise Failed("NoSnapshot", f"The snapshot {snapshot} failed. {snapshot.status_message}")
         if not snapshot.condition("Verified").status:
-            waiting = f"Waiting for the snapshot {snapshot}. {snapshot.note}".strip()
+            waiting = f"Waiting for the snapshot {snapshot}. {snapshot.status_message}".strip()
             self.wait(BLOCKED if snapshot.is_stuck else "InProgress", waiting, seconds=2)
 
     def _drain(self, preview: Preview, step: Step) -> bool:
@@ -141,7 +140,7 @@ class Progress(RolloutState):
         ours = call_api(self.run, self.build.connection, lambda api: draining.uncordoned_nodes(api, names))
         self.rollout.cordoned = sorted({*self.rollout.cordoned, *ours})
         self.report_progress(f"Draining {', '.join(step.drain[:10])}.")
-        unchanged = self.run.held.filter(hold="", generation=self.cluster.generation)
+        unchanged = self.run.leased_row.filter(hold="", generation=self.cluster.generation)
 
         async def cordon_and_drain(api: Api) -> bool:
             await draining.cordon(api, names, True)

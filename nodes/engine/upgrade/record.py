@@ -7,7 +7,7 @@ from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, Field
 
 from clusters.models import Cluster
-from nodes.drain.rehearsal import Blocker
+from nodes.drain.dry_run import Blocker
 from nodes.values.configurations import Part
 
 DIGEST_SALT = "nodes.engine.rollout.record"  # stored digests depend on this exact text

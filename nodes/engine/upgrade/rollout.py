@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, NoReturn
 
-from clusters.kube.calls import call_api
+from clusters.kube.client import call_api
 from clusters.values.built import UP_TO_DATE
 from console.core.models import Event
 from console.core.outcomes import Failed, Wait
@@ -41,7 +41,7 @@ class RolloutState:
     def stop(self, failure: str) -> None:
         self.rollout.failure = failure
         self.drop_unused_snapshot()
-        with writes.exclusively(self.cluster):
+        with writes.tenant_lock(self.cluster):
             self.save(Condition(UP_TO_DATE, False, STOPPED, failure), hold=STOPPED)
             Event.record(self.cluster, "RolloutStopped", failure, warning=True)
 
@@ -74,7 +74,8 @@ def has_step(build: Build) -> bool:
 
 
 def mark_nodes(build: Build) -> None:
-    if (trial := Rollout.of(build.cluster).trial) and not trial.is_going_back:
+    trial = Rollout.of(build.cluster).trial
+    if trial and not trial.is_going_back:
         build.nodes_under_test = trial.step.nodes
 
 

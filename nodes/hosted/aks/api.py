@@ -10,8 +10,8 @@ from console.core.outcomes import Failed
 from console.core.values.problems import Invalid
 from nodes.drivers.cloud import api
 from nodes.drivers.cloud.api import ProviderError
-from nodes.hosted.api import OCCUPIED, HostedApi, reason_for
-from nodes.hosted.values import OWNER_TAG, Progress, Seen, Wanted
+from nodes.hosted.api import OPERATION_IN_PROGRESS, HostedApi, reason_for
+from nodes.hosted.values import OWNER_TAG, DesiredCluster, ObservedCluster, Progress
 
 from .settings import AKSConfig
 
@@ -80,12 +80,12 @@ class Aks(HostedApi):
         is_quota = "quota" in code.lower() or (status == 409 and "quota" in message.lower())
         reason = api.QUOTA if is_quota and status != 429 else reason_for(status)
         if status == 412 or code in CONFLICTS or (status == 409 and re.search("in.progress", message)):
-            reason = OCCUPIED
+            reason = OPERATION_IN_PROGRESS
         return ProviderError(
             reason, code, message or f"HTTP {status}", api.retry_after(response.headers.get("Retry-After"))
         )
 
-    async def look(self, desired: Wanted[AKSConfig]) -> Seen | None:
+    async def observe(self, desired: DesiredCluster[AKSConfig]) -> ObservedCluster | None:
         clusters = self.client(desired.config.subscription_id).managed_clusters
         cluster = await self.attempt(GONE, clusters.get, desired.config.resource_group, desired.name)
         if cluster is None:
@@ -96,7 +96,7 @@ class Aks(HostedApi):
         errors = [f"{title} is in the state {state}." for title, state in states.items() if state in FAILED_STATES]
         if cluster.power_state and cluster.power_state.code == "Stopped":
             errors.append("The cluster is stopped.")
-        return Seen(
+        return ObservedCluster(
             owner=(cluster.tags or {}).get(OWNER_TAG, ""),
             version=cluster.current_kubernetes_version or cluster.kubernetes_version or "",
             pools=pools,
@@ -123,7 +123,7 @@ class Aks(HostedApi):
         code, message = _error_in(body.get("error") or {"message": f"it ended as {body['status']}"})
         return Progress("failed", f"{message.rstrip('.')} ({code})" if code else message.rstrip("."))
 
-    async def create(self, desired: Wanted[AKSConfig], body: dict[str, Any]) -> str:
+    async def create(self, desired: DesiredCluster[AKSConfig], body: dict[str, Any]) -> str:
         from azure.core import MatchConditions
 
         # Without the condition, this PUT would change another cluster that has just taken the name.
@@ -137,17 +137,19 @@ class Aks(HostedApi):
         await self.call(self._send, "PUT", f"{group}?api-version={GROUPS_API_VERSION}", {"location": config.location})
         return await self._begin(desired, "managed_clusters", "create_or_update", body, **if_missing)
 
-    async def change(self, desired: Wanted[AKSConfig], observed: Seen, properties: dict[str, Any]) -> str:
+    async def change(
+        self, desired: DesiredCluster[AKSConfig], observed: ObservedCluster, properties: dict[str, Any]
+    ) -> str:
         """A PUT replaces the whole cluster, so everything that was read is sent back."""
         cluster = observed.cluster
         cluster.properties.update(properties)
         cluster.properties.pop("servicePrincipalProfile", None)  # it is read without its secret
         return await self._begin(desired, "managed_clusters", "create_or_update", cluster, **_if_unchanged(cluster))
 
-    async def add_pool(self, desired: Wanted[AKSConfig], name: str, properties: dict[str, Any]) -> str:
+    async def add_pool(self, desired: DesiredCluster[AKSConfig], name: str, properties: dict[str, Any]) -> str:
         return await self._begin(desired, "agent_pools", "create_or_update", name, {"properties": properties})
 
-    async def change_pool(self, desired: Wanted[AKSConfig], name: str, properties: dict[str, Any]) -> str:
+    async def change_pool(self, desired: DesiredCluster[AKSConfig], name: str, properties: dict[str, Any]) -> str:
         pools = self.client(desired.config.subscription_id).agent_pools
         pool = await self.call(pools.get, desired.config.resource_group, desired.name, name)
         pool.properties.update(properties)
@@ -158,13 +160,13 @@ class Aks(HostedApi):
             desired, "agent_pools", "create_or_update", name, pool, **_if_unchanged(pool.properties)
         )
 
-    async def remove_pool(self, desired: Wanted[AKSConfig], name: str) -> str:
+    async def remove_pool(self, desired: DesiredCluster[AKSConfig], name: str) -> str:
         return await self._begin(desired, "agent_pools", "delete", name)
 
-    async def delete(self, desired: Wanted[AKSConfig]) -> str:
+    async def delete(self, desired: DesiredCluster[AKSConfig]) -> str:
         return await self._begin(desired, "managed_clusters", "delete")
 
-    async def admin_connection(self, desired: Wanted[AKSConfig], observed: Seen) -> Connection:
+    async def admin_connection(self, desired: DesiredCluster[AKSConfig], observed: ObservedCluster) -> Connection:
         clusters = self.client(desired.config.subscription_id).managed_clusters
         found = await self.call(clusters.list_cluster_admin_credentials, desired.config.resource_group, desired.name)
         try:
@@ -172,7 +174,9 @@ class Aks(HostedApi):
         except Invalid as invalid:
             raise Failed("UnusableKubeconfig", f"The kubeconfig from AKS cannot be used. {invalid}") from None
 
-    async def _begin(self, desired: Wanted[AKSConfig], kind: str, verb: str, *arguments: Any, **options: Any) -> str:
+    async def _begin(
+        self, desired: DesiredCluster[AKSConfig], kind: str, verb: str, *arguments: Any, **options: Any
+    ) -> str:
         method = getattr(getattr(self.client(desired.config.subscription_id), kind), f"begin_{verb}")
         options |= {"polling": False, "cls": lambda response, *_: response.http_response.headers}
         poller = await self.call(method, desired.config.resource_group, desired.name, *arguments, **options)

@@ -7,7 +7,7 @@ from typing import Any
 
 from clusters.providers import versions
 from console.core.outcomes import Failed
-from nodes.hosted.values import OWNER_TAG, Seen, State, Step, Wanted
+from nodes.hosted.values import OWNER_TAG, DesiredCluster, ObservedCluster, State, Step
 
 from .api import Aks
 from .settings import DEFAULT_SIZE, AKSConfig, AKSNodePool
@@ -15,7 +15,7 @@ from .settings import DEFAULT_SIZE, AKSConfig, AKSNodePool
 NEEDS_NEW_POOL = "AKS cannot change this in a pool. Add another pool, and then remove this one."
 
 
-def plan_creation(desired: Wanted[AKSConfig]) -> Step:
+def plan_creation(desired: DesiredCluster[AKSConfig]) -> Step:
     config = desired.config
     is_overlay = config.network_plugin in ("", "overlay")
     network = {
@@ -43,7 +43,7 @@ def plan_creation(desired: Wanted[AKSConfig]) -> Step:
     return Step("creating the cluster", partial(Aks.create, desired=desired, body=body), "create")
 
 
-def plan_changes(desired: Wanted[AKSConfig], observed: Seen, state: State) -> Iterator[Step]:
+def plan_changes(desired: DesiredCluster[AKSConfig], observed: ObservedCluster, state: State) -> Iterator[Step]:
     listed = {pool.name: pool for pool in desired.config.node_pools}
     unwanted = [
         name
@@ -109,7 +109,7 @@ def _differences(config: AKSConfig, pool: AKSNodePool, actual: Any) -> Iterator[
         yield f"labelling the nodes of {name}", {"nodeLabels": pool.node_labels}
 
 
-def _new_pool(desired: Wanted[AKSConfig], pool: AKSNodePool, control_plane: str, subnet: str) -> dict[str, Any]:
+def _new_pool(desired: DesiredCluster[AKSConfig], pool: AKSNodePool, control_plane: str, subnet: str) -> dict[str, Any]:
     version = pool.orchestrator_version or control_plane
     properties = {
         "type": "VirtualMachineScaleSets",

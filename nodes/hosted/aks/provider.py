@@ -4,7 +4,7 @@ from clusters.models import Cluster
 from clusters.providers import versions
 from console.core.models import Change
 from nodes.hosted.provider import HostedDriver, HostedProvider
-from nodes.hosted.values import Seen, State, Step, Wanted
+from nodes.hosted.values import DesiredCluster, ObservedCluster, State, Step
 
 from . import plan
 from .api import Aks
@@ -31,17 +31,19 @@ class AksProvider(HostedProvider[AKSConfig]):
     def form(self) -> type[AksForm]:
         return AksForm
 
-    def describe(self, desired: Wanted[AKSConfig]) -> str:
+    def describe(self, desired: DesiredCluster[AKSConfig]) -> str:
         return f"the cluster {desired.name} in the resource group {desired.config.resource_group}"
 
-    def plan_creation(self, desired: Wanted[AKSConfig]) -> Step:
+    def plan_creation(self, desired: DesiredCluster[AKSConfig]) -> Step:
         return plan.plan_creation(desired)
 
-    def plan_changes(self, desired: Wanted[AKSConfig], observed: Seen, state: State) -> Iterator[Step]:
+    def plan_changes(
+        self, desired: DesiredCluster[AKSConfig], observed: ObservedCluster, state: State
+    ) -> Iterator[Step]:
         return plan.plan_changes(desired, observed, state)
 
     def admit_cloud_rules(
-        self, desired: Wanted[AKSConfig], before: Wanted[AKSConfig] | None, state: State, change: Change
+        self, desired: DesiredCluster[AKSConfig], before: DesiredCluster[AKSConfig] | None, state: State, change: Change
     ) -> None:
         existing = {pool.name: pool for pool in before.config.node_pools if pool.name in state.pools} if before else {}
         limit = max(desired.version, state.version, key=versions.numbers)

@@ -7,19 +7,21 @@ from pydantic import AfterValidator, Field, model_validator
 
 from console.core.values.nested import SettingError, Settings, Trait
 from console.core.values.problems import REQUIRED
-from nodes.drivers.cloud.settings import TOKEN, Endpoint, matching
+from nodes.drivers.cloud.settings import TOKEN, Endpoint, pattern_validator
 from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range, Version
 
-GUID = matching(
+GUID = pattern_validator(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "Enter an ID such as 3f2a1c9e-0b7d-4e55-9a10-6c8d2e4f7b31."
 )
-DIRECTORY = matching(r"[a-z0-9][-a-z0-9.]{0,252}", "Enter the directory's ID or its domain.")
-GROUP = matching(r"[-\w.()]{0,89}[-\w()]", "Use up to 90 letters, digits and - _ . ( ), with no dot last.", lower=False)
-LOCATION = matching(r"[a-z0-9]{2,40}", "Enter a location's short name, such as westeurope.")
-POOL = matching(r"[a-z][a-z0-9]{0,11}", "Use up to 12 letters and digits, starting with a letter.")
-SIZE = matching(r"[-\w]{2,64}", "Enter a size such as Standard_D4ds_v5.", lower=False)
-PREFIX = matching(r"[a-z0-9]([-a-z0-9]{0,52}[a-z0-9])?", "Use up to 54 letters, digits and hyphens.")
-SUBNET = matching(
+DIRECTORY = pattern_validator(r"[a-z0-9][-a-z0-9.]{0,252}", "Enter the directory's ID or its domain.")
+GROUP = pattern_validator(
+    r"[-\w.()]{0,89}[-\w()]", "Use up to 90 letters, digits and - _ . ( ), with no dot last.", lower=False
+)
+LOCATION = pattern_validator(r"[a-z0-9]{2,40}", "Enter a location's short name, such as westeurope.")
+POOL = pattern_validator(r"[a-z][a-z0-9]{0,11}", "Use up to 12 letters and digits, starting with a letter.")
+SIZE = pattern_validator(r"[-\w]{2,64}", "Enter a size such as Standard_D4ds_v5.", lower=False)
+PREFIX = pattern_validator(r"[a-z0-9]([-a-z0-9]{0,52}[a-z0-9])?", "Use up to 54 letters, digits and hyphens.")
+SUBNET = pattern_validator(
     r"(?i)/subscriptions/[-\w]{36}/resourceGroups/[-\w.()]{1,90}/providers/Microsoft\.Network"
     r"/virtualNetworks/[-\w.]{1,64}/subnets/[-\w.]{1,80}",
     "Enter the subnet's whole resource ID, from /subscriptions/ on.",
@@ -138,8 +140,12 @@ class AKSConfig(HostedConfig):
 
 
 class AzureCredential(Settings):
-    tenant_id: Annotated[str, DIRECTORY] = Field(min_length=1, title="Directory (tenant) ID")
-    client_id: Annotated[str, GUID] = Field(min_length=1, title="Application (client) ID")
+    tenant_id: Annotated[str, DIRECTORY] = Field(
+        min_length=1, title="Directory (tenant) ID", description="The ID or domain of the Microsoft Entra directory."
+    )
+    client_id: Annotated[str, GUID] = Field(
+        min_length=1, title="Application (client) ID", description="The ID of the service principal's application."
+    )
     client_secret: Annotated[str, TOKEN, Trait.SECRET] = Field(
         min_length=1,
         title="Client secret",

@@ -12,8 +12,8 @@ from clusters.kube.connection import Connection
 from console.core.outcomes import Retry
 from nodes.drivers.cloud import api
 from nodes.drivers.cloud.api import ProviderError
-from nodes.hosted.api import OCCUPIED, HostedApi, reason_for
-from nodes.hosted.values import OWNER_TAG, Progress, Seen, Wanted
+from nodes.hosted.api import OPERATION_IN_PROGRESS, HostedApi, reason_for
+from nodes.hosted.values import OWNER_TAG, DesiredCluster, ObservedCluster, Progress
 
 from .credential import TOKEN_URI
 from .settings import GKEConfig
@@ -63,12 +63,12 @@ class Gke(HostedApi):
         except (ValueError, KeyError, TypeError, AttributeError):
             code, message = "", f"HTTP {response.status_code}"
         is_occupied = code in ("ALREADY_EXISTS", "ABORTED") or any(text in response.text for text in ANOTHER_OPERATION)
-        reason = OCCUPIED if is_occupied else reason_for(response.status_code)
+        reason = OPERATION_IN_PROGRESS if is_occupied else reason_for(response.status_code)
         if reason == api.FORBIDDEN and "quota" in message.lower():
             reason = api.QUOTA
         return ProviderError(reason, code, message, api.retry_after(response.headers.get("Retry-After")))
 
-    async def look(self, desired: Wanted[GKEConfig]) -> Seen | None:
+    async def observe(self, desired: DesiredCluster[GKEConfig]) -> ObservedCluster | None:
         cluster = await self.attempt(GONE, self._send, "get_cluster", name=path_of(desired))
         if cluster is None:
             return None
@@ -77,7 +77,7 @@ class Gke(HostedApi):
         is_changing = any(
             _state(part) in ("PROVISIONING", "RECONCILING", "STOPPING") for part in (cluster, *pools.values())
         )
-        return Seen(
+        return ObservedCluster(
             owner=cluster.resource_labels.get(OWNER_TAG, ""),
             version=cluster.current_master_version,
             pools=pools,
@@ -98,11 +98,11 @@ class Gke(HostedApi):
         error = operation.error.message or operation.status_message
         return Progress("failed", error) if error or operation.error.code else Progress("done")
 
-    async def start(self, desired: Wanted[GKEConfig], method: str, request: dict[str, Any]) -> str:
+    async def start(self, desired: DesiredCluster[GKEConfig], method: str, request: dict[str, Any]) -> str:
         operation = await self.call(self._send, method, **request)
         return f"{parent_of(desired)}/operations/{operation.name}"
 
-    async def delete(self, desired: Wanted[GKEConfig]) -> str:
+    async def delete(self, desired: DesiredCluster[GKEConfig]) -> str:
         try:
             return await self.start(desired, "delete_cluster", {"name": path_of(desired)})
         except ProviderError as error:
@@ -110,7 +110,7 @@ class Gke(HostedApi):
                 raise
         return ""
 
-    async def admin_connection(self, desired: Wanted[GKEConfig], observed: Seen) -> Connection:
+    async def admin_connection(self, desired: DesiredCluster[GKEConfig], observed: ObservedCluster) -> Connection:
         endpoint, ca = observed.cluster.endpoint, observed.cluster.master_auth.cluster_ca_certificate
         if not (endpoint and ca):
             raise Retry("NoEndpoint", "GKE gives no address for the cluster's API server.")
@@ -126,11 +126,11 @@ class Gke(HostedApi):
         return getattr(self.transport, method)(request, timeout=api.READ_SECONDS)
 
 
-def parent_of(desired: Wanted[GKEConfig]) -> str:
+def parent_of(desired: DesiredCluster[GKEConfig]) -> str:
     return f"projects/{desired.config.project_id}/locations/{desired.config.zone}"
 
 
-def path_of(desired: Wanted[GKEConfig]) -> str:
+def path_of(desired: DesiredCluster[GKEConfig]) -> str:
     return f"{parent_of(desired)}/clusters/{desired.name}"
 
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from clusters.providers import versions
 from console.core.outcomes import Failed
-from nodes.hosted.values import OWNER_TAG, Seen, State, Step, Wanted
+from nodes.hosted.values import OWNER_TAG, DesiredCluster, ObservedCluster, State, Step
 
 from .api import Gke, parent_of, path_of
 from .settings import DEFAULT_NODE_COUNT, DEFAULT_POOL, GKEConfig
 
 
-def master_version(desired: Wanted[GKEConfig]) -> str:
+def master_version(desired: DesiredCluster[GKEConfig]) -> str:
     return desired.config.update_config.master_version or desired.version
 
 
-def first_version(desired: Wanted[GKEConfig]) -> str:
+def first_version(desired: DesiredCluster[GKEConfig]) -> str:
     """A new cluster's nodes get its control plane's version, so it starts at the lower of the two."""
     master, nodes = master_version(desired), desired.config.update_config.node_version
     lowest = nodes if not master or versions.exceeds(master, nodes) else master
@@ -28,7 +28,7 @@ def chosen_pool(config: GKEConfig, names: Iterable[str]) -> str:
     return config.node_pool_id or next(iter(names), "")
 
 
-def plan_creation(desired: Wanted[GKEConfig]) -> Step:
+def plan_creation(desired: DesiredCluster[GKEConfig]) -> Step:
     config = desired.config
     name = config.node_pool_id or DEFAULT_POOL
     count = config.initial_node_count or config.update_config.node_count or DEFAULT_NODE_COUNT
@@ -50,7 +50,7 @@ def plan_creation(desired: Wanted[GKEConfig]) -> Step:
     return replace(step, kind="create", sizes={name: count})
 
 
-def plan_changes(desired: Wanted[GKEConfig], observed: Seen, state: State) -> Iterator[Step]:
+def plan_changes(desired: DesiredCluster[GKEConfig], observed: ObservedCluster, state: State) -> Iterator[Step]:
     config, update = desired.config, desired.config.update_config
     chosen = chosen_pool(config, observed.pools)
     if chosen not in observed.pools and (config.node_pool_id or update.node_count or update.node_version):
@@ -69,7 +69,7 @@ def plan_changes(desired: Wanted[GKEConfig], observed: Seen, state: State) -> It
         yield from _pool_changes(desired, observed.pools[chosen], state)
 
 
-def _pool_changes(desired: Wanted[GKEConfig], pool: Any, state: State) -> Iterator[Step]:
+def _pool_changes(desired: DesiredCluster[GKEConfig], pool: Any, state: State) -> Iterator[Step]:
     config, name = desired.config, pool.name
     machine, disk, count = config.machine_type, config.disk_size_gb, config.update_config.node_count
     if machine and machine != pool.config.machine_type:
@@ -84,9 +84,9 @@ def _pool_changes(desired: Wanted[GKEConfig], pool: Any, state: State) -> Iterat
         yield replace(_step(desired, doing, "set_node_pool_size", name=path, node_count=count), sizes={name: count})
 
 
-def _update_pool(desired: Wanted[GKEConfig], pool: Any, doing: str, **change: Any) -> Step:
+def _update_pool(desired: DesiredCluster[GKEConfig], pool: Any, doing: str, **change: Any) -> Step:
     return _step(desired, doing, "update_node_pool", name=f"{path_of(desired)}/nodePools/{pool.name}", **change)
 
 
-def _step(desired: Wanted[GKEConfig], doing: str, method: str, **request: Any) -> Step:
+def _step(desired: DesiredCluster[GKEConfig], doing: str, method: str, **request: Any) -> Step:
     return Step(doing, partial(Gke.start, desired=desired, method=method, request=request))

@@ -7,7 +7,7 @@ from console.core.forms.settings import SettingsInputs
 from console.core.models import Change
 from nodes.hosted.forms import HostedForm
 from nodes.hosted.provider import HostedDriver, HostedProvider
-from nodes.hosted.values import Seen, State, Step, Wanted
+from nodes.hosted.values import DesiredCluster, ObservedCluster, State, Step
 
 from . import plan
 from .api import Gke
@@ -52,17 +52,19 @@ class GkeProvider(HostedProvider[GKEConfig]):
     def form(self) -> type[GkeForm]:
         return GkeForm
 
-    def describe(self, desired: Wanted[GKEConfig]) -> str:
+    def describe(self, desired: DesiredCluster[GKEConfig]) -> str:
         return f"the cluster {desired.name} in {desired.config.project_id}, {desired.config.zone}"
 
-    def plan_creation(self, desired: Wanted[GKEConfig]) -> Step:
+    def plan_creation(self, desired: DesiredCluster[GKEConfig]) -> Step:
         return plan.plan_creation(desired)
 
-    def plan_changes(self, desired: Wanted[GKEConfig], observed: Seen, state: State) -> Iterator[Step]:
+    def plan_changes(
+        self, desired: DesiredCluster[GKEConfig], observed: ObservedCluster, state: State
+    ) -> Iterator[Step]:
         return plan.plan_changes(desired, observed, state)
 
     def admit_cloud_rules(
-        self, desired: Wanted[GKEConfig], before: Wanted[GKEConfig] | None, state: State, change: Change
+        self, desired: DesiredCluster[GKEConfig], before: DesiredCluster[GKEConfig] | None, state: State, change: Change
     ) -> None:
         config, update, master = desired.config, desired.config.update_config, plan.master_version(desired)
         running, first = state.version, plan.first_version(desired)
@@ -76,7 +78,7 @@ class GkeProvider(HostedProvider[GKEConfig]):
             change.refuse(field, "A cluster with alpha features cannot be upgraded.")
         elif (
             is_master_edited
-            and change.is_sound("kubernetes_version")
+            and change.is_valid("kubernetes_version")
             and (error := versions.upgrade_error(running, master))
         ):
             change.refuse(field, error)

@@ -5,12 +5,18 @@ from typing import Annotated, NoReturn
 from pydantic import AfterValidator, Field
 
 from console.core.values.nested import Settings, Trait
-from nodes.drivers.cloud.settings import matching
+from nodes.drivers.cloud.settings import pattern_validator
 from nodes.hosted.settings import Count, HostedConfig, NodeLabels, Range, Version, parse_version
 
-PROJECT = matching(r"([a-z0-9.-]{1,63}:)?[a-z0-9][-a-z0-9]{0,62}", "Enter the project's ID, such as shop-123456.")
-ZONE = matching(r"[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}(-[a-z])?", "Enter a zone such as europe-west1-b, or a region.")
-NAME = matching(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", "Use up to 40 letters, digits and hyphens, starting with a letter.")
+PROJECT = pattern_validator(
+    r"([a-z0-9.-]{1,63}:)?[a-z0-9][-a-z0-9]{0,62}", "Enter the project's ID, such as shop-123456."
+)
+ZONE = pattern_validator(
+    r"[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}(-[a-z])?", "Enter a zone such as europe-west1-b, or a region."
+)
+NAME = pattern_validator(
+    r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", "Use up to 40 letters, digits and hyphens, starting with a letter."
+)
 DEFAULT_POOL = "default-pool"
 DEFAULT_NODE_COUNT = 3
 

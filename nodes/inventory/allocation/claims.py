@@ -10,7 +10,7 @@ from console.core.outcomes import Wait, jittered
 from console.core.resource import status, writes
 from console.core.resource.queue import wake_all
 from console.core.values.conditions import Condition
-from nodes.drivers.base import TOO_FEW, Placement
+from nodes.drivers.base import TOO_FEW_HOSTS, Placement
 from nodes.inventory.models import Host
 from nodes.inventory.models.base import FREE
 from nodes.inventory.models.hosts import FIT, WIPED
@@ -30,7 +30,7 @@ def reserve(tenant_uid: uuid.UUID, placement: Placement, config: InventoryConfig
     if claimed.exists():
         return
     _choose(request, hosts)  # raises Wait, so a node that must wait takes no lock
-    with writes.exclusively(Tenant(pk=tenant_uid)):
+    with writes.tenant_lock(Tenant(pk=tenant_uid)):
         if claimed.exists():
             return
         chosen = _choose(request, hosts)
@@ -74,7 +74,7 @@ def _choose(request: Request, hosts: ResourceQuerySet[Host]) -> Candidate:
     candidates = [_candidate(host, placement) for host in nearby.for_display().defer("conditions", "certificate")]
     chosen = request.choose(candidates)
     if not chosen:
-        raise Wait(TOO_FEW, request.shortage(candidates), _poll_seconds(placement))
+        raise Wait(TOO_FEW_HOSTS, request.shortage(candidates), _poll_seconds(placement))
     return chosen
 
 

@@ -26,7 +26,7 @@ class InventoryDriver(Driver[InventoryConfig]):
     def reserve(self, placement: Placement, config: InventoryConfig, account: Account) -> None:
         claims.reserve(account.tenant, placement, config)
 
-    def parting_state(self, state: dict[str, Any]) -> dict[str, Any]:
+    def state_for_transfer(self, state: dict[str, Any]) -> dict[str, Any]:
         return {**state, "isAdopted": True}
 
     async def check(self, config: InventoryConfig, account: Account) -> None:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from django.db import models
 
-from clusters.models.references import refuse_foreign
+from clusters.models.clusters import refuse_other_tenants
 from console.core.models import Change, TenantResource
 from nodes.inventory.settings import validate_tags
 
@@ -29,15 +29,15 @@ class SiteResource(TenantResource):
     @property
     def statuses(self) -> dict[str, str]:
         statuses = {"ProvisionState": "CREATED", "HealthState": self.health, "Version": str(self.resource_version)}
-        if statuses["HealthState"] in ("WARNING", "CRITICAL") and self.note:
-            statuses["Error"] = self.note
+        if statuses["HealthState"] in ("WARNING", "CRITICAL") and self.status_message:
+            statuses["Error"] = self.status_message
         return statuses
 
 
 class Located(SiteResource):
     spec_fields: ClassVar[tuple[str, ...]] = (*SiteResource.spec_fields, "location")
     fixed_fields = ("location",)
-    shown_with: ClassVar[tuple[str, ...]] = ("tenant", "location__tenant")
+    display_related: ClassVar[tuple[str, ...]] = ("tenant", "location__tenant")
 
     location = models.ForeignKey("inventory.Location", on_delete=models.PROTECT, related_name="%(class)ss")
 
@@ -45,7 +45,7 @@ class Located(SiteResource):
         abstract = True
 
     def admit(self, change: Change) -> None:
-        refuse_foreign(self, change, "location")
+        refuse_other_tenants(self, change, "location")
 
 
 def health_of(unhealthy: int, known: int) -> str:

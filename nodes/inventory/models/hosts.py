@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import Q
 
 from clusters.models import Cluster
-from clusters.models.references import refuse_foreign
+from clusters.models.clusters import refuse_other_tenants
 from console.core.models import Change, Reconciled, User
 from console.core.net import ssh
 from console.core.values import names
@@ -61,8 +61,8 @@ class Host(Located, Reconciled):
         *AGENT_FIELDS,
     )
     derived_fields = ("trusted", "host_key", "conditions")
-    shown_with = (*Located.shown_with, "host_cluster__tenant", "credential__tenant", "node__cluster__tenant")
-    shown_without = (
+    display_related = (*Located.display_related, "host_cluster__tenant", "credential__tenant", "node__cluster__tenant")
+    display_deferred = (
         *CloudCredential.slow_columns("credential"),
         *Node.slow_columns("node"),
         *Cluster.slow_columns("node__cluster"),
@@ -141,12 +141,13 @@ class Host(Located, Reconciled):
         super().admit(change)
         for name, read in READERS.items():
             try:
-                if (text := getattr(self, name)) and change.is_sound(name):
+                text = getattr(self, name)
+                if text and change.is_valid(name):
                     setattr(self, name, read(text))
             except ValueError as error:
                 change.refuse(name, str(error))
         self._admit_references(change)
-        if change.is_sound("fqdn", "ssh_port"):
+        if change.is_valid("fqdn", "ssh_port"):
             self._admit_address(change)
         for name in (*FIXED_ONCE_USED, "credential_id", "host_key_fingerprint"):
             if change.old and getattr(self, name) != getattr(change.old, name):
@@ -205,7 +206,7 @@ class Host(Located, Reconciled):
         return [condition for condition in conditions if condition.status is False]
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         if faults := self.faults:
             return faults[0].message.partition("\n")[0]
         return self.condition(SSH).message if self.state == PENDING else ""
@@ -234,11 +235,11 @@ class Host(Located, Reconciled):
         return statuses
 
     def _admit_references(self, change: Change) -> None:
-        refuse_foreign(self, change, "host_cluster", "credential")
+        refuse_other_tenants(self, change, "host_cluster", "credential")
         cluster = self.host_cluster
-        if cluster and change.is_sound("location", "host_cluster") and cluster.location_id != self.location_id:
+        if cluster and change.is_valid("location", "host_cluster") and cluster.location_id != self.location_id:
             change.refuse("host_cluster", f"This host cluster is in the location '{cluster.location}'.")
-        if self.credential and change.is_sound("credential") and self.credential.driver.name != SshDriver.name:
+        if self.credential and change.is_valid("credential") and self.credential.driver.name != SshDriver.name:
             change.refuse("credential", f"This is a credential of '{self.credential.driver}', not an SSH key.")
 
     def _admit_address(self, change: Change) -> None:

@@ -50,7 +50,7 @@ class WithHosts(SiteResource, Reconciled):
         return health_of(self.host_counts.get(DOWN, 0), self.host_count - self.host_counts.get(PENDING, 0))
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         down = self.host_counts.get(DOWN, 0)
         return f"{down} of {self.host_count} hosts {'is' if down == 1 else 'are'} down." if down else ""
 
@@ -93,9 +93,9 @@ class HostCluster(WithHosts, Located):
         return "WARNING" if self.condition("Resolves").status is False and of_hosts != "CRITICAL" else of_hosts
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         resolves = self.condition("Resolves")
-        return super().note or (resolves.message if resolves.status is False else "")
+        return super().status_message or (resolves.message if resolves.status is False else "")
 
     @property
     def host_names(self) -> list[str]:

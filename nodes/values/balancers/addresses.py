@@ -12,7 +12,7 @@ HEALTH_PORT = 7444
 
 
 @dataclass(frozen=True)
-class Demands:
+class AddressRequirements:
     """What a cluster requires of one host's addresses."""
 
     control_plane_range: IPv4Network | None = None

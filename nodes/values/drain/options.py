@@ -36,17 +36,17 @@ class DrainInput(nested.Settings):
         60, ge=1, le=MAX_SECONDS, title="Timeout", description="Seconds after which the drain gives up."
     )
 
-    def overlaid(self, *layers: dict[str, Any] | None) -> "DrainInput":
+    def with_overrides(self, *layers: dict[str, Any] | None) -> "DrainInput":
         return self.restore(self.stored(), *(layer or {} for layer in layers))
 
 
 #: kubectl's defaults, except that DaemonSet pods are skipped, since nearly every cluster has some.
-BY_HAND = DrainInput.restore({})
+MANUAL_DEFAULTS = DrainInput.restore({})
 #: Deleting a node gives up the pods and data that exist only on it.
-DELETION_DEFAULTS = BY_HAND.overlaid({"force": True, "deleteLocalData": True})
+DELETION_DEFAULTS = MANUAL_DEFAULTS.with_overrides({"force": True, "deleteLocalData": True})
 
 
-def stated(data: object, field: str) -> dict[str, Any] | None:
+def parse_overrides(data: object, field: str) -> dict[str, Any] | None:
     """Validate `data`, and return only the options that it sets, in their canonical spelling. Raise Invalid."""
     options = nested.parse(DrainInput, {} if data is None else data, field)
     return options.model_dump(by_alias=True, exclude_unset=True) or None

@@ -100,7 +100,7 @@ class Progress(nested.Settings):
             elif eviction.uid in overdue:
                 eviction.set_state(State.SKIPPED, "It was evicted, and its grace period is over.")
 
-    def verdict(self, now: datetime, error: str = "") -> Condition:
+    def condition(self, now: datetime, error: str = "") -> Condition:
         """Return the condition Drained. `error` says why the last pass failed, if it did."""
         if self.refused:
             return Condition(DRAINED, False, "Refused", _listing("Nothing was evicted, because of", self.refused))

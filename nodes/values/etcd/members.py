@@ -1,7 +1,8 @@
-"""etcd's members, as etcdctl reports them."""
+"""etcd's members as etcdctl reports them, and a node's stored membership state."""
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -48,7 +49,8 @@ class Member:
 
     @property
     def _is_safe_to_defragment(self) -> bool:
-        if not (match := re.match(r"(\d+)\.(\d+)\.(\d+)", self.version)):
+        match = re.match(r"(\d+)\.(\d+)\.(\d+)", self.version)
+        if not match:
             return False
         major, minor, patch = map(int, match.groups())
         return (major, minor) >= min(SAFE_TO_DEFRAGMENT) and patch >= SAFE_TO_DEFRAGMENT.get((major, minor), 0)
@@ -109,3 +111,24 @@ def _member(entry: dict[str, Any], status: dict[str, Any]) -> Member:
         size_in_use=status.get("dbSizeInUse", 0),
         alarms=tuple(sorted(set(re.findall(r"alarm:(\w+)", " ".join(status.get("errors", ())))))),
     )
+
+
+class MemberState(StrEnum):
+    """A node's membership of etcd and the control plane, stored in `Node.standing`."""
+
+    #: Not a member yet. A worker always stays in this state.
+    WAITING = ""
+    JOINING = "Joining"
+    #: A working member, which the other hosts and the console rely on.
+    SERVING = "Serving"
+    #: The member still runs, while the other hosts are pointed away from it.
+    RETIRING = "Retiring"
+    LEFT = "Left"
+
+    @property
+    def has_yet_to_join(self) -> bool:
+        return self in (MemberState.WAITING, MemberState.JOINING)
+
+    @property
+    def may_be_in_etcd(self) -> bool:
+        return self not in (MemberState.WAITING, MemberState.LEFT)

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nodes.values.standing import Standing
-
-from .members import Member, Members
+from .members import Member, Members, MemberState
 
 ROLES = {"etcd": "etcd", "control_plane": "control-plane"}
 NO_QUORUM = "etcd has lost its quorum, so its members cannot change. Bring enough of them back."
@@ -20,7 +18,7 @@ class ControlNode:
     address: str
     etcd: bool
     control_plane: bool
-    standing: Standing
+    standing: MemberState
     #: True if the kubelet is ready, and nothing has failed on the host.
     is_up: bool = True
     is_leaving: bool = False
@@ -48,11 +46,11 @@ def next_change(nodes: Sequence[ControlNode], members: Members, planned: Mapping
     if not members.has_quorum:
         return MemberChange("blocked", NO_QUORUM)
     # Dead members go first, since etcd adds no learner while one is down. Working ones wait for their replacements.
-    working = [node for node in leaving if node.standing is Standing.SERVING and _is_working(node, members)]
+    working = [node for node in leaving if node.standing is MemberState.SERVING and _is_working(node, members)]
     candidates = [
         *(_eviction(member, members) for member in strays),
         *(_leave(node, nodes, members) for node in leaving if node not in working),
-        *(_join(node, members) for node in sorted(joining, key=lambda node: node.standing is Standing.WAITING)),
+        *(_join(node, members) for node in sorted(joining, key=lambda node: node.standing is MemberState.WAITING)),
         *(_wait_for_others(node, nodes, planned) or _leave(node, nodes, members) for node in working),
     ]
     stalled = [change for change in candidates if change.verb in ("blocked", "wait")]
@@ -64,7 +62,9 @@ def why_cannot_leave(going: Sequence[ControlNode], nodes: Sequence[ControlNode],
     gone = [member for node in going if node.etcd and (member := members.at(node.address))]
     if any(member.is_healthy for member in gone) and (cause := _loses_quorum(members, *gone)):
         return cause
-    others = [node for node in nodes if node.control_plane and node.standing is Standing.SERVING and node not in going]
+    others = [
+        node for node in nodes if node.control_plane and node.standing is MemberState.SERVING and node not in going
+    ]
     if any(node.control_plane and node.is_up for node in going) and others and not any(node.is_up for node in others):
         return f"No API server would be left, since {_subject(others)} down. Bring that back first."
     return ""
@@ -99,7 +99,7 @@ def _wait_for_others(
     node: ControlNode, nodes: Sequence[ControlNode], planned: Mapping[str, int]
 ) -> MemberChange | None:
     for role in ROLES:
-        serving = sum(getattr(other, role) and other.standing is Standing.SERVING for other in nodes)
+        serving = sum(getattr(other, role) and other.standing is MemberState.SERVING for other in nodes)
         if getattr(node, role) and serving <= planned[role]:
             return MemberChange("wait", f"{node} stays until another {ROLES[role]} node has joined.")
     return None
@@ -108,7 +108,7 @@ def _wait_for_others(
 def _leave(node: ControlNode, nodes: Sequence[ControlNode], members: Members) -> MemberChange:
     if cause := why_cannot_leave([node], nodes, members):
         return MemberChange("blocked", f"{node} cannot leave. {cause}")
-    if node.standing is not Standing.SERVING:
+    if node.standing is not MemberState.SERVING:
         member = members.at(node.address) if node.etcd else None
         return MemberChange("leave", f"{node} is leaving {describe_roles(node)}.", node, member)
     if last := _wait_for_others(node, nodes, dict.fromkeys(ROLES, 1)):

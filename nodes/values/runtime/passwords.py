@@ -32,14 +32,14 @@ def split(given: Mapping[str, str], stored: Mapping[str, str]) -> tuple[dict[str
     return shown, {name: value for name, value in real.items() if value != shown[name]}
 
 
-def seal_template(template: Any) -> None:
+def encrypt_template_secrets(template: Any) -> None:
     """Move secrets into the encrypted column. Moorage 0.1.0 stored them in the clear."""
     if secret := _in_clear(template.engine_env):
         template.engine_env = {name: masked(name, value) for name, value in template.engine_env.items()}
         template.engine_secrets = pack(secret)
 
 
-def seal_node(node: Any) -> None:
+def encrypt_node_secrets(node: Any) -> None:
     environment = (node.template_snapshot or {}).get(KEY, {})
     if secret := _in_clear(environment):
         shown = {name: masked(name, value) for name, value in environment.items()}

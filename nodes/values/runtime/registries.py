@@ -79,6 +79,7 @@ def first_for_docker_hub(mirrors: Sequence[str]) -> str:
 
 
 def insecure_registry(text: str) -> str:
-    if (name := registry(text)) == DOCKER_HUB:
+    name = registry(text)
+    if name == DOCKER_HUB:
         raise ValueError("Docker Hub is always reached over verified HTTPS. List its mirror instead.")
     return name

@@ -92,7 +92,8 @@ def patch(node: dict[str, Any], desired: NodeMetadata, owned: Owned) -> dict[str
     """Return a JSON merge patch for a Kubernetes node, which is empty if nothing has to change."""
     metadata, present = node["metadata"], node.get("spec", {}).get("taints", [])
     pending = changes(of(metadata.get(LABELS), metadata.get(ANNOTATIONS), present), desired, owned)
-    if not (changed := pending.pop(TAINTS, None)):
+    changed = pending.pop(TAINTS, None)
+    if not changed:
         return {"metadata": pending} if pending else {}
     untouched = [taint for taint in present if taints.identity(taint) not in changed]
     added = taints.as_list({name: value for name, value in changed.items() if value is not None})

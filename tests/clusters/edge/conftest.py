@@ -2,7 +2,8 @@ from functools import cache
 
 import pytest
 
-from clusters.edge import links, signing
+from clusters.edge.mesh import links
+from clusters.edge.pki import signing
 
 
 @pytest.fixture(autouse=True)

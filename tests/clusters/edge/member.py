@@ -11,7 +11,7 @@ from functools import cache
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from clusters.edge import signing
+from clusters.edge.pki import signing
 from clusters.pki import certificates
 
 PEERS = "/api/endpoints-and-communities"
@@ -55,7 +55,7 @@ class Member:
             with tempfile.NamedTemporaryFile("w") as file:
                 print(
                     certificate,
-                    certificates.pair_of(signing.load(certificate), key()).key,
+                    certificates.pair_of(signing.load_certificate(certificate), key()).key,
                     file=file,
                     sep="",
                     flush=True,

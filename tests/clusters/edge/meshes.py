@@ -1,7 +1,7 @@
 """Helpers that fill a mesh. Nothing connects to the addresses here."""
 
 from clusters.edge.models import EdgeCluster
-from clusters.edge.survey import LABELS
+from clusters.edge.values.derived import LABELS
 from tests.support.world import reconcile_due
 
 

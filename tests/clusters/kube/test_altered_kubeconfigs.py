@@ -76,7 +76,7 @@ ALTERED = with_another_value() | with_a_typo()
 
 @given(ALTERED)
 def test_the_reader_gives_a_connection_that_a_client_takes_or_says_why_not(text):
-    offered = {offer.name: offer for offer in kubeconfig.offers(text)}
+    offered = {offer.name: offer for offer in kubeconfig.list_contexts(text)}
     try:
         context, connection = kubeconfig.read(text)
     except Invalid as invalid:

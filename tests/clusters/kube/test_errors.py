@@ -11,8 +11,7 @@ import anyio
 import pytest
 from lightkube.resources.core_v1 import Node
 
-from clusters.kube.calls import call_api
-from clusters.kube.client import ERRORS, Api, explain
+from clusters.kube.client import ERRORS, Api, call_api, explain
 from clusters.kube.connection import Connection
 from clusters.kube.errors import deadline
 from clusters.models import Cluster

@@ -30,7 +30,7 @@ def test_a_kubeconfig_trusts_the_configured_ca(world, cluster, settings, monkeyp
 
     proxy = certificates.new_authority("proxy")
     (tmp_path / "proxy.pem").write_text(proxy.key + proxy.certificate)
-    assert (trusted(""), trusted(" System")) == (console_keys.anchor(), "")
+    assert (trusted(""), trusted(" System")) == (console_keys.trust_anchor(), "")
     assert trusted(tmp_path / "proxy.pem") == proxy.certificate
     with pytest.raises(StartupError, match="MOORAGE_KUBECONFIG_CA"):
         trusted(tmp_path / "absent")

@@ -10,7 +10,7 @@ from clusters import migrations
 from clusters.kube import kubeconfig, service_account
 from clusters.kube.connection import Proxy
 from clusters.models import Cluster
-from tests.console.site.apply.ways import sample
+from tests.console.site.apply.helpers import sample
 from tests.support.forms import submit
 from tests.support.world import errors, kubeconfig_text
 

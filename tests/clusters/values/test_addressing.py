@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clusters.models import Cluster
-from clusters.values.addressing import settle
+from clusters.values.addressing import resolve
 from clusters.values.rke import RKEConfig
 from tests.support.world import errors
 
@@ -35,9 +35,9 @@ networks = st.builds(
 
 @given(st.lists(networks, max_size=30))
 def test_defaults_never_overlap_what_is_taken(taken):
-    chosen = settle(RKEConfig(), None, taken)
+    chosen = resolve(RKEConfig(), None, taken)
     assert not chosen.pods.overlaps(chosen.services)
-    assert not any(chosen.range_over(each) for each in taken)
+    assert not any(chosen.overlapping_range(each) for each in taken)
     assert chosen.dns in chosen.services
 
 

@@ -15,11 +15,12 @@ from clusters.watch import cluster_watcher, identity, staleness
 from clusters.watch.fleet import Fleet
 from console.core.reconcile import loop
 from console.core.resource import deletion
-from console.site.alerts.checks import watcher
+from console.site.alerts.checks import Scan
+from console.site.alerts.checks import clusters as cluster_checks
 from nodes.models import Node
 from nodes.status import mirror
-from nodes.values.observations import SeenPod
-from tests.clusters.test_imported import node, patch_status, pod
+from nodes.values.observations import ObservedPod
+from tests.clusters.providers.test_imported import node, patch_status, pod
 from tests.support.waiting import eventually
 from tests.support.world import errors
 
@@ -146,10 +147,10 @@ def test_null_characters_in_one_object_hold_up_no_other(world, api_server, attac
 
 
 def test_an_object_that_a_mirror_fails_on_is_named_and_the_rest_go_on(api_server, attach, monkeypatch, caplog):
-    def of(obj, usual=SeenPod.of):
+    def of(obj, usual=ObservedPod.of):
         return 1 / 0 if obj.metadata.name == "odd" else usual(obj)
 
-    monkeypatch.setattr(SeenPod, "of", of)
+    monkeypatch.setattr(ObservedPod, "of", of)
     api_server.kubectl.create(node("a"), pod("odd", "a", "1"), pod("plain", "a", "2"))
     attach()
     eventually(lambda: cluster().phase == "Ready")
@@ -174,9 +175,11 @@ def test_a_mirror_that_fails_is_shown_as_stale_and_raised_until_it_recovers(worl
             assert "nodes and pods may be out of date. Moorage itself failed with ZeroDivisionError" in page(
                 world, route
             )
-        assert [each.columns["title"] for each in watcher.findings()] == ["Cluster far has a stale status"]
+        assert [each.columns["title"] for each in cluster_checks.check_stale_status(Scan())] == [
+            "Cluster far has a stale status"
+        ]
     eventually(lambda: phases() == {"a": "NotReady", "b": "Ready"} and not cluster().stale_causes)
-    assert not list(watcher.findings())
+    assert not list(cluster_checks.check_stale_status(Scan()))
     cache.delete("alive:watcher")
     assert "No watcher is running" in world.root.pages.get("/clusters/far/").text
 

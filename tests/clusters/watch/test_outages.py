@@ -3,13 +3,13 @@
 from clusters.watch import health
 from console.core.resource import status
 from console.core.values.conditions import Condition
-from tests.console.site.fleet import Fleet
+from tests.support.imported_cluster import ImportedCluster
 
 CAUSE = ("Unreachable", "Cannot reach it.")
 
 
 def test_an_outage_that_was_overwritten_or_has_a_new_cause_is_stored_again(world):
-    fleet = Fleet(world)
+    fleet = ImportedCluster(world)
     cluster = fleet.cluster
     for reason, message in (CAUSE, CAUSE, ("Unreachable", "No route."), ("ProxyFailed", "No route.")):
         fleet.report("a")

@@ -1,11 +1,11 @@
 from console.core.reconcile import loop
 from console.core.resource import queue
 from nodes.models import Node
-from tests.console.site.fleet import Fleet
+from tests.support.imported_cluster import ImportedCluster
 
 
 def test_the_first_resync_of_an_imported_node_writes_nothing(world):
-    Fleet(world).report("a")
+    ImportedCluster(world).report("a")
     node = Node.objects.get()
     queue.wake(node)
     loop.reconcile(Node, node.pk)

@@ -96,7 +96,7 @@ def test_the_refresh_pause_counts_busy_pages_and_not_idle_ones(world, cluster, m
 
 def test_what_is_committed_together_is_one_message(world, cluster):
     def change_twice():
-        with publish.together():
+        with publish.batched():
             for count in (1, 2):
                 status.write(cluster, node_count=count)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from .fleet import Fleet
+from tests.support.imported_cluster import ImportedCluster
 
 
 @pytest.fixture
 def fleet(world):
-    return Fleet(world)
+    return ImportedCluster(world)

@@ -2,9 +2,8 @@ import pytest
 
 from console.site import search
 from nodes.models import Node
+from tests.support.imported_cluster import ImportedCluster
 from tests.support.world import new_key
-
-from .fleet import Fleet
 
 PROJECT = "/projects/web/"
 WEB_1 = "/clusters/far/nodes/web-1/"
@@ -15,7 +14,7 @@ OLD_WEB = "/clusters/far/nodes/old-web/"
 def objects(world, fleet):
     fleet.report("old-web", "web-1", labels={"example.org/zone": "a"})
     world.admin.create("projects/", "web", members=["mel"], displayName="The shop")
-    Fleet(world, "theirs", world.stranger).report("web-1")
+    ImportedCluster(world, "theirs", world.stranger).report("web-1")
 
 
 def found(person, query):

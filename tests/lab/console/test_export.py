@@ -3,7 +3,7 @@
 import pytest
 
 from console.core.formats import yaml
-from tests.console.site.apply.ways import manifest
+from tests.console.site.apply.helpers import manifest
 from tests.support.console import Console
 from tests.support.world import PASSWORD, kubeconfig_text, new_key
 

@@ -6,8 +6,8 @@ import pytest
 
 from console.environment import Environment
 from nodes.binaries.releases import VERSIONS, Release
-from tests.nodes.test_extra_args import units, values_of
 from tests.support.api_server import ApiServer
+from tests.support.engine import units, values_of
 from tests.support.watches import assert_watches_work
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.console import CONTROL, Console
-from tests.support.receivers import SECRET, Hook
+from tests.support.receivers import SECRET, WebhookReceiver
 from tests.support.waiting import free_port
 
 # By default a changed ConfigMap takes over a minute to reach a pod.
@@ -11,7 +11,7 @@ SERVICES = {"kubelet": {"extraArgs": {"sync-frequency": "3s"}}}
 @pytest.fixture(scope="package")
 def hook():
     """The receiver of the console's notifications, from before the cluster is built."""
-    with Hook() as receiver:
+    with WebhookReceiver() as receiver:
         yield receiver
 
 

@@ -9,7 +9,7 @@ import pytest
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from nodes.values.host_paths import CONFIG
 from tests.support.console import CONTROL, Console
-from tests.support.objects import EMPTY_DIR, budget_object
+from tests.support.objects import EMPTY_DIR, pdb_object
 from tests.support.waiting import eventually
 from tests.support.world import conditions
 
@@ -62,7 +62,7 @@ def kinds_on(kubectl, node):
 
 
 def add_guarded(kubectl, node):
-    kubectl.create(controller("ReplicaSet", pod("guarded", node)), budget_object(f"keep-{node}", **labels_of(node)))
+    kubectl.create(controller("ReplicaSet", pod("guarded", node)), pdb_object(f"keep-{node}", **labels_of(node)))
     kubectl("wait", f"pdb/keep-{node}", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=120s")
 
 
@@ -158,7 +158,7 @@ def test_a_pod_disruption_budget_blocks_a_removal_even_if_the_worker_is_killed(c
     eventually(lambda: conditions(console.get(route))["Reconciled"]["reason"] == "Blocked")
     found = conditions(console.get(route))
     assert (found["Drained"]["status"], found["Drained"]["reason"]) == ("False", "Timeout")
-    assert re.search(r"default/guarded-web-3-\w+\. The disruption budget keep-web-3", found["Reconciled"]["message"])
+    assert re.search(r"default/guarded-web-3-\w+\. PodDisruptionBudget keep-web-3", found["Reconciled"]["message"])
     assert "Removed" not in found
     assert host.run("systemctl is-active kubelet") == "active\n"
     assert kinds_on(kubectl, "web-3") == {"guarded": "Running"}

@@ -123,7 +123,7 @@ def test_a_host_that_could_not_be_wiped_is_allocated_again_only_after_a_wipe(sit
     host.run("chmod +x /usr/local/bin/systemctl; nft delete table ip hide")
     assert probed(site, "h3")["statuses"]["Error"] == "It could not be wiped. broken"
     reconcile_due(NodePool, Node)
-    assert Node.objects.get().note.endswith("(1 down).")
+    assert Node.objects.get().status_message.endswith("(1 down).")
 
     host.run("rm /usr/local/bin/systemctl")
     assert probed(site, "h3")["phase"] == "Free" and host.run(f"cat {KEYS}").split() == public(host.key).split()

@@ -212,7 +212,7 @@ def test_a_host_that_does_not_answer_blocks_its_removal_until_forced(world, host
 def test_containerd_is_installed_when_missing(world, lab):
     [host] = lab.boot("bare")
     host.run(REPACK)
-    assert "apt could not install containerd. Mend the host's apt sources" in outcome(
+    assert "apt could not install containerd. Fix the host's apt sources" in outcome(
         add(world, "n", host, sshKey=host.key)
     )
 
@@ -263,7 +263,7 @@ def test_cleaning_spares_volumes_and_what_the_owner_installed(world, hosts):
     Cluster.objects.update(lease=uuid.uuid4(), lease_until=timezone.now() + timedelta(hours=1))
     world.root.api("DELETE", f"{NODES}n/")
     loop.reconcile(Node, Node.objects.get().pk)
-    assert "Waiting for the work on the cluster's hosts to end" in Node.objects.get().note
+    assert "Waiting for the work on the cluster's hosts to end" in Node.objects.get().status_message
     Cluster.objects.update(lease=None, lease_until=None)
     world.root.api("POST", f"{NODES}n/retry/")
     remove(world, "n")

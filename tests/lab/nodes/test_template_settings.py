@@ -66,7 +66,7 @@ def test_the_install_script_its_version_and_the_ssh_authority_take_effect(world,
     host.run("rm /etc/ssh/authorized_keys/moorage")
     theirs = new_key()
     colleague = node.hop.model_copy(
-        update={"key": theirs, "certificate": authority.certify(signing_key, theirs, "moorage")}
+        update={"key": theirs, "certificate": authority.issue_certificate(signing_key, theirs, "moorage")}
     )
     assert whoami(node.hop) == whoami(colleague) == "moorage\n"
 

@@ -54,7 +54,7 @@ async def whoami(login, key):
         session.close()
 
 
-@pytest.mark.parametrize("name", ["amazonec2", "hetzner", "inventory", "local", "ssh"])
+@pytest.mark.parametrize("name", [driver.name for driver in registry.built_in()])
 def test_every_built_in_setting_has_a_description(name):
     driver = registry.named(name)
     assert driver in registry.built_in()

@@ -21,12 +21,12 @@ from nodes.drivers.local.hostctl.network import Bridge
 from nodes.drivers.local.hostctl.system import HostError
 from nodes.engine.components.balancer import HAPROXY, HAPROXY_SETTINGS, KEEPALIVED, KEEPALIVED_SETTINGS
 from nodes.engine.install.build import Build
-from nodes.engine.loadbalancer import holder
+from nodes.engine.loadbalancer import monitor
 from nodes.engine.topology import loader
 from nodes.engine.transfer import bundle
 from nodes.hostprep import preflight
 from nodes.models import Node, NodePool
-from nodes.values.balancers.addresses import Demands
+from nodes.values.balancers.addresses import AddressRequirements
 from nodes.values.balancers.record import VIRTUAL_ADDRESS
 from nodes.values.configurations import AppliedConfigs
 from tests.support.balancers import CLUSTER, offered_address
@@ -175,11 +175,11 @@ def test_a_new_range_or_address_must_fit_the_hosts_that_there_are(world, balance
 
 def test_the_preflight_names_a_host_outside_the_range_and_an_address_off_its_subnet(world):
     cluster = built(world)
-    found = preflight.Survey(system="Linux", systemd="yes", kernel="6.1", machine="x86_64", skew="0")
+    found = preflight.HostReport(system="Linux", systemd="yes", kernel="6.1", machine="x86_64", skew="0")
     found |= {"addresses": "203.0.113.5", "interfaces": "127.0.0.1/8 203.0.113.5/24"}
-    demands = Demands(IPv4Network("198.51.100.0/24"), IPv4Address(ADDRESS), balances=True)
+    demands = AddressRequirements(IPv4Network("198.51.100.0/24"), IPv4Address(ADDRESS), balances=True)
     addressing = Addressing.of(cluster.rke)
-    needs = preflight.Needs("o", "root", ["loadbalancer"], ("amd64",), addressing, ("203.0.113.5",), demands)
+    needs = preflight.Requirements("o", "root", ["loadbalancer"], ("amd64",), addressing, ("203.0.113.5",), demands)
     with pytest.raises(
         Failed, match=r"(?s)outside the control plane's range.*outside the host's subnet 203.0.113.0/24"
     ):
@@ -238,7 +238,7 @@ def test_an_upgrade_takes_balancers_one_at_a_time_and_leaves_their_units_alone(w
 def test_kubeconfigs_use_the_virtual_address_and_the_console_does_not():
     direct = Connection(server="https://198.51.100.1:6443", other_hosts=("198.51.100.2",))
     balanced = direct.model_copy(update={"virtual_address": ADDRESS})
-    [written] = yaml.load_all(kubeconfig.write("c", balanced.for_people(), "ada", {"token": "t"}), "")
+    [written] = yaml.load_all(kubeconfig.write("c", balanced.for_kubeconfig(), "ada", {"token": "t"}), "")
     servers = [each["cluster"]["server"] for each in written["clusters"]]
     assert servers == [f"https://{host}:6443" for host in (ADDRESS, "198.51.100.1", "198.51.100.2")]
     assert balanced.columns() | {"stored_connection": ""} == direct.columns() | {"stored_connection": ""}
@@ -264,7 +264,7 @@ def test_a_bundle_keeps_the_role_and_the_address_but_no_observation(world, balan
     before = bundle.pack(Cluster.objects.get())
     observe("web-1", "Active", "02:00:00:00:00:01")
     assert bundle.pack(Cluster.objects.get()) == before
-    revived = [bundle.revive(Node, row) for row in json.loads(before)["Node"]]
+    revived = [bundle.from_row(Node, row) for row in json.loads(before)["Node"]]
     assert [node.virtual_address for node in revived if node.load_balancer] == [ADDRESS] * 2
 
 
@@ -274,4 +274,4 @@ def test_a_bundle_keeps_the_role_and_the_address_but_no_observation(world, balan
 )
 def test_a_hosts_report_gives_its_balancer_state(changes, state):
     report = {"mac": "02:00:00:00:00:01", "holds": "1", "keepalived": "active", "haproxy": "active", **changes}
-    assert holder.parse("\n".join(map("=".join, report.items()))).state == state
+    assert monitor.parse("\n".join(map("=".join, report.items()))).state == state

@@ -4,7 +4,7 @@ from ipaddress import IPv4Address
 
 import pytest
 
-from clusters.edge.links import Link, TunnelEndpoint
+from clusters.edge.mesh.links import Link, TunnelEndpoint
 from nodes.engine.ipsec import components, plan
 from nodes.engine.upgrade import record
 from nodes.templates import checks
@@ -38,8 +38,8 @@ def test_the_text_of_the_ipsec_units_never_changes():
     trust = components.Trust("authority", "revocation list", {"b": 1})
     digests = {
         (uid, unit): component.digest[:8]
-        for uid, duty in plan.duties([gateway, worker], links, []).items()
-        for unit, component in components.for_duty(duty, trust, "certificate").items()
+        for uid, duty in plan.assign_gateways([gateway, worker], links, []).items()
+        for unit, component in components.for_assignment(duty, trust, "certificate").items()
     }
     assert digests == {
         ("gateway", "moorage-routes"): "f6d5d4b9",

@@ -83,7 +83,7 @@ def kubernetes(tmp_path_factory):
 def fresh_worker(monkeypatch):
     monkeypatch.setattr(api, "FIRST_PAUSE_SECONDS", 0.01)
     monkeypatch.setattr(api, "MAX_PAUSE_SECONDS", 0.1)
-    monkeypatch.setattr(api, "_quiet_until", {})
+    monkeypatch.setattr(api, "_rate_limited_until", {})
     monkeypatch.setattr(hosted_api, "_tokens", {})
     # The thread that renews a lease cannot see the test's transaction, and would take the row for lost.
     monkeypatch.setattr(run, "RENEW_SECONDS", 600)

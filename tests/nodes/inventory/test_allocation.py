@@ -13,7 +13,7 @@ from console.core.db import locks
 from console.core.reconcile import loop
 from console.core.resource import deletion, status
 from console.core.values.conditions import Condition
-from console.site.alerts.checks.health import Survey
+from console.site.alerts.checks import run_checks
 from nodes.inventory.allocation import claims
 from nodes.inventory.models import Host
 from nodes.models import Node, NodePool, NodeTemplate
@@ -55,7 +55,7 @@ def test_another_tenants_hosts_are_never_lent(world, inventory):
     inventory.add("a")
     inventory.admin = world.stranger
     inventory.add_cluster("c", {"w": {}})
-    assert run_node("c", "w-1").note == "Too few hosts: the inventory has none."
+    assert run_node("c", "w-1").status_message == "Too few hosts: the inventory has none."
 
 
 def test_etcd_is_spread_across_host_clusters_before_workers_take_any(world, inventory):
@@ -63,7 +63,7 @@ def test_etcd_is_spread_across_host_clusters_before_workers_take_any(world, inve
         world.admin.create("hostclusters/", rack, location="north")
         inventory.add(*names, hostClusterName=rack)
     inventory.add_cluster("c", {"m": {**CONTROL, "quantity": 3}, "w": {"quantity": 4}})
-    assert "get their hosts first" in run_node("c", "w-1").note and inventory.lent() == {}
+    assert "get their hosts first" in run_node("c", "w-1").status_message and inventory.lent() == {}
     for name in ("m-1", "m-2", "m-3"):
         run_node("c", name)
     assert set(inventory.lent()) == set("aef")
@@ -81,7 +81,9 @@ def test_the_control_plane_keeps_to_its_range_and_workers_leave_that_to_it(inven
     reconcile_due(NodePool)
     run_node("c", "m-1")
     assert inventory.lent() == {"a-inside": "c/m-1", "d-outside": "c/w-1"}
-    assert run_node("c", "m-2").note.endswith("(2 in use, 2 outside the control plane's range 198.51.100.0/24).")
+    assert run_node("c", "m-2").status_message.endswith(
+        "(2 in use, 2 outside the control plane's range 198.51.100.0/24)."
+    )
 
 
 @committing
@@ -96,13 +98,13 @@ def test_a_shortage_of_hosts_is_shown_everywhere_until_hosts_are_free(world, inv
     assert message in conditions(world.admin.get("clusters/c/"))["Provisioned"]["message"]
     assert "Nodes are waiting for hosts" in world.admin.pages.get("/hosts/").text
     assert "waiting for hosts" not in world.stranger.pages.get("/hosts/").text
-    found = {(each.subject.name, each.reason) for each in Survey().findings() if not each.is_muted}
+    found = {(each.subject.name, each.reason) for each in run_checks() if not each.is_muted}
     assert found == {("m", "TooFewHosts")}
 
     status.write(Host.objects.get(name="b"), *FOUND_FIT)
     inventory.add("c")
     reconcile_due(Node, NodePool)
-    assert len(inventory.lent()) == 3 and list(Survey().findings()) == []
+    assert len(inventory.lent()) == 3 and list(run_checks()) == []
     assert "Too few" not in world.admin.api("GET", "clusters/c/nodepools/m/").text
 
 
@@ -127,15 +129,15 @@ def test_a_host_that_is_down_in_use_needs_attention_unless_its_node_already_does
     inventory.add_cluster("c", {"w": {}})
     node = run_node("c", "w-1")
     status.write(Host.objects.get(), FOUND_DOWN)
-    assert [each.columns["title"] for each in Survey().findings()] == ["Host a is down while in use"]
+    assert [each.columns["title"] for each in run_checks()] == ["Host a is down while in use"]
     status.write(node, Condition("Saved", True), Condition("Ready", False), has_been_ready=True)
-    assert [each.reason for each in Survey().findings() if not each.is_muted] == ["NodeNotReady"]
+    assert [each.reason for each in run_checks() if not each.is_muted] == ["NodeNotReady"]
 
 
 def test_a_node_that_waits_follows_its_template(world, inventory):
     inventory.add("a", tags={"disk": "ssd"})
     inventory.add_cluster("c", {"w": {}}, {"tags": {"disk": "sdd"}})
-    assert run_node("c", "w-1").note == "Too few hosts: the inventory has none with the tags 'disk=sdd'."
+    assert run_node("c", "w-1").status_message == "Too few hosts: the inventory has none with the tags 'disk=sdd'."
     world.admin.patch("nodetemplates/c/", config={"tags": {"disk": "ssd"}})
     reconcile_due(Node)
     assert inventory.lent() == {"a": "c/w-1"}
@@ -189,7 +191,7 @@ def test_a_host_whose_holder_is_dropped_by_force_is_not_lent_unwiped(inventory, 
     run_node("c", "w-1")
     deletion.drop(model.objects.get())
     inventory.add_cluster("d", {"w": {}})
-    assert run_node("d", "w-1").note.endswith("(1 being wiped).")
+    assert run_node("d", "w-1").status_message.endswith("(1 being wiped).")
 
 
 def test_the_hosts_of_a_cluster_that_went_to_another_console_are_not_wiped(world, inventory):
@@ -206,7 +208,7 @@ def test_the_hosts_of_a_cluster_that_went_to_another_console_are_not_wiped(world
 def test_a_template_says_which_place_is_missing_until_it_is_made(world, inventory):
     world.admin.create("nodetemplates/", "t", driver="inventory", config={"location": "east"})
     reconcile_due(NodeTemplate)
-    assert NodeTemplate.objects.get().note == "There is no location named 'east'."
+    assert NodeTemplate.objects.get().status_message == "There is no location named 'east'."
     world.admin.create("locations/", "east")
     reconcile_due(NodeTemplate)
     assert NodeTemplate.objects.get().condition("Ready").status

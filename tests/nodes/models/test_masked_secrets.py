@@ -41,7 +41,7 @@ def test_a_manifests_secrets_are_hidden_and_kept_by_what_is_read_back(world, man
     world.admin.create("clusters/", "c", rkeConfig={})
     made = world.admin.create(ROUTE, "a", manifest=manifest)
     pages = (world.admin.pages.get(f"/{ROUTE}a/{tab}").text for tab in ("", "edit/", "yaml/", "events/"))
-    exported = export.text_of([AddOn.objects.get()])
+    exported = export.to_yaml([AddOn.objects.get()])
     assert "hunter2" not in "".join([str(made), *pages, exported, database_dump()])
     assert "# Secrets left out: spec.manifest" in exported
     shown = made["spec"]["manifest"]
@@ -90,7 +90,7 @@ def test_a_proxys_password_reaches_the_host_and_shows_nowhere(world):
     assert (node.runtime.environment, template["spec"]["engineEnv"]) == (ENVIRONMENT, MASKED)
     seen = [world.root.pages.get(f"/nodetemplates/hosts/{tab}").text for tab in ("", "edit/", "yaml/")]
     assert "hunter2" not in "".join([*seen, str(world.root.get(node.url())), database_dump()])
-    assert "spec.engineEnv.HTTPS_PROXY" in export.text_of([NodeTemplate.objects.get()])
+    assert "spec.engineEnv.HTTPS_PROXY" in export.to_yaml([NodeTemplate.objects.get()])
 
     assert world.root.patch("nodetemplates/hosts/", engineEnv=MASKED).json()["metadata"] == template["metadata"]
     elsewhere = world.root.patch("nodetemplates/hosts/", engineEnv={"HTTPS_PROXY": "http://xxxxx@other"})
@@ -105,7 +105,7 @@ def test_what_the_first_release_stored_in_the_clear_is_encrypted_and_outdates_no
     NodeTemplate.objects.update(engine_env=ENVIRONMENT, engine_secrets="")
     snapshot = {**Node.objects.get().template_snapshot, "engineEnv": ENVIRONMENT}
     Node.objects.update(template_snapshot=snapshot, snapshot_secrets="")
-    revived = bundle.revive(Node, bundle.row_of(Node.objects.get()))
+    revived = bundle.from_row(Node, bundle.to_row(Node.objects.get()))
     assert (revived.template_snapshot["engineEnv"], revived.runtime.environment) == (MASKED, ENVIRONMENT)
     with connection.cursor() as cursor:
         cursor.execute("UPDATE nodes_addon SET manifest = %s", [SECRET])

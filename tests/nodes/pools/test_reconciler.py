@@ -206,7 +206,10 @@ def test_a_machine_that_dies_while_it_is_set_up_counts_as_failed(admin, monkeypa
     Node.objects.update(attempts=MAX_CREATION_ATTEMPTS - 1)
     wake_all(Node.objects.all())
     settle()
-    assert (Node.objects.get().state, Node.objects.get().note) == ("Failed", "Gave up after 9 tries. It went away.")
+    assert (Node.objects.get().state, Node.objects.get().status_message) == (
+        "Failed",
+        "Gave up after 9 tries. It went away.",
+    )
 
 
 @pytest.mark.slow

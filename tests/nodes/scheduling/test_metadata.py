@@ -57,8 +57,8 @@ def test_a_node_overrides_its_pool_which_overrides_its_template(root):
     root.api("PATCH", "nodetemplates/hosts/", {"metadata": {"labels": from_template}})
     root.patch(POOL, nodeLabels={"b": "pool", "c": "pool"}, nodeTaints=[GPU, {**GPU, "effect": "NoExecute"}])
     root.patch(NODE, desiredNodeLabels={"c": "node"}, desiredNodeTaints=[{**GPU, "value": "node"}])
-    assert web().wanted_marks["labels"] == {"a": "template", "b": "pool", "c": "node"}
-    assert web().wanted_marks["taints"] == {"gpu:NoSchedule": "node", "gpu:NoExecute": ""}
+    assert web().desired_metadata["labels"] == {"a": "template", "b": "pool", "c": "node"}
+    assert web().desired_metadata["taints"] == {"gpu:NoSchedule": "node", "gpu:NoExecute": ""}
 
 
 def test_desired_labels_override_those_of_an_own_host(root):
@@ -68,7 +68,7 @@ def test_desired_labels_override_those_of_an_own_host(root):
 
     assert errors(add({"kubernetes.io/hostname": "other"})).keys() == {"spec.customConfig.label"}
     add({"a": "host", "b": "host"})
-    assert Node.objects.get(name="own").wanted_marks["labels"] == {"a": "host", "b": "node"}
+    assert Node.objects.get(name="own").desired_metadata["labels"] == {"a": "host", "b": "node"}
 
 
 REFUSED = [

@@ -5,11 +5,11 @@ from django.utils import timezone
 
 from nodes.models import ConditionSpan, Node
 from nodes.status import timeline
-from tests.console.site.fleet import Fleet
+from tests.support.imported_cluster import ImportedCluster
 
 
 def test_only_changes_are_stored_and_their_spans_do_not_overlap(world):
-    fleet = Fleet(world)
+    fleet = ImportedCluster(world)
     fleet.report("a", DiskPressure="False")
     fleet.report("a", DiskPressure="False", message="Other words.")
     assert not ConditionSpan.objects.exists()
@@ -18,7 +18,7 @@ def test_only_changes_are_stored_and_their_spans_do_not_overlap(world):
     fleet.lose()
     fleet.regain()
     fleet.report("a", DiskPressure="True")
-    rows = timeline.rows(Node.objects.get(), timedelta(days=1), timezone.now())
+    rows = timeline.bars_by_condition(Node.objects.get(), timedelta(days=1), timezone.now())
     assert {type: [each.tone for each in row] for type, row in rows.items()} == {
         "Ready": ["good", "bad", "idle", "good"],
         "DiskPressure": ["good", "bad"],
@@ -31,8 +31,8 @@ def test_only_changes_are_stored_and_their_spans_do_not_overlap(world):
 
 
 def test_the_history_is_bounded_in_time_and_for_each_node(world, monkeypatch):
-    fleet = Fleet(world)
-    monkeypatch.setattr(ConditionSpan, "KEPT_PER_NODE", 2)
+    fleet = ImportedCluster(world)
+    monkeypatch.setattr(ConditionSpan, "MAX_PER_NODE", 2)
     for ready in ("True", "False", "Unknown", "True"):
         fleet.report("a", "b", Ready=ready)
     ConditionSpan.objects.filter(node__name="b").update(until=timezone.now() - timedelta(days=8))

@@ -43,7 +43,7 @@ def test_a_rotation_to_another_account_is_refused_until_the_machines_are_gone(wo
     assert "another account" in world.root.pages.get("/admin/").text
     document = {"kind": "CloudCredential", "metadata": {"name": "key"}, "spec": {"config": other.credential}}
     result = batch.apply(world.root.user, json.dumps({"apiVersion": "moorage.io/v1", **document}).encode(), Options())
-    assert not result.is_saved and "another account" in result.notes.errors[0].message
+    assert not result.is_saved and "another account" in result.report.errors[0].message
     assert CloudCredential.objects.get().config == {"endpoint": cloud.url}
     world.root.api("DELETE", NODE)
     settle()

@@ -7,7 +7,7 @@ from lightkube.resources.core_v1 import Node, Pod
 
 from clusters.kube import quantities
 from nodes.status.mirror import NodeMirror
-from nodes.values.observations import SeenPod
+from nodes.values.observations import ObservedPod
 
 
 def container(cpu, **more):
@@ -30,7 +30,7 @@ SIDECAR = container("1", restartPolicy="Always")
     ],
 )
 def test_a_pod_counts_as_the_scheduler_counts_it(spec, cpu):
-    seen = SeenPod.of(Pod.from_dict({"spec": spec}))
+    seen = ObservedPod.of(Pod.from_dict({"spec": spec}))
     assert (quantities.as_text(seen.requests), seen.limits) == ({"cpu": cpu}, {})
 
 

@@ -46,7 +46,7 @@ def test_nothing_below_a_locked_project_is_made_changed_moved_or_deleted(locked)
 
 def test_images_below_a_locked_project_are_pull_only(locked):
     rights = Person(locked.member.token).rights(f"{ImageNamespace.objects.get().prefix}/web")
-    assert (rights.actions, "'shop' is locked" in rights.limit) == (PULL, True)
+    assert (rights.actions, "'shop' is locked" in rights.denial_reason) == (PULL, True)
 
 
 def test_the_pages_below_a_locked_project_say_whose_lock_it_is(locked):

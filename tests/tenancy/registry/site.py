@@ -43,7 +43,7 @@ class Site(ExitStack):
         private = PrivateRegistry(settings.MOORAGE)
         private_folder(settings.MOORAGE.run_folder)
         self.registry_process = self.run_registry(private.write_settings(console_keys.signer().certificate))
-        eventually(private.answers)
+        eventually(private.is_up)
         return self
 
     def run_registry(self, config):
@@ -57,11 +57,11 @@ class Site(ExitStack):
         return registry.current().name
 
     def workstation(self, person=None):
-        authorities = "".join([console_keys.anchor(), *console_keys.registry_anchors()])
+        authorities = "".join([console_keys.trust_anchor(), *console_keys.registry_anchors()])
         return oci.Workstation(self.folder, authorities, self.name, person and person.token.secret)
 
     def https(self, url=None, authority=None):
-        context = ssl.create_default_context(cadata=authority or console_keys.anchor())
+        context = ssl.create_default_context(cadata=authority or console_keys.trust_anchor())
         client = httpx.Client(base_url=url or settings.MOORAGE.tls.url, verify=context, trust_env=False, timeout=30)
         return self.enter_context(client)
 

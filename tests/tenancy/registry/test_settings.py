@@ -15,9 +15,9 @@ from console.embedded import ports
 from console.environment import Environment, StartupError
 from nodes.binaries.pulled import Access
 from nodes.engine.components.runtime import REGISTRIES, SETTINGS_PATH, containerd
-from nodes.engine.topology import registry_route
+from nodes.engine.topology import loader
 from nodes.values.runtime.settings import Runtime
-from tests.nodes.test_engine_plan import host
+from tests.support.engine import host
 
 from .site import write_certificate
 
@@ -51,9 +51,9 @@ def test_the_registrys_host_name_follows_the_settings(configure, variables, name
 
 
 def test_only_a_tls_port_that_was_asked_for_stops_a_start(configure, monkeypatch, capsys):
-    monkeypatch.setattr(ports, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(ports, "GRACE_SECONDS", 0)
     assert ports.check(configure(PORT=65500)) is False
-    assert "MOORAGE_TLS_PORT" in registry.absence()
+    assert "MOORAGE_TLS_PORT" in registry.unavailable_reason()
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         usual = configure()
@@ -95,7 +95,7 @@ def test_concurrent_first_uses_agree_on_one_ca_key(db, monkeypatch):
 def test_containerd_gets_the_registrys_address_and_ca(configure, db, tmp_path):
     def files(driver, **template):
         node = SimpleNamespace(template_snapshot={"driver": driver}, internal_address="10.213.7.2")
-        route = registry_route.Routes().of(node)
+        route = loader.Routes().of(node)
         machine = replace(host(1, "w"), registry=route, runtime=Runtime.of(template, {}))
         return containerd(SimpleNamespace(pause_image="", has_own_network=True, access=Access()), machine).files
 

@@ -67,8 +67,8 @@ def test_an_api_tokens_limits_apply_to_the_registry(shop):
     reader, robot = (shop.root.through_token(**spec).token for spec in ({"readOnly": True}, {"projectName": "shop"}))
     assert granted(reader.secret, *both) == {name: ["pull"] for name in both}
     assert granted(robot.secret, *both) == {"default/web/app": ALL}
-    at_the_gateway = callers.named_in(claims(ask(reader.secret))["sub"]).rights(both[0])
-    assert (at_the_gateway.actions, at_the_gateway.limit) == ({"pull"}, "This token is read-only.")
+    at_the_gateway = callers.caller_from_subject(claims(ask(reader.secret))["sub"]).rights(both[0])
+    assert (at_the_gateway.actions, at_the_gateway.denial_reason) == ({"pull"}, "This token is read-only.")
 
 
 def test_only_a_live_api_token_signs_in(shop):

@@ -31,7 +31,7 @@ def user_for(provider: IdentityProvider, claims: Claims) -> User:
     user = linked.first()
     # Most sign-ins change nothing. They skip the lock, which would preempt a large apply.
     if not (user and user.groups == user_groups[: groups.MAX_GROUPS] and display_name in ("", user.display_name)):
-        with writes.exclusively(provider):
+        with writes.tenant_lock(provider):
             if user := linked.first():
                 user = writes.edit(None, user, refresh)  # even if refused, so that the user loses their roles
             elif is_allowed:

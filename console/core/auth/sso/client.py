@@ -70,7 +70,7 @@ def session(provider: IdentityProvider) -> requests.Session:
     return new_session
 
 
-def in_words(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Says why a call failed, as a clause. It never quotes a response's body, which can hold a token."""
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"it answered {error.response.status_code}"

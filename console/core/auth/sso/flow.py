@@ -60,7 +60,8 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
     """Stores nothing in allauth's tables, which would hold secrets and tokens in the clear."""
 
     def list_apps(self, request: HttpRequest, provider: str | None = None, client_id: str | None = None) -> list[Any]:
-        if not (chosen := _provider.get(None)):
+        chosen = _provider.get(None)
+        if not chosen:
             return []
         options = {
             "server_url": chosen.discovery_url,
@@ -116,14 +117,15 @@ def _using_provider(name: str) -> Iterator[IdentityProvider]:
 def _claims(responses: dict[str, Any]) -> accounts.Claims:
     """Merge the ID token and the user info. allauth neither requires the token nor compares their subjects."""
     token, info = responses.get("id_token") or {}, responses["userinfo"]
-    if not isinstance(subject := token.get("sub"), str) or subject != info.get("sub"):
+    subject = token.get("sub")
+    if not isinstance(subject, str) or subject != info.get("sub"):
         raise accounts.Refused("The provider sent no ID token for this person.")
     return {**token, **info}
 
 
 def _error_message(provider: IdentityProvider, error: Exception) -> str:
     if isinstance(error, requests.RequestException):
-        return f"{provider.title} cannot be reached: {client.in_words(error)}."
+        return f"{provider.title} cannot be reached: {client.describe_error(error)}."
     return f"{provider.title} sent no valid answer. An administrator should check its issuer, client ID and secret."
 
 

@@ -5,8 +5,7 @@ from django.conf import settings
 from django.utils.html import format_html
 
 from console.core.forms.base import ResourceForm
-from console.core.forms.pairs import GroupsField, LinesField
-from console.core.forms.secrets import secret_field
+from console.core.forms.fields import GroupsField, LinesField, secret_field
 from console.core.models import IdentityProvider
 from console.core.models.providers import EITHER_OR
 

@@ -52,7 +52,7 @@ def _discovery_error(provider: IdentityProvider) -> str:
             response.raise_for_status()
             document = response.json()
     except requests.RequestException as error:
-        return f"Cannot read {provider.discovery_url}: {client.in_words(error)}."
+        return f"Cannot read {provider.discovery_url}: {client.describe_error(error)}."
     if missing := [key for key in REQUIRED_KEYS if not (isinstance(document, dict) and document.get(key))]:
         return f"{provider.discovery_url} has no {', '.join(missing)}."
     if document["issuer"] != provider.issuer:

@@ -3,21 +3,21 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 
-from console.core.api.records import RecordViewSet
-from console.core.api.serializers import API_VERSION, Number, Part, Text, Time
+from console.core.api.serializers import API_VERSION, Number, StrictSerializer, Text, Time
+from console.core.api.views import RecordViewSet
 from console.core.models import ControlPlane, User
 from console.core.resource.filters import ControlPlaneFilter
 
 ONLY_SUPERUSERS = "Only a superuser can see the console's own processes."
 
 
-class ControlPlaneMetadata(Part):
+class ControlPlaneMetadata(StrictSerializer):
     name = Text()
     uid = Text()
     creationTimestamp = Time(source="created_at")
 
 
-class ControlPlaneSpec(Part):
+class ControlPlaneSpec(StrictSerializer):
     fqdn = Text()
     port = Number(allow_null=True, help_text="Null for a process that listens nowhere.")
     location = Text()
@@ -27,7 +27,7 @@ class ControlPlaneSpec(Part):
         return {"process": replica.process, "pid": str(replica.pid)}
 
 
-class ControlPlaneStatus(Part):
+class ControlPlaneStatus(StrictSerializer):
     phase = Text(source="state", help_text="Leader or Active.")
     version = Text(help_text="Of Moorage.")
     statuses = serializers.SerializerMethodField()
@@ -36,7 +36,7 @@ class ControlPlaneStatus(Part):
         return {"State": replica.state}
 
 
-class ControlPlaneSerializer(Part):
+class ControlPlaneSerializer(StrictSerializer):
     apiVersion = Text(default=API_VERSION)
     kind = Text(default="ControlPlane")
     metadata = ControlPlaneMetadata(source="*")

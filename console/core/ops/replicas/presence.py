@@ -1,5 +1,6 @@
 """Registers this process as a replica that the others can see."""
 
+import hashlib
 import logging
 import os
 import resource
@@ -7,6 +8,8 @@ import secrets
 import socket
 import threading
 import time
+import uuid
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NoReturn
 
@@ -102,3 +105,11 @@ def _raise_open_file_limit() -> None:
     """The usual soft limit of 1,024 files is reached at about 200 watched clusters."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
+
+
+def owner_of(uid: uuid.UUID, names: Sequence[str]) -> str:
+    """Choose the watcher of a cluster, by rendezvous hashing of the watchers' names.
+
+    All watchers reach the same answer without coordination. When one joins or leaves, only its own clusters move.
+    """
+    return max(names, key=lambda name: hashlib.blake2b(uid.bytes + name.encode(), digest_size=8).digest())

@@ -12,7 +12,7 @@ from console.core.db.schema import Schema
 from console.core.models import DEFAULT_TENANT, AuditEntry, Tenant, User
 from console.core.ops import keyring
 from console.core.values import secrets
-from console.core.values.conditions import in_words
+from console.core.values.conditions import format_time
 from console.embedded.backup import archive, tables
 from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, StartupError, command_name, private_folder
 
@@ -46,7 +46,7 @@ class Command(BaseCommand):
         except OSError as error:
             raise StartupError(f"Cannot restore {options['file']}: {error.strerror or error}.") from None
         call_command("migrate", verbosity=0, skip_checks=True)
-        message = f"Restored the console as of {in_words(manifest.created_at)}"
+        message = f"Restored the console as of {format_time(manifest.created_at)}"
         AuditEntry.record(Tenant.objects.get(name=DEFAULT_TENANT), "ConsoleRestored", message)
         return f"{message}. Make sure that the old one is stopped for good, and then run `{command_name()} up`."
 

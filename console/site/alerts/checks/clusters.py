@@ -24,9 +24,9 @@ from console.site.alerts.findings import (
 )
 from console.site.queries import defer_slow, has_condition
 from nodes.engine.upgrade.record import PAUSED, STOPPED, Rollout
-from nodes.models import AddOn, EtcdCluster, Node, Snapshot, outage
+from nodes.models import AddOn, EtcdCluster, Node, Snapshot, membership
 from nodes.status.serving import NO_WORKER
-from nodes.values.standing import Standing
+from nodes.values.etcd.members import MemberState
 
 from .scan import Scan
 
@@ -96,7 +96,7 @@ def check_snapshots(scan: Scan) -> Iterator[Finding]:
 
 def check_clusters(scan: Scan) -> Iterator[Finding]:
     members = defaultdict(list)
-    for node in defer_slow(Node.objects.filter(cluster__in=scan.unavailable_clusters, standing=Standing.SERVING)):
+    for node in defer_slow(Node.objects.filter(cluster__in=scan.unavailable_clusters, standing=MemberState.SERVING)):
         members[node.cluster_id].append(node)
     unhealthy = Q(pk__in=scan.unavailable_clusters) | Q(hold=STOPPED) | Q(custody=SUPERSEDED)
     for cluster, failure in scan.stuck_or_matching(Cluster, unhealthy):
@@ -152,9 +152,9 @@ def check_edge_links(scan: Scan) -> Iterator[Finding]:
             alert = replace(TUNNEL_DOWN, predicate=f"has {len(down)} tunnels down") if len(down) > 1 else TUNNEL_DOWN
             yield Finding(alert, edge, f"To {down[0]['peer']}: {down[0]['message']}")
         elif edge.phase == "Silent":
-            yield Finding(MEMBER_SILENT, edge, edge.note)
+            yield Finding(MEMBER_SILENT, edge, edge.status_message)
         else:  # a stuck one is already reported as a failed step
-            yield Finding(MESH_DEGRADED, edge, edge.note, is_muted=edge.is_stuck)
+            yield Finding(MESH_DEGRADED, edge, edge.status_message, is_muted=edge.is_stuck)
 
 
 def check_stale_status(scan: Scan) -> Iterator[Finding]:
@@ -186,7 +186,7 @@ def _unavailable(cluster: Cluster, members: list[Node]) -> Finding:
             return Finding(replace(UNAVAILABLE, remedy="Replace the kubeconfig", page="edit"), cluster, ready.message)
         return finding
     off = [node for node in members if node.power in ("off", "missing")]
-    if off and (effect := outage.stops_api(off, members)):
+    if off and (effect := membership.stops_api(off, members)):
         node = off[0]
         state, remedy = ("is powered off", "Power it on") if node.power == "off" else ("has lost its machine", "See it")
         cause = f"Its node {node} {state}, and {effect}."

@@ -38,7 +38,7 @@ def check_channels(scan: Scan) -> Iterator[Finding]:
 
 
 def check_disk(scan: Scan) -> Iterator[Finding]:
-    space = disk.room()
+    space = disk.space()
     if space.is_low:
         alert = replace(DISK_NEARLY_FULL, severity=Severity.CRITICAL) if space.is_full else DISK_NEARLY_FULL
         cause = f"The disk of {settings.MOORAGE.home} has {space}. Free some space, or keep fewer snapshots."

@@ -16,7 +16,7 @@ from console.site.alerts.findings import (
     Finding,
 )
 from console.site.queries import defer_slow, has_condition
-from nodes.drivers.base import TOO_FEW
+from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.inventory.models import Host
 from nodes.inventory.models.base import DOWN
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
@@ -28,13 +28,13 @@ CREDENTIAL_FAILING = Alert("CredentialFailing", "does not work", "Replace it", "
 TEMPLATE_FAILING = Alert("TemplateFailing", "cannot make machines", "Edit it", "edit", delay=RESTART_DELAY)
 HOST_DOWN = Alert("HostDown", "is down while in use", "Check the host", delay=CONSEQUENCE_DELAY)
 HOST_NOT_WIPED = replace(HOST_DOWN, predicate="cannot be wiped")
-TOO_FEW_HOSTS = Alert(TOO_FEW, "has too few hosts", "See what it needs", delay=RETRY_DELAY)
+NEEDS_HOSTS = Alert(TOO_FEW_HOSTS, "has too few hosts", "See what it needs", delay=RETRY_DELAY)
 NODE_POWERED_OFF = Alert("NodePoweredOff", "is powered off", "Power it on", delay=RESTART_DELAY)
 NODE_NOT_READY = Alert("NodeNotReady", "is not ready", "Check the node", severity=CRITICAL, delay=RESTART_DELAY)
 NODE_NOT_UPDATED = Alert("NodeNotUpdated", "could not be updated", "Check the node", delay=RETRY_DELAY)
 NODE_NOT_JOINING = Alert("NodeNotJoining", "has not joined", "Check the node", delay=600)
 DRAIN_TIMED_OUT = Alert("DrainTimedOut", "could not be drained", "See what blocks it")
-LACKS_HOSTS = Q(conditions__contains=[{"reason": TOO_FEW}], deleted_at=None)
+LACKS_HOSTS = Q(conditions__contains=[{"reason": TOO_FEW_HOSTS}], deleted_at=None)
 #: Each reason is also the type of a node's condition.
 PRESSURES = [
     Alert("MemoryPressure", "is short of memory", "Check the node", delay=RETRY_DELAY),
@@ -84,7 +84,7 @@ def check_hosts(scan: Scan) -> Iterator[Finding]:
     for host, failure in scan.stuck_or_matching(Host, Q(phase=DOWN, claim__isnull=False)):
         if host.phase == DOWN and host.claim:
             alert = HOST_NOT_WIPED if host.is_abandoned else HOST_DOWN
-            yield Finding(alert, host, host.note, is_muted=host.node_id in faulty)
+            yield Finding(alert, host, host.status_message, is_muted=host.node_id in faulty)
         elif failure:
             yield failure
 
@@ -96,8 +96,8 @@ def check_pools(scan: Scan) -> Iterator[Finding]:
             has_faulty_node = any(node.pool_id == pool.pk for node in scan.faulty_nodes(pool.cluster_id))
             is_cluster_down = pool.cluster_id in scan.unavailable_clusters
             yield failure.muted_if(has_faulty_node or has_broken_template or is_cluster_down)
-        elif pool.condition("Updated").reason == TOO_FEW:
-            yield Finding(TOO_FEW_HOSTS, pool, pool.condition("Updated").message, is_muted=has_broken_template)
+        elif pool.condition("Updated").reason == TOO_FEW_HOSTS:
+            yield Finding(NEEDS_HOSTS, pool, pool.condition("Updated").message, is_muted=has_broken_template)
 
 
 def check_pool_plans(scan: Scan) -> Iterator[Finding]:
@@ -114,18 +114,22 @@ def _node_down(node: Node) -> Finding | None:
     if node.phase != "NotReady":
         return None
     ready = node.condition("Ready")
-    cause = node.note if node.power == "missing" else ready.message or ready.reason or "Its kubelet gives no reason."
+    cause = (
+        node.status_message
+        if node.power == "missing"
+        else ready.message or ready.reason or "Its kubelet gives no reason."
+    )
     return Finding(NODE_NOT_READY, node, cause)
 
 
 def _node_degraded(node: Node) -> Finding | None:
     initialized, updated, drained = map(node.condition, ("Initialized", "Updated", "Drained"))
-    if initialized.reason == TOO_FEW:
-        return Finding(TOO_FEW_HOSTS, node, initialized.message)
+    if initialized.reason == TOO_FEW_HOSTS:
+        return Finding(NEEDS_HOSTS, node, initialized.message)
     if updated.status is False:
         return Finding(NODE_NOT_UPDATED, node, updated.message)
     if node.phase == "Joining":
-        return Finding(NODE_NOT_JOINING, node, node.note)
+        return Finding(NODE_NOT_JOINING, node, node.status_message)
     for alert in PRESSURES:
         pressure = node.condition(alert.reason)
         if pressure.status:

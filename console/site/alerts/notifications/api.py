@@ -8,9 +8,9 @@ from rest_framework.response import Response
 from console.core.api.serializers import (
     Flag,
     Number,
-    Part,
     ReconciledStatus,
     ResourceSerializer,
+    StrictSerializer,
     TenantSpec,
     Text,
     TextList,
@@ -22,7 +22,7 @@ from . import delivery
 from .models import NotificationChannel
 
 
-class Smtp(Part):
+class Smtp(StrictSerializer):
     host = Text(source="smtp_host")
     port = Number(source="smtp_port", allow_null=True, help_text="By default 587, 465 or 25, as security says.")
     security = Text(source="smtp_security", help_text="starttls (the default), tls or none.")

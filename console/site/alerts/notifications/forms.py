@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from console.core.forms import ResourceForm
-from console.core.forms.secrets import secret_field
+from console.core.forms.fields import secret_field
 
 from . import signing
 from .models import NotificationChannel

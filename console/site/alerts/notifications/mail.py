@@ -93,7 +93,7 @@ def _build_mail(channel: NotificationChannel, message: Message) -> EmailMessage:
     mail["From"] = f"Moorage <{channel.sender}>"
     mail["To"] = ", ".join(channel.recipients)
     mail["Subject"] = message.subject
-    mail["Date"] = format_datetime(message.made_at)
+    mail["Date"] = format_datetime(message.created_at)
     mail["Message-ID"] = f"<{message.id}@{channel.sender.rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
     mail.set_content(message.as_text(), cte="quoted-printable")

@@ -29,7 +29,7 @@ MAX_SLACK_LENGTH = 3500
 class Message:
     id: uuid.UUID
     channel_name: str
-    made_at: datetime
+    created_at: datetime
     #: Empty in a test message.
     notices: Sequence[Notice] = ()
 
@@ -37,7 +37,7 @@ class Message:
         serialize = AttentionItemSerializer().to_representation
         return {
             "type": "attention" if self.notices else "test",
-            "timestamp": timestamp(self.made_at),
+            "timestamp": timestamp(self.created_at),
             "channel": self.channel_name,
             "events": [{"event": notice.event, "item": serialize(notice.item)} for notice in self.notices],
         }

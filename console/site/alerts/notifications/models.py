@@ -9,7 +9,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.kube.connection import in_url
+from clusters.kube.connection import url_host
 from console.core.models import Change, Reconciled, TenantResource
 from console.core.values.problems import REQUIRED
 from console.core.values.secrets import SecretField
@@ -86,7 +86,7 @@ class NotificationChannel(TenantResource, Reconciled):
     def admit(self, change: Change) -> None:
         if self.all_tenants and not change.by_superuser:
             raise PermissionDenied("Only a superuser can send the items of every tenant.")
-        if not change.is_sound("type"):
+        if not change.is_valid("type"):
             return
         for name in self.WEBHOOK_FIELDS if self.is_mail else self.MAIL_FIELDS:
             if getattr(self, name) != self._meta.get_field(name).get_default():  # type: ignore[union-attr]
@@ -128,7 +128,7 @@ class NotificationChannel(TenantResource, Reconciled):
         self.smtp_host = self.smtp_host.lower()
         if not validation.is_host(self.smtp_host):
             change.refuse("smtp_host", "Give a host's name or address, without a port." if self.smtp_host else REQUIRED)
-        self.destination = f"{in_url(self.smtp_host)}:{self.port}"
+        self.destination = f"{url_host(self.smtp_host)}:{self.port}"
 
     def _admit_smtp_login(self, change: Change) -> None:
         keeps_password = bool(change.old and change.old.smtp_password) and not self.password_was_given
@@ -164,7 +164,7 @@ class NotificationChannel(TenantResource, Reconciled):
         return self.smtp_port or {"starttls": 587, "tls": 465}.get(self.smtp_security, 25)
 
     @property
-    def note(self) -> str:
+    def status_message(self) -> str:
         delivered = self.condition(DELIVERED)
         return delivered.message if delivered.status is False else ""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clusters.models import Cluster
 from console.core.formats import yaml
-from console.core.formats.outline import Item, Reader
+from console.core.formats.yaml_reader import Item, Reader
 from console.core.values.problems import Invalid, Problem
 from console.site.apply.documents import Document, Options, Position, Report, new_manifest
 from console.site.apply.naming import to_dns_label

@@ -8,8 +8,8 @@ from rest_framework import serializers
 from clusters.edge.models import Community, EdgeCluster
 from clusters.models import Cluster
 from console.core import kinds
-from console.core.api.serializers import API_VERSION, Part, TextMap
-from console.core.formats.outline import Item
+from console.core.api.serializers import API_VERSION, StrictSerializer, TextMap
+from console.core.formats.yaml_reader import Item
 from console.core.models import Resource
 from console.core.values.problems import REQUIRED, Problem, suggestion
 from console.site.apply.documents import Document, Options, Position, Report, is_unset, new_manifest, shared_serializer
@@ -95,7 +95,9 @@ def read(item: Item, options: Options, report: Report) -> list[Document]:
     return _with_google_credential(document, options, report)
 
 
-def _normalize(part: Part, data: dict[str, Any], path: str, error: Callable[[str, str], None]) -> dict[str, Any]:
+def _normalize(
+    part: StrictSerializer, data: dict[str, Any], path: str, error: Callable[[str, str], None]
+) -> dict[str, Any]:
     """Matches keys in any letter case, as Go does, and turns "" into null where the field is not text."""
     spellings = {str(name).lower(): str(name) for name in part.fields}
     normal: dict[str, Any] = {}
@@ -104,9 +106,9 @@ def _normalize(part: Part, data: dict[str, Any], path: str, error: Callable[[str
         field = part.fields.get(name)
         if name in normal:
             error(path + key, f"This is '{name}' again, in another letter case.")
-        elif isinstance(field, Part) and isinstance(value, dict):
+        elif isinstance(field, StrictSerializer) and isinstance(value, dict):
             normal[name] = _normalize(field, value, f"{path}{name}.", error)
-        elif isinstance(field, Part) and not value:
+        elif isinstance(field, StrictSerializer) and not value:
             continue
         elif isinstance(field, TextMap) and isinstance(value, dict):
             normal[name] = {inner: "" if text is None else text for inner, text in value.items()}

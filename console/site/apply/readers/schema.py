@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.core.formats.outline import WORD_BLANK, Item, unfilled
+from console.core.formats.yaml_reader import WORD_PLACEHOLDER, Item, placeholder_error
 from console.core.values.problems import Invalid, Problem, suggestion
 from console.site.apply.documents import Position, Report, is_unset
 
 #: The placeholders of Jinja, Go, Terraform, ERB and the shell, and those that guides leave for the reader to fill in.
-PLACEHOLDER = re.compile(r"\{\{.*\}\}|[$%]\{.*\}|\{%|<%|^\$[A-Za-z_]\w*$|^<[-\w .]+>$|" + WORD_BLANK)
+PLACEHOLDER = re.compile(r"\{\{.*\}\}|[$%]\{.*\}|\{%|<%|^\$[A-Za-z_]\w*$|^<[-\w .]+>$|" + WORD_PLACEHOLDER)
 MAX_WARNINGS = 1000
 
 
@@ -200,7 +200,7 @@ def _scalars(item: Item) -> Iterator[Item]:
 
 def _placeholders(item: Item, field: str) -> list[Problem]:
     texts = ((str(scalar.value)[:500].strip(), scalar.line) for scalar in _scalars(item))
-    return [Problem(field, unfilled(text), line) for text, line in texts if PLACEHOLDER.search(text)]
+    return [Problem(field, placeholder_error(text), line) for text, line in texts if PLACEHOLDER.search(text)]
 
 
 def _unknown_key_message(key: str, section: Section, top: Section) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.core.formats.outline import Item
+from console.core.formats.yaml_reader import Item
 from console.core.models import Resource
 from console.core.values import names
 from console.core.values.nested import merge_patch
@@ -111,10 +111,12 @@ def read_envelope(item: Item, report: Report, top_level: Collection[str] = ()) -
     """Returns None, and reports errors, if the envelope is invalid. `top_level` names the kind's own extra keys."""
     errors = _unknown_keys(item, (*ENVELOPE, *top_level), "")
     for key in ("tags", "properties", "metadata"):
-        if (part := item.get(key)) and part.value and not isinstance(part.value, dict):
+        part = item.get(key)
+        if part and part.value and not isinstance(part.value, dict):
             errors.append(Problem(key, "Expected an object.", part.line))
     for key in ("name", "location", "version", "tenantID"):
-        if (part := item.get(key)) and isinstance(part.value, dict | list):
+        part = item.get(key)
+        if part and isinstance(part.value, dict | list):
             errors.append(Problem(key, "Expected text.", part.line))
     tags, properties, metadata = item.get("tags"), item.get("properties"), item.get("metadata")
     name = item.text("name") or (metadata.text("name") if metadata else "")

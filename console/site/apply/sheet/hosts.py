@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address, ip_interface
 from typing import Any
 
-from console.core.formats.outline import Item
+from console.core.formats.yaml_reader import Item
 from console.core.values.problems import Problem
 from console.site.apply.documents import Document, Options, Position, Report, new_manifest
 from console.site.apply.naming import claim_name, normalize_name, to_dns_label

@@ -10,8 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.core import kinds
-from console.core.api.serializers import Flag, Part, Text
-from console.core.forms.secrets import SecretTextarea
+from console.core.api.serializers import Flag, StrictSerializer, Text
+from console.core.forms.fields import SecretTextarea
 from console.core.models import Tenant
 from console.core.pages.frame import trail
 from console.core.resource import lookup
@@ -24,7 +24,7 @@ from . import hosts, table
 EXAMPLE = "name,address,location,rack,tags\nr1-01,192.0.2.11,north,r1,disk=ssd"
 
 
-class SheetOptions(Part):
+class SheetOptions(StrictSerializer):
     dryRun = Flag(source="dry_run", help_text="Report what would happen, but save and connect to nothing.")
     tenant = Text(help_text="For a superuser: the tenant to work in.")
     location = Text(help_text="For new hosts whose row names none.")

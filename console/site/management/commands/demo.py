@@ -21,14 +21,14 @@ from console.core.outcomes import Outcome
 from console.core.reconcile import loop
 from console.core.resource import deletion, writes
 from console.core.values.problems import Conflict, Invalid
-from console.embedded.servers import borrowed_servers
+from console.embedded.servers import ensure_servers
 from console.embedded.supervisor import AlreadyRunning, Stopped, running_console
 from console.environment import StartupError, command_name
 from nodes.binaries.releases import Release, architecture_of
 from nodes.drivers.local import privilege
 from nodes.drivers.local.driver import LocalDriver
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
-from nodes.machines.power import request_power
+from nodes.machines.power import request_power_change
 from nodes.models import NodeDriver, NodePool, NodeTemplate
 
 NAME = "demo"
@@ -57,19 +57,19 @@ class Command(BaseCommand):
         try:
             with running_console(settings.MOORAGE) as console:
                 print(f"\nMoorage is ready.\n\n{console.how_to_sign_in()}", flush=True)
-                console.run_beside("demo", _build)
+                console.run_job("demo", _build)
                 print(f"\nThe console is at {settings.MOORAGE.url}. Ctrl-C stops it.", flush=True)
                 console.supervise()
         except AlreadyRunning:
             print("Moorage is already running, so the demo is built there.")
-            with borrowed_servers(settings.MOORAGE):
+            with ensure_servers(settings.MOORAGE):
                 _build()
         except Stopped:
             print(f"\nMoorage has stopped. The demo's hosts keep running until `{command_name()} demo --clean`.")
 
 
 def _clean() -> None:
-    with borrowed_servers(settings.MOORAGE):
+    with ensure_servers(settings.MOORAGE):
         try:
             _remove()
         except ProgrammingError:
@@ -94,7 +94,7 @@ def _install_missing_packages(has_consent: bool) -> None:
                 privilege.install_packages(missing)
             except subprocess.CalledProcessError:
                 raise StartupError("apt-get could not install them; its error is above.") from None
-    if obstacle := privilege.obstacle():
+    if obstacle := privilege.why_unavailable():
         hint = "\nOr run this again with --yes." if missing and privilege.has_privilege() else ""
         raise StartupError(f"{obstacle}{hint}")
 
@@ -162,21 +162,21 @@ def _remove() -> None:
         except Conflict as conflict:
             print(f"Kept the template. {conflict}")
     _kubeconfig_path().unlink(missing_ok=True)
-    if (settings.MOORAGE.home / "hosts").exists() and not privilege.obstacle():
+    if (settings.MOORAGE.home / "hosts").exists() and not privilege.why_unavailable():
         async_to_sync(privilege.hostctl)(settings.MOORAGE, "remove_fence")
 
 
 def _create_or_resume(user: User) -> Cluster:
     """Creates the demo cluster, or retries one that an earlier run left failed or powered off."""
     tenant = Tenant.objects.get(name=DEFAULT_TENANT)
-    with writes.exclusively(Cluster(tenant=tenant)):
+    with writes.tenant_lock(Cluster(tenant=tenant)):
         cluster = Cluster.objects.for_display().filter(tenant=tenant, name=NAME, labels__contains=LABELS).first()
         if cluster:
             if cluster.deleted_at:
                 raise Conflict("The previous one is still being deleted.")
             writes.retry(user, cluster)
             for node in cluster.nodes.for_display().filter(power="off", deleted_at=None):
-                request_power(user, node, on=True)
+                request_power_change(user, node, on=True)
             return cluster
         driver = NodeDriver.objects.get(name=LocalDriver.name)
         template = NodeTemplate.objects.filter(tenant=tenant, name=TEMPLATE, labels__contains=LABELS).first()

@@ -29,7 +29,7 @@ class Command(BaseCommand):
             obj = _find(user, flags["tenant"], flags["path"])
         except Http404 as missing:
             raise CommandError(str(missing)) from None
-        return export.text_of(export.with_parts(user, obj))
+        return export.to_yaml(export.with_parts(user, obj))
 
 
 def _find(user: User, tenant_name: str, path: str | None) -> Any:

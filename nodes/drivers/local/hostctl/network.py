@@ -51,7 +51,8 @@ class Bridge:
         return next((link.get("ifalias", "") for link in links if link["ifname"] == self.name), None)
 
     def _is_available(self) -> bool:
-        if (mark := self._current_mark()) is not None:
+        mark = self._current_mark()
+        if mark is not None:
             return mark in ("", self._mark)
         routes = json.loads(run("ip", "-json", "-4", "route", "show", "table", "all", "type", "unicast") or "[]")
         routed = (IPv4Network(route["dst"]) for route in routes if route["dst"] != "default")

@@ -14,10 +14,10 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from django.db import OperationalError
 from django.utils import timezone
 
-from clusters.edge import credentials, signing
 from clusters.edge.host import limits, routes, server
 from clusters.edge.host.calls import Refusal
 from clusters.edge.models import Certificate, EdgeCluster
+from clusters.edge.pki import credentials, signing
 from clusters.pki import certificates
 from console.core.models import AuditEntry, Event
 from tests.clusters.edge.member import PEERS, Member, key
@@ -64,8 +64,8 @@ def test_a_member_enrols_reports_and_reads_its_peers(world, port):
         edge = Member(port, "edge").enrol(token)
     edge2 = Member(port, "edge2").enrol(token_for(world.admin, "edge2"))
 
-    signed = signing.load(edge.sign("edge.connector", "edge.node-1").text)
-    signed.verify_directly_issued_by(signing.load(edge.authority))
+    signed = signing.load_certificate(edge.sign("edge.connector", "edge.node-1").text)
+    signed.verify_directly_issued_by(signing.load_certificate(edge.authority))
     assert [each.value for each in signed.subject] == ["CN", "fabedge.io", "edge.connector"]
     assert isinstance(signed.signature_hash_algorithm, hashes.SHA384) and signed.public_key() == key().public_key()
     assert (signed.not_valid_after_utc - timezone.now()).days == 3649
@@ -130,14 +130,14 @@ def test_one_clusters_credentials_cannot_act_as_anothers(world, port):
     refused(edge.report(connector("edge2", 9)), 400, "edge.NODE")
     refused(edge.report(connector("edge", 1, id="C=CN, O=fabedge.io, CN=edge2.connector")), 400, "subject")
     refused(edge.report(connector("edge", 2)), 400, "of 'edge' overlaps the range 10.102.0.0/16 of 'edge2'")
-    assert "of 'edge2'" in reconciled("edge").note and reconciled("edge").state == "Degraded"
+    assert "of 'edge2'" in reconciled("edge").status_message and reconciled("edge").state == "Degraded"
     assert reconciled("edge2").endpoints == [connector("edge2", 2)]
 
     # Nor as the host's, or as an authority.
     assert edge.report(connector("edge", 1, publicAddresses=["default.moorage.internal", "192.0.2.1"])).status == 204
     refused(edge.sign("edge.connector", "default.moorage.internal"), 401, "a name of the host")
     signed = edge.sign("edge.node", "192.0.2.1", extensions=[x509.BasicConstraints(ca=True, path_length=None)]).text
-    assert not signing.load(signed).extensions.get_extension_for_class(x509.BasicConstraints).value.ca
+    assert not signing.load_certificate(signed).extensions.get_extension_for_class(x509.BasicConstraints).value.ca
     for method, path in (("PUT", "/api/cluster"), ("GET", PEERS), ("GET", "/api/cidrs"), ("POST", "/api/sign-cert")):
         refused(edge.signed_in(method, path, certificate=signed), 401, "for a tunnel")
         refused(edge.call(method, path, headers={"X-FabEdge-Cluster": "edge"}), 401, "needs a client certificate")
@@ -183,7 +183,9 @@ def test_tokens_and_certificates_expire_and_are_revoked(world, port, monkeypatch
     refused(edge.peers(certificate=signing.as_pem(old)), 401, "has expired")
 
     renewed = edge.sign("edge.fabedge-client").text
-    world.admin.api("POST", f"{url}revoke/", {"serial": f"{signing.load(edge.certificate).serial_number:x}"})
+    world.admin.api(
+        "POST", f"{url}revoke/", {"serial": f"{signing.load_certificate(edge.certificate).serial_number:x}"}
+    )
     refused(edge.peers(), 401, "is revoked")
     assert edge.peers(certificate=renewed).status == 200
     unused = token_for(world.admin, "edge")
@@ -218,7 +220,7 @@ def test_a_bad_request_gets_a_plain_text_error(world, port, monkeypatch):
 
 def test_the_rate_limit_for_strangers_does_not_affect_members(world, port, monkeypatch):
     edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
-    monkeypatch.setattr(limits, "STRANGERS", limits.Rate("calls", burst=1, a_minute=0))
+    monkeypatch.setattr(limits, "UNAUTHENTICATED", limits.RateLimit("calls", burst=1, per_minute=0))
     assert edge.call("GET", "/api/ca-cert").status == 200
     refused(edge.present("a-guess"), 429, "Too many")
     assert edge.peers().status == 200
@@ -235,7 +237,7 @@ def test_an_internal_error_gets_a_plain_text_response(world, port, monkeypatch):
 
 
 def test_a_rate_allows_a_burst_and_then_refills(monkeypatch):
-    rate, now = limits.Rate("calls", burst=2, a_minute=6), [0]
+    rate, now = limits.RateLimit("calls", burst=2, per_minute=6), [0]
     monkeypatch.setattr(limits, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     for caller in ("a", "a", "b"):
         rate.spend(caller)

@@ -6,9 +6,10 @@ import pytest
 from cryptography import x509
 from django.utils import timezone
 
-from clusters.edge import links, signing
+from clusters.edge.mesh import links
 from clusters.edge.models import Certificate, Community, EdgeCluster
-from clusters.edge.survey import LABELS
+from clusters.edge.pki import signing
+from clusters.edge.values.derived import LABELS
 from clusters.models import Cluster
 from console.core.models import Event
 from console.core.outcomes import Retry
@@ -99,7 +100,7 @@ def test_only_a_superuser_links_or_changes_a_local_cluster(world):
     assert world.admin.try_create("edgeclusters/", "lab", clusterName="lab").status_code == 403
     assert "spec.clusterName" in errors(world.stranger.try_create("edgeclusters/", "lab", clusterName="lab"))
     world.root.create("edgeclusters/", "lab", clusterName="lab")
-    assert "Mark a node" in reconciled("lab").note
+    assert "Mark a node" in reconciled("lab").status_message
     for method, below in (("PATCH", ""), ("DELETE", ""), ("POST", "revoke/")):
         assert world.admin.api(method, f"edgeclusters/lab/{below}", {}).status_code == 403
 
@@ -119,7 +120,7 @@ def test_a_node_that_comes_up_inside_a_peers_range_cuts_the_link(world, joined, 
         status.write(Node.objects.get(name="web-2"), internal_address="10.101.0.7")
     lab = reconciled("lab")
     assert (lab.state, pairs(lab)) == ("Degraded", [])
-    assert "of 'lab' overlaps the range 10.101.0.0/16 of 'far'" in lab.note
+    assert "of 'lab' overlaps the range 10.101.0.0/16 of 'far'" in lab.status_message
 
 
 def test_an_imported_cluster_asks_for_its_ranges(world):
@@ -138,7 +139,7 @@ def test_an_imported_cluster_asks_for_its_ranges(world):
     world.admin.create("edgeclusters/", "own", clusterName="own")
     own = reconciled("own")
     assert (own.state, own.tunnel_endpoints[0].subnets) == ("Waiting", ("10.8.0.0/24",))
-    assert "pod and service ranges" in own.note
+    assert "pod and service ranges" in own.status_message
     assert world.admin.patch(own.url(), cidrs=["10.8.0.0/22", "10.96.0.0/12"]).status_code == 200
     own = reconciled("own")
     assert (own.state, own.tunnel_endpoints[0].subnets) == ("Active", ("10.8.0.0/24", "10.8.2.0/23", "10.96.0.0/12"))
@@ -202,7 +203,7 @@ def test_installers_see_current_endpoints_and_their_tunnels_show(world, joined, 
 
 def test_certificates_are_recorded_renewed_and_revoked(world, lab):
     pem, key = links.issue(lab, "lab.connector")
-    certificate, authority = signing.load(pem), signing.load(links.authority_of(lab))
+    certificate, authority = signing.load_certificate(pem), signing.load_certificate(links.authority_of(lab))
     certificate.verify_directly_issued_by(authority)
     assert [each.value for each in certificate.subject] == ["CN", "fabedge.io", "lab.connector"]
     assert "PRIVATE KEY" in key and links.is_current(lab, pem)
@@ -256,7 +257,7 @@ def test_deleting_a_cluster_takes_it_out_of_the_mesh(world, joined, hosts_answer
 
 def test_forgetting_a_released_cluster_drops_its_edge_cluster_and_certificates(world, joined):
     links.issue(joined, "lab.connector")
-    with writes.exclusively(joined):
+    with writes.tenant_lock(joined):
         status.write(joined.cluster, custody="Released")
     assert world.root.api("DELETE", "clusters/lab/").status_code == 204
     assert [each.name for each in EdgeCluster.objects.all()] == ["far"]

@@ -5,7 +5,7 @@ import pytest
 from clusters.edge.mesh.graph import Mesh
 from clusters.edge.models import EdgeCluster
 from clusters.edge.pages import tunnels
-from clusters.edge.survey import LABELS
+from clusters.edge.values.derived import LABELS
 from console.core.resource import status
 from console.site.apply import export
 from nodes.models import Node
@@ -50,7 +50,7 @@ def test_a_cluster_is_linked_and_its_nodes_marked_from_its_tab(world):
     for url in (lab.url("edit"), f"/admin/edge/edgecluster/{lab.pk}/change/"):
         assert submit(world.root, url).status_code == 302
     assert EdgeCluster.objects.get().resource_version == lab.resource_version
-    text = export.text_of([lab])
+    text = export.to_yaml([lab])
     assert "clusterName: lab" in text and "10.42" not in text
 
 

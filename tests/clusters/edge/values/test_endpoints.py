@@ -1,7 +1,6 @@
 import pytest
 
-from clusters.edge import endpoints
-from clusters.edge.values import addresses
+from clusters.edge.values import addresses, endpoints
 from console.core.values.problems import Invalid
 from tests.clusters.edge.meshes import connector
 

@@ -3,7 +3,7 @@ from ipaddress import ip_network
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusters.edge import overlaps
+from clusters.edge.values import overlaps
 
 networks = st.builds(
     lambda number, bits: ip_network((0x0A000000 + number, bits), strict=False), st.integers(0, 63), st.integers(26, 32)

@@ -4,7 +4,7 @@ from drf_spectacular.plumbing import get_doc
 from clusters.models import Cluster
 from console.core.api.events import EventViewSet
 from console.core.models import Tenant, Token
-from console.core.models.preconditions import Preconditions
+from console.core.models.resource import Preconditions
 from console.core.people.api import TenantSerializer, TenantSettings, TenantViewSet
 from console.core.resource import status, writes
 from console.core.values.conditions import Condition

@@ -37,14 +37,14 @@ def running():
 
 @pytest.fixture
 def corp(running, world):
-    running.lies.clear()
+    running.response_overrides.clear()
     running.client = running.register(f"http://localhost{START}callback/")
     world.root.create("identityproviders/", "corp", displayName="Corp", allowEveryone=True, **running.client)
     return running
 
 
 def sign_in(provider, subject="u1", query="", **claims):
-    provider.knows(subject, **{"preferred_username": "Kim", **claims})
+    provider.set_claims(subject, **{"preferred_username": "Kim", **claims})
     browser = Client(SERVER_NAME="localhost")
     browser.sent_to = browser.get(START + query)["Location"]
     browser.callback = provider.authorize(browser.sent_to, sub=subject)
@@ -363,7 +363,7 @@ def test_a_wrong_response_from_the_provider_signs_nobody_in(world, corp):
         (DISCOVERY, lambda found: {**found, "token_endpoint": "http://127.0.0.1:1/"}, "without https"),
         (DISCOVERY, lambda found: {**found, "token_endpoint": "https://127.0.0.1:1/"}, "console's own machine"),
     ]:
-        corp.lies = {path: lie}
+        corp.response_overrides = {path: lie}
         assert said in refusal(sign_in(corp))
 
 

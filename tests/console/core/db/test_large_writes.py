@@ -14,7 +14,7 @@ from console.core.http import shares
 from console.core.models import User
 from console.core.reconcile import loop
 from console.core.resource import queue, writes
-from console.site.apply.write.document import Writer
+from console.site.apply.writer import Writer
 from nodes.models import NodeDriver
 from tenancy.models import Project
 from tests.support.waiting import eventually
@@ -42,7 +42,7 @@ def large_apply(world, in_thread, monkeypatch):
     """The member's apply writes its first sub-project, and is then busy until it gives way or the block ends."""
     world.admin.create("projects/", "shop", members=["mel"])
     world.admin.create("projects/", "other")
-    monkeypatch.setattr(locks, "GIVE_WAY_AFTER_SECONDS", 0.1)
+    monkeypatch.setattr(locks, "PREEMPT_AFTER_SECONDS", 0.1)
     started, finished, write = threading.Event(), threading.Event(), Writer.write
 
     def slowly(writer, document):
@@ -83,11 +83,11 @@ def test_writes_go_on_beside_a_large_dry_run(world, large_apply):
 def test_a_dry_run_gives_way_to_a_write_that_needs_one_of_its_rows(world, large_apply):
     with large_apply("dryRun=true") as answer:
         assert world.admin.patch("projects/shop/", members=[]).status_code == 200
-        assert (answer.result().status_code, answer.result().json()["detail"]) == (503, locks.GAVE_WAY)
+        assert (answer.result().status_code, answer.result().json()["detail"]) == (503, locks.PREEMPTED)
 
 
 def test_a_small_write_beside_a_large_apply_is_answered_with_the_cause(world, large_apply, monkeypatch):
-    monkeypatch.setattr(shares, "TURN_SECONDS", 0.2)
+    monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 0.2)
     monkeypatch.setattr(shares, "WAIT_SECONDS", 0.7)
     with large_apply() as answer:
         refused = world.admin.try_create("locations/", "north")
@@ -116,7 +116,7 @@ def test_taking_access_away_goes_through_a_large_apply_and_rolls_it_back(world, 
 def test_an_apply_that_waited_while_its_user_was_disabled_saves_nothing(world, in_thread):
     world.admin.create("projects/", "shop", members=["mel"])
     project = {"apiVersion": "moorage.io/v1", "kind": "Project", "metadata": {"name": "a"}}
-    with writes.exclusively(world.tenant), connection.cursor() as cursor:
+    with writes.tenant_lock(world.tenant), connection.cursor() as cursor:
         answer = in_thread(world.member.api, "POST", "apply/", {**project, "spec": {"parentProjectName": "shop"}})
         eventually(lambda: cursor.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
         writes.edit(None, world.member.user, lambda user: setattr(user, "is_active", False))
@@ -136,7 +136,7 @@ def test_a_reconciler_that_meets_a_large_apply_waits_without_an_error(world, lar
 
 
 def test_two_tenants_that_take_one_global_name_at_once_get_one_user_and_one_refusal(world, in_thread):
-    with writes.exclusively(world.tenant):
+    with writes.tenant_lock(world.tenant):
         first = User(name="twin", tenant=world.tenant)
         first.new_password = PASSWORD
         writes.save(None, first)

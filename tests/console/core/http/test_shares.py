@@ -25,7 +25,7 @@ def busy(person, count=shares.MAX_PER_USER, channel="api"):
 
 
 def test_past_their_share_a_user_gets_429_and_nobody_else_does(world, monkeypatch):
-    monkeypatch.setattr(shares, "TURN_SECONDS", 0)
+    monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 0)
     with busy(world.member):
         refused = world.member.api("GET", "projects/")
         assert (refused.status_code, refused.json()["detail"], refused["Retry-After"]) == (429, shares.TOO_MANY, "5")
@@ -37,7 +37,7 @@ def test_past_their_share_a_user_gets_429_and_nobody_else_does(world, monkeypatc
 
 
 def test_anonymous_requests_are_limited_by_address_except_for_health_checks(world, monkeypatch):
-    monkeypatch.setattr(shares, "TURN_SECONDS", 0)
+    monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 0)
     with ExitStack() as turns:
         for _ in range(shares.MAX_PER_USER):
             turns.enter_context(shares.shares.turn(("192.0.2.1", "pages"), "192.0.2.1", 100))
@@ -61,7 +61,7 @@ def test_a_request_past_the_share_waits_for_a_slot(world):
 
 
 def test_a_users_requests_go_one_at_a_time_only_while_another_tenant_is_active(monkeypatch):
-    monkeypatch.setattr(shares, "TURN_SECONDS", 0)
+    monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 0)
     monkeypatch.setattr(shares, "SHARED_SECONDS", 600)
     monkeypatch.setattr(shares, "OVERTAKE_SECONDS", 600)
     turn = shares.Shares().turn
@@ -76,7 +76,7 @@ def test_a_users_requests_go_one_at_a_time_only_while_another_tenant_is_active(m
 
 
 def test_members_who_use_up_their_tenants_share_can_still_be_disabled(world, monkeypatch):
-    monkeypatch.setattr(shares, "TURN_SECONDS", 0)
+    monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 0)
     with ExitStack() as turns:
         for number in range(shares.MAX_PER_TENANT):
             turns.enter_context(shares.shares.turn(number, world.tenant.pk, 100))

@@ -20,7 +20,7 @@ def site(monkeypatch):
 
 def fetch(url, **options):
     chunks = []
-    asyncio.run(downloads.download(url, chunks.append, **{"most_bytes": 100, "trusted": True, **options}))
+    asyncio.run(downloads.download(url, chunks.append, **{"max_bytes": 100, "trusted": True, **options}))
     return b"".join(chunks)
 
 
@@ -54,7 +54,7 @@ def test_bytes_arrive_as_they_were_published(site):
 def test_the_size_limit_holds_whether_or_not_the_size_is_stated(site, headers):
     site.pages["/file"] = (200, headers, b"0" * 100)
     assert len(fetch(f"{site.url}/file")) == 100
-    assert refusal(f"{site.url}/file", most_bytes=99).reason == "TooLarge"
+    assert refusal(f"{site.url}/file", max_bytes=99).reason == "TooLarge"
 
 
 def test_a_redirect_must_stay_within_the_allowed_domains(site):

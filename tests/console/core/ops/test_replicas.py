@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from console.core.models import ControlPlane
 from console.core.models.replicas import LOCK_CLASS
 from console.core.ops.replicas import reports
-from console.core.ops.replicas.shares import owner_of
+from console.core.ops.replicas.presence import owner_of
 from nodes.models import NodeDriver
 
 

@@ -46,6 +46,6 @@ def test_retention_follows_the_settings_and_nothing_else_deletes_audit_entries(h
 
 def test_only_the_newest_stay_where_there_are_too_many(history, monkeypatch):
     monkeypatch.setattr(retention, "MAX_EVENTS", 2)
-    monkeypatch.setattr(LogLine, "KEPT_PER_SUBJECT", 1)
+    monkeypatch.setattr(LogLine, "MAX_PER_SUBJECT", 1)
     LogLine.objects.update(created_at=ago(0))
     assert history()[:2] == [[89], [89]] and Event.objects.count() == 2

@@ -7,13 +7,13 @@ import pytest
 from clusters.models import Cluster
 from console.core.pages import reading
 from tenancy.models import ConfigMap
-from tests.console.site.fleet import Fleet, fail
+from tests.support.imported_cluster import ImportedCluster, mark_failed
 from tests.support.world import errors, new_key
 
 
 @pytest.fixture
 def fleet(world):
-    return Fleet(world)
+    return ImportedCluster(world)
 
 
 def names(person, url):
@@ -70,7 +70,7 @@ def test_deleting_a_selection_asks_first_and_wants_the_name_where_data_is_lost(w
 
 
 def test_retry_on_a_selection_needs_the_right_to_change(world, fleet):
-    fail(fleet.cluster)
+    mark_failed(fleet.cluster)
     for person, is_halted in ((world.stranger, True), (world.member, True), (world.admin, False)):
         person.pages.post("/clusters/_retry/", {"cluster": fleet.cluster.pk})
         assert Cluster.objects.get().halted == is_halted

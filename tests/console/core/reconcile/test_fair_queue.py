@@ -5,7 +5,7 @@ import pytest
 
 from clusters.models import Cluster
 from console.core.reconcile import fair_queue
-from console.core.reconcile.fair_queue import MAX_FOR_UNREACHABLE, THREADS, UNREACHABLE, Lane, Lanes, lane_of
+from console.core.reconcile.fair_queue import MAX_FOR_UNREACHABLE, THREADS, UNREACHABLE, FairQueue, Flow, flow_of
 from nodes.models import Node, NodeDriver, NodePool
 from tests.support.waiting import eventually
 from tests.support.world import reconcile_due
@@ -13,7 +13,7 @@ from tests.support.world import reconcile_due
 
 def as_flow(flow):
     """Flows that are given as a string all belong to one tenant."""
-    return flow if isinstance(flow, Lane) else Lane("tenant", flow)
+    return flow if isinstance(flow, Flow) else Flow("tenant", flow)
 
 
 class Work:
@@ -21,7 +21,7 @@ class Work:
 
     def __init__(self):
         self.ending, self.done, self.lost = threading.Event(), [], set()
-        self.queue = Lanes(self, is_unreachable=lambda label, uid: uid in self.lost)
+        self.queue = FairQueue(self, is_unreachable=lambda label, uid: uid in self.lost)
 
     def __call__(self, label, uid):
         if label == "slow":
@@ -67,14 +67,14 @@ def test_one_cluster_alone_gets_half_its_tenants_threads_and_all_its_work_done_o
 def test_a_tenant_with_many_busy_clusters_leaves_threads_for_the_others(work):
     for tenant in ("large", "larger"):
         for number in range(200):
-            work.block(Lane(tenant, number), 2)
+            work.block(Flow(tenant, number), 2)
     assert work.queue.running.total() == 24 + 6
-    assert work.gets_through(Lane("small", "healthy"))
+    assert work.gets_through(Flow("small", "healthy"))
 
 
 def test_more_clusters_than_threads_take_turns(work):
     for number in range(3 * THREADS):
-        work.block(Lane(number, "c"), 1)
+        work.block(Flow(number, "c"), 1)
     assert work.queue.running.total() == THREADS
     work.ending.set()
     eventually(lambda: len(work.done) == 3 * THREADS)
@@ -115,7 +115,7 @@ def test_a_row_is_in_the_flow_of_its_cluster(world):
     world.local_cluster()
     reconcile_due(NodePool)
     cluster, node = Cluster.objects.get(), Node.objects.first()
-    assert lane_of(Cluster, cluster.pk) == lane_of(Node, node.pk) == Lane(world.tenant.pk, cluster.pk)
-    assert (lane_of(NodeDriver, uuid.uuid4()), lane_of(Node, uuid.uuid4())) == ((None, NodeDriver), (None, Node))
+    assert flow_of(Cluster, cluster.pk) == flow_of(Node, node.pk) == Flow(world.tenant.pk, cluster.pk)
+    assert (flow_of(NodeDriver, uuid.uuid4()), flow_of(Node, uuid.uuid4())) == ((None, NodeDriver), (None, Node))
     Cluster.objects.update(phase="Unavailable")
-    assert lane_of(Node, node.pk) == UNREACHABLE
+    assert flow_of(Node, node.pk) == UNREACHABLE

@@ -15,9 +15,9 @@ from nodes.engine.etcd.control import Etcd
 from nodes.models import EtcdCluster, Node, NodePool
 from nodes.status.serving import ServingMirror
 from nodes.values.etcd.members import Member, Members
-from tests.console.site.fleet import look
-from tests.nodes.test_plans import advance, plan
 from tests.support.built import built
+from tests.support.engine import advance, plan
+from tests.support.imported_cluster import open_item_titles
 from tests.support.world import reconcile_due
 
 pytestmark = pytest.mark.slow  # each needs the records of a built cluster
@@ -52,19 +52,22 @@ def phase_with(*objects):
 
 def test_a_cluster_whose_dns_has_no_ready_pod_is_degraded_and_raised(world):
     built(world, workers=1)
-    assert (phase_with(worker(), dns_pod()), look()) == ("Ready", [])
-    assert (phase_with(worker(), dns_pod(**PENDING)), look()) == ("Degraded", ["Cluster c has no working DNS"])
+    assert (phase_with(worker(), dns_pod()), open_item_titles()) == ("Ready", [])
+    assert (phase_with(worker(), dns_pod(**PENDING)), open_item_titles()) == (
+        "Degraded",
+        ["Cluster c has no working DNS"],
+    )
     assert "untolerated taint" in AttentionItem.objects.get().message
     assert "untolerated taint" in world.root.pages.get("/clusters/").text
     assert phase_with(worker(), dns_pod("elsewhere")) == "Degraded"
-    assert (phase_with(worker(), dns_pod()), look()) == ("Ready", [])
+    assert (phase_with(worker(), dns_pod()), open_item_titles()) == ("Ready", [])
 
 
 def test_a_cluster_with_no_worker_that_takes_pods_is_degraded_and_raised(world):
     built(world, workers=1)
-    assert (phase_with(dns_pod()), look()) == ("Degraded", ["Cluster c has no worker"])
+    assert (phase_with(dns_pod()), open_item_titles()) == ("Degraded", ["Cluster c has no worker"])
     assert phase_with(worker(unschedulable=True), dns_pod()) == "Degraded"
-    assert look() == ["Cluster c has no worker that takes pods"]
+    assert open_item_titles() == ["Cluster c has no worker that takes pods"]
 
 
 def test_a_cluster_whose_scheduler_is_down_is_degraded_and_raised(world):
@@ -75,9 +78,9 @@ def test_a_cluster_whose_scheduler_is_down_is_degraded_and_raised(world):
         health.record(cluster.pk, health.Health(health.READY, "v1.34.3", components))
         return Cluster.objects.get().phase
 
-    assert (phase_when("False"), look()) == ("Degraded", ["Cluster c has a controller that is not running"])
+    assert (phase_when("False"), open_item_titles()) == ("Degraded", ["Cluster c has a controller that is not running"])
     assert "journalctl -u kube-scheduler" in world.root.pages.get(f"/{CLUSTER}").text
-    assert (phase_when("True"), look()) == ("Ready", [])
+    assert (phase_when("True"), open_item_titles()) == ("Ready", [])
 
 
 def test_a_cluster_whose_etcd_takes_no_writes_is_degraded(world, monkeypatch):
@@ -87,7 +90,7 @@ def test_a_cluster_whose_etcd_takes_no_writes_is_degraded(world, monkeypatch):
         async def survey(_):
             return Members((Member("1", "control-1", "198.51.100.1", is_healthy=True, alarms=alarms),))
 
-        monkeypatch.setattr(Etcd, "survey", survey)
+        monkeypatch.setattr(Etcd, "read_members", survey)
         EtcdCluster.objects.update(due_at=timezone.now())
         reconcile_due(EtcdCluster)
         return Cluster.objects.get().phase
@@ -98,7 +101,10 @@ def test_a_cluster_whose_etcd_takes_no_writes_is_degraded(world, monkeypatch):
 def test_a_dead_worker_is_one_item(world):
     built(world, workers=1)
     status.write(Node.objects.get(name="web-1"), Condition("Ready", False))
-    assert (phase_with(worker("False"), dns_pod(**PENDING)), look()) == ("Degraded", ["Node c/web-1 is not ready"])
+    assert (phase_with(worker("False"), dns_pod(**PENDING)), open_item_titles()) == (
+        "Degraded",
+        ["Node c/web-1 is not ready"],
+    )
 
 
 def test_an_imported_cluster_without_dns_pods_is_not_degraded(fleet):
@@ -134,7 +140,7 @@ def test_an_outage_names_the_node_that_is_powered_off(world):
     cluster = built(world, workers=1)
     status.write(Node.objects.get(name="control-1"), power="off")
     status.write(cluster, UNREACHABLE)
-    assert look() == ["Cluster c is unavailable"]
+    assert open_item_titles() == ["Cluster c is unavailable"]
     item = AttentionItem.objects.get()
     assert item.message == "Its node control-1 is powered off, and no other control-plane node is running."
     assert (item.remedy, item.remedy_url) == ("Power it on", "/clusters/c/nodes/control-1/")
@@ -146,7 +152,7 @@ def test_a_planned_restart_raises_nothing_unless_it_drags_on(world, minutes, rai
     status.write(
         cluster, Condition("UpToDate", None, "InProgress"), Condition("Ready", False, "Unreachable", "", since)
     )
-    assert look() == raised
+    assert open_item_titles() == raised
 
 
 def apply(world, approved=""):
@@ -163,11 +169,11 @@ def test_a_setting_that_waits_for_approval_shows_in_the_answer_the_list_and_an_i
     assert "waits for approval" in warning and "kubeAPI.extraArgs.v: unset → 2" in warning
     advance()
     assert "Plan awaits approval" in world.root.pages.get("/clusters/").text
-    assert look() == ["Cluster c has a plan that awaits approval"]
+    assert open_item_titles() == ["Cluster c has a plan that awaits approval"]
     assert apply(world, "any") == apply(world, plan(world)["digest"]) == []
 
 
 def test_a_pools_plan_that_waits_is_an_item(world):
     built(world, workers=1)
     status.write(NodePool.objects.get(name="web"), Condition("UpToDate", False, "AwaitingConsent", "It has changed."))
-    assert look() == ["Node pool c/web has a plan that awaits approval"]
+    assert open_item_titles() == ["Node pool c/web has a plan that awaits approval"]

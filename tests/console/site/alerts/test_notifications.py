@@ -8,9 +8,9 @@ from console.core.models import Event
 from console.core.resource import queue
 from console.site.alerts.notifications import outbox, signing
 from console.site.models import AttentionItem, Notice, NotificationChannel
-from tests.console.site.fleet import Fleet, look
 from tests.support.forms import submit
-from tests.support.receivers import SECRET, Hook, MailServer, tls_for_localhost
+from tests.support.imported_cluster import ImportedCluster, open_item_titles
+from tests.support.receivers import SECRET, MailServer, WebhookReceiver, tls_for_localhost
 from tests.support.world import conditions, errors, reconcile_due
 
 ROUTE = "notificationchannels/"
@@ -26,7 +26,7 @@ def no_pauses(monkeypatch):
 
 @pytest.fixture
 def hook():
-    with Hook() as served:
+    with WebhookReceiver() as served:
         yield served
 
 
@@ -36,7 +36,7 @@ def channel(world, hook):
 
 
 def deliver():
-    look()
+    open_item_titles()
     reconcile_due(NotificationChannel)
 
 
@@ -59,7 +59,7 @@ def test_the_signature_is_that_of_the_standards_own_example():
 def test_an_item_is_sent_once_when_raised_and_once_when_cleared(world, fleet, hook, channel, caplog):
     caplog.set_level(logging.DEBUG, "httpx2")
     deliver()
-    Fleet(world, "theirs", world.stranger).report("s", Ready="False")
+    ImportedCluster(world, "theirs", world.stranger).report("s", Ready="False")
     fleet.report("a", Ready="False")
     deliver()
     fleet.report("a", Ready="Unknown", message="Another cause.")
@@ -83,7 +83,7 @@ def test_a_failure_is_a_condition_and_the_same_message_is_tried_again_before_the
     assert conditions(read)["Delivered"]["message"] == f"127.0.0.1:{hook.port} answered 503 Service Unavailable."
     fleet.report("a")
     deliver()
-    assert look() == ["Notification channel ops cannot deliver"]
+    assert open_item_titles() == ["Notification channel ops cannot deliver"]
     assert len(hook.requests) == 1, "a new item must not cut the back-off short"
 
     hook.status = 204
@@ -91,14 +91,14 @@ def test_a_failure_is_a_condition_and_the_same_message_is_tried_again_before_the
     first, again, later = (headers["Webhook-Id"] for _, headers, _ in hook.requests)
     assert first == again != later
     assert [event for event, _ in hook.events] == ["raised", "raised", "cleared"]
-    assert look() == []
+    assert open_item_titles() == []
 
 
 def test_delivery_gives_up_after_a_day(fleet, hook, channel):
     hook.stop()
     fleet.report("a", Ready="False")
     deliver()
-    assert "connection refused" in NotificationChannel.objects.get().note
+    assert "connection refused" in NotificationChannel.objects.get().status_message
     Notice.objects.update(created_at=timezone.now() - timedelta(hours=25))
     hook.start()
     try_again()
@@ -109,9 +109,9 @@ def test_delivery_gives_up_after_a_day(fleet, hook, channel):
 @pytest.mark.slow
 def test_a_new_channel_gets_the_open_items_and_a_disabled_one_gets_nothing(world, fleet, hook):
     fleet.report("a", "old", Ready="False")
-    look()
+    open_item_titles()
     fleet.report("old")
-    look()
+    open_item_titles()
     world.root.create(ROUTE, "ops", url=hook.url, signingSecret=SECRET, minimumSeverity="critical")
     fleet.report("pressed", DiskPressure="True")
     deliver()
@@ -128,7 +128,7 @@ def test_only_a_superuser_can_send_the_items_of_every_tenant(world, hook, channe
     assert world.admin.patch(f"{ROUTE}ops/", allTenants=True).status_code == 403
     assert world.root.patch(f"{ROUTE}ops/", allTenants=True).status_code == 200
     assert world.admin.patch(f"{ROUTE}ops/", url="https://mine.invalid/").status_code == 403
-    Fleet(world, "theirs", world.stranger).report("s", Ready="False")
+    ImportedCluster(world, "theirs", world.stranger).report("s", Ready="False")
     deliver()
     assert hook.events == [("raised", "Node theirs/s is not ready")]
 
@@ -172,7 +172,7 @@ def test_a_cause_cannot_become_slack_markup_or_a_mail_header(world, fleet, hook)
         world.root.create(ROUTE, "chat", type="slack", url=hook.url, signingSecret=SECRET)
         world.root.create(ROUTE, "mail", **MAIL, smtp={"host": "127.0.0.1", "port": server.port, "security": "none"})
         fleet.report("a", Ready="False", message="` <!channel> @all *x* & é\rBcc: x@example.org")
-        look()
+        open_item_titles()
         AttentionItem.objects.update(title="Node @all <b>\r\nBcc: x@example.org")
         reconcile_due(NotificationChannel)
     headline, cause = hook.messages[0]["text"].split("\n")

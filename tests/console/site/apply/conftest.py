@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.world import new_key
 
-from .ways import WAYS
+from .helpers import WAYS
 
 
 @pytest.fixture(params=WAYS, ids=lambda way: way.__name__)

@@ -11,7 +11,7 @@ from console.site.apply.order import DECLARATIVE_KINDS
 from tests.contracts.examples import EXAMPLE, make_examples
 from tests.support.world import PASSWORD, kubeconfig_text, new_key
 
-from .ways import by_api, manifest
+from .helpers import by_api, manifest
 
 SECRET = "hush-hush-4711"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from console.core.formats import yaml
 from tests.contracts.examples import make_examples
 
-from .ways import SAMPLES, post
+from .helpers import SAMPLES, post
 
 pytestmark = pytest.mark.slow
 

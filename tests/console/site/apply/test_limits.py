@@ -1,6 +1,6 @@
 import pytest
 
-from .ways import by_api, manifest, post, says
+from .helpers import assert_problems, by_api, manifest, post
 
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
@@ -29,7 +29,7 @@ def test_a_file_over_a_limit_is_refused_before_any_write(world, django_assert_ma
 
 
 def test_a_file_that_is_too_large_is_refused_each_way(world, way):
-    says(way(world.admin, OVER_LIMIT["size"][0]).errors, (None, "larger than 5 MiB"))
+    assert_problems(way(world.admin, OVER_LIMIT["size"][0]).errors, (None, "larger than 5 MiB"))
     assert post(world.admin, OVER_LIMIT["size"][0]).status_code == 413
 
 

@@ -4,7 +4,7 @@ from nodes.models import NodePool
 from tests.support.built import built
 from tests.support.world import kubeconfig_text
 
-from .ways import by_api, by_page, manifest, says
+from .helpers import assert_problems, by_api, by_page, manifest
 
 NODES = "nodes:\n- {address: 192.0.2.1, user: ops, role: [etcd, controlplane, worker]}\n"
 
@@ -12,7 +12,9 @@ NODES = "nodes:\n- {address: 192.0.2.1, user: ops, role: [etcd, controlplane, wo
 def test_a_cluster_yml_never_changes_a_cluster_whose_name_only_normalizes_alike(world, key):
     assert by_api(world.admin, f"cluster_name: Malmö\n{NODES}", **key).actions["malmo"] == "create"
     assert by_api(world.admin, f"cluster_name: Malmö\n{NODES}", **key).actions["malmo"] == "unchanged"
-    says(by_api(world.admin, f"cluster_name: Malmø\n{NODES}", **key).errors, (1, "would both be named 'malmo'"))
+    assert_problems(
+        by_api(world.admin, f"cluster_name: Malmø\n{NODES}", **key).errors, (1, "would both be named 'malmo'")
+    )
     assert by_api(world.admin, f"cluster_name: Malmø\n{NODES}", name="malmo", **key).actions["malmo"] == "unchanged"
 
 
@@ -21,12 +23,14 @@ def test_contexts_that_end_alike_are_not_one_cluster(world):
         return kubeconfig_text(f"https://{region}.invalid").replace("far", f"{region}:cluster/prod")
 
     assert by_api(world.admin, kubeconfig("north")).actions == {"prod": "create"}
-    says(by_api(world.admin, kubeconfig("south")).errors, (None, "would both be named 'prod'"))
+    assert_problems(by_api(world.admin, kubeconfig("south")).errors, (None, "would both be named 'prod'"))
     assert by_api(world.admin, kubeconfig("south"), name="south").actions == {"south": "create"}
 
 
 def test_an_option_that_the_file_does_not_use_is_refused(world, way):
-    says(way(world.admin, manifest("Project", "shop"), name="other").errors, (None, "only for a cluster.yml"))
+    assert_problems(
+        way(world.admin, manifest("Project", "shop"), name="other").errors, (None, "only for a cluster.yml")
+    )
     assert world.admin.get("projects/")["items"] == []
 
 

@@ -8,7 +8,7 @@ from clusters.models import Cluster
 from nodes.binaries import releases
 from tenancy.models import Project
 
-from .ways import sample, says
+from .helpers import assert_problems, sample
 
 KEY = "The SSH key must be supplied"
 
@@ -31,7 +31,7 @@ def test_a_cluster_yml_in_the_oldest_spelling_is_applied(world, way, key):
     text = sample("cluster-first-spelling.yml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == dict.fromkeys(("local", "north", "south"), "create")
-    says(preview.warnings, (3, KEY), (17, "hyperkube image is not used"))
+    assert_problems(preview.warnings, (3, KEY), (17, "hyperkube image is not used"))
     assert not Cluster.objects.exists()
 
     assert way(world.admin, text, **key).actions == preview.actions
@@ -56,7 +56,7 @@ def test_a_hand_edited_cluster_yml_is_applied(world, way, key):
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == dict.fromkeys(("office-main", "alpha", "beta.example.org"), "create")
     changes = [(3, "named 'office-main'"), (4, "the 1.32 release is used")]
-    says(preview.warnings, *changes, (6, KEY), (27, "no effect"), (32, "no effect"))
+    assert_problems(preview.warnings, *changes, (6, KEY), (27, "no effect"), (32, "no effect"))
 
     assert way(world.admin, text, **key).actions == preview.actions
     cluster, nodes = specs(world, "office-main")
@@ -78,7 +78,7 @@ def test_a_generated_cluster_yml_is_applied(world, way, key):
     text = sample("cluster-generated.yml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == {"local": "create", "192.0.2.30": "create"}
-    says(preview.warnings, (13, KEY), (28, "release's binaries"))
+    assert_problems(preview.warnings, (13, KEY), (28, "release's binaries"))
 
     assert way(world.admin, text, **key).actions == preview.actions
     cluster, nodes = specs(world, "local")
@@ -89,7 +89,7 @@ def test_a_generated_cluster_yml_is_applied(world, way, key):
 
 def test_all_mistakes_are_reported_at_once_with_their_lines(world, way):
     outcome = way(world.admin, sample("cluster-mistakes.yml"), dryRun=True)
-    says(
+    assert_problems(
         outcome.errors,
         (1, "1.30"),
         (3, "inside the cluster's pod range"),
@@ -120,7 +120,7 @@ def test_objects_of_other_systems_are_applied(world, way):
     text = sample("other-systems.yaml")
     preview = way(world.admin, text, dryRun=True)
     assert preview.actions == dict.fromkeys(("checkout", "retail", "harbour", "connectors"), "create")
-    says(preview.warnings, (21, "'harbour.connector' yet"), (21, "'inland.connector' yet"))
+    assert_problems(preview.warnings, (21, "'harbour.connector' yet"), (21, "'inland.connector' yet"))
     assert not Project.objects.exists()
 
     assert way(world.admin, text).actions == preview.actions

@@ -10,7 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from console.site.apply.sheet import table
 from nodes.inventory.models import Host, Location
 
-from .ways import sample
+from .helpers import sample
 
 CLEAN = sample("hosts.csv")
 HOSTS = [

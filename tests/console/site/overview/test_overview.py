@@ -8,7 +8,7 @@ from console.core.resource import status
 from console.core.values.conditions import Condition
 from console.site.overview import node_map, progress
 from nodes.models import Node, NodePool
-from tests.console.site.fleet import Fleet, fail, look
+from tests.support.imported_cluster import ImportedCluster, mark_failed, open_item_titles
 from tests.support.world import reconcile_due
 
 
@@ -25,7 +25,7 @@ def test_a_busy_cluster_stands_for_its_parts_and_a_stuck_one_is_not_in_progress(
 
     status.write(cluster, Condition("Provisioned", True), Condition("Ready", True))
     assert "/clusters/lab/nodes/control-1/" in dict(shown())
-    fail(Node.objects.get(), halted=False)
+    mark_failed(Node.objects.get(), halted=False)
     assert "/clusters/lab/nodes/control-1/" not in dict(shown())
 
 
@@ -33,9 +33,9 @@ def test_the_map_summarizes_large_and_healthy_clusters_and_draws_unhealthy_nodes
     monkeypatch.setattr(node_map, "MAX_CELLS", 3)
     monkeypatch.setattr(node_map, "MAX_CLUSTERS", 2)
     fleet.report("a", "b", "c", "d")
-    Fleet(world, "small").report("e")
-    Fleet(world, "sick").report("n10", "n9", Ready="False")
-    Fleet(world, "theirs", world.stranger).report("s", Ready="False")
+    ImportedCluster(world, "small").report("e")
+    ImportedCluster(world, "sick").report("n10", "n9", Ready="False")
+    ImportedCluster(world, "theirs", world.stranger).report("s", Ready="False")
 
     drawn = node_map.for_user(world.admin.user)
     assert [(group.phase, group.count) for group in drawn.totals] == [("NotReady", 2), ("Ready", 5)]
@@ -47,7 +47,7 @@ def test_the_map_summarizes_large_and_healthy_clusters_and_draws_unhealthy_nodes
 
 def test_the_overview_search_and_lists_take_as_many_queries_for_many_as_for_one(world, fleet):
     def queries():
-        look()
+        open_item_titles()
         counts = []
         for url in ("/", "/search/?q=a", "/attention/", "/nodes/"):
             with CaptureQueriesContext(connection) as captured:
@@ -59,6 +59,6 @@ def test_the_overview_search_and_lists_take_as_many_queries_for_many_as_for_one(
     world.admin.create("clusters/", "under-way", rkeConfig={})
     for_one = queries()
     for name in ("alpha", "gamma"):
-        Fleet(world, name).report("a1", "a2", Ready="False")
+        ImportedCluster(world, name).report("a1", "a2", Ready="False")
     world.admin.create("clusters/", "another", rkeConfig={})
     assert queries() == for_one

@@ -8,7 +8,7 @@ from werkzeug import Response
 
 from console.site.usage import graphs, history, kubelets, panels, sampler
 from console.site.usage.models import COARSE, FIGURES, FINE, UsageSample
-from tests.console.site.fleet import Fleet
+from tests.support.imported_cluster import ImportedCluster
 from tests.support.loopback import LoopbackService
 from tests.support.receivers import tls_for_localhost
 
@@ -42,7 +42,7 @@ def test_a_cluster_is_measured_once_a_step_and_silent_kubelets_are_counted(world
     context, authority = tls_for_localhost(tmp_path)
     with Kubelets(context) as served:
         connection = {"server": f"https://localhost:{served.port}", "ca": (tmp_path / authority).read_text()}
-        fleet = Fleet(world, person=world.root, **connection)
+        fleet = ImportedCluster(world, person=world.root, **connection)
         fleet.report("a", "b", "failing", "odd", "new")
         fleet.report("down", Ready="False")
         for _ in range(2):
@@ -57,7 +57,7 @@ def test_a_cluster_is_measured_once_a_step_and_silent_kubelets_are_counted(world
 
 
 def test_samples_are_summed_by_tenant_and_averaged_by_hour(world, fleet):
-    near, theirs = Fleet(world, "near"), Fleet(world, "theirs", world.stranger)
+    near, theirs = ImportedCluster(world, "near"), ImportedCluster(world, "theirs", world.stranger)
     hour = history.start_of(COARSE, timezone.now()) - timedelta(hours=2)
     for _ in range(2):
         history.store(hour, [sample(1, fleet), sample(10, near), sample(100, theirs)])

@@ -139,12 +139,12 @@ def test_a_cancelled_creation_waits_for_its_request_to_finish(cloud):
 
 
 def test_a_short_rate_limit_is_waited_out_and_a_lasting_one_is_a_retry(cloud):
-    cloud.fail("rate", times=api.THROTTLED_TRIES - 1)
+    cloud.fail("rate", times=api.MAX_RATE_LIMITED_ATTEMPTS - 1)
     assert "accepts" in cloud.bench.test()
-    cloud.fail("rate", times=api.THROTTLED_TRIES)
+    cloud.fail("rate", times=api.MAX_RATE_LIMITED_ATTEMPTS)
     with pytest.raises(Retry, match="is limiting requests: the provider's words"):
         cloud.bench.test()
-    assert len(cloud.provider.calls) == 2 * api.THROTTLED_TRIES
+    assert len(cloud.provider.calls) == 2 * api.MAX_RATE_LIMITED_ATTEMPTS
 
 
 def test_nothing_is_sent_before_the_time_that_the_provider_names(cloud):

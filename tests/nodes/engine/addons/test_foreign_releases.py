@@ -61,7 +61,7 @@ def as_in_first_release(installed, **columns):
 def after_restore():
     wake_all(Cluster.objects.all())
     run = loop.claim(Cluster, Cluster.objects.get().pk)
-    reconciler.install_again(run.obj, run)
+    reconciler.reinstall_after_restore(run.obj, run)
     Cluster.objects.update(lease=None, lease_until=None)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clusters.helm import charts
-from clusters.helm.installed import tidy
+from clusters.helm.installed import normalize_text
 from clusters.kube import kubeconfig
 from console.core.resource import status
 from nodes.models import AddOn
@@ -56,7 +56,7 @@ def test_a_manifest_is_read_however_it_was_saved():
     clean = manifests.split(MANIFEST)
     assert [each.kind for each in clean] == ["Boat", "CustomResourceDefinition"]
     for saved in ("\ufeff" + MANIFEST.replace("\n", "\r\n"), MANIFEST.replace("\n", "\r")):
-        assert manifests.split(tidy(saved)) == clean
+        assert manifests.split(normalize_text(saved)) == clean
 
 
 @pytest.mark.parametrize(

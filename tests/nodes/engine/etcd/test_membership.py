@@ -15,9 +15,8 @@ from clusters.pki import certificates as pki
 from console.core.resource import status
 from console.core.values.conditions import Condition
 from nodes.models import EtcdCluster, Node, NodePool
-from nodes.values.etcd.members import Member, Members
+from nodes.values.etcd.members import Member, Members, MemberState
 from nodes.values.etcd.policy import ControlNode, next_change
-from nodes.values.standing import Standing
 from tests.support.world import errors, reconcile_due
 
 POOL, NODES = "clusters/lab/nodepools/control/", "clusters/lab/nodes/"
@@ -38,11 +37,11 @@ def play(nodes, down, planned):
         yield change, Members(tuple(members))
         if change.verb in ("blocked", "wait"):
             return
-        after = {"join": Standing.SERVING, "retire": Standing.RETIRING, "leave": Standing.LEFT}[change.verb]
+        after = {"join": MemberState.SERVING, "retire": MemberState.RETIRING, "leave": MemberState.LEFT}[change.verb]
         nodes[change.node.name] = replace(change.node, standing=after)
 
 
-def control_node(name, standing=Standing.SERVING, **facts):
+def control_node(name, standing=MemberState.SERVING, **facts):
     return ControlNode(name, name, True, True, standing, **facts)
 
 
@@ -51,7 +50,7 @@ def changes_for(*arguments):
 
 
 def test_a_working_member_leaves_after_its_successor_has_joined_and_a_dead_one_before():
-    others = [control_node("b"), control_node("c"), control_node("d", Standing.WAITING)]
+    others = [control_node("b"), control_node("c"), control_node("d", MemberState.WAITING)]
     assert changes_for([control_node("a", is_leaving=True), *others], "", 3) == ["join d", "retire a", "leave a"]
     assert changes_for([control_node("a", is_leaving=True), *others[:2]], "", 3) == ["wait"]
     assert changes_for([control_node("a", is_leaving=True, is_up=False), *others], "a", 3) == [
@@ -65,7 +64,7 @@ def test_a_working_member_leaves_after_its_successor_has_joined_and_a_dead_one_b
 @given(st.lists(NODE_STATES, min_size=1, max_size=6), st.integers(0, 3))
 def test_no_order_of_failures_and_deletions_costs_the_quorum(old, newcomers):
     nodes = [control_node(f"old{n}", is_up=is_up, is_leaving=leaves) for n, (is_up, leaves) in enumerate(old)]
-    nodes += [control_node(f"new{n}", Standing.WAITING) for n in range(newcomers)]
+    nodes += [control_node(f"new{n}", MemberState.WAITING) for n in range(newcomers)]
     down, planned = {each.name for each in nodes if not each.is_up}, sum(not each.is_leaving for each in nodes)
     steps = list(play(nodes, down, max(planned, 1)))
     if len(down) * 2 >= len(old):
@@ -92,7 +91,7 @@ def three(world):
     reconcile_due(NodePool)
     status.write(Cluster.objects.get(), build_started=True)
     for node in Node.objects.all():
-        facts = {"standing": Standing.SERVING, "applied": {"kube-apiserver": ""}, "internal_address": node.name}
+        facts = {"standing": MemberState.SERVING, "applied": {"kube-apiserver": ""}, "internal_address": node.name}
         status.write(node, Condition("Ready", True), Condition("Saved", True), power="on", **facts)
     found = [asdict(Member(name, name, name, is_healthy=True)) for name in Node.objects.values_list("name", flat=True)]
     EtcdCluster.objects.update(members=found)

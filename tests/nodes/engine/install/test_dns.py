@@ -16,7 +16,7 @@ from console.core.values.conditions import Condition
 from nodes.engine.install import builtin_objects, cluster_objects, corefile, plan
 from nodes.engine.install.build import Build
 from nodes.engine.topology import loader
-from nodes.engine.topology.registry_route import Routes
+from nodes.engine.topology.loader import Routes
 from nodes.models import Node
 from tests.support.api_server import ADMIN_TOKEN
 from tests.support.built import built

@@ -8,7 +8,7 @@ from django.utils import timezone
 from console.core.outcomes import Wait
 from console.core.resource import status
 from console.core.values.conditions import Condition
-from nodes.drivers.base import TOO_FEW
+from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.engine.phases import machines
 from nodes.models import Node, NodePool
 from tests.support.world import reconcile_due
@@ -39,7 +39,7 @@ def test_the_first_machine_waits_a_few_seconds_for_the_second(pair, monkeypatch)
     ("conditions", "columns"),
     [
         ([SAVED], {}),
-        ([Condition("Initialized", None, TOO_FEW, "No host is free.")], {}),
+        ([Condition("Initialized", None, TOO_FEW_HOSTS, "No host is free.")], {}),
         ([], {"attempts": 1}),
         ([], {"halted": True}),
         ([], {"imported": True}),

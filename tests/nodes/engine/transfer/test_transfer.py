@@ -10,7 +10,7 @@ from lightkube.models.meta_v1 import ObjectMeta
 from lightkube.resources.core_v1 import Secret
 
 from clusters.kube import kubeconfig
-from clusters.kube.calls import call_api
+from clusters.kube.client import call_api
 from clusters.models import Cluster
 from console.core.reconcile import loop
 from console.core.reconcile.run import Run

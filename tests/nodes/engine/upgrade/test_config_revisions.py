@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from clusters.models import Cluster
-from clusters.values.addressing import settle
+from clusters.values.addressing import resolve
 from clusters.values.rke import RKEConfig
 from console.core.models import Event
 from console.core.outcomes import Wait
@@ -75,7 +75,9 @@ def unit_digests(revision):
     found = {}
     for version in ("1.32.3", "1.33.4", "1.34.3"):
         for origin, config in ((Origin(), {}), (Origin("upstream", "3.6.5", "1.12.1", "1.8.0"), TUNED)):
-            layout = Layout("uid", Release(version, origin), settle(RKEConfig(), None, []), "", keys, (control, worker))
+            layout = Layout(
+                "uid", Release(version, origin), resolve(RKEConfig(), None, []), "", keys, (control, worker)
+            )
             layout = layout.with_config(AppliedConfig(version=version, edition=revision, config=config))
             layout = replace(layout, virtual_address=IPv4Address("198.51.100.99") if config else None)
             for each in layout.hosts:

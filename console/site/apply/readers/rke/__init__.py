@@ -1,7 +1,7 @@
 """Reads RKE's cluster.yml, in all its historical spellings, as a cluster with its nodes and add-ons."""
 
 from clusters.models import Cluster
-from console.core.formats.outline import Item
+from console.core.formats.yaml_reader import Item
 from console.site.apply.documents import Document, Options, Position, Report, new_manifest
 from console.site.apply.readers.schema import Values, walk
 

@@ -55,7 +55,7 @@ class NodeDocument(Document):
         key = "internalAddress" if obj.custom_config.get("internalAddress") else "address"
         with suppress(ValueError):  # the address is a host name
             address = IPv4Network(obj.custom_config[key])
-            if overlapping := Addressing.of(obj.cluster.rke).range_over(address):
+            if overlapping := Addressing.of(obj.cluster.rke).overlapping_range(address):
                 message = f"{address[0]} is inside the cluster's {overlapping}. Give the cluster another range."
                 yield self.locate(Problem(f"{HOST}.{key}", message))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from console.core.formats.outline import Item
+from console.core.formats.yaml_reader import Item
 from console.site.apply.documents import Document, Options, Report
 from console.site.apply.readers import site
 from console.site.apply.readers.schema import Values, walk

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from console.core.formats.outline import Item
+from console.core.formats.yaml_reader import Item
 from console.core.resource import status
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Invalid, Problem, no_such

@@ -1,7 +1,7 @@
 """Clusters that another system builds. No worker runs, so nothing connects to one."""
 
 from nodes.models import CloudCredential
-from tests.console.site.apply.ways import by_api, by_command, manifest, says
+from tests.console.site.apply.helpers import assert_problems, by_api, by_command, manifest
 from tests.support.cluster_api_kinds import template
 from tests.support.gke import key_file
 from tests.support.world import kubeconfig_text
@@ -24,7 +24,7 @@ spec:
 
 
 def test_only_the_command_reads_a_google_key_from_its_path(world, tmp_path):
-    says(by_command(world.admin, GKE, tmp_path).errors, (9, "No such file"))
+    assert_problems(by_command(world.admin, GKE, tmp_path).errors, (9, "No such file"))
     (tmp_path / "key.json").write_text(key_file())
     assert any(line == 9 and "cloudCredentialName" in text for line, text in by_api(world.admin, GKE).errors)
 

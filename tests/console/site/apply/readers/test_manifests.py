@@ -5,7 +5,7 @@ import pytest
 from clusters.models import Cluster
 from console.core.models import Event, Tenant, User
 from tenancy.models import Project
-from tests.console.site.apply.ways import by_api, manifest, post, says
+from tests.console.site.apply.helpers import assert_problems, by_api, manifest, post
 from tests.support.world import PASSWORD, kubeconfig_text, new_key
 
 RANCHER, TKE = "management.cattle.io/v3", "business.tkestack.io/v1"
@@ -48,7 +48,7 @@ def test_nested_quotas_are_raised_or_lowered_in_one_file(world, limits):
 
 def test_one_error_rolls_back_the_whole_file(world, way):
     text, events = "".join(tree(8, 4, 5)), Event.objects.count()
-    says(way(world.admin, text).errors, (10, "free"))
+    assert_problems(way(world.admin, text).errors, (10, "free"))
     assert not (Project.objects.exists() or Cluster.objects.exists() or User.objects.filter(name="kim").exists())
     assert Event.objects.count() == events
 
@@ -60,7 +60,7 @@ def test_a_dry_run_wakes_no_worker(world, django_capture_on_commit_callbacks):
 
 
 def test_a_misspelt_dry_run_is_not_a_real_one(world):
-    says(by_api(world.admin, far(), dryrun="true").errors, (None, "Did you mean 'dryRun'?"))
+    assert_problems(by_api(world.admin, far(), dryrun="true").errors, (None, "Did you mean 'dryRun'?"))
     assert not Cluster.objects.exists()
 
 
@@ -145,7 +145,7 @@ status: null
     world.admin.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": new_key()})
     outcome = by_api(world.admin, text, sshCredential="ops")
     assert outcome.actions == dict.fromkeys(("web", "small", "cloud", "lab", "one"), "create")
-    says(outcome.warnings, (10, "belongs to the whole tenant"))
+    assert_problems(outcome.warnings, (10, "belongs to the whole tenant"))
     pool, template = (world.admin.get(each)["spec"] for each in ("clusters/lab/nodepools/web/", "nodetemplates/small/"))
     assert (pool["quantity"], pool["nodeTemplateName"], template["config"]["serverType"]) == (2, "small", "cx22")
     assert "hush" not in json.dumps(world.admin.get("cloudcredentials/cloud/"))
@@ -193,7 +193,7 @@ def test_tkestacks_objects_are_applied(world):
     ],
 )
 def test_a_fault_is_named_with_its_line(world, text, line, words):
-    says(by_api(world.admin, text).errors, (line, words))
+    assert_problems(by_api(world.admin, text).errors, (line, words))
 
 
 @pytest.mark.parametrize("value", ["*hush", "!hush x", "!hush!a x", "@hush", '"hush\\q"', "[hush", "&hush&"])
@@ -240,4 +240,4 @@ def test_a_superuser_applies_to_several_tenants(world):
     assert [action for _, action in by_api(world.root, text).items] == ["create"] * 3
     assert by_api(world.root, manifest("Project", "p"), tenant="other").actions == {"p": "create"}
     assert {each.tenant for each in Project.objects.all()} == set(Tenant.objects.all())
-    says(by_api(world.root, manifest("Project", "q", tenantID="new"), tenant="other").errors, (7, "differs"))
+    assert_problems(by_api(world.root, manifest("Project", "q", tenantID="new"), tenant="other").errors, (7, "differs"))

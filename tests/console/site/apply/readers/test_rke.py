@@ -12,7 +12,7 @@ from console.site.apply.readers import detect
 from console.site.apply.readers.rke.keys import TOP
 from console.site.apply.readers.schema import Section
 from nodes.models import AddOn, Node
-from tests.console.site.apply.ways import by_api, by_command, post, sample, says
+from tests.console.site.apply.helpers import assert_problems, by_api, by_command, post, sample
 from tests.support.foreign import public
 from tests.support.world import new_key
 
@@ -102,7 +102,7 @@ addons: |-
 """
     outcome = by_api(world.admin, text, **key)
     assert list(outcome.actions) == ["prod", "192.0.2.1", "ingress", "metrics-server", "addons", "dashboard"]
-    says(outcome.warnings, (11, "Traefik"))
+    assert_problems(outcome.warnings, (11, "Traefik"))
     config = world.admin.get("clusters/prod/")["spec"]["rkeConfig"]
     api, strategy = config["services"]["kubeAPI"], config["upgradeStrategy"]
     assert api["sans"] == ["api.example.org", "192.0.2.200"]
@@ -163,7 +163,7 @@ def test_the_formatting_of_a_file_makes_no_difference(world, key, saved):
 def test_a_warning_has_its_line(world, key, added, line, words):
     outcome = by_api(world.admin, NODE + added, dryRun=True, **key)
     assert outcome.errors == []
-    says(outcome.warnings, (line, words))
+    assert_problems(outcome.warnings, (line, words))
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_a_warning_has_its_line(world, key, added, line, words):
 )
 @pytest.mark.slow
 def test_an_error_has_its_line(world, key, added, line, words):
-    says(by_api(world.admin, NODE + added, **key).errors, (line, words))
+    assert_problems(by_api(world.admin, NODE + added, **key).errors, (line, words))
     assert not Cluster.objects.exists()
 
 
@@ -211,7 +211,7 @@ def test_a_host_that_is_added_is_a_node_and_one_that_is_dropped_stays(world, key
     by_api(world.admin, NODE, **key)
     actions = by_api(world.admin, NODE + SECOND, **key).actions
     assert actions == {"local": "unchanged", "192.0.2.1": "unchanged", "192.0.2.2": "create"}
-    says(by_api(world.admin, NODE).warnings, (None, "'192.0.2.2' is not in the file, and stays"))
+    assert_problems(by_api(world.admin, NODE).warnings, (None, "'192.0.2.2' is not in the file, and stays"))
     assert [node.deleted_at for node in Node.objects.all()] == [None, None]
 
 
@@ -222,16 +222,16 @@ def test_a_file_keeps_the_settings_that_it_cannot_express(world, key):
 
 
 def test_without_a_key_only_a_dry_run_passes(world):
-    says(by_api(world.admin, NODE).errors, (1, "SSH key must be supplied"))
-    says(by_api(world.admin, NODE, sshCredential="gone").errors, (None, "no credential"))
+    assert_problems(by_api(world.admin, NODE).errors, (1, "SSH key must be supplied"))
+    assert_problems(by_api(world.admin, NODE, sshCredential="gone").errors, (None, "no credential"))
 
 
 def test_only_the_command_opens_the_files_that_are_named(world, tmp_path):
     (tmp_path / "key").write_text(private := new_key())
     (tmp_path / "greeting.yaml").write_text(CONFIG_MAP)
     text = f"{NODE}ssh_key_path: {tmp_path}/key\naddons_include: [greeting.yaml]\n"
-    says(by_api(world.root, text).errors, (5, "Only `apply` on the command line opens files"))
-    says(by_command(world.admin, text.replace("/key", "/lost"), tmp_path).errors, (5, "No such file"))
+    assert_problems(by_api(world.root, text).errors, (5, "Only `apply` on the command line opens files"))
+    assert_problems(by_command(world.admin, text.replace("/key", "/lost"), tmp_path).errors, (5, "No such file"))
 
     assert list(by_command(world.admin, text, tmp_path).actions) == ["local", "192.0.2.1", "greeting"]
     assert public(unpack(Node.objects.get().host_secrets)["sshKey"]) == public(private)

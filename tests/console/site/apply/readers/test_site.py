@@ -2,7 +2,7 @@
 
 from console.core.formats import yaml
 from nodes.inventory.models import Group, Host
-from tests.console.site.apply.ways import by_api, manifest, sample, says
+from tests.console.site.apply.helpers import assert_problems, by_api, manifest, sample
 
 NAMES = ("rack-1", "r1-02", "r1-01", "shops", "north")
 
@@ -52,7 +52,7 @@ def test_a_version_guards_against_a_change_made_meanwhile(world):
     by_api(world.admin, site("Location", "north", version="1718000000000000000"))
     assert by_api(world.admin, site("Location", "north", version="1", tags={"a": "b"})).actions == {"north": "update"}
     stale = by_api(world.admin, site("Location", "north", version="1", tags={"a": "c"}))
-    says(stale.errors, (4, "has changed since you read it"))
+    assert_problems(stale.errors, (4, "has changed since you read it"))
     assert world.admin.get("locations/north/")["status"]["version"] == "2"
 
 
@@ -60,7 +60,9 @@ def test_a_name_and_its_references_are_normalized_alike(world):
     text = site("Location", "Moc Location") + site("Node", "HV01.Corp.invalid", location="Moc Location")
     outcome = by_api(world.admin, text + "properties: {fqdn: HV01.Corp.invalid}\n" + site("ControlPlane", "agent"))
     assert outcome.actions == {"moc-location": "create", "hv01.corp.invalid": "create"}
-    says(outcome.warnings, (4, "'moc-location' here"), (9, "'moc-location' here"), (13, "ControlPlane is left out"))
+    assert_problems(
+        outcome.warnings, (4, "'moc-location' here"), (9, "'moc-location' here"), (13, "ControlPlane is left out")
+    )
 
 
 def test_every_fault_is_named_with_its_line(world):
@@ -70,7 +72,7 @@ def test_every_fault_is_named_with_its_line(world):
     text += site(
         "Cluster", "e", location="north", nodes=[{"name": "f", "properties": {"fqdn": "f.invalid", "port": "x"}}]
     )
-    says(
+    assert_problems(
         by_api(world.admin, text).errors,
         (10, "Put it under properties"),
         (15, "no location named 'nroth'"),
@@ -106,4 +108,4 @@ def test_a_later_file_cannot_overwrite_a_host_whose_name_only_normalizes_alike(w
 
     assert by_api(world.admin, site("Location", "north") + host("Köln-1")).actions["koln-1"] == "create"
     assert by_api(world.admin, host("Köln-1")).actions == {"koln-1": "unchanged"}
-    says(by_api(world.admin, host("Køln-1")).errors, (4, "would both be named 'koln-1'"))
+    assert_problems(by_api(world.admin, host("Køln-1")).errors, (4, "would both be named 'koln-1'"))

@@ -10,7 +10,7 @@ from clusters.models import Cluster
 from console.core.formats import yaml
 from console.core.values.secrets import unpack
 from nodes.models import NodeTemplate
-from tests.console.site.apply.ways import by_api, post, sample, says
+from tests.console.site.apply.helpers import assert_problems, by_api, post, sample
 from tests.support.cluster_api_kinds import template
 from tests.support.world import errors, kubeconfig_text
 
@@ -91,7 +91,7 @@ def test_a_change_keeps_other_settings_and_pools_that_are_not_in_the_file(world)
     changed = re.sub(r".*(LoadBalancer|loadBalancerVip).*\n", "", FILE.replace("replicas: 4", "replicas: 5"))
     outcome = by_api(world.admin, changed)
     assert [name for name, action in outcome.items if action != "unchanged"] == ["worker"]
-    says(outcome.warnings, (20, "The pool 'balancer' is not in the file, and stays"))
+    assert_problems(outcome.warnings, (20, "The pool 'balancer' is not in the file, and stays"))
     assert Cluster.objects.get().rke.strategy.max_unavailable == "2"
 
 

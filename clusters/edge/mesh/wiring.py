@@ -4,14 +4,16 @@ from typing import Any
 
 from django.db.models.signals import post_save
 
-from clusters.edge import credentials, reconciler
 from clusters.edge.models import Certificate, Community, EdgeCluster
+from clusters.edge.pki import credentials
 from clusters.models import Cluster
 from console.core.models import User
 from console.core.reconcile import loop
 from console.core.resource import deletion, status, writes
 from console.core.resource.durable import Durable
 from console.core.resource.queue import wake_all
+
+from . import reconciler
 
 #: The Cluster columns that affect its EdgeCluster. `node_count` changes when an imported node is added or removed.
 WATCHED_COLUMNS = frozenset({"phase", "node_count", "custody", "rke_config", "aks_config", "gke_config"})
@@ -20,7 +22,7 @@ WATCHED_COLUMNS = frozenset({"phase", "node_count", "custody", "rke_config", "ak
 _wake = Durable("wake-edge-cluster", lambda uid: wake_all(EdgeCluster.objects.filter(cluster_id=uid)))
 
 
-def wake_for(cluster_uid: object) -> None:
+def wake_edge_cluster(cluster_uid: object) -> None:
     """Wake the cluster's entry after the commit, since the caller holds rows that an edit locks in the other order."""
     if EdgeCluster.objects.filter(cluster_id=str(cluster_uid)).exists():
         _wake.after_commit(str(cluster_uid))
@@ -28,7 +30,7 @@ def wake_for(cluster_uid: object) -> None:
 
 def _on_cluster(instance: Cluster, update_fields: frozenset[str] | None, **_: Any) -> None:
     if WATCHED_COLUMNS & (update_fields or set()):
-        wake_for(instance.pk)
+        wake_edge_cluster(instance.pk)
 
 
 def _on_edge_cluster(obj: EdgeCluster, before: EdgeCluster | None, **_: Any) -> None:
@@ -42,7 +44,7 @@ def _on_community(obj: Community, **_: Any) -> None:
 
 
 def _on_dropping(obj: EdgeCluster, actor: User | None, **_: Any) -> None:
-    credentials.withdraw(obj, Certificate.objects.filter(edge_cluster=obj), actor)
+    credentials.revoke_certificates(obj, Certificate.objects.filter(edge_cluster=obj), actor)
     _update_unknown_members(obj, is_deleted=True)
 
 

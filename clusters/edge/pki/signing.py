@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from clusters.edge.endpoints import COUNTRY, ORGANIZATION
+from clusters.edge.values.endpoints import COUNTRY, ORGANIZATION
 from clusters.pki import certificates
 
 AUTHORITY_BITS = 3072
@@ -36,7 +36,7 @@ def subject(common_name: str, organization: str = ORGANIZATION) -> x509.Name:
 def sign(
     authority: certificates.KeyPair, name: x509.Name, key: certificates.PublicKey, hosts: Sequence[str], days: int
 ) -> x509.Certificate:
-    issuer, signer = load(authority.certificate), certificates.load_signer(authority.key)
+    issuer, signer = load_certificate(authority.certificate), certificates.load_signer(authority.key)
     days = min(days, (issuer.not_valid_after_utc - datetime.now(UTC)).days)
     uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
     builder = (
@@ -57,7 +57,9 @@ def revocation_list(authority: certificates.KeyPair, revoked: Iterable[tuple[str
     number = _load_list(previous).extensions.get_extension_for_class(x509.CRLNumber).value.crl_number if previous else 0
     entries = [x509.RevokedCertificateBuilder(int(serial, 16), moment).build() for serial, moment in revoked]
     builder = (
-        x509.CertificateRevocationListBuilder(load(authority.certificate).subject, revoked_certificates=entries)
+        x509.CertificateRevocationListBuilder(
+            load_certificate(authority.certificate).subject, revoked_certificates=entries
+        )
         .last_update(now - certificates.BACKDATE)
         .next_update(now + REVOCATION_LIST_LIFETIME)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
@@ -71,7 +73,7 @@ def needs_renewal(revocation_list: str) -> bool:
     return not expires_at or expires_at - datetime.now(UTC) < REVOCATION_LIST_LIFETIME / 2
 
 
-def load(pem: str) -> x509.Certificate:
+def load_certificate(pem: str) -> x509.Certificate:
     return x509.load_pem_x509_certificate(pem.encode())
 
 

@@ -87,7 +87,7 @@ def _record_change(node: Node, observed: Observation) -> None:
         Event.record(node.cluster, "LoadBalancerActive", message)
     elif observed.state == "Down":
         Event.record(node.cluster, "LoadBalancerDown", f"{node} is down. {observed.cause}", warning=True)
-    publish.touched(node.cluster)
+    publish.refresh_page(node.cluster)
     _wake_peers(node)
 
 

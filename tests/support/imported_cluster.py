@@ -17,7 +17,7 @@ CAPACITY = {"cpu": "4", "memory": "8Gi", "pods": "110"}
 SILENT = "Kubelet stopped posting node status."
 
 
-class Fleet:
+class ImportedCluster:
     def __init__(self, world, name="far", person=None, **kubeconfig):
         created = (person or world.admin).create(
             "clusters/", name, importedConfig={"kubeconfig": kubeconfig_text(**kubeconfig)}
@@ -46,11 +46,11 @@ class Fleet:
         status.write(self.cluster, Condition("Ready", True))
 
 
-def fail(obj, message="It broke.", halted=True):
+def mark_failed(obj, message="It broke.", halted=True):
     status.write(obj, Condition(RECONCILED, False, "Broken", message), halted=halted)
 
 
-def look():
+def open_item_titles():
     """Runs the checks as if every problem had outlasted its delay, and returns the titles of the open items."""
     sync.update()
     AttentionItem.objects.filter(raised_at=None).update(noticed_at=timezone.now() - timedelta(hours=1))

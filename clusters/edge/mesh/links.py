@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from django.utils import timezone
 
-from clusters.edge import credentials, signing
-from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.mesh.graph import Link, Mesh
 from clusters.edge.models import Certificate, EdgeCluster
+from clusters.edge.pki import credentials, signing
+from clusters.edge.values.endpoints import TunnelEndpoint
 from clusters.pki import certificates
 from console.core.reconcile.run import Run
 
@@ -56,7 +56,7 @@ def revocation_list(edge_cluster: EdgeCluster) -> str:
 def is_current(edge_cluster: EdgeCluster, certificate_pem: str) -> bool:
     """Whether the certificate is this cluster's, is valid, and is not yet due for renewal."""
     try:
-        fingerprint = signing.fingerprint(signing.load(certificate_pem))
+        fingerprint = signing.fingerprint(signing.load_certificate(certificate_pem))
     except ValueError:
         return False
     record = Certificate.objects.valid().filter(edge_cluster=edge_cluster, fingerprint=fingerprint).first()

@@ -8,7 +8,7 @@ import pytest
 from cryptography import x509
 
 from clusters.pki import certificates
-from clusters.values.addressing import settle
+from clusters.values.addressing import resolve
 from clusters.values.rke import RKEConfig
 from console.core.outcomes import Failed
 from nodes.binaries.releases import Origin, Release
@@ -25,7 +25,7 @@ from tests.support.engine import FACTS, REPORT, host
 @pytest.fixture
 def layout():
     hosts = (host(1, "e"), host(2, "c"), host(3, "cw"), host(4, "w"))
-    return Layout("uid", Release("1.34.3"), settle(RKEConfig(), None, []), "", ClusterKeys.generate(), hosts)
+    return Layout("uid", Release("1.34.3"), resolve(RKEConfig(), None, []), "", ClusterKeys.generate(), hosts)
 
 
 def changes(before, after):
@@ -110,7 +110,7 @@ def test_a_cluster_from_before_sources_and_runtime_settings_restarts_no_server()
     stored = {"authorities": dict.fromkeys(AUTHORITIES, pair), "service_account_key": "s", "encryption_key": "e"}
     keys = ClusterKeys.model_validate({**stored, "console": pair})
     old = replace(host(1, "ecw"), facts=facts.Facts(**FACTS.model_dump(exclude={"architecture", "cni_folder"})))
-    layout = Layout("uid", Release("1.34.3", keys.origin), settle(RKEConfig(), None, []), "", keys, (old,))
+    layout = Layout("uid", Release("1.34.3", keys.origin), resolve(RKEConfig(), None, []), "", keys, (old,))
     digests = plan.for_host(layout, old, {}).pending | {"add-ons": plan.add_ons_digest(layout)}
     recorded = {
         "etcd": "f7e69b71",

@@ -19,10 +19,12 @@ MAX_DEPTH = 40
 CHARACTERS_PER_VALUE = 100
 UNFILLED = "This is a template that has not been filled in. Give what comes out of it instead."
 #: Placeholders as Windows and sed scripts write them. %C3%A9 is no placeholder, but part of a URL.
-WORD_BLANK = r"%[A-Za-z_]\w*%(?![0-9A-Fa-f]{2})|@[A-Z][A-Z0-9_]*@|\b__[A-Z][A-Z0-9_]*__\b"
-TEMPLATE_MARK = re.compile(rf"\{{\{{|\{{%|[$%]\{{|<%|{WORD_BLANK}")
+WORD_PLACEHOLDER = r"%[A-Za-z_]\w*%(?![0-9A-Fa-f]{2})|@[A-Z][A-Z0-9_]*@|\b__[A-Z][A-Z0-9_]*__\b"
+TEMPLATE_MARK = re.compile(rf"\{{\{{|\{{%|[$%]\{{|<%|{WORD_PLACEHOLDER}")
 #: Only these placeholders are quoted in an error. A looser match could be part of a secret.
-_NAMED_PLACEHOLDER = re.compile(rf"\{{\{{ *[\w.]+ *\}}\}}|\$\{{[\w.]+\}}|^\$[A-Za-z_]\w*$|^<[-\w .]+>$|{WORD_BLANK}")
+_NAMED_PLACEHOLDER = re.compile(
+    rf"\{{\{{ *[\w.]+ *\}}\}}|\$\{{[\w.]+\}}|^\$[A-Za-z_]\w*$|^<[-\w .]+>$|{WORD_PLACEHOLDER}"
+)
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_TAG + name for name in ("str", "int", "float", "timestamp", "binary", "value"))}
@@ -40,7 +42,7 @@ _COMMON_MISTAKES = {
 _ONLY_JSON = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|[\x7f-\x9f\u2028\u2029\ufffe\uffff]", re.I)
 
 
-def unfilled(text: str) -> str:
+def placeholder_error(text: str) -> str:
     """Return the error message for an unrendered template. It names the placeholder, if that has a name."""
     placeholder = _NAMED_PLACEHOLDER.search(text[:500])
     return f"{UNFILLED} The blank is {placeholder[0][:80]}." if placeholder else UNFILLED
@@ -73,7 +75,8 @@ class Item:
         return pairs.get(key) or next((item for name, item in pairs.items() if name.lower() == key.lower()), None)
 
     def text(self, key: str) -> str:
-        return item.value.strip() if (item := self.get(key)) and isinstance(item.value, str) else ""
+        item = self.get(key)
+        return item.value.strip() if item and isinstance(item.value, str) else ""
 
     def line_of(self, path: str) -> int:
         """Return the line of the longest prefix of a dotted path that exists. A key may itself contain dots."""
@@ -146,7 +149,8 @@ class Reader:
     def _alias(self, anchor: str, line: int, depth: int) -> Item:
         if anchor not in self._anchors:
             raise self._error("This is not valid YAML: an alias comes before its anchor, or has none.", line)
-        if (item := self._anchors[anchor]) is None:  # the alias is inside its own anchor
+        item = self._anchors[anchor]
+        if item is None:  # the alias is inside its own anchor
             raise self._too_deep()
         self._count(item.size, depth + item.height - 1)
         return replace(item, line=line)
@@ -158,7 +162,7 @@ class Reader:
             if isinstance(key.value, list | dict):  # YAML reads `{{ name }}` as such a key
                 if isinstance(key.value, list):
                     raise self._error("This is not valid YAML: a key is a list.", key.line)
-                raise self._error(unfilled("{{ " + " ".join(key.value) + " }}"), key.line)
+                raise self._error(placeholder_error("{{ " + " ".join(key.value) + " }}"), key.line)
             if key.is_bare and key.value == "<<":
                 for source in item.value if isinstance(item.value, list) else [item]:
                     if not isinstance(source.value, dict):
@@ -191,7 +195,7 @@ class Reader:
         lines, number = text.split("\n"), error.problem_mark.line
         for index in (number, *([error.context_mark.line] if error.context_mark else ())):
             if TEMPLATE_MARK.search(text_of_line := "".join(lines[index : index + 1])):
-                return self._error(unfilled(text_of_line), self._offset + index + 1)
+                return self._error(placeholder_error(text_of_line), self._offset + index + 1)
         for index in (number, number - 1):  # the parser often fails only on the next line
             for pattern, cause in _COMMON_MISTAKES.items():
                 if re.match(pattern, "".join(lines[index : index + 1])):

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from clusters.edge import credentials, links
-from clusters.edge.endpoints import CONNECTOR
 from clusters.edge.models import Certificate, EdgeCluster
 from clusters.edge.models.clusters import DESCRIBED, REPORTING
-from clusters.edge.survey import LABELS, derive
+from clusters.edge.pki import credentials
+from clusters.edge.values.derived import LABELS, derive
+from clusters.edge.values.endpoints import CONNECTOR
 from clusters.models import Cluster
 from console.core.models import Event
 from console.core.outcomes import Wait
@@ -16,6 +16,8 @@ from console.core.reconcile.run import Run
 from console.core.resource import deletion, writes
 from console.core.resource.deletion import Finalizer
 from console.core.values.conditions import Condition
+
+from . import links
 
 SILENT_AFTER = timedelta(minutes=3)
 #: Changes wake the reconciler. This interval is the fallback, and how often certificates are checked for renewal.
@@ -47,7 +49,7 @@ def _refresh_derived(edge_cluster: EdgeCluster, cluster: Cluster, run: Run) -> N
                 edge_cluster.cidrs, edge_cluster.endpoints = saved.cidrs, saved.endpoints
     if edge_cluster.uses_engine:
         own = Certificate.objects.filter(edge_cluster=edge_cluster)
-        credentials.withdraw(
+        credentials.revoke_certificates(
             edge_cluster, own.exclude(name__in=[endpoint.name for endpoint in edge_cluster.tunnel_endpoints])
         )
 
@@ -94,14 +96,14 @@ def _reporting_conditions(edge_cluster: EdgeCluster) -> tuple[list[Condition], f
 
 
 def _take_down(edge_cluster: EdgeCluster, run: Run) -> None:
-    credentials.withdraw(edge_cluster, Certificate.objects.filter(edge_cluster=edge_cluster))
+    credentials.revoke_certificates(edge_cluster, Certificate.objects.filter(edge_cluster=edge_cluster))
     for install in links.installers:
         install(edge_cluster, run)
 
 
 def _leave_mesh(cluster: Cluster, run: Run) -> None:
     """Delete the cluster's edge cluster. The wait is limited, since its hosts are about to be removed anyway."""
-    with writes.exclusively(cluster):
+    with writes.tenant_lock(cluster):
         entry = EdgeCluster.objects.for_display().filter(cluster=cluster).first()
         if not entry:
             return

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any
 
-from clusters.edge.endpoints import (
+from clusters.edge.values import addresses
+from clusters.models import Cluster
+from clusters.values.addressing import Addressing
+from console.core.models import User
+
+from .endpoints import (
     CLIENT_NAME,
     CONNECTOR,
     CONNECTOR_NAME,
@@ -16,10 +21,6 @@ from clusters.edge.endpoints import (
     identity_of,
     is_name_in,
 )
-from clusters.edge.values import addresses
-from clusters.models import Cluster
-from clusters.values.addressing import Addressing
-from console.core.models import User
 
 #: The node label that gives each role, whatever its value. A node with both is a connector.
 LABELS = {CONNECTOR: "node-role.kubernetes.io/connector", EDGE_NODE: "node-role.kubernetes.io/edge"}
@@ -28,7 +29,7 @@ HOSTED_RANGES = {"aks_config": ("podCidr", "serviceCidr"), "gke_config": ("clust
 
 
 @dataclass(frozen=True)
-class SurveyedNode:
+class MeshNode:
     name: str
     #: One of the endpoint types, or empty.
     role: str
@@ -44,7 +45,7 @@ class NodeSource:
     """Gives the mesh access to nodes, which belong to a higher app. That app appends one to `sources` at startup."""
 
     #: Lists the cluster's nodes. It is called during admission, so it may only read the database.
-    read: Callable[[Cluster], Iterable[SurveyedNode]]
+    read: Callable[[Cluster], Iterable[MeshNode]]
     #: Sets or clears a named node's role for a user. Raises Conflict if the role's label comes from elsewhere.
     mark: Callable[[User, Cluster, str, str], None]
 
@@ -52,7 +53,7 @@ class NodeSource:
 sources: list[NodeSource] = []
 
 
-def nodes_of(cluster: Cluster) -> list[SurveyedNode]:
+def nodes_of(cluster: Cluster) -> list[MeshNode]:
     return [node for source in sources for node in source.read(cluster)]
 
 
@@ -87,12 +88,12 @@ def derive(cluster: Cluster, name: str, entered_cidrs: list[str]) -> Derived:
     )
 
 
-def _has_usable_name(cluster: str, node: SurveyedNode) -> bool:
+def _has_usable_name(cluster: str, node: MeshNode) -> bool:
     return node.name not in (CONNECTOR_NAME, CLIENT_NAME) and is_name_in(cluster, f"{cluster}.{node.name}")
 
 
 def _endpoint(
-    name: str, type: str, gateways: Sequence[SurveyedNode], behind: Sequence[SurveyedNode], subnets: Iterable[str]
+    name: str, type: str, gateways: Sequence[MeshNode], behind: Sequence[MeshNode], subnets: Iterable[str]
 ) -> TunnelEndpoint:
     return TunnelEndpoint(
         name,
@@ -112,7 +113,7 @@ def _hosted_ranges(cluster: Cluster) -> list[str]:
     return list(_valid(addresses.parse_range, ranges))
 
 
-def _subtract_edge_nodes(cidrs: list[str], edge_nodes: Sequence[SurveyedNode]) -> list[str]:
+def _subtract_edge_nodes(cidrs: list[str], edge_nodes: Sequence[MeshNode]) -> list[str]:
     networks: list[Any] = [ip_network(cidr) for cidr in cidrs]
     pod_ranges = [cidr for node in edge_nodes for cidr in node.pod_ranges]
     for hole in map(ip_network, _valid(addresses.parse_range, pod_ranges)):

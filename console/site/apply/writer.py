@@ -14,10 +14,10 @@ from rest_framework.exceptions import ValidationError
 
 from console.core import kinds
 from console.core.api.errors import flatten
-from console.core.api.serializers import API_VERSION, Part, as_typed
+from console.core.api.serializers import API_VERSION, StrictSerializer, scalars_as_text
 from console.core.db.locks import LongTransaction
 from console.core.models import Resource, Token, User
-from console.core.models.preconditions import Preconditions
+from console.core.models.resource import Preconditions
 from console.core.resource import writes
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Conflict, Invalid, Problem, capped
@@ -136,7 +136,7 @@ class Writer:
             raise Invalid(*problems)
         before = serializer.writable(current)
         merged = _overlay(serializer, before, desired)
-        is_same = as_typed(merged) == as_typed(before)  # then the user needs no right to change it
+        is_same = scalars_as_text(merged) == scalars_as_text(before)  # then the user needs no right to change it
         obj = current if is_same else serializer.write(self.actor, current, lambda locked: merged)
         if current.created_at >= self.started:  # it was created along with another object of this file
             return Applied("create", obj, serializer.to_representation(obj), None)
@@ -156,12 +156,12 @@ def _new(document: Document, siblings: Siblings) -> Resource:
     return obj
 
 
-def _overlay(part: Part, current: dict[str, Any], desired: dict[str, Any]) -> dict[str, Any]:
+def _overlay(part: StrictSerializer, current: dict[str, Any], desired: dict[str, Any]) -> dict[str, Any]:
     """Replaces each given field whole, and keeps the others. Read-only fields are skipped."""
     merged = dict(current)
     for name, value in desired.items():
         field = part.fields.get(name)
-        if isinstance(field, Part) and isinstance(value, dict):
+        if isinstance(field, StrictSerializer) and isinstance(value, dict):
             merged[name] = _overlay(field, current.get(name) or {}, value)
         elif not (field and field.read_only):
             merged[name] = value

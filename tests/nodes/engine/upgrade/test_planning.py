@@ -13,14 +13,14 @@ from console.core.models import Event
 from console.core.resource import status
 from console.core.values.conditions import Condition
 from nodes.binaries.releases import Origin, Release
-from nodes.drain import rehearsal
+from nodes.drain import dry_run
 from nodes.engine import components
 from nodes.engine.topology import loader
-from nodes.engine.topology.registry_route import Routes
+from nodes.engine.topology.loader import Routes
 from nodes.engine.upgrade import planning
 from nodes.models import Node, NodePool
 from nodes.values.configurations import AppliedConfigs
-from nodes.values.drain.options import BY_HAND
+from nodes.values.drain.options import MANUAL_DEFAULTS
 from tests.support.built import built
 from tests.support.engine import CLUSTER, advance, plan, steps
 from tests.support.forms import submit
@@ -272,7 +272,8 @@ def test_a_dry_run_names_every_pod_and_disruption_budget_that_would_block():
 
     def found(has_room):
         return [
-            (each.pod, each.budget) for each in rehearsal.blockers(pods, budgets, {"a": BY_HAND}, (), has_room=has_room)
+            (each.pod, each.budget)
+            for each in dry_run.blockers_of_batch(pods, budgets, {"a": MANUAL_DEFAULTS}, (), has_room=has_room)
         ]
 
     blocked = [("n/bare", ""), ("n/scratch", ""), ("n/tight", "n/tight"), ("n/twice", "n/loose"), ("n/twice", "n/tier")]

@@ -18,7 +18,15 @@ from console.core.values.conditions import Condition
 from nodes.models import Node, NodePool
 from nodes.values.scheduling import metadata
 from tests.support.api_server import ADMIN_TOKEN, POWERLESS_TOKEN
-from tests.support.objects import EMPTY_DIR, budget_object, node_object, pod_names, pod_object, run_pod, settle
+from tests.support.objects import (
+    EMPTY_DIR,
+    mark_pod_running,
+    node_object,
+    pdb_object,
+    pod_names,
+    pod_object,
+    sync_nodes,
+)
 from tests.support.waiting import free_port
 from tests.support.world import conditions, reconcile_due
 
@@ -60,7 +68,7 @@ def kubectl(api_server, raw):
 def imported(world, api_server, kubectl):
     world.root.create("clusters/", "lab", importedConfig={"kubeconfig": api_server.kubeconfig()})
     kubectl.create(node_object("web-1"))
-    settle(kubectl)
+    sync_nodes(kubectl)
     return world.root
 
 
@@ -72,7 +80,7 @@ def pooled(world, api_server, kubectl):
     connect(api_server)
     Node.objects.update(pod_cidr="10.42.0.0/24", due_at=None)
     kubectl.create(node_object("web-1"))
-    settle(kubectl)
+    sync_nodes(kubectl)
     return world.root
 
 
@@ -104,8 +112,8 @@ def one_pass_each():
 
 
 def add_pod_with_budget(kubectl):
-    kubectl.create(pod_object("db", "web-1"), budget_object("keep-db", pod="db"))
-    run_pod(kubectl, "db")
+    kubectl.create(pod_object("db", "web-1"), pdb_object("keep-db", pod="db"))
+    mark_pod_running(kubectl, "db")
 
 
 def delete_node(person):
@@ -120,7 +128,7 @@ def test_each_kind_of_pod_with_each_option_on_and_off_ends_as_with_kubectl(impor
     template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "c", "image": "none"}]}}
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
     agent = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": spec}
-    kubectl.create(agent, budget_object("keep", guarded="yes"))
+    kubectl.create(agent, pdb_object("keep", guarded="yes"))
     exhausted = {"observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1}
     kubectl("patch", "pdb", "keep", "--subresource=status", "-p", json.dumps({"status": exhausted}))
 
@@ -141,7 +149,7 @@ def test_each_kind_of_pod_with_each_option_on_and_off_ends_as_with_kubectl(impor
     cases = list(itertools.product(range(len(choices)), KINDS))
     for side, case in itertools.product(("ours", "theirs"), cases):
         add(side, *case)
-    settle(kubectl)
+    sync_nodes(kubectl)
     with ThreadPoolExecutor(len(choices)) as threads:
         reports = threads.map(drain_with_kubectl, range(len(choices)))
         for number, options in enumerate(choices):
@@ -179,7 +187,7 @@ def test_cordon_and_uncordon_are_commands_that_are_cleared_after_use(imported, k
     reconcile_due(Node)
     assert "unschedulable" not in kubectl.get("node", "web-1")["spec"]
     kubectl("cordon", "web-1")
-    settle(kubectl)
+    sync_nodes(kubectl)
     assert imported.get(NODE)["status"]["phase"] == "Cordoned"
 
 
@@ -197,7 +205,7 @@ def test_a_drain_sends_its_grace_period_and_waits_without_a_worker(imported, kub
     next_pass()
     assert (imported.get(NODE)["status"]["phase"], pod_names(kubectl)) == ("Drained", {"slow"})
     kubectl("uncordon", "web-1")
-    settle(kubectl)
+    sync_nodes(kubectl)
     assert "Drained" not in conditions(imported.get(NODE))
 
 
@@ -250,19 +258,19 @@ def test_only_owned_keys_are_set_restored_and_removed(imported, kubectl):
 
     taint = {"key": "gpu", "value": "a100", "effect": "NoSchedule"}
     imported.patch(NODE, desiredNodeLabels={"a": "1"}, desiredNodeAnnotations={"b": "é"}, desiredNodeTaints=[taint])
-    settle(kubectl)
+    sync_nodes(kubectl)
     kubectl("label", "node", "web-1", "theirs=1", "a=2", "--overwrite")
     kubectl("annotate", "node", "web-1", "theirs=2", "b-")
     kubectl("taint", "node", "web-1", "gpu=3:NoExecute", "gpu:NoSchedule-")
-    settle(kubectl)
+    sync_nodes(kubectl)
     theirs = [{"theirs": "1"}, {"theirs": "2"}, {"gpu:NoExecute": "3"}]
     assert live() == [theirs[0] | {"a": "1"}, theirs[1] | {"b": "é"}, theirs[2] | {"gpu:NoSchedule": "a100"}]
 
     imported.patch(NODE, desiredNodeLabels=None, desiredNodeAnnotations=None, desiredNodeTaints=[])
-    settle(kubectl)
+    sync_nodes(kubectl)
     assert live() == theirs
     kubectl("label", "node", "web-1", "a=no-longer-ours")
-    settle(kubectl)
+    sync_nodes(kubectl)
     assert live()[0]["a"] == "no-longer-ours"
 
 

@@ -10,11 +10,10 @@ from clusters.models import Cluster
 from console.core.resource import writes
 from nodes.machines import lifecycle
 from nodes.models import Node, Snapshot
-from nodes.scheduling import after_restore
+from nodes.scheduling import metadata
 from nodes.values.restore import Restore
-from tests.support.objects import settle
-
-from .test_drain_api_server import kubectl, pooled, raw  # noqa: F401
+from tests.nodes.drain.test_api_server import kubectl, pooled, raw  # noqa: F401
+from tests.support.objects import sync_nodes
 
 pytestmark = [pytest.mark.lab, pytest.mark.django_db(transaction=True)]
 POOL, TAINT = "clusters/lab/nodepools/web/", {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
@@ -30,7 +29,7 @@ def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays
     def change(**spec):
         assert pooled.patch(POOL, **spec).status_code == 200
         for _ in range(2):
-            settle(kubectl)
+            sync_nodes(kubectl)
 
     def marks():
         found = kubectl.get("node", "web-1")
@@ -43,7 +42,7 @@ def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays
     kubectl("label", "node", "web-1", "earlier=theirs")
     snapshot_had, cluster = kubectl.get("node", "web-1"), Cluster.objects.get()
     taken = {"taken_at": timezone.now() - timedelta(seconds=1), "tenant": cluster.tenant}
-    with writes.exclusively(cluster):
+    with writes.tenant_lock(cluster):
         snapshot = Snapshot.objects.create(cluster=cluster, name="before", **taken)
 
     change(nodeLabels={"gone": None}, nodeTaints=[])
@@ -52,9 +51,9 @@ def test_what_was_removed_after_the_snapshot_is_removed_again_and_all_else_stays
 
     old = {"metadata": {"labels": snapshot_had["metadata"]["labels"]}, "spec": snapshot_had["spec"]}
     kubectl("patch", "node", "web-1", "--type=merge", "-p", json.dumps(old))
-    settle(kubectl)
+    sync_nodes(kubectl)
     assert marks()[1]
     cluster.restore = Restore(id="1", snapshot=str(snapshot.pk), snapshotName="before").stored()
-    after_restore.remove_again(cluster, None)
-    settle(kubectl)
+    metadata.remove_restored_metadata(cluster, None)
+    sync_nodes(kubectl)
     assert marks() == wanted and wanted[0]["earlier"] == "theirs"

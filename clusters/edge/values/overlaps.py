@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from clusters.edge.endpoints import TunnelEndpoint
 from clusters.edge.values.addresses import Network, as_network
+
+from .endpoints import TunnelEndpoint
 
 #: Peers route pods' ranges and nodes' addresses into a tunnel. A "needed" address must stay outside every tunnel.
 Use = Literal["pods", "nodes", "needed"]

@@ -16,7 +16,7 @@ from nodes.values.drain.plan import Pod, State, decide
 from nodes.values.observations import ObservedNode
 from nodes.values.scheduling import selectors
 
-from . import calls
+from . import eviction
 
 
 class Blocker(nested.Settings):
@@ -29,7 +29,7 @@ class Blocker(nested.Settings):
     key: str
 
 
-async def rehearse(
+async def find_blockers(
     api: Api,
     batches: Sequence[Mapping[str, DrainInput]],
     *,
@@ -48,18 +48,18 @@ async def rehearse(
     schedulable = set()
     async for live in api.list(core_v1.Node):
         name, node = str(live.metadata and live.metadata.name), ObservedNode.of(live)
-        if name in returning or (node.counts and node.reports("Ready")):
+        if name in returning or (node.is_schedulable_worker and node.reports("Ready")):
             schedulable.add(name)
-    daemon_sets = await calls.daemon_sets_of(api, map(Pod.of, pods))
+    daemon_sets = await eviction.daemon_sets_of(api, map(Pod.of, pods))
     result = []
     for batch in batches:
         evicted = [pod for pod in pods if pod.spec and pod.spec.nodeName in batch]
         has_room = is_replacing or bool(schedulable - batch.keys())
-        result += blockers(evicted, budgets, batch, daemon_sets, has_room=has_room)
+        result += blockers_of_batch(evicted, budgets, batch, daemon_sets, has_room=has_room)
     return result
 
 
-def blockers(
+def blockers_of_batch(
     pods: Iterable[Any],
     budgets: Collection[Any],
     options: Mapping[str, DrainInput],

@@ -45,10 +45,10 @@ class PairsField(forms.Field):
                 continue
             if key.strip() in pairs:
                 raise ValidationError("The key '%(key)s' appears twice.", params={"key": key.strip()})
-            pairs[key.strip()] = self.tidy(text)
+            pairs[key.strip()] = self.clean_value(text)
         return pairs
 
-    def tidy(self, text: str) -> str:
+    def clean_value(self, text: str) -> str:
         return text.strip().replace("\r\n", "\n")
 
 
@@ -91,3 +91,16 @@ def _is_ambiguous(name: str) -> bool:
 
 def _is_quoted(name: str) -> bool:
     return len(name) > 2 and name[0] == name[-1] == '"'
+
+
+class SecretTextarea(forms.Textarea):
+    def __init__(self, placeholder: str, rows: int = 12) -> None:
+        super().__init__({"rows": rows, "placeholder": placeholder, "spellcheck": "false", "autocomplete": "off"})
+
+
+def secret_field(*, is_stored: bool, multiline: bool, **options: Any) -> forms.CharField:
+    """Make a field that never shows the stored value. What was just typed is kept when the form has an error."""
+    placeholder = "Stored. Leave this empty to keep it." if is_stored else ""
+    line = forms.PasswordInput({"placeholder": placeholder, "autocomplete": "new-password"}, render_value=True)
+    widget = SecretTextarea(placeholder, rows=4) if multiline else line
+    return forms.CharField(required=False, strip=False, widget=widget, **options)

@@ -8,16 +8,17 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
 
-from clusters.edge import signing
-from clusters.edge.endpoints import CLIENT_NAME, ORGANIZATION
 from clusters.edge.models import Authority, Certificate, EdgeCluster
 from clusters.edge.models.certificates import CertificateQuerySet
+from clusters.edge.values.endpoints import CLIENT_NAME, ORGANIZATION
 from clusters.pki import certificates as pki
 from console.core.live import publish
 from console.core.models import Event, Tenant, User
 from console.core.resource import status, writes
 from console.core.resource.queue import wake
 from console.core.values.problems import Conflict, Invalid, Problem
+
+from . import signing
 
 MAX_NAMED_IN_EVENT = 5
 
@@ -68,7 +69,7 @@ def certify(
             expires_at=certificate.not_valid_after_utc,
         )
         Event.record(edge_cluster, "Signed", f"Signed the certificate {record}", changes=[])
-        publish.touched(edge_cluster)
+        publish.refresh_page(edge_cluster)
     return certificate
 
 
@@ -82,23 +83,25 @@ def revoke(actor: User, edge_cluster: EdgeCluster, serial: str = "") -> None:
                 raise Invalid(Problem("serial", f"'{current}' has no certificate with this serial."))
         else:
             revoke_token(actor, current)
-        withdraw(current, chosen, actor)
+        revoke_certificates(current, chosen, actor)
         clients = Certificate.objects.valid().filter(edge_cluster=current, name=f"{current.name}.{CLIENT_NAME}")
         if not clients.exists():
             status.write(current, enrolled_at=None, refusal="")
             wake(current)
 
 
-def withdraw(edge_cluster: EdgeCluster, certificates: CertificateQuerySet, actor: User | None = None) -> None:
+def revoke_certificates(
+    edge_cluster: EdgeCluster, certificates: CertificateQuerySet, actor: User | None = None
+) -> None:
     if not certificates.valid().exists():
         return
-    with writes.exclusively(edge_cluster):
+    with writes.tenant_lock(edge_cluster):
         revoked = list(certificates.valid())
         certificates.valid().update(revoked_at=Now())
         more = f" and {len(revoked) - MAX_NAMED_IN_EVENT} more" if revoked[MAX_NAMED_IN_EVENT:] else ""
         named = ", ".join(map(str, revoked[:MAX_NAMED_IN_EVENT]))
         Event.record(edge_cluster, "Revoked", f"Revoked {named}{more}", actor=actor, changes=[])
-        publish.touched(edge_cluster)
+        publish.refresh_page(edge_cluster)
         EdgeCluster.wake_linked(edge_cluster.tenant_id)
 
 

@@ -42,7 +42,7 @@ def manifest(kind, name, parent=None, version="moorage.io/v1", /, **spec):
     return "---\n" + yaml.dump({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec})
 
 
-def says(problems, *expected):
+def assert_problems(problems, *expected):
     """Asserts that the problems are exactly the expected ones, each given as (line, part of the message)."""
     assert [line for line, _ in problems] == [line for line, _ in expected], problems
     assert all(words in message for (_, message), (_, words) in zip(problems, expected, strict=True)), problems

@@ -1,5 +1,0 @@
-from . import run_checks
-
-
-class Survey:
-    findings = staticmethod(run_checks)
