@@ -47,3 +47,9 @@ def test_every_link_leads_to_a_file_and_a_heading_that_exist(page):
 def test_the_index_lists_every_page():
     index = ROOT / "docs/index.md"
     assert set(MANUAL) - {index, *(file for file, _ in links(index))} == set()
+
+
+def test_every_source_file_that_the_architecture_and_testing_pages_name_exists():
+    text = "".join(prose(ROOT / "docs/contributing" / name) for name in ("architecture.md", "testing.md"))
+    paths = re.findall(r"`((?:console|clusters|nodes|tenancy|tests)/[\w/.]+)`", text)
+    assert len(paths) > 20 and [path for path in paths if not (ROOT / path).exists()] == []
