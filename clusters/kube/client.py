@@ -56,6 +56,7 @@ class _ClusterConnector(Connector):
     def __init__(self, connection: Connection) -> None:
         super().__init__(trusted=connection.trusted)
         self.connection = connection
+        self.first_host = ""
         self.last_good = ""
         self.tunnels = bastion.Tunnels()
 
@@ -67,7 +68,7 @@ class _ClusterConnector(Connector):
 
     async def resolve(self, host: str, port: int) -> list[str]:
         """Returns the addresses of all API servers, starting with the one that answered last."""
-        names = (host, *self.connection.other_hosts)
+        names = sorted((host, *self.connection.other_hosts), key=lambda name: name != self.first_host)
         candidates: list[str] = []
         for name in names:
             if name in self.connection.bastions:
@@ -205,6 +206,11 @@ class Api(AsyncClient):
         self.http = transport.client(base_url=connection.server, timeout=TIMEOUT)
 
     async def __aenter__(self) -> Self:
+        return self
+
+    def prefer(self, host: str) -> Self:
+        """Tries this one of the connection's hosts first. Call it before the first request."""
+        self.transport.connector.first_host = host
         return self
 
     async def forward(

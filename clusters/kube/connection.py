@@ -62,13 +62,18 @@ class Connection(BaseModel, frozen=True):
         expires_at = self.expires_at
         return expires_at is not None and expires_at < datetime.now(UTC)
 
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        """The hosts of all API servers."""
+        return (str(urlsplit(self.server).hostname), *self.other_hosts)
+
     def for_kubeconfig(self) -> Self:
         """Returns the connection for a user's kubeconfig: the load balancer, with the API servers as fallbacks."""
         if not self.virtual_address:
             return self
         url = urlsplit(self.server)
         server = f"https://{self.virtual_address}:{url.port}"
-        return self.model_copy(update={"server": server, "other_hosts": (url.hostname, *self.other_hosts)})
+        return self.model_copy(update={"server": server, "other_hosts": self.hosts})
 
     def columns(self) -> dict[str, Any]:
         """Returns the Cluster columns that store this connection."""

@@ -19,6 +19,7 @@ from django import db
 
 from clusters.kube.client import ERRORS, Api, explain, status_code
 from clusters.kube.connection import Connection
+from clusters.kube.errors import deadline
 from clusters.models.clusters import STALE
 from console.core.db import locks
 from console.core.outcomes import jittered, throttled
@@ -42,6 +43,9 @@ MAX_BACKOFF_SECONDS = 15
 REWRITE_OUTAGE_EVERY = 8
 #: While a cluster is unreachable, its optional mirrors retry only this often, or as soon as it is back.
 OPTIONAL_BACKOFF_SECONDS = 120
+#: An error that outlasts this many attempts is reported, even while one of several API servers is ready.
+MAX_FAILOVERS = 6
+FAILOVER_SECONDS = 3
 PAGE_SIZE = 500
 LOCK_RETRY_SECONDS = (0.1, 0.2, 0.5, 1, 2, *[5] * 60)
 WRITE_RETRY_SECONDS = (0.1, 0.5, 2, 5)
@@ -93,6 +97,8 @@ class ClusterWatcher:
         self.cluster_uid, self.connection = cluster_uid, connection
         self.fleet = fleet or FleetState()
         self.failures = 0
+        #: Of several API servers, the one that was last seen to be ready.
+        self.preferred_host = ""
         self.mirror_classes: Sequence[type[mirrors.Mirror]] = mirrors.registered
         #: How many times in a row each mirror has failed.
         self.mirror_failures: Counter[type[mirrors.Mirror]] = Counter()
@@ -103,6 +109,35 @@ class ClusterWatcher:
     def _tls(self) -> ssl.SSLContext:
         """The context is kept between attempts, since loading its certificates blocks the event loop."""
         return self.connection.tls_context()
+
+    def _connect(self, host: str = "") -> Api:
+        return Api(self.connection, tls=self._tls).prefer(host or self.preferred_host)
+
+    async def _fail_over(self) -> bool:
+        """Looks for a ready API server among several, and returns whether the next attempt has one to use.
+
+        A server that is stopping or starting still accepts connections, so connecting alone does not move past it.
+        """
+
+        async def is_ready(host: str) -> bool:
+            with suppress(*ERRORS, OSError):
+                async with deadline(FAILOVER_SECONDS), self._connect(host) as api:
+                    return not await api.failing_checks()
+            return False
+
+        if not self.connection.other_hosts:
+            return False
+        hosts = self.connection.hosts
+        ready = list(itertools.compress(hosts, await asyncio.gather(*map(is_ready, hosts))))
+        if ready:
+            self.preferred_host = ready[0]
+        return bool(ready)
+
+    async def _probe(self, api: Api) -> health.Health:
+        current = await health.probe(api)
+        if not current.ready.status and await self._fail_over():
+            raise Relist
+        return current
 
     async def run(self) -> NoReturn:
         while True:
@@ -129,8 +164,10 @@ class ClusterWatcher:
                 for mirror_class in self.mirror_classes:
                     await self._mark_stale(mirror_class, error)
             return
+        if self.failures <= MAX_FAILOVERS and await self._fail_over():
+            return
         cause = explain(error, self.connection)
-        # A first failure is not stored, since another API server may answer the next attempt.
+        # A first failure is not stored, since it may be only a broken connection.
         if self.failures > 1 and cause != self.recorded_outage:
             try:
                 self.recorded_outage = cause if await self._record_outage(cause) else None
@@ -188,9 +225,9 @@ class ClusterWatcher:
         raise Relist
 
     async def _watch_until_error(self) -> None:
-        async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
+        async with self._connect() as api, asyncio.TaskGroup() as tasks:
             try:
-                current = await health.probe(api)
+                current = await self._probe(api)
             except ERRORS:
                 self.fleet.unreachable.setdefault(self.cluster_uid, asyncio.Event())
                 raise
@@ -217,7 +254,7 @@ class ClusterWatcher:
             await asyncio.sleep(extra_seconds)
             is_light = extra_seconds > 0 and next(light_probes) % FULL_PROBE_EVERY != 0
             if not is_light or await api.failing_checks():
-                current = await health.probe(api)
+                current = await self._probe(api)
 
 
 class OptionalWatcher(ClusterWatcher):
@@ -252,7 +289,7 @@ class OptionalWatcher(ClusterWatcher):
         return True
 
     async def _watch_until_error(self) -> None:
-        async with Api(self.connection, tls=self._tls) as api, asyncio.TaskGroup() as tasks:
+        async with self._connect() as api, asyncio.TaskGroup() as tasks:
             await self._start(api, tasks)
             self.recorded_outage = None
             await asyncio.sleep(PROBE_SECONDS)

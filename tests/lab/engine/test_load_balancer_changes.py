@@ -150,6 +150,17 @@ def test_on_a_control_plane_the_address_leads_to_haproxy_and_not_to_its_own_api_
     restart_api_server(console, kubectl, "both-1")
 
 
+def test_the_cluster_stays_available_while_its_api_servers_restart_in_turn(console):
+    def outages():
+        events = console.get("events/?kind=Cluster")["items"]
+        return {event["metadata"]["uid"] for event in events if event["spec"]["reason"] == "Unavailable"}
+
+    kubectl, before = console.kubectl("c"), outages()
+    for node in ("control-1", "both-1", "control-1"):
+        restart_api_server(console, kubectl, node)
+    assert outages() <= before
+
+
 def test_a_new_address_replaces_the_old_one(console, own):
     console.patch(CLUSTER, rkeConfig={"loadBalancerVip": virtual_address(own, 2)})
     until_served(console, virtual_address(own, 2))
