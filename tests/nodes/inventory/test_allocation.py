@@ -1,4 +1,4 @@
-"""Which host a node gets. These stop before SSH; tests/lab/test_inventory.py covers the rest."""
+"""Which host a node gets. These stop before SSH; tests/lab/nodes/test_inventory.py covers the rest."""
 
 import threading
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Against listeners on loopback. Signing in is tried on real hosts, in tests/lab/test_inventory.py."""
+"""Against listeners on loopback. Signing in is tried on real hosts, in tests/lab/nodes/test_inventory.py."""
 
 import socket
 import socketserver
