@@ -167,7 +167,7 @@ def test_a_mirror_that_fails_is_shown_as_stale_and_raised_until_it_recovers(worl
     eventually(lambda: cluster().phase == "Ready")
     assert "Status is stale" not in page(world)
     with monkeypatch.context() as broken:
-        broken.setattr(mirror, "_mirror", lambda *_: 1 / 0)
+        broken.setattr(mirror, "_copy_to_row", lambda *_: 1 / 0)
         report(api_server, "a", "False")
         eventually(lambda: phases() == {"a": "Unknown", "b": "Unknown"})
         assert cluster().phase == "Ready"

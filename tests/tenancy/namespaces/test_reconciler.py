@@ -90,7 +90,7 @@ def test_isolation_writes_a_network_policy_and_reports_whether_it_is_enforced(si
 
     site.namespace("apart")
     site.console.patch("projects/apart/", networkIsolation=True)
-    eventually(lambda: verdict() == "UnknownNetwork")
+    eventually(lambda: verdict() == "UnknownNetwork" and site.uid("-n", "apart", "networkpolicy/moorage-isolation"))
     assert PROJECT in site.admin("-n", "apart", "get", "networkpolicy/moorage-isolation", "-o", "yaml")
     for name, reason in (("kube-flannel-ds", "NotEnforced"), ("calico-node", "Enforced")):
         pod = {"metadata": {"labels": {"a": name}}, "spec": {"containers": [{"name": "c", "image": "x"}]}}
