@@ -15,6 +15,7 @@ def test_the_record_names_the_running_test_and_the_free_memory(request):
     assert f" MiB free: {request.node.nodeid}\n" in Path(os.environ[containment.RECORD]).read_text()
 
 
+@pytest.mark.slow
 def test_a_run_sees_only_its_own_processes_and_returns_its_status(tmp_path):
     if not os.environ.get(containment.ISOLATED):
         pytest.skip("It needs the namespaces that `./run test` makes for root.")

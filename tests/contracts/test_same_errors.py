@@ -78,6 +78,7 @@ def test_a_kubeconfig_that_runs_a_program_gets_one_error_everywhere(world):
     assert page_errors(page) == admin_errors(added) == {"new_kubeconfig": [message]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("field", "key", "value"),
     [
@@ -117,6 +118,7 @@ def test_a_bad_token_lifetime_gets_one_error_everywhere(world):
     assert not Token.objects.filter(ttl_days=0).exists()
 
 
+@pytest.mark.slow
 def test_the_admin_writes_through_the_write_path(world):
     added = submit(world.admin, "/admin/clusters/cluster/add/", tenant=world.tenant.pk, name="c")
     cluster = Cluster.objects.get()

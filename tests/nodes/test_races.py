@@ -24,6 +24,7 @@ def cluster(world):
     return Cluster.objects.get()
 
 
+@pytest.mark.slow
 def test_the_build_does_not_start_on_a_pool_that_is_being_deleted(world, cluster):
     assert world.root.api("DELETE", "clusters/lab/nodepools/control/").status_code == 202
     reconcile_due(Cluster)
@@ -31,6 +32,7 @@ def test_the_build_does_not_start_on_a_pool_that_is_being_deleted(world, cluster
     assert (cluster.build_started, cluster.outcome.message) == (False, "Waiting for control-1 to be removed.")
 
 
+@pytest.mark.slow
 def test_an_edit_read_before_the_engine_saved_the_connection_keeps_it(cluster):
     status.write(Cluster.objects.get(), **Connection(server="https://new.invalid").columns())
     cluster.description = "edited"
@@ -38,6 +40,7 @@ def test_an_edit_read_before_the_engine_saved_the_connection_keeps_it(cluster):
     assert Cluster.objects.get().connection.server == "https://new.invalid"
 
 
+@pytest.mark.slow
 def test_a_node_deleted_with_kubectl_while_unready_is_registered_again(cluster):
     Node.objects.update(pod_cidr="10.42.0.0/24", applied={"kubelet": "a", "registration": "b", "containerd": "c"})
     mirror, seen = NodeMirror(cluster.uid), core_v1.Node.from_dict({"metadata": {"name": "web-1"}})
@@ -50,6 +53,7 @@ def test_a_node_deleted_with_kubectl_while_unready_is_registered_again(cluster):
     assert Cluster.objects.get().due_at
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_with_the_api_server_down_only_the_last_step_of_a_removal_blocks(world, cluster):
     status.write(cluster, **Connection(server=f"https://127.0.0.1:{free_port()}", trusted=True).columns())
@@ -68,6 +72,7 @@ def test_with_the_api_server_down_only_the_last_step_of_a_removal_blocks(world, 
     assert loop.claim(Node, node.pk)
 
 
+@pytest.mark.slow
 def test_the_watcher_cannot_add_a_second_node_of_the_same_name(cluster):
     duplicate = Node(tenant=cluster.tenant, cluster=cluster, name="web-1", imported=True)
     Node.objects.bulk_create([duplicate], ignore_conflicts=True)

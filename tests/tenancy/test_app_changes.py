@@ -43,6 +43,7 @@ def test_an_app_is_updating_from_the_moment_that_its_upgrade_is_saved(world, app
     assert world.admin.get(ROUTE)["status"]["phase"] == "Failed"
 
 
+@pytest.mark.slow
 def test_a_change_that_needs_a_deleted_chart_group_is_refused(world, app):
     mark_installed(app)
     ChartGroup.objects.all().delete()

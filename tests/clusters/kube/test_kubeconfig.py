@@ -142,6 +142,7 @@ def test_only_a_superuser_imports_from_the_consoles_own_machine(world):
     )
 
 
+@pytest.mark.slow
 def test_a_new_kubeconfig_brings_its_own_context_but_cannot_strand_downloaded_ones(world):
     def replace_with(server, context):
         text = kubeconfig_text(server).replace("far", context)

@@ -33,6 +33,7 @@ networks = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(networks, max_size=30))
 def test_defaults_never_overlap_what_is_taken(taken):
     chosen = resolve(RKEConfig(), None, taken)

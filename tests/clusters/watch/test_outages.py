@@ -1,9 +1,13 @@
 """How the watcher stores an outage."""
 
+import pytest
+
 from clusters.watch import health
 from console.core.resource import status
 from console.core.values.conditions import Condition
 from tests.support.imported_cluster import ImportedCluster
+
+pytestmark = pytest.mark.slow
 
 CAUSE = ("Unreachable", "Cannot reach it.")
 

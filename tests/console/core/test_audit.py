@@ -29,6 +29,7 @@ def renamed(old, new):
     return [{"field": "spec.displayName", "old": old, "new": new}]
 
 
+@pytest.mark.slow
 def test_every_channel_records_the_user_the_address_and_the_changes(world):
     def seen():
         entry = latest(world.admin)

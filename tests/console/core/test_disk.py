@@ -22,6 +22,7 @@ def test_a_disk_is_low_and_then_full_by_its_bytes_or_its_inodes(room, is_low, is
     assert (room.is_low, room.is_full) == (is_low, is_full)
 
 
+@pytest.mark.slow
 def test_a_disk_that_is_nearly_full_is_an_attention_item_for_superusers(world, monkeypatch):
     monkeypatch.setattr(disk, "space", lambda: disk.Space(GIB, 20 * GIB, 10**6, 10**6))
     sync.update()

@@ -53,11 +53,13 @@ def test_a_list_is_sent_changed_rows(world, cluster):
     assert f'id="row-{cluster.uid}"' in frame["rows"]
 
 
+@pytest.mark.slow
 def test_another_tenants_list_is_sent_nothing(world, cluster):
     edit = partial(world.admin.patch, "clusters/prod/", description="two")
     assert frames(world.stranger, "clusters", edit, first_within=0.6) == []
 
 
+@pytest.mark.slow
 def test_a_member_is_told_to_refresh_and_gets_no_rows(world, cluster):
     told = frames(world.member, "clusters", lambda: world.admin.patch("clusters/prod/", description="three"))
     assert told == [{"rows": "", "refresh": True}]
@@ -83,6 +85,7 @@ def test_signing_out_closes_open_pages(world, cluster):
     assert frames(world.admin, "clusters", lambda: world.admin.pages.post("/accounts/logout/"))[-1] == 4403
 
 
+@pytest.mark.slow
 def test_the_refresh_pause_counts_busy_pages_and_not_idle_ones(world, cluster, monkeypatch):
     def pause(description):
         [frame] = frames(world.admin, "clusters", lambda: world.admin.patch("clusters/prod/", description=description))

@@ -25,6 +25,7 @@ def pages(person, query):
     return [page["url"] for page in person.pages.get("/search/", {"q": query}).context["pages"]]
 
 
+@pytest.mark.slow
 def test_hosts_are_found_by_their_address(world):
     world.admin.create("locations/", "north")
     world.admin.create("hosts/", "r1", fqdn="192.0.2.11", location="north")
@@ -36,6 +37,7 @@ def test_hosts_are_found_by_their_address(world):
     assert found(world.stranger, "192.0.2") == []
 
 
+@pytest.mark.slow
 def test_the_pages_that_one_may_open_are_found(world):
     assert (pages(world.admin, "audit"), pages(world.member, "audit")) == (["/audit/"], [])
     assert (pages(world.root, "replicas"), pages(world.admin, "replicas")) == (["/controlplanes/"], [])
@@ -69,6 +71,7 @@ def test_wildcards_and_malformed_queries_find_nothing(world, objects):
     assert found(world.admin, "%") == found(world.admin, "=(") == found(world.admin, " / ") == []
 
 
+@pytest.mark.slow
 def test_the_page_and_its_suggestions_link_to_hits_and_escape_the_query(world, objects):
     for suffix in ("", "&suggest"):
         assert "<i>" not in world.admin.pages.get(f"/search/?q=<i>{suffix}").text

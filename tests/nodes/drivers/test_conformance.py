@@ -111,6 +111,7 @@ def test_a_second_attempt_finds_the_machine_even_if_no_state_was_saved(harness):
     assert harness.holdings() == []
 
 
+@pytest.mark.slow
 def test_machines_made_at_once_are_told_apart_though_they_share_a_name(harness):
     bench = harness.bench
     first, second = machines = bench.machine("web-1"), bench.machine("web-1")

@@ -108,6 +108,7 @@ def test_default_ranges_avoid_the_virtual_address_and_the_control_plane_range(wo
     assert services["kubeController"]["clusterCIDR"] == "10.44.0.0/16"
 
 
+@pytest.mark.slow
 def test_an_address_of_another_cluster_or_host_in_the_tenant_is_refused(world):
     built(world, "first", rkeConfig={"loadBalancerVip": ADDRESS})
     world.root.patch("clusters/first/", rkeConfig={"loadBalancerVip": None})  # it runs with it until the plan is done
@@ -120,6 +121,7 @@ def test_an_address_of_another_cluster_or_host_in_the_tenant_is_refused(world):
     world.stranger.create("clusters/", "c", rkeConfig={"loadBalancerVip": ADDRESS})
 
 
+@pytest.mark.slow
 def test_local_hosts_are_told_a_free_address_and_the_pool_then_holds_it_in_place(world):
     world.local_cluster("c")
     pool = {"nodeTemplateName": "hosts", "loadBalancer": True}
@@ -166,6 +168,7 @@ def test_an_own_host_is_checked_as_far_as_its_settings_say(world):
     world.root.create(NODES, "translated", customConfig=own_host("203.0.113.6"), etcd=True)
 
 
+@pytest.mark.slow
 def test_a_new_range_or_address_must_fit_the_hosts_that_there_are(world, balanced):
     refused = errors(world.root.patch(CLUSTER, rkeConfig={"controlPlaneCidr": "198.51.100.128/25"}))
     assert refused[RANGE].startswith("Node control-1: 198.51.100.1 is outside")
@@ -173,6 +176,7 @@ def test_a_new_range_or_address_must_fit_the_hosts_that_there_are(world, balance
         assert words in errors(world.root.patch(CLUSTER, rkeConfig={"loadBalancerVip": address}))[VIP]
 
 
+@pytest.mark.slow
 def test_the_preflight_names_a_host_outside_the_range_and_an_address_off_its_subnet(world):
     cluster = built(world)
     found = preflight.HostReport(system="Linux", systemd="yes", kernel="6.1", machine="x86_64", skew="0")
@@ -186,6 +190,7 @@ def test_the_preflight_names_a_host_outside_the_range_and_an_address_off_its_sub
         preflight.require_fit(found, needs)
 
 
+@pytest.mark.slow
 def test_the_address_restarts_only_api_servers_and_only_by_a_plan_and_the_range_nothing(world, anywhere):
     built(world)
 
@@ -215,6 +220,7 @@ def test_each_balancer_names_its_peers_and_one_alone_does_not_multicast(world, b
     assert f"unicast_peer {{ {ADDRESS} }}" in " ".join(settings_of("web-1").split())
 
 
+@pytest.mark.slow
 def test_a_new_address_waits_for_its_plan_and_no_host_takes_up_the_old_one(world, balanced):
     install()
     status.write(Node.objects.get(name="web-2"), applied={})
@@ -226,6 +232,7 @@ def test_a_new_address_waits_for_its_plan_and_no_host_takes_up_the_old_one(world
     assert planned().connection.virtual_address == "198.51.100.201"
 
 
+@pytest.mark.slow
 def test_an_upgrade_takes_balancers_one_at_a_time_and_leaves_their_units_alone(world):
     built(world, kubernetesVersion="1.33", rkeConfig={"upgradeStrategy": {"maxUnavailable": "100%"}})
     Node.objects.filter(worker=True).update(load_balancer=True)

@@ -38,6 +38,7 @@ def test_a_google_key_must_be_a_service_accounts(world):
         assert "PRIVATE KEY" not in refused.text
 
 
+@pytest.mark.slow
 def test_only_a_superuser_overrides_an_endpoint(world, admin):
     for number, (name, driver, config) in enumerate(
         (
@@ -54,6 +55,7 @@ def test_only_a_superuser_overrides_an_endpoint(world, admin):
         assert ELSEWHERE in shown and "PRIVATE KEY" not in shown and "s3cret" not in shown
 
 
+@pytest.mark.slow
 def test_wrong_settings_are_refused_at_their_field(admin):
     pool = {"name": "a"}
     for key, config, field, words in (
@@ -121,6 +123,7 @@ def test_saving_again_changes_nothing_whether_as_typed_as_read_or_by_form(admin,
     assert admin.get("clusters/c/")["metadata"] == made["metadata"]
 
 
+@pytest.mark.slow
 def test_the_forms_fill_nested_settings_and_put_a_problem_at_its_input(admin):
     url, typed = "/clusters/_new/?provider=aks", {f"aks_config_{key}": value for key, value in AKS.items()}
     wrong = submit(admin, url, name="c", pool1_name="b", pool1_minCount="1", **typed)
@@ -132,6 +135,7 @@ def test_the_forms_fill_nested_settings_and_put_a_problem_at_its_input(admin):
     assert "gke_config_credentialPath" not in inputs(admin, "/clusters/_new/?provider=gke")
 
 
+@pytest.mark.slow
 def test_the_admin_adds_and_edits_one(world, admin):
     typed = {f"gke_config_{key}": value for key, value in GKE.items()}
     url = "/admin/clusters/cluster/add/?provider=gke"

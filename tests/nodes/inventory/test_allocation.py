@@ -51,6 +51,7 @@ def test_hosts_are_picked_by_location_host_cluster_and_inherited_tags(world, inv
     assert lent == {"a": "moved", "c": "racked", "d": "sized", "e": "grouped", "f": "tagged"}
 
 
+@pytest.mark.slow
 def test_another_tenants_hosts_are_never_lent(world, inventory):
     inventory.add("a")
     inventory.admin = world.stranger
@@ -58,6 +59,7 @@ def test_another_tenants_hosts_are_never_lent(world, inventory):
     assert run_node("c", "w-1").status_message == "Too few hosts: the inventory has none."
 
 
+@pytest.mark.slow
 def test_etcd_is_spread_across_host_clusters_before_workers_take_any(world, inventory):
     for rack, names in {"r1": "abcd", "r2": "e", "r3": "f"}.items():
         world.admin.create("hostclusters/", rack, location="north")
@@ -69,6 +71,7 @@ def test_etcd_is_spread_across_host_clusters_before_workers_take_any(world, inve
     assert set(inventory.lent()) == set("aef")
 
 
+@pytest.mark.slow
 def test_the_control_plane_keeps_to_its_range_and_workers_leave_that_to_it(inventory):
     inventory.add("a-inside", address="198.51.100.1")
     inventory.add("b-in-pod-range", address="10.42.0.9")
@@ -108,6 +111,7 @@ def test_a_shortage_of_hosts_is_shown_everywhere_until_hosts_are_free(world, inv
     assert "Too few" not in world.admin.api("GET", "clusters/c/nodepools/m/").text
 
 
+@pytest.mark.slow
 def test_a_node_that_finds_no_host_takes_no_lock_on_its_tenant(inventory, monkeypatch):
     inventory.add_cluster("c", {"w": {}})
     monkeypatch.setattr(locks, "tenant", lambda *_, **__: pytest.fail("It took the tenant's lock."))
@@ -115,6 +119,7 @@ def test_a_node_that_finds_no_host_takes_no_lock_on_its_tenant(inventory, monkey
     assert Node.objects.get().outcome.reason == "TooFewHosts"
 
 
+@pytest.mark.slow
 def test_the_more_nodes_wait_for_hosts_the_less_often_each_polls(inventory, monkeypatch):
     monkeypatch.setattr(claims, "MIN_POLL_SECONDS", 1)
     monkeypatch.setattr(claims, "jittered", lambda seconds: 60 * seconds)
@@ -124,6 +129,7 @@ def test_the_more_nodes_wait_for_hosts_the_less_often_each_polls(inventory, monk
     assert [round(seconds / 60) for seconds in waits] == [8] * 8
 
 
+@pytest.mark.slow
 def test_a_host_that_is_down_in_use_needs_attention_unless_its_node_already_does(inventory):
     inventory.add("a")
     inventory.add_cluster("c", {"w": {}})
@@ -134,6 +140,7 @@ def test_a_host_that_is_down_in_use_needs_attention_unless_its_node_already_does
     assert [each.reason for each in run_checks() if not each.is_muted] == ["NodeNotReady"]
 
 
+@pytest.mark.slow
 def test_a_node_that_waits_follows_its_template(world, inventory):
     inventory.add("a", tags={"disk": "ssd"})
     inventory.add_cluster("c", {"w": {}}, {"tags": {"disk": "sdd"}})
@@ -165,6 +172,7 @@ def test_nodes_that_race_for_the_last_hosts_never_share_one(inventory):
     assert sorted(Host.objects.values_list("claim", flat=True)) == sorted(winners)
 
 
+@pytest.mark.slow
 def test_the_database_itself_keeps_one_host_to_one_node(inventory):
     inventory.add("a", "b")
     inventory.add_cluster("c", {"w": {"quantity": 2}})
@@ -174,6 +182,7 @@ def test_the_database_itself_keeps_one_host_to_one_node(inventory):
             Host.objects.filter(name=name).update(**columns)
 
 
+@pytest.mark.slow
 def test_a_host_in_use_stays_where_it_is_and_has_no_power_switch(world, inventory):
     inventory.add("a")
     inventory.add_cluster("c", {"w": {}})
@@ -184,6 +193,7 @@ def test_a_host_in_use_stays_where_it_is_and_has_no_power_switch(world, inventor
     assert 'href="/hosts/a/"' in world.admin.pages.get("/clusters/c/nodes/w-1/").text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Node, NodePool, Cluster])
 def test_a_host_whose_holder_is_dropped_by_force_is_not_lent_unwiped(inventory, model):
     inventory.add("a")
@@ -194,6 +204,7 @@ def test_a_host_whose_holder_is_dropped_by_force_is_not_lent_unwiped(inventory, 
     assert run_node("d", "w-1").status_message.endswith("(1 being wiped).")
 
 
+@pytest.mark.slow
 def test_the_hosts_of_a_cluster_that_went_to_another_console_are_not_wiped(world, inventory):
     inventory.add("a")
     inventory.add_cluster("c", {"w": {}})

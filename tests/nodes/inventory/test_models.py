@@ -21,6 +21,7 @@ def test_a_location_is_needed_and_then_fixed(world, inventory, route):
     assert refused == {"spec.location": "This cannot be changed after creation."}
 
 
+@pytest.mark.slow
 def test_nothing_in_use_can_be_deleted(world, inventory):
     admin = world.admin
     admin.create("cloudcredentials/", "key", driver="ssh", config={"sshKey": new_key()})
@@ -62,6 +63,7 @@ def test_a_managed_group_is_changed_only_by_its_manager_until_that_is_cleared(wo
     assert admin.api("DELETE", route).status_code == 204
 
 
+@pytest.mark.slow
 def test_any_cluster_can_be_in_a_group_and_none_is_put_there_unasked(world, inventory):
     world.admin.create("groups/", "shop", location="north")
     assert inputs(world.admin, "/clusters/_new/")["group"] == [""]
@@ -111,6 +113,7 @@ def test_a_superusers_address_is_trusted_only_until_another_changes_where_it_lea
     assert not Host.objects.get().trusted
 
 
+@pytest.mark.slow
 def test_places_count_their_hosts_and_lists_filter_by_place_and_tag(world, inventory):
     world.admin.create("hostclusters/", "rack", location="north")
     inventory.add("a", "b", hostClusterName="rack", tags={"disk": "ssd"})

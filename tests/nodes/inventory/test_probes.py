@@ -48,6 +48,7 @@ def probed(person, **spec):
     return person.get("hosts/h/")["status"]
 
 
+@pytest.mark.slow
 def test_each_port_is_probed_and_an_unchanged_answer_writes_nothing(world, inventory, listen, ssh_port):
     closed = free_port()
     found = probed(world.root, sshPort=ssh_port, port=listen(lambda connection: None), authorizerPort=closed)
@@ -61,6 +62,7 @@ def test_each_port_is_probed_and_an_unchanged_answer_writes_nothing(world, inven
     assert "AuthorizerPort" not in probed(world.root, authorizerPort=None)["statuses"]
 
 
+@pytest.mark.slow
 def test_a_host_that_refuses_or_is_silent_or_is_not_ssh_is_down(world, inventory, listen, monkeypatch):
     found = probed(world.root, sshPort=free_port())
     assert (found["phase"], found["statuses"]["RunningState"]) == ("Down", "Inactive")
@@ -80,6 +82,7 @@ def test_an_administrator_cannot_probe_the_consoles_own_machine(world, inventory
     assert reached == []
 
 
+@pytest.mark.slow
 def test_the_agent_must_show_the_certificate_or_one_from_that_authority(world, inventory, listen, ssh_port, tmp_path):
     authority = certificates.new_authority("agents")
     own = certificates.issue(authority, certificates.Request("agent", names=("agent.invalid",)))

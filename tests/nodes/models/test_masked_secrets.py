@@ -84,6 +84,7 @@ def with_proxy(world):
     built(world, workers=0)
 
 
+@pytest.mark.slow
 def test_a_proxys_password_reaches_the_host_and_shows_nowhere(world):
     with_proxy(world)
     node, template = Node.objects.get(), world.root.get("nodetemplates/hosts/")
@@ -99,6 +100,7 @@ def test_a_proxys_password_reaches_the_host_and_shows_nowhere(world):
     assert NodeTemplate.objects.get().diff_function()(node) == ["its secrets"]
 
 
+@pytest.mark.slow
 def test_what_the_first_release_stored_in_the_clear_is_encrypted_and_outdates_no_node(world):
     with_proxy(world)
     world.root.create(ROUTE, "a", manifest=SECRET)

@@ -16,6 +16,7 @@ def node_names():
     return sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True))
 
 
+@pytest.mark.slow
 def test_a_pool_grows_shrinks_and_replaces_a_deleted_node(world):
     world.local_cluster()
     reconcile_due(NodePool)
@@ -40,6 +41,7 @@ def test_a_cluster_waits_for_its_roles_and_says_which(world):
     assert world.root.api("POST", "clusters/empty/kubeconfig/").status_code == 409
 
 
+@pytest.mark.slow
 def test_only_a_superuser_makes_or_changes_anything_local(world):
     assert world.admin.try_create("nodetemplates/", "mine", driver="local").status_code == 403
     world.root.create("nodetemplates/", "hosts", driver="local")
@@ -52,6 +54,7 @@ def test_only_a_superuser_makes_or_changes_anything_local(world):
     assert world.admin.api("POST", "clusters/lab/kubeconfig/").status_code == 403
 
 
+@pytest.mark.slow
 def test_another_tenants_template_looks_like_one_that_does_not_exist(world):
     world.root.create("nodetemplates/", "hosts", driver="local")
     world.stranger.create("clusters/", "lab", rkeConfig={})
@@ -63,6 +66,7 @@ def test_another_tenants_template_looks_like_one_that_does_not_exist(world):
     assert "no node template named" in submit(world.root, "/admin/nodes/nodepool/add/", name="p", **keys).text
 
 
+@pytest.mark.slow
 def test_what_a_pool_cannot_do_is_refused_before_any_machine(world):
     world.local_cluster()
     world.root.create("clusters/", "far", importedConfig={"kubeconfig": kubeconfig_text()})
@@ -117,6 +121,7 @@ def test_without_privilege_it_says_so_and_the_cluster_can_still_be_deleted(world
     assert world.root.api("DELETE", "nodetemplates/hosts/").status_code == 204
 
 
+@pytest.mark.slow
 def test_the_wizard_makes_all_or_nothing_and_shows_every_error(world):
     world.root.create("nodetemplates/", "hosts", driver="local")
     page = submit(
@@ -133,6 +138,7 @@ def test_the_wizard_makes_all_or_nothing_and_shows_every_error(world):
     }
 
 
+@pytest.mark.slow
 def test_a_pool_with_no_role_is_refused(world):
     world.local_cluster("c")
     pool = {"name": "p", "template": "hosts", "quantity": 1}

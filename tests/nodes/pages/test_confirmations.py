@@ -28,6 +28,7 @@ def consent_in(page):
     return re.search(r'<input[^>]*name="consent"[^>]*value="(\w+)"', page.text)[1]
 
 
+@pytest.mark.slow
 def test_the_shrink_page_removes_exactly_the_node_that_it_named(world):
     built(world)
     assert f'href="{POOL}shrink/?next=/clusters/c/"' in world.root.pages.get("/clusters/c/").text
@@ -71,6 +72,7 @@ def test_a_lower_quantity_in_the_form_is_saved_only_with_consent_to_those_nodes(
     assert submit(world.root, f"{POOL}edit/", quantity=2).status_code == 302
 
 
+@pytest.mark.slow
 def test_a_lower_quantity_in_the_admin_needs_consent_too(world):
     built(world)
     url = f"/admin/nodes/nodepool/{NodePool.objects.get(name='web').pk}/change/"
@@ -80,6 +82,7 @@ def test_a_lower_quantity_in_the_admin_needs_consent_too(world):
     assert node_names() == ["web-1"]
 
 
+@pytest.mark.slow
 def test_replacing_nodes_names_them_first(world):
     built(world)
     world.root.patch("nodetemplates/hosts/", engineEnv={"A": "b"})

@@ -42,6 +42,7 @@ def counts_after_each_run():
     return list(dict.fromkeys(counts))
 
 
+@pytest.mark.slow
 def test_a_pool_grows_shrinks_and_is_deleted_a_batch_at_a_time(admin, one_batch_a_run):
     assert counts_after_each_run() == [3, 6, 9, 10]
     admin.patch(POOL, quantity=5)
@@ -56,6 +57,7 @@ def test_a_time_slice_yields_only_one_batch_once_its_time_is_up(monkeypatch):
     assert list(batches.within_time_slice(range(35))) == [range(batches.SIZE)]
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_tenant_lock_is_released_between_batches_and_an_edit_then_takes_effect(admin, monkeypatch):
     held = []
@@ -72,6 +74,7 @@ def test_the_tenant_lock_is_released_between_batches_and_an_edit_then_takes_effe
     assert set(held) == {0}
 
 
+@pytest.mark.slow
 def test_a_node_deleted_between_batches_spares_one_that_was_to_go(admin, monkeypatch):
     reconcile_due(NodePool)
     admin.patch(POOL, quantity=5)
@@ -87,6 +90,7 @@ def test_a_node_deleted_between_batches_spares_one_that_was_to_go(admin, monkeyp
     assert sorted(kept) == ["web2", "web3", "web4", "web5", "web6"]
 
 
+@pytest.mark.slow
 def test_shrinking_by_many_names_removes_just_those(admin):
     reconcile_due(NodePool)
     answer = admin.api("POST", f"{POOL}shrink/", {"nodes": [f"web{number}" for number in range(1, 9)]})
@@ -95,6 +99,7 @@ def test_shrinking_by_many_names_removes_just_those(admin):
     assert sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True)) == ["web10", "web9"]
 
 
+@pytest.mark.slow
 def test_reconciling_a_settled_pool_makes_the_same_queries_whatever_its_size(admin):
     def queries():
         reconcile_due(NodePool)
@@ -108,6 +113,7 @@ def test_reconciling_a_settled_pool_makes_the_same_queries_whatever_its_size(adm
     assert queries() == few
 
 
+@pytest.mark.slow
 def test_in_a_large_cluster_one_run_of_the_pool_serves_many_changes_of_nodes(admin, monkeypatch):
     reconcile_due(NodePool)
     monkeypatch.setattr(owners, "MAX_NODES_FOR_PROMPT_WAKE", 5)
@@ -118,6 +124,7 @@ def test_in_a_large_cluster_one_run_of_the_pool_serves_many_changes_of_nodes(adm
     assert timezone.now() < NodePool.objects.get().due_at == due_at
 
 
+@pytest.mark.slow
 def test_a_freed_slot_wakes_one_queued_node(admin, monkeypatch):
     reconcile_due(NodePool)
     monkeypatch.setattr(slots, "MAX_PER_CLUSTER", 1)

@@ -58,6 +58,7 @@ def node_names():
     return sorted(Node.objects.filter(deleted_at=None).values_list("name", flat=True))
 
 
+@pytest.mark.slow
 def test_remove_and_shrink_sent_three_times_removes_one_node(admin):
     reconcile_due(NodePool)
     report("web1", "web2")
@@ -108,6 +109,7 @@ def test_only_a_real_change_outdates_nodes_and_they_roll_after_approval(world, a
     assert conditions(admin.get(POOL))["UpToDate"]["status"] == "True"
 
 
+@pytest.mark.slow
 def test_an_approval_does_not_cover_a_later_change(admin):
     reconcile_due(NodePool)
     for node in Node.objects.all():
@@ -175,6 +177,7 @@ def test_repair_replaces_a_node_that_stays_unready_and_stops_when_many_fail(admi
     assert "Repair" not in conditions(admin.get(POOL))
 
 
+@pytest.mark.slow
 def test_the_quantity_stays_within_the_bounds_of_autoscaling(admin):
     assert "lower the quantity too" in errors(admin.patch(POOL, maxQuantity=2))["spec.maxQuantity"]
     assert admin.patch(POOL, minQuantity=4, maxQuantity=9).json()["spec"]["quantity"] == 4
@@ -224,6 +227,7 @@ def test_repair_gives_up_on_machines_that_boot_and_never_join(admin):
     assert (len(seen), conditions(admin.get(POOL))["Reconciled"]["reason"]) == (4, "Blocked")
 
 
+@pytest.mark.slow
 def test_members_are_replaced_at_once_before_the_build_and_never_after(admin):
     NodePool.objects.update(etcd=True, quantity=1)
     for has_started, expected in ((False, ["web2"]), (True, ["web2"])):

@@ -31,6 +31,7 @@ def pending():
     return dict(Node.objects.exclude(command="").values_list("name", "command"))
 
 
+@pytest.mark.slow
 def test_a_pointless_command_is_refused_by_action_and_by_spec(world, nodes):
     for name, word, command, refusal in [
         ("c", "cordon", True, "c is cordoned already."),
@@ -47,6 +48,7 @@ def test_a_pointless_command_is_refused_by_action_and_by_spec(world, nodes):
     assert pending() == {}
 
 
+@pytest.mark.slow
 def test_a_pending_command_decides_which_command_may_follow(world, nodes):
     words = ["cordon", "cordon", "uncordon", "drain", "drain", "stopdrain", "stopdrain"]
     codes = [world.admin.api("POST", f"{NODES}a/{word}/").status_code for word in words]
@@ -88,6 +90,7 @@ def test_a_selection_by_api_answers_for_each_node(world, nodes):
     assert pending() == {"a": "true"}
 
 
+@pytest.mark.slow
 def test_a_selection_on_a_page_keeps_to_what_the_user_may_change(world, nodes):
     chosen = {"node": [nodes["a"].pk, nodes["c"].pk], "next": "//elsewhere.invalid/"}
     for outsider in (world.member, world.stranger):
@@ -102,6 +105,7 @@ def test_a_selection_on_a_page_keeps_to_what_the_user_may_change(world, nodes):
     assert all(text in page for text in ("Asked to cordon a.", "c is cordoned already.", 'id="selection"'))
 
 
+@pytest.mark.slow
 def test_the_admin_acts_on_a_selection(world, nodes):
     def act(action, *names):
         data = {"action": action, "_selected_action": [nodes[name].pk for name in names]}

@@ -52,6 +52,7 @@ def observe(*, deleted=False, **labels):
     return bool(web().due_at)
 
 
+@pytest.mark.slow
 def test_a_node_overrides_its_pool_which_overrides_its_template(root):
     from_template = {"a": "template", "b": "template", "c": "template", "kubernetes.io/os": "plan9"}
     root.api("PATCH", "nodetemplates/hosts/", {"metadata": {"labels": from_template}})
@@ -61,6 +62,7 @@ def test_a_node_overrides_its_pool_which_overrides_its_template(root):
     assert web().desired_metadata["taints"] == {"gpu:NoSchedule": "node", "gpu:NoExecute": ""}
 
 
+@pytest.mark.slow
 def test_desired_labels_override_those_of_an_own_host(root):
     def add(label):
         host = {"address": "host.invalid", "user": "root", "sshKey": new_key(), "label": label}
@@ -84,6 +86,7 @@ REFUSED = [
 ]
 
 
+@pytest.mark.slow
 def test_pools_and_nodes_refuse_the_same_invalid_metadata(root):
     for field, value, words in REFUSED:
         for route, name in ((POOL, f"node{field}"), (NODE, f"desiredNode{field}")):
@@ -92,6 +95,7 @@ def test_pools_and_nodes_refuse_the_same_invalid_metadata(root):
             assert words in message
 
 
+@pytest.mark.slow
 def test_copied_and_loosely_written_metadata_is_normalized(root):
     observe(**{"kubernetes.io/hostname": "web-1"})
     spec = root.patch(
@@ -115,6 +119,7 @@ def test_the_forms_store_only_what_is_stated(root):
     assert web().desired_taints == web().pool.node_taints == [GPU]
 
 
+@pytest.mark.slow
 def test_a_kubelet_registers_with_its_taints_and_they_stay_removable(root):
     root.patch(POOL, quantity=0)
     reconcile_due(NodePool)
@@ -129,6 +134,7 @@ def test_a_kubelet_registers_with_its_taints_and_they_stay_removable(root):
     assert web().owned_keys == {"taints": ["gpu:NoSchedule"]}
 
 
+@pytest.mark.slow
 def test_a_node_is_woken_only_when_it_has_something_to_change(root):
     assert not observe(theirs="1")
     root.patch(POOL, displayName="Web")

@@ -92,6 +92,7 @@ def admin(world):
     return world.admin
 
 
+@pytest.mark.slow
 def test_api_page_and_admin_refuse_a_wrong_passphrase_on_save(admin):
     message = "This passphrase does not open the key."
     config = {**HOST, "bastion": {"address": "gate.invalid", "sshKey": LOCKED, "passphrase": "wrong"}}
@@ -129,6 +130,7 @@ def test_bad_host_settings_are_refused_by_name(admin, key, value, words):
     assert (field, words in message) == (f"spec.customConfig.{key}", True), message
 
 
+@pytest.mark.slow
 def test_a_hosts_keys_stay_until_they_are_replaced(admin):
     config = {"Address": " Host.Invalid. ", "port": "2222", "sshKey": TEXT, "bastion": {"address": "gate.invalid"}}
     made = admin.create(NODES, "n", customConfig=config)

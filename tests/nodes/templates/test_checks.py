@@ -101,6 +101,7 @@ def test_a_tagged_machine_with_no_node_is_listed_as_an_orphan(world, cloud):
     assert world.root.get(SMALL)["status"]["orphans"] == []
 
 
+@pytest.mark.slow
 def test_another_tenants_credential_looks_like_one_that_does_not_exist(world, cloud):
     world.admin.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": new_key()})
     world.stranger.create("clusters/", "c", rkeConfig={})

@@ -13,6 +13,8 @@ from tests.support.forms import submit
 from tests.support.world import errors
 from tests.tenancy.conftest import on, work
 
+pytestmark = pytest.mark.slow
+
 WEB = "projects/shop/namespaces/prod-web/"
 
 

@@ -60,6 +60,7 @@ def test_limits_that_do_not_fit_are_refused(shop, project, clusters, field, word
     assert shop.admin.get("projects/") == before
 
 
+@pytest.mark.slow
 def test_roles_are_inherited_and_a_project_is_changed_only_from_above(shop):
     lower = Person("lou", shop.tenant)
     child(shop.member, "team", clusters=on(cpu=2), members=["lou"])
@@ -84,6 +85,7 @@ def test_roles_are_inherited_and_a_project_is_changed_only_from_above(shop):
     assert "shop" not in {each.subject_name for each in Event.objects.for_user(lower.user)}
 
 
+@pytest.mark.slow
 def test_hidden_objects_give_the_same_error_as_missing_ones(shop):
     shop.stranger.create("projects/", "own")
     for field, theirs, spec in (
@@ -104,6 +106,7 @@ def test_hidden_objects_give_the_same_error_as_missing_ones(shop):
         assert ask("hidden").text.replace("hidden", "absent") == ask("absent").text
 
 
+@pytest.mark.slow
 def test_only_a_superuser_shares_the_consoles_own_machine(teams):
     teams.local_cluster("lab")
     assert (
@@ -114,6 +117,7 @@ def test_only_a_superuser_shares_the_consoles_own_machine(teams):
         assert teams.admin.try_create("projects/p/namespaces/", "n", **spec).status_code == 403
 
 
+@pytest.mark.slow
 def test_a_move_carries_the_subtree_its_people_and_its_quota(shop):
     shop.admin.create("projects/", "bank", clusters=on(cpu=2))
     child(shop.admin, "team", clusters=on(cpu=3))
@@ -136,6 +140,7 @@ def test_nesting_is_bounded(teams):
     assert "at most 32 deep" in teams.admin.patch("projects/p0/", parentProjectName="other").text
 
 
+@pytest.mark.slow
 def test_a_lock_blocks_changes_but_not_the_removal_of_users(shop):
     child(shop.admin, "team", clusters=on(cpu=1), members=["vic"])
     shop.member.create(NAMESPACES, "n", hard={"cpu": 1})
@@ -159,6 +164,7 @@ def test_a_lock_blocks_changes_but_not_the_removal_of_users(shop):
     assert shop.admin.api("DELETE", "projects/shop/").status_code == 409
 
 
+@pytest.mark.slow
 def test_deleting_a_project_deletes_its_subtree_and_frees_its_quota_at_once(shop):
     team = child(shop.member, "team", clusters=on(cpu=3)).json()
     assert (team["status"]["phase"], team["spec"]["finalizers"]) == ("Pending", ["project"])
@@ -174,6 +180,7 @@ def test_deleting_a_project_deletes_its_subtree_and_frees_its_quota_at_once(shop
     assert not (Namespace.objects.exists() or ImageNamespace.objects.exists())
 
 
+@pytest.mark.slow
 def test_deleting_or_moving_a_namespace_frees_its_quota(shop):
     shop.admin.create("projects/", "bank", members=["mel"], clusters=on(cpu=2))
     for name, cpu in (("big", 3), ("small", 1)):
@@ -239,6 +246,7 @@ def test_a_kubeconfigs_valid_days_must_be_a_whole_number_in_range(shop, web):
         assert errors(answer).keys() == {"validDays"}
 
 
+@pytest.mark.slow
 def test_a_cluster_without_namespaces_can_be_deleted_and_leaves_the_projects_limits(shop):
     shop.member.create(NAMESPACES, "n", hard={"cpu": 1})
     assert "namespace shop/n" in shop.admin.api("DELETE", "clusters/prod/").text
@@ -262,6 +270,7 @@ def test_a_name_is_generated_only_for_a_project_with_a_display_name(teams):
     assert teams.admin.create("projects/", "", displayName="Shop")["metadata"]["name"].startswith("prj-")
 
 
+@pytest.mark.slow
 def test_only_an_administrator_releases_an_adopted_namespace_or_forces_a_deletion(shop):
     child(shop.member, "team", clusters=on(cpu=1))
     shop.member.create("projects/team/namespaces/", "n", hard={"cpu": 1})

@@ -36,6 +36,7 @@ def test_a_superuser_starts_a_tenant_with_a_platform(world):
     assert world.admin.get("platforms/")["items"] == []
 
 
+@pytest.mark.slow
 def test_the_portal_is_each_users_own(shop):
     shop.admin.create("projects/", "team", displayName="The team", parentProjectName="shop", members=["vic"])
     shop.admin.create("projects/", "secret")

@@ -43,6 +43,7 @@ def test_the_form_questions_a_probable_typo(mel, resource, typed, meant):
     assert not Namespace.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_confirmed_quantity_is_saved_and_not_questioned_again(mel):
     typed = quota(["cpu", "memory", "pods", "requests.storage"], ["500 cores", "1073741824", "512", "0"])
     assert submit(mel, NEW, **typed).status_code == 302
@@ -57,6 +58,7 @@ def test_the_project_form_questions_a_probable_typo(teams, mel):
     assert "Did you mean 512Mi?" in submit(teams.admin, "/projects/open/edit/", **typed).text
 
 
+@pytest.mark.slow
 def test_the_nearest_container_default_holds_and_inherited_ones_shrink_to_fit(teams, mel):
     def effective():
         return Namespace.objects.get().effective_defaults()

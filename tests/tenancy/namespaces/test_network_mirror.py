@@ -29,12 +29,14 @@ def attention_items():
     return list(AttentionItem.objects.open().filter(aspect="isolation").values_list("title", flat=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("plugin", "code"), [("vxlan", 400), ("flannel", 400), ("calico", 201), ("none", 201)])
 def test_a_built_cluster_takes_isolation_only_with_a_network_that_may_enforce_it(world, plugin, code):
     world.admin.create("clusters/", "lab", rkeConfig={"networkPlugin": plugin})
     assert world.admin.try_create("projects/", "p", clusters=on("lab"), networkIsolation=True).status_code == code
 
 
+@pytest.mark.slow
 def test_isolation_is_refused_on_flannel_however_it_is_asked_for(shop):
     observe_daemon_sets("kube-flannel-ds")
     shop.admin.create("projects/", "apart", clusters=on("test"), networkIsolation=True)
@@ -51,6 +53,7 @@ def test_isolation_is_refused_on_flannel_however_it_is_asked_for(shop):
     assert attention_items() == []
 
 
+@pytest.mark.slow
 def test_isolation_that_stops_being_enforced_needs_attention_but_blocks_no_edit(shop):
     observe_daemon_sets("calico-node")
     shop.admin.patch("projects/shop/", networkIsolation=True)

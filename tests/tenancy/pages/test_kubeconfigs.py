@@ -39,6 +39,7 @@ def revoke(person, name):
     return person.pages.post(REVOKE, {"token": uid}, headers={"HX-Request": "true"}).status_code
 
 
+@pytest.mark.slow
 def test_one_list_has_the_direct_kubeconfigs_and_those_through_the_console(held):
     assert listed(held.admin) == dict.fromkeys(("of-ada", "mel.web", "of-mel", "of-vic"), True)
     assert listed(held.member) == {"of-ada": False, "mel.web": True, "of-mel": True, "of-vic": True}

@@ -19,6 +19,7 @@ def hints(answer):
     return [hint for hint in re.findall(r'aria-live="polite">(.*?)</span>', answer.text) if hint]
 
 
+@pytest.mark.slow
 def test_the_editor_says_what_is_free_and_saves_what_was_typed(shop):
     url = "/projects/shop/namespaces/_new/"
     shop.member.create("projects/shop/namespaces/", "other", hard={"cpu": 1})
@@ -40,6 +41,7 @@ def test_the_editor_says_what_is_free_and_saves_what_was_typed(shop):
     assert shop.viewer.pages.post(url, {}, headers={"X-Quota-Preview": "true"}).status_code == 403
 
 
+@pytest.mark.slow
 def test_a_member_makes_a_sub_project_and_manages_its_people(shop):
     typed = {"name": "team", "members": "Vic,\r\n mel", "clusters-prod-quantity": ["2", ""]}
     assert submit(shop.member, "/projects/_new/?parent=shop", **typed).status_code == 302
@@ -105,6 +107,7 @@ def test_the_number_of_queries_does_not_grow_with_the_tree(shop):
     assert queries(2) == few
 
 
+@pytest.mark.slow
 def test_every_project_can_be_reached_through_folded_branches(shop, monkeypatch):
     for number in range(12):
         add_project(shop, number)

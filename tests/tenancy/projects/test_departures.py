@@ -24,6 +24,7 @@ def seen_by(person):
     return [each["metadata"]["name"] for each in person.get("projects/")["items"]]
 
 
+@pytest.mark.slow
 def test_remove_everywhere_removes_a_user_from_sub_projects_even_under_a_lock(tree):
     assert still_listed(tree) == []
     tree.admin.api("POST", "projects/shop/lock/")
@@ -56,6 +57,7 @@ def test_a_removed_group_is_reported_and_removed_like_a_user(tree):
     assert tree.admin.get("projects/team/")["spec"]["viewerGroups"] == []
 
 
+@pytest.mark.slow
 def test_someone_who_stays_through_a_group_is_still_named(tree):
     User.objects.filter(name="mel").update(groups=["eng"])
     tree.admin.patch("projects/shop/", members=[])

@@ -6,6 +6,8 @@ from tenancy.models import ImageNamespace, Project
 from tenancy.registry.callers import PULL, Person
 from tests.tenancy.conftest import on, work
 
+pytestmark = pytest.mark.slow
+
 DEEP = "projects/deep/"
 
 

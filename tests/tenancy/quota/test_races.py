@@ -27,6 +27,7 @@ def at_once(*requests):
         return sorted(pool.map(send, requests))
 
 
+@pytest.mark.slow
 def test_of_twenty_requests_for_ten_free_cpus_exactly_ten_succeed(teams):
     teams.admin.create("projects/", "shop", members=["mel"], clusters=on(cpu=10))
     namespace = partial(teams.member.try_create, "projects/shop/namespaces/", hard={"cpu": 1})

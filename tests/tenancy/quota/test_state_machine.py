@@ -17,6 +17,8 @@ from tenancy.quota import ledger
 from tenancy.values import amounts
 from tests.tenancy.conftest import work
 
+pytestmark = pytest.mark.slow
+
 CLUSTERS, RESOURCES = ("prod", "test"), ("cpu", "pods")
 
 
@@ -239,7 +241,6 @@ def test_every_invariant_holds_in_a_short_run(teams, monkeypatch):
     assert outcomes["emigrate", True] and outcomes["emigrate", False] and outcomes["Finished"], outcomes
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "steps"), [(1, 200), *(pytest.param(seed, 500, marks=pytest.mark.long) for seed in (2, 3))]
 )

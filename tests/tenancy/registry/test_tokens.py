@@ -108,6 +108,7 @@ def test_a_pull_secret_covers_sub_projects_and_ends_with_its_namespace(shop):
     assert [ask(each).status_code for each in (first, second)] == [401, 401]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("url", "remedy"), [("", "apt-get install docker-registry"), ("none", "turned off")])
 def test_with_no_registry_everything_says_what_to_do(shop, monkeypatch, url, remedy):
     monkeypatch.setattr(settings, "MOORAGE", replace(settings.MOORAGE, registry_url=url, registry_program=None))

@@ -143,6 +143,7 @@ def test_one_clusters_credentials_cannot_act_as_anothers(world, port):
         refused(edge.call(method, path, headers={"X-FabEdge-Cluster": "edge"}), 401, "needs a client certificate")
 
 
+@pytest.mark.slow
 def test_each_tenant_has_its_own_mesh_and_authority(world, port):
     ours = Member(port, "edge").enrol(token_for(world.admin, "edge"))
     world.stranger.create("edgeclusters/", "edge")
@@ -160,6 +161,7 @@ def test_each_tenant_has_its_own_mesh_and_authority(world, port):
         Member(port, "edge", "nobody.moorage.internal").fetch_authority()
 
 
+@pytest.mark.slow
 def test_tokens_and_certificates_expire_and_are_revoked(world, port, monkeypatch):
     edge, url = Member(port, "edge").fetch_authority(), "edgeclusters/edge/"
     replaced, expired = token_for(world.admin, "edge"), token_for(world.admin, "edge")
@@ -200,6 +202,7 @@ def test_tokens_and_certificates_expire_and_are_revoked(world, port, monkeypatch
     assert not Certificate.objects.valid().exists()
 
 
+@pytest.mark.slow
 def test_a_bad_request_gets_a_plain_text_error(world, port, monkeypatch):
     edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
     for body in (b"", b"{", b"\xff", b'"\\ud800"', b"[" * 100_000):
@@ -218,6 +221,7 @@ def test_a_bad_request_gets_a_plain_text_error(world, port, monkeypatch):
     refused(edge.call("DELETE", "/api/cluster"), 405, "no such method")
 
 
+@pytest.mark.slow
 def test_the_rate_limit_for_strangers_does_not_affect_members(world, port, monkeypatch):
     edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
     monkeypatch.setattr(limits, "UNAUTHENTICATED", limits.RateLimit("calls", burst=1, per_minute=0))
@@ -226,6 +230,7 @@ def test_the_rate_limit_for_strangers_does_not_affect_members(world, port, monke
     assert edge.peers().status == 200
 
 
+@pytest.mark.slow
 def test_an_internal_error_gets_a_plain_text_response(world, port, monkeypatch):
     edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
 

@@ -51,6 +51,7 @@ def pairs(edge_cluster):
     return [(link.own.name, link.peer.name) for link in links.links_of(edge_cluster)]
 
 
+@pytest.mark.slow
 def test_a_built_clusters_endpoints_are_derived_from_its_nodes(world, lab, committing):
     assert lab.cidrs == ["10.42.0.0/16", "10.43.0.0/16"]
     assert lab.endpoints == [
@@ -76,6 +77,7 @@ def test_a_built_clusters_endpoints_are_derived_from_its_nodes(world, lab, commi
     assert [end.name for end in reconciled("lab").tunnel_endpoints] == ["lab.connector"]
 
 
+@pytest.mark.slow
 def test_public_addresses_come_from_a_pools_label_and_fabedges_annotation(world, lab, committing):
     annotations = {"fabedge.io/node-public-addresses": "VPN.example.org, 203.0.113.7,$(id),127.0.0.1"}
     with committing():
@@ -84,6 +86,7 @@ def test_public_addresses_come_from_a_pools_label_and_fabedges_annotation(world,
     assert reconciled("lab").tunnel_endpoints[0].public_addresses == ("198.51.100.2", "vpn.example.org", "203.0.113.7")
 
 
+@pytest.mark.slow
 def test_derived_fields_cannot_be_entered_and_survive_a_put(world, lab):
     assert "fills this in" in errors(world.root.patch(lab.url(), cidrs=["10.9.0.0/16"]))["spec.cidrs"]
     assert "fills this in" in errors(world.root.patch(lab.url(), endpoints=[connector("lab", 1)]))["spec.endpoints"]
@@ -115,6 +118,7 @@ def test_no_range_may_cover_a_linked_clusters_nodes(world, lab, changes):
     assert "'far'" in message and "'lab'" in message
 
 
+@pytest.mark.slow
 def test_a_node_that_comes_up_inside_a_peers_range_cuts_the_link(world, joined, committing):
     with committing():
         status.write(Node.objects.get(name="web-2"), internal_address="10.101.0.7")
@@ -145,6 +149,7 @@ def test_an_imported_cluster_asks_for_its_ranges(world):
     assert (own.state, own.tunnel_endpoints[0].subnets) == ("Active", ("10.8.0.0/24", "10.8.2.0/23", "10.96.0.0/12"))
 
 
+@pytest.mark.slow
 def test_links_are_complete_pairs_that_share_a_community(world, joined):
     add_edge_cluster(world.admin, "lab2", 2, subnets=["10.102.0.0/16", "fd00:2::/64"], port=4500)
     add_edge_cluster(world.admin, "half", 3, publicAddresses=[])
@@ -160,6 +165,7 @@ def test_links_are_complete_pairs_that_share_a_community(world, joined):
     assert ("far.connector", "lab.connector") not in pairs(EdgeCluster.objects.get(name="far"))
 
 
+@pytest.mark.slow
 def test_only_changes_that_affect_a_link_wake_the_edge_cluster(world, joined, committing):
     links.issue(EdgeCluster.objects.get(name="far"), "far.connector")
     node = Node.objects.get(name="web-1")
@@ -183,6 +189,7 @@ def test_only_changes_that_affect_a_link_wake_the_edge_cluster(world, joined, co
     assert not is_awake(joined)
 
 
+@pytest.mark.slow
 def test_installers_see_current_endpoints_and_their_tunnels_show(world, joined, committing):
     seen = []
 
@@ -201,6 +208,7 @@ def test_installers_see_current_endpoints_and_their_tunnels_show(world, joined, 
     assert (shown["phase"], shown["tunnels"][0]["state"]) == ("Degraded", "Down")
 
 
+@pytest.mark.slow
 def test_certificates_are_recorded_renewed_and_revoked(world, lab):
     pem, key = links.issue(lab, "lab.connector")
     certificate, authority = signing.load_certificate(pem), signing.load_certificate(links.authority_of(lab))
@@ -224,6 +232,7 @@ def test_certificates_are_recorded_renewed_and_revoked(world, lab):
     assert listed.extensions.get_extension_for_class(x509.CRLNumber).value.crl_number == 2
 
 
+@pytest.mark.slow
 def test_removing_an_endpoint_revokes_its_certificates(world, lab, committing):
     pem, _ = links.issue(lab, "lab.connector")
     with committing():
@@ -255,6 +264,7 @@ def test_deleting_a_cluster_takes_it_out_of_the_mesh(world, joined, hosts_answer
     assert Community.objects.get().unknown_members == ["lab.connector"]
 
 
+@pytest.mark.slow
 def test_forgetting_a_released_cluster_drops_its_edge_cluster_and_certificates(world, joined):
     links.issue(joined, "lab.connector")
     with writes.tenant_lock(joined):

@@ -39,6 +39,7 @@ def test_a_pool_is_upgraded_only_once_the_control_plane_has_settled(pool_kind, r
     assert [ref.kind for ref in due] == ["LabMachineTemplate", "KubeadmControlPlane", *([] if is_held else [pool_kind])]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(VALID), st.sampled_from([None, "", "x", 1, True, [], [1], {}, {"a": []}]), st.data())
 def test_an_altered_manifest_is_refused_or_applies_its_cluster_first(valid, value, data):
     documents = json.loads(valid)

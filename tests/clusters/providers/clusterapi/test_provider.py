@@ -30,6 +30,7 @@ def stored():
     return ClusterApiConfig.of(Cluster.objects.get(name="shop"))
 
 
+@pytest.mark.slow
 def test_secrets_are_write_only_and_what_is_read_applies_again(world):
     manifest = template().replace("unset", "in-the-manifest")
     settings = {"deploymentManifest": manifest, "secretVariables": {"PASSWORD": "in-a-variable"}}
@@ -133,6 +134,7 @@ def test_management_clusters_cannot_form_a_cycle(world):
     assert "by itself" in errors(circle)[AT + "managementCluster"]
 
 
+@pytest.mark.slow
 def test_only_a_superuser_uses_a_local_management_cluster_or_what_it_builds(world):
     world.local_cluster("lab")
     assert "only a superuser" in errors(try_create_shop(world.admin, managementCluster="lab"))[AT + "managementCluster"]
@@ -142,6 +144,7 @@ def test_only_a_superuser_uses_a_local_management_cluster_or_what_it_builds(worl
         assert world.admin.api(method, route, {}).status_code == 403
 
 
+@pytest.mark.slow
 def test_the_form_creates_one_and_removes_a_secret_with_its_row(world):
     secrets = {"capi_secretVariables-key": ["PASSWORD", "IMAGE"], "capi_secretVariables-value": ["one", "lab/two"]}
     typed = {"name": "shop", "capi_deploymentManifest": template().replace("\n", "\r\n"), **secrets}

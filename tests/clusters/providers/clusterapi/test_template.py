@@ -36,6 +36,7 @@ def test_variables_and_scalars_read_as_in_clusterctl(text, expected):
     assert filled(f"key: {text}", COUNT="3", FLAG="true", EMPTY="", VERSION="v1.2+a+b") == {"key": expected}
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(["\n", "---", " ", "kind: Pod", '"', "'", "#", "${A}", "$$", "\\1", "*a", "]", "é"])))
 def test_no_value_changes_the_structure(pieces):
     value = "".join(pieces) or "x"

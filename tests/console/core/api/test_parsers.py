@@ -29,6 +29,7 @@ def test_json_with_a_bom_and_crlf_is_accepted(world):
     assert world.admin.api("POST", "clusters/", body.encode()).json()["spec"]["description"] == "Zoë"
 
 
+@pytest.mark.slow
 def test_a_body_of_too_many_values_is_refused_unread(world):
     body = json.dumps({f"k{number}": 1 for number in range(500_000)})
     assert (

@@ -1,5 +1,6 @@
 """Passwords, sessions, and the throttling of guesses."""
 
+import pytest
 from django.test import Client
 
 from console.core.models import AuditEntry
@@ -32,6 +33,7 @@ def test_guesses_from_one_address_count_together_whatever_it_claims(world):
     assert list(failures.values_list("subject_name", "address")) == [("ada", "192.0.2.98")]
 
 
+@pytest.mark.slow
 def test_disabling_ends_a_session_for_good(world):
     for _ in range(2):
         browser = submit_password("mel")

@@ -96,6 +96,7 @@ def test_a_providers_user_can_have_no_password_and_cannot_be_a_superuser(world, 
     assert [browser.get(f"/accounts/{page}/").status_code for page in ("password", "2fa/on")] == [403, 403]
 
 
+@pytest.mark.slow
 def test_only_the_provider_changes_a_users_groups(world, corp):
     sign_in(corp, groups=["dev"])
     assert submit(world.admin, "/users/kim/edit/").status_code == 302
@@ -222,6 +223,7 @@ def test_the_platform_role_goes_with_the_group_and_one_given_by_hand_stays(world
     assert not User.objects.filter(administrator_by_group=True).exists()
 
 
+@pytest.mark.slow
 def test_someone_outside_the_allowed_groups_is_refused(world, corp):
     world.root.patch(ROUTE, allowedGroups=["staff"])
     assert "none of the groups" in refusal(sign_in(corp, groups=["dev"]))
@@ -231,6 +233,7 @@ def test_someone_outside_the_allowed_groups_is_refused(world, corp):
     assert User.objects.get(name="kim").groups == []
 
 
+@pytest.mark.slow
 def test_a_disabled_user_is_refused(world, corp):
     sign_in(corp)
     world.admin.patch("users/kim/", enabled=False)
@@ -278,6 +281,7 @@ def test_at_google_the_domain_is_that_of_the_workspace(world):
     assert accounts.user_for(IdentityProvider.objects.get(), private | {"hd": "example.org"}).name == "kim@example.org"
 
 
+@pytest.mark.slow
 def test_groups_with_commas_between_them_must_be_quoted(world, corp):
     def save(typed):
         return submit(world.root, f"/{ROUTE}edit/", allowed_groups=typed, allow_everyone=None)
@@ -380,6 +384,7 @@ def test_a_provider_with_users_cannot_be_deleted_or_change_its_issuer(world, cor
     assert "spec.issuer" in errors(world.root.patch(ROUTE, issuer="https://other.invalid"))
 
 
+@pytest.mark.slow
 def test_a_wrong_issuer_or_secret_is_explained(world, corp):
     other = Client(SERVER_NAME="localhost")
     world.root.patch(ROUTE, issuer=f"{corp.issuer}/")

@@ -44,6 +44,7 @@ def test_a_password_alone_opens_neither_pages_nor_the_admin(world, enrolled):
     assert list(actions[:4]) == ["SignInFailed", "SignedIn", "RecoveryCodesIssued", "TwoFactorOn"]
 
 
+@pytest.mark.slow
 def test_recovery_codes_show_once_and_work_once(world, enrolled):
     key, codes = enrolled
     everything = database_dump() + world.admin.pages.get("/accounts/2fa/codes/").text

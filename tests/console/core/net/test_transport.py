@@ -58,6 +58,7 @@ def builds_a_client(source):
     return False
 
 
+@pytest.mark.slow
 def test_no_other_module_builds_its_own_http_client():
     libraries = {name.partition(".")[0] for name in OWN_CLIENTS}
     found = set()

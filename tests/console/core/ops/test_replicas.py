@@ -59,6 +59,7 @@ def test_only_a_superuser_sees_replicas(world, session):
     assert {world.admin.pages.get(url).status_code for url in ("/controlplanes/", "/admin/core/controlplane/")} == {403}
 
 
+@pytest.mark.slow
 def test_metrics_have_the_fleet_the_queue_and_each_replica(world, session):
     world.local_cluster()
     NodeDriver.objects.update(due_at=None)

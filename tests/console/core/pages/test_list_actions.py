@@ -56,6 +56,7 @@ def test_labels_are_set_and_removed_on_a_selection_of_what_one_may_change(world)
     assert world.admin.pages.post("/configmaps/_label/", {"configmap": "no uid"}).status_code == 404
 
 
+@pytest.mark.slow
 def test_deleting_a_selection_asks_first_and_wants_the_name_where_data_is_lost(world, fleet):
     world.local_cluster("reserved", workers=0)
     own = world.admin.create("clusters/", "own", rkeConfig={})["metadata"]["uid"]

@@ -111,6 +111,7 @@ def test_a_run_that_crashes_frees_its_thread(work):
     eventually(lambda: not work.queue.running)
 
 
+@pytest.mark.slow
 def test_a_row_is_in_the_flow_of_its_cluster(world):
     world.local_cluster()
     reconcile_due(NodePool)

@@ -40,6 +40,7 @@ def namespace(world, fleet):
     return Namespace.objects.get()
 
 
+@pytest.mark.slow
 def test_an_unready_node_is_raised_once_and_cleared_once(world, fleet):
     fleet.report("a", "b")
     assert open_item_titles() == []
@@ -71,6 +72,7 @@ def test_a_problem_that_ends_within_its_delay_leaves_no_item(world, fleet):
     assert not AttentionItem.objects.exists()
 
 
+@pytest.mark.slow
 def test_an_update_without_changes_only_reads_in_a_fixed_number_of_queries(fleet):
     def queries():
         open_item_titles()
@@ -86,6 +88,7 @@ def test_an_update_without_changes_only_reads_in_a_fixed_number_of_queries(fleet
     assert queries() == for_one
 
 
+@pytest.mark.slow
 def test_a_lost_cluster_is_one_item_and_clears_none_of_its_nodes(fleet, namespace):
     fleet.report("a", Ready="False")
     fleet.report("b")
@@ -163,6 +166,7 @@ def test_a_kubeconfig_that_expires_within_two_weeks_is_raised(world):
     assert open_item_titles() == ["Cluster soon has a kubeconfig that expires soon"]
 
 
+@pytest.mark.slow
 def test_a_quota_is_raised_at_90_percent_and_cleared_below_85(namespace):
     def at(cpu):
         status.write(namespace, used={"cpu": cpu, "services.nodeports": "0"})
@@ -172,6 +176,7 @@ def test_a_quota_is_raised_at_90_percent_and_cleared_below_85(namespace):
     assert AttentionItem.objects.get().message == "CPU: 9 of 10 in use."
 
 
+@pytest.mark.slow
 def test_users_see_only_the_items_of_objects_that_they_can_see(world, fleet, namespace):
     fleet.report("a", Ready="False", message="<img src=x>")
     status.write(namespace, used={"cpu": "10"})
@@ -204,6 +209,7 @@ def test_cleared_items_are_deleted_after_30_days(fleet):
     assert {item.subject_name for item in AttentionItem.objects.all()} == {"b", "c"}
 
 
+@pytest.mark.slow
 def test_access_that_cannot_be_revoked_is_raised_until_it_is(world, fleet):
     fleet.report("a")
     revocations.request(Cluster.objects.get(name="far"), "AccessGrant", "The access of kim's kubeconfigs")

@@ -56,6 +56,7 @@ def test_the_signature_is_that_of_the_standards_own_example():
     assert made["webhook-signature"] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 
 
+@pytest.mark.slow
 def test_an_item_is_sent_once_when_raised_and_once_when_cleared(world, fleet, hook, channel, caplog):
     caplog.set_level(logging.DEBUG, "httpx2")
     deliver()
@@ -74,6 +75,7 @@ def test_an_item_is_sent_once_when_raised_and_once_when_cleared(world, fleet, ho
     assert "T0KEN" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_failure_is_a_condition_and_the_same_message_is_tried_again_before_the_next(world, fleet, hook, channel):
     hook.status = 503
     fleet.report("a", Ready="False")
@@ -124,6 +126,7 @@ def test_a_new_channel_gets_the_open_items_and_a_disabled_one_gets_nothing(world
     assert hook.events == [("raised", NOT_READY)]
 
 
+@pytest.mark.slow
 def test_only_a_superuser_can_send_the_items_of_every_tenant(world, hook, channel):
     assert world.admin.patch(f"{ROUTE}ops/", allTenants=True).status_code == 403
     assert world.root.patch(f"{ROUTE}ops/", allTenants=True).status_code == 200

@@ -58,6 +58,7 @@ def test_an_export_holds_what_its_caller_can_see(world):
     assert not {("Project", "elsewhere"), ("CloudCredential", EXAMPLE), ("NodeTemplate", EXAMPLE)} & set(seen)
 
 
+@pytest.mark.slow
 def test_secrets_are_left_out_and_named(world):
     key, registry = new_key(), {"url": "r.example", "user": "u", "password": SECRET}
     host = {"address": "192.0.2.1", "user": "ops", "sshKey": key}

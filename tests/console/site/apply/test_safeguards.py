@@ -1,5 +1,7 @@
 """A file changes only the objects that it means, and the preview says what it would destroy."""
 
+import pytest
+
 from nodes.models import NodePool
 from tests.support.built import built
 from tests.support.world import kubeconfig_text
@@ -9,6 +11,7 @@ from .helpers import assert_problems, by_api, by_page, manifest
 NODES = "nodes:\n- {address: 192.0.2.1, user: ops, role: [etcd, controlplane, worker]}\n"
 
 
+@pytest.mark.slow
 def test_a_cluster_yml_never_changes_a_cluster_whose_name_only_normalizes_alike(world, key):
     assert by_api(world.admin, f"cluster_name: Malmö\n{NODES}", **key).actions["malmo"] == "create"
     assert by_api(world.admin, f"cluster_name: Malmö\n{NODES}", **key).actions["malmo"] == "unchanged"
@@ -39,6 +42,7 @@ def test_an_upload_with_windows_line_ends_is_applied(world):
     assert world.admin.get("projects/shop/")["metadata"]["name"] == "shop"
 
 
+@pytest.mark.slow
 def test_the_preview_names_the_machines_that_would_be_deleted(world):
     built(world, workers=3)
     page = world.root.pages.post("/import/", {"text": manifest("NodePool", "web", "c", quantity=2)})

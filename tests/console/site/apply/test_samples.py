@@ -27,6 +27,7 @@ def roles(node):
     return [role for role in ("etcd", "controlPlane", "worker") if node[role]]
 
 
+@pytest.mark.slow
 def test_a_cluster_yml_in_the_oldest_spelling_is_applied(world, way, key):
     text = sample("cluster-first-spelling.yml")
     preview = way(world.admin, text, dryRun=True)
@@ -51,6 +52,7 @@ def test_a_cluster_yml_in_the_oldest_spelling_is_applied(world, way, key):
     assert way(world.admin, text, **key).actions == dict.fromkeys(preview.actions, "unchanged")
 
 
+@pytest.mark.slow
 def test_a_hand_edited_cluster_yml_is_applied(world, way, key):
     text = sample("cluster-edited.yml")
     preview = way(world.admin, text, dryRun=True)
@@ -74,6 +76,7 @@ def test_a_hand_edited_cluster_yml_is_applied(world, way, key):
     assert way(world.admin, text, **key).actions == dict.fromkeys(preview.actions, "unchanged")
 
 
+@pytest.mark.slow
 def test_a_generated_cluster_yml_is_applied(world, way, key):
     text = sample("cluster-generated.yml")
     preview = way(world.admin, text, dryRun=True)
@@ -116,6 +119,7 @@ def test_only_the_usable_context_of_a_kubeconfig_is_imported(world, way):
     assert way(world.admin, text, context=first).actions == {"one": "unchanged"}
 
 
+@pytest.mark.slow
 def test_objects_of_other_systems_are_applied(world, way):
     text = sample("other-systems.yaml")
     preview = way(world.admin, text, dryRun=True)

@@ -57,6 +57,7 @@ def test_a_sheet_gives_the_same_hosts_however_it_was_saved(world, text):
     assert (answer.status_code, problems(answer, "warnings"), stored()) == (200, [], HOSTS)
 
 
+@pytest.mark.slow
 def test_a_second_sheet_changes_only_what_it_states(world, key):
     assert send(world.admin, CLEAN, dryRun="true").status_code == 200 and not Location.objects.exists()
     send(world.admin, CLEAN)
@@ -116,6 +117,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(world, words, content):
     assert words in message
 
 
+@pytest.mark.slow
 def test_the_page_previews_and_then_imports_what_it_showed(world):
     markup = CLEAN.replace("a100", "<b>a100</b>")
     page = world.admin.pages.post("/hosts/_import/", {"file": SimpleUploadedFile("h.csv", markup.encode())}).text
@@ -166,6 +168,7 @@ def text_area(page):
     return re.sub(r"\r\n?|\n", "\r\n", shown)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["excel", "quoted"])
 def test_an_upload_is_applied_whatever_its_line_ends(world, form):
     page = world.admin.pages.post("/hosts/_import/", {"file": SimpleUploadedFile("h.csv", FORMS[form].encode())}).text

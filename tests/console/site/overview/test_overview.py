@@ -1,5 +1,6 @@
 """The overview's work in progress and its map of nodes."""
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -12,6 +13,7 @@ from tests.support.imported_cluster import ImportedCluster, mark_failed, open_it
 from tests.support.world import reconcile_due
 
 
+@pytest.mark.slow
 def test_a_busy_cluster_stands_for_its_parts_and_a_stuck_one_is_not_in_progress(world):
     def shown(person=world.admin):
         return [(summary.object.url(), activity) for summary, activity in progress.for_user(person.user).shown]
@@ -45,6 +47,7 @@ def test_the_map_summarizes_large_and_healthy_clusters_and_draws_unhealthy_nodes
     assert (drawn.other_clusters, [group.count for group in drawn.others]) == (1, [1])
 
 
+@pytest.mark.slow
 def test_the_overview_search_and_lists_take_as_many_queries_for_many_as_for_one(world, fleet):
     def queries():
         open_item_titles()

@@ -49,6 +49,7 @@ def test_the_longest_user_data_travels_beside_moorages_own_within_ec2s_limit(clo
     assert len(cloud.user_data().encode()) < 16 * 1024
 
 
+@pytest.mark.slow
 def test_nodes_made_at_once_share_one_firewall_which_goes_with_the_last(cloud):
     bench = cloud.bench
     *others, last = machines = [bench.machine(f"web-{number}") for number in range(5)]

@@ -98,12 +98,14 @@ def three(world):
     return world
 
 
+@pytest.mark.slow
 def test_the_initial_members_cannot_be_removed_until_the_cluster_is_built(three):
     assert "until the cluster is built" in errors(three.root.patch(POOL, quantity=1))["spec.quantity"]
     assert three.root.api("DELETE", f"{NODES}control-2/").status_code == 409
     assert three.root.patch(POOL, quantity=5).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_built_cluster_keeps_one_node_of_each_role(three):
     status.write(Cluster.objects.get(), Condition("Provisioned", True))
     assert "no etcd node" in errors(three.root.patch(POOL, quantity=0))["spec.quantity"]
@@ -112,6 +114,7 @@ def test_a_built_cluster_keeps_one_node_of_each_role(three):
     assert three.root.patch(POOL, quantity=1).status_code == 200
 
 
+@pytest.mark.slow
 def test_with_one_of_three_members_down_a_healthy_one_cannot_be_removed(three):
     status.write(Cluster.objects.get(), Condition("Provisioned", True))
     status.write(Node.objects.get(name="control-1"), power="off")
@@ -125,6 +128,7 @@ def test_with_one_of_three_members_down_a_healthy_one_cannot_be_removed(three):
     assert Node.objects.get(deleted_at__isnull=False).name == "control-1"
 
 
+@pytest.mark.slow
 def test_the_api_shows_each_members_status(three):
     states = {"a": {"is_leader": True}, "b": {"is_learner": True}, "c": {"is_healthy": True}, "d": {}}
     EtcdCluster.objects.update(members=[asdict(Member(name, name, name, **states[name])) for name in states])
@@ -143,6 +147,7 @@ def rsa_authority(is_authority=True):
     return {"cacertificate": signed.public_bytes(pem).decode(), "cakey": secret.decode()}
 
 
+@pytest.mark.slow
 def test_an_authority_can_be_supplied_ahead_of_the_build(world):
     good, leaf = rsa_authority(), rsa_authority(is_authority=False)
     for spec, field, words in (

@@ -44,6 +44,7 @@ def standby_nodes():
     return [term["matchFields"][0]["values"][0] for term in terms]
 
 
+@pytest.mark.slow
 def test_dns_tolerates_a_taint_that_its_only_pool_gets_later_and_no_kubelet_restarts(world):
     built(world)
     world.root.patch("clusters/c/nodepools/web/", nodeTaints=[{"key": "gpu", "effect": "NoSchedule"}])
@@ -54,6 +55,7 @@ def test_dns_tolerates_a_taint_that_its_only_pool_gets_later_and_no_kubelet_rest
     assert tolerated(deployments()["coredns"]) == []
 
 
+@pytest.mark.slow
 def test_dns_tolerates_a_taint_that_was_set_by_hand_but_not_those_of_kubernetes(world):
     built(world, workers=1)
     taints = [{"key": key, "effect": "NoSchedule"} for key in ("mine", "node.kubernetes.io/disk-pressure")]

@@ -13,6 +13,8 @@ from nodes.engine.phases import machines
 from nodes.models import Node, NodePool
 from tests.support.world import reconcile_due
 
+pytestmark = pytest.mark.slow
+
 SAVED = Condition("Saved", True)
 
 

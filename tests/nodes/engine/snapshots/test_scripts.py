@@ -52,6 +52,7 @@ def test_a_restore_that_fails_to_unpack_leaves_an_earlier_ones_data_staged(data,
         assert (data / "member/snap/db").exists() and (data / "before-restore-11111111/old").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_a_restore_whose_staged_data_is_gone_fails_and_stops_nothing(world, monkeypatch):
     cluster, scripts = built(world), []

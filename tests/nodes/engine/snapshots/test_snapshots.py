@@ -46,6 +46,7 @@ def cluster(world, settings, tmp_path):
     return cluster
 
 
+@pytest.mark.slow
 def test_a_truncated_altered_or_foreign_file_is_refused(cluster, tmp_path):
     first, second = saved_snapshot(cluster, "first", b"plain words" * 9999), saved_snapshot(cluster, "second", b"other")
     path, other = (tmp_path / "backups" / each.file_name for each in (first, second))

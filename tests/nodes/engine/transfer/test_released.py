@@ -57,6 +57,7 @@ def test_every_write_to_a_released_cluster_and_its_parts_is_refused(root):
     assert Event.objects.count() == events
 
 
+@pytest.mark.slow
 def test_the_pages_of_a_released_cluster_offer_no_change(root):
     for route in (CLUSTER, POOL, NODE, SNAPSHOT, ADD_ON, f"{CLUSTER}nodepools/", f"{CLUSTER}snapshots/"):
         main = root.pages.get(f"/{route}").text.partition("<main")[2]

@@ -89,6 +89,7 @@ def test_release_and_adoption_preserve_a_clusters_state(world):
     assert after == before
 
 
+@pytest.mark.slow
 def test_only_a_superuser_may_release_adopt_or_pivot_a_cluster(world):
     world.admin.create("clusters/", "c", rkeConfig={})
     assert world.admin.api("POST", f"{CLUSTER}release/", {"passphrase": PASSPHRASE}).status_code == 403

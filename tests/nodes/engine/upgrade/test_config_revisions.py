@@ -131,6 +131,7 @@ def waiting(world):
     return rollout and rollout["awaitsApproval"] and rollout["plan"]
 
 
+@pytest.mark.slow
 def test_approving_any_plan_does_not_cover_a_new_revision(world, restarted):
     built_by_first_release(world, approvedPlan="any")
     reconcile_plan()
@@ -147,6 +148,7 @@ def test_approving_any_plan_does_not_cover_a_new_revision(world, restarted):
     assert after["spec"]["approvedPlan"] == "any"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("approval", ["any", "digest"])
 def test_an_edit_is_rolled_out_without_the_new_revision(world, restarted, approval):
     built_by_first_release(world)
@@ -161,6 +163,7 @@ def test_an_edit_is_rolled_out_without_the_new_revision(world, restarted, approv
     assert waiting(world)["digest"] == plan(world)["digest"]
 
 
+@pytest.mark.slow
 def test_one_approval_covers_the_whole_of_a_new_revision(world, restarted):
     built_by_first_release(world, rkeConfig={"services": {"kubeproxy": {"extraArgs": {"profiling": True}}}})
     world.root.patch(CLUSTER, approvedPlan=plan(world)["digest"])
@@ -169,6 +172,7 @@ def test_one_approval_covers_the_whole_of_a_new_revision(world, restarted):
     assert not waiting(world)
 
 
+@pytest.mark.slow
 def test_an_upgrade_brings_the_settings_that_its_version_needs(world, restarted):
     built_by_first_release(world, kubernetesVersion="1.32", approvedPlan="any")
     world.root.patch(CLUSTER, kubernetesVersion="1.33")
@@ -177,6 +181,7 @@ def test_an_upgrade_brings_the_settings_that_its_version_needs(world, restarted)
     assert loader.applied_configs(Cluster.objects.get()).of("control").edition == len(CONFIG_REVISIONS)
 
 
+@pytest.mark.slow
 def test_a_revision_that_restarts_nothing_needs_no_approval(world, restarted):
     built_by_first_release(world, kubernetesVersion="1.33")
     reconcile_plan()

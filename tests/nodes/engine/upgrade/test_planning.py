@@ -37,6 +37,7 @@ def wanted_units(name):
     return components.for_host(layout, next(host for host in layout.hosts if host.name == name))
 
 
+@pytest.mark.slow
 def test_an_upgrade_goes_etcd_first_and_workers_last_and_a_preview_changes_nothing(world):
     built(world, workers=5, origin=Origin("upstream", "3.5.24"), kubernetesVersion="1.33")
     status.write(Node.objects.get(name="web-1"), Condition("Ready", False))
@@ -76,6 +77,7 @@ def test_max_unavailable_rounds_down_between_one_and_fifty(share, workers, most)
     assert planning.max_unavailable(UpgradeStrategy.restore({"maxUnavailable": share}), workers) == most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "asked", "words"), [("1.32", "1.34", "Go to 1.33 first"), ("1.34", "1.33", "cannot be downgraded")]
 )
@@ -84,6 +86,7 @@ def test_downgrades_and_skipped_versions_are_refused(world, start, asked, words)
     assert words in errors(world.root.patch(CLUSTER, kubernetesVersion=asked))["spec.kubernetesVersion"]
 
 
+@pytest.mark.slow
 def test_an_upgrade_can_be_withdrawn_until_a_node_has_made_it(world):
     cluster = built(world, kubernetesVersion="1.32")
     for version in ("1.33", "1.32", "1.33"):
@@ -151,6 +154,7 @@ def test_bad_settings_are_refused_by_name(world, config, path, words):
     assert words in errors(world.root.patch(CLUSTER, rkeConfig=config))[f"spec.rkeConfig.{path}"]
 
 
+@pytest.mark.slow
 def test_a_hyperkube_image_is_dropped_with_a_warning(world):
     services = {"kubelet": {"image": "rancher/hyperkube:v1"}}
     built(world, kubernetesVersion="1.33", rkeConfig={"services": services})
@@ -158,6 +162,7 @@ def test_a_hyperkube_image_is_dropped_with_a_warning(world):
     assert Event.objects.filter(reason="SettingDropped", is_warning=True).count() == 1
 
 
+@pytest.mark.slow
 def test_a_pinned_image_blocks_an_upgrade(world):
     built(world, kubernetesVersion="1.33", rkeConfig={"services": {"scheduler": {"image": "r.example/scheduler:1"}}})
     assert list(errors(world.root.patch(CLUSTER, kubernetesVersion="1.34"))) == [
@@ -165,6 +170,7 @@ def test_a_pinned_image_blocks_an_upgrade(world):
     ]
 
 
+@pytest.mark.slow
 def test_a_registrys_password_reaches_containerd_and_nothing_else(world):
     built(world)
     world.root.patch(CLUSTER, rkeConfig={"privateRegistries": [{"url": "docker.io", "user": "u", "password": MARKER}]})
@@ -208,6 +214,7 @@ def test_another_network_gets_an_add_on_that_cannot_be_deleted(world):
     assert world.root.api("DELETE", "clusters/d/addons/canal/").status_code == 409
 
 
+@pytest.mark.slow
 def test_another_network_gets_none_of_the_built_in_networks_files(world):
     built(world, rkeConfig={"networkPlugin": "none"})
     units = wanted_units("web-1")
@@ -215,6 +222,7 @@ def test_another_network_gets_none_of_the_built_in_networks_files(world):
     assert '"/etc/cni/net.d"' in units["containerd"].files["/etc/moorage/containerd.toml"]
 
 
+@pytest.mark.slow
 def test_a_cluster_from_before_there_were_plans_gets_the_audit_log_by_one(world):
     built(world, kubernetesVersion="1.33")
     Cluster.objects.update(setups="")

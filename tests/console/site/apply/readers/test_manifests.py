@@ -38,6 +38,7 @@ def test_documents_apply_in_any_order_and_a_second_apply_changes_nothing(world, 
     assert (Event.objects.count(), Cluster.objects.get().generation) == (events, due)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limits", [(2, 1, "500m"), (32, 16, 12)], ids=["down", "up"])
 def test_nested_quotas_are_raised_or_lowered_in_one_file(world, limits):
     by_api(world.admin, "".join(tree(8, 4, 3)))
@@ -109,6 +110,7 @@ def test_scalars_keep_what_was_typed(world):
     assert world.admin.get("configmaps/c/")["data"] == typed
 
 
+@pytest.mark.slow
 def test_ranchers_objects_are_applied(world):
     text = f"""
 apiVersion: {RANCHER}
@@ -153,6 +155,7 @@ status: null
     assert set(by_api(world.admin, text, sshCredential="ops").actions.values()) == {"unchanged"}
 
 
+@pytest.mark.slow
 def test_tkestacks_objects_are_applied(world):
     parts = [
         manifest("ChartGroup", "charts", "shop", TKE, name="charts", displayName="Charts", finalizers=[]),
@@ -215,6 +218,7 @@ def test_a_stale_version_is_a_conflict(world):
     assert Project.objects.get().display_name == "Theirs"
 
 
+@pytest.mark.slow
 def test_each_document_needs_the_rights_of_a_single_write(world, way):
     by_api(world.admin, far() + project("shop", 4, members=["mel"]))
     child = project("cart", 1, parentProjectName="shop")

@@ -52,6 +52,7 @@ def read(text):
     return [each.data for each in documents], report.errors + report.warnings
 
 
+@pytest.mark.slow
 def test_each_key_takes_effect_or_is_reported_with_its_line():
     plain, problems = read(with_value(["addons"], ""))
     assert problems == []
@@ -207,6 +208,7 @@ def test_options_win_over_the_file(world, key):
     assert Cluster.objects.get().kubernetes_version.startswith("1.33.")
 
 
+@pytest.mark.slow
 def test_a_host_that_is_added_is_a_node_and_one_that_is_dropped_stays(world, key):
     by_api(world.admin, NODE, **key)
     actions = by_api(world.admin, NODE + SECOND, **key).actions
@@ -221,11 +223,13 @@ def test_a_file_keeps_the_settings_that_it_cannot_express(world, key):
     assert set(by_api(world.admin, NODE).actions.values()) == {"unchanged"}
 
 
+@pytest.mark.slow
 def test_without_a_key_only_a_dry_run_passes(world):
     assert_problems(by_api(world.admin, NODE).errors, (1, "SSH key must be supplied"))
     assert_problems(by_api(world.admin, NODE, sshCredential="gone").errors, (None, "no credential"))
 
 
+@pytest.mark.slow
 def test_only_the_command_opens_the_files_that_are_named(world, tmp_path):
     (tmp_path / "key").write_text(private := new_key())
     (tmp_path / "greeting.yaml").write_text(CONFIG_MAP)

@@ -1,5 +1,7 @@
 """Site documents and FabEdge's manifests."""
 
+import pytest
+
 from console.core.formats import yaml
 from nodes.inventory.models import Group, Host
 from tests.console.site.apply.helpers import assert_problems, by_api, manifest, sample
@@ -27,6 +29,7 @@ def test_a_site_applies_in_any_order_and_once(world, way, key):
     assert way(world.admin, sample("site.yaml")).actions == dict.fromkeys(NAMES, "unchanged")
 
 
+@pytest.mark.slow
 def test_an_export_of_a_site_and_a_mesh_applies_to_another_tenant(world):
     assert by_api(world.admin, sample("site.yaml") + "---\n" + sample("edge.yaml")).actions
     world.admin.create("clusters/", "c", rkeConfig={}, groupName="shops")

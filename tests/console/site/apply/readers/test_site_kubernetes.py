@@ -35,6 +35,7 @@ def specs(world, route):
     return {each["metadata"]["name"]: each["spec"] for each in world.admin.get(route)["items"]}
 
 
+@pytest.mark.slow
 def test_every_field_takes_effect_and_a_second_apply_changes_nothing(world, way):
     first = way(world.admin, FILE)
     assert (first.warnings, set(first.actions.values())) == ([], {"create"})
@@ -85,6 +86,7 @@ def test_other_spellings_are_the_same_cluster(world):
         assert set(by_api(world.admin, text).actions.values()) == {"unchanged"}, text
 
 
+@pytest.mark.slow
 def test_a_change_keeps_other_settings_and_pools_that_are_not_in_the_file(world):
     by_api(world.admin, FILE)
     world.admin.patch(SHOP, rkeConfig={"upgradeStrategy": {"maxUnavailable": "2"}})
@@ -130,6 +132,7 @@ def test_an_error_has_the_files_own_field_and_line(world, old, new, field, line,
     assert not (Cluster.objects.exists() or NodeTemplate.objects.exists())
 
 
+@pytest.mark.slow
 def test_pivoted_takes_a_passphrase_that_is_not_shown(world):
     assert "properties.recoveryPassphrase" in errors(post(world.root, document(managementstrategy="pivoted")))
     text = document(managementstrategy="pivoted", recoveryPassphrase="twelve letters or more")
@@ -138,6 +141,7 @@ def test_pivoted_takes_a_passphrase_that_is_not_shown(world):
     assert by_api(world.root, text).actions["shop"] == "unchanged"
 
 
+@pytest.mark.slow
 def test_a_group_must_be_in_the_location(world):
     world.admin.create("locations/", "south")
     world.admin.create("groups/", "retail", location="south")
@@ -160,6 +164,7 @@ def test_any_storage_driver_can_be_named_by_its_source(world, csi, source):
     assert source.items() <= specs(world, f"{SHOP}addons/")["csi"].items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("driver", "credential", "typed", "settings"),
     [
@@ -198,6 +203,7 @@ def test_a_cloud_template_is_copied_with_the_files_changes(world, driver, creden
     assert "properties.compute.nodePools.1.vmSize" in errors(post(world.admin, text.replace(size, "very large")))
 
 
+@pytest.mark.slow
 def test_a_named_template_is_the_tenants_own_and_no_other_is_written_over(world):
     world.stranger.create("nodetemplates/", "theirs", driver="inventory")
     text = document(CONTROL | {"vmSize": "small"}, compute={"nodeTemplate": "theirs"})
@@ -218,6 +224,7 @@ def test_a_superuser_who_applies_the_file_does_not_vouch_for_anothers_template(w
     assert dict(made.values_list("name", "trusted")) == {"shop-control": False, "shop-worker": True}
 
 
+@pytest.mark.slow
 def test_cluster_api_takes_the_manifest_and_the_fields_that_it_has_variables_for(world):
     world.admin.create("clusters/", "hub", importedConfig={"kubeconfig": kubeconfig_text()})
     manifest = template().replace("NETWORKS:=", "POD_CIDR:=").replace("PASSWORD", "REGISTRY_PASSWORD")
