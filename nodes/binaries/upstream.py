@@ -89,8 +89,8 @@ class Download:
 
     def _verify_and_store(self, file: IO[bytes], published: str, folder: Path) -> None:
         file.seek(0)
-        actual = hashlib.file_digest(file, "sha256").hexdigest()
-        if actual != published:  # type: ignore[call-overload]
+        actual = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        if actual != published:
             raise Failed(
                 "ChecksumMismatch",
                 f"{self.locate(self.path)} has the SHA-256 sum {actual}, and not the published {published}. "
