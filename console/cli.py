@@ -15,7 +15,7 @@ CHECK_DATABASE = {"token", "apply", "export", "registry", "migrate"}
 NEED_SERVERS = {
     *CHECK_DATABASE,
     *("changepassword", "resettwofactor", "createsuperuser"),
-    *("showmigrations", "shell", "dumpdata"),
+    *("makemigrations", "showmigrations", "shell", "dumpdata"),
     *("setup", "backup", "restore", "rotatekeys"),
 }
 

@@ -26,7 +26,9 @@ class AddOnSpec(TenantSpec):
     version = Text(source="chart_version")
     values = Text(trim_whitespace=False, help_text="YAML.")
     secretValues = Text(source="secret_values", write_only=True, trim_whitespace=False, help_text="YAML.")
-    manifest = ManifestText(trim_whitespace=False, help_text="A Secret reads back as a stub, which stands for it.")
+    manifest = ManifestText(
+        trim_whitespace=False, help_text="Secrets in it read back hidden. Sending them back like that keeps them."
+    )
     manifestURL = Text(source="manifest_url")
     adopt = Flag(help_text="Take over a Helm release of this name that Moorage did not install.")
 

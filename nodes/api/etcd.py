@@ -26,7 +26,11 @@ from .clusters import ClusterSerializer
 
 
 class EtcdClusterSpec(TenantSpec):
-    cacertificate = Text(source="ca_certificate", trim_whitespace=False, help_text="PEM, until the build starts.")
+    cacertificate = Text(
+        source="ca_certificate",
+        trim_whitespace=False,
+        help_text="etcd's CA, in PEM. It can be set until the build starts.",
+    )
     cakey = Text(source="ca_key", write_only=True, trim_whitespace=False)
 
 

@@ -53,7 +53,9 @@ class NodePoolSpec(RolesSpec, PoolSchedulingSpec):
     quantity = Number()
     maxSurge = Number(source="max_surge", help_text="Extra machines while nodes are replaced.")
     deleteNotReadyAfterSecs = Number(source="delete_not_ready_after", help_text="0 turns repair off.")
-    maxUnhealthyPercent = Number(source="max_unhealthy_percent", help_text="Repair stops above this.")
+    maxUnhealthyPercent = Number(
+        source="max_unhealthy_percent", help_text="Repair stops while more than this share of the nodes is unhealthy."
+    )
     minQuantity = Number(source="min_quantity", allow_null=True)
     maxQuantity = Number(source="max_quantity", allow_null=True, help_text="Null turns autoscaling off.")
     scaleDownAfterSecs = Number(source="scale_down_after", help_text="How long a node stays empty before its removal.")

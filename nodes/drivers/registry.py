@@ -6,7 +6,7 @@ _built_in: dict[str, CredentialDriver] = {}
 
 
 def register(driver: CredentialDriver) -> None:
-    """Adds a built-in driver. Call it from `NodesConfig.ready`.
+    """Adds a built-in driver. Call it from `connect` in nodes/wiring.py.
 
     Users choose a driver through its NodeDriver row, so also add a data migration that creates one with the same name
     and `builtin=True`, as nodes/migrations/0004_built_in_drivers.py does.

@@ -56,7 +56,7 @@ class NodeTemplate(TemplateRuntime, Configured):
         "SSH certificate authority",
         blank=True,
         max_length=keys.MAX_KEY_LENGTH,
-        help_text="A public key. New machines let in whoever has a certificate from it.",
+        help_text="An SSH CA's public key. New machines accept logins with its certificates.",
     )
     auth_key = SecretField("authority's key", max_length=keys.MAX_KEY_LENGTH)
     engine_install_url = models.CharField(
@@ -70,7 +70,9 @@ class NodeTemplate(TemplateRuntime, Configured):
         "containerd version", max_length=64, blank=True, help_text="Such as 1.7 or 1.7.24. By default, any."
     )
     use_internal_ip_address = models.BooleanField(
-        "nodes talk over their internal addresses", default=True, help_text="Otherwise they use their public ones."
+        "nodes talk over their internal addresses",
+        default=True,
+        help_text="If this is off, nodes use their public addresses.",
     )
     superuser_only = models.BooleanField(default=False, editable=False)
     #: The last sweep's machines that have Moorage's tag and no node. Null where the driver cannot list machines.

@@ -141,7 +141,7 @@ class NsEmigrationViewSet(Creatable, ReconciledViewSet):
 class AppSpec(TenantSpec):
     namespace = Text(source="namespace_name", help_text="The name of the namespace's record in this project.")
     releaseName = Text(source="release_name", help_text="By default the app's name, or else the chart's.")
-    chartGroup = Text(source="chart_group_name", help_text="One of this project, or of a project below it.")
+    chartGroup = Text(source="chart_group_name", help_text="A chart group of this project, or of a sub-project.")
     chart = Text()
     version = Text(source="chart_version")
     values = Text(trim_whitespace=False, help_text="YAML.")

@@ -29,7 +29,7 @@ class NamespaceGrant(ProjectPart, Grant):
     key = models.UUIDField(default=uuid.uuid4, editable=False)
     has_service_account = models.BooleanField("service account", default=False, editable=False)
     last_issued_at = models.DateTimeField("last download", null=True, editable=False)
-    expires_at = models.DateTimeField("last to expire", null=True, editable=False)
+    expires_at = models.DateTimeField("latest expiry", null=True, editable=False)
 
     class Meta(ProjectPart.Meta):
         verbose_name = "kubeconfig"

@@ -24,7 +24,7 @@ SYSTEM_NAMESPACE = "moorage-system"
 class Namespace(ProjectPart, Lockable):
     class PodSecurity(models.TextChoices):
         RESTRICTED = "restricted", "Restricted: no root, no capabilities"
-        BASELINE = "baseline", "Baseline: no way into the host"
+        BASELINE = "baseline", "Baseline: no access to the host"
         PRIVILEGED = "privileged", "Privileged: anything, root on the nodes included"
 
     plural = "namespaces"
@@ -46,7 +46,8 @@ class Namespace(ProjectPart, Lockable):
     adopt = models.BooleanField(
         "adopt it if it exists",
         default=False,
-        help_text="Members get all that is in it, and its service accounts' rights. Deleting only releases it.",
+        help_text="Members get access to everything in it, and its service accounts' rights. "
+        "Deleting only releases it.",
     )
 
     #: The value of the label that marks the real namespace as this record's. An emigration copies it.

@@ -87,7 +87,9 @@ class Project(Lockable):
     clusters = models.JSONField("limits", default=dict, blank=True)
     container_defaults = models.JSONField(default=dict, blank=True)
     network_isolation = models.BooleanField(
-        "isolate its namespaces", default=False, help_text="Their pods take traffic only from this project's pods."
+        "isolate its namespaces",
+        default=False,
+        help_text="Pods in its namespaces accept traffic only from this project's pods.",
     )
 
     #: The UIDs of the projects from the top of the tree down to this one.

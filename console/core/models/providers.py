@@ -48,13 +48,16 @@ class IdentityProvider(TenantResource, Reconciled):
     issuer = models.CharField(max_length=500, help_text="Such as https://sso.example.org/realms/staff.")
     client_id = models.CharField("client ID", max_length=500)
     client_secret = SecretField(max_length=4000)
-    ca_certificate = models.TextField("CA certificate", blank=True, help_text="PEM, for a private authority.")
+    ca_certificate = models.TextField("CA certificate", blank=True, help_text="A private CA's certificate, in PEM.")
     scopes = ArrayField(models.CharField(max_length=253), default=usual_scopes, blank=True)
     username_claim = models.CharField(
         "user name claim", max_length=253, default="preferred_username", help_text="Read at the first sign-in."
     )
     username_prefix = models.CharField(
-        "user name prefix", max_length=50, blank=True, help_text="Such as acme. to keep its names apart from others."
+        "user name prefix",
+        max_length=50,
+        blank=True,
+        help_text="Such as 'acme.'. It is put before each user name, so that names from providers do not clash.",
     )
     groups_claim = models.CharField(max_length=253, default="groups", help_text="Dots lead into a nested claim.")
     allowed_groups = groups.field()

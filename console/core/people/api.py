@@ -43,7 +43,7 @@ class UserSpec(TenantSpec):
     administrator = Flag(source="is_administrator")
     superuser = Flag(source="is_superuser")
     identityProviderName = Reference(IdentityProvider, source="identity_provider")
-    subject = Text(help_text="What the identity provider knows them by: its `sub` claim.")
+    subject = Text(help_text="The user's ID at the identity provider: the `sub` claim.")
     groups = TextList(read_only=True, help_text="From the identity provider, as of the last sign-in.")
     administratorByGroup = Flag(source="administrator_by_group", read_only=True)
 

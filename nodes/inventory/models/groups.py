@@ -16,7 +16,7 @@ class Group(Located):
     managed_by = models.CharField(
         max_length=253,
         blank=True,
-        help_text="The tool that keeps this group, such as terraform. Until you clear this, only that can change it.",
+        help_text="The tool that manages this group, such as terraform. While this is set, only it can edit the group.",
     )
 
     #: Set this to write as the manager.

@@ -89,16 +89,24 @@ class Host(Located, Reconciled):
         help_text="By default it is pinned at first contact. Give it to check that, or to accept a new key.",
     )
     internal_address = models.CharField(
-        max_length=64, blank=True, help_text="Where other nodes reach it. By default, where SSH arrives."
+        max_length=64,
+        blank=True,
+        help_text="Where other nodes reach it. By default, the host's own address on the SSH connection.",
     )
     port = models.IntegerField(
-        "agent port", null=True, blank=True, validators=PORT, help_text="Of its management agent, if it has one."
+        "agent port",
+        null=True,
+        blank=True,
+        validators=PORT,
+        help_text="The port of its management agent, if it has one.",
     )
     authorizer_port = models.IntegerField(
-        null=True, blank=True, validators=PORT, help_text="Where that agent takes sign-ins."
+        null=True, blank=True, validators=PORT, help_text="The management agent's authentication port."
     )
     certificate = models.TextField(
-        blank=True, max_length=20_000, help_text="In PEM: the one that the agent port must show, or its authority's."
+        blank=True,
+        max_length=20_000,
+        help_text="In PEM: the certificate that the agent's port must present, or its CA's.",
     )
 
     #: Whether a superuser supplied the address and its ports.

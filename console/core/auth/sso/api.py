@@ -9,14 +9,19 @@ class IdentityProviderSpec(TenantSpec):
     issuer = Text(help_text="Exactly as the provider states it.")
     clientID = Text(source="client_id")
     clientSecret = Text(source="client_secret", write_only=True)
-    caCertificate = Text(source="ca_certificate", help_text="PEM, for a private authority.")
+    caCertificate = Text(source="ca_certificate", help_text="A private CA's certificate, in PEM.")
     scopes = TextList(help_text="openid, profile and email by default.")
     usernameClaim = Text(source="username_claim", help_text="preferred_username by default.")
     usernamePrefix = Text(source="username_prefix")
     groupsClaim = Text(source="groups_claim", help_text="groups by default. Dots lead into a nested claim.")
-    allowedGroups = TextList(source="allowed_groups", help_text="Their people can sign in.")
-    allowedDomains = TextList(source="allowed_domains", help_text="So can people with a verified address there.")
-    allowEveryone = Flag(source="allow_everyone", help_text="All whom the provider knows, in place of those two.")
+    allowedGroups = TextList(source="allowed_groups", help_text="Members of these groups can sign in.")
+    allowedDomains = TextList(
+        source="allowed_domains", help_text="Users with a verified email address in these domains can sign in."
+    )
+    allowEveryone = Flag(
+        source="allow_everyone",
+        help_text="Lets every user of the provider sign in, instead of allowedGroups and allowedDomains.",
+    )
     groupDays = Number(source="group_days", help_text="How long groups last after a sign-in; 30 by default.")
 
 

@@ -16,7 +16,7 @@ class IdentityProviderForm(ResourceForm):
 
     new_secret = forms.CharField()
     scopes = LinesField(help_text="One to a line. Some providers send groups only for the scope groups.")
-    allowed_groups = GroupsField(help_text="One to a line. Their people can sign in.")
+    allowed_groups = GroupsField(help_text="One to a line. Members of these groups can sign in.")
     allowed_domains = LinesField(
         help_text="Such as example.org. People with a verified e-mail address there can sign in."
     )
