@@ -3,8 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from clusters.kube.connection import Connection
 from clusters.watch import cluster_watcher, health
 from console.core.values.conditions import Condition
+from tests.support.world import SERVER
 
 HEALTHY, UNHEALTHY = health.Health(health.READY), health.Health(Condition("Ready", False, "Unhealthy"))
 
@@ -32,7 +34,7 @@ def test_a_large_fleet_is_probed_lightly_and_a_failing_check_is_still_recorded(c
     for name, value in {"PROBE_SECONDS": 0.001, "MAX_PROBES_PER_SECOND": 10**6, "in_database": record}.items():
         monkeypatch.setattr(cluster_watcher, name, value)
     monkeypatch.setattr(health, "probe", probe)
-    watcher = cluster_watcher.ClusterWatcher(None, None, cluster_watcher.FleetState(clusters))
+    watcher = cluster_watcher.ClusterWatcher(None, Connection(server=SERVER), cluster_watcher.FleetState(clusters))
     with pytest.raises(InterruptedError):
         asyncio.run(watcher._probe_forever(SimpleNamespace(failing_checks=failing_checks), HEALTHY))
     assert asked == expected
