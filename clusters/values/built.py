@@ -66,7 +66,10 @@ class Built(models.Model):
         abstract = True
 
     def fields_reset_by_retry(self) -> dict[str, Any]:
-        """So that the default add-ons are applied again."""
+        return self.fields_to_reapply_defaults()
+
+    def fields_to_reapply_defaults(self) -> dict[str, Any]:
+        """Return the column values that have the default add-ons applied again."""
         return {"default_parts": {name: {**part, "digest": ""} for name, part in self.default_parts.items()}}
 
     @property

@@ -4,16 +4,13 @@ import asyncio
 import hashlib
 import posixpath
 import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from console.core.net import downloads
 from console.core.outcomes import Failed
-from console.core.programs import conda
 from console.variables import UPSTREAM
 
 MAX_BYTES = 512 << 20
@@ -80,27 +77,6 @@ def sha256_of(file: IO[bytes]) -> str:
     digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     file.seek(0)
     return str(digest)
-
-
-def cache_key(source: str) -> str:
-    """Consoles on one machine share the cache, so each source has its own folders: one must not feed another."""
-    return hashlib.sha256(source.encode()).hexdigest()[:12]
-
-
-@contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes this one's place in the cache, atomically, if the block succeeds."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
-        draft = Path(scratch, "draft")
-        draft.mkdir()
-        yield draft
-        (draft / ".complete").touch()
-        try:
-            draft.rename(folder)
-        except OSError:
-            if not conda.is_installed(folder):  # otherwise another cluster's build stored it first
-                raise
 
 
 def _read_file(path: Path, sink: Callable[[bytes], object], max_bytes: int) -> None:

@@ -14,9 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from console.core.net import downloads, oci
-from console.core.outcomes import Failed, Retry
-from console.core.programs import conda
+from console.core.net import oci
+from console.core.outcomes import Failed
+
+from .cached import Cached
 
 MAX_BYTES = 512 << 20
 FOLDERS = ("usr/local/bin", "usr/bin", "bin", "")
@@ -35,7 +36,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Pulled:
+class Pulled(Cached):
     """Its repr is hashed into paths and component digests, so renaming the class or a field restarts units."""
 
     image: str
@@ -55,24 +56,14 @@ class Pulled:
     def folder(self, cache: Path) -> Path:
         return folder_of(self.cluster, cache) / self.name
 
-    def fetch(self, cache: Path) -> Path:
-        asyncio.run(self.obtain(cache))
-        return self.folder(cache)
-
-    async def obtain(self, cache: Path) -> None:
-        if conda.is_installed(folder := self.folder(cache)):
-            return
+    async def fill(self, draft: Path) -> None:
+        draft.chmod(0o700)  # the image may be private
         repository = self.access.repository(self.image)
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for layer in reversed(await repository.layers(self.architecture)):
-                with tempfile.TemporaryFile(dir=folder) as file:
-                    await repository.read(layer, file.write, MAX_BYTES)
-                    if await asyncio.to_thread(self._extract_program, file, folder):
-                        (folder / ".complete").touch()
-                        return
-        except OSError as error:
-            raise Retry(downloads.FAILED, f"Cannot store {self} in {folder}: {error.strerror}.") from error
+        for layer in reversed(await repository.layers(self.architecture)):
+            with tempfile.TemporaryFile(dir=draft) as file:
+                await repository.read(layer, file.write, MAX_BYTES)
+                if await asyncio.to_thread(self._extract_program, file, draft):
+                    return
         searched = ", ".join(f"/{path}" for path in FOLDERS)
         raise Failed("BadImage", f"The image {self} has no file named {self.program} in any of {searched}.")
 

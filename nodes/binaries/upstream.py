@@ -10,20 +10,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from console.core.net import downloads, oci
-from console.core.outcomes import Failed, Retry
-from console.core.programs import conda
+from console.core.net import oci
+from console.core.outcomes import Failed
 from console.variables import UPSTREAM
 
 from . import pulled
-from .published import MAX_BYTES, Published, cache_key, drafting
+from .cached import Cached, cache_key
+from .published import MAX_BYTES, Published
 
 CNI_PLUGINS = ("bridge", "host-local", "loopback", "portmap")
 CONTAINERD_PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr")
+IMAGE_FILE = "image.tar"
 
 
 @dataclass(frozen=True)
-class Download:
+class Download(Cached):
     name: str
     version: str
     architecture: str
@@ -45,20 +46,10 @@ class Download:
     def folder(self, cache: Path) -> Path:
         return cache / "releases" / f"{self.name}-{self.version}-{self.architecture}-{cache_key(self.source)}"
 
-    def fetch(self, cache: Path) -> Path:
-        asyncio.run(self.obtain(cache))
-        return self.folder(cache)
-
-    async def obtain(self, cache: Path) -> None:
-        """Download into the cache, unless it is there."""
-        if conda.is_installed(folder := self.folder(cache)):
-            return
-        try:
-            with drafting(folder) as draft, tempfile.TemporaryFile(dir=draft) as file:
-                await self.published.read_into(file)
-                await asyncio.to_thread(self._unpack, file, draft)
-        except OSError as error:
-            raise Retry(downloads.FAILED, f"Cannot store {self} in {folder.parent}: {error.strerror}.") from error
+    async def fill(self, draft: Path) -> None:
+        with tempfile.TemporaryFile(dir=draft) as file:
+            await self.published.read_into(file)
+            await asyncio.to_thread(self._unpack, file, draft)
 
     def _unpack(self, file: IO[bytes], folder: Path) -> None:
         """Extract only the programs, under their base names, so that the archive cannot choose where files go."""
@@ -78,7 +69,7 @@ class Download:
 
 
 @dataclass(frozen=True)
-class Image:
+class Image(Cached):
     """A container image as an archive for `ctr images import`. Upstream it is in its registry."""
 
     name: str
@@ -99,20 +90,11 @@ class Image:
         return cache / "releases" / f"image-{cache_key(f'{self} from {self.source}')}"
 
     def archive(self, cache: Path) -> Path:
-        return self.folder(cache) / "image.tar"
+        return self.folder(cache) / IMAGE_FILE
 
-    def fetch(self, cache: Path) -> Path:
-        asyncio.run(self.obtain(cache))
-        return self.folder(cache)
-
-    async def obtain(self, cache: Path) -> None:
-        if conda.is_installed(folder := self.folder(cache)):
-            return
-        try:
-            with drafting(folder) as draft, (draft / self.archive(cache).name).open("w+b") as file:
-                await self.read_into(file)
-        except OSError as error:
-            raise Retry(downloads.FAILED, f"Cannot store {self} in {folder.parent}: {error.strerror}.") from error
+    async def fill(self, draft: Path) -> None:
+        with (draft / IMAGE_FILE).open("w+b") as file:
+            await self.read_into(file)
 
     async def read_into(self, file: IO[bytes]) -> None:
         if self.source == UPSTREAM:

@@ -121,11 +121,8 @@ async def require(
     names = shlex.join(packages[packager])
     await log(f"Installing {', '.join(packages[packager])} with {packager}")
     script = KEEP_NEW_UNITS_STOPPED.format(services=shlex.join(services)) + INSTALL[packager].format(packages=names)
-    try:
-        await shell.run(script, seconds=INSTALL_SECONDS)
-    except CommandFailed as failure:
-        headline = f"{packager} could not install {names}. Fix the host's sources, or install it by hand."
-        raise Failed("InstallFailed", f"{headline}\n{failure.message}") from None
+    headline = f"{packager} could not install {names}. Fix the host's sources, or install it by hand."
+    await run_installer(shell, script, headline)
     if missing := (await shell.run(find_missing)).splitlines()[1:]:
         raise Failed("InstallFailed", f"The host still lacks {', '.join(missing)} after installing {names}.")
 
@@ -135,21 +132,25 @@ async def provide_kernel_modules(shell: Shell, report: HostReport, log: Callable
     if report["packager"] == "dnf" and not report["container"] and not report["br_netfilter"]:
         name = f"kernel-modules-extra-{report['kernel']}"
         await log(f"Installing {name} with dnf")
-        try:
-            await shell.run(INSTALL["dnf"].format(packages=shlex.quote(name)), seconds=INSTALL_SECONDS)
-        except CommandFailed as failure:
-            headline = f"The kernel lacks br_netfilter, and dnf could not install {name}. Update and reboot it."
-            raise Failed("InstallFailed", f"{headline}\n{failure.message}") from None
+        headline = f"The kernel lacks br_netfilter, and dnf could not install {name}. Update and reboot it."
+        await run_installer(shell, INSTALL["dnf"].format(packages=shlex.quote(name)), headline)
+
+
+async def run_installer(shell: Shell, script: str, headline: str, stdin: Sequence[bytes] = ()) -> None:
+    """If the script fails, raise Failed with the headline above the end of its output."""
+    try:
+        await shell.run(script, stdin, INSTALL_SECONDS)
+    except CommandFailed as failure:
+        raise Failed("InstallFailed", f"{headline}\n{failure.message}") from None
 
 
 async def _run_script(shell: Shell, url: str, version: str, trusted: bool) -> None:
     script = io.BytesIO()
     await downloads.download(url, script.write, max_bytes=MAX_SCRIPT_BYTES, trusted=trusted)
     text = script.getvalue().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    try:
-        await shell.run(f"export VERSION={shlex.quote(version)}\n{RUN_SCRIPT}", [text], INSTALL_SECONDS)
-    except CommandFailed as failure:
-        raise Failed("InstallFailed", f"The install script failed.\n{failure.message}") from None
+    await run_installer(
+        shell, f"export VERSION={shlex.quote(version)}\n{RUN_SCRIPT}", "The install script failed.", [text]
+    )
 
 
 async def _install(shell: Shell, packager: str, packages: set[str], version: str) -> None:
@@ -159,14 +160,12 @@ async def _install(shell: Shell, packager: str, packages: set[str], version: str
     failures = []
     for runtime in candidates:
         names = shlex.join(runtime + pin if package == RUNTIME else package for package in sorted(packages))
+        headline = f"{packager} could not install {names}. {REMEDY[packager]}, or install it by hand."
         try:
-            await shell.run(INSTALL[packager].format(packages=names), seconds=INSTALL_SECONDS)
-        except CommandFailed as failure:
-            headline = f"{packager} could not install {names}. {REMEDY[packager]}, or install it by hand."
-            failures.append(f"{headline}\n{failure.message}")
-        else:
-            return
-    raise Failed("InstallFailed", failures[0])
+            return await run_installer(shell, INSTALL[packager].format(packages=names), headline)
+        except Failed as failure:
+            failures.append(failure)
+    raise failures[0]
 
 
 def _version(report: HostReport) -> str:

@@ -11,8 +11,8 @@ from clusters.values.rke import RKEConfig
 from console.core.models import Change
 from console.core.values.problems import Invalid, Problem
 from nodes.drivers.base import HasKnownNetwork, Network
+from nodes.values import configurations
 from nodes.values.balancers.addresses import AddressRequirements
-from nodes.values.configurations import AppliedConfigs
 
 
 def admit_cluster(cluster: Cluster, change: Change) -> None:
@@ -112,7 +112,7 @@ def _address_conflicts(cluster: Cluster) -> Iterator[Problem]:
         return
     others = Cluster.objects.filter(tenant=cluster.tenant, provider_name=Cluster.ENGINE).exclude(pk=cluster.pk)
     for other in others:
-        running = AppliedConfigs.model_validate_json(other.setups).in_use("control") if other.setups else []
+        running = configurations.in_use(other.setups, "control")
         configs = [other.rke_config, *(applied.config for applied in running)]
         if any(config.get("loadBalancerVip") == address for config in configs):
             yield Problem(VIRTUAL_ADDRESS_PATH, f"{address} is the virtual address of the cluster {other}.")

@@ -39,6 +39,10 @@ class ReleaseSource(ForAllTenants):
     def is_built_in(self) -> bool:
         return self.name in BUILT_IN_SOURCES
 
+    @property
+    def is_permanent(self) -> bool:
+        return self.is_built_in
+
     def admit(self, change: Change) -> None:
         if self.is_built_in:
             if self.location:

@@ -6,7 +6,7 @@ from console.core.models import Change, Event
 from console.core.values.problems import no_such
 from console.variables import CONDA_FORGE, UPSTREAM
 from nodes.models import ReleaseSource
-from nodes.values.configurations import AppliedConfigs
+from nodes.values import configurations
 from nodes.values.releases.catalogue import Entry
 from nodes.values.releases.versions import first_version_in, minor_of, version_tuple
 
@@ -47,8 +47,7 @@ def warn_of_end_of_life(cluster: Cluster, before: Cluster | None) -> None:
 
 def running_versions(cluster: Cluster) -> list[str]:
     """Return the Kubernetes versions that the hosts run. There are two during an upgrade."""
-    configs = AppliedConfigs.model_validate_json(cluster.setups).in_use("control", "node") if cluster.setups else []
-    return [config.version for config in configs]
+    return [config.version for config in configurations.in_use(cluster.setups, "control", "node")]
 
 
 def _admit_source(config: RKEConfig, change: Change) -> None:
@@ -73,8 +72,7 @@ def _admit_source(config: RKEConfig, change: Change) -> None:
 
 def _is_all_on_conda_forge(cluster: Cluster) -> bool:
     first = sources.built_origin(cluster)
-    configs = AppliedConfigs.model_validate_json(cluster.setups).in_use("etcd") if cluster.setups else []
-    return all(config.origin_or(first).is_conda_forge for config in configs)
+    return all(config.origin_or(first).is_conda_forge for config in configurations.in_use(cluster.setups, "etcd"))
 
 
 def _spellings(old: Cluster | None) -> dict[str, str]:

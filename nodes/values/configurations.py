@@ -50,6 +50,11 @@ class AppliedConfig(BaseModel, frozen=True):
         return replace(origin, etcd=self.etcd or origin.etcd)
 
 
+def in_use(stored: str, *parts: Part) -> list[AppliedConfig]:
+    """Return the configurations that these parts run, from `Cluster.setups`, which is empty before the build."""
+    return AppliedConfigs.model_validate_json(stored).in_use(*parts) if stored else []
+
+
 class AppliedConfigs(BaseModel):
     #: Each configuration by its key. The other fields refer to these keys.
     known: dict[str, AppliedConfig]

@@ -34,8 +34,12 @@ class Tenant(Resource):
         return Q(pk=user.tenant_id) if verb == "view" else NOTHING
 
     def admit_deletion(self, actor: "User | None") -> None:
-        if self.name == DEFAULT_TENANT:
+        if self.is_permanent:
             raise Conflict("The default tenant holds the superusers, and cannot be deleted.")
+
+    @property
+    def is_permanent(self) -> bool:
+        return self.name == DEFAULT_TENANT
 
 
 class TenantResource(Resource):

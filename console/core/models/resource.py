@@ -290,6 +290,11 @@ class Resource(models.Model):
         return False
 
     @property
+    def is_permanent(self) -> bool:
+        """Whether `admit_deletion` refuses it whatever else changes. Its page then has no Delete button."""
+        return False
+
+    @property
     def delete_verb(self) -> str:
         return "Delete"
 

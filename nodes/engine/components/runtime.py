@@ -49,14 +49,13 @@ def containerd(layout: Layout, host: Host) -> Component:
         files[f"{REGISTRIES}/{route.name}/{registries.AUTHORITIES_FILE}"] = route.authorities
     for registry, text in registries.hosts_files(runtime.mirrors, runtime.insecure, route).items():
         files[f"{REGISTRIES}/{registry}/hosts.toml"] = text
-    has_login = pause.partition("/")[0] in layout.access.logins  # then no check: ctr would show the password to others
     origin = layout.release.origin
     brings_pause = origin.pause and not layout.pause_image
     return Component(
         UNIT,
         files,
         binaries=binaries,
-        check="" if has_login else _pause_check(runtime, pause, get(settings, REGISTRIES_KEY)),
+        check="" if pause_needs_login(layout, host) else _pause_check(runtime, pause, get(settings, REGISTRIES_KEY)),
         preparation=_link(binaries),
         images=(Image(pause, host.facts.architecture, origin.source),) if brings_pause else (),
     )
@@ -69,6 +68,16 @@ def program(layout: Layout, host: Host) -> str:
 def pause_image(layout: Layout, host: Host) -> str:
     of_release = layout.release.image_name("pause") if layout.release.origin.pause else ""
     return full_name(layout.pause_image or of_release or host.facts.pause_image)
+
+
+def pause_needs_login(layout: Layout, host: Host) -> bool:
+    """If so, the host does not try to pull it: ctr would show the password to the host's other users."""
+    return pause_image(layout, host).partition("/")[0] in layout.access.logins
+
+
+def has_image(runtime: Runtime, quoted_name: str) -> str:
+    """Return a command that succeeds if containerd has the image."""
+    return f"{ctr(runtime)} images list --quiet | grep -qxF {quoted_name}"
 
 
 def _binaries(layout: Layout, host: Host) -> tuple[Binary, ...]:
@@ -154,7 +163,7 @@ def _pause_check(runtime: Runtime, pause: str, hosts_folder: object) -> str:
     hosts = f" --hosts-dir {shlex.quote(str(hosts_folder))}" if hosts_folder else ""
     return f"""
     pause={shlex.quote(pause)}
-    {ctr(runtime)} images list --quiet | grep -qxF "$pause" && exit
+    {has_image(runtime, '"$pause"')} && exit
     cause=$({proxies}timeout 100 {ctr_images_command(runtime, "pull")}{hosts} "$pause" 2>&1 >/dev/null) || {{
         echo "The pause image $pause is not on the host, and cannot be pulled." >&2
         echo "$cause" | tail -n 1 >&2

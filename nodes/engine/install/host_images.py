@@ -44,16 +44,16 @@ async def provide_pause(build: Build, job: HostJob, containerd: Component) -> No
         await image.obtain(build.cache)
         await job.installer.import_image(image.archive(build.cache), image.name, job.host.runtime)
     layout = build.node_layout(job)
-    name = runtime.pause_image(layout, job.host)
-    is_there = f"{runtime.ctr(job.host.runtime)} images list --quiet | grep -qxF {shlex.quote(name)}"
+    name, needs_login = runtime.pause_image(layout, job.host), runtime.pause_needs_login(layout, job.host)
+    check = runtime.has_image(job.host.runtime, shlex.quote(name)) if needs_login else containerd.check
     try:
-        await job.installer.shell.run(containerd.check or is_there)  # an image that needs a login has no check
+        await job.installer.shell.run(check)
     except CommandFailed as failure:
         with tempfile.NamedTemporaryFile() as file:
             try:
                 await pulled.save_image(name, job.host.facts.architecture, layout.access, file, MAX_PAUSE_BYTES)
             except Outcome as outcome:
-                if not containerd.check:  # the host has not tried, and may well reach it
+                if needs_login:  # the host has not tried, and may well reach it
                     return await build.log(f"The pause image is left for containerd to pull. {outcome}", job)
                 remedy = "Import it on the host, or give the cluster a releaseSource that has one."
                 raise Failed(failure.reason, f"{failure.message}\nNor can the console: {outcome} {remedy}") from None

@@ -96,7 +96,7 @@ def after_restore(cluster: Cluster) -> dict[str, Any]:
         # The snapshot of a cluster that was once Pivoted may bring back an old copy of its state.
         "copied_digest": "unknown" if cluster.tenure else "",
         "add_ons_digest": "",
-        **cluster.fields_reset_by_retry(),
+        **cluster.fields_to_reapply_defaults(),
     }
 
 

@@ -121,3 +121,9 @@ def test_an_upgrade_waits_for_a_hosts_own_containerd(world):
     status.write(cluster.nodes.get(), internal_status={"nodeInfo": {"containerRuntimeVersion": "containerd://1.7.24"}})
     refused = errors(world.root.api("PATCH", CLUSTER, {"spec": {"kubernetesVersion": "1.35"}}))
     assert "control-1 runs its own containerd 1.7.24" in refused["spec.kubernetesVersion"]
+
+
+def test_only_an_added_source_has_a_delete_button(world):
+    world.root.create("releasesources/", "lab", location="/srv/mirror")
+    assert "/releasesources/lab/delete/" in world.root.pages.get("/releasesources/lab/").text
+    assert "/releasesources/upstream/delete/" not in world.root.pages.get("/releasesources/upstream/").text
