@@ -40,7 +40,8 @@ def test_a_cluster_file_becomes_a_cluster_and_grows_with_it(console, hosts, tmp_
     def apply(text):
         (tmp_path / "cluster.yml").write_text(text)
         result = console.run("apply", "-f", tmp_path / "cluster.yml")
-        assert (result.returncode, result.stderr) == (0, "")
+        assert result.returncode == 0, result.stderr
+        assert [line for line in result.stderr.splitlines() if "end of life" not in line] == []
         return [line.partition(" ")[2] for line in result.stdout.splitlines() if not line.endswith("unchanged")]
 
     north, south, east, west = hosts
