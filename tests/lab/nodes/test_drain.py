@@ -124,7 +124,7 @@ def test_drain_ends_as_kubectl_does_on_a_twin_node(console, kubectl):
 def test_labels_and_taints_from_the_console_and_from_kubectl_all_survive_a_new_node(console, kubectl):
     def labels_and_taints(name):
         node = kubectl.get("node", name)
-        labels = {key for key in node["metadata"]["labels"] if "kubernetes.io" not in key}
+        labels = {key for key in node["metadata"]["labels"] if not re.search(r"(kubernetes|moorage)\.io", key)}
         return labels, {taint["key"] for taint in node["spec"].get("taints", [])}
 
     console.patch(f"{NODES}{OURS}/", desiredNodeLabels={"console": "1"})
