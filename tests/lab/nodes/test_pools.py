@@ -46,7 +46,7 @@ def reasons(console):
 
 def test_pending_pods_grow_a_pool_that_later_shrinks(console):
     kubectl, first = console.kubectl("c"), until_workers(console, 1)
-    cores = int(kubectl.get("node", "web-1")["status"]["allocatable"]["cpu"])
+    cores = int(kubectl.get("node", "web-1")["status"]["capacity"]["cpu"])
     kubectl.create(deployment("huge", 1, cores + 1), deployment("choosy", 1, "1m", nodeSelector={"disk": "ssd"}))
     kubectl.create(deployment("web", 1, f"{cores * 600}m"))
     console.patch(POOL, minQuantity=1, maxQuantity=3, scaleDownAfterSecs=5)
