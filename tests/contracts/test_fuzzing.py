@@ -74,6 +74,8 @@ def test_no_request_breaks_the_api_or_its_schema(world, api, method):
             if turn < 3:
                 case.path_parameters = {**(case.path_parameters or {}), **names}
                 case.query = {key: value for key, value in (case.query or {}).items() if key != "tenant"}
+            if turn == 0:  # a generated uid or version matches no object
+                case.query = {key: value for key, value in case.query.items() if key not in ("uid", "resourceVersion")}
             with transaction.atomic():
                 try:
                     answered.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)

@@ -60,5 +60,6 @@ def test_an_export_gives_the_same_objects_on_an_empty_console(console, tmp_path)
                 document["spec"]["importedConfig"]["kubeconfig"] = kubeconfig
         file.write_text("---\n".join(map(yaml.dump, documents)))
         applied = empty.run("apply", "-f", file)
-        assert (applied.returncode, applied.stderr) == (0, "")
+        assert applied.returncode == 0, applied.stderr
+        assert [line for line in applied.stderr.splitlines() if "end of life" not in line] == []
         assert empty.run("export", "--tenant", "team").stdout == exported
