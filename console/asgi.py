@@ -19,6 +19,7 @@ from clusters.kubectl import gateway as kubectl_gateway  # noqa: E402
 from clusters.registry import TOKEN_PATH  # noqa: E402
 from console.core.live.access import own_pages_only  # noqa: E402
 from console.core.live.consumer import PageConsumer  # noqa: E402
+from console.site.hosts import sockets as hosts  # noqa: E402
 from console.site.workloads.routes import socket_routes  # noqa: E402
 from tenancy.registry import gateway as registry_gateway  # noqa: E402
 
@@ -52,6 +53,6 @@ async def registry_only(scope: Any, receive: Any, send: Any) -> None:
 
 
 page_sockets = own_pages_only(
-    SessionMiddlewareStack(URLRouter([path("live/", PageConsumer.as_asgi()), *socket_routes()]))
+    SessionMiddlewareStack(URLRouter([path("live/", PageConsumer.as_asgi()), *socket_routes(), *hosts.routes()]))
 )
 application = ProtocolTypeRouter({"http": http, "websocket": websocket})

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -118,9 +119,13 @@ class Environment:
     lease_seconds: float
     probe_seconds: float
     host_poll_seconds: float
+    host_check_seconds: float
     start_seconds: float
     #: Where new snapshots go. None for the console's disk.
     backups: Bucket | None = None
+    #: Zero if the console does not back itself up.
+    backup_interval: timedelta = timedelta()
+    backups_kept: int = 7
     #: The proxies whose X-Forwarded-For is trusted.
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     #: What kubeconfigs trust where a proxy ends TLS: a file's path, or SYSTEM_ROOTS.
@@ -166,8 +171,11 @@ class Environment:
             lease_seconds=given.lease_seconds,
             probe_seconds=given.probe_seconds,
             host_poll_seconds=given.host_poll_seconds,
+            host_check_seconds=given.host_check_seconds,
             start_seconds=given.start_seconds,
             backups=_bucket(given),
+            backup_interval=timedelta(hours=given.backup_hours),
+            backups_kept=given.backups_kept,
             trusted_proxies=given.trusted_proxies,
             kubeconfig_ca=given.kubeconfig_ca or "",
             replica_address=given.replica_address[:253],

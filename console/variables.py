@@ -124,6 +124,9 @@ Days = Annotated[int, Field(ge=1, le=36500)]
 Retention = Annotated[Days | Literal["forever"], _must_be("forever, or a number from 1 to 36500")]
 LeaseSeconds = Annotated[int, Field(ge=5, le=600), _must_be("a number from 5 to 600")]
 PollSeconds = Annotated[int, Field(ge=1, le=60), _must_be("a number from 1 to 60")]
+CheckSeconds = Annotated[int, Field(ge=5, le=86400), _must_be("a number from 5 to 86400")]
+BackupHours = Annotated[float, Field(ge=0, le=744), _must_be("a number from 0 to 744")]
+BackupCount = Annotated[int, Field(ge=1, le=1000), _must_be("a number from 1 to 1000")]
 StartSeconds = Annotated[int, Field(ge=30, le=3600), _must_be("a number from 30 to 3600")]
 File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Networks = Annotated[tuple[IPv4Network | IPv6Network, ...], BeforeValidator(_networks)]
@@ -252,8 +255,13 @@ class Variables(BaseSettings):
         "true", "Whether the cluster check runs by itself after each build, upgrade and restore."
     )
     backups: Annotated[str, AfterValidator(_snapshot_storage)] = _variable(
-        "disk", "Where new etcd snapshots go: `disk` for `MOORAGE_HOME/backups`, or `s3://bucket/prefix`."
+        "disk",
+        "Where new etcd snapshots and the console's own backups go: `disk` for `MOORAGE_HOME`, or `s3://bucket/prefix`.",
     )
+    backup_hours: BackupHours = _variable(
+        "24", "How often the console backs itself up, in hours up to 744. 0 turns it off."
+    )
+    backups_kept: BackupCount = _variable("7", "How many of the console's verified backups are kept, from 1 to 1000.")
     s3_access_key: str = _variable("", "Required for snapshots on S3. The machine's own identity is never used.")
     s3_secret_key: str = _variable("", "The secret of `MOORAGE_S3_ACCESS_KEY`. Required with it.", repr=False)
     s3_endpoint: Annotated[str, _origin("https?", "look like https://s3.example.org")] = _variable(
@@ -272,6 +280,9 @@ class Variables(BaseSettings):
     probe_seconds: PollSeconds = _variable("10", "How often each cluster's health checks are read, from 1 to 60.")
     host_poll_seconds: PollSeconds = _variable(
         "15", "How often load balancers and IPsec gateways are checked over SSH, from 1 to 60."
+    )
+    host_check_seconds: CheckSeconds = _variable(
+        "60", "How often each host is examined for drift and faults, from 5 to 86400. A large fleet stretches it."
     )
     start_seconds: StartSeconds = _variable(
         "180", "How long an API server, a node or cluster DNS may take to become ready. Raise it for very slow hosts."

@@ -28,6 +28,7 @@ from .models import (
     NodeDriver,
     NodePool,
     NodeTemplate,
+    Operation,
     ReleaseSource,
     Snapshot,
 )
@@ -152,6 +153,12 @@ class SnapshotAdmin(ReconciledAdmin):
 class ClusterCheckAdmin(ReconciledAdmin):
     list_display = ["name", "cluster", "phase", "finished_at"]
     status_fields = ("findings", "finished_at")
+
+
+@admin.register(Operation)
+class OperationAdmin(ReconciledAdmin):
+    list_display = ["name", "cluster", "action", "phase", "finished_at"]
+    status_fields = ("stored_plan", "approved_at", "hold", "failure", "finished_at")
 
 
 @admin.register(ReleaseSource)

@@ -12,15 +12,19 @@ from .api.checks import ClusterCheckViewSet
 from .api.clusters import ClusterViewSet
 from .api.etcd import EtcdClusterViewSet, SnapshotViewSet
 from .api.nodes import AllNodes, NodeViewSet
+from .api.operations import OperationViewSet
 from .api.pools import NodePoolViewSet
 from .api.releases import KubernetesReleaseViewSet, ReleaseSourceViewSet
 from .api.templates import CloudCredentialViewSet, NodeDriverViewSet, NodeTemplateViewSet
 from .engine.certificates import renewal
+from .engine.health.actions import request_examination, request_repair
+from .engine.operations import actions as operation_actions
 from .engine.upgrade import actions
 from .forms.addons import AddOnForm
 from .forms.clusters import cluster_form_for
 from .forms.etcd import EtcdClusterForm, SnapshotForm
 from .forms.nodes import node_form_for
+from .forms.operations import OperationForm
 from .forms.pools import NodePoolForm
 from .forms.releases import ClusterCheckForm, KubernetesReleaseForm, ReleaseSourceForm
 from .forms.templates import CloudCredentialForm, NodeTemplateForm, driver_form_for
@@ -35,11 +39,12 @@ from .models import (
     NodeDriver,
     NodePool,
     NodeTemplate,
+    Operation,
     ReleaseSource,
     Snapshot,
 )
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
-from .pages import clusters, nodes, pools, releases, scheduling, templates
+from .pages import clusters, health, nodes, pools, releases, scheduling, templates
 from .pools.actions import withdraw
 from .scheduling import commands
 from .templates.checks import check_again
@@ -61,10 +66,13 @@ add_panel(CLUSTERS.model, Panel("nodes/etcdcluster/summary.html", place="side", 
 add_panel(CLUSTERS.model, Panel("nodes/cluster/check.html", releases.last_check, order=25))
 add_panel(CLUSTERS.model, Panel("nodes/cluster/release.html", releases.release_of_cluster, place="side", order=6))
 add_panel(CLUSTERS.model, Panel("nodes/cluster/nodes.html", pools.nodes_by_pool, order=20))
+add_panel(CLUSTERS.model, Panel("nodes/cluster/attention.html", health.attention, place="top", order=-1))
 CLUSTERS.list_pages["adopt"] = clusters.Adopt
 CLUSTERS.pages.update(
     approve=clusters.Approve,
     check=releases.StartCheck,
+    patch=health.PlanPatchRun,
+    supportbundle=health.SupportBundle,
     pause=button(actions.pause),
     resume=button(actions.resume),
     readcertificates=button(renewal.request_refresh, rotate=False),
@@ -112,6 +120,28 @@ register(
         columns=("Started", "Finished"),
         tab_order=2,
         panels=[Panel("nodes/clustercheck/findings.html")],
+    )
+)
+register(
+    Kind(
+        Operation,
+        OperationViewSet,
+        form=lambda operation: OperationForm,
+        icon="server-cog",
+        about="An operation patches or reboots hosts in turn, or rotates the cluster's keys, by an approved plan.",
+        columns=("Work", "Steps done", "Finished"),
+        tab_order=2,
+        list_page=health.Operations,
+        create_page=health.CreateOperation,
+        pages={
+            "approve": health.ApproveOperation,
+            "pause": button(operation_actions.pause),
+            "resume": button(operation_actions.resume),
+        },
+        panels=[
+            Panel("nodes/operation/plan.html", health.plan_of_operation, place="top"),
+            Panel("nodes/operation/details.html"),
+        ],
     )
 )
 register(
@@ -201,6 +231,10 @@ register(
             "uncordon": button(commands.request, command=UNCORDON),
             "drain": scheduling.DrainNode,
             "stopdrain": button(commands.request, command=STOP_DRAIN),
+            "diagnose": button(request_examination),
+            "repair": button(request_repair),
+            "reboot": health.Reboot,
+            "supportbundle": health.SupportBundle,
             "timeline": nodes.TimelineTab,
         },
         tabs=(("timeline", "Timeline"),),
@@ -211,7 +245,11 @@ register(
             "drain": scheduling.DrainSelection,
             "stopdrain": scheduling.StopDrainSelection,
         },
-        panels=[Panel("nodes/node/main.html", nodes.overview)],
+        panels=[
+            Panel("nodes/node/diagnosis.html", health.diagnosis, place="top"),
+            Panel("nodes/node/main.html", nodes.overview),
+            Panel("nodes/node/host.html", place="side"),
+        ],
     )
 )
 register(

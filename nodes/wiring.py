@@ -27,6 +27,8 @@ from .engine import etcd_health
 from .engine.addons import reconciler as addon_reconciler
 from .engine.install.cluster_objects import DnsObjectsMirror
 from .engine.ipsec.reconciler import reconcile_tunnels
+from .engine.operations import reconciler as operation_reconciler
+from .engine.operations import rotation
 from .engine.phases import policy
 from .engine.provider import Engine
 from .engine.snapshots import copies
@@ -40,14 +42,17 @@ from .models import (
     CloudCredential,
     ClusterCheck,
     EtcdCluster,
+    HostHealth,
     KubernetesRelease,
     Node,
     NodeDriver,
     NodePool,
     NodeTemplate,
+    Operation,
     ReleaseSource,
     Snapshot,
 )
+from .models.nodes import HOST_HEALTHY
 from .pools.actions import losses_of_edit
 from .pools.reconciler import reconcile_pool
 from .releases import rules as release_rules
@@ -60,6 +65,7 @@ from .templates.checks import reconcile_credential, reconcile_template
 from .templates.driver_install import REMOVE_FILES, reconcile_driver
 
 FIRST_TEMPLATE = "this-machine"
+UNHEALTHY_PHASES = ("Unavailable", "Degraded")
 
 
 def connect() -> None:
@@ -77,6 +83,7 @@ def connect() -> None:
     loop.register(Snapshot, snapshot_reconciler.reconcile)
     loop.register(AddOn, addon_reconciler.reconcile)
     loop.register(ClusterCheck, check_reconciler.reconcile)
+    loop.register(Operation, operation_reconciler.reconcile)
 
     deletion.register(NodeDriver, [REMOVE_FILES])
     deletion.register(NodePool, [removal.REMOVE_NODES])
@@ -84,6 +91,7 @@ def connect() -> None:
     deletion.register(Snapshot, snapshot_reconciler.DELETION_STEPS)
     deletion.register(AddOn, [addon_reconciler.FINALIZER])
     deletion.register(ClusterCheck, [check_reconciler.FINALIZER])
+    deletion.register(Operation, [operation_reconciler.FINALIZER])
 
     # What holds back a reconcile, refuses a write, or asks for confirmation.
     loop.guards.extend([identity.guard, claims.guard])
@@ -95,6 +103,7 @@ def connect() -> None:
     mirrors.optional.extend([DnsObjectsMirror, claims.ClaimMirror])
     links.installers.append(reconcile_tunnels)
     post_restore.hooks.extend([addon_reconciler.reinstall_after_restore, metadata.remove_restored_metadata])
+    post_restore.hooks.append(rotation.refresh_restored_objects)
 
 
 @receiver(bootstrap.starting)
@@ -140,6 +149,14 @@ def _on_catalogue_written(**_: Any) -> None:
 def _on_cluster_phases(objects: list[Cluster], **_: Any) -> None:
     wake_all(NodePool.objects.filter(cluster__in=objects, delete_not_ready_after__gt=0))
     wake_all(AddOn.objects.filter(cluster__in=objects, attempts=0))
+    if unhealthy := [cluster for cluster in objects if cluster.uses_engine and cluster.phase in UNHEALTHY_PHASES]:
+        wake_all(EtcdCluster.objects.filter(cluster__in=unhealthy))
+        HostHealth.examine_soon(Node.objects.filter(cluster__in=unhealthy).exclude(standing=""))
+
+
+@receiver(status.phases_changed, sender=EtcdCluster)
+def _on_etcd_phases(objects: list[EtcdCluster], **_: Any) -> None:
+    HostHealth.examine_soon(Node.objects.filter(cluster__in=[etcd.cluster_id for etcd in objects], etcd=True))
 
 
 @receiver(writes.written, sender=CloudCredential)
@@ -177,6 +194,8 @@ def _on_node_phases(objects: list[Node], **_: Any) -> None:
     wake_pool_and_cluster(objects)
     unready = [node.pk for node in objects if node.phase in ("NotReady", "Unknown") and not node.imported]
     wake_all(Node.objects.filter(pk__in=unready))  # to check whether their machines have power
+    if changed := [node.pk for node in objects if _needs_examining(node)]:
+        HostHealth.examine_soon(Node.objects.filter(pk__in=changed))
     recount_ready_nodes({node.cluster_id for node in objects if not node.imported})
     if etcd_clusters := [node.cluster_id for node in objects if node.etcd]:
         wake_all(EtcdCluster.objects.filter(cluster__in=etcd_clusters))
@@ -203,6 +222,12 @@ def _on_snapshot_phases(objects: list[Snapshot], **_: Any) -> None:
     # A snapshot that has become ready may push an older one off the hosts.
     if with_ready := [snapshot.cluster_id for snapshot in objects if snapshot.phase == "Ready"]:
         wake_all(copies.verified_snapshots(with_ready).exclude(pk__in=[snapshot.pk for snapshot in objects]))
+
+
+def _needs_examining(node: Node) -> bool:
+    """Whether a node that has just changed its phase has become unready, or has recovered."""
+    has_recovered = node.phase == "Ready" and not node.condition(HOST_HEALTHY).status
+    return not node.imported and (node.phase == "NotReady" or has_recovered)
 
 
 def _wake_pivoted_clusters(**filters: Any) -> None:

@@ -10,7 +10,13 @@ from . import containment
 
 MAX_STREAMS = 4
 #: The files in these folders share a cluster, so they run in order and in one process.
-SHARED_FOLDERS = ("tests/lab/lifecycle/", "tests/tenancy/namespaces/", "tests/lab/maintenance/")
+SHARED_FOLDERS = (
+    "tests/lab/lifecycle/",
+    "tests/tenancy/namespaces/",
+    "tests/lab/maintenance/",
+    "tests/lab/repairs/",
+    "tests/lab/operations/",
+)
 #: Some of these tests compare the machine's interfaces and processes before and after.
 EXCLUSIVE_FOLDERS = ("tests/lab/", "tests/browser/")
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .providers import Provider
 
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
+ENGINE_TABS = ("addons", "snapshots", "checks", "operations", "certificates")
 # Condition reasons.
 STALE = "Stale"  # a mirror is out of date
 DUPLICATE = "Duplicate"  # on Ready: the tenant has another record of the same cluster
@@ -191,14 +192,8 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         if self.uses_engine:
             return ()
         if self.provider_name == self.IMPORTED:
-            return ("addons", "snapshots", "checks", "certificates")
-        return (
-            "addons",
-            "snapshots",
-            "checks",
-            "certificates",
-            "nodepools",
-        )  # a remote cluster's pools are in its settings
+            return ENGINE_TABS
+        return (*ENGINE_TABS, "nodepools")  # a remote cluster's pools are in its settings
 
     @property
     def connection(self) -> Connection | None:

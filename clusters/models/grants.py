@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -39,6 +40,15 @@ class Grant(Resource):
 
     class Meta(Resource.Meta):
         abstract = True
+
+    @classmethod
+    def of_cluster(cls, cluster: Cluster) -> ResourceQuerySet[Any]:
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        """Whose kubeconfigs these are, and what they reach."""
+        raise NotImplementedError
 
     @property
     def own_holder(self) -> Holder:
@@ -93,6 +103,14 @@ class AccessGrant(ClusterPart, Grant):
     @property
     def deletion_warning(self) -> str:
         return f"Every direct kubeconfig that {self.name} has downloaded for this cluster stops working, for good."
+
+    @classmethod
+    def of_cluster(cls, cluster: Cluster) -> ResourceQuerySet[Any]:
+        return cls.objects.filter(cluster=cluster, deleted_at=None)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (the whole cluster)"
 
     @property
     def own_holder(self) -> Holder:

@@ -1,5 +1,7 @@
 """Certificate authorities, and the certificates they sign."""
 
+import base64
+import hashlib
 import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -63,6 +65,22 @@ def issue(authority: KeyPair, request: Request) -> KeyPair:
     if request.names:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(general_name, request.names)), critical=False)
     return pair_of(builder.sign(signer, hashes.SHA256()), key)
+
+
+def cross_sign(authority: KeyPair, signer: KeyPair) -> str:
+    """Return a certificate through which a client that trusts only `signer` accepts what `authority` has issued."""
+    subject, issuer = (x509.load_pem_x509_certificate(pair.certificate.encode()) for pair in (authority, signer))
+    key, signing_key = load_signer(authority.key).public_key(), load_signer(signer.key)
+    builder = builder_for(subject.subject, issuer.subject, key, AUTHORITY_DAYS, is_authority=True)
+    builder = builder.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signing_key.public_key()), False)
+    return builder.sign(signing_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+
+
+def key_id(key_pem: str) -> str:
+    """Return the `kid` that Kubernetes writes into the tokens that it signs with this key."""
+    public = load_signer(key_pem).public_key()
+    der = public.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return base64.urlsafe_b64encode(hashlib.sha256(der).digest()).decode().rstrip("=")
 
 
 def read_authority(certificate_pem: str, key_pem: str) -> KeyPair:

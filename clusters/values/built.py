@@ -14,6 +14,7 @@ RELEASED, SUPERSEDED = "Released", "Superseded"
 ANY_PLAN = "any"
 UP_TO_DATE = "UpToDate"  # a condition type
 AWAITING_APPROVAL = "AwaitingApproval"  # its reason while a plan waits
+AWAITING_WINDOW = "AwaitingWindow"  # its reason while an approved plan waits for the maintenance window
 POLICIES_ENFORCED = "NetworkPolicy"  # a condition type, for clusters on the built-in network
 #: While one of these conditions is false, a cluster whose API answers is Degraded. Causes come first.
 SERVING = ("EtcdWritable", "ControllersReady", "WorkersReady", "DNSReady")
@@ -42,6 +43,10 @@ class Built(models.Model):
     rollout = models.JSONField(null=True, editable=False)
     #: The digest of the last plan that a user approved, which `approved_plan` does not hold while it is ANY_PLAN.
     approved_digest = models.CharField(max_length=64, default="", editable=False)
+    #: The digest of the last plan that someone told to start now, whatever the maintenance window.
+    now_digest = models.CharField(max_length=64, default="", editable=False)
+    #: When the maintenance window last started a patch run.
+    patch_scheduled_at = models.DateTimeField(null=True, editable=False)
     #: Part of each plan's digest, so that an approval is valid only once.
     rollouts_ended = models.PositiveIntegerField(default=0, editable=False)
     #: "Paused" by a person, or "Stopped" by a failure.

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from console.core.values.nested import Settings
 
 from . import rke_types
 from .kubelet import KubeletSettings
 from .rke_types import MAX_ENTRIES, WITHOUT_BLANKS, Range
+from .window import MaintenanceWindow, without_empty
 
 DEFAULT_NETWORK = "vxlan"
 NO_NETWORK = "none"
@@ -136,6 +137,7 @@ class RKEConfig(Settings):
     auth_type: Annotated[str, rke_types.one_of(("x509",), "authentication type")] = "x509"
     private_registries: Annotated[Annotated[list[PrivateRegistry], Field(max_length=20)] | None, WITHOUT_BLANKS] = None
     upgrade_strategy: UpgradeStrategy | None = None
+    maintenance_window: Annotated[MaintenanceWindow | None, BeforeValidator(without_empty)] = None
     renew_certificates: bool | None = None
     #: Must contain the addresses of the etcd, control-plane and load balancer hosts, and the virtual address.
     control_plane_cidr: Range | None = None

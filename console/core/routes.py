@@ -8,6 +8,7 @@ from rest_framework.routers import SimpleRouter
 from . import kinds
 from .api.events import EventViewSet
 from .audit.api import AuditViewSet
+from .ops.backups import ConsoleBackupViewSet
 from .ops.replicas.api import ControlPlaneViewSet
 from .pages.reading import EventList, EventsTab, ListPage, OverviewTab, YamlTab
 from .pages.selection import DeleteSelection, LabelSelection, RetrySelection
@@ -25,6 +26,7 @@ def api_routes() -> list[Any]:
     router.register("events", EventViewSet, basename="api-events")
     router.register("audit", AuditViewSet, basename="api-audit")
     router.register("controlplanes", ControlPlaneViewSet, basename="api-controlplanes")
+    router.register("consolebackups", ConsoleBackupViewSet, basename="api-consolebackups")
     return router.urls
 
 

@@ -11,6 +11,7 @@ from .alerts.notifications.api import NotificationChannelViewSet
 from .alerts.notifications.forms import ChannelForm
 from .alerts.notifications.models import NotificationChannel
 from .apply.sheet.views import SheetPage
+from .hosts.pages import LogsTab, TerminalTab
 from .usage.panels import UsageTab
 from .workloads import endpoints, scope
 from .workloads.tab import WorkloadsTab
@@ -31,6 +32,8 @@ register(
     )
 )
 HOSTS.list_pages["import"] = SheetPage
+add_tab(Node, "terminal", "Terminal", TerminalTab)
+add_tab(Node, "logs", "Logs", LogsTab)
 add_tab(Cluster, "usage", "Usage", UsageTab)
 for model in (Cluster, Node, Namespace):
     add_tab(model, scope.TAB, "Workloads", WorkloadsTab, leads=True)

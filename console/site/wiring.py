@@ -9,6 +9,7 @@ from console.core.ops import retention
 from console.core.reconcile import loop, periodic
 from console.core.reconcile.periodic import PeriodicTask
 from console.core.resource import deletion, durable, queue
+from console.embedded.backup import scheduled
 from nodes.status import timeline
 
 from . import cluster_deletion
@@ -46,5 +47,6 @@ def connect() -> None:
             max_pause_seconds=10,
         ),
         PeriodicTask("Sampling cluster usage", sampler.sample_due_clusters, pause_seconds=20),
+        PeriodicTask("Backing up the console", scheduled.take_if_due, pause_seconds=10),
         PeriodicTask("Deleting expired history", partial(in_database, delete_expired_history), pause_seconds=600),
     ]

@@ -15,7 +15,7 @@ class CheckFinding(StrictSerializer):
 
 
 class ClusterCheckStatus(ReconciledStatus):
-    follows = Text(help_text="build, plan or restore. Empty if somebody asked for it.")
+    follows = Text(help_text="build, plan, restore, patch or rotation. Empty if somebody asked for it.")
     findings = CheckFinding(many=True)
     finishedAt = Time(source="finished_at")
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from asgiref.sync import async_to_sync
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -18,10 +19,12 @@ from nodes.engine.transfer import adoption, release
 from nodes.engine.upgrade import actions
 from nodes.engine.upgrade.record import Rollout
 from nodes.pools.roll_plan import RollPlan
+from nodes.support import bundle
 from nodes.values.balancers.record import Balancers
 
 from .checks import ClusterCheckSerializer
-from .plans import PlanInput, RolloutStatus, WholePlan
+from .health import SUPPORT_BUNDLE
+from .plans import ApproveInput, PlanInput, RolloutStatus, WholePlan
 from .releases import DefaultPart
 
 NO_STORE = {"Cache-Control": "no-store"}
@@ -46,10 +49,6 @@ class ClusterStatus(api.ClusterStatus):
 
 class ClusterSerializer(api.ClusterSerializer):
     status = ClusterStatus(source="*", read_only=True)
-
-
-class ApproveInput(StrictSerializer):
-    digest = Text(help_text="If given, the plan must not have changed since this was read.")
 
 
 class ClusterCertificate(StrictSerializer):
@@ -108,8 +107,8 @@ class ClusterViewSet(api.ClusterViewSet):
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, **_: str) -> Response:
         """Approve the plan."""
-        digest = self.read(ApproveInput).get("digest", "")
-        return self.accepted(actions.approve(self.user, self.get_object(), digest))
+        given = self.read(ApproveInput)
+        return self.accepted(actions.approve(self.user, self.get_object(), **given))
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(detail=True, methods=["post"])
@@ -128,6 +127,12 @@ class ClusterViewSet(api.ClusterViewSet):
     def check(self, request: Request, **_: str) -> Response:
         """Start a check, which runs real pods. Its findings appear below the cluster's `checks/`."""
         return Response(ClusterCheckSerializer(request_check(self.user, self.get_object())).data, status=202)
+
+    @extend_schema(request=None, responses=SUPPORT_BUNDLE)
+    @action(detail=True, methods=["post"])
+    def supportbundle(self, request: Request, **_: str) -> HttpResponse:
+        """Download the logs, settings and state of the cluster and its hosts as a .tar.gz, with no secret."""
+        return bundle.download(self.user, self.get_object())
 
     @extend_schema(responses=Certificates)
     @action(detail=True)

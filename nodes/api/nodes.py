@@ -2,6 +2,7 @@ from typing import Any
 
 import django_filters as filters
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -23,12 +24,17 @@ from console.core.api.views import Creatable, ReconciledViewSet, ResourceList
 from console.core.resource import selectors, writes
 from console.core.resource.filters import ORDERS, ResourceFilter, StableOrdering, validate_selector
 from console.core.values.problems import Invalid, Problem, no_such
+from nodes.engine.health import actions as health
+from nodes.engine.operations import actions as operations
 from nodes.machines.power import request_power_change
-from nodes.models import Node, NodePool
+from nodes.models import HostHealth, Node, NodePool
 from nodes.models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from nodes.scheduling import commands
+from nodes.support import bundle, journal
 from nodes.values.drain import options
 
+from .health import SUPPORT_BUNDLE, Diagnosis, Journal, JournalInput
+from .operations import OperationSerializer
 from .pools import RolesSpec
 from .scheduling import Drain, NodeAnswers, NodeDrainInput, NodeSchedulingSpec, NodeSelection
 
@@ -166,6 +172,44 @@ class NodeViewSet(Creatable, ReconciledViewSet):
     def stopdrain(self, request: Request, **_: Any) -> Response:
         """Stop evicting pods. The node stays cordoned."""
         return self.accepted(commands.request(self.user, self.get_object(), STOP_DRAIN))
+
+    @extend_schema(responses=Diagnosis)
+    @action(detail=True)
+    def diagnosis(self, request: Request, **_: Any) -> Response:
+        """Show what the last examination of its host found, what was repaired lately, and its pending updates."""
+        node = self.get_object()
+        return Response(Diagnosis(HostHealth.of(node) or HostHealth()).data)
+
+    @extend_schema(request=None, responses={202: NodeSerializer})
+    @action(detail=True, methods=["post"])
+    def diagnose(self, request: Request, **_: Any) -> Response:
+        """Examine its host now."""
+        return self.accepted(health.request_examination(self.user, self.get_object()))
+
+    @extend_schema(request=None, responses={202: NodeSerializer})
+    @action(detail=True, methods=["post"])
+    def repair(self, request: Request, **_: Any) -> Response:
+        """Make the repairs that its diagnosis offers. They may restart units."""
+        return self.accepted(health.request_repair(self.user, self.get_object()))
+
+    @extend_schema(request=None, responses={202: OperationSerializer})
+    @action(detail=True, methods=["post"])
+    def reboot(self, request: Request, **_: Any) -> Response:
+        """Drain the node and reboot its host now. The progress appears below the cluster's `operations/`."""
+        return Response(OperationSerializer(operations.reboot(self.user, self.get_object())).data, status=202)
+
+    @extend_schema(request=JournalInput, responses=Journal)
+    @action(detail=True, methods=["post"])
+    def journal(self, request: Request, **_: Any) -> Response:
+        """Read the end of the log of one of its units."""
+        given = self.read(JournalInput)
+        return Response({"text": journal.read(self.user, self.get_object(), **given)})
+
+    @extend_schema(request=None, responses=SUPPORT_BUNDLE)
+    @action(detail=True, methods=["post"])
+    def supportbundle(self, request: Request, **_: Any) -> HttpResponse:
+        """Download its logs, settings and state as a .tar.gz, with no secret."""
+        return bundle.download(self.user, self.get_object())
 
     @extend_schema(request=NodeSelection, responses={202: NodeAnswers})
     @action(detail=False, methods=["post"], url_path="_selection")  # no name starts with an underscore

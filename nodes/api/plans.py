@@ -2,11 +2,30 @@
 
 from rest_framework import serializers
 
-from console.core.api.serializers import Flag, Number, Object, StrictSerializer, Text, TextList
+from console.core.api.serializers import Flag, Number, Object, StrictSerializer, Text, TextList, Time
 
 
 class PlanInput(StrictSerializer):
     spec = Object(help_text="A merge patch, to see the plan of a change before it is made.")
+
+
+class ApproveInput(StrictSerializer):
+    digest = Text(help_text="If given, the plan must not have changed since this was read.")
+    now = Flag(help_text="Start it now, and not only in the cluster's maintenance window.")
+
+
+class RehearsalProblem(StrictSerializer):
+    reason = serializers.ChoiceField(["FlagRefused", "DoesNotStart", "RemovedAPI", "Undecodable", "NotRun"])
+    subject = Text(help_text="A unit or a resource.")
+    message = Text()
+
+
+class Rehearsal(StrictSerializer):
+    snapshot = Text()
+    finishedAt = Time(source="finished_at")
+    objectCount = Number(source="object_count", help_text="How many objects the target's API server read back.")
+    problems = RehearsalProblem(many=True, help_text="With any of these, `any` does not approve the plan.")
+    notes = TextList(help_text="What could not be rehearsed.")
 
 
 class Blocker(StrictSerializer):
@@ -45,6 +64,7 @@ class ClusterPlan(BasePlan):
     changesSource = Flag(source="changes_source", help_text="It leaves conda-forge, so `any` does not approve it.")
     networkPolicies = TextList(source="policies", help_text="Those that would start to act, up to 500.")
     networkPolicyCount = Number(source="policy_count")
+    rehearsal = Rehearsal(allow_null=True, help_text="For an upgrade that has been saved, once it has been rehearsed.")
     steps = PlanStep(many=True)
 
 

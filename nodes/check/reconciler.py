@@ -27,7 +27,7 @@ from nodes.engine.components import policy
 from nodes.engine.components.runtime import ctr
 from nodes.engine.install.installer import Installer
 from nodes.engine.topology import loader
-from nodes.models import ClusterCheck, Node
+from nodes.models import ClusterCheck, Node, Operation
 from nodes.models.checks import CHECKED, Result
 from nodes.ssh.shell import Shell
 from nodes.values.addons.defaults import DEFAULTS, State
@@ -102,6 +102,8 @@ def _wait_for_turn(check: ClusterCheck, cluster: Cluster) -> None:
         raise Wait("Waiting", f"Waiting for the check {earlier}.", 30)
     if cluster.rollout and cluster.condition(UP_TO_DATE).reason == "InProgress":
         raise Wait("Waiting", "Waiting for the cluster's plan to be carried out.", 5)
+    if operation := Operation.holding_turn(cluster):
+        raise Wait("Waiting", f"Waiting for the operation {operation}.", 5)
     if check.follows and timezone.now() - check.created_at < SETTLING_TIME and _is_starting(cluster):
         raise Wait("Waiting", "Waiting for the cluster's nodes and add-ons to start.", 2)
 

@@ -186,6 +186,8 @@ class Driver(CredentialDriver, ABC, Generic[Config]):
     lends = False
     #: True if `remove` may leave the machine running. Moorage then marks it at setup, and wipes it before removal.
     may_leave_machine = False
+    #: True if a machine that is told to reboot only shuts down. Moorage then powers it on.
+    stops_on_reboot = False
 
     def unavailable(self, config: Config) -> str:
         """Says why the console cannot create a machine with these settings, with the remedy, or returns ""."""

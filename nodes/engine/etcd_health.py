@@ -1,4 +1,4 @@
-"""The reconciler of an EtcdCluster: reports its members' health, and schedules its snapshots."""
+"""The reconciler of an EtcdCluster: reports its members' health, and runs its cluster's schedules."""
 
 from dataclasses import asdict
 
@@ -11,14 +11,18 @@ from console.core.reconcile.run import Run
 from console.core.resource.queue import wake
 from console.core.values.conditions import Condition
 from nodes.models import EtcdCluster, Node
+from nodes.models.etcd import HAS_SPACE
 from nodes.releases import sources
-from nodes.values.etcd.members import Members
+from nodes.values.etcd.members import NEARLY_FULL, Members
 
 from .etcd.control import Etcd
+from .etcd.maintenance import quota_of
+from .operations import schedule as patch_schedule
 from .snapshots import schedule
 
 HEALTHY_SECONDS = 60
 UNHEALTHY_SECONDS = 15
+FULL_REMEDY = "Moorage is freeing what it can. If this lasts, delete objects, or raise etcd's quota-backend-bytes."
 
 
 def reconcile(record: EtcdCluster, run: Run) -> float | None:
@@ -28,6 +32,7 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
         run.write(Condition("Ready", None, "NotBuilt", waiting))
         return None
     schedule.reconcile_schedule(cluster, run)
+    patch_schedule.reconcile_schedule(cluster)
     nodes = list(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS).filter(etcd=True))
     etcd = Etcd(nodes, sources.release_of(cluster, "etcd"))
     try:
@@ -39,14 +44,15 @@ def reconcile(record: EtcdCluster, run: Run) -> float | None:
     addresses = {node.internal_address for node in nodes}
     run.write(
         *_conditions(members),
+        _space(members, quota_of(cluster)),
         members=[asdict(member) for member in members.all],
         has_strays=any(member.address not in addresses for member in members.all),
         checked_at=timezone.now(),
     )
     _show_alarm(record, cluster, run)
-    if record.has_strays or record.needs_defragmenting:
+    if record.has_strays or record.needs_defragmenting or record.is_full:
         wake(cluster)
-    return UNHEALTHY_SECONDS if members.down else HEALTHY_SECONDS
+    return UNHEALTHY_SECONDS if members.down or record.is_full else HEALTHY_SECONDS
 
 
 def _show_alarm(record: EtcdCluster, cluster: Cluster, run: Run) -> None:
@@ -58,6 +64,15 @@ def _show_alarm(record: EtcdCluster, cluster: Cluster, run: Run) -> None:
         run.write(Condition(ETCD_WRITABLE, True, "NoAlarm", "Its etcd has no alarm."), on=cluster)
 
 
+def _space(members: Members, quota: int) -> Condition:
+    """The quota counts the whole file, with the space that a defragmentation would free."""
+    largest = max(members.all, key=lambda member: member.size)
+    if largest.size < quota * NEARLY_FULL:
+        return Condition(HAS_SPACE, True, HAS_SPACE, f"Its database is well within its quota of {quota >> 20} MiB.")
+    use = f"Its database has {largest.size >> 20} of {quota >> 20} MiB, and {largest.size_in_use >> 20} are in use."
+    return Condition(HAS_SPACE, False, "NearlyFull", f"{use} Delete objects, or raise etcd's quota-backend-bytes.")
+
+
 def _conditions(members: Members) -> list[Condition]:
     count, down = len(members.voters), ", ".join(map(str, members.down))
     if not members.has_quorum:
@@ -67,7 +82,7 @@ def _conditions(members: Members) -> list[Condition]:
         up = f"{count - len(members.down)} of {count} members are up." if count > 1 else "Its one member is up."
         ready = Condition("Ready", True, "Quorum", f"{up} {spare}")
     if alarms := sorted({alarm for member in members.all for alarm in member.alarms}):
-        remedy = "Delete objects until its database fits." if alarms == ["NOSPACE"] else "Replace the member at fault."
+        remedy = FULL_REMEDY if alarms == ["NOSPACE"] else "Replace the member at fault."
         return [ready, Condition("Healthy", False, "Alarm", f"It takes no writes: {', '.join(alarms)}. {remedy}")]
     if down:
         return [ready, Condition("Healthy", False, "MemberDown", f"Down: {down}. Bring that back, or delete its node.")]

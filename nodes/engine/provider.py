@@ -52,7 +52,7 @@ class Engine(Provider):
     async def issue_credential(
         self, api: Api, cluster: Cluster, holder: Holder, duration: timedelta
     ) -> tuple[dict[str, str], datetime]:
-        authority = ClusterKeys.model_validate_json(cluster.provider_secrets).authorities["kubernetes"]
+        authority = ClusterKeys.of(cluster).authorities["kubernetes"]
         pair = certificates.issue(authority, certificates.Request(holder.identity, days=duration / timedelta(days=1)))
         credential = {
             "client-certificate-data": kubeconfig.encode(pair.certificate),

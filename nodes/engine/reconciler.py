@@ -2,10 +2,13 @@
 
 from clusters.models import Cluster
 from console.core.reconcile.run import Run
+from nodes.models import Operation
 
 from .addons import defaults
 from .certificates import renewal
+from .components import watchdog
 from .etcd import maintenance, membership
+from .health import manifests, repair
 from .install.build import Build
 from .loadbalancer.install import start_balancers
 from .phases import hosts, inspection, install, machines, policy
@@ -13,6 +16,7 @@ from .phases.base import InstallPhase, Phase, run_in_order
 from .phases.hosts import CONTROLLERS, CORE_UNITS, needs
 from .phases.install import Install
 from .phases.machines import missing_roles
+from .rehearsal.procedure import rehearse
 from .snapshots import restoring
 from .transfer import adoption, pivot
 from .upgrade.progress import Progress
@@ -29,6 +33,9 @@ PHASES = (
           should_run=lambda build: not build.is_first_build and missing_roles(build.serving_nodes)),
     Phase("Work out what each host lacks", Build.make_plan),
     Phase("Upgrade: mark the current step's nodes", mark_nodes, should_run=has_step),
+    # These two come before all that needs the API, which they may be what brings back.
+    Phase("Repair drift, and what was asked for", repair.repair_hosts, should_run=repair.is_due),
+    Phase("Free space in a full etcd", maintenance.recover_space, should_run=maintenance.is_full),
     # A bastion's address or key may have changed.
     Phase("Refresh the API connection", Build.save_connection, should_run=lambda build: not build.is_first_build),
     # The last reconcile may have been cut off between installing and reporting.
@@ -46,21 +53,26 @@ PHASES = (
         InstallPhase("Start controllers", hosts.start_controllers, after=[hosts.start_api_servers, hosts.copy_rest],
                      should_run=needs(*CONTROLLERS)),
         InstallPhase("Join nodes", hosts.join, after=[hosts.start_controllers, hosts.start_network_and_containerd]),
+        InstallPhase("Start the watchdog", hosts.start_watchdog, after=[hosts.join], should_run=needs(watchdog.UNIT)),
         InstallPhase("Start cluster DNS", hosts.start_dns, after=[hosts.join]),
         InstallPhase("Enforce network policies", policy.install_controller, after=[hosts.start_dns],
                      should_run=policy.has_work),
         InstallPhase("Start load balancers", start_balancers, after=[hosts.join],
                      should_run=lambda build: any(node.load_balancer for node in build.nodes)),
     )),
+    Phase("Record what each host should have", manifests.record, even_after_exit=True,
+          should_run=lambda build: hasattr(build, "layout") and build.cluster.is_built),
     Phase("Restore: run the post-restore hooks", restoring.finish, should_run=lambda build: build.cluster.restore),
     Phase("Adopt: revoke the previous console's kubeconfigs", adoption.complete, should_run=adoption.is_adopting),
     Phase("Upgrade: verify the step, or roll it back", lambda build: StepVerifier(build).verify(), should_run=has_step),
     Phase("Read and renew the hosts' certificates", renewal.reconcile_certificates),
-    Phase("Change etcd and control-plane members", membership.change_members, should_run=membership.has_changes),
-    Phase("Defragment etcd", maintenance.defragment, should_run=maintenance.needs_defragmenting),
+    Phase("Change etcd and control-plane members", membership.change_members,
+          should_run=lambda build: membership.has_changes(build) and not _operation_has_turn(build)),
+    Phase("Defragment etcd", maintenance.defragment,
+          should_run=lambda build: maintenance.needs_defragmenting(build) and not _operation_has_turn(build)),
     Phase("Report whether network policies are enforced", policy.report),
     Phase("Install or remove the default add-ons", defaults.reconcile),
-    Phase("Upgrade: plan, and start the next approved step", lambda build: Progress(build).advance()),
+    Phase("Upgrade: plan, and start the next approved step", lambda build: Progress(build, rehearse).advance()),
     Phase("Report, and retry the hosts that failed", install.report_cluster),
     Phase("Sync a Pivoted cluster's copy of its state", pivot.sync_copy, should_run=pivot.has_copy_to_sync,
           even_after_exit=True),
@@ -70,3 +82,7 @@ PHASES = (
 
 def reconcile(cluster: Cluster, run: Run) -> float | None:
     return run_in_order(PHASES, Build(cluster, None, run))
+
+
+def _operation_has_turn(build: Build) -> bool:
+    return Operation.holding_turn(build.cluster) is not None

@@ -21,6 +21,7 @@ SERVICES = "rke_config.services"
 STRATEGY = "rke_config.upgradeStrategy"
 AUDIT = f"{SERVICES}.kubeAPI.auditLog"
 BACKUPS = f"{SERVICES}.etcd.backupConfig"
+WINDOW = "rke_config.maintenanceWindow"
 REGISTRIES = "rke_config.privateRegistries"
 PASSPHRASE_HELP = f"At least {MIN_PASSPHRASE_LENGTH} characters. Nobody can recover it for you."
 
@@ -57,6 +58,7 @@ class SettingsForm(engine.EngineClusterForm):
         if self.instance.is_built:
             self.fields["kubernetes_version"].help_text = "Nothing restarts until you have approved the plan."
         self._add_upgrades_and_backups()
+        self._add_window()
         self._add_dns()
         self._add_services()
         self._add_registries()
@@ -72,6 +74,8 @@ class SettingsForm(engine.EngineClusterForm):
             if path.endswith("policy") and value:
                 value = "\n".join(value.splitlines())
             settings[path] = None if is_unset else value
+        if not (settings[f"{WINDOW}.start"] or settings[f"{WINDOW}.end"] or settings[f"{WINDOW}.patch"]):
+            settings |= {path: None for path in settings if path.startswith(WINDOW)}
         logins = []
         for number in range(self.registry_count):
             login = {key: self.cleaned_data.get(f"registry_{number}_{key}") for key in ("url", "user", "password")}
@@ -94,6 +98,8 @@ class SettingsForm(engine.EngineClusterForm):
         self.added[name] = path, default
         if path.endswith("extraEnv") and stored:
             stored = dict(variable.split("=", 1) for variable in stored)
+        if path.endswith("days") and stored:
+            stored = ", ".join(stored)
         if path.endswith("stubZones") and stored:
             stored = {zone: " ".join(servers) for zone, servers in stored.items()}
         self._add_input(section, name, path, field, stored)
@@ -116,6 +122,16 @@ class SettingsForm(engine.EngineClusterForm):
         self._add(backups, f"{BACKUPS}.enabled", _switch("Take snapshots on a schedule"), config.backups.enabled)
         renew = _switch("Renew certificates 30 days before they expire")
         self._add(backups, "rke_config.renewCertificates", renew, True)
+
+    def _add_window(self) -> None:
+        title = "Maintenance window"
+        days = _text("Days", "With a window, approved plans and patch runs start only inside it.", "Every day")
+        self._add(title, f"{WINDOW}.days", days)
+        self._add(title, f"{WINDOW}.start", _text("Opens at", placeholder="22:00"))
+        self._add(title, f"{WINDOW}.end", _text("Closes at", "A step that is running then still ends.", "04:00"))
+        self._add(title, f"{WINDOW}.timeZone", _text("Time zone", "Such as Europe/Berlin.", "UTC"))
+        patch = _switch("Patch the hosts each time it opens", "Each host with updates is drained and rebooted in turn.")
+        self._add(title, f"{WINDOW}.patch", patch, False)
 
     def _add_dns(self) -> None:
         upstreams = LinesField(label="Upstream name servers", help_text="One to a line. By default, each host's own.")

@@ -42,14 +42,18 @@ async def claim(shell: Shell, owner: str, title: str) -> None:
 async def release(shell: Shell, owner: str, cluster_authority: str = "") -> bool:
     """Uninstall from the host if the node still owns it, and return whether it did.
 
-    A host that was set up before it needed a mark is recognised by `cluster_authority`, the certificate that it trusts.
+    A host that was set up before it needed a mark is recognised by trusting a certificate of `cluster_authority`.
     """
     mark = (await shell.run(READ_OWNER)).strip()
     if not mark and cluster_authority:
         trusted = await shell.run(f"cat {authority_path('kubernetes')} 2>/dev/null || true")
-        mark = owner if trusted.strip() == cluster_authority.strip() else ""
+        mark = owner if _certificates_in(trusted) & _certificates_in(cluster_authority) else ""
     if mark != owner:
         return False
     await shell.run(authority.DISTRUST)
     await shell.run(UNINSTALL.read_text(), seconds=UNINSTALL_SECONDS)
     return True
+
+
+def _certificates_in(pem: str) -> set[str]:
+    return set(map(str.strip, pem.split("-----END CERTIFICATE-----"))) - {""}

@@ -26,6 +26,8 @@ empty() {
     find "$real" -xdev -mindepth 1 ! -name lost+found -delete
 }
 
+# First, or it would put back what follows.
+systemctl stop moorage-watchdog 2>/dev/null || true
 [ ! -e /etc/moorage/links/remove.sh ] || sh /etc/moorage/links/remove.sh
 
 units=
@@ -40,7 +42,7 @@ done
 nft delete table ip moorage-balancer 2>/dev/null || true
 
 for unit in kubelet kube-proxy kube-scheduler kube-controller-manager kube-apiserver etcd moorage-network \
-    moorage-policy moorage-resolvers; do
+    moorage-policy moorage-resolvers moorage-watchdog; do
     ours $unit || continue
     units="$units $unit"
     # An API server waits a minute for its watchers to leave, and nothing of this cluster is worth the wait.

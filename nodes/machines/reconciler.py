@@ -1,10 +1,11 @@
-"""Reconciles a node: first its machine, and then its state in Kubernetes."""
+"""Reconciles a node: its machine, its state in Kubernetes, and the health of its host."""
 
 from console.core.outcomes import Failed, Outcome, Wait
 from console.core.reconcile.loop import Reconciler
 from console.core.reconcile.run import Run
 from nodes.drain.reconciler import continue_drain, poll_interval
-from nodes.engine.loadbalancer import monitor
+from nodes.engine.health.monitor import monitor as monitor_host
+from nodes.engine.loadbalancer.monitor import observe as monitor_balancer
 from nodes.models import Node
 from nodes.scheduling.commands import apply_command
 from nodes.scheduling.metadata import reconcile_metadata
@@ -14,7 +15,14 @@ from .lifecycle import reconcile_machine
 
 def reconcile_node(node: Node, run: Run) -> float | None:
     """Run every step even if an earlier one fails: an unreachable cloud must not hold up a cordon."""
-    steps: list[Reconciler] = [reconcile_machine, apply_command, reconcile_metadata, continue_drain, monitor.observe]
+    steps: list[Reconciler] = [
+        reconcile_machine,
+        apply_command,
+        reconcile_metadata,
+        continue_drain,
+        monitor_balancer,
+        monitor_host,
+    ]
     delays, outcomes = [], []
     for step in steps:
         try:

@@ -74,7 +74,7 @@ def _try_to_clean(node: Node, run: Run) -> Outcome | None:
     is_set_up = node.condition("Saved").status
     authority = ""
     if is_set_up and node.cluster.provider_secrets:
-        authority = ClusterKeys.model_validate_json(node.cluster.provider_secrets).authorities["kubernetes"].certificate
+        authority = ClusterKeys.of(node.cluster).trusted("kubernetes")
     try:
         if run.call(lambda: own_hosts.uninstall(hop, node, authority)):
             run.log("Cleaned the machine")

@@ -3,7 +3,9 @@ from .checks import ClusterCheck
 from .credentials import CloudCredential
 from .drivers import NodeDriver
 from .etcd import EtcdCluster
+from .health import HostHealth
 from .nodes import ConditionSpan, Node
+from .operations import Operation
 from .pools import NodePool
 from .releases import KubernetesRelease, ReleaseSource
 from .snapshots import Snapshot
@@ -15,11 +17,13 @@ __all__ = [
     "ClusterCheck",
     "ConditionSpan",
     "EtcdCluster",
+    "HostHealth",
     "KubernetesRelease",
     "Node",
     "NodeDriver",
     "NodePool",
     "NodeTemplate",
+    "Operation",
     "ReleaseSource",
     "Snapshot",
 ]

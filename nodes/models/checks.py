@@ -30,7 +30,7 @@ class ClusterCheck(ClusterPart):
     plural = "checks"
     spec_fields = ()
 
-    #: "build", "plan" or "restore", or empty if somebody asked for it.
+    #: "build", "plan", "restore", "patch" or "rotation", or empty if somebody asked for it.
     follows = models.CharField(max_length=16, default="", editable=False)
     #: Each has a name, a result and a message.
     findings = models.JSONField(default=list, editable=False)

@@ -10,6 +10,9 @@ from console.core.values.problems import Conflict
 from console.core.values.secrets import SecretField
 from nodes.values.etcd.members import Member, Members
 
+#: The condition that turns false when its database nears its quota.
+HAS_SPACE = "HasSpace"
+
 
 class EtcdCluster(TenantResource, Reconciled):
     """It is named after its cluster and shares its lifetime. Creating one first supplies a certificate authority."""
@@ -80,6 +83,11 @@ class EtcdCluster(TenantResource, Reconciled):
     @property
     def alarms(self) -> list[str]:
         return sorted({alarm for member in self.last_members.all for alarm in member.alarms})
+
+    @property
+    def is_full(self) -> bool:
+        """Whether its only alarm is that of its quota."""
+        return self.alarms == ["NOSPACE"]
 
     @property
     def statuses(self) -> dict[str, str]:

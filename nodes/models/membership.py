@@ -67,11 +67,11 @@ def stops_api(down: Collection["Node"], members: Collection["Node"]) -> str:
     return ""
 
 
-def power_off_warning(node: "Node") -> str:
+def outage_warning(node: "Node", until: str) -> str:
     if not node.serves:
         return ""
     members = [other for other in node.cluster.nodes.for_lists().exclude(standing="") if other.serves]
     down = [other for other in members if other == node or not other.kubelet_is_ready or other.power_request == "off"]
     if cause := stops_api(down, members):
-        return f"The Kubernetes API of {node.cluster} will be unavailable until it is powered on again: {cause}."
+        return f"The Kubernetes API of {node.cluster} will be unavailable until {until}: {cause}."
     return ""

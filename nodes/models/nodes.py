@@ -24,6 +24,8 @@ from .runtime import NodeRuntime
 from .scheduling import NodeScheduling
 
 LIFECYCLE_CONDITIONS = ("Initialized", "Provisioned", "Saved", "Registered", "Ready")
+#: The condition that sums up the last examination of its host.
+HOST_HEALTHY = "HostHealthy"
 HAS_DESCRIPTION = ~models.Q(description="", display_name="")
 
 
@@ -162,7 +164,15 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
 
     @property
     def power_off_warning(self) -> str:
-        return membership.power_off_warning(self)
+        return membership.outage_warning(self, "it is powered on again")
+
+    @property
+    def reboot_warning(self) -> str:
+        return membership.outage_warning(self, "it is back")
+
+    @property
+    def hidden_tabs(self) -> tuple[str, ...]:
+        return ("logs", "terminal") if self.imported else ()
 
     @property
     def has_active_roles(self) -> bool:
@@ -191,6 +201,8 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
             return self.outcome.message.partition("\n")[0]
         if self.power in ("off", "missing"):
             return "The machine has no power." if self.power == "off" else "The machine no longer exists."
+        if self.host_fault:
+            return self.host_fault
         relevant = (*LIFECYCLE_CONDITIONS, "Updated", "Drained", *self.inverted_conditions)
         for entry in self.conditions:
             is_healthy = entry["status"] == ("False" if entry["type"] in self.inverted_conditions else "True")
@@ -199,6 +211,12 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
         if self.load_balancer and not self.virtual_address and self.cluster.rollout:
             return "It starts to balance once the cluster's plan has set up the virtual address."
         return self.balancer.cause if self.load_balancer else ""
+
+    @property
+    def host_fault(self) -> str:
+        """The first finding of its diagnosis, or ""."""
+        healthy = self.condition(HOST_HEALTHY)
+        return healthy.message if healthy.status is False else ""
 
     @property
     def node_name(self) -> str:

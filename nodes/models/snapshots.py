@@ -23,6 +23,8 @@ class Snapshot(ClusterPart):
     taken_at = models.DateTimeField("taken", null=True, editable=False)
     #: "disk", or a bucket and prefix as an s3:// URL.
     location = models.TextField(default="", editable=False)
+    #: The name of the cluster's encryption key that its file's key derives from.
+    key_name = models.CharField(max_length=16, default="key1", editable=False)
     size = models.PositiveBigIntegerField(default=0, editable=False)
     kubernetes_version = models.CharField("Kubernetes version", max_length=32, default="", editable=False)
     #: By name, the uid of each node that the cluster had when the snapshot was taken.

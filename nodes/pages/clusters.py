@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
 from clusters.models import Cluster
 from clusters.values.built import UP_TO_DATE
@@ -29,7 +30,14 @@ MAX_CERTIFICATES = 300
 def plan(user: User, cluster: Cluster) -> dict[str, Any]:
     if not cluster.rollout or cluster.custody or cluster.deleted_at:
         return {}
-    return {"rollout": Rollout.of(cluster), "up_to_date": cluster.condition(UP_TO_DATE)}
+    rollout, window = Rollout.of(cluster), cluster.rke.maintenance_window
+    is_closed = bool(window and not rollout.starts_now and not window.opened_at(timezone.now()))
+    return {
+        "rollout": rollout,
+        "up_to_date": cluster.condition(UP_TO_DATE),
+        "window": window,
+        "window_is_closed": is_closed,
+    }
 
 
 def balancers(user: User, cluster: Cluster) -> dict[str, Any]:
@@ -51,7 +59,7 @@ def balancers(user: User, cluster: Cluster) -> dict[str, Any]:
 
 class Approve(ActionPage):
     def act(self, obj: Cluster) -> None:
-        actions.approve(self.user, obj, self.request.POST.get("digest", ""))
+        actions.approve(self.user, obj, self.request.POST.get("digest", ""), now="now" in self.request.POST)
 
 
 class CertificatesTab(TabPage):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from django.utils import timezone
 
@@ -14,8 +15,9 @@ from console.core.reconcile.run import Run
 from console.core.resource import deletion, status, writes
 from console.core.values.conditions import BLOCKED, Condition
 from console.core.values.problems import Invalid
+from nodes.engine.health.actions import ask_for_repair
 from nodes.engine.upgrade.record import PDB_GRACE_PERIOD, REPLAN_SECONDS
-from nodes.models import Node, NodePool
+from nodes.models import HostHealth, Node, NodePool, Operation
 from nodes.models.roles import ROLE_FIELDS
 from nodes.values import pool_policy
 from nodes.values.pool_policy import Member
@@ -45,6 +47,11 @@ class Plan:
     #: The names of the nodes to add, and of those to remove, each with the reason and message of its event.
     to_add: Sequence[str] = ()
     to_remove: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    @cached_property
+    def at_work(self) -> list[str]:
+        """The nodes that an operation is patching or rebooting."""
+        return Operation.nodes_at_work(self.pool.cluster)
 
     @property
     def active_nodes(self) -> list[Node]:
@@ -194,6 +201,8 @@ def _repair(plan: Plan) -> None:
             plan.timers.append(left)
         elif not unready[uid].has_been_ready:
             _replace_with_backoff(plan, unready[uid], datetime.fromisoformat(since[uid]))
+        elif seconds := _try_repair_first(unready[uid], datetime.fromisoformat(since[uid]), plan):
+            plan.timers.append(seconds)
         else:
             plan.remove(unready[uid], "Repaired", f"not ready for {pool.delete_not_ready_after} s")
     names = ", ".join(node.name for node in unready.values()) or "A node"
@@ -201,9 +210,26 @@ def _repair(plan: Plan) -> None:
     plan.run.write(Condition(REPAIR, True, "Watching", message), unready_since=since)
 
 
+def _try_repair_first(node: Node, unready_since: datetime, plan: Plan) -> float:
+    """Have its host repaired, once. Return how much longer to wait for that, or 0 if the node is to be replaced."""
+    health = HostHealth.of(node)
+    if health is None or node.power != "on" or node.halted:
+        return 0
+    if not (health.repair_asked_at and health.repair_asked_at > unready_since):
+        is_examined = health.examined_at and health.examined_at > datetime.fromisoformat(node.condition("Ready").since)
+        left = plan.pool.delete_not_ready_after + repair.DIAGNOSIS_SECONDS - (plan.now - unready_since).total_seconds()
+        if not is_examined and left > 0:
+            return min(left, conditions.RECHECK_SECONDS)
+        if health.is_paused or not (health.offered_repairs or health.has_drift):
+            return repair.seconds_to_recover(health.repair_tried_at if health.repair_count else None, plan.now)
+        ask_for_repair(node, health)
+        Event.record(plan.pool, "Repairing", f"Trying to repair {node} before it is replaced", warning=True)
+    return repair.seconds_to_recover(health.repair_asked_at, plan.now)
+
+
 def _is_unhealthy(node: Node, plan: Plan) -> bool:
     saved = node.condition("Saved")
-    if node.is_ready or not saved.status or node.state == "Unknown":
+    if node.is_ready or not saved.status or node.state == "Unknown" or node.name in plan.at_work:
         return False
     if node.has_been_ready:
         return True

@@ -8,6 +8,9 @@ from datetime import datetime, timedelta
 RETRY_DELAYS = tuple(timedelta(minutes=minutes) for minutes in (2, 4, 8))
 #: A node that has its machine but has never been ready is unhealthy only after this long.
 JOIN_GRACE_PERIOD = timedelta(minutes=15)
+#: How long a replacement waits for the host's diagnosis, and for a repaired node to become ready.
+DIAGNOSIS_SECONDS = 45
+RECOVERY_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,7 @@ def track_since(since: Mapping[str, str], keys: Collection[str], now: datetime) 
 
 def seconds_left(since: Mapping[str, str], timeout: int, now: datetime) -> dict[str, float]:
     return {key: timeout - (now - datetime.fromisoformat(began)).total_seconds() for key, began in since.items()}
+
+
+def seconds_to_recover(repaired_at: datetime | None, now: datetime) -> float:
+    return max(0, RECOVERY_SECONDS - (now - repaired_at).total_seconds()) if repaired_at else 0

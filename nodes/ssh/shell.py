@@ -24,7 +24,8 @@ OWN_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 PATH = f"{BIN}:{SYSTEM_PATH}"
 # Marks the start of the script's output, so that whatever a login profile prints can be dropped.
 START = "--- moorage ---"
-PROLOGUE = f"export PATH={PATH} LC_ALL=C; umask 022; echo '{START}'; echo '{START}' >&2"
+MARK_START = f"echo '{START}'; echo '{START}' >&2"
+PROLOGUE = f"export PATH={PATH} LC_ALL=C; umask 022"
 #: Names the node that a host belongs to, where the host can outlive its node.
 OWNER_FILE = "/etc/moorage/owner"
 READ_OWNER = f"cut -d ' ' -f 1 {OWNER_FILE} 2>/dev/null || true"
@@ -60,9 +61,7 @@ class Shell:
         sink: Callable[[bytes], object] | None = None,
     ) -> str:
         """Run a script, and return its output or pass it to `sink`. Send secrets by `stdin`: `ps` shows the script."""
-        sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
-        check = owner_check(self.target) if as_root else ""
-        command = shlex.join([*sudo, "sh", "-ec", f"{PROLOGUE}\n{check}{script}"])
+        command = self._command(f"{PROLOGUE}; {MARK_START}", script, as_root=as_root)
         try:
             async with await (await self.session()).connection.create_process(command, encoding=None) as process:
                 await _send_input(process, stdin)
@@ -81,6 +80,29 @@ class Shell:
         if result.returncode:
             raise CommandFailed(errors or output or f"It ended with status {result.returncode}.")
         return output
+
+    async def read(self, script: str, max_bytes: int, seconds: float = COMMAND_SECONDS) -> str:
+        """Like `run`, but raise Failed once the output is too long."""
+        output = bytearray()
+
+        def collect(chunk: bytes) -> None:
+            output.extend(chunk)
+            if len(output) > max_bytes:
+                raise Failed("TooLarge", f"Its answer is longer than the limit of {max_bytes >> 20} MiB.")
+
+        await self.run(script, seconds=seconds, sink=collect)
+        return output.decode(errors="replace")
+
+    async def start(self, script: str, term_type: str | None = None) -> "asyncssh.SSHClientProcess[bytes]":
+        """Start a script as root for a person, who sees all that it prints. It ends with the connection."""
+        command = self._command(f"export PATH={PATH} LC_ALL=C.UTF-8", script, as_root=True)
+        connection = (await self.session()).connection
+        return await connection.create_process(command, term_type=term_type, encoding=None, stderr=asyncssh.STDOUT)
+
+    def _command(self, prologue: str, script: str, *, as_root: bool) -> str:
+        sudo = ["sudo", "-n"] if as_root and self.target.user != "root" else []
+        check = owner_check(self.target) if as_root else ""
+        return shlex.join([*sudo, "sh", "-ec", f"{prologue}\n{check}{script}"])
 
     def close(self) -> None:
         """The shell can be used again afterwards, even from another event loop."""

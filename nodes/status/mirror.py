@@ -22,7 +22,7 @@ from console.core.resource.queue import wake_all
 from console.core.values.conditions import RECONCILED, Condition
 from nodes.engine.install.plan import REGISTRATION
 from nodes.models import Node
-from nodes.models.nodes import LIFECYCLE_CONDITIONS
+from nodes.models.nodes import HOST_HEALTHY, LIFECYCLE_CONDITIONS
 from nodes.values import observations
 from nodes.values.observations import ObservedNode, ObservedPod
 
@@ -30,7 +30,7 @@ from . import timeline
 from .totals import NodeUsage, RunningTotals, Totals
 
 #: The conditions that Moorage writes. A Kubernetes condition of the same type must not overwrite them.
-OWN_CONDITIONS = {*LIFECYCLE_CONDITIONS, "Updated", "Removed", "Drained", RECONCILED} - {"Ready"}
+OWN_CONDITIONS = {*LIFECYCLE_CONDITIONS, "Updated", "Removed", "Drained", HOST_HEALTHY, RECONCILED} - {"Ready"}
 
 
 class NodeMirror(Mirror):

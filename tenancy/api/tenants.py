@@ -7,7 +7,7 @@ from django.db import transaction
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import ResourceSerializer, Status, TenantSpec, TextList, TextMap
+from console.core.api.serializers import Flag, ResourceSerializer, Status, TenantSpec, TextList, TextMap
 from console.core.api.views import Creatable
 from console.core.models import Tenant
 from console.core.resource import writes
@@ -18,6 +18,7 @@ from tenancy.models import ConfigMap, Platform
 class PlatformSpec(TenantSpec):
     administrators = TextList(help_text="User names. At creation, the tenant's current administrators by default.")
     administratorGroups = TextList(source="administrator_groups", help_text="Groups of an identity provider.")
+    hostTerminal = Flag(source="host_terminal", help_text="Whether administrators can open a terminal on a host.")
 
 
 class PlatformSerializer(ResourceSerializer):

@@ -15,7 +15,7 @@ class PlatformForm(ResourceForm):
 
     class Meta:
         model = Platform
-        fields = ["tenant", "name", "administrators", "administrator_groups", "labels", "annotations"]
+        fields = ["tenant", "name", "administrators", "administrator_groups", "host_terminal", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

@@ -1,12 +1,13 @@
 """A namespace grant: the access behind one user's direct kubeconfigs for one namespace."""
 
 import uuid
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
 
-from clusters.models import Grant, Holder
-from console.core.models import User, Verb
+from clusters.models import Cluster, Grant, Holder
+from console.core.models import ResourceQuerySet, User, Verb
 
 from .namespaces import Namespace
 from .projects import ProjectPart, reachable_by
@@ -38,6 +39,14 @@ class NamespaceGrant(ProjectPart, Grant):
     @classmethod
     def access_filter(cls, user: User, verb: Verb) -> Q:
         return super().access_filter(user, verb) | (Q(user=user) & reachable_by(user, "project__lineage", "view"))
+
+    @classmethod
+    def of_cluster(cls, cluster: Cluster) -> ResourceQuerySet[Any]:
+        return cls.objects.filter(namespace__cluster=cluster, deleted_at=None).select_related("namespace", "user")
+
+    @property
+    def title(self) -> str:
+        return f"{self.user} (the namespace {self.namespace.namespace})"
 
     @staticmethod
     def validate_name(name: str) -> None:

@@ -8,14 +8,19 @@ from .base import admit_people, normalize_names, people_field
 
 
 class Platform(TenantResource):
-    """Lists a tenant's administrators. The list and each user's `is_administrator` flag are kept in sync."""
+    """A tenant's own settings. The list of administrators and each user's `is_administrator` flag are kept in sync."""
 
     plural = "platforms"
     grants_access = True
-    spec_fields = ("administrators", "administrator_groups")
+    spec_fields = ("administrators", "administrator_groups", "host_terminal")
 
     administrators = people_field(help_text="They manage the tenant's users, clusters and projects.")
     administrator_groups = groups.field()
+    host_terminal = models.BooleanField(
+        "Host terminals",
+        default=False,
+        help_text="Those who administer a cluster can open a root terminal on its hosts. Each session is audited.",
+    )
 
     class Meta(TenantResource.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_platform")]

@@ -102,9 +102,9 @@ def test_a_deployment_is_scaled_in_the_page(page, kubectl):
 def test_a_log_is_followed_filtered_and_downloaded(page):
     page.get_by_role("link", name="Pods").click()
     page.get_by_role("link", name="Log of talker").click()
-    lines = page.locator("#pod-log li:visible")
+    lines = page.locator("#stream-log li:visible")
     expect(lines.first).to_have_text("<b>ready</b>")
-    expect(page.locator("#pod-log")).to_contain_text(f"line {lines.count() + 5}")
+    expect(page.locator("#stream-log")).to_contain_text(f"line {lines.count() + 5}")
     page.get_by_label("Only lines with").fill("READY")
     expect(lines).to_have_count(1)
     with page.expect_download() as download:

@@ -17,6 +17,7 @@ from nodes.models import (
     NodeDriver,
     NodePool,
     NodeTemplate,
+    Operation,
     ReleaseSource,
     Snapshot,
 )
@@ -47,6 +48,7 @@ def make_examples(world):
     world.admin.create("cloudcredentials/", EXAMPLE, driver="ssh", config={"sshKey": new_key()})
     world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
     world.root.create(f"clusters/{EXAMPLE}/checks/", EXAMPLE)
+    world.root.create(f"clusters/{EXAMPLE}/operations/", EXAMPLE, action="RotateKeys", keys=["encryption"])
     world.root.create("releasesources/", EXAMPLE, location="/srv/mirror")
     world.root.create(
         "kubernetesreleases/", EXAMPLE, version="1.99.1", endOfLife="2099-01-31", components={"runc": "1.9.0"}
@@ -78,7 +80,10 @@ def make_examples(world):
         EtcdCluster: EtcdCluster.objects.get(name=EXAMPLE),
         Snapshot: Snapshot.objects.get(name=EXAMPLE),
         AddOn: AddOn.objects.get(name=EXAMPLE),
-        **{model: model.objects.get(name=EXAMPLE) for model in (ClusterCheck, ReleaseSource, KubernetesRelease)},
+        **{
+            model: model.objects.get(name=EXAMPLE)
+            for model in (ClusterCheck, Operation, ReleaseSource, KubernetesRelease)
+        },
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
         NotificationChannel: NotificationChannel.objects.get(name=EXAMPLE),

@@ -19,6 +19,7 @@ MARKS = {
     "nodes/engine/install/host_images.py": "the node's own kubelet made the object",
     "nodes/drain/eviction.py": "a cordon is asked for by the node's name",
     "nodes/engine/install/cluster_objects.py": "ownership.is_ours",
+    "nodes/engine/operations/stale_objects.py": "an approved rotation, or a restore, is consent to renew them",
     "nodes/engine/phases/hosts.py": "the node's own kubelet made the object",
     "nodes/machines/removal.py": "ownership.is_ours, or the machine's address",
     "nodes/scheduling/metadata.py": "the keys that the node's record owns",

@@ -31,7 +31,7 @@ ADMINISTRATOR_MAY = {
     "nodetemplates": "view",
     "nodepools": "view",
     "nodes": "view",
-    **dict.fromkeys(("etcdclusters", "snapshots", "addons", "checks"), "view"),
+    **dict.fromkeys(("etcdclusters", "snapshots", "addons", "checks", "operations"), "view"),
     **dict.fromkeys(("releasesources", "kubernetesreleases"), "view"),
     **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
     **dict.fromkeys(("imagenamespaces", "chartgroups", "apps", "configmaps", "platforms"), "change"),

@@ -11,6 +11,7 @@ from nodes.binaries.conda_forge import VERSIONS
 from nodes.binaries.releases import Release
 from nodes.engine import components
 from nodes.engine.install.build import Build
+from nodes.engine.rehearsal.procedure import rehearse
 from nodes.engine.topology import facts, loader
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.engine.topology.layout import Host, Layout
@@ -74,5 +75,5 @@ def advance():
     run = loop.claim(Cluster, Cluster.objects.get().pk)
     build = Build(run.obj, loader.all_nodes(run.obj), run)
     build.make_plan()
-    Progress(build).advance()
+    Progress(build, rehearse).advance()
     run.leased_row.update(lease=None, lease_until=None)

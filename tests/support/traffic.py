@@ -71,15 +71,15 @@ class Writer(Client):
 
 
 class Caller(Client):
-    """Calls a Service at a node's port, on a new connection each time."""
+    """Calls a Service at a node's port, on a new connection each time. Given several, it goes on when one fails."""
 
-    def __init__(self, url, pause=0.1):
+    def __init__(self, urls, pause=0.1):
         super().__init__(pause)
-        self.url = url
+        self.urls = [urls] if isinstance(urls, str) else urls
         self.http = httpx.Client(trust_env=False, timeout=1, limits=httpx.Limits(max_keepalive_connections=0))
 
     def call(self):
-        self.http.get(self.url).raise_for_status()
+        self.http.get(self.urls[self.failures % len(self.urls)]).raise_for_status()
 
 
 def api_servers(console, cluster="c"):

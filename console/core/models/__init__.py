@@ -1,4 +1,5 @@
 from .audit import AuditEntry
+from .backups import ConsoleBackup
 from .events import Event, LogLine
 from .idempotency import PendingCall, Submission
 from .people import ADMINISTRATORS, Tenant, TenantResource, User
@@ -14,6 +15,7 @@ __all__ = [
     "AuditEntry",
     "Bearer",
     "Change",
+    "ConsoleBackup",
     "ControlPlane",
     "Event",
     "IdentityProvider",

@@ -40,6 +40,8 @@ class Page(LoginRequiredMixin, TemplateView):
 
     #: Whether the page's form has a tenant selector.
     chooses_tenant = False
+    #: Whether a POST that is sent again should act again, because it only reads.
+    is_repeatable = False
 
     @property
     def user(self) -> User:
@@ -55,7 +57,8 @@ class Page(LoginRequiredMixin, TemplateView):
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if request.method == "POST" and request.user.is_authenticated and hasattr(self, "post"):
-            response = once(self._dispatch_post)(request, *args, **kwargs)
+            view = self._dispatch_post if self.is_repeatable else once(self._dispatch_post)
+            response = view(request, *args, **kwargs)
         else:
             response = super().dispatch(request, *args, **kwargs)
         add_never_cache_headers(response)

@@ -26,8 +26,8 @@ register = template.Library()
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
     "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid", "Free", "InUse", "Up", "Leader", "Passed"),
-    "idle": ("Waiting", "Pending", "Unknown", "Skipped"),
-    "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded", "Down", "Silent"),
+    "idle": ("Waiting", "Pending", "Unknown", "Skipped", "AwaitingApproval", "Paused"),
+    "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded", "Down", "Silent", "Stopped"),
     "off": (
         "Disabled",
         "Expired",
@@ -40,7 +40,13 @@ PHASE_TONES = {
         "NotAvailable",
     ),
 }
-PHASE_WORDS = {"NotReady": "Not ready", "PoweredOff": "Powered off", "InUse": "In use", "NotAvailable": "Not available"}
+PHASE_WORDS = {
+    "AwaitingApproval": "Awaiting approval",
+    "NotReady": "Not ready",
+    "PoweredOff": "Powered off",
+    "InUse": "In use",
+    "NotAvailable": "Not available",
+}
 
 
 @register.simple_tag(takes_context=True)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
-from console.core.models import AuditEntry, ControlPlane, Event, IdentityProvider, Tenant, Token, User
+from console.core.models import AuditEntry, ConsoleBackup, ControlPlane, Event, IdentityProvider, Tenant, Token, User
 
 from .pages import reveal
 
@@ -80,4 +80,12 @@ class ControlPlaneAdmin(RecordAdmin):
     exclude = ["key_digest"]
 
     def has_view_permission(self, request: HttpRequest, obj: ControlPlane | None = None) -> bool:
+        return user_of(request).is_superuser
+
+
+@admin.register(ConsoleBackup)
+class ConsoleBackupAdmin(RecordAdmin):
+    list_display = ["name", "state", "location", "size", "created_at"]
+
+    def has_view_permission(self, request: HttpRequest, obj: ConsoleBackup | None = None) -> bool:
         return user_of(request).is_superuser

@@ -41,14 +41,27 @@ def load(folder: Path, migrations: Sequence[Key]) -> None:
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(f"TRUNCATE {', '.join(connection.ops.quote_name(model._meta.db_table) for model in models)}")
         for path, table in _tables(models, folder):
-            with (
-                path.open("rb") as file,
-                connection.wrap_database_errors,
-                cursor.copy(f"COPY {table} FROM STDIN") as copy,
-            ):
-                shutil.copyfileobj(file, copy)
+            _copy_in(cursor, path, table)
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
+
+
+def try_loading(folder: Path, migrations: Sequence[Key]) -> int:
+    """Load each file into a temporary twin of its table, and return the number of rows. Nothing is kept."""
+    models, count = _models_after(migrations), 0
+    for model, (path, table) in zip(models, _tables(models, folder), strict=True):
+        name = connection.ops.quote_name(model._meta.db_table)
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(f"CREATE TEMPORARY TABLE twin (LIKE {name} INCLUDING CONSTRAINTS) ON COMMIT DROP")
+            _copy_in(cursor, path, f"pg_temp.twin{table.removeprefix(name)}")
+            count += cursor.rowcount
+            transaction.set_rollback(True)
+    return count
+
+
+def _copy_in(cursor: Any, path: Path, table: str) -> None:
+    with path.open("rb") as file, connection.wrap_database_errors, cursor.copy(f"COPY {table} FROM STDIN") as copy:
+        shutil.copyfileobj(file, copy)
 
 
 def _models_after(migrations: Sequence[Key]) -> list[Any]:

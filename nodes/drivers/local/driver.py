@@ -44,6 +44,7 @@ class LocalDriver(Driver[LocalConfig], HasKnownNetwork):
     name = "local"
     config_schema = LocalConfig
     superuser_only = True
+    stops_on_reboot = True
     # A cluster's hosts must share a bridge, so after an adoption or a restore, new hosts go to the first host's home.
     shared_state = ("home",)
 

@@ -44,13 +44,14 @@ def request_refresh(actor: User, cluster: Cluster, *, rotate: bool) -> Cluster:
 
 
 def console_is_due(build: Build) -> bool:
-    keys = ClusterKeys.model_validate_json(build.cluster.provider_secrets)
+    keys = ClusterKeys.of(build.cluster)
     return table.of_console(keys)[0].state != "Valid"
 
 
 def renew_console_certificate(build: Build) -> None:
     """Renew the console's client certificate before any phase uses it. The hosts need no change for this."""
-    build.run.write(provider_secrets=_with_new_console_certificate(build.cluster))
+    with writes.editing(None, build.cluster) as current:  # a rotation may have changed the keys meanwhile
+        build.run.write(provider_secrets=_with_new_console_certificate(current))
 
 
 def reconcile_certificates(build: Build) -> float:
@@ -71,7 +72,7 @@ def reconcile_certificates(build: Build) -> float:
 
 
 def _with_new_console_certificate(cluster: Cluster) -> str:
-    keys = ClusterKeys.model_validate_json(cluster.provider_secrets)
+    keys = ClusterKeys.of(cluster)
     return keys.model_copy(update={"console": console_certificate(keys.authorities["kubernetes"])}).model_dump_json()
 
 

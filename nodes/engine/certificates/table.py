@@ -63,7 +63,7 @@ def of_console(keys: ClusterKeys) -> list[CertificateInfo]:
 def of_cluster(cluster: Cluster, nodes: Iterable[Node]) -> list[CertificateInfo]:
     if not cluster.is_built:
         return []
-    on_console = of_console(ClusterKeys.model_validate_json(cluster.provider_secrets))
+    on_console = of_console(ClusterKeys.of(cluster))
     rows = [*(row for node in nodes if not node.deleted_at for row in of_node(node)), *on_console]
     return sorted(rows, key=lambda row: (row.not_after.date(), row.node, row.name))
 

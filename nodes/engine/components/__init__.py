@@ -3,7 +3,7 @@
 from nodes.engine.topology.layout import Host, Layout
 from nodes.values.configurations import HOST_PARTS, Part
 
-from . import balancer, control_plane, etcd, network, node, policy, resolvers, runtime
+from . import balancer, control_plane, etcd, network, node, policy, resolvers, runtime, watchdog
 from .base import Component
 
 
@@ -11,7 +11,8 @@ def for_host(layout: Layout, host: Host) -> dict[str, Component]:
     components: dict[str, Component] = {}
     for part in HOST_PARTS:
         components |= of_part(layout.with_config(host.configs.get(part)), host, part)
-    return components | balancer.of_host(layout, host) | of_addons(layout.addons, host)
+    components |= balancer.of_host(layout, host) | of_addons(layout.addons, host)
+    return components | {watchdog.UNIT: watchdog.COMPONENT}
 
 
 def of_addons(layout: Layout, host: Host) -> dict[str, Component]:

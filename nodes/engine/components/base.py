@@ -93,6 +93,14 @@ def service(
     return files | unit_file(unit, unit, order, start, *RESTARTS, "LimitNOFILE=65536", *settings)
 
 
+def flags_of(component: Component) -> dict[str, str]:
+    """Read back the flags of a unit that `service` wrote, with hyphens for underscores as its program reads them."""
+    start = component.files[f"{UNITS}/{component.unit}.service"].partition("ExecStart=")[2].replace(" \\\n  ", "\0")
+    words = start.partition("\n")[0].split("\0")[1:]
+    plain = (json.loads(word).replace("%%", "%").replace("$$", "$") if word[0] == '"' else word for word in words)
+    return {name[2:].replace("_", "-"): value for name, _, value in (word.partition("=") for word in plain)}
+
+
 def unit_file(unit: str, title: str, order: Iterable[str], *settings: str) -> dict[str, str]:
     head = ("[Unit]", f"Description={title}, installed by Moorage", *order, "StartLimitIntervalSec=0")
     lines = (*head, "", "[Service]", *settings, "", "[Install]", "WantedBy=multi-user.target", "")
@@ -100,7 +108,7 @@ def unit_file(unit: str, title: str, order: Iterable[str], *settings: str) -> di
 
 
 def authority_file(layout: Layout, name: Authority) -> dict[str, str]:
-    return {authority_path(name): layout.keys.authorities[name].certificate}
+    return {authority_path(name): layout.keys.trusted(name)}
 
 
 def kubeconfig_path(unit: str) -> str:

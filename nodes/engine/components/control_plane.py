@@ -15,6 +15,9 @@ from .etcd import client_url
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
 PROXY_CLIENT = "front-proxy-client"
 SERVICE_ACCOUNT_KEY = f"{PKI}/service-account.key"
+# During a rotation, the usual files cannot serve as both what is trusted and what signs.
+ACCEPTED_KEYS = f"{PKI}/service-account-accepted.key"
+SIGNING_CERTIFICATE = f"{PKI}/kubernetes-signer.crt"
 ENCRYPTION = f"{CONFIG}/encryption.json"
 NODE_GRACE = "40s"
 
@@ -23,6 +26,8 @@ def api_server(layout: Layout, host: Host) -> Component:
     unit, binary, addressing = "kube-apiserver", layout.binary("kube-apiserver", host), layout.addressing
     service_name = f"kubernetes.default.svc.{addressing.domain}"
     members = sorted(layout.etcd_members, key=lambda member: member != host)
+    token_keys = layout.keys.service_account_keys
+    accepted = {ACCEPTED_KEYS: "".join(token_keys)} if len(token_keys) > 1 else {}
     flags = {
         "advertise-address": host.internal_address,
         "secure-port": API_PORT,
@@ -46,7 +51,7 @@ def api_server(layout: Layout, host: Host) -> Component:
         "kubelet-client-key": f"{PKI}/{KUBELET_CLIENT}.key",
         "kubelet-preferred-address-types": "InternalIP",
         "service-account-issuer": f"https://{service_name}",
-        "service-account-key-file": SERVICE_ACCOUNT_KEY,
+        "service-account-key-file": ACCEPTED_KEYS if accepted else SERVICE_ACCOUNT_KEY,
         "service-account-signing-key-file": SERVICE_ACCOUNT_KEY,
         "proxy-client-cert-file": f"{PKI}/{PROXY_CLIENT}.crt",
         "proxy-client-key-file": f"{PKI}/{PROXY_CLIENT}.key",
@@ -71,6 +76,7 @@ def api_server(layout: Layout, host: Host) -> Component:
         **service(layout, unit, binary, flags, after="etcd.service" if host.etcd else "", merged=_merged_flags(layout)),
         **{path: text for name in layout.keys.authorities for path, text in authority_file(layout, name).items()},
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
+        **accepted,
         ENCRYPTION: _encryption(layout),
         **(audit.files(layout.config.audit) if layout.config_revision >= 1 else {}),
         **_user_files(layout, unit),
@@ -85,7 +91,7 @@ def api_server(layout: Layout, host: Host) -> Component:
             f"{PKI}/{PROXY_CLIENT}": ("front-proxy", Request(PROXY_CLIENT)),
         },
         (binary,),
-        preparation=_remove_other_files(layout, unit),
+        preparation=_remove_other_files(layout, unit) + ("" if accepted else f"rm -f {ACCEPTED_KEYS}\n"),
     )
 
 
@@ -118,11 +124,16 @@ def _merged_flags(layout: Layout) -> dict[str, str]:
 
 
 def controller_manager(layout: Layout, host: Host) -> Component:
-    signing_key = f"{PKI}/kubernetes-ca.key"
+    signing_key, authority = f"{PKI}/kubernetes-ca.key", layout.keys.authorities["kubernetes"]
+    signer = (
+        {SIGNING_CERTIFICATE: authority.certificate}
+        if layout.keys.trusted("kubernetes") != authority.certificate
+        else {}
+    )
     flags = {
         "cluster-cidr": layout.addressing.pods,
         "service-cluster-ip-range": layout.addressing.services,
-        "cluster-signing-cert-file": authority_path("kubernetes"),
+        "cluster-signing-cert-file": SIGNING_CERTIFICATE if signer else authority_path("kubernetes"),
         "cluster-signing-key-file": signing_key,
         "cluster-signing-duration": f"{LIFETIME_DAYS * 24}h",  # the default caps every request at a year
         "root-ca-file": authority_path("kubernetes"),
@@ -135,10 +146,7 @@ def controller_manager(layout: Layout, host: Host) -> Component:
     }
     if layout.is_hardened:
         flags["terminated-pod-gc-threshold"] = 1000
-    secrets = {
-        signing_key: layout.keys.authorities["kubernetes"].key,
-        SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
-    }
+    secrets = {signing_key: authority.key, SERVICE_ACCOUNT_KEY: layout.keys.service_account_key, **signer}
     return _controller(layout, host, "kube-controller-manager", flags, secrets)
 
 
@@ -184,6 +192,7 @@ def _remove_other_files(layout: Layout, unit: str) -> str:
 
 
 def _encryption(layout: Layout) -> str:
-    providers = [{"secretbox": {"keys": [{"name": "key1", "secret": layout.keys.encryption_key}]}}, {"identity": {}}]
+    keys = [{"name": name, "secret": secret} for name, secret in layout.keys.encryption_keys.items()]
+    providers = [{"secretbox": {"keys": keys}}, {"identity": {}}]
     header = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration"}
     return as_json({**header, "resources": [{"resources": ["secrets"], "providers": providers}]})

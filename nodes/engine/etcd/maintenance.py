@@ -1,40 +1,98 @@
-"""Defragments the members of a built cluster's etcd."""
+"""Defragments the members of a built cluster's etcd, and brings back one that has reached its quota."""
 
+import asyncio
+import json
 from dataclasses import asdict
 
 from asgiref.sync import sync_to_async
 
+from clusters.models import Cluster
+from clusters.values.rke import RKEConfig
 from console.core.models import Event
+from console.core.outcomes import Retry
 from console.core.resource.queue import wake
+from nodes.engine.components import user_flags
 from nodes.engine.install.build import Build
 from nodes.models import EtcdCluster
+from nodes.values import configurations
+from nodes.values.etcd.members import DEFAULT_QUOTA_BYTES
 
 from .control import Etcd
 
 DEFRAGMENT_SECONDS = 300
+#: Above this share of the quota, the next writes would only raise the alarm again.
+ROOM_TO_DISARM = 0.95
+
+
+def quota_of(cluster: Cluster) -> int:
+    """Return the smallest quota that a member runs with."""
+    quotas = []
+    for config in configurations.in_use(cluster.setups, "etcd"):
+        service = RKEConfig.model_validate(config.config).services.etcd
+        variables = dict(entry.split("=", 1) for entry in service.extra_env or ())
+        given = user_flags.of(service).get("quota-backend-bytes") or variables.get("ETCD_QUOTA_BACKEND_BYTES", "")
+        quotas.append(int(given) if given.isdecimal() and int(given) else DEFAULT_QUOTA_BYTES)
+    return min(quotas, default=DEFAULT_QUOTA_BYTES)
 
 
 def needs_defragmenting(build: Build) -> bool:
-    etcd_cluster = EtcdCluster.objects.for_display().filter(cluster=build.cluster).first()
-    return bool(etcd_cluster and etcd_cluster.needs_defragmenting)
+    record = EtcdCluster.objects.filter(cluster=build.cluster).first()
+    return bool(record and record.needs_defragmenting)
+
+
+def is_full(build: Build) -> bool:
+    record = EtcdCluster.objects.filter(cluster=build.cluster).first()
+    return bool(record and record.is_full and not (record.last_members.down or build.cluster.restore))
 
 
 def defragment(build: Build) -> None:
     """This runs in the cluster's reconcile, so that no other member is restarted or removed meanwhile."""
-    etcd_cluster = EtcdCluster.objects.for_display().get(cluster=build.cluster)
-    etcd = Etcd(build.nodes, build.etcd_release)
+    record, etcd = EtcdCluster.objects.for_display().get(cluster=build.cluster), Etcd(build.nodes, build.etcd_release)
+    build.run.call(lambda: etcd.close_after(_defragment(build, etcd, record)))
+    wake(record)
 
-    async def one_by_one() -> None:
-        with etcd:
-            for member in sorted((await etcd.read_members()).voters, key=lambda member: member.is_leader):
-                if member.needs_defragmenting and not (await etcd.read_members()).down:
-                    await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
-                    freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
-                    await sync_to_async(Event.record)(etcd_cluster, "Defragmented", freed)
-            if etcd_cluster.alarms == ["NOSPACE"]:  # etcd raises it again at the next write if there is still no room
-                await etcd.ctl.run("alarm", "disarm")
-            members = await etcd.read_members()
-        await build.write(on=etcd_cluster, members=[asdict(member) for member in members.all])
 
-    build.run.call(one_by_one)
-    wake(etcd_cluster)
+def recover_space(build: Build) -> None:
+    """Compact, defragment, disarm. The API server compacts by writing a key, which the alarm refuses."""
+    record, etcd = EtcdCluster.objects.for_display().get(cluster=build.cluster), Etcd(build.nodes, build.etcd_release)
+    quota = quota_of(build.cluster)
+
+    async def recover() -> bool:
+        await etcd.read_members()
+        [status] = json.loads(await etcd.ctl.run("endpoint", "status", "-w", "json"))
+        try:
+            await etcd.ctl.run(
+                "compact", str(status["Status"]["header"]["revision"]), "--physical", seconds=DEFRAGMENT_SECONDS
+            )
+            await asyncio.sleep(1)  # the freed pages count as in use until the next commit
+        except Retry as retry:
+            if "has been compacted" not in retry.message:
+                raise
+        await _defragment(build, etcd, record)
+        if record.size > quota * ROOM_TO_DISARM or not record.is_full:
+            return False
+        await etcd.ctl.run("alarm", "disarm")
+        await _store_members(build, etcd, record)
+        return True
+
+    try:
+        has_recovered = build.run.call(lambda: etcd.close_after(recover()))
+    except Retry as retry:  # the later phases may bring a larger quota
+        return build.run.log(f"No space could be freed in etcd. {retry.message}", error=True)
+    if has_recovered:
+        message = f"It had reached its quota. Compacted it to {record.size >> 20} MiB, and it takes writes again"
+        Event.record(record, "SpaceRecovered", message, warning=True)
+        wake(record)
+
+
+async def _defragment(build: Build, etcd: Etcd, record: EtcdCluster) -> None:
+    for member in sorted((await etcd.read_members()).voters, key=lambda member: member.is_leader):
+        if member.needs_defragmenting and not (await etcd.read_members()).down:
+            await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
+            freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
+            await sync_to_async(Event.record)(record, "Defragmented", freed)
+    await _store_members(build, etcd, record)
+
+
+async def _store_members(build: Build, etcd: Etcd, record: EtcdCluster) -> None:
+    await build.write(on=record, members=[asdict(member) for member in (await etcd.read_members()).all])

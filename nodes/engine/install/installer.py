@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
-from clusters.pki import certificates
 from console.core.outcomes import Failed
 from nodes.binaries.images import archive
 from nodes.binaries.releases import Binary
@@ -77,11 +76,11 @@ class Installer:
     async def install(self, components: list[Component], keys: ClusterKeys) -> None:
         """Write the components' files and certificates, and restart their units."""
         files = {path: text for component in components for path, text in component.files.items()}
-        files |= _certificates(components, keys)
+        files |= issue_certificates(components, keys)
         units = shlex.join(component.unit for component in components)
         async with self._systemd:  # concurrent installs would overwrite each other's shared files
             enable = f"systemctl enable --quiet --no-reload {units}\nsystemctl daemon-reload"
-            await self.shell.run(f"tar -x -m -C /\n{enable}", [_pack(files)])
+            await self.shell.run(f"tar -x -m -C /\n{enable}", [pack(files)])
         try:
             # Without reset-failed, earlier crashes would be counted against the new start.
             verb = "reload-or-restart" if all(component.reloads for component in components) else "restart"
@@ -96,7 +95,7 @@ class Installer:
         """Give the components new certificates, which they pick up without a restart."""
         units = [component.unit for component in components if component.reloads and component.certificates]
         reloads = "".join(f"systemctl try-reload-or-restart {unit}\n" for unit in units)
-        await self.shell.run(REPLACE_CERTIFICATES + reloads, [_pack(_certificates(components, keys))])
+        await self.shell.run(REPLACE_CERTIFICATES + reloads, [pack(issue_certificates(components, keys))])
 
     async def require_route(self, api_servers: list[str]) -> None:
         """Fail if no API server is reachable, since the kubelet would wait silently. The check needs bash."""
@@ -163,16 +162,16 @@ class Installer:
         return Failed("UnitFailed", f"{headline} The end of its journal:\n{tail}")
 
 
-def _certificates(components: list[Component], keys: ClusterKeys) -> dict[str, str]:
+def issue_certificates(components: list[Component], keys: ClusterKeys) -> dict[str, str]:
     files: dict[str, str] = {}
     for component in components:
         for stem, (authority, request) in component.certificates.items():
-            pair = certificates.issue(keys.authorities[authority], request)
+            pair = keys.issue(authority, request)
             files |= {f"{stem}.crt": pair.certificate, f"{stem}.key": pair.key}
     return files
 
 
-def _pack(files: dict[str, str]) -> bytes:
+def pack(files: dict[str, str]) -> bytes:
     """Return a tar archive of the files. Only root reads the units, and what is below CONFIG, where all secrets are."""
     contents = {path: text.encode() for path, text in files.items()}
     return archive(contents, mode=lambda path: 0o600 if path.startswith(CONFIG) or path.endswith(".service") else 0o644)

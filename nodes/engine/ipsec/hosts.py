@@ -1,19 +1,24 @@
 """Installs, updates and removes the IPsec units on a cluster's hosts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.utils import timezone
 
 from clusters.edge.mesh import links
 from clusters.edge.models import EdgeCluster
 from console.core.outcomes import Failed
 from console.core.reconcile.run import Run
+from nodes.engine.components.base import Component
+from nodes.engine.health import examination, manifests, restoring
 from nodes.engine.install.installer import Installer
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.hostprep import packages
-from nodes.models import Node
+from nodes.models import HostHealth, Node
 from nodes.ssh.shell import Shell
+from nodes.values.health import drift
 
 from . import components
 from .components import DAEMON, KEEPER, Trust
@@ -40,6 +45,32 @@ class Hosts:
         for state in self.states.values():
             if state.certificate and not links.is_current(edge_cluster, state.certificate):
                 state.certificate = ""
+        rows = HostHealth.objects.filter(node__cluster=self.cluster).only("link_manifest", "has_link_drift")
+        self.health = {str(health.pk): health for health in rows}
+
+    def has_drift(self, uid: str) -> bool:
+        return uid in self.states and uid in self.health and self.health[uid].has_link_drift
+
+    async def repair(self, node: Node, shell: Shell, duty: Assignment) -> None:
+        """Put back the files and units that something else has undone."""
+        health, wanted = self.health[str(node.pk)], self._components(duty, self.states[str(node.pk)])
+        await sync_to_async(health.store)(has_link_drift=False, repair_tried_at=timezone.now())
+        manifest = manifests.of_components(wanted, settings.MOORAGE.cache)
+        facts = await examination.examine(shell, manifest)
+        if not facts.is_paused and (
+            drifts := [each for each in drift.find(manifest, facts) if not each.needs_approval]
+        ):
+            keys = ClusterKeys.of(self.cluster)
+            await restoring.put_back(Installer(shell, settings.MOORAGE.cache), wanted, keys, drifts)
+            await sync_to_async(restoring.record)(node, health, self.run, drifts)
+
+    def record_manifests(self, duties: Mapping[str, Assignment]) -> None:
+        for uid, health in self.health.items():
+            duty = duties.get(uid)
+            installed = self._components(duty, self.states[uid]) if duty and not self.is_outdated(uid, duty) else []
+            manifest = manifests.of_components(installed, settings.MOORAGE.cache).model_dump() if installed else {}
+            if manifest != health.link_manifest:
+                health.store(link_manifest=manifest)
 
     def is_outdated(self, uid: str, duty: Assignment | None) -> bool:
         if not (duty and (state := self.states.get(uid))):
@@ -73,7 +104,7 @@ class Hosts:
         stale = [unit for unit, component in wanted.items() if state.digests.get(unit) != component.digest]
         if key:
             wanted[KEEPER] = components.with_key(wanted[KEEPER], key)
-        keys = ClusterKeys.model_validate_json(self.cluster.provider_secrets)
+        keys = ClusterKeys.of(self.cluster)
         await Installer(shell, settings.MOORAGE.cache).install([wanted[unit] for unit in stale], keys)
         state.certificate = certificate
         state.digests = self._digests(duty, state)
@@ -87,5 +118,7 @@ class Hosts:
         await packages.require(shell, components.PACKAGES, components.PROGRAMS, log, services=["strongswan.service"])
 
     def _digests(self, duty: Assignment, state: HostState) -> dict[str, str]:
-        wanted = components.for_assignment(duty, self.trust, state.certificate)
-        return {unit: component.digest for unit, component in wanted.items()}
+        return {component.unit: component.digest for component in self._components(duty, state)}
+
+    def _components(self, duty: Assignment, state: HostState) -> list[Component]:
+        return list(components.for_assignment(duty, self.trust, state.certificate).values())

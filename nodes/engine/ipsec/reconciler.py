@@ -50,8 +50,10 @@ def reconcile_tunnels(edge_cluster: EdgeCluster, run: Run) -> float | None:
     gateways = [uid for uid, state in hosts.states.items() if state.gateway_of]
     duties = plan.assign_gateways([_member(edge_cluster, node) for node in nodes.values()], wanted, gateways)
 
+    hosts.record_manifests(duties)  # first too, so that what is about to change is not taken for drift
     results = run.call(partial(_sync_hosts, hosts, nodes, duties))
     hosts.save()
+    hosts.record_manifests(duties)
     _revoke_unused(edge_cluster, hosts, duties)
     failures = {nodes[uid].name: result for uid, result in results.items() if isinstance(result, Outcome)}
     tunnels = _tunnels(edge_cluster, wanted, hosts.trust, duties, results)
@@ -92,12 +94,14 @@ async def _sync_hosts(
         is_outdated, is_gateway = hosts.is_outdated(uid, duty), bool(duty and duty.is_gateway)
         if (is_outdated or is_gateway) and node.power != "on":
             results[uid] = Retry("PoweredOff", "It has no power.")
-        elif is_outdated or is_gateway:
+        elif is_outdated or is_gateway or hosts.has_drift(uid):
             async with slots:
                 try:
                     with Shell(node.hop) as shell:
                         if is_outdated:
                             await hosts.update(node, shell, duty)
+                        if duty and hosts.has_drift(uid):
+                            await hosts.repair(node, shell, duty)
                         if is_gateway:
                             results[uid] = await shell.run(states.STATUS_SCRIPT)
                 except Outcome as outcome:

@@ -21,7 +21,7 @@ from console.core.outcomes import Failed, Retry
 from console.core.programs import conda
 from nodes.binaries.pulled import Pulled
 from nodes.binaries.releases import AnyPackage
-from nodes.engine.components import network, policy, resolvers, runtime
+from nodes.engine.components import network, policy, resolvers, runtime, watchdog
 from nodes.engine.components.base import EPOCH_FILE
 from nodes.engine.components.node import network_annotations, role_labels
 from nodes.engine.etcd.control import Etcd
@@ -98,7 +98,7 @@ async def copy_rest(build: Build) -> None:
 async def start_etcd(build: Build) -> None:
     async def start(job: HostJob) -> None:
         if not build.is_first_build and len(build.layout.etcd_members) > 1:
-            await _require_quorum_to_spare(etcd, job)
+            await require_quorum_to_spare(etcd, job)
         await install_units(build, job, "etcd")
 
     with await sync_to_async(Etcd)(build.nodes, build.etcd_release) as etcd:
@@ -203,6 +203,10 @@ async def start_dns(build: Build) -> None:
     await build.write(add_ons_digest=digest)
 
 
+async def start_watchdog(build: Build) -> None:
+    await build.for_each_host(build.jobs_needing(watchdog.UNIT), lambda job: install_units(build, job, watchdog.UNIT))
+
+
 async def _copy(build: Build, *units: str) -> None:
     async def copy(job: HostJob) -> None:
         assert job.plan
@@ -252,7 +256,7 @@ async def _delete_stale_node_objects(build: Build) -> None:
         await build.write(restore=restore.stored())
 
 
-async def _require_quorum_to_spare(etcd: Etcd, job: HostJob) -> None:
+async def require_quorum_to_spare(etcd: Etcd, job: HostJob) -> None:
     try:
         members = await etcd.read_members()
     except Retry:

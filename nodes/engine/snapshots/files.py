@@ -4,7 +4,7 @@ import base64
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -14,15 +14,15 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
 from django.core.files import File
-from django.core.files.storage import FileSystemStorage, Storage
+from django.core.files.storage import Storage
 
-from console.core.outcomes import Failed, Outcome, Retry
+from console.core import storage
+from console.core.outcomes import Failed, Retry
 from console.environment import private_folder
 from nodes.engine.topology.keys import ClusterKeys
 from nodes.models import Snapshot
 
 FORMAT = b"moorage-snapshot/1\n"
-DISK = "disk"
 #: Twice what etcd advises for a database.
 MAX_BYTES = 16 << 30
 CHUNK_BYTES = 1 << 20
@@ -47,24 +47,19 @@ class Encryptor:
         self.file.write(self.cipher.update(self.compressor.flush()) + self.cipher.finalize())
 
 
-def current_location() -> str:
-    bucket = settings.MOORAGE.backups
-    return f"s3://{bucket.name}/{bucket.prefix}".rstrip("/") if bucket else DISK
-
-
 def store(snapshot: Snapshot, file: IO[bytes]) -> None:
-    with _storage(snapshot) as storage:
+    with _storage(snapshot) as place:
         file.seek(0)
-        storage.save(snapshot.file_name, File(file))
+        place.save(snapshot.file_name, File(file))
 
 
 def read_back(snapshot: Snapshot, database: Path) -> None:
     """Decrypt the file into `database`. Raises Failed if it is missing, altered, or another snapshot's."""
     cipher, decompressor = Cobblestone256Decryptor(*_key(snapshot)), zlib.decompressobj()
-    with _storage(snapshot) as storage:
-        if not storage.exists(snapshot.file_name):
+    with _storage(snapshot) as place:
+        if not place.exists(snapshot.file_name):
             raise Failed("Missing", f"The file {snapshot.file_name} is missing from {_location(snapshot)}.")
-        with storage.open(snapshot.file_name) as encrypted, database.open("wb") as plain:
+        with place.open(snapshot.file_name) as encrypted, database.open("wb") as plain:
             try:
                 if encrypted.read(len(FORMAT)) != FORMAT:
                     raise InvalidTag
@@ -80,8 +75,8 @@ def read_back(snapshot: Snapshot, database: Path) -> None:
 
 def delete(snapshot: Snapshot) -> None:
     if snapshot.location:
-        with _storage(snapshot) as storage:
-            storage.delete(snapshot.file_name)
+        with _storage(snapshot) as place:
+            place.delete(snapshot.file_name)
 
 
 def describe(snapshot: Snapshot) -> list[str]:
@@ -103,7 +98,7 @@ def scratch(name: object) -> Iterator[Path]:
 
 def _key(snapshot: Snapshot) -> tuple[bytes, bytes]:
     """The key derives from the cluster's keys, so that a console which adopts the cluster can read its snapshots."""
-    root = base64.b64decode(ClusterKeys.model_validate_json(snapshot.cluster.provider_secrets).encryption_key)
+    root = base64.b64decode(ClusterKeys.of(snapshot.cluster).encryption_keys[snapshot.key_name])
     return HKDF(SHA256(), 32, None, FORMAT).derive(root), snapshot.uid.bytes
 
 
@@ -112,49 +107,8 @@ def _folder() -> Path:
 
 
 def _location(snapshot: Snapshot) -> str:
-    return str(_folder()) if snapshot.location == DISK else snapshot.location
+    return storage.describe(snapshot.location, _folder())
 
 
-@contextmanager
-def _storage(snapshot: Snapshot) -> Iterator[Storage]:
-    try:
-        if snapshot.location == DISK:
-            yield FileSystemStorage(private_folder(_folder()), file_permissions_mode=0o600, allow_overwrite=True)
-        else:
-            yield _bucket(snapshot.location)
-    except Outcome:
-        raise
-    except Exception as error:  # each backend has errors of its own
-        raise Retry("StorageFailed", f"Cannot use {_location(snapshot)}: {str(error)[:400].rstrip('.')}.") from error
-
-
-def _bucket(location: str) -> Storage:
-    bucket = settings.MOORAGE.backups
-    if not bucket:
-        raise Failed("StorageFailed", f"The file is in {location}. Set MOORAGE_BACKUPS and its keys to reach that.")
-    try:
-        from botocore.config import Config
-        from storages.backends.s3 import S3Storage
-    except ImportError:
-        raise Failed("StorageFailed", "S3 needs an extra. Install it: pip install 'moorage[s3]'") from None
-    name, _, prefix = location.removeprefix("s3://").partition("/")
-    # Some stores refuse boto3's default checksums, or keep their framing in the file. Decryption detects damage anyway.
-    checksums = "when_required" if bucket.endpoint else "when_supported"
-    return S3Storage(
-        bucket_name=name,
-        location=prefix,
-        endpoint_url=bucket.endpoint or None,
-        region_name=bucket.region,
-        access_key=bucket.access_key,
-        secret_key=bucket.secret_key,
-        security_token=None,
-        session_profile=None,
-        max_memory_size=16 * CHUNK_BYTES,
-        client_config=Config(
-            connect_timeout=10,
-            read_timeout=60,
-            retries={"max_attempts": 2},
-            request_checksum_calculation=checksums,
-            response_checksum_validation=checksums,
-        ),
-    )
+def _storage(snapshot: Snapshot) -> AbstractContextManager[Storage]:
+    return storage.opened(snapshot.location, _folder())

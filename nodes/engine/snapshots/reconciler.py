@@ -6,12 +6,14 @@ from pathlib import Path
 from django.utils import timezone
 
 from clusters.models import Cluster
+from console.core import storage
 from console.core.outcomes import Retry, Wait
 from console.core.reconcile.run import Run
 from console.core.resource.deletion import Finalizer
 from nodes.engine.components.etcd import DATA
 from nodes.engine.etcd.control import Etcd
 from nodes.engine.topology import loader
+from nodes.engine.topology.keys import ClusterKeys
 from nodes.models import Snapshot
 from nodes.releases import sources
 from nodes.ssh.shell import CommandFailed
@@ -59,12 +61,14 @@ def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
                 raise Retry("EtcdRefused", f"{etcd.ctl.node}: {failure.message.splitlines()[-1][:400]}") from None
 
     with tempfile.TemporaryFile(dir=folder) as file:
+        snapshot.key_name = ClusterKeys.of(cluster).encryption_key_name
         encryptor = files.Encryptor(snapshot, file)
         run.call(lambda: read(encryptor))
         encryptor.finish()
         # Record the location first, so that a deletion finds the file even if storing it is interrupted.
         run.write(
-            location=files.current_location(),
+            location=storage.current_location(),
+            key_name=snapshot.key_name,
             size=file.tell(),
             taken_at=started,
             kubernetes_version=loader.applied_configs(cluster).of("control").version,

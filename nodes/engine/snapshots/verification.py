@@ -3,6 +3,7 @@
 import asyncio
 import platform
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -35,7 +36,7 @@ async def count_objects(release: Release, database: Path) -> dict[str, int]:
     for binary in binaries:
         await binary.package.obtain(cache)
     etcd, etcdctl, restorer = programs = [binary.source(cache) for binary in binaries]
-    start = partial(_start, await _sandbox(folder, programs))
+    start = partial(_start, await sandbox_prefix(folder, programs))
     await _output(await start(restorer, "snapshot", "restore", database.name, *MEMBER))
     server = await start(etcd, *MEMBER, *LISTENING, "--logger=zap", "--log-level=error")
     serving = asyncio.create_task(_output(server))
@@ -69,7 +70,7 @@ def _resource(key: str) -> str:
     return f"{second}.{first}"[:300] if "." in first else first[:300]
 
 
-async def _sandbox(folder: Path, programs: list[Path]) -> list[str]:
+async def sandbox_prefix(folder: Path, programs: Sequence[Path]) -> list[str]:
     """Return the command prefix that shows a program only these programs and the working folder."""
     prefix = await asyncio.to_thread(sandbox.require, settings.MOORAGE, network=False)
     for program in map(str, programs):
@@ -77,10 +78,13 @@ async def _sandbox(folder: Path, programs: list[Path]) -> list[str]:
     return [*prefix, "--bind", str(folder), str(folder), "--chdir", str(folder)]
 
 
+def limited_command(prefix: list[str], *command: object) -> list[str]:
+    return ["prlimit", f"--data={MAX_MEMORY}", *prefix, *map(str, command)]
+
+
 async def _start(prefix: list[str], *command: object) -> asyncio.subprocess.Process:
-    limited = ("prlimit", f"--data={MAX_MEMORY}", *prefix, *map(str, command))
     return await asyncio.create_subprocess_exec(
-        *limited, env={"PATH": sandbox.PATH}, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+        *limited_command(prefix, *command), env={"PATH": sandbox.PATH}, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
     )
 
 

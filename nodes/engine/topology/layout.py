@@ -162,7 +162,7 @@ class Layout:
         return Connection(
             server=_url(first),
             other_hosts=tuple(host.address for host in others),
-            ca=self.keys.authorities["kubernetes"].certificate,
+            ca=self.keys.trusted("kubernetes"),
             certificate=self.keys.console.certificate,
             key=self.keys.console.key,
             bastions={host.address: host.bastion for host in (first, *others) if host.bastion},

@@ -34,7 +34,7 @@ from .layout import Host, Layout
 #: A merge patch that removes the settings which only the console acts on.
 CONSOLE_ONLY = {
     "services": {"etcd": {"backupConfig": None}},
-    **dict.fromkeys(("upgradeStrategy", "renewCertificates", "controlPlaneCidr")),
+    **dict.fromkeys(("upgradeStrategy", "maintenanceWindow", "renewCertificates", "controlPlaneCidr")),
 }
 
 
@@ -115,7 +115,7 @@ def load_layout(
         release=release,
         addressing=Addressing.of(cluster.rke),
         pause_image="",
-        keys=ClusterKeys.model_validate_json(cluster.provider_secrets),
+        keys=ClusterKeys.of(cluster),
         hosts=tuple(_host(node, configs, routes) for node in nodes if node.facts),
         access=Access(trusted=cluster.superuser_only, authorities=routes.authorities),
         has_dns_imports=True,

@@ -11,6 +11,7 @@ from console.core.values.conditions import Condition
 from console.core.values.problems import Conflict, Invalid, Problem
 from nodes.engine.upgrade.actions import require_built
 from nodes.engine.upgrade.record import Rollout
+from nodes.models import Operation
 
 from . import bundle, claims, envelope, rules
 
@@ -58,6 +59,9 @@ def _require_idle(cluster: Cluster) -> None:
     rollout = Rollout.of(cluster)
     if cluster.restore or rollout.trial or rollout.cordoned:
         raise Conflict("Wait for the restore to end." if cluster.restore else "Pause the plan, and let its step end.")
+    for operation in Operation.unfinished(cluster):
+        if operation.has_started:
+            raise Conflict(f"Let the operation {operation} finish, or cancel it.")
     for node in cluster.nodes.filter(imported=False, halted=False):
         if node.deleted_at or not node.condition("Saved").status:
             raise Conflict(f"Wait for {node}, whose machine is being {'removed' if node.deleted_at else 'made'}.")

@@ -1,6 +1,7 @@
 """The actions on a plan, as the API and the pages call them."""
 
 from asgiref.sync import async_to_sync
+from django.utils import timezone
 
 from clusters.models import Cluster
 from clusters.values.built import ANY_PLAN
@@ -50,10 +51,13 @@ def approval_notice(cluster: Cluster, *, has_given_digest: bool = False) -> str:
         return f"The cluster '{cluster}' has a plan that waits for approval on its page, or with approve/: {changes}."
     if cluster.hold == PAUSED:
         return f"The plan of the cluster '{cluster}' is paused, and waits for resume/."
+    window = cluster.rke.maintenance_window
+    if window and not Rollout.of(cluster).starts_now and (why := window.why_closed(timezone.now())):
+        return f"The plan of the cluster '{cluster}' is approved. {why}"
     return ""
 
 
-def approve(actor: User, cluster: Cluster, digest: str = "") -> Cluster:
+def approve(actor: User, cluster: Cluster, digest: str = "", *, now: bool = False) -> Cluster:
     writes.require_change(actor, cluster)
     require_built(cluster)
     plan = dry_run_plan(preview(cluster))
@@ -62,9 +66,11 @@ def approve(actor: User, cluster: Cluster, digest: str = "") -> Cluster:
     with writes.editing(actor, cluster) as current:
         is_current = digest.lower() in ("", plan.digest) and current.generation == cluster.generation
         if is_current:
-            status.write(current, hold="", approved_digest=plan.digest)
+            status.write(current, hold="", approved_digest=plan.digest, now_digest=plan.digest if now else "")
             current.approved_plan = ANY_PLAN if current.approved_plan == ANY_PLAN else plan.digest
             current = writes.save(actor, current, reason="Approved the plan")
+            if now and current.rke.maintenance_window:
+                Event.record(current, "StartedNow", "Told the plan to ignore the maintenance window", actor=actor)
         writes.resume(current)  # either way, so that its page shows the plan as it is now
     if not is_current:
         raise Conflict("The plan has changed since you looked. Look at the new one first.")

@@ -23,11 +23,13 @@ async def cordon(api: Api, names: list[str], on: bool) -> None:
             await eviction.set_cordon(api, live, on)
 
 
-async def drain(api: Api, options: dict[str, DrainInput], is_wanted: Callable[[], Awaitable[bool]]) -> bool:
+async def drain(
+    api: Api, options: dict[str, DrainInput], is_wanted: Callable[[], Awaitable[bool]] | None = None
+) -> bool:
     """Return False if the drain was no longer wanted before it finished. Raises Failed if a node cannot be drained."""
     now = timezone.now()
     running = {name: Progress.model_validate({"options": options[name], "startedAt": now}) for name in options}
-    while await is_wanted():
+    while not is_wanted or await is_wanted():
         for name, progress in list(running.items()):
             pods = await eviction.pods_on(api, name)
             if not progress.is_planned:

@@ -34,7 +34,7 @@ async def why_step_must_wait(build: Build, etcd: Etcd, preview: Preview, step: S
         member = members.at(preview.nodes[step.nodes[0]].internal_address)
         if members.down and (is_upgrade or (member and not members.may_restart(member))):
             return f"etcd is down on {', '.join(map(str, members.down))}. Bring that back, or delete its node."
-    serving = [host.name for host in control_planes if await _api_is_ready(build, host)]
+    serving = [host.name for host in control_planes if await api_is_ready(build, host)]
     is_last = step.part == "control" and serving == step.nodes
     unready = [host.name for host in control_planes if host.name not in serving]
     if unready and (is_upgrade or is_last):
@@ -66,7 +66,7 @@ async def verify_node(build: Build, etcd: Etcd, step: Step, job: HostJob) -> Non
     if "etcd" in units:
         await wait_for("etcd", "rejoin its cluster", has_rejoined)
     if "kube-apiserver" in units:
-        await wait_for("kube-apiserver", "become ready", lambda: _api_is_ready(build, job.host))
+        await wait_for("kube-apiserver", "become ready", lambda: api_is_ready(build, job.host))
     if "kubelet" in units or "containerd" in units:
         async with Api(build.connection) as api:
             last_heartbeat = await _heartbeat(api, job.host)
@@ -81,7 +81,7 @@ async def verify_node(build: Build, etcd: Etcd, step: Step, job: HostJob) -> Non
     await job.installer.require_uninterrupted(units, SETTLING_SECONDS)
 
 
-async def _api_is_ready(build: Build, host: Host) -> bool:
+async def api_is_ready(build: Build, host: Host) -> bool:
     try:
         async with Api(build.layout.connection(only=host)) as api:
             return not await api.failing_checks()

@@ -22,7 +22,7 @@ from nodes.values.releases.origin import Origin
 from nodes.values.releases.versions import version_tuple
 
 from . import planning
-from .record import MAX_POLICIES, Plan, Rollout
+from .record import MAX_POLICIES, Plan, Rollout, keyed_digest
 
 DRAIN_SECONDS = 300
 #: From this Kubernetes on, a cluster needs the hardened revision, which brings the release's containerd.
@@ -32,7 +32,7 @@ Wanted = dict[Part, AppliedConfig]
 
 
 class Preview:
-    """Reads the database when it is created. Only `rehearsed` calls the cluster."""
+    """Reads the database when it is created. Only `dry_run` calls the cluster."""
 
     def __init__(self, cluster: Cluster, nodes: Collection[Node], layout: Layout) -> None:
         self.cluster = cluster
@@ -42,6 +42,10 @@ class Preview:
         catalogue = KubernetesRelease.catalogue()
         make = partial(planning.make_plan, layout, strategy=cluster.rke.strategy, catalogue=catalogue)
         self.wanted, self.plan = self._choose(partial(make, unready=self.unready, leaving=leaving))
+        if self.plan.is_upgrade and any(step.part in ("etcd", "control") for step in self.plan.steps):
+            self.plan.rehearsal_target = keyed_digest(self.wanted["etcd"].key, self.wanted["control"].key)
+            last = Rollout.of(cluster).plan.rehearsal
+            self.plan.rehearsal = last if last and last.target == self.plan.rehearsal_target else None
 
     def _choose(self, make: Callable[[Wanted], Plan]) -> tuple[Wanted, Plan]:
         """The user's changes form one plan. What else is new forms the next, and needs its own approval."""
@@ -77,10 +81,7 @@ class Preview:
         return cls(cluster, nodes, loader.load_layout(cluster, nodes, configs, Routes(), release))
 
     def drain_options(self, name: str) -> options.DrainInput:
-        stated = self.cluster.rke.strategy.node_drain_input
-        return options.MANUAL_DEFAULTS.with_overrides(
-            {"timeout": DRAIN_SECONDS}, stated, self.nodes[name].node_drain_input
-        )
+        return drain_options(self.cluster, self.nodes[name])
 
     async def dry_run(self) -> Plan:
         plan = self.plan
@@ -98,6 +99,11 @@ class Preview:
             except ERRORS as error:
                 plan.unrehearsed = explain(error, connection)[1]
         return plan.with_digest(self.cluster.uid, self.cluster.rollouts_ended)
+
+
+def drain_options(cluster: Cluster, node: Node) -> options.DrainInput:
+    stated = cluster.rke.strategy.node_drain_input
+    return options.MANUAL_DEFAULTS.with_overrides({"timeout": DRAIN_SECONDS}, stated, node.node_drain_input)
 
 
 def _only_user_changes(newest: AppliedConfig, configs: AppliedConfigs, part: Part) -> AppliedConfig:

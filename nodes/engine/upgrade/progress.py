@@ -1,10 +1,13 @@
 """Advances a rollout. A step only assigns its nodes the new configuration; the install phases then apply it."""
 
+import threading
+from collections.abc import Callable
+
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
 from clusters.kube.client import Api, call_api
-from clusters.values.built import ANY_PLAN, AWAITING_APPROVAL, UP_TO_DATE
+from clusters.values.built import ANY_PLAN, AWAITING_APPROVAL, AWAITING_WINDOW, UP_TO_DATE
 from console.core.models import Event
 from console.core.outcomes import Failed, Wait
 from console.core.resource import writes
@@ -12,16 +15,25 @@ from console.core.values.conditions import BLOCKED, Condition
 from nodes.binaries.releases import AnyPackage
 from nodes.engine import components
 from nodes.engine.etcd.control import Etcd
-from nodes.models import ClusterCheck, Snapshot
+from nodes.engine.install.build import Build
+from nodes.models import ClusterCheck, Operation, Snapshot
 from nodes.values.configurations import PARTS
+from nodes.values.rehearsal import Rehearsal
 
 from . import draining, health, planning
-from .preview import Preview
+from .preview import Preview, Wanted
 from .record import PDB_GRACE_PERIOD, REPLAN_SECONDS, STOPPED, Rollout, Step, Trial
 from .rollout import RolloutState
 
+_rehearsing = threading.Lock()
+
 
 class Progress(RolloutState):
+    def __init__(self, build: Build, rehearse: Callable[[Build, Wanted, Snapshot, str], Rehearsal]) -> None:
+        """`rehearse` is given, since it reads snapshots, whose own code imports this package."""
+        super().__init__(build)
+        self.rehearse = rehearse
+
     def advance(self) -> float | None:
         """Plan, and start the next step if it is approved. If the plan is on hold, return when to plan again."""
         preview = self._preview()
@@ -34,10 +46,16 @@ class Progress(RolloutState):
         rollout = self.rollout
         rollout.plan = self.run.call(preview.dry_run)
         if not rollout.is_approved and not self._accept_approval():
-            return self._hold(None, AWAITING_APPROVAL, self._approval_message())
+            return self._hold_and_rehearse(preview, AWAITING_APPROVAL, self._approval_message())
+        rollout.starts_now = rollout.starts_now or self.cluster.now_digest == rollout.plan.digest
         if hold := self.cluster.hold:
             return self._hold(False if hold == STOPPED else None, hold, rollout.failure or "Paused between two steps.")
         rollout.failure, rollout.doubted_since = "", None
+        window = self.cluster.rke.maintenance_window
+        if window and not rollout.starts_now and (why := window.why_closed(timezone.now())):
+            return self._hold_and_rehearse(preview, AWAITING_WINDOW, why)
+        if operation := Operation.holding_turn(self.cluster):
+            return self._hold(None, "Waiting", f"Waiting for a step of the operation {operation}.")
         try:
             self._start_step(preview, rollout.plan.steps[0])
         except Failed as failure:
@@ -60,7 +78,7 @@ class Progress(RolloutState):
         is_any = self.cluster.approved_plan == ANY_PLAN
         is_named = plan.digest == (self.cluster.approved_digest if is_any else self.cluster.approved_plan)
         new_blockers = [blocker for blocker in plan.blockers if blocker.key not in rollout.approved]
-        is_rest_approved = {*plan.facts, *plan.policies} <= set(rollout.approved)
+        is_rest_approved = plan.lasting_facts <= set(rollout.approved)
         may_clear = is_rest_approved and all(blocker.budget for blocker in new_blockers)
         if may_clear and rollout.done and not self.cluster.hold:
             rollout.doubted_since = rollout.doubted_since or timezone.now()
@@ -71,7 +89,7 @@ class Progress(RolloutState):
             if rollout.approved and self.cluster.condition(UP_TO_DATE).reason != AWAITING_APPROVAL:
                 Event.record(self.cluster, "PlanChanged", self._approval_message(), warning=True)
             # The old approval is void: only a new one lets the plan continue.
-            rollout.approved, rollout.doubted_since = [], None
+            rollout.approved, rollout.doubted_since, rollout.starts_now = [], None, False
             return False
         rollout.approved = sorted(plan.all_facts)
         Event.record(self.cluster, "PlanApproved", f"Going ahead with {'; '.join(plan.changes[:5])}")
@@ -80,6 +98,8 @@ class Progress(RolloutState):
         return True
 
     def _approval_message(self) -> str:
+        if problems := self.rollout.plan.problems:
+            return f"The rehearsal found a problem, so the plan needs an approval of its own. {problems[0].message}"
         if self.rollout.approved or self.rollout.done:
             return "The plan has changed since it was approved. Nothing more happens until you approve it again."
         if self.rollout.plan.is_from_moorage:
@@ -98,6 +118,11 @@ class Progress(RolloutState):
         self.run.call(lambda: self._fetch(preview))
         if rollout.plan.is_upgrade and rollout.upgrading_to != version:
             self._require_snapshot(version)
+            if snapshot := self._snapshot_to_rehearse():
+                self.report_progress(f"Rehearsing the upgrade on the snapshot {snapshot}.")
+                if not self._rehearse(preview, snapshot):
+                    self.wait("InProgress", "Waiting for another cluster's rehearsal to end.")
+                return
         if step.drain and not self._drain(preview, step):
             return
         with writes.editing(None, self.cluster) as current:
@@ -168,6 +193,40 @@ class Progress(RolloutState):
             return await draining.drain(api, options, sync_to_async(unchanged.all().exists))
 
         return call_api(self.run, self.build.connection, cordon_and_drain)
+
+    def _snapshot_to_rehearse(self) -> Snapshot | None:
+        """Return the latest verified snapshot, unless the plan has been rehearsed on it, or has nothing to rehearse."""
+        plan = self.rollout.plan
+        if not plan.rehearsal_target or self.rollout.upgrading_to == self.cluster.kubernetes_version:
+            return None
+        verified = self.cluster.snapshots.filter(deleted_at=None, phase="Ready")
+        snapshot = verified.order_by("-taken_at").first()
+        if snapshot and not (plan.rehearsal and plan.rehearsal.is_current(snapshot.name, timezone.now())):
+            return snapshot
+        return None
+
+    def _rehearse(self, preview: Preview, snapshot: Snapshot) -> bool:
+        """Return False if this worker is busy with another rehearsal. Each takes as much memory as a control plane."""
+        if not _rehearsing.acquire(blocking=False):
+            return False
+        plan = self.rollout.plan
+        try:
+            plan.rehearsal = self.rehearse(self.build, preview.wanted, snapshot, plan.rehearsal_target)
+        finally:
+            _rehearsing.release()
+        plan.with_digest(self.cluster.uid, self.cluster.rollouts_ended)
+        self.save()
+        for problem in plan.problems:
+            self.run.log(problem.message, source="rehearsal", error=True)
+        if not plan.problems:
+            self.run.log(f"Read back {plan.rehearsal.object_count} objects of {snapshot}", source="rehearsal")
+        return True
+
+    def _hold_and_rehearse(self, preview: Preview, reason: str, message: str) -> float:
+        seconds = self._hold(None, reason, message)
+        if (snapshot := self._snapshot_to_rehearse()) and self._rehearse(preview, snapshot):
+            raise Wait("InProgress", "Reading the result of the rehearsal.", 0)
+        return seconds
 
     def _hold(self, status: bool | None, reason: str, message: str) -> float:
         self.uncordon([node.name for node in self.build.nodes if node.kubelet_is_ready and not node.halted])

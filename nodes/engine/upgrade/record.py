@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from clusters.models import Cluster
 from nodes.drain.dry_run import Blocker
 from nodes.values.configurations import Part
+from nodes.values.rehearsal import Problem, Rehearsal
 
 DIGEST_SALT = "nodes.engine.rollout.record"  # stored digests depend on this exact text
 
@@ -56,6 +57,9 @@ class Plan(BaseModel):
     blockers: list[Blocker] = Field(default_factory=list)
     #: Why the drains could not be tried, or the NetworkPolicies not be listed.
     unrehearsed: str = ""
+    #: A digest of what an upgrade's rehearsal must run, or "" if there is nothing to rehearse, and its last result.
+    rehearsal_target: str = ""
+    rehearsal: Rehearsal | None = None
     #: One digest for each change to a node. An approval covers any plan whose facts are all among the approved ones.
     facts: list[str] = Field(default_factory=list)
     digest: str = ""
@@ -70,11 +74,20 @@ class Plan(BaseModel):
 
     @property
     def all_facts(self) -> set[str]:
-        return {*self.facts, *self.policies, *(blocker.key for blocker in self.blockers)}
+        return {*self.lasting_facts, *(blocker.key for blocker in self.blockers)}
+
+    @property
+    def lasting_facts(self) -> set[str]:
+        """All but the blockers, which may clear by themselves."""
+        return {*self.facts, *self.policies, *(problem.key for problem in self.problems)}
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self.rehearsal.problems if self.rehearsal else []
 
     @property
     def needs_own_approval(self) -> bool:
-        return self.is_from_moorage or self.changes_source
+        return self.is_from_moorage or self.changes_source or bool(self.problems)
 
     def with_digest(self, *context: object) -> Self:
         self.digest = keyed_digest(*context, sorted(self.all_facts)) if self.steps else ""
@@ -95,6 +108,8 @@ class Rollout(BaseModel):
     approved: list[str] = Field(default_factory=list)
     #: Since when the plan has had a blocker that the approval does not cover.
     doubted_since: datetime | None = None
+    #: True once someone has said "now", so that its steps ignore the maintenance window.
+    starts_now: bool = False
     snapshot: str = ""
     #: The version that the snapshot was taken for, set once a step towards that version has begun.
     upgrading_to: str = ""

@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 
 # Defragmenting blocks a member briefly, which is not worth it for less than this.
 MIN_BYTES_TO_FREE = 32 << 20
+#: etcd's own default for --quota-backend-bytes, and the share of it at which a database is raised.
+DEFAULT_QUOTA_BYTES = 2 << 30
+NEARLY_FULL = 0.8
 #: By minor version, the first patch in which a defragmentation cannot corrupt the data (etcd-io/etcd#20271).
 SAFE_TO_DEFRAGMENT = {(3, 4): 38, (3, 5): 23, (3, 6): 5}
 

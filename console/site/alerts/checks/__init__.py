@@ -53,6 +53,7 @@ CHECKS: list[Callable[[Scan], Iterable[Finding]]] = [
     clusters.check_last_checks,
     clusters.check_cluster_plans,
     machines.check_pool_plans,
+    clusters.check_operations,
     clusters.check_edge_links,
     clusters.check_stale_status,
     # What still works, but soon will not.
@@ -60,8 +61,10 @@ CHECKS: list[Callable[[Scan], Iterable[Finding]]] = [
     expiry.check_backups,
     expiry.check_kubeconfigs,
     expiry.check_releases,
+    clusters.check_etcd_space,
     projects.check_quotas,
     console.check_disk,
+    console.check_backup,
     # What is more open than it should be.
     projects.check_isolation,
     clusters.check_revocations,

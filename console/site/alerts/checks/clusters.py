@@ -24,8 +24,9 @@ from console.site.alerts.findings import (
 )
 from console.site.queries import defer_slow, has_condition
 from nodes.engine.upgrade.record import PAUSED, STOPPED, Rollout
-from nodes.models import AddOn, EtcdCluster, Node, Snapshot, membership
+from nodes.models import AddOn, EtcdCluster, Node, Operation, Snapshot, membership
 from nodes.models.checks import CHECKED
+from nodes.models.etcd import HAS_SPACE
 from nodes.status.serving import NO_WORKER
 from nodes.values.etcd.members import MemberState
 
@@ -54,6 +55,10 @@ CHECK_FAILED = Alert("CheckFailed", "failed its last check", "See the findings",
 PLAN_STOPPED = Alert("PlanStopped", "has a plan that stopped", "Review the plan")
 PLAN_PAUSED = Alert("PlanPaused", "has a paused plan", "Review the plan", aspect="plan", delay=RETRY_DELAY)
 PLAN_AWAITS_APPROVAL = replace(PLAN_PAUSED, reason="PlanAwaitsApproval", predicate="has a plan that awaits approval")
+OPERATION_STOPPED = Alert("OperationStopped", "has stopped", "Review it", aspect="plan")
+OPERATION_PAUSED = Alert("OperationPaused", "is paused", "Review it", aspect="plan", delay=RETRY_DELAY)
+OPERATION_AWAITS_APPROVAL = replace(OPERATION_PAUSED, reason="OperationAwaitsApproval", predicate="awaits approval")
+ETCD_NEARLY_FULL = Alert("EtcdNearlyFull", "is near its quota", "Check its size", aspect="space")
 TUNNEL_DOWN = Alert("TunnelDown", "has a tunnel down", "See its tunnels", aspect="links")
 MEMBER_SILENT = Alert("MemberSilent", "is silent", "Check its member", aspect="links")
 MESH_DEGRADED = Alert("MeshDegraded", "is degraded", "Review it", aspect="links", delay=RETRY_DELAY)
@@ -73,7 +78,8 @@ def check_etcd(scan: Scan) -> Iterator[Finding]:
         if health.status is False and health.reason == "Alarm":
             yield Finding(ETCD_ALARM, etcd, health.message, is_muted=is_cluster_down)
         elif health.status is False:
-            yield Finding(ETCD_UNHEALTHY, etcd, health.message, is_muted=is_cluster_down or has_faulty_node)
+            is_explained = is_cluster_down or has_faulty_node or scan.is_worked_on(etcd.cluster_id)
+            yield Finding(ETCD_UNHEALTHY, etcd, health.message, is_muted=is_explained)
         elif failure:
             yield failure.muted_if(is_cluster_down or has_faulty_node)
 
@@ -105,7 +111,7 @@ def check_clusters(scan: Scan) -> Iterator[Finding]:
         if cluster.custody == SUPERSEDED:
             yield Finding(TAKEN_OVER, cluster, cluster.condition("Managed").message)
         elif cluster.pk in scan.unavailable_clusters and cluster.phase != "Restoring":
-            yield _unavailable(cluster, members[cluster.pk])
+            yield _unavailable(cluster, members[cluster.pk], is_worked_on=scan.is_worked_on(cluster.pk))
         elif cluster.hold == STOPPED:
             finding = Finding(PLAN_STOPPED, cluster, cluster.condition(UP_TO_DATE).message)
             yield finding.muted_if(_blames_faulty_part(finding, scan))
@@ -126,7 +132,9 @@ def check_serving(scan: Scan) -> Iterator[Finding]:
             continue
         controllers, workers, dns = map(cluster.condition, (CONTROLLERS_READY, WORKERS_READY, DNS_READY))
         is_planned = bool(Rollout.of(cluster).cordoned) and cluster.condition(UP_TO_DATE).reason == "InProgress"
-        is_explained = is_planned or any(node.worker for node in scan.faulty_nodes(cluster.pk))
+        is_explained = (
+            is_planned or scan.is_worked_on(cluster.pk) or any(node.worker for node in scan.faulty_nodes(cluster.pk))
+        )
         if controllers.status is False:
             yield Finding(CONTROLLER_DOWN, cluster, controllers.message)
         if workers.status is False and workers.reason == NO_WORKER:
@@ -152,6 +160,18 @@ def check_cluster_plans(scan: Scan) -> Iterator[Finding]:
         changes = "; ".join(Rollout.of(cluster).plan.changes[:3])
         alert = PLAN_PAUSED if up_to_date.reason == PAUSED else PLAN_AWAITS_APPROVAL
         yield Finding(alert, cluster, f"{up_to_date.message} {changes}")
+
+
+def check_operations(scan: Scan) -> Iterator[Finding]:
+    alerts = {STOPPED: OPERATION_STOPPED, PAUSED: OPERATION_PAUSED, "AwaitingApproval": OPERATION_AWAITS_APPROVAL}
+    for operation in defer_slow(Operation.objects.filter(phase__in=alerts, cluster__custody="").order_by()):
+        yield Finding(alerts[operation.phase], operation, operation.failure or f"{operation.description}.")
+
+
+def check_etcd_space(scan: Scan) -> Iterator[Finding]:
+    for etcd in defer_slow(EtcdCluster.objects.filter(has_condition(HAS_SPACE, False), cluster__custody="").order_by()):
+        is_full = etcd.condition("Healthy").reason == "Alarm"
+        yield Finding(ETCD_NEARLY_FULL, etcd, etcd.condition(HAS_SPACE).message, is_muted=is_full)
 
 
 def check_edge_links(scan: Scan) -> Iterator[Finding]:
@@ -186,7 +206,7 @@ def _blames_faulty_part(finding: Finding, scan: Scan) -> bool:
     return any(part.name in words for part in scan.faulty_parts[finding.subject.pk])
 
 
-def _unavailable(cluster: Cluster, members: list[Node]) -> Finding:
+def _unavailable(cluster: Cluster, members: list[Node], *, is_worked_on: bool) -> Finding:
     ready = cluster.condition("Ready")
     finding = Finding(UNAVAILABLE, cluster, ready.message)
     if cluster.provider_name == Cluster.IMPORTED:
@@ -194,7 +214,7 @@ def _unavailable(cluster: Cluster, members: list[Node]) -> Finding:
             return Finding(replace(UNAVAILABLE, remedy="Replace the kubeconfig", page="edit"), cluster, ready.message)
         return finding
     off = [node for node in members if node.power in ("off", "missing")]
-    if off and (effect := membership.stops_api(off, members)):
+    if off and not is_worked_on and (effect := membership.stops_api(off, members)):
         node = off[0]
         state, remedy = ("is powered off", "Power it on") if node.power == "off" else ("has lost its machine", "See it")
         cause = f"Its node {node} {state}, and {effect}."
@@ -205,4 +225,7 @@ def _unavailable(cluster: Cluster, members: list[Node]) -> Finding:
     )
     is_redundant = sum(node.control_plane for node in members) > 1 and sum(node.etcd for node in members) > 2
     is_recent = timezone.now() - datetime.fromisoformat(ready.since) < MAX_PLANNED_OUTAGE
-    return finding.muted_if(is_restarting and is_recent and not is_redundant)
+    if faulty := next((node for node in members if node.host_fault), None):
+        alert = replace(UNAVAILABLE, remedy="See the diagnosis", page=f"nodes/{faulty}")
+        finding = Finding(alert, cluster, f"On {faulty}: {faulty.host_fault} {ready.message}")
+    return finding.muted_if((is_restarting or is_worked_on) and is_recent and not is_redundant)

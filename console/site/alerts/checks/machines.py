@@ -20,6 +20,7 @@ from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.inventory.models import Host
 from nodes.inventory.models.base import DOWN
 from nodes.models import CloudCredential, Node, NodePool, NodeTemplate
+from nodes.models.nodes import HOST_HEALTHY
 
 from .clusters import PLAN_AWAITS_APPROVAL
 from .scan import Scan
@@ -33,6 +34,7 @@ NODE_POWERED_OFF = Alert("NodePoweredOff", "is powered off", "Power it on", dela
 NODE_NOT_READY = Alert("NodeNotReady", "is not ready", "Check the node", severity=CRITICAL, delay=RESTART_DELAY)
 NODE_NOT_UPDATED = Alert("NodeNotUpdated", "could not be updated", "Check the node", delay=RETRY_DELAY)
 NODE_NOT_JOINING = Alert("NodeNotJoining", "has not joined", "Check the node", delay=600)
+HOST_FAULT = Alert("HostFault", "has a fault on its host", "See the diagnosis", delay=RETRY_DELAY)
 DRAIN_TIMED_OUT = Alert("DrainTimedOut", "could not be drained", "See what blocks it")
 LACKS_HOSTS = Q(conditions__contains=[{"reason": TOO_FEW_HOSTS}], deleted_at=None)
 #: Each reason is also the type of a node's condition.
@@ -68,6 +70,7 @@ def check_templates(scan: Scan) -> Iterator[Finding]:
 def check_nodes(scan: Scan) -> Iterator[Finding]:
     unhealthy = Q(phase__in=("NotReady", "PoweredOff", "Starting", "Unknown", "Joining"))
     unhealthy |= has_condition("Updated", False) | (LACKS_HOSTS & Q(pool=None))
+    unhealthy |= has_condition(HOST_HEALTHY, False)
     unhealthy |= Q(phase="Cordoned", conditions__contains=[{"type": "Drained", "reason": "Timeout"}])
     for alert in PRESSURES:
         unhealthy |= has_condition(alert.reason, True)
@@ -75,7 +78,8 @@ def check_nodes(scan: Scan) -> Iterator[Finding]:
         if failure:
             failure = failure.muted_if(node.template_id in scan.broken_templates)
         if finding := _node_down(node) or failure or _node_degraded(node):
-            yield finding.muted_if(node.cluster_id in scan.unavailable_clusters)
+            is_planned = (node.cluster_id, node.name) in scan.nodes_at_work
+            yield finding.muted_if(is_planned or node.cluster_id in scan.unavailable_clusters)
 
 
 def check_hosts(scan: Scan) -> Iterator[Finding]:
@@ -116,7 +120,7 @@ def _node_down(node: Node) -> Finding | None:
     ready = node.condition("Ready")
     cause = (
         node.status_message
-        if node.power == "missing"
+        if node.power == "missing" or node.host_fault
         else ready.message or ready.reason or "Its kubelet gives no reason."
     )
     return Finding(NODE_NOT_READY, node, cause)
@@ -130,6 +134,8 @@ def _node_degraded(node: Node) -> Finding | None:
         return Finding(NODE_NOT_UPDATED, node, updated.message)
     if node.phase == "Joining":
         return Finding(NODE_NOT_JOINING, node, node.status_message)
+    if node.host_fault and not node.deleted_at:
+        return Finding(HOST_FAULT, node, node.host_fault)
     for alert in PRESSURES:
         pressure = node.condition(alert.reason)
         if pressure.status:

@@ -17,7 +17,7 @@ from console.site.alerts.models import AttentionItem, Severity
 from console.site.alerts.notifications.models import NotificationChannel
 from console.site.queries import defer_slow, has_condition
 from nodes.inventory.models import Host
-from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Snapshot
+from nodes.models import AddOn, CloudCredential, EtcdCluster, Node, NodePool, NodeTemplate, Operation, Snapshot
 from tenancy.models import Project
 
 #: The kinds that have a check of their own for the aspect "health".
@@ -42,6 +42,8 @@ class Scan:
         self.broken_templates: set[UUID] = set()
         #: The objects that have an unmuted finding so far and are part of a cluster, by the cluster's uid.
         self.faulty_parts: dict[UUID | None, list[ClusterPart]] = defaultdict(list)
+        #: The cluster's uid and the name of each node that an operation is patching or rebooting.
+        self.nodes_at_work = set(Operation.objects.filter(has_turn=True).values_list("cluster", "at_work"))
         failures = AttentionItem.objects.open().filter(reason=STEP_FAILED.reason)
 
         self._failed_before = set(failures.values_list("subject_uid", flat=True))
@@ -51,6 +53,9 @@ class Scan:
         for finding in findings:
             if isinstance(finding.subject, ClusterPart) and not finding.is_muted:
                 self.faulty_parts[finding.subject.cluster_id].append(finding.subject)
+
+    def is_worked_on(self, cluster_uid: UUID | None) -> bool:
+        return any(uid == cluster_uid for uid, _ in self.nodes_at_work)
 
     def faulty_nodes(self, cluster_uid: UUID | None) -> list[Node]:
         return [part for part in self.faulty_parts[cluster_uid] if isinstance(part, Node)]

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from clusters.values.rke import BackupConfig
+from console.core import storage
 from console.core.outcomes import Failed
 from console.core.reconcile import loop
 from console.core.resource import status, writes
@@ -32,7 +33,7 @@ def saved_snapshot(cluster, name, content):
     status.write(
         snapshot,
         Condition("Saved", True),
-        location=files.current_location(),
+        location=storage.current_location(),
         size=file.tell(),
         kubernetes_version="1.34.3",
     )

@@ -1,9 +1,9 @@
-import { connect } from "./pod_stream.js";
+import { connect } from "./stream.js";
 
 const MAX_LINES = 5000;
 const MAX_LINE_LENGTH = 16384;
 const COLOURS = /\x1b\[[0-9;]*[A-Za-z]/g;
-const list = document.getElementById("pod-log");
+const list = document.getElementById("stream-log");
 const filter = document.getElementById("log-filter");
 
 if (list) {

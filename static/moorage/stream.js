@@ -1,4 +1,4 @@
-// The websocket of a pod's log or terminal. Binary messages come from the pod; a text message says why it closes.
+// The websocket of a log or a terminal. Binary messages come from the pod or the host; a text message says why it closes.
 const state = document.getElementById("stream-state");
 let cause = "";
 

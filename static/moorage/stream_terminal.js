@@ -1,8 +1,8 @@
 import { FitAddon } from "../vendor/xterm/addon-fit.js";
 import { Terminal } from "../vendor/xterm/xterm.js";
-import { connect, explain } from "./pod_stream.js";
+import { connect, explain } from "./stream.js";
 
-// Kubernetes names a message's channel in its first byte.
+// Kubernetes names a message's channel in its first byte, and a host's terminal does the same.
 const [INPUT, OUTCOME, SIZE] = [0, 3, 4];
 const MAX_BYTES = 32768;
 const element = document.getElementById("terminal");

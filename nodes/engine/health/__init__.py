@@ -1,0 +1,1 @@
+"""Examines hosts, names what is wrong with them, and puts back what something else has undone."""

@@ -1,0 +1,1 @@
+"""What an administrator reads from hosts to find a fault: journals and support bundles."""

@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from tests.support.upgrade import CLUSTER
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+ETCD = "etcdclusters/c/"
+
+
+def write(kubectl, name):
+    """Returns whether the cluster took a ConfigMap of about a megabyte."""
+    obj = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"filler": "yes"}}}
+    text = json.dumps(obj | {"data": {"x": "x" * 1_000_000}})
+    return kubectl.attempt("create", "--validate=false", "-f", "-", stdin=text).returncode == 0
+
+
+def fill(kubectl, prefix):
+    assert not all(write(kubectl, f"{prefix}-{number}") for number in range(60))
+
+
+def test_an_etcd_that_its_objects_fill_stays_raised(console, kubectl):
+    fill(kubectl, "live")
+    assert console.until_condition(ETCD, "HasSpace", "False")["reason"] == "NearlyFull"
+    assert "NOSPACE" in console.until_condition(CLUSTER, "EtcdWritable", "False")["message"]
+
+
+def test_it_takes_writes_again_once_objects_are_deleted(console, kubectl):
+    kubectl("delete", "configmaps", "--selector=filler=yes")
+    eventually(
+        lambda: write(kubectl, "after"), 120, lambda: (console.get(ETCD)["status"], console.log_text("c")[-999:])
+    )
+    console.until_condition(ETCD, "HasSpace", "True")
+    console.until_phase(CLUSTER, "Ready")
+    assert console.get("events/?search=takes writes again")["count"]
