@@ -20,6 +20,7 @@ django.setup()
 from tests.support.browser import opened  # noqa: E402
 from tests.support.console import Console  # noqa: E402
 from tests.support.furnished import NAMESPACE, furnish  # noqa: E402
+from tests.support.health import PAUSE  # noqa: E402
 
 
 def take(name, url, awaited):
@@ -33,5 +34,5 @@ with Console(quiet=True) as console, opened(console.start()) as page:
     furnish(console, console.folder)
     take("cluster", "/clusters/harbour/", "Public endpoints")
     take("workloads", f"/{NAMESPACE}workloads/", "3/3")
-    console.host("harbour", "worker-2").run("systemctl stop kubelet")
+    console.host("harbour", "worker-2").run(f"{PAUSE}; systemctl stop kubelet")
     take("overview", "/", "worker-2 is not ready")

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support import machine
 from tests.support.browser import node_state
 from tests.support.console import BUILD_SECONDS
+from tests.support.health import PAUSE
 from tests.support.kubectl import Kubectl
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.ordered]
@@ -46,7 +47,7 @@ def test_a_node_is_added_with_one_click_that_keeps_the_focus(page):
 
 
 def test_a_stopped_kubelet_shows_with_its_cause(console, page):
-    console.host("harbour", "worker-1").run("systemctl stop kubelet")
+    console.host("harbour", "worker-1").run(f"{PAUSE}; systemctl stop kubelet")
     expect(node_state(page, "worker-1")).to_have_text("Not ready", **BUILD_TIMEOUT)
     expect(page.locator("#pool-worker")).to_contain_text("Kubelet stopped posting node status")
 

@@ -8,6 +8,7 @@ import pytest
 from tests.support.checks import check_after, not_passed, run_check
 from tests.support.console import ALL_ROLES, Console
 from tests.support.foreign import ForeignHosts
+from tests.support.health import PAUSE, UNPAUSE
 from tests.support.upgrade import CLUSTER, plan
 from tests.support.waiting import eventually
 from tests.support.world import conditions
@@ -164,9 +165,9 @@ def test_dns_has_pod_records_and_follows_a_hosts_resolvers(kubectl, hosts):
 
 
 def test_the_check_names_a_stopped_policy_controller(console, hosts):
-    hosts["second"].run("systemctl stop moorage-policy")
+    hosts["second"].run(f"{PAUSE}; systemctl stop moorage-policy")
     result, message = run_check(console)["Pod network"]
-    hosts["second"].run("systemctl start moorage-policy")
+    hosts["second"].run(f"{UNPAUSE}; systemctl start moorage-policy")
     assert result == "Failed" and "moorage-policy is not running on second" in message and "VXLAN" not in message
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support.checks import check_after, not_passed
 from tests.support.console import ALL_ROLES
 from tests.support.first_release import built_by_first_release
+from tests.support.health import PAUSE
 from tests.support.traffic import Writer, api_servers
 from tests.support.upgrade import CLUSTER, plan, until_rollout
 from tests.support.waiting import eventually
@@ -87,7 +88,7 @@ def test_a_policy_that_allows_port_53_still_allows_dns_and_the_added_zone_is_kep
 
 def test_a_lost_quorum_is_not_read_as_silence(console):
     for name in NODES[1:]:
-        console.host("c", name).run("systemctl stop etcd")
+        console.host("c", name).run(f"{PAUSE}; systemctl stop etcd")
     console.api.post("etcdclusters/c/retry/")
     ready = console.until_condition("etcdclusters/c/", "Ready", "False")
     for name in NODES[1:]:

@@ -7,7 +7,7 @@ from .waiting import eventually
 
 #: For a test that breaks a host and needs it to stay broken. A boot ends it.
 PAUSE = "touch /run/moorage/pause"
-UNPAUSE = "rm /run/moorage/pause"
+UNPAUSE = "rm -f /run/moorage/pause"
 #: A fault must show within this time.
 DIAGNOSIS_SECONDS = 120
 

@@ -8,6 +8,7 @@ from console.environment import SOURCE_ROOT
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 from tests.support.capture import capturing
 from tests.support.console import ALL_ROLES, QUICK_NODE_LOSS, Console
+from tests.support.health import PAUSE, UNPAUSE
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
@@ -141,7 +142,7 @@ def test_taking_the_endpoint_out_of_the_community_cuts_its_link_alone(mesh):
 
 def test_a_tunnel_that_is_down_says_why_and_leaks_nothing(mesh):
     peer = mesh.console.host("inland", "all-1")
-    peer.run("systemctl stop moorage-ipsec")
+    peer.run(f"{PAUSE}; systemctl stop moorage-ipsec")
     assert "No answer from" in mesh.until_tunnels("harbour", "Down", "Up")[0]["message"]
     assert "not running" in mesh.until_tunnels("inland", "Down", "Up")[0]["message"]
     peer.run(f"ip route add default via {mesh.address('harbour', 'inner-1')}")
@@ -153,7 +154,7 @@ def test_tunnels_recover_without_the_console(mesh):
     gateway, peer = mesh.console.host("harbour", mesh.gateway()), mesh.console.host("inland", "all-1")
     mesh.console.stop()
     gateway.run("systemctl kill --signal=KILL moorage-ipsec")
-    peer.run("systemctl start moorage-ipsec")
+    peer.run(f"{UNPAUSE}; systemctl start moorage-ipsec")
     eventually(lambda: mesh.inner.reaches(mesh.all) and mesh.inner.reaches(mesh.far), 120)
     mesh.console.start()
 

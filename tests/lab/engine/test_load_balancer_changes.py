@@ -10,6 +10,7 @@ from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, states, until_states
 from tests.support.console import CONTROL, Console
 from tests.support.foreign import ForeignHost, public
+from tests.support.health import PAUSE
 from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key
 
@@ -145,7 +146,7 @@ def test_a_removed_load_balancer_is_cleaned_and_hands_over_the_address(console, 
 
 def test_on_a_control_plane_the_address_leads_to_haproxy_and_not_to_its_own_api_server(console):
     kubectl = console.kubectl("c")
-    console.host("c", "both-1").run("systemctl stop kube-apiserver")
+    console.host("c", "both-1").run(f"{PAUSE}; systemctl stop kube-apiserver")
     eventually(kubectl.can_list_nodes)
     restart_api_server(console, kubectl, "both-1")
 

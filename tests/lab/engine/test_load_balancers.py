@@ -11,6 +11,7 @@ from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, offered_address, states, until_states
 from tests.support.console import Console
 from tests.support.foreign import public
+from tests.support.health import PAUSE
 from tests.support.waiting import eventually
 from tests.support.world import new_key
 
@@ -131,7 +132,7 @@ def test_a_host_whose_haproxy_hangs_gives_up_the_address(console, kubectl):
 
 def test_with_every_load_balancer_down_the_console_and_direct_contexts_still_work(console, kubectl):
     active = console.get(CLUSTER)["status"]["activeLoadBalancer"]
-    console.host("c", active).run("systemctl stop moorage-haproxy")
+    console.host("c", active).run(f"{PAUSE}; systemctl stop moorage-haproxy")
     status = until_states(console, "Down", "Down")
     assert (status["phase"], status.get("loadBalancerMac", "")) == ("Ready", "")
     assert not kubectl.can_list_nodes()

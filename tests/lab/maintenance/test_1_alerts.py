@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.health import PAUSE, UNPAUSE
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
@@ -31,13 +32,13 @@ def test_a_build_raises_only_its_releases_end_of_life(console, hook):
 
 
 def test_a_stopped_kubelet_raises_one_alert(console, hook):
-    console.host("c", "web-1").run("systemctl stop kubelet")
+    console.host("c", "web-1").run(f"{PAUSE}; systemctl stop kubelet")
     assert eventually(lambda: hook.events, 180, lambda: titles(console)) == [("raised", NOT_READY)]
     assert titles(console) == [NOT_READY]
 
 
 def test_the_alert_clears_when_the_kubelet_returns(console, hook):
-    console.host("c", "web-1").run("systemctl start kubelet")
+    console.host("c", "web-1").run(f"{UNPAUSE}; systemctl start kubelet")
     eventually(lambda: hook.events[1:], 120, lambda: titles(console))
     console.until_nodes_ready("c", "control-1", "web-1")
     assert titles(console) == []
