@@ -65,11 +65,11 @@ def _show_alarm(record: EtcdCluster, cluster: Cluster, run: Run) -> None:
 
 
 def _space(members: Members, quota: int) -> Condition:
-    """The quota counts the whole file, with the space that a defragmentation would free."""
-    largest = max(members.all, key=lambda member: member.size)
-    if largest.size < quota * NEARLY_FULL:
-        return Condition(HAS_SPACE, True, HAS_SPACE, f"Its database is well within its quota of {quota >> 20} MiB.")
-    use = f"Its database has {largest.size >> 20} of {quota >> 20} MiB, and {largest.size_in_use >> 20} are in use."
+    """The quota counts the whole file, but etcd fills the free pages in it before it grows."""
+    in_use = max(member.size_in_use for member in members.all)
+    if in_use < quota * NEARLY_FULL:
+        return Condition(HAS_SPACE, True, HAS_SPACE, f"Its data is well within its quota of {quota >> 20} MiB.")
+    use = f"Its data takes {in_use >> 20} of {quota >> 20} MiB."
     return Condition(HAS_SPACE, False, "NearlyFull", f"{use} Delete objects, or raise etcd's quota-backend-bytes.")
 
 

@@ -26,7 +26,7 @@ class OperationForm(ResourceForm):
         label="Keys to rotate",
         required=False,
         choices=[(key, title.removeprefix("the ").capitalize()) for key, title in KEY_TITLES.items()],
-        widget=forms.CheckboxSelectMultiple,
+        widget=forms.CheckboxSelectMultiple({"class": "form-check-input"}),
         help_text="By default, all three.",
     )
     advanced = ("name", *ResourceForm.advanced)

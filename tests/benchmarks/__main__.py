@@ -16,6 +16,7 @@ warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 NAMES = (
     "apply",
     "handover",
+    "hosts",
     "neighbours",
     "nodes",
     "provision",

@@ -144,7 +144,7 @@ def frozen_units(facts: Facts) -> Iterator[Finding]:
                 reason="UnitFrozen",
                 cause=f"{unit.name} is running, and does not respond.",
                 evidence="Its process is stopped, or its health check got no answer in 5 s.",
-                remedy="Restart it.",
+                remedy="Restart it, and read its log for what came before.",
                 repair=Repair(summary=f"Restart {unit.name}.", units=(unit.name,)),
             )
 
