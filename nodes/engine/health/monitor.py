@@ -174,7 +174,7 @@ def _blocked(node: Node, health: HostHealth, manifest: Manifest, facts: Facts) -
 def _members_down(node: Node) -> tuple[str, ...]:
     etcd = EtcdCluster.objects.filter(cluster=node.cluster_id).first() if node.etcd else None
     if etcd and etcd.condition("Ready").reason in ("NoQuorum", "EtcdSilent") and len(etcd.members) > 1:
-        return tuple(map(str, etcd.last_members.down))
+        return tuple(sorted(map(str, etcd.last_members.down)))
     return ()
 
 
