@@ -13,6 +13,7 @@ os.environ["MOORAGE_HOME"] = tempfile.mkdtemp(prefix="moorage-test-")
 atexit.register(shutil.rmtree, os.environ["MOORAGE_HOME"], ignore_errors=True)
 # Most tests build from the one source that they can reach, and run no check beside their own pods.
 os.environ |= {"MOORAGE_RELEASES": "conda-forge", "MOORAGE_AUTO_CHECK": "false"}
+os.environ["MOORAGE_BACKUP_HOURS"] = "0"
 
 from console.settings import *  # noqa: E402, F403
 

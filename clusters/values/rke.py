@@ -17,6 +17,7 @@ NO_NETWORK = "none"
 NETWORKS = (DEFAULT_NETWORK, "flannel", "calico", "canal", NO_NETWORK)
 #: Whose containerd the hosts run.
 RELEASE_RUNTIME, HOST_RUNTIME = RUNTIMES = ("release", "host")
+MAX_BATCH_SIZE = 50
 #: Each service's unit, by its key.
 UNITS = {
     "etcd": "etcd",
@@ -107,6 +108,11 @@ class UpgradeStrategy(Settings):
     max_unavailable: rke_types.Share = "10%"
     drain: bool = True
     node_drain_input: dict[str, Any] | None = None
+
+    def batch_size(self, workers: int) -> int:
+        """Return how many workers may be unavailable at once. A percentage rounds down."""
+        number = int(self.max_unavailable.rstrip("%"))
+        return max(1, min(workers * number // 100 if "%" in self.max_unavailable else number, MAX_BATCH_SIZE))
 
 
 class Dns(Settings):

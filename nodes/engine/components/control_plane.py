@@ -1,6 +1,7 @@
 """The API server, the controller manager and the scheduler."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from clusters.pki.certificates import LIFETIME_DAYS, Request
 from clusters.values.rke import UNITS
@@ -18,6 +19,9 @@ SERVICE_ACCOUNT_KEY = f"{PKI}/service-account.key"
 # During a rotation, the usual files cannot serve as both what is trusted and what signs.
 ACCEPTED_KEYS = f"{PKI}/service-account-accepted.key"
 SIGNING_CERTIFICATE = f"{PKI}/kubernetes-signer.crt"
+# It restarts the controller manager at each stage. One whose API server restarts again and again waits ever longer to
+# watch it, and then takes every node for dead.
+ROTATION_STAGE = f"{CONFIG}/rotation"
 ENCRYPTION = f"{CONFIG}/encryption.json"
 NODE_GRACE = "40s"
 
@@ -147,7 +151,10 @@ def controller_manager(layout: Layout, host: Host) -> Component:
     if layout.is_hardened:
         flags["terminated-pod-gc-threshold"] = 1000
     secrets = {signing_key: authority.key, SERVICE_ACCOUNT_KEY: layout.keys.service_account_key, **signer}
-    return _controller(layout, host, "kube-controller-manager", flags, secrets)
+    component = _controller(layout, host, "kube-controller-manager", flags, secrets)
+    if rotation := layout.keys.rotation:
+        return replace(component, files={**component.files, ROTATION_STAGE: f"switched={rotation.is_switched}\n"})
+    return replace(component, preparation=f"{component.preparation}rm -f {ROTATION_STAGE} {SIGNING_CERTIFICATE}\n")
 
 
 def scheduler(layout: Layout, host: Host) -> Component:

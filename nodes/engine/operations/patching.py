@@ -14,7 +14,7 @@ from console.core.resource.queue import wake
 from nodes.drain import dry_run
 from nodes.engine.etcd.control import Etcd
 from nodes.engine.health import examination
-from nodes.engine.upgrade import draining, health, planning
+from nodes.engine.upgrade import draining, health
 from nodes.engine.upgrade.preview import drain_options
 from nodes.models import HostHealth, Node
 from nodes.models.membership import stops_api
@@ -179,7 +179,7 @@ class Patching(Procedure):
             raise Unsafe(f"The load balancer is down on {', '.join(map(str, balancers))}. {remedy}")
         workers = [other for other in others if other.worker and other.has_been_ready]
         unready = [other.name for other in workers if not other.kubelet_is_ready]
-        limit = planning.max_unavailable(self.cluster.rke.strategy, len(workers) + 1)
+        limit = self.cluster.rke.strategy.batch_size(len(workers) + 1)
         if node.worker and node.kubelet_is_ready and len(unready) >= limit:
             raise Unsafe(f"maxUnavailable is used up by {', '.join(unready[:10])}, which is not ready.")
 

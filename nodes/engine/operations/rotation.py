@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from console.core.resource import writes
 from console.core.resource.queue import wake
 from nodes.engine.components import user_flags
 from nodes.engine.etcd.control import Etcd
+from nodes.engine.install import kubelets
 from nodes.engine.install.build import HostJob
 from nodes.engine.topology import keys as cluster_keys
 from nodes.engine.topology.keys import ClusterKeys
@@ -80,7 +82,7 @@ class Rotation(Procedure):
         if step.title == RENEW:
             return [
                 Stage("Renewing Secrets", self._renew_secrets, HOSTS_TIMEOUT),
-                Stage("Renewing the pods' tokens", self._renew_tokens, timedelta(minutes=10)),
+                Stage("Renewing the pods' tokens", self._renew_tokens, HOSTS_TIMEOUT),
                 Stage("Letting pods read their tokens", self._let_pods_reload, timedelta(minutes=10)),
             ]
         wanted = self.operation.keys
@@ -202,15 +204,20 @@ class Rotation(Procedure):
         async def has_old_tokens(job: HostJob) -> bool:
             async with slots:
                 headers = (await job.installer.shell.run(TOKEN_HEADERS)).split()
-                if is_stale := not old.isdisjoint(map(stale_objects.key_id_in, headers)):
-                    await job.installer.shell.run(RESTART_SETTLED_KUBELET)
-                return is_stale
+            return not old.isdisjoint(map(stale_objects.key_id_in, headers))
 
-        async def stale_nodes() -> list[str]:
+        async def restart(job: HostJob) -> None:
+            with suppress(Outcome):  # the next round reports a host that does not answer
+                await job.installer.shell.run(RESTART_SETTLED_KUBELET)
+
+        async def renew() -> list[str]:
             results = await asyncio.gather(*map(has_old_tokens, self.build.jobs))
-            return [job.node.name for job, is_stale in zip(self.build.jobs, results, strict=True) if is_stale]
+            stale = [job for job, is_stale in zip(self.build.jobs, results, strict=True) if is_stale]
+            await kubelets.in_batches(self.build, stale, restart)
+            return [job.node.name for job in stale]
 
-        if old and (names := self.call(stale_nodes)):
+        self.run.write(in_progress("Renewing the pods' tokens."))
+        if old and (names := self.call(renew)):
             self.wait(f"Pods on {', '.join(names[:10])} still have tokens of the old key.")
 
     def _let_pods_reload(self) -> None:

@@ -25,7 +25,7 @@ from nodes.engine.components import network, policy, resolvers, runtime, watchdo
 from nodes.engine.components.base import EPOCH_FILE
 from nodes.engine.components.node import network_annotations, role_labels
 from nodes.engine.etcd.control import Etcd
-from nodes.engine.install import builtin_objects, cluster_objects, containerd, host_images, plan
+from nodes.engine.install import builtin_objects, cluster_objects, containerd, host_images, kubelets, plan
 from nodes.engine.install.build import Build, HostJob
 from nodes.engine.install.installer import POLL_SECONDS
 from nodes.values.observations import ObservedNode
@@ -174,8 +174,11 @@ async def join(build: Build) -> None:
         await build.record_applied(job, *units, *job.needs(plan.REGISTRATION))
 
     await _delete_stale_node_objects(build)
+    jobs = build.jobs_needing(*NODE_UNITS, *CONTROLLERS, plan.REGISTRATION)
+    restarting = [job for job in jobs if job.needs("kubelet") and not (job.is_joining or build.cluster.restore)]
     async with Api(build.connection) as api:
-        await build.for_each_host(build.jobs_needing(*NODE_UNITS, *CONTROLLERS, plan.REGISTRATION), join_one)
+        await build.for_each_host([job for job in jobs if job not in restarting], join_one)
+        await kubelets.in_batches(build, restarting, join_one)
 
 
 async def start_dns(build: Build) -> None:

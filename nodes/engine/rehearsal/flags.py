@@ -26,7 +26,7 @@ def left_out(flags: Mapping[str, str], files: Collection[str]) -> list[str]:
     return [
         name
         for name, value in flags.items()
-        if name in OF_OTHER_SERVERS or (name.endswith(("file", "path", "dir", "config")) and value not in files)
+        if name in OF_OTHER_SERVERS or (_is_path(name, value) and value.partition(",")[0] not in files)
     ]
 
 
@@ -50,6 +50,10 @@ def of_api_server(flags: Mapping[str, str], files: Collection[str]) -> dict[str,
 
 def as_arguments(flags: Mapping[str, str]) -> list[str]:
     return [f"--{name}={value}" for name, value in flags.items()]
+
+
+def _is_path(name: str, value: str) -> bool:
+    return name.endswith(("file", "path", "dir")) or (value.startswith("/") and name != "etcd-prefix")
 
 
 def _usable(flags: Mapping[str, str], files: Collection[str]) -> dict[str, str]:

@@ -12,7 +12,6 @@ from nodes.engine.install.build import Build, HostJob
 from nodes.engine.topology.layout import Host
 from nodes.values.observations import ObservedNode
 
-from . import planning
 from .preview import Preview
 from .record import Step
 
@@ -42,7 +41,7 @@ async def why_step_must_wait(build: Build, etcd: Etcd, preview: Preview, step: S
     workers = [node for node in preview.nodes.values() if not (node.is_core or node.deleted_at)]
     unavailable = {node.name for node in workers} & preview.unready
     restarting = {node.name for node in workers if node.name in step.nodes} - unavailable
-    limit = planning.max_unavailable(build.cluster.rke.strategy, len(workers))
+    limit = build.cluster.rke.strategy.batch_size(len(workers))
     if restarting and len(unavailable | restarting) > limit:
         return f"maxUnavailable is used up by {', '.join(sorted(unavailable)[:10])}, which is not ready."
     return ""

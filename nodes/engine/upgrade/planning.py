@@ -18,8 +18,6 @@ from nodes.values.releases.versions import minor_of, version_tuple
 from . import addon_changes
 from .record import Plan, Step, keyed_digest
 
-MAX_BATCH_SIZE = 50
-
 
 def restarts(layout: Layout, host: Host, part: Part, wanted: AppliedConfig) -> list[str]:
     """Return the units of this part that would restart if the host got the wanted configuration."""
@@ -28,12 +26,6 @@ def restarts(layout: Layout, host: Host, part: Part, wanted: AppliedConfig) -> l
     before = components.of_part(layout.with_config(host.configs[part]), host, part)
     after = components.of_part(layout.with_config(wanted), host, part)
     return [unit for unit in after if before[unit].digest != after[unit].digest]
-
-
-def max_unavailable(strategy: UpgradeStrategy, workers: int) -> int:
-    """Return how many workers may be unavailable at once. A percentage rounds down."""
-    number = int(strategy.max_unavailable.rstrip("%"))
-    return max(1, min(workers * number // 100 if "%" in strategy.max_unavailable else number, MAX_BATCH_SIZE))
 
 
 def make_plan(
@@ -64,7 +56,7 @@ def make_plan(
     steps = list(_etcd_steps_on_the_way(layout, changing["etcd"], wanted["etcd"], catalogue))
     steps += [make_step(part, [host]) for part in HOST_PARTS for host in changing[part] if host.name in core]
     workers = [host for host in hosts if host.name not in core]
-    room = max_unavailable(strategy, len(workers)) - sum(host.name in unready for host in workers)
+    room = strategy.batch_size(len(workers)) - sum(host.name in unready for host in workers)
     due_workers = [host for host in workers if due["node", host.name]]
     ready = [host for host in due_workers if host.name not in unready]
     batches = [ready[start : start + max(room, 1)] for start in range(0, len(ready), max(room, 1))]

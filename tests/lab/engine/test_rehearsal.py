@@ -91,15 +91,14 @@ def test_without_it_every_stored_object_is_read_back(console):
     counts = console.get(f"{CLUSTER}snapshots/{rehearsal['snapshot']}/")["status"]["counts"]
     assert counts["nodes.example.org"] == 1
     stored = sum(count for name, count in counts.items() if name not in ("masterleases", "ranges"))
-    assert stored <= rehearsal["objectCount"] <= stored + 2  # the copy adds its own lease
+    assert stored <= rehearsal["objectCount"] < stored + 20  # the copy adds its own lease and new roles
 
 
 def test_apis_that_are_gone_and_objects_that_cannot_be_decoded_are_named(console, untouched):
     kubectl = console.kubectl("c")
     kubectl("get", "--raw", f"/apis/{OLD_API}/validatingadmissionpolicies")
     console.host("c", "all-1").run(f"{ETCDCTL} put /registry/podtemplates/default/broken nonsense")
-    console.create(f"{CLUSTER}snapshots/", "later")
-    console.until_phase(f"{CLUSTER}snapshots/later/", "Ready")
+    assert rehearsed(console, lambda: console.create(f"{CLUSTER}snapshots/", "later"))["snapshot"] == "later"
     rehearsal = rehearsed(console, lambda: console.patch(CLUSTER, rkeConfig=api_flags(runtime_config="batch/v1=false")))
     assert problems(rehearsal).keys() == {
         ("RemovedAPI", "cronjobs"),

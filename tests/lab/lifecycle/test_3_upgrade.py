@@ -47,6 +47,7 @@ def test_an_approved_upgrade_verifies_a_snapshot_before_its_first_restart(consol
     eventually(lambda: "Restarting kube-apiserver" in rollout_condition(console)["message"], 120)
     [snapshot] = console.get(f"{CLUSTER}snapshots/")["items"]
     assert conditions(snapshot)["Verified"]["status"] == "True"
+    assert "Read back" in console.log_text("c")
 
 
 def test_the_upgrade_brings_every_node_to_the_new_version(console, kubectl):

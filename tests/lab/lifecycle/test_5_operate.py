@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.health import until_repaired
 from tests.support.waiting import eventually
 from tests.support.watches import assert_watches_work
 from tests.support.workloads import assert_pods_reach_each_other
@@ -19,8 +20,16 @@ def test_a_node_deleted_with_kubectl_registers_again_with_its_role(console, kube
     console.until_nodes_ready("c", *NODES)
 
 
-def test_the_cluster_keeps_serving_while_the_console_is_down(console, kubectl):
+def test_a_broken_kubelet_is_repaired(console):
+    console.host("c", "web-1").run("echo theirs > /etc/moorage/kubelet.json; systemctl restart kubelet")
+    console.api.post("clusters/c/nodes/web-1/diagnose/").raise_for_status()
+    until_repaired(console, "web-1", "kubelet.json was changed. Put it back, and restarted kubelet")
+
+
+def test_the_cluster_keeps_serving_and_restores_its_rules_while_the_console_is_down(console, kubectl):
+    host = console.host("c", "web-2")
     console.stop()
+    host.run("nft flush ruleset; ip link delete moorage.vxlan")
     kubectl("delete", "pods", "--selector=app=web")
     assert_pods_reach_each_other(kubectl, WORKERS)
     kubectl("label", "node", "web-1", "set=while-down")

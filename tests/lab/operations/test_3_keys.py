@@ -75,6 +75,7 @@ def rotate(console, kubectl, key):
         eventually(lambda: console.get(CLUSTER)["status"]["phase"] == "Updating")
         console.kill_worker()
         status = rotation.until("Done", 900)
+    print(f"The longest gap was {caller.longest_gap:.1f} s")
     assert caller.longest_gap < 5
     return " ".join(status["plan"]["effects"])
 

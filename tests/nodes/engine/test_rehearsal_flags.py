@@ -28,3 +28,15 @@ def test_the_deprecated_apis_that_were_called_are_read_from_the_metrics():
         'apiserver_request_total{group="apps",resource="deployments",version="v1"} 7\n'
     )
     assert objects.deprecated_in(metrics) == [("v1", "endpoints"), ("batch/v1beta1", "cronjobs")]
+
+
+def test_only_paths_that_the_copy_lacks_are_left_out():
+    given = {
+        "runtime-config": "batch/v1=false",
+        "etcd-prefix": "/registry",
+        "tls-sni-cert-key": "/ours.crt,/ours.key",
+        "kubelet-certificate-authority": "/theirs.crt",
+        "authentication-config": "/theirs.yaml",
+        "token-auth-file": "tokens.csv",
+    }
+    assert flags.left_out(given, {"/ours.crt", "/ours.key"}) == list(given)[3:]

@@ -38,7 +38,7 @@ def changes(before, after):
 
 def test_each_role_gets_its_own_units_and_only_its_own_secrets(layout):
     plans = [plan.for_host(layout, each, {}) for each in layout.hosts]
-    everywhere = {"containerd", "moorage-network", "kubelet", "kube-proxy"}
+    everywhere = {"containerd", "moorage-network", "moorage-watchdog", "kubelet", "kube-proxy"}
     control = {"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
     assert [set(each.components) - everywhere for each in plans] == [{"etcd"}, control, control, set()]
     texts = [str([dict(component.files) for component in each.components.values()]) for each in plans]

@@ -16,6 +16,7 @@ from console.core.outcomes import Wait
 from console.core.resource import status
 from nodes.binaries.releases import Release
 from nodes.engine import components
+from nodes.engine.components import watchdog
 from nodes.engine.topology import loader
 from nodes.engine.topology.keys import AUTHORITIES, ClusterKeys
 from nodes.engine.topology.layout import Layout
@@ -97,6 +98,7 @@ def unit_digests(revision):
             for each in layout.hosts:
                 for unit, component in components.for_host(layout, each).items():
                     found.setdefault(unit, hashlib.sha256()).update(component.digest.encode())
+    del found[watchdog.UNIT]  # restarting it disturbs nothing
     return {unit: digest.hexdigest()[:8] for unit, digest in found.items()}
 
 

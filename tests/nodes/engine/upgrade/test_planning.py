@@ -15,7 +15,6 @@ from console.core.values.conditions import Condition
 from nodes.drain import dry_run
 from nodes.engine import components
 from nodes.engine.topology import loader
-from nodes.engine.upgrade import planning
 from nodes.models import Node, NodePool
 from nodes.releases import sources
 from nodes.values.configurations import AppliedConfigs
@@ -65,7 +64,7 @@ def test_an_upgrade_goes_etcd_first_and_workers_last_and_a_preview_changes_nothi
 
 @pytest.mark.parametrize(("share", "workers", "most"), [("10%", 9, 1), ("10%", 29, 2), ("100%", 900, 50), (3, 2, 3)])
 def test_max_unavailable_rounds_down_between_one_and_fifty(share, workers, most):
-    assert planning.max_unavailable(UpgradeStrategy.restore({"maxUnavailable": share}), workers) == most
+    assert UpgradeStrategy.restore({"maxUnavailable": share}).batch_size(workers) == most
 
 
 @pytest.mark.slow
