@@ -1,6 +1,7 @@
 """A cluster from a mirror, on hosts that have no containerd, no iptables and no route out."""
 
 import json
+from contextlib import suppress
 
 import httpx2 as httpx
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.support.checks import check_after, not_passed, run_check
 from tests.support.console import ALL_ROLES, Console
 from tests.support.foreign import ForeignHosts
-from tests.support.health import PAUSE, UNPAUSE
+from tests.support.health import PAUSE, UNPAUSE, Operation
 from tests.support.upgrade import CLUSTER, plan
 from tests.support.waiting import eventually
 from tests.support.world import conditions
@@ -125,6 +126,19 @@ def test_the_ingress_serves_a_page_of_an_isolated_project(console, kubectl, host
             eventually(lambda url=url: client.get(url).text == "web\n", 30, lambda url=url: url)
 
 
+def test_isolation_and_the_ingress_come_back_after_a_flushed_ruleset(kubectl, hosts):
+    shop = kubectl.get("-n", "shop", "pod", "web")["status"]["podIP"]
+    hosts["first"].run("nft flush ruleset")
+    eventually(lambda: not reaches(kubectl, "blog", "near", shop) and reaches(kubectl, "shop", "peer", shop), 60)
+    with httpx.Client(trust_env=False, headers={"Host": "shop.example"}) as client:
+
+        def is_served():
+            with suppress(httpx.HTTPError):
+                return client.get(f"http://{hosts['first'].address}/").text == "web\n"
+
+        eventually(is_served, 60)
+
+
 def test_a_new_pod_is_never_open_to_another_project(kubectl, busybox, hosts):
     """It gets the next address of its node, which another project's pod is calling all the while."""
     last = hosts["second"].run("cat /run/cni/leases/moorage/last_reserved_ip.0").strip()
@@ -169,6 +183,14 @@ def test_the_check_names_a_stopped_policy_controller(console, hosts):
     result, message = run_check(console)["Pod network"]
     hosts["second"].run(f"{UNPAUSE}; systemctl start moorage-policy")
     assert result == "Failed" and "moorage-policy is not running on second" in message and "VXLAN" not in message
+
+
+def test_the_defaults_work_after_all_keys_are_rotated(console, kubectl):
+    rotation = Operation.planned(console, action="RotateKeys")
+    rotation.post("approve")
+    rotation.until("Done", 900)
+    kubectl.path.write_text(console.kubectl("c").path.read_text())
+    assert not_passed(check_after(console, "rotation")) == {}
 
 
 def test_a_restore_is_checked_and_the_defaults_come_back(console, kubectl):

@@ -156,6 +156,9 @@ def test_tunnels_recover_without_the_console(mesh):
     gateway.run("systemctl kill --signal=KILL moorage-ipsec")
     peer.run(f"{UNPAUSE}; systemctl start moorage-ipsec")
     eventually(lambda: mesh.inner.reaches(mesh.all) and mesh.inner.reaches(mesh.far), 120)
+    gateway.run("nft flush ruleset; ip route flush table 8472; ip rule delete table 8472")
+    assert not mesh.inner.reaches(mesh.all)
+    eventually(lambda: mesh.inner.reaches(mesh.all) and mesh.inner.reaches(mesh.far), 60)
     mesh.console.start()
 
 

@@ -10,7 +10,7 @@ from nodes.ssh.shell import Shell
 from tests.support.balancers import CLUSTER, holds, neighbour, states, until_states
 from tests.support.console import CONTROL, Console
 from tests.support.foreign import ForeignHost, public
-from tests.support.health import PAUSE
+from tests.support.health import PAUSE, UNPAUSE
 from tests.support.waiting import eventually
 from tests.support.world import conditions, new_key
 
@@ -149,6 +149,12 @@ def test_on_a_control_plane_the_address_leads_to_haproxy_and_not_to_its_own_api_
     console.host("c", "both-1").run(f"{PAUSE}; systemctl stop kube-apiserver")
     eventually(kubectl.can_list_nodes)
     restart_api_server(console, kubectl, "both-1")
+
+
+def test_the_redirect_to_haproxy_comes_back_after_a_flushed_ruleset(console):
+    host = console.host("c", "both-1")
+    host.run(f"{UNPAUSE}; nft flush ruleset")
+    eventually(lambda: "dnat" in host.attempt("nft list table ip moorage-balancer").stdout, 60)
 
 
 def test_the_cluster_stays_available_while_its_api_servers_restart_in_turn(console):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.console import ALL_ROLES, Console
+from tests.support.etcd import ETCDCTL
 from tests.support.units import invocations
 from tests.support.upgrade import CLUSTER, NEW, OLD, rollout_condition, until_rollout
 from tests.support.waiting import eventually
@@ -11,10 +12,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.
 #: 1.33 knows this gate, and 1.34 does not.
 REMOVED_GATE = "ElasticIndexedJob=true"
 OLD_API = "admissionregistration.k8s.io/v1beta1"
-ETCDCTL = (
-    "/opt/moorage/etcd-*/etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/moorage/pki/etcd-ca.crt "
-    "--cert=/etc/moorage/pki/etcd.crt --key=/etc/moorage/pki/etcd.key"
-)
 
 
 def api_flags(**flags):

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from clusters.kube import kubeconfig
+from tests.support.etcd import ETCDCTL
 from tests.support.health import Operation, diagnosis
 from tests.support.kubectl import Kubectl, program
 from tests.support.traffic import Caller, api_servers
@@ -16,10 +17,7 @@ from tests.support.workloads import web_pods
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-ETCDCTL = (
-    "/opt/moorage/etcd-*/etcdctl --endpoints=https://127.0.0.1:2379 --cacert=/etc/moorage/pki/etcd-ca.crt "
-    "--cert=/etc/moorage/pki/etcd.crt --key=/etc/moorage/pki/etcd.key"
-)
+LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
 class Before:
@@ -34,9 +32,9 @@ class Before:
         )
         self.tokens = [kubectl("create", "token", "default").strip(), eventually(lambda: legacy_token(kubectl))]
         self.pod = next(iter(web_pods(kubectl).values()))["metadata"]["name"]
-        with program("kubectl").open("rb") as file:
-            copy = kubectl.command("exec", "-i", self.pod, "--", "sh", "-c", "cat > /kubectl; chmod +x /kubectl")
-            subprocess.run(copy, stdin=file, check=True, timeout=120)
+        files = subprocess.check_output(["tar", "-ch", LOADER, "-C", program("kubectl").parent, "kubectl"])
+        subprocess.run(kubectl.command("exec", "-i", self.pod, "--", "tar", "-xC/"), input=files, check=True)
+        assert pod_reaches_the_api(kubectl, self.pod, f"{ACCOUNT}/ca.crt")
         # A running program keeps the authority that it read at its start.
         kubectl("exec", self.pod, "--", "cp", f"{ACCOUNT}/ca.crt", "/first-ca.crt")
         console.create(f"{CLUSTER}snapshots/", "before")
