@@ -48,6 +48,16 @@ class Hosts:
         rows = HostHealth.objects.filter(node__cluster=self.cluster).only("link_manifest", "has_link_drift")
         self.health = {str(health.pk): health for health in rows}
 
+    @property
+    def gateways(self) -> list[str]:
+        """Not one that was replaced while it was off. It still has its units, but its certificate is revoked."""
+        served = {state.gateway_of for state in self.states.values() if state.certificate}
+        return [
+            uid
+            for uid, state in self.states.items()
+            if state.gateway_of and (state.certificate or state.gateway_of not in served)
+        ]
+
     def has_drift(self, uid: str) -> bool:
         return uid in self.states and uid in self.health and self.health[uid].has_link_drift
 

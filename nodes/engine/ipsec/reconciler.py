@@ -47,8 +47,7 @@ def reconcile_tunnels(edge_cluster: EdgeCluster, run: Run) -> float | None:
     wanted = links.links_of(edge_cluster)
     hosts = Hosts(edge_cluster, _trust(edge_cluster, wanted), run)
     hosts.states = {uid: state for uid, state in hosts.states.items() if uid in nodes}
-    gateways = [uid for uid, state in hosts.states.items() if state.gateway_of]
-    duties = plan.assign_gateways([_member(edge_cluster, node) for node in nodes.values()], wanted, gateways)
+    duties = plan.assign_gateways([_member(edge_cluster, node) for node in nodes.values()], wanted, hosts.gateways)
 
     hosts.record_manifests(duties)  # first too, so that what is about to change is not taken for drift
     results = run.call(partial(_sync_hosts, hosts, nodes, duties))
