@@ -1,5 +1,6 @@
 """Reads the diagnoses of the cluster `c`, and runs its operations."""
 
+import time
 from contextlib import contextmanager
 
 from .upgrade import CLUSTER
@@ -21,7 +22,10 @@ def until_finding(console, node, reason, text=""):
         findings = diagnosis(console, node)["findings"]
         return next((each for each in findings if each["reason"] == reason and text in each["cause"]), None)
 
-    return eventually(found, DIAGNOSIS_SECONDS, lambda: (diagnosis(console, node), console.output[-3000:]))
+    started = time.monotonic()
+    finding = eventually(found, DIAGNOSIS_SECONDS, lambda: (diagnosis(console, node), console.output[-3000:]))
+    print(f"{reason} showed after {time.monotonic() - started:.0f} s")
+    return finding
 
 
 def until_healthy(console, node, seconds=DIAGNOSIS_SECONDS):

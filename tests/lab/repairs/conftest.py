@@ -15,8 +15,8 @@ LOGIN = {"url": "registry.invalid", "user": "robot", "password": "planted-in-a-l
 
 @pytest.fixture(scope="package")
 def console():
-    """Set MOORAGE_HOST_CHECK_SECONDS=60 to hold the tests' time limits against the default."""
-    with Console(MOORAGE_HOST_CHECK_SECONDS=os.environ.get("MOORAGE_HOST_CHECK_SECONDS", "8")) as shared:
+    """Set TEST_CHECK_SECONDS=60 to hold the tests' time limits against the default."""
+    with Console(MOORAGE_HOST_CHECK_SECONDS=os.environ.get("TEST_CHECK_SECONDS", "8")) as shared:
         config = {"services": SERVICES, "privateRegistries": [LOGIN]}
         shared.start().build_cluster("c", {"control": CONTROL, "web": {"quantity": 2}}, rkeConfig=config)
         yield shared
