@@ -39,6 +39,8 @@ MAX_NODES = 20
 MAX_KEPT = 5
 #: For this long after it was asked for, a check lets a cluster finish starting.
 SETTLING_TIME = timedelta(minutes=5)
+#: After an API server has been down, CoreDNS and other clients wait up to this long before they watch it again.
+RECONNECTING_TIME = timedelta(minutes=1)
 REMOVAL_SECONDS = 90
 HOST_NOTES = f"""
 if systemctl is-active --quiet firewalld || grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf; then echo firewall; fi
@@ -104,6 +106,8 @@ def _wait_for_turn(check: ClusterCheck, cluster: Cluster) -> None:
         raise Wait("Waiting", "Waiting for the cluster's plan to be carried out.", 5)
     if operation := Operation.holding_turn(cluster):
         raise Wait("Waiting", f"Waiting for the operation {operation}.", 5)
+    if check.follows in ("patch", "rotation") and timezone.now() - check.created_at < RECONNECTING_TIME:
+        raise Wait("Waiting", "Giving the cluster's pods a minute to reconnect to its API.", 5)
     if check.follows and timezone.now() - check.created_at < SETTLING_TIME and _is_starting(cluster):
         raise Wait("Waiting", "Waiting for the cluster's nodes and add-ons to start.", 2)
 

@@ -109,7 +109,7 @@ def _advance(procedure: Procedure, step: Step) -> None:
         return _stop(procedure, step, failure)
     procedure.progress = Progress()
     procedure.save()
-    run.log(f"{step.title}: {(step.note or step.state).removesuffix('.').lower()}", source=step.node or operation.name)
+    run.log(f"{step.title}. {(step.note or step.state).removesuffix('.')}", source=step.node or operation.name)
     _give_up_turn(operation, run)
 
 
