@@ -79,6 +79,7 @@ class ShrinkInput(StrictSerializer):
 class RollInput(StrictSerializer):
     templateDigest = Text(help_text="If given, the template must not have changed since this was read.")
     planDigest = Text(help_text="From `plan/`. If given, the roll stops at any blocker that the plan did not list.")
+    now = Flag(help_text="Start it now, and not only in the cluster's maintenance window.")
 
 
 class NodePoolSerializer(ResourceSerializer):
@@ -101,8 +102,8 @@ class NodePoolViewSet(Creatable, ReconciledViewSet):
     def roll(self, request: Request, **_: Any) -> Response:
         """Approve replacing the nodes in `status.outdatedNodes`."""
         data = self.read(RollInput)
-        pool = actions.approve(self.user, self.get_object(), data.get("templateDigest", ""), data.get("planDigest", ""))
-        return self.accepted(pool)
+        digests = data.get("templateDigest", ""), data.get("planDigest", "")
+        return self.accepted(actions.approve(self.user, self.get_object(), *digests, now=data.get("now", False)))
 
     @extend_schema(request=PlanInput, responses=PoolPlan)
     @action(detail=True, methods=["post"])

@@ -18,6 +18,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="nodepool",
+            name="rolls_now",
+            field=models.BooleanField(default=False, editable=False),
+        ),
         migrations.CreateModel(
             name="HostHealth",
             fields=[

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils import timezone
 
 from clusters.values.kubelet import KubeletSettings
 from console.core.models import Change, User
@@ -89,6 +90,8 @@ class NodePool(PoolScheduling, WithRoles):
     outdated_nodes = models.JSONField(default=dict, editable=False)
     #: The template's digest when someone approved replacing those nodes.
     approved_digest = models.CharField(max_length=64, default="", editable=False)
+    #: Whether the approval also holds outside the cluster's maintenance window.
+    rolls_now = models.BooleanField(default=False, editable=False)
     #: What would block the drains of those nodes.
     blockers = models.JSONField(default=list, editable=False)
     #: The keys of the blockers that the approval covers. None if it covers any.
@@ -165,6 +168,12 @@ class NodePool(PoolScheduling, WithRoles):
     @property
     def is_rolling(self) -> bool:
         return bool(self.approved_digest) and self.can_resize and self.approved_digest == self.template.digest
+
+    @property
+    def why_roll_waits(self) -> str:
+        is_bound = self.is_rolling and not self.rolls_now and self.cluster.build_started
+        window = self.cluster.rke.maintenance_window if is_bound else None
+        return window.why_closed(timezone.now()) if window else ""
 
     def _obstacle_to_shrinking(self, quantity: int, removed: int) -> str:
         if not self.is_member:

@@ -104,7 +104,8 @@ def _drain_effect(pod: Pod) -> str:
 
 class Roll(ActionPage):
     def act(self, obj: NodePool) -> None:
-        actions.approve(self.user, obj, self.request.POST.get("digest", ""), self.request.POST.get("plan", ""))
+        given = self.request.POST
+        actions.approve(self.user, obj, given.get("digest", ""), given.get("plan", ""), now="now" in given)
 
 
 def _node_group(user: User, cluster: Cluster, pool: NodePool | None, return_url: str) -> dict[str, Any]:

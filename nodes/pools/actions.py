@@ -58,7 +58,7 @@ def _shrink(actor: User | None, pool: NodePool, names: Collection[str]) -> NodeP
     return current
 
 
-def approve(actor: User, pool: NodePool, digest: str = "", plan_digest: str = "") -> NodePool:
+def approve(actor: User, pool: NodePool, digest: str = "", plan_digest: str = "", *, now: bool = False) -> NodePool:
     """Approve replacing the outdated nodes. This covers the template as it is now, and no later change.
 
     With `plan_digest`, it covers only the blockers that the plan listed.
@@ -78,7 +78,7 @@ def approve(actor: User, pool: NodePool, digest: str = "", plan_digest: str = ""
         if not outdated:
             raise Conflict("Every node already matches the template.")
         blockers = plan.blocker_keys if plan else None
-        status.write(current, approved_digest=current.template.digest, approved_blockers=blockers)
+        status.write(current, approved_digest=current.template.digest, approved_blockers=blockers, rolls_now=now)
         Event.record(current, "RollApproved", f"Approved replacing {', '.join(outdated[:10])}", actor=actor)
         writes.resume(current)
     return current

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from clusters.values.built import AWAITING_WINDOW
 from console.core.values.conditions import Condition
 from nodes.drivers.base import TOO_FEW_HOSTS
 from nodes.models import Node, NodePool
@@ -30,6 +31,8 @@ def updated(pool: NodePool, nodes: list[Node]) -> Condition:
 def up_to_date(pool: NodePool, outdated: Mapping[str, list[str]]) -> Condition:
     if not outdated:
         return Condition("UpToDate", True, "UpToDate", "Every node matches the template.")
+    if why := pool.why_roll_waits:
+        return Condition("UpToDate", None, AWAITING_WINDOW, why)
     if pool.is_rolling:
         return Condition("UpToDate", None, "InProgress", f"Replacing {_join_names(outdated)}.")
     changed = f"The template has changed since it made {_join_names(outdated)}."

@@ -243,7 +243,7 @@ def _check_blockers(plan: Plan, roll: RollPlan | None) -> None:
     """Hold the roll at a blocker that the approval did not cover. Withdraw the approval unless it clears soon."""
     pool = plan.pool
     blockers = roll.blockers if roll and plan.outdated else []
-    is_limited = pool.is_rolling and pool.approved_blockers is not None
+    is_limited = bool(_to_replace(plan)) and pool.approved_blockers is not None
     unapproved = [blocker for blocker in blockers if is_limited and blocker.key not in pool.approved_blockers]
     since = (pool.doubted_since or plan.now) if unapproved else None
     plan.is_roll_held = bool(unapproved or (is_limited and (not roll or roll.unrehearsed)))
@@ -258,9 +258,20 @@ def _check_blockers(plan: Plan, roll: RollPlan | None) -> None:
     plan.run.write(blockers=[blocker.stored() for blocker in blockers], doubted_since=since)
 
 
+def _to_replace(plan: Plan) -> set[str]:
+    """Outside the maintenance window, only the nodes whose successors have been added already."""
+    if not plan.pool.is_rolling:
+        return set()
+    nodes = plan.active_nodes
+    outdated = sorted((node for node in nodes if node.name in plan.outdated), key=pool_policy.keep_order, reverse=True)
+    if plan.pool.why_roll_waits:
+        outdated = outdated[: max(0, len(nodes) - plan.pool.quantity)]
+    return {node.name for node in outdated}
+
+
 def _resize(plan: Plan) -> None:
     pool = plan.pool
-    replaced = plan.outdated.keys() if pool.is_rolling else set()
+    replaced = _to_replace(plan)
     for node in plan.active_nodes:
         if node.name in replaced and not pool.cluster.build_started:
             plan.remove(node)  # nothing runs on it, and no new node would become ready while it waits

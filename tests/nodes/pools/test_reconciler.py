@@ -110,6 +110,35 @@ def test_only_a_real_change_outdates_nodes_and_they_roll_after_approval(world, a
 
 
 @pytest.mark.slow
+def test_outside_the_maintenance_window_a_roll_only_finishes_what_it_has_begun(admin):
+    reconcile_due(NodePool)
+    for node in Node.objects.all():
+        status.write(node, **node.template.snapshot())
+    report(*node_names())
+    window = {"days": [f"{datetime.now() + timedelta(days=3):%A}"], "start": "01:00", "end": "02:00"}
+    assert admin.patch("clusters/c/", rkeConfig={"maintenanceWindow": window}).status_code == 200
+    admin.patch(SMALL, dockerVersion="1.7")
+    admin.api("POST", f"{POOL}roll/")
+    reconcile_due(NodePool)
+    assert (node_names(), conditions(admin.get(POOL))["UpToDate"]["reason"]) == (
+        ["web1", "web2", "web3"],
+        "AwaitingWindow",
+    )
+    assert "Start now" in admin.pages.get(f"/{POOL}").text
+
+    admin.api("POST", f"{POOL}roll/", {"now": True})
+    reconcile_due(NodePool)
+    assert node_names() == ["web1", "web2", "web3", "web4"]
+
+    admin.api("POST", f"{POOL}roll/")
+    report("web4")
+    reconcile_due(NodePool)
+    deletion.drop(Node.objects.get(name="web3"))
+    pass_time(minutes=1)
+    assert node_names() == ["web1", "web2", "web4"]
+
+
+@pytest.mark.slow
 def test_an_approval_does_not_cover_a_later_change(admin):
     reconcile_due(NodePool)
     for node in Node.objects.all():
