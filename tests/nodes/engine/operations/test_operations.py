@@ -6,9 +6,10 @@ import pytest
 
 from clusters.models import Cluster
 from console.core.models import AuditEntry
-from console.core.resource import status
+from console.core.resource import deletion, status
+from console.core.resource.queue import wake_all
 from nodes.engine.operations import schedule
-from nodes.models import Operation
+from nodes.models import Node, NodePool, Operation
 from nodes.values.operations import Plan, Step
 from tests.support.built import built
 from tests.support.engine import CLUSTER, advance, plan
@@ -129,3 +130,16 @@ def test_a_cancelled_run_does_not_return_in_the_same_window(world):
     Operation.objects.all().delete()
     schedule.reconcile_schedule(Cluster.objects.get())
     assert not Operation.objects.exists()
+
+
+def test_a_rotation_that_has_begun_does_not_keep_its_cluster_from_being_deleted(world):
+    built(world)
+    status.write(planned(world, action="RotateKeys"), has_turn=True)
+    assert world.root.api("DELETE", f"{OPERATIONS}o/").status_code == 409
+    assert world.root.api("DELETE", CLUSTER).status_code == 202
+    for node in Node.objects.all():
+        deletion.drop(node)
+    for _ in range(3):
+        wake_all(Cluster.objects.all())
+        reconcile_due(NodePool, Operation, Cluster)
+    assert not Cluster.objects.exists()
