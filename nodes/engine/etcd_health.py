@@ -69,7 +69,7 @@ def _space(members: Members, quota: int) -> Condition:
     in_use = max(member.size_in_use for member in members.all)
     if in_use < quota * NEARLY_FULL:
         return Condition(HAS_SPACE, True, HAS_SPACE, f"Its data is well within its quota of {quota >> 20} MiB.")
-    use = f"Its data takes {in_use >> 20} of {quota >> 20} MiB."
+    use = f"Its data and their recent history take {in_use >> 20} of {quota >> 20} MiB."
     return Condition(HAS_SPACE, False, "NearlyFull", f"{use} Delete objects, or raise etcd's quota-backend-bytes.")
 
 

@@ -58,7 +58,8 @@ PLAN_AWAITS_APPROVAL = replace(PLAN_PAUSED, reason="PlanAwaitsApproval", predica
 OPERATION_STOPPED = Alert("OperationStopped", "has stopped", "Review it", aspect="plan")
 OPERATION_PAUSED = Alert("OperationPaused", "is paused", "Review it", aspect="plan", delay=RETRY_DELAY)
 OPERATION_AWAITS_APPROVAL = replace(OPERATION_PAUSED, reason="OperationAwaitsApproval", predicate="awaits approval")
-ETCD_NEARLY_FULL = Alert("EtcdNearlyFull", "is near its quota", "Check its size", aspect="space")
+# What has been deleted takes space until the API server compacts the history, up to ten minutes later.
+ETCD_NEARLY_FULL = Alert("EtcdNearlyFull", "is near its quota", "Check its size", aspect="space", delay=660)
 TUNNEL_DOWN = Alert("TunnelDown", "has a tunnel down", "See its tunnels", aspect="links")
 MEMBER_SILENT = Alert("MemberSilent", "is silent", "Check its member", aspect="links")
 MESH_DEGRADED = Alert("MeshDegraded", "is degraded", "Review it", aspect="links", delay=RETRY_DELAY)
