@@ -1,6 +1,7 @@
 """Starts and stops the ClusterWatchers for this replica's share of the clusters."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -12,12 +13,16 @@ from django.db.models import BooleanField, ExpressionWrapper
 from clusters.kube.connection import Connection
 from clusters.models import Cluster
 from console.core.ops.replicas.presence import owner_of
+from console.core.outcomes import throttled
 
 from . import mirrors
 from .cluster_watcher import ClusterWatcher, FleetState, OptionalWatcher, in_database
 
 #: Starting more at once would make their first calls time out.
 MAX_STARTED_AT_ONCE = 50
+#: A large fleet's list of clusters is read less often, unless the replicas change.
+CLUSTERS_READ_PER_SECOND = 250
+MAX_SYNC_SECONDS = 5
 
 
 class Assignment(NamedTuple):
@@ -34,6 +39,11 @@ class Fleet:
         self.name = name
         self.state = FleetState()
         self.tasks: dict[Assignment, asyncio.Task[NoReturn]] = {}
+        self.replicas: Sequence[str] = ()
+        self.settled_until = 0.0
+
+    def is_due(self, replicas: Sequence[str]) -> bool:
+        return replicas != self.replicas or time.monotonic() >= self.settled_until
 
     async def sync(self, replicas: Sequence[str]) -> None:
         """Stops the watchers that are no longer this replica's, and starts some of those that are missing."""
@@ -46,6 +56,8 @@ class Fleet:
         if missing:
             await self._start(missing[:MAX_STARTED_AT_ONCE])
         self.state.clusters = sum(not assignment.optional_mirror for assignment in self.tasks)
+        pause = 0 if missing else throttled(self.state.clusters, CLUSTERS_READ_PER_SECOND, at_most=MAX_SYNC_SECONDS)
+        self.replicas, self.settled_until = replicas, time.monotonic() + pause
 
     async def _start(self, assignments: Sequence[Assignment]) -> None:
         connections = await in_database(partial(_connections, {uid for uid, _, _ in assignments}))
@@ -58,7 +70,7 @@ class Fleet:
                 self.tasks[assignment] = asyncio.create_task(ClusterWatcher(uid, connection, self.state).run())
 
     def stop(self) -> None:
-        self.state = FleetState()
+        self.state, self.replicas = FleetState(), ()
         while self.tasks:
             self.tasks.popitem()[1].cancel()
 

@@ -66,7 +66,8 @@ class Watcher:
             self.periodic_tasks = [
                 asyncio.create_task(task.repeat()) for task in (*BUILT_IN_TASKS, *periodic.registered)
             ]
-        if len(replicas) == 1 or time.monotonic() - self.joined_at > HANDOVER_SECONDS:
+        is_handed_over = len(replicas) == 1 or time.monotonic() - self.joined_at > HANDOVER_SECONDS
+        if is_handed_over and self.fleet.is_due(list(replicas)):
             await self.fleet.sync(list(replicas))
         await asyncio.to_thread(health.record_heartbeat, "watcher")
 

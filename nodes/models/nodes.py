@@ -31,6 +31,8 @@ HAS_DESCRIPTION = ~models.Q(description="", display_name="")
 
 class Node(NodeScheduling, NodeRuntime, WithMachine):
     plural = "nodes"
+    # Nothing can drift on an imported node that Moorage never changed.
+    resynced = ~models.Q(imported=True, pool=None, owned_keys={}, removed_keys={})
     fixed_fields = (*ROLE_FIELDS, "template", "requested_hostname")
     spec_fields = (
         "display_name",

@@ -323,6 +323,8 @@ class Reconciled(Resource):
     edits_retry_children: ClassVar[bool] = True
     #: The lookup prefix, such as "cluster__", of the cluster that the reconciler calls. The fair queue groups by it.
     path_to_cluster: ClassVar[str | None] = None
+    #: The rows that the periodic resync wakes.
+    resynced: ClassVar[models.Q] = models.Q()
 
     due_at = models.DateTimeField(null=True, editable=False, db_index=True)
     sent_at = models.DateTimeField(null=True, editable=False)

@@ -95,7 +95,7 @@ def resync(part: int) -> None:
     keys = uuid.UUID(int=first), uuid.UUID(int=after - 1)
     for model in _models():
         with transaction.atomic():
-            idle = model.objects.filter(UNLEASED, pk__range=keys, due_at=None, halted=False)
+            idle = model.objects.filter(UNLEASED, model.resynced, pk__range=keys, due_at=None, halted=False)
             uids = list(idle.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True))
             model.objects.filter(pk__in=uids).update(due_at=Now(), sent_at=None)
 

@@ -11,3 +11,14 @@ def test_the_first_resync_of_an_imported_node_writes_nothing(world):
     loop.reconcile(Node, node.pk)
     resynced = Node.objects.get()
     assert (resynced.revision, resynced.due_at) == (node.revision, None)
+
+
+def test_only_the_imported_nodes_that_moorage_has_changed_are_resynced(world):
+    cluster = ImportedCluster(world)
+    for name in "ab":
+        cluster.report(name)
+    Node.objects.update(due_at=None)
+    Node.objects.filter(name="b").update(owned_keys={"labels": ["team"]})
+    for part in range(queue.RESYNC_PARTS):
+        queue.resync(part)
+    assert [node.name for node in Node.objects.exclude(due_at=None)] == ["b"]

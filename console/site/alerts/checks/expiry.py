@@ -70,12 +70,12 @@ def check_kubeconfigs(scan: Scan) -> Iterator[Finding]:
     digests = set(imported.values_list("connection_digest", flat=True))
     for digest in _expiry_by_digest.keys() - digests:
         del _expiry_by_digest[digest]
-    uncached = imported.filter(connection_digest__in=digests - _expiry_by_digest.keys())
-    for cluster in uncached.only("stored_connection", "connection_digest"):
-        connection = cluster.connection
-        _expiry_by_digest[cluster.connection_digest] = connection.expires_at if connection else None
+    if uncached := digests - _expiry_by_digest.keys():
+        for cluster in imported.filter(connection_digest__in=uncached).only("stored_connection", "connection_digest"):
+            connection = cluster.connection
+            _expiry_by_digest[cluster.connection_digest] = connection.expires_at if connection else None
     soon = timezone.now() + KUBECONFIG_NOTICE
     expiring = {digest: expiry for digest, expiry in _expiry_by_digest.items() if expiry and expiry < soon}
-    for cluster in defer_slow(imported.filter(connection_digest__in=expiring)):
+    for cluster in defer_slow(imported.filter(connection_digest__in=expiring)) if expiring else ():
         cause = f"Its credential expires on {expiring[cluster.connection_digest]:%Y-%m-%d at %H:%M} UTC."
         yield Finding(KUBECONFIG_EXPIRING, cluster, cause, is_muted=cluster.pk in scan.unavailable_clusters)
