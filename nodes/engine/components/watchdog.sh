@@ -34,16 +34,22 @@ survey() {
     } | part "the routes to linked clusters"
 } 2>/dev/null
 
+# The console restarts the units itself after it has written their files.
+is_being_changed() {
+    [ -n "$(find /etc/moorage/network.* /etc/moorage/links -newermt '15 seconds ago' ! -newermt now 2>/dev/null)" ]
+}
+
 # The network is known to be right once its own units have run and changed nothing.
 known=
 keep_network() {
     before=$(survey)
-    [ "$before" != "$known" ] || return
+    [ "$before" != "$known" ] && ! is_being_changed || return
     [ "$(systemctl is-active moorage-network)" != activating ] || return
     systemctl restart moorage-network || return
     [ ! -e /etc/moorage/links/routes.env ] || systemctl try-restart moorage-routes
     after=$(survey)
     [ "$after" != "$before" ] || known=$after
+    ! is_being_changed || return
     echo "$after" | grep -vxF "$before" | while read -r _ name; do note "$name"; done
 }
 

@@ -157,7 +157,8 @@ def test_tunnels_recover_without_the_console(mesh):
     peer.run(f"{UNPAUSE}; systemctl start moorage-ipsec")
     eventually(lambda: mesh.inner.reaches(mesh.all) and mesh.inner.reaches(mesh.far), 120)
     gateway.run("nft flush ruleset; ip route flush table 8472; ip rule delete table 8472")
-    assert not mesh.inner.reaches(mesh.all)
+    listing = "ip rule; ip route show table 8472; nft list tables"
+    eventually(lambda: all(word in gateway.run(listing) for word in ("lookup 8472", "ipsec0", "moorage-edge")), 60)
     eventually(lambda: mesh.inner.reaches(mesh.all) and mesh.inner.reaches(mesh.far), 60)
     mesh.console.start()
 

@@ -30,7 +30,7 @@ ALLOWED = {
     "console/core/auth/sso/client.py": "allauth needs a `requests` session. Its only adapter calls the transport.",
     "clusters/kube/client.py": "It subclasses lightkube's client, and gives it the transport.",
     "console/embedded/supervisor.py": "It polls the console's own port, and may start no thread to resolve a name.",
-    "nodes/engine/snapshots/files.py": "The S3 SDK. Only the operator's settings name its endpoint.",
+    "console/core/storage.py": "The S3 SDK. Only the operator's settings name its endpoint.",
     # Only a superuser can set a cloud's endpoint, and nodes.drivers.cloud.api checks it before the SDK is opened.
     "nodes/drivers/amazonec2/api.py": "A cloud's SDK.",
     "nodes/drivers/hetzner/api.py": "A cloud's SDK.",

@@ -103,7 +103,7 @@ def test_a_store_that_refuses_amazons_checksums_keeps_a_snapshot(cluster, settin
 @pytest.mark.slow
 def test_amazon_s3_keeps_its_checksums(settings):
     settings.MOORAGE = replace(settings.MOORAGE, backups=Bucket("kept", "", "", "us-east-1", "id", "key"))
-    config = files._bucket("s3://kept").client_config
+    config = storage._bucket("s3://kept").client_config
     assert {config.request_checksum_calculation, config.response_checksum_validation} == {"when_supported"}
 
 
