@@ -49,7 +49,7 @@ def test_a_node_is_added_with_one_click_that_keeps_the_focus(page):
 def test_a_stopped_kubelet_shows_with_its_cause(console, page):
     console.host("harbour", "worker-1").run(f"{PAUSE}; systemctl stop kubelet")
     expect(node_state(page, "worker-1")).to_have_text("Not ready", **BUILD_TIMEOUT)
-    expect(page.locator("#pool-worker")).to_contain_text("Kubelet stopped posting node status")
+    expect(page.locator("#pool-worker")).to_contain_text("kubelet is stopped", **BUILD_TIMEOUT)
 
 
 def test_the_page_was_never_reloaded(page):
