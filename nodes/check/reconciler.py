@@ -106,7 +106,7 @@ def _wait_for_turn(check: ClusterCheck, cluster: Cluster) -> None:
         raise Wait("Waiting", "Waiting for the cluster's plan to be carried out.", 5)
     if operation := Operation.holding_turn(cluster):
         raise Wait("Waiting", f"Waiting for the operation {operation}.", 5)
-    if check.follows in ("patch", "rotation") and timezone.now() - check.created_at < RECONNECTING_TIME:
+    if check.follows not in ("", "build") and timezone.now() - check.created_at < RECONNECTING_TIME:
         raise Wait("Waiting", "Giving the cluster's pods a minute to reconnect to its API.", 5)
     if check.follows and timezone.now() - check.created_at < SETTLING_TIME and _is_starting(cluster):
         raise Wait("Waiting", "Waiting for the cluster's nodes and add-ons to start.", 2)

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -21,8 +22,14 @@ def fill(kubectl, prefix):
 
 
 def test_an_etcd_that_its_objects_fill_stays_raised(console, kubectl):
-    fill(kubectl, "live")
-    assert console.until_condition(ETCD, "HasSpace", "False")["reason"] == "NearlyFull"
+    rounds = itertools.count()
+
+    def is_nearly_full():
+        """If history took much of the quota, Moorage frees it, and there is room again."""
+        fill(kubectl, f"live{next(rounds)}")
+        return any(entry["reason"] == "NearlyFull" for entry in console.get(ETCD)["status"]["conditions"])
+
+    eventually(is_nearly_full, 240)
     assert "NOSPACE" in console.until_condition(CLUSTER, "EtcdWritable", "False")["message"]
 
 
