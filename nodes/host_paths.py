@@ -10,6 +10,8 @@ PKI = f"{CONFIG}/pki"
 SERVICE_FILES = f"{CONFIG}/files"
 #: Links to the release's containerd, ctr and runc. It comes first in the PATH of containerd and of every script.
 BIN = "/opt/moorage/bin"
+#: Holds what a host had before a takeover, and the script that gives it back.
+TAKEOVER = "/var/lib/moorage-takeover"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

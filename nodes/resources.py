@@ -44,7 +44,7 @@ from .models import (
     Snapshot,
 )
 from .models.scheduling import CORDON, STOP_DRAIN, UNCORDON
-from .pages import clusters, health, nodes, pools, releases, scheduling, templates
+from .pages import clusters, health, nodes, pools, releases, scheduling, takeover, templates
 from .pools.actions import withdraw
 from .scheduling import commands
 from .templates.checks import check_again
@@ -67,6 +67,7 @@ add_panel(CLUSTERS.model, Panel("nodes/cluster/check.html", releases.last_check,
 add_panel(CLUSTERS.model, Panel("nodes/cluster/release.html", releases.release_of_cluster, place="side", order=6))
 add_panel(CLUSTERS.model, Panel("nodes/cluster/nodes.html", pools.nodes_by_pool, order=20))
 add_panel(CLUSTERS.model, Panel("nodes/cluster/attention.html", health.attention, place="top", order=-1))
+add_panel(CLUSTERS.model, Panel("nodes/takeover/notice.html", takeover.notice, place="top", order=-2))
 CLUSTERS.list_pages["adopt"] = clusters.Adopt
 CLUSTERS.pages.update(
     approve=clusters.Approve,
@@ -79,9 +80,12 @@ CLUSTERS.pages.update(
     rotatecertificates=button(renewal.request_refresh, rotate=True),
     release=clusters.Release,
     reclaim=clusters.Reclaim,
+    inspect=takeover.StartTakeover,
+    takeoveraction=takeover.TakeoverAction,
 )
 amend(CLUSTERS.model, api=ClusterViewSet, form=cluster_form_for, actions="nodes/cluster/actions.html")
 add_tab(CLUSTERS.model, "certificates", "Certificates", clusters.CertificatesTab)
+add_tab(CLUSTERS.model, "takeover", "Takeover", takeover.TakeoverPage)
 
 register(
     Kind(

@@ -9,6 +9,7 @@ from django.dispatch import receiver
 from clusters import post_restore
 from clusters.edge.mesh import links
 from clusters.models import Cluster, providers
+from clusters.providers import imported
 from clusters.values.built import PIVOTED
 from clusters.watch import identity, mirrors
 from console.core.models import DEFAULT_TENANT, Tenant
@@ -61,6 +62,8 @@ from .scheduling.metadata import wake_nodes_if_changed
 from .status.endpoints import HostPortMirror
 from .status.mirror import NodeMirror, recount_ready_nodes
 from .status.serving import ServingMirror
+from .takeover import reconciler as takeover
+from .takeover.conversion import kube_proxy
 from .templates.checks import reconcile_credential, reconcile_template
 from .templates.driver_install import REMOVE_FILES, reconcile_driver
 
@@ -73,6 +76,7 @@ def connect() -> None:
     for driver in (LocalDriver(), SshDriver(), Ec2Driver(), HetznerDriver()):
         registry.register(driver)
     providers.register(Engine())
+    imported.reconcilers.append(takeover.reconcile)
 
     loop.register(NodeDriver, reconcile_driver)
     loop.register(CloudCredential, reconcile_credential)
@@ -103,7 +107,7 @@ def connect() -> None:
     mirrors.optional.extend([DnsObjectsMirror, claims.ClaimMirror])
     links.installers.append(reconcile_tunnels)
     post_restore.hooks.extend([addon_reconciler.reinstall_after_restore, metadata.remove_restored_metadata])
-    post_restore.hooks.append(rotation.refresh_restored_objects)
+    post_restore.hooks.extend([rotation.refresh_restored_objects, kube_proxy.delete_after_restore])
 
 
 @receiver(bootstrap.starting)

@@ -74,7 +74,7 @@ def issue_kubeconfig(user: User, cluster: Cluster, days: int = DEFAULT_DAYS) -> 
 
     async def issue() -> tuple[dict[str, str], datetime]:
         async with Api(connection) as api:
-            return await cluster.provider.issue_credential(api, cluster, holder, lifetime.duration)
+            return await cluster.credential_provider.issue_credential(api, cluster, holder, lifetime.duration)
 
     try:
         credential, issued_end = async_to_sync(issue)()
@@ -127,11 +127,11 @@ def reconcile(grant: AccessGrant, run: Run) -> None:
         return
 
     async def bind(api: Api) -> None:
-        subjects = [await cluster.provider.add_subject(api, holder) for holder in holders]
+        subjects = [await cluster.credential_provider.add_subject(api, holder) for holder in holders]
         metadata = ObjectMeta(name=grant.binding_name, annotations={"moorage.io/user": grant.name})
         await ownership.apply(api, ClusterRoleBinding(metadata=metadata, roleRef=CLUSTER_ADMIN, subjects=subjects))
         for holder in former:
-            await cluster.provider.remove_subject(api, holder)
+            await cluster.credential_provider.remove_subject(api, holder)
 
     try:
         call_api(run, connection, bind)
@@ -163,7 +163,7 @@ def _removal_arguments(grant: AccessGrant) -> dict[str, Any]:
 async def _remove_binding(api: Api, cluster: Cluster, name: str, user_name: str, keys: list[str]) -> None:
     await ownership.delete(api, ClusterRoleBinding, name)
     for key in keys:
-        await cluster.provider.remove_subject(api, Holder(user_name, uuid.UUID(key)))
+        await cluster.credential_provider.remove_subject(api, Holder(user_name, uuid.UUID(key)))
 
 
 def revoke_all(cluster: Cluster, run: Run) -> None:

@@ -46,6 +46,8 @@ class Connection(BaseModel, frozen=True):
     epoch: int = 0
     #: The load balancers' address. The console does not use it, and so does not depend on them.
     virtual_address: str = ""
+    #: The URL of a balancer that is not Moorage's. The console does not use this either.
+    public_url: str = ""
 
     @property
     def expires_at(self) -> datetime | None:
@@ -69,15 +71,16 @@ class Connection(BaseModel, frozen=True):
 
     def for_kubeconfig(self) -> Self:
         """Returns the connection for a user's kubeconfig: the load balancer, with the API servers as fallbacks."""
-        if not self.virtual_address:
-            return self
         url = urlsplit(self.server)
-        server = f"https://{self.virtual_address}:{url.port}"
-        return self.model_copy(update={"server": server, "other_hosts": self.hosts})
+        server = f"https://{self.virtual_address}:{url.port}" if self.virtual_address else self.public_url
+        if not server:
+            return self
+        others = self.hosts if urlsplit(server).port == url.port else ()
+        return self.model_copy(update={"server": server, "other_hosts": others})
 
     def columns(self) -> dict[str, Any]:
         """Returns the Cluster columns that store this connection."""
-        used_by_console = self.model_dump_json(exclude={"virtual_address"})
+        used_by_console = self.model_dump_json(exclude={"virtual_address", "public_url"})
         return {
             "stored_connection": self.model_dump_json(),
             "connection_digest": hashlib.sha256(used_by_console.encode()).hexdigest(),

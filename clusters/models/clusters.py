@@ -10,9 +10,9 @@ from clusters.kube.connection import Connection
 from clusters.values.built import Built
 from clusters.values.hosted import Hosted
 from clusters.values.rke import RKEConfig
-from console.core.models import Change, Reconciled, TenantResource
+from console.core.models import Change, Reconciled, TenantResource, User
 from console.core.values.conditions import BLOCKED, Condition, merge
-from console.core.values.problems import no_such
+from console.core.values.problems import Conflict, no_such
 from console.core.values.secrets import SecretField, unpack
 
 if TYPE_CHECKING:
@@ -126,6 +126,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             with change.collecting():
                 self.provider.admit(self, change)
 
+    def admit_deletion(self, actor: User | None) -> None:
+        if self.is_being_taken_over:
+            raise Conflict("It is being taken over. Finish the takeover, or roll it back.")
+
     def compute_phase(self) -> str:
         provisioned, ready = self.condition("Provisioned"), self.condition("Ready")
         if self.custody or self.restore:
@@ -162,6 +166,13 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         return providers.named(self.provider_name)
 
     @property
+    def credential_provider(self) -> "Provider":
+        """A takeover does not change it, so the kubeconfigs that were issued before keep working."""
+        from . import providers
+
+        return providers.named(self.IMPORTED if self.stored_inheritance else self.provider_name)
+
+    @property
     def provider_facts(self) -> list[tuple[str, str]]:
         return self.provider.facts(self)
 
@@ -190,10 +201,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
     @property
     def hidden_tabs(self) -> tuple[str, ...]:
         if self.uses_engine:
-            return ()
+            return ("takeover",)
         if self.provider_name == self.IMPORTED:
             return ENGINE_TABS
-        return (*ENGINE_TABS, "nodepools")  # a remote cluster's pools are in its settings
+        return (*ENGINE_TABS, "takeover", "nodepools")  # a remote cluster's pools are in its settings
 
     @property
     def connection(self) -> Connection | None:

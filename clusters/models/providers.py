@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 class Provider(ABC):
     """A source of clusters: the engine, an import, GKE, AKS or Cluster API.
 
-    A Cluster's `provider_name` selects its provider, and never changes. The provider validates the cluster's spec,
-    creates and updates the cluster, and issues credentials for it. The rest works alike for every cluster, through the
-    connection that the provider stores on the row with `Connection.columns()`.
+    A Cluster's `provider_name` selects its provider. Only a takeover changes it. The provider validates the cluster's
+    spec, creates and updates the cluster, and issues credentials for it. The rest works alike for every cluster,
+    through the connection that the provider stores on the row with `Connection.columns()`.
 
     One instance serves all clusters and threads, so it must keep no state of its own. To add a provider, subclass this
     or `clusters.providers.external.ExternalProvider`, add its spec key to `Cluster.PROVIDERS` and to

@@ -51,7 +51,10 @@ def new_authority(common_name: str) -> KeyPair:
 
 
 def issue(authority: KeyPair, request: Request) -> KeyPair:
-    signer, key = load_signer(authority.key), ec.generate_private_key(ec.SECP256R1())
+    signer = load_signer(authority.key)
+    # The peers of an RSA authority may offer only RSA's cipher suites, as RKE's etcd does.
+    is_rsa = isinstance(signer, rsa.RSAPrivateKey)
+    key: Signer = rsa.generate_private_key(65537, 2048) if is_rsa else ec.generate_private_key(ec.SECP256R1())
     issuer = x509.load_pem_x509_certificate(authority.certificate.encode())
     uses = [ExtendedKeyUsageOID.SERVER_AUTH] if request.names else []
     if request.client:
@@ -112,7 +115,7 @@ def builder_for(
         key_cert_sign=is_authority,
         crl_sign=is_authority,
         content_commitment=False,
-        key_encipherment=False,
+        key_encipherment=isinstance(key, rsa.RSAPublicKey) and not is_authority,
         data_encipherment=False,
         key_agreement=False,
         encipher_only=False,

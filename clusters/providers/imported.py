@@ -11,6 +11,8 @@ from clusters.models import Cluster
 from clusters.watch import identity
 from console.core.models import Change
 from console.core.net import addresses
+from console.core.reconcile.loop import Reconciler
+from console.core.reconcile.run import Run
 from console.core.resource import status
 from console.core.values.conditions import Condition
 from console.core.values.problems import REQUIRED
@@ -22,11 +24,17 @@ GRANTS_WOULD_STAY = (
     "or the kubeconfigs that were downloaded for the old one could never be revoked."
 )
 
+#: An app appends what an imported cluster's reconcile should do. See `Provider.reconcile`.
+reconcilers: list[Reconciler] = []
+
 
 class Imported(ExternalProvider):
     name = Cluster.IMPORTED
     title = "Imported"
     owns_cluster = False
+
+    def reconcile(self, cluster: Cluster, run: Run) -> float | None:
+        return min((delay for each in reconcilers if (delay := each(cluster, run)) is not None), default=None)
 
     def admit(self, cluster: Cluster, change: Change) -> None:
         old: Cluster | None = change.old

@@ -6,6 +6,8 @@ from django.db import models
 
 from console.core.values.secrets import SecretField
 
+from .inherited import Inherited
+
 #: The values of `management_strategy`.
 DISTINCT, PIVOTED = STRATEGIES = ("Distinct", "Pivoted")
 #: The values of `custody`.
@@ -67,8 +69,16 @@ class Built(models.Model):
     #: The digest of the state that was last copied into the cluster.
     copied_digest = models.CharField(max_length=64, default="", editable=False)
 
+    #: Set from the approval of a takeover until it is finished or rolled back.
+    is_being_taken_over = models.BooleanField(default=False, editable=False)
+    stored_inheritance = models.JSONField(default=dict, editable=False)
+
     class Meta:
         abstract = True
+
+    @property
+    def inherited(self) -> Inherited:
+        return Inherited.model_validate(self.stored_inheritance)
 
     def fields_reset_by_retry(self) -> dict[str, Any]:
         return self.fields_to_reapply_defaults()

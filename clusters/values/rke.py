@@ -9,6 +9,7 @@ from console.core.values.nested import Settings
 
 from . import rke_types
 from .kubelet import KubeletSettings
+from .kubelet_extra import ExtraConfig
 from .rke_types import MAX_ENTRIES, WITHOUT_BLANKS, Range
 from .window import MaintenanceWindow, without_empty
 
@@ -80,6 +81,7 @@ class KubeletService(Service):
     infra_container_image: rke_types.Image | None = None
     cluster_dns_server: rke_types.Address | None = Field(None, alias="clusterDNSServer")
     config: KubeletSettings | None = None
+    extra_config: ExtraConfig = None
 
 
 class Services(Settings):

@@ -26,6 +26,7 @@ from .checks import ClusterCheckSerializer
 from .health import SUPPORT_BUNDLE
 from .plans import ApproveInput, PlanInput, RolloutStatus, WholePlan
 from .releases import DefaultPart
+from .takeover import WithTakeover
 
 NO_STORE = {"Cache-Control": "no-store"}
 
@@ -90,7 +91,7 @@ class AdoptInput(StrictSerializer):
 ACCEPTED = {202: ClusterSerializer}
 
 
-class ClusterViewSet(api.ClusterViewSet):
+class ClusterViewSet(WithTakeover):
     serializer_class = ClusterSerializer
 
     @extend_schema(request=PlanInput, responses=WholePlan)

@@ -46,6 +46,7 @@ def admit(cluster: Cluster, change: Change) -> None:
     release_rules.admit(cluster, config, change)
     service_files.admit(cluster, config, change)
     _admit_dns(config, wanted, change)
+    _admit_inherited(cluster, config, change)
     _admit_services(cluster, config, change)
     _admit_registries(cluster, config, change)
     if strategy := config.upgrade_strategy:
@@ -90,6 +91,13 @@ def _admit_dns(config: RKEConfig, wanted: Addressing, change: Change) -> None:
     for key, lists in (("upstreams", [dns.upstreams or []]), ("stubZones", (dns.stub_zones or {}).values())):
         if any(server.partition(":")[0] == str(wanted.dns) for servers in lists for server in servers):
             change.refuse(f"rke_config.dns.{key}", f"{wanted.dns} is cluster DNS itself, so queries would loop.")
+
+
+def _admit_inherited(cluster: Cluster, config: RKEConfig, change: Change) -> None:
+    if cluster.inherited.keeps_dns and config.dns and config.dns.stored():
+        change.refuse("rke_config.dns", "The cluster kept its own DNS when it was taken over. Change that instead.")
+    if cluster.inherited.lacks_kube_proxy and config.services.kubeproxy.stored():
+        change.refuse(f"{SERVICES}.kubeproxy", "The cluster runs no kube-proxy.")
 
 
 def _admit_runtime(old: Cluster, config: RKEConfig, change: Change) -> None:

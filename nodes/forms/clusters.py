@@ -1,5 +1,6 @@
 """The settings, release and adoption forms of a cluster that the engine builds."""
 
+import json
 from typing import Any
 
 from django import forms
@@ -59,7 +60,8 @@ class SettingsForm(engine.EngineClusterForm):
             self.fields["kubernetes_version"].help_text = "Nothing restarts until you have approved the plan."
         self._add_upgrades_and_backups()
         self._add_window()
-        self._add_dns()
+        if not self.instance.inherited.keeps_dns:
+            self._add_dns()
         self._add_services()
         self._add_registries()
         self._add_management()
@@ -102,6 +104,8 @@ class SettingsForm(engine.EngineClusterForm):
             stored = ", ".join(stored)
         if path.endswith("stubZones") and stored:
             stored = {zone: " ".join(servers) for zone, servers in stored.items()}
+        if path.endswith("extraConfig") and stored:
+            stored = {key: value if isinstance(value, str) else json.dumps(value) for key, value in stored.items()}
         self._add_input(section, name, path, field, stored)
 
     def _add_upgrades_and_backups(self) -> None:
@@ -151,6 +155,10 @@ class SettingsForm(engine.EngineClusterForm):
                 self._add(unit, f"{SERVICES}.{key}.files", FilesField(f"{SERVICE_FILES}/{unit}"))
         for key, field in kubelet.inputs():
             self._add(kubelet.SECTION, f"{SERVICES}.kubelet.config.{key}", field)
+        other = PairsField(
+            label="Other settings", help_text="Keys of a KubeletConfiguration. Give a list or a map as JSON."
+        )
+        self._add(kubelet.SECTION, f"{SERVICES}.kubelet.extraConfig", other)
         names = LinesField(label="Extra certificate names", help_text="One DNS name or address to a line.")
         self._add(UNITS["kubeAPI"], f"{SERVICES}.kubeAPI.sans", names)
         audit, title = self.instance.rke.audit, "Audit log"

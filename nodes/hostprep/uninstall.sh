@@ -75,7 +75,7 @@ if ours kubelet; then
 
     ip link delete cni0 2>/dev/null || true
     for table in "ip kube-proxy" "ip6 kube-proxy" "ip cni_hostport"; do nft delete table $table 2>/dev/null || true; done
-    chains='KUBE-FIREWALL|KUBE-KUBELET-CANARY|KUBE-IPTABLES-HINT|CNI-HOSTPORT-|CNI-DN-'
+    chains='KUBE-|CNI-HOSTPORT-|CNI-DN-'
     for tool in iptables ip6tables; do
         rules=$($tool-save 2>/dev/null) || continue
         if echo "$rules" | grep -qE "$chains"; then echo "$rules" | grep -vE "$chains" | $tool-restore; fi
@@ -104,6 +104,13 @@ if ours containerd; then
     for data in /var/lib/containerd /run/containerd; do empty $data; done
     rm -rf $folder/containerd.service.d/moorage.conf
     units="$units containerd"
+fi
+
+# What a takeover left has the cluster's keys too.
+if [ -d /var/lib/moorage-takeover ]; then
+    empty /etc/kubernetes
+    rm -f $folder/containerd.service.d/inherited.conf
+    rm -rf /var/lib/moorage-takeover
 fi
 
 for unit in $units; do rm "$folder/$unit.service"; done

@@ -9,6 +9,7 @@ from .operations import Operation
 from .pools import NodePool
 from .releases import KubernetesRelease, ReleaseSource
 from .snapshots import Snapshot
+from .takeovers import Takeover
 from .templates import NodeTemplate
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "Operation",
     "ReleaseSource",
     "Snapshot",
+    "Takeover",
 ]

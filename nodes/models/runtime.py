@@ -107,7 +107,9 @@ class NodeRuntime(models.Model):
     def runtime(self: Any) -> settings.Runtime:
         snapshot, secret = self.template_snapshot or {}, unpack(self.snapshot_secrets).get(passwords.KEY, {})
         unmasked = {**snapshot, passwords.KEY: {**snapshot.get(passwords.KEY, {}), **secret}}
-        return settings.Runtime.of(unmasked, self.custom_config or {})
+        runtime = settings.Runtime.of(unmasked, self.custom_config or {})
+        inherited = (self.facts or {}).get("runtime")
+        return settings.InheritedRuntime.model_validate(inherited).applied_to(runtime) if inherited else runtime
 
     @property
     def docker_info(self) -> dict[str, Any] | None:

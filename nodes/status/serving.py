@@ -14,7 +14,7 @@ from console.core.resource import status
 from console.core.resource.queue import wake_all
 from console.core.values.conditions import Condition
 from nodes.engine.install.builtin_objects import DNS_LABELS, NAMESPACE
-from nodes.values.observations import ROLE_PREFIX
+from nodes.values.observations import ROLE_PREFIX, is_ready
 
 from .mirror import NodeMirror
 
@@ -66,13 +66,8 @@ def _condition_of(obj: Any, type: str) -> Any:
     return next((entry for entry in (obj.status and obj.status.conditions) or () if entry.type == type), None)
 
 
-def _is_ready(obj: Any) -> bool:
-    ready = _condition_of(obj, "Ready")
-    return bool(ready and ready.status == "True")
-
-
 def _worker_fault(node: Any) -> str:
-    if not _is_ready(node):
+    if not is_ready(node):
         return "not ready"
     return "cordoned" if node.spec and node.spec.unschedulable else ""
 
@@ -80,7 +75,7 @@ def _worker_fault(node: Any) -> str:
 def pod_fault(pod: Any) -> str:
     if pod.metadata.deletionTimestamp:
         return "It is stopping."
-    if _is_ready(pod):
+    if is_ready(pod):
         return ""
     scheduled = _condition_of(pod, "PodScheduled")
     if scheduled and scheduled.status == "False":
@@ -116,8 +111,8 @@ def _write(cluster_uid: uuid.UUID, dns: Condition, workers: Condition) -> None:
             if cluster.uses_engine:
                 if cluster.condition(DNS_READY).status and not dns.status:
                     wake_all(rows)  # a taint that was set by hand may be the cause
-                status.assign(cluster, dns, workers)
-            elif dns != NO_DNS_POD:
+                status.assign(cluster, workers)
+            if dns != NO_DNS_POD or (cluster.uses_engine and not cluster.inherited.keeps_dns):
                 status.assign(cluster, dns)
             else:  # other clusters may have another DNS, and their workers have no common label
                 cluster.conditions = [entry for entry in cluster.conditions if entry["type"] != DNS_READY]

@@ -48,6 +48,7 @@ def secrets_of(cluster: Cluster, nodes: Iterable[Node]) -> Iterator[str]:
     keys = ClusterKeys.of(cluster)
     pairs = [keys.console, *keys.authorities.values(), *(keys.rotation.authorities.values() if keys.rotation else ())]
     yield from (*(pair.key for pair in pairs), *keys.service_account_keys, *keys.encryption_keys.values())
+    yield from filter(_is_key, _texts(keys.inherited_encryption))
     yield cluster.recovery_passphrase
     running = configurations.in_use(cluster.setups, *configurations.PARTS)
     for logins in (cluster.registry_logins, *(config.logins for config in running)):
@@ -60,6 +61,10 @@ def secrets_of(cluster: Cluster, nodes: Iterable[Node]) -> Iterator[str]:
             yield from (variable.partition("=")[2] for variable in service.get("extraEnv") or ())
     for node in nodes:
         yield from (node.ssh_key, *_texts(unpack(node.host_secrets)), *_texts(unpack(node.snapshot_secrets)))
+
+
+def _is_key(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9+/]{22,}=*", text))
 
 
 def _is_opaque(word: str) -> bool:

@@ -85,6 +85,11 @@ class ObservedPod:
         )
 
 
+def is_ready(obj: Any) -> bool:
+    """Whether a pod or a node has the condition Ready."""
+    return any(each.type == "Ready" and each.status == "True" for each in (obj.status and obj.status.conditions) or ())
+
+
 def usage(pods: Collection[ObservedPod]) -> tuple[Amounts, Amounts]:
     """Return the total requests and limits of a node's pods."""
     requested = quantities.total(pod.requests for pod in pods) | {"pods": Decimal(len(pods))}

@@ -291,14 +291,18 @@ class LocalHost:
         [init] = psutil.Process(int(record["process"].partition(":")[0])).children()
         return init.pid
 
-    def attempt(self, script):
+    def attempt(self, script, stdin=None):
         enter = ["nsenter", "--all", f"--target={self.init_pid}", "env", "-i", f"PATH={privilege.PATH}"]
-        return subprocess.run(
-            [*privilege.as_root(), *enter, "sh", "-ec", script], capture_output=True, text=True, errors="replace"
-        )
+        command = [*privilege.as_root(), *enter, "sh", "-ec", script]
+        return subprocess.run(command, stdin=stdin, capture_output=True, text=True, errors="replace")
 
-    def run(self, script):
-        result = self.attempt(script)
+    def feed(self, script, path):
+        """Runs a script with a file of this machine as its input."""
+        with path.open("rb") as file:
+            return self.run(script, file)
+
+    def run(self, script, stdin=None):
+        result = self.attempt(script, stdin)
         assert result.returncode == 0, result.stderr
         return result.stdout
 

@@ -17,7 +17,7 @@ def for_host(layout: Layout, host: Host) -> dict[str, Component]:
 
 def of_addons(layout: Layout, host: Host) -> dict[str, Component]:
     """Return the units that every host runs for the part "addons"."""
-    components = [resolvers.resolvers()] if layout.is_hardened else []
+    components = [resolvers.resolvers()] if layout.is_hardened and not layout.inherited.keeps_dns else []
     if layout.enforces_policies:
         components.append(policy.controller(layout, host))
     return {component.unit: component for component in components}
@@ -29,5 +29,7 @@ def of_part(layout: Layout, host: Host, part: Part) -> dict[str, Component]:
         "control": [control_plane.api_server, control_plane.controller_manager, control_plane.scheduler],
         "node": [runtime.containerd, network.network, node.kubelet, node.kube_proxy],
     }
+    if layout.inherited.lacks_kube_proxy:
+        factories["node"].remove(node.kube_proxy)
     components = [make(layout, host) for make in factories[part] if host.runs(part)]
     return {component.unit: component for component in components}

@@ -38,5 +38,10 @@ def flags(settings: AuditLog) -> dict[str, object]:
 
 
 def files(settings: AuditLog) -> dict[str, str]:
-    default = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": RULES}
-    return {POLICY: settings.policy or as_json(default)} if settings.enabled else {}
+    return {POLICY: settings.policy or default_policy()} if settings.enabled else {}
+
+
+def default_policy() -> str:
+    return as_json(
+        {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": RULES}
+    )

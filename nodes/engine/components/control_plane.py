@@ -9,8 +9,8 @@ from nodes.engine.topology.layout import API_NAME, API_PORT, Host, Layout
 from nodes.host_paths import CONFIG, PKI, SERVICE_FILES, authority_path
 from nodes.values.releases.versions import version_tuple
 
-from . import audit, user_flags
-from .base import CIPHERS, Component, as_json, authority_file, kubeconfig_file, kubeconfig_path, service
+from . import audit, encryption, user_flags
+from .base import CIPHERS, Component, authority_file, kubeconfig_file, kubeconfig_path, service
 from .etcd import client_url
 
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
@@ -81,7 +81,7 @@ def api_server(layout: Layout, host: Host) -> Component:
         **{path: text for name in layout.keys.authorities for path, text in authority_file(layout, name).items()},
         SERVICE_ACCOUNT_KEY: layout.keys.service_account_key,
         **accepted,
-        ENCRYPTION: _encryption(layout),
+        ENCRYPTION: encryption.configuration(layout.keys),
         **(audit.files(layout.config.audit) if layout.config_revision >= 1 else {}),
         **_user_files(layout, unit),
     }
@@ -196,10 +196,3 @@ def _user_files(layout: Layout, unit: str) -> dict[str, str]:
 def _remove_other_files(layout: Layout, unit: str) -> str:
     kept = "".join(f" ! -path {path}" for path in _user_files(layout, unit))
     return f"[ ! -d {SERVICE_FILES}/{unit} ] || find {SERVICE_FILES}/{unit} -type f{kept} -delete\n"
-
-
-def _encryption(layout: Layout) -> str:
-    keys = [{"name": name, "secret": secret} for name, secret in layout.keys.encryption_keys.items()]
-    providers = [{"secretbox": {"keys": keys}}, {"identity": {}}]
-    header = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration"}
-    return as_json({**header, "resources": [{"resources": ["secrets"], "providers": providers}]})

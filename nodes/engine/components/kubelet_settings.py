@@ -1,5 +1,6 @@
 """The kubelet's hardened defaults, and the settings of its cluster and its pool on top of them."""
 
+from functools import reduce
 from typing import Any
 
 from console.core.values.nested import merge_patch
@@ -34,9 +35,10 @@ def completed(config: dict[str, Any], layout: Layout, host: Host) -> dict[str, A
 
 
 def chosen(layout: Layout, host: Host) -> dict[str, Any]:
-    """Return what the user has set. A pool's settings override its cluster's."""
-    of_cluster = layout.config.services.kubelet.config
-    return merge_patch(of_cluster.given() if of_cluster else {}, dict(layout.pools.get(host.pool, {})))
+    """Return what the user has set. A pool's settings override its cluster's, and those a host's from before."""
+    service = layout.config.services.kubelet
+    of_cluster = (service.extra_config or {}) | (service.config.given() if service.config else {})
+    return reduce(merge_patch, (of_cluster, dict(layout.pools.get(host.pool, {}))), host.facts.kubelet)
 
 
 def cpu_policy(layout: Layout, host: Host) -> str:

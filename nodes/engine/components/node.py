@@ -21,10 +21,11 @@ done
 """
 
 
-def role_labels(host: Host) -> dict[str, str]:
+def role_labels(layout: Layout, host: Host) -> dict[str, str]:
     roles = {"etcd": host.etcd, "control-plane": host.control_plane, "worker": host.worker}
     roles["load-balancer"] = host.load_balancer
-    return {f"{ROLE}/{role}": "true" for role, has_role in roles.items() if has_role}
+    labels = {f"{ROLE}/{role}": "true" for role, has_role in roles.items() if has_role}
+    return labels | (layout.inherited.control_plane_labels if host.control_plane else {})
 
 
 def network_annotations(layout: Layout, host: Host) -> dict[str, str]:
@@ -66,7 +67,7 @@ def kubelet(layout: Layout, host: Host) -> Component:
         "clusterDomain": layout.addressing.domain,
         "resolvConf": host.facts.resolv_conf,
         "containerRuntimeEndpoint": f"unix://{host.runtime.socket}",
-        "cgroupDriver": "systemd" if host.facts.cgroup_v2 else "cgroupfs",
+        "cgroupDriver": host.facts.cgroup_driver,
         "registerWithTaints": [*role_taints(host), *host.taints],
     }
     if host.facts.shares_kernel:

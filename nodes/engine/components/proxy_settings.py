@@ -132,6 +132,11 @@ REQUIRED_FLAG: dict[str, tuple[str, tuple[str, ...]]] = {
 }
 
 
+def programs(given: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the programs that kube-proxy's mode needs, beside nft."""
+    return {"iptables": ("iptables",), "ipvs": ("iptables", "ipset")}.get(given.get("proxy-mode", ""), ())
+
+
 def refusals(given: Mapping[str, str]) -> dict[str, str]:
     """Return, for each flag that would have no effect, the reason."""
     problems, in_effect = {}, {"proxy-mode": DEFAULT_MODE, **given}

@@ -117,7 +117,9 @@ def full_name(image: str) -> str:
 
 def _route(host: Host) -> registries.Route | None:
     """Return the route to Moorage's registry, unless the template configures registries through `engineOpt`."""
-    return None if any(map(is_about_registries, host.runtime.options)) else host.registry
+    options = host.runtime.options
+    is_configured = any(is_about_registries(key) and options[key] != REGISTRIES for key in options)
+    return None if is_configured else host.registry
 
 
 def _settings(layout: Layout, host: Host, pause: str) -> dict[str, Any]:
@@ -152,7 +154,7 @@ def _settings(layout: Layout, host: Host, pause: str) -> dict[str, Any]:
     for plugin in (CRI, CRI_RUNTIME):
         for handler in (get(document, (*plugin, "containerd", "runtimes")) or {}).values():
             if handler.get("runtime_type") == RUNC_TYPE:
-                put(handler, ("options", "SystemdCgroup"), host.facts.cgroup_v2)
+                put(handler, ("options", "SystemdCgroup"), host.facts.cgroup_driver == "systemd")
     return document
 
 

@@ -39,11 +39,12 @@ class Etcdctl:
             self._programs[name] = binary.target
         return self._programs[name]
 
-    async def command(self, *arguments: str, at: str = "127.0.0.1") -> str:
+    async def command(self, *arguments: str, at: str = "") -> str:
+        at = at or self.node.internal_address  # a member that is being taken over may not listen on loopback
         tls = (f"--cacert={authority_path('etcd')}", f"--cert={PKI}/etcd.crt", f"--key={PKI}/etcd.key")
         return shlex.join([await self.program(), f"--endpoints=https://{at}:{CLIENT_PORT}", *tls, *arguments])
 
-    async def run(self, *arguments: str, at: str = "127.0.0.1", seconds: float = 30) -> str:
+    async def run(self, *arguments: str, at: str = "", seconds: float = 30) -> str:
         deadline = time.monotonic() + RETRY_SECONDS
         command = await self.command(f"--command-timeout={seconds}s", *arguments, at=at)
         while True:

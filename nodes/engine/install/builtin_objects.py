@@ -57,6 +57,15 @@ def standby_hosts(layout: Layout) -> list[Host]:
 
 def manifests(layout: Layout) -> list[dict[str, Any]]:
     layout = layout.addons
+    dns = [] if layout.inherited.keeps_dns else _dns(layout)
+    return [*(_policy_access() if layout.enforces_policies else ()), kubelet_access(), *dns]
+
+
+def kubelet_access() -> dict[str, Any]:
+    return binding("moorage:kubelet-api", "system:kubelet-api-admin", {"kind": "User", "name": KUBELET_CLIENT})
+
+
+def _dns(layout: Layout) -> list[dict[str, Any]]:
     rules = [
         {"apiGroups": [""], "resources": ["endpoints", "services", "pods", "namespaces"], "verbs": ["list", "watch"]},
         {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]},
@@ -67,7 +76,6 @@ def manifests(layout: Layout) -> list[dict[str, Any]]:
     ]
     service = {"selector": DNS_LABELS, "clusterIP": str(layout.addressing.dns), "ports": ports}
     result = [
-        binding("moorage:kubelet-api", "system:kubelet-api-admin", {"kind": "User", "name": KUBELET_CLIENT}),
         {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": "moorage:coredns"}, "rules": rules},
         binding("moorage:coredns", "moorage:coredns", {"kind": "ServiceAccount", "name": DNS, "namespace": NAMESPACE}),
         _namespaced("v1", "ServiceAccount", DNS),
@@ -77,7 +85,7 @@ def manifests(layout: Layout) -> list[dict[str, Any]]:
     ]
     if hosts := standby_hosts(layout):
         result.append(_namespaced("apps/v1", "Deployment", STANDBY, spec=_standby(layout, hosts)))
-    return [*_policy_access(), *result] if layout.enforces_policies else result
+    return result
 
 
 def _policy_access() -> list[dict[str, Any]]:

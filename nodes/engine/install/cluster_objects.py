@@ -148,7 +148,7 @@ class DnsObjectsMirror(OptionalMirror):
 
     @classmethod
     def wanted_by(cls) -> Q:
-        return Q(provider_name=Cluster.ENGINE, custody="")
+        return Q(provider_name=Cluster.ENGINE, custody="") & ~Q(stored_inheritance__contains={"keeps_dns": True})
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         if deleted:

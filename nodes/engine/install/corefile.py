@@ -1,7 +1,8 @@
 """CoreDNS's Corefile, and the ConfigMap keys in which users extend it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from clusters.values.rke import Dns
 from clusters.values.rke_types import MAX_NAMESERVERS
@@ -59,6 +60,17 @@ def _forward(layout: Layout, dns: Dns) -> str:
 
 def _block(header: str, lines: list[str]) -> str:
     return f"{header} {{\n" + "".join(f"    {line}\n" for line in lines if line) + "}\n"
+
+
+def settings_in(corefile: str, resolvers: Collection[str]) -> dict[str, Any]:
+    """Read `rkeConfig.dns` back from what `text` wrote. `resolvers` are those of the hosts."""
+    zones = {}
+    for zone, block in re.findall(r"^(\S+):[0-9]+ \{\n(.*?)^\}", corefile, re.M | re.S):
+        zones[zone] = " ".join(re.findall(r"^ +forward \. (.+)$", block, re.M)).split()
+    upstreams = zones.pop(".", [])
+    hosts = {name: address for address, name in re.findall(r"^ {8}([0-9.]+) (\S+)$", corefile, re.M)}
+    settings = {"upstreams": [] if set(upstreams) <= set(resolvers) else upstreams, "stubZones": zones, "hosts": hosts}
+    return {key: value for key, value in settings.items() if value}
 
 
 def zones_on_new_port(keys: Mapping[str, str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from lightkube.core.generic_client import ALL_NS
 from lightkube.resources.core_v1 import Pod
 
 from clusters.kube.client import ERRORS, Api
+from nodes.values.observations import is_ready
 
 from .build import Build, HostJob
 
@@ -25,7 +26,7 @@ async def in_batches(build: Build, jobs: Sequence[HostJob], restart: Callable[[H
     async with Api(build.connection) as api:
         for start in range(0, len(jobs), size):
             batch = jobs[start : start + size]
-            were_ready = {uid for uid, is_ready in (await _pods_of(api, batch)).items() if is_ready}
+            were_ready = {uid for uid, is_up in (await _pods_of(api, batch)).items() if is_up}
             await build.for_each_host(batch, restart)
             deadline = time.monotonic() + MAX_WAIT_SECONDS
             while were_ready and time.monotonic() < deadline:
@@ -42,8 +43,4 @@ async def _pods_of(api: Api, jobs: Sequence[HostJob]) -> dict[str, bool]:
         for job in jobs:
             fields = {"spec.nodeName": job.node.name, "status.phase": "Running"}
             pods += [pod async for pod in api.list(Pod, namespace=ALL_NS, fields=fields)]
-    return {
-        pod.metadata.uid: any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions or ())
-        for pod in pods
-        if not pod.metadata.deletionTimestamp
-    }
+    return {pod.metadata.uid: is_ready(pod) for pod in pods if not pod.metadata.deletionTimestamp}

@@ -38,10 +38,12 @@ class HostPlan:
 def for_host(layout: Layout, host: Host, applied: Mapping[str, str]) -> HostPlan:
     wanted = components.for_host(layout, host)
     digests = {unit: component.digest for unit, component in wanted.items()}
-    digests[REGISTRATION] = digest_of(role_labels(host), host.pod_cidr, *network_annotations(layout, host).items())
+    annotations = network_annotations(layout, host).items()
+    digests[REGISTRATION] = digest_of(role_labels(layout, host), host.pod_cidr, *annotations)
     digests[RUNTIME_REPORT] = digest_of(digests["containerd"], host.runtime.labels)
     packages_of = {unit: component.packages for unit, component in wanted.items()}
-    if host.worker or (host.control_plane and host in builtin_objects.standby_hosts(layout)):
+    may_run_dns = host.worker or (host.control_plane and host in builtin_objects.standby_hosts(layout))
+    if may_run_dns and not layout.inherited.keeps_dns:
         digests[dns_image_key(layout)] = builtin_objects.dns_image_name(layout.addons.release)
         packages_of[dns_image_key(layout)] = (layout.addons.binary("coredns", host).package,)
     if policy.UNIT in applied:
@@ -69,5 +71,13 @@ def add_ons_digest(layout: Layout) -> str:
 
 
 def free_pod_ranges(pods: IPv4Network, taken: Iterable[str]) -> Iterable[IPv4Network]:
-    used = set(taken)
-    return (subnet for subnet in pods.subnets(new_prefix=NODE_PREFIX) if str(subnet) not in used)
+    """The nodes of a cluster that was taken over may have ranges of another size."""
+    ranges = [IPv4Network(text) for text in taken if "." in text]
+    used = {part for each in ranges if each.overlaps(pods) for part in _node_ranges_touching(each, pods)}
+    return (subnet for subnet in pods.subnets(new_prefix=NODE_PREFIX) if subnet not in used)
+
+
+def _node_ranges_touching(network: IPv4Network, pods: IPv4Network) -> Iterable[IPv4Network]:
+    if network.prefixlen > NODE_PREFIX:
+        return [network.supernet(new_prefix=NODE_PREFIX)]
+    return (network if network.subnet_of(pods) else pods).subnets(new_prefix=NODE_PREFIX)

@@ -123,10 +123,9 @@ class Rotation(Procedure):
 
     def _effects_on_certificates(self) -> Iterator[str]:
         authority = x509.load_pem_x509_certificate(self.keys.authorities["kubernetes"].certificate.encode())
-        issued = {"last_issued_at__gt": authority.not_valid_before_utc + certificates.BACKDATE}
-        holders = [grant.title for model in grant_kinds for grant in model.of_cluster(self.cluster).filter(**issued)]
-        if holders:
-            yield f"These kubeconfigs stop working, and must be downloaded again: {_listed(holders)}."
+        yield from self._effects_on_kubeconfigs(
+            last_issued_at__gt=authority.not_valid_before_utc + certificates.BACKDATE
+        )
         yield (
             "Any client certificate that is issued before the second step stops working. "
             "Kubeconfigs that go through the console keep working, and so do pods."
@@ -134,12 +133,19 @@ class Rotation(Procedure):
         if "etcd" not in self._authorities():
             yield "etcd's authority was supplied by you, and stays."
 
+    def _effects_on_kubeconfigs(self, **issued: object) -> Iterator[str]:
+        holders = [grant.title for model in grant_kinds for grant in model.of_cluster(self.cluster).filter(**issued)]
+        if holders:
+            yield f"These kubeconfigs stop working, and must be downloaded again: {_listed(holders)}."
+
     def _effects_on_tokens(self, plan: Plan) -> Iterator[str]:
         async def names(api: Api) -> list[str]:
             found: list[Any] = [secret.metadata async for secret in stale_objects.token_secrets(api)]
             return [f"{metadata.namespace}/{metadata.name}" for metadata in found]
 
         yield "Service-account tokens that are kept outside the cluster stop working. Pods get new ones as they run."
+        if self.cluster.inherited.origin and AUTHORITIES not in self.operation.keys:  # its kubeconfigs hold tokens
+            yield from self._effects_on_kubeconfigs(last_issued_at__isnull=False)
         try:
             if found := call_api(self.run, self.build.connection, names):
                 yield f"These Secrets get a new token, so kubeconfigs made from them stop working: {_listed(found)}."

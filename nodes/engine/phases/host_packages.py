@@ -3,6 +3,7 @@
 from functools import partial
 
 from console.core.outcomes import Failed
+from nodes.engine.components import proxy_settings, user_flags
 from nodes.engine.install.build import Build, HostJob
 from nodes.hostprep import packages
 from nodes.hostprep.preflight import RUNTIME_PROGRAMS
@@ -18,8 +19,12 @@ async def provide_containerd(build: Build, job: HostJob) -> None:
 
 
 async def provide_iptables(build: Build, job: HostJob) -> None:
-    """Only host ports depend on it, so a host that cannot install it still joins. The cluster check reports that."""
-    if job.is_joining and version_tuple(build.node_layout(job).release.origin.cni) < CNI_WITHOUT_IPTABLES:
+    """If only host ports depend on it, a host that cannot install it still joins. The cluster check reports that."""
+    layout = build.node_layout(job)
+    if job.is_joining and (programs := proxy_settings.programs(user_flags.of(layout.config.services.kubeproxy))):
+        names = {"apt": programs, "dnf": ("iptables-nft", *programs[1:])}
+        await packages.require(job.installer.shell, names, programs, partial(build.log, job=job))
+    elif job.is_joining and version_tuple(layout.release.origin.cni) < CNI_WITHOUT_IPTABLES:
         names = {"apt": ("iptables",), "dnf": ("iptables-nft",)}
         try:
             await packages.require(job.installer.shell, names, ["iptables"], partial(build.log, job=job))

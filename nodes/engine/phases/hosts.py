@@ -285,7 +285,7 @@ async def _register(build: Build, job: HostJob, api: Api) -> None:
     # A kubelet may not give itself a role.
     spec = NodeSpec(podCIDR=str(host.pod_cidr), podCIDRs=[str(host.pod_cidr)])
     annotations = network_annotations(build.layout, host) or None
-    metadata = ObjectMeta(name=host.name, labels=role_labels(host), annotations=annotations)
+    metadata = ObjectMeta(name=host.name, labels=role_labels(build.layout, host), annotations=annotations)
     await api.apply(Node(metadata=metadata, spec=spec), force=True)
     await host_images.label_node(build, job)  # a node that registers again has lost its labels
     await build.log(f"The node is {'ready' if build.layout.has_own_network else 'registered'}", job)

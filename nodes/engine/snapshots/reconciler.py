@@ -45,26 +45,11 @@ def reconcile(snapshot: Snapshot, run: Run) -> float | None:
 def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
     cluster, started = snapshot.cluster, timezone.now()
     nodes, release = loader.all_nodes(cluster), sources.release_of(cluster, "etcd")
-    etcd, copy = Etcd(nodes, release), f"{DATA}/{snapshot.uid}.db"
-
-    async def read(encryptor: files.Encryptor) -> None:
-        with etcd:
-            members = await etcd.read_members()
-            member = members.at(etcd.ctl.node.internal_address)
-            if not (member and member.is_healthy):
-                raise Retry("NoQuorum", "No member of etcd has a leader, so none is known to be current.")
-            save = await etcd.ctl.command("snapshot", "save", copy)
-            script = f"umask 077\ntrap 'rm -f {copy} {copy}.part' EXIT\n{save} >&2\ncat {copy}"
-            try:
-                await etcd.ctl.shell.run(script, seconds=SAVE_SECONDS, sink=encryptor.write)
-            except CommandFailed as failure:
-                raise Retry("EtcdRefused", f"{etcd.ctl.node}: {failure.message.splitlines()[-1][:400]}") from None
-
+    etcd = Etcd(nodes, release)
     with tempfile.TemporaryFile(dir=folder) as file:
         snapshot.key_name = ClusterKeys.of(cluster).encryption_key_name
         encryptor = files.Encryptor(snapshot, file)
-        run.call(lambda: read(encryptor))
-        encryptor.finish()
+        run.call(lambda: read_etcd(etcd, snapshot, encryptor))
         # Record the location first, so that a deletion finds the file even if storing it is interrupted.
         run.write(
             location=storage.current_location(),
@@ -75,6 +60,22 @@ def _take(snapshot: Snapshot, run: Run, folder: Path) -> None:
             node_uids={node.name: str(node.uid) for node in nodes if not node.imported},
         )
         files.store(snapshot, file)
+
+
+async def read_etcd(etcd: Etcd, snapshot: Snapshot, encryptor: files.Encryptor) -> None:
+    copy = f"{DATA}/{snapshot.uid}.db"
+    with etcd:
+        members = await etcd.read_members()
+        member = members.at(etcd.ctl.node.internal_address)
+        if not (member and member.is_healthy):
+            raise Retry("NoQuorum", "No member of etcd has a leader, so none is known to be current.")
+        save = await etcd.ctl.command("snapshot", "save", copy)
+        script = f"umask 077\ntrap 'rm -f {copy} {copy}.part' EXIT\n{save} >&2\ncat {copy}"
+        try:
+            await etcd.ctl.shell.run(script, seconds=SAVE_SECONDS, sink=encryptor.write)
+        except CommandFailed as failure:
+            raise Retry("EtcdRefused", f"{etcd.ctl.node}: {failure.message.splitlines()[-1][:400]}") from None
+    encryptor.finish()
 
 
 def _delete_all(cluster: Cluster, run: Run) -> None:

@@ -1,14 +1,16 @@
 """What the engine needs to know about a host before it can plan for it."""
 
 from ipaddress import ip_address, ip_interface
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from console.core.outcomes import Failed
 from nodes.binaries import releases
 from nodes.host_paths import SYSTEM_PATH
 from nodes.ssh.shell import Shell
 from nodes.values.releases.versions import first_version_in
+from nodes.values.runtime.settings import InheritedRuntime
 
 SCRIPT = r"""
 fact() { printf '%s=%s\n' "$1" "$2"; }
@@ -59,6 +61,13 @@ class Facts(BaseModel, frozen=True):
     containerd_version: str = ""
     #: The address that the host's connections come from, where the internal address is a second one in its subnet.
     source_address: str = ""
+    #: The settings that a host had when it was taken over, and that are not its whole cluster's.
+    kubelet: dict[str, Any] = Field(default_factory=dict)
+    runtime: InheritedRuntime | None = None
+
+    @property
+    def cgroup_driver(self) -> str:
+        return str(self.kubelet.get("cgroupDriver") or ("systemd" if self.cgroup_v2 else "cgroupfs"))
 
 
 async def gather(shell: Shell, address: str, architectures: tuple[str, ...]) -> Facts:

@@ -4,6 +4,7 @@ import base64
 import secrets
 from collections.abc import Collection
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -35,6 +36,8 @@ class ClusterKeys(BaseModel, frozen=True):
     encryption_key_name: str = FIRST_ENCRYPTION_KEY
     #: These only decrypt. They are never dropped, since any older snapshot may be restored, by hand too.
     other_encryption_keys: dict[str, str] = Field(default_factory=dict, repr=False)
+    #: The `resources` of the EncryptionConfiguration that a cluster had when it was taken over.
+    inherited_encryption: list[dict[str, Any]] | None = Field(None, repr=False)
     #: The console's own client certificate. It never leaves the console.
     console: certificates.KeyPair
     #: Each Kubernetes authority as its predecessor signed it, newest first. Servers present these too, because a

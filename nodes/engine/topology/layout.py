@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from ipaddress import IPv4Address, IPv4Network
 from typing import Any
+from urllib.parse import urlsplit
 
 from clusters.kube.connection import Connection, url_host
 from clusters.values.addressing import Addressing
+from clusters.values.inherited import Inherited
 from clusters.values.rke import DEFAULT_NETWORK, UNITS, RKEConfig
 from console.core.net.ssh import Hop
 from nodes.binaries.pulled import Access, Pulled
@@ -88,6 +90,7 @@ class Layout:
     pools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     #: The applied configuration of DNS, the policy controller and the default add-ons, if it is not the layout's own.
     addons_config: AppliedConfig | None = None
+    inherited: Inherited = field(default_factory=Inherited)
 
     def with_config(self, config: AppliedConfig | None) -> "Layout":
         if config is None:
@@ -159,6 +162,7 @@ class Layout:
     def connection(self, only: Host | None = None, endpoint: str = "") -> Connection:
         """Return a connection that keeps `endpoint` first while it serves. Every API server's certificate names it."""
         first, *others = [only] if only else sorted(self.control_planes, key=lambda host: _url(host) != endpoint)
+        is_named = urlsplit(self.inherited.api_url).hostname in (self.config.services.kube_api.sans or ())
         return Connection(
             server=_url(first),
             other_hosts=tuple(host.address for host in others),
@@ -168,6 +172,7 @@ class Layout:
             bastions={host.address: host.bastion for host in (first, *others) if host.bastion},
             trusted=all(host.trusted for host in (first, *others)),
             epoch=self.epoch,
+            public_url=self.inherited.api_url if is_named else "",
         )
 
 

@@ -60,8 +60,12 @@ class Routes:
 
 
 def all_nodes(cluster: Cluster) -> list[Node]:
-    rows = cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS)
-    return sorted(rows, key=lambda node: natural_sort_key(node.name))
+    return in_order(cluster.nodes.for_display().select_related(*Node.LOGIN_NEEDS))
+
+
+def in_order(nodes: Iterable[Node]) -> list[Node]:
+    """The order is part of the components' text."""
+    return sorted(nodes, key=lambda node: natural_sort_key(node.name))
 
 
 def with_machines(nodes: Iterable[Node]) -> list[Node]:
@@ -124,6 +128,7 @@ def load_layout(
         virtual_address=virtual_address,
         is_address_being_replaced=virtual_address != cluster.rke.load_balancer_vip,
         addons_config=configs.of("addons"),
+        inherited=cluster.inherited,
     )
     return layout.with_config(configs.of("node"))
 

@@ -88,9 +88,9 @@ class Claim:
 def guard(obj: Reconciled, run: Run) -> None:
     """Hold back any reconcile of a cluster that this console does not own. One never shared has no epoch to check."""
     cluster = obj if isinstance(obj, Cluster) else getattr(obj, "cluster", None)
-    if not (cluster and cluster.tenure):
+    if not cluster:
         return
-    if not cluster.custody and time.monotonic() > _confirmed_until.get(cluster.tenure, 0):
+    if cluster.tenure and not cluster.custody and time.monotonic() > _confirmed_until.get(cluster.tenure, 0):
         confirm(cluster, run)
     if cluster.custody and not (obj is cluster and obj.deleted_at):
         raise Wait(cluster.custody, cluster.condition(MANAGED).message, 24 * 3600)
@@ -153,7 +153,7 @@ async def _claim_in_cluster(epoch: str, connection: Connection | None) -> tuple[
     if connection:
         with suppress(*ERRORS):
             async with Api(connection) as api:
-                return await _compare_and_swap(api, epoch)
+                return await compare_and_swap(api, epoch)
     return None
 
 
@@ -170,7 +170,7 @@ async def _claim_on_hosts(epoch: str, hops: list[ssh.Hop]) -> tuple[Claim, float
     return Claim(), 0
 
 
-async def _compare_and_swap(api: Api, epoch: str) -> tuple[Claim, float]:
+async def compare_and_swap(api: Api, epoch: str) -> tuple[Claim, float]:
     config_map = await api.find(ConfigMap, NAME, NAMESPACE)
     winner = Claim.read(config_map)
     if winner.supersedes(epoch):
@@ -205,7 +205,8 @@ class ClaimMirror(OptionalMirror):
 
     @classmethod
     def wanted_by(cls) -> Q:
-        return ~Q(tenure="") & Q(custody__in=("", RELEASED))
+        """A cluster that was never shared can still be taken over from its hosts."""
+        return Q(provider_name=Cluster.ENGINE, custody__in=("", RELEASED))
 
     def observe(self, obj: Any, *, deleted: bool) -> bool:
         self.claim = Claim.read(None if deleted else obj)

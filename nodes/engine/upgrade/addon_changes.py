@@ -15,6 +15,8 @@ def between(before: Layout, after: Layout) -> list[str]:
 
 
 def _dns(before: Layout, after: Layout) -> Iterator[str]:
+    if after.inherited.keeps_dns:
+        return
     if before.release.origin.coredns != after.release.origin.coredns:
         yield f"Update CoreDNS to {after.release.origin.coredns}"
     if before.is_hardened != after.is_hardened:

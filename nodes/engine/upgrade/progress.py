@@ -158,7 +158,7 @@ class Progress(RolloutState):
             if step.part == "addons":
                 after = layout.with_config(wanted)
                 for host in {host.facts.architecture: host for host in layout.hosts}.values():
-                    packages.append(after.binary("coredns", host).package)
+                    packages += [] if after.inherited.keeps_dns else [after.binary("coredns", host).package]
                     packages += (item for unit in components.of_addons(after, host).values() for item in unit.packages)
             for host in (hosts[name] for name in step.nodes):
                 config = planning.config_for(step, host.configs[step.part], wanted)

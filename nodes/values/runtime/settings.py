@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from pydantic import BaseModel
 
 from console.core.values import names
 from nodes.ssh.settings import DOCKER_SOCKETS
@@ -41,6 +43,21 @@ class Runtime:
             socket=SOCKET if not socket or socket in (*DOCKER_SOCKETS, f"/var{SOCKET}") else socket,
             is_hosts_own=bool(snapshot.get("engineInstallURL") or snapshot.get("dockerVersion")),
         )
+
+
+class InheritedRuntime(BaseModel, frozen=True):
+    """How a host's containerd was set up when it was taken over. The field names are stored keys."""
+
+    options: tuple[tuple[Key, Any], ...] = ()
+    snapshotter: str = SNAPSHOTTER
+    mirrors: tuple[str, ...] = ()
+    insecure: tuple[str, ...] = ()
+    #: Whether it runs its own containerd, in a cluster whose other hosts run the release's.
+    is_hosts_own: bool = False
+
+    def applied_to(self, runtime: Runtime) -> Runtime:
+        fields: dict[str, Any] = {**dict(self), "options": dict(self.options)}
+        return replace(runtime, **fields)
 
 
 def check_environment(pairs: Mapping[str, str]) -> None:

@@ -1,0 +1,1 @@
+"""Clusters that other tools built, on hosts that no console knows."""
