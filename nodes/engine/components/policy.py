@@ -1,5 +1,7 @@
 """kube-router's policy controller, with its nftables back end, so that a host needs neither iptables nor ipset."""
 
+from pathlib import Path
+
 from clusters.pki.certificates import Request
 from nodes.engine.topology.layout import Host, Layout
 from nodes.host_paths import CONFIG, PKI
@@ -10,8 +12,8 @@ from .base import QUICK_FAILOVER, RESTARTS, UNITS, Component, kubeconfig_file, k
 UNIT = "moorage-policy"
 USER = "moorage:network-policy"
 TABLE = "ip kube-router-filter-ipv4"
-#: kube-router's set of the local pods whose rules it has written.
-PROTECTED_PODS = "kube-router-local-pods"
+#: The set of the local pods whose rules have been written, and the script that fills it.
+PROTECTED_PODS, GATE = "moorage-guarded", f"{CONFIG}/policy.sh"
 RULES = f"{CONFIG}/policy.nft"
 NODE_PORTS = "30000-32767"
 # Traffic between two pods of one host passes the rules only with this.
@@ -19,7 +21,7 @@ BRIDGE_SETTING = "/proc/sys/net/bridge/bridge-nf-call-iptables"
 HAS_SYNCED = f"nft list chain {TABLE} KUBE-ROUTER-FORWARD 2>/dev/null | grep -q jump && echo yes || true"
 REMOVE = f"""
 systemctl disable --quiet --now {UNIT} 2>/dev/null || true
-rm -f {UNITS}/{UNIT}.service {RULES} {kubeconfig_path(UNIT)} {PKI}/{UNIT}.crt {PKI}/{UNIT}.key
+rm -f {UNITS}/{UNIT}.service {RULES} {GATE} {kubeconfig_path(UNIT)} {PKI}/{UNIT}.crt {PKI}/{UNIT}.key
 systemctl daemon-reload
 nft delete table {TABLE} 2>/dev/null || true
 """
@@ -43,9 +45,13 @@ def controller(layout: Layout, host: Host) -> Component:
     }
     words = [binary.target, *(f"--{name}={value}" for name, value in flags.items())]
     order = [f"After={network.UNIT}.service nftables.service", "Before=kubelet.service"]
-    start = (f"ExecStartPre=nft -f {RULES}", "ExecStart=" + " \\\n  ".join(map(quote, words)))
+    start = [f"ExecStartPre=nft -f {RULES}", "ExecStart=" + " \\\n  ".join(map(quote, words))]
+    start.append(f"ExecStartPost=sh -c 'sh {GATE} &'")
     files = unit_file(UNIT, "NetworkPolicy controller", order, *start, QUICK_FAILOVER, *RESTARTS)
-    files |= kubeconfig_file(layout, UNIT) | {RULES: _hold_new_pods(host)}
+    files |= kubeconfig_file(layout, UNIT) | {
+        RULES: _hold_new_pods(host),
+        GATE: Path(__file__).with_suffix(".sh").read_text(),
+    }
     return Component(
         UNIT,
         files,
