@@ -177,7 +177,7 @@ def _other_cluster(report: HostReport, needs: Requirements) -> Problems:
         yield "another Kubernetes", f"It is the Moorage node {title[:140]}. {remedy}"
     elif report["kubernetes"]:
         traces = ", ".join(report["kubernetes"].split())
-        remedy = "Uninstall that, as with `kubeadm reset` or `rke remove`, and remove these."
+        remedy = "Uninstall that, as with `kubeadm reset` or `rke remove`, and remove these. Or take its cluster over."
         yield "another Kubernetes", f"It has {traces}. {remedy}"
     elif report["occupied"] and not uid:
         folders = " and ".join(report["occupied"].split())

@@ -50,7 +50,11 @@ async def read_cluster(api: Api, found: Found) -> None:
     async def every(kind: Any, **options: Any) -> list[Any]:
         return [item async for item in api.list(kind, **options)]
 
-    found.nodes = msgspec.to_builtins(await every(core_v1.Node))
+    for node in await every(core_v1.Node):
+        if node.status and node.status.nodeInfo:
+            found.nodes.append(msgspec.to_builtins(node))
+        else:
+            found.report.block("No kubelet has ever reported for the node.", "Delete it.", node.metadata.name)
     daemon_sets = await every(apps_v1.DaemonSet, namespace=ALL_NS)
     found.daemon_sets = msgspec.to_builtins(daemon_sets)
     ours = [

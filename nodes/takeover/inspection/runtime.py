@@ -1,9 +1,7 @@
 """Reads how a host's containerd is set up, from the difference between its settings and its defaults."""
 
-import json
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +12,7 @@ from nodes.values.runtime.options import CRI, CRI_IMAGES, CRI_RUNTIME, Key
 from nodes.values.runtime.settings import SNAPSHOTTER, SOCKET, InheritedRuntime
 from nodes.values.takeover import Report
 
-from .survey import DOCKER, Survey, environment_of
+from .survey import DOCKER, Survey, document, environment_of
 
 #: The keys of containerd 2's plug-in for images that a file of version 2 has elsewhere.
 IMAGE_KEYS = {
@@ -116,9 +114,7 @@ def _take_logins(changed: dict[Key, Any], report: Report, host: str) -> dict[str
 
 
 def _of_docker(survey: Survey, report: Report, host: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    settings: Any = {}
-    with suppress(ValueError):
-        settings = json.loads(survey["docker"])
+    settings = document(survey["docker"])
     docker, found = survey.process(DOCKER), []
     for flag, key, clean in (
         ("registry-mirror", "registry-mirrors", registries.mirror),

@@ -51,12 +51,16 @@ class Rke(Reader):
     def recognises(self) -> bool:
         return self.found.first(API).flags.get("client-ca-file") == f"{CERTIFICATES}kube-ca.pem"
 
+    def _listed(self, key: str) -> list[dict[str, Any]]:
+        entries = self.state.get("rkeConfig", {}).get(key)
+        return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+
     def check(self) -> None:
         if not self.state:
             remedy = "Give its cluster.rkestate. If that is lost, `rke util get-state-file` reads it from the cluster."
             self.report.block("RKE1 built the cluster, and keeps the keys of its authorities in a file.", remedy)
-        listed, applied = self.found.request.rke_addresses, self.state.get("rkeConfig", {}).get("nodes") or ()
-        if self.state and listed and set(listed) != {node.get("address") for node in applied if isinstance(node, dict)}:
+        listed, applied = self.found.request.rke_addresses, {str(node.get("address")) for node in self._listed("nodes")}
+        if self.state and listed and set(listed) != applied:
             remedy = "Run `rke up`, or give the two files of the same run."
             self.report.block("cluster.yml lists other nodes than cluster.rkestate.", remedy)
         if self.found.daemon_set("cattle-system", "cattle-node-agent"):
@@ -75,7 +79,7 @@ class Rke(Reader):
     def complete(self, draft: Draft, offered: Origin) -> None:
         if image := self.found.first(KUBELET).flags.get("pod-infra-container-image"):
             draft.config["services"]["kubelet"]["infraContainerImage"] = image
-        for registry in self.state.get("rkeConfig", {}).get("privateRegistries") or ():
+        for registry in self._listed("privateRegistries"):
             url = registry.get("url") or "docker.io"
             if registry.get("ecrCredentialPlugin"):
                 remedy = "Use imagePullSecrets, and take ecrCredentialPlugin out of cluster.yml."
