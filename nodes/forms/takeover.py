@@ -60,6 +60,7 @@ class TakeoverForm(forms.Form):
         sources = ReleaseSource.objects.order_by("name").values_list("name", "name")
         self.fields["releaseSource"].widget = forms.Select(choices=[("", "Default"), *sources])
         addresses = cluster.nodes.order_by("name").exclude(address="").values_list("address", flat=True)
+        self.fields["hosts"].widget.attrs["rows"] = 6
         self.initial = {"hosts": list(addresses), "user": "root", "sshCredential": next(iter(self.stored_keys), "")}
 
     @property

@@ -65,7 +65,7 @@ def _kept(found: Found, record: Record) -> None:
     authorities = [title for name, (title, _) in keys.TRUSTED.items() if name not in record.renewed]
     earlier, report.kept = report.kept, []
     report.keep("The data in etcd, and the versions of Kubernetes and etcd.")
-    report.keep(f"The authority for {get_text_list(authorities, 'and')}, and the service-account key.")
+    report.keep(f"The service-account key, and the certificate authority for {get_text_list(authorities, 'and')}.")
     report.keep("Every kubeconfig and token that works now.")
     report.keep(f"The API's names and addresses: {', '.join(keys.names_of_api(found))}.")
     has_own_network = record.columns["rke_config"]["networkPlugin"] == DEFAULT_NETWORK

@@ -1,8 +1,8 @@
 """A takeover's report and its steps, as stored. The field names are stored keys."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, field_serializer
 
 INSPECTING, BLOCKED, AWAITING_APPROVAL = "Inspecting", "Blocked", "AwaitingApproval"
 CONVERTING, CONVERTED = "Converting", "Converted"
@@ -36,7 +36,7 @@ class HostSummary(BaseModel):
 class Report(BaseModel):
     origin: str = ""
     #: What was found, by its title.
-    facts: dict[str, str] = Field(default_factory=dict)
+    facts: Annotated[dict[str, str], BeforeValidator(dict)] = Field(default_factory=dict)
     hosts: list[HostSummary] = Field(default_factory=list)
     kept: list[Finding] = Field(default_factory=list)
     changes: list[Finding] = Field(default_factory=list)
@@ -46,6 +46,11 @@ class Report(BaseModel):
     warning: str = ""
     #: The `rkeConfig` that the cluster will have.
     config: dict[str, Any] = Field(default_factory=dict)
+
+    @field_serializer("facts")
+    def _as_pairs(self, facts: dict[str, str]) -> list[tuple[str, str]]:
+        """PostgreSQL would reorder the keys of an object."""
+        return list(facts.items())
 
     def keep(self, message: str, host: str = "") -> None:
         _add(self.kept, message, "", host)
