@@ -93,7 +93,7 @@ register(
         AddOnViewSet,
         form=lambda add_on: AddOnForm,
         icon="package",
-        about="Install MetalLB, or a chart or a manifest of your own. An add-on replaces the default of its name.",
+        about="Install MetalLB, or a chart or a manifest of your own. One replaces Moorage's default of its name.",
         columns=("From", "Namespace"),
         tab_order=1,
         actions="nodes/addon/actions.html",

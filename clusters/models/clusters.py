@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .providers import Provider
 
 CONDITIONS = ("Ready", "Provisioned", "Updating", "SufficientDisk", "SufficientMemory", "NoDiskPressure")
-ENGINE_TABS = ("addons", "snapshots", "checks", "operations", "certificates")
+ENGINE_TABS = ("snapshots", "checks", "operations", "certificates")
 # Condition reasons.
 STALE = "Stale"  # a mirror is out of date
 DUPLICATE = "Duplicate"  # on Ready: the tenant has another record of the same cluster

@@ -60,9 +60,11 @@ class AddOn(ClusterPart, Installed):
             self.target_namespace = PRESETS[self.preset].namespace if self.preset in PRESETS else default
 
     def admit(self, change: Change) -> None:
-        if not self.cluster.uses_engine:
-            change.refuse("cluster", "Moorage installs add-ons only in clusters that it builds.")
-        if self.preset in NETWORKS and change.actor and not change.old:
+        if self.cluster.duplicate_of and not change.old:
+            change.refuse("cluster", f"This is a second record of {self.cluster.duplicate_of}. Add it there.")
+        if self.preset in NETWORKS and not self.cluster.uses_engine:
+            change.refuse("preset", "Moorage installs a network only in clusters that it builds.")
+        elif self.preset in NETWORKS and change.actor and not change.old:
             change.refuse("preset", "A network comes with the cluster's networkPlugin.")
         elif self.preset and self.preset not in PRESETS:
             change.refuse("preset", f"Choose one of {', '.join(OFFERS)}.")

@@ -17,7 +17,6 @@ from clusters.kube import ownership
 from clusters.kube.client import FIELD_MANAGER, Api, call_api
 from clusters.models import Cluster
 from clusters.pki import console_keys
-from clusters.values.addressing import Addressing
 from console.core.formats import yaml
 from console.core.outcomes import Failed, Wait
 from console.core.reconcile.run import Run
@@ -42,20 +41,26 @@ SETTLED_SECONDS = 60
 
 def reconcile(add_on: AddOn, run: Run) -> float:
     cluster, connection = add_on.cluster, add_on.cluster.connection
-    if not (connection and cluster.is_built) or cluster.restore or cluster.deleted_at:
+    if not (connection and cluster.condition("Provisioned").status) or cluster.restore or cluster.deleted_at:
         raise Wait("Waiting", "Waiting for the cluster.", 600)
+    if cluster.duplicate_of:
+        raise Wait("Waiting", f"Its cluster is a second record of {cluster.duplicate_of}. Add it there.", 600)
     parts = Cluster.objects.values_list("default_parts", flat=True).get(pk=cluster.pk)
     if any(add_on.replaces(default.name) and is_in_place(parts, default.name) for default in DEFAULTS):
         raise Wait("Waiting", "Waiting for the cluster to remove the default add-on that this one replaces.", 10)
     lifecycle.claim_unlabelled_release(add_on, run)
     if not add_on.is_current:
         with lifecycle.installing(add_on, run, f"The release {add_on.target_namespace}/{add_on} is installed."):
-            authorities, location = console_keys.for_registries(), sources.release_of(cluster, "addons").origin.source
+            authorities, location = console_keys.for_registries(), _preset_location(cluster)
             lifecycle.call(add_on, run, lambda release: _install(release, add_on, authorities, location))
             title = add_on.preset_details.title if add_on.preset_details else ""
             run.write(Condition("Ready", None, "InProgress", "Reading its workloads."), installed_preset=title)
     workloads = call_api(run, connection, lambda api: _workloads(api, add_on))
-    ready = _readiness(add_on, workloads)
+    if workloads or lifecycle.call(add_on, run, Release.is_ours):
+        ready = _readiness(add_on, workloads)
+    else:
+        message = "Its Helm release is gone from the cluster, or is somebody else's now. Press Install again."
+        ready = Condition("Ready", False, "ReleaseMissing", message)
     run.write(ready, workloads=workloads)
     return STARTING_SECONDS if ready.status is None else SETTLED_SECONDS
 
@@ -81,8 +86,13 @@ def ensure_network_addon(cluster: Cluster) -> None:
         writes.save(None, AddOn(cluster=cluster, preset=wanted))
 
 
+def _preset_location(cluster: Cluster) -> str:
+    """A mirror's images reach a cluster over SSH, so only a built cluster can use one."""
+    return sources.release_of(cluster, "addons").origin.source if cluster.uses_engine else UPSTREAM
+
+
 async def _install(release: Release, add_on: AddOn, authorities: str, location: str) -> None:
-    addressing, preset = Addressing.of(add_on.cluster.rke), add_on.preset_details
+    config, preset = add_on.cluster.rke, add_on.preset_details
     source: Any = add_on if add_on.has_own_source else preset
     trusted, version = (add_on.trusted, add_on.chart_version) if source is add_on else (True, source.version)
     mirrored = b""
@@ -101,9 +111,9 @@ async def _install(release: Release, add_on: AddOn, authorities: str, location: 
         text = add_on.manifest or mirrored.decode(errors="replace")
         text = text or await charts.text_from_url(source.manifest_url, yaml.MAX_BYTES, trusted=trusted)
         if preset:
-            text = preset.edit(text, addressing)
+            text = preset.edit(text, config)
         chart = await _chart_from_manifest(release.api, text, adopt=add_on.adopt)
-    values = [json.dumps(preset.values(addressing) if preset else {}), add_on.values, add_on.secret_values]
+    values = [json.dumps(preset.values(config) if preset else {}), add_on.values, add_on.secret_values]
     await release.install(chart, list(filter(None, values)), trusted=trusted, adopt=add_on.adopt)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clusters.values.addressing import Addressing
+from clusters.values.rke import RKEConfig
 
 GITHUB = "https://github.com"
 RAW = "https://raw.githubusercontent.com"
@@ -23,9 +24,10 @@ class Preset:
     chart: str = ""
     version: str = ""
     manifest_url: str = ""
-    values: Callable[[Addressing], dict[str, Any]] = lambda addressing: {}
+    #: The config is empty unless Moorage built the cluster, so only a network may depend on it.
+    values: Callable[[RKEConfig], dict[str, Any]] = lambda config: {}
     #: Fits the published manifest to the cluster.
-    edit: Callable[[str, Addressing], str] = lambda text, addressing: text
+    edit: Callable[[str, RKEConfig], str] = lambda text, config: text
     #: What its pods run. A preset that lists none cannot be mirrored.
     images: tuple[str, ...] = ()
 
@@ -36,11 +38,11 @@ class Preset:
         return f"{path}/{self.version}/chart.tgz" if self.version else path
 
 
-def _calico(addressing: Addressing) -> dict[str, Any]:
+def _calico(config: RKEConfig) -> dict[str, Any]:
     # VXLAN, since many networks drop IP in IP. The address is the one that the kubelet was given.
     network = {
         "bgp": "Disabled",
-        "ipPools": [{"cidr": str(addressing.pods), "encapsulation": "VXLAN"}],
+        "ipPools": [{"cidr": str(Addressing.of(config).pods), "encapsulation": "VXLAN"}],
         "nodeAddressAutodetectionV4": {"kubernetes": "NodeInternalIP"},
         "linuxDataplane": "Nftables",
     }
@@ -48,21 +50,21 @@ def _calico(addressing: Addressing) -> dict[str, Any]:
     return {"installation": {"cni": {"type": "Calico"}, "calicoNetwork": network}, **extras}
 
 
-def _canal(text: str, addressing: Addressing) -> str:
+def _canal(text: str, config: RKEConfig) -> str:
     """The manifest hard-codes a pod range, and its flannel is too old to read the node's address from an annotation."""
     from_settings = r"configMapKeyRef:\s+name: canal-config\s+key: canal_iface"
     text = re.sub(from_settings, "fieldRef: {fieldPath: status.hostIP}", text)
-    return text.replace("10.244.0.0/16", str(addressing.pods))
+    return text.replace("10.244.0.0/16", str(Addressing.of(config).pods))
 
 
-def _local_path(text: str, addressing: Addressing) -> str:
+def _local_path(text: str, config: RKEConfig) -> str:
     """The manifest marks no default class, and its helper runs whichever BusyBox is newest."""
     mark = '  annotations: {storageclass.kubernetes.io/is-default-class: "true"}\n'
     text = text.replace("kind: StorageClass\nmetadata:\n", f"kind: StorageClass\nmetadata:\n{mark}")
     return re.sub(r"image: (docker\.io/library/)?busybox$", f"image: {BUSYBOX}", text, flags=re.M)
 
 
-def _traefik(addressing: Addressing) -> dict[str, Any]:
+def _traefik(config: RKEConfig) -> dict[str, Any]:
     """Listen on ports 80 and 443 of every worker, since the cluster may have no load balancer."""
     return {
         "image": {"tag": TRAEFIK},
@@ -79,7 +81,7 @@ NETWORKS = {
         f"Flannel {FLANNEL}",
         "kube-flannel",
         chart=f"{GITHUB}/flannel-io/flannel/releases/download/{FLANNEL}/flannel.tgz",
-        values=lambda addressing: {"podCidr": str(addressing.pods)},
+        values=lambda config: {"podCidr": str(Addressing.of(config).pods)},
         images=(f"ghcr.io/flannel-io/flannel:{FLANNEL}", "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3"),
     ),
     "calico": Preset(
@@ -119,7 +121,7 @@ OFFERS = {
         f"Load balancer addresses (MetalLB {METALLB})",
         "metallb-system",
         chart=f"{GITHUB}/metallb/metallb/releases/download/metallb-chart-{METALLB[1:]}/metallb-{METALLB[1:]}.tgz",
-        values=lambda addressing: {"frrk8s": {"enabled": False}},
+        values=lambda config: {"frrk8s": {"enabled": False}},
         images=tuple(f"quay.io/metallb/{name}:{METALLB}" for name in ("controller", "speaker")),
     ),
     "metrics-server": Preset(
