@@ -21,6 +21,10 @@ from .projects import ProjectPart
 SYSTEM_NAMESPACE = "moorage-system"
 
 
+def is_system_namespace(name: str) -> bool:
+    return name in ("default", SYSTEM_NAMESPACE) or name.startswith("kube-")
+
+
 class Namespace(ProjectPart, Lockable):
     class PodSecurity(models.TextChoices):
         RESTRICTED = "restricted", "Restricted: no root, no capabilities"
@@ -186,7 +190,7 @@ class Namespace(ProjectPart, Lockable):
                 change.refuse("namespace", error.messages[0] if self.namespace else REQUIRED)
             return
         others = Namespace.objects.filter(cluster=self.cluster, namespace=self.namespace).exclude(claim=self.claim)
-        if self.namespace in ("default", SYSTEM_NAMESPACE) or self.namespace.startswith("kube-"):
+        if is_system_namespace(self.namespace):
             change.refuse("namespace", f"'{self.namespace}' is a system namespace, and cannot belong to a project.")
         elif other := others.first():
             is_visible = change.actor is None or other.is_accessible_to(change.actor, "view")

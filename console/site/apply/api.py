@@ -28,7 +28,7 @@ YAML = "application/yaml"
 
 
 class ApplyOptions(StrictSerializer):
-    dryRun = Flag(source="dry_run", help_text="Report what would happen, but save and connect to nothing.")
+    dryRun = Flag(source="dry_run", help_text="Report what would happen, but change nothing.")
     tenant = Text(help_text="For a superuser: the tenant to work in.")
     name = Text(help_text="For a cluster.yml or a kubeconfig: the cluster's name.")
     kubernetesVersion = Text(source="kubernetes_version", help_text="For a cluster.yml: overrides its version.")

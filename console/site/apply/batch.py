@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -49,7 +49,7 @@ def apply(
 ) -> Result:
     """Reads and writes a file. If `approve` is given, the transaction commits only if it accepts the result."""
     result = Result()
-    report = result.report
+    report, options = result.report, replace(options, actor=actor)
     try:
         documents = list(_documents_to_write(actor, read(content, options, report), options, report))
         report.errors += _check_rotations(actor, options.tenant, documents)

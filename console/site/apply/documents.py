@@ -8,7 +8,7 @@ from typing import Any
 from console.core import kinds
 from console.core.api.serializers import API_VERSION, ResourceSerializer
 from console.core.formats.yaml_reader import Item
-from console.core.models import Resource
+from console.core.models import Resource, User
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Problem
 
@@ -24,6 +24,8 @@ class Options:
     location: str = ""
     #: Opens a file that the applied file names, or raises OSError or ValueError. Only the command sets it.
     read_file: Callable[[str], str] | None = None
+    #: Who applies the file, for a reader that looks at what is here already. `apply` sets it.
+    actor: User | None = None
 
 
 @dataclass(frozen=True)

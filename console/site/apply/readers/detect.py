@@ -10,7 +10,7 @@ from console.core.values.problems import Invalid, Problem
 from console.site.apply.documents import Document, Options, Position, Report, new_manifest
 from console.site.apply.naming import to_dns_label
 
-from . import manifests, rke, site, site_kubernetes
+from . import manifests, other_tools, rancher, rke, site, site_kubernetes
 from .rke.cluster import ClusterDocument
 
 MAX_BYTES = 5 * 1024 * 1024
@@ -35,9 +35,12 @@ def read(content: bytes, options: Options, report: Report) -> list[Document]:
         raise Invalid(Problem("", "The file holds no object."))
     documents = []
     used_options: set[str] = set()
-    for item in items:
+    export = rancher.Export(report)
+    for item in export.take_from(items):
         if not isinstance(item.value, dict):
             report.errors.append(Problem("", "Expected an object, a cluster.yml or a kubeconfig.", item.line))
+        elif refusal := other_tools.refusal(item):
+            report.errors.append(Problem("", refusal, item.line))
         elif item.get("contexts") and item.text("kind") in ("", "Config"):
             documents.append(_from_kubeconfig(item, options))
             used_options |= {"name", "context"}
@@ -53,6 +56,9 @@ def read(content: bytes, options: Options, report: Report) -> list[Document]:
             documents += objects
             if any(isinstance(document, ClusterDocument) for document in objects):
                 used_options |= {"kubernetesVersion", "sshCredential"}
+        _check_count(len(documents))
+    if teams := rancher.read(export, documents, options):
+        documents = sorted([*documents, *teams], key=lambda document: document.source.line)
         _check_count(len(documents))
     for option, (attribute, files) in OPTIONS.items():
         if getattr(options, attribute) and option not in used_options:

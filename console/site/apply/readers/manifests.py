@@ -18,17 +18,19 @@ from nodes.inventory.models import Group
 from nodes.models import CloudCredential, Node, NodeTemplate
 
 from . import rke, site
+from .rancher.export import MACHINE_KINDS, MANAGEMENT, PROVISIONING, TEAM_KINDS
 
 RANCHER_CLUSTER = "cluster.cattle.io/v1"
-RANCHER_MANAGEMENT = "management.cattle.io/v3"
 TKESTACK = "business.tkestack.io/v1"
 FABEDGE = "fabedge.io/v1alpha1"
 FOREIGN_KINDS = {
     RANCHER_CLUSTER: ("Cluster",),
-    RANCHER_MANAGEMENT: ("Cluster", "Node", "NodePool", "NodeTemplate", "NodeDriver", "CloudCredential"),
+    MANAGEMENT: MACHINE_KINDS,
     TKESTACK: ("Project", "Namespace", "Platform", "ConfigMap", "ImageNamespace", "ChartGroup", "NsEmigration"),
     FABEDGE: ("Cluster", "Community"),
 }
+#: The reader of Rancher's exports takes these first. They are listed for the sake of suggestions.
+EXPORTED_KINDS = {MANAGEMENT: TEAM_KINDS, PROVISIONING: ("Cluster",)}
 COMPUTED_KINDS = ("ClusterNode", "PublicEndpoint", "Portal", "Event")
 #: The metadata that a Kubernetes API server adds to an object.
 SERVER_METADATA = ("selfLink", "managedFields", "finalizers", "ownerReferences", "generateName", "clusterName")
@@ -122,7 +124,7 @@ def _normalize(
 def _model_of(item: Item, report: Report, error: Callable[[str, str], None]) -> type[Resource] | None:
     version, kind = item.text("apiVersion").lower(), item.text("kind")
     models = {known.model.__name__: known.model for known in kinds.by_plural().values()}
-    kinds_by_version = {API_VERSION: tuple(models), **FOREIGN_KINDS}
+    kinds_by_version = {API_VERSION: tuple(models), **FOREIGN_KINDS, PROVISIONING: ()}
     if not version:
         error("apiVersion", f"{REQUIRED} Moorage's own objects have {API_VERSION}.")
     elif version not in kinds_by_version:
@@ -134,7 +136,7 @@ def _model_of(item: Item, report: Report, error: Callable[[str, str], None]) -> 
     elif name := find_ignoring_case(kind, kinds_by_version[version]):
         return EdgeCluster if (version, name) == (FABEDGE, "Cluster") else models[name]
     else:
-        error("kind", unknown_kind(version, kind, kinds_by_version[version]))
+        error("kind", unknown_kind(version, kind, (*kinds_by_version[version], *EXPORTED_KINDS.get(version, ()))))
     return None
 
 
