@@ -235,7 +235,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             return "This console forgets the cluster and its keys. The cluster, its machines and its snapshots stay."
         if self.is_owned:
             return "The cluster, all that runs in it and all that is stored on its machines will be lost."
-        return "Moorage forgets the cluster and its kubeconfig. The cluster itself keeps running."
+        return "Moorage forgets the cluster and its kubeconfig. The cluster itself keeps running, with its add-ons."
 
 
 class ClusterPart(TenantResource, Reconciled):

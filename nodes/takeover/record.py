@@ -38,8 +38,8 @@ class Handover(BaseModel):
     replaced: list[str] = Field(default_factory=list)
     #: Other files to keep a copy of.
     copied: list[str] = Field(default_factory=list)
-    #: Runs while the host still serves.
-    prepare: str = ""
+    #: Runs while the host still serves. Its input is the images of the cluster's pods, one to a line.
+    copy_images: str = ""
     stop_members: str = ""
     stop_node: str = ""
     give_back: str = ""

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
+from lightkube.core.generic_client import ALL_NS
 from lightkube.resources import core_v1
 
 from clusters.kube.client import ERRORS, Api
@@ -49,7 +51,7 @@ class HostConversion:
             program = runtime.program(self.build.node_layout(self.job), self.job.host)
             await containerd.validate_config(self.shell, self.job.host, program, self.components[runtime.UNIT])
         if not host.is_touched:
-            await self.shell.run(handover.prepare, seconds=IMPORT_SECONDS * 3)
+            await self._copy_images()
             await self.health.require_spare_capacity()
             host.ready_owners = await self.health.ready_owners()
             await self._drain()
@@ -150,6 +152,17 @@ class HostConversion:
     async def _require_steady(self) -> None:
         units = [unit for unit in self.components if unit in (*MEMBER_UNITS, KUBELET, PROXY, runtime.UNIT)]
         await self.installer.require_uninterrupted(units, SETTLING_SECONDS)
+
+    async def _copy_images(self) -> None:
+        """Any pod may come to this host, when another is drained."""
+        if not self.host.handover.copy_images:
+            return
+        async with Api(self.health.connection) as api:
+            pods: list[Any] = [pod.spec async for pod in api.list(core_v1.Pod, namespace=ALL_NS)]
+        images = {each.image for pod in pods for each in (*pod.containers, *(pod.initContainers or ()))}
+        images.add(runtime.pause_image(self.build.node_layout(self.job), self.job.host))
+        listing = "".join(f"{image}\n" for image in sorted(images))
+        await self.shell.run(self.host.handover.copy_images, [listing.encode()], 3 * IMPORT_SECONDS)
 
     async def _drain(self) -> None:
         name = self.host.name

@@ -23,9 +23,9 @@ pods() { docker ps --all --quiet --filter label=io.kubernetes.pod.uid; }
 """
 # An image that cannot be copied is pulled again.
 COPY_IMAGES = """
-for image in $(for pod in $(pods); do docker container inspect --format '{{.Image}}' $pod; done | sort -u); do
-    tags=$(docker image inspect --format '{{range .RepoTags}}{{.}} {{end}}' $image) || continue
-    [ -z "$tags" ] || docker save $tags | ctr --namespace k8s.io images import - >/dev/null || true
+while IFS= read -r image; do
+    docker image inspect -- "$image" >/dev/null 2>&1 </dev/null || continue
+    docker save -- "$image" </dev/null | ctr --namespace k8s.io images import - >/dev/null || true
 done
 """
 REMOVE_DOCKER_PODS = "for pod in $(pods); do docker rm --force $pod >/dev/null; done\n"
@@ -94,7 +94,7 @@ class Rke(Reader):
         every = shlex.join((*MEMBER_UNITS, *NODE_CONTAINERS, *OTHER_CONTAINERS))
         return Handover(
             copied=["/etc/kubernetes", "/etc/docker", "/etc/containerd"],
-            prepare=FUNCTIONS + COPY_IMAGES,
+            copy_images=COPY_IMAGES,
             stop_members=FUNCTIONS + members,
             stop_node=FUNCTIONS + node + REMOVE_DOCKER_PODS,
             give_back=FUNCTIONS + REMOVE_CONTAINERD_PODS + REMOVE_SERVICES + starts,
