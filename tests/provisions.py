@@ -14,7 +14,7 @@ from nodes.binaries.conda_forge import VERSIONS
 from nodes.binaries.releases import Release
 from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
-from tests.support import nginx, oci, plugin_build
+from tests.support import nginx, oci, plugin_build, seaweedfs
 
 
 def chromium():
@@ -52,6 +52,10 @@ def fetch(*, lab, browser=False, versions=VERSIONS[:1]):
 def fetch_for_plugins():
     sandbox.fetch(Environment.read().cache)
     plugin_build.binary()
+
+
+def fetch_for_long_tests():
+    seaweedfs.binary()
 
 
 def _install(packages):

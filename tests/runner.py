@@ -16,6 +16,7 @@ options, rest = parser.parse_known_args()
 provisions.fetch(lab=not options.quick, browser=True, versions=VERSIONS if options.full else VERSIONS[:2])
 provisions.fetch_for_plugins()
 if options.full:
+    provisions.fetch_for_long_tests()
     selection = []
 elif options.quick:
     selection = ["-m", "not (lab or slow or long)"]

@@ -12,6 +12,14 @@ from console.environment import private_folder
 
 DISK = "disk"
 MAX_IN_MEMORY_BYTES = 16 << 20
+KEYS_REMEDY = "Check MOORAGE_S3_ACCESS_KEY and MOORAGE_S3_SECRET_KEY, and that they may list, read, write and delete."
+BUCKET_REMEDY = "Check that the bucket exists at MOORAGE_S3_ENDPOINT."
+#: By S3's error code. The answer to a HEAD has no body, so its code is only the status.
+REMEDIES = {
+    **dict.fromkeys(("403", "InvalidAccessKeyId", "SignatureDoesNotMatch"), KEYS_REMEDY),
+    "NoSuchBucket": BUCKET_REMEDY,
+    "AccessDenied": f"{KEYS_REMEDY} {BUCKET_REMEDY}",  # SeaweedFS says this of an upload to a missing bucket
+}
 
 
 def current_location() -> str:
@@ -36,7 +44,13 @@ def opened(location: str, folder: Path) -> Iterator[Storage]:
         raise
     except Exception as error:  # each backend has errors of its own
         cause = str(error)[:400].rstrip(".")
-        raise Retry("StorageFailed", f"Cannot use {describe(location, folder)}: {cause}.") from error
+        message = f"Cannot use {describe(location, folder)}: {cause}. {REMEDIES.get(_s3_code(error), '')}"
+        raise Retry("StorageFailed", message.rstrip()) from error
+
+
+def _s3_code(error: Exception) -> str:
+    response = getattr(error, "response", None)
+    return str(response.get("Error", {}).get("Code")) if isinstance(response, dict) else ""
 
 
 def _bucket(location: str) -> Storage:
@@ -48,10 +62,21 @@ def _bucket(location: str) -> Storage:
         from storages.backends.s3 import S3Storage
     except ImportError:
         raise Failed("StorageFailed", "S3 needs an extra. Install it: pip install 'moorage[s3]'") from None
+
+    class BucketStorage(S3Storage):
+        def exists(self, name: str) -> bool:
+            """Asks with GET, since the answer to a HEAD does not tell a missing bucket from a missing file."""
+            client = self.connection.meta.client
+            try:
+                client.get_object(Bucket=self.bucket_name, Key=self._normalize_name(name))["Body"].close()
+            except client.exceptions.NoSuchKey:
+                return False
+            return True
+
     name, _, prefix = location.removeprefix("s3://").partition("/")
     # Some stores refuse boto3's default checksums, or keep their framing in the file. Decryption detects damage anyway.
     checksums = "when_required" if bucket.endpoint else "when_supported"
-    return S3Storage(
+    return BucketStorage(
         bucket_name=name,
         location=prefix,
         endpoint_url=bucket.endpoint or None,

@@ -1,8 +1,6 @@
 """Snapshots' files, their schedule, and what a restore refuses at once."""
 
 import io
-import os
-import subprocess
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -18,9 +16,7 @@ from console.environment import Bucket, Environment, StartupError
 from nodes.engine.snapshots import files, schedule
 from nodes.models import Node, Snapshot
 from tests.support.built import built
-from tests.support.kubectl import program
-from tests.support.s3 import StrictStore, bucket
-from tests.support.world import conditions, errors, reconcile_due
+from tests.support.world import conditions, errors
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -63,41 +59,6 @@ def test_a_truncated_altered_or_foreign_file_is_refused(cluster, tmp_path):
     path.unlink()
     with pytest.raises(Failed, match="is missing"):
         files.read_back(first, tmp_path / "db")
-
-
-@pytest.mark.lab
-@pytest.mark.django_db(transaction=True)
-def test_a_snapshot_on_s3_is_verified_by_a_scratch_etcd_and_deleted(world, cluster, settings, api_server, tmp_path):
-    etcdctl = [program("etcdctl"), f"--endpoints=127.0.0.1:{api_server.etcd_port}"]
-    subprocess.run([*etcdctl, "snapshot", "save", tmp_path / "db"], check=True, capture_output=True)
-    status.write(Node.objects.get(name="control-1"), power="off")
-    with bucket("kept", "moorage/a") as (settings_for_it, keys):
-        settings.MOORAGE = replace(settings.MOORAGE, backups=settings_for_it)
-        snapshot = saved_snapshot(cluster, "real", (tmp_path / "db").read_bytes())
-        saved_snapshot(cluster, "rubbish", b"x" * 8192)
-        reconcile_due(Snapshot)
-        real, rubbish = (world.root.get(f"clusters/c/snapshots/{name}/") for name in ("real", "rubbish"))
-        assert (real["status"]["phase"], real["status"]["location"]) == ("Ready", "s3://kept/moorage/a")
-        assert conditions(real)["OnHosts"]["message"] == "No etcd host has a copy. Not on control-1: It has no power."
-        assert real["status"]["counts"]["namespaces"] >= 4
-        assert (rubbish["status"]["phase"], conditions(rubbish)["Verified"]["reason"]) == ("Failed", "NotRestorable")
-        assert f"moorage/a/{snapshot.file_name}" in keys()
-        world.root.api("DELETE", "clusters/c/snapshots/real/")
-        reconcile_due(Snapshot)
-        assert len(keys()) == 1
-    assert not list((tmp_path / "scratch").iterdir())
-
-
-@pytest.mark.lab
-@pytest.mark.parametrize("size", [1000, 9 << 20], ids=["one request", "in parts"])
-def test_a_store_that_refuses_amazons_checksums_keeps_a_snapshot(cluster, settings, tmp_path, size):
-    content = os.urandom(size)
-    with StrictStore() as store:
-        settings.MOORAGE = replace(settings.MOORAGE, backups=store.bucket("strict"))
-        snapshot = saved_snapshot(cluster, "first", content)
-        files.read_back(snapshot, tmp_path / "db")
-        files.delete(snapshot)
-    assert (tmp_path / "db").read_bytes() == content
 
 
 @pytest.mark.slow
