@@ -37,7 +37,7 @@ class Response:
 
 
 class Refusal(Exception):
-    """An error in plain text. A member's GETs ignore the status, and would read JSON as an empty mesh."""
+    """An error in plain text, which a member logs as it is when a report or a certificate request fails."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

@@ -1,7 +1,7 @@
 """Signs a member's certificate requests, for its own names only."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from cryptography import x509
@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from clusters.edge.models import Certificate, EdgeCluster
 from clusters.edge.pki import credentials, signing
+from clusters.edge.values.addresses import as_network
 from clusters.edge.values.endpoints import ORGANIZATION, ORGANIZATION_PATTERN, is_name_in
 from clusters.pki import certificates
 from console.core.resource import status, writes
@@ -77,6 +78,7 @@ def sign(call: Call, caller: EdgeCluster) -> Response:
     with writes.tenant_lock(caller):
         # Authenticate again under the lock, so that a token works only once and no revocation is missed.
         caller = callers.by_certificate(call) if call.certificate else callers.by_token(call)
+        request = _without_unreported_addresses(request, caller)
         _check_names(request, caller, has_only_token=not call.certificate)
         if Certificate.objects.valid().filter(edge_cluster=caller).count() >= MAX_VALID_CERTIFICATES:
             raise Refusal(429, f"'{caller}' has {MAX_VALID_CERTIFICATES:,} valid certificates. Revoke some in Moorage.")
@@ -87,10 +89,20 @@ def sign(call: Call, caller: EdgeCluster) -> Response:
     return Response.text(signing.as_pem(certificate))
 
 
+def _without_unreported_addresses(request: SigningRequest, caller: EdgeCluster) -> SigningRequest:
+    """A member asks for each edge node's address, but reports only its connector. Tunnels identify a node by name."""
+    reported = _reported_addresses(caller)
+    return replace(request, hosts=[host for host in request.hosts if host in reported or not as_network(host)])
+
+
+def _reported_addresses(caller: EdgeCluster) -> set[str]:
+    return {address for own in caller.tunnel_endpoints for address in (*own.public_addresses, *own.node_subnets)}
+
+
 def _check_names(request: SigningRequest, caller: EdgeCluster, *, has_only_token: bool) -> None:
     if has_only_token and request.name != callers.client_name(caller):
         raise Refusal(401, f"This token signs only {callers.client_name(caller)}. Is the member named '{caller}'?")
-    addresses = {address for own in caller.tunnel_endpoints for address in (*own.public_addresses, *own.node_subnets)}
+    addresses = _reported_addresses(caller)
     for name in (request.name, *(host for host in request.hosts if host not in addresses)):
         if not is_name_in(caller.name, name):
             raise Refusal(401, f"'{name[:80]}' is not a name of the cluster '{caller}'.")

@@ -75,6 +75,8 @@ class Member:
     def signed_in(self, method, path, body=None, *, claiming=None, certificate=None):
         data = body if isinstance(body, bytes | None) else json.dumps(body)
         headers = {"X-FabEdge-Cluster": claiming or self.name}
+        if method != "GET":
+            headers["Content-Type"] = "text/plain" if path == "/api/sign-cert" else "application/json"
         return self.call(method, path, data, headers, certificate or self.certificate)
 
     def fetch_authority(self):
@@ -93,6 +95,10 @@ class Member:
 
     def sign(self, name, *hosts, **options):
         return self.signed_in("POST", "/api/sign-cert", request_for(name, *hosts, **options))
+
+    def sign_edge_node(self, node, *addresses):
+        """The operator asks for the node's name and internal addresses, which no report of its ever holds."""
+        return self.sign(f"{self.name}.{node}", f"{self.name}.{node}", *addresses)
 
     def report(self, *ends, **options):
         spec = {"cidrs": [each for end in ends for each in end["subnets"]], "endpoints": ends}

@@ -144,6 +144,17 @@ def test_one_clusters_credentials_cannot_act_as_anothers(world, port):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("node", ["kiosk", "ip-10-0-0-7." + "long-" * 10 + "name.internal"], ids=["short", "long"])
+def test_an_edge_nodes_certificate_is_signed_without_the_addresses_that_were_not_reported(world, port, node):
+    edge = Member(port, "edge").enrol(token_for(world.admin, "edge"))
+    assert edge.report(connector("edge", 1)).status == 204
+    reply = edge.sign_edge_node(node, "192.168.1.7", "fd00::7", "127.0.0.1", "192.168.1.1")
+    assert reply.status == 200, reply
+    names = signing.load_certificate(reply.text).extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    assert [str(name.value) for name in names.value] == [f"edge.{node}", "192.168.1.1"]
+
+
+@pytest.mark.slow
 def test_each_tenant_has_its_own_mesh_and_authority(world, port):
     ours = Member(port, "edge").enrol(token_for(world.admin, "edge"))
     world.stranger.create("edgeclusters/", "edge")
