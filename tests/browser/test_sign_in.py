@@ -27,6 +27,8 @@ def test_an_identity_provider_is_added(console, page, provider):
     page.get_by_label("Display name").fill(f"Corp {MARKUP}")
     for label, key in (("Issuer", "issuer"), ("Client ID", "clientID"), ("Client secret", "clientSecret")):
         page.get_by_label(label).fill(client[key])
+    page.locator("summary", has_text="Names and groups").click()
+    page.get_by_label("Scopes").fill("\n".join(client["scopes"]))
     page.get_by_label("Allow everyone").check()
     page.get_by_role("button", name="Create identity provider").click()
     expect(page.locator("#object-title .state")).to_have_text("Ready")

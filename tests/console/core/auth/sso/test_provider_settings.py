@@ -68,3 +68,13 @@ def test_a_wrong_issuer_or_secret_is_explained(world, corp):
     world.root.patch(ROUTE, issuer="http://127.0.0.1:1")
     assert "Corp cannot be reached: connection refused" in other.get(START).text
     assert reconcile_provider(world)[1].endswith("connection refused.")
+
+
+@pytest.mark.slow
+def test_a_missing_or_unknown_scope_is_explained(world, corp):
+    assert reconcile_provider(world) == ("Ready", "The provider answers.")
+    world.root.patch(ROUTE, scopes=["profile"], allowedGroups=["dev"])
+    assert "none of the groups" in refusal(sign_in(corp, groups=["dev"]))
+    assert "Add groups to scopes" in reconcile_provider(world)[1]
+    world.root.patch(ROUTE, scopes=["roles"])
+    assert "invalid_scope" in refusal(sign_in(corp))
