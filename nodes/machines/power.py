@@ -29,13 +29,7 @@ def reconcile_power(node: Node, run: Run) -> float | None:
         return None
     driver, machine = node.driver, node.machine
     if request := node.power_request:
-        try:
-            run.call(lambda: driver.set_power(machine, request == "on"))
-        except Failed:
-            _complete_request(node, run, request, node.power)
-            raise
-        _complete_request(node, run, request, request)
-        run.log(f"Powered {request}")
+        _switch(node, run, request)
     else:
         try:
             run.write(power=run.call(lambda: driver.power(machine)))
@@ -43,6 +37,24 @@ def reconcile_power(node: Node, run: Run) -> float | None:
             raise Retry(outcome.reason, f"The machine's power cannot be read. {outcome.message}") from outcome
     _refresh_address(node, run)
     return POWER_CHECK_SECONDS if _is_unresponsive(node) else None
+
+
+def _switch(node: Node, run: Run, request: str) -> None:
+    """Some drivers cannot switch a machine. Their refusal must not halt a node that works."""
+    driver, machine = node.driver, node.machine
+    try:
+        run.call(lambda: driver.set_power(machine, request == "on"))
+    except Failed as failure:
+        _complete_request(node, run, request, node.power)
+        message = f"Not powered {request}. {failure.message}"
+        Event.record(node, "PowerRefused", message, warning=True)
+        run.write(power=run.call(lambda: driver.power(machine)))
+        if node.power == "missing":
+            raise
+        run.log(message, error=True)
+        return
+    _complete_request(node, run, request, request)
+    run.log(f"Powered {request}")
 
 
 def _refresh_address(node: Node, run: Run) -> None:

@@ -163,6 +163,10 @@ class Session:
         return text
 
     def _key(self, path: str, arguments: Arguments) -> str:
+        if not path:  # `generic` then counts on the keys of the user who runs it
+            raise Failed(
+                "NoKey", "The plug-in has no SSH key, and the console's are never used. Put one in the template."
+            )
         files = store.decode(self.saved.files, arguments.files)
         try:
             content = files[str(PurePosixPath(store.MOUNT_POINT, path).relative_to(store.MOUNT_POINT))]

@@ -165,14 +165,21 @@ func (d *Driver) SetConfigRaw(data []byte, _ nothing) error { return json.Unmars
 func (d *Driver) Start(_, _ nothing) error {
 	return d.ask("POST", "/machines/"+d.ID+"/start", nil, nil)
 }
-func (d *Driver) Stop(_, _ nothing) error                       { return d.ask("POST", "/machines/"+d.ID+"/stop", nil, nil) }
+func (d *Driver) Stop(_, _ nothing) error {
+	if d.Trouble == "no-switch" {
+		return errors.New("harbour cannot stop a machine")
+	}
+	return d.ask("POST", "/machines/"+d.ID+"/stop", nil, nil)
+}
 func (d *Driver) GetVersion(_ nothing, reply *int) error        { *reply = 1; return nil }
 func (d *Driver) GetIP(_ nothing, reply *string) error          { *reply = d.IPAddress; return nil }
 func (d *Driver) GetSSHHostname(_ nothing, reply *string) error { *reply = d.IPAddress; return nil }
 func (d *Driver) GetSSHPort(_ nothing, reply *int) error        { *reply = 22; return nil }
 func (d *Driver) GetSSHUsername(_ nothing, reply *string) error { *reply = d.SSHUser; return nil }
 func (d *Driver) GetSSHKeyPath(_ nothing, reply *string) error {
-	*reply = d.inStore("id_rsa")
+	if d.Trouble != "keyless" {
+		*reply = d.inStore("id_rsa")
+	}
 	return nil
 }
 

@@ -129,6 +129,15 @@ def test_each_step_can_run_twice_from_the_stored_state_alone(harbour, installed)
     assert list((settings.MOORAGE.run_folder / "plugins").iterdir()) == []
 
 
+def test_a_plugin_that_counts_on_its_users_keys_or_has_no_power_switch_says_so(harbour, installed):
+    reason, message = failure(Failed, Stored(harbour, installed, trouble="keyless").create)
+    assert reason == "NoKey" and "Put one in the template" in message
+    node = Stored(harbour, installed, trouble="no-switch")
+    node.create()
+    assert "cannot stop a machine" in failure(Failed, node.call, "set_power", False)[1]
+    assert node.call("power") == "on"
+
+
 def test_a_plugin_from_before_the_service_was_renamed_works_too(harbour):
     Stored(harbour, harbour.driver("old")).create()
     assert len(harbour.machines) == 1
