@@ -15,6 +15,7 @@ from .cluster_api_kinds import GROUPS, INVENTORY, PROVIDERS, definition, referen
 from .waiting import eventually
 
 NAME_LABEL, POOL_LABEL = "cluster.x-k8s.io/cluster-name", "topology.cluster.x-k8s.io/deployment-name"
+REVISION = "machinedeployment.clusters.x-k8s.io/revision"
 ROOM = {"cpu": "4", "memory": "8Gi", "pods": "110"}
 
 
@@ -35,7 +36,11 @@ class ClusterApi:
         self.management, self.workload = management, workload
         self.http, self.nodes = _client(management), _client(workload)
         self.api, self.is_held, self.faults = None, False, []
+        #: While it is set, no topology is applied, as when its ClusterClass is missing.
+        self.topology_error = ""
         self.machines, self.serials = defaultdict(list), itertools.count(1)
+        #: The shapes that each pool's machines have had, in order. Each has a MachineSet.
+        self.revisions = defaultdict(list)
         self._apply("apis/apiextensions.k8s.io/v1/customresourcedefinitions", self._inventory_definition())
         self.serve("v1beta2")
         for type, name, version in PROVIDERS:
@@ -126,18 +131,43 @@ class ClusterApi:
                 self._build(cluster, namespace, name)
 
     def _build(self, cluster, namespace, name):
-        if cluster["spec"].get("topology"):
+        if cluster["spec"].get("topology") and not self.topology_error:
             self._expand(cluster["spec"]["topology"], namespace, name)
         plane = self.get("KubeadmControlPlane", namespace, f"{name}-control-plane")
         running = plane and self._roll(plane, plane["spec"]["version"], plane["spec"].get("machineTemplate", {}))
         for pool in self._pools(namespace, name) if running else []:
+            if pool["metadata"].get("deletionTimestamp"):
+                self._drain(pool)
+                continue
+            if not pool["metadata"].get("finalizers"):
+                finalizers = {"finalizers": ["cluster.x-k8s.io/machinedeployment"]}
+                self.patch("MachineDeployment", namespace, pool["metadata"]["name"], metadata=finalizers)
             machine = pool["spec"]["template"]["spec"]
             if _numbers(machine["version"]) > _numbers(running):
                 self.faults.append(f"{pool['metadata']['name']} is newer than its control plane")
             self._roll(pool, machine["version"], machine)
         if running and not self.get("Secret", namespace, f"{name}-kubeconfig"):
             self.issue_kubeconfig(namespace, name)
-        self.patch("Cluster", namespace, name, "/status", status=self._cluster_status(bool(running)))
+        status = self._cluster_status(bool(running))
+        if cluster["spec"].get("topology"):
+            status["conditions"].append(self._topology_condition(cluster, running))
+        self.patch("Cluster", namespace, name, "/status", status=status)
+
+    def _topology_condition(self, cluster, running):
+        condition = {"type": "TopologyReconciled", "observedGeneration": cluster["metadata"]["generation"]}
+        if self.topology_error:
+            return condition | {"status": "False", "reason": "ReconcileFailed", "message": self.topology_error}
+        if running not in (None, cluster["spec"]["topology"]["version"]):
+            return condition | {"status": "False", "reason": "ClusterUpgrading", "message": "An upgrade is under way"}
+        return condition | {"status": "True", "reason": "ReconcileSucceeded"}
+
+    def _drain(self, pool):
+        """A deleted pool stays until its last machine is gone."""
+        namespace, name = pool["metadata"]["namespace"], pool["metadata"]["name"]
+        if not (machines := self.machines[namespace, name]):
+            self._release(pool)
+        elif not self.is_held:
+            self._remove(machines, machines[0])
 
     def _cluster_status(self, is_up):
         is_new = self.api == "v1beta2"
@@ -169,22 +199,46 @@ class ClusterApi:
             self.faults.append(f"{name} needs the template {template}")
         machines, shape, wanted = self.machines[namespace, name], (version, template), owner["spec"].get("replicas", 1)
         outdated = [each for each in machines if each[1] != shape]
-        if self.is_held:
+        # A pool's controller makes the new MachineSet first, and only later sees that the old machines are outdated.
+        is_lagging = kind == "MachineDeployment" and outdated and shape not in self.revisions[namespace, name]
+        if self.is_held or is_lagging:
             pass
         elif len(machines) > wanted:
             self._remove(machines, (outdated or machines)[0])
         elif len(machines) < wanted or outdated:
             machines.append((self._add_node(name, version, kind == "KubeadmControlPlane"), shape))
         lowest = min((each[1][0] for each in machines), key=_numbers, default=None)
+        if kind == "MachineDeployment":
+            self._write_machine_sets(owner, shape)
+        up_to_date = len(machines) if is_lagging else sum(each[1] == shape for each in machines)
         counts = {
             "replicas": len(machines),
             "readyReplicas": len(machines),
-            "upToDateReplicas" if self.api == "v1beta2" else "updatedReplicas": sum(m[1] == shape for m in machines),
+            "upToDateReplicas" if self.api == "v1beta2" else "updatedReplicas": up_to_date,
         }
         status = {key: count or None for key, count in counts.items()}
         status |= {"observedGeneration": owner["metadata"]["generation"], "version": lowest}
         self.patch(kind, namespace, name, "/status", status=status)
         return lowest
+
+    def _write_machine_sets(self, pool, shape):
+        namespace, name = pool["metadata"]["namespace"], pool["metadata"]["name"]
+        shapes = self.revisions[namespace, name]
+        if shape not in shapes:
+            shapes.append(shape)
+            owner = {key: pool[key] for key in ("apiVersion", "kind")} | {"name": name, "uid": pool["metadata"]["uid"]}
+            metadata = {"annotations": {REVISION: str(len(shapes))}, "ownerReferences": [owner]}
+            self.put("MachineSet", namespace, f"{name}-{len(shapes)}")
+            self.patch("MachineSet", namespace, f"{name}-{len(shapes)}", metadata=metadata)
+        for revision, each in enumerate(shapes, 1):
+            count = sum(machine[1] == each for machine in self.machines[namespace, name])
+            self.patch("MachineSet", namespace, f"{name}-{revision}", "/status", status={"replicas": count})
+
+    def _release(self, pool):
+        namespace, name = pool["metadata"]["namespace"], pool["metadata"]["name"]
+        for revision, _ in enumerate(self.revisions.pop((namespace, name), []), 1):
+            self.delete("MachineSet", namespace, f"{name}-{revision}")
+        self.patch("MachineDeployment", namespace, name, metadata={"finalizers": None})
 
     def _tear_down(self, cluster, namespace, name):
         owners = {f"{name}-control-plane": "KubeadmControlPlane"}
@@ -193,6 +247,8 @@ class ClusterApi:
             self.faults.append("The credential went before the machines")
         if left := [self.machines[namespace, each] for each in owners if self.machines[namespace, each]]:
             return None if self.is_held else self._remove(left[-1], left[-1][0])
+        for pool in self._pools(namespace, name):
+            self._release(pool)
         for each, kind in {**owners, name: "LabCluster", f"{name}-kubeconfig": "Secret"}.items():
             self.delete(kind, namespace, each)
         self.patch("Cluster", namespace, name, metadata={"finalizers": None})

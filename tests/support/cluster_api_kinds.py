@@ -5,6 +5,7 @@ INVENTORY = "clusterctl.cluster.x-k8s.io"
 GROUPS = {
     "Cluster": CORE,
     "MachineDeployment": CORE,
+    "MachineSet": CORE,
     "KubeadmControlPlane": PLANE,
     "LabCluster": INFRA,
     "LabMachineTemplate": INFRA,

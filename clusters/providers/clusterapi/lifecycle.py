@@ -126,14 +126,15 @@ def _converge(job: ClusterApiJob, observed: Observed | None) -> None:
     _store_template(job, source)
     job.save(declared=list(manifest.pools))
     removed = [ref for ref in job.state.made if ref not in manifest.objects]
-    delete_objects(job, [ref for ref in removed if ref.is_pool])
+    removed_pools = [ref for ref in removed if ref.is_pool]
+    delete_objects(job, removed_pools)
 
-    if to_apply or not observed:
+    if to_apply or removed_pools or not observed:
         wait(job, f"Cluster API is {'applying the change' if job.is_provisioned else 'creating the cluster'}.")
     if observed.failure:
         raise Failed("ClusterFailed", f"Cluster API says: {job.remote.redact(observed.failure)}")
     if pending := plan.pending_work(manifest, observed):
-        wait(job, pending)
+        wait(job, job.remote.redact(pending))
     if not job.is_provisioned:
         wait(job, "Waiting for the cluster's kubeconfig.")
 

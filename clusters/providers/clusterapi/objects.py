@@ -76,6 +76,12 @@ def objects_at(obj: object, *path: str) -> list[Object]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def is_paused(cluster: Object) -> bool:
+    return (
+        bool(dig(cluster, "spec", "paused")) or dig(cluster, "metadata", "annotations", f"{GROUP}/paused") is not None
+    )
+
+
 def walk(value: Any) -> Iterator[Any]:
     """Yield the value and everything nested in it."""
     yield value

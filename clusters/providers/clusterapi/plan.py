@@ -94,13 +94,19 @@ def pending_work(manifest: Manifest, observed: Observed) -> str:
     """Describe what Cluster API is still doing. Returns "" once the cluster matches the manifest."""
     if observed.is_paused:
         return "The Cluster is paused on the management cluster."
+    topology = observed.pending_topology if manifest.topology else None
     if not observed.is_initialized:
-        return "Cluster API is creating the cluster."
+        return f"Cluster API is creating the cluster. {topology or ''}".rstrip()
     plane = observed.control_plane
     if plane and not observed.control_plane_runs(manifest.version):
         is_upgrade = not versions.are_same(observed.version, manifest.version)
-        doing = f"upgrading the control plane to {manifest.version}" if is_upgrade else "bringing up the control plane"
+        doing = "changing the control plane" if plane.ready else "bringing up the control plane"
+        if is_upgrade:
+            doing = f"upgrading the control plane to {manifest.version}"
         return f"Cluster API is {doing}: {plane.progress}."
+    for leaving in observed.pools.values():
+        if leaving.is_deleting:
+            return f"Cluster API is removing the pool {leaving.name}: {leaving.progress}."
     for name, (ref, declared) in manifest.pools.items():
         pool = observed.pools.get(name)
         if not pool:
@@ -112,7 +118,8 @@ def pending_work(manifest: Manifest, observed: Observed) -> str:
         is_pending = ref.is_cluster and int_at(declared, "replicas") not in (None, pool.wanted)
         if is_pending or not pool.is_settled:
             return f"Cluster API is scaling the pool {name}: {pool.progress}."
-    return ""
+    # Until then the control plane and the pools look settled, since they have not been told of the change.
+    return "" if topology is None else f"Cluster API has not applied the topology yet. {topology}".rstrip()
 
 
 def _waits_for_control_plane(ref: Ref, manifest: Manifest, observed: Observed | None) -> bool:

@@ -5,7 +5,7 @@ from console.core.reconcile.run import Run
 from console.core.resource.deletion import Finalizer
 
 from . import lifecycle
-from .objects import dig
+from .objects import dig, is_paused
 from .state import State
 
 
@@ -18,7 +18,7 @@ def _remove(cluster: Cluster, run: Run) -> None:
             return  # that Cluster may have adopted the other objects, so they stay too
         if not dig(live, "metadata", "deletionTimestamp"):
             job.remote.call(lambda api: api.delete(live))
-        paused = " The Cluster is paused, which blocks that." if dig(live, "spec", "paused") else ""
+        paused = " The Cluster is paused, which blocks that." if is_paused(live) else ""
         lifecycle.wait(job, f"Cluster API is removing the machines.{paused}")
     lifecycle.delete_objects(job, job.state.made[::-1])
 

@@ -21,13 +21,18 @@ class Machines(BaseModel, frozen=True):
     up_to_date: int = 0
     #: Whether its controller has acted on its latest spec.
     is_observed: bool = True
+    is_deleting: bool = False
 
     @property
     def is_settled(self) -> bool:
-        return self.is_observed and self.wanted == self.present == self.ready == self.up_to_date
+        return (
+            self.is_observed and not self.is_deleting and self.wanted == self.present == self.ready == self.up_to_date
+        )
 
     @property
     def progress(self) -> str:
+        if self.is_deleting:
+            return f"{self.present} left to remove"
         outdated = f", {self.present - self.up_to_date} to replace" if self.present > self.up_to_date else ""
         return f"{self.ready} of {self.wanted} ready{outdated}"
 

@@ -123,7 +123,7 @@ def shop(world, capi, monkeypatch, settings):
     settings.MOORAGE = replace(settings.MOORAGE, lease_seconds=600)
     world.root.create("clusters/", "hub", importedConfig={"kubeconfig": capi.management.kubeconfig()})
     capi.serve("v1beta2")
-    capi.is_held, capi.faults = False, []
+    capi.is_held, capi.topology_error, capi.faults = False, "", []
     yield (shop := Shop(world, capi))
     capi.clear(shop.namespace)
     assert capi.faults == []
@@ -192,6 +192,65 @@ def test_pools_come_and_go_with_the_manifest_and_only_a_stated_size_is_kept(shop
 
     shop.change(deploymentManifest=template())
     assert shop.settle().status and not shop.get("MachineDeployment", "shop-windows")
+
+
+def test_an_upgrade_is_not_done_while_a_pool_still_counts_old_machines_as_up_to_date(shop, capi):
+    shop.create(variables={"WORKER_MACHINE_COUNT": 1})
+    shop.settle()
+    shop.person.patch(ROUTE, kubernetesVersion="1.34.3")
+    for _ in range(20):
+        if shop.run().status:
+            break
+        capi.tick()
+    assert shop.kubelets == ["v1.34.3"] * 2 and shop.record.outcome.status
+
+
+def test_a_removed_pools_secret_stays_until_its_machines_are_gone(shop, capi):
+    shop.create(deploymentManifest=template(pools=["md-0", "old"]), variables={"WORKER_MACHINE_COUNT": 1})
+    shop.settle()
+    capi.is_held = True
+    shop.change(deploymentManifest=template().replace("-login", "-other"))
+    for _ in range(3):
+        assert shop.run().status is None
+        capi.tick()
+    assert shop.record.condition("Updating").message == "Cluster API is removing the pool shop-old: 1 left to remove."
+    assert shop.get("Secret", "shop-login")
+    capi.is_held = False
+    assert shop.settle().status and len(shop.kubelets) == 2 and not shop.get("Secret", "shop-login")
+
+
+def test_a_change_of_topology_is_not_done_before_cluster_api_has_applied_it(shop, capi):
+    def reported():
+        assert shop.run().status is None
+        return shop.record.condition("TopologyReconciled").status, shop.record.condition("Updating").message
+
+    shop.create(deploymentManifest=topology())
+    shop.settle()
+    shop.change(deploymentManifest=topology().replace("{replicas: 1}", "{replicas: 3}"))
+    shop.run()
+    assert reported()[1] == "Cluster API has not applied the topology yet."
+    capi.topology_error = "No such class"
+    capi.tick()
+    assert reported() == (False, "Cluster API has not applied the topology yet. No such class")
+    capi.topology_error = ""
+    assert shop.settle().status and len(shop.kubelets) == 4
+
+    shop.person.patch(ROUTE, kubernetesVersion="1.34.3")
+    shop.run()
+    capi.tick()
+    assert reported()[0] is None
+
+
+@pytest.mark.parametrize(
+    "pause", [{"spec": {"paused": True}}, {"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}}]
+)
+def test_a_pause_is_reported(shop, capi, pause):
+    shop.create()
+    shop.run()
+    capi.patch("Cluster", shop.namespace, "shop", **pause)
+    assert "is paused" in shop.run().message
+    shop.person.api("DELETE", ROUTE)
+    assert "is paused" in shop.run().message
 
 
 def test_the_management_cluster_namespace_and_references_are_immutable_once_applied(shop):
