@@ -37,8 +37,8 @@ class TakeoverApproval(StrictSerializer):
     fence = Flag(help_text="Needed if the report has a warning: fence out the console that built the cluster.")
 
 
-class RollbackInput(StrictSerializer):
-    force = Flag(help_text="For a rollback that is stuck: leave out each step that fails.")
+class ForceInput(StrictSerializer):
+    force = Flag(help_text="Once it is stuck: wait for no host, and leave out each step that fails.")
 
 
 class TakeoverFinding(StrictSerializer):
@@ -134,15 +134,16 @@ class WithTakeover(api.ClusterViewSet):
         """Go on with a takeover that a failure stopped."""
         return _accepted(actions.resume(self.user, self.get_object()))
 
-    @extend_schema(request=RollbackInput, responses=ACCEPTED)
+    @extend_schema(request=ForceInput, responses=ACCEPTED)
     @action(detail=True, methods=["post"], url_path="takeover/rollback")
     def roll_back_takeover(self, request: Request, **_: str) -> Response:
         """Give the hosts back to the tool that built the cluster, keeping the live data."""
-        given = self.read(RollbackInput)
+        given = self.read(ForceInput)
         return _accepted(actions.roll_back(self.user, self.get_object(), **given))
 
-    @extend_schema(request=None, responses={202: TakeoverFinish})
+    @extend_schema(request=ForceInput, responses={202: TakeoverFinish})
     @action(detail=True, methods=["post"], url_path="takeover/finish")
     def finish_takeover(self, request: Request, **_: str) -> Response:
         """Give up the rollback. From then on, DELETE of the cluster or of a node wipes its hosts."""
-        return Response(TakeoverFinish(actions.finish(self.user, self.get_object())).data, status=202)
+        given = self.read(ForceInput)
+        return Response(TakeoverFinish(actions.finish(self.user, self.get_object(), **given)).data, status=202)

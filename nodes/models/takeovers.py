@@ -29,7 +29,7 @@ class Takeover(models.Model):
     failure = models.TextField(default="")
     #: What the current step is doing, or waiting for.
     activity = models.TextField(default="")
-    #: A rollback that leaves out the hosts on which it fails.
+    #: A rollback or a finish that waits for no host, and leaves out the steps that fail.
     is_forced = models.BooleanField(default=False)
 
     def __str__(self) -> str:
@@ -50,6 +50,15 @@ class Takeover(models.Model):
     @property
     def is_untouched(self) -> bool:
         return self.phase in takeover.UNTOUCHED
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether a rollback or a finish has failed, or waits for something."""
+        return self.phase in (takeover.ROLLING_BACK, takeover.FINISHING) and bool(self.failure or self.activity)
+
+    @property
+    def has_skipped_steps(self) -> bool:
+        return any(step["state"] == "Skipped" for step in self.stored_steps)
 
     def store(self, **columns: Any) -> None:
         for name, value in columns.items():

@@ -94,10 +94,10 @@ class TakeoverAction(ActionPage):
                 actions.approve(self.user, obj, posted.get("digest", ""), fence="fence" in posted)
             case "resume":
                 actions.resume(self.user, obj)
-            case "rollback" | "force":
-                actions.roll_back(self.user, obj, force=posted["do"] == "force")
+            case "rollback":
+                actions.roll_back(self.user, obj, force="force" in posted)
             case "finish":
-                actions.finish(self.user, obj)
+                actions.finish(self.user, obj, force="force" in posted)
             case "discard":
                 actions.discard(self.user, obj)
             case _:

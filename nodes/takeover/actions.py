@@ -80,24 +80,30 @@ def resume(actor: User, cluster: Cluster) -> Takeover:
 
 
 def roll_back(actor: User, cluster: Cluster, *, force: bool = False) -> Takeover:
-    allowed = (phases.ROLLING_BACK,) if force else (phases.CONVERTING, phases.CONVERTED)
-    with writes.editing(actor, cluster):
-        existing = Takeover.of(cluster)
-        if force and existing and existing.phase in (phases.CONVERTING, phases.CONVERTED):
-            raise Conflict("Force is for a rollback that is stuck. Roll back without it first.")
-        with _editing(actor, cluster, *allowed) as (current, takeover):
-            takeover.store(is_forced=force)
-            _enter(takeover, phases.ROLLING_BACK, takeover.stored_steps if force else [])
-            _announce(
-                actor, current, "RollbackAsked", f"Asked to roll its takeover back{', by force' if force else ''}"
-            )
+    if force:
+        return _force(actor, cluster, phases.ROLLING_BACK)
+    with _editing(actor, cluster, phases.CONVERTING, phases.CONVERTED) as (current, takeover):
+        _enter(takeover, phases.ROLLING_BACK, [])
+        _announce(actor, current, "RollbackAsked", "Asked to roll its takeover back")
     return takeover
 
 
-def finish(actor: User, cluster: Cluster) -> Takeover:
+def finish(actor: User, cluster: Cluster, *, force: bool = False) -> Takeover:
+    if force:
+        return _force(actor, cluster, phases.FINISHING)
     with _editing(actor, cluster, phases.CONVERTED) as (current, takeover):
         _enter(takeover, phases.FINISHING, [])
         _announce(actor, current, "FinishAsked", "Asked to finish its takeover")
+    return takeover
+
+
+def _force(actor: User, cluster: Cluster, phase: str) -> Takeover:
+    with _editing(actor, cluster, *phases.PHASES) as (current, takeover):
+        if takeover.phase != phase or not takeover.is_stuck:
+            raise Conflict("Force is for a rollback or a finish that is stuck. Ask without it first.")
+        takeover.store(is_forced=True)
+        _enter(takeover, phase, takeover.stored_steps)
+        _announce(actor, current, "TakeoverForced", "Told its takeover to leave out the steps that fail")
     return takeover
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from nodes.drivers.local.hostctl.image import WEB_IMAGE
 
-from .upgrade import CLUSTER
+from .upgrade import CLUSTER, kubelet_versions, plan, rollout_condition
 from .waiting import eventually
 from .workloads import QUICK_STOP, deploy_web
 
@@ -98,3 +98,16 @@ def configuration(host):
         if not re.search(r"/var/log/pods|/var/lib/(kubelet/pods|etcd)|mtab|veth|\.sock", line)
     )
     return {line for line in lines if "checkpoint" not in line and "_state" not in line}
+
+
+def upgrade(console, kubectl, version):
+    """Afterwards the plan that hardens the cluster may still wait."""
+    console.patch(CLUSTER, kubernetesVersion=version, approvedPlan=plan(console, kubernetesVersion=version)["digest"])
+
+    def is_upgraded():
+        condition = rollout_condition(console)
+        assert condition["reason"] != "Stopped", condition
+        is_over = condition["reason"] in ("UpToDate", "AwaitingApproval")
+        return is_over and set(kubelet_versions(kubectl).values()) == {f"v{version}"}
+
+    eventually(is_upgraded, 900, lambda: console.log_text("c")[-3000:], max_pause=3)

@@ -55,11 +55,11 @@ class HostConversion:
             await self.health.require_spare_capacity()
             host.ready_owners = await self.health.ready_owners()
             await self._drain()
-            await self.health.require_spare_capacity()  # again, since a drain can take long
             host.is_touched = True
             await self.save()
         await self.shell.run(f"touch {scripts.TOUCHED}")
         if self._pending(*MEMBER_UNITS):
+            await self.health.require_spare_capacity()  # again, since a drain or a crash may have taken long
             await self.shell.run(handover.stop_members, seconds=SCRIPT_SECONDS)
             host.applied = {}  # that script also stops a unit of ours which has the old one's name
             await self._install_members()
@@ -72,9 +72,10 @@ class HostConversion:
         await self._require_steady()
         await self.uncordon()
 
-    async def update(self) -> None:
+    async def update(self, *, is_forced: bool) -> None:
         """Bring a converted member up to date, as the takeover is finished."""
-        await self.health.require_spare_capacity()
+        if not is_forced:
+            await self.health.require_spare_capacity()
         await self._install_members()
         await self._require_steady()
 

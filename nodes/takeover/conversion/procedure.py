@@ -181,7 +181,7 @@ class Procedure:
         self.save()
 
     def update(self) -> None:
-        self.build.call(self._host().update)
+        self.build.call(partial(self._host().update, is_forced=self.takeover.is_forced))
 
     def remove_leftovers(self) -> None:
         async def in_cluster(api: Api) -> None:

@@ -10,7 +10,7 @@ from tests.support.console import SHORT_LEASE, Console
 from tests.support.etcd import ETCDCTL
 from tests.support.foreign import ForeignHosts
 from tests.support.traffic import Writer
-from tests.support.upgrade import CLUSTER, kubelet_versions, roll_out
+from tests.support.upgrade import CLUSTER
 from tests.support.waiting import eventually
 from tests.support.workloads import assert_pods_reach_each_other
 
@@ -117,8 +117,7 @@ def test_it_gains_a_node(console, cluster, lab):
 
 
 def test_it_upgrades(console, cluster):
-    roll_out(console, 900, kubernetesVersion=NEW)
-    assert set(kubelet_versions(cluster.kubectl).values()) == {f"v{NEW}"}
+    takeover.upgrade(console, cluster.kubectl, NEW)
     assert takeover.has_its_secret(cluster.kubectl)
 
 

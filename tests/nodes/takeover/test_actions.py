@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from clusters.kube import ownership
+from clusters.kube.client import Api
 from clusters.models import Cluster
+from console.core.net import ssh
 from console.core.resource import status, writes
 from nodes.engine.install import plan
 from nodes.engine.install.build import Build
@@ -14,7 +17,7 @@ from nodes.takeover.handing_over import hand_over
 from nodes.takeover.request import Request
 from nodes.values import takeover as phases
 from tests.support.built import built
-from tests.support.world import errors
+from tests.support.world import errors, reconcile_due
 
 from .conftest import SSH_KEY
 
@@ -101,6 +104,30 @@ def test_from_its_approval_the_cluster_cannot_be_deleted(world, cluster):
     for route in ("clusters/c/", "clusters/c/?force=true", TAKEOVER):
         assert world.admin.api("DELETE", route).status_code == 409
     assert "without it first" in world.admin.api("POST", f"{TAKEOVER}rollback/", {"force": True}).text
+
+
+def test_a_lost_host_holds_up_a_rollback_until_it_is_forced(world, lab, cluster, monkeypatch):
+    async def refuse(hop):
+        raise ssh.SshError(ssh.UNREACHABLE, "It does not answer.")
+
+    async def answer(*_):
+        return None
+
+    record = lab.record()
+    record.hosts[0].is_marked = True
+    Takeover.objects.create(cluster=cluster, phase=phases.CONVERTING, record=record.model_dump_json())
+    status.write(cluster, is_being_taken_over=True)
+    monkeypatch.setattr(ssh, "connect", refuse)
+    monkeypatch.setattr(ownership, "delete", answer)
+    monkeypatch.setattr(Api, "find", answer)
+    world.admin.api("POST", f"{TAKEOVER}rollback/")
+    reconcile_due(Cluster)
+    assert world.admin.get(TAKEOVER)["activity"] == "cp-1: It does not answer."
+    world.admin.api("POST", f"{TAKEOVER}rollback/", {"force": True})
+    reconcile_due(Cluster)
+    assert [step["state"] for step in world.admin.get(TAKEOVER)["steps"]] == ["Done", "Skipped"]
+    assert b"rolled back in part" in world.admin.pages.get(f"/{TAKEOVER}").content
+    assert world.admin.api("DELETE", "clusters/c/").status_code == 202
 
 
 @pytest.fixture
