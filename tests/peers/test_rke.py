@@ -6,6 +6,7 @@ from nodes.binaries.conda_forge import VERSIONS
 from tests.support import takeover
 from tests.support.by_hand.rke import SSL, RkeCluster
 from tests.support.console import Console
+from tests.support.etcd import ETCDCTL, voters
 from tests.support.foreign import ForeignHosts
 from tests.support.takeover import messages
 from tests.support.upgrade import CLUSTER, until_rollout
@@ -82,11 +83,10 @@ def test_it_ends_ready_with_its_data(console, cluster):
 
 
 def test_a_kubelets_certificate_no_longer_opens_etcd(cluster):
-    files = f"--cacert=/etc/moorage/pki/etcd-ca.crt --cert={SSL}/kube-node.pem --key={SSL}/kube-node-key.pem"
-    answer = cluster.control.attempt(
-        f"/opt/moorage/etcd-*/etcdctl --endpoints=https://127.0.0.1:2379 {files} member list"
-    )
-    assert answer.returncode != 0 and "certificate" in answer.stderr
+    assert voters(cluster.control)
+    kubelets = f"--cert={SSL}/kube-node.pem --key={SSL}/kube-node-key.pem"
+    answer = cluster.control.attempt(f"{ETCDCTL} {kubelets} member list")
+    assert answer.returncode != 0 and "connection error" in answer.stderr
 
 
 def test_it_is_hardened_and_goes_past_rkes_last_version(console, cluster):
