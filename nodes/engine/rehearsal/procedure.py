@@ -23,7 +23,6 @@ from nodes.engine.components.etcd import DATA
 from nodes.engine.install.build import Build
 from nodes.engine.install.installer import issue_certificates
 from nodes.engine.snapshots import files
-from nodes.engine.topology.keys import ClusterKeys
 from nodes.host_paths import CONFIG, PKI
 from nodes.models import Snapshot
 from nodes.values.configurations import AppliedConfig, Part
@@ -66,11 +65,7 @@ class Copy:
         self, build: Build, wanted: Mapping[Part, AppliedConfig], snapshot: Snapshot, result: Rehearsal
     ) -> None:
         self.build, self.counts, self.result = build, snapshot.counts, result
-        real = build.layout.keys
-        kept = {
-            name: getattr(real, name) for name in ("encryption_key", "encryption_key_name", "other_encryption_keys")
-        }
-        layout = replace(build.layout, keys=ClusterKeys.generate().model_copy(update=kept))
+        layout = replace(build.layout, keys=build.layout.keys.only_for_decrypting())
         self.etcd, self.control = layout.with_config(wanted["etcd"]), layout.with_config(wanted["control"])
         self.components = components.of_part(self.etcd, layout.etcd_members[0], "etcd")
         self.components |= components.of_part(self.control, layout.control_planes[0], "control")

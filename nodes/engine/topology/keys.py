@@ -85,6 +85,11 @@ class ClusterKeys(BaseModel, frozen=True):
         chain = self.cross_certificates if name == "kubernetes" and request.names else ()
         return pair.model_copy(update={"certificate": pair.certificate + "".join(chain)})
 
+    def only_for_decrypting(self) -> "ClusterKeys":
+        """Return keys that read the cluster's stored objects, and that the cluster itself does not trust."""
+        kept = {name: getattr(self, name) for name in type(self).model_fields if "encryption" in name}
+        return self.generate().model_copy(update=kept)
+
     def with_new_keys(
         self, authorities: Collection[Authority], *, service_account: bool, encryption: bool
     ) -> "ClusterKeys":

@@ -9,6 +9,7 @@ from cryptography.x509.verification import PolicyBuilder, Store, VerificationErr
 
 from clusters.pki.certificates import Request
 from nodes.engine import components
+from nodes.engine.components import encryption
 from nodes.engine.topology.keys import AUTHORITIES, ClusterKeys
 from tests.support.built import built
 from tests.support.engine import KEYS, layout_of
@@ -66,3 +67,14 @@ def test_every_stage_reinstalls_each_unit_that_has_a_certificate(world, stage):
     )
     changed = {unit for unit in after if after[unit].digest != before[unit].digest}
     assert changed == {unit for unit, component in after.items() if component.certificates}
+
+
+def test_a_rehearsal_gets_every_key_that_decrypts_and_no_other():
+    inherited = [
+        {"resources": ["secrets"], "providers": [{"aescbc": {"keys": [{"name": "old", "secret": "c2VjcmV0"}]}}]}
+    ]
+    real = stages(KEYS)[-1].model_copy(update={"inherited_encryption": inherited})
+    copy = real.only_for_decrypting()
+    assert encryption.configuration(copy) == encryption.configuration(real)
+    private = [real.service_account_key, real.console.key, *(pair.key for pair in real.authorities.values())]
+    assert not any(repr(key) in repr(copy.model_dump()) for key in private)
