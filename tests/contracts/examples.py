@@ -20,6 +20,7 @@ from nodes.models import (
     Operation,
     ReleaseSource,
     Snapshot,
+    Takeover,
 )
 from tenancy.models import (
     App,
@@ -45,6 +46,7 @@ def make_examples(world):
     reconcile_due(NodePool)
     world.admin.create("clusters/", f"{EXAMPLE}-imported", importedConfig={"kubeconfig": kubeconfig_text()})
     imported = Cluster.objects.get(name=f"{EXAMPLE}-imported")
+    Takeover.objects.create(cluster=imported)
     world.admin.create("cloudcredentials/", EXAMPLE, driver="ssh", config={"sshKey": new_key()})
     world.root.create(f"clusters/{EXAMPLE}/snapshots/", EXAMPLE)
     world.root.create(f"clusters/{EXAMPLE}/checks/", EXAMPLE)

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import socket
 import tempfile
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -84,8 +85,10 @@ class ForeignHosts:
         for name in names:
             key, host_key = new_key(), new_key()
             keys = {"authorized_key": public(key), "host_key": host_key}
-            made = self._hostctl("create", name=name, hostname=name, route_out=False, **keys)
-            hosts.append(ForeignHost(self.environment.home / "hosts" / name, made["address"], key, host_key))
+            # It names the host's cgroup, which tests that run side by side would share.
+            unique = uuid.uuid4().hex[:12]
+            made = self._hostctl("create", name=unique, hostname=name, route_out=False, **keys)
+            hosts.append(ForeignHost(self.environment.home / "hosts" / unique, made["address"], key, host_key))
         for host in hosts:
             eventually(host.answers, 120)
         return hosts

@@ -82,7 +82,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
         if request.method in SAFE_METHODS or not (self.action and self.detail):
             return
         sources: list[Any] = [request.query_params]
-        if self.action == "destroy":
+        if request.method == "DELETE":
             sources += _validated(DeleteOptions, request.data).values()
         stated = (Preconditions(entry.get("uid", ""), entry.get("resourceVersion", "")) for entry in sources)
         self._preconditions = [entry for entry in stated if entry != Preconditions()]
