@@ -10,6 +10,7 @@ from django.core.cache import cache
 from django.db import transaction
 from django.test import TransactionTestCase
 
+from console.core import disk
 from console.core.http import shares
 from console.embedded.servers import ensure_servers
 from nodes.drivers.local import privilege
@@ -107,6 +108,12 @@ def long_waits(monkeypatch):
     monkeypatch.setattr(shares, "SLOT_WAIT_SECONDS", 60)
     monkeypatch.setattr(shares, "WAIT_SECONDS", 120)
     monkeypatch.setattr(shares, "SHARED_SECONDS", 0)  # or requests that are meant to race would take turns
+
+
+@pytest.fixture(autouse=True)
+def roomy_disk(monkeypatch):
+    """So that what needs attention does not depend on how full the machine's disk is."""
+    monkeypatch.setattr(disk, "space", lambda: disk.Space(50 * 2**30, 100 * 2**30, 10**6, 10**6))
 
 
 @pytest.fixture(scope="session", autouse=True)
