@@ -8,7 +8,7 @@ from django.core.asgi import get_asgi_application
 from console.core.http.body_limit import limited
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
-pages = limited(get_asgi_application())
+django_application = get_asgi_application()
 
 # These import models, so they come after Django is set up.
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
@@ -19,9 +19,12 @@ from clusters.kubectl import gateway as kubectl_gateway  # noqa: E402
 from clusters.registry import TOKEN_PATH  # noqa: E402
 from console.core.live.access import own_pages_only  # noqa: E402
 from console.core.live.consumer import PageConsumer  # noqa: E402
+from console.core.watch.stream import with_watches  # noqa: E402
 from console.site.hosts import sockets as hosts  # noqa: E402
 from console.site.workloads.routes import socket_routes  # noqa: E402
 from tenancy.registry import gateway as registry_gateway  # noqa: E402
+
+pages = limited(with_watches(django_application))
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:

@@ -4,12 +4,21 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import ComponentRegistry, build_bearer_security_scheme_object, get_lib_doc_excludes
+from drf_spectacular.plumbing import (
+    ComponentRegistry,
+    ResolvedComponent,
+    build_bearer_security_scheme_object,
+    get_lib_doc_excludes,
+)
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 
+from console.core.watch.events import TYPES
+
+from . import watching
 from .declared import Inputs
 from .errors import ErrorSerializer
-from .serializers import DeleteOptions, ResourceSerializer, StrictSerializer
+from .lists import ResourcePagination
+from .serializers import DeletedObject, DeleteOptions, ListMetadata, ResourceSerializer, StrictSerializer
 
 ERRORS = {
     "400": "Invalid input",
@@ -21,6 +30,7 @@ ERRORS = {
     "429": "You have too many requests under way",
     "503": "Nothing was done, for the reason given. Try again",
 }
+EXPIRED = "A watch cannot resume from this resourceVersion. List again"
 TENANT = OpenApiParameter("tenant", str, description="For a superuser: the tenant to work in.")
 NO_FIELDS = {"type": "object", "additionalProperties": False}
 
@@ -44,7 +54,14 @@ class Schema(AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         path_names = [name for name in ("parent", "name") if f"{{{name}}}" in self.path]
         parameters = [TENANT, *(OpenApiParameter(name, str, OpenApiParameter.PATH) for name in path_names)]
+        if self._is_watchable:
+            parameters += watching.PARAMETERS
         return [*parameters, *getattr(self.view, "write_parameters", ())]
+
+    @property
+    def _is_watchable(self) -> bool:
+        is_list = getattr(self.view, "action", "") == "list"
+        return is_list and getattr(self.view, "pagination_class", None) is ResourcePagination
 
     def get_tags(self) -> list[str]:
         return [self.view.model.plural]  # type: ignore[attr-defined]
@@ -62,7 +79,26 @@ class Schema(AutoSchema):
             for code, description in ERRORS.items()
             if self.method != "GET" or code in ("400", "401", "404", "429", "503")
         }
-        return {**errors, **super()._get_response_bodies(direction)}
+        responses = {**errors, **super()._get_response_bodies(direction)}
+        if self._is_watchable:
+            self.resolve_serializer(ListMetadata, direction)
+            responses["200"]["content"][watching.MEDIA_TYPE] = {"schema": self._watch_event()}
+            responses["410"] = self._get_response_for_code(OpenApiResponse(ErrorSerializer, EXPIRED), "410")
+        return responses
+
+    def _watch_event(self) -> Any:
+        listed = self.resolve_serializer(self.get_response_serializers(), "response")  # type: ignore[arg-type]
+        deleted = self.resolve_serializer(DeletedObject, "response")
+        properties = {
+            "type": {"type": "string", "enum": list(TYPES)},
+            "resourceVersion": {"type": "string", "description": "Resume from here."},
+            "object": {"anyOf": [listed.ref, deleted.ref], "description": "A BOOKMARK has none."},
+        }
+        schema = {"type": "object", "properties": properties, "required": ["type", "resourceVersion"]}
+        name = f"{listed.name}WatchEvent"
+        event = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
+        self.registry.register_on_missing(event)
+        return event.ref
 
 
 def undocumented_bases() -> list[type]:

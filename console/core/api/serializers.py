@@ -147,6 +147,24 @@ class Metadata(StrictSerializer):
     deletionTimestamp = Time(source="deleted_at")
 
 
+class ListMetadata(StrictSerializer):
+    resourceVersion = Text(required=True, help_text="Watch the list from here.")
+
+
+class DeletedMetadata(StrictSerializer):
+    name = Text(required=True)
+    namespace = Text()
+    uid = serializers.UUIDField()
+
+
+class DeletedObject(StrictSerializer):
+    """What a watch says of an object that was deleted, or has left the list."""
+
+    apiVersion = Text(required=True)
+    kind = Text(required=True)
+    metadata = DeletedMetadata(required=True)
+
+
 class ExpectedMetadata(StrictSerializer):
     uid = Text()
     resourceVersion = Text()

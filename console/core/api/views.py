@@ -1,10 +1,12 @@
 """The API routes that every resource has."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, cast
 
+from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
@@ -19,11 +21,14 @@ from console.core.resource.filters import ResourceFilter
 from console.core.resource.lookup import Scope
 from console.core.values.nested import merge_patch, misspelt_removals
 from console.core.values.problems import Invalid, Problem, capped, no_such
+from console.core.watch import journal
+from console.core.watch.events import Source
 
+from . import watching
 from .declared import flag
-from .lists import ListFilter
+from .lists import ListFilter, ResourcePagination
 from .parsers import JSONParser, MergePatchParser
-from .serializers import DeleteOptions, ResourceSerializer, StrictSerializer
+from .serializers import API_VERSION, DeleteOptions, ResourceSerializer, StrictSerializer
 
 DRY_RUN = OpenApiParameter("dryRun", bool, description="Check and answer as usual, and keep nothing.")
 PRECONDITIONS = [
@@ -40,6 +45,7 @@ class ResourceList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
     model: type[Resource]
     filter_backends = [ListFilter]
     filterset_class = ResourceFilter
+    pagination_class = ResourcePagination
 
     @property
     def user(self) -> User:
@@ -51,6 +57,24 @@ class ResourceList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
 
     def get_queryset(self) -> ResourceQuerySet:
         return self.model.objects.none() if getattr(self, "swagger_fake_view", False) else self.scope.rows().for_lists()
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+        if watching.is_asked_for(request):
+            return self._watch()
+        return journal.read_consistently(partial(super().list, request))
+
+    def _watch(self) -> HttpResponseBase:
+        def authenticate() -> User:
+            authenticator: Any = self.request.successful_authenticator
+            return cast(User, authenticator.authenticate(self.request)[0])
+
+        def rows(user: User) -> Any:
+            self.request.user, self.scope = user, replace(self.scope, user=user)  # this drops the cached parent
+            return self.filter_queryset(self.get_queryset())
+
+        self.filter_queryset(self.get_queryset())  # a missing parent is an error only now, and later ends the watch
+        source = Source(self.model, API_VERSION, authenticate, rows, self.get_serializer().to_representation)
+        return watching.respond(self.request, self.user, source)
 
 
 class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
@@ -90,7 +114,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
             precondition.check(self.scope.get(self.kwargs["name"]))
 
     @property
-    def write_parameters(self) -> list[OpenApiParameter]:
+    def write_parameters(self) -> Sequence[OpenApiParameter]:
         """The query parameters that the schema adds to this operation."""
         parameters = [DRY_RUN] if self.action in self.DRY_RUN_ACTIONS else []
         if self.detail and self.action != self.action_map.get("get"):

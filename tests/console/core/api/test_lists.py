@@ -27,7 +27,11 @@ def test_lists_filter_and_sort(world, labelled, query, expected):
 
 def test_a_list_is_paginated(world, labelled):
     first = world.admin.get("clusters/?limit=2")
-    assert (first["count"], first["previous"], set(first)) == (3, None, {"count", "next", "previous", "items"})
+    assert (first["count"], first["previous"], set(first)) == (
+        3,
+        None,
+        {"metadata", "count", "next", "previous", "items"},
+    )
     assert names(world.admin.get(first["next"].partition("/api/v1/")[2])) == ["c"]
 
 
