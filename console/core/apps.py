@@ -1,6 +1,7 @@
 from functools import partial
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 
 
 class CoreConfig(AppConfig):
@@ -15,7 +16,9 @@ class CoreConfig(AppConfig):
         from .people import admin
         from .reconcile import loop
         from .resource import writes
+        from .watch import journal
 
         UserManager.save_new = staticmethod(partial(writes.save, None))
         admin.remove_unused_models()
         loop.register(IdentityProvider, reconciler.reconcile)
+        post_migrate.connect(journal.install_triggers, sender=self)

@@ -10,6 +10,7 @@ from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from console.core.models import AuditEntry, Event, LogLine, Submission
+from console.core.watch import journal
 
 #: Rows are deleted in batches, so that no transaction is long.
 BATCH_SIZE = 5000
@@ -27,6 +28,7 @@ def delete_expired() -> None:
     counts = LogLine.objects.order_by().values_list("subject_uid").annotate(lines=Count("*"))
     for uid, _ in counts.filter(lines__gt=LogLine.MAX_PER_SUBJECT):
         LogLine.trim(uid)
+    journal.delete_expired()
     SessionStore.clear_expired()
     _delete(Submission.objects.filter(created_at__lt=timezone.now() - Submission.RETENTION))
     answered = Submission.objects.filter(answer__isnull=False)
