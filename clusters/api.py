@@ -81,8 +81,24 @@ class ClusterSpec(TenantSpec):
         return {key: value for key, value in super().to_representation(instance).items() if key not in hidden}
 
 
+class ComponentMetadata(StrictSerializer):
+    name = Text()
+
+
+class ComponentCondition(StrictSerializer):
+    type = Text()
+    status = Text()
+    message = Text()
+    error = Text()
+
+
+class ComponentStatus(StrictSerializer):
+    metadata = ComponentMetadata()
+    conditions = ComponentCondition(many=True)
+
+
 class ComponentStatuses(StrictSerializer):
-    items = serializers.ListField(child=serializers.DictField(), source="component_statuses")
+    items = serializers.ListField(child=Object(ComponentStatus), source="component_statuses")
 
 
 class Step(StrictSerializer):

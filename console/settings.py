@@ -88,6 +88,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "console.core.http.middleware.time_requests",
     "console.core.http.middleware.record_origin",
+    "console.core.http.attachments.offer_generic_types",
     "console.core.http.shares.share_requests",
     "console.core.http.unavailable.AnswerWhenUnavailable",
     # Last, and synchronous: all middleware before it then runs in one thread, instead of switching threads twice each.
@@ -214,7 +215,7 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": [],
+    "POSTPROCESSING_HOOKS": ["console.core.api.schema.drop_unused_components"],
     "GET_LIB_DOC_EXCLUDES": "console.core.api.schema.undocumented_bases",
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/moorage/logo.svg",

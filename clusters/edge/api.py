@@ -24,13 +24,14 @@ from console.core.api.views import Creatable, ReconciledViewSet
 from .host import names
 from .models import Community, EdgeCluster
 from .pki import credentials
+from .values.endpoints import EndpointInput
 
 
 class EdgeClusterSpec(TenantSpec):
     clusterName = Reference(Cluster, source="cluster", help_text="A managed cluster, from which the rest is filled in.")
     cidrs = TextList(help_text="Its pod and service ranges.")
     endpoints = serializers.ListField(
-        child=Object(),
+        child=Object(EndpointInput),
         required=False,
         help_text="Each has name, type, publicAddresses, subnets and nodeSubnets, and perhaps port and id.",
     )

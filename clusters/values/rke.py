@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from console.core.values.nested import Settings
+from console.core.values.nested import Settings, described_as
 
 from . import rke_types
+from .drain import DrainInput
 from .kubelet import KubeletSettings
 from .kubelet_extra import ExtraConfig
 from .rke_types import MAX_ENTRIES, WITHOUT_BLANKS, Range
@@ -30,7 +31,9 @@ UNITS = {
 }
 
 NoHosts = Annotated[
-    list[Any] | None, rke_types.refused("Listing hosts here is not supported. Add nodes, or send this to apply/.")
+    list[Any] | None,
+    rke_types.refused("Listing hosts here is not supported. Add nodes, or send this to apply/."),
+    described_as(Annotated[list[str], Field(max_length=0)] | None),
 ]
 
 
@@ -103,13 +106,15 @@ class PrivateRegistry(Settings):
     url: rke_types.Registry
     user: str = Field(max_length=500)
     #: Input only. It is stored encrypted, in `Cluster.registry_passwords`.
-    password: str | None = Field(None, max_length=16000, exclude=True, repr=False)
+    password: str | None = Field(
+        None, max_length=16000, exclude=True, repr=False, json_schema_extra={"writeOnly": True}
+    )
 
 
 class UpgradeStrategy(Settings):
     max_unavailable: rke_types.Share = "10%"
     drain: bool = True
-    node_drain_input: dict[str, Any] | None = None
+    node_drain_input: Annotated[dict[str, Any] | None, described_as(DrainInput | None)] = None
 
     def batch_size(self, workers: int) -> int:
         """Return how many workers may be unavailable at once. A percentage rounds down."""

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from clusters import api
 from clusters.models import Cluster
-from console.core.api.serializers import Flag, StrictSerializer, Text, Time
+from console.core.api.serializers import Flag, Object, StrictSerializer, Text, Time
 from nodes.check.actions import request_check
 from nodes.engine.certificates import renewal, table
 from nodes.engine.transfer import adoption, release
@@ -24,7 +24,7 @@ from nodes.values.balancers.record import Balancers
 
 from .checks import ClusterCheckSerializer
 from .health import SUPPORT_BUNDLE
-from .plans import ApproveInput, PlanInput, RolloutStatus, WholePlan
+from .plans import PATCH_HELP, ApproveInput, RolloutStatus, WholePlan
 from .releases import DefaultPart
 from .takeover import WithTakeover
 
@@ -50,6 +50,10 @@ class ClusterStatus(api.ClusterStatus):
 
 class ClusterSerializer(api.ClusterSerializer):
     status = ClusterStatus(source="*", read_only=True)
+
+
+class PlanInput(StrictSerializer):
+    spec = Object(api.ClusterSpec, help_text=PATCH_HELP)
 
 
 class ClusterCertificate(StrictSerializer):

@@ -30,13 +30,16 @@ from nodes.machines.power import request_power_change
 from nodes.models import HostHealth, Node, NodePool
 from nodes.models.scheduling import ACTIONS, CORDON, DRAIN, STOP_DRAIN, UNCORDON
 from nodes.scheduling import commands
+from nodes.ssh.settings import CustomConfig
 from nodes.support import bundle, journal
 from nodes.values.drain import options
 
 from .health import SUPPORT_BUNDLE, Diagnosis, Journal, JournalInput
+from .observed import KubeNodeSpec, KubeNodeStatus, KubeTaint
 from .operations import OperationSerializer
 from .pools import RolesSpec
 from .scheduling import Drain, NodeAnswers, NodeDrainInput, NodeSchedulingSpec, NodeSelection
+from .templates import NodeTemplateSpec
 
 
 class NodeFilter(ResourceFilter):
@@ -81,11 +84,14 @@ class NodeSpec(NodeSchedulingSpec, RolesSpec):
     description = Text()
     requestedHostname = Text(source="requested_hostname")
     customConfig = Object(
-        source="custom_config", allow_null=True, help_text="For a host of your own. Its keys are write-only."
+        CustomConfig,
+        source="custom_config",
+        allow_null=True,
+        help_text="For a host of your own. Its keys are write-only.",
     )
     nodePoolName = Reference(NodePool, source="pool", read_only=True)
     imported = Flag(read_only=True)
-    internalNodeSpec = Object(source="internal_spec", read_only=True)
+    internalNodeSpec = Object(KubeNodeSpec, source="internal_spec", read_only=True)
     currentNodeLabels = TextMap(source="node_labels", read_only=True)
     currentNodeAnnotations = TextMap(source="node_annotations", read_only=True)
 
@@ -104,14 +110,14 @@ class RKENode(StrictSerializer):
 class NodeStatus(ReconciledStatus):
     dockerInfo = DockerInfo(source="docker_info", allow_null=True)
     nodeName = Text(source="node_name")
-    internalNodeStatus = Object(source="internal_status")
+    internalNodeStatus = Object(KubeNodeStatus, source="internal_status")
     requested = TextMap()
     limits = TextMap()
-    nodeTemplateSpec = Object(source="template_snapshot", allow_null=True)
+    nodeTemplateSpec = Object(NodeTemplateSpec, source="template_snapshot", allow_null=True)
     rkeNode = RKENode(source="*")
     nodeLabels = TextMap(source="node_labels")
     nodeAnnotations = TextMap(source="node_annotations")
-    nodeTaints = serializers.ListField(child=Object(), source="taints")
+    nodeTaints = serializers.ListField(child=Object(KubeTaint), source="taints")
     standing = Text(help_text="For an etcd or control-plane node: Joining, Serving, Retiring or Left.")
     loadBalancerState = serializers.SerializerMethodField(help_text="Waiting, Active, Standby, Down or empty.")
     powerState = Text(source="power")

@@ -2,11 +2,9 @@
 
 from rest_framework import serializers
 
-from console.core.api.serializers import Flag, Number, Object, StrictSerializer, Text, TextList, Time
+from console.core.api.serializers import Flag, Number, StrictSerializer, Text, TextList, Time
 
-
-class PlanInput(StrictSerializer):
-    spec = Object(help_text="A merge patch, to see the plan of a change before it is made.")
+PATCH_HELP = "A merge patch, to see the plan of a change before it is made."
 
 
 class ApproveInput(StrictSerializer):

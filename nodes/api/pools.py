@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import ValidationError
 
+from clusters.values.kubelet import KubeletSettings
 from console.core.api.serializers import (
     Flag,
     Number,
@@ -27,7 +28,7 @@ from nodes.models.roles import NO_ROLE, ROLE_FIELDS
 from nodes.pools import actions
 from nodes.pools.roll_plan import RollPlan
 
-from .plans import PlanInput, PoolPlan
+from .plans import PATCH_HELP, PoolPlan
 from .scheduling import PoolSchedulingSpec
 
 
@@ -53,7 +54,10 @@ class NodePoolSpec(RolesSpec, PoolSchedulingSpec):
     hostnamePrefix = Text(source="hostname_prefix")
     quantity = Number()
     kubeletConfig = Object(
-        source="kubelet_config", allow_null=True, help_text="Running nodes get a change through the cluster's plan."
+        KubeletSettings,
+        source="kubelet_config",
+        allow_null=True,
+        help_text="Running nodes get a change through the cluster's plan.",
     )
     maxSurge = Number(source="max_surge", help_text="Extra machines while nodes are replaced.")
     deleteNotReadyAfterSecs = Number(source="delete_not_ready_after", help_text="0 turns repair off.")
@@ -70,6 +74,10 @@ class NodePoolStatus(ReconciledStatus):
     outdatedNodes = serializers.DictField(child=TextList(), source="outdated_nodes", help_text="What differs, by node.")
     templateDigest = Text(source="template.digest", help_text="Give this to `roll/`.")
     rolling = Flag(source="is_rolling")
+
+
+class PoolPlanInput(StrictSerializer):
+    spec = Object(NodePoolSpec, help_text=PATCH_HELP)
 
 
 class ShrinkInput(StrictSerializer):
@@ -105,11 +113,11 @@ class NodePoolViewSet(Creatable, ReconciledViewSet):
         digests = data.get("templateDigest", ""), data.get("planDigest", "")
         return self.accepted(actions.approve(self.user, self.get_object(), *digests, now=data.get("now", False)))
 
-    @extend_schema(request=PlanInput, responses=PoolPlan)
+    @extend_schema(request=PoolPlanInput, responses=PoolPlan)
     @action(detail=True, methods=["post"])
     def plan(self, request: Request, **_: Any) -> Response:
         """Preview a roll: the nodes to replace, their order, and what would block their drains. It changes nothing."""
-        with self.preview_with(self.read(PlanInput).get("spec", {})) as pool:
+        with self.preview_with(self.read(PoolPlanInput).get("spec", {})) as pool:
             roll_plan = RollPlan.of(pool)
         return Response(PoolPlan(async_to_sync(roll_plan.with_blockers)()).data)
 

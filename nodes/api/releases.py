@@ -7,6 +7,7 @@ from console.core.api.views import Creatable
 from nodes.models import KubernetesRelease, ReleaseSource
 from nodes.releases import summary
 from nodes.values.addons.defaults import State
+from nodes.values.releases.catalogue import Components
 
 
 class OfferedRelease(StrictSerializer):
@@ -42,7 +43,9 @@ class KubernetesReleaseSpec(StrictSerializer):
     version = Text(help_text="The newest patch of its minor version.")
     endOfLife = serializers.DateField(source="end_of_life", required=False, allow_null=True)
     minHostContainerd = Text(source="min_host_containerd")
-    components = Object(help_text="Versions by component. One that is left out is that of the release before.")
+    components = Object(
+        Components, help_text="Versions by component. One that is left out is that of the release before."
+    )
 
 
 class KubernetesReleaseSerializer(ResourceSerializer):

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from clusters.values.drain import MAX_SECONDS, DrainInput
 from console.core.api.serializers import Flag, Number, Object, StrictSerializer, Text, TextMap
 from nodes.models.scheduling import ACTIONS, COMMANDS
 from nodes.scheduling.commands import MAX_SELECTED
-from nodes.values.drain.options import MAX_SECONDS
 from nodes.values.drain.plan import State
 from nodes.values.scheduling.taints import EFFECTS
 
@@ -29,20 +28,15 @@ class Taint(StrictSerializer):
     effect = Text(required=True, help_text=f"One of {', '.join(EFFECTS)}.")
 
 
-@extend_schema_field(Taint)
-class TaintObject(Object):
-    pass
-
-
 class DrainOptions(Object):
     def __init__(self, **options: Any) -> None:
         keys = ", ".join(NodeDrainInput().fields)
-        super().__init__(allow_null=True, help_text=f"A NodeDrainInput: any of {keys}.", **options)
+        super().__init__(DrainInput, allow_null=True, help_text=f"A NodeDrainInput: any of {keys}.", **options)
 
 
 class TaintList(serializers.ListField):
     def __init__(self, **options: Any) -> None:
-        super().__init__(child=TaintObject(), required=False, **options)
+        super().__init__(child=Object(Taint), required=False, **options)
 
 
 class PoolSchedulingSpec(StrictSerializer):
@@ -75,7 +69,7 @@ class DrainedPod(StrictSerializer):
 
 
 class Drain(StrictSerializer):
-    nodeDrainInput = Object(source="options")
+    nodeDrainInput = Object(DrainInput, source="options")
     startedAt = Text()
     pods = DrainedPod(many=True)
 

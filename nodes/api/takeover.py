@@ -1,35 +1,44 @@
 """The routes below `clusters/C/takeover/`."""
 
 from django.http import Http404
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema
+from pydantic.json_schema import SkipJsonSchema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from clusters import api
+from clusters.values.drain import DrainInput
 from console.core.api.serializers import Flag, Object, StrictSerializer, Text, TextList, TextMap
 from nodes.models import Takeover
+from nodes.ssh.settings import CustomConfig
 from nodes.takeover import actions
 from nodes.values.takeover import PHASES
 
 FINISHED_WARNING = "From now on, DELETE of the cluster or of a node wipes its hosts."
 
 
-@extend_schema_field({"type": "object", "additionalProperties": True})
-class Login(Object):
-    pass
+class SharedLogin(CustomConfig):
+    """A login without what belongs to one host."""
+
+    address: SkipJsonSchema[str] = ""
+    host_key_fingerprint: SkipJsonSchema[str] = ""
 
 
 class TakeoverInput(StrictSerializer):
-    ssh = Login(help_text="The keys of a node's `customConfig` that all hosts share, such as user and sshKey.")
+    ssh = Object(
+        SharedLogin, help_text="The keys of a node's `customConfig` that all hosts share, such as user and sshKey."
+    )
     hosts = serializers.ListField(
-        child=Login(), required=False, help_text="Each host's `customConfig`. By default, the addresses of the nodes."
+        child=Object(CustomConfig),
+        required=False,
+        help_text="Each host's `customConfig`. By default, the addresses of the nodes.",
     )
     rkeState = Text(help_text="For RKE1: the text of cluster.rkestate.")
     clusterYml = Text(trim_whitespace=False, help_text="For RKE1: the text of cluster.yml, for its hosts.")
     releaseSource = Text(help_text="It must have the versions that the cluster runs.")
-    nodeDrainInput = Login(help_text="For RKE1: the options of each worker's drain.")
+    nodeDrainInput = Object(DrainInput, help_text="For RKE1: the options of each worker's drain.")
 
 
 class TakeoverApproval(StrictSerializer):

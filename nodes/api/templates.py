@@ -1,9 +1,13 @@
 """The API of node drivers, credentials and node templates."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from typing import Any, cast
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from pydantic import RootModel
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -27,6 +31,7 @@ from console.core.models import Resource
 from console.core.resource import writes
 from console.core.values.nested import Trait
 from console.core.values.problems import Invalid, Problem
+from nodes.drivers import registry
 from nodes.drivers.base import Driver
 from nodes.models import CloudCredential, NodeDriver, NodeTemplate
 from nodes.templates import checks, rotation
@@ -54,13 +59,41 @@ class NodeDriverViewSet(Creatable, ReconciledViewSet):
     serializer_class = NodeDriverSerializer
 
 
-CHOSEN = OpenApiParameter("chosen", dict, style="form", explode=True, description="One parameter per setting.")
+CHOSEN = OpenApiParameter(
+    "chosen",
+    {"type": "object", "additionalProperties": {"type": "string"}},
+    style="form",
+    explode=True,
+    description="One parameter per setting.",
+)
+
+
+class PluginSettings(RootModel[dict[str, str | int | bool | list[str]]]):
+    """A plug-in declares its settings only once it is installed, as flags of these types."""
+
+
+def _settings_of_any_driver(attribute: str) -> Any:
+    schemas = dict.fromkeys(filter(None, (getattr(driver, attribute, None) for driver in registry.built_in())))
+    return reduce(or_, [*schemas, PluginSettings])
+
+
+class DriverChoice(StrictSerializer):
+    def get_fields(self) -> dict[str, Any]:
+        return {"value": Text(), "label": Text()}  # a serializer has an attribute of its own called `label`
+
+
+class DriverChoices(StrictSerializer):
+    choices = DriverChoice(many=True)
+    error = Text(help_text="Why the provider gave none.")
 
 
 class CloudCredentialSpec(TenantSpec):
     description = Text()
     driver = Reference(NodeDriver)
-    config = Object(help_text="What the driver declares. Secrets are write-only, and giving one replaces them all.")
+    config = Object(
+        lambda: _settings_of_any_driver("credential_schema"),
+        help_text="What the driver declares. Secrets are write-only, and giving one replaces them all.",
+    )
 
 
 class CloudCredentialStatus(ReconciledStatus):
@@ -91,7 +124,7 @@ class CloudCredentialViewSet(Creatable, ReconciledViewSet):
         """Test the credential now. The result is in its condition Ready."""
         return Response(self.get_serializer(checks.test_credential(self.user, self.get_object())).data)
 
-    @extend_schema(parameters=[CHOSEN], responses={200: dict})
+    @extend_schema(parameters=[CHOSEN], responses={200: serializers.DictField(child=DriverChoices())})
     @action(detail=True)
     def choices(self, request: Request, **_: Any) -> Response:
         """List the provider's choices for a template's settings. Pass those chosen so far, as in `?region=`."""
@@ -107,7 +140,10 @@ class NodeTemplateSpec(TenantSpec):
     description = Text()
     driver = Reference(NodeDriver)
     cloudCredentialName = Reference(CloudCredential, source="credential")
-    config = Object(help_text="The settings that the driver declares. Its secrets are write-only.")
+    config = Object(
+        lambda: _settings_of_any_driver("config_schema"),
+        help_text="The settings that the driver declares. Its secrets are write-only.",
+    )
     authCertificateAuthority = Text(source="auth_certificate_authority")
     authKey = Text(source="auth_key", write_only=True)
     engineInstallURL = Text(source="engine_install_url")

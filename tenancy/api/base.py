@@ -5,16 +5,36 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import Flag, Object, ReconciledStatus, TenantSpec, Text, TextList, Time
+from console.core.api.serializers import (
+    Flag,
+    Object,
+    ReconciledStatus,
+    StrictSerializer,
+    TenantSpec,
+    Text,
+    TextList,
+    TheObject,
+    Time,
+)
 from console.core.api.views import Creatable, ReconciledViewSet
 from tenancy.namespaces import renewal
 from tenancy.projects import lifecycle
+
+#: Resource names with quantities. An answer has each as text.
+Amounts = dict[str, str | float]
+
+
+class ResourceDefaults(StrictSerializer):
+    requests = Object(Amounts)
+    limits = Object(Amounts)
 
 
 class ContainerDefaults(Object):
     def __init__(self) -> None:
         example = '{"requests": {"cpu": "100m"}, "limits": {"cpu": 2, "memory": "1Gi"}}'
-        super().__init__(source="container_defaults", help_text=f"For containers that set none, such as {example}.")
+        super().__init__(
+            ResourceDefaults, source="container_defaults", help_text=f"For containers that set none, such as {example}."
+        )
 
 
 class FinalizedSpec(TenantSpec):
@@ -45,7 +65,7 @@ class LockableViewSet(Creatable, ReconciledViewSet):
 
 
 class RenewableViewSet(LockableViewSet):
-    @extend_schema(request=None, responses={202: dict})
+    @extend_schema(request=None, responses={202: TheObject})
     @action(detail=True, methods=["post"])
     def renewserviceaccounts(self, request: Request, **_: str) -> Response:
         """Revoke all service account tokens. For a project, this covers each namespace that has former members."""

@@ -24,7 +24,7 @@ from console.core.values.problems import Invalid, Problem
 from tenancy.models import App, Namespace, NamespaceGrant, NsEmigration
 from tenancy.namespaces import kubeconfigs
 
-from .base import ContainerDefaults, FinalizedSpec, LockableStatus, PhasedStatus, RenewableViewSet
+from .base import Amounts, ContainerDefaults, FinalizedSpec, LockableStatus, PhasedStatus, RenewableViewSet
 
 
 class NamespaceSpec(FinalizedSpec):
@@ -33,7 +33,7 @@ class NamespaceSpec(FinalizedSpec):
     clusterVersion = Text(source="cluster.running_version", read_only=True)
     clusterDisplayName = Text(source="cluster_name", read_only=True)
     namespace = Text(help_text="Its name in the cluster; `metadata.name` by default.")
-    hard = Object(help_text='Resource names with quantities, such as {"cpu": 2, "memory": "4Gi"}.')
+    hard = Object(Amounts, help_text='Resource names with quantities, such as {"cpu": 2, "memory": "4Gi"}.')
     containerDefaults = ContainerDefaults()
     podSecurity = Text(source="pod_security", help_text="restricted, baseline (the default) or privileged.")
     adopt = Flag(help_text="For administrators: take over the namespace if it exists.")

@@ -1,8 +1,9 @@
-from typing import Any
+from typing import Any, TypedDict
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef
 from drf_spectacular.utils import extend_schema
+from pydantic import BaseModel
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -14,7 +15,22 @@ from tenancy.models import Namespace, Project
 from tenancy.projects import departures, usage
 from tenancy.values import amounts
 
-from .base import ContainerDefaults, FinalizedSpec, LockableStatus, RenewableViewSet
+from .base import Amounts, ContainerDefaults, FinalizedSpec, LockableStatus, RenewableViewSet
+
+
+class ClusterQuota(BaseModel):
+    hard: Amounts = {}
+
+
+class ClusterUsage(TypedDict):
+    used: dict[str, str]
+    consumed: dict[str, str]
+
+
+class StillListed(TypedDict, total=False):
+    userName: str
+    groupName: str
+    projects: list[str]
 
 
 class ProjectSpec(FinalizedSpec):
@@ -24,7 +40,10 @@ class ProjectSpec(FinalizedSpec):
     viewers = TextList(help_text="User names. They only read.")
     memberGroups = TextList(source="member_groups", help_text="Groups of an identity provider, as members.")
     viewerGroups = TextList(source="viewer_groups", help_text="Groups of an identity provider, as viewers.")
-    clusters = Object(help_text='By cluster, such as {"prod": {"hard": {"cpu": 8}}}. An empty `hard` is no limit.')
+    clusters = Object(
+        dict[str, ClusterQuota],
+        help_text='By cluster, such as {"prod": {"hard": {"cpu": 8}}}. An empty `hard` is no limit.',
+    )
     containerDefaults = ContainerDefaults()
     networkIsolation = Flag(source="network_isolation")
 
@@ -35,20 +54,20 @@ class ProjectStatus(LockableStatus):
     )
     calculatedChildProjects = TextList(source="child_names")
     calculatedNamespaces = TextList(source="namespace_names")
-    cachedSpecClusters = Object(source="clusters")
+    cachedSpecClusters = Object(dict[str, ClusterQuota], source="clusters")
     cachedParent = Reference(Project, source="parent_project")
     stillListedBelow = serializers.SerializerMethodField(
         method_name="get_still_listed", help_text="Users and groups that lost a role here, and keep one in `projects`."
     )
 
-    def get_still_listed(self, project: Project) -> list[dict[str, Any]]:
-        entries = []
+    def get_still_listed(self, project: Project) -> list[StillListed]:
+        entries: list[Any] = []
         for departure in departures.unresolved(project):
             who = {"userName": departure.user_name} if departure.user_name else {"groupName": departure.group_name}
             entries.append({**who, "projects": [below.name for below in (*departure.projects, *departure.by_group)]})
         return entries
 
-    def get_clusters(self, project: Project) -> dict[str, Any]:
+    def get_clusters(self, project: Project) -> dict[str, ClusterUsage]:
         return {
             cluster: {
                 "used": {row.resource: amounts.format_exact(row.resource, row.allocated) for row in rows},

@@ -28,6 +28,8 @@ class _Comparison:
     def body(self, where, before, after, is_input):
         for media, content in before.get("content", {}).items():
             later = after.get("content", {}).get(media)
+            if is_input and content["schema"].get("type") == "string":  # a file is read whatever its content type
+                later = later or after.get("content", {}).get("application/octet-stream")
             yield from (
                 self.shape(where, content["schema"], later["schema"], is_input) if later else [f"{where} is gone"]
             )
@@ -37,6 +39,8 @@ class _Comparison:
         if (id(before), id(after), is_input) in self.seen:
             return
         self.seen.add((id(before), id(after), is_input))
+        if not before or before.get("additionalProperties") in ({}, True):  # it had no type, and so promised none
+            return
         # Input types may only widen, and output types may only narrow.
         narrow, wide = (before, after) if is_input else (after, before)
         if "type" in wide and not ("type" in narrow and _types(narrow) <= _types(wide)):

@@ -41,10 +41,7 @@ class Operation:
 
     @property
     def takes_a_file(self):
-        return any(
-            each["schema"] == {"type": "string"}
-            for each in self.declared.get("requestBody", {}).get("content", {}).values()
-        )
+        return "application/octet-stream" in self.declared.get("requestBody", {}).get("content", {})
 
     @property
     def route(self):
@@ -59,8 +56,8 @@ class Operation:
         return answer
 
 
-def operations(examples):
-    for path, methods in SchemaGenerator().get_schema(public=True)["paths"].items():
+def operations(examples, schema=None):
+    for path, methods in (schema or SchemaGenerator().get_schema(public=True))["paths"].items():
         kind = kinds.by_plural().get(re.match(rf"{PREFIX}(?:\w+/{{parent}}/)?(\w+)", path)[1])
         for method, declared in methods.items():
             yield Operation(method.upper(), path, declared, examples[kind.model] if kind else None)

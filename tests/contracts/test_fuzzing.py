@@ -28,9 +28,10 @@ CHECKS = [
 
 
 @schemathesis.deserializer(*YAML_MEDIA_TYPES)
-def every_document(_, response):
-    """An export has one for each object, and the usual reader takes only one."""
-    return list(yaml.safe_load_all(response.content))
+def as_text(_, response):
+    """An export is described as a file's text, since it may have several documents."""
+    assert list(yaml.safe_load_all(response.content))
+    return response.content.decode()
 
 
 @pytest.fixture

@@ -52,10 +52,23 @@ class TextList(serializers.ListField):
 
 
 class Object(serializers.DictField):
-    """Nested settings, which the model checks against its schema."""
+    """Nested settings, which pass through as they are, for the model to check.
 
-    def __init__(self, **options: Any) -> None:
+    `shape` gives their type in the OpenAPI schema. It is a serializer class, an annotation that pydantic knows (a
+    `Settings` class, or such as `dict[str, int]`), or a function that returns either once all apps are loaded.
+    """
+
+    def __init__(self, shape: Any = None, **options: Any) -> None:
         super().__init__(required=False, **options)
+        self.shape = shape
+
+
+class AnyObject(Object):
+    """An object of any kind, with or without its status."""
+
+
+class TheObject:
+    """In `@extend_schema(responses=...)` of a shared action, this stands for each view set's own serializer."""
 
 
 @extend_schema_field(str)
@@ -186,6 +199,7 @@ class Status(StrictSerializer):
 
 class ReconciledStatus(Status):
     observedGeneration = Number(source="observed_generation")
+    halted = Flag(help_text="It has failed, and is not tried again until an edit or `retry/`.")
 
 
 class ResourceSerializer(StrictSerializer):

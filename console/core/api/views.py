@@ -28,7 +28,7 @@ from . import watching
 from .declared import flag
 from .lists import ListFilter, ResourcePagination
 from .parsers import JSONParser, MergePatchParser
-from .serializers import API_VERSION, DeleteOptions, ResourceSerializer, StrictSerializer
+from .serializers import API_VERSION, DeleteOptions, ResourceSerializer, StrictSerializer, TheObject
 
 DRY_RUN = OpenApiParameter("dryRun", bool, description="Check and answer as usual, and keep nothing.")
 PRECONDITIONS = [
@@ -147,7 +147,7 @@ class ResourceViewSet(mixins.RetrieveModelMixin, ResourceList):
 
     @extend_schema(
         parameters=[OpenApiParameter("force", bool, description="Give up on a deletion that is stuck.")],
-        responses={200: Leftovers, 202: dict, 204: None},
+        responses={200: Leftovers, 202: TheObject, 204: None},
     )
     def destroy(self, request: Request, **_: str) -> Response:
         """Answers 202 with the object while its finalizers run, and 204 if it is gone at once."""
@@ -217,7 +217,7 @@ class Creatable(ResourceViewSet):
 
 
 class ReconciledViewSet(ResourceViewSet):
-    @extend_schema(request=None, responses={202: dict})
+    @extend_schema(request=None, responses={202: TheObject})
     @action(detail=True, methods=["post"])
     def retry(self, request: Request, **_: str) -> Response:
         """Run again now, after a failure or ahead of the next attempt."""

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, Self, TypeVar, get_args
 
 import pydantic
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
@@ -50,6 +50,11 @@ class Trait(Enum):
     ADVANCED = auto()
     #: Only a superuser sets or changes it.
     SUPERUSER = auto()
+
+
+def described_as(annotation: Any) -> BeforeValidator:
+    """Give a setting its type in the API's schema, where something other than its annotation checks it."""
+    return BeforeValidator(lambda value: value, json_schema_input_type=annotation)
 
 
 class SettingError(ValueError):

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from console.core.api.declared import flag
 from console.core.api.errors import FieldErrorSerializer, body_of
-from console.core.api.serializers import Flag, Object, StrictSerializer, Text
+from console.core.api.serializers import AnyObject, Flag, StrictSerializer, Text
 from console.core.http.attachments import attachment
 from console.core.models import Resource, User
 from console.core.resource.lookup import Scope
@@ -41,7 +41,7 @@ class ApplyOptions(StrictSerializer):
 
 class AppliedObject(StrictSerializer):
     action = serializers.ChoiceField(["create", "update", "unchanged"])
-    object = Object()
+    object = AnyObject()
 
 
 class ApplyResult(StrictSerializer):
