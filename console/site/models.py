@@ -2,6 +2,7 @@
 
 from .alerts.models import AttentionItem
 from .alerts.notifications.models import Notice, NotificationChannel
+from .apply.sets.models import SetMember
 from .usage.models import UsageSample
 
-__all__ = ["AttentionItem", "Notice", "NotificationChannel", "UsageSample"]
+__all__ = ["AttentionItem", "Notice", "NotificationChannel", "SetMember", "UsageSample"]

@@ -1,4 +1,4 @@
-"""The routes of attention items and search, which belong to no kind."""
+"""The routes of attention items, discovery and search, which belong to no kind."""
 
 from typing import Any
 
@@ -6,13 +6,14 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from .alerts.views import AttentionPage, AttentionViewSet
+from .discovery import DiscoveryView
 from .search import SearchPage
 
 
 def api_routes() -> list[Any]:
     router = SimpleRouter()
     router.register("attention", AttentionViewSet, basename="api-attention")
-    return router.urls
+    return [path("discovery/", DiscoveryView.as_view()), *router.urls]
 
 
 def page_routes() -> list[Any]:

@@ -1,52 +1,27 @@
 """The API routes that apply a file and export objects."""
 
-from dataclasses import asdict
 from typing import Any, cast
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.core.api.declared import flag
-from console.core.api.errors import FieldErrorSerializer, body_of
-from console.core.api.serializers import AnyObject, Flag, StrictSerializer, Text
+from console.core.api.serializers import StrictSerializer
 from console.core.http.attachments import attachment
 from console.core.models import Resource, User
 from console.core.resource.lookup import Scope
-from console.core.values.problems import Invalid
 
 from . import export
+from .answer import ApplyOptions, ApplyResult, answer_of
 from .batch import apply
 from .documents import Options
 from .readers import detect
 
 YAML = "application/yaml"
-
-
-class ApplyOptions(StrictSerializer):
-    dryRun = Flag(source="dry_run", help_text="Report what would happen, but change nothing.")
-    tenant = Text(help_text="For a superuser: the tenant to work in.")
-    name = Text(help_text="For a cluster.yml or a kubeconfig: the cluster's name.")
-    kubernetesVersion = Text(source="kubernetes_version", help_text="For a cluster.yml: overrides its version.")
-    sshCredential = Text(source="ssh_credential", help_text="For a cluster.yml: the stored SSH key for its hosts.")
-
-    def get_fields(self) -> dict[str, Any]:
-        # Declared here, since a serializer has an attribute of its own called `context`.
-        return {**super().get_fields(), "context": Text(help_text="For a kubeconfig: the context to import.")}
-
-
-class AppliedObject(StrictSerializer):
-    action = serializers.ChoiceField(["create", "update", "unchanged"])
-    object = AnyObject()
-
-
-class ApplyResult(StrictSerializer):
-    items = AppliedObject(many=True)
-    warnings = FieldErrorSerializer(many=True)
 
 
 class ApplyView(APIView):
@@ -62,16 +37,14 @@ class ApplyView(APIView):
     )
     def post(self, request: Request) -> Response:
         """Apply manifests, a cluster.yml or a kubeconfig, all or nothing. The body is the file, of any content type."""
-        options = self.options_class(data=request.query_params.dict())
-        options.is_valid(raise_exception=True)
+        given = self.options_class(data=request.query_params.dict())
+        given.is_valid(raise_exception=True)
         content = request.stream.read(self.max_bytes + 1) if request.stream else b""
-        result = apply(cast(User, request.user), content, Options(**options.validated_data), read=self.reader)
-        warnings = [asdict(warning) for warning in result.report.warnings]
-        if result.report.errors:
-            status = 413 if len(content) > self.max_bytes else result.status
-            return Response({**body_of(Invalid(*result.report.errors)), "warnings": warnings}, status=status)
-        items = [{"action": item.action, "object": item.after} for item in result.items]
-        return Response({"items": items, "warnings": warnings})
+        options = Options(**given.validated_data)
+        result = apply(cast(User, request.user), content, options, read=self.reader)
+        error_status = 413 if len(content) > self.max_bytes else result.status
+        answer = answer_of(result, with_diff=options.with_diff)
+        return Response(answer, status=error_status if result.report.errors else 200)
 
 
 class ExportView(APIView):

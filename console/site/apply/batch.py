@@ -22,6 +22,9 @@ from tenancy.models import Platform
 from .documents import Document, FileReader, Options, Position, Report, new_manifest
 from .order import sort_documents
 from .readers import detect
+from .sets import pruning
+from .sets.consent import Consent
+from .sets.members import NamedSet
 from .writer import Applied, Refused, Writer
 
 MAX_PASSES = 6
@@ -34,6 +37,8 @@ MAX_PASSWORDS = 100
 class Result:
     #: In the order of the file. Empty if there are errors.
     items: list[Applied] = field(default_factory=list)
+    #: None unless pruning was asked for.
+    pruned: list[pruning.Pruned] | None = None
     report: Report = field(default_factory=Report)
     #: The HTTP status to answer with if there are errors.
     status: int = 400
@@ -51,6 +56,7 @@ def apply(
     result = Result()
     report, options = result.report, replace(options, actor=actor)
     try:
+        _check_set_options(options)
         documents = list(_documents_to_write(actor, read(content, options, report), options, report))
         report.errors += _check_rotations(actor, options.tenant, documents)
     except Invalid as invalid:
@@ -61,8 +67,21 @@ def apply(
         except Unavailable as refusal:
             report.errors = [Problem("", str(refusal))]
             result.status = 503
+        except Invalid as invalid:
+            report.errors += invalid.problems
+            result.status = invalid.status if isinstance(invalid, Refused) else 400
+    if report.errors:
+        result.items = []
     report.errors, report.warnings = _unique_by_line(report.errors), _unique_by_line(report.warnings)
     return result
+
+
+def _check_set_options(options: Options) -> None:
+    if (options.prune or options.adopt) and not options.set_name:
+        raise Invalid(Problem("set", "Pruning and adopting need the name of a set."))
+    for name, value in (("allowDelete", options.allow_delete), ("pruneDigest", options.prune_digest)):
+        if value and not options.prune:
+            raise Invalid(Problem(name, "This is only for pruning. Leave it out."))
 
 
 def _documents_to_write(actor: User, documents: list[Document], options: Options, report: Report) -> Iterator[Document]:
@@ -86,7 +105,9 @@ def _documents_to_write(actor: User, documents: list[Document], options: Options
             new_tenants.add(tenant)
             if not Tenant.objects.filter(name=tenant).exists():
                 position = Position("spec.tenantID", document.source.line_of("spec.tenantID"))
-                yield Document(Tenant, new_manifest({"name": tenant}, {}), document.source, {"": position})
+                yield Document(
+                    Tenant, new_manifest({"name": tenant}, {}), document.source, {"": position}, is_implied=True
+                )
         yield document
 
 
@@ -100,14 +121,35 @@ def _is_missing_managed_node(node: Document, actor: User, tenant: str) -> bool:
 def _write_in_transaction(
     actor: User, documents: list[Document], options: Options, result: Result, approve: Callable[[Result], bool] | None
 ) -> None:
+    named_set = NamedSet(actor, options) if options.set_name else None
     with transaction.atomic(), ExitStack() as tenant_locks:
         tenant_names = {options.tenant or actor.tenant.name, *(document.tenant_name for document in documents)}
+        if named_set and options.prune:
+            tenant_names |= named_set.tenant_names()
         for tenant in Tenant.objects.for_user(actor).filter(name__in=tenant_names).order_by("pk"):
             tenant_locks.enter_context(locks.tenant(tenant.pk, for_dry_run=options.dry_run))
         _require_same_rights(actor)
+        members = named_set.members() if named_set else []
         _write_all(Writer(actor, options.tenant, documents), documents, result)
+        if named_set and not result.report.errors:
+            named_set.record(dict(zip(documents, result.items, strict=True)), result.report)
+        if options.prune and not result.report.errors:
+            result.pruned = _prune(actor, members, [item.obj for item in result.items], options)
+        if not result.report.errors:
+            for document, item in zip(documents, result.items, strict=True):
+                result.report.warnings += _warnings(document, item.obj)
         result.is_saved = not (result.report.errors or options.dry_run) and (approve is None or approve(result))
         transaction.set_rollback(not result.is_saved)
+
+
+def _prune(actor: User, members: list[Resource], kept: list[Resource], options: Options) -> list[pruning.Pruned]:
+    if not kept:
+        raise Invalid(Problem("prune", "The file holds no object to apply, so all of the set would be pruned."))
+    consent = Consent(options.allow_delete.split(",") if options.allow_delete else ())
+    pruned = pruning.Pruning(actor, members, kept, consent).run()
+    if options.prune_digest not in ("", pruning.digest(pruned)):
+        raise Refused(Problem("pruneDigest", "What would be pruned has changed since it was listed."), status=409)
+    return pruned
 
 
 def _require_same_rights(actor: User) -> None:
@@ -137,9 +179,7 @@ def _write_all(writer: Writer, documents: list[Document], result: Result) -> Non
     if report.errors:
         result.status = statuses.pop() if len(statuses) == 1 else 400
         return
-    for document in documents:
-        report.warnings += _warnings(document, written[document].obj)
-        result.items.append(written[document])
+    result.items = [written[document] for document in documents]
 
 
 def _write_in_passes(writer: Writer, pending: list[Document]) -> dict[Document, Applied]:

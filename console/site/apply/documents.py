@@ -22,6 +22,13 @@ class Options:
     ssh_credential: str = ""
     context: str = ""
     location: str = ""
+    with_diff: bool = False
+    set_name: str = ""
+    adopt: bool = False
+    prune: bool = False
+    #: Entries for `sets.consent.Consent`, separated by commas.
+    allow_delete: str = ""
+    prune_digest: str = ""
     #: Opens a file that the applied file names, or raises OSError or ValueError. Only the command sets it.
     read_file: Callable[[str], str] | None = None
     #: Who applies the file, for a reader that looks at what is here already. `apply` sets it.
@@ -72,6 +79,8 @@ class Document:
     positions: dict[str, Position] = field(default_factory=dict)
     #: The name in the file, if it may have been normalized. See `naming.with_original_name`.
     original_name: str = ""
+    #: Whether it was added only because the object is missing. The next apply lacks it, so no set may own it.
+    is_implied: bool = field(default=False, kw_only=True)
 
     @property
     def name(self) -> str:

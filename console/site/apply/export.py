@@ -17,7 +17,7 @@ from .documents import new_serializer, shared_serializer
 from .order import DECLARATIVE_KINDS
 
 #: Fields that are valid only in one console or at one moment, and so are not exported.
-TRANSIENT_FIELDS = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable")
+TRANSIENT_FIELDS = ("resourceVersion", "approvedPlan", "desiredNodeUnschedulable", "revision")
 
 
 def to_yaml(objects: Iterable[Resource]) -> str:
@@ -58,17 +58,22 @@ def manifest(model: type[Resource], data: dict[str, Any]) -> dict[str, Any]:
     return written
 
 
+def compared(model: type[Resource], data: dict[str, Any]) -> dict[str, Any]:
+    """Returns the part of an object that a diff shows."""
+    return _without_unset(manifest(model, data))
+
+
 def diff(model: type[Resource], before: dict[str, Any] | None, after: dict[str, Any]) -> list[str]:
     """Returns the lines of a unified diff, without its header."""
-    old = yaml.dump(_without_unset(manifest(model, before))) if before else ""
-    new = yaml.dump(_without_unset(manifest(model, after)))
+    old = yaml.dump(compared(model, before)) if before else ""
+    new = yaml.dump(compared(model, after))
     return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[3:]
 
 
 def _without_unset(fields: dict[str, Any]) -> dict[str, Any]:
     """Drops unset fields. It leaves maps such as labels alone, since an empty value means something there."""
     present = {key: value for key, value in fields.items() if value not in (None, "", [], {})}
-    nested = present.keys() & {"spec", "customConfig", "bastion"}
+    nested = [key for key in ("spec", "customConfig", "bastion", "template") if isinstance(present.get(key), dict)]
     return present | {key: _without_unset(present[key]) for key in nested}
 
 

@@ -85,6 +85,8 @@ class Applied:
     after: dict[str, Any]
     #: Its writable fields before the write, or None if it is new.
     before: dict[str, Any] | None
+    #: Whether another object of the file created it, as a cluster creates the pools of its template.
+    is_incidental: bool = False
 
 
 class Writer:
@@ -139,7 +141,7 @@ class Writer:
         is_same = scalars_as_text(merged) == scalars_as_text(before)  # then the user needs no right to change it
         obj = current if is_same else serializer.write(self.actor, current, lambda locked: merged)
         if current.created_at >= self.started:  # it was created along with another object of this file
-            return Applied("create", obj, serializer.to_representation(obj), None)
+            return Applied("create", obj, serializer.to_representation(obj), None, is_incidental=True)
         if obj.resource_version == current.resource_version:
             return Applied("unchanged", obj, serializer.to_representation(obj), before)
         if version and not is_foreign:

@@ -58,6 +58,8 @@ def read(content: bytes, options: Options, report: Report) -> list[Document]:
                 used_options |= {"kubernetesVersion", "sshCredential"}
         _check_count(len(documents))
     if teams := rancher.read(export, documents, options):
+        if options.set_name:  # what it yields depends on what is here and in the clusters, and not only on the file
+            raise Invalid(Problem("set", "A Rancher export is imported once, and cannot be a set."))
         documents = sorted([*documents, *teams], key=lambda document: document.source.line)
         _check_count(len(documents))
     for option, (attribute, files) in OPTIONS.items():

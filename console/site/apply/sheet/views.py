@@ -15,7 +15,8 @@ from console.core.forms.fields import SecretTextarea
 from console.core.models import Tenant
 from console.core.pages.frame import trail
 from console.core.resource import lookup
-from console.site.apply.api import ApplyResult, ApplyView
+from console.site.apply.answer import ApplyResult
+from console.site.apply.api import ApplyView
 from console.site.apply.pages import ImportPage, option_field, ssh_key_choices
 from nodes.inventory.models import Host, Location
 

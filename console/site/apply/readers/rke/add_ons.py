@@ -49,7 +49,7 @@ def read(cluster: Document, values: Values, options: Options) -> Iterator[Docume
         if source.lower().startswith(("http://", "https://")):
             yield cluster.child(AddOn, name, {"manifestURL": source}, position)
         elif not options.read_file:
-            message = "This is left out: only `apply` on the command line opens files. Add it as an add-on."
+            message = "This is left out: only `apply --local` opens files. Add it as an add-on."
             values.report.warn(position, message)
         else:
             try:

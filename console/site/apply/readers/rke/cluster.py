@@ -37,7 +37,7 @@ class ClusterDocument(Document):
         return {**self.data, "spec": {**spec, "kubernetesVersion": offer.resolve(named) or named}}
 
     def warnings_after_save(self, obj: Any) -> Iterable[Problem]:
-        """Warns of nodes that are no longer in the file. RKE would remove them, but apply never deletes."""
+        """Warns of nodes that are no longer in the file. RKE would remove them, but apply must be told to."""
         if not self.node_names:
             return
         unlisted = obj.nodes.filter(custom_config__isnull=False, deleted_at=None).exclude(name__in=self.node_names)

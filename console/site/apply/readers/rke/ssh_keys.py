@@ -12,6 +12,7 @@ from console.site.apply.readers.schema import Values
 CONFIG_KEYS = {"ssh_key": "sshKey", "ssh_cert": "sshCert"}
 PATH_KEYS = ("ssh_key_path", "ssh_cert_path")
 REMEDY = "Name a stored key as `sshCredential`, or put the key itself under `ssh_key`."
+NOT_OPENED = "Only `apply --local` opens files by their path. A remote `apply` takes `ssh_key: !file PATH`."
 
 
 @dataclass
@@ -42,7 +43,7 @@ class SshKeys:
         path = self.values.first_of(f"{hop}.ssh_key_path", "ssh_key_path")
         cause = "The file has none."
         if path:
-            cause = self._read_errors.get(path, "Only `apply` on the command line opens files.")
+            cause = self._read_errors.get(path, NOT_OPENED)
         complain = self.values.warn if self.options.dry_run else self.values.error
         complain(path or "nodes", f"The SSH key must be supplied. {cause} {REMEDY}")
         self.values.report.lacks_ssh_key = True

@@ -234,7 +234,7 @@ def test_only_the_command_opens_the_files_that_are_named(world, tmp_path):
     (tmp_path / "key").write_text(private := new_key())
     (tmp_path / "greeting.yaml").write_text(CONFIG_MAP)
     text = f"{NODE}ssh_key_path: {tmp_path}/key\naddons_include: [greeting.yaml]\n"
-    assert_problems(by_api(world.root, text).errors, (5, "Only `apply` on the command line opens files"))
+    assert_problems(by_api(world.root, text).errors, (5, "Only `apply --local` opens files"))
     assert_problems(by_command(world.admin, text.replace("/key", "/lost"), tmp_path).errors, (5, "No such file"))
 
     assert list(by_command(world.admin, text, tmp_path).actions) == ["local", "192.0.2.1", "greeting"]
