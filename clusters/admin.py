@@ -9,13 +9,13 @@ from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
 
 from .forms.engine import form_for
 from .kubectl.issuing import reveal
-from .models import AccessGrant, Cluster, KubectlToken, PublicEndpoint, providers
+from .models import AccessGrant, Cluster, ClusterTemplate, KubectlToken, PublicEndpoint, providers
 
 
 @admin.register(Cluster)
 class ClusterAdmin(ReconciledAdmin):
     list_display = ["name", "tenant", "phase", "provider_name", "running_version", "ready_node_count", "node_count"]
-    status_fields = ("api_endpoint", "running_version", "capacity", "allocatable")
+    status_fields = ("api_endpoint", "running_version", "capacity", "allocatable", "template", "template_revision")
 
     class Media:
         js = ["moorage/choose.js"]
@@ -33,6 +33,13 @@ class ClusterAdmin(ReconciledAdmin):
         choice = forms.ChoiceField(choices=choices, required=False, widget=forms.Select({"data-parameter": "provider"}))
         form.base_fields, form.actor = {"provider": choice, **form.base_fields}, user_of(request)
         return form
+
+
+@admin.register(ClusterTemplate)
+class ClusterTemplateAdmin(ResourceAdmin):
+    list_display = ["name", "tenant", "latest_revision", "description"]
+    list_filter = []
+    status_fields = ("latest_revision",)
 
 
 @admin.register(AccessGrant)
@@ -61,4 +68,4 @@ class PublicEndpointAdmin(admin.ModelAdmin[PublicEndpoint]):
         return PublicEndpoint.objects.filter(cluster__in=Cluster.objects.for_user(user_of(request)))
 
     def has_view_permission(self, request: HttpRequest, obj: PublicEndpoint | None = None) -> bool:
-        return request.user.is_staff
+        return Cluster.objects.for_user(user_of(request)).exists()

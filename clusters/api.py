@@ -17,15 +17,19 @@ from console.core.api.serializers import (
     StrictSerializer,
     TenantSpec,
     Text,
+    TextList,
     TextMap,
     Time,
 )
 from console.core.api.views import Creatable, ReconciledViewSet
-from console.core.models import LogLine
+from console.core.models import LogLine, User
 
 from .access.grants import issue_kubeconfig
 from .access.lifetimes import DEFAULT_DAYS, MAX_DAYS
 from .models import AccessGrant, Cluster
+from .templating import applying
+from .templating.api import ClusterSpecField, TemplateDifferences, TemplateUse
+from .templating.differences import from_template
 from .values.rke import RKEConfig
 
 
@@ -72,13 +76,23 @@ class ClusterSpec(TenantSpec):
         source="approved_plan", help_text="The digest from `plan/`, or `any` for every plan that your own edit makes."
     )
     managementStrategy = Text(source="management_strategy", help_text="Distinct, the default, or Pivoted.")
+    template = TemplateUse(source="*", help_text="With this, the rest of the spec and the pools come from a template.")
+    owners = TextList(help_text="User names. They change and delete it, and have all rights in it.")
+    viewers = TextList(help_text="User names. They see it, and read all in it but Secrets.")
+    ownerGroups = TextList(source="owner_groups", help_text="Groups of an identity provider, as owners.")
+    viewerGroups = TextList(source="viewer_groups", help_text="Groups of an identity provider, as viewers.")
     recoveryPassphrase = Text(source="recovery_passphrase", write_only=True, help_text="For a Pivoted cluster.")
 
     def to_representation(self, instance: Cluster) -> dict[str, Any]:
         hidden = [key for key, provider in self.PROVIDERS.items() if provider != instance.provider_name]
         if not instance.uses_engine:
             hidden += ["approvedPlan", "managementStrategy"]
+        if not instance.template_id:
+            hidden.append("template")
         return {key: value for key, value in super().to_representation(instance).items() if key not in hidden}
+
+
+extend_schema_field(ClusterSpec)(ClusterSpecField)
 
 
 class ComponentMetadata(StrictSerializer):
@@ -127,6 +141,9 @@ class ClusterSerializer(ResourceSerializer):
     spec = ClusterSpec(source="*")
     status = ClusterStatus(source="*", read_only=True)
 
+    def write(self, actor: User, obj: Any, wanted: applying.Wanted) -> Cluster:
+        return applying.write(self, super().write, actor, obj, wanted)
+
     def assign(self, obj: Any) -> None:
         super().assign(obj)
         spec = self.initial_data.get("spec") or {}
@@ -166,6 +183,14 @@ class ClusterViewSet(Creatable, ReconciledViewSet):
         days = self.read(KubeconfigOptions).get("validDays") or DEFAULT_DAYS
         issued = issue_kubeconfig(self.user, self.get_object(), days)
         return Response(Kubeconfig(issued).data, headers={"Cache-Control": "no-store"})
+
+    @extend_schema(responses=TemplateDifferences)
+    @action(detail=True)
+    def differences(self, request: Request, **_: str) -> Response:
+        """List the settings in which it differs from its revision of its template."""
+        cluster = self.get_object()
+        latest = cluster.template.latest_revision if cluster.template else None
+        return Response(TemplateDifferences({"latestRevision": latest, "items": from_template(cluster)}).data)
 
     @extend_schema(responses=Log)
     @action(detail=True)

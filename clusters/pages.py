@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -20,6 +21,8 @@ LINES_ON_OVERVIEW = 60
 
 class ImportCluster(CreatePage):
     def subject(self) -> Resource:
+        if not self.user.is_staff:
+            raise PermissionDenied("Only an administrator can import a cluster.")
         cluster = super().subject()
         assert isinstance(cluster, Cluster)
         cluster.provider_name = Cluster.IMPORTED

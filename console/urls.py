@@ -25,6 +25,7 @@ from tenancy.registry import token_service
 from .core.pages.base import with_inline_styles
 
 admin.site.site_header = admin.site.site_title = "Moorage admin"
+admin.site.has_permission = signin.may_open_admin  # type: ignore[method-assign]
 admin.site.login = signin.admin_sign_in  # type: ignore[method-assign]
 
 handler500 = "console.core.api.errors.server_error"

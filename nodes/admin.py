@@ -1,10 +1,8 @@
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
@@ -12,17 +10,17 @@ from django.shortcuts import redirect
 from clusters.admin import ClusterAdmin
 from clusters.models import Cluster
 from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
-from console.core.models import User
-from console.core.values.problems import Conflict
 
 from .check.actions import request_check
 from .engine.certificates import renewal
 from .engine.upgrade import actions as upgrade_actions
+from .fleet import actions as fleet_actions
 from .models import (
     AddOn,
     CloudCredential,
     ClusterCheck,
     EtcdCluster,
+    FleetUpdate,
     KubernetesRelease,
     Node,
     NodeDriver,
@@ -37,6 +35,21 @@ from .pages.scheduling import request_and_report
 from .pages.templates import test_and_report
 from .pools import actions as pool_actions
 from .templates import checks, rotation
+
+
+@admin.register(FleetUpdate)
+class FleetUpdateAdmin(ReconciledAdmin):
+    list_display = ["name", "tenant", "description", "phase", "finished_at"]
+    status_fields = ("description", "status_message", "acting_user", "finished_at")
+    actions = ["retry", "pause", "resume"]
+
+    @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["retry"])
+    def pause(self, request: HttpRequest, queryset: QuerySet[FleetUpdate]) -> None:
+        self.act_on_each(request, queryset, fleet_actions.pause)
+
+    @admin.action(description="Resume selected %(verbose_name_plural)s", permissions=["retry"])
+    def resume(self, request: HttpRequest, queryset: QuerySet[FleetUpdate]) -> None:
+        self.act_on_each(request, queryset, fleet_actions.resume)
 
 
 @admin.register(NodeDriver)
@@ -73,7 +86,7 @@ class NodeTemplateAdmin(ReconciledAdmin):
 
     @admin.action(description="Check selected templates, and look for machines with no node")
     def sweep(self, request: HttpRequest, queryset: QuerySet[NodeTemplate]) -> None:
-        _for_each(request, queryset, checks.check_again)
+        self.act_on_each(request, queryset, checks.check_again)
 
 
 @admin.register(NodePool)
@@ -84,11 +97,11 @@ class NodePoolAdmin(ReconciledAdmin):
 
     @admin.action(description="Replace the outdated nodes of selected pools")
     def roll(self, request: HttpRequest, queryset: QuerySet[NodePool]) -> None:
-        _for_each(request, queryset, pool_actions.approve)
+        self.act_on_each(request, queryset, pool_actions.approve)
 
     @admin.action(description="Stop replacing the nodes of selected pools")
     def stop_roll(self, request: HttpRequest, queryset: QuerySet[NodePool]) -> None:
-        _for_each(request, queryset, pool_actions.withdraw)
+        self.act_on_each(request, queryset, pool_actions.withdraw)
 
 
 @admin.register(Node)
@@ -113,14 +126,6 @@ class NodeAdmin(ReconciledAdmin):
     @admin.action(description="Stop draining selected nodes")
     def stop_drain(self, request: HttpRequest, queryset: QuerySet[Node]) -> None:
         request_and_report(request, queryset, STOP_DRAIN)
-
-
-def _for_each(request: HttpRequest, objects: QuerySet[Any], act: Callable[[User, Any], object]) -> None:
-    for obj in objects:
-        try:
-            act(user_of(request), obj)
-        except (Conflict, PermissionDenied) as refusal:
-            messages.error(request, f"{obj}: {refusal}")
 
 
 @admin.register(EtcdCluster)
@@ -180,7 +185,7 @@ class EngineClusterAdmin(ClusterAdmin):
 
     @admin.action(description="Check selected clusters")
     def run_check(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, request_check)
+        self.act_on_each(request, queryset, request_check)
 
     @admin.action(description="Review the plan of the first selected cluster…")
     def review(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> HttpResponse:
@@ -188,12 +193,12 @@ class EngineClusterAdmin(ClusterAdmin):
 
     @admin.action(description="Pause the plans of selected clusters")
     def pause(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, upgrade_actions.pause)
+        self.act_on_each(request, queryset, upgrade_actions.pause)
 
     @admin.action(description="Resume the plans of selected clusters")
     def resume(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, upgrade_actions.resume)
+        self.act_on_each(request, queryset, upgrade_actions.resume)
 
     @admin.action(description="Rotate the certificates of selected clusters")
     def rotate(self, request: HttpRequest, queryset: QuerySet[Cluster]) -> None:
-        _for_each(request, queryset, partial(renewal.request_refresh, rotate=True))
+        self.act_on_each(request, queryset, partial(renewal.request_refresh, rotate=True))

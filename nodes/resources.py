@@ -3,23 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
+
 from clusters.resources import CLUSTERS
+from clusters.templating.api import AddOnSpecField, NodePoolSpecField
 from console.core.kinds import Kind, Panel, add_panel, add_tab, amend, register
 from console.core.pages.base import ActionPage
 
-from .api.addons import AddOnViewSet
+from .api.addons import AddOnSpec, AddOnViewSet
 from .api.checks import ClusterCheckViewSet
 from .api.clusters import ClusterViewSet
 from .api.etcd import EtcdClusterViewSet, SnapshotViewSet
 from .api.nodes import AllNodes, NodeViewSet
 from .api.operations import OperationViewSet
-from .api.pools import NodePoolViewSet
+from .api.pools import NodePoolSpec, NodePoolViewSet
 from .api.releases import KubernetesReleaseViewSet, ReleaseSourceViewSet
 from .api.templates import CloudCredentialViewSet, NodeDriverViewSet, NodeTemplateViewSet
 from .engine.certificates import renewal
 from .engine.health.actions import request_examination, request_repair
 from .engine.operations import actions as operation_actions
 from .engine.upgrade import actions
+from .fleet import actions as fleet_actions
+from .fleet import pages as fleet
+from .fleet.api import FleetUpdateViewSet
 from .forms.addons import AddOnForm
 from .forms.clusters import cluster_form_for
 from .forms.etcd import EtcdClusterForm, SnapshotForm
@@ -34,6 +40,7 @@ from .models import (
     CloudCredential,
     ClusterCheck,
     EtcdCluster,
+    FleetUpdate,
     KubernetesRelease,
     Node,
     NodeDriver,
@@ -60,6 +67,8 @@ def button(action: Callable[..., object], **arguments: Any) -> type[ActionPage]:
     return Button
 
 
+extend_schema_field(NodePoolSpec)(NodePoolSpecField)
+extend_schema_field(AddOnSpec)(AddOnSpecField)
 add_panel(CLUSTERS.model, Panel("nodes/cluster/plan.html", clusters.plan, place="top"))
 add_panel(CLUSTERS.model, Panel("nodes/cluster/balancers.html", clusters.balancers, place="side"))
 add_panel(CLUSTERS.model, Panel("nodes/etcdcluster/summary.html", place="side", order=10))
@@ -145,6 +154,23 @@ register(
         panels=[
             Panel("nodes/operation/plan.html", health.plan_of_operation, place="top"),
             Panel("nodes/operation/details.html"),
+        ],
+    )
+)
+register(
+    Kind(
+        FleetUpdate,
+        FleetUpdateViewSet,
+        form=lambda update: fleet.FleetUpdateForm,
+        icon="arrows-split",
+        about="A fleet update takes a template's revision, an upgrade or a patch run through many clusters, in waves.",
+        columns=("Change", "Waves done", "Finished"),
+        menu=("Infrastructure", 12),
+        create_page=fleet.CreateFleetUpdate,
+        pages={"approve": fleet.Approve, "pause": button(fleet_actions.pause), "resume": fleet.Resume},
+        panels=[
+            Panel("nodes/fleetupdate/waves.html", fleet.waves),
+            Panel("nodes/fleetupdate/details.html", place="side"),
         ],
     )
 )

@@ -12,7 +12,7 @@ from clusters.models import Cluster, providers
 from clusters.providers import imported
 from clusters.values.built import PIVOTED
 from clusters.watch import identity, mirrors
-from console.core.models import DEFAULT_TENANT, Tenant
+from console.core.models import DEFAULT_TENANT, Tenant, events
 from console.core.ops import bootstrap
 from console.core.reconcile import loop
 from console.core.resource import deletion, frozen, losses, status, writes
@@ -35,6 +35,7 @@ from .engine.provider import Engine
 from .engine.snapshots import copies
 from .engine.snapshots import reconciler as snapshot_reconciler
 from .engine.transfer import claims
+from .fleet import reconciler as fleet_reconciler
 from .machines import removal
 from .machines.owners import wake_pool_and_cluster
 from .machines.reconciler import reconcile_node
@@ -43,6 +44,7 @@ from .models import (
     CloudCredential,
     ClusterCheck,
     EtcdCluster,
+    FleetUpdate,
     HostHealth,
     KubernetesRelease,
     Node,
@@ -88,6 +90,7 @@ def connect() -> None:
     loop.register(AddOn, addon_reconciler.reconcile)
     loop.register(ClusterCheck, check_reconciler.reconcile)
     loop.register(Operation, operation_reconciler.reconcile)
+    loop.register(FleetUpdate, fleet_reconciler.reconcile)
 
     deletion.register(NodeDriver, [REMOVE_FILES])
     deletion.register(NodePool, [removal.REMOVE_NODES])
@@ -100,6 +103,7 @@ def connect() -> None:
     # What holds back a reconcile, refuses a write, or asks for confirmation.
     loop.guards.extend([identity.guard, claims.guard])
     frozen.rules.append(claims.why_frozen)
+    events.shared_histories.append(EtcdCluster)
     losses.register(NodePool, losses_of_edit)
 
     # What this app adds to clusters.

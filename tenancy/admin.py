@@ -1,16 +1,17 @@
+from functools import partial
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from console.core.admin import ReconciledAdmin, ResourceAdmin, user_of
-from console.core.values.problems import Conflict
+from console.core.admin import ReconciledAdmin, ResourceAdmin
 
 from . import models
 from .forms import quota
 from .projects import lifecycle
+from .quota import requests
 
 
 class LockableAdmin(ReconciledAdmin):
@@ -18,18 +19,11 @@ class LockableAdmin(ReconciledAdmin):
 
     @admin.action(description="Lock selected %(verbose_name_plural)s")
     def lock(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        self._set_lock(request, queryset, locked=True)
+        self.act_on_each(request, queryset, partial(lifecycle.set_lock, locked=True))
 
     @admin.action(description="Unlock selected %(verbose_name_plural)s")
     def unlock(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        self._set_lock(request, queryset, locked=False)
-
-    def _set_lock(self, request: HttpRequest, queryset: QuerySet[Any], *, locked: bool) -> None:
-        for obj in queryset:
-            try:
-                lifecycle.set_lock(user_of(request), obj, locked=locked)
-            except (Conflict, PermissionDenied) as refusal:
-                self.message_user(request, str(refusal), messages.ERROR)
+        self.act_on_each(request, queryset, partial(lifecycle.set_lock, locked=False))
 
 
 class QuotaAdmin(LockableAdmin):
@@ -86,3 +80,24 @@ class PlatformAdmin(ResourceAdmin):
 @admin.register(models.ConfigMap)
 class ConfigMapAdmin(ResourceAdmin):
     list_display = ["name", "tenant", "size", "created_at"]
+
+
+@admin.register(models.ServiceAccount)
+class ServiceAccountAdmin(ResourceAdmin):
+    list_display = ["name", "tenant", "project", "role", "phase"]
+    status_fields = ("user_name",)
+
+
+@admin.register(models.QuotaRequest)
+class QuotaRequestAdmin(ResourceAdmin):
+    list_display = ["name", "project", "summary", "requested_by", "phase"]
+    status_fields = ("summary", "requested_by", "decided_by", "comment")
+    actions = ["approve", "decline"]
+
+    @admin.action(description="Approve selected %(verbose_name_plural)s")
+    def approve(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        self.act_on_each(request, queryset, requests.approve)
+
+    @admin.action(description="Decline selected %(verbose_name_plural)s")
+    def decline(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        self.act_on_each(request, queryset, requests.decline)

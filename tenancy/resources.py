@@ -1,6 +1,7 @@
 """Registers this app's kinds, each with its API, form, pages and panels."""
 
 from console.core.kinds import Kind, Panel, register
+from console.core.people.pages import SetRole
 from tenancy.api.namespaces import (
     AllNamespaces,
     AppViewSet,
@@ -10,10 +11,12 @@ from tenancy.api.namespaces import (
 )
 from tenancy.api.projects import ProjectViewSet
 from tenancy.api.registry import ChartGroupViewSet, ImageNamespaceViewSet
-from tenancy.api.tenants import ConfigMapViewSet, PlatformViewSet
+from tenancy.api.requests import AllQuotaRequests, QuotaRequestViewSet
+from tenancy.api.tenants import ConfigMapViewSet, PlatformViewSet, ServiceAccountViewSet
 from tenancy.forms.apps import AppForm
 from tenancy.forms.projects import ChartGroupForm, ImageNamespaceForm, NamespaceForm, NsEmigrationForm, ProjectForm
-from tenancy.forms.tenants import ConfigMapForm, PlatformForm
+from tenancy.forms.requests import QuotaRequestForm
+from tenancy.forms.tenants import ConfigMapForm, PlatformForm, ServiceAccountForm
 from tenancy.models import (
     App,
     ChartGroup,
@@ -24,8 +27,10 @@ from tenancy.models import (
     NsEmigration,
     Platform,
     Project,
+    QuotaRequest,
+    ServiceAccount,
 )
-from tenancy.pages import actions, editing, kubeconfigs, namespaces, projects, registry
+from tenancy.pages import actions, editing, kubeconfigs, namespaces, projects, registry, requests
 
 KINDS = [
     Kind(
@@ -103,7 +108,7 @@ KINDS = [
         pages={
             "edit": editing.EditWithQuota,
             "people": projects.PeopleTab,
-            "role": actions.SetRole,
+            "role": SetRole,
             "removebelow": actions.RemoveBelow,
             "keepbelow": actions.KeepBelow,
             "revokekubectltoken": kubeconfigs.RevokeKubectlToken,
@@ -111,11 +116,43 @@ KINDS = [
             **actions.RENEWAL_PAGES,
         },
         tabs=(("people", "People"),),
-        actions="tenancy/lock.html",
+        actions="tenancy/project/actions.html",
         panels=[
             Panel("tenancy/project/notices.html", projects.overview, place="top"),
+            Panel("tenancy/project/requests.html", requests.pending_around, place="top"),
             Panel("tenancy/project/main.html"),
             Panel("tenancy/project/details.html", place="side"),
+        ],
+    ),
+    Kind(
+        QuotaRequest,
+        QuotaRequestViewSet,
+        form=lambda request: QuotaRequestForm,
+        icon="send",
+        about="A team asks for higher limits, with a reason. Whoever can give them approves or declines.",
+        columns=("Asks for", "By", "When"),
+        tab_order=4,
+        reached_through=Project.plural,
+        api_across_parents=AllQuotaRequests,
+        create_page=requests.RequestQuota,
+        pages={"approve": requests.Approve, "decline": requests.Decline},
+        panels=[
+            Panel("tenancy/quotarequest/main.html", requests.overview),
+            Panel("tenancy/quotarequest/details.html", place="side"),
+        ],
+    ),
+    Kind(
+        ServiceAccount,
+        ServiceAccountViewSet,
+        form=lambda account: ServiceAccountForm,
+        icon="plug",
+        about="A service account is a program's own identity. It has roles and tokens, and cannot sign in.",
+        columns=("Belongs to", "Description"),
+        menu=("Access", 31),
+        create_page=editing.CreateServiceAccount,
+        panels=[
+            Panel("tenancy/serviceaccount/tokens.html", projects.tokens_of_account),
+            Panel("tenancy/serviceaccount/details.html", place="side"),
         ],
     ),
     Kind(
@@ -157,7 +194,7 @@ KINDS = [
         PlatformViewSet,
         form=lambda platform: PlatformForm,
         icon="shield-lock",
-        about="A platform names a tenant's administrators in one list, which stays in step with each user's own page.",
+        about="A platform names a tenant's administrators and auditors, and has the tenant's own settings.",
         columns=("Administrators",),
         menu=("Access", 33),
         panels=[Panel("tenancy/platform/details.html")],

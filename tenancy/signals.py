@@ -14,10 +14,9 @@ from console.core.resource import deletion, status, writes
 from console.core.resource.queue import wake_all
 
 from .models import App, ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Project
-from .models.base import changed_fields
-from .models.projects import PEOPLE_FIELDS, lists_user
+from .models.projects import PEOPLE_FIELDS
 from .namespaces import access, reconciler, removal
-from .projects import platforms
+from .projects import platforms, service_accounts  # noqa: F401
 from .quota import ledger
 
 ACCESS_FIELDS = {"is_active", "is_administrator", "administrator_by_group", "is_superuser", "groups"}
@@ -44,7 +43,7 @@ def propagate_project_edit(obj: Project, before: Project | None, **_: Any) -> No
     """Wakes the namespaces and refreshes the pages that the edit affects."""
     if before is None:
         return
-    changed = changed_fields(before, obj)
+    changed = obj.changed_from(before)
     if "locked" in changed:
         publish.changed(list(obj.in_subtree(ImageNamespace)))
         publish.changed(list(obj.in_subtree(ChartGroup)))
@@ -52,11 +51,8 @@ def propagate_project_edit(obj: Project, before: Project | None, **_: Any) -> No
         wake_all(Namespace.objects.filter(project__lineage__contains=[obj.pk]))
     elif "network_isolation" in changed:
         wake_all(obj.namespaces.all())
-    if changed & {"parent_project", *PEOPLE_FIELDS}:
-        names = {*before.people("member"), *before.people("viewer")}
-        if "parent_project" in changed:
-            names.update(before.roles())
-        for user in User.objects.filter(name__in=names):
+    if "parent_project" in changed:
+        for user in User.objects.filter(name__in=before.roles()):
             publish.access_changed(user)
 
 
@@ -90,8 +86,8 @@ def refresh_kubeconfig_lists(obj: KubectlToken, **_: Any) -> None:
 
 @receiver(writes.written, sender=User)
 def update_access_of_user(obj: User, before: User | None, **_: Any) -> None:
-    changed = changed_fields(before, obj) if before else set()
-    if changed & ACCESS_FIELDS or (before is None and obj.groups):
+    changed = obj.changed_from(before) if before else set()
+    if changed & ACCESS_FIELDS or (before is None and obj.groups) or obj.project_uid:
         _wake_namespaces_of_user(obj)
     if before and "groups" in changed:
         _wake_namespaces_of_user(before)
@@ -99,13 +95,8 @@ def update_access_of_user(obj: User, before: User | None, **_: Any) -> None:
 
 
 @receiver(deletion.dropping, sender=User)
-def remove_user_from_lists(obj: User, **_: Any) -> None:
-    """A later user of the same name must inherit nothing."""
+def unbind_user(obj: User, **_: Any) -> None:
     _wake_namespaces_of_user(obj)
-    for project in Project.objects.filter(lists_user(obj)).for_display():
-        project.remove_user(obj.name)
-        writes.save(None, project)
-    platforms.remove_administrator(obj)
 
 
 @receiver(deletion.dropping, sender=Project)
@@ -178,7 +169,7 @@ def wake_namespaces_of_grants(grants: ResourceQuerySet[NamespaceGrant]) -> None:
 
 
 def _wake_namespaces_of_user(user: User) -> None:
-    projects = Project.objects.filter(lists_user(user)).order_by().values("pk")
+    projects = Project.objects.filter(Project.listing(user)).order_by().values("pk")
     by_role = Namespace.objects.filter(project__lineage__overlap=projects).values("pk")
     by_grant = NamespaceGrant.objects.filter(user=user).values("namespace")
     wake_all(Namespace.objects.filter(Q(pk__in=by_role) | Q(pk__in=by_grant) | Q(bound_members__contains=[user.name])))

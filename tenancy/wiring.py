@@ -3,14 +3,24 @@
 from clusters import network_policy, post_restore
 from clusters.access import grants, revocations
 from clusters.kubectl import hints
-from clusters.models import sharing
+from clusters.models import Cluster, sharing
 from clusters.watch import mirrors
 from console.core.models import Token, events
 from console.core.reconcile import loop
 from console.core.resource import deletion
 
 from . import helm_apps, signals
-from .models import App, ChartGroup, ImageNamespace, Namespace, NamespaceGrant, NsEmigration, Project
+from .models import (
+    App,
+    ChartGroup,
+    ImageNamespace,
+    Namespace,
+    NamespaceGrant,
+    NsEmigration,
+    Platform,
+    Project,
+    ServiceAccount,
+)
 from .namespaces import access, kubectl, removal
 from .namespaces import reconciler as namespace_reconciler
 from .namespaces.mirror import NamespaceMirror
@@ -38,5 +48,6 @@ def connect() -> None:
     hints.sources.append(kubectl.container_defaults_hint)
     grants.grant_kinds[NamespaceGrant] = signals.wake_namespaces_of_grants
     revocations.handlers[removal.REVOCATION] = removal.run_revocation
-    events.shared_histories.append(Project)
-    Token.project_model = Project
+    events.shared_histories += [Project, ServiceAccount]
+    Token.project_model, Token.service_account_model = Project, ServiceAccount
+    Cluster.platform_model = Platform

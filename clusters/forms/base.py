@@ -4,7 +4,8 @@ from django import forms
 from django.db.models import QuerySet
 
 from clusters.models import Cluster
-from console.core.forms import ResourceForm
+from clusters.models.clusters import PEOPLE_FIELDS
+from console.core.forms import GroupsField, NamesField, ResourceForm
 
 
 class ClusterForm(ResourceForm):
@@ -13,6 +14,25 @@ class ClusterForm(ResourceForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         make_optional(self, "group")
+        if not self.instance._state.adding:
+            for role in Cluster.ROLES:
+                self.fields[role.users_field] = NamesField(help_text=f"User names. {role.rights}")
+                self.fields[role.groups_field] = GroupsField(help_text="Groups of an identity provider, one per line.")
+            self.initial.update({name: getattr(self.instance, name) for name in PEOPLE_FIELDS})
+
+    def clean(self) -> None:
+        super().clean()
+        for name in self.cleaned_data.keys() & set(PEOPLE_FIELDS):
+            setattr(self.instance, name, self.cleaned_data[name])
+
+    @property
+    def main_fields(self) -> list[forms.BoundField]:
+        return [field for field in super().main_fields if field.name not in PEOPLE_FIELDS]
+
+    @property
+    def folds(self) -> list[dict[str, Any]]:
+        *own, advanced = super().folds
+        return [*own, self.fold("People", PEOPLE_FIELDS), advanced]
 
 
 class RemoteClusterForm(ClusterForm):

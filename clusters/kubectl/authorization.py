@@ -61,7 +61,7 @@ def authorize(scope: Scope) -> Decision:
     enters_pod = scope["type"] == "websocket" and path.rstrip("/").endswith(POD_STREAMS)
     is_write = enters_pod or method not in ("GET", "HEAD")
     acting = rights.acting(token.user, token.cluster, namespace, "change" if is_write else "view")
-    if not (acting.administers or is_write) and path.rstrip("/") == "/api/v1/namespaces":
+    if not (acting.administers or acting.reads_all or is_write) and path.rstrip("/") == "/api/v1/namespaces":
         # RBAC lists all namespaces or none, so the console asks for the caller's own.
         listed = frozenset(sharing.namespaces(token.user, token.cluster))
         return Decision(

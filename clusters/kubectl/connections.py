@@ -32,8 +32,8 @@ class _SharedClient:
     def __init__(self, key: object, acting: Acting) -> None:
         self.api = Api(acting.connection)
         self.users = 0
-        #: Until then, the administrators' binding is assumed to exist.
-        self.bound_until = 0.0
+        #: By group: until then, its binding is assumed to exist.
+        self.bound_until: dict[str, float] = {}
         self.closer = asyncio.create_task(self._close_when_idle(key))
 
     async def _close_when_idle(self, key: object) -> None:
@@ -57,9 +57,10 @@ async def call(
     """Yields the API server's response, unread. Raises Refused if there is none."""
     with _borrow_client(acting) as client:
         try:
-            if acting.administers and acting.identity.name and client.bound_until < time.monotonic():
-                await binding.ensure(client.api, acting)
-                client.bound_until = time.monotonic() + IDLE_SECONDS
+            for group in acting.identity.groups:
+                if client.bound_until.get(group, 0) < time.monotonic():
+                    await binding.ensure(client.api, acting.cluster, group)
+                    client.bound_until[group] = time.monotonic() + IDLE_SECONDS
             response = await client.api.forward(method, target, [*headers, *acting.identity.headers], body)
             # A 401 is about the console's credential and not the caller's, unless it comes from a proxied pod.
             if response.status_code == 401 and b"/proxy" not in target:

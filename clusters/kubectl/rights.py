@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from clusters.kube.connection import Connection
 from clusters.models import Cluster
-from clusters.models.sharing import can_access, has_namespace
+from clusters.models.sharing import can_access, has_namespace, reads_all_of
 from console.core.models import Tenant, User, Verb
 
 
@@ -44,6 +44,8 @@ class Acting:
     identity: Identity
     #: Whether the user has all rights in the cluster.
     administers: bool
+    #: Whether the user may read all of it, except Secrets.
+    reads_all: bool = False
 
     def as_console(self) -> "Acting":
         return replace(self, identity=Identity())
@@ -67,24 +69,39 @@ def cluster_group(cluster: Cluster) -> str:
     return f"moorage:cluster-administrators:{cluster.uid.hex[:12]}"
 
 
+def viewer_group(cluster: Cluster) -> str:
+    return f"moorage:cluster-viewers:{cluster.uid.hex[:12]}"
+
+
 def acting(user: User, cluster: Cluster, namespace: str = "", verb: Verb = "view") -> Acting:
     """Returns the user's access, or raises Refused. For a request outside a namespace, only RBAC decides."""
     administers = cluster.is_accessible_to(user, "change")
-    if not (administers or (namespace and has_namespace(user, cluster, verb, namespace=namespace))):
-        if not can_access(user, cluster):
-            raise Refused(403, f"None of your projects has a namespace on {cluster}.")
-        if namespace and verb != "view" and has_namespace(user, cluster, "view", namespace=namespace):
-            raise Refused(403, f"You are a viewer in the namespace '{namespace}', which only its members can change.")
-        if namespace:
-            raise Refused(403, f"The namespace '{namespace}' is in none of your projects.")
+    reads_all = not administers and reads_all_of(user, cluster)
+    if not (administers or (reads_all and not (namespace and verb != "view"))):
+        _require_namespace(user, cluster, namespace, verb, reads_all=reads_all)
     if cluster.custody or cluster.deleted_at:
         raise Refused(503, "This console no longer manages the cluster.")
     connection = cluster.connection
     if not connection:
         raise Refused(503, f"The API server of {cluster} is not up yet.")
-    groups: tuple[str, ...] = ()
+    groups = []
     if administers:
-        groups = (cluster_group(cluster),)
+        groups.append(cluster_group(cluster))
     elif user.is_staff:
-        groups = (tenant_group(cluster.tenant),)
-    return Acting(user, cluster, connection, Identity(user_name(user.name), groups), administers)
+        groups.append(tenant_group(cluster.tenant))
+    if reads_all or (user.is_auditor and namespace and not user.is_staff):
+        groups.append(viewer_group(cluster))
+    return Acting(user, cluster, connection, Identity(user_name(user.name), tuple(groups)), administers, reads_all)
+
+
+def _require_namespace(user: User, cluster: Cluster, namespace: str, verb: Verb, *, reads_all: bool) -> None:
+    if namespace and has_namespace(user, cluster, verb, namespace=namespace):
+        return
+    if not can_access(user, cluster):
+        raise Refused(403, f"None of your projects has a namespace on {cluster}.")
+    if reads_all:
+        raise Refused(403, f"You can read all of {cluster}, but you are no member of the namespace '{namespace}'.")
+    if namespace and verb != "view" and has_namespace(user, cluster, "view", namespace=namespace):
+        raise Refused(403, f"You are a viewer in the namespace '{namespace}', which only its members can change.")
+    if namespace:
+        raise Refused(403, f"The namespace '{namespace}' is in none of your projects.")

@@ -10,10 +10,15 @@ from clusters.kube.connection import Connection
 from clusters.values.built import Built
 from clusters.values.hosted import Hosted
 from clusters.values.rke import RKEConfig
-from console.core.models import Change, Reconciled, TenantResource, User
+from console.core.models import Change, GivesRoles, Reconciled, Role, TenantResource, User, Verb
+from console.core.models.resource import METADATA_FIELDS
+from console.core.models.roles import fields_of, people_field
+from console.core.values import groups, origin
 from console.core.values.conditions import BLOCKED, Condition, merge
 from console.core.values.problems import Conflict, no_such
 from console.core.values.secrets import SecretField, unpack
+
+from .templates import ClusterTemplate, Templated
 
 if TYPE_CHECKING:
     from .providers import Provider
@@ -24,8 +29,41 @@ ENGINE_TABS = ("snapshots", "checks", "operations", "certificates")
 STALE = "Stale"  # a mirror is out of date
 DUPLICATE = "Duplicate"  # on Ready: the tenant has another record of the same cluster
 
+OWNER = Role("owner", "Changes and deletes the cluster, manages its people, and has all rights in it.")
+VIEWER = Role("viewer", "Sees the cluster, and reads all in it but Secrets.")
+PEOPLE_FIELDS = fields_of(OWNER, VIEWER)
+#: What no template decides.
+FREE_OF_TEMPLATE = {*PEOPLE_FIELDS, *METADATA_FIELDS, "description", "approved_plan"}
 
-class Cluster(Built, Hosted, TenantResource, Reconciled):
+
+class InCluster(TenantResource):
+    """A cluster or one of its parts. The cluster's owners change it as administrators do, and its viewers see it."""
+
+    #: The start of a lookup that leads to the cluster.
+    path_to_cluster: ClassVar[str]
+
+    class Meta(TenantResource.Meta):
+        abstract = True
+
+    @classmethod
+    def access_filter(cls, user: User, verb: Verb) -> Q:
+        if user.administers:
+            return super().access_filter(user, verb)
+        if verb == "view":
+            return cls._in_clusters(Cluster.listing(user))
+        return cls._in_clusters(Cluster.listing(user, OWNER) & Q(superuser_only=False))
+
+    @classmethod
+    def _in_clusters(cls, matching: Q) -> Q:
+        return Q(**{f"{cls.path_to_cluster}pk__in": Cluster.objects.filter(matching).order_by().values("pk")})
+
+    def required_role(self, verb: Verb, refused: User) -> str:
+        is_reserved = type(self).objects.filter(self.reserved_for_superusers, pk=self.pk).exists()
+        return "a superuser" if is_reserved else "an administrator, or an owner of the cluster,"
+
+
+class Cluster(Built, Hosted, Templated, InCluster, GivesRoles, Reconciled):
+    ROLES = (OWNER, VIEWER)
     ENGINE, IMPORTED, GKE, AKS, CLUSTER_API = "rke", "imported", "gke", "aks", "clusterapi"
     #: Each provider's name, by the spec key that selects it.
     PROVIDERS = {
@@ -43,13 +81,15 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         "group",
         *Built.BUILT_FIELDS,
         *Hosted.HOSTED_FIELDS,
+        *Templated.TEMPLATE_FIELDS,
+        *PEOPLE_FIELDS,
     )
     derived_fields = (
         *("stored_connection", "connection_digest", "api_endpoint", "ca_cert", "identity", "duplicate_of"),
         *("credential", "management_cluster", "hosted_trusted"),
     )
-    editable_while_deleting = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS)
-    display_related = ("tenant", "group")
+    editable_while_deleting = ("kubeconfig", "kube_context", *Hosted.HOSTED_FIELDS, *PEOPLE_FIELDS)
+    display_related = ("tenant", "group", "template__tenant")
     reserved_for_superusers = Q(superuser_only=True)
     inverted_conditions = frozenset({"Updating"})
 
@@ -67,6 +107,10 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         related_name="clusters",
         help_text="Hosts from the inventory then come from the group's location.",
     )
+    owners = people_field()
+    viewers = people_field()
+    owner_groups = groups.field()
+    viewer_groups = groups.field()
 
     # Whoever administers a cluster has root on its hosts, and local hosts share the console's kernel.
     superuser_only = models.BooleanField(default=False, editable=False)
@@ -112,12 +156,42 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
             models.Index(fields=["phase"], condition=~models.Q(phase="Ready"), name="clusters_not_ready"),
         ]
 
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return user.is_staff or ClusterTemplate.objects.usable_by(user).exists()
+
+    def may_revoke_access(self) -> bool:
+        """Its reconciler locks it all the time, and that must not preempt an apply."""
+        without_people = Q(**{field: [] for field in PEOPLE_FIELDS})
+        return bool(origin.current.get()) and Cluster.objects.filter(pk=self.pk).exclude(without_people).exists()
+
     def fill_defaults(self, change: Change) -> None:
+        self.normalize_roles()
         if not change.old:
             self.conditions = merge([], [Condition(type, None, "Pending") for type in CONDITIONS])
 
     def admit(self, change: Change) -> None:
-        refuse_other_tenants(self, change, "group")
+        old: Cluster | None = change.old
+        self.admit_roles(change)
+        if old and self.changed_from(old) and self.changes_only_roles(old):
+            return  # nothing else may stand in the way of a revocation
+        refuse_other_tenants(self, change, "group", "template")
+        if old and old.group_id != self.group_id and change.actor and not change.actor.is_staff:
+            change.refuse("group", "Only an administrator can change where its hosts come from.")
+        self._admit_provider(change)
+        self.admit_template(change)
+        if old is None:
+            self.require_template_for_new(change, is_owned=bool(self.provider_name) and self.is_owned)
+        elif old.is_bound_to_template(change.actor) and not change.problems:
+            changed = self.changed_from(old) - FREE_OF_TEMPLATE - {"template_revision", "template_variables"}
+            if change.actor and change.actor.is_staff and self.template_id:
+                changed.discard("template")
+            for field in sorted(changed):
+                change.refuse(field, old.why_bound)
+        elif old.template_id != self.template_id and change.actor and not change.actor.is_staff:
+            change.refuse("template", "Only an administrator can put an existing cluster under a template.")
+
+    def _admit_provider(self, change: Change) -> None:
         if not self.provider_name:
             change.refuse("provider_name", f"Give exactly one of {', '.join(self.PROVIDERS)}.")
         elif change.old and change.old.provider_name != self.provider_name:
@@ -238,7 +312,7 @@ class Cluster(Built, Hosted, TenantResource, Reconciled):
         return "Moorage forgets the cluster and its kubeconfig. The cluster itself keeps running, with its add-ons."
 
 
-class ClusterPart(TenantResource, Reconciled):
+class ClusterPart(InCluster, Reconciled):
     """A resource that lives below a cluster."""
 
     parent_field = "cluster"
@@ -252,6 +326,10 @@ class ClusterPart(TenantResource, Reconciled):
     class Meta(TenantResource.Meta):
         abstract = True
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="%(class)s_name")]
+
+    @classmethod
+    def may_be_created_by(cls, user: User) -> bool:
+        return True  # the right to "fill" the cluster is checked instead
 
 
 class ConsoleKey(models.Model):

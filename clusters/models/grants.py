@@ -87,7 +87,8 @@ class AccessGrant(ClusterPart, Grant):
 
     @staticmethod
     def validate_name(name: str) -> None:
-        names.validate_user_name(name)
+        if not names.is_account_name(name):
+            names.validate_user_name(name)
 
     def compute_phase(self) -> str:
         return "Active" if self.condition("Bound").status else "Pending"

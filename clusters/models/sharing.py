@@ -1,4 +1,4 @@
-"""Which clusters and namespaces are shared with a user through projects."""
+"""Which clusters and namespaces are open to a user, through projects and the roles of clusters."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -24,7 +24,15 @@ def namespaces(user: User, cluster: Cluster) -> set[str]:
 def accessible_to(user: User) -> Q:
     """Selects the clusters that a user may hold a token for."""
     shared = (Q(pk__in=rows(user, "view").values("cluster")) for rows in shared_namespaces)
-    return Q() if user.is_superuser else reduce(or_, shared, Q(tenant=user.tenant_id) if user.is_staff else NOTHING)
+    if user.is_superuser:
+        return Q()
+    return reduce(or_, shared, Q(tenant=user.tenant_id) if user.sees_whole_tenant else Cluster.listing(user))
+
+
+def reads_all_of(user: User, cluster: Cluster) -> bool:
+    """Whether the user may read the whole cluster. On local hosts, an auditor reads no more than an administrator."""
+    audited = Q(tenant=user.tenant_id, superuser_only=False) if user.is_auditor else NOTHING
+    return Cluster.objects.for_user(user).filter(Cluster.listing(user) | audited, pk=cluster.pk).exists()
 
 
 def can_access(user: User, cluster: Cluster) -> bool:

@@ -64,7 +64,9 @@ class KubectlToken(Bearer):
                 "kubectl sends a token only over TLS, which the console does not serve. Set MOORAGE_TLS_PORT."
             )
         self.cluster = cluster
-        if not (self.namespace or cluster.is_accessible_to(self.user, "change")):
+        if not (
+            self.namespace or cluster.is_accessible_to(self.user, "change") or sharing.reads_all_of(self.user, cluster)
+        ):
             self.namespace = min(sharing.namespaces(self.user, cluster), default="")
 
     @property

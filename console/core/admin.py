@@ -1,8 +1,10 @@
 """The Django admin, made to read through the access filter and write through the write path."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
@@ -14,7 +16,7 @@ from .forms.base import CONSENT, ResourceForm
 from .models import Reconciled, Resource, User
 from .pages.once import once
 from .resource import deletion, frozen, writes
-from .values.problems import Conflict
+from .values.problems import Conflict, Invalid
 
 
 def user_of(request: HttpRequest) -> User:
@@ -44,10 +46,10 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         return self.model.objects.for_user(user_of(request)).for_display()
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return request.user.is_staff
+        return user_of(request).sees_whole_tenant or self.get_queryset(request).exists()
 
     def has_view_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
-        return request.user.is_staff
+        return True  # `get_queryset` decides which objects
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.kind.can_create and self.model.may_be_created_by(request.user)
@@ -55,12 +57,16 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
     def has_change_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
         if obj and (obj.deleted_at or frozen.reason(obj, "save")):
             return False
-        return bool(self.kind.form) and self.has_delete_permission(request, obj)
+        return bool(self.kind.form) and self._may_change(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Resource | None = None) -> bool:
+        return self._may_change(request, obj) and (obj is None or obj.is_deletable_by(user_of(request)))
+
+    def _may_change(self, request: HttpRequest, obj: Resource | None) -> bool:
+        user = user_of(request)
         if not obj:
-            return request.user.is_staff
-        return obj.is_accessible_to(user_of(request), "change") and not frozen.reason(obj, "change")
+            return user.is_staff or self.model.objects.for_user(user, "change").exists()
+        return obj.is_accessible_to(user, "change") and not frozen.reason(obj, "change")
 
     def get_fields(self, request: HttpRequest, obj: Resource | None = None) -> Any:
         status = self.get_readonly_fields(request, obj)
@@ -97,7 +103,7 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
             deleted += [f"{obj.noun().capitalize()} {obj}", *deletion.removed_with(obj)]
             try:
                 deletion.check(user_of(request), obj)
-            except Conflict as conflict:
+            except (Conflict, PermissionDenied) as conflict:
                 refusals.append(str(conflict))
         forbidden = {obj.noun() for obj in objs if not self.has_delete_permission(request, obj)}
         return deleted, {self.opts.verbose_name_plural: len(objs)}, forbidden, refusals
@@ -110,6 +116,14 @@ class ResourceAdmin(admin.ModelAdmin[Any]):
         for obj in queryset:
             self.delete_model(request, obj)
 
+    def act_on_each(self, request: HttpRequest, queryset: QuerySet[Any], act: Callable[[User, Any], object]) -> None:
+        """Run an action of the list. One refusal does not stop the others."""
+        for obj in queryset:
+            try:
+                act(user_of(request), obj)
+            except (Conflict, Invalid, PermissionDenied) as refusal:
+                self.message_user(request, f"{obj}: {refusal}", messages.ERROR)
+
     @admin.display(description="Conditions")
     def condition_list(self, obj: Resource) -> str:
         rows = ((entry["type"], entry["status"], entry["message"]) for entry in obj.conditions)
@@ -121,10 +135,9 @@ class ReconciledAdmin(ResourceAdmin):
 
     actions = ["retry"]
 
-    @admin.action(description="Retry selected %(verbose_name_plural)s")
+    def has_retry_permission(self, request: HttpRequest) -> bool:
+        return self._may_change(request, None)
+
+    @admin.action(description="Retry selected %(verbose_name_plural)s", permissions=["retry"])
     def retry(self, request: HttpRequest, queryset: QuerySet[Reconciled]) -> None:
-        for obj in queryset:
-            try:
-                writes.retry(user_of(request), obj)
-            except Conflict as conflict:
-                self.message_user(request, f"{obj}: {conflict}", messages.ERROR)
+        self.act_on_each(request, queryset, writes.retry)

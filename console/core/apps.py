@@ -13,7 +13,7 @@ class CoreConfig(AppConfig):
         from .auth.sso import reconciler
         from .models import IdentityProvider
         from .models.people import UserManager
-        from .people import admin
+        from .people import admin, roles  # noqa: F401
         from .reconcile import loop
         from .resource import writes
         from .watch import journal

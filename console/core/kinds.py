@@ -69,6 +69,8 @@ class Kind:
     api_across_parents: type[Any] | None = None
     #: A template with more buttons for the top of an object's page.
     actions: str = ""
+    #: The same, for those who cannot change the object.
+    viewer_actions: str = ""
     #: Views below an object's page, by the last word of their path.
     pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     #: The `pages` that are tabs, as (path word, title).

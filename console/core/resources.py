@@ -7,7 +7,7 @@ from .kinds import Kind, Panel, register
 from .models import IdentityProvider, Tenant, Token, User
 from .people.api import TenantViewSet, TokenViewSet, UserViewSet
 from .people.forms import TenantForm, TokenForm, UserForm
-from .people.pages import CreateToken
+from .people.pages import CreateToken, RotateToken
 
 register(
     Kind(
@@ -19,6 +19,8 @@ register(
         columns=("User", "Description", "Rights", "Expires", "Last used"),
         menu=("Access", 30),
         create_page=CreateToken,
+        actions="core/token/actions.html",
+        pages={"rotate": RotateToken},
         panels=[Panel("core/token/details.html")],
     )
 )
@@ -54,7 +56,7 @@ register(
         IdentityProviderViewSet,
         form=lambda provider: IdentityProviderForm,
         icon="id-badge-2",
-        about="Single sign-on with OpenID Connect. Projects and platforms give roles to the groups that it reports.",
+        about="Single sign-on with OpenID Connect. The groups that it reports can be given roles.",
         columns=("Display name", "Issuer"),
         menu=("Access", 34),
         panels=[Panel("core/identityprovider/details.html")],

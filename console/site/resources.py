@@ -1,11 +1,13 @@
 """Registers the kind NotificationChannel, and the tabs and panels that this app adds to other kinds."""
 
-from clusters.models import Cluster
+from clusters.models import Cluster, ClusterTemplate
 from console.core.kinds import Kind, Panel, add_panel, add_tab, register
+from console.core.models import User
 from nodes.inventory.resources import HOSTS
 from nodes.models import Node
-from tenancy.models import Namespace
+from tenancy.models import Namespace, Project, ServiceAccount
 
+from .access.views import AccessTab
 from .alerts.notifications import pages as channels
 from .alerts.notifications.api import NotificationChannelViewSet
 from .alerts.notifications.forms import ChannelForm
@@ -34,6 +36,8 @@ register(
 HOSTS.list_pages["import"] = SheetPage
 add_tab(Node, "terminal", "Terminal", TerminalTab)
 add_tab(Node, "logs", "Logs", LogsTab)
+for reached in (Cluster, ClusterTemplate, Project, Namespace, User, ServiceAccount):
+    add_tab(reached, "access", "Access", AccessTab)
 add_tab(Cluster, "usage", "Usage", UsageTab)
 for model in (Cluster, Node, Namespace):
     add_tab(model, scope.TAB, "Workloads", WorkloadsTab, leads=True)

@@ -1,10 +1,11 @@
-"""The routes of attention items, discovery and search, which belong to no kind."""
+"""The routes of access, attention items, discovery and search, which belong to no kind."""
 
 from typing import Any
 
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from .access.views import AccessView
 from .alerts.views import AttentionPage, AttentionViewSet
 from .discovery import DiscoveryView
 from .search import SearchPage
@@ -13,7 +14,7 @@ from .search import SearchPage
 def api_routes() -> list[Any]:
     router = SimpleRouter()
     router.register("attention", AttentionViewSet, basename="api-attention")
-    return [path("discovery/", DiscoveryView.as_view()), *router.urls]
+    return [path("access/", AccessView.as_view()), path("discovery/", DiscoveryView.as_view()), *router.urls]
 
 
 def page_routes() -> list[Any]:

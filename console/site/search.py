@@ -27,10 +27,10 @@ PAGES = [
     {"title": "Import", "url": "/import/", "icon": "file-import"},
     {"title": "Usage report", "url": "/projects/_usage/", "icon": "report-analytics"},
     {"title": "API reference", "url": "/api/v1/docs/", "icon": "book"},
+    {"title": "Django admin", "url": "/admin/", "icon": "settings"},
 ]
 STAFF_PAGES = [
     {"title": "Audit trail", "url": "/audit/", "icon": "report-analytics"},
-    {"title": "Django admin", "url": "/admin/", "icon": "settings"},
 ]
 SUPERUSER_PAGES = [{"title": "Replicas", "url": "/controlplanes/", "icon": "server-cog"}]
 PASSWORD_PAGES = [
@@ -109,7 +109,7 @@ class SearchPage(Page):
     def _pages(self) -> list[dict[str, Any]]:
         in_menu = navigation(self.request)["navigation"]()
         pages = [*PAGES, *in_menu]
-        if self.user.is_staff:
+        if self.user.sees_whole_tenant:
             not_in_menu = (kind for kind in kinds.by_plural().values() if kind.reached_through)
             pages += [{"title": kind.title, "url": f"/{kind.plural}/", "icon": kind.icon} for kind in not_in_menu]
             pages += STAFF_PAGES

@@ -72,7 +72,8 @@ class OwnHostForm(AnyNodeForm):
             self.initial["template"] = None
         self.fields["name"].help_text = "The node's name in Kubernetes. The host keeps its own host name."
         keys = lookup.choices(self.actor, CloudCredential, self.instance.tenant).filter(driver__name=SshDriver.name)
-        names = [(key.name, key.name) for key in keys]
+        in_use = filter(None, (self.instance.credential, self.instance.bastion_credential))
+        names = [(key.name, key.name) for key in dict.fromkeys((*keys, *in_use))]
         self.fields["host_sshCredential"].widget = forms.Select(choices=[*names, ("", "None: use a pasted key")])
         self.fields["bastion_sshCredential"].widget = forms.Select(
             choices=[("", "The host's, or a pasted key"), *names]

@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from django import forms
+from django.db.models import Q
 from django.utils.html import format_html
 from django.utils.http import urlencode
 
@@ -58,7 +59,9 @@ class HostedForm(RemoteClusterForm):
 
     def _offer_credentials(self, field: forms.Field) -> None:
         query = {"driver": self.provider.driver.name}
-        rows = self.provider.credentials(self.actor).filter(driver__name=query["driver"])
+        offered = self.provider.credentials(self.actor).values("pk")
+        rows = self.provider.credentials(None).filter(Q(pk__in=offered) | Q(pk=self.instance.credential_id))
+        rows = rows.filter(driver__name=query["driver"])
         if self.instance.tenant_id:  # the admin's Add page has no tenant yet
             rows, query["tenant"] = rows.filter(tenant=self.instance.tenant_id), self.instance.tenant.name
         field.widget = self.name_picker(rows, "Choose a credential")

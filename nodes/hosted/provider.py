@@ -114,7 +114,7 @@ class HostedProvider(ExternalProvider, Generic[Config]):
         return lifecycle.reconcile(self.new_job(cluster, run), self.plan_creation, self.plan_changes)
 
     def credentials(self, user: User | None) -> QuerySet[CloudCredential]:
-        rows = CloudCredential.objects.for_user(user) if user else CloudCredential.objects.all()
+        rows = CloudCredential.objects.usable_by(user) if user else CloudCredential.objects.all()
         return rows.filter(deleted_at=None)
 
     def immutable_keys(self, cluster: Cluster) -> tuple[str, ...]:
@@ -139,7 +139,7 @@ class HostedProvider(ExternalProvider, Generic[Config]):
         before = self.desired(old) if old else None
         state = State.of(old) if old else State()
         setattr(cluster, self.column, desired.config.stored())
-        self._admit_credential(cluster, desired.config.cloud_credential_name, change)
+        self._admit_credential(cluster, desired, before, change)
         pattern, rule = self.name_rule
         if desired.name and not re.fullmatch(pattern, desired.name, re.ASCII):
             change.refuse(f"{self.column}.clusterName", f"{self.title} does not take this name. Give one of {rule}.")
@@ -153,9 +153,17 @@ class HostedProvider(ExternalProvider, Generic[Config]):
         if not before or desired.config.stored() != before.config.stored():
             cluster.hosted_trusted = settings_stay_trusted(change)
 
-    def _admit_credential(self, cluster: Cluster, name: str, change: Change) -> None:
+    def _admit_credential(
+        self, cluster: Cluster, desired: DesiredCluster[Config], before: DesiredCluster[Config] | None, change: Change
+    ) -> None:
+        """Someone who may not use the credential can keep it, but cannot point it at another cluster."""
         field, driver = f"{self.column}.cloudCredentialName", self.driver.name
-        credential = self.credentials(change.actor).filter(tenant=cluster.tenant_id, name=name).first()
+        name = desired.config.cloud_credential_name
+        keys = ("cloudCredentialName", "attach", *self.schema.IDENTITY_KEYS, *self.schema.CREATION_KEYS)
+        is_kept = before and all(desired.config.stored().get(key) == before.config.stored().get(key) for key in keys)
+        credential = (
+            self.credentials(None if is_kept else change.actor).filter(tenant=cluster.tenant_id, name=name).first()
+        )
         if not credential:
             change.refuse(field, no_such(CloudCredential.noun(), name))
         elif not (credential.driver.builtin and credential.driver.name == driver):

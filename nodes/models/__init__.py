@@ -3,6 +3,7 @@ from .checks import ClusterCheck
 from .credentials import CloudCredential
 from .drivers import NodeDriver
 from .etcd import EtcdCluster
+from .fleet import FleetUpdate
 from .health import HostHealth
 from .nodes import ConditionSpan, Node
 from .operations import Operation
@@ -18,6 +19,7 @@ __all__ = [
     "ClusterCheck",
     "ConditionSpan",
     "EtcdCluster",
+    "FleetUpdate",
     "HostHealth",
     "KubernetesRelease",
     "Node",

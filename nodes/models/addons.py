@@ -77,8 +77,16 @@ class AddOn(ClusterPart, Installed):
         self.admit_values(change, is_chart=bool(self.chart or uses_preset_chart))
         if not change.old or any(getattr(self, field) != getattr(change.old, field) for field in self.SOURCE_FIELDS):
             self.trusted = change.by_superuser
+        if change.old and self.changed_from(change.old) & set(self.spec_fields):
+            self._require_free_of_template(change.actor)
+
+    def _require_free_of_template(self, actor: User | None) -> None:
+        revision = self.cluster.applied_revision
+        if revision and self.name in revision.content.add_ons:
+            self.cluster.require_free_of_template(actor)
 
     def admit_deletion(self, actor: User | None) -> None:
+        self._require_free_of_template(actor)
         if self.preset in NETWORKS and self.preset == self.cluster.rke.network_plugin:
             raise Conflict("This is the cluster's network, and goes with it.")
 

@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 
 from clusters.models import Cluster
+from clusters.models.clusters import InCluster
 from clusters.pki import certificates
 from console.core.models import Change, Reconciled, TenantResource, User
 from console.core.values.problems import Conflict
@@ -14,7 +15,7 @@ from nodes.values.etcd.members import Member, Members
 HAS_SPACE = "HasSpace"
 
 
-class EtcdCluster(TenantResource, Reconciled):
+class EtcdCluster(InCluster, Reconciled):
     """It is named after its cluster and shares its lifetime. Creating one first supplies a certificate authority."""
 
     plural = "etcdclusters"

@@ -223,12 +223,19 @@ class WithMachine(WithRoles):
             if _route(other.own_host) == _route(host):
                 change.refuse("custom_config.address", f"This host is already the node {other.cluster}/{other}.")
 
+    def _keeps_login(self, change: Change) -> bool:
+        """Someone who may not use a stored key can keep it, but cannot point it at another host."""
+        logins = []
+        for host in (change.old.own_host, self.own_host) if change.old else ():
+            logins.append([(hop.address, hop.port, hop.ssh_credential) for hop in (host, host.bastion) if hop])
+        return bool(logins) and logins[0] == logins[1]
+
     def _ssh_credential(self, change: Change, access: Access | None, path: str) -> CloudCredential | None:
         if not (access and access.ssh_credential):
             return None
         rows = CloudCredential.objects.filter(tenant=self.cluster.tenant_id, name=access.ssh_credential)
         credential = rows.first()
-        if not credential:
+        if not (credential and (credential.is_usable_by(change.actor) or self._keeps_login(change))):
             change.refuse(f"{path}.sshCredential", no_such(CloudCredential.noun(), access.ssh_credential))
         elif credential.driver.name != SshDriver.name:
             change.refuse(f"{path}.sshCredential", f"This is a credential of '{credential.driver}', not an SSH key.")

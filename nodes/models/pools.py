@@ -136,8 +136,11 @@ class NodePool(PoolScheduling, WithRoles):
         if added < 0 and (obstacle := self._obstacle_to_shrinking(self.quantity, -added)):
             change.refuse("quantity", obstacle)
         self.admit_count(change, "quantity", added)
+        if change.old and self.changed_from(change.old) & set(self.spec_fields):
+            self.cluster.require_free_of_template(change.actor)
 
     def admit_deletion(self, actor: User | None) -> None:
+        self.cluster.require_free_of_template(actor)
         if obstacle := self._obstacle_to_shrinking(0, self.quantity):
             raise Conflict(obstacle)
 

@@ -42,13 +42,16 @@ class WithRoles(ClusterPart):
         if cluster.provider_name != Cluster.ENGINE:
             change.refuse("cluster", "Moorage adds machines only to clusters that it builds.")
             return
+        if not change.old:
+            cluster.require_free_of_template(change.actor)
         if not change.is_valid("template"):
             return
         if template is None:
             if change.is_valid("custom_config"):
                 balancer_rules.admit_pool_or_node(self, change)
             return
-        if template.tenant_id != cluster.tenant_id:
+        is_kept = change.old and change.old.template_id == template.pk
+        if template.tenant_id != cluster.tenant_id or not (is_kept or template.is_usable_by(change.actor)):
             change.refuse("template", no_such(template.noun(), template))
             return
         template.driver.require_use(change)

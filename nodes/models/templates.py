@@ -5,8 +5,9 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
+from clusters.models.clusters import OWNER, Cluster
 from clusters.values.addressing import Addressing
-from console.core.models import Change
+from console.core.models import Change, User, Verb
 from console.core.net import downloads, ssh
 from console.core.values.nested import SettingError, Settings
 from console.core.values.problems import Invalid, no_such
@@ -80,6 +81,22 @@ class NodeTemplate(TemplateRuntime, Configured):
 
     class Meta(Configured.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="nodetemplate_name")]
+
+    @classmethod
+    def access_filter(cls, user: User, verb: Verb) -> Q:
+        if user.administers or verb != "view":
+            return super().access_filter(user, verb)
+        return cls._used_in(Cluster.listing(user))
+
+    @classmethod
+    def use_filter(cls, user: User) -> Q:
+        """Root on a machine gives whatever its template gives it, so an owner uses only those that they have."""
+        return Q(tenant=user.tenant_id) if user.administers else cls._used_in(Cluster.listing(user, OWNER))
+
+    @classmethod
+    def _used_in(cls, matching: Q) -> Q:
+        clusters = Cluster.objects.filter(matching).order_by()
+        return Q(pk__in=clusters.values("nodepools__template"))
 
     def admit(self, change: Change) -> None:
         self.admit_runtime(change)

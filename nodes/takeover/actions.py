@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
+
 from clusters.models import Cluster
 from console.core.live import publish
 from console.core.models import Event, User
@@ -32,6 +34,10 @@ STATES = {
 def start(actor: User, cluster: Cluster, given: dict[str, Any]) -> Takeover:
     """With nothing given, inspect again with what was given before."""
     with writes.editing(actor, cluster) as current:
+        if not actor.is_staff:
+            raise PermissionDenied(
+                "Only an administrator can start a takeover, since it may use the tenant's SSH keys."
+            )
         require_imported(current)
         takeover = Takeover.of(current) or Takeover(cluster=current)
         if not takeover.is_untouched:

@@ -15,7 +15,7 @@ from console.core.models import User
 from console.core.resource.lookup import Scope
 from console.core.values.problems import Invalid, Problem
 from tenancy.models import Project
-from tenancy.models.projects import reachable_by
+from tenancy.models.projects import OWNER, below_role, reachable_by
 from tenancy.pages.usage import as_download
 
 
@@ -25,7 +25,7 @@ class PortalMetadata(StrictSerializer):
 
 class PortalProject(StrictSerializer):
     phase = Text()
-    role = serializers.ChoiceField(["member", "viewer"])
+    role = serializers.ChoiceField(["owner", "member", "viewer"])
 
     def get_fields(self) -> dict[str, Any]:
         # Declared here, since a serializer has an attribute of its own called `parent`.
@@ -53,10 +53,15 @@ class PortalView(APIView):
             raise Invalid(Problem("tenant", "The portal shows only your own tenant."))
         projects = Project.objects.filter(reachable_by(user, "lineage", "view"))
         is_member = ExpressionWrapper(reachable_by(user, "lineage", "fill"), BooleanField())
-        rows = projects.values("name", "display_name", "phase", "parent_project__name", is_member=is_member)
+        is_owner = ExpressionWrapper(below_role(user, "lineage", OWNER), BooleanField())
+        rows = projects.values(
+            "name", "display_name", "phase", "parent_project__name", is_member=is_member, is_owner=is_owner
+        )
         extension = {}
         for row in rows:
             role = "member" if row["is_member"] else "viewer"
+            if row["is_owner"] and not user.limits.project_uid:
+                role = "owner"
             extension[row["name"]] = {"phase": row["phase"], "parent": row["parent_project__name"] or "", "role": role}
         portal = {
             "apiVersion": API_VERSION,

@@ -36,8 +36,10 @@ class StillListed(TypedDict, total=False):
 class ProjectSpec(FinalizedSpec):
     displayName = Text(source="display_name")
     parentProjectName = Reference(Project, source="parent_project", help_text="Changing it moves the project.")
+    owners = TextList(help_text="User names. They are members, and also manage its people and service accounts.")
     members = TextList(help_text="User names. They manage its namespaces and sub-projects, all the way down.")
     viewers = TextList(help_text="User names. They only read.")
+    ownerGroups = TextList(source="owner_groups", help_text="Groups of an identity provider, as owners.")
     memberGroups = TextList(source="member_groups", help_text="Groups of an identity provider, as members.")
     viewerGroups = TextList(source="viewer_groups", help_text="Groups of an identity provider, as viewers.")
     clusters = Object(

@@ -1,4 +1,4 @@
-"""The APIs of what belongs to a tenant as a whole: its platform and its config maps."""
+"""The APIs of what belongs to a tenant as a whole: its platform, service accounts and config maps."""
 
 from typing import Any
 
@@ -7,17 +7,29 @@ from django.db import transaction
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.core.api.serializers import Flag, ResourceSerializer, Status, TenantSpec, TextList, TextMap
+from console.core.api.serializers import (
+    Flag,
+    Reference,
+    ResourceSerializer,
+    Status,
+    TenantSpec,
+    Text,
+    TextList,
+    TextMap,
+)
 from console.core.api.views import Creatable
 from console.core.models import Tenant
 from console.core.resource import writes
 from console.core.values.problems import Invalid, Problem
-from tenancy.models import ConfigMap, Platform
+from tenancy.models import ConfigMap, Platform, Project, ServiceAccount
 
 
 class PlatformSpec(TenantSpec):
     administrators = TextList(help_text="User names. At creation, the tenant's current administrators by default.")
     administratorGroups = TextList(source="administrator_groups", help_text="Groups of an identity provider.")
+    auditors = TextList(help_text="User names. They see all of the tenant but its secrets, and change nothing.")
+    auditorGroups = TextList(source="auditor_groups", help_text="Groups of an identity provider, as auditors.")
+    requireTemplates = Flag(source="require_templates", help_text="Whether every new cluster comes from a template.")
     hostTerminal = Flag(source="host_terminal", help_text="Whether administrators can open a terminal on a host.")
 
 
@@ -42,6 +54,27 @@ class PlatformViewSet(Creatable):
                 raise Invalid(Problem("spec.tenantID", error.messages[0])) from None
             writes.save(self.user, Tenant(name=str(name)))
         return super().create(request)
+
+
+class ServiceAccountSpec(TenantSpec):
+    description = Text()
+    enabled = Flag(source="is_enabled")
+    projectName = Reference(Project, source="project", help_text="It then works only there. It cannot be changed.")
+    role = Text(help_text="In that project: owner, member or viewer. By default, member.")
+
+
+class ServiceAccountStatus(Status):
+    userName = Text(source="user_name", help_text="Its name in lists of roles and in the audit trail.")
+
+
+class ServiceAccountSerializer(ResourceSerializer):
+    spec = ServiceAccountSpec(source="*")
+    status = ServiceAccountStatus(source="*", read_only=True)
+
+
+class ServiceAccountViewSet(Creatable):
+    model = ServiceAccount
+    serializer_class = ServiceAccountSerializer
 
 
 class ConfigMapSpec(TenantSpec):

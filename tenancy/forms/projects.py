@@ -5,20 +5,14 @@ from typing import Any
 from django import forms
 
 from clusters.models import Cluster
-from console.core.forms import GroupsField, LinesField, ResourceForm
+from console.core.forms import GroupsField, NamesField, ResourceForm
 from tenancy.models import ChartGroup, ImageNamespace, Namespace, NsEmigration, Project, RegistrySpace
+from tenancy.models.projects import PEOPLE_FIELDS
 from tenancy.values import quota_rules
 
 from .quota import DefaultsField, HardField, LimitsField
 
 DEFAULTS = "Container defaults"
-
-
-class NamesField(LinesField):
-    """A list of user names. Names contain no spaces, commas or semicolons, so any of those separates them."""
-
-    def clean(self, value: Any) -> list[str]:
-        return " ".join(super().clean(value)).replace(",", " ").replace(";", " ").split()
 
 
 class ProjectAwareForm(ResourceForm):
@@ -49,26 +43,31 @@ class ProjectAwareForm(ResourceForm):
 
 
 class ProjectForm(ProjectAwareForm):
-    sections = {"Groups": ("member_groups", "viewer_groups"), DEFAULTS: ("container_defaults",)}
+    sections = {"Groups": ("owner_groups", "member_groups", "viewer_groups"), DEFAULTS: ("container_defaults",)}
 
+    owners = NamesField(help_text="User names. They are members, and also manage its people and service accounts.")
     members = NamesField(help_text="User names. They manage its namespaces and sub-projects, within its limits.")
     viewers = NamesField(help_text="User names. They only read.")
-    member_groups = GroupsField(help_text="Groups of an identity provider, one per line. Their users are members.")
+    owner_groups = GroupsField(help_text="Groups of an identity provider, one per line. Their users are owners.")
+    member_groups = GroupsField(help_text="Their users are members.")
     viewer_groups = GroupsField(help_text="Their users are viewers.")
     clusters = LimitsField(label="Clusters and limits")
     container_defaults = DefaultsField(help_text="For all namespaces below it. Empty values come from the parent.")
 
     class Meta:
         model = Project
-        fields = ["tenant", "name", "display_name", "parent_project", "clusters", "members", "viewers"]
-        fields += ["member_groups", "viewer_groups", "container_defaults", "network_isolation", "labels", "annotations"]
-        help_texts = {"parent_project": "Its members and viewers have access here, and its limits cap this project's."}
+        fields = ["tenant", "name", "display_name", "parent_project", "clusters", *PEOPLE_FIELDS]
+        fields += ["container_defaults", "network_isolation", "labels", "annotations"]
+        help_texts = {"parent_project": "Its people have their roles here too, and its limits cap this project's."}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         project = self.instance
-        picker = self.fields["parent_project"]
         self.open_filled_sections()
+        if not (project._state.adding or project.is_changed_from_above_by(self.actor)):
+            self.fields = {name: self.fields[name] for name in (*PEOPLE_FIELDS, "shown_version")}
+            return
+        picker = self.fields["parent_project"]
         assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
         picker.queryset = picker.queryset.for_user(self.actor, "fill")  # type: ignore[attr-defined]
         if self.actor.is_staff:

@@ -132,7 +132,7 @@ class LimitsField(forms.Field):
     def to_python(self, value: Typed | None) -> dict[str, Any]:
         ProhibitNullCharactersValidator()("".join(value or ()))
         saved = self.widget.saved
-        return {cluster: {"hard": _to_hard(pairs, saved.get(cluster, {}))} for cluster, pairs in (value or {}).items()}
+        return {cluster: {"hard": to_hard(pairs, saved.get(cluster, {}))} for cluster, pairs in (value or {}).items()}
 
 
 class HardField(LimitsField):
@@ -146,7 +146,7 @@ class HardField(LimitsField):
         return value if value and "" in value else {"": _pairs(value or {})}
 
     def to_python(self, value: Typed | None) -> dict[str, Any]:
-        return _to_hard((value or {}).get("", []), self.widget.saved.get("", {}))
+        return to_hard((value or {}).get("", []), self.widget.saved.get("", {}))
 
 
 class DefaultsWidget(EditorWidget):
@@ -179,7 +179,7 @@ class DefaultsField(forms.Field):
 
     def to_python(self, value: container_defaults.Defaults | None) -> container_defaults.Defaults:
         saved = self.widget.saved
-        by_kind = {kind: _to_hard(list(typed.items()), saved.get(kind, {})) for kind, typed in (value or {}).items()}
+        by_kind = {kind: to_hard(list(typed.items()), saved.get(kind, {})) for kind, typed in (value or {}).items()}
         return {kind: hard for kind, hard in by_kind.items() if hard}
 
 
@@ -192,7 +192,7 @@ def _pairs(hard: Hard) -> list[tuple[str, str]]:
     return [(name, hard[name]) for name in usage.in_order(hard)]
 
 
-def _to_hard(pairs: list[tuple[str, str]], saved: Hard) -> Hard:
+def to_hard(pairs: list[tuple[str, str]], saved: Hard) -> Hard:
     hard: Hard = {}
     for name, text in pairs:
         if text.strip():

@@ -1,21 +1,24 @@
-"""The forms of what belongs to a tenant as a whole: its platform and its config maps."""
+"""The forms of what belongs to a tenant as a whole: its platform, service accounts and config maps."""
 
 import re
 from typing import Any
 
-from console.core.forms import GroupsField, PairsField, ResourceForm
-from tenancy.models import ConfigMap, Platform
+from django import forms
 
-from .projects import NamesField
+from console.core.forms import GroupsField, NamesField, PairsField, ResourceForm
+from tenancy.models import ConfigMap, Platform, ServiceAccount
 
 
 class PlatformForm(ResourceForm):
     administrators = NamesField(help_text="User names. They manage the tenant's users, clusters and projects.")
     administrator_groups = GroupsField(help_text="Groups of an identity provider, one per line.")
+    auditors = NamesField(help_text="User names. They see all of the tenant but its secrets, and change nothing.")
+    auditor_groups = GroupsField(help_text="Their users are auditors.")
 
     class Meta:
         model = Platform
-        fields = ["tenant", "name", "administrators", "administrator_groups", "host_terminal", "labels", "annotations"]
+        fields = ["tenant", "name", "administrators", "administrator_groups", "auditors", "auditor_groups"]
+        fields += ["require_templates", "host_terminal", "labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -23,6 +26,25 @@ class PlatformForm(ResourceForm):
         if platform._state.adding and platform.tenant_id:
             present = platform.users.filter(is_administrator=True).values_list("name", flat=True)
             self.initial.update(name=platform.tenant.name, administrators=list(present))
+
+
+class ServiceAccountForm(ResourceForm):
+    class Meta:
+        model = ServiceAccount
+        fields = ["tenant", "name", "description", "project", "role", "is_enabled", "labels", "annotations"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        account, picker = self.instance, self.fields["project"]
+        assert isinstance(picker, forms.ModelChoiceField) and picker.queryset is not None
+        if account._state.adding:
+            picker.queryset = picker.queryset.for_user(self.actor, "change")  # type: ignore[attr-defined]
+        elif not account.project_id:
+            del self.fields["role"]
+        if self.actor.is_staff:
+            picker.empty_label = "None: it belongs to the tenant"
+            if not account.project_id:
+                self.initial.pop("project", None)
 
 
 class FilesField(PairsField):

@@ -6,7 +6,9 @@ from .namespaces import Namespace
 from .networks import ClusterNetwork
 from .platforms import Platform
 from .projects import Project, ProjectPart
+from .quota_requests import QuotaRequest
 from .registry import ChartGroup, ImageNamespace, RegistrySpace
+from .service_accounts import ServiceAccount
 
 __all__ = [
     "App",
@@ -20,5 +22,7 @@ __all__ = [
     "Platform",
     "Project",
     "ProjectPart",
+    "QuotaRequest",
     "RegistrySpace",
+    "ServiceAccount",
 ]

@@ -10,7 +10,6 @@ from console.core.models import Change, ResourceQuerySet, User
 from console.core.values.problems import no_such
 from tenancy.values import registry_protocol
 
-from .base import changed_fields
 from .namespaces import Namespace
 from .projects import Project, ProjectPart
 from .registry import ChartGroup
@@ -62,7 +61,7 @@ class App(ProjectPart, Installed):
         elif change.is_valid("namespace_name"):
             self._admit_namespace(project, change)
         # Any change to the spec fetches the chart again, so the chart must still exist.
-        spec_changed = not change.old or changed_fields(change.old, self) & set(self.spec_fields)
+        spec_changed = not change.old or self.changed_from(change.old) & set(self.spec_fields)
         if change.is_valid("chart_group_name", "chart") and spec_changed:
             self._admit_chart(project, change)
         self.admit_version(change)

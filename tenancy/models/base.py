@@ -1,18 +1,13 @@
-"""Base classes and helpers for projects and their parts: phases, locks and lists of users."""
+"""Base classes for projects and their parts: phases and locks."""
 
-from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
-from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from console.core.models import Change, Reconciled, Resource, TenantResource, User
-from console.core.resource.writes import METADATA_FIELDS
+from console.core.models import Change, Reconciled, TenantResource, User
 from console.core.values.conditions import Condition
-from console.core.values.problems import Conflict, no_such
-
-MAX_PEOPLE = 1000
+from console.core.values.problems import Conflict
 
 
 class Phased(TenantResource, Reconciled):
@@ -74,34 +69,9 @@ class Lockable(Phased):
             return
         if self.locked and not change.old.locked and change.old.state != "Available":
             raise Conflict(f"Only an Available {self.noun()} can be locked, and this one is {change.old.state}.")
-        if changed_fields(change.old, self) - {"locked"}:
+        if self.changed_from(change.old) - {"locked"}:
             change.old.require_unlocked()
 
     @property
     def finalizers(self) -> list[str]:
         return [self.finalizer]
-
-
-def changed_fields(old: Resource, new: Resource) -> set[str]:
-    fields = (*new.spec_fields, *METADATA_FIELDS)
-    return {name for name in fields if old.serializable_value(name) != new.serializable_value(name)}
-
-
-def people_field(**options: Any) -> Any:
-    """Returns a field for a list of user names. Names are global and immutable, so they can serve as keys."""
-    return ArrayField(models.CharField(max_length=253), default=list, blank=True, **options)
-
-
-def normalize_names(typed: list[str]) -> list[str]:
-    names = (name.strip().lower() for name in typed)
-    return list(dict.fromkeys(filter(None, names)))
-
-
-def admit_people(obj: TenantResource, field: str, change: Change, may_be_missing: Collection[str] = ()) -> None:
-    listed = getattr(obj, field)
-    if len(listed) > MAX_PEOPLE:
-        change.refuse(field, f"At most {MAX_PEOPLE:,} people can be listed.")
-    elif added := set(listed) - set(getattr(change.old, field, ())) - set(may_be_missing):
-        known = User.objects.filter(tenant=obj.tenant, name__in=added).values_list("name", flat=True)
-        for name in sorted(added - set(known))[:10]:
-            change.refuse(field, no_such("user", name))

@@ -9,12 +9,13 @@ from django.db.models import Q
 
 from clusters.models import Cluster
 from console.core.models import Change, User
+from console.core.models.roles import people_field
 from console.core.values import names
 from console.core.values.problems import REQUIRED, Conflict
 from tenancy.values import amounts
 from tenancy.values import container_defaults as defaults
 
-from .base import Lockable, changed_fields, people_field
+from .base import Lockable
 from .projects import ProjectPart
 
 #: Holds the service accounts that back kubeconfigs, where members cannot reach them.
@@ -208,7 +209,7 @@ class Namespace(ProjectPart, Lockable):
 
     def _admit_privileges(self, change: Change) -> None:
         """Adoption and privileged pods can each open up the whole cluster, so they need the right to change it."""
-        changed = changed_fields(change.old, self) if change.old else {"adopt", "pod_security"}
+        changed = self.changed_from(change.old) if change.old else {"adopt", "pod_security"}
         if "adopt" in changed and self.adopt:
             action = "adopt a namespace"
         elif "pod_security" in changed and self.pod_security == self.PodSecurity.PRIVILEGED:

@@ -1,33 +1,44 @@
 from django.db import models
 
-from console.core.models import Change, TenantResource, User
+from console.core.models import Change, GivesRoles, Role, User
+from console.core.models.roles import fields_of, people_field
 from console.core.values import groups, names
 from console.core.values.problems import Conflict
 
-from .base import admit_people, normalize_names, people_field
+ADMINISTRATOR = Role("administrator", "Manages the tenant's users, clusters and projects.")
+AUDITOR = Role("auditor", "Sees all of the tenant, its audit trail and its workloads, with no secret. Changes nothing.")
 
 
-class Platform(TenantResource):
+class Platform(GivesRoles):
     """A tenant's own settings. The list of administrators and each user's `is_administrator` flag are kept in sync."""
+
+    ROLES = (ADMINISTRATOR, AUDITOR)
+    ROLES_NEST = False  # a user's own page also adds to the administrators
 
     plural = "platforms"
     grants_access = True
-    spec_fields = ("administrators", "administrator_groups", "host_terminal")
+    spec_fields = (*fields_of(*ROLES), "host_terminal", "require_templates")
 
     administrators = people_field(help_text="They manage the tenant's users, clusters and projects.")
     administrator_groups = groups.field()
+    auditors = people_field()
+    auditor_groups = groups.field()
+    require_templates = models.BooleanField(
+        "Require cluster templates",
+        default=False,
+        help_text="Every new cluster, unless it is imported, comes from a template and changes only through it.",
+    )
     host_terminal = models.BooleanField(
         "Host terminals",
         default=False,
         help_text="Those who administer a cluster can open a root terminal on its hosts. Each session is audited.",
     )
 
-    class Meta(TenantResource.Meta):
+    class Meta(GivesRoles.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_platform")]
 
     def fill_defaults(self, change: Change) -> None:
-        self.administrators = normalize_names(self.administrators)
-        self.administrator_groups = groups.normalize(self.administrator_groups)
+        self.normalize_roles()
         if not change.old:
             self.name = self.name or self.tenant.name
             current = self.users.filter(is_administrator=True).values_list("name", flat=True)
@@ -38,7 +49,7 @@ class Platform(TenantResource):
             if change.is_valid("name"):
                 change.refuse("tenant", f"The tenant '{self.tenant}' has the platform '{other}' already. Edit that.")
             return
-        admit_people(self, "administrators", change, may_be_missing=self._future_administrators())
+        self.admit_roles(change, may_be_missing=self._future_administrators())
         actor = change.actor
         if actor and not actor.is_superuser:
             if actor.name not in self.administrators and not self.appoints_a_group_of(actor):
@@ -61,7 +72,7 @@ class Platform(TenantResource):
 
     @property
     def deletion_warning(self) -> str:
-        return "Its administrators become ordinary users. The tenant and its contents stay."
+        return "Its administrators and auditors become ordinary users. The tenant and its contents stay."
 
     def _future_administrators(self) -> set[str]:
         """A tenant with no users yet may list administrators who have not been created yet."""

@@ -3,7 +3,9 @@
 import json
 import secrets
 import uuid
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from django.contrib.postgres.fields import ArrayField
@@ -13,19 +15,23 @@ from django.db import connection, models
 from django.db.models import Max, Q
 
 from clusters.models import Cluster
-from console.core.models import NOTHING, Change, ResourceQuerySet, TenantResource, User, Verb
+from console.core.models import NOTHING, Change, GivesRoles, ResourceQuerySet, Role, TenantResource, User, Verb
+from console.core.models.roles import fields_of, people_field
 from console.core.values import groups
 from console.core.values.problems import Conflict, Invalid, Problem, no_such, unknown_field
 from tenancy.values import amounts, quota_rules
 from tenancy.values import container_defaults as defaults
 from tenancy.values.quota_rules import Limits, Share
 
-from .base import Lockable, admit_people, changed_fields, normalize_names, people_field
+from .base import Lockable
 from .networks import isolation_by_cluster
 
 MAX_DEPTH = 32
 MAX_CLUSTERS = 500
-PEOPLE_FIELDS = ("members", "viewers", "member_groups", "viewer_groups")
+OWNER = Role("owner", "Manages its people and service accounts, beside all that a member does.")
+MEMBER = Role("member", "Manages its namespaces and sub-projects, within its limits.")
+VIEWER = Role("viewer", "Reads it and its namespaces, without their Secrets.")
+PEOPLE_FIELDS = fields_of(OWNER, MEMBER, VIEWER)
 POLICY_FIELDS = ("clusters", "container_defaults", "network_isolation", "locked")
 # Raw SQL, because the ORM takes ten times as long to build this query as PostgreSQL takes to run it.
 # An emigration reserves quota in its destination until the new namespace record exists.
@@ -46,26 +52,22 @@ SHARES = """
 """
 
 
-def lists_user(user: User, verb: Verb = "view") -> Q:
-    """Matches the projects that directly give the user this right, by name or through a group."""
-    matches = NOTHING
-    for role in ("member", "viewer") if verb == "view" else ("member",):
-        matches |= Q(**{f"{role}s__contains": [user.name]})
-        if user.groups:
-            matches |= Q(**{f"{role}_groups__overlap": user.groups})
-    return Q(matches, tenant=user.tenant_id)
-
-
 def reachable_by(user: User, lineage: str, verb: Verb) -> Q:
     """Matches rows whose `lineage` includes a project that lists the user, within the project of the user's token."""
     within = Q(**{f"{lineage}__contains": [user.limits.project_uid]}) if user.limits.project_uid else Q()
     if within and user.limits.counts_as_member:
         return within
-    own = Project.objects.filter(lists_user(user, verb)).order_by().values("pk")
-    return within & Q(**{f"{lineage}__overlap": own})
+    return within & below_role(user, lineage, *(() if verb == "view" else (OWNER, MEMBER)))
 
 
-class Project(Lockable):
+def below_role(user: User, lineage: str, *roles: Role) -> Q:
+    own = Project.objects.filter(Project.listing(user, *roles)).order_by().values("pk")
+    return Q(**{f"{lineage}__overlap": own})
+
+
+class Project(Lockable, GivesRoles):
+    ROLES = (OWNER, MEMBER, VIEWER)
+
     plural = "projects"
     grants_access = True
     finalizer = "project"
@@ -79,8 +81,10 @@ class Project(Lockable):
     parent_project = models.ForeignKey(
         "self", null=True, blank=True, on_delete=models.CASCADE, related_name="children", verbose_name="parent"
     )
+    owners = people_field()
     members = people_field()
     viewers = people_field()
+    owner_groups = groups.field()
     member_groups = groups.field()
     viewer_groups = groups.field()
     #: {cluster name: {"hard": {resource: quantity}}}
@@ -108,8 +112,18 @@ class Project(Lockable):
     def access_filter(cls, user: User, verb: Verb) -> Q:
         if user.administers:
             return super().access_filter(user, verb)
-        # A project itself is changed from above, so that its own members cannot raise its limits.
-        return reachable_by(user, "parent_project__lineage" if verb == "change" else "lineage", verb)
+        if verb != "change":
+            return reachable_by(user, "lineage", verb)
+        # A project itself is changed from above, so that its own people cannot raise its limits.
+        # Its owners may edit it too, and `admit` keeps them to its people.
+        from_above = reachable_by(user, "parent_project__lineage", verb)
+        return from_above if user.limits.project_uid else from_above | cls.listing(user, OWNER)
+
+    @classmethod
+    def listing(cls, user: User, *roles: Role) -> Q:
+        if not user.project_uid:
+            return super().listing(user, *roles)
+        return Q(pk=user.project_uid) if user.project_role in (role.name for role in roles or cls.ROLES) else NOTHING
 
     @classmethod
     def may_be_created_by(cls, user: User) -> bool:
@@ -121,11 +135,7 @@ class Project(Lockable):
     def fill_defaults(self, change: Change) -> None:
         if self.display_name and not self.name:
             self.name = f"prj-{secrets.token_hex(4)}"
-        self.members, self.viewers = normalize_names(self.members), normalize_names(self.viewers)
-        self.member_groups, self.viewer_groups = (
-            groups.normalize(self.member_groups),
-            groups.normalize(self.viewer_groups),
-        )
+        self.normalize_roles()
         with change.collecting():
             self.clusters = _clean_clusters(self.clusters)
         with change.collecting():
@@ -133,18 +143,15 @@ class Project(Lockable):
 
     def admit(self, change: Change) -> None:
         old: Project | None = change.old
-        for field in ("members", "viewers"):
-            admit_people(self, field, change)
-        for name in sorted(set(self.members) & set(self.viewers))[:10]:
-            change.refuse("viewers", f"{name} is a member already. List a person once.")
-        for name in sorted(set(self.member_groups) & set(self.viewer_groups))[:10]:
-            change.refuse("viewer_groups", f"{name} is a member group already. List a group once.")
+        if old and change.actor and not self.changes_only_roles(old) and not old.is_changed_from_above_by(change.actor):
+            raise PermissionDenied(f"An owner changes only the people of '{self}'. For higher limits, request quota.")
+        self.admit_roles(change)
         is_new_parent = old is None or old.parent_project_id != self.parent_project_id
         parent = old.parent_project if old else None
         if is_new_parent:
             parent = Project.objects.filter(pk=self.parent_project_id).first() if self.parent_project_id else None
             self._admit_parent(parent, change)
-        if old and change.actor and old.parent_project and not self._only_revokes(old):
+        if old and change.actor and old.parent_project and not self.only_revokes(old):
             old.parent_project.require_editable()
         if change.is_valid("clusters", "parent_project") and (is_new_parent or (old and old.clusters != self.clusters)):
             self._admit_limits(parent, change)
@@ -156,6 +163,8 @@ class Project(Lockable):
     def admit_deletion(self, actor: User | None) -> None:
         from .emigrations import NsEmigration
 
+        if actor and not self.is_deletable_by(actor):
+            raise PermissionDenied(f"Only an administrator, or a member of a project above it, can delete '{self}'.")
         if self.parent_project:
             self.parent_project.require_unlocked()
         if locked := self.subtree.filter(locked=True).first():
@@ -195,35 +204,41 @@ class Project(Lockable):
         """Returns the parts of one kind that belong to this project or to one below it."""
         return model.objects.for_display().filter(project__lineage__contains=[self.pk])
 
-    def roles(self) -> dict[str, tuple[str, "Project"]]:
+    def roles(self) -> dict[str, tuple[Role, "Project"]]:
         """Maps each user name to the user's strongest role here, and to the highest project that grants it."""
         ancestors = list(self.ancestry.for_display().order_by("-lineage__len"))
-        viewers = {name: ("viewer", project) for project in ancestors for name in project.people("viewer")}
-        return viewers | {name: ("member", project) for project in ancestors for name in project.people("member")}
+        anyone = Q(*(project.holders_filter(role) for project in ancestors for role in self.ROLES), _connector=Q.OR)
+        users = User.objects.filter(anyone).only("name", "groups", "project_uid", "project_role") if ancestors else []
+        return {
+            user.name: (role, project)
+            for role in reversed(self.ROLES)
+            for project in ancestors
+            for user in project.holders_among(users, role)
+        }
 
-    def people(self, role: str) -> list[str]:
-        """Returns the names of the users to whom this project directly gives the role, by name or through a group."""
-        named, grouped = getattr(self, f"{role}s"), getattr(self, f"{role}_groups")
-        users = User.objects.filter(tenant=self.tenant_id, groups__overlap=grouped)
-        return [*named, *(users.values_list("name", flat=True) if grouped else ())]
+    def holders_filter(self, role: Role) -> Q:
+        return super().holders_filter(role) | Q(project_uid=self.pk, project_role=role.name)
 
-    def remove_user(self, name: str) -> None:
-        self.members = [member for member in self.members if member != name]
-        self.viewers = [viewer for viewer in self.viewers if viewer != name]
+    def holders_among(self, users: Iterable[User], role: Role) -> list[User]:
+        own = [user for user in users if (user.project_uid, user.project_role) == (self.pk, role.name)]
+        return [*super().holders_among(users, role), *own]
+
+    def is_changed_from_above_by(self, user: User) -> bool:
+        """Whether the user may change all of it, its limits included. Its own owners change only its people."""
+        if user.is_staff:
+            return self.is_accessible_to(user, "change")
+        return bool(self.parent_project and self.parent_project.is_accessible_to(user, "fill"))
+
+    def is_deletable_by(self, user: User) -> bool:
+        return self.is_changed_from_above_by(user)
 
     def subprojects_listing(self, *, user: User | None = None, group: str = "") -> ResourceQuerySet["Project"]:
         """Returns the projects below this one that give a user or group a role which this one does not."""
-        if user:
-            name, in_groups = user.name, set(user.groups)
-        else:
-            name, in_groups = "", {group}
-        if name in self.members or in_groups & set(self.member_groups):
+        holder = user or User(tenant_id=self.tenant_id, groups=[group])
+        stronger = list(takewhile(lambda role: not self.holders_among([holder], role), self.ROLES))
+        if MEMBER not in stronger:  # a member changes the people of every project below
             return Project.objects.none()
-        is_viewer = name in self.viewers or in_groups & set(self.viewer_groups)
-        matches = NOTHING
-        for role in ("member",) if is_viewer else ("member", "viewer"):
-            matches |= Q(**{f"{role}s__contains": [name]}) | Q(**{f"{role}_groups__overlap": sorted(in_groups)})
-        return self.subtree.exclude(pk=self.pk).filter(matches)
+        return self.subtree.exclude(pk=self.pk).filter(self.listing(holder, *stronger))
 
     @property
     def limits(self) -> Limits:
@@ -262,25 +277,15 @@ class Project(Lockable):
     def deletion_warning(self) -> str:
         return "Everything that runs or is stored in the project and in those below it will be lost."
 
-    def _only_revokes(self, old: "Project") -> bool:
-        """Whether the edit only takes access away, which a lock must never prevent."""
-        return (
-            changed_fields(old, self) <= set(PEOPLE_FIELDS)
-            and set(self.members) <= set(old.members)
-            and set(self.viewers) <= {*old.members, *old.viewers}
-            and set(self.member_groups) <= set(old.member_groups)
-            and set(self.viewer_groups) <= {*old.member_groups, *old.viewer_groups}
-        )
-
     def _record_removals(self, old: "Project") -> None:
         def lost(field: str) -> set[str]:
             return set(getattr(old, field)) - set(getattr(self, field))
 
-        if not (changed_fields(old, self) & set(PEOPLE_FIELDS) and old.children.exists()):
+        if not (self.changed_from(old) & set(PEOPLE_FIELDS) and old.children.exists()):
             return
-        users = User.objects.filter(name__in={*old.removed_users, *lost("members"), *lost("viewers")})
+        users = User.objects.filter(name__in={*old.removed_users, *lost("owners"), *lost("members"), *lost("viewers")})
         self.removed_users = [user.name for user in users if self.subprojects_listing(user=user).exists()]
-        names = sorted({*old.removed_groups, *lost("member_groups"), *lost("viewer_groups")})
+        names = sorted({*old.removed_groups, *lost("owner_groups"), *lost("member_groups"), *lost("viewer_groups")})
         self.removed_groups = [name for name in names if self.subprojects_listing(group=name).exists()]
 
     def _admit_isolation(self, change: Change) -> None:

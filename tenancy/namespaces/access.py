@@ -9,6 +9,7 @@ from console.core.models import ResourceQuerySet, User, Verb
 from console.core.reconcile.run import Run
 from console.core.resource import deletion, status, writes
 from tenancy.models import Namespace, NamespaceGrant
+from tenancy.models.projects import VIEWER
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def update(record: Namespace, run: Run) -> Access:
 
     This calls no cluster, so grants end and the pull secret is rotated even while the cluster is unreachable.
     """
-    listed = {name: role for name, (role, _) in record.project.roles().items()}
+    listed = {name: "viewer" if role == VIEWER else "member" for name, (role, _) in record.project.roles().items()}
     grants = _prune_ended_tokens(record)
     holders = {grant.user.name for grant in grants}
     rights = {}

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from asgiref.sync import async_to_sync
+from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from django.utils import timezone
 
@@ -81,6 +82,8 @@ def _ensure_bound_grant(user: User, record: Namespace, *, with_account: bool = F
         current = Namespace.objects.for_user(user).for_display().filter(pk=record.pk).first()
         if current is None:
             raise Http404(no_such(record.noun(), record.name))
+        if not current.is_usable_by(user):
+            raise PermissionDenied("An auditor reads a namespace only through the console. Download that kubeconfig.")
         current.require_not_moving()
         if current.state not in ("Available", "Locked"):
             raise Conflict(f"The namespace '{current}' is {current.state}. {current.status_message}".strip())

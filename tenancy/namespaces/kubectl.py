@@ -35,7 +35,7 @@ def may_revoke(actor: User, token: KubectlToken) -> bool:
     """A token opens all of its user's namespaces on the cluster, so revoking it takes membership of them all."""
     if token.is_accessible_to(actor, "change"):
         return True
-    if token.user.is_staff:
+    if token.user.is_staff or sharing.reads_all_of(token.user, token.cluster):
         return False
     own = set(access.open_to(actor, "change").filter(cluster=token.cluster_id).values_list("namespace", flat=True))
     return bool(own) and sharing.namespaces(token.user, token.cluster) <= own

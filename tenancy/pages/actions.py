@@ -37,11 +37,6 @@ class PeopleAction(ActionPage):
         return str(self.object.url("people"))
 
 
-class SetRole(PeopleAction):
-    def act(self, obj: Any) -> None:
-        lifecycle.set_role(self.user, obj, self.posted("person"), self.request.POST.get("role", ""))
-
-
 class RemoveBelow(PeopleAction):
     def act(self, obj: Any) -> None:
         departures.remove_below(self.user, obj, user_name=self.posted("userName"), group_name=self.posted("groupName"))

@@ -7,8 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from console.core.forms import ResourceForm
 from console.core.models import Resource
 from console.core.pages.writing import CreatePage, EditPage, FormPage
+from console.core.resource.lookup import Scope
 from tenancy.forms import quota
-from tenancy.models import App, NsEmigration, Project
+from tenancy.models import App, NsEmigration, Project, ServiceAccount
 
 
 class QuotaPage(FormPage):
@@ -35,6 +36,15 @@ class CreateProject(CreateWithQuota):
         if parent := self.request.GET.get("parent"):
             project.parent_project = self.scope.get(parent)
         return project
+
+
+class CreateServiceAccount(CreatePage):
+    def subject(self) -> Resource:
+        account = super().subject()
+        assert isinstance(account, ServiceAccount)
+        if project := self.request.GET.get("project"):
+            account.project = Scope.of(self.request, Project, {}).get(project)
+        return account
 
 
 class CreateEmigration(CreatePage):

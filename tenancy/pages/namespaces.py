@@ -63,6 +63,7 @@ def overview(user: User, record: Namespace) -> dict[str, Any]:
     return {
         "defaults": record.effective_defaults(),
         **lock_context(user, record.project.lock_holder),
+        "may_connect_directly": record.is_usable_by(user),
         "is_moving": moves.exists(),
         "move": moves.for_user(user).first(),
         "default_days": lifetimes.DEFAULT_DAYS,

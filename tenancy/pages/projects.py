@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from django.db.models import Q
+
 from console.core import kinds
-from console.core.models import ADMINISTRATORS, User
+from console.core.models import ADMINISTRATORS, Token, User
 from console.core.pages.base import KindPage, Page
 from console.core.pages.reading import TabPage
 from console.core.resource.filters import ResourceFilter
-from tenancy.models import Namespace, Project
+from tenancy.models import Namespace, Project, ServiceAccount
 from tenancy.models.base import Lockable
 from tenancy.models.networks import ISOLATED
 from tenancy.models.projects import reachable_by
@@ -49,14 +51,14 @@ class PeopleTab(TabPage):
         roles = project.roles()
         visible = set(project.ancestry.for_user(self.user))
         people = []
-        for user in User.objects.filter(tenant=project.tenant, name__in=roles):
+        for user in User.objects.for_display().filter(tenant=project.tenant, name__in=roles):
             role, source = roles[user.name]
             person = {"user": user, "role": role, "source": source, "sees_source": source in visible}
-            person["is_listed"] = user.name in (*project.members, *project.viewers)
-            person["groups"] = [group for group in getattr(source, f"{role}_groups") if group in user.groups]
+            person["is_listed"] = project.names_user(user.name)
+            person["groups"] = [group for group in getattr(source, role.groups_field) if group in user.groups]
             people.append(person)
-        others = User.objects.for_user(self.user).filter(tenant=project.tenant, is_active=True).exclude(name__in=roles)
-        suggested = others.values_list("name", flat=True)[:MAX_SUGGESTED]
+        others = User.objects.filter(tenant=project.tenant, is_active=True, project_uid=None).exclude(name__in=roles)
+        suggested = others.values_list("name", flat=True)[:MAX_SUGGESTED] if self.user.sees_whole_tenant else ()
         return super().get_context_data(
             people=people,
             suggested=suggested,
@@ -84,8 +86,14 @@ def portal_context(user: User) -> dict[str, Any]:
         "namespaces": namespaces[:MAX_SHOWN],
         "namespace_total": namespaces.count(),
         "namespace_kind": kinds.of(Namespace),
-        "administrators": User.objects.filter(ADMINISTRATORS, tenant=user.tenant_id, is_active=True)[:5],
+        "administrators": User.objects.filter(ADMINISTRATORS, ~Q(User.internal), tenant=user.tenant_id, is_active=True)[
+            :5
+        ],
     }
+
+
+def tokens_of_account(user: User, account: ServiceAccount) -> dict[str, Any]:
+    return {"tokens": Token.objects.for_user(user).for_display().filter(user=account.user_id)[:MAX_SUGGESTED]}
 
 
 def path_to(user: User, project: Project) -> list[Project]:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Q
-
 from console.core.models import Event, User
 from console.core.resource import status, writes
 from console.core.values.problems import Invalid, Problem, no_such
@@ -28,7 +26,7 @@ def unresolved(project: Project) -> list[Departure]:
     departures = []
     for user in User.objects.filter(name__in=project.removed_users, tenant=project.tenant_id)[:MAX_SHOWN]:
         below = list(project.subprojects_listing(user=user).for_display()[:MAX_SHOWN])
-        by_name = [child for child in below if user.name in (*child.members, *child.viewers)]
+        by_name = [child for child in below if child.names_user(user.name)]
         departures.append(Departure(user.name, "", by_name, [child for child in below if child not in by_name]))
     for group in project.removed_groups[:MAX_SHOWN]:
         below = list(project.subprojects_listing(group=group).for_display()[:MAX_SHOWN])
@@ -38,7 +36,7 @@ def unresolved(project: Project) -> list[Departure]:
 
 def remove_below(actor: User, project: Project, *, user_name: str = "", group_name: str = "") -> None:
     """Removes a user or a group from every project below this one."""
-    fields = ("members", "viewers") if user_name else ("member_groups", "viewer_groups")
+    fields = [role.users_field if user_name else role.groups_field for role in Project.ROLES]
     with writes.tenant_lock(project):
         name = _checked_name(writes.locked(actor, project, "fill"), user_name, group_name)
         for field in fields:
@@ -64,7 +62,7 @@ def _checked_name(project: Project, user_name: str, group_name: str) -> str:
         raise Invalid(Problem("userName", "Give either userName or groupName."))
     if user_name and not User.objects.filter(tenant=project.tenant_id, name=user_name.lower()).exists():
         raise Invalid(Problem("userName", no_such("user", user_name)))
-    listed = project.subtree.filter(Q(member_groups__contains=[group_name]) | Q(viewer_groups__contains=[group_name]))
+    listed = project.subtree.filter(Project.listing(User(tenant_id=project.tenant_id, groups=[group_name])))
     if group_name and group_name not in project.removed_groups and not listed.exists():
         raise Invalid(Problem("groupName", f"No project here lists the group '{group_name[:253]}'."))
     return user_name.lower() or group_name

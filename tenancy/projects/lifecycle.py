@@ -1,4 +1,4 @@
-"""A project's reconciler and finalizer, and the lock and role actions."""
+"""A project's reconciler and finalizer, and the lock action."""
 
 from typing import Any, TypeVar
 
@@ -7,7 +7,6 @@ from console.core.outcomes import Wait
 from console.core.reconcile.run import Run
 from console.core.resource import deletion, writes
 from console.core.values.conditions import BLOCKED, Condition
-from console.core.values.problems import Invalid, Problem
 from tenancy.models import ChartGroup, ImageNamespace, Namespace, Project
 from tenancy.models.base import Lockable
 from tenancy.models.networks import ISOLATED, isolation_by_cluster
@@ -22,18 +21,6 @@ def set_lock(actor: User, obj: L, *, locked: bool) -> L:
     with writes.editing(actor, obj) as current:
         current.locked = locked
         return writes.save(actor, current, reason="Locked" if locked else "Unlocked")
-
-
-def set_role(actor: User, project: Project, name: str, role: str) -> Project:
-    """Makes the user a member or a viewer. An empty role removes the user from the project."""
-    with writes.editing(actor, project) as current:
-        if role not in ("member", "viewer", ""):
-            raise Invalid(Problem("role", "Choose member or viewer."))
-        name = name.strip().lower()
-        current.remove_user(name)
-        if role:
-            getattr(current, f"{role}s").append(name)
-        return writes.save(actor, current)
 
 
 def reconcile(project: Project, run: Run) -> None:

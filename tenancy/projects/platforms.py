@@ -1,34 +1,39 @@
-"""Keeps a platform's lists of administrators and groups in sync with the flags on each user."""
+"""Keeps a platform's lists of administrators, auditors and groups in sync with the flags on each user."""
 
 from typing import Any
 
 from django.db.models import Q
 from django.dispatch import receiver
 
-from console.core.models import User
+from console.core.models import NOTHING, User
+from console.core.models.roles import fields_of
 from console.core.resource import deletion, writes
 from tenancy.models import Platform
+from tenancy.models.platforms import AUDITOR
 
 
 @receiver(writes.written, sender=Platform)
 def update_users(obj: Platform, **_: Any) -> None:
     _set_administrators(obj, obj.administrators)
     _set_administrator_groups(obj, obj.administrator_groups)
+    _set_auditors(obj, obj.holders_filter(AUDITOR))
 
 
 @receiver(deletion.dropping, sender=Platform)
 def demote_users(obj: Platform, **_: Any) -> None:
-    Platform.objects.filter(pk=obj.pk).update(administrators=[], administrator_groups=[])
+    Platform.objects.filter(pk=obj.pk).update(**{field: [] for field in fields_of(*obj.ROLES)})
     _set_administrators(obj, [])
     _set_administrator_groups(obj, [])
+    _set_auditors(obj, NOTHING)
 
 
 def sync_with_user(user: User, before: User | None) -> None:
     platform = Platform.objects.for_display().filter(tenant=user.tenant).first()
     if platform is None:
         return
-    if platform.appoints_a_group_of(user) != user.administrator_by_group:
-        user.administrator_by_group = not user.administrator_by_group
+    flags = platform.appoints_a_group_of(user), bool(platform.holders_among([user], AUDITOR))
+    if flags != (user.administrator_by_group, user.is_auditor):
+        user.administrator_by_group, user.is_auditor = flags
         writes.save(None, user)  # this save calls the function again, for the remaining checks
         return
     if (user.name in platform.administrators) == user.is_administrator:
@@ -60,4 +65,11 @@ def _set_administrator_groups(platform: Platform, groups: list[str]) -> None:
     in_groups = Q(groups__overlap=groups)
     for user in platform.users.filter(in_groups ^ Q(administrator_by_group=True)):
         user.administrator_by_group = not user.administrator_by_group
+        writes.save(None, user)
+
+
+def _set_auditors(platform: Platform, holders: Q) -> None:
+    auditors = platform.users.filter(holders).values("pk")
+    for user in platform.users.filter(Q(pk__in=auditors) ^ Q(is_auditor=True)):
+        user.is_auditor = not user.is_auditor
         writes.save(None, user)

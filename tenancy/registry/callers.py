@@ -62,7 +62,7 @@ class Person(Caller):
         return f"token:{self.token.uid}:{self.token.user.name}"
 
     def may_pull(self, space: RegistrySpace) -> bool:
-        return space.is_accessible_to(self.token.user, "view")
+        return space.is_usable_by(self.token.user)  # not an auditor, since an image may hold a secret
 
     def may_push(self, space: RegistrySpace) -> bool:
         return space.is_accessible_to(self.token.user, "change")

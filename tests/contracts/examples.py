@@ -1,7 +1,7 @@
 """One example of each kind, which the contract tests visit."""
 
 from clusters.edge.models import Community, EdgeCluster
-from clusters.models import AccessGrant, Cluster, KubectlToken
+from clusters.models import AccessGrant, Cluster, ClusterTemplate, KubectlToken
 from console.core.models import IdentityProvider, Tenant, Token, User
 from console.core.resource import status, writes
 from console.core.values.conditions import Condition
@@ -12,6 +12,7 @@ from nodes.models import (
     CloudCredential,
     ClusterCheck,
     EtcdCluster,
+    FleetUpdate,
     KubernetesRelease,
     Node,
     NodeDriver,
@@ -32,16 +33,19 @@ from tenancy.models import (
     NsEmigration,
     Platform,
     Project,
+    QuotaRequest,
+    ServiceAccount,
 )
 from tests.support.world import Person, kubeconfig_text, new_key, reconcile_due
 
 EXAMPLE = "example"
 
 
-def make_examples(world):
+def make_examples(world, driver="local"):
     """One object of each kind, by model. A new kind fails the contract until it is added here."""
+    world.root.create("nodetemplates/", "hosts", driver=driver)
     world.local_cluster(EXAMPLE, workers=0)
-    world.root.create("nodetemplates/", EXAMPLE, driver="local")
+    world.root.create("nodetemplates/", EXAMPLE, driver=driver)
     world.root.create(f"clusters/{EXAMPLE}/nodepools/", EXAMPLE, nodeTemplateName="hosts", hostnamePrefix=EXAMPLE)
     reconcile_due(NodePool)
     world.admin.create("clusters/", f"{EXAMPLE}-imported", importedConfig={"kubeconfig": kubeconfig_text()})
@@ -89,10 +93,27 @@ def make_examples(world):
         NodePool: NodePool.objects.get(name=EXAMPLE),
         Node: Node.objects.get(name=f"{EXAMPLE}1"),
         NotificationChannel: NotificationChannel.objects.get(name=EXAMPLE),
+        **_of_fleets(world),
         **_of_tenancy(world, imported, colleague),
         **_of_inventory(world, EXAMPLE),
         **_of_edge_networks(world, EXAMPLE),
     }
+
+
+def _of_fleets(world):
+    world.admin.create("nodetemplates/", "lent", driver="inventory")
+    world.admin.create(
+        "clustertemplates/",
+        EXAMPLE,
+        cluster={"rkeConfig": {"networkPlugin": "none"}},
+        nodePools={
+            "all": {"nodeTemplateName": "lent", "etcd": True, "controlPlane": True, "worker": True, "quantity": 1}
+        },
+        addOns={"metallb": {"preset": "metallb", "values": "a: 1\n"}},
+        variables=[{"name": "nodes", "type": "integer", "path": "nodePools.all.quantity", "choices": ["1", "3"]}],
+    )
+    world.admin.create("fleetupdates/", EXAMPLE, clusterSelector="env=prod", patch=True)
+    return {model: model.objects.get(name=EXAMPLE) for model in (ClusterTemplate, FleetUpdate)}
 
 
 def _of_tenancy(world, cluster, colleague):
@@ -112,6 +133,9 @@ def _of_tenancy(world, cluster, colleague):
     record = Namespace.objects.get(name=EXAMPLE)
     writes.save(None, NamespaceGrant(project=record.project, name=EXAMPLE, namespace=record, user=colleague))
     models = (Project, Namespace, NamespaceGrant, NsEmigration, ImageNamespace, ChartGroup, App, Platform, ConfigMap)
+    world.admin.create(f"{project}quotarequests/", EXAMPLE, hard={"cpu": 8}, reason="A launch")
+    world.admin.create("serviceaccounts/", EXAMPLE, projectName=EXAMPLE)
+    models += (QuotaRequest, ServiceAccount)
     return {model: model.objects.get(name=EXAMPLE) for model in models}
 
 

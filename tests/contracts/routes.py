@@ -42,3 +42,9 @@ def api_actions(kind, obj, method):
         for action in kind.api.get_extra_actions()
         if action.detail and method in action.mapping
     ]
+
+
+def all_patterns(resolver, prefix=""):
+    for entry in resolver.url_patterns:
+        route = prefix + str(entry.pattern).removeprefix("^")
+        yield from all_patterns(entry, route) if hasattr(entry, "url_patterns") else [route]

@@ -1,4 +1,4 @@
-"""Visits every registered resource as a superuser, an administrator, a member and a stranger."""
+"""Visits every registered resource as a superuser. test_roles.py does so in every role."""
 
 import pytest
 from django.apps import apps
@@ -16,29 +16,6 @@ from . import routes
 
 pytestmark = pytest.mark.slow
 
-#: What the administrator of the example's tenant may do with it. Local hosts are a superuser's to change.
-ADMINISTRATOR_MAY = {
-    "tenants": "nothing",
-    "users": "change",
-    "tokens": "change",
-    "identityproviders": "view",
-    "kubectltokens": "change",
-    "clusters": "change",
-    "accessgrants": "change",
-    "nodedrivers": "view",
-    "cloudcredentials": "change",
-    "notificationchannels": "change",
-    "nodetemplates": "view",
-    "nodepools": "view",
-    "nodes": "view",
-    **dict.fromkeys(("etcdclusters", "snapshots", "addons", "checks", "operations"), "view"),
-    **dict.fromkeys(("releasesources", "kubernetesreleases"), "view"),
-    **dict.fromkeys(("projects", "namespaces", "namespacegrants", "nsemigrations"), "change"),
-    **dict.fromkeys(("imagenamespaces", "chartgroups", "apps", "configmaps", "platforms"), "change"),
-    **dict.fromkeys(("locations", "groups", "hostclusters", "hosts", "edgeclusters", "communities"), "change"),
-}
-GLOBAL_KINDS = {"nodedrivers", "releasesources", "kubernetesreleases"}
-
 
 @pytest.fixture
 def world(shared, db):
@@ -54,84 +31,10 @@ def openapi():
     return answer.json()
 
 
-def rights(kind, role):
-    stranger = "view" if kind.plural in GLOBAL_KINDS else "nothing"
-    return {"root": "change", "admin": ADMINISTRATOR_MAY[kind.plural], "member": "nothing", "stranger": stranger}[role]
-
-
-@pytest.fixture(params=["root", "admin", "member", "stranger"])
-def role(request):
-    return request.param
-
-
-def in_its_tenant(url, obj):
-    """Without this, a stranger would be asking about a namesake in their own tenant."""
-    return [url, f"{url}?tenant={obj.owning_tenant}"] if obj.owning_tenant else [url]
-
-
 def test_every_resource_is_registered_with_an_admin():
     resources = {model for model in apps.get_models() if issubclass(model, Resource)}
     assert resources == {kind.model for kind in kinds.by_plural().values()}
     assert all(admin.site.is_registered(model) for model in (*resources, Event, AuditEntry))
-
-
-def test_each_role_gets_exactly_its_rights(world, kind, obj, role):
-    person, may = getattr(world, role), rights(kind, role)
-    events_before = Event.objects.count()
-    _check_reading(person, kind, obj, can_see=may != "nothing")
-    if may == "change":
-        for url in routes.form_pages(kind, obj):
-            assert person.pages.get(url).status_code == 200, url
-        assert person.api("PATCH", obj.url(), {"metadata": {"labels": {"by": role}}}).status_code == 200
-        obj.refresh_from_db()
-        assert obj.labels == {"by": role}
-        assert Event.objects.about(obj).first().actor == person.user
-        entry = AuditEntry.objects.filter(subject_uid=obj.pk).first()
-        labelled = {"field": "metadata.labels.by", "old": None, "new": role}
-        assert (entry.user_name, entry.address, entry.changes) == (person.user.name, "127.0.0.1", [labelled])
-        return
-    _check_refusals(person, kind, obj, 404 if may == "nothing" else 403)
-    assert type(obj).objects.get(pk=obj.pk).resource_version == obj.resource_version
-    assert Event.objects.count() == events_before
-
-
-def _check_reading(person, kind, obj, can_see):
-    expected = 200 if can_see else 404
-    for url in routes.reading_pages(kind, obj):
-        for variant in in_its_tenant(url, obj) if not can_see else [url]:
-            assert person.pages.get(variant).status_code == expected, variant
-    for url in (obj.url(), *routes.api_actions(kind, obj, "get")):
-        for variant in in_its_tenant(url, obj) if not can_see else [url]:
-            assert person.api("GET", variant).status_code == expected, variant
-    lists = {routes.list_url(kind, obj)}
-    if kind.api_across_parents:
-        lists.add(f"/{kind.plural}/")
-    for url in lists:
-        assert (str(obj.pk) in person.api("GET", url).text) == can_see, url
-        assert (str(obj.pk) in person.pages.get(url).text) == can_see, url
-    assert (str(obj.pk) in person.pages.get(routes.admin_url(obj, "changelist", False)).text) == can_see
-    assert person.pages.get(routes.admin_url(obj, "change")).status_code == (200 if can_see else 302)
-    if not can_see:
-        for route in ("events", "audit"):
-            assert str(obj.pk) not in person.api("GET", f"{route}/?limit=1000").text
-
-
-def _check_refusals(person, kind, obj, expected):
-    for method, url in [
-        *((method, obj.url()) for method in ("PATCH", "PUT", "DELETE")),
-        ("DELETE", obj.url(force="true")),
-        *(("POST", url) for url in routes.api_actions(kind, obj, "post")),
-    ]:
-        assert person.api(method, url, {}).status_code == expected, (method, url)
-    for url in routes.form_pages(kind, obj):
-        assert person.pages.get(url).status_code == expected, url
-    for url in (*routes.form_pages(kind, obj), *routes.page_buttons(kind, obj)):
-        assert person.pages.post(url, {"confirm": obj.name}).status_code == expected, url
-    for view in ("change", "delete"):
-        assert person.pages.post(routes.admin_url(obj, view), {"post": "yes"}).status_code in (302, 403)
-    if obj.parent and kind.can_create:
-        assert person.try_create(routes.list_url(kind, obj), "another").status_code == expected
-        assert person.pages.get(obj.parent.url(f"{kind.plural}/_new")).status_code == expected
 
 
 def test_nothing_is_open_without_signing_in(kind, obj):

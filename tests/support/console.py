@@ -60,6 +60,9 @@ class Console:
             "MOORAGE_CACHE": str(Environment.read().cache),
             "MOORAGE_PORT": str(self.port),
             "MOORAGE_EDGE_PORT": str(free_port()),
+            # A developer's own login must never get a test's commands.
+            "MOORAGE_CONFIG": str(self.folder / "logins.json"),
+            **dict.fromkeys(("MOORAGE_SERVER", "MOORAGE_TOKEN", "MOORAGE_CONTEXT"), ""),
             **variables,
         }
         self.launcher, self.entry = [], CHECKOUT

@@ -48,7 +48,7 @@ class MeshList(ListPage):
 
     @property
     def shows_mesh(self) -> bool:
-        return self.request.GET.get("show") == "mesh" and self.user.is_staff
+        return self.request.GET.get("show") == "mesh" and self.user.sees_whole_tenant
 
     def get_template_names(self) -> list[str]:
         return ["edge/mesh.html" if self.shows_mesh else "edge/list.html"]

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 
 from clusters.forms.base import RemoteClusterForm, text_input
 from clusters.models import Cluster
@@ -63,6 +64,7 @@ class ClusterApiForm(RemoteClusterForm):
 
     def _offer_management_clusters(self, field: forms.Field) -> None:
         rows = Cluster.objects.for_user(self.actor, "change").filter(deleted_at=None).exclude(pk=self.instance.pk)
+        rows = Cluster.objects.filter(Q(pk__in=rows.values("pk")) | Q(pk=self.instance.management_cluster_id))
         if self.instance.tenant_id:  # the admin's Add page has no tenant yet
             rows = rows.filter(tenant=self.instance.tenant_id)
         field.widget = self.name_picker(rows, "Choose a cluster" if rows.exists() else "Import or build one first")

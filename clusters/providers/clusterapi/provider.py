@@ -60,7 +60,8 @@ class ClusterApi(ExternalProvider):
         if config != old_config:
             cluster.hosted_trusted = settings_stay_trusted(change)
 
-        _admit_management_cluster(cluster, config.management_cluster, change)
+        if config != old_config:  # its settings become objects there
+            _admit_management_cluster(cluster, config.management_cluster, change)
         if old_config and state.identity and config.management_cluster != old_config.management_cluster:
             change.refuse(MANAGEMENT_CLUSTER, IMMUTABLE)
         if state.identity and config.namespace not in ("", state.namespace):
@@ -89,7 +90,12 @@ def _admit_management_cluster(cluster: Cluster, name: str, change: Change) -> No
     if manager is None:
         change.refuse(MANAGEMENT_CLUSTER, no_such("cluster", name))
     elif change.actor and not manager.is_accessible_to(change.actor, "change"):
-        change.refuse(MANAGEMENT_CLUSTER, f"{name} runs on the console's own machine, so only a superuser can use it.")
+        cause = (
+            "runs on the console's own machine, so only a superuser"
+            if manager.superuser_only
+            else "is not yours, so only its owners"
+        )
+        change.refuse(MANAGEMENT_CLUSTER, f"{name} {cause} can use it.")
     elif _descends_from(manager, cluster):
         change.refuse(MANAGEMENT_CLUSTER, "A cluster cannot be managed by itself, or by one that it manages.")
     else:

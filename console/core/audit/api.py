@@ -50,8 +50,8 @@ class AuditViewSet(RecordViewSet):
     filterset_class = AuditFilter
 
     def rows_for(self, user: User) -> Any:
-        if not user.is_staff:
-            raise PermissionDenied("Only an administrator can read the audit trail.")
+        if not user.sees_whole_tenant:
+            raise PermissionDenied("Only an administrator or an auditor can read the audit trail.")
         return AuditEntry.objects.for_user(user)
 
     @extend_schema(

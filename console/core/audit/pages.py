@@ -25,8 +25,8 @@ class AuditPage(Page):
 
     @cached_property
     def filtered(self) -> AuditFilter:
-        if not self.user.is_staff:
-            raise PermissionDenied("Only an administrator can read the audit trail.")
+        if not self.user.sees_whole_tenant:
+            raise PermissionDenied("Only an administrator or an auditor can read the audit trail.")
         return AuditFilter(self.request.GET, AuditEntry.objects.for_user(self.user))
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:

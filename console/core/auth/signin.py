@@ -8,7 +8,7 @@ from allauth.account.auth_backends import AuthenticationBackend
 from allauth.account.utils import get_next_redirect_url
 from django.contrib.auth.signals import user_logged_in, user_logged_out
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -25,7 +25,7 @@ class PasswordBackend(AuthenticationBackend):
     """Rights come from each queryset's `for_user`, so Django's permission tables grant nothing."""
 
     def get_user(self, user_id: str) -> User | None:
-        return User.objects.for_display().filter(pk=user_id, is_active=True).first()
+        return User.objects.for_display().filter(~Q(User.internal), pk=user_id, is_active=True).first()
 
     def get_all_permissions(self, user_obj: User, obj: object = None) -> set[str]:
         return set()
@@ -59,13 +59,16 @@ class AccountAdapter(DefaultAccountAdapter):
         return f"user:{credentials.get('username', '').lower().upper()}"
 
 
+def may_open_admin(request: HttpRequest) -> bool:
+    """Everyone may, since the admin shows and changes only what the pages do."""
+    return request.user.is_active
+
+
 def admin_sign_in(request: HttpRequest, extra_context: object = None) -> HttpResponse:
     """Replace the admin's sign-in form, which has neither throttling nor a second factor."""
     destination = get_next_redirect_url(request) or "/admin/"
     if not request.user.is_authenticated:
         return redirect_to_login(destination)
-    if not request.user.is_staff:
-        raise PermissionDenied("The admin is for administrators.")
     return redirect("admin:index")
 
 

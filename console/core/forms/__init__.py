@@ -1,4 +1,4 @@
 from .base import ResourceForm
-from .fields import GroupsField, LinesField, PairsField
+from .fields import GroupsField, LinesField, NamesField, PairsField
 
-__all__ = ["GroupsField", "LinesField", "PairsField", "ResourceForm"]
+__all__ = ["GroupsField", "LinesField", "NamesField", "PairsField", "ResourceForm"]

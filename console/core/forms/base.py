@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.forms.models import construct_instance
 from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
@@ -28,7 +29,7 @@ class ResourceForm(forms.ModelForm[Any]):
     `annotations`.
 
     The form only converts input. Validation belongs in the model's `admit`, whose errors appear at the field of the
-    same name. Foreign keys offer only what the user can view, and `fixed_fields` are disabled in an edit. For an input
+    same name. Foreign keys offer only what the user can use, and `fixed_fields` are disabled in an edit. For an input
     that is not a model field, declare it and override `fill`. Save with `commit`, never with `save`.
     """
 
@@ -125,6 +126,8 @@ class ResourceForm(forms.ModelForm[Any]):
             field.to_field_name = "name"
             if current := getattr(self.instance, name, None):
                 self.initial[name] = current.name
+                if not (self.instance._state.adding or current.is_usable_by(self.actor)):  # they may still keep it
+                    field.queryset = model.objects.filter(Q(pk=current.pk) | Q(pk__in=field.queryset.values("pk")))
             elif self.instance._state.adding and len(only := field.queryset[:2]) == 1:
                 self.initial[name] = only[0].name
 

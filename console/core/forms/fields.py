@@ -65,6 +65,13 @@ class LinesField(forms.CharField):
         return [line.strip() for line in super().clean(self.prepare_value(value)).splitlines() if line.strip()]
 
 
+class NamesField(LinesField):
+    """A list of user names. Names contain no spaces, commas or semicolons, so any of those separates them."""
+
+    def clean(self, value: Any) -> list[str]:
+        return " ".join(super().clean(value)).replace(",", " ").replace(";", " ").split()
+
+
 class GroupsField(LinesField):
     """Group names, one to a line. A name with a comma must be quoted, since either guess could grant wrong access."""
 

@@ -143,7 +143,7 @@ class PageConsumer(AsyncWebsocketConsumer):
         for model, wanted in keys.items():
             if model.objects.for_user(user).filter(pk__in=wanted).count() < len(wanted):
                 return {}
-            access.update({publish.object_group(key): user.is_staff for key in wanted})
+            access.update({publish.object_group(key): user.sees_whole_tenant for key in wanted})
         return access
 
 
@@ -173,4 +173,4 @@ def _pause(pages: set[PageConsumer], refreshes_per_second: int) -> float:
 def _list_access(user: User, model: type[Resource]) -> dict[str, bool]:
     if user.is_superuser or not issubclass(model, TenantResource):
         return {publish.list_group(model.plural, publish.EVERY_TENANT): user.is_superuser}
-    return {publish.list_group(model.plural, user.tenant_id): user.administers}
+    return {publish.list_group(model.plural, user.tenant_id): user.sees_whole_tenant}

@@ -6,6 +6,7 @@ from .people import ADMINISTRATORS, Tenant, TenantResource, User
 from .providers import IdentityProvider
 from .replicas import ControlPlane
 from .resource import DEFAULT_TENANT, NOTHING, Change, Reconciled, Resource, ResourceQuerySet, Verb
+from .roles import GivesRoles, Role
 from .tokens import Bearer, Token
 
 __all__ = [
@@ -18,12 +19,14 @@ __all__ = [
     "ConsoleBackup",
     "ControlPlane",
     "Event",
+    "GivesRoles",
     "IdentityProvider",
     "LogLine",
     "PendingCall",
     "Reconciled",
     "Resource",
     "ResourceQuerySet",
+    "Role",
     "Submission",
     "Tenant",
     "TenantResource",

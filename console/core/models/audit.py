@@ -19,7 +19,7 @@ BY_MOORAGE = "moorage"
 
 class AuditQuerySet(models.QuerySet["AuditEntry"]):
     def for_user(self, user: User) -> Self:
-        if not (user.is_active and user.is_staff):
+        if not (user.is_active and user.sees_whole_tenant):
             return self.none()
         return self if user.is_superuser else self.filter(tenant_uid=user.tenant_id)
 

@@ -28,7 +28,7 @@ class EventQuerySet(models.QuerySet["Event"]):
             return self.none()
         if user.is_superuser:
             return self
-        if user.administers:
+        if user.sees_whole_tenant:
             return self.filter(tenant=user.tenant_id)
         allowed = NOTHING if user.limits.project_uid else Q(actor=user)
         for model in shared_histories:

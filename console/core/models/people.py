@@ -1,7 +1,8 @@
 """Tenants and their users."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django.contrib.auth import password_validation
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -81,6 +82,9 @@ class UserManager(BaseUserManager["User"]):
     def for_user(self, user: "User", verb: Verb = "view") -> ResourceQuerySet["User"]:
         return self.get_queryset().for_user(user, verb)
 
+    def usable_by(self, user: "User") -> ResourceQuerySet["User"]:
+        return self.get_queryset().usable_by(user)
+
     def for_display(self) -> ResourceQuerySet["User"]:
         return self.get_queryset().for_display()
 
@@ -94,6 +98,8 @@ class UserManager(BaseUserManager["User"]):
 
 
 class User(TenantResource, AbstractBaseUser):
+    """A person, or the identity that a service account acts as. Only the service account itself is shown and edited."""
+
     USERNAME_FIELD = "name"
 
     plural = "users"
@@ -101,12 +107,13 @@ class User(TenantResource, AbstractBaseUser):
     name_scope = ()
     spec_fields = (
         *("display_name", "password", "is_active", "is_administrator", "is_superuser", "identity_provider", "subject"),
-        *("groups", "administrator_by_group"),  # only Moorage writes these two
+        *("groups", "administrator_by_group", "is_auditor"),  # only Moorage writes these
     )
     derived_fields = ("times_disabled",)
     display_related = ("tenant", "identity_provider")
     display_deferred = ("identity_provider__client_secret",)
     reserved_for_superusers = Q(is_superuser=True)
+    internal = Q(name__startswith=names.ACCOUNT_PREFIX)
 
     name = models.CharField(max_length=253, unique=True)
     display_name = models.CharField(max_length=200, blank=True)
@@ -126,6 +133,11 @@ class User(TenantResource, AbstractBaseUser):
     groups = groups.field(editable=False)
     #: Separate from `is_administrator`, so that leaving the group does not remove a role that was given directly.
     administrator_by_group = models.BooleanField(default=False, editable=False)
+    #: Whether the tenant's platform lists the user, or one of their groups, among its auditors.
+    is_auditor = models.BooleanField("auditor", default=False, db_default=False, editable=False)
+    #: For a project's service account: that project, and the only role that it has.
+    project_uid = models.UUIDField(null=True, editable=False, db_index=True)
+    project_role = models.CharField(max_length=16, default="", db_default="", editable=False)
     #: Part of the session hash, so that enabling a user again does not revive their old sessions.
     times_disabled = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
@@ -148,13 +160,21 @@ class User(TenantResource, AbstractBaseUser):
     def validate_name(name: str) -> None:
         names.validate_user_name(name)
 
+    def as_administrator(self) -> Self:
+        """Return a copy with an administrator's rights, which must never be saved."""
+        raised = copy.copy(self)
+        raised.is_administrator = True
+        return raised
+
     def fill_defaults(self, change: Change) -> None:
         if change.old and change.old.is_active and not self.is_active:
             self.times_disabled = change.old.times_disabled + 1
         if change.old and self._identity != change.old._identity:
             self.set_unusable_password()  # this also ends the user's sessions
             self.groups = []
-        if self.new_password and self.identity_provider:
+        if self.new_password and self.is_service_account:
+            change.refuse("new_password", "A service account cannot sign in, and has no password.")
+        elif self.new_password and self.identity_provider:
             change.refuse("new_password", f"This user signs in through {self.identity_provider}, and has no password.")
         elif self.new_password:
             try:
@@ -225,6 +245,23 @@ class User(TenantResource, AbstractBaseUser):
         return self.is_superuser or self.administers
 
     @property
+    def sees_whole_tenant(self) -> bool:
+        return self.is_staff or self.is_auditor
+
+    @property
+    def is_service_account(self) -> bool:
+        return names.is_account_name(self.name)
+
+    @property
+    def path(self) -> str:
+        return f"/serviceaccounts/{self.name.rpartition(':')[2]}/" if self.is_service_account else super().path
+
+    def url(self, below: str = "", **query: str) -> str:
+        if self.is_service_account and self.tenant.name != DEFAULT_TENANT:
+            query["tenant"] = self.tenant.name
+        return super().url(below, **query)
+
+    @property
     def has_two_factor(self) -> bool:
         return bool(self.authenticator_set.all())  # type: ignore[attr-defined]
 
@@ -232,10 +269,12 @@ class User(TenantResource, AbstractBaseUser):
     def role(self) -> str:
         if self.is_superuser:
             return "Superuser"
-        return "Administrator" if self.administers else "Member"
+        if self.administers:
+            return "Administrator"
+        return "Auditor" if self.is_auditor else "Member"
 
     def has_perm(self, *_: Any) -> bool:
         return False  # the admin uses `for_user` instead
 
     def has_module_perms(self, *_: Any) -> bool:
-        return self.is_staff
+        return self.is_active

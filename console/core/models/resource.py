@@ -1,7 +1,7 @@
 """The base models of all resources, and the access filter."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 #: To "fill" an object is to create children below it. For most kinds that is the same right as to change it.
 Verb = Literal["view", "change", "fill"]
+METADATA_FIELDS = ("labels", "annotations")
 NOTHING = Q(pk__in=[])
 #: Selects the rows for which `Reconciled.is_stuck` holds.
 STUCK = Q(conditions__contains=[{"type": RECONCILED, "status": "False"}]) | Q(
@@ -79,11 +80,21 @@ class Preconditions:
 class ResourceQuerySet(models.QuerySet[R]):
     def for_user(self, user: "User", verb: Verb = "view") -> Self:
         """Keep the rows on which the user has this right. Pages, API, admin, websockets and forms all use this."""
-        if not user.is_active or (verb != "view" and not user.limits.may_write):
+        if verb != "view" and not user.limits.may_write:
             return self.none()
-        if user.limits.project_uid and not self.model.open_to_project_tokens:
+        if verb == "view" and user.is_auditor:
+            return self._allowed(user, lambda: self.model.access_filter(user.as_administrator(), verb))
+        return self._allowed(user, lambda: self.model.access_filter(user, verb))
+
+    def usable_by(self, user: "User") -> Self:
+        """Keep the rows that the user may refer to from another object. To audit or view one is not always enough."""
+        return self._allowed(user, lambda: self.model.use_filter(user))
+
+    def _allowed(self, user: "User", policy: Callable[[], Q]) -> Self:
+        if not user.is_active or (user.limits.project_uid and not self.model.open_to_project_tokens):
             return self.none()
-        return self if user.is_superuser else self.filter(self.model.access_filter(user, verb))
+        rows = self if self.model.internal is None else self.exclude(self.model.internal)
+        return rows if user.is_superuser else rows.filter(policy())
 
     def locked(self) -> Self:
         """Lock the rows in primary key order, so that two writers of many rows cannot deadlock."""
@@ -146,6 +157,8 @@ class Resource(models.Model):
     open_to_project_tokens: ClassVar[bool] = False
     #: Whether an edit or a deletion can revoke someone's access. Such a write preempts a large apply.
     grants_access: ClassVar[bool] = False
+    #: The rows that only stand behind objects of another kind, and that nobody sees.
+    internal: ClassVar[Q | None] = None
 
     uid = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=253)
@@ -181,9 +194,15 @@ class Resource(models.Model):
     def access_filter(cls, user: "User", verb: Verb) -> Q:
         """Return a filter for the rows on which this user has the right `verb`. It is not called for superusers.
 
-        This is the kind's whole access policy: `for_user` applies it everywhere. Return `NOTHING` for no access.
+        This is the kind's whole access policy: `for_user` applies it everywhere. Return `NOTHING` for no access. It
+        needs no case for auditors, who view whatever an administrator does.
         """
         raise NotImplementedError
+
+    @classmethod
+    def use_filter(cls, user: "User") -> Q:
+        """Return a filter for the rows that this user's writes may refer to. By default, those that they can view."""
+        return cls.access_filter(user, "view")
 
     @classmethod
     def may_be_created_by(cls, user: "User") -> bool:
@@ -238,6 +257,21 @@ class Resource(models.Model):
 
     def is_accessible_to(self, user: "User", verb: Verb) -> bool:
         return type(self).objects.for_user(user, verb).filter(pk=self.pk).exists()
+
+    def is_usable_by(self, user: "User | None") -> bool:
+        return user is None or type(self).objects.usable_by(user).filter(pk=self.pk).exists()
+
+    def is_deletable_by(self, user: "User") -> bool:
+        """Whether a user who may change the object may also delete it."""
+        return True
+
+    def may_revoke_access(self) -> bool:
+        """Whether a write of this object, now, could take someone's access away."""
+        return self.grants_access
+
+    def changed_from(self, old: Self) -> set[str]:
+        fields = (*self.spec_fields, *METADATA_FIELDS)
+        return {name for name in fields if old.serializable_value(name) != self.serializable_value(name)}
 
     def required_role(self, verb: Verb, refused: "User") -> str:
         """Name the role that has this right, for the error message to a user who can only view the object."""

@@ -3,13 +3,15 @@
 import hashlib
 import secrets
 from datetime import datetime, timedelta
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
+from django.core.exceptions import PermissionDenied
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from console.core.values import names
 from console.core.values.problems import no_such
 from console.core.values.token_limits import Limits
 
@@ -94,10 +96,11 @@ class Token(Bearer):
     NAME_PREFIX = "token"
 
     plural = "tokens"
-    fixed_fields = ("ttl_days", "read_only", "project_name")
+    fixed_fields = ("ttl_days", "read_only", "project_name", "service_account_name")
     spec_fields = ("description", *fixed_fields)
-    #: Set by the tenancy app, which this one cannot import.
+    #: Both are set by the tenancy app, which this one cannot import.
     project_model: ClassVar[type[TenantResource]]
+    service_account_model: ClassVar[Any]
 
     read_only = models.BooleanField(
         "read-only", default=False, help_text="It changes nothing, takes no kubeconfig, and pushes no image."
@@ -106,12 +109,63 @@ class Token(Bearer):
         "project", max_length=253, blank=True, help_text="It reaches only this project and those below it."
     )
     project_uid = models.UUIDField(null=True, editable=False)
+    service_account_name = models.CharField(
+        "service account",
+        max_length=253,
+        blank=True,
+        default="",
+        db_default="",
+        help_text="It acts as this, and not as you.",
+    )
+    #: Set by a rotation that leaves it time to be replaced.
+    ends_at = models.DateTimeField(null=True, editable=False)
+
+    @classmethod
+    def access_filter(cls, user: User, verb: Verb) -> Q:
+        if user.administers:
+            return super().access_filter(user, verb)
+        accounts = cls.service_account_model
+        managed = accounts.objects.filter(accounts.access_filter(user, "change"))
+        return Q(user=user) | Q(user__in=managed.values("user"))
+
+    @classmethod
+    def in_phase(cls, phase: str) -> Q:
+        is_valid = super().in_phase("Active") & (Q(ends_at=None) | Q(ends_at__gt=timezone.now()))
+        return {"active": is_valid, "expired": ~is_valid}.get(phase.lower(), NOTHING)
+
+    def fill_defaults(self, change: Change) -> None:
+        super().fill_defaults(change)
+        if change.old:
+            return
+        if self.service_account_name:
+            self._assign_to_service_account(change)
+        elif change.actor and change.actor.is_service_account:
+            # A stolen token could otherwise outlast both its expiry and its revocation.
+            raise PermissionDenied("A service account makes no token for itself. Those who manage it do.")
+        elif self.user.is_service_account:
+            self.service_account_name = self.user.name.rpartition(":")[2]
+
+    def _assign_to_service_account(self, change: Change) -> None:
+        self.service_account_name = self.service_account_name.lower().removeprefix(
+            names.account_name(self.tenant.name, "")
+        )
+        accounts = self.service_account_model.objects.filter(tenant=self.tenant, name=self.service_account_name)
+        account = (accounts.for_user(change.actor) if change.actor else accounts).first()
+        if account is None:
+            return change.refuse("service_account_name", no_such("service account", self.service_account_name))
+        if change.actor and (
+            account.user_id == change.actor.pk or not account.is_accessible_to(change.actor, "change")
+        ):
+            raise PermissionDenied(f"Only those who manage the service account '{account}' can make a token for it.")
+        self.user = account.user
 
     def admit(self, change: Change) -> None:
+        if not change.is_valid("service_account_name"):
+            return
         if self.user.tenant_id != self.tenant_id:
             change.refuse("tenant", "A token belongs to the tenant of the user who makes it.")
         elif self.project_name and not change.old:
-            projects = self.project_model.objects.for_user(self.user).filter(tenant=self.tenant, deleted_at=None)
+            projects = self.project_model.objects.usable_by(self.user).filter(tenant=self.tenant, deleted_at=None)
             self.project_uid = projects.filter(name=self.project_name).values_list("pk", flat=True).first()
             if self.project_uid is None:
                 change.refuse("project_name", no_such("project", self.project_name))
@@ -123,7 +177,11 @@ class Token(Bearer):
             not self.read_only, self.project_uid, self.project_name, is_member, self.pk, self.expires_at
         )
         if self.project_uid:  # as an administrator, the token could adopt any namespace or lift the quota
-            user.is_superuser = user.is_administrator = user.administrator_by_group = False
+            user.is_superuser = user.is_administrator = user.administrator_by_group = user.is_auditor = False
+
+    @property
+    def expires_at(self) -> datetime:
+        return min(super().expires_at, self.ends_at) if self.ends_at else super().expires_at
 
     @property
     def deletion_warning(self) -> str:

@@ -30,6 +30,7 @@ def frame(user: User, obj: Resource, tab: str) -> dict[str, Any]:
         "object": obj,
         "frame": kind,
         "can_change": obj.is_accessible_to(user, "change") and not frozen.reason(obj, "change"),
+        "can_delete": not obj.is_permanent and obj.is_deletable_by(user),
         "can_edit": kind.is_editable and not frozen.reason(obj, "save"),
         "trail": trail(kind, obj.parent),
         "tabs": [

@@ -25,11 +25,36 @@ register = template.Library()
 # Each tone has a shape of its own, so that state never rests on colour alone.
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
 PHASE_TONES = {
-    "good": ("Ready", "Active", "Done", "Available", "Finished", "Valid", "Free", "InUse", "Up", "Leader", "Passed"),
+    "good": (
+        "Ready",
+        "Active",
+        "Done",
+        "Available",
+        "Finished",
+        "Valid",
+        "Free",
+        "InUse",
+        "Up",
+        "Leader",
+        "Passed",
+        "Approved",
+    ),
     "idle": ("Waiting", "Pending", "Unknown", "Skipped", "AwaitingApproval", "Paused"),
-    "bad": ("Failed", "Unavailable", "NotReady", "Degraded", "Expiring", "Superseded", "Down", "Silent", "Stopped"),
+    "bad": (
+        "Failed",
+        "Unavailable",
+        "NotReady",
+        "Degraded",
+        "Expiring",
+        "Superseded",
+        "Down",
+        "Silent",
+        "Stopped",
+        "Refused",
+    ),
     "off": (
         "Disabled",
+        "Declined",
         "Expired",
         "Inactive",
         "PoweredOff",

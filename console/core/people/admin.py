@@ -29,7 +29,7 @@ class TenantAdmin(ResourceAdmin):
 @admin.register(User)
 class UserAdmin(ResourceAdmin):
     list_display = ["name", "display_name", "tenant", "role", "phase"]
-    status_fields = ("last_login", "groups", "administrator_by_group")
+    status_fields = ("last_login", "groups", "administrator_by_group", "is_auditor")
 
 
 @admin.register(Token)
@@ -55,7 +55,7 @@ class RecordAdmin(admin.ModelAdmin[Any]):
         return self.model.objects.for_user(user_of(request))
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.is_staff
+        return request.user.is_active
 
 
 @admin.register(Event)
@@ -72,6 +72,9 @@ class AuditEntryAdmin(RecordAdmin):
     exclude = ["tenant_uid"]
     list_filter = ["created_at", "channel", "subject_kind", "action"]
     search_fields = ["user_name", "subject_name", "message"]
+
+    def has_view_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
+        return user_of(request).sees_whole_tenant
 
 
 @admin.register(ControlPlane)

@@ -21,6 +21,8 @@ from console.core.api.views import Creatable
 from console.core.auth import twofactor
 from console.core.models import IdentityProvider, ResourceQuerySet, Tenant, Token, User
 
+from . import rotation
+
 
 class TenantSettings(StrictSerializer):
     displayName = Text(source="display_name")
@@ -46,6 +48,7 @@ class UserSpec(TenantSpec):
     subject = Text(help_text="The user's ID at the identity provider: the `sub` claim.")
     groups = TextList(read_only=True, help_text="From the identity provider, as of the last sign-in.")
     administratorByGroup = Flag(source="administrator_by_group", read_only=True)
+    auditor = Flag(source="is_auditor", read_only=True, help_text="The tenant's platform names its auditors.")
 
 
 class UserStatus(Status):
@@ -78,6 +81,7 @@ class TokenSpec(TenantSpec):
     ttlDays = Number(source="ttl_days", help_text="From 1 to 3650; 90 by default.")
     readOnly = Flag(source="read_only", help_text="Only GET, and pulls from the registry.")
     projectName = Text(source="project_name", help_text="Limits it to this project and those below it.")
+    serviceAccountName = Text(source="service_account_name", help_text="It acts as this, and not as you.")
     userName = Reference(User, source="user", read_only=True)
 
 
@@ -92,6 +96,22 @@ class TokenSerializer(ResourceSerializer):
     status = TokenStatus(source="*", read_only=True)
 
 
+class RotateInput(StrictSerializer):
+    graceSeconds = Number(
+        source="grace_seconds",
+        min_value=0,
+        max_value=rotation.MAX_GRACE_SECONDS,
+        help_text="How long the old token goes on working, up to 30 days. By default, it stops at once.",
+    )
+
+
 class TokenViewSet(Creatable):
     model = Token
     serializer_class = TokenSerializer
+
+    @extend_schema(request=RotateInput, responses={201: TokenSerializer})
+    @action(detail=True, methods=["post"])
+    def rotate(self, request: Request, **_: str) -> Response:
+        """Replace it with a new token of the same rights and lifetime, and answer with that."""
+        new = rotation.rotate(self.user, self.get_object(), **self.read(RotateInput))
+        return Response(self.get_serializer(new).data, status=201, headers={"Cache-Control": "no-store"})

@@ -55,7 +55,8 @@ class TokenForm(ResourceForm):
 
     class Meta:
         model = Token
-        fields = ["tenant", "name", "description", "ttl_days", "project_name", "read_only", "labels", "annotations"]
+        fields = ["tenant", "name", "description", "service_account_name", "ttl_days", "project_name", "read_only"]
+        fields += ["labels", "annotations"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -67,3 +68,29 @@ class TokenForm(ResourceForm):
             names = filter(None, [self.instance.project_name])
         choices = [("", "No limit"), *((name, name) for name in names)]
         self.fields["project_name"].widget = forms.Select(choices=choices)
+        self._offer_service_accounts()
+
+    def _offer_service_accounts(self) -> None:
+        managed = Token.service_account_model.objects.for_user(self.actor, "change")
+        names = [self.instance.service_account_name]
+        if self.instance._state.adding:
+            names = list(
+                managed.filter(tenant=self.instance.tenant_id or self.actor.tenant_id).values_list("name", flat=True)
+            )
+        choices = [("", "None: it acts as you"), *((name, name) for name in names if name)]
+        self.fields["service_account_name"].widget = (
+            forms.Select(choices=choices) if choices[1:] else forms.HiddenInput()
+        )
+
+
+class RotateForm(forms.Form):
+    grace_seconds = forms.TypedChoiceField(
+        label="The old token stops working",
+        coerce=int,
+        choices=[(0, "At once"), (3600, "In an hour"), (24 * 3600, "In a day"), (7 * 24 * 3600, "In a week")],
+        help_text="So do the kubeconfigs that were taken with it.",
+    )
+
+    @property
+    def main_fields(self) -> list[forms.BoundField]:
+        return self.visible_fields()

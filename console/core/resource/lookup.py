@@ -88,7 +88,7 @@ class Scope:
 
 def choices(user: User, model: type[Resource], tenant: Tenant | None) -> ResourceQuerySet:
     """Return the objects that a reference from an object in this tenant may name."""
-    rows: ResourceQuerySet = model.objects.for_user(user).for_display().filter(deleted_at=None)
+    rows: ResourceQuerySet = model.objects.usable_by(user).for_display().filter(deleted_at=None)
     return rows.filter(tenant=tenant) if issubclass(model, TenantResource) else rows
 
 

@@ -13,8 +13,8 @@ from django.http import Http404
 
 from console.core.db import bulk, locks
 from console.core.live import publish
-from console.core.models import Change, Event, Reconciled, Resource, Tenant, TenantResource, User, Verb
-from console.core.models.resource import Preconditions
+from console.core.models import Change, Event, GivesRoles, Reconciled, Resource, Tenant, TenantResource, User, Verb
+from console.core.models.resource import METADATA_FIELDS, Preconditions
 from console.core.values.conditions import RECONCILED, Condition, merge
 from console.core.values.problems import REQUIRED, Conflict, Invalid, Problem, no_such
 from console.core.values.token_limits import READ_ONLY
@@ -23,10 +23,10 @@ from . import changes, frozen
 from .queue import wake, wake_all
 
 R = TypeVar("R", bound=Resource)
-METADATA_FIELDS = ("labels", "annotations")
 FAILURE_FIELDS = ("halted", "attempts", "conditions")
 
 #: Sent inside the transaction that creates, changes, marks or drops `obj`. For an edit, `before` is the old object.
+#: `actor` is the user who saved it, if any.
 written = Signal()
 
 
@@ -38,7 +38,7 @@ def tenant_lock(obj: Resource) -> AbstractContextManager[None]:
     is_new = obj._state.adding
     owner = (obj.parent or obj) if is_new else obj
     tenant_uid = obj.pk if isinstance(obj, Tenant) else getattr(owner, "tenant_id", None)
-    return locks.tenant(tenant_uid, is_urgent=obj.grants_access and not is_new)
+    return locks.tenant(tenant_uid, is_urgent=not is_new and obj.may_revoke_access())
 
 
 @contextmanager
@@ -174,14 +174,18 @@ def store(obj: Resource, *fields: str) -> None:
     obj.save(update_fields=[*fields, "phase", "revision"])
 
 
-def announce(obj: Resource, *, listed: bool = False, before: Resource | None = None) -> None:
+def announce(obj: Resource, *, listed: bool = False, before: Resource | None = None, actor: User | None = None) -> None:
     """Notify the reconciler, open pages and signal receivers of a write. `listed` means created or deleted."""
     if isinstance(obj, Reconciled):
         wake(obj)
     if isinstance(obj, User):
         publish.access_changed(obj)
+    elif isinstance(obj, GivesRoles) and isinstance(before, GivesRoles):
+        lost = (role for role in obj.ROLES if _differences(before, obj, (role.users_field, role.groups_field)))
+        for user in {user for role in lost for user in before.holders(role)}:
+            publish.access_changed(user)
     publish.changed([obj], listed=listed)
-    written.send(type(obj), obj=obj, before=before)
+    written.send(type(obj), obj=obj, before=before, actor=actor)
 
 
 def _admit(change: Change, obj: Resource, version: int | None) -> Change:
@@ -218,7 +222,7 @@ def _save(change: Change, obj: R, version: int | None, reason: str) -> R:
         Event.record(obj, reason or "Updated", reason or f"Changed {labels}", actor=change.actor, changes=differences)
     else:
         return old
-    announce(obj, listed=old is None, before=before)
+    announce(obj, listed=old is None, before=before, actor=change.actor)
     return obj
 
 

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 _SEGMENT = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+ACCOUNT_PREFIX = "sa:"
 MAX_PAIRS = 200
 MAX_ANNOTATION_BYTES = 256 * 1024
 
@@ -29,6 +30,15 @@ def is_label_value(text: str) -> bool:
 
 def is_user_name(text: str) -> bool:
     return bool(re.fullmatch(r"[a-z0-9][-a-z0-9_.@+]{0,149}", text))
+
+
+def account_name(tenant: str, name: str) -> str:
+    """Return the name under which a service account acts. No person's name has a colon."""
+    return f"{ACCOUNT_PREFIX}{tenant}:{name}"
+
+
+def is_account_name(text: str) -> bool:
+    return text.startswith(ACCOUNT_PREFIX)
 
 
 def validate_dns_label(text: str) -> None:

@@ -38,8 +38,8 @@ class ApplyOptions(StrictSerializer):
 class AppliedObject(StrictSerializer):
     action = serializers.ChoiceField(["create", "update", "unchanged"])
     object = AnyObject()
-    before = Object(help_text="With `diff`: the manifest of a changed object, without secrets.")
-    after = Object(help_text="With `diff`: the manifest of a new or changed object, without secrets.")
+    before = AnyObject(help_text="With `diff`: the manifest of a changed object, without secrets.")
+    after = AnyObject(help_text="With `diff`: the manifest of a new or changed object, without secrets.")
 
 
 class PrunedObject(StrictSerializer):

@@ -47,15 +47,24 @@ class Overview(Page):
 
 class MembersHome(PortalPage):
     def topics(self) -> list[str]:
-        return [*super().topics(), LIVE_TOPIC]
+        return [*super().topics(), Cluster.plural, LIVE_TOPIC]
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
-        return {**super().get_context_data(), **_attention(self.user)}
+        clusters = Cluster.objects.for_user(self.user)
+        return {
+            **super().get_context_data(),
+            **_attention(self.user),
+            "kind": kinds.of(Cluster),
+            "clusters": clusters.for_display()[:MAX_ROWS],
+            "cluster_total": clusters.count(),
+            "may_create_clusters": Cluster.may_be_created_by(self.user),
+        }
 
 
 def home(request: HttpRequest) -> HttpResponseBase:
-    """Everyone's home page has the portal of their projects. An administrator's has the clusters above it."""
-    return (Overview if request.user.is_staff else MembersHome).as_view()(request)
+    """Everyone's home page has the portal of their projects. An administrator's or auditor's has the fleet above it."""
+    sees_fleet = isinstance(request.user, User) and request.user.sees_whole_tenant
+    return (Overview if sees_fleet else MembersHome).as_view()(request)
 
 
 def _attention(user: User) -> dict[str, Any]:

@@ -5,12 +5,14 @@ import uuid
 from functools import cached_property
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import urlencode
 
 from clusters.models import Cluster, providers
+from clusters.templating.pages import ChooseTemplate
 from console.core import kinds
 from console.core.forms import ResourceForm
 from console.core.forms.base import restore_input
@@ -20,6 +22,8 @@ from nodes.engine.phases.machines import missing_roles
 from nodes.forms.nodes import OwnHostForm
 from nodes.forms.pools import NodePoolForm
 from nodes.models import Node, NodePool, NodeTemplate
+
+FROM_TEMPLATE = "template"
 
 
 class NewCluster(CreatePage):
@@ -31,6 +35,8 @@ class NewCluster(CreatePage):
         self.provider = providers.with_forms().get(request.GET.get("provider", "")) or providers.named(Cluster.ENGINE)
 
     def subject(self) -> Cluster:
+        if not self.user.is_staff:
+            raise PermissionDenied("You can create a cluster only from a template.")
         cluster = super().subject()
         assert isinstance(cluster, Cluster)
         cluster.provider_name = self.provider.name
@@ -44,6 +50,7 @@ class NewCluster(CreatePage):
             {"title": title, "url": f"?{urlencode({**tenant, 'provider': name})}", "active": name == self.provider.name}
             for name, title in titles.items()
         ]
+        modes.append({"title": "From a template", "url": f"?{urlencode({**tenant, 'provider': FROM_TEMPLATE})}"})
         return super().show(form, heading="Create a cluster", lead=self.provider.lead, modes=modes, **context)
 
 
@@ -59,9 +66,17 @@ class ClusterWizard(NewCluster):
     template_name = "site/wizard/page.html"
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.user.is_authenticated and self._needs_template():
+            return ChooseTemplate.as_view()(request, *args, **kwargs)
         if request.GET.get("provider") in providers.with_forms():
             return NewCluster.as_view()(request, *args, **kwargs)
         return super().dispatch(request, *args, **kwargs)
+
+    def _needs_template(self) -> bool:
+        if self.request.method != "GET":
+            return False
+        is_chosen = self.request.GET.get("provider") == FROM_TEMPLATE
+        return is_chosen or not self.user.is_staff or Cluster(tenant=self.scope.tenant).tenant_requires_templates
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         cluster = self.subject()
@@ -81,6 +96,8 @@ class ClusterWizard(NewCluster):
         return self._render(form, rows)
 
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
+        if self.subject().tenant_requires_templates:
+            raise PermissionDenied("This tenant makes every cluster from a template.")
         numbers = {kind: self._row_numbers(kind) for kind in ("pool", "host")}
         form = self.make_form(self.subject(), request.POST)
         with writes.tenant_lock(form.instance):

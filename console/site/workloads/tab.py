@@ -53,6 +53,8 @@ class WorkloadsTab(TabPage):
         scope = self.workload_scope
         if scope.namespace or self.view == "endpoints" or scope.cluster.is_accessible_to(self.user, "change"):
             return None
+        if sharing.reads_all_of(self.user, scope.cluster):
+            return None
         return sorted(sharing.namespaces(self.user, scope.cluster))
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from django.core.serializers.json import DjangoJSONEncoder
 
 from clusters.models import Cluster
+from clusters.models.clusters import PEOPLE_FIELDS
 from clusters.values.hosted import Hosted
 from console.core.models import Reconciled
 from nodes.engine.topology import loader
@@ -23,7 +24,7 @@ OBSERVED_COLUMNS: dict[type[Reconciled], set[str]] = {
         *("custody", "copied_digest", "steps", "running_version", "component_statuses", "capacity", "allocatable"),
         *("requested", "limits", "node_count", "ready_node_count", "endpoint_address", "endpoints_are_stale"),
         *("identity", "identified_at", "duplicate_of"),
-        "group",  # groups belong to one console
+        *("group", "template_creator", *Cluster.TEMPLATE_FIELDS, *PEOPLE_FIELDS),  # these belong to one console
         *(field.name for field in Hosted._meta.fields),
     },
     EtcdCluster: {"members", "has_strays"},

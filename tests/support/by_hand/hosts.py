@@ -13,6 +13,7 @@ from clusters.helm import program as helm
 from console.environment import Environment
 from nodes.binaries.images import Link, write_image
 from nodes.binaries.releases import CNI_PLUGINS
+from tests.support.waiting import eventually
 
 PODS = "10.244.0.0/16"
 REPOSITORY = "localhost/by-hand"
@@ -100,7 +101,9 @@ class Flannel:
         kubectl("apply", "-f", "-", stdin=subprocess.check_output([*command, f"--set=podCidr={PODS}"], text=True))
 
     def connect(self, kubectl, hosts):
-        pass
+        """Waits for its routes, or a test would take them for a change that Moorage made."""
+        for host in hosts.values():
+            eventually(lambda host=host: host.run("ip route").count("flannel.1") == len(hosts) - 1, 240)
 
 
 def network():

@@ -24,7 +24,7 @@ from console.site.alerts.findings import (
 )
 from console.site.queries import defer_slow, has_condition
 from nodes.engine.upgrade.record import PAUSED, STOPPED, Rollout
-from nodes.models import AddOn, EtcdCluster, Node, Operation, Snapshot, membership
+from nodes.models import AddOn, EtcdCluster, FleetUpdate, Node, Operation, Snapshot, membership
 from nodes.models.checks import CHECKED
 from nodes.models.etcd import HAS_SPACE
 from nodes.status.serving import NO_WORKER
@@ -58,6 +58,8 @@ PLAN_AWAITS_APPROVAL = replace(PLAN_PAUSED, reason="PlanAwaitsApproval", predica
 OPERATION_STOPPED = Alert("OperationStopped", "has stopped", "Review it", aspect="plan")
 OPERATION_PAUSED = Alert("OperationPaused", "is paused", "Review it", aspect="plan", delay=RETRY_DELAY)
 OPERATION_AWAITS_APPROVAL = replace(OPERATION_PAUSED, reason="OperationAwaitsApproval", predicate="awaits approval")
+#: By the phase of an operation or a fleet update.
+PLAN_ALERTS = {STOPPED: OPERATION_STOPPED, PAUSED: OPERATION_PAUSED, "AwaitingApproval": OPERATION_AWAITS_APPROVAL}
 # What has been deleted takes space until the API server compacts the history, up to ten minutes later.
 ETCD_NEARLY_FULL = Alert("EtcdNearlyFull", "is near its quota", "Check its size", aspect="space", delay=660)
 TUNNEL_DOWN = Alert("TunnelDown", "has a tunnel down", "See its tunnels", aspect="links")
@@ -164,9 +166,13 @@ def check_cluster_plans(scan: Scan) -> Iterator[Finding]:
 
 
 def check_operations(scan: Scan) -> Iterator[Finding]:
-    alerts = {STOPPED: OPERATION_STOPPED, PAUSED: OPERATION_PAUSED, "AwaitingApproval": OPERATION_AWAITS_APPROVAL}
-    for operation in defer_slow(Operation.objects.filter(phase__in=alerts, cluster__custody="").order_by()):
-        yield Finding(alerts[operation.phase], operation, operation.failure or f"{operation.description}.")
+    for operation in defer_slow(Operation.objects.filter(phase__in=PLAN_ALERTS, cluster__custody="").order_by()):
+        yield Finding(PLAN_ALERTS[operation.phase], operation, operation.failure or f"{operation.description}.")
+
+
+def check_fleet_updates(scan: Scan) -> Iterator[Finding]:
+    for update in FleetUpdate.objects.for_display().filter(phase__in=PLAN_ALERTS).order_by():
+        yield Finding(PLAN_ALERTS[update.phase], update, update.status_message or f"{update.description}.")
 
 
 def check_etcd_space(scan: Scan) -> Iterator[Finding]:

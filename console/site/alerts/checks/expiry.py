@@ -1,4 +1,4 @@
-"""Checks for what works now but soon will not: certificates, backups, kubeconfigs and releases."""
+"""Checks for what works now but soon will not: certificates, backups, kubeconfigs, tokens and releases."""
 
 import re
 from collections.abc import Iterator
@@ -6,9 +6,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from django.db.models import F, Q
 from django.utils import timezone
 
 from clusters.models import Cluster
+from console.core.models import Token
 from console.site.alerts.findings import RETRY_DELAY, Alert, Finding
 from console.site.alerts.models import Severity
 from console.site.queries import defer_slow, has_condition
@@ -34,6 +36,7 @@ BACKUP_OVERDUE = Alert("BackupOverdue", "has an overdue backup", "Take a snapsho
 BACKUP_FAILED = replace(BACKUP_OVERDUE, reason="BackupFailed", predicate="has a failed backup", delay=RETRY_DELAY)
 END_OF_LIFE_NEAR = Alert("EndOfLifeNear", "runs a Kubernetes that ends soon", "Upgrade it", "edit", aspect="support")
 END_OF_LIFE = replace(END_OF_LIFE_NEAR, reason="EndOfLife", predicate="runs a Kubernetes past its end of life")
+TOKEN_EXPIRING = Alert("TokenExpiring", "expires soon", "Rotate it", "rotate", aspect="expiry")
 KUBECONFIG_NOTICE = timedelta(days=14)
 
 #: When each imported kubeconfig expires, by its digest. It is cached because decrypting and parsing is slow.
@@ -63,6 +66,18 @@ def check_releases(scan: Scan) -> Iterator[Finding]:
         if entry := catalogue.get(cluster.running_version.removeprefix("v")):
             alert = END_OF_LIFE if entry.end_of_life < today else END_OF_LIFE_NEAR
             yield Finding(alert, cluster, entry.support_warning(today))
+
+
+def check_tokens(scan: Scan) -> Iterator[Finding]:
+    """Only those of service accounts that are in use, since no person sees such a token fail."""
+    in_use = Token.objects.filter(Token.in_phase("Active"), ends_at=None, user__is_active=True).exclude(
+        last_used_at=None
+    )
+    ending = Q(created_at__lt=timezone.now() + KUBECONFIG_NOTICE - F("ttl_days") * timedelta(days=1))
+    for token in (
+        in_use.filter(ending, ttl_days__gt=KUBECONFIG_NOTICE.days).exclude(service_account_name="").for_display()
+    ):
+        yield Finding(TOKEN_EXPIRING, token, f"{token.user} uses it, until {token.expires_at:%Y-%m-%d at %H:%M} UTC.")
 
 
 def check_kubeconfigs(scan: Scan) -> Iterator[Finding]:

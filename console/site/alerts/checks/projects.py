@@ -8,7 +8,7 @@ from django.db.models import Q
 from console.core.values.conditions import BLOCKED
 from console.site.alerts.findings import RETRY_DELAY, Alert, Finding
 from console.site.queries import defer_slow
-from tenancy.models import Namespace, Project
+from tenancy.models import Namespace, Project, QuotaRequest
 from tenancy.models.networks import ISOLATED
 from tenancy.projects import usage
 from tenancy.values import amounts
@@ -22,6 +22,7 @@ QUOTA_NEARLY_FULL = Alert(
     "QuotaNearlyFull", "has nearly used up its quota", "Raise the quota", "edit", aspect="quota", delay=RETRY_DELAY
 )
 QUOTA_FULL = replace(QUOTA_NEARLY_FULL, predicate="has used up its quota")
+QUOTA_REQUESTED = Alert("QuotaRequested", "waits for an answer", "Approve or decline", aspect="approval")
 # The two differ, so that usage which hovers around one threshold is not raised again and again.
 QUOTA_RAISE_PERCENT = 90
 QUOTA_CLEAR_PERCENT = 85
@@ -38,6 +39,11 @@ def check_isolation(scan: Scan) -> Iterator[Finding]:
         isolated = project.condition(ISOLATED)
         if isolated.reason and not isolated.status:
             yield Finding(MAYBE_NOT_ISOLATED if isolated.status is None else NOT_ISOLATED, project, isolated.message)
+
+
+def check_quota_requests(scan: Scan) -> Iterator[Finding]:
+    for request in QuotaRequest.objects.for_display().filter(decision=""):
+        yield Finding(QUOTA_REQUESTED, request, f"{request.requested_by} asks for {request.summary}: {request.reason}")
 
 
 def check_quotas(scan: Scan) -> Iterator[Finding]:

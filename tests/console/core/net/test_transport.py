@@ -28,6 +28,7 @@ OWN_CLIENTS = (
 ALLOWED = {
     "console/core/net/transport.py": "It is the transport.",
     "console/core/auth/sso/client.py": "allauth needs a `requests` session. Its only adapter calls the transport.",
+    "console/client/connection.py": "The remote command line runs on the user's machine, and calls the console.",
     "clusters/kube/client.py": "It subclasses lightkube's client, and gives it the transport.",
     "console/embedded/supervisor.py": "It polls the console's own port, and may start no thread to resolve a name.",
     "console/core/storage.py": "The S3 SDK. Only the operator's settings name its endpoint.",

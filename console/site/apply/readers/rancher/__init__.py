@@ -10,7 +10,7 @@ from console.site.apply.documents import Document, Options
 from tenancy.models import Namespace, Project
 
 from . import clusters, namespaces, projects, roles, users
-from .export import OTHER, PROJECT_BINDING, Export, name_of, position, text
+from .export import CLUSTER_BINDING, OTHER, PROJECT_BINDING, Export, name_of, position, text
 
 __all__ = ["Export", "read"]
 
@@ -37,8 +37,11 @@ def read(export: Export, others: list[Document], options: Options) -> list[Docum
     people = users.read(export, scope(User))
     known = projects.read(export, scope(Project), found, names_in_file(Project))
     names = {each.id: each.name for each in found} | {key: each.name for key, each in known.documents.items()}
-    bound = roles.read(export, people, known.documents.keys(), names)
-    documents = [clusters.reference(each) for each in found if each.stored and each.name not in names_in_file(Cluster)]
+    stored = [each for each in found if each.stored and each.name not in names_in_file(Cluster)]
+    editable = {each.id for each in stored if each.stored and each.stored.is_accessible_to(actor, "change")}
+    bound = roles.read(export, people, known.documents.keys() | editable, names)
+    bindings_of = {text(item, "clusterName") for item in export[CLUSTER_BINDING]} & editable
+    documents = [clusters.document_of(each, bound[each.id], has_all_bindings=each.id in bindings_of) for each in stored]
     documents += people.documents
     for rancher_id, project in known.documents.items():
         if project.is_in_file or rancher_id in bound:

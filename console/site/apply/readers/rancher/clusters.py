@@ -1,7 +1,8 @@
 """Finds the cluster here that each of Rancher's clusters means. An export holds no credential, so none is created."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from clusters.models import Cluster
 from console.core.formats.yaml_reader import Item
@@ -10,6 +11,8 @@ from console.site.apply.documents import Document, Position, is_unset, new_manif
 from console.site.apply.naming import claim_name, to_dns_label
 
 from .export import PROVISIONED_CLUSTER, Export, annotation, at, entries, name_of, position, text
+from .marks import LAST_APPLIED, LastApplied
+from .roles import Roles
 
 #: Rancher's own Pod Security admission templates, and the level that a namespace gets here under each.
 POD_SECURITY_TEMPLATES = {"rancher-privileged": "", "rancher-restricted": "restricted"}
@@ -57,9 +60,25 @@ def read(export: Export, scope: Scope, in_file: Collection[str]) -> list[Rancher
     return list(clusters.values())
 
 
-def reference(cluster: RancherCluster) -> Document:
-    """Returns a document that changes nothing, so that the result shows which cluster was meant."""
-    return Document(Cluster, new_manifest({"name": cluster.name}, {}), cluster.source, {"": cluster.position})
+@dataclass(eq=False)
+class ClusterDocument(Document):
+    """Changes only the cluster's people. If it has none, the result still shows which cluster was meant."""
+
+    roles: Roles = field(default_factory=Roles)
+    has_all_bindings: bool = False
+
+    def desired(self, current: Any) -> dict[str, Any]:
+        applied = LastApplied()
+        spec = self.roles.lists(Cluster, current, applied, is_whole=self.has_all_bindings)
+        if current is None or applied == LastApplied.of(current) == LastApplied():
+            return self.data
+        annotations = current.annotations | {LAST_APPLIED: applied.model_dump_json(exclude_defaults=True)}
+        return self.data | {"metadata": self.data["metadata"] | {"annotations": annotations}, "spec": spec}
+
+
+def document_of(cluster: RancherCluster, roles: Roles, *, has_all_bindings: bool) -> Document:
+    manifest, positions = new_manifest({"name": cluster.name}, {}), {"": cluster.position}
+    return ClusterDocument(Cluster, manifest, cluster.source, positions, roles=roles, has_all_bindings=has_all_bindings)
 
 
 def _identify(item: Item) -> tuple[str, str, Position]:
@@ -87,7 +106,7 @@ def _read_settings(cluster: RancherCluster, item: Item, export: Export) -> None:
         cluster.pod_security = "restricted"
     for key in PROVIDER_KEYS:
         if (config := at(item, "spec", key)) and not is_unset(config.plain()):
-            reason = "These settings are not applied. An export never builds or changes a cluster."
+            reason = "These settings are not applied. An export builds no cluster, and changes only its people."
             export.note(position(item, f"spec.{key}"), subject, reason)
 
 

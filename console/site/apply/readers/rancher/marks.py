@@ -16,7 +16,7 @@ BOOKKEEPING_DOMAINS = ("cattle.io", "kubernetes.io", "moorage.io")
 
 
 class LastApplied(BaseModel):
-    """What exports have said of a project, beyond its spec."""
+    """What exports have said of a project or a cluster, beyond its spec."""
 
     cluster: str = ""
     #: The role that they gave to each user, and to each group.

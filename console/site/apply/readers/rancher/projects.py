@@ -18,7 +18,7 @@ from . import quotas
 from .clusters import RancherCluster
 from .export import Export, at, label, name_of, position, text
 from .marks import LAST_APPLIED, RANCHER_ID, LastApplied, merged_metadata, own_metadata
-from .roles import MEMBER, VIEWER, Roles, stronger
+from .roles import Roles
 
 SYSTEM_LABEL = "authz.management.cattle.io/system-project"
 DEFAULT_LABEL = "authz.management.cattle.io/default-project"
@@ -42,16 +42,8 @@ class ProjectDocument(Document):
     def desired(self, current: Any) -> dict[str, Any]:
         if current and (current.annotations.get(RANCHER_ID) != self.rancher_id or current.parent_project_id):
             raise Invalid(Problem("metadata.name", "This project was changed meanwhile. Apply the file again."))
-        before, applied = LastApplied.of(current), self.applied.model_copy()
-        spec = dict(self.data["spec"])
-        for holders, members, viewers in (("users", "members", "viewers"), ("groups", "memberGroups", "viewerGroups")):
-            old, new = getattr(before, holders), getattr(self.roles, holders)
-            if not self.has_all_bindings:
-                new = old | {name: stronger(role, old.get(name, "")) for name, role in new.items()}
-            setattr(applied, holders, dict(sorted(new.items())))
-            roles = _with_changes(_stored_roles(current, holders), old, new)
-            spec[members] = [name for name, role in roles.items() if role == MEMBER]
-            spec[viewers] = [name for name, role in roles.items() if role == VIEWER]
+        applied = self.applied.model_copy()
+        spec = self.data["spec"] | self.roles.lists(Project, current, applied, is_whole=self.has_all_bindings)
         if self.hard is not None and self.is_in_file:
             spec["clusters"] = (current.clusters if current else {}) | {applied.cluster: {"hard": self.hard}}
         metadata = merged_metadata(self.data["metadata"], current)
@@ -164,29 +156,6 @@ def _from_stored(project: Project, line: int) -> ProjectDocument:
         hard=project.limits.get(applied.cluster),
         is_in_file=False,
     )
-
-
-def _stored_roles(project: Project | None, holders: str) -> dict[str, str]:
-    if project is None:
-        return {}
-    members, viewers = (project.members, project.viewers)
-    if holders == "groups":
-        members, viewers = project.member_groups, project.viewer_groups
-    return dict.fromkeys(members, MEMBER) | dict.fromkeys(viewers, VIEWER)
-
-
-def _with_changes(stored: dict[str, str], old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
-    """Applies only what has changed in Rancher since the last export, so that edits made here stay."""
-    roles = dict(stored)
-    for name in sorted(old.keys() | new.keys()):
-        before, after = old.get(name, ""), new.get(name, "")
-        if before == after:
-            continue
-        if stronger(before, after) == after:
-            roles[name] = stronger(after, roles.get(name, ""))
-        elif name in roles:
-            roles[name] = after
-    return roles
 
 
 def _title(item: Item) -> str:

@@ -24,7 +24,7 @@ def test_an_export_gives_people_projects_and_quotas_and_a_second_apply_changes_n
     hard = {"limits.cpu": "8", "requests.memory": "16Gi", "requests.example.org/gpu": "4"}
     assert (shop["displayName"], shop["clusters"]) == ("Web Shop", {"prod": {"hard": hard}})
     assert shop["containerDefaults"] == {"limits": {"cpu": "500m"}, "requests": {"memory": "64Mi"}}
-    assert (shop["members"], shop["viewers"], shop["memberGroups"]) == (["ines"], ["priya-nair"], [])
+    assert (shop["owners"], shop["viewers"], shop["memberGroups"]) == (["ines"], ["priya-nair"], [])
     storefront = world.admin.get("projects/web-shop/namespaces/prod-storefront/")["spec"]
     assert storefront["hard"] == {"limits.cpu": "3", "requests.memory": "2Gi", "requests.example.org/gpu": "1"}
     assert (storefront["adopt"], storefront["podSecurity"]) == (True, "restricted")
@@ -47,7 +47,6 @@ def test_what_has_no_equal_is_listed_with_its_line(world, prod):
         ("name: p-2vn8d", "Left out with its namespaces"),
         ("username: Ines", "ines: Passwords"),
         ("namespaceDefaultResourceQuota", "states its own quota"),
-        ("roleTemplateName: project-owner", "Becomes a member"),
         ("workloads-manage", "otto as workloads-manage of web-shop"),
         ("shop-devs", "could hold other people"),
         ("cluster-member", "ines as cluster-member"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from clusters.models import Cluster
 from console.core.models import User
 from tenancy.models import Project
 from tests.console.site.apply.helpers import by_api
@@ -17,10 +18,10 @@ DEVS = binding("", "project-member", groupPrincipalName="keycloakoidc_group://de
 EVERYTHING = {"apiGroups": ["*"], "resources": ["*"]}
 
 
-def roles(name="shop"):
-    found = Project.objects.get(name=name)
-    members, viewers = (*found.members, *found.member_groups), (*found.viewers, *found.viewer_groups)
-    return dict.fromkeys(members, "member") | dict.fromkeys(viewers, "viewer")
+def roles(name="shop", model=Project):
+    found = model.objects.get(name=name)
+    lists = {role.name: (*getattr(found, role.users_field), *getattr(found, role.groups_field)) for role in model.ROLES}
+    return {holder: role for role, holders in lists.items() for holder in holders}
 
 
 def add_provider(world, name="corp", issuer=ISSUER):
@@ -30,7 +31,7 @@ def add_provider(world, name="corp", issuer=ISSUER):
 @pytest.mark.parametrize(
     ("template", "role", "is_listed"),
     [
-        ("project-owner", "member", True),
+        ("project-owner", "owner", False),
         ("project-member", "member", False),
         ("read-only", "viewer", False),
         ("edit", "viewer", True),
@@ -67,12 +68,39 @@ def test_a_custom_template_counts_by_what_it_inherits_and_allows(world, fields, 
 
 
 @pytest.mark.parametrize(
-    ("template", "role"), [("cluster-owner", "member"), ("projects-view", "viewer"), ("cluster-member", None)]
+    ("template", "in_projects", "on_cluster"),
+    [
+        ("cluster-owner", "owner", "owner"),
+        ("cluster-admin", "member", "viewer"),
+        ("rt-reader", "viewer", "viewer"),
+        ("projects-view", "viewer", None),
+        ("view", "viewer", None),
+        ("cluster-member", None, None),
+    ],
 )
-def test_a_cluster_binding_reaches_only_that_clusters_projects(world, prod, template, role):
-    text = cluster() + project() + project("Bank", "c-2:p-2") + user("kim") + cluster_binding("kim", template)
-    assert warned(by_api(world.admin, text), f"kim as {template}")
-    assert (roles().get("kim"), roles("bank"), User.objects.get(name="kim").is_staff) == (role, {}, False)
+def test_a_cluster_binding_reaches_only_that_cluster_and_its_projects(world, prod, template, in_projects, on_cluster):
+    reader = rancher("RoleTemplate", "rt-reader", rules=[{**EVERYTHING, "verbs": ["get", "list", "watch"]}])
+    text = cluster() + project() + project("Bank", "c-2:p-2") + user("kim") + cluster_binding("kim", template) + reader
+    assert bool(warned(by_api(world.admin, text), f"kim as {template}")) == (on_cluster != "owner")
+    assert (roles().get("kim"), roles("prod", Cluster).get("kim")) == (in_projects, on_cluster)
+    assert (roles("bank"), User.objects.get(name="kim").is_staff) == ({}, False)
+    assert set(by_api(world.admin, text).actions.values()) == {"unchanged"}
+
+
+def test_a_later_export_takes_a_clusters_owner_away_and_keeps_those_named_here(world, prod):
+    people = cluster() + user("kim") + user("lou")
+    by_api(world.admin, people + cluster_binding("kim", "cluster-owner"))
+    world.admin.patch("clusters/prod/", viewers=["mel"])
+    by_api(world.admin, people)
+    assert roles("prod", Cluster) == {"kim": "owner", "mel": "viewer"}
+    by_api(world.admin, people + cluster_binding("lou", "cluster-owner"))
+    assert roles("prod", Cluster) == {"lou": "owner", "mel": "viewer"}
+
+
+def test_an_administrator_names_no_owner_of_a_cluster_of_local_hosts(world):
+    world.local_cluster("prod")
+    outcome = by_api(world.admin, cluster() + project() + user("kim") + cluster_binding("kim", "cluster-owner"))
+    assert (roles("prod", Cluster), len(warned(outcome, "no right to the cluster itself"))) == ({}, 1)
 
 
 def test_a_binding_that_is_being_deleted_or_has_two_subjects_gives_nothing(world):
