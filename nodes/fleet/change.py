@@ -83,9 +83,9 @@ def _write_spec(update: FleetUpdate, cluster: Cluster, actor: User) -> Cluster:
 def _changes(old: Cluster, new: Cluster) -> list[str]:
     if old.template_revision != new.template_revision:
         found = differences.between(applying.rendered(old), applying.rendered(new))
-        return [f"Revision {old.template_revision} → {new.template_revision}", *map(str, found)]
+        return [f"Revision: {old.template_revision} → {new.template_revision}", *map(str, found)]
     if old.kubernetes_version != new.kubernetes_version:
-        return [f"Kubernetes {old.kubernetes_version} → {new.kubernetes_version}"]
+        return [f"Kubernetes: {old.kubernetes_version} → {new.kubernetes_version}"]
     return []
 
 
@@ -128,8 +128,8 @@ def _preview_patch_run(cluster: Cluster) -> ClusterPlan:
     if any(stops_api([node], members) for node in members):
         plan.warnings.append(API_OUTAGE)
     drains = [{node.name: drain_options(cluster, node)} for node in nodes if node.kubelet_is_ready]
-    connection = cluster.connection
-    assert connection
+    if not (connection := cluster.connection):
+        return plan
 
     async def find_blockers() -> list[Blocker]:
         async with Api(connection) as api:

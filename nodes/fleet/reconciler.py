@@ -53,7 +53,9 @@ class Waves:
         self.plan = update.plan
 
     def advance(self) -> float | None:
-        if not self.update.hold:
+        if self.update.hold:
+            self.plan.soaks_until = None  # nobody watches the wave meanwhile, so its soak time starts again
+        else:
             self._take_up_failures()
         for target in self.plan.current_wave:
             if target.is_in_progress:

@@ -27,5 +27,6 @@ def remove_from_lists(obj: User, **_: Any) -> None:
     """A later user of the same name must inherit nothing."""
     for model in role_models():
         for giver in model.objects.filter(model.listing(obj)).for_display():
-            giver.set_role(obj.name, "")
-            writes.save(None, giver)
+            if giver.names_user(obj.name):
+                giver.set_role(obj.name, "")
+                writes.save(None, giver)

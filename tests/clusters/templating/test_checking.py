@@ -44,7 +44,7 @@ def test_only_a_change_of_content_makes_a_revision(world):
 
 def test_its_export_and_its_form_change_nothing(world):
     add_template(world)
-    exported = world.admin.api("GET", "export/").text
+    exported = world.admin.api("GET", "tenants/default/export/").text
     assert set(by_api(world.admin, exported).actions.values()) == {"unchanged"}
     assert (submit(world.admin, f"/{TEMPLATE}edit/").status_code, revision(world)) == (302, 1)
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from console.core.resource import status
+from console.core.values.conditions import Condition
 from tenancy.models import Project
 from tests.support.forms import inputs, submit
 from tests.support.world import Person
@@ -32,7 +34,7 @@ def test_an_owner_changes_nothing_else_of_the_project(owner, change):
 
 
 def test_an_owner_neither_locks_nor_deletes_the_project(shop, owner):
-    Project.objects.update(conditions=[{"type": "Ready", "status": "True", "reason": "", "message": ""}])
+    status.write(Project.objects.get(name="shop"), Condition("Ready", True))
     assert owner.api("POST", "projects/shop/lock/").status_code == 403
     assert owner.api("DELETE", "projects/shop/").status_code == 403
     page = owner.pages.get("/projects/shop/").text

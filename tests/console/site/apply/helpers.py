@@ -33,7 +33,7 @@ class Outcome:
 
     @property
     def actions(self):
-        assert not self.errors
+        assert not self.errors, self.errors
         return dict(self.items)
 
 

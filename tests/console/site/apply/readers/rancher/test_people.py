@@ -99,7 +99,9 @@ def test_a_later_export_takes_a_clusters_owner_away_and_keeps_those_named_here(w
 
 def test_an_administrator_names_no_owner_of_a_cluster_of_local_hosts(world):
     world.local_cluster("prod")
-    outcome = by_api(world.admin, cluster() + project() + user("kim") + cluster_binding("kim", "cluster-owner"))
+    export = cluster() + project() + user("kim") + cluster_binding("kim", "cluster-owner")
+    assert not by_api(world.root, cluster() + project()).errors
+    outcome = by_api(world.admin, export)
     assert (roles("prod", Cluster), len(warned(outcome, "no right to the cluster itself"))) == ({}, 1)
 
 
