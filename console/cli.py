@@ -22,6 +22,8 @@ NEED_SERVERS = {
 
 #: These go to a console that you have logged in to, and otherwise work on this machine's.
 REMOTE_OR_LOCAL = {"apply", "diff", "export"}
+#: These are Django's commands until you have logged in, and then the console's actions.
+ACTION_OR_DJANGO = {"check", "test"}
 #: Moorage's and Django's commands for the console's own machine. Any other word is for the remote command line.
 LOCAL = {
     *PROCESSES,
@@ -98,7 +100,7 @@ def _is_local(arguments: list[str], *, is_forced: bool) -> bool:
     command = _command_first(arguments)[0]
     if command not in LOCAL and is_forced:
         raise Misuse(f"`{command}` works only through a console's API, so it takes no --local.")
-    if command in REMOTE_OR_LOCAL and not is_forced:
+    if command in REMOTE_OR_LOCAL | ACTION_OR_DJANGO and not is_forced:
         return not (arguments[0].startswith("--context") or logins.is_configured())
     return command in LOCAL
 
@@ -136,7 +138,15 @@ def _run_django() -> None:
 
     try:
         if sys.argv[1] in NEED_SERVERS and "--help" not in sys.argv:
-            with ensure_servers(Environment.read()), origin.coming_from(origin.Origin(origin.COMMAND)):
+            environment = Environment.read()
+            if sys.argv[1] in REMOTE_OR_LOCAL and not (environment.external_database or environment.home.exists()):
+                # A pipeline that lacks its variables must not fetch PostgreSQL and make a home.
+                raise StartupError(
+                    f"This machine has no console in {environment.home}. To use one elsewhere, run "
+                    f"`{logins.program()} login URL`, or set MOORAGE_SERVER and MOORAGE_TOKEN. To start one here, run "
+                    f"`{logins.program()} up`."
+                )
+            with ensure_servers(environment), origin.coming_from(origin.Origin(origin.COMMAND)):
                 _check_database(sys.argv[1])
                 execute_from_command_line()
         else:

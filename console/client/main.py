@@ -85,7 +85,7 @@ def root(local: Collection[str] = ()) -> Commands:
     action = Commands(
         "action",
         subcommand_metavar="ACTION KIND NAME",
-        help="Run an action that has the name of another command, such as `check`, `restore`, `test` or `token`. "
+        help="Run an action that has the name of another command, such as `restore` or `token`. "
         "Every other action is a command of its own.",
     )
     commands = [*access.COMMANDS, *reading.COMMANDS, *writing.COMMANDS, action, completion]

@@ -11,6 +11,7 @@ from .output import without_empty
 from .storage import config_path, read_json, write_json
 
 MAX_REMEMBERED = 200
+MAX_INLINE_LENGTH = 100
 FLAGS = {
     "snapshotFirst": "A snapshot of etcd is taken first.",
     "fromMoorage": "An update of Moorage caused this plan.",
@@ -53,8 +54,8 @@ def _entry(item: Any, bullet: str) -> list[str]:
         return [f"{bullet} {_inline(item)}"]
     key = next((key for key in HEADINGS if isinstance(item.get(key), str)), "")
     rest = {name: value for name, value in item.items() if name != key}
-    if all(map(_is_flat, rest.values())):
-        facts = "; ".join(_fact(name, value) for name, value in rest.items() if value)
+    facts = "; ".join(_fact(name, value) for name, value in rest.items() if value)
+    if all(map(_is_flat, rest.values())) and len(facts) <= MAX_INLINE_LENGTH:
         return [f"{bullet} " + ": ".join(filter(None, (item.get(key), facts)))]
     first, *others = [*filter(None, [item.get(key)]), *_lines(rest)] or [""]
     return [f"{bullet} {first}", *(" " * (len(bullet) + 1) + line for line in others)]

@@ -12,6 +12,8 @@ MAX_MESSAGE_LENGTH = 100
 #: The headings and paths of the columns that follow the phase.
 DETAILS = {
     "VERSION": "status.version",
+    "TEMPLATE": "spec.template.name",
+    "REVISION": "status.revision",
     "QUANTITY": "spec.quantity",
     "ADDRESS": "status.rkeNode.address",
     "CLUSTER": "spec.clusterName",
@@ -33,6 +35,8 @@ def condition(obj: Object, type: str) -> Object:
 
 def message_of(obj: Object) -> str:
     """The one line that best explains why an object is not ready."""
+    if stated := dig(obj, "status.message"):
+        return str(stated).partition("\n")[0]
     for type in ("Reconciled", "Ready", "Updated"):
         found = condition(obj, type)
         if found.get("status") != "True" and found.get("message"):

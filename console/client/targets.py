@@ -44,6 +44,7 @@ class Selection:
         """For a command that changes objects or waits for them. It takes a whole list only when told to."""
         found = []
         for target in self.targets(session):
+            refuse_record(target)
             if target.name and take_all:
                 raise Misuse("Give names or --all, and not both.")
             if target.name:
@@ -63,9 +64,7 @@ class Selection:
         if "/" in first:
             return [_from_path(session, word) for word in self.words]
         kinds = [session.kind(word) for word in first.split(",")]
-        if any("/" in name for name in names):
-            raise Misuse("Write KIND NAME, or KIND/NAME with no kind before it.")
-        return [Target(kind, _checked(name)) for kind in kinds for name in names] or list(map(Target, kinds))
+        return [_from_name(kind, name) for kind in kinds for name in names] or list(map(Target, kinds))
 
     def _scoped(self, session: Session, target: Target) -> Target:
         kind = target.kind
@@ -85,10 +84,23 @@ class Selection:
         return replace(target, parent=parent, tenant=tenant)
 
 
+def refuse_record(target: Target) -> None:
+    if target.kind.is_record:
+        raise Misuse(f"{target.kind.plural} can only be shown, with `get` or `describe`.")
+
+
 def _checked(name: str) -> str:
     if name.strip() in ("", ".", ".."):  # probably an unset variable in a script
         raise Misuse(f"'{name}' is no name.")
     return name
+
+
+def _from_name(kind: Kind, name: str) -> Target:
+    """Reads NAME, or PARENT/NAME as `apply` prints it."""
+    *above, last = map(_checked, name.split("/"))
+    if len(above) > bool(kind.parent_plural):
+        raise Misuse("Write KIND NAME, or KIND/NAME with no kind before it.")
+    return Target(kind, last, *above)
 
 
 def _from_path(session: Session, path: str) -> Target:

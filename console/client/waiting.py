@@ -19,6 +19,8 @@ FIRST_POLL_SECONDS, MAX_POLL_SECONDS = 0.2, 2
 #: An object that is Failed and has not halted is being tried again, or has not seen the latest edit yet.
 FAILURE_GRACE_SECONDS = 15
 FAILED_PHASES = ("Failed", "Stopped")
+#: The phases of a request that waits for a person, and of one that will never be granted.
+UNDECIDED, DECLINED = "Pending", "Declined"
 #: More objects of one list than this are read with the list.
 MAX_SINGLE_READS = 5
 MAX_REPORTED = 10
@@ -37,7 +39,7 @@ def parse_duration(text: str) -> float:
 
 @dataclass(frozen=True)
 class Goal:
-    #: ready, delete, phase or condition.
+    #: ready, delete, phase or condition; or plan, for an object whose worker has yet to make one.
     type: str = "ready"
     name: str = ""
     status: str = "true"
@@ -55,6 +57,8 @@ class Goal:
 
     def is_met(self, obj: Object, ready_phases: Collection[str]) -> bool:
         phase = dig(obj, "status.phase") or ""
+        if self.type == "plan":
+            return phase != "Planning" and (phase != "Waiting" or bool(dig(obj, "status.plan.digest")))
         if self.type == "phase" and self.name == phase.lower() and phase not in ready_phases:
             return True  # a run that waits or fails does not report its generation
         if self.type == "delete" or dig(obj, "metadata.deletionTimestamp"):
@@ -66,8 +70,8 @@ class Goal:
             return False
         if self.type == "phase":
             return self.name == phase.lower()
-        if dig(obj, "status.observedGeneration") is None:  # no worker acts on it, so there is nothing to wait for
-            return True
+        if dig(obj, "status.observedGeneration") is None:  # no worker acts on it
+            return phase not in (UNDECIDED, DECLINED)
         return phase in ready_phases and not dig(obj, "status.rollout")
 
 
@@ -150,8 +154,12 @@ class Waiter:
             raise Failure(f"{target} is being deleted.")
         if goal.type == "delete" and not is_deleting:
             return
+        if goal.type != "delete" and (decider := dig(obj, "status.decidedBy")):  # a request has only one answer
+            answer = f"{target} was {obj['status']['phase'].lower()} by {decider}. {dig(obj, 'status.comment') or ''}"
+            raise Failure(answer.strip())
         outcome = condition(obj, "Reconciled")
-        cause = dig(obj, "status.rollout.failure") or dig(obj, "status.failure") or outcome.get("message")
+        causes = (dig(obj, f"status.{path}") for path in ("rollout.failure", "failure", "message"))
+        cause = next(filter(None, causes), outcome.get("message"))
         is_failing = dig(obj, "status.phase") in FAILED_PHASES or dig(obj, "status.hold") == "Stopped"
         drained = condition(obj, "Drained")
         if goal.name == "drained" and drained.get("status") == "False":
@@ -166,8 +174,11 @@ class Waiter:
     def _state(self, obj: Object) -> str:
         phase, detail = dig(obj, "status.phase"), message_of(obj)
         steps: list[Any] = dig(obj, "status.steps") or []
-        if dig(obj, "status.rollout.awaitsApproval"):
+        if dig(obj, "status.rollout.awaitsApproval") or (phase == "AwaitingApproval" and not detail):
             detail = "Its plan waits for approval."
+        elif clusters := [each for each in dig(obj, "status.plan.clusters") or () if each["wave"]]:
+            done = sum(each["state"] == "Done" for each in clusters)
+            detail = f"{done} of {len(clusters)} clusters done. {detail}".strip()
         elif dig(obj, "status.hold"):
             detail = f"Its plan is {obj['status']['hold'].lower()}."
         elif running := [step["name"] for step in steps if step.get("state") == "Running" and "name" in step]:

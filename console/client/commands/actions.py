@@ -26,6 +26,7 @@ GOALS = {
 #: A field of one of these names gets the action's name in front, as in --adopt-context.
 TAKEN = ("context", "tenant", "namespace", "selector", "all", "output", "output-file", "file", "wait", "yes", "help")
 FIELD = "field_"
+PLAN_SECONDS = 300
 
 
 def command(session: Session, name: str) -> click.Command | None:
@@ -40,7 +41,8 @@ def command(session: Session, name: str) -> click.Command | None:
     if name == "approve":
         decorators.append(options.flag("-y", "--yes", help="approve the plan as it is now, without asking"))
     if name in GOALS:
-        decorators += [options.flag("--wait", help="wait until it is done"), options.timeout("--wait-timeout")]
+        timeout_flags = ["--wait-timeout"] if "timeout" in fields else ["--timeout", "--wait-timeout"]
+        decorators += [options.flag("--wait", help="wait until it is done"), options.timeout(*timeout_flags)]
     decorators += [options.output_format("yaml", "json"), options.output_file, options.with_session]
 
     def run(chosen: Session, **flags: Any) -> int:
@@ -160,6 +162,8 @@ def _perform(session: Session, target: Target, action: Action, values: dict[str,
 
 def _plan_of(session: Session, target: Target, values: dict[str, Any]) -> dict[str, Any]:
     action = target.kind.actions["plan"]
+    if action is STORED_PLAN:  # just after an apply, it is missing or is that of the last spec
+        Waiter.remote(session, PLAN_SECONDS).until([target], Goal("plan"))
     answer = session.read(target) if action is STORED_PLAN else session.act(target, action, values)
     return (dig(answer, "status.plan") or {}) if _is_object(answer) else answer
 
@@ -211,6 +215,8 @@ def _show(session: Session, target: Target, action: Action, answer: Any) -> None
 
 
 def _save(answer: Any, file_name: str | None, form: str | None) -> None:
+    if form and isinstance(answer, bytes):
+        raise Misuse("The answer is a file, so it takes no -o. Name a file with --output-file.")
     content = answer if isinstance(answer, bytes) else f"{output.as_data(answer, form or 'yaml')}\n".encode()
     if file_name:
         write_private(Path(file_name), content)

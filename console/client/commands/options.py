@@ -110,8 +110,9 @@ def selection_in(flags: dict[str, Any]) -> Selection:
     return Selection(**{name: flags[name] for name in Selection.__dataclass_fields__ if name in flags})
 
 
-def timeout(name: str = "--timeout") -> Decorator:
-    return text(name, "timeout", metavar="DURATION", help=f"how long to wait (default: {DEFAULT_TIMEOUT})")
+def timeout(*names: str) -> Decorator:
+    help = f"how long to wait (default: {DEFAULT_TIMEOUT})"
+    return text(*names or ["--timeout"], "timeout", metavar="DURATION", help=help)
 
 
 def seconds_to_wait(given: str | None, *, waits: bool = True) -> float:

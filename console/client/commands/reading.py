@@ -13,7 +13,7 @@ from console.client.errors import Exit, Failure, Misuse
 from console.client.session import Session, Target
 from console.client.storage import write_private
 from console.client.tables import Object, Table
-from console.client.targets import API_VERSION, Selection
+from console.client.targets import API_VERSION, Selection, refuse_record
 
 from . import options
 
@@ -41,6 +41,8 @@ def get(session: Session, form: str | None, **flags: Any) -> None:
         raise Misuse("--phase and --limit choose from a list. Leave them out, or leave out the names.")
     if flags["as_events"] and not (flags["watch"] and form in ("json", "yaml")):
         raise Misuse("--output-watch-events needs -w, and -o json or -o yaml.")
+    if flags["no_headers"] and form in ("json", "yaml"):
+        raise Misuse("--no-headers is only for a table.")
     if flags["watch"]:
         _watch(session, targets, filters, form, flags)
         return
@@ -60,7 +62,9 @@ def get(session: Session, form: str | None, **flags: Any) -> None:
         blocks = []
         for listed, rows in groups.items():
             table = _table(session, listed, rows, form)
-            headings = [] if flags["no_headers"] else [*([f"{listed.kind.plural}:"] * (len(groups) > 1)), table.heading]
+            headings = [] if flags["no_headers"] else [table.heading]
+            if headings and len(groups) > 1:
+                headings.insert(0, f"{listed.kind.plural}:")
             blocks += ["\n".join([*headings, *map(table.line, rows)])] if rows else []
         output.out("\n\n".join(blocks))
     elif not flags["missing_ok"]:
@@ -146,6 +150,7 @@ def export(session: Session, **flags: Any) -> None:
     words = flags["words"] or ("tenant", session.discovery["tenantID"])
     texts = []
     for target in Selection(words, flags["parent"]).targets(session):
+        refuse_record(target)
         for each in [target] if target.name else map(session.target_of, session.items(target)):
             texts.append(session.read(each, "export", parts=True))
     sys.stdout.buffer.write(b"---\n".join(texts))

@@ -118,8 +118,6 @@ def delete(session: Session, dry_run: bool, force: bool, missing_ok: bool, wait:
     """Delete objects with all that is in them, and wait until they are gone. It does not ask first."""
     seconds = options.seconds_to_wait(flags["timeout"], waits=wait)
     targets = options.selection_in(flags).objects(session, take_all=flags["take_all"])
-    if records := [target for target in targets if target.kind.is_record]:
-        raise Misuse(f"{records[0].kind.plural} can only be read.")
     session.announce()
     if not targets:
         output.note("None found.")
