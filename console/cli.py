@@ -1,6 +1,7 @@
 """The `moorage` command, which `./run` and `manage.py` also call."""
 
 import gc
+import io
 import os
 import sys
 from contextlib import suppress
@@ -65,6 +66,8 @@ On the console's machine, as are apply, diff and export with no login or with --
 
 def main() -> None:
     gc.set_threshold(10_000)  # at the default of 700, the collector runs many times for each page of rows
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # manifests are in UTF-8, whatever the locale
     is_forced = "--local" in sys.argv
     arguments = [word for word in sys.argv[1:] if word != "--local"]
     try:

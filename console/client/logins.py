@@ -33,8 +33,11 @@ class Contexts:
         data = read_json(config_path())
         try:
             logins = {name: Login(**fields) for name, fields in data.get("contexts", {}).items()}
+            is_valid = all(isinstance(value, str) for login in logins.values() for value in asdict(login).values())
         except (TypeError, AttributeError):
-            raise damaged(config_path()) from None
+            is_valid = False
+        if not is_valid:
+            raise damaged(config_path(), "A context has the texts server and token, and may have ca, tenant and user.")
         return cls(logins, str(data.get("current", "")))
 
     def save(self) -> None:

@@ -26,15 +26,15 @@ def read_json(path: Path) -> dict[str, Any]:
         return {}
     except OSError as error:
         raise Misuse(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError:
-        data = None
+    except ValueError as error:
+        raise damaged(path, f"It is not JSON in UTF-8: {error}.") from None
     if not isinstance(data, dict):
-        raise damaged(path)
+        raise damaged(path, "It holds no object.")
     return data
 
 
-def damaged(path: Path) -> Misuse:
-    return Misuse(f"{path} is damaged. Repair it, or remove it and log in again.")
+def damaged(path: Path, cause: str) -> Misuse:
+    return Misuse(f"{path} is damaged. {cause} Repair it, or remove it and log in again.")
 
 
 def write_private(path: Path, content: bytes) -> None:
