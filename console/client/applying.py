@@ -25,6 +25,7 @@ SAVED_LABELS = {
     "delete": "pruned",
     "defer": "is still used by something that is being deleted. The next apply prunes it",
 }
+SET_FLAGS = {"set": "--set", "prune": "--prune", "pruneDigest": "--prune", "allowDelete": "--allow-delete"}
 
 Answer = dict[str, Any]
 #: Takes the parameters of `apply/` and the file. It raises Failure, with the answer if the file was refused.
@@ -79,7 +80,8 @@ class Applier:
             for item in pruned:
                 if item["action"] == "delete":
                     self.note(f"{_title(item)} {SAVED_LABELS['delete']}")
-        waiter.until((target_of(item["object"]) for item in answer["items"]), Goal())
+        objects = [*(item["object"] for item in answer["items"]), *answer.get("templateParts", ())]
+        waiter.until(dict.fromkeys(map(target_of, objects)), Goal())
 
     def show(self, answer: Answer, *, is_saved: bool, only_changes: bool = False) -> None:
         labels = SAVED_LABELS if is_saved else DRY_RUN_LABELS
@@ -128,10 +130,10 @@ class Applier:
 
     def _report(self, level: str, problems: list[dict[str, Any]]) -> None:
         for problem in problems:
-            field = problem["field"]
-            if field in self.options and not problem["line"]:
-                field = {"allowDelete": "--allow-delete", "set": "--set", "prune": "--prune"}.get(field, field)
-            parts = (self.files.position(problem["line"]), level, field, self._text(problem["message"]))
+            position, field = self.files.position(problem["line"]), problem["field"]
+            if field in SET_FLAGS and not problem["line"]:  # no file is at fault
+                position, field = "", SET_FLAGS[field]
+            parts = (position, level, field, self._text(problem["message"]))
             self.note(": ".join(filter(None, parts)))
 
     def _text(self, message: str) -> str:

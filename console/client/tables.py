@@ -35,8 +35,8 @@ def condition(obj: Object, type: str) -> Object:
 
 def message_of(obj: Object) -> str:
     """The one line that best explains why an object is not ready."""
-    if stated := dig(obj, "status.message"):
-        return str(stated).partition("\n")[0]
+    if dig(obj, "status.plan") and (at_fault := dig(obj, "status.message")):  # a fleet update names the cluster
+        return str(at_fault).partition("\n")[0]
     for type in ("Reconciled", "Ready", "Updated"):
         found = condition(obj, type)
         if found.get("status") != "True" and found.get("message"):

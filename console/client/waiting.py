@@ -158,8 +158,7 @@ class Waiter:
             answer = f"{target} was {obj['status']['phase'].lower()} by {decider}. {dig(obj, 'status.comment') or ''}"
             raise Failure(answer.strip())
         outcome = condition(obj, "Reconciled")
-        causes = (dig(obj, f"status.{path}") for path in ("rollout.failure", "failure", "message"))
-        cause = next(filter(None, causes), outcome.get("message"))
+        cause = dig(obj, "status.rollout.failure") or dig(obj, "status.failure") or outcome.get("message")
         is_failing = dig(obj, "status.phase") in FAILED_PHASES or dig(obj, "status.hold") == "Stopped"
         drained = condition(obj, "Drained")
         if goal.name == "drained" and drained.get("status") == "False":

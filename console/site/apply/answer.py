@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework import serializers
 
 from console.core.api.errors import FieldErrorSerializer, body_of
-from console.core.api.serializers import AnyObject, Flag, StrictSerializer, Text, TextList
+from console.core.api.serializers import API_VERSION, AnyObject, Flag, StrictSerializer, Text, TextList
 from console.core.values.problems import Invalid
 
 from . import export
@@ -53,6 +53,11 @@ class PrunedObject(StrictSerializer):
 class ApplyResult(StrictSerializer):
     items = AppliedObject(many=True)
     warnings = FieldErrorSerializer(many=True)
+    templateParts = serializers.ListField(
+        child=AnyObject(),
+        required=False,
+        help_text="Names the pools and add-ons that templates gave the file's clusters. Not in a dry run.",
+    )
     pruned = PrunedObject(many=True, help_text="With `prune`.")
     pruneDigest = Text(help_text="With `prune`: identifies the pruned objects.")
 
@@ -69,7 +74,14 @@ def answer_of(result: Result, *, with_diff: bool) -> dict[str, Any]:
             entry |= {key: export.compared(type(item.obj), data) for key, data in states.items() if data}
         items.append(entry)
     answer: dict[str, Any] = {"items": items, "warnings": warnings}
+    if result.template_parts:
+        answer["templateParts"] = list(map(_identity, result.template_parts))
     if result.pruned is not None:
         answer["pruned"] = [{"action": p.action, "object": p.before, "removes": p.removes} for p in result.pruned]
         answer["pruneDigest"] = pruning.digest(result.pruned)
     return answer
+
+
+def _identity(part: Any) -> dict[str, Any]:
+    metadata = {"name": part.name, "namespace": part.parent.name, "uid": str(part.pk)}
+    return {"apiVersion": API_VERSION, "kind": part.kind, "metadata": metadata, "spec": {"tenantID": part.tenant.name}}

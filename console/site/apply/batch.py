@@ -9,6 +9,8 @@ from typing import Any
 from django.db import transaction
 
 from clusters.models import Cluster
+from clusters.templating import applying as templating
+from console.core import kinds
 from console.core.db import locks
 from console.core.models import Resource, Tenant, Token, User
 from console.core.resource import writes
@@ -39,6 +41,8 @@ class Result:
     items: list[Applied] = field(default_factory=list)
     #: None unless pruning was asked for.
     pruned: list[pruning.Pruned] | None = None
+    #: The pools and add-ons that templates gave the file's clusters. Empty unless it is saved.
+    template_parts: list[Resource] = field(default_factory=list)
     report: Report = field(default_factory=Report)
     #: The HTTP status to answer with if there are errors.
     status: int = 400
@@ -139,7 +143,18 @@ def _write_in_transaction(
             for document, item in zip(documents, result.items, strict=True):
                 result.report.warnings += _warnings(document, item.obj)
         result.is_saved = not (result.report.errors or options.dry_run) and (approve is None or approve(result))
+        if result.is_saved:
+            result.template_parts = list(_template_parts(actor, (item.obj for item in result.items)))
         transaction.set_rollback(not result.is_saved)
+
+
+def _template_parts(actor: User, objects: Iterable[Resource]) -> Iterator[Resource]:
+    for cluster in objects:
+        if isinstance(cluster, Cluster) and cluster.template_id and not cluster.deleted_at:
+            given = templating.rendered(cluster)
+            for key, plural in templating.PARTS.items():
+                visible: Any = kinds.by_plural()[plural].model.objects.for_user(actor).for_display()
+                yield from visible.filter(cluster=cluster, name__in=given[key], deleted_at=None)
 
 
 def _prune(actor: User, members: list[Resource], kept: list[Resource], options: Options) -> list[pruning.Pruned]:

@@ -12,7 +12,7 @@ from console.site.apply.readers.schema import Values
 CONFIG_KEYS = {"ssh_key": "sshKey", "ssh_cert": "sshCert"}
 PATH_KEYS = ("ssh_key_path", "ssh_cert_path")
 REMEDY = "Name a stored key as `sshCredential`, or put the key itself under `ssh_key`."
-NOT_OPENED = "Only `apply --local` opens files by their path. A remote `apply` takes `ssh_key: !file PATH`."
+NOT_OPENED = "Only `apply --local` opens files by their path. Remotely, give each node `ssh_key: !file PATH`."
 
 
 @dataclass
