@@ -9,10 +9,11 @@ from xdist.scheduler import LoadScopeScheduling
 from . import containment
 
 MAX_STREAMS = 4
-#: The files in these folders share a cluster, so they run in order and in one process.
+#: The files in these folders share a console or a cluster, so they run in order and in one process.
 SHARED_FOLDERS = (
     "tests/lab/lifecycle/",
     "tests/tenancy/namespaces/",
+    "tests/console/client/",
     "tests/lab/maintenance/",
     "tests/lab/repairs/",
     "tests/lab/operations/",
