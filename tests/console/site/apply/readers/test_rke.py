@@ -157,7 +157,7 @@ def test_the_formatting_of_a_file_makes_no_difference(world, key, saved):
         ("services:\n  kubernetes_version: v1.33.4", 6, "belongs at the top"),
         ("  addons: x", 5, "belongs at the top"),
         ("cloud_provider: {name: aws}", 5, "cloud providers"),
-        ("addons_include: [./a.yaml]", 5, "command line"),
+        ("addons_include: [./a.yaml]", 5, "only `apply --local` opens files"),
         (SECOND.replace("worker", "etcd"), 1, "2 etcd nodes"),
     ],
 )
