@@ -3,11 +3,14 @@
 import argparse
 import json
 
+import click
 from django.core.management import get_commands, load_command_class
 from django.core.management.base import BaseCommand
 from rest_framework import serializers
 
 from clusters.watch.process import WATCHED_CLUSTERS
+from console.cli import REMOTE_OR_LOCAL
+from console.client.main import root
 from console.core import kinds, worker
 from console.core.api.serializers import Reference, StrictSerializer
 from console.core.http.middleware import REQUEST_SECONDS
@@ -129,16 +132,36 @@ def _commands():
         "In a checkout, a command is `./run COMMAND`. Once Moorage is [installed](../guides/console/install.md), it is "
         "`moorage COMMAND`. Django's own commands work too, and `help` lists them."
     )
+    yield "## On any machine"
+    yield (
+        "These reach a console through its API, [after a login or with two variables]"
+        "(../guides/console/command-line.md). Each of the console's actions is a command too, and `kinds` lists them."
+    )
+    for name, remote in sorted(root().commands.items()):
+        yield from _remote_command(name, remote)
+    yield "## On the console's machine"
+    yield "`apply`, `diff` and `export` work on the console's database like this with no login, or with `--local`."
     standard = {action.dest for action in BaseCommand().create_parser("", "")._actions}
     for name, app in sorted(get_commands().items()):
         if not app.startswith(APPS):
             continue
         command = load_command_class(app, name)
         actions = [action for action in command.create_parser("", name)._actions if action.dest not in standard]
-        yield f"## {name}"
+        yield f"### {name} --local" if name in REMOTE_OR_LOCAL else f"### {name}"
         yield command.help
         if rows := [(f"`{_usage(action)}`", action.help % vars(action)) for action in actions if _is_shown(action)]:
             yield _table(("Argument", "Meaning"), rows)
+
+
+def _remote_command(name, command):
+    context = click.Context(command)
+    yield f"### {name}"
+    pieces = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    yield _sentences(f"`{_sentences(name, *pieces)}`." if pieces else "", *command.help.split())
+    if rows := [each.get_help_record(context) for each in command.params if isinstance(each, click.Option)]:
+        yield _table(("Option", "Meaning"), ((f"`{usage}`", meaning) for usage, meaning in rows))
+    for inner, subcommand in getattr(command, "commands", {}).items():
+        yield from _remote_command(f"{name} {inner}", subcommand)
 
 
 def _is_shown(action):
