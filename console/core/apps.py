@@ -21,4 +21,4 @@ class CoreConfig(AppConfig):
         UserManager.save_new = staticmethod(partial(writes.save, None))
         admin.remove_unused_models()
         loop.register(IdentityProvider, reconciler.reconcile)
-        post_migrate.connect(journal.install_triggers, sender=self)
+        post_migrate.connect(journal.prepare, sender=self)

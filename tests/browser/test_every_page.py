@@ -67,8 +67,9 @@ def test_a_viewers_home_page_has_no_serious_fault(page):
     assert_no_faults(page)
 
 
-def test_no_link_leads_a_viewer_to_a_refusal(page):
-    sign_in(page, "vic", PASSWORD)
+@pytest.mark.parametrize("name", ["vic", "olga", "aud"])
+def test_no_link_leads_a_viewer_an_owner_or_an_auditor_to_a_refusal(page, name):
+    sign_in(page, name, PASSWORD)
     assert len(list(crawl(page, "/"))) > 20
 
 

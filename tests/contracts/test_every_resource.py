@@ -56,8 +56,8 @@ def test_what_get_returns_can_be_applied_again(world, kind, obj):
 
 
 def test_unknown_fields_and_stale_versions_are_refused(world, kind, obj):
-    unknown = world.root.api("PATCH", obj.url(), {"spec": {"colour": "red"}})
-    assert unknown.json()["errors"] == [{"field": "spec.colour", "message": "Unknown field.", "line": None}]
+    unknown = world.root.api("PATCH", obj.url(), {"spec": {"zzz": "red"}})
+    assert unknown.json()["errors"] == [{"field": "spec.zzz", "message": "Unknown field.", "line": None}]
     assert world.root.api("PATCH", obj.url(), {"metadata": {"resourceVersion": "999"}}).status_code == 409
 
 

@@ -67,6 +67,8 @@ FOR_VIEWERS = {
     "projects": {"revokekubectltoken"},  # their own
     "clustertemplates": {"use"},
 }
+#: A project's routes that act on what is in it, which a member manages.
+FOR_MEMBERS = {"keepbelow", "removebelow", "keepserviceaccounts", "renewserviceaccounts"}
 #: What those who change an object may still not do, by role.
 RESERVED = {"project_owner": {"projects": {"delete"}}}
 
@@ -163,7 +165,7 @@ def test_a_role_is_the_same_through_a_group(world, kind, obj):
                 for url in [giver] if giver else [cluster.url() for cluster in Cluster.objects.all()]:
                     assert world.root.patch(url, **{f"{name}Groups": ["team"]}).status_code == 200
                 writes.edit(None, fresh(person), lambda user: setattr(user, "groups", ["team"]))
-                role = name if name in ROLES else f"{'project' if giver else 'cluster'}_{name}"
+                role = name if name in ("auditor", "creator") else f"{'project' if giver else 'cluster'}_{name}"
                 verbs = [obj.is_accessible_to(fresh(person), verb) for verb in ("view", "change")]
                 assert [NO, VIEW, CHANGE][sum(verbs)] == cell(KINDS, kind.plural, role), role
                 transaction.set_rollback(True)
@@ -245,6 +247,8 @@ def _check_reading(person, kind, obj, can_see):
 
 def _check_refusals(person, kind, obj, expected):
     allowed = FOR_VIEWERS.get(kind.plural, set()) if expected == 403 else set()
+    if (person.user.name, kind.plural) == ("project-member", "projects"):
+        allowed = allowed | FOR_MEMBERS
     forms = unless(routes.form_pages(kind, obj), allowed)
     for method, url in [
         *((method, obj.url()) for method in ("PATCH", "PUT", "DELETE")),

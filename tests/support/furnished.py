@@ -15,10 +15,10 @@ ORDERS = 'n=4100; while sleep 0.3; do n=$((n+1)); echo "$(date -u +%T) order $n 
 
 def furnish(console, folder):
     """Returns kubectl for the namespace."""
-    console.add_cluster("harbour", {"control": CONTROL, "worker": {"quantity": 2}}, description="Production")
-    for name in ("mel", "vic"):
+    for name in ("mel", "vic", "olga", "aud"):
         console.create("users/", name, password=PASSWORD)
-    console.create("platforms/", "main")
+    _add_a_cluster_from_a_template(console)
+    console.create("platforms/", "main", auditors=["aud"], auditorGroups=["security"])
     console.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": new_key()})
     console.api.post("configmaps/", json={"metadata": {"name": "motd"}, "data": {"text": "Welcome"}})
     hook = {"url": f"{console.url}/healthz", "enabled": False}
@@ -34,7 +34,7 @@ def furnish(console, folder):
     def limits(cpu, memory):
         return {"harbour": {"hard": {"cpu": cpu, "memory": memory}}}
 
-    console.create("projects/", "retail", clusters=limits(4, "8Gi"))
+    console.create("projects/", "retail", clusters=limits(4, "8Gi"), owners=["olga"])
     people = {"members": ["mel"], "viewers": ["vic"]}
     console.create("projects/", "shop", parentProjectName="retail", clusters=limits(2, "4Gi"), **people)
     console.create("projects/shop/namespaces/", "storefront", hard={"cpu": 1, "memory": "2Gi"})
@@ -42,7 +42,16 @@ def furnish(console, folder):
     console.until_phase(NAMESPACE, "Available")
     _install_a_chart(console, folder)
 
+    console.create("serviceaccounts/", "deploy", projectName="shop", description="The shop's pipeline")
+    console.create("tokens/", "pipeline", serviceAccountName="deploy")
+    console.patch(
+        "clustertemplates/standard/", cluster={"rkeConfig": {"services": {"scheduler": {"extraArgs": {"v": 2}}}}}
+    )
+    console.create("fleetupdates/", "verbose-scheduler", templateName="standard")
+
     mel = console.client("mel")
+    request = {"spec": {"hard": {"cpu": 3}, "reason": "The spring sale doubles our orders."}}
+    mel.post("projects/shop/quotarequests/", json=request).raise_for_status()
     mel.post(f"{NAMESPACE}certificate/").raise_for_status()
     kubectl = console.proxied(mel, clusterName="harbour")
     for name, replicas, command in (("web", 3, []), ("orders", 1, ["sh", "-c", ORDERS]), ("mailer", 1, ["false"])):
@@ -57,6 +66,17 @@ def furnish(console, folder):
 def pod_page(kubectl, app):
     [pod, *_] = kubectl.get("pods", f"--selector=app={app}")["items"]
     return f"/{NAMESPACE}workloads/pods/storefront/{pod['metadata']['name']}/"
+
+
+def _add_a_cluster_from_a_template(console):
+    hosts = {"nodeTemplateName": "this-machine"}
+    pools = {"control": {**hosts, **CONTROL}, "worker": {**hosts, "quantity": 1}}
+    variables = [
+        {"name": "workers", "type": "integer", "path": "nodePools.worker.quantity", "minimum": 1, "maximum": 5}
+    ]
+    console.create("clustertemplates/", "standard", cluster={"rkeConfig": {}}, nodePools=pools, variables=variables)
+    template = {"name": "standard", "variables": {"workers": 2}}
+    console.create("clusters/", "harbour", template=template, description="Production", viewers=["olga"])
 
 
 def _add_a_site_and_a_mesh(console):

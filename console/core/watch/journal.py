@@ -5,7 +5,7 @@ in any order, and writers share no lock or counter. The tables are unlogged and 
 restore empties them, which starts a new epoch.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 from uuid import UUID
@@ -32,11 +32,13 @@ QUEUE_COLUMNS = ("due_at", "sent_at", "lease", "lease_until")
 UNSEEN = "(xid >= %s::text::xid8 OR xid = ANY(%s::text::xid8[]))"
 
 
-def install_triggers(**_: Any) -> None:
+def prepare(plan: Sequence[Any] = (), **_: Any) -> None:
     """Put the triggers on the table of every kind. This runs after each `migrate`, so a new kind needs nothing."""
     tables = connection.introspection.table_names()
     if "core_journal" not in tables:
         return
+    if plan:  # the earlier rows may have other columns, or values that a migration has just encrypted
+        _fetch("DELETE FROM core_journal; DELETE FROM core_journal_epoch")
     for model in _models():
         if model._meta.db_table in tables:
             with connection.cursor() as cursor:

@@ -60,7 +60,7 @@ class RoleHolding(StrictSerializer):
     name = Text(source="giver.name", default="", help_text="Empty if you cannot see it.")
 
 
-class Access(StrictSerializer):
+class RoleHoldings(StrictSerializer):
     items = RoleHolding(many=True)
     truncated = Flag(help_text=f"Whether there are more than {reach.MAX_HOLDINGS:,}.")
 
@@ -73,7 +73,7 @@ class AccessView(APIView):
             *(OpenApiParameter(name, str, description=f"A {model.noun()}.") for name, model in SUBJECTS.items()),
             OpenApiParameter("namespace", str, description="With `project`: one of its namespaces."),
         ],
-        responses=Access,
+        responses=RoleHoldings,
     )
     def get(self, request: Request) -> Response:
         """List who can reach an object, or what a user can reach: by default, you. Superusers reach everything."""
@@ -94,4 +94,4 @@ class AccessView(APIView):
             obj = reader
         holdings = holdings_of(reader, obj)
         answer = {"items": holdings[: reach.MAX_HOLDINGS], "truncated": len(holdings) > reach.MAX_HOLDINGS}
-        return Response(Access(answer).data)
+        return Response(RoleHoldings(answer).data)

@@ -58,7 +58,7 @@ class ApplyResult(StrictSerializer):
         required=False,
         help_text="Names the pools and add-ons that templates gave the file's clusters. Not in a dry run.",
     )
-    pruned = PrunedObject(many=True, help_text="With `prune`.")
+    pruned = PrunedObject(many=True, required=False, help_text="With `prune`.")
     pruneDigest = Text(help_text="With `prune`: identifies the pruned objects.")
 
 

@@ -151,7 +151,9 @@ def test_a_file_makes_it_once_and_then_changes_its_variables(world, creator):
     text += "    variables: {workers: 1, renew: False}\n"
     assert [by_api(creator, text).actions["mine"] for _ in range(2)] == ["update", "unchanged"]
     assert (pools()["web"], creator.get(MINE)["spec"]["owners"]) == (1, ["mel"])
-    assert set(by_api(world.admin, world.admin.api("GET", "tenants/default/export/").text).actions.values()) == {"unchanged"}
+    assert set(by_api(world.admin, world.admin.api("GET", "tenants/default/export/").text).actions.values()) == {
+        "unchanged"
+    }
 
 
 def test_the_pages_make_it_and_show_a_change_before_saving_it(creator):

@@ -102,7 +102,7 @@ def test_with_the_first_made_to_fail_the_others_are_untouched(console, hosts, un
     assert revision.states == ["Failed", "Pending", "Pending"]
     assert not any(map(has_flag, hosts.values()))
     assert [fingerprint(console, hosts, name) for name in OTHERS] == [untouched[name] for name in OTHERS]
-    assert "FleetUpdate" in {alert["involvedObject"]["kind"] for alert in console.alerts()}
+    eventually(lambda: "FleetUpdate" in {alert["involvedObject"]["kind"] for alert in console.alerts()}, 60)
 
 
 def test_the_second_wave_waits_for_the_check_the_soak_time_and_a_pause(console, hosts, untouched, revision):

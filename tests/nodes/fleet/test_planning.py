@@ -93,7 +93,12 @@ def test_an_approval_names_the_plan_that_was_seen(world, clusters):
 
 def test_actions_out_of_order_are_refused(world, clusters):
     planned(world)
-    assert [post(world, action).status_code for action in ("pause", "resume", "approve", "approve")] == [409, 409, 202, 409]
+    assert [post(world, action).status_code for action in ("pause", "resume", "approve", "approve")] == [
+        409,
+        409,
+        202,
+        409,
+    ]
     assert world.root.patch(UPDATE, kubernetesVersion="1.35").status_code == 409
     assert [post(world, "pause").status_code for _ in range(2)] == [202, 409]
     assert "none to skip" in post(world, "resume", skipFailed=True).json()["detail"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from django.apps import apps
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection
 
 from console.site.apply import export
@@ -113,6 +114,7 @@ def test_what_the_first_release_stored_in_the_clear_is_encrypted_and_outdates_no
         cursor.execute("UPDATE nodes_addon SET manifest = %s", [SECRET])
     [path] = Path(migrations.__file__).parent.glob("*_encrypt_manifests_and_proxy_passwords.py")
     import_module(f"nodes.migrations.{path.stem}").encrypt(apps, None)
+    emit_post_migrate_signal(0, False, "default", plan=[path.stem])
     assert "hunter2" not in database_dump()
     node = Node.objects.get()
     assert (AddOn.objects.get().manifest, node.runtime.environment) == (SECRET, ENVIRONMENT)

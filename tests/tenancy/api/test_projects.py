@@ -55,9 +55,9 @@ def test_a_child_can_grow_into_free_quota_and_a_parent_can_shrink_to_what_is_all
 )
 def test_limits_that_do_not_fit_are_refused(shop, project, clusters, field, words):
     child(shop.admin, "a", clusters=on(cpu=2))
-    before = shop.admin.get("projects/")
+    before = shop.admin.get("projects/")["items"]
     assert words in errors(shop.admin.patch(f"projects/{project}/", clusters=clusters))[f"spec.clusters.{field}"]
-    assert shop.admin.get("projects/") == before
+    assert shop.admin.get("projects/")["items"] == before
 
 
 @pytest.mark.slow
@@ -276,7 +276,7 @@ def test_only_an_administrator_releases_an_adopted_namespace_or_forces_a_deletio
     shop.member.create("projects/team/namespaces/", "n", hard={"cpu": 1})
     Namespace.objects.update(adopted=True)
     for route in ("projects/team/namespaces/n/", "projects/team/"):
-        assert "only an administrator can release it" in shop.member.api("DELETE", route).text
+        assert "an owner of the cluster, can release it" in shop.member.api("DELETE", route).text
         assert shop.admin.api("DELETE", route).status_code == 202
         assert "Only an administrator can force" in shop.member.api("DELETE", f"{route}?force=true").text
 

@@ -101,7 +101,7 @@ def test_the_number_of_queries_does_not_grow_with_the_tree(shop):
         return counts
 
     grow(range(3))
-    shop.member.get("portal/")  # a token's first use is written down
+    shop.member.get("projects/")  # a token's first use is written down, and the first list starts the journal
     few = queries(1)
     grow(range(3, 20))
     assert queries(2) == few

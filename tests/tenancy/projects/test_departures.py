@@ -75,4 +75,4 @@ def test_a_removal_that_names_nobody_is_refused(tree, body):
 
 def test_a_misspelt_role_removes_nobody(tree):
     page = tree.admin.pages.post("/projects/shop/role/", {"person": "mel", "role": "membr"}, follow=True).text
-    assert "Choose member or viewer" in page and tree.admin.get("projects/shop/")["spec"]["members"] == ["mel"]
+    assert "Choose owner, member or viewer" in page and tree.admin.get("projects/shop/")["spec"]["members"] == ["mel"]

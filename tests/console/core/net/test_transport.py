@@ -20,6 +20,7 @@ OWN_CLIENTS = (
     *("httpcore2.ConnectionPool", "httpcore2.AsyncConnectionPool", "httpcore2.request", "httpcore2.stream"),
     *("httpcore2.HTTPProxy", "httpcore2.AsyncHTTPProxy", "httpcore2.SOCKSProxy", "httpcore2.AsyncSOCKSProxy"),
     *("urllib.request.urlopen", "urllib.request.urlretrieve", "urllib.request.build_opener"),
+    "urllib.request.OpenerDirector",
     *("httpx.", "urllib3.", "http.client.", "aiohttp.", "tornado.httpclient."),
     *("lightkube.Client", "lightkube.AsyncClient"),
     *("boto3.", "hcloud.Client", "azure.mgmt.containerservice.ContainerServiceClient", "storages."),

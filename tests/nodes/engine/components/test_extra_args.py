@@ -67,7 +67,8 @@ def leaves(document, above=""):
         yield from leaves(value, f"{above}{key}.") if isinstance(value, dict) else [(f"{above}{key}", value)]
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.lab
+@pytest.mark.parametrize("version", [*VERSIONS[:2], pytest.param(VERSIONS[2], marks=pytest.mark.long)])
 @pytest.mark.parametrize("mode", proxy_settings.MODES)
 def test_kube_proxy_reads_from_its_file_what_the_flags_would_have_set(version, mode, tmp_path):
     program = Release(version).binary("kube-proxy").source(Environment.read().cache)

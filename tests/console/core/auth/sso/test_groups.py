@@ -29,7 +29,7 @@ def test_project_roles_go_with_the_group_and_those_given_by_hand_stay(world, cor
 
     def roles():
         seen = {name: each["role"] for name, each in api.get("/api/v1/portal/").json()["extension"].items()}
-        bound = {each.name: role[0] for each in Project.objects.all() if (role := each.roles().get("kim"))}
+        bound = {each.name: role[0].name for each in Project.objects.all() if (role := each.roles().get("kim"))}
         assert seen == bound
         return seen
 
