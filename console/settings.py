@@ -112,6 +112,7 @@ TEMPLATES = [
             "builtins": [
                 "console.core.pages.tags",
                 "tenancy.pages.tags",
+                "console.site.alerts.tags",
                 "console.site.workloads.tags",
                 "django.templatetags.static",
             ],

@@ -95,7 +95,8 @@ def _is_only_from_moorage(now: Preview, earlier: Preview | None) -> bool:
 
 
 def _add_engine_plan(plan: ClusterPlan, engine: EnginePlan) -> None:
-    plan.changes += [change for change in engine.changes if change not in plan.changes]
+    # A revision's own lines have the whole path of each setting.
+    plan.changes += [new for new in engine.changes if not any(known.endswith(new) for known in plan.changes)]
     if engine.is_upgrade:
         plan.steps.append("Take a snapshot, and rehearse the upgrade on it")
     for step in engine.steps:

@@ -65,7 +65,7 @@ def test_the_owner_is_told_and_approves_in_one_step(member, owner):
     owner.goto("/")
     ask(member, "6")
     expect(owner.get_by_text("mel asks for cpu from 2 to 6 on prod: The <b>sale</b>")).to_be_visible()
-    owner.get_by_role("link", name="Approve or decline").click()
+    owner.get_by_role("link", name="Review it").click()
     assert_no_faults(owner)
     owner.get_by_role("button", name="Approve").click()
     expect(member.locator("#object-title .state")).to_have_text("Approved")

@@ -3,10 +3,13 @@
 import pytest
 
 from clusters.models import AccessGrant, Cluster
-from console.core.resource import writes
+from console.core.resource import status, writes
+from console.core.values.conditions import Condition
+from console.site.alerts.models import AttentionItem
 from nodes.engine.transfer import bundle
 from tests.support.built import built
 from tests.support.forms import submit
+from tests.support.imported_cluster import open_item_titles
 from tests.support.inventory import Inventory
 from tests.support.world import Person, errors, kubeconfig_text, new_key, reconcile_due
 
@@ -104,3 +107,12 @@ def test_a_former_owners_direct_kubeconfigs_are_revoked(world):
 
 def test_a_bundle_carries_no_roles_to_another_console(world):
     assert "mel" not in bundle.pack(built(world, owners=["mel"])).split('"')
+
+
+def test_a_remedy_is_offered_only_to_those_who_can_use_it(world):
+    world.admin.create("clusters/", "far", importedConfig={"kubeconfig": kubeconfig_text()}, viewers=["mel"])
+    status.write(Cluster.objects.get(name="far"), Condition("Reconciled", False, "Broken", "It broke."), halted=True)
+    assert open_item_titles()
+    remedy = AttentionItem.objects.get().remedy
+    pages = [person.pages.get("/attention/").text for person in (world.admin, world.member)]
+    assert [("It broke." in page, f">{remedy}</a>" in page) for page in pages] == [(True, True), (True, False)]

@@ -22,7 +22,7 @@ QUOTA_NEARLY_FULL = Alert(
     "QuotaNearlyFull", "has nearly used up its quota", "Raise the quota", "edit", aspect="quota", delay=RETRY_DELAY
 )
 QUOTA_FULL = replace(QUOTA_NEARLY_FULL, predicate="has used up its quota")
-QUOTA_REQUESTED = Alert("QuotaRequested", "waits for an answer", "Approve or decline", aspect="approval")
+QUOTA_REQUESTED = Alert("QuotaRequested", "waits for an answer", "Review it", aspect="approval")
 # The two differ, so that usage which hovers around one threshold is not raised again and again.
 QUOTA_RAISE_PERCENT = 90
 QUOTA_CLEAR_PERCENT = 85
