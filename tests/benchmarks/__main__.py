@@ -15,6 +15,7 @@ from tests import containment, provisions
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 NAMES = (
     "apply",
+    "client",
     "handover",
     "hosts",
     "neighbours",
@@ -35,7 +36,9 @@ parser.add_argument("--prepared", action="store_true", help=argparse.SUPPRESS)
 options = parser.parse_args()
 
 if not options.prepared:
-    provisions.fetch(lab=options.name not in ("apply", "startup", "stored"), browser=True, versions=VERSIONS[:2])
+    provisions.fetch(
+        lab=options.name not in ("apply", "client", "startup", "stored"), browser=True, versions=VERSIONS[:2]
+    )
     sys.exit(containment.run("-m", __package__, "--prepared", *sys.argv[1:]))
 
 print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}")
