@@ -44,7 +44,7 @@ def owner(console, page):
 def ask(member, cpu):
     member.goto("/projects/shop/")
     member.get_by_role("link", name="Request more").click()
-    member.locator("input[name$=hard-value]").first.fill(cpu)
+    member.locator("#id_hard").get_by_label("Value").fill(cpu)
     member.get_by_label("Reason").fill("The <b>sale</b>")
     member.get_by_role("button", name="Send request").click()
     expect(member.locator("#object-title .state")).to_have_text("Pending")

@@ -38,7 +38,8 @@ class GeneratedClient:
 
     def connect(self, url, token, **options):
         options = {"trust_env": False, **options}
-        return self._load("client").AuthenticatedClient(url, token, raise_on_unexpected_status=True, httpx_args=options)
+        client = self._load("client").AuthenticatedClient
+        return client(url, token, timeout=httpx.Timeout(30), raise_on_unexpected_status=True, httpx_args=options)
 
     def in_process(self, person):
         """A client whose requests go to Django's test client, and so stay in the test's transaction."""

@@ -28,7 +28,7 @@ def follow(generated, client, kind, route, cursor):
 
 def test_a_generated_client_creates_a_cluster_and_follows_it_to_ready(console, tmp_path):
     with GeneratedClient(console.start().get("schema/?format=json"), tmp_path) as generated:
-        models, client = generated.models, generated.connect(console.url, console.token("admin"), timeout=30)
+        models, client = generated.models, generated.connect(console.url, console.token("admin"))
 
         def call(method, route, *names, **arguments):
             operation = generated.operation(method, route)
