@@ -71,10 +71,9 @@ def test_the_owner_is_told_and_approves_in_one_step(member, owner):
     expect(member.locator("#object-title .state")).to_have_text("Approved")
 
 
-def test_the_member_passes_the_new_quota_on_to_the_cluster(console, member):
+def test_the_member_passes_the_new_quota_on_to_the_cluster(api_server, member):
     member.goto(f"/{NAMESPACE}edit/")
     member.get_by_label("cpu", exact=True).fill("6")
     member.get_by_role("button", name="Save").click()
     expect(member.locator("#object-title .state")).to_have_text("Available")
-    kubectl = console.proxied(console.client("mel"), clusterName="prod")
-    eventually(lambda: "6" in kubectl.get("resourcequotas")["items"][0]["spec"]["hard"].values())
+    eventually(lambda: "6" in api_server.kubectl.get("-n", "web", "resourcequotas")["items"][0]["spec"]["hard"].values())

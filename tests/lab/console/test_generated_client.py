@@ -59,8 +59,9 @@ def test_a_generated_client_creates_a_cluster_and_follows_it_to_ready(console, t
         assert "all-1" in Kubectl(tmp_path / "kubeconfig", kubeconfig).attempt("get", "nodes").stdout
         [node] = call("get", "clusters/{parent}/nodes/", "lab").items
         assert node.status.internal_node_status.node_info.kubelet_version.lstrip("v") in cluster.status.version
-        for route in ("nodepools", "snapshots", "addons", "accessgrants", "publicendpoints"):
+        for route in ("nodepools", "snapshots", "addons", "accessgrants"):
             call("get", f"clusters/{{parent}}/{route}/", "lab")
+        call("get", "clusters/{name}/publicendpoints/", "lab")
         for action in ("log", "certificates"):
             assert call("get", f"clusters/{{name}}/{action}/", "lab").items
         assert call("post", "clusters/{name}/supportbundle/", "lab").payload.read(2) == b"\x1f\x8b"
