@@ -7,7 +7,7 @@ from django.db.models import Sum
 
 from clusters.models import Cluster, ClusterPart
 from clusters.values.addressing import Addressing
-from console.core.models import Change
+from console.core.models import Change, User
 from console.core.values.problems import no_such
 from nodes.values.balancers.addresses import AddressRequirements
 
@@ -51,13 +51,19 @@ class WithRoles(ClusterPart):
                 balancer_rules.admit_pool_or_node(self, change)
             return
         is_kept = change.old and change.old.template_id == template.pk
-        if template.tenant_id != cluster.tenant_id or not (is_kept or template.is_usable_by(change.actor)):
+        if template.tenant_id != cluster.tenant_id or not (is_kept or self._may_use_template(change.actor)):
             change.refuse("template", no_such(template.noun(), template))
             return
         template.driver.require_use(change)
         if conflict := template.conflict(Addressing.of(cluster.rke)):
             change.refuse("template", conflict)
         balancer_rules.admit_pool_or_node(self, change)
+
+    def _may_use_template(self, actor: User | None) -> bool:
+        """An owner of two clusters cannot carry a template, and the limits around it, from one to the other."""
+        if actor and not actor.is_staff and not self.cluster.nodepools.filter(template=self.template_id).exists():
+            return False
+        return bool(self.template.is_usable_by(actor))
 
     def admit_count(self, change: Change, field: str, added: int) -> None:
         if added > 0 and self.cluster.provider_name == Cluster.ENGINE:

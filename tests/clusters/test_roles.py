@@ -36,6 +36,12 @@ def test_an_owner_adds_pools_only_from_the_templates_that_the_cluster_has(world,
     assert errors(refused) == {"spec.nodeTemplateName": "There is no node template named 'theirs'."}
 
 
+def test_an_owner_of_two_clusters_carries_no_template_from_one_to_the_other(world, owner):
+    world.admin.patch("clusters/theirs/", owners=["mel"])
+    refused = owner.try_create("clusters/mine/nodepools/", "other", nodeTemplateName="theirs")
+    assert errors(refused) == {"spec.nodeTemplateName": "There is no node template named 'theirs'."}
+
+
 def test_an_owner_cannot_point_a_stored_key_at_a_host(world, owner):
     host = {"address": "a.invalid", "user": "root", "sshCredential": "key"}
     assert errors(owner.try_create("clusters/mine/nodes/", "a", customConfig=host)) == NO_KEY
