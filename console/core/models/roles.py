@@ -146,4 +146,11 @@ class GivesRoles(TenantResource):
             if name in known:  # those who manage it could otherwise use its tokens beyond their own project
                 change.refuse(field, f"{name} belongs to a project, and has only the role that it names itself.")
             else:
-                change.refuse(field, no_such("service account" if names.is_account_name(name) else "user", name))
+                change.refuse(field, self._why_unknown(name))
+
+    def _why_unknown(self, name: str) -> str:
+        if names.is_account_name(name):
+            return no_such("service account", name)
+        account = names.account_name(self.tenant.name, name)
+        is_account = User.objects.filter(name=account, project_uid=None).exists()
+        return no_such("user", name) + (f" For the service account, write {account}." if is_account else "")

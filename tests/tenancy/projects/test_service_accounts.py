@@ -169,3 +169,9 @@ def test_one_file_makes_accounts_and_the_roles_that_name_them(shop):
     assert set(by_api(shop.admin, text).actions.values()) == {"create"}
     assert set(by_api(shop.admin, text).actions.values()) == {"unchanged"}
     assert ServiceAccount.objects.get(name="deploy").user.project_role == "owner"
+
+
+def test_a_list_says_how_to_name_an_account(shop):
+    shop.admin.create("serviceaccounts/", "ci")
+    refused = errors(shop.admin.patch("clusters/prod/", owners=["ci"]))
+    assert refused == {"spec.owners": f"There is no user named 'ci'. For the service account, write {CI}."}
