@@ -16,7 +16,9 @@ MAX_VARIABLES = 50
 MAX_PARTS = 50
 MAX_VALUE_LENGTH = 1000
 #: Free text in one of these would let a template's user borrow any template, credential or address.
-NEEDS_CHOICES = re.compile(r"(Name|Credential|Cluster|URL|Endpoint|Source|repository|chart|manifest|Manifest)$")
+NEEDS_CHOICES = re.compile(
+    r"(Name|Id|ID|Group|Credential|Cluster|URL|Endpoint|Source|[Mm]anifest|repository|chart|preset|namespace)$"
+)
 
 Value = bool | int | str
 Spec = dict[str, Any]
@@ -109,14 +111,21 @@ class Content(Settings):
         return {CLUSTER: self.cluster, NODE_POOLS: self.node_pools, ADD_ONS: self.add_ons}
 
     def default_of(self, variable: Variable) -> Any:
-        return value_at(self.specs, variable.path.split("."))
+        return value_at(self.specs, self.keys_of(variable))
+
+    def keys_of(self, variable: Variable) -> tuple[str, ...]:
+        """Split its path by the template's own keys, since a label's key may have dots."""
+        found = (path for path, _ in leaves(self.specs) if ".".join(path) == variable.path)
+        return next(found, tuple(variable.path.split(".")))
 
     def variable_problems(self) -> Iterator[Problem]:
         for index, variable in enumerate(self.variables):
             where, default = f"variables.{index}", self.default_of(variable)
-            for key in ("name", "path"):
-                if getattr(variable, key) in (getattr(earlier, key) for earlier in self.variables[:index]):
-                    yield Problem(f"{where}.{key}", f"An earlier variable has this {key}.")
+            earlier = self.variables[:index]
+            if variable.name.lower() in (each.name.lower() for each in earlier):  # a value names it in any case
+                yield Problem(f"{where}.name", "An earlier variable has this name.")
+            if variable.path in (each.path for each in earlier):
+                yield Problem(f"{where}.path", "An earlier variable has this path.")
             if default is None:
                 paths = [".".join(path) for path, _ in leaves(self.specs)]
                 hint = suggestion(variable.path, paths) or " Give it a value there, which is the default."
@@ -148,7 +157,7 @@ class Content(Settings):
         specs = copy.deepcopy(self.specs)
         for variable in self.variables:
             if variable.name in values:
-                *parents, key = variable.path.split(".")
+                *parents, key = self.keys_of(variable)
                 value_at(specs, parents)[key] = values[variable.name]
         return specs
 

@@ -62,6 +62,12 @@ def test_its_export_and_its_form_change_nothing(world):
         ({"addOns": {"a": {"manifest": SECRET}}}, "spec.addOns.a", "holds no secret"),
         ({"addOns": {"a": {"preset": "metallb", "secretValues": "a: b"}}}, "spec.addOns.a", "holds no secret"),
         (variable(path="nodePools.web.quantiy"), "spec.variables.0.path", "Did you mean 'nodePools.web.quantity'?"),
+        ({"variables": variable()["variables"] + variable(name="V")["variables"]}, "spec.variables.1.name", "earlier"),
+        (
+            variable(type="string", maximum=None, path="cluster.aksConfig.resourceGroup"),
+            "spec.variables.0.choices",
+            "List the values",
+        ),
         (variable(maximum=None), "spec.variables.0.maximum", "a maximum, or choices"),
         (variable(maximum=1), "spec.variables.0.path", "Enter at most 1"),
         (variable(type="float"), "spec.variables.0.type", "'string', 'integer' or 'boolean'"),
