@@ -92,7 +92,13 @@ def _driver_uids(user: User, model: type[Resource], tenant: Tenant) -> Any:
 def _document(obj: Resource, serializer: ResourceSerializer) -> str:
     data = manifest(type(obj), serializer.writable(obj))
     secrets = ", ".join(_secret_paths(obj, data))
-    return (f"# Secrets left out: {secrets}\n" if secrets else "") + yaml.dump(data)
+    comments = f"# Secrets left out: {secrets}\n" if secrets else ""
+    if isinstance(obj, Cluster) and obj.template and obj.template_revision != obj.template.latest_revision:
+        # Another console would make it from the latest revision, with other pools, or refuse its variables.
+        del data["spec"]["template"]
+        revision = f"revision {obj.template_revision} of {obj.template}"
+        comments += f"# Left out: spec.template, since {revision} is not the latest\n"
+    return comments + yaml.dump(data)
 
 
 def _writable_fields(part: StrictSerializer, data: dict[str, Any]) -> dict[str, Any]:
