@@ -1,5 +1,7 @@
 """A fleet update: one change that goes to many clusters, in waves."""
 
+import re
+
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -81,6 +83,8 @@ class FleetUpdate(TenantResource, Reconciled):
         if sum(map(bool, (self.template_name, self.kubernetes_version, self.patch))) != 1:
             change.refuse("template_name", "Give exactly one of a template, a Kubernetes version and patch.")
         self._admit_template(change)
+        if self.kubernetes_version and not re.match(r"[0-9]+\.[0-9]", self.kubernetes_version):
+            change.refuse("kubernetes_version", "Enter a version, such as 1.36 or 1.36.2.")
         if len(self.wave_sizes) > MAX_CLUSTERS or not all(1 <= size <= MAX_WAVE_SIZE for size in self.wave_sizes):
             change.refuse("wave_sizes", f"A wave has from 1 to {MAX_WAVE_SIZE} clusters.")
         if self.stage_label and not names.is_key(self.stage_label):
