@@ -6,6 +6,7 @@ class ClustersConfig(AppConfig):
 
     def ready(self) -> None:
         from console.core.models import events
+        from console.core.resource import losses
 
         from .access import grants
         from .endpoints.mirror import ServiceMirror
@@ -13,7 +14,7 @@ class ClustersConfig(AppConfig):
         from .models import Cluster, ClusterTemplate, providers
         from .providers.clusterapi import provider as cluster_api
         from .providers.imported import Imported
-        from .templating import checking
+        from .templating import applying, checking
         from .watch import mirrors
 
         providers.register(Imported())
@@ -21,6 +22,7 @@ class ClustersConfig(AppConfig):
         grants.connect()
         events.shared_histories += [Cluster, ClusterTemplate]
         ClusterTemplate.try_out = staticmethod(checking.try_out)
+        losses.register(Cluster, applying.losses_of_edit)
         mirrors.optional.append(ServiceMirror)
         kubectl.connect()
         cluster_api.connect()

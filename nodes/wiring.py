@@ -56,7 +56,7 @@ from .models import (
     Snapshot,
 )
 from .models.nodes import HOST_HEALTHY
-from .pools.actions import losses_of_edit
+from .pools.actions import losses_of_deletion, losses_of_edit
 from .pools.reconciler import reconcile_pool
 from .releases import rules as release_rules
 from .scheduling import metadata
@@ -105,6 +105,7 @@ def connect() -> None:
     frozen.rules.append(claims.why_frozen)
     events.shared_histories.append(EtcdCluster)
     losses.register(NodePool, losses_of_edit)
+    losses.deletion_rules[NodePool] = losses_of_deletion
 
     # What this app adds to clusters.
     mirrors.registered.extend([NodeMirror, HostPortMirror, ServingMirror])

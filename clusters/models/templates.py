@@ -1,6 +1,6 @@
 """A cluster template, its revisions, and what it adds to the clusters that come from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, ClassVar
@@ -137,6 +137,8 @@ class Templated(models.Model):
     #: The creator whose limit it counts against.
     template_creator = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+", editable=False)
 
+    #: What the write that returned this instance destroys among the cluster's pools and add-ons.
+    lost_parts: Sequence[str] = ()
     tenant_id: Any
 
     class Meta:

@@ -16,7 +16,7 @@ from clusters.values.templates import ADD_ONS, CLUSTER, NODE_POOLS, Content, Spe
 from console.core import kinds
 from console.core.api.errors import flatten
 from console.core.models import Change, Resource, User
-from console.core.resource import deletion, writes
+from console.core.resource import deletion, losses, writes
 from console.core.values.nested import merge_patch
 from console.core.values.problems import REQUIRED, Conflict, Invalid, Problem, capped, no_such
 
@@ -99,8 +99,12 @@ def errors_below(path: str) -> Iterator[None]:
         raise Invalid(Problem(path, str(refusal))) from None
 
 
-def write_parts(author: User, cluster: Cluster, old: Spec, new: Spec, *, adopts: bool = False) -> None:
-    """Add and change parts first, and then delete, so that the cluster is never left without a role."""
+def write_parts(author: User, cluster: Cluster, old: Spec, new: Spec, *, adopts: bool = False) -> list[str]:
+    """Add and change parts first, and then delete, so that the cluster is never left without a role.
+
+    Returns a phrase for each thing that this destroys.
+    """
+    lost: list[str] = []
     for key in PARTS:
         model, present = _model_of(key), parts_of(cluster, key)
         for name, spec in new[key].items():
@@ -112,12 +116,19 @@ def write_parts(author: User, cluster: Cluster, old: Spec, new: Spec, *, adopts:
                 elif name not in old[key] and not adopts:
                     raise Conflict(f"The cluster has its own {model.noun()} '{name}'. Delete that one first.")
                 elif changes := patch_between(old[key].get(name, {}), spec):
-                    patch(author, present[name], changes)
+                    lost += losses.of(present[name], patch(author, present[name], changes))
     for key in PARTS:
         for name, part in parts_of(cluster, key).items():
             if name in old[key] and name not in new[key]:
+                lost += losses.of_deletion(part)
                 with errors_below(f"{key}.{name}"):
                     deletion.delete(author, part)
+    return lost
+
+
+def losses_of_edit(_: Cluster, new: Cluster) -> list[str]:
+    """They are noted during the write, since a dry run may also have made the revision, which is gone by now."""
+    return list(new.lost_parts)
 
 
 def _model_of(key: str) -> Any:
@@ -189,8 +200,10 @@ def _update(actor: User, before: Cluster, cluster: Cluster) -> Cluster:
             if changes := patch_between(old[CLUSTER], new[CLUSTER]):
                 with errors_below(CLUSTER):
                     patch(author, cluster, changes)
-            write_parts(author, cluster, old, new, adopts=before.template_id != cluster.template_id)
-    return Cluster.objects.for_display().get(pk=cluster.pk)
+            lost = write_parts(author, cluster, old, new, adopts=before.template_id != cluster.template_id)
+    updated = Cluster.objects.for_display().get(pk=cluster.pk)
+    updated.lost_parts = lost
+    return updated
 
 
 def _has_free_text(cluster: Cluster) -> bool:

@@ -14,6 +14,7 @@ from clusters.models import Cluster, ClusterTemplate, TemplateRevision
 from clusters.values.templates import Content, Value
 from console.core import kinds
 from console.core.formats import yaml
+from console.core.forms.base import require_consent
 from console.core.models import User
 from console.core.pages.base import KindPage, Page
 from console.core.pages.frame import trail
@@ -44,7 +45,8 @@ class VariablesPage(KindPage):
     def make_form(self, data: Any = None) -> VariablesForm:
         raise NotImplementedError
 
-    def save(self, form: VariablesForm) -> Cluster:
+    def save(self, form: VariablesForm) -> Cluster | None:
+        """Return None if the form has to be shown again."""
         raise NotImplementedError
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
@@ -54,8 +56,8 @@ class VariablesPage(KindPage):
     def post(self, request: HttpRequest, **_: str) -> HttpResponse:
         form = self.make_form(request.POST)
         try:
-            if form.is_valid():
-                return redirect(self.save(form))
+            if form.is_valid() and (cluster := self.save(form)):
+                return redirect(cluster)
         except Invalid as invalid:
             form.show(invalid)
         except Conflict as conflict:
@@ -111,17 +113,20 @@ class ChangeVariables(VariablesPage):
         content = self.revision.content if self.revision else Content()
         return VariablesForm(content, self.cluster.template_variables, data)
 
-    def save(self, form: VariablesForm) -> Cluster:
+    def save(self, form: VariablesForm) -> Cluster | None:
         if self.revision is None:
             raise Conflict("The cluster has no template.")
         old = self.cluster.template_variables
         values = self.revision.content.clean_values(form.values(old), f"{applying.FIELD}.variables")
         self.changes = self._changes_with(values)
-        if self.changes and self.request.POST.get("shown") != self._digest():
-            raise Conflict("Nothing is saved yet. Check what changes, below, and save again.")
         use = {"revision": self.revision.number, "variables": dict.fromkeys(old) | values}
-        saved: Cluster = applying.patch(self.user, self.cluster, {"template": use})
-        return saved
+        with writes.tenant_lock(self.cluster):
+            with writes.dry_run():
+                edited = applying.patch(self.user, self.cluster, {"template": use})
+            if self.changes and self.request.POST.get("shown") != self._digest():
+                form.add_error(None, "Nothing is saved yet. Check what changes, below, and save again.")
+            require_consent(form, self.cluster, edited)
+            return None if form.errors else applying.patch(self.user, self.cluster, {"template": use})
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         cluster, revision = self.cluster, self.revision

@@ -8,7 +8,7 @@ from clusters.kube.client import ERRORS, Api, explain
 from clusters.models import Cluster
 from clusters.templating import applying, differences
 from console.core.models import User
-from console.core.resource import writes
+from console.core.resource import losses, writes
 from console.core.values.problems import Conflict, Invalid
 from nodes.drain import dry_run
 from nodes.drain.dry_run import Blocker
@@ -54,6 +54,9 @@ def preview(update: FleetUpdate, cluster: Cluster, actor: User) -> ClusterPlan:
         rolls = [roll for pool in moved if not pool.deleted_at and (roll := RollPlan.of(pool)).nodes]
         plan = ClusterPlan(changes=_changes(cluster, changed))
     plan.facts = list(plan.changes)
+    if lost := losses.of(cluster, changed):
+        plan.warnings.append(f"It removes {losses.as_text(lost)}.")
+        plan.facts += [loss.partition(", ")[0] for loss in lost]  # without a count of pods, which keeps changing
     if engine and engine.plan.steps and not _is_only_from_moorage(engine, earlier):
         _add_engine_plan(plan, actions.dry_run_plan(engine))
     for roll in rolls:

@@ -114,6 +114,10 @@ def losses_of_edit(old: NodePool, new: NodePool) -> list[str]:
     return [_describe_loss(node) for node in nodes_to_remove(old, new.quantity)]
 
 
+def losses_of_deletion(pool: NodePool) -> list[str]:
+    return [_describe_loss(node) for node in nodes_to_remove(pool, 0)]
+
+
 def _describe_loss(node: Node) -> str:
     pods = str(node.requested.get("pods", "0"))
     running = "" if pods == "0" else f", which runs {pods} pod{pluralize(pods)}"

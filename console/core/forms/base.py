@@ -18,7 +18,6 @@ from console.core.values.problems import Conflict, Invalid, Problem, no_such
 from .fields import PairsField
 
 CONSENT = "consent"
-MAX_NAMED = 10
 
 
 class ResourceForm(forms.ModelForm[Any]):
@@ -111,7 +110,7 @@ class ResourceForm(forms.ModelForm[Any]):
             self.add_error(None, str(refusal))
         else:
             if not self.errors:
-                _require_consent(self, change.old, obj)
+                require_consent(self, change.old, obj)
 
     def _limit_choices(self, name: str, field: "forms.ModelChoiceField[Any]", is_owner: bool) -> None:
         model: type[Resource] = self.instance._meta.get_field(name).related_model
@@ -136,7 +135,7 @@ def _with_tenant(obj: Resource) -> str:
     return f"{obj.name} ({obj.owning_tenant})" if obj.owning_tenant else obj.name
 
 
-def _require_consent(form: forms.BaseForm, old: Resource | None, new: Resource) -> None:
+def require_consent(form: forms.BaseForm, old: Resource | None, new: Resource) -> None:
     """If the edit destroys something, add a checkbox, and an error until it is ticked for exactly these losses."""
     lost = losses.of(old, new)
     if not lost:
@@ -144,11 +143,10 @@ def _require_consent(form: forms.BaseForm, old: Resource | None, new: Resource) 
     digest = hashlib.sha256("\n".join(lost).encode()).hexdigest()[:16]
     if form.data.get(form.add_prefix(CONSENT)) == digest:
         return
-    more = f"; and {len(lost) - MAX_NAMED} more" if len(lost) > MAX_NAMED else ""
     box = forms.CheckboxInput({"value": digest}, check_test=lambda value: False)  # an earlier tick does not count
     form.fields[CONSENT] = forms.BooleanField(label="Yes, remove what is named above", required=False, widget=box)
     form.order_fields([CONSENT])
-    form.add_error(None, f"Saving removes {'; '.join(lost[:MAX_NAMED])}{more}. To go on, tick the box and save again.")
+    form.add_error(None, f"Saving removes {losses.as_text(lost)}. To go on, tick the box and save again.")
 
 
 def restore_input(form: forms.BaseForm, data: QueryDict, without: Collection[str] = ()) -> None:

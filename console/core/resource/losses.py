@@ -8,6 +8,9 @@ from console.core.models import Resource
 
 Rule = Callable[[Any, Any], list[str]]
 _rules: dict[type[Resource], list[Rule]] = defaultdict(list)
+#: For a kind that an edit of its parent can delete: what goes with one of its objects.
+deletion_rules: dict[type[Resource], Callable[[Any], list[str]]] = {}
+MAX_NAMED = 10
 
 
 def register(model: type[Resource], rule: Rule) -> None:
@@ -21,3 +24,13 @@ def register(model: type[Resource], rule: Rule) -> None:
 
 def of(old: Resource | None, new: Resource) -> list[str]:
     return [loss for rule in _rules[type(new)] for loss in rule(old, new)] if old else []
+
+
+def of_deletion(obj: Resource) -> list[str]:
+    rule = deletion_rules.get(type(obj))
+    return [f"the {obj.noun()} {obj.name}", *(rule(obj) if rule else ())]
+
+
+def as_text(lost: list[str]) -> str:
+    more = f"; and {len(lost) - MAX_NAMED} more" if len(lost) > MAX_NAMED else ""
+    return "; ".join(lost[:MAX_NAMED]) + more

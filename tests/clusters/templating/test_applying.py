@@ -1,13 +1,15 @@
 """Clusters that come from a template."""
 
+import re
+
 import pytest
 
-from clusters.models import Cluster
-from nodes.models import AddOn, NodePool
-from tests.console.site.apply.helpers import by_api
+from clusters.models import Cluster, ClusterTemplate
+from nodes.models import AddOn, EtcdCluster, NodePool
+from tests.console.site.apply.helpers import by_api, manifest
 from tests.support.forms import inputs, submit
-from tests.support.templates import add_template, use
-from tests.support.world import errors, kubeconfig_text
+from tests.support.templates import CONTROL, SMALL, add_template, use
+from tests.support.world import errors, kubeconfig_text, reconcile_due
 
 pytestmark = pytest.mark.slow
 TEMPLATE, MINE = "clustertemplates/small/", "clusters/mine/"
@@ -166,3 +168,50 @@ def test_the_pages_make_it_and_show_a_change_before_saving_it(creator):
     assert "nodePools.web.quantity: 3 → 1" in shown.text and pools()["web"] == 3
     again = inputs(creator, f"/{MINE}variables/") | {"variable_workers": "1", "shown": shown.context["shown"]}
     assert (creator.pages.post(f"/{MINE}variables/", again).status_code, pools()["web"]) == (302, 1)
+
+
+def test_the_page_names_the_machines_that_a_revision_removes_and_asks_first(world, creator):
+    world.admin.patch(TEMPLATE, nodePools={"db": {"nodeTemplateName": "lent"}})
+    creator.create("clusters/", "mine", template=use())
+    reconcile_due(NodePool)
+    world.admin.patch(TEMPLATE, nodePools={"db": None, "web": {"quantity": 1}}, addOns={"metallb": None})
+    url = f"/{MINE}variables/?latest=true"
+    asked = submit(creator, url)
+    assert (
+        "Saving removes the node web-2 and its machine; the node pool db; the node db-1 and its machine; "
+        "the add-on metallb."
+    ) in asked.text
+    assert pools() == {"control": 1, "web": 2, "db": 1}
+    box = asked.context["form"].visible_fields()[0]
+    submit(creator, url, **{box.name: re.search(r'value="(\w+)"', str(box))[1]})
+    assert pools() == {"control": 1, "web": 1}
+
+
+def test_the_import_page_names_the_machines_that_a_new_revision_removes(world, creator):
+    creator.create("clusters/", "mine", template=use())
+    reconcile_due(NodePool)
+    text = manifest("ClusterTemplate", "small", nodePools={"control": CONTROL}, variables=[])
+    text += manifest("Cluster", "mine", template={"revision": 2})
+    lost = world.admin.pages.post("/import/", {"text": text}).context["losses"]
+    assert sorted(lost) == ["the node pool web", *(f"the node web-{number} and its machine" for number in (1, 2))]
+
+
+def test_a_variable_sets_a_label_whose_key_has_dots(world):
+    pool = {**CONTROL, "nodeLabels": {"example.com/team": "a"}}
+    variables = [{"name": "team", "path": "nodePools.all.nodeLabels.example.com/team"}]
+    assert add_template(world, nodePools={"all": pool}, variables=variables).status_code == 201
+    world.admin.create("clusters/", "mine", template=use(team="b"))
+    assert world.admin.get(f"{MINE}nodepools/all/")["spec"]["nodeLabels"] == {"example.com/team": "b"}
+
+
+def test_an_export_restores_a_cluster_of_an_earlier_revision_as_it_is(world):
+    add_template(world)
+    world.admin.create("clusters/", "mine", template=use(verbosity="4"))
+    world.admin.patch(TEMPLATE, nodePools={"db": {"nodeTemplateName": "lent"}}, variables=SMALL["variables"][:1])
+    exported = world.admin.api("GET", "tenants/default/export/").text
+    assert "# Left out: spec.template, since revision 1 of small is not the latest" in exported
+    assert {action for _, action in by_api(world.admin, exported).items} == {"unchanged"}
+    for model in (NodePool, EtcdCluster, Cluster, ClusterTemplate):
+        model.objects.all().delete()
+    assert by_api(world.admin, exported).errors == []
+    assert (pools(), extra_args(world.admin)) == ({"control": 1, "web": 2}, {"v": "4"})

@@ -26,6 +26,7 @@ def test_the_last_size_repeats_and_no_wave_mixes_two_stages(stages, sizes, expec
     ("spec", "field", "words"),
     [
         ({"kubernetesVersion": ""}, "templateName", "exactly one"),
+        ({"kubernetesVersion": "1"}, "kubernetesVersion", "such as 1.36"),
         ({"patch": True}, "templateName", "exactly one"),
         ({"kubernetesVersion": "", "templateName": "smal"}, "templateName", "no cluster template"),
         ({"templateRevision": 2}, "templateRevision", "goes with a template"),
@@ -115,3 +116,12 @@ def test_the_form_makes_one(world, clusters):
     fields = {"name": "u", "kubernetes_version": "V1.34", "cluster_selector": "env=prod", "wave_sizes": "2, 1"}
     assert submit(world.root, "/fleetupdates/_new/", **fields).status_code == 302
     assert waves(step(world)) == {"a": 1, "b": 1, "c": 2}
+
+
+def test_a_revisions_plan_names_the_machines_that_it_removes(world, clusters):
+    pools = {"web": {"nodeTemplateName": "hosts", "quantity": 1}}
+    world.root.create("clustertemplates/", "small", cluster={"rkeConfig": {}}, nodePools=pools)
+    assert world.root.patch("clusters/a/", template={"name": "small"}).status_code == 200
+    world.root.patch("clustertemplates/small/", nodePools={"web": {"quantity": 0}})
+    planned(world, kubernetesVersion="", templateName="small")
+    assert "It removes the node web-1 and its machine." in world.root.pages.get("/fleetupdates/u/").text
