@@ -60,7 +60,8 @@ class ClusterApi(ExternalProvider):
         if config != old_config:
             cluster.hosted_trusted = settings_stay_trusted(change)
 
-        if config != old_config:  # its settings become objects there
+        # Its settings become objects there. Its owner may change the rest, unless the hosts there are local.
+        if config != old_config or (cluster.management_cluster and cluster.management_cluster.superuser_only):
             _admit_management_cluster(cluster, config.management_cluster, change)
         if old_config and state.identity and config.management_cluster != old_config.management_cluster:
             change.refuse(MANAGEMENT_CLUSTER, IMMUTABLE)
