@@ -152,6 +152,14 @@ def row(obj: Resource) -> str:
     return render_row(obj)
 
 
+@register.simple_tag(takes_context=True)
+def link_to(context: template.Context, obj: Resource) -> str:
+    """Render an object's name, as a link if the user may see it. Not for a row, which has no user."""
+    if not obj.is_accessible_to(context["user"], "view"):
+        return format_html("{}", obj)
+    return format_html('<a href="{}">{}</a>', obj.url(), obj)
+
+
 @register.simple_tag
 def url_of(obj: Resource, below: str, **query: str) -> str:
     return obj.url(below, **query)
