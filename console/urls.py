@@ -14,6 +14,7 @@ from console.core.ops.replicas.pages import ReplicasPage
 from console.core.routes import api_routes, page_routes
 from console.site import routes as site
 from console.site.apply import routes as apply
+from console.site.browser import routes as browser
 from console.site.overview.pages import home
 from console.site.server import metrics
 from console.site.wizard.views import ClusterWizard
@@ -61,6 +62,6 @@ urlpatterns = [
     path("projects/_usage/", UsagePage.as_view()),
     *site.page_routes(),
     *apply.page_routes(),
-    *workloads.page_routes(),
+    *browser.page_routes(),
     *page_routes(),
 ]

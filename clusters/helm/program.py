@@ -97,13 +97,23 @@ class Release:
         if not trusted:  # a chart's schema can name URLs, which helm would fetch without the address check
             options.append("--skip-schema-validation")
         options += [f"--values={name}" for name in value_files]
-        await self._run({"chart.tgz": chart, **value_files}, "upgrade", self.name, "chart.tgz", *options)
+        await run(
+            self.api, self.namespace, {"chart.tgz": chart, **value_files}, "upgrade", self.name, "chart.tgz", *options
+        )
 
     async def uninstall(self, *, with_hooks: bool = True) -> bool:
         """Returns False if the release belongs to someone else, and so was left in place."""
         if not await self.is_ours():
             return not await self.is_foreign()
-        await self._run({}, "uninstall", self.name, "--ignore-not-found", *([] if with_hooks else ["--no-hooks"]))
+        await run(
+            self.api,
+            self.namespace,
+            {},
+            "uninstall",
+            self.name,
+            "--ignore-not-found",
+            *([] if with_hooks else ["--no-hooks"]),
+        )
         return True
 
     async def _is_installed(self) -> bool:
@@ -116,44 +126,43 @@ class Release:
             if record.metadata.labels.get("status") in UNFINISHED:
                 await self.api.remove(record)
 
-    async def _run(self, files: Mapping[str, bytes], *arguments: str) -> None:
-        try:
-            helm = await asyncio.to_thread(fetch, settings.MOORAGE.cache)
-        except conda.FetchError as error:
-            raise Retry(downloads.FAILED, str(error)) from error
-        sandbox_command = await asyncio.to_thread(sandbox.require, settings.MOORAGE)
-        with tempfile.TemporaryDirectory() as folder:
-            async with relay.serving(self.api) as url:
-                for name, content in {**files, "kubeconfig": _kubeconfig(url)}.items():
-                    Path(folder, name).touch(0o600)
-                    Path(folder, name).write_bytes(content)
-                mounts = ["--ro-bind", str(helm), "/helm", "--ro-bind", folder, "/work", "--chdir", "/work"]
-                common = ["--kubeconfig=kubeconfig", f"--namespace={self.namespace}", f"--timeout={HOOK_SECONDS}s"]
-                process = await asyncio.create_subprocess_exec(
-                    *(
-                        *MEMORY_LIMIT,
-                        *sandbox_command,
-                        *mounts,
-                        "--remount-ro",
-                        "/",
-                        "--",
-                        "/helm",
-                        *arguments,
-                        *common,
-                    ),
-                    env={"PATH": sandbox.PATH, "HOME": "/tmp", "GOMEMLIMIT": "512MiB"},
-                    cwd="/",
-                    stdin=DEVNULL,
-                    stdout=DEVNULL,
-                    stderr=PIPE,
-                )
-                try:
-                    _, errors = await processes.finish(process, 2 * HOOK_SECONDS)
-                except TimeoutError:
-                    raise Retry(HELM_FAILED, f"helm did not end within {2 * HOOK_SECONDS} s.") from None
-        if process.returncode:
-            output = errors.decode(errors="replace").replace(url, "")
-            raise Retry(HELM_FAILED, f"helm: {(output.partition('Error: ')[2] or output).strip()[:2000]}")
+
+async def run(
+    api: Api,
+    namespace: str,
+    files: Mapping[str, bytes],
+    *arguments: str,
+    hook_seconds: int = HOOK_SECONDS,
+    driver: str = "secret",
+) -> None:
+    """Run helm in the sandbox, with the rights of `api`. Raises Retry."""
+    try:
+        helm = await asyncio.to_thread(fetch, settings.MOORAGE.cache)
+    except conda.FetchError as error:
+        raise Retry(downloads.FAILED, str(error)) from error
+    sandbox_command = await asyncio.to_thread(sandbox.require, settings.MOORAGE)
+    with tempfile.TemporaryDirectory() as folder:
+        async with relay.serving(api) as url:
+            for name, content in {**files, "kubeconfig": _kubeconfig(url)}.items():
+                Path(folder, name).touch(0o600)
+                Path(folder, name).write_bytes(content)
+            mounts = ["--ro-bind", str(helm), "/helm", "--ro-bind", folder, "/work", "--chdir", "/work"]
+            common = ["--kubeconfig=kubeconfig", f"--namespace={namespace}", f"--timeout={hook_seconds}s"]
+            process = await asyncio.create_subprocess_exec(
+                *(*MEMORY_LIMIT, *sandbox_command, *mounts, "--remount-ro", "/", "--", "/helm", *arguments, *common),
+                env={"PATH": sandbox.PATH, "HOME": "/tmp", "GOMEMLIMIT": "512MiB", "HELM_DRIVER": driver},
+                cwd="/",
+                stdin=DEVNULL,
+                stdout=DEVNULL,
+                stderr=PIPE,
+            )
+            try:
+                _, errors = await processes.finish(process, 2 * hook_seconds)
+            except TimeoutError:
+                raise Retry(HELM_FAILED, f"helm did not end within {2 * hook_seconds} s.") from None
+    if process.returncode:
+        output = errors.decode(errors="replace").replace(url, "")
+        raise Retry(HELM_FAILED, f"helm: {(output.partition('Error: ')[2] or output).strip()[:2000]}")
 
 
 def _kubeconfig(url: str) -> bytes:

@@ -15,6 +15,7 @@ from tests import containment, provisions
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto")
 NAMES = (
     "apply",
+    "browser",
     "client",
     "handover",
     "hosts",

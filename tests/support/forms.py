@@ -33,11 +33,16 @@ class _Inputs(HTMLParser):
             self.open = None
 
 
-def inputs(person, url):
-    page, parser = person.pages.get(url), _Inputs()
-    assert page.status_code == 200, url
-    parser.feed(page.text)
+def inputs_of(html):
+    parser = _Inputs()
+    parser.feed(html)
     return dict(parser.values)
+
+
+def inputs(person, url):
+    page = person.pages.get(url)
+    assert page.status_code == 200, url
+    return inputs_of(page.text)
 
 
 def submit(person, url, **changes):

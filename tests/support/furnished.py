@@ -58,6 +58,18 @@ def furnish(console, folder):
         kubectl("create", "deployment", name, f"--image={WEB_IMAGE}", f"--replicas={replicas}", "--", *command)
     kubectl("create", "cronjob", "report", f"--image={WEB_IMAGE}", "--schedule=0 3 * * *")
     kubectl("expose", "deployment", "web", "--port=80", "--target-port=8080", "--type=NodePort")
+    kubectl("create", "ingress", "web", "--rule=shop.example.org/=web:80")
+    kubectl("create", "secret", "generic", "database", "--from-literal=password=not a real one")
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    kubectl.create(
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "orders"}, "spec": claim},
+        {
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "NetworkPolicy",
+            "metadata": {"name": "open"},
+            "spec": {"ingress": [{}]},
+        },
+    )
     for name in ("web", "orders"):
         kubectl("rollout", "status", f"deployment/{name}", "--timeout=180s")
     return kubectl
@@ -65,7 +77,7 @@ def furnish(console, folder):
 
 def pod_page(kubectl, app):
     [pod, *_] = kubectl.get("pods", f"--selector=app={app}")["items"]
-    return f"/{NAMESPACE}workloads/pods/storefront/{pod['metadata']['name']}/"
+    return f"/{NAMESPACE}resources/pods/storefront/{pod['metadata']['name']}/"
 
 
 def _add_a_cluster_from_a_template(console):

@@ -1,7 +1,11 @@
 """A whole console on an imported cluster, `far`, with a member and a viewer."""
 
+from contextlib import contextmanager
+
 import httpx2 as httpx
 
+from .api_server import ApiServer
+from .console import Console
 from .world import PASSWORD
 
 
@@ -53,3 +57,20 @@ class Site:
 
     def proxied(self, person, name="", **spec):
         return self.console.proxied(person, name, **{"clusterName": "far", **spec})
+
+
+@contextmanager
+def with_two_teams(folder):
+    """mel is a member of the namespace `shop`, and vic its viewer. Neither has any right in `vault`."""
+    with (
+        ApiServer(folder) as server,
+        server.controllers("node-lifecycle-controller"),
+        Console() as console,
+    ):
+        site = Site(console.start(), server)
+        site.namespace("shop")
+        site.project("bank", members=[], viewers=[])
+        console.create("projects/bank/namespaces/", "vault", hard={"cpu": 1})
+        console.until_phase("projects/bank/namespaces/vault/", "Available")
+        yield site
+        assert "Traceback" not in console.output

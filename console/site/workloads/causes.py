@@ -60,12 +60,15 @@ def _pod_cause(workload: Workload, pods: list[Pod], warnings: dict[str, list[Obj
     for pod in sorted(current, key=lambda pod: pod.meta["creationTimestamp"], reverse=True):
         if pod.state.tone == "bad":
             return f"Pod {pod.meta['name']}: {pod.state.label}. {pod.state.message}".strip()
-        if not _is_new(pod, now) and pod.state.label in ("Starting", "Not ready"):
-            reasons = ("Unhealthy",) if pod.state.label == "Not ready" else POD_WARNINGS
-            for event in warnings[pod.meta["uid"]]:
-                if event.get("reason") in reasons:
-                    return f"Pod {pod.meta['name']}: {event.get('message', event['reason'])}"
+        if not _is_new(pod, now) and (cause := from_events(pod, warnings[pod.meta["uid"]])):
+            return f"Pod {pod.meta['name']}: {cause}"
     return ""
+
+
+def from_events(pod: Pod, events: Iterable[Object]) -> str:
+    """Returns why a pod is still starting or not ready, from its own events, which must be sorted newest first."""
+    reasons = {"Starting": POD_WARNINGS, "Not ready": ("Unhealthy",)}.get(pod.state.label, ())
+    return next((str(event.get("message", event["reason"])) for event in events if event.get("reason") in reasons), "")
 
 
 def _is_starting(workload: Workload, pods: list[Pod], now: datetime) -> bool:

@@ -128,12 +128,27 @@ class Workload(Row):
     @property
     def selector(self) -> str:
         """The label selector of the workload's pods. It is empty for a CronJob."""
-        selector = self.obj["spec"].get("selector", {})
-        terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
-        forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
-        for term in selector.get("matchExpressions", []):
-            terms.append(forms[term["operator"]].format(term["key"], ",".join(term.get("values", []))))
-        return ",".join(terms)
+        return selector_text(self.obj["spec"].get("selector", {}))
+
+    @property
+    def resource(self) -> str:
+        return f"{self.plural}.{'batch' if self.plural.endswith('jobs') else 'apps'}"
+
+
+def selector_text(selector: Object) -> str:
+    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+    forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+    for term in selector.get("matchExpressions", []):
+        terms.append(forms[term["operator"]].format(term["key"], ",".join(term.get("values", []))))
+    return ",".join(terms)
+
+
+def selects(selector: Object, labels: dict[str, str]) -> bool:
+    for term in selector.get("matchExpressions", []):
+        is_there = labels.get(term["key"]) in term["values"] if term.get("values") else term["key"] in labels
+        if is_there != (term["operator"] in ("In", "Exists")):
+            return False
+    return bool(selector.get("matchLabels", {}).items() <= labels.items())
 
 
 def owners_of(obj: Object) -> set[tuple[str, str, str]]:

@@ -1,23 +1,27 @@
 """Which workloads a page covers: those of a cluster, of one node or of one project namespace."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from django.db.models import Q, QuerySet
 
 from clusters.kubectl import rights
 from clusters.kubectl.rights import Acting, Refused
-from clusters.models import Cluster, PublicEndpoint
+from clusters.models import Cluster, PublicEndpoint, sharing
 from console.core.models import Resource, User, Verb
 from nodes.models import Node
 from tenancy.models import Namespace
 
 TAB = "workloads"
+BROWSER = "resources"
+#: Stands in a URL for the namespace of an object that has none.
+NO_NAMESPACE = "-"
 
 
 @dataclass(frozen=True)
 class WorkloadScope:
     cluster: Cluster
-    #: The cluster or namespace under whose URL the pages of pods are.
+    #: The cluster or namespace under whose URL the pages of its objects are.
     page_owner: Resource
     namespace: str = ""
     node: Node | None = None
@@ -42,9 +46,10 @@ class WorkloadScope:
 
     def may_change(self, user: User, namespace: str) -> bool:
         try:
-            return bool(self.acting(user, namespace, "change"))
+            acting = self.acting(user, namespace, "change")
         except Refused:
             return False
+        return bool(namespace) or acting.administers  # outside a namespace, the console refuses nobody
 
     def endpoints(self) -> QuerySet[PublicEndpoint]:
         rows = PublicEndpoint.objects.filter(cluster=self.cluster)
@@ -54,8 +59,16 @@ class WorkloadScope:
             return rows.filter(namespace=self.namespace) if self.page_owner.real_uid else rows.none()
         return rows.filter(served_by(self.node.name)) if self.node else rows
 
-    def url(self, plural: str, namespace: str, name: str, below: str = "") -> str:
-        return self.page_owner.url("/".join(filter(None, (TAB, plural, namespace, name, below))))
+    def open_namespaces(self, user: User) -> list[str] | None:
+        """The namespaces that the user must choose from, or None if there is no such restriction."""
+        if self.namespace or self.cluster.is_accessible_to(user, "change") or sharing.reads_all_of(user, self.cluster):
+            return None
+        return sorted(sharing.namespaces(user, self.cluster))
+
+    def url(self, resource: str, namespace: str | None, name: str, below: str = "") -> str:
+        """The page of an object in the resource browser. `resource` is such as `pods` or `deployments.apps`."""
+        words = (BROWSER, resource, namespace or NO_NAMESPACE, quote(name, safe=":"), below)
+        return self.page_owner.url("/".join(filter(None, words)))
 
 
 def served_by(node_name: str) -> Q:

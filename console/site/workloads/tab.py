@@ -1,7 +1,7 @@
 """The Workloads tab, with its four views."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,10 @@ from django.utils import timezone
 
 from clusters.kubectl import hints
 from clusters.kubectl.rights import Acting, Refused
-from clusters.models import sharing
 from console.core.pages.reading import PAGE_SIZE, TabPage
 from console.core.values import names
 
-from . import calls, causes, endpoints, objects
+from . import calls, causes, endpoints, objects, usage
 from .scope import TAB, WorkloadScope, name_contains
 
 VIEWS = {"workloads": "Workloads", "pods": "Pods", "endpoints": "Public endpoints", "events": "Kubernetes events"}
@@ -28,6 +27,8 @@ class Content:
     items: Any
     is_truncated: bool = False
     can_change: bool = False
+    #: By the uid of a workload. It is empty if the cluster has no metrics.
+    used: dict[str, usage.Usage | None] = field(default_factory=dict)
 
 
 class WorkloadsTab(TabPage):
@@ -49,13 +50,7 @@ class WorkloadsTab(TabPage):
 
     @cached_property
     def open_namespaces(self) -> list[str] | None:
-        """The namespaces that the user must choose from, or None if there is no such restriction."""
-        scope = self.workload_scope
-        if scope.namespace or self.view == "endpoints" or scope.cluster.is_accessible_to(self.user, "change"):
-            return None
-        if sharing.reads_all_of(self.user, scope.cluster):
-            return None
-        return sorted(sharing.namespaces(self.user, scope.cluster))
+        return None if self.view == "endpoints" else self.workload_scope.open_namespaces(self.user)
 
     @cached_property
     def namespace(self) -> str:
@@ -90,7 +85,7 @@ class WorkloadsTab(TabPage):
             return self._endpoints()
         if self.open_namespaces == []:
             raise Refused(403, "Only a superuser can see this cluster's workloads outside project namespaces.")
-        acting = self.workload_scope.acting(self.user, self.namespace)
+        acting = self.workload_scope.acting(self.user, self.namespace).for_reading()
         return {"workloads": self._workloads, "pods": self._pods, "events": self._events}[self.view](acting)
 
     def _workloads(self, acting: Acting) -> Content:
@@ -104,7 +99,9 @@ class WorkloadsTab(TabPage):
         workloads = self._with_causes(acting, workloads)
         is_truncated = any(listing.is_truncated for listing in listings.values())
         can_change = self.workload_scope.may_change(self.user, self.namespace)
-        return Content(self._matching(workloads), is_truncated, can_change)
+        pods = usage.read(acting, self.namespace)
+        used = {workload.meta["uid"]: usage.of_workload(workload, pods) for workload in workloads} if pods else {}
+        return Content(self._matching(workloads), is_truncated, can_change, used)
 
     def _with_causes(self, acting: Acting, workloads: list[objects.Workload]) -> list[objects.Workload]:
         namespaces = sorted({workload.meta["namespace"] for workload in workloads if causes.needs_cause(workload)})

@@ -52,7 +52,7 @@ def test_users_see_only_the_workloads_within_their_rights(site, people):
             assert "shop-web" in own and "vault-web" not in own
         assert ("Restart shop-web" in text(people[name], f"{SHOP}workloads/")) == (name == "mel")
         assert people[name].get("/clusters/far/workloads/").status_code == 404
-        assert people[name].get(f"{SHOP}workloads/pods/vault/{pod_in(site, 'vault')}/").status_code == 404
+        assert people[name].get(f"{SHOP}resources/pods/vault/{pod_in(site, 'vault')}/").status_code == 404
     assert not [each for each in site.admin("get", "clusterrolebindings", "-o", "name").split() if "moorage" in each]
 
 
@@ -71,8 +71,9 @@ def test_text_from_a_cluster_is_escaped(site, people):
     about = {"kind": "Pod", "namespace": "shop", "name": name, "uid": site.uid("-n", "shop", "pod", name)}
     event = {"metadata": {"name": "odd", "namespace": "shop"}, "involvedObject": about, "message": MARKUP}
     site.admin.create({"apiVersion": "v1", "kind": "Event", **event})
-    for below in ("?show=pods", "?show=events", *(f"pods/shop/{name}/{tab}" for tab in ("", "log/", "yaml/"))):
-        page = text(people["vic"], f"{SHOP}workloads/{below}")
+    of_pod = (f"resources/pods/shop/{name}/{tab}" for tab in ("", "log/", "yaml/"))
+    for below in ("workloads/?show=pods", "workloads/?show=events", "resources/pods/", "resources/events/", *of_pod):
+        page = text(people["vic"], f"{SHOP}{below}")
         assert MARKUP not in page and "&lt;img src=x" in page, below
 
 
@@ -80,7 +81,7 @@ def test_a_member_scales_and_restarts_and_a_viewer_cannot(site, people):
     def spec():
         return site.admin.get("-n", "shop", "deployment", "shop-web")["spec"]
 
-    route = f"{SHOP}workloads/deployments/shop/shop-web/"
+    route = f"{SHOP}resources/deployments.apps/shop/shop-web/"
     for action in ("scale", "restart"):
         assert "You are a viewer" in people["vic"].post(f"{route}{action}/", data={"replicas": 5}, headers=HTMX).text
     for wrong in ("", "-1", "1.5", "10001"):

@@ -1,0 +1,1 @@
+"""Lists and changes any kind that a cluster serves. It acts as the user, and stores nothing."""
