@@ -19,7 +19,6 @@ CLUSTERS = register(
         icon="topology-star-3",
         about="Build a cluster from node pools, or import one that you already run.",
         columns=("Version", "Nodes ready", "CPU", "Memory"),
-        menu=("Infrastructure", 10),
         pages={
             "kubectl": issuing.Download,
             "kubeconfig": pages.DownloadKubeconfig,
@@ -52,7 +51,6 @@ register(
         icon="template",
         about="A cluster template says what its clusters have, and which of that their creators may choose.",
         columns=("Revision", "Description"),
-        menu=("Infrastructure", 12),
         actions="clusters/clustertemplate/actions.html",
         viewer_actions="clusters/clustertemplate/actions.html",
         pages={"use": templating.CreateFromTemplate, "revisions": templating.RevisionsTab, "role": SetRole},
@@ -71,7 +69,6 @@ register(
         icon="id-badge-2",
         about="Each person who downloads a direct kubeconfig gets a grant. Revoking it invalidates those files.",
         columns=("Binding", "Last download"),
-        tab_order=2,
         panels=[Panel("clusters/accessgrant/details.html")],
     )
 )
@@ -83,7 +80,6 @@ register(
         icon="terminal-2",
         about="Each kubeconfig that goes through the console holds one. It opens one cluster, with your rights.",
         columns=("User", "Opens", "Expires", "Last used"),
-        menu=("Access", 30),
         create_page=issuing.CreateKubectlToken,
         panels=[Panel("clusters/kubectltoken/details.html")],
     )

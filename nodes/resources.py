@@ -104,7 +104,6 @@ register(
         icon="package",
         about="Install MetalLB, or a chart or a manifest of your own. One replaces Moorage's default of its name.",
         columns=("From", "Namespace"),
-        tab_order=1,
         actions="nodes/addon/actions.html",
         panels=[Panel("nodes/addon/workloads.html"), Panel("nodes/addon/details.html", place="side")],
     )
@@ -117,7 +116,6 @@ register(
         icon="history",
         about="Each snapshot of etcd is encrypted, stored, and then verified by restoring it into a scratch etcd.",
         columns=("Taken", "Version", "Objects", "Size"),
-        tab_order=1,
         actions="nodes/snapshot/actions.html",
         pages={"restore": clusters.RestorePage},
         panels=[Panel("nodes/snapshot/counts.html"), Panel("nodes/snapshot/details.html", place="side")],
@@ -131,7 +129,6 @@ register(
         icon="circle-check",
         about="A check runs real pods, reports what works and why the rest does not, and removes what it made.",
         columns=("Started", "Finished"),
-        tab_order=2,
         panels=[Panel("nodes/clustercheck/findings.html")],
     )
 )
@@ -143,7 +140,6 @@ register(
         icon="server-cog",
         about="An operation patches or reboots hosts in turn, or rotates the cluster's keys, by an approved plan.",
         columns=("Work", "Steps done", "Finished"),
-        tab_order=2,
         list_page=health.Operations,
         create_page=health.CreateOperation,
         pages={
@@ -165,7 +161,6 @@ register(
         icon="arrows-split",
         about="A fleet update takes a template's revision, an upgrade or a patch run through many clusters, in waves.",
         columns=("Change", "Waves done", "Finished"),
-        menu=("Infrastructure", 12),
         create_page=fleet.CreateFleetUpdate,
         pages={"approve": fleet.Approve, "pause": button(fleet_actions.pause), "resume": fleet.Resume},
         panels=[
@@ -182,7 +177,6 @@ register(
         icon="download",
         about="A cluster takes its programs and images from one source. A superuser can add a mirror as one.",
         columns=("Location", "Description"),
-        menu=("Machines", 23),
         panels=[
             Panel("nodes/releasesource/releases.html", releases.offered_releases),
             Panel("nodes/releasesource/details.html", place="side"),
@@ -197,7 +191,6 @@ register(
         icon="tag",
         about="A superuser can add a release that is newer than this Moorage. Upstream and mirrors then offer it.",
         columns=("Version", "End of life"),
-        reached_through=ReleaseSource.plural,
         panels=[Panel("nodes/kubernetesrelease/details.html", releases.added_release)],
     )
 )
@@ -209,7 +202,6 @@ register(
         icon="shield-lock",
         about="A credential is a cloud's key or an SSH key, stored once and encrypted. Templates and hosts use it.",
         columns=("Driver", "Description"),
-        menu=("Machines", 21),
         create_page=templates.CreateWithDriver,
         actions="nodes/cloudcredential/actions.html",
         pages={"edit": templates.EditCredential, "test": templates.TestCredential, "choices": templates.Choices},
@@ -224,7 +216,6 @@ register(
         icon="plug",
         about="A driver makes and removes machines. A superuser can add any docker-machine plug-in as one.",
         columns=("Display name", "Source", "Description"),
-        menu=("Machines", 22),
         panels=[
             Panel("nodes/nodedriver/details.html"),
             Panel("nodes/nodedriver/settings.html", templates.driver_settings, order=1),
@@ -252,7 +243,6 @@ register(
         icon="server-2",
         about="The machines of your clusters. Add a pool or a host of your own on a cluster's page.",
         columns=("Cluster", "Roles", "Address", "Version", "CPU", "Memory"),
-        menu=("Infrastructure", 11),
         actions="nodes/node/actions.html",
         pages={
             "poweron": button(request_power_change, on=True),
@@ -306,7 +296,6 @@ register(
         icon="template",
         about="A template says how a driver should make machines. Pools use it.",
         columns=("Driver", "Description"),
-        menu=("Machines", 20),
         create_page=templates.CreateTemplate,
         actions="nodes/nodetemplate/actions.html",
         pages={"sweep": button(check_again)},

@@ -15,7 +15,6 @@ register(
         icon="topology-ring-3",
         about="An edge cluster is a cluster's entry in the mesh: its ranges, and the endpoints of its tunnels.",
         columns=("Source", "Ranges", "Endpoints"),
-        menu=("Infrastructure", 13),
         list_page=views.MeshList,
         pages={"token": views.NewToken, "revoketoken": views.RevokeToken, "revoke": views.Revoke},
         panels=[

@@ -33,7 +33,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Kind:
-    """Everything that the console needs to serve one type of resource: API routes, pages, sidebar entry and export.
+    """Everything that the console needs to serve one type of resource: API routes, pages and export.
 
     To add a kind:
 
@@ -41,7 +41,8 @@ class Kind:
     2. Write a `ResourceSerializer`, a `ResourceViewSet` and a `ResourceForm`, and register a `ResourceAdmin`.
     3. Write `templates/APP_LABEL/MODEL_NAME/row.html`. It extends `components/row.html` and fills the block `cells`
        with one `<td>` for each of `columns`. A row is rendered once for all viewers, so it gets only `object`.
-    4. Call `register(Kind(...))` in the app's `resources` module, which is imported automatically.
+    4. Call `register(Kind(...))` in the app's `resources` module, which is imported automatically. Give
+       it a place in `console/site/navigation.py`.
     5. For a `Reconciled` model, call `reconcile.loop.register`, and `resource.deletion.register` if deleting an object
        must remove something outside the database. Do both when the app is ready.
     6. Add an example to `tests/contracts/examples.py`. The contract tests then visit the kind in every role.
@@ -61,10 +62,6 @@ class Kind:
     about: str
     #: The headings of the cells in the kind's row template, after name and state.
     columns: tuple[str, ...]
-    #: The sidebar section and the position in the sidebar. With None, the kind has no entry.
-    menu: tuple[str, int] | None = None
-    #: For a kind without a sidebar entry: the plural of the entry that its pages highlight.
-    reached_through: str = ""
     #: For a kind with a parent: a `ResourceList` that lists the objects of all parents.
     api_across_parents: type[Any] | None = None
     #: A template with more buttons for the top of an object's page.
@@ -75,10 +72,9 @@ class Kind:
     pages: dict[str, type[View[Any]]] = field(default_factory=dict)
     #: The `pages` that are tabs, as (path word, title).
     tabs: tuple[tuple[str, str], ...] = ()
-    #: The path word of the tab that comes before the tabs of child kinds.
-    leading_tab: str = ""
-    #: For a kind with a parent: its place among the parent's tabs.
-    tab_order: int = 0
+    #: For a kind with many tabs: each top tab's title, with the path words and titles of the tabs below it. A tab that
+    #: is in no group comes after these.
+    tab_groups: dict[str, dict[str, str]] = field(default_factory=dict)
     #: Replacements for the default `ListPage` and `CreatePage`.
     list_page: type[View[Any]] | None = None
     create_page: type[View[Any]] | None = None
@@ -118,7 +114,7 @@ class Kind:
     @property
     def children(self) -> list["Kind"]:
         children = [kind for kind in by_plural().values() if kind.model.parent_model() is self.model]
-        return sorted(children, key=lambda kind: (kind.tab_order, not kind.can_create, kind.title))
+        return sorted(children, key=lambda kind: kind.title)
 
 
 _kinds: dict[str, Kind] = {}
@@ -138,11 +134,11 @@ def add_panel(model: type[Resource], panel: Panel) -> None:
     _kinds[model.plural].panels.append(panel)
 
 
-def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]], *, leads: bool = False) -> None:
-    """Add a tab to a lower app's kind. With `leads`, it comes before the tabs of child kinds."""
+def add_tab(model: type[Resource], word: str, title: str, view: type[View[Any]]) -> None:
+    """Add a tab to a lower app's kind."""
     kind = _kinds[model.plural]
     kind.pages[word] = view
-    amend(model, tabs=((word, title), *kind.tabs), leading_tab=word if leads else kind.leading_tab)
+    amend(model, tabs=((word, title), *kind.tabs))
 
 
 @cache

@@ -17,7 +17,6 @@ register(
         icon="key",
         about="A token lets a program use the API with your rights, or with a part of them.",
         columns=("User", "Description", "Rights", "Expires", "Last used"),
-        menu=("Access", 30),
         create_page=CreateToken,
         actions="core/token/actions.html",
         pages={"rotate": RotateToken},
@@ -32,7 +31,6 @@ register(
         icon="users",
         about="The people who sign in. Administrators manage their own tenant.",
         columns=("Display name", "Role", "Signs in with", "Last signed in"),
-        menu=("Access", 31),
         actions="core/user/actions.html",
         pages={"resettwofactor": ResetTwoFactor},
         panels=[Panel("core/user/details.html")],
@@ -46,7 +44,6 @@ register(
         icon="building",
         about="A tenant has its own clusters, templates and users, and sees nothing of another's.",
         columns=("Display name", "Created"),
-        menu=("Access", 32),
         panels=[Panel("core/tenant/details.html")],
     )
 )
@@ -58,7 +55,6 @@ register(
         icon="id-badge-2",
         about="Single sign-on with OpenID Connect. The groups that it reports can be given roles.",
         columns=("Display name", "Issuer"),
-        menu=("Access", 34),
         panels=[Panel("core/identityprovider/details.html")],
     )
 )

@@ -48,7 +48,7 @@ def full_name(obj: Resource) -> str:
 @dataclass(frozen=True)
 class Summary:
     kind: kinds.Kind
-    #: An unsaved instance that has only the fields for its URL, its phase and its conditions.
+    #: An unsaved instance that has only its uid, the fields for its URL, its phase and its conditions.
     object: Resource
     #: How many objects of this kind matched, including those past the limit.
     kind_total: int
@@ -82,7 +82,7 @@ def summarize(querysets: Iterable[ResourceQuerySet[Any]], limit: int, words: Seq
     for _, index, name, uid, total in matches:
         if uid in details:  # it may have been deleted between the two queries
             model = querysets[index].model
-            summaries.append(Summary(kinds.of(model), _unsaved(model, name, *details[uid]), total))
+            summaries.append(Summary(kinds.of(model), _unsaved(model, uid, name, *details[uid]), total))
     return summaries
 
 
@@ -114,8 +114,10 @@ def _details(model: type[Resource], uids: list[UUID]) -> Any:
     return model.objects.filter(pk__in=uids).order_by().values_list(*columns)
 
 
-def _unsaved(model: type[Resource], name: str, parent: str, tenant: str, phase: str, conditions: Any) -> Resource:
+def _unsaved(
+    model: type[Resource], uid: UUID, name: str, parent: str, tenant: str, phase: str, conditions: Any
+) -> Resource:
     relations: dict[str, Any] = {"tenant": Tenant(name=tenant)} if tenant else {}
     if parent_model := model.parent_model():
         relations[str(model.parent_field)] = parent_model(name=parent, **relations)
-    return model(name=name, phase=phase, conditions=conditions, **relations)
+    return model(uid=uid, name=name, phase=phase, conditions=conditions, **relations)

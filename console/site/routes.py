@@ -8,7 +8,7 @@ from rest_framework.routers import SimpleRouter
 from .access.views import AccessView
 from .alerts.views import AttentionPage, AttentionViewSet
 from .discovery import DiscoveryView
-from .search import SearchPage
+from .search.views import SearchPage
 
 
 def api_routes() -> list[Any]:

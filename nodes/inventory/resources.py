@@ -15,7 +15,6 @@ register(
         icon="map-pin",
         about="A location is a place where your hosts are, such as a data centre or a shop.",
         columns=("Hosts", "Tags"),
-        menu=("Sites", 24),
         list_page=pages.SiteList,
         panels=[*HOST_PANELS, Panel("inventory/location/details.html", place="side")],
     )
@@ -28,7 +27,6 @@ HOSTS = register(
         icon="server-2",
         about="Pools borrow these through the driver inventory, and Moorage wipes each when it comes back.",
         columns=("Location", "Address", "Node", "Tags"),
-        menu=("Sites", 25),
         list_page=pages.SiteList,
         create_page=pages.CreateHost,
         actions="inventory/host/actions.html",
@@ -43,7 +41,6 @@ register(
         icon="server-cog",
         about="Hosts that may fail together, such as those of a rack. etcd members are spread across these.",
         columns=("Location", "Hosts", "Tags"),
-        reached_through=Host.plural,
         list_page=pages.SiteList,
         panels=[*HOST_PANELS, Panel("inventory/hostcluster/details.html", place="side")],
     )
@@ -56,7 +53,6 @@ register(
         icon="folders",
         about="A group holds clusters, and gives them the location that their hosts come from.",
         columns=("Location", "Managed by", "Tags"),
-        reached_through=Location.plural,
         list_page=pages.SiteList,
         panels=[Panel("inventory/group/clusters.html"), Panel("inventory/group/details.html", place="side")],
     )

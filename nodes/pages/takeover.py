@@ -37,6 +37,7 @@ def notice(user: User, cluster: Cluster) -> dict[str, Any]:
 class TakeoverPage(TabPage):
     template_name = "nodes/takeover/page.html"
     tab = "takeover"
+    needs_change = True
 
     def get_context_data(self, **_: Any) -> dict[str, Any]:
         takeover = Takeover.of(self.object)

@@ -101,11 +101,5 @@
     }
   });
   document.addEventListener("input", ({ target }) => target.closest(".filters, .narrowing")?.toggleAttribute("data-half-filled", true));
-  for (const current of document.querySelectorAll(":is(.tabs, .views) [aria-current]")) current.scrollIntoView({ block: "nearest", inline: "center" });
-  // Not scrollIntoView, after which Tab would start from there.
-  for (const current of document.querySelectorAll(".side nav [aria-current]")) {
-    const nav = current.closest("nav");
-    nav.scrollTop = current.getBoundingClientRect().bottom - nav.getBoundingClientRect().bottom + 48;
-  }
   document.querySelector(".is-invalid")?.focus();
 })();

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.clusters.edge.member import Member
 from tests.clusters.edge.meshes import connector
 from tests.support.axe import assert_no_faults
+from tests.support.browser import open_from_sidebar
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.ordered]
 
@@ -33,7 +34,7 @@ def in_shell(console, script):
 
 def test_an_edge_cluster_is_created_once_its_endpoint_is_valid(page):
     page.on("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("link", name="Edge clusters").click()
+    open_from_sidebar(page, "Clusters", "Edge clusters")
     page.get_by_role("link", name="Create edge cluster").click()
     page.locator("#id_name").fill("far")
     page.get_by_label("Ranges", exact=True).fill("10.101.0.0/16")

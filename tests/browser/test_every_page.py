@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from console.core import kinds
+from console.site.browser import insights
 from tests.support import oci
 from tests.support.axe import assert_no_faults, faults_of
 from tests.support.browser import sign_in
@@ -16,6 +17,7 @@ from tests.support.world import PASSWORD
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
 #: Files, and the pages that test_unlinked_pages.py checks.
 SKIPPED = re.compile(r"/(admin|api|static)/|/export/|/download/|/ca\.crt|/oidc/|format=csv")
+GENERIC = ("/owned/", "/yaml/", "/edit/", "/delete/")
 #: The parameters that give another kind of page, and not just other rows.
 MODES = ("show", "driver", "provider", "type", "mode")
 
@@ -23,17 +25,26 @@ MODES = ("show", "driver", "provider", "type", "mode")
 def shape_of(url):
     """Returns the URL without the names of objects."""
     parts = urlsplit(url)
-    path = re.sub(r"/pods/[^/]+/[^/]+/", "/pods/-/", parts.path)
+    path = re.sub(r"(/resources/[^/]+|/releases)/(?!_)[^/]+/[^/]+/", r"\1/-/-/", parts.path)
+    if browsed := re.search(r"/resources/([^/]+)/(.*)", path):  # only the usual kinds' own pages differ
+        name, below = browsed.groups()
+        is_own = name in insights.BY_RESOURCE and below not in ("", "_new/") and not below.endswith(GENERIC)
+        path = (
+            f"/resources/{name if is_own else '-'}/{below}"
+            if below
+            else f"/resources/{name if name in insights.BY_RESOURCE else '-'}/"
+        )
     path = re.sub(rf"/({'|'.join(kinds.by_plural())})/(?!_)[^/]+", r"/\1/-", path)
     return path, *(pair for pair in parse_qsl(parts.query) if pair[0] in MODES)
 
 
 def crawl(page, *starts):
-    """Opens one page of each shape, and yields its URL while it is open."""
-    waiting, seen = list(starts), set(map(shape_of, starts))
-    for url in waiting:
-        answer = page.goto(url)
-        assert answer.status == 200, url
+    """Opens one page of each shape, and yields its URL while it is open. It fails at the end if any was refused."""
+    waiting, seen, refused = [(url, "") for url in starts], set(map(shape_of, starts)), []
+    for url, source in waiting:
+        if (status := page.goto(url).status) != 200:
+            refused.append(f"{url} answered {status}, and {source} links to it")
+            continue
         links = page.eval_on_selector_all(
             "a[href]", "all => all.filter(a => a.origin === location.origin).map(a => a.href)"
         )
@@ -41,7 +52,8 @@ def crawl(page, *starts):
         for link in links:
             if shape_of(link) not in seen and not SKIPPED.search(link):
                 seen.add(shape_of(link))
-                waiting.append(link.partition("#")[0])
+                waiting.append((link.partition("#")[0], url))
+    assert not refused, "\n".join(refused)
 
 
 def check_all(page, *starts):

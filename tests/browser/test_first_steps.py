@@ -4,6 +4,8 @@ import httpx2 as httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import open_from_sidebar
+
 pytestmark = [pytest.mark.lab, pytest.mark.ordered]
 
 
@@ -30,7 +32,7 @@ def test_the_wizard_explains_mistakes_and_keeps_the_input(console, page):
 
 
 def test_a_new_token_works_in_the_api(console, page):
-    page.get_by_role("link", name="Tokens", exact=True).click()
+    open_from_sidebar(page, "Access", "Tokens")
     page.get_by_role("link", name="Create token").click()
     page.get_by_role("button", name="Create token").click()
     headers = {"Authorization": f"Bearer {page.locator('#secret').inner_text()}"}

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.axe import assert_no_faults
+from tests.support.browser import open_tab
 from tests.support.console import ALL_ROLES
 from tests.support.packages import publish
 
@@ -81,7 +82,7 @@ def test_a_patch_run_is_planned_and_started_outside_its_window(console, page, ho
     }.items():
         page.get_by_label(label, exact=True).fill(text)
     page.get_by_role("button", name="Save").click()
-    page.get_by_role("link", name="Operations").click()
+    open_tab(page, "Nodes", "Operations")
     expect(page.locator("#hosts")).to_contain_text("01:00 to 02:00 (Europe/Berlin)")
     page.locator("#patch").click()
     expect(page.locator("#plan")).to_contain_text("The Kubernetes API is unavailable meanwhile")

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.axe import assert_no_faults
+from tests.support.browser import open_from_sidebar
 from tests.support.foreign import ForeignHosts, public
 from tests.support.waiting import free_port
 
@@ -21,7 +22,7 @@ def hosts():
 def test_hosts_are_imported_from_a_spreadsheet(console, page, hosts):
     one, two = hosts
     console.create("cloudcredentials/", "ops", driver="ssh", config={"sshKey": one.key})
-    page.get_by_role("navigation", name="Main").get_by_role("link", name="Hosts").click()
+    open_from_sidebar(page, "Machines", "Hosts")
     assert_no_faults(page)
     page.locator("main").get_by_role("link", name="Import").click()
     rows = [

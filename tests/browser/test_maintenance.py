@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import open_tab
 from tests.support.console import ALL_ROLES
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
@@ -19,11 +20,6 @@ def cluster(console, page):
 @pytest.fixture
 def title(page):
     return page.locator("#object-title")
-
-
-@pytest.fixture
-def tabs(page):
-    return page.get_by_role("navigation", name="Sections")
 
 
 def test_a_plan_that_changed_since_it_was_shown_is_not_approved(console, page):
@@ -49,16 +45,16 @@ def test_an_approved_upgrade_is_paused_and_resumed(page):
     expect(page.locator("#plan")).to_have_count(0, **LONG)
 
 
-def test_a_rotation_shows_new_serial_numbers(page, tabs):
-    tabs.get_by_role("link", name="Certificates").click()
+def test_a_rotation_shows_new_serial_numbers(page):
+    open_tab(page, "Access", "Certificates")
     serial = page.get_by_role("row").filter(has_text="kube-scheduler").locator("code")
     before = serial.inner_text()
     page.locator("#rotate").click()
     expect(serial).not_to_have_text(before)
 
 
-def test_an_add_on_is_created_from_a_manifest(page, tabs, title):
-    tabs.get_by_role("link", name="Add-ons").click()
+def test_an_add_on_is_created_from_a_manifest(page, title):
+    open_tab(page, "Workloads", "Add-ons")
     page.get_by_role("link", name="Create add-on").click()
     page.get_by_label("Name", exact=True).fill("note")
     page.get_by_text("A manifest", exact=True).click()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.console.site.apply.helpers import SAMPLES
 from tests.nodes.engine.addons.test_reconciler import NOTE
+from tests.support.browser import open_tab
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
 
@@ -29,7 +30,7 @@ def test_a_rancher_export_is_previewed_with_what_is_left_out_and_then_applied(co
 
 def test_an_add_on_is_installed_from_the_clusters_tab(page, api_server):
     page.goto("/clusters/prod/")
-    page.get_by_role("link", name="Add-ons").click()
+    open_tab(page, "Workloads", "Add-ons")
     page.get_by_role("link", name="Create add-on").first.click()
     page.get_by_label("Name", exact=True).fill("note")
     page.get_by_text("A manifest", exact=True).click()

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import open_from_sidebar
 from tests.support.console import BUILD_SECONDS
 from tests.support.foreign import ForeignHosts, public
 from tests.support.workloads import assert_pods_reach_each_other, deploy_web
@@ -64,7 +65,7 @@ def disks_before(hosts):
 
 
 def test_an_ssh_credential_takes_only_a_private_key(page):
-    page.get_by_role("link", name="Credentials").click()
+    open_from_sidebar(page, "Machines", "Credentials")
     page.get_by_role("link", name="Create credential").click()
     page.get_by_label("Driver").select_option("ssh")
     page.wait_for_url("**driver=ssh")

@@ -76,4 +76,6 @@ def test_the_member_passes_the_new_quota_on_to_the_cluster(api_server, member):
     member.get_by_label("cpu", exact=True).fill("6")
     member.get_by_role("button", name="Save").click()
     expect(member.locator("#object-title .state")).to_have_text("Available")
-    eventually(lambda: "6" in api_server.kubectl.get("-n", "web", "resourcequotas")["items"][0]["spec"]["hard"].values())
+    eventually(
+        lambda: "6" in api_server.kubectl.get("-n", "web", "resourcequotas")["items"][0]["spec"]["hard"].values()
+    )

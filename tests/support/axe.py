@@ -1,4 +1,4 @@
-"""Checks the open page with axe, in light and dark, and at a phone's width."""
+"""Checks the open page with axe, in light and dark, and that nothing overflows a small screen."""
 
 from axe_playwright_python.base import AXE_SCRIPT
 
@@ -17,7 +17,12 @@ SERIOUS_VIOLATIONS = """async options => {
 }"""
 OPTIONS_BY_THEME = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 DESKTOP = {"width": 1440, "height": 900}
-PHONE = {"width": 375, "height": 700}
+PHONE = {"width": 390, "height": 700}
+SMALL_SCREENS = {"a laptop": {"width": 1280, "height": 720}, "a phone": PHONE}
+OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll("nav")]
+  .filter(each => each.scrollWidth > each.clientWidth
+    || each.matches(".side nav") && each.scrollHeight > each.clientHeight)
+  .map(each => each.ariaLabel ?? "the page")"""
 
 
 def faults_of(page, url):
@@ -28,9 +33,10 @@ def faults_of(page, url):
         for violation in page.evaluate(SERIOUS_VIOLATIONS, options):
             node = violation["nodes"][0]
             yield f"{url} ({theme}): {violation['id']} at {node['html'][:120]}: {node['failureSummary'][:260]}"
-    page.set_viewport_size(PHONE)
-    if not page.evaluate("document.documentElement.scrollWidth <= innerWidth"):
-        yield f"{url} is wider than a phone"
+    for screen, size in SMALL_SCREENS.items():
+        page.set_viewport_size(size)
+        if parts := page.evaluate(OVERFLOWING):
+            yield f"{url} overflows {screen}: {', '.join(parts)}"
     page.set_viewport_size(DESKTOP)
 
 

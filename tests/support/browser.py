@@ -62,3 +62,15 @@ def opened(console):
         yield page
         browser.close()
     assert not faults, faults
+
+
+def open_from_sidebar(page, *titles):
+    """A section's entries show once the section is open."""
+    for title in titles:
+        page.get_by_role("navigation", name="Main").get_by_role("link", name=title, exact=True).click()
+
+
+def open_tab(page, title, below=""):
+    page.get_by_role("navigation", name="Sections", exact=True).get_by_role("link", name=title, exact=True).click()
+    if below:
+        page.get_by_role("navigation", name="Pages of this section").get_by_role("link", name=below).click()

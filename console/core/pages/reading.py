@@ -57,6 +57,8 @@ class TabPage(KindPage):
     """A tab of an object's page. Its template extends `resource/frame.html`, and `tab` is its word in `Kind.pages`."""
 
     tab = ""
+    #: Whether the tab is offered only to those who can change the object.
+    needs_change = False
 
     def topics(self) -> list[str]:
         # Changes to a child's siblings are published to their parent, as a pool's nodes are to its cluster.

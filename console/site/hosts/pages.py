@@ -36,6 +36,7 @@ class StreamTab(TabPage):
 
 class LogsTab(StreamTab):
     tab = "logs"
+    needs_change = True
 
     def details(self) -> dict[str, Any]:
         units = access.require_units(self.user, self.object)
@@ -50,6 +51,7 @@ class LogsTab(StreamTab):
 @method_decorator(with_inline_styles, "dispatch")
 class TerminalTab(StreamTab):
     tab = "terminal"
+    needs_change = True
 
     def details(self) -> dict[str, Any]:
         access.require_terminal(self.user, self.object)

@@ -1,6 +1,7 @@
 import pytest
 
-from console.site import search
+from clusters.models import Cluster, PublicEndpoint
+from console.site.search import objects as search
 from nodes.models import Node
 from tests.support.imported_cluster import ImportedCluster
 from tests.support.world import new_key
@@ -22,7 +23,7 @@ def found(person, query):
 
 
 def pages(person, query):
-    return [page["url"] for page in person.pages.get("/search/", {"q": query}).context["pages"]]
+    return [page.url for page in person.pages.get("/search/", {"q": query}).context["pages"]]
 
 
 @pytest.mark.slow
@@ -76,3 +77,33 @@ def test_the_page_and_its_suggestions_link_to_hits_and_escape_the_query(world, o
     for suffix in ("", "&suggest"):
         assert "<i>" not in world.admin.pages.get(f"/search/?q=<i>{suffix}").text
         assert WEB_1 in world.admin.pages.get(f"/search/?q=web{suffix}").text
+
+
+@pytest.mark.slow
+def test_an_objects_pages_and_actions_are_found_for_those_who_can_use_them(world, objects):
+    world.admin.patch("clusters/far/", viewers=["mel"])
+    assert pages(world.admin, "far secr") == ["/clusters/far/resources/secrets/"]
+    assert pages(world.admin, "DRAIN web-1") == [f"{WEB_1}drain/"]
+    assert pages(world.admin, "create namespace web")[0] == f"{PROJECT}namespaces/_new/"
+    assert pages(world.admin, "create project") == ["/projects/_new/"]
+    assert pages(world.member, "far pods") == ["/clusters/far/resources/pods/"]
+    for query in ("far secrets", "drain web-1", "delete far", "far helm", "create user", "theirs pods"):
+        assert pages(world.member, query) == [], query
+    assert pages(world.admin, "far snapshots") == []  # an imported cluster has none
+
+
+@pytest.mark.slow
+def test_a_public_address_leads_to_what_serves_it(world, objects):
+    for cluster in Cluster.objects.all():
+        PublicEndpoint.objects.create(
+            cluster=cluster,
+            source="Ingress",
+            namespace="shop",
+            owner="front",
+            port=80,
+            hostname="shop.example.org",
+            own_addresses=["192.0.2.50"],
+        )
+    for query in ("Shop.Example.org", "192.0.2.50"):
+        assert pages(world.admin, query) == ["/clusters/far/workloads/?show=endpoints&search=front"]
+        assert pages(world.member, query) == []

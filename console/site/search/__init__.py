@@ -1,0 +1,1 @@
+"""Search, which reaches objects, pages, actions and addresses."""
