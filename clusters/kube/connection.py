@@ -1,8 +1,8 @@
 """How to reach and sign in to a cluster's API server."""
 
 import hashlib
-import os
 import ssl
+import tempfile
 from datetime import UTC, datetime
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -97,8 +97,9 @@ class Connection(BaseModel, frozen=True):
         else:
             context.load_default_certs()
         if self.certificate:
-            # The ssl module reads keys only from a path; this one is in memory.
-            with os.fdopen(os.memfd_create("client"), "w") as pair:
+            # The ssl module reads keys only from a path; this file is in memory, and has no name.
+            # Not memfd_create, which a Python that was built for old systems lacks, as conda's is.
+            with tempfile.TemporaryFile("w", dir="/dev/shm") as pair:
                 pair.write(f"{self.certificate}\n{self.key}")
                 pair.flush()
                 context.load_cert_chain(f"/proc/self/fd/{pair.fileno()}", password="")
