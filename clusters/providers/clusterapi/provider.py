@@ -61,7 +61,8 @@ class ClusterApi(ExternalProvider):
             cluster.hosted_trusted = settings_stay_trusted(change)
 
         # Its settings become objects there. Its owner may change the rest, unless the hosts there are local.
-        if config != old_config or (cluster.management_cluster and cluster.management_cluster.superuser_only):
+        local = Cluster.objects.filter(tenant=cluster.tenant_id, name=config.management_cluster, superuser_only=True)
+        if config != old_config or local.exists():
             _admit_management_cluster(cluster, config.management_cluster, change)
         if old_config and state.identity and config.management_cluster != old_config.management_cluster:
             change.refuse(MANAGEMENT_CLUSTER, IMMUTABLE)
