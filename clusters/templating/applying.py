@@ -42,7 +42,7 @@ def write(serializer: Any, plain_write: PlainWrite, actor: User, cluster: Cluste
 
     def remembering(current: Resource) -> Any:
         earlier.append(copy.copy(current))
-        return wanted(current)
+        return _with_template_settings(serializer, current, wanted(current))
 
     with writes.tenant_lock(cluster):
         saved: Cluster = plain_write(actor, cluster, remembering)
@@ -176,9 +176,23 @@ def _choose_revision(serializer: Any, actor: User, cluster: Cluster, document: d
     return revision
 
 
-def _refuse_settings(serializer: Any, cluster: Cluster, given: Spec) -> None:
+def _free_keys(serializer: Any) -> set[str]:
     fields = serializer.fields["spec"].fields
-    free = {key for key, field in fields.items() if field.source in FREE_OF_TEMPLATE} | {"tenantID", "template"}
+    return {key for key, field in fields.items() if field.source in FREE_OF_TEMPLATE} | {"tenantID", "template"}
+
+
+def _with_template_settings(serializer: Any, current: Any, document: Any) -> Any:
+    """A PUT of what made the cluster names only its template, and must not reset what that gave it."""
+    spec = document.get("spec") if isinstance(document, dict) else None
+    if not (current.template_id and isinstance(spec, dict) and spec.get("template")) or spec.keys() & Cluster.PROVIDERS:
+        return document
+    free = _free_keys(serializer)
+    kept = {key: value for key, value in serializer.writable(current)["spec"].items() if key not in free}
+    return {**document, "spec": kept | spec}
+
+
+def _refuse_settings(serializer: Any, cluster: Cluster, given: Spec) -> None:
+    free = _free_keys(serializer)
     if stated := [key for key, value in given.items() if key not in free and value not in (None, "")]:
         raise Invalid(*(Problem(f"spec.{key}", cluster.why_bound) for key in stated))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.text import camel_case_to_spaces, capfirst
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from console.core.values.nested import SettingError, Settings
 from console.core.values.problems import Invalid, Problem, suggestion
@@ -32,7 +32,7 @@ def _name(text: str) -> str:
 
 class Variable(Settings):
     name: Annotated[str, AfterValidator(_name)]
-    type: Annotated[Literal["string", "integer", "boolean"], Field(description="By default, string.")] = "string"
+    type: Annotated[Literal["string", "integer", "boolean"], BeforeValidator(lambda text: str(text).lower())] = "string"
     path: str = Field(max_length=500, description="What it sets, such as nodePools.web.quantity. That is its default.")
     description: str | None = Field(None, max_length=500)
     minimum: int | None = None

@@ -215,3 +215,11 @@ def test_an_export_restores_a_cluster_of_an_earlier_revision_as_it_is(world):
         model.objects.all().delete()
     assert by_api(world.admin, exported).errors == []
     assert (pools(), extra_args(world.admin)) == ({"control": 1, "web": 2}, {"v": "4"})
+
+
+def test_a_put_of_the_document_that_made_it_changes_only_its_variables(creator):
+    creator.create("clusters/", "mine", template=use(workers=3, verbosity="4"))
+    spec = {"owners": [creator.user.name], "template": use(workers=4, verbosity="4")}
+    answer = creator.api("PUT", MINE, {"metadata": {"name": "mine"}, "spec": spec})
+    assert answer.status_code == 200, answer.text
+    assert (pools()["web"], extra_args(creator)) == (4, {"v": "4"})

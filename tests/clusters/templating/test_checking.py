@@ -101,3 +101,7 @@ def test_the_form_says_where_in_its_yaml_an_error_is(world):
     assert (
         found["node_pools"] == ["web.nodeTemplateName: There is no node template named 'nope'."] and found["variables"]
     )
+
+
+def test_a_variables_type_may_have_any_letter_case(world):
+    assert add_template(world, **variable(type="Integer")).json()["spec"]["variables"][0]["type"] == "integer"
