@@ -14,7 +14,7 @@ from nodes.binaries.conda_forge import VERSIONS
 from nodes.binaries.releases import Release
 from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
-from tests.support import nginx, oci, plugin_build, seaweedfs
+from tests.support import nginx, oci, plugin_build, seaweedfs, service
 
 
 def chromium():
@@ -56,6 +56,7 @@ def fetch_for_plugins():
 
 def fetch_for_long_tests():
     seaweedfs.binary()
+    service.wheels()
 
 
 def _install(packages):

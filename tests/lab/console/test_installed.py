@@ -1,31 +1,14 @@
-"""Moorage as pip installs it, away from the checkout. Its dependencies are borrowed, since no index can be reached."""
+"""Moorage as pip installs it, away from the checkout."""
 
 import re
-import subprocess
-import sys
-import sysconfig
-import venv
 
 import pytest
 
 from console.environment import SOURCE_ROOT
 from tests.support.console import BUILD_SECONDS, Console
+from tests.support.packaging import install, wheel_in
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long]
-OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation")
-
-
-def install(folder, source):
-    venv.create(folder)
-    [packages] = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    subprocess.run([folder / "bin/python", "-m", "pip", "install", *OFFLINE, source], check=True, cwd=folder)
-    return [folder / "bin/moorage"]
-
-
-def wheel_in(folder):
-    subprocess.run([sys.executable, "-m", "pip", "wheel", *OFFLINE, f"--wheel-dir={folder}", SOURCE_ROOT], check=True)
-    return next(folder.glob("moorage-*.whl"))
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

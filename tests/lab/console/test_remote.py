@@ -8,8 +8,7 @@ from tests.lab.nodes.test_inventory import add_host
 from tests.support.console import ALL_ROLES, BUILD_SECONDS, Console
 from tests.support.foreign import ForeignHosts
 from tests.support.kubectl import Kubectl
-
-from .test_installed import install, wheel_in
+from tests.support.packaging import install, wheel_in
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 TEMPLATE = {

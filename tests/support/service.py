@@ -1,0 +1,97 @@
+"""A console that is installed on a host of its own, and that systemd runs, as the install guide says."""
+
+import hashlib
+import re
+import ssl
+import subprocess
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import httpx2 as httpx
+
+from console.core.programs import conda
+from console.environment import SOURCE_ROOT, Environment
+
+from .console import Console
+from .waiting import eventually
+
+#: The hosts' image has no Python. This one is also newer than the tests' own.
+PYTHON = "3.13"
+GUIDE = SOURCE_ROOT / "docs/guides/console/install.md"
+
+
+def python():
+    folder = Environment.read().cache / "programs" / f"python-{PYTHON}"
+    return conda.install(folder, [f"python {PYTHON}.*", "pip"], dependencies=True)
+
+
+def wheels():
+    """The pinned dependencies, since the host can reach no index."""
+    pinned = SOURCE_ROOT / "requirements.txt"
+    folder = Environment.read().cache / f"wheels-{PYTHON}-{hashlib.sha256(pinned.read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            command = [python() / "bin/python", "-m", "pip", "wheel", "--quiet", "-r", pinned, "-w", f"{scratch}/all"]
+            subprocess.run(command, check=True, stdout=sys.stderr)
+            Path(scratch, "all").rename(folder)
+    return folder
+
+
+def from_guide(first_words):
+    """Returns the guide's shell block that starts with these words."""
+    [block] = (each for each in re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S) if each.startswith(first_words))
+    return block
+
+
+class Service(Console):
+    """It has a Console's ways to use the API."""
+
+    def __init__(self, host):
+        super().__init__()
+        self.machine, self.url = host, f"https://{host.address}:8443"
+
+    def copy(self, *paths, relative_to="/", into="/"):
+        with tempfile.NamedTemporaryFile() as archive:
+            subprocess.run(
+                ["tar", "-cf", archive.name, "-C", relative_to, *map(str, paths)], check=True, capture_output=True
+            )
+            self.machine.feed(f"mkdir -p {into}; tar -xC {into}", Path(archive.name))
+
+    def command(self, arguments):
+        return self.machine.run(f"{from_guide('moorage()')}\nmoorage {arguments}")
+
+    def wait(self):
+        def is_ready():
+            assert "Failed with result 'exit-code'" not in self.output, self.output
+            try:
+                return httpx.get(f"http://{self.machine.address}:8000/readyz", trust_env=False, timeout=20).is_success
+            except httpx.TransportError:
+                return False
+
+        eventually(is_ready, 180, lambda: self.output)
+
+    @property
+    def output(self):
+        return self.machine.attempt("journalctl --no-pager --output=cat --unit='moorage*'").stdout
+
+    @cached_property
+    def trust(self):
+        return ssl.create_default_context(
+            cadata=httpx.get(f"http://{self.machine.address}:8000/ca.crt", trust_env=False).text
+        )
+
+    def client(self, user="admin"):
+        headers, limits = (
+            {"Authorization": f"Bearer {self.command(f'token {user}').strip()}"},
+            httpx.Limits(max_keepalive_connections=0),
+        )
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1/",
+            headers=headers,
+            verify=self.trust,
+            trust_env=False,
+            timeout=60,
+            limits=limits,
+        )
