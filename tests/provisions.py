@@ -14,7 +14,7 @@ from nodes.binaries.conda_forge import VERSIONS
 from nodes.binaries.releases import Release
 from nodes.drivers.local import privilege
 from nodes.drivers.local.hostctl import image
-from tests.support import nginx, oci, plugin_build, seaweedfs, service
+from tests.support import first_release, nginx, oci, plugin_build, seaweedfs, service
 
 
 def chromium():
@@ -57,6 +57,7 @@ def fetch_for_plugins():
 def fetch_for_long_tests():
     seaweedfs.binary()
     service.wheels()
+    first_release.fetch()
 
 
 def _install(packages):
