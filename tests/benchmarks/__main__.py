@@ -32,18 +32,17 @@ NAMES = (
 
 parser = argparse.ArgumentParser(prog="./run bench")
 parser.add_argument("name", nargs="?", choices=NAMES, help="all of them by default")
-parser.add_argument("--runs", type=int, default=3)
+parser.add_argument("--runs", type=int, help="3 by default, and 5 for provision")
 parser.add_argument("--prepared", action="store_true", help=argparse.SUPPRESS)
 options = parser.parse_args()
 
 if not options.prepared:
-    provisions.fetch(
-        lab=options.name not in ("apply", "client", "startup", "stored"), browser=True, versions=VERSIONS[:2]
-    )
+    provisions.fetch(lab=options.name not in ("client", "startup", "stored"), browser=True, versions=VERSIONS[:2])
     sys.exit(containment.run("-m", __package__, "--prepared", *sys.argv[1:]))
 
 print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}")
 for name in [options.name] if options.name else NAMES:
     print(f"\n{name}")
     containment.log(f"benchmark {name}")
-    importlib.import_module(f"{__package__}.{name}").measure(options.runs)
+    benchmark = importlib.import_module(f"{__package__}.{name}")
+    benchmark.measure(options.runs or getattr(benchmark, "DEFAULT_RUNS", 3))

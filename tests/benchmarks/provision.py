@@ -12,8 +12,11 @@ from tests.support.waiting import eventually
 
 from .report import check_target, show
 
+DEFAULT_RUNS = 5
+
 
 def measure(runs):
+    """The runs alternate, so that a change in the machine's speed affects both alike."""
     if obstacle := privilege.why_unavailable():
         sys.exit(obstacle)
     with Console(quiet=True) as console:
@@ -37,8 +40,8 @@ def measure(runs):
     nodes_ready = show("Moorage: three nodes Ready, with kube-proxy", [run[0] for run in ours])
     show("Moorage: cluster Ready, with DNS answering", [run[1] for run in ours])
     show("Moorage: the same from the request, with booting the hosts", [run[2] for run in ours])
-    check_target("Moorage's time over kubeadm's", nodes_ready / baseline, 0.5)
-    check_target("Ten hosts' time over three's", show("Moorage: ten nodes Ready", ten) / nodes_ready, 2.5)
+    check_target(f"Three hosts to Ready, beside kubeadm, over {runs} runs that alternate", nodes_ready / baseline, 0.3)
+    check_target("Ten hosts beside three", show("Moorage: ten nodes Ready", ten) / nodes_ready, 2)
 
 
 def by_moorage(console, hosts=3):

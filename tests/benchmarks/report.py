@@ -6,9 +6,10 @@ from time import perf_counter
 from tests import containment
 
 
-def show(title, samples, unit="s"):
+def show(title, samples, unit="s", digits=None):
     """Prints the median with its range, and returns the median."""
-    digits = 1 if unit == "s" else 0
+    if digits is None:
+        digits = 1 if unit == "s" else 0
     low, middle, high = (f"{value:.{digits}f}" for value in (min(samples), median(samples), max(samples)))
     print(f"  {title:<58} {middle:>6} {unit:<3} ({low} to {high})", flush=True)
     containment.log(f"measured: {title}")
@@ -16,9 +17,8 @@ def show(title, samples, unit="s"):
 
 
 def check_target(title, value, limit):
-    print(
-        f"  {title}: {value:.2f}; the target of at most {limit} is {'met' if value <= limit else 'MISSED'}", flush=True
-    )
+    shown = f"{value:.3f}" if 0 < limit < 1 else f"{value:.2f}"
+    print(f"  {title}: {shown}; the target of at most {limit} is {'met' if value <= limit else 'MISSED'}", flush=True)
 
 
 def p95(samples):

@@ -53,6 +53,12 @@ def node(number):
     }
 
 
+def small_node(number):
+    """Returns a Node with only a name, a capacity and the condition Ready."""
+    ready = _condition("Ready", "True", "KubeletReady", "kubelet is ready")
+    return {"metadata": {"name": node_name(number)}, "status": {"capacity": CAPACITY, "conditions": [ready]}}
+
+
 class Kubelets:
     """Sends the requests that kubelets would. Use it in `async with`."""
 
@@ -70,8 +76,8 @@ class Kubelets:
     async def __aexit__(self, *_):
         await self.http.aclose()
 
-    async def register(self, numbers):
-        await asyncio.gather(*(self._send("POST", "nodes", node(number)) for number in numbers))
+    async def register(self, numbers, build=node):
+        await asyncio.gather(*(self._send("POST", "nodes", build(number)) for number in numbers))
 
     async def report(self, number, is_ready=True, version=FACTS["kubeletVersion"]):
         """With the default arguments, this is only a heartbeat."""
