@@ -32,7 +32,9 @@ def update_lineages_and_totals(obj: Project, before: Project | None, **_: Any) -
         ledger.recount_allocated(obj.parent_project, before.parent_project)
         ledger.recount_consumed([obj.parent_project_id, before.parent_project_id])
         return
-    if before is None or before.clusters != obj.clusters:
+    if before is None and obj.parent_project and not obj.deleted_at:
+        ledger.allocate(obj.parent_project, obj.limits)
+    elif before is None or before.clusters != obj.clusters:
         ledger.recount_allocated(obj.parent_project)
     if obj.deleted_at:
         ledger.recount_consumed([obj.parent_project_id])
@@ -58,7 +60,9 @@ def propagate_project_edit(obj: Project, before: Project | None, **_: Any) -> No
 
 @receiver(writes.written, sender=Namespace)
 def recount_project(obj: Namespace, before: Namespace | None, **_: Any) -> None:
-    if before is None or before.hard != obj.hard:
+    if before is None and not obj.deleted_at:
+        ledger.allocate(obj.project, {obj.cluster_name: obj.hard})
+    elif before is None or before.hard != obj.hard:
         ledger.recount_allocated(obj.project)
     if before is None and obj.used:
         ledger.recount_consumed([obj.project_id])

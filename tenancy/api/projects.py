@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypedDict
 
 from django.contrib.postgres.expressions import ArraySubquery
@@ -10,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.core.api.serializers import Flag, Object, Reference, ResourceSerializer, StrictSerializer, Text, TextList
-from console.core.models import ResourceQuerySet
+from console.core.models import Resource, ResourceQuerySet, User
 from tenancy.models import Namespace, Project
 from tenancy.projects import departures, usage
 from tenancy.values import amounts
@@ -82,6 +83,11 @@ class ProjectStatus(LockableStatus):
 class ProjectSerializer(ResourceSerializer):
     spec = ProjectSpec(source="*")
     status = ProjectStatus(source="*", read_only=True)
+
+    def write(self, actor: User, obj: Resource, wanted: Callable[[Resource], Any]) -> Resource:
+        if isinstance(obj, Project) and obj._state.adding:  # it has no children yet, so none need be looked up
+            obj.child_names, obj.namespace_names = [], []
+        return super().write(actor, obj, wanted)
 
 
 class UserOrGroup(StrictSerializer):

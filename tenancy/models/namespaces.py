@@ -117,7 +117,7 @@ class Namespace(ProjectPart, Lockable):
         if not change.is_valid("cluster_name"):
             return
         if change.is_valid("hard") and (not old or old.hard != self.hard):
-            for violation in project.violations({self.cluster_name: self.hard}, without=self.pk):
+            for violation in project.violations({self.cluster_name: self.hard}, without=self.pk if old else None):
                 change.refuse(f"hard.{violation.resource}" if violation.resource else "cluster_name", violation.message)
             if old:
                 self._admit_shrinking(old, change)

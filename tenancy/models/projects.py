@@ -15,6 +15,7 @@ from django.db import connection, models
 from django.db.models import Max, Q
 
 from clusters.models import Cluster
+from console.core.db import batching
 from console.core.models import NOTHING, Change, GivesRoles, ResourceQuerySet, Role, TenantResource, User, Verb
 from console.core.models.roles import fields_of, people_field
 from console.core.values import groups
@@ -149,7 +150,7 @@ class Project(Lockable, GivesRoles):
         is_new_parent = old is None or old.parent_project_id != self.parent_project_id
         parent = old.parent_project if old else None
         if is_new_parent:
-            parent = Project.objects.filter(pk=self.parent_project_id).first() if self.parent_project_id else None
+            parent = _stored(self.parent_project_id) if self.parent_project_id else None
             self._admit_parent(parent, change)
         if old and change.actor and old.parent_project and not self.only_revokes(old):
             old.parent_project.require_editable()
@@ -185,7 +186,9 @@ class Project(Lockable, GivesRoles):
 
     def require_editable(self) -> None:
         """Refuses changes to sub-projects and parts while this project or an ancestor is locked or being deleted."""
-        closed = list(self.ancestry.filter(Q(locked=True) | Q(deleted_at__isnull=False)).order_by("lineage__len"))
+        if batching.cached(("editable", *self.lineage), lambda: not self._closed_ancestry.exists()):
+            return
+        closed = list(self._closed_ancestry.order_by("lineage__len"))
         for project in closed:
             Lockable.require_unlocked(project)
         if closed:
@@ -198,7 +201,22 @@ class Project(Lockable, GivesRoles):
             return [Share(holder, _limits_of(json.loads(clusters))) for holder, clusters in cursor]
 
     def violations(self, requested: Limits, without: uuid.UUID | None = None) -> list[quota_rules.Violation]:
-        return list(quota_rules.share_violations(requested, self.name, self.limits, self.shares(without)))
+        """Checks a new child's limits, or with `without` those of a stored child."""
+
+        def add_up() -> quota_rules.Sums:
+            return quota_rules.total(share.limits for share in self.shares(without))
+
+        if not requested:
+            return []
+        taken = add_up() if without else batching.cached(("taken", self), add_up)
+        return list(quota_rules.share_violations(requested, self.name, self.limits, taken))
+
+    def count_new_share(self, limits: Limits) -> None:
+        """Keeps a batch's running total, so that it need not read all siblings for each new child.
+
+        Any other change of a share updates or deletes a row, which drops that total.
+        """
+        batching.amend(("taken", self), lambda taken: quota_rules.add(taken, limits))
 
     def in_subtree(self, model: Any) -> ResourceQuerySet[Any]:
         """Returns the parts of one kind that belong to this project or to one below it."""
@@ -248,6 +266,10 @@ class Project(Lockable, GivesRoles):
     def ancestry(self) -> ResourceQuerySet["Project"]:
         """This project and all projects above it."""
         return Project.objects.filter(pk__in=self.lineage)
+
+    @property
+    def _closed_ancestry(self) -> ResourceQuerySet["Project"]:
+        return self.ancestry.filter(Q(locked=True) | Q(deleted_at__isnull=False))
 
     @property
     def lock_holder(self) -> "Project | None":
@@ -319,7 +341,8 @@ class Project(Lockable, GivesRoles):
             change.refuse("parent_project", f"Projects nest at most {MAX_DEPTH} deep.")
 
     def _admit_limits(self, parent: "Project | None", change: Change) -> None:
-        violations = parent.violations(self.limits, without=self.pk) if parent else self._unshareable_clusters(change)
+        stored_uid = self.pk if change.old else None
+        violations = parent.violations(self.limits, stored_uid) if parent else self._unshareable_clusters(change)
         if change.old:
             violations += quota_rules.limit_violations(self.limits, self.shares())
         for violation in violations:
@@ -328,6 +351,8 @@ class Project(Lockable, GivesRoles):
 
     def _unshareable_clusters(self, change: Change) -> list[quota_rules.Violation]:
         added = self.clusters.keys() - (change.old.clusters if change.old else {}).keys()
+        if not added:
+            return []
         rows = Cluster.objects.filter(tenant=self.tenant, name__in=added, deleted_at=None)
         is_local = dict(rows.values_list("name", "superuser_only"))
         violations = []
@@ -368,6 +393,10 @@ class ProjectPart(TenantResource):
     def current_project(self, change: Change) -> Project:
         """Returns the project as read under the tenant's lock. An edited object may hold an older copy."""
         return change.old.project if change.old else self.project
+
+
+def _stored(uid: uuid.UUID) -> Project | None:
+    return batching.cached((Project, uid), lambda: Project.objects.filter(pk=uid).one())
 
 
 def _limits_of(clusters: dict[str, Any]) -> Limits:

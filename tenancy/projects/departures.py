@@ -23,6 +23,8 @@ class Departure:
 
 
 def unresolved(project: Project) -> list[Departure]:
+    if not (project.removed_users or project.removed_groups):
+        return []
     departures = []
     for user in User.objects.filter(name__in=project.removed_users, tenant=project.tenant_id)[:MAX_SHOWN]:
         below = list(project.subprojects_listing(user=user).for_display()[:MAX_SHOWN])

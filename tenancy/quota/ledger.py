@@ -10,9 +10,20 @@ from collections.abc import Iterable
 
 from django.db import connection
 
+from console.core.db import batching
 from console.core.live import publish
 from tenancy.models import Namespace, Project
 from tenancy.values import quota_rules
+
+
+def allocate(project: Project, limits: quota_rules.Limits) -> None:
+    """Counts the share of a new sub-project or namespace. A batch recounts each project once, at its end."""
+    project.count_new_share(limits)
+    batching.defer(_recount_each, project)
+
+
+def _recount_each(projects: list[Project]) -> None:
+    recount_allocated(*projects)
 
 
 def recount_allocated(*projects: Project | None) -> None:
@@ -45,6 +56,8 @@ def recount_consumed(uids: Iterable[uuid.UUID | None]) -> None:
 
 
 def _store(projects: list[Project], column: str) -> None:
+    if not projects:
+        return
     values = [(json.dumps(getattr(project, column)), project.pk) for project in projects]
     with connection.cursor() as cursor:  # bulk_update is several times slower
         cursor.executemany(f"UPDATE tenancy_project SET {column} = %s WHERE uid = %s", values)

@@ -9,6 +9,8 @@ from .amounts import Hard
 
 #: Limits by cluster. A cluster with no entries is unlimited, and one that is absent cannot be used.
 Limits = dict[str, Hard]
+#: Amounts by cluster and resource.
+Sums = dict[str, Counter[str]]
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,19 @@ class Violation:
     message: str
 
 
-def total(parts: Iterable[Mapping[str, Mapping[str, str]]]) -> dict[str, Counter[str]]:
-    sums: dict[str, Counter[str]] = {}
+def total(parts: Iterable[Mapping[str, Mapping[str, str]]]) -> Sums:
+    sums: Sums = {}
     for part in parts:
-        for cluster, hard in part.items():
-            counter = sums.setdefault(cluster, Counter())
-            for key, amount in amounts.by_key(hard).items():
-                counter[key] += amount
+        add(sums, part)
     return sums
+
+
+def add(sums: Sums, part: Mapping[str, Mapping[str, str]]) -> None:
+    for cluster, hard in part.items():
+        if cluster not in sums:
+            sums[cluster] = Counter()
+        for key, amount in amounts.by_key(hard).items():
+            sums[cluster][key] += amount
 
 
 def formatted_total(parts: Iterable[Limits]) -> Limits:
@@ -45,7 +52,10 @@ def formatted_total(parts: Iterable[Limits]) -> Limits:
 
 
 def free(limits: Limits, shares: Iterable[Share]) -> Limits:
-    taken = total(share.limits for share in shares)
+    return _remaining(limits, total(share.limits for share in shares))
+
+
+def _remaining(limits: Limits, taken: Sums) -> Limits:
     return {
         cluster: {
             name: amounts.format_exact(name, amounts.parse(text) - taken.get(cluster, Counter())[amounts.key(name)])
@@ -55,9 +65,9 @@ def free(limits: Limits, shares: Iterable[Share]) -> Limits:
     }
 
 
-def share_violations(requested: Limits, project: str, limits: Limits, others: Iterable[Share]) -> Iterator[Violation]:
-    """Reports why a requested share does not fit in a project beside its other shares."""
-    available = free(limits, others)
+def share_violations(requested: Limits, project: str, limits: Limits, taken: Sums) -> Iterator[Violation]:
+    """Reports why a requested share does not fit in a project beside what its other shares have taken."""
+    available = _remaining(limits, taken)
     for cluster, hard in requested.items():
         if cluster not in limits:
             has = f"It has {', '.join(sorted(limits))}." if limits else "It has none yet."

@@ -1,6 +1,8 @@
 """The fields and base serializers of API objects."""
 
+import copy
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -10,7 +12,9 @@ from django.core.exceptions import FieldDoesNotExist
 from django.db import transaction
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.fields import SkipField, empty
 
+from console.core.db import batching
 from console.core.models import Resource, Tenant, User
 from console.core.models.resource import Preconditions
 from console.core.resource import lookup, writes
@@ -88,9 +92,10 @@ class Reference(serializers.Field[Any, Any, Any, Any]):
         edited = self.context["edited"]
         if not edited._state.adding and (current := getattr(edited, str(self.source))) and current.name == data:
             return current
-        rows = lookup.choices(self.context["actor"], self.model, self.context["tenant"])
-        if obj := rows.filter(name=str(data)).first():
-            return obj
+        actor, tenant, name = self.context["actor"], self.context["tenant"], str(data)
+        key = (self.model, tenant, name, actor.cache_key)
+        if obj := batching.cached(key, lambda: lookup.choices(actor, self.model, tenant).filter(name=name).one()):
+            return copy.copy(obj)  # the objects of a batch must not share an instance
         raise serializers.ValidationError(no_such(self.model.noun(), data))
 
 
@@ -118,6 +123,30 @@ class StrictSerializer(serializers.Serializer[Any]):
         if errors:
             raise serializers.ValidationError(errors)
         return values
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        """The same as DRF's, but a plain attribute of a resource is read directly. A list reads thousands."""
+        data = {}
+        is_resource = isinstance(instance, Resource)
+        for name, field, attribute in self._attributes:
+            if field.write_only:
+                continue
+            value = instance.__dict__.get(attribute, empty) if is_resource else empty
+            if value is empty:
+                try:
+                    value = field.get_attribute(instance)
+                except SkipField:
+                    continue
+            data[name] = None if value is None else field.to_representation(value)
+        return data
+
+    @cached_property
+    def _attributes(self) -> list[tuple[str, Any, str]]:
+        """Each field with its name and source. The source is empty if the field has its own way to read it."""
+        return [
+            (name, field, str(field.source) if type(field).get_attribute is serializers.Field.get_attribute else "")
+            for name, field in self.fields.items()
+        ]
 
     def unknown_removals(self, patch: dict[str, Any], path: str = "") -> Iterator[Problem]:
         """Report a merge patch's nulls for unknown fields, which validation of the merged object would miss."""
@@ -257,8 +286,10 @@ class ResourceSerializer(StrictSerializer):
             if not obj._state.adding:
                 return writes.edit(actor, obj, alter)
             alter(obj)
-            with transaction.atomic():
-                self._check_read_only(writes.save(actor, obj))  # a new object has these values only once saved
+            # A new object has its read-only values only once saved, so a wrong one must undo the save.
+            states_read_only = self.read_only_fields.keys() & (self.initial_data.get("spec") or {})
+            with transaction.atomic() if states_read_only else nullcontext():
+                self._check_read_only(writes.save(actor, obj))
             return obj
         except Invalid as invalid:
             raise self.with_api_paths(invalid) from None
@@ -269,6 +300,10 @@ class ResourceSerializer(StrictSerializer):
         return {
             name: field for name, field in cast(StrictSerializer, self.fields["spec"]).fields.items() if field.read_only
         }
+
+    @cached_property
+    def _leaves(self) -> list[tuple[str, serializers.Field[Any, Any, Any, Any]]]:
+        return list(self.leaves())
 
     def read_only_changes(self, obj: Resource, data: dict[str, Any]) -> Iterator[Problem]:
         """Report each read-only spec field for which `data` differs from the object."""
@@ -287,7 +322,7 @@ class ResourceSerializer(StrictSerializer):
         """Copy the validated data onto the object. An omitted field takes its default, unless it is a secret."""
         self._check_stated(obj)
         never_reset = ("name", "tenant", *(() if obj._state.adding else obj.fixed_fields))
-        for _, field in self.leaves():
+        for _, field in self._leaves:
             attribute = str(field.source)
             value = self.validated_data.get(attribute)
             if attribute in self.STATED:
@@ -298,7 +333,7 @@ class ResourceSerializer(StrictSerializer):
                 setattr(obj, attribute, _default(obj, attribute))
 
     def with_api_paths(self, invalid: Invalid) -> Invalid:
-        paths = {str(field.source): path for path, field in self.leaves()}
+        paths = {str(field.source): path for path, field in self._leaves}
         problems = []
         for problem in invalid.problems:
             attribute, dot, rest = problem.field.partition(".")
@@ -312,7 +347,7 @@ class ResourceSerializer(StrictSerializer):
     def _check_stated(self, obj: Resource) -> None:
         actual = {"api_version": API_VERSION, "kind": obj.kind, "parent_name": obj.parent_name}
         errors = {}
-        for path, field in self.leaves():
+        for path, field in self._leaves:
             expected = actual.get(str(field.source))
             if expected is not None and self.validated_data.get(field.source) not in (None, "", expected):
                 errors[path] = [f"Must be '{expected}' on this route." if expected else "This kind has no parent."]

@@ -25,7 +25,7 @@ class PasswordBackend(AuthenticationBackend):
     """Rights come from each queryset's `for_user`, so Django's permission tables grant nothing."""
 
     def get_user(self, user_id: str) -> User | None:
-        return User.objects.for_display().filter(~Q(User.internal), pk=user_id, is_active=True).first()
+        return User.objects.for_display().filter(~Q(User.internal), pk=user_id, is_active=True).one()
 
     def get_all_permissions(self, user_obj: User, obj: object = None) -> set[str]:
         return set()

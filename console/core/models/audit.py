@@ -8,6 +8,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
+from console.core.db import batching, bulk
 from console.core.values import origin
 from console.core.values.conditions import storable
 
@@ -67,7 +68,7 @@ class AuditEntry(models.Model):
     ) -> None:
         source = origin.current.get() or origin.Origin(BY_MOORAGE)
         tenant = subject if isinstance(subject, Tenant) else subject.owning_tenant
-        cls.objects.create(
+        entry = cls(
             tenant_uid=tenant.pk if tenant else None,
             tenant_name=tenant.name if tenant else "",
             user_name=actor.name if actor else source.user_name,
@@ -82,6 +83,7 @@ class AuditEntry(models.Model):
             message=storable(message),
             changes=list(changes),
         )
+        batching.defer(bulk.insert, entry)
 
     @property
     def who(self) -> str:

@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from console.core.db import batching, bulk
 from console.core.values import origin
 from console.core.values.conditions import storable
 
@@ -101,9 +102,18 @@ class Event(models.Model):
         changes: Sequence[dict[str, Any]] | None = None,
     ) -> None:
         """Save an event. A write, and anything that a person or a command caused, also goes to the audit trail."""
-        cls.about(subject, reason, message, actor=actor, warning=warning).save()
+        cls.store([cls.about(subject, reason, message, actor=actor, warning=warning)])
         if actor or changes is not None or origin.current.get():
             AuditEntry.record(subject, reason, message, actor=actor, changes=changes or ())
+
+    @staticmethod
+    def store(events: Sequence["Event"]) -> None:
+        """Insert events. A batch inserts all of its own at its end, in their order."""
+        batching.defer(_insert_events, events)
+
+
+def _insert_events(groups: list[Sequence[Event]]) -> None:
+    bulk.insert(event for events in groups for event in events)
 
 
 class LogLine(models.Model):

@@ -1,7 +1,7 @@
 """Tenants and their users."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Self
 
 from django.contrib.auth import password_validation
@@ -159,6 +159,11 @@ class User(TenantResource, AbstractBaseUser):
     @staticmethod
     def validate_name(name: str) -> None:
         names.validate_user_name(name)
+
+    @property
+    def cache_key(self) -> Hashable:
+        """Identifies this instance, since a copy of the same user may have other rights."""
+        return self, id(self)
 
     def as_administrator(self) -> Self:
         """Return a copy with an administrator's rights, which must never be saved."""

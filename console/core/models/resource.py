@@ -10,6 +10,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from console.core.db import batching
 from console.core.values import names
 from console.core.values.conditions import BLOCKED, RECONCILED, Condition, find
 from console.core.values.problems import Conflict, Invalid, Problem
@@ -100,9 +101,24 @@ class ResourceQuerySet(models.QuerySet[R]):
         """Lock the rows in primary key order, so that two writers of many rows cannot deadlock."""
         return self.select_for_update(of=("self",), no_key=True).order_by("pk")
 
+    def one(self) -> R | None:
+        """Return the only row, or None. Unlike `first`, it does not sort, which is slow to compile for a wide row."""
+        return next(iter(self.order_by()[:1]), None)
+
     def for_display(self) -> Self:
         rows = self.select_related(*self.model.display_related) if self.model.display_related else self
         return rows.defer(*self.model.display_deferred) if self.model.display_deferred else rows
+
+    def sharing_parent(self, parent: "Resource") -> list[R]:
+        """Load rows that are all children of `parent`. They share its instance and its tenant's, with no join."""
+        shared = {str(self.model.parent_field): parent, "tenant": parent.owning_tenant}
+        joined = [path for path in self.model.display_related if path.partition("__")[0] not in shared]
+        rows = self.select_related(None)
+        children = list(rows.select_related(*joined) if joined else rows)
+        for child in children:
+            for name, instance in shared.items():
+                setattr(child, name, instance)
+        return children
 
     def for_lists(self) -> Self:
         return self.defer(*self.model.list_deferred) if self.model.list_deferred else self
@@ -256,7 +272,10 @@ class Resource(models.Model):
         return "Active"
 
     def is_accessible_to(self, user: "User", verb: Verb) -> bool:
-        return type(self).objects.for_user(user, verb).filter(pk=self.pk).exists()
+        rows = type(self).objects
+        return batching.cached(
+            (verb, self, user.cache_key), lambda: rows.for_user(user, verb).filter(pk=self.pk).exists()
+        )
 
     def is_usable_by(self, user: "User | None") -> bool:
         return user is None or type(self).objects.usable_by(user).filter(pk=self.pk).exists()

@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.text import get_text_list
 
+from console.core.db import batching
 from console.core.values import groups, names
 from console.core.values.problems import Invalid, Problem, no_such
 
@@ -141,12 +142,17 @@ class GivesRoles(TenantResource):
         if len(listed) > MAX_PEOPLE:
             return change.refuse(field, f"At most {MAX_PEOPLE:,} people can be listed.")
         added = set(listed) - set(getattr(change.old, field, ())) - set(may_be_missing)
+        if not added or batching.cached(("listable", self.tenant_id, *added), lambda: self._are_listable(added)):
+            return
         known = dict(User.objects.filter(tenant=self.tenant_id, name__in=added).values_list("name", "project_uid"))
         for name in sorted(name for name in added if name not in known or known[name])[:MAX_REPORTED]:
             if name in known:  # those who manage it could otherwise use its tokens beyond their own project
                 change.refuse(field, f"{name} belongs to a project, and has only the role that it names itself.")
             else:
                 change.refuse(field, self._why_unknown(name))
+
+    def _are_listable(self, names: set[str]) -> bool:
+        return User.objects.filter(tenant=self.tenant_id, name__in=names, project_uid=None).count() == len(names)
 
     def _why_unknown(self, name: str) -> str:
         if names.is_account_name(name):

@@ -64,7 +64,7 @@ class Bearer(TenantResource):
 
     @classmethod
     def find(cls, secret: str) -> Self | None:
-        return cls.objects.select_related(*cls.request_related).filter(digest=_digest(secret)).first()
+        return cls.objects.select_related(*cls.request_related).filter(digest=_digest(secret)).one()
 
     def fill_defaults(self, change: Change) -> None:
         if not self.digest:

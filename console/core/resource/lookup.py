@@ -63,7 +63,7 @@ class Scope:
             return self.get(name)
         in_parent = {f"{self.model.parent_field}__name": self.parent_name} if self.parent_name else {}
         rows = self.model.objects.for_user(self.user).filter(tenant=self.tenant, name=name, **in_parent)
-        return next(iter(rows.only("name", "tenant").order_by()), None) or self.get(name)
+        return rows.only("name", "tenant").one() or self.get(name)
 
     def new(self) -> Any:
         obj = self.model()
@@ -93,6 +93,6 @@ def choices(user: User, model: type[Resource], tenant: Tenant | None) -> Resourc
 
 
 def _get_or_404(rows: ResourceQuerySet, name: str) -> Any:
-    if obj := rows.filter(name=name).first():
+    if obj := rows.filter(name=name).one():
         return obj
     raise Http404(no_such(rows.model.noun(), name))

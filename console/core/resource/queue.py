@@ -18,6 +18,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from console.celery import app
+from console.core.db import batching
 from console.core.db.bulk import compiled_once
 from console.core.models import Reconciled, ResourceQuerySet
 
@@ -27,6 +28,8 @@ TASK = "moorage.reconcile"
 MIN_RESEND_INTERVAL = timedelta(seconds=3)
 MAX_RESEND_INTERVAL = timedelta(seconds=30)
 MAX_SENT_PER_SWEEP = 500
+#: The next sweep sends the objects of a larger batch, so that its request need not.
+MAX_SENT_PER_BATCH = 50
 #: Every row runs at least this often. The rows are split by primary key into parts, which take turns.
 RESYNC_SECONDS = 1800
 RESYNC_PARTS = 60
@@ -56,12 +59,25 @@ def wake(obj: Reconciled) -> None:
         transaction.on_commit(partial(send, type(obj), obj.pk))
 
 
+def wake_new(obj: Reconciled) -> None:
+    """Wake an object that was just created. A batch wakes all of its new objects together."""
+    batching.defer(_wake_objects, obj)
+
+
+def _wake_objects(objects: list[Reconciled]) -> None:
+    if len(objects) == 1:
+        return wake(objects[0])
+    within = timedelta(0) if len(objects) > MAX_SENT_PER_BATCH else None
+    for model in {type(obj) for obj in objects}:
+        wake_all(model.objects.filter(pk__in=[obj.pk for obj in objects if type(obj) is model]), within=within)
+
+
 def wake_all(rows: ResourceQuerySet, *, within: timedelta | None = None) -> None:
     """Wake these rows. With `within`, the sweep sends them after at most that delay, so one run serves many wakes."""
     with transaction.atomic(savepoint=False):
         uids = list(rows.filter(halted=False).locked().values_list("pk", flat=True))
         locked = rows.model.objects.filter(pk__in=uids)
-        if within:
+        if within is not None:
             locked.update(due_at=Least("due_at", Now() + within))
             return
         locked.update(due_at=Now(), sent_at=Now())

@@ -70,7 +70,7 @@ def _save_changes(pairs: Sequence[tuple[Resource, Resource]], in_bulk: bool) -> 
     else:
         for obj, fields in changes:
             obj.save(update_fields=fields)
-    bulk.insert(events)
+    Event.store(events)
     columns_changed.send(type(pairs[0][0]), changes=changes)
     publish.changed([obj for obj, _ in changes])
     if transitioned := [new for old, new in pairs if old.phase != new.phase]:

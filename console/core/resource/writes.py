@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import ForeignKey, Q
 from django.dispatch import Signal
 from django.http import Http404
 
-from console.core.db import bulk, locks
+from console.core.db import batching, bulk, locks
 from console.core.live import publish
 from console.core.models import Change, Event, GivesRoles, Reconciled, Resource, Tenant, TenantResource, User, Verb
 from console.core.models.resource import METADATA_FIELDS, Preconditions
@@ -20,7 +20,7 @@ from console.core.values.problems import REQUIRED, Conflict, Invalid, Problem, n
 from console.core.values.token_limits import READ_ONLY
 
 from . import changes, frozen
-from .queue import wake, wake_all
+from .queue import wake, wake_all, wake_new
 
 R = TypeVar("R", bound=Resource)
 FAILURE_FIELDS = ("halted", "attempts", "conditions")
@@ -58,7 +58,7 @@ def editing(actor: User | None, obj: R) -> Iterator[R]:
 
 def locked(actor: User | None, obj: R, verb: Verb = "change") -> R:
     """Reread and lock a row that the actor may change."""
-    rows = obj.__class__.objects.for_display().locked().filter(pk=obj.pk)
+    rows = obj.__class__.objects.for_display().locked().filter(pk=obj.pk).order_by()
     for current in rows.for_user(actor, verb) if actor else rows:
         while obj.preconditions:
             obj.preconditions.pop().check(current)
@@ -86,7 +86,8 @@ def require_create(actor: User | None, obj: Resource) -> None:
             obj.tenant = parent.tenant
     if actor is None:
         return
-    if not (actor.limits.may_write and obj.may_be_created_by(actor)):
+    may_create = batching.cached(("create", type(obj), actor.cache_key), lambda: obj.may_be_created_by(actor))
+    if not (actor.limits.may_write and may_create):
         raise PermissionDenied(f"You may not create {obj._meta.verbose_name_plural}.")
     tenant = obj.owning_tenant
     if tenant and not tenant.is_accessible_to(actor, "view"):
@@ -176,7 +177,9 @@ def store(obj: Resource, *fields: str) -> None:
 
 def announce(obj: Resource, *, listed: bool = False, before: Resource | None = None, actor: User | None = None) -> None:
     """Notify the reconciler, open pages and signal receivers of a write. `listed` means created or deleted."""
-    if isinstance(obj, Reconciled):
+    if isinstance(obj, Reconciled) and listed and not obj.deleted_at:
+        wake_new(obj)
+    elif isinstance(obj, Reconciled):
         wake(obj)
     if isinstance(obj, User):
         publish.access_changed(obj)
@@ -289,9 +292,9 @@ def _check_name(obj: Resource, change: Change) -> None:
     except ValidationError as error:
         change.refuse("name", error.messages[0])
         return
-    scope = {name: getattr(obj, name) for name in obj.name_scope}
-    if existing := type(obj).objects.filter(name=obj.name, **scope).first():
-        state = "is still being deleted" if existing.deleted_at else "already exists"
+    scope = {name: obj.serializable_value(name) for name in obj.name_scope}
+    for [deleted_at] in bulk.select(type(obj), "deleted_at", name=obj.name, **scope)[:1]:
+        state = "is still being deleted" if deleted_at else "already exists"
         article = "An" if obj.noun()[0] in "aeio" else "A"
         change.refuse("name", f"{article} {obj.noun()} named '{obj.name}' {state}.")
 
@@ -308,11 +311,28 @@ def _choices(obj: Resource, name: str) -> list[str]:
     return [str(value) for value, _ in getattr(obj._meta.get_field(name), "flatchoices", ())]
 
 
+def _is_valid_reference(obj: Resource, name: str, old: Resource | None) -> bool:
+    """Validating a foreign key costs a query, which an unchanged key does not need, and which a batch can share."""
+    field = obj._meta.get_field(name)
+    if not isinstance(field, ForeignKey):
+        return False
+    key = obj.serializable_value(name)
+    if old and old.serializable_value(name) == key:
+        return True
+
+    def validate() -> bool:
+        try:
+            field.clean(key, obj)
+        except ValidationError:
+            return False
+        return True
+
+    return key is not None and batching.cached((type(obj), name, key), validate)
+
+
 def _check_fields(obj: Resource, change: Change) -> None:
     written_fields = {*obj.spec_fields, *METADATA_FIELDS}
-    if change.old:  # validating an unchanged foreign key would cost a needless query
-        references = tuple(name for name in written_fields if obj._meta.get_field(name).is_relation)
-        written_fields -= set(references) - set(_differences(change.old, obj, references))
+    written_fields -= {name for name in written_fields if _is_valid_reference(obj, name, change.old)}
     try:
         obj.clean_fields(exclude={field.name for field in obj._meta.fields} - written_fields)
     except ValidationError as invalid:

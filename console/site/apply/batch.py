@@ -11,7 +11,7 @@ from django.db import transaction
 from clusters.models import Cluster
 from clusters.templating import applying as templating
 from console.core import kinds
-from console.core.db import locks
+from console.core.db import batching, locks
 from console.core.models import Resource, Tenant, Token, User
 from console.core.resource import writes
 from console.core.values.problems import MAX_PROBLEMS, Invalid, Problem, Unavailable, capped, no_such
@@ -201,9 +201,10 @@ def _write_in_passes(writer: Writer, pending: list[Document]) -> dict[Document, 
     """Retries refused documents in reverse order, since a quota can be lowered only after the quotas below it."""
     written = {}
     for _ in range(MAX_PASSES):
-        for document in pending:
-            with suppress(Refused), transaction.atomic():
-                written[document] = writer.write(document)
+        with batching.batch():
+            for document in pending:
+                with suppress(Refused):
+                    written[document] = writer.write(document)
         writer.existing.clear()
         refused = [document for document in pending if document not in written]
         if len(refused) in (0, len(pending)):
@@ -233,8 +234,7 @@ def _diagnose(writer: Writer, document: Document) -> tuple[list[Problem], int, A
     reduced.data = copy.deepcopy(document.data)
     for _ in range(MAX_DIAGNOSIS_ATTEMPTS):
         try:
-            with transaction.atomic():
-                return problems, status, writer.write(reduced)
+            return problems, status, writer.write(reduced)
         except Refused as refused:
             if problems:
                 new = [problem for problem in refused.problems if _is_independent(problem, problems, reduced.data)]

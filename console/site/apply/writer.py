@@ -3,18 +3,20 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
 
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import Http404
 from django.utils import timezone
 from rest_framework.exceptions import ValidationError
 
 from console.core import kinds
 from console.core.api.errors import flatten
-from console.core.api.serializers import API_VERSION, StrictSerializer, scalars_as_text
+from console.core.api.serializers import API_VERSION, ResourceSerializer, StrictSerializer, scalars_as_text
 from console.core.db.locks import LongTransaction
 from console.core.models import Resource, Token, User
 from console.core.models.resource import Preconditions
@@ -99,7 +101,7 @@ class Writer:
         self._transaction = LongTransaction()
 
     def write(self, document: Document) -> Applied:
-        """Raises Refused, whose problems have the API's field paths."""
+        """Raises Refused, whose problems have the API's field paths. Nothing of the document is then written."""
         self._transaction.check()
         try:
             return self._write(document)
@@ -139,14 +141,24 @@ class Writer:
         before = serializer.writable(current)
         merged = _overlay(serializer, before, desired)
         is_same = scalars_as_text(merged) == scalars_as_text(before)  # then the user needs no right to change it
-        obj = current if is_same else serializer.write(self.actor, current, lambda locked: merged)
-        if current.created_at >= self.started:  # it was created along with another object of this file
+        is_incidental = current.created_at >= self.started  # it was created along with another object of this file
+        expected = Preconditions(version="" if is_foreign or is_incidental else version or "")
+        obj = current if is_same else self._update(serializer, current, merged, expected)
+        if is_incidental:
             return Applied("create", obj, serializer.to_representation(obj), None, is_incidental=True)
         if obj.resource_version == current.resource_version:
             return Applied("unchanged", obj, serializer.to_representation(obj), before)
-        if version and not is_foreign:
-            Preconditions(version=version).check(current)
         return Applied("update", obj, serializer.to_representation(obj), before)
+
+    def _update(
+        self, serializer: ResourceSerializer, current: Resource, data: dict[str, Any], expected: Preconditions
+    ) -> Resource:
+        """An old resourceVersion is refused only if the write changes something, which shows only once it is made."""
+        with transaction.atomic() if expected.version else nullcontext():
+            obj = serializer.write(self.actor, current, lambda locked: data)
+            if obj.resource_version != current.resource_version:
+                expected.check(current)
+        return obj
 
 
 def _new(document: Document, siblings: Siblings) -> Resource:
