@@ -7,7 +7,7 @@ from django.db.models.functions import Upper
 
 from clusters.kube import quantities
 from clusters.models import Cluster
-from console.core.models import Change, User
+from console.core.models import Change, Tenant, User
 from console.core.values import names
 from console.core.values.conditions import Condition, merge
 from console.core.values.problems import Conflict
@@ -43,7 +43,11 @@ class Node(NodeScheduling, NodeRuntime, WithMachine):
     )
     editable_while_deleting = (*WithMachine.editable_while_deleting, "node_drain_input")
     display_related = ("tenant", "cluster__tenant", "pool", "template")
-    list_deferred = Cluster.slow_columns("cluster")
+    list_deferred = (
+        *Cluster.slow_columns("cluster"),
+        *Tenant.slow_columns("tenant"),
+        *Tenant.slow_columns("cluster__tenant"),
+    )
     inverted_conditions = frozenset({"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"})
 
     description = models.CharField(max_length=500, blank=True)

@@ -1,5 +1,7 @@
 """Template tags for usage bars. A tree has hundreds of bars, too many for an included template."""
 
+from functools import lru_cache
+
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -30,6 +32,11 @@ def bar(figures: Usage) -> SafeString:
 @register.simple_tag
 def gauge(figures: Usage | None) -> SafeString:
     """A bar with its figures, for a table's cell."""
+    return _gauge(figures)
+
+
+@lru_cache(4096)  # a live page draws the same figures again at every change
+def _gauge(figures: Usage | None) -> SafeString:
     if figures is None:
         return format_html('<span class="quiet">{}</span>', "No limit")
     shown = figures.shown

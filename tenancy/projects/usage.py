@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from console.core.http.attachments import escape_formula
 from tenancy.models import Namespace, Project
@@ -31,7 +32,7 @@ class Usage:
     def title(self) -> str:
         return TITLES.get(amounts.key(self.resource), self.resource)
 
-    @property
+    @cached_property
     def shown(self) -> dict[str, str]:
         """The four figures, rounded for display. A figure that does not apply is empty."""
         figures = {"limit": self.limit, "allocated": self.allocated, "consumed": self.consumed, "free": self.free}

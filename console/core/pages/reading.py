@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from console.core import kinds
 from console.core.formats import yaml
-from console.core.models import Event
+from console.core.models import Event, Resource
 from console.core.resource.filters import EventFilter
 from console.core.values.conditions import RECONCILED
 
@@ -19,11 +19,15 @@ from .frame import frame, topic
 PAGE_SIZE = 50
 
 
-def listing(request: HttpRequest, filters: Any, rows: QuerySet[Any]) -> dict[str, Any]:
+def listing(request: HttpRequest, filters: Any, rows: QuerySet[Any], parent: Resource | None = None) -> dict[str, Any]:
     filtered = filters(request.GET, rows)
     page = Paginator(filtered.qs, PAGE_SIZE).get_page(request.GET.get("page"))
     # Sorting and skipping keys alone is far quicker than doing so with whole rows and their relations.
-    page.object_list = filtered.qs.filter(pk__in=cast(QuerySet[Any], page.object_list).values("pk"))
+    keys = list(cast(QuerySet[Any], page.object_list).values_list("pk", flat=True))
+    # The filter applies again, since a row may have changed meanwhile. Sorting wide rows is slow to compile.
+    unsorted = filtered.qs.filter(pk__in=keys).order_by()
+    by_key = {obj.pk: obj for obj in (unsorted.sharing_parent(parent) if parent else unsorted)}
+    page.object_list = [by_key[key] for key in keys if key in by_key]
     return {
         "page": page,
         "page_numbers": list(page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)),
@@ -47,7 +51,7 @@ class ListPage(KindPage):
         return super().get_context_data(
             create_url=create_url if has_place and self.kind.can_create and self.scope.may_create() else "",
             selectable=self.scope.rows().for_user(self.user, "change").exists(),
-            **listing(self.request, self.kind.api.filterset_class, self.scope.rows().for_lists()),
+            **listing(self.request, self.kind.api.filterset_class, self.scope.rows().for_lists(), parent),
             **controls(self.request, self.kind, self.scope.rows()),
             **(frame(self.user, parent, self.kind.plural) if parent else {}),
         )
