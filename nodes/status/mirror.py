@@ -174,21 +174,23 @@ def _add_and_drop(cluster_uid: UUID, new: dict[str, NodeUsage], gone: list[Node]
     cluster = Cluster.objects.for_display().filter(pk=cluster_uid, deleted_at=None).first()
     if cluster is None:
         return
-    added = []
-    blank = Node(tenant=cluster.tenant, cluster=cluster, imported=True, observed_generation=1)
-    status.assign(blank, Condition(RECONCILED, True, "Done"))  # or the first resync would write it to every node
-    for name, usage in new.items():
-        node = copy.copy(blank)  # much faster than computing the defaults of sixty fields
-        node.uid, node.name, node.requested_hostname = uuid4(), name, name
-        _copy_to_row(node, usage)
-        node.phase = node.state
-        added.append(node)
     with writes.tenant_lock(cluster):
         # A user or the previous watcher may have added a node meanwhile.
-        taken = set(Node.objects.filter(cluster=cluster).values_list("name", flat=True)) if added else set()
-        bulk.insert([node for node in added if node.name not in taken])
+        taken = set(Node.objects.filter(cluster=cluster).values_list("name", flat=True)) if new else set()
+        blank = Node(tenant=cluster.tenant, cluster=cluster, imported=True, observed_generation=1)
+        status.assign(blank, Condition(RECONCILED, True, "Done"))  # or the first resync would write it to every node
+        bulk.insert(_new_row(blank, name, usage) for name, usage in new.items() if name not in taken)
         Node.objects.filter(pk__in=[node.pk for node in gone]).delete()
-        publish.changed([*added, *gone], listed=True)
+        # No page shows a new node yet, so the blank one stands for them all in refreshing the lists.
+        publish.changed([blank, *gone], listed=True)
+
+
+def _new_row(blank: Node, name: str, usage: NodeUsage) -> Node:
+    node = copy.copy(blank)  # much faster than computing the defaults of sixty fields
+    node.uid, node.name, node.requested_hostname = uuid4(), name, name
+    _copy_to_row(node, usage)
+    node.phase = node.state
+    return node
 
 
 def _write_lost(cluster_uid: UUID) -> None:

@@ -34,7 +34,7 @@ def measure(runs):
 def until(console, column, count):
     with console.database() as database:
         query = f"SELECT FROM clusters_cluster WHERE {column} = %s"
-        eventually(lambda: database.execute(query, [count]).rowcount, 300)
+        eventually(lambda: database.execute(query, [count]).rowcount, 300, max_pause=0.05)
 
 
 def first_sync(console, server, runs, objects):

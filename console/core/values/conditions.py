@@ -26,7 +26,7 @@ class Condition:
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat()[:19] + "Z"  # strftime is several times slower
 
 
 def format_time(moment: datetime | None) -> str:
