@@ -53,7 +53,8 @@ def large_apply(world, in_thread, monkeypatch):
         return applied
 
     monkeypatch.setattr(Writer, "write", slowly)
-    project = {"apiVersion": "moorage.io/v1", "kind": "Project", "spec": {"parentProjectName": "shop"}}
+    spec = {"parentProjectName": "shop", "displayName": "Applied"}
+    project = {"apiVersion": "moorage.io/v1", "kind": "Project", "spec": spec}
     file = json.dumps([{**project, "metadata": {"name": name}} for name in ("a", "b")])
 
     @contextmanager
@@ -81,9 +82,10 @@ def test_writes_go_on_beside_a_large_dry_run(world, large_apply):
 
 
 def test_a_dry_run_gives_way_to_a_write_that_needs_one_of_its_rows(world, large_apply):
+    world.admin.create("projects/", "a", parentProjectName="shop")
     with large_apply("dryRun=true") as answer:
-        assert world.admin.patch("projects/shop/", members=[]).status_code == 200
-        assert (answer.result().status_code, answer.result().json()["detail"]) == (503, locks.PREEMPTED)
+        assert world.admin.patch("projects/a/", viewers=["ada"]).status_code == 200
+        assert (answer.result(60).status_code, answer.result().json()["detail"]) == (503, locks.PREEMPTED)
 
 
 def test_a_small_write_beside_a_large_apply_is_answered_with_the_cause(world, large_apply, monkeypatch):
