@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 import yaml
@@ -9,6 +10,7 @@ from drf_spectacular.generators import SchemaGenerator
 
 from clusters.models import Cluster
 from console.core.net import addresses
+from console.environment import SOURCE_ROOT
 from tests.support.generated_client import GeneratedClient
 from tests.support.schemas import mismatches
 
@@ -85,6 +87,13 @@ def test_the_upstream_fields_of_hosts_and_endpoints_are_typed(generated):
     lists = {"publicAddresses": ["a"], "subnets": ["b"], "nodeSubnets": ["c"]}
     [endpoint] = models.EdgeClusterSpec.from_dict({"endpoints": [{"name": "x", **lists}]}).endpoints
     assert [endpoint.public_addresses, endpoint.subnets, endpoint.node_subnets] == list(lists.values())
+
+
+def test_the_api_reference_names_every_route(openapi):
+    reference = (SOURCE_ROOT / "docs/reference/api.md").read_text()
+    routes = [path for path in openapi["paths"] if "/export/" not in path]
+    parts = {part for path in routes for part in path.removeprefix(PREFIX).split("/") if part and part[0] != "{"}
+    assert {part for part in parts if not re.search(rf"[`/]{part}/", reference)} == set()
 
 
 def test_every_operation_generates(openapi, generated):
