@@ -22,6 +22,11 @@ TITLES = {"project": "a project's limits", "namespace": "a namespace's quota", "
 BUSY = " UNION ".join(
     f"SELECT 1 FROM tenancy_{table} WHERE due_at < now() OR lease IS NOT NULL" for table in ("project", "namespace")
 )
+#: The periodic resync would create all the seeded namespaces on the API server, and the worker would never be idle.
+SKIP_RESYNC = ";".join(
+    f"UPDATE tenancy_{table} SET due_at = NULL WHERE due_at IS NOT NULL AND generation = 1"
+    for table in ("project", "namespace")
+)
 
 
 class Requests:
@@ -45,6 +50,11 @@ class Requests:
         return self.client.build_request("PATCH", route, json={"spec": spec})
 
 
+def is_idle(database):
+    database.execute(SKIP_RESYNC)
+    return not database.execute(BUSY).fetchone()
+
+
 def timings(count, repeats):
     with Console(quiet=True) as console, ApiServer(console.folder) as server:
         console.start()
@@ -63,7 +73,7 @@ def timings(count, repeats):
         with console.database() as database:
             for key in TITLES:
                 for _ in range(repeats):
-                    eventually(lambda: not database.execute(BUSY).fetchone())
+                    eventually(lambda: is_idle(database))
                     request, started = getattr(requests, key)(), time.perf_counter()
                     answer = client.send(request)
                     samples.setdefault(key, []).append((time.perf_counter() - started) * 1000)
