@@ -73,6 +73,7 @@ def _list(plural: str, *leads_to: str, is_for: Callable[[User], bool] | None = N
 def sections() -> tuple[Section, ...]:
     clusters = _list("clusters", "etcdclusters"), _list("nodes"), _list("clustertemplates"), _list("fleetupdates")
     usage = Entry("Usage report", "/projects/_usage/", "report-analytics", _has_projects)
+    projects = _list("projects", is_for=_has_projects), _list("namespaces", is_for=_has_projects), usage
     machines = (
         _list("nodetemplates"),
         _list("cloudcredentials"),
@@ -92,7 +93,7 @@ def sections() -> tuple[Section, ...]:
         Section("Overview", "layout-dashboard", (Entry("Overview", "/", "layout-dashboard"),)),
         Section("Attention", "alert-triangle", (Entry("Attention", "/attention/", "alert-triangle"),)),
         Section("Clusters", "topology-star-3", (*clusters, _list("edgeclusters", "communities"))),
-        Section("Projects", "hierarchy-2", (_list("projects"), _list("namespaces"), usage)),
+        Section("Projects", "hierarchy-2", projects),
         Section("Machines", "server-2", (*machines, *sources)),
         Section("Access", "key", (*people, *credentials)),
         Section("Activity", "history", (events, audit, _list("notificationchannels"))),
@@ -135,9 +136,10 @@ def _sidebar(user: Any, path: str) -> Iterator[dict[str, Any]]:
     """Only the section of the open page lists its entries. Each other is a link to its first."""
     covering = [entry for section in sections() for entry in section.entries if entry.covers(path)]
     current = max(covering, key=lambda entry: len(entry.url), default=None)
+    holds = cache(lambda rule: rule(user))  # entries share rules, and most rules are a query
     for section in sections():
         is_open = current in section.entries
-        usable = (entry for entry in section.entries if entry.is_for(user))
+        usable = (entry for entry in section.entries if holds(entry.is_for))
         if entries := list(usable if is_open else islice(usable, 2)):
             head = entries[0] if len(entries) == 1 else Entry(section.title, entries[0].url, section.icon)
             below = entries if is_open and len(entries) > 1 else []

@@ -1,10 +1,11 @@
 """Chooses the projects that a tree page shows: a bounded number, in two queries, however large the tree is."""
 
-import uuid
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
 from django.core.paginator import Page, Paginator
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from console.core.models import ResourceQuerySet
 from tenancy.models import Project
@@ -42,13 +43,15 @@ class Branch:
 class Tree:
     branches: list[Branch]
     #: The page of root projects.
-    page: Page[uuid.UUID]
+    page: Page[str]
 
 
 def build(rows: ResourceQuerySet[Project], page_number: object = 1) -> Tree:
     """Expands the tree level by level, up to MAX_ROWS. A project whose parent is not in `rows` is shown as a root."""
-    parents = dict(rows.order_by("name", "pk").values_list("pk", "parent_project"))
-    children: dict[uuid.UUID | None, list[uuid.UUID]] = defaultdict(list)
+    # As text, since thousands of UUID objects are slow to make and to hash.
+    links = Cast("pk", TextField()), Cast("parent_project", TextField())
+    parents = dict(rows.order_by("name", "pk").values_list(*links))
+    children: dict[str | None, list[str]] = defaultdict(list)
     for uid, parent in parents.items():
         children[parent if parent in parents else None].append(uid)
     page = Paginator(children[None], ROOTS_PER_PAGE).get_page(str(page_number))
@@ -58,7 +61,7 @@ def build(rows: ResourceQuerySet[Project], page_number: object = 1) -> Tree:
         if len(shown) + len(below) <= MAX_ROWS:
             shown.update(below)
             waiting.extend(below)
-    projects = Project.objects.select_related("tenant").in_bulk(shown)
+    projects = {str(project.pk): project for project in Project.objects.select_related("tenant").filter(pk__in=shown)}
     branches, stack = [], [(uid, 0) for uid in reversed(page.object_list)]
     while stack:
         uid, depth = stack.pop()
