@@ -86,6 +86,8 @@ def pytest_runtest_makereport(item):
         _failed_steps.setdefault(streams.group_of(item.nodeid), item.name)
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"A test may not be skipped in CI. {report.longrepr[2]}"
+    if report.failed:  # pytest prints it only at the end, which may be hours away
+        containment.log(f"FAILED {item.nodeid}\n{report.longreprtext}")
     return report
 
 

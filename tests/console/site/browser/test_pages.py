@@ -306,6 +306,20 @@ class TestUsualQuestions:
         make(site, "Event", "stuck", involvedObject=about, reason="FailedMount", message='secret "tls" not found')
         assert re.search(r'id="cause".*secret &quot;tls&quot; not found', mel.get(f"{HERE}pods/shop/stuck/").text)
 
+    def test_a_crashing_pod_says_how_its_last_run_ended(self, site, mel):
+        url = f"{HERE}pods/shop/crashing/"
+        make(site, "Pod", "crashing", spec={"nodeName": "n", "containers": [{"name": "app", "image": "web:1"}]})
+        container = {
+            **{"name": "app", "image": "web:1", "imageID": "", "ready": False, "restartCount": 2},
+            "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "Backing off."}},
+            "lastState": {"terminated": {"exitCode": 3}},
+        }
+        patch = json.dumps({"status": {"phase": "Running", "containerStatuses": [container]}})
+        site.admin("-n", "shop", "patch", "pod", "crashing", "--subresource=status", "--type=merge", "-p", patch)
+        assert re.search("Terminal.*Backing off.*Last run: Exited with code 3", read(mel, url))
+        assert "?container=app" in mel.get(f"{url}log/").text
+        assert "image: web:1" in read(mel, f"{url}yaml/")
+
     @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])
     def test_a_workload_is_rolled_back(self, site, shop, people, kind):
         name, mel = f"old-{kind.lower()}", people["mel"]

@@ -99,7 +99,7 @@ def test_a_namespace_with_no_quota_consumes_what_its_pods_request(site):
 
 def test_each_click_on_plus_or_minus_counts(site, mel):
     def click(step):
-        url = "/projects/shop/namespaces/shop/workloads/deployments/shop/clicked/scale/"
+        url = "/projects/shop/namespaces/shop/resources/deployments.apps/shop/clicked/scale/"
         return mel.post(url, data={"step": step}, headers=HTMX).status_code
 
     def replicas():

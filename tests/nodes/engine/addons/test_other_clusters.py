@@ -41,7 +41,7 @@ def add_note(world, notes, **spec):
 
 def test_an_imported_cluster_gets_an_add_on_and_loses_it_when_that_is_deleted(world, api_server, notes):
     import_cluster(world, api_server)
-    assert "/clusters/c/addons/" in world.root.pages.get("/clusters/c/").text
+    assert "/clusters/c/addons/" in world.root.pages.get("/clusters/c/workloads/").text
     assert (add_note(world, notes)["status"]["phase"], notes()) == ("Ready", ["note"])
     world.root.api("DELETE", f"{ADD_ONS}note/")
     reconcile_due(AddOn)
