@@ -191,7 +191,7 @@ class Console:
     def delete(self, route):
         response = self.api.delete(route)
         assert response.status_code in (202, 204), response.text
-        eventually(lambda: self.api.get(route).status_code == 404, 120, lambda: self.api.get(route).text)
+        eventually(lambda: self.api.get(route).status_code == 404, 120, lambda: self.get(route)["status"])
 
     def until_phase(self, route, phase, seconds=BUILD_SECONDS):
         def reached():

@@ -9,6 +9,7 @@ from functools import partial
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.utils.text import get_text_list
 from lightkube import ApiError
 from lightkube.models.core_v1 import NodeSpec
 from lightkube.models.meta_v1 import ObjectMeta
@@ -139,8 +140,7 @@ async def start_network_and_containerd(build: Build) -> None:
             await containerd.validate_config(shell, job.host, program, component)
         if job.needs(network.UNIT):
             await host_packages.provide_iptables(build, job)
-        await install_units(build, job, network.UNIT, runtime.UNIT, verify=verify if restarts else None)
-        await install_units(build, job, resolvers.UNIT)
+        await install_units(build, job, network.UNIT, runtime.UNIT, resolvers.UNIT, verify=verify if restarts else None)
         if job.needs(plan.RUNTIME_REPORT):
             await containerd.apply_labels(shell, job.host)
             await build.write(on=job.node, runtime_info=await containerd.observe(shell, job.host, program))
@@ -231,7 +231,7 @@ async def install_units(
     await job.installer.install([job.plan.components[unit] for unit in needed], build.layout.keys)
     if verify:
         await verify()
-    await build.log(f"{'Started' if job.is_joining else 'Updated'} {' and '.join(needed)}", job)
+    await build.log(f"{'Started' if job.is_joining else 'Updated'} {get_text_list(list(needed), 'and')}", job)
     if record:
         await build.record_applied(job, *needed)
 
