@@ -114,7 +114,7 @@ def _usable(user: User, obj: Resource, pages: list[tuple[str, str, str]]) -> Ite
         elif tab != word:
             is_usable = tab in tabs and obj.is_accessible_to(user, "fill")
         else:
-            is_usable = obj.is_deletable_by(user) and not obj.is_permanent if word == "delete" else may_change
+            is_usable = may_change and (word != "delete" or (obj.is_deletable_by(user) and not obj.is_permanent))
         if is_usable:
             yield word, title, type
 
