@@ -9,6 +9,7 @@ from django.core.cache.backends.locmem import LocMemCache
 
 from clusters.kubectl.rights import Acting, Refused
 from console.core.net import relaying
+from console.core.values.problems import suggestion
 from console.site.workloads import calls
 from console.site.workloads.objects import Object
 
@@ -89,9 +90,10 @@ def served(acting: Acting, *, is_fresh: bool = False) -> Served:
 
 def find(acting: Acting, name: str) -> Resource:
     for is_fresh in (False, True):  # its definition may be new
-        if resource := served(acting, is_fresh=is_fresh).resources.get(name):
-            return resource
-    raise Refused(404, f"The cluster serves no kind named '{name[:253]}'.")
+        resources = served(acting, is_fresh=is_fresh).resources
+        if name in resources:
+            return resources[name]
+    raise Refused(404, f"The cluster serves no kind named '{name[:253]}'.{suggestion(name, resources)}")
 
 
 def _discover(acting: Acting) -> Served:
@@ -146,6 +148,7 @@ SECRETS = Resource("", "v1", "secrets", "Secret")
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 SERVICES = Resource("", "v1", "services", "Service")
 CLAIMS = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim")
+VOLUMES = Resource("", "v1", "persistentvolumes", "PersistentVolume", is_namespaced=False)
 REPLICA_SETS = Resource("apps", "v1", "replicasets", "ReplicaSet")
 CONTROLLER_REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 JOBS = Resource("batch", "v1", "jobs", "Job")

@@ -1,10 +1,11 @@
 """The history of a Deployment, a StatefulSet or a DaemonSet, and its rollback."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from clusters.kubectl.rights import Refused
-from console.site.workloads.objects import Object, selector_text
+from console.site.workloads.objects import Object, Pod, is_owned, selector_text
 
 from .client import Client
 from .discovery import CONTROLLER_REVISIONS, REPLICA_SETS, Resource
@@ -34,9 +35,7 @@ def of(client: Client, workload: Object) -> list[Revision]:
         meta = item["metadata"]
         annotations = meta.get("annotations", {})
         number = str(item.get("revision") or annotations.get(NUMBER, ""))
-        if number.isdecimal() and any(
-            owner["uid"] == workload["metadata"]["uid"] for owner in meta.get("ownerReferences", ())
-        ):
+        if number.isdecimal() and is_owned(item, [workload["metadata"]["uid"]]):
             template = normalized(item.get("data", item)["spec"]["template"])
             found.append(Revision(int(number), meta["creationTimestamp"], annotations.get(CAUSE, ""), template))
     return sorted(found, key=lambda revision: revision.number, reverse=True)
@@ -49,6 +48,19 @@ def normalized(template: Object) -> Object:
     result["metadata"].pop("creationTimestamp", None)
     result["metadata"].get("labels", {}).pop("pod-template-hash", None)
     return result
+
+
+def obstacles(workload: Object, pods: Iterable[Pod]) -> list[str]:
+    """A StatefulSet waits for a broken pod to turn ready, even after a rollback has removed the cause."""
+    if workload["kind"] != "StatefulSet" or workload["spec"].get("podManagementPolicy") == "Parallel":
+        return []
+    return [
+        f"The pod {pod.meta['name']} has another revision, and is not replaced while it is failing. Delete it to go on."
+        for pod in pods
+        if pod.state.tone == "bad"
+        and is_owned(pod.obj, [workload["metadata"]["uid"]])
+        and pod.meta.get("labels", {}).get("controller-revision-hash") != workload["status"].get("updateRevision")
+    ]
 
 
 def roll_back(client: Client, resource: Resource, workload: Object, number: str) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,8 @@ MAX_CELL_LENGTH = 200
 TABLE = f"{calls.JSON};as=Table;g=meta.k8s.io;v=v1,{calls.JSON}"
 #: For an aggregated API that makes no tables.
 PLAIN_COLUMNS = [{"name": "Name", "format": "name"}]
+#: In the column "Status" of pods, nodes, jobs and volumes.
+FAULT = re.compile("Err|BackOff|Failed|Evicted|OOMKilled|Invalid|NotReady|Lost")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Row:
     meta: Object
     #: Each column's name, with the text.
     cells: list[tuple[str, str]]
+
+    @property
+    def is_faulty(self) -> bool:
+        return any(title == "Status" and FAULT.search(text) for title, text in self.cells)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Derives what pages show of a pod, a workload or an event from the JSON that the API server returns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -156,6 +156,10 @@ def owners_of(obj: Object) -> set[tuple[str, str, str]]:
     return {(owner["kind"], meta["namespace"], owner["name"]) for owner in meta.get("ownerReferences", [])}
 
 
+def is_owned(obj: Object, owner_uids: Collection[str]) -> bool:
+    return any(owner["uid"] in owner_uids for owner in obj["metadata"].get("ownerReferences", ()))
+
+
 def owning_workloads(pods: Iterable[Pod], workloads: list[Workload]) -> list[Workload]:
     """Returns the workloads that own these pods, directly or through a Job."""
     keys = {key for pod in pods for key in pod.owners}
@@ -210,7 +214,10 @@ def _container_state(status: Object) -> State:
     reason = state.get("waiting", {}).get("reason")
     if not reason or reason in STARTING:
         return State("Starting", "busy") if reason else State("Pending", "idle")
-    return State(reason, "bad", state["waiting"].get("message", ""))
+    message = state["waiting"].get("message", "")
+    if reason == "CrashLoopBackOff" and (last := status.get("lastState", {}).get("terminated")):
+        message = f"{_describe_exit(last)} {message}".strip()  # the kubelet says only how long it waits
+    return State(reason, "bad", message)
 
 
 def _describe_exit(terminated: Object) -> str:
@@ -266,6 +273,8 @@ def _replicated_state(obj: Object) -> State:
     if ready < desired:
         message = f"{desired - ready} of its pods are not ready." if desired - ready > 1 else "One pod is not ready."
         return State("Degraded" if ready else "Unavailable", "bad", message)
+    if not desired and "replicas" not in obj["spec"]:
+        return State("No nodes", "off", "No node fits its node selector, affinity and tolerations.")
     return State("Ready", "good") if desired else State("Stopped", "off")
 
 

@@ -17,6 +17,8 @@ class Backend:
     address: str
     pod: str
     ports: tuple[str, ...]
+    gets_traffic: bool
+    #: A Service with publishNotReadyAddresses also sends traffic to backends that are not.
     is_ready: bool
 
 
@@ -47,11 +49,13 @@ def of_service(client: Client, obj: Object, events: list[Object]) -> Insight:
         notes.append(("off", "No load balancer has given it an outside address."))
     if spec["type"] == "ExternalName":
         return Insight("service", facts, State("Alias", "idle", f"It is a DNS alias of {spec['externalName']}."))
-    served = {port for backend in backends if backend.is_ready for port in backend.ports}
-    if served or (not spec.get("ports") and any(backend.is_ready for backend in backends)):
+    in_use = [backend for backend in backends if backend.gets_traffic]
+    served = {port for backend in in_use for port in backend.ports}
+    if served or (in_use and not spec.get("ports")):
         missing = [port for port in spec.get("ports", ()) if port.get("name", "") not in served]
         notes += [("bad", _no_such_port(port)) for port in missing]
-        return Insight("service", facts, State("Degraded", "bad") if missing else State("Serving", "good"), notes)
+        notes += [("idle", text) for text in _undeclared_ports(client, spec, selector)]
+        return Insight("service", facts, State("Degraded", "bad") if missing else _count_ready(in_use), notes)
     return Insight("service", facts, State("No endpoints", "bad", _why_empty(client, spec, selector)), notes)
 
 
@@ -60,10 +64,34 @@ def _backends(slices: list[Object]) -> list[Backend]:
     for each in slices:
         ports = tuple(port.get("name", "") for port in each.get("ports") or ())
         for endpoint in each.get("endpoints") or ():
-            target, is_ready = endpoint.get("targetRef", {}), endpoint.get("conditions", {}).get("ready") is not False
+            target, conditions = endpoint.get("targetRef", {}), endpoint.get("conditions", {})
+            gets_traffic = conditions.get("ready") is not False
+            is_ready = gets_traffic and conditions.get("serving") is not False
             pod = target.get("name", "") if target.get("kind") == "Pod" else ""
-            found.append(Backend(endpoint["addresses"][0], pod, ports, is_ready))
+            found.append(Backend(endpoint["addresses"][0], pod, ports, gets_traffic, is_ready))
     return sorted(found, key=lambda backend: (backend.is_ready, backend.pod, backend.address))
+
+
+def _count_ready(backends: list[Backend]) -> State:
+    count = len({backend.pod or backend.address for backend in backends if backend.is_ready})
+    return State(f"{count} ready", "good" if count else "idle")
+
+
+def _declared_ports(pods: list[Object]) -> list[Object]:
+    specs = (pod["spec"] for pod in pods)
+    containers = (container for spec in specs for container in (*spec["containers"], *spec.get("initContainers", ())))
+    return [port for container in containers for port in container.get("ports", ())]
+
+
+def _undeclared_ports(client: Client, spec: Object, selector: str) -> Iterator[str]:
+    """Only a hint, since a pod may listen on a port that it does not declare."""
+    numbered = [port for port in spec.get("ports", ()) if isinstance(port["targetPort"], int)]
+    pods = client.listing(PODS, labelSelector=selector).items if selector and numbered else []
+    declared = sorted({port["containerPort"] for port in _declared_ports(pods)})
+    for port in numbered:
+        if declared and port["targetPort"] not in declared:
+            known = ", ".join(map(str, declared[:10]))
+            yield f"Port {port['port']} leads to the port {port['targetPort']}, but its pods declare only {known}."
 
 
 def _why_empty(client: Client, spec: Object, selector: str) -> str:
@@ -75,12 +103,7 @@ def _why_empty(client: Client, spec: Object, selector: str) -> str:
     if not any(pod.state.label == "Running" for pod in pods):
         worst = min(pods, key=lambda pod: pod.rank)
         return f"None of its pods is ready. {worst.meta['name']}: {worst.state.label}. {worst.state.message}".strip()
-    named = {
-        port.get("name")
-        for pod in pods
-        for container in pod.obj["spec"]["containers"]
-        for port in container.get("ports", ())
-    }
+    named = {port.get("name") for port in _declared_ports([pod.obj for pod in pods])}
     unknown = [
         port
         for port in spec.get("ports", ())
@@ -135,14 +158,10 @@ def _route_state(route: Route, services: list[Object] | None, slices: list[Objec
     if port is None:
         return State("No such port", "bad", f"The Service {route.service} has no port {route.port}.")
     own = [each for each in slices if each["metadata"].get("labels", {}).get(SERVICE_LABEL) == route.service]
-    ready = {
-        backend.pod or backend.address
-        for backend in _backends(own)
-        if backend.is_ready and port.get("name", "") in backend.ports
-    }
-    if not ready:
+    in_use = [backend for backend in _backends(own) if backend.gets_traffic and port.get("name", "") in backend.ports]
+    if not in_use:
         return State("No endpoints", "bad", f"Nothing is ready behind the Service {route.service}.")
-    return State(f"{len(ready)} ready", "good")
+    return _count_ready(in_use)
 
 
 def _missing_certificates(client: Client, ingress: Object) -> Iterator[str]:

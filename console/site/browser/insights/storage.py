@@ -1,7 +1,7 @@
 """Why a claim does not bind, and which pods use it."""
 
 from console.site.browser.client import Client
-from console.site.browser.discovery import PODS, STORAGE_CLASSES
+from console.site.browser.discovery import PODS, STORAGE_CLASSES, VOLUMES
 from console.site.workloads.objects import Object, Pod, State
 
 from .base import MAX_ROWS, Insight
@@ -30,16 +30,17 @@ def _claims_of(pod: Object) -> set[str]:
 
 
 def _why_pending(client: Client, spec: Object, events: list[Object], pods: list[Pod]) -> State:
+    if volume := spec.get("volumeName"):
+        return _why_not_bound_to(client, volume, events)
     name, classes = spec.get("storageClassName"), client.items_if_known(STORAGE_CLASSES)
     if name and classes is not None and name not in (each["metadata"]["name"] for each in classes):
         known = ", ".join(each["metadata"]["name"] for each in classes[:10]) or "none"
-        return State(
-            "Pending", "bad", f"No volume fits it, and there is no StorageClass {name}. The cluster has {known}."
-        )
+        cause = f"No free volume fits its size, access modes and class, and there is no StorageClass {name} to make one"
+        return State("Pending", "bad", f"{cause}. The cluster has {known}.")
     if not events:
         return State("Pending", "idle", "Kubernetes has reported nothing about it yet.")
     reason, message = events[0].get("reason"), events[0].get("message", "")
-    if reason == "FailedBinding" and not name and not spec.get("volumeName"):
+    if reason == "FailedBinding" and not name:
         return State("Pending", "bad", "It has no StorageClass, and no free volume fits it.")
     if reason in ("WaitForFirstConsumer", "WaitForPodScheduled"):
         if not pods:
@@ -49,3 +50,13 @@ def _why_pending(client: Client, spec: Object, events: list[Object], pods: list[
     # A provisioner's failure is followed by more notices that the claim waits for it.
     failure = next((event for event in events if event.get("type") == "Warning"), None)
     return State("Pending", "bad", failure.get("message", "")) if failure else State("Pending", "busy", message)
+
+
+def _why_not_bound_to(client: Client, volume: str, events: list[Object]) -> State:
+    """Kubernetes reports nothing while the volume that a claim names does not exist."""
+    volumes = client.items_if_known(VOLUMES, only_metadata=True)
+    if volumes is not None and volume not in (each["metadata"]["name"] for each in volumes):
+        return State("Pending", "bad", f"There is no PersistentVolume {volume}.")
+    if failure := next((event for event in events if event.get("type") == "Warning"), None):
+        return State("Pending", "bad", failure.get("message", ""))
+    return State("Pending", "idle", f"It waits for the PersistentVolume {volume}, which it names.")

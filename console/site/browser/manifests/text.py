@@ -27,6 +27,7 @@ class _Loader(yaml.CSafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag.removeprefix(TAG) in ("bool", "null", "merge")]
         for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
     }
+    bool_values = {**yaml.CSafeLoader.bool_values, "y": True, "n": False}
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -39,6 +40,7 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
+_Loader.add_implicit_resolver(f"{TAG}bool", re.compile("[yYnN]$"), list("yYnN"))
 _Loader.add_implicit_resolver(f"{TAG}int", INTEGER, list("-+0123456789"))
 _Loader.add_implicit_resolver(f"{TAG}float", FLOAT, list("-+.0123456789"))
 _Dumper.add_representer(str, _Dumper.represent_text)
@@ -51,7 +53,9 @@ def dump(data: Any) -> str:
 def load(text: str) -> Object:
     """Raises Invalid."""
     documents = limited.load_all(text, FIELD)  # which checks the size and the syntax, and finds repeated keys
-    if len(documents) != 1 or not isinstance(documents[0], dict):
+    if not documents or not isinstance(documents[0], dict):
+        raise Invalid(Problem(FIELD, "Enter one object, with its apiVersion, kind and metadata."))
+    if len(documents) > 1 or documents[0].get("kind") == "List":
         raise Invalid(Problem(FIELD, "Enter one object. For several at once, use kubectl apply."))
     try:
         obj: Any = next(filter(None, yaml.load_all(text, _Loader)), {})

@@ -17,21 +17,20 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 SET_BY_SERVER = {"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"}
 SET_BY_SERVER |= {"deletionTimestamp", "deletionGracePeriodSeconds"}
 HIDDEN = re.compile(r"\(hidden [0-9a-f]{8}\)")
-#: Tools copy a whole Secret into an annotation, at times compressed. Any such copy is longer than this.
-MAX_OPEN_ANNOTATION = 100
+#: Tools copy a Secret into its annotations, where an earlier value cannot be recognized. These hold only names.
+OPEN_ANNOTATIONS = ("kubernetes.io/service-account.", "meta.helm.sh/", "cert-manager.io/", "moorage.io/")
 
 
-def shown(resource: Resource, obj: Object, earlier: Object | None = None) -> Object:
-    """For the result of a dry run, the values of the `earlier` object stay hidden too."""
+def shown(resource: Resource, obj: Object) -> Object:
     result = copy.deepcopy(obj)
     result["metadata"].pop("managedFields", None)
-    for _, values, key in _secret_places(resource, result, earlier):
+    for _, values, key in _secret_places(resource, result):
         values[key] = _placeholder(obj, values[key])
     return result
 
 
-def editable(resource: Resource, obj: Object, earlier: Object | None = None) -> Object:
-    return without_server_fields(resource, shown(resource, obj, earlier))
+def editable(resource: Resource, obj: Object) -> Object:
+    return without_server_fields(resource, shown(resource, obj))
 
 
 def without_server_fields(resource: Resource, obj: Object) -> Object:
@@ -66,6 +65,11 @@ def decoded(value: str) -> str | None:
         return None
 
 
+def hidden_annotations(secret: Object) -> dict[str, str]:
+    annotations = secret["metadata"].get("annotations") or {}
+    return {key: value for key, value in annotations.items() if value and not key.startswith(OPEN_ANNOTATIONS)}
+
+
 def _restore_hidden(resource: Resource, edited: Object, current: Object) -> None:
     places = _secret_places(resource, current)
     stored = {(section, _placeholder(current, values[key])): values[key] for section, values, key in places}
@@ -78,17 +82,13 @@ def _restore_hidden(resource: Resource, edited: Object, current: Object) -> None
                 values[key] = stored[section, value]
 
 
-def _secret_places(resource: Resource, obj: Object, earlier: Object | None = None) -> Iterator[tuple[str, Object, str]]:
+def _secret_places(resource: Resource, obj: Object) -> Iterator[tuple[str, Object, str]]:
     """Yields the name of a section, its mapping, and a key whose value is secret."""
     if resource.name != SECRETS.name:
         return
-    data, annotations = obj.get("data") or {}, obj["metadata"].get("annotations") or {}
-    encoded = [*data.values(), *((earlier or {}).get("data") or {}).values()]
-    forms = {form for value in encoded if value for form in (value, (decoded(value) or "").strip()) if form}
+    data = obj.get("data") or {}
     yield from (("data", data, key) for key in data if data[key])
-    for key, text in annotations.items():
-        if len(text) > MAX_OPEN_ANNOTATION or any(form in text for form in forms):
-            yield "annotations", annotations, key
+    yield from (("annotations", obj["metadata"]["annotations"], key) for key in hidden_annotations(obj))
 
 
 def _placeholder(obj: Object, value: str) -> str:

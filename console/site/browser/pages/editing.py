@@ -16,6 +16,7 @@ from console.core.values import names
 from console.core.values.problems import Invalid, Problem
 from console.site.browser import managers
 from console.site.browser.client import Client
+from console.site.browser.discovery import Resource
 from console.site.browser.manifests import merging, schemas, text, views
 from console.site.workloads.objects import Object
 
@@ -103,10 +104,20 @@ class Create(Editor):
         resource = replace(self.resource, version=version) if re.fullmatch("v[a-z0-9]+", version) else self.resource
         namespace = self._namespace_of(edited) if resource.is_namespaced else ""
         client, wanted = Client(self.workload_scope, self.user, namespace), views.to_send(resource, edited, None)
-        saved, warnings = client.write("POST", resource.path(namespace), wanted, is_dry=is_dry)
+        try:
+            saved, warnings = client.write("POST", resource.path(namespace), wanted, is_dry=is_dry)
+        except Refused as refused:
+            raise Refused(refused.code, f"{refused} {self._advice(resource, refused)}".strip()) from None
         if not is_dry:
             return self._saved(saved, "Created", warnings)
         return {"changes": text.differences(None, views.editable(resource, saved)), "warnings": warnings}
+
+    def _advice(self, resource: Resource, refused: Refused) -> str:
+        if refused.code == 404 and resource != self.resource:
+            return f"Check apiVersion: the cluster prefers {self.resource.api_version}."
+        if resource.kind == "Service" and "already allocated" in str(refused):
+            return "Leave out clusterIP, clusterIPs and nodePort to get free ones."
+        return ""
 
     def _namespace_of(self, edited: Object) -> str:
         named = edited["metadata"].get("namespace") or self.namespace
@@ -157,10 +168,7 @@ class Edit(Editor, ObjectPage):
     def _dry_run(self, edited: Object, current: Object) -> dict[str, Any]:
         wanted = views.to_send(self.resource, edited, self.obj)
         result, warnings = self.client.write("PUT", self.api_path, wanted, is_dry=True)
-        return {
-            "changes": text.differences(current, views.editable(self.resource, result, self.obj)),
-            "warnings": warnings,
-        }
+        return {"changes": text.differences(current, views.editable(self.resource, result)), "warnings": warnings}
 
     def _base(self) -> Any:
         try:

@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import Any
 
+from clusters.kubectl.rights import Refused
 from console.site.browser import discovery, tables
 from console.site.browser.discovery import Resource
 
@@ -68,7 +69,12 @@ class ObjectList(BrowserTab):
         resource, search = self.resource, self.parameter("search")
         selectors = {name: self.parameter(name) for name in ("labelSelector", "fieldSelector")}
         token, is_wide = self.parameter("continue"), bool(self.parameter("wide"))
-        table = tables.read(self.client, resource, token, search, is_wide=is_wide, **selectors)
+        try:
+            table = tables.read(self.client, resource, token, search, is_wide=is_wide, **selectors)
+        except Refused as refused:
+            raise (
+                Refused(404, f"The cluster no longer serves {resource.title}.") if refused.code == 404 else refused
+            ) from None
         offset = self.parameter("offset")
         start = int(offset) if token and offset.isdecimal() and len(offset) <= MAX_OFFSET_DIGITS else 0
         end = start + table.read_count

@@ -9,7 +9,7 @@ from console.site.browser import discovery, insights, revisions
 from console.site.browser.client import METADATA
 from console.site.browser.manifests import text, views
 from console.site.workloads import calls
-from console.site.workloads.objects import Object
+from console.site.workloads.objects import Object, Pod, selector_text
 
 from .base import BrowserAction, ObjectPage
 
@@ -75,7 +75,8 @@ class Owned(ObjectPage):
         children: dict[str, list[tuple[discovery.Resource, Object]]] = {}
         partial = []
         for resource, page in zip(resources, calls.send_all(client.acting, requests), strict=True):
-            if isinstance(page, Refused) or page["metadata"].get("continue"):
+            is_partial = page.code != 404 if isinstance(page, Refused) else page["metadata"].get("continue")
+            if is_partial:  # a kind that was just removed has no objects
                 partial.append(resource.title)
             for item in [] if isinstance(page, Refused) else page.get("items") or ():
                 for owner in item["metadata"].get("ownerReferences", ()):
@@ -119,9 +120,9 @@ class Reveal(ObjectPage):
     def content(self) -> dict[str, Any]:
         data = self.obj.get("data") or {}
         self.client.audit("SecretRead", f"GET {self.api_path.decode()}")
-        return self.header() | {
-            "values": [(key, views.decoded(value or ""), value) for key, value in sorted(data.items())]
-        }
+        values = [(key, views.decoded(value or ""), value) for key, value in sorted(data.items())]
+        values += [(f"The annotation {key}", value, value) for key, value in views.hidden_annotations(self.obj).items()]
+        return self.header() | {"values": values}
 
 
 class History(ObjectPage):
@@ -132,7 +133,13 @@ class History(ObjectPage):
     def content(self) -> dict[str, Any]:
         current = revisions.normalized(self.obj["spec"]["template"])
         rows = [(each, text.differences(current, each.template)) for each in revisions.of(self.client, self.obj)]
-        return self.header() | {"rows": rows, "rollback_url": self.url("rollback")}
+        return self.header() | {"rows": rows, "rollback_url": self.url("rollback"), "obstacles": self._obstacles()}
+
+    def _obstacles(self) -> list[str]:
+        if self.resource.kind != "StatefulSet":
+            return []
+        pods = self.client.listing(discovery.PODS, labelSelector=selector_text(self.obj["spec"]["selector"])).items
+        return revisions.obstacles(self.obj, map(Pod.of, pods))
 
 
 class Rollback(BrowserAction, ObjectPage):

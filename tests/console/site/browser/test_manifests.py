@@ -56,6 +56,7 @@ def test_a_manifest_may_be_pasted_in_any_usual_form(typed):
 def test_values_get_the_types_that_kubectl_gives_them():
     loaded = text.load("{mode: 0644, flag: no, time: 1:30, day: 2027-01-01, version: '1.30', 80: http}")
     assert loaded == {"mode": 420, "flag": False, "time": "1:30", "day": "2027-01-01", "version": "1.30", "80": "http"}
+    assert text.load("{a: y, b: N, c: 'y', d: ny}") == {"a": True, "b": False, "c": "y", "d": "ny"}
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,7 @@ def test_values_get_the_types_that_kubectl_gives_them():
         ("", "one object"),
         ("a: 1\n---\nb: 2", "one object"),
         ("- a", "one object"),
+        ("kind: List\nitems: []", "several at once"),
         ("a: 1\na: 2", "twice"),
         ("a: 1e999", "as JSON"),
     ],
@@ -71,6 +73,9 @@ def test_values_get_the_types_that_kubectl_gives_them():
 def test_what_is_not_one_object_is_refused(typed, words):
     with pytest.raises(Invalid, match=words):
         text.load(typed)
+
+
+NAMING = {"meta.helm.sh/release-name": "db"}
 
 
 def secret(value="hunter2", **annotations):
@@ -85,11 +90,15 @@ def secret(value="hunter2", **annotations):
 
 def test_a_secrets_values_and_their_copies_are_hidden_and_put_back():
     stored = secret(
-        **{views.LAST_APPLIED: '{"word":"aHVudGVyMg=="}', "plain": "is hunter2", "packed": "H4sI" * 40, "team": "a"}
+        **{views.LAST_APPLIED: '{"word":"aHVudGVyMg=="}', "plain": "is hunter2", "packed": "H4sI" * 40}, **NAMING
     )
     for shown in map(text.dump, (views.shown(SECRETS, stored), views.editable(SECRETS, stored))):
-        assert not any(form in shown for form in ("hunter2", "aHVudGVyMg", "H4sI")) and "team: a" in shown
+        assert not any(form in shown for form in ("hunter2", "aHVudGVyMg", "H4sI")) and "release-name: db" in shown
     assert views.to_send(SECRETS, views.editable(SECRETS, stored), stored) == stored
+
+
+def test_a_copy_of_an_earlier_value_stays_hidden():
+    assert "hunter2" not in text.dump(views.shown(SECRETS, secret("new", copy="hunter2")))
 
 
 def test_a_changed_value_shows_in_a_diff_and_a_placeholder_is_never_stored():
@@ -104,7 +113,7 @@ def test_a_dry_run_cannot_be_used_to_read_a_value_unaudited():
     stored = secret(plain="is hunter2")
     edited = views.editable(SECRETS, stored)
     placeholder = edited.pop("data")["word"]
-    assert "hunter2" not in text.dump(views.editable(SECRETS, views.to_send(SECRETS, edited, stored), stored))
+    assert "hunter2" not in text.dump(views.editable(SECRETS, views.to_send(SECRETS, edited, stored)))
     edited["metadata"]["annotations"]["copy"] = placeholder
     with pytest.raises(Invalid, match="stands for no value"):
         views.to_send(SECRETS, edited, stored)

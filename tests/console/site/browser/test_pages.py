@@ -299,6 +299,37 @@ class TestUsualQuestions:
         )
         assert f'href="{HERE}replicasets.apps/shop/{replica_set}/"' in mel.get(f"{HERE}pods/shop/{name}/").text
         until(mel, f"{HERE}deployments.apps/shop/owner/", "ScalingReplicaSet")
+        shop("run", "stray", "--image=web:1", "--labels=app=owner")
+        assert name in (page := read(mel, f"{HERE}deployments.apps/shop/owner/")) and "stray" not in page
+        shop("delete", "pod", "stray")  # the namespace's quota is small
+
+    def test_a_daemon_set_that_fits_no_node_says_so(self, site, mel):
+        pod = {"nodeSelector": {"no": "such"}, "containers": [{"name": "c", "image": "web:1"}]}
+        template = {"metadata": {"labels": {"app": "nowhere"}}, "spec": pod}
+        spec = {"selector": {"matchLabels": {"app": "nowhere"}}, "template": template}
+        make(site, "DaemonSet", "nowhere", "apps/v1", spec=spec)
+        until(mel, f"{HERE}daemonsets.apps/shop/nowhere/", "No node fits its node selector")
+
+    def test_a_stateful_set_names_the_failing_pod_that_it_does_not_replace(self, site, shop, mel):
+        url = f"{HERE}statefulsets.apps/shop/held/"
+        template = {"metadata": {"labels": {"app": "held"}}, "spec": {"containers": [{"name": "c", "image": "bad:1"}]}}
+        make(
+            site,
+            "StatefulSet",
+            "held",
+            "apps/v1",
+            spec={"selector": {"matchLabels": {"app": "held"}}, "template": template},
+        )
+        until(mel, url, "held-0")
+        set_status(shop, "pod", "held-0", conditions=[{"type": "PodScheduled", "status": "False"}])
+        assert "Delete it" not in read(mel, url)
+        shop("set", "image", "statefulset/held", "c=web:1")
+        for page in (url, f"{url}history/"):
+            until(mel, page, "The pod held-0 has another revision")
+        shop("delete", "pod", "held-0")
+        until(mel, f"{HERE}pods/shop/held-0/yaml/", "image: web:1")
+        assert "Delete it" not in read(mel, url)
+        shop("delete", "statefulset", "held")
 
     def test_a_pod_says_why_it_does_not_start(self, site, mel):
         make(site, "Pod", "stuck", spec={"nodeName": "n", "containers": [{"name": "c", "image": "x"}]})
@@ -306,19 +337,24 @@ class TestUsualQuestions:
         make(site, "Event", "stuck", involvedObject=about, reason="FailedMount", message='secret "tls" not found')
         assert re.search(r'id="cause".*secret &quot;tls&quot; not found', mel.get(f"{HERE}pods/shop/stuck/").text)
 
-    def test_a_crashing_pod_says_how_its_last_run_ended(self, site, mel):
+    def test_a_crashing_pod_says_how_its_last_run_ended(self, site, shop, mel):
         url = f"{HERE}pods/shop/crashing/"
         make(site, "Pod", "crashing", spec={"nodeName": "n", "containers": [{"name": "app", "image": "web:1"}]})
         container = {
-            **{"name": "app", "image": "web:1", "imageID": "", "ready": False, "restartCount": 2},
+            "name": "app",
+            "image": "web:1",
+            "imageID": "",
+            "ready": False,
+            "restartCount": 2,
             "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "Backing off."}},
             "lastState": {"terminated": {"exitCode": 3}},
         }
-        patch = json.dumps({"status": {"phase": "Running", "containerStatuses": [container]}})
-        site.admin("-n", "shop", "patch", "pod", "crashing", "--subresource=status", "--type=merge", "-p", patch)
-        assert re.search("Terminal.*Backing off.*Last run: Exited with code 3", read(mel, url))
+        set_status(shop, "pod", "crashing", phase="Running", containerStatuses=[container])
+        assert re.search("Terminal.*Exited with code 3. Backing off.*Last run: Exited with code 3", read(mel, url))
+        assert re.search(r'tone-bad">.*CrashLoopBackOff', mel.get(f"{HERE}pods/?search=crashing").text)
         assert "?container=app" in mel.get(f"{url}log/").text
         assert "image: web:1" in read(mel, f"{url}yaml/")
+        shop("delete", "pod", "crashing", "--force")
 
     @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])
     def test_a_workload_is_rolled_back(self, site, shop, people, kind):
@@ -363,8 +399,14 @@ class TestUsualQuestions:
         )
         until(mel, service, "Port 80 leads to the port web, which no ready pod has")
         shop("patch", "service", "front", "-p", '{"spec": {"ports": [{"port": 80, "targetPort": "http"}]}}')
-        until(mel, service, "Serving")
+        until(mel, service, "1 ready")
         assert "front 192.0.2.7 Ready" in read(mel, service) and "1 ready" in read(mel, ingress)
+        shop("patch", "service", "front", "-p", '{"spec": {"ports": [{"port": 80, "targetPort": 9999}]}}')
+        assert "leads to the port 9999, but its pods declare only 80." in read(mel, service)
+        shop("patch", "service", "front", "-p", '{"spec": {"publishNotReadyAddresses": true}}')
+        set_status(shop, "pod", "front", conditions=[{"type": "Ready", "status": "False"}])
+        until(mel, service, "192.0.2.7 · gets traffic all the same Not ready")
+        assert "0 ready" in read(mel, service) and "0 ready" in read(mel, ingress)
 
     def test_a_claim_says_why_it_does_not_bind(self, site, people):
         site.admin.create(
@@ -382,6 +424,9 @@ class TestUsualQuestions:
             make(site, "PersistentVolumeClaim", f"data{name}", spec=spec | {"storageClassName": name})
             until(people["mel"], f"{HERE}persistentvolumeclaims/shop/data{name}/", cause)
         assert "The cluster has late." in read(people["ada"], f"{ALL}persistentvolumeclaims/shop/datafast/")
+        make(site, "PersistentVolumeClaim", "named", spec=spec | {"volumeName": "gone"})
+        assert "There is no PersistentVolume gone." in read(people["ada"], f"{ALL}persistentvolumeclaims/shop/named/")
+        assert "waits for the PersistentVolume gone" in read(people["mel"], f"{HERE}persistentvolumeclaims/shop/named/")
 
     def test_a_policy_is_put_in_words(self, site, mel):
         peers = [{"namespaceSelector": {}, "podSelector": {"matchLabels": {"a": "b"}}}, {"podSelector": {}}]
