@@ -39,7 +39,7 @@ async def add_config_maps(server, numbers):
 def measure(runs):
     with Console(quiet=True) as console, ApiServer(console.folder) as server:
         console.start().create("clusters/", "big", importedConfig={"kubeconfig": server.kubeconfig()})
-        console.until_phase("clusters/big/", "Degraded")  # it has no node
+        console.until_phase("clusters/big/", "Ready")
         web = psutil.Process(console.pid("web"))
 
         def fetch(query):
