@@ -273,13 +273,17 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def listen(bind: str, port: int) -> socket.socket:
+def listen(bind: str, port: int, *, reuse_port: bool = False) -> socket.socket:
     """Open a listening socket. On failure, the OSError's `strerror` is a whole sentence for the operator."""
+    family = socket.AF_INET6 if ":" in bind else socket.AF_INET
     try:
-        return socket.create_server((bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET)
+        listening = socket.create_server((bind, port), family=family, reuse_port=reuse_port)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise OSError(error.errno, f"Cannot listen on {bind} port {port}: {cause}.") from None
+    # Connections inherit this, and asyncio sets it only on its own sockets. Without it, a short answer waits 40 ms.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
 
 
 def command_name() -> str:

@@ -5,7 +5,6 @@ Through it, helm gets the console's address check, bastions and failover, and is
 
 import asyncio
 import secrets
-import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
@@ -14,6 +13,7 @@ import uvicorn
 
 from clusters.kube.client import ERRORS, Api
 from console.core.net import relaying
+from console.environment import listen
 
 REQUEST_HEADERS = (b"accept", b"content-type", b"user-agent")
 RESPONSE_HEADERS = (b"content-type", b"retry-after", b"warning")
@@ -49,7 +49,7 @@ async def serving(api: Api) -> AsyncIterator[str]:
 
     options: dict[str, Any] = {"lifespan": "off", "log_config": None, "access_log": False, "ws": "none"}
     server = _Server(uvicorn.Config(application, timeout_graceful_shutdown=2, **options))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}{prefix.decode()}"
         serving = asyncio.create_task(server.serve([listener]))
         try:

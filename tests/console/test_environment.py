@@ -1,6 +1,8 @@
+import socket
+
 import pytest
 
-from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, Environment, StartupError
+from console.environment import ENCRYPTION_KEYS, SIGNING_KEY, Environment, StartupError, listen
 from console.variables import Variables
 
 
@@ -120,3 +122,12 @@ def test_edge_settings_are_normalized(monkeypatch):
     monkeypatch.setenv("MOORAGE_EDGE_PORT", " None ")
     edge = Environment.read().edge
     assert (edge.port, edge.names) == (None, ("edge.example.org", "2001:db8::1", "192.0.2.1"))
+
+
+def test_a_listeners_connections_send_short_answers_at_once():
+    with (
+        listen("127.0.0.1", 0) as listening,
+        socket.create_connection(listening.getsockname()),
+        listening.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

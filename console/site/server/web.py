@@ -17,7 +17,7 @@ from uvicorn.importer import import_from_string
 from clusters import registry
 from clusters.kubectl import connections
 from clusters.pki import console_keys
-from console.environment import Environment, StartupError
+from console.environment import Environment, StartupError, listen
 from nodes.drivers.local import bridge
 
 from .proxies import BehindProxies, RedirectToTls
@@ -93,8 +93,7 @@ class Web(uvicorn.Server):
         # A client sends no SNI for an IP address, so a bridge needs its own socket to get its own certificate.
         # Linux allows that beside a socket on 0.0.0.0, and prefers it, if both set SO_REUSEPORT.
         shares_port = self.bind == ALL_ADDRESSES and (is_main or self.bind in self.listeners)
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        sock = socket.create_server((address, port), family=family, reuse_port=shares_port and not is_main)
+        sock = listen(address, port, reuse_port=shares_port and not is_main)
         try:
             if shares_port:  # the main socket sets it after binding, so it never shares another program's port
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
