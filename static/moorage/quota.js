@@ -1,6 +1,7 @@
 // The server redraws the quota editor after each keystroke, so that its hints use the same sums as validation.
 (() => {
   const editor = document.querySelector(".quota");
+  if (!editor) return; // a project's owner edits only its people
   const form = editor.closest("form");
   let request;
 
