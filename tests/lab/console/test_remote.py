@@ -138,7 +138,7 @@ def test_a_script_makes_a_cluster_and_a_team_prunes_the_team_and_takes_a_kubecon
 
 def test_a_script_takes_a_new_revision_through_a_fleet_update(console, script):
     output = script(ROLLOUT)
-    assert "Revision 1 → 2" in output and console.get("fleetupdates/verbose/")["status"]["phase"] == "Done"
+    assert "Revision: 1 → 2" in output and console.get("fleetupdates/verbose/")["status"]["phase"] == "Done"
     assert console.get("clusters/edge/")["spec"]["template"]["revision"] == 2
 
 
