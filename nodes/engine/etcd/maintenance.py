@@ -86,8 +86,10 @@ def recover_space(build: Build) -> None:
 
 
 async def _defragment(build: Build, etcd: Etcd, record: EtcdCluster) -> None:
+    quota = quota_of(build.cluster)
     for member in sorted((await etcd.read_members()).voters, key=lambda member: member.is_leader):
-        if member.needs_defragmenting and not (await etcd.read_members()).down:
+        is_stuck = "NOSPACE" in member.alarms and member.can_shrink_below(quota)
+        if (member.needs_defragmenting or is_stuck) and not (await etcd.read_members()).down:
             await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
             freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
             await sync_to_async(Event.record)(record, "Defragmented", freed)

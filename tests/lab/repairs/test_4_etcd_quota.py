@@ -35,7 +35,10 @@ def test_an_etcd_that_its_objects_fill_stays_raised(console, kubectl):
 
 def test_it_takes_writes_again_once_objects_are_deleted(console, kubectl):
     # etcd 3.4 refuses even a deletion while its file is over the quota, until Moorage has shrunk it.
-    eventually(lambda: kubectl.attempt("delete", "configmaps", "--selector=filler=yes").returncode == 0, 240)
+    def delete():
+        return kubectl.attempt("delete", "configmaps", "--selector=filler=yes")
+
+    eventually(lambda: delete().returncode == 0, 240, lambda: (delete().stderr[-999:], console.get(ETCD)["status"]))
     eventually(
         lambda: write(kubectl, "after"), 120, lambda: (console.get(ETCD)["status"], console.log_text("c")[-999:])
     )
