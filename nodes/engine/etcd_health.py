@@ -22,7 +22,7 @@ from .snapshots import schedule
 
 HEALTHY_SECONDS = 60
 UNHEALTHY_SECONDS = 15
-FULL_REMEDY = "Moorage is freeing what it can. If this lasts, delete objects, or raise etcd's quota-backend-bytes."
+FULL_REMEDY = "Moorage is freeing what it can. If this lasts, raise etcd's quota-backend-bytes."
 
 
 def reconcile(record: EtcdCluster, run: Run) -> float | None:
@@ -70,7 +70,8 @@ def _space(members: Members, quota: int) -> Condition:
     if in_use < quota * NEARLY_FULL:
         return Condition(HAS_SPACE, True, HAS_SPACE, f"Its data is well within its quota of {quota >> 20} MiB.")
     use = f"Its data and their recent history take {in_use >> 20} of {quota >> 20} MiB."
-    return Condition(HAS_SPACE, False, "NearlyFull", f"{use} Delete objects, or raise etcd's quota-backend-bytes.")
+    remedy = "Delete objects, or raise" if in_use < quota else "It may refuse even deletions, so raise"
+    return Condition(HAS_SPACE, False, "NearlyFull", f"{use} {remedy} etcd's quota-backend-bytes.")
 
 
 def _conditions(members: Members) -> list[Condition]:
