@@ -48,8 +48,7 @@ def _why_pending(client: Client, spec: Object, events: list[Object], pods: list[
         waiting = f"It waits for the pod {pods[0].meta['name']} to be scheduled. {pods[0].state.message}"
         return State("Pending", "idle", waiting.strip())
     # A provisioner's failure is followed by more notices that the claim waits for it.
-    failure = next((event for event in events if event.get("type") == "Warning"), None)
-    return State("Pending", "bad", failure.get("message", "")) if failure else State("Pending", "busy", message)
+    return _failure_in(events) or State("Pending", "busy", message)
 
 
 def _why_not_bound_to(client: Client, volume: str, events: list[Object]) -> State:
@@ -57,6 +56,10 @@ def _why_not_bound_to(client: Client, volume: str, events: list[Object]) -> Stat
     volumes = client.items_if_known(VOLUMES, only_metadata=True)
     if volumes is not None and volume not in (each["metadata"]["name"] for each in volumes):
         return State("Pending", "bad", f"There is no PersistentVolume {volume}.")
-    if failure := next((event for event in events if event.get("type") == "Warning"), None):
-        return State("Pending", "bad", failure.get("message", ""))
-    return State("Pending", "idle", f"It waits for the PersistentVolume {volume}, which it names.")
+    waiting = State("Pending", "idle", f"It waits for the PersistentVolume {volume}, which it names.")
+    return _failure_in(events) or waiting
+
+
+def _failure_in(events: list[Object]) -> State | None:
+    warning = next((event for event in events if event.get("type") == "Warning"), None)
+    return State("Pending", "bad", warning.get("message", "")) if warning else None

@@ -75,8 +75,9 @@ class Owned(ObjectPage):
         children: dict[str, list[tuple[discovery.Resource, Object]]] = {}
         partial = []
         for resource, page in zip(resources, calls.send_all(client.acting, requests), strict=True):
+            # A kind that was just removed answers 404, and has no objects to miss.
             is_partial = page.code != 404 if isinstance(page, Refused) else page["metadata"].get("continue")
-            if is_partial:  # a kind that was just removed has no objects
+            if is_partial:
                 partial.append(resource.title)
             for item in [] if isinstance(page, Refused) else page.get("items") or ():
                 for owner in item["metadata"].get("ownerReferences", ()):
