@@ -47,6 +47,8 @@ def require_local_hosts():
 class Console:
     #: Set for tests, whose consoles then skip initdb and migrating. Benchmarks measure those too.
     database_template = None
+    #: What verifies `url`, if that is https.
+    trust = True
 
     def __init__(self, quiet=False, **variables):
         self.quiet = quiet
@@ -161,7 +163,8 @@ class Console:
     def client(self, user="admin"):
         headers = {"Authorization": f"Bearer {self.token(user)}"}
         limits = httpx.Limits(max_keepalive_connections=0)
-        return httpx.Client(base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False, timeout=30, limits=limits)
+        options = {"verify": self.trust, "trust_env": False, "timeout": 60, "limits": limits}
+        return httpx.Client(base_url=f"{self.url}/api/v1/", headers=headers, **options)
 
     @cached_property
     def api(self):
@@ -303,6 +306,11 @@ class LocalHost:
         """Runs a script with a file of this machine as its input."""
         with path.open("rb") as file:
             return self.run(script, file)
+
+    def copy(self, *paths, relative_to="/", into="/"):
+        with tempfile.NamedTemporaryFile() as archive:
+            subprocess.run(["tar", "-cf", archive.name, "-C", relative_to, *paths], check=True, capture_output=True)
+            self.feed(f"mkdir -p {into}; tar -xC {into}", Path(archive.name))
 
     def run(self, script, stdin=None):
         result = self.attempt(script, stdin)

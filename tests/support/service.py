@@ -19,6 +19,7 @@ from .waiting import eventually
 
 #: The hosts' image has no Python. This one is also newer than the tests' own.
 PYTHON = "3.13"
+VENV = "/opt/moorage-console"
 GUIDE = SOURCE_ROOT / "docs/guides/console/install.md"
 
 
@@ -39,6 +40,16 @@ def wheels():
     return folder
 
 
+def install_wheel(host, wheel):
+    """Installs Moorage and its dependencies in `VENV` on a test host."""
+    host.copy(python(), wheels())
+    host.copy(wheel.name, relative_to=wheel.parent, into="/root")
+    host.run(f"""
+        {python()}/bin/python3 -m venv {VENV}
+        {VENV}/bin/pip install --quiet --no-index --find-links={wheels()} /root/{wheel.name}
+    """)
+
+
 def from_guide(first_words):
     """Returns the guide's shell block that starts with these words."""
     [block] = (each for each in re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S) if each.startswith(first_words))
@@ -51,13 +62,6 @@ class Service(Console):
     def __init__(self, host):
         super().__init__()
         self.machine, self.url = host, f"https://{host.address}:8443"
-
-    def copy(self, *paths, relative_to="/", into="/"):
-        with tempfile.NamedTemporaryFile() as archive:
-            subprocess.run(
-                ["tar", "-cf", archive.name, "-C", relative_to, *map(str, paths)], check=True, capture_output=True
-            )
-            self.machine.feed(f"mkdir -p {into}; tar -xC {into}", Path(archive.name))
 
     def command(self, arguments):
         return self.machine.run(f"{from_guide('moorage()')}\nmoorage {arguments}")
@@ -82,16 +86,5 @@ class Service(Console):
             cadata=httpx.get(f"http://{self.machine.address}:8000/ca.crt", trust_env=False).text
         )
 
-    def client(self, user="admin"):
-        headers, limits = (
-            {"Authorization": f"Bearer {self.command(f'token {user}').strip()}"},
-            httpx.Limits(max_keepalive_connections=0),
-        )
-        return httpx.Client(
-            base_url=f"{self.url}/api/v1/",
-            headers=headers,
-            verify=self.trust,
-            trust_env=False,
-            timeout=60,
-            limits=limits,
-        )
+    def token(self, user):
+        return self.command(f"token {user}").strip()

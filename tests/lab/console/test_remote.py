@@ -1,16 +1,21 @@
-"""A pipeline on a machine that has only the wheel, a console's address and a service account's token."""
+"""A pipeline on a host of its own, which has only the wheel, a console's address and a service account's token."""
 
-import subprocess
+import shlex
+import ssl
 
+import httpx2 as httpx
 import pytest
 
+from console.environment import TLS_PORT_OFFSET
 from tests.lab.nodes.test_inventory import add_host
+from tests.support import service
 from tests.support.console import ALL_ROLES, BUILD_SECONDS, Console
 from tests.support.foreign import ForeignHosts
 from tests.support.kubectl import Kubectl
-from tests.support.packaging import install, wheel_in
+from tests.support.packaging import wheel_in
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
+WORK = "/srv/pipeline"
 TEMPLATE = {
     "cluster": {"rkeConfig": {"services": {"kubelet": {"extraArgs": {"max-pods": "50"}}}}},
     "nodePools": {"all": {"nodeTemplateName": "lent", **ALL_ROLES}},
@@ -82,11 +87,21 @@ moorage delete cluster edge --timeout 3m
 
 
 @pytest.fixture(scope="module")
-def console():
-    with ForeignHosts() as lab, Console() as console:
-        [host] = lab.boot("h1")
-        console.start().create("locations/", "north")
-        add_host(console, "h1", host)
+def hosts():
+    with ForeignHosts() as lab:
+        yield dict(zip(("runner", "h1"), lab.boot("runner", "h1"), strict=True))
+
+
+@pytest.fixture(scope="module")
+def console(hosts):
+    address = hosts["runner"].gateway
+    with Console(MOORAGE_BIND=address) as console:
+        console.url = f"https://{address}:{console.port + TLS_PORT_OFFSET}"
+        console.start()
+        console.authority = httpx.get(f"http://{address}:{console.port}/ca.crt", trust_env=False).text
+        console.trust = ssl.create_default_context(cadata=console.authority)
+        console.create("locations/", "north")
+        add_host(console, "h1", hosts["h1"])
         console.create("nodetemplates/", "lent", driver="inventory")
         console.create("clustertemplates/", "small", **TEMPLATE)
         yield console
@@ -94,27 +109,26 @@ def console():
 
 
 @pytest.fixture(scope="module")
-def runner(tmp_path_factory):
-    return tmp_path_factory.mktemp("runner")
+def runner(hosts, tmp_path_factory):
+    host = hosts["runner"]
+    service.install_wheel(host, wheel_in(tmp_path_factory.mktemp("wheel")))
+    host.run(f"useradd --create-home --skel /dev/null ci; install -d -o ci {WORK}")
+    return host
 
 
 @pytest.fixture(scope="module")
 def script(console, runner):
-    """Runs a shell script on the runner, and returns all that it printed."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PYTHONPATH", raising=False)
-        [program] = install(runner / "venv", wheel_in(runner))
-    (runner / "home").mkdir()
+    """Runs a shell script on the runner, as a user with no privileges, and returns all that it printed."""
     console.create("serviceaccounts/", "ci")
     console.create("platforms/", "default", administrators=["sa:default:ci"])
     token = console.create("tokens/", "", serviceAccountName="ci")["status"]["token"]
-    variables = {"HOME": str(runner / "home"), "PATH": f"{program.parent}:/usr/bin:/bin"}
-    variables |= {"MOORAGE_SERVER": console.url, "MOORAGE_TOKEN": token}
+    variables = {"MOORAGE_SERVER": console.url, "MOORAGE_TOKEN": token, "MOORAGE_CA": console.authority}
+    variables["PATH"] = f"{service.VENV}/bin:/usr/bin:/bin"
+    as_ci = ["runuser", "-u", "ci", "--", "env", *(f"{name}={value}" for name, value in variables.items())]
 
     def run(text):
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        command = ["sh", "-euxc", text]
-        result = subprocess.run(command, env=variables, cwd=runner, text=True, timeout=2 * BUILD_SECONDS, **streams)
+        command = shlex.join([*as_ci, "timeout", str(2 * BUILD_SECONDS), "sh", "-euxc", text])
+        result = runner.attempt(f"cd {WORK}; {command} </dev/null 2>&1")
         print(result.stdout)
         assert result.returncode == 0
         return result.stdout
@@ -124,16 +138,16 @@ def script(console, runner):
 
 def test_a_script_makes_a_cluster_and_a_team_prunes_the_team_and_takes_a_kubeconfig(console, runner, script):
     output = script(PIPELINE)
-    kubectl = Kubectl(console.folder / "kubeconfig", (runner / "kubeconfig").read_text())
+    kubectl = Kubectl(console.folder / "kubeconfig", runner.run(f"cat {WORK}/kubeconfig"))
     [node] = kubectl.get("nodes")["items"]
     assert (node["status"]["capacity"]["pods"], console.get("hosts/h1/")["status"]["usedBy"]) == ("60", "edge/all-1")
-    assert (runner / "team.txt").read_text() == "namespace/shop/edge-web\n"
+    assert runner.run(f"cat {WORK}/team.txt") == "namespace/shop/edge-web\n"
     assert "allow deleting namespace/shop/edge-web" in output and console.get("projects/")["items"] == []
     assert "web" not in [each["metadata"]["name"] for each in kubectl.get("namespaces")["items"]]
     assert {entry["spec"]["userName"] for entry in console.get("audit/?kind=Project")["items"]} - {""} == {
         "sa:default:ci"
     }
-    assert list((runner / "home").iterdir()) == []
+    assert runner.run("ls -A /home/ci") == ""
 
 
 def test_a_script_takes_a_new_revision_through_a_fleet_update(console, script):

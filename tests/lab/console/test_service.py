@@ -34,16 +34,14 @@ def console(hosts, tmp_path_factory):
     with service.Service(host) as installed:
         fetched = [path for name in ("postgresql", "valkey", "bubblewrap") for path in PROGRAMS.glob(f"{name}-*/")]
         releases = [path for path in (SYSTEM_CACHE / "releases").iterdir() if VERSIONS[2] not in path.name]
-        installed.copy(service.python(), service.wheels(), *fetched, *releases)
-        installed.copy("deploy", relative_to=SOURCE_ROOT, into="/root")
-        installed.copy(wheel.name, relative_to=wheel.parent, into="/root")
+        host.copy(*fetched, *releases)
+        host.copy("deploy", relative_to=SOURCE_ROOT, into="/root")
+        service.install_wheel(host, wheel)
         settings = {"BIND": "0.0.0.0", "URL": installed.url, "RELEASES": "conda-forge"}
         host.write("/etc/moorage.env", "".join(f"MOORAGE_{name}={value}\n" for name, value in settings.items()))
         host.run(f"""
-            cd /root; export PATH="$PATH:{service.python()}/bin" PIP_NO_INDEX=1 PIP_FIND_LINKS={service.wheels()}
+            cd /root
             userdel --remove moorage  # the login of the hosts' image
-            python3 -m venv /opt/moorage-console
-            /opt/moorage-console/bin/pip install --quiet {wheel.name}
             {service.from_guide("useradd")}
         """)
         installed.wait()
