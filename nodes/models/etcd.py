@@ -34,6 +34,8 @@ class EtcdCluster(InCluster, Reconciled):
     members = models.JSONField(default=list, editable=False)
     #: Whether etcd has a member that belongs to no node, as after a forced deletion.
     has_strays = models.BooleanField(default=False, editable=False)
+    #: The revision at which a full etcd was last compacted and defragmented.
+    shrunk_revision = models.BigIntegerField(default=0, editable=False)
     checked_at = models.DateTimeField("last checked", null=True, editable=False)
 
     class Meta(TenantResource.Meta):

@@ -1,6 +1,5 @@
 """Defragments the members of a built cluster's etcd, and brings back one that has reached its quota."""
 
-import asyncio
 import json
 from dataclasses import asdict
 
@@ -15,7 +14,7 @@ from nodes.engine.components import user_flags
 from nodes.engine.install.build import Build
 from nodes.models import EtcdCluster
 from nodes.values import configurations
-from nodes.values.etcd.members import DEFAULT_QUOTA_BYTES
+from nodes.values.etcd.members import DEFAULT_QUOTA_BYTES, Member
 
 from .control import Etcd
 
@@ -48,27 +47,24 @@ def is_full(build: Build) -> bool:
 def defragment(build: Build) -> None:
     """This runs in the cluster's reconcile, so that no other member is restarted or removed meanwhile."""
     record, etcd = EtcdCluster.objects.for_display().get(cluster=build.cluster), Etcd(build.nodes, build.etcd_release)
-    build.run.call(lambda: etcd.close_after(_defragment(build, etcd, record)))
+
+    async def defragment_wasteful() -> None:
+        wasteful = [member for member in (await etcd.read_members()).voters if member.needs_defragmenting]
+        await _defragment(etcd, record, wasteful)
+        await _store_members(build, etcd, record)
+
+    build.run.call(lambda: etcd.close_after(defragment_wasteful()))
     wake(record)
 
 
 def recover_space(build: Build) -> None:
     """Compact, defragment, disarm. The API server compacts by writing a key, which the alarm refuses."""
     record, etcd = EtcdCluster.objects.for_display().get(cluster=build.cluster), Etcd(build.nodes, build.etcd_release)
-    quota = quota_of(build.cluster)
+    quota, shrunk_before = quota_of(build.cluster), record.shrunk_revision
 
     async def recover() -> bool:
-        await etcd.read_members()
-        [status] = json.loads(await etcd.ctl.run("endpoint", "status", "-w", "json"))
-        try:
-            await etcd.ctl.run(
-                "compact", str(status["Status"]["header"]["revision"]), "--physical", seconds=DEFRAGMENT_SECONDS
-            )
-            await asyncio.sleep(1)  # the freed pages count as in use until the next commit
-        except Retry as retry:
-            if "has been compacted" not in retry.message:
-                raise
-        await _defragment(build, etcd, record)
+        await _shrink(build, etcd, record)
+        await _store_members(build, etcd, record)
         if record.size > quota * ROOM_TO_DISARM or not record.is_full:
             return False
         await etcd.ctl.run("alarm", "disarm")
@@ -80,20 +76,43 @@ def recover_space(build: Build) -> None:
     except Retry as retry:  # the later phases may bring a larger quota
         return build.run.log(f"No space could be freed in etcd. {retry.message}", error=True)
     if has_recovered:
-        message = f"It had reached its quota. Compacted it to {record.size >> 20} MiB, and it takes writes again"
+        message = f"It had reached its quota, and takes writes again. It now uses {record.size >> 20} MiB"
         Event.record(record, "SpaceRecovered", message, warning=True)
         wake(record)
+    elif record.is_full and record.shrunk_revision != shrunk_before:
+        build.run.log(f"etcd's objects take {record.size >> 20} of {quota >> 20} MiB, so its alarm stays", error=True)
 
 
-async def _defragment(build: Build, etcd: Etcd, record: EtcdCluster) -> None:
-    quota = quota_of(build.cluster)
-    for member in sorted((await etcd.read_members()).voters, key=lambda member: member.is_leader):
-        is_stuck = "NOSPACE" in member.alarms and member.can_shrink_below(quota)
-        if (member.needs_defragmenting or is_stuck) and not (await etcd.read_members()).down:
-            await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
-            freed = f"Defragmented {member}, freeing {(member.size - member.size_in_use) >> 20} MiB"
-            await sync_to_async(Event.record)(record, "Defragmented", freed)
-    await _store_members(build, etcd, record)
+async def _shrink(build: Build, etcd: Etcd, record: EtcdCluster) -> None:
+    """Compact and defragment, once for each revision.
+
+    The size in use cannot tell whether that is worth it: freed pages count as used until the next write, which a full
+    etcd refuses. It is done on any version, since refusing all writes is worse than the risk of corruption.
+    """
+    members = await etcd.read_members()
+    [status] = json.loads(await etcd.ctl.run("endpoint", "status", "-w", "json"))
+    revision = status["Status"]["header"]["revision"]
+    if revision == record.shrunk_revision:
+        return
+    try:
+        await etcd.ctl.run("compact", str(revision), "--physical", seconds=DEFRAGMENT_SECONDS)
+    except Retry as retry:
+        if "has been compacted" not in retry.message:
+            raise
+    if await _defragment(etcd, record, members.voters):
+        await build.write(on=record, shrunk_revision=revision)
+
+
+async def _defragment(etcd: Etcd, record: EtcdCluster, members: list[Member]) -> bool:
+    """Return False if it stopped because a member is down."""
+    for member in sorted(members, key=lambda member: member.is_leader):
+        if (await etcd.read_members()).down:
+            return False
+        await etcd.ctl.run("defrag", at=member.address, seconds=DEFRAGMENT_SECONDS)
+        after = (await etcd.read_members()).at(member.address)
+        size = f", to {after.size >> 20} MiB" if after and after.size else ""
+        await sync_to_async(Event.record)(record, "Defragmented", f"Defragmented {member}{size}")
+    return True
 
 
 async def _store_members(build: Build, etcd: Etcd, record: EtcdCluster) -> None:

@@ -27,7 +27,7 @@ OBSERVED_COLUMNS: dict[type[Reconciled], set[str]] = {
         *("group", "template_creator", *Cluster.TEMPLATE_FIELDS, *PEOPLE_FIELDS),  # these belong to one console
         *(field.name for field in Hosted._meta.fields),
     },
-    EtcdCluster: {"members", "has_strays"},
+    EtcdCluster: {"members", "has_strays", "shrunk_revision"},
     NodePool: {"ready_count", "outdated_nodes", "unready_since", "empty_since", "blockers", "doubted_since"},
     Node: {
         *("internal_spec", "internal_status", "node_labels", "node_annotations", "requested", "limits", "drain"),

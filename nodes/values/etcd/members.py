@@ -9,8 +9,6 @@ from urllib.parse import urlsplit
 
 # Defragmenting blocks a member briefly, which is not worth it for less than this.
 MIN_BYTES_TO_FREE = 32 << 20
-#: More than a file has free just after it was defragmented.
-SPARE_BYTES = 128 << 10
 #: etcd's own default for --quota-backend-bytes, and the share of it at which a database is raised.
 DEFAULT_QUOTA_BYTES = 2 << 30
 NEARLY_FULL = 0.8
@@ -47,15 +45,8 @@ class Member:
 
     @property
     def needs_defragmenting(self) -> bool:
-        """A full member is defragmented on any version: refusing all writes is worse than the risk of corruption."""
         free = self.size - self.size_in_use
-        if "NOSPACE" in self.alarms:
-            return free > min(MIN_BYTES_TO_FREE, self.size // 10)
         return free > max(MIN_BYTES_TO_FREE, self.size_in_use) and self._is_safe_to_defragment
-
-    def can_shrink_below(self, quota: int) -> bool:
-        """etcd 3.4 refuses even deletions while its file is over the quota, so any gain that ends this counts."""
-        return self.size_in_use + SPARE_BYTES < quota <= self.size
 
     @property
     def _is_safe_to_defragment(self) -> bool:

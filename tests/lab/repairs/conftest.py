@@ -5,8 +5,9 @@ import pytest
 from tests.support.console import CONTROL, Console
 from tests.support.workloads import deploy_web
 
+QUOTA_BYTES = 32 << 20
 SERVICES = {
-    "etcd": {"extraArgs": {"quota-backend-bytes": str(32 << 20)}},
+    "etcd": {"extraArgs": {"quota-backend-bytes": str(QUOTA_BYTES)}},
     "scheduler": {"extraEnv": ["SIDECAR_PASSWORD=planted-in-the-environment"]},
     "kubeAPI": {"files": {"tokens.csv": "planted4in4a4file4,kim,1"}},
 }

@@ -14,17 +14,3 @@ MIB = 1 << 20
 )
 def test_only_a_version_that_cannot_corrupt_its_data_is_defragmented_routinely(version, is_due):
     assert Member("1", "a", "", version=version, size=200 * MIB, size_in_use=MIB).needs_defragmenting is is_due
-
-
-@pytest.mark.parametrize(("size", "in_use", "is_due"), [(2048, 2000, True), (16, 4, True), (2048, 2047, False)])
-def test_a_full_member_is_defragmented_on_any_version_once_that_makes_room(size, in_use, is_due):
-    full = Member("1", "a", "", version="3.4.16", size=size * MIB, size_in_use=in_use * MIB, alarms=("NOSPACE",))
-    assert full.needs_defragmenting is is_due
-
-
-@pytest.mark.parametrize(
-    ("size", "in_use", "helps"),
-    [(33_710_080, 31_875_072, True), (31 * MIB, 30 * MIB, False), (34 * MIB, 33 * MIB, False)],
-)
-def test_a_small_gain_counts_if_it_brings_the_file_below_the_quota(size, in_use, helps):
-    assert Member("1", "a", "", size=size, size_in_use=in_use).can_shrink_below(32 * MIB) is helps
