@@ -27,6 +27,7 @@ from .readers import detect
 from .sets import pruning
 from .sets.consent import Consent
 from .sets.members import NamedSet
+from .sets.template_pools import TemplatePools
 from .writer import Applied, Refused, Writer
 
 MAX_PASSES = 6
@@ -134,11 +135,12 @@ def _write_in_transaction(
             tenant_locks.enter_context(locks.tenant(tenant.pk, for_dry_run=options.dry_run))
         _require_same_rights(actor)
         members = named_set.members() if named_set else []
+        pools = TemplatePools(actor, documents if options.prune else ())
         _write_all(Writer(actor, options.tenant, documents), documents, result)
         if named_set and not result.report.errors:
             named_set.record(dict(zip(documents, result.items, strict=True)), result.report)
         if options.prune and not result.report.errors:
-            result.pruned = _prune(actor, members, [item.obj for item in result.items], options)
+            result.pruned = _prune(actor, members, [item.obj for item in result.items], pools, options)
         if not result.report.errors:
             for document, item in zip(documents, result.items, strict=True):
                 result.report.warnings += _warnings(document, item.obj)
@@ -157,11 +159,14 @@ def _template_parts(actor: User, objects: Iterable[Resource]) -> Iterator[Resour
                 yield from visible.filter(cluster=cluster, name__in=given[key], deleted_at=None)
 
 
-def _prune(actor: User, members: list[Resource], kept: list[Resource], options: Options) -> list[pruning.Pruned]:
+def _prune(
+    actor: User, members: list[Resource], kept: list[Resource], pools: TemplatePools, options: Options
+) -> list[pruning.Pruned]:
     if not kept:
         raise Invalid(Problem("prune", "The file holds no object to apply, so all of the set would be pruned."))
     consent = Consent(options.allow_delete.split(",") if options.allow_delete else ())
-    pruned = pruning.Pruning(actor, members, kept, consent).run()
+    dropped = pools.dropped(consent)
+    pruned = dropped + pruning.Pruning(actor, members, [*kept, *(each.obj for each in dropped)], consent).run()
     if options.prune_digest not in ("", pruning.digest(pruned)):
         raise Refused(Problem("pruneDigest", "What would be pruned has changed since it was listed."), status=409)
     return pruned

@@ -9,7 +9,7 @@ from nodes.models import NodePool
 from tenancy.models import ConfigMap, Project
 from tests.console.site.apply.helpers import manifest, post
 from tests.support.console import ALL_ROLES
-from tests.support.templates import add_template, use
+from tests.support.templates import CONTROL, add_template, use
 from tests.support.world import kubeconfig_text, reconcile_due
 from tests.tenancy.conftest import on
 
@@ -178,6 +178,21 @@ def test_the_pools_that_a_template_gave_are_not_the_set_s(world):
     cluster = manifest("Cluster", "mine", template=use())
     apply(world.admin, cluster + manifest("NodePool", "web", "mine"), set="s")
     assert prune(world.admin, cluster, allowDelete="nodepools") == {}
+
+
+@pytest.mark.parametrize("listed", ["", manifest("NodePool", "web", "mine")])
+def test_a_pool_that_a_new_revision_lacks_is_pruned_only_with_consent(world, listed):
+    add_template(world)
+    apply(world.admin, manifest("Cluster", "mine", template=use()) + listed, set="s")
+    moved = manifest("ClusterTemplate", "small", nodePools={"control": CONTROL}, variables=[])
+    moved += manifest("Cluster", "mine", template={**use(), "revision": 2})
+    assert "would delete nodepool/mine/web" in refusal(world.admin, moved)
+    assert "would delete nodepool/mine/web" in refusal(world.admin, moved, allowDelete="nodepool/mine/control")
+    preview = apply(world.admin, moved, set="s", prune=True, dryRun=True, allowDelete="nodepool/mine/web")
+    assert [each["object"]["metadata"]["name"] for each in preview["pruned"]] == ["web"]
+    assert prune(world.admin, moved, allowDelete="nodepools", pruneDigest=preview["pruneDigest"]) == {"web": "delete"}
+    assert list(NodePool.objects.filter(deleted_at=None).values_list("name", flat=True)) == ["control"]
+    assert prune(world.admin, moved) == {}
 
 
 def test_a_set_gives_no_right_to_delete(world):
