@@ -14,6 +14,7 @@ SHARED_FOLDERS = (
     "tests/lab/lifecycle/",
     "tests/tenancy/namespaces/",
     "tests/console/client/",
+    "tests/console/site/browser/pages/",
     "tests/lab/maintenance/",
     "tests/lab/repairs/",
     "tests/lab/operations/",
