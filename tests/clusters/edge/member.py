@@ -41,8 +41,9 @@ def request_for(name, *hosts, organization="fabedge.io", signer=None, extensions
 
 
 class Member:
-    def __init__(self, port, name, host="127.0.0.1"):
-        self.port, self.name, self.host = port, name, host
+    def __init__(self, port, name, host="127.0.0.1", address="127.0.0.1"):
+        """`host` is the name that it verifies, and `address` where it connects."""
+        self.port, self.name, self.host, self.address = port, name, host, address
         self.authority = self.certificate = None
 
     def call(self, method, path, body=None, headers=None, certificate=None):
@@ -63,7 +64,7 @@ class Member:
                 context.load_cert_chain(file.name)
         connection = http.client.HTTPConnection(self.host, self.port)
         connection.sock = context.wrap_socket(
-            socket.create_connection(("127.0.0.1", self.port), 60), server_hostname=self.host
+            socket.create_connection((self.address, self.port), 60), server_hostname=self.host
         )
         try:
             connection.request(method, path, body, headers or {})

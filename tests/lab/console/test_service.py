@@ -7,6 +7,8 @@ import pytest
 
 from console.environment import SOURCE_ROOT, SYSTEM_CACHE, Environment
 from nodes.binaries.conda_forge import VERSIONS
+from tests.clusters.edge.member import Member
+from tests.clusters.edge.meshes import connector
 from tests.support import service
 from tests.support.console import ALL_ROLES
 from tests.support.foreign import ForeignHosts
@@ -16,7 +18,7 @@ from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.hosts, pytest.mark.long, pytest.mark.ordered]
 NEW, OLD = VERSIONS[:2]
-REPLICAS = "moorage@web moorage@worker moorage@watch"
+REPLICAS = "moorage@web moorage@worker moorage@watch moorage@edge"
 PROGRAMS = SYSTEM_CACHE / "programs"
 
 
@@ -115,6 +117,14 @@ def test_its_backup_goes_on_under_the_replicas_units(console, kubectl):
     host.run(f"systemctl enable --now {REPLICAS}")
     console.wait()
     assert kubectl.get("configmap", "before")
+
+
+def test_the_edge_replica_serves_a_member(console):
+    console.create("edgeclusters/", "edge")
+    token, address = console.api.post("edgeclusters/edge/token/").json()["token"], console.machine.address
+    eventually(lambda: console.machine.run("ss -Hltn sport = 3030"), 60, lambda: console.output)
+    assert Member(3030, "edge", address, address).enrol(token).report(connector("edge", 1)).status == 204
+    console.until_phase("edgeclusters/edge/", "Active", 60)
 
 
 def test_the_replicas_delete_the_cluster_and_clean_its_hosts(console, hosts):
