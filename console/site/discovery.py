@@ -16,8 +16,8 @@ from console import VERSION
 from console.core import kinds
 from console.core.api.serializers import Flag, StrictSerializer, Text, TextList
 from console.core.models import Tenant, User
-from console.core.pages.tags import PHASE_TONES
 from console.core.resource.lookup import Scope
+from console.core.values import phases
 
 from .apply.order import DECLARATIVE_KINDS
 
@@ -32,7 +32,7 @@ FIELD_TYPES: dict[str, Any] = {
     "array": serializers.ListField,
     "string": serializers.Field,
 }
-READY_PHASES = (*PHASE_TONES["good"], *PHASE_TONES["off"])
+READY_PHASES = (*phases.GOOD, *phases.OFF)
 #: The parameters that every operation on an object takes.
 COMMON_PARAMETERS = ("tenant", "uid", "resourceVersion")
 
@@ -65,6 +65,7 @@ class Discovery(StrictSerializer):
     userName = Text()
     tenantID = Text(help_text="The tenant that was asked for, or else the caller's.")
     superuser = Flag()
+    phases = TextList(help_text="Every phase that an object can be in.")
     readyPhases = TextList(help_text="The phases of an object that is as its spec asks.")
     kinds = DiscoveredKind(many=True, help_text="In the order in which an apply writes them.")
 
@@ -80,6 +81,7 @@ class DiscoveryView(APIView):
                 "userName": user.name,
                 "tenantID": Scope.of(request, Tenant, {}).tenant.name,
                 "superuser": user.is_superuser,
+                "phases": phases.ALL,
                 "readyPhases": READY_PHASES,
                 "kinds": _kinds(),
             }

@@ -8,6 +8,7 @@ from console.client import deleting, output
 from console.client.errors import DRIFT, Exit, Misuse
 from console.client.session import Session
 from console.client.waiting import Goal, Waiter
+from console.core.values.problems import suggestion
 
 from . import options
 
@@ -139,6 +140,9 @@ def delete(session: Session, dry_run: bool, force: bool, missing_ok: bool, wait:
 def wait(session: Session, wanted: str, **flags: Any) -> int:
     """Wait until objects are ready, or reach another goal. It fails early if one of them fails or is deleted."""
     goal, seconds = Goal.parse(wanted), options.seconds_to_wait(flags["timeout"])
+    phases = session.discovery["phases"]
+    if goal.type == "phase" and goal.name not in map(str.lower, phases):
+        raise Misuse(f"There is no such phase.{suggestion(goal.name, phases)}")
     targets = options.selection_in(flags).objects(session, take_all=flags["take_all"])
     if not targets and goal.type != "delete":
         output.note("None found, so there is nothing to wait for.")

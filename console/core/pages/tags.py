@@ -15,6 +15,7 @@ from django.utils.safestring import SafeString
 
 from console.core.live.publish import render_row
 from console.core.models import Resource
+from console.core.values import phases
 from console.core.values.conditions import timestamp
 
 from . import shown
@@ -24,47 +25,7 @@ register = template.Library()
 
 # Each tone has a shape of its own, so that state never rests on colour alone.
 TONE_ICONS = {"good": "circle-check", "busy": "loader-2", "idle": "clock", "bad": "alert-triangle", "off": "ban"}
-PHASE_TONES = {
-    "good": (
-        "Ready",
-        "Active",
-        "Done",
-        "Available",
-        "Finished",
-        "Valid",
-        "Free",
-        "InUse",
-        "Up",
-        "Leader",
-        "Passed",
-        "Approved",
-    ),
-    "idle": ("Waiting", "Pending", "Unknown", "Skipped", "AwaitingApproval", "Paused"),
-    "bad": (
-        "Failed",
-        "Unavailable",
-        "NotReady",
-        "Degraded",
-        "Expiring",
-        "Superseded",
-        "Down",
-        "Silent",
-        "Stopped",
-        "Refused",
-    ),
-    "off": (
-        "Disabled",
-        "Declined",
-        "Expired",
-        "Inactive",
-        "PoweredOff",
-        "Cordoned",
-        "Drained",
-        "Locked",
-        "Released",
-        "NotAvailable",
-    ),
-}
+PHASE_TONES = {"good": phases.GOOD, "idle": phases.IDLE, "bad": phases.BAD, "off": phases.OFF}
 PHASE_WORDS = {
     "AwaitingApproval": "Awaiting approval",
     "NotReady": "Not ready",
@@ -106,7 +67,7 @@ def _icon(name: str) -> SafeString:
 
 @register.filter
 def tone(phase: str) -> str:
-    return next((name for name, phases in PHASE_TONES.items() if phase in phases), "busy")
+    return next((name for name, members in PHASE_TONES.items() if phase in members), "busy")
 
 
 @register.filter

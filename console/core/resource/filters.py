@@ -7,6 +7,9 @@ import django_filters as filters
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
+from console.core.values import phases
+from console.core.values.problems import suggestion
+
 from . import selectors
 
 ORDERS = {"name": "name", "created_at": "creationTimestamp", "phase": "phase"}
@@ -17,6 +20,12 @@ def validate_selector(text: str) -> None:
         selectors.parse(text)
     except ValueError as error:
         raise ValidationError(str(error).replace("%", "%%")) from None
+
+
+def validate_phase(text: str) -> None:
+    """A misspelt one would seem to say that nothing is in that phase."""
+    if text.lower() not in map(str.lower, phases.ALL):
+        raise ValidationError(f"There is no such phase.{suggestion(text, phases.ALL)}")
 
 
 def without_labels(things: str) -> filters.CharFilter:
@@ -47,7 +56,7 @@ class ResourceFilter(filters.FilterSet):
     labelSelector = filters.CharFilter(
         method="by_labels", label="Labels", max_length=2000, validators=[validate_selector], help_text="As in kubectl."
     )
-    phase = filters.CharFilter(method="by_phase")
+    phase = filters.CharFilter(method="by_phase", validators=[validate_phase])
     ordering = StableOrdering(fields=ORDERS)
 
     def by_text(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:

@@ -9,12 +9,12 @@ from console.core import kinds
 from console.core.db.bulk import compiled_once
 from console.core.models import Reconciled, Resource, ResourceQuerySet, User
 from console.core.models.resource import STUCK
-from console.core.pages.tags import PHASE_TONES
+from console.core.values import phases
 from console.core.values.conditions import RECONCILED
 from console.site.queries import Summary, summarize, total_count
 
 MAX_SHOWN = 6
-SETTLED_PHASES = ("", *(phase for phases in PHASE_TONES.values() for phase in phases))
+SETTLED_PHASES = ("", *phases.SETTLED)
 
 
 @dataclass(frozen=True)

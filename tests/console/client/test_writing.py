@@ -136,6 +136,8 @@ def test_wait_shows_progress_and_tells_a_timeout_from_a_deletion(shell, api):
     assert shell.ok("wait cluster stuck --for phase=Waiting") == ["cluster/stuck has phase=Waiting"]
     assert "cluster/stuck: Waiting." in shell.fails(6, "wait cluster stuck --timeout 0.5s")
     shell.fails(3, "wait clusters -l env=none")
+    assert "Did you mean 'Ready'?" in shell.fails(2, "wait cluster stuck --for phase=Redy")
+    assert "Did you mean 'Ready'?" in shell.fails(1, "get clusters --phase Redy")
     with shell.background("wait cluster/stuck") as waiting:
         waiting.until("cluster/stuck: Waiting.")
         api.delete("clusters/stuck/").raise_for_status()
