@@ -1,6 +1,7 @@
 """A bundle holds the rows that a console needs to manage a cluster. A column that it lacks takes its default."""
 
 import json
+from datetime import datetime
 from typing import Any, TypeVar
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -64,6 +65,9 @@ def pack(cluster: Cluster) -> str:
 def to_row(obj: Any) -> dict[str, Any]:
     omitted = LOCAL_COLUMNS | OBSERVED_COLUMNS[type(obj)]
     row = {field.name: getattr(obj, field.attname) for field in obj._meta.concrete_fields if field.name not in omitted}
+    for name, value in row.items():
+        if isinstance(value, datetime):  # the encoder would write 500 µs as .000, and then 0 µs with no fraction
+            row[name] = value.replace(microsecond=value.microsecond // 1000 * 1000)
     row["conditions"] = [condition for condition in obj.conditions if condition["type"] in KEPT_CONDITIONS]
     if "driver" in row:
         row["driver"] = obj.driver.name

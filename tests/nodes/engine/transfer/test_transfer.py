@@ -70,6 +70,7 @@ def test_release_and_adoption_preserve_a_clusters_state(world):
     world.root.create(f"{CLUSTER}addons/", "ingress", preset="ingress", secretValues="a: b")
     assert "Wait for own" in world.root.api("POST", f"{CLUSTER}release/", {"passphrase": PASSPHRASE}).text
     Node.objects.filter(name="own").update(halted=True)
+    NodePool.objects.update(created_at=cluster.created_at.replace(microsecond=500))  # a bundle keeps milliseconds
     text, before = release(world), json.loads(bundle.pack(cluster))
     assert "no longer manages" in world.root.patch(CLUSTER, description="x").text
     assert "forget it first" in adopt(world, text).text
