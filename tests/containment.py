@@ -37,6 +37,8 @@ def run(*arguments):
         if isolated:
             os.environ[ISOLATED] = "1"
         log(f"start {' '.join(arguments)}")
+        # A shell ignores Ctrl-C in a job that it puts in the background. The tests that send one must not inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         status = _wait_for(subprocess.Popen([*capped, *isolated, sys.executable, *arguments]))
         log(f"end with status {status}")
     return status
