@@ -7,6 +7,7 @@ import secrets
 from nodes.binaries.conda_forge import ETCD
 from nodes.binaries.releases import Release
 from tests.support.kubectl import Kubectl
+from tests.support.waiting import eventually
 
 from . import hosts as by_hand
 from .hosts import IMPORT, PODS, REPOSITORY, at_once
@@ -79,6 +80,7 @@ class KubeadmCluster:
         at_once(self._join, workers.values())
         self.network.connect(self.kubectl, self.hosts)
         self._start_dns()
+        self._until_proxies_run()
         return self
 
     def add_worker(self, name, host):
@@ -87,6 +89,7 @@ class KubeadmCluster:
         self.hosts[name] = host
         self.network.connect(self.kubectl, self.hosts)
         self.kubectl("wait", "--for=condition=Ready", f"node/{name}", "--timeout=180s")
+        self._until_proxies_run()
 
     def prepare(self, host, is_control=False):
         by_hand.prepare(host, self.release)
@@ -208,3 +211,11 @@ class KubeadmCluster:
         self.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=180s")
         self.kubectl(*in_system, "deployment/coredns", "--patch", json.dumps(patch))
         self.kubectl("--namespace=kube-system", "rollout", "status", "deployment/coredns", "--timeout=180s")
+
+    def _until_proxies_run(self):
+        """A node can be Ready before its kube-proxy runs, and an inspection would then find a blocker."""
+
+        def ready():
+            return self.kubectl.get("--namespace=kube-system", "daemonset", "kube-proxy")["status"]["numberReady"]
+
+        eventually(lambda: ready() == len(self.hosts), 180, lambda: self.kubectl("describe", "pods", "-A"))
