@@ -115,11 +115,9 @@ def test_now_lets_a_plan_past_the_window_but_not_past_an_operations_step(world):
     assert up_to_date(world)["message"] == "Waiting for a step of the operation o."
 
 
-@pytest.mark.parametrize(
-    ("settings", "count"), [(window(-1, patch=True), 1), (window(-1), 0), (window(5, patch=True), 0)]
-)
-def test_only_an_open_window_that_patches_starts_a_run(world, settings, count):
-    cluster = built(world, rkeConfig=settings)
+@pytest.mark.parametrize(("opens_in", "patch", "count"), [(-1, True, 1), (-1, None, 0), (5, True, 0)])
+def test_only_an_open_window_that_patches_starts_a_run(world, opens_in, patch, count):
+    cluster = built(world, rkeConfig=window(opens_in, patch=patch))
     for _ in range(2):
         schedule.reconcile_schedule(cluster)
     assert Operation.objects.filter(scheduled=True, approved_at__isnull=False).count() == count
