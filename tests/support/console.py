@@ -49,6 +49,7 @@ class Console:
     database_template = None
     #: What verifies `url`, if that is https.
     trust = True
+    api_timeout = 30
 
     def __init__(self, quiet=False, **variables):
         self.quiet = quiet
@@ -163,7 +164,7 @@ class Console:
     def client(self, user="admin"):
         headers = {"Authorization": f"Bearer {self.token(user)}"}
         limits = httpx.Limits(max_keepalive_connections=0)
-        options = {"verify": self.trust, "trust_env": False, "timeout": 60, "limits": limits}
+        options = {"verify": self.trust, "trust_env": False, "timeout": self.api_timeout, "limits": limits}
         return httpx.Client(base_url=f"{self.url}/api/v1/", headers=headers, **options)
 
     @cached_property

@@ -59,6 +59,8 @@ def from_guide(first_words):
 class Service(Console):
     """It has a Console's ways to use the API."""
 
+    api_timeout = 60
+
     def __init__(self, host):
         super().__init__()
         self.machine, self.url = host, f"https://{host.address}:8443"
